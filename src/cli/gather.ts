@@ -1,0 +1,102 @@
+// Where the `status` command gets its answer: from the primary's sidecar if it can, since that one holds the timers.
+import { DEFAULT_HTTP_PORT, type Settings } from "../config.js";
+import type { Api } from "../discovery/api.js";
+import { needsEvidence, readEvidence, type Evidence } from "../discovery/evidence.js";
+import { formatSelector, type Selector } from "../discovery/selector.js";
+import { KubernetesSource, listCluster } from "../discovery/source.js";
+import type { Discovery, Pod } from "../discovery/types.js";
+import { formatAddress } from "../membership/addresses.js";
+import { BLANK_MEMORY } from "../membership/hysteresis.js";
+import { plan } from "../membership/plan.js";
+import type { Wait } from "../membership/types.js";
+import { buildStatus, type Status } from "../report/status.js";
+import { Observer } from "../sidecar/observer.js";
+import { look } from "./look.js";
+
+const SIDECAR_DEADLINE_MS = 2000;
+
+async function evidenceFor(api: Api, cluster: Discovery): Promise<Map<string, Evidence>> {
+  const stuck = cluster.kind === "known" ? cluster.pods.filter(needsEvidence) : [];
+  return new Map(await Promise.all(stuck.map(async (pod) => [pod.uid, await readEvidence(api, pod)] as const)));
+}
+
+/** Whatever answers on that port must say that it is this pod's sidecar. */
+async function answerOf(podName: string, reply: Promise<unknown>): Promise<Status | undefined> {
+  const status = (await reply.catch(() => undefined)) as Status | undefined;
+  return status?.observer === podName ? status : undefined;
+}
+
+async function fetchStatus(ip: string, port: number): Promise<unknown> {
+  return (
+    await fetch(`http://${formatAddress(ip, port)}/status`, { signal: AbortSignal.timeout(SIDECAR_DEADLINE_MS) })
+  ).json();
+}
+
+const portOf = (pod: Pod, settings: Settings): number =>
+  pod.details.httpPort ?? (settings.httpPort || DEFAULT_HTTP_PORT);
+const isPrimaryView = (status?: Status): boolean =>
+  status?.set?.primary !== undefined && status.set.primary === status.observer;
+
+/** In a pod: read the set afresh, and take the next step and its countdown from the sidecar that will take it. */
+export async function gatherInside(api: Api, settings: Settings): Promise<Status> {
+  const observer = new Observer(settings, new KubernetesSource(api, settings.discovery));
+  const snapshot = await look(observer).finally(() => observer.close());
+  const { cluster, self } = snapshot;
+  const next = plan(snapshot, BLANK_MEMORY, settings.rules, 0);
+  const own = buildStatus({ cluster, snapshot, next, evidence: await evidenceFor(api, cluster), now: Date.now() });
+
+  const leader =
+    cluster.kind === "known" ? cluster.pods.find(({ name }) => name === own.set?.primary && name !== self) : undefined;
+  const reply = leader?.ips[0]
+    ? fetchStatus(leader.ips[0], portOf(leader, settings))
+    : fetchStatus("127.0.0.1", settings.httpPort);
+  const running = await answerOf(leader?.name ?? self, reply);
+  if (!running || own.health === "unknown") return own;
+  return {
+    ...own,
+    next: running.next,
+    dryRun: running.dryRun,
+    health: running.health === "degraded" ? "degraded" : own.health,
+  };
+}
+
+async function askSidecars(api: Api, pods: readonly Pod[], settings: Settings): Promise<Status | undefined> {
+  const ask = async (pod: Pod): Promise<Status | undefined> => {
+    const port = portOf(pod, settings);
+    const proxied = await answerOf(pod.name, api.call(`pods/${pod.name}:${port}/proxy/status`));
+    return proxied ?? answerOf(pod.name, fetchStatus(pod.ips[0] ?? "", port));
+  };
+  const answers = pods.filter(({ ips, running }) => running && ips.length > 0).map(ask);
+  const fromPrimary = answers.map(async (answer) =>
+    isPrimaryView(await answer) ? answer : Promise.reject(new Error("not the primary")),
+  );
+  return Promise.any(fromPrimary).catch(async () => {
+    const views = (await Promise.all(answers)).filter((view) => view?.health !== "unknown");
+    return views.find((view) => view?.set?.primary) ?? views.find((view) => view?.set) ?? views.find(Boolean);
+  });
+}
+
+/** From a laptop: the sidecars' view, and Kubernetes' word on pods that do not run, read with the user's own permissions. */
+export async function gatherOutside(api: Api, settings: Settings, selector: Selector): Promise<Status> {
+  const cluster = await listCluster(api, settings.discovery, selector);
+  const pods = cluster.kind === "known" ? cluster.pods : [];
+  const [evidence, reported] = await Promise.all([evidenceFor(api, cluster), askSidecars(api, pods, settings)]);
+  const unasked: Wait =
+    pods.length === 0
+      ? { reason: "no-pods", message: `No pod in namespace ${api.namespace} matches ${formatSelector(selector)}.` }
+      : pods.some(({ running }) => running)
+        ? {
+            reason: "no-sidecar",
+            message:
+              "No sidecar could be asked about the members. That needs get on pods/proxy; or run status in a pod with kubectl exec.",
+          }
+        : { reason: "awaiting-pods", message: "No pod is running yet." };
+  const own = buildStatus({ cluster, next: cluster.kind === "unknown" ? cluster : unasked, evidence, now: Date.now() });
+  if (!reported) return own;
+  const better = own.findings.filter((finding) => pods.some(({ name, running }) => name === finding.pod && !running));
+  const findings = [
+    ...reported.findings.filter(({ pod }) => !better.some((finding) => finding.pod === pod)),
+    ...better,
+  ];
+  return { ...reported, findings, health: findings.length > 0 ? "degraded" : reported.health };
+}

@@ -1,0 +1,45 @@
+// The sidecar as a process.
+import { pino } from "pino";
+import { readSettings } from "../config.js";
+import { Api } from "../discovery/api.js";
+import { KubernetesSource } from "../discovery/source.js";
+import { unknownSettings, type Environment } from "../environment.js";
+import { serve } from "../report/http.js";
+import { Reporter } from "../report/reporter.js";
+import { Sidecar } from "../sidecar/sidecar.js";
+
+const LOSSES = {
+  "watch pods": "it lists them on every pass and notices changes later",
+  "watch statefulsets": "it lists them on every pass and notices scaling later",
+  "list statefulsets":
+    "it infers a scale-down only after the pod has gone, and cannot tell a new install from a wiped first pod",
+} as const;
+
+export async function run(env: Environment, version: string): Promise<number> {
+  const settings = readSettings(env);
+  const { podName, namespace } = settings.discovery;
+  const api = new Api(namespace);
+  const log = pino(
+    { level: settings.logLevel, base: { pod: podName }, timestamp: pino.stdTimeFunctions.isoTime },
+    process.stdout,
+  );
+  const signalled = new Promise<string>((resolve) => {
+    for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, resolve);
+  });
+  log.info({ version, namespace: api.namespace, dryRun: settings.dryRun }, "mongo-k8s-sidecar has started.");
+  for (const name of unknownSettings(env)) log.warn(`${name} is not a setting, and is ignored. Check its spelling.`);
+
+  const reporter = new Reporter(settings, log, api);
+  const connect = (wake: () => void): KubernetesSource =>
+    new KubernetesSource(api, settings.discovery, {
+      wake,
+      forbidden: (permission) => reporter.journal.forbidden(permission, LOSSES[permission]),
+    });
+  const sidecar = new Sidecar(settings, connect, (pass) => reporter.publish(pass), log);
+  serve(settings.httpPort, sidecar, reporter, log);
+
+  const signal = await signalled;
+  if (signal === "SIGTERM") await sidecar.depart();
+  log.info(`Stopping on ${signal}.`);
+  return 0;
+}

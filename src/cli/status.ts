@@ -1,0 +1,53 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { dnsLabel, readSettings } from "../config.js";
+import { Api } from "../discovery/api.js";
+import { selectorSchema } from "../discovery/selector.js";
+import type { Environment } from "../environment.js";
+import type { Status } from "../report/status.js";
+import { InputError, parseValue } from "../values.js";
+import { gatherInside, gatherOutside } from "./gather.js";
+import { formatStatus } from "./table.js";
+
+export const EXIT_CODES = { healthy: 0, degraded: 1, unknown: 2 } as const;
+const WATCH_INTERVAL_MS = 2000;
+const CLEAR_SCREEN = "\u001B[H\u001B[2J";
+
+export interface StatusOptions {
+  readonly json?: boolean;
+  readonly watch?: boolean;
+  readonly namespace?: string;
+  readonly selector?: string;
+  readonly context?: string;
+}
+
+function gathererFor(env: Environment, options: StatusOptions): () => Promise<Status> {
+  const settings = readSettings(env);
+  const namespace =
+    options.namespace === undefined
+      ? settings.discovery.namespace
+      : parseValue("--namespace", options.namespace, dnsLabel);
+  const api = new Api(namespace, options.context?.trim());
+  const aimed = (options.namespace ?? options.selector ?? options.context) !== undefined;
+  if (!aimed && (env.POD_NAME || env.KUBERNETES_SERVICE_HOST)) return () => gatherInside(api, settings);
+  const selector =
+    options.selector === undefined
+      ? settings.discovery.selector
+      : parseValue("--selector", options.selector, selectorSchema);
+  if (!selector) throw new InputError("Say which pods form the set, as in: status -l app=mongo");
+  return () => gatherOutside(api, settings, selector);
+}
+
+export async function status(env: Environment, options: StatusOptions): Promise<number> {
+  const gather = gathererFor(env, options);
+  const terminal = process.stdout.isTTY && !options.json;
+  for (let shown = ""; ; await sleep(WATCH_INTERVAL_MS)) {
+    const report = await gather();
+    // Under --watch, JSON is one document a line.
+    const text = options.json
+      ? JSON.stringify(report, undefined, options.watch ? undefined : 2)
+      : formatStatus(report, terminal && process.stdout.hasColors());
+    if (text !== shown) process.stdout.write(`${options.watch && terminal ? CLEAR_SCREEN : ""}${text}\n`);
+    if (!options.watch) return EXIT_CODES[report.health];
+    shown = text;
+  }
+}

@@ -1,0 +1,72 @@
+import { styleText } from "node:util";
+import { isProblem, type Row, type Status } from "../report/status.js";
+import { harmless } from "../report/text.js";
+
+type Colour = "green" | "yellow" | "red" | "bold";
+const HEALTH_COLOURS = { healthy: "green", degraded: "yellow", unknown: "red" } as const;
+const WIDTH = 100;
+
+export function alignColumns(rows: readonly (readonly string[])[]): string[] {
+  const cells = rows.map((row) => row.map(harmless));
+  const widthOf = (column: number): number => Math.max(...cells.map((row) => row[column]?.length ?? 0));
+  return cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widthOf(column)))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+function paragraph(text: string): string[] {
+  const lines = harmless(text).match(new RegExp(String.raw`\S.{0,${WIDTH - 3}}(?=\s|$)|\S+`, "g")) ?? [];
+  return lines.map((line) => `  ${line}`);
+}
+
+function cellsOf({ name, pod, state, vote, lagSeconds, zone }: Row): string[] {
+  const votes = vote === undefined ? "-" : vote ? "yes" : "no";
+  return [
+    name,
+    pod,
+    state?.toUpperCase() ?? "-",
+    votes,
+    lagSeconds === undefined ? "-" : `${lagSeconds} s`,
+    zone ?? "-",
+  ];
+}
+
+function summaryOf({ set, observer, dryRun }: Status): string {
+  if (!set) return "";
+  const survives =
+    set.tolerance === undefined || !set.primary
+      ? []
+      : [`survives ${set.tolerance} more failure${set.tolerance === 1 ? "" : "s"}`];
+  const facts = [
+    set.primary ? `primary ${set.primary}` : "no primary",
+    `${set.voters} voter${set.voters === 1 ? "" : "s"}`,
+    ...survives,
+  ];
+  return harmless(`set ${set.name}, ${facts.join(", ")} (seen from ${observer}${dryRun ? ", dry run" : ""})`);
+}
+
+export function formatStatus(status: Status, colour: boolean): string {
+  const paint = (style: Colour, text: string): string => (colour ? styleText(style, text) : text);
+  const { health, members, findings, next } = status;
+  const [heading = "", ...rows] = alignColumns([
+    ["NAME", "POD", "MEMBER", "VOTE", "LAG", "ZONE"],
+    ...members.map(cellsOf),
+  ]);
+  const summary = summaryOf(status);
+  const lines = [
+    paint(HEALTH_COLOURS[health], health.toUpperCase()) + (summary && `: ${summary}`),
+    ...(rows.length > 0 ? ["", paint("bold", heading), ...rows] : []),
+    ...findings.flatMap((finding) => [
+      "",
+      paint(isProblem(finding) ? "red" : "yellow", harmless(`${finding.pod}: ${finding.reason}`)),
+      ...paragraph(finding.message),
+    ]),
+    "",
+    paint("bold", harmless(`Next${next.dueInSeconds ? `, in ${next.dueInSeconds} s` : ""}: ${next.reason}`)),
+    ...paragraph(next.message),
+  ];
+  return lines.join("\n");
+}

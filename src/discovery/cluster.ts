@@ -1,0 +1,54 @@
+// Pods and StatefulSets as the API lists them → one plain value.
+import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import { flag, messageOf, parseValue } from "../values.js";
+import { compareNames, PAUSE_ANNOTATION } from "./names.js";
+import { canBePrimary, readOptions } from "./options.js";
+import { isTerminating, readPod, statefulSetOf } from "./pods.js";
+import type { Cluster, DiscoverySettings, StatefulSet } from "./types.js";
+
+function pauseOf({ metadata = {} }: V1StatefulSet): string | undefined {
+  const text = metadata.annotations?.[PAUSE_ANNOTATION] ?? "";
+  const subject = `The annotation ${PAUSE_ANNOTATION} on StatefulSet ${metadata.name}`;
+  try {
+    return text.trim() !== "" && parseValue(subject, text, flag) ? `${subject} is set.` : undefined;
+  } catch (error) {
+    // Whoever mistyped the value more likely wanted a pause than not.
+    return messageOf(error);
+  }
+}
+
+function readStatefulSet(set: V1StatefulSet): StatefulSet {
+  return {
+    name: set.metadata?.name ?? "",
+    firstOrdinal: set.spec?.ordinals?.start ?? 0,
+    replicas: set.metadata?.deletionTimestamp ? 0 : (set.spec?.replicas ?? 1),
+    electable: canBePrimary(readOptions(set.spec?.template?.metadata).options),
+    pause: pauseOf(set),
+  };
+}
+
+/** A StatefulSet deleted in the background is gone before its pods are. */
+function deletedSets(pods: readonly V1Pod[], listed: readonly StatefulSet[]): StatefulSet[] {
+  return [...new Set(pods.flatMap((pod) => statefulSetOf(pod) ?? []))]
+    .filter((name) => !listed.some((set) => set.name === name))
+    .filter((name) => pods.every((pod) => statefulSetOf(pod) !== name || isTerminating(pod)))
+    .map((name) => ({ name, firstOrdinal: 0, replicas: 0, electable: false }));
+}
+
+/** `sets` is undefined when they may not be read. */
+export function readCluster(
+  pods: readonly V1Pod[],
+  sets: readonly V1StatefulSet[] | undefined,
+  settings: DiscoverySettings,
+  namespace: string,
+): Cluster {
+  const listed = sets?.map(readStatefulSet);
+  const statefulSets = listed ? [...listed, ...deletedSets(pods, listed)] : [];
+  return {
+    kind: "known",
+    pods: pods.map((pod) => readPod(pod, statefulSets, settings)).sort((a, b) => compareNames(a.name, b.name)),
+    statefulSets,
+    statefulSetsReadable: sets !== undefined,
+    naming: { namespace, domain: settings.domain, service: settings.service, fromSubdomain: !settings.selector },
+  };
+}

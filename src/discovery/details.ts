@@ -1,0 +1,51 @@
+import type { V1Container, V1ContainerStatus, V1Pod, V1PodCondition } from "@kubernetes/client-node";
+import { ROLE_LABEL, TERM_ANNOTATION } from "./names.js";
+import type { ContainerState, PodDetails } from "./types.js";
+
+/** The client's types say Date; the JSON holds a string. */
+export function timeOf(time: Date | string | undefined): number | undefined {
+  return time ? new Date(time).getTime() : undefined;
+}
+
+function readContainer({ name, state, lastState }: V1ContainerStatus): ContainerState {
+  if (state?.running) return { name, state: "running" };
+  const { reason, message } = state?.terminated ?? state?.waiting ?? {};
+  const exitCode = (state?.terminated ?? lastState?.terminated)?.exitCode;
+  return { name, state: state?.terminated ? "exited" : "waiting", reason, message, exitCode };
+}
+
+function describeRequests(containers: readonly V1Container[]): string {
+  return containers
+    .flatMap(({ name, resources }) => {
+      const amounts = Object.entries(resources?.requests ?? {}).map(([resource, amount]) => `${resource} ${amount}`);
+      return amounts.length > 0 ? [`${name}: ${amounts.join(", ")}`] : [];
+    })
+    .join("; ");
+}
+
+export function readDetails({ metadata = {}, spec, status = {} }: V1Pod): PodDetails {
+  const condition = (type: string): V1PodCondition | undefined => status.conditions?.find((each) => each.type === type);
+  const scheduled = condition("PodScheduled");
+  const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
+  const portSetting = containers.flatMap(({ env }) => env ?? []).find(({ name }) => name === "MONGO_SIDECAR_HTTP_PORT");
+  // An init container that has done its work is no sign of trouble.
+  const initStatuses = (status.initContainerStatuses ?? []).filter(({ state }) => state?.terminated?.exitCode !== 0);
+  const unready = condition("Ready")?.status !== "True" && condition("Ready")?.reason !== "ReadinessGatesNotReady";
+  return {
+    phase: status.phase ?? "Pending",
+    node: spec?.nodeName,
+    nodeLost:
+      (unready && condition("ContainersReady")?.status === "True") ||
+      condition("DisruptionTarget")?.reason === "DeletionByTaintManager",
+    deadline: timeOf(metadata.deletionTimestamp),
+    finalizers: metadata.finalizers ?? [],
+    unschedulable: scheduled?.status === "False" ? (scheduled.message ?? scheduled.reason) : undefined,
+    note: [status.reason, status.message].filter(Boolean).join(": ") || undefined,
+    requests: describeRequests(containers),
+    claims: spec?.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []) ?? [],
+    containers: [...initStatuses, ...(status.containerStatuses ?? [])].map(readContainer),
+    role: metadata.labels?.[ROLE_LABEL],
+    roleTerm: metadata.annotations?.[TERM_ANNOTATION],
+    httpPort: Number(portSetting?.value) || undefined,
+  };
+}

@@ -1,0 +1,88 @@
+// Member options, as a pod asks for them in labels or annotations.
+import { isDeepStrictEqual } from "node:util";
+import * as z from "zod/mini";
+import { decimal, flag, InputError, integer, parseValue, type Schema } from "../values.js";
+import { PREFIX, splitOrdinal } from "./names.js";
+import type { DeclaredOptions, Labels } from "./types.js";
+
+export const OPTION_NAMES = ["priority", "hidden", "delay-seconds", "votes", "arbiter", "tags", "horizons"] as const;
+const OWN_NAMES = new Set<string>([...OPTION_NAMES, "role", "term"]);
+
+function pairs(key: RegExp, value: RegExp, error: string): Schema<Labels> {
+  const split = (text: string): string[][] =>
+    text
+      .split(/[,\n]/)
+      .filter((pair) => pair.trim() !== "")
+      .map((pair) => pair.split("=").map((part) => part.trim()));
+  const pair = z.tuple(
+    [z.string(error).check(z.regex(key, error)), z.string(error).check(z.regex(value, error))],
+    error,
+  );
+  const distinct = z.refine<[string, string][]>((all) => new Map(all).size === all.length, "each name only once");
+  return z.pipe(
+    z.pipe(
+      z.pipe(z.string(), z.transform(split)),
+      z.array(pair).check(distinct) as z.ZodMiniType<[string, string][], string[][]>,
+    ),
+    z.transform((all: [string, string][]) => Object.fromEntries(all)),
+  );
+}
+
+const tags = pairs(/^(?!sidecar[A-Z])[\p{L}\d][^$]*$/u, /./, "pairs such as use=reports,disk=ssd, none named sidecar…");
+const horizons = pairs(
+  /^[A-Za-z\d][\w-]*$/,
+  /^(?![\d.]+:)[\w.-]+:\d{1,5}$/,
+  "pairs of a name and a DNS name with a port, such as outside={pod}.example.com:27017",
+);
+
+export function canBePrimary(options: DeclaredOptions): boolean {
+  return !(options.arbiter || options.hidden || options.delay || options.voting === false || options.priority === 0);
+}
+
+interface Metadata {
+  readonly name?: string;
+  readonly labels?: Labels;
+  readonly annotations?: Labels;
+}
+
+function parseOptions({ name = "", labels = {}, annotations = {} }: Metadata): DeclaredOptions {
+  const keys = [...Object.keys(labels), ...Object.keys(annotations)].filter((key) => key.startsWith(PREFIX));
+  const stranger = keys.find((key) => !OWN_NAMES.has(key.slice(PREFIX.length)));
+  if (stranger) throw new InputError(`${stranger} is no member option: expected one of ${OPTION_NAMES.join(", ")}.`);
+
+  const expand = (text: string): string =>
+    text.replaceAll("{pod}", name).replaceAll("{ordinal}", String(splitOrdinal(name)?.ordinal ?? 0));
+  const read = <T>(option: (typeof OPTION_NAMES)[number], schema: Schema<T>): T | undefined => {
+    const key = PREFIX + option;
+    const texts = [annotations[key] ?? "", labels[key] ?? ""].filter((text) => text.trim() !== "");
+    const [value, other = value] = texts.map((text) => parseValue(key, expand(text), schema));
+    if (!isDeepStrictEqual(value, other)) throw new InputError(`The label and the annotation ${key} disagree.`);
+    return value;
+  };
+  const options: DeclaredOptions = {
+    priority: read("priority", decimal(0, 1000, "a number")),
+    hidden: read("hidden", flag),
+    delay: read("delay-seconds", integer(0, 31_622_400, "a whole number of seconds")),
+    voting: read("votes", flag),
+    arbiter: read("arbiter", flag),
+    tags: read("tags", tags),
+    horizons: read("horizons", horizons),
+  };
+  if (options.priority && !canBePrimary(options)) {
+    throw new InputError(`${PREFIX}priority must be 0 on a hidden, delayed or non-voting member, and on an arbiter.`);
+  }
+  if (options.arbiter && (options.hidden || options.delay || options.voting === false || options.tags)) {
+    throw new InputError(`${PREFIX}arbiter does not go with hidden, delay-seconds, tags or votes 0.`);
+  }
+  return options;
+}
+
+/** One bad option voids them all: half of what a pod asks for may be worse than none of it. */
+export function readOptions(metadata: Metadata = {}): { options: DeclaredOptions; optionsError?: string } {
+  try {
+    return { options: parseOptions(metadata) };
+  } catch (error) {
+    if (error instanceof InputError) return { options: {}, optionsError: error.message };
+    throw error;
+  }
+}

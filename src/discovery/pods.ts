@@ -1,0 +1,75 @@
+// Pod discovery: which pods are eligible, and why the others are excluded.
+import type { V1OwnerReference, V1Pod } from "@kubernetes/client-node";
+import { readDetails, timeOf } from "./details.js";
+import { splitOrdinal, wants } from "./names.js";
+import { readOptions } from "./options.js";
+import type { DiscoverySettings, Exclusion, Pod, StatefulSet } from "./types.js";
+
+export const DEFAULT_MONGO_PORT = 27017;
+const DEFAULT_GRACE_SECONDS = 30;
+
+export function ownerOf(pod: V1Pod): V1OwnerReference | undefined {
+  const owners = pod.metadata?.ownerReferences ?? [];
+  return owners.find((owner) => owner.controller) ?? owners[0];
+}
+
+export function statefulSetOf(pod: V1Pod): string | undefined {
+  const owner = ownerOf(pod);
+  return owner?.kind === "StatefulSet" && splitOrdinal(pod.metadata?.name ?? "") ? owner.name : undefined;
+}
+
+export const isTerminating = (pod: V1Pod): boolean => Boolean(pod.metadata?.deletionTimestamp);
+
+function isRetired(pod: V1Pod, sets: readonly StatefulSet[]): boolean {
+  const owner = statefulSetOf(pod);
+  if (owner === undefined) return isTerminating(pod);
+  const set = sets.find(({ name }) => name === owner);
+  return set !== undefined && !wants(set, pod.metadata?.name ?? "");
+}
+
+// The phase alone proves nothing: a pod on a dead node stays Running, and a deleted one stays Ready.
+function exclusionOf(pod: V1Pod, sets: readonly StatefulSet[], requireReady: boolean): Exclusion | undefined {
+  if (isRetired(pod, sets)) return "retired";
+  if (isTerminating(pod)) return "terminating";
+  if (pod.status?.phase !== "Running") return "not-running";
+  if (!pod.status.podIP) return "no-ip";
+  const ready = pod.status.conditions?.some(({ type, status }) => type === "Ready" && status === "True");
+  return requireReady && !ready ? "not-ready" : undefined;
+}
+
+function hasStarted({ status }: V1Pod): boolean {
+  if ((status?.phase ?? "Pending") !== "Pending") return true;
+  return (status?.containerStatuses ?? []).some(
+    ({ state, lastState, restartCount }) =>
+      restartCount > 0 || state?.running || state?.terminated || lastState?.terminated,
+  );
+}
+
+export function readPod(pod: V1Pod, sets: readonly StatefulSet[], settings: DiscoverySettings): Pod {
+  const { metadata = {}, spec, status = {} } = pod;
+  const name = metadata.name ?? "";
+  const ports = spec?.containers?.flatMap((container) => container.ports ?? []) ?? [];
+  const namedPort = ports.find((port) => port.name === "mongodb") ?? ports.find((port) => port.name === "mongo");
+  const ips = [status.podIP, ...(status.podIPs ?? []).map(({ ip }) => ip)].filter((ip): ip is string => Boolean(ip));
+  // A finished pod keeps its IP in the API after the network has given it to another.
+  const finished = status.phase === "Succeeded" || status.phase === "Failed";
+  const graceSeconds = metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds;
+  return {
+    name,
+    uid: metadata.uid ?? name,
+    createdAt: timeOf(metadata.creationTimestamp) ?? 0,
+    ips: finished ? [] : [...new Set(ips)],
+    port: settings.port ?? namedPort?.containerPort ?? DEFAULT_MONGO_PORT,
+    hostname: spec?.hostname || name,
+    subdomain: (spec?.hostname && spec.subdomain) || undefined,
+    statefulSet: statefulSetOf(pod),
+    running: status.phase === "Running",
+    started: hasStarted(pod),
+    terminating: isTerminating(pod),
+    graceMs: 1000 * (graceSeconds ?? DEFAULT_GRACE_SECONDS),
+    exclusion: exclusionOf(pod, sets, settings.requireReady),
+    zone: metadata.labels?.["topology.kubernetes.io/zone"] || undefined,
+    ...readOptions(metadata),
+    details: readDetails(pod),
+  };
+}

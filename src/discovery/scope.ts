@@ -1,0 +1,40 @@
+// Which pods are ours when no selector is set.
+import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import { PREFIX } from "./names.js";
+import { ownerOf, statefulSetOf } from "./pods.js";
+import { selectorOf, type Selector } from "./selector.js";
+
+export interface Scope {
+  readonly selector: Selector;
+  /** Set when the selector is a guess, which may match more than this owner's pods. */
+  readonly owner?: string;
+}
+
+/** Labels that differ between the pods of one workload, or between its revisions. */
+const VARYING = /(^|[/-])(hash|pod-name|pod-index|version|revision|chart)$|^topology\./;
+
+/** The same for all ReplicaSets of one Deployment. */
+export function workloadOf(pod: V1Pod): string {
+  const owner = ownerOf(pod);
+  const hash = pod.metadata?.labels?.["pod-template-hash"];
+  return owner ? `${owner.kind}/${hash ? owner.name.replace(`-${hash}`, "") : owner.name}` : "none";
+}
+
+export function selectorOfSet({ spec }: V1StatefulSet): Selector {
+  const expressions = (spec?.selector.matchExpressions ?? []).map(({ key, operator, values }) => ({
+    key,
+    negated: operator === "NotIn" || operator === "DoesNotExist",
+    values: values?.length ? values : undefined,
+  }));
+  return [...selectorOf(spec?.selector.matchLabels ?? {}), ...expressions];
+}
+
+export function deriveScope(own: V1Pod, sets: readonly V1StatefulSet[] = []): Scope {
+  const set = sets.find(({ metadata }) => metadata?.name === statefulSetOf(own));
+  if (set) return { selector: selectorOfSet(set) };
+  const labels = selectorOf(own.metadata?.labels ?? {});
+  return {
+    selector: labels.filter(({ key }) => !VARYING.test(key) && !key.startsWith(PREFIX)),
+    owner: workloadOf(own),
+  };
+}

@@ -1,0 +1,166 @@
+import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import { messageOf } from "../values.js";
+import { hasStatus, type Api } from "./api.js";
+import { readCluster } from "./cluster.js";
+import { Collection, type Watcher } from "./collection.js";
+import { statefulSetOf } from "./pods.js";
+import { deriveScope, workloadOf, type Scope } from "./scope.js";
+import { formatSelector, matches, type Selector } from "./selector.js";
+import type { Cluster, ClusterSource, Discovery, DiscoverySettings, Pod, UnknownCluster } from "./types.js";
+
+const FORBIDDEN_RETRY_MS = 60_000;
+
+export interface SourceListener {
+  wake(): void;
+  forbidden(permission: "watch pods" | "list statefulsets" | "watch statefulsets"): void;
+}
+
+function ourStatefulSets(sets: readonly V1StatefulSet[], pods: readonly V1Pod[], selector: Selector): V1StatefulSet[] {
+  const owners = new Set(pods.map(statefulSetOf));
+  return sets.filter(
+    ({ metadata, spec }) => owners.has(metadata?.name) || matches(selector, spec?.template?.metadata?.labels),
+  );
+}
+
+function unreadable(error: unknown, namespace: string): UnknownCluster {
+  if (!hasStatus(error, 403)) {
+    const message = `The Kubernetes API cannot be read (${messageOf(error)}). Nothing changes until it answers.`;
+    return { kind: "unknown", reason: "api-unavailable", message };
+  }
+  const message =
+    `RBAC forbids listing pods in namespace ${namespace} (${messageOf(error)}). Bind a Role with the rule ` +
+    `{apiGroups: [""], resources: [pods], verbs: [list, watch]} to this account.`;
+  return { kind: "unknown", reason: "api-forbidden", message };
+}
+
+const missing = (message: string): UnknownCluster => ({ kind: "unknown", reason: "own-pod-missing", message });
+
+/** Discovery from the Kubernetes API. Without a listener it does not watch. */
+export class KubernetesSource implements ClusterSource {
+  readonly #sets: Collection<V1StatefulSet>;
+  #pods?: Collection<V1Pod>;
+  #scope?: Scope;
+  #setsNotBefore = 0;
+  #last?: { pods: V1Pod[]; sets?: V1StatefulSet[]; discovery: Discovery };
+  #own?: Pod;
+
+  constructor(
+    private readonly api: Api,
+    private readonly settings: DiscoverySettings,
+    private readonly listener?: SourceListener,
+  ) {
+    this.#scope = settings.selector && { selector: settings.selector };
+    const concerns = (set: V1StatefulSet): boolean =>
+      ourStatefulSets([set], this.#last?.pods ?? [], this.#scope?.selector ?? []).length > 0;
+    this.#sets = new Collection(api, "statefulsets", {}, this.#watcher("statefulsets", concerns));
+  }
+
+  async read(afresh: boolean): Promise<{ discovery: Discovery; listed: boolean }> {
+    try {
+      const scope = (this.#scope ??= await this.#derive());
+      if (!scope) return { discovery: this.#underived(), listed: true };
+      const query = { labelSelector: formatSelector(scope.selector) };
+      this.#pods ??= new Collection(
+        this.api,
+        "pods",
+        query,
+        this.#watcher("pods", () => true),
+      );
+      const [pods, sets] = await Promise.all([this.#pods.read(afresh), this.#readSets(afresh)]);
+      if (this.#last?.pods !== pods.items || this.#last.sets !== sets?.items) {
+        this.#last = {
+          pods: pods.items,
+          sets: sets?.items,
+          discovery: this.#interpret(scope, pods.items, sets?.items),
+        };
+      }
+      return { discovery: this.#last.discovery, listed: pods.listed && sets?.listed !== false };
+    } catch (error) {
+      return { discovery: unreadable(error, this.api.namespace), listed: true };
+    }
+  }
+
+  close(): void {
+    this.#pods?.close();
+    this.#sets.close();
+  }
+
+  #watcher<T>(resource: "pods" | "statefulsets", concerns: (item: T) => boolean): Watcher<T> | undefined {
+    const { listener } = this;
+    return (
+      listener && {
+        concerns,
+        wake: () => listener.wake(),
+        forbidden: (verb) => listener.forbidden(`${verb} ${resource}`),
+      }
+    );
+  }
+
+  async #readSets(afresh: boolean): Promise<{ items: V1StatefulSet[]; listed: boolean } | undefined> {
+    if (performance.now() < this.#setsNotBefore) return undefined;
+    try {
+      return await this.#sets.read(afresh);
+    } catch (error) {
+      if (!hasStatus(error, 403, 404)) throw error;
+      // If they could be read a moment ago, the refusal may be a passing fault that also hits pods: ask again soon.
+      if (this.#last?.discovery.kind === "known" && !this.#last.sets)
+        this.#setsNotBefore = performance.now() + FORBIDDEN_RETRY_MS;
+      this.listener?.forbidden("list statefulsets");
+      return undefined;
+    }
+  }
+
+  async #derive(): Promise<Scope | undefined> {
+    const { podName } = this.settings;
+    const { items } = await this.api.call<{ items: V1Pod[] }>("pods", {
+      query: { fieldSelector: `metadata.name=${podName}` },
+    });
+    const own = items.find(({ metadata }) => metadata?.name === podName);
+    const scope = own && deriveScope(own, (await this.#readSets(false))?.items);
+    return scope?.selector.length ? scope : undefined;
+  }
+
+  #underived(): UnknownCluster {
+    return missing(
+      `Namespace ${this.api.namespace} has no pod ${this.settings.podName} with labels to derive a selector from. ` +
+        "Set POD_NAME to this pod's name, or set MONGO_SIDECAR_POD_LABELS.",
+    );
+  }
+
+  #interpret({ selector, owner }: Scope, listed: readonly V1Pod[], sets?: readonly V1StatefulSet[]): Discovery {
+    const pods = listed.filter((pod) => owner === undefined || workloadOf(pod) === owner);
+    const cluster = readCluster(pods, sets && ourStatefulSets(sets, pods, selector), this.settings, this.api.namespace);
+    return this.#requireOwnPod(cluster, selector);
+  }
+
+  #requireOwnPod(cluster: Cluster, selector: Selector): Discovery {
+    const { podName } = this.settings;
+    const own = cluster.pods.find(({ name }) => name === podName);
+    if (!own) {
+      return missing(
+        `The selector ${formatSelector(selector)} in namespace ${this.api.namespace} does not match this pod, ${podName}. ` +
+          "Correct MONGO_SIDECAR_POD_LABELS, KUBE_NAMESPACE, POD_NAME or the pod's labels.",
+      );
+    }
+    if (this.#own && own.uid !== this.#own.uid && own.ips[0] !== this.#own.ips[0]) {
+      return missing(
+        `This pod was force-deleted, and another ${podName} has taken its name. Stop this one's containers.`,
+      );
+    }
+    this.#own = own;
+    return cluster;
+  }
+}
+
+/** One listing, for a reader that is not itself one of the pods. */
+export async function listCluster(api: Api, settings: DiscoverySettings, selector: Selector): Promise<Discovery> {
+  try {
+    const [pods, sets] = await Promise.all([
+      api.call<{ items: V1Pod[] }>("pods", { query: { labelSelector: formatSelector(selector) } }),
+      api.call<{ items: V1StatefulSet[] }>("statefulsets").catch(() => undefined),
+    ]);
+    return readCluster(pods.items, sets && ourStatefulSets(sets.items, pods.items, selector), settings, api.namespace);
+  } catch (error) {
+    return unreadable(error, api.namespace);
+  }
+}

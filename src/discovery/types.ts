@@ -1,0 +1,122 @@
+import type { Selector } from "./selector.js";
+
+export type Labels = Readonly<Record<string, string>>;
+
+export interface DiscoverySettings {
+  readonly podName: string;
+  readonly namespace?: string;
+  readonly selector?: Selector;
+  readonly service?: string;
+  readonly domain: string;
+  readonly port?: number;
+  readonly requireReady: boolean;
+}
+
+export const EXCLUSIONS = ["retired", "terminating", "not-running", "no-ip", "not-ready"] as const;
+export type Exclusion = (typeof EXCLUSIONS)[number];
+
+/** Member options that a pod asks for. One that it does not mention is left as it is. */
+export interface DeclaredOptions {
+  readonly priority?: number;
+  readonly hidden?: boolean;
+  readonly delay?: number;
+  readonly voting?: boolean;
+  readonly arbiter?: boolean;
+  readonly tags?: Labels;
+  readonly horizons?: Labels;
+}
+
+export interface Pod {
+  readonly name: string;
+  readonly uid: string;
+  readonly createdAt: number;
+  /** The primary IP first. */
+  readonly ips: readonly string[];
+  readonly port: number;
+  readonly hostname: string;
+  readonly subdomain?: string;
+  readonly statefulSet?: string;
+  readonly running: boolean;
+  /** Whether any of its containers has ever run. */
+  readonly started: boolean;
+  readonly terminating: boolean;
+  readonly graceMs: number;
+  /** Why the pod is excluded. A pod without an exclusion is eligible. */
+  readonly exclusion?: Exclusion;
+  readonly zone?: string;
+  readonly options: DeclaredOptions;
+  readonly optionsError?: string;
+  readonly details: PodDetails;
+}
+
+/** What only reports need. No membership decision reads it. */
+export interface PodDetails {
+  readonly phase: string;
+  readonly node?: string;
+  /** Ready is False or Unknown while the containers were last seen ready: the kubelet has stopped reporting. */
+  readonly nodeLost: boolean;
+  /** When the grace period ends, by the wall clock. */
+  readonly deadline?: number;
+  readonly finalizers: readonly string[];
+  readonly unschedulable?: string;
+  /** Kubernetes' own words on the pod as a whole, such as the reason for an eviction. */
+  readonly note?: string;
+  readonly requests: string;
+  readonly claims: readonly string[];
+  readonly containers: readonly ContainerState[];
+  readonly role?: string;
+  /** The set id and election term under which it was labelled primary. */
+  readonly roleTerm?: string;
+  readonly httpPort?: number;
+}
+
+export interface ContainerState {
+  readonly name: string;
+  readonly state: "running" | "waiting" | "exited";
+  readonly reason?: string;
+  readonly message?: string;
+  readonly exitCode?: number;
+}
+
+export interface StatefulSet {
+  readonly name: string;
+  readonly firstOrdinal: number;
+  /** Zero while it is being deleted. */
+  readonly replicas: number;
+  /** False when its template asks for members that can never be primary. */
+  readonly electable: boolean;
+  /** The sentence that says why it is paused. */
+  readonly pause?: string;
+}
+
+export interface Naming {
+  readonly namespace: string;
+  readonly domain: string;
+  readonly service?: string;
+  /** Without a service: name a pod by its own hostname and subdomain, if it has them. */
+  readonly fromSubdomain: boolean;
+}
+
+export interface Cluster {
+  readonly kind: "known";
+  /** In name order. */
+  readonly pods: readonly Pod[];
+  readonly statefulSets: readonly StatefulSet[];
+  readonly statefulSetsReadable: boolean;
+  readonly naming: Naming;
+}
+
+export interface UnknownCluster {
+  readonly kind: "unknown";
+  readonly reason: "api-unavailable" | "api-forbidden" | "own-pod-missing";
+  readonly message: string;
+}
+
+export type Discovery = Cluster | UnknownCluster;
+
+/** Where a sidecar learns about pods: the Kubernetes API, or a library caller. */
+export interface ClusterSource {
+  /** `afresh` forbids an answer from memory. `listed` says that this answer was not one. */
+  read(afresh: boolean): Promise<{ discovery: Discovery; listed: boolean }>;
+  close(): void;
+}

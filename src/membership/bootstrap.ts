@@ -1,0 +1,131 @@
+// Who may initiate a set, and when.
+import { compareNames, wantedNames } from "../discovery/names.js";
+import { canBePrimary } from "../discovery/options.js";
+import type { Cluster, Pod } from "../discovery/types.js";
+import { addressOf } from "./addresses.js";
+import { observe, remaining, type Memory } from "./hysteresis.js";
+import { memberFor } from "./members.js";
+import { holdsConfiguration } from "./mongods.js";
+import { majorityOf } from "./tolerance.js";
+import type { FreshMongod, Proposal, Rules, Snapshot, Wait } from "./types.js";
+
+const MAJORITY_FRESH_MS = 60_000;
+const STILL_MS = 3000;
+
+/** The only pod that may initiate. It need not exist, and nobody stands in for it. */
+export function firstPod({ pods, statefulSets }: Cluster): string | undefined {
+  const electable = pods.filter(({ options, exclusion }) => canBePrimary(options) && exclusion !== "retired");
+  const unread = electable.flatMap(({ statefulSet }) =>
+    statefulSet === undefined || statefulSets.some(({ name }) => name === statefulSet)
+      ? []
+      : [{ name: statefulSet, firstOrdinal: 0 }],
+  );
+  const [set] = [...statefulSets.filter((each) => each.electable && each.replicas > 0), ...unread].sort((a, b) =>
+    a.name < b.name ? -1 : 1,
+  );
+  if (set) return `${set.name}-${set.firstOrdinal}`;
+  return electable.sort((a, b) => a.createdAt - b.createdAt || compareNames(a.name, b.name))[0]?.name;
+}
+
+interface Quorum {
+  /** Pods that keep the first pod from initiating. */
+  readonly awaited: readonly string[];
+  /** The condition that must then hold, and for how long. */
+  readonly timer?: { readonly condition: string; readonly windowMs: number };
+  /** Pods that do not exist yet could hold a set. */
+  readonly unproven: boolean;
+}
+
+function quorumOf({ probes }: Snapshot, { pods, statefulSets }: Cluster, rules: Rules): Quorum {
+  const isFresh = (pod: Pod): boolean => !pod.terminating && probes.get(pod.name)?.mongod.kind === "fresh";
+  const notFresh = (among: readonly Pod[]): string[] => among.filter((pod) => !isFresh(pod)).map(({ name }) => name);
+  if (rules.bootstrap === "eager") return { awaited: notFresh(pods.filter(({ running }) => running)), unproven: true };
+
+  const counted = pods.every(({ statefulSet }) => statefulSets.some(({ name }) => name === statefulSet));
+  if (!counted) {
+    const condition = `listed ${pods.map(({ uid }) => uid).join()}`;
+    return { awaited: notFresh(pods), timer: { condition, windowMs: STILL_MS }, unproven: true };
+  }
+
+  const wanted = statefulSets.flatMap(wantedNames);
+  const unseen = wanted.filter((name) => !pods.some((pod) => pod.name === name && isFresh(pod)));
+  const started = notFresh(pods.filter((pod) => pod.started));
+  if (unseen.length === 0 && started.length === 0) return { awaited: [], unproven: false };
+  if (started.length > 0 || wanted.length - unseen.length < majorityOf(wanted.length)) {
+    return { awaited: [...new Set([...unseen, ...started])], unproven: false };
+  }
+  return { awaited: [], timer: { condition: "majority fresh", windowMs: MAJORITY_FRESH_MS }, unproven: false };
+}
+
+function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rules: Rules): Wait | undefined {
+  const holder = [...snapshot.probes].find(
+    ([, { mongod }]) => holdsConfiguration(mongod) || (mongod.kind === "locked" && mongod.setName !== undefined),
+  );
+  if (holder)
+    return {
+      reason: "awaiting-admission",
+      message: `${holder[0]} holds a configuration, so this pod waits for the primary to add it.`,
+    };
+  if (rules.bootstrap === "never") {
+    return {
+      reason: "bootstrap-off",
+      message: "MONGO_SIDECAR_BOOTSTRAP is never: this pod waits to be initiated by hand, or added by a primary.",
+    };
+  }
+  const first = firstPod(cluster);
+  if (first !== snapshot.self) {
+    const initiator =
+      first === undefined ? "No pod's options allow it to initiate a set" : `Only ${first} may initiate a set`;
+    return { reason: "awaiting-admission", message: `${initiator}; this pod waits for a primary to add it.` };
+  }
+  if (rules.configServer !== undefined && rules.configServer !== local.configServer) {
+    const message = `CONFIG_SVR is ${rules.configServer}, but mongod runs ${local.configServer ? "with" : "without"} --configsvr. Change one of them.`;
+    return { reason: "config-server-mismatch", message };
+  }
+  if (local.setName === undefined) {
+    return {
+      reason: "role-insufficient",
+      message: "The set's name cannot be read: the login needs the getCmdLineOpts action to initiate.",
+    };
+  }
+  return undefined;
+}
+
+export function planBootstrap(
+  snapshot: Snapshot,
+  cluster: Cluster,
+  local: FreshMongod,
+  context: { rules: Rules; memory: Memory; now: number },
+): { choice: Proposal | Wait; memory: Memory } {
+  const { rules, now } = context;
+  const objected = objection(snapshot, cluster, local, rules);
+  const { awaited, timer, unproven } = quorumOf(snapshot, cluster, rules);
+  const memory = observe(context.memory, "fresh", timer && !objected ? [timer.condition] : [], rules, now);
+  if (objected) return { choice: objected, memory };
+
+  const pod = cluster.pods.find(({ name }) => name === snapshot.self);
+  const host = pod && addressOf(pod, cluster.naming);
+  if (
+    !pod ||
+    !host ||
+    pod.exclusion ||
+    pod.optionsError ||
+    awaited.length > 0 ||
+    !snapshot.probes.get(pod.name)?.resolves
+  ) {
+    const what =
+      awaited.length > 0 ? `${awaited.join(", ")} to show a fresh mongod` : "this pod to be eligible under its address";
+    return { choice: { reason: "awaiting-pods", message: `Waiting for ${what} before initiating a set.` }, memory };
+  }
+  const caveat = unproven
+    ? " Pods that are not running could not be checked: if this is a wiped first pod of an existing set, it now starts a second one."
+    : "";
+  const choice: Proposal = {
+    step: { kind: "initiate", setName: local.setName ?? "", member: memberFor(pod, 0, host) },
+    reason: "bootstrap",
+    message: `Initiate the set ${local.setName} with ${host}: no pod holds a configuration.${caveat}`,
+    subjects: [pod.name],
+    dueInMs: timer ? remaining(memory, timer.condition, timer.windowMs) : 0,
+  };
+  return { choice, memory };
+}

@@ -1,0 +1,75 @@
+// What the primary's rules work from: the roster, and how long each thing about it has been so.
+import { splitOrdinal, wants } from "../discovery/names.js";
+import type { Cluster, Pod } from "../discovery/types.js";
+import { obstacleTo } from "./admission.js";
+import { observe, remaining, type Memory } from "./hysteresis.js";
+import type { Roster, Seat } from "./roster.js";
+import type { MemberMongod, Rules, Snapshot } from "./types.js";
+
+/** A StatefulSet replaces a deleted pod within a fraction of this. */
+const ABSENT_MS = 5000;
+
+export interface Situation extends Roster {
+  readonly snapshot: Snapshot;
+  readonly cluster: Cluster;
+  readonly local: MemberMongod;
+  readonly rules: Rules;
+  readonly memory: Memory;
+  readonly primary: Seat;
+  /** Eligible pods whose mongods could be added. */
+  readonly joiners: readonly Pod[];
+}
+
+export const terminating = (pod: Pod): string => `terminating ${pod.uid} ${pod.graceMs}`;
+
+function conditionsOf(seat: Seat, previous: Memory): string[] {
+  const { name, pod } = seat;
+  if (seat.healthy && seat.eligible) return [`well ${name}`];
+  const stopped = seat.mongod?.kind === "stopping" || (!pod?.running && previous.since.has(`stopped ${name}`));
+  return [
+    !seat.healthy && `unhealthy ${name}`,
+    seat.down && `down ${name}`,
+    (seat.down || !seat.eligible) && `ailing ${name}`,
+    !pod && `absent ${name}`,
+    pod?.terminating === true && terminating(pod),
+    (stopped || (pod?.terminating === true && previous.since.has(`stopped ${name}`))) && `stopped ${name}`,
+  ].filter((condition) => condition !== false);
+}
+
+export function assess(
+  base: Pick<Situation, "snapshot" | "cluster" | "local" | "rules" | "primary">,
+  roster: Roster,
+  previous: Memory,
+  now: number,
+): Situation {
+  const { snapshot, local, rules } = base;
+  const joiners = roster.outsiders.filter((pod) => !pod.exclusion && !obstacleTo(pod, snapshot, roster));
+  const calm = joiners.length === 0 && roster.seats.every((seat) => seat.healthy && (seat.eligible || !seat.ours));
+  const conditions = [
+    ...roster.seats.flatMap((seat) => conditionsOf(seat, previous)),
+    ...joiners.map(({ name }) => `well ${name}`),
+    ...(calm ? [`calm ${roster.config.version}`] : []),
+  ];
+  const memory = observe(previous, `primary ${roster.config.setId} ${local.term}`, conditions, rules, now);
+  return { ...base, ...roster, joiners, memory };
+}
+
+/** How long until the member counts as not coming back. Infinity while it is wanted. */
+export function retiredIn(seat: Seat, { cluster, memory }: Situation): number {
+  if (seat.pod) return seat.pod.exclusion === "retired" ? 0 : Infinity;
+  if (!seat.ours) return Infinity;
+  const { family, ordinal = -1 } = splitOrdinal(seat.name) ?? {};
+  const set = cluster.statefulSets.find(({ name }) => name === family);
+  if (set) return wants(set, seat.name) ? Infinity : 0;
+
+  const siblings = cluster.pods.filter(({ statefulSet }) => family !== undefined && statefulSet === family);
+  if (family === undefined || (cluster.statefulSetsReadable && siblings.length === 0)) return seat.down ? 0 : Infinity;
+
+  // Its StatefulSet cannot be read. A scale-down takes the highest ordinals, and does not replace them.
+  if (siblings.some(({ name }) => (splitOrdinal(name)?.ordinal ?? -1) > ordinal)) return Infinity;
+  const gone = seat.down || memory.since.has(`stopped ${seat.name}`);
+  return gone ? remaining(memory, `absent ${seat.name}`, ABSENT_MS) : Infinity;
+}
+
+export const isLeaving = ({ pod }: Seat): boolean =>
+  pod !== undefined && (pod.terminating || pod.exclusion === "retired");

@@ -1,0 +1,53 @@
+// What is left of a set that has no primary.
+import type { Cluster, Naming, Pod } from "../discovery/types.js";
+import { addressOf, formatAddress, isOutdated, namingFor } from "./addresses.js";
+import { withHost } from "./members.js";
+import { compareConfigurations, hasEmptyDisk, holdsConfiguration, seesPrimary, type HoldingMongod } from "./mongods.js";
+import { recordedPod } from "./roster.js";
+import type { Configuration, Member, Snapshot } from "./types.js";
+
+/** A pod whose mongod answers, and holds this set's configuration and data. */
+export interface Survivor {
+  readonly pod: Pod;
+  readonly mongod: HoldingMongod;
+  readonly resolves: boolean;
+  /** Its entry in the newest configuration, by name or tag. */
+  readonly member?: Member;
+}
+
+export interface Remains {
+  /** The newest configuration that any pod holds. */
+  readonly config: Configuration;
+  readonly naming: Naming;
+  /** In name order. */
+  readonly survivors: readonly Survivor[];
+  /** A pod that is primary or can see one. */
+  readonly witness?: string;
+}
+
+export function readRemains({ probes, self }: Snapshot, cluster: Cluster, local: HoldingMongod): Remains {
+  const holders = cluster.pods.flatMap((pod) => {
+    const { mongod, resolves = false } = probes.get(pod.name) ?? {};
+    return holdsConfiguration(mongod) && mongod.config.setId === local.config.setId ? [{ pod, mongod, resolves }] : [];
+  });
+  const config = holders
+    .map(({ mongod }) => mongod.config)
+    .reduce((newest, each) => (compareConfigurations(each, newest) > 0 ? each : newest), local.config);
+  const naming = namingFor(cluster, config);
+  const ownerOf = (member: Member): string | undefined =>
+    recordedPod(member, cluster, naming) ??
+    cluster.pods.find(({ ips, port }) => ips.some((ip) => formatAddress(ip, port) === member.host))?.name;
+  const owners = config.members.map(ownerOf);
+  const survivors = holders
+    .map((holder) => ({ ...holder, member: config.members[owners.indexOf(holder.pod.name)] }))
+    .filter(({ mongod, member }) => member?.arbiter || !hasEmptyDisk(mongod));
+  const witness = seesPrimary(local) ? self : holders.find(({ mongod }) => seesPrimary(mongod))?.pod.name;
+  return { config, naming, survivors, witness };
+}
+
+/** The member at the address where its pod answers today. */
+export function readdressed(member: Member, { survivors, naming }: Remains): Member {
+  const survivor = survivors.find((each) => each.member === member);
+  if (!survivor?.resolves || !isOutdated(member.host, survivor.pod)) return member;
+  return withHost(member, addressOf(survivor.pod, naming) ?? member.host, survivor.pod.name);
+}

@@ -1,0 +1,139 @@
+// The server's documents ↔ plain values. Replies are parsed here, once.
+import type { ObjectId, Timestamp } from "mongodb";
+import type { Labels } from "../discovery/types.js";
+import type { Configuration, Member, MemberState, MemberStatus, Position } from "../membership/types.js";
+
+export interface MemberDocument {
+  readonly _id: number;
+  readonly host: string;
+  readonly votes?: number;
+  readonly priority?: number;
+  readonly arbiterOnly?: boolean;
+  readonly hidden?: boolean;
+  readonly secondaryDelaySecs?: number;
+  /** The name of the delay on MongoDB 4.4. */
+  readonly slaveDelay?: number;
+  readonly tags?: Labels;
+  readonly horizons?: Labels;
+}
+
+export interface ConfigDocument {
+  readonly _id: string;
+  readonly version: number;
+  readonly term?: number;
+  readonly members: readonly MemberDocument[];
+  readonly settings?: { readonly replicaSetId?: ObjectId };
+}
+
+export interface OpTime {
+  readonly ts?: Timestamp;
+  readonly t?: number;
+}
+
+export interface StatusDocument {
+  readonly term?: number;
+  readonly votingMembersCount?: number;
+  readonly syncSourceHost?: string;
+  readonly initialSyncStatus?: unknown;
+  readonly members: readonly {
+    readonly _id: number;
+    readonly state: number;
+    readonly health?: number;
+    readonly self?: boolean;
+    readonly optime?: OpTime;
+    readonly configVersion?: number;
+    readonly authenticated?: boolean;
+    readonly lastHeartbeatMessage?: string;
+    readonly infoMessage?: string;
+  }[];
+}
+
+const STATES: Readonly<Record<number, MemberState>> = {
+  0: "starting",
+  1: "primary",
+  2: "secondary",
+  3: "recovering",
+  5: "syncing",
+  7: "arbiter",
+  9: "recovering",
+  10: "starting",
+};
+
+function parseMember(document: MemberDocument): Member {
+  return {
+    id: document._id,
+    host: document.host,
+    votes: document.votes ?? 1,
+    priority: document.priority ?? 1,
+    arbiter: document.arbiterOnly ?? false,
+    hidden: document.hidden ?? false,
+    delay: document.secondaryDelaySecs ?? document.slaveDelay ?? 0,
+    tags: document.tags ?? {},
+    horizons: document.horizons ?? {},
+  };
+}
+
+export function parseConfiguration({ _id, version, term = -1, members, settings }: ConfigDocument): Configuration {
+  const setId = settings?.replicaSetId?.toHexString() ?? "";
+  return { name: _id, setId, version, term: term < 0 ? undefined : term, members: members.map(parseMember) };
+}
+
+export function parsePosition({ ts, t = 0 }: OpTime = {}): Position | undefined {
+  return ts?.t ? { term: t, seconds: ts.t, increment: ts.i } : undefined;
+}
+
+/** `agreed` is false while the status and the configuration describe different moments. */
+export function parseStatuses(
+  status: StatusDocument,
+  config: Configuration,
+): { statuses: MemberStatus[]; agreed: boolean } {
+  const statuses = status.members.map((member): MemberStatus => {
+    const note = member.lastHeartbeatMessage || member.infoMessage || undefined;
+    return {
+      id: member._id,
+      state: member.health === 0 ? "down" : (STATES[member.state] ?? "down"),
+      self: member.self === true,
+      position: parsePosition(member.optime),
+      keyRejected: member.authenticated === false || /Authentication failed/i.test(note ?? ""),
+      note,
+    };
+  });
+  // The server hides newlyAdded from replSetGetConfig, so count votes from the status.
+  // The flag is on voters that have never been healthy, which we take to be the newest of the unhealthy.
+  const voters = config.members.filter(({ votes }) => votes > 0);
+  const hidden = voters.length - (status.votingMembersCount ?? voters.length);
+  const uncounted = statuses
+    .filter(
+      ({ id, state }) => ["down", "starting", "syncing"].includes(state) && voters.some((voter) => voter.id === id),
+    )
+    .sort((a, b) => b.id - a.id)
+    .slice(0, Math.max(0, hidden));
+  const sameVersion = status.members.some(({ self, configVersion }) => self && configVersion === config.version);
+  return {
+    statuses: statuses.map((each) => (uncounted.includes(each) ? { ...each, uncounted: true } : each)),
+    agreed: sameVersion && uncounted.length === hidden,
+  };
+}
+
+/** Lays a member over the document that it was read from, so that fields we do not know are kept. */
+export function memberDocument(member: Member, read: readonly MemberDocument[] = []): MemberDocument {
+  const original = read.find(({ _id }) => _id === member.id);
+  const delayField = read.some((document) => "slaveDelay" in document) ? "slaveDelay" : "secondaryDelaySecs";
+  return {
+    ...original,
+    _id: member.id,
+    host: member.host,
+    votes: member.votes,
+    priority: member.priority,
+    arbiterOnly: member.arbiter,
+    hidden: member.hidden,
+    tags: member.tags,
+    ...((original || member.delay > 0) && { [delayField]: member.delay }),
+    ...(Object.keys(member.horizons).length > 0 && { horizons: member.horizons }),
+  };
+}
+
+/** The server accepts any larger version, so only the version read plus one is a compare-and-swap. */
+export function nextDocument({ term: _term, ...read }: ConfigDocument, members: readonly Member[]): ConfigDocument {
+  return { ...read, version: read.version + 1, members: members.map((member) => memberDocument(member, read.members)) };
+}

@@ -1,0 +1,71 @@
+// Asks pods' own mongods, without letting a dead one slow the pass.
+import { lookup } from "node:dns/promises";
+import type { Naming, Pod } from "../discovery/types.js";
+import { addressOf, isIp, parseAddress } from "../membership/addresses.js";
+import type { Probe } from "../membership/types.js";
+import { within } from "../time.js";
+import type { Connections } from "./connections.js";
+import { readMongod } from "./read.js";
+
+/** CoreDNS remembers a missing name for 30 s, so a name is not looked up until its record has had time to appear. */
+const DNS_GRACE_MS = 250;
+const DNS_DEADLINE_MS = 2000;
+const PATIENCE_MS = 700;
+const PATIENCE_WITH_THE_SILENT_MS = 20;
+const NO_ANSWER_YET: Probe = { mongod: { kind: "silent", cause: "unreachable", detail: "no answer yet" } };
+
+interface Subject {
+  eligibleAt?: number;
+  asking?: Promise<Probe>;
+  /** What a slow probe found after its pass had moved on. */
+  late?: Probe;
+}
+
+async function leadsTo(name: string, pod: Pod): Promise<boolean> {
+  const addresses = await within(
+    DNS_DEADLINE_MS,
+    lookup(name, { all: true }).catch(() => []),
+  );
+  return addresses?.some(({ address }) => pod.ips.includes(address)) ?? false;
+}
+
+export class Prober {
+  #subjects = new Map<string, Subject>();
+
+  constructor(private readonly connections: Connections) {}
+
+  /** `everyName` also looks up the names of excluded pods, which may have no record. */
+  async probe(pods: readonly Pod[], naming: Naming, everyName: boolean): Promise<Map<string, Probe>> {
+    const previous = this.#subjects;
+    this.#subjects = new Map();
+    const probes = pods.map(async (pod): Promise<[string, Probe]> => {
+      const subject = previous.get(pod.uid) ?? {};
+      this.#subjects.set(pod.uid, subject);
+      subject.eligibleAt = pod.exclusion && !everyName ? undefined : (subject.eligibleAt ?? performance.now());
+      return [pod.name, await this.#patiently(subject, () => this.#ask(pod, naming, subject))];
+    });
+    return new Map(await Promise.all(probes));
+  }
+
+  /** Only silence is ever reused: an answer that a plan relies on was asked for in that plan's pass. */
+  async #patiently(subject: Subject, ask: () => Promise<Probe>): Promise<Probe> {
+    const { late } = subject;
+    const silent = late?.mongod.kind === "silent" ? late : undefined;
+    if (subject.asking) return silent ?? NO_ANSWER_YET;
+    const asking = (subject.asking = ask().finally(() => (subject.asking = undefined)));
+    // One that was slow but did answer gets all the time it needs.
+    const probe =
+      late && !silent ? await asking : await within(silent ? PATIENCE_WITH_THE_SILENT_MS : PATIENCE_MS, asking);
+    if (probe === undefined) void asking.then((found) => (subject.late = found));
+    else subject.late = undefined;
+    return probe ?? silent ?? NO_ANSWER_YET;
+  }
+
+  async #ask(pod: Pod, naming: Naming, { eligibleAt }: Subject): Promise<Probe> {
+    const mongod = await readMongod(this.connections.peer(pod, naming));
+    const { name } = parseAddress(addressOf(pod, naming) ?? "");
+    if (isIp(name)) return { mongod, resolves: true };
+    const published = eligibleAt !== undefined && performance.now() - eligibleAt >= DNS_GRACE_MS;
+    return { mongod, resolves: published && mongod.kind !== "silent" ? await leadsTo(name, pod) : undefined };
+  }
+}

@@ -1,0 +1,118 @@
+// What a mongod says about itself, as one value. Reading never throws: a failure is a state.
+import type { Document } from "mongodb";
+import type { FreshMongod, MemberMongod, Mongod, Position } from "../membership/types.js";
+import { messageOf } from "../values.js";
+import { hasLogin, loginHint } from "./access.js";
+import type { Connection } from "./connection.js";
+import {
+  parseConfiguration,
+  parsePosition,
+  parseStatuses,
+  type ConfigDocument,
+  type OpTime,
+  type StatusDocument,
+} from "./documents.js";
+import { CODE, hasCode, ifAllowed, silenceOf } from "./errors.js";
+
+const SYSTEM_DATABASES = new Set(["admin", "config", "local"]);
+
+async function findLocal<T>(
+  connection: Connection,
+  collection: string,
+  options: Document = {},
+): Promise<T | undefined> {
+  const command = { find: collection, limit: 1, singleBatch: true, ...options };
+  return (await connection.read<{ cursor: { firstBatch: T[] } }>(command, "local")).cursor.firstBatch[0];
+}
+
+export async function readDatabases(connection: Connection): Promise<string[]> {
+  const reply = await ifAllowed(
+    connection.read<{ databases: { name: string }[] }>({ listDatabases: 1, nameOnly: true }),
+  );
+  return (reply?.databases ?? []).map(({ name }) => name).filter((name) => !SYSTEM_DATABASES.has(name));
+}
+
+export async function readConfigDocument(
+  connection: Connection,
+  asPrimary: boolean,
+): Promise<{ config: ConfigDocument; commitmentStatus?: boolean }> {
+  try {
+    return await connection.read({ replSetGetConfig: 1, ...(asPrimary && { commitmentStatus: true }) });
+  } catch (error) {
+    // A new primary that is still catching up.
+    if (asPrimary && hasCode(error, CODE.notPrimary)) return readConfigDocument(connection, false);
+    throw error;
+  }
+}
+
+async function readPosition(connection: Connection): Promise<Position | "empty" | undefined> {
+  const newest = findLocal<OpTime>(connection, "oplog.rs", { sort: { $natural: -1 }, projection: { ts: 1, t: 1 } });
+  // Only `recover` needs this, and it says so when it is missing.
+  return newest.then((entry) => parsePosition(entry) ?? "empty").catch(() => undefined);
+}
+
+async function readMember(connection: Connection, status: StatusDocument): Promise<MemberMongod> {
+  const own = status.members.find(({ self }) => self);
+  const reply = await readConfigDocument(connection, own?.state === 1);
+  const config = parseConfiguration(reply.config);
+  const { statuses, agreed } = parseStatuses(status, config);
+  return {
+    kind: "member",
+    config,
+    statuses,
+    term: status.term ?? 0,
+    position: parsePosition(own?.optime),
+    committed: agreed && reply.commitmentStatus === true,
+    initialSync: status.initialSyncStatus !== undefined,
+  };
+}
+
+async function readFresh(connection: Connection): Promise<FreshMongod> {
+  type CommandLine = { parsed: { replication?: { replSet?: string; replSetName?: string } } };
+  const hello = await connection.read({ hello: 1 });
+  const { replSet, replSetName } =
+    (await ifAllowed(connection.read<CommandLine>({ getCmdLineOpts: 1 })))?.parsed.replication ?? {};
+  // --replSet may be followed by a slash and a seed list.
+  const setName = (replSet ?? replSetName)?.split("/")[0];
+  return { kind: "fresh", setName, configServer: Boolean(hello.configsvr), databases: await readDatabases(connection) };
+}
+
+async function readAnswering(connection: Connection): Promise<Mongod> {
+  try {
+    return await readMember(connection, await connection.read<StatusDocument>({ replSetGetStatus: 1 }));
+  } catch (error) {
+    if (hasCode(error, CODE.noReplSet)) return { kind: "standalone" };
+    if (hasCode(error, CODE.invalidConfiguration)) {
+      const { config } = await readConfigDocument(connection, false);
+      return { kind: "outside", config: parseConfiguration(config), position: await readPosition(connection) };
+    }
+    if (!hasCode(error, CODE.notInitialized)) throw error;
+  }
+  // A restarting member also answers 94, for seconds. Only its stored configuration tells it from a fresh one.
+  const stored = await findLocal<ConfigDocument>(connection, "system.replset");
+  return stored
+    ? { kind: "loading", config: parseConfiguration(stored), position: await readPosition(connection) }
+    : readFresh(connection);
+}
+
+async function readLocked(connection: Connection, error: unknown): Promise<Mongod> {
+  const hello = await connection.greet();
+  const setName = hello.setName as string | undefined;
+  if (setName === undefined && !hello.isreplicaset) return { kind: "standalone" };
+  const serving = Boolean(hello.isWritablePrimary || hello.secondary || hello.arbiterOnly);
+  if (hasCode(error, CODE.unauthorized) && hasLogin(connection.access)) {
+    // The rest of the message repeats the command, with a session id that differs each time.
+    return { kind: "locked", cause: "role", detail: messageOf(error).replace(/,.*/s, " }"), setName, serving };
+  }
+  return { kind: "locked", cause: "login", detail: loginHint(connection.access), setName, serving };
+}
+
+export async function readMongod(connection: Connection): Promise<Mongod> {
+  return readAnswering(connection)
+    .catch((error: unknown) => {
+      if (hasCode(error, CODE.unauthorized, CODE.authenticationFailed, CODE.userNotFound))
+        return readLocked(connection, error);
+      throw error;
+    })
+    .catch((error: unknown) => silenceOf(error, connection.access.tls !== undefined));
+}

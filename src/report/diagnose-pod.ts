@@ -1,0 +1,154 @@
+// Why a pod is excluded, by Kubernetes' word, and what to do about it.
+import type { Claim, Evidence, Warning } from "../discovery/evidence.js";
+import type { ContainerState, Pod } from "../discovery/types.js";
+import type { Wait } from "../membership/types.js";
+import { quoted } from "./text.js";
+
+/** Containers take a moment to be reaped after the grace period. */
+const OVERDUE_MS = 5000;
+const ROUTINE_WAITS = new Set(["ContainerCreating", "PodInitializing"]);
+
+function volumeWarning({ warnings }: Evidence): Warning | undefined {
+  const failures = warnings.filter(({ reason }) => /^Failed(Mount|AttachVolume|MapVolume)$/.test(reason));
+  // The kubelet's summary says only that it timed out; the driver's own error says why.
+  return failures.find(({ message }) => !message.startsWith("Unable to attach or mount")) ?? failures[0];
+}
+
+function terminating({ name, details: { deadline = Infinity, node, nodeLost, finalizers } }: Pod, now: number): Wait {
+  if (now < deadline + OVERDUE_MS && !nodeLost)
+    return { reason: "pod-terminating", message: `${name} is terminating.` };
+  if (finalizers.length > 0 && !nodeLost) {
+    return {
+      reason: "terminating-overdue",
+      message: `${name} is Terminating past its deadline, held by the finalizers ${finalizers.join(", ")}. Ask their owner.`,
+    };
+  }
+  return {
+    reason: "terminating-overdue",
+    message:
+      `${name} is stuck Terminating: node ${node ?? "unknown"} does not confirm that it has stopped, so it is not replaced. ` +
+      "Bring the node back, or delete the Node once it is powered off. Force-deleting the pod while its mongod may still run " +
+      "risks two mongods with one name and one volume.",
+  };
+}
+
+function describeExit({ name, reason = "exited", exitCode }: ContainerState): string {
+  return `${name} (${quoted(reason)}, exit code ${exitCode})`;
+}
+
+function exited({ name, details }: Pod, evidence: Evidence): Wait | undefined {
+  const containers = details.containers.filter(({ state }) => state === "exited");
+  const finished = details.phase === "Succeeded" || details.phase === "Failed";
+  if (!finished && (containers.length === 0 || containers.length < details.containers.length)) return undefined;
+  const volume = volumeWarning(evidence);
+  const cause = volume
+    ? ` A volume does not mount: ${quoted(volume.message)}.`
+    : details.note
+      ? ` Kubernetes says: ${quoted(details.note)}.`
+      : "";
+  const remedy = volume
+    ? "Repair the volume or its node, then delete the pod."
+    : "Read their logs, then delete the pod to have it replaced.";
+  return {
+    reason: "containers-exited",
+    message: `All containers of ${name} have exited: ${containers.map(describeExit).join(", ") || details.phase}.${cause} ${remedy}`,
+  };
+}
+
+function describeClaim({ name, phase, storageClass, event }: Claim): string {
+  if (phase === "missing") return `claim ${name} does not exist`;
+  const why = event ? ` (${quoted(`${event.reason}: ${event.message}`)})` : "";
+  return `claim ${name} of storage class ${storageClass ?? "(none)"} is ${phase}${why}`;
+}
+
+const ZONE_REMEDY =
+  "A disk works only in its own zone: provide a node there, or recreate the claim from a StorageClass with volumeBindingMode: WaitForFirstConsumer.";
+
+function unscheduled({ name, details }: Pod, evidence: Evidence): Wait | undefined {
+  const words =
+    details.unschedulable ??
+    (details.node ? undefined : evidence.warnings.find(({ reason }) => reason === "FailedScheduling")?.message);
+  if (words === undefined) return undefined;
+  // What follows is the scheduler's musing on whom it might evict.
+  const scheduler = quoted(words.replace(/\s*(no new claims to deallocate, )?preemption:.*/s, ""));
+  if (/volume node affinity|volume zone|PersistentVolume's node affinity/i.test(words)) {
+    return {
+      reason: "volume-zone",
+      message: `${name} cannot be scheduled where its volume is (${scheduler}). ${ZONE_REMEDY}`,
+    };
+  }
+  // Under WaitForFirstConsumer every unscheduled pod has a Pending claim, so only the scheduler can say that it is the cause.
+  if (/persistent ?volume/i.test(words)) {
+    const unbound = evidence.claims.filter(({ phase }) => phase !== "Bound").map(describeClaim);
+    const claims = unbound.join("; ") || `claim ${details.claims.join(", ")} is not bound`;
+    return {
+      reason: "claim-pending",
+      message: `${name} has no volume: ${claims}. The scheduler says: ${scheduler}. Add a volume of that class, or check its provisioner.`,
+    };
+  }
+  const asks = details.requests ? ` It requests ${details.requests}.` : "";
+  return {
+    reason: "unschedulable",
+    message: `${name} cannot be scheduled (${scheduler}).${asks} Lower its requests, relax its affinity, tolerate the taint, or add a node.`,
+  };
+}
+
+function unmounted({ name, running, details }: Pod, evidence: Evidence): Wait | undefined {
+  const warning = running ? undefined : volumeWarning(evidence);
+  if (!warning) return undefined;
+  const words = quoted(warning.message);
+  if (warning.reason === "FailedAttachVolume" && /zone/i.test(warning.message)) {
+    return {
+      reason: "volume-zone",
+      message: `${name} cannot attach its disk, which seems to be in another zone than node ${details.node} (${words}). ${ZONE_REMEDY}`,
+    };
+  }
+  return {
+    reason: "volume-failed",
+    message: `${name} cannot mount a volume (${words}). Check that the volume exists, and that its driver runs on node ${details.node}.`,
+  };
+}
+
+function failing({ name, details }: Pod): Wait | undefined {
+  const container = details.containers.find(
+    ({ state, reason }) => state !== "running" && reason && !ROUTINE_WAITS.has(reason),
+  );
+  if (!container) return undefined;
+  const exit = container.exitCode === undefined ? undefined : `last exit code ${container.exitCode}`;
+  const words = quoted([container.reason, exit, container.message].filter(Boolean).join(", "));
+  return {
+    reason: "container-failing",
+    message: `Container ${container.name} of ${name} does not run (${words}). See \`kubectl logs ${name} -c ${container.name} --previous\`, or correct its spec.`,
+  };
+}
+
+function notRunning({ name, details }: Pod, { warnings: [warning], forbidden }: Evidence): Wait {
+  const words = warning ? `${warning.reason}: ${warning.message}` : details.note;
+  if (words)
+    return {
+      reason: "pod-stuck",
+      message: `${name} is ${details.phase}. Kubernetes says: ${quoted(words)}. See \`kubectl describe pod ${name}\`.`,
+    };
+  const waiting = details.containers.find(({ state }) => state === "waiting")?.reason ?? details.phase;
+  const blind = forbidden.includes("list events")
+    ? ` Its Events may not be read: if this lasts, see \`kubectl describe pod ${name}\`.`
+    : "";
+  return { reason: "pod-starting", message: `${name} is starting (${waiting}).${blind}` };
+}
+
+/** Undefined when the pod runs, so that its mongod may have more to say. `now` is wall-clock time. */
+export function diagnosePod(pod: Pod, evidence: Evidence, now: number): Wait | undefined {
+  const { name, exclusion, details } = pod;
+  if (exclusion === undefined) return undefined;
+  if (pod.terminating) return terminating(pod, now);
+  if (exclusion === "retired")
+    return { reason: "pod-retired", message: `${name} is outside its StatefulSet's range, and will be deleted.` };
+  const stopped = exited(pod, evidence) ?? unscheduled(pod, evidence) ?? unmounted(pod, evidence) ?? failing(pod);
+  if (stopped) return stopped;
+  if (exclusion !== "not-ready") return notRunning(pod, evidence);
+  if (!details.nodeLost) return undefined;
+  return {
+    reason: "node-lost",
+    message: `${name} is on node ${details.node ?? "unknown"}, which has stopped reporting. Check that node and its kubelet.`,
+  };
+}

@@ -1,0 +1,91 @@
+// Kubernetes Events, for each step and each lasting problem.
+import { createHash } from "node:crypto";
+import { hasStatus, type Api } from "../discovery/api.js";
+import type { Pod } from "../discovery/types.js";
+import { configurationOf } from "../membership/mongods.js";
+import type { Reason } from "../membership/reasons.js";
+import type { Pass } from "../sidecar/pass.js";
+import type { Errands } from "./errands.js";
+import type { Standing } from "./journal.js";
+import { isProblem, type Status } from "./status.js";
+
+const MOST_UNSENT_STEPS = 100;
+
+interface Notice {
+  /** Names the Event, so that the API itself rejects a repeat from another sidecar or after a restart. */
+  readonly identity: string;
+  readonly pod: Pod;
+  readonly type: "Normal" | "Warning";
+  readonly reason: Reason;
+  readonly message: string;
+}
+
+const camelCase = (reason: string): string =>
+  reason.replace(/(?:^|-)(\w)/g, (_match, letter: string) => letter.toUpperCase());
+
+export class Events {
+  #steps: Notice[] = [];
+  #sent = new Set<string>();
+  #pods: readonly Pod[] = [];
+
+  constructor(
+    private readonly api: Api,
+    private readonly errands: Errands,
+    private readonly lastingMs: number,
+  ) {}
+
+  publish({ snapshot, plan: { proposal }, outcome }: Pass, status: Status, standing: readonly Standing[]): void {
+    const { cluster, self, local } = snapshot;
+    if (cluster.kind === "known") this.#pods = cluster.pods;
+    const own = this.#pods.find(({ name }) => name === self);
+    if (!own) return;
+    const podOf = (subject?: string): Pod => this.#pods.find(({ name }) => name === subject) ?? own;
+
+    if (proposal && outcome?.result === "applied") {
+      const { step, reason, message, subjects } = proposal;
+      const moment = [own.uid, configurationOf(local)?.version, local.kind === "member" && local.term].join();
+      const type = step.kind === "force" ? "Warning" : "Normal";
+      this.#steps.push({ identity: `${moment} ${message}`, pod: podOf(subjects[0]), type, reason, message });
+    }
+    // While there is a primary, its view of the other pods is the one that counts.
+    const speaksForAll = status.set?.primary === undefined || status.set.primary === self;
+    const problems = standing
+      .filter(
+        (each) =>
+          isProblem(each) && performance.now() - each.since >= this.lastingMs && (speaksForAll || each.pod === self),
+      )
+      .map(({ pod, reason, message }): Notice => ({
+        identity: `${podOf(pod).uid} ${pod} ${reason}`,
+        pod: podOf(pod),
+        type: "Warning",
+        reason,
+        message,
+      }));
+
+    this.#steps = this.#steps.filter(({ identity }) => !this.#sent.has(identity)).slice(-MOST_UNSENT_STEPS);
+    this.#sent = new Set(problems.map(({ identity }) => identity).filter((identity) => this.#sent.has(identity)));
+    for (const notice of [...this.#steps, ...problems]) {
+      if (!this.#sent.has(notice.identity)) this.errands.start(notice.identity, () => this.#send(notice, self));
+    }
+  }
+
+  async #send({ identity, pod, type, reason, message }: Notice, self: string): Promise<void> {
+    const now = new Date().toISOString();
+    const body = {
+      metadata: { name: `${pod.name}.${createHash("sha256").update(identity).digest("hex").slice(0, 16)}` },
+      involvedObject: { apiVersion: "v1", kind: "Pod", namespace: this.api.namespace, name: pod.name, uid: pod.uid },
+      source: { component: "mongo-k8s-sidecar" },
+      reportingInstance: self,
+      type,
+      reason: camelCase(reason),
+      message,
+      count: 1,
+      firstTimestamp: now,
+      lastTimestamp: now,
+    };
+    await this.api.call("events", { method: "POST", body }).catch((error: unknown) => {
+      if (!hasStatus(error, 409)) throw error;
+    });
+    this.#sent.add(identity);
+  }
+}

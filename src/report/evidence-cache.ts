@@ -1,0 +1,34 @@
+import type { Api } from "../discovery/api.js";
+import { needsEvidence, readEvidence, type Evidence } from "../discovery/evidence.js";
+import type { Pod } from "../discovery/types.js";
+
+/** Shorter than the wait before a finding is logged, so that the line has the evidence. */
+const FIRST_READ_MS = 1000;
+const LONGEST_PAUSE_MS = 60_000;
+
+/** Reads Events and claims beside the loop, only for stuck pods, and less often the longer they stay so. */
+export class EvidenceCache {
+  readonly evidence = new Map<string, Evidence>();
+  #stuck = new Map<string, { since: number; readAt: number }>();
+
+  constructor(
+    private readonly api: Api,
+    private readonly onRead: (evidence: Evidence) => void,
+  ) {}
+
+  refresh(pods: readonly Pod[], now: number): void {
+    const previous = this.#stuck;
+    this.#stuck = new Map();
+    for (const pod of pods.filter(needsEvidence)) {
+      const entry = previous.get(pod.uid) ?? { since: now, readAt: now + FIRST_READ_MS };
+      this.#stuck.set(pod.uid, entry);
+      if (now < entry.readAt) continue;
+      entry.readAt = now + Math.min(now - entry.since, LONGEST_PAUSE_MS);
+      void readEvidence(this.api, pod).then((evidence) => {
+        this.evidence.set(pod.uid, evidence);
+        this.onRead(evidence);
+      });
+    }
+    for (const uid of this.evidence.keys()) if (!this.#stuck.has(uid)) this.evidence.delete(uid);
+  }
+}

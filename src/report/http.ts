@@ -1,0 +1,94 @@
+// The HTTP routes. All are read-only, and no number of clients can hold more than a bounded set of sockets.
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import type { Socket } from "node:net";
+import type { Logger } from "pino";
+import type { Sidecar } from "../sidecar/sidecar.js";
+import type { Reporter } from "./reporter.js";
+
+const MOST_SOCKETS = 128;
+const MOST_HOOKS = 32;
+const REQUEST_MS = 5000;
+
+type Reply = readonly [status: number, body: string, contentType?: string];
+
+function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, () => Reply | Promise<Reply>> {
+  return new Map<string, () => Reply | Promise<Reply>>([
+    ["/healthz", () => (sidecar.loop.alive ? [200, "ok"] : [503, "The loop has stopped."])],
+    [
+      "/readyz",
+      async () =>
+        (await sidecar.ready()) ? [200, "ok"] : [503, "mongod is not serving or waiting to be admitted. See /status."],
+    ],
+    ["/prestop", async () => [200, await sidecar.depart()]],
+    [
+      "/metrics",
+      async () => [200, await reporter.metrics.render(reporter.status()), reporter.metrics.registry.contentType],
+    ],
+    [
+      "/status",
+      () => {
+        const status = reporter.status();
+        return status ? [200, JSON.stringify(status), "application/json"] : [503, "The first pass has not finished."];
+      },
+    ],
+  ]);
+}
+
+export function serve(port: number, sidecar: Sidecar, reporter: Reporter, log: Logger): Server {
+  const routes = routesOf(sidecar, reporter);
+  const sockets = new Set<Socket>();
+  const hooks = new Set<Socket>();
+
+  const answer = async ({ method, url = "", socket }: IncomingMessage): Promise<Reply> => {
+    const path = url.split("?")[0] ?? "";
+    const route = routes.get(path);
+    if (!route) return [404, `Try ${[...routes.keys()].join(", ")}.`];
+    if (method !== "GET" && method !== "HEAD") return [405, "Only GET is allowed."];
+    if (path === "/prestop") {
+      if (hooks.size >= MOST_HOOKS) return [429, "Too many requests are waiting."];
+      hooks.add(socket);
+    }
+    return route();
+  };
+  const respond = (
+    response: ServerResponse,
+    [status, body, contentType = "text/plain; charset=utf-8"]: Reply,
+  ): void => {
+    response
+      .writeHead(status, { "Content-Type": contentType, Connection: "close" })
+      .end(body.endsWith("\n") ? body : `${body}\n`);
+  };
+
+  const limits = {
+    headersTimeout: REQUEST_MS,
+    requestTimeout: REQUEST_MS,
+    connectionsCheckingInterval: REQUEST_MS,
+    maxHeaderSize: 8192,
+  };
+  const server = createServer(limits, (request, response) => {
+    answer(request).then(
+      (reply) => respond(response, reply),
+      (error: unknown) => {
+        log.error({ err: error }, "An HTTP route failed.");
+        respond(response, [500, "See the sidecar's log."]);
+      },
+    );
+  });
+  server.maxRequestsPerSocket = 1;
+  server.on("connection", (socket: Socket) => {
+    // The oldest makes room for the newest, or idle clients could lock out the kubelet's probes.
+    const oldest = sockets.size >= MOST_SOCKETS ? [...sockets].find((each) => !hooks.has(each)) : undefined;
+    if (oldest) sockets.delete(oldest.destroy());
+    sockets.add(socket);
+    socket.on("close", () => {
+      sockets.delete(socket);
+      hooks.delete(socket);
+    });
+  });
+  server.on("error", (error) => {
+    log.warn(
+      `Cannot serve HTTP on port ${port} (${error.message}). Probes, /prestop and /metrics will not work: change MONGO_SIDECAR_HTTP_PORT.`,
+    );
+  });
+  return server.listen(port);
+}

@@ -1,0 +1,89 @@
+// The log: a line when something changes, and nothing otherwise.
+import type { Logger } from "pino";
+import type { Outcome, Proposal } from "../membership/types.js";
+import type { Pass } from "../sidecar/pass.js";
+import { formatMembers } from "./notation.js";
+import { isProblem, type Finding, type Status } from "./status.js";
+import { harmless } from "./text.js";
+
+/** Pods pass through most problems briefly whenever they start. */
+const SETTLE_MS = 2000;
+
+export interface Standing extends Finding {
+  readonly since: number;
+}
+
+export class Journal {
+  #standing = new Map<string, Standing & { logged: boolean }>();
+  #next = "";
+  #rehearsed = new Set<string>();
+  readonly #forbidden = new Set<string>();
+
+  constructor(
+    private readonly log: Logger,
+    private readonly dryRun: boolean,
+  ) {}
+
+  /** Each current finding, with the time at which it first appeared. */
+  get standing(): Standing[] {
+    return [...this.#standing.values()];
+  }
+
+  get hasUnlogged(): boolean {
+    return [...this.#standing.values()].some(({ logged }) => !logged);
+  }
+
+  forbidden(permission: string, loss: string): void {
+    if (this.#forbidden.has(permission)) return;
+    this.#forbidden.add(permission);
+    this.log.warn({ permission }, `RBAC does not allow this sidecar to ${permission}, so ${loss}.`);
+  }
+
+  pass({ plan, outcome }: Pass, status: Status): void {
+    if (plan.proposal && outcome) return this.#step(plan.proposal, outcome);
+    if (this.dryRun) this.#rehearse(plan.due);
+    const { reason, message, dueInSeconds } = status.next;
+    if (plan.proposal || message === this.#next) return;
+    this.#next = message;
+    const sentence =
+      dueInSeconds && !isProblem(status.next) ? `In ${dueInSeconds} s, if nothing changes: ${message}` : message;
+    this.log[isProblem(status.next) ? "warn" : "info"]({ reason }, sentence);
+  }
+
+  findings({ findings, next, observer = "" }: Status, now: number): void {
+    const previous = this.#standing;
+    this.#standing = new Map();
+    const ofTheSet = isProblem(next) ? [{ pod: observer, reason: next.reason, message: next.message }] : [];
+    for (const finding of [...findings, ...ofTheSet]) {
+      const key = `${finding.pod} ${finding.reason}`;
+      const { since = now, logged = false } = previous.get(key) ?? {};
+      const due = now - since >= SETTLE_MS;
+      this.#standing.set(key, { ...finding, since, logged: due });
+      if (!due || logged || finding.message === this.#next) continue;
+      this.log[isProblem(finding) ? "warn" : "info"]({ reason: finding.reason, subject: finding.pod }, finding.message);
+    }
+  }
+
+  #step({ step, reason, message, subjects }: Proposal, outcome: Outcome): void {
+    const fields = { step: step.kind, reason, subjects, outcome: outcome.result };
+    if (outcome.result === "applied") {
+      this.#next = "";
+      const members = "members" in step ? formatMembers(step.members) : undefined;
+      this.log[step.kind === "force" ? "warn" : "info"]({ ...fields, members }, message);
+    } else if (outcome.result === "uncertain") {
+      this.log.warn(fields, harmless(`${message} It may or may not have happened (${outcome.detail}); looking again.`));
+    } else {
+      // A refusal is logged once, as the next pass's reason for waiting.
+      this.log.debug({ ...fields, ...outcome }, message);
+    }
+  }
+
+  #rehearse(due: readonly Proposal[]): void {
+    for (const { step, reason, message, subjects } of due.filter(
+      (proposal) => !this.#rehearsed.has(proposal.message),
+    )) {
+      this.log.info({ dryRun: true, step: step.kind, reason, subjects }, `Dry run, not done: ${message}`);
+    }
+    this.#rehearsed = new Set(due.map(({ message }) => message));
+  }
+}

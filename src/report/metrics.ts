@@ -1,0 +1,65 @@
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { EXCLUSIONS } from "../discovery/types.js";
+import { MEMBER_STATES } from "../membership/types.js";
+import type { Pass } from "../sidecar/pass.js";
+import { isProblem, type Status } from "./status.js";
+
+export class Metrics {
+  readonly registry = new Registry();
+  readonly #members = this.#gauge("members", "Members by state, as this pod's mongod sees them.", "state");
+  readonly #voters = this.#gauge("voters", "Members with a vote.");
+  readonly #tolerance = this.#gauge(
+    "tolerance",
+    "Further failures that leave an election and a majority write possible.",
+  );
+  readonly #primary = this.#gauge("is_primary", "1 when this pod's mongod is the primary.");
+  readonly #excluded = this.#gauge("excluded_pods", "Excluded pods by reason.", "reason");
+  readonly #problems = this.#gauge("problems", "Pods with a problem, by reason code.", "reason");
+  readonly #readAge = this.#gauge("last_good_read_age_seconds", "Time since each source was last read.", "source");
+  readonly #steps = new Counter({
+    ...this.#named("steps_total", "Steps attempted, by kind and outcome."),
+    labelNames: ["kind", "outcome"],
+  });
+  readonly #forced = new Counter(
+    this.#named("forced_reconfigurations_total", "Forced reconfigurations that were, or may have been, applied."),
+  );
+  readonly #duration = new Histogram({
+    ...this.#named("pass_duration_seconds", "Duration of one pass."),
+    buckets: [0.005, 0.025, 0.1, 0.5, 2.5, 15],
+  });
+  readonly #readAt = { kubernetes: performance.now(), mongod: performance.now() };
+
+  record({ snapshot: { cluster, local }, plan, outcome, startedAt }: Pass): void {
+    const now = performance.now();
+    this.#duration.observe((now - startedAt) / 1000);
+    if (cluster.kind === "known") this.#readAt.kubernetes = now;
+    if (local.kind !== "silent" && local.kind !== "locked") this.#readAt.mongod = now;
+    if (!plan.proposal || !outcome) return;
+    const { kind } = plan.proposal.step;
+    this.#steps.inc({ kind, outcome: outcome.result });
+    if (kind === "force" && (outcome.result === "applied" || outcome.result === "uncertain")) this.#forced.inc();
+  }
+
+  render(status?: Status): Promise<string> {
+    for (const [source, at] of Object.entries(this.#readAt))
+      this.#readAge.set({ source }, (performance.now() - at) / 1000);
+    const { members = [], findings = [], set, observer } = status ?? {};
+    for (const state of MEMBER_STATES)
+      this.#members.set({ state }, members.filter((row) => row.state === state).length);
+    for (const reason of EXCLUSIONS) this.#excluded.set({ reason }, members.filter((row) => row.pod === reason).length);
+    this.#voters.set(set?.voters ?? 0);
+    this.#tolerance.set(set?.tolerance ?? 0);
+    this.#primary.set(Number(set?.primary !== undefined && set.primary === observer));
+    this.#problems.reset();
+    for (const { reason } of findings.filter(isProblem)) this.#problems.inc({ reason });
+    return this.registry.metrics();
+  }
+
+  #named(name: string, help: string): { name: string; help: string; registers: Registry[] } {
+    return { name: `mongo_sidecar_${name}`, help, registers: [this.registry] };
+  }
+
+  #gauge(name: string, help: string, ...labelNames: string[]): Gauge {
+    return new Gauge({ ...this.#named(name, help), labelNames });
+  }
+}

@@ -1,0 +1,86 @@
+// Tells the world about each pass. Nothing here is awaited by the loop, or can change a step.
+import type { Logger } from "pino";
+import type { Settings } from "../config.js";
+import type { Api } from "../discovery/api.js";
+import type { Pass } from "../sidecar/pass.js";
+import { Errands } from "./errands.js";
+import { Events } from "./events.js";
+import { EvidenceCache } from "./evidence-cache.js";
+import { Journal } from "./journal.js";
+import { Metrics } from "./metrics.js";
+import { patchOf, relabellings } from "./role-label.js";
+import { buildStatus, type Status } from "./status.js";
+
+const FOLLOW_UP_MS = 1000;
+
+export class Reporter {
+  readonly journal: Journal;
+  readonly metrics = new Metrics();
+  readonly #kubernetes?: { api: Api; evidence: EvidenceCache; events: Events; labels: Errands };
+  #latest?: Pass;
+  #followUp?: NodeJS.Timeout;
+
+  /** Without `api` there are no Events, labels or evidence. */
+  constructor(
+    private readonly settings: Settings,
+    log: Logger,
+    api?: Api,
+  ) {
+    const journal = (this.journal = new Journal(log, settings.dryRun));
+    this.#kubernetes = api && {
+      api,
+      evidence: new EvidenceCache(api, ({ forbidden }) => {
+        for (const permission of forbidden) journal.forbidden(permission, "it can say less about a stuck pod");
+      }),
+      events: new Events(
+        api,
+        new Errands("create events", "steps and problems appear only in this log", journal, log),
+        settings.rules.unhealthyMs,
+      ),
+      labels: new Errands("patch pods", "pods get no role label", journal, log),
+    };
+  }
+
+  status(): Status | undefined {
+    return this.#latest && this.#statusOf(this.#latest);
+  }
+
+  publish(pass: Pass): void {
+    this.#latest = pass;
+    this.metrics.record(pass);
+    const status = this.#statusOf(pass);
+    this.journal.pass(pass, status);
+    this.#review(pass, status);
+    if (!this.#kubernetes || this.settings.dryRun) return;
+    const { api, events, labels } = this.#kubernetes;
+    for (const change of relabellings(pass.snapshot)) {
+      labels.start(change.pod.name, () =>
+        api.call(`pods/${change.pod.name}`, { method: "PATCH", body: patchOf(change) }),
+      );
+    }
+    events.publish(pass, status, this.journal.standing);
+  }
+
+  close(): void {
+    clearTimeout(this.#followUp);
+  }
+
+  /** A young finding is looked at again between passes, so that a resting loop does not delay its evidence or its log line. */
+  #review(pass: Pass, status: Status): void {
+    const { cluster } = pass.snapshot;
+    const now = performance.now();
+    this.#kubernetes?.evidence.refresh(cluster.kind === "known" ? cluster.pods : [], now);
+    this.journal.findings(status, now);
+    this.close();
+    if (this.journal.hasUnlogged)
+      this.#followUp = setTimeout(() => this.#review(pass, this.#statusOf(pass)), FOLLOW_UP_MS);
+  }
+
+  #statusOf({ snapshot, plan }: Pass): Status {
+    const elapsed = performance.now() - plan.memory.observedAt;
+    const next = { ...plan, dueInMs: plan.dueInMs === undefined ? undefined : Math.max(0, plan.dueInMs - elapsed) };
+    const evidence = this.#kubernetes?.evidence.evidence ?? new Map();
+    const status = buildStatus({ cluster: snapshot.cluster, snapshot, next, evidence, now: Date.now() });
+    return this.settings.dryRun ? { ...status, dryRun: true } : status;
+  }
+}

@@ -1,0 +1,49 @@
+// The role label, by which a Service follows the primary.
+import { ROLE_LABEL, TERM_ANNOTATION } from "../discovery/names.js";
+import type { Pod } from "../discovery/types.js";
+import { ownStatus } from "../membership/mongods.js";
+import type { Snapshot } from "../membership/types.js";
+
+export interface Relabelling {
+  readonly pod: Pod;
+  readonly role?: string;
+  readonly term?: string;
+}
+
+/**
+ * Each sidecar labels its own pod, and the primary's also clears its predecessor's, whose node may be dead.
+ * A deposed primary takes seconds to notice, so between two claims the higher election term wins.
+ */
+export function relabellings({ cluster, local, self }: Snapshot): Relabelling[] {
+  const own = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
+  // A slow mongod, or one that we cannot read, may well be primary still.
+  const unsure = local.kind === "locked" || (local.kind === "silent" && local.cause !== "refused");
+  if (!own || cluster.kind === "unknown" || unsure) return [];
+  const state = ownStatus(local)?.state;
+  const differs = ({ pod, role, term }: Relabelling): boolean =>
+    pod.details.role !== role || pod.details.roleTerm !== term;
+  if (local.kind !== "member" || state !== "primary") {
+    return [{ pod: own, role: state === "secondary" || state === "arbiter" ? state : undefined }].filter(differs);
+  }
+  const rivals = cluster.pods.filter((pod) => pod !== own && pod.details.role === "primary");
+  const deposed = rivals.some(({ details }) => {
+    const [setId, term] = details.roleTerm?.split("/") ?? [];
+    return setId === local.config.setId && Number(term) > local.term;
+  });
+  if (deposed) return [{ pod: own }].filter(differs);
+  return [
+    { pod: own, role: "primary", term: `${local.config.setId}/${local.term}` },
+    ...rivals.map((pod) => ({ pod })),
+  ].filter(differs);
+}
+
+/** A merge patch of our own two keys conflicts with nobody. The uid keeps it off a replacement pod of the same name. */
+export function patchOf({ pod, role, term }: Relabelling): unknown {
+  return {
+    metadata: {
+      uid: pod.uid,
+      labels: { [ROLE_LABEL]: role ?? null },
+      annotations: { [TERM_ANNOTATION]: term ?? null },
+    },
+  };
+}

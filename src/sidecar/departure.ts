@@ -1,0 +1,54 @@
+// Holds back a terminating pod until the set can do without it. It only waits: the loop takes the steps.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import { reasonToStay } from "../membership/departure.js";
+import { shared, within } from "../time.js";
+import type { Loop } from "./loop.js";
+import type { Pass } from "./pass.js";
+
+const POLL_MS = 100;
+/** How long to wait when the API cannot even say whether the pod is terminating: one request's deadline, and a little. */
+const BLIND_MS = 6000;
+const MOST_RESERVED_MS = 5000;
+
+export class Departure {
+  #deadline?: number;
+  #askedAt = -Infinity;
+
+  constructor(
+    private readonly loop: Loop,
+    private readonly log: Logger,
+  ) {}
+
+  /** The grace period is counted from first sight, on our own clock. A quarter is left for mongod to shut down. */
+  notice({ snapshot: { cluster, self }, startedAt }: Pass): void {
+    const pod = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
+    if (!pod?.terminating) return;
+    this.#deadline = Math.min(
+      this.#deadline ?? Infinity,
+      startedAt + pod.graceMs - Math.min(pod.graceMs / 4, MOST_RESERVED_MS),
+    );
+  }
+
+  /** Resolves with a sentence once mongod may be stopped. */
+  readonly wait: () => Promise<string> = shared(async () => {
+    // However many requests come, they cause a few lists a second at most.
+    await sleep(Math.max(0, this.#askedAt + 3 * POLL_MS - performance.now()));
+    this.#askedAt = performance.now();
+    const left = (): number => (this.#deadline ?? this.#askedAt + BLIND_MS) - performance.now();
+    let reason = "no pass has finished";
+    for (let afresh = true; left() > 0; afresh = false) {
+      const pass = await within(left(), this.loop.nextPass(afresh));
+      if (pass) {
+        const current = reasonToStay(pass.snapshot);
+        if (current === undefined) return "This pod may go.";
+        if (current !== reason) this.log.info(`Holding back this pod's shutdown: ${current}.`);
+        reason = current;
+      }
+      await sleep(POLL_MS);
+    }
+    const sentence = `Out of time: this pod goes although ${reason}.`;
+    this.log.warn(sentence);
+    return sentence;
+  });
+}

@@ -1,0 +1,29 @@
+// How soon to look again.
+import { configurationOf } from "../membership/mongods.js";
+import type { Reason } from "../membership/reasons.js";
+import type { Pass } from "./pass.js";
+
+const FASTEST_MS = 100;
+/** While something is pending, the pause is this share of the time for which nothing has moved. */
+const BACK_OFF = 1 / 20;
+const AT_REST: readonly Reason[] = ["steady", "following", "paused", "shutdown", "bootstrap-off"];
+
+/** Differs between two passes when something has moved. */
+export function signatureOf({ snapshot: { cluster, local, probes }, plan }: Pass): string {
+  return JSON.stringify([
+    plan.reason,
+    local.kind,
+    configurationOf(local)?.version,
+    local.kind === "member" && local.statuses.map(({ state }) => state),
+    cluster.kind === "known" && cluster.pods.map(({ uid, exclusion }) => [uid, exclusion]),
+    [...probes.values()].map(({ mongod }) => mongod.kind),
+  ]);
+}
+
+export function pauseAfter({ plan, outcome, snapshot }: Pass, stillForMs: number, sleepMs: number): number {
+  if (outcome) return 0;
+  const nameUnchecked = [...snapshot.probes.values()].some(({ resolves }) => resolves === undefined);
+  const resting = AT_REST.includes(plan.reason) && !nameUnchecked;
+  const pause = resting ? sleepMs : Math.max(FASTEST_MS, stillForMs * BACK_OFF);
+  return Math.min(pause, sleepMs, plan.dueInMs ?? Infinity);
+}
