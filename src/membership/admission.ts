@@ -21,9 +21,12 @@ export function holdsOtherSet(mongod: Mongod | undefined, config: Configuration)
   return held !== undefined && held.setId !== config.setId;
 }
 
-/** Joining erases a node's own data. Databases that the set has too are taken to come from the image's init scripts. */
-export function endangeredDatabases(mongod: Mongod, { localDatabases }: Snapshot): string[] {
-  return mongod.kind === "fresh" ? mongod.databases.filter((name) => !localDatabases?.includes(name)) : [];
+/**
+ * Joining erases a node's own data, of which it shows only a count. As many collections as the set has
+ * are taken to come from the image's init scripts, which ran on every volume.
+ */
+function holdsOwnData(mongod: Mongod, { localCollections = 0 }: Snapshot): boolean {
+  return mongod.kind === "fresh" && mongod.collections > localCollections;
 }
 
 /** Why the pod's mongod cannot take a seat under the address that we would write. */
@@ -34,7 +37,7 @@ export function obstacleTo(pod: Pod, snapshot: Snapshot, { config, seats }: Rost
   if (holdsOtherSet(mongod, config)) return "other-set";
   const setName = mongod.kind === "fresh" || mongod.kind === "locked" ? mongod.setName : mongod.config.name;
   if (setName !== undefined && setName !== config.name) return "other-set-name";
-  if (endangeredDatabases(mongod, snapshot).length > 0) return "holds-data";
+  if (holdsOwnData(mongod, snapshot)) return "holds-data";
   if (resolves !== true) return resolves === false ? "name-unresolved" : "name-unchecked";
   if (seats.some((seat) => seat.pod === pod)) return undefined;
 

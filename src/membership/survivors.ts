@@ -2,7 +2,7 @@
 import type { Cluster, Naming, Pod } from "../discovery/types.js";
 import { addressOf, formatAddress, isOutdated, namingFor } from "./addresses.js";
 import { withHost } from "./members.js";
-import { compareConfigurations, hasEmptyDisk, holdsConfiguration, seesPrimary, type HoldingMongod } from "./mongods.js";
+import { compareConfigurations, hasEmptyDisk, holdsConfiguration, ownHost, seesPrimary, type HoldingMongod } from "./mongods.js";
 import { recordedPod } from "./roster.js";
 import type { Configuration, Member, Snapshot } from "./types.js";
 
@@ -50,4 +50,16 @@ export function readdressed(member: Member, { survivors, naming }: Remains): Mem
   const survivor = survivors.find((each) => each.member === member);
   if (!survivor?.resolves || !isOutdated(member.host, survivor.pod)) return member;
   return withHost(member, addressOf(survivor.pod, naming) ?? member.host, survivor.pod.name);
+}
+
+/**
+ * Whether our mongod was removed without hearing of it, and can no longer reach anyone who would tell it.
+ * It may then wait for a sync source for ever, so it counts as waiting to be admitted.
+ */
+export function isStranded(snapshot: Snapshot): boolean {
+  const { cluster, local, self } = snapshot;
+  if (cluster.kind === "unknown" || local.kind !== "member" || seesPrimary(local)) return false;
+  const { config, naming, witness } = readRemains(snapshot, cluster, local);
+  const seated = config.members.some((member) => member.host === ownHost(local) || recordedPod(member, cluster, naming) === self);
+  return witness !== undefined && !seated;
 }

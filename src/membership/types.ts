@@ -85,8 +85,8 @@ export interface FreshMongod {
   /** From --replSet, if we may read the command line. */
   readonly setName?: string;
   readonly configServer: boolean;
-  /** Databases left from a life without --replSet. */
-  readonly databases: readonly string[];
+  /** How many collections of users it has, left from a life without --replSet. */
+  readonly collections: number;
 }
 
 /** It answers hello, but refuses our login or our role. A mongod without users does that too. */
@@ -121,8 +121,8 @@ export interface Snapshot {
   /** The mongod beside us, read on loopback. */
   readonly local: Mongod;
   readonly probes: ReadonlyMap<string, Probe>;
-  /** The databases of the local mongod, read only when a fresh pod has some of its own. */
-  readonly localDatabases?: readonly string[];
+  /** How many collections the local mongod has, read only when a fresh pod has some of its own. */
+  readonly localCollections?: number;
 }
 
 export interface Reconfiguration {

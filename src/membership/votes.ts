@@ -80,11 +80,11 @@ export function toleranceMoves(situation: Situation): Proposal[] {
   const [spare, secondSpare] = spares(situation);
   const [invalid, secondInvalid] = invalids(situation);
   if (!spare && !invalid) return [];
-  if (spare && voters.length === 1) {
+  if (spare && voters.filter(({ member }) => !member.arbiter).length === 1 && voters.length < MAX_VOTERS) {
     return [
       carryOut(situation, spare, {
         reason: "second-voter",
-        because: "two members have two votes",
+        because: "two members with data have two votes",
         dueInMs: spare.dueInMs,
       }),
     ];

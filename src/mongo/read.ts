@@ -14,8 +14,6 @@ import {
 } from "./documents.js";
 import { CODE, hasCode, ifAllowed, silenceOf } from "./errors.js";
 
-const SYSTEM_DATABASES = new Set(["admin", "config", "local"]);
-
 async function findLocal<T>(
   connection: Connection,
   collection: string,
@@ -25,11 +23,10 @@ async function findLocal<T>(
   return (await connection.read<{ cursor: { firstBatch: T[] } }>(command, "local")).cursor.firstBatch[0];
 }
 
-export async function readDatabases(connection: Connection): Promise<string[]> {
-  const reply = await ifAllowed(
-    connection.read<{ databases: { name: string }[] }>({ listDatabases: 1, nameOnly: true }),
-  );
-  return (reply?.databases ?? []).map(({ name }) => name).filter((name) => !SYSTEM_DATABASES.has(name));
+/** The count is all that can be had: a mongod that is in no set refuses listDatabases. */
+export async function countCollections(connection: Connection): Promise<number> {
+  const reply = await ifAllowed(connection.read<{ catalogStats?: { collections: number } }>({ serverStatus: 1, metrics: 0, wiredTiger: 0 }));
+  return reply?.catalogStats?.collections ?? 0;
 }
 
 export async function readConfigDocument(
@@ -74,7 +71,7 @@ async function readFresh(connection: Connection): Promise<FreshMongod> {
     (await ifAllowed(connection.read<CommandLine>({ getCmdLineOpts: 1 })))?.parsed.replication ?? {};
   // --replSet may be followed by a slash and a seed list.
   const setName = (replSet ?? replSetName)?.split("/")[0];
-  return { kind: "fresh", setName, configServer: Boolean(hello.configsvr), databases: await readDatabases(connection) };
+  return { kind: "fresh", setName, configServer: Boolean(hello.configsvr), collections: await countCollections(connection) };
 }
 
 async function readAnswering(connection: Connection): Promise<Mongod> {

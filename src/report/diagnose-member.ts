@@ -1,7 +1,7 @@
 // Why a running pod is not a healthy member, by MongoDB's word, and what to do about it.
 import type { Naming, Pod } from "../discovery/types.js";
 import { addressOf } from "../membership/addresses.js";
-import { endangeredDatabases, obstacleTo, type Obstacle } from "../membership/admission.js";
+import { obstacleTo, type Obstacle } from "../membership/admission.js";
 import { hasSeatFor } from "../membership/diff.js";
 import { horizonNames } from "../membership/members.js";
 import { configurationOf, isReady, ownHost } from "../membership/mongods.js";
@@ -67,13 +67,8 @@ function describeObstacle(
         reason: obstacle,
         message: `${name}'s mongod already serves a set of this name as ${ownHost(mongod) ?? "a member that we cannot identify"}. Give that member the pod's own name.`,
       };
-    case "holds-data": {
-      const databases = quoted(endangeredDatabases(mongod, snapshot).join(", "));
-      return {
-        reason: obstacle,
-        message: `${name} holds databases that the set lacks (${databases}), and joining would erase them. Save them, then empty its volume.`,
-      };
-    }
+    case "holds-data":
+      return { reason: obstacle, message: `${name} holds more collections than the set, from a life without --replSet, and joining would erase them. Save them, then empty its volume.` };
     case "horizons-differ": {
       const names = horizonNames(config.members[0]?.horizons);
       return {

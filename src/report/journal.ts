@@ -1,13 +1,16 @@
 // The log: a line when something changes, and nothing otherwise.
 import type { Logger } from "pino";
+import type { Reason } from "../membership/reasons.js";
 import type { Outcome, Proposal } from "../membership/types.js";
 import type { Pass } from "../sidecar/pass.js";
 import { formatMembers } from "./notation.js";
 import { isProblem, type Finding, type Status } from "./status.js";
 import { harmless } from "./text.js";
 
-/** Pods pass through most problems briefly whenever they start. */
+/** A finding is logged once it has lasted this long. Every start passes through some, and those get longer. */
 const SETTLE_MS = 2000;
+const SETTLE_AT_START_MS = 6000;
+const AT_EVERY_START: readonly Reason[] = ["pod-absent", "pod-not-ready", "mongod-unreachable", "readiness-deadlock", "member-down"];
 
 export interface Standing extends Finding {
   readonly since: number;
@@ -43,7 +46,7 @@ export class Journal {
     if (plan.proposal && outcome) return this.#step(plan.proposal, outcome);
     if (this.dryRun) this.#rehearse(plan.due);
     const { reason, message, dueInSeconds } = status.next;
-    if (plan.proposal || message === this.#next) return;
+    if (plan.proposal || message === this.#next || AT_EVERY_START.includes(reason)) return;
     this.#next = message;
     const sentence =
       dueInSeconds && !isProblem(status.next) ? `In ${dueInSeconds} s, if nothing changes: ${message}` : message;
@@ -56,8 +59,9 @@ export class Journal {
     const ofTheSet = isProblem(next) ? [{ pod: observer, reason: next.reason, message: next.message }] : [];
     for (const finding of [...findings, ...ofTheSet]) {
       const key = `${finding.pod} ${finding.reason}`;
+      if (this.#standing.has(key)) continue;
       const { since = now, logged = false } = previous.get(key) ?? {};
-      const due = now - since >= SETTLE_MS;
+      const due = now - since >= (AT_EVERY_START.includes(finding.reason) ? SETTLE_AT_START_MS : SETTLE_MS);
       this.#standing.set(key, { ...finding, since, logged: due });
       if (!due || logged || finding.message === this.#next) continue;
       this.log[isProblem(finding) ? "warn" : "info"]({ reason: finding.reason, subject: finding.pod }, finding.message);

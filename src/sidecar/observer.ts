@@ -8,7 +8,7 @@ import type { Mongod, Snapshot } from "../membership/types.js";
 import { needsAdmin } from "../mongo/admin.js";
 import { Connections } from "../mongo/connections.js";
 import { Prober } from "../mongo/prober.js";
-import { readDatabases, readMongod } from "../mongo/read.js";
+import { countCollections, readMongod } from "../mongo/read.js";
 
 export class Observer {
   readonly connections: Connections;
@@ -36,10 +36,10 @@ export class Observer {
     const leaderless = config !== undefined && !seesPrimary(local);
     const probes = await this.#prober.probe(podsToProbe(snapshot), namingFor(cluster, config), leaderless);
     const dataAtRisk = [...probes.values()].some(
-      ({ mongod }) => mongod.kind === "fresh" && mongod.databases.length > 0,
+      ({ mongod }) => mongod.kind === "fresh" && mongod.collections > 0,
     );
-    const localDatabases = dataAtRisk ? await readDatabases(this.connections.local).catch(() => undefined) : undefined;
-    return { snapshot: { ...snapshot, probes, localDatabases }, listed };
+    const localCollections = dataAtRisk ? await countCollections(this.connections.local).catch(() => undefined) : undefined;
+    return { snapshot: { ...snapshot, probes, localCollections }, listed };
   }
 
   close(): void {

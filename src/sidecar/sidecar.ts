@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import type { Settings } from "../config.js";
 import type { ClusterSource } from "../discovery/types.js";
 import { isReady } from "../membership/mongods.js";
+import { isStranded } from "../membership/survivors.js";
 import { readMongod } from "../mongo/read.js";
 import { shared } from "../time.js";
 import { Departure } from "./departure.js";
@@ -42,7 +43,9 @@ export class Sidecar {
   /** Read apart from the loop, so that neither an API outage nor a slow step makes the pod unready. */
   readonly ready: () => Promise<boolean> = shared(async () => {
     if (performance.now() - this.#readiness.at > READINESS_FRESH_MS) {
-      const ready = isReady(await readMongod(this.#observer.connections.local));
+      const mongod = await readMongod(this.#observer.connections.local);
+      const { latest } = this.loop;
+      const ready = isReady(mongod) || (mongod.kind === "member" && latest !== undefined && isStranded(latest.snapshot));
       if (ready !== this.#readiness.ready) this.loop.wake();
       this.#readiness = { ready, at: performance.now() };
     }

@@ -1,0 +1,59 @@
+import { expect, test } from "vitest";
+import { runningSet } from "../support/fixture.js";
+import { QUICK } from "../support/testbed.js";
+import { until } from "../support/wait.js";
+
+test("A1, A3: the primary's node dies; its member leaves once, and rejoins when the pod is replaced", async () => {
+  const { bed, pods, version } = await runningSet(3, { graceSeconds: 2 });
+  const [victim, ...survivors] = pods;
+  await bed.makePrimary(victim);
+  await victim.killNode();
+  await victim.publish({ terminating: true });
+
+  await bed.settled(survivors);
+  await bed.watchFor(6);
+  expect((await bed.config(survivors)).version).toBe(version + 1);
+  await bed.assertSafe({ among: survivors });
+
+  await victim.destroy();
+  victim.wipe();
+  await victim.start();
+  await bed.settled(pods);
+  expect(bed.steps().slice(-3)).toEqual(["remove mongo-0", "add mongo-0", "promote mongo-0"]);
+  await bed.assertSafe();
+});
+
+test("A2: a dead mongod in a pod that stays Ready is removed once", async () => {
+  const { bed, pods, version } = await runningSet(3, { env: { ...QUICK, MONGO_SIDECAR_DEAD_SECONDS: "3" } });
+  await pods[2].stopMongod();
+  await bed.settled(pods.slice(0, 2));
+  await bed.watchFor(4);
+  expect((await bed.config()).version).toBe(version + 1);
+  expect((await pods[2].sidecar.get("/healthz")).status).toBe(200);
+  expect((await pods[2].sidecar.get("/readyz")).status).toBe(503);
+  await bed.assertSafe();
+});
+
+test("B6: three of five nodes die one after another, and the set stays writable", async () => {
+  const { bed, pods } = await runningSet(5);
+  await pods[0].killNode();
+  await bed.writable();
+  await pods[4].killNode();
+  const survivors = pods.slice(1, 4);
+  await until(async () => (await bed.config(survivors)).members.filter(({ votes }) => votes).length === 3);
+  await until(async () => (await (await bed.primary(survivors)).sidecar.status()).next.reason !== "uncommitted");
+  await pods[3].killNode();
+  await bed.assertSafe({ among: pods.slice(1, 3) });
+});
+
+test("B7: a Terminating primary whose kubelet is gone hands over, and is removed once", async () => {
+  const { bed, pods, version } = await runningSet(3, { graceSeconds: 2 });
+  const [victim, ...others] = pods;
+  await bed.makePrimary(victim);
+  await victim.publish({ terminating: true, ready: false });
+  await bed.settled(others);
+  await bed.watchFor(4);
+  expect(bed.steps().slice(-2)).toEqual(["handover mongo-0", "remove mongo-0"]);
+  expect((await bed.config()).version).toBe(version + 1);
+  await bed.assertSafe();
+});

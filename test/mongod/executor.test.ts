@@ -1,0 +1,43 @@
+import { expect, onTestFinished, test } from "vitest";
+import { readSettings } from "../../src/config.js";
+import { Api } from "../../src/discovery/api.js";
+import { KubernetesSource } from "../../src/discovery/source.js";
+import { withhold } from "../../src/membership/members.js";
+import { apply } from "../../src/sidecar/apply.js";
+import { Observer } from "../../src/sidecar/observer.js";
+import { runningSet } from "../support/fixture.js";
+import { end } from "../support/processes.js";
+import { until } from "../support/wait.js";
+
+test("A12: a step whose plan has been overtaken writes nothing", async () => {
+  const { bed, pods } = await runningSet(3);
+  await Promise.all(pods.map(({ sidecar }) => end(sidecar.process)));
+  process.env.KUBECONFIG = bed.env.KUBECONFIG;
+  const settings = readSettings(pods[0].sidecar.env);
+  const observer = new Observer(settings, new KubernetesSource(new Api(), settings.discovery));
+  onTestFinished(() => observer.close());
+
+  const attemptAfter = async (interference) => {
+    await bed.makePrimary(pods[0]);
+    const snapshot = await until(async () => {
+      const observed = (await observer.observe(true)).snapshot;
+      return observed.local.committed && observed;
+    });
+    await interference();
+    const { members } = snapshot.local.config;
+    return apply({ kind: "demote", members: members.with(2, withhold(members[2])) }, snapshot, observer.connections);
+  };
+  const votes = async () => (await bed.config()).members.map((member) => member.votes);
+
+  const edit = () => bed.reconfigure(({ members }) => (members[1].tags.rack = "r1"));
+  expect(await attemptAfter(edit)).toEqual({ result: "stale", detail: "the configuration has changed" });
+  expect(await attemptAfter(() => bed.makePrimary(pods[1]))).toEqual({ result: "stale", detail: "this mongod is not the writable primary" });
+  const roundTrip = () => bed.makePrimary(pods[1]).then(() => bed.makePrimary(pods[0]));
+  expect(await attemptAfter(roundTrip)).toEqual({ result: "stale", detail: "there has been an election" });
+  expect(await votes()).toEqual([1, 1, 1]);
+
+  expect(await attemptAfter(() => {})).toEqual({ result: "applied" });
+  expect(await votes()).toEqual([1, 1, 0]);
+  expect((await bed.config()).members[1].tags.rack).toBe("r1");
+  await bed.assertSafe();
+});

@@ -1,0 +1,28 @@
+import { expect, test } from "vitest";
+import { runningSet } from "../support/fixture.js";
+import { until } from "../support/wait.js";
+
+const ORIGINAL = { hook: false, listOnly: true, graceSeconds: 10, quiesceMs: 15_000, quickElections: false, env: {} };
+
+test("B4: with no hook, 10 s of grace and a list-only Role, an ordered scale-down ends writable", async () => {
+  const { bed, pods } = await runningSet(3, ORIGINAL);
+  await bed.makePrimary(pods[2]);
+  await bed.scale(1, "ordered");
+  await bed.settled([pods[0]]);
+  await bed.assertSafe();
+  expect(pods[0].sidecar.log.filter(({ permission }) => permission === "list statefulsets")).toHaveLength(1);
+});
+
+test("B4: when the majority leaves at once, nothing is forced and the report points to recover", async () => {
+  const { bed, pods, version } = await runningSet(3, { hook: false, listOnly: true, graceSeconds: 10 });
+  await bed.scale(1, "parallel");
+  const { next } = await until(async () => {
+    const status = await pods[0].sidecar.status();
+    return status.next.reason === "needs-recover" && status;
+  });
+  expect(next.message).toContain("mongo-k8s-sidecar recover");
+  expect((await pods[0].run({ replSetGetConfig: 1 })).config.version).toBe(version);
+  await bed.scale(3);
+  await bed.settled(pods);
+  await bed.assertSafe();
+});

@@ -1,0 +1,18 @@
+import { expect, test } from "vitest";
+import { runningSet } from "../support/fixture.js";
+import { until } from "../support/wait.js";
+
+test("A5: each member in turn is cut off, and the minority changes nothing", async () => {
+  const { bed, pods, version } = await runningSet(3, { relayed: true });
+  for (const pod of pods) {
+    bed.isolated = [pod];
+    await until(async () => (await pod.sidecar.status()).next.reason === "needs-recover");
+    await bed.primary(pods.filter((other) => other !== pod));
+    await bed.writable();
+    expect((await pod.run({ replSetGetConfig: 1 })).config.version).toBe(version);
+    bed.isolated = [];
+    await bed.settled(pods);
+  }
+  expect((await bed.config()).version).toBe(version);
+  await bed.assertSafe();
+});

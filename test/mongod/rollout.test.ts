@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import { runningSet } from "../support/fixture.js";
+
+test.each([3, 5])("B1: a rolling restart of %i makes no reconfiguration", async (replicas) => {
+  // A slow machine may take longer over a restart than the quick windows allow.
+  const { bed, pods, version } = await runningSet(replicas, { env: {} });
+  await bed.rollout();
+  await bed.settled(pods);
+  expect((await bed.config()).version).toBe(version);
+  await bed.assertSafe();
+});
+
+test("B2: with IP names, each restart changes one host and keeps the member's options", async () => {
+  const { bed, pods } = await runningSet(3);
+  await bed.reconfigure(({ members }) => Object.assign(members[1], { priority: 0.5, tags: { ...members[1].tags, rack: "r1" } }));
+  const before = await bed.config();
+  await bed.rollout({ newIps: true });
+  await bed.settled(pods);
+  const after = await bed.config();
+  const withoutHosts = ({ members, settings }) => ({ settings, members: members.map((member) => ({ ...member, host: "" })) });
+  expect(withoutHosts(after)).toEqual(withoutHosts(before));
+  expect(after.version).toBe(before.version + 3);
+  await bed.assertSafe();
+});

@@ -1,0 +1,47 @@
+import { expect, test } from "vitest";
+import { explore, play } from "./histories.js";
+import { World } from "./world.js";
+
+const SEEDS = Array.from({ length: 20 }, (_, seed) => seed);
+const kinds = (world, from = 30) => world.promises.changes.filter(({ at }) => at > from).map(({ kind }) => kind);
+
+test("2,000 seeded histories keep the promises, and most end converged", () => {
+  const ends = explore(1, 2000);
+  expect(ends.converged + ends["needs-recover"]).toBe(2000);
+  expect(ends.converged).toBeGreaterThan(1500);
+});
+
+// oxfmt-ignore
+test.each([
+  ["B1: a rollout", {}, [["rollout", 0, 0]], "converged", []],
+  ["B2: a rollout with IP names", { dns: false }, [["rollout", 0, 0]], "converged", ["rename", "rename", "rename"]],
+  ["B10: scale to 0 and back", {}, [["scale", 0, 20], ["scale", 3, 0]], "converged", []],
+  ["B9: two of three lost", { revive: false }, [["killNode", 1, 0], ["killNode", 2, 0]], "needs-recover", []],
+  ["B13: scale to 1 with no hook while pod 0 is cut off", { hook: false }, [["partition", 1, 15], ["scale", 1, 60]], "needs-recover", []],
+])("%s", (_name, setup, faults, end, changes) => {
+  for (const seed of SEEDS) {
+    const played = play({ setup: { ...setup, seed }, faults });
+    expect([played.end, kinds(played.world)]).toEqual([end, changes]);
+  }
+});
+
+test.each([true, false])("B12: scale to 1 and back with the old disks while pod 0 is unreachable (hook: %s)", (hook) => {
+  for (const seed of SEEDS) {
+    const { world, end } = play({ setup: { seed, hook, listOnly: !hook }, faults: [["scale", 1, 60], ["partition", 1, 0], ["scale", 3, 60]] });
+    expect(end).toBe("converged");
+    expect(kinds(world)).not.toContain("force");
+  }
+});
+
+test.each([9, 3])("B11: one member of %i is up and down in turn for an hour, and changes die away", (replicas) => {
+  const world = new World({ replicas }).run(60);
+  // Down for longer than the simulator's window for a dead member, and then up for as long.
+  for (let minute = 0; minute < 60; minute++) world.inflict("crash", replicas === 9 ? 29 : 28).run(60);
+  expect(kinds(world, 60).length).toBeGreaterThan(0);
+  expect(kinds(world, 900)).toEqual([]);
+});
+
+test("a member removed in mid-sync, whose peers then move, is admitted again", () => {
+  const setup = { seed: 0, replicas: 2, dns: false, hook: false, listOnly: true };
+  expect(play({ setup, calmSeconds: 8, faults: [["partition", 1, 19], ["restart", 0, 4]] }).end).toBe("converged");
+});

@@ -1,0 +1,23 @@
+import { onTestFinished } from "vitest";
+import { Testbed } from "./testbed.js";
+
+/** A testbed that ends with the test, and prints its sidecars' logs if that failed. */
+export async function testbed(options = {}) {
+  const bed = await Testbed.create(options);
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state === "fail") {
+      const entries = bed.lines.map((line) => (line.startsWith("{") ? JSON.parse(line) : { msg: line }));
+      console.log(entries.filter(({ permission, version }) => !permission && !version).slice(-40).map(({ time = "", pod, msg, err }) => `${time.slice(14, 23)} ${pod}: ${msg} ${err?.stack ?? ""}`).join("\n"));
+    }
+    await bed.close();
+  });
+  return bed;
+}
+
+/** A set of so many members, with a majority writer at work. */
+export async function runningSet(replicas: number, options = {}) {
+  const bed = await testbed(options);
+  const pods = await bed.form(replicas);
+  await bed.startWriter();
+  return { bed, pods, version: (await bed.config()).version };
+}

@@ -1,0 +1,203 @@
+// The planner's tables, in one line each:
+//   given("0:primary 1:secondary 2:down").pod(2, "terminating").after("46s").expect("remove 2", "stuck-terminating")
+//
+// A word is `ordinal:state`, then marks after commas. A state of "fresh" or "outside" is a pod that is not a member;
+// the ordinal "x" is a foreign member. Marks: spare (vote withheld), novote, lag, hidden, priority=N, tag, uncounted.
+import { expect, test } from "vitest";
+import { readSettings } from "../../src/config.js";
+import { readCluster } from "../../src/discovery/cluster.js";
+import { check } from "../../src/membership/check.js";
+import { reasonToStay } from "../../src/membership/departure.js";
+import { BLANK_MEMORY, remember } from "../../src/membership/hysteresis.js";
+import { plainMember } from "../../src/membership/members.js";
+import { plan } from "../../src/membership/plan.js";
+import { podsToProbe } from "../../src/membership/probes.js";
+import { buildStatus } from "../../src/report/status.js";
+import { podManifest, statefulSetManifest } from "./manifests.js";
+
+export const fullName = (ordinal) => `mongo-${ordinal}.mongo.db.svc.cluster.local:27017`;
+export const FRESH = { kind: "fresh", setName: "rs0", configServer: false, collections: 0 };
+export const SILENT = { kind: "silent", cause: "unreachable", detail: "no answer" };
+const at = (seconds) => ({ term: 1, seconds, increment: 0 });
+const POD_STATES = { terminating: { terminating: true }, "not-ready": { ready: false }, ready: { ready: true, terminating: false }, pending: { ip: undefined, ready: false } };
+
+class Scenario {
+  members = [];
+  states = new Map<number, { state: string; marks: string[] }>();
+  pods = new Map<number, object>();
+  mongods = new Map();
+  self = 0;
+  version = 1;
+  term = 1;
+  committed = true;
+  /** Undefined when StatefulSets may not be read. */
+  sets;
+  apiDown = false;
+  resolves = true;
+  memory = BLANK_MEMORY;
+  now = 0;
+  readonly settings;
+
+  constructor(notation: string, env) {
+    const byIp = env.MONGO_SIDECAR_POD_LABELS !== undefined;
+    this.settings = readSettings(env);
+    for (const word of notation.split(" ")) {
+      const [who, state, ...marks] = word.split(/[:,]/);
+      const id = who === "x" ? 99 : Number(who);
+      if (who !== "x") this.pods.set(id, { name: `mongo-${id}`, ip: `10.0.0.${id}` });
+      if (state === "primary") this.self = id;
+      this.states.set(id, { state, marks });
+      if (state === "fresh" || state === "outside") continue;
+      const member = plainMember(id, who === "x" ? "dr.backup.example.com:27017" : byIp ? `10.0.0.${id}:27017` : fullName(id));
+      if (byIp && who !== "x") member.tags.sidecarPod = `mongo-${id}`;
+      if (state === "arbiter") Object.assign(member, { arbiter: true, priority: 0 });
+      for (const [mark, value] of marks.map((each) => each.split("="))) {
+        if (mark === "priority") member.priority = Number(value);
+        if (mark === "hidden") Object.assign(member, { hidden: true, priority: 0 });
+        if (mark === "tag") member.tags.rack = "r1";
+        if (mark === "spare") member.tags.sidecarPriority = String(member.priority);
+        if (mark === "spare" || mark === "novote") Object.assign(member, { votes: 0, priority: 0 });
+      }
+      this.members.push(member);
+    }
+    this.replicas(Math.max(...this.pods.keys()) + 1);
+  }
+
+  /** Sets any field, for the cases that the notation has no word for. */
+  with(changes) {
+    return Object.assign(this, changes);
+  }
+
+  replicas(count: number, annotations = {}) {
+    return this.with({ sets: [statefulSetManifest("mongo", count, annotations)] });
+  }
+
+  listOnly() {
+    return this.with({ sets: undefined });
+  }
+
+  from(self: number) {
+    return this.with({ self });
+  }
+
+  pod(ordinal: number, change) {
+    if (change === "absent") this.pods.delete(ordinal);
+    else this.pods.set(ordinal, { name: `mongo-${ordinal}`, ip: `10.0.0.${ordinal}`, ...this.pods.get(ordinal), ...(POD_STATES[change] ?? change) });
+    return this;
+  }
+
+  option(ordinal: number, options) {
+    return this.pod(ordinal, { annotations: Object.fromEntries(Object.entries(options).map(([name, value]) => [`mongo-k8s-sidecar/${name}`, value])) });
+  }
+
+  zones(letters: string) {
+    letters.split("").forEach((zone, ordinal) => {
+      this.pod(ordinal, { labels: { "topology.kubernetes.io/zone": zone } });
+      if (this.member(ordinal)) this.member(ordinal).tags.sidecarZone = zone;
+    });
+    return this;
+  }
+
+  /** The primary's view of a member, or the state of a pod that is not one. */
+  state(ordinal: number, state: string) {
+    this.states.set(ordinal, { state, marks: [] });
+    return this;
+  }
+
+  /** What a pod's own mongod says, when that differs from what its state implies. */
+  mongod(ordinal: number, answer) {
+    this.mongods.set(ordinal, answer);
+    return this;
+  }
+
+  member(id: number) {
+    return this.members.find((member) => member.id === id);
+  }
+
+  edit(id: number, changes) {
+    Object.assign(this.member(id), changes);
+    return this;
+  }
+
+  get config() {
+    return { name: "rs0", setId: "ours", version: this.version, term: 1, members: this.members };
+  }
+
+  get snapshot() {
+    const manifests = [...this.pods.values()].map((pod) => podManifest(pod));
+    const cluster = this.apiDown ? { kind: "unknown", reason: "api-unavailable", message: "" } : readCluster(manifests, this.sets, this.settings.discovery, "db");
+    const snapshot = { self: `mongo-${this.self}`, cluster, local: this.#mongodOf(this.self), probes: new Map() };
+    for (const { name } of podsToProbe(snapshot)) snapshot.probes.set(name, { mongod: this.#mongodOf(Number(name.split("-")[1])), resolves: this.resolves });
+    return snapshot;
+  }
+
+  get plan() {
+    const planned = plan(this.snapshot, this.memory, this.settings.rules, this.now);
+    this.memory = planned.memory;
+    if (planned.proposal) expect(check(planned.proposal.step, this.snapshot, this.settings.rules)).toEqual([]);
+    return planned;
+  }
+
+  get staysBecause() {
+    return reasonToStay(this.snapshot);
+  }
+
+  status(evidence = new Map()) {
+    return buildStatus({ cluster: this.snapshot.cluster, snapshot: this.snapshot, next: this.plan, evidence, now: Date.now() });
+  }
+
+  /** Lets time pass, a pass each second, and fails if a step falls due more than a second early. */
+  after(duration: string) {
+    const end = this.now + Number.parseFloat(duration) * 1000;
+    for (; this.now < end; this.now += 1000) {
+      const { proposal } = this.plan;
+      if (this.now < end - 1000) expect(proposal?.message, `at ${this.now / 1000} s`).toBeUndefined();
+    }
+    return this;
+  }
+
+  /** `step` is "wait", or a step and its subjects, which is then taken. */
+  expect(step: string, reason?: string, outcome = { result: "applied" }) {
+    const { proposal, reason: given } = this.plan;
+    const taken = proposal ? `${proposal.step.kind} ${(proposal.step.successor ? [proposal.step.successor] : proposal.subjects).join(" ")}` : "wait";
+    expect([taken.replaceAll("mongo-", ""), given]).toEqual([step, reason ?? given]);
+    if (!proposal) return this;
+    this.memory = remember(this.memory, proposal, outcome, this.now);
+    if (outcome.result !== "applied") return this;
+    if (proposal.step.members) this.with({ members: structuredClone(proposal.step.members), version: this.version + 1 });
+    return this;
+  }
+
+  #ordinalOf(member) {
+    return member.id === 99 ? 99 : Number(/mongo-(\d+)/.exec(member.tags.sidecarPod ?? member.host)?.[1] ?? member.id);
+  }
+
+  #mongodOf(ordinal: number) {
+    const override = this.mongods.get(ordinal);
+    if (override?.kind) return override;
+    const { state } = this.states.get(ordinal) ?? { state: "down" };
+    const { config } = this;
+    if (state === "down") return SILENT;
+    if (state === "fresh") return FRESH;
+    if (state === "outside" || !this.members.some((member) => this.#ordinalOf(member) === ordinal)) return { kind: "outside", config, position: at(100), ...override };
+    const statuses = this.members.map((member) => {
+      const seen = this.states.get(this.#ordinalOf(member)) ?? { state: "down", marks: [] };
+      const position = at(seen.marks.includes("lag") ? 90 : 100);
+      const known = seen.state === "fresh" || seen.state === "outside" ? "down" : seen.state;
+      return { id: member.id, state: known, self: this.#ordinalOf(member) === ordinal, position, uncounted: seen.marks.includes("uncounted") };
+    });
+    return { kind: "member", config, statuses, term: this.term, committed: this.committed, initialSync: false, position: at(100), ...override };
+  }
+}
+
+export const given = (notation: string, env = {}) => new Scenario(notation, env);
+export const givenByIp = (notation: string, env = {}) => given(notation, { MONGO_SIDECAR_POD_LABELS: "app=mongo", ...env });
+export const THREE = "0:primary 1:secondary 2:secondary";
+export const FIVE = `${THREE} 3:secondary 4:secondary`;
+
+/** Rows of a table: a name, and the line that asserts it. */
+export type Rows = Record<string, () => unknown>;
+
+export function table(rows: Rows) {
+  for (const [name, row] of Object.entries(rows)) test(name, () => void row());
+}

@@ -1,0 +1,69 @@
+// Finds the servers that tests run, installing them from conda-forge when it can.
+import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { MongoBinary } from "mongodb-memory-server";
+
+const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "mongo-k8s-sidecar");
+const DOWNLOAD_VERSION = "8.0.23";
+
+function onPath(program: string) {
+  return (process.env.PATH ?? "")
+    .split(delimiter)
+    .map((directory) => join(directory, program))
+    .find((path) => existsSync(path));
+}
+
+/** Undefined without micromamba. */
+function fromConda(environment: string, packages: string[], program: string) {
+  const prefix = join(CACHE, environment);
+  const complete = join(prefix, ".complete");
+  if (!existsSync(complete)) {
+    if (!onPath("micromamba")) return undefined;
+    console.log(`Installing ${packages.join(", ")} from conda-forge into ${prefix}`);
+    execFileSync("micromamba", ["create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", ...packages], { stdio: "inherit" });
+    writeFileSync(complete, "");
+  }
+  return join(prefix, "bin", program);
+}
+
+function required(path: string | undefined, program: string) {
+  if (path) return path;
+  throw new Error(`These tests need ${program}. Put it on PATH, or install micromamba so that it can come from conda-forge.`);
+}
+
+export function mongodOfVersion(version: string) {
+  return required(fromConda(`mongodb-${version}`, [`mongodb=${version}`], "mongod"), `mongod ${version}`);
+}
+
+export async function findMongod() {
+  const given = process.env.MONGOMS_SYSTEM_BINARY;
+  if (given && !existsSync(given)) throw new Error(`MONGOMS_SYSTEM_BINARY is ${given}, which does not exist.`);
+  const found = given || onPath("mongod") || fromConda("mongodb-8.0", ["mongodb=8.0"], "mongod");
+  return (
+    found ??
+    MongoBinary.getPath({ version: DOWNLOAD_VERSION }).catch((cause) => {
+      throw new Error("No mongod: put one on PATH, set MONGOMS_SYSTEM_BINARY, or install micromamba.", { cause });
+    })
+  );
+}
+
+export function versionOf(mongod: string) {
+  return /db version v(\S+)/.exec(spawnSync(mongod, ["--version"], { encoding: "utf8" }).stdout)[1];
+}
+
+const KUBERNETES = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd=3.4"];
+const TOOLS = {
+  "kube-apiserver": ["kubernetes-1.34", KUBERNETES],
+  etcd: ["kubernetes-1.34", KUBERNETES],
+  kubectl: ["kubernetes-1.34", KUBERNETES],
+  helm: ["helm", ["kubernetes-helm"]],
+  actionlint: ["actionlint", ["actionlint"]],
+  promtool: ["prometheus", ["prometheus"]],
+} as const;
+
+export function findTool(program: keyof typeof TOOLS) {
+  const [environment, packages] = TOOLS[program];
+  return required(onPath(program) ?? fromConda(environment, [...packages], program), program);
+}

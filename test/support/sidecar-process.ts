@@ -1,0 +1,51 @@
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { launch, runToEnd } from "./processes.js";
+
+export const MAIN = fileURLToPath(new URL("../../dist/main.js", import.meta.url));
+const isolated = (env) => ({ env: { PATH: process.env.PATH, HOME: "/nonexistent", ...env } });
+
+export const runCommand = (args: string[], env = {}) => runToEnd(process.execPath, [MAIN, ...args], isolated(env));
+
+/** dist/main.js, running as a sidecar. */
+export class SidecarProcess {
+  readonly process;
+  readonly lines: string[] = [];
+
+  constructor(
+    readonly env: Record<string, string>,
+    onLine = (_line: string) => {},
+  ) {
+    this.process = launch(process.execPath, [MAIN], isolated(env));
+    for (const input of [this.process.stdout, this.process.stderr]) {
+      createInterface({ input }).on("line", (line) => (this.lines.push(line), onLine(line)));
+    }
+  }
+
+  get log() {
+    return this.lines.map((line) => JSON.parse(line));
+  }
+
+  get(path: string) {
+    return fetch(`http://127.0.0.1:${this.env.MONGO_SIDECAR_HTTP_PORT}${path}`);
+  }
+
+  async status() {
+    return (await this.get("/status")).json();
+  }
+
+  async finding(pod: string) {
+    return (await this.status()).findings.find((finding) => finding.pod === pod);
+  }
+
+  /** The sum of the samples whose name and labels begin so. */
+  async metric(prefix: string) {
+    const lines = (await (await this.get("/metrics")).text()).split("\n");
+    return lines.filter((line) => line.startsWith(`mongo_sidecar_${prefix}`)).reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+  }
+
+  /** As `kubectl exec` would run it. */
+  exec(...args: string[]) {
+    return runCommand(args, this.env);
+  }
+}

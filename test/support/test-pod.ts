@@ -1,0 +1,168 @@
+// One pod of a testbed: a real mongod, a real sidecar, and the kubelet's part in their lives.
+import { randomInt, randomUUID } from "node:crypto";
+import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, rmSync, writeSync } from "node:fs";
+import { join } from "node:path";
+import { MongoClient } from "mongodb";
+import { MongoInstance } from "mongodb-memory-server";
+import { within } from "../../src/time.js";
+import { podManifest } from "./manifests.js";
+import { end, isRunning } from "./processes.js";
+import { Relay } from "./relay.js";
+import { SidecarProcess } from "./sidecar-process.js";
+import type { Testbed } from "./testbed.js";
+import { until } from "./wait.js";
+
+const newIp = () => `127.${randomInt(1, 255)}.${randomInt(255)}.${randomInt(2, 255)}`;
+
+export class TestPod {
+  uid = randomUUID();
+  ip: string;
+  ready = false;
+  terminating = false;
+  exists = false;
+  labels = {};
+  annotations = {};
+  env = {};
+  mongodArgs: string[] = [];
+  replSet: string | undefined;
+  loopbackOnly = false;
+  sidecar: SidecarProcess;
+  #mongod?: MongoInstance;
+  #relay?: Relay;
+  #client?: MongoClient;
+
+  constructor(
+    private readonly bed: Testbed,
+    readonly name: string,
+    readonly port: number,
+    readonly httpPort: number,
+  ) {
+    this.ip = bed.options.ip ?? newIp();
+    this.replSet = bed.options.replSet;
+  }
+
+  get fullName() {
+    return `${this.name}.mongo.${this.bed.api.namespace}.svc.cluster.local`;
+  }
+
+  get host() {
+    return `${this.bed.options.dns ? this.fullName : this.ip.includes(":") ? `[${this.ip}]` : this.ip}:${this.port}`;
+  }
+
+  get mongod() {
+    return this.#mongod?.mongodProcess;
+  }
+
+  get client() {
+    const options = { directConnection: true, serverSelectionTimeoutMS: 1000, connectTimeoutMS: 2000, minHeartbeatFrequencyMS: 100 };
+    return (this.#client ??= new MongoClient(`mongodb://127.0.0.1:${this.port}`, { ...options, ...this.bed.options.client }));
+  }
+
+  run(command, database = "admin") {
+    return this.client.db(database).command(command, { signal: AbortSignal.timeout(15_000) });
+  }
+
+  async publish(changes = {}) {
+    Object.assign(this, changes, { exists: true });
+    const { graceSeconds, owner, secondIp } = this.bed.options;
+    const { name, uid, ip, port, ready, terminating, labels, annotations } = this;
+    const manifest = podManifest({ name, uid, ip, port, ready, terminating, labels, annotations, graceSeconds, owner, ips: secondIp ? [ip, secondIp] : [ip] });
+    manifest.spec.containers[0].env = [{ name: "MONGO_SIDECAR_HTTP_PORT", value: String(this.httpPort) }];
+    await this.bed.api.put("pods", manifest);
+  }
+
+  async startMongod() {
+    const { relayed, quiesceMs, mongodArgs, keyFile, secondIp } = this.bed.options;
+    const dbPath = join(this.bed.directory, this.name);
+    mkdirSync(dbPath, { recursive: true });
+    if (this.bed.options.dns) this.#publishName();
+    const parameters = [`shutdownTimeoutMillisForSignaledShutdown=${quiesceMs}`, "diagnosticDataCollectionEnabled=false"];
+    // With test commands on, a mongod names itself when it connects, which the relay relies on.
+    if (relayed) parameters.push("enableTestCommands=1");
+    const args = ["--nounixsocket", "--wiredTigerCacheSizeGB", "0.25", "--oplogSize", "50", ...parameters.flatMap((each) => ["--setParameter", each])];
+    const ip = [...new Set(["127.0.0.1", ...(relayed || this.loopbackOnly ? [] : [this.ip, secondIp ?? this.ip])])].join();
+    this.#mongod = await MongoInstance.create({
+      instance: { port: this.port, ip, dbPath, replSet: this.replSet, auth: Boolean(keyFile), keyfileLocation: keyFile, launchTimeout: 90_000, args: [...args, ...mongodArgs, ...this.mongodArgs] },
+    });
+    if (relayed) this.#relay = await new Relay(this.port, (greeting) => this.bed.separates(this, greeting)).listen(this.ip);
+  }
+
+  async stopMongod(signal: NodeJS.Signals = "SIGKILL") {
+    await end(this.mongod, signal);
+    await this.#mongod?.stop();
+    this.#relay?.close();
+    void this.#client?.close();
+    this.#mongod = this.#relay = this.#client = undefined;
+  }
+
+  startSidecar() {
+    const env = { ...this.bed.env, POD_NAME: this.name, MONGO_SIDECAR_HTTP_PORT: String(this.httpPort), ...this.env };
+    this.sidecar = new SidecarProcess(env, (line) => this.bed.record(line));
+  }
+
+  /** Resolves once both containers run. */
+  async launch() {
+    await this.publish({ uid: randomUUID(), ready: false, terminating: false });
+    this.startSidecar();
+    await this.startMongod();
+  }
+
+  /** Resolves once the readiness probe has passed. */
+  async start() {
+    await this.launch();
+    await until(async () => (await this.sidecar.get("/readyz")).ok, 90);
+    await this.publish({ ready: true });
+  }
+
+  /** A power cut: peers meet silence, and the API shows no change. */
+  async killNode() {
+    this.mongod.kill("SIGSTOP");
+    await end(this.sidecar.process);
+  }
+
+  /** The containers end and the pod object goes. */
+  async destroy() {
+    await Promise.all([this.stopMongod(), end(this.sidecar?.process)]);
+    this.exists = false;
+    await this.bed.api.remove("pods", this.name);
+  }
+
+  /** `kubectl delete pod`. Without the hook, the sidecar is an ordinary container, and is signalled with mongod. */
+  async delete() {
+    await this.publish({ terminating: true });
+    const shutDown = async () => {
+      if (this.bed.options.hook) await this.sidecar.get("/prestop").catch(() => {});
+      else this.sidecar.process.kill("SIGTERM");
+      await end(this.mongod, "SIGTERM");
+    };
+    await within(this.bed.options.graceSeconds * 1000, shutDown());
+    await this.destroy();
+  }
+
+  wipe() {
+    if (isRunning(this.mongod)) throw new Error("Stop the mongod before wiping its disk.");
+    rmSync(join(this.bed.directory, this.name), { recursive: true, force: true });
+  }
+
+  moveToNewIp() {
+    this.ip = newIp();
+  }
+
+  /** Only ever into the private copy of /etc/hosts that private-hosts.sh has mounted. */
+  #publishName() {
+    const hosts = process.env.PRIVATE_HOSTS_FILE;
+    if (!hosts) throw new Error("DNS names need a private hosts file: run this through test/support/private-hosts.sh.");
+    const text = readFileSync(hosts, "utf8");
+    const old = text.split("\n").find((line) => line.endsWith(` ${this.fullName}`));
+    const line = `${this.ip.padEnd(16)} ${this.fullName}`;
+    // In place, since other tests append to the file meanwhile.
+    if (old) writeAt(hosts, text.indexOf(old), line);
+    else appendFileSync(hosts, `${line}\n`);
+  }
+}
+
+function writeAt(path: string, position: number, text: string) {
+  const file = openSync(path, "r+");
+  writeSync(file, text, position);
+  closeSync(file);
+}

@@ -1,0 +1,200 @@
+// A StatefulSet on this machine: real mongods and sidecars on loopback addresses, and the controller's part played by hand.
+import assert from "node:assert/strict";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { within } from "../../src/time.js";
+import { statefulSetManifest } from "./manifests.js";
+import { freePort } from "./ports.js";
+import { end, isRunning } from "./processes.js";
+import { StandInApi } from "./stand-in-api.js";
+import { TestPod } from "./test-pod.js";
+import { until } from "./wait.js";
+import { Writer } from "./writer.js";
+
+/** The windows, shortened so that a test crosses them in seconds. */
+export const QUICK = {
+  MONGO_SIDECAR_SLEEP_SECONDS: "0.5",
+  MONGO_SIDECAR_UNHEALTHY_SECONDS: "2",
+  MONGO_SIDECAR_STABLE_SECONDS: "1",
+};
+
+const DEFAULTS = {
+  env: QUICK,
+  replSet: "rs0",
+  owner: "StatefulSet",
+  hook: true,
+  graceSeconds: 30,
+  quiesceMs: 300,
+  mongodArgs: [],
+  /** Shortens the election timeout and heartbeats, as a person could, once the first member is up. */
+  quickElections: true,
+};
+
+export class Testbed {
+  readonly directory = mkdtempSync(join(tmpdir(), "sidecar-test-"));
+  readonly pods: TestPod[] = [];
+  readonly lines: string[] = [];
+  readonly options;
+  readonly api;
+  env;
+  writer?: Writer;
+  /** The pods that are cut off from the others. */
+  isolated: TestPod[] = [];
+  onLine = (_entry) => {};
+
+  private constructor(options) {
+    this.options = { ...DEFAULTS, ...options };
+    this.api = options.api ?? new StandInApi(options.listOnly);
+  }
+
+  static async create(options = {}) {
+    const bed = new Testbed(options);
+    const KUBECONFIG = bed.file("kubeconfig", await bed.api.start());
+    const naming = bed.options.dns ? {} : { MONGO_SIDECAR_POD_LABELS: "app=mongo" };
+    bed.env = { KUBECONFIG, ...naming, ...bed.options.env };
+    return bed;
+  }
+
+  file(name: string, content: string) {
+    writeFileSync(join(this.directory, name), content, { mode: 0o600 });
+    return join(this.directory, name);
+  }
+
+  record(line: string) {
+    this.lines.push(line);
+    if (line.startsWith("{")) this.onLine(JSON.parse(line));
+  }
+
+  /** The steps that sidecars have logged as done, such as "remove mongo-2". */
+  steps() {
+    const done = this.lines.map((line) => JSON.parse(line)).filter(({ outcome, step }) => outcome === "applied" && step !== "redirect");
+    return done.map(({ step, subjects }) => `${step} ${subjects.join(" ")}`);
+  }
+
+  async pod(name: string) {
+    const known = this.pods.find((pod) => pod.name === name);
+    if (known) return known;
+    const pod = new TestPod(this, name, await freePort(), await freePort());
+    this.pods.push(pod);
+    this.#aimWriter();
+    return pod;
+  }
+
+  /** Declares the replicas, and gives their pods without starting them. */
+  async declare(replicas: number, family = "mongo") {
+    if (this.options.owner === "StatefulSet") await this.api.put("statefulsets", statefulSetManifest(family, replicas));
+    const pods: TestPod[] = [];
+    for (let ordinal = 0; ordinal < replicas; ordinal++) pods.push(await this.pod(`${family}-${ordinal}`));
+    return pods;
+  }
+
+  async scale(replicas: number, policy: "parallel" | "ordered" = "parallel") {
+    const wanted = await this.declare(replicas);
+    const surplus = this.pods.filter((pod) => pod.exists && /^mongo-\d+$/.test(pod.name) && !wanted.includes(pod)).reverse();
+    const tasks = [...wanted.filter((pod) => !pod.exists).map((pod) => () => pod.start()), ...surplus.map((pod) => () => pod.delete())];
+    if (policy === "parallel") await Promise.all(tasks.map((task) => task()));
+    else for (const task of tasks) await task();
+    return wanted;
+  }
+
+  async form(replicas: number) {
+    const pods = await this.scale(replicas);
+    await this.settled(pods);
+    if (this.options.quickElections) {
+      await this.reconfigure((config) => Object.assign(config.settings, { electionTimeoutMillis: 3000, heartbeatIntervalMillis: 500, heartbeatTimeoutSecs: 2 }));
+      await this.settled(pods);
+    }
+    return pods;
+  }
+
+  async rollout({ newIps = false } = {}) {
+    for (const pod of this.pods.filter(({ exists }) => exists).reverse()) {
+      await pod.delete();
+      if (newIps) pod.moveToNewIp();
+      await pod.start();
+    }
+  }
+
+  separates(pod: TestPod, greeting: string) {
+    if (this.isolated.length === 0) return false;
+    const caller = this.pods.find(({ name, port }) => greeting.includes(`mongo-k8s-sidecar/${name}\0`) || greeting.includes(`:${port}\0`));
+    return caller !== undefined && this.isolated.includes(caller) !== this.isolated.includes(pod);
+  }
+
+  /** The writable primary among `pods`, once there is one. */
+  primary(pods = this.pods): Promise<TestPod> {
+    const writable = async (pod) => ((await within(1500, pod.run({ hello: 1 })))?.isWritablePrimary ? pod : Promise.reject(new Error("No primary")));
+    return until(() => Promise.any(pods.filter(({ mongod }) => isRunning(mongod)).map(writable)));
+  }
+
+  async config(pods = this.pods) {
+    return until(async () => (await (await this.primary(pods)).run({ replSetGetConfig: 1 })).config);
+  }
+
+  /** A person's reconfiguration. */
+  reconfigure(edit) {
+    return until(async () => {
+      const { term: _term, ...config } = await this.config();
+      edit(config);
+      return (await this.primary()).run({ replSetReconfig: { ...config, version: config.version + 1 } });
+    });
+  }
+
+  async makePrimary(pod: TestPod) {
+    await until(async () => (await pod.run({ hello: 1 })).isWritablePrimary || (await pod.run({ replSetStepUp: 1 }), false));
+  }
+
+  /** Waits until exactly these pods are healthy members, with that many real votes, in a committed configuration. */
+  settled(pods: TestPod[], voters = pods.length <= 2 ? pods.length : Math.min(7, pods.length - ((pods.length + 1) % 2))) {
+    return until(async () => {
+      const primary = await this.primary(pods);
+      const { members, votingMembersCount } = await primary.run({ replSetGetStatus: 1 });
+      const healthy = members.map(({ name, state, stateStr }) => ([1, 2, 7].includes(state) ? name : `${name} ${stateStr}`));
+      assert.deepEqual({ healthy: healthy.sort(), votingMembersCount }, { healthy: pods.map(({ host }) => host).sort(), votingMembersCount: voters });
+      return (await primary.run({ replSetGetConfig: 1, commitmentStatus: true })).commitmentStatus;
+    }, 90);
+  }
+
+  async startWriter(pauseMs?: number) {
+    this.writer = new Writer(this.options.client, pauseMs);
+    this.#aimWriter();
+    await this.writable();
+  }
+
+  /** Waits for further majority writes to be acknowledged. */
+  async writable() {
+    const before = this.writer.acknowledged.length;
+    await until(() => this.writer.acknowledged.length > before + 3);
+  }
+
+  /** Waits until each of these sidecars has looked at the set for so many more seconds, as its own pass count shows. */
+  async watchFor(seconds: number, pods = this.pods.filter(({ sidecar }) => isRunning(sidecar?.process))) {
+    const passes = ({ sidecar }) => sidecar.metric("pass_duration_seconds_count");
+    const from = performance.now();
+    await until(() => performance.now() - from > seconds * 1000, seconds + 1);
+    await Promise.all(pods.map(async (pod) => passes(pod).then((before) => until(async () => (await passes(pod)) > before))));
+  }
+
+  /** One set, writable, with every acknowledged write, and never forced unless `forced`. */
+  async assertSafe({ forced = false, among = this.pods } = {}) {
+    await this.writable();
+    assert.deepEqual(await until(async () => this.writer.missingFrom((await this.primary(among)).client)), []);
+    const { version, settings } = await this.config(among);
+    assert.equal(version > 10_000, forced, `the configuration's version is ${version}`);
+    for (const pod of among.filter(({ mongod }) => isRunning(mongod))) {
+      const stored = await until(() => pod.client.db("local").collection("system.replset").findOne());
+      assert.equal(String((stored ?? { settings }).settings.replicaSetId), String(settings.replicaSetId));
+    }
+  }
+
+  async close() {
+    await Promise.all([this.writer?.stop(), ...this.pods.flatMap((pod) => [pod.stopMongod(), end(pod.sidecar?.process)])]);
+    await this.api.stop();
+    rmSync(this.directory, { recursive: true, force: true });
+  }
+
+  #aimWriter() {
+    this.writer?.writeTo(this.pods.map(({ port }) => `127.0.0.1:${port}`));
+  }
+}

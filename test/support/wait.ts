@@ -1,0 +1,18 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** Polls until `attempt` neither throws nor gives false or undefined, and returns what it gave. */
+export async function until<T>(attempt: () => T | Promise<T>, seconds = 60, everyMs = 100): Promise<T> {
+  const deadline = performance.now() + seconds * 1000;
+  for (;;) {
+    let failure;
+    try {
+      const result = await attempt();
+      if (result !== false && result !== undefined) return result;
+      failure = new Error(`Never came true: ${attempt.toString()}`);
+    } catch (error) {
+      failure = error;
+    }
+    if (performance.now() > deadline) throw failure;
+    await sleep(everyMs);
+  }
+}

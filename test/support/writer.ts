@@ -1,0 +1,62 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { MongoClient } from "mongodb";
+
+const ATTEMPT_MS = 3000;
+
+/**
+ * Writes with w: "majority" to every mongod that calls itself primary, each by a connection of its own,
+ * so that a second primary would take writes too.
+ */
+export class Writer {
+  readonly acknowledged: { id: number; at: number }[] = [];
+  readonly #loops = new Map<string, Promise<void>>();
+  #addresses = new Set<string>();
+  #next = 0;
+
+  constructor(
+    private readonly options = {},
+    private readonly pauseMs = 20,
+  ) {}
+
+  writeTo(addresses: string[]) {
+    this.#addresses = new Set(addresses);
+    for (const address of addresses.filter((each) => !this.#loops.has(each))) this.#loops.set(address, this.#write(address));
+    return this;
+  }
+
+  async stop() {
+    this.#addresses.clear();
+    await Promise.all(this.#loops.values());
+  }
+
+  /** The longest time between two acknowledgements since `from`. */
+  longestPauseMs(from = 0) {
+    const times = this.acknowledged.map(({ at }) => at).filter((at) => at >= from);
+    return times.slice(1).reduce((longest, at, index) => Math.max(longest, at - times[index]), 0);
+  }
+
+  async missingFrom(primary: MongoClient) {
+    const expected = this.acknowledged.map(({ id }) => id);
+    const present = new Set(await primary.db("app").collection("writes").distinct("_id"));
+    return expected.filter((id) => !present.has(id));
+  }
+
+  async #write(address: string) {
+    const timeouts = { serverSelectionTimeoutMS: 1000, connectTimeoutMS: ATTEMPT_MS, heartbeatFrequencyMS: 1000, minHeartbeatFrequencyMS: 100 };
+    const client = new MongoClient(`mongodb://${address}`, { directConnection: true, ...timeouts, ...this.options });
+    const run = (command) => client.db("app").command(command, { signal: AbortSignal.timeout(ATTEMPT_MS) });
+    for (let writable = false; this.#addresses.has(address); await sleep(writable ? this.pauseMs : 50)) {
+      try {
+        writable ||= (await run({ hello: 1 })).isWritablePrimary;
+        if (!writable) continue;
+        const id = this.#next++;
+        const reply = await run({ insert: "writes", documents: [{ _id: id }], writeConcern: { w: "majority", wtimeout: ATTEMPT_MS } });
+        if (reply.n === 1 && !reply.writeConcernError) this.acknowledged.push({ id, at: performance.now() });
+      } catch {
+        writable = false;
+      }
+    }
+    this.#loops.delete(address);
+    void client.close();
+  }
+}

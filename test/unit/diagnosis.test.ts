@@ -1,0 +1,51 @@
+import { expect, test } from "vitest";
+import { formatStatus } from "../../src/cli/table.js";
+import { relabellings } from "../../src/report/role-label.js";
+import { given, SILENT, THREE } from "../support/given.js";
+
+const JOINING = "0:primary 1:fresh";
+const silent = (cause, detail = "detail") => ({ kind: "silent", cause, detail });
+const keyRejected = () => {
+  const set = given("0:primary 1:down 2:secondary");
+  return set.mongod(0, { statuses: set.snapshot.local.statuses.map((status) => ({ ...status, keyRejected: status.id === 1 })) });
+};
+
+// oxfmt-ignore
+test.each([
+  ["C7", "no-replset", /--replSet/, given(JOINING).mongod(1, { kind: "standalone" })],
+  ["C8", "name-unresolved", /NAME is mongodb.*subdomain.* is mongo\..*publishNotReadyAddresses/, given(JOINING, { KUBERNETES_MONGO_SERVICE_NAME: "mongodb" }).with({ resolves: false })],
+  ["C8", "name-unresolved", /headless.*publishNotReadyAddresses/, given(JOINING).with({ resolves: false })],
+  ["C9", "readiness-deadlock", /deadlock.*\/readyz.*REQUIRE_READY=false/, given(JOINING).pod(1, "not-ready")],
+  ["C11", "key-mismatch", /--keyFile/, keyRejected()],
+  ["C11", "tls-failed", /MONGO_TLS_CA/, given(JOINING).mongod(1, silent("tls"))],
+  ["C11", "member-recovering", /too stale/, given("0:primary 1:recovering 2:secondary")],
+  ["an old server", "server-too-old", /4\.4 or later/, given(JOINING).mongod(1, silent("too-old"))],
+  ["a missing pod", "pod-absent", /does not exist/, given(JOINING).pod(1, "absent")],
+])("%s: %s names its remedy, and the pod is not added", (_scenario, reason, words, set) => {
+  expect(set.expect("wait").status()).toMatchObject({ health: "degraded", findings: [{ pod: "mongo-1", reason, message: expect.stringMatching(words) }] });
+});
+
+test("the table shows pods, members, tolerance and the countdown, and has colour only when asked", () => {
+  const status = given("0:primary 1:secondary,lag 2:down x:secondary,novote").zones("abc").mongod(2, SILENT).after("20s").status();
+  expect(formatStatus(status, false).split("\n").filter((line) => !line.startsWith("  "))).toEqual([
+    "DEGRADED: set rs0, primary mongo-0, 3 voters, survives 0 more failures (seen from mongo-0)",
+    "",
+    "NAME                         POD       MEMBER     VOTE  LAG   ZONE",
+    "dr.backup.example.com:27017  foreign   SECONDARY  no    0 s   -",
+    "mongo-0                      eligible  PRIMARY    yes   0 s   a",
+    "mongo-1                      eligible  SECONDARY  yes   10 s  b",
+    "mongo-2                      eligible  DOWN       yes   -     c",
+    "",
+    "mongo-2: mongod-unreachable",
+    "",
+    "Next, in 280 s: dead",
+  ]);
+  expect(given(THREE).status().health).toBe("healthy");
+});
+
+test("between two claims to the primary label, the higher term wins", () => {
+  const claim = (term) => ({ labels: { "mongo-k8s-sidecar/role": "primary" }, annotations: { "mongo-k8s-sidecar/term": `ours/${term}` } });
+  const changes = (term) => relabellings(given(THREE).with({ term }).pod(0, claim(term)).pod(1, claim(5)).snapshot).map(({ pod, role }) => [pod.name, role]);
+  expect(changes(6)).toEqual([["mongo-1", undefined]]);
+  expect(changes(4)).toEqual([["mongo-0", undefined]]);
+});

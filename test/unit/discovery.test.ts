@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { readSettings } from "../../src/config.js";
+import { readCluster } from "../../src/discovery/cluster.js";
+import { deriveScope } from "../../src/discovery/scope.js";
+import { formatSelector } from "../../src/discovery/selector.js";
+import { BLANK_MEMORY } from "../../src/membership/hysteresis.js";
+import { plan } from "../../src/membership/plan.js";
+import { buildStatus } from "../../src/report/status.js";
+import { given } from "../support/given.js";
+import { podManifest, statefulSetManifest } from "../support/manifests.js";
+
+const read = (pods, sets = [statefulSetManifest("mongo", 3)], env = {}) => readCluster(pods, sets, readSettings(env).discovery, "db");
+const pod = (changes = {}) => podManifest({ name: "mongo-1", ip: "10.0.0.1", ...changes });
+
+test.each([
+  [undefined, pod()],
+  ["terminating", pod({ terminating: true })],
+  ["not-ready", pod({ ready: false })],
+  ["not-running", pod({ ip: undefined })],
+  ["no-ip", { ...pod(), status: { phase: "Running" } }],
+  ["retired", pod({ name: "mongo-10" })],
+  ["retired", pod({ owner: "ReplicaSet", terminating: true })],
+])("a pod's exclusion is %s", (exclusion, manifest) => {
+  expect(read([manifest]).pods[0].exclusion).toBe(exclusion);
+});
+
+test("a StatefulSet's range starts at its first ordinal", () => {
+  const set = statefulSetManifest("mongo", 2);
+  set.spec.ordinals = { start: 9 };
+  const { pods } = read(["mongo-10", "mongo-11", "mongo-8", "mongo-9"].map((name) => pod({ name })), [set]);
+  expect(pods.map(({ name, exclusion }) => `${name} ${exclusion}`)).toEqual(["mongo-8 retired", "mongo-9 undefined", "mongo-10 undefined", "mongo-11 retired"]);
+});
+
+test("the port is MONGO_PORT, else the named container port, else 27017", () => {
+  expect(read([pod({ port: 1 })], [], { MONGO_PORT: "2" }).pods[0].port).toBe(2);
+  expect(read([pod({ port: 1 })]).pods[0].port).toBe(1);
+  expect(read([{ metadata: { name: "a" } }]).pods[0].port).toBe(27_017);
+});
+
+test("A7: pods without IP, status, conditions or labels cause no crash and no step", () => {
+  const bare = [{}, { metadata: { name: "mongo-1" } }, { metadata: { name: "mongo-2" }, spec: {}, status: {} }, { metadata: { name: "mongo-12" }, status: { phase: "Running", podIP: "10.0.0.12" } }];
+  const cluster = read([pod({ name: "mongo-0" }), ...bare]);
+  const { snapshot: base, settings } = given("0:primary");
+  const snapshot = { ...base, cluster };
+  const next = plan(snapshot, BLANK_MEMORY, settings.rules, 0);
+  expect(next.proposal).toBeUndefined();
+  expect(buildStatus({ cluster, snapshot, next, evidence: new Map(), now: 0 }).findings).toHaveLength(4);
+});
+
+test("without a selector, the owner's is used, or the labels that outlast a revision", () => {
+  const labels = { "controller-revision-hash": "1", "statefulset.kubernetes.io/pod-name": "mongo-1", "helm.sh/chart": "m-1", "mongo-k8s-sidecar/role": "primary", team: "a" };
+  expect(formatSelector(deriveScope(pod({ labels }), [statefulSetManifest("mongo", 3)]).selector)).toBe("app=mongo");
+  expect(formatSelector(deriveScope(pod({ labels })).selector)).toBe("app=mongo,team=a");
+});
