@@ -9,8 +9,24 @@ export default defineConfig({
       { test: { name: "unit", include: ["test/unit/*.test.ts", "test/simulator/*.test.ts"], testTimeout: 180_000 } },
       // After the unit tests, whose simulator would starve the servers of CPU.
       { test: { name: "mongod", include: ["test/mongod/*.test.ts"], ...onServers, sequence: { groupOrder: 1 } } },
-      { test: { name: "kube", include: ["test/kube/*.test.ts"], ...onServers, sequence: { groupOrder: 2 } } },
-      { test: { name: "e2e", include: ["test/e2e/*.test.ts"], testTimeout: 900_000, hookTimeout: 300_000, sequence: { groupOrder: 3 } } },
+      {
+        test: {
+          name: "kube",
+          include: ["test/kube/*.test.ts"],
+          ...onServers,
+          globalSetup: [...onServers.globalSetup, "test/support/control-plane.ts"],
+          sequence: { groupOrder: 2 },
+        },
+      },
+      {
+        test: {
+          name: "e2e",
+          include: ["test/e2e/*.test.ts"],
+          testTimeout: 900_000,
+          hookTimeout: 300_000,
+          sequence: { groupOrder: 3 },
+        },
+      },
     ],
   },
 });

@@ -35,6 +35,9 @@ const horizons = pairs(
   "pairs of a name and a DNS name with a port, such as outside={pod}.example.com:27017",
 );
 
+const priority = decimal(0, 1000, "a number");
+const delay = integer(0, 31_622_400, "a whole number of seconds");
+
 export function canBePrimary(options: DeclaredOptions): boolean {
   return !(options.arbiter || options.hidden || options.delay || options.voting === false || options.priority === 0);
 }
@@ -47,6 +50,7 @@ interface Metadata {
 
 function parseOptions({ name = "", labels = {}, annotations = {} }: Metadata): DeclaredOptions {
   const keys = [...Object.keys(labels), ...Object.keys(annotations)].filter((key) => key.startsWith(PREFIX));
+  if (keys.length === 0) return {};
   const stranger = keys.find((key) => !OWN_NAMES.has(key.slice(PREFIX.length)));
   if (stranger) throw new InputError(`${stranger} is no member option: expected one of ${OPTION_NAMES.join(", ")}.`);
 
@@ -60,9 +64,9 @@ function parseOptions({ name = "", labels = {}, annotations = {} }: Metadata): D
     return value;
   };
   const options: DeclaredOptions = {
-    priority: read("priority", decimal(0, 1000, "a number")),
+    priority: read("priority", priority),
     hidden: read("hidden", flag),
-    delay: read("delay-seconds", integer(0, 31_622_400, "a whole number of seconds")),
+    delay: read("delay-seconds", delay),
     voting: read("votes", flag),
     arbiter: read("arbiter", flag),
     tags: read("tags", tags),

@@ -58,5 +58,5 @@ export function hostnameIn(name: string, pods: readonly Pod[], naming: Naming): 
 /** Whether other pods can no longer, or never could, reach the pod at `host`. */
 export function isOutdated(host: string, pod: Pod): boolean {
   const { name, port } = parseAddress(host);
-  return port !== pod.port || (isIp(name) ? !pod.ips.includes(name) : !name.includes("."));
+  return port !== pod.port || (!pod.ips.includes(name) && (!name.includes(".") || isIp(name)));
 }

@@ -61,6 +61,8 @@ export function withHost(member: Member, host: string, podName: string): Member 
 
 /** The member with what its pod declares. It may lose its vote by this, but never gains one. */
 export function withDeclared(member: Member, { options, zone }: Pod): Member {
+  const restoring = member.votes > 0 && PRIORITY_TAG in member.tags;
+  if (!restoring && zone === undefined && Object.keys(options).length === 0) return member;
   const horizons = options.horizons ?? member.horizons;
   if (member.arbiter) return { ...member, horizons };
   const hidden = options.hidden ?? member.hidden;

@@ -19,7 +19,7 @@ export function optionUpdates({ seats, config }: Situation): Proposal[] {
   const uniform = new Set(declared.map(({ member }) => horizonNames(member.horizons))).size === 1;
   const changes = declared
     .map(({ seat, member }) => ({ seat, member: uniform ? member : { ...member, horizons: seat.member.horizons } }))
-    .filter(({ seat, member }) => !sameMember(seat.member, member));
+    .filter(({ seat, member }) => member !== seat.member && !sameMember(seat.member, member));
 
   const propose = (kind: "update" | "demote", chosen: typeof changes): Proposal => {
     const subjects = chosen.map(({ seat }) => seat.name);

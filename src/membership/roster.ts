@@ -80,10 +80,27 @@ function assignPods(cluster: Cluster, naming: Naming, config: Configuration): Ma
   return assigned;
 }
 
+interface Placement {
+  readonly cluster: Cluster;
+  readonly naming: Naming;
+  readonly assigned: ReadonlyMap<number, string>;
+}
+
+/** One pass pairs the same members and pods several times, and the pairing costs members × pods. */
+const placements = new WeakMap<Configuration, Placement>();
+
+function placementOf(cluster: Cluster, config: Configuration): Placement {
+  const known = placements.get(config);
+  if (known?.cluster === cluster) return known;
+  const naming = namingFor(cluster, config);
+  const placement = { cluster, naming, assigned: assignPods(cluster, naming, config) };
+  placements.set(config, placement);
+  return placement;
+}
+
 export function readRoster({ self, local, probes }: Snapshot, cluster: Cluster, config: Configuration): Roster {
   const statuses = local.kind === "member" ? local.statuses : [];
-  const naming = namingFor(cluster, config);
-  const assigned = assignPods(cluster, naming, config);
+  const { naming, assigned } = placementOf(cluster, config);
   const primary = statuses.find(({ state }) => state === "primary")?.position;
 
   const seats = config.members.map((member): Seat => {

@@ -2,7 +2,14 @@
 import type { Cluster, Naming, Pod } from "../discovery/types.js";
 import { addressOf, formatAddress, isOutdated, namingFor } from "./addresses.js";
 import { withHost } from "./members.js";
-import { compareConfigurations, hasEmptyDisk, holdsConfiguration, ownHost, seesPrimary, type HoldingMongod } from "./mongods.js";
+import {
+  compareConfigurations,
+  hasEmptyDisk,
+  holdsConfiguration,
+  ownHost,
+  seesPrimary,
+  type HoldingMongod,
+} from "./mongods.js";
 import { recordedPod } from "./roster.js";
 import type { Configuration, Member, Snapshot } from "./types.js";
 
@@ -60,6 +67,8 @@ export function isStranded(snapshot: Snapshot): boolean {
   const { cluster, local, self } = snapshot;
   if (cluster.kind === "unknown" || local.kind !== "member" || seesPrimary(local)) return false;
   const { config, naming, witness } = readRemains(snapshot, cluster, local);
-  const seated = config.members.some((member) => member.host === ownHost(local) || recordedPod(member, cluster, naming) === self);
+  const seated = config.members.some(
+    (member) => member.host === ownHost(local) || recordedPod(member, cluster, naming) === self,
+  );
   return witness !== undefined && !seated;
 }

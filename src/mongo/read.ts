@@ -25,7 +25,9 @@ async function findLocal<T>(
 
 /** The count is all that can be had: a mongod that is in no set refuses listDatabases. */
 export async function countCollections(connection: Connection): Promise<number> {
-  const reply = await ifAllowed(connection.read<{ catalogStats?: { collections: number } }>({ serverStatus: 1, metrics: 0, wiredTiger: 0 }));
+  const reply = await ifAllowed(
+    connection.read<{ catalogStats?: { collections: number } }>({ serverStatus: 1, metrics: 0, wiredTiger: 0 }),
+  );
   return reply?.catalogStats?.collections ?? 0;
 }
 
@@ -71,7 +73,12 @@ async function readFresh(connection: Connection): Promise<FreshMongod> {
     (await ifAllowed(connection.read<CommandLine>({ getCmdLineOpts: 1 })))?.parsed.replication ?? {};
   // --replSet may be followed by a slash and a seed list.
   const setName = (replSet ?? replSetName)?.split("/")[0];
-  return { kind: "fresh", setName, configServer: Boolean(hello.configsvr), collections: await countCollections(connection) };
+  return {
+    kind: "fresh",
+    setName,
+    configServer: Boolean(hello.configsvr),
+    collections: await countCollections(connection),
+  };
 }
 
 async function readAnswering(connection: Connection): Promise<Mongod> {

@@ -68,7 +68,10 @@ function describeObstacle(
         message: `${name}'s mongod already serves a set of this name as ${ownHost(mongod) ?? "a member that we cannot identify"}. Give that member the pod's own name.`,
       };
     case "holds-data":
-      return { reason: obstacle, message: `${name} holds more collections than the set, from a life without --replSet, and joining would erase them. Save them, then empty its volume.` };
+      return {
+        reason: obstacle,
+        message: `${name} holds more collections than the set, from a life without --replSet, and joining would erase them. Save them, then empty its volume.`,
+      };
     case "horizons-differ": {
       const names = horizonNames(config.members[0]?.horizons);
       return {

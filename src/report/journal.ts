@@ -10,7 +10,13 @@ import { harmless } from "./text.js";
 /** A finding is logged once it has lasted this long. Every start passes through some, and those get longer. */
 const SETTLE_MS = 2000;
 const SETTLE_AT_START_MS = 6000;
-const AT_EVERY_START: readonly Reason[] = ["pod-absent", "pod-not-ready", "mongod-unreachable", "readiness-deadlock", "member-down"];
+const AT_EVERY_START: readonly Reason[] = [
+  "pod-absent",
+  "pod-not-ready",
+  "mongod-unreachable",
+  "readiness-deadlock",
+  "member-down",
+];
 
 export interface Standing extends Finding {
   readonly since: number;

@@ -71,13 +71,11 @@ function entriesOf({ pods, statefulSets }: Cluster, seats: readonly Seat[] = [])
     ...statefulSets.flatMap(wantedNames),
     ...seats.map(({ name }) => name),
   ]);
-  return [...names]
-    .sort(compareNames)
-    .map((name) => ({
-      name,
-      pod: pods.find((pod) => pod.name === name),
-      seat: seats.find((seat) => seat.name === name),
-    }));
+  return [...names].sort(compareNames).map((name) => ({
+    name,
+    pod: pods.find((pod) => pod.name === name),
+    seat: seats.find((seat) => seat.name === name),
+  }));
 }
 
 function rowOf({ name, pod, seat }: Entry, seated: boolean): Row {

@@ -35,10 +35,10 @@ export class Observer {
     const config = configurationOf(local);
     const leaderless = config !== undefined && !seesPrimary(local);
     const probes = await this.#prober.probe(podsToProbe(snapshot), namingFor(cluster, config), leaderless);
-    const dataAtRisk = [...probes.values()].some(
-      ({ mongod }) => mongod.kind === "fresh" && mongod.collections > 0,
-    );
-    const localCollections = dataAtRisk ? await countCollections(this.connections.local).catch(() => undefined) : undefined;
+    const dataAtRisk = [...probes.values()].some(({ mongod }) => mongod.kind === "fresh" && mongod.collections > 0);
+    const localCollections = dataAtRisk
+      ? await countCollections(this.connections.local).catch(() => undefined)
+      : undefined;
     return { snapshot: { ...snapshot, probes, localCollections }, listed };
   }
 

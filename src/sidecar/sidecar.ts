@@ -45,7 +45,8 @@ export class Sidecar {
     if (performance.now() - this.#readiness.at > READINESS_FRESH_MS) {
       const mongod = await readMongod(this.#observer.connections.local);
       const { latest } = this.loop;
-      const ready = isReady(mongod) || (mongod.kind === "member" && latest !== undefined && isStranded(latest.snapshot));
+      const ready =
+        isReady(mongod) || (mongod.kind === "member" && latest !== undefined && isStranded(latest.snapshot));
       if (ready !== this.#readiness.ready) this.loop.wake();
       this.#readiness = { ready, at: performance.now() };
     }

@@ -22,7 +22,9 @@ test("A9: pod 0 returns empty while its peers are absent, down or starting; it w
   const [first, ...peers] = pods;
   const { settings } = await bed.config();
   await bed.writer.stop();
-  await until(async () => (await Promise.all(peers.map(({ client }) => bed.writer.missingFrom(client)))).flat().length === 0);
+  await until(
+    async () => (await Promise.all(peers.map(({ client }) => bed.writer.missingFrom(client)))).flat().length === 0,
+  );
   await Promise.all(peers.map((peer) => peer.run({ fsync: 1 })));
   await Promise.all(pods.map((pod) => pod.destroy()));
   first.wipe();
@@ -53,14 +55,22 @@ test("A10, C7: pods that must not join are left as they are, each with its cause
   loopback.loopbackOnly = true;
   await Promise.all([twin, misnamed, standalone, loopback, laden].map((pod) => pod.startMongod()));
   await twin.run({ replSetInitiate: { _id: "rs0", members: [{ _id: 0, host: twin.host }] } });
-  for (const pod of [twin, laden]) await until(() => pod.client.db("theirs").collection("data").insertOne({ _id: 1 }, { writeConcern: { j: true } }));
+  for (const pod of [twin, laden])
+    await until(() =>
+      pod.client
+        .db("theirs")
+        .collection("data")
+        .insertOne({ _id: 1 }, { writeConcern: { j: true } }),
+    );
   await laden.stopMongod("SIGTERM");
   laden.replSet = "rs0";
   await laden.startMongod();
   for (const pod of [twin, misnamed, standalone, loopback, laden]) await pod.publish({ ready: true });
   loopback.startSidecar();
 
-  const ids = await Promise.all([twin, pods[0]].map(async (pod) => String((await bed.config([pod])).settings.replicaSetId)));
+  const ids = await Promise.all(
+    [twin, pods[0]].map(async (pod) => String((await bed.config([pod])).settings.replicaSetId)),
+  );
   const expected = [
     [twin, "other-set", new RegExp(ids.join(".*"))],
     [misnamed, "other-set-name", /--replSet other.*rs0/],
@@ -70,7 +80,11 @@ test("A10, C7: pods that must not join are left as they are, each with its cause
   ];
   for (const [pod, reason, words] of expected) {
     await until(async () => (await pods[0].sidecar.finding(pod.name)).reason === reason);
-    await until(() => pods[0].sidecar.log.some((entry) => entry.subject === pod.name && entry.reason === reason && words.test(entry.msg)));
+    await until(() =>
+      pods[0].sidecar.log.some(
+        (entry) => entry.subject === pod.name && entry.reason === reason && words.test(entry.msg),
+      ),
+    );
   }
   await until(async () => (await loopback.sidecar.finding(loopback.name)).reason === "loopback-only");
   expect((await bed.config(pods)).members).toHaveLength(1);

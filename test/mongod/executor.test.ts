@@ -31,7 +31,10 @@ test("A12: a step whose plan has been overtaken writes nothing", async () => {
 
   const edit = () => bed.reconfigure(({ members }) => (members[1].tags.rack = "r1"));
   expect(await attemptAfter(edit)).toEqual({ result: "stale", detail: "the configuration has changed" });
-  expect(await attemptAfter(() => bed.makePrimary(pods[1]))).toEqual({ result: "stale", detail: "this mongod is not the writable primary" });
+  expect(await attemptAfter(() => bed.makePrimary(pods[1]))).toEqual({
+    result: "stale",
+    detail: "this mongod is not the writable primary",
+  });
   const roundTrip = () => bed.makePrimary(pods[1]).then(() => bed.makePrimary(pods[0]));
   expect(await attemptAfter(roundTrip)).toEqual({ result: "stale", detail: "there has been an election" });
   expect(await votes()).toEqual([1, 1, 1]);

@@ -11,6 +11,9 @@ test("B5: nine members have seven votes, and a spare takes a dead voter's seat",
   const victim = pods.find((pod) => pod !== primary && before.includes(pod.host));
   await victim.destroy();
   await until(async () => (await voters()).filter((host) => host !== victim.host).length === 7);
-  expect((await bed.config()).members.find(({ host }) => host === victim.host)).toMatchObject({ votes: 0, tags: { sidecarPriority: "1" } });
+  expect((await bed.config()).members.find(({ host }) => host === victim.host)).toMatchObject({
+    votes: 0,
+    tags: { sidecarPriority: "1" },
+  });
   await bed.assertSafe();
 });

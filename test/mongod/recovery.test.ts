@@ -19,7 +19,10 @@ test("B9: two of three are lost for good; nothing is forced until a person runs 
   const { bed, pods, version } = await runningSet(3);
   const [survivor, ...lost] = pods;
   await bed.makePrimary(survivor);
-  expect(await survivor.sidecar.exec("recover", "--yes")).toMatchObject({ code: 1, stdout: expect.stringContaining("A primary is reachable") });
+  expect(await survivor.sidecar.exec("recover", "--yes")).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("A primary is reachable"),
+  });
 
   await Promise.all(lost.map((pod) => pod.killNode()));
   await until(async () => (await survivor.sidecar.status()).next.reason === "needs-recover");

@@ -12,12 +12,17 @@ test.each([3, 5])("B1: a rolling restart of %i makes no reconfiguration", async 
 
 test("B2: with IP names, each restart changes one host and keeps the member's options", async () => {
   const { bed, pods } = await runningSet(3);
-  await bed.reconfigure(({ members }) => Object.assign(members[1], { priority: 0.5, tags: { ...members[1].tags, rack: "r1" } }));
+  await bed.reconfigure(({ members }) =>
+    Object.assign(members[1], { priority: 0.5, tags: { ...members[1].tags, rack: "r1" } }),
+  );
   const before = await bed.config();
   await bed.rollout({ newIps: true });
   await bed.settled(pods);
   const after = await bed.config();
-  const withoutHosts = ({ members, settings }) => ({ settings, members: members.map((member) => ({ ...member, host: "" })) });
+  const withoutHosts = ({ members, settings }) => ({
+    settings,
+    members: members.map((member) => ({ ...member, host: "" })),
+  });
   expect(withoutHosts(after)).toEqual(withoutHosts(before));
   expect(after.version).toBe(before.version + 3);
   await bed.assertSafe();

@@ -15,6 +15,9 @@ test.each([
     await bed.settled(pods.slice(0, size));
     await bed.assertSafe();
   }
-  const changes = bed.steps().slice(formed).filter((step) => !step.startsWith("handover"));
+  const changes = bed
+    .steps()
+    .slice(formed)
+    .filter((step) => !step.startsWith("handover"));
   expect(changes.toSorted()).toEqual(["remove mongo-1", "remove mongo-2", "remove mongo-3", "remove mongo-4"]);
 });

@@ -25,13 +25,23 @@ test.each([
   }
 });
 
-test.each([true, false])("B12: scale to 1 and back with the old disks while pod 0 is unreachable (hook: %s)", (hook) => {
-  for (const seed of SEEDS) {
-    const { world, end } = play({ setup: { seed, hook, listOnly: !hook }, faults: [["scale", 1, 60], ["partition", 1, 0], ["scale", 3, 60]] });
-    expect(end).toBe("converged");
-    expect(kinds(world)).not.toContain("force");
-  }
-});
+test.each([true, false])(
+  "B12: scale to 1 and back with the old disks while pod 0 is unreachable (hook: %s)",
+  (hook) => {
+    for (const seed of SEEDS) {
+      const { world, end } = play({
+        setup: { seed, hook, listOnly: !hook },
+        faults: [
+          ["scale", 1, 60],
+          ["partition", 1, 0],
+          ["scale", 3, 60],
+        ],
+      });
+      expect(end).toBe("converged");
+      expect(kinds(world)).not.toContain("force");
+    }
+  },
+);
 
 test.each([9, 3])("B11: one member of %i is up and down in turn for an hour, and changes die away", (replicas) => {
   const world = new World({ replicas }).run(60);
@@ -43,5 +53,14 @@ test.each([9, 3])("B11: one member of %i is up and down in turn for an hour, and
 
 test("a member removed in mid-sync, whose peers then move, is admitted again", () => {
   const setup = { seed: 0, replicas: 2, dns: false, hook: false, listOnly: true };
-  expect(play({ setup, calmSeconds: 8, faults: [["partition", 1, 19], ["restart", 0, 4]] }).end).toBe("converged");
+  expect(
+    play({
+      setup,
+      calmSeconds: 8,
+      faults: [
+        ["partition", 1, 19],
+        ["restart", 0, 4],
+      ],
+    }).end,
+  ).toBe("converged");
 });

@@ -1,7 +1,10 @@
 import fc from "fast-check";
 import { World } from "./world.js";
 
-const fault = (weight: number, name: string, amount = fc.nat(59)) => ({ weight, arbitrary: fc.tuple(fc.constant(name), amount, pause) });
+const fault = (weight: number, name: string, amount = fc.nat(59)) => ({
+  weight,
+  arbitrary: fc.tuple(fc.constant(name), amount, pause),
+});
 const pause = fc.oneof(fc.nat(2), fc.nat(12), fc.nat(30));
 
 /** Each fault is its name, an amount that picks its pod or size, and the seconds until the next. */

@@ -51,7 +51,9 @@ export class Kubernetes {
   /** Differs whenever the API would show something else. */
   get fingerprint() {
     let text = String(this.replicas);
-    for (const pod of this.pods) if (pod) text += ` ${pod.uid}${pod.ip ? "i" : ""}${pod.ready ? "r" : ""}${pod.deletedAt === undefined ? "" : "d"}`;
+    for (const pod of this.pods)
+      if (pod)
+        text += ` ${pod.uid}${pod.ip ? "i" : ""}${pod.ready ? "r" : ""}${pod.deletedAt === undefined ? "" : "d"}`;
     return text;
   }
 
@@ -66,7 +68,11 @@ export class Kubernetes {
               ownerReferences: [{ kind: "StatefulSet", name: "mongo" }],
             },
             spec: { hostname: `mongo-${pod.ordinal}`, subdomain: "mongo", terminationGracePeriodSeconds: GRACE },
-            status: { phase: pod.ip ? "Running" : "Pending", podIP: pod.ip, conditions: [{ type: "Ready", status: pod.ready ? "True" : "False" }] },
+            status: {
+              phase: pod.ip ? "Running" : "Pending",
+              podIP: pod.ip,
+              conditions: [{ type: "Ready", status: pod.ready ? "True" : "False" }],
+            },
           }
         : [],
     );
@@ -81,7 +87,12 @@ export class Kubernetes {
     const { ordered } = this.setup;
     const well = (pod?: SimulatedPod) => pod?.ready && pod.deletedAt === undefined;
     for (let ordinal = 0; ordinal < this.replicas; ordinal++) {
-      this.pods[ordinal] ??= new SimulatedPod(ordinal, ++this.#uids, this.revision, this.mongo.now + 1 + Math.floor(this.random() * 3));
+      this.pods[ordinal] ??= new SimulatedPod(
+        ordinal,
+        ++this.#uids,
+        this.revision,
+        this.mongo.now + 1 + Math.floor(this.random() * 3),
+      );
       if (ordered && !well(this.pods[ordinal])) return;
     }
     for (let ordinal = this.pods.length - 1; ordinal >= this.replicas; ordinal--) {
@@ -102,7 +113,10 @@ export class Kubernetes {
       if (now - lostAt >= NODE_NOT_READY) pod.ready = false;
       if (now - lostAt >= NODE_EVICTED) this.delete(pod.ordinal);
     } else if (pod.deletedAt !== undefined) {
-      if (pod.stoppingAt === undefined && (pod.released || !this.setup.hook || server.phase === "off" || now - pod.deletedAt >= GRACE - 2)) {
+      if (
+        pod.stoppingAt === undefined &&
+        (pod.released || !this.setup.hook || server.phase === "off" || now - pod.deletedAt >= GRACE - 2)
+      ) {
         pod.stoppingAt = now;
         this.mongo.quiesce(server);
       }
@@ -115,7 +129,10 @@ export class Kubernetes {
       if (server.phase === "off" && now >= pod.crashedUntil) {
         this.mongo.start(server, [`${pod.ip}:27017`, `mongo-${pod.ordinal}.mongo.db.svc.cluster.local:27017`]);
       }
-      pod.ready = server.phase === "running" && now >= pod.probeFailsUntil && (!server.member || server.log !== undefined || pod.stranded);
+      pod.ready =
+        server.phase === "running" &&
+        now >= pod.probeFailsUntil &&
+        (!server.member || server.log !== undefined || pod.stranded);
     }
   }
 }

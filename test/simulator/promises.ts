@@ -5,7 +5,11 @@ import type { World } from "./world.js";
 
 export const FOREIGN_HOST = "dr.backup.example.com:27017";
 
-const digest = ({ members }) => members.map(({ host, votes }) => `${host}/${votes}`).sort().join();
+const digest = ({ members }) =>
+  members
+    .map(({ host, votes }) => `${host}/${votes}`)
+    .sort()
+    .join();
 const voterIds = ({ members }) => members.flatMap(({ id, votes }) => (votes ? [id] : [])).join();
 const ordinalAt = (member) => ordinalOf(member.tags.sidecarPod ?? member.host.split(".")[0]);
 
@@ -26,7 +30,10 @@ export class Promises {
   constructor(private readonly world: World) {}
 
   acknowledge(entry: Entry) {
-    must(contains(entry, this.acknowledged), "Promise 2: an acknowledged write was lost, or two primaries acknowledged writes");
+    must(
+      contains(entry, this.acknowledged),
+      "Promise 2: an acknowledged write was lost, or two primaries acknowledged writes",
+    );
     this.acknowledged = entry;
     this.acknowledgedAt = entry.seconds;
   }
@@ -52,13 +59,19 @@ export class Promises {
     this.reconfiguredAt = now;
     if (!before) return;
     if (digest(before) !== digest(after)) {
-      must(this.#seenWhileStill.filter((seen) => seen === digest(after)).length < 2, "Promise 1: the configuration flaps");
+      must(
+        this.#seenWhileStill.filter((seen) => seen === digest(after)).length < 2,
+        "Promise 1: the configuration flaps",
+      );
       this.#seenWhileStill.push(digest(after));
     }
     if (step.kind === "force") {
       // A planted fault is left to show the harm that this does.
       const held = this.world.mongo.servers.flatMap(({ config }) => (config?.version === step.version ? [config] : []));
-      return must([before, ...held].some((config) => voterIds(config) === voterIds(after)) || this.world.brain !== REAL_BRAIN, "A force changed the voters");
+      return must(
+        [before, ...held].some((config) => voterIds(config) === voterIds(after)) || this.world.brain !== REAL_BRAIN,
+        "A force changed the voters",
+      );
     }
     this.#keepsWhatIsNotOurs(snapshot, before, after);
     this.#comesBackSlowly(snapshot, before, after);
@@ -67,12 +80,16 @@ export class Promises {
   #keepsWhatIsNotOurs({ cluster }, before, after) {
     for (const old of before.members) {
       const kept = after.members.find(({ id }) => id === old.id);
-      if (old.host === FOREIGN_HOST) must(JSON.stringify(kept) === JSON.stringify(old), "Promise 4: a foreign member was changed");
+      if (old.host === FOREIGN_HOST)
+        must(JSON.stringify(kept) === JSON.stringify(old), "Promise 4: a foreign member was changed");
       if (!old.tags.byHand) continue;
       const pod = cluster.pods.find(({ name }) => ordinalOf(name) === ordinalAt(old));
       const retired = cluster.statefulSets[0] ? ordinalAt(old) >= cluster.statefulSets[0].replicas : !pod;
       const priority = kept && String(kept.priority || kept.tags.sidecarPriority);
-      must(kept ? kept.tags.byHand === old.tags.byHand && priority === old.tags.byHand : retired, "Promise 4: options set by hand were lost");
+      must(
+        kept ? kept.tags.byHand === old.tags.byHand && priority === old.tags.byHand : retired,
+        "Promise 4: options set by hand were lost",
+      );
     }
   }
 
@@ -100,11 +117,19 @@ export class Promises {
     const primary = mongo.servers.find((server) => server.primary);
     if (!primary || mongo.now - this.acknowledgedAt > 6) return "it takes no majority writes";
     const { members } = primary.config;
-    const live = kubernetes.pods.filter((pod) => pod?.ready && pod.deletedAt === undefined && pod.ordinal < kubernetes.replicas);
-    const missing = live.find(({ ordinal }) => !mongo.servers[ordinal].log || !members.some(({ host }) => mongo.servers[ordinal].hosts.includes(host)));
+    const live = kubernetes.pods.filter(
+      (pod) => pod?.ready && pod.deletedAt === undefined && pod.ordinal < kubernetes.replicas,
+    );
+    const missing = live.find(
+      ({ ordinal }) =>
+        !mongo.servers[ordinal].log || !members.some(({ host }) => mongo.servers[ordinal].hosts.includes(host)),
+    );
     if (missing) return `mongo-${missing.ordinal} is not a member`;
     if (kubernetes.lostAt.size > 0) return undefined;
-    if (live.length !== kubernetes.replicas || kubernetes.pods.some((pod) => pod && (pod.revision !== kubernetes.revision || !live.includes(pod)))) {
+    if (
+      live.length !== kubernetes.replicas ||
+      kubernetes.pods.some((pod) => pod && (pod.revision !== kubernetes.revision || !live.includes(pod)))
+    ) {
       return "the StatefulSet has not settled";
     }
     if (members.filter(({ host }) => host !== FOREIGN_HOST).length !== live.length) return "a member has no pod";

@@ -16,9 +16,11 @@ export function contains(log: Entry | undefined, entry: Entry | undefined) {
 }
 
 const behind = (a?: Entry, b?: Entry) => b !== undefined && (!a || (a.term - b.term || a.seconds - b.seconds) < 0);
-const newer = (a, b) => ((a.term !== undefined && b.term !== undefined && a.term - b.term) || a.version - b.version) > 0;
+const newer = (a, b) =>
+  ((a.term !== undefined && b.term !== undefined && a.term - b.term) || a.version - b.version) > 0;
 const votersOf = (config) => config.members.filter((member) => member.votes > 0);
-const isMajority = (config, test) => votersOf(config).filter(test).length * 2 > votersOf(config).length;
+const isMajority = (config, test) =>
+  config.members.reduce((lead, member) => (member.votes > 0 ? lead + (test(member) ? 1 : -1) : lead), 0) > 0;
 
 export class Server {
   // On disk.
@@ -40,8 +42,15 @@ export class Server {
 
   constructor(readonly index: number) {}
 
+  #found = { config: undefined, hosts: undefined, member: undefined };
+
+  /** Its own entry in its configuration. */
   get member() {
-    return this.config?.members.find(({ host }) => this.hosts.includes(host));
+    const { config, hosts } = this;
+    if (this.#found.config !== config || this.#found.hosts !== hosts) {
+      this.#found = { config, hosts, member: config?.members.find(({ host }) => hosts.includes(host)) };
+    }
+    return this.#found.member;
   }
 
   get state() {
@@ -77,13 +86,19 @@ export class Replication {
 
   reach(from: Server, host: string) {
     const server = this.#byHost.get(host);
-    return server?.answers && server.hosts.includes(host) && this.connected(from, server) ? server : undefined;
+    return server?.answers && this.connected(from, server) ? server : undefined;
   }
 
   start(server: Server, hosts: string[]) {
     // With a stored configuration it answers 94 for a while.
     const loading = server.config ? 1 + Math.floor(this.random() * 4) : 0;
-    Object.assign(server, { hosts, phase: loading ? "loading" : "running", loadedAt: this.now + loading, frozenUntil: 0 });
+    for (const host of server.hosts) this.#byHost.delete(host);
+    Object.assign(server, {
+      hosts,
+      phase: loading ? "loading" : "running",
+      loadedAt: this.now + loading,
+      frozenUntil: 0,
+    });
     server.heardPrimaryAt = server.loadedAt;
     server.syncLeft = 2 + Math.floor(this.random() * 5);
     server.view.clear();
@@ -107,7 +122,8 @@ export class Replication {
     const peers = votersOf(primary.config).flatMap(({ host }) => this.reach(primary, host) ?? []);
     for (const peer of peers) this.#replicate(peer, primary);
     const heirs = peers.filter((peer) => peer !== primary && peer.log === primary.log && this.#mayStand(peer));
-    if (heirs.length === 0 || !isMajority(primary.config, ({ host }) => this.reach(primary, host)?.log === primary.log)) return false;
+    if (heirs.length === 0 || !isMajority(primary.config, ({ host }) => this.reach(primary, host)?.log === primary.log))
+      return false;
     primary.primary = false;
     primary.frozenUntil = this.now + 10;
     primary.heardPrimaryAt = this.now;
@@ -127,16 +143,26 @@ export class Replication {
   committed(primary: Server) {
     const seen = (host) => (primary.hosts.includes(host) ? primary : primary.view.get(host));
     const { config, barrier } = primary;
-    return isMajority(config, ({ host }) => seen(host)?.config === config) && isMajority(config, ({ host }) => contains(seen(host)?.log, barrier));
+    return (
+      isMajority(config, ({ host }) => seen(host)?.config === config) &&
+      isMajority(config, ({ host }) => contains(seen(host)?.log, barrier))
+    );
   }
 
   /** The server's own checks on a reconfiguration without force. */
   reconfigure(primary: Server, members) {
     const config = { ...primary.config, version: primary.config.version + 1, members };
     const [before, after] = [primary.config, config].map((each) => votersOf(each).map(({ id }) => id));
-    const changed = before.filter((id) => !after.includes(id)).length + after.filter((id) => !before.includes(id)).length;
+    const changed =
+      before.filter((id) => !after.includes(id)).length + after.filter((id) => !before.includes(id)).length;
     const self = members.find(({ host }) => primary.hosts.includes(host));
-    if (changed > 1 || !self?.priority || !this.committed(primary) || !isMajority(config, ({ host }) => this.reach(primary, host))) return false;
+    if (
+      changed > 1 ||
+      !self?.priority ||
+      !this.committed(primary) ||
+      !isMajority(config, ({ host }) => this.reach(primary, host))
+    )
+      return false;
     primary.config = config;
     primary.barrier = this.#lastCommitted.get(primary) ?? primary.barrier;
     return true;
@@ -144,25 +170,34 @@ export class Replication {
 
   force(server: Server, members, version: number) {
     if (!members.some(({ host }) => server.hosts.includes(host))) return false;
-    server.config = { ...server.config, members, term: undefined, version: version + 10_000 + Math.floor(this.random() * 100_000) };
+    server.config = {
+      ...server.config,
+      members,
+      term: undefined,
+      version: version + 10_000 + Math.floor(this.random() * 100_000),
+    };
     return true;
   }
 
   /** How `server` sees a member: late by up to a heartbeat timeout. */
   sighting(server: Server, host: string) {
-    const seen = server.hosts.includes(host) ? { at: this.now, state: server.state, log: server.log } : server.view.get(host);
+    const seen = server.hosts.includes(host)
+      ? { at: this.now, state: server.state, log: server.log }
+      : server.view.get(host);
     return seen && this.now - seen.at <= HEARTBEAT_TIMEOUT ? seen : undefined;
   }
 
   tick() {
     this.now++;
-    for (const server of this.servers) if (server.phase === "loading" && this.now >= server.loadedAt) server.phase = "running";
+    for (const server of this.servers)
+      if (server.phase === "loading" && this.now >= server.loadedAt) server.phase = "running";
     const active = this.servers.filter((server) => server.answers && server.member);
     for (const server of active) {
       for (const { host } of server.config.members) {
         const peer = this.reach(server, host);
         // A heartbeat may be late, but not so late that a reachable peer looks down.
-        if (peer && peer !== server && (server.view.get(host)?.at !== this.now - 1 || this.random() < 0.7)) this.#heartbeat(server, peer, host);
+        if (peer && peer !== server && (server.view.get(host)?.at !== this.now - 1 || this.random() < 0.7))
+          this.#heartbeat(server, peer, host);
       }
     }
     for (const server of active) {
@@ -175,7 +210,12 @@ export class Replication {
 
   #heartbeat(server: Server, peer: Server, host: string) {
     if (peer.config && peer.config.setId !== server.config.setId) return;
-    for (const [from, to] of [[server, peer], [peer, server]]) {
+    for (const [from, to] of server.config === peer.config && server.term === peer.term
+      ? []
+      : [
+          [server, peer],
+          [peer, server],
+        ]) {
       if (from.term > to.term) Object.assign(to, { term: from.term, primary: false });
       if (!to.config || newer(from.config, to.config)) {
         to.config = from.config;
@@ -188,7 +228,13 @@ export class Replication {
 
   /** Taking the primary's log rolls back whatever else the follower had. */
   #replicate(follower: Server, primary: Server) {
-    if (!follower.member || follower.config.setId !== primary.config.setId || follower.term > primary.term || follower.primary) return;
+    if (
+      !follower.member ||
+      follower.config.setId !== primary.config.setId ||
+      follower.term > primary.term ||
+      follower.primary
+    )
+      return;
     if (follower.log ? behind(primary.log, follower.log) : --follower.syncLeft > 0) return;
     follower.log = primary.log;
     follower.term = primary.term;
@@ -225,12 +271,18 @@ export class Replication {
     const supporters = votersOf(config)
       .map(({ host }) => this.reach(candidate, host))
       .filter((voter) => voter?.phase === "running" && voter.member && voter.config.setId === config.setId)
-      .filter((voter) => voter.term <= candidate.term && !newer(voter.config, config) && !behind(candidate.log, voter.log));
+      .filter(
+        (voter) => voter.term <= candidate.term && !newer(voter.config, config) && !behind(candidate.log, voter.log),
+      );
     if (supporters.length * 2 <= votersOf(config).length) return;
     const term = candidate.term + 1;
     for (const voter of supporters) Object.assign(voter, { term, primary: false, heardPrimaryAt: this.now });
     candidate.log = candidate.barrier = { term, seconds: this.now, previous: candidate.log };
     this.#lastCommitted.delete(candidate);
-    Object.assign(candidate, { primary: true, heardMajorityAt: this.now, config: config.term === undefined ? config : { ...config, term } });
+    Object.assign(candidate, {
+      primary: true,
+      heardMajorityAt: this.now,
+      config: config.term === undefined ? config : { ...config, term },
+    });
   }
 }

@@ -10,7 +10,14 @@ import type { Server } from "./replication.js";
 import type { World } from "./world.js";
 
 /** The default windows, shortened so that a history of a minute or two crosses them all. */
-export const RULES = { sleepMs: 5000, unhealthyMs: 5000, deadMs: 20_000, stableMs: 4000, bootstrap: "auto", recovery: "safe" } as const;
+export const RULES = {
+  sleepMs: 5000,
+  unhealthyMs: 5000,
+  deadMs: 20_000,
+  stableMs: 4000,
+  bootstrap: "auto",
+  recovery: "safe",
+} as const;
 export const REAL_BRAIN = { plan, check };
 
 const NO_PROBES = new Map();
@@ -20,7 +27,13 @@ export const ordinalOf = (name: string) => Number(name.slice("mongo-".length));
 
 export function discover({ kubernetes, setup }: World) {
   const sets = [{ metadata: { name: "mongo" }, spec: { replicas: kubernetes.replicas } }];
-  const settings = { podName: "", domain: "cluster.local", requireReady: true, selector: [], service: setup.dns ? "mongo" : undefined };
+  const settings = {
+    podName: "",
+    domain: "cluster.local",
+    requireReady: true,
+    selector: [],
+    service: setup.dns ? "mongo" : undefined,
+  };
   return readCluster(kubernetes.list(), setup.listOnly ? undefined : sets, settings, "db");
 }
 
@@ -30,14 +43,27 @@ function read({ mongo }: World, server: Server) {
   if (server.phase === "quiescing") return { kind: "stopping" };
   if (!config) return { kind: "fresh", setName: "rs0", configServer: false, collections: 0 };
   const own = server.member;
-  if (server.phase === "loading" || !own) return { kind: own || server.phase === "loading" ? "loading" : "outside", config, position: positionOf(log) ?? "empty" };
+  if (server.phase === "loading" || !own)
+    return {
+      kind: own || server.phase === "loading" ? "loading" : "outside",
+      config,
+      position: positionOf(log) ?? "empty",
+    };
   const statuses = config.members.map(({ id, host }) => {
     const seen = mongo.sighting(server, host);
     // A primary knows that a rival that it saw earlier is deposed.
     const state = seen?.state === "primary" && server.primary && id !== own.id ? "secondary" : (seen?.state ?? "down");
     return { id, state, self: id === own.id, position: positionOf(seen?.log) };
   });
-  return { kind: "member", config, statuses, term: server.term, position: positionOf(log), committed: server.primary && mongo.committed(server), initialSync: !log };
+  return {
+    kind: "member",
+    config,
+    statuses,
+    term: server.term,
+    position: positionOf(log),
+    committed: server.primary && mongo.committed(server),
+    initialSync: !log,
+  };
 }
 
 export class SimulatedSidecar {
@@ -59,7 +85,10 @@ export class SimulatedSidecar {
     const { now } = world.mongo;
     // As in the real loop, a sidecar at rest sleeps until something wakes it.
     const following = this.plan?.reason === "following" && !server.primary && pod.deletedAt === undefined;
-    const asleep = following || (this.plan?.reason === "steady" && server.primary && world.listChangedAt < this.#passedAt);
+    // A follower that still hears its primary would only say so again.
+    if (following && server.member && server.phase === "running" && now - server.heardPrimaryAt <= 1) return;
+    const asleep =
+      following || (this.plan?.reason === "steady" && server.primary && world.listChangedAt < this.#passedAt);
     if (this.pending || (asleep && now - this.#passedAt < RULES.sleepMs / 1000)) return;
     this.#passedAt = now;
 
@@ -84,7 +113,12 @@ export class SimulatedSidecar {
     const changed = this.server.config?.members !== before?.members;
     if (changed || result === "applied") this.world.note(`mongo-${this.pod.ordinal}: ${proposal.message}`);
     if (changed) this.world.promises.reconfigured(proposal, snapshot, before, this.server.config);
-    this.memory = remember(this.memory, proposal, { result, detail: "", reason: "step-refused" }, this.world.mongo.now * 1000);
+    this.memory = remember(
+      this.memory,
+      proposal,
+      { result, detail: "", reason: "step-refused" },
+      this.world.mongo.now * 1000,
+    );
   }
 
   #observe() {

@@ -11,7 +11,15 @@ const SETTLE_LIMIT = 400;
 /** Longer than any window, so that a step still to come would have come. */
 const QUIET = RULES.deadMs / 1000 + 8;
 
-export const DEFAULT_SETUP = { seed: 1, replicas: 3, dns: true, ordered: false, hook: true, listOnly: false, revive: true };
+export const DEFAULT_SETUP = {
+  seed: 1,
+  replicas: 3,
+  dns: true,
+  ordered: false,
+  hook: true,
+  listOnly: false,
+  revive: true,
+};
 
 export class World {
   readonly setup;
@@ -47,7 +55,9 @@ export class World {
 
   listing() {
     const { now } = this.mongo;
-    return now < this.#apiDownUntil ? undefined : this.#listings[now < this.#apiStaleUntil ? 0 : this.#listings.length - 1];
+    return now < this.#apiDownUntil
+      ? undefined
+      : this.#listings[now < this.#apiStaleUntil ? 0 : this.#listings.length - 1];
   }
 
   run(seconds: number) {
@@ -92,7 +102,14 @@ export class World {
       apiStale: () => (this.#apiStaleUntil = mongo.now + seconds),
       restartSidecar: () => this.sidecars.delete(ordinal),
       wipe: () => this.#wipe(ordinal),
-      setByHand: () => this.#edit((members) => members.map((member) => (member === members[ordinal] && member.priority > 0 ? { ...member, priority: 2, tags: { ...member.tags, byHand: "2" } } : member))),
+      setByHand: () =>
+        this.#edit((members) =>
+          members.map((member) =>
+            member === members[ordinal] && member.priority > 0
+              ? { ...member, priority: 2, tags: { ...member.tags, byHand: "2" } }
+              : member,
+          ),
+        ),
       addForeign: () => this.#addForeign(),
     };
     this.note(`${fault} ${amount} (mongo-${ordinal})`);
@@ -107,10 +124,13 @@ export class World {
   #wipe(ordinal: number) {
     const { primary, mongo, kubernetes, setup } = this;
     const disks = mongo.servers.filter(({ config }) => config);
-    const level = disks.every(({ config, member, log }) => config === primary?.config && (!member || log === primary.log));
+    const level = disks.every(
+      ({ config, member, log }) => config === primary?.config && (!member || log === primary.log),
+    );
     // Without the StatefulSet, a wiped first pod is outside promise 2.
     const covered = !(setup.listOnly && ordinal === 0);
-    if (!level || !covered || kubernetes.replicas < 3 || kubernetes.lostAt.size > 0 || this.promises.shortfall()) return;
+    if (!level || !covered || kubernetes.replicas < 3 || kubernetes.lostAt.size > 0 || this.promises.shortfall())
+      return;
     this.#wiped = mongo.servers[ordinal];
     mongo.kill(this.#wiped);
     this.#wiped.wipe();
@@ -126,8 +146,16 @@ export class World {
   #addForeign() {
     const foreign = this.mongo.servers[9];
     if (foreign.phase === "off") this.mongo.start(foreign, [FOREIGN_HOST]);
-    const seat = (members) => ({ ...plainMember(200, FOREIGN_HOST), priority: 0, votes: members.filter(({ votes }) => votes).length < 7 ? 1 : 0 });
-    if (!foreign.config && !this.promises.shortfall() && !this.primary.config.members.some(({ host }) => host === FOREIGN_HOST)) {
+    const seat = (members) => ({
+      ...plainMember(200, FOREIGN_HOST),
+      priority: 0,
+      votes: members.filter(({ votes }) => votes).length < 7 ? 1 : 0,
+    });
+    if (
+      !foreign.config &&
+      !this.promises.shortfall() &&
+      !this.primary.config.members.some(({ host }) => host === FOREIGN_HOST)
+    ) {
       this.#edit((members) => [...members, seat(members)]);
     }
   }
@@ -137,7 +165,13 @@ export class World {
     const holders = [...this.sidecars.values()].filter(({ server }) => server.config && server.phase === "running");
     // Where no pod with data runs, nobody can say more than that it waits.
     const reasons = ["needs-recover", "shutdown"];
-    return holders.every(({ plan }) => reasons.includes(plan?.reason)) && (holders.length > 0 || this.mongo.setIds.length > 0 || this.kubernetes.lostAt.size > 0 || this.kubernetes.replicas === 0);
+    return (
+      holders.every(({ plan }) => reasons.includes(plan?.reason)) &&
+      (holders.length > 0 ||
+        this.mongo.setIds.length > 0 ||
+        this.kubernetes.lostAt.size > 0 ||
+        this.kubernetes.replicas === 0)
+    );
   }
 
   #tick() {

@@ -7,7 +7,13 @@ export async function testbed(options = {}) {
   onTestFinished(async ({ task }) => {
     if (task.result?.state === "fail") {
       const entries = bed.lines.map((line) => (line.startsWith("{") ? JSON.parse(line) : { msg: line }));
-      console.log(entries.filter(({ permission, version }) => !permission && !version).slice(-40).map(({ time = "", pod, msg, err }) => `${time.slice(14, 23)} ${pod}: ${msg} ${err?.stack ?? ""}`).join("\n"));
+      console.log(
+        entries
+          .filter(({ permission, version }) => !permission && !version)
+          .slice(-40)
+          .map(({ time = "", pod, msg, err }) => `${time.slice(14, 23)} ${pod}: ${msg} ${err?.stack ?? ""}`)
+          .join("\n"),
+      );
     }
     await bed.close();
   });

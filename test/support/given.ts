@@ -19,7 +19,12 @@ export const fullName = (ordinal) => `mongo-${ordinal}.mongo.db.svc.cluster.loca
 export const FRESH = { kind: "fresh", setName: "rs0", configServer: false, collections: 0 };
 export const SILENT = { kind: "silent", cause: "unreachable", detail: "no answer" };
 const at = (seconds) => ({ term: 1, seconds, increment: 0 });
-const POD_STATES = { terminating: { terminating: true }, "not-ready": { ready: false }, ready: { ready: true, terminating: false }, pending: { ip: undefined, ready: false } };
+const POD_STATES = {
+  terminating: { terminating: true },
+  "not-ready": { ready: false },
+  ready: { ready: true, terminating: false },
+  pending: { ip: undefined, ready: false },
+};
 
 class Scenario {
   members = [];
@@ -48,7 +53,10 @@ class Scenario {
       if (state === "primary") this.self = id;
       this.states.set(id, { state, marks });
       if (state === "fresh" || state === "outside") continue;
-      const member = plainMember(id, who === "x" ? "dr.backup.example.com:27017" : byIp ? `10.0.0.${id}:27017` : fullName(id));
+      const member = plainMember(
+        id,
+        who === "x" ? "dr.backup.example.com:27017" : byIp ? `10.0.0.${id}:27017` : fullName(id),
+      );
       if (byIp && who !== "x") member.tags.sidecarPod = `mongo-${id}`;
       if (state === "arbiter") Object.assign(member, { arbiter: true, priority: 0 });
       for (const [mark, value] of marks.map((each) => each.split("="))) {
@@ -82,12 +90,22 @@ class Scenario {
 
   pod(ordinal: number, change) {
     if (change === "absent") this.pods.delete(ordinal);
-    else this.pods.set(ordinal, { name: `mongo-${ordinal}`, ip: `10.0.0.${ordinal}`, ...this.pods.get(ordinal), ...(POD_STATES[change] ?? change) });
+    else
+      this.pods.set(ordinal, {
+        name: `mongo-${ordinal}`,
+        ip: `10.0.0.${ordinal}`,
+        ...this.pods.get(ordinal),
+        ...(POD_STATES[change] ?? change),
+      });
     return this;
   }
 
   option(ordinal: number, options) {
-    return this.pod(ordinal, { annotations: Object.fromEntries(Object.entries(options).map(([name, value]) => [`mongo-k8s-sidecar/${name}`, value])) });
+    return this.pod(ordinal, {
+      annotations: Object.fromEntries(
+        Object.entries(options).map(([name, value]) => [`mongo-k8s-sidecar/${name}`, value]),
+      ),
+    });
   }
 
   zones(letters: string) {
@@ -125,9 +143,12 @@ class Scenario {
 
   get snapshot() {
     const manifests = [...this.pods.values()].map((pod) => podManifest(pod));
-    const cluster = this.apiDown ? { kind: "unknown", reason: "api-unavailable", message: "" } : readCluster(manifests, this.sets, this.settings.discovery, "db");
+    const cluster = this.apiDown
+      ? { kind: "unknown", reason: "api-unavailable", message: "" }
+      : readCluster(manifests, this.sets, this.settings.discovery, "db");
     const snapshot = { self: `mongo-${this.self}`, cluster, local: this.#mongodOf(this.self), probes: new Map() };
-    for (const { name } of podsToProbe(snapshot)) snapshot.probes.set(name, { mongod: this.#mongodOf(Number(name.split("-")[1])), resolves: this.resolves });
+    for (const { name } of podsToProbe(snapshot))
+      snapshot.probes.set(name, { mongod: this.#mongodOf(Number(name.split("-")[1])), resolves: this.resolves });
     return snapshot;
   }
 
@@ -143,7 +164,13 @@ class Scenario {
   }
 
   status(evidence = new Map()) {
-    return buildStatus({ cluster: this.snapshot.cluster, snapshot: this.snapshot, next: this.plan, evidence, now: Date.now() });
+    return buildStatus({
+      cluster: this.snapshot.cluster,
+      snapshot: this.snapshot,
+      next: this.plan,
+      evidence,
+      now: Date.now(),
+    });
   }
 
   /** Lets time pass, a pass each second, and fails if a step falls due more than a second early. */
@@ -159,12 +186,15 @@ class Scenario {
   /** `step` is "wait", or a step and its subjects, which is then taken. */
   expect(step: string, reason?: string, outcome = { result: "applied" }) {
     const { proposal, reason: given } = this.plan;
-    const taken = proposal ? `${proposal.step.kind} ${(proposal.step.successor ? [proposal.step.successor] : proposal.subjects).join(" ")}` : "wait";
+    const taken = proposal
+      ? `${proposal.step.kind} ${(proposal.step.successor ? [proposal.step.successor] : proposal.subjects).join(" ")}`
+      : "wait";
     expect([taken.replaceAll("mongo-", ""), given]).toEqual([step, reason ?? given]);
     if (!proposal) return this;
     this.memory = remember(this.memory, proposal, outcome, this.now);
     if (outcome.result !== "applied") return this;
-    if (proposal.step.members) this.with({ members: structuredClone(proposal.step.members), version: this.version + 1 });
+    if (proposal.step.members)
+      this.with({ members: structuredClone(proposal.step.members), version: this.version + 1 });
     return this;
   }
 
@@ -179,19 +209,36 @@ class Scenario {
     const { config } = this;
     if (state === "down") return SILENT;
     if (state === "fresh") return FRESH;
-    if (state === "outside" || !this.members.some((member) => this.#ordinalOf(member) === ordinal)) return { kind: "outside", config, position: at(100), ...override };
+    if (state === "outside" || !this.members.some((member) => this.#ordinalOf(member) === ordinal))
+      return { kind: "outside", config, position: at(100), ...override };
     const statuses = this.members.map((member) => {
       const seen = this.states.get(this.#ordinalOf(member)) ?? { state: "down", marks: [] };
       const position = at(seen.marks.includes("lag") ? 90 : 100);
       const known = seen.state === "fresh" || seen.state === "outside" ? "down" : seen.state;
-      return { id: member.id, state: known, self: this.#ordinalOf(member) === ordinal, position, uncounted: seen.marks.includes("uncounted") };
+      return {
+        id: member.id,
+        state: known,
+        self: this.#ordinalOf(member) === ordinal,
+        position,
+        uncounted: seen.marks.includes("uncounted"),
+      };
     });
-    return { kind: "member", config, statuses, term: this.term, committed: this.committed, initialSync: false, position: at(100), ...override };
+    return {
+      kind: "member",
+      config,
+      statuses,
+      term: this.term,
+      committed: this.committed,
+      initialSync: false,
+      position: at(100),
+      ...override,
+    };
   }
 }
 
 export const given = (notation: string, env = {}) => new Scenario(notation, env);
-export const givenByIp = (notation: string, env = {}) => given(notation, { MONGO_SIDECAR_POD_LABELS: "app=mongo", ...env });
+export const givenByIp = (notation: string, env = {}) =>
+  given(notation, { MONGO_SIDECAR_POD_LABELS: "app=mongo", ...env });
 export const THREE = "0:primary 1:secondary 2:secondary";
 export const FIVE = `${THREE} 3:secondary 4:secondary`;
 

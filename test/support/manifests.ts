@@ -1,6 +1,18 @@
 export const LABELS = { app: "mongo" };
 
-export function podManifest({ name, uid = name, ip = undefined, port = 27017, ready = true, terminating = false, graceSeconds = 30, labels = {}, annotations = {}, owner = "StatefulSet", ips = [ip] }) {
+export function podManifest({
+  name,
+  uid = name,
+  ip = undefined,
+  port = 27017,
+  ready = true,
+  terminating = false,
+  graceSeconds = 30,
+  labels = {},
+  annotations = {},
+  owner = "StatefulSet",
+  ips = [ip],
+}) {
   const family = name.replace(/-\w+$/, "");
   return {
     metadata: {
@@ -8,8 +20,21 @@ export function podManifest({ name, uid = name, ip = undefined, port = 27017, re
       uid,
       labels: { ...LABELS, ...labels },
       annotations,
-      ownerReferences: owner ? [{ apiVersion: owner === "ReplicationController" ? "v1" : "apps/v1", kind: owner, name: family, uid: `${family}-uid`, controller: true }] : [],
-      ...(terminating && { deletionTimestamp: new Date(Date.now() + graceSeconds * 1000).toISOString(), deletionGracePeriodSeconds: graceSeconds }),
+      ownerReferences: owner
+        ? [
+            {
+              apiVersion: owner === "ReplicationController" ? "v1" : "apps/v1",
+              kind: owner,
+              name: family,
+              uid: `${family}-uid`,
+              controller: true,
+            },
+          ]
+        : [],
+      ...(terminating && {
+        deletionTimestamp: new Date(Date.now() + graceSeconds * 1000).toISOString(),
+        deletionGracePeriodSeconds: graceSeconds,
+      }),
     },
     spec: {
       nodeName: `node-${name}`,
@@ -17,11 +42,18 @@ export function podManifest({ name, uid = name, ip = undefined, port = 27017, re
       ...(owner === "StatefulSet" && { hostname: name, subdomain: "mongo" }),
       containers: [{ name: "mongod", image: "mongo:8.0", ports: [{ name: "mongodb", containerPort: port }] }],
     },
-    status: { phase: ip ? "Running" : "Pending", ...(ip && { podIP: ip, podIPs: ips.map((each) => ({ ip: each })) }), conditions: [{ type: "Ready", status: ready ? "True" : "False" }] },
+    status: {
+      phase: ip ? "Running" : "Pending",
+      ...(ip && { podIP: ip, podIPs: ips.map((each) => ({ ip: each })) }),
+      conditions: [{ type: "Ready", status: ready ? "True" : "False" }],
+    },
   };
 }
 
 export function statefulSetManifest(name: string, replicas: number, annotations = {}) {
   const template = { metadata: { labels: LABELS }, spec: { containers: [{ name: "mongod", image: "mongo:8.0" }] } };
-  return { metadata: { name, annotations }, spec: { replicas, serviceName: "mongo", selector: { matchLabels: LABELS }, template } };
+  return {
+    metadata: { name, annotations },
+    spec: { replicas, serviceName: "mongo", selector: { matchLabels: LABELS }, template },
+  };
 }

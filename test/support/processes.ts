@@ -12,7 +12,8 @@ export function launch(command: string, args: string[], options = {}) {
   return child;
 }
 
-export const isRunning = (child?: ChildProcess) => child !== undefined && child.exitCode === null && child.signalCode === null;
+export const isRunning = (child?: ChildProcess) =>
+  child !== undefined && child.exitCode === null && child.signalCode === null;
 
 export async function end(child: ChildProcess | undefined, signal: NodeJS.Signals = "SIGKILL") {
   if (!isRunning(child)) return;

@@ -2,7 +2,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { MongoBinary } from "mongodb-memory-server";
 
 const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "mongo-k8s-sidecar");
@@ -22,7 +22,11 @@ function fromConda(environment: string, packages: string[], program: string) {
   if (!existsSync(complete)) {
     if (!onPath("micromamba")) return undefined;
     console.log(`Installing ${packages.join(", ")} from conda-forge into ${prefix}`);
-    execFileSync("micromamba", ["create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", ...packages], { stdio: "inherit" });
+    execFileSync(
+      "micromamba",
+      ["create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", ...packages],
+      { stdio: "inherit" },
+    );
     writeFileSync(complete, "");
   }
   return join(prefix, "bin", program);
@@ -30,7 +34,9 @@ function fromConda(environment: string, packages: string[], program: string) {
 
 function required(path: string | undefined, program: string) {
   if (path) return path;
-  throw new Error(`These tests need ${program}. Put it on PATH, or install micromamba so that it can come from conda-forge.`);
+  throw new Error(
+    `These tests need ${program}. Put it on PATH, or install micromamba so that it can come from conda-forge.`,
+  );
 }
 
 export function mongodOfVersion(version: string) {
@@ -60,10 +66,14 @@ const TOOLS = {
   kubectl: ["kubernetes-1.34", KUBERNETES],
   helm: ["helm", ["kubernetes-helm"]],
   actionlint: ["actionlint", ["actionlint"]],
-  promtool: ["prometheus", ["prometheus"]],
 } as const;
 
 export function findTool(program: keyof typeof TOOLS) {
   const [environment, packages] = TOOLS[program];
   return required(onPath(program) ?? fromConda(environment, [...packages], program), program);
+}
+
+export function mongosBeside(mongod: string) {
+  const path = join(dirname(mongod), "mongos");
+  return required(existsSync(path) ? path : undefined, `mongos beside ${mongod}`);
 }

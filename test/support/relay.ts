@@ -26,7 +26,10 @@ export class Relay {
     const server = connect({ port: this.port, host: "127.0.0.1", noDelay: true });
     let greeting: string | undefined;
     let lost = false;
-    for (const [from, to] of [[client, server], [server, client]]) {
+    for (const [from, to] of [
+      [client, server],
+      [server, client],
+    ]) {
       this.#sockets.add(from);
       from.on("data", (chunk) => {
         greeting ??= chunk.toString("latin1");

@@ -41,7 +41,9 @@ export class SidecarProcess {
   /** The sum of the samples whose name and labels begin so. */
   async metric(prefix: string) {
     const lines = (await (await this.get("/metrics")).text()).split("\n");
-    return lines.filter((line) => line.startsWith(`mongo_sidecar_${prefix}`)).reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+    return lines
+      .filter((line) => line.startsWith(`mongo_sidecar_${prefix}`))
+      .reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
   }
 
   /** As `kubectl exec` would run it. */

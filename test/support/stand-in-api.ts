@@ -40,7 +40,8 @@ export class StandInApi {
 
   fail(fault?: number | "hang") {
     this.fault = fault;
-    for (const response of this.#watches.keys()) response.end(`${JSON.stringify({ type: "ERROR", object: { code: 410 } })}\n`);
+    for (const response of this.#watches.keys())
+      response.end(`${JSON.stringify({ type: "ERROR", object: { code: 410 } })}\n`);
     this.#watches.clear();
   }
 
@@ -50,7 +51,8 @@ export class StandInApi {
 
   #announce(resource, type, object) {
     this.#version++;
-    for (const [response, watched] of this.#watches) if (watched === resource) response.write(`${JSON.stringify({ type, object })}\n`);
+    for (const [response, watched] of this.#watches)
+      if (watched === resource) response.write(`${JSON.stringify({ type, object })}\n`);
   }
 
   #answer({ url, method }, response: ServerResponse) {
@@ -61,18 +63,24 @@ export class StandInApi {
     const watch = searchParams.has("watch");
     const allowed = method === "GET" && resource in this.#objects && !(this.listOnly && (watch || resource !== "pods"));
     const status = this.fault ?? (allowed ? 200 : 403);
-    if (status !== 200) return void response.writeHead(status).end(JSON.stringify({ message: `the stand-in answers ${status}` }));
+    if (status !== 200)
+      return void response.writeHead(status).end(JSON.stringify({ message: `the stand-in answers ${status}` }));
     if (watch) {
       response.on("close", () => this.#watches.delete(response)).flushHeaders();
       this.#watches.set(response, resource);
       // It keeps no history, so a watch that starts in the past gets one event for all that it missed.
-      if (Number(searchParams.get("resourceVersion")) < this.#version) response.write(`${JSON.stringify({ type: "MODIFIED", object: [...this.#objects[resource].values()][0] })}\n`);
+      if (Number(searchParams.get("resourceVersion")) < this.#version)
+        response.write(`${JSON.stringify({ type: "MODIFIED", object: [...this.#objects[resource].values()][0] })}\n`);
       return;
     }
-    const labels = (searchParams.get("labelSelector") ?? "").split(",").filter(Boolean).map((term) => term.split("="));
+    const labels = (searchParams.get("labelSelector") ?? "")
+      .split(",")
+      .filter(Boolean)
+      .map((term) => term.split("="));
     const name = searchParams.get("fieldSelector")?.split("=")[1];
     const items = [...this.#objects[resource].values()].filter(
-      ({ metadata }) => labels.every(([key, value]) => metadata.labels?.[key] === value) && (name ?? metadata.name) === metadata.name,
+      ({ metadata }) =>
+        labels.every(([key, value]) => metadata.labels?.[key] === value) && (name ?? metadata.name) === metadata.name,
     );
     response.end(JSON.stringify({ metadata: { resourceVersion: String(this.#version) }, items }));
   }

@@ -54,8 +54,16 @@ export class TestPod {
   }
 
   get client() {
-    const options = { directConnection: true, serverSelectionTimeoutMS: 1000, connectTimeoutMS: 2000, minHeartbeatFrequencyMS: 100 };
-    return (this.#client ??= new MongoClient(`mongodb://127.0.0.1:${this.port}`, { ...options, ...this.bed.options.client }));
+    const options = {
+      directConnection: true,
+      serverSelectionTimeoutMS: 1000,
+      connectTimeoutMS: 2000,
+      minHeartbeatFrequencyMS: 100,
+    };
+    return (this.#client ??= new MongoClient(`mongodb://127.0.0.1:${this.port}`, {
+      ...options,
+      ...this.bed.options.client,
+    }));
   }
 
   run(command, database = "admin") {
@@ -66,7 +74,19 @@ export class TestPod {
     Object.assign(this, changes, { exists: true });
     const { graceSeconds, owner, secondIp } = this.bed.options;
     const { name, uid, ip, port, ready, terminating, labels, annotations } = this;
-    const manifest = podManifest({ name, uid, ip, port, ready, terminating, labels, annotations, graceSeconds, owner, ips: secondIp ? [ip, secondIp] : [ip] });
+    const manifest = podManifest({
+      name,
+      uid,
+      ip,
+      port,
+      ready,
+      terminating,
+      labels,
+      annotations,
+      graceSeconds,
+      owner,
+      ips: secondIp ? [ip, secondIp] : [ip],
+    });
     manifest.spec.containers[0].env = [{ name: "MONGO_SIDECAR_HTTP_PORT", value: String(this.httpPort) }];
     await this.bed.api.put("pods", manifest);
   }
@@ -76,15 +96,37 @@ export class TestPod {
     const dbPath = join(this.bed.directory, this.name);
     mkdirSync(dbPath, { recursive: true });
     if (this.bed.options.dns) this.#publishName();
-    const parameters = [`shutdownTimeoutMillisForSignaledShutdown=${quiesceMs}`, "diagnosticDataCollectionEnabled=false"];
+    const parameters = [
+      `shutdownTimeoutMillisForSignaledShutdown=${quiesceMs}`,
+      "diagnosticDataCollectionEnabled=false",
+    ];
     // With test commands on, a mongod names itself when it connects, which the relay relies on.
     if (relayed) parameters.push("enableTestCommands=1");
-    const args = ["--nounixsocket", "--wiredTigerCacheSizeGB", "0.25", "--oplogSize", "50", ...parameters.flatMap((each) => ["--setParameter", each])];
-    const ip = [...new Set(["127.0.0.1", ...(relayed || this.loopbackOnly ? [] : [this.ip, secondIp ?? this.ip])])].join();
+    const args = [
+      "--nounixsocket",
+      "--wiredTigerCacheSizeGB",
+      "0.25",
+      "--oplogSize",
+      "50",
+      ...parameters.flatMap((each) => ["--setParameter", each]),
+    ];
+    const ip = [
+      ...new Set(["127.0.0.1", ...(relayed || this.loopbackOnly ? [] : [this.ip, secondIp ?? this.ip])]),
+    ].join();
     this.#mongod = await MongoInstance.create({
-      instance: { port: this.port, ip, dbPath, replSet: this.replSet, auth: Boolean(keyFile), keyfileLocation: keyFile, launchTimeout: 90_000, args: [...args, ...mongodArgs, ...this.mongodArgs] },
+      instance: {
+        port: this.port,
+        ip,
+        dbPath,
+        replSet: this.replSet,
+        auth: Boolean(keyFile),
+        keyfileLocation: keyFile,
+        launchTimeout: 90_000,
+        args: [...args, ...mongodArgs, ...this.mongodArgs],
+      },
     });
-    if (relayed) this.#relay = await new Relay(this.port, (greeting) => this.bed.separates(this, greeting)).listen(this.ip);
+    if (relayed)
+      this.#relay = await new Relay(this.port, (greeting) => this.bed.separates(this, greeting)).listen(this.ip);
   }
 
   async stopMongod(signal: NodeJS.Signals = "SIGKILL") {

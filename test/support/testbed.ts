@@ -68,7 +68,9 @@ export class Testbed {
 
   /** The steps that sidecars have logged as done, such as "remove mongo-2". */
   steps() {
-    const done = this.lines.map((line) => JSON.parse(line)).filter(({ outcome, step }) => outcome === "applied" && step !== "redirect");
+    const done = this.lines
+      .map((line) => JSON.parse(line))
+      .filter(({ outcome, step }) => outcome === "applied" && step !== "redirect");
     return done.map(({ step, subjects }) => `${step} ${subjects.join(" ")}`);
   }
 
@@ -91,8 +93,13 @@ export class Testbed {
 
   async scale(replicas: number, policy: "parallel" | "ordered" = "parallel") {
     const wanted = await this.declare(replicas);
-    const surplus = this.pods.filter((pod) => pod.exists && /^mongo-\d+$/.test(pod.name) && !wanted.includes(pod)).reverse();
-    const tasks = [...wanted.filter((pod) => !pod.exists).map((pod) => () => pod.start()), ...surplus.map((pod) => () => pod.delete())];
+    const surplus = this.pods
+      .filter((pod) => pod.exists && /^mongo-\d+$/.test(pod.name) && !wanted.includes(pod))
+      .reverse();
+    const tasks = [
+      ...wanted.filter((pod) => !pod.exists).map((pod) => () => pod.start()),
+      ...surplus.map((pod) => () => pod.delete()),
+    ];
     if (policy === "parallel") await Promise.all(tasks.map((task) => task()));
     else for (const task of tasks) await task();
     return wanted;
@@ -102,7 +109,13 @@ export class Testbed {
     const pods = await this.scale(replicas);
     await this.settled(pods);
     if (this.options.quickElections) {
-      await this.reconfigure((config) => Object.assign(config.settings, { electionTimeoutMillis: 3000, heartbeatIntervalMillis: 500, heartbeatTimeoutSecs: 2 }));
+      await this.reconfigure((config) =>
+        Object.assign(config.settings, {
+          electionTimeoutMillis: 3000,
+          heartbeatIntervalMillis: 500,
+          heartbeatTimeoutSecs: 2,
+        }),
+      );
       await this.settled(pods);
     }
     return pods;
@@ -118,13 +131,16 @@ export class Testbed {
 
   separates(pod: TestPod, greeting: string) {
     if (this.isolated.length === 0) return false;
-    const caller = this.pods.find(({ name, port }) => greeting.includes(`mongo-k8s-sidecar/${name}\0`) || greeting.includes(`:${port}\0`));
+    const caller = this.pods.find(
+      ({ name, port }) => greeting.includes(`mongo-k8s-sidecar/${name}\0`) || greeting.includes(`:${port}\0`),
+    );
     return caller !== undefined && this.isolated.includes(caller) !== this.isolated.includes(pod);
   }
 
   /** The writable primary among `pods`, once there is one. */
   primary(pods = this.pods): Promise<TestPod> {
-    const writable = async (pod) => ((await within(1500, pod.run({ hello: 1 })))?.isWritablePrimary ? pod : Promise.reject(new Error("No primary")));
+    const writable = async (pod) =>
+      (await within(1500, pod.run({ hello: 1 })))?.isWritablePrimary ? pod : Promise.reject(new Error("No primary"));
     return until(() => Promise.any(pods.filter(({ mongod }) => isRunning(mongod)).map(writable)));
   }
 
@@ -142,16 +158,26 @@ export class Testbed {
   }
 
   async makePrimary(pod: TestPod) {
-    await until(async () => (await pod.run({ hello: 1 })).isWritablePrimary || (await pod.run({ replSetStepUp: 1 }), false));
+    await until(
+      async () => (await pod.run({ hello: 1 })).isWritablePrimary || (await pod.run({ replSetStepUp: 1 }), false),
+    );
   }
 
   /** Waits until exactly these pods are healthy members, with that many real votes, in a committed configuration. */
-  settled(pods: TestPod[], voters = pods.length <= 2 ? pods.length : Math.min(7, pods.length - ((pods.length + 1) % 2))) {
+  settled(
+    pods: TestPod[],
+    voters = pods.length <= 2 ? pods.length : Math.min(7, pods.length - ((pods.length + 1) % 2)),
+  ) {
     return until(async () => {
       const primary = await this.primary(pods);
       const { members, votingMembersCount } = await primary.run({ replSetGetStatus: 1 });
-      const healthy = members.map(({ name, state, stateStr }) => ([1, 2, 7].includes(state) ? name : `${name} ${stateStr}`));
-      assert.deepEqual({ healthy: healthy.sort(), votingMembersCount }, { healthy: pods.map(({ host }) => host).sort(), votingMembersCount: voters });
+      const healthy = members.map(({ name, state, stateStr }) =>
+        [1, 2, 7].includes(state) ? name : `${name} ${stateStr}`,
+      );
+      assert.deepEqual(
+        { healthy: healthy.sort(), votingMembersCount },
+        { healthy: pods.map(({ host }) => host).sort(), votingMembersCount: voters },
+      );
       return (await primary.run({ replSetGetConfig: 1, commitmentStatus: true })).commitmentStatus;
     }, 90);
   }
@@ -173,7 +199,9 @@ export class Testbed {
     const passes = ({ sidecar }) => sidecar.metric("pass_duration_seconds_count");
     const from = performance.now();
     await until(() => performance.now() - from > seconds * 1000, seconds + 1);
-    await Promise.all(pods.map(async (pod) => passes(pod).then((before) => until(async () => (await passes(pod)) > before))));
+    await Promise.all(
+      pods.map(async (pod) => passes(pod).then((before) => until(async () => (await passes(pod)) > before))),
+    );
   }
 
   /** One set, writable, with every acknowledged write, and never forced unless `forced`. */
@@ -189,7 +217,10 @@ export class Testbed {
   }
 
   async close() {
-    await Promise.all([this.writer?.stop(), ...this.pods.flatMap((pod) => [pod.stopMongod(), end(pod.sidecar?.process)])]);
+    await Promise.all([
+      this.writer?.stop(),
+      ...this.pods.flatMap((pod) => [pod.stopMongod(), end(pod.sidecar?.process)]),
+    ]);
     await this.api.stop();
     rmSync(this.directory, { recursive: true, force: true });
   }

@@ -20,7 +20,8 @@ export class Writer {
 
   writeTo(addresses: string[]) {
     this.#addresses = new Set(addresses);
-    for (const address of addresses.filter((each) => !this.#loops.has(each))) this.#loops.set(address, this.#write(address));
+    for (const address of addresses.filter((each) => !this.#loops.has(each)))
+      this.#loops.set(address, this.#write(address));
     return this;
   }
 
@@ -42,7 +43,12 @@ export class Writer {
   }
 
   async #write(address: string) {
-    const timeouts = { serverSelectionTimeoutMS: 1000, connectTimeoutMS: ATTEMPT_MS, heartbeatFrequencyMS: 1000, minHeartbeatFrequencyMS: 100 };
+    const timeouts = {
+      serverSelectionTimeoutMS: 1000,
+      connectTimeoutMS: ATTEMPT_MS,
+      heartbeatFrequencyMS: 1000,
+      minHeartbeatFrequencyMS: 100,
+    };
     const client = new MongoClient(`mongodb://${address}`, { directConnection: true, ...timeouts, ...this.options });
     const run = (command) => client.db("app").command(command, { signal: AbortSignal.timeout(ATTEMPT_MS) });
     for (let writable = false; this.#addresses.has(address); await sleep(writable ? this.pauseMs : 50)) {
@@ -50,7 +56,11 @@ export class Writer {
         writable ||= (await run({ hello: 1 })).isWritablePrimary;
         if (!writable) continue;
         const id = this.#next++;
-        const reply = await run({ insert: "writes", documents: [{ _id: id }], writeConcern: { w: "majority", wtimeout: ATTEMPT_MS } });
+        const reply = await run({
+          insert: "writes",
+          documents: [{ _id: id }],
+          writeConcern: { w: "majority", wtimeout: ATTEMPT_MS },
+        });
         if (reply.n === 1 && !reply.writeConcernError) this.acknowledged.push({ id, at: performance.now() });
       } catch {
         writable = false;

@@ -3,8 +3,12 @@ import { check } from "../../src/membership/check.js";
 import { plainMember } from "../../src/membership/members.js";
 import { FIVE, fullName, given, THREE } from "../support/given.js";
 
-const without = (...ids) => (members) => members.filter(({ id }) => !ids.includes(id));
-const changing = (id, changes) => (members) => members.map((member) => (member.id === id ? { ...member, ...changes } : member));
+const without =
+  (...ids) =>
+  (members) =>
+    members.filter(({ id }) => !ids.includes(id));
+const changing = (id, changes) => (members) =>
+  members.map((member) => (member.id === id ? { ...member, ...changes } : member));
 const adding = (changes) => (members) => [...members, { ...plainMember(3, fullName(3)), ...changes }];
 
 // oxfmt-ignore
@@ -29,7 +33,9 @@ test.each([
 
 test("the checker stops a force that drops voters, and an initiation beside a set", () => {
   const alone = given("0:secondary 1:down 2:down");
-  expect(check({ kind: "force", version: 1, members: alone.members.slice(0, 1) }, alone.snapshot, alone.settings.rules)).toHaveLength(1);
+  expect(
+    check({ kind: "force", version: 1, members: alone.members.slice(0, 1) }, alone.snapshot, alone.settings.rules),
+  ).toHaveLength(1);
   const wiped = given("0:fresh 1:secondary");
   expect(check({ kind: "initiate" }, wiped.snapshot, wiped.settings.rules)).toEqual(["no pod holds a configuration"]);
 });

@@ -10,12 +10,20 @@ import { loginOptions } from "../../src/mongo/access.js";
 const directory = mkdtempSync(join(tmpdir(), "sidecar-config-"));
 afterAll(() => rmSync(directory, { recursive: true }));
 const file = (content: string) => (writeFileSync(join(directory, "secret"), content), join(directory, "secret"));
-const comparable = (env) => JSON.stringify(readSettings(env), (_key, value) => (typeof value === "function" ? value() : value));
+const comparable = (env) =>
+  JSON.stringify(readSettings(env), (_key, value) => (typeof value === "function" ? value() : value));
 
 test("the defaults are the documented ones", () => {
   expect(readSettings({ MONGO_PORT: "", KUBE_NAMESPACE: " " })).toMatchObject({
     discovery: { domain: "cluster.local", requireReady: true, port: undefined, namespace: undefined },
-    rules: { sleepMs: 5000, unhealthyMs: 15_000, deadMs: 300_000, stableMs: 10_000, bootstrap: "auto", recovery: "safe" },
+    rules: {
+      sleepMs: 5000,
+      unhealthyMs: 15_000,
+      deadMs: 300_000,
+      stableMs: 10_000,
+      bootstrap: "auto",
+      recovery: "safe",
+    },
     access: { tls: undefined },
     httpPort: 9927,
   });
@@ -39,20 +47,42 @@ test.each([
 });
 
 test("the forks' login and TLS names are accepted, one of them inverted", () => {
-  const original = { MONGODB_USERNAME: "u", MONGODB_PASSWORD: "p", MONGO_SSL_ENABLED: "1", MONGO_SSL_ALLOW_INVALID_CERTIFICATES: "y", MONGO_SSL_ALLOW_INVALID_HOSTNAMES: "Yes" };
-  const fork = { MONGO_USERNAME: "u", MONGO_PASSWORD: "p", MONGO_TLS: "TRUE", MONGODB_TLS_ALLOW_INVALID_CERTIFICATES: "true", MONGO_DATABASE: "ignored" };
+  const original = {
+    MONGODB_USERNAME: "u",
+    MONGODB_PASSWORD: "p",
+    MONGO_SSL_ENABLED: "1",
+    MONGO_SSL_ALLOW_INVALID_CERTIFICATES: "y",
+    MONGO_SSL_ALLOW_INVALID_HOSTNAMES: "Yes",
+  };
+  const fork = {
+    MONGO_USERNAME: "u",
+    MONGO_PASSWORD: "p",
+    MONGO_TLS: "TRUE",
+    MONGODB_TLS_ALLOW_INVALID_CERTIFICATES: "true",
+    MONGO_DATABASE: "ignored",
+  };
   expect(comparable({ ...fork, MONGO_TLS_IDENTITY_CHECK: "false" })).toBe(comparable(original));
-  expect(comparable({ ...fork, MONGODB_TLS_ALLOW_INVALID_HOSTNAMES: "true", MONGO_TLS_IDENTITY_CHECK: "no" })).toBe(comparable(original));
+  expect(comparable({ ...fork, MONGODB_TLS_ALLOW_INVALID_HOSTNAMES: "true", MONGO_TLS_IDENTITY_CHECK: "no" })).toBe(
+    comparable(original),
+  );
 });
 
 test("a service link is not a setting", () => {
-  const links = { MONGO_PORT: "tcp://10.96.0.5:27017", MONGO_SIDECAR_PORT: "tcp://10.96.0.6:9927", MONGO_SIDECAR_SERVICE_HOST: "10.96.0.6" };
+  const links = {
+    MONGO_PORT: "tcp://10.96.0.5:27017",
+    MONGO_SIDECAR_PORT: "tcp://10.96.0.6:9927",
+    MONGO_SIDECAR_SERVICE_HOST: "10.96.0.6",
+  };
   expect(readSettings(links).discovery.port).toBeUndefined();
-  expect(unknownSettings({ ...links, MONGO_SIDECAR_SLEEP: "1", MONGO_SIDECAR_DRY_RUN: "1" })).toEqual(["MONGO_SIDECAR_SLEEP"]);
+  expect(unknownSettings({ ...links, MONGO_SIDECAR_SLEEP: "1", MONGO_SIDECAR_DRY_RUN: "1" })).toEqual([
+    "MONGO_SIDECAR_SLEEP",
+  ]);
 });
 
 test("a selector may have spaces, and any of Kubernetes' forms", () => {
-  const { selector } = readSettings({ MONGO_SIDECAR_POD_LABELS: " role = mongo, tier in (a, b),!canary,env!=test," }).discovery;
+  const { selector } = readSettings({
+    MONGO_SIDECAR_POD_LABELS: " role = mongo, tier in (a, b),!canary,env!=test,",
+  }).discovery;
   expect(formatSelector(selector)).toBe("role=mongo,tier in (a,b),!canary,env!=test");
 });
 
@@ -73,7 +103,11 @@ test.each([
 });
 
 test("an error never quotes a secret", () => {
-  for (const env of [{ MONGODB_PASSWORD: "hunter2", MONGO_PASSWORD: "hunter3" }, { MONGODB_PASSWORD_FILE: "hunter2" }, { MONGO_SIDECAR_KEYFILE: "/hunter2+abc" }]) {
+  for (const env of [
+    { MONGODB_PASSWORD: "hunter2", MONGO_PASSWORD: "hunter3" },
+    { MONGODB_PASSWORD_FILE: "hunter2" },
+    { MONGO_SIDECAR_KEYFILE: "/hunter2+abc" },
+  ]) {
     expect(() => readSettings(env)).toThrow(/^(?!.*hunter)/);
   }
 });
@@ -85,6 +119,12 @@ test("a password keeps its spaces, loses its line end, and is read again from it
   expect(loginOptions(access).auth.password).toBe("next");
 });
 
-test.each(["abc def\r\nghi\n", '- "abcdefghi"\n- newerkey\n', "# rotation\n- abcdef\n  ghi\n- newerkey\n"])("the key in %j is the one that mongod sends", (text) => {
-  expect(loginOptions(readSettings({ MONGO_SIDECAR_KEYFILE: file(text) }).access)).toMatchObject({ auth: { username: "__system", password: "abcdefghi" }, authSource: "local" });
-});
+test.each(["abc def\r\nghi\n", '- "abcdefghi"\n- newerkey\n', "# rotation\n- abcdef\n  ghi\n- newerkey\n"])(
+  "the key in %j is the one that mongod sends",
+  (text) => {
+    expect(loginOptions(readSettings({ MONGO_SIDECAR_KEYFILE: file(text) }).access)).toMatchObject({
+      auth: { username: "__system", password: "abcdefghi" },
+      authSource: "local",
+    });
+  },
+);

@@ -7,7 +7,9 @@ const JOINING = "0:primary 1:fresh";
 const silent = (cause, detail = "detail") => ({ kind: "silent", cause, detail });
 const keyRejected = () => {
   const set = given("0:primary 1:down 2:secondary");
-  return set.mongod(0, { statuses: set.snapshot.local.statuses.map((status) => ({ ...status, keyRejected: status.id === 1 })) });
+  return set.mongod(0, {
+    statuses: set.snapshot.local.statuses.map((status) => ({ ...status, keyRejected: status.id === 1 })),
+  });
 };
 
 // oxfmt-ignore
@@ -26,8 +28,16 @@ test.each([
 });
 
 test("the table shows pods, members, tolerance and the countdown, and has colour only when asked", () => {
-  const status = given("0:primary 1:secondary,lag 2:down x:secondary,novote").zones("abc").mongod(2, SILENT).after("20s").status();
-  expect(formatStatus(status, false).split("\n").filter((line) => !line.startsWith("  "))).toEqual([
+  const status = given("0:primary 1:secondary,lag 2:down x:secondary,novote")
+    .zones("abc")
+    .mongod(2, SILENT)
+    .after("20s")
+    .status();
+  expect(
+    formatStatus(status, false)
+      .split("\n")
+      .filter((line) => !line.startsWith("  ")),
+  ).toEqual([
     "DEGRADED: set rs0, primary mongo-0, 3 voters, survives 0 more failures (seen from mongo-0)",
     "",
     "NAME                         POD       MEMBER     VOTE  LAG   ZONE",
@@ -44,8 +54,15 @@ test("the table shows pods, members, tolerance and the countdown, and has colour
 });
 
 test("between two claims to the primary label, the higher term wins", () => {
-  const claim = (term) => ({ labels: { "mongo-k8s-sidecar/role": "primary" }, annotations: { "mongo-k8s-sidecar/term": `ours/${term}` } });
-  const changes = (term) => relabellings(given(THREE).with({ term }).pod(0, claim(term)).pod(1, claim(5)).snapshot).map(({ pod, role }) => [pod.name, role]);
+  const claim = (term) => ({
+    labels: { "mongo-k8s-sidecar/role": "primary" },
+    annotations: { "mongo-k8s-sidecar/term": `ours/${term}` },
+  });
+  const changes = (term) =>
+    relabellings(given(THREE).with({ term }).pod(0, claim(term)).pod(1, claim(5)).snapshot).map(({ pod, role }) => [
+      pod.name,
+      role,
+    ]);
   expect(changes(6)).toEqual([["mongo-1", undefined]]);
   expect(changes(4)).toEqual([["mongo-0", undefined]]);
 });

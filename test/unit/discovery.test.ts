@@ -9,7 +9,8 @@ import { buildStatus } from "../../src/report/status.js";
 import { given } from "../support/given.js";
 import { podManifest, statefulSetManifest } from "../support/manifests.js";
 
-const read = (pods, sets = [statefulSetManifest("mongo", 3)], env = {}) => readCluster(pods, sets, readSettings(env).discovery, "db");
+const read = (pods, sets = [statefulSetManifest("mongo", 3)], env = {}) =>
+  readCluster(pods, sets, readSettings(env).discovery, "db");
 const pod = (changes = {}) => podManifest({ name: "mongo-1", ip: "10.0.0.1", ...changes });
 
 test.each([
@@ -27,8 +28,16 @@ test.each([
 test("a StatefulSet's range starts at its first ordinal", () => {
   const set = statefulSetManifest("mongo", 2);
   set.spec.ordinals = { start: 9 };
-  const { pods } = read(["mongo-10", "mongo-11", "mongo-8", "mongo-9"].map((name) => pod({ name })), [set]);
-  expect(pods.map(({ name, exclusion }) => `${name} ${exclusion}`)).toEqual(["mongo-8 retired", "mongo-9 undefined", "mongo-10 undefined", "mongo-11 retired"]);
+  const { pods } = read(
+    ["mongo-10", "mongo-11", "mongo-8", "mongo-9"].map((name) => pod({ name })),
+    [set],
+  );
+  expect(pods.map(({ name, exclusion }) => `${name} ${exclusion}`)).toEqual([
+    "mongo-8 retired",
+    "mongo-9 undefined",
+    "mongo-10 undefined",
+    "mongo-11 retired",
+  ]);
 });
 
 test("the port is MONGO_PORT, else the named container port, else 27017", () => {
@@ -38,7 +47,12 @@ test("the port is MONGO_PORT, else the named container port, else 27017", () => 
 });
 
 test("A7: pods without IP, status, conditions or labels cause no crash and no step", () => {
-  const bare = [{}, { metadata: { name: "mongo-1" } }, { metadata: { name: "mongo-2" }, spec: {}, status: {} }, { metadata: { name: "mongo-12" }, status: { phase: "Running", podIP: "10.0.0.12" } }];
+  const bare = [
+    {},
+    { metadata: { name: "mongo-1" } },
+    { metadata: { name: "mongo-2" }, spec: {}, status: {} },
+    { metadata: { name: "mongo-12" }, status: { phase: "Running", podIP: "10.0.0.12" } },
+  ];
   const cluster = read([pod({ name: "mongo-0" }), ...bare]);
   const { snapshot: base, settings } = given("0:primary");
   const snapshot = { ...base, cluster };
@@ -48,7 +62,13 @@ test("A7: pods without IP, status, conditions or labels cause no crash and no st
 });
 
 test("without a selector, the owner's is used, or the labels that outlast a revision", () => {
-  const labels = { "controller-revision-hash": "1", "statefulset.kubernetes.io/pod-name": "mongo-1", "helm.sh/chart": "m-1", "mongo-k8s-sidecar/role": "primary", team: "a" };
+  const labels = {
+    "controller-revision-hash": "1",
+    "statefulset.kubernetes.io/pod-name": "mongo-1",
+    "helm.sh/chart": "m-1",
+    "mongo-k8s-sidecar/role": "primary",
+    team: "a",
+  };
   expect(formatSelector(deriveScope(pod({ labels }), [statefulSetManifest("mongo", 3)]).selector)).toBe("app=mongo");
   expect(formatSelector(deriveScope(pod({ labels })).selector)).toBe("app=mongo,team=a");
 });

@@ -10,7 +10,8 @@ function moved(env = {}) {
 }
 const hosts = ({ members }) => members.map(({ host }) => host.split(":")[0]);
 const ALONE = "0:secondary 1:down 2:down";
-const recover = ({ snapshot }) => planRecover(snapshot.self, snapshot.local, readRemains(snapshot, snapshot.cluster, snapshot.local));
+const recover = ({ snapshot }) =>
+  planRecover(snapshot.self, snapshot.local, readRemains(snapshot, snapshot.cluster, snapshot.local));
 
 // oxfmt-ignore
 describe("without a primary", () => table({

@@ -3,18 +3,25 @@ import { readOptions } from "../../src/discovery/options.js";
 import { given, table, THREE } from "../support/given.js";
 
 const read = (options, where = "annotations") =>
-  readOptions({ name: "mongo-2", [where]: Object.fromEntries(Object.entries(options).map(([name, value]) => [`mongo-k8s-sidecar/${name}`, value])) });
+  readOptions({
+    name: "mongo-2",
+    [where]: Object.fromEntries(Object.entries(options).map(([name, value]) => [`mongo-k8s-sidecar/${name}`, value])),
+  });
 const outside = { horizons: "outside={pod}.example.com:27017" };
 
 test("options are read as people type them, from labels too", () => {
-  expect(read({ hidden: " YES\n", votes: "0", "delay-seconds": " 60", tags: " use = reports ,\r\ndisk=ssd, " }).options).toEqual({
+  expect(
+    read({ hidden: " YES\n", votes: "0", "delay-seconds": " 60", tags: " use = reports ,\r\ndisk=ssd, " }).options,
+  ).toEqual({
     hidden: true,
     voting: false,
     delay: 60,
     tags: { use: "reports", disk: "ssd" },
   });
   expect(read({ priority: "2.5" }, "labels").options).toEqual({ priority: 2.5 });
-  expect(read({ horizons: "outside=db{ordinal}.example.com:3000{ordinal}" }).options.horizons).toEqual({ outside: "db2.example.com:30002" });
+  expect(read({ horizons: "outside=db{ordinal}.example.com:3000{ordinal}" }).options.horizons).toEqual({
+    outside: "db2.example.com:30002",
+  });
 });
 
 test.each([

@@ -1,0 +1,27 @@
+FROM node:24-slim AS build
+# The bundle has no package files, so the SBOM takes its contents from this stage.
+ARG BUILDKIT_SBOM_SCAN_STAGE=true
+WORKDIR /build
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY tsconfig.json LICENSE ./
+COPY scripts scripts
+COPY src src
+RUN npm run build && node scripts/image-root.mjs /image
+
+FROM scratch
+ARG VERSION=dev
+ARG REVISION=""
+ARG SOURCE=""
+LABEL org.opencontainers.image.title="mongo-k8s-sidecar" \
+      org.opencontainers.image.description="Keeps a MongoDB replica set's members in step with its pods" \
+      org.opencontainers.image.licenses="MIT" \
+      org.opencontainers.image.version="${VERSION}" \
+      org.opencontainers.image.revision="${REVISION}" \
+      org.opencontainers.image.source="${SOURCE}"
+COPY --from=build /image /
+ENV PATH=/usr/local/bin
+WORKDIR /app
+USER 1000:1000
+EXPOSE 9927
+ENTRYPOINT ["mongo-k8s-sidecar"]

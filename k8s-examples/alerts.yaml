@@ -1,0 +1,26 @@
+# Prometheus rules for a namespace that holds one set. With several, add the label that tells them apart to each `by`.
+groups:
+  - name: mongo-k8s-sidecar
+    rules:
+      - alert: MongoNoPrimary
+        expr: max by (namespace) (mongo_sidecar_is_primary) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "The replica set has no primary. Run `mongo-k8s-sidecar status`." }
+      - alert: MongoZeroTolerance
+        expr: max by (namespace) (mongo_sidecar_tolerance and mongo_sidecar_is_primary == 1) == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "One more failure would stop elections or majority writes." }
+      - alert: MongoPodStuck
+        expr: max by (namespace) (mongo_sidecar_problems) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "A pod is not a healthy member. `mongo-k8s-sidecar status` gives the cause." }
+      - alert: MongoForcedReconfiguration
+        # The second term catches a force made before a new pod's first scrape.
+        expr: >-
+          increase(mongo_sidecar_forced_reconfigurations_total[15m]) > 0
+          or (mongo_sidecar_forced_reconfigurations_total > 0 unless mongo_sidecar_forced_reconfigurations_total offset 15m)
+        labels: { severity: warning }
+        annotations: { summary: "A sidecar forced a reconfiguration. Its log says why." }

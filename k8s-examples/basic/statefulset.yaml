@@ -1,0 +1,77 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: { name: mongo }
+spec:
+  serviceName: mongo
+  replicas: 3
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: { app: mongo }
+  template:
+    metadata:
+      labels: { app: mongo }
+    spec:
+      serviceAccountName: mongo
+      # Time for the hook, and then for the 15 s in which mongod drains its clients.
+      terminationGracePeriodSeconds: 60
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 999
+        runAsGroup: 999
+        fsGroup: 999
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: { type: RuntimeDefault }
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: { matchLabels: { app: mongo } }
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: { matchLabels: { app: mongo } }
+      initContainers:
+        # A native sidecar: it starts before mongod and stops after it. It needs no settings.
+        - name: sidecar
+          image: mongo-k8s-sidecar:dev
+          restartPolicy: Always
+          ports:
+            - { name: sidecar, containerPort: 9927 }
+          readinessProbe:
+            httpGet: { path: /readyz, port: 9927 }
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: { path: /healthz, port: 9927 }
+            periodSeconds: 20
+            timeoutSeconds: 5
+          resources:
+            requests: { cpu: 10m, memory: 96Mi }
+            # Leaves room for a `status` or `recover` command beside the sidecar.
+            limits: { memory: 256Mi }
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+      containers:
+        - name: mongod
+          image: mongo:8.0
+          command: [mongod, --replSet=rs0, --bind_ip_all, --nounixsocket]
+          ports:
+            - { name: mongodb, containerPort: 27017 }
+          lifecycle:
+            preStop:
+              httpGet: { path: /prestop, port: 9927 }
+          resources:
+            requests: { cpu: 100m, memory: 256Mi }
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: data, mountPath: /data/db }
+  volumeClaimTemplates:
+    - metadata: { name: data }
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: { storage: 2Gi }

@@ -1,0 +1,99 @@
+// What a sidecar costs.
+import { setTimeout as sleep } from "node:timers/promises";
+import { request } from "../support/kube-api.js";
+import { podManifest } from "../support/manifests.js";
+import { withBed } from "./timing.js";
+import { cpuMs, descriptors, report, rssMiB } from "./usage.js";
+
+const pidOf = ({ sidecar }) => sidecar.process.pid;
+
+/** By the API server's own count. */
+async function apiRequests() {
+  const lines = (await request("GET", "/metrics")).split("\n");
+  const ours = lines.filter((line) =>
+    /^apiserver_request_total.*resource="(pods|statefulsets|events|persistentvolumeclaims)"/.test(line),
+  );
+  return ours.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+}
+
+export function rest() {
+  return withBed(async (bed) => {
+    const pods = await bed.form(3);
+    await sleep(30_000);
+    const [requests, cpu] = [await apiRequests(), pods.map(pidOf).map(cpuMs)];
+    await sleep(120_000);
+    report(
+      "CPU at rest",
+      pods.map((pod, index) => (cpuMs(pidOf(pod)) - cpu[index]) / 120),
+      "millicores",
+    );
+    report("RSS at rest", pods.map(pidOf).map(rssMiB), "MiB");
+    report("API requests at rest", [((await apiRequests()) - requests) / pods.length / 2], "per pod per minute");
+  });
+}
+
+/** The primary's CPU time for each pass, at five passes a second. */
+async function reportPass(name: string, primary, runs: number) {
+  const sample = async () => [await primary.sidecar.metric("pass_duration_seconds_count"), cpuMs(pidOf(primary))];
+  const costs = [];
+  await sleep(10_000);
+  for (let run = 0; run < runs; run++) {
+    const [passes, cpu] = await sample();
+    await sleep(5000);
+    const [laterPasses, laterCpu] = await sample();
+    costs.push((laterCpu - cpu) / (laterPasses - passes));
+  }
+  report(`A pass with ${name}`, costs, `ms of CPU, at ${Math.round(rssMiB(pidOf(primary)))} MiB`);
+}
+
+export function passes(runs: number) {
+  return withBed(
+    async (bed) => {
+      // Only the primary's sidecar runs: the others would just watch.
+      const grow = async (size) => {
+        const pods = await bed.declare(size);
+        for (const pod of pods.filter(({ exists }) => !exists))
+          await pod.startMongod().then(() => pod.publish({ ready: true }));
+        await bed.settled(pods);
+      };
+      const [primary] = await bed.form(1);
+      await grow(5);
+      await reportPass("5 members", primary, runs);
+      for (let batch = 0; batch < 100; batch++) {
+        const stranger = (index) => ({
+          metadata: { name: `web-${batch}-${index}`, labels: { app: "web" } },
+          spec: podManifest({ name: "web" }).spec,
+        });
+        await Promise.all(Array.from({ length: 50 }, (_, index) => bed.api.call("POST", "pods", stranger(index))));
+      }
+      await reportPass("5 members and 5,000 unrelated pods", primary, runs);
+      await grow(50);
+      await reportPass("50 members", primary, runs);
+    },
+    { env: { MONGO_SIDECAR_SLEEP_SECONDS: "0.2" } },
+  );
+}
+
+/** A fourth pod joins, and is scaled away, again and again, each time with a new uid and IP. */
+export function churn() {
+  return withBed(
+    async (bed) => {
+      const pods = await bed.form(3);
+      const start = performance.now();
+      let cycles = 0;
+      for (let minutes = 5; minutes <= 30; minutes += 5) {
+        for (; performance.now() - start < minutes * 60_000; cycles++) {
+          await bed.settled(await bed.scale(4));
+          await bed.scale(3);
+          bed.pods[3].moveToNewIp();
+          await sleep(5000);
+        }
+        const pids = pods.map(pidOf);
+        console.log(
+          `Churn, ${minutes} min, ${cycles} cycles: RSS ${pids.map((pid) => rssMiB(pid).toFixed(1)).join(", ")} MiB; descriptors ${pids.map(descriptors).join(", ")}`,
+        );
+      }
+    },
+    { dns: false },
+  );
+}

@@ -1,0 +1,27 @@
+// npm run bench -- [--runs 3] [parts]. The figures and the method are in docs/benchmarks.md.
+import { cpus } from "node:os";
+import { parseArgs } from "node:util";
+import startControlPlane from "../support/control-plane.js";
+import prepare from "../support/global-setup.js";
+import { versionOf } from "../support/programs.js";
+import { churn, passes, rest } from "./cost.js";
+import { adding, forming, pauses } from "./timing.js";
+
+const PARTS = { forming, adding, pauses, rest, passes, churn };
+const { values, positionals } = parseArgs({
+  options: { runs: { type: "string", default: "3" } },
+  allowPositionals: true,
+});
+const chosen = positionals.length > 0 ? positionals : Object.keys(PARTS).filter((part) => part !== "churn");
+if (!chosen.every((part) => part in PARTS)) throw new Error(`The parts are ${Object.keys(PARTS).join(", ")}.`);
+
+await prepare();
+console.log(
+  `Node ${process.version}, MongoDB ${versionOf(process.env.MONGOMS_SYSTEM_BINARY)}, ${cpus().length} × ${cpus()[0].model}. Medians, then each sample.`,
+);
+const stopControlPlane = await startControlPlane();
+try {
+  for (const part of chosen) await PARTS[part](Number(values.runs));
+} finally {
+  await stopControlPlane();
+}

@@ -1,0 +1,154 @@
+// How long things take. Every sidecar runs with default settings.
+import { setTimeout as sleep } from "node:timers/promises";
+import { KubeApi } from "../support/kube-api.js";
+import { Testbed } from "../support/testbed.js";
+import { until } from "../support/wait.js";
+import { median, report } from "./usage.js";
+
+const POLL_MS = 20;
+
+export async function withBed<T>(measure: (bed: Testbed) => Promise<T>, options = {}) {
+  const bed = await Testbed.create({ api: new KubeApi(), dns: true, env: {}, quickElections: false, ...options });
+  try {
+    return await measure(bed);
+  } finally {
+    await bed.close();
+  }
+}
+
+async function seconds(task: () => Promise<unknown>) {
+  const start = performance.now();
+  await task();
+  return (performance.now() - start) / 1000;
+}
+
+const statusOf = (pod) => pod.run({ replSetGetStatus: 1 });
+const formed = (pods) =>
+  until(
+    async () => {
+      const { members, votingMembersCount } = await statusOf(pods[0]);
+      return members.length === pods.length && votingMembersCount === Math.min(7, pods.length);
+    },
+    120,
+    POLL_MS,
+  );
+
+/** The fewest safe commands: initiate one, add the rest without votes, and give each a vote once it is SECONDARY. */
+async function idealScript([first, ...others]) {
+  const reconfigure = (edit) =>
+    until(
+      async () => {
+        const { config } = await first.run({ replSetGetConfig: 1 });
+        edit(config.members);
+        return first.run({ replSetReconfig: { ...config, version: config.version + 1 } });
+      },
+      60,
+      POLL_MS,
+    );
+  await first.run({ replSetInitiate: { _id: "rs0", members: [{ _id: 0, host: first.host }] } });
+  await reconfigure((members) =>
+    members.push(...others.map(({ host }, index) => ({ _id: index + 1, host, votes: 0, priority: 0 }))),
+  );
+  const voters = [0];
+  while (voters.length < Math.min(7, others.length + 1)) {
+    const { _id } = await until(
+      async () => (await statusOf(first)).members.find((member) => member.state === 2 && !voters.includes(member._id)),
+      60,
+      POLL_MS,
+    );
+    await reconfigure((members) => Object.assign(members[_id], { votes: 1, priority: 1 }));
+    voters.push(_id);
+  }
+}
+
+export async function forming(runs: number, sizes = [3, 9]) {
+  for (const size of sizes) {
+    const times = { script: [], sidecar: [] };
+    for (let run = 0; run < runs; run++) {
+      for (const who of ["script", "sidecar"]) {
+        await withBed(async (bed) => {
+          const pods = await bed.declare(size);
+          await Promise.all(pods.map((pod) => (who === "script" ? pod.startMongod() : pod.launch())));
+          // Start-up is over before the clock starts.
+          await sleep(2000);
+          const form =
+            who === "script"
+              ? () => idealScript(pods)
+              : () => Promise.all(pods.map((pod) => pod.publish({ ready: true })));
+          times[who].push(await seconds(() => form().then(() => formed(pods))));
+        });
+      }
+    }
+    report(`Forming ${size} members, script`, times.script, "s");
+    report(`Forming ${size} members, sidecar`, times.sidecar, "s");
+    report(`Forming ${size} members, ratio`, [median(times.sidecar) / median(times.script)], "times");
+  }
+}
+
+export async function adding(runs: number) {
+  for (const dns of [true, false]) {
+    await withBed(
+      async (bed) => {
+        const [first] = await bed.form(1);
+        const times = [];
+        for (let size = 2; size < runs + 2; size++) {
+          const pods = await bed.declare(size);
+          await pods.at(-1).launch();
+          await sleep(2000);
+          const added = () => until(async () => (await statusOf(first)).members.length === size, 30, POLL_MS);
+          times.push(await seconds(() => pods.at(-1).publish({ ready: true }).then(added)));
+          await bed.settled(pods);
+        }
+        report(`Ready to added, ${dns ? "DNS" : "IP"} names`, times, "s");
+      },
+      { dns },
+    );
+  }
+}
+
+export async function pauses(runs: number) {
+  for (const dns of [true, false]) {
+    const found = { rollout: [], changes: [], handover: [], scale: [] };
+    const names = dns ? "DNS names" : "IP names";
+    const measure = async (bed: Testbed) => {
+      const pods = await bed.form(3);
+      await bed.startWriter(10);
+      const longestPause = async (task) => {
+        const from = performance.now();
+        await bed.writable();
+        await task();
+        await bed.assertSafe();
+        return bed.writer.longestPauseMs(from) / 1000;
+      };
+      const { version } = await bed.config();
+      found.rollout.push(await longestPause(() => bed.rollout({ newIps: !dns }).then(() => bed.settled(pods))));
+      found.changes.push((await bed.config()).version - version);
+
+      await bed.makePrimary(pods[2]);
+      await sleep(3000);
+      const elected = () =>
+        until(
+          async () =>
+            (await Promise.all(pods.slice(0, 2).map((pod) => pod.run({ hello: 1 })))).some(
+              (hello) => hello.isWritablePrimary,
+            ),
+          30,
+          POLL_MS,
+        );
+      found.handover.push(await seconds(() => pods[2].publish({ terminating: true }).then(elected)));
+      await pods[2].delete();
+      await pods[2].start();
+      await bed.settled(pods);
+
+      await bed.makePrimary(pods[2]);
+      await sleep(3000);
+      found.scale.push(await longestPause(() => bed.scale(1)));
+    };
+    // mongod's own 15 s of quiesce, and the examples' grace period.
+    for (let run = 0; run < runs; run++) await withBed(measure, { dns, quiesceMs: 15_000, graceSeconds: 60 });
+    report(`Reconfigurations in a rollout, ${names}`, found.changes, "");
+    report(`Longest write pause in a rollout, ${names}`, found.rollout, "s");
+    report(`Terminating to new primary, ${names}`, found.handover, "s");
+    report(`Longest write pause scaling 3 to 1, ${names}`, found.scale, "s");
+  }
+}

@@ -1,0 +1,38 @@
+// Runs in a pod of the cluster, piped into `node -`, since a contributor's machine may not reach pod IPs.
+import { setTimeout as sleep } from "node:timers/promises";
+import { MongoClient } from "mongodb";
+
+const { uri, options, database, command } = JSON.parse(process.argv[2]);
+const connect = () =>
+  new MongoClient(uri, {
+    serverSelectionTimeoutMS: 5000,
+    socketTimeoutMS: 10_000,
+    minHeartbeatFrequencyMS: 100,
+    ...options,
+  });
+
+/** Prints each acknowledged write and its time, until nobody listens. */
+async function write() {
+  let client = connect();
+  for (let count = 0; ; count++, await sleep(20)) {
+    const _id = `${process.pid}-${count}`;
+    try {
+      await client
+        .db("app")
+        .collection("writes")
+        .insertOne({ _id }, { writeConcern: { w: "majority" } });
+      console.log(_id, Date.now());
+    } catch {
+      // A Service sends only new connections to the new primary.
+      if (!options.directConnection) continue;
+      void client.close();
+      client = connect();
+    }
+  }
+}
+
+async function run() {
+  process.stdout.write(JSON.stringify(await connect().db(database).command(command)), () => process.exit());
+}
+
+void (command ? run() : write());

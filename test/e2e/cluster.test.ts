@@ -1,0 +1,95 @@
+// Needs the images mongo-k8s-sidecar:dev and mongo:8.0 on the cluster's nodes, and a default StorageClass.
+import { dirname } from "node:path";
+import { expect, test } from "vitest";
+import { findTool } from "../support/programs.js";
+import { CONTEXT, mustRun, Namespace } from "./namespace.js";
+
+const rollout = (namespace) => namespace.kubectl("rollout", "restart", "statefulset/mongo");
+
+test("the basic example forms, rolls out without a reconfiguration, and scales 3 → 5 → 1 → 3", async () => {
+  const namespace = await Namespace.create();
+  await namespace.kubectl("apply", "-k", "k8s-examples/basic");
+  await namespace.settled(3);
+  const writer = await namespace.startWriter();
+  const viaService = await namespace.startWriter("mongodb://mongo-primary", {
+    directConnection: true,
+    retryWrites: false,
+  });
+  const report = async (phase) =>
+    console.log(
+      `${phase}: longest pause ${await writer.check()} ms; through the primary Service ${await viaService.check()} ms`,
+    );
+  expect(await namespace.kubectl("exec", "mongo-1", "-c", "sidecar", "--", "mongo-k8s-sidecar", "status")).toContain(
+    "HEALTHY",
+  );
+
+  const { version } = await namespace.config();
+  await rollout(namespace);
+  await namespace.settled(3);
+  await report("rollout");
+  expect((await namespace.config()).version).toBe(version);
+
+  for (const replicas of [5, 1, 3]) {
+    await namespace.kubectl("scale", "statefulset/mongo", `--replicas=${replicas}`);
+    await namespace.settled(replicas);
+    await report(`scale to ${replicas}`);
+  }
+  // A forced version jumps by tens of thousands.
+  expect((await namespace.config()).version).toBeLessThan(100);
+});
+
+test("the secured example comes up from nothing", async () => {
+  const namespace = await Namespace.create();
+  const env = { ...process.env, PATH: `${dirname(findTool("kubectl"))}:${process.env.PATH}` };
+  await mustRun("k8s-examples/secured/create-secrets.sh", [namespace.name, "--context", CONTEXT], { env });
+  await namespace.kubectl("apply", "-k", "k8s-examples/secured");
+  await namespace.useSecrets();
+  await namespace.settled(3);
+  await (await namespace.startWriter()).check();
+});
+
+test("the chart installs with authentication and TLS, and an upgrade keeps its secrets", async () => {
+  const namespace = await Namespace.create();
+  const helm = (values) =>
+    mustRun(findTool("helm"), [
+      "--kube-context",
+      CONTEXT,
+      "-n",
+      namespace.name,
+      "upgrade",
+      "--install",
+      "mongo",
+      "k8s-examples/chart",
+      "--set",
+      values,
+    ]);
+  await helm("tls.enabled=true,replicas=2");
+  await namespace.useSecrets();
+  await namespace.settled(2);
+  await helm("tls.enabled=true,replicas=3");
+  await namespace.settled(3);
+  await (await namespace.startWriter()).check();
+});
+
+test("a second StatefulSet supplies a hidden member", async () => {
+  const namespace = await Namespace.create();
+  await namespace.kubectl("apply", "-k", "k8s-examples/hidden-member");
+  await namespace.settled(4, 3);
+  expect((await namespace.config()).members.filter(({ hidden }) => hidden)).toMatchObject([
+    { host: expect.stringMatching(/^mongo-reports-0/), votes: 0 },
+  ]);
+});
+
+test("the original's manifest shape forms a set and survives a rollout", async () => {
+  const namespace = await Namespace.create("baseline");
+  await namespace.kubectl("apply", "-k", "k8s-examples/original");
+  await namespace.settled(3);
+  const before = await namespace.startWriter();
+  await rollout(namespace);
+  await namespace.settled(3);
+  console.log(`rollout with no hook: longest pause ${await before.check()} ms`);
+  const ips = await namespace.kubectl("get", "pods", "-l", "role=mongo", "-o=jsonpath={.items[*].status.podIP}");
+  expect((await namespace.config()).members.map(({ host }) => host.replace(":27017", "")).sort()).toEqual(
+    ips.split(" ").sort(),
+  );
+});

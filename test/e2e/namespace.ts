@@ -1,0 +1,171 @@
+// A namespace of its own on a real cluster, with a pod from which to use the set.
+import { randomUUID } from "node:crypto";
+import { createInterface } from "node:readline";
+import { buildSync } from "esbuild";
+import { expect, onTestFinished } from "vitest";
+import { end, launch, runToEnd } from "../support/processes.js";
+import { findTool } from "../support/programs.js";
+import { until } from "../support/wait.js";
+
+export const CONTEXT = process.env.E2E_CONTEXT?.trim();
+if (!CONTEXT)
+  throw new Error(
+    "These tests create and delete namespaces. Name the cluster's context explicitly: E2E_CONTEXT=kind-kind npm run test:e2e",
+  );
+
+const CLIENT = buildSync({
+  entryPoints: ["test/e2e/client.ts"],
+  bundle: true,
+  platform: "node",
+  format: "cjs",
+  write: false,
+  logLevel: "error",
+}).outputFiles[0].text;
+
+export async function mustRun(command: string, args: string[], options = {}) {
+  const { code, stdout, stderr } = await runToEnd(command, args, options);
+  if (code !== 0) throw new Error(`${args.join(" ")} failed: ${stdout}${stderr}`);
+  return stdout;
+}
+
+export class Namespace {
+  readonly name = `sidecar-e2e-${randomUUID().slice(0, 8)}`;
+  readonly #kubectl = findTool("kubectl");
+  readonly #flags = ["--context", CONTEXT, "--namespace", this.name];
+  /** Driver options for the login and TLS. */
+  options = {};
+
+  static async create(level = "restricted") {
+    const namespace = new Namespace();
+    await namespace.kubectl("create", "namespace", namespace.name);
+    onTestFinished(async ({ task }) => {
+      if (task.result?.state === "fail")
+        console.log(
+          await namespace
+            .kubectl("logs", "-l", "!run", "--all-containers", "--prefix", "--tail=15", "--ignore-errors")
+            .catch(String),
+        );
+      await namespace.kubectl("delete", "namespace", namespace.name, "--wait=false");
+      await namespace.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false");
+    });
+    await until(() =>
+      namespace.kubectl(
+        "run",
+        "client",
+        "--image=mongo-k8s-sidecar:dev",
+        "--command",
+        "--",
+        "node",
+        "-e",
+        "setInterval(() => {}, 1e6)",
+      ),
+    );
+    await namespace.kubectl("label", "namespace", namespace.name, `pod-security.kubernetes.io/enforce=${level}`);
+    return namespace;
+  }
+
+  kubectl(...args: string[]) {
+    return mustRun(this.#kubectl, [...this.#flags, ...args]);
+  }
+
+  /** Takes the admin's login and the CA from the Secrets. */
+  async useSecrets() {
+    const read = async (secret, key) =>
+      atob(JSON.parse(await this.kubectl("get", "secret", secret, "-o=json")).data[key]).trim();
+    this.options = {
+      auth: { username: "admin", password: await read("mongo-auth", "password") },
+      tls: true,
+      ca: await read("mongo-tls", "ca.crt"),
+    };
+  }
+
+  /** By the headless Service's own name, which resolves to every pod, or a pod's name where a certificate must match. */
+  get uri() {
+    const seeds = this.options.tls
+      ? [0, 1, 2].map((ordinal) => `mongo-${ordinal}.mongo.${this.name}.svc.cluster.local`)
+      : ["mongo"];
+    return `mongodb://${seeds.join()}/?replicaSet=rs0`;
+  }
+
+  async command(command, database = "admin") {
+    const client = this.#client({ uri: this.uri, options: this.options, database, command });
+    const [stdout, stderr] = await Promise.all([client.stdout.toArray(), client.stderr.toArray()]);
+    if (stdout.length === 0) throw new Error(stderr.join("").slice(-1500));
+    return JSON.parse(stdout.join(""));
+  }
+
+  async config() {
+    return (await until(() => this.command({ replSetGetConfig: 1 }))).config;
+  }
+
+  /** The pods are all there, and the set has that many healthy members and voters. */
+  async settled(members: number, voters = members) {
+    await until(
+      async () => {
+        const { status, spec, metadata } = JSON.parse(await this.kubectl("get", "statefulset", "mongo", "-o=json"));
+        return (
+          status.observedGeneration === metadata.generation &&
+          [status.replicas, status.readyReplicas, status.updatedReplicas].every((count) => count === spec.replicas)
+        );
+      },
+      400,
+      1000,
+    );
+    await until(
+      async () => {
+        const status = await this.command({ replSetGetStatus: 1 });
+        expect([status.members.map(({ state }) => state).sort(), status.votingMembersCount]).toEqual([
+          [1, ...Array(members - 1).fill(2)],
+          voters,
+        ]);
+        return true;
+      },
+      180,
+      1000,
+    );
+  }
+
+  async startWriter(uri = this.uri, options = {}) {
+    const client = this.#client({ uri, options: { ...this.options, ...options } });
+    onTestFinished(() => end(client));
+    const writes: { id: string; at: number }[] = [];
+    createInterface({ input: client.stdout }).on("line", (line) =>
+      writes.push({ id: line.split(" ")[0], at: Number(line.split(" ")[1]) }),
+    );
+    const progress = (before = writes.length) => until(() => writes.length > before + 3, 120);
+    await progress();
+    return {
+      /** Checks that writes go on and none is lost, and gives the longest pause since the last check. */
+      check: async () => {
+        await progress();
+        const batch = [...writes];
+        const present = new Set((await until(() => this.command({ distinct: "writes", key: "_id" }, "app"))).values);
+        expect(batch.filter(({ id }) => !present.has(id))).toEqual([]);
+        const fresh = batch.slice(
+          Math.max(
+            0,
+            batch.findLastIndex(({ checked }) => checked),
+          ),
+        );
+        batch.at(-1).checked = true;
+        return Math.max(...fresh.slice(1).map(({ at }, index) => at - fresh[index].at));
+      },
+    };
+  }
+
+  #client(task) {
+    const client = launch(this.#kubectl, [
+      ...this.#flags,
+      "exec",
+      "-i",
+      "client",
+      "--",
+      "node",
+      "--input-type=commonjs",
+      "-",
+      JSON.stringify(task),
+    ]);
+    client.stdin.on("error", () => {}).end(CLIENT);
+    return client;
+  }
+}

@@ -1,0 +1,96 @@
+import { expect, test } from "vitest";
+import { runningSet, testbed } from "../support/fixture.js";
+import { KubeApi } from "../support/kube-api.js";
+import { end } from "../support/processes.js";
+import { runCommand } from "../support/sidecar-process.js";
+import { until } from "../support/wait.js";
+
+const LIST_ONLY = [{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }];
+
+test("with no settings and the example's Role: DNS names, role labels and Events, through a dead primary", async () => {
+  const api = new KubeApi();
+  const { bed, pods, version } = await runningSet(3, { api, dns: true, graceSeconds: 2 });
+  const labelled = async (role) =>
+    (await api.call("GET", `pods?labelSelector=mongo-k8s-sidecar/role=${role}`)).items
+      .map(({ metadata }) => metadata.name)
+      .join();
+  const [victim, ...survivors] = pods;
+  await bed.makePrimary(victim);
+  await until(
+    async () => (await labelled("primary")) === "mongo-0" && (await labelled("secondary")) === "mongo-1,mongo-2",
+  );
+
+  const laptop = { KUBECONFIG: bed.file("admin", api.adminKubeconfig) };
+  const status = (...args) =>
+    runCommand(["status", "-n", api.namespace, "-l", "app=mongo", "--context", "test", ...args], laptop);
+  await until(async () => (await status()).code === 0);
+  expect(await pods[1].sidecar.exec("status")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("survives 1 more failure"),
+  });
+
+  await victim.killNode();
+  await victim.publish({ terminating: true });
+  await bed.settled(survivors);
+  const primary = await bed.primary(survivors);
+  await until(async () => (await labelled("primary")) === primary.name);
+
+  // C6
+  await until(async () => (await primary.sidecar.finding("mongo-0")).reason === "terminating-overdue");
+  const degraded = await status("--json");
+  expect(degraded.code).toBe(1);
+  expect(JSON.parse(degraded.stdout).findings).toEqual([
+    {
+      pod: "mongo-0",
+      reason: "terminating-overdue",
+      message: expect.stringMatching(/node node-mongo-0.*Force-deleting/),
+    },
+  ]);
+
+  const reasons = async () =>
+    (await api.call("GET", "events?fieldSelector=involvedObject.name=mongo-0")).items.map(({ reason }) => reason);
+  await until(async () => (await reasons()).includes("TerminatingOverdue"));
+  await bed.watchFor(3, survivors);
+  expect((await reasons()).filter((reason) => /Bootstrap|Terminating/.test(reason)).sort()).toEqual([
+    "Bootstrap",
+    "StuckTerminating",
+    "TerminatingOverdue",
+  ]);
+  expect((await bed.config(survivors)).version).toBe(version + 1);
+  expect(bed.lines.filter((line) => line.includes("RBAC"))).toEqual([]);
+  await bed.assertSafe({ among: survivors });
+});
+
+test("permission to list pods is enough, and each missing one is logged once", async () => {
+  const { bed, pods } = await runningSet(2, { api: new KubeApi(LIST_ONLY), dns: true });
+  await bed.watchFor(2);
+  const missing = pods[0].sidecar.log.flatMap(({ permission }) => permission ?? []);
+  expect(missing).toEqual(expect.arrayContaining(["watch pods", "list statefulsets", "patch pods", "create events"]));
+  expect(missing).toEqual([...new Set(missing)]);
+  await bed.assertSafe();
+});
+
+test("A11, C8: a set initiated under a bare name is renamed, and a wrong service name is explained", async () => {
+  const bed = await testbed({ api: new KubeApi(), dns: true });
+  const pods = await bed.declare(2);
+  const [first] = pods;
+  await first.startMongod();
+  await first.run({ replSetInitiate: { _id: "rs0", members: [{ _id: 7, host: `localhost:${first.port}` }] } });
+  await first.publish({ ready: true });
+  await pods[1].start();
+
+  first.env = { KUBERNETES_MONGO_SERVICE_NAME: "mongodb" };
+  first.startSidecar();
+  await until(async () =>
+    /mongodb.*subdomain.*mongo\..*publishNotReadyAddresses/.test((await first.sidecar.finding("mongo-1")).message),
+  );
+  await end(first.sidecar.process);
+
+  first.env = {};
+  first.startSidecar();
+  await bed.settled(pods);
+  expect((await bed.config()).members.map(({ _id, host }) => [_id, host])).toEqual([
+    [7, first.host],
+    [8, pods[1].host],
+  ]);
+});

@@ -1,0 +1,84 @@
+import { copyFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { authority, tlsFlags } from "../support/certificates.js";
+import { testbed } from "../support/fixture.js";
+import { KubeApi } from "../support/kube-api.js";
+import { end } from "../support/processes.js";
+import { until } from "../support/wait.js";
+
+/** Gives each pod a certificate that names only its full name. */
+function certify(bed, pods, issuer, flags = []) {
+  const client = issuer.issue("client", "DNS:client");
+  bed.options.client = {
+    ...bed.options.client,
+    tls: true,
+    tlsCAFile: issuer.ca,
+    tlsCertificateKeyFile: client.pem,
+    tlsAllowInvalidHostnames: true,
+  };
+  for (const pod of pods) {
+    const { pem, cert, key } = issuer.issue(pod.name, `DNS:${pod.fullName}`);
+    pod.mongodArgs = [...tlsFlags(pem, issuer.ca), ...flags];
+    // The paths stay, as those of a mounted Secret do.
+    for (const [setting, source] of Object.entries({
+      MONGO_TLS_CA: issuer.ca,
+      MONGO_TLS_CERT: cert,
+      MONGO_TLS_KEY: key,
+    })) {
+      copyFileSync(source, (pod.env[setting] = `${bed.directory}/${pod.name}-${setting}`));
+    }
+  }
+}
+
+test("TLS with X.509 login: a set forms, and follows a rotation of the CA without a sidecar restart", async () => {
+  const bed = await testbed({ api: new KubeApi(), dns: true, client: { authMechanism: "MONGODB-X509" } });
+  Object.assign(bed.env, { MONGO_AUTH_MECHANISM: "mongodb-x509" });
+  bed.options.keyFile = bed.file("keyfile", "unusedbutrequiredbythetestserver");
+  const pods = await bed.declare(2);
+  const flags = ["--clusterAuthMode", "x509"];
+  certify(bed, pods, authority(bed.directory, "old"), flags);
+  await bed.form(2);
+
+  await Promise.all(pods.map((pod) => pod.stopMongod()));
+  certify(bed, pods, authority(bed.directory, "new"), flags);
+  await Promise.all(pods.map((pod) => pod.startMongod()));
+  await bed.settled(pods);
+  for (const { sidecar } of pods) await until(async () => (await sidecar.status()).health === "healthy");
+});
+
+test("C11: an untrusted or misnamed certificate changes nothing, and names the setting", async () => {
+  const bed = await testbed({ api: new KubeApi(), dns: true });
+  const [pod] = await bed.declare(1);
+  const [ours, theirs] = [authority(bed.directory, "ours"), authority(bed.directory, "theirs")];
+  certify(bed, [pod], ours);
+  const trusted = pod.env;
+  pod.mongodArgs = tlsFlags(ours.issue("misnamed", "DNS:elsewhere.example.com").pem, ours.ca);
+  await pod.startMongod();
+  await pod.publish({ ready: true });
+
+  const lenient = { ...trusted, MONGO_SSL_ALLOW_INVALID_HOSTNAMES: "true" };
+  const cases = [
+    [trusted, /does not match/],
+    [{ ...lenient, MONGO_TLS_CA: theirs.ca }, /self.signed|unable to verify/],
+    [
+      { ...lenient, MONGO_TLS_CERT: theirs.issue("stranger", "DNS:stranger").pem, MONGO_TLS_KEY: "" },
+      /must trust MONGO_TLS_CERT/,
+    ],
+  ];
+  for (const [env, words] of cases) {
+    pod.env = env;
+    pod.startSidecar();
+    await until(() =>
+      pod.sidecar.log.some(
+        ({ reason, msg }) => reason === "tls-failed" && words.test(msg) && msg.includes("MONGO_SSL_ALLOW_INVALID"),
+      ),
+    );
+    await end(pod.sidecar.process);
+  }
+  await expect(pod.run({ replSetGetStatus: 1 })).rejects.toMatchObject({ code: 94 });
+  expect(bed.lines.join()).not.toContain("PRIVATE KEY");
+
+  pod.env = lenient;
+  pod.startSidecar();
+  await bed.settled([pod]);
+});

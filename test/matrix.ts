@@ -1,0 +1,30 @@
+// npm run test:matrix -- [--short] [versions]: the tests on real servers, on each supported MongoDB.
+import { spawnSync } from "node:child_process";
+import { parseArgs } from "node:util";
+import { mongodOfVersion, versionOf } from "./support/programs.js";
+
+const { values, positionals } = parseArgs({ options: { short: { type: "boolean" } }, allowPositionals: true });
+const SHORT = ["--project", "mongod", "--testNamePattern", "^(A1,|A12|B2|B8|from empty volumes)"];
+// Those tests of the kube project that depend on the server's version.
+const FULL = [
+  "--project",
+  "mongod",
+  "--project",
+  "kube",
+  "test/mongod",
+  "kube/tls",
+  "kube/sharding",
+  "kube/membership",
+];
+
+const results = (positionals.length > 0 ? positionals : ["5.0", "6.0", "7.0", "8.0", "8.3"]).map((version) => {
+  const mongod = mongodOfVersion(version);
+  const vitest = ["npx", "vitest", "run", ...(values.short ? SHORT : FULL)];
+  const { status } = spawnSync("test/support/private-hosts.sh", vitest, {
+    stdio: "inherit",
+    env: { ...process.env, MONGOMS_SYSTEM_BINARY: mongod },
+  });
+  return { version: versionOf(mongod), passed: status === 0 };
+});
+console.table(results);
+process.exitCode = results.every(({ passed }) => passed) ? 0 : 1;

@@ -1,0 +1,86 @@
+// A namespace on the real API server, for a testbed. Sidecars get the Role of k8s-examples/basic.
+import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+import { loadAllYaml } from "@kubernetes/client-node";
+import { kubeconfigFor } from "./stand-in-api.js";
+import { until } from "./wait.js";
+
+const agent = new https.Agent({ keepAlive: true, rejectUnauthorized: false });
+
+export async function request(method: string, path: string, body?, token = process.env.TEST_API_TOKEN) {
+  const headers = {
+    authorization: `Bearer ${token}`,
+    "content-type": method === "PATCH" ? "application/merge-patch+json" : "application/json",
+  };
+  const payload = body ? JSON.stringify(body) : "";
+  const response = await new Promise((resolve, reject) => {
+    const options = { method, agent, headers: { ...headers, "content-length": Buffer.byteLength(payload) } };
+    https.request(`${process.env.TEST_API_SERVER}${path}`, options, resolve).on("error", reject).end(payload);
+  });
+  const answer = await text(response);
+  if (response.statusCode >= 300) throw Object.assign(new Error(answer), { status: response.statusCode });
+  return answer.startsWith("{") ? JSON.parse(answer) : answer;
+}
+
+const GROUPS = {
+  statefulsets: "apis/apps/v1",
+  roles: "apis/rbac.authorization.k8s.io/v1",
+  rolebindings: "apis/rbac.authorization.k8s.io/v1",
+};
+
+export class KubeApi {
+  readonly namespace = `test-${randomUUID().slice(0, 8)}`;
+
+  /** `rules` replace those of the example's Role. */
+  constructor(private readonly rules?) {}
+
+  get adminKubeconfig() {
+    return kubeconfigFor(process.env.TEST_API_SERVER, "default", { token: process.env.TEST_API_TOKEN });
+  }
+
+  call(method: string, resource: string, body?, token?) {
+    return request(
+      method,
+      `/${GROUPS[resource.split(/[/?]/)[0]] ?? "api/v1"}/namespaces/${this.namespace}/${resource}`,
+      body,
+      token,
+    );
+  }
+
+  async start() {
+    await request("POST", "/api/v1/namespaces", { metadata: { name: this.namespace } });
+    const [account, role, binding] = loadAllYaml(readFileSync("k8s-examples/basic/rbac.yaml", "utf8"));
+    await this.call("POST", "serviceaccounts", account);
+    await this.call("POST", "roles", { ...role, rules: this.rules ?? role.rules });
+    await this.call("POST", "rolebindings", binding);
+    const { token } = (await this.call("POST", "serviceaccounts/mongo/token", { spec: { expirationSeconds: 7200 } }))
+      .status;
+    if (this.rules?.length !== 0) await until(() => this.call("GET", "pods", undefined, token));
+    return kubeconfigFor(process.env.TEST_API_SERVER, this.namespace, { token });
+  }
+
+  /** Does the parts of the controller and the kubelet. */
+  async put(resource: "pods" | "statefulsets", { metadata, spec, status }) {
+    const { name, labels, annotations, ownerReferences, deletionTimestamp, deletionGracePeriodSeconds } = metadata;
+    const path = `${resource}/${name}`;
+    const pause = resource === "statefulsets" && { "mongo-k8s-sidecar/paused": null };
+    await this.call("PATCH", path, {
+      metadata: { labels, annotations: { ...pause, ...annotations } },
+      ...(pause && { spec }),
+    }).catch((error) => {
+      if (error.status !== 404) throw error;
+      return this.call("POST", resource, { metadata: { name, labels, annotations, ownerReferences }, spec });
+    });
+    if (status) await this.call("PATCH", `${path}/status`, { status });
+    if (deletionTimestamp) await this.call("DELETE", path, { gracePeriodSeconds: deletionGracePeriodSeconds });
+  }
+
+  async remove(resource: string, name: string) {
+    await this.call("DELETE", `${resource}/${name}`, { gracePeriodSeconds: 0 });
+  }
+
+  /** Its objects go with the control plane. */
+  async stop() {}
+}
