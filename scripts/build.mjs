@@ -1,18 +1,34 @@
 // dist/main.js is one self-contained file: the image holds nothing else. dist/index.js is the library entry.
 import { execFileSync } from "node:child_process";
-import { rmSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { build } from "esbuild";
 
 const common = { bundle: true, platform: "node", format: "esm", target: "node20", logLevel: "warning" };
 
-// V8 sizes its heap for throughput. A sidecar is idle, and wants the opposite.
-const V8_FLAGS = "--semi-space-growth-factor=1 --optimize-for-size";
+// V8 sizes its heap and compiles for throughput. A sidecar is mostly idle, and wants small memory instead.
+const V8_FLAGS = "--semi-space-growth-factor=1 --optimize-for-size --no-opt --no-maglev";
 const banner = `#!/usr/bin/env node
 const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);
 require("node:v8").setFlagsFromString("${V8_FLAGS}");`;
 
+const unusedCode = {
+  name: "unused-code",
+  setup(bundler) {
+    // The Kubernetes client does not declare its 700 generated modules free of side effects, so all would be kept.
+    bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir }) => {
+      const file = resolve(resolveDir, path);
+      return /client-node[\\/]dist[\\/]gen[\\/]/.test(file) ? { path: file, sideEffects: false } : undefined;
+    });
+    // node-fetch uses this polyfill only where Node has no URL. Loading it prints a deprecation warning into the log.
+    bundler.onResolve({ filter: /^whatwg-url$/ }, ({ importer }) =>
+      importer.includes("node-fetch") ? { path: "node:url", external: true } : undefined,
+    );
+  },
+};
+
 rmSync("dist", { recursive: true, force: true });
-await build({
+const { metafile } = await build({
   ...common,
   entryPoints: ["src/main.ts"],
   outfile: "dist/main.js",
@@ -20,8 +36,20 @@ await build({
   // V8 keeps the source in memory. Names stay, for stack traces and for the driver's error classes.
   minifyWhitespace: true,
   minifySyntax: true,
-  legalComments: "external",
+  metafile: true,
+  plugins: [unusedCode],
 });
+
+chmodSync("dist/main.js", 0o755);
+
+const bundled = Object.keys(metafile.outputs["dist/main.js"].inputs).map((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0]);
+const notices = [...new Set(bundled)].filter(Boolean).flatMap((directory) =>
+  readdirSync(directory)
+    .filter((name) => /^(licen[cs]e|notice)/i.test(name))
+    .map((name) => `${directory.replace(/.*node_modules\//, "")}\n\n${readFileSync(`${directory}/${name}`, "utf8")}`),
+);
+writeFileSync("dist/THIRD-PARTY-LICENSES", notices.join("\n\n"));
+
 await build({ ...common, entryPoints: ["src/index.ts"], outfile: "dist/index.js", packages: "external" });
 execFileSync(
   process.execPath,

@@ -15,5 +15,5 @@ for (const path of [process.execPath, ...libraries]) copyFileSync(path, place(pa
 const bundle = readFileSync("dist/main.js", "utf8").replace(/^#!.*/, `#!${process.execPath}`);
 writeFileSync(place("/app/dist/main.js"), bundle, { mode: 0o755 });
 writeFileSync(place("/app/package.json"), '{ "type": "module" }\n');
-for (const notice of ["LICENSE", "dist/main.js.LEGAL.txt"]) copyFileSync(notice, place(`/app/${notice}`));
+for (const notice of ["LICENSE", "dist/THIRD-PARTY-LICENSES"]) copyFileSync(notice, place(`/app/${notice}`));
 symlinkSync("/app/dist/main.js", place("/usr/local/bin/mongo-k8s-sidecar"));

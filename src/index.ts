@@ -102,7 +102,9 @@ export function startSidecar(options: SidecarOptions): RunningSidecar {
       await sidecar.loop.nextPass(true);
       return reporter.status();
     },
-    preStop: async () => void (await sidecar.depart()),
+    preStop: async () => {
+ await sidecar.depart();
+ },
     stop: async () => {
       await sidecar.stop();
       reporter.close();

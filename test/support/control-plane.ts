@@ -28,7 +28,7 @@ export default async function startControlPlane() {
   const start = (program, flags) =>
     launch(
       findTool(program),
-      Object.entries(flags).map(([name, value]) => `--${name}=${value}`),
+      Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`),
       { stdio: "ignore" },
     );
   const etcd = start("etcd", {

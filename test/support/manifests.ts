@@ -3,7 +3,7 @@ export const LABELS = { app: "mongo" };
 export function podManifest({
   name,
   uid = name,
-  ip = undefined,
+  ip,
   port = 27017,
   ready = true,
   terminating = false,
