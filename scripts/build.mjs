@@ -42,7 +42,9 @@ const { metafile } = await build({
 
 chmodSync("dist/main.js", 0o755);
 
-const bundled = Object.keys(metafile.outputs["dist/main.js"].inputs).map((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0]);
+const bundled = Object.keys(metafile.outputs["dist/main.js"].inputs).map(
+  (path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0],
+);
 const notices = [...new Set(bundled)].filter(Boolean).flatMap((directory) =>
   readdirSync(directory)
     .filter((name) => /^(licen[cs]e|notice)/i.test(name))

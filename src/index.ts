@@ -103,8 +103,8 @@ export function startSidecar(options: SidecarOptions): RunningSidecar {
       return reporter.status();
     },
     preStop: async () => {
- await sidecar.depart();
- },
+      await sidecar.depart();
+    },
     stop: async () => {
       await sidecar.stop();
       reporter.close();

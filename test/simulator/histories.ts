@@ -62,7 +62,9 @@ export function play({ setup = {}, calmSeconds = 30, faults }, brain?) {
 export function explore(seed: number, numRuns: number) {
   const ends = { converged: 0, "needs-recover": 0 };
   fc.assert(
-    fc.property(histories, (history) => { ends[play(history).end]++; }),
+    fc.property(histories, (history) => {
+      ends[play(history).end]++;
+    }),
     { seed, numRuns, includeErrorInReport: true },
   );
   return ends;

@@ -93,14 +93,17 @@ export class Promises {
     }
   }
 
-  #comesBackSlowly({ cluster, local, self }, before, after) {
+  #comesBackSlowly({ cluster, local, self, probes }, before, after) {
     const { now } = this.world.mongo;
     const podOf = (ordinal) => cluster.pods.find(({ name }) => ordinalOf(name) === ordinal);
     const rank = ({ members }, id) => members.find((member) => member.id === id)?.votes ?? -1;
     for (const old of before.members.filter(({ id }) => rank(after, id) < rank(before, id))) {
       const down = local.statuses.find(({ id }) => id === old.id).state === "down";
       const pod = podOf(ordinalAt(old));
-      if (down && pod && !pod.terminating && pod.exclusion !== "retired") this.#convalescent.set(ordinalAt(old), {});
+      const mongod = probes.get(pod?.name)?.mongod;
+      const wiped = mongod?.kind === "fresh" || mongod?.initialSync || mongod?.position === "empty";
+      if (down && !wiped && pod && !pod.terminating && pod.exclusion !== "retired")
+        this.#convalescent.set(ordinalAt(old), {});
     }
     for (const member of after.members.filter(({ id }) => rank(after, id) > rank(before, id))) {
       const record = this.#convalescent.get(ordinalAt(member));

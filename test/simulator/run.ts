@@ -3,8 +3,14 @@ import { explore } from "./histories.js";
 
 const BATCH = 2000;
 const [total = 200_000, firstSeed = 1] = process.argv.slice(2).map(Number);
-const ends = { converged: 0, "needs-recover": 0 };
+const tally = { converged: 0, "needs-recover": 0, violations: 0 };
 for (let done = 0, seed = firstSeed; done < total; done += BATCH, seed++) {
-  for (const [end, count] of Object.entries(explore(seed, Math.min(BATCH, total - done)))) ends[end] += count;
-  console.log(`seed ${seed}: ${Math.min(done + BATCH, total)} histories, no violation, ${JSON.stringify(ends)}`);
+  try {
+    for (const [end, count] of Object.entries(explore(seed, Math.min(BATCH, total - done)))) tally[end] += count;
+  } catch (error) {
+    console.log(error.message);
+    tally.violations++;
+    process.exitCode = 1;
+  }
+  console.log(`seed ${seed}: ${JSON.stringify(tally)}`);
 }

@@ -1,0 +1,34 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { OPTION_NAMES } from "../../src/discovery/options.js";
+import { ALIASES } from "../../src/environment.js";
+import { REASONS } from "../../src/membership/reasons.js";
+import { Metrics } from "../../src/report/metrics.js";
+
+const found = (path: string, pattern: RegExp) =>
+  [...readFileSync(path, "utf8").matchAll(pattern)].map(([, text]) => text);
+
+test("the troubleshooting page has one entry for each reason code", () => {
+  expect(found("docs/troubleshooting.md", /^\| `([a-z-]+)` \|/gm).sort()).toEqual(Object.keys(REASONS).sort());
+});
+
+test("the settings page names every setting, alias and member option", () => {
+  const names = [...Object.entries(ALIASES).flat(2), ...OPTION_NAMES.map((name) => `mongo-k8s-sidecar/${name}`)];
+  const documented = found("docs/settings.md", /`([^`]+)`/g);
+  expect(names.filter((name) => !documented.includes(name))).toEqual([]);
+});
+
+test("the metrics are those in the docs, and the alerts use no others", () => {
+  const names = new Metrics().registry.getMetricsAsArray().map(({ name }) => name);
+  expect(found("docs/operating.md", /`(mongo_sidecar_\w+)`/g).sort()).toEqual(names.sort());
+  expect(names).toEqual(expect.arrayContaining(found("k8s-examples/alerts.yaml", /(mongo_sidecar_\w+)/g)));
+});
+
+test("links between the pages lead somewhere", () => {
+  const pages = ["README.md", ...readdirSync("docs").map((name) => join("docs", name))];
+  const targets = pages.flatMap((page) =>
+    found(page, /\]\((?!https:|#)([^)#]+)/g).map((link) => join(dirname(page), link)),
+  );
+  expect(targets.filter((target) => !existsSync(target))).toEqual([]);
+});
