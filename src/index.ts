@@ -7,6 +7,7 @@ import type { ClusterSource, Discovery, DiscoverySettings } from "./discovery/ty
 import { Reporter } from "./report/reporter.js";
 import type { Status } from "./report/status.js";
 import { Sidecar } from "./sidecar/sidecar.js";
+import { within } from "./time.js";
 import { messageOf } from "./values.js";
 
 export type { Finding, Row, Status } from "./report/status.js";
@@ -50,6 +51,8 @@ export interface RunningSidecar {
   stop(): Promise<void>;
 }
 
+const LIST_DEADLINE_MS = 5000;
+
 function toKubernetes({ pods, statefulSet }: PodListing): [V1Pod[], V1StatefulSet[]] {
   const toPod = ({ name, ip, port, ready = true, terminating, graceSeconds, annotations }: PodDescription): V1Pod => ({
     metadata: {
@@ -76,7 +79,9 @@ function toKubernetes({ pods, statefulSet }: PodListing): [V1Pod[], V1StatefulSe
 function sourceOf({ listPods, podName }: SidecarOptions, settings: DiscoverySettings): ClusterSource {
   const discover = async (): Promise<Discovery> => {
     try {
-      const cluster = readCluster(...toKubernetes(await listPods()), settings, settings.namespace ?? "default");
+      const listing = await within(LIST_DEADLINE_MS, Promise.resolve(listPods()));
+      if (!listing) throw new Error("it gave no answer");
+      const cluster = readCluster(...toKubernetes(listing), settings, settings.namespace ?? "default");
       if (cluster.pods.some(({ name }) => name === podName)) return cluster;
       return { kind: "unknown", reason: "own-pod-missing", message: `listPods does not list ${podName}.` };
     } catch (error) {

@@ -1,15 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Snapshot } from "../membership/types.js";
+import { NO_ANSWER_YET } from "../mongo/prober.js";
 import type { Observer } from "../sidecar/observer.js";
 
-/** Longer than a slow peer takes to answer a first probe, and than names are left alone. */
-const SECOND_LOOK_MS = 1000;
+/** Longer than a name is left alone before it is looked up. */
+const BETWEEN_LOOKS_MS = 300;
 
-/** One complete observation, for a command that has no loop to look again. */
+/**
+ * One complete observation, for a command that has no loop to look again.
+ * Each peer gets its full deadline: `recover` must not take a slow survivor for a dead one.
+ */
 export async function look(observer: Observer): Promise<Snapshot> {
-  const { snapshot } = await observer.observe(true);
-  if ([...snapshot.probes.values()].every(({ resolves, mongod }) => resolves !== undefined && mongod.kind !== "silent"))
-    return snapshot;
-  await sleep(SECOND_LOOK_MS);
-  return (await observer.observe(true)).snapshot;
+  for (let first = true; ; first = false) {
+    const { snapshot } = await observer.observe(first);
+    const probes = [...snapshot.probes.values()];
+    if (!probes.some((probe) => probe === NO_ANSWER_YET || (first && probe.resolves === undefined))) return snapshot;
+    await sleep(BETWEEN_LOOKS_MS);
+  }
 }

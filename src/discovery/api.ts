@@ -43,7 +43,8 @@ export class Api {
 
   constructor(namespace?: string, context?: string) {
     try {
-      this.#config.loadFromDefault();
+      // As kubectl does, take the current context from the first file that has one.
+      this.#config.loadFromDefault(undefined, true);
     } catch (error) {
       // The rest of a YAML error quotes the file, tokens included.
       throw new InputError(`The kubeconfig cannot be read: ${messageOf(error).split("\n")[0]}`);

@@ -87,7 +87,8 @@ export class Collection<T> {
     try {
       const query = { ...this.query, watch: "true", resourceVersion, timeoutSeconds: String(WATCH_SECONDS) };
       const response = await this.api.open(this.resource, { query, signal: watch.signal });
-      for await (const line of createInterface({ input: response })) {
+      // Leaving the loop drops its error listener, and the abort that follows is an error.
+      for await (const line of createInterface({ input: response }).on("error", () => undefined)) {
         const event = JSON.parse(line) as { type: string; object: T };
         if (event.type === "ERROR") break;
         if (this.watcher.concerns(event.object)) this.#announce();

@@ -34,9 +34,7 @@ export function readDetails({ metadata = {}, spec, status = {} }: V1Pod): PodDet
   return {
     phase: status.phase ?? "Pending",
     node: spec?.nodeName,
-    nodeLost:
-      (unready && condition("ContainersReady")?.status === "True") ||
-      condition("DisruptionTarget")?.reason === "DeletionByTaintManager",
+    nodeLost: unready && condition("ContainersReady")?.status === "True",
     deadline: timeOf(metadata.deletionTimestamp),
     finalizers: metadata.finalizers ?? [],
     unschedulable: scheduled?.status === "False" ? (scheduled.message ?? scheduled.reason) : undefined,

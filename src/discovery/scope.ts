@@ -10,8 +10,8 @@ export interface Scope {
   readonly owner?: string;
 }
 
-/** Labels that differ between the pods of one workload, or between its revisions. */
-const VARYING = /(^|[/-])(hash|pod-name|pod-index|version|revision|chart)$|^topology\./;
+/** Labels that by convention name a workload, and so outlast its revisions. */
+const IDENTITY = /^(app|role|name|app\.kubernetes\.io\/(name|instance|component))$/;
 
 /** The same for all ReplicaSets of one Deployment. */
 export function workloadOf(pod: V1Pod): string {
@@ -32,9 +32,11 @@ export function selectorOfSet({ spec }: V1StatefulSet): Selector {
 export function deriveScope(own: V1Pod, sets: readonly V1StatefulSet[] = []): Scope {
   const set = sets.find(({ metadata }) => metadata?.name === statefulSetOf(own));
   if (set) return { selector: selectorOfSet(set) };
-  const labels = selectorOf(own.metadata?.labels ?? {});
-  return {
-    selector: labels.filter(({ key }) => !VARYING.test(key) && !key.startsWith(PREFIX)),
-    owner: workloadOf(own),
-  };
+  const labels = selectorOf(own.metadata?.labels ?? {}).filter(
+    ({ key }) => !key.startsWith(PREFIX) && !key.startsWith("topology."),
+  );
+  const identity = labels.filter(({ key }) => IDENTITY.test(key));
+  // Any other value may change in a rollout, and would hide the old pods from the new. The owner narrows it down.
+  const keys = ownerOf(own) ? labels.map(({ key }) => ({ key, negated: false })) : labels;
+  return { selector: identity.length > 0 ? identity : keys, owner: workloadOf(own) };
 }

@@ -9,6 +9,7 @@ import { formatSelector, matches, type Selector } from "./selector.js";
 import type { Cluster, ClusterSource, Discovery, DiscoverySettings, Pod, UnknownCluster } from "./types.js";
 
 const FORBIDDEN_RETRY_MS = 60_000;
+const PASSING_REFUSAL_MS = 10_000;
 
 export interface SourceListener {
   wake(): void;
@@ -41,6 +42,7 @@ export class KubernetesSource implements ClusterSource {
   #pods?: Collection<V1Pod>;
   #scope?: Scope;
   #setsNotBefore = 0;
+  #setsRefusedAt?: number;
   #last?: { pods: V1Pod[]; sets?: V1StatefulSet[]; discovery: Discovery };
   #own?: Pod;
 
@@ -66,7 +68,9 @@ export class KubernetesSource implements ClusterSource {
         query,
         this.#watcher("pods", () => true),
       );
-      const [pods, sets] = await Promise.all([this.#pods.read(afresh), this.#readSets(afresh)]);
+      // In this order, so that a refusal of everything is reported for the pods, and counts nothing against StatefulSets.
+      const pods = await this.#pods.read(afresh);
+      const sets = await this.#readSets(afresh);
       if (this.#last?.pods !== pods.items || this.#last.sets !== sets?.items) {
         this.#last = {
           pods: pods.items,
@@ -99,12 +103,17 @@ export class KubernetesSource implements ClusterSource {
   async #readSets(afresh: boolean): Promise<{ items: V1StatefulSet[]; listed: boolean } | undefined> {
     if (performance.now() < this.#setsNotBefore) return undefined;
     try {
-      return await this.#sets.read(afresh);
+      const sets = await this.#sets.read(afresh);
+      this.#setsRefusedAt = undefined;
+      return sets;
     } catch (error) {
       if (!hasStatus(error, 403, 404)) throw error;
-      // If they could be read a moment ago, the refusal may be a passing fault that also hits pods: ask again soon.
-      if (this.#last?.discovery.kind === "known" && !this.#last.sets)
-        this.#setsNotBefore = performance.now() + FORBIDDEN_RETRY_MS;
+      const now = performance.now();
+      this.#setsRefusedAt ??= now;
+      // Acting without them would ignore a pause or a shutdown, so a refusal must last before it is believed.
+      if (this.#last?.sets && now - this.#setsRefusedAt < PASSING_REFUSAL_MS)
+        throw new Error(`StatefulSets: ${messageOf(error)}`);
+      if (this.#last && !this.#last.sets) this.#setsNotBefore = now + FORBIDDEN_RETRY_MS;
       this.listener?.forbidden("list statefulsets");
       return undefined;
     }

@@ -10,10 +10,12 @@ import type { Snapshot } from "./types.js";
 /** Why this pod should stay a little longer, or undefined when it may go. */
 export function reasonToStay(snapshot: Snapshot): string | undefined {
   const { cluster, local, self } = snapshot;
-  if (local.kind !== "member") return undefined;
+  const slow = local.kind === "silent" && local.cause === "unreachable";
+  if (local.kind !== "member" && !slow) return undefined;
   if (cluster.kind === "unknown") return "the pods cannot be listed";
   const pod = cluster.pods.find(({ name }) => name === self);
   if (!pod?.terminating || holdOf(cluster)) return undefined;
+  if (local.kind !== "member") return "its mongod does not say whether it is primary";
 
   const { seats, outsiders } = readRoster(snapshot, cluster, local.config);
   const own = seats.find(({ status }) => status.self);

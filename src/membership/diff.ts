@@ -5,21 +5,11 @@ import { addressOf, isIp, isOutdated, parseAddress } from "./addresses.js";
 import { holdsOtherSet, obstacleTo } from "./admission.js";
 import { demotion, removal, type Grounds } from "./changes.js";
 import { remaining, returnDelay } from "./hysteresis.js";
-import {
-  horizonNames,
-  isHandSet,
-  isWithheld,
-  MAX_MEMBERS,
-  MAX_VOTERS,
-  memberFor,
-  replace,
-  withhold,
-  withHost,
-} from "./members.js";
+import { horizonNames, isHandSet, isWithheld, MAX_MEMBERS, memberFor, replace, withhold, withHost } from "./members.js";
 import { hasEmptyDisk, holdsConfiguration } from "./mongods.js";
 import type { Roster, Seat } from "./roster.js";
 import { retiredIn, terminating, type Situation } from "./situation.js";
-import { votersOf } from "./tolerance.js";
+import { hasVoteToSpare, votersOf } from "./tolerance.js";
 import type { Member, Proposal } from "./types.js";
 
 const MAX_MEMBER_ID = 255;
@@ -51,7 +41,7 @@ function addition({ config, naming }: Situation, pods: readonly Pod[], dueInMs: 
 /** An arbiter arrives with its vote, and the server takes only one. */
 export function hasSeatFor(pod: Pod, { seats }: Roster): boolean {
   if (seats.length >= MAX_MEMBERS) return false;
-  return !pod.options.arbiter || (votersOf(seats).length < MAX_VOTERS && !seats.some(({ member }) => member.arbiter));
+  return !pod.options.arbiter || (hasVoteToSpare(seats) && !seats.some(({ member }) => member.arbiter));
 }
 
 export function additions(situation: Situation): Proposal[] {
@@ -114,14 +104,12 @@ function stuck({ pod }: Seat, { memory, rules }: Situation): Grounds | undefined
 }
 
 function dead(seat: Seat, situation: Situation): Grounds | undefined {
-  const { memory, rules, cluster, snapshot } = situation;
-  if (!seat.down && !seat.healthy) return undefined;
-  if (seat.pod && seat.eligible && (seat.healthy || !obstacleTo(seat.pod, snapshot, situation))) return undefined;
-  const wanted = cluster.pods.filter(({ exclusion }) => exclusion !== "retired");
-  const badProbe = wanted.filter(({ exclusion }) => exclusion).length > wanted.length / 2;
-  if (seat.healthy && badProbe) return undefined;
+  const { memory, rules, snapshot } = situation;
+  const dueInMs = remaining(memory, `ailing ${seat.name}`, rules.deadMs);
+  if (dueInMs === Infinity || (seat.pod && seat.eligible && !obstacleTo(seat.pod, snapshot, situation)))
+    return undefined;
   const because = `it has been ${seat.down ? "down" : "excluded"} for ${rules.deadMs / 1000} s`;
-  return { reason: "dead", because, dueInMs: remaining(memory, `ailing ${seat.name}`, rules.deadMs), illHealth: true };
+  return { reason: "dead", because, dueInMs, illHealth: true };
 }
 
 /** While such a member is configured, the server refuses every other change. */

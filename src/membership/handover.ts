@@ -1,12 +1,14 @@
 // A primary that is leaving passes on its role while it can still vote.
 import { canBePrimary } from "../discovery/options.js";
 import { demotion, promotion } from "./changes.js";
-import { MAX_VOTERS, priorityOf } from "./members.js";
+import { priorityOf } from "./members.js";
 import type { Seat } from "./roster.js";
 import { isLeaving, type Situation } from "./situation.js";
-import { except, majorityOf, votersOf } from "./tolerance.js";
+import { except, hasVoteToSpare, majorityOf, votersOf } from "./tolerance.js";
 import type { Proposal } from "./types.js";
 import { mayGainVote } from "./votes.js";
+
+const ABSTAIN_MARGIN_MS = 30_000;
 
 /** Peers show a mongod that is shutting down as a healthy SECONDARY, but it no longer votes. */
 export const canVote = (seat: Seat): boolean => seat.voting && seat.healthy && seat.mongod?.kind !== "stopping";
@@ -32,18 +34,20 @@ export function handovers(situation: Situation): Proposal[] {
   const successor = candidates.find((seat) => canVote(seat) && seat.caughtUp && seat.member.priority > 0);
   if (successor) {
     const freeze = others
-      .filter((seat) => isLeaving(seat) && seat.healthy && seat.member.priority > 0)
+      .filter((seat) => seat.pod && !couldSucceed(seat) && seat.healthy && seat.member.priority > 0)
       .map(({ name }) => name);
     const why = isLeaving(primary) ? "is leaving" : "declares options that a primary cannot have";
     const message = `Hand the primary role to ${successor.name}: ${primary.name} ${why}.`;
-    const step = { kind: "handover", successor: successor.name, freeze } as const;
+    // With a higher priority it would take the role back, and so restart the timer by which it counts as stuck.
+    const abstainMs = (primary.pod?.graceMs ?? 0) + situation.rules.unhealthyMs + ABSTAIN_MARGIN_MS;
+    const step = { kind: "handover", successor: successor.name, freeze, abstainMs } as const;
     return [{ step, reason: "handover", message, subjects: [primary.name], dueInMs: 0 }];
   }
 
   const spare = candidates.find(mayGainVote);
   if (!spare) return [];
   const grounds = { reason: "handover", because: `${spare.name} is to succeed ${primary.name}` } as const;
-  if (voters.length < MAX_VOTERS) return [promotion(situation, spare, grounds)];
+  if (hasVoteToSpare(seats)) return [promotion(situation, spare, grounds)];
   const leaver = others.find((seat) => seat.ours && seat.voting && !seat.member.arbiter && isLeaving(seat));
   return leaver ? [demotion(situation, leaver, grounds)] : [];
 }
@@ -56,10 +60,17 @@ export function redirects({ seats, primary, memory }: Situation): Proposal[] {
   const followers = secondaries
     .filter((seat) => canVote(seat) && leaving.some((other) => other !== seat))
     .map(({ name }) => name);
-  if (followers.length === 0 || memory.redirectedFrom === leavers.join()) return [];
+  const occasion = leaving.map(({ pod }) => pod?.uid).join();
+  if (followers.length === 0 || memory.redirectedFor === occasion) return [];
   const subjects = leaving.map(({ name }) => name);
   const message = `Have members that sync from ${subjects.join(", ")} sync from the primary.`;
   return [
-    { step: { kind: "redirect", followers, leavers }, reason: "sync-source-leaving", message, subjects, dueInMs: 0 },
+    {
+      step: { kind: "redirect", followers, leavers, occasion },
+      reason: "sync-source-leaving",
+      message,
+      subjects,
+      dueInMs: 0,
+    },
   ];
 }

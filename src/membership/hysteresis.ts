@@ -30,7 +30,7 @@ export interface Memory {
   readonly since: ReadonlyMap<string, number>;
   readonly standings: ReadonlyMap<string, Standing>;
   readonly setbacks: ReadonlyMap<string, Setback>;
-  readonly redirectedFrom?: string;
+  readonly redirectedFor?: string;
 }
 
 export const BLANK_MEMORY: Memory = { observedAt: 0, since: new Map(), standings: new Map(), setbacks: new Map() };
@@ -64,7 +64,7 @@ export function observe(
     since: new Map(conditions.map((condition) => [condition, memory.since.get(condition) ?? now])),
     standings: retain(memory.standings, ({ at }) => now - at < FORGIVEN_AFTER_MS),
     setbacks: retain(memory.setbacks, ({ until }) => now - until < LAST_RETRY_MS),
-    redirectedFrom: memory.redirectedFrom,
+    redirectedFor: memory.redirectedFor,
   };
 }
 
@@ -104,7 +104,7 @@ function standingAfter(standing: Standing | undefined, effect: Proposal["effect"
 
 export function remember(memory: Memory, proposal: Proposal, outcome: Outcome, now: number): Memory {
   // It only spares writers a short stall, so one attempt is enough.
-  if (proposal.step.kind === "redirect") return { ...memory, redirectedFrom: proposal.step.leavers.join() };
+  if (proposal.step.kind === "redirect") return { ...memory, redirectedFor: proposal.step.occasion };
 
   const standings = new Map(memory.standings);
   const happened = outcome.result === "applied" || (outcome.result === "uncertain" && proposal.effect === "strike");

@@ -28,7 +28,7 @@ export function seesPrimary(mongod?: Mongod): boolean {
 
 /** Where our own login works, a mongod that refuses it and serves nothing has no users, and so no data. */
 export function hasEmptyDisk(mongod?: Mongod): boolean {
-  if (mongod?.kind === "locked") return !mongod.serving;
+  if (mongod?.kind === "locked") return mongod.cause === "login" && !mongod.serving;
   if (mongod?.kind === "member" && mongod.initialSync) return true;
   return mongod?.kind === "fresh" || (holdsConfiguration(mongod) && mongod.position === "empty");
 }

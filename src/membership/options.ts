@@ -1,4 +1,5 @@
 // Keeps each member's options and tags in step with what its pod declares.
+import { isOutdated } from "./addresses.js";
 import { horizonNames, replace, sameMember, withDeclared, withHost } from "./members.js";
 import type { Seat } from "./roster.js";
 import type { Situation } from "./situation.js";
@@ -7,7 +8,7 @@ import type { Member, Proposal } from "./types.js";
 function declaredFor({ ours, member, name, pod, status }: Seat): Member {
   if (!ours) return member;
   const tagged = withHost(member, member.host, name);
-  if (!pod) return tagged;
+  if (!pod || isOutdated(member.host, pod)) return tagged;
   const declared = withDeclared(tagged, pod);
   // The primary hands over before it takes options that a primary cannot have.
   return status.self && declared.priority === 0 ? tagged : declared;

@@ -81,10 +81,10 @@ function planAsPrimary(situation: Situation): Plan {
   const { memory, local, seats, outsiders, primary } = situation;
   const proposals = RULES.flatMap((rule) => rule(situation));
   const safe = proposals.filter((proposal) => keepsMajority(proposal, situation));
-  const possible = local.committed ? safe : safe.filter(({ step, dueInMs }) => dueInMs > 0 || !("members" in step));
-  const chosen = choose(possible, memory);
-  if (chosen?.proposal) return chosen;
-  if (possible.length < safe.length) {
+  // A reconfiguration that waits for the commit also holds up the steps behind it, to keep their order.
+  const held = local.committed ? -1 : safe.findIndex(({ step, dueInMs }) => dueInMs === 0 && "members" in step);
+  const chosen = choose(held < 0 ? safe : safe.slice(0, held), memory);
+  if (held >= 0 && !chosen?.proposal) {
     return waiting(
       { reason: "uncommitted", message: "Waiting for a majority to commit the current configuration." },
       memory,

@@ -13,7 +13,11 @@ export function podsToProbe(snapshot: Snapshot): Pod[] {
   if (local.kind === "fresh")
     return firstPod(cluster) === self ? reachable : reachable.filter(({ name }) => name === self);
   if (local.kind !== "member" && local.kind !== "outside") return [];
-  if (!seesPrimary(local)) return reachable;
+  // A leaver counts on its peers' votes, and only a mongod itself shows that it is shutting down.
+  const leaving = cluster.pods.some(
+    ({ name, terminating, exclusion }) => name === self && (terminating || exclusion === "retired"),
+  );
+  if (leaving || !seesPrimary(local)) return reachable;
   const settled = readRoster(snapshot, cluster, local.config).seats.flatMap(({ pod, member, healthy, eligible }) =>
     pod && healthy && eligible && !isOutdated(member.host, pod) ? [pod] : [],
   );

@@ -98,6 +98,14 @@ function placementOf(cluster: Cluster, config: Configuration): Placement {
   return placement;
 }
 
+/** An arbiter can carry no tag. At a new IP it is known as the arbiter pod that has lost its place in this set. */
+function strayArbiter({ pods }: Cluster, config: Configuration, probes: Snapshot["probes"]): string | undefined {
+  return pods.find(({ name, options }) => {
+    const mongod = options.arbiter ? probes.get(name)?.mongod : undefined;
+    return mongod?.kind === "outside" && mongod.config.setId === config.setId;
+  })?.name;
+}
+
 export function readRoster({ self, local, probes }: Snapshot, cluster: Cluster, config: Configuration): Roster {
   const statuses = local.kind === "member" ? local.statuses : [];
   const { naming, assigned } = placementOf(cluster, config);
@@ -107,8 +115,10 @@ export function readRoster({ self, local, probes }: Snapshot, cluster: Cluster, 
     const status = statuses.find(({ id }) => id === member.id) ?? { id: member.id, state: "down", self: false };
     // Our own mongod is this pod's even under a name that we cannot place, but only a bare one is ours to change.
     const unplacedSelf = status.self && !assigned.has(member.id);
-    const ours = assigned.has(member.id) || (unplacedSelf && /^([^.]+|127\.0\.0\.1:\d+)$/.test(member.host));
-    const podName = unplacedSelf ? self : assigned.get(member.id);
+    const lostArbiter = member.arbiter && status.state === "down" && isIp(parseAddress(member.host).name);
+    const placed = assigned.get(member.id) ?? (lostArbiter ? strayArbiter(cluster, config, probes) : undefined);
+    const ours = placed !== undefined || (unplacedSelf && /^([^.]+|127\.0\.0\.1:\d+)$/.test(member.host));
+    const podName = unplacedSelf ? self : placed;
     const pod = cluster.pods.find(({ name }) => name === podName);
     const lagSeconds = primary && status.position && Math.max(0, primary.seconds - status.position.seconds);
     return {

@@ -22,17 +22,24 @@ export interface Situation extends Roster {
 
 export const terminating = (pod: Pod): string => `terminating ${pod.uid} ${pod.graceMs}`;
 
-function conditionsOf(seat: Seat, previous: Memory): string[] {
+/** When most pods are excluded, the fault is more likely in their probe than in them. */
+function hasBadProbe({ pods }: Cluster): boolean {
+  const wanted = pods.filter(({ exclusion }) => exclusion !== "retired");
+  return wanted.filter(({ exclusion }) => exclusion).length > wanted.length / 2;
+}
+
+function conditionsOf(seat: Seat, cluster: Cluster, previous: Memory): string[] {
   const { name, pod } = seat;
   if (seat.healthy && seat.eligible) return [`well ${name}`];
-  const stopped = seat.mongod?.kind === "stopping" || (!pod?.running && previous.since.has(`stopped ${name}`));
+  const stillGoing = (!pod || pod.terminating) && previous.since.has(`stopped ${name}`);
   return [
     !seat.healthy && `unhealthy ${name}`,
     seat.down && `down ${name}`,
-    (seat.down || !seat.eligible) && `ailing ${name}`,
+    // Time spent syncing does not count, or a long sync would end in a removal.
+    (seat.down || (seat.healthy && !hasBadProbe(cluster))) && `ailing ${name}`,
     !pod && `absent ${name}`,
     pod?.terminating === true && terminating(pod),
-    (stopped || (pod?.terminating === true && previous.since.has(`stopped ${name}`))) && `stopped ${name}`,
+    (seat.mongod?.kind === "stopping" || stillGoing) && `stopped ${name}`,
   ].filter((condition) => condition !== false);
 }
 
@@ -42,11 +49,11 @@ export function assess(
   previous: Memory,
   now: number,
 ): Situation {
-  const { snapshot, local, rules } = base;
+  const { snapshot, cluster, local, rules } = base;
   const joiners = roster.outsiders.filter((pod) => !pod.exclusion && !obstacleTo(pod, snapshot, roster));
   const calm = joiners.length === 0 && roster.seats.every((seat) => seat.healthy && (seat.eligible || !seat.ours));
   const conditions = [
-    ...roster.seats.flatMap((seat) => conditionsOf(seat, previous)),
+    ...roster.seats.flatMap((seat) => conditionsOf(seat, cluster, previous)),
     ...joiners.map(({ name }) => `well ${name}`),
     ...(calm ? [`calm ${roster.config.version}`] : []),
   ];

@@ -1,8 +1,13 @@
+import { MAX_VOTERS } from "./members.js";
 import type { Seat } from "./roster.js";
 
 export const majorityOf = (voters: number): number => Math.floor(voters / 2) + 1;
 
 export const votersOf = (seats: readonly Seat[]): Seat[] => seats.filter(({ voting }) => voting);
+
+/** The limit takes in the votes that the server does not count yet. */
+export const hasVoteToSpare = (seats: readonly Seat[]): boolean =>
+  seats.filter(({ member }) => member.votes > 0).length < MAX_VOTERS;
 
 /** How many more failures leave both an election and a majority write possible. Negative when one already is not. */
 export function toleranceOf(voters: readonly Seat[]): number {

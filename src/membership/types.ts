@@ -141,6 +141,8 @@ export interface Handover {
   readonly kind: "handover";
   readonly successor: string;
   readonly freeze: readonly string[];
+  /** How long the old primary must not stand again. */
+  readonly abstainMs: number;
 }
 
 /** Has each follower that syncs from one of the leaving hosts sync from the primary. */
@@ -148,6 +150,8 @@ export interface Redirect {
   readonly kind: "redirect";
   readonly followers: readonly string[];
   readonly leavers: readonly string[];
+  /** Names these pods' departure, for which it is done once. */
+  readonly occasion: string;
 }
 
 export interface Initiation {

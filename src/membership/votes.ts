@@ -7,7 +7,7 @@ import { isHandSet, isWithheld, MAX_VOTERS, priorityOf, ZONE_TAG } from "./membe
 import { hasEmptyDisk } from "./mongods.js";
 import type { Seat } from "./roster.js";
 import { isLeaving, retiredIn, type Situation } from "./situation.js";
-import { except, hasHealthyMajority, toleranceOf, votersOf } from "./tolerance.js";
+import { except, hasHealthyMajority, hasVoteToSpare, toleranceOf, votersOf } from "./tolerance.js";
 import type { Proposal } from "./types.js";
 
 /** Members that join together catch up within about a heartbeat of each other. */
@@ -80,7 +80,7 @@ export function toleranceMoves(situation: Situation): Proposal[] {
   const [spare, secondSpare] = spares(situation);
   const [invalid, secondInvalid] = invalids(situation);
   if (!spare && !invalid) return [];
-  if (spare && voters.filter(({ member }) => !member.arbiter).length === 1 && voters.length < MAX_VOTERS) {
+  if (spare && voters.filter(({ member }) => !member.arbiter).length === 1 && hasVoteToSpare(situation.seats)) {
     return [
       carryOut(situation, spare, {
         reason: "second-voter",
@@ -90,7 +90,8 @@ export function toleranceMoves(situation: Situation): Proposal[] {
     ];
   }
   const tolerance = toleranceOf(voters);
-  const allowed = (next: readonly Seat[]): boolean => next.length >= 2 && next.length <= MAX_VOTERS;
+  const uncounted = situation.seats.filter(({ status }) => status.uncounted).length;
+  const allowed = (next: readonly Seat[]): boolean => next.length >= 2 && next.length + uncounted <= MAX_VOTERS;
   const courses = [
     [spare],
     [invalid],
@@ -141,7 +142,7 @@ export function makingWay(situation: Situation): Proposal[] {
   const needed = (seat: Seat): boolean =>
     isMovable(seat) && retiredIn(seat, situation) === 0 && !hasHealthyMajority(except(voters, seat));
   if (isLeaving(situation.primary) || !voters.some(needed)) return [];
-  const moves = [...(voters.length < MAX_VOTERS ? spares(situation) : []), ...invalids(situation)];
+  const moves = [...(hasVoteToSpare(situation.seats) ? spares(situation) : []), ...invalids(situation)];
   const because = "a retired voter cannot leave otherwise";
   return moves.map((move) => carryOut(situation, move, { reason: "making-way", because, dueInMs: move.dueInMs }));
 }

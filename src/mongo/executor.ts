@@ -58,7 +58,7 @@ async function carryOut(
     case "create-admin":
       return createAdmin(local);
     case "handover":
-      return handOver(local, peers([step.successor]), peers(step.freeze));
+      return handOver(local, peers([step.successor]), peers(step.freeze), step.abstainMs);
     case "redirect":
       return redirect(snapshot.local, peers(step.followers), step.leavers);
     case "add":

@@ -7,7 +7,6 @@ import { APPLIED } from "./outcome.js";
 
 const PEER_MS = 500;
 const FREEZE_SECONDS = 10;
-const STEP_DOWN_SECONDS = 30;
 /** Writes are blocked for as long as the step-down waits for a secondary. */
 const CATCH_UP_SECONDS = 3;
 const ELECTION_POLL_MS = 50;
@@ -25,13 +24,14 @@ async function ensureElection(local: Connection, successor: Connection, term: nu
 export async function handOver(
   local: Connection,
   [successor]: readonly Connection[],
-  leavers: readonly Connection[],
+  unfit: readonly Connection[],
+  abstainMs: number,
 ): Promise<Outcome> {
   const { term = 0 } = await local.read<StatusDocument>({ replSetGetStatus: 1 });
-  // A leaver that cannot be frozen is unlikely to win, and would hand over in its turn.
-  await Promise.allSettled(leavers.map((leaver) => leaver.run({ replSetFreeze: FREEZE_SECONDS }, PEER_MS)));
+  // A member that cannot be reached to be frozen is unlikely to win.
+  await Promise.allSettled(unfit.map((member) => member.run({ replSetFreeze: FREEZE_SECONDS }, PEER_MS)));
   await local.run(
-    { replSetStepDown: STEP_DOWN_SECONDS, secondaryCatchUpPeriodSecs: CATCH_UP_SECONDS },
+    { replSetStepDown: Math.ceil(abstainMs / 1000), secondaryCatchUpPeriodSecs: CATCH_UP_SECONDS },
     (CATCH_UP_SECONDS + 5) * 1000,
   );
   // The role is given up either way, and MongoDB's own election follows if this fails.

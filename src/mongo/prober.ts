@@ -12,12 +12,12 @@ const DNS_GRACE_MS = 250;
 const DNS_DEADLINE_MS = 2000;
 const PATIENCE_MS = 700;
 const PATIENCE_WITH_THE_SILENT_MS = 20;
-const NO_ANSWER_YET: Probe = { mongod: { kind: "silent", cause: "unreachable", detail: "no answer yet" } };
+export const NO_ANSWER_YET: Probe = { mongod: { kind: "silent", cause: "unreachable", detail: "no answer yet" } };
 
 interface Subject {
   eligibleAt?: number;
   asking?: Promise<Probe>;
-  /** What a slow probe found after its pass had moved on. */
+  /** What the last probe found, if it outlasted our patience. */
   late?: Probe;
 }
 
@@ -52,12 +52,15 @@ export class Prober {
     const { late } = subject;
     const silent = late?.mongod.kind === "silent" ? late : undefined;
     if (subject.asking) return silent ?? NO_ANSWER_YET;
-    const asking = (subject.asking = ask().finally(() => (subject.asking = undefined)));
+    const patienceMs = silent ? PATIENCE_WITH_THE_SILENT_MS : PATIENCE_MS;
+    const askedAt = performance.now();
+    const asking = (subject.asking = ask().then((found) => {
+      subject.asking = undefined;
+      subject.late = performance.now() - askedAt >= patienceMs - 1 ? found : undefined;
+      return found;
+    }));
     // One that was slow but did answer gets all the time it needs.
-    const probe =
-      late && !silent ? await asking : await within(silent ? PATIENCE_WITH_THE_SILENT_MS : PATIENCE_MS, asking);
-    if (probe === undefined) void asking.then((found) => (subject.late = found));
-    else subject.late = undefined;
+    const probe = late && !silent ? await asking : await within(patienceMs, asking);
     return probe ?? silent ?? NO_ANSWER_YET;
   }
 

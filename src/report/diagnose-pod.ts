@@ -71,14 +71,16 @@ function unscheduled({ name, details }: Pod, evidence: Evidence): Wait | undefin
   if (words === undefined) return undefined;
   // What follows is the scheduler's musing on whom it might evict.
   const scheduler = quoted(words.replace(/\s*(no new claims to deallocate, )?preemption:.*/s, ""));
-  if (/volume node affinity|volume zone|PersistentVolume's node affinity/i.test(words)) {
+  // A node that has the volume but no room is the one to mend; the others merely lack the volume.
+  const volumeOnly = !/Insufficient|were unschedulable/.test(words);
+  if (volumeOnly && /volume node affinity|volume zone|PersistentVolume's node affinity/i.test(words)) {
     return {
       reason: "volume-zone",
       message: `${name} cannot be scheduled where its volume is (${scheduler}). ${ZONE_REMEDY}`,
     };
   }
   // Under WaitForFirstConsumer every unscheduled pod has a Pending claim, so only the scheduler can say that it is the cause.
-  if (/persistent ?volume/i.test(words)) {
+  if (volumeOnly && /persistent ?volume/i.test(words)) {
     const unbound = evidence.claims.filter(({ phase }) => phase !== "Bound").map(describeClaim);
     const claims = unbound.join("; ") || `claim ${details.claims.join(", ")} is not bound`;
     return {
@@ -143,7 +145,7 @@ export function diagnosePod(pod: Pod, evidence: Evidence, now: number): Wait | u
   if (pod.terminating) return terminating(pod, now);
   if (exclusion === "retired")
     return { reason: "pod-retired", message: `${name} is outside its StatefulSet's range, and will be deleted.` };
-  const stopped = exited(pod, evidence) ?? unscheduled(pod, evidence) ?? unmounted(pod, evidence) ?? failing(pod);
+  const stopped = exited(pod, evidence) ?? unscheduled(pod, evidence) ?? failing(pod) ?? unmounted(pod, evidence);
   if (stopped) return stopped;
   if (exclusion !== "not-ready") return notRunning(pod, evidence);
   if (!details.nodeLost) return undefined;

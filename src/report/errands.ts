@@ -2,14 +2,16 @@ import type { Logger } from "pino";
 import { hasStatus } from "../discovery/api.js";
 import type { Journal } from "./journal.js";
 
-const AFTER_FORBIDDEN_MS = 600_000;
-const AFTER_FAILURE_MS = 1000;
+const FIRST_REST_MS = 500;
+const LONGEST_REST_MS = 10_000;
+const LONGEST_FORBIDDEN_REST_MS = 600_000;
 const MOST_AT_ONCE = 8;
 
-/** Writes to the API that nothing waits for. They are few at a time, and rest after a failure. */
+/** Writes to the API that nothing waits for. They are few at a time, and rest longer after each failure. */
 export class Errands {
   readonly #running = new Set<string>();
   #notBefore = 0;
+  #restMs = 0;
 
   constructor(
     private readonly permission: string,
@@ -23,9 +25,14 @@ export class Errands {
     if (this.#running.has(key) || this.#running.size >= MOST_AT_ONCE || performance.now() < this.#notBefore) return;
     this.#running.add(key);
     errand()
+      .then(() => (this.#restMs = 0))
       .catch((error: unknown) => {
         const forbidden = hasStatus(error, 403);
-        this.#notBefore = performance.now() + (forbidden ? AFTER_FORBIDDEN_MS : AFTER_FAILURE_MS);
+        this.#restMs = Math.min(
+          2 * this.#restMs || FIRST_REST_MS,
+          forbidden ? LONGEST_FORBIDDEN_REST_MS : LONGEST_REST_MS,
+        );
+        this.#notBefore = performance.now() + this.#restMs;
         if (forbidden) this.journal.forbidden(this.permission, this.loss);
         else this.log.debug({ err: error }, `Could not ${this.permission}; it will be tried again.`);
       })

@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { EXCLUSIONS } from "../discovery/types.js";
+import { isPrimary } from "../membership/mongods.js";
 import { MEMBER_STATES } from "../membership/types.js";
 import type { Pass } from "../sidecar/pass.js";
 import { isProblem, type Status } from "./status.js";
@@ -32,6 +33,7 @@ export class Metrics {
   record({ snapshot: { cluster, local }, plan, outcome, startedAt }: Pass): void {
     const now = performance.now();
     this.#duration.observe((now - startedAt) / 1000);
+    this.#primary.set(Number(isPrimary(local)));
     if (cluster.kind === "known") this.#readAt.kubernetes = now;
     if (local.kind !== "silent" && local.kind !== "locked") this.#readAt.mongod = now;
     if (!plan.proposal || !outcome) return;
@@ -43,13 +45,18 @@ export class Metrics {
   render(status?: Status): Promise<string> {
     for (const [source, at] of Object.entries(this.#readAt))
       this.#readAge.set({ source }, (performance.now() - at) / 1000);
-    const { members = [], findings = [], set, observer } = status ?? {};
+    const { members = [], findings = [], set } = status ?? {};
     for (const state of MEMBER_STATES)
       this.#members.set({ state }, members.filter((row) => row.state === state).length);
     for (const reason of EXCLUSIONS) this.#excluded.set({ reason }, members.filter((row) => row.pod === reason).length);
-    this.#voters.set(set?.voters ?? 0);
-    this.#tolerance.set(set?.tolerance ?? 0);
-    this.#primary.set(Number(set?.primary !== undefined && set.primary === observer));
+    // Unknown is not zero, or an API outage would raise the alarm.
+    for (const [gauge, value] of [
+      [this.#voters, set?.voters],
+      [this.#tolerance, set?.tolerance],
+    ] as const) {
+      if (value === undefined) gauge.remove();
+      else gauge.set(value);
+    }
     this.#problems.reset();
     for (const { reason } of findings.filter(isProblem)) this.#problems.inc({ reason });
     return this.registry.metrics();

@@ -26,9 +26,10 @@ export function relabellings({ cluster, local, self }: Snapshot): Relabelling[] 
     return [{ pod: own, role: state === "secondary" || state === "arbiter" ? state : undefined }].filter(differs);
   }
   const rivals = cluster.pods.filter((pod) => pod !== own && pod.details.role === "primary");
-  const deposed = rivals.some(({ details }) => {
+  const deposed = rivals.some(({ details, exclusion }) => {
     const [setId, term] = details.roleTerm?.split("/") ?? [];
-    return setId === local.config.setId && Number(term) > local.term;
+    // A live primary of another set keeps a label that it had first, or the two would take it from each other for ever.
+    return setId === local.config.setId ? Number(term) > local.term : setId !== undefined && !exclusion;
   });
   if (deposed) return [{ pod: own }].filter(differs);
   return [

@@ -12,7 +12,9 @@ const BLIND_MS = 6000;
 const MOST_RESERVED_MS = 5000;
 
 export class Departure {
-  #deadline?: number;
+  #deadline = Infinity;
+  /** How long one request may wait. It covers the time in which a slow step keeps the loop from seeing the deletion. */
+  #budgetMs = BLIND_MS;
   #askedAt = -Infinity;
 
   constructor(
@@ -23,11 +25,9 @@ export class Departure {
   /** The grace period is counted from first sight, on our own clock. A quarter is left for mongod to shut down. */
   notice({ snapshot: { cluster, self }, startedAt }: Pass): void {
     const pod = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
-    if (!pod?.terminating) return;
-    this.#deadline = Math.min(
-      this.#deadline ?? Infinity,
-      startedAt + pod.graceMs - Math.min(pod.graceMs / 4, MOST_RESERVED_MS),
-    );
+    if (pod) this.#budgetMs = pod.graceMs - Math.min(pod.graceMs / 4, MOST_RESERVED_MS);
+    if (pod?.terminating) this.#deadline = Math.min(this.#deadline, startedAt + this.#budgetMs);
+    else if (!pod && this.#deadline === Infinity) this.#budgetMs = Math.min(this.#budgetMs, BLIND_MS);
   }
 
   /** Resolves with a sentence once mongod may be stopped. */
@@ -35,7 +35,7 @@ export class Departure {
     // However many requests come, they cause a few lists a second at most.
     await sleep(Math.max(0, this.#askedAt + 3 * POLL_MS - performance.now()));
     this.#askedAt = performance.now();
-    const left = (): number => (this.#deadline ?? this.#askedAt + BLIND_MS) - performance.now();
+    const left = (): number => Math.min(this.#deadline, this.#askedAt + this.#budgetMs) - performance.now();
     let reason = "no pass has finished";
     for (let afresh = true; left() > 0; afresh = false) {
       const pass = await within(left(), this.loop.nextPass(afresh));

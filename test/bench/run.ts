@@ -5,9 +5,9 @@ import startControlPlane from "../support/control-plane.js";
 import prepare from "../support/global-setup.js";
 import { versionOf } from "../support/programs.js";
 import { churn, passes, rest } from "./cost.js";
-import { adding, forming, pauses } from "./timing.js";
+import { adding, forming, handover, pauses } from "./timing.js";
 
-const PARTS = { forming, adding, pauses, rest, passes, churn };
+const PARTS = { forming, adding, handover, pauses, rest, passes, churn };
 const { values, positionals } = parseArgs({
   options: { runs: { type: "string", default: "3" } },
   allowPositionals: true,

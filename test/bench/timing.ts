@@ -108,7 +108,7 @@ export async function adding(runs: number) {
 
 export async function pauses(runs: number) {
   for (const dns of [true, false]) {
-    const found = { rollout: [], changes: [], handover: [], scale: [] };
+    const found = { rollout: [], changes: [], scale: [] };
     const names = dns ? "DNS names" : "IP names";
     const measure = async (bed: Testbed) => {
       const pods = await bed.form(3);
@@ -126,29 +126,31 @@ export async function pauses(runs: number) {
 
       await bed.makePrimary(pods[2]);
       await sleep(3000);
-      const elected = () =>
-        until(
-          async () =>
-            (await Promise.all(pods.slice(0, 2).map((pod) => pod.run({ hello: 1 })))).some(
-              (hello) => hello.isWritablePrimary,
-            ),
-          30,
-          POLL_MS,
-        );
-      found.handover.push(await seconds(() => pods[2].publish({ terminating: true }).then(elected)));
-      await pods[2].delete();
-      await pods[2].start();
-      await bed.settled(pods);
-
-      await bed.makePrimary(pods[2]);
-      await sleep(3000);
       found.scale.push(await longestPause(() => bed.scale(1)));
     };
     // mongod's own 15 s of quiesce, and the examples' grace period.
     for (let run = 0; run < runs; run++) await withBed(measure, { dns, quiesceMs: 15_000, graceSeconds: 60 });
     report(`Reconfigurations in a rollout, ${names}`, found.changes, "");
     report(`Longest write pause in a rollout, ${names}`, found.rollout, "s");
-    report(`Terminating to new primary, ${names}`, found.handover, "s");
     report(`Longest write pause scaling 3 to 1, ${names}`, found.scale, "s");
   }
+}
+
+export function handover(runs: number) {
+  return withBed(async (bed) => {
+    const pods = await bed.form(3);
+    await bed.startWriter(10);
+    const times = [];
+    for (let run = 0; run < runs; run++) {
+      await sleep(3000);
+      const primary = await bed.primary();
+      const hellos = () => Promise.all(pods.filter((pod) => pod !== primary).map((pod) => pod.run({ hello: 1 })));
+      const elected = () => until(async () => (await hellos()).some((hello) => hello.isWritablePrimary), 30, POLL_MS);
+      times.push(await seconds(() => primary.publish({ terminating: true }).then(elected)));
+      await primary.delete();
+      await primary.start();
+      await bed.settled(pods);
+    }
+    report("Terminating to new primary", times, "s");
+  });
 }

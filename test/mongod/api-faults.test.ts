@@ -21,6 +21,7 @@ test("A6: while the API fails nothing is removed, the cause is named, and work r
     bed.api.fail(fault);
     await until(async () => words.test((await sidecar.status()).next.message));
     await pods[2].stopMongod();
+    expect(await sidecar.metric("is_primary")).toBe(1);
     expect(await connections()).toBeLessThanOrEqual(atRest + pods.length);
     for (const route of ["/healthz", "/readyz"]) expect((await sidecar.get(route)).status).toBe(200);
   }

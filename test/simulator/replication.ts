@@ -118,14 +118,14 @@ export class Replication {
     server.phase = "quiescing";
   }
 
-  stepDown(primary: Server, preferred?: Server) {
+  stepDown(primary: Server, preferred?: Server, abstainSeconds = 10) {
     const peers = votersOf(primary.config).flatMap(({ host }) => this.reach(primary, host) ?? []);
     for (const peer of peers) this.#replicate(peer, primary);
     const heirs = peers.filter((peer) => peer !== primary && peer.log === primary.log && this.#mayStand(peer));
     if (heirs.length === 0 || !isMajority(primary.config, ({ host }) => this.reach(primary, host)?.log === primary.log))
       return false;
     primary.primary = false;
-    primary.frozenUntil = this.now + 10;
+    primary.frozenUntil = this.now + abstainSeconds;
     primary.heardPrimaryAt = this.now;
     this.#stand(heirs.find((heir) => heir === preferred) ?? heirs[0]);
     return true;

@@ -153,7 +153,7 @@ export class SimulatedSidecar {
       for (const leaver of step.freeze.map((name) => mongo.servers[ordinalOf(name)])) {
         if (mongo.connected(server, leaver)) leaver.frozenUntil = mongo.now + 3;
       }
-      return verdict(mongo.stepDown(server, mongo.servers[ordinalOf(step.successor)]));
+      return verdict(mongo.stepDown(server, mongo.servers[ordinalOf(step.successor)], step.abstainMs / 1000));
     }
     // Some reconfigurations time out, and most of those are applied all the same.
     const luck = random();

@@ -41,7 +41,7 @@ export class StandInApi {
   fail(fault?: number | "hang") {
     this.fault = fault;
     for (const response of this.#watches.keys())
-      response.end(`${JSON.stringify({ type: "ERROR", object: { code: 410 } })}\n`);
+      response.write(`${JSON.stringify({ type: "ERROR", object: { code: 410 } })}\n`);
     this.#watches.clear();
   }
 

@@ -54,7 +54,7 @@ export const STUCK_PODS = [
   },
   {
     scenario: "C4",
-    pod: unschedulable("0/3 nodes are available: 3 Insufficient cpu.", {
+    pod: unschedulable("0/5 nodes are available: 3 Insufficient cpu, 2 node(s) had volume node affinity conflict.", {
       containers: [{ name: "mongod", image: "mongo:8.0", resources: { requests: { cpu: "2" } } }],
     }),
     reason: "unschedulable",

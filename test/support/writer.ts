@@ -15,7 +15,7 @@ export class Writer {
 
   constructor(
     private readonly options = {},
-    private readonly pauseMs = 20,
+    private readonly pauseMs = 100,
   ) {}
 
   writeTo(addresses: string[]) {

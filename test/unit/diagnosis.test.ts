@@ -64,5 +64,8 @@ test("between two claims to the primary label, the higher term wins", () => {
       role,
     ]);
   expect(changes(6)).toEqual([["mongo-1", undefined]]);
+  expect(
+    relabellings(given(THREE).pod(1, { ...claim(1), annotations: { "mongo-k8s-sidecar/term": "theirs/1" } }).snapshot),
+  ).toEqual([]);
   expect(changes(4)).toEqual([["mongo-0", undefined]]);
 });

@@ -36,6 +36,8 @@ describe("addresses", () => table({
   "also while it is loading": () => { const set = givenByIp(DEAD).pod(2, { ip: "10.0.1.2" }); set.mongod(2, { kind: "loading", config: set.config }).expect("rename 2"); },
   "an empty disk loses its vote first": () => givenByIp(DEAD).pod(2, { ip: "10.0.1.2" }).mongod(2, FRESH).expect("demote 2", "empty-disk").expect("rename 2"),
   "one of two voters is renamed while it is down": () => { const set = givenByIp("0:primary 1:down").pod(1, { ip: "10.0.1.1" }); set.mongod(1, { kind: "outside", config: set.config }).expect("rename 1"); },
+  "new options wait for the new address": () => { const set = givenByIp(DEAD).pod(2, { ip: "10.0.1.2" }).option(2, { priority: "2" }); set.expect("wait").mongod(2, { kind: "outside", config: set.config }).expect("rename 2").expect("update 2"); },
+  "an arbiter, which has no tag, follows its pod to a new IP": () => { const set = givenByIp("0:primary 1:secondary 2:arbiter").edit(2, { tags: {} }).state(2, "down").option(2, { arbiter: "true" }).pod(2, { ip: "10.0.1.2" }); set.mongod(2, { kind: "outside", config: set.config }).expect("rename 2"); },
   "pods that swap IPs swap tags": () => expect(givenByIp(THREE).pod(1, { ip: "10.0.0.2" }).pod(2, { ip: "10.0.0.1" }).expect("update 2 1").expect("wait", "steady").member(1).tags).toEqual({ sidecarPod: "mongo-2" }),
 }));
 
@@ -50,7 +52,9 @@ describe("leaving", () => table({
   "a down member that would be added again is kept": () => { const set = given(DEAD); set.mongod(2, { kind: "outside", config: set.config }).after("900s").expect("wait"); },
   "a healthy member whose pod stays excluded leaves": () => given(THREE).pod(2, "not-ready").after("300s").expect("remove 2", "dead"),
   "a syncing member is kept": () => given("0:primary 1:secondary 2:syncing,spare").pod(2, "not-ready").after("900s").expect("wait"),
-  "so is one too stale to catch up, which would only come back": () => given("0:primary 1:secondary 2:recovering").pod(2, "not-ready").after("900s").expect("wait"),
+  "and its time in sync is not held against it": () => given("0:primary 1:secondary 2:syncing,spare").pod(2, "not-ready").after("900s").state(2, "secondary").after("5s").expect("wait"),
+  "A4: nor is a bad probe's, once it is mended": () => given(THREE).pod(0, "not-ready").pod(1, "not-ready").pod(2, "not-ready").after("900s").pod(0, "ready").pod(1, "ready").after("5s").expect("wait"),
+  "a member is kept that is too stale to catch up, which would only come back": () => given("0:primary 1:secondary 2:recovering").pod(2, "not-ready").after("900s").expect("wait"),
   "A4: Ready stays False on all": () => given(THREE).pod(0, "not-ready").pod(1, "not-ready").pod(2, "not-ready").after("900s").expect("wait"),
   "A4: Ready flips on all": () => { const set = given(FIVE); for (let flip = 0; flip < 200; flip++) set.pod(flip % 5, flip % 10 < 5 ? "not-ready" : "ready").after("3s").expect("wait"); },
   "a member that now holds another set blocks everything, and goes early": () => given(DEAD).mongod(2, otherSet).after("15s").expect("remove 2"),

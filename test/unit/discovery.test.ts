@@ -70,5 +70,11 @@ test("without a selector, the owner's is used, or the labels that outlast a revi
     team: "a",
   };
   expect(formatSelector(deriveScope(pod({ labels }), [statefulSetManifest("mongo", 3)]).selector)).toBe("app=mongo");
-  expect(formatSelector(deriveScope(pod({ labels })).selector)).toBe("app=mongo,team=a");
+  expect(formatSelector(deriveScope(pod({ labels })).selector)).toBe("app=mongo");
+  const unconventional = pod();
+  unconventional.metadata.labels = { commit: "abc", "mongo-k8s-sidecar/role": "primary" };
+  expect(deriveScope(unconventional)).toEqual({
+    selector: [{ key: "commit", negated: false }],
+    owner: "StatefulSet/mongo",
+  });
 });

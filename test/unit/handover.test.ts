@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { FIVE, given, table, THREE } from "../support/given.js";
+import { FIVE, given, SILENT, table, THREE } from "../support/given.js";
 
 const stays = (scenario, words) => expect(scenario.staysBecause).toContain(words);
 const goes = (scenario) => expect(scenario.staysBecause).toBeUndefined();
@@ -9,7 +9,10 @@ describe("handover", () => table({
   "B7: a terminating primary hands over": () => given(THREE).pod(0, "terminating").expect("handover 1", "handover"),
   "to a member that is eligible and caught up": () => given(FIVE).edit(1, { priority: 9 }).pod(0, "terminating").pod(1, "not-ready").state(2, "down").expect("handover 3"),
   "retired secondaries go first": () => given("0:secondary 1:primary 2:secondary").replicas(1).expect("redirect 2").expect("remove 2").expect("handover 0"),
-  "other leavers are frozen": () => expect(given(THREE).pod(0, "terminating").pod(1, "terminating").expect("redirect 1").plan.proposal.step).toEqual({ kind: "handover", successor: "mongo-2", freeze: ["mongo-1"] }),
+  "other leavers are frozen": () => expect(given(THREE).pod(0, "terminating").pod(1, "terminating").expect("redirect 1").plan.proposal.step).toEqual({ kind: "handover", successor: "mongo-2", freeze: ["mongo-1"], abstainMs: 75_000 }),
+  "so is any other excluded pod": () => expect(given(THREE).pod(0, "terminating").pod(1, "not-ready").plan.proposal.step.freeze).toEqual(["mongo-1"]),
+  "it does not overtake a removal that waits for a commit": () => given("0:secondary 1:primary 2:secondary").replicas(1).expect("redirect 2").with({ committed: false }).expect("wait", "uncommitted"),
+  "followers are redirected each time a pod of that name leaves": () => given(THREE).pod(2, "terminating").expect("redirect 2").expect("wait").pod(2, { uid: "next" }).expect("redirect 2"),
   "the successor gets a vote first, without the usual wait": () => given("0:secondary,spare 1:primary").replicas(1).expect("promote 0", "handover").expect("handover 0"),
   "a restart waits for the other voters to be a healthy majority": () => given("0:primary 1:secondary 2:down").pod(0, "terminating").expect("wait").state(2, "secondary").expect("handover 1"),
   "a hidden member is no successor": () => given("0:primary 1:secondary,hidden").pod(0, "terminating").expect("wait", "no-successor"),
@@ -28,5 +31,7 @@ describe("the preStop hook", () => table({
   "holds one of two voters": () => stays(given("0:primary 1:secondary").from(1).pod(1, "terminating"), "two voters"),
   "holds a voter that the majority needs": () => stays(given("0:primary 1:secondary 2:down").from(1).pod(1, "terminating"), "majority"),
   "lets two terminating voters go one at a time": () => { const set = given(THREE).pod(1, "terminating").pod(2, "terminating"); goes(set.from(2)); stays(set.from(1), "majority"); },
+  "holds a pod whose mongod is too busy to answer": () => stays(given(THREE).pod(0, "terminating").mongod(0, SILENT), "does not say"),
+  "does not count on a mongod that a probe is restarting": () => stays(given(THREE).from(2).pod(2, "terminating").mongod(1, { kind: "stopping" }), "majority"),
   "does not count on a mongod in quiesce": () => stays(given(THREE).from(2).pod(1, "terminating").pod(2, "terminating").mongod(1, { kind: "stopping" }), "majority"),
 }));
