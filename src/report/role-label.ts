@@ -22,10 +22,12 @@ export function relabellings({ cluster, local, self }: Snapshot): Relabelling[] 
   const state = ownStatus(local)?.state;
   const differs = ({ pod, role, term }: Relabelling): boolean =>
     pod.details.role !== role || pod.details.roleTerm !== term;
+  const rivals = cluster.pods.filter((pod) => pod !== own && pod.details.role === "primary");
+  // kube-proxy applies one change a second. Dropping the label ahead of the successor's would spend that second.
+  if (own.terminating && own.details.role === "primary" && state === "secondary" && rivals.length === 0) return [];
   if (local.kind !== "member" || state !== "primary") {
     return [{ pod: own, role: state === "secondary" || state === "arbiter" ? state : undefined }].filter(differs);
   }
-  const rivals = cluster.pods.filter((pod) => pod !== own && pod.details.role === "primary");
   const deposed = rivals.some(({ details, exclusion }) => {
     const [setId, term] = details.roleTerm?.split("/") ?? [];
     // A live primary of another set keeps a label that it had first, or the two would take it from each other for ever.

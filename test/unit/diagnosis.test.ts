@@ -69,3 +69,12 @@ test("between two claims to the primary label, the higher term wins", () => {
   ).toEqual([]);
   expect(changes(4)).toEqual([["mongo-0", undefined]]);
 });
+
+test("a primary that has handed over keeps its label until its successor has one", () => {
+  const labelled = { labels: { "mongo-k8s-sidecar/role": "primary" } };
+  const set = given(THREE)
+    .from(1)
+    .pod(1, { ...labelled, terminating: true });
+  expect(relabellings(set.snapshot)).toEqual([]);
+  expect(relabellings(set.pod(0, labelled).snapshot)).toMatchObject([{ role: "secondary" }]);
+});
