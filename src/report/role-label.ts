@@ -24,7 +24,7 @@ export function relabellings({ cluster, local, self }: Snapshot): Relabelling[] 
     pod.details.role !== role || pod.details.roleTerm !== term;
   const rivals = cluster.pods.filter((pod) => pod !== own && pod.details.role === "primary");
   // kube-proxy applies one change a second. Dropping the label ahead of the successor's would spend that second.
-  if (own.terminating && own.details.role === "primary" && state === "secondary" && rivals.length === 0) return [];
+  if (own.terminating && own.details.role === "primary" && state !== "primary" && rivals.length === 0) return [];
   if (local.kind !== "member" || state !== "primary") {
     return [{ pod: own, role: state === "secondary" || state === "arbiter" ? state : undefined }].filter(differs);
   }
