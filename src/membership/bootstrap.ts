@@ -3,7 +3,7 @@ import { compareNames, wantedNames } from "../discovery/names.js";
 import { canBePrimary } from "../discovery/options.js";
 import type { Cluster, Pod } from "../discovery/types.js";
 import { addressOf } from "./addresses.js";
-import { observe, remaining, type Memory } from "./hysteresis.js";
+import { observe, remaining, type Decision, type Timekeeping } from "./hysteresis.js";
 import { memberFor } from "./members.js";
 import { holdsConfiguration } from "./mongods.js";
 import { majorityOf } from "./tolerance.js";
@@ -95,8 +95,8 @@ export function planBootstrap(
   snapshot: Snapshot,
   cluster: Cluster,
   local: FreshMongod,
-  context: { rules: Rules; memory: Memory; now: number },
-): { choice: Proposal | Wait; memory: Memory } {
+  context: Timekeeping,
+): Decision {
   const { rules, now } = context;
   const objected = objection(snapshot, cluster, local, rules);
   const { awaited, timer, unproven } = quorumOf(snapshot, cluster, rules);

@@ -123,3 +123,15 @@ export function remember(memory: Memory, proposal: Proposal, outcome: Outcome, n
   const setback = { count: count + 1, until: now + (refusal || count > 0 ? pause : 0), refusal };
   return { ...memory, standings, setbacks: new Map(memory.setbacks).set(keyOf(proposal), setback) };
 }
+
+/** What a rule needs, beside the snapshot, to run its timers. */
+export interface Timekeeping {
+  readonly rules: Rules;
+  readonly memory: Memory;
+  readonly now: number;
+}
+
+export interface Decision {
+  readonly choice: Proposal | Wait;
+  readonly memory: Memory;
+}

@@ -1,11 +1,11 @@
 // Without a primary the sidecar waits and reports. It forces only where the voters stay the same.
 import type { Cluster } from "../discovery/types.js";
-import { observe, remaining, type Memory } from "./hysteresis.js";
+import { observe, remaining, type Decision, type Timekeeping } from "./hysteresis.js";
 import { compareConfigurations, comparePositions, ownStatus, type HoldingMongod } from "./mongods.js";
 import { planRecover, positionOf } from "./recover.js";
 import { readdressed, readRemains, type Remains } from "./survivors.js";
 import { majorityOf } from "./tolerance.js";
-import type { Force, Proposal, Rules, Snapshot, Wait } from "./types.js";
+import type { Force, Proposal, Snapshot, Wait } from "./types.js";
 
 /** The one provable case: the same voters, on the same disks, at new addresses. */
 function addressChange(remains: Remains): { step: Force; by: string } | undefined {
@@ -53,14 +53,14 @@ export function planWithoutPrimary(
   snapshot: Snapshot,
   cluster: Cluster,
   local: HoldingMongod,
-  context: { rules: Rules; memory: Memory; now: number },
-): { choice: Proposal | Wait; memory: Memory } {
+  context: Timekeeping,
+): Decision {
   const { rules, now } = context;
   const { self } = snapshot;
   const remains = readRemains(snapshot, cluster, local);
   const leaderless = `leaderless ${remains.config.version}`;
   const memory = observe(context.memory, "leaderless", remains.witness ? [] : [leaderless], rules, now);
-  const decided = (choice: Proposal | Wait): { choice: Proposal | Wait; memory: Memory } => ({ choice, memory });
+  const decided = (choice: Proposal | Wait): Decision => ({ choice, memory });
   if (remains.witness) {
     return decided({
       reason: "awaiting-admission",

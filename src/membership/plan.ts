@@ -3,7 +3,7 @@ import type { Cluster } from "../discovery/types.js";
 import { planBootstrap } from "./bootstrap.js";
 import { additions, evictions, renames, retirements } from "./diff.js";
 import { handovers, mustHandOver, redirects } from "./handover.js";
-import { afterBlindSpell, setbackOf, type Memory } from "./hysteresis.js";
+import { afterBlindSpell, setbackOf, type Decision, type Memory } from "./hysteresis.js";
 import { hasEmptyDisk, seesPrimary } from "./mongods.js";
 import { planWithoutPrimary } from "./no-primary.js";
 import { optionUpdates } from "./options.js";
@@ -138,7 +138,7 @@ export function holdOf({ statefulSets }: Cluster): Wait | undefined {
 export function plan(snapshot: Snapshot, previous: Memory, rules: Rules, now: number): Plan {
   const { cluster, local, self } = snapshot;
   const idle = (wait: Wait): Plan => waiting(wait, afterBlindSpell(previous));
-  const settle = ({ choice, memory }: { choice: Proposal | Wait; memory: Memory }): Plan =>
+  const settle = ({ choice, memory }: Decision): Plan =>
     ("step" in choice ? choose([choice], memory) : undefined) ?? waiting(choice, memory);
   if (cluster.kind === "unknown") return idle(cluster);
   const hold = holdOf(cluster);

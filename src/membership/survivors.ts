@@ -10,7 +10,7 @@ import {
   seesPrimary,
   type HoldingMongod,
 } from "./mongods.js";
-import { recordedPod } from "./roster.js";
+import { recordedPod } from "./placement.js";
 import type { Configuration, Member, Snapshot } from "./types.js";
 
 /** A pod whose mongod answers, and holds this set's configuration and data. */
