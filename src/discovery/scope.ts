@@ -20,7 +20,7 @@ export function workloadOf(pod: V1Pod): string {
   return owner ? `${owner.kind}/${hash ? owner.name.replace(`-${hash}`, "") : owner.name}` : "none";
 }
 
-export function selectorOfSet({ spec }: V1StatefulSet): Selector {
+function selectorOfSet({ spec }: V1StatefulSet): Selector {
   const expressions = (spec?.selector.matchExpressions ?? []).map(({ key, operator, values }) => ({
     key,
     negated: operator === "NotIn" || operator === "DoesNotExist",

@@ -17,7 +17,7 @@ function without(tags: Labels, ...names: string[]): Labels {
   return Object.fromEntries(Object.entries(tags).filter(([name]) => !names.includes(name)));
 }
 
-export function sameLabels(left: Labels, right: Labels): boolean {
+function sameLabels(left: Labels, right: Labels): boolean {
   const names = Object.keys(left);
   return names.length === Object.keys(right).length && names.every((name) => left[name] === right[name]);
 }
