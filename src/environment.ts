@@ -67,7 +67,7 @@ export function readSetting<T>(env: Environment, setting: Setting, schema: Schem
 }
 
 // Spaces may belong to a password; the line end that an editor or `echo` adds does not.
-const withoutLineEnd = (text: string): string => text.replace(/[\r\n]+$/, "");
+const withoutLineEnd = (text: string): string => text.replace(/[\r\n]\s*$/, "");
 
 /** Reads the file once now, so that a wrong path stops the start. */
 export function readFileSetting(env: Environment, setting: Setting): Secret | undefined {

@@ -67,7 +67,8 @@ export function loginHint(access: Access): string {
   if (access.keyFile) return "the key in MONGO_SIDECAR_KEYFILE is not the one in mongod's --keyFile";
   if (access.mechanism === "MONGODB-X509")
     return "the subject of MONGO_TLS_CERT is neither a cluster member's nor a user in $external";
-  if (access.password) return "wrong password or user: check MONGODB_USERNAME, MONGODB_PASSWORD and MONGODB_DATABASE";
+  if (access.password)
+    return "wrong password or user: check MONGODB_USERNAME, MONGODB_DATABASE and MONGODB_PASSWORD, in which spaces count";
   return "it requires authentication: set MONGO_SIDECAR_KEYFILE, or MONGODB_USERNAME and MONGODB_PASSWORD";
 }
 

@@ -115,7 +115,7 @@ test("an error never quotes a secret", () => {
 test("a password keeps its spaces, loses its line end, and is read again from its file", () => {
   const { access } = readSettings({ MONGODB_USERNAME: " admin\n", MONGODB_PASSWORD_FILE: file("\uFEFF p@ss:/% \r\n") });
   expect(loginOptions(access)).toEqual({ auth: { username: "admin", password: " p@ss:/% " }, authSource: "admin" });
-  file("next\n");
+  file("next\n  \n");
   expect(loginOptions(access).auth.password).toBe("next");
 });
 
