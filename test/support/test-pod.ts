@@ -66,8 +66,8 @@ export class TestPod {
     }));
   }
 
-  run(command, database = "admin") {
-    return this.client.db(database).command(command, { signal: AbortSignal.timeout(15_000) });
+  async run(command, database = "admin") {
+    return (await this.client.connect()).db(database).command(command, { signal: AbortSignal.timeout(15_000) });
   }
 
   async publish(changes = {}) {

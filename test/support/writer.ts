@@ -53,6 +53,8 @@ export class Writer {
     const run = (command) => client.db("app").command(command, { signal: AbortSignal.timeout(ATTEMPT_MS) });
     for (let writable = false; this.#addresses.has(address); await sleep(writable ? this.pauseMs : 50)) {
       try {
+        // A client whose first connection failed does not try again by itself.
+        if (!writable) await client.connect();
         writable ||= (await run({ hello: 1 })).isWritablePrimary;
         if (!writable) continue;
         const id = this.#next++;
