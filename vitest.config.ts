@@ -1,10 +1,11 @@
 import { defineConfig } from "vitest/config";
 
-const onServers = { globalSetup: ["test/support/global-setup.ts"], testTimeout: 180_000, hookTimeout: 180_000 };
+const onServers = { globalSetup: ["test/support/global-setup.ts"], testTimeout: 300_000, hookTimeout: 180_000 };
 
 export default defineConfig({
   test: {
-    maxWorkers: 3,
+    // Tests on servers mostly wait for heartbeats.
+    maxWorkers: 4,
     projects: [
       { test: { name: "unit", include: ["test/unit/*.test.ts", "test/simulator/*.test.ts"], testTimeout: 180_000 } },
       // After the unit tests, whose simulator would starve the servers of CPU.

@@ -19,7 +19,7 @@ const FULL = [
 
 const results = (positionals.length > 0 ? positionals : ["5.0", "6.0", "7.0", "8.0", "8.3"]).map((version) => {
   const mongod = mongodOfVersion(version);
-  const vitest = ["npx", "vitest", "run", ...(values.short ? SHORT : FULL)];
+  const vitest = ["npx", "vitest", "run", "--reporter", "verbose", ...(values.short ? SHORT : FULL)];
   const { status } = spawnSync("test/support/private-hosts.sh", vitest, {
     stdio: "inherit",
     env: { ...process.env, MONGOMS_SYSTEM_BINARY: mongod },

@@ -36,14 +36,16 @@ test("A2: a dead mongod in a pod that stays Ready is removed once", async () => 
 
 test("B6: three of five nodes die one after another, and the set stays writable", async () => {
   const { bed, pods } = await runningSet(5);
-  await pods[0].killNode();
-  await bed.writable();
+  // MongoDB can take a minute to give up on a silent sync source, which is not what is tested here.
+  await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
+  await bed.makePrimary(pods[0]);
   await pods[4].killNode();
-  const survivors = pods.slice(1, 4);
-  await until(async () => (await bed.config(survivors)).members.filter(({ votes }) => votes).length === 3);
-  await until(async () => (await (await bed.primary(survivors)).sidecar.status()).next.reason !== "uncommitted");
+  await bed.writable();
   await pods[3].killNode();
-  await bed.assertSafe({ among: pods.slice(1, 3) });
+  const survivors = pods.slice(0, 3);
+  await until(async () => (await bed.config(survivors)).members.filter(({ votes }) => votes).length === 3, 120);
+  await pods[2].killNode();
+  await bed.assertSafe({ among: pods.slice(0, 2) });
 });
 
 test("B7: a Terminating primary whose kubelet is gone hands over, and is removed once", async () => {

@@ -103,6 +103,7 @@ export class TestPod {
     // With test commands on, a mongod names itself when it connects, which the relay relies on.
     if (relayed) parameters.push("enableTestCommands=1");
     const args = [
+      "--quiet",
       "--nounixsocket",
       "--wiredTigerCacheSizeGB",
       "0.25",

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Polls until `attempt` neither throws nor gives false or undefined, and returns what it gave. */
-export async function until<T>(attempt: () => T | Promise<T>, seconds = 60, everyMs = 100): Promise<T> {
+export async function until<T>(attempt: () => T | Promise<T>, seconds = 60, everyMs = 200): Promise<T> {
   const deadline = performance.now() + seconds * 1000;
   for (;;) {
     let failure;
