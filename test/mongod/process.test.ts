@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
+import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { runningSet, testbed } from "../support/fixture.js";
 import { statefulSetManifest } from "../support/manifests.js";
-import { end } from "../support/processes.js";
-import { runCommand } from "../support/sidecar-process.js";
+import { end, launch } from "../support/processes.js";
+import { MAIN, runCommand } from "../support/sidecar-process.js";
 import { until } from "../support/wait.js";
 
 test("it answers --help and --version, and says why it cannot start", async () => {
@@ -20,7 +21,7 @@ test("it answers --help and --version, and says why it cannot start", async () =
   });
 });
 
-test("at rest it is silent; its routes are read-only and outlast a flood; SIGTERM ends it cleanly", async () => {
+test("at rest it is silent; its routes are read-only and outlast a flood; status --watch follows; SIGTERM ends it cleanly", async () => {
   const {
     bed,
     pods: [pod],
@@ -50,6 +51,14 @@ test("at rest it is silent; its routes are read-only and outlast a flood; SIGTER
     await sidecar.metric('members{state="primary"}'),
     await sidecar.metric('steps_total{kind="initiate",outcome="applied"}'),
   ]).toEqual([1, 1]);
+
+  const watcher = launch(process.execPath, [MAIN, "status", "--watch", "--json"], { env: sidecar.env });
+  onTestFinished(() => end(watcher));
+  const healths = [];
+  createInterface({ input: watcher.stdout }).on("line", (line) => healths.push(JSON.parse(line).health));
+  await until(() => healths.includes("healthy"));
+  await bed.declare(2);
+  await until(() => healths.at(-1) === "degraded");
 
   await end(sidecar.process, "SIGTERM");
   expect(sidecar.process.exitCode).toBe(0);

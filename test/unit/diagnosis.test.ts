@@ -27,7 +27,7 @@ test.each([
   expect(set.expect("wait").status()).toMatchObject({ health: "degraded", findings: [{ pod: "mongo-1", reason, message: expect.stringMatching(words) }] });
 });
 
-test("the table shows pods, members, tolerance and the countdown, and has colour only when asked", () => {
+test("the table shows pods, members, tolerance and the countdown", () => {
   const status = given("0:primary 1:secondary,lag 2:down x:secondary,novote")
     .zones("abc")
     .mongod(2, SILENT)

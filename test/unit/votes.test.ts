@@ -1,4 +1,4 @@
-import { describe, expect } from "vitest";
+import { describe, expect, test } from "vitest";
 import { FIVE, given, table, THREE } from "../support/given.js";
 
 const NINE = `${FIVE} 5:secondary 6:secondary 7:secondary,spare 8:secondary,spare`;
@@ -39,3 +39,15 @@ describe("zones", () => table({
   "and waits a moment for a member there to catch up": () => given("0:primary 1:fresh 2:fresh").zones("aab").expect("add 1 2").state(1, "secondary").after("5s").expect("promote 1"),
   "and leaves the fuller one": () => given(`${THREE} 3:secondary`).zones("abbc").after("10s").expect("demote 2"),
 }));
+
+test("B11: one member of nine is healthy for 20 s and down for 20 s, for an hour; the changes stop", () => {
+  const set = given(NINE);
+  const steps = [];
+  for (; set.now < 3_600_000; set.now += 1000) {
+    const { proposal } = set.state(2, set.now % 40_000 < 20_000 ? "secondary" : "down").plan;
+    if (!proposal) continue;
+    steps.push(`${proposal.step.kind} ${proposal.subjects[0].replace("mongo-", "")}`);
+    set.expect(steps.at(-1));
+  }
+  expect(steps).toEqual(["demote 2", "promote 7"]);
+});
