@@ -1,7 +1,7 @@
 // The invariants, checked on every step before it is taken. This file imports no logic from the planner,
 // so that one mistake cannot be in both.
 import type { Cluster, Pod } from "../discovery/types.js";
-import type { Configuration, Force, Member, MemberMongod, Reconfiguration, Rules, Snapshot, Step } from "./types.js";
+import type { Force, Member, MemberMongod, Reconfiguration, Rules, Snapshot, Step } from "./types.js";
 
 type Invariant = readonly [holds: boolean, statement: string];
 
@@ -128,12 +128,14 @@ function force({ members, version }: Force, { local, probes }: Snapshot, rules: 
   const holders = [...probes.values()].flatMap(({ mongod }) =>
     "config" in mongod && mongod.config.setId === setId ? [mongod] : [],
   );
-  const base: Configuration | undefined = holders.find(({ config }) => config.version === version)?.config;
+  // Two primaries, one after the other, can each write the same version. The later term's is the one that counts.
+  const rivals = holders.map(({ config }) => config).filter((config) => config.version === version);
+  const [base] = rivals.sort((a, b) => (b.term ?? 0) - (a.term ?? 0));
   const ids = (all: readonly Member[] = []): string =>
     votersIn(all)
       .map(({ id }) => id)
       .join();
-  const holding = holders.filter(({ config }) => config.version === version).length;
+  const holding = rivals.filter(({ term }) => term === base?.term).length;
   const primarySeen = [local, ...holders].some(
     (mongod) => mongod.kind === "member" && mongod.statuses.some(({ state }) => state === "primary"),
   );

@@ -110,6 +110,9 @@ export class Connection {
       ...tlsOptions(this.access, this.endpoint.names),
     };
     const client = new MongoClient(`mongodb://${formatAddress(this.endpoint.ip, this.endpoint.port)}`, options);
+    // The pool otherwise wakes ten times a second to keep a minimum size of zero, which is most of our CPU time at rest.
+    // The constructor does not take this option.
+    Reflect.set(client.options, "minPoolSizeCheckFrequencyMS", 60_000);
     let answered = false;
     client.on("serverHeartbeatSucceeded", () => (answered = true));
     client.on("serverHeartbeatFailed", ({ failure }) => {

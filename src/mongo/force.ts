@@ -1,6 +1,6 @@
 // The only code that forces a reconfiguration. A forced one can make two primaries, so the linter lets only
 // sidecar/apply.ts import this, and every step has passed membership/check.ts or a person by then.
-import { configurationOf, holdsConfiguration, seesPrimary } from "../membership/mongods.js";
+import { compareConfigurations, configurationOf, holdsConfiguration, seesPrimary } from "../membership/mongods.js";
 import type { Force, Outcome, Snapshot } from "../membership/types.js";
 import type { Connection } from "./connection.js";
 import { nextDocument } from "./documents.js";
@@ -16,7 +16,7 @@ export async function force(step: Force, snapshot: Snapshot, local: Connection):
     if (
       !holdsConfiguration(current) ||
       current.config.setId !== planned?.setId ||
-      current.config.version !== planned.version
+      compareConfigurations(current.config, planned) !== 0
     ) {
       return { result: "stale", detail: "the configuration has changed" };
     }

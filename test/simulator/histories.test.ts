@@ -64,3 +64,14 @@ test("a member removed in mid-sync, whose peers then move, is admitted again", (
     }).end,
   ).toBe("converged");
 });
+
+test("two configurations of one version, from successive primaries, do not block a change of addresses", () => {
+  const faults = [
+    ["addForeign", 0, 16],
+    ["crash", 39, 0],
+    ["restartSidecar", 0, 9],
+    ["restartAll", 0, 0],
+  ];
+  const { world, end } = play({ setup: { seed: 1_715_484_002, dns: false, hook: false }, faults });
+  expect([end, kinds(world)]).toEqual(["converged", expect.arrayContaining(["force"])]);
+});
