@@ -32,7 +32,10 @@ async function leadsTo(name: string, pod: Pod): Promise<boolean> {
 export class Prober {
   #subjects = new Map<string, Subject>();
 
-  constructor(private readonly connections: Connections) {}
+  constructor(
+    private readonly connections: Connections,
+    private readonly self: string,
+  ) {}
 
   /** `everyName` also looks up the names of excluded pods, which may have no record. */
   async probe(pods: readonly Pod[], naming: Naming, everyName: boolean): Promise<Map<string, Probe>> {
@@ -68,7 +71,9 @@ export class Prober {
     const mongod = await readMongod(this.connections.peer(pod, naming));
     const { name } = parseAddress(addressOf(pod, naming) ?? "");
     if (isIp(name)) return { mongod, resolves: true };
-    const published = eligibleAt !== undefined && performance.now() - eligibleAt >= DNS_GRACE_MS;
+    // Our own name is in our hosts file from the start.
+    const graceMs = pod.name === this.self ? 0 : DNS_GRACE_MS;
+    const published = eligibleAt !== undefined && performance.now() - eligibleAt >= graceMs;
     return { mongod, resolves: published && mongod.kind !== "silent" ? await leadsTo(name, pod) : undefined };
   }
 }

@@ -1,6 +1,7 @@
 // Gathers one snapshot: the pods, the local mongod, and the peers that the planner needs.
+import { isDeepStrictEqual } from "node:util";
 import type { Settings } from "../config.js";
-import type { ClusterSource } from "../discovery/types.js";
+import type { ClusterSource, Discovery } from "../discovery/types.js";
 import { namingFor } from "../membership/addresses.js";
 import { configurationOf, isPrimary, seesPrimary } from "../membership/mongods.js";
 import { podsToProbe } from "../membership/probes.js";
@@ -22,7 +23,7 @@ export class Observer {
     onChange?: () => void,
   ) {
     this.connections = new Connections(settings.discovery, settings.access, onChange);
-    this.#prober = new Prober(this.connections);
+    this.#prober = new Prober(this.connections, settings.discovery.podName);
   }
 
   async observe(afresh: boolean): Promise<{ snapshot: Snapshot; listed: boolean }> {
@@ -40,6 +41,11 @@ export class Observer {
       ? await countCollections(this.connections.local).catch(() => undefined)
       : undefined;
     return { snapshot: { ...snapshot, probes, localCollections }, listed };
+  }
+
+  /** Whether a new list shows the same pods. */
+  async confirms(cluster: Discovery): Promise<boolean> {
+    return isDeepStrictEqual((await this.source.read(true)).discovery, cluster);
   }
 
   close(): void {

@@ -1,9 +1,11 @@
 // How soon to look again.
-import { configurationOf } from "../membership/mongods.js";
+import { configurationOf, isPrimary } from "../membership/mongods.js";
 import type { Reason } from "../membership/reasons.js";
 import type { Pass } from "./pass.js";
 
-const FASTEST_MS = 100;
+const FAST_MS = 100;
+/** For what takes only tens of milliseconds: a commit, or the rest of a name's grace. */
+const FASTEST_MS = 25;
 /** While something is pending, the pause is this share of the time for which nothing has moved. */
 const BACK_OFF = 1 / 20;
 const AT_REST: readonly Reason[] = ["steady", "following", "paused", "shutdown", "bootstrap-off"];
@@ -24,6 +26,7 @@ export function pauseAfter({ plan, outcome, snapshot }: Pass, stillForMs: number
   if (outcome) return 0;
   const nameUnchecked = [...snapshot.probes.values()].some(({ resolves }) => resolves === undefined);
   const resting = AT_REST.includes(plan.reason) && !nameUnchecked;
-  const pause = resting ? sleepMs : Math.max(FASTEST_MS, stillForMs * BACK_OFF);
+  const hurried = plan.reason === "uncommitted" || (nameUnchecked && isPrimary(snapshot.local));
+  const pause = resting ? sleepMs : Math.max(hurried ? FASTEST_MS : FAST_MS, stillForMs * BACK_OFF);
   return Math.min(pause, sleepMs, plan.dueInMs ?? Infinity);
 }

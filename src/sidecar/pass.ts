@@ -28,7 +28,8 @@ export async function runPass(
   const { proposal, memory } = planned;
   if (!proposal || settings.dryRun) return { snapshot, plan: planned, memory, startedAt };
   // No step rests on a remembered list.
-  if (!listed && !afresh) return runPass(observer, settings, memory, true);
+  if (!listed && !afresh && !(await observer.confirms(snapshot.cluster)))
+    return runPass(observer, settings, memory, true);
 
   const broken = check(proposal.step, snapshot, settings.rules);
   const outcome: Outcome =
