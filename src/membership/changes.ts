@@ -20,7 +20,8 @@ function propose(action: string, seat: Seat, grounds: Grounds): Omit<Proposal, "
     dueInMs,
     message: `${action} ${seat.name}: ${because}.`,
     subjects: [seat.name],
-    effect: illHealth ? "strike" : "excuse",
+    // A vote that is already withheld may have gone for ill health, under a primary whose records we lack.
+    effect: illHealth ? "strike" : seat.member.votes > 0 ? "excuse" : undefined,
   };
 }
 

@@ -75,3 +75,14 @@ test("two configurations of one version, from successive primaries, do not block
   const { world, end } = play({ setup: { seed: 1_715_484_002, dns: false, hook: false }, faults });
   expect([end, kinds(world)]).toEqual(["converged", expect.arrayContaining(["force"])]);
 });
+
+test("a member demoted by one primary, and retired by the next, still waits when it returns", () => {
+  const setup = { seed: 171_230_260, replicas: 4, dns: false, ordered: true, hook: false, listOnly: true };
+  const faults = [
+    ["killNode", 7, 1],
+    ["wipe", 0, 10],
+    ["crash", 44, 2],
+    ["restart", 39, 1],
+  ];
+  expect(play({ setup, faults }).end).toBe("converged");
+});
