@@ -29,9 +29,9 @@ test("at rest it is silent; its routes are read-only and outlast a flood; status
   const { sidecar } = pod;
   await until(async () => (await sidecar.status()).health === "healthy");
   await bed.watchFor(3);
-  const [lines, requests] = [sidecar.lines.length, bed.api.requests];
+  const [lines, reads] = [sidecar.lines.length, bed.api.reads];
   await bed.watchFor(3);
-  expect([sidecar.lines.length, bed.api.requests]).toEqual([lines, requests]);
+  expect([sidecar.lines.length, bed.api.reads]).toEqual([lines, reads]);
 
   const idlers = Array.from({ length: 400 }, () =>
     connect(pod.httpPort, "127.0.0.1")

@@ -2,19 +2,32 @@ import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:net";
 
-// Below the range from which the kernel hands out client ports, and a block apart for each test worker.
-const BLOCK = 2000;
-const base = 11_000 + BLOCK * (Number(process.env.VITEST_POOL_ID ?? 4 + randomInt(6)) % 10);
-let next = randomInt(BLOCK);
+// Below the range from which the kernel hands out client ports.
+const [FIRST, BLOCKS, BLOCK] = [11_000, 100, 200];
+
+async function listenOn(port: number) {
+  const server = createServer().listen(port).unref();
+  return once(server, "listening").then(
+    () => server,
+    () => undefined,
+  );
+}
+
+/** A process owns a block of ports for as long as it listens on the first. */
+async function claimBlock(): Promise<number> {
+  const base = FIRST + BLOCK * randomInt(BLOCKS);
+  return (await listenOn(base)) ? base : claimBlock();
+}
+
+let block: Promise<number> | undefined;
+let handedOut = 0;
 
 export async function freePort(): Promise<number> {
-  const port = base + (next++ % BLOCK);
-  const server = createServer().listen(port);
-  try {
-    await once(server, "listening");
-  } catch {
-    return freePort();
-  }
+  const index = handedOut++ % (BLOCK - 1);
+  if (index === 0) block = claimBlock();
+  const port = (await block) + 1 + index;
+  const server = await listenOn(port);
+  if (!server) return freePort();
   await once(server.close(), "close");
   return port;
 }

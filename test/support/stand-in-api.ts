@@ -15,7 +15,7 @@ export class StandInApi {
   readonly namespace = "db";
   /** An HTTP status to answer every request with, or "hang". */
   fault?: number | "hang";
-  requests = 0;
+  reads = 0;
   readonly server = createServer((request, response) => this.#answer(request, response));
   readonly #objects = { pods: new Map(), statefulsets: new Map() };
   readonly #watches = new Map<ServerResponse, string>();
@@ -56,7 +56,7 @@ export class StandInApi {
   }
 
   #answer({ url, method }, response: ServerResponse) {
-    this.requests++;
+    if (method === "GET") this.reads++;
     if (this.fault === "hang") return;
     const { pathname, searchParams } = new URL(url, "http://stand-in");
     const resource = pathname.split("/").at(-1);
