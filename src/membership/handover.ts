@@ -1,4 +1,5 @@
 // A primary that is leaving passes on its role while it can still vote.
+import { compareNames } from "../discovery/names.js";
 import { canBePrimary } from "../discovery/options.js";
 import { demotion, promotion } from "./changes.js";
 import { priorityOf } from "./members.js";
@@ -9,6 +10,7 @@ import type { Proposal } from "./types.js";
 import { mayGainVote } from "./votes.js";
 
 const ABSTAIN_MARGIN_MS = 30_000;
+const BRIEF_ABSTAIN_MS = 10_000;
 
 /** Peers show a mongod that is shutting down as a healthy SECONDARY, but it no longer votes. */
 export const canVote = (seat: Seat): boolean => seat.voting && seat.healthy && seat.mongod?.kind !== "stopping";
@@ -21,6 +23,30 @@ export function mustHandOver({ primary }: Situation): boolean {
   return isLeaving(primary) || (primary.pod !== undefined && !canBePrimary(primary.pod.options));
 }
 
+/** Hands over to the first of the candidates that can win now, and freezes whoever else could. */
+function handoverAmong(
+  candidates: readonly Seat[],
+  { primary, seats }: Situation,
+  because: string,
+  abstainMs: number,
+): Proposal | undefined {
+  const successor = candidates.find((seat) => canVote(seat) && seat.caughtUp && seat.member.priority > 0);
+  if (!successor) return undefined;
+  const freeze = except(seats, primary)
+    .filter((seat) => seat.pod && !candidates.includes(seat) && seat.healthy && seat.member.priority > 0)
+    .map(({ name }) => name);
+  const step = { kind: "handover", successor: successor.name, freeze, abstainMs } as const;
+  const message = `Hand the primary role to ${successor.name}: ${because}.`;
+  return { step, reason: "handover", message, subjects: [primary.name], dueInMs: 0 };
+}
+
+/** Highest priority, then configuration order: the server's own choice on a step-down. */
+function heirsOf({ primary, seats }: Situation): Seat[] {
+  return except(seats, primary)
+    .filter(couldSucceed)
+    .sort((a, b) => priorityOf(b.member) - priorityOf(a.member));
+}
+
 export function handovers(situation: Situation): Proposal[] {
   if (!mustHandOver(situation)) return [];
   const { primary, seats } = situation;
@@ -29,20 +55,12 @@ export function handovers(situation: Situation): Proposal[] {
   const restart = primary.pod?.exclusion === "terminating";
   if (restart && voters.length >= 3 && others.filter(canVote).length < majorityOf(voters.length)) return [];
 
-  // Highest priority, then configuration order: the server's own choice on a step-down.
-  const candidates = others.filter(couldSucceed).sort((a, b) => priorityOf(b.member) - priorityOf(a.member));
-  const successor = candidates.find((seat) => canVote(seat) && seat.caughtUp && seat.member.priority > 0);
-  if (successor) {
-    const freeze = others
-      .filter((seat) => seat.pod && !couldSucceed(seat) && seat.healthy && seat.member.priority > 0)
-      .map(({ name }) => name);
-    const why = isLeaving(primary) ? "is leaving" : "declares options that a primary cannot have";
-    const message = `Hand the primary role to ${successor.name}: ${primary.name} ${why}.`;
-    // With a higher priority it would take the role back, and so restart the timer by which it counts as stuck.
-    const abstainMs = (primary.pod?.graceMs ?? 0) + situation.rules.unhealthyMs + ABSTAIN_MARGIN_MS;
-    const step = { kind: "handover", successor: successor.name, freeze, abstainMs } as const;
-    return [{ step, reason: "handover", message, subjects: [primary.name], dueInMs: 0 }];
-  }
+  const candidates = heirsOf(situation);
+  const why = isLeaving(primary) ? "is leaving" : "declares options that a primary cannot have";
+  // With a higher priority it would take the role back, and so restart the timer by which it counts as stuck.
+  const abstainMs = (primary.pod?.graceMs ?? 0) + situation.rules.unhealthyMs + ABSTAIN_MARGIN_MS;
+  const handover = handoverAmong(candidates, situation, `${primary.name} ${why}`, abstainMs);
+  if (handover) return [handover];
 
   const spare = candidates.find(mayGainVote);
   if (!spare) return [];
@@ -50,6 +68,29 @@ export function handovers(situation: Situation): Proposal[] {
   if (hasVoteToSpare(seats)) return [promotion(situation, spare, grounds)];
   const leaver = others.find((seat) => seat.ours && seat.voting && !seat.member.arbiter && isLeaving(seat));
   return leaver ? [demotion(situation, leaver, grounds)] : [];
+}
+
+/**
+ * Without the StatefulSet, a terminating last pod may be the start of a scale-down that takes the primary next.
+ * If no election could then be won, the role moves to a lower ordinal while the primary's vote can still elect it.
+ */
+export function earlyHandovers(situation: Situation): Proposal[] {
+  const { primary, seats, cluster } = situation;
+  const family = primary.pod?.statefulSet;
+  if (family === undefined || isLeaving(primary) || cluster.statefulSets.some(({ name }) => name === family)) return [];
+  const siblings = except(seats, primary).filter(({ pod }) => pod?.statefulSet === family);
+  const higher = siblings.filter(({ name }) => compareNames(name, primary.name) > 0);
+  if (higher.length === 0 || !higher.every(isLeaving)) return [];
+  const staying = seats.filter((seat) => canVote(seat) && !isLeaving(seat));
+  if (staying.length !== majorityOf(votersOf(seats).length)) return [];
+
+  // From a member of lower priority, the server would give the role straight back.
+  const heirs = heirsOf(situation).filter(
+    (seat) => siblings.includes(seat) && seat.member.priority >= primary.member.priority,
+  );
+  const because = `a scale-down would take ${primary.name} next, and leave too few voters to elect`;
+  const handover = handoverAmong(heirs, situation, because, BRIEF_ABSTAIN_MS);
+  return handover ? [handover] : [];
 }
 
 /** Majority writes stall for up to 2 s when a voter loses the member that it syncs from. */

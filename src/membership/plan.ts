@@ -2,7 +2,7 @@
 import type { Cluster } from "../discovery/types.js";
 import { planBootstrap } from "./bootstrap.js";
 import { additions, evictions, renames, retirements } from "./diff.js";
-import { handovers, mustHandOver, redirects } from "./handover.js";
+import { earlyHandovers, handovers, mustHandOver, redirects } from "./handover.js";
 import { afterBlindSpell, setbackOf, type Decision, type Memory } from "./hysteresis.js";
 import { hasEmptyDisk, seesPrimary } from "./mongods.js";
 import { planWithoutPrimary } from "./no-primary.js";
@@ -38,6 +38,7 @@ const RULES: readonly ((situation: Situation) => Proposal[])[] = [
   leavingVoter,
   renames,
   handovers,
+  earlyHandovers,
   makingWay,
   evictions,
   toleranceMoves,

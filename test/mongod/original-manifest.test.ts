@@ -4,15 +4,22 @@ import { until } from "../support/wait.js";
 
 const ORIGINAL = { hook: false, listOnly: true, graceSeconds: 10, quiesceMs: 15_000, quickElections: false, env: {} };
 
-test("B4: with no hook, 10 s of grace and a list-only Role, an ordered scale-down ends writable when the primary stays", async () => {
-  const { bed, pods } = await runningSet(3, ORIGINAL);
-  // With the primary among the leavers, mongod's own step-down decides whether it ends writable (see docs/rules.md).
-  await bed.makePrimary(pods[0]);
-  await bed.scale(1, "ordered");
-  await bed.settled([pods[0]]);
-  await bed.assertSafe();
-  expect(pods[0].sidecar.log.filter(({ permission }) => permission === "list statefulsets")).toHaveLength(1);
-});
+test.each([
+  { from: 3, to: 1, policy: "ordered", primary: 2 },
+  { from: 3, to: 1, policy: "ordered", primary: 1 },
+  { from: 5, to: 1, policy: "ordered", primary: 3 },
+  { from: 5, to: 3, policy: "parallel", primary: 4 },
+])(
+  "B4: with no hook, 10 s of grace and a list-only Role, $from to $to, $policy, ends writable (primary on pod $primary)",
+  async ({ from, to, policy, primary }) => {
+    const { bed, pods } = await runningSet(from, ORIGINAL);
+    await bed.makePrimary(pods[primary]);
+    await bed.scale(to, policy);
+    await bed.settled(pods.slice(0, to));
+    await bed.assertSafe();
+    expect(pods[0].sidecar.log.filter(({ permission }) => permission === "list statefulsets")).toHaveLength(1);
+  },
+);
 
 test("B4: when the majority leaves at once, nothing is forced and the report points to recover", async () => {
   const { bed, pods, version } = await runningSet(3, { hook: false, listOnly: true, graceSeconds: 10 });

@@ -25,6 +25,18 @@ test.each([
   }
 });
 
+test.each([0, 1, 2])(
+  "B4: an ordered scale-down with no hook and no StatefulSet ends writable (primary on pod %i)",
+  (ordinal) => {
+    for (const seed of SEEDS) {
+      const world = new World({ seed, ordered: true, hook: false, listOnly: true, quiesce: 10 }).run(30);
+      if (ordinal > 0) world.mongo.stepDown(world.primary, world.mongo.servers[ordinal], 0);
+      expect(world.run(5).primary.index).toBe(ordinal);
+      expect(world.inflict("scale", 1).settle()).toBe("converged");
+    }
+  },
+);
+
 test.each([true, false])(
   "B12: scale to 1 and back with the old disks while pod 0 is unreachable (hook: %s)",
   (hook) => {

@@ -2,7 +2,6 @@
 import type { Replication } from "./replication.js";
 
 export const GRACE = 10;
-const QUIESCE = 3;
 const NODE_NOT_READY = 4;
 const NODE_EVICTED = 15;
 
@@ -36,7 +35,7 @@ export class Kubernetes {
   #uids = 0;
 
   constructor(
-    private readonly setup: { replicas: number; ordered: boolean; hook: boolean },
+    private readonly setup: { replicas: number; ordered: boolean; hook: boolean; quiesce: number },
     private readonly mongo: Replication,
     private readonly random: () => number,
   ) {
@@ -120,7 +119,7 @@ export class Kubernetes {
         pod.stoppingAt = now;
         this.mongo.quiesce(server);
       }
-      if (server.phase === "off" || now - pod.stoppingAt >= QUIESCE) {
+      if (server.phase === "off" || now - pod.stoppingAt >= this.setup.quiesce) {
         this.mongo.kill(server);
         this.pods[pod.ordinal] = undefined;
       }

@@ -18,6 +18,8 @@ export const DEFAULT_SETUP = {
   ordered: false,
   hook: true,
   listOnly: false,
+  /** Seconds from SIGTERM until mongod has gone. */
+  quiesce: 3,
   revive: true,
 };
 

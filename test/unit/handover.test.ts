@@ -19,6 +19,21 @@ describe("handover", () => table({
   "a stuck hand-set member loses its vote, and with it its priority": () => given("0:primary 1:secondary 2:secondary,priority=9").pod(2, "terminating").expect("redirect 2").after("45s").expect("demote 2", "stuck-terminating"),
 }));
 
+const nextToGo = (notation = "0:secondary 1:primary 2:secondary") =>
+  given(notation).listOnly().pod(2, "terminating").expect("redirect 2");
+
+// oxfmt-ignore
+describe("without the StatefulSet, a primary that a scale-down would take next", () => table({
+  "B4: hands over while its vote can still elect": () => nextToGo().expect("handover 0", "handover"),
+  "also as the third of five": () => given("0:secondary 1:secondary 2:primary 3:secondary 4:down").listOnly().pod(4, "absent").pod(3, "terminating").expect("redirect 3").expect("handover 0"),
+  "stays when the others could elect without it": () => given("0:secondary 1:secondary 2:secondary 3:primary 4:secondary").listOnly().pod(4, "terminating").expect("redirect 4").expect("wait"),
+  "stays when no election could be won": () => given("0:secondary 1:primary 2:secondary 3:down").listOnly().pod(3, "absent").pod(2, "terminating").expect("redirect 2").expect("wait"),
+  "stays when its priority would bring the role back": () => nextToGo("0:secondary 1:primary,priority=2 2:secondary").expect("wait"),
+  "stays when it is the first pod": () => nextToGo(THREE).expect("wait"),
+  "stays when a lower ordinal terminates": () => given("0:secondary 1:primary 2:secondary").listOnly().pod(0, "terminating").expect("redirect 0").expect("wait"),
+  "stays when the StatefulSet shows a restart": () => nextToGo().replicas(3).expect("wait"),
+}));
+
 // oxfmt-ignore
 describe("the preStop hook", () => table({
   "answers at once when the pod is not terminating": () => goes(given(THREE)),
