@@ -11,8 +11,8 @@ test("B8: every pod restarts with a new IP, and one force changes only the addre
   await Promise.all(pods.map((pod) => pod.start()));
   await bed.settled(pods);
   expect(ids(await bed.config())).toEqual(ids(before));
-  // A force can close the connection that sent it, and is then logged as uncertain.
-  expect(bed.lines.filter((line) => JSON.parse(line).step === "force")).toHaveLength(1);
+  const forces = bed.lines.map((line) => JSON.parse(line)).filter(({ step }) => step === "force");
+  expect(forces).toMatchObject([{ outcome: "applied" }]);
   await bed.assertSafe({ forced: true });
 });
 
