@@ -61,11 +61,14 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
   const holder = [...snapshot.probes].find(
     ([, { mongod }]) => holdsConfiguration(mongod) || (mongod.kind === "locked" && mongod.setName !== undefined),
   );
-  if (holder)
-    return {
-      reason: "awaiting-admission",
-      message: `${holder[0]} holds a configuration, so this pod waits for the primary to add it.`,
-    };
+  if (holder) {
+    // Our own mongod is read twice in a pass, and may be admitted in between.
+    const message =
+      holder[0] === snapshot.self
+        ? "This pod's mongod has just been given a configuration."
+        : `${holder[0]} holds a configuration, so this pod waits for the primary to add it.`;
+    return { reason: "awaiting-admission", message };
+  }
   if (rules.bootstrap === "never") {
     return {
       reason: "bootstrap-off",

@@ -41,10 +41,14 @@ function explain(self: string, remains: Remains, overdue: boolean): Wait {
   if (!overdue) return { reason: "no-primary", message: "There is no primary. Waiting for an election." };
   const voters = remains.config.members.filter(({ votes }) => votes > 0).length;
   const answering = remains.survivors.filter(({ member }) => member?.votes).length;
+  const advice =
+    answering < majorityOf(voters)
+      ? "Bring the others back; if they are gone for good"
+      : "Check that they can reach each other; if no election follows";
   return {
     reason: "needs-recover",
     message:
-      `There is no primary, and ${answering} of ${voters} voters answer from here. Bring the others back; if they are gone for good, ` +
+      `There is no primary, and ${answering} of ${voters} voters answer from here. ${advice}, ` +
       `run \`mongo-k8s-sidecar recover\` in the sidecar of ${newestSurvivor(remains) ?? self} to see what forcing would lose.`,
   };
 }

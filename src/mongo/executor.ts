@@ -58,7 +58,7 @@ async function carryOut(
     case "create-admin":
       return createAdmin(local);
     case "handover":
-      return handOver(local, peers([step.successor]), peers(step.freeze), step.abstainMs);
+      return handOver(local, peers([step.successor]), peers(step.freeze), step.abstainMs, snapshot.local.term);
     case "redirect":
       return redirect(snapshot.local, peers(step.followers), step.leavers);
     case "add":

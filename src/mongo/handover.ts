@@ -26,8 +26,8 @@ export async function handOver(
   [successor]: readonly Connection[],
   unfit: readonly Connection[],
   abstainMs: number,
+  term: number,
 ): Promise<Outcome> {
-  const { term = 0 } = await local.read<StatusDocument>({ replSetGetStatus: 1 });
   // A member that cannot be reached to be frozen is unlikely to win.
   await Promise.allSettled(unfit.map((member) => member.run({ replSetFreeze: FREEZE_SECONDS }, PEER_MS)));
   await local.run(

@@ -25,9 +25,13 @@ export class Departure {
   /** The grace period is counted from first sight, on our own clock. A quarter is left for mongod to shut down. */
   notice({ snapshot: { cluster, self }, startedAt }: Pass): void {
     const pod = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
-    if (pod) this.#budgetMs = pod.graceMs - Math.min(pod.graceMs / 4, MOST_RESERVED_MS);
-    if (pod?.terminating) this.#deadline = Math.min(this.#deadline, startedAt + this.#budgetMs);
-    else if (!pod && this.#deadline === Infinity) this.#budgetMs = Math.min(this.#budgetMs, BLIND_MS);
+    if (pod) {
+      this.#budgetMs = pod.graceMs - Math.min(pod.graceMs / 4, MOST_RESERVED_MS);
+      // A library caller's pod can stop terminating, and later begin again.
+      this.#deadline = pod.terminating ? Math.min(this.#deadline, startedAt + this.#budgetMs) : Infinity;
+    } else if (this.#deadline === Infinity) {
+      this.#budgetMs = Math.min(this.#budgetMs, BLIND_MS);
+    }
   }
 
   /** Resolves with a sentence once mongod may be stopped. */

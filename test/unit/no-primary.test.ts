@@ -22,6 +22,7 @@ describe("without a primary", () => table({
   "not when only a minority holds the newest configuration": () => { const set = moved(); set.mongod(2, { config: { ...set.config, version: 2 } }).after("600s").expect("wait", "needs-recover"); },
   "not in manual recovery": () => moved({ MONGO_SIDECAR_RECOVERY: "manual" }).after("600s").expect("wait", "needs-recover"),
   "not when the voters can elect": () => given("0:secondary 1:secondary 2:down").after("600s").expect("wait"),
+  "the advice fits how many voters answer": () => expect([ALONE, "0:secondary 1:secondary 2:secondary"].map((notation) => given(notation).after("15s").plan.message)).toEqual([expect.stringContaining("Bring the others back"), expect.stringContaining("reach each other")]),
   "members that all started without DNS are forced as they are": () => given(THREE).state(0, "outside").state(1, "outside").state(2, "outside").after("15s").expect("force 0"),
   "A5, B9: a minority only reports": () => given(ALONE).expect("wait", "no-primary").after("3600s").expect("wait", "needs-recover"),
   "B12, B13: also when the others were scaled away": () => given(ALONE).replicas(1).pod(1, "absent").pod(2, "absent").after("3600s").expect("wait", "needs-recover"),
