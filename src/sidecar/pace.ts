@@ -6,6 +6,8 @@ import type { Pass } from "./pass.js";
 const FAST_MS = 100;
 /** For what takes only tens of milliseconds: a commit, or the rest of a name's grace. */
 const FASTEST_MS = 25;
+/** For a pod that can only wait to be added. It has no step to take, and its mongod's monitor wakes it. */
+const SLOW_MS = 1000;
 /** While something is pending, the pause is this share of the time for which nothing has moved. */
 const BACK_OFF = 1 / 20;
 const AT_REST: readonly Reason[] = ["steady", "following", "paused", "shutdown", "bootstrap-off"];
@@ -27,6 +29,7 @@ export function pauseAfter({ plan, outcome, snapshot }: Pass, stillForMs: number
   const nameUnchecked = [...snapshot.probes.values()].some(({ resolves }) => resolves === undefined);
   const resting = AT_REST.includes(plan.reason) && !nameUnchecked;
   const hurried = plan.reason === "uncommitted" || (nameUnchecked && isPrimary(snapshot.local));
-  const pause = resting ? sleepMs : Math.max(hurried ? FASTEST_MS : FAST_MS, stillForMs * BACK_OFF);
+  const shortest = hurried ? FASTEST_MS : plan.reason === "awaiting-admission" ? SLOW_MS : FAST_MS;
+  const pause = resting ? sleepMs : Math.max(shortest, stillForMs * BACK_OFF);
   return Math.min(pause, sleepMs, plan.dueInMs ?? Infinity);
 }
