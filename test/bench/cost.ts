@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { request } from "../support/kube-api.js";
 import { podManifest } from "../support/manifests.js";
+import { until } from "../support/wait.js";
 import { withBed } from "./timing.js";
 import { cpuMs, descriptors, report, rssMiB } from "./usage.js";
 
@@ -52,9 +53,9 @@ export function passes(runs: number) {
       // Only the primary's sidecar runs: the others would just watch.
       const grow = async (size) => {
         const pods = await bed.declare(size);
-        for (const pod of pods.filter(({ exists }) => !exists))
-          await pod.startMongod().then(() => pod.publish({ ready: true }));
-        await bed.settled(pods);
+        for (const pod of pods.filter(({ exists }) => !exists)) await pod.startMongod();
+        for (const pod of pods.filter(({ exists }) => !exists)) await pod.publish({ ready: true });
+        await until(() => bed.settled(pods), 600);
       };
       const [primary] = await bed.form(1);
       await grow(5);
@@ -67,6 +68,14 @@ export function passes(runs: number) {
         await Promise.all(Array.from({ length: 50 }, (_, index) => bed.api.call("POST", "pods", stranger(index))));
       }
       await reportPass("5 members and 5,000 unrelated pods", primary, runs);
+      // Fifty mongods on one machine would spend it on 2,450 heartbeats every two seconds.
+      await bed.reconfigure(({ settings }) =>
+        Object.assign(settings, {
+          heartbeatIntervalMillis: 20_000,
+          heartbeatTimeoutSecs: 60,
+          electionTimeoutMillis: 300_000,
+        }),
+      );
       await grow(50);
       await reportPass("50 members", primary, runs);
     },
