@@ -16,6 +16,7 @@ export const histories = fc.record({
     ordered: fc.boolean(),
     hook: fc.boolean(),
     listOnly: fc.constantFrom(false, false, true),
+    quiesce: fc.constantFrom(3, 3, 10),
     revive: fc.constantFrom(true, true, false),
   }),
   /** Faults may begin while the set is still forming. */

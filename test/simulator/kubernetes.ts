@@ -119,7 +119,7 @@ export class Kubernetes {
         pod.stoppingAt = now;
         this.mongo.quiesce(server);
       }
-      if (server.phase === "off" || now - pod.stoppingAt >= this.setup.quiesce) {
+      if (server.phase === "off" || now - pod.stoppingAt >= this.setup.quiesce || now - pod.deletedAt > GRACE) {
         this.mongo.kill(server);
         this.pods[pod.ordinal] = undefined;
       }
