@@ -80,7 +80,9 @@ export function readFileSetting(env: Environment, setting: Setting): Secret | un
       return text;
     } catch (error) {
       // The value is left out unless it looks like a path: people paste the secret itself here.
-      const shown = /^\.{0,2}(\/[\w.@-]{1,63}){2,}$/.test(given) ? JSON.stringify(given) : "not a path";
+      const shown = /^\.{0,2}(\/[\w.@-]{1,63}){2,}$/.test(given)
+        ? JSON.stringify(given)
+        : "not shown, in case it is the secret itself";
       const cause = (error as NodeJS.ErrnoException).code ?? messageOf(error);
       throw new InputError(`${setting} is ${shown}: expected a readable file (${cause}).`);
     }

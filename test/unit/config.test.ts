@@ -97,6 +97,7 @@ test.each([
   [{ KUBE_NAMESPACE: "a", KUBERNETES_NAMESPACE: "b" }, /KUBE_NAMESPACE and KUBERNETES_NAMESPACE .* disagree/],
   [{ MONGODB_USERNAME: "u" }, "without MONGODB_PASSWORD"],
   [{ MONGO_TLS_CA: "/no/such/file" }, 'MONGO_TLS_CA is "/no/such/file": expected a readable file (ENOENT)'],
+  [{ MONGO_SIDECAR_KEYFILE: "keyfile" }, "is not shown, in case it is the secret itself: expected a readable file"],
   [{ MONGO_AUTH_MECHANISM: "mongodb-x509" }, "MONGO_TLS_CERT"],
 ])("%o is refused", (env, message) => {
   expect(() => readSettings(env)).toThrow(message);
