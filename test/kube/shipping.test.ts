@@ -1,7 +1,7 @@
 // What is shipped beside the code: the package, the examples, the chart and the workflows.
 import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { testbed } from "../support/fixture.js";
 import { KubeApi, request } from "../support/kube-api.js";
@@ -59,14 +59,15 @@ test("actionlint accepts the workflows", async () => {
   expect(await runToEnd(findTool("actionlint"), workflows)).toMatchObject({ code: 0, stdout: "" });
 });
 
-test("the packed package, unpacked outside the checkout, runs its command", async () => {
-  const { directory } = await testbed();
+test("the packed package, unpacked outside the checkout, forms a set", async () => {
+  const bed = await testbed({ api: new KubeApi() });
+  const { directory } = bed;
   const [{ filename }] = JSON.parse(
     execFileSync("npm", ["pack", "--json", "--ignore-scripts", "--pack-destination", directory], { encoding: "utf8" }),
   );
   execFileSync("tar", ["-xzf", filename], { cwd: directory });
-  const result = await runToEnd(resolve(directory, "package/dist/main.js"), [], {
-    env: { PATH: process.env.PATH, HOME: directory },
-  });
-  expect(result.stderr).toContain("No Kubernetes cluster is configured");
+  const main = (bed.options.main = join(directory, "package/dist/main.js"));
+  expect(await runToEnd(main, ["--version"])).toMatchObject({ code: 0, stdout: expect.stringMatching(/^\d+\.\d+/) });
+  await bed.form(1);
+  expect(bed.steps()).toEqual(["initiate mongo-0"]);
 });

@@ -15,8 +15,9 @@ export class SidecarProcess {
   constructor(
     readonly env: Record<string, string>,
     onLine = (_line: string) => {},
+    main = MAIN,
   ) {
-    this.process = launch(process.execPath, [MAIN], isolated(env));
+    this.process = launch(process.execPath, [main], isolated(env));
     for (const input of [this.process.stdout, this.process.stderr]) {
       createInterface({ input }).on("line", (line) => (this.lines.push(line), onLine(line)));
     }

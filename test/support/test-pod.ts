@@ -140,7 +140,7 @@ export class TestPod {
 
   startSidecar() {
     const env = { ...this.bed.env, POD_NAME: this.name, MONGO_SIDECAR_HTTP_PORT: String(this.httpPort), ...this.env };
-    this.sidecar = new SidecarProcess(env, (line) => this.bed.record(line));
+    this.sidecar = new SidecarProcess(env, (line) => this.bed.record(line), this.bed.options.main);
   }
 
   /** Resolves once both containers run. */
