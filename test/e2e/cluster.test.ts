@@ -5,16 +5,15 @@ import { findTool } from "../support/programs.js";
 import { CONTEXT, mustRun, Namespace } from "./namespace.js";
 
 const rollout = (namespace) => namespace.kubectl("rollout", "restart", "statefulset/mongo");
+const writeViaService = (namespace) =>
+  namespace.startWriter("mongodb://mongo-primary", { directConnection: true, retryWrites: false });
 
 test("the basic example forms, rolls out without a reconfiguration, and scales 3 → 5 → 1 → 3", async () => {
   const namespace = await Namespace.create();
   await namespace.kubectl("apply", "-k", "k8s-examples/basic");
   await namespace.settled(3);
   const writer = await namespace.startWriter();
-  const viaService = await namespace.startWriter("mongodb://mongo-primary", {
-    directConnection: true,
-    retryWrites: false,
-  });
+  const viaService = await writeViaService(namespace);
   const report = async (phase) =>
     console.log(
       `${phase}: longest pause ${await writer.check()} ms; through the primary Service ${await viaService.check()} ms`,
@@ -36,6 +35,23 @@ test("the basic example forms, rolls out without a reconfiguration, and scales 3
   }
   // A forced version jumps by tens of thousands.
   expect((await namespace.config()).version).toBeLessThan(100);
+});
+
+test("the primary Service follows each handover", async () => {
+  const namespace = await Namespace.create();
+  await namespace.kubectl("apply", "-k", "k8s-examples/basic");
+  await namespace.settled(3);
+  const writer = await writeViaService(namespace);
+  const primary = async () => (await namespace.command({ hello: 1 })).primary.split(".")[0];
+  const pauses = [];
+  for (let round = 0; round < 7; round++) {
+    await namespace.kubectl("delete", "pod", await primary());
+    await namespace.settled(3);
+    pauses.push(await writer.check());
+    const labelled = await namespace.kubectl("get", "pods", "-l", "mongo-k8s-sidecar/role=primary", "-o=name");
+    expect(labelled.trim()).toBe(`pod/${await primary()}`);
+  }
+  console.log(`handovers: pauses through the primary Service of ${pauses.join(", ")} ms`);
 });
 
 test("the secured example comes up from nothing", async () => {
