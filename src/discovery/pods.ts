@@ -20,6 +20,8 @@ export function statefulSetOf(pod: V1Pod): string | undefined {
 
 export const isTerminating = (pod: V1Pod): boolean => Boolean(pod.metadata?.deletionTimestamp);
 
+export const podIsLeaving = ({ terminating, exclusion }: Pod): boolean => terminating || exclusion === "retired";
+
 function isRetired(pod: V1Pod, sets: readonly StatefulSet[]): boolean {
   const owner = statefulSetOf(pod);
   if (owner === undefined) return isTerminating(pod);

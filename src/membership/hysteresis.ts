@@ -103,8 +103,9 @@ function standingAfter(standing: Standing | undefined, effect: Proposal["effect"
 }
 
 export function remember(memory: Memory, proposal: Proposal, outcome: Outcome, now: number): Memory {
-  // It only spares writers a short stall, so one attempt is enough.
-  if (proposal.step.kind === "redirect") return { ...memory, redirectedFor: proposal.step.occasion };
+  // It only spares writers a short stall, so one attempt is enough. A primary that is not yet writable makes none.
+  if (proposal.step.kind === "redirect" && outcome.result !== "stale")
+    return { ...memory, redirectedFor: proposal.step.occasion };
 
   const standings = new Map(memory.standings);
   const happened = outcome.result === "applied" || (outcome.result === "uncertain" && proposal.effect === "strike");

@@ -1,3 +1,4 @@
+import { podIsLeaving } from "../discovery/pods.js";
 import type { Pod } from "../discovery/types.js";
 import { isOutdated } from "./addresses.js";
 import { firstPod } from "./bootstrap.js";
@@ -14,9 +15,7 @@ export function podsToProbe(snapshot: Snapshot): Pod[] {
     return firstPod(cluster) === self ? reachable : reachable.filter(({ name }) => name === self);
   if (local.kind !== "member" && local.kind !== "outside") return [];
   // A leaver counts on its peers' votes, and only a mongod itself shows that it is shutting down.
-  const leaving = cluster.pods.some(
-    ({ name, terminating, exclusion }) => name === self && (terminating || exclusion === "retired"),
-  );
+  const leaving = cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
   if (leaving || !seesPrimary(local)) return reachable;
   const settled = readRoster(snapshot, cluster, local.config).seats.flatMap(({ pod, member, healthy, eligible }) =>
     pod && healthy && eligible && !isOutdated(member.host, pod) ? [pod] : [],

@@ -1,5 +1,6 @@
 // What the primary's rules work from: the roster, and how long each thing about it has been so.
 import { splitOrdinal, wants } from "../discovery/names.js";
+import { podIsLeaving } from "../discovery/pods.js";
 import type { Cluster, Pod } from "../discovery/types.js";
 import { obstacleTo } from "./admission.js";
 import { observe, remaining, type Memory } from "./hysteresis.js";
@@ -78,5 +79,4 @@ export function retiredIn(seat: Seat, { cluster, memory }: Situation): number {
   return gone ? remaining(memory, `absent ${seat.name}`, ABSENT_MS) : Infinity;
 }
 
-export const isLeaving = ({ pod }: Seat): boolean =>
-  pod !== undefined && (pod.terminating || pod.exclusion === "retired");
+export const isLeaving = ({ pod }: Seat): boolean => pod !== undefined && podIsLeaving(pod);

@@ -1,5 +1,6 @@
 // The role label, by which a Service follows the primary.
 import { ROLE_LABEL, TERM_ANNOTATION } from "../discovery/names.js";
+import { podIsLeaving } from "../discovery/pods.js";
 import type { Pod } from "../discovery/types.js";
 import { ownStatus } from "../membership/mongods.js";
 import type { Snapshot } from "../membership/types.js";
@@ -13,6 +14,9 @@ export interface Relabelling {
 /**
  * Each sidecar labels its own pod, and the primary's also clears its predecessor's, whose node may be dead.
  * A deposed primary takes seconds to notice, so between two claims the higher election term wins.
+ *
+ * A leaving pod keeps the label until its successor is seen to have it. kube-proxy applies one change a second, and a client
+ * that retries against a Service with no endpoint soon has its packets dropped, which costs it seconds more.
  */
 export function relabellings({ cluster, local, self }: Snapshot): Relabelling[] {
   const own = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
@@ -23,8 +27,8 @@ export function relabellings({ cluster, local, self }: Snapshot): Relabelling[] 
   const differs = ({ pod, role, term }: Relabelling): boolean =>
     pod.details.role !== role || pod.details.roleTerm !== term;
   const rivals = cluster.pods.filter((pod) => pod !== own && pod.details.role === "primary");
-  // kube-proxy applies one change a second. Dropping the label ahead of the successor's would spend that second.
-  if (own.terminating && own.details.role === "primary" && state !== "primary" && rivals.length === 0) return [];
+  const labelled = own.details.role === "primary";
+  if (podIsLeaving(own) && labelled && state !== "primary" && rivals.length === 0) return [];
   if (local.kind !== "member" || state !== "primary") {
     return [{ pod: own, role: state === "secondary" || state === "arbiter" ? state : undefined }].filter(differs);
   }
@@ -36,7 +40,7 @@ export function relabellings({ cluster, local, self }: Snapshot): Relabelling[] 
   if (deposed) return [{ pod: own }].filter(differs);
   return [
     { pod: own, role: "primary", term: `${local.config.setId}/${local.term}` },
-    ...rivals.map((pod) => ({ pod })),
+    ...rivals.filter((pod) => labelled || !podIsLeaving(pod)).map((pod) => ({ pod })),
   ].filter(differs);
 }
 

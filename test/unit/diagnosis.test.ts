@@ -70,11 +70,19 @@ test("between two claims to the primary label, the higher term wins", () => {
   expect(changes(4)).toEqual([["mongo-0", undefined]]);
 });
 
-test("a primary that has handed over keeps its label until its successor has one", () => {
-  const labelled = { labels: { "mongo-k8s-sidecar/role": "primary" } };
-  const set = given(THREE)
-    .from(1)
-    .pod(1, { ...labelled, terminating: true });
-  expect(relabellings(set.snapshot)).toEqual([]);
-  expect(relabellings(set.pod(0, labelled).snapshot)).toMatchObject([{ role: "secondary" }]);
+const LABELLED = { labels: { "mongo-k8s-sidecar/role": "primary" } };
+const relabelled = (set) => relabellings(set.snapshot).map(({ pod, role }) => `${pod.name} ${role ?? "none"}`);
+
+test.each([
+  ["terminating", () => given(THREE).pod(2, { ...LABELLED, terminating: true })],
+  ["retired", () => given(THREE).replicas(2).pod(2, LABELLED)],
+])("a %s predecessor keeps the primary label until its successor has it", (_state, set) => {
+  expect(relabelled(set().from(2))).toEqual([]);
+  expect(relabelled(set())).toEqual(["mongo-0 primary"]);
+  expect(relabelled(set().pod(0, LABELLED).from(2))).toEqual(["mongo-2 secondary"]);
+  expect(relabelled(set().pod(0, LABELLED))).toContain("mongo-2 none");
+});
+
+test("a predecessor that is not leaving, as on a dead node, loses the label at once", () => {
+  expect(relabelled(given(THREE).pod(2, LABELLED))).toEqual(["mongo-0 primary", "mongo-2 none"]);
 });

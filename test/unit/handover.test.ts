@@ -13,6 +13,7 @@ describe("handover", () => table({
   "so is any other excluded pod": () => expect(given(THREE).pod(0, "terminating").pod(1, "not-ready").plan.proposal.step.freeze).toEqual(["mongo-1"]),
   "it does not overtake a removal that waits for a commit": () => given("0:secondary 1:primary 2:secondary").replicas(1).expect("redirect 2").with({ committed: false }).expect("wait", "uncommitted"),
   "followers are redirected each time a pod of that name leaves": () => given(THREE).pod(2, "terminating").expect("redirect 2").expect("wait").pod(2, { uid: "next" }).expect("redirect 2"),
+  "and again if the new primary was not yet writable": () => given(THREE).pod(2, "terminating").expect("redirect 2", undefined, { result: "stale" }).expect("redirect 2").expect("wait"),
   "the successor gets a vote first, without the usual wait": () => given("0:secondary,spare 1:primary").replicas(1).expect("promote 0", "handover").expect("handover 0"),
   "a restart waits for the other voters to be a healthy majority": () => given("0:primary 1:secondary 2:down").pod(0, "terminating").expect("wait").state(2, "secondary").expect("handover 1"),
   "a hidden member is no successor": () => given("0:primary 1:secondary,hidden").pod(0, "terminating").expect("wait", "no-successor"),
