@@ -41,6 +41,8 @@ export interface StatusDocument {
     readonly health?: number;
     readonly self?: boolean;
     readonly optime?: OpTime;
+    /** Only on a member shown as primary. */
+    readonly electionTime?: Timestamp;
     readonly configVersion?: number;
     readonly authenticated?: boolean;
     readonly lastHeartbeatMessage?: string;
@@ -82,6 +84,11 @@ export function parsePosition({ ts, t = 0 }: OpTime = {}): Position | undefined 
   return ts?.t ? { term: t, seconds: ts.t, increment: ts.i } : undefined;
 }
 
+/** A silent primary is shown as primary, beside its successor, until a heartbeat to it times out. */
+function isSuperseded({ self, electionTime }: StatusDocument["members"][number], { members }: StatusDocument): boolean {
+  return !self && electionTime !== undefined && members.some((other) => other.electionTime?.greaterThan(electionTime));
+}
+
 /** `agreed` is false while the status and the configuration describe different moments. */
 export function parseStatuses(
   status: StatusDocument,
@@ -91,7 +98,7 @@ export function parseStatuses(
     const note = member.lastHeartbeatMessage || member.infoMessage || undefined;
     return {
       id: member._id,
-      state: member.health === 0 ? "down" : (STATES[member.state] ?? "down"),
+      state: member.health === 0 || isSuperseded(member, status) ? "down" : (STATES[member.state] ?? "down"),
       self: member.self === true,
       position: parsePosition(member.optime),
       keyRejected: member.authenticated === false || /Authentication failed/i.test(note ?? ""),

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { runningSet } from "../support/fixture.js";
+import { parseConfiguration, parseStatuses } from "../../src/mongo/documents.js";
+import { runningSet, testbed } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
@@ -21,6 +22,26 @@ test("A1, A3: the primary's node dies; its member leaves once, and rejoins when 
   await bed.settled(pods);
   expect(bed.steps().slice(-3)).toEqual(["remove mongo-0", "add mongo-0", "promote mongo-0"]);
   await bed.assertSafe();
+});
+
+test("a dead primary that a peer still shows beside its successor is read as down", async () => {
+  const bed = await testbed();
+  const pods = await bed.form(3);
+  await bed.makePrimary(pods[0]);
+  const config = parseConfiguration(await bed.config());
+  const view = () => pods[2].run({ replSetGetStatus: 1 });
+  await until(async () => {
+    const [old, heir, witness] = (await view()).members;
+    return old.state === 1 && heir.optime.ts.equals(old.optime.ts) && witness.optime.ts.equals(old.optime.ts);
+  });
+  await pods[0].killNode();
+  const status = await until(async () => {
+    await Promise.allSettled([pods[1].run({ replSetStepUp: 1 })]);
+    const seen = await view();
+    return seen.members[1].state === 1 && seen;
+  });
+  expect(status.members.map(({ stateStr }) => stateStr)).toEqual(["PRIMARY", "PRIMARY", "SECONDARY"]);
+  expect(parseStatuses(status, config).statuses.map(({ state }) => state)).toEqual(["down", "primary", "secondary"]);
 });
 
 test("A2: a dead mongod in a pod that stays Ready is removed once", async () => {
