@@ -3,10 +3,11 @@ import { compareNames } from "../discovery/names.js";
 import { canBePrimary } from "../discovery/options.js";
 import { demotion, promotion } from "./changes.js";
 import { priorityOf } from "./members.js";
+import { comparePositions } from "./mongods.js";
 import type { Seat } from "./roster.js";
 import { isLeaving, type Situation } from "./situation.js";
 import { except, hasVoteToSpare, majorityOf, votersOf } from "./tolerance.js";
-import type { Proposal } from "./types.js";
+import type { Position, Proposal } from "./types.js";
 import { mayGainVote } from "./votes.js";
 
 const ABSTAIN_MARGIN_MS = 30_000;
@@ -91,6 +92,17 @@ export function earlyHandovers(situation: Situation): Proposal[] {
   const because = `a scale-down would take ${primary.name} next, and leave too few voters to elect`;
   const handover = handoverAmong(heirs, situation, because, BRIEF_ABSTAIN_MS);
   return handover ? [handover] : [];
+}
+
+export interface Progress {
+  readonly term: number;
+  readonly position?: Position;
+}
+
+/** Nobody has newer data than the very next primary, once that has the last write of the one that stepped down. */
+export function holdsEveryWrite(heir: Progress, former: Progress): boolean {
+  if (heir.term !== former.term + 1 || !heir.position || !former.position) return false;
+  return comparePositions(heir.position, former.position) >= 0;
 }
 
 /** Majority writes stall for up to 2 s when a voter loses the member that it syncs from. */

@@ -1,5 +1,6 @@
 // The replSetReconfig executor. Whatever a primary's sidecar does passes the primary checks here first.
 import type { Cluster } from "../discovery/types.js";
+import { readRoster, type Seat } from "../membership/roster.js";
 import type { Force, Initiation, MemberMongod, Outcome, Snapshot, Step } from "../membership/types.js";
 import { createAdmin } from "./admin.js";
 import type { Connection } from "./connection.js";
@@ -11,7 +12,7 @@ import {
   type ConfigDocument,
   type StatusDocument,
 } from "./documents.js";
-import { handOver, redirect } from "./handover.js";
+import { handOver, redirect, type Peers } from "./handover.js";
 import { APPLIED, outcomeOf, RECONFIGURE_MS } from "./outcome.js";
 import { readConfigDocument } from "./read.js";
 
@@ -38,6 +39,15 @@ async function initiate(local: Connection, { setName, member }: Initiation): Pro
   return APPLIED;
 }
 
+function peersIn(seats: readonly Seat[], { naming }: Cluster, connections: Connections): Peers {
+  const reach = (chosen: (seat: Seat) => boolean): Connection[] =>
+    seats.filter(chosen).flatMap(({ pod }) => (pod?.ips.length ? [connections.peer(pod, naming)] : []));
+  return {
+    named: (names) => reach(({ name }) => names.includes(name)),
+    withIds: (ids) => reach(({ member }) => ids.includes(member.id)),
+  };
+}
+
 async function carryOut(
   step: Exclude<Step, Force>,
   snapshot: Snapshot,
@@ -50,17 +60,14 @@ async function carryOut(
   const stored = await primaryChecks(local, snapshot.local, "members" in step);
   if (typeof stored === "string") return { result: "stale", detail: stored };
 
-  const peers = (names: readonly string[]): Connection[] =>
-    cluster.pods
-      .filter(({ name, ips }) => names.includes(name) && ips.length > 0)
-      .map((pod) => connections.peer(pod, cluster.naming));
+  const peers = peersIn(readRoster(snapshot, cluster, snapshot.local.config).seats, cluster, connections);
   switch (step.kind) {
     case "create-admin":
       return createAdmin(local);
     case "handover":
-      return handOver(local, peers([step.successor]), peers(step.freeze), step.abstainMs, snapshot.local.term);
+      return handOver(local, peers, step, snapshot.local.term);
     case "redirect":
-      return redirect(snapshot.local, peers(step.followers), step.leavers);
+      return redirect(snapshot.local, peers.named(step.followers), step.leavers);
     case "add":
     case "remove":
     case "promote":

@@ -27,3 +27,15 @@ test("B2: with IP names, each restart changes one host and keeps the member's op
   expect(after.version).toBe(before.version + 3);
   await bed.assertSafe();
 });
+
+test("B7: a successor that has every write does not wait for a silent member", async () => {
+  const { bed, pods } = await runningSet(5, { env: {} });
+  await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
+  await bed.makePrimary(pods[0]);
+  await pods[4].killNode();
+  await pods[0].delete();
+  const among = pods.slice(1, 4);
+  const { electionMetrics } = await (await bed.primary(among)).run({ serverStatus: 1 });
+  expect(electionMetrics.numCatchUpsFailedWithReplSetAbortPrimaryCatchUpCmd).toBe(1);
+  await bed.assertSafe({ among });
+});

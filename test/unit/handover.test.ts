@@ -1,4 +1,5 @@
-import { describe, expect } from "vitest";
+import { describe, expect, test } from "vitest";
+import { holdsEveryWrite } from "../../src/membership/handover.js";
 import { FIVE, given, SILENT, table, THREE } from "../support/given.js";
 
 const stays = (scenario, words) => expect(scenario.staysBecause).toContain(words);
@@ -51,3 +52,13 @@ describe("the preStop hook", () => table({
   "does not count on a mongod that a probe is restarting": () => stays(given(THREE).from(2).pod(2, "terminating").mongod(1, { kind: "stopping" }), "majority"),
   "does not count on a mongod in quiesce": () => stays(given(THREE).from(2).pod(1, "terminating").pod(2, "terminating").mongod(1, { kind: "stopping" }), "majority"),
 }));
+
+test.each([
+  ["has the last write", 5, 7, true],
+  ["lacks the last write", 5, 6, false],
+  ["follows another primary, whose writes it may lack", 6, 7, false],
+  ["does not say how far it is", 5, undefined, false],
+])("a successor that %s", (_case, term, increment, spared) => {
+  const at = (last) => last && { term: 4, seconds: 100, increment: last };
+  expect(holdsEveryWrite({ term, position: at(increment) }, { term: 4, position: at(7) })).toBe(spared);
+});
