@@ -60,7 +60,7 @@ export async function recover(env: Environment, { yes }: { readonly yes?: boolea
     return refuse(local.kind === "fresh" ? `${self} holds no set.` : describeTrouble(local, self).message);
 
   const remains = readRemains(snapshot, cluster, local);
-  process.stdout.write(`${describeSurvivors(remains).join("\n")}\n\n`);
+  if (remains.survivors.length > 0) process.stdout.write(`${describeSurvivors(remains).join("\n")}\n\n`);
   const recovery = planRecover(self, local, remains);
   if ("refusal" in recovery) return refuse(recovery.refusal);
   const position = local.position === "empty" ? undefined : local.position;

@@ -22,7 +22,7 @@ test("B9: two of three are lost for good; nothing is forced until a person runs 
   await bed.makePrimary(survivor);
   expect(await survivor.sidecar.exec("recover", "--yes")).toMatchObject({
     code: 1,
-    stdout: expect.stringContaining("A primary is reachable"),
+    stdout: expect.stringMatching(/^Refused: A primary is reachable/),
   });
 
   await Promise.all(lost.map((pod) => pod.killNode()));
