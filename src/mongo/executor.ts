@@ -16,12 +16,20 @@ import { handOver, redirect, type Peers } from "./handover.js";
 import { APPLIED, outcomeOf, RECONFIGURE_MS } from "./outcome.js";
 import { readConfigDocument } from "./read.js";
 
-/** The configuration as stored, if the mongod is still the primary that the plan saw; else what has changed. */
+const WIRE_VERSION_6_0 = 17;
+const SILENT_MEMBER_MS = 33_000;
+
+interface Primary {
+  readonly stored: ConfigDocument;
+  readonly wireVersion: number;
+}
+
+/** The mongod, if it is still the primary that the plan saw; else what has changed. */
 async function primaryChecks(
   local: Connection,
   planned: MemberMongod,
   mustBeCommitted: boolean,
-): Promise<ConfigDocument | string> {
+): Promise<Primary | string> {
   const hello = await local.read({ hello: 1 });
   if (hello.isWritablePrimary !== true) return "this mongod is not the writable primary";
   const { config: document, commitmentStatus } = await readConfigDocument(local, true);
@@ -31,7 +39,16 @@ async function primaryChecks(
   if (config.setId !== planned.config.setId || config.version !== planned.config.version)
     return "the configuration has changed";
   if (mustBeCommitted && commitmentStatus !== true) return "the configuration is not committed";
-  return document;
+  return { stored: document, wireVersion: hello.maxWireVersion };
+}
+
+/**
+ * Before 6.0 the server first calls each member in turn, and waits half a minute for one that is silent. The sidecar
+ * does not wait with it: the server finishes the command alone, refuses others meanwhile, and drops it on stepping down.
+ */
+function serverLimitMs({ wireVersion }: Primary, { statuses }: MemberMongod): number {
+  const silent = wireVersion < WIRE_VERSION_6_0 ? statuses.filter(({ state }) => state === "down").length : 0;
+  return RECONFIGURE_MS + silent * SILENT_MEMBER_MS;
 }
 
 async function initiate(local: Connection, { setName, member }: Initiation): Promise<Outcome> {
@@ -57,8 +74,8 @@ async function carryOut(
   const { local } = connections;
   if (step.kind === "initiate") return initiate(local, step);
   if (snapshot.local.kind !== "member") return { result: "stale", detail: "the plan saw no primary here" };
-  const stored = await primaryChecks(local, snapshot.local, "members" in step);
-  if (typeof stored === "string") return { result: "stale", detail: stored };
+  const primary = await primaryChecks(local, snapshot.local, "members" in step);
+  if (typeof primary === "string") return { result: "stale", detail: primary };
 
   const peers = peersIn(readRoster(snapshot, cluster, snapshot.local.config).seats, cluster, connections);
   switch (step.kind) {
@@ -75,7 +92,10 @@ async function carryOut(
     case "rename":
     case "update":
       await local.run(
-        { replSetReconfig: nextDocument(stored, step.members), maxTimeMS: RECONFIGURE_MS },
+        {
+          replSetReconfig: nextDocument(primary.stored, step.members),
+          maxTimeMS: serverLimitMs(primary, snapshot.local),
+        },
         RECONFIGURE_MS + 2000,
       );
       return APPLIED;

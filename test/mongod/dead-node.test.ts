@@ -64,7 +64,8 @@ test("B6: three of five nodes die one after another, and the set stays writable"
   await bed.writable();
   await pods[3].killNode();
   const survivors = pods.slice(0, 3);
-  await until(async () => (await bed.config(survivors)).members.filter(({ votes }) => votes).length === 3, 120);
+  // On 5.0 each step takes over a minute with two silent members.
+  await until(async () => (await bed.config(survivors)).members.filter(({ votes }) => votes).length === 3, 240);
   await pods[2].killNode();
   await bed.assertSafe({ among: pods.slice(0, 2) });
 });

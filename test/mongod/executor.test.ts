@@ -9,14 +9,19 @@ import { runningSet } from "../support/fixture.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
 
-test("A12: a step whose plan has been overtaken writes nothing", async () => {
+/** A set of three in which the test takes the place of the first pod's sidecar, and the others have none. */
+async function setWithoutSidecars() {
   const { bed, pods } = await runningSet(3);
   await Promise.all(pods.map(({ sidecar }) => end(sidecar.process)));
   process.env.KUBECONFIG = bed.env.KUBECONFIG;
   const settings = readSettings(pods[0].sidecar.env);
   const observer = new Observer(settings, new KubernetesSource(new Api(), settings.discovery));
   onTestFinished(() => observer.close());
+  return { bed, pods, observer };
+}
 
+test("A12: a step whose plan has been overtaken writes nothing", async () => {
+  const { bed, pods, observer } = await setWithoutSidecars();
   const attemptAfter = async (interference) => {
     await bed.makePrimary(pods[0]);
     const snapshot = await until(async () => {
@@ -43,4 +48,20 @@ test("A12: a step whose plan has been overtaken writes nothing", async () => {
   expect(await votes()).toEqual([1, 1, 0]);
   expect((await bed.config()).members[1].tags.rack).toBe("r1");
   await bed.assertSafe();
+});
+
+test("a step takes effect although a member that stays is silent", async () => {
+  const { bed, pods, observer } = await setWithoutSidecars();
+  await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
+  await bed.makePrimary(pods[0]);
+  await pods[2].killNode();
+  const snapshot = await until(async () => {
+    const observed = (await observer.observe(true)).snapshot;
+    return observed.local.committed && observed.local.statuses[2].state === "down" && observed;
+  });
+  const { members } = snapshot.local.config;
+  await apply({ kind: "demote", members: members.with(2, withhold(members[2])) }, snapshot, observer.connections);
+  const among = pods.slice(0, 2);
+  await until(async () => (await bed.config(among)).members[2].votes === 0, 60);
+  await bed.assertSafe({ among });
 });
