@@ -24,6 +24,27 @@ test("A1, A3: the primary's node dies; its member leaves once, and rejoins when 
   await bed.assertSafe();
 });
 
+test("a voter that is back with an empty disk within a heartbeat has no vote until it has synced", async () => {
+  const { bed, pods, version } = await runningSet(3, { quickElections: false });
+  const victim = pods[2];
+  const holdSync = "initialSyncHangBeforeCopyingDatabases";
+  victim.mongodArgs = [
+    "--setParameter",
+    "enableTestCommands=1",
+    "--setParameter",
+    `failpoint.${holdSync}={mode:"alwaysOn"}`,
+  ];
+  await victim.destroy();
+  victim.wipe();
+  await victim.start();
+  const atRest = bed.settled(pods).then(() => bed.config());
+
+  await until(async () => (await bed.config()).members.find(({ host }) => host === victim.host).votes === 0);
+  await victim.run({ configureFailPoint: holdSync, mode: "off" });
+  expect((await atRest).version).toBe(version + 2);
+  await bed.assertSafe();
+});
+
 test("a dead primary that a peer still shows beside its successor is read as down", async () => {
   const bed = await testbed();
   const pods = await bed.form(3);

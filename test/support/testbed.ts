@@ -170,6 +170,11 @@ export class Testbed {
   ) {
     return until(async () => {
       const primary = await this.primary(pods);
+      // The primary's view is up to a heartbeat old, so each mongod speaks for itself first.
+      for (const pod of pods) {
+        const { isWritablePrimary, secondary, arbiterOnly } = await pod.run({ hello: 1 });
+        assert.ok(isWritablePrimary || secondary || arbiterOnly, `${pod.name} is not serving`);
+      }
       const { members, votingMembersCount } = await primary.run({ replSetGetStatus: 1 });
       const healthy = members.map(({ name, state, stateStr }) =>
         [1, 2, 7].includes(state) ? name : `${name} ${stateStr}`,
