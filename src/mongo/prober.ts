@@ -5,7 +5,7 @@ import { addressOf, isIp, parseAddress } from "../membership/addresses.js";
 import type { Probe } from "../membership/types.js";
 import { within } from "../time.js";
 import type { Connections } from "./connections.js";
-import { readMongod } from "./read.js";
+import { readPeer } from "./read.js";
 
 /** CoreDNS remembers a missing name for 30 s, so a name is not looked up until its record has had time to appear. */
 const DNS_GRACE_MS = 250;
@@ -68,7 +68,7 @@ export class Prober {
   }
 
   async #ask(pod: Pod, naming: Naming, { eligibleAt }: Subject): Promise<Probe> {
-    const mongod = await readMongod(this.connections.peer(pod, naming));
+    const mongod = await readPeer(this.connections.peer(pod, naming));
     const { name } = parseAddress(addressOf(pod, naming) ?? "");
     if (isIp(name)) return { mongod, resolves: true };
     // Our own name is in our hosts file from the start.

@@ -120,3 +120,13 @@ export async function readMongod(connection: Connection): Promise<Mongod> {
     })
     .catch((error: unknown) => silenceOf(error, connection.access.tls !== undefined));
 }
+
+/** Over a connection that predates its SIGTERM, a mongod that is shutting down refuses only `hello`. */
+export async function readPeer(connection: Connection): Promise<Mongod> {
+  const mongod = await readMongod(connection);
+  if (mongod.kind !== "member") return mongod;
+  return connection.read({ hello: 1 }).then(
+    () => mongod,
+    (error: unknown) => silenceOf(error, connection.access.tls !== undefined),
+  );
+}

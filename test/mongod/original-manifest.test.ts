@@ -1,5 +1,7 @@
-import { expect, test } from "vitest";
-import { runningSet } from "../support/fixture.js";
+import { expect, onTestFinished, test } from "vitest";
+import { Connection } from "../../src/mongo/connection.js";
+import { readPeer } from "../../src/mongo/read.js";
+import { runningSet, testbed } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
 const ORIGINAL = { hook: false, listOnly: true, graceSeconds: 10, quiesceMs: 15_000, quickElections: false, env: {} };
@@ -33,4 +35,19 @@ test("B4: when the majority leaves at once, nothing is forced and the report poi
   await bed.scale(3);
   await bed.settled(pods);
   await bed.assertSafe();
+});
+
+test("a peer's shutdown is seen over a connection that predates it", async () => {
+  const bed = await testbed(ORIGINAL);
+  const pods = await bed.form(2);
+  const { ip, port, mongod } = pods[1];
+  const connection = new Connection({ ip, port, names: [] }, {}, { appName: "test" });
+  onTestFinished(() => connection.close());
+  expect((await readPeer(connection)).kind).toBe("member");
+  mongod.kill("SIGTERM");
+  const seen = await until(async () => {
+    const { kind } = await readPeer(connection);
+    return kind !== "member" && kind;
+  });
+  expect(seen).toBe("stopping");
 });
