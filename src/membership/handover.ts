@@ -13,8 +13,11 @@ import { mayGainVote } from "./votes.js";
 const ABSTAIN_MARGIN_MS = 30_000;
 const BRIEF_ABSTAIN_MS = 10_000;
 
-/** Peers show a mongod that is shutting down as a healthy SECONDARY, but it no longer votes. */
-export const canVote = (seat: Seat): boolean => seat.voting && seat.healthy && seat.mongod?.kind !== "stopping";
+/** Peers show a healthy SECONDARY while a mongod shuts down and for a heartbeat after, but it no longer votes. */
+export function canVote({ voting, healthy, ours, pod, mongod }: Seat): boolean {
+  const exited = pod ? pod.terminating && mongod?.kind === "silent" : ours;
+  return voting && healthy && mongod?.kind !== "stopping" && !exited;
+}
 
 export function couldSucceed({ pod, eligible, member }: Seat): boolean {
   return pod !== undefined && eligible && canBePrimary(pod.options) && priorityOf(member) > 0;

@@ -5,6 +5,7 @@ import type { Cluster, Pod } from "../discovery/types.js";
 import { obstacleTo } from "./admission.js";
 import { observe, remaining, type Memory } from "./hysteresis.js";
 import type { Roster, Seat } from "./roster.js";
+import { majorityOf, votersOf } from "./tolerance.js";
 import type { MemberMongod, Rules, Snapshot } from "./types.js";
 
 /** A StatefulSet replaces a deleted pod within a fraction of this. */
@@ -62,8 +63,15 @@ export function assess(
   return { ...base, ...roster, joiners, memory };
 }
 
+/** A mongod that is shutting down takes no new connections, so a majority that rests on one can fail at any moment. */
+function restsOnLeaver(seats: readonly Seat[]): boolean {
+  const voters = votersOf(seats);
+  const staying = voters.filter((seat) => seat.healthy && (seat.pod ? !isLeaving(seat) : !seat.ours));
+  return staying.length < majorityOf(voters.length);
+}
+
 /** How long until the member counts as not coming back. Infinity while it is wanted. */
-export function retiredIn(seat: Seat, { cluster, memory }: Situation): number {
+export function retiredIn(seat: Seat, { cluster, memory, seats }: Situation): number {
   if (seat.pod) return seat.pod.exclusion === "retired" ? 0 : Infinity;
   if (!seat.ours) return Infinity;
   const { family, ordinal = -1 } = splitOrdinal(seat.name) ?? {};
@@ -76,7 +84,9 @@ export function retiredIn(seat: Seat, { cluster, memory }: Situation): number {
   // Its StatefulSet cannot be read. A scale-down takes the highest ordinals, and does not replace them.
   if (siblings.some(({ name }) => (splitOrdinal(name)?.ordinal ?? -1) > ordinal)) return Infinity;
   const gone = seat.down || memory.since.has(`stopped ${seat.name}`);
-  return gone ? remaining(memory, `absent ${seat.name}`, ABSENT_MS) : Infinity;
+  if (!gone) return Infinity;
+  const nextIsGoing = siblings.some((pod) => pod.terminating && splitOrdinal(pod.name)?.ordinal === ordinal - 1);
+  return nextIsGoing && restsOnLeaver(seats) ? 0 : remaining(memory, `absent ${seat.name}`, ABSENT_MS);
 }
 
 export const isLeaving = ({ pod }: Seat): boolean => pod !== undefined && podIsLeaving(pod);

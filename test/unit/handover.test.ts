@@ -17,6 +17,8 @@ describe("handover", () => table({
   "and again if the new primary was not yet writable": () => given(THREE).pod(2, "terminating").expect("redirect 2", undefined, { result: "stale" }).expect("redirect 2").expect("wait"),
   "the successor gets a vote first, without the usual wait": () => given("0:secondary,spare 1:primary").replicas(1).expect("promote 0", "handover").expect("handover 0"),
   "a restart waits for the other voters to be a healthy majority": () => given("0:primary 1:secondary 2:down").pod(0, "terminating").expect("wait").state(2, "secondary").expect("handover 1"),
+  "and does not count on a deleted pod that still looks healthy": () => given(THREE).pod(0, "terminating").pod(2, "absent").expect("wait"),
+  "or on a terminating one whose mongod has exited": () => given(THREE).pod(0, "terminating").pod(2, "terminating").mongod(2, SILENT).expect("redirect 2").expect("wait"),
   "a hidden member is no successor": () => given("0:primary 1:secondary,hidden").pod(0, "terminating").expect("wait", "no-successor"),
   "a stuck hand-set member loses its vote, and with it its priority": () => given("0:primary 1:secondary 2:secondary,priority=9").pod(2, "terminating").expect("redirect 2").after("45s").expect("demote 2", "stuck-terminating"),
 }));
@@ -29,7 +31,8 @@ describe("without the StatefulSet, a primary that a scale-down would take next",
   "B4: hands over while its vote can still elect": () => nextToGo().expect("handover 0", "handover"),
   "also as the third of five": () => given("0:secondary 1:secondary 2:primary 3:secondary 4:down").listOnly().pod(4, "absent").pod(3, "terminating").expect("redirect 3").expect("handover 0"),
   "stays when the others could elect without it": () => given("0:secondary 1:secondary 2:secondary 3:primary 4:secondary").listOnly().pod(4, "terminating").expect("redirect 4").expect("wait"),
-  "stays when no election could be won": () => given("0:secondary 1:primary 2:secondary 3:down").listOnly().pod(3, "absent").pod(2, "terminating").expect("redirect 2").expect("wait"),
+  "stays until an election could be won": () => given("0:secondary 1:primary 2:secondary 3:down").listOnly().pod(3, "absent").pod(2, "terminating").expect("redirect 2").expect("remove 3").expect("handover 0"),
+  "stays when the election would need a deleted pod that still looks healthy": () => given("0:secondary 1:primary 2:secondary 3:secondary").listOnly().pod(3, "absent").pod(2, "terminating").expect("redirect 2").expect("wait"),
   "stays when its priority would bring the role back": () => nextToGo("0:secondary 1:primary,priority=2 2:secondary").expect("wait"),
   "stays when it is the first pod": () => nextToGo(THREE).expect("wait"),
   "stays when a lower ordinal terminates": () => given("0:secondary 1:primary 2:secondary").listOnly().pod(0, "terminating").expect("redirect 0").expect("wait"),
@@ -50,6 +53,7 @@ describe("the preStop hook", () => table({
   "lets two terminating voters go one at a time": () => { const set = given(THREE).pod(1, "terminating").pod(2, "terminating"); goes(set.from(2)); stays(set.from(1), "majority"); },
   "holds a pod whose mongod is too busy to answer": () => stays(given(THREE).pod(0, "terminating").mongod(0, SILENT), "does not say"),
   "does not count on a mongod that a probe is restarting": () => stays(given(THREE).from(2).pod(2, "terminating").mongod(1, { kind: "stopping" }), "majority"),
+  "does not count on a deleted pod that still looks healthy": () => stays(given(THREE).from(1).pod(1, "terminating").pod(2, "absent"), "majority"),
   "does not count on a mongod in quiesce": () => stays(given(THREE).from(2).pod(1, "terminating").pod(2, "terminating").mongod(1, { kind: "stopping" }), "majority"),
 }));
 
