@@ -36,7 +36,9 @@ test("a voter that is back with an empty disk within a heartbeat has no vote unt
   ];
   await victim.destroy();
   victim.wipe();
-  await victim.start();
+  await victim.launch();
+  // /readyz passes only until the configuration arrives and the held sync begins, which may be before the first probe.
+  await victim.publish({ ready: true });
   const atRest = bed.settled(pods).then(() => bed.config());
 
   await until(async () => (await bed.config()).members.find(({ host }) => host === victim.host).votes === 0);
