@@ -11,8 +11,11 @@ const FREEZE_SECONDS = 10;
 /** Writes are blocked for as long as the step-down waits for a secondary. */
 const CATCH_UP_SECONDS = 3;
 const ELECTION_POLL_MS = 50;
-const POLLS_BEFORE_STEP_UP = 6;
-const POLLS_FOR_WINNER = 10;
+const STEP_UP_EVERY_MS = 300;
+/** A new term means an election, whose winner may take a heartbeat to show. A step-up meanwhile would depose it. */
+const WINNER_SHOWS_MS = 2500;
+/** After this, MongoDB's own election timer takes over. */
+const ELECTION_MS = 10_000;
 
 /** Connections to those of the members that have a pod with an address. */
 export interface Peers {
@@ -20,13 +23,32 @@ export interface Peers {
   withIds(ids: readonly number[]): Connection[];
 }
 
-/** A step-down names a successor by itself, but may name a frozen one; then nobody would stand for ten seconds. */
-async function ensureElection(local: Connection, successor: Connection, term: number): Promise<void> {
-  for (let poll = 0; poll < POLLS_BEFORE_STEP_UP; poll++) {
+const primariesIn = ({ members }: StatusDocument): number[] =>
+  members.filter(({ state }) => state === 1).map(({ _id }) => _id);
+
+/**
+ * A step-down names a successor by itself, but may name a frozen one, and ours is refused for as long as it lacks the last write.
+ * Then nobody would stand for ten seconds, by when this mongod may have stopped voting. Gives the first status that shows a winner.
+ */
+async function ensureElection(
+  local: Connection,
+  successor: Connection,
+  term: number,
+): Promise<StatusDocument | undefined> {
+  const deadline = performance.now() + ELECTION_MS;
+  let stepUpAt = performance.now() + STEP_UP_EVERY_MS;
+  let latestTerm: number | undefined = term;
+  while (performance.now() < deadline) {
     await sleep(ELECTION_POLL_MS);
-    if ((await local.read<StatusDocument>({ replSetGetStatus: 1 })).term !== term) return;
+    const own = await local.read<StatusDocument>({ replSetGetStatus: 1 });
+    if (own.term !== term && primariesIn(own).length > 0) return own;
+    if (own.term !== latestTerm) stepUpAt = performance.now() + WINNER_SHOWS_MS;
+    latestTerm = own.term;
+    if (performance.now() < stepUpAt) continue;
+    await successor.run({ replSetStepUp: 1 }, 10 * PEER_MS).catch(() => undefined);
+    stepUpAt = performance.now() + STEP_UP_EVERY_MS;
   }
-  await successor.run({ replSetStepUp: 1 }, 10 * PEER_MS);
+  return undefined;
 }
 
 function progressOf({ term = 0, members }: StatusDocument): Progress {
@@ -37,19 +59,13 @@ function progressOf({ term = 0, members }: StatusDocument): Progress {
  * A winner takes no writes until every member has answered a heartbeat or timed out, in case one has newer data. That is up to 10 s
  * when a node is dead, or when DNS still gives a restarted pod's old address.
  */
-async function endCatchUp(local: Connection, peers: Peers, term: number): Promise<void> {
-  for (let poll = 0; poll < POLLS_FOR_WINNER; poll++) {
-    const own = await local.read<StatusDocument>({ replSetGetStatus: 1 });
-    const [winner] = peers.withIds(own.members.filter(({ state }) => state === 1).map(({ _id }) => _id));
-    if (winner) {
-      const theirs = await winner.run<StatusDocument>({ replSetGetStatus: 1 }, PEER_MS);
-      // The server refuses this once the catch-up has ended by itself, as it mostly has.
-      if (holdsEveryWrite(progressOf(theirs), { ...progressOf(own), term }))
-        await winner.run({ replSetAbortPrimaryCatchUp: 1 }, PEER_MS);
-      return;
-    }
-    await sleep(ELECTION_POLL_MS);
-  }
+async function endCatchUp(own: StatusDocument, peers: Peers, term: number): Promise<void> {
+  const [winner] = peers.withIds(primariesIn(own));
+  if (!winner) return;
+  const theirs = await winner.run<StatusDocument>({ replSetGetStatus: 1 }, PEER_MS);
+  // The server refuses this once the catch-up has ended by itself, as it mostly has.
+  if (holdsEveryWrite(progressOf(theirs), { ...progressOf(own), term }))
+    await winner.run({ replSetAbortPrimaryCatchUp: 1 }, PEER_MS);
 }
 
 export async function handOver(local: Connection, peers: Peers, step: Handover, term: number): Promise<Outcome> {
@@ -63,8 +79,8 @@ export async function handOver(local: Connection, peers: Peers, step: Handover, 
   );
   // The role is given up either way, and MongoDB finishes the election itself if these fail.
   const [successor] = peers.named([step.successor]);
-  if (successor) await ensureElection(local, successor, term).catch(() => undefined);
-  await endCatchUp(local, peers, term).catch(() => undefined);
+  const elected = successor && (await ensureElection(local, successor, term).catch(() => undefined));
+  if (elected) await endCatchUp(elected, peers, term).catch(() => undefined);
   return APPLIED;
 }
 

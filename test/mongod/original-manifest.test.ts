@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Connection } from "../../src/mongo/connection.js";
 import { readPeer } from "../../src/mongo/read.js";
 import { runningSet, testbed } from "../support/fixture.js";
+import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
 const ORIGINAL = { hook: false, listOnly: true, graceSeconds: 10, quiesceMs: 15_000, quickElections: false, env: {} };
@@ -50,4 +51,30 @@ test("a peer's shutdown is seen over a connection that predates it", async () =>
     return kind !== "member" && kind;
   });
   expect(seen).toBe("stopping");
+});
+
+test("B4: a successor that is behind at the step-down is elected once it has caught up", async () => {
+  const bed = await testbed({ ...ORIGINAL, env: QUICK, mongodArgs: ["--setParameter", "enableTestCommands=1"] });
+  const pods = await bed.form(3);
+  const [successor, primary, leaver] = pods;
+  await bed.makePrimary(primary);
+  // No member stands by itself, as none would within the 10 s of grace.
+  await bed.reconfigure(({ settings }) => (settings.electionTimeoutMillis = 600_000));
+  await bed.settled(pods);
+  await until(async () => {
+    await leaver.run({ replSetSyncFrom: primary.host });
+    return (await leaver.run({ replSetGetStatus: 1 })).syncSourceHost === primary.host;
+  });
+  const write = (w) => primary.run({ insert: "notes", documents: [{ w }], writeConcern: { w } }, "test");
+  await write(3);
+  const { count } = await successor.run({ configureFailPoint: "stopReplProducer", mode: "alwaysOn" });
+  await write(2);
+  await successor.run({ waitForFailPoint: "stopReplProducer", timesEntered: count + 1, maxTimeMS: 10_000 });
+  await write("majority");
+
+  await leaver.publish({ terminating: true });
+  await until(async () => (await successor.run({ serverStatus: 1 })).metrics.commands.replSetStepUp.failed > 0);
+  await successor.run({ configureFailPoint: "stopReplProducer", mode: "off" });
+  expect((await bed.primary()).name).toBe(successor.name);
+  expect((await successor.run({ count: "notes" }, "test")).n).toBe(3);
 });
