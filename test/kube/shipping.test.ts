@@ -69,5 +69,5 @@ test("the packed package, unpacked outside the checkout, forms a set", async () 
   const main = (bed.options.main = join(directory, "package/dist/main.js"));
   expect(await runToEnd(main, ["--version"])).toMatchObject({ code: 0, stdout: expect.stringMatching(/^\d+\.\d+/) });
   await bed.form(1);
-  expect(bed.steps()).toEqual(["initiate mongo-0"]);
+  expect(await bed.allSteps()).toEqual(["initiate mongo-0"]);
 });

@@ -20,7 +20,7 @@ test("A1, A3: the primary's node dies; its member leaves once, and rejoins when 
   victim.wipe();
   await victim.start();
   await bed.settled(pods);
-  expect(bed.steps().slice(-3)).toEqual(["remove mongo-0", "add mongo-0", "promote mongo-0"]);
+  expect((await bed.allSteps()).slice(-3)).toEqual(["remove mongo-0", "add mongo-0", "promote mongo-0"]);
   await bed.assertSafe();
 });
 

@@ -8,16 +8,13 @@ test.each([
   { sizes: [1], policy: "parallel" },
 ])("B3: from 5 to $sizes, $policy, with the primary among the leavers", async ({ sizes, policy }) => {
   const { bed, pods } = await runningSet(5);
-  const formed = bed.steps().length;
+  const formed = (await bed.allSteps()).length;
   for (const size of sizes) {
     await bed.makePrimary(pods[size]);
     await bed.scale(size, policy);
     await bed.settled(pods.slice(0, size));
     await bed.assertSafe();
   }
-  const changes = bed
-    .steps()
-    .slice(formed)
-    .filter((step) => !step.startsWith("handover"));
+  const changes = (await bed.allSteps()).slice(formed).filter((step) => !step.startsWith("handover"));
   expect(changes.toSorted()).toEqual(["remove mongo-1", "remove mongo-2", "remove mongo-3", "remove mongo-4"]);
 });

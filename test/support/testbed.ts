@@ -74,6 +74,12 @@ export class Testbed {
     return done.map(({ step, subjects }) => `${step} ${subjects.join(" ")}`);
   }
 
+  /** A step shows in the set before it is logged, which is when its pass ends. This waits for the passes under way. */
+  async allSteps() {
+    await this.watchFor(0);
+    return this.steps();
+  }
+
   async pod(name: string) {
     const known = this.pods.find((pod) => pod.name === name);
     if (known) return known;
