@@ -88,7 +88,11 @@ function sourceOf({ listPods, podName }: SidecarOptions, settings: DiscoverySett
       return { kind: "unknown", reason: "api-unavailable", message: `listPods failed: ${messageOf(error)}` };
     }
   };
-  return { read: async () => ({ discovery: await discover(), listed: true }), close: () => undefined };
+  return {
+    read: async () => ({ discovery: await discover(), listed: true, listedAt: performance.now() }),
+    claims: async () => ({ kind: "known", found: [] }),
+    close: () => undefined,
+  };
 }
 
 /** Starts a sidecar in this process. It serves no HTTP and writes nothing to Kubernetes. Throws on a bad setting. */

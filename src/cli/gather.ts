@@ -1,19 +1,17 @@
 // Where the `status` command gets its answer: from the primary's sidecar if it can, since that one holds the timers.
-import { DEFAULT_HTTP_PORT, type Settings } from "../config.js";
+import { type Settings } from "../config.js";
 import type { Api } from "../discovery/api.js";
 import { needsEvidence, readEvidence, type Evidence } from "../discovery/evidence.js";
 import { formatSelector, type Selector } from "../discovery/selector.js";
 import { KubernetesSource, listCluster } from "../discovery/source.js";
 import type { Discovery, Pod } from "../discovery/types.js";
-import { formatAddress } from "../membership/addresses.js";
 import { BLANK_MEMORY } from "../membership/hysteresis.js";
 import { plan } from "../membership/plan.js";
 import type { Wait } from "../membership/types.js";
 import { buildStatus, type Status } from "../report/status.js";
 import { Observer } from "../sidecar/observer.js";
+import { askSidecar, httpPortOf } from "../sidecar/peers.js";
 import { look } from "./look.js";
-
-const SIDECAR_DEADLINE_MS = 2000;
 
 async function evidenceFor(api: Api, cluster: Discovery): Promise<Map<string, Evidence>> {
   const stuck = cluster.kind === "known" ? cluster.pods.filter(needsEvidence) : [];
@@ -26,14 +24,8 @@ async function answerOf(podName: string, reply: Promise<unknown>): Promise<Statu
   return status?.observer === podName ? status : undefined;
 }
 
-async function fetchStatus(ip: string, port: number): Promise<unknown> {
-  return (
-    await fetch(`http://${formatAddress(ip, port)}/status`, { signal: AbortSignal.timeout(SIDECAR_DEADLINE_MS) })
-  ).json();
-}
+const fetchStatus = (ip: string, port: number): Promise<unknown> => askSidecar(ip, port, "/status").then(JSON.parse);
 
-const portOf = (pod: Pod, settings: Settings): number =>
-  pod.details.httpPort ?? (settings.httpPort || DEFAULT_HTTP_PORT);
 const isPrimaryView = (status?: Status): boolean =>
   status?.set?.primary !== undefined && status.set.primary === status.observer;
 
@@ -48,7 +40,7 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
   const leader =
     cluster.kind === "known" ? cluster.pods.find(({ name }) => name === own.set?.primary && name !== self) : undefined;
   const reply = leader?.ips[0]
-    ? fetchStatus(leader.ips[0], portOf(leader, settings))
+    ? fetchStatus(leader.ips[0], httpPortOf(leader, settings))
     : fetchStatus("127.0.0.1", settings.httpPort);
   const running = await answerOf(leader?.name ?? self, reply);
   if (!running || own.health === "unknown") return own;
@@ -56,13 +48,13 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
     ...own,
     next: running.next,
     dryRun: running.dryRun,
-    health: running.health === "degraded" ? "degraded" : own.health,
+    health: running.health === "healthy" ? own.health : "degraded",
   };
 }
 
 async function askSidecars(api: Api, pods: readonly Pod[], settings: Settings): Promise<Status | undefined> {
   const ask = async (pod: Pod): Promise<Status | undefined> => {
-    const port = portOf(pod, settings);
+    const port = httpPortOf(pod, settings);
     const proxied = await answerOf(pod.name, api.call(`pods/${pod.name}:${port}/proxy/status`));
     return proxied ?? answerOf(pod.name, fetchStatus(pod.ips[0] ?? "", port));
   };

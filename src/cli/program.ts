@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
 import { InputError } from "../values.js";
-import { recover } from "./recover.js";
+import { recover, type RecoverOptions } from "./recover.js";
 import { run } from "./run.js";
 import { EXIT_CODES, status, type StatusOptions } from "./status.js";
 
@@ -32,7 +32,8 @@ export async function runProgram(version: string): Promise<number> {
     .command("recover")
     .description("in the pod with the newest data, force a set that has lost its majority down to the survivors")
     .option("--yes", "act; without it, only show what would be dropped and may be lost")
-    .action(async (options: { yes?: boolean }) => void (exitCode = await recover(env, options)));
+    .option("--give-up <pods...>", "pods that may still be running, and are to be dropped all the same")
+    .action(async (options: RecoverOptions) => void (exitCode = await recover(env, options)));
 
   try {
     await program.parseAsync();

@@ -3,7 +3,9 @@ import { readSettings } from "../config.js";
 import { Api } from "../discovery/api.js";
 import { KubernetesSource } from "../discovery/source.js";
 import type { Environment } from "../environment.js";
+import { check } from "../membership/check.js";
 import { holdsConfiguration } from "../membership/mongods.js";
+import { givenUpIn } from "../membership/members.js";
 import { planRecover, positionOf } from "../membership/recover.js";
 import { readRemains, type Remains } from "../membership/survivors.js";
 import { describeTrouble } from "../membership/trouble.js";
@@ -47,7 +49,12 @@ function refuse(reason: string): number {
   return 1;
 }
 
-export async function recover(env: Environment, { yes }: { readonly yes?: boolean }): Promise<number> {
+export interface RecoverOptions {
+  readonly yes?: boolean;
+  readonly giveUp?: readonly string[];
+}
+
+export async function recover(env: Environment, { yes, giveUp: typed = [] }: RecoverOptions): Promise<number> {
   const settings = readSettings(env);
   const observer = new Observer(
     settings,
@@ -65,13 +72,30 @@ export async function recover(env: Environment, { yes }: { readonly yes?: boolea
   if ("refusal" in recovery) return refuse(recovery.refusal);
   const position = local.position === "empty" ? undefined : local.position;
   say(...describeLoss(recovery.dropped, position), `New configuration: ${formatMembers(recovery.step.members)}`, "");
+  const giveUp = typed.flatMap((text) => text.toLowerCase().split(/[\s,]+/)).filter(Boolean);
+  const droppable = [...recovery.unconfirmed, ...givenUpIn(recovery.step.members)].map((name) => name.toLowerCase());
+  const stray = giveUp.filter((name) => !droppable.includes(name));
+  if (stray.length > 0) return refuse(`--give-up names ${stray.join(", ")}, which would not be dropped.`);
+  const unnamed = recovery.unconfirmed.filter((name) => !giveUp.includes(name.toLowerCase()));
+  if (unnamed.length > 0) {
+    const warning =
+      `${unnamed.join(", ")} cannot be reached from here, but Kubernetes does not say that they are gone. If this pod is the one that is cut off, ` +
+      "they may have a primary, and forcing loses every write that it has taken. Run status in one of them first. " +
+      `To drop them all the same, use --yes --give-up ${recovery.unconfirmed.join(",")}`;
+    if (yes) return refuse(warning);
+    say(warning, "Nothing was changed.");
+    return 0;
+  }
   if (!yes) {
     say("Nothing was changed. To force this configuration, run the command again with --yes.");
     return 0;
   }
+  const step = { ...recovery.step, giveUp };
+  const broken = check(step, snapshot, settings.rules);
+  if (broken.length > 0) return refuse(`It would break the rule that ${broken.join(", and that ")}.`);
   if (settings.dryRun) return refuse("MONGO_SIDECAR_DRY_RUN is set.");
 
-  const outcome = await apply(recovery.step, snapshot, observer.connections);
+  const outcome = await apply(step, snapshot, observer.connections);
   say(
     "detail" in outcome
       ? `Not confirmed (${outcome.result}): ${outcome.detail}. See status.`

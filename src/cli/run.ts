@@ -6,13 +6,14 @@ import { KubernetesSource } from "../discovery/source.js";
 import { unknownSettings, type Environment } from "../environment.js";
 import { serve } from "../report/http.js";
 import { Reporter } from "../report/reporter.js";
+import type { Pod } from "../discovery/types.js";
+import { askSidecar, httpPortOf } from "../sidecar/peers.js";
 import { Sidecar } from "../sidecar/sidecar.js";
 
 const LOSSES = {
   "watch pods": "it lists them on every pass and notices changes later",
   "watch statefulsets": "it lists them on every pass and notices scaling later",
-  "list statefulsets":
-    "it infers a scale-down only after the pod has gone, and cannot tell a new install from a wiped first pod",
+  "list statefulsets": "it infers a scale-down only after the pod has gone, and cannot see a pause",
 } as const;
 
 export async function run(env: Environment, version: string): Promise<number> {
@@ -35,7 +36,10 @@ export async function run(env: Environment, version: string): Promise<number> {
       wake,
       forbidden: (permission) => reporter.journal.forbidden(permission, LOSSES[permission]),
     });
-  const sidecar = new Sidecar(settings, connect, (pass) => reporter.publish(pass), log);
+  // The hook's route lists the pods, and answers at once in a pod that stays. Every release has it.
+  const prompt = (pod: Pod): void =>
+    void askSidecar(pod.ips[0] ?? "", httpPortOf(pod, settings), "/prestop").catch(() => undefined);
+  const sidecar = new Sidecar(settings, connect, (pass) => reporter.publish(pass), log, prompt);
   serve(settings.httpPort, sidecar, reporter, log);
 
   const signal = await signalled;

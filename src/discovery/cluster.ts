@@ -3,7 +3,7 @@ import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { flag, messageOf, parseValue } from "../values.js";
 import { compareNames, PAUSE_ANNOTATION } from "./names.js";
 import { canBePrimary, readOptions } from "./options.js";
-import { isTerminating, readPod, statefulSetOf } from "./pods.js";
+import { isTerminating, ownerOf, readPod, statefulSetOf } from "./pods.js";
 import type { Cluster, DiscoverySettings, StatefulSet } from "./types.js";
 
 function pauseOf({ metadata = {} }: V1StatefulSet): string | undefined {
@@ -18,10 +18,12 @@ function pauseOf({ metadata = {} }: V1StatefulSet): string | undefined {
 }
 
 function readStatefulSet(set: V1StatefulSet): StatefulSet {
+  const takesItsPods = set.metadata?.deletionTimestamp && !set.metadata.finalizers?.includes("orphan");
   return {
     name: set.metadata?.name ?? "",
     firstOrdinal: set.spec?.ordinals?.start ?? 0,
-    replicas: set.metadata?.deletionTimestamp ? 0 : (set.spec?.replicas ?? 1),
+    replicas: takesItsPods ? 0 : (set.spec?.replicas ?? 1),
+    claimTemplates: set.spec?.volumeClaimTemplates?.flatMap(({ metadata }) => metadata?.name ?? []) ?? [],
     electable: canBePrimary(readOptions(set.spec?.template?.metadata).options),
     pause: pauseOf(set),
   };
@@ -31,8 +33,8 @@ function readStatefulSet(set: V1StatefulSet): StatefulSet {
 function deletedSets(pods: readonly V1Pod[], listed: readonly StatefulSet[]): StatefulSet[] {
   return [...new Set(pods.flatMap((pod) => statefulSetOf(pod) ?? []))]
     .filter((name) => !listed.some((set) => set.name === name))
-    .filter((name) => pods.every((pod) => statefulSetOf(pod) !== name || isTerminating(pod)))
-    .map((name) => ({ name, firstOrdinal: 0, replicas: 0, electable: false }));
+    .filter((name) => pods.every((pod) => statefulSetOf(pod) !== name || (isTerminating(pod) && ownerOf(pod))))
+    .map((name) => ({ name, firstOrdinal: 0, replicas: 0, claimTemplates: [], electable: false }));
 }
 
 /** `sets` is undefined when they may not be read. */

@@ -4,6 +4,7 @@ import { ApiError, hasStatus, type Api, type Query } from "./api.js";
 const RELIST_MS = 60_000;
 const WATCH_SECONDS = 600;
 const RETRY_MS = 1000;
+const KEEPALIVE_MS = 5000;
 
 interface List<T> {
   readonly items?: T[];
@@ -36,6 +37,10 @@ export class Collection<T> {
     private readonly query: Query,
     private readonly watcher?: Watcher<T>,
   ) {}
+
+  get listedAt(): number {
+    return this.#listedAt;
+  }
 
   async read(afresh: boolean): Promise<{ items: T[]; listed: boolean }> {
     const now = performance.now();
@@ -87,6 +92,8 @@ export class Collection<T> {
     try {
       const query = { ...this.query, watch: "true", resourceVersion, timeoutSeconds: String(WATCH_SECONDS) };
       const response = await this.api.open(this.resource, { query, signal: watch.signal });
+      // A quiet watch and a dead connection look alike, until the kernel probes it.
+      response.socket.setKeepAlive(true, KEEPALIVE_MS);
       // Leaving the loop drops its error listener, and the abort that follows is an error.
       for await (const line of createInterface({ input: response }).on("error", () => undefined)) {
         const event = JSON.parse(line) as { type: string; object: T };

@@ -40,7 +40,6 @@ export function readDetails({ metadata = {}, spec, status = {} }: V1Pod): PodDet
     unschedulable: scheduled?.status === "False" ? (scheduled.message ?? scheduled.reason) : undefined,
     note: [status.reason, status.message].filter(Boolean).join(": ") || undefined,
     requests: describeRequests(containers),
-    claims: spec?.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []) ?? [],
     containers: [...initStatuses, ...(status.containerStatuses ?? [])].map(readContainer),
     role: metadata.labels?.[ROLE_LABEL],
     roleTerm: metadata.annotations?.[TERM_ANNOTATION],

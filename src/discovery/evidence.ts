@@ -71,9 +71,6 @@ export async function readEvidence(api: Api, pod: Pod): Promise<Evidence> {
   // Events outlive a pod, and its replacement has the same name.
   const ours = ({ type, involvedObject }: CoreV1Event): boolean =>
     type === "Warning" && (involvedObject.uid ?? pod.uid) === pod.uid;
-  const [warnings, ...claims] = await Promise.all([
-    readEvents("Pod", pod.name, ours),
-    ...pod.details.claims.map(readClaim),
-  ]);
+  const [warnings, ...claims] = await Promise.all([readEvents("Pod", pod.name, ours), ...pod.claims.map(readClaim)]);
   return { warnings, claims: claims.flat(), forbidden: [...forbidden] };
 }

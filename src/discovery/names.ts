@@ -1,4 +1,4 @@
-import type { StatefulSet } from "./types.js";
+import type { Cluster, StatefulSet } from "./types.js";
 
 export const PREFIX = "mongo-k8s-sidecar/";
 export const ROLE_LABEL = `${PREFIX}role`;
@@ -26,4 +26,8 @@ export function wants(set: StatefulSet, podName: string): boolean {
 
 export function wantedNames(set: StatefulSet): string[] {
   return Array.from({ length: set.replicas }, (_, index) => `${set.name}-${set.firstOrdinal + index}`);
+}
+
+export function isScaledAway(podName: string, { statefulSets }: Cluster): boolean {
+  return statefulSets.some((set) => set.name === splitOrdinal(podName)?.family && !wants(set, podName));
 }

@@ -5,7 +5,16 @@ import { decimal, flag, InputError, integer, parseValue, type Schema } from "../
 import { PREFIX, splitOrdinal } from "./names.js";
 import type { DeclaredOptions, Labels } from "./types.js";
 
-export const OPTION_NAMES = ["priority", "hidden", "delay-seconds", "votes", "arbiter", "tags", "horizons"] as const;
+export const OPTION_NAMES = [
+  "priority",
+  "hidden",
+  "delay-seconds",
+  "votes",
+  "arbiter",
+  "tags",
+  "horizons",
+  "discard-data",
+] as const;
 const OWN_NAMES = new Set<string>([...OPTION_NAMES, "role", "term"]);
 
 function pairs(key: RegExp, value: RegExp, error: string): Schema<Labels> {
@@ -71,6 +80,7 @@ function parseOptions({ name = "", labels = {}, annotations = {} }: Metadata): D
     arbiter: read("arbiter", flag),
     tags: read("tags", tags),
     horizons: read("horizons", horizons),
+    discardData: read("discard-data", flag),
   };
   if (options.priority && !canBePrimary(options)) {
     throw new InputError(`${PREFIX}priority must be 0 on a hidden, delayed or non-voting member, and on an arbiter.`);

@@ -13,10 +13,17 @@ export function ownerOf(pod: V1Pod): V1OwnerReference | undefined {
   return owners.find((owner) => owner.controller) ?? owners[0];
 }
 
+/** A pod that `--cascade=orphan` has left without an owner still belongs to the StatefulSet that will adopt it. */
 export function statefulSetOf(pod: V1Pod): string | undefined {
+  const { name = "", labels = {} } = pod.metadata ?? {};
+  const family = splitOrdinal(name)?.family;
   const owner = ownerOf(pod);
-  return owner?.kind === "StatefulSet" && splitOrdinal(pod.metadata?.name ?? "") ? owner.name : undefined;
+  if (owner) return owner.kind === "StatefulSet" && family ? owner.name : undefined;
+  return labels["statefulset.kubernetes.io/pod-name"] === name || pod.spec?.hostname === name ? family : undefined;
 }
+
+const isReady = ({ status }: V1Pod): boolean =>
+  status?.conditions?.some((condition) => condition.type === "Ready" && condition.status === "True") ?? false;
 
 export const isTerminating = (pod: V1Pod): boolean => Boolean(pod.metadata?.deletionTimestamp);
 
@@ -35,8 +42,7 @@ function exclusionOf(pod: V1Pod, sets: readonly StatefulSet[], requireReady: boo
   if (isTerminating(pod)) return "terminating";
   if (pod.status?.phase !== "Running") return "not-running";
   if (!pod.status.podIP) return "no-ip";
-  const ready = pod.status.conditions?.some(({ type, status }) => type === "Ready" && status === "True");
-  return requireReady && !ready ? "not-ready" : undefined;
+  return requireReady && !isReady(pod) ? "not-ready" : undefined;
 }
 
 function hasStarted({ status }: V1Pod): boolean {
@@ -56,6 +62,8 @@ export function readPod(pod: V1Pod, sets: readonly StatefulSet[], settings: Disc
   // A finished pod keeps its IP in the API after the network has given it to another.
   const finished = status.phase === "Succeeded" || status.phase === "Failed";
   const graceSeconds = metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds;
+  const details = readDetails(pod);
+  const allRun = details.containers.length > 0 && details.containers.every(({ state }) => state === "running");
   return {
     name,
     uid: metadata.uid ?? name,
@@ -67,11 +75,13 @@ export function readPod(pod: V1Pod, sets: readonly StatefulSet[], settings: Disc
     statefulSet: statefulSetOf(pod),
     running: status.phase === "Running",
     started: hasStarted(pod),
+    alive: status.phase === "Running" && (isReady(pod) || (allRun && !details.nodeLost)),
+    claims: spec?.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []) ?? [],
     terminating: isTerminating(pod),
     graceMs: 1000 * (graceSeconds ?? DEFAULT_GRACE_SECONDS),
     exclusion: exclusionOf(pod, sets, settings.requireReady),
     zone: metadata.labels?.["topology.kubernetes.io/zone"] || undefined,
     ...readOptions(metadata),
-    details: readDetails(pod),
+    details,
   };
 }

@@ -17,6 +17,8 @@ const IDENTITY = /^(app|role|name|app\.kubernetes\.io\/(name|instance|component)
 export function workloadOf(pod: V1Pod): string {
   const owner = ownerOf(pod);
   const hash = pod.metadata?.labels?.["pod-template-hash"];
+  const set = statefulSetOf(pod);
+  if (set) return `StatefulSet/${set}`;
   return owner ? `${owner.kind}/${hash ? owner.name.replace(`-${hash}`, "") : owner.name}` : "none";
 }
 

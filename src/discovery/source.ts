@@ -1,12 +1,22 @@
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { messageOf } from "../values.js";
 import { hasStatus, type Api } from "./api.js";
+import { ClaimReader } from "./claims.js";
 import { readCluster } from "./cluster.js";
 import { Collection, type Watcher } from "./collection.js";
 import { statefulSetOf } from "./pods.js";
 import { deriveScope, workloadOf, type Scope } from "./scope.js";
 import { formatSelector, matches, type Selector } from "./selector.js";
-import type { Cluster, ClusterSource, Discovery, DiscoverySettings, Pod, UnknownCluster } from "./types.js";
+import type {
+  Claims,
+  Cluster,
+  ClusterSource,
+  Discovery,
+  DiscoverySettings,
+  Listing,
+  Pod,
+  UnknownCluster,
+} from "./types.js";
 
 const FORBIDDEN_RETRY_MS = 60_000;
 const PASSING_REFUSAL_MS = 10_000;
@@ -39,6 +49,7 @@ const missing = (message: string): UnknownCluster => ({ kind: "unknown", reason:
 /** Discovery from the Kubernetes API. Without a listener it does not watch. */
 export class KubernetesSource implements ClusterSource {
   readonly #sets: Collection<V1StatefulSet>;
+  readonly #claims: ClaimReader;
   #pods?: Collection<V1Pod>;
   #scope?: Scope;
   #setsNotBefore = 0;
@@ -51,16 +62,17 @@ export class KubernetesSource implements ClusterSource {
     private readonly settings: DiscoverySettings,
     private readonly listener?: SourceListener,
   ) {
+    this.#claims = new ClaimReader(api);
     this.#scope = settings.selector && { selector: settings.selector };
     const concerns = (set: V1StatefulSet): boolean =>
       ourStatefulSets([set], this.#last?.pods ?? [], this.#scope?.selector ?? []).length > 0;
     this.#sets = new Collection(api, "statefulsets", {}, this.#watcher("statefulsets", concerns));
   }
 
-  async read(afresh: boolean): Promise<{ discovery: Discovery; listed: boolean }> {
+  async read(afresh: boolean): Promise<Listing> {
     try {
       const scope = (this.#scope ??= await this.#derive());
-      if (!scope) return { discovery: this.#underived(), listed: true };
+      if (!scope) return { discovery: this.#underived(), listed: true, listedAt: performance.now() };
       const query = { labelSelector: formatSelector(scope.selector) };
       this.#pods ??= new Collection(
         this.api,
@@ -78,10 +90,19 @@ export class KubernetesSource implements ClusterSource {
           discovery: this.#interpret(scope, pods.items, sets?.items),
         };
       }
-      return { discovery: this.#last.discovery, listed: pods.listed && sets?.listed !== false };
+      const listedAt = Math.min(this.#pods.listedAt, sets ? this.#sets.listedAt : Infinity);
+      return { discovery: this.#last.discovery, listed: pods.listed && sets?.listed !== false, listedAt };
     } catch (error) {
-      return { discovery: unreadable(error, this.api.namespace), listed: true };
+      return {
+        discovery: unreadable(error, this.api.namespace),
+        listed: true,
+        listedAt: this.#pods?.listedAt ?? -Infinity,
+      };
     }
+  }
+
+  claims(names: readonly string[], cluster: Cluster): Promise<Claims> {
+    return this.#claims.read(names, cluster);
   }
 
   close(): void {

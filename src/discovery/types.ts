@@ -24,6 +24,8 @@ export interface DeclaredOptions {
   readonly arbiter?: boolean;
   readonly tags?: Labels;
   readonly horizons?: Labels;
+  /** A person's word that joining may erase whatever its volume holds. */
+  readonly discardData?: boolean;
 }
 
 export interface Pod {
@@ -39,7 +41,11 @@ export interface Pod {
   readonly running: boolean;
   /** Whether any of its containers has ever run. */
   readonly started: boolean;
+  /** Kubernetes says that it runs, on a node that still reports. Its mongod may be serving, seen or not. */
+  readonly alive: boolean;
   readonly terminating: boolean;
+  /** The names of the volume claims that it mounts. */
+  readonly claims: readonly string[];
   readonly graceMs: number;
   /** Why the pod is excluded. A pod without an exclusion is eligible. */
   readonly exclusion?: Exclusion;
@@ -62,7 +68,6 @@ export interface PodDetails {
   /** Kubernetes' own words on the pod as a whole, such as the reason for an eviction. */
   readonly note?: string;
   readonly requests: string;
-  readonly claims: readonly string[];
   readonly containers: readonly ContainerState[];
   readonly role?: string;
   /** The set id and election term under which it was labelled primary. */
@@ -81,8 +86,9 @@ export interface ContainerState {
 export interface StatefulSet {
   readonly name: string;
   readonly firstOrdinal: number;
-  /** Zero while it is being deleted. */
+  /** Zero while it is being deleted together with its pods. */
   readonly replicas: number;
+  readonly claimTemplates: readonly string[];
   /** False when its template asks for members that can never be primary. */
   readonly electable: boolean;
   /** The sentence that says why it is paused. */
@@ -114,9 +120,34 @@ export interface UnknownCluster {
 
 export type Discovery = Cluster | UnknownCluster;
 
+export interface VolumeClaim {
+  readonly name: string;
+  readonly createdAt: number;
+  readonly bound: boolean;
+  /** It is filled from a snapshot or another volume. */
+  readonly restored: boolean;
+  /** A provisioner made its volume for it. */
+  readonly provisioned: boolean;
+}
+
+/** Those that exist, among the claims that were asked for. */
+export type Claims =
+  | { readonly kind: "known"; readonly found: readonly VolumeClaim[] }
+  | { readonly kind: "forbidden" }
+  | { readonly kind: "unknown"; readonly detail: string };
+
+export interface Listing {
+  readonly discovery: Discovery;
+  /** False for an answer from memory. */
+  readonly listed: boolean;
+  /** When the API last answered, on the monotonic clock. */
+  readonly listedAt: number;
+}
+
 /** Where a sidecar learns about pods: the Kubernetes API, or a library caller. */
 export interface ClusterSource {
-  /** `afresh` forbids an answer from memory. `listed` says that this answer was not one. */
-  read(afresh: boolean): Promise<{ discovery: Discovery; listed: boolean }>;
+  /** `afresh` forbids an answer from memory. */
+  read(afresh: boolean): Promise<Listing>;
+  claims(names: readonly string[], cluster: Cluster): Promise<Claims>;
   close(): void;
 }

@@ -1,9 +1,11 @@
 // MongoDB's half of the case for adding a pod. Kubernetes' half is eligibility.
 import type { Pod } from "../discovery/types.js";
-import { horizonNames } from "./members.js";
-import { configurationOf, ownHost } from "./mongods.js";
+import { isOutdated } from "./addresses.js";
+import { givenUpIn, horizonNames } from "./members.js";
+import { configurationOf, holdsConfiguration, ownHost } from "./mongods.js";
 import type { Roster } from "./roster.js";
 import type { Configuration, Mongod, Snapshot } from "./types.js";
+import { mayBeErased } from "./volumes.js";
 
 export type Obstacle =
   | "bad-annotation"
@@ -12,6 +14,8 @@ export type Obstacle =
   | "other-set"
   | "other-name"
   | "holds-data"
+  | "data-unknown"
+  | "diverged"
   | "name-unresolved"
   | "name-unchecked"
   | "horizons-differ";
@@ -21,12 +25,21 @@ export function holdsOtherSet(mongod: Mongod | undefined, config: Configuration)
   return held !== undefined && held.setId !== config.setId;
 }
 
-/**
- * Joining erases a node's own data, of which it shows only a count. As many collections as the set has
- * are taken to come from the image's init scripts, which ran on every volume.
- */
-function holdsOwnData(mongod: Mongod, { localCollections = 0 }: Snapshot): boolean {
-  return mongod.kind === "fresh" && mongod.collections > localCollections;
+/** A forced configuration has no term. After one, a returning member may have taken writes beside this set. */
+export function mayHaveDiverged(podName: string, config: Configuration): boolean {
+  return config.term === undefined || givenUpIn(config.members).includes(podName);
+}
+
+/** Joining erases a mongod's own data, and rolls back the writes that the set lacks. */
+function dataObstacle(pod: Pod, snapshot: Snapshot, config: Configuration): Obstacle | undefined {
+  const { mongod, surplus } = snapshot.probes.get(pod.name) ?? {};
+  if (pod.options.arbiter || surplus?.kind === "none") return undefined;
+  if (!holdsConfiguration(mongod)) {
+    if (mayBeErased(pod, snapshot)) return undefined;
+    return surplus?.kind === "some" ? "holds-data" : "data-unknown";
+  }
+  if (surplus?.kind === "some") return "diverged";
+  return givenUpIn(config.members).includes(pod.name) && !pod.options.discardData ? "data-unknown" : undefined;
 }
 
 /** Why the pod's mongod cannot take a seat under the address that we would write. */
@@ -37,12 +50,17 @@ export function obstacleTo(pod: Pod, snapshot: Snapshot, { config, seats }: Rost
   if (holdsOtherSet(mongod, config)) return "other-set";
   const setName = mongod.kind === "fresh" || mongod.kind === "locked" ? mongod.setName : mongod.config.name;
   if (setName !== undefined && setName !== config.name) return "other-set-name";
-  if (holdsOwnData(mongod, snapshot)) return "holds-data";
+  const seat = seats.find((each) => each.pod === pod);
+  const serving = mongod.kind === "locked" && mongod.serving;
+  // At the address that it already has, MongoDB takes a member back without asking us.
+  const moving = seat && !seat.member.arbiter && isOutdated(seat.member.host, pod) && !holdsConfiguration(mongod);
+  const data = (!seat || moving) && !serving ? dataObstacle(pod, snapshot, config) : undefined;
+  if (data) return data;
   if (resolves !== true) return resolves === false ? "name-unresolved" : "name-unchecked";
-  if (seats.some((seat) => seat.pod === pod)) return undefined;
+  if (seat) return undefined;
 
   // It serves a set of our name that we cannot identify: ours under a name that we cannot place, or a twin.
-  if (mongod.kind === "locked" && mongod.serving) return "other-name";
+  if (serving) return "other-name";
   if (config.members.some(({ host }) => host === ownHost(mongod))) return "other-name";
   if (pod.optionsError) return "bad-annotation";
   const horizons = horizonNames(config.members[0]?.horizons);

@@ -7,6 +7,7 @@ import { observe, remaining, type Decision, type Timekeeping } from "./hysteresi
 import { memberFor } from "./members.js";
 import { holdsConfiguration } from "./mongods.js";
 import { majorityOf } from "./tolerance.js";
+import { possibleClaims, unseenClaims } from "./volumes.js";
 import type { FreshMongod, Proposal, Rules, Snapshot, Wait } from "./types.js";
 
 const MAJORITY_FRESH_MS = 60_000;
@@ -79,7 +80,12 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
   if (first !== snapshot.self) {
     const initiator =
       first === undefined ? "No pod's options allow it to initiate a set" : `Only ${first} may initiate a set`;
-    return { reason: "awaiting-admission", message: `${initiator}; this pod waits for a primary to add it.` };
+    const guessed =
+      first !== undefined && !cluster.statefulSetsReadable && !cluster.pods.some(({ name }) => name === first);
+    const hint = guessed
+      ? ` ${first} does not exist: if the StatefulSet's ordinals start higher, let the Role list statefulsets, or initiate by hand.`
+      : "";
+    return { reason: "awaiting-admission", message: `${initiator}; this pod waits for a primary to add it.${hint}` };
   }
   if (rules.configServer !== undefined && rules.configServer !== local.configServer) {
     const message = `CONFIG_SVR is ${rules.configServer}, but mongod runs ${local.configServer ? "with" : "without"} --configsvr. Change one of them.`;
@@ -94,6 +100,29 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
   return undefined;
 }
 
+function claimsObjection(snapshot: Snapshot, cluster: Cluster): Wait | undefined {
+  const { claims } = snapshot;
+  if (claims?.kind === "unknown") {
+    const message = `The volume claims cannot be read (${claims.detail}), so no set is initiated until they can.`;
+    return { reason: "api-unavailable", message };
+  }
+  // A pod that runs is about to speak for its own claim.
+  const starting = cluster.pods.flatMap((pod) => (pod.started ? pod.claims : []));
+  const found = claims?.kind === "known" ? claims.found : [];
+  const unseen = unseenClaims(found, cluster, snapshot);
+  if (unseen.length === 0) return undefined;
+  if (unseen.every((name) => starting.includes(name))) {
+    return {
+      reason: "awaiting-pods",
+      message: `Waiting for a fresh mongod on ${unseen.join(", ")} before initiating a set.`,
+    };
+  }
+  const message =
+    `No set is initiated: the volume claims ${unseen.join(", ")} may hold one, and no running mongod shows what is on them. ` +
+    "Scale up, or mend their pods, so that they are seen. If their data is not wanted, delete those claims.";
+  return { reason: "unseen-volumes", message };
+}
+
 export function planBootstrap(
   snapshot: Snapshot,
   cluster: Cluster,
@@ -102,9 +131,10 @@ export function planBootstrap(
 ): Decision {
   const { rules, now } = context;
   const objected = objection(snapshot, cluster, local, rules);
+  const doubt = objected ?? claimsObjection(snapshot, cluster);
   const { awaited, timer, unproven } = quorumOf(snapshot, cluster, rules);
   const memory = observe(context.memory, "fresh", timer && !objected ? [timer.condition] : [], rules, now);
-  if (objected) return { choice: objected, memory };
+  if (doubt) return { choice: doubt, memory };
 
   const pod = cluster.pods.find(({ name }) => name === snapshot.self);
   const host = pod && addressOf(pod, cluster.naming);
@@ -120,13 +150,16 @@ export function planBootstrap(
       awaited.length > 0 ? `${awaited.join(", ")} to show a fresh mongod` : "this pod to be eligible under its address";
     return { choice: { reason: "awaiting-pods", message: `Waiting for ${what} before initiating a set.` }, memory };
   }
-  const caveat = unproven
-    ? " Pods that are not running could not be checked: if this is a wiped first pod of an existing set, it now starts a second one."
-    : "";
+  const claimsRead = snapshot.claims?.kind === "known" && possibleClaims(cluster).length > 0;
+  const proof = claimsRead
+    ? " Every volume claim is empty, new or was never bound."
+    : unproven || snapshot.claims?.kind === "forbidden"
+      ? " Pods that are not running could not be checked: if this is a wiped first pod of an existing set, it now starts a second one."
+      : "";
   const choice: Proposal = {
     step: { kind: "initiate", setName: local.setName ?? "", member: memberFor(pod, 0, host) },
     reason: "bootstrap",
-    message: `Initiate the set ${local.setName} with ${host}: no pod holds a configuration.${caveat}`,
+    message: `Initiate the set ${local.setName} with ${host}: no pod holds a configuration.${proof}`,
     subjects: [pod.name],
     dueInMs: timer ? remaining(memory, timer.condition, timer.windowMs) : 0,
   };

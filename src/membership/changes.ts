@@ -11,13 +11,15 @@ export interface Grounds {
   readonly because: string;
   readonly dueInMs?: number;
   readonly illHealth?: boolean;
+  readonly tentative?: boolean;
 }
 
 function propose(action: string, seat: Seat, grounds: Grounds): Omit<Proposal, "step"> {
-  const { reason, because, dueInMs = 0, illHealth } = grounds;
+  const { reason, because, dueInMs = 0, illHealth, tentative } = grounds;
   return {
     reason,
     dueInMs,
+    tentative: tentative && dueInMs > 0,
     message: `${action} ${seat.name}: ${because}.`,
     subjects: [seat.name],
     // A vote that is already withheld may have gone for ill health, under a primary whose records we lack.

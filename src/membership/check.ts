@@ -1,7 +1,17 @@
 // The invariants, checked on every step before it is taken. This file imports no logic from the planner,
 // so that one mistake cannot be in both.
 import type { Cluster, Pod } from "../discovery/types.js";
-import type { Force, Member, MemberMongod, Reconfiguration, Rules, Snapshot, Step } from "./types.js";
+import type {
+  Configuration,
+  Force,
+  Member,
+  MemberMongod,
+  Mongod,
+  Reconfiguration,
+  Rules,
+  Snapshot,
+  Step,
+} from "./types.js";
 
 type Invariant = readonly [holds: boolean, statement: string];
 
@@ -18,19 +28,87 @@ function podAt({ host }: Member, { pods }: Cluster): Pod | undefined {
   return pods.find((pod) => at(pod) && !pod.exclusion) ?? pods.find(at);
 }
 
-/** A name outside this namespace's services cannot be one of our pods. */
-function isPlainlyForeign({ host }: Member, { naming }: Cluster): boolean {
-  const namespace = host
+const familyOf = (podName: string): string => podName.replace(/-\d+$/, "");
+
+/** The name of the pod of ours, present or not, that the member stands for. */
+function podNameOf(member: Member, cluster: Cluster): string | undefined {
+  const { pods, statefulSets, naming } = cluster;
+  if (looksLikeIp(member.host)) return podAt(member, cluster)?.name ?? member.tags.sidecarPod;
+  const [label = "", service, namespace = naming.namespace] = member.host
     .toLowerCase()
     .replace(/\.?:\d+$/, "")
-    .split(".")[2];
-  return !looksLikeIp(host) && namespace !== undefined && namespace !== naming.namespace;
+    .split(".");
+  if (service !== undefined && namespace !== naming.namespace) return undefined;
+  const families = [...statefulSets.map(({ name }) => name), ...pods.map(({ name }) => familyOf(name))];
+  return podAt(member, cluster)?.name ?? (families.includes(familyOf(label)) ? label : undefined);
+}
+
+const isForeign = (member: Member, cluster: Cluster): boolean =>
+  !looksLikeIp(member.host) && member.host.includes(".") && podNameOf(member, cluster) === undefined;
+
+/** Only what Kubernetes shows outright: a pod that exists and is not retired, or one in a StatefulSet's range. */
+function isWanted(podName: string | undefined, { pods, statefulSets }: Cluster): boolean {
+  if (podName === undefined) return false;
+  const pod = pods.find(({ name }) => name === podName);
+  const ordinal = Number(podName.slice(familyOf(podName).length + 1));
+  const set = statefulSets.find(({ name }) => name === familyOf(podName));
+  if (pod) return pod.exclusion !== "retired";
+  return set !== undefined && ordinal >= set.firstOrdinal && ordinal < set.firstOrdinal + set.replicas;
+}
+
+const isUp = ({ statuses }: MemberMongod, memberId: number): boolean =>
+  statuses.some(({ id, state }) => id === memberId && ["primary", "secondary", "arbiter"].includes(state));
+
+/** Whether the member has an option that its pod does not declare. */
+function isSetByHand(member: Member, pod?: Pod): boolean {
+  const options = pod?.options ?? {};
+  const loan = member.tags.sidecarPriority;
+  const voting = member.votes > 0 || loan !== undefined;
+  const priority = member.priority || Number(loan ?? 0);
+  const passive = member.hidden || member.delay > 0 || !voting;
+  return (
+    member.arbiter ||
+    (member.hidden && !options.hidden) ||
+    (member.delay > 0 && !options.delay) ||
+    (!voting && options.voting !== false) ||
+    (!passive && priority !== (options.priority ?? 1)) ||
+    Object.keys(member.tags).some((name) => !/^sidecar[A-Z]/.test(name) && options.tags?.[name] === undefined) ||
+    Object.keys(member.horizons).some((name) => options.horizons?.[name] === undefined)
+  );
+}
+
+function removal(member: Member, cluster: Cluster, local: MemberMongod): Invariant[] {
+  const podName = podNameOf(member, cluster);
+  const pod = cluster.pods.find(({ name }) => name === podName);
+  const wanted = isWanted(podName, cluster);
+  const up = isUp(local, member.id);
+  return [
+    [!isForeign(member, cluster) && (podName !== undefined || !up), "a foreign member is not removed"],
+    [!(up && wanted && !pod?.exclusion), "a healthy, wanted member is not removed"],
+    [
+      !((wanted || podName === undefined) && isSetByHand(member, pod)),
+      "a member with options set by hand is not removed",
+    ],
+  ];
+}
+
+function losesNothing(pod: Pod, { probes, claims }: Snapshot, { members }: Configuration): boolean {
+  const { mongod, surplus } = probes.get(pod.name) ?? {};
+  if (surplus?.kind === "none" || pod.options.arbiter) return true;
+  if (mongod && "config" in mongod) {
+    const givenUp = members.some(({ tags }) => tags.sidecarGivenUp?.split(",").includes(pod.name));
+    return surplus?.kind !== "some" && (!givenUp || pod.options.discardData === true);
+  }
+  const found = claims?.kind === "known" ? claims.found : [];
+  const made = found.filter((claim) => claim.provisioned && !claim.restored && pod.createdAt - claim.createdAt <= 2000);
+  const isNew = pod.claims.length > 0 && pod.claims.every((name) => made.some((claim) => claim.name === name));
+  return isNew || pod.options.discardData === true;
 }
 
 /** Everything about a member that a person may have chosen. A withheld vote and its priority are on loan. */
 function choicesOf({ votes, priority, arbiter, hidden, delay, tags, horizons }: Member): string {
   const loan = tags.sidecarPriority;
-  const own = Object.entries(tags).filter(([name]) => !["sidecarPod", "sidecarPriority", "sidecarZone"].includes(name));
+  const own = Object.entries(tags).filter(([name]) => !/^sidecar[A-Z]/.test(name));
   const chosenPriority = hidden || delay > 0 ? 0 : priority || Number(loan ?? 0);
   return JSON.stringify([votes > 0 || loan !== undefined, chosenPriority, arbiter, hidden, delay, own, horizons]);
 }
@@ -64,6 +142,7 @@ function memberChange(
     return [
       [admissible, "a new member is an eligible pod whose mongod answers and shows no other set"],
       [after.votes === 0 || after.arbiter, "a new member has no vote"],
+      [!pod || losesNothing(pod, snapshot, local.config), "joining erases no data"],
     ];
   }
   const status = local.statuses.find(({ id }) => id === after.id);
@@ -71,11 +150,14 @@ function memberChange(
     (local.statuses.find(({ self }) => self)?.position?.seconds ?? Infinity) - (status?.position?.seconds ?? 0);
   const declares = Object.values(pod?.options ?? {}).some((option) => option !== undefined);
   const moved = before.host !== after.host;
+  const holdsData =
+    mongod !== undefined &&
+    ("config" in mongod ? mongod.position !== "empty" : mongod.kind === "locked" && mongod.serving);
   return [
-    [!isPlainlyForeign(before, cluster), "a foreign member is not changed"],
+    [!isForeign(before, cluster), "a foreign member is not changed"],
     [declares || choicesOf(before) === choicesOf(after), "options set by hand are kept"],
     [!moved || admissible, "a new address belongs to an eligible pod whose mongod answers"],
-    [!moved || after.votes === 0 || after.arbiter || mongod?.kind !== "fresh", "a vote does not move to an empty disk"],
+    [!moved || after.votes === 0 || after.arbiter || holdsData, "a vote does not move to an empty disk"],
     [
       after.votes <= before.votes || (eligible && status?.state === "secondary" && lag <= 2),
       "only an eligible, caught-up secondary gains a vote",
@@ -99,11 +181,7 @@ function reconfiguration(
   const counted = votersIn(members).filter(
     ({ id }) => !local.statuses.some((status) => status.id === id && status.uncounted),
   );
-  const healthy = counted.filter(
-    ({ id, host }) =>
-      byId(before, id)?.host !== host ||
-      local.statuses.some((status) => status.id === id && ["primary", "secondary", "arbiter"].includes(status.state)),
-  );
+  const healthy = counted.filter(({ id, host }) => byId(before, id)?.host !== host || isUp(local, id));
   const primary = byId(members, local.statuses.find(({ self }) => self)?.id ?? -1);
   const changed = members.filter((member) => JSON.stringify(member) !== JSON.stringify(byId(before, member.id)));
   return [
@@ -115,59 +193,123 @@ function reconfiguration(
       primary !== undefined && primary.votes > 0 && primary.priority > 0,
       "the primary keeps its seat, vote and priority",
     ],
-    [
-      before.every((member) => byId(members, member.id) || !isPlainlyForeign(member, cluster)),
-      "a foreign member is not removed",
-    ],
+    ...before.filter(({ id }) => !byId(members, id)).flatMap((member) => removal(member, cluster, local)),
     ...changed.flatMap((member) => memberChange(byId(before, member.id), member, snapshot, cluster, local)),
   ];
 }
 
-function force({ members, version }: Force, { local, probes }: Snapshot, rules: Rules): Invariant[] {
-  const setId = "config" in local ? local.config.setId : undefined;
-  const holders = [...probes.values()].flatMap(({ mongod }) =>
-    "config" in mongod && mongod.config.setId === setId ? [mongod] : [],
+const seesPrimary = (mongod: Mongod): boolean =>
+  mongod.kind === "member"
+    ? mongod.statuses.some(({ state }) => state === "primary")
+    : mongod.kind === "locked" && mongod.seesPrimary === true;
+
+/** By term, then version. A forced configuration has no term, and goes by its version alone. */
+const isNewer = (left: Configuration, right: Configuration): boolean =>
+  ((left.term !== undefined && right.term !== undefined && left.term - right.term) || left.version - right.version) > 0;
+
+function force(
+  { members, version, giveUp }: Force,
+  { local, probes }: Snapshot,
+  cluster: Cluster,
+  rules: Rules,
+): Invariant[] {
+  if (!("config" in local)) return [[false, "only a pod that holds the set forces"]];
+  const holders = [...probes].flatMap(([name, { mongod }]) =>
+    "config" in mongod && mongod.config.setId === local.config.setId ? [{ name, mongod }] : [],
   );
-  // Two primaries, one after the other, can each write the same version. The later term's is the one that counts.
-  const rivals = holders.map(({ config }) => config).filter((config) => config.version === version);
-  const [base] = rivals.sort((a, b) => (b.term ?? 0) - (a.term ?? 0));
-  const ids = (all: readonly Member[] = []): string =>
-    votersIn(all)
+  const newest = holders.reduce(
+    (base, { mongod }) => (isNewer(mongod.config, base) ? mongod.config : base),
+    local.config,
+  );
+  const voters = votersIn(members);
+  const backers = voters.filter((voter) =>
+    holders.some(
+      ({ name, mongod }) =>
+        name === podNameOf(voter, cluster) &&
+        !isNewer(newest, mongod.config) &&
+        (voter.arbiter || typeof mongod.position === "object"),
+    ),
+  );
+  const sameVoters =
+    voters.map(({ id }) => id).join() ===
+    votersIn(newest.members)
       .map(({ id }) => id)
       .join();
-  const holding = rivals.filter(({ term }) => term === base?.term).length;
-  const primarySeen = [local, ...holders].some(
-    (mongod) => mongod.kind === "member" && mongod.statuses.some(({ state }) => state === "primary"),
+  const provable = sameVoters && backers.length * 2 > voters.length;
+  const locked = [...probes.values()].flatMap(({ mongod }) =>
+    mongod.kind === "locked" && mongod.setName === newest.name ? [mongod] : [],
   );
-  const provable = ids(members) === ids(base?.members) && holding * 2 > votersIn(members).length;
+  const unheard = cluster.pods.filter(({ name, alive }) => {
+    const mongod = probes.get(name)?.mongod;
+    const mute =
+      !mongod || mongod.kind === "silent" || mongod.kind === "stopping" || (mongod.kind === "locked" && !mongod.empty);
+    return alive && mute && !members.some((member) => podNameOf(member, cluster) === name);
+  });
   return [
     ...shape(members),
-    [rules.recovery !== "manual", "nothing is forced in manual recovery"],
-    [!primarySeen, "nothing is forced while a primary is in sight"],
+    [giveUp !== undefined || rules.recovery !== "manual", "nothing is forced in manual recovery"],
     [
-      provable || rules.recovery === "available",
+      ![local, ...locked, ...holders.map(({ mongod }) => mongod)].some(seesPrimary),
+      "nothing is forced while a primary is in sight",
+    ],
+    [version === newest.version, "a force builds on the newest configuration"],
+    [
+      provable || giveUp !== undefined || rules.recovery === "available",
       "a force keeps the voters, and a majority of them hold its configuration",
+    ],
+    [
+      provable || unheard.every(({ name }) => giveUp?.includes(name)),
+      "a pod that may be running is given up only by name",
     ],
   ];
 }
 
+function initiation({ local, self, probes, claims }: Snapshot, { pods }: Cluster, rules: Rules): Invariant[] {
+  const isFresh = ({ name }: Pod): boolean => probes.get(name)?.mongod.kind === "fresh";
+  const unseen = (claims?.kind === "known" ? claims.found : []).filter((claim) => {
+    const users = pods.filter((pod) => pod.claims.includes(claim.name) || claim.name.endsWith(`-${pod.name}`));
+    const unused =
+      !claim.restored && (!claim.bound || users.some((pod) => !pod.started && pod.createdAt - claim.createdAt <= 2000));
+    return !unused && !users.some(isFresh);
+  });
+  const unread = claims ? claims.kind === "unknown" : pods.some((pod) => pod.claims.length > 0);
+  return [
+    [
+      local.kind === "fresh" && pods.some(({ name, exclusion }) => name === self && !exclusion),
+      "only an eligible pod with a fresh mongod initiates",
+    ],
+    [[...probes.values()].every(({ mongod }) => !("config" in mongod)), "no pod holds a configuration"],
+    [
+      pods.every((pod) => isFresh(pod) || !(rules.bootstrap === "eager" ? pod.running : pod.started)),
+      "every pod that has started shows a fresh mongod",
+    ],
+    [unseen.length === 0 && !unread, "every volume claim is accounted for"],
+    [rules.bootstrap !== "never", "bootstrap is allowed"],
+  ];
+}
+
 function invariantsOf(step: Step, snapshot: Snapshot, rules: Rules): Invariant[] {
-  const { cluster, local, self, probes } = snapshot;
+  const { cluster, local, self } = snapshot;
   if (cluster.kind === "unknown") return [[false, "nothing changes while the pods are unknown"]];
-  const eligible = (podName: string): boolean =>
-    cluster.pods.some(({ name, exclusion }) => name === podName && !exclusion);
-  if (step.kind === "force") return force(step, snapshot, rules);
-  if (step.kind === "initiate") {
-    return [
-      [local.kind === "fresh" && eligible(self), "only an eligible pod with a fresh mongod initiates"],
-      [[...probes.values()].every(({ mongod }) => !("config" in mongod)), "no pod holds a configuration"],
-      [rules.bootstrap !== "never", "bootstrap is allowed"],
-    ];
+  // Pausing stops the sidecar, not a person's command.
+  if (step.kind === "force" && step.giveUp) return force(step, snapshot, cluster, rules);
+  const { statefulSets, pods } = cluster;
+  if (statefulSets.some(({ pause }) => pause)) return [[false, "nothing changes while paused"]];
+  if (statefulSets.length > 0 && statefulSets.every(({ replicas }) => replicas === 0)) {
+    return [[false, "nothing changes while every StatefulSet is at zero"]];
   }
+  if (step.kind === "force") return force(step, snapshot, cluster, rules);
+  if (step.kind === "initiate") return initiation(snapshot, cluster, rules);
   if (local.kind !== "member" || !local.statuses.some((status) => status.self && status.state === "primary")) {
     return [[false, "only the primary's sidecar acts"]];
   }
-  if (step.kind === "handover") return [[eligible(step.successor), "the successor is eligible"]];
+  if (step.kind === "handover") {
+    const successor = pods.find(({ name }) => name === step.successor);
+    const fits =
+      successor !== undefined &&
+      (!successor.exclusion || (isWanted(successor.name, cluster) && !isWanted(self, cluster)));
+    return [[fits, "the successor is eligible, or outlasts a retired primary"]];
+  }
   return "members" in step ? reconfiguration(step, snapshot, cluster, local) : [];
 }
 

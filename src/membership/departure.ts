@@ -1,5 +1,5 @@
 // When a terminating pod's mongod may be stopped: what /prestop and SIGTERM wait for.
-import { compareNames } from "../discovery/names.js";
+import { compareNames, isScaledAway } from "../discovery/names.js";
 import { canBePrimary } from "../discovery/options.js";
 import { canVote, couldSucceed } from "./handover.js";
 import { holdOf } from "./plan.js";
@@ -10,8 +10,9 @@ import type { Snapshot } from "./types.js";
 /** Why this pod should stay a little longer, or undefined when it may go. */
 export function reasonToStay(snapshot: Snapshot): string | undefined {
   const { cluster, local, self } = snapshot;
-  const slow = local.kind === "silent" && local.cause === "unreachable";
-  if (local.kind !== "member" && !slow) return undefined;
+  const unknown =
+    local.kind === "locked" ? local.serving : local.kind === "silent" && !["refused", "too-old"].includes(local.cause);
+  if (local.kind !== "member" && !unknown) return undefined;
   if (cluster.kind === "unknown") return "the pods cannot be listed";
   const pod = cluster.pods.find(({ name }) => name === self);
   if (!pod?.terminating || holdOf(cluster)) return undefined;
@@ -23,13 +24,19 @@ export function reasonToStay(snapshot: Snapshot): string | undefined {
     seats.some(couldSucceed) || outsiders.some(({ exclusion, options }) => !exclusion && canBePrimary(options));
   const primary = seats.find(({ status }) => status.state === "primary");
   const primaryStays = primary !== undefined && primary.pod?.terminating !== true;
-  if (!own || !(heirs || primaryStays)) return undefined;
+  if (!own) return undefined;
+  const voters = votersOf(seats);
+  // In a scale-down, the pods that come back must be able to elect without those that do not.
+  const retired = voters.filter((seat) => seat.ours && isScaledAway(seat.name, cluster));
+  if (own.voting && voters.length - retired.length < majorityOf(voters.length)) {
+    return retired.includes(own) ? "it is still a member" : "the members that are scaled away still have their votes";
+  }
+  if (!heirs && !primaryStays) return undefined;
 
   if (own === primary) return "it is still the primary";
   if (own.ours && pod.exclusion === "retired") return "it is still a member";
   if (!own.voting) return undefined;
   if (!primary) return "its vote may be needed to elect a primary";
-  const voters = votersOf(seats);
   if (voters.length === 2) return own.ours && !own.member.arbiter ? "it is still one of two voters" : undefined;
 
   // Voters that terminate together go one by one, the last by name first, each counting on those that wait for it.

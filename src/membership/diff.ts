@@ -5,8 +5,19 @@ import { addressOf, isIp, isOutdated, parseAddress } from "./addresses.js";
 import { holdsOtherSet, obstacleTo } from "./admission.js";
 import { demotion, removal, type Grounds } from "./changes.js";
 import { remaining, returnDelay } from "./hysteresis.js";
-import { horizonNames, isHandSet, isWithheld, MAX_MEMBERS, memberFor, replace, withhold, withHost } from "./members.js";
-import { hasEmptyDisk, holdsConfiguration } from "./mongods.js";
+import {
+  givenUpIn,
+  withGivenUp,
+  horizonNames,
+  isHandSet,
+  isWithheld,
+  MAX_MEMBERS,
+  memberFor,
+  replace,
+  withhold,
+  withHost,
+} from "./members.js";
+import { holdsConfiguration } from "./mongods.js";
 import type { Roster, Seat } from "./roster.js";
 import { retiredIn, terminating, type Situation } from "./situation.js";
 import { hasVoteToSpare, votersOf } from "./tolerance.js";
@@ -22,7 +33,7 @@ function unusedId(members: readonly Member[]): number {
   return id;
 }
 
-function addition({ config, naming }: Situation, pods: readonly Pod[], dueInMs: number): Proposal {
+function addition({ config, naming, seats }: Situation, pods: readonly Pod[], dueInMs: number): Proposal {
   const members = [...config.members];
   const horizons = horizonNames(members[0]?.horizons) !== "";
   for (const pod of pods) {
@@ -34,8 +45,17 @@ function addition({ config, naming }: Situation, pods: readonly Pod[], dueInMs: 
   }
   const subjects = pods.map(({ name }) => name);
   const how = pods[0]?.options.arbiter ? "as an arbiter" : "without a vote";
-  const message = `Add ${subjects.join(", ")} ${how}: the pod is eligible and its mongod answers.`;
-  return { step: { kind: "add", members }, reason: "new-pod", message, subjects, dueInMs, effect: "admit" };
+  const message = `Add ${subjects.join(", ")} ${how}: the pod is eligible, its mongod answers, and joining erases nothing that is wanted.`;
+  const foreignIds = seats.filter(({ ours }) => !ours).map(({ member }) => member.id);
+  const givenUp = givenUpIn(members).filter((name) => !subjects.includes(name));
+  return {
+    step: { kind: "add", members: withGivenUp(members, givenUp, foreignIds) },
+    reason: "new-pod",
+    message,
+    subjects,
+    dueInMs,
+    effect: "admit",
+  };
 }
 
 /** An arbiter arrives with its vote, and the server takes only one. */
@@ -65,10 +85,10 @@ export function additions(situation: Situation): Proposal[] {
 
 export function renames(situation: Situation): Proposal[] {
   const { seats, snapshot, naming, config } = situation;
-  return seats.flatMap(({ pod, member, name, ours, eligible, mongod, status }): Proposal[] => {
+  return seats.flatMap(({ pod, member, name, ours, eligible, empty, status }): Proposal[] => {
     if (!ours || !pod || !eligible || !isOutdated(member.host, pod) || obstacleTo(pod, snapshot, situation)) return [];
     // Its vote goes first: see votes.ts.
-    if (hasEmptyDisk(mongod) && member.votes > 0 && !member.arbiter) return [];
+    if (empty && member.votes > 0 && !member.arbiter) return [];
     const host = addressOf(pod, naming);
     if (
       host === undefined ||
@@ -100,7 +120,8 @@ export function retirements(situation: Situation): Proposal[] {
 function stuck({ pod }: Seat, { memory, rules }: Situation): Grounds | undefined {
   if (!pod?.terminating) return undefined;
   const dueInMs = remaining(memory, terminating(pod), pod.graceMs + rules.unhealthyMs);
-  return { reason: "stuck-terminating", because: "its pod has outlived its grace period", dueInMs, illHealth: true };
+  const because = "its pod has outlived its grace period";
+  return { reason: "stuck-terminating", because, dueInMs, illHealth: true, tentative: dueInMs > rules.unhealthyMs };
 }
 
 function dead(seat: Seat, situation: Situation): Grounds | undefined {
@@ -109,7 +130,10 @@ function dead(seat: Seat, situation: Situation): Grounds | undefined {
   if (dueInMs === Infinity || (seat.pod && seat.eligible && !obstacleTo(seat.pod, snapshot, situation)))
     return undefined;
   const because = `it has been ${seat.down ? "down" : "excluded"} for ${rules.deadMs / 1000} s`;
-  return { reason: "dead", because, dueInMs, illHealth: true };
+  // Peers can take half a minute to reach a restarted member, and its own mongod knows better meanwhile.
+  const answers = seat.healthy || holdsConfiguration(seat.mongod);
+  const tentative = dueInMs > (answers ? rules.unhealthyMs : rules.deadMs - rules.unhealthyMs);
+  return { reason: "dead", because, dueInMs, illHealth: true, tentative };
 }
 
 /** While such a member is configured, the server refuses every other change. */

@@ -19,9 +19,10 @@ export function canVote({ voting, healthy, ours, pod, mongod }: Seat): boolean {
   return voting && healthy && mongod?.kind !== "stopping" && !exited;
 }
 
-export function couldSucceed({ pod, eligible, member }: Seat): boolean {
-  return pod !== undefined && eligible && canBePrimary(pod.options) && priorityOf(member) > 0;
-}
+const mayLead = ({ pod, member }: Seat): boolean =>
+  pod !== undefined && canBePrimary(pod.options) && priorityOf(member) > 0;
+
+export const couldSucceed = (seat: Seat): boolean => seat.eligible && mayLead(seat);
 
 export function mustHandOver({ primary }: Situation): boolean {
   return isLeaving(primary) || (primary.pod !== undefined && !canBePrimary(primary.pod.options));
@@ -59,7 +60,12 @@ export function handovers(situation: Situation): Proposal[] {
   const restart = primary.pod?.exclusion === "terminating";
   if (restart && voters.length >= 3 && others.filter(canVote).length < majorityOf(voters.length)) return [];
 
-  const candidates = heirsOf(situation);
+  const eligible = heirsOf(situation);
+  // A retired primary cannot remove itself. A pod that is only restarting can do that first, and then comes back.
+  const lastResort = primary.pod?.exclusion === "retired" && eligible.length === 0;
+  const candidates = lastResort
+    ? others.filter((seat) => seat.pod?.exclusion !== "retired" && mayLead(seat))
+    : eligible;
   const why = isLeaving(primary) ? "is leaving" : "declares options that a primary cannot have";
   // With a higher priority it would take the role back, and so restart the timer by which it counts as stuck.
   const abstainMs = (primary.pod?.graceMs ?? 0) + situation.rules.unhealthyMs + ABSTAIN_MARGIN_MS;

@@ -6,6 +6,7 @@ import type { Member } from "./types.js";
 export const POD_TAG = "sidecarPod";
 export const PRIORITY_TAG = "sidecarPriority";
 export const ZONE_TAG = "sidecarZone";
+export const GIVEN_UP_TAG = "sidecarGivenUp";
 export const MAX_VOTERS = 7;
 export const MAX_MEMBERS = 50;
 
@@ -88,10 +89,30 @@ export function isHandSet(member: Member, pod?: Pod): boolean {
   if (member.arbiter) return true;
   const bare = (each: Member): Member => {
     const restored = PRIORITY_TAG in each.tags ? withVote(each) : each;
-    return { ...restored, tags: without(restored.tags, POD_TAG, ZONE_TAG) };
+    return { ...restored, tags: without(restored.tags, POD_TAG, ZONE_TAG, GIVEN_UP_TAG) };
   };
   const expected = pod ? memberFor(pod, member.id, member.host) : plainMember(member.id, member.host);
   return !sameMember(bare(member), bare(expected));
+}
+
+/** The pods that a recovery dropped, and that have not been added since. They may hold writes that the set lacks. */
+export function givenUpIn(members: readonly Member[]): string[] {
+  return [...new Set(members.flatMap(({ tags }) => tags[GIVEN_UP_TAG]?.split(",") ?? []))];
+}
+
+/** Every member of ours carries the list, so that it outlasts any one of them. */
+export function withGivenUp(
+  members: readonly Member[],
+  names: readonly string[],
+  foreignIds: readonly number[],
+): Member[] {
+  return members.map((member) => {
+    if (member.arbiter || foreignIds.includes(member.id) || (member.tags[GIVEN_UP_TAG] ?? "") === names.join())
+      return member;
+    const tags =
+      names.length > 0 ? { ...member.tags, [GIVEN_UP_TAG]: names.join() } : without(member.tags, GIVEN_UP_TAG);
+    return { ...member, tags };
+  });
 }
 
 export function replace(members: readonly Member[], changed: Member): Member[] {

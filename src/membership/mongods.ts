@@ -23,12 +23,13 @@ export function ownHost(mongod?: Mongod): string | undefined {
 export const isPrimary = (mongod?: Mongod): boolean => ownStatus(mongod)?.state === "primary";
 
 export function seesPrimary(mongod?: Mongod): boolean {
+  if (mongod?.kind === "locked") return mongod.seesPrimary === true;
   return mongod?.kind === "member" && mongod.statuses.some(({ state }) => state === "primary");
 }
 
-/** Where our own login works, a mongod that refuses it and serves nothing has no users, and so no data. */
+/** Shown to hold none of the set's data. False also when that is unknown. */
 export function hasEmptyDisk(mongod?: Mongod): boolean {
-  if (mongod?.kind === "locked") return mongod.cause === "login" && !mongod.serving;
+  if (mongod?.kind === "locked") return mongod.empty === true;
   if (mongod?.kind === "member" && mongod.initialSync) return true;
   return mongod?.kind === "fresh" || (holdsConfiguration(mongod) && mongod.position === "empty");
 }

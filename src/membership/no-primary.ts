@@ -18,6 +18,7 @@ function addressChange(remains: Remains): { step: Force; by: string } | undefine
       resolves &&
       !pod.terminating &&
       mongod.kind !== "loading" &&
+      (member.arbiter || mongod.position !== undefined) &&
       compareConfigurations(mongod.config, config) === 0,
   );
   const seated = survivors.filter(({ mongod }) => voterIds.includes(ownStatus(mongod)?.id ?? -1));
@@ -41,6 +42,13 @@ function explain(self: string, remains: Remains, overdue: boolean): Wait {
   if (!overdue) return { reason: "no-primary", message: "There is no primary. Waiting for an election." };
   const voters = remains.config.members.filter(({ votes }) => votes > 0).length;
   const answering = remains.survivors.filter(({ member }) => member?.votes).length;
+  const unread = remains.survivors
+    .filter((each) => !each.member?.arbiter && !positionOf(each))
+    .map(({ pod }) => pod.name);
+  const caveat =
+    unread.length > 0
+      ? ` The oplog of ${unread.join(", ")} cannot be read, so what it holds is unknown: the login needs find on local.oplog.rs.`
+      : "";
   const advice =
     answering < majorityOf(voters)
       ? "Bring the others back; if they are gone for good"
@@ -49,7 +57,7 @@ function explain(self: string, remains: Remains, overdue: boolean): Wait {
     reason: "needs-recover",
     message:
       `There is no primary, and ${answering} of ${voters} voters answer from here. ${advice}, ` +
-      `run \`mongo-k8s-sidecar recover\` in the sidecar of ${newestSurvivor(remains) ?? self} to see what forcing would lose.`,
+      `run \`mongo-k8s-sidecar recover\` in the sidecar of ${newestSurvivor(remains) ?? self} to see what forcing would lose.${caveat}`,
   };
 }
 
@@ -87,7 +95,7 @@ export function planWithoutPrimary(
 
   const recovery =
     rules.recovery === "available" && newestSurvivor(remains) === self ? planRecover(self, local, remains) : undefined;
-  if (recovery && "step" in recovery) {
+  if (recovery && "step" in recovery && recovery.unconfirmed.length === 0) {
     const dropped = recovery.dropped.map(({ host }) => host).join(", ") || "nobody";
     const message = `Force a configuration that drops ${dropped}, as MONGO_SIDECAR_RECOVERY=available allows. Acknowledged writes may be lost.`;
     return decided({

@@ -4,7 +4,7 @@ import { planBootstrap } from "./bootstrap.js";
 import { additions, evictions, renames, retirements } from "./diff.js";
 import { earlyHandovers, handovers, mustHandOver, redirects } from "./handover.js";
 import { afterBlindSpell, setbackOf, type Decision, type Memory } from "./hysteresis.js";
-import { hasEmptyDisk, seesPrimary } from "./mongods.js";
+import { seesPrimary } from "./mongods.js";
 import { planWithoutPrimary } from "./no-primary.js";
 import { optionUpdates } from "./options.js";
 import { readRoster, type Seat } from "./roster.js";
@@ -54,7 +54,7 @@ function keepsMajority({ step, subjects }: Proposal, { seats }: Situation): bool
     if (votes === 0 || seat?.status.uncounted) return [];
     // A member that is new, or at a new address, has just answered there.
     const moved = seat !== undefined && step.kind === "rename" && subjects.includes(seat.name);
-    return [{ healthy: !seat || (moved ? seat.member.arbiter || !hasEmptyDisk(seat.mongod) : seat.healthy) }];
+    return [{ healthy: !seat || (moved ? seat.member.arbiter || !seat.empty : seat.healthy) }];
   });
   return hasHealthyMajority(voters);
 }
@@ -71,6 +71,7 @@ function choose(proposals: readonly Proposal[], memory: Memory): Plan | undefine
   const [proposal] = due;
   if (proposal) return { reason: proposal.reason, message: proposal.message, proposal, due, memory };
   const [soonest] = proposals
+    .filter(({ tentative }) => !tentative)
     .map((each) => ({ ...each, dueInMs: Math.max(each.dueInMs, retryIn(each)) }))
     .sort((a, b) => a.dueInMs - b.dueInMs);
   if (!soonest || soonest.dueInMs === Infinity) return undefined;

@@ -5,6 +5,7 @@ import { firstPod } from "./bootstrap.js";
 import { seesPrimary } from "./mongods.js";
 import { readRoster } from "./roster.js";
 import type { Snapshot } from "./types.js";
+import { possibleClaims } from "./volumes.js";
 
 /** The pods whose own mongods must be asked before planning. In a healthy set there are none. */
 export function podsToProbe(snapshot: Snapshot): Pod[] {
@@ -21,4 +22,13 @@ export function podsToProbe(snapshot: Snapshot): Pod[] {
     pod && healthy && eligible && !isOutdated(member.host, pod) ? [pod] : [],
   );
   return reachable.filter((pod) => !settled.includes(pod));
+}
+
+/** The claims that must be read once the pods have been probed. In a healthy set there are none. */
+export function claimsToRead({ cluster, local, self, probes }: Snapshot): string[] {
+  if (cluster.kind === "unknown") return [];
+  if (local.kind === "fresh") return firstPod(cluster) === self ? possibleClaims(cluster) : [];
+  return cluster.pods.flatMap(({ name, claims }) =>
+    (probes.get(name)?.surplus?.kind ?? "none") === "none" ? [] : claims,
+  );
 }

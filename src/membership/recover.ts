@@ -1,11 +1,19 @@
 // The `recover` decision: a forced configuration of the survivors alone. It can lose acknowledged writes.
-import { MAX_VOTERS, withVote } from "./members.js";
+import { isIp, parseAddress } from "./addresses.js";
+import { givenUpIn, MAX_VOTERS, withGivenUp, withVote } from "./members.js";
 import { comparePositions, type HoldingMongod } from "./mongods.js";
 import { readdressed, type Remains, type Survivor } from "./survivors.js";
 import { majorityOf } from "./tolerance.js";
 import type { Force, Member, MemberStatus, Position } from "./types.js";
 
-export type Recovery = { readonly refusal: string } | { readonly step: Force; readonly dropped: readonly Member[] };
+export type Recovery =
+  | { readonly refusal: string }
+  | {
+      readonly step: Force;
+      readonly dropped: readonly Member[];
+      /** Pods and hosts that would be given up although Kubernetes does not say that they are gone. */
+      readonly unconfirmed: readonly string[];
+    };
 
 export function positionOf({ mongod }: Survivor): Position | undefined {
   return mongod.position === "empty" ? undefined : mongod.position;
@@ -28,7 +36,7 @@ function reachableStrangers(
 }
 
 export function planRecover(self: string, local: HoldingMongod, remains: Remains): Recovery {
-  const { config, survivors, witness } = remains;
+  const { config, survivors, witness, unheard, owners } = remains;
   if (witness) return { refusal: `A primary is reachable from ${witness}.` };
   const own = survivors.find(({ pod }) => pod.name === self);
   if (!own) return { refusal: `${self} holds none of the set's data, or does not answer at its pod's IP.` };
@@ -78,8 +86,16 @@ export function planRecover(self: string, local: HoldingMongod, remains: Remains
     const voter = withVote(moved);
     return { ...voter, priority: voter.priority || 1, hidden: false, delay: 0 };
   });
+  const dropped = config.members.filter((member) => !kept.includes(member));
+  const podOf = (member: Member): string | undefined => owners[config.members.indexOf(member)];
+  const lost = unheard.filter((name) => !kept.some((member) => podOf(member) === name));
+  // Kubernetes cannot speak for a member outside the cluster.
+  const foreign = dropped.filter((member) => !podOf(member) && !isIp(parseAddress(member.host).name));
+  const foreignIds = kept.filter((member) => !podOf(member)).map(({ id }) => id);
+  const givenUp = new Set([...givenUpIn(config.members), ...dropped.flatMap((member) => podOf(member) ?? []), ...lost]);
   return {
-    step: { kind: "force", members, version: config.version },
-    dropped: config.members.filter((member) => !kept.includes(member)),
+    step: { kind: "force", members: withGivenUp(members, [...givenUp], foreignIds), version: config.version },
+    dropped,
+    unconfirmed: [...lost, ...foreign.map(({ host }) => host)],
   };
 }

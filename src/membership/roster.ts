@@ -1,8 +1,10 @@
 // The members, each with its pod and its health.
 import type { Cluster, Naming, Pod } from "../discovery/types.js";
 import { isIp, parseAddress } from "./addresses.js";
+import { hasEmptyDisk } from "./mongods.js";
 import { placementOf, strayArbiter } from "./placement.js";
 import type { Configuration, Member, MemberStatus, Mongod, Snapshot } from "./types.js";
+import { mayBeErased } from "./volumes.js";
 
 const CAUGHT_UP_SECONDS = 2;
 
@@ -16,6 +18,8 @@ export interface Seat {
   readonly pod?: Pod;
   /** What the pod's own mongod says, if it was asked. */
   readonly mongod?: Mongod;
+  /** Shown to hold none of the set's data. */
+  readonly empty: boolean;
   readonly voting: boolean;
   readonly down: boolean;
   readonly healthy: boolean;
@@ -33,7 +37,8 @@ export interface Roster {
   readonly outsiders: readonly Pod[];
 }
 
-export function readRoster({ self, local, probes }: Snapshot, cluster: Cluster, config: Configuration): Roster {
+export function readRoster(snapshot: Snapshot, cluster: Cluster, config: Configuration): Roster {
+  const { self, local, probes } = snapshot;
   const statuses = local.kind === "member" ? local.statuses : [];
   const { naming, assigned } = placementOf(cluster, config);
   const primary = statuses.find(({ state }) => state === "primary")?.position;
@@ -48,13 +53,16 @@ export function readRoster({ self, local, probes }: Snapshot, cluster: Cluster, 
     const podName = unplacedSelf ? self : placed;
     const pod = cluster.pods.find(({ name }) => name === podName);
     const lagSeconds = primary && status.position && Math.max(0, primary.seconds - status.position.seconds);
+    const mongod = pod && probes.get(pod.name)?.mongod;
+    const userless = mongod?.kind === "locked" && mongod.cause === "login" && mongod.setName === undefined;
     return {
       name: podName ?? member.host,
       ours,
       member,
       status,
       pod,
-      mongod: pod && probes.get(pod.name)?.mongod,
+      mongod,
+      empty: hasEmptyDisk(mongod) || (userless && pod !== undefined && mayBeErased(pod, snapshot)),
       voting: member.votes > 0 && !status.uncounted,
       down: status.state === "down",
       healthy: status.state === "primary" || status.state === "secondary" || status.state === "arbiter",

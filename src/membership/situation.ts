@@ -71,7 +71,7 @@ function restsOnLeaver(seats: readonly Seat[]): boolean {
 }
 
 /** How long until the member counts as not coming back. Infinity while it is wanted. */
-export function retiredIn(seat: Seat, { cluster, memory, seats }: Situation): number {
+export function retiredIn(seat: Seat, { cluster, memory, seats, rules }: Situation): number {
   if (seat.pod) return seat.pod.exclusion === "retired" ? 0 : Infinity;
   if (!seat.ours) return Infinity;
   const { family, ordinal = -1 } = splitOrdinal(seat.name) ?? {};
@@ -79,7 +79,10 @@ export function retiredIn(seat: Seat, { cluster, memory, seats }: Situation): nu
   if (set) return wants(set, seat.name) ? Infinity : 0;
 
   const siblings = cluster.pods.filter(({ statefulSet }) => family !== undefined && statefulSet === family);
-  if (family === undefined || (cluster.statefulSetsReadable && siblings.length === 0)) return seat.down ? 0 : Infinity;
+  if (family === undefined) return seat.down ? 0 : Infinity;
+  // A StatefulSet that is absent may be about to be applied again, so that alone retires nobody soon.
+  if (cluster.statefulSetsReadable)
+    return siblings.length === 0 ? remaining(memory, `down ${seat.name}`, rules.deadMs) : Infinity;
 
   // Its StatefulSet cannot be read. A scale-down takes the highest ordinals, and does not replace them.
   if (siblings.some(({ name }) => (splitOrdinal(name)?.ordinal ?? -1) > ordinal)) return Infinity;

@@ -11,9 +11,9 @@ import {
   type HoldingMongod,
 } from "./mongods.js";
 import { recordedPod } from "./placement.js";
-import type { Configuration, Member, Snapshot } from "./types.js";
+import type { Configuration, Member, Mongod, Snapshot } from "./types.js";
 
-/** A pod whose mongod answers, and holds this set's configuration and data. */
+/** A pod whose mongod answers, holds this set's configuration, and is not shown to be empty. */
 export interface Survivor {
   readonly pod: Pod;
   readonly mongod: HoldingMongod;
@@ -30,6 +30,10 @@ export interface Remains {
   readonly survivors: readonly Survivor[];
   /** A pod that is primary or can see one. */
   readonly witness?: string;
+  /** Pods that run by Kubernetes' word, and whose mongods say nothing to us. They may be beyond a partition. */
+  readonly unheard: readonly string[];
+  /** The pod of each member of `config`, where it is one of ours. */
+  readonly owners: readonly (string | undefined)[];
 }
 
 export function readRemains({ probes, self }: Snapshot, cluster: Cluster, local: HoldingMongod): Remains {
@@ -49,7 +53,20 @@ export function readRemains({ probes, self }: Snapshot, cluster: Cluster, local:
     .map((holder) => ({ ...holder, member: config.members[owners.indexOf(holder.pod.name)] }))
     .filter(({ mongod, member }) => member?.arbiter || !hasEmptyDisk(mongod));
   const witness = seesPrimary(local) ? self : holders.find(({ mongod }) => seesPrimary(mongod))?.pod.name;
-  return { config, naming, survivors, witness };
+  const lockedWitness = [...probes].find(
+    ([, { mongod }]) => mongod.kind === "locked" && mongod.setName === config.name && seesPrimary(mongod),
+  );
+  const isHeard = (mongod?: Mongod): boolean =>
+    holdsConfiguration(mongod) || hasEmptyDisk(mongod) || mongod?.kind === "standalone";
+  const unheard = cluster.pods.filter(({ name, alive }) => alive && !isHeard(probes.get(name)?.mongod));
+  return {
+    config,
+    naming,
+    survivors,
+    witness: witness ?? lockedWitness?.[0],
+    unheard: unheard.map(({ name }) => name),
+    owners,
+  };
 }
 
 /** The member at the address where its pod answers today. */

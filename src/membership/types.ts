@@ -1,4 +1,4 @@
-import type { Discovery, Labels } from "../discovery/types.js";
+import type { Claims, Discovery, Labels } from "../discovery/types.js";
 import type { Reason } from "./reasons.js";
 
 export interface Rules {
@@ -51,6 +51,9 @@ export interface MemberStatus {
   readonly position?: Position;
   /** It has a vote in the configuration that the server does not count yet (newlyAdded). */
   readonly uncounted?: boolean;
+  /** It is shown as up, but has missed heartbeats. Only reports read this. */
+  readonly overdue?: boolean;
+  readonly uptimeSeconds?: number;
   readonly keyRejected?: boolean;
   /** The server's words on why it is down or recovering. */
   readonly note?: string;
@@ -85,8 +88,6 @@ export interface FreshMongod {
   /** From --replSet, if we may read the command line. */
   readonly setName?: string;
   readonly configServer: boolean;
-  /** How many collections of users it has, left from a life without --replSet. */
-  readonly collections: number;
 }
 
 /** It answers hello, but refuses our login or our role. A mongod without users does that too. */
@@ -97,6 +98,9 @@ export interface LockedMongod {
   readonly setName?: string;
   /** Whether it is PRIMARY, SECONDARY or ARBITER. */
   readonly serving: boolean;
+  readonly seesPrimary?: boolean;
+  /** It has been given a configuration, and has no write yet. */
+  readonly empty?: boolean;
 }
 
 export type Mongod =
@@ -108,9 +112,14 @@ export type Mongod =
   | DetachedMongod
   | MemberMongod;
 
+/** What a mongod holds that the set lacks, and would lose by joining. */
+export type Surplus = { readonly kind: "none" } | { readonly kind: "some" | "unknown"; readonly detail: string };
+
 /** A pod's mongod, read at the pod's IP. */
 export interface Probe {
   readonly mongod: Mongod;
+  /** Absent when it was not looked for. */
+  readonly surplus?: Surplus;
   /** Whether the address to be written leads to this pod. Undefined while it is too early to ask DNS. */
   readonly resolves?: boolean;
 }
@@ -121,8 +130,10 @@ export interface Snapshot {
   /** The mongod beside us, read on loopback. */
   readonly local: Mongod;
   readonly probes: ReadonlyMap<string, Probe>;
-  /** How many collections the local mongod has, read only when a fresh pod has some of its own. */
-  readonly localCollections?: number;
+  /** Read only to initiate, and for a pod that is not shown to be empty. */
+  readonly claims?: Claims;
+  /** The oldest write in the local oplog, read only while a member is RECOVERING. */
+  readonly oplogStart?: Position;
 }
 
 export interface Reconfiguration {
@@ -135,6 +146,8 @@ export interface Force {
   readonly members: readonly Member[];
   /** The newest version that any survivor holds. */
   readonly version: number;
+  /** Set when a person forces: the pods and hosts that they give up although these may be running. */
+  readonly giveUp?: readonly string[];
 }
 
 export interface Handover {
@@ -174,6 +187,8 @@ export interface Proposal extends Wait {
   /** The pods, or failing that the hosts, that the step is about. */
   readonly subjects: readonly string[];
   readonly dueInMs: number;
+  /** Not worth announcing yet: the condition is part of any restart. */
+  readonly tentative?: boolean;
   /** What the step does to its subjects' wait on return: see hysteresis.ts. */
   readonly effect?: "strike" | "admit" | "excuse";
 }

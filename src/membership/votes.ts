@@ -4,7 +4,6 @@ import { isOutdated } from "./addresses.js";
 import { demotion, promotion, type Grounds } from "./changes.js";
 import { remaining, returnDelay } from "./hysteresis.js";
 import { isHandSet, isWithheld, MAX_VOTERS, priorityOf, ZONE_TAG } from "./members.js";
-import { hasEmptyDisk } from "./mongods.js";
 import type { Seat } from "./roster.js";
 import { isLeaving, retiredIn, type Situation } from "./situation.js";
 import { except, hasHealthyMajority, hasVoteToSpare, toleranceOf, votersOf } from "./tolerance.js";
@@ -37,7 +36,7 @@ const isSpare = (seat: Seat): boolean =>
 export function mayGainVote(seat: Seat): boolean {
   const { pod, member, mongod } = seat;
   if (!pod || !isSpare(seat) || !seat.caughtUp || member.delay > 0 || isOutdated(member.host, pod)) return false;
-  return mongod?.kind !== "stopping" && !hasEmptyDisk(mongod);
+  return mongod?.kind !== "stopping" && !seat.empty;
 }
 
 /** Members that could gain a vote, best first. */
@@ -121,7 +120,7 @@ export function toleranceMoves(situation: Situation): Proposal[] {
 /** A voter with a wiped disk has forgotten the writes that it acknowledged, and could elect a peer that lacks them. */
 export function emptyVoters(situation: Situation): Proposal[] {
   return situation.seats
-    .filter((seat) => isMovable(seat) && hasEmptyDisk(seat.mongod))
+    .filter((seat) => isMovable(seat) && seat.empty)
     .map((seat) =>
       demotion(situation, seat, { reason: "empty-disk", because: "its disk is empty until it has synced" }),
     );
@@ -130,6 +129,8 @@ export function emptyVoters(situation: Situation): Proposal[] {
 /** Once one of two voters has exited, the other steps down and can change nothing. */
 export function leavingVoter(situation: Situation): Proposal[] {
   const voters = votersOf(situation.seats);
+  // A retired primary needs the other voter as its successor.
+  if (situation.primary.pod?.exclusion === "retired") return [];
   const leaver = voters.length === 2 ? voters.find((seat) => isMovable(seat) && seat.pod?.terminating) : undefined;
   return leaver
     ? [demotion(situation, leaver, { reason: "leaving-voter", because: "it is one of two voters, and terminating" })]

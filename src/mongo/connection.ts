@@ -1,9 +1,17 @@
 import { MongoClient, MongoNetworkError, MongoServerError, type Document, type MongoClientOptions } from "mongodb";
 import { formatAddress } from "../membership/addresses.js";
-import { loginOptions, tlsOptions, type Access } from "./access.js";
-import { CODE, hasCode } from "./errors.js";
+import { hasLogin, loginOptions, tlsOptions, type Access } from "./access.js";
+import { CODE, HandshakeError, hasCode } from "./errors.js";
 
 const READ_DEADLINE_MS = 3000;
+/** Initial sync replaces the users and ends their logins, which the server then answers as unauthorized. */
+const NEEDS_NEW_CLIENT = [
+  CODE.unauthorized,
+  CODE.authenticationFailed,
+  CODE.userNotFound,
+  CODE.shuttingDown,
+  CODE.interruptedAtShutdown,
+];
 
 export interface Endpoint {
   readonly ip: string;
@@ -21,11 +29,11 @@ export interface ConnectionOptions {
 
 /**
  * One mongod. Every call has a deadline, and fails at once with the real cause when the mongod cannot be reached.
- * A client that has failed is thrown away, so the next one reads the secrets and certificates afresh.
+ * A client that has failed takes no more calls, so the next one logs in and reads the secrets afresh.
  */
 export class Connection {
   #client?: MongoClient;
-  readonly #calls = new Set<AbortController>();
+  readonly #calls = new Map<AbortController, MongoClient>();
   #closed = false;
 
   constructor(
@@ -34,13 +42,14 @@ export class Connection {
     private readonly options: ConnectionOptions,
   ) {}
 
-  /** A read is repeated once on a new client: a mongod hangs up on everyone when it is removed or restarted. */
+  /** A read is repeated once on a new client, if the old one has lost its connection or its login. */
   async read<T = Document>(command: Document, database = "admin"): Promise<T> {
     const reused = this.#client !== undefined;
     try {
       return await this.run<T>(command, READ_DEADLINE_MS, database);
     } catch (error) {
-      if (!reused || !(error instanceof MongoNetworkError)) throw error;
+      const lost = error instanceof MongoNetworkError || (hasCode(error, CODE.unauthorized) && hasLogin(this.access));
+      if (!reused || !lost) throw error;
       return this.run<T>(command, READ_DEADLINE_MS, database);
     }
   }
@@ -55,22 +64,16 @@ export class Connection {
     const aborted = new Promise<never>((_resolve, reject) =>
       signal.addEventListener("abort", () => reject(signal.reason)),
     );
-    this.#calls.add(call);
+    this.#calls.set(call, client);
     try {
       return (await Promise.race([aborted, client.db(database).command(command, { signal })])) as T;
     } catch (error) {
-      const broken = hasCode(
-        error,
-        CODE.authenticationFailed,
-        CODE.userNotFound,
-        CODE.shuttingDown,
-        CODE.interruptedAtShutdown,
-      );
-      if (broken || !(error instanceof MongoServerError)) this.#discard(client);
+      if (hasCode(error, ...NEEDS_NEW_CLIENT) || !(error instanceof MongoServerError)) this.#retire(client);
       throw error;
     } finally {
       clearTimeout(deadline);
       this.#calls.delete(call);
+      if (this.#client !== client) this.#retire(client);
     }
   }
 
@@ -84,16 +87,21 @@ export class Connection {
     }
   }
 
-  close(): void {
+  /** Takes no more calls, and lets those in flight finish. */
+  drain(): void {
     this.#closed = true;
-    for (const call of this.#calls) call.abort(new Error("the connection is closed"));
-    if (this.#client) this.#discard(this.#client);
+    if (this.#client) this.#retire(this.#client);
   }
 
-  /** Not awaited: closing can hang on a frozen peer. */
-  #discard(client: MongoClient): void {
+  close(): void {
+    this.drain();
+    for (const call of this.#calls.keys()) call.abort(new Error("the connection is closed"));
+  }
+
+  /** The client is closed after its last call. That is not awaited: closing can hang on a frozen peer. */
+  #retire(client: MongoClient): void {
     if (this.#client === client) this.#client = undefined;
-    client.close().catch(() => undefined);
+    if (![...this.#calls.values()].includes(client)) client.close().catch(() => undefined);
   }
 
   #connect(): MongoClient {
@@ -105,7 +113,7 @@ export class Connection {
       heartbeatFrequencyMS: 60_000,
       connectTimeoutMS: READ_DEADLINE_MS,
       serverSelectionTimeoutMS: 2 * READ_DEADLINE_MS,
-      maxPoolSize: 2,
+      maxPoolSize: 4,
       ...loginOptions(this.access),
       ...tlsOptions(this.access, this.endpoint.names),
     };
@@ -116,9 +124,11 @@ export class Connection {
     let answered = false;
     client.on("serverHeartbeatSucceeded", () => (answered = true));
     client.on("serverHeartbeatFailed", ({ failure }) => {
+      // These calls have sent nothing yet, and would wait out their deadlines without learning the cause.
+      for (const [call, owner] of this.#calls)
+        if (owner === client && !answered) call.abort(new HandshakeError(failure));
       if (this.#client !== client) return;
-      for (const call of this.#calls) call.abort(failure);
-      this.#discard(client);
+      this.#retire(client);
       if (answered) onChange?.();
     });
     client.on("serverDescriptionChanged", ({ previousDescription }) => {

@@ -38,10 +38,14 @@ export class Connections {
     const own = pods.find(({ name }) => name === this.settings.podName);
     const endpoint = own && this.#loopback(own.port, namesOf(own, naming));
     if (endpoint && JSON.stringify(endpoint) !== JSON.stringify(this.#local.endpoint)) {
-      this.#local.close();
+      this.#local.drain();
       this.#local = this.#connect(endpoint, this.onChange);
     }
-    this.#closePeers(performance.now() - IDLE_MS);
+    for (const [key, { connection, usedAt }] of this.#peers) {
+      if (performance.now() - usedAt < IDLE_MS) continue;
+      connection.drain();
+      this.#peers.delete(key);
+    }
   }
 
   /** Peers are dialled by IP: DNS may still give a replaced pod's old one, or nothing. */
@@ -56,15 +60,8 @@ export class Connections {
 
   close(): void {
     this.#local.close();
-    this.#closePeers(Infinity);
-  }
-
-  #closePeers(usedBefore: number): void {
-    for (const [key, { connection, usedAt }] of this.#peers) {
-      if (usedAt >= usedBefore) continue;
-      connection.close();
-      this.#peers.delete(key);
-    }
+    for (const { connection } of this.#peers.values()) connection.close();
+    this.#peers.clear();
   }
 
   #loopback(port: number, names: readonly string[]): Endpoint {

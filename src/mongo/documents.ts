@@ -31,6 +31,8 @@ export interface OpTime {
 }
 
 export interface StatusDocument {
+  readonly date?: Date;
+  readonly heartbeatIntervalMillis?: number;
   readonly term?: number;
   readonly votingMembersCount?: number;
   readonly syncSourceHost?: string;
@@ -40,6 +42,8 @@ export interface StatusDocument {
     readonly state: number;
     readonly health?: number;
     readonly self?: boolean;
+    readonly uptime?: number;
+    readonly lastHeartbeat?: Date;
     readonly optime?: OpTime;
     /** Only on a member shown as primary. */
     readonly electionTime?: Timestamp;
@@ -89,6 +93,16 @@ function isSuperseded({ self, electionTime }: StatusDocument["members"][number],
   return !self && electionTime !== undefined && members.some((other) => other.electionTime?.greaterThan(electionTime));
 }
 
+const HEARTBEAT_MARGIN_MS = 3000;
+
+/** The server shows a silent member as up until a heartbeat to it has timed out, and been retried. */
+function isOverdue(
+  { lastHeartbeat }: StatusDocument["members"][number],
+  { date, heartbeatIntervalMillis = 2000 }: StatusDocument,
+): boolean {
+  return Number(date) - Number(lastHeartbeat) > heartbeatIntervalMillis + HEARTBEAT_MARGIN_MS;
+}
+
 /** `agreed` is false while the status and the configuration describe different moments. */
 export function parseStatuses(
   status: StatusDocument,
@@ -101,7 +115,9 @@ export function parseStatuses(
       state: member.health === 0 || isSuperseded(member, status) ? "down" : (STATES[member.state] ?? "down"),
       self: member.self === true,
       position: parsePosition(member.optime),
-      keyRejected: member.authenticated === false || /Authentication failed/i.test(note ?? ""),
+      overdue: isOverdue(member, status),
+      uptimeSeconds: member.uptime,
+      keyRejected: member.authenticated === false,
       note,
     };
   });

@@ -1,5 +1,5 @@
-import { MongoServerError } from "mongodb";
-import type { Mongod } from "../membership/types.js";
+import { MongoCompatibilityError, MongoNetworkError, MongoNetworkTimeoutError, MongoServerError } from "mongodb";
+import type { Mongod, Silence } from "../membership/types.js";
 import { InputError, messageOf } from "../values.js";
 
 /** By number, since the names change between server versions. */
@@ -22,8 +22,20 @@ export const CODE = {
   interruptedByStateChange: 11_602,
 } as const;
 
+/** A new client got no answer to its first hello. */
+export class HandshakeError extends Error {
+  constructor(cause: Error) {
+    super(cause.message, { cause });
+  }
+}
+
+/** The error, and those that it wraps. */
+function causesOf(error: unknown): NodeJS.ErrnoException[] {
+  return error instanceof Error ? [error, ...causesOf(error.cause)] : [];
+}
+
 export function hasCode(error: unknown, ...codes: number[]): boolean {
-  return error instanceof MongoServerError && codes.includes(Number(error.code));
+  return causesOf(error).some((cause) => cause instanceof MongoServerError && codes.includes(Number(cause.code)));
 }
 
 /** Resolves to undefined when our role does not allow the read. */
@@ -36,6 +48,19 @@ export async function ifAllowed<T>(read: Promise<T>): Promise<T | undefined> {
   }
 }
 
+function classify(error: unknown, tls: boolean): Silence {
+  const causes = causesOf(error);
+  if (causes.some((cause) => cause instanceof InputError)) return "secret";
+  if (causes.some((cause) => cause instanceof MongoCompatibilityError)) return "too-old";
+  if (causes.some(({ code }) => code === "ECONNREFUSED")) return "refused";
+  // A connection that opens and then fails before its first answer has failed in TLS: a server that distrusts our
+  // certificate just hangs up.
+  const neverOpened = causes.some((cause) => cause.syscall === "connect" || cause instanceof MongoNetworkTimeoutError);
+  const rejected = error instanceof HandshakeError && !neverOpened && !(error.cause instanceof MongoServerError);
+  const alert = error instanceof MongoNetworkError && causes.some(({ code }) => /^ERR_(SSL|TLS)_/.test(String(code)));
+  return tls && (rejected || alert) ? "tls" : "unreachable";
+}
+
 /** What a failure to read a mongod says about it. */
 export function silenceOf(error: unknown, tls: boolean): Mongod {
   if (hasCode(error, CODE.shuttingDown, CODE.interruptedAtShutdown)) return { kind: "stopping" };
@@ -43,10 +68,5 @@ export function silenceOf(error: unknown, tls: boolean): Mongod {
   const detail = messageOf(error)
     .replace(/connection (\d+|<monitor>) |^[\dA-F]+:error:/g, "")
     .trim();
-  if (error instanceof InputError) return { kind: "silent", cause: "secret", detail };
-  if (/wire version/.test(detail)) return { kind: "silent", cause: "too-old", detail };
-  if (detail.includes("ECONNREFUSED")) return { kind: "silent", cause: "refused", detail };
-  // A server that distrusts our certificate just hangs up.
-  const tlsFailure = tls && /certificate|SSL|TLS|PEM|DECODER|decrypt|key values|closed|ECONNRESET|EPIPE/i.test(detail);
-  return { kind: "silent", cause: tlsFailure ? "tls" : "unreachable", detail };
+  return { kind: "silent", cause: classify(error, tls), detail };
 }

@@ -1,7 +1,7 @@
 // The replSetReconfig executor. Whatever a primary's sidecar does passes the primary checks here first.
 import type { Cluster } from "../discovery/types.js";
 import { readRoster, type Seat } from "../membership/roster.js";
-import type { Force, Initiation, MemberMongod, Outcome, Snapshot, Step } from "../membership/types.js";
+import type { Force, Initiation, Member, MemberMongod, Outcome, Snapshot, Step } from "../membership/types.js";
 import { createAdmin } from "./admin.js";
 import type { Connection } from "./connection.js";
 import type { Connections } from "./connections.js";
@@ -12,6 +12,8 @@ import {
   type ConfigDocument,
   type StatusDocument,
 } from "./documents.js";
+import { CODE, hasCode, ifAllowed } from "./errors.js";
+import { majorityOf } from "../membership/tolerance.js";
 import { handOver, redirect, type Peers } from "./handover.js";
 import { APPLIED, outcomeOf, RECONFIGURE_MS } from "./outcome.js";
 import { readConfigDocument } from "./read.js";
@@ -49,6 +51,40 @@ async function primaryChecks(
 function serverLimitMs({ wireVersion }: Primary, { statuses }: MemberMongod): number {
   const silent = wireVersion < WIRE_VERSION_6_0 ? statuses.filter(({ state }) => state === "down").length : 0;
   return RECONFIGURE_MS + silent * SILENT_MEMBER_MS;
+}
+
+/** The server's implicit default is w: 1 where the members with data are no more than a majority of the voters. */
+function defaultsToOne(members: readonly Member[]): boolean {
+  const voters = members.filter(({ votes }) => votes > 0);
+  const withData = voters.filter(({ arbiter }) => !arbiter).length;
+  return withData < voters.length && withData <= majorityOf(voters.length);
+}
+
+async function reconfigure(
+  local: Connection,
+  primary: Primary,
+  members: readonly Member[],
+  planned: MemberMongod,
+): Promise<Outcome> {
+  try {
+    const command = {
+      replSetReconfig: nextDocument(primary.stored, members),
+      maxTimeMS: serverLimitMs(primary, planned),
+    };
+    await local.run(command, RECONFIGURE_MS + 2000);
+    return APPLIED;
+  } catch (error) {
+    // This one code has many causes, so the server's state is read to tell them apart.
+    if (!hasCode(error, CODE.incompatibleConfiguration)) throw error;
+    const { config } = await readConfigDocument(local, false);
+    if (config.version !== primary.stored.version) return { result: "stale", detail: "the configuration has changed" };
+    if (defaultsToOne(members) === defaultsToOne(planned.config.members)) throw error;
+    const concern = await ifAllowed(local.read({ getDefaultRWConcern: 1 }));
+    if (concern?.defaultWriteConcernSource === "global") throw error;
+    const detail =
+      "The server first wants a cluster-wide default write concern. That choice is yours: make it with setDefaultRWConcern.";
+    return { result: "refused", reason: "write-concern-needed", detail };
+  }
 }
 
 async function initiate(local: Connection, { setName, member }: Initiation): Promise<Outcome> {
@@ -91,14 +127,7 @@ async function carryOut(
     case "demote":
     case "rename":
     case "update":
-      await local.run(
-        {
-          replSetReconfig: nextDocument(primary.stored, step.members),
-          maxTimeMS: serverLimitMs(primary, snapshot.local),
-        },
-        RECONFIGURE_MS + 2000,
-      );
-      return APPLIED;
+      return reconfigure(local, primary, step.members, snapshot.local);
   }
 }
 

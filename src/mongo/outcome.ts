@@ -15,9 +15,7 @@ export function outcomeOf(error: unknown): Outcome {
   ) {
     return { result: "uncertain", detail };
   }
-  const raced = hasCode(error, CODE.incompatibleConfiguration) && /version.*(greater|newer|higher)/i.test(detail);
   if (
-    raced ||
     hasCode(
       error,
       CODE.notPrimary,
@@ -28,11 +26,6 @@ export function outcomeOf(error: unknown): Outcome {
     )
   ) {
     return { result: "stale", detail };
-  }
-  if (/setDefaultRWConcern|default write concern/i.test(detail)) {
-    const advice =
-      "The server first wants a cluster-wide default write concern. That choice is yours: make it with setDefaultRWConcern.";
-    return { result: "refused", reason: "write-concern-needed", detail: advice };
   }
   return { result: "refused", reason: "step-refused", detail: `The server refused with ${error.code}: ${detail}` };
 }

@@ -2,10 +2,13 @@
 import { lookup } from "node:dns/promises";
 import type { Naming, Pod } from "../discovery/types.js";
 import { addressOf, isIp, parseAddress } from "../membership/addresses.js";
-import type { Probe } from "../membership/types.js";
+import { mayHaveDiverged } from "../membership/admission.js";
+import { configurationOf, holdsConfiguration, seesPrimary } from "../membership/mongods.js";
+import type { Mongod, Probe } from "../membership/types.js";
 import { within } from "../time.js";
 import type { Connections } from "./connections.js";
 import { readPeer } from "./read.js";
+import { readSurplus } from "./surplus.js";
 
 /** CoreDNS remembers a missing name for 30 s, so a name is not looked up until its record has had time to appear. */
 const DNS_GRACE_MS = 250;
@@ -37,15 +40,16 @@ export class Prober {
     private readonly self: string,
   ) {}
 
-  /** `everyName` also looks up the names of excluded pods, which may have no record. */
-  async probe(pods: readonly Pod[], naming: Naming, everyName: boolean): Promise<Map<string, Probe>> {
+  async probe(pods: readonly Pod[], naming: Naming, local: Mongod): Promise<Map<string, Probe>> {
+    // Without a primary, the names of excluded pods are looked up too, although they may have no record.
+    const everyName = holdsConfiguration(local) && !seesPrimary(local);
     const previous = this.#subjects;
     this.#subjects = new Map();
     const probes = pods.map(async (pod): Promise<[string, Probe]> => {
       const subject = previous.get(pod.uid) ?? {};
       this.#subjects.set(pod.uid, subject);
       subject.eligibleAt = pod.exclusion && !everyName ? undefined : (subject.eligibleAt ?? performance.now());
-      return [pod.name, await this.#patiently(subject, () => this.#ask(pod, naming, subject))];
+      return [pod.name, await this.#patiently(subject, () => this.#ask(pod, naming, subject, local))];
     });
     return new Map(await Promise.all(probes));
   }
@@ -67,13 +71,17 @@ export class Prober {
     return probe ?? silent ?? NO_ANSWER_YET;
   }
 
-  async #ask(pod: Pod, naming: Naming, { eligibleAt }: Subject): Promise<Probe> {
-    const mongod = await readPeer(this.connections.peer(pod, naming));
+  async #ask(pod: Pod, naming: Naming, { eligibleAt }: Subject, local: Mongod): Promise<Probe> {
+    const peer = this.connections.peer(pod, naming);
+    const mongod = await readPeer(peer);
+    const config = configurationOf(local);
+    const compare = config && (!holdsConfiguration(mongod) || mayHaveDiverged(pod.name, config));
+    const surplus = compare && seesPrimary(local) ? await readSurplus(mongod, peer, this.connections.local) : undefined;
     const { name } = parseAddress(addressOf(pod, naming) ?? "");
-    if (isIp(name)) return { mongod, resolves: true };
+    if (isIp(name)) return { mongod, surplus, resolves: true };
     // Our own name is in our hosts file from the start.
     const graceMs = pod.name === this.self ? 0 : DNS_GRACE_MS;
     const published = eligibleAt !== undefined && performance.now() - eligibleAt >= graceMs;
-    return { mongod, resolves: published && mongod.kind !== "silent" ? await leadsTo(name, pod) : undefined };
+    return { mongod, surplus, resolves: published && mongod.kind !== "silent" ? await leadsTo(name, pod) : undefined };
   }
 }

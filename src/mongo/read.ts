@@ -14,21 +14,13 @@ import {
 } from "./documents.js";
 import { CODE, hasCode, ifAllowed, silenceOf } from "./errors.js";
 
-async function findLocal<T>(
+export async function findLocal<T>(
   connection: Connection,
   collection: string,
   options: Document = {},
 ): Promise<T | undefined> {
   const command = { find: collection, limit: 1, singleBatch: true, ...options };
   return (await connection.read<{ cursor: { firstBatch: T[] } }>(command, "local")).cursor.firstBatch[0];
-}
-
-/** The count is all that can be had: a mongod that is in no set refuses listDatabases. */
-export async function countCollections(connection: Connection): Promise<number> {
-  const reply = await ifAllowed(
-    connection.read<{ catalogStats?: { collections: number } }>({ serverStatus: 1, metrics: 0, wiredTiger: 0 }),
-  );
-  return reply?.catalogStats?.collections ?? 0;
 }
 
 export async function readConfigDocument(
@@ -44,10 +36,16 @@ export async function readConfigDocument(
   }
 }
 
-async function readPosition(connection: Connection): Promise<Position | "empty" | undefined> {
-  const newest = findLocal<OpTime>(connection, "oplog.rs", { sort: { $natural: -1 }, projection: { ts: 1, t: 1 } });
-  // Only `recover` needs this, and it says so when it is missing.
-  return newest.then((entry) => parsePosition(entry) ?? "empty").catch(() => undefined);
+/** Undefined when the oplog cannot be read. */
+export async function readPosition(
+  connection: Connection,
+  end: "oldest" | "newest" = "newest",
+): Promise<Position | "empty" | undefined> {
+  const found = findLocal<OpTime>(connection, "oplog.rs", {
+    sort: { $natural: end === "newest" ? -1 : 1 },
+    projection: { ts: 1, t: 1 },
+  });
+  return found.then((entry) => parsePosition(entry) ?? "empty").catch(() => undefined);
 }
 
 async function readMember(connection: Connection, status: StatusDocument): Promise<MemberMongod> {
@@ -73,12 +71,7 @@ async function readFresh(connection: Connection): Promise<FreshMongod> {
     (await ifAllowed(connection.read<CommandLine>({ getCmdLineOpts: 1 })))?.parsed.replication ?? {};
   // --replSet may be followed by a slash and a seed list.
   const setName = (replSet ?? replSetName)?.split("/")[0];
-  return {
-    kind: "fresh",
-    setName,
-    configServer: Boolean(hello.configsvr),
-    collections: await countCollections(connection),
-  };
+  return { kind: "fresh", setName, configServer: Boolean(hello.configsvr) };
 }
 
 async function readAnswering(connection: Connection): Promise<Mongod> {
@@ -104,11 +97,14 @@ async function readLocked(connection: Connection, error: unknown): Promise<Mongo
   const setName = hello.setName as string | undefined;
   if (setName === undefined && !hello.isreplicaset) return { kind: "standalone" };
   const serving = Boolean(hello.isWritablePrimary || hello.secondary || hello.arbiterOnly);
+  const lastWrite = hello.lastWrite?.opTime as OpTime | undefined;
+  const empty = !serving && lastWrite !== undefined && !parsePosition(lastWrite);
+  const facts = { setName, serving, empty, seesPrimary: setName !== undefined && hello.primary !== undefined };
   if (hasCode(error, CODE.unauthorized) && hasLogin(connection.access)) {
     // The rest of the message repeats the command, with a session id that differs each time.
-    return { kind: "locked", cause: "role", detail: messageOf(error).replace(/,.*/s, " }"), setName, serving };
+    return { kind: "locked", cause: "role", detail: messageOf(error).replace(/,.*/s, " }"), ...facts };
   }
-  return { kind: "locked", cause: "login", detail: loginHint(connection.access), setName, serving };
+  return { kind: "locked", cause: "login", detail: loginHint(connection.access), ...facts };
 }
 
 export async function readMongod(connection: Connection): Promise<Mongod> {

@@ -4,11 +4,15 @@ import { addressOf } from "../membership/addresses.js";
 import { obstacleTo, type Obstacle } from "../membership/admission.js";
 import { hasSeatFor } from "../membership/diff.js";
 import { horizonNames } from "../membership/members.js";
-import { configurationOf, isReady, ownHost } from "../membership/mongods.js";
+import { comparePositions, configurationOf, isReady, ownHost, ownStatus } from "../membership/mongods.js";
 import type { Roster, Seat } from "../membership/roster.js";
 import { describeTrouble } from "../membership/trouble.js";
 import type { Mongod, Snapshot, Wait } from "../membership/types.js";
 import { quoted } from "./text.js";
+
+const DISCARD = "mongo-k8s-sidecar/discard-data=true";
+/** Twice the time for which CoreDNS remembers a pod's old address, or that it had none. */
+const RESTART_SECONDS = 60;
 
 function unresolved(pod: Pod, naming: Naming): Wait {
   const { service = pod.subdomain } = naming;
@@ -43,6 +47,8 @@ function describeObstacle(
   { config, naming }: Roster,
 ): Wait | undefined {
   const { name } = pod;
+  const surplus = snapshot.probes.get(name)?.surplus;
+  const detail = surplus && "detail" in surplus ? surplus.detail : "it has not been read";
   switch (obstacle) {
     case "no-answer":
       return unanswered(pod, mongod, snapshot);
@@ -70,8 +76,21 @@ function describeObstacle(
     case "holds-data":
       return {
         reason: obstacle,
-        message: `${name} holds more collections than the set, from a life without --replSet, and joining would erase them. Save them, then empty its volume.`,
+        message: `${name} holds ${detail}, from a run without --replSet, and joining would erase that. Save what you need. Then empty its volume, or annotate the pod with ${DISCARD}.`,
       };
+    case "data-unknown":
+      return {
+        reason: obstacle,
+        message: `What ${name} holds is unknown (${detail}), and joining could erase it. Set MONGO_SIDECAR_KEYFILE so that the sidecar can look. If nothing on its volume is wanted, annotate the pod with ${DISCARD}.`,
+      };
+    case "diverged": {
+      const position = "position" in mongod && typeof mongod.position === "object" ? mongod.position : undefined;
+      const at = new Date((position?.seconds ?? 0) * 1000).toISOString();
+      return {
+        reason: obstacle,
+        message: `${name} was left out of a forced configuration, and has writes that the set lacks, up to ${at} (${detail}). It is not added. To save them, start its mongod without --replSet and run mongodump. To discard them, delete its claim and its pod.`,
+      };
+    }
     case "horizons-differ": {
       const names = horizonNames(config.members[0]?.horizons);
       return {
@@ -85,7 +104,10 @@ function describeObstacle(
   }
 }
 
-export function diagnoseSeat({ name, status, member }: Seat): Wait | undefined {
+export function diagnoseSeat(
+  { name, status, member, lagSeconds = 0 }: Seat,
+  { oplogStart }: Snapshot,
+): Wait | undefined {
   const note = status.note ? ` (${quoted(status.note)})` : "";
   if (status.keyRejected) {
     return {
@@ -100,17 +122,38 @@ export function diagnoseSeat({ name, status, member }: Seat): Wait | undefined {
         message: `${name} is down from here${note}. Check its mongod, and the network and DNS on the way to ${member.host}.`,
       };
     case "recovering":
-      return {
-        reason: "member-recovering",
-        message: `${name} is RECOVERING${note}. If that lasts, it is too stale to catch up from the oplog: empty its volume so that it syncs afresh.`,
-      };
+      if (
+        oplogStart &&
+        status.position &&
+        comparePositions(status.position, oplogStart) < 0 &&
+        lagSeconds > RESTART_SECONDS
+      ) {
+        return {
+          reason: "member-recovering",
+          message: `${name} is RECOVERING, and too stale to catch up: its last write is older than the oplog. Empty its volume so that it syncs afresh.`,
+        };
+      }
+      return lagSeconds > RESTART_SECONDS
+        ? {
+            reason: "member-recovering",
+            message: `${name} is RECOVERING, and far behind${note}. Read its mongod's log.`,
+          }
+        : {
+            reason: "syncing",
+            message: `${name} is RECOVERING, as every member is for a moment after a start or a sync.`,
+          };
     case "syncing":
     case "starting":
       return { reason: "syncing", message: `${name} is starting or copying the set's data.` };
     case "primary":
     case "secondary":
     case "arbiter":
-      return undefined;
+      return status.overdue
+        ? {
+            reason: "member-down",
+            message: `${name} has stopped answering heartbeats, although MongoDB does not show it as down yet.`,
+          }
+        : undefined;
   }
 }
 
@@ -150,7 +193,16 @@ export function diagnoseMember(pod: Pod, snapshot: Snapshot, roster?: Roster): W
     return { reason: "bad-annotation", message: `${name}'s options are not applied. ${quoted(optionsError)}.` };
   const seat = roster?.seats.find((each) => each.pod === pod);
   const mongod = snapshot.probes.get(name)?.mongod ?? (name === snapshot.self && !roster ? snapshot.local : undefined);
-  const bySet = seat && snapshot.local.kind === "member" ? diagnoseSeat(seat) : undefined;
+  const bySet = seat && snapshot.local.kind === "member" ? diagnoseSeat(seat, snapshot) : undefined;
+  const justRestarted = (ownStatus(mongod)?.uptimeSeconds ?? Infinity) < RESTART_SECONDS;
+  if (
+    seat?.down &&
+    justRestarted &&
+    !seat.status.keyRejected &&
+    configurationOf(mongod)?.setId === roster?.config.setId
+  ) {
+    return { reason: "joining", message: `${name} has restarted, and its peers have not reached it again yet.` };
+  }
   const found =
     (seat?.status.keyRejected ? bySet : undefined) ?? (mongod && byMongod(pod, mongod, snapshot, roster)) ?? bySet;
   if (found) return found;

@@ -64,7 +64,7 @@ function describeClaim({ name, phase, storageClass, event }: Claim): string {
 const ZONE_REMEDY =
   "A disk works only in its own zone: provide a node there, or recreate the claim from a StorageClass with volumeBindingMode: WaitForFirstConsumer.";
 
-function unscheduled({ name, details }: Pod, evidence: Evidence): Wait | undefined {
+function unscheduled({ name, claims: names, details }: Pod, evidence: Evidence): Wait | undefined {
   const words =
     details.unschedulable ??
     (details.node ? undefined : evidence.warnings.find(({ reason }) => reason === "FailedScheduling")?.message);
@@ -82,7 +82,7 @@ function unscheduled({ name, details }: Pod, evidence: Evidence): Wait | undefin
   // Under WaitForFirstConsumer every unscheduled pod has a Pending claim, so only the scheduler can say that it is the cause.
   if (volumeOnly && /persistent ?volume/i.test(words)) {
     const unbound = evidence.claims.filter(({ phase }) => phase !== "Bound").map(describeClaim);
-    const claims = unbound.join("; ") || `claim ${details.claims.join(", ")} is not bound`;
+    const claims = unbound.join("; ") || `claim ${names.join(", ")} is not bound`;
     return {
       reason: "claim-pending",
       message: `${name} has no volume: ${claims}. The scheduler says: ${scheduler}. Add a volume of that class, or check its provisioner.`,

@@ -26,8 +26,9 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, () => Reply
     ],
     [
       "/status",
-      () => {
-        const status = reporter.status();
+      async () => {
+        await sidecar.freshen();
+        const status = reporter.datedStatus();
         return status ? [200, JSON.stringify(status), "application/json"] : [503, "The first pass has not finished."];
       },
     ],

@@ -30,11 +30,11 @@ export class Metrics {
   });
   readonly #readAt = { kubernetes: performance.now(), mongod: performance.now() };
 
-  record({ snapshot: { cluster, local }, plan, outcome, startedAt }: Pass): void {
+  record({ snapshot: { cluster, local }, plan, outcome, startedAt, listedAt }: Pass): void {
     const now = performance.now();
     this.#duration.observe((now - startedAt) / 1000);
     this.#primary.set(Number(isPrimary(local)));
-    if (cluster.kind === "known") this.#readAt.kubernetes = now;
+    if (cluster.kind === "known") this.#readAt.kubernetes = listedAt;
     if (local.kind !== "silent" && local.kind !== "locked") this.#readAt.mongod = now;
     if (!plan.proposal || !outcome) return;
     const { kind } = plan.proposal.step;

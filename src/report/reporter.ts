@@ -12,6 +12,7 @@ import { patchOf, relabellings } from "./role-label.js";
 import { buildStatus, type Status } from "./status.js";
 
 const FOLLOW_UP_MS = 1000;
+const STALE_SECONDS = 10;
 
 export class Reporter {
   readonly journal: Journal;
@@ -43,6 +44,16 @@ export class Reporter {
 
   status(): Status | undefined {
     return this.#latest && this.#statusOf(this.#latest);
+  }
+
+  /** The status with its age, for a reader who takes it to be current. */
+  datedStatus(): Status | undefined {
+    if (!this.#latest) return undefined;
+    const ageSeconds = Math.floor((performance.now() - this.#latest.listedAt) / 1000);
+    const status = { ...this.#statusOf(this.#latest), ...(Number.isFinite(ageSeconds) && { ageSeconds }) };
+    if (ageSeconds < STALE_SECONDS || status.health === "unknown") return status;
+    const message = `This view is ${ageSeconds} s old, and no newer one could be had in time, so the sidecar cannot tell how the set is. Check its way to the Kubernetes API and to mongod.`;
+    return { ...status, health: "unknown", next: { reason: "stale-view", message } };
   }
 
   publish(pass: Pass): void {

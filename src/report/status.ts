@@ -46,6 +46,8 @@ export interface Status {
   readonly members: readonly Row[];
   readonly findings: readonly Finding[];
   readonly dryRun?: boolean;
+  /** How long ago the pods were listed. Only `/status` has it. */
+  readonly ageSeconds?: number;
 }
 
 export interface StatusInput {
@@ -103,7 +105,7 @@ function diagnose(
     };
     return byKubernetes ?? (snapshot ? diagnoseMember(pod, snapshot, roster) : unready);
   }
-  if (seat?.ours === false) return snapshot?.local.kind === "member" ? diagnoseSeat(seat) : undefined;
+  if (seat?.ours === false) return snapshot?.local.kind === "member" ? diagnoseSeat(seat, snapshot) : undefined;
   return {
     reason: "pod-absent",
     message: `${name} does not exist. Under OrderedReady it waits for the pods before it; otherwise see the Events of its StatefulSet.`,

@@ -2,6 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { reasonToStay } from "../membership/departure.js";
+import { readRoster } from "../membership/roster.js";
+import type { Snapshot } from "../membership/types.js";
+import type { Pod } from "../discovery/types.js";
 import { shared, within } from "../time.js";
 import type { Loop } from "./loop.js";
 import type { Pass } from "./pass.js";
@@ -10,6 +13,16 @@ const POLL_MS = 100;
 /** How long to wait when the API cannot even say whether the pod is terminating: one request's deadline, and a little. */
 const BLIND_MS = 6000;
 const MOST_RESERVED_MS = 5000;
+/** A held pod trusts no watch, its own or the primary's, for longer than this. */
+const RELIST_MS = 1000;
+
+function primaryBeside(snapshot: Snapshot): Pod | undefined {
+  const { cluster, local } = snapshot;
+  if (cluster.kind === "unknown" || local.kind !== "member") return undefined;
+  return readRoster(snapshot, cluster, local.config).seats.find(
+    ({ status }) => status.state === "primary" && !status.self,
+  )?.pod;
+}
 
 export class Departure {
   #deadline = Infinity;
@@ -20,6 +33,8 @@ export class Departure {
   constructor(
     private readonly loop: Loop,
     private readonly log: Logger,
+    /** Has that pod's sidecar list the pods now. */
+    private readonly prompt?: (pod: Pod) => void,
   ) {}
 
   /** The grace period is counted from first sight, on our own clock. A quarter is left for mongod to shut down. */
@@ -41,10 +56,14 @@ export class Departure {
     this.#askedAt = performance.now();
     const left = (): number => Math.min(this.#deadline, this.#askedAt + this.#budgetMs) - performance.now();
     let reason = "no pass has finished";
-    for (let afresh = true; left() > 0; afresh = false) {
+    for (let listedAt = -Infinity; left() > 0;) {
+      const afresh = performance.now() - listedAt >= RELIST_MS;
+      if (afresh) listedAt = performance.now();
       const pass = await within(left(), this.loop.nextPass(afresh));
       if (pass) {
         const current = reasonToStay(pass.snapshot);
+        const primary = afresh && current !== undefined ? primaryBeside(pass.snapshot) : undefined;
+        if (primary && !primary.terminating) this.prompt?.(primary);
         if (current === undefined) return "This pod may go.";
         if (current !== reason) this.log.info(`Holding back this pod's shutdown: ${current}.`);
         reason = current;

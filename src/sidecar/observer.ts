@@ -3,19 +3,20 @@ import { isDeepStrictEqual } from "node:util";
 import type { Settings } from "../config.js";
 import type { ClusterSource, Discovery } from "../discovery/types.js";
 import { namingFor } from "../membership/addresses.js";
-import { configurationOf, isPrimary, seesPrimary } from "../membership/mongods.js";
-import { podsToProbe } from "../membership/probes.js";
+import { configurationOf, isPrimary } from "../membership/mongods.js";
+import { claimsToRead, podsToProbe } from "../membership/probes.js";
 import type { Mongod, Snapshot } from "../membership/types.js";
 import { needsAdmin } from "../mongo/admin.js";
 import { Connections } from "../mongo/connections.js";
 import { Prober } from "../mongo/prober.js";
-import { countCollections, readMongod } from "../mongo/read.js";
+import { readMongod, readPosition } from "../mongo/read.js";
 
 export class Observer {
   readonly connections: Connections;
   readonly #prober: Prober;
   /** The set that is known to need no first user. */
   #setWithUsers?: string;
+  #lastSeen = "";
 
   constructor(
     private readonly settings: Settings,
@@ -26,21 +27,29 @@ export class Observer {
     this.#prober = new Prober(this.connections, settings.discovery.podName);
   }
 
-  async observe(afresh: boolean): Promise<{ snapshot: Snapshot; listed: boolean }> {
-    const { discovery: cluster, listed } = await this.source.read(afresh);
+  async observe(afresh: boolean): Promise<{ snapshot: Snapshot; listed: boolean; listedAt: number }> {
+    const { discovery: cluster, listed, listedAt } = await this.source.read(afresh);
     if (cluster.kind === "known") this.connections.follow(cluster);
     const local = await this.#withUsers(await readMongod(this.connections.local));
-    const snapshot: Snapshot = { self: this.settings.discovery.podName, cluster, local, probes: new Map() };
-    if (cluster.kind === "unknown") return { snapshot, listed };
+    // A change in the set often follows a change in the pods, which a dead watch would not announce.
+    const seen =
+      local.kind === "member" ? [local.term, ...local.statuses.map(({ state }) => state)].join() : local.kind;
+    const moved = seen !== this.#lastSeen;
+    this.#lastSeen = seen;
+    if (moved && !listed && !afresh) return this.observe(true);
 
-    const config = configurationOf(local);
-    const leaderless = config !== undefined && !seesPrimary(local);
-    const probes = await this.#prober.probe(podsToProbe(snapshot), namingFor(cluster, config), leaderless);
-    const dataAtRisk = [...probes.values()].some(({ mongod }) => mongod.kind === "fresh" && mongod.collections > 0);
-    const localCollections = dataAtRisk
-      ? await countCollections(this.connections.local).catch(() => undefined)
-      : undefined;
-    return { snapshot: { ...snapshot, probes, localCollections }, listed };
+    const bare: Snapshot = { self: this.settings.discovery.podName, cluster, local, probes: new Map() };
+    if (cluster.kind === "unknown") return { snapshot: bare, listed, listedAt };
+    const probes = await this.#prober.probe(podsToProbe(bare), namingFor(cluster, configurationOf(local)), local);
+    const names = claimsToRead({ ...bare, probes });
+    const claims = names.length > 0 ? await this.source.claims(names, cluster) : undefined;
+    const recovering = local.kind === "member" && local.statuses.some(({ state }) => state === "recovering");
+    const start = recovering ? await readPosition(this.connections.local, "oldest") : undefined;
+    return {
+      snapshot: { ...bare, probes, claims, oplogStart: start === "empty" ? undefined : start },
+      listed,
+      listedAt,
+    };
   }
 
   /** Whether a new list shows the same pods. */

@@ -14,6 +14,8 @@ export interface Pass {
   readonly outcome?: Outcome;
   readonly memory: Memory;
   readonly startedAt: number;
+  /** When the pods of the snapshot were listed. */
+  readonly listedAt: number;
 }
 
 export async function runPass(
@@ -23,10 +25,10 @@ export async function runPass(
   afresh: boolean,
 ): Promise<Pass> {
   const startedAt = performance.now();
-  const { snapshot, listed } = await observer.observe(afresh);
+  const { snapshot, listed, listedAt } = await observer.observe(afresh);
   const planned = plan(snapshot, previous, settings.rules, performance.now());
   const { proposal, memory } = planned;
-  if (!proposal || settings.dryRun) return { snapshot, plan: planned, memory, startedAt };
+  if (!proposal || settings.dryRun) return { snapshot, plan: planned, memory, startedAt, listedAt };
   // No step rests on a remembered list.
   if (!listed && !afresh && !(await observer.confirms(snapshot.cluster)))
     return runPass(observer, settings, memory, true);
@@ -46,5 +48,6 @@ export async function runPass(
     outcome,
     memory: remember(memory, proposal, outcome, performance.now()),
     startedAt,
+    listedAt,
   };
 }

@@ -1,17 +1,19 @@
 // One running sidecar: the loop, and what is asked of it from outside.
 import type { Logger } from "pino";
 import type { Settings } from "../config.js";
-import type { ClusterSource } from "../discovery/types.js";
+import type { ClusterSource, Pod } from "../discovery/types.js";
 import { isReady } from "../membership/mongods.js";
 import { isStranded } from "../membership/survivors.js";
 import { readMongod } from "../mongo/read.js";
-import { shared } from "../time.js";
+import { shared, within } from "../time.js";
 import { Departure } from "./departure.js";
 import { Loop } from "./loop.js";
 import { Observer } from "./observer.js";
 import type { Pass } from "./pass.js";
 
 const READINESS_FRESH_MS = 250;
+const VIEW_FRESH_MS = 5000;
+const VIEW_WAIT_MS = 1500;
 
 export class Sidecar {
   readonly loop: Loop;
@@ -25,11 +27,12 @@ export class Sidecar {
     connect: (wake: () => void) => ClusterSource,
     report: (pass: Pass) => void,
     log: Logger,
+    prompt?: (pod: Pod) => void,
   ) {
     const loop = (this.loop = new Loop(settings, log));
     const wake = (): void => loop.wake();
     this.#observer = new Observer(settings, connect(wake), wake);
-    this.#departure = new Departure(loop, log);
+    this.#departure = new Departure(loop, log, prompt);
     this.#running = loop.run(this.#observer, (pass) => {
       this.#departure.notice(pass);
       try {
@@ -51,6 +54,13 @@ export class Sidecar {
       this.#readiness = { ready, at: performance.now() };
     }
     return this.#readiness.ready;
+  });
+
+  /** A watch that says nothing may be dead, so whoever asks for the status gets a recent list if one can be had. */
+  readonly freshen: () => Promise<void> = shared(async () => {
+    const { latest } = this.loop;
+    if (latest?.snapshot.cluster.kind !== "known") return;
+    if (performance.now() - latest.listedAt > VIEW_FRESH_MS) await within(VIEW_WAIT_MS, this.loop.nextPass(true));
   });
 
   depart(): Promise<string> {

@@ -131,7 +131,7 @@ export class SimulatedSidecar {
     const probes = podsToProbe(snapshot).map(({ name, ips }) => {
       const peer = world.mongo.servers[ordinalOf(name)];
       const there = peer.hosts[0] === `${ips[0]}:27017` && world.mongo.connected(server, peer);
-      return [name, { mongod: there ? read(world, peer) : SILENT, resolves: true }];
+      return [name, { mongod: there ? read(world, peer) : SILENT, surplus: { kind: "none" }, resolves: true }];
     });
     return probes.length === 0 ? snapshot : { ...snapshot, probes: new Map(probes) };
   }

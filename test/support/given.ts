@@ -16,7 +16,7 @@ import { buildStatus } from "../../src/report/status.js";
 import { podManifest, statefulSetManifest } from "./manifests.js";
 
 export const fullName = (ordinal) => `mongo-${ordinal}.mongo.db.svc.cluster.local:27017`;
-export const FRESH = { kind: "fresh", setName: "rs0", configServer: false, collections: 0 };
+export const FRESH = { kind: "fresh", setName: "rs0", configServer: false };
 export const SILENT = { kind: "silent", cause: "unreachable", detail: "no answer" };
 const at = (seconds) => ({ term: 1, seconds, increment: 0 });
 const POD_STATES = {
@@ -39,6 +39,9 @@ class Scenario {
   sets;
   apiDown = false;
   resolves = true;
+  surpluses = new Map();
+  /** Further fields of the snapshot. */
+  extras = {};
   memory = BLANK_MEMORY;
   now = 0;
   readonly settings;
@@ -128,6 +131,19 @@ class Scenario {
     return this;
   }
 
+  surplus(ordinal: number, kind: "none" | "some" | "unknown") {
+    this.surpluses.set(ordinal, { kind, detail: "detail" });
+    return this;
+  }
+
+  /** Gives each pod its claim. `found` says, by ordinal, how those that exist differ from an old, bound one. */
+  claims(found) {
+    for (const ordinal of this.pods.keys()) this.pod(ordinal, { claim: `data-mongo-${ordinal}` });
+    const claim = ([ordinal, facts]) => ({ name: `data-mongo-${ordinal}`, createdAt: -60_000, bound: true, ...facts });
+    const claims = found.kind ? found : { kind: "known", found: Object.entries(found).map(claim) };
+    return this.with({ extras: { ...this.extras, claims } });
+  }
+
   member(id: number) {
     return this.members.find((member) => member.id === id);
   }
@@ -147,9 +163,8 @@ class Scenario {
       ? { kind: "unknown", reason: "api-unavailable", message: "" }
       : readCluster(manifests, this.sets, this.settings.discovery, "db");
     const snapshot = { self: `mongo-${this.self}`, cluster, local: this.#mongodOf(this.self), probes: new Map() };
-    for (const { name } of podsToProbe(snapshot))
-      snapshot.probes.set(name, { mongod: this.#mongodOf(Number(name.split("-")[1])), resolves: this.resolves });
-    return snapshot;
+    for (const { name } of podsToProbe(snapshot)) snapshot.probes.set(name, this.#probeOf(Number(name.split("-")[1])));
+    return { ...snapshot, ...this.extras };
   }
 
   get plan() {
@@ -196,6 +211,12 @@ class Scenario {
     if (proposal.step.members)
       this.with({ members: structuredClone(proposal.step.members), version: this.version + 1 });
     return this;
+  }
+
+  #probeOf(ordinal: number) {
+    const mongod = this.#mongodOf(ordinal);
+    const surplus = this.surpluses.get(ordinal) ?? (mongod.kind === "fresh" ? { kind: "none" } : undefined);
+    return { mongod, surplus, resolves: this.resolves };
   }
 
   #ordinalOf(member) {

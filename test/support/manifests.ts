@@ -12,6 +12,7 @@ export function podManifest({
   annotations = {},
   owner = "StatefulSet",
   ips = [ip],
+  claim,
 }) {
   const family = name.replace(/-\w+$/, "");
   return {
@@ -39,6 +40,7 @@ export function podManifest({
     spec: {
       nodeName: `node-${name}`,
       terminationGracePeriodSeconds: graceSeconds,
+      ...(claim && { volumes: [{ name: "data", persistentVolumeClaim: { claimName: claim } }] }),
       ...(owner === "StatefulSet" && { hostname: name, subdomain: "mongo" }),
       containers: [{ name: "mongod", image: "mongo:8.0", ports: [{ name: "mongodb", containerPort: port }] }],
     },
@@ -50,10 +52,15 @@ export function podManifest({
   };
 }
 
-export function statefulSetManifest(name: string, replicas: number, annotations = {}) {
+export const claimManifest = (name: string, spec = {}) => ({
+  metadata: { name },
+  spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } }, ...spec },
+});
+
+export function statefulSetManifest(name: string, replicas: number, annotations = {}, spec = {}) {
   const template = { metadata: { labels: LABELS }, spec: { containers: [{ name: "mongod", image: "mongo:8.0" }] } };
   return {
     metadata: { name, annotations },
-    spec: { replicas, serviceName: "mongo", selector: { matchLabels: LABELS }, template },
+    spec: { replicas, serviceName: "mongo", selector: { matchLabels: LABELS }, template, ...spec },
   };
 }

@@ -12,6 +12,15 @@ const keyRejected = () => {
   });
 };
 
+const tooStale = () => {
+  const set = given("0:primary 1:recovering 2:secondary");
+  const at = (seconds) => ({ term: 1, seconds, increment: 0 });
+  const statuses = set.snapshot.local.statuses.map((status) =>
+    status.id === 1 ? { ...status, position: at(10) } : status,
+  );
+  return set.mongod(0, { statuses }).with({ extras: { oplogStart: at(20) } });
+};
+
 // oxfmt-ignore
 test.each([
   ["C7", "no-replset", /--replSet/, given(JOINING).mongod(1, { kind: "standalone" })],
@@ -20,7 +29,7 @@ test.each([
   ["C9", "readiness-deadlock", /deadlock.*\/readyz.*REQUIRE_READY=false/, given(JOINING).pod(1, "not-ready")],
   ["C11", "key-mismatch", /--keyFile/, keyRejected()],
   ["C11", "tls-failed", /MONGO_TLS_CA/, given(JOINING).mongod(1, silent("tls"))],
-  ["C11", "member-recovering", /too stale/, given("0:primary 1:recovering 2:secondary")],
+  ["C11", "member-recovering", /too stale/, tooStale()],
   ["an old server", "server-too-old", /4\.4 or later/, given(JOINING).mongod(1, silent("too-old"))],
   ["a missing pod", "pod-absent", /does not exist/, given(JOINING).pod(1, "absent")],
 ])("%s: %s names its remedy, and the pod is not added", (_scenario, reason, words, set) => {

@@ -2,6 +2,7 @@ import { describe, expect } from "vitest";
 import { FIVE, FRESH, fullName, given, givenByIp, SILENT, table, THREE } from "../support/given.js";
 
 const otherSet = { kind: "outside", config: { name: "rs0", setId: "theirs", version: 1, members: [] } };
+const LOCKED = { kind: "locked", cause: "login", serving: false };
 const DEAD = "0:primary 1:secondary 2:down";
 
 // oxfmt-ignore
@@ -18,7 +19,15 @@ describe("joining", () => table({
   "a Ready pod whose mongod is silent is not added": () => given("0:primary 1:fresh").mongod(1, SILENT).after("600s").expect("wait"),
   "a name that does not resolve is not written": () => given("0:primary 1:fresh").with({ resolves: false }).expect("wait"),
   "A10: another set's pod is not added": () => given("0:primary 1:fresh").mongod(1, otherSet).expect("wait"),
-  "an empty pod that refuses an ordinary login is added": () => given("0:primary 1:fresh").mongod(1, { kind: "locked", cause: "login", serving: false }).expect("add 1"),
+  "a pod that refuses the login is not added": () => given("0:primary 1:fresh").mongod(1, LOCKED).after("600s").expect("wait"),
+  "unless a person says that its data may go": () => given("0:primary 1:fresh").mongod(1, LOCKED).option(1, { "discard-data": "yes" }).expect("add 1"),
+  "or its volume was provisioned for this pod": () => given("0:primary 1:fresh").mongod(1, LOCKED).claims({ 1: { createdAt: -1000, provisioned: true } }).expect("add 1"),
+  "which an older, a restored or a hand-made volume was not": () => [{ provisioned: true }, { createdAt: 0, provisioned: true, restored: true }, { createdAt: 0 }].forEach((claim) => given("0:primary 1:fresh").mongod(1, LOCKED).claims({ 1: claim }).expect("wait")),
+  "an arbiter copies no data, so it need not be read": () => given("0:primary 1:secondary 2:fresh").mongod(2, LOCKED).option(2, { arbiter: "true" }).expect("add 2"),
+  "a former member with writes that the set lacks is not added, on anybody's word": () => given("0:primary 1:outside").surplus(1, "some").option(1, { "discard-data": "yes" }).after("600s").expect("wait"),
+  "a pod that was given up is added only once its oplog has been compared": () => given("0:primary 1:outside").edit(0, { tags: { sidecarGivenUp: "mongo-1" } }).surplus(1, "unknown").after("600s").expect("wait").surplus(1, "none").after("10s").expect("add 1"),
+  "the list of given-up pods goes on to new members": () => expect(given("0:primary 1:fresh").edit(0, { tags: { sidecarGivenUp: "mongo-1,mongo-2" } }).expect("add 1").members.map(({ tags }) => tags.sidecarGivenUp)).toEqual(["mongo-2", "mongo-2"]),
+  "a vote does not move to a new address whose disk is unknown": () => givenByIp(DEAD).pod(2, { ip: "10.0.1.2" }).mongod(2, LOCKED).after("60s").expect("wait"),
   "A7: ordinals past 9": () => given("0:primary 10:fresh 2:fresh").expect("add 2 10"),
   "no more than 50 members": () => expect(given(["0:primary", ...Array.from({ length: 55 }, (_, n) => `${n + 1}:fresh`)].join(" ")).plan.proposal.step.members).toHaveLength(50),
   "a refused batch is tried pod by pod": () => given("0:primary 1:fresh 2:fresh").expect("add 1 2", "new-pod", { result: "refused" }).expect("add 1", "new-pod", { result: "refused" }).expect("add 2"),

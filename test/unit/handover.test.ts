@@ -19,6 +19,7 @@ describe("handover", () => table({
   "a restart waits for the other voters to be a healthy majority": () => given("0:primary 1:secondary 2:down").pod(0, "terminating").expect("wait").state(2, "secondary").expect("handover 1"),
   "and does not count on a deleted pod that still looks healthy": () => given(THREE).pod(0, "terminating").pod(2, "absent").expect("wait"),
   "or on a terminating one whose mongod has exited": () => given(THREE).pod(0, "terminating").pod(2, "terminating").mongod(2, SILENT).expect("redirect 2").expect("wait"),
+  "a retired primary hands over to a restarting pod when there is no other": () => given("0:secondary 1:primary").replicas(1).pod(0, "terminating").pod(1, "terminating").expect("handover 0"),
   "a hidden member is no successor": () => given("0:primary 1:secondary,hidden").pod(0, "terminating").expect("wait", "no-successor"),
   "a stuck hand-set member loses its vote, and with it its priority": () => given("0:primary 1:secondary 2:secondary,priority=9").pod(2, "terminating").expect("redirect 2").after("45s").expect("demote 2", "stuck-terminating"),
 }));
@@ -48,6 +49,8 @@ describe("the preStop hook", () => table({
   "lets one of three healthy voters go": () => goes(given(THREE).from(1).pod(1, "terminating")),
   "holds a primary": () => stays(given(THREE).pod(0, "terminating"), "primary"),
   "holds a retired member": () => stays(given(THREE).from(2).replicas(2).pod(2, "terminating"), "still a member"),
+  "holds every pod while those that stay could not elect alone": () => { const set = given(THREE).replicas(1).pod(0, "terminating").pod(1, "terminating").pod(2, "terminating"); stays(set, "scaled away"); stays(set.from(2), "still a member"); },
+  "holds a pod whose mongod fails in TLS, or serves but refuses the login": () => [{ kind: "silent", cause: "tls" }, { kind: "locked", serving: true }].forEach((mongod) => stays(given(THREE).pod(0, "terminating").mongod(0, mongod), "does not say")),
   "holds one of two voters": () => stays(given("0:primary 1:secondary").from(1).pod(1, "terminating"), "two voters"),
   "holds a voter that the majority needs": () => stays(given("0:primary 1:secondary 2:down").from(1).pod(1, "terminating"), "majority"),
   "lets two terminating voters go one at a time": () => { const set = given(THREE).pod(1, "terminating").pod(2, "terminating"); goes(set.from(2)); stays(set.from(1), "majority"); },

@@ -26,12 +26,15 @@ describe("without a primary", () => table({
   "members that all started without DNS are forced as they are": () => given(THREE).state(0, "outside").state(1, "outside").state(2, "outside").after("15s").expect("force 0"),
   "A5, B9: a minority only reports": () => given(ALONE).expect("wait", "no-primary").after("3600s").expect("wait", "needs-recover"),
   "B12, B13: also when the others were scaled away": () => given(ALONE).replicas(1).pod(1, "absent").pod(2, "absent").after("3600s").expect("wait", "needs-recover"),
-  "available recovers by itself": () => expect(given(ALONE, { MONGO_SIDECAR_RECOVERY: "available" }).after("300s").expect("force 0", "forced-recovery").members).toHaveLength(1),
+  "available recovers by itself": () => expect(given(ALONE, { MONGO_SIDECAR_RECOVERY: "available" }).pod(1, "not-ready").pod(2, "absent").after("300s").expect("force 0", "forced-recovery").members).toHaveLength(1),
 }));
 
 // oxfmt-ignore
 describe("recover", () => table({
   "drops the members that do not answer": () => expect(recover(given(ALONE)).dropped.map(({ id }) => id)).toEqual([1, 2]),
+  "wants by name the pods that are Ready, members or not, and foreign members": () => expect(recover(given(`${ALONE} x:down`).pod(1, "not-ready").pod(3, "ready")).unconfirmed).toEqual(["mongo-2", "mongo-3", "dr.backup.example.com:27017"]),
+  "but not a Ready pod whose disk is shown to be empty": () => expect(recover(given(ALONE).mongod(1, FRESH).pod(2, "absent")).unconfirmed).toEqual([]),
+  "refuses while a peer that refuses the login sees a primary": () => expect(recover(given(ALONE).mongod(1, { kind: "locked", setName: "rs0", seesPrimary: true })).refusal).toContain("reachable from mongo-1"),
   "refuses while a primary is reachable": () => expect(recover(given(THREE).from(1)).refusal).toContain("primary is reachable"),
   "refuses while a newer survivor exists": () => expect(recover(given("0:secondary 1:secondary 2:down 3:down 4:down").mongod(1, { position: { term: 2, seconds: 1, increment: 0 } })).refusal).toContain("mongo-1 has newer data"),
   "refuses while the voters can elect": () => expect(recover(given("0:secondary 1:secondary 2:down")).refusal).toContain("without force"),

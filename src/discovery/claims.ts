@@ -1,0 +1,56 @@
+// Volume claims outlive pods, so they show what an absent or unstarted pod may hold.
+import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
+import { messageOf } from "../values.js";
+import { hasStatus, type Api } from "./api.js";
+import { timeOf } from "./details.js";
+import type { Claims, Cluster, VolumeClaim } from "./types.js";
+
+const AT_ONCE = 8;
+const RECENT_MS = 1000;
+/** For a refusal, and for the many ordinals that have neither a pod nor a claim. */
+const LASTING_MS = 60_000;
+
+function parseClaim({ metadata = {}, spec = {}, status }: V1PersistentVolumeClaim): VolumeClaim {
+  return {
+    name: metadata.name ?? "",
+    createdAt: timeOf(metadata.creationTimestamp) ?? 0,
+    bound: Boolean(spec.volumeName) || (status?.phase ?? "Pending") !== "Pending",
+    restored: Boolean(spec.dataSource ?? spec.dataSourceRef),
+    provisioned: "volume.kubernetes.io/storage-provisioner" in (metadata.annotations ?? {}),
+  };
+}
+
+/** Gets claims one by one: a Role need not allow listing them. */
+export class ClaimReader {
+  #known = new Map<string, { claim?: VolumeClaim; at: number }>();
+  #forbiddenAt = -Infinity;
+
+  constructor(private readonly api: Api) {}
+
+  async read(names: readonly string[], { pods }: Cluster): Promise<Claims> {
+    const now = performance.now();
+    if (now - this.#forbiddenAt < LASTING_MS) return { kind: "forbidden" };
+    const mounted = new Set(pods.flatMap(({ claims }) => claims));
+    this.#known = new Map(
+      [...this.#known].filter(
+        ([name, { claim, at }]) => now - at < (claim || mounted.has(name) ? RECENT_MS : LASTING_MS),
+      ),
+    );
+    const unread = names.filter((name) => !this.#known.has(name));
+    try {
+      while (unread.length > 0) await Promise.all(unread.splice(0, AT_ONCE).map((name) => this.#get(name)));
+      return { kind: "known", found: names.flatMap((name) => this.#known.get(name)?.claim ?? []) };
+    } catch (error) {
+      if (!hasStatus(error, 403)) return { kind: "unknown", detail: messageOf(error) };
+      this.#forbiddenAt = now;
+      return { kind: "forbidden" };
+    }
+  }
+
+  async #get(name: string): Promise<void> {
+    const claim = await this.api
+      .call<V1PersistentVolumeClaim>(`persistentvolumeclaims/${name}`)
+      .then(parseClaim, (error: unknown) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
+    this.#known.set(name, { claim, at: performance.now() });
+  }
+}
