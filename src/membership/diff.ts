@@ -24,6 +24,8 @@ import { hasVoteToSpare, votersOf } from "./tolerance.js";
 import type { Member, Proposal } from "./types.js";
 
 const MAX_MEMBER_ID = 255;
+/** For this share of the wait for a dead member, it may only be restarting. */
+const RESTART_SHARE = 0.2;
 
 /** Counts up, so that a departed member's id is not soon reused. */
 function unusedId(members: readonly Member[]): number {
@@ -132,7 +134,7 @@ function dead(seat: Seat, situation: Situation): Grounds | undefined {
   const because = `it has been ${seat.down ? "down" : "excluded"} for ${rules.deadMs / 1000} s`;
   // Peers can take half a minute to reach a restarted member, and its own mongod knows better meanwhile.
   const answers = seat.healthy || holdsConfiguration(seat.mongod);
-  const tentative = dueInMs > (answers ? rules.unhealthyMs : rules.deadMs - rules.unhealthyMs);
+  const tentative = dueInMs > (answers ? rules.unhealthyMs : rules.deadMs * (1 - RESTART_SHARE));
   return { reason: "dead", because, dueInMs, illHealth: true, tentative };
 }
 

@@ -40,7 +40,7 @@ test("the table shows pods, members, tolerance and the countdown", () => {
   const status = given("0:primary 1:secondary,lag 2:down x:secondary,novote")
     .zones("abc")
     .mongod(2, SILENT)
-    .after("20s")
+    .after("70s")
     .status();
   expect(
     formatStatus(status, false)
@@ -57,7 +57,7 @@ test("the table shows pods, members, tolerance and the countdown", () => {
     "",
     "mongo-2: mongod-unreachable",
     "",
-    "Next, in 280 s: dead",
+    "Next, in 230 s: dead",
   ]);
   expect(given(THREE).status().health).toBe("healthy");
 });
