@@ -2,6 +2,7 @@
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { findTool } from "../support/programs.js";
+import { until } from "../support/wait.js";
 import { CONTEXT, mustRun, Namespace } from "./namespace.js";
 
 const rollout = (namespace) => namespace.kubectl("rollout", "restart", "statefulset/mongo");
@@ -108,4 +109,46 @@ test("the original's manifest shape forms a set and survives a rollout", async (
   expect((await namespace.config()).members.map(({ host }) => host.replace(":27017", "")).sort()).toEqual(
     ips.split(" ").sort(),
   );
+});
+
+test("a first pod that returns alone with a new volume starts no second set", async () => {
+  const namespace = await Namespace.create();
+  await namespace.kubectl("apply", "-k", "k8s-examples/basic");
+  await namespace.settled(3);
+  const writer = await namespace.startWriter();
+  const { settings } = await namespace.config();
+  const scale = (replicas) => namespace.kubectl("scale", "statefulset/mongo", `--replicas=${replicas}`);
+  await scale(0);
+  await namespace.kubectl("wait", "--for=delete", "pods", "-l", "app=mongo", "--timeout=120s");
+  await namespace.kubectl("delete", "pvc", "data-mongo-0");
+  await scale(1);
+  await until(
+    async () =>
+      /data-mongo-1, data-mongo-2 may hold one/.test(await namespace.kubectl("logs", "mongo-0", "-c", "sidecar")),
+    120,
+    1000,
+  );
+  await scale(3);
+  await namespace.settled(3);
+  await writer.check();
+  expect((await namespace.config()).settings.replicaSetId).toBe(settings.replicaSetId);
+  console.log(`new first volume: ${writer.count()} acknowledged writes, none lost`);
+});
+
+test("deleting the StatefulSet with --cascade=orphan, and applying it again, changes nothing", async () => {
+  const namespace = await Namespace.create();
+  await namespace.kubectl("apply", "-k", "k8s-examples/basic");
+  await namespace.settled(3);
+  const writer = await namespace.startWriter();
+  const { version } = await namespace.config();
+  for (const restart of [false, false, true]) {
+    await namespace.kubectl("delete", "statefulset", "mongo", "--cascade=orphan");
+    if (restart) await namespace.kubectl("delete", "pod", "mongo-2");
+    await writer.check();
+    await namespace.kubectl("apply", "-k", "k8s-examples/basic");
+    await namespace.settled(3);
+  }
+  await writer.check();
+  expect((await namespace.config()).version).toBe(version);
+  console.log(`orphaned three times: ${writer.count()} acknowledged writes, none lost`);
 });

@@ -135,6 +135,7 @@ export class Namespace {
     const progress = (before = writes.length) => until(() => writes.length > before + 3, 120);
     await progress();
     return {
+      count: () => writes.length,
       /** Checks that writes go on and none is lost, and gives the longest pause since the last check. */
       check: async () => {
         await progress();

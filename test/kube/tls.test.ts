@@ -82,3 +82,51 @@ test("C11: an untrusted or misnamed certificate changes nothing, and names the s
   pod.startSidecar();
   await bed.settled([pod]);
 });
+
+async function tlsSet() {
+  const bed = await testbed({ api: new KubeApi(), dns: true, mongodArgs: ["--setParameter", "enableTestCommands=1"] });
+  const pods = await bed.declare(3);
+  certify(bed, pods, authority(bed.directory, "ours"));
+  await bed.form(3);
+  await bed.makePrimary(pods[0]);
+  const stallReads = (mode) =>
+    pods[0].run({
+      configureFailPoint: "failCommand",
+      mode,
+      data: {
+        failCommands: ["replSetGetStatus"],
+        blockConnection: true,
+        blockTimeMS: 4000,
+        appName: "mongo-k8s-sidecar/mongo-0",
+      },
+    });
+  return { bed, primary: pods[0], stallReads };
+}
+
+test("a read that times out does not end a step-down that is in flight", async () => {
+  const { primary, stallReads } = await tlsSet();
+  const hang = "stepdownHangBeforeRSTLEnqueue";
+  const { count } = await primary.run({ configureFailPoint: hang, mode: "alwaysOn" });
+  await primary.publish({ terminating: true });
+  await primary.run({ waitForFailPoint: hang, timesEntered: count + 1, maxTimeMS: 10_000 });
+  await stallReads({ times: 1 });
+  expect((await primary.sidecar.get("/readyz")).status).toBe(503);
+  await primary.run({ configureFailPoint: hang, mode: "off" });
+  const entry = await until(() => primary.sidecar.log.find(({ step }) => step === "handover"));
+  expect(entry.outcome).toBe("applied");
+});
+
+test("under TLS, reads that time out are no TLS fault, and the hook holds the primary", async () => {
+  const { bed, primary, stallReads } = await tlsSet();
+  await stallReads("alwaysOn");
+  await until(async () => (await primary.sidecar.status()).next.reason === "mongod-unreachable");
+  await primary.publish({ terminating: true });
+  const roleAtRelease = primary.sidecar.get("/prestop").then(() => primary.run({ hello: 1 }));
+  for (let probe = 0; probe < 3; probe++) {
+    await bed.watchFor(1, []);
+    await primary.sidecar.get("/readyz");
+  }
+  await stallReads("off");
+  expect((await roleAtRelease).isWritablePrimary).toBe(false);
+  expect(bed.lines.filter((line) => line.includes("tls-failed"))).toEqual([]);
+});

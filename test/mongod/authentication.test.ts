@@ -1,30 +1,8 @@
 import { MongoClient } from "mongodb";
 import { expect, test } from "vitest";
-import { testbed } from "../support/fixture.js";
+import { LEAST_ROLE, PASSWORD, securedBed, setWithLeastRole } from "../support/login.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
-
-const KEY = "c2VjcmV0a2V5Zm9ydGVzdHM";
-const PASSWORD = " p@ss:w/rd%20 ünï$ ";
-const INTERNAL = { auth: { username: "__system", password: KEY }, authSource: "local", authMechanism: "SCRAM-SHA-256" };
-
-/** The least role of docs/security.md. */
-const ROLE = {
-  createRole: "sidecar",
-  roles: [],
-  privileges: [
-    {
-      resource: { cluster: true },
-      actions: ["replSetGetStatus", "replSetGetConfig", "replSetConfigure", "replSetStateChange"],
-    },
-  ],
-};
-
-async function securedBed() {
-  const bed = await testbed({ client: INTERNAL });
-  bed.options.keyFile = bed.file("keyfile", `${KEY.slice(0, 10)}\n${KEY.slice(10)}\n`);
-  return bed;
-}
 
 async function rolesOf(pod, username: string, password: string) {
   const client = new MongoClient(`mongodb://127.0.0.1:${pod.port}`, {
@@ -53,33 +31,38 @@ test("from empty volumes, the set forms and gets its admin, although the first s
   expect(bed.lines.join()).not.toContain(PASSWORD.trim());
 });
 
-test("a root user that the image made on each empty volume is enough to form a set", async () => {
+test("with a root user that the image made on each volume, a set forms, and a synced member's sidecar logs in again", async () => {
   const bed = await securedBed();
-  const { keyFile, client } = bed.options;
-  const pods = await bed.declare(2);
-  Object.assign(bed.options, { keyFile: undefined, client: {} });
-  const initialise = async (pod) => {
-    pod.replSet = undefined;
-    await pod.startMongod();
-    await pod.run({ createUser: "root", pwd: PASSWORD, roles: ["root"] });
-    await pod.run({ create: "seeded" }, "app");
-    await pod.stopMongod("SIGTERM");
-    pod.replSet = "rs0";
-  };
-  await Promise.all(pods.map(initialise));
-  Object.assign(bed.options, { keyFile, client });
+  const all = await bed.declare(3);
+  const createRoot = (client) => client.db("admin").command({ createUser: "root", pwd: PASSWORD, roles: ["root"] });
+  await Promise.all(all.map((pod) => pod.fillAsStandalone(createRoot)));
   Object.assign(bed.env, { MONGO_USERNAME: "root", MONGO_PASSWORD: PASSWORD });
-  await bed.scale(2);
-  await bed.settled(pods);
+  const pods = await bed.form(2);
   expect(await rolesOf(pods[1], "root", PASSWORD)).toHaveLength(1);
+
+  await bed.makePrimary(pods[1]);
+  await end(pods[0].sidecar.process);
+  await bed.settled(await bed.scale(3));
+  expect(pods[1].sidecar.log.filter(({ step }) => step === "add")).toMatchObject([{ subjects: ["mongo-2"] }]);
 });
 
-test("C11: a wrong password or key changes nothing and leaks nothing; with the least role and a rotated file, an empty pod joins", async () => {
+test("a sidecar whose user is dropped and made again logs in again", async () => {
+  const { bed, pods } = await setWithLeastRole(1);
+  await until(async () => (await pods[0].sidecar.status()).health === "healthy");
+  pods[0].sidecar.process.kill("SIGSTOP");
+  await pods[0].run({ dropUser: "sidecar" });
+  await pods[0].run({ createUser: "sidecar", pwd: PASSWORD, roles: ["sidecar"] });
+  pods[0].sidecar.process.kill("SIGCONT");
+  await bed.watchFor(2);
+  expect(await pods[0].sidecar.status()).toMatchObject({ health: "healthy", next: { reason: "steady" } });
+});
+
+test("C11: a wrong password or key changes nothing and leaks nothing; with the least role and a rotated file, an empty pod joins on a person's word", async () => {
   const bed = await securedBed();
   const [first] = await bed.declare(1);
   first.env = { MONGO_SIDECAR_KEYFILE: bed.options.keyFile };
   await bed.form(1);
-  await first.run(ROLE);
+  await first.run(LEAST_ROLE);
   await first.run({ createUser: "sidecar", pwd: PASSWORD, roles: ["sidecar"] });
 
   const password = bed.file("password", "wrong-password\n");
@@ -106,6 +89,9 @@ test("C11: a wrong password or key changes nothing and leaks nothing; with the l
   expect((await bed.config()).members).toHaveLength(1);
 
   bed.file("password", `${PASSWORD}\n`);
+  await until(async () => (await first.sidecar.finding("mongo-1")).reason === "data-unknown");
+  bed.pods[1].annotations = { "mongo-k8s-sidecar/discard-data": "true" };
+  await pods[1].publish();
   await bed.settled(pods);
   await first.publish({ terminating: true });
   await bed.primary([pods[1]]);
@@ -113,6 +99,7 @@ test("C11: a wrong password or key changes nothing and leaks nothing; with the l
 
   const [, , stranger] = await bed.declare(3);
   bed.options.keyFile = bed.file("other-key", "otherkeyotherkey");
+  stranger.annotations = pods[1].annotations;
   await stranger.start();
   await until(async () => (await pods[1].sidecar.finding(stranger.name)).reason === "key-mismatch");
   expect(JSON.stringify([outputs, bed.lines])).not.toMatch(/wrong-password|wrongkey|otherkey|p@ss|c2VjcmV0a2/);

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
+import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
 test("B8: every pod restarts with a new IP, and one force changes only the addresses", async () => {
@@ -26,6 +27,7 @@ test("B9: two of three are lost for good; nothing is forced until a person runs 
   });
 
   await Promise.all(lost.map((pod) => pod.killNode()));
+  await Promise.all(lost.map((pod) => pod.publish({ ready: false })));
   await until(async () => (await survivor.sidecar.status()).next.reason === "needs-recover");
   const preview = await survivor.sidecar.exec("recover");
   expect(preview.stdout).toMatch(/mongo-0 +version \d+ +20.*term \d/);
@@ -35,4 +37,78 @@ test("B9: two of three are lost for good; nothing is forced until a person runs 
   expect(await survivor.sidecar.exec("recover", "--yes")).toMatchObject({ code: 0 });
   await bed.settled([survivor]);
   await bed.assertSafe({ forced: true, among: [survivor] });
+});
+
+/** Pod 0 is cut off, and the others take writes that it lacks. */
+async function partitioned(options = {}) {
+  const { bed, pods, version } = await runningSet(3, { relayed: true, ...options });
+  const [cutOff, ...majority] = pods;
+  bed.isolated = [cutOff];
+  await until(async () => (await cutOff.sidecar.status()).next.reason === "needs-recover");
+  await bed.primary(majority);
+  await bed.writable();
+  return { bed, pods, version, cutOff, majority };
+}
+
+test("recover on the cut-off side of a partition is refused, and nothing is lost", async () => {
+  const { bed, pods, cutOff } = await partitioned();
+  const [unnamed, halfNamed, misnamed] = await Promise.all(
+    [[], ["--give-up", "mongo-1"], ["--give-up", "mongo-0"]].map((flags) =>
+      cutOff.sidecar.exec("recover", "--yes", ...flags),
+    ),
+  );
+  expect(unnamed).toMatchObject({ code: 1, stdout: expect.stringMatching(/Refused.*--give-up mongo-1,mongo-2/) });
+  expect(halfNamed).toMatchObject({ code: 1, stdout: expect.stringContaining("Refused: mongo-2 cannot be reached") });
+  expect(misnamed).toMatchObject({ code: 1, stdout: expect.stringContaining("mongo-0, which would not be dropped") });
+  bed.isolated = [];
+  await bed.settled(pods);
+  await bed.assertSafe();
+});
+
+test("RECOVERY=available does not force while the pods that it would drop are Ready", async () => {
+  const env = { ...QUICK, MONGO_SIDECAR_RECOVERY: "available" };
+  const { bed, pods, cutOff, version } = await partitioned({ env });
+  cutOff.env = { MONGO_SIDECAR_DEAD_SECONDS: "1" };
+  await cutOff.restartSidecar();
+  await bed.watchFor(7, [cutOff]);
+  expect((await cutOff.run({ replSetGetConfig: 1 })).config.version).toBe(version);
+  bed.isolated = [];
+  await bed.settled(pods);
+  await bed.assertSafe();
+});
+
+test("pods that were given up with writes of their own are not added back until their volumes are emptied", async () => {
+  const { bed, cutOff, majority } = await partitioned();
+  await bed.writer.stop();
+  expect(await cutOff.sidecar.exec("recover", "--yes", "--give-up", " Mongo-1, mongo-2")).toMatchObject({ code: 0 });
+  await bed.settled([cutOff]);
+  bed.isolated = [];
+  const reported = (pod) => until(async () => (await cutOff.sidecar.finding(pod.name)).reason === "diverged");
+  await Promise.all(majority.map(reported));
+  expect((await cutOff.sidecar.finding("mongo-1")).message).toMatch(
+    /writes that the set lacks.*mongodump.*delete its claim/,
+  );
+
+  const [emptied, kept] = majority;
+  await emptied.destroy();
+  emptied.wipe();
+  await emptied.start();
+  await bed.settled([cutOff, emptied]);
+  // The configuration is no longer a forced one, and no sidecar remembers the recovery.
+  await cutOff.restartSidecar();
+  await reported(kept);
+  await bed.watchFor(3);
+  expect((await bed.config([cutOff])).members.map(({ host }) => host)).toEqual([cutOff.host, emptied.host]);
+});
+
+test("a pod that was given up without writes of its own is added back", async () => {
+  const { bed, pods } = await runningSet(2);
+  await bed.makePrimary(pods[0]);
+  await pods[1].destroy();
+  await until(async () => (await pods[0].sidecar.status()).next.reason === "needs-recover");
+  expect(await pods[0].sidecar.exec("recover", "--yes")).toMatchObject({ code: 0 });
+  await pods[1].start();
+  await bed.settled(pods);
+  expect((await bed.config()).members.map(({ tags }) => Object.keys(tags))).toEqual([["sidecarPod"], ["sidecarPod"]]);
+  await bed.assertSafe({ forced: true });
 });

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
+import { until } from "../support/wait.js";
 
 test.each([
   { sizes: [3, 1], policy: "ordered" },
@@ -18,3 +19,45 @@ test.each([
   const changes = (await bed.allSteps()).slice(formed).filter((step) => !step.startsWith("handover"));
   expect(changes.toSorted()).toEqual(["remove mongo-1", "remove mongo-2", "remove mongo-3", "remove mongo-4"]);
 });
+
+test.each([0, 2])(
+  "a scale-down to one ends writable although pod 0 is deleted at the same moment (primary on pod %i)",
+  async (primary) => {
+    const { bed, pods } = await runningSet(3);
+    await bed.makePrimary(pods[primary]);
+    await bed.settled(pods);
+    // The sidecars see both changes at once, as they do when the two commands follow each other closely.
+    for (const { sidecar } of pods) sidecar.process.kill("SIGSTOP");
+    await bed.declare(1);
+    for (const pod of pods) await pod.publish({ terminating: true });
+    for (const { sidecar } of pods) sidecar.process.kill("SIGCONT");
+    await Promise.all(pods.map((pod) => pod.delete()));
+    await pods[0].start();
+    await bed.settled([pods[0]]);
+    await bed.assertSafe();
+  },
+);
+
+test("members that are scaled away wait for a restarting pod 0 to return", async () => {
+  const { bed, pods } = await runningSet(3);
+  await pods[0].delete();
+  const scaledDown = bed.declare(1).then(() => Promise.all(pods.slice(1).map((pod) => pod.delete())));
+  await until(() => pods[1].terminating && pods[2].terminating);
+  await pods[0].start();
+  await scaledDown;
+  await bed.settled([pods[0]]);
+  await bed.assertSafe();
+});
+
+test.each([true, false])(
+  "a scale-down from two ends writable although the watches have died in silence (hook: %s)",
+  async (hook) => {
+    const { bed, pods } = await runningSet(2, { hook, graceSeconds: 10, quiesceMs: hook ? 300 : 2000 });
+    await bed.makePrimary(pods[0]);
+    await bed.watchFor(2);
+    bed.api.silenceWatches();
+    await bed.scale(1);
+    await bed.settled([pods[0]]);
+    await bed.assertSafe();
+  },
+);

@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import { loadAllYaml } from "@kubernetes/client-node";
+import { claimManifest } from "./manifests.js";
 import { kubeconfigFor } from "./stand-in-api.js";
 import { until } from "./wait.js";
 
@@ -75,6 +76,19 @@ export class KubeApi {
     });
     if (status) await this.call("PATCH", `${path}/status`, { status });
     if (deletionTimestamp) await this.call("DELETE", path, { gracePeriodSeconds: deletionGracePeriodSeconds });
+  }
+
+  /** Creates the claim unless it exists. */
+  async claim(name: string, spec = {}, annotations = {}) {
+    const body = { ...claimManifest(name, spec), metadata: { name, annotations } };
+    await this.call("POST", "persistentvolumeclaims", body).catch((error) => {
+      if (error.status !== 409) throw error;
+    });
+  }
+
+  async removeClaim(name: string) {
+    await this.call("PATCH", `persistentvolumeclaims/${name}`, { metadata: { finalizers: null } });
+    await this.call("DELETE", `persistentvolumeclaims/${name}`);
   }
 
   async remove(resource: string, name: string) {

@@ -2,7 +2,8 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { launch, runToEnd } from "./processes.js";
 
-export const MAIN = fileURLToPath(new URL("../../dist/main.js", import.meta.url));
+/** SIDECAR_MAIN runs the tests against another build, to see them fail there. */
+export const MAIN = process.env.SIDECAR_MAIN ?? fileURLToPath(new URL("../../dist/main.js", import.meta.url));
 const isolated = (env) => ({ env: { PATH: process.env.PATH, HOME: "/nonexistent", ...env } });
 
 export const runCommand = (args: string[], env = {}) => runToEnd(process.execPath, [MAIN, ...args], isolated(env));

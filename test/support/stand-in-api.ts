@@ -45,6 +45,11 @@ export class StandInApi {
     this.#watches.clear();
   }
 
+  /** The open watches stay open, and are told nothing more. */
+  silenceWatches() {
+    this.#watches.clear();
+  }
+
   async stop() {
     this.server.close().closeAllConnections();
   }

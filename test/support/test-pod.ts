@@ -26,6 +26,8 @@ export class TestPod {
   mongodArgs: string[] = [];
   replSet: string | undefined;
   loopbackOnly = false;
+  /** Its name leads to an address that is not the pod's, as a cached record does. Its mongod still finds itself there. */
+  staleDns = false;
   sidecar: SidecarProcess;
   #mongod?: MongoInstance;
   #relay?: Relay;
@@ -74,7 +76,10 @@ export class TestPod {
     Object.assign(this, changes, { exists: true });
     const { graceSeconds, owner, secondIp } = this.bed.options;
     const { name, uid, ip, port, ready, terminating, labels, annotations } = this;
+    const claim = this.bed.options.claims ? `data-${name}` : undefined;
+    if (claim) await this.bed.api.claim(claim, { volumeName: `volume-${uid}` });
     const manifest = podManifest({
+      claim,
       name,
       uid,
       ip,
@@ -91,8 +96,9 @@ export class TestPod {
     await this.bed.api.put("pods", manifest);
   }
 
-  async startMongod() {
-    const { relayed, quiesceMs, mongodArgs, keyFile, secondIp } = this.bed.options;
+  async startMongod({ standalone = false } = {}) {
+    const { relayed, quiesceMs, mongodArgs, secondIp } = this.bed.options;
+    const keyFile = standalone ? undefined : this.bed.options.keyFile;
     const dbPath = join(this.bed.directory, this.name);
     mkdirSync(dbPath, { recursive: true });
     if (this.bed.options.dns) this.#publishName();
@@ -119,7 +125,7 @@ export class TestPod {
         port: this.port,
         ip,
         dbPath,
-        replSet: this.replSet,
+        replSet: standalone ? undefined : this.replSet,
         auth: Boolean(keyFile),
         keyfileLocation: keyFile,
         launchTimeout: 90_000,
@@ -141,6 +147,12 @@ export class TestPod {
   startSidecar() {
     const env = { ...this.bed.env, POD_NAME: this.name, MONGO_SIDECAR_HTTP_PORT: String(this.httpPort), ...this.env };
     this.sidecar = new SidecarProcess(env, (line) => this.bed.record(line), this.bed.options.main);
+  }
+
+  async restartSidecar() {
+    await end(this.sidecar.process);
+    this.startSidecar();
+    await until(() => this.sidecar.status());
   }
 
   /** Resolves once both containers run. */
@@ -187,6 +199,14 @@ export class TestPod {
     rmSync(join(this.bed.directory, this.name), { recursive: true, force: true });
   }
 
+  /** Runs `fill` on a mongod without --replSet or a login, as the image's entrypoint or an earlier life would. */
+  async fillAsStandalone(fill: (client: MongoClient) => Promise<unknown>) {
+    await this.startMongod({ standalone: true });
+    const client = new MongoClient(`mongodb://127.0.0.1:${this.port}`);
+    await fill(client).finally(() => client.close());
+    await this.stopMongod("SIGTERM");
+  }
+
   moveToNewIp() {
     this.ip = newIp();
   }
@@ -197,7 +217,7 @@ export class TestPod {
     if (!hosts) throw new Error("DNS names need a private hosts file: run this through test/support/private-hosts.sh.");
     const text = readFileSync(hosts, "utf8");
     const old = text.split("\n").find((line) => line.endsWith(` ${this.fullName}`));
-    const line = `${this.ip.padEnd(16)} ${this.fullName}`;
+    const line = `${(this.staleDns ? "127.0.0.1" : this.ip).padEnd(16)} ${this.fullName}`;
     // In place, since other tests append to the file meanwhile.
     if (old) writeAt(hosts, text.indexOf(old), line);
     else appendFileSync(hosts, `${line}\n`);

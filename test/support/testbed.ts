@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { within } from "../../src/time.js";
-import { statefulSetManifest } from "./manifests.js";
+import { claimManifest, statefulSetManifest } from "./manifests.js";
 import { freePort } from "./ports.js";
 import { end, isRunning } from "./processes.js";
 import { StandInApi } from "./stand-in-api.js";
@@ -24,6 +24,8 @@ const DEFAULTS = {
   replSet: "rs0",
   owner: "StatefulSet",
   hook: true,
+  /** Gives each pod a volume claim. Needs the real API server. */
+  claims: false,
   graceSeconds: 30,
   quiesceMs: 300,
   mongodArgs: [],
@@ -91,7 +93,9 @@ export class Testbed {
 
   /** Declares the replicas, and gives their pods without starting them. */
   async declare(replicas: number, family = "mongo") {
-    if (this.options.owner === "StatefulSet") await this.api.put("statefulsets", statefulSetManifest(family, replicas));
+    const spec = this.options.claims ? { volumeClaimTemplates: [claimManifest("data")] } : {};
+    if (this.options.owner === "StatefulSet")
+      await this.api.put("statefulsets", statefulSetManifest(family, replicas, {}, spec));
     const pods: TestPod[] = [];
     for (let ordinal = 0; ordinal < replicas; ordinal++) pods.push(await this.pod(`${family}-${ordinal}`));
     return pods;

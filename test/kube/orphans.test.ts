@@ -1,0 +1,40 @@
+// kubectl delete statefulset --cascade=orphan, with the garbage collector's part played by hand.
+import { expect, test } from "vitest";
+import { runningSet } from "../support/fixture.js";
+import { KubeApi } from "../support/kube-api.js";
+
+async function orphan(bed, name: string, pods) {
+  await bed.api.call("DELETE", `statefulsets/${name}`, { propagationPolicy: "Orphan" });
+  await bed.watchFor(1);
+  for (const pod of pods) await bed.api.call("PATCH", `pods/${pod.name}`, { metadata: { ownerReferences: null } });
+  await bed.api.call("PATCH", `statefulsets/${name}`, { metadata: { finalizers: null } });
+  await bed.watchFor(1);
+}
+
+test("orphaning one of two StatefulSets and applying it again changes nothing", async () => {
+  const { bed, pods } = await runningSet(2, { api: new KubeApi() });
+  const [extra] = await bed.declare(1, "reports");
+  await extra.start();
+  await bed.settled([...pods, extra]);
+  const { version } = await bed.config();
+  await orphan(bed, "reports", [extra]);
+  await bed.declare(1, "reports");
+  await extra.publish();
+  await bed.watchFor(1);
+  expect((await bed.config()).version).toBe(version);
+  await bed.assertSafe();
+});
+
+test("a pod that is deleted while it has no StatefulSet stays a member", async () => {
+  const { bed, pods, version } = await runningSet(3, { api: new KubeApi() });
+  await bed.makePrimary(pods[0]);
+  await orphan(bed, "mongo", pods);
+  await bed.api.call("DELETE", "pods/mongo-2", { gracePeriodSeconds: 30 });
+  await pods[2].sidecar.get("/prestop");
+  await pods[2].destroy();
+  await bed.watchFor(7);
+  expect((await bed.config()).version).toBe(version);
+  await bed.scale(3);
+  await bed.settled(pods);
+  await bed.assertSafe();
+});

@@ -1,0 +1,100 @@
+// A new set is initiated only when the volume claims prove that there is no old one.
+import { expect, test } from "vitest";
+import { runningSet, testbed } from "../support/fixture.js";
+import { KubeApi } from "../support/kube-api.js";
+import { setWithLeastRole } from "../support/login.js";
+import { podManifest, statefulSetManifest } from "../support/manifests.js";
+import { QUICK } from "../support/testbed.js";
+import { until } from "../support/wait.js";
+
+const withClaims = (options = {}) => ({ api: new KubeApi(), claims: true, ...options });
+const isUninitiated = (pod) => expect(pod.run({ replSetGetStatus: 1 })).rejects.toMatchObject({ code: 94 });
+const waitsFor = (pod, words) =>
+  until(async () => {
+    const { reason, message } = (await pod.sidecar.status()).next;
+    return reason === "unseen-volumes" && words.test(message);
+  });
+
+/** A set of three that was scaled to zero, and whose first volume was then replaced. */
+async function stoppedSetWithNewFirstVolume() {
+  const { bed, pods } = await runningSet(3, withClaims());
+  await bed.writer.stop();
+  await pods[0].run({ insert: "flush", documents: [{}], writeConcern: { w: 3, j: true } }, "app");
+  await bed.scale(0);
+  pods[0].wipe();
+  await bed.api.removeClaim("data-mongo-0");
+  bed.writer.writeTo(pods.map(({ port }) => `127.0.0.1:${port}`));
+  return { bed, pods };
+}
+
+test("a first pod that returns alone with a new volume names the other claims, and syncs once they are back", async () => {
+  const { bed, pods } = await stoppedSetWithNewFirstVolume();
+  await bed.scale(1);
+  await bed.watchFor(3);
+  await isUninitiated(pods[0]);
+  await waitsFor(pods[0], /data-mongo-1, data-mongo-2 .*Scale up.*delete/);
+  await bed.scale(3);
+  await bed.settled(pods);
+  await bed.assertSafe();
+});
+
+test("a fresh majority does not initiate while the pods that hold the data are Pending", async () => {
+  const { bed, pods } = await stoppedSetWithNewFirstVolume();
+  const all = await bed.declare(5);
+  for (const { name } of pods.slice(1))
+    await bed.api.put("pods", podManifest({ name, ready: false, claim: `data-${name}` }));
+  await Promise.all([0, 3, 4].map((ordinal) => all[ordinal].start()));
+  // Past the minute after which a fresh majority is otherwise enough.
+  await bed.watchFor(62);
+  await isUninitiated(pods[0]);
+  await waitsFor(pods[0], /data-mongo-1, data-mongo-2 /);
+});
+
+test("a left-over claim at a far ordinal, or one that is being restored, holds up even an eager first pod until it is deleted", async () => {
+  const bed = await testbed(withClaims({ env: { ...QUICK, MONGO_SIDECAR_BOOTSTRAP: "eager" } }));
+  await bed.api.claim("data-mongo-37", { volumeName: "left-over" });
+  await bed.api.claim("data-mongo-1", { dataSource: { kind: "PersistentVolumeClaim", name: "backup" } });
+  await bed.api.claim("data-mongo-2");
+  const pods = await bed.scale(1);
+  await bed.watchFor(2);
+  await isUninitiated(pods[0]);
+  await waitsFor(pods[0], /claims data-mongo-1, data-mongo-37 may/);
+  for (const name of ["data-mongo-1", "data-mongo-37"]) await bed.api.removeClaim(name);
+  await bed.settled(pods);
+});
+
+test("a StatefulSet created at zero forms a set, which comes back after an uninstall that kept the volumes", async () => {
+  const bed = await testbed(withClaims());
+  await bed.declare(0);
+  const pods = await bed.form(3);
+  await bed.startWriter();
+  await bed.api.remove("statefulsets", "mongo");
+  for (const pod of pods) await pod.publish({ terminating: true });
+  await Promise.all(pods.map((pod) => pod.delete()));
+  await bed.settled(await bed.scale(3));
+  expect(bed.steps().filter((step) => step.startsWith("initiate"))).toHaveLength(1);
+  await bed.assertSafe();
+});
+
+test("with an ordinary login, a pod joins if its volume was provisioned for it", async () => {
+  const { bed } = await setWithLeastRole(1, withClaims());
+  await bed.api.claim(
+    "data-mongo-1",
+    { volumeName: "new" },
+    { "volume.kubernetes.io/storage-provisioner": "csi.example.com" },
+  );
+  const pods = await bed.scale(2);
+  await bed.settled(pods);
+  expect(await bed.allSteps()).toContain("add mongo-1");
+});
+
+test("with a list-only Role, a StatefulSet whose ordinals start at 1 says why it forms no set", async () => {
+  const bed = await testbed({ api: new KubeApi([{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }]) });
+  await bed.api.put("statefulsets", statefulSetManifest("mongo", 1, {}, { ordinals: { start: 1 } }));
+  const pod = await bed.pod("mongo-1");
+  await pod.start();
+  await bed.watchFor(1);
+  expect((await pod.sidecar.status()).next.message).toMatch(
+    /mongo-0 does not exist.*ordinals start higher.*list statefulsets/,
+  );
+});

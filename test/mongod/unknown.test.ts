@@ -1,0 +1,96 @@
+// What cannot be read is unknown: it is neither taken as a fact, nor reported as health.
+import { expect, test } from "vitest";
+import { runningSet } from "../support/fixture.js";
+import { setWithLeastRole } from "../support/login.js";
+import { until } from "../support/wait.js";
+
+const FAILPOINTS = ["--setParameter", "enableTestCommands=1"];
+
+test("a RECOVERING voter that refuses the login keeps its vote, and nobody is told to empty its volume", async () => {
+  const { bed, pods } = await setWithLeastRole(3, { mongodArgs: FAILPOINTS });
+  const [primary, , voter] = pods;
+  await bed.makePrimary(primary);
+  const { version } = await bed.config();
+  const data = { failCommands: ["saslContinue"], errorCode: 18, appName: "mongo-k8s-sidecar/mongo-0" };
+  await voter.run({ configureFailPoint: "failCommand", mode: "alwaysOn", data });
+  await voter.run({ replSetMaintenance: true });
+  await until(async () => (await primary.sidecar.status()).members[2].state === "recovering");
+  await bed.watchFor(3);
+  expect((await bed.config()).version).toBe(version);
+  expect(bed.lines.join()).not.toMatch(/empty its volume/i);
+});
+
+test("a wiped voter that refuses the login loses its vote, since hello shows that it has no write", async () => {
+  const { bed, pods } = await setWithLeastRole(3);
+  await bed.makePrimary(pods[0]);
+  await pods[2].destroy();
+  pods[2].wipe();
+  pods[2].mongodArgs = [
+    ...FAILPOINTS,
+    "--setParameter",
+    'failpoint.initialSyncHangBeforeCopyingDatabases={mode:"alwaysOn"}',
+  ];
+  await pods[2].launch();
+  await until(async () => (await bed.config()).members[2].votes === 0);
+  expect(await bed.allSteps()).toContain("demote mongo-2");
+});
+
+test("new addresses are not forced on survivors whose oplogs cannot be read", async () => {
+  const { bed, pods } = await setWithLeastRole(2);
+  const { version } = await bed.config();
+  await Promise.all(pods.map((pod) => pod.destroy()));
+  for (const pod of pods) pod.moveToNewIp();
+  await Promise.all(pods.map((pod) => pod.start()));
+  await bed.watchFor(4);
+  expect((await pods[0].run({ replSetGetConfig: 1 })).config.version).toBe(version);
+  await until(async () =>
+    /oplog of mongo-0, mongo-1 cannot be read/.test((await pods[0].sidecar.status()).next.message),
+  );
+});
+
+test("a passing RECOVERING state gets no advice to empty the volume", async () => {
+  const { bed, pods } = await runningSet(3);
+  await bed.makePrimary(pods[0]);
+  await pods[2].run({ replSetMaintenance: true });
+  await until(async () => (await pods[0].sidecar.status()).members[2].state === "recovering");
+  expect(await pods[0].sidecar.finding("mongo-2")).toEqual({
+    pod: "mongo-2",
+    reason: "syncing",
+    message: expect.not.stringMatching(/empty/i),
+  });
+});
+
+test("a sidecar that is silently cut off from the API says how old its view is, and that it cannot tell", async () => {
+  const { bed, pods } = await runningSet(1);
+  const [{ sidecar }] = pods;
+  await until(async () => (await sidecar.status()).health === "healthy");
+  bed.api.fault = "hang";
+  await bed.watchFor(10);
+  expect(await sidecar.metric('last_good_read_age_seconds{source="kubernetes"}')).toBeGreaterThan(10);
+  const status = await sidecar.status();
+  expect(status).toMatchObject({
+    health: "unknown",
+    next: { message: expect.stringMatching(/\d+ s old.*cannot tell/) },
+  });
+  expect(status.ageSeconds).toBeGreaterThanOrEqual(10);
+  bed.api.fault = undefined;
+  await until(async () => (await sidecar.status()).health === "healthy");
+});
+
+test("a member that has stopped answering is reported before MongoDB shows it as down", async () => {
+  const { bed, pods } = await runningSet(3, { quickElections: false });
+  await bed.makePrimary(pods[0]);
+  await bed.reconfigure(({ settings }) =>
+    Object.assign(settings, { heartbeatTimeoutSecs: 60, electionTimeoutMillis: 60_000 }),
+  );
+  await bed.settled(pods);
+  await pods[2].killNode();
+  const status = await until(async () => {
+    const seen = await pods[0].sidecar.status();
+    return seen.health === "degraded" && seen;
+  });
+  expect(status).toMatchObject({
+    members: [{}, {}, { state: "secondary" }],
+    findings: [{ pod: "mongo-2", reason: "member-down" }],
+  });
+});

@@ -1,0 +1,42 @@
+import { testbed } from "./fixture.js";
+
+const KEY = "c2VjcmV0a2V5Zm9ydGVzdHM";
+export const PASSWORD = " p@ss:w/rd%20 ünï$ ";
+const INTERNAL = { auth: { username: "__system", password: KEY }, authSource: "local", authMechanism: "SCRAM-SHA-256" };
+
+/** The least role of docs/security.md. */
+export const LEAST_ROLE = {
+  createRole: "sidecar",
+  roles: [],
+  privileges: [
+    {
+      resource: { cluster: true },
+      actions: ["replSetGetStatus", "replSetGetConfig", "replSetConfigure", "replSetStateChange"],
+    },
+  ],
+};
+
+/** Its mongods require a login. Its sidecars have none yet. */
+export async function securedBed(options = {}) {
+  const bed = await testbed({ client: INTERNAL, ...options });
+  bed.options.keyFile = bed.file("keyfile", `${KEY.slice(0, 10)}\n${KEY.slice(10)}\n`);
+  return bed;
+}
+
+/** A set formed with the key, whose sidecars then log in as a user with the least role. */
+export async function setWithLeastRole(replicas: number, options = {}) {
+  const bed = await securedBed(options);
+  bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
+  const pods = await bed.form(replicas);
+  const primary = await bed.primary();
+  await primary.run(LEAST_ROLE);
+  await primary.run({
+    createUser: "sidecar",
+    pwd: PASSWORD,
+    roles: ["sidecar"],
+    writeConcern: { w: replicas, j: true },
+  });
+  Object.assign(bed.env, { MONGO_SIDECAR_KEYFILE: "", MONGODB_USERNAME: "sidecar", MONGODB_PASSWORD: PASSWORD });
+  for (const pod of pods) await pod.restartSidecar();
+  return { bed, pods };
+}
