@@ -15,10 +15,10 @@ require("node:v8").setFlagsFromString("${V8_FLAGS}");`;
 const unusedCode = {
   name: "unused-code",
   setup(bundler) {
-    // The Kubernetes client does not declare its 700 generated modules free of side effects, so all would be kept.
+    // The Kubernetes client does not declare its 700 modules free of side effects, so all would be kept.
     bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir }) => {
       const file = resolve(resolveDir, path);
-      return /client-node[\\/]dist[\\/]gen[\\/]/.test(file) ? { path: file, sideEffects: false } : undefined;
+      return /client-node[\\/]dist[\\/]/.test(file) ? { path: file, sideEffects: false } : undefined;
     });
     // node-fetch uses this polyfill only where Node has no URL. Loading it prints a deprecation warning into the log.
     bundler.onResolve({ filter: /^whatwg-url$/ }, ({ importer }) =>

@@ -1,11 +1,12 @@
 // The library entry: a sidecar that learns about pods from its caller, for staging failovers in tests.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { pino, type Logger } from "pino";
-import { readSettings } from "./config.js";
 import { readCluster } from "./discovery/cluster.js";
-import type { ClusterSource, Discovery, DiscoverySettings } from "./discovery/types.js";
+import type { ClusterSource, DiscoverySettings } from "./discovery/types.js";
+import type { Discovery } from "./model/pod.js";
 import { Reporter } from "./report/reporter.js";
 import type { Status } from "./report/status.js";
+import { readSettings } from "./settings/settings.js";
 import { Sidecar } from "./sidecar/sidecar.js";
 import { within } from "./time.js";
 import { messageOf } from "./values.js";
@@ -79,8 +80,7 @@ function toKubernetes({ pods, statefulSet }: PodListing): [V1Pod[], V1StatefulSe
 function sourceOf({ listPods, podName }: SidecarOptions, settings: DiscoverySettings): ClusterSource {
   const discover = async (): Promise<Discovery> => {
     try {
-      const listing = await within(LIST_DEADLINE_MS, Promise.resolve(listPods()));
-      if (!listing) throw new Error("it gave no answer");
+      const listing = await within(LIST_DEADLINE_MS, async () => listPods());
       const cluster = readCluster(...toKubernetes(listing), settings, settings.namespace ?? "default");
       if (cluster.pods.some(({ name }) => name === podName)) return cluster;
       return { kind: "unknown", reason: "own-pod-missing", message: `listPods does not list ${podName}.` };

@@ -1,11 +1,19 @@
-/** The promise's value, or undefined if it takes longer than `ms`. */
-export async function within<T>(ms: number, promise: Promise<T>): Promise<T | undefined> {
-  let timer: NodeJS.Timeout | undefined;
+/**
+ * The one way to put a deadline on anything. The task gets a signal by which it can stop early, but need not heed it.
+ * Rejects when the time is up, or when `controller` is aborted.
+ */
+export async function within<T>(
+  ms: number,
+  task: (signal: AbortSignal) => Promise<T>,
+  controller = new AbortController(),
+): Promise<T> {
+  const { signal } = controller;
+  const timer = setTimeout(() => controller.abort(new Error(`no answer within ${ms / 1000} s`)), ms);
   try {
-    return await Promise.race([
-      promise,
-      new Promise<undefined>((resolve) => (timer = setTimeout(resolve, ms, undefined))),
-    ]);
+    const aborted = new Promise<never>((_resolve, reject) =>
+      signal.addEventListener("abort", () => reject(signal.reason)),
+    );
+    return await Promise.race([aborted, task(signal)]);
   } finally {
     clearTimeout(timer);
   }

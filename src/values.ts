@@ -45,3 +45,6 @@ export function parseValue<T>(name: string, text: string, schema: Schema<T>): T 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Gives the current value on each call, so that a rotated file is seen, and stays out of anything serialised. */
+export type Secret = () => string;

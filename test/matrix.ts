@@ -4,7 +4,12 @@ import { parseArgs } from "node:util";
 import { mongodOfVersion, versionOf } from "./support/programs.js";
 
 const { values, positionals } = parseArgs({ options: { short: { type: "boolean" } }, allowPositionals: true });
-const SHORT = ["--project", "mongod", "--testNamePattern", "^(A1,|A12|B8|from empty volumes|a step takes effect)"];
+const SHORT = [
+  "--project",
+  "mongod",
+  "--testNamePattern",
+  "the primary's node dies|plan has been overtaken|every pod restarts with|from empty volumes|a step takes effect",
+];
 // Those tests of the kube project that depend on the server's version.
 const FULL = [
   "--project",

@@ -1,16 +1,15 @@
 // Where the `status` command gets its answer: from the primary's sidecar if it can, since that one holds the timers.
-import { type Settings } from "../config.js";
-import type { Api } from "../discovery/api.js";
 import { needsEvidence, readEvidence, type Evidence } from "../discovery/evidence.js";
 import { formatSelector, type Selector } from "../discovery/selector.js";
 import { KubernetesSource, listCluster } from "../discovery/source.js";
-import type { Discovery, Pod } from "../discovery/types.js";
-import { BLANK_MEMORY } from "../membership/hysteresis.js";
-import { plan } from "../membership/plan.js";
-import type { Wait } from "../membership/types.js";
+import type { Api } from "../kube/api.js";
+import type { Discovery, Pod } from "../model/pod.js";
+import type { Wait } from "../model/reasons.js";
 import { buildStatus, type Status } from "../report/status.js";
-import { Observer } from "../sidecar/observer.js";
+import type { Settings } from "../settings/settings.js";
+import { BLANK_STATE, decide } from "../sidecar/decide.js";
 import { askSidecar, httpPortOf } from "../sidecar/peers.js";
+import { createObserver } from "../sidecar/sidecar.js";
 import { look } from "./look.js";
 
 async function evidenceFor(api: Api, cluster: Discovery): Promise<Map<string, Evidence>> {
@@ -26,15 +25,15 @@ async function answerOf(podName: string, reply: Promise<unknown>): Promise<Statu
 
 const fetchStatus = (ip: string, port: number): Promise<unknown> => askSidecar(ip, port, "/status").then(JSON.parse);
 
-const isPrimaryView = (status?: Status): boolean =>
+const isFromPrimary = (status?: Status): boolean =>
   status?.set?.primary !== undefined && status.set.primary === status.observer;
 
 /** In a pod: read the set afresh, and take the next step and its countdown from the sidecar that will take it. */
 export async function gatherInside(api: Api, settings: Settings): Promise<Status> {
-  const observer = new Observer(settings, new KubernetesSource(api, settings.discovery));
+  const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
   const snapshot = await look(observer).finally(() => observer.close());
   const { cluster, self } = snapshot;
-  const next = plan(snapshot, BLANK_MEMORY, settings.rules, 0);
+  const next = decide(snapshot, BLANK_STATE, settings.rules, 0);
   const own = buildStatus({ cluster, snapshot, next, evidence: await evidenceFor(api, cluster), now: Date.now() });
 
   const leader =
@@ -44,12 +43,8 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
     : fetchStatus("127.0.0.1", settings.httpPort);
   const running = await answerOf(leader?.name ?? self, reply);
   if (!running || own.health === "unknown") return own;
-  return {
-    ...own,
-    next: running.next,
-    dryRun: running.dryRun,
-    health: running.health === "healthy" ? own.health : "degraded",
-  };
+  const health = running.health === "healthy" ? own.health : "degraded";
+  return { ...own, next: running.next, dryRun: running.dryRun, health };
 }
 
 async function askSidecars(api: Api, pods: readonly Pod[], settings: Settings): Promise<Status | undefined> {
@@ -60,7 +55,7 @@ async function askSidecars(api: Api, pods: readonly Pod[], settings: Settings): 
   };
   const answers = pods.filter(({ ips, running }) => running && ips.length > 0).map(ask);
   const fromPrimary = answers.map(async (answer) =>
-    isPrimaryView(await answer) ? answer : Promise.reject(new Error("not the primary")),
+    isFromPrimary(await answer) ? answer : Promise.reject(new Error("not the primary")),
   );
   return Promise.any(fromPrimary).catch(async () => {
     const views = (await Promise.all(answers)).filter((view) => view?.health !== "unknown");
@@ -68,22 +63,26 @@ async function askSidecars(api: Api, pods: readonly Pod[], settings: Settings): 
   });
 }
 
-/** From a laptop: the sidecars' view, and Kubernetes' word on pods that do not run, read with the user's own permissions. */
+function whyUnasked(pods: readonly Pod[], { namespace }: Api, selector: Selector): Wait {
+  if (pods.length === 0)
+    return { reason: "no-pods", message: `No pod in namespace ${namespace} matches ${formatSelector(selector)}.` };
+  if (!pods.some(({ running }) => running)) return { reason: "awaiting-pods", message: "No pod is running yet." };
+  const message =
+    "No sidecar could be asked about the members. That needs get on pods/proxy; or run status in a pod with kubectl exec.";
+  return { reason: "no-sidecar", message };
+}
+
+/** From a laptop: the sidecars' view, and what Kubernetes says of pods that do not run, read with the user's own permissions. */
 export async function gatherOutside(api: Api, settings: Settings, selector: Selector): Promise<Status> {
   const cluster = await listCluster(api, settings.discovery, selector);
   const pods = cluster.kind === "known" ? cluster.pods : [];
   const [evidence, reported] = await Promise.all([evidenceFor(api, cluster), askSidecars(api, pods, settings)]);
-  const unasked: Wait =
-    pods.length === 0
-      ? { reason: "no-pods", message: `No pod in namespace ${api.namespace} matches ${formatSelector(selector)}.` }
-      : pods.some(({ running }) => running)
-        ? {
-            reason: "no-sidecar",
-            message:
-              "No sidecar could be asked about the members. That needs get on pods/proxy; or run status in a pod with kubectl exec.",
-          }
-        : { reason: "awaiting-pods", message: "No pod is running yet." };
-  const own = buildStatus({ cluster, next: cluster.kind === "unknown" ? cluster : unasked, evidence, now: Date.now() });
+  const own = buildStatus({
+    cluster,
+    next: cluster.kind === "unknown" ? cluster : whyUnasked(pods, api, selector),
+    evidence,
+    now: Date.now(),
+  });
   if (!reported) return own;
   const better = own.findings.filter((finding) => pods.some(({ name, running }) => name === finding.pod && !running));
   const findings = [

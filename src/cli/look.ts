@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Snapshot } from "../membership/types.js";
+import type { Observation } from "../model/view.js";
 import { NO_ANSWER_YET } from "../mongo/prober.js";
 import type { Observer } from "../sidecar/observer.js";
 
@@ -10,11 +10,11 @@ const BETWEEN_LOOKS_MS = 300;
  * One complete observation, for a command that has no loop to look again.
  * Each peer gets its full deadline: `recover` must not take a slow survivor for a dead one.
  */
-export async function look(observer: Observer): Promise<Snapshot> {
+export async function look(observer: Observer): Promise<Observation> {
   for (let first = true; ; first = false) {
-    const { snapshot } = await observer.observe(first);
-    const probes = [...snapshot.probes.values()];
-    if (!probes.some((probe) => probe === NO_ANSWER_YET || (first && probe.resolves === undefined))) return snapshot;
+    const { observation } = await observer.observe(first ? "afresh" : "watched");
+    const probes = [...observation.probes.values()];
+    if (!probes.some((probe) => probe === NO_ANSWER_YET || (first && probe.resolves === undefined))) return observation;
     await sleep(BETWEEN_LOOKS_MS);
   }
 }

@@ -1,19 +1,16 @@
 // The `recover` command: shows what forcing would lose, and forces only with --yes.
-import { readSettings } from "../config.js";
-import { Api } from "../discovery/api.js";
 import { KubernetesSource } from "../discovery/source.js";
-import type { Environment } from "../environment.js";
-import { check } from "../membership/check.js";
-import { holdsConfiguration } from "../membership/mongods.js";
-import { givenUpIn } from "../membership/members.js";
-import { planRecover, positionOf } from "../membership/recover.js";
-import { readRemains, type Remains } from "../membership/survivors.js";
-import { describeTrouble } from "../membership/trouble.js";
-import type { Member, Position } from "../membership/types.js";
-import { formatMembers } from "../report/notation.js";
-import { harmless } from "../report/text.js";
-import { apply } from "../sidecar/apply.js";
-import { Observer } from "../sidecar/observer.js";
+import { execute } from "../executor/execute.js";
+import { Api } from "../kube/api.js";
+import { forceStep, planRecover, survivorsOf, type Survivor } from "../membership/recover.js";
+import { givenUpIn } from "../model/configuration.js";
+import { positionOf, type Position } from "../model/mongod.js";
+import { describeTrouble } from "../model/trouble.js";
+import type { MemberView } from "../model/view.js";
+import { formatMembers, harmless } from "../report/text.js";
+import type { Environment } from "../settings/environment.js";
+import { readSettings } from "../settings/settings.js";
+import { createObserver } from "../sidecar/sidecar.js";
 import { look } from "./look.js";
 import { alignColumns } from "./table.js";
 
@@ -25,18 +22,20 @@ function formatPosition(position?: Position): string {
     : "unknown";
 }
 
-function describeSurvivors({ survivors }: Remains): string[] {
+function describeSurvivors(survivors: readonly Survivor[]): string[] {
   const rows = survivors.map((survivor) => [
     survivor.pod.name,
     `version ${survivor.mongod.config.version}`,
-    formatPosition(positionOf(survivor)),
+    formatPosition(positionOf(survivor.mongod)),
   ]);
   return alignColumns([["SURVIVOR", "CONFIGURATION", "LAST WRITE"], ...rows]);
 }
 
-function describeLoss(dropped: readonly Member[], position?: Position): string[] {
+function describeLoss(dropped: readonly MemberView[], position?: Position): string[] {
   if (dropped.length === 0) return ["No member would be dropped: only addresses change."];
-  const hosts = dropped.map(({ host, tags }) => (tags.sidecarPod ? `${tags.sidecarPod} (${host})` : host)).join(", ");
+  const hosts = dropped
+    .map(({ entry: { host, tags } }) => (tags.sidecarPod ? `${tags.sidecarPod} (${host})` : host))
+    .join(", ");
   return [
     `Would drop, with their options: ${hosts}.`,
     `May be lost: every write after ${formatPosition(position)} that only they hold, acknowledged ones included.`,
@@ -56,50 +55,40 @@ export interface RecoverOptions {
 
 export async function recover(env: Environment, { yes, giveUp: typed = [] }: RecoverOptions): Promise<number> {
   const settings = readSettings(env);
-  const observer = new Observer(
-    settings,
-    new KubernetesSource(new Api(settings.discovery.namespace), settings.discovery),
-  );
+  const api = new Api(settings.discovery.namespace);
+  const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
   const snapshot = await look(observer);
-  const { cluster, local, self } = snapshot;
+  const { cluster, local, self, view } = snapshot;
   if (cluster.kind === "unknown") return refuse(cluster.message);
-  if (!holdsConfiguration(local))
-    return refuse(local.kind === "fresh" ? `${self} holds no set.` : describeTrouble(local, self).message);
+  if (!view) return refuse(local.kind === "fresh" ? `${self} holds no set.` : describeTrouble(local, self).message);
 
-  const remains = readRemains(snapshot, cluster, local);
-  if (remains.survivors.length > 0) process.stdout.write(`${describeSurvivors(remains).join("\n")}\n\n`);
-  const recovery = planRecover(self, local, remains);
+  const survivors = survivorsOf(view);
+  if (survivors.length > 0) process.stdout.write(`${describeSurvivors(survivors).join("\n")}\n\n`);
+  const recovery = planRecover(view);
   if ("refusal" in recovery) return refuse(recovery.refusal);
-  const position = local.position === "empty" ? undefined : local.position;
-  say(...describeLoss(recovery.dropped, position), `New configuration: ${formatMembers(recovery.step.members)}`, "");
+  const { change, dropped, unconfirmed } = recovery;
+  say(...describeLoss(dropped, positionOf(local)), `New configuration: ${formatMembers(change.members)}`, "");
+
   const giveUp = typed.flatMap((text) => text.toLowerCase().split(/[\s,]+/)).filter(Boolean);
-  const droppable = [...recovery.unconfirmed, ...givenUpIn(recovery.step.members)].map((name) => name.toLowerCase());
+  const droppable = [...unconfirmed, ...givenUpIn(change.members)].map((name) => name.toLowerCase());
   const stray = giveUp.filter((name) => !droppable.includes(name));
   if (stray.length > 0) return refuse(`--give-up names ${stray.join(", ")}, which would not be dropped.`);
-  const unnamed = recovery.unconfirmed.filter((name) => !giveUp.includes(name.toLowerCase()));
-  if (unnamed.length > 0) {
-    const warning =
-      `${unnamed.join(", ")} cannot be reached from here, but Kubernetes does not say that they are gone. If this pod is the one that is cut off, ` +
-      "they may have a primary, and forcing loses every write that it has taken. Run status in one of them first. " +
-      `To drop them all the same, use --yes --give-up ${recovery.unconfirmed.join(",")}`;
-    if (yes) return refuse(warning);
-    say(warning, "Nothing was changed.");
-    return 0;
-  }
+  const unnamed = unconfirmed.filter((name) => !giveUp.includes(name.toLowerCase()));
+  const warning =
+    `${unnamed.join(", ")} cannot be reached from here, but Kubernetes does not say that they are gone. If this pod is the one that is cut off, ` +
+    "they may have a primary, and forcing loses every write that it has taken. Run status in one of them first. " +
+    `To drop them all the same, use --yes --give-up ${unconfirmed.join(",")}`;
   if (!yes) {
-    say("Nothing was changed. To force this configuration, run the command again with --yes.");
+    say(
+      `Nothing was changed. ${unnamed.length > 0 ? warning : "To force this configuration, run the command again with --yes."}`,
+    );
     return 0;
   }
-  const step = { ...recovery.step, giveUp };
-  const broken = check(step, snapshot, settings.rules);
-  if (broken.length > 0) return refuse(`It would break the rule that ${broken.join(", and that ")}.`);
+  if (unnamed.length > 0) return refuse(warning);
   if (settings.dryRun) return refuse("MONGO_SIDECAR_DRY_RUN is set.");
 
-  const outcome = await apply(step, snapshot, observer.connections);
-  say(
-    "detail" in outcome
-      ? `Not confirmed (${outcome.result}): ${outcome.detail}. See status.`
-      : "Forced. The survivors now elect a primary.",
-  );
+  const outcome = await execute(forceStep(view, { ...change, giveUp }), snapshot, settings.rules, observer.mongods);
+  if ("detail" in outcome) say(`Not confirmed (${outcome.result}): ${outcome.detail}. See status.`);
+  else say("Forced. The survivors now elect a primary.");
   return outcome.result === "applied" ? 0 : 1;
 }

@@ -1,12 +1,12 @@
 // The sidecar as a process.
 import { pino } from "pino";
-import { readSettings } from "../config.js";
-import { Api } from "../discovery/api.js";
 import { KubernetesSource } from "../discovery/source.js";
-import { unknownSettings, type Environment } from "../environment.js";
+import { Api } from "../kube/api.js";
+import type { Pod } from "../model/pod.js";
 import { serve } from "../report/http.js";
 import { Reporter } from "../report/reporter.js";
-import type { Pod } from "../discovery/types.js";
+import { unknownSettings, type Environment } from "../settings/environment.js";
+import { readSettings } from "../settings/settings.js";
 import { askSidecar, httpPortOf } from "../sidecar/peers.js";
 import { Sidecar } from "../sidecar/sidecar.js";
 

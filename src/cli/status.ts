@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { dnsLabel, readSettings } from "../config.js";
-import { Api } from "../discovery/api.js";
 import { selectorSchema } from "../discovery/selector.js";
-import type { Environment } from "../environment.js";
+import { Api } from "../kube/api.js";
 import type { Status } from "../report/status.js";
+import type { Environment } from "../settings/environment.js";
+import { dnsLabel, readSettings } from "../settings/settings.js";
 import { InputError, parseValue } from "../values.js";
 import { gatherInside, gatherOutside } from "./gather.js";
 import { formatStatus } from "./table.js";

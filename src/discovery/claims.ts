@@ -1,9 +1,9 @@
 // Volume claims outlive pods, so they show what an absent or unstarted pod may hold.
 import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
+import { hasStatus, type Api } from "../kube/api.js";
+import type { Claims, Cluster, VolumeClaim } from "../model/pod.js";
 import { messageOf } from "../values.js";
-import { hasStatus, type Api } from "./api.js";
 import { timeOf } from "./details.js";
-import type { Claims, Cluster, VolumeClaim } from "./types.js";
 
 const AT_ONCE = 8;
 const RECENT_MS = 1000;

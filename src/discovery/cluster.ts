@@ -1,10 +1,11 @@
 // Pods and StatefulSets as the API lists them → one plain value.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import { compareNames, PAUSE_ANNOTATION } from "../model/names.js";
+import { canBePrimary, type Cluster, type StatefulSet } from "../model/pod.js";
 import { flag, messageOf, parseValue } from "../values.js";
-import { compareNames, PAUSE_ANNOTATION } from "./names.js";
-import { canBePrimary, readOptions } from "./options.js";
+import { readOptions } from "./options.js";
 import { isTerminating, ownerOf, readPod, statefulSetOf } from "./pods.js";
-import type { Cluster, DiscoverySettings, StatefulSet } from "./types.js";
+import type { DiscoverySettings } from "./types.js";
 
 function pauseOf({ metadata = {} }: V1StatefulSet): string | undefined {
   const text = metadata.annotations?.[PAUSE_ANNOTATION] ?? "";

@@ -1,8 +1,8 @@
 // Events and claims, read only to explain a pod that is stuck.
 import type { CoreV1Event, V1PersistentVolumeClaim } from "@kubernetes/client-node";
-import { hasStatus, type Api } from "./api.js";
+import { hasStatus, type Api } from "../kube/api.js";
+import type { Pod } from "../model/pod.js";
 import { timeOf } from "./details.js";
-import type { Pod } from "./types.js";
 
 export interface Warning {
   readonly reason: string;

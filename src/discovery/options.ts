@@ -1,9 +1,9 @@
 // Member options, as a pod asks for them in labels or annotations.
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod/mini";
+import { PREFIX, splitOrdinal } from "../model/names.js";
+import { canBePrimary, type DeclaredOptions, type Labels } from "../model/pod.js";
 import { decimal, flag, InputError, integer, parseValue, type Schema } from "../values.js";
-import { PREFIX, splitOrdinal } from "./names.js";
-import type { DeclaredOptions, Labels } from "./types.js";
 
 export const OPTION_NAMES = [
   "priority",
@@ -46,10 +46,6 @@ const horizons = pairs(
 
 const priority = decimal(0, 1000, "a number");
 const delay = integer(0, 31_622_400, "a whole number of seconds");
-
-export function canBePrimary(options: DeclaredOptions): boolean {
-  return !(options.arbiter || options.hidden || options.delay || options.voting === false || options.priority === 0);
-}
 
 interface Metadata {
   readonly name?: string;

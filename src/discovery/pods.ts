@@ -1,11 +1,12 @@
 // Pod discovery: which pods are eligible, and why the others are excluded.
 import type { V1OwnerReference, V1Pod } from "@kubernetes/client-node";
+import { DEFAULT_MONGO_PORT } from "../model/addresses.js";
+import { splitOrdinal, wants } from "../model/names.js";
+import type { Exclusion, Pod, StatefulSet } from "../model/pod.js";
 import { readDetails, timeOf } from "./details.js";
-import { splitOrdinal, wants } from "./names.js";
 import { readOptions } from "./options.js";
-import type { DiscoverySettings, Exclusion, Pod, StatefulSet } from "./types.js";
+import type { DiscoverySettings } from "./types.js";
 
-export const DEFAULT_MONGO_PORT = 27017;
 const DEFAULT_GRACE_SECONDS = 30;
 
 export function ownerOf(pod: V1Pod): V1OwnerReference | undefined {
@@ -19,15 +20,13 @@ export function statefulSetOf(pod: V1Pod): string | undefined {
   const family = splitOrdinal(name)?.family;
   const owner = ownerOf(pod);
   if (owner) return owner.kind === "StatefulSet" && family ? owner.name : undefined;
-  return labels["statefulset.kubernetes.io/pod-name"] === name || pod.spec?.hostname === name ? family : undefined;
+  return labels["statefulset.kubernetes.io/pod-name"] === name ? family : undefined;
 }
 
 const isReady = ({ status }: V1Pod): boolean =>
   status?.conditions?.some((condition) => condition.type === "Ready" && condition.status === "True") ?? false;
 
 export const isTerminating = (pod: V1Pod): boolean => Boolean(pod.metadata?.deletionTimestamp);
-
-export const podIsLeaving = ({ terminating, exclusion }: Pod): boolean => terminating || exclusion === "retired";
 
 function isRetired(pod: V1Pod, sets: readonly StatefulSet[]): boolean {
   const owner = statefulSetOf(pod);
@@ -63,19 +62,22 @@ export function readPod(pod: V1Pod, sets: readonly StatefulSet[], settings: Disc
   const finished = status.phase === "Succeeded" || status.phase === "Failed";
   const graceSeconds = metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds;
   const details = readDetails(pod);
-  const allRun = details.containers.length > 0 && details.containers.every(({ state }) => state === "running");
+  const port = settings.port ?? namedPort?.containerPort ?? DEFAULT_MONGO_PORT;
+  // Where no container declares the port, any of them may be the mongod.
+  const mongod = spec?.containers?.find((each) => each.ports?.some(({ containerPort }) => containerPort === port));
+  const mayRun = details.containers.some((each) => each.state === "running" && each.name === (mongod ?? each).name);
   return {
     name,
     uid: metadata.uid ?? name,
     createdAt: timeOf(metadata.creationTimestamp) ?? 0,
     ips: finished ? [] : [...new Set(ips)],
-    port: settings.port ?? namedPort?.containerPort ?? DEFAULT_MONGO_PORT,
+    port,
     hostname: spec?.hostname || name,
     subdomain: (spec?.hostname && spec.subdomain) || undefined,
     statefulSet: statefulSetOf(pod),
     running: status.phase === "Running",
     started: hasStarted(pod),
-    alive: status.phase === "Running" && (isReady(pod) || (allRun && !details.nodeLost)),
+    alive: status.phase === "Running" && (isReady(pod) || (mayRun && !details.nodeLost)),
     claims: spec?.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []) ?? [],
     terminating: isTerminating(pod),
     graceMs: 1000 * (graceSeconds ?? DEFAULT_GRACE_SECONDS),

@@ -1,6 +1,6 @@
 // Which pods are ours when no selector is set.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
-import { PREFIX } from "./names.js";
+import { PREFIX } from "../model/names.js";
 import { ownerOf, statefulSetOf } from "./pods.js";
 import { selectorOf, type Selector } from "./selector.js";
 

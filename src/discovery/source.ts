@@ -1,22 +1,14 @@
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import { hasStatus, type Api } from "../kube/api.js";
+import { Collection, type Watcher } from "../kube/collection.js";
+import type { Claims, Cluster, Discovery, Pod, UnknownCluster } from "../model/pod.js";
 import { messageOf } from "../values.js";
-import { hasStatus, type Api } from "./api.js";
 import { ClaimReader } from "./claims.js";
 import { readCluster } from "./cluster.js";
-import { Collection, type Watcher } from "./collection.js";
 import { statefulSetOf } from "./pods.js";
 import { deriveScope, workloadOf, type Scope } from "./scope.js";
 import { formatSelector, matches, type Selector } from "./selector.js";
-import type {
-  Claims,
-  Cluster,
-  ClusterSource,
-  Discovery,
-  DiscoverySettings,
-  Listing,
-  Pod,
-  UnknownCluster,
-} from "./types.js";
+import type { ClusterSource, DiscoverySettings, Listing } from "./types.js";
 
 const FORBIDDEN_RETRY_MS = 60_000;
 const PASSING_REFUSAL_MS = 10_000;

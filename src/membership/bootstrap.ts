@@ -1,14 +1,16 @@
 // Who may initiate a set, and when.
-import { compareNames, wantedNames } from "../discovery/names.js";
-import { canBePrimary } from "../discovery/options.js";
-import type { Cluster, Pod } from "../discovery/types.js";
-import { addressOf } from "./addresses.js";
-import { observe, remaining, type Decision, type Timekeeping } from "./hysteresis.js";
-import { memberFor } from "./members.js";
-import { holdsConfiguration } from "./mongods.js";
-import { majorityOf } from "./tolerance.js";
-import { possibleClaims, unseenClaims } from "./volumes.js";
-import type { FreshMongod, Proposal, Rules, Snapshot, Wait } from "./types.js";
+import { addressOf } from "../model/addresses.js";
+import { memberFor } from "../model/configuration.js";
+import { holdsConfiguration, type FreshMongod } from "../model/mongod.js";
+import { compareNames, wantedNames } from "../model/names.js";
+import { canBePrimary, type Cluster, type Pod } from "../model/pod.js";
+import { majorityOf } from "../model/quorum.js";
+import type { Wait } from "../model/reasons.js";
+import type { Rules, Snapshot } from "../model/snapshot.js";
+import { propose } from "../model/step.js";
+import { remaining } from "../model/timers.js";
+import { unseenClaims } from "../model/volumes.js";
+import { observe, type Decision, type Timekeeping } from "./hysteresis.js";
 
 const MAJORITY_FRESH_MS = 60_000;
 const STILL_MS = 3000;
@@ -21,9 +23,8 @@ export function firstPod({ pods, statefulSets }: Cluster): string | undefined {
       ? []
       : [{ name: statefulSet, firstOrdinal: 0 }],
   );
-  const [set] = [...statefulSets.filter((each) => each.electable && each.replicas > 0), ...unread].sort((a, b) =>
-    a.name < b.name ? -1 : 1,
-  );
+  const sets = [...statefulSets.filter((each) => each.electable && each.replicas > 0), ...unread];
+  const [set] = sets.sort((a, b) => (a.name < b.name ? -1 : 1));
   if (set) return `${set.name}-${set.firstOrdinal}`;
   return electable.sort((a, b) => a.createdAt - b.createdAt || compareNames(a.name, b.name))[0]?.name;
 }
@@ -44,7 +45,7 @@ function quorumOf({ probes }: Snapshot, { pods, statefulSets }: Cluster, rules: 
 
   const counted = pods.every(({ statefulSet }) => statefulSets.some(({ name }) => name === statefulSet));
   if (!counted) {
-    const condition = `listed ${pods.map(({ uid }) => uid).join()}`;
+    const condition = pods.map(({ uid }) => uid).join();
     return { awaited: notFresh(pods), timer: { condition, windowMs: STILL_MS }, unproven: true };
   }
 
@@ -55,7 +56,7 @@ function quorumOf({ probes }: Snapshot, { pods, statefulSets }: Cluster, rules: 
   if (started.length > 0 || wanted.length - unseen.length < majorityOf(wanted.length)) {
     return { awaited: [...new Set([...unseen, ...started])], unproven: false };
   }
-  return { awaited: [], timer: { condition: "majority fresh", windowMs: MAJORITY_FRESH_MS }, unproven: false };
+  return { awaited: [], timer: { condition: "a majority", windowMs: MAJORITY_FRESH_MS }, unproven: false };
 }
 
 function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rules: Rules): Wait | undefined {
@@ -71,10 +72,8 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
     return { reason: "awaiting-admission", message };
   }
   if (rules.bootstrap === "never") {
-    return {
-      reason: "bootstrap-off",
-      message: "MONGO_SIDECAR_BOOTSTRAP is never: this pod waits to be initiated by hand, or added by a primary.",
-    };
+    const message = "MONGO_SIDECAR_BOOTSTRAP is never: this pod waits to be initiated by hand, or added by a primary.";
+    return { reason: "bootstrap-off", message };
   }
   const first = firstPod(cluster);
   if (first !== snapshot.self) {
@@ -92,10 +91,8 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
     return { reason: "config-server-mismatch", message };
   }
   if (local.setName === undefined) {
-    return {
-      reason: "role-insufficient",
-      message: "The set's name cannot be read: the login needs the getCmdLineOpts action to initiate.",
-    };
+    const message = "The set's name cannot be read: the login needs the getCmdLineOpts action to initiate.";
+    return { reason: "role-insufficient", message };
   }
   return undefined;
 }
@@ -106,16 +103,14 @@ function claimsObjection(snapshot: Snapshot, cluster: Cluster): Wait | undefined
     const message = `The volume claims cannot be read (${claims.detail}), so no set is initiated until they can.`;
     return { reason: "api-unavailable", message };
   }
-  // A pod that runs is about to speak for its own claim.
+  // A pod that has started will soon show what is on its claim.
   const starting = cluster.pods.flatMap((pod) => (pod.started ? pod.claims : []));
   const found = claims?.kind === "known" ? claims.found : [];
   const unseen = unseenClaims(found, cluster, snapshot);
   if (unseen.length === 0) return undefined;
   if (unseen.every((name) => starting.includes(name))) {
-    return {
-      reason: "awaiting-pods",
-      message: `Waiting for a fresh mongod on ${unseen.join(", ")} before initiating a set.`,
-    };
+    const message = `Waiting for a fresh mongod on ${unseen.join(", ")} before initiating a set.`;
+    return { reason: "awaiting-pods", message };
   }
   const message =
     `No set is initiated: the volume claims ${unseen.join(", ")} may hold one, and no running mongod shows what is on them. ` +
@@ -123,45 +118,31 @@ function claimsObjection(snapshot: Snapshot, cluster: Cluster): Wait | undefined
   return { reason: "unseen-volumes", message };
 }
 
-export function planBootstrap(
-  snapshot: Snapshot,
-  cluster: Cluster,
-  local: FreshMongod,
-  context: Timekeeping,
-): Decision {
-  const { rules, now } = context;
+export function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, time: Timekeeping): Decision {
+  const { rules } = time;
   const objected = objection(snapshot, cluster, local, rules);
   const doubt = objected ?? claimsObjection(snapshot, cluster);
   const { awaited, timer, unproven } = quorumOf(snapshot, cluster, rules);
-  const memory = observe(context.memory, "fresh", timer && !objected ? [timer.condition] : [], rules, now);
+  const memory = observe(time, "fresh", timer && !objected ? [{ kind: "fresh", subject: timer.condition }] : []);
   if (doubt) return { choice: doubt, memory };
 
   const pod = cluster.pods.find(({ name }) => name === snapshot.self);
   const host = pod && addressOf(pod, cluster.naming);
-  if (
-    !pod ||
-    !host ||
-    pod.exclusion ||
-    pod.optionsError ||
-    awaited.length > 0 ||
-    !snapshot.probes.get(pod.name)?.resolves
-  ) {
+  const resolves = snapshot.probes.get(snapshot.self)?.resolves;
+  if (awaited.length > 0 || !pod || !host || pod.exclusion || pod.optionsError || !resolves) {
     const what =
       awaited.length > 0 ? `${awaited.join(", ")} to show a fresh mongod` : "this pod to be eligible under its address";
     return { choice: { reason: "awaiting-pods", message: `Waiting for ${what} before initiating a set.` }, memory };
   }
-  const claimsRead = snapshot.claims?.kind === "known" && possibleClaims(cluster).length > 0;
+  const claimsRead = snapshot.claims?.kind === "known" && snapshot.claims.found.length > 0;
   const proof = claimsRead
     ? " Every volume claim is empty, new or was never bound."
     : unproven || snapshot.claims?.kind === "forbidden"
       ? " Pods that are not running could not be checked: if this is a wiped first pod of an existing set, it now starts a second one."
       : "";
-  const choice: Proposal = {
-    step: { kind: "initiate", setName: local.setName ?? "", member: memberFor(pod, 0, host) },
-    reason: "bootstrap",
-    message: `Initiate the set ${local.setName} with ${host}: no pod holds a configuration.${proof}`,
-    subjects: [pod.name],
-    dueInMs: timer ? remaining(memory, timer.condition, timer.windowMs) : 0,
-  };
-  return { choice, memory };
+  const change = { kind: "initiate", setName: local.setName ?? "", member: memberFor(pod, 0, host) } as const;
+  const step = { target: pod.name, precondition: { kind: "fresh" }, change } as const;
+  const message = `Initiate the set ${local.setName} with ${host}: no pod holds a configuration.${proof}`;
+  const dueInMs = timer ? remaining(memory.timers, "fresh", timer.condition, timer.windowMs) : 0;
+  return { choice: propose(step, "bootstrap", message, [pod.name], dueInMs), memory };
 }

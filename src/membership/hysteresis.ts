@@ -1,10 +1,13 @@
-// All that the planner remembers between passes: how long each condition has held, who owes a wait on return,
-// and which steps the server has just refused.
-import type { Outcome, Proposal, Rules, Wait } from "./types.js";
+// Hysteresis: what the planner remembers between passes. That is how long each condition has held, which members must
+// wait when they return, and which steps the server has just refused.
+import type { Wait } from "../model/reasons.js";
+import type { Rules } from "../model/snapshot.js";
+import type { Outcome, Proposal } from "../model/step.js";
+import { advance, remaining, type Condition, type Timers } from "../model/timers.js";
 
 const MAX_RETURN_WAIT_MS = 600_000;
 const FORGIVEN_AFTER_MS = 3_600_000;
-/** Longer than the slowest step, so that only a stalled process counts as a blind spell. */
+/** Longer than the slowest step, so that only a stalled process restarts the timers. */
 const LONGEST_PASS_MS = 30_000;
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 30_000;
@@ -26,66 +29,51 @@ interface Setback {
 export interface Memory {
   /** Names the span of unbroken observation, such as one term as primary. */
   readonly epoch?: string;
-  readonly observedAt: number;
-  readonly since: ReadonlyMap<string, number>;
+  readonly timers: Timers;
   readonly standings: ReadonlyMap<string, Standing>;
   readonly setbacks: ReadonlyMap<string, Setback>;
   readonly redirectedFor?: string;
 }
 
-export const BLANK_MEMORY: Memory = { observedAt: 0, since: new Map(), standings: new Map(), setbacks: new Map() };
+export const BLANK_MEMORY: Memory = { timers: { now: 0, running: [] }, standings: new Map(), setbacks: new Map() };
 
-/** Another primary may have struck anyone while we were not looking, so nobody stays in good standing. */
-export function afterBlindSpell({ standings }: Memory): Memory {
+/** After a gap in observation. Another primary may have removed anyone meanwhile, so every former member waits on return. */
+export function afterGap({ standings }: Memory): Memory {
+  if (standings.size === 0) return BLANK_MEMORY;
   const struck = [...standings].filter(([, { strikes }]) => strikes > 0);
-  return {
-    ...BLANK_MEMORY,
-    standings: new Map(struck.map(([name, standing]) => [name, { ...standing, owesWait: true }])),
-  };
+  const owing = struck.map(([name, standing]) => [name, { ...standing, owesWait: true }] as const);
+  return { ...BLANK_MEMORY, standings: new Map(owing) };
 }
 
 function retain<T>(map: ReadonlyMap<string, T>, keep: (value: T) => boolean): ReadonlyMap<string, T> {
   return map.size === 0 ? map : new Map([...map].filter(([, value]) => keep(value)));
 }
 
-/** Starts a timer for each condition that has begun to hold, and drops the timer of each that no longer does. */
-export function observe(
-  previous: Memory,
-  epoch: string,
-  conditions: readonly string[],
-  rules: Rules,
-  now: number,
-): Memory {
-  const unbroken = previous.epoch === epoch && now - previous.observedAt <= rules.sleepMs + LONGEST_PASS_MS;
-  const memory = unbroken ? previous : afterBlindSpell(previous);
+export function observe(time: Timekeeping, epoch: string, conditions: readonly Condition[]): Memory {
+  const { memory: previous, rules, now } = time;
+  const unbroken = previous.epoch === epoch && now - previous.timers.now <= rules.sleepMs + LONGEST_PASS_MS;
+  const memory = unbroken ? previous : afterGap(previous);
   return {
     epoch,
-    observedAt: now,
-    since: new Map(conditions.map((condition) => [condition, memory.since.get(condition) ?? now])),
+    timers: advance(memory.timers, conditions, now),
     standings: retain(memory.standings, ({ at }) => now - at < FORGIVEN_AFTER_MS),
     setbacks: retain(memory.setbacks, ({ until }) => now - until < LAST_RETRY_MS),
     redirectedFor: memory.redirectedFor,
   };
 }
 
-/** How much longer the condition must hold. Infinity when it does not hold. */
-export function remaining(memory: Memory, condition: string, windowMs: number): number {
-  const since = memory.since.get(condition);
-  return since === undefined ? Infinity : Math.max(0, since + windowMs - memory.observedAt);
-}
-
 /**
  * Coming back is slower than joining. `wasMember` covers what this process did not see:
- * a pod with a past in the set and no record here may have been struck by an earlier primary.
+ * an earlier primary may have removed the pod for ill health.
  */
 export function returnDelay(memory: Memory, rules: Rules, name: string, wasMember: boolean): number {
   const standing = memory.standings.get(name);
   if (!(standing?.owesWait ?? wasMember)) return 0;
   const doubled = rules.stableMs * 2 ** Math.max(0, (standing?.strikes ?? 0) - 1);
-  return remaining(memory, `well ${name}`, Math.min(doubled, Math.max(MAX_RETURN_WAIT_MS, rules.stableMs)));
+  return remaining(memory.timers, "healthy", name, Math.min(doubled, Math.max(MAX_RETURN_WAIT_MS, rules.stableMs)));
 }
 
-const keyOf = ({ step, subjects }: Proposal): string => `${step.kind} ${subjects.join()}`;
+const keyOf = ({ step, subjects }: Proposal): string => `${step.change.kind} ${subjects.join()}`;
 
 export function setbackOf(memory: Memory, proposal: Proposal): Setback | undefined {
   return memory.setbacks.size === 0 ? undefined : memory.setbacks.get(keyOf(proposal));
@@ -93,19 +81,16 @@ export function setbackOf(memory: Memory, proposal: Proposal): Setback | undefin
 
 function standingAfter(standing: Standing | undefined, effect: Proposal["effect"], now: number): Standing {
   const strikes = standing?.strikes ?? 0;
-  // Losing first the vote and then the seat is one illness.
+  // A member that loses its vote and is then removed gets one strike.
   if (effect === "strike") return { strikes: standing?.owesWait ? strikes : strikes + 1, at: now, owesWait: true };
-  return {
-    strikes,
-    at: strikes > 0 && standing ? standing.at : now,
-    owesWait: effect === "excuse" && standing?.owesWait === true,
-  };
+  const at = strikes > 0 && standing ? standing.at : now;
+  return { strikes, at, owesWait: effect === "excuse" && standing?.owesWait === true };
 }
 
 export function remember(memory: Memory, proposal: Proposal, outcome: Outcome, now: number): Memory {
   // It only spares writers a short stall, so one attempt is enough. A primary that is not yet writable makes none.
-  if (proposal.step.kind === "redirect" && outcome.result !== "stale")
-    return { ...memory, redirectedFor: proposal.step.occasion };
+  const { change } = proposal.step;
+  if (change.kind === "redirect" && outcome.result !== "stale") return { ...memory, redirectedFor: change.occasion };
 
   const standings = new Map(memory.standings);
   const happened = outcome.result === "applied" || (outcome.result === "uncertain" && proposal.effect === "strike");

@@ -1,101 +1,120 @@
-// The `recover` decision: a forced configuration of the survivors alone. It can lose acknowledged writes.
-import { isIp, parseAddress } from "./addresses.js";
-import { givenUpIn, MAX_VOTERS, withGivenUp, withVote } from "./members.js";
-import { comparePositions, type HoldingMongod } from "./mongods.js";
-import { readdressed, type Remains, type Survivor } from "./survivors.js";
-import { majorityOf } from "./tolerance.js";
-import type { Force, Member, MemberStatus, Position } from "./types.js";
+// A forced configuration of the surviving members alone. It can lose acknowledged writes.
+import { addressOf, isIp, isOutdated, parseAddress } from "../model/addresses.js";
+import { holdsOtherSet } from "../model/admission.js";
+import { givenUpIn, MAX_VOTERS, withGivenUp, withHost, withVote, type Member } from "../model/configuration.js";
+import { comparePositions, configurationOf, dataOf, holdsConfiguration, positionOf } from "../model/mongod.js";
+import type { HoldingMongod, Mongod } from "../model/mongod.js";
+import type { Pod } from "../model/pod.js";
+import { majorityOf } from "../model/quorum.js";
+import type { Force, Step } from "../model/step.js";
+import { foreignIds, type MemberView, type ReplicaSetView } from "../model/view.js";
 
-export type Recovery =
-  | { readonly refusal: string }
-  | {
-      readonly step: Force;
-      readonly dropped: readonly Member[];
-      /** Pods and hosts that would be given up although Kubernetes does not say that they are gone. */
-      readonly unconfirmed: readonly string[];
-    };
-
-export function positionOf({ mongod }: Survivor): Position | undefined {
-  return mongod.position === "empty" ? undefined : mongod.position;
+/** A pod whose mongod answers, holds this set's configuration, and is not shown to be empty. */
+export interface Survivor {
+  readonly pod: Pod;
+  readonly mongod: HoldingMongod;
+  /** Absent if the newest configuration has no member for it. */
+  readonly member?: MemberView;
 }
 
-/** Members without a pod that answers us, which our mongod can nevertheless reach. */
-function reachableStrangers(
-  local: HoldingMongod,
-  { config, survivors }: Remains,
-): { member: Member; status: MemberStatus }[] {
-  const statuses = local.kind === "member" ? local.statuses : [];
-  return config.members.flatMap((member) => {
-    const status = statuses.find(
-      ({ id, state }) => id === member.id && ["secondary", "arbiter", "recovering"].includes(state),
-    );
-    return status && !status.self && !survivors.some((survivor) => survivor.member === member)
-      ? [{ member, status }]
-      : [];
+interface Recovery {
+  readonly change: Force;
+  readonly dropped: readonly MemberView[];
+  /** Pods and hosts that would be given up although Kubernetes does not say that they are gone. */
+  readonly unconfirmed: readonly string[];
+}
+
+/** In name order. */
+export function survivorsOf({ cluster, snapshot, config, members }: ReplicaSetView): Survivor[] {
+  return cluster.pods.flatMap((pod) => {
+    const mongod = snapshot.probes.get(pod.name)?.mongod;
+    const member = members.find((each) => each.ours && each.pod === pod);
+    if (!holdsConfiguration(mongod) || holdsOtherSet(mongod, config)) return [];
+    return member?.entry.arbiter || dataOf(mongod) !== "empty" ? [{ pod, mongod, member }] : [];
   });
 }
 
-export function planRecover(self: string, local: HoldingMongod, remains: Remains): Recovery {
-  const { config, survivors, witness, unheard, owners } = remains;
+/** The member's entry, with the address at which its pod answers today if it is a survivor. */
+export function readdressed(member: MemberView, view: ReplicaSetView): Member {
+  const { entry, pod, name } = member;
+  const answers = survivorsOf(view).some((each) => each.member === member) && view.snapshot.probes.get(name)?.resolves;
+  const host = pod && answers && isOutdated(entry.host, pod) && addressOf(pod, view.naming);
+  return host ? withHost(entry, host, name) : entry;
+}
+
+/** A force is sent to the local mongod, as long as that still holds what it held when the force was planned. */
+export function forceStep({ snapshot: { self, local }, config }: ReplicaSetView, change: Force): Step {
+  return { target: self, precondition: { kind: "no-primary", config: configurationOf(local) ?? config }, change };
+}
+
+/** `seen` are members whose pods do not answer us, but which a surviving mongod can reach. */
+function whyNotNewest(own: Survivor, survivors: readonly Survivor[], seen: readonly MemberView[]): string | undefined {
+  const positions = [
+    ...survivors
+      .filter(({ member }) => !member?.entry.arbiter)
+      .map(({ pod, mongod }) => ({ name: pod.name, position: positionOf(mongod) })),
+    ...seen.filter(({ entry }) => !entry.arbiter).map(({ name, status }) => ({ name, position: status.position })),
+  ];
+  const unread = positions.find(({ position }) => !position);
+  const ownPosition = positionOf(own.mongod);
+  if (unread || !ownPosition)
+    return `The position of ${unread?.name} cannot be read: the login needs find on local.oplog.rs.`;
+  const newer = positions.find(({ position }) => position && comparePositions(position, ownPosition) > 0);
+  return newer && `${newer.name} has newer data than ${own.pod.name}. Run recover there.`;
+}
+
+/** Pods that Kubernetes shows as running, and whose mongods tell us nothing. They may be beyond a partition. */
+function unheardPods({ cluster, snapshot }: ReplicaSetView): string[] {
+  const isHeard = (mongod?: Mongod): boolean =>
+    holdsConfiguration(mongod) || dataOf(mongod) === "empty" || mongod?.kind === "standalone";
+  return cluster.pods
+    .filter(({ name, alive }) => alive && !isHeard(snapshot.probes.get(name)?.mongod))
+    .map(({ name }) => name);
+}
+
+export function planRecover(view: ReplicaSetView): Recovery | { refusal: string } {
+  const { config, members, witness } = view;
+  const { self } = view.snapshot;
   if (witness) return { refusal: `A primary is reachable from ${witness}.` };
+  const survivors = survivorsOf(view);
   const own = survivors.find(({ pod }) => pod.name === self);
   if (!own) return { refusal: `${self} holds none of the set's data, or does not answer at its pod's IP.` };
-  if (own.member?.arbiter) return { refusal: `${self} is an arbiter, and holds no data.` };
+  if (own.member?.entry.arbiter) return { refusal: `${self} is an arbiter, and holds no data.` };
   const loading = survivors.find(({ mongod }) => mongod.kind === "loading");
   if (loading) return { refusal: `${loading.pod.name} is still starting. Try again in a few seconds.` };
 
-  const strangers = reachableStrangers(local, remains);
-  const positions = [
-    ...survivors
-      .filter(({ member }) => !member?.arbiter)
-      .map((each) => ({ name: each.pod.name, position: positionOf(each) })),
-    ...strangers
-      .filter(({ member }) => !member.arbiter)
-      .map(({ member, status }) => ({ name: member.host, position: status.position })),
-  ];
-  const ownPosition = positionOf(own);
-  for (const { name, position } of positions) {
-    if (!position || !ownPosition)
-      return {
-        refusal: `The position of ${ownPosition ? name : self} cannot be read: the login needs find on local.oplog.rs.`,
-      };
-    if (comparePositions(position, ownPosition) > 0)
-      return { refusal: `${name} has newer data than ${self}. Run recover there.` };
-  }
-  if (!own.member)
-    return {
-      refusal: `${self} is not a member of the newest configuration (version ${config.version}). Run recover on a member.`,
-    };
+  const survivorOf = (member: MemberView): Survivor | undefined => survivors.find((each) => each.member === member);
+  const isReached = ({ healthy, status }: MemberView): boolean =>
+    !status.self && (healthy || status.state === "recovering");
+  const seen = members.filter((member) => !survivorOf(member) && isReached(member));
+  const refusal = whyNotNewest(own, survivors, seen);
+  if (refusal) return { refusal };
+  const newest = `the newest configuration (version ${config.version})`;
+  if (!own.member) return { refusal: `${self} is not a member of ${newest}. Run recover on a member.` };
 
-  const present = [
-    ...survivors.flatMap(({ member, mongod }) => (member && mongod.kind === "member" ? [member] : [])),
-    ...strangers.map(({ member }) => member),
-  ];
-  const votes = (members: readonly Member[]): number => members.filter((member) => member.votes > 0).length;
-  if (votes(present) >= majorityOf(votes(config.members)) && present.some(({ priority }) => priority > 0)) {
+  const up = members.filter((member) => seen.includes(member) || survivorOf(member)?.mongod.kind === "member");
+  const votes = (among: readonly MemberView[]): number => among.filter(({ entry }) => entry.votes > 0).length;
+  if (votes(up) >= majorityOf(votes(members)) && up.some(({ entry }) => entry.priority > 0)) {
     return { refusal: "A majority of the voters is up, and can elect a primary without force." };
   }
 
-  const kept = config.members.filter(
-    (member) => present.includes(member) || survivors.some((each) => each.member === member),
-  );
-  const members = kept.map((member) => {
-    const moved = readdressed(member, remains);
-    if (member !== own.member || (member.votes === 0 && votes(kept) >= MAX_VOTERS)) return moved;
+  const kept = members.filter((member) => seen.includes(member) || survivorOf(member));
+  const entries = kept.map((member) => {
+    const entry = readdressed(member, view);
+    if (member !== own.member || (entry.votes === 0 && votes(kept) >= MAX_VOTERS)) return entry;
     // The newest survivor must be able to win, or an older one would roll it back.
-    const voter = withVote(moved);
+    const voter = withVote(entry);
     return { ...voter, priority: voter.priority || 1, hidden: false, delay: 0 };
   });
-  const dropped = config.members.filter((member) => !kept.includes(member));
-  const podOf = (member: Member): string | undefined => owners[config.members.indexOf(member)];
-  const lost = unheard.filter((name) => !kept.some((member) => podOf(member) === name));
+  const dropped = members.filter((member) => !kept.includes(member));
+  const unheard = unheardPods(view).filter((name) => !kept.some((member) => member.name === name));
+  const droppedPods = dropped.flatMap(({ ours, name }) => (ours ? name : []));
+  const givenUp = new Set([...givenUpIn(config.members), ...droppedPods, ...unheard]);
   // Kubernetes cannot speak for a member outside the cluster.
-  const foreign = dropped.filter((member) => !podOf(member) && !isIp(parseAddress(member.host).name));
-  const foreignIds = kept.filter((member) => !podOf(member)).map(({ id }) => id);
-  const givenUp = new Set([...givenUpIn(config.members), ...dropped.flatMap((member) => podOf(member) ?? []), ...lost]);
+  const foreign = dropped.filter(({ ours, entry }) => !ours && !isIp(parseAddress(entry.host).name));
   return {
-    step: { kind: "force", members: withGivenUp(members, [...givenUp], foreignIds), version: config.version },
+    change: { kind: "force", members: withGivenUp(entries, [...givenUp], foreignIds(view)), version: config.version },
     dropped,
-    unconfirmed: [...lost, ...foreign.map(({ host }) => host)],
+    unconfirmed: [...unheard, ...foreign.map(({ name }) => name)],
   };
 }

@@ -1,7 +1,8 @@
 // How the sidecar logs in to a mongod, and what it trusts.
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
+import { FAILSAFE_SCHEMA, load } from "js-yaml";
 import type { MongoClientOptions } from "mongodb";
-import type { Secret } from "../environment.js";
+import { InputError, type Secret } from "../values.js";
 
 export interface Tls {
   readonly ca?: Secret;
@@ -30,14 +31,15 @@ export interface User {
 
 const INTERNAL_USER = "__system";
 
-/** The server strips whitespace from a key. During a rotation the file is a YAML list, and it sends the first. */
+/** A keyfile is YAML: one key, or during a rotation a list, of which the server sends the first. It strips whitespace. */
 function firstKey(text: string): string {
-  return (
-    text
-      .replace(/#.*|[\s"']/g, "")
-      .split("-")
-      .find(Boolean) ?? ""
-  );
+  try {
+    const [key] = [load(text, { schema: FAILSAFE_SCHEMA })].flat();
+    return (key as string).replace(/\s/g, "");
+  } catch {
+    // The parser's message would quote the key.
+    throw new InputError("The set's key is neither a key nor a YAML list of keys.");
+  }
 }
 
 export function loginOptions({ keyFile, mechanism, username, password, database }: Access): MongoClientOptions {

@@ -1,5 +1,6 @@
 import { MongoClient, MongoNetworkError, MongoServerError, type Document, type MongoClientOptions } from "mongodb";
-import { formatAddress } from "../membership/addresses.js";
+import { formatAddress } from "../model/addresses.js";
+import { within } from "../time.js";
 import { hasLogin, loginOptions, tlsOptions, type Access } from "./access.js";
 import { CODE, HandshakeError, hasCode } from "./errors.js";
 
@@ -58,20 +59,13 @@ export class Connection {
     if (this.#closed) throw new Error("the connection is closed");
     const client = (this.#client ??= this.#connect());
     const call = new AbortController();
-    const { signal } = call;
-    const deadline = setTimeout(() => call.abort(new Error(`no answer within ${deadlineMs / 1000} s`)), deadlineMs);
-    // The driver heeds the signal in a command, but not while it connects.
-    const aborted = new Promise<never>((_resolve, reject) =>
-      signal.addEventListener("abort", () => reject(signal.reason)),
-    );
     this.#calls.set(call, client);
     try {
-      return (await Promise.race([aborted, client.db(database).command(command, { signal })])) as T;
+      return (await within(deadlineMs, (signal) => client.db(database).command(command, { signal }), call)) as T;
     } catch (error) {
       if (hasCode(error, ...NEEDS_NEW_CLIENT) || !(error instanceof MongoServerError)) this.#retire(client);
       throw error;
     } finally {
-      clearTimeout(deadline);
       this.#calls.delete(call);
       if (this.#client !== client) this.#retire(client);
     }
@@ -118,9 +112,6 @@ export class Connection {
       ...tlsOptions(this.access, this.endpoint.names),
     };
     const client = new MongoClient(`mongodb://${formatAddress(this.endpoint.ip, this.endpoint.port)}`, options);
-    // The pool otherwise wakes ten times a second to keep a minimum size of zero, which is most of our CPU time at rest.
-    // The constructor does not take this option.
-    Reflect.set(client.options, "minPoolSizeCheckFrequencyMS", 60_000);
     let answered = false;
     client.on("serverHeartbeatSucceeded", () => (answered = true));
     client.on("serverHeartbeatFailed", ({ failure }) => {

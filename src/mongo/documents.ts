@@ -1,7 +1,8 @@
-// The server's documents ↔ plain values. Replies are parsed here, once.
+// The server's documents, to and from plain values. Replies are parsed here, once.
 import type { ObjectId, Timestamp } from "mongodb";
-import type { Labels } from "../discovery/types.js";
-import type { Configuration, Member, MemberState, MemberStatus, Position } from "../membership/types.js";
+import type { Configuration, Member } from "../model/configuration.js";
+import type { MemberState, MemberStatus, Position } from "../model/mongod.js";
+import type { Labels } from "../model/pod.js";
 
 export interface MemberDocument {
   readonly _id: number;
@@ -156,7 +157,10 @@ export function memberDocument(member: Member, read: readonly MemberDocument[] =
   };
 }
 
-/** The server accepts any larger version, so only the version read plus one is a compare-and-swap. */
-export function nextDocument({ term: _term, ...read }: ConfigDocument, members: readonly Member[]): ConfigDocument {
-  return { ...read, version: read.version + 1, members: members.map((member) => memberDocument(member, read.members)) };
+export function nextDocument(
+  { term: _term, ...read }: ConfigDocument,
+  version: number,
+  members: readonly Member[],
+): ConfigDocument {
+  return { ...read, version, members: members.map((member) => memberDocument(member, read.members)) };
 }

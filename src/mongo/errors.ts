@@ -1,5 +1,5 @@
 import { MongoCompatibilityError, MongoNetworkError, MongoNetworkTimeoutError, MongoServerError } from "mongodb";
-import type { Mongod, Silence } from "../membership/types.js";
+import type { Mongod, Silence } from "../model/mongod.js";
 import { InputError, messageOf } from "../values.js";
 
 /** By number, since the names change between server versions. */

@@ -1,17 +1,11 @@
 // What a mongod says about itself, as one value. Reading never throws: a failure is a state.
 import type { Document } from "mongodb";
-import type { FreshMongod, MemberMongod, Mongod, Position } from "../membership/types.js";
+import type { FreshMongod, MemberMongod, Mongod, Position } from "../model/mongod.js";
 import { messageOf } from "../values.js";
 import { hasLogin, loginHint } from "./access.js";
 import type { Connection } from "./connection.js";
-import {
-  parseConfiguration,
-  parsePosition,
-  parseStatuses,
-  type ConfigDocument,
-  type OpTime,
-  type StatusDocument,
-} from "./documents.js";
+import { parseConfiguration, parsePosition, parseStatuses } from "./documents.js";
+import type { ConfigDocument, OpTime, StatusDocument } from "./documents.js";
 import { CODE, hasCode, ifAllowed, silenceOf } from "./errors.js";
 
 export async function findLocal<T>(
@@ -60,6 +54,7 @@ async function readMember(connection: Connection, status: StatusDocument): Promi
     term: status.term ?? 0,
     position: parsePosition(own?.optime),
     committed: agreed && reply.commitmentStatus === true,
+    writable: reply.commitmentStatus !== undefined,
     initialSync: status.initialSyncStatus !== undefined,
   };
 }

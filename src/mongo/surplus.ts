@@ -1,6 +1,7 @@
 // What a mongod holds that the set lacks. Joining would erase it, or roll it back.
 import { Timestamp } from "mongodb";
-import type { Mongod, Position, Surplus } from "../membership/types.js";
+import type { Mongod, Position } from "../model/mongod.js";
+import type { Surplus } from "../model/snapshot.js";
 import type { Connection } from "./connection.js";
 import { CODE, hasCode } from "./errors.js";
 import { findLocal, readPosition } from "./read.js";
@@ -60,7 +61,7 @@ async function unsharedWrites({ term, seconds, increment }: Position, local: Con
   const start = await readPosition(local, "oldest");
   if (typeof start !== "object" || seconds <= start.seconds)
     return unknown("its last write is older than the set's oplog");
-  return { kind: "some", detail: `its last write is of term ${term}` };
+  return { kind: "some", detail: `the last at ${new Date(seconds * 1000).toISOString()}, in term ${term}` };
 }
 
 export async function readSurplus(mongod: Mongod, peer: Connection, local: Connection): Promise<Surplus | undefined> {

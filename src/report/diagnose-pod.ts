@@ -1,7 +1,7 @@
-// Why a pod is excluded, by Kubernetes' word, and what to do about it.
+// Why a pod is excluded, as Kubernetes reports it, and what to do about it.
 import type { Claim, Evidence, Warning } from "../discovery/evidence.js";
-import type { ContainerState, Pod } from "../discovery/types.js";
-import type { Wait } from "../membership/types.js";
+import type { ContainerState, Pod } from "../model/pod.js";
+import type { Wait } from "../model/reasons.js";
 import { quoted } from "./text.js";
 
 /** Containers take a moment to be reaped after the grace period. */
@@ -18,18 +18,14 @@ function terminating({ name, details: { deadline = Infinity, node, nodeLost, fin
   if (now < deadline + OVERDUE_MS && !nodeLost)
     return { reason: "pod-terminating", message: `${name} is terminating.` };
   if (finalizers.length > 0 && !nodeLost) {
-    return {
-      reason: "terminating-overdue",
-      message: `${name} is Terminating past its deadline, held by the finalizers ${finalizers.join(", ")}. Ask their owner.`,
-    };
+    const message = `${name} is Terminating past its deadline, held by the finalizers ${finalizers.join(", ")}. Ask their owner.`;
+    return { reason: "terminating-overdue", message };
   }
-  return {
-    reason: "terminating-overdue",
-    message:
-      `${name} is stuck Terminating: node ${node ?? "unknown"} does not confirm that it has stopped, so it is not replaced. ` +
-      "Bring the node back, or delete the Node once it is powered off. Force-deleting the pod while its mongod may still run " +
-      "risks two mongods with one name and one volume.",
-  };
+  const message =
+    `${name} is stuck Terminating: node ${node ?? "unknown"} does not confirm that it has stopped, so it is not replaced. ` +
+    "Bring the node back, or delete the Node once it is powered off. Force-deleting the pod while its mongod may still run " +
+    "risks two mongods with one name and one volume.";
+  return { reason: "terminating-overdue", message };
 }
 
 function describeExit({ name, reason = "exited", exitCode }: ContainerState): string {
@@ -49,10 +45,8 @@ function exited({ name, details }: Pod, evidence: Evidence): Wait | undefined {
   const remedy = volume
     ? "Repair the volume or its node, then delete the pod."
     : "Read their logs, then delete the pod to have it replaced.";
-  return {
-    reason: "containers-exited",
-    message: `All containers of ${name} have exited: ${containers.map(describeExit).join(", ") || details.phase}.${cause} ${remedy}`,
-  };
+  const message = `All containers of ${name} have exited: ${containers.map(describeExit).join(", ") || details.phase}.${cause} ${remedy}`;
+  return { reason: "containers-exited", message };
 }
 
 function describeClaim({ name, phase, storageClass, event }: Claim): string {
@@ -69,30 +63,24 @@ function unscheduled({ name, claims: names, details }: Pod, evidence: Evidence):
     details.unschedulable ??
     (details.node ? undefined : evidence.warnings.find(({ reason }) => reason === "FailedScheduling")?.message);
   if (words === undefined) return undefined;
-  // What follows is the scheduler's musing on whom it might evict.
+  // What follows is the scheduler's note on preemption.
   const scheduler = quoted(words.replace(/\s*(no new claims to deallocate, )?preemption:.*/s, ""));
   // A node that has the volume but no room is the one to mend; the others merely lack the volume.
   const volumeOnly = !/Insufficient|were unschedulable/.test(words);
   if (volumeOnly && /volume node affinity|volume zone|PersistentVolume's node affinity/i.test(words)) {
-    return {
-      reason: "volume-zone",
-      message: `${name} cannot be scheduled where its volume is (${scheduler}). ${ZONE_REMEDY}`,
-    };
+    const message = `${name} cannot be scheduled where its volume is (${scheduler}). ${ZONE_REMEDY}`;
+    return { reason: "volume-zone", message };
   }
   // Under WaitForFirstConsumer every unscheduled pod has a Pending claim, so only the scheduler can say that it is the cause.
   if (volumeOnly && /persistent ?volume/i.test(words)) {
     const unbound = evidence.claims.filter(({ phase }) => phase !== "Bound").map(describeClaim);
     const claims = unbound.join("; ") || `claim ${names.join(", ")} is not bound`;
-    return {
-      reason: "claim-pending",
-      message: `${name} has no volume: ${claims}. The scheduler says: ${scheduler}. Add a volume of that class, or check its provisioner.`,
-    };
+    const message = `${name} has no volume: ${claims}. The scheduler says: ${scheduler}. Add a volume of that class, or check its provisioner.`;
+    return { reason: "claim-pending", message };
   }
   const asks = details.requests ? ` It requests ${details.requests}.` : "";
-  return {
-    reason: "unschedulable",
-    message: `${name} cannot be scheduled (${scheduler}).${asks} Lower its requests, relax its affinity, tolerate the taint, or add a node.`,
-  };
+  const message = `${name} cannot be scheduled (${scheduler}).${asks} Lower its requests, relax its affinity, tolerate the taint, or add a node.`;
+  return { reason: "unschedulable", message };
 }
 
 function unmounted({ name, running, details }: Pod, evidence: Evidence): Wait | undefined {
@@ -100,15 +88,11 @@ function unmounted({ name, running, details }: Pod, evidence: Evidence): Wait | 
   if (!warning) return undefined;
   const words = quoted(warning.message);
   if (warning.reason === "FailedAttachVolume" && /zone/i.test(warning.message)) {
-    return {
-      reason: "volume-zone",
-      message: `${name} cannot attach its disk, which seems to be in another zone than node ${details.node} (${words}). ${ZONE_REMEDY}`,
-    };
+    const message = `${name} cannot attach its disk, which seems to be in another zone than node ${details.node} (${words}). ${ZONE_REMEDY}`;
+    return { reason: "volume-zone", message };
   }
-  return {
-    reason: "volume-failed",
-    message: `${name} cannot mount a volume (${words}). Check that the volume exists, and that its driver runs on node ${details.node}.`,
-  };
+  const message = `${name} cannot mount a volume (${words}). Check that the volume exists, and that its driver runs on node ${details.node}.`;
+  return { reason: "volume-failed", message };
 }
 
 function failing({ name, details }: Pod): Wait | undefined {
@@ -118,19 +102,16 @@ function failing({ name, details }: Pod): Wait | undefined {
   if (!container) return undefined;
   const exit = container.exitCode === undefined ? undefined : `last exit code ${container.exitCode}`;
   const words = quoted([container.reason, exit, container.message].filter(Boolean).join(", "));
-  return {
-    reason: "container-failing",
-    message: `Container ${container.name} of ${name} does not run (${words}). See \`kubectl logs ${name} -c ${container.name} --previous\`, or correct its spec.`,
-  };
+  const message = `Container ${container.name} of ${name} does not run (${words}). See \`kubectl logs ${name} -c ${container.name} --previous\`, or correct its spec.`;
+  return { reason: "container-failing", message };
 }
 
 function notRunning({ name, details }: Pod, { warnings: [warning], forbidden }: Evidence): Wait {
   const words = warning ? `${warning.reason}: ${warning.message}` : details.note;
-  if (words)
-    return {
-      reason: "pod-stuck",
-      message: `${name} is ${details.phase}. Kubernetes says: ${quoted(words)}. See \`kubectl describe pod ${name}\`.`,
-    };
+  if (words) {
+    const message = `${name} is ${details.phase}. Kubernetes says: ${quoted(words)}. See \`kubectl describe pod ${name}\`.`;
+    return { reason: "pod-stuck", message };
+  }
   const waiting = details.containers.find(({ state }) => state === "waiting")?.reason ?? details.phase;
   const blind = forbidden.includes("list events")
     ? ` Its Events may not be read: if this lasts, see \`kubectl describe pod ${name}\`.`
@@ -149,8 +130,6 @@ export function diagnosePod(pod: Pod, evidence: Evidence, now: number): Wait | u
   if (stopped) return stopped;
   if (exclusion !== "not-ready") return notRunning(pod, evidence);
   if (!details.nodeLost) return undefined;
-  return {
-    reason: "node-lost",
-    message: `${name} is on node ${details.node ?? "unknown"}, which has stopped reporting. Check that node and its kubelet.`,
-  };
+  const message = `${name} is on node ${details.node ?? "unknown"}, which has stopped reporting. Check that node and its kubelet.`;
+  return { reason: "node-lost", message };
 }

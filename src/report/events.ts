@@ -1,11 +1,12 @@
 // Kubernetes Events, for each step and each lasting problem.
 import { createHash } from "node:crypto";
-import { hasStatus, type Api } from "../discovery/api.js";
-import type { Pod } from "../discovery/types.js";
-import { configurationOf } from "../membership/mongods.js";
-import type { Reason } from "../membership/reasons.js";
+import { hasStatus, type Api } from "../kube/api.js";
+import { configurationOf } from "../model/mongod.js";
+import type { Pod } from "../model/pod.js";
+import type { Reason } from "../model/reasons.js";
+import { isFollowUp } from "../model/step.js";
 import type { Pass } from "../sidecar/pass.js";
-import type { Errands } from "./errands.js";
+import type { BackgroundWrites } from "./background.js";
 import type { Standing } from "./journal.js";
 import { isProblem, type Status } from "./status.js";
 
@@ -30,21 +31,21 @@ export class Events {
 
   constructor(
     private readonly api: Api,
-    private readonly errands: Errands,
+    private readonly writes: BackgroundWrites,
     private readonly lastingMs: number,
   ) {}
 
-  publish({ snapshot, plan: { proposal }, outcome }: Pass, status: Status, standing: readonly Standing[]): void {
-    const { cluster, self, local } = snapshot;
+  publish({ observation, plan: { proposal }, outcome }: Pass, status: Status, standing: readonly Standing[]): void {
+    const { cluster, self, local } = observation;
     if (cluster.kind === "known") this.#pods = cluster.pods;
     const own = this.#pods.find(({ name }) => name === self);
     if (!own) return;
     const podOf = (subject?: string): Pod => this.#pods.find(({ name }) => name === subject) ?? own;
 
-    if (proposal && outcome?.result === "applied") {
+    if (proposal && outcome?.result === "applied" && !isFollowUp(proposal.step)) {
       const { step, reason, message, subjects } = proposal;
       const moment = [own.uid, configurationOf(local)?.version, local.kind === "member" && local.term].join();
-      const type = step.kind === "force" ? "Warning" : "Normal";
+      const type = step.change.kind === "force" ? "Warning" : "Normal";
       this.#steps.push({ identity: `${moment} ${message}`, pod: podOf(subjects[0]), type, reason, message });
     }
     // While there is a primary, its view of the other pods is the one that counts.
@@ -65,7 +66,7 @@ export class Events {
     this.#steps = this.#steps.filter(({ identity }) => !this.#sent.has(identity)).slice(-MOST_UNSENT_STEPS);
     this.#sent = new Set(problems.map(({ identity }) => identity).filter((identity) => this.#sent.has(identity)));
     for (const notice of [...this.#steps, ...problems]) {
-      if (!this.#sent.has(notice.identity)) this.errands.start(notice.identity, () => this.#send(notice, self));
+      if (!this.#sent.has(notice.identity)) this.writes.start(notice.identity, () => this.#send(notice, self));
     }
   }
 

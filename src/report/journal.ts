@@ -1,11 +1,10 @@
 // The log: a line when something changes, and nothing otherwise.
 import type { Logger } from "pino";
-import type { Reason } from "../membership/reasons.js";
-import type { Outcome, Proposal } from "../membership/types.js";
+import type { Reason } from "../model/reasons.js";
+import { isFollowUp, type Outcome, type Proposal } from "../model/step.js";
 import type { Pass } from "../sidecar/pass.js";
-import { formatMembers } from "./notation.js";
 import { isProblem, type Finding, type Status } from "./status.js";
-import { harmless } from "./text.js";
+import { formatMembers, harmless } from "./text.js";
 
 /** A finding is logged once it has lasted this long. Every start passes through some, and those get longer. */
 const SETTLE_MS = 2000;
@@ -48,11 +47,11 @@ export class Journal {
     this.log.warn({ permission }, `RBAC does not allow this sidecar to ${permission}, so ${loss}.`);
   }
 
-  pass({ plan, outcome }: Pass, status: Status): void {
+  pass({ plan, outcome, state }: Pass, status: Status): void {
     if (plan.proposal && outcome) return this.#step(plan.proposal, outcome);
     if (this.dryRun) this.#rehearse(plan.due);
     const { reason, message, dueInSeconds } = status.next;
-    if (plan.proposal || message === this.#next || AT_EVERY_START.includes(reason)) return;
+    if (plan.proposal || state.election || message === this.#next || AT_EVERY_START.includes(reason)) return;
     this.#next = message;
     const sentence =
       dueInSeconds && !isProblem(status.next) ? `In ${dueInSeconds} s, if nothing changes: ${message}` : message;
@@ -75,11 +74,13 @@ export class Journal {
   }
 
   #step({ step, reason, message, subjects }: Proposal, outcome: Outcome): void {
-    const fields = { step: step.kind, reason, subjects, outcome: outcome.result };
+    const { change } = step;
+    const fields = { step: change.kind, reason, subjects, outcome: outcome.result };
+    if (isFollowUp(step)) return this.log.debug({ ...fields, ...outcome }, message);
     if (outcome.result === "applied") {
       this.#next = "";
-      const members = "members" in step ? formatMembers(step.members) : undefined;
-      this.log[step.kind === "force" ? "warn" : "info"]({ ...fields, members }, message);
+      const members = "members" in change ? formatMembers(change.members) : undefined;
+      this.log[change.kind === "force" ? "warn" : "info"]({ ...fields, members }, message);
     } else if (outcome.result === "uncertain") {
       this.log.warn(fields, harmless(`${message} It may or may not have happened (${outcome.detail}); looking again.`));
     } else {
@@ -92,7 +93,7 @@ export class Journal {
     for (const { step, reason, message, subjects } of due.filter(
       (proposal) => !this.#rehearsed.has(proposal.message),
     )) {
-      this.log.info({ dryRun: true, step: step.kind, reason, subjects }, `Dry run, not done: ${message}`);
+      this.log.info({ dryRun: true, step: step.change.kind, reason, subjects }, `Dry run, not done: ${message}`);
     }
     this.#rehearsed = new Set(due.map(({ message }) => message));
   }

@@ -1,7 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import { EXCLUSIONS } from "../discovery/types.js";
-import { isPrimary } from "../membership/mongods.js";
-import { MEMBER_STATES } from "../membership/types.js";
+import { isPrimary, MEMBER_STATES } from "../model/mongod.js";
+import { EXCLUSIONS } from "../model/pod.js";
 import type { Pass } from "../sidecar/pass.js";
 import { isProblem, type Status } from "./status.js";
 
@@ -30,14 +29,14 @@ export class Metrics {
   });
   readonly #readAt = { kubernetes: performance.now(), mongod: performance.now() };
 
-  record({ snapshot: { cluster, local }, plan, outcome, startedAt, listedAt }: Pass): void {
+  record({ observation: { cluster, local }, plan, outcome, startedAt, listedAt }: Pass): void {
     const now = performance.now();
     this.#duration.observe((now - startedAt) / 1000);
     this.#primary.set(Number(isPrimary(local)));
     if (cluster.kind === "known") this.#readAt.kubernetes = listedAt;
     if (local.kind !== "silent" && local.kind !== "locked") this.#readAt.mongod = now;
     if (!plan.proposal || !outcome) return;
-    const { kind } = plan.proposal.step;
+    const { kind } = plan.proposal.step.change;
     this.#steps.inc({ kind, outcome: outcome.result });
     if (kind === "force" && (outcome.result === "applied" || outcome.result === "uncertain")) this.#forced.inc();
   }

@@ -1,9 +1,9 @@
 // Tells the world about each pass. Nothing here is awaited by the loop, or can change a step.
 import type { Logger } from "pino";
-import type { Settings } from "../config.js";
-import type { Api } from "../discovery/api.js";
+import type { Api } from "../kube/api.js";
+import type { Settings } from "../settings/settings.js";
 import type { Pass } from "../sidecar/pass.js";
-import { Errands } from "./errands.js";
+import { BackgroundWrites } from "./background.js";
 import { Events } from "./events.js";
 import { EvidenceCache } from "./evidence-cache.js";
 import { Journal } from "./journal.js";
@@ -17,7 +17,7 @@ const STALE_SECONDS = 10;
 export class Reporter {
   readonly journal: Journal;
   readonly metrics = new Metrics();
-  readonly #kubernetes?: { api: Api; evidence: EvidenceCache; events: Events; labels: Errands };
+  readonly #kubernetes?: { api: Api; evidence: EvidenceCache; events: Events; labels: BackgroundWrites };
   #latest?: Pass;
   #followUp?: NodeJS.Timeout;
 
@@ -35,10 +35,10 @@ export class Reporter {
       }),
       events: new Events(
         api,
-        new Errands("create events", "steps and problems appear only in this log", journal, log),
+        new BackgroundWrites("create events", "steps and problems appear only in this log", journal, log),
         settings.rules.unhealthyMs,
       ),
-      labels: new Errands("patch pods", "pods get no role label", journal, log),
+      labels: new BackgroundWrites("patch pods", "pods get no role label", journal, log),
     };
   }
 
@@ -64,7 +64,7 @@ export class Reporter {
     this.#review(pass, status);
     if (!this.#kubernetes || this.settings.dryRun) return;
     const { api, events, labels } = this.#kubernetes;
-    for (const change of relabellings(pass.snapshot)) {
+    for (const change of relabellings(pass.observation)) {
       labels.start(change.pod.name, () =>
         api.call(`pods/${change.pod.name}`, { method: "PATCH", body: patchOf(change) }),
       );
@@ -78,7 +78,7 @@ export class Reporter {
 
   /** A young finding is looked at again between passes, so that a resting loop does not delay its evidence or its log line. */
   #review(pass: Pass, status: Status): void {
-    const { cluster } = pass.snapshot;
+    const { cluster } = pass.observation;
     const now = performance.now();
     this.#kubernetes?.evidence.refresh(cluster.kind === "known" ? cluster.pods : [], now);
     this.journal.findings(status, now);
@@ -87,8 +87,8 @@ export class Reporter {
       this.#followUp = setTimeout(() => this.#review(pass, this.#statusOf(pass)), FOLLOW_UP_MS);
   }
 
-  #statusOf({ snapshot, plan }: Pass): Status {
-    const elapsed = performance.now() - plan.memory.observedAt;
+  #statusOf({ observation: snapshot, plan }: Pass): Status {
+    const elapsed = performance.now() - plan.memory.timers.now;
     const next = { ...plan, dueInMs: plan.dueInMs === undefined ? undefined : Math.max(0, plan.dueInMs - elapsed) };
     const evidence = this.#kubernetes?.evidence.evidence ?? new Map();
     const status = buildStatus({ cluster: snapshot.cluster, snapshot, next, evidence, now: Date.now() });

@@ -1,9 +1,8 @@
 // The role label, by which a Service follows the primary.
-import { ROLE_LABEL, TERM_ANNOTATION } from "../discovery/names.js";
-import { podIsLeaving } from "../discovery/pods.js";
-import type { Pod } from "../discovery/types.js";
-import { ownStatus } from "../membership/mongods.js";
-import type { Snapshot } from "../membership/types.js";
+import { ownStatus } from "../model/mongod.js";
+import { ROLE_LABEL, TERM_ANNOTATION } from "../model/names.js";
+import { podIsLeaving, type Pod } from "../model/pod.js";
+import type { Snapshot } from "../model/snapshot.js";
 
 export interface Relabelling {
   readonly pod: Pod;

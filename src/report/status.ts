@@ -1,13 +1,13 @@
 // One value that says how the set is: served at /status, printed by `status`, and the source of logs, metrics and Events.
 import { NO_EVIDENCE, type Evidence } from "../discovery/evidence.js";
-import { compareNames, wantedNames } from "../discovery/names.js";
-import type { Cluster, Pod } from "../discovery/types.js";
-import { holdsConfiguration } from "../membership/mongods.js";
-import { REASONS, type Reason } from "../membership/reasons.js";
-import { readRoster, type Roster, type Seat } from "../membership/roster.js";
-import { toleranceOf, votersOf } from "../membership/tolerance.js";
-import type { MemberState, Snapshot, Wait } from "../membership/types.js";
-import { diagnoseMember, diagnoseSeat } from "./diagnose-member.js";
+import type { MemberState } from "../model/mongod.js";
+import { compareNames, wantedNames } from "../model/names.js";
+import type { Cluster, Pod } from "../model/pod.js";
+import { toleranceOf, votersOf } from "../model/quorum.js";
+import { REASONS, type Reason, type Wait } from "../model/reasons.js";
+import type { Snapshot } from "../model/snapshot.js";
+import type { MemberView, Observation } from "../model/view.js";
+import { diagnoseHealth, diagnoseMember } from "./diagnose-member.js";
 import { diagnosePod } from "./diagnose-pod.js";
 import { harmless } from "./text.js";
 
@@ -39,7 +39,7 @@ export interface Status {
     readonly version: number;
     readonly primary?: string;
     readonly voters: number;
-    /** How many more failures it survives. Absent when the observer is not a member. */
+    /** How many more failures it survives. Absent when no member could be asked. */
     readonly tolerance?: number;
   };
   readonly next: { readonly reason: Reason; readonly message: string; readonly dueInSeconds?: number };
@@ -53,7 +53,7 @@ export interface Status {
 export interface StatusInput {
   readonly cluster: Snapshot["cluster"];
   /** Absent when only Kubernetes could be asked. */
-  readonly snapshot?: Snapshot;
+  readonly snapshot?: Observation;
   readonly next: Wait;
   /** By pod uid. */
   readonly evidence: ReadonlyMap<string, Evidence>;
@@ -64,52 +64,46 @@ export interface StatusInput {
 interface Entry {
   readonly name: string;
   readonly pod?: Pod;
-  readonly seat?: Seat;
+  readonly member?: MemberView;
 }
 
-function entriesOf({ pods, statefulSets }: Cluster, seats: readonly Seat[] = []): Entry[] {
+function entriesOf({ pods, statefulSets }: Cluster, members: readonly MemberView[] = []): Entry[] {
   const names = new Set([
     ...pods.map(({ name }) => name),
     ...statefulSets.flatMap(wantedNames),
-    ...seats.map(({ name }) => name),
+    ...members.map(({ name }) => name),
   ]);
   return [...names].sort(compareNames).map((name) => ({
     name,
     pod: pods.find((pod) => pod.name === name),
-    seat: seats.find((seat) => seat.name === name),
+    member: members.find((member) => member.name === name),
   }));
 }
 
-function rowOf({ name, pod, seat }: Entry, seated: boolean): Row {
+function rowOf({ name, pod, member }: Entry, hasHealth: boolean): Row {
   return {
     name,
-    pod: pod ? (pod.exclusion ?? "eligible") : seat?.ours === false ? "foreign" : "absent",
-    host: seat?.member.host,
-    state: seated ? seat?.status.state : undefined,
-    vote: seat?.voting,
-    lagSeconds: seat?.down ? undefined : seat?.lagSeconds,
+    pod: pod ? (pod.exclusion ?? "eligible") : member?.ours === false ? "foreign" : "absent",
+    host: member?.entry.host,
+    state: hasHealth ? member?.status.state : undefined,
+    vote: member?.voting,
+    lagSeconds: member?.down ? undefined : member?.lagSeconds,
     zone: pod?.zone,
   };
 }
 
-function diagnose(
-  { name, pod, seat }: Entry,
-  { snapshot, evidence, now }: StatusInput,
-  roster?: Roster,
-): Wait | undefined {
+function diagnose({ name, pod, member }: Entry, { snapshot, evidence, now }: StatusInput): Wait | undefined {
   if (pod) {
     const byKubernetes = diagnosePod(pod, evidence.get(pod.uid) ?? NO_EVIDENCE, now);
     const unready: Wait | undefined = pod.exclusion && {
       reason: "pod-not-ready",
       message: `${name} is not Ready. See \`kubectl describe pod ${name}\`.`,
     };
-    return byKubernetes ?? (snapshot ? diagnoseMember(pod, snapshot, roster) : unready);
+    return byKubernetes ?? (snapshot ? diagnoseMember(pod, snapshot) : unready);
   }
-  if (seat?.ours === false) return snapshot?.local.kind === "member" ? diagnoseSeat(seat, snapshot) : undefined;
-  return {
-    reason: "pod-absent",
-    message: `${name} does not exist. Under OrderedReady it waits for the pods before it; otherwise see the Events of its StatefulSet.`,
-  };
+  if (member?.ours === false) return snapshot?.view && diagnoseHealth(member, snapshot.view);
+  const message = `${name} does not exist. Under OrderedReady it waits for the pods before it; otherwise see the Events of its StatefulSet.`;
+  return { reason: "pod-absent", message };
 }
 
 export const isProblem = ({ reason }: { readonly reason: Reason }): boolean => REASONS[reason] === "problem";
@@ -125,21 +119,20 @@ export function buildStatus(input: StatusInput): Status {
   if (cluster.kind === "unknown")
     return { observer: snapshot?.self, health: "unknown", next, members: [], findings: [] };
 
-  const roster =
-    snapshot && holdsConfiguration(snapshot.local) ? readRoster(snapshot, cluster, snapshot.local.config) : undefined;
-  const seated = snapshot?.local.kind === "member";
-  const entries = entriesOf(cluster, roster?.seats);
+  const view = snapshot?.view;
+  const hasHealth = view?.source.kind === "member";
+  const entries = entriesOf(cluster, view?.members);
   const findings = entries.flatMap((entry): Finding[] => {
-    const found = diagnose(entry, input, roster);
+    const found = diagnose(entry, input);
     return found ? [{ pod: entry.name, reason: found.reason, message: harmless(found.message) }] : [];
   });
-  const set = roster && {
-    name: roster.config.name,
-    id: roster.config.setId,
-    version: roster.config.version,
-    primary: roster.seats.find(({ status }) => status.state === "primary")?.name,
-    voters: votersOf(roster.seats).length,
-    tolerance: seated ? Math.max(0, toleranceOf(votersOf(roster.seats))) : undefined,
+  const set = view && {
+    name: view.config.name,
+    id: view.config.setId,
+    version: view.config.version,
+    primary: view.primary?.name,
+    voters: votersOf(view.members).length,
+    tolerance: hasHealth ? Math.max(0, toleranceOf(votersOf(view.members))) : undefined,
   };
   const troubled = findings.length > 0 || (snapshot !== undefined && (set?.primary === undefined || isProblem(next)));
   const health = troubled ? "degraded" : snapshot ? "healthy" : "unknown";
@@ -148,7 +141,7 @@ export function buildStatus(input: StatusInput): Status {
     health,
     set,
     next,
-    members: entries.map((entry) => rowOf(entry, seated)),
+    members: entries.map((entry) => rowOf(entry, hasHealth)),
     findings,
   };
 }

@@ -1,3 +1,5 @@
+import type { Member } from "../model/configuration.js";
+
 const LONGEST = 1000;
 
 /** Other people's words, made unable to move a cursor, reorder a line or flood a log. */
@@ -10,4 +12,10 @@ export function harmless(text: string): string {
 export function quoted(text: string): string {
   const flat = harmless(text).replace(/\.$/, "");
   return flat.length > 400 ? `${flat.slice(0, 400).toWellFormed()}…` : flat;
+}
+
+/** A configuration on one line, as logs and tests write it: `0=a:27017 1=b:27017(no vote)`. */
+export function formatMembers(members: readonly Member[]): string {
+  const marks = ({ arbiter, votes }: Member): string => (arbiter ? "(arbiter)" : votes === 0 ? "(no vote)" : "");
+  return members.map((member) => `${member.id}=${member.host}${marks(member)}`).join(" ");
 }

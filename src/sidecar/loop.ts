@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { Settings } from "../config.js";
-import { afterBlindSpell, BLANK_MEMORY } from "../membership/hysteresis.js";
+import { afterGap } from "../membership/hysteresis.js";
+import type { Settings } from "../settings/settings.js";
 import { within } from "../time.js";
+import { BLANK_STATE } from "./decide.js";
 import type { Observer } from "./observer.js";
 import { pauseAfter, signatureOf } from "./pace.js";
 import { runPass, type Pass } from "./pass.js";
@@ -15,7 +16,7 @@ const HUNG_MS = 90_000;
 /** Runs passes one after another. A wake-up during a pass is remembered. */
 export class Loop {
   latest?: Pass;
-  #memory = BLANK_MEMORY;
+  #state = BLANK_STATE;
   #woken = false;
   #afresh = false;
   #stopped = false;
@@ -72,11 +73,12 @@ export class Loop {
 
   async #pass(observer: Observer, afresh: boolean): Promise<Pass | undefined> {
     try {
-      const pass = await runPass(observer, this.settings, this.#memory, afresh);
-      this.#memory = pass.memory;
+      const { rules, dryRun } = this.settings;
+      const pass = await runPass({ observer, rules, dryRun, clock: () => performance.now() }, this.#state, afresh);
+      this.#state = pass.state;
       return pass;
     } catch (error) {
-      this.#memory = afterBlindSpell(this.#memory);
+      this.#state = { memory: afterGap(this.#state.memory) };
       this.log.error({ err: error }, "A pass failed unexpectedly. The next one starts afresh.");
       return undefined;
     }
@@ -85,7 +87,9 @@ export class Loop {
   async #rest(ms: number): Promise<void> {
     if (ms === 0) return;
     await sleep(BREATH_MS);
-    if (!this.#woken)
-      await within(Math.max(0, ms - BREATH_MS), new Promise<void>((resolve) => (this.#alarm = resolve)));
+    if (this.#woken) return;
+    await within(Math.max(0, ms - BREATH_MS), () => new Promise<void>((resolve) => (this.#alarm = resolve))).catch(
+      () => undefined,
+    );
   }
 }

@@ -1,55 +1,66 @@
-// Gathers one snapshot: the pods, the local mongod, and the peers that the planner needs.
+// Gathers one snapshot: the pods, the local mongod, and whatever else the planners need.
 import { isDeepStrictEqual } from "node:util";
-import type { Settings } from "../config.js";
-import type { ClusterSource, Discovery } from "../discovery/types.js";
-import { namingFor } from "../membership/addresses.js";
-import { configurationOf, isPrimary } from "../membership/mongods.js";
-import { claimsToRead, podsToProbe } from "../membership/probes.js";
-import type { Mongod, Snapshot } from "../membership/types.js";
-import { needsAdmin } from "../mongo/admin.js";
-import { Connections } from "../mongo/connections.js";
-import { Prober } from "../mongo/prober.js";
-import { readMongod, readPosition } from "../mongo/read.js";
+import type { ClusterSource, Listing } from "../discovery/types.js";
+import { mayHaveDiverged } from "../model/admission.js";
+import type { Mongods } from "../model/client.js";
+import { holdsConfiguration, isPrimary, type Mongod } from "../model/mongod.js";
+import type { Discovery } from "../model/pod.js";
+import type { Snapshot } from "../model/snapshot.js";
+import { withView, type Observation } from "../model/view.js";
+import { claimsToRead, podsToProbe } from "./needs.js";
+
+/** "remembered" does not ask the API at all. */
+export type Freshness = "afresh" | "watched" | "remembered";
+
+export interface Observed extends Omit<Listing, "discovery"> {
+  readonly observation: Observation;
+}
+
+const NO_PROBES: Snapshot["probes"] = new Map();
 
 export class Observer {
-  readonly connections: Connections;
-  readonly #prober: Prober;
+  #listing?: Listing;
   /** The set that is known to need no first user. */
   #setWithUsers?: string;
   #lastSeen = "";
 
   constructor(
-    private readonly settings: Settings,
+    private readonly self: string,
     private readonly source: ClusterSource,
-    onChange?: () => void,
-  ) {
-    this.connections = new Connections(settings.discovery, settings.access, onChange);
-    this.#prober = new Prober(this.connections, settings.discovery.podName);
-  }
+    readonly mongods: Mongods,
+  ) {}
 
-  async observe(afresh: boolean): Promise<{ snapshot: Snapshot; listed: boolean; listedAt: number }> {
-    const { discovery: cluster, listed, listedAt } = await this.source.read(afresh);
-    if (cluster.kind === "known") this.connections.follow(cluster);
-    const local = await this.#withUsers(await readMongod(this.connections.local));
+  async observe(freshness: Freshness): Promise<Observed> {
+    const remembered = freshness === "remembered" && this.#listing;
+    const listing = remembered ? { ...remembered, listed: false } : await this.source.read(freshness === "afresh");
+    const { discovery: cluster, listed, listedAt } = (this.#listing = listing);
+    if (cluster.kind === "known") this.mongods.follow(cluster);
+    let local = await this.mongods.local.read();
+    if (local.kind === "member" && isPrimary(local) && this.#setWithUsers !== local.config.setId) {
+      local = { ...local, needsAdmin: await this.mongods.needsAdmin() };
+      if (local.needsAdmin === false) this.#setWithUsers = local.config.setId;
+    }
     // A change in the set often follows a change in the pods, which a dead watch would not announce.
-    const seen =
-      local.kind === "member" ? [local.term, ...local.statuses.map(({ state }) => state)].join() : local.kind;
-    const moved = seen !== this.#lastSeen;
-    this.#lastSeen = seen;
-    if (moved && !listed && !afresh) return this.observe(true);
+    if (!remembered && this.#hasChanged(local) && !listed && freshness === "watched") return this.observe("afresh");
 
-    const bare: Snapshot = { self: this.settings.discovery.podName, cluster, local, probes: new Map() };
-    if (cluster.kind === "unknown") return { snapshot: bare, listed, listedAt };
-    const probes = await this.#prober.probe(podsToProbe(bare), namingFor(cluster, configurationOf(local)), local);
-    const names = claimsToRead({ ...bare, probes });
+    const bare = withView({ self: this.self, cluster, local, probes: NO_PROBES });
+    const pods = podsToProbe(bare, Boolean(remembered));
+    if (cluster.kind === "unknown") return { observation: bare, listed, listedAt };
+    const { view } = bare;
+    const probes = await this.mongods.probe({
+      pods,
+      naming: view?.naming ?? cluster.naming,
+      everyName: view !== undefined && !view.primary,
+      compare: ({ name }, mongod) =>
+        view?.primary !== undefined && (!holdsConfiguration(mongod) || mayHaveDiverged(name, view.config)),
+    });
+    if (pods.length === 0) return { observation: bare, listed, listedAt };
+    const snapshot = { self: this.self, cluster, local, probes };
+    const names = remembered ? [] : claimsToRead(snapshot, cluster);
     const claims = names.length > 0 ? await this.source.claims(names, cluster) : undefined;
-    const recovering = local.kind === "member" && local.statuses.some(({ state }) => state === "recovering");
-    const start = recovering ? await readPosition(this.connections.local, "oldest") : undefined;
-    return {
-      snapshot: { ...bare, probes, claims, oplogStart: start === "empty" ? undefined : start },
-      listed,
-      listedAt,
-    };
+    const recovering = view?.members.some(({ status }) => status.state === "recovering");
+    const oplogStart = recovering ? await this.mongods.oplogStart() : undefined;
+    return { observation: withView({ ...snapshot, claims, oplogStart }), listed, listedAt };
   }
 
   /** Whether a new list shows the same pods. */
@@ -59,13 +70,13 @@ export class Observer {
 
   close(): void {
     this.source.close();
-    this.connections.close();
+    this.mongods.close();
   }
 
-  async #withUsers(local: Mongod): Promise<Mongod> {
-    if (local.kind !== "member" || !isPrimary(local) || this.#setWithUsers === local.config.setId) return local;
-    const needed = await needsAdmin(this.connections.local).catch(() => undefined);
-    if (needed === false) this.#setWithUsers = local.config.setId;
-    return needed ? { ...local, needsAdmin: true } : local;
+  #hasChanged(local: Mongod): boolean {
+    const previous = this.#lastSeen;
+    this.#lastSeen =
+      local.kind === "member" ? local.statuses.reduce((text, { state }) => text + state, `${local.term}`) : local.kind;
+    return this.#lastSeen !== previous;
   }
 }

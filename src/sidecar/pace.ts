@@ -1,9 +1,10 @@
 // How soon to look again.
-import { configurationOf, isPrimary } from "../membership/mongods.js";
-import type { Reason } from "../membership/reasons.js";
+import { configurationOf, isPrimary } from "../model/mongod.js";
+import type { Reason } from "../model/reasons.js";
 import type { Pass } from "./pass.js";
 
 const FAST_MS = 100;
+const ELECTION_POLL_MS = 50;
 /** For what takes only tens of milliseconds: a commit, or the rest of a name's grace. */
 const FASTEST_MS = 25;
 /** For a pod that can only wait to be added. It has no step to take, and its mongod's monitor wakes it. */
@@ -13,7 +14,7 @@ const BACK_OFF = 1 / 20;
 const AT_REST: readonly Reason[] = ["steady", "following", "paused", "shutdown", "bootstrap-off"];
 
 /** Differs between two passes when something has moved. */
-export function signatureOf({ snapshot: { cluster, local, probes }, plan }: Pass): string {
+export function signatureOf({ observation: { cluster, local, probes }, plan }: Pass): string {
   return JSON.stringify([
     plan.reason,
     local.kind,
@@ -24,11 +25,12 @@ export function signatureOf({ snapshot: { cluster, local, probes }, plan }: Pass
   ]);
 }
 
-export function pauseAfter({ plan, outcome, snapshot }: Pass, stillForMs: number, sleepMs: number): number {
+export function pauseAfter({ plan, outcome, observation, state }: Pass, stillForMs: number, sleepMs: number): number {
   if (outcome) return 0;
-  const nameUnchecked = [...snapshot.probes.values()].some(({ resolves }) => resolves === undefined);
+  if (state.election) return ELECTION_POLL_MS;
+  const nameUnchecked = [...observation.probes.values()].some(({ resolves }) => resolves === undefined);
   const resting = AT_REST.includes(plan.reason) && !nameUnchecked;
-  const hurried = plan.reason === "uncommitted" || (nameUnchecked && isPrimary(snapshot.local));
+  const hurried = plan.reason === "uncommitted" || (nameUnchecked && isPrimary(observation.local));
   const shortest = hurried ? FASTEST_MS : plan.reason === "awaiting-admission" ? SLOW_MS : FAST_MS;
   const pause = resting ? sleepMs : Math.max(shortest, stillForMs * BACK_OFF);
   return Math.min(pause, sleepMs, plan.dueInMs ?? Infinity);

@@ -1,53 +1,45 @@
-// One pass: observe → plan → check → apply.
-import type { Settings } from "../config.js";
-import { check } from "../membership/check.js";
-import { remember, type Memory } from "../membership/hysteresis.js";
-import { plan, type Plan } from "../membership/plan.js";
-import type { Outcome, Snapshot } from "../membership/types.js";
-import { apply } from "./apply.js";
+// One pass: observe, plan, and then check and apply at most one step.
+import { execute } from "../executor/execute.js";
+import type { Plan } from "../membership/plan.js";
+import type { Rules } from "../model/snapshot.js";
+import { isFollowUp, type Outcome } from "../model/step.js";
+import type { Observation } from "../model/view.js";
+import { afterStep, decide, type State } from "./decide.js";
 import type { Observer } from "./observer.js";
 
 export interface Pass {
-  readonly snapshot: Snapshot;
+  readonly observation: Observation;
   readonly plan: Plan;
   /** Present when a step was attempted. */
   readonly outcome?: Outcome;
-  readonly memory: Memory;
+  readonly state: State;
   readonly startedAt: number;
-  /** When the pods of the snapshot were listed. */
+  /** When the pods of the observation were listed. */
   readonly listedAt: number;
 }
 
-export async function runPass(
-  observer: Observer,
-  settings: Settings,
-  previous: Memory,
-  afresh: boolean,
-): Promise<Pass> {
-  const startedAt = performance.now();
-  const { snapshot, listed, listedAt } = await observer.observe(afresh);
-  const planned = plan(snapshot, previous, settings.rules, performance.now());
-  const { proposal, memory } = planned;
-  if (!proposal || settings.dryRun) return { snapshot, plan: planned, memory, startedAt, listedAt };
-  // No step rests on a remembered list.
-  if (!listed && !afresh && !(await observer.confirms(snapshot.cluster)))
-    return runPass(observer, settings, memory, true);
+export interface PassOptions {
+  readonly observer: Observer;
+  readonly rules: Rules;
+  readonly dryRun: boolean;
+  readonly clock: () => number;
+}
 
-  const broken = check(proposal.step, snapshot, settings.rules);
-  const outcome: Outcome =
-    broken.length > 0
-      ? {
-          result: "refused",
-          reason: "check-failed",
-          detail: `It was not done, since it breaks the rule that ${broken.join(", and that ")}.`,
-        }
-      : await apply(proposal.step, snapshot, observer.connections);
-  return {
-    snapshot,
-    plan: planned,
-    outcome,
-    memory: remember(memory, proposal, outcome, performance.now()),
-    startedAt,
-    listedAt,
-  };
+export async function runPass(options: PassOptions, previous: State, afresh: boolean): Promise<Pass> {
+  const { observer, rules, dryRun, clock } = options;
+  const startedAt = clock();
+  // An election does not wait for the API.
+  const { observation, listed, listedAt } = await observer.observe(
+    previous.election ? "remembered" : afresh ? "afresh" : "watched",
+  );
+  const plan = decide(observation, previous, rules, clock());
+  const { proposal, memory, election } = plan;
+  const pass = { observation, plan, state: { memory, election }, startedAt, listedAt };
+  if (!proposal || dryRun) return pass;
+  // No other step rests on a remembered list.
+  const current = listed || isFollowUp(proposal.step) || (afresh && !previous.election);
+  if (!current && !(await observer.confirms(observation.cluster))) return runPass(options, pass.state, true);
+
+  const outcome = await execute(proposal.step, observation, rules, observer.mongods);
+  return { ...pass, outcome, state: afterStep(pass.state, proposal, outcome, clock()) };
 }

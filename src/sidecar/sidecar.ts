@@ -1,24 +1,30 @@
 // One running sidecar: the loop, and what is asked of it from outside.
 import type { Logger } from "pino";
-import type { Settings } from "../config.js";
-import type { ClusterSource, Pod } from "../discovery/types.js";
-import { isReady } from "../membership/mongods.js";
-import { isStranded } from "../membership/survivors.js";
-import { readMongod } from "../mongo/read.js";
+import type { ClusterSource } from "../discovery/types.js";
+import { isStranded } from "../model/admission.js";
+import { isReady } from "../model/mongod.js";
+import type { Pod } from "../model/pod.js";
+import { DriverMongods } from "../mongo/mongods.js";
+import type { Settings } from "../settings/settings.js";
 import { shared, within } from "../time.js";
-import { Departure } from "./departure.js";
 import { Loop } from "./loop.js";
 import { Observer } from "./observer.js";
 import type { Pass } from "./pass.js";
+import { PreStop } from "./prestop.js";
 
 const READINESS_FRESH_MS = 250;
 const VIEW_FRESH_MS = 5000;
 const VIEW_WAIT_MS = 1500;
 
+export function createObserver(settings: Settings, source: ClusterSource, onChange?: () => void): Observer {
+  const { discovery, access } = settings;
+  return new Observer(discovery.podName, source, new DriverMongods(discovery, access, onChange));
+}
+
 export class Sidecar {
   readonly loop: Loop;
   readonly #observer: Observer;
-  readonly #departure: Departure;
+  readonly #preStop: PreStop;
   readonly #running: Promise<void>;
   #readiness = { ready: false, at: -Infinity };
 
@@ -31,10 +37,10 @@ export class Sidecar {
   ) {
     const loop = (this.loop = new Loop(settings, log));
     const wake = (): void => loop.wake();
-    this.#observer = new Observer(settings, connect(wake), wake);
-    this.#departure = new Departure(loop, log, prompt);
+    this.#observer = createObserver(settings, connect(wake), wake);
+    this.#preStop = new PreStop(loop, log, prompt);
     this.#running = loop.run(this.#observer, (pass) => {
-      this.#departure.notice(pass);
+      this.#preStop.notice(pass);
       try {
         report(pass);
       } catch (error) {
@@ -46,10 +52,9 @@ export class Sidecar {
   /** Read apart from the loop, so that neither an API outage nor a slow step makes the pod unready. */
   readonly ready: () => Promise<boolean> = shared(async () => {
     if (performance.now() - this.#readiness.at > READINESS_FRESH_MS) {
-      const mongod = await readMongod(this.#observer.connections.local);
-      const { latest } = this.loop;
-      const ready =
-        isReady(mongod) || (mongod.kind === "member" && latest !== undefined && isStranded(latest.snapshot));
+      const mongod = await this.#observer.mongods.local.read();
+      const view = this.loop.latest?.observation.view;
+      const ready = isReady(mongod) || (mongod.kind === "member" && view !== undefined && isStranded(view));
       if (ready !== this.#readiness.ready) this.loop.wake();
       this.#readiness = { ready, at: performance.now() };
     }
@@ -59,12 +64,13 @@ export class Sidecar {
   /** A watch that says nothing may be dead, so whoever asks for the status gets a recent list if one can be had. */
   readonly freshen: () => Promise<void> = shared(async () => {
     const { latest } = this.loop;
-    if (latest?.snapshot.cluster.kind !== "known") return;
-    if (performance.now() - latest.listedAt > VIEW_FRESH_MS) await within(VIEW_WAIT_MS, this.loop.nextPass(true));
+    if (latest?.observation.cluster.kind !== "known") return;
+    if (performance.now() - latest.listedAt > VIEW_FRESH_MS)
+      await within(VIEW_WAIT_MS, () => this.loop.nextPass(true)).catch(() => undefined);
   });
 
   depart(): Promise<string> {
-    return this.settings.dryRun ? Promise.resolve("A dry run holds nothing back.") : this.#departure.wait();
+    return this.settings.dryRun ? Promise.resolve("A dry run holds nothing back.") : this.#preStop.wait();
   }
 
   async stop(): Promise<void> {

@@ -29,17 +29,17 @@ const fromLaptop = (bed) =>
     KUBECONFIG: bed.file("laptop", bed.api.adminKubeconfig),
   });
 
-test("C1 to C5: each stuck pod is explained in the log, at /status and by the command, and is not added", async () => {
+test("each stuck pod is explained in the log, at /status and by the command, and is not added", async () => {
   const bed = await testbed({ api: new KubeApi() });
   const [{ sidecar }] = await bed.form(1);
   await bed.declare(2);
   await bed.api.call("POST", "persistentvolumeclaims", CLAIM);
   for (const stuck of STUCK_PODS) {
-    const { reason, words, scenario } = stuck;
+    const { reason, words } = stuck;
     await stage(bed.api, stuck);
     await until(
       async () =>
-        expect(await sidecar.finding("mongo-1"), scenario).toMatchObject({
+        expect(await sidecar.finding("mongo-1")).toMatchObject({
           reason,
           message: expect.stringMatching(words),
         }) ?? true,
@@ -59,7 +59,7 @@ test("status explains a set in which no pod has started, with what it may read",
   await bed.api.call("POST", "persistentvolumeclaims", CLAIM);
   await stage(
     bed.api,
-    STUCK_PODS.find(({ scenario }) => scenario === "C2"),
+    STUCK_PODS.find(({ reason }) => reason === "claim-pending"),
   );
   expect(await fromLaptop(bed)).toMatchObject({ code: 1, stdout: expect.stringContaining("storage class fast") });
   const limited = await runCommand(["status", "-l", "app=mongo", "--json"], { KUBECONFIG: bed.env.KUBECONFIG });
@@ -72,7 +72,7 @@ test("status explains a set in which no pod has started, with what it may read",
 test.each([
   ["own-pod-missing", undefined, /selector app=mango .* does not match this pod, mongo-0/],
   ["api-forbidden", [], /resources: \[pods\], verbs: \[list, watch\]/],
-])("C10: %s", async (reason, rules, words) => {
+])("a sidecar that cannot find the pods reports %s", async (reason, rules, words) => {
   const bed = await testbed({ api: new KubeApi(rules), env: { MONGO_SIDECAR_POD_LABELS: "app=mango" } });
   const [pod] = await bed.declare(1);
   await pod.publish();

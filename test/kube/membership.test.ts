@@ -35,7 +35,6 @@ test("with no settings and the example's Role: DNS names, role labels and Events
   const primary = await bed.primary(survivors);
   await until(async () => (await labelled("primary")) === primary.name);
 
-  // C6
   await until(async () => (await primary.sidecar.finding("mongo-0")).reason === "terminating-overdue");
   const degraded = await status("--json");
   expect(degraded.code).toBe(1);
@@ -70,7 +69,7 @@ test("permission to list pods is enough, and each missing one is logged once", a
   await bed.assertSafe();
 });
 
-test("A11, C8: a set initiated under a bare name is renamed, and a wrong service name is explained", async () => {
+test("a set initiated under a bare name is renamed, and a wrong service name is explained", async () => {
   const bed = await testbed({ api: new KubeApi(), dns: true });
   const pods = await bed.declare(2);
   const [first] = pods;

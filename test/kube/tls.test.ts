@@ -46,7 +46,7 @@ test("TLS with X.509 login: a set forms, and follows a rotation of the CA withou
   for (const { sidecar } of pods) await until(async () => (await sidecar.status()).health === "healthy");
 });
 
-test("C11: an untrusted or misnamed certificate changes nothing, and names the setting", async () => {
+test("an untrusted or misnamed certificate changes nothing, and names the setting", async () => {
   const bed = await testbed({ api: new KubeApi(), dns: true });
   const [pod] = await bed.declare(1);
   const [ours, theirs] = [authority(bed.directory, "ours"), authority(bed.directory, "theirs")];
@@ -83,12 +83,15 @@ test("C11: an untrusted or misnamed certificate changes nothing, and names the s
   await bed.settled([pod]);
 });
 
-async function tlsSet() {
+async function tlsSet(env = {}) {
   const bed = await testbed({ api: new KubeApi(), dns: true, mongodArgs: ["--setParameter", "enableTestCommands=1"] });
   const pods = await bed.declare(3);
   certify(bed, pods, authority(bed.directory, "ours"));
   await bed.form(3);
   await bed.makePrimary(pods[0]);
+  Object.assign(pods[0].env, env);
+  await pods[0].restartSidecar();
+  await until(async () => (await pods[0].sidecar.status()).next.reason === "steady");
   const stallReads = (mode) =>
     pods[0].run({
       configureFailPoint: "failCommand",
@@ -117,15 +120,16 @@ test("a read that times out does not end a step-down that is in flight", async (
 });
 
 test("under TLS, reads that time out are no TLS fault, and the hook holds the primary", async () => {
-  const { bed, primary, stallReads } = await tlsSet();
-  await stallReads("alwaysOn");
-  await until(async () => (await primary.sidecar.status()).next.reason === "mongod-unreachable");
+  // The loop rests, so that the probe's read begins first, and its deadline falls inside the loop's read.
+  const { bed, primary, stallReads } = await tlsSet({ MONGO_SIDECAR_SLEEP_SECONDS: "60" });
+  await bed.watchFor(2, []);
+  const { count } = await stallReads("alwaysOn");
+  const probe = primary.sidecar.get("/readyz");
+  await primary.run({ waitForFailPoint: "failCommand", timesEntered: count + 1, maxTimeMS: 10_000 });
   await primary.publish({ terminating: true });
   const roleAtRelease = primary.sidecar.get("/prestop").then(() => primary.run({ hello: 1 }));
-  for (let probe = 0; probe < 3; probe++) {
-    await bed.watchFor(1, []);
-    await primary.sidecar.get("/readyz");
-  }
+  expect((await probe).status).toBe(503);
+  await bed.watchFor(0, [primary]);
   await stallReads("off");
   expect((await roleAtRelease).isWritablePrimary).toBe(false);
   expect(bed.lines.filter((line) => line.includes("tls-failed"))).toEqual([]);

@@ -4,7 +4,7 @@ import { runningSet } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
-test("A6: while the API fails nothing is removed, the cause is named, and work resumes by itself", async () => {
+test("while the API fails nothing is removed, the cause is named, and work resumes by itself", async () => {
   const { bed, pods, version } = await runningSet(3, { env: { ...QUICK, MONGO_SIDECAR_DEAD_SECONDS: "2" } });
   const { sidecar } = pods[0];
   await bed.makePrimary(pods[0]);

@@ -57,7 +57,7 @@ test("a sidecar whose user is dropped and made again logs in again", async () =>
   expect(await pods[0].sidecar.status()).toMatchObject({ health: "healthy", next: { reason: "steady" } });
 });
 
-test("C11: a wrong password or key changes nothing and leaks nothing; with the least role and a rotated file, an empty pod joins on a person's word", async () => {
+test("a wrong password or key changes nothing and leaks nothing; with the least role and a rotated file, an empty pod joins on a person's word", async () => {
   const bed = await securedBed();
   const [first] = await bed.declare(1);
   first.env = { MONGO_SIDECAR_KEYFILE: bed.options.keyFile };

@@ -6,7 +6,7 @@ import { until } from "../support/wait.js";
 
 const initiations = (bed) => bed.steps().filter((step) => step.startsWith("initiate"));
 
-test("A8: five empty pods that start at random moments form one set", async () => {
+test("five empty pods that start at random moments form one set", async () => {
   const bed = await testbed();
   const pods = await bed.declare(5);
   const random = seededRandom(8);
@@ -17,7 +17,7 @@ test("A8: five empty pods that start at random moments form one set", async () =
   await bed.assertSafe();
 });
 
-test("A9: pod 0 returns empty while its peers are absent, down or starting; it waits, then syncs", async () => {
+test("pod 0 returns empty while its peers are absent, down or starting; it waits, then syncs", async () => {
   const { bed, pods } = await runningSet(3);
   const [first, ...peers] = pods;
   const { settings } = await bed.config();
@@ -46,7 +46,7 @@ test("A9: pod 0 returns empty while its peers are absent, down or starting; it w
   await bed.assertSafe();
 });
 
-test("A10, C7: pods that must not join are left as they are, each with its cause", async () => {
+test("pods that must not join are left as they are, each with its cause", async () => {
   const bed = await testbed();
   const pods = await bed.form(1);
   const [, twin, misnamed, standalone, loopback, laden] = await bed.declare(6);

@@ -4,7 +4,7 @@ import { runningSet, testbed } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
-test("A1, A3: the primary's node dies; its member leaves once, and rejoins when the pod is replaced", async () => {
+test("the primary's node dies; its member leaves once, and rejoins when the pod is replaced", async () => {
   const { bed, pods, version } = await runningSet(3, { graceSeconds: 2 });
   const [victim, ...survivors] = pods;
   await bed.makePrimary(victim);
@@ -54,8 +54,8 @@ test("a dead primary that a peer still shows beside its successor is read as dow
   const config = parseConfiguration(await bed.config());
   const view = () => pods[2].run({ replSetGetStatus: 1 });
   await until(async () => {
-    const [old, heir, witness] = (await view()).members;
-    return old.state === 1 && heir.optime.ts.equals(old.optime.ts) && witness.optime.ts.equals(old.optime.ts);
+    const [old, successor, witness] = (await view()).members;
+    return old.state === 1 && successor.optime.ts.equals(old.optime.ts) && witness.optime.ts.equals(old.optime.ts);
   });
   await pods[0].killNode();
   const status = await until(async () => {
@@ -67,7 +67,7 @@ test("a dead primary that a peer still shows beside its successor is read as dow
   expect(parseStatuses(status, config).statuses.map(({ state }) => state)).toEqual(["down", "primary", "secondary"]);
 });
 
-test("A2: a dead mongod in a pod that stays Ready is removed once", async () => {
+test("a dead mongod in a pod that stays Ready is removed once", async () => {
   const { bed, pods, version } = await runningSet(3, { env: { ...QUICK, MONGO_SIDECAR_DEAD_SECONDS: "3" } });
   await pods[2].stopMongod();
   await bed.settled(pods.slice(0, 2));
@@ -78,7 +78,7 @@ test("A2: a dead mongod in a pod that stays Ready is removed once", async () => 
   await bed.assertSafe();
 });
 
-test("B6: three of five nodes die one after another, and the set stays writable", async () => {
+test("three of five nodes die one after another, and the set stays writable", async () => {
   const { bed, pods } = await runningSet(5);
   // MongoDB can take a minute to give up on a silent sync source, which is not what is tested here.
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
@@ -93,7 +93,7 @@ test("B6: three of five nodes die one after another, and the set stays writable"
   await bed.assertSafe({ among: pods.slice(0, 2) });
 });
 
-test("B7: a Terminating primary whose kubelet is gone hands over, and is removed once", async () => {
+test("a Terminating primary whose kubelet is gone hands over, and is removed once", async () => {
   const { bed, pods, version } = await runningSet(3, { graceSeconds: 2 });
   const [victim, ...others] = pods;
   await bed.makePrimary(victim);

@@ -1,10 +1,11 @@
 import { expect, onTestFinished, test } from "vitest";
-import { readSettings } from "../../src/config.js";
-import { Api } from "../../src/discovery/api.js";
 import { KubernetesSource } from "../../src/discovery/source.js";
-import { withhold } from "../../src/membership/members.js";
-import { apply } from "../../src/sidecar/apply.js";
-import { Observer } from "../../src/sidecar/observer.js";
+import { execute } from "../../src/executor/execute.js";
+import { Api } from "../../src/kube/api.js";
+import { withhold } from "../../src/model/configuration.js";
+import { onPrimary } from "../../src/model/proposals.js";
+import { readSettings } from "../../src/settings/settings.js";
+import { createObserver } from "../../src/sidecar/sidecar.js";
 import { runningSet } from "../support/fixture.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
@@ -15,22 +16,26 @@ async function setWithoutSidecars() {
   await Promise.all(pods.map(({ sidecar }) => end(sidecar.process)));
   process.env.KUBECONFIG = bed.env.KUBECONFIG;
   const settings = readSettings(pods[0].sidecar.env);
-  const observer = new Observer(settings, new KubernetesSource(new Api(), settings.discovery));
+  const observer = createObserver(settings, new KubernetesSource(new Api(), settings.discovery));
   onTestFinished(() => observer.close());
-  return { bed, pods, observer };
+  const demoteLast = (observation) => {
+    const { members } = observation.local.config;
+    const step = onPrimary(observation.view, { kind: "demote", members: members.with(2, withhold(members[2])) });
+    return execute(step, observation, settings.rules, observer.mongods);
+  };
+  return { bed, pods, observer, demoteLast };
 }
 
-test("A12: a step whose plan has been overtaken writes nothing", async () => {
-  const { bed, pods, observer } = await setWithoutSidecars();
+test("a step whose plan has been overtaken writes nothing", async () => {
+  const { bed, pods, observer, demoteLast } = await setWithoutSidecars();
   const attemptAfter = async (interference) => {
     await bed.makePrimary(pods[0]);
     const snapshot = await until(async () => {
-      const observed = (await observer.observe(true)).snapshot;
+      const observed = (await observer.observe("afresh")).observation;
       return observed.local.committed && observed;
     });
     await interference();
-    const { members } = snapshot.local.config;
-    return apply({ kind: "demote", members: members.with(2, withhold(members[2])) }, snapshot, observer.connections);
+    return demoteLast(snapshot);
   };
   const votes = async () => (await bed.config()).members.map((member) => member.votes);
 
@@ -51,16 +56,15 @@ test("A12: a step whose plan has been overtaken writes nothing", async () => {
 });
 
 test("a step takes effect although a member that stays is silent", async () => {
-  const { bed, pods, observer } = await setWithoutSidecars();
+  const { bed, pods, observer, demoteLast } = await setWithoutSidecars();
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
   await bed.makePrimary(pods[0]);
   await pods[2].killNode();
   const snapshot = await until(async () => {
-    const observed = (await observer.observe(true)).snapshot;
+    const observed = (await observer.observe("afresh")).observation;
     return observed.local.committed && observed.local.statuses[2].state === "down" && observed;
   });
-  const { members } = snapshot.local.config;
-  await apply({ kind: "demote", members: members.with(2, withhold(members[2])) }, snapshot, observer.connections);
+  await demoteLast(snapshot);
   const among = pods.slice(0, 2);
   await until(async () => (await bed.config(among)).members[2].votes === 0, 60);
   await bed.assertSafe({ among });

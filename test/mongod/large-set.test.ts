@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
-test("B5: nine members have seven votes, and a spare takes a dead voter's seat", async () => {
+test("nine members have seven votes, and a spare takes a dead voter's place", async () => {
   const { bed } = await runningSet(3, { quickElections: false });
   const pods = await bed.scale(9);
   await bed.settled(pods, 7);

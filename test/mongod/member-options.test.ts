@@ -35,7 +35,7 @@ test("a second StatefulSet supplies a delayed member and an arbiter, once a writ
   await bed.assertSafe();
 });
 
-test("A13: hand-set options, settings, horizons, an arbiter and a foreign member survive an add and a removal", async () => {
+test("hand-set options, settings, horizons, an arbiter and a foreign member survive an add and a removal", async () => {
   const { bed, pods } = await runningSet(3);
   const [foreign, arbiter] = [await bed.pod("outside"), await bed.pod("referee")];
   await Promise.all([foreign.startMongod(), arbiter.startMongod()]);

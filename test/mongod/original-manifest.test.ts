@@ -13,7 +13,7 @@ test.each([
   { from: 5, to: 1, policy: "ordered", primary: 3 },
   { from: 5, to: 3, policy: "parallel", primary: 4 },
 ])(
-  "B4: with no hook, 10 s of grace and a list-only Role, $from to $to, $policy, ends writable (primary on pod $primary)",
+  "with no hook, 10 s of grace and a list-only Role, $from to $to, $policy, ends writable (primary on pod $primary)",
   async ({ from, to, policy, primary }) => {
     const { bed, pods } = await runningSet(from, ORIGINAL);
     await bed.makePrimary(pods[primary]);
@@ -24,7 +24,7 @@ test.each([
   },
 );
 
-test("B4: when the majority leaves at once, nothing is forced and the report points to recover", async () => {
+test("when the majority leaves at once, nothing is forced and the report points to recover", async () => {
   const { bed, pods, version } = await runningSet(3, { hook: false, listOnly: true, graceSeconds: 10 });
   await bed.scale(1, "parallel");
   const { next } = await until(async () => {
@@ -53,7 +53,7 @@ test("a peer's shutdown is seen over a connection that predates it", async () =>
   expect(seen).toBe("stopping");
 });
 
-test("B4: a successor that is behind at the step-down is elected once it has caught up", async () => {
+test("a successor that is behind at the step-down is elected once it has caught up", async () => {
   const bed = await testbed({ ...ORIGINAL, env: QUICK, mongodArgs: ["--setParameter", "enableTestCommands=1"] });
   const pods = await bed.form(3);
   const [successor, primary, leaver] = pods;

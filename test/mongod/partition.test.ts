@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
-test("A5: each member in turn is cut off, and the minority changes nothing", async () => {
+test("each member in turn is cut off, and the minority changes nothing", async () => {
   const { bed, pods, version } = await runningSet(3, { relayed: true });
   for (const pod of pods) {
     bed.isolated = [pod];

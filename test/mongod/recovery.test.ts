@@ -3,7 +3,7 @@ import { runningSet } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
-test("B8: every pod restarts with a new IP, and one force changes only the addresses", async () => {
+test("every pod restarts with a new IP, and one force changes only the addresses", async () => {
   const { bed, pods } = await runningSet(3);
   const ids = ({ members }) => members.map(({ _id, votes, tags }) => [_id, votes, tags.sidecarPod]);
   const before = await bed.config();
@@ -17,7 +17,7 @@ test("B8: every pod restarts with a new IP, and one force changes only the addre
   await bed.assertSafe({ forced: true });
 });
 
-test("B9: two of three are lost for good; nothing is forced until a person runs recover --yes", async () => {
+test("two of three are lost for good; nothing is forced until a person runs recover --yes", async () => {
   const { bed, pods, version } = await runningSet(3);
   const [survivor, ...lost] = pods;
   await bed.makePrimary(survivor);

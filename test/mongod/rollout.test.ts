@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
 
-test.each([3, 5])("B1: a rolling restart of %i makes no reconfiguration", async (replicas) => {
+test.each([3, 5])("a rolling restart of %i makes no reconfiguration", async (replicas) => {
   // A slow machine may take longer over a restart than the quick windows allow.
   const { bed, pods, version } = await runningSet(replicas, { env: {} });
   await bed.rollout();
@@ -10,7 +10,7 @@ test.each([3, 5])("B1: a rolling restart of %i makes no reconfiguration", async 
   await bed.assertSafe();
 });
 
-test("B2: with IP names, each restart changes one host and keeps the member's options", async () => {
+test("with IP names, each restart changes one host and keeps the member's options", async () => {
   const { bed, pods } = await runningSet(3);
   await bed.reconfigure(({ members }) =>
     Object.assign(members[1], { priority: 0.5, tags: { ...members[1].tags, rack: "r1" } }),
@@ -28,7 +28,7 @@ test("B2: with IP names, each restart changes one host and keeps the member's op
   await bed.assertSafe();
 });
 
-test("B7: a successor that has every write does not wait for a silent member", async () => {
+test("a successor that has every write does not wait for a silent member", async () => {
   const { bed, pods } = await runningSet(5, { env: {} });
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
   await bed.makePrimary(pods[0]);

@@ -7,7 +7,7 @@ test.each([
   { sizes: [3, 1], policy: "parallel" },
   { sizes: [1], policy: "ordered" },
   { sizes: [1], policy: "parallel" },
-])("B3: from 5 to $sizes, $policy, with the primary among the leavers", async ({ sizes, policy }) => {
+])("from 5 to $sizes, $policy, with the primary among the leavers", async ({ sizes, policy }) => {
   const { bed, pods } = await runningSet(5);
   const formed = (await bed.allSteps()).length;
   for (const size of sizes) {

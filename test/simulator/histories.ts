@@ -1,17 +1,63 @@
 import fc from "fast-check";
 import { World } from "./world.js";
 
+export const CI_SEED = 1;
+export const CI_HISTORIES = 2000;
+
+const pause = fc.oneof(fc.constantFrom(0, 0.25, 0.5, 1, 2), fc.nat(12), fc.nat(30));
 const fault = (weight: number, name: string, amount = fc.nat(59)) => ({
   weight,
   arbitrary: fc.tuple(fc.constant(name), amount, pause),
 });
-const pause = fc.oneof(fc.nat(2), fc.nat(12), fc.nat(30));
+
+const ANYTHING = [
+  fault(6, "restart"),
+  fault(2, "restartAll"),
+  fault(3, "rollout"),
+  fault(8, "scale", fc.constantFrom(3, 1, 5, 1, 2, 3, 4, 0, 3, 1, 8)),
+  fault(5, "killNode"),
+  fault(2, "stopKubelet"),
+  fault(3, "reviveNodes"),
+  fault(1, "cordon"),
+  fault(5, "crash"),
+  fault(2, "failProbe"),
+  fault(2, "failDns"),
+  fault(2, "failLogin"),
+  fault(6, "partition", fc.nat(1023)),
+  fault(3, "oneWayPartition", fc.nat(1023)),
+  fault(3, "heal"),
+  fault(2, "apiDown"),
+  fault(2, "silenceWatches"),
+  fault(2, "restartSidecar"),
+  fault(4, "wipe"),
+  fault(2, "replaceFirstVolume", fc.nat(15)),
+  fault(6, "recover"),
+  fault(2, "setByHand"),
+  fault(2, "addForeign"),
+];
+/** Promise 3 is about these alone, and they seldom come without others by chance. */
+const PLANNED_ONLY = [
+  fault(4, "restart", fc.constantFrom(0, 0, 1, 2)),
+  fault(4, "scale", fc.constantFrom(1, 1, 2, 3, 5)),
+  fault(1, "rollout"),
+  fault(1, "silenceWatches"),
+];
+const DISASTERS = [
+  fault(4, "killNode"),
+  fault(2, "partition", fc.nat(7)),
+  fault(1, "stopKubelet"),
+  fault(4, "recover"),
+];
+const drawn = (weight, faults, maxLength) => ({
+  weight,
+  arbitrary: fc.array(fc.oneof(...faults), { minLength: 1, maxLength }),
+});
 
 /** Each fault is its name, an amount that picks its pod or size, and the seconds until the next. */
-export const histories = fc.record({
+const histories = fc.record({
   setup: fc.record({
     seed: fc.nat(),
-    replicas: fc.constantFrom(3, 3, 3, 3, 1, 2, 4, 5, 5, 9),
+    replicas: fc.constantFrom(3, 3, 3, 3, 3, 3, 3, 3, 1, 2, 2, 4, 5, 5, 5, 9),
     dns: fc.boolean(),
     ordered: fc.boolean(),
     hook: fc.boolean(),
@@ -19,54 +65,35 @@ export const histories = fc.record({
     quiesce: fc.constantFrom(3, 3, 10),
     revive: fc.constantFrom(true, true, false),
   }),
-  /** Faults may begin while the set is still forming. */
-  calmSeconds: fc.constantFrom(30, 30, 30, 3, 8),
-  faults: fc.array(
-    fc.oneof(
-      fault(3, "restart"),
-      fault(1, "restartAll"),
-      fault(2, "rollout"),
-      fault(4, "scale", fc.constantFrom(3, 1, 5, 1, 2, 3, 4, 0, 8)),
-      fault(3, "killNode"),
-      fault(1, "stopKubelet"),
-      fault(2, "reviveNodes"),
-      fault(3, "crash"),
-      fault(1, "failProbe"),
-      fault(4, "partition", fc.nat(1023)),
-      fault(2, "heal"),
-      fault(1, "apiDown"),
-      fault(1, "apiStale"),
-      fault(1, "restartSidecar"),
-      fault(3, "wipe"),
-      fault(1, "setByHand"),
-      fault(1, "addForeign"),
-    ),
-    { minLength: 1, maxLength: 8 },
-  ),
+  /** Seconds since the install, where faults begin while the set is still forming. */
+  forming: fc.constantFrom(undefined, undefined, undefined, undefined, undefined, undefined, 3, 8),
+  faults: fc.oneof(drawn(8, ANYTHING, 8), drawn(1, PLANNED_ONLY, 4), drawn(1, DISASTERS, 8)),
 });
 
-/** Throws, with the trace, when a promise is broken. */
-export function play({ setup = {}, calmSeconds = 30, faults }, brain?) {
-  const world = new World(setup, brain);
+/** Throws, with the trace, when a promise is broken or the set stalls without an excuse. */
+export async function play({ setup = {}, forming, faults }) {
+  const world = new World(setup);
   try {
-    world.run(calmSeconds);
-    for (const [name, amount, seconds] of faults) world.inflict(name, amount).run(seconds);
-    world.inflict("heal");
-    if (world.setup.revive) world.inflict("reviveNodes");
-    return { world, end: world.settle() };
+    await (forming ? world.run(forming) : world.formed(setup.primary ?? world.setup.seed).run(1));
+    for (const [name, amount, seconds] of faults) {
+      await world.inflict(name, amount);
+      await world.run(seconds);
+    }
+    await world.inflict("heal");
+    if (world.setup.revive) await world.inflict("reviveNodes");
+    return { world, end: await world.settle() };
   } catch (error) {
     error.message += `\n${world.trace.slice(-40).join("\n")}`;
     throw error;
   }
 }
 
-export function explore(seed: number, numRuns: number) {
-  const ends = { converged: 0, "needs-recover": 0 };
-  fc.assert(
-    fc.property(histories, (history) => {
-      ends[play(history).end]++;
-    }),
-    { seed, numRuns, includeErrorInReport: true },
-  );
+/** Counts how the histories ended. With `shrink`, a failure is cut down to the fewest faults that still show it. */
+export async function explore(seed: number, numRuns: number, { shrink = true, ends = {} } = {}) {
+  const property = fc.asyncProperty(histories, async (history) => {
+    const { end } = await play(history);
+    ends[end] = (ends[end] ?? 0) + 1;
+  });
+  await fc.assert(property, { seed, numRuns, unbiased: true, endOnFailure: !shrink, includeErrorInReport: true });
   return ends;
 }

@@ -1,15 +1,18 @@
-// A model of a StatefulSet controller, its kubelets and their nodes.
+// A model of a StatefulSet controller, its volume claims, its kubelets and their nodes.
 import type { Replication } from "./replication.js";
 
-export const GRACE = 10;
-const NODE_NOT_READY = 4;
-const NODE_EVICTED = 15;
+export const GRACE = 10_000;
+const NODE_NOT_READY = 4000;
+const NODE_EVICTED = 15_000;
+
+export const nameOf = (ordinal: number) => `mongo-${ordinal}`;
+export const ordinalOf = (name: string) => Number(name.slice("mongo-".length));
 
 export class SimulatedPod {
-  ip?: string;
+  ip?: string = undefined;
   ready = false;
-  deletedAt?: number;
-  stoppingAt?: number;
+  deletedAt?: number = undefined;
+  stoppingAt?: number = undefined;
   /** The preStop hook has answered. */
   released = false;
   /** The sidecar's /readyz makes an exception for it. */
@@ -21,17 +24,25 @@ export class SimulatedPod {
     readonly ordinal: number,
     readonly uid: number,
     readonly revision: number,
-    readonly startsAt: number,
+    readonly createdAt: number,
+    public startsAt: number,
   ) {}
 }
 
 export class Kubernetes {
   readonly pods: (SimulatedPod | undefined)[] = Array.from({ length: 9 }, () => undefined);
+  /** By ordinal. A claim is bound when its pod first starts. */
+  readonly claims = new Map<number, { createdAt: number; bound: boolean }>();
   /** By ordinal: when its kubelet fell silent. */
   readonly lostAt = new Map<number, number>();
   readonly poweredOff = new Set<number>();
+  /** A bit for each ordinal whose new pods stay Pending. */
+  cordoned = 0;
   revision = 0;
   replicas: number;
+  hookTimedOutAt = -Infinity;
+  /** Goes up whenever the API would show something else. */
+  resourceVersion = 0;
   #uids = 0;
 
   constructor(
@@ -42,39 +53,61 @@ export class Kubernetes {
     this.replicas = setup.replicas;
   }
 
-  delete(ordinal: number) {
-    const pod = this.pods[ordinal];
-    if (pod) pod.deletedAt ??= this.mongo.now;
+  scale(replicas: number) {
+    this.replicas = replicas;
+    this.resourceVersion++;
   }
 
-  /** Differs whenever the API would show something else. */
-  get fingerprint() {
-    let text = String(this.replicas);
-    for (const pod of this.pods)
-      if (pod)
-        text += ` ${pod.uid}${pod.ip ? "i" : ""}${pod.ready ? "r" : ""}${pod.deletedAt === undefined ? "" : "d"}`;
-    return text;
+  delete(ordinal: number) {
+    const pod = this.pods[ordinal];
+    if (!pod || pod.deletedAt !== undefined) return;
+    pod.deletedAt = this.mongo.now;
+    this.resourceVersion++;
+  }
+
+  /** Deletes the claim, and the pod with it. */
+  replaceVolume(ordinal: number) {
+    this.mongo.wipe(this.mongo.servers[ordinal]);
+    this.claims.delete(ordinal);
+    this.pods[ordinal] = undefined;
+    this.resourceVersion++;
+  }
+
+  create(ordinal: number) {
+    const { now } = this.mongo;
+    if (!this.claims.has(ordinal)) this.claims.set(ordinal, { createdAt: now, bound: false });
+    this.resourceVersion++;
+    return (this.pods[ordinal] = new SimulatedPod(
+      ordinal,
+      ++this.#uids,
+      this.revision,
+      now,
+      now + 250 + this.random() * 2750,
+    ));
   }
 
   list() {
-    return this.pods.flatMap((pod) =>
-      pod
-        ? {
-            metadata: {
-              name: `mongo-${pod.ordinal}`,
-              uid: String(pod.uid),
-              deletionTimestamp: pod.deletedAt === undefined ? undefined : "2030-01-01T00:00:00Z",
-              ownerReferences: [{ kind: "StatefulSet", name: "mongo" }],
-            },
-            spec: { hostname: `mongo-${pod.ordinal}`, subdomain: "mongo", terminationGracePeriodSeconds: GRACE },
-            status: {
-              phase: pod.ip ? "Running" : "Pending",
-              podIP: pod.ip,
-              conditions: [{ type: "Ready", status: pod.ready ? "True" : "False" }],
-            },
-          }
-        : [],
-    );
+    const manifest = ({ ordinal, uid, ip, ready, createdAt, deletedAt }: SimulatedPod) => ({
+      metadata: {
+        name: nameOf(ordinal),
+        uid: String(uid),
+        creationTimestamp: new Date(createdAt),
+        deletionTimestamp: deletedAt === undefined ? undefined : new Date(deletedAt + GRACE),
+        ownerReferences: [{ kind: "StatefulSet", name: "mongo" }],
+      },
+      spec: {
+        hostname: nameOf(ordinal),
+        subdomain: "mongo",
+        terminationGracePeriodSeconds: GRACE / 1000,
+        volumes: [{ persistentVolumeClaim: { claimName: `data-${nameOf(ordinal)}` } }],
+      },
+      status: {
+        phase: ip ? "Running" : "Pending",
+        podIP: ip,
+        conditions: [{ type: "Ready", status: ready ? "True" : "False" }],
+      },
+    });
+    return this.pods.filter(Boolean).map(manifest);
   }
 
   tick() {
@@ -86,12 +119,7 @@ export class Kubernetes {
     const { ordered } = this.setup;
     const well = (pod?: SimulatedPod) => pod?.ready && pod.deletedAt === undefined;
     for (let ordinal = 0; ordinal < this.replicas; ordinal++) {
-      this.pods[ordinal] ??= new SimulatedPod(
-        ordinal,
-        ++this.#uids,
-        this.revision,
-        this.mongo.now + 1 + Math.floor(this.random() * 3),
-      );
+      if (!this.pods[ordinal]) this.create(ordinal);
       if (ordered && !well(this.pods[ordinal])) return;
     }
     for (let ordinal = this.pods.length - 1; ordinal >= this.replicas; ordinal--) {
@@ -104,34 +132,45 @@ export class Kubernetes {
     }
   }
 
+  #setReady(pod: SimulatedPod, ready: boolean) {
+    if (pod.ready !== ready) this.resourceVersion++;
+    pod.ready = ready;
+  }
+
   #kubelet(pod: SimulatedPod) {
     const { now } = this.mongo;
     const server = this.mongo.servers[pod.ordinal];
-    const lostAt = this.lostAt.get(pod.ordinal);
+    const lostAt = this.lostAt.size > 0 ? this.lostAt.get(pod.ordinal) : undefined;
     if (lostAt !== undefined) {
-      if (now - lostAt >= NODE_NOT_READY) pod.ready = false;
+      if (now - lostAt >= NODE_NOT_READY) this.#setReady(pod, false);
       if (now - lostAt >= NODE_EVICTED) this.delete(pod.ordinal);
     } else if (pod.deletedAt !== undefined) {
-      if (
-        pod.stoppingAt === undefined &&
-        (pod.released || !this.setup.hook || server.phase === "off" || now - pod.deletedAt >= GRACE - 2)
-      ) {
+      const held = this.setup.hook && !pod.released && server.phase !== "off";
+      if (pod.stoppingAt === undefined && (!held || now - pod.deletedAt >= GRACE - 2000)) {
+        if (held) this.hookTimedOutAt = now;
         pod.stoppingAt = now;
         this.mongo.quiesce(server);
       }
-      if (server.phase === "off" || now - pod.stoppingAt >= this.setup.quiesce || now - pod.deletedAt > GRACE) {
+      if (server.phase === "off" || now - pod.stoppingAt >= this.setup.quiesce * 1000 || now - pod.deletedAt > GRACE) {
         this.mongo.kill(server);
         this.pods[pod.ordinal] = undefined;
+        this.resourceVersion++;
       }
-    } else if (now >= pod.startsAt) {
-      pod.ip ??= `10.0.${pod.uid >> 8}.${pod.uid & 255}`;
+    } else if (pod.ip || (now >= pod.startsAt && !((this.cordoned >> pod.ordinal) & 1))) {
+      if (!pod.ip) {
+        pod.ip = `10.0.${pod.uid >> 8}.${pod.uid & 255}`;
+        this.claims.get(pod.ordinal).bound = true;
+        this.resourceVersion++;
+      }
       if (server.phase === "off" && now >= pod.crashedUntil) {
-        this.mongo.start(server, [`${pod.ip}:27017`, `mongo-${pod.ordinal}.mongo.db.svc.cluster.local:27017`]);
+        this.mongo.start(server, [`${pod.ip}:27017`, `${nameOf(pod.ordinal)}.mongo.db.svc.cluster.local:27017`]);
       }
-      pod.ready =
+      this.#setReady(
+        pod,
         server.phase === "running" &&
-        now >= pod.probeFailsUntil &&
-        (!server.member || server.log !== undefined || pod.stranded);
+          now >= pod.probeFailsUntil &&
+          (!server.member || server.log !== undefined || pod.stranded),
+      );
     }
   }
 }

@@ -1,107 +1,61 @@
-// The simulator can fail: each known mistake, planted in the planner, is caught in a history that the real one passes.
-import { expect, test } from "vitest";
-import { plainMember } from "../../src/membership/members.js";
-import { plan } from "../../src/membership/plan.js";
-import { play } from "./histories.js";
+// The simulator can fail. Each fix is taken out of the source, in the planner and in the checker alike, and the histories
+// that CI runs must find the harm by themselves.
+import { expect, onTestFinished, test } from "vitest";
+import { bundleSimulator } from "./bundle.js";
+import { CI_HISTORIES, CI_SEED } from "./histories.js";
 
-const FRESH = { kind: "fresh", setName: "rs0", configServer: false, collections: 0 };
-const hostOf = (name) => `${name}.mongo.db.svc.cluster.local:27017`;
-const nameOf = ({ host }) => host.split(".")[0];
-
-/** Takes the step that `mistake` gives, when the real planner has none. */
-const stepping = (mistake) => (snapshot, memory, rules, now) => {
-  const planned = plan(snapshot, memory, rules, now);
-  const step = !planned.proposal && snapshot.cluster.kind === "known" && mistake(snapshot, planned);
-  return step ? { ...planned, proposal: { step, subjects: [], message: `the planted ${step.kind}` } } : planned;
-};
-const forcing = ({ config }, keep) => ({
-  kind: "force",
-  version: config.version,
-  members: config.members.filter(keep),
-});
+const NO_CHECKER = ["src/safety/check.ts", /const { cluster, self } = snapshot;/, "return [];"];
 
 const FAULTS = {
-  "adding on pod phase alone": {
-    plan: stepping(({ local, cluster }) => {
-      const pod =
-        local.committed &&
-        cluster.pods.find(
-          ({ name, running }) => running && !local.config.members.some((member) => nameOf(member) === name),
-        );
-      return (
-        pod && {
-          kind: "add",
-          members: [
-            ...local.config.members,
-            { ...plainMember(50, hostOf(pod.name)), votes: 0, priority: 0, tags: { sidecarPriority: "1" } },
-          ],
-        }
-      );
-    }),
-    history: { setup: { revive: false }, faults: [["killNode", 2, 150]] },
-    violation: /Promise 1/,
-  },
-  "forcing whenever there is no primary": {
-    plan: stepping(
-      ({ local, self }, { reason }) =>
-        reason === "needs-recover" && forcing(local, (member) => nameOf(member) === self),
-    ),
-    history: { faults: [["partition", 4, 30]] },
-    violation: /Promise 2/,
-  },
-  "treating 94 as fresh": {
-    plan: (snapshot, ...rest) => {
-      const probes = [...snapshot.probes].map(([name, probe]) => [
-        name,
-        probe.mongod.kind === "loading" ? { ...probe, mongod: FRESH } : probe,
-      ]);
-      return plan({ ...snapshot, probes: new Map(probes) }, ...rest);
-    },
-    history: {
-      setup: { hook: false },
-      faults: [
-        ["wipe", 0, 0],
-        ["crash", 1, 0],
-        ["crash", 2, 0],
-      ],
-    },
-    violation: /Promise 2: a second set/,
-  },
-  "letting any pod initiate": {
-    plan: stepping(
-      ({ local, self }) => local.kind === "fresh" && { kind: "initiate", member: plainMember(0, hostOf(self)) },
-    ),
-    history: { faults: [] },
-    violation: /Promise 2: a second set/,
-  },
-  "forcing out scaled-away voters whose disks later return": {
-    plan: stepping(({ local, cluster }, { reason }) => {
-      const wanted = (member) => Number(nameOf(member).split("-")[1]) < cluster.statefulSets[0].replicas;
-      return reason === "needs-recover" && !local.config.members.every(wanted) && forcing(local, wanted);
-    }),
-    history: {
-      setup: { hook: false },
-      faults: [
-        ["apiDown", 6, 0],
-        ["scale", 1, 40],
-        ["partition", 1, 0],
-        ["scale", 3, 30],
-      ],
-    },
-    violation: /Promise 2: an acknowledged write was lost/,
-  },
-  "no back-off": {
-    plan: (snapshot, memory, rules, now) => plan(snapshot, memory, { ...rules, stableMs: 0 }, now),
-    history: { faults: [["crash", 29, 60]] },
-    violation: /came back without waiting/,
-  },
+  "initiating without reading the claims of pods that are scaled away": [
+    /a second set/,
+    [NO_CHECKER, ["src/model/volumes.ts", /return \[\.\.\.names\];/, "return pods.flatMap(({ claims }) => claims);"]],
+  ],
+  "taking the claim of a pod that never started for a new one": [
+    /a second set/,
+    [NO_CHECKER, ["src/model/volumes.ts", /!pod.started && cameWith\(claim, pod\)/, "!pod.started"]],
+  ],
+  "letting recover give up Ready pods": [
+    /recover gave up a Ready pod/,
+    [NO_CHECKER, ["src/membership/recover.ts", /unconfirmed: \[\.\.\.unheard.*?\]/, "unconfirmed: []"]],
+  ],
+  "adding back a diverged member": [
+    /diverged member was added back/,
+    [NO_CHECKER, ["src/model/admission.ts", /if \(data\) return data;/, ""]],
+  ],
+  "releasing every pod of a scale-down in which pod 0 restarts": [
+    /stalled without an excuse/,
+    [["src/election/shutdown-gate.ts", /own.voting && voters.length - scaledAway.length < majority/, "false"]],
+  ],
+  "taking the vote of a retired primary's only successor": [
+    /stalled without an excuse/,
+    [["src/membership/rules/votes.ts", /view.primary.lifecycle === "retired"/, "false"]],
+  ],
+  "never forcing new addresses": [
+    /stalled without an excuse/,
+    [["src/membership/recovery.ts", /rules.recovery === "manual"/, "true"]],
+  ],
+  "forcing whenever there is no primary": [
+    /Promise 2/,
+    [NO_CHECKER, ["src/membership/recovery.ts", /rules.recovery === "available"/, "true"]],
+  ],
+  "letting any pod initiate": [
+    /a second set/,
+    [
+      NO_CHECKER,
+      ["src/membership/bootstrap.ts", /first !== snapshot.self/, "false"],
+      ["src/membership/bootstrap.ts", /awaited.length > 0 \|\|/, ""],
+    ],
+  ],
+  "taking a member back without a wait": [
+    /came back without waiting/,
+    [["src/membership/hysteresis.ts", /!\(standing\?.owesWait \?\? wasMember\)/, "true"]],
+  ],
 };
 
-test.each(Object.entries(FAULTS))("%s is caught", (_name, { plan: mistaken, history, violation }) => {
-  const playAll = (brain) => () => {
-    for (let seed = 0; seed < 40; seed++) play({ ...history, setup: { ...history.setup, seed } }, brain);
-  };
-  expect(playAll(undefined)).not.toThrow();
-  // Without the checker, which would stop most of these before they did harm.
-  expect(playAll({ plan: mistaken, check: () => [] })).toThrow(violation);
+test.each(Object.entries(FAULTS))("%s is caught", async (_name, [harm, edits]) => {
+  const bundle = await bundleSimulator(edits);
+  onTestFinished(bundle.remove);
+  const { explore } = await import(bundle.url);
+  await expect(explore(CI_SEED, CI_HISTORIES, { shrink: false })).rejects.toThrow(harm);
 });

@@ -1,31 +1,39 @@
-// The promises, judged from the models' own state.
-import { contains, type Entry } from "./replication.js";
-import { ordinalOf, REAL_BRAIN, RULES } from "./sidecars.js";
+// The safety promises, judged from the models' own state.
+import { ordinalOf } from "./kubernetes.js";
+import { contains, voters, type Entry, type Server } from "./replication.js";
+import { RULES } from "./sidecar.js";
 import type { World } from "./world.js";
 
 export const FOREIGN_HOST = "dr.backup.example.com:27017";
+export const FOREIGN_INDEX = 9;
 
 const digest = ({ members }) =>
   members
     .map(({ host, votes }) => `${host}/${votes}`)
     .sort()
     .join();
-const voterIds = ({ members }) => members.flatMap(({ id, votes }) => (votes ? [id] : [])).join();
-const ordinalAt = (member) => ordinalOf(member.tags.sidecarPod ?? member.host.split(".")[0]);
+const voterIds = (config) =>
+  voters(config)
+    .map(({ id }) => id)
+    .join();
+/** The index of the server whose disk the member stands for. */
+export const diskOf = ({ host, tags }) =>
+  host === FOREIGN_HOST ? FOREIGN_INDEX : ordinalOf(tags.sidecarPod ?? host.split(".")[0]);
 
-function must(holds: unknown, violation: string) {
+export function must(holds: unknown, violation: string) {
   if (!holds) throw new Error(violation);
 }
 
 export class Promises {
-  acknowledged?: Entry;
-  acknowledgedAt = -Infinity;
+  acknowledged?: Entry = undefined;
   reconfiguredAt = 0;
-  /** When each reconfiguration was made, and why. */
-  readonly changes: { at: number; kind: string; reason: string }[] = [];
+  /** Each reconfiguration by a sidecar. */
+  readonly changes: { at: number; forced: boolean }[] = [];
+  /** The disks that `recover` left out, while they hold what they held then. */
+  readonly givenUp = new Set<Server>();
   #seenWhileStill: string[] = [];
-  /** By ordinal: members put out for ill health, and when each was first well again. */
-  readonly #convalescent = new Map<number, { wellAt?: number }>();
+  /** By ordinal: members put out for ill health, and when each was first up again. */
+  readonly #returning = new Map<number, { upAt?: number }>();
 
   constructor(private readonly world: World) {}
 
@@ -35,56 +43,60 @@ export class Promises {
       "Promise 2: an acknowledged write was lost, or two primaries acknowledged writes",
     );
     this.acknowledged = entry;
-    this.acknowledgedAt = entry.seconds;
   }
 
   /** A pod or a mongod has changed. */
   disturbed() {
-    this.#seenWhileStill = [];
+    if (this.#seenWhileStill.length > 0) this.#seenWhileStill = [];
   }
 
   afterTick() {
     const { mongo } = this.world;
     must(mongo.setIds.length <= 1, "Promise 2: a second set was initiated");
-    for (const [ordinal, record] of this.#convalescent) {
+    for (const [ordinal, record] of this.#returning) {
       const server = mongo.servers[ordinal];
-      if (!server.log) this.#convalescent.delete(ordinal);
-      else if (server.phase !== "off") record.wellAt ??= mongo.now;
+      if (!server.log) this.#returning.delete(ordinal);
+      else if (server.phase !== "off") record.upAt ??= mongo.now;
     }
   }
 
-  reconfigured({ step, reason }, snapshot, before, after) {
-    const { now } = this.world.mongo;
-    this.changes.push({ at: now, kind: step.kind, reason });
+  /** `cluster` is the last list that the sidecar had. */
+  reconfigured(server: Server, before, { force, version }, cluster) {
+    const { now, servers } = this.world.mongo;
+    const after = server.config;
+    this.changes.push({ at: now, forced: force });
     this.reconfiguredAt = now;
-    if (!before) return;
-    if (digest(before) !== digest(after)) {
-      must(
-        this.#seenWhileStill.filter((seen) => seen === digest(after)).length < 2,
-        "Promise 1: the configuration flaps",
-      );
-      this.#seenWhileStill.push(digest(after));
+    const shape = digest(after);
+    if (digest(before) !== shape) {
+      must(this.#seenWhileStill.filter((seen) => seen === shape).length < 2, "Promise 1: the configuration flaps");
+      this.#seenWhileStill.push(shape);
     }
-    if (step.kind === "force") {
-      // A planted fault is left to show the harm that this does.
-      const held = this.world.mongo.servers.flatMap(({ config }) => (config?.version === step.version ? [config] : []));
+    if (force) {
+      const bases = [before, ...servers.flatMap(({ config }) => (config?.version === version - 1 ? [config] : []))];
       return must(
-        [before, ...held].some((config) => voterIds(config) === voterIds(after)) || this.world.brain !== REAL_BRAIN,
-        "A force changed the voters",
+        bases.some((config) => voterIds(config) === voterIds(after)),
+        "Promise 2: a force changed the voters",
       );
     }
-    this.#keepsWhatIsNotOurs(snapshot, before, after);
-    this.#comesBackSlowly(snapshot, before, after);
+    if (cluster.kind !== "known") return;
+    this.#keepsWhatIsNotOurs(cluster, before, after);
+    this.#comesBackSlowly(server, cluster, before, after);
+    for (const disk of after.members
+      .map((member) => servers[diskOf(member)])
+      .filter((each) => this.givenUp.has(each))) {
+      must(contains(server.log, disk.log), "Promise 2: a diverged member was added back");
+      this.givenUp.delete(disk);
+    }
   }
 
-  #keepsWhatIsNotOurs({ cluster }, before, after) {
+  #keepsWhatIsNotOurs(cluster, before, after) {
     for (const old of before.members) {
       const kept = after.members.find(({ id }) => id === old.id);
       if (old.host === FOREIGN_HOST)
         must(JSON.stringify(kept) === JSON.stringify(old), "Promise 4: a foreign member was changed");
       if (!old.tags.byHand) continue;
-      const pod = cluster.pods.find(({ name }) => ordinalOf(name) === ordinalAt(old));
-      const retired = cluster.statefulSets[0] ? ordinalAt(old) >= cluster.statefulSets[0].replicas : !pod;
+      const pod = cluster.pods.find(({ name }) => ordinalOf(name) === diskOf(old));
+      const retired = cluster.statefulSets[0] ? diskOf(old) >= cluster.statefulSets[0].replicas : !pod;
       const priority = kept && String(kept.priority || kept.tags.sidecarPriority);
       must(
         kept ? kept.tags.byHand === old.tags.byHand && priority === old.tags.byHand : retired,
@@ -93,51 +105,23 @@ export class Promises {
     }
   }
 
-  #comesBackSlowly({ cluster, local, self, probes }, before, after) {
-    const { now } = this.world.mongo;
+  #comesBackSlowly(primary: Server, cluster, before, after) {
+    const { now, servers } = this.world.mongo;
     const podOf = (ordinal) => cluster.pods.find(({ name }) => ordinalOf(name) === ordinal);
     const rank = ({ members }, id) => members.find((member) => member.id === id)?.votes ?? -1;
     for (const old of before.members.filter(({ id }) => rank(after, id) < rank(before, id))) {
-      const down = local.statuses.find(({ id }) => id === old.id).state === "down";
-      const pod = podOf(ordinalAt(old));
-      const mongod = probes.get(pod?.name)?.mongod;
-      const wiped = mongod?.kind === "fresh" || mongod?.initialSync || mongod?.position === "empty";
-      if (down && !wiped && pod && !pod.terminating && pod.exclusion !== "retired")
-        this.#convalescent.set(ordinalAt(old), {});
+      const [pod, { log, phase }] = [podOf(diskOf(old)), servers[diskOf(old)]];
+      const down = phase === "off" && !this.world.mongo.sighting(primary, old.host);
+      if (down && log && pod && !pod.terminating && pod.exclusion !== "retired") this.#returning.set(diskOf(old), {});
     }
     for (const member of after.members.filter(({ id }) => rank(after, id) > rank(before, id))) {
-      const record = this.#convalescent.get(ordinalAt(member));
-      const successorNeeded = ["terminating", "retired"].includes(podOf(ordinalOf(self)).exclusion);
-      const waited = !record || now - record.wellAt >= RULES.stableMs / 1000 - 1;
-      must(waited || successorNeeded, "Promise 1: a member came back without waiting");
-      this.#convalescent.delete(ordinalAt(member));
+      const record = this.#returning.get(diskOf(member));
+      const successorNeeded = ["terminating", "retired"].includes(podOf(primary.index).exclusion);
+      must(
+        !record || now - record.upAt >= RULES.stableMs - 1000 || successorNeeded,
+        "Promise 1: a member came back without waiting",
+      );
+      this.#returning.delete(diskOf(member));
     }
-  }
-
-  /** What keeps the set from being what the pods call for. */
-  shortfall() {
-    const { mongo, kubernetes } = this.world;
-    const primary = mongo.servers.find((server) => server.primary);
-    if (!primary || mongo.now - this.acknowledgedAt > 6) return "it takes no majority writes";
-    const { members } = primary.config;
-    const live = kubernetes.pods.filter(
-      (pod) => pod?.ready && pod.deletedAt === undefined && pod.ordinal < kubernetes.replicas,
-    );
-    const missing = live.find(
-      ({ ordinal }) =>
-        !mongo.servers[ordinal].log || !members.some(({ host }) => mongo.servers[ordinal].hosts.includes(host)),
-    );
-    if (missing) return `mongo-${missing.ordinal} is not a member`;
-    if (kubernetes.lostAt.size > 0) return undefined;
-    if (
-      live.length !== kubernetes.replicas ||
-      kubernetes.pods.some((pod) => pod && (pod.revision !== kubernetes.revision || !live.includes(pod)))
-    ) {
-      return "the StatefulSet has not settled";
-    }
-    if (members.filter(({ host }) => host !== FOREIGN_HOST).length !== live.length) return "a member has no pod";
-    const able = members.filter(({ host, votes }) => votes || host !== FOREIGN_HOST).length;
-    const voters = able <= 2 ? able : Math.min(7, able - ((able + 1) % 2));
-    return members.filter(({ votes }) => votes).length === voters ? undefined : `it does not have ${voters} voters`;
   }
 }

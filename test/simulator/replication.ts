@@ -1,48 +1,65 @@
-// A model of MongoDB replication, one tick to the second. It knows nothing of the planner.
+// A model of MongoDB replication. It knows nothing of the sidecar. Times are in milliseconds.
 
-export const ELECTION_TIMEOUT = 3;
-const HEARTBEAT_TIMEOUT = 2;
+export const ELECTION_TIMEOUT = 3000;
+const HEARTBEAT_TIMEOUT = 2500;
+const CATCH_UP_TIMEOUT = 2000;
 
 /** An oplog is its last entry. */
 export interface Entry {
   term: number;
-  seconds: number;
+  at: number;
   previous?: Entry;
 }
 
 export function contains(log: Entry | undefined, entry: Entry | undefined) {
-  while (log && entry && log !== entry && log.seconds >= entry.seconds) log = log.previous;
+  while (log && entry && log !== entry && log.at >= entry.at) log = log.previous;
   return entry === undefined || log === entry;
 }
 
-const behind = (a?: Entry, b?: Entry) => b !== undefined && (!a || (a.term - b.term || a.seconds - b.seconds) < 0);
-const newer = (a, b) =>
+const behind = (a?: Entry, b?: Entry) => b !== undefined && (!a || (a.term - b.term || a.at - b.at) < 0);
+export const newer = (a, b) =>
   ((a.term !== undefined && b.term !== undefined && a.term - b.term) || a.version - b.version) > 0;
-const votersOf = (config) => config.members.filter((member) => member.votes > 0);
-const isMajority = (config, test) =>
-  config.members.reduce((lead, member) => (member.votes > 0 ? lead + (test(member) ? 1 : -1) : lead), 0) > 0;
+export const voters = (config) => config.members.filter((member) => member.votes > 0);
+
+export function isMajority(config, test) {
+  let lead = 0;
+  for (const member of config.members) if (member.votes > 0) lead += test(member) ? 1 : -1;
+  return lead > 0;
+}
 
 export class Server {
   // On disk.
-  config;
-  log?: Entry;
+  config = undefined;
+  log?: Entry = undefined;
   term = 0;
+  hasAdmin = false;
   // In the process.
+  /** Replication here does not depend on it. */
+  syncSource = "";
   phase: "off" | "loading" | "running" | "quiescing" = "off";
+  /** Its IP address and its DNS name. */
   hosts: string[] = [];
   primary = false;
   loadedAt = 0;
+  heartbeatAt = 0;
   heardPrimaryAt = 0;
   heardMajorityAt = 0;
   frozenUntil = 0;
+  catchingUpUntil = 0;
   syncLeft = 0;
   /** What must be on a majority before the next reconfiguration. */
-  barrier?: Entry;
-  view = new Map<string, { at: number; state: string; log?: Entry; config }>();
-
-  constructor(readonly index: number) {}
+  barrier?: Entry = undefined;
+  lastCommitted?: Entry = undefined;
+  readonly sightings = new Map<string, { at: number; state: string; log?: Entry; config }>();
+  // Faults.
+  /** A bit for each server to which it cannot connect. */
+  blocked = 0;
+  nameFailsUntil = 0;
+  loginFailsUntil = 0;
 
   #found = { config: undefined, hosts: undefined, member: undefined };
+
+  constructor(readonly index: number) {}
 
   /** Its own entry in its configuration. */
   get member() {
@@ -61,47 +78,48 @@ export class Server {
     return this.phase === "running" || this.phase === "quiescing";
   }
 
-  wipe() {
-    this.config = this.log = undefined;
-    this.term = 0;
+  connects(other: Server) {
+    return ((this.blocked >> other.index) & 1) === 0;
   }
 }
 
 export class Replication {
   now = 0;
+  electedAt = 0;
   readonly servers = Array.from({ length: 10 }, (_, index) => new Server(index));
-  /** A bit for each server on the far side of the partition. */
-  partition = 0;
   readonly setIds: string[] = [];
-  #byHost = new Map<string, Server>();
+  readonly #byHost = new Map<string, Server>();
 
   constructor(
     private readonly random: () => number,
     private readonly acknowledge: (entry: Entry) => void,
   ) {}
 
-  connected(a: Server, b: Server) {
-    return ((this.partition >> a.index) & 1) === ((this.partition >> b.index) & 1);
+  get primary() {
+    return this.servers.find((server) => server.primary);
+  }
+
+  /** Cuts the servers whose bits are set off from the rest. One way, they can still be connected to. */
+  partition(side: number, oneWay = false) {
+    for (const server of this.servers) server.blocked = (side >> server.index) & 1 ? ~side : oneWay ? 0 : side;
   }
 
   reach(from: Server, host: string) {
     const server = this.#byHost.get(host);
-    return server?.answers && this.connected(from, server) ? server : undefined;
+    if (!server?.answers || !from.connects(server)) return undefined;
+    return server === from || this.now >= server.nameFailsUntil || host === server.hosts[0] ? server : undefined;
   }
 
   start(server: Server, hosts: string[]) {
     // With a stored configuration it answers 94 for a while.
-    const loading = server.config ? 1 + Math.floor(this.random() * 4) : 0;
+    const loading = server.config ? 250 + this.random() * 4000 : 0;
     for (const host of server.hosts) this.#byHost.delete(host);
-    Object.assign(server, {
-      hosts,
-      phase: loading ? "loading" : "running",
-      loadedAt: this.now + loading,
-      frozenUntil: 0,
-    });
-    server.heardPrimaryAt = server.loadedAt;
+    server.hosts = hosts;
+    server.phase = loading ? "loading" : "running";
+    server.heardPrimaryAt = server.loadedAt = this.now + loading;
+    server.frozenUntil = 0;
     server.syncLeft = 2 + Math.floor(this.random() * 5);
-    server.view.clear();
+    server.sightings.clear();
     for (const host of hosts) this.#byHost.set(host, server);
   }
 
@@ -110,24 +128,31 @@ export class Replication {
     server.primary = false;
   }
 
+  wipe(server: Server) {
+    this.kill(server);
+    server.config = server.log = undefined;
+    server.term = 0;
+  }
+
   /** SIGTERM: it tries to hand over, then acknowledges writes but does not vote. */
   quiesce(server: Server) {
     if (server.phase !== "running") return this.kill(server);
-    if (server.primary) this.stepDown(server);
+    if (server.primary) this.stepDown(server, 10_000);
     server.primary = false;
     server.phase = "quiescing";
   }
 
-  stepDown(primary: Server, preferred?: Server, abstainSeconds = 10) {
-    const peers = votersOf(primary.config).flatMap(({ host }) => this.reach(primary, host) ?? []);
+  stepDown(primary: Server, abstainMs: number) {
+    const peers = voters(primary.config).flatMap(({ host }) => this.#follower(primary, host) ?? []);
     for (const peer of peers) this.#replicate(peer, primary);
-    const heirs = peers.filter((peer) => peer !== primary && peer.log === primary.log && this.#mayStand(peer));
-    if (heirs.length === 0 || !isMajority(primary.config, ({ host }) => this.reach(primary, host)?.log === primary.log))
-      return false;
+    const level = peers.filter((peer) => peer.log === primary.log);
+    const [successor] = level.filter((peer) => peer !== primary && peer.member?.priority > 0);
+    if (!successor || level.length * 2 <= voters(primary.config).length) return false;
     primary.primary = false;
-    primary.frozenUntil = this.now + abstainSeconds;
+    primary.frozenUntil = this.now + abstainMs;
     primary.heardPrimaryAt = this.now;
-    this.#stand(heirs.find((heir) => heir === preferred) ?? heirs[0]);
+    // It may name a member that is frozen, or that does not vote any more.
+    this.stand(successor);
     return true;
   }
 
@@ -135,95 +160,132 @@ export class Replication {
     if (server.config) return false;
     this.setIds.push(`set${this.setIds.length}`);
     server.config = { name: "rs0", setId: this.setIds.at(-1), version: 1, term: 0, members: [member] };
-    server.log = { term: 0, seconds: this.now };
-    this.#stand(server);
+    server.log = { term: 0, at: this.now };
+    this.stand(server);
     return true;
+  }
+
+  isWritable(server: Server) {
+    return server.primary && this.now >= server.catchingUpUntil;
   }
 
   committed(primary: Server) {
-    const seen = (host) => (primary.hosts.includes(host) ? primary : primary.view.get(host));
-    const { config, barrier } = primary;
+    const { config, barrier, member } = primary;
+    const seen = ({ host }) => (host === member.host ? primary : primary.sightings.get(host));
     return (
-      isMajority(config, ({ host }) => seen(host)?.config === config) &&
-      isMajority(config, ({ host }) => contains(seen(host)?.log, barrier))
+      isMajority(config, (each) => seen(each)?.config === config) &&
+      isMajority(config, (each) => contains(seen(each)?.log, barrier))
     );
   }
 
-  /** The server's own checks on a reconfiguration without force. */
-  reconfigure(primary: Server, members) {
-    const config = { ...primary.config, version: primary.config.version + 1, members };
-    const [before, after] = [primary.config, config].map((each) => votersOf(each).map(({ id }) => id));
+  /** The server's own checks on a reconfiguration without force. Like the real one, it takes any larger version. */
+  reconfigure(primary: Server, members, version = primary.config.version + 1) {
+    if (!this.isWritable(primary) || version <= primary.config.version || !this.committed(primary)) return "stale";
+    const config = { ...primary.config, term: primary.term, version, members };
+    const [before, after] = [primary.config, config].map((each) => voters(each).map(({ id }) => id));
     const changed =
       before.filter((id) => !after.includes(id)).length + after.filter((id) => !before.includes(id)).length;
     const self = members.find(({ host }) => primary.hosts.includes(host));
-    if (
-      changed > 1 ||
-      !self?.priority ||
-      !this.committed(primary) ||
-      !isMajority(config, ({ host }) => this.reach(primary, host))
-    )
-      return false;
+    if (changed > 1 || !self?.priority || !isMajority(config, ({ host }) => this.reach(primary, host)))
+      return "refused";
     primary.config = config;
-    primary.barrier = this.#lastCommitted.get(primary) ?? primary.barrier;
-    return true;
+    primary.barrier = primary.lastCommitted ?? primary.barrier;
+    return "applied";
   }
 
   force(server: Server, members, version: number) {
-    if (!members.some(({ host }) => server.hosts.includes(host))) return false;
+    if (!members.some(({ host }) => server.hosts.includes(host))) return "refused";
     server.config = {
       ...server.config,
       members,
       term: undefined,
       version: version + 10_000 + Math.floor(this.random() * 100_000),
     };
-    return true;
+    return "applied";
   }
 
   /** How `server` sees a member: late by up to a heartbeat timeout. */
   sighting(server: Server, host: string) {
-    const seen = server.hosts.includes(host)
-      ? { at: this.now, state: server.state, log: server.log }
-      : server.view.get(host);
+    if (host === server.member?.host) return server;
+    const seen = server.sightings.get(host);
     return seen && this.now - seen.at <= HEARTBEAT_TIMEOUT ? seen : undefined;
   }
 
-  tick() {
-    this.now++;
-    for (const server of this.servers)
+  stand(candidate: Server) {
+    if (
+      candidate.phase !== "running" ||
+      !candidate.log ||
+      !(candidate.member?.priority > 0) ||
+      this.now < candidate.frozenUntil
+    )
+      return false;
+    const { config } = candidate;
+    const supporters = voters(config)
+      .map(({ host }) => this.reach(candidate, host))
+      .filter((voter) => voter?.phase === "running" && voter.member && voter.config.setId === config.setId)
+      .filter(
+        (voter) => voter.term <= candidate.term && !newer(voter.config, config) && !behind(candidate.log, voter.log),
+      );
+    if (supporters.length * 2 <= voters(config).length) return false;
+    const term = candidate.term + 1;
+    for (const voter of supporters) [voter.term, voter.primary, voter.heardPrimaryAt] = [term, false, this.now];
+    candidate.log = candidate.barrier = { term, at: this.now, previous: candidate.log };
+    candidate.lastCommitted = undefined;
+    candidate.primary = true;
+    candidate.heardMajorityAt = candidate.heartbeatAt = this.electedAt = this.now;
+    candidate.catchingUpUntil = config.members.every(({ host }) => this.reach(candidate, host))
+      ? 0
+      : this.now + CATCH_UP_TIMEOUT;
+    if (config.term !== undefined) candidate.config = { ...config, term };
+    return true;
+  }
+
+  tick(ms: number) {
+    this.now += ms;
+    for (const server of this.servers) {
       if (server.phase === "loading" && this.now >= server.loadedAt) server.phase = "running";
-    const active = this.servers.filter((server) => server.answers && server.member);
-    for (const server of active) {
+      if (!server.answers || this.now < server.heartbeatAt || !server.member) continue;
+      server.heartbeatAt = this.now + (this.random() < 0.7 ? 750 : 1500);
       for (const { host } of server.config.members) {
         const peer = this.reach(server, host);
-        // A heartbeat may be late, but not so late that a reachable peer looks down.
-        if (peer && peer !== server && (server.view.get(host)?.at !== this.now - 1 || this.random() < 0.7))
-          this.#heartbeat(server, peer, host);
+        if (peer && peer !== server) this.#heartbeat(server, peer, host);
       }
     }
-    for (const server of active) {
+    for (const server of this.servers) {
       if (server.primary) this.#lead(server);
-      else if (this.now - server.heardPrimaryAt >= ELECTION_TIMEOUT && this.random() < 0.6) this.#stand(server);
+      else if (
+        server.phase === "running" &&
+        this.now - server.heardPrimaryAt >= ELECTION_TIMEOUT &&
+        this.random() < 0.6
+      )
+        this.stand(server);
     }
   }
 
-  readonly #lastCommitted = new Map<Server, Entry>();
-
   #heartbeat(server: Server, peer: Server, host: string) {
-    if (peer.config && peer.config.setId !== server.config.setId) return;
-    for (const [from, to] of server.config === peer.config && server.term === peer.term
-      ? []
-      : [
-          [server, peer],
-          [peer, server],
-        ]) {
-      if (from.term > to.term) Object.assign(to, { term: from.term, primary: false });
-      if (!to.config || newer(from.config, to.config)) {
-        to.config = from.config;
-        to.primary &&= to.member?.priority > 0;
-      }
+    if (server.config !== peer.config || server.term !== peer.term) {
+      if (peer.config && peer.config.setId !== server.config.setId) return;
+      this.#learn(peer, server);
+      this.#learn(server, peer);
     }
     if (peer.primary) server.heardPrimaryAt = this.now;
-    if (peer.member) server.view.set(host, { at: this.now, state: peer.state, log: peer.log, config: peer.config });
+    if (peer.member)
+      server.sightings.set(host, { at: this.now, state: peer.state, log: peer.log, config: peer.config });
+  }
+
+  /** A newer configuration is fetched over a connection of the learner's own. */
+  #learn(learner: Server, from: Server) {
+    if (from.term > learner.term) [learner.term, learner.primary] = [from.term, false];
+    if (from.config && learner.connects(from) && (!learner.config || newer(from.config, learner.config))) {
+      learner.config = from.config;
+      learner.primary &&= learner.member?.priority > 0;
+    }
+  }
+
+  /** Followers pull, so it is their way to the primary that counts. */
+  #follower(primary: Server, host: string) {
+    const follower = this.#byHost.get(host);
+    return follower?.answers && this.reach(follower, primary.member.host) ? follower : undefined;
   }
 
   /** Taking the primary's log rolls back whatever else the follower had. */
@@ -241,48 +303,21 @@ export class Replication {
   }
 
   #lead(primary: Server) {
-    const { config } = primary;
+    const { config, member } = primary;
     if (isMajority(config, ({ host }) => this.sighting(primary, host))) primary.heardMajorityAt = this.now;
     primary.heardPrimaryAt = this.now;
     if (this.now - primary.heardMajorityAt >= ELECTION_TIMEOUT) return void (primary.primary = false);
-    const entry = (primary.log = { term: primary.term, seconds: this.now, previous: primary.log });
-    let rival;
-    for (const { host, priority } of config.members) {
-      const follower = this.reach(primary, host);
-      if (!follower || follower === primary || this.random() > 0.8) continue;
-      this.#replicate(follower, primary);
-      if (priority > primary.member.priority && follower.log === entry) rival = follower;
+    if (!this.isWritable(primary)) return;
+    const entry = (primary.log = { term: primary.term, at: this.now, previous: primary.log });
+    let [lead, rival] = [0, undefined];
+    for (const { host, priority, votes } of config.members) {
+      const follower = this.#follower(primary, host);
+      if (follower && follower !== primary && this.random() < 0.8) this.#replicate(follower, primary);
+      if (votes > 0) lead += follower?.log === entry ? 1 : -1;
+      if (priority > member.priority && follower?.log === entry) rival = follower;
     }
-    if (isMajority(config, ({ host }) => this.reach(primary, host)?.log === entry)) {
-      this.#lastCommitted.set(primary, entry);
-      this.acknowledge(entry);
-    }
+    if (lead > 0) this.acknowledge((primary.lastCommitted = entry));
     // Priority takeover.
-    if (rival && this.random() < 0.2) this.#stand(rival);
-  }
-
-  #mayStand(server: Server) {
-    return server.phase === "running" && server.log && server.member?.priority > 0 && this.now >= server.frozenUntil;
-  }
-
-  #stand(candidate: Server) {
-    if (!this.#mayStand(candidate)) return;
-    const { config } = candidate;
-    const supporters = votersOf(config)
-      .map(({ host }) => this.reach(candidate, host))
-      .filter((voter) => voter?.phase === "running" && voter.member && voter.config.setId === config.setId)
-      .filter(
-        (voter) => voter.term <= candidate.term && !newer(voter.config, config) && !behind(candidate.log, voter.log),
-      );
-    if (supporters.length * 2 <= votersOf(config).length) return;
-    const term = candidate.term + 1;
-    for (const voter of supporters) Object.assign(voter, { term, primary: false, heardPrimaryAt: this.now });
-    candidate.log = candidate.barrier = { term, seconds: this.now, previous: candidate.log };
-    this.#lastCommitted.delete(candidate);
-    Object.assign(candidate, {
-      primary: true,
-      heardMajorityAt: this.now,
-      config: config.term === undefined ? config : { ...config, term },
-    });
+    if (rival && this.random() < 0.2) this.stand(rival);
   }
 }

@@ -1,17 +1,23 @@
-// One history: the models, a sidecar per pod, and the faults, on a virtual clock.
-import { plainMember } from "../../src/membership/members.js";
+// One history: the models and a sidecar per pod, on a virtual clock.
+import { plainMember } from "../../src/model/configuration.js";
 import { seededRandom } from "../support/random.js";
-import { Kubernetes } from "./kubernetes.js";
-import { FOREIGN_HOST, Promises } from "./promises.js";
-import { Replication } from "./replication.js";
-import { discover, REAL_BRAIN, RULES, SimulatedSidecar } from "./sidecars.js";
+import { ModelledApi } from "./api.js";
+import { faultsOf, PLANNED } from "./faults.js";
+import { Kubernetes, nameOf } from "./kubernetes.js";
+import { excuse, shortfall } from "./progress.js";
+import { diskOf, Promises } from "./promises.js";
+import { contains, Replication } from "./replication.js";
+import { RULES, SimulatedSidecar } from "./sidecar.js";
 
-const STALE_SECONDS = 2;
-const SETTLE_LIMIT = 400;
+const SETTLE_LIMIT = 400_000;
 /** Longer than any window, so that a step still to come would have come. */
-const QUIET = RULES.deadMs / 1000 + 8;
+const QUIET = RULES.deadMs + 8000;
+/** For this long after a change, the clock runs in quarters of a second. */
+const EVENTFUL = 500;
 
-export const DEFAULT_SETUP = {
+const STEP_TIME = 3000;
+
+const DEFAULT_SETUP = {
   seed: 1,
   replicas: 3,
   dns: true,
@@ -25,176 +31,127 @@ export const DEFAULT_SETUP = {
 
 export class World {
   readonly setup;
-  readonly random;
+  readonly random: () => number;
   readonly promises = new Promises(this);
   readonly mongo: Replication;
   readonly kubernetes: Kubernetes;
-  readonly sidecars = new Map<number, SimulatedSidecar>();
+  readonly api: ModelledApi;
+  readonly sidecars: (SimulatedSidecar | undefined)[] = Array.from({ length: 9 }, () => undefined);
   readonly trace: string[] = [];
-  listChangedAt = 0;
-  #listings = [];
-  #fingerprint = "";
-  #apiDownUntil = 0;
-  #apiStaleUntil = 0;
+  onlyPlannedChanges = true;
+  #changed = { version: 0, at: 0 };
 
-  constructor(
-    setup = {},
-    readonly brain = REAL_BRAIN,
-  ) {
+  constructor(setup = {}) {
     this.setup = { ...DEFAULT_SETUP, ...setup };
     this.random = seededRandom(this.setup.seed);
     this.mongo = new Replication(this.random, (entry) => this.promises.acknowledge(entry));
     this.kubernetes = new Kubernetes(this.setup, this.mongo, this.random);
+    this.api = new ModelledApi(this.kubernetes, this.setup, () => this.mongo.now);
   }
 
-  get primary() {
-    return this.mongo.servers.find((server) => server.primary);
+  /** Starts from a healthy set, as the sidecars would have formed it, with the primary on that pod. */
+  formed(primary = 0) {
+    const { kubernetes, mongo, setup } = this;
+    const { replicas, dns } = setup;
+    for (let ordinal = 0; ordinal < replicas; ordinal++) kubernetes.create(ordinal).startsAt = 0;
+    kubernetes.tick();
+    const voters = replicas <= 2 ? replicas : Math.min(7, replicas - ((replicas + 1) % 2));
+    const servers = mongo.servers.slice(0, replicas);
+    const members = servers.map(({ index, hosts }) => ({
+      ...plainMember(index, hosts[dns ? 1 : 0]),
+      ...(index >= voters && { votes: 0, priority: 0 }),
+      tags: { ...(!dns && { sidecarPod: nameOf(index) }), ...(index >= voters && { sidecarPriority: "1" }) },
+    }));
+    const [config, log] = [
+      { name: "rs0", setId: "set0", version: 5, term: 0, members },
+      { term: 0, at: 0 },
+    ];
+    for (const server of servers) [server.config, server.log] = [config, log];
+    mongo.setIds.push(config.setId);
+    mongo.stand(servers[primary % voters]);
+    for (let second = 0; second < 5; second++) mongo.tick(1000);
+    return this;
   }
 
   note(text: string) {
-    this.trace.push(`${this.mongo.now}s ${text}`);
+    this.trace.push(`${this.mongo.now / 1000} s ${text}`);
   }
 
-  listing() {
-    const { now } = this.mongo;
-    return now < this.#apiDownUntil
-      ? undefined
-      : this.#listings[now < this.#apiStaleUntil ? 0 : this.#listings.length - 1];
+  async inflict(fault: string, amount = 0) {
+    this.note(`${fault} ${amount}`);
+    this.onlyPlannedChanges &&= PLANNED.has(fault);
+    this.#changed.at = this.mongo.now;
+    await faultsOf(this, amount)[fault]();
+    this.promises.disturbed();
   }
 
   run(seconds: number) {
-    for (let second = 0; second < seconds; second++) this.#tick();
-    return this;
+    const end = this.mongo.now + seconds * 1000;
+    return this.#runUntil(() => this.mongo.now >= end);
   }
 
-  /** Runs until the set is what the pods call for, or has said that it needs a person, and has stayed so. */
-  settle(quiet = QUIET): "converged" | "needs-recover" {
+  /** Runs until the set has converged, or has an excuse, and has stayed so. Gives "converged" or the excuse. */
+  async settle() {
+    const { mongo, promises } = this;
+    const limit = mongo.now + SETTLE_LIMIT;
     let [state, since] = ["", 0];
-    for (let second = 0; second < SETTLE_LIMIT; second++) {
-      this.#tick();
-      const shortfall = this.promises.shortfall();
-      const current = shortfall === undefined ? "converged" : this.#waitsForAPerson() ? "needs-recover" : shortfall;
-      if (current !== state) [state, since] = [current, this.mongo.now];
-      const still = this.mongo.now - Math.max(since, this.promises.reconfiguredAt, this.listChangedAt) >= quiet;
-      if (still && (state === "converged" || state === "needs-recover")) return state;
-    }
-    const plans = [...this.sidecars.values()].map(({ pod, plan }) => `mongo-${pod.ordinal}: ${plan?.message}`);
-    throw new Error(`The set neither converged nor asked for recover: ${state}\n${plans.join("\n")}`);
-  }
-
-  inflict(fault: string, amount = 0) {
-    const { mongo, kubernetes } = this;
-    const ordinal = amount % Math.max(1, kubernetes.replicas);
-    const [pod, server] = [kubernetes.pods[ordinal], mongo.servers[ordinal]];
-    const seconds = 2 + (amount % 30);
-    const faults = {
-      restart: () => kubernetes.delete(ordinal),
-      restartAll: () => kubernetes.pods.forEach((_pod, each) => kubernetes.delete(each)),
-      rollout: () => kubernetes.revision++,
-      // Scaling down to a disk that was wiped is deleting the data.
-      scale: () => this.#wiped || (kubernetes.replicas = amount % 10),
-      stopKubelet: () => kubernetes.lostAt.has(ordinal) || kubernetes.lostAt.set(ordinal, mongo.now),
-      killNode: () => (faults.stopKubelet(), kubernetes.poweredOff.add(ordinal), mongo.kill(server)),
-      reviveNodes: () => (kubernetes.lostAt.clear(), kubernetes.poweredOff.clear()),
-      crash: () => pod && ((pod.crashedUntil = mongo.now + seconds), mongo.kill(server)),
-      failProbe: () => pod && (pod.probeFailsUntil = mongo.now + seconds),
-      partition: () => (mongo.partition = amount),
-      heal: () => (mongo.partition = 0),
-      apiDown: () => (this.#apiDownUntil = mongo.now + seconds),
-      apiStale: () => (this.#apiStaleUntil = mongo.now + seconds),
-      restartSidecar: () => this.sidecars.delete(ordinal),
-      wipe: () => this.#wipe(ordinal),
-      setByHand: () =>
-        this.#edit((members) =>
-          members.map((member) =>
-            member === members[ordinal] && member.priority > 0
-              ? { ...member, priority: 2, tags: { ...member.tags, byHand: "2" } }
-              : member,
-          ),
-        ),
-      addForeign: () => this.#addForeign(),
-    };
-    this.note(`${fault} ${amount} (mongo-${ordinal})`);
-    faults[fault]();
-    this.promises.disturbed();
-    return this;
-  }
-
-  #wiped;
-
-  /** Only what MongoDB itself survives: every other disk has every write, and no disk holds an older configuration. */
-  #wipe(ordinal: number) {
-    const { primary, mongo, kubernetes, setup } = this;
-    const disks = mongo.servers.filter(({ config }) => config);
-    const level = disks.every(
-      ({ config, member, log }) => config === primary?.config && (!member || log === primary.log),
-    );
-    // Without the StatefulSet, a wiped first pod is outside promise 2.
-    const covered = !(setup.listOnly && ordinal === 0);
-    if (!level || !covered || kubernetes.replicas < 3 || kubernetes.lostAt.size > 0 || this.promises.shortfall())
-      return;
-    this.#wiped = mongo.servers[ordinal];
-    mongo.kill(this.#wiped);
-    this.#wiped.wipe();
-    kubernetes.delete(ordinal);
-    this.note(`mongo-${ordinal} is wiped`);
-  }
-
-  /** A person's reconfiguration. */
-  #edit(change) {
-    return this.primary && this.mongo.reconfigure(this.primary, change(this.primary.config.members));
-  }
-
-  #addForeign() {
-    const foreign = this.mongo.servers[9];
-    if (foreign.phase === "off") this.mongo.start(foreign, [FOREIGN_HOST]);
-    const seat = (members) => ({
-      ...plainMember(200, FOREIGN_HOST),
-      priority: 0,
-      votes: members.filter(({ votes }) => votes).length < 7 ? 1 : 0,
+    await this.#runUntil(() => {
+      const lacking = shortfall(this);
+      const current = lacking === undefined ? "converged" : (excuse(this) ?? "");
+      if (current !== state) [state, since] = [current, mongo.now];
+      if (mongo.now > limit) {
+        const plans = this.sidecars.flatMap((each) =>
+          each ? `${nameOf(each.pod.ordinal)}: ${each.plan?.message}` : [],
+        );
+        throw new Error(`The set stalled without an excuse: ${lacking}\n${plans.join("\n")}`);
+      }
+      const stillFor = mongo.now - Math.max(since, promises.reconfiguredAt, this.#changed.at);
+      if (state === "" && stillFor > QUIET) this.#emptyDivergedVolumes();
+      return state !== "" && stillFor >= QUIET;
     });
-    if (
-      !foreign.config &&
-      !this.promises.shortfall() &&
-      !this.primary.config.members.some(({ host }) => host === FOREIGN_HOST)
-    ) {
-      this.#edit((members) => [...members, seat(members)]);
+    return state;
+  }
+
+  /** A pod that a force left out with writes of its own waits for a person, who in the end empties its volume. */
+  #emptyDivergedVolumes() {
+    const { primary, servers } = this.mongo;
+    for (const disk of primary ? servers.slice(0, this.kubernetes.replicas) : []) {
+      const leftOut =
+        this.promises.givenUp.has(disk) ||
+        primary.config.term === undefined ||
+        primary.config.members.some(({ tags }) => tags.sidecarGivenUp?.includes(nameOf(disk.index)));
+      if (
+        !leftOut ||
+        contains(primary.log, disk.log) ||
+        primary.config.members.some((member) => diskOf(member) === disk.index)
+      )
+        continue;
+      this.note(`a person empties the diverged volume of ${nameOf(disk.index)}`);
+      this.kubernetes.replaceVolume(disk.index);
     }
   }
 
-  #waitsForAPerson() {
-    if (this.primary) return false;
-    const holders = [...this.sidecars.values()].filter(({ server }) => server.config && server.phase === "running");
-    // Where no pod with data runs, nobody can say more than that it waits.
-    const reasons = ["needs-recover", "shutdown"];
-    return (
-      holders.every(({ plan }) => reasons.includes(plan?.reason)) &&
-      (holders.length > 0 ||
-        this.mongo.setIds.length > 0 ||
-        this.kubernetes.lostAt.size > 0 ||
-        this.kubernetes.replicas === 0)
-    );
-  }
-
-  #tick() {
-    const { mongo, kubernetes, sidecars } = this;
-    mongo.tick();
-    kubernetes.tick();
-    if (this.#wiped?.log) this.#wiped = undefined;
-    const { fingerprint } = kubernetes;
-    const changed = fingerprint !== this.#fingerprint;
-    if (changed) {
-      [this.#fingerprint, this.listChangedAt] = [fingerprint, mongo.now];
-      this.promises.disturbed();
+  async #runUntil(done: () => boolean) {
+    const { mongo, kubernetes, sidecars, promises } = this;
+    while (!done()) {
+      const eventful = mongo.now - this.#changed.at < EVENTFUL || sidecars.some((sidecar) => sidecar?.busy);
+      mongo.tick(eventful ? 250 : 1000);
+      kubernetes.tick();
+      // Promise 3 needs a grace period that is long enough for all the steps.
+      const progressAt = Math.max(promises.reconfiguredAt, mongo.electedAt);
+      if (kubernetes.hookTimedOutAt === mongo.now && mongo.now - progressAt <= STEP_TIME)
+        this.onlyPlannedChanges = false;
+      if (kubernetes.resourceVersion !== this.#changed.version) {
+        this.#changed = { version: kubernetes.resourceVersion, at: mongo.now };
+        promises.disturbed();
+      }
+      for (let ordinal = 0; ordinal < sidecars.length; ordinal++) {
+        const pod = kubernetes.pods[ordinal];
+        if (!pod?.ip || kubernetes.poweredOff.has(ordinal)) sidecars[ordinal] = undefined;
+        else if (sidecars[ordinal]?.pod !== pod) sidecars[ordinal] = new SimulatedSidecar(this, pod);
+        if (sidecars[ordinal]?.isDue) await sidecars[ordinal].takeTurn();
+      }
+      promises.afterTick();
     }
-    this.#listings = [...this.#listings.slice(-STALE_SECONDS), changed ? discover(this) : this.#listings.at(-1)];
-
-    kubernetes.pods.forEach((pod, ordinal) => {
-      if (!pod?.ip || kubernetes.poweredOff.has(ordinal)) sidecars.delete(ordinal);
-      else if (sidecars.get(ordinal)?.pod !== pod) sidecars.set(ordinal, new SimulatedSidecar(this, pod));
-    });
-    for (const sidecar of sidecars.values()) sidecar.pass();
-    for (const sidecar of sidecars.values()) if (sidecar.pending && this.random() < 0.85) sidecar.apply();
-    this.promises.afterTick();
   }
 }

@@ -4,15 +4,15 @@
 // A word is `ordinal:state`, then marks after commas. A state of "fresh" or "outside" is a pod that is not a member;
 // the ordinal "x" is a foreign member. Marks: spare (vote withheld), novote, lag, hidden, priority=N, tag, uncounted.
 import { expect, test } from "vitest";
-import { readSettings } from "../../src/config.js";
 import { readCluster } from "../../src/discovery/cluster.js";
-import { check } from "../../src/membership/check.js";
-import { reasonToStay } from "../../src/membership/departure.js";
-import { BLANK_MEMORY, remember } from "../../src/membership/hysteresis.js";
-import { plainMember } from "../../src/membership/members.js";
-import { plan } from "../../src/membership/plan.js";
-import { podsToProbe } from "../../src/membership/probes.js";
+import { reasonToStay } from "../../src/election/shutdown-gate.js";
+import { plainMember } from "../../src/model/configuration.js";
+import { withView } from "../../src/model/view.js";
 import { buildStatus } from "../../src/report/status.js";
+import { check } from "../../src/safety/check.js";
+import { readSettings } from "../../src/settings/settings.js";
+import { afterStep, BLANK_STATE, decide } from "../../src/sidecar/decide.js";
+import { podsToProbe } from "../../src/sidecar/needs.js";
 import { podManifest, statefulSetManifest } from "./manifests.js";
 
 export const fullName = (ordinal) => `mongo-${ordinal}.mongo.db.svc.cluster.local:27017`;
@@ -42,7 +42,7 @@ class Scenario {
   surpluses = new Map();
   /** Further fields of the snapshot. */
   extras = {};
-  memory = BLANK_MEMORY;
+  memory = BLANK_STATE;
   now = 0;
   readonly settings;
 
@@ -163,14 +163,16 @@ class Scenario {
       ? { kind: "unknown", reason: "api-unavailable", message: "" }
       : readCluster(manifests, this.sets, this.settings.discovery, "db");
     const snapshot = { self: `mongo-${this.self}`, cluster, local: this.#mongodOf(this.self), probes: new Map() };
-    for (const { name } of podsToProbe(snapshot)) snapshot.probes.set(name, this.#probeOf(Number(name.split("-")[1])));
-    return { ...snapshot, ...this.extras };
+    for (const { name } of podsToProbe(withView(snapshot), this.memory.election !== undefined))
+      snapshot.probes.set(name, this.#probeOf(Number(name.split("-")[1])));
+    return withView({ ...snapshot, ...this.extras });
   }
 
   get plan() {
-    const planned = plan(this.snapshot, this.memory, this.settings.rules, this.now);
-    this.memory = planned.memory;
-    if (planned.proposal) expect(check(planned.proposal.step, this.snapshot, this.settings.rules)).toEqual([]);
+    const { snapshot, settings } = this;
+    const planned = decide(snapshot, this.memory, settings.rules, this.now);
+    this.memory = { memory: planned.memory, election: planned.election };
+    if (planned.proposal) expect(check(planned.proposal.step, snapshot, settings.rules)).toEqual([]);
     return planned;
   }
 
@@ -179,21 +181,19 @@ class Scenario {
   }
 
   status(evidence = new Map()) {
-    return buildStatus({
-      cluster: this.snapshot.cluster,
-      snapshot: this.snapshot,
-      next: this.plan,
-      evidence,
-      now: Date.now(),
-    });
+    const { snapshot } = this;
+    return buildStatus({ cluster: snapshot.cluster, snapshot, next: this.plan, evidence, now: Date.now() });
   }
 
-  /** Lets time pass, a pass each second, and fails if a step falls due more than a second early. */
+  /** Lets time pass, and fails if a step falls due more than a second early. */
   after(duration: string) {
     const end = this.now + Number.parseFloat(duration) * 1000;
-    for (; this.now < end; this.now += 1000) {
-      const { proposal } = this.plan;
-      if (this.now < end - 1000) expect(proposal?.message, `at ${this.now / 1000} s`).toBeUndefined();
+    const { snapshot, settings } = this;
+    while (this.now < end) {
+      const { proposal, memory, election } = decide(snapshot, this.memory, settings.rules, this.now);
+      this.memory = { memory, election };
+      if (proposal && this.now < end - 1000) expect.fail(`At ${this.now / 1000} s: ${proposal.message}`);
+      this.now += end - this.now > 22_000 ? 20_000 : Math.min(1000, end - this.now);
     }
     return this;
   }
@@ -201,15 +201,15 @@ class Scenario {
   /** `step` is "wait", or a step and its subjects, which is then taken. */
   expect(step: string, reason?: string, outcome = { result: "applied" }) {
     const { proposal, reason: given } = this.plan;
+    const { change } = proposal?.step ?? {};
     const taken = proposal
-      ? `${proposal.step.kind} ${(proposal.step.successor ? [proposal.step.successor] : proposal.subjects).join(" ")}`
+      ? `${change.kind} ${(change.successor ? [change.successor] : proposal.subjects).join(" ")}`
       : "wait";
     expect([taken.replaceAll("mongo-", ""), given]).toEqual([step, reason ?? given]);
     if (!proposal) return this;
-    this.memory = remember(this.memory, proposal, outcome, this.now);
+    this.memory = afterStep(this.memory, proposal, outcome, this.now);
     if (outcome.result !== "applied") return this;
-    if (proposal.step.members)
-      this.with({ members: structuredClone(proposal.step.members), version: this.version + 1 });
+    if (change.members) this.with({ members: structuredClone(change.members), version: this.version + 1 });
     return this;
   }
 
@@ -250,6 +250,7 @@ class Scenario {
       statuses,
       term: this.term,
       committed: this.committed,
+      writable: true,
       initialSync: false,
       position: at(100),
       ...override,

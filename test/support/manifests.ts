@@ -19,7 +19,7 @@ export function podManifest({
     metadata: {
       name,
       uid,
-      labels: { ...LABELS, ...labels },
+      labels: { ...LABELS, ...(owner === "StatefulSet" && { "statefulset.kubernetes.io/pod-name": name }), ...labels },
       annotations,
       ownerReferences: owner
         ? [

@@ -21,7 +21,6 @@ const TIMED_OUT = [
 
 export const STUCK_PODS = [
   {
-    scenario: "C1",
     pod: pod({
       phase: "Running",
       podIP: "127.0.0.9",
@@ -32,7 +31,6 @@ export const STUCK_PODS = [
     words: /mongod \(Completed, exit code 0\).*volumes=\[data\]/,
   },
   {
-    scenario: "C2",
     pod: unschedulable(
       "0/3 nodes are available: 3 node(s) didn't find available persistent volumes to bind. preemption: 0/3 nodes are available",
     ),
@@ -40,7 +38,6 @@ export const STUCK_PODS = [
     words: /claim data-mongo-1 of storage class fast is Pending/,
   },
   {
-    scenario: "C3",
     pod: pod(creating),
     events: [
       [
@@ -53,7 +50,6 @@ export const STUCK_PODS = [
     words: /another zone.*zone-b.*WaitForFirstConsumer/,
   },
   {
-    scenario: "C4",
     pod: unschedulable("0/5 nodes are available: 3 Insufficient cpu, 2 node(s) had volume node affinity conflict.", {
       containers: [{ name: "mongod", image: "mongo:8.0", resources: { requests: { cpu: "2" } } }],
     }),
@@ -61,7 +57,6 @@ export const STUCK_PODS = [
     words: /3 Insufficient cpu.*requests mongod: cpu 2/,
   },
   {
-    scenario: "C5",
     pod: pod(creating),
     events: [
       [
@@ -74,7 +69,6 @@ export const STUCK_PODS = [
     words: /volume "pv-1".*no volume with handle vol-42/,
   },
   {
-    scenario: "an unknown cause",
     pod: pod(creating),
     events: [["FailedCreatePodSandBox", "no \u001B[2Jaddresses\u202E left\n"]],
     reason: "pod-stuck",

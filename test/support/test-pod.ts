@@ -4,13 +4,12 @@ import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, rmSync, w
 import { join } from "node:path";
 import { MongoClient } from "mongodb";
 import { MongoInstance } from "mongodb-memory-server";
-import { within } from "../../src/time.js";
 import { podManifest } from "./manifests.js";
 import { end, isRunning } from "./processes.js";
 import { Relay } from "./relay.js";
 import { SidecarProcess } from "./sidecar-process.js";
 import type { Testbed } from "./testbed.js";
-import { until } from "./wait.js";
+import { atMost, until } from "./wait.js";
 
 const newIp = () => `127.${randomInt(1, 255)}.${randomInt(255)}.${randomInt(2, 255)}`;
 
@@ -190,7 +189,7 @@ export class TestPod {
       else this.sidecar.process.kill("SIGTERM");
       await end(this.mongod, "SIGTERM");
     };
-    await within(this.bed.options.graceSeconds * 1000, shutDown());
+    await atMost(this.bed.options.graceSeconds * 1000, shutDown());
     await this.destroy();
   }
 

@@ -3,13 +3,12 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { within } from "../../src/time.js";
 import { claimManifest, statefulSetManifest } from "./manifests.js";
 import { freePort } from "./ports.js";
 import { end, isRunning } from "./processes.js";
 import { StandInApi } from "./stand-in-api.js";
 import { TestPod } from "./test-pod.js";
-import { until } from "./wait.js";
+import { atMost, until } from "./wait.js";
 import { Writer } from "./writer.js";
 
 /** The windows, shortened so that a test crosses them in seconds. */
@@ -150,7 +149,7 @@ export class Testbed {
   /** The writable primary among `pods`, once there is one. */
   primary(pods = this.pods): Promise<TestPod> {
     const writable = async (pod) =>
-      (await within(1500, pod.run({ hello: 1 })))?.isWritablePrimary ? pod : Promise.reject(new Error("No primary"));
+      (await atMost(1500, pod.run({ hello: 1 })))?.isWritablePrimary ? pod : Promise.reject(new Error("No primary"));
     return until(() => Promise.any(pods.filter(({ mongod }) => isRunning(mongod)).map(writable)));
   }
 

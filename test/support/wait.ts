@@ -16,3 +16,7 @@ export async function until<T>(attempt: () => T | Promise<T>, seconds = 60, ever
     await sleep(everyMs);
   }
 }
+
+/** The promise's value, or undefined if it takes longer than `ms`. */
+export const atMost = <T>(ms: number, promise: Promise<T>) =>
+  Promise.race([promise, sleep(ms, undefined, { ref: false })]);

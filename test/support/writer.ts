@@ -51,7 +51,11 @@ export class Writer {
     };
     const client = new MongoClient(`mongodb://${address}`, { directConnection: true, ...timeouts, ...this.options });
     const run = (command) => client.db("app").command(command, { signal: AbortSignal.timeout(ATTEMPT_MS) });
-    for (let writable = false; this.#addresses.has(address); await sleep(writable ? this.pauseMs : 50)) {
+    for (
+      let writable = false;
+      this.#addresses.has(address);
+      await sleep(writable ? this.pauseMs : Math.max(50, 2 * this.pauseMs))
+    ) {
       try {
         // A client whose first connection failed does not try again by itself.
         if (!writable) await client.connect();

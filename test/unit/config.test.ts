@@ -2,10 +2,10 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { readSettings } from "../../src/config.js";
 import { formatSelector } from "../../src/discovery/selector.js";
-import { unknownSettings } from "../../src/environment.js";
 import { loginOptions } from "../../src/mongo/access.js";
+import { unknownSettings } from "../../src/settings/environment.js";
+import { readSettings } from "../../src/settings/settings.js";
 
 const directory = mkdtempSync(join(tmpdir(), "sidecar-config-"));
 afterAll(() => rmSync(directory, { recursive: true }));
@@ -29,7 +29,6 @@ test("the defaults are the documented ones", () => {
   });
 });
 
-// oxfmt-ignore
 test.each([
   ["a=b", "MONGO_SIDECAR_POD_LABELS", "KUBERNETES_POD_LABELS"],
   ["db", "KUBE_NAMESPACE", "KUBERNETES_NAMESPACE"],
@@ -43,7 +42,8 @@ test.each([
   ["true", "MONGO_SSL_ENABLED", "MONGO_TLS", "MONGODB_TLS"],
 ])("%s means the same in %s and its aliases, with spaces around it too", (value, name, ...aliases) => {
   expect(comparable({ [name]: value })).not.toBe(comparable({}));
-  for (const alias of aliases) expect(comparable({ [alias]: ` ${value}\n`, [name]: "" })).toBe(comparable({ [name]: value }));
+  for (const alias of aliases)
+    expect(comparable({ [alias]: ` ${value}\n`, [name]: "" })).toBe(comparable({ [name]: value }));
 });
 
 test("the forks' login and TLS names are accepted, one of them inverted", () => {
@@ -120,12 +120,21 @@ test("a password keeps its spaces, loses its line end, and is read again from it
   expect(loginOptions(access).auth.password).toBe("next");
 });
 
-test.each(["abc def\r\nghi\n", '- "abcdefghi"\n- newerkey\n', "# rotation\n- abcdef\n  ghi\n- newerkey\n"])(
-  "the key in %j is the one that mongod sends",
-  (text) => {
-    expect(loginOptions(readSettings({ MONGO_SIDECAR_KEYFILE: file(text) }).access)).toMatchObject({
-      auth: { username: "__system", password: "abcdefghi" },
-      authSource: "local",
-    });
-  },
-);
+test.each([
+  "abc def\r\nghi\n",
+  '- "abcdefghi"\n- newerkey\n',
+  "# rotation\n- abcdef\n  ghi\n- newerkey\n",
+  "[abcdefghi, newerkey]",
+  "---\n- 'abcdefghi' # old\n",
+])("the key in %j is the one that mongod sends", (text) => {
+  expect(loginOptions(readSettings({ MONGO_SIDECAR_KEYFILE: file(text) }).access)).toMatchObject({
+    auth: { username: "__system", password: "abcdefghi" },
+    authSource: "local",
+  });
+});
+
+test("a keyfile that is not YAML is named, and not quoted", () => {
+  expect(() => loginOptions(readSettings({ MONGO_SIDECAR_KEYFILE: file("[hunter2") }).access)).toThrow(
+    /^(?!.*hunter).*YAML list/,
+  );
+});

@@ -21,19 +21,25 @@ const tooStale = () => {
   return set.mongod(0, { statuses }).with({ extras: { oplogStart: at(20) } });
 };
 
-// oxfmt-ignore
 test.each([
-  ["C7", "no-replset", /--replSet/, given(JOINING).mongod(1, { kind: "standalone" })],
-  ["C8", "name-unresolved", /NAME is mongodb.*subdomain.* is mongo\..*publishNotReadyAddresses/, given(JOINING, { KUBERNETES_MONGO_SERVICE_NAME: "mongodb" }).with({ resolves: false })],
-  ["C8", "name-unresolved", /headless.*publishNotReadyAddresses/, given(JOINING).with({ resolves: false })],
-  ["C9", "readiness-deadlock", /deadlock.*\/readyz.*REQUIRE_READY=false/, given(JOINING).pod(1, "not-ready")],
-  ["C11", "key-mismatch", /--keyFile/, keyRejected()],
-  ["C11", "tls-failed", /MONGO_TLS_CA/, given(JOINING).mongod(1, silent("tls"))],
-  ["C11", "member-recovering", /too stale/, tooStale()],
-  ["an old server", "server-too-old", /4\.4 or later/, given(JOINING).mongod(1, silent("too-old"))],
-  ["a missing pod", "pod-absent", /does not exist/, given(JOINING).pod(1, "absent")],
-])("%s: %s names its remedy, and the pod is not added", (_scenario, reason, words, set) => {
-  expect(set.expect("wait").status()).toMatchObject({ health: "degraded", findings: [{ pod: "mongo-1", reason, message: expect.stringMatching(words) }] });
+  ["no-replset", /--replSet/, given(JOINING).mongod(1, { kind: "standalone" })],
+  [
+    "name-unresolved",
+    /NAME is mongodb.*subdomain.* is mongo\..*publishNotReadyAddresses/,
+    given(JOINING, { KUBERNETES_MONGO_SERVICE_NAME: "mongodb" }).with({ resolves: false }),
+  ],
+  ["name-unresolved", /headless.*publishNotReadyAddresses/, given(JOINING).with({ resolves: false })],
+  ["readiness-deadlock", /deadlock.*\/readyz.*REQUIRE_READY=false/, given(JOINING).pod(1, "not-ready")],
+  ["key-mismatch", /--keyFile/, keyRejected()],
+  ["tls-failed", /MONGO_TLS_CA/, given(JOINING).mongod(1, silent("tls"))],
+  ["member-recovering", /too stale/, tooStale()],
+  ["server-too-old", /4\.4 or later/, given(JOINING).mongod(1, silent("too-old"))],
+  ["pod-absent", /does not exist/, given(JOINING).pod(1, "absent")],
+])("%s names its remedy, and the pod is not added", (reason, words, set) => {
+  expect(set.expect("wait").status()).toMatchObject({
+    health: "degraded",
+    findings: [{ pod: "mongo-1", reason, message: expect.stringMatching(words) }],
+  });
 });
 
 test("the table shows pods, members, tolerance and the countdown", () => {

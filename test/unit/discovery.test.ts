@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { readSettings } from "../../src/config.js";
 import { readCluster } from "../../src/discovery/cluster.js";
 import { deriveScope } from "../../src/discovery/scope.js";
 import { formatSelector } from "../../src/discovery/selector.js";
-import { BLANK_MEMORY } from "../../src/membership/hysteresis.js";
-import { plan } from "../../src/membership/plan.js";
+import { withView } from "../../src/model/view.js";
 import { buildStatus } from "../../src/report/status.js";
+import { readSettings } from "../../src/settings/settings.js";
+import { BLANK_STATE, decide } from "../../src/sidecar/decide.js";
 import { given } from "../support/given.js";
 import { podManifest, statefulSetManifest } from "../support/manifests.js";
 
@@ -46,7 +46,7 @@ test("the port is MONGO_PORT, else the named container port, else 27017", () => 
   expect(read([{ metadata: { name: "a" } }]).pods[0].port).toBe(27_017);
 });
 
-test("A7: pods without IP, status, conditions or labels cause no crash and no step", () => {
+test("pods without IP, status, conditions or labels cause no crash and no step", () => {
   const bare = [
     {},
     { metadata: { name: "mongo-1" } },
@@ -55,8 +55,8 @@ test("A7: pods without IP, status, conditions or labels cause no crash and no st
   ];
   const cluster = read([pod({ name: "mongo-0" }), ...bare]);
   const { snapshot: base, settings } = given("0:primary");
-  const snapshot = { ...base, cluster };
-  const next = plan(snapshot, BLANK_MEMORY, settings.rules, 0);
+  const snapshot = withView({ ...base, cluster });
+  const next = decide(snapshot, BLANK_STATE, settings.rules, 0);
   expect(next.proposal).toBeUndefined();
   expect(buildStatus({ cluster, snapshot, next, evidence: new Map(), now: 0 }).findings).toHaveLength(4);
 });
@@ -77,4 +77,22 @@ test("without a selector, the owner's is used, or the labels that outlast a revi
     selector: [{ key: "commit", negated: false }],
     owner: "StatefulSet/mongo",
   });
+});
+
+test.each([
+  [true, "beside a container that crashes", { mongod: "running", exporter: "waiting" }, "False"],
+  [false, "whose mongod crashes", { mongod: "waiting", exporter: "running" }, "False"],
+  [false, "on a lost node", { mongod: "running" }, "True"],
+])("a pod that is not Ready may be serving (%s) %s", (alive, _case, states, containersReady) => {
+  const manifest = pod({ ready: false });
+  manifest.status.conditions.push({ type: "ContainersReady", status: containersReady });
+  manifest.status.containerStatuses = Object.entries(states).map(([name, state]) => ({ name, state: { [state]: {} } }));
+  expect(read([manifest]).pods[0].alive).toBe(alive);
+});
+
+test("an orphaned pod keeps its StatefulSet, and a bare pod has none", () => {
+  const [orphan, bare] = [pod(), pod({ name: "mongo-2" })];
+  orphan.metadata.ownerReferences = bare.metadata.ownerReferences = [];
+  bare.metadata.labels = {};
+  expect(read([orphan, bare], []).pods.map(({ statefulSet }) => statefulSet)).toEqual(["mongo", undefined]);
 });

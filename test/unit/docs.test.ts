@@ -2,9 +2,9 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { OPTION_NAMES } from "../../src/discovery/options.js";
-import { ALIASES } from "../../src/environment.js";
-import { REASONS } from "../../src/membership/reasons.js";
+import { REASONS } from "../../src/model/reasons.js";
 import { Metrics } from "../../src/report/metrics.js";
+import { ALIASES } from "../../src/settings/environment.js";
 
 const found = (path: string, pattern: RegExp) =>
   [...readFileSync(path, "utf8").matchAll(pattern)].map(([, text]) => text);

@@ -1,0 +1,59 @@
+// The replSetReconfig executor. Every step passes the checker, then its precondition on the target mongod, and is sent once.
+import type { MongodClient, Mongods } from "../model/client.js";
+import type { Cluster } from "../model/pod.js";
+import type { Rules, Snapshot } from "../model/snapshot.js";
+import { APPLIED, type Outcome, type Precondition, type Step } from "../model/step.js";
+import { check } from "../safety/check.js";
+import { force } from "./force.js";
+import { whyStale } from "./preconditions.js";
+
+type Reach = (podName: string) => MongodClient | undefined;
+
+async function apply({ change, precondition }: Step, target: MongodClient, reach: Reach): Promise<Outcome> {
+  switch (change.kind) {
+    case "force":
+      return force(change, target);
+    case "handover":
+      // A member that cannot be reached to be frozen is unlikely to win.
+      await Promise.all(change.freeze.map(async (name) => reach(name)?.send({ kind: "freeze" })));
+      return target.send({ kind: "step-down", abstainMs: change.abstainMs });
+    case "redirect": {
+      const command = { kind: "change-source", from: change.leavers, to: change.primaryHost } as const;
+      const outcomes = await Promise.all(change.followers.map(async (name) => reach(name)?.send(command)));
+      return outcomes.some((outcome) => outcome?.result === "applied") ? APPLIED : { result: "unneeded" };
+    }
+    case "initiate":
+    case "create-admin":
+    case "step-up":
+    case "end-catch-up":
+      return target.send(change);
+    case "add":
+    case "remove":
+    case "promote":
+    case "demote":
+    case "rename":
+    case "update": {
+      // The server accepts any larger version, so only the planned version plus one is a compare-and-swap.
+      const { version } = precondition as Extract<Precondition, { kind: "primary" }>;
+      return target.send({ kind: "reconfigure", version: version + 1, members: change.members, force: false });
+    }
+  }
+}
+
+/** Never throws, and never retries: after any outcome the caller observes again. */
+export async function execute(step: Step, snapshot: Snapshot, rules: Rules, mongods: Mongods): Promise<Outcome> {
+  const violated = check(step, snapshot, rules);
+  if (violated.length > 0) {
+    const detail = `It was not done, since it breaks the rule that ${violated.join(", and that ")}.`;
+    return { result: "refused", reason: "check-failed", detail };
+  }
+  // The checker has seen to it that the pods are known, and that the target has answered.
+  const { pods, naming } = snapshot.cluster as Cluster;
+  const reach: Reach = (podName) => {
+    const pod = pods.find(({ name, ips }) => name === podName && ips.length > 0);
+    return podName === snapshot.self ? mongods.local : pod && mongods.peer(pod, naming);
+  };
+  const target = reach(step.target) as MongodClient;
+  const detail = await whyStale(step, target);
+  return detail === undefined ? apply(step, target, reach) : { result: "stale", detail };
+}

@@ -1,0 +1,90 @@
+// Without a primary the sidecar waits and reports. By default it forces only where the voters stay the same.
+import { compareConfigurations } from "../model/configuration.js";
+import { comparePositions, dataOf, ownStatus, positionOf } from "../model/mongod.js";
+import { majorityOf } from "../model/quorum.js";
+import type { Reason, Wait } from "../model/reasons.js";
+import type { Rules } from "../model/snapshot.js";
+import { propose, type Force, type Proposal } from "../model/step.js";
+import { remaining, type Timers } from "../model/timers.js";
+import type { ReplicaSetView } from "../model/view.js";
+import { observe, type Decision, type Timekeeping } from "./hysteresis.js";
+import { forceStep, planRecover, readdressed, survivorsOf, type Survivor } from "./recover.js";
+
+/** The one force that can lose nothing: the same voters, on the same disks, at new addresses. */
+function addressChange(view: ReplicaSetView, survivors: Survivor[]): { change: Force; by: string } | undefined {
+  const { config, snapshot } = view;
+  const voterIds = config.members.filter(({ votes }) => votes > 0).map(({ id }) => id);
+  const majority = majorityOf(voterIds.length);
+  const holders = survivors.filter(
+    ({ member, mongod, pod }) =>
+      member?.entry.votes &&
+      (member.entry.arbiter || member.data === "present") &&
+      snapshot.probes.get(pod.name)?.resolves &&
+      !pod.terminating &&
+      mongod.kind !== "loading" &&
+      compareConfigurations(mongod.config, config) === 0,
+  );
+  const findThemselves = survivors.filter(({ mongod }) => voterIds.includes(ownStatus(mongod)?.id ?? -1));
+  const [first] = holders;
+  if (!first || holders.length < majority || findThemselves.length >= majority) return undefined;
+  const members = view.members.map((member) => readdressed(member, view));
+  if (new Set(members.map(({ host }) => host)).size < members.length) return undefined;
+  return { change: { kind: "force", members, version: config.version }, by: first.pod.name };
+}
+
+/** The first by name among the members with the newest data. */
+function newestSurvivor(survivors: readonly Survivor[]): string | undefined {
+  const placed = survivors.flatMap(({ pod, mongod, member }) => {
+    const position = positionOf(mongod);
+    return position && member ? [{ name: pod.name, position }] : [];
+  });
+  return placed.sort((a, b) => comparePositions(b.position, a.position))[0]?.name;
+}
+
+function needsRecover({ config, snapshot }: ReplicaSetView, survivors: readonly Survivor[]): Wait {
+  const voters = config.members.filter(({ votes }) => votes > 0).length;
+  const answering = survivors.filter(({ member }) => member?.entry.votes).length;
+  const advice =
+    answering < majorityOf(voters)
+      ? "Bring the others back; if they are gone for good"
+      : "Check that they can reach each other; if no election follows";
+  const unread = survivors.filter(({ member, mongod }) => !member?.entry.arbiter && dataOf(mongod) === "unknown");
+  const caveat = ` The oplog of ${unread.map(({ pod }) => pod.name).join(", ")} cannot be read, so what it holds is unknown: the login needs find on local.oplog.rs.`;
+  const message =
+    `There is no primary, and ${answering} of ${voters} voters answer from here. ${advice}, ` +
+    `run \`mongo-k8s-sidecar recover\` in the sidecar of ${newestSurvivor(survivors) ?? snapshot.self} to see what forcing would lose.${unread.length > 0 ? caveat : ""}`;
+  return { reason: "needs-recover", message };
+}
+
+function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Proposal | Wait {
+  const { self } = view.snapshot;
+  const survivors = survivorsOf(view);
+  const dueAfter = (windowMs: number): number => remaining(timers, "no-primary", view.config.version, windowMs);
+  const forcing = (change: Force, reason: Reason, message: string, windowMs: number): Proposal =>
+    propose(forceStep(view, change), reason, message, [self], dueAfter(windowMs));
+  const noPrimary = (why: string): Wait => ({ reason: "no-primary", message: `There is no primary. ${why}` });
+
+  const moved = rules.recovery === "manual" ? undefined : addressChange(view, survivors);
+  if (moved && moved.by !== self) return noPrimary(`The addresses changed, and ${moved.by} will rewrite them.`);
+  const why = "too few find themselves in the configuration to elect";
+  if (moved)
+    return forcing(
+      moved.change,
+      "forced-addresses",
+      `Force the same voters at their new addresses: ${why}.`,
+      rules.unhealthyMs,
+    );
+
+  const recovery = rules.recovery === "available" && newestSurvivor(survivors) === self ? planRecover(view) : undefined;
+  if (recovery && "change" in recovery && recovery.unconfirmed.length === 0) {
+    const dropped = recovery.dropped.map(({ entry }) => entry.host).join(", ") || "nobody";
+    const message = `Force a configuration that drops ${dropped}, as MONGO_SIDECAR_RECOVERY=available allows. Acknowledged writes may be lost.`;
+    return forcing(recovery.change, "forced-recovery", message, rules.deadMs);
+  }
+  return dueAfter(rules.unhealthyMs) === 0 ? needsRecover(view, survivors) : noPrimary("Waiting for an election.");
+}
+
+export function planWithoutPrimary(view: ReplicaSetView, time: Timekeeping): Decision {
+  const memory = observe(time, "no-primary", [{ kind: "no-primary", subject: view.config.version }]);
+  return { choice: chooseRecovery(view, memory.timers, time.rules), memory };
+}

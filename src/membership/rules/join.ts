@@ -1,0 +1,69 @@
+// Who joins. A pod is added only when it is eligible and its mongod can be a member.
+import { addressOf, isOutdated } from "../../model/addresses.js";
+import { hasRoomFor } from "../../model/admission.js";
+import {
+  givenUpIn,
+  horizonNames,
+  isWithheld,
+  MAX_MEMBERS,
+  memberFor,
+  withGivenUp,
+  withhold,
+} from "../../model/configuration.js";
+import type { Member } from "../../model/configuration.js";
+import { isEligible } from "../../model/fitness.js";
+import { holdsConfiguration } from "../../model/mongod.js";
+import type { Pod } from "../../model/pod.js";
+import { onPrimary } from "../../model/proposals.js";
+import { votersOf } from "../../model/quorum.js";
+import { mongodOf } from "../../model/snapshot.js";
+import { propose, type Proposal } from "../../model/step.js";
+import { foreignIds, type PrimaryView } from "../../model/view.js";
+import type { Context } from "../conditions.js";
+import { returnDelay } from "../hysteresis.js";
+
+const MAX_MEMBER_ID = 255;
+
+/** Counts up, so that a departed member's id is not soon reused. */
+function unusedId(members: readonly Member[]): number {
+  const ids = members.map(({ id }) => id);
+  let id = (Math.max(...ids) + 1) % (MAX_MEMBER_ID + 1);
+  while (ids.includes(id)) id = (id + 1) % (MAX_MEMBER_ID + 1);
+  return id;
+}
+
+function addition(view: PrimaryView, pods: readonly Pod[], dueInMs: number): Proposal {
+  const entries = [...view.config.members];
+  const horizons = horizonNames(entries[0]?.horizons) !== "";
+  for (const pod of pods) {
+    const declared = memberFor(pod, unusedId(entries), addressOf(pod, view.naming) ?? "");
+    const entry = horizons ? declared : { ...declared, horizons: {} };
+    entries.push(entry.votes > 0 && !entry.arbiter ? withhold(entry) : entry);
+  }
+  const subjects = pods.map(({ name }) => name);
+  const givenUp = givenUpIn(entries).filter((name) => !subjects.includes(name));
+  const step = onPrimary(view, { kind: "add", members: withGivenUp(entries, givenUp, foreignIds(view)) });
+  const how = pods[0]?.options.arbiter ? "as an arbiter" : "without a vote";
+  const message = `Add ${subjects.join(", ")} ${how}: the pod is eligible, its mongod answers, and joining erases nothing that is wanted.`;
+  return { ...propose(step, "new-pod", message, subjects, dueInMs), effect: "admit" };
+}
+
+export function additions({ view, memory, rules, joiners }: Context): Proposal[] {
+  const { snapshot, members, primary } = view;
+  if (joiners.length === 0) return [];
+  // New members could not reach a primary that still has a bare name.
+  if (primary.ours && isEligible(primary) && primary.pod && isOutdated(primary.entry.host, primary.pod)) return [];
+  const delayOf = ({ name }: Pod): number =>
+    returnDelay(memory, rules, name, holdsConfiguration(mongodOf(name, snapshot)));
+  const fitting = joiners.filter((pod) => hasRoomFor(pod, view));
+  const withData = fitting.filter(({ options }) => !options.arbiter);
+  const together = withData.filter((pod) => delayOf(pod) === 0).slice(0, MAX_MEMBERS - members.length);
+  // Data-bearing members get their votes first: beside an arbiter, one more vote often raises no tolerance.
+  const syncing = members.some(({ entry, pod, healthy }) => isWithheld(entry) && pod?.running && !healthy);
+  const arbitersMay = together.length === 0 && !syncing && votersOf(members).length >= 2;
+  // Each is also proposed alone, so that one pod that the server refuses does not keep out the rest.
+  return [
+    ...(together.length > 1 ? [addition(view, together, 0)] : []),
+    ...(arbitersMay ? fitting : withData).map((pod) => addition(view, [pod], delayOf(pod))),
+  ];
+}

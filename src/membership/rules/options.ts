@@ -1,0 +1,39 @@
+// Keeps each member's options and tags in step with what its pod declares.
+import { isOutdated } from "../../model/addresses.js";
+import { horizonNames, replace, sameMember, withDeclared, withHost, type Member } from "../../model/configuration.js";
+import { onPrimary } from "../../model/proposals.js";
+import { propose, type Proposal } from "../../model/step.js";
+import type { MemberView } from "../../model/view.js";
+import type { Context } from "../conditions.js";
+
+function declaredFor({ ours, entry, name, pod, status }: MemberView): Member {
+  if (!ours) return entry;
+  const tagged = withHost(entry, entry.host, name);
+  if (!pod || isOutdated(entry.host, pod)) return tagged;
+  const declared = withDeclared(tagged, pod);
+  // The primary hands over before it takes options that a primary cannot have.
+  return status.self && declared.priority === 0 ? tagged : declared;
+}
+
+export function optionUpdates({ view }: Context): Proposal[] {
+  const declared = view.members.map((member) => ({ member, entry: declaredFor(member) }));
+  if (declared.every(({ member, entry }) => entry === member.entry)) return [];
+  // The server wants the same horizons on every member, so they change for all or for none.
+  const uniform = new Set(declared.map(({ entry }) => horizonNames(entry.horizons))).size === 1;
+  const changes = declared
+    .map(({ member, entry }) => ({ member, entry: uniform ? entry : { ...entry, horizons: member.entry.horizons } }))
+    .filter(({ member, entry }) => !sameMember(member.entry, entry));
+
+  const update = (kind: "update" | "demote", chosen: typeof changes): Proposal => {
+    const subjects = chosen.map(({ member }) => member.name);
+    const members = chosen.reduce((all, { entry }) => replace(all, entry), view.config.members);
+    const message = `Update the options and tags of ${subjects.join(", ")} to match the pods.`;
+    const proposal = propose(onPrimary(view, { kind, members }), "options-changed", message, subjects);
+    return kind === "demote" ? { ...proposal, effect: "excuse" } : proposal;
+  };
+  const sameVote = changes.filter(({ member, entry }) => entry.votes === member.entry.votes);
+  return [
+    ...(sameVote.length > 0 ? [update("update", sameVote)] : []),
+    ...changes.filter((change) => !sameVote.includes(change)).map((change) => update("demote", [change])),
+  ];
+}

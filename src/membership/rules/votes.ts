@@ -1,0 +1,152 @@
+// Votes follow health: one moves only to raise tolerance, or by one of the exceptions below.
+import { isHandSet, MAX_VOTERS, priorityOf, ZONE_TAG } from "../../model/configuration.js";
+import { isLeaving, isSpare, whyNotPromotable } from "../../model/fitness.js";
+import { compareNames } from "../../model/names.js";
+import { demotion, promotion } from "../../model/proposals.js";
+import { except, hasHealthyMajority, hasVoteToSpare, toleranceOf, votersOf } from "../../model/quorum.js";
+import type { Reason } from "../../model/reasons.js";
+import type { Proposal } from "../../model/step.js";
+import { remaining } from "../../model/timers.js";
+import type { MemberView } from "../../model/view.js";
+import type { Context } from "../conditions.js";
+import { returnDelay } from "../hysteresis.js";
+import { retiredIn } from "./leave.js";
+
+/** Members that join together catch up within about a heartbeat of each other. */
+const ZONE_WAIT_MS = 5000;
+
+interface Move {
+  readonly member: MemberView;
+  readonly dueInMs: number;
+}
+
+/** How many healthy voters share the member's zone. */
+function crowding(member: MemberView, members: readonly MemberView[]): number {
+  const zoneOf = ({ pod, entry }: MemberView): string | undefined => pod?.zone ?? entry.tags[ZONE_TAG];
+  const zone = zoneOf(member);
+  return zone === undefined
+    ? 0
+    : members.filter((other) => other.voting && other.healthy && zoneOf(other) === zone).length;
+}
+
+const isMovable = (member: MemberView): boolean =>
+  member.ours && member.entry.votes > 0 && !member.entry.arbiter && !member.status.self;
+
+/** Members that could gain a vote, best first. */
+function spares({ view: { members }, memory, rules }: Context): Move[] {
+  const zoneWait = (member: MemberView): number =>
+    members.some((other) => isSpare(other) && !other.caughtUp && crowding(other, members) < crowding(member, members))
+      ? remaining(memory.timers, "healthy", member.name, ZONE_WAIT_MS)
+      : 0;
+  return members
+    .filter((member) => !whyNotPromotable(member))
+    .map((member) => ({ member, dueInMs: Math.max(returnDelay(memory, rules, member.name, true), zoneWait(member)) }))
+    .sort(
+      (a, b) =>
+        a.dueInMs - b.dueInMs ||
+        priorityOf(b.member.entry) - priorityOf(a.member.entry) ||
+        crowding(a.member, members) - crowding(b.member, members) ||
+        compareNames(a.member.name, b.member.name),
+    );
+}
+
+/** Voters whose vote could be taken for ill health, soonest first. */
+function unhealthyVoters({ view: { members }, memory, rules }: Context): Move[] {
+  return members
+    .filter((member) => isMovable(member) && member.voting && !member.healthy)
+    .map((member) => ({ member, dueInMs: remaining(memory.timers, "unhealthy", member.name, rules.unhealthyMs) }))
+    .sort((a, b) => a.dueInMs - b.dueInMs);
+}
+
+function toggle(voters: readonly MemberView[], { member }: Move): MemberView[] {
+  return member.voting ? except(voters, member) : [...voters, member];
+}
+
+function carryOut({ view }: Context, { member, dueInMs }: Move, reason: Reason, because: string): Proposal {
+  const grounds = { reason, because, dueInMs };
+  return member.voting ? demotion(view, member, { ...grounds, illHealth: true }) : promotion(view, member, grounds);
+}
+
+/** The first change of each single change or pair that raises tolerance without lowering it on the way. */
+export function toleranceMoves(context: Context): Proposal[] {
+  const voters = votersOf(context.view.members);
+  const [spare, secondSpare] = spares(context);
+  const [unhealthy, secondUnhealthy] = unhealthyVoters(context);
+  if (!spare && !unhealthy) return [];
+  if (spare && voters.filter(({ entry }) => !entry.arbiter).length === 1 && hasVoteToSpare(context.view.members)) {
+    return [carryOut(context, spare, "second-voter", "two members with data have two votes")];
+  }
+  const tolerance = toleranceOf(voters);
+  const uncounted = context.view.members.filter(({ status }) => status.uncounted).length;
+  const allowed = (next: readonly MemberView[]): boolean => next.length >= 2 && next.length + uncounted <= MAX_VOTERS;
+  const pairs = [
+    [spare, secondSpare],
+    [spare, unhealthy],
+    [unhealthy, spare],
+    [unhealthy, secondUnhealthy],
+  ];
+  return [[spare], [unhealthy], ...pairs].flatMap((course): Proposal[] => {
+    const [first, second] = course;
+    if (!first || course.includes(undefined)) return [];
+    const halfway = toggle(voters, first);
+    const end = second ? toggle(halfway, second) : halfway;
+    if (!allowed(halfway) || !allowed(end) || toleranceOf(halfway) < tolerance || toleranceOf(end) <= tolerance)
+      return [];
+    const because = `the set will survive ${Math.max(0, toleranceOf(end))} more failure(s)`;
+    const dueInMs = Math.max(first.dueInMs, second?.dueInMs ?? 0);
+    return [carryOut(context, { ...first, dueInMs }, "raises-tolerance", because)];
+  });
+}
+
+/** A voter with a wiped disk has forgotten the writes that it acknowledged, and could elect a peer that lacks them. */
+export function emptyVoters({ view }: Context): Proposal[] {
+  return view.members
+    .filter((member) => isMovable(member) && member.data === "empty")
+    .map((member) =>
+      demotion(view, member, { reason: "empty-disk", because: "its disk is empty until it has synced" }),
+    );
+}
+
+/** Once one of two voters has exited, the other steps down and can change nothing. */
+export function leavingVoter({ view }: Context): Proposal[] {
+  const voters = votersOf(view.members);
+  // A retired primary needs the other voter as its successor.
+  if (voters.length !== 2 || view.primary.lifecycle === "retired") return [];
+  const grounds = { reason: "leaving-voter", because: "it is one of two voters, and terminating" } as const;
+  return voters
+    .filter((voter) => isMovable(voter) && voter.pod?.terminating)
+    .map((voter) => demotion(view, voter, grounds));
+}
+
+/** When a retired voter holds the majority together, the votes are rearranged so that it can go. */
+export function makingWay(context: Context): Proposal[] {
+  const voters = votersOf(context.view.members);
+  const needed = (member: MemberView): boolean =>
+    isMovable(member) && retiredIn(member, context) === 0 && !hasHealthyMajority(except(voters, member));
+  if (isLeaving(context.view.primary) || !voters.some(needed)) return [];
+  const moves = [...(hasVoteToSpare(context.view.members) ? spares(context) : []), ...unhealthyVoters(context)];
+  const because = "a retired voter cannot leave otherwise";
+  return moves.map((move) => carryOut(context, move, "making-way", because));
+}
+
+export function evenVoters(context: Context): Proposal[] {
+  const { memory, rules, view } = context;
+  const { members, config } = view;
+  const voters = votersOf(members);
+  if (voters.length < 4 || voters.length % 2 === 1 || voters.some(({ entry }) => entry.arbiter)) return [];
+  const dueInMs = remaining(memory.timers, "calm", config.version, rules.stableMs);
+  // A spare that is still serving its wait will make the number odd again.
+  if (dueInMs === Infinity || members.some((member) => !whyNotPromotable(member))) return [];
+  const handSet = (member: MemberView): number => Number(isHandSet(member.entry, member.pod));
+  const [surplus] = voters
+    .filter(isMovable)
+    .sort(
+      (a, b) =>
+        handSet(a) - handSet(b) ||
+        a.entry.priority - b.entry.priority ||
+        crowding(b, members) - crowding(a, members) ||
+        compareNames(b.name, a.name),
+    );
+  const because = `${voters.length - 1} voters survive as many failures as ${voters.length}`;
+  return surplus ? [demotion(view, surplus, { reason: "even-voters", because, dueInMs })] : [];
+}

@@ -1,0 +1,66 @@
+import type { Configuration } from "./configuration.js";
+import type { Cluster, Naming, Pod } from "./pod.js";
+
+export const DEFAULT_MONGO_PORT = 27017;
+
+export interface Address {
+  readonly name: string;
+  readonly port: number;
+}
+
+export function parseAddress(host: string): Address {
+  const colon = host.lastIndexOf(":");
+  const name = host.startsWith("[") ? host.slice(1, colon - 1) : host.slice(0, colon);
+  return { name: (name.endsWith(".") ? name.slice(0, -1) : name).toLowerCase(), port: Number(host.slice(colon + 1)) };
+}
+
+export function formatAddress(name: string, port: number): string {
+  return name.includes(":") ? `[${name}]:${port}` : `${name}:${port}`;
+}
+
+export const isIp = (name: string): boolean => /^[\d.]+$|:/.test(name);
+
+const suffixOf = ({ namespace, domain }: Naming): string => `.${namespace}.svc.${domain}`;
+
+export function fullName(pod: Pick<Pod, "hostname">, service: string, naming: Naming): string {
+  return `${pod.hostname}.${service}${suffixOf(naming)}`;
+}
+
+/** The forks always write DNS names, so a set that has only those keeps them even when no service is set. */
+export function namingFor({ naming, pods }: Cluster, config?: Configuration): Naming {
+  if (naming.service !== undefined || !config) return naming;
+  const services = new Set<string | undefined>();
+  for (const { host } of config.members) {
+    const { name } = parseAddress(host);
+    if (isIp(name)) return naming;
+    const service = name.split(".")[1];
+    const local = name.endsWith(suffixOf(naming)) || pods.some(({ subdomain }) => subdomain === service);
+    if (service && local) services.add(service);
+  }
+  // Pods that name themselves may belong to StatefulSets with different services.
+  if (naming.fromSubdomain && pods.every(({ subdomain }) => subdomain)) return naming;
+  return services.size === 1 ? { ...naming, service: [...services][0] } : naming;
+}
+
+/** The address that a new member gets. */
+export function addressOf(pod: Pod, naming: Naming): string | undefined {
+  const service = naming.service ?? (naming.fromSubdomain ? pod.subdomain : undefined);
+  const name = service === undefined ? pod.ips[0] : fullName(pod, service, naming);
+  return name === undefined ? undefined : formatAddress(name, pod.port);
+}
+
+/** The pod's hostname, if `name` is a bare name or any form of a name under one of our services. */
+export function hostnameIn(name: string, pods: readonly Pod[], naming: Naming): string | undefined {
+  const dot = name.indexOf(".");
+  if (dot < 0) return name;
+  const rest = `${name.slice(dot + 1)}.`;
+  const service = rest.slice(0, rest.indexOf("."));
+  if (service !== naming.service && !pods.some(({ subdomain }) => subdomain === service)) return undefined;
+  return `${service}${suffixOf(naming)}.`.startsWith(rest) ? name.slice(0, dot) : undefined;
+}
+
+/** Whether other pods can no longer, or never could, reach the pod at `host`. */
+export function isOutdated(host: string, pod: Pod): boolean {
+  const { name, port } = parseAddress(host);
+  return port !== pod.port || (!pod.ips.includes(name) && (!name.includes(".") || isIp(name)));
+}

@@ -1,0 +1,50 @@
+// The interface to the mongods. The driver code implements it, and so does the simulator.
+import type { Member } from "./configuration.js";
+import type { Mongod, Position } from "./mongod.js";
+import type { Cluster, Naming, Pod } from "./pod.js";
+import type { Probe } from "./snapshot.js";
+import type { Initiation, Outcome } from "./step.js";
+
+export interface Reconfigure {
+  readonly kind: "reconfigure";
+  readonly version: number;
+  readonly members: readonly Member[];
+  readonly force: boolean;
+}
+
+export type Command =
+  | Initiation
+  | { readonly kind: "create-admin" | "step-up" | "end-catch-up" | "freeze" }
+  | { readonly kind: "step-down"; readonly abstainMs: number }
+  | { readonly kind: "change-source"; readonly from: readonly string[]; readonly to: string }
+  | Reconfigure;
+
+/** No call throws, and each has a deadline. */
+export interface MongodClient {
+  read(): Promise<Mongod>;
+  /** By `hello`. False also when it does not answer. */
+  isWritablePrimary(): Promise<boolean>;
+  send(command: Command): Promise<Outcome>;
+}
+
+export interface ProbeRequest {
+  readonly pods: readonly Pod[];
+  readonly naming: Naming;
+  /** Look up the names of excluded pods too, although they may have no DNS record. */
+  readonly everyName: boolean;
+  /** Whether to find out what this mongod holds that the local one lacks. */
+  readonly compare: (pod: Pod, mongod: Mongod) => boolean;
+}
+
+/** The mongods, as one sidecar reaches them. */
+export interface Mongods {
+  readonly local: MongodClient;
+  /** Takes note of the pods' ports and names. */
+  follow(cluster: Cluster): void;
+  peer(pod: Pod, naming: Naming): MongodClient;
+  probe(request: ProbeRequest): Promise<ReadonlyMap<string, Probe>>;
+  /** Whether the local primary's set has no users, although one is configured. Undefined when that cannot be read. */
+  needsAdmin(): Promise<boolean | undefined>;
+  oplogStart(): Promise<Position | undefined>;
+  close(): void;
+}

@@ -1,0 +1,133 @@
+// The replica set's configuration, and the member tags in which the sidecar keeps its state.
+import { isIp, parseAddress } from "./addresses.js";
+import type { Labels, Pod } from "./pod.js";
+
+export interface Member {
+  readonly id: number;
+  readonly host: string;
+  readonly votes: number;
+  readonly priority: number;
+  readonly arbiter: boolean;
+  readonly hidden: boolean;
+  readonly delay: number;
+  readonly tags: Labels;
+  readonly horizons: Labels;
+}
+
+export interface Configuration {
+  readonly name: string;
+  readonly setId: string;
+  readonly version: number;
+  /** Absent from a forced configuration. */
+  readonly term?: number;
+  readonly members: readonly Member[];
+}
+
+export const POD_TAG = "sidecarPod";
+export const PRIORITY_TAG = "sidecarPriority";
+export const ZONE_TAG = "sidecarZone";
+export const GIVEN_UP_TAG = "sidecarGivenUp";
+export const MAX_VOTERS = 7;
+export const MAX_MEMBERS = 50;
+
+export function plainMember(id: number, host: string): Member {
+  return { id, host, votes: 1, priority: 1, arbiter: false, hidden: false, delay: 0, tags: {}, horizons: {} };
+}
+
+function without(tags: Labels, ...names: string[]): Labels {
+  return Object.fromEntries(Object.entries(tags).filter(([name]) => !names.includes(name)));
+}
+
+const sameLabels = (left: Labels, right: Labels): boolean =>
+  Object.keys({ ...left, ...right }).every((name) => left[name] === right[name]);
+
+export function sameMember(left: Member, right: Member): boolean {
+  const fields = ["id", "host", "votes", "priority", "arbiter", "hidden", "delay"] as const;
+  const labels = sameLabels(left.tags, right.tags) && sameLabels(left.horizons, right.horizons);
+  return labels && fields.every((field) => left[field] === right[field]);
+}
+
+export const horizonNames = (horizons: Labels = {}): string => Object.keys(horizons).sort().join(", ");
+
+/** A non-voter without the tag was set by hand, and stays so. */
+export const isWithheld = (member: Member): boolean => member.votes === 0 && PRIORITY_TAG in member.tags;
+
+/** The priority that the member has, or will have again with its vote. */
+export function priorityOf(member: Member): number {
+  const saved = member.tags[PRIORITY_TAG];
+  if (saved === undefined || member.priority > 0) return member.priority;
+  if (member.hidden || member.delay > 0) return 0;
+  return Number(saved) >= 0 && Number(saved) <= 1000 ? Number(saved) : 1;
+}
+
+export function withhold(member: Member): Member {
+  return { ...member, votes: 0, priority: 0, tags: { ...member.tags, [PRIORITY_TAG]: String(priorityOf(member)) } };
+}
+
+export function withVote(member: Member): Member {
+  return { ...member, votes: 1, priority: priorityOf(member), tags: without(member.tags, PRIORITY_TAG) };
+}
+
+/** Only an IP needs the tag to say whose it is. The server allows no tags on an arbiter. */
+export function withHost(member: Member, host: string, podName: string): Member {
+  const tagged = isIp(parseAddress(host).name) && !member.arbiter;
+  if (host === member.host && member.tags[POD_TAG] === (tagged ? podName : undefined)) return member;
+  return { ...member, host, tags: tagged ? { ...member.tags, [POD_TAG]: podName } : without(member.tags, POD_TAG) };
+}
+
+/** The member with what its pod declares. It may lose its vote by this, but never gains one. */
+export function withDeclared(member: Member, { options, zone }: Pod): Member {
+  const restoring = member.votes > 0 && PRIORITY_TAG in member.tags;
+  if (!restoring && zone === undefined && Object.keys(options).length === 0) return member;
+  const horizons = options.horizons ?? member.horizons;
+  if (member.arbiter) return { ...member, horizons };
+  const hidden = options.hidden ?? member.hidden;
+  const delay = options.delay ?? member.delay;
+  const voting = options.voting ?? (member.votes > 0 || isWithheld(member));
+  const priority = hidden || delay > 0 || !voting ? 0 : (options.priority ?? priorityOf(member));
+  const ownTags = PRIORITY_TAG in member.tags ? without(member.tags, PRIORITY_TAG) : member.tags;
+  const tags = options.tags || zone ? { ...ownTags, ...options.tags, ...(zone && { [ZONE_TAG]: zone }) } : ownTags;
+  const declared = { ...member, hidden, delay, priority, tags, horizons, votes: voting ? 1 : 0 };
+  return voting && member.votes === 0 ? withhold(declared) : declared;
+}
+
+export function memberFor(pod: Pod, id: number, host: string): Member {
+  const plain = plainMember(id, host);
+  const member = pod.options.arbiter ? { ...plain, arbiter: true, priority: 0 } : plain;
+  return withDeclared(withHost(member, host, pod.name), pod);
+}
+
+/** Whether removing the member would lose something that adding its pod again would not bring back. */
+export function isHandSet(member: Member, pod?: Pod): boolean {
+  if (member.arbiter) return true;
+  const bare = (each: Member): Member => {
+    const restored = PRIORITY_TAG in each.tags ? withVote(each) : each;
+    return { ...restored, tags: without(restored.tags, POD_TAG, ZONE_TAG, GIVEN_UP_TAG) };
+  };
+  const expected = pod ? memberFor(pod, member.id, member.host) : plainMember(member.id, member.host);
+  return !sameMember(bare(member), bare(expected));
+}
+
+/** The pods that a recovery dropped, and that have not been added since. They may hold writes that the set lacks. */
+export function givenUpIn(members: readonly Member[]): string[] {
+  return [...new Set(members.flatMap(({ tags }) => tags[GIVEN_UP_TAG]?.split(",") ?? []))];
+}
+
+/** Every member of ours carries the list, so that it outlasts any one of them. */
+export function withGivenUp(members: readonly Member[], names: string[], foreignIds: number[]): Member[] {
+  return members.map((member) => {
+    if (member.arbiter || foreignIds.includes(member.id)) return member;
+    const tags = without(member.tags, GIVEN_UP_TAG);
+    return { ...member, tags: names.length > 0 ? { ...tags, [GIVEN_UP_TAG]: names.join() } : tags };
+  });
+}
+
+export function replace(members: readonly Member[], changed: Member): Member[] {
+  return members.map((member) => (member.id === changed.id ? changed : member));
+}
+
+/** The server's order: by term, then version; by version alone when either was forced. */
+export function compareConfigurations(left: Configuration, right: Configuration): number {
+  const terms = left.term === undefined || right.term === undefined ? 0 : left.term - right.term;
+  return terms || left.version - right.version;
+}

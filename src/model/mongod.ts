@@ -1,0 +1,135 @@
+// What a mongod says about itself, and questions about that.
+import type { Configuration } from "./configuration.js";
+
+/** A place in the oplog. */
+export interface Position {
+  readonly term: number;
+  readonly seconds: number;
+  readonly increment: number;
+}
+
+export const MEMBER_STATES = ["primary", "secondary", "arbiter", "syncing", "recovering", "starting", "down"] as const;
+export type MemberState = (typeof MEMBER_STATES)[number];
+
+/** A member as one mongod sees it. */
+export interface MemberStatus {
+  readonly id: number;
+  readonly state: MemberState;
+  readonly self: boolean;
+  readonly position?: Position;
+  /** It has a vote in the configuration that the server does not count yet (newlyAdded). */
+  readonly uncounted?: boolean;
+  /** It is shown as up, but has missed heartbeats. Only reports read this. */
+  readonly overdue?: boolean;
+  readonly uptimeSeconds?: number;
+  readonly keyRejected?: boolean;
+  /** The server's words on why it is down or recovering. */
+  readonly note?: string;
+}
+
+export type Silence = "refused" | "unreachable" | "tls" | "too-old" | "secret";
+
+interface Holding {
+  readonly config: Configuration;
+  /** Undefined when the oplog cannot be read. */
+  readonly position?: Position | "empty";
+}
+
+export interface MemberMongod extends Holding {
+  readonly kind: "member";
+  readonly term: number;
+  readonly statuses: readonly MemberStatus[];
+  /** On a primary: the configuration is committed, and agrees with the status read beside it. */
+  readonly committed: boolean;
+  /** On a primary: it has finished catching up after its election. */
+  readonly writable: boolean;
+  readonly initialSync: boolean;
+  /** On a primary: an admin user is configured and the set has no users. */
+  readonly needsAdmin?: boolean;
+}
+
+/** It has a stored configuration, and is still reading it (94) or is not in it (93). */
+export interface DetachedMongod extends Holding {
+  readonly kind: "loading" | "outside";
+}
+
+export interface FreshMongod {
+  readonly kind: "fresh";
+  /** From --replSet, if we may read the command line. */
+  readonly setName?: string;
+  readonly configServer: boolean;
+}
+
+/** It answers hello, but refuses our login or our role. A mongod without users does that too. */
+export interface LockedMongod {
+  readonly kind: "locked";
+  readonly cause: "login" | "role";
+  readonly detail: string;
+  readonly setName?: string;
+  /** Whether it is PRIMARY, SECONDARY or ARBITER. */
+  readonly serving: boolean;
+  readonly seesPrimary?: boolean;
+  /** It has been given a configuration, and has no write yet. */
+  readonly empty?: boolean;
+}
+
+export type Mongod =
+  | { readonly kind: "silent"; readonly cause: Silence; readonly detail: string }
+  | { readonly kind: "stopping" }
+  | { readonly kind: "standalone" }
+  | LockedMongod
+  | FreshMongod
+  | DetachedMongod
+  | MemberMongod;
+
+export type HoldingMongod = MemberMongod | DetachedMongod;
+
+export function holdsConfiguration(mongod?: Mongod): mongod is HoldingMongod {
+  return mongod?.kind === "member" || mongod?.kind === "outside" || mongod?.kind === "loading";
+}
+
+export const configurationOf = (mongod?: Mongod): Configuration | undefined =>
+  holdsConfiguration(mongod) ? mongod.config : undefined;
+
+export function ownStatus(mongod?: Mongod): MemberStatus | undefined {
+  return mongod?.kind === "member" ? mongod.statuses.find(({ self }) => self) : undefined;
+}
+
+/** The host under which the mongod finds itself in its configuration. */
+export function ownHost(mongod?: Mongod): string | undefined {
+  const id = ownStatus(mongod)?.id;
+  return configurationOf(mongod)?.members.find((member) => member.id === id)?.host;
+}
+
+export const isPrimary = (mongod?: Mongod): boolean => ownStatus(mongod)?.state === "primary";
+
+export function seesPrimary(mongod?: Mongod): boolean {
+  if (mongod?.kind === "locked") return mongod.seesPrimary === true;
+  return mongod?.kind === "member" && mongod.statuses.some(({ state }) => state === "primary");
+}
+
+export type Data = "present" | "empty" | "unknown";
+
+/** Whether the mongod holds the data of a set. */
+export function dataOf(mongod?: Mongod): Data {
+  if (mongod?.kind === "fresh" || (mongod?.kind === "member" && mongod.initialSync)) return "empty";
+  if (mongod?.kind === "locked") return mongod.empty ? "empty" : mongod.serving ? "present" : "unknown";
+  if (!holdsConfiguration(mongod) || mongod.position === undefined) return "unknown";
+  return mongod.position === "empty" ? "empty" : "present";
+}
+
+export function positionOf(mongod?: Mongod): Position | undefined {
+  return holdsConfiguration(mongod) && mongod.position !== "empty" ? mongod.position : undefined;
+}
+
+/** PRIMARY, SECONDARY, ARBITER, or waiting to be admitted. */
+export function isReady(mongod: Mongod): boolean {
+  if (mongod.kind === "locked") return mongod.serving || mongod.setName === undefined;
+  if (mongod.kind === "fresh" || mongod.kind === "outside") return true;
+  const state = ownStatus(mongod)?.state;
+  return state === "primary" || state === "secondary" || state === "arbiter";
+}
+
+export function comparePositions(left: Position, right: Position): number {
+  return left.term - right.term || left.seconds - right.seconds || left.increment - right.increment;
+}

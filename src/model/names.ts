@@ -1,0 +1,33 @@
+import type { Cluster, StatefulSet } from "./pod.js";
+
+export const PREFIX = "mongo-k8s-sidecar/";
+export const ROLE_LABEL = `${PREFIX}role`;
+export const TERM_ANNOTATION = `${PREFIX}term`;
+export const PAUSE_ANNOTATION = `${PREFIX}paused`;
+
+/** Splits "mongo-10" into its family, "mongo", and its ordinal. */
+export function splitOrdinal(name: string): { family: string; ordinal: number } | undefined {
+  const [, family, digits] = /^(.+)-(0|[1-9]\d*)$/.exec(name) ?? [];
+  return family === undefined ? undefined : { family, ordinal: Number(digits) };
+}
+
+/** Orders mongo-9 before mongo-10, and is the same in every process whatever its locale. */
+export function compareNames(left: string, right: string): number {
+  const [first, second] = [splitOrdinal(left), splitOrdinal(right)];
+  const [firstFamily, secondFamily] = [first?.family ?? left, second?.family ?? right];
+  if (firstFamily !== secondFamily) return firstFamily < secondFamily ? -1 : 1;
+  return (first?.ordinal ?? -1) - (second?.ordinal ?? -1);
+}
+
+export function wants(set: StatefulSet, podName: string): boolean {
+  const ordinal = splitOrdinal(podName)?.ordinal ?? -1;
+  return ordinal >= set.firstOrdinal && ordinal < set.firstOrdinal + set.replicas;
+}
+
+export function wantedNames(set: StatefulSet): string[] {
+  return Array.from({ length: set.replicas }, (_, index) => `${set.name}-${set.firstOrdinal + index}`);
+}
+
+export function isScaledAway(podName: string, { statefulSets }: Cluster): boolean {
+  return statefulSets.some((set) => set.name === splitOrdinal(podName)?.family && !wants(set, podName));
+}

@@ -1,0 +1,105 @@
+/**
+ * Every reason code that a log line, an Event or a status can carry. A `problem` needs a person if it lasts;
+ * the others describe normal work.
+ */
+export const REASONS = {
+  // Steps
+  bootstrap: "step",
+  "first-user": "step",
+  "new-pod": "step",
+  "address-changed": "step",
+  "options-changed": "step",
+  retired: "step",
+  "stuck-terminating": "step",
+  dead: "step",
+  abandoned: "step",
+  "raises-tolerance": "step",
+  "second-voter": "step",
+  "even-voters": "step",
+  "leaving-voter": "step",
+  "empty-disk": "step",
+  "making-way": "step",
+  handover: "step",
+  "sync-source-leaving": "step",
+  "forced-addresses": "step",
+  "forced-recovery": "step",
+
+  // The set as a whole
+  steady: "wait",
+  following: "wait",
+  settling: "wait",
+  uncommitted: "wait",
+  shutdown: "wait",
+  paused: "wait",
+  "awaiting-admission": "wait",
+  "awaiting-pods": "wait",
+  "bootstrap-off": "wait",
+  "no-successor": "wait",
+  "unseen-volumes": "problem",
+  "stale-view": "problem",
+  "no-safe-step": "problem",
+  "no-primary": "problem",
+  "needs-recover": "problem",
+  "step-refused": "problem",
+  "write-concern-needed": "problem",
+  "check-failed": "problem",
+  "config-server-mismatch": "problem",
+  "api-unavailable": "problem",
+  "api-forbidden": "problem",
+  "own-pod-missing": "problem",
+  "no-pods": "problem",
+  "no-sidecar": "problem",
+
+  // A pod, as Kubernetes reports it
+  "pod-starting": "wait",
+  "pod-terminating": "wait",
+  "pod-retired": "wait",
+  "pod-absent": "problem",
+  "pod-not-ready": "problem",
+  "pod-stuck": "problem",
+  "containers-exited": "problem",
+  "container-failing": "problem",
+  "claim-pending": "problem",
+  "volume-zone": "problem",
+  "volume-failed": "problem",
+  unschedulable: "problem",
+  "node-lost": "problem",
+  "terminating-overdue": "problem",
+  "readiness-deadlock": "problem",
+  "bad-annotation": "problem",
+
+  // A pod, as its mongod reports it
+  joining: "wait",
+  syncing: "wait",
+  "mongod-starting": "wait",
+  "mongod-stopping": "wait",
+  "mongod-unreachable": "problem",
+  "loopback-only": "problem",
+  "no-replset": "problem",
+  "other-set-name": "problem",
+  "other-set": "problem",
+  "other-name": "problem",
+  "holds-data": "problem",
+  "data-unknown": "problem",
+  diverged: "problem",
+  "name-unresolved": "problem",
+  "horizons-differ": "problem",
+  "no-seat": "problem",
+  "member-down": "problem",
+  "member-recovering": "problem",
+  "key-mismatch": "problem",
+  "login-failed": "problem",
+  "role-insufficient": "problem",
+  "secret-unreadable": "problem",
+  "tls-failed": "problem",
+  "server-too-old": "problem",
+} as const satisfies Record<string, "step" | "wait" | "problem">;
+
+export type Reason = keyof typeof REASONS;
+
+export interface Wait {
+  readonly reason: Reason;
+  /** One sentence, free of countdowns so that it changes only when the situation does. */
+  readonly message: string;
+  readonly dueInMs?: number;
+}

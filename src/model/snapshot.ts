@@ -1,0 +1,43 @@
+// What a decision is made from: everything that one pass has read, and the settings that bear on it.
+import type { Mongod, Position } from "./mongod.js";
+import type { Claims, Discovery } from "./pod.js";
+
+/** What a mongod holds that the set lacks, and would lose by joining. */
+export type Surplus = { readonly kind: "none" } | { readonly kind: "some" | "unknown"; readonly detail: string };
+
+/** A pod's mongod, read at the pod's IP. */
+export interface Probe {
+  readonly mongod: Mongod;
+  /** Absent when it was not looked for. */
+  readonly surplus?: Surplus;
+  /** Whether the address to be written leads to this pod. Undefined while it is too early to ask DNS. */
+  readonly resolves?: boolean;
+}
+
+export interface Snapshot {
+  readonly self: string;
+  readonly cluster: Discovery;
+  /** The mongod beside us, read on loopback. */
+  readonly local: Mongod;
+  readonly probes: ReadonlyMap<string, Probe>;
+  /** Read only to initiate, and for a pod that is not shown to be empty. */
+  readonly claims?: Claims;
+  /** The oldest write in the local oplog, read only while a member is RECOVERING. */
+  readonly oplogStart?: Position;
+}
+
+/** What the pod's own mongod said in this pass, if it was asked. */
+export function mongodOf(podName: string, { self, local, probes }: Snapshot): Mongod | undefined {
+  return podName === self ? local : probes.get(podName)?.mongod;
+}
+
+export interface Rules {
+  readonly sleepMs: number;
+  readonly unhealthyMs: number;
+  readonly deadMs: number;
+  readonly stableMs: number;
+  readonly bootstrap: "auto" | "eager" | "never";
+  readonly recovery: "safe" | "manual" | "available";
+  /** What CONFIG_SVR says, if it is set. */
+  readonly configServer?: boolean;
+}

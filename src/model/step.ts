@@ -1,0 +1,99 @@
+// A step is a change, the pod whose mongod gets it, and what must still be true there.
+import type { Configuration, Member } from "./configuration.js";
+import type { Reason, Wait } from "./reasons.js";
+
+export interface Reconfiguration {
+  readonly kind: "add" | "remove" | "promote" | "demote" | "rename" | "update";
+  readonly members: readonly Member[];
+}
+
+export interface Force {
+  readonly kind: "force";
+  readonly members: readonly Member[];
+  /** The newest version that any surviving member holds. */
+  readonly version: number;
+  /** Set when a person forces: the pods and hosts that they give up although these may be running. */
+  readonly giveUp?: readonly string[];
+}
+
+export interface Handover {
+  readonly kind: "handover";
+  readonly successor: string;
+  /** The pods that must not win the election. */
+  readonly freeze: readonly string[];
+  /** How long the old primary must not stand again. */
+  readonly abstainMs: number;
+}
+
+/** Each follower that syncs from one of the leaving hosts is told to sync from the primary. */
+export interface Redirect {
+  readonly kind: "redirect";
+  readonly followers: readonly string[];
+  readonly leavers: readonly string[];
+  readonly primaryHost: string;
+  /** The uids of the leaving pods. It is done once for each such group. */
+  readonly occasion: string;
+}
+
+export interface Initiation {
+  readonly kind: "initiate";
+  readonly setName: string;
+  readonly member: Member;
+}
+
+export type Change =
+  | Reconfiguration
+  | Force
+  | Handover
+  | Redirect
+  | Initiation
+  | { readonly kind: "create-admin" }
+  | { readonly kind: "step-up" }
+  | { readonly kind: "end-catch-up" };
+
+export type Precondition =
+  | { readonly kind: "fresh" }
+  /** The writable primary, in this term and at this version. For a reconfiguration, that version is committed too. */
+  | { readonly kind: "primary"; readonly setId: string; readonly term: number; readonly version: number }
+  /** It sees no primary, and holds this configuration. */
+  | { readonly kind: "no-primary"; readonly config: Configuration }
+  /** It is in this state, and there has been no election after this term. */
+  | { readonly kind: "state"; readonly state: "primary" | "secondary"; readonly setId: string; readonly term: number };
+
+export interface Step {
+  readonly target: string;
+  readonly precondition: Precondition;
+  readonly change: Change;
+}
+
+export interface Proposal extends Wait {
+  readonly step: Step;
+  /** The pods, or failing that the hosts, that the step is about. */
+  readonly subjects: readonly string[];
+  readonly dueInMs: number;
+  /** Not worth announcing yet, since the condition is part of any restart. */
+  readonly tentative?: boolean;
+  /** "strike" makes its subjects wait when they return, "admit" ends that wait, and "excuse" adds none. */
+  readonly effect?: "strike" | "admit" | "excuse";
+}
+
+export type Outcome =
+  | { readonly result: "applied" | "unneeded" }
+  /** Stale: our check or the server's found that things had changed. Uncertain: it may have been applied. */
+  | { readonly result: "stale" | "uncertain"; readonly detail: string }
+  | { readonly result: "refused"; readonly detail: string; readonly reason: Reason };
+
+export const APPLIED: Outcome = { result: "applied" };
+
+/** These only finish an election that an earlier step began. They need no list of pods, and are not announced. */
+export const isFollowUp = ({ change }: Step): boolean => change.kind === "step-up" || change.kind === "end-catch-up";
+
+export function propose(
+  step: Step,
+  reason: Reason,
+  message: string,
+  subjects: readonly string[],
+  dueInMs = 0,
+): Proposal {
+  return { step, reason, message, subjects, dueInMs };
+}

@@ -1,0 +1,115 @@
+// The commands that change a mongod, and what each kind of failure means for them.
+import { MongoServerError, type Document } from "mongodb";
+import type { Command, Reconfigure } from "../model/client.js";
+import type { Member } from "../model/configuration.js";
+import { majorityOf } from "../model/quorum.js";
+import { APPLIED, type Outcome } from "../model/step.js";
+import { messageOf } from "../values.js";
+import { adminUser } from "./access.js";
+import type { Connection } from "./connection.js";
+import { memberDocument, nextDocument, parseConfiguration, type StatusDocument } from "./documents.js";
+import { CODE, hasCode, ifAllowed } from "./errors.js";
+import { readConfigDocument } from "./read.js";
+
+/** Beyond the 10 s for which the server may wait on an unreachable member. */
+const RECONFIGURE_MS = 13_000;
+const WIRE_VERSION_6_0 = 17;
+const SILENT_MEMBER_MS = 33_000;
+const PEER_MS = 500;
+const STEP_UP_MS = 5000;
+const FREEZE_SECONDS = 10;
+/** Writes are blocked for as long as the step-down waits for a secondary. */
+const CATCH_UP_SECONDS = 3;
+const STEP_DOWN_MS = 8000;
+
+const INTERRUPTED = [CODE.timeLimit, CODE.steppedDown, CODE.interruptedByStateChange, CODE.interruptedAtShutdown];
+const TOO_LATE = [
+  CODE.notPrimary,
+  CODE.configurationInProgress,
+  CODE.notCommitted,
+  CODE.alreadyInitialized,
+  CODE.shuttingDown,
+];
+
+function outcomeOf(error: unknown): Outcome {
+  const detail = messageOf(error);
+  if (hasCode(error, ...TOO_LATE)) return { result: "stale", detail };
+  if (!(error instanceof MongoServerError) || hasCode(error, ...INTERRUPTED)) return { result: "uncertain", detail };
+  return { result: "refused", reason: "step-refused", detail: `The server refused with ${error.code}: ${detail}` };
+}
+
+/**
+ * Before 6.0 the server first calls each member in turn, and waits half a minute for one that is silent. The sidecar
+ * does not wait with it: the server finishes the command alone, refuses others meanwhile, and drops it on stepping down.
+ */
+async function serverLimitMs(connection: Connection): Promise<number> {
+  if ((await connection.read({ hello: 1 })).maxWireVersion >= WIRE_VERSION_6_0) return RECONFIGURE_MS;
+  const { members } = await connection.read<StatusDocument>({ replSetGetStatus: 1 });
+  return RECONFIGURE_MS + SILENT_MEMBER_MS * members.filter(({ health }) => health === 0).length;
+}
+
+/** The server's implicit default is w: 1 where the members with data are no more than a majority of the voters. */
+function defaultsToOne(members: readonly Member[]): boolean {
+  const voters = members.filter(({ votes }) => votes > 0);
+  const withData = voters.filter(({ arbiter }) => !arbiter).length;
+  return withData < voters.length && withData <= majorityOf(voters.length);
+}
+
+async function reconfigure(connection: Connection, { version, members, force }: Reconfigure): Promise<Outcome> {
+  const replSetReconfig = nextDocument((await readConfigDocument(connection, false)).config, version, members);
+  const options = force ? { force } : { maxTimeMS: await serverLimitMs(connection) };
+  try {
+    await connection.run({ replSetReconfig, ...options }, RECONFIGURE_MS + 2000);
+    return APPLIED;
+  } catch (error) {
+    // This one code has many causes, so the server's state is read to tell them apart.
+    if (!hasCode(error, CODE.incompatibleConfiguration)) throw error;
+    const config = parseConfiguration((await readConfigDocument(connection, false)).config);
+    if (config.version >= version) return { result: "stale", detail: "the configuration has changed" };
+    if (defaultsToOne(members) === defaultsToOne(config.members)) throw error;
+    if ((await ifAllowed(connection.read({ getDefaultRWConcern: 1 })))?.defaultWriteConcernSource === "global")
+      throw error;
+    const detail =
+      "The server first wants a cluster-wide default write concern. That choice is yours: make it with setDefaultRWConcern.";
+    return { result: "refused", reason: "write-concern-needed", detail };
+  }
+}
+
+async function carryOut(connection: Connection, command: Command): Promise<Outcome> {
+  const run = (document: Document, deadlineMs: number, database?: string): Promise<Outcome> =>
+    connection.run(document, deadlineMs, database).then(() => APPLIED);
+  switch (command.kind) {
+    case "reconfigure":
+      return reconfigure(connection, command);
+    case "initiate": {
+      const config = { _id: command.setName, version: 1, members: [memberDocument(command.member)] };
+      return run({ replSetInitiate: config }, RECONFIGURE_MS);
+    }
+    case "step-down": {
+      const seconds = Math.ceil(command.abstainMs / 1000);
+      return run({ replSetStepDown: seconds, secondaryCatchUpPeriodSecs: CATCH_UP_SECONDS }, STEP_DOWN_MS);
+    }
+    case "step-up":
+      return run({ replSetStepUp: 1 }, STEP_UP_MS);
+    case "end-catch-up":
+      return run({ replSetAbortPrimaryCatchUp: 1 }, PEER_MS);
+    case "freeze":
+      return run({ replSetFreeze: FREEZE_SECONDS }, PEER_MS);
+    case "change-source": {
+      // The follower is asked itself: the primary learns whom a member syncs from a heartbeat late.
+      const { syncSourceHost = "" } = await connection.run<StatusDocument>({ replSetGetStatus: 1 }, PEER_MS);
+      return command.from.includes(syncSourceHost)
+        ? run({ replSetSyncFrom: command.to }, PEER_MS)
+        : { result: "unneeded" };
+    }
+    case "create-admin": {
+      const user = adminUser(connection.access);
+      if (!user) return { result: "unneeded" };
+      const document = { createUser: user.username, pwd: user.password, roles: [{ role: "root", db: "admin" }] };
+      return run({ ...document, writeConcern: { w: "majority" } }, RECONFIGURE_MS, user.database);
+    }
+  }
+}
+
+export const sendCommand = (connection: Connection, command: Command): Promise<Outcome> =>
+  carryOut(connection, command).catch(outcomeOf);

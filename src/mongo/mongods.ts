@@ -1,0 +1,123 @@
+// The mongods through the driver: one connection to the mongod beside us, and one to each peer that was lately asked.
+import { DEFAULT_MONGO_PORT, fullName } from "../model/addresses.js";
+import type { MongodClient, Mongods, ProbeRequest } from "../model/client.js";
+import type { Position } from "../model/mongod.js";
+import type { Cluster, Naming, Pod } from "../model/pod.js";
+import type { Probe } from "../model/snapshot.js";
+import { adminUser, type Access } from "./access.js";
+import { sendCommand } from "./commands.js";
+import { Connection, type Endpoint } from "./connection.js";
+import { ifAllowed } from "./errors.js";
+import { Prober } from "./prober.js";
+import { readMongod, readPeer, readPosition } from "./read.js";
+import { readSurplus } from "./surplus.js";
+
+const IDLE_MS = 10_000;
+const LOOPBACK = "127.0.0.1";
+
+function namesOf(pod: Pod, naming: Naming): string[] {
+  const services = [...new Set([naming.service, pod.subdomain])].filter((service) => service !== undefined);
+  const dnsNames = services.flatMap((service) => {
+    const short = `${pod.hostname}.${service}`;
+    return [fullName(pod, service, naming), `${short}.${naming.namespace}.svc`, `${short}.${naming.namespace}`, short];
+  });
+  return [...dnsNames, ...pod.ips, pod.hostname];
+}
+
+const clientOf = (connection: Connection, read: typeof readMongod): MongodClient => ({
+  read: () => read(connection),
+  isWritablePrimary: () =>
+    connection.read({ hello: 1 }).then(
+      (hello) => hello.isWritablePrimary === true,
+      () => false,
+    ),
+  send: (command) => sendCommand(connection, command),
+});
+
+export class DriverMongods implements Mongods {
+  readonly #prober: Prober;
+  #local: Connection;
+  readonly #peers = new Map<string, { connection: Connection; usedAt: number }>();
+
+  constructor(
+    private readonly own: { readonly podName: string; readonly port?: number },
+    private readonly access: Access,
+    private readonly onChange?: () => void,
+  ) {
+    this.#local = this.#connect(this.#loopback(own.port ?? DEFAULT_MONGO_PORT, []), onChange);
+    this.#prober = new Prober(own.podName);
+  }
+
+  get local(): MongodClient {
+    return clientOf(this.#local, readMongod);
+  }
+
+  /** Our own pod gives the local mongod's port, and the names that its certificate may hold. */
+  follow({ pods, naming }: Cluster): void {
+    const own = pods.find(({ name }) => name === this.own.podName);
+    const endpoint = own && this.#loopback(own.port, namesOf(own, naming));
+    if (endpoint && JSON.stringify(endpoint) !== JSON.stringify(this.#local.endpoint)) {
+      this.#local.drain();
+      this.#local = this.#connect(endpoint, this.onChange);
+    }
+    for (const [key, { connection, usedAt }] of this.#peers) {
+      if (performance.now() - usedAt < IDLE_MS) continue;
+      connection.drain();
+      this.#peers.delete(key);
+    }
+  }
+
+  peer(pod: Pod, naming: Naming): MongodClient {
+    return clientOf(this.#peer(pod, naming), readPeer);
+  }
+
+  probe(request: ProbeRequest): Promise<Map<string, Probe>> {
+    return this.#prober.probe(request, async (pod) => {
+      const peer = this.#peer(pod, request.naming);
+      const mongod = await readPeer(peer);
+      return {
+        mongod,
+        surplus: request.compare(pod, mongod) ? await readSurplus(mongod, peer, this.#local) : undefined,
+      };
+    });
+  }
+
+  /** A set with any user at all is somebody's, and gets no superuser from us. */
+  async needsAdmin(): Promise<boolean | undefined> {
+    try {
+      if (!adminUser(this.access)) return false;
+      return (await ifAllowed(this.#local.read({ usersInfo: { forAllDBs: true } })))?.users.length === 0;
+    } catch {
+      return undefined;
+    }
+  }
+
+  async oplogStart(): Promise<Position | undefined> {
+    const start = await readPosition(this.#local, "oldest");
+    return start === "empty" ? undefined : start;
+  }
+
+  /** Peers are dialled by IP: DNS may still give a replaced pod's old one, or nothing. */
+  #peer(pod: Pod, naming: Naming): Connection {
+    const ip = pod.ips[0] ?? "";
+    const key = `${pod.uid} ${ip} ${pod.port}`;
+    const connection =
+      this.#peers.get(key)?.connection ?? this.#connect({ ip, port: pod.port, names: namesOf(pod, naming) });
+    this.#peers.set(key, { connection, usedAt: performance.now() });
+    return connection;
+  }
+
+  close(): void {
+    this.#local.close();
+    for (const { connection } of this.#peers.values()) connection.close();
+    this.#peers.clear();
+  }
+
+  #loopback(port: number, names: readonly string[]): Endpoint {
+    return { ip: LOOPBACK, port, names: [...names, "localhost", LOOPBACK] };
+  }
+
+  #connect(endpoint: Endpoint, onChange?: () => void): Connection {
+    return new Connection(endpoint, this.access, { appName: `mongo-k8s-sidecar/${this.own.podName}`, onChange });
+  }
+}

@@ -1,0 +1,61 @@
+// Why a pod's mongod cannot be a member, and what to do about it.
+import { addressOf } from "../model/addresses.js";
+import { whyNotAdmissible } from "../model/admission.js";
+import { horizonNames } from "../model/configuration.js";
+import { configurationOf, ownHost, type Mongod } from "../model/mongod.js";
+import type { Naming, Pod } from "../model/pod.js";
+import type { Wait } from "../model/reasons.js";
+import type { Snapshot } from "../model/snapshot.js";
+import { describeTrouble } from "../model/trouble.js";
+import type { Observation } from "../model/view.js";
+
+const DISCARD = "mongo-k8s-sidecar/discard-data=true";
+
+function unresolved(pod: Pod, naming: Naming): Wait {
+  const { service = pod.subdomain } = naming;
+  const remedy =
+    service === pod.subdomain
+      ? `DNS can lag a new pod by 30 s. If it lasts, check that the Service ${service} is headless, selects the pod and has publishNotReadyAddresses: true, and that the cluster domain is ${naming.domain}.`
+      : `KUBERNETES_MONGO_SERVICE_NAME is ${service}, but the pod's subdomain (the StatefulSet's serviceName) is ${pod.subdomain ?? "not set"}. ` +
+        "Make both name one headless Service with publishNotReadyAddresses: true.";
+  return { reason: "name-unresolved", message: `${addressOf(pod, naming)} does not resolve to ${pod.name}. ${remedy}` };
+}
+
+function unanswered(pod: Pod, mongod: Mongod, { self, local }: Snapshot): Wait {
+  if (mongod.kind !== "silent" || mongod.cause !== "refused") return describeTrouble(mongod, pod.name);
+  const remedy = `Start it with --bind_ip_all${pod.ips[0]?.includes(":") ? " and --ipv6" : ""}.`;
+  if (pod.name === self && local.kind !== "silent") {
+    const message = `${pod.name}'s mongod answers on loopback, but not at ${pod.ips[0]}. ${remedy}`;
+    return { reason: "loopback-only", message };
+  }
+  const message = `${pod.name} refuses connections at ${pod.ips[0]} port ${pod.port}. If its mongod is running, it listens on another port or on loopback only. ${remedy}`;
+  return { reason: "mongod-unreachable", message };
+}
+
+export function diagnoseMongod(pod: Pod, mongod: Mongod, observation: Observation): Wait | undefined {
+  const { view, cluster, probes } = observation;
+  const { name } = pod;
+  const { surplus, resolves } = probes.get(name) ?? {};
+  if (["silent", "stopping", "standalone"].includes(mongod.kind)) return unanswered(pod, mongod, observation);
+  if (!view) {
+    if (mongod.kind === "locked" || mongod.kind === "loading") return describeTrouble(mongod, name);
+    return cluster.kind === "known" && resolves === false ? unresolved(pod, cluster.naming) : undefined;
+  }
+  const reason = whyNotAdmissible(pod, view);
+  if (reason === "name-unresolved") return unresolved(pod, view.naming);
+  if (!reason || reason === "no-answer" || reason === "bad-annotation" || reason === "name-unchecked") return undefined;
+
+  const { config } = view;
+  const held = configurationOf(mongod);
+  const detail = surplus && "detail" in surplus ? surplus.detail : "it has not been read";
+  const messages = {
+    "other-set": `${name} holds another set's configuration (replicaSetId ${held?.setId}; ours is ${config.setId}), and is left untouched. To add it, save its data and empty its volume.`,
+    "other-set-name": `${name}'s mongod runs with --replSet ${"setName" in mongod ? mongod.setName : held?.name}, but this set is ${config.name}. Change the flag.`,
+    "other-name": `${name}'s mongod already serves a set of this name as ${ownHost(mongod) ?? "a member that we cannot identify"}. Give that member the pod's own name.`,
+    "holds-data": `${name} holds ${detail}, from a run without --replSet, and joining would erase that. Save what you need. Then empty its volume, or annotate the pod with ${DISCARD}.`,
+    "data-unknown": `What ${name} holds is unknown (${detail}), and joining could erase it. Set MONGO_SIDECAR_KEYFILE so that the sidecar can look. If nothing on its volume is wanted, annotate the pod with ${DISCARD}.`,
+    diverged: `${name} was left out of a forced configuration, and has writes that the set lacks (${detail}). It is not added. To save them, start its mongod without --replSet and run mongodump. To discard them, delete its claim and its pod.`,
+    "horizons-differ": `Every member needs the horizons ${horizonNames(config.members[0]?.horizons)}. Give ${name} the annotation mongo-k8s-sidecar/horizons with exactly those.`,
+  };
+  return { reason, message: messages[reason] };
+}

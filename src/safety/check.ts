@@ -1,0 +1,49 @@
+// The checker. Every step passes it before it is taken. It reads the raw snapshot, and imports only types from the rest
+// of the code. It refuses steps that are unsafe; it does not judge whether a step is wanted, or due.
+import type { Cluster } from "../model/pod.js";
+import type { Rules, Snapshot } from "../model/snapshot.js";
+import type { Change, Precondition, Step } from "../model/step.js";
+import { broken, isWanted } from "./facts.js";
+import { checkForce } from "./force.js";
+import { checkInitiation } from "./initiation.js";
+import { checkReconfiguration } from "./reconfiguration.js";
+
+const PRECONDITIONS: Readonly<Partial<Record<Change["kind"], Precondition["kind"]>>> = {
+  initiate: "fresh",
+  force: "no-primary",
+  "step-up": "state",
+  "end-catch-up": "state",
+};
+
+function checkOnMember({ target, precondition, change }: Step, snapshot: Snapshot, cluster: Cluster): string[] {
+  const mongod = target === snapshot.self ? snapshot.local : snapshot.probes.get(target)?.mongod;
+  const wanted = change.kind === "step-up" ? "secondary" : "primary";
+  if (mongod?.kind !== "member" || !mongod.statuses.some(({ self, state }) => self && state === wanted)) {
+    return [`this step is taken only on a ${wanted}`];
+  }
+  if (change.kind === "handover") {
+    const eligible = cluster.pods.some(({ name, exclusion }) => name === change.successor && !exclusion);
+    const outlasts = isWanted(change.successor, cluster) && !isWanted(target, cluster);
+    return broken({ "the successor is eligible, or outlasts a retired primary": eligible || outlasts });
+  }
+  if (!("members" in change && "version" in precondition)) return [];
+  if (precondition.version !== mongod.config.version) return ["a reconfiguration builds on the primary's version"];
+  return checkReconfiguration(change.members, { snapshot, cluster, primary: mongod });
+}
+
+/** The invariants that the step would break. */
+export function check(step: Step, snapshot: Snapshot, rules: Rules): string[] {
+  const { cluster, self } = snapshot;
+  const { change, precondition, target } = step;
+  if (cluster.kind === "unknown") return ["nothing changes while the pods are unknown"];
+  // Pausing stops the sidecar, not a person's command.
+  const sets = change.kind === "force" && change.giveUp ? [] : cluster.statefulSets;
+  if (sets.some(({ pause }) => pause)) return ["nothing changes while paused"];
+  if (sets.length > 0 && sets.every(({ replicas }) => replicas === 0)) return ["nothing changes at zero replicas"];
+  if (precondition.kind !== (PRECONDITIONS[change.kind] ?? "primary")) return ["a step has its kind's precondition"];
+  if (change.kind !== "force" && change.kind !== "initiate") return checkOnMember(step, snapshot, cluster);
+  if (target !== self) return ["a set is initiated or forced only on the local mongod"];
+  return change.kind === "force"
+    ? checkForce(change, snapshot, cluster, rules)
+    : checkInitiation(snapshot, cluster, rules);
+}

@@ -1,0 +1,112 @@
+// The names of the settings, and how one value is read from the environment under any of them.
+import { readFileSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
+import { InputError, messageOf, parseValue, type Schema, type Secret } from "../values.js";
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** Every setting, with the names that the morphy2k and solidatus forks gave it. */
+export const ALIASES = {
+  POD_NAME: [],
+  MONGO_SIDECAR_POD_LABELS: ["KUBERNETES_POD_LABELS"],
+  KUBE_NAMESPACE: ["KUBERNETES_NAMESPACE"],
+  KUBERNETES_MONGO_SERVICE_NAME: ["KUBERNETES_SERVICE_NAME", "KUBE_MONGO_SERVICE_NAME"],
+  KUBERNETES_CLUSTER_DOMAIN: ["KUBE_CLUSTER_DOMAIN"],
+  MONGO_PORT: ["MONGODB_PORT"],
+  CONFIG_SVR: ["MONGO_CONFIG_SVR", "MONGODB_CONFIG_SVR"],
+  MONGO_SIDECAR_SLEEP_SECONDS: ["SIDECAR_SLEEP_SECONDS", "MONGODB_LOOP_SLEEP_SECONDS"],
+  MONGO_SIDECAR_UNHEALTHY_SECONDS: ["SIDECAR_UNHEALTHY_SECONDS", "MONGODB_UNHEALTHY_SECONDS"],
+  MONGO_SIDECAR_DEAD_SECONDS: [],
+  MONGO_SIDECAR_STABLE_SECONDS: [],
+  MONGO_SIDECAR_REQUIRE_READY: [],
+  MONGO_SIDECAR_BOOTSTRAP: [],
+  MONGO_SIDECAR_RECOVERY: [],
+  MONGO_SIDECAR_DRY_RUN: [],
+  MONGO_SIDECAR_HTTP_PORT: [],
+  MONGO_SIDECAR_LOG_LEVEL: [],
+  MONGO_SIDECAR_KEYFILE: [],
+  MONGODB_USERNAME: ["MONGO_USERNAME"],
+  MONGODB_USERNAME_FILE: ["MONGO_USERNAME_FILE"],
+  MONGODB_PASSWORD: ["MONGO_PASSWORD"],
+  MONGODB_PASSWORD_FILE: ["MONGO_PASSWORD_FILE"],
+  MONGODB_DATABASE: ["MONGO_AUTH_SOURCE", "MONGODB_AUTHDB"],
+  MONGO_AUTH_MECHANISM: [],
+  MONGO_SSL_ENABLED: ["MONGO_TLS", "MONGODB_TLS"],
+  MONGO_SSL_ALLOW_INVALID_CERTIFICATES: ["MONGODB_TLS_ALLOW_INVALID_CERTIFICATES"],
+  MONGO_SSL_ALLOW_INVALID_HOSTNAMES: ["MONGO_TLS_IDENTITY_CHECK", "MONGODB_TLS_ALLOW_INVALID_HOSTNAMES"],
+  MONGO_TLS_CA: [],
+  MONGO_TLS_CERT: [],
+  MONGO_TLS_KEY: [],
+  MONGO_TLS_CRL: [],
+  MONGO_TLS_PASS: [],
+  MONGO_TLS_PASS_FILE: [],
+} as const satisfies Record<string, readonly string[]>;
+
+export type Setting = keyof typeof ALIASES;
+const INVERTED_ALIAS = "MONGO_TLS_IDENTITY_CHECK";
+
+function readAgreed<T>(env: Environment, setting: Setting, parse: (name: string, text: string) => T): T | undefined {
+  const [first, ...others] = [setting, ...ALIASES[setting]].flatMap((name) => {
+    const text = env[name] ?? "";
+    const serviceLink = name.endsWith("_PORT") && text.trim().startsWith("tcp://");
+    return text.trim() === "" || serviceLink ? [] : [{ name, value: parse(name, text) }];
+  });
+  const rival = others.find((other) => !isDeepStrictEqual(other.value, first?.value));
+  if (rival) throw new InputError(`${first?.name} and ${rival.name} name one setting but disagree: keep one of them.`);
+  return first?.value;
+}
+
+export function readSetting<T>(env: Environment, setting: Setting, schema: Schema<T>): T | undefined {
+  return readAgreed(env, setting, (name, text) => {
+    const value = parseValue(name, text, schema);
+    return name === INVERTED_ALIAS ? (!value as T) : value;
+  });
+}
+
+// Spaces may belong to a password; the line end that an editor or `echo` adds does not.
+const withoutLineEnd = (text: string): string => text.replace(/[\r\n]\s*$/, "");
+
+/** Reads the file once now, so that a wrong path stops the start. */
+export function readFileSetting(env: Environment, setting: Setting): Secret | undefined {
+  const given = readAgreed(env, setting, (_name, text) => text.trim());
+  if (given === undefined) return undefined;
+  const read: Secret = () => {
+    try {
+      const text = withoutLineEnd(new TextDecoder().decode(readFileSync(given)));
+      if (text.trim() === "") throw new Error("it is empty");
+      return text;
+    } catch (error) {
+      // The value is left out unless it looks like a path: people paste the secret itself here.
+      const shown = /^\.{0,2}(\/[\w.@-]{1,63}){2,}$/.test(given)
+        ? JSON.stringify(given)
+        : "not shown, in case it is the secret itself";
+      const cause = (error as NodeJS.ErrnoException).code ?? messageOf(error);
+      throw new InputError(`${setting} is ${shown}: expected a readable file (${cause}).`);
+    }
+  };
+  read();
+  return read;
+}
+
+export function readSecret(
+  env: Environment,
+  setting: "MONGODB_USERNAME" | "MONGODB_PASSWORD" | "MONGO_TLS_PASS",
+): Secret | undefined {
+  const clean = (text: string): string => (setting === "MONGODB_USERNAME" ? text.trim() : withoutLineEnd(text));
+  const value = readAgreed(env, setting, (_name, text) => clean(text));
+  const file = readFileSetting(env, `${setting}_FILE`);
+  if (file && value !== undefined) throw new InputError(`${setting} and ${setting}_FILE are both set: keep one.`);
+  if (file) return () => clean(file());
+  return value === undefined ? undefined : () => value;
+}
+
+/** Names with our prefix that mean nothing, leaving out the links that a Service named mongo-sidecar injects. */
+export function unknownSettings(env: Environment): string[] {
+  return Object.keys(env).filter(
+    (name) =>
+      name.startsWith("MONGO_SIDECAR_") &&
+      !(name in ALIASES) &&
+      !/_SERVICE_(HOST|PORT)|_PORT_\d+_/.test(name) &&
+      !env[name]?.startsWith("tcp://"),
+  );
+}

@@ -1,0 +1,72 @@
+// The modelled API server, behind the interface that pod discovery implements.
+import { readCluster } from "../../src/discovery/cluster.js";
+import { nameOf, type Kubernetes } from "./kubernetes.js";
+
+const RELIST = 60_000;
+const UNAVAILABLE = { kind: "unknown", reason: "api-unavailable", message: "" };
+
+export class ModelledApi {
+  downUntil = 0;
+  #listing = { version: -1, cluster: undefined };
+
+  constructor(
+    readonly kubernetes: Kubernetes,
+    readonly setup: { dns: boolean; listOnly: boolean },
+    readonly clock: () => number,
+  ) {}
+
+  list() {
+    const { kubernetes, setup } = this;
+    if (this.#listing.version !== kubernetes.resourceVersion) {
+      const sets = [
+        {
+          metadata: { name: "mongo" },
+          spec: { replicas: kubernetes.replicas, volumeClaimTemplates: [{ metadata: { name: "data" } }] },
+        },
+      ];
+      const settings = {
+        domain: "cluster.local",
+        requireReady: true,
+        selector: [],
+        service: setup.dns ? "mongo" : undefined,
+      };
+      const cluster = readCluster(kubernetes.list(), setup.listOnly ? undefined : sets, settings, "db");
+      this.#listing = { version: kubernetes.resourceVersion, cluster };
+    }
+    return this.#listing.cluster;
+  }
+}
+
+/** One sidecar's connection to it. */
+export class ModelledSource {
+  /** Its watch has died without a sign. The next list that shows a change reveals that. */
+  silent = false;
+  last = { discovery: undefined, listed: true, listedAt: -Infinity };
+
+  constructor(private readonly api: ModelledApi) {}
+
+  async read(afresh: boolean) {
+    const { api, last } = this;
+    const now = api.clock();
+    const watching = !api.setup.listOnly && last.discovery !== UNAVAILABLE && now - last.listedAt < RELIST;
+    const discovery = now < api.downUntil ? UNAVAILABLE : api.list();
+    if (watching && !afresh && (this.silent || discovery === last.discovery)) return { ...last, listed: false };
+    if (discovery !== last.discovery) this.silent = false;
+    return (this.last = { discovery, listed: true, listedAt: now });
+  }
+
+  async claims(names: string[]) {
+    const { setup, kubernetes, downUntil, clock } = this.api;
+    if (setup.listOnly) return { kind: "forbidden" };
+    if (clock() < downUntil) return { kind: "unknown", detail: "" };
+    const all = [...kubernetes.claims].map(([ordinal, claim]) => ({
+      name: `data-${nameOf(ordinal)}`,
+      restored: false,
+      provisioned: true,
+      ...claim,
+    }));
+    return { kind: "known", found: all.filter(({ name }) => names.includes(name)) };
+  }
+
+  close() {}
+}

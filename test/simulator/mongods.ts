@@ -1,0 +1,169 @@
+// The modelled mongods, behind the interface that the driver code implements.
+import { ordinalOf } from "./kubernetes.js";
+import { contains, type Entry, type Replication, type Server } from "./replication.js";
+
+const FRESH = { kind: "fresh", setName: "rs0", configServer: false };
+const REFUSED = { kind: "silent", cause: "refused", detail: "" };
+const UNREACHABLE = { kind: "silent", cause: "unreachable", detail: "" };
+const NO_PROBES = new Map();
+const positionOf = (entry?: Entry) =>
+  entry && { term: entry.term, seconds: Math.floor(entry.at / 1000), increment: entry.at % 1000 };
+const outcome = (result) =>
+  ["applied", "unneeded"].includes(result) ? { result } : { result, detail: "", reason: "step-refused" };
+const verdict = (accepted) => outcome(accepted ? "applied" : "refused");
+
+function statusesOf(mongo: Replication, server: Server) {
+  const own = server.member;
+  // The driver code shows only the latest of several primaries.
+  let latest = server.primary ? server : undefined;
+  const seen = server.config.members.map(({ host }) => mongo.sighting(server, host));
+  for (const each of seen)
+    if (each?.state === "primary" && !server.primary && !(latest?.log.term > each.log.term)) latest = each;
+  return server.config.members.map(({ id }, index) => {
+    const state = seen[index]?.state ?? "down";
+    return {
+      id,
+      state: state === "primary" && seen[index] !== latest ? "down" : state,
+      self: id === own.id,
+      position: positionOf(seen[index]?.log),
+    };
+  });
+}
+
+function read(mongo: Replication, server?: Server) {
+  if (!server) return UNREACHABLE;
+  const { config, log, phase, member } = server;
+  if (phase === "off") return REFUSED;
+  if (phase === "quiescing") return { kind: "stopping" };
+  const active = phase === "running" && member !== undefined;
+  if (mongo.now < server.loginFailsUntil) {
+    const seesPrimary = active && statusesOf(mongo, server).some(({ state }) => state === "primary");
+    return {
+      kind: "locked",
+      cause: "login",
+      detail: "",
+      setName: active ? "rs0" : undefined,
+      serving: active && !!log,
+      empty: active && !log,
+      seesPrimary,
+    };
+  }
+  if (!config) return FRESH;
+  if (!active)
+    return { kind: phase === "loading" ? "loading" : "outside", config, position: positionOf(log) ?? "empty" };
+  const writable = mongo.isWritable(server);
+  const statuses = statusesOf(mongo, server);
+  return {
+    kind: "member",
+    config,
+    statuses,
+    term: server.term,
+    position: positionOf(log),
+    writable,
+    committed: writable && mongo.committed(server),
+    initialSync: !log,
+  };
+}
+
+interface Hooks {
+  /** May let time pass, as a slow network would. */
+  delay(): Promise<void> | undefined;
+  reconfigured(server: Server, before, command): void;
+  /** Whether the reply to a reconfiguration is lost. */
+  losesReply(): boolean;
+}
+
+export class ModelledMongods {
+  readonly local;
+
+  constructor(
+    private readonly mongo: Replication,
+    private readonly own: Server,
+    private readonly hooks: Hooks = { delay: () => undefined, reconfigured() {}, losesReply: () => false },
+  ) {
+    this.local = this.#client(() => own);
+  }
+
+  peer(pod) {
+    return this.#client(() => this.#at(pod));
+  }
+
+  async probe({ pods, naming, compare }) {
+    if (pods.length === 0) return NO_PROBES;
+    const probes = new Map();
+    for (const pod of pods) {
+      const server = this.#at(pod);
+      const mongod = read(this.mongo, server);
+      const resolves = naming.service === undefined || server === this.own || this.mongo.now >= server?.nameFailsUntil;
+      probes.set(pod.name, {
+        mongod,
+        resolves,
+        surplus: server && compare(pod, mongod) ? this.#surplusOf(server, mongod) : undefined,
+      });
+    }
+    return probes;
+  }
+
+  needsAdmin = async () => false;
+  oplogStart = async () => undefined;
+  follow() {}
+  close() {}
+
+  #at({ name, ips }) {
+    const server = this.mongo.servers[ordinalOf(name)];
+    return server.hosts[0] === `${ips[0]}:27017` && this.own.connects(server) ? server : undefined;
+  }
+
+  #surplusOf(server: Server, mongod) {
+    if (mongod.kind === "locked" && !mongod.empty) return { kind: "unknown", detail: "" };
+    return contains(this.own.log, server.log) ? { kind: "none" } : { kind: "some", detail: "" };
+  }
+
+  #client(find: () => Server | undefined) {
+    return {
+      read: async () => read(this.mongo, find()),
+      isWritablePrimary: async () => {
+        await this.hooks.delay();
+        return find() !== undefined && this.mongo.isWritable(find());
+      },
+      send: async (command) => {
+        if (command.kind !== "freeze" && command.kind !== "change-source") await this.hooks.delay();
+        const server = find();
+        if (server?.phase !== "running") return outcome("uncertain");
+        return this.mongo.now < server.loginFailsUntil ? outcome("refused") : this.#run(server, command);
+      },
+    };
+  }
+
+  #run(server: Server, command) {
+    const { mongo, hooks } = this;
+    const before = server.config;
+    switch (command.kind) {
+      case "reconfigure": {
+        const result = mongo[command.force ? "force" : "reconfigure"](server, command.members, command.version);
+        if (result === "applied") hooks.reconfigured(server, before, command);
+        return outcome(hooks.losesReply() ? "uncertain" : result);
+      }
+      case "initiate":
+        return verdict(mongo.initiate(server, command.member));
+      case "step-down":
+        return server.primary ? verdict(mongo.stepDown(server, command.abstainMs)) : outcome("stale");
+      case "step-up":
+        return verdict(server.primary || mongo.stand(server));
+      case "end-catch-up":
+        server.catchingUpUntil = 0;
+        return verdict(server.primary);
+      case "freeze":
+        if (!server.primary) server.frozenUntil = Math.max(server.frozenUntil, mongo.now + 3000);
+        return verdict(!server.primary);
+      case "create-admin":
+        return verdict((server.hasAdmin = true));
+      case "change-source":
+        if (!command.from.includes(server.syncSource)) return outcome("unneeded");
+        server.syncSource = command.to;
+        return outcome("applied");
+      default:
+        throw new Error(`No such command: ${command.kind}`);
+    }
+  }
+}

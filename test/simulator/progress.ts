@@ -1,0 +1,75 @@
+// Whether a healed set has converged, and whether it could. Both are judged from the models, never from what a sidecar says.
+import { diskOf, FOREIGN_HOST } from "./promises.js";
+import { isMajority, newer, voters } from "./replication.js";
+import type { World } from "./world.js";
+
+/** What keeps the set from being what the pods call for. */
+export function shortfall({ mongo, kubernetes, promises }: World) {
+  const { primary, servers, now } = mongo;
+  if (!primary || !(now - promises.acknowledged?.at <= 6000)) return "it takes no majority writes";
+  const { members } = primary.config;
+  const live = kubernetes.pods.filter(
+    (pod) => pod?.ready && pod.deletedAt === undefined && pod.ordinal < kubernetes.replicas,
+  );
+  const missing = live.find(
+    ({ ordinal }) => !servers[ordinal].log || !members.some(({ host }) => servers[ordinal].hosts.includes(host)),
+  );
+  if (missing) return `mongo-${missing.ordinal} is not a member`;
+  if (kubernetes.lostAt.size > 0) return undefined;
+  if (
+    live.length !== kubernetes.replicas ||
+    kubernetes.pods.some((pod) => pod && (pod.revision !== kubernetes.revision || !live.includes(pod)))
+  ) {
+    return "the StatefulSet has not settled";
+  }
+  if (members.filter(({ host }) => host !== FOREIGN_HOST).length !== live.length) return "a member has no pod";
+  const able = members.filter(({ host, votes }) => votes || host !== FOREIGN_HOST).length;
+  const wanted = able <= 2 ? able : Math.min(7, able - ((able + 1) % 2));
+  return voters(primary.config).length === wanted ? undefined : `it does not have ${wanted} voters`;
+}
+
+/** Why no safe step can give the set a primary. Without such an excuse, it must converge. */
+export function excuse({ mongo, kubernetes, setup, onlyPlannedChanges }: World) {
+  const { servers, primary, setIds } = mongo;
+  const { replicas, lostAt, claims, pods } = kubernetes;
+  if (replicas === 0) return "scaled to zero";
+  if (primary) return undefined;
+  if (setIds.length === 0) {
+    if (lostAt.size > 0) return "a node was lost before the set formed";
+    return [...claims].some(([ordinal, { bound }]) => bound && ordinal >= replicas) && !setup.listOnly
+      ? "an unseen volume was left before the set formed"
+      : undefined;
+  }
+
+  const running = servers.filter(({ phase, log }) => phase === "running" && log);
+  const newest = running.reduce((found, { config }) => (!found || newer(config, found) ? config : found), undefined);
+  const isUp = (member) => running.includes(servers[diskOf(member)]);
+  if (!newest || !isMajority(newest, isUp)) {
+    // Promise 3: with the hook and the StatefulSet, planned changes never leave too few voters.
+    if (onlyPlannedChanges && setup.hook && !setup.listOnly) return undefined;
+    return lostAt.size > 0 ? "a majority was lost with its nodes" : "a majority was scaled away or is not running";
+  }
+  const atItsAddress = (member) => isUp(member) && servers[diskOf(member)].hosts.includes(member.host);
+  if (isMajority(newest, atItsAddress)) {
+    const electable = newest.members
+      .filter((member) => member.priority > 0 && atItsAddress(member))
+      .map((member) => servers[diskOf(member)]);
+    const backs = (candidate) => (member) => {
+      const { log } = servers[diskOf(member)];
+      return atItsAddress(member) && (candidate.log.term - log.term || candidate.log.at - log.at) >= 0;
+    };
+    return electable.some((candidate) => isMajority(newest, backs(candidate)))
+      ? undefined
+      : "only a member that may not stand has the newest data";
+  }
+  // The addresses have changed. Forcing new ones is safe only with a majority of pods that stay and hold the newest configuration.
+  const backsForce = (member) => {
+    const pod = pods[diskOf(member)];
+    return (
+      isUp(member) && pod !== undefined && pod.deletedAt === undefined && !newer(newest, servers[diskOf(member)].config)
+    );
+  };
+  return isMajority(newest, backsForce)
+    ? undefined
+    : "the addresses changed, and too few pods hold the newest configuration";
+}

@@ -1,0 +1,152 @@
+// One sidecar: the real pass, executor included, on the models. Only its pace and its hook are modelled here.
+import { reasonToStay } from "../../src/election/shutdown-gate.js";
+import { execute } from "../../src/executor/execute.js";
+import { forceStep, planRecover } from "../../src/membership/recover.js";
+import { isStranded } from "../../src/model/admission.js";
+import { BLANK_STATE } from "../../src/sidecar/decide.js";
+import { Observer } from "../../src/sidecar/observer.js";
+import { runPass } from "../../src/sidecar/pass.js";
+import { ModelledSource } from "./api.js";
+import { nameOf, type SimulatedPod } from "./kubernetes.js";
+import { ModelledMongods } from "./mongods.js";
+import type { Server } from "./replication.js";
+import type { World } from "./world.js";
+
+/** The default windows, shortened so that a history of a minute or two crosses them all. */
+export const RULES = {
+  sleepMs: 5000,
+  unhealthyMs: 5000,
+  deadMs: 20_000,
+  stableMs: 4000,
+  bootstrap: "auto",
+  recovery: "safe",
+} as const;
+const AT_REST = new Set(["steady", "following", "shutdown", "needs-recover", "unseen-volumes", "awaiting-admission"]);
+
+export class SimulatedSidecar {
+  readonly server: Server;
+  readonly source: ModelledSource;
+  plan = undefined;
+  /** Another pod's hook has asked it to list the pods. */
+  prompted = false;
+  readonly #options;
+  #state = BLANK_STATE;
+  #dueAt = 0;
+  #seen = { version: -1, config: undefined, state: "", loadedAt: 0 };
+  /** Set while a pass waits on a slow call. */
+  #resume?: () => void;
+  #turn?: { resolve: () => void; reject: (error) => void };
+
+  constructor(
+    private readonly world: World,
+    readonly pod: SimulatedPod,
+  ) {
+    const { mongo, api, random, promises } = world;
+    this.server = mongo.servers[pod.ordinal];
+    this.source = new ModelledSource(api);
+    const mongods = new ModelledMongods(mongo, this.server, {
+      delay: () =>
+        random() < 0.1 ? new Promise((resume) => ((this.#resume = resume), this.#turn.resolve())) : undefined,
+      reconfigured: (server, before, command) =>
+        promises.reconfigured(server, before, command, this.source.last.discovery),
+      losesReply: () => random() < 0.08,
+    });
+    this.#options = {
+      observer: new Observer(nameOf(pod.ordinal), this.source, mongods),
+      rules: RULES,
+      dryRun: false,
+      clock: () => mongo.now,
+    };
+  }
+
+  get busy() {
+    return this.#resume !== undefined || this.#state.election !== undefined;
+  }
+
+  /** As in the real loop, it sleeps until its timer, its watch or its mongod's monitor wakes it. */
+  get isDue() {
+    const { server, pod, world } = this;
+    const { now } = world.mongo;
+    const seen = this.#seen;
+    if (this.#resume || this.prompted) return true;
+    // A follower that still hears its primary would only say so again.
+    const following = this.plan?.reason === "following" && !server.primary && pod.deletedAt === undefined;
+    if (following && server.phase === "running" && server.member && now - server.heardPrimaryAt <= 2000) return false;
+    // A mongod that is not up gives its sidecar nothing to do, but a leaving pod's hook must still be answered.
+    if (server.phase !== "running")
+      return pod.deletedAt !== undefined && !pod.released && pod.stoppingAt === undefined && server.phase === "loading";
+    const waits = this.plan?.reason === "awaiting-admission" && pod.deletedAt === undefined;
+    const watched = seen.version !== world.kubernetes.resourceVersion && !this.source.silent && !waits;
+    return (
+      now >= this.#dueAt ||
+      watched ||
+      seen.config !== server.config ||
+      seen.state !== server.state ||
+      seen.loadedAt !== server.loadedAt
+    );
+  }
+
+  /** Runs until the pass ends, or waits on a slow call. */
+  takeTurn() {
+    return new Promise<void>((resolve, reject) => {
+      this.#turn = { resolve, reject };
+      const resume = this.#resume;
+      this.#resume = undefined;
+      if (resume) return resume();
+      this.#pass().then(
+        () => this.#turn.resolve(),
+        (error) => this.#turn.reject(error),
+      );
+    });
+  }
+
+  async #pass() {
+    const { world, server, pod } = this;
+    const leaving = pod.deletedAt !== undefined && !pod.released && !world.kubernetes.lostAt.has(pod.ordinal);
+    const afresh = this.prompted || leaving;
+    this.prompted = false;
+    this.#seen = {
+      version: world.kubernetes.resourceVersion,
+      config: server.config,
+      state: server.state,
+      loadedAt: server.loadedAt,
+    };
+    const { observation, plan, outcome, state } = await runPass(this.#options, this.#state, afresh);
+    [this.#state, this.plan] = [state, plan];
+    if (outcome?.reason === "check-failed") throw new Error(`The checker refused "${plan.message}" ${outcome.detail}`);
+    if (outcome) world.note(`${nameOf(pod.ordinal)}: ${plan.message} (${outcome.result})`);
+    pod.stranded = observation.view !== undefined && isStranded(observation.view);
+    if (leaving && afresh) {
+      pod.released = reasonToStay(observation) === undefined;
+      const primary = world.mongo.primary;
+      const peer =
+        !pod.released && primary && primary !== server && server.connects(primary) && world.sidecars[primary.index];
+      if (peer?.source?.silent) peer.prompted = true;
+    }
+    const pause =
+      outcome || state.election
+        ? 0
+        : leaving || plan.reason === "uncommitted"
+          ? 500
+          : AT_REST.has(plan.reason)
+            ? RULES.sleepMs
+            : 2000;
+    this.#dueAt = world.mongo.now + Math.min(pause, plan.dueInMs ?? Infinity);
+  }
+}
+
+/** `recover --yes` in that pod, with no pod named. Gives whether it forced. */
+export async function recoverIn({ mongo, api }: World, server: Server) {
+  const observer = new Observer(nameOf(server.index), new ModelledSource(api), new ModelledMongods(mongo, server));
+  const { observation } = await observer.observe("afresh");
+  const recovery = observation.view && planRecover(observation.view);
+  if (!recovery?.change || recovery.unconfirmed.length > 0) return false;
+  const outcome = await execute(
+    forceStep(observation.view, { ...recovery.change, giveUp: [] }),
+    observation,
+    RULES,
+    observer.mongods,
+  );
+  if (outcome.reason === "check-failed") throw new Error(`The checker refused recover. ${outcome.detail}`);
+  return outcome.result === "applied";
+}
