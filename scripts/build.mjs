@@ -27,6 +27,22 @@ const unusedCode = {
   },
 };
 
+// The driver's pool wakes ten times a second to keep its minimum size, which for us is zero. That more than doubles the CPU
+// time at rest, and no option turns it off. It is the pool's only timer, so in this bundle it runs once a minute.
+const restingPool = {
+  name: "resting-pool",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^timers$/ }, ({ importer }) =>
+      importer.endsWith("connection_pool.js") ? { path: "timers", namespace: "resting-pool" } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "resting-pool" }, () => ({
+      contents: `import * as timers from "node:timers";
+        export const clearTimeout = timers.clearTimeout;
+        export const setTimeout = (callback) => timers.setTimeout(callback, 60_000);`,
+    }));
+  },
+};
+
 rmSync("dist", { recursive: true, force: true });
 const { metafile } = await build({
   ...common,
@@ -37,7 +53,7 @@ const { metafile } = await build({
   minifyWhitespace: true,
   minifySyntax: true,
   metafile: true,
-  plugins: [unusedCode],
+  plugins: [unusedCode, restingPool],
 });
 
 chmodSync("dist/main.js", 0o755);
