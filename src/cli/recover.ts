@@ -39,7 +39,7 @@ function describeLoss(dropped: readonly MemberView[], position?: Position): stri
   return [
     `Would drop, with their options: ${hosts}.`,
     `May be lost: every write after ${formatPosition(position)} that only they hold, acknowledged ones included.`,
-    `The old volumes of ${hosts} must not come back: together they can elect a second primary. Make sure that they are stopped, and delete those volumes.`,
+    `The old volumes of ${hosts} must not come back: they could elect a second primary. Make sure that they are stopped, and delete those volumes.`,
   ];
 }
 

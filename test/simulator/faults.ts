@@ -49,9 +49,11 @@ async function recover(world: World, ordinal: number, overlook: boolean) {
       "Promise 2: recover gave up a Ready pod that has newer writes",
     );
   }
+  // Under DNS names, an old volume would hand its configuration to the emptied pods, and be elected by them.
+  const mayReturn = voters(before).length >= 2 && (!world.setup.dns || dropped.length === 1);
   const overlooked =
     overlook &&
-    voters(before).length >= 3 &&
+    mayReturn &&
     dropped.find(({ config, index, primary }) => config === before && index !== FOREIGN_INDEX && !primary);
   for (const disk of dropped) {
     if (disk === overlooked) promises.givenUp.add(disk);
