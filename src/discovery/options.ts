@@ -56,8 +56,8 @@ interface Metadata {
 function parseOptions({ name = "", labels = {}, annotations = {} }: Metadata): DeclaredOptions {
   const keys = [...Object.keys(labels), ...Object.keys(annotations)].filter((key) => key.startsWith(PREFIX));
   if (keys.length === 0) return {};
-  const stranger = keys.find((key) => !OWN_NAMES.has(key.slice(PREFIX.length)));
-  if (stranger) throw new InputError(`${stranger} is no member option: expected one of ${OPTION_NAMES.join(", ")}.`);
+  const unknown = keys.find((key) => !OWN_NAMES.has(key.slice(PREFIX.length)));
+  if (unknown) throw new InputError(`${unknown} is no member option: expected one of ${OPTION_NAMES.join(", ")}.`);
 
   const expand = (text: string): string =>
     text.replaceAll("{pod}", name).replaceAll("{ordinal}", String(splitOrdinal(name)?.ordinal ?? 0));

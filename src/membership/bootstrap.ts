@@ -15,7 +15,7 @@ import { observe, type Decision, type Timekeeping } from "./hysteresis.js";
 const MAJORITY_FRESH_MS = 60_000;
 const STILL_MS = 3000;
 
-/** The only pod that may initiate. It need not exist, and nobody stands in for it. */
+/** The only pod that may initiate. It need not exist, and no other pod takes its place. */
 export function firstPod({ pods, statefulSets }: Cluster): string | undefined {
   const electable = pods.filter(({ options, exclusion }) => canBePrimary(options) && exclusion !== "retired");
   const unread = electable.flatMap(({ statefulSet }) =>
@@ -114,7 +114,7 @@ function claimsObjection(snapshot: Snapshot, cluster: Cluster): Wait | undefined
   }
   const message =
     `No set is initiated: the volume claims ${unseen.join(", ")} may hold one, and no running mongod shows what is on them. ` +
-    "Scale up, or mend their pods, so that they are seen. If their data is not wanted, delete those claims.";
+    "Scale up, or repair their pods, so that they are seen. If their data is not wanted, delete those claims.";
   return { reason: "unseen-volumes", message };
 }
 

@@ -14,9 +14,9 @@ export const hasVoteToSpare = (members: readonly MemberView[]): boolean =>
 /** How many more failures leave both an election and a majority write possible. Negative when one already is not. */
 export function toleranceOf(voters: readonly MemberView[]): number {
   const majority = majorityOf(voters.length);
-  const bearers = voters.filter(({ entry }) => !entry.arbiter);
+  const withData = voters.filter(({ entry }) => !entry.arbiter);
   const healthy = (members: readonly MemberView[]): number => members.filter((member) => member.healthy).length;
-  return Math.min(healthy(voters) - majority, healthy(bearers) - Math.min(majority, bearers.length));
+  return Math.min(healthy(voters) - majority, healthy(withData) - Math.min(majority, withData.length));
 }
 
 export function hasHealthyMajority(voters: readonly Pick<MemberView, "healthy">[]): boolean {

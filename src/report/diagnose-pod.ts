@@ -65,7 +65,7 @@ function unscheduled({ name, claims: names, details }: Pod, evidence: Evidence):
   if (words === undefined) return undefined;
   // What follows is the scheduler's note on preemption.
   const scheduler = quoted(words.replace(/\s*(no new claims to deallocate, )?preemption:.*/s, ""));
-  // A node that has the volume but no room is the one to mend; the others merely lack the volume.
+  // A node that has the volume but no room is the one to fix; the others merely lack the volume.
   const volumeOnly = !/Insufficient|were unschedulable/.test(words);
   if (volumeOnly && /volume node affinity|volume zone|PersistentVolume's node affinity/i.test(words)) {
     const message = `${name} cannot be scheduled where its volume is (${scheduler}). ${ZONE_REMEDY}`;
@@ -113,10 +113,10 @@ function notRunning({ name, details }: Pod, { warnings: [warning], forbidden }: 
     return { reason: "pod-stuck", message };
   }
   const waiting = details.containers.find(({ state }) => state === "waiting")?.reason ?? details.phase;
-  const blind = forbidden.includes("list events")
+  const hint = forbidden.includes("list events")
     ? ` Its Events may not be read: if this lasts, see \`kubectl describe pod ${name}\`.`
     : "";
-  return { reason: "pod-starting", message: `${name} is starting (${waiting}).${blind}` };
+  return { reason: "pod-starting", message: `${name} is starting (${waiting}).${hint}` };
 }
 
 /** Undefined when the pod runs, so that its mongod may have more to say. `now` is wall-clock time. */

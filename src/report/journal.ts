@@ -24,7 +24,7 @@ export interface Standing extends Finding {
 export class Journal {
   #standing = new Map<string, Standing & { logged: boolean }>();
   #next = "";
-  #rehearsed = new Set<string>();
+  #dryRunLogged = new Set<string>();
   readonly #forbidden = new Set<string>();
 
   constructor(
@@ -49,7 +49,7 @@ export class Journal {
 
   pass({ plan, outcome, state }: Pass, status: Status): void {
     if (plan.proposal && outcome) return this.#step(plan.proposal, outcome);
-    if (this.dryRun) this.#rehearse(plan.due);
+    if (this.dryRun) this.#logDryRun(plan.due);
     const { reason, message, dueInSeconds } = status.next;
     if (plan.proposal || state.election || message === this.#next || AT_EVERY_START.includes(reason)) return;
     this.#next = message;
@@ -89,12 +89,12 @@ export class Journal {
     }
   }
 
-  #rehearse(due: readonly Proposal[]): void {
+  #logDryRun(due: readonly Proposal[]): void {
     for (const { step, reason, message, subjects } of due.filter(
-      (proposal) => !this.#rehearsed.has(proposal.message),
+      (proposal) => !this.#dryRunLogged.has(proposal.message),
     )) {
       this.log.info({ dryRun: true, step: step.change.kind, reason, subjects }, `Dry run, not done: ${message}`);
     }
-    this.#rehearsed = new Set(due.map(({ message }) => message));
+    this.#dryRunLogged = new Set(due.map(({ message }) => message));
   }
 }

@@ -1,4 +1,4 @@
-// Tells the world about each pass. Nothing here is awaited by the loop, or can change a step.
+// Reports each pass. Nothing here is awaited by the loop, or can change a step.
 import type { Logger } from "pino";
 import type { Api } from "../kube/api.js";
 import type { Settings } from "../settings/settings.js";

@@ -9,7 +9,7 @@ import type { Pass } from "./pass.js";
 
 const POLL_MS = 100;
 /** How long to wait when the API cannot even say whether the pod is terminating: one request's deadline, and a little. */
-const BLIND_MS = 6000;
+const NO_API_MS = 6000;
 const MOST_RESERVED_MS = 5000;
 /** A held pod trusts no watch, its own or the primary's, for longer than this. */
 const RELIST_MS = 1000;
@@ -17,7 +17,7 @@ const RELIST_MS = 1000;
 export class PreStop {
   #deadline = Infinity;
   /** How long one request may wait. It covers the time in which a slow step keeps the loop from seeing the deletion. */
-  #budgetMs = BLIND_MS;
+  #budgetMs = NO_API_MS;
   #askedAt = -Infinity;
 
   constructor(
@@ -35,7 +35,7 @@ export class PreStop {
       // A library caller's pod can stop terminating, and later begin again.
       this.#deadline = pod.terminating ? Math.min(this.#deadline, startedAt + this.#budgetMs) : Infinity;
     } else if (this.#deadline === Infinity) {
-      this.#budgetMs = Math.min(this.#budgetMs, BLIND_MS);
+      this.#budgetMs = Math.min(this.#budgetMs, NO_API_MS);
     }
   }
 

@@ -363,7 +363,7 @@ describe("hysteresis", () =>
     },
     "a new primary makes a former member wait, not knowing why it left": () =>
       given("0:primary 1:secondary 2:outside").after("10s").expect("add 2"),
-    "a blind spell restarts the timers": () =>
+    "an API outage restarts the timers": () =>
       given(DEAD)
         .after("290s")
         .with({ apiDown: true })
