@@ -1,0 +1,46 @@
+import { expect, test } from "vitest";
+import { testbed } from "../support/fixture.js";
+import { KubeApi } from "../support/kube-api.js";
+import { buildRelease, FORMAT_1 } from "../support/release.js";
+import { until } from "../support/wait.js";
+
+test("a set with IP names, zones and a withheld vote rolls from format 1 to this code, and only its addresses change", async () => {
+  const api = new KubeApi();
+  // The default windows: a slow restart must not move a vote.
+  const bed = await testbed({ api, claims: true, env: {} });
+  bed.options.main = buildRelease(FORMAT_1, bed.directory);
+  const pods = await bed.declare(4);
+  for (const [index, pod] of pods.entries()) pod.labels = { "topology.kubernetes.io/zone": `zone-${index % 3}` };
+  await bed.form(4);
+  await bed.startWriter();
+  const before = await bed.config();
+  expect(before.members.filter(({ votes }) => votes === 0)).toMatchObject([
+    { tags: { sidecarPod: expect.any(String), sidecarPriority: "1", sidecarZone: expect.any(String) } },
+  ]);
+  const formed = (await bed.allSteps()).length;
+
+  bed.options.main = undefined;
+  for (const pod of pods.toReversed()) {
+    await pod.delete();
+    // Pod 3 moves under an old primary, and pod 0 under a new one. The others keep their addresses.
+    if (pod === pods[3] || pod === pods[0]) pod.moveToNewIp();
+    await pod.start();
+    await bed.settled(pods);
+    // A new sidecar leads old ones for a while.
+    if (pod !== pods[0] && before.members.some(({ votes, tags }) => votes && tags.sidecarPod === pod.name))
+      await bed.makePrimary(pod);
+    await bed.watchFor(1);
+  }
+
+  const after = await bed.config();
+  const withoutHosts = ({ members }) => members.map((member) => ({ ...member, host: "" }));
+  expect([after.version, withoutHosts(after)]).toEqual([before.version + 2, withoutHosts(before)]);
+  expect((await bed.allSteps()).slice(formed).filter((step) => !step.startsWith("handover"))).toEqual([
+    "rename mongo-3",
+    "rename mongo-0",
+  ]);
+  const { name } = await bed.primary();
+  const labelled = async () => (await api.call("GET", "pods?labelSelector=mongo-k8s-sidecar/role=primary")).items;
+  await until(async () => (await labelled()).map(({ metadata }) => metadata.name).join() === name);
+  await bed.assertSafe();
+});
