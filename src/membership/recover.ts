@@ -94,7 +94,9 @@ export function planRecover(view: ReplicaSetView): Recovery | { refusal: string 
 
   const up = members.filter((member) => seen.includes(member) || survivorOf(member)?.mongod.kind === "member");
   const votes = (among: readonly MemberView[]): number => among.filter(({ entry }) => entry.votes > 0).length;
-  if (votes(up) >= majorityOf(votes(members)) && up.some(({ entry }) => entry.priority > 0)) {
+  // A configuration that only a mongod outside it holds never reaches the others.
+  const canElect = view.source.kind === "member" && up.some(({ entry }) => entry.priority > 0);
+  if (canElect && votes(up) >= majorityOf(votes(members))) {
     return { refusal: "A majority of the voters is up, and can elect a primary without force." };
   }
 

@@ -50,7 +50,9 @@ export function excuse({ mongo, kubernetes, setup, onlyPlannedChanges }: World) 
     return lostAt.size > 0 ? "a majority was lost with its nodes" : "a majority was scaled away or is not running";
   }
   const atItsAddress = (member) => isUp(member) && servers[diskOf(member)].hosts.includes(member.host);
-  if (isMajority(newest, atItsAddress)) {
+  // A mongod that cannot find itself in its configuration sends no heartbeats, so nobody learns that configuration from it.
+  const spreads = running.some(({ config, member }) => member && !newer(newest, config));
+  if (spreads && isMajority(newest, atItsAddress)) {
     const electable = newest.members
       .filter((member) => member.priority > 0 && atItsAddress(member))
       .map((member) => servers[diskOf(member)]);

@@ -117,8 +117,10 @@ export class Promises {
     for (const member of after.members.filter(({ id }) => rank(after, id) > rank(before, id))) {
       const record = this.#returning.get(diskOf(member));
       const successorNeeded = ["terminating", "retired"].includes(podOf(primary.index).exclusion);
+      // A restarted sidecar cannot know that a mongod which refuses its login was ever a member.
+      const unrecognisable = now < servers[diskOf(member)].loginFailsUntil + 2000;
       must(
-        !record || now - record.upAt >= RULES.stableMs - 1000 || successorNeeded,
+        !record || unrecognisable || now - record.upAt >= RULES.stableMs - 1000 || successorNeeded,
         "Promise 1: a member came back without waiting",
       );
       this.#returning.delete(diskOf(member));

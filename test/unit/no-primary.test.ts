@@ -211,6 +211,16 @@ describe("recover", () =>
       const statuses = [{ id: 0, state: "secondary", self: true }];
       expect(hosts(recover(set.mongod(1, { statuses })).change)).toEqual(["10.0.0.0"]);
     },
+    "forces when only a pod that has moved holds the newest configuration": () => {
+      const set = givenByIp("0:outside 1:secondary 2:secondary")
+        .with({ members: givenByIp(THREE).members })
+        .pod(0, { ip: "10.0.1.0" });
+      expect(hosts(recover(set.mongod(0, { config: { ...set.config, version: 2 } })).change)).toEqual([
+        "10.0.1.0",
+        "10.0.0.1",
+        "10.0.0.2",
+      ]);
+    },
     "an IP that no pod has needs no naming": () =>
       expect(recover(given("0:secondary x:down").edit(99, { host: "10.9.9.9:27017" })).unconfirmed).toEqual([]),
     "refuses while the voters can elect": () =>
