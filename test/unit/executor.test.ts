@@ -125,10 +125,7 @@ test("a force is applied above the newest version, even when its reply is lost",
     const { force, hooks, servers } = await stage(withoutPrimary);
     hooks.losesReply = () => lost;
     expect(await force()).toEqual(APPLIED);
-    expect(servers[0].config).toMatchObject({
-      term: undefined,
-      version: expect.toSatisfy((version) => version > 10_000),
-    });
+    expect([servers[0].config.term, servers[0].config.version > 10_000]).toEqual([undefined, true]);
   }
 });
 
