@@ -5,7 +5,7 @@ const onServers = { globalSetup: ["test/support/global-setup.ts"], testTimeout: 
 export default defineConfig({
   test: {
     // Tests on servers mostly wait for heartbeats, but more than this starves them on two cores.
-    maxWorkers: 4,
+    maxWorkers: 3,
     projects: [
       { test: { name: "unit", include: ["test/unit/*.test.ts", "test/simulator/*.test.ts"], testTimeout: 180_000 } },
       // After the unit tests, whose simulator would starve the servers of CPU.

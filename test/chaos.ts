@@ -18,6 +18,7 @@ const hold = () => sleep(2000 + random() * 16_000);
 await prepare();
 const bed = await Testbed.create({
   relayed: true,
+  sidecarFirst: true,
   graceSeconds: 8,
   env: { ...QUICK, MONGO_SIDECAR_DEAD_SECONDS: "10" },
 });

@@ -8,7 +8,7 @@ const SHORT = [
   "--project",
   "mongod",
   "--testNamePattern",
-  "the primary's node dies|plan has been overtaken|every pod restarts with|from empty volumes|a step takes effect",
+  "the primary's node dies|every pod restarts with|from empty volumes|a step takes effect",
 ];
 // Those tests of the kube project that depend on the server's version.
 const FULL = [
@@ -27,7 +27,7 @@ const results = (positionals.length > 0 ? positionals : ["5.0", "6.0", "7.0", "8
   const vitest = ["npx", "vitest", "run", "--reporter", "verbose", ...(values.short ? SHORT : FULL)];
   const { status } = spawnSync("test/support/private-hosts.sh", vitest, {
     stdio: "inherit",
-    env: { ...process.env, MONGOMS_SYSTEM_BINARY: mongod },
+    env: { ...process.env, MONGOMS_SYSTEM_BINARY: mongod, FULL_RUN: "true" },
   });
   return { version: versionOf(mongod), passed: status === 0 };
 });

@@ -8,7 +8,14 @@ import { median, report } from "./usage.js";
 const POLL_MS = 20;
 
 export async function withBed<T>(measure: (bed: Testbed) => Promise<T>, options = {}) {
-  const bed = await Testbed.create({ api: new KubeApi(), dns: true, env: {}, quickElections: false, ...options });
+  const bed = await Testbed.create({
+    api: new KubeApi(),
+    dns: true,
+    env: {},
+    quickElections: false,
+    sidecarFirst: true,
+    ...options,
+  });
   try {
     return await measure(bed);
   } finally {

@@ -7,7 +7,7 @@ import { until } from "../support/wait.js";
 const initiations = (bed) => bed.steps().filter((step) => step.startsWith("initiate"));
 
 test("five empty pods that start at random moments form one set", async () => {
-  const bed = await testbed();
+  const bed = await testbed({ sidecarFirst: true });
   const pods = await bed.declare(5);
   const random = seededRandom(8);
   await Promise.all(pods.map((pod) => sleep(random() * 2000).then(() => pod.start())));

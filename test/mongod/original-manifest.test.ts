@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Connection } from "../../src/mongo/connection.js";
 import { readPeer } from "../../src/mongo/read.js";
-import { runningSet, testbed } from "../support/fixture.js";
+import { inFullRun, runningSet, testbed } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
@@ -10,8 +10,7 @@ const ORIGINAL = { hook: false, listOnly: true, graceSeconds: 10, quiesceMs: 15_
 test.each([
   { from: 3, to: 1, policy: "ordered", primary: 2 },
   { from: 3, to: 1, policy: "ordered", primary: 1 },
-  { from: 5, to: 1, policy: "ordered", primary: 3 },
-  { from: 5, to: 3, policy: "parallel", primary: 4 },
+  ...inFullRun({ from: 5, to: 1, policy: "ordered", primary: 3 }, { from: 5, to: 3, policy: "parallel", primary: 4 }),
 ])(
   "with no hook, 10 s of grace and a list-only Role, $from to $to, $policy, ends writable (primary on pod $primary)",
   async ({ from, to, policy, primary }) => {

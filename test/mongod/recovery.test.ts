@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
-import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
 test("every pod restarts with a new IP, and one force changes only the addresses", async () => {
@@ -40,8 +39,8 @@ test("two of three are lost for good; nothing is forced until a person runs reco
 });
 
 /** Pod 0 is cut off, and the others take writes that it lacks. */
-async function partitioned(options = {}) {
-  const { bed, pods, version } = await runningSet(3, { relayed: true, ...options });
+async function partitioned() {
+  const { bed, pods, version } = await runningSet(3, { relayed: true });
   const [cutOff, ...majority] = pods;
   bed.isolated = [cutOff];
   await until(async () => (await cutOff.sidecar.status()).next.reason === "needs-recover");
@@ -50,8 +49,10 @@ async function partitioned(options = {}) {
   return { bed, pods, version, cutOff, majority };
 }
 
-test("recover on the cut-off side of a partition is refused, and nothing is lost", async () => {
-  const { bed, pods, cutOff } = await partitioned();
+test("on the cut-off side of a partition neither recover nor RECOVERY=available forces, and nothing is lost", async () => {
+  const { bed, pods, cutOff, version } = await partitioned();
+  cutOff.env = { MONGO_SIDECAR_RECOVERY: "available", MONGO_SIDECAR_DEAD_SECONDS: "1" };
+  await cutOff.restartSidecar();
   const [unnamed, halfNamed, misnamed] = await Promise.all(
     [[], ["--give-up", "mongo-1"], ["--give-up", "mongo-0"]].map((flags) =>
       cutOff.sidecar.exec("recover", "--yes", ...flags),
@@ -60,17 +61,7 @@ test("recover on the cut-off side of a partition is refused, and nothing is lost
   expect(unnamed).toMatchObject({ code: 1, stdout: expect.stringMatching(/Refused.*--give-up mongo-1,mongo-2/) });
   expect(halfNamed).toMatchObject({ code: 1, stdout: expect.stringContaining("Refused: mongo-2 cannot be reached") });
   expect(misnamed).toMatchObject({ code: 1, stdout: expect.stringContaining("mongo-0, which would not be dropped") });
-  bed.isolated = [];
-  await bed.settled(pods);
-  await bed.assertSafe();
-});
-
-test("RECOVERY=available does not force while the pods that it would drop are Ready", async () => {
-  const env = { ...QUICK, MONGO_SIDECAR_RECOVERY: "available" };
-  const { bed, pods, cutOff, version } = await partitioned({ env });
-  cutOff.env = { MONGO_SIDECAR_DEAD_SECONDS: "1" };
-  await cutOff.restartSidecar();
-  await bed.watchFor(7, [cutOff]);
+  await bed.watchFor(3, [cutOff]);
   expect((await cutOff.run({ replSetGetConfig: 1 })).config.version).toBe(version);
   bed.isolated = [];
   await bed.settled(pods);

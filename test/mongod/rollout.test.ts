@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { runningSet } from "../support/fixture.js";
+import { inFullRun, runningSet } from "../support/fixture.js";
 
-test.each([3, 5])("a rolling restart of %i makes no reconfiguration", async (replicas) => {
+test.each([3, ...inFullRun(5)])("a rolling restart of %i makes no reconfiguration", async (replicas) => {
   // A slow machine may take longer over a restart than the quick windows allow.
   const { bed, pods, version } = await runningSet(replicas, { env: {} });
   await bed.rollout();

@@ -27,3 +27,6 @@ export async function runningSet(replicas: number, options = {}) {
   await bed.startWriter();
   return { bed, pods, version: (await bed.config()).version };
 }
+
+/** Costly variants of a case that CI already runs. `npm run test:matrix` sets the variable. */
+export const inFullRun = <T>(...cases: T[]) => (process.env.FULL_RUN ? cases : []);

@@ -157,8 +157,11 @@ export class TestPod {
   /** Resolves once both containers run. */
   async launch() {
     await this.publish({ uid: randomUUID(), ready: false, terminating: false });
-    this.startSidecar();
+    // A sidecar that waits for its mongod costs CPU time that the other tests need, so most start second.
+    const { sidecarFirst } = this.bed.options;
+    if (sidecarFirst) this.startSidecar();
     await this.startMongod();
+    if (!sidecarFirst) this.startSidecar();
   }
 
   /** Resolves once the readiness probe has passed. */
