@@ -198,6 +198,13 @@ class Scenario {
     return this;
   }
 
+  /** The plan's reason code and sentence, as the log and the status give them. */
+  says(reason: string, words: string | RegExp) {
+    const { reason: given, message } = this.plan;
+    expect([given, message]).toEqual([reason, typeof words === "string" ? words : expect.stringMatching(words)]);
+    return this;
+  }
+
   /** `step` is "wait", or a step and its subjects, which is then taken. */
   expect(step: string, reason?: string, outcome = { result: "applied" }) {
     const { proposal, reason: given } = this.plan;

@@ -521,3 +521,36 @@ describe("an initiation", () =>
         initiating(set).breaks("volume claim"),
       ),
   }));
+
+describe("names", () =>
+  table({
+    "a StatefulSet's own name may hold a number": () =>
+      removing(
+        given(`${THREE} x:secondary`)
+          .edit(99, { host: "db-7a-1.mongo:27017" })
+          .with({ sets: [statefulSetManifest("mongo", 3), statefulSetManifest("db-7a", 2)] }),
+        99,
+      ).breaks("healthy, wanted"),
+    "a pod is wanted without its StatefulSet, unless it is retired": () => {
+      removing(given(THREE).listOnly(), 2).breaks("healthy, wanted");
+      removing(given(`${DEAD},tag`).pod(2, { owner: "ReplicaSet", terminating: true }), 2).passes();
+    },
+    "where the pods have no service, a member's name may have any": () =>
+      removing(
+        [0, 1].reduce((set, ordinal) => set.pod(ordinal, { owner: "ReplicaSet" }), given(DEAD).pod(2, "absent")),
+        2,
+      ).passes(),
+    "a force that swaps one voter for another is refused": () => {
+      const set = given(`${HEADLESS} 3:secondary,spare`);
+      forcing(set, {
+        members: set.members.map((member) => ({ ...member, ...(member.id === 2 ? SPARE : VOTER) })),
+      }).breaks("keeps the voters");
+    },
+    "a foreign member may stay as it is": () => unchanged(given(`${THREE} x:down,novote`)).passes(),
+    "a member without a status is not up, and gains no vote": () => {
+      const set = given(`${THREE},spare`);
+      changing(set.mongod(0, { statuses: set.snapshot.local.statuses.slice(0, 2) }), 2, VOTER).breaks("caught-up");
+    },
+    "a new member may come first in the list": () =>
+      reconfiguring(joiner(), [{ ...plainMember(3, fullName(3)), ...SPARE }, ...joiner().members]).passes(),
+  }));

@@ -24,6 +24,7 @@ async function stage(prepare = (_world) => {}, world = new World().formed(0)) {
   const { view } = observation;
   return {
     mongo,
+    mongods,
     hooks,
     run,
     view,
@@ -186,4 +187,27 @@ test("a set is initiated on a mongod that is still fresh, and only once", async 
     change: { kind: "initiate", member: plainMember(0, servers[0].hosts[1]) },
   };
   expect([await run(step), await run(step), mongo.setIds]).toEqual([APPLIED, stale("no longer fresh"), ["set0"]]);
+});
+
+test.each(["add", "remove", "promote", "rename", "update"])(
+  "a change of the kind %s is a reconfiguration too",
+  async (kind) => {
+    const { onPrimary: send, view, servers } = await stage();
+    expect([await send({ kind, members: view.config.members }), servers[0].config.version]).toEqual([APPLIED, 6]);
+  },
+);
+
+test("a force is numbered from the newest version plus one", async () => {
+  const { force, mongo, servers } = await stage(withoutPrimary);
+  mongo.force = (server, _members, version) => (edit(server, { version }), "applied");
+  await force();
+  expect(servers[0].config.version).toBe(6);
+});
+
+test("the local mongod is reached without its pod's IP, and a peer without an IP is not dialled", async () => {
+  const { onPrimary: send, view, mongods, servers } = await stage(leaving);
+  for (const ordinal of [0, 1]) view.cluster.pods[ordinal].ips = [];
+  mongods.peer = () => expect.unreachable();
+  expect(await send({ kind: "handover", successor: "mongo-2", freeze: ["mongo-1"], abstainMs: 1 })).toEqual(APPLIED);
+  expect(servers[0].primary).toBe(false);
 });
