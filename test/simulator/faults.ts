@@ -62,6 +62,8 @@ async function recover(world: World, ordinal: number, overlook: boolean) {
   }
   // From here on, what the survivor lacked is lost with the person's consent.
   promises.acknowledged = undefined;
+  // A survivor that cannot fetch the forced configuration keeps the old one, and is as dangerous as a dropped volume.
+  promises.waived ||= server.config.members.some((member) => !mongo.servers[diskOf(member)].connects(server));
 }
 
 export function faultsOf(world: World, amount: number) {

@@ -26,6 +26,8 @@ export function must(holds: unknown, violation: string) {
 
 export class Promises {
   acknowledged?: Entry = undefined;
+  /** A `recover` has left the set outside promise 2. */
+  waived = false;
   reconfiguredAt = 0;
   /** Each reconfiguration by a sidecar. */
   readonly changes: { at: number; forced: boolean }[] = [];
@@ -39,7 +41,7 @@ export class Promises {
 
   acknowledge(entry: Entry) {
     must(
-      contains(entry, this.acknowledged),
+      this.waived || contains(entry, this.acknowledged),
       "Promise 2: an acknowledged write was lost, or two primaries acknowledged writes",
     );
     this.acknowledged = entry;

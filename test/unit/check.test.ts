@@ -546,6 +546,8 @@ describe("names", () =>
         members: set.members.map((member) => ({ ...member, ...(member.id === 2 ? SPARE : VOTER) })),
       }).breaks("keeps the voters");
     },
+    "an ordinal has all its digits": () =>
+      removing(given("0:primary 1:secondary 10:secondary").replicas(2).pod(10, "absent"), 10).passes(),
     "a foreign member may stay as it is": () => unchanged(given(`${THREE} x:down,novote`)).passes(),
     "a member without a status is not up, and gains no vote": () => {
       const set = given(`${THREE},spare`);
