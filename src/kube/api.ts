@@ -49,7 +49,7 @@ export class Api {
 
   constructor(namespace?: string, context?: string) {
     // With nothing to load, the client would fall back to localhost:8080.
-    if (!process.env.KUBECONFIG && ![join(homedir(), ".kube", "config"), TOKEN_FILE].some(existsSync)) {
+    if (!process.env.KUBECONFIG && !existsSync(TOKEN_FILE) && !existsSync(join(homedir(), ".kube", "config"))) {
       throw new InputError(
         "No Kubernetes cluster is configured: there is no service account token and no kubeconfig. " +
           "To see the sidecar work without a cluster, run `npm run demo` in its repository.",

@@ -73,17 +73,20 @@ export async function forming(runs: number, sizes = [3, 9]) {
     const times = { script: [], sidecar: [] };
     for (let run = 0; run < runs; run++) {
       for (const who of ["script", "sidecar"]) {
-        await withBed(async (bed) => {
-          const pods = await bed.declare(size);
-          await Promise.all(pods.map((pod) => (who === "script" ? pod.startMongod() : pod.launch())));
-          // Start-up is over before the clock starts.
-          await sleep(2000);
-          const form =
-            who === "script"
-              ? () => idealScript(pods)
-              : () => Promise.all(pods.map((pod) => pod.publish({ ready: true })));
-          times[who].push(await seconds(() => form().then(() => formed(pods))));
-        });
+        await withBed(
+          async (bed) => {
+            const pods = await bed.declare(size);
+            await Promise.all(pods.map((pod) => (who === "script" ? pod.startMongod() : pod.launch())));
+            // Start-up is over before the clock starts.
+            await sleep(2000);
+            const form =
+              who === "script"
+                ? () => idealScript(pods)
+                : () => Promise.all(pods.map((pod) => pod.publish({ ready: true })));
+            times[who].push(await seconds(() => form().then(() => formed(pods))));
+          },
+          { claims: true },
+        );
       }
     }
     report(`Forming ${size} members, script`, times.script, "s");
