@@ -1,6 +1,6 @@
 // Without a primary the sidecar waits and reports. By default it forces only where the voters stay the same.
 import { compareConfigurations } from "../model/configuration.js";
-import { comparePositions, dataOf, ownStatus, positionOf } from "../model/mongod.js";
+import { comparePositions, dataOf, holdsConfiguration, ownStatus, positionOf } from "../model/mongod.js";
 import { majorityOf } from "../model/quorum.js";
 import type { Reason, Wait } from "../model/reasons.js";
 import type { Rules } from "../model/snapshot.js";
@@ -25,11 +25,15 @@ function addressChange(view: ReplicaSetView, survivors: Survivor[]): { change: F
       compareConfigurations(mongod.config, config) === 0,
   );
   const findThemselves = survivors.filter(({ mongod }) => voterIds.includes(ownStatus(mongod)?.id ?? -1));
-  const [first] = holders;
+  // A silent voter may hold a force that never spread, and that would one day override this one. So beside one, only the
+  // first voter forces, and it outranks every other.
+  const voters = view.members.filter(({ ours, entry }) => ours && entry.votes > 0);
+  const outranks = voters.some(({ mongod, data }) => !holdsConfiguration(mongod) && data !== "empty");
+  const first = holders.find(({ member }) => !outranks || member === voters[0]);
   if (!first || holders.length < majority || findThemselves.length >= majority) return undefined;
   const members = view.members.map((member) => readdressed(member, view));
   if (new Set(members.map(({ host }) => host)).size < members.length) return undefined;
-  return { change: { kind: "force", members, version: config.version }, by: first.pod.name };
+  return { change: { kind: "force", members, version: config.version, outranks }, by: first.pod.name };
 }
 
 /** The first by name among the members with the newest data. */

@@ -12,6 +12,8 @@ export interface Force {
   readonly members: readonly Member[];
   /** The newest version that any surviving member holds. */
   readonly version: number;
+  /** Numbers it above any force that another pod may have made from the same version. */
+  readonly outranks?: boolean;
   /** Set when a person forces: the pods and hosts that they give up although these may be running. */
   readonly giveUp?: readonly string[];
 }

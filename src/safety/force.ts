@@ -18,7 +18,7 @@ const isNewer = (left: Configuration, right: Configuration): boolean =>
 const isMute = (mongod?: Mongod): boolean =>
   !mongod || mongod.kind === "silent" || mongod.kind === "stopping" || (mongod.kind === "locked" && !mongod.empty);
 
-export function checkForce(change: Force, { local, probes }: Snapshot, cluster: Cluster, rules: Rules): string[] {
+export function checkForce(change: Force, { local, probes, self }: Snapshot, cluster: Cluster, rules: Rules): string[] {
   const { members, version, giveUp } = change;
   if (!("config" in local)) return ["only a pod that holds the set forces"];
   const { setId, name: setName } = local.config;
@@ -41,6 +41,9 @@ export function checkForce(change: Force, { local, probes }: Snapshot, cluster: 
     ({ name, alive }) => alive && isMute(probes.get(name)?.mongod) && !kept.includes(name),
   );
   const primarySeen = showsPrimary(local) || ofThisSet.some(([, { mongod }]) => showsPrimary(mongod));
+  const voterPods = voters.flatMap((voter) => podNameOf(voter, cluster) ?? []);
+  const unrivalled =
+    (change.outranks === true && voterPods[0] === self) || !voterPods.some((name) => isMute(probes.get(name)?.mongod));
   const mayLoseWrites = giveUp !== undefined || rules.recovery === "available";
   return checkShape(members).concat(
     broken({
@@ -48,6 +51,7 @@ export function checkForce(change: Force, { local, probes }: Snapshot, cluster: 
       "nothing is forced while a primary is in sight": !primarySeen,
       "a force builds on the newest configuration": version === newest.version,
       "a force keeps the voters, and a majority of them hold its configuration": provable || mayLoseWrites,
+      "beside a silent voter, only the first voter forces, and outranks it": unrivalled || mayLoseWrites,
       "a running pod is given up only by name": provable || unheard.every(({ name }) => giveUp?.includes(name)),
     }),
   );

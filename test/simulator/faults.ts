@@ -62,6 +62,7 @@ async function recover(world: World, ordinal: number, overlook: boolean) {
   }
   // From here on, what the survivor lacked is lost with the person's consent.
   promises.acknowledged = undefined;
+  promises.recoveredAt = mongo.now;
   // A survivor that cannot fetch the forced configuration keeps the old one, and is as dangerous as a dropped volume.
   promises.waived ||= server.config.members.some((member) => !mongo.servers[diskOf(member)].connects(server));
 }
@@ -79,7 +80,8 @@ export function faultsOf(world: World, amount: number) {
     rollout: () => kubernetes.revision++,
     scale() {
       // Promise 3 holds for a change of size that begins on a settled set.
-      world.onlyPlannedChanges &&= amount > 0 && !shortfall(world);
+      world.onlyPlannedChanges &&=
+        amount > 0 && !shortfall(world) && kubernetes.pods.every((each) => !each || mongo.servers[each.ordinal].member);
       kubernetes.scale(amount);
     },
     stopKubelet,

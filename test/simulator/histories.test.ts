@@ -121,3 +121,16 @@ test.each([9, 3])(
     expect(changesIn(world, 900).filter(({ at }) => at < 1_800_000)).toEqual([]);
   },
 );
+
+test("a force that never spread does not come back to override a later one", async () => {
+  const faults = [
+    ["restartAll", 0, 1],
+    ["setByHand", 0, 2],
+    ["restart", 1, 6],
+    ["crash", 27, 27],
+    ["addForeign", 0, 2],
+    ["restart", 1, 1],
+  ];
+  const { end } = await play({ setup: { seed: 1_687_761_542, dns: false, ordered: true, hook: false }, faults });
+  expect(end).toBe("converged");
+});

@@ -71,7 +71,10 @@ export function excuse({ mongo, kubernetes, setup, onlyPlannedChanges }: World) 
       isUp(member) && pod !== undefined && pod.deletedAt === undefined && !newer(newest, servers[diskOf(member)].config)
     );
   };
-  return isMajority(newest, backsForce)
+  if (!isMajority(newest, backsForce)) return "the addresses changed, and too few pods hold the newest configuration";
+  const ours = voters(newest).filter(({ host }) => host !== FOREIGN_HOST);
+  const allAnswer = ours.every((member) => servers[diskOf(member)].phase === "running");
+  return allAnswer || backsForce(ours[0])
     ? undefined
-    : "the addresses changed, and too few pods hold the newest configuration";
+    : "the addresses changed, and the first voter cannot rule out an earlier force";
 }

@@ -28,6 +28,7 @@ export class Promises {
   acknowledged?: Entry = undefined;
   /** A `recover` has left the set outside promise 2. */
   waived = false;
+  recoveredAt = -Infinity;
   reconfiguredAt = 0;
   /** Each reconfiguration by a sidecar. */
   readonly changes: { at: number; forced: boolean }[] = [];
@@ -74,9 +75,16 @@ export class Promises {
       this.#seenWhileStill.push(shape);
     }
     if (force) {
-      const bases = [before, ...servers.flatMap(({ config }) => (config?.version === version - 1 ? [config] : []))];
+      const bases = [
+        before,
+        ...servers.flatMap(({ config }) =>
+          [version - 1, version - 110_001].includes(config?.version) ? [config] : [],
+        ),
+      ];
+      // A force that was already on its way can undo a person's recover.
+      this.waived ||= now - this.recoveredAt <= 2000;
       return must(
-        bases.some((config) => voterIds(config) === voterIds(after)),
+        this.waived || bases.some((config) => voterIds(config) === voterIds(after)),
         "Promise 2: a force changed the voters",
       );
     }

@@ -39,7 +39,7 @@ const changing = (set, id, changes, options?) =>
 const adding = (set, changes = SPARE, options?) =>
   reconfiguring(set, [...set.members, { ...plainMember(3, fullName(3)), ...changes }], options);
 const forcing = (set, change = {}, options?) =>
-  judging(set, { kind: "force", version: set.version, members: set.members, ...change }, options);
+  judging(set, { kind: "force", version: set.version, members: set.members, outranks: true, ...change }, options);
 const forcingAlone = (set, change = {}) => forcing(set, { members: set.members.slice(0, 1), ...change });
 const initiating = (set, options?) => judging(set, { kind: "initiate" }, options);
 const joiner = (state = "fresh") => given(`${THREE} 3:${state}`);
@@ -397,6 +397,13 @@ describe("a force", () =>
   table({
     "of the same voters, when a majority of them hold the configuration": () =>
       [HEADLESS, "0:secondary 1:secondary 2:down"].forEach((set) => forcing(given(set)).passes()),
+    "beside a silent voter, only by the first voter, and outranking": () => {
+      const set = () => given("0:secondary 1:secondary 2:down");
+      [forcing(set().from(1)), forcing(set(), { outranks: false })].forEach(({ breaks }) =>
+        breaks("only the first voter"),
+      );
+    },
+    "beside a foreign one, by any": () => forcing(given(`${HEADLESS} x:down`).from(1), { outranks: false }).passes(),
     "an arbiter needs no data for that": () =>
       forcing(given("0:secondary 1:arbiter 2:down").mongod(1, { position: undefined })).passes(),
     "not in manual recovery, except by a person": () => {

@@ -197,11 +197,14 @@ test.each(["add", "remove", "promote", "rename", "update"])(
   },
 );
 
-test("a force is numbered from the newest version plus one", async () => {
-  const { force, mongo, servers } = await stage(withoutPrimary);
-  mongo.force = (server, _members, version) => (edit(server, { version }), "applied");
-  await force();
-  expect(servers[0].config.version).toBe(6);
+test.each([
+  [false, 6],
+  [true, 110_006],
+])("a force that outranks others (%s) is numbered from %i", async (outranks, version) => {
+  const { run, view, mongo, servers } = await stage(withoutPrimary);
+  mongo.force = (server, _members, given) => (edit(server, { version: given }), "applied");
+  await run(forceStep(view, { kind: "force", members: view.config.members, version: 5, outranks }));
+  expect(servers[0].config.version).toBe(version);
 });
 
 test("the local mongod is reached without its pod's IP, and a peer without an IP is not dialled", async () => {

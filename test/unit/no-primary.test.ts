@@ -57,6 +57,16 @@ describe("without a primary", () =>
       ].forEach((set) => set.mongod(2, SILENT).after("600s").expect("wait", "needs-recover")),
     "or members without a vote": () =>
       moved().edit(1, { votes: 0, priority: 0 }).mongod(2, SILENT).after("600s").expect("wait", "needs-recover"),
+    "beside a silent voter, the first voter forces, and outranks any force of that one's": () =>
+      expect(
+        [moved(), moved().mongod(2, FRESH), moved().mongod(2, SILENT)].map(
+          (set) => set.after("15s").plan.proposal.step.change.outranks,
+        ),
+      ).toEqual([false, false, true]),
+    "and if the first voter is silent, nobody does": () =>
+      moved().mongod(0, SILENT).from(1).after("600s").expect("wait", "needs-recover"),
+    "a member without a vote is never the first voter": () =>
+      moved().edit(0, { votes: 0, priority: 0 }).mongod(0, SILENT).from(1).after("15s").expect("force 1"),
     "an arbiter counts without data": () =>
       moved()
         .edit(1, { arbiter: true, priority: 0 })
