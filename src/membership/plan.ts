@@ -101,8 +101,9 @@ export function planMembership(view: PrimaryView, succession: Succession, time: 
   const { memory } = context;
   const proposals = proposalsOf(context, succession);
   const safe = proposals.filter((proposal) => keepsMajority(proposal, view));
-  // A reconfiguration that waits for the commit also holds up the steps behind it, to keep their order.
-  const waitsForCommit = ({ step, dueInMs }: Proposal): boolean => dueInMs === 0 && "members" in step.change;
+  // The steps behind one that waits for the commit wait too. A retired primary's successor must hold its removals.
+  const waitsForCommit = ({ step: { change }, dueInMs }: Proposal): boolean =>
+    dueInMs === 0 && ("members" in change || (change.kind === "handover" && view.primary.lifecycle === "retired"));
   const held = view.source.committed ? -1 : safe.findIndex(waitsForCommit);
   const chosen = choose(held < 0 ? safe : safe.slice(0, held), memory);
   if (held >= 0 && !chosen?.proposal) return waiting(UNCOMMITTED, memory);

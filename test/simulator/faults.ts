@@ -56,10 +56,13 @@ async function recover(world: World, ordinal: number, overlook: boolean) {
     mayReturn &&
     dropped.find(({ config, index, primary }) => config === before && index !== FOREIGN_INDEX && !primary);
   for (const disk of dropped) {
+    // A disk that had left the set before the force is no more than a member that may have to roll back.
+    if (disk === overlooked && !before.members.some((member) => diskOf(member) === disk.index)) continue;
     if (disk === overlooked) promises.givenUp.add(disk);
     else if (disk.index === FOREIGN_INDEX) mongo.wipe(disk);
     else kubernetes.replaceVolume(disk.index);
   }
+  promises.firstPodLooksNew ||= world.setup.listOnly && dropped.some((disk) => disk.index === 0 && disk !== overlooked);
   // From here on, what the survivor lacked is lost with the person's consent.
   promises.acknowledged = undefined;
   promises.recoveredAt = mongo.now;

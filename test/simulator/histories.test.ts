@@ -134,3 +134,12 @@ test("a force that never spread does not come back to override a later one", asy
   const { end } = await play({ setup: { seed: 1_687_761_542, dns: false, ordered: true, hook: false }, faults });
   expect(end).toBe("converged");
 });
+
+test("a retired primary hands over only once its successor holds the removals", async () => {
+  const faults = [
+    ["scale", 1, 0],
+    ["restart", 0, 0],
+  ];
+  const { end } = await play({ setup: { seed: 193_827_665, dns: false, ordered: false }, faults });
+  expect(end).toBe("converged");
+});

@@ -6,6 +6,7 @@ import type { World } from "./world.js";
 /** What keeps the set from being what the pods call for. */
 export function shortfall({ mongo, kubernetes, promises }: World) {
   const { primary, servers, now } = mongo;
+  if (mongo.setIds.length > 1) return "there are two sets";
   if (!primary || !(now - promises.acknowledged?.at <= 6000)) return "it takes no majority writes";
   const { members } = primary.config;
   const live = kubernetes.pods.filter(
@@ -33,6 +34,7 @@ export function excuse({ mongo, kubernetes, setup, onlyPlannedChanges }: World) 
   const { servers, primary, setIds } = mongo;
   const { replicas, lostAt, claims, pods } = kubernetes;
   if (replicas === 0) return "scaled to zero";
+  if (setIds.length > 1) return "an emptied first pod started a second set, under a Role that cannot read claims";
   if (primary) return undefined;
   if (setIds.length === 0) {
     if (lostAt.size > 0) return "a node was lost before the set formed";

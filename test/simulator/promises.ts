@@ -28,6 +28,8 @@ export class Promises {
   acknowledged?: Entry = undefined;
   /** A `recover` has left the set outside promise 2. */
   waived = false;
+  /** Pod 0's volume was emptied, and the Role cannot read the claims. Promise 2 does not cover that. */
+  firstPodLooksNew = false;
   recoveredAt = -Infinity;
   reconfiguredAt = 0;
   /** Each reconfiguration by a sidecar. */
@@ -55,7 +57,8 @@ export class Promises {
 
   afterTick() {
     const { mongo } = this.world;
-    must(mongo.setIds.length <= 1, "Promise 2: a second set was initiated");
+    must(mongo.setIds.length <= 1 || this.firstPodLooksNew, "Promise 2: a second set was initiated");
+    this.waived ||= mongo.setIds.length > 1;
     for (const [ordinal, record] of this.#returning) {
       const server = mongo.servers[ordinal];
       if (!server.log) this.#returning.delete(ordinal);
