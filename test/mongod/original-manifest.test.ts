@@ -9,7 +9,7 @@ const ORIGINAL = { hook: false, listOnly: true, graceSeconds: 10, quiesceMs: 15_
 
 test.each([
   { from: 3, to: 1, policy: "ordered", primary: 2 },
-  { from: 3, to: 1, policy: "ordered", primary: 1 },
+  ...inFullRun({ from: 3, to: 1, policy: "ordered", primary: 1 }),
   ...inFullRun({ from: 5, to: 1, policy: "ordered", primary: 3 }, { from: 5, to: 3, policy: "parallel", primary: 4 }),
 ])(
   "with no hook, 10 s of grace and a list-only Role, $from to $to, $policy, ends writable (primary on pod $primary)",

@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
-import { runningSet } from "../support/fixture.js";
+import { inFullRun, runningSet } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
-test("each member in turn is cut off, and the minority changes nothing", async () => {
+test("the primary and a secondary are cut off in turn, and the minority changes nothing", async () => {
   const { bed, pods, version } = await runningSet(3, { relayed: true });
-  for (const pod of pods) {
+  await bed.makePrimary(pods[0]);
+  for (const pod of [pods[1], pods[0], ...inFullRun(pods[2])]) {
     bed.isolated = [pod];
     await until(async () => (await pod.sidecar.status()).next.reason === "needs-recover");
     await bed.primary(pods.filter((other) => other !== pod));

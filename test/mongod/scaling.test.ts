@@ -3,9 +3,12 @@ import { inFullRun, runningSet } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
 test.each([
-  { sizes: [3, 1], policy: "ordered" },
   { sizes: [1], policy: "parallel" },
-  ...inFullRun({ sizes: [3, 1], policy: "parallel" }, { sizes: [1], policy: "ordered" }),
+  ...inFullRun(
+    { sizes: [3, 1], policy: "ordered" },
+    { sizes: [3, 1], policy: "parallel" },
+    { sizes: [1], policy: "ordered" },
+  ),
 ])("from 5 to $sizes, $policy, with the primary among the leavers", async ({ sizes, policy }) => {
   const { bed, pods } = await runningSet(5);
   const formed = (await bed.allSteps()).length;

@@ -214,7 +214,11 @@ export class Testbed {
     const from = performance.now();
     await until(() => performance.now() - from > seconds * 1000, seconds + 1);
     await Promise.all(
-      pods.map(async (pod) => passes(pod).then((before) => until(async () => (await passes(pod)) > before))),
+      pods.map(async (pod) => {
+        // A sidecar that has only just been started does not listen yet.
+        const before = await until(() => passes(pod));
+        await until(async () => (await passes(pod)) > before);
+      }),
     );
   }
 
