@@ -37,13 +37,14 @@ function whyNeeded(own: MemberView, view: ReplicaSetView): string | undefined {
 }
 
 /** Why this pod should stay a little longer, or undefined when it may go. */
-export function reasonToStay({ cluster, local, self, view }: Observation): string | undefined {
+export function reasonToStay({ cluster, local, self, view }: Observation, electing: boolean): string | undefined {
   const unknown =
     local.kind === "locked" ? local.serving : local.kind === "silent" && !["refused", "too-old"].includes(local.cause);
   if (local.kind !== "member" && !unknown) return undefined;
   if (cluster.kind === "unknown") return "the pods cannot be listed";
   if (!cluster.pods.some(({ name, terminating }) => name === self && terminating) || holdOf(cluster)) return undefined;
   if (!view) return "its mongod does not say whether it is primary";
+  if (electing) return "its successor does not take writes yet";
   const own = view.members.find(({ name, entry }) => name === self || entry.host === ownHost(local));
   return own && whyNeeded(own, view);
 }

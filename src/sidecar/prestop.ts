@@ -51,7 +51,7 @@ export class PreStop {
       if (afresh) listedAt = performance.now();
       const pass = await within(left(), () => this.loop.nextPass(afresh)).catch(() => undefined);
       if (pass) {
-        const current = reasonToStay(pass.observation);
+        const current = reasonToStay(pass.observation, pass.state.election !== undefined);
         const primary = afresh && current !== undefined ? pass.observation.view?.primary?.pod : undefined;
         if (primary && !primary.terminating) this.prompt?.(primary);
         if (current === undefined) return "This pod may go.";

@@ -30,8 +30,11 @@ test("with IP names, each restart changes one host and keeps the member's option
 
 test("a successor that has every write does not wait for a silent member", async () => {
   const { bed, pods } = await runningSet(5, { env: {} });
-  await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
   await bed.makePrimary(pods[0]);
+  // Left alone, the successor would wait for ten minutes.
+  const patient = { chainingAllowed: false, heartbeatTimeoutSecs: 600, electionTimeoutMillis: 600_000 };
+  await bed.reconfigure(({ settings }) => Object.assign(settings, patient));
+  await bed.settled(pods);
   await pods[4].killNode();
   await pods[0].delete();
   const among = pods.slice(1, 4);

@@ -143,3 +143,12 @@ test("a retired primary hands over only once its successor holds the removals", 
   const { end } = await play({ setup: { seed: 193_827_665, dns: false, ordered: false }, faults });
   expect(end).toBe("converged");
 });
+
+test("a scale from five to one, in which pod 0 restarts, ends within the grace period", async () => {
+  const faults = [
+    ["scale", 1, 0.25],
+    ["restart", 0, 1],
+  ];
+  const { end } = await play({ setup: { seed: 363_355_977, replicas: 5, dns: false }, faults });
+  expect(end).toBe("converged");
+});

@@ -29,6 +29,14 @@ export function shortfall({ mongo, kubernetes, promises }: World) {
   return voters(primary.config).length === wanted ? undefined : `it does not have ${wanted} voters`;
 }
 
+/** Whether the primary waits for its running voters: to commit its configuration, or to come within two seconds of it. */
+export function isReplicating({ mongo }: World) {
+  const { primary, servers, now } = mongo;
+  const running = primary ? voters(primary.config).map((member) => servers[diskOf(member)]) : [];
+  if (!primary || running.some(({ phase }) => phase !== "running")) return false;
+  return !mongo.committed(primary) || running.some(({ log }) => now - log?.at > 2000);
+}
+
 /** Why no safe step can give the set a primary. Without such an excuse, it must converge. */
 export function excuse({ mongo, kubernetes, setup, onlyPlannedChanges }: World) {
   const { servers, primary, setIds } = mongo;

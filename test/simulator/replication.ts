@@ -300,6 +300,9 @@ export class Replication {
     if (follower.log ? behind(primary.log, follower.log) : --follower.syncLeft > 0) return;
     follower.log = primary.log;
     follower.term = primary.term;
+    // A follower reports its position at once, without waiting for a heartbeat.
+    const seen = primary.sightings.get(follower.member.host);
+    if (seen) seen.log = follower.log;
   }
 
   #lead(primary: Server) {

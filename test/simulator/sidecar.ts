@@ -117,7 +117,7 @@ export class SimulatedSidecar {
     if (outcome) world.note(`${nameOf(pod.ordinal)}: ${plan.message} (${outcome.result})`);
     pod.stranded = observation.view !== undefined && isStranded(observation.view);
     if (leaving && afresh) {
-      pod.released = reasonToStay(observation) === undefined;
+      pod.released = reasonToStay(observation, state.election !== undefined) === undefined;
       const primary = world.mongo.primary;
       const peer =
         !pod.released && primary && primary !== server && server.connects(primary) && world.sidecars[primary.index];

@@ -4,7 +4,7 @@ import { seededRandom } from "../support/random.js";
 import { ModelledApi } from "./api.js";
 import { faultsOf, PLANNED } from "./faults.js";
 import { Kubernetes, nameOf } from "./kubernetes.js";
-import { excuse, shortfall } from "./progress.js";
+import { excuse, isReplicating, shortfall } from "./progress.js";
 import { diskOf, Promises } from "./promises.js";
 import { contains, Replication } from "./replication.js";
 import { RULES, SimulatedSidecar } from "./sidecar.js";
@@ -40,6 +40,7 @@ export class World {
   readonly trace: string[] = [];
   onlyPlannedChanges = true;
   #changed = { version: 0, at: 0 };
+  #replicatingAt = 0;
 
   constructor(setup = {}) {
     this.setup = { ...DEFAULT_SETUP, ...setup };
@@ -137,8 +138,9 @@ export class World {
       const eventful = mongo.now - this.#changed.at < EVENTFUL || sidecars.some((sidecar) => sidecar?.busy);
       mongo.tick(eventful ? 250 : 1000);
       kubernetes.tick();
-      // Promise 3 needs a grace period that is long enough for all the steps.
-      const progressAt = Math.max(promises.reconfiguredAt, mongo.electedAt);
+      // Promise 3 needs a grace period that is long enough for all the steps, and for MongoDB to replicate each.
+      if (this.onlyPlannedChanges && isReplicating(this)) this.#replicatingAt = mongo.now;
+      const progressAt = Math.max(promises.reconfiguredAt, mongo.electedAt, this.#replicatingAt);
       if (kubernetes.hookTimedOutAt === mongo.now && mongo.now - progressAt <= STEP_TIME)
         this.onlyPlannedChanges = false;
       if (kubernetes.resourceVersion !== this.#changed.version) {

@@ -177,7 +177,7 @@ class Scenario {
   }
 
   get staysBecause() {
-    return reasonToStay(this.snapshot);
+    return reasonToStay(this.snapshot, this.memory.election !== undefined);
   }
 
   status(evidence = new Map()) {
