@@ -55,6 +55,33 @@ const FAULTS = {
     await hold();
     await pod.startMongod();
   },
+  async "primary crash"() {
+    const primary = await bed.primary();
+    await primary.stopMongod();
+    await sleep(random() * 5000);
+    await primary.startMongod();
+  },
+  async "primary stall"() {
+    const { mongod } = await bed.primary();
+    mongod.kill("SIGSTOP");
+    await sleep(random() * 4000);
+    mongod.kill("SIGCONT");
+  },
+  async "primary not Ready"() {
+    const primary = await bed.primary();
+    await primary.publish({ ready: false });
+    await hold();
+    await primary.publish({ ready: true });
+  },
+  /** Another pod fails meanwhile, so that a stand-in has work to do. */
+  async "primary's sidecar dead or hung"(pod) {
+    const primary = await bed.primary();
+    primary.sidecar.process.kill(pick(["SIGKILL", "SIGSTOP"]));
+    await (pod === primary ? hold() : FAULTS["dead node"](pod));
+    if (primary.sidecar.process.signalCode) primary.startSidecar();
+    else primary.sidecar.process.kill("SIGCONT");
+  },
+  switchover: (pod) => pod.sidecar.exec("switchover", "--to", pick(live()).name),
   async "API outage"() {
     bed.api.fail(pick([500, 429, "hang"]));
     await hold();
@@ -79,7 +106,9 @@ try {
   while (performance.now() - startedAt < Number(values.minutes) * 60_000) {
     const [fault, pod] = [pick(Object.keys(FAULTS)), pick(live())];
     const second =
-      ["dead node", "crash", "lost kubelet"].includes(fault) && random() < 0.5 ? pick(BACKGROUND) : undefined;
+      ["dead node", "crash", "primary crash", "lost kubelet"].includes(fault) && random() < 0.5
+        ? pick(BACKGROUND)
+        : undefined;
     console.log(
       `${Math.round((performance.now() - startedAt) / 1000)} s: ${fault}${second ? ` and ${second}` : ""} (${pod.name} of ${live().length})`,
     );
@@ -101,7 +130,7 @@ try {
   const count = (kind) => bed.steps().filter((step) => step.startsWith(kind)).length;
   assert.equal(count("initiate"), 1, "Promise 2: a second set was initiated");
   console.log(
-    `${rounds} rounds, ${bed.steps().length} steps (${count("force")} forced), ${bed.writer.acknowledged.length} acknowledged writes, none lost.`,
+    `${rounds} rounds, ${bed.steps().length} steps (${count("force")} forced, ${count("failover")} failovers, ${bed.lines.filter((line) => line.includes("stands in")).length} by a stand-in), ${bed.writer.acknowledged.length} acknowledged writes, none lost.`,
   );
 } catch (error) {
   console.log(bed.lines.slice(-60).join("\n"));

@@ -8,7 +8,7 @@ import type { Wait } from "../model/reasons.js";
 import { buildStatus, type Status } from "../report/status.js";
 import type { Settings } from "../settings/settings.js";
 import { BLANK_STATE, decide } from "../sidecar/decide.js";
-import { askSidecar, httpPortOf } from "../sidecar/peers.js";
+import { answerOf, fetchStatus, httpPortOf } from "../sidecar/peers.js";
 import { createObserver } from "../sidecar/sidecar.js";
 import { look } from "./look.js";
 
@@ -16,14 +16,6 @@ async function evidenceFor(api: Api, cluster: Discovery): Promise<Map<string, Ev
   const stuck = cluster.kind === "known" ? cluster.pods.filter(needsEvidence) : [];
   return new Map(await Promise.all(stuck.map(async (pod) => [pod.uid, await readEvidence(api, pod)] as const)));
 }
-
-/** Whatever answers on that port must say that it is this pod's sidecar. */
-async function answerOf(podName: string, reply: Promise<unknown>): Promise<Status | undefined> {
-  const status = (await reply.catch(() => undefined)) as Status | undefined;
-  return status?.observer === podName ? status : undefined;
-}
-
-const fetchStatus = (ip: string, port: number): Promise<unknown> => askSidecar(ip, port, "/status").then(JSON.parse);
 
 const isFromPrimary = (status?: Status): boolean =>
   status?.set?.primary !== undefined && status.set.primary === status.observer;

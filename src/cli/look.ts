@@ -10,9 +10,9 @@ const BETWEEN_LOOKS_MS = 300;
  * One complete observation, for a command that has no loop to look again.
  * Each peer gets its full deadline: `recover` must not take a slow survivor for a dead one.
  */
-export async function look(observer: Observer): Promise<Observation> {
+export async function look(observer: Observer, everyPod = false): Promise<Observation> {
   for (let first = true; ; first = false) {
-    const { observation } = await observer.observe(first ? "afresh" : "watched");
+    const { observation } = await observer.observe({ freshness: first ? "afresh" : "watched", everyPod });
     const probes = [...observation.probes.values()];
     if (!probes.some((probe) => probe === NO_ANSWER_YET || (first && probe.resolves === undefined))) return observation;
     await sleep(BETWEEN_LOOKS_MS);

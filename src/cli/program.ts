@@ -3,6 +3,7 @@ import { InputError } from "../values.js";
 import { recover, type RecoverOptions } from "./recover.js";
 import { run } from "./run.js";
 import { EXIT_CODES, status, type StatusOptions } from "./status.js";
+import { switchover, type SwitchoverOptions } from "./switchover.js";
 
 /** Resolves to the exit code. Whatever keeps a command from starting exits with 2, so that it is never taken for "degraded". */
 export async function runProgram(version: string): Promise<number> {
@@ -28,6 +29,11 @@ export async function runProgram(version: string): Promise<number> {
     .option("--json", "print JSON, as /status serves it")
     .option("-w, --watch", "print again whenever it changes")
     .action(async (options: StatusOptions) => void (exitCode = await status(env, options)));
+  program
+    .command("switchover")
+    .description("in any pod, move the primary role to another member, and wait until that takes writes")
+    .option("--to <pod>", "the new primary (default: an eligible, caught-up member of the highest priority)")
+    .action(async (options: SwitchoverOptions) => void (exitCode = await switchover(env, options)));
   program
     .command("recover")
     .description("in the pod with the newest data, force a set that has lost its majority down to the survivors")

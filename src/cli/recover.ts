@@ -1,20 +1,15 @@
 // The `recover` command: shows what forcing would lose, and forces only with --yes.
-import { KubernetesSource } from "../discovery/source.js";
 import { execute } from "../executor/execute.js";
-import { Api } from "../kube/api.js";
 import { forceStep, planRecover, survivorsOf, type Survivor } from "../membership/recover.js";
 import { givenUpIn } from "../model/configuration.js";
 import { positionOf, type Position } from "../model/mongod.js";
-import { describeTrouble } from "../model/trouble.js";
 import type { MemberView } from "../model/view.js";
-import { formatMembers, harmless } from "../report/text.js";
+import { formatMembers } from "../report/text.js";
 import type { Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";
-import { createObserver } from "../sidecar/sidecar.js";
+import { observerFor, refuse, say, whyNoView } from "./in-pod.js";
 import { look } from "./look.js";
 import { alignColumns } from "./table.js";
-
-const say = (...lines: string[]): boolean => process.stdout.write(lines.map((line) => `${harmless(line)}\n`).join(""));
 
 function formatPosition(position?: Position): string {
   return position
@@ -43,11 +38,6 @@ function describeLoss(dropped: readonly MemberView[], position?: Position): stri
   ];
 }
 
-function refuse(reason: string): number {
-  say(`Refused: ${reason}`);
-  return 1;
-}
-
 export interface RecoverOptions {
   readonly yes?: boolean;
   readonly giveUp?: readonly string[];
@@ -55,12 +45,10 @@ export interface RecoverOptions {
 
 export async function recover(env: Environment, { yes, giveUp: typed = [] }: RecoverOptions): Promise<number> {
   const settings = readSettings(env);
-  const api = new Api(settings.discovery.namespace);
-  const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
+  const observer = observerFor(settings);
   const snapshot = await look(observer);
-  const { cluster, local, self, view } = snapshot;
-  if (cluster.kind === "unknown") return refuse(cluster.message);
-  if (!view) return refuse(local.kind === "fresh" ? `${self} holds no set.` : describeTrouble(local, self).message);
+  const { local, view } = snapshot;
+  if (!view) return refuse(whyNoView(snapshot));
 
   const survivors = survivorsOf(view);
   if (survivors.length > 0) process.stdout.write(`${describeSurvivors(survivors).join("\n")}\n\n`);

@@ -2,12 +2,11 @@
 import { pino } from "pino";
 import { KubernetesSource } from "../discovery/source.js";
 import { Api } from "../kube/api.js";
-import type { Pod } from "../model/pod.js";
 import { serve } from "../report/http.js";
 import { Reporter } from "../report/reporter.js";
 import { unknownSettings, type Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";
-import { askSidecar, httpPortOf } from "../sidecar/peers.js";
+import { peersOverHttp } from "../sidecar/peers.js";
 import { Sidecar } from "../sidecar/sidecar.js";
 
 const LOSSES = {
@@ -36,10 +35,7 @@ export async function run(env: Environment, version: string): Promise<number> {
       wake,
       forbidden: (permission) => reporter.journal.forbidden(permission, LOSSES[permission]),
     });
-  // The hook's route lists the pods, and answers at once in a pod that stays. Every release has it.
-  const prompt = (pod: Pod): void =>
-    void askSidecar(pod.ips[0] ?? "", httpPortOf(pod, settings), "/prestop").catch(() => undefined);
-  const sidecar = new Sidecar(settings, connect, (pass) => reporter.publish(pass), log, prompt);
+  const sidecar = new Sidecar(settings, connect, (pass) => reporter.publish(pass), log, peersOverHttp(settings));
   serve(settings.httpPort, sidecar, reporter, log);
 
   const signal = await signalled;

@@ -81,6 +81,8 @@ export function readPod(pod: V1Pod, sets: readonly StatefulSet[], settings: Disc
     claims: spec?.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []) ?? [],
     terminating: isTerminating(pod),
     graceMs: 1000 * (graceSeconds ?? DEFAULT_GRACE_SECONDS),
+    hooked: spec?.containers?.some(({ lifecycle }) => lifecycle?.preStop) ?? false,
+    revision: metadata.labels?.["controller-revision-hash"],
     exclusion: exclusionOf(pod, sets, settings.requireReady),
     zone: metadata.labels?.["topology.kubernetes.io/zone"] || undefined,
     ...readOptions(metadata),

@@ -1,42 +1,65 @@
-// An election that a step-down has begun. It advances over passes, until there is a winner that takes writes.
+// An election that a step-down or a lost primary has begun. It advances over passes, until there is a winner that takes writes.
 //
 // A step-down names a successor by itself, but may name a frozen one, and ours is refused for as long as it lacks the last
 // write. Nobody would then stand for ten seconds, by when the old primary may have stopped voting.
-import { comparePositions, ownStatus, positionOf } from "../model/mongod.js";
-import { mongodOf } from "../model/snapshot.js";
+import { comparePositions, ownStatus, positionOf, refuses } from "../model/mongod.js";
+import { mongodOf, type LostPrimary } from "../model/snapshot.js";
 import { propose, type Outcome, type Proposal, type Step } from "../model/step.js";
 import { isPrimaryView, type PrimaryView, type ReplicaSetView } from "../model/view.js";
+import { isFalseAlarm, planFailover } from "./failover.js";
 
 const STEP_UP_EVERY_MS = 300;
 /** A winner that we cannot ask may take a heartbeat to show. A step-up meanwhile would depose it. */
 const WINNER_SHOWS_MS = 2500;
 /** After this, MongoDB's own election timer takes over. */
 const ELECTION_MS = 10_000;
+/** Whatever crashed one primary may crash the next, so failovers are kept this far apart. */
+const BETWEEN_FAILOVERS_MS = 5000;
 
 export interface Election {
-  /** The primary that stepped down, and its term. */
+  /** The primary that stepped down or was lost, and its term. */
   readonly former: string;
   readonly term: number;
-  readonly successor: string;
+  /** Absent in a failover, which chooses in each pass. */
+  readonly successor?: string;
+  /** The former primary's port has been seen to refuse. */
+  readonly crashed?: boolean;
+  readonly startedAt: number;
   readonly latestTerm: number;
+  readonly attempts: number;
   readonly stepUpAt: number;
-  readonly endsAt: number;
+}
+
+/** A failover that has ended with a writable primary. */
+export interface FailedOver {
+  readonly former: string;
+  readonly winner: string;
+  readonly term: number;
+  readonly pauseMs: number;
 }
 
 export interface Progress {
   /** Absent when it is over. */
   readonly election?: Election;
   readonly proposal?: Proposal;
+  readonly failedOver?: FailedOver;
+}
+
+export function electionAfterLoss({ name, term, at }: LostPrimary, failedOverAt = -Infinity): Election {
+  const stepUpAt = Math.max(at, failedOverAt + BETWEEN_FAILOVERS_MS);
+  return { former: name, term, startedAt: at, latestTerm: term, attempts: 0, stepUpAt };
 }
 
 /** The election, if any, that is under way after this step. */
 export function electionAfter(step: Step, outcome: Outcome, now: number, election?: Election): Election | undefined {
   const { target, precondition, change } = step;
-  const stepUpAt = now + STEP_UP_EVERY_MS;
-  if (change.kind === "step-up") return election && { ...election, stepUpAt };
+  if (change.kind === "step-up" || change.kind === "failover")
+    return election && { ...election, attempts: election.attempts + 1, stepUpAt: now + STEP_UP_EVERY_MS };
   if (change.kind !== "handover" || precondition.kind !== "primary" || outcome.result !== "applied") return undefined;
   const { term } = precondition;
-  return { former: target, term, successor: change.successor, latestTerm: term, stepUpAt, endsAt: now + ELECTION_MS };
+  // The server's own choice gets time to win, unless it can only be ours.
+  const stepUpAt = now + (change.unopposed ? 0 : STEP_UP_EVERY_MS);
+  return { former: target, term, successor: change.successor, startedAt: now, latestTerm: term, attempts: 0, stepUpAt };
 }
 
 function followUp(kind: "step-up" | "end-catch-up", target: string, term: number, view: ReplicaSetView): Proposal {
@@ -54,26 +77,42 @@ function followUp(kind: "step-up" | "end-catch-up", target: string, term: number
  * A new primary takes no writes until every member has answered a heartbeat or timed out, in case one has newer data.
  * That is up to 10 s when a node is dead. Nobody has newer data if it is the very next primary and has the old one's last write.
  */
-function endCatchUp(view: PrimaryView, { former, term }: Election): Proposal | undefined {
+function endCatchUp(view: PrimaryView, { former, term, successor }: Election): Proposal | undefined {
   const { source, primary, snapshot } = view;
   const [has, needs] = [positionOf(source), positionOf(mongodOf(former, snapshot))];
-  const hasEveryWrite = source.term === term + 1 && has && needs && comparePositions(has, needs) >= 0;
+  // A primary that crashed may come back without its last writes.
+  const hasEveryWrite = successor && source.term === term + 1 && has && needs && comparePositions(has, needs) >= 0;
   return hasEveryWrite ? followUp("end-catch-up", primary.name, source.term, view) : undefined;
 }
 
-export function advanceElection(election: Election, view: ReplicaSetView, now: number): Progress {
-  if (now >= election.endsAt) return {};
-  if (isPrimaryView(view)) return view.source.writable ? {} : { election, proposal: endCatchUp(view, election) };
+function withWinner(election: Election, view: PrimaryView, now: number): Progress {
+  const { source, primary } = view;
+  if (!source.writable) return { election, proposal: endCatchUp(view, election) };
+  const { former, crashed, startedAt, term } = election;
+  if (!crashed || source.term <= term) return {};
+  return { failedOver: { former, winner: primary.name, term: source.term, pauseMs: now - startedAt } };
+}
+
+export function advanceElection(begun: Election, view: ReplicaSetView, now: number): Progress {
+  const { former, successor, startedAt } = begun;
+  if (now >= startedAt + ELECTION_MS) return {};
+  const election = !successor && refuses(mongodOf(former, view.snapshot)) ? { ...begun, crashed: true } : begun;
+  if (isPrimaryView(view)) return withWinner(election, view, now);
+  if (!successor && isFalseAlarm(former, view, now - startedAt)) return {};
 
   const mongods = view.members.map(({ name }) => mongodOf(name, view.snapshot));
   const latestTerm = Math.max(...mongods.map((mongod) => (mongod?.kind === "member" ? mongod.term : 0)));
   if (latestTerm > election.latestTerm) {
-    const allHeard = view.members.every(({ down }, index) => down || mongods[index]?.kind === "member");
-    return { election: { ...election, latestTerm, stepUpAt: now + (allHeard ? STEP_UP_EVERY_MS : WINNER_SHOWS_MS) } };
+    const allHeard = view.members.every(
+      ({ down, voting, name }, index) => down || !voting || name === former || mongods[index]?.kind === "member",
+    );
+    const stepUpAt = Math.max(election.stepUpAt, now + (allHeard ? STEP_UP_EVERY_MS : WINNER_SHOWS_MS));
+    return { election: { ...election, latestTerm, stepUpAt } };
   }
   if (now < election.stepUpAt) return { election };
   // Peers go on showing the old primary for a heartbeat. Any other is the winner, although we cannot ask it.
-  if (view.primary && view.primary.name !== election.former && latestTerm > election.term) return {};
-  const mayStand = ownStatus(mongodOf(election.successor, view.snapshot))?.state === "secondary";
-  return { election, proposal: mayStand ? followUp("step-up", election.successor, latestTerm, view) : undefined };
+  if (view.primary && view.primary.name !== former && latestTerm > election.term) return {};
+  if (!successor) return { election, proposal: planFailover(election, view, now - startedAt) };
+  const mayStand = ownStatus(mongodOf(successor, view.snapshot))?.state === "secondary";
+  return { election, proposal: mayStand ? followUp("step-up", successor, latestTerm, view) : undefined };
 }

@@ -42,9 +42,10 @@ export function reasonToStay({ cluster, local, self, view }: Observation, electi
     local.kind === "locked" ? local.serving : local.kind === "silent" && !["refused", "too-old"].includes(local.cause);
   if (local.kind !== "member" && !unknown) return undefined;
   if (cluster.kind === "unknown") return "the pods cannot be listed";
+  // An election goes by an earlier list, in which this pod may not be terminating yet.
+  if (electing) return "an election is under way";
   if (!cluster.pods.some(({ name, terminating }) => name === self && terminating) || holdOf(cluster)) return undefined;
   if (!view) return "its mongod does not say whether it is primary";
-  if (electing) return "its successor does not take writes yet";
   const own = view.members.find(({ name, entry }) => name === self || entry.host === ownHost(local));
   return own && whyNeeded(own, view);
 }

@@ -14,9 +14,14 @@ async function apply({ change, precondition }: Step, target: MongodClient, reach
     case "force":
       return force(change, target);
     case "handover":
-      // A member that cannot be reached to be frozen is unlikely to win.
-      await Promise.all(change.freeze.map(async (name) => reach(name)?.send({ kind: "freeze" })));
+      // A member that cannot be reached to be frozen is unlikely to win. An earlier handover may have frozen the successor.
+      await Promise.all([
+        ...change.freeze.map(async (name) => reach(name)?.send({ kind: "freeze" })),
+        reach(change.successor)?.send({ kind: "unfreeze" }),
+      ]);
       return target.send({ kind: "step-down", abstainMs: change.abstainMs });
+    case "failover":
+      return target.send({ kind: "step-up" });
     case "redirect": {
       const command = { kind: "change-source", from: change.leavers, to: change.primaryHost } as const;
       const outcomes = await Promise.all(change.followers.map(async (name) => reach(name)?.send(command)));

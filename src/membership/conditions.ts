@@ -5,7 +5,7 @@ import type { Cluster, Pod } from "../model/pod.js";
 import type { Rules } from "../model/snapshot.js";
 import { startOf, type Condition, type Timers } from "../model/timers.js";
 import type { MemberView, PrimaryView } from "../model/view.js";
-import { observe, type Memory, type Timekeeping } from "./hysteresis.js";
+import { observe, withChangesBy, type Memory, type Timekeeping } from "./hysteresis.js";
 
 /** What a rule works from. */
 export interface Context {
@@ -49,6 +49,6 @@ export function assess(view: PrimaryView, time: Timekeeping): Context {
   if (joiners.length === 0 && members.every((member) => member.healthy && (isEligible(member) || !member.ours))) {
     conditions.push({ kind: "calm", subject: config.version });
   }
-  const memory = observe(time, `primary ${config.setId} ${source.term}`, conditions);
+  const memory = withChangesBy(observe(time, `primary ${config.setId} ${source.term}`, conditions), members);
   return { view, rules: time.rules, joiners, memory };
 }

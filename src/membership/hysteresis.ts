@@ -4,6 +4,7 @@ import type { Wait } from "../model/reasons.js";
 import type { Rules } from "../model/snapshot.js";
 import type { Outcome, Proposal } from "../model/step.js";
 import { advance, remaining, type Condition, type Timers } from "../model/timers.js";
+import type { MemberView } from "../model/view.js";
 
 const MAX_RETURN_WAIT_MS = 600_000;
 const FORGIVEN_AFTER_MS = 3_600_000;
@@ -33,6 +34,8 @@ export interface Memory {
   readonly standings: ReadonlyMap<string, Standing>;
   readonly setbacks: ReadonlyMap<string, Setback>;
   readonly redirectedFor?: string;
+  /** The members as last seen. Absent after a step of our own. */
+  readonly members?: readonly MemberView[];
 }
 
 export const BLANK_MEMORY: Memory = { timers: { now: 0, running: [] }, standings: new Map(), setbacks: new Map() };
@@ -59,6 +62,7 @@ export function observe(time: Timekeeping, epoch: string, conditions: readonly C
     standings: retain(memory.standings, ({ at }) => now - at < FORGIVEN_AFTER_MS),
     setbacks: retain(memory.setbacks, ({ until }) => now - until < LAST_RETRY_MS),
     redirectedFor: memory.redirectedFor,
+    members: memory.members,
   };
 }
 
@@ -87,7 +91,25 @@ function standingAfter(standing: Standing | undefined, effect: Proposal["effect"
   return { strikes, at, owesWait: effect === "excuse" && standing?.owesWait === true };
 }
 
-export function remember(memory: Memory, proposal: Proposal, outcome: Outcome, now: number): Memory {
+/** Counts what another sidecar or a person has changed as if we had, so that two sidecars do not undo each other. */
+export function withChangesBy(memory: Memory, members: readonly MemberView[]): Memory {
+  const rank = (among: readonly MemberView[], { entry }: MemberView): number =>
+    among.find((other) => other.entry.id === entry.id)?.entry.votes ?? -1;
+  const before = memory.members ?? members;
+  const lost = before.filter((member) => rank(members, member) < member.entry.votes);
+  const gained = members.filter((member) => rank(before, member) < member.entry.votes);
+  if (lost.length + gained.length === 0) return { ...memory, members };
+  const standings = new Map(memory.standings);
+  const record = ({ name }: MemberView, effect: Proposal["effect"]): unknown =>
+    standings.set(name, standingAfter(standings.get(name), effect, memory.timers.now));
+  for (const member of lost) record(member, member.lifecycle === "retired" ? "excuse" : "strike");
+  for (const member of gained) record(member, "admit");
+  return { ...memory, standings, members };
+}
+
+export function remember(previous: Memory, proposal: Proposal, outcome: Outcome, now: number): Memory {
+  const ours = outcome.result === "applied" || outcome.result === "uncertain";
+  const memory = ours ? { ...previous, members: undefined } : previous;
   // It only spares writers a short stall, so one attempt is enough. A primary that is not yet writable makes none.
   const { change } = proposal.step;
   if (change.kind === "redirect" && outcome.result !== "stale") return { ...memory, redirectedFor: change.occasion };

@@ -4,6 +4,7 @@ import { onPrimary } from "../model/proposals.js";
 import { hasHealthyMajority } from "../model/quorum.js";
 import type { Wait } from "../model/reasons.js";
 import { propose, type Proposal } from "../model/step.js";
+import type { Timers } from "../model/timers.js";
 import type { MemberView, PrimaryView } from "../model/view.js";
 import { assess, type Context } from "./conditions.js";
 import { setbackOf, type Memory, type Timekeeping } from "./hysteresis.js";
@@ -11,6 +12,7 @@ import { renames } from "./rules/address.js";
 import { additions } from "./rules/join.js";
 import { evictions, retirements } from "./rules/leave.js";
 import { optionUpdates } from "./rules/options.js";
+import { stalledWrites, whyStillStalled } from "./rules/stall.js";
 import { emptyVoters, evenVoters, leavingVoter, makingWay, toleranceMoves } from "./rules/votes.js";
 
 export interface Plan extends Wait {
@@ -19,6 +21,8 @@ export interface Plan extends Wait {
   /** Every step that is due, in order. Only the first is taken. */
   readonly due: readonly Proposal[];
   readonly memory: Memory;
+  /** When to look again, although no step of ours is pending. */
+  readonly lookInMs?: number;
 }
 
 /** The steps by which a leaving primary passes on its role, and what to say when it has none. */
@@ -49,6 +53,7 @@ const proposalsOf = (context: Context, { redirects, handovers }: Succession): Pr
   ...renames(context),
   ...handovers,
   ...makingWay(context),
+  ...stalledWrites(context),
   ...evictions(context),
   ...toleranceMoves(context),
   ...additions(context),
@@ -96,9 +101,10 @@ function describeRest({ members, outsiders }: PrimaryView): Wait {
     : { reason: "settling", message: `No change is due. Watching ${names.join(", ")}.` };
 }
 
-export function planMembership(view: PrimaryView, succession: Succession, time: Timekeeping): Plan {
+export function planMembership(view: PrimaryView, succeed: (timers: Timers) => Succession, time: Timekeeping): Plan {
   const context = assess(view, time);
   const { memory } = context;
+  const succession = succeed(memory.timers);
   const proposals = proposalsOf(context, succession);
   const safe = proposals.filter((proposal) => keepsMajority(proposal, view));
   // The steps behind one that waits for the commit wait too. A retired primary's successor must hold its removals.
@@ -106,7 +112,7 @@ export function planMembership(view: PrimaryView, succession: Succession, time: 
     dueInMs === 0 && ("members" in change || (change.kind === "handover" && view.primary.lifecycle === "retired"));
   const held = view.source.committed ? -1 : safe.findIndex(waitsForCommit);
   const chosen = choose(held < 0 ? safe : safe.slice(0, held), memory);
-  if (held >= 0 && !chosen?.proposal) return waiting(UNCOMMITTED, memory);
+  if (held >= 0 && !chosen?.proposal) return waiting(whyStillStalled(view) ?? UNCOMMITTED, memory);
   if (chosen) return chosen;
 
   const unsafe = proposals.find(({ dueInMs }) => dueInMs === 0);

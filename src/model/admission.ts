@@ -1,7 +1,7 @@
 // Whether a pod's mongod can be a member. Whether the pod itself can is decided in discovery.
-import { isOutdated } from "./addresses.js";
+import { isIp, isOutdated, parseAddress } from "./addresses.js";
 import { givenUpIn, horizonNames, MAX_MEMBERS, type Configuration } from "./configuration.js";
-import { configurationOf, holdsConfiguration, ownHost, seesPrimary, type Mongod } from "./mongod.js";
+import { configurationOf, holdsConfiguration, ownHost, ownStatus, seesPrimary, type Mongod } from "./mongod.js";
 import type { Pod } from "./pod.js";
 import { hasVoteToSpare } from "./quorum.js";
 import type { Snapshot } from "./snapshot.js";
@@ -72,4 +72,21 @@ export function hasRoomFor(pod: Pod, { members }: ReplicaSetView): boolean {
 export function isStranded({ snapshot: { local, self }, witness, members }: ReplicaSetView): boolean {
   if (local.kind !== "member" || seesPrimary(local) || witness === undefined) return false;
   return !members.some(({ name, entry }) => name === self || entry.host === ownHost(local));
+}
+
+/** The 30 s for which CoreDNS remembers a pod's old address, or that it had none, and a few heartbeats. */
+const DNS_CACHE_SECONDS = 40;
+
+/**
+ * Whether a restarted voter sees the primary, but the primary cannot resolve its name yet. If its pod were Ready, a rollout
+ * would delete the next pod, whose handover would then wait for DNS. It is bounded, since a name may need the pod to be Ready.
+ */
+export function awaitsDns(mongod: Mongod): boolean {
+  const own = ownStatus(mongod);
+  if (mongod.kind !== "member" || (own?.uptimeSeconds ?? Infinity) >= DNS_CACHE_SECONDS) return false;
+  const entry = mongod.config.members.find(({ id }) => id === own?.id);
+  if (!entry?.votes || isIp(parseAddress(entry.host).name)) return false;
+  return mongod.statuses.some(
+    ({ state, self, heardMsAgo }) => state === "primary" && !self && heardMsAgo === undefined,
+  );
 }

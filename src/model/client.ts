@@ -14,7 +14,7 @@ export interface Reconfigure {
 
 export type Command =
   | Initiation
-  | { readonly kind: "create-admin" | "step-up" | "end-catch-up" | "freeze" }
+  | { readonly kind: "create-admin" | "step-up" | "end-catch-up" | "freeze" | "unfreeze" }
   | { readonly kind: "step-down"; readonly abstainMs: number }
   | { readonly kind: "change-source"; readonly from: readonly string[]; readonly to: string }
   | Reconfigure;
@@ -30,8 +30,8 @@ export interface MongodClient {
 export interface ProbeRequest {
   readonly pods: readonly Pod[];
   readonly naming: Naming;
-  /** Look up the names of excluded pods too, although they may have no DNS record. */
-  readonly everyName: boolean;
+  /** Whose names to look up. An excluded pod may have no DNS record, and an election does not wait for DNS. */
+  readonly names: "all" | "eligible" | "none";
   /** Whether to find out what this mongod holds that the local one lacks. */
   readonly compare: (pod: Pod, mongod: Mongod) => boolean;
 }
@@ -43,6 +43,8 @@ export interface Mongods {
   follow(cluster: Cluster): void;
   peer(pod: Pod, naming: Naming): MongodClient;
   probe(request: ProbeRequest): Promise<ReadonlyMap<string, Probe>>;
+  /** Keeps an idle connection to this one pod's mongod, or to none, and calls back when that closes. */
+  watch(pod: Pod | undefined, naming: Naming, onClose: () => void): void;
   /** Whether the local primary's set has no users, although one is configured. Undefined when that cannot be read. */
   needsAdmin(): Promise<boolean | undefined>;
   oplogStart(): Promise<Position | undefined>;

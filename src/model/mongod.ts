@@ -21,6 +21,8 @@ export interface MemberStatus {
   readonly uncounted?: boolean;
   /** It is shown as up, but has missed heartbeats. Only reports read this. */
   readonly overdue?: boolean;
+  /** How long ago its last heartbeat arrived. Absent if none ever has. */
+  readonly heardMsAgo?: number;
   readonly uptimeSeconds?: number;
   readonly keyRejected?: boolean;
   /** The server's words on why it is down or recovering. */
@@ -107,6 +109,9 @@ export function seesPrimary(mongod?: Mongod): boolean {
   if (mongod?.kind === "locked") return mongod.seesPrimary === true;
   return mongod?.kind === "member" && mongod.statuses.some(({ state }) => state === "primary");
 }
+
+/** Nothing listens on its port. Unlike a time-out, that is an answer. */
+export const refuses = (mongod?: Mongod): boolean => mongod?.kind === "silent" && mongod.cause === "refused";
 
 export type Data = "present" | "empty" | "unknown";
 

@@ -38,6 +38,10 @@ export interface Pod {
   /** The names of the volume claims that it mounts. */
   readonly claims: readonly string[];
   readonly graceMs: number;
+  /** A container has a preStop hook. Without one, mongod stops voting as soon as the pod is deleted. */
+  readonly hooked: boolean;
+  /** The revision of the StatefulSet's template from which it was made. */
+  readonly revision?: string;
   /** Why the pod is excluded. A pod without an exclusion is eligible. */
   readonly exclusion?: Exclusion;
   readonly zone?: string;
@@ -80,6 +84,8 @@ export interface StatefulSet {
   /** Zero while it is being deleted together with its pods. */
   readonly replicas: number;
   readonly claimTemplates: readonly string[];
+  /** The revision of its present template. */
+  readonly revision?: string;
   /** False when its template asks for members that can never be primary. */
   readonly electable: boolean;
   /** The sentence that says why it is paused. */

@@ -14,6 +14,13 @@ export interface Probe {
   readonly resolves?: boolean;
 }
 
+/** A primary whose connection to this sidecar has just closed. */
+export interface LostPrimary {
+  readonly name: string;
+  readonly term: number;
+  readonly at: number;
+}
+
 export interface Snapshot {
   readonly self: string;
   readonly cluster: Discovery;
@@ -24,6 +31,9 @@ export interface Snapshot {
   readonly claims?: Claims;
   /** The oldest write in the local oplog, read only while a member is RECOVERING. */
   readonly oplogStart?: Position;
+  readonly lostPrimary?: LostPrimary;
+  /** The pods whose sidecars were asked, and are not at work. Absent when none was asked. */
+  readonly idleSidecars?: readonly string[];
 }
 
 /** What the pod's own mongod said in this pass, if it was asked. */
@@ -38,6 +48,7 @@ export interface Rules {
   readonly stableMs: number;
   readonly bootstrap: "auto" | "eager" | "never";
   readonly recovery: "safe" | "manual" | "available";
+  readonly fastFailover: boolean;
   /** What CONFIG_SVR says, if it is set. */
   readonly configServer?: boolean;
 }

@@ -23,8 +23,16 @@ export interface Handover {
   readonly successor: string;
   /** The pods that must not win the election. */
   readonly freeze: readonly string[];
+  /** With those frozen, nobody but the successor can stand. */
+  readonly unopposed: boolean;
   /** How long the old primary must not stand again. */
   readonly abstainMs: number;
+}
+
+/** A step-up in place of a primary whose mongod has gone. */
+export interface Failover {
+  readonly kind: "failover";
+  readonly former: string;
 }
 
 /** Each follower that syncs from one of the leaving hosts is told to sync from the primary. */
@@ -47,6 +55,7 @@ export type Change =
   | Reconfiguration
   | Force
   | Handover
+  | Failover
   | Redirect
   | Initiation
   | { readonly kind: "create-admin" }
@@ -87,8 +96,9 @@ export type Outcome =
 
 export const APPLIED: Outcome = { result: "applied" };
 
-/** These only finish an election that an earlier step began. They need no list of pods, and are not announced. */
-export const isFollowUp = ({ change }: Step): boolean => change.kind === "step-up" || change.kind === "end-catch-up";
+/** These advance an election. They need no new list of pods, are repeated without back-off, and make no Event. */
+export const isElectionStep = ({ change: { kind } }: Step): boolean =>
+  kind === "failover" || kind === "step-up" || kind === "end-catch-up";
 
 export function propose(
   step: Step,

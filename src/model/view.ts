@@ -136,9 +136,9 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
 }
 
 export function withView(snapshot: Snapshot): Observation {
-  const { self, cluster, local, probes, claims, oplogStart } = snapshot;
+  const { self, cluster, local, probes, claims, oplogStart, lostPrimary, idleSidecars } = snapshot;
   const view = cluster.kind === "known" && holdsConfiguration(local) ? buildView(snapshot, cluster, local) : undefined;
-  return { self, cluster, local, probes, claims, oplogStart, view };
+  return { self, cluster, local, probes, claims, oplogStart, lostPrimary, idleSidecars, view };
 }
 
 export const foreignIds = ({ members }: ReplicaSetView): number[] =>

@@ -95,6 +95,8 @@ async function carryOut(connection: Connection, command: Command): Promise<Outco
       return run({ replSetAbortPrimaryCatchUp: 1 }, PEER_MS);
     case "freeze":
       return run({ replSetFreeze: FREEZE_SECONDS }, PEER_MS);
+    case "unfreeze":
+      return run({ replSetFreeze: 0 }, PEER_MS);
     case "change-source": {
       // The follower is asked itself: the primary learns whom a member syncs from a heartbeat late.
       const { syncSourceHost = "" } = await connection.run<StatusDocument>({ replSetGetStatus: 1 }, PEER_MS);

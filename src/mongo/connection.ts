@@ -26,6 +26,8 @@ export interface ConnectionOptions {
   readonly appName: string;
   /** Called when the driver's monitor sees the mongod change its role or its configuration. */
   readonly onChange?: () => void;
+  /** Called when the monitor loses a mongod that had answered it. */
+  readonly onClose?: () => void;
 }
 
 /**
@@ -71,6 +73,11 @@ export class Connection {
     }
   }
 
+  /** Starts the driver's monitor, unless it runs. */
+  async open(): Promise<void> {
+    if (!this.#client) await (this.#client = this.#connect()).connect();
+  }
+
   /** `hello` without a login, which every mongod answers. */
   async greet(): Promise<Document> {
     const anonymous = new Connection(this.endpoint, { tls: this.access.tls }, { appName: this.options.appName });
@@ -99,11 +106,11 @@ export class Connection {
   }
 
   #connect(): MongoClient {
-    const { appName, onChange } = this.options;
+    const { appName, onChange, onClose } = this.options;
     const options: MongoClientOptions = {
       appName,
       directConnection: true,
-      serverMonitoringMode: onChange ? "stream" : "poll",
+      serverMonitoringMode: onChange || onClose ? "stream" : "poll",
       heartbeatFrequencyMS: 60_000,
       connectTimeoutMS: READ_DEADLINE_MS,
       serverSelectionTimeoutMS: 2 * READ_DEADLINE_MS,
@@ -120,7 +127,7 @@ export class Connection {
         if (owner === client && !answered) call.abort(new HandshakeError(failure));
       if (this.#client !== client) return;
       this.#retire(client);
-      if (answered) onChange?.();
+      if (answered) onClose?.();
     });
     client.on("serverDescriptionChanged", ({ previousDescription }) => {
       if (this.#client === client && previousDescription.type !== "Unknown") onChange?.();

@@ -45,6 +45,8 @@ export interface StatusDocument {
     readonly self?: boolean;
     readonly uptime?: number;
     readonly lastHeartbeat?: Date;
+    /** In 1970 if none has arrived. */
+    readonly lastHeartbeatRecv?: Date;
     readonly optime?: OpTime;
     /** Only on a member shown as primary. */
     readonly electionTime?: Timestamp;
@@ -111,12 +113,14 @@ export function parseStatuses(
 ): { statuses: MemberStatus[]; agreed: boolean } {
   const statuses = status.members.map((member): MemberStatus => {
     const note = member.lastHeartbeatMessage || member.infoMessage || undefined;
+    const heardAt = Number(member.lastHeartbeatRecv);
     return {
       id: member._id,
       state: member.health === 0 || isSuperseded(member, status) ? "down" : (STATES[member.state] ?? "down"),
       self: member.self === true,
       position: parsePosition(member.optime),
       overdue: isOverdue(member, status),
+      heardMsAgo: heardAt > 0 ? Number(status.date) - heardAt : undefined,
       uptimeSeconds: member.uptime,
       keyRejected: member.authenticated === false,
       note,

@@ -1,4 +1,4 @@
-// The mongods through the driver: one connection to the mongod beside us, and one to each peer that was lately asked.
+// The mongods through the driver: a connection to the mongod beside us, to each peer that was lately asked, and to the watched one.
 import { DEFAULT_MONGO_PORT, fullName } from "../model/addresses.js";
 import type { MongodClient, Mongods, ProbeRequest } from "../model/client.js";
 import type { Position } from "../model/mongod.js";
@@ -6,7 +6,7 @@ import type { Cluster, Naming, Pod } from "../model/pod.js";
 import type { Probe } from "../model/snapshot.js";
 import { adminUser, type Access } from "./access.js";
 import { sendCommand } from "./commands.js";
-import { Connection, type Endpoint } from "./connection.js";
+import { Connection, type ConnectionOptions, type Endpoint } from "./connection.js";
 import { ifAllowed } from "./errors.js";
 import { Prober } from "./prober.js";
 import { readMongod, readPeer, readPosition } from "./read.js";
@@ -24,6 +24,15 @@ function namesOf(pod: Pod, naming: Naming): string[] {
   return [...dnsNames, ...pod.ips, pod.hostname];
 }
 
+/** Peers are dialled by IP: DNS may still give a replaced pod's old one, or nothing. */
+const endpointOf = (pod: Pod, naming: Naming): Endpoint => ({
+  ip: pod.ips[0] ?? "",
+  port: pod.port,
+  names: namesOf(pod, naming),
+});
+
+const keyOf = ({ uid, ips, port }: Pod): string => `${uid} ${ips[0]} ${port}`;
+
 const clientOf = (connection: Connection, read: typeof readMongod): MongodClient => ({
   read: () => read(connection),
   isWritablePrimary: () =>
@@ -38,13 +47,14 @@ export class DriverMongods implements Mongods {
   readonly #prober: Prober;
   #local: Connection;
   readonly #peers = new Map<string, { connection: Connection; usedAt: number }>();
+  #watched?: { key: string; connection: Connection };
 
   constructor(
     private readonly own: { readonly podName: string; readonly port?: number },
     private readonly access: Access,
     private readonly onChange?: () => void,
   ) {
-    this.#local = this.#connect(this.#loopback(own.port ?? DEFAULT_MONGO_PORT, []), onChange);
+    this.#local = this.#connectLocal(this.#loopback(own.port ?? DEFAULT_MONGO_PORT, []));
     this.#prober = new Prober(own.podName);
   }
 
@@ -58,7 +68,7 @@ export class DriverMongods implements Mongods {
     const endpoint = own && this.#loopback(own.port, namesOf(own, naming));
     if (endpoint && JSON.stringify(endpoint) !== JSON.stringify(this.#local.endpoint)) {
       this.#local.drain();
-      this.#local = this.#connect(endpoint, this.onChange);
+      this.#local = this.#connectLocal(endpoint);
     }
     for (const [key, { connection, usedAt }] of this.#peers) {
       if (performance.now() - usedAt < IDLE_MS) continue;
@@ -82,6 +92,17 @@ export class DriverMongods implements Mongods {
     });
   }
 
+  watch(pod: Pod | undefined, naming: Naming, onClose: () => void): void {
+    if (this.#watched?.key !== (pod && keyOf(pod))) {
+      this.#watched?.connection.close();
+      // The monitor only says hello, which needs no login.
+      const connection = pod && this.#connect(endpointOf(pod, naming), { onClose }, { tls: this.access.tls });
+      this.#watched = pod && connection && { key: keyOf(pod), connection };
+    }
+    // One that fails to open is tried again in the next pass.
+    this.#watched?.connection.open().catch(() => undefined);
+  }
+
   /** A set with any user at all is somebody's, and gets no superuser from us. */
   async needsAdmin(): Promise<boolean | undefined> {
     try {
@@ -97,12 +118,9 @@ export class DriverMongods implements Mongods {
     return start === "empty" ? undefined : start;
   }
 
-  /** Peers are dialled by IP: DNS may still give a replaced pod's old one, or nothing. */
   #peer(pod: Pod, naming: Naming): Connection {
-    const ip = pod.ips[0] ?? "";
-    const key = `${pod.uid} ${ip} ${pod.port}`;
-    const connection =
-      this.#peers.get(key)?.connection ?? this.#connect({ ip, port: pod.port, names: namesOf(pod, naming) });
+    const key = keyOf(pod);
+    const connection = this.#peers.get(key)?.connection ?? this.#connect(endpointOf(pod, naming));
     this.#peers.set(key, { connection, usedAt: performance.now() });
     return connection;
   }
@@ -111,13 +129,19 @@ export class DriverMongods implements Mongods {
     this.#local.close();
     for (const { connection } of this.#peers.values()) connection.close();
     this.#peers.clear();
+    this.#watched?.connection.close();
+    this.#watched = undefined;
   }
 
   #loopback(port: number, names: readonly string[]): Endpoint {
     return { ip: LOOPBACK, port, names: [...names, "localhost", LOOPBACK] };
   }
 
-  #connect(endpoint: Endpoint, onChange?: () => void): Connection {
-    return new Connection(endpoint, this.access, { appName: `mongo-k8s-sidecar/${this.own.podName}`, onChange });
+  #connectLocal(endpoint: Endpoint): Connection {
+    return this.#connect(endpoint, { onChange: this.onChange, onClose: this.onChange });
+  }
+
+  #connect(endpoint: Endpoint, listeners?: Omit<ConnectionOptions, "appName">, access = this.access): Connection {
+    return new Connection(endpoint, access, { appName: `mongo-k8s-sidecar/${this.own.podName}`, ...listeners });
   }
 }

@@ -30,20 +30,16 @@ export class Prober {
 
   constructor(private readonly self: string) {}
 
-  async probe(
-    { pods, naming, everyName }: ProbeRequest,
-    read: (pod: Pod) => Promise<Probe>,
-  ): Promise<Map<string, Probe>> {
+  async probe({ pods, naming, names }: ProbeRequest, read: (pod: Pod) => Promise<Probe>): Promise<Map<string, Probe>> {
     const previous = this.#subjects;
     this.#subjects = new Map();
     const probes = pods.map(async (pod): Promise<[string, Probe]> => {
       const subject = previous.get(pod.uid) ?? {};
       this.#subjects.set(pod.uid, subject);
-      subject.eligibleAt = pod.exclusion && !everyName ? undefined : (subject.eligibleAt ?? performance.now());
-      return [
-        pod.name,
-        await this.#patiently(subject, async () => this.#withName(await read(pod), pod, naming, subject)),
-      ];
+      subject.eligibleAt = pod.exclusion && names !== "all" ? undefined : (subject.eligibleAt ?? performance.now());
+      const ask = async (): Promise<Probe> =>
+        names === "none" ? read(pod) : this.#withName(await read(pod), pod, naming, subject);
+      return [pod.name, await this.#patiently(subject, ask)];
     });
     return new Map(await Promise.all(probes));
   }

@@ -1,14 +1,16 @@
 // Kubernetes Events, for each step and each lasting problem.
 import { createHash } from "node:crypto";
+import type { FailedOver } from "../election/election.js";
 import { hasStatus, type Api } from "../kube/api.js";
 import { configurationOf } from "../model/mongod.js";
 import type { Pod } from "../model/pod.js";
 import type { Reason } from "../model/reasons.js";
-import { isFollowUp } from "../model/step.js";
+import { isElectionStep } from "../model/step.js";
 import type { Pass } from "../sidecar/pass.js";
 import type { BackgroundWrites } from "./background.js";
 import type { Standing } from "./journal.js";
 import { isProblem, type Status } from "./status.js";
+import { describeFailover } from "./text.js";
 
 const MOST_UNSENT_STEPS = 100;
 
@@ -35,6 +37,13 @@ export class Events {
     private readonly lastingMs: number,
   ) {}
 
+  /** It is sent with the next pass that is published. */
+  failover(failover: FailedOver): void {
+    const pod = this.#pods.find(({ name }) => name === failover.winner);
+    const [identity, message] = [`${pod?.uid} failover ${failover.term}`, describeFailover(failover)];
+    if (pod) this.#steps.push({ identity, pod, type: "Warning", reason: "failover", message });
+  }
+
   publish({ observation, plan: { proposal }, outcome }: Pass, status: Status, standing: readonly Standing[]): void {
     const { cluster, self, local } = observation;
     if (cluster.kind === "known") this.#pods = cluster.pods;
@@ -42,7 +51,7 @@ export class Events {
     if (!own) return;
     const podOf = (subject?: string): Pod => this.#pods.find(({ name }) => name === subject) ?? own;
 
-    if (proposal && outcome?.result === "applied" && !isFollowUp(proposal.step)) {
+    if (proposal && outcome?.result === "applied" && !isElectionStep(proposal.step)) {
       const { step, reason, message, subjects } = proposal;
       const moment = [own.uid, configurationOf(local)?.version, local.kind === "member" && local.term].join();
       const type = step.change.kind === "force" ? "Warning" : "Normal";

@@ -1,10 +1,11 @@
 // The log: a line when something changes, and nothing otherwise.
 import type { Logger } from "pino";
+import type { FailedOver } from "../election/election.js";
 import type { Reason } from "../model/reasons.js";
-import { isFollowUp, type Outcome, type Proposal } from "../model/step.js";
+import { isElectionStep, type Outcome, type Proposal } from "../model/step.js";
 import type { Pass } from "../sidecar/pass.js";
 import { isProblem, type Finding, type Status } from "./status.js";
-import { formatMembers, harmless } from "./text.js";
+import { describeFailover, formatMembers, harmless } from "./text.js";
 
 /** A finding is logged once it has lasted this long. Every start passes through some, and those get longer. */
 const SETTLE_MS = 2000;
@@ -47,11 +48,16 @@ export class Journal {
     this.log.warn({ permission }, `RBAC does not allow this sidecar to ${permission}, so ${loss}.`);
   }
 
-  pass({ plan, outcome, state }: Pass, status: Status): void {
+  failover(failover: FailedOver): void {
+    const pauseSeconds = Math.round(failover.pauseMs) / 1000;
+    this.log.warn({ reason: "failover", pauseSeconds }, describeFailover(failover));
+  }
+
+  pass({ plan, outcome, electing }: Pass, status: Status): void {
     if (plan.proposal && outcome) return this.#step(plan.proposal, outcome);
     if (this.dryRun) this.#logDryRun(plan.due);
     const { reason, message, dueInSeconds } = status.next;
-    if (plan.proposal || state.election || message === this.#next || AT_EVERY_START.includes(reason)) return;
+    if (plan.proposal || electing || message === this.#next || AT_EVERY_START.includes(reason)) return;
     this.#next = message;
     const sentence =
       dueInSeconds && !isProblem(status.next) ? `In ${dueInSeconds} s, if nothing changes: ${message}` : message;
@@ -76,7 +82,8 @@ export class Journal {
   #step({ step, reason, message, subjects }: Proposal, outcome: Outcome): void {
     const { change } = step;
     const fields = { step: change.kind, reason, subjects, outcome: outcome.result };
-    if (isFollowUp(step)) return this.log.debug({ ...fields, ...outcome }, message);
+    const failedOver = change.kind === "failover" && outcome.result === "applied";
+    if (isElectionStep(step) && !failedOver) return this.log.debug({ ...fields, ...outcome }, message);
     if (outcome.result === "applied") {
       this.#next = "";
       const members = "members" in change ? formatMembers(change.members) : undefined;

@@ -27,6 +27,10 @@ export class Metrics {
     ...this.#named("pass_duration_seconds", "Duration of one pass."),
     buckets: [0.005, 0.025, 0.1, 0.5, 2.5, 15],
   });
+  readonly failoverPause = new Histogram({
+    ...this.#named("failover_pause_seconds", "From the end of a primary's mongod until this pod's took writes."),
+    buckets: [0.25, 0.5, 1, 2, 5],
+  });
   readonly #readAt = { kubernetes: performance.now(), mongod: performance.now() };
 
   record({ observation: { cluster, local }, plan, outcome, startedAt, listedAt }: Pass): void {

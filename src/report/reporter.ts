@@ -59,6 +59,13 @@ export class Reporter {
   publish(pass: Pass): void {
     this.#latest = pass;
     this.metrics.record(pass);
+    // Every voter's sidecar sees a failover, and the winner's reports it.
+    const { failedOver } = pass.plan;
+    if (failedOver?.winner === pass.observation.self) {
+      this.metrics.failoverPause.observe(failedOver.pauseMs / 1000);
+      this.journal.failover(failedOver);
+      this.#kubernetes?.events.failover(failedOver);
+    }
     const status = this.#statusOf(pass);
     this.journal.pass(pass, status);
     this.#review(pass, status);

@@ -1,3 +1,4 @@
+import type { FailedOver } from "../election/election.js";
 import type { Member } from "../model/configuration.js";
 
 const LONGEST = 1000;
@@ -18,4 +19,8 @@ export function quoted(text: string): string {
 export function formatMembers(members: readonly Member[]): string {
   const marks = ({ arbiter, votes }: Member): string => (arbiter ? "(arbiter)" : votes === 0 ? "(no vote)" : "");
   return members.map((member) => `${member.id}=${member.host}${marks(member)}`).join(" ");
+}
+
+export function describeFailover({ former, winner, pauseMs }: FailedOver): string {
+  return `The primary's mongod in ${former} stopped. ${winner} took writes ${(pauseMs / 1000).toFixed(2)} s later.`;
 }

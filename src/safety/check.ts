@@ -4,6 +4,7 @@ import type { Cluster } from "../model/pod.js";
 import type { Rules, Snapshot } from "../model/snapshot.js";
 import type { Change, Precondition, Step } from "../model/step.js";
 import { broken, isWanted } from "./facts.js";
+import { checkFailover } from "./failover.js";
 import { checkForce } from "./force.js";
 import { checkInitiation } from "./initiation.js";
 import { checkReconfiguration } from "./reconfiguration.js";
@@ -11,16 +12,19 @@ import { checkReconfiguration } from "./reconfiguration.js";
 const PRECONDITIONS: Readonly<Partial<Record<Change["kind"], Precondition["kind"]>>> = {
   initiate: "fresh",
   force: "no-primary",
+  failover: "state",
   "step-up": "state",
   "end-catch-up": "state",
 };
 
-function checkOnMember({ target, precondition, change }: Step, snapshot: Snapshot, cluster: Cluster): string[] {
+function checkOnMember(step: Step, snapshot: Snapshot, cluster: Cluster, rules: Rules): string[] {
+  const { target, precondition, change } = step;
   const mongod = target === snapshot.self ? snapshot.local : snapshot.probes.get(target)?.mongod;
-  const wanted = change.kind === "step-up" ? "secondary" : "primary";
+  const wanted = change.kind === "step-up" || change.kind === "failover" ? "secondary" : "primary";
   if (mongod?.kind !== "member" || !mongod.statuses.some(({ self, state }) => self && state === wanted)) {
     return [`this step is taken only on a ${wanted}`];
   }
+  if (change.kind === "failover") return checkFailover(target, change.former, snapshot, cluster, rules);
   if (change.kind === "handover") {
     const eligible = cluster.pods.some(({ name, exclusion }) => name === change.successor && !exclusion);
     const outlasts = isWanted(change.successor, cluster) && !isWanted(target, cluster);
@@ -28,6 +32,8 @@ function checkOnMember({ target, precondition, change }: Step, snapshot: Snapsho
   }
   if (!("members" in change && "version" in precondition)) return [];
   if (precondition.version !== mongod.config.version) return ["a reconfiguration builds on the primary's version"];
+  if (target !== snapshot.self && !snapshot.idleSidecars?.includes(target))
+    return ["another sidecar reconfigures only while the primary's is not at work"];
   return checkReconfiguration(change.members, { snapshot, cluster, primary: mongod });
 }
 
@@ -41,7 +47,7 @@ export function check(step: Step, snapshot: Snapshot, rules: Rules): string[] {
   if (sets.some(({ pause }) => pause)) return ["nothing changes while paused"];
   if (sets.length > 0 && sets.every(({ replicas }) => replicas === 0)) return ["nothing changes at zero replicas"];
   if (precondition.kind !== (PRECONDITIONS[change.kind] ?? "primary")) return ["a step has its kind's precondition"];
-  if (change.kind !== "force" && change.kind !== "initiate") return checkOnMember(step, snapshot, cluster);
+  if (change.kind !== "force" && change.kind !== "initiate") return checkOnMember(step, snapshot, cluster, rules);
   if (target !== self) return ["a set is initiated or forced only on the local mongod"];
   return change.kind === "force"
     ? checkForce(change, snapshot, cluster, rules)

@@ -48,6 +48,7 @@ export function readSettings(env: Environment): Settings {
       stableMs: milliseconds("MONGO_SIDECAR_STABLE_SECONDS", 10),
       bootstrap: readSetting(env, "MONGO_SIDECAR_BOOTSTRAP", oneOf("auto", "eager", "never")) ?? "auto",
       recovery: readSetting(env, "MONGO_SIDECAR_RECOVERY", oneOf("safe", "manual", "available")) ?? "safe",
+      fastFailover: readSetting(env, "MONGO_SIDECAR_FAST_FAILOVER", flag) ?? true,
       configServer: readSetting(env, "CONFIG_SVR", flag),
     },
     access: readAccess(env),

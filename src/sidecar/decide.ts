@@ -1,5 +1,6 @@
 // (observation, state, now) gives one step or a wait, with its reason. No I/O and no clock.
-import { advanceElection, electionAfter, type Election } from "../election/election.js";
+import { advanceElection, electionAfter, electionAfterLoss } from "../election/election.js";
+import type { Election, FailedOver } from "../election/election.js";
 import { planHandover } from "../election/handover.js";
 import { planRedirect } from "../election/redirect.js";
 import { planBootstrap } from "../membership/bootstrap.js";
@@ -7,11 +8,12 @@ import { afterGap, BLANK_MEMORY, remember } from "../membership/hysteresis.js";
 import type { Decision, Memory, Timekeeping } from "../membership/hysteresis.js";
 import { choose, planMembership, waiting, type Plan } from "../membership/plan.js";
 import { planWithoutPrimary } from "../membership/recovery.js";
+import { following, outlineOf, standIn, type StandBy } from "../membership/stand-in.js";
 import { seesPrimary } from "../model/mongod.js";
 import { holdOf } from "../model/pod.js";
 import type { Wait } from "../model/reasons.js";
 import type { Rules } from "../model/snapshot.js";
-import { isFollowUp, type Outcome, type Proposal } from "../model/step.js";
+import { isElectionStep, type Outcome, type Proposal } from "../model/step.js";
 import { describeTrouble } from "../model/trouble.js";
 import { isPrimaryView, type Observation, type PrimaryView, type ReplicaSetView } from "../model/view.js";
 
@@ -19,6 +21,12 @@ import { isPrimaryView, type Observation, type PrimaryView, type ReplicaSetView 
 export interface State {
   readonly memory: Memory;
   readonly election?: Election;
+  readonly standBy?: StandBy;
+  readonly failedOverAt?: number;
+}
+
+export interface Verdict extends Plan, State {
+  readonly failedOver?: FailedOver;
 }
 
 export const BLANK_STATE: State = { memory: BLANK_MEMORY };
@@ -28,11 +36,26 @@ const NOT_FOLLOWING: Wait = {
   message: "The set has a primary that this mongod is not following yet.",
 };
 
-/** Whether this sidecar may change a set that has a primary: only the one beside the primary does. */
-const hasAuthority = (view: ReplicaSetView): view is PrimaryView =>
-  isPrimaryView(view) && view.source === view.snapshot.local;
+function planOnPrimary(view: PrimaryView, time: Timekeeping): Plan {
+  // Nothing shows whether a redirect has been done, so a stand-in leaves it out.
+  const redirects = view.source === view.snapshot.local ? planRedirect(view, time.memory.redirectedFor) : [];
+  return planMembership(view, (timers) => ({ ...planHandover(view, time.rules, timers), redirects }), time);
+}
 
-function plan(observation: Observation, time: Timekeeping): Plan {
+/** The sidecar beside the primary has the authority to change the set. Another gets it only as a stand-in. */
+function planWithPrimary(view: ReplicaSetView, standBy: StandBy, time: Timekeeping): Verdict {
+  const { memory, now } = time;
+  if (isPrimaryView(view)) {
+    const planned = planOnPrimary(view, time);
+    return view.source === view.snapshot.local ? planned : standIn(planned, view, standBy, time);
+  }
+  if (standBy.restingAt === undefined || standBy.restingAt !== outlineOf(view))
+    return waiting(following(view), afterGap(memory));
+  // Nothing has changed, so this pass is no gap in what the timers have seen.
+  return { ...waiting(following(view), { ...memory, timers: { ...memory.timers, now } }), standBy };
+}
+
+function plan(observation: Observation, standBy: StandBy, time: Timekeeping): Verdict {
   const { cluster, local, self, view } = observation;
   const idle = (wait: Wait): Plan => waiting(wait, afterGap(time.memory));
   const settle = ({ choice, memory }: Decision): Plan =>
@@ -43,25 +66,35 @@ function plan(observation: Observation, time: Timekeeping): Plan {
   if (local.kind === "fresh") return settle(planBootstrap(observation, cluster, local, time));
   if (!view || local.kind === "loading") return idle(describeTrouble(local, self));
   if (!view.witness) return settle(planWithoutPrimary(view, time));
-  if (!seesPrimary(local)) return idle(NOT_FOLLOWING);
-  const message = `${view.primary?.name ?? "Another member"} is the primary; only its sidecar changes the set.`;
-  if (!hasAuthority(view)) return idle({ reason: "following", message });
-  const { handovers, blocked } = planHandover(view, time.rules);
-  return planMembership(view, { handovers, blocked, redirects: planRedirect(view, time.memory.redirectedFor) }, time);
+  return seesPrimary(local) ? planWithPrimary(view, standBy, time) : idle(NOT_FOLLOWING);
 }
 
-export function decide(observation: Observation, state: State, rules: Rules, now: number): Plan & State {
-  const { view } = observation;
-  const { election, proposal } =
-    state.election && view && !holdOf(view.cluster) ? advanceElection(state.election, view, now) : {};
-  if (!election) return plan(observation, { memory: state.memory, rules, now });
-  const message = proposal?.message ?? `Waiting for ${election.successor} to be elected.`;
-  return { reason: "handover", message, proposal, due: proposal ? [proposal] : [], memory: state.memory, election };
+function electing(election: Election, proposal: Proposal | undefined, memory: Memory): Plan {
+  const { successor, former } = election;
+  const awaited = successor
+    ? `Waiting for ${successor} to be elected.`
+    : `The connection to the primary, ${former}, has closed. Waiting for it or for an election.`;
+  const reason = successor ? "handover" : "failover";
+  return { reason, message: proposal?.message ?? awaited, proposal, due: proposal ? [proposal] : [], memory };
 }
 
-export function afterStep({ memory, election }: State, proposal: Proposal, outcome: Outcome, now: number): State {
+export function decide(observation: Observation, state: State, rules: Rules, now: number): Verdict {
+  const { view, lostPrimary } = observation;
+  const { memory, standBy = {} } = state;
+  // A handover of our own goes on, although it has made the primary close its connections.
+  const lost = lostPrimary && rules.fastFailover && lostPrimary.name !== state.election?.former;
+  const begun = lost ? electionAfterLoss(lostPrimary, state.failedOverAt) : state.election;
+  const { election, proposal, failedOver } =
+    begun && view && !holdOf(view.cluster) ? advanceElection(begun, view, now) : {};
+  const planned = election ? electing(election, proposal, memory) : plan(observation, standBy, { memory, rules, now });
+  return { ...planned, election, failedOver, failedOverAt: failedOver ? now : state.failedOverAt };
+}
+
+export function afterStep(state: State, proposal: Proposal, outcome: Outcome, now: number): State {
+  const { memory, election } = state;
   return {
-    memory: isFollowUp(proposal.step) ? memory : remember(memory, proposal, outcome, now),
+    ...state,
+    memory: isElectionStep(proposal.step) ? memory : remember(memory, proposal, outcome, now),
     election: electionAfter(proposal.step, outcome, now, election),
   };
 }

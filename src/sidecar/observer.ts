@@ -1,25 +1,42 @@
 // Gathers one snapshot: the pods, the local mongod, and whatever else the planners need.
 import { isDeepStrictEqual } from "node:util";
 import type { ClusterSource, Listing } from "../discovery/types.js";
+import { outlineOf, seniorsOf } from "../membership/stand-in.js";
 import { mayHaveDiverged } from "../model/admission.js";
 import type { Mongods } from "../model/client.js";
 import { holdsConfiguration, isPrimary, type Mongod } from "../model/mongod.js";
-import type { Discovery } from "../model/pod.js";
+import { holdOf, type Cluster, type Discovery, type Pod } from "../model/pod.js";
 import type { Snapshot } from "../model/snapshot.js";
 import { withView, type Observation } from "../model/view.js";
-import { claimsToRead, podsToProbe } from "./needs.js";
+import { Listings } from "./listings.js";
+import { claimsToRead, podsToProbe, type Scope } from "./needs.js";
+import type { PrimaryWatch } from "./primary-watch.js";
 
-/** "remembered" does not ask the API at all. */
-export type Freshness = "afresh" | "watched" | "remembered";
+export interface Request {
+  /** "remembered" does not ask the API at all. */
+  readonly freshness: "afresh" | "watched" | "remembered";
+  readonly everyPod?: boolean;
+  /** Given by a sidecar that may stand in for the primary's. */
+  readonly standBy?: { readonly restingAt?: string; readonly ask: boolean };
+}
 
 export interface Observed extends Omit<Listing, "discovery"> {
   readonly observation: Observation;
+  /** The pods are those of an earlier list, since an election does not wait for the API. */
+  readonly remembered: boolean;
+}
+
+/** What a running sidecar has, and a command does not. */
+export interface Contacts {
+  readonly watch?: PrimaryWatch;
+  /** Whether that pod's sidecar answers, and can see both the pods and the set. */
+  readonly isAtWork?: (pod: Pod) => Promise<boolean>;
 }
 
 const NO_PROBES: Snapshot["probes"] = new Map();
 
 export class Observer {
-  #listing?: Listing;
+  readonly #listings: Listings;
   /** The set that is known to need no first user. */
   #setWithUsers?: string;
   #lastSeen = "";
@@ -28,49 +45,95 @@ export class Observer {
     private readonly self: string,
     private readonly source: ClusterSource,
     readonly mongods: Mongods,
-  ) {}
+    private readonly contacts: Contacts = {},
+  ) {
+    this.#listings = new Listings(source);
+  }
 
-  async observe(freshness: Freshness): Promise<Observed> {
-    const remembered = freshness === "remembered" && this.#listing;
-    const listing = remembered ? { ...remembered, listed: false } : await this.source.read(freshness === "afresh");
-    const { discovery: cluster, listed, listedAt } = (this.#listing = listing);
+  async observe(request: Request): Promise<Observed> {
+    const { freshness } = request;
+    const { watch } = this.contacts;
+    const list = (): Promise<Listing> => this.#listings.read(freshness === "afresh");
+    const read = freshness === "remembered" ? undefined : await (watch?.unlessLost(list) ?? list());
+    const lostPrimary = read ? undefined : watch?.takeLoss();
+    if (lostPrimary) this.#listings.recall(lostPrimary.pod);
+    const listing = read ?? this.#listings.remembered ?? (await list());
+    const { discovery: cluster, listed, listedAt } = listing;
+    const remembered = read === undefined;
+
     if (cluster.kind === "known") this.mongods.follow(cluster);
-    let local = await this.mongods.local.read();
-    if (local.kind === "member" && isPrimary(local) && this.#setWithUsers !== local.config.setId) {
-      local = { ...local, needsAdmin: await this.mongods.needsAdmin() };
-      if (local.needsAdmin === false) this.#setWithUsers = local.config.setId;
-    }
+    const local = await this.#readLocal();
     // A change in the set often follows a change in the pods, which a dead watch would not announce.
-    if (!remembered && this.#hasChanged(local) && !listed && freshness === "watched") return this.observe("afresh");
+    if (!remembered && this.#hasChanged(local) && !listed && freshness === "watched")
+      return this.observe({ ...request, freshness: "afresh" });
 
-    const bare = withView({ self: this.self, cluster, local, probes: NO_PROBES });
-    const pods = podsToProbe(bare, Boolean(remembered));
-    if (cluster.kind === "unknown") return { observation: bare, listed, listedAt };
-    const { view } = bare;
-    const probes = await this.mongods.probe({
-      pods,
-      naming: view?.naming ?? cluster.naming,
-      everyName: view !== undefined && !view.primary,
-      compare: ({ name }, mongod) =>
-        view?.primary !== undefined && (!holdsConfiguration(mongod) || mayHaveDiverged(name, view.config)),
-    });
-    if (pods.length === 0) return { observation: bare, listed, listedAt };
-    const snapshot = { self: this.self, cluster, local, probes };
-    const names = remembered ? [] : claimsToRead(snapshot, cluster);
-    const claims = names.length > 0 ? await this.source.claims(names, cluster) : undefined;
-    const recovering = view?.members.some(({ status }) => status.state === "recovering");
-    const oplogStart = recovering ? await this.mongods.oplogStart() : undefined;
-    return { observation: withView({ ...snapshot, claims, oplogStart }), listed, listedAt };
+    const bare = withView({ self: this.self, cluster, local, probes: NO_PROBES, lostPrimary });
+    if (watch && !remembered) {
+      // The primary is followed during an outage of the API too.
+      const known = this.#listings.remembered?.discovery;
+      const { view } = cluster.kind === "unknown" && known ? withView({ ...bare, cluster: known }) : bare;
+      if (view) watch.follow(view);
+    }
+    const scope = remembered ? "voters" : request.everyPod ? "all" : "unsettled";
+    const observation = cluster.kind === "known" ? await this.#complete(bare, cluster, scope, request) : bare;
+    return { observation, listed, listedAt, remembered };
   }
 
   /** Whether a new list shows the same pods. */
   async confirms(cluster: Discovery): Promise<boolean> {
-    return isDeepStrictEqual((await this.source.read(true)).discovery, cluster);
+    return isDeepStrictEqual((await this.#listings.read(true)).discovery, cluster);
   }
 
   close(): void {
     this.source.close();
     this.mongods.close();
+  }
+
+  async #readLocal(): Promise<Mongod> {
+    const local = await this.mongods.local.read();
+    if (local.kind !== "member" || !isPrimary(local) || this.#setWithUsers === local.config.setId) return local;
+    const needsAdmin = await this.mongods.needsAdmin();
+    if (needsAdmin === false) this.#setWithUsers = local.config.setId;
+    return { ...local, needsAdmin };
+  }
+
+  /** A stand-in plans from the primary's view, so it probes the primary, and the pods that are unsettled in that view. */
+  async #podsForStandIn(bare: Observation, standBy: Request["standBy"]): Promise<Pod[] | undefined> {
+    const { view } = bare;
+    const [primary] = (view && standBy && this.contacts.isAtWork && seniorsOf(view)) || [];
+    if (!view || !primary || holdOf(view.cluster) || standBy?.restingAt === outlineOf(view)) return undefined;
+    const mongod = await this.mongods.peer(primary, view.naming).read();
+    if (!isPrimary(mongod)) return undefined;
+    return [
+      ...new Set([primary, ...podsToProbe(withView({ ...bare, probes: new Map([[primary.name, { mongod }]]) }))]),
+    ];
+  }
+
+  async #idleAmong(pods: readonly Pod[] = []): Promise<string[]> {
+    const atWork = await Promise.all(pods.map(async (pod) => this.contacts.isAtWork?.(pod)));
+    return pods.filter((_pod, index) => !atWork[index]).map(({ name }) => name);
+  }
+
+  async #complete(bare: Observation, cluster: Cluster, scope: Scope, { standBy }: Request): Promise<Observation> {
+    const { view } = bare;
+    const forStandIn = scope === "unsettled" ? await this.#podsForStandIn(bare, standBy) : undefined;
+    // A hung sidecar takes seconds to show, so this comes before the probes that a step rests on.
+    const idleSidecars = view && forStandIn && standBy?.ask ? await this.#idleAmong(seniorsOf(view)) : undefined;
+    const pods = forStandIn ?? podsToProbe(bare, scope);
+    const probes = await this.mongods.probe({
+      pods,
+      naming: view?.naming ?? cluster.naming,
+      names: scope === "voters" ? "none" : view && !view.primary ? "all" : "eligible",
+      compare: ({ name }, mongod) =>
+        view?.primary !== undefined && (!holdsConfiguration(mongod) || mayHaveDiverged(name, view.config)),
+    });
+    if (pods.length === 0) return bare;
+    const snapshot = { ...bare, probes, idleSidecars };
+    const names = scope === "voters" ? [] : claimsToRead(snapshot, cluster);
+    const claims = names.length > 0 ? await this.source.claims(names, cluster) : undefined;
+    const recovering = view?.members.some(({ status }) => status.state === "recovering");
+    const oplogStart = recovering ? await this.mongods.oplogStart() : undefined;
+    return withView({ ...snapshot, claims, oplogStart });
   }
 
   #hasChanged(local: Mongod): boolean {

@@ -25,13 +25,14 @@ export function signatureOf({ observation: { cluster, local, probes }, plan }: P
   ]);
 }
 
-export function pauseAfter({ plan, outcome, observation, state }: Pass, stillForMs: number, sleepMs: number): number {
+export function pauseAfter(pass: Pass, stillForMs: number, sleepMs: number): number {
+  const { plan, outcome, observation, state, electing } = pass;
   if (outcome) return 0;
-  if (state.election) return ELECTION_POLL_MS;
+  if (electing) return state.election ? ELECTION_POLL_MS : 0;
   const nameUnchecked = [...observation.probes.values()].some(({ resolves }) => resolves === undefined);
   const resting = AT_REST.includes(plan.reason) && !nameUnchecked;
   const hurried = plan.reason === "uncommitted" || (nameUnchecked && isPrimary(observation.local));
   const shortest = hurried ? FASTEST_MS : plan.reason === "awaiting-admission" ? SLOW_MS : FAST_MS;
   const pause = resting ? sleepMs : Math.max(shortest, stillForMs * BACK_OFF);
-  return Math.min(pause, sleepMs, plan.dueInMs ?? Infinity);
+  return Math.min(pause, sleepMs, plan.dueInMs ?? plan.lookInMs ?? Infinity);
 }

@@ -1,18 +1,19 @@
 // One pass: observe, plan, and then check and apply at most one step.
 import { execute } from "../executor/execute.js";
-import type { Plan } from "../membership/plan.js";
 import type { Rules } from "../model/snapshot.js";
-import { isFollowUp, type Outcome } from "../model/step.js";
+import { isElectionStep, type Outcome } from "../model/step.js";
 import type { Observation } from "../model/view.js";
-import { afterStep, decide, type State } from "./decide.js";
+import { afterStep, decide, type State, type Verdict } from "./decide.js";
 import type { Observer } from "./observer.js";
 
 export interface Pass {
   readonly observation: Observation;
-  readonly plan: Plan;
+  readonly plan: Verdict;
   /** Present when a step was attempted. */
   readonly outcome?: Outcome;
   readonly state: State;
+  /** The pass belongs to an election. It read only the voters, and not the API. */
+  readonly electing: boolean;
   readonly startedAt: number;
   /** When the pods of the observation were listed. */
   readonly listedAt: number;
@@ -28,18 +29,21 @@ export interface PassOptions {
 export async function runPass(options: PassOptions, previous: State, afresh: boolean): Promise<Pass> {
   const { observer, rules, dryRun, clock } = options;
   const startedAt = clock();
-  // An election does not wait for the API.
-  const { observation, listed, listedAt } = await observer.observe(
-    previous.election ? "remembered" : afresh ? "afresh" : "watched",
-  );
+  const { restingAt, askAt = Infinity } = previous.standBy ?? {};
+  const { observation, listed, listedAt, remembered } = await observer.observe({
+    freshness: previous.election ? "remembered" : afresh ? "afresh" : "watched",
+    standBy: { restingAt, ask: askAt <= startedAt },
+  });
   const plan = decide(observation, previous, rules, clock());
-  const { proposal, memory, election } = plan;
-  const pass = { observation, plan, state: { memory, election }, startedAt, listedAt };
+  const { proposal, memory, election, standBy, failedOverAt } = plan;
+  const state = { memory, election, standBy, failedOverAt };
+  const pass = { observation, plan, state, electing: remembered, startedAt, listedAt };
   if (!proposal || dryRun) return pass;
-  // No other step rests on a remembered list.
-  const current = listed || isFollowUp(proposal.step) || (afresh && !previous.election);
-  if (!current && !(await observer.confirms(observation.cluster))) return runPass(options, pass.state, true);
-
+  if (!isElectionStep(proposal.step)) {
+    // No other step rests on what an election has read, or on a list from memory.
+    if (remembered) return pass;
+    if (!listed && !afresh && !(await observer.confirms(observation.cluster))) return runPass(options, state, true);
+  }
   const outcome = await execute(proposal.step, observation, rules, observer.mongods);
-  return { ...pass, outcome, state: afterStep(pass.state, proposal, outcome, clock()) };
+  return { ...pass, outcome, state: afterStep(state, proposal, outcome, clock()) };
 }

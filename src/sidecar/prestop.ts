@@ -51,9 +51,11 @@ export class PreStop {
       if (afresh) listedAt = performance.now();
       const pass = await within(left(), () => this.loop.nextPass(afresh)).catch(() => undefined);
       if (pass) {
-        const current = reasonToStay(pass.observation, pass.state.election !== undefined);
+        const current = reasonToStay(pass.observation, pass.electing || pass.state.election !== undefined);
         const primary = afresh && current !== undefined ? pass.observation.view?.primary?.pod : undefined;
-        if (primary && !primary.terminating) this.prompt?.(primary);
+        // An election's pass has listed nothing.
+        if (pass.electing) listedAt = -Infinity;
+        else if (primary && !primary.terminating) this.prompt?.(primary);
         if (current === undefined) return "This pod may go.";
         if (current !== reason) this.log.info(`Holding back this pod's shutdown: ${current}.`);
         reason = current;

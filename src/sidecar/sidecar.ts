@@ -1,24 +1,25 @@
 // One running sidecar: the loop, and what is asked of it from outside.
 import type { Logger } from "pino";
 import type { ClusterSource } from "../discovery/types.js";
-import { isStranded } from "../model/admission.js";
+import { awaitsDns, isStranded } from "../model/admission.js";
 import { isReady } from "../model/mongod.js";
-import type { Pod } from "../model/pod.js";
 import { DriverMongods } from "../mongo/mongods.js";
 import type { Settings } from "../settings/settings.js";
 import { shared, within } from "../time.js";
 import { Loop } from "./loop.js";
 import { Observer } from "./observer.js";
 import type { Pass } from "./pass.js";
+import type { Peers } from "./peers.js";
 import { PreStop } from "./prestop.js";
+import { PrimaryWatch } from "./primary-watch.js";
 
 const READINESS_FRESH_MS = 250;
 const VIEW_FRESH_MS = 5000;
 const VIEW_WAIT_MS = 1500;
 
-export function createObserver(settings: Settings, source: ClusterSource, onChange?: () => void): Observer {
-  const { discovery, access } = settings;
-  return new Observer(discovery.podName, source, new DriverMongods(discovery, access, onChange));
+/** For a command, which looks at the set but is not woken by it. */
+export function createObserver({ discovery, access }: Settings, source: ClusterSource): Observer {
+  return new Observer(discovery.podName, source, new DriverMongods(discovery, access));
 }
 
 export class Sidecar {
@@ -33,12 +34,15 @@ export class Sidecar {
     connect: (wake: () => void) => ClusterSource,
     report: (pass: Pass) => void,
     log: Logger,
-    prompt?: (pod: Pod) => void,
+    peers?: Peers,
   ) {
     const loop = (this.loop = new Loop(settings, log));
     const wake = (): void => loop.wake();
-    this.#observer = createObserver(settings, connect(wake), wake);
-    this.#preStop = new PreStop(loop, log, prompt);
+    const { discovery, access, rules } = settings;
+    const mongods = new DriverMongods(discovery, access, wake);
+    const watch = rules.fastFailover ? new PrimaryWatch(mongods, () => performance.now(), wake) : undefined;
+    this.#observer = new Observer(discovery.podName, connect(wake), mongods, { watch, isAtWork: peers?.isAtWork });
+    this.#preStop = new PreStop(loop, log, peers?.prompt);
     this.#running = loop.run(this.#observer, (pass) => {
       this.#preStop.notice(pass);
       try {
@@ -54,7 +58,8 @@ export class Sidecar {
     if (performance.now() - this.#readiness.at > READINESS_FRESH_MS) {
       const mongod = await this.#observer.mongods.local.read();
       const view = this.loop.latest?.observation.view;
-      const ready = isReady(mongod) || (mongod.kind === "member" && view !== undefined && isStranded(view));
+      const stranded = mongod.kind === "member" && view !== undefined && isStranded(view);
+      const ready = (isReady(mongod) && !awaitsDns(mongod)) || stranded;
       if (ready !== this.#readiness.ready) this.loop.wake();
       this.#readiness = { ready, at: performance.now() };
     }

@@ -1,15 +1,32 @@
-// npm run bench -- [--runs 3] [parts]. The figures and the method are in docs/benchmarks.md.
+// npm run bench -- [--runs 3] [--kills 20] [--chart FILE] [parts]. The figures and the method are in docs/benchmarks.md.
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import startControlPlane from "../support/control-plane.js";
 import prepare from "../support/global-setup.js";
 import { versionOf } from "../support/programs.js";
+import { arbiterFailover, arbiterStall, failover, standIn } from "./availability.js";
 import { churn, passes, rest } from "./cost.js";
 import { adding, forming, handover, pauses } from "./timing.js";
 
-const PARTS = { forming, adding, handover, pauses, rest, passes, churn };
+const PARTS = {
+  failover,
+  arbiterFailover,
+  arbiterStall,
+  standIn,
+  forming,
+  adding,
+  handover,
+  pauses,
+  rest,
+  passes,
+  churn,
+};
 const { values, positionals } = parseArgs({
-  options: { runs: { type: "string", default: "3" } },
+  options: {
+    runs: { type: "string", default: "3" },
+    kills: { type: "string", default: "20" },
+    chart: { type: "string" },
+  },
   allowPositionals: true,
 });
 const chosen = positionals.length > 0 ? positionals : Object.keys(PARTS).filter((part) => part !== "churn");
@@ -21,7 +38,7 @@ console.log(
 );
 const stopControlPlane = await startControlPlane();
 try {
-  for (const part of chosen) await PARTS[part](Number(values.runs));
+  for (const part of chosen) await PARTS[part](Number(values.runs), values);
 } finally {
   await stopControlPlane();
 }

@@ -23,7 +23,7 @@ export async function withBed<T>(measure: (bed: Testbed) => Promise<T>, options 
   }
 }
 
-async function seconds(task: () => Promise<unknown>) {
+export async function seconds(task: () => Promise<unknown>) {
   const start = performance.now();
   await task();
   return (performance.now() - start) / 1000;
@@ -68,8 +68,8 @@ async function idealScript([first, ...others]) {
   }
 }
 
-export async function forming(runs: number, sizes = [3, 9]) {
-  for (const size of sizes) {
+export async function forming(runs: number) {
+  for (const size of [3, 9]) {
     const times = { script: [], sidecar: [] };
     for (let run = 0; run < runs; run++) {
       for (const who of ["script", "sidecar"]) {

@@ -9,10 +9,15 @@ const rollout = (namespace) => namespace.kubectl("rollout", "restart", "stateful
 const writeViaService = (namespace) =>
   namespace.startWriter("mongodb://mongo-primary", { directConnection: true, retryWrites: false });
 
-test("the basic example forms, rolls out without a reconfiguration, and scales 3 → 5 → 1 → 3", async () => {
+async function basicExample() {
   const namespace = await Namespace.create();
   await namespace.kubectl("apply", "-k", "k8s-examples/basic");
   await namespace.settled(3);
+  return namespace;
+}
+
+test("the basic example forms, rolls out with one election and no reconfiguration, and scales 3 → 5 → 1 → 3", async () => {
+  const namespace = await basicExample();
   const writer = await namespace.startWriter();
   const viaService = await writeViaService(namespace);
   const report = async (phase) =>
@@ -23,11 +28,11 @@ test("the basic example forms, rolls out without a reconfiguration, and scales 3
     "HEALTHY",
   );
 
-  const { version } = await namespace.config();
+  const { version, term } = await namespace.config();
   await rollout(namespace);
   await namespace.settled(3);
   await report("rollout");
-  expect((await namespace.config()).version).toBe(version);
+  expect(await namespace.config()).toMatchObject({ version, term: term + 1 });
 
   for (const replicas of [5, 1, 3]) {
     await namespace.kubectl("scale", "statefulset/mongo", `--replicas=${replicas}`);
@@ -39,9 +44,7 @@ test("the basic example forms, rolls out without a reconfiguration, and scales 3
 });
 
 test("the primary Service follows each handover", async () => {
-  const namespace = await Namespace.create();
-  await namespace.kubectl("apply", "-k", "k8s-examples/basic");
-  await namespace.settled(3);
+  const namespace = await basicExample();
   const writer = await writeViaService(namespace);
   const primary = async () => (await namespace.command({ hello: 1 })).primary.split(".")[0];
   const pauses = [];
@@ -97,14 +100,21 @@ test("a second StatefulSet supplies a hidden member", async () => {
   ]);
 });
 
-test("the original's manifest shape forms a set and survives a rollout", async () => {
+test("the original's manifest shape forms a set, and survives rollouts with the primary on each pod", async () => {
   const namespace = await Namespace.create("baseline");
   await namespace.kubectl("apply", "-k", "k8s-examples/original");
   await namespace.settled(3);
-  const before = await namespace.startWriter();
-  await rollout(namespace);
-  await namespace.settled(3);
-  console.log(`rollout with no hook: longest pause ${await before.check()} ms`);
+  const writer = await namespace.startWriter();
+  for (let round = 0; round < Number(process.env.E2E_ROLLOUTS ?? 3); round++) {
+    const pod = `mongo-${round % 3}`;
+    await until(() =>
+      namespace.kubectl("exec", pod, "-c", "mongo-sidecar", "--", "mongo-k8s-sidecar", "switchover", "--to", pod),
+    );
+    const switching = await writer.check();
+    await rollout(namespace);
+    await namespace.settled(3);
+    console.log(`no hook, primary on ${pod}: switchover ${switching} ms, rollout ${await writer.check()} ms`);
+  }
   const ips = await namespace.kubectl("get", "pods", "-l", "role=mongo", "-o=jsonpath={.items[*].status.podIP}");
   expect((await namespace.config()).members.map(({ host }) => host.replace(":27017", "")).sort()).toEqual(
     ips.split(" ").sort(),
@@ -112,9 +122,7 @@ test("the original's manifest shape forms a set and survives a rollout", async (
 });
 
 test("a first pod that returns alone with a new volume starts no second set", async () => {
-  const namespace = await Namespace.create();
-  await namespace.kubectl("apply", "-k", "k8s-examples/basic");
-  await namespace.settled(3);
+  const namespace = await basicExample();
   const writer = await namespace.startWriter();
   const { settings } = await namespace.config();
   const scale = (replicas) => namespace.kubectl("scale", "statefulset/mongo", `--replicas=${replicas}`);
@@ -136,9 +144,7 @@ test("a first pod that returns alone with a new volume starts no second set", as
 });
 
 test("deleting the StatefulSet with --cascade=orphan, and applying it again, changes nothing", async () => {
-  const namespace = await Namespace.create();
-  await namespace.kubectl("apply", "-k", "k8s-examples/basic");
-  await namespace.settled(3);
+  const namespace = await basicExample();
   const writer = await namespace.startWriter();
   const { version } = await namespace.config();
   for (const restart of [false, false, true]) {

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { authority, tlsFlags } from "../support/certificates.js";
 import { testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
+import { securedBed } from "../support/login.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
 
@@ -44,6 +45,21 @@ test("TLS with X.509 login: a set forms, and follows a rotation of the CA withou
   await Promise.all(pods.map((pod) => pod.startMongod()));
   await bed.settled(pods);
   for (const { sidecar } of pods) await until(async () => (await sidecar.status()).health === "healthy");
+});
+
+test("with login, TLS and DNS names, a killed primary is replaced, and an Event gives the pause", async () => {
+  const bed = await securedBed({ api: new KubeApi(), dns: true });
+  bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
+  certify(bed, await bed.declare(3), authority(bed.directory, "ours"));
+  await bed.form(3);
+  await bed.startWriter();
+  await bed.stopElectionTimer();
+  await bed.watchFor(0);
+  await (await bed.primary()).stopMongod();
+  await bed.assertSafe();
+  const event = await until(async () => (await bed.api.call("GET", "events?fieldSelector=reason=Failover")).items[0]);
+  expect(event.involvedObject.name).toBe((await bed.primary()).name);
+  expect(event.message).toMatch(/took writes \d+\.\d\d s later/);
 });
 
 test("an untrusted or misnamed certificate changes nothing, and names the setting", async () => {

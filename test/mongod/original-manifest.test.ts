@@ -23,6 +23,28 @@ test.each([
   },
 );
 
+test.each([0, ...inFullRun(1, 2)])(
+  "pods without probes restart back to back, and no election waits for MongoDB's timer (primary on pod %i)",
+  async (primary) => {
+    const { bed, pods } = await runningSet(3, ORIGINAL);
+    await bed.makePrimary(pods[primary]);
+    await bed.stopElectionTimer();
+    const starts = [];
+    for (const pod of pods.toReversed()) {
+      await pod.delete();
+      pod.moveToNewIp();
+      // Such a pod is Ready before its mongod listens, and the next is deleted at once.
+      await pod.publish({ uid: `new-${pod.name}`, terminating: false, labels: { "controller-revision-hash": "new" } });
+      pod.startSidecar();
+      starts.push(pod.startMongod());
+    }
+    await Promise.all(starts);
+    await bed.settled(pods);
+    await bed.assertSafe();
+    expect(bed.lines.join()).toContain("the rollout takes mongo-0 next");
+  },
+);
+
 test("when the majority leaves at once, nothing is forced and the report points to recover", async () => {
   const { bed, pods, version } = await runningSet(3, { hook: false, listOnly: true, graceSeconds: 10 });
   await bed.scale(1, "parallel");

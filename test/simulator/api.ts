@@ -1,6 +1,6 @@
 // The modelled API server, behind the interface that pod discovery implements.
 import { readCluster } from "../../src/discovery/cluster.js";
-import { nameOf, type Kubernetes } from "./kubernetes.js";
+import { nameOf, type Kubernetes, type SimulatedPod } from "./kubernetes.js";
 
 const RELIST = 60_000;
 const UNAVAILABLE = { kind: "unknown", reason: "api-unavailable", message: "" };
@@ -22,6 +22,7 @@ export class ModelledApi {
         {
           metadata: { name: "mongo" },
           spec: { replicas: kubernetes.replicas, volumeClaimTemplates: [{ metadata: { name: "data" } }] },
+          status: { updateRevision: String(kubernetes.revision) },
         },
       ];
       const settings = {
@@ -43,22 +44,29 @@ export class ModelledSource {
   silent = false;
   last = { discovery: undefined, listed: true, listedAt: -Infinity };
 
-  constructor(private readonly api: ModelledApi) {}
+  constructor(
+    private readonly api: ModelledApi,
+    private readonly pod?: SimulatedPod,
+  ) {}
+
+  get down() {
+    return this.api.clock() < this.api.downUntil || this.pod?.sidecarFault === "no API";
+  }
 
   async read(afresh: boolean) {
     const { api, last } = this;
     const now = api.clock();
     const watching = !api.setup.listOnly && last.discovery !== UNAVAILABLE && now - last.listedAt < RELIST;
-    const discovery = now < api.downUntil ? UNAVAILABLE : api.list();
+    const discovery = this.down ? UNAVAILABLE : api.list();
     if (watching && !afresh && (this.silent || discovery === last.discovery)) return { ...last, listed: false };
     if (discovery !== last.discovery) this.silent = false;
     return (this.last = { discovery, listed: true, listedAt: now });
   }
 
   async claims(names: string[]) {
-    const { setup, kubernetes, downUntil, clock } = this.api;
+    const { setup, kubernetes } = this.api;
     if (setup.listOnly) return { kind: "forbidden" };
-    if (clock() < downUntil) return { kind: "unknown", detail: "" };
+    if (this.down) return { kind: "unknown", detail: "" };
     const all = [...kubernetes.claims].map(([ordinal, claim]) => ({
       name: `data-${nameOf(ordinal)}`,
       restored: false,

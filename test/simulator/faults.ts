@@ -1,9 +1,10 @@
 // What can happen in a history. `amount` picks the pod, the size or the side of a partition, and how long it lasts.
 import { plainMember } from "../../src/model/configuration.js";
+import { recoverIn, switchoverIn } from "./commands.js";
+import { nameOf } from "./kubernetes.js";
 import { shortfall } from "./progress.js";
 import { diskOf, FOREIGN_HOST, FOREIGN_INDEX, must } from "./promises.js";
 import { contains, voters } from "./replication.js";
-import { recoverIn } from "./sidecar.js";
 import type { World } from "./world.js";
 
 /** With these alone, promise 3 holds. */
@@ -77,10 +78,17 @@ export function faultsOf(world: World, amount: number) {
   const until = mongo.now + 1000 * (2 + (amount % 30));
   const edit = (change) => mongo.primary && mongo.reconfigure(mongo.primary, change(mongo.primary.config.members));
   const stopKubelet = () => kubernetes.lostAt.has(ordinal) || kubernetes.lostAt.set(ordinal, mongo.now);
+  const primaryPod = kubernetes.pods[mongo.primary?.index];
+  /** Mostly the primary's. */
+  const breakSidecar = (fault) => {
+    const victim = amount % 4 === 3 ? pod : primaryPod;
+    if (victim) victim.sidecarFault = fault;
+    world.needsStandIns = true;
+  };
   return {
     restart: () => kubernetes.delete(ordinal),
     restartAll: () => kubernetes.pods.forEach((_pod, each) => kubernetes.delete(each)),
-    rollout: () => kubernetes.revision++,
+    rollout: () => (kubernetes.revision++, kubernetes.resourceVersion++),
     scale() {
       // Promise 3 holds for a change of size that begins on a settled set.
       world.onlyPlannedChanges &&=
@@ -88,10 +96,30 @@ export function faultsOf(world: World, amount: number) {
       kubernetes.scale(amount);
     },
     stopKubelet,
-    killNode: () => (stopKubelet(), kubernetes.poweredOff.add(ordinal), mongo.kill(server)),
-    reviveNodes: () => (kubernetes.lostAt.clear(), kubernetes.poweredOff.clear()),
+    killNode: () => (stopKubelet(), kubernetes.poweredOff.add(ordinal), (server.dark = true), mongo.kill(server)),
+    reviveNodes() {
+      kubernetes.lostAt.clear();
+      kubernetes.poweredOff.clear();
+      for (const each of mongo.servers) each.dark = false;
+    },
     cordon: () => (kubernetes.cordoned = amount),
     crash: () => pod && ((pod.crashedUntil = until), mongo.kill(server)),
+    crashPrimary: () => primaryPod && ((primaryPod.crashedUntil = mongo.now + 500 * amount), mongo.kill(mongo.primary)),
+    /** A firewall refuses one pod's connections to the primary. */
+    rejectOne() {
+      if (!mongo.primary || server.primary) return;
+      mongo.partition(0);
+      [server.blocked, server.rejected] = [1 << mongo.primary.index, true];
+    },
+    failPrimaryProbe: () => primaryPod && (primaryPod.probeFailsUntil = until),
+    killSidecar: () => breakSidecar("dead"),
+    hangSidecar: () => breakSidecar("hung"),
+    cutSidecarFromApi: () => breakSidecar("no API"),
+    /** The sidecars are at work, but cannot see that of each other. */
+    blockHttp: () => (world.httpBlocked = world.needsStandIns = true),
+    mendSidecars: () => kubernetes.pods.forEach((each) => each && (each.sidecarFault = undefined)),
+    switchover: () =>
+      sidecars[ordinal] && switchoverIn(world, server, amount < 40 ? nameOf((amount >> 3) % 5) : undefined),
     failProbe: () => pod && (pod.probeFailsUntil = until),
     failDns: () => (server.nameFailsUntil = until),
     failLogin: () => (server.loginFailsUntil = until),

@@ -1,6 +1,8 @@
 // Chosen histories, each on several seeds.
 import { expect, test } from "vitest";
 import { play } from "./histories.js";
+import { diskOf } from "./promises.js";
+import { World } from "./world.js";
 
 const SEEDS = Array.from({ length: 8 }, (_, seed) => seed);
 const changesIn = ({ promises }, from = 0) => promises.changes.filter(({ at }) => at > from * 1000);
@@ -151,4 +153,49 @@ test("a scale from five to one, in which pod 0 restarts, ends within the grace p
   ];
   const { end } = await play({ setup: { seed: 363_355_977, replicas: 5, dns: false }, faults });
   expect(end).toBe("converged");
+});
+
+const ARBITER = { arbiter: true };
+
+test.each([{}, { replicas: 5 }, { dns: false }, ARBITER])(
+  "with %j, a crashed primary is replaced before the election timeout, with the API down",
+  async (setup) => {
+    for (const seed of SEEDS) {
+      const world = new World({ ...setup, seed }).formed(0);
+      await world.run(1);
+      await world.inflict("apiDown", 20);
+      await world.inflict("crashPrimary", 59);
+      await world.run(world.setup.arbiter ? 2.75 : 2.5);
+      expect(world.trace.join()).toMatch(
+        /stand for election: the primary, mongo-0, refuses connections. \((applied|stale)/,
+      );
+      expect(world.mongo.primary).toBeDefined();
+    }
+  },
+);
+
+test.each(["killSidecar", "hangSidecar", "cutSidecarFromApi"])(
+  "after %s beside the primary, a pod is added and a dead one removed",
+  async (fault) => {
+    const faults = [
+      [fault, 0, 1],
+      ["scale", 5, 30],
+      ["killNode", 1, 60],
+    ];
+    const { world, end } = await play({ setup: { primary: 0, revive: false }, faults });
+    expect([end, world.kubernetes.pods[0].sidecarFault !== undefined]).toEqual(["converged", true]);
+    expect(world.mongo.primary.config.members.map(diskOf).sort()).toEqual([0, 2, 3, 4]);
+  },
+);
+
+test("beside an arbiter, majority writes resume although the secondary's node never returns", async () => {
+  const { end } = await play({ setup: { ...ARBITER, primary: 0, revive: false }, faults: [["killNode", 1, 0]] });
+  expect(end).toBe("converged");
+});
+
+test("a rollout costs one election, or two if it begins with the primary", async () => {
+  for (const [primary, elections] of [1, 1, 2].entries()) {
+    const { world } = await play({ setup: { primary }, faults: [["rollout", 0, 0]] });
+    expect(world.mongo.primary.term - 1).toBe(elections);
+  }
 });

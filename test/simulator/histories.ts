@@ -10,7 +10,18 @@ const fault = (weight: number, name: string, amount = fc.nat(59)) => ({
   arbitrary: fc.tuple(fc.constant(name), amount, pause),
 });
 
+const SIDECAR_FAULTS = ["killSidecar", "hangSidecar", "cutSidecarFromApi", "blockHttp", "mendSidecars"].map((name) =>
+  fault(1, name),
+);
+const PRIMARY_FAULTS = [
+  fault(3, "crashPrimary"),
+  fault(1, "rejectOne"),
+  fault(1, "failPrimaryProbe"),
+  fault(2, "switchover"),
+];
 const ANYTHING = [
+  ...SIDECAR_FAULTS,
+  ...PRIMARY_FAULTS,
   fault(6, "restart"),
   fault(2, "restartAll"),
   fault(3, "rollout"),
@@ -48,13 +59,24 @@ const DISASTERS = [
   fault(1, "stopKubelet"),
   fault(4, "recover"),
 ];
+const WITH_AN_ARBITER = [
+  ...SIDECAR_FAULTS,
+  ...PRIMARY_FAULTS,
+  fault(4, "killNode"),
+  fault(3, "reviveNodes"),
+  fault(4, "crash"),
+  fault(3, "restart"),
+  fault(1, "rollout"),
+  fault(3, "partition", fc.nat(7)),
+  fault(2, "heal"),
+];
 const drawn = (weight, faults, maxLength) => ({
   weight,
   arbitrary: fc.array(fc.oneof(...faults), { minLength: 1, maxLength }),
 });
 
 /** Each fault is its name, an amount that picks its pod or size, and the seconds until the next. */
-const histories = fc.record({
+const withoutArbiter = fc.record({
   setup: fc.record({
     seed: fc.nat(),
     replicas: fc.constantFrom(3, 3, 3, 3, 3, 3, 3, 3, 1, 2, 2, 4, 5, 5, 5, 9),
@@ -69,6 +91,12 @@ const histories = fc.record({
   forming: fc.constantFrom(undefined, undefined, undefined, undefined, undefined, undefined, 3, 8),
   faults: fc.oneof(drawn(8, ANYTHING, 8), drawn(1, PLANNED_ONLY, 4), drawn(1, DISASTERS, 8)),
 });
+
+const withArbiter = fc.record({
+  setup: fc.record({ seed: fc.nat(), arbiter: fc.constant(true), hook: fc.boolean(), revive: fc.boolean() }),
+  faults: drawn(1, WITH_AN_ARBITER, 8).arbitrary,
+});
+const histories = fc.oneof({ weight: 12, arbitrary: withoutArbiter }, { weight: 1, arbitrary: withArbiter });
 
 /** Throws, with the trace, when a promise is broken or the set stalls without an excuse. */
 export async function play({ setup = {}, forming, faults }) {

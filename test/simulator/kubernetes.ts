@@ -2,6 +2,7 @@
 import type { Replication } from "./replication.js";
 
 export const GRACE = 10_000;
+export const ARBITER = 2;
 const NODE_NOT_READY = 4000;
 const NODE_EVICTED = 15_000;
 
@@ -19,6 +20,8 @@ export class SimulatedPod {
   stranded = false;
   crashedUntil = 0;
   probeFailsUntil = 0;
+  /** It lasts until the pod is replaced, or the sidecars are mended. */
+  sidecarFault?: "dead" | "hung" | "no API" = undefined;
 
   constructor(
     readonly ordinal: number,
@@ -46,7 +49,7 @@ export class Kubernetes {
   #uids = 0;
 
   constructor(
-    private readonly setup: { replicas: number; ordered: boolean; hook: boolean; quiesce: number },
+    private readonly setup: { replicas: number; ordered: boolean; hook: boolean; quiesce: number; arbiter: boolean },
     private readonly mongo: Replication,
     private readonly random: () => number,
   ) {
@@ -87,10 +90,13 @@ export class Kubernetes {
   }
 
   list() {
-    const manifest = ({ ordinal, uid, ip, ready, createdAt, deletedAt }: SimulatedPod) => ({
+    const { hook, arbiter } = this.setup;
+    const manifest = ({ ordinal, uid, ip, ready, createdAt, deletedAt, revision }: SimulatedPod) => ({
       metadata: {
         name: nameOf(ordinal),
         uid: String(uid),
+        labels: { "controller-revision-hash": String(revision) },
+        annotations: arbiter && ordinal === ARBITER ? { "mongo-k8s-sidecar/arbiter": "true" } : undefined,
         creationTimestamp: new Date(createdAt),
         deletionTimestamp: deletedAt === undefined ? undefined : new Date(deletedAt + GRACE),
         ownerReferences: [{ kind: "StatefulSet", name: "mongo" }],
@@ -98,6 +104,7 @@ export class Kubernetes {
       spec: {
         hostname: nameOf(ordinal),
         subdomain: "mongo",
+        containers: hook ? [{ lifecycle: { preStop: {} } }] : undefined,
         terminationGracePeriodSeconds: GRACE / 1000,
         volumes: [{ persistentVolumeClaim: { claimName: `data-${nameOf(ordinal)}` } }],
       },
@@ -145,7 +152,7 @@ export class Kubernetes {
       if (now - lostAt >= NODE_NOT_READY) this.#setReady(pod, false);
       if (now - lostAt >= NODE_EVICTED) this.delete(pod.ordinal);
     } else if (pod.deletedAt !== undefined) {
-      const held = this.setup.hook && !pod.released && server.phase !== "off";
+      const held = this.setup.hook && !pod.released && server.phase !== "off" && pod.sidecarFault !== "dead";
       if (pod.stoppingAt === undefined && (!held || now - pod.deletedAt >= GRACE - 2000)) {
         if (held) this.hookTimedOutAt = now;
         pod.stoppingAt = now;

@@ -25,13 +25,13 @@ function statusesOf(mongo: Replication, server: Server) {
       id,
       state: state === "primary" && seen[index] !== latest ? "down" : state,
       self: id === own.id,
-      position: positionOf(seen[index]?.log),
+      position: state === "arbiter" ? undefined : positionOf(seen[index]?.log),
     };
   });
 }
 
 function read(mongo: Replication, server?: Server) {
-  if (!server) return UNREACHABLE;
+  if (!server || server.dark) return UNREACHABLE;
   const { config, log, phase, member } = server;
   if (phase === "off") return REFUSED;
   if (phase === "quiescing") return { kind: "stopping" };
@@ -58,7 +58,7 @@ function read(mongo: Replication, server?: Server) {
     config,
     statuses,
     term: server.term,
-    position: positionOf(log),
+    position: member.arbiter ? undefined : positionOf(log),
     writable,
     committed: writable && mongo.committed(server),
     initialSync: !log,
@@ -75,6 +75,7 @@ interface Hooks {
 
 export class ModelledMongods {
   readonly local;
+  #watched?: { server: Server; starts: number; onClose: () => void };
 
   constructor(
     private readonly mongo: Replication,
@@ -88,16 +89,33 @@ export class ModelledMongods {
     return this.#client(() => this.#at(pod));
   }
 
-  async probe({ pods, naming, compare }) {
+  watch(pod, _naming, onClose) {
+    const server = pod && this.#at(pod);
+    if (server && this.#watched?.server === server) return;
+    this.#watched =
+      server?.answers && server.phase !== "quiescing" ? { server, starts: server.starts, onClose } : undefined;
+  }
+
+  /** The driver's monitor. A partition or a dead node closes nothing. */
+  monitor() {
+    if (!this.#watched) return;
+    const { server, starts, onClose } = this.#watched;
+    const ended = (server.phase !== "running" || server.starts !== starts) && !server.dark;
+    if (this.own.connects(server) ? !ended : !this.own.rejected) return;
+    this.#watched = undefined;
+    onClose();
+  }
+
+  async probe({ pods, naming, names, compare }) {
     if (pods.length === 0) return NO_PROBES;
     const probes = new Map();
     for (const pod of pods) {
       const server = this.#at(pod);
-      const mongod = read(this.mongo, server);
+      const mongod = !server && this.own.rejected ? REFUSED : read(this.mongo, server);
       const resolves = naming.service === undefined || server === this.own || this.mongo.now >= server?.nameFailsUntil;
       probes.set(pod.name, {
         mongod,
-        resolves,
+        resolves: names === "none" ? undefined : resolves,
         surplus: server && compare(pod, mongod) ? this.#surplusOf(server, mongod) : undefined,
       });
     }
@@ -115,7 +133,7 @@ export class ModelledMongods {
   }
 
   #surplusOf(server: Server, mongod) {
-    if (mongod.kind === "locked" && !mongod.empty) return { kind: "unknown", detail: "" };
+    if ((mongod.kind === "locked" && !mongod.empty) || this.own.member?.arbiter) return { kind: "unknown", detail: "" };
     return contains(this.own.log, server.log) ? { kind: "none" } : { kind: "some", detail: "" };
   }
 
@@ -127,7 +145,7 @@ export class ModelledMongods {
         return find() !== undefined && this.mongo.isWritable(find());
       },
       send: async (command) => {
-        if (command.kind !== "freeze" && command.kind !== "change-source") await this.hooks.delay();
+        if (!["freeze", "unfreeze", "change-source"].includes(command.kind)) await this.hooks.delay();
         const server = find();
         if (server?.phase !== "running") return outcome("uncertain");
         return this.mongo.now < server.loginFailsUntil ? outcome("refused") : this.#run(server, command);
@@ -155,6 +173,9 @@ export class ModelledMongods {
         return verdict(server.primary);
       case "freeze":
         if (!server.primary) server.frozenUntil = Math.max(server.frozenUntil, mongo.now + 3000);
+        return verdict(!server.primary);
+      case "unfreeze":
+        server.frozenUntil = 0;
         return verdict(!server.primary);
       case "create-admin":
         return verdict((server.hasAdmin = true));

@@ -47,6 +47,14 @@ const FAULTS = {
       ["src/membership/bootstrap.ts", /awaited.length > 0 \|\|/, ""],
     ],
   ],
+  "failing over on one pod's word": [
+    /only one member had lost/,
+    [["src/election/failover.ts", /!hasWitness\(former, view\)/, "false"]],
+  ],
+  "never standing in for a sidecar": [
+    /stalled without an excuse/,
+    [["src/membership/stand-in.ts", /const STAND_INS = 2/, "const STAND_INS = 0"]],
+  ],
   "taking a member back without a wait": [
     /came back without waiting/,
     [["src/membership/hysteresis.ts", /!\(standing\?.owesWait \?\? wasMember\)/, "true"]],

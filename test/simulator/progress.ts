@@ -37,13 +37,29 @@ export function isReplicating({ mongo }: World) {
   return !mongo.committed(primary) || running.some(({ log }) => now - log?.at > 2000);
 }
 
+/** Whether a person must repair a sidecar: only its own can initiate or force, and the primary's has two stand-ins. */
+export function lacksSidecar({ mongo, kubernetes }: World) {
+  const { primary } = mongo;
+  const broken = kubernetes.pods.filter((pod) => pod?.sidecarFault);
+  if (!primary || broken.length > 2) return true;
+  const canStandIn = ({ ordinal, sidecarFault, deletedAt }) =>
+    !sidecarFault && deletedAt === undefined && mongo.servers[ordinal].log && mongo.servers[ordinal].answers;
+  return !primary.config.members.some((member) => {
+    const pod = kubernetes.pods[diskOf(member)];
+    return pod && mongo.reach(primary, member.host) && canStandIn(pod);
+  });
+}
+
 /** Why no safe step can give the set a primary. Without such an excuse, it must converge. */
 export function excuse({ mongo, kubernetes, setup, onlyPlannedChanges }: World) {
   const { servers, primary, setIds } = mongo;
   const { replicas, lostAt, claims, pods } = kubernetes;
   if (replicas === 0) return "scaled to zero";
   if (setIds.length > 1) return "an emptied first pod started a second set, under a Role that cannot read claims";
-  if (primary) return undefined;
+  if (primary) {
+    const waitsForLost = setup.arbiter && !primary.lastCommitted && lostAt.size > 0;
+    return waitsForLost ? "beside an arbiter, the only other member with data was lost before an election" : undefined;
+  }
   if (setIds.length === 0) {
     if (lostAt.size > 0) return "a node was lost before the set formed";
     return [...claims].some(([ordinal, { bound }]) => bound && ordinal >= replicas) && !setup.listOnly

@@ -24,6 +24,15 @@ export function must(holds: unknown, violation: string) {
   if (!holds) throw new Error(violation);
 }
 
+/** Whether at most one running mongod has lost this primary, or follows a later one. */
+export function isWellConnected({ mongo }: World, primary: Server) {
+  const hasLost = (other: Server) =>
+    !other.connects(primary) ||
+    mongo.sighting(other, primary.member.host)?.state !== "primary" ||
+    other.term !== primary.term;
+  return mongo.servers.filter((other) => other.answers && other.member && hasLost(other)).length < 2;
+}
+
 export class Promises {
   acknowledged?: Entry = undefined;
   /** A `recover` has left the set outside promise 2. */

@@ -27,9 +27,22 @@ export function isMajority(config, test) {
   return lead > 0;
 }
 
+/** An arbiter holds no writes, so fewer members may have to acknowledge one. */
+function isWriteMajority(config, test) {
+  let [all, withData, agreeing] = [0, 0, 0];
+  for (const member of config.members) {
+    all += member.votes;
+    if (member.votes === 0 || member.arbiter) continue;
+    withData++;
+    if (test(member)) agreeing++;
+  }
+  return agreeing >= Math.min(Math.floor(all / 2) + 1, withData);
+}
+
 export class Server {
   // On disk.
   config = undefined;
+  /** An arbiter's stays at its first entry. */
   log?: Entry = undefined;
   term = 0;
   hasAdmin = false;
@@ -40,6 +53,7 @@ export class Server {
   /** Its IP address and its DNS name. */
   hosts: string[] = [];
   primary = false;
+  starts = 0;
   loadedAt = 0;
   heartbeatAt = 0;
   heardPrimaryAt = 0;
@@ -54,6 +68,10 @@ export class Server {
   // Faults.
   /** A bit for each server to which it cannot connect. */
   blocked = 0;
+  /** A firewall answers those connections with a refusal, not with silence. */
+  rejected = false;
+  /** Its node has no power, so its port does not even refuse. */
+  dark = false;
   nameFailsUntil = 0;
   loginFailsUntil = 0;
 
@@ -71,7 +89,7 @@ export class Server {
   }
 
   get state() {
-    return this.primary ? "primary" : this.log ? "secondary" : "syncing";
+    return this.primary ? "primary" : this.member?.arbiter ? "arbiter" : this.log ? "secondary" : "syncing";
   }
 
   get answers() {
@@ -101,7 +119,10 @@ export class Replication {
 
   /** Cuts the servers whose bits are set off from the rest. One way, they can still be connected to. */
   partition(side: number, oneWay = false) {
-    for (const server of this.servers) server.blocked = (side >> server.index) & 1 ? ~side : oneWay ? 0 : side;
+    for (const server of this.servers) {
+      server.blocked = (side >> server.index) & 1 ? ~side : oneWay ? 0 : side;
+      server.rejected = false;
+    }
   }
 
   reach(from: Server, host: string) {
@@ -115,6 +136,7 @@ export class Replication {
     const loading = server.config ? 250 + this.random() * 4000 : 0;
     for (const host of server.hosts) this.#byHost.delete(host);
     server.hosts = hosts;
+    server.starts++;
     server.phase = loading ? "loading" : "running";
     server.heardPrimaryAt = server.loadedAt = this.now + loading;
     server.frozenUntil = 0;
@@ -124,6 +146,11 @@ export class Replication {
   }
 
   kill(server: Server) {
+    // A member that syncs straight from the primary notices a closed connection at once. The others need a heartbeat.
+    for (const other of server.primary && !server.dark ? this.servers : []) {
+      if (other.state === "secondary" && other.connects(server) && this.random() < 0.8)
+        other.sightings.delete(server.member.host);
+    }
     server.phase = "off";
     server.primary = false;
   }
@@ -147,7 +174,8 @@ export class Replication {
     for (const peer of peers) this.#replicate(peer, primary);
     const level = peers.filter((peer) => peer.log === primary.log);
     const [successor] = level.filter((peer) => peer !== primary && peer.member?.priority > 0);
-    if (!successor || level.length * 2 <= voters(primary.config).length) return false;
+    if (!successor || !isWriteMajority(primary.config, ({ host }) => level.includes(this.#byHost.get(host))))
+      return false;
     primary.primary = false;
     primary.frozenUntil = this.now + abstainMs;
     primary.heardPrimaryAt = this.now;
@@ -174,7 +202,7 @@ export class Replication {
     const seen = ({ host }) => (host === member.host ? primary : primary.sightings.get(host));
     return (
       isMajority(config, (each) => seen(each)?.config === config) &&
-      isMajority(config, (each) => contains(seen(each)?.log, barrier))
+      isWriteMajority(config, (each) => contains(seen(each)?.log, barrier))
     );
   }
 
@@ -190,6 +218,9 @@ export class Replication {
       return "refused";
     primary.config = config;
     primary.barrier = primary.lastCommitted ?? primary.barrier;
+    // The real server tells every member within milliseconds. Only an arbiter's vote depends on that.
+    for (const { host } of members.filter(({ arbiter }) => arbiter))
+      if (this.reach(primary, host)) this.#learn(this.reach(primary, host), primary);
     return "applied";
   }
 
@@ -225,6 +256,12 @@ export class Replication {
       .filter((voter) => voter?.phase === "running" && voter.member && voter.config.setId === config.setId)
       .filter(
         (voter) => voter.term <= candidate.term && !newer(voter.config, config) && !behind(candidate.log, voter.log),
+      )
+      // An arbiter does not vote while it sees a primary.
+      .filter(
+        (voter) =>
+          !voter.member.arbiter ||
+          !voter.config.members.some(({ host }) => this.sighting(voter, host)?.state === "primary"),
       );
     if (supporters.length * 2 <= voters(config).length) return false;
     const term = candidate.term + 1;
@@ -249,6 +286,9 @@ export class Replication {
       for (const { host } of server.config.members) {
         const peer = this.reach(server, host);
         if (peer && peer !== server) this.#heartbeat(server, peer, host);
+        // A heartbeat to a primary whose port refuses fails without a time-out.
+        else if (!peer && server.sightings.get(host)?.state === "primary" && this.#refuses(server, host))
+          server.sightings.delete(host);
       }
     }
     for (const server of this.servers) {
@@ -260,6 +300,11 @@ export class Replication {
       )
         this.stand(server);
     }
+  }
+
+  #refuses(from: Server, host: string) {
+    const server = this.#byHost.get(host);
+    return server && (from.connects(server) ? server.phase === "off" && !server.dark : from.rejected);
   }
 
   #heartbeat(server: Server, peer: Server, host: string) {
@@ -292,6 +337,7 @@ export class Replication {
   #replicate(follower: Server, primary: Server) {
     if (
       !follower.member ||
+      follower.member.arbiter ||
       follower.config.setId !== primary.config.setId ||
       follower.term > primary.term ||
       follower.primary
@@ -312,14 +358,14 @@ export class Replication {
     if (this.now - primary.heardMajorityAt >= ELECTION_TIMEOUT) return void (primary.primary = false);
     if (!this.isWritable(primary)) return;
     const entry = (primary.log = { term: primary.term, at: this.now, previous: primary.log });
-    let [lead, rival] = [0, undefined];
-    for (const { host, priority, votes } of config.members) {
+    let rival;
+    for (const { host, priority } of config.members) {
       const follower = this.#follower(primary, host);
       if (follower && follower !== primary && this.random() < 0.8) this.#replicate(follower, primary);
-      if (votes > 0) lead += follower?.log === entry ? 1 : -1;
       if (priority > member.priority && follower?.log === entry) rival = follower;
     }
-    if (lead > 0) this.acknowledge((primary.lastCommitted = entry));
+    if (isWriteMajority(config, ({ host }) => this.#byHost.get(host)?.log === entry))
+      this.acknowledge((primary.lastCommitted = entry));
     // Priority takeover.
     if (rival && this.random() < 0.2) this.stand(rival);
   }

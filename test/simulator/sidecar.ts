@@ -1,14 +1,14 @@
 // One sidecar: the real pass, executor included, on the models. Only its pace and its hook are modelled here.
 import { reasonToStay } from "../../src/election/shutdown-gate.js";
-import { execute } from "../../src/executor/execute.js";
-import { forceStep, planRecover } from "../../src/membership/recover.js";
 import { isStranded } from "../../src/model/admission.js";
 import { BLANK_STATE } from "../../src/sidecar/decide.js";
 import { Observer } from "../../src/sidecar/observer.js";
 import { runPass } from "../../src/sidecar/pass.js";
+import { PrimaryWatch } from "../../src/sidecar/primary-watch.js";
 import { ModelledSource } from "./api.js";
-import { nameOf, type SimulatedPod } from "./kubernetes.js";
+import { nameOf, ordinalOf, type SimulatedPod } from "./kubernetes.js";
 import { ModelledMongods } from "./mongods.js";
+import { isWellConnected, must } from "./promises.js";
 import type { Server } from "./replication.js";
 import type { World } from "./world.js";
 
@@ -20,6 +20,7 @@ export const RULES = {
   stableMs: 4000,
   bootstrap: "auto",
   recovery: "safe",
+  fastFailover: true,
 } as const;
 const AT_REST = new Set(["steady", "following", "shutdown", "needs-recover", "unseen-volumes", "awaiting-admission"]);
 
@@ -30,6 +31,11 @@ export class SimulatedSidecar {
   /** Another pod's hook has asked it to list the pods. */
   prompted = false;
   readonly #options;
+  readonly #mongods: ModelledMongods;
+  #woken = false;
+  #onPrimary = false;
+  /** When the primary that it last saw was elected. */
+  #watching = -1;
   #state = BLANK_STATE;
   #dueAt = 0;
   #seen = { version: -1, config: undefined, state: "", loadedAt: 0 };
@@ -43,7 +49,7 @@ export class SimulatedSidecar {
   ) {
     const { mongo, api, random, promises } = world;
     this.server = mongo.servers[pod.ordinal];
-    this.source = new ModelledSource(api);
+    this.source = new ModelledSource(api, pod);
     const mongods = new ModelledMongods(mongo, this.server, {
       delay: () =>
         random() < 0.1 ? new Promise((resume) => ((this.#resume = resume), this.#turn.resolve())) : undefined,
@@ -51,12 +57,16 @@ export class SimulatedSidecar {
         promises.reconfigured(server, before, command, this.source.last.discovery),
       losesReply: () => random() < 0.08,
     });
-    this.#options = {
-      observer: new Observer(nameOf(pod.ordinal), this.source, mongods),
-      rules: RULES,
-      dryRun: false,
-      clock: () => mongo.now,
+    const clock = () => mongo.now;
+    const watch = new PrimaryWatch(mongods, clock, () => (this.#woken = true));
+    const isAtWork = async ({ name }) => {
+      const peer = world.sidecars[ordinalOf(name)];
+      const reached = peer && !world.httpBlocked && this.server.connects(peer.server);
+      return reached && !peer.pod.sidecarFault && !peer.source.down && mongo.now >= peer.server.loginFailsUntil;
     };
+    const observer = new Observer(nameOf(pod.ordinal), this.source, mongods, { watch, isAtWork });
+    this.#mongods = mongods;
+    this.#options = { observer, rules: RULES, dryRun: false, clock };
   }
 
   get busy() {
@@ -68,10 +78,15 @@ export class SimulatedSidecar {
     const { server, pod, world } = this;
     const { now } = world.mongo;
     const seen = this.#seen;
-    if (this.#resume || this.prompted) return true;
-    // A follower that still hears its primary would only say so again.
+    // It hangs between passes, or in the middle of a step on its own primary.
+    if (pod.sidecarFault === "hung" && (!this.#resume || this.#onPrimary)) return false;
+    this.#mongods.monitor();
+    if (this.#resume || this.prompted || this.#woken) return true;
+    // While every sidecar is at work, a follower that still hears the same primary would only say so again.
     const following = this.plan?.reason === "following" && !server.primary && pod.deletedAt === undefined;
-    if (following && server.phase === "running" && server.member && now - server.heardPrimaryAt <= 2000) return false;
+    const hears = server.phase === "running" && server.member && now - server.heardPrimaryAt <= 2000;
+    const newPrimary = this.#watching !== world.mongo.electedAt;
+    if (following && hears && !newPrimary && !world.needsStandIns) return false;
     // A mongod that is not up gives its sidecar nothing to do, but a leaving pod's hook must still be answered.
     if (server.phase !== "running")
       return pod.deletedAt !== undefined && !pod.released && pod.stoppingAt === undefined && server.phase === "loading";
@@ -80,6 +95,7 @@ export class SimulatedSidecar {
     return (
       now >= this.#dueAt ||
       watched ||
+      (following && newPrimary) ||
       seen.config !== server.config ||
       seen.state !== server.state ||
       seen.loadedAt !== server.loadedAt
@@ -104,49 +120,39 @@ export class SimulatedSidecar {
     const { world, server, pod } = this;
     const leaving = pod.deletedAt !== undefined && !pod.released && !world.kubernetes.lostAt.has(pod.ordinal);
     const afresh = this.prompted || leaving;
-    this.prompted = false;
+    this.prompted = this.#woken = false;
+    this.#onPrimary = server.primary;
+    const wellConnected = world.mongo.servers.filter((each) => each.primary && isWellConnected(world, each));
     this.#seen = {
       version: world.kubernetes.resourceVersion,
       config: server.config,
       state: server.state,
       loadedAt: server.loadedAt,
     };
-    const { observation, plan, outcome, state } = await runPass(this.#options, this.#state, afresh);
+    const { observation, plan, outcome, state, electing } = await runPass(this.#options, this.#state, afresh);
     [this.#state, this.plan] = [state, plan];
     if (outcome?.reason === "check-failed") throw new Error(`The checker refused "${plan.message}" ${outcome.detail}`);
     if (outcome) world.note(`${nameOf(pod.ordinal)}: ${plan.message} (${outcome.result})`);
+    const { kind, former } = (outcome && plan.proposal.step.change) || {};
+    const needless = kind === "failover" && wellConnected.some(({ index }) => nameOf(index) === former);
+    must(!needless, "An election was called against a primary that only one member had lost");
+    if (observation.view?.primary?.name === nameOf(world.mongo.primary?.index)) this.#watching = world.mongo.electedAt;
     pod.stranded = observation.view !== undefined && isStranded(observation.view);
     if (leaving && afresh) {
-      pod.released = reasonToStay(observation, state.election !== undefined) === undefined;
+      pod.released = reasonToStay(observation, electing || state.election !== undefined) === undefined;
       const primary = world.mongo.primary;
       const peer =
         !pod.released && primary && primary !== server && server.connects(primary) && world.sidecars[primary.index];
       if (peer?.source?.silent) peer.prompted = true;
     }
     const pause =
-      outcome || state.election
+      outcome || electing
         ? 0
         : leaving || plan.reason === "uncommitted"
           ? 500
           : AT_REST.has(plan.reason)
             ? RULES.sleepMs
             : 2000;
-    this.#dueAt = world.mongo.now + Math.min(pause, plan.dueInMs ?? Infinity);
+    this.#dueAt = world.mongo.now + Math.min(pause, plan.dueInMs ?? plan.lookInMs ?? Infinity);
   }
-}
-
-/** `recover --yes` in that pod, with no pod named. Gives whether it forced. */
-export async function recoverIn({ mongo, api }: World, server: Server) {
-  const observer = new Observer(nameOf(server.index), new ModelledSource(api), new ModelledMongods(mongo, server));
-  const { observation } = await observer.observe("afresh");
-  const recovery = observation.view && planRecover(observation.view);
-  if (!recovery?.change || recovery.unconfirmed.length > 0) return false;
-  const outcome = await execute(
-    forceStep(observation.view, { ...recovery.change, giveUp: [] }),
-    observation,
-    RULES,
-    observer.mongods,
-  );
-  if (outcome.reason === "check-failed") throw new Error(`The checker refused recover. ${outcome.detail}`);
-  return outcome.result === "applied";
 }

@@ -3,8 +3,8 @@ import { plainMember } from "../../src/model/configuration.js";
 import { seededRandom } from "../support/random.js";
 import { ModelledApi } from "./api.js";
 import { faultsOf, PLANNED } from "./faults.js";
-import { Kubernetes, nameOf } from "./kubernetes.js";
-import { excuse, isReplicating, shortfall } from "./progress.js";
+import { ARBITER, Kubernetes, nameOf } from "./kubernetes.js";
+import { excuse, isReplicating, lacksSidecar, shortfall } from "./progress.js";
 import { diskOf, Promises } from "./promises.js";
 import { contains, Replication } from "./replication.js";
 import { RULES, SimulatedSidecar } from "./sidecar.js";
@@ -24,6 +24,8 @@ const DEFAULT_SETUP = {
   ordered: false,
   hook: true,
   listOnly: false,
+  /** The last of three pods is an arbiter. */
+  arbiter: false,
   /** Seconds from SIGTERM until mongod has gone. */
   quiesce: 3,
   revive: true,
@@ -39,6 +41,8 @@ export class World {
   readonly sidecars: (SimulatedSidecar | undefined)[] = Array.from({ length: 9 }, () => undefined);
   readonly trace: string[] = [];
   onlyPlannedChanges = true;
+  httpBlocked = false;
+  needsStandIns = false;
   #changed = { version: 0, at: 0 };
   #replicatingAt = 0;
 
@@ -62,6 +66,7 @@ export class World {
       ...plainMember(index, hosts[dns ? 1 : 0]),
       ...(index >= voters && { votes: 0, priority: 0 }),
       tags: { ...(!dns && { sidecarPod: nameOf(index) }), ...(index >= voters && { sidecarPriority: "1" }) },
+      ...(setup.arbiter && index === ARBITER && { arbiter: true, priority: 0 }),
     }));
     const [config, log] = [
       { name: "rs0", setId: "set0", version: 5, term: 0, members },
@@ -69,7 +74,7 @@ export class World {
     ];
     for (const server of servers) [server.config, server.log] = [config, log];
     mongo.setIds.push(config.setId);
-    mongo.stand(servers[primary % voters]);
+    mongo.stand(servers[primary % (setup.arbiter ? ARBITER : voters)]);
     for (let second = 0; second < 5; second++) mongo.tick(1000);
     return this;
   }
@@ -108,6 +113,7 @@ export class World {
       }
       const stillFor = mongo.now - Math.max(since, promises.reconfiguredAt, this.#changed.at);
       if (state === "" && stillFor > QUIET) this.#emptyDivergedVolumes();
+      if (state === "" && stillFor > QUIET && lacksSidecar(this)) faultsOf(this, 0).mendSidecars();
       return state !== "" && stillFor >= QUIET;
     });
     return state;
@@ -135,7 +141,9 @@ export class World {
   async #runUntil(done: () => boolean) {
     const { mongo, kubernetes, sidecars, promises } = this;
     while (!done()) {
-      const eventful = mongo.now - this.#changed.at < EVENTFUL || sidecars.some((sidecar) => sidecar?.busy);
+      const eventful =
+        mongo.now - this.#changed.at < EVENTFUL ||
+        sidecars.some((sidecar) => sidecar?.busy && sidecar.pod.sidecarFault !== "hung");
       mongo.tick(eventful ? 250 : 1000);
       kubernetes.tick();
       // Promise 3 needs a grace period that is long enough for all the steps, and for MongoDB to replicate each.
@@ -149,7 +157,8 @@ export class World {
       }
       for (let ordinal = 0; ordinal < sidecars.length; ordinal++) {
         const pod = kubernetes.pods[ordinal];
-        if (!pod?.ip || kubernetes.poweredOff.has(ordinal)) sidecars[ordinal] = undefined;
+        if (!pod?.ip || kubernetes.poweredOff.has(ordinal) || pod.sidecarFault === "dead")
+          sidecars[ordinal] = undefined;
         else if (sidecars[ordinal]?.pod !== pod) sidecars[ordinal] = new SimulatedSidecar(this, pod);
         if (sidecars[ordinal]?.isDue) await sidecars[ordinal].takeTurn();
       }

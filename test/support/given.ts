@@ -42,6 +42,8 @@ class Scenario {
   surpluses = new Map();
   /** Further fields of the snapshot. */
   extras = {};
+  /** "all" has every pod probed, as a command or a stand-in might. */
+  scope;
   memory = BLANK_STATE;
   now = 0;
   readonly settings;
@@ -163,7 +165,8 @@ class Scenario {
       ? { kind: "unknown", reason: "api-unavailable", message: "" }
       : readCluster(manifests, this.sets, this.settings.discovery, "db");
     const snapshot = { self: `mongo-${this.self}`, cluster, local: this.#mongodOf(this.self), probes: new Map() };
-    for (const { name } of podsToProbe(withView(snapshot), this.memory.election !== undefined))
+    const electing = this.memory.election ?? this.extras.lostPrimary;
+    for (const { name } of podsToProbe(withView(snapshot), this.scope ?? (electing ? "voters" : "unsettled")))
       snapshot.probes.set(name, this.#probeOf(Number(name.split("-")[1])));
     return withView({ ...snapshot, ...this.extras });
   }
@@ -171,7 +174,8 @@ class Scenario {
   get plan() {
     const { snapshot, settings } = this;
     const planned = decide(snapshot, this.memory, settings.rules, this.now);
-    this.memory = { memory: planned.memory, election: planned.election };
+    this.memory = planned;
+    delete this.extras.lostPrimary;
     if (planned.proposal) expect(check(planned.proposal.step, snapshot, settings.rules)).toEqual([]);
     return planned;
   }
@@ -190,8 +194,7 @@ class Scenario {
     const end = this.now + Number.parseFloat(duration) * 1000;
     const { snapshot, settings } = this;
     while (this.now < end) {
-      const { proposal, memory, election } = decide(snapshot, this.memory, settings.rules, this.now);
-      this.memory = { memory, election };
+      const { proposal } = (this.memory = decide(snapshot, this.memory, settings.rules, this.now));
       if (proposal && this.now < end - 1000) expect.fail(`At ${this.now / 1000} s: ${proposal.message}`);
       this.now += end - this.now > 22_000 ? 20_000 : Math.min(1000, end - this.now);
     }

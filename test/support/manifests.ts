@@ -13,6 +13,7 @@ export function podManifest({
   owner = "StatefulSet",
   ips = [ip],
   claim,
+  hook = false,
 }) {
   const family = name.replace(/-\w+$/, "");
   return {
@@ -42,7 +43,14 @@ export function podManifest({
       terminationGracePeriodSeconds: graceSeconds,
       ...(claim && { volumes: [{ name: "data", persistentVolumeClaim: { claimName: claim } }] }),
       ...(owner === "StatefulSet" && { hostname: name, subdomain: "mongo" }),
-      containers: [{ name: "mongod", image: "mongo:8.0", ports: [{ name: "mongodb", containerPort: port }] }],
+      containers: [
+        {
+          name: "mongod",
+          image: "mongo:8.0",
+          ports: [{ name: "mongodb", containerPort: port }],
+          ...(hook && { lifecycle: { preStop: { httpGet: { path: "/prestop", port: 9927 } } } }),
+        },
+      ],
     },
     status: {
       phase: ip ? "Running" : "Pending",

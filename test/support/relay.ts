@@ -4,6 +4,7 @@ import { connect, createServer, type Socket } from "node:net";
 
 export class Relay {
   readonly #sockets = new Set<Socket>();
+  readonly #greetings = new Map<Socket, string>();
   readonly #server = createServer({ noDelay: true }, (socket) => this.#accept(socket));
 
   /** `drops` is given a connection's first message, in which a mongod or a sidecar says who it is. */
@@ -15,6 +16,12 @@ export class Relay {
   async listen(ip: string) {
     await once(this.#server.listen(this.port, ip), "listening");
     return this;
+  }
+
+  /** Takes no new connection, and resets those that it would drop: a firewall that refuses one side. */
+  refuse() {
+    this.#server.close();
+    for (const [socket, greeting] of this.#greetings) if (this.drops(greeting)) socket.destroy();
   }
 
   close() {
@@ -33,12 +40,15 @@ export class Relay {
       this.#sockets.add(from);
       from.on("data", (chunk) => {
         greeting ??= chunk.toString("latin1");
+        this.#greetings.set(from, greeting);
         // A stream with a gap is useless, so it is closed when traffic flows again.
         if (this.drops(greeting)) lost = true;
         else if (lost) from.destroy();
         else to.write(chunk);
       });
-      from.on("error", () => {}).on("close", () => (this.#sockets.delete(from), to.destroy()));
+      from
+        .on("error", () => {})
+        .on("close", () => (this.#sockets.delete(from), this.#greetings.delete(from), to.destroy()));
     }
   }
 }

@@ -28,8 +28,8 @@ export class TestPod {
   /** Its name leads to an address that is not the pod's, as a cached record does. Its mongod still finds itself there. */
   staleDns = false;
   sidecar: SidecarProcess;
+  relay?: Relay;
   #mongod?: MongoInstance;
-  #relay?: Relay;
   #client?: MongoClient;
 
   constructor(
@@ -73,7 +73,7 @@ export class TestPod {
 
   async publish(changes = {}) {
     Object.assign(this, changes, { exists: true });
-    const { graceSeconds, owner, secondIp } = this.bed.options;
+    const { graceSeconds, owner, secondIp, hook } = this.bed.options;
     const { name, uid, ip, port, ready, terminating, labels, annotations } = this;
     const claim = this.bed.options.claims ? `data-${name}` : undefined;
     if (claim) await this.bed.api.claim(claim, { volumeName: `volume-${uid}` });
@@ -89,6 +89,7 @@ export class TestPod {
       annotations,
       graceSeconds,
       owner,
+      hook,
       ips: secondIp ? [ip, secondIp] : [ip],
     });
     manifest.spec.containers[0].env = [{ name: "MONGO_SIDECAR_HTTP_PORT", value: String(this.httpPort) }];
@@ -132,15 +133,15 @@ export class TestPod {
       },
     });
     if (relayed)
-      this.#relay = await new Relay(this.port, (greeting) => this.bed.separates(this, greeting)).listen(this.ip);
+      this.relay = await new Relay(this.port, (greeting) => this.bed.separates(this, greeting)).listen(this.ip);
   }
 
   async stopMongod(signal: NodeJS.Signals = "SIGKILL") {
     await end(this.mongod, signal);
     await this.#mongod?.stop();
-    this.#relay?.close();
+    this.relay?.close();
     void this.#client?.close();
-    this.#mongod = this.#relay = this.#client = undefined;
+    this.#mongod = this.relay = this.#client = undefined;
   }
 
   startSidecar() {

@@ -166,6 +166,29 @@ export class Testbed {
     });
   }
 
+  /** From here on, any election is a sidecar's doing. */
+  async stopElectionTimer() {
+    await this.reconfigure(({ settings }) => (settings.electionTimeoutMillis = 600_000));
+    const { version } = await this.config();
+    for (const pod of this.pods.filter(({ mongod }) => isRunning(mongod)))
+      await until(async () => (await pod.run({ replSetGetConfig: 1 })).config.version === version);
+  }
+
+  async term(among = this.pods) {
+    return (await (await this.primary(among)).run({ replSetGetStatus: 1 })).term;
+  }
+
+  /** The last of the pods joins as an arbiter. */
+  async formWithArbiter(replicas = 3) {
+    const pods = await this.form(replicas - 1);
+    await (await this.primary()).run({ setDefaultRWConcern: 1, defaultWriteConcern: { w: "majority" } });
+    const arbiter = (await this.declare(replicas)).at(-1);
+    arbiter.annotations = { "mongo-k8s-sidecar/arbiter": "true" };
+    await arbiter.start();
+    await this.settled([...pods, arbiter]);
+    return [...pods, arbiter];
+  }
+
   async makePrimary(pod: TestPod) {
     await until(
       async () => (await pod.run({ hello: 1 })).isWritablePrimary || (await pod.run({ replSetStepUp: 1 }), false),
@@ -196,8 +219,8 @@ export class Testbed {
     }, 90);
   }
 
-  async startWriter(pauseMs?: number) {
-    this.writer = new Writer(this.options.client, pauseMs);
+  async startWriter(pauseMs?: number, w?: "majority" | 1) {
+    this.writer = new Writer(this.options.client, pauseMs, w);
     this.#aimWriter();
     await this.writable();
   }

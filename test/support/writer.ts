@@ -3,6 +3,11 @@ import { MongoClient } from "mongodb";
 
 const ATTEMPT_MS = 3000;
 
+export function longestGap(all: number[], from: number) {
+  const times = all.filter((at) => at >= from);
+  return times.slice(1).reduce((longest, at, index) => Math.max(longest, at - times[index]), 0);
+}
+
 /**
  * Writes with w: "majority" to every mongod that calls itself primary, each by a connection of its own,
  * so that a second primary would take writes too.
@@ -16,6 +21,7 @@ export class Writer {
   constructor(
     private readonly options = {},
     private readonly pauseMs = 100,
+    private readonly w: "majority" | 1 = "majority",
   ) {}
 
   writeTo(addresses: string[]) {
@@ -32,8 +38,10 @@ export class Writer {
 
   /** The longest time between two acknowledgements since `from`. */
   longestPauseMs(from = 0) {
-    const times = this.acknowledged.map(({ at }) => at).filter((at) => at >= from);
-    return times.slice(1).reduce((longest, at, index) => Math.max(longest, at - times[index]), 0);
+    return longestGap(
+      this.acknowledged.map(({ at }) => at),
+      from,
+    );
   }
 
   async missingFrom(primary: MongoClient) {
@@ -65,7 +73,7 @@ export class Writer {
         const reply = await run({
           insert: "writes",
           documents: [{ _id: id }],
-          writeConcern: { w: "majority", wtimeout: ATTEMPT_MS },
+          writeConcern: { w: this.w, wtimeout: ATTEMPT_MS },
         });
         if (reply.n === 1 && !reply.writeConcernError) this.acknowledged.push({ id, at: performance.now() });
       } catch {

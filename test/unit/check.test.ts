@@ -13,7 +13,13 @@ const LOCKED = { kind: "locked", cause: "login", serving: false };
 const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
 const SPARE = { votes: 0, priority: 0, tags: { sidecarPriority: "1" } };
 const VOTER = { votes: 1, priority: 1, tags: {} };
-const PRECONDITIONS = { initiate: "fresh", force: "no-primary", "step-up": "state", "end-catch-up": "state" };
+const PRECONDITIONS = {
+  initiate: "fresh",
+  force: "no-primary",
+  failover: "state",
+  "step-up": "state",
+  "end-catch-up": "state",
+};
 
 /** Gives the assertion: with no words the step passes, else it breaks one invariant for each. */
 function judging(set, change, { snapshot = set.snapshot, ...step } = {}) {
@@ -563,3 +569,44 @@ describe("names", () =>
     "a new member may come first in the list": () =>
       reconfiguring(joiner(), [{ ...plainMember(3, fullName(3)), ...SPARE }, ...joiner().members]).passes(),
   }));
+
+const REFUSES = { kind: "silent", cause: "refused" };
+const lost = (mongod, env?) => given(THREE, env).from(1).with({ scope: "all" }).mongod(0, mongod);
+const failingOver = (set, options?) => judging(set, { kind: "failover", former: "mongo-0" }, options);
+
+describe("a failover", () =>
+  table({
+    "follows a refusal, or the old primary's own word": () =>
+      [REFUSES, { kind: "stopping" }].forEach((mongod) => failingOver(lost(mongod)).passes()),
+    "never follows silence": () => {
+      for (const mongod of [SILENT, LOCKED]) failingOver(lost(mongod)).breaks("silence");
+      const set = lost(REFUSES);
+      failingOver(set, without("mongo-0", set)).breaks("silence");
+    },
+    "is not called beside a primary": () => {
+      failingOver(lost(undefined)).breaks("is primary");
+      const set = lost(REFUSES).state(0, "down").state(1, "primary");
+      failingOver(set, { target: "mongo-2", ...without("mongo-1", set) }).breaks("is primary");
+    },
+    "is not called when it is turned off, or paused": () => {
+      failingOver(lost(REFUSES, { MONGO_SIDECAR_FAST_FAILOVER: " No " })).breaks("is on");
+      failingOver(lost(REFUSES).replicas(3, PAUSED)).breaks("paused");
+    },
+    "asks no pod that is leaving": () => {
+      failingOver(lost(REFUSES).pod(1, "terminating")).breaks("leaving");
+      failingOver(lost(REFUSES).replicas(2), { target: "mongo-2" }).breaks("leaving");
+    },
+    "asks only a secondary": () => failingOver(lost(REFUSES).state(1, "syncing")).breaks("only on a secondary"),
+  }));
+
+describe("a reconfiguration from another pod", () => {
+  const standingIn = (idleSidecars) => {
+    const set = given(THREE).from(1).with({ scope: "all", extras: { idleSidecars } });
+    return reconfiguring(set, set.members, { target: "mongo-0" });
+  };
+  table({
+    "passes while the primary's sidecar is not at work": () => standingIn(["mongo-0"]).passes(),
+    "and not while it is, or has not been asked": () =>
+      [[], ["mongo-2"], undefined].forEach((idle) => standingIn(idle).breaks("not at work")),
+  });
+});

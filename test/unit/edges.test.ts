@@ -101,7 +101,8 @@ describe("leaving", () =>
         "remove 6",
         "remove 4",
       ]),
-    "the primary is never evicted": () => given(FIVE).pod(0, "not-ready").after("900s").expect("wait"),
+    "the primary is never evicted": () =>
+      given("0:primary 1:secondary,priority=0 2:secondary,priority=0").pod(0, "not-ready").after("900s").expect("wait"),
     "and keeps its priority until it has handed over": () =>
       given("0:primary").option(0, { priority: "0" }).expect("wait", "no-successor"),
     "an update and a demotion are separate steps": () =>

@@ -56,9 +56,7 @@ describe("after a step-down", () =>
     "a primary that a peer shows in the old term is no winner": () =>
       later(steppedDown().state(2, "primary").mongod(2, SILENT), 300).expect("step-up 1"),
     "the old primary's pod stays until the winner takes writes": () => {
-      expect(catchingUp({ position: at(6) }).expect("wait").staysBecause).toBe(
-        "its successor does not take writes yet",
-      );
+      expect(catchingUp({ position: at(6) }).expect("wait").staysBecause).toBe("an election is under way");
       expect(catchingUp({ writable: true }).expect("wait").staysBecause).toBeUndefined();
     },
     "it ends when the winner takes writes": () => isOver(catchingUp({ writable: true })),

@@ -19,7 +19,9 @@ async function stage(prepare = (_world) => {}, world = new World().formed(0)) {
   prepare(world);
   const hooks = { delay: () => undefined, reconfigured() {}, losesReply: () => false };
   const mongods = new ModelledMongods(mongo, mongo.servers[0], hooks);
-  const { observation } = await new Observer("mongo-0", new ModelledSource(api), mongods).observe("afresh");
+  const { observation } = await new Observer("mongo-0", new ModelledSource(api), mongods).observe({
+    freshness: "afresh",
+  });
   const run = (step) => execute(step, observation, RULES, mongods);
   const { view } = observation;
   return {
@@ -209,8 +211,15 @@ test.each([
 
 test("the local mongod is reached without its pod's IP, and a peer without an IP is not dialled", async () => {
   const { onPrimary: send, view, mongods, servers } = await stage(leaving);
-  for (const ordinal of [0, 1]) view.cluster.pods[ordinal].ips = [];
+  for (const ordinal of [0, 1, 2]) view.cluster.pods[ordinal].ips = [];
   mongods.peer = () => expect.unreachable();
   expect(await send({ kind: "handover", successor: "mongo-2", freeze: ["mongo-1"], abstainMs: 1 })).toEqual(APPLIED);
   expect(servers[0].primary).toBe(false);
+});
+
+test("a successor that an earlier handover has frozen wins all the same", async () => {
+  const { onPrimary: send, servers } = await stage(leaving);
+  servers[1].frozenUntil = Infinity;
+  await send({ kind: "handover", successor: "mongo-1", freeze: ["mongo-2"], abstainMs: 1 });
+  expect(servers[1].primary).toBe(true);
 });

@@ -26,7 +26,7 @@ describe("handover", () =>
     "other leavers are frozen": () =>
       expect(
         given(THREE).pod(0, "terminating").pod(1, "terminating").expect("redirect 1").plan.proposal.step.change,
-      ).toEqual({ kind: "handover", successor: "mongo-2", freeze: ["mongo-1"], abstainMs: 75_000 }),
+      ).toEqual({ kind: "handover", successor: "mongo-2", freeze: ["mongo-1"], unopposed: true, abstainMs: 75_000 }),
     "so is any other excluded pod": () =>
       expect(given(THREE).pod(0, "terminating").pod(1, "not-ready").plan.proposal.step.change.freeze).toEqual([
         "mongo-1",

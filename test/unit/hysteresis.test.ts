@@ -21,8 +21,14 @@ describe("the wait on return", () =>
     "but not by an empty pod that never was": () =>
       removedMeanwhile(given("0:primary 1:secondary 2:fresh").expect("add 2").with({ term: 2 })).expect("add 2"),
     "is owed after a removal that may have happened": () => returns(removedMeanwhile(died(UNCERTAIN)), "10s", "fresh"),
-    "but not after one that did not": () =>
-      [STALE, REFUSED].forEach((outcome) => removedMeanwhile(died(outcome)).state(2, "fresh").expect("add 2")),
+    "and after one that somebody else made": () =>
+      [STALE, REFUSED].forEach((outcome) => returns(removedMeanwhile(died(outcome)), "10s", "fresh")),
+    "but not after one that did not happen": () =>
+      [STALE, REFUSED].forEach((outcome) =>
+        removedMeanwhile(died(outcome).with({ term: 2 }))
+          .state(2, "fresh")
+          .expect("add 2"),
+      ),
     "is not ended by an addition that may have happened": () =>
       expect(
         dueIn(

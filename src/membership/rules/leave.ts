@@ -98,8 +98,10 @@ export function evictions(context: Context): Proposal[] {
     const { ours, healthy, voting, entry } = member;
     if (member === view.primary || (healthy && isEligible(member)) || (voting && voters <= 2)) return [];
     if (isHandSet(entry, member.pod)) {
-      // It stays a member. But with its priority, a stuck pod could take the primary role back again and again.
-      const grounds = ours && healthy && voting && !entry.arbiter ? stuck(member, context) : undefined;
+      // It stays a member. But with its priority, an excluded pod could take the primary role back again and again.
+      if (!ours || !healthy || !voting || entry.arbiter) return [];
+      const outranks = entry.priority > view.primary.entry.priority;
+      const grounds = stuck(member, context) ?? (outranks ? dead(member, context) : undefined);
       return grounds ? [demotion(view, member, grounds)] : [];
     }
     return (ours ? [inAnotherSet, stuck, dead] : [abandoned])

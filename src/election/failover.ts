@@ -1,0 +1,79 @@
+// Fast failover: whether a lost primary is shown to be gone, and who stands in its place.
+import { isEligible, isLeaving, mayBePrimary } from "../model/fitness.js";
+import { comparePositions, ownStatus, positionOf, refuses, type Mongod, type Position } from "../model/mongod.js";
+import { majorityOf, votersOf } from "../model/quorum.js";
+import { mongodOf } from "../model/snapshot.js";
+import { propose, type Proposal, type Step } from "../model/step.js";
+import type { MemberView, ReplicaSetView } from "../model/view.js";
+
+/** A dying process can reset a new connection before its port refuses, and one that is shutting down names its own successor. */
+const SETTLES_MS = 1000;
+/** An arbiter refuses until it has missed the primary, so one refusal says little. A frozen candidate refuses for good. */
+const ATTEMPTS_EACH = 4;
+
+interface Loss {
+  readonly former: string;
+  readonly latestTerm: number;
+  readonly attempts: number;
+}
+
+const saysNothing = (mongod?: Mongod): boolean =>
+  !mongod || mongod.kind === "locked" || (mongod.kind === "silent" && !refuses(mongod));
+
+/** A time-out is left to MongoDB's own timer. */
+export const isFalseAlarm = (former: string, { snapshot }: ReplicaSetView, lostForMs: number): boolean =>
+  lostForMs >= SETTLES_MS && saysNothing(mongodOf(former, snapshot));
+
+/** A firewall can refuse one pod alone, so the mongod of another must have lost the primary too. */
+function hasWitness(former: MemberView, { members, snapshot }: ReplicaSetView): boolean {
+  return members.some(({ name, mongod }) => {
+    if (name === snapshot.self) return false;
+    if (mongod?.kind === "locked") return mongod.serving && !mongod.seesPrimary;
+    return (
+      mongod?.kind === "member" && mongod.statuses.some(({ id, state }) => id === former.entry.id && state === "down")
+    );
+  });
+}
+
+/** The members that could win now, best first. A voter refuses a candidate that is behind it. */
+function candidatesIn({ members, snapshot }: ReplicaSetView, former: MemberView): MemberView[] {
+  const voters = votersOf(members);
+  const backs = (voter: MemberView, position: Position): boolean => {
+    const mongod = mongodOf(voter.name, snapshot);
+    if (mongod?.kind !== "member") return voter !== former && voter.healthy && saysNothing(mongod);
+    const own = positionOf(mongod);
+    return voter.entry.arbiter || !own || comparePositions(own, position) <= 0;
+  };
+  const standing = voters.flatMap((member) => {
+    const mongod = mongodOf(member.name, snapshot);
+    const position = ownStatus(mongod)?.state === "secondary" ? positionOf(mongod) : undefined;
+    const fit = position && mayBePrimary(member) && member.entry.priority > 0 && !isLeaving(member);
+    const wins = fit && voters.filter((voter) => backs(voter, position)).length >= majorityOf(voters.length);
+    return wins ? [{ member, position }] : [];
+  });
+  standing.sort(
+    (a, b) =>
+      b.member.entry.priority - a.member.entry.priority ||
+      Number(isEligible(b.member)) - Number(isEligible(a.member)) ||
+      comparePositions(b.position, a.position),
+  );
+  return standing.map(({ member }) => member);
+}
+
+export function planFailover(loss: Loss, view: ReplicaSetView, lostForMs: number): Proposal | undefined {
+  const former = view.members.find(({ name }) => name === loss.former);
+  if (!former || saysNothing(former.mongod)) return undefined;
+  const crashed = refuses(former.mongod);
+  if (crashed ? !hasWitness(former, view) : lostForMs < SETTLES_MS) return undefined;
+  const candidates = candidatesIn(view, former);
+  const candidate = candidates[Math.floor(loss.attempts / ATTEMPTS_EACH) % candidates.length];
+  if (!candidate) return undefined;
+  const step: Step = {
+    target: candidate.name,
+    precondition: { kind: "state", state: "secondary", setId: view.config.setId, term: loss.latestTerm },
+    change: { kind: "failover", former: former.name },
+  };
+  const proof = crashed ? "refuses connections" : "has given up the role, and nobody has taken it";
+  const message = `Ask ${candidate.name} to stand for election: the primary, ${former.name}, ${proof}.`;
+  return propose(step, "failover", message, [candidate.name]);
+}

@@ -1,0 +1,110 @@
+// MongoDB's own election timer is set to ten minutes, so every election here is a sidecar's. The benchmark times them.
+import { expect, test } from "vitest";
+import { inFullRun, runningSet, testbed } from "../support/fixture.js";
+import { end } from "../support/processes.js";
+import { until } from "../support/wait.js";
+
+async function crash(bed, { withSidecar = false } = {}) {
+  await bed.watchFor(0);
+  const victim = await bed.primary();
+  await Promise.all([victim.stopMongod(), withSidecar && end(victim.sidecar.process)]);
+  await bed.writable();
+  return victim;
+}
+
+test.each([3, ...inFullRun(5)])(
+  "of %i members, a killed primary is replaced; also with its sidecar killed and the API hanging",
+  async (replicas) => {
+    const { bed, pods, version } = await runningSet(replicas);
+    await bed.stopElectionTimer();
+    const first = await crash(bed);
+    const { name, sidecar } = await bed.primary();
+    const report = await until(() => sidecar.log.find(({ pauseSeconds }) => pauseSeconds));
+    expect(report.msg).toMatch(`The primary's mongod in ${first.name} stopped. ${name} took writes`);
+    expect(await sidecar.metric("failover_pause_seconds_count")).toBe(1);
+    expect(await sidecar.metric("failover_pause_seconds_sum")).toBeCloseTo(report.pauseSeconds, 2);
+    await first.startMongod();
+    await bed.settled(pods);
+
+    bed.api.fail("hang");
+    await until(async () => (await sidecar.status()).next.reason === "api-unavailable");
+    await crash(bed, { withSidecar: true });
+    await bed.assertSafe();
+    if (replicas === 3) expect((await bed.config()).version).toBe(version + 1);
+  },
+);
+
+test("a stall, or a firewall that refuses one follower, calls no election; a crash loop calls one", async () => {
+  const { bed, pods } = await runningSet(3, { relayed: true });
+  const [primary, follower] = pods;
+  await bed.makePrimary(primary);
+  await bed.reconfigure(({ settings }) => (settings.heartbeatTimeoutSecs = 10));
+  await bed.stopElectionTimer();
+  const term = await bed.term();
+
+  primary.mongod.kill("SIGSTOP");
+  await bed.watchFor(3, pods.slice(1));
+  primary.mongod.kill("SIGCONT");
+  await bed.writable();
+  expect(await bed.term()).toBe(term);
+
+  bed.isolated = [follower];
+  primary.relay.refuse();
+  bed.isolated = [];
+  await until(async () => (await follower.sidecar.status()).next.reason === "failover");
+  await bed.watchFor(3, [follower]);
+  expect(await bed.term()).toBe(term);
+
+  await primary.stopMongod();
+  await bed.writable();
+  const termAfter = await bed.term();
+  for (let round = 0; round < 2; round++) {
+    await primary.startMongod();
+    await until(async () => (await primary.run({ hello: 1 })).secondary);
+    await primary.stopMongod();
+  }
+  await bed.assertSafe();
+  expect(await bed.term()).toBe(termAfter);
+});
+
+test("in a dry run the failover is only logged, and with the setting off it is not even that", async () => {
+  const bed = await testbed();
+  const [primary, dry, off] = await bed.form(3);
+  await bed.makePrimary(primary);
+  await bed.stopElectionTimer();
+  dry.env = { MONGO_SIDECAR_DRY_RUN: "true" };
+  off.env = { MONGO_SIDECAR_FAST_FAILOVER: "false" };
+  await Promise.all([dry.restartSidecar(), off.restartSidecar()]);
+  await bed.watchFor(0);
+  await primary.stopMongod();
+  await until(() => dry.sidecar.log.some(({ msg }) => /^Dry run, not done: Ask .* to stand/.test(msg)));
+  await until(async () => (await off.sidecar.status()).next.reason === "needs-recover");
+  for (const pod of [dry, off]) expect((await pod.run({ hello: 1 })).secondary).toBe(true);
+});
+
+test("beside an arbiter, majority writes resume without the secondary, and a killed primary is replaced", async () => {
+  const bed = await testbed();
+  const pods = await bed.formWithArbiter();
+  const [primary, secondary] = pods;
+  await bed.makePrimary(primary);
+  await bed.startWriter();
+  await secondary.killNode();
+  await until(
+    async () => !(await bed.config([primary])).members.some(({ host, votes }) => host === secondary.host && votes),
+  );
+  await bed.writable();
+
+  await secondary.destroy();
+  await secondary.start();
+  await until(async () => (await bed.config()).members.find(({ host }) => host === secondary.host).priority === 1);
+  expect((await bed.allSteps()).slice(-2)).toEqual(["promote mongo-1", "update mongo-1"]);
+  await bed.settled(pods);
+
+  await bed.stopElectionTimer();
+  await bed.watchFor(0);
+  await primary.stopMongod();
+  await (await bed.primary()).run({ insert: "notes", documents: [{}], writeConcern: { w: 1 } }, "app");
+  await until(async () => /Majority writes wait for mongo-0/.test((await secondary.sidecar.status()).next.message));
+  await primary.startMongod();
+  await bed.assertSafe({ among: [primary, secondary] });
+});

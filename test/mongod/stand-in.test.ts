@@ -1,0 +1,50 @@
+import { expect, test } from "vitest";
+import { inFullRun, runningSet } from "../support/fixture.js";
+import { end } from "../support/processes.js";
+import { StandInApi } from "../support/stand-in-api.js";
+
+/** Each puts the pod's sidecar out of work, and gives the way to bring it back. */
+const FAULTS = {
+  async dead(pod) {
+    await end(pod.sidecar.process);
+    return () => pod.restartSidecar();
+  },
+  async hung({ sidecar }) {
+    sidecar.process.kill("SIGSTOP");
+    return () => sidecar.process.kill("SIGCONT");
+  },
+  async "cut off from the API"(pod, bed) {
+    const api = new StandInApi();
+    pod.env = { KUBECONFIG: bed.file("unreachable", await api.start()) };
+    await api.stop();
+    await pod.restartSidecar();
+    return () => ((pod.env = {}), pod.restartSidecar());
+  },
+};
+
+test.each(["dead", ...inFullRun("hung", "cut off from the API")])(
+  "while the primary's sidecar is %s, a pod joins and a dead one leaves; its return undoes nothing",
+  async (fault) => {
+    const { bed, pods } = await runningSet(3, { graceSeconds: 2 });
+    const [primary, victim, other] = pods;
+    await bed.makePrimary(primary);
+    await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
+    await bed.stopElectionTimer();
+    const mend = await FAULTS[fault](primary, bed);
+
+    const added = (await bed.scale(4))[3];
+    await bed.settled([...pods, added]);
+    // This pod's sidecar was the stand-in.
+    await end(victim.sidecar.process);
+    await victim.stopMongod();
+    await victim.publish({ terminating: true });
+    await bed.settled([primary, other, added]);
+    expect(other.sidecar.lines.join()).toContain("stands in for that of mongo-0");
+
+    const config = await bed.config();
+    await mend();
+    await bed.watchFor(3);
+    expect(await bed.config()).toEqual(config);
+    await bed.assertSafe();
+  },
+);

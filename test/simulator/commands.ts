@@ -1,0 +1,47 @@
+// The commands that a person runs in a pod, on the models.
+import { electionAfter } from "../../src/election/election.js";
+import { planSwitchover } from "../../src/election/switchover.js";
+import { execute } from "../../src/executor/execute.js";
+import { forceStep, planRecover } from "../../src/membership/recover.js";
+import { followElection } from "../../src/sidecar/follow-election.js";
+import { Observer } from "../../src/sidecar/observer.js";
+import { ModelledSource } from "./api.js";
+import { nameOf } from "./kubernetes.js";
+import { ModelledMongods } from "./mongods.js";
+import type { Server } from "./replication.js";
+import { RULES } from "./sidecar.js";
+import type { World } from "./world.js";
+
+const observerIn = ({ mongo, api }: World, server: Server) =>
+  new Observer(nameOf(server.index), new ModelledSource(api), new ModelledMongods(mongo, server));
+
+async function checked(step, observation, { mongods }: Observer) {
+  const outcome = await execute(step, observation, RULES, mongods);
+  if (outcome.reason === "check-failed") throw new Error(`The checker refused a command. ${outcome.detail}`);
+  return outcome;
+}
+
+/** `recover --yes` in that pod, with no pod named. Gives whether it forced. */
+export async function recoverIn(world: World, server: Server) {
+  const observer = observerIn(world, server);
+  const { observation } = await observer.observe({ freshness: "afresh" });
+  const recovery = observation.view && planRecover(observation.view);
+  if (!recovery?.change || recovery.unconfirmed.length > 0) return false;
+  const step = forceStep(observation.view, { ...recovery.change, giveUp: [] });
+  return (await checked(step, observation, observer)).result === "applied";
+}
+
+/** `switchover` in that pod. Time passes until its election is over. */
+export async function switchoverIn(world: World, server: Server, to?: string) {
+  const observer = observerIn(world, server);
+  const clock = () => world.mongo.now;
+  const { observation } = await observer.observe({ freshness: "afresh", everyPod: true });
+  const planned = observation.view && planSwitchover(observation.view, to);
+  world.note(planned?.refusal ?? planned?.message);
+  if (!planned?.step) return;
+  let election = electionAfter(planned.step, await checked(planned.step, observation, observer), clock());
+  while (election) {
+    ({ election } = await followElection({ observer, rules: RULES, clock }, election));
+    await world.run(0.25);
+  }
+}

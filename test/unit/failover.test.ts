@@ -1,0 +1,83 @@
+import { describe, expect } from "vitest";
+import { FIVE, given, SILENT, table, THREE } from "../support/given.js";
+
+const REFUSES = { kind: "silent", cause: "refused", detail: "" };
+const REFUSED = { result: "refused" };
+const at = (increment) => ({ position: { term: 1, seconds: 100, increment } });
+const later = (set, ms) => set.with({ now: set.now + ms });
+const closes = (set, name = "mongo-0") => set.with({ extras: { lostPrimary: { name, term: set.term, at: set.now } } });
+/** Seen from pod 1, just after the connection has closed. */
+const closed = (notation = THREE, env = {}) => closes(given(notation, env).from(1));
+const crashed = (notation = THREE, env = {}) => closed(notation, env).state(0, "down").mongod(0, REFUSES);
+const isOver = (set) => expect(set.plan.election).toBeUndefined();
+const won = (set, ms) => later(set, ms).with({ term: 2 }).state(1, "primary");
+
+describe("when the primary's port refuses", () =>
+  table({
+    "a member stands at once": () => crashed().expect("failover 1", "failover"),
+    "the freshest": () => crashed().mongod(2, at(1)).expect("failover 2"),
+    "of the highest priority that can win": () => {
+      crashed(`${FIVE},priority=2`).mongod(2, at(1)).expect("failover 4");
+      crashed(`${THREE},priority=2`).mongod(1, at(1)).expect("failover 1");
+    },
+    "Ready rather than not": () => crashed().pod(1, "not-ready").expect("failover 2"),
+    "never one that is leaving, hidden or syncing": () => {
+      crashed().pod(1, "terminating").expect("failover 2");
+      crashed().replicas(2).mongod(2, at(1)).expect("wait", "failover");
+      crashed(`${THREE},hidden`).mongod(2, at(1)).expect("wait", "failover");
+      crashed().state(1, "recovering").expect("failover 2");
+    },
+    "an arbiter's vote counts": () => crashed("0:primary 1:secondary 2:arbiter").expect("failover 1"),
+    "nobody stands without a majority": () => crashed(FIVE).state(3, "down").state(4, "down").expect("wait"),
+    "it is asked again every 0.3 s, and another after four refusals": () => {
+      const set = crashed();
+      for (let round = 0; round < 4; round++)
+        later(later(set.expect("failover 1", "failover", REFUSED), 299).expect("wait"), 1);
+      set.expect("failover 2");
+    },
+    "the pause is measured until the winner takes writes": () => {
+      const set = won(crashed().expect("failover 1"), 100).mongod(1, { writable: false }).expect("wait");
+      expect(later(set, 150).mongod(1, {}).plan.failedOver).toEqual({
+        former: "mongo-0",
+        winner: "mongo-1",
+        term: 2,
+        pauseMs: 250,
+      });
+    },
+    "a second crash waits until five seconds after the first failover": () => {
+      const set = won(crashed(FIVE).from(2).expect("failover 1"), 200).expect("wait");
+      closes(later(set, 1000), "mongo-1").state(1, "down").mongod(1, REFUSES).expect("wait", "failover");
+      later(later(set, 3999).expect("wait", "failover"), 1).expect("failover 2");
+    },
+    "nothing is called when it is turned off, or paused": () => {
+      crashed(THREE, { MONGO_SIDECAR_FAST_FAILOVER: "false" }).expect("wait", "no-primary");
+      crashed().replicas(3, { "mongo-k8s-sidecar/paused": "true" }).expect("wait", "paused");
+    },
+  }));
+
+describe("a closed connection alone calls no election", () =>
+  table({
+    "when the primary answers": () =>
+      expect(closed().plan).toMatchObject({ election: undefined, failedOver: undefined }),
+    "when it is silent": () => {
+      const set = closed().state(0, "down").mongod(0, SILENT).expect("wait", "failover");
+      isOver(later(later(set, 999).expect("wait", "failover"), 1));
+    },
+    "when the other pods' mongods still reach it": () =>
+      later(closed().mongod(0, REFUSES).expect("wait", "failover"), 5000).expect("wait", "failover"),
+    "when no other pod answers": () =>
+      crashed(FIVE).mongod(2, SILENT).mongod(3, SILENT).mongod(4, SILENT).expect("wait"),
+    "an arbiter that refuses the login is a witness by its hello": () => {
+      const locked = (seesPrimary) =>
+        crashed("0:primary 1:secondary 2:arbiter").mongod(2, {
+          kind: "locked",
+          setName: "rs0",
+          serving: true,
+          seesPrimary,
+        });
+      locked(true).expect("wait");
+      locked(false).expect("failover 1");
+    },
+    "a primary that is shutting down has a second to find its own successor": () =>
+      later(later(closed().mongod(0, { kind: "stopping" }).expect("wait"), 999).expect("wait"), 1).expect("failover 1"),
+  }));
