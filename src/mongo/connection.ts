@@ -115,6 +115,8 @@ export class Connection {
       connectTimeoutMS: READ_DEADLINE_MS,
       serverSelectionTimeoutMS: 2 * READ_DEADLINE_MS,
       maxPoolSize: 4,
+      // The driver takes a refused connection for overload, and would back off for up to 0.6 s before it says so.
+      maxAdaptiveRetries: 0,
       ...loginOptions(this.access),
       ...tlsOptions(this.access, this.endpoint.names),
     };
