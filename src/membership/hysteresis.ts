@@ -34,8 +34,9 @@ export interface Memory {
   readonly standings: ReadonlyMap<string, Standing>;
   readonly setbacks: ReadonlyMap<string, Setback>;
   readonly redirectedFor?: string;
-  /** The members as last seen. Absent after a step of our own. */
+  /** The members as last seen, and those among them that a step of ours may have changed since. */
   readonly members?: readonly MemberView[];
+  readonly touched?: readonly string[];
 }
 
 export const BLANK_MEMORY: Memory = { timers: { now: 0, running: [] }, standings: new Map(), setbacks: new Map() };
@@ -63,6 +64,7 @@ export function observe(time: Timekeeping, epoch: string, conditions: readonly C
     setbacks: retain(memory.setbacks, ({ until }) => now - until < LAST_RETRY_MS),
     redirectedFor: memory.redirectedFor,
     members: memory.members,
+    touched: memory.touched,
   };
 }
 
@@ -93,23 +95,22 @@ function standingAfter(standing: Standing | undefined, effect: Proposal["effect"
 
 /** Counts what another sidecar or a person has changed as if we had, so that two sidecars do not undo each other. */
 export function withChangesBy(memory: Memory, members: readonly MemberView[]): Memory {
-  const rank = (among: readonly MemberView[], { entry }: MemberView): number =>
-    among.find((other) => other.entry.id === entry.id)?.entry.votes ?? -1;
-  const before = memory.members ?? members;
-  const lost = before.filter((member) => rank(members, member) < member.entry.votes);
-  const gained = members.filter((member) => rank(before, member) < member.entry.votes);
-  if (lost.length + gained.length === 0) return { ...memory, members };
+  const { members: before = members, touched = [] } = memory;
+  const ranksLowerIn = (others: readonly MemberView[], { name, entry }: MemberView): boolean =>
+    !touched.includes(name) && (others.find((other) => other.entry.id === entry.id)?.entry.votes ?? -1) < entry.votes;
+  const lost = before.filter((member) => ranksLowerIn(members, member));
+  const gained = members.filter((member) => ranksLowerIn(before, member));
   const standings = new Map(memory.standings);
   const record = ({ name }: MemberView, effect: Proposal["effect"]): unknown =>
     standings.set(name, standingAfter(standings.get(name), effect, memory.timers.now));
   for (const member of lost) record(member, member.lifecycle === "retired" ? "excuse" : "strike");
   for (const member of gained) record(member, "admit");
-  return { ...memory, standings, members };
+  return { ...memory, standings, members, touched: undefined };
 }
 
 export function remember(previous: Memory, proposal: Proposal, outcome: Outcome, now: number): Memory {
-  const ours = outcome.result === "applied" || outcome.result === "uncertain";
-  const memory = ours ? { ...previous, members: undefined } : previous;
+  const tried = proposal.effect && (outcome.result === "applied" || outcome.result === "uncertain");
+  const memory = tried ? { ...previous, touched: proposal.subjects } : previous;
   // It only spares writers a short stall, so one attempt is enough. A primary that is not yet writable makes none.
   const { change } = proposal.step;
   if (change.kind === "redirect" && outcome.result !== "stale") return { ...memory, redirectedFor: change.occasion };

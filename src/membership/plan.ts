@@ -12,7 +12,7 @@ import { renames } from "./rules/address.js";
 import { additions } from "./rules/join.js";
 import { evictions, retirements } from "./rules/leave.js";
 import { optionUpdates } from "./rules/options.js";
-import { stalledWrites, whyStillStalled } from "./rules/stall.js";
+import { isDeafArbiter, stalledWrites, whyStillStalled } from "./rules/stall.js";
 import { emptyVoters, evenVoters, leavingVoter, makingWay, toleranceMoves } from "./rules/votes.js";
 
 export interface Plan extends Wait {
@@ -67,7 +67,7 @@ function keepsMajority({ step: { change } }: Proposal, view: PrimaryView): boole
     const member = view.members.find(({ entry }) => entry.id === id);
     if (votes === 0 || member?.status.uncounted) return [];
     // A member that is new, or at a new address, has just answered there.
-    return [{ healthy: member?.entry.host !== host || member.healthy }];
+    return [{ healthy: member?.entry.host !== host || (member.healthy && !isDeafArbiter(member)) }];
   });
   return hasHealthyMajority(voters);
 }

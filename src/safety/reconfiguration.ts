@@ -110,7 +110,9 @@ export function checkReconfiguration(members: readonly Member[], facts: Facts): 
     ({ id }) => byId(oldVoters, id)?.host !== byId(newVoters, id)?.host,
   );
   const counted = newVoters.filter(({ id }) => !byId(primary.statuses, id)?.uncounted);
-  const healthy = counted.filter(({ id, host }) => byId(before, id)?.host !== host || isUp(primary, id));
+  const follows = ({ id, arbiter }: Member): boolean =>
+    isUp(primary, id) && (!arbiter || Number(byId(primary.statuses, id)?.heardMsAgo) <= 2500);
+  const healthy = counted.filter((member) => byId(before, member.id)?.host !== member.host || follows(member));
   return [
     ...checkShape(members),
     ...broken({

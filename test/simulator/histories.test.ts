@@ -199,3 +199,12 @@ test("a rollout costs one election, or two if it begins with the primary", async
     expect(world.mongo.primary.term - 1).toBe(elections);
   }
 });
+
+test("the secondary keeps its vote while a firewall keeps the arbiter from the primary", async () => {
+  const faults = [
+    ["rejectOne", 2, 5],
+    ["crash", 28, 20],
+  ];
+  const { world } = await play({ setup: { ...ARBITER, primary: 0 }, faults });
+  expect(changesIn(world).filter(({ at }) => at < 30_000)).toEqual([]);
+});

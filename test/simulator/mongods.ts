@@ -19,12 +19,14 @@ function statusesOf(mongo: Replication, server: Server) {
   const seen = server.config.members.map(({ host }) => mongo.sighting(server, host));
   for (const each of seen)
     if (each?.state === "primary" && !server.primary && !(latest?.log.term > each.log.term)) latest = each;
-  return server.config.members.map(({ id }, index) => {
+  return server.config.members.map(({ id, host, arbiter }, index) => {
+    const heardAt = arbiter ? mongo.reach(server, host)?.sightings.get(own.host)?.at : undefined;
     const state = seen[index]?.state ?? "down";
     return {
       id,
       state: state === "primary" && seen[index] !== latest ? "down" : state,
       self: id === own.id,
+      heardMsAgo: heardAt && mongo.now - heardAt,
       position: state === "arbiter" ? undefined : positionOf(seen[index]?.log),
     };
   });

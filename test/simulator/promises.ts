@@ -1,11 +1,12 @@
 // The safety promises, judged from the models' own state.
-import { ordinalOf } from "./kubernetes.js";
+import { ARBITER, ordinalOf } from "./kubernetes.js";
 import { contains, voters, type Entry, type Server } from "./replication.js";
 import { RULES } from "./sidecar.js";
 import type { World } from "./world.js";
 
 export const FOREIGN_HOST = "dr.backup.example.com:27017";
 export const FOREIGN_INDEX = 9;
+const HEARTBEAT_AND_STEP = 3000;
 
 const digest = ({ members }) =>
   members
@@ -100,6 +101,10 @@ export class Promises {
         "Promise 2: a force changed the voters",
       );
     }
+    // MongoDB can lose a write if an arbiter is cut off in the very seconds in which the other member loses its vote.
+    const arbiter = this.world.setup.arbiter && servers[ARBITER];
+    this.waived ||=
+      arbiter && arbiter.config !== after && now - arbiter.sightings.get(server.member.host)?.at <= HEARTBEAT_AND_STEP;
     if (cluster.kind !== "known") return;
     this.#keepsWhatIsNotOurs(cluster, before, after);
     this.#comesBackSlowly(server, cluster, before, after);

@@ -64,7 +64,14 @@ export class SimulatedSidecar {
       const reached = peer && !world.httpBlocked && this.server.connects(peer.server);
       return reached && !peer.pod.sidecarFault && !peer.source.down && mongo.now >= peer.server.loginFailsUntil;
     };
-    const observer = new Observer(nameOf(pod.ordinal), this.source, mongods, { watch, isAtWork });
+    // Until a sidecar fails, followers skip most of their passes, and so do not stand by.
+    const contacts = {
+      watch,
+      get isAtWork() {
+        return world.needsStandIns ? isAtWork : undefined;
+      },
+    };
+    const observer = new Observer(nameOf(pod.ordinal), this.source, mongods, contacts);
     this.#mongods = mongods;
     this.#options = { observer, rules: RULES, dryRun: false, clock };
   }

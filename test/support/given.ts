@@ -2,7 +2,8 @@
 //   given("0:primary 1:secondary 2:down").pod(2, "terminating").after("46s").expect("remove 2", "stuck-terminating")
 //
 // A word is `ordinal:state`, then marks after commas. A state of "fresh" or "outside" is a pod that is not a member;
-// the ordinal "x" is a foreign member. Marks: spare (vote withheld), novote, lag, hidden, priority=N, tag, uncounted.
+// the ordinal "x" is a foreign member. Marks: spare (vote withheld), novote, lag, hidden, priority=N, tag, uncounted,
+// deaf (its heartbeats do not reach the primary).
 import { expect, test } from "vitest";
 import { readCluster } from "../../src/discovery/cluster.js";
 import { reasonToStay } from "../../src/election/shutdown-gate.js";
@@ -251,6 +252,7 @@ class Scenario {
         state: known,
         self: this.#ordinalOf(member) === ordinal,
         position,
+        heardMsAgo: seen.marks.includes("deaf") ? 2501 : known === "down" ? undefined : 2500,
         uncounted: seen.marks.includes("uncounted"),
       };
     });

@@ -97,9 +97,14 @@ describe("beside an arbiter, the secondary that stalls majority writes", () =>
         .with({ committed: false })
         .after("15s")
         .says("no-safe-step", /wait for mongo-1.*bring that member back/),
+    "keeps its vote while the arbiter could not learn of the change": () =>
+      given(`${PSA},deaf`).after("900s").expect("wait", "no-safe-step"),
     "the time counts from its last heartbeat": () => {
       const set = given(PSA);
-      const statuses = set.snapshot.local.statuses.map((each) => ({ ...each, heardMsAgo: 11_000 }));
+      const statuses = set.snapshot.local.statuses.map((each) => ({
+        ...each,
+        ...(each.id === 1 && { heardMsAgo: 11_000 }),
+      }));
       expect(set.mongod(0, { statuses }).plan.dueInMs).toBe(4000);
     },
     "gets its vote back first, and its priority once that is committed": () => {

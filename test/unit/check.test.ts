@@ -610,3 +610,11 @@ describe("a reconfiguration from another pod", () => {
       [[], ["mongo-2"], undefined].forEach((idle) => standingIn(idle).breaks("not at work")),
   });
 });
+
+describe("an arbiter counts towards the new majority", () =>
+  table({
+    "only if its heartbeats reach the primary": () => {
+      changing(given("0:primary 1:down 2:arbiter"), 1, SPARE).passes();
+      changing(given("0:primary 1:down 2:arbiter,deaf"), 1, SPARE).breaks("healthy majority");
+    },
+  }));

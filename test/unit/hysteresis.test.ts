@@ -23,6 +23,12 @@ describe("the wait on return", () =>
     "is owed after a removal that may have happened": () => returns(removedMeanwhile(died(UNCERTAIN)), "10s", "fresh"),
     "and after one that somebody else made": () =>
       [STALE, REFUSED].forEach((outcome) => returns(removedMeanwhile(died(outcome)), "10s", "fresh")),
+    "also right after a step of our own": () =>
+      returns(
+        removedMeanwhile(given("0:primary 1:secondary 2:down").option(1, { priority: "2" }).expect("update 1")),
+        "10s",
+        "fresh",
+      ),
     "but not after one that did not happen": () =>
       [STALE, REFUSED].forEach((outcome) =>
         removedMeanwhile(died(outcome).with({ term: 2 }))

@@ -9,6 +9,16 @@ import { remaining } from "../../model/timers.js";
 import type { MemberView, PrimaryView } from "../../model/view.js";
 import type { Context } from "../conditions.js";
 
+/** One heartbeat, and a little. */
+const HEARD_MS = 2500;
+
+/**
+ * An arbiter fetches a new configuration from the primary. One that cannot would go on voting by the old one, for a
+ * secondary that lacks the writes that the primary has acknowledged alone.
+ */
+export const isDeafArbiter = ({ entry, status }: MemberView): boolean =>
+  entry.arbiter && (status.heardMsAgo ?? Infinity) > HEARD_MS;
+
 function stalledVoters({ members }: PrimaryView): MemberView[] {
   const voters = votersOf(members);
   return voters.some(({ entry }) => entry.arbiter) && toleranceOf(voters) < 0 ? voters : [];
