@@ -1,6 +1,6 @@
 # The shape of a manifest for cvallance/mongo-k8s-sidecar, with only the sidecar's image changed:
 # members named by IP, a Role that can only list pods, 10 s of grace, no probes and no hook.
-# It works, but a rollout may pause writes. Start new sets from ../basic.
+# It works, but a rollout of slow pods may pause writes. Start new sets from ../basic.
 apiVersion: v1
 kind: ServiceAccount
 metadata: { name: mongo }

@@ -27,6 +27,7 @@ async function apply({ change, precondition }: Step, target: MongodClient, reach
       const outcomes = await Promise.all(change.followers.map(async (name) => reach(name)?.send(command)));
       return outcomes.some((outcome) => outcome?.result === "applied") ? APPLIED : { result: "unneeded" };
     }
+    case "announce":
     case "initiate":
     case "create-admin":
     case "step-up":

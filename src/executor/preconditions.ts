@@ -41,6 +41,11 @@ export async function whyStale({ precondition, change }: Step, target: MongodCli
       return noPrimaryChecks(await target.read(), precondition);
     case "state":
       return stateChecks(await target.read(), precondition);
+    case "outside": {
+      const mongod = await target.read();
+      const same = mongod.kind === "outside" && mongod.config.setId === precondition.setId;
+      return same ? undefined : "this mongod has a new configuration";
+    }
     case "fresh":
       return (await target.read()).kind === "fresh" ? undefined : "this mongod is no longer fresh";
   }

@@ -34,6 +34,7 @@ export interface Memory {
   readonly standings: ReadonlyMap<string, Standing>;
   readonly setbacks: ReadonlyMap<string, Setback>;
   readonly redirectedFor?: string;
+  readonly announcedAt?: number;
   /** The members as last seen, and those among them that a step of ours may have changed since. */
   readonly members?: readonly MemberView[];
   readonly touched?: readonly string[];
@@ -63,6 +64,7 @@ export function observe(time: Timekeeping, epoch: string, conditions: readonly C
     standings: retain(memory.standings, ({ at }) => now - at < FORGIVEN_AFTER_MS),
     setbacks: retain(memory.setbacks, ({ until }) => now - until < LAST_RETRY_MS),
     redirectedFor: memory.redirectedFor,
+    announcedAt: memory.announcedAt,
     members: memory.members,
     touched: memory.touched,
   };
@@ -114,6 +116,8 @@ export function remember(previous: Memory, proposal: Proposal, outcome: Outcome,
   // It only spares writers a short stall, so one attempt is enough. A primary that is not yet writable makes none.
   const { change } = proposal.step;
   if (change.kind === "redirect" && outcome.result !== "stale") return { ...memory, redirectedFor: change.occasion };
+  // This too only saves time, so a refusal is no problem.
+  if (change.kind === "announce") return { ...memory, announcedAt: now };
 
   const standings = new Map(memory.standings);
   const happened = outcome.result === "applied" || (outcome.result === "uncertain" && proposal.effect === "strike");

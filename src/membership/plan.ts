@@ -8,7 +8,7 @@ import type { Timers } from "../model/timers.js";
 import type { MemberView, PrimaryView } from "../model/view.js";
 import { assess, type Context } from "./conditions.js";
 import { setbackOf, type Memory, type Timekeeping } from "./hysteresis.js";
-import { renames } from "./rules/address.js";
+import { announcements, renames } from "./rules/address.js";
 import { additions } from "./rules/join.js";
 import { evictions, retirements } from "./rules/leave.js";
 import { optionUpdates } from "./rules/options.js";
@@ -52,6 +52,7 @@ const proposalsOf = (context: Context, { redirects, handovers }: Succession): Pr
   ...leavingVoter(context),
   ...renames(context),
   ...handovers,
+  ...announcements(context),
   ...makingWay(context),
   ...stalledWrites(context),
   ...evictions(context),

@@ -3,7 +3,7 @@ import type { Member } from "./configuration.js";
 import type { Mongod, Position } from "./mongod.js";
 import type { Cluster, Naming, Pod } from "./pod.js";
 import type { Probe } from "./snapshot.js";
-import type { Initiation, Outcome } from "./step.js";
+import type { Announcement, Initiation, Outcome } from "./step.js";
 
 export interface Reconfigure {
   readonly kind: "reconfigure";
@@ -14,6 +14,7 @@ export interface Reconfigure {
 
 export type Command =
   | Initiation
+  | Announcement
   | { readonly kind: "create-admin" | "step-up" | "end-catch-up" | "freeze" | "unfreeze" }
   | { readonly kind: "step-down"; readonly abstainMs: number }
   | { readonly kind: "change-source"; readonly from: readonly string[]; readonly to: string }

@@ -45,6 +45,15 @@ export interface Redirect {
   readonly occasion: string;
 }
 
+/** Tells a mongod that is not in its own configuration where to fetch a newer one, as a heartbeat from the primary would. */
+export interface Announcement {
+  readonly kind: "announce";
+  readonly setName: string;
+  readonly version: number;
+  readonly term: number;
+  readonly primaryHost: string;
+}
+
 export interface Initiation {
   readonly kind: "initiate";
   readonly setName: string;
@@ -57,6 +66,7 @@ export type Change =
   | Handover
   | Failover
   | Redirect
+  | Announcement
   | Initiation
   | { readonly kind: "create-admin" }
   | { readonly kind: "step-up" }
@@ -66,6 +76,8 @@ export type Precondition =
   | { readonly kind: "fresh" }
   /** The writable primary, in this term and at this version. For a reconfiguration, that version is committed too. */
   | { readonly kind: "primary"; readonly setId: string; readonly term: number; readonly version: number }
+  /** It holds this set's configuration, and is not in it. */
+  | { readonly kind: "outside"; readonly setId: string }
   /** It sees no primary, and holds this configuration. */
   | { readonly kind: "no-primary"; readonly config: Configuration }
   /** It is in this state, and there has been no election after this term. */
@@ -96,9 +108,12 @@ export type Outcome =
 
 export const APPLIED: Outcome = { result: "applied" };
 
-/** These advance an election. They need no new list of pods, are repeated without back-off, and make no Event. */
+/** These advance an election. They need no new list of pods, and are repeated without back-off. */
 export const isElectionStep = ({ change: { kind } }: Step): boolean =>
   kind === "failover" || kind === "step-up" || kind === "end-catch-up";
+
+/** These are repeated until they take effect, so they make no Event, and are logged only for debugging. */
+export const isRoutine = (step: Step): boolean => isElectionStep(step) || step.change.kind === "announce";
 
 export function propose(
   step: Step,

@@ -9,6 +9,8 @@ export type ConditionKind =
   | "absent"
   /** Its mongod was seen shutting down, and its pod has not returned. */
   | "stopped"
+  /** The primary has it at its pod's address, but its mongod still holds a configuration without that. */
+  | "behind"
   /** The subject is the pod's uid and grace period. */
   | "terminating"
   /** Every member is healthy. The subject is the configuration's version, as it is for "no-primary". */

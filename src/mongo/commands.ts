@@ -85,6 +85,14 @@ async function carryOut(connection: Connection, command: Command): Promise<Outco
       const config = { _id: command.setName, version: 1, members: [memberDocument(command.member)] };
       return run({ replSetInitiate: config }, RECONFIGURE_MS);
     }
+    case "announce": {
+      // The members' own command. A mongod outside its configuration starts the fetch, and then answers with an error.
+      const { setName, version, term, primaryHost } = command;
+      const heartbeat = { replSetHeartbeat: setName, configVersion: version, term, from: primaryHost };
+      return run(heartbeat, PEER_MS).catch((error: unknown) =>
+        hasCode(error, CODE.invalidConfiguration) ? APPLIED : outcomeOf(error),
+      );
+    }
     case "step-down": {
       const seconds = Math.ceil(command.abstainMs / 1000);
       return run({ replSetStepDown: seconds, secondaryCatchUpPeriodSecs: CATCH_UP_SECONDS }, STEP_DOWN_MS);

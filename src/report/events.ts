@@ -5,7 +5,7 @@ import { hasStatus, type Api } from "../kube/api.js";
 import { configurationOf } from "../model/mongod.js";
 import type { Pod } from "../model/pod.js";
 import type { Reason } from "../model/reasons.js";
-import { isElectionStep } from "../model/step.js";
+import { isRoutine } from "../model/step.js";
 import type { Pass } from "../sidecar/pass.js";
 import type { BackgroundWrites } from "./background.js";
 import type { Standing } from "./journal.js";
@@ -51,7 +51,7 @@ export class Events {
     if (!own) return;
     const podOf = (subject?: string): Pod => this.#pods.find(({ name }) => name === subject) ?? own;
 
-    if (proposal && outcome?.result === "applied" && !isElectionStep(proposal.step)) {
+    if (proposal && outcome?.result === "applied" && !isRoutine(proposal.step)) {
       const { step, reason, message, subjects } = proposal;
       const moment = [own.uid, configurationOf(local)?.version, local.kind === "member" && local.term].join();
       const type = step.change.kind === "force" ? "Warning" : "Normal";

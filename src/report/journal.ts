@@ -2,7 +2,7 @@
 import type { Logger } from "pino";
 import type { FailedOver } from "../election/election.js";
 import type { Reason } from "../model/reasons.js";
-import { isElectionStep, type Outcome, type Proposal } from "../model/step.js";
+import { isRoutine, type Outcome, type Proposal } from "../model/step.js";
 import type { Pass } from "../sidecar/pass.js";
 import { isProblem, type Finding, type Status } from "./status.js";
 import { describeFailover, formatMembers, harmless } from "./text.js";
@@ -83,7 +83,7 @@ export class Journal {
     const { change } = step;
     const fields = { step: change.kind, reason, subjects, outcome: outcome.result };
     const failedOver = change.kind === "failover" && outcome.result === "applied";
-    if (isElectionStep(step) && !failedOver) return this.log.debug({ ...fields, ...outcome }, message);
+    if (isRoutine(step) && !failedOver) return this.log.debug({ ...fields, ...outcome }, message);
     if (outcome.result === "applied") {
       this.#next = "";
       const members = "members" in change ? formatMembers(change.members) : undefined;

@@ -3,6 +3,7 @@
 import type { Cluster } from "../model/pod.js";
 import type { Rules, Snapshot } from "../model/snapshot.js";
 import type { Change, Precondition, Step } from "../model/step.js";
+import { checkAnnouncement } from "./announcement.js";
 import { broken, isWanted } from "./facts.js";
 import { checkFailover } from "./failover.js";
 import { checkForce } from "./force.js";
@@ -12,6 +13,7 @@ import { checkReconfiguration } from "./reconfiguration.js";
 const PRECONDITIONS: Readonly<Partial<Record<Change["kind"], Precondition["kind"]>>> = {
   initiate: "fresh",
   force: "no-primary",
+  announce: "outside",
   failover: "state",
   "step-up": "state",
   "end-catch-up": "state",
@@ -47,6 +49,7 @@ export function check(step: Step, snapshot: Snapshot, rules: Rules): string[] {
   if (sets.some(({ pause }) => pause)) return ["nothing changes while paused"];
   if (sets.length > 0 && sets.every(({ replicas }) => replicas === 0)) return ["nothing changes at zero replicas"];
   if (precondition.kind !== (PRECONDITIONS[change.kind] ?? "primary")) return ["a step has its kind's precondition"];
+  if (change.kind === "announce") return checkAnnouncement(target, change, snapshot, cluster);
   if (change.kind !== "force" && change.kind !== "initiate") return checkOnMember(step, snapshot, cluster, rules);
   if (target !== self) return ["a set is initiated or forced only on the local mongod"];
   return change.kind === "force"

@@ -31,7 +31,7 @@ test("a step whose plan has been overtaken writes nothing", async () => {
   const attemptAfter = async (interference) => {
     await bed.makePrimary(pods[0]);
     const snapshot = await until(async () => {
-      const observed = (await observer.observe("afresh")).observation;
+      const observed = (await observer.observe({ freshness: "afresh" })).observation;
       return observed.local.committed && observed;
     });
     await interference();
@@ -61,7 +61,7 @@ test("a step takes effect although a member that stays is silent", async () => {
   await bed.makePrimary(pods[0]);
   await pods[2].killNode();
   const snapshot = await until(async () => {
-    const observed = (await observer.observe("afresh")).observation;
+    const observed = (await observer.observe({ freshness: "afresh" })).observation;
     return observed.local.committed && observed.local.statuses[2].state === "down" && observed;
   });
   await demoteLast(snapshot);

@@ -45,6 +45,23 @@ test.each([0, ...inFullRun(1, 2)])(
   },
 );
 
+test("in a rollout, a mongod at a new IP gets the configuration without waiting for a heartbeat", async () => {
+  const bed = await testbed();
+  const [primary, next, moved] = await bed.form(3);
+  await bed.makePrimary(primary);
+  await moved.destroy();
+  moved.moveToNewIp();
+  await bed.reconfigure(({ members, settings }) => {
+    members[2].host = moved.host;
+    Object.assign(settings, { heartbeatIntervalMillis: 300_000, electionTimeoutMillis: 900_000 });
+  });
+  await next.killNode();
+  await moved.start();
+  expect((await moved.run({ hello: 1 })).setName).toBeUndefined();
+  await next.publish({ terminating: true });
+  await until(async () => (await moved.run({ hello: 1 })).secondary);
+});
+
 test("when the majority leaves at once, nothing is forced and the report points to recover", async () => {
   const { bed, pods, version } = await runningSet(3, { hook: false, listOnly: true, graceSeconds: 10 });
   await bed.scale(1, "parallel");

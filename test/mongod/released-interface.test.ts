@@ -20,7 +20,8 @@ const REASON_CODES = words(`
   volume-zone volume-failed unschedulable node-lost terminating-overdue readiness-deadlock bad-annotation joining
   syncing mongod-starting mongod-stopping mongod-unreachable loopback-only no-replset other-set-name other-set
   other-name holds-data name-unresolved horizons-differ no-seat member-down member-recovering key-mismatch
-  login-failed role-insufficient secret-unreadable tls-failed server-too-old
+  login-failed role-insufficient secret-unreadable tls-failed server-too-old unseen-volumes stale-view data-unknown
+  diverged primary-not-ready switchover failover writes-stalled
 `);
 const SETTINGS = words(`
   CONFIG_SVR KUBERNETES_CLUSTER_DOMAIN KUBERNETES_MONGO_SERVICE_NAME KUBERNETES_NAMESPACE KUBERNETES_POD_LABELS
@@ -34,16 +35,18 @@ const SETTINGS = words(`
   MONGO_SIDECAR_UNHEALTHY_SECONDS MONGO_SSL_ALLOW_INVALID_CERTIFICATES MONGO_SSL_ALLOW_INVALID_HOSTNAMES
   MONGO_SSL_ENABLED MONGO_TLS MONGO_TLS_CA MONGO_TLS_CERT MONGO_TLS_CRL MONGO_TLS_IDENTITY_CHECK MONGO_TLS_KEY
   MONGO_TLS_PASS MONGO_TLS_PASS_FILE MONGO_USERNAME MONGO_USERNAME_FILE POD_NAME SIDECAR_SLEEP_SECONDS
-  SIDECAR_UNHEALTHY_SECONDS
+  SIDECAR_UNHEALTHY_SECONDS MONGO_SIDECAR_FAST_FAILOVER
 `);
 const METRICS = words(`
   members{state} voters tolerance is_primary excluded_pods{reason} problems{reason} steps_total{kind,outcome}
   forced_reconfigurations_total pass_duration_seconds_bucket{le} last_good_read_age_seconds{source}
+  failover_pause_seconds_bucket{le}
 `);
 const FLAGS = {
-  "": ["--version", "--help", "status", "recover"],
+  "": ["--version", "--help", "status", "recover", "switchover"],
   status: ["-n", "--namespace", "-l", "--selector", "--context", "--json", "-w", "--watch"],
-  recover: ["--yes"],
+  recover: ["--yes", "--give-up"],
+  switchover: ["--to"],
 };
 
 test("every reason code and setting is still there", () => {

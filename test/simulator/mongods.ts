@@ -176,6 +176,8 @@ export class ModelledMongods {
       case "freeze":
         if (!server.primary) server.frozenUntil = Math.max(server.frozenUntil, mongo.now + 3000);
         return verdict(!server.primary);
+      case "announce":
+        return verdict(mongo.fetchConfiguration(server, command.primaryHost));
       case "unfreeze":
         server.frozenUntil = 0;
         return verdict(!server.primary);

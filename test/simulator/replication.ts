@@ -235,6 +235,12 @@ export class Replication {
     return "applied";
   }
 
+  fetchConfiguration(server: Server, host: string) {
+    const source = this.reach(server, host);
+    if (source && source.config?.setId === server.config?.setId) this.#learn(server, source);
+    return true;
+  }
+
   /** How `server` sees a member: late by up to a heartbeat timeout. */
   sighting(server: Server, host: string) {
     if (host === server.member?.host) return server;

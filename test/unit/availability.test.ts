@@ -67,6 +67,15 @@ describe("in a rollout", () =>
       rolling(givenByIp(SECOND), "a").expect("wait");
       rolling(given(SECOND), "b").expect("wait");
     },
+    "a member at a new IP is told to fetch the configuration, four times a second for ten seconds": () => {
+      const set = givenByIp(THREE).state(2, "outside").pod(1, "terminating");
+      set.expect("announce 2", "address-changed", { result: "refused" }).with({ now: 249 }).expect("wait", "settling");
+      set.with({ now: 250 }).expect("announce 2").with({ now: 10_000 }).expect("wait");
+    },
+    "but not unless a pod is terminating, or with DNS names": () => {
+      givenByIp(THREE).state(2, "outside").expect("wait");
+      given(THREE).state(2, "outside").pod(1, "terminating").expect("wait");
+    },
     "a restarted voter is not Ready until the primary has reached its name, or 40 s have passed": () => {
       const waits = (set, uptimeSeconds, heardMsAgo?) => {
         const { local } = set.from(1).snapshot;

@@ -16,6 +16,7 @@ const VOTER = { votes: 1, priority: 1, tags: {} };
 const PRECONDITIONS = {
   initiate: "fresh",
   force: "no-primary",
+  announce: "outside",
   failover: "state",
   "step-up": "state",
   "end-catch-up": "state",
@@ -618,3 +619,27 @@ describe("an arbiter counts towards the new majority", () =>
       changing(given("0:primary 1:down 2:arbiter,deaf"), 1, SPARE).breaks("healthy majority");
     },
   }));
+
+describe("an announcement", () => {
+  const moved = () => given(THREE).state(2, "outside");
+  const announcing = (set, change = {}, target = "mongo-2") =>
+    judging(set, { kind: "announce", term: 1, primaryHost: fullName(0), ...change }, { target });
+  table({
+    "passes for a member that has yet to hear of its address": () => announcing(moved()).passes(),
+    "comes only from the primary": () => {
+      announcing(moved().from(1)).breaks("only the primary's");
+      announcing(moved().mongod(0, FRESH)).breaks("only the primary's");
+    },
+    "names no other source or term": () =>
+      [{ term: 2 }, { primaryHost: fullName(1) }].forEach((change) =>
+        announcing(moved(), change).breaks("names the primary"),
+      ),
+    "goes to no pod that is not a member": () =>
+      announcing(joiner("outside"), {}, "mongo-3").breaks("member's address"),
+    "and to no mongod that is empty, unread or in another set": () => {
+      for (const mongod of [FRESH, { config: { setId: "other" } }])
+        announcing(moved().mongod(2, mongod)).breaks("holds this set");
+      announcing(given(THREE)).breaks("holds this set");
+    },
+  });
+});

@@ -223,3 +223,15 @@ test("a successor that an earlier handover has frozen wins all the same", async 
   await send({ kind: "handover", successor: "mongo-1", freeze: ["mongo-2"], abstainMs: 1 });
   expect(servers[1].primary).toBe(true);
 });
+
+test("an announcement brings the configuration to a mongod outside it, and to no other", async () => {
+  const { run, servers, view } = await stage(({ mongo, kubernetes }) => {
+    kubernetes.delete(2);
+    edit(mongo.servers[2], { version: 4, members: mongo.servers[2].config.members.slice(0, 2) });
+  });
+  const change = { kind: "announce", term: 1, primaryHost: view.primary.entry.host };
+  const announce = (setId) => run({ target: "mongo-2", change, precondition: { kind: "outside", setId } });
+  expect(await announce("other")).toEqual(stale("new configuration"));
+  expect([await announce("set0"), servers[2].config.version]).toEqual([APPLIED, 5]);
+  expect(await announce("set0")).toEqual(stale("new configuration"));
+});

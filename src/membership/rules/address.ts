@@ -1,11 +1,15 @@
 // A member whose pod has a new address keeps its id and its options.
-import { addressOf, isOutdated } from "../../model/addresses.js";
-import { whyNotAdmissible } from "../../model/admission.js";
+import { addressOf, isIp, isOutdated, parseAddress } from "../../model/addresses.js";
+import { holdsOtherSet, whyNotAdmissible } from "../../model/admission.js";
 import { replace, withHost } from "../../model/configuration.js";
 import { isEligible } from "../../model/fitness.js";
 import { onPrimary } from "../../model/proposals.js";
 import { propose, type Proposal } from "../../model/step.js";
+import { startOf } from "../../model/timers.js";
 import type { Context } from "../conditions.js";
+
+const ANNOUNCE_EVERY_MS = 250;
+const ANNOUNCE_FOR_MS = 10_000;
 
 export function renames({ view }: Context): Proposal[] {
   const { members, naming, config } = view;
@@ -20,5 +24,24 @@ export function renames({ view }: Context): Proposal[] {
     const step = onPrimary(view, { kind: "rename", members: replace(config.members, withHost(entry, host, name)) });
     const message = `Change the host of ${name} from ${entry.host} to ${host}.`;
     return [propose(step, "address-changed", message, [name])];
+  });
+}
+
+/**
+ * A mongod at a new IP fetches the configuration from whoever sends it the next heartbeat. If that member is shutting down,
+ * the fetch fails, and the mongod spends seconds looking for itself at its old IP. A rollout without probes does not wait for that.
+ */
+export function announcements({ view, memory: { timers, announcedAt = -Infinity } }: Context): Proposal[] {
+  const { members, config, source, primary, snapshot } = view;
+  if (source !== snapshot.local || !members.some(({ pod }) => pod?.terminating)) return [];
+  return members.flatMap(({ name, entry, mongod }): Proposal[] => {
+    const recent = timers.now - (startOf(timers, "behind", name) ?? -Infinity) < ANNOUNCE_FOR_MS;
+    if (!recent || !isIp(parseAddress(entry.host).name) || holdsOtherSet(mongod, config)) return [];
+    const { name: setName, version, setId } = config;
+    const change = { kind: "announce", setName, version, term: source.term, primaryHost: primary.entry.host } as const;
+    const step = { target: name, precondition: { kind: "outside", setId }, change } as const;
+    const message = `Have ${name} fetch the configuration from the primary now.`;
+    const dueInMs = Math.max(0, announcedAt + ANNOUNCE_EVERY_MS - timers.now);
+    return [{ ...propose(step, "address-changed", message, [name], dueInMs), tentative: true }];
   });
 }
