@@ -24,6 +24,7 @@ export interface Election {
   readonly successor?: string;
   /** The former primary's port has been seen to refuse. */
   readonly crashed?: boolean;
+  readonly askedToEndCatchUp?: boolean;
   readonly startedAt: number;
   readonly latestTerm: number;
   readonly attempts: number;
@@ -55,6 +56,7 @@ export function electionAfter(step: Step, outcome: Outcome, now: number, electio
   const { target, precondition, change } = step;
   if (change.kind === "step-up" || change.kind === "failover")
     return election && { ...election, attempts: election.attempts + 1, stepUpAt: now + STEP_UP_EVERY_MS };
+  if (change.kind === "end-catch-up") return election && { ...election, askedToEndCatchUp: true };
   if (change.kind !== "handover" || precondition.kind !== "primary" || outcome.result !== "applied") return undefined;
   const { term } = precondition;
   // The server's own choice gets time to win, unless it can only be ours.
@@ -87,7 +89,8 @@ function endCatchUp(view: PrimaryView, { former, term, successor }: Election): P
 
 function withWinner(election: Election, view: PrimaryView, now: number): Progress {
   const { source, primary } = view;
-  if (!source.writable) return { election, proposal: endCatchUp(view, election) };
+  if (!source.writable)
+    return { election, proposal: election.askedToEndCatchUp ? undefined : endCatchUp(view, election) };
   const { former, crashed, startedAt, term } = election;
   if (!crashed || source.term <= term) return {};
   return { failedOver: { former, winner: primary.name, term: source.term, pauseMs: now - startedAt } };

@@ -66,12 +66,13 @@ export function planFailover(loss: Loss, view: ReplicaSetView, lostForMs: number
   const crashed = refuses(former.mongod);
   if (crashed ? !hasWitness(former, view) : lostForMs < SETTLES_MS) return undefined;
   const candidates = candidatesIn(view, former);
-  const candidate = candidates[Math.floor(loss.attempts / ATTEMPTS_EACH) % candidates.length];
+  const turn = Math.floor(loss.attempts / ATTEMPTS_EACH);
+  const candidate = candidates[turn % candidates.length];
   if (!candidate) return undefined;
   const step: Step = {
     target: candidate.name,
     precondition: { kind: "state", state: "secondary", setId: view.config.setId, term: loss.latestTerm },
-    change: { kind: "failover", former: former.name },
+    change: { kind: "failover", former: former.name, unfreeze: turn >= candidates.length },
   };
   const proof = crashed ? "refuses connections" : "has given up the role, and nobody has taken it";
   const message = `Ask ${candidate.name} to stand for election: the primary, ${former.name}, ${proof}.`;

@@ -52,8 +52,10 @@ function unreadyHandover(view: PrimaryView, rules: Rules, timers: Timers): Propo
   const { primary } = view;
   if (primary.lifecycle !== "excluded" || votesToSpare(view) < 0) return [];
   const candidates = candidatesIn(view, isEligible);
-  // With a higher priority it would take the role back, so it abstains until it has lost its vote.
-  const outranks = candidates.some(({ entry }) => entry.priority < primary.entry.priority);
+  // With a higher priority it would take the role back, so it abstains until it has lost its vote. Two others must be able to stand meanwhile.
+  const able = candidates.filter((member) => !whyNotElectable(member));
+  const outranks = able.every(({ entry }) => entry.priority < primary.entry.priority);
+  if (outranks && able.length < 2) return [];
   return handoverAmong(candidates, view, {
     reason: "primary-not-ready",
     because: `${primary.name} has not been Ready for ${rules.unhealthyMs / 1000} s`,

@@ -16,7 +16,8 @@ export function isUpdated({ pod }: MemberView, { primary: { pod: own } }: Primar
 function toUpdatedPod(view: PrimaryView, higher: readonly MemberView[]): Proposal[] {
   const { pod, name } = view.primary;
   const pending = higher.filter((member) => !isUpdated(member, view) || !isEligible(member));
-  const goesNext = pending.length > 0 && pending.every((member) => !isEligible(member));
+  const isBeingReplaced = (member: MemberView): boolean => !member.pod || isLeaving(member) || isUpdated(member, view);
+  const goesNext = pending.length > 0 && pending.every(isBeingReplaced);
   if (!pod || pod.hooked || !goesNext || votesToSpare(view) < 0) return [];
   const candidates = candidatesIn(view, (member) => isEligible(member) && isUpdated(member, view));
   const abstainMs = pod.graceMs + ABSTAIN_MARGIN_MS;

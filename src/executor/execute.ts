@@ -21,6 +21,7 @@ async function apply({ change, precondition }: Step, target: MongodClient, reach
       ]);
       return target.send({ kind: "step-down", abstainMs: change.abstainMs });
     case "failover":
+      if (change.unfreeze) await target.send({ kind: "unfreeze" });
       return target.send({ kind: "step-up" });
     case "redirect": {
       const command = { kind: "change-source", from: change.leavers, to: change.primaryHost } as const;

@@ -11,6 +11,7 @@ import { waiting, type Plan } from "./plan.js";
 const STAND_INS = 2;
 /** How long a step is left to each sidecar before this one, unless UNHEALTHY_SECONDS is shorter. */
 const OVERDUE_MS = 5000;
+const RETRY_MS = 250;
 
 export interface StandBy {
   /** What the set looked like when no step was in sight. While it looks the same, the primary is not read. */
@@ -68,7 +69,7 @@ export function standIn(
   const { idleSidecars } = view.snapshot;
   if (!idleSidecars) {
     const at = askAt ?? (acting ? now : now + patience);
-    return follow({ askAt: at, acting }, Math.max(0, at - now));
+    return follow({ askAt: at, acting }, Math.max(askAt === undefined ? 0 : RETRY_MS, at - now));
   }
   if (!seniors.every(({ name }) => idleSidecars.includes(name))) return follow({ askAt: now + OVERDUE_MS }, OVERDUE_MS);
   const message = `${proposal.message} This sidecar stands in for that of ${view.primary.name}, which is not at work.`;

@@ -33,6 +33,8 @@ export interface Handover {
 export interface Failover {
   readonly kind: "failover";
   readonly former: string;
+  /** Every candidate has refused, so a freeze may be all that keeps the set from a primary. */
+  readonly unfreeze: boolean;
 }
 
 /** Each follower that syncs from one of the leaving hosts is told to sync from the primary. */

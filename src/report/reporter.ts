@@ -52,6 +52,8 @@ export class Reporter {
     const ageSeconds = Math.floor((performance.now() - this.#latest.listedAt) / 1000);
     const status = { ...this.#statusOf(this.#latest), ...(Number.isFinite(ageSeconds) && { ageSeconds }) };
     if (ageSeconds < STALE_SECONDS || status.health === "unknown") return status;
+    // An election lists no pods, and ends within seconds.
+    if (this.#latest.electing) return { ...status, health: "degraded" };
     const message = `This view is ${ageSeconds} s old, and no newer one could be had in time, so the sidecar cannot tell how the set is. Check its way to the Kubernetes API and to mongod.`;
     return { ...status, health: "unknown", next: { reason: "stale-view", message } };
   }

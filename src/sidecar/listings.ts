@@ -5,16 +5,21 @@ import type { Cluster, Pod } from "../model/pod.js";
 
 export class Listings {
   #known?: Listing & { readonly discovery: Cluster };
+  #recalled?: Pod;
   /** A pass may stop waiting for a read. The next must not overtake it. */
   #reading?: Promise<unknown>;
 
   constructor(private readonly source: ClusterSource) {}
 
   get remembered(): (Listing & { readonly discovery: Cluster }) | undefined {
-    return this.#known;
+    const [known, pod] = [this.#known, this.#recalled];
+    if (!known || !pod || known.discovery.pods.some(({ uid }) => uid === pod.uid)) return known;
+    const pods = [...known.discovery.pods.filter(({ name }) => name !== pod.name), pod];
+    return { ...known, discovery: { ...known.discovery, pods: pods.sort((a, b) => compareNames(a.name, b.name)) } };
   }
 
   read(afresh: boolean): Promise<Listing> {
+    this.#recalled = undefined;
     const read = async (): Promise<Listing> => {
       const listing = await this.source.read(afresh);
       const { discovery, listedAt } = listing;
@@ -26,12 +31,8 @@ export class Listings {
     return (this.#reading = this.#reading?.then(read, read) ?? read());
   }
 
-  /** Puts a pod that has been deleted or replaced back into the remembered list, so that its address can be asked. */
+  /** Until the next read begins, the remembered list has this pod although it was deleted, so that its address can be asked. */
   recall(pod: Pod): void {
-    if (!this.#known || this.#known.discovery.pods.some(({ uid }) => uid === pod.uid)) return;
-    const { discovery } = this.#known;
-    const pods = [...discovery.pods.filter(({ name }) => name !== pod.name), pod];
-    pods.sort((a, b) => compareNames(a.name, b.name));
-    this.#known = { ...this.#known, discovery: { ...discovery, pods } };
+    this.#recalled = pod;
   }
 }

@@ -72,7 +72,7 @@ export class Observer {
       // The primary is followed during an outage of the API too.
       const known = this.#listings.remembered?.discovery;
       const { view } = cluster.kind === "unknown" && known ? withView({ ...bare, cluster: known }) : bare;
-      if (view) watch.follow(view);
+      if (view) watch.follow(view, cluster.kind === "known");
     }
     const scope = remembered ? "voters" : request.everyPod ? "all" : "unsettled";
     const observation = cluster.kind === "known" ? await this.#complete(bare, cluster, scope, request) : bare;

@@ -5,7 +5,7 @@ import type { LostPrimary } from "../model/snapshot.js";
 import type { ReplicaSetView } from "../model/view.js";
 
 export class PrimaryWatch {
-  #watched?: { readonly pod: Pod; readonly term: number };
+  #watched?: { readonly pod: Pod; readonly term: number; readonly listed: boolean };
   #loss?: LostPrimary & { readonly pod: Pod };
   #interrupt?: () => void;
 
@@ -16,13 +16,13 @@ export class PrimaryWatch {
   ) {}
 
   /** While the view shows no primary, the last one is still watched: the local mongod may have noticed its end first. */
-  follow({ snapshot: { self, local }, members, primary, naming }: ReplicaSetView): void {
+  follow({ snapshot: { self, local }, members, primary, naming }: ReplicaSetView, listed: boolean): void {
     if (!primary || local.kind !== "member") return;
     const { name, pod } = primary;
     const wanted = name !== self && members.some((member) => member.name === self && member.voting);
-    // A pod that is force-deleted leaves the list while its mongod still runs.
-    const same = this.#watched?.pod.name === name && this.#watched.term === local.term;
-    if (!wanted || !same) this.#watched = wanted && pod?.ips[0] ? { pod, term: local.term } : undefined;
+    // A pod that is force-deleted leaves the list while its mongod still runs. One from an old list may be the wrong one.
+    const same = this.#watched?.listed && this.#watched.pod.name === name && this.#watched.term === local.term;
+    if (!wanted || !same) this.#watched = wanted && pod?.ips[0] ? { pod, term: local.term, listed } : undefined;
     this.mongods.watch(this.#watched?.pod, naming, this.#onClose);
   }
 

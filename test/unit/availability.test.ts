@@ -8,6 +8,8 @@ describe("a primary that is not Ready", () =>
   table({
     "hands over after 15 s": () =>
       given(THREE).pod(0, "not-ready").after("15s").expect("handover 1", "primary-not-ready"),
+    "not with a higher priority, if that would leave one member that may stand": () =>
+      given("0:primary,priority=2 1:secondary 2:arbiter").pod(0, "not-ready").after("900s").expect("wait"),
     "not while Ready flaps": () => {
       const set = given(THREE);
       for (let round = 0; round < 5; round++) set.pod(0, "not-ready").after("14s").pod(0, "ready").after("1s");
@@ -52,6 +54,8 @@ describe("in a rollout", () =>
         .expect("handover 2", "handover"),
     "also once the pod before it has gone": () =>
       revised(givenByIp(THREE), "a", "a", "b").pod(1, "absent").state(1, "down").expect("handover 2"),
+    "not when a pod below a canary fails its probe": () =>
+      revised(givenByIp(THREE), "a", "a", "b").pod(1, "not-ready").expect("wait"),
     "not with the hook": () =>
       revised(givenByIp(THREE), "a", "a", "b").pod(0, { hook: true }).pod(1, "absent").state(1, "down").expect("wait"),
     "not while a higher pod is still to be replaced": () =>

@@ -63,7 +63,7 @@ describe("after a step-down", () =>
     "a winner with every write ends its catch-up phase, once": () => {
       const set = catchingUp();
       expect(set.plan.proposal.step.precondition).toEqual({ kind: "state", state: "primary", setId: "ours", term: 2 });
-      isOver(set.expect("end-catch-up 1"));
+      isOver(set.expect("end-catch-up 1").expect("wait", "handover").mongod(1, { term: 2 }));
     },
     "not one that lacks the last write, follows another primary, or does not say how far it is": () =>
       [{ position: at(6) }, { term: 3 }, { position: undefined }].forEach((winner) =>

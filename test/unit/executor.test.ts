@@ -235,3 +235,16 @@ test("an announcement brings the configuration to a mongod outside it, and to no
   expect([await announce("set0"), servers[2].config.version]).toEqual([APPLIED, 5]);
   expect(await announce("set0")).toEqual(stale("new configuration"));
 });
+
+test("a failover lifts a freeze only when it is told to", async () => {
+  const { run, servers } = await stage(
+    ({ mongo }) => (mongo.kill(mongo.servers[1]), withoutPrimary({ mongo })),
+    new World().formed(1),
+  );
+  servers[0].frozenUntil = Infinity;
+  const precondition = { kind: "state", state: "secondary", setId: "set0", term: 1 };
+  for (const unfreeze of [false, true]) {
+    await run({ target: "mongo-0", precondition, change: { kind: "failover", former: "mongo-1", unfreeze } });
+    expect(servers[0].primary).toBe(unfreeze);
+  }
+});

@@ -35,6 +35,15 @@ describe("when the primary's port refuses", () =>
         later(later(set.expect("failover 1", "failover", REFUSED), 299).expect("wait"), 1);
       set.expect("failover 2");
     },
+    "when every candidate has refused, a freeze is lifted": () => {
+      const set = crashed(`${THREE},priority=0`);
+      const thaws = Array.from({ length: 5 }, () => {
+        const { unfreeze } = set.plan.proposal.step.change;
+        later(set.expect("failover 1", "failover", REFUSED), 300);
+        return unfreeze;
+      });
+      expect(thaws).toEqual([false, false, false, false, true]);
+    },
     "the pause is measured until the winner takes writes": () => {
       const set = won(crashed().expect("failover 1"), 100).mongod(1, { writable: false }).expect("wait");
       expect(later(set, 150).mongod(1, {}).plan.failedOver).toEqual({

@@ -33,6 +33,8 @@ describe("a stand-in", () =>
       const set = asked(from(1), 0).expect("add 3").state(3, "syncing").with({ extras: {} }).expect("wait", "settling");
       expect(set.with({ now: 1000 }).pod(4, {}).replicas(5).state(4, "fresh").plan.standBy.askAt).toBe(1000);
     },
+    "it does not spin when it cannot ask": () =>
+      expect(from(1).expect("wait").with({ now: 6000 }).plan.lookInMs).toBe(250),
     "it rests until the set looks different": () => {
       const set = from(1, THREE).expect("wait", "following").with({ scope: undefined });
       expect(set.plan.standBy.restingAt).toBeDefined();
