@@ -109,7 +109,7 @@ export function startSidecar(options: SidecarOptions): RunningSidecar {
   return {
     refresh: async () => {
       await sidecar.loop.nextPass(true);
-      return reporter.status();
+      return reporter.status(await sidecar.vitals.read("all"));
     },
     preStop: async () => {
       await sidecar.depart();

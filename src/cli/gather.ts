@@ -5,7 +5,7 @@ import { KubernetesSource, listCluster } from "../discovery/source.js";
 import type { Api } from "../kube/api.js";
 import type { Discovery, Pod } from "../model/pod.js";
 import type { Wait } from "../model/reasons.js";
-import { buildStatus, type Status } from "../report/status.js";
+import { buildStatus, isOfDeclaration, type Status } from "../report/status.js";
 import type { Settings } from "../settings/settings.js";
 import { BLANK_STATE, decide } from "../sidecar/decide.js";
 import { answerOf, fetchStatus, httpPortOf } from "../sidecar/peers.js";
@@ -20,6 +20,16 @@ async function evidenceFor(api: Api, cluster: Discovery): Promise<Map<string, Ev
 const isFromPrimary = (status?: Status): boolean =>
   status?.set?.primary !== undefined && status.set.primary === status.observer;
 
+/** Only a running sidecar reads the vitals. */
+function withVitalsOf(running: Status | undefined, own: Status): Status {
+  const members = own.members.map((row) => {
+    const { volumeUsed, certificateExpires } = running?.members.find(({ name }) => name === row.name) ?? {};
+    return { ...row, volumeUsed, certificateExpires };
+  });
+  const set = own.set && { ...own.set, oplogWindowSeconds: running?.set?.oplogWindowSeconds };
+  return { ...own, set, members, warnings: running?.warnings ?? own.warnings };
+}
+
 /** In a pod: read the set afresh, and take the next step and its countdown from the sidecar that will take it. */
 export async function gatherInside(api: Api, settings: Settings): Promise<Status> {
   const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
@@ -30,13 +40,23 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
 
   const leader =
     cluster.kind === "known" ? cluster.pods.find(({ name }) => name === own.set?.primary && name !== self) : undefined;
-  const reply = leader?.ips[0]
-    ? fetchStatus(leader.ips[0], httpPortOf(leader, settings))
-    : fetchStatus("127.0.0.1", settings.httpPort);
-  const running = await answerOf(leader?.name ?? self, reply);
-  if (!running || own.health === "unknown") return own;
-  const health = running.health === "healthy" ? own.health : "degraded";
-  return { ...own, next: running.next, dryRun: running.dryRun, health };
+  const [beside, leading] = await Promise.all([
+    answerOf(self, fetchStatus("127.0.0.1", settings.httpPort)),
+    leader?.ips[0] ? answerOf(leader.name, fetchStatus(leader.ips[0], httpPortOf(leader, settings))) : undefined,
+  ]);
+  if (own.health === "unknown") return own;
+  const running = leader?.ips[0] ? leading : beside;
+  const findings = [
+    ...own.findings,
+    ...[beside, leading].flatMap((each) => each?.findings.filter(isOfDeclaration) ?? []),
+  ];
+  const troubled = findings.length > 0 || (running !== undefined && running.health !== "healthy");
+  const status: Status = {
+    ...withVitalsOf(running ?? beside, own),
+    findings,
+    health: troubled ? "degraded" : own.health,
+  };
+  return running ? { ...status, next: running.next, dryRun: running.dryRun } : status;
 }
 
 async function askSidecars(api: Api, pods: readonly Pod[], settings: Settings): Promise<Status | undefined> {

@@ -1,9 +1,8 @@
 // The `recover` command: shows what forcing would lose, and forces only with --yes.
 import { execute } from "../executor/execute.js";
-import { forceStep, planRecover, survivorsOf, type Survivor } from "../membership/recover.js";
+import { forceStep, planRecover, survivorsOf, type Recovery, type Survivor } from "../membership/recover.js";
 import { givenUpIn } from "../model/configuration.js";
 import { positionOf, type Position } from "../model/mongod.js";
-import type { MemberView } from "../model/view.js";
 import { formatMembers } from "../report/text.js";
 import type { Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";
@@ -26,15 +25,19 @@ function describeSurvivors(survivors: readonly Survivor[]): string[] {
   return alignColumns([["SURVIVOR", "CONFIGURATION", "LAST WRITE"], ...rows]);
 }
 
-function describeLoss(dropped: readonly MemberView[], position?: Position): string[] {
-  if (dropped.length === 0) return ["No member would be dropped: only addresses change."];
+function describeLoss({ dropped, separate }: Recovery, position?: Position): string[] {
+  const apart =
+    "These volumes become a set at the pods' own addresses. A set that still runs under the old ones is not contacted, and goes on apart.";
+  if (dropped.length === 0) return ["No member would be dropped: only addresses change.", ...(separate ? [apart] : [])];
   const hosts = dropped
     .map(({ entry: { host, tags } }) => (tags.sidecarPod ? `${tags.sidecarPod} (${host})` : host))
     .join(", ");
   return [
     `Would drop, with their options: ${hosts}.`,
     `May be lost: every write after ${formatPosition(position)} that only they hold, acknowledged ones included.`,
-    `The old volumes of ${hosts} must not come back: they could elect a second primary. Make sure that they are stopped, and delete those volumes.`,
+    separate
+      ? apart
+      : `The old volumes of ${hosts} must not come back: they could elect a second primary. Make sure that they are stopped, and delete those volumes.`,
   ];
 }
 
@@ -54,8 +57,8 @@ export async function recover(env: Environment, { yes, giveUp: typed = [] }: Rec
   if (survivors.length > 0) process.stdout.write(`${describeSurvivors(survivors).join("\n")}\n\n`);
   const recovery = planRecover(view);
   if ("refusal" in recovery) return refuse(recovery.refusal);
-  const { change, dropped, unconfirmed } = recovery;
-  say(...describeLoss(dropped, positionOf(local)), `New configuration: ${formatMembers(change.members)}`, "");
+  const { change, unconfirmed } = recovery;
+  say(...describeLoss(recovery, positionOf(local)), `New configuration: ${formatMembers(change.members)}`, "");
 
   const giveUp = typed.flatMap((text) => text.toLowerCase().split(/[\s,]+/)).filter(Boolean);
   const droppable = [...unconfirmed, ...givenUpIn(change.members)].map((name) => name.toLowerCase());

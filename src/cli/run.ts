@@ -2,6 +2,7 @@
 import { pino } from "pino";
 import { KubernetesSource } from "../discovery/source.js";
 import { Api } from "../kube/api.js";
+import type { Vitals } from "../model/vitals.js";
 import { serve } from "../report/http.js";
 import { Reporter } from "../report/reporter.js";
 import { unknownSettings, type Environment } from "../settings/environment.js";
@@ -9,6 +10,7 @@ import { readSettings } from "../settings/settings.js";
 import { peersOverHttp } from "../sidecar/peers.js";
 import { Sidecar } from "../sidecar/sidecar.js";
 
+const WARNINGS_EVERY_MS = 300_000;
 const LOSSES = {
   "watch pods": "it lists them on every pass and notices changes later",
   "watch statefulsets": "it lists them on every pass and notices scaling later",
@@ -37,6 +39,8 @@ export async function run(env: Environment, version: string): Promise<number> {
     });
   const sidecar = new Sidecar(settings, connect, (pass) => reporter.publish(pass), log, peersOverHttp(settings));
   serve(settings.httpPort, sidecar, reporter, log);
+  const logWarnings = (vitals: Vitals): void => reporter.journal.warnings(reporter.status(vitals)?.warnings ?? []);
+  setInterval(() => void sidecar.vitals.read("own").then(logWarnings), WARNINGS_EVERY_MS);
 
   const signal = await signalled;
   if (signal === "SIGTERM") await sidecar.depart();

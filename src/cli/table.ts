@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
 import { isProblem, type Row, type Status } from "../report/status.js";
-import { harmless } from "../report/text.js";
+import { formatDuration, harmless } from "../report/text.js";
 
 type Colour = "green" | "yellow" | "red" | "bold";
 const HEALTH_COLOURS = { healthy: "green", degraded: "yellow", unknown: "red" } as const;
@@ -22,15 +22,18 @@ function paragraph(text: string): string[] {
   return lines.map((line) => `  ${line}`);
 }
 
-function cellsOf({ name, pod, state, vote, lagSeconds, zone }: Row): string[] {
+function cellsOf({ name, pod, state, vote, lagSeconds, zone, priority, sync, absentSeconds }: Row): string[] {
   const votes = vote === undefined ? "-" : vote ? "yes" : "no";
+  const left = sync?.remainingSeconds === undefined ? "" : `, ${formatDuration(sync.remainingSeconds)} left`;
+  const detail = sync ? `${Math.floor(100 * sync.copied)}%${left}` : absentSeconds && formatDuration(absentSeconds);
   return [
     name,
     pod,
-    state?.toUpperCase() ?? "-",
+    `${state?.toUpperCase() ?? "-"}${detail ? ` (${detail})` : ""}`,
     votes,
     lagSeconds === undefined ? "-" : `${lagSeconds} s`,
     zone ?? "-",
+    String(priority ?? "-"),
   ];
 }
 
@@ -44,15 +47,16 @@ function summaryOf({ set, observer, dryRun }: Status): string {
     set.primary ? `primary ${set.primary}` : "no primary",
     `${set.voters} voter${set.voters === 1 ? "" : "s"}`,
     ...survives,
+    ...(set.oplogWindowSeconds === undefined ? [] : [`oplog of ${formatDuration(set.oplogWindowSeconds)}`]),
   ];
   return harmless(`set ${set.name}, ${facts.join(", ")} (seen from ${observer}${dryRun ? ", dry run" : ""})`);
 }
 
 export function formatStatus(status: Status, colour: boolean): string {
   const paint = (style: Colour, text: string): string => (colour ? styleText(style, text) : text);
-  const { health, members, findings, next } = status;
+  const { health, members, findings, warnings = [], next } = status;
   const [heading = "", ...rows] = alignColumns([
-    ["NAME", "POD", "MEMBER", "VOTE", "LAG", "ZONE"],
+    ["NAME", "POD", "MEMBER", "VOTE", "LAG", "ZONE", "PRIORITY"],
     ...members.map(cellsOf),
   ]);
   const summary = summaryOf(status);
@@ -63,6 +67,11 @@ export function formatStatus(status: Status, colour: boolean): string {
       "",
       paint(isProblem(finding) ? "red" : "yellow", harmless(`${finding.pod}: ${finding.reason}`)),
       ...paragraph(finding.message),
+    ]),
+    ...warnings.flatMap(({ pod, reason, message }) => [
+      "",
+      paint("yellow", harmless(`Warning, ${pod}: ${reason}`)),
+      ...paragraph(message),
     ]),
     "",
     paint("bold", harmless(`Next${next.dueInSeconds ? `, in ${next.dueInSeconds} s` : ""}: ${next.reason}`)),

@@ -31,6 +31,10 @@ async function apply({ change, precondition }: Step, target: MongodClient, reach
     case "announce":
     case "initiate":
     case "create-admin":
+    case "create-user":
+    case "update-user":
+    case "set-write-concern":
+    case "reload-certificate":
     case "step-up":
     case "end-catch-up":
       return target.send(change);
@@ -39,10 +43,11 @@ async function apply({ change, precondition }: Step, target: MongodClient, reach
     case "promote":
     case "demote":
     case "rename":
-    case "update": {
+    case "update":
+    case "set-settings": {
       // The server accepts any larger version, so only the planned version plus one is a compare-and-swap.
       const { version } = precondition as Extract<Precondition, { kind: "primary" }>;
-      return target.send({ kind: "reconfigure", version: version + 1, members: change.members, force: false });
+      return target.send({ ...change, kind: "reconfigure", version: version + 1, force: false });
     }
   }
 }

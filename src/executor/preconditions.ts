@@ -36,7 +36,7 @@ function stateChecks(mongod: Mongod, { state, setId, term }: Of<"state">): strin
 export async function whyStale({ precondition, change }: Step, target: MongodClient): Promise<string | undefined> {
   switch (precondition.kind) {
     case "primary":
-      return primaryChecks(target, precondition, "members" in change);
+      return primaryChecks(target, precondition, "members" in change || "settings" in change);
     case "no-primary":
       return noPrimaryChecks(await target.read(), precondition);
     case "state":
@@ -46,6 +46,10 @@ export async function whyStale({ precondition, change }: Step, target: MongodCli
       const same = mongod.kind === "outside" && mongod.config.setId === precondition.setId;
       return same ? undefined : "this mongod has a new configuration";
     }
+    case "serves":
+      return (await target.certificate())?.fingerprint === precondition.fingerprint
+        ? undefined
+        : "this mongod serves another certificate";
     case "fresh":
       return (await target.read()).kind === "fresh" ? undefined : "this mongod is no longer fresh";
   }

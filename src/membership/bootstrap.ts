@@ -11,11 +11,12 @@ import { propose } from "../model/step.js";
 import { remaining } from "../model/timers.js";
 import { unseenClaims } from "../model/volumes.js";
 import { observe, type Decision, type Timekeeping } from "./hysteresis.js";
+import { formerStandalone } from "./standalone.js";
 
 const MAJORITY_FRESH_MS = 60_000;
 const STILL_MS = 3000;
 
-/** The only pod that may initiate. It need not exist, and no other pod takes its place. */
+/** The pod that initiates, unless another is a former standalone. It need not exist, and no empty pod takes its place. */
 export function firstPod({ pods, statefulSets }: Cluster): string | undefined {
   const electable = pods.filter(({ options, exclusion }) => canBePrimary(options) && exclusion !== "retired");
   const unread = electable.flatMap(({ statefulSet }) =>
@@ -38,19 +39,28 @@ interface Quorum {
   readonly unproven: boolean;
 }
 
-function quorumOf({ probes }: Snapshot, { pods, statefulSets }: Cluster, rules: Rules): Quorum {
+function quorumOf({ probes, self }: Snapshot, cluster: Cluster, rules: Rules): Quorum {
+  const { pods, statefulSets } = cluster;
   const isFresh = (pod: Pod): boolean => !pod.terminating && probes.get(pod.name)?.mongod.kind === "fresh";
   const notFresh = (among: readonly Pod[]): string[] => among.filter((pod) => !isFresh(pod)).map(({ name }) => name);
+  const wanted = statefulSets.flatMap(wantedNames);
+  const missing = (names: string[]): string[] =>
+    names.filter((name) => !pods.some((pod) => pod.name === name && isFresh(pod)));
+  const still = { condition: pods.map(({ uid }) => uid).join(), windowMs: STILL_MS };
+  const first = firstPod(cluster) ?? self;
+  // The first pod may be about to initiate, from a list that does not yet show this one running.
+  if (first !== self)
+    return {
+      awaited: missing([...new Set([first, ...wanted, ...pods.map(({ name }) => name)])]),
+      timer: still,
+      unproven: false,
+    };
   if (rules.bootstrap === "eager") return { awaited: notFresh(pods.filter(({ running }) => running)), unproven: true };
 
   const counted = pods.every(({ statefulSet }) => statefulSets.some(({ name }) => name === statefulSet));
-  if (!counted) {
-    const condition = pods.map(({ uid }) => uid).join();
-    return { awaited: notFresh(pods), timer: { condition, windowMs: STILL_MS }, unproven: true };
-  }
+  if (!counted) return { awaited: notFresh(pods), timer: still, unproven: true };
 
-  const wanted = statefulSets.flatMap(wantedNames);
-  const unseen = wanted.filter((name) => !pods.some((pod) => pod.name === name && isFresh(pod)));
+  const unseen = missing(wanted);
   const started = notFresh(pods.filter((pod) => pod.started));
   if (unseen.length === 0 && started.length === 0) return { awaited: [], unproven: false };
   if (started.length > 0 || wanted.length - unseen.length < majorityOf(wanted.length)) {
@@ -75,7 +85,13 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
     const message = "MONGO_SIDECAR_BOOTSTRAP is never: this pod waits to be initiated by hand, or added by a primary.";
     return { reason: "bootstrap-off", message };
   }
-  const first = firstPod(cluster);
+  const standalone = formerStandalone(snapshot, cluster);
+  if (standalone && "reason" in standalone) return standalone;
+  if (standalone && standalone.name !== snapshot.self) {
+    const message = `${standalone.name} holds a standalone's data, so it initiates the set, and this pod waits to be added.`;
+    return { reason: "awaiting-admission", message };
+  }
+  const first = standalone?.name ?? firstPod(cluster);
   if (first !== snapshot.self) {
     const initiator =
       first === undefined ? "No pod's options allow it to initiate a set" : `Only ${first} may initiate a set`;
@@ -142,7 +158,8 @@ export function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: Fresh
       : "";
   const change = { kind: "initiate", setName: local.setName ?? "", member: memberFor(pod, 0, host) } as const;
   const step = { target: pod.name, precondition: { kind: "fresh" }, change } as const;
-  const message = `Initiate the set ${local.setName} with ${host}: no pod holds a configuration.${proof}`;
+  const own = formerStandalone(snapshot, cluster) ? ", and only this one holds a standalone's data" : "";
+  const message = `Initiate the set ${local.setName} with ${host}: no pod holds a configuration${own}.${proof}`;
   const dueInMs = timer ? remaining(memory.timers, "fresh", timer.condition, timer.windowMs) : 0;
   return { choice: propose(step, "bootstrap", message, [pod.name], dueInMs), memory };
 }

@@ -1,5 +1,4 @@
 // The conditions that the primary's rules time.
-import { isOutdated } from "../model/addresses.js";
 import { whyNotAdmissible } from "../model/admission.js";
 import { isEligible } from "../model/fitness.js";
 import type { Cluster, Pod } from "../model/pod.js";
@@ -36,9 +35,7 @@ function conditionsOf(member: MemberView, cluster: Cluster, previous: Timers): C
     // Time spent syncing does not count, or a long sync would end in a removal.
     (down || (healthy && !hasBadProbe(cluster))) && { kind: "out-of-service", subject },
     !pod && { kind: "absent", subject },
-    pod !== undefined &&
-      member.mongod?.kind === "outside" &&
-      !isOutdated(member.entry.host, pod) && { kind: "behind", subject },
+    pod !== undefined && member.mongod?.kind === "outside" && !member.outdated && { kind: "behind", subject },
     pod?.terminating === true && { kind: "terminating", subject: deletionOf(pod) },
     (member.mongod?.kind === "stopping" || stillGoing) && { kind: "stopped", subject },
   ];

@@ -1,13 +1,24 @@
 // A forced configuration of the surviving members alone. It can lose acknowledged writes.
-import { addressOf, isIp, isOutdated, parseAddress } from "../model/addresses.js";
+import { addressOf, isIp, parseAddress } from "../model/addresses.js";
 import { holdsOtherSet } from "../model/admission.js";
-import { givenUpIn, MAX_VOTERS, withGivenUp, withHost, withVote, type Member } from "../model/configuration.js";
+import {
+  givenUpIn,
+  MAX_VOTERS,
+  memberFor,
+  replace,
+  unusedId,
+  withGivenUp,
+  withHost,
+  withVote,
+} from "../model/configuration.js";
+import type { Member } from "../model/configuration.js";
 import { comparePositions, configurationOf, dataOf, holdsConfiguration, positionOf } from "../model/mongod.js";
-import type { HoldingMongod, Mongod } from "../model/mongod.js";
+import type { HoldingMongod, Mongod, Position } from "../model/mongod.js";
 import type { Pod } from "../model/pod.js";
 import { majorityOf } from "../model/quorum.js";
 import type { Force, Step } from "../model/step.js";
 import { foreignIds, type MemberView, type ReplicaSetView } from "../model/view.js";
+import { isUnderNewNames, whyCopied } from "./new-names.js";
 
 /** A pod whose mongod answers, holds this set's configuration, and is not shown to be empty. */
 export interface Survivor {
@@ -17,9 +28,11 @@ export interface Survivor {
   readonly member?: MemberView;
 }
 
-interface Recovery {
+export interface Recovery {
   readonly change: Force;
   readonly dropped: readonly MemberView[];
+  /** The volumes have come under new names. The members under the old ones, if they run, go on as a set of their own. */
+  readonly separate: boolean;
   /** Pods and hosts that would be given up although Kubernetes does not say that they are gone. */
   readonly unconfirmed: readonly string[];
 }
@@ -38,7 +51,7 @@ export function survivorsOf({ cluster, snapshot, config, members }: ReplicaSetVi
 export function readdressed(member: MemberView, view: ReplicaSetView): Member {
   const { entry, pod, name } = member;
   const answers = survivorsOf(view).some((each) => each.member === member) && view.snapshot.probes.get(name)?.resolves;
-  const host = pod && answers && isOutdated(entry.host, pod) && addressOf(pod, view.naming);
+  const host = pod && answers && member.outdated && addressOf(pod, view.naming);
   return host ? withHost(entry, host, name) : entry;
 }
 
@@ -72,6 +85,25 @@ function unheardPods({ cluster, snapshot }: ReplicaSetView): string[] {
     .map(({ name }) => name);
 }
 
+/** A member gets no vote from one that has newer data. */
+function canElect(up: readonly MemberView[], members: readonly MemberView[]): boolean {
+  const votes = (among: readonly MemberView[]): number => among.filter(({ entry }) => entry.votes > 0).length;
+  const placeOf = ({ mongod, status }: MemberView): Position | undefined => positionOf(mongod) ?? status.position;
+  const backs = (voter: MemberView, candidate: MemberView): boolean => {
+    const [its, theirs] = [placeOf(voter), placeOf(candidate)];
+    return !its || !theirs || comparePositions(its, theirs) <= 0;
+  };
+  return up.some(
+    (candidate) =>
+      candidate.entry.priority > 0 &&
+      votes(up.filter((voter) => backs(voter, candidate))) >= majorityOf(votes(members)),
+  );
+}
+
+/** For a former member whose volume has the newest data that is left. */
+const entryFor = (pod: Pod, { config, naming }: ReplicaSetView): Member =>
+  memberFor(pod, unusedId(config.members), addressOf(pod, naming) ?? "");
+
 export function planRecover(view: ReplicaSetView): Recovery | { refusal: string } {
   const { config, members, witness } = view;
   const { self } = view.snapshot;
@@ -89,34 +121,39 @@ export function planRecover(view: ReplicaSetView): Recovery | { refusal: string 
   const seen = members.filter((member) => !survivorOf(member) && isReached(member));
   const refusal = whyNotNewest(own, survivors, seen);
   if (refusal) return { refusal };
-  const newest = `the newest configuration (version ${config.version})`;
-  if (!own.member) return { refusal: `${self} is not a member of ${newest}. Run recover on a member.` };
 
   const up = members.filter((member) => seen.includes(member) || survivorOf(member)?.mongod.kind === "member");
-  const votes = (among: readonly MemberView[]): number => among.filter(({ entry }) => entry.votes > 0).length;
   // A configuration that only a mongod outside it holds never reaches the others.
-  const canElect = view.source.kind === "member" && up.some(({ entry }) => entry.priority > 0);
-  if (canElect && votes(up) >= majorityOf(votes(members))) {
+  if (view.source.kind === "member" && canElect(up, members))
     return { refusal: "A majority of the voters is up, and can elect a primary without force." };
-  }
 
   const kept = members.filter((member) => seen.includes(member) || survivorOf(member));
-  const entries = kept.map((member) => {
-    const entry = readdressed(member, view);
-    if (member !== own.member || (entry.votes === 0 && votes(kept) >= MAX_VOTERS)) return entry;
-    // The newest survivor must be able to win, or an older one would roll it back.
-    const voter = withVote(entry);
-    return { ...voter, priority: voter.priority || 1, hidden: false, delay: 0 };
-  });
+  // An old address may be that of a member of the set that these volumes were copied from, which must not hear of this.
+  const unresolved = kept.find((member) => member.outdated && readdressed(member, view) === member.entry);
+  if (unresolved && survivorOf(unresolved))
+    return { refusal: `The new address of ${unresolved.name} does not resolve yet. See status.` };
+  const entries = kept.map((member) => readdressed(member, view));
+  const ownEntry = own.member ? readdressed(own.member, view) : entryFor(own.pod, view);
+  const others = entries.filter(({ id }) => id !== ownEntry.id);
+  const voting = others.filter(({ votes }) => votes > 0).length < MAX_VOTERS;
+  // The newest survivor must be able to win, or an older one would roll it back.
+  const voter = withVote(ownEntry);
+  const leader = voting ? { ...voter, priority: voter.priority || 1, hidden: false, delay: 0 } : ownEntry;
+  const next = own.member ? replace(entries, leader) : [...entries, leader];
+
   const dropped = members.filter((member) => !kept.includes(member));
   const unheard = unheardPods(view).filter((name) => !kept.some((member) => member.name === name));
   const droppedPods = dropped.flatMap(({ ours, name }) => (ours ? name : []));
-  const givenUp = new Set([...givenUpIn(config.members), ...droppedPods, ...unheard]);
+  const givenUp = [...new Set([...givenUpIn(config.members), ...droppedPods, ...unheard])].filter(
+    (name) => name !== self,
+  );
+  const separate = isUnderNewNames(view) && (members.some(({ moved }) => moved) || whyCopied(view) !== undefined);
   // Kubernetes cannot speak for a member outside the cluster.
-  const foreign = dropped.filter(({ ours, entry }) => !ours && !isIp(parseAddress(entry.host).name));
+  const foreign = dropped.filter(({ ours, entry }) => !separate && !ours && !isIp(parseAddress(entry.host).name));
   return {
-    change: { kind: "force", members: withGivenUp(entries, [...givenUp], foreignIds(view)), version: config.version },
+    change: { kind: "force", members: withGivenUp(next, givenUp, foreignIds(view)), version: config.version },
     dropped,
+    separate,
     unconfirmed: [...unheard, ...foreign.map(({ name }) => name)],
   };
 }

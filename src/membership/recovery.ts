@@ -1,6 +1,7 @@
 // Without a primary the sidecar waits and reports. By default it forces only where the voters stay the same.
 import { compareConfigurations } from "../model/configuration.js";
 import { comparePositions, dataOf, holdsConfiguration, ownStatus, positionOf } from "../model/mongod.js";
+import { wantedNames } from "../model/names.js";
 import { majorityOf } from "../model/quorum.js";
 import type { Reason, Wait } from "../model/reasons.js";
 import type { Rules } from "../model/snapshot.js";
@@ -8,6 +9,7 @@ import { propose, type Force, type Proposal } from "../model/step.js";
 import { remaining, type Timers } from "../model/timers.js";
 import type { ReplicaSetView } from "../model/view.js";
 import { observe, type Decision, type Timekeeping } from "./hysteresis.js";
+import { whyCopied, whyNotRenamed } from "./new-names.js";
 import { forceStep, planRecover, readdressed, survivorsOf, type Survivor } from "./recover.js";
 
 /** The one force that can lose nothing: the same voters, on the same disks, at new addresses. */
@@ -15,37 +17,55 @@ function addressChange(view: ReplicaSetView, survivors: Survivor[]): { change: F
   const { config, snapshot } = view;
   const voterIds = config.members.filter(({ votes }) => votes > 0).map(({ id }) => id);
   const majority = majorityOf(voterIds.length);
+  const findThemselves = survivors.filter(({ mongod }) => voterIds.includes(ownStatus(mongod)?.id ?? -1));
+  if (findThemselves.length >= majority || whyCopied(view)) return undefined;
+  // With every member's volume in sight, no newer configuration can exist.
+  const renamer = view.members.find(({ entry }) => entry.priority > 0);
+  if (renamer && view.members.some(({ moved }) => moved) && !whyNotRenamed(view)) {
+    const members = view.members.map((member) => readdressed(member, view));
+    return { change: { kind: "force", members, version: config.version }, by: renamer.name };
+  }
+
   const holders = survivors.filter(
     ({ member, mongod, pod }) =>
       member?.entry.votes &&
+      !member.moved &&
       (member.entry.arbiter || member.data === "present") &&
       snapshot.probes.get(pod.name)?.resolves &&
       !pod.terminating &&
       mongod.kind !== "loading" &&
       compareConfigurations(mongod.config, config) === 0,
   );
-  const findThemselves = survivors.filter(({ mongod }) => voterIds.includes(ownStatus(mongod)?.id ?? -1));
   // A silent voter may hold a force that never spread, and that would one day override this one. So beside one, only the
   // first voter forces, and it outranks every other.
-  const voters = view.members.filter(({ ours, entry }) => ours && entry.votes > 0);
+  const voters = view.members.filter(({ ours, moved, entry }) => ours && !moved && entry.votes > 0);
   const outranks = voters.some(({ mongod, data }) => !holdsConfiguration(mongod) && data !== "empty");
   const first = holders.find(({ member }) => !outranks || member === voters[0]);
-  if (!first || holders.length < majority || findThemselves.length >= majority) return undefined;
-  const members = view.members.map((member) => readdressed(member, view));
+  if (!first || holders.length < majority) return undefined;
+  const members = view.members.map((member) => (member.moved ? member.entry : readdressed(member, view)));
   if (new Set(members.map(({ host }) => host)).size < members.length) return undefined;
   return { change: { kind: "force", members, version: config.version, outranks }, by: first.pod.name };
 }
 
-/** The first by name among the members with the newest data. */
+/** The first by name among those with the newest data, and a member before a former one. */
 function newestSurvivor(survivors: readonly Survivor[]): string | undefined {
   const placed = survivors.flatMap(({ pod, mongod, member }) => {
     const position = positionOf(mongod);
-    return position && member ? [{ name: pod.name, position }] : [];
+    return position && !member?.entry.arbiter ? [{ name: pod.name, position, former: member ? 0 : 1 }] : [];
   });
-  return placed.sort((a, b) => comparePositions(b.position, a.position))[0]?.name;
+  return placed.sort((a, b) => comparePositions(b.position, a.position) || a.former - b.former)[0]?.name;
 }
 
-function needsRecover({ config, snapshot }: ReplicaSetView, survivors: readonly Survivor[]): Wait {
+function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wait {
+  const { config, snapshot, members } = view;
+  const command = `run \`mongo-k8s-sidecar recover\` in the sidecar of ${newestSurvivor(survivors) ?? snapshot.self}`;
+  const doubt = whyCopied(view) ?? (members.some(({ moved }) => moved) ? whyNotRenamed(view) : undefined);
+  if (doubt) {
+    const message =
+      `There is no primary: the volumes hold ${config.name} under other addresses. The sidecar does not change those by itself, since ${doubt}. ` +
+      `To start a set from these volumes, ${command}, or set MONGO_SIDECAR_RECOVERY=restore.`;
+    return { reason: "needs-recover", message };
+  }
   const voters = config.members.filter(({ votes }) => votes > 0).length;
   const answering = survivors.filter(({ member }) => member?.entry.votes).length;
   const advice =
@@ -56,8 +76,14 @@ function needsRecover({ config, snapshot }: ReplicaSetView, survivors: readonly 
   const caveat = ` The oplog of ${unread.map(({ pod }) => pod.name).join(", ")} cannot be read, so what it holds is unknown: the login needs find on local.oplog.rs.`;
   const message =
     `There is no primary, and ${answering} of ${voters} voters answer from here. ${advice}, ` +
-    `run \`mongo-k8s-sidecar recover\` in the sidecar of ${newestSurvivor(survivors) ?? snapshot.self} to see what forcing would lose.${unread.length > 0 ? caveat : ""}`;
+    `${command} to see what forcing would lose.${unread.length > 0 ? caveat : ""}`;
   return { reason: "needs-recover", message };
+}
+
+/** A pod that is still to start may have the newest of the restored volumes. */
+function isEveryVolumeSeen({ cluster, snapshot }: ReplicaSetView): boolean {
+  const names = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
+  return names.every((name) => ["outside", "fresh"].includes(snapshot.probes.get(name)?.mongod.kind ?? ""));
 }
 
 function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Proposal | Wait {
@@ -79,11 +105,16 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Pro
       rules.unhealthyMs,
     );
 
-  const recovery = rules.recovery === "available" && newestSurvivor(survivors) === self ? planRecover(view) : undefined;
+  const allowed = rules.recovery === "available" || rules.recovery === "restore";
+  const recovery = allowed && newestSurvivor(survivors) === self ? planRecover(view) : undefined;
   if (recovery && "change" in recovery && recovery.unconfirmed.length === 0) {
     const dropped = recovery.dropped.map(({ entry }) => entry.host).join(", ") || "nobody";
     const message = `Force a configuration that drops ${dropped}, as MONGO_SIDECAR_RECOVERY=available allows. Acknowledged writes may be lost.`;
-    return forcing(recovery.change, "forced-recovery", message, rules.deadMs);
+    if (rules.recovery === "available") return forcing(recovery.change, "forced-recovery", message, rules.deadMs);
+    if (recovery.separate && isEveryVolumeSeen(view)) {
+      const restoring = `Start a set from these volumes at the pods' own addresses, as MONGO_SIDECAR_RECOVERY=restore allows. That drops ${dropped}.`;
+      return forcing(recovery.change, "forced-restore", restoring, rules.unhealthyMs);
+    }
   }
   return dueAfter(rules.unhealthyMs) === 0 ? needsRecover(view, survivors) : noPrimary("Waiting for an election.");
 }

@@ -26,9 +26,12 @@ export function fullName(pod: Pick<Pod, "hostname">, service: string, naming: Na
   return `${pod.hostname}.${service}${suffixOf(naming)}`;
 }
 
-/** The forks always write DNS names, so a set that has only those keeps them even when no service is set. */
-export function namingFor({ naming, pods }: Cluster, config?: Configuration): Naming {
-  if (naming.service !== undefined || !config) return naming;
+/**
+ * The forks always write DNS names, so a set that has only those keeps them even when no service is set.
+ * `lost` says that the mongod which holds the configuration does not find itself in it.
+ */
+export function namingFor({ naming, pods }: Cluster, config: Configuration, lost: boolean): Naming {
+  if (naming.service !== undefined) return naming;
   const services = new Set<string | undefined>();
   for (const { host } of config.members) {
     const { name } = parseAddress(host);
@@ -37,8 +40,9 @@ export function namingFor({ naming, pods }: Cluster, config?: Configuration): Na
     const local = name.endsWith(suffixOf(naming)) || pods.some(({ subdomain }) => subdomain === service);
     if (service && local) services.add(service);
   }
-  // Pods that name themselves may belong to StatefulSets with different services.
-  if (naming.fromSubdomain && pods.every(({ subdomain }) => subdomain)) return naming;
+  // Pods that name themselves may belong to StatefulSets with different services, or be moving to a new one.
+  const ownNames = naming.fromSubdomain || lost || pods.some(({ subdomain }) => services.has(subdomain));
+  if (ownNames && pods.every(({ subdomain }) => subdomain)) return { ...naming, fromSubdomain: true };
   return services.size === 1 ? { ...naming, service: [...services][0] } : naming;
 }
 
@@ -63,4 +67,12 @@ export function hostnameIn(name: string, pods: readonly Pod[], naming: Naming): 
 export function isOutdated(host: string, pod: Pod): boolean {
   const { name, port } = parseAddress(host);
   return port !== pod.port || (!pod.ips.includes(name) && (!name.includes(".") || isIp(name)));
+}
+
+/** Whether `host` is the pod's hostname in this namespace, but under a Service that the pod does not have. */
+export function isUnderOtherService(host: string, pod: Pod, naming: Naming): boolean {
+  const { name } = parseAddress(host);
+  const service = name.split(".")[1];
+  if (service === undefined || service === pod.subdomain || service === naming.service) return false;
+  return `${fullName(pod, service, naming)}.`.startsWith(`${name}.`);
 }

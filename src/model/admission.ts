@@ -1,5 +1,5 @@
 // Whether a pod's mongod can be a member. Whether the pod itself can is decided in discovery.
-import { isIp, isOutdated, parseAddress } from "./addresses.js";
+import { isIp, parseAddress } from "./addresses.js";
 import { givenUpIn, horizonNames, MAX_MEMBERS, type Configuration } from "./configuration.js";
 import { configurationOf, holdsConfiguration, ownHost, ownStatus, seesPrimary, type Mongod } from "./mongod.js";
 import type { Pod } from "./pod.js";
@@ -44,7 +44,7 @@ export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: Replic
   const member = members.find((each) => each.pod === pod);
   const serving = mongod.kind === "locked" && mongod.serving;
   // At the address that it already has, MongoDB takes a member back without asking us.
-  const moving = member && !member.entry.arbiter && isOutdated(member.entry.host, pod) && !holdsConfiguration(mongod);
+  const moving = member?.outdated && !member.entry.arbiter && !holdsConfiguration(mongod);
   const data = (!member || moving) && !serving ? dataObstacle(pod, snapshot, config) : undefined;
   if (data) return data;
   if (moving && member.entry.votes > 0 && member.data === "unknown") return "data-unknown";

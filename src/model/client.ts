@@ -1,20 +1,24 @@
 // The interface to the mongods. The driver code implements it, and so does the simulator.
-import type { Member } from "./configuration.js";
+import type { Configuration, Member } from "./configuration.js";
+import type { Certificate, SetSettings } from "./declared.js";
 import type { Mongod, Position } from "./mongod.js";
 import type { Cluster, Naming, Pod } from "./pod.js";
-import type { Probe } from "./snapshot.js";
-import type { Announcement, Initiation, Outcome } from "./step.js";
+import type { Occupant, Probe } from "./snapshot.js";
+import type { Announcement, Initiation, Outcome, Upkeep } from "./step.js";
 
 export interface Reconfigure {
   readonly kind: "reconfigure";
   readonly version: number;
-  readonly members: readonly Member[];
+  /** What is absent stays as it is. */
+  readonly members?: readonly Member[];
+  readonly settings?: SetSettings;
   readonly force: boolean;
 }
 
 export type Command =
   | Initiation
   | Announcement
+  | Exclude<Upkeep, { kind: "set-settings" }>
   | { readonly kind: "create-admin" | "step-up" | "end-catch-up" | "freeze" | "unfreeze" }
   | { readonly kind: "step-down"; readonly abstainMs: number }
   | { readonly kind: "change-source"; readonly from: readonly string[]; readonly to: string }
@@ -25,6 +29,8 @@ export interface MongodClient {
   read(): Promise<Mongod>;
   /** By `hello`. False also when it does not answer. */
   isWritablePrimary(): Promise<boolean>;
+  /** The certificate that it serves now. */
+  certificate(): Promise<Certificate | undefined>;
   send(command: Command): Promise<Outcome>;
 }
 
@@ -33,8 +39,9 @@ export interface ProbeRequest {
   readonly naming: Naming;
   /** Whose names to look up. An excluded pod may have no DNS record, and an election does not wait for DNS. */
   readonly names: "all" | "eligible" | "none";
-  /** Whether to find out what this mongod holds that the local one lacks. */
+  /** Whether to find out what this mongod holds that the local one lacks, or before there is a set, what it holds at all. */
   readonly compare: (pod: Pod, mongod: Mongod) => boolean;
+  readonly beforeSet?: boolean;
 }
 
 /** The mongods, as one sidecar reaches them. */
@@ -44,6 +51,8 @@ export interface Mongods {
   follow(cluster: Cluster): void;
   peer(pod: Pod, naming: Naming): MongodClient;
   probe(request: ProbeRequest): Promise<ReadonlyMap<string, Probe>>;
+  /** Says hello, without a login, to whatever is at an address that is no longer a pod's. */
+  occupantOf(host: string, config: Configuration, pods: readonly Pod[]): Promise<Occupant>;
   /** Keeps an idle connection to this one pod's mongod, or to none, and calls back when that closes. */
   watch(pod: Pod | undefined, naming: Naming, onClose: () => void): void;
   /** Whether the local primary's set has no users, although one is configured. Undefined when that cannot be read. */

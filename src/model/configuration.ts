@@ -1,5 +1,6 @@
 // The replica set's configuration, and the member tags in which the sidecar keeps its state.
 import { isIp, parseAddress } from "./addresses.js";
+import type { SetSettings } from "./declared.js";
 import type { Labels, Pod } from "./pod.js";
 
 export interface Member {
@@ -21,6 +22,7 @@ export interface Configuration {
   /** Absent from a forced configuration. */
   readonly term?: number;
   readonly members: readonly Member[];
+  readonly settings?: SetSettings;
 }
 
 export const POD_TAG = "sidecarPod";
@@ -29,6 +31,15 @@ export const ZONE_TAG = "sidecarZone";
 export const GIVEN_UP_TAG = "sidecarGivenUp";
 export const MAX_VOTERS = 7;
 export const MAX_MEMBERS = 50;
+const MAX_MEMBER_ID = 255;
+
+/** Counts up, so that a departed member's id is not soon reused. */
+export function unusedId(members: readonly Member[]): number {
+  const ids = members.map(({ id }) => id);
+  let id = (Math.max(...ids) + 1) % (MAX_MEMBER_ID + 1);
+  while (ids.includes(id)) id = (id + 1) % (MAX_MEMBER_ID + 1);
+  return id;
+}
 
 export function plainMember(id: number, host: string): Member {
   return { id, host, votes: 1, priority: 1, arbiter: false, hidden: false, delay: 0, tags: {}, horizons: {} };

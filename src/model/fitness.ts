@@ -1,5 +1,4 @@
 // What a member is fit for. Each question gives the reason why not, which completes "mongo-2 …".
-import { isOutdated } from "./addresses.js";
 import { isWithheld, priorityOf } from "./configuration.js";
 import { canBePrimary, podIsLeaving } from "./pod.js";
 import type { MemberView, ReplicaSetView } from "./view.js";
@@ -40,5 +39,5 @@ export function whyNotPromotable(member: MemberView): string | undefined {
   // It looks caught up while the set is idle, and would hold up majority writes once it is not.
   if (entry.delay > 0) return "is delayed";
   if (!member.caughtUp || data === "empty") return "is not caught up";
-  return isOutdated(entry.host, pod) || mongod?.kind === "stopping" ? "is restarting" : undefined;
+  return member.outdated || mongod?.kind === "stopping" ? "is restarting" : undefined;
 }

@@ -46,6 +46,8 @@ export interface MemberMongod extends Holding {
   /** On a primary: it has finished catching up after its election. */
   readonly writable: boolean;
   readonly initialSync: boolean;
+  /** During an initial sync: the share of the data that is copied, and the server's estimate for the rest. */
+  readonly progress?: { readonly copied: number; readonly remainingSeconds?: number };
   /** On a primary: an admin user is configured and the set has no users. */
   readonly needsAdmin?: boolean;
 }
@@ -53,6 +55,11 @@ export interface MemberMongod extends Holding {
 /** It has a stored configuration, and is still reading it (94) or is not in it (93). */
 export interface DetachedMongod extends Holding {
   readonly kind: "loading" | "outside";
+  /**
+   * Names the run of mongod that made the volume's last write, so copies of one volume agree on it. Absent if it cannot be read,
+   * or if that run is the present one: such a mongod was removed from the set, and did not lose its name.
+   */
+  readonly lastRun?: string;
 }
 
 export interface FreshMongod {

@@ -1,6 +1,6 @@
 /**
  * Every reason code that a log line, an Event or a status can carry. A `problem` needs a person if it lasts;
- * the others describe normal work.
+ * a `warning` is of trouble that has not come yet; the others describe normal work.
  */
 export const REASONS = {
   // Steps
@@ -27,6 +27,10 @@ export const REASONS = {
   "sync-source-leaving": "step",
   "forced-addresses": "step",
   "forced-recovery": "step",
+  "forced-restore": "step",
+  "declared-user": "step",
+  "declared-settings": "step",
+  "certificate-renewed": "step",
 
   // The set as a whole
   steady: "wait",
@@ -40,6 +44,7 @@ export const REASONS = {
   "bootstrap-off": "wait",
   "no-successor": "wait",
   "unseen-volumes": "problem",
+  "standalone-volumes": "problem",
   "stale-view": "problem",
   "no-safe-step": "problem",
   "no-primary": "problem",
@@ -97,7 +102,21 @@ export const REASONS = {
   "secret-unreadable": "problem",
   "tls-failed": "problem",
   "server-too-old": "problem",
-} as const satisfies Record<string, "step" | "wait" | "problem">;
+
+  // What is declared
+  "bad-declaration": "problem",
+  "declaration-refused": "problem",
+  "certificate-not-loaded": "problem",
+
+  // Early warnings
+  "certificate-expiring": "warning",
+  "password-differs": "warning",
+  "priority-undeclared": "warning",
+  "oplog-window": "warning",
+  "volume-filling": "warning",
+  "voters-on-one-node": "warning",
+  "voters-in-one-zone": "warning",
+} as const satisfies Record<string, "step" | "wait" | "problem" | "warning">;
 
 export type Reason = keyof typeof REASONS;
 

@@ -1,9 +1,14 @@
 // What a decision is made from: everything that one pass has read, and the settings that bear on it.
+import type { Declared } from "./declared.js";
 import type { Mongod, Position } from "./mongod.js";
 import type { Claims, Discovery } from "./pod.js";
 
 /** What a mongod holds that the set lacks, and would lose by joining. */
-export type Surplus = { readonly kind: "none" } | { readonly kind: "some" | "unknown"; readonly detail: string };
+export type Surplus =
+  | { readonly kind: "none" }
+  | { readonly kind: "some"; readonly detail: string; readonly onlyUsers?: boolean }
+  /** `passing` when another attempt may tell. */
+  | { readonly kind: "unknown"; readonly detail: string; readonly passing?: boolean };
 
 /** A pod's mongod, read at the pod's IP. */
 export interface Probe {
@@ -21,6 +26,9 @@ export interface LostPrimary {
   readonly at: number;
 }
 
+/** "gone" is an answer: the name does not exist, the port refuses, or something else is there. */
+export type Occupant = "member" | "gone" | "unknown";
+
 export interface Snapshot {
   readonly self: string;
   readonly cluster: Discovery;
@@ -32,8 +40,11 @@ export interface Snapshot {
   /** The oldest write in the local oplog, read only while a member is RECOVERING. */
   readonly oplogStart?: Position;
   readonly lostPrimary?: LostPrimary;
+  /** By host: what is at the members' old addresses. Read only by a mongod that has lost its name, while there is no primary. */
+  readonly oldAddresses?: ReadonlyMap<string, Occupant>;
   /** The pods whose sidecars were asked, and are not at work. Absent when none was asked. */
   readonly idleSidecars?: readonly string[];
+  readonly declared?: Declared;
 }
 
 /** What the pod's own mongod said in this pass, if it was asked. */
@@ -47,7 +58,7 @@ export interface Rules {
   readonly deadMs: number;
   readonly stableMs: number;
   readonly bootstrap: "auto" | "eager" | "never";
-  readonly recovery: "safe" | "manual" | "available";
+  readonly recovery: "safe" | "manual" | "restore" | "available";
   readonly fastFailover: boolean;
   /** What CONFIG_SVR says, if it is set. */
   readonly configServer?: boolean;

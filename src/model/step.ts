@@ -1,5 +1,6 @@
 // A step is a change, the pod whose mongod gets it, and what must still be true there.
 import type { Configuration, Member } from "./configuration.js";
+import type { SetSettings, User, WriteConcern } from "./declared.js";
 import type { Reason, Wait } from "./reasons.js";
 
 export interface Reconfiguration {
@@ -62,7 +63,31 @@ export interface Initiation {
   readonly member: Member;
 }
 
+export interface UserChange {
+  readonly kind: "create-user" | "update-user";
+  readonly user: User;
+  /** False when only its roles change. */
+  readonly withPassword: boolean;
+}
+
+export interface CertificateReload {
+  readonly kind: "reload-certificate";
+  /** Of the certificate that mongod must serve afterwards. */
+  readonly fingerprint: string;
+  readonly trust: string;
+  /** The sidecar can no longer verify the certificate that is being replaced. */
+  readonly unverified: boolean;
+}
+
+/** A change to something declared. It is made on the local mongod, when membership has nothing to do. */
+export type Upkeep =
+  | UserChange
+  | CertificateReload
+  | { readonly kind: "set-settings"; readonly settings: SetSettings }
+  | { readonly kind: "set-write-concern"; readonly w: WriteConcern };
+
 export type Change =
+  | Upkeep
   | Reconfiguration
   | Force
   | Handover
@@ -76,6 +101,8 @@ export type Change =
 
 export type Precondition =
   | { readonly kind: "fresh" }
+  /** It serves the certificate with this fingerprint. */
+  | { readonly kind: "serves"; readonly fingerprint: string }
   /** The writable primary, in this term and at this version. For a reconfiguration, that version is committed too. */
   | { readonly kind: "primary"; readonly setId: string; readonly term: number; readonly version: number }
   /** It holds this set's configuration, and is not in it. */
@@ -113,6 +140,9 @@ export const APPLIED: Outcome = { result: "applied" };
 /** These advance an election. They need no new list of pods, and are repeated without back-off. */
 export const isElectionStep = ({ change: { kind } }: Step): boolean =>
   kind === "failover" || kind === "step-up" || kind === "end-catch-up";
+
+export const isUpkeep = ({ change: { kind } }: Step): boolean =>
+  ["create-user", "update-user", "reload-certificate", "set-settings", "set-write-concern"].includes(kind);
 
 /** These are repeated until they take effect, so they make no Event, and are logged only for debugging. */
 export const isRoutine = (step: Step): boolean => isElectionStep(step) || step.change.kind === "announce";

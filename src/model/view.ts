@@ -1,9 +1,10 @@
 // The one picture of the set. It is built from the best-informed mongod in the snapshot, whichever pod took that.
-import { isIp, namingFor, parseAddress } from "./addresses.js";
+import { isIp, isOutdated, namingFor, parseAddress } from "./addresses.js";
 import { compareConfigurations, type Configuration, type Member } from "./configuration.js";
 import { matchMembers, movedArbiter } from "./match.js";
 import { dataOf, holdsConfiguration, isPrimary, seesPrimary } from "./mongod.js";
 import type { Data, HoldingMongod, MemberMongod, MemberStatus, Mongod } from "./mongod.js";
+import { matchMoved, type Moved } from "./moved.js";
 import { isScaledAway } from "./names.js";
 import type { Cluster, Naming, Pod } from "./pod.js";
 import type { Snapshot } from "./snapshot.js";
@@ -20,6 +21,10 @@ export interface MemberView {
   readonly ours: boolean;
   readonly entry: Member;
   readonly pod?: Pod;
+  /** Set when its name leads to no pod, and the pod was found by what its mongod holds. */
+  readonly moved?: Moved;
+  /** Its host is not, or is no longer, an address of its pod. */
+  readonly outdated: boolean;
   readonly lifecycle: Lifecycle;
   /** As the view's source sees it. */
   readonly status: MemberStatus;
@@ -100,15 +105,24 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
   const statusOf = (id: number): MemberStatus =>
     statuses.find((each) => each.id === id) ?? { id, state: "down", self: false };
   const head = statuses.find(({ state }) => state === "primary");
-  const naming = namingFor(cluster, config);
+  const naming = namingFor(cluster, config, source.kind === "outside");
   const isReached = (id: number): boolean => head !== undefined && statusOf(id).state !== "down";
   const matched = matchMembers({ ...cluster, naming }, config.members, isReached);
+  const found = matchMoved({
+    cluster: { ...cluster, naming },
+    config,
+    probes,
+    matched,
+    down: config.members.filter(({ id }) => statusOf(id).state === "down"),
+    hasPrimary: witness !== undefined,
+  });
 
   const members = config.members.map((entry): MemberView => {
     const status = statusOf(entry.id);
     const down = status.state === "down";
     const lostArbiter = entry.arbiter && down && isIp(parseAddress(entry.host).name);
-    const match = matched.get(entry.id) ?? (lostArbiter ? movedArbiter(cluster, config, probes) : undefined);
+    const named = matched.get(entry.id) ?? (lostArbiter ? movedArbiter(cluster, config, probes) : undefined);
+    const { name: match = named, moved } = (lostArbiter && named ? undefined : found.get(entry.id)) ?? {};
     // The source knows itself under any name, but only a bare one is ours to change.
     const name = match ?? (status.self ? sourcePod : entry.host);
     const pod = cluster.pods.find((each) => each.name === name);
@@ -119,6 +133,8 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
       ours: match !== undefined || (status.self && /^([^.]+|127\.0\.0\.1:\d+)$/.test(entry.host)),
       entry,
       pod,
+      moved,
+      outdated: pod !== undefined && (moved !== undefined || isOutdated(entry.host, pod)),
       lifecycle: lifecycleOf(name, pod, cluster),
       status,
       mongod: probes.get(name)?.mongod,
@@ -136,9 +152,10 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
 }
 
 export function withView(snapshot: Snapshot): Observation {
-  const { self, cluster, local, probes, claims, oplogStart, lostPrimary, idleSidecars } = snapshot;
+  const { self, cluster, local, probes, claims, oplogStart, lostPrimary, oldAddresses, idleSidecars, declared } =
+    snapshot;
   const view = cluster.kind === "known" && holdsConfiguration(local) ? buildView(snapshot, cluster, local) : undefined;
-  return { self, cluster, local, probes, claims, oplogStart, lostPrimary, idleSidecars, view };
+  return { self, cluster, local, probes, claims, oplogStart, lostPrimary, oldAddresses, idleSidecars, declared, view };
 }
 
 export const foreignIds = ({ members }: ReplicaSetView): number[] =>

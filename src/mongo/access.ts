@@ -1,8 +1,10 @@
 // How the sidecar logs in to a mongod, and what it trusts.
-import { checkServerIdentity, type PeerCertificate } from "node:tls";
+import { X509Certificate } from "node:crypto";
+import { checkServerIdentity, createSecureContext, type PeerCertificate, type SecureContextOptions } from "node:tls";
 import { FAILSAFE_SCHEMA, load } from "js-yaml";
 import type { MongoClientOptions } from "mongodb";
-import { InputError, type Secret } from "../values.js";
+import type { User } from "../model/declared.js";
+import { InputError, messageOf, type Secret } from "../values.js";
 
 export interface Tls {
   readonly ca?: Secret;
@@ -23,42 +25,33 @@ export interface Access {
   readonly tls?: Tls;
 }
 
-export interface User {
-  readonly username: string;
-  readonly password: string;
-  readonly database: string;
-}
-
 const INTERNAL_USER = "__system";
 
-/** A keyfile is YAML: one key, or during a rotation a list, of which the server sends the first. It strips whitespace. */
-function firstKey(text: string): string {
+/** A keyfile is YAML: one key, or while the key is being changed, a list. The server strips whitespace. */
+function parseKeys(text: string): string[] {
   try {
-    const [key] = [load(text, { schema: FAILSAFE_SCHEMA })].flat();
-    return (key as string).replace(/\s/g, "");
+    const keys = [load(text, { schema: FAILSAFE_SCHEMA })].flat().map((key) => (key as string).replace(/\s/g, ""));
+    if (keys.length > 0) return keys;
   } catch {
     // The parser's message would quote the key.
-    throw new InputError("The set's key is neither a key nor a YAML list of keys.");
   }
+  throw new InputError("The set's key is neither a key nor a YAML list of keys.");
 }
 
-export function loginOptions({ keyFile, mechanism, username, password, database }: Access): MongoClientOptions {
-  if (keyFile) {
-    return {
-      auth: { username: INTERNAL_USER, password: firstKey(keyFile()) },
-      authSource: "local",
-      authMechanism: "SCRAM-SHA-256",
-    };
-  }
-  if (mechanism === "MONGODB-X509") return { authMechanism: mechanism, authSource: "$external" };
-  if (!username || !password) return {};
-  const name = username();
-  const internal = name === INTERNAL_USER;
-  return {
-    auth: { username: name, password: internal ? firstKey(password()) : password() },
-    authSource: database ?? (internal ? "local" : "admin"),
-    ...((mechanism || internal) && { authMechanism: mechanism ?? "SCRAM-SHA-256" }),
-  };
+/** The ways to log in. There are several only while the key is being changed, when a mongod may know just one of them. */
+export function loginOptions({ keyFile, mechanism, username, password, database }: Access): MongoClientOptions[] {
+  const asMember = (text: string, options?: MongoClientOptions): MongoClientOptions[] =>
+    parseKeys(text).map((key) => ({
+      auth: { username: INTERNAL_USER, password: key },
+      authSource: options?.authSource ?? "local",
+      authMechanism: options?.authMechanism ?? "SCRAM-SHA-256",
+    }));
+  if (keyFile) return asMember(keyFile());
+  if (mechanism === "MONGODB-X509") return [{ authMechanism: mechanism, authSource: "$external" }];
+  if (!username || !password) return [{}];
+  if (username() === INTERNAL_USER) return asMember(password(), { authSource: database, authMechanism: mechanism });
+  const auth = { username: username(), password: password() };
+  return [{ auth, authSource: database ?? "admin", ...(mechanism && { authMechanism: mechanism }) }];
 }
 
 export const hasLogin = ({ keyFile, mechanism, password }: Access): boolean =>
@@ -70,7 +63,7 @@ export function loginHint(access: Access): string {
   if (access.mechanism === "MONGODB-X509")
     return "the subject of MONGO_TLS_CERT is neither a cluster member's nor a user in $external";
   if (access.password)
-    return "wrong password or user: check MONGODB_USERNAME, MONGODB_DATABASE and MONGODB_PASSWORD, in which spaces count";
+    return "wrong password or user: check MONGODB_USERNAME, MONGODB_DATABASE and MONGODB_PASSWORD, in which spaces count. If its Secret was changed, the server still has the old password: put that back, or set MONGO_SIDECAR_KEYFILE and declare the user";
   return "it requires authentication: set MONGO_SIDECAR_KEYFILE, or MONGODB_USERNAME and MONGODB_PASSWORD";
 }
 
@@ -78,7 +71,35 @@ export function loginHint(access: Access): string {
 export function adminUser({ keyFile, mechanism, username, password, database = "admin" }: Access): User | undefined {
   if (!(keyFile || mechanism === "MONGODB-X509") || !username || !password || username() === INTERNAL_USER)
     return undefined;
-  return { username: username(), password: password(), database };
+  return { name: username(), database, roles: [{ role: "root", db: "admin" }], password };
+}
+
+type TlsFiles = Pick<SecureContextOptions, "ca" | "crl" | "cert" | "key" | "passphrase">;
+
+/** Throws when they are of no use together. */
+export function readTlsFiles(tls: Tls): TlsFiles {
+  const [ca, cert] = [tls.ca?.(), tls.cert?.()];
+  const files = { ca, crl: tls.crl?.(), cert, key: tls.key?.() ?? cert, passphrase: tls.passphrase?.() };
+  try {
+    createSecureContext(files);
+    if (ca) new X509Certificate(ca);
+    return files;
+  } catch (error) {
+    throw new InputError(`MONGO_TLS_CERT, its key, MONGO_TLS_CA or MONGO_TLS_CRL is damaged (${messageOf(error)}).`);
+  }
+}
+
+/** Like mongod, the sidecar goes on with the files that it had when a renewal brings broken ones. */
+const lastUsable = new WeakMap<object, TlsFiles>();
+
+function usableFiles(tls: Tls): TlsFiles {
+  const source = tls.cert ?? tls;
+  try {
+    lastUsable.set(source, readTlsFiles(tls));
+  } catch (error) {
+    if (!tls.cert || !lastUsable.has(source)) throw error;
+  }
+  return lastUsable.get(source) ?? {};
 }
 
 /** We dial an IP or loopback, so the certificate is checked against `names`: any name of the pod will do. */
@@ -88,14 +109,9 @@ export function tlsOptions({ tls }: Access, names: readonly string[]): MongoClie
     const errors = names.map((name) => checkServerIdentity(name, certificate));
     return tls.allowInvalidHostnames || errors.includes(undefined) ? undefined : errors[0];
   };
-  const cert = tls.cert?.();
   return {
     tls: true,
-    ca: tls.ca?.(),
-    crl: tls.crl?.(),
-    cert,
-    key: tls.key?.() ?? cert,
-    passphrase: tls.passphrase?.(),
+    ...usableFiles(tls),
     rejectUnauthorized: !tls.allowInvalidCertificates,
     checkServerIdentity: verifyName,
   };

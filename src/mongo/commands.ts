@@ -6,10 +6,11 @@ import { majorityOf } from "../model/quorum.js";
 import { APPLIED, type Outcome } from "../model/step.js";
 import { messageOf } from "../values.js";
 import { adminUser } from "./access.js";
+import { reloadCertificate } from "./certificate.js";
 import type { Connection } from "./connection.js";
 import { memberDocument, nextDocument, parseConfiguration, type StatusDocument } from "./documents.js";
 import { CODE, hasCode, ifAllowed } from "./errors.js";
-import { readConfigDocument } from "./read.js";
+import { readConfigDocument, readWriteConcern } from "./read.js";
 
 /** Beyond the 10 s for which the server may wait on an unreachable member. */
 const RECONFIGURE_MS = 13_000;
@@ -21,6 +22,10 @@ const FREEZE_SECONDS = 10;
 /** Writes are blocked for as long as the step-down waits for a secondary. */
 const CATCH_UP_SECONDS = 3;
 const STEP_DOWN_MS = 8000;
+
+const UPKEEP_MS = 5000;
+/** Waiting for a majority could hold up the step that restores one. A write that is rolled back is made again. */
+const UNAWAITED = { w: 1 };
 
 const INTERRUPTED = [CODE.timeLimit, CODE.steppedDown, CODE.interruptedByStateChange, CODE.interruptedAtShutdown];
 const TOO_LATE = [
@@ -55,8 +60,9 @@ function defaultsToOne(members: readonly Member[]): boolean {
   return withData < voters.length && withData <= majorityOf(voters.length);
 }
 
-async function reconfigure(connection: Connection, { version, members, force }: Reconfigure): Promise<Outcome> {
-  const replSetReconfig = nextDocument((await readConfigDocument(connection, false)).config, version, members);
+async function reconfigure(connection: Connection, command: Reconfigure): Promise<Outcome> {
+  const { version, members, force } = command;
+  const replSetReconfig = nextDocument((await readConfigDocument(connection, false)).config, command);
   const options = force ? { force } : { maxTimeMS: await serverLimitMs(connection) };
   try {
     await connection.run({ replSetReconfig, ...options }, RECONFIGURE_MS + 2000);
@@ -66,11 +72,10 @@ async function reconfigure(connection: Connection, { version, members, force }: 
     if (!hasCode(error, CODE.incompatibleConfiguration)) throw error;
     const config = parseConfiguration((await readConfigDocument(connection, false)).config);
     if (config.version >= version) return { result: "stale", detail: "the configuration has changed" };
-    if (defaultsToOne(members) === defaultsToOne(config.members)) throw error;
-    if ((await ifAllowed(connection.read({ getDefaultRWConcern: 1 })))?.defaultWriteConcernSource === "global")
-      throw error;
+    if (!members || defaultsToOne(members) === defaultsToOne(config.members)) throw error;
+    if (await ifAllowed(readWriteConcern(connection))) throw error;
     const detail =
-      "The server first wants a cluster-wide default write concern. That choice is yours: make it with setDefaultRWConcern.";
+      "The server first wants a cluster-wide default write concern. That choice is yours: declare it in MONGO_SIDECAR_DEFAULT_WRITE_CONCERN, or make it with setDefaultRWConcern.";
     return { result: "refused", reason: "write-concern-needed", detail };
   }
 }
@@ -115,9 +120,22 @@ async function carryOut(connection: Connection, command: Command): Promise<Outco
     case "create-admin": {
       const user = adminUser(connection.access);
       if (!user) return { result: "unneeded" };
-      const document = { createUser: user.username, pwd: user.password, roles: [{ role: "root", db: "admin" }] };
+      const document = { createUser: user.name, pwd: user.password(), roles: user.roles };
       return run({ ...document, writeConcern: { w: "majority" } }, RECONFIGURE_MS, user.database);
     }
+    case "create-user":
+    case "update-user": {
+      const { name, database, roles, password } = command.user;
+      const verb = command.kind === "create-user" ? "createUser" : "updateUser";
+      const document = { [verb]: name, roles, ...(command.withPassword && { pwd: password() }) };
+      return run({ ...document, writeConcern: UNAWAITED }, UPKEEP_MS, database);
+    }
+    case "set-write-concern": {
+      const defaultWriteConcern = { ...(await readWriteConcern(connection)), w: command.w };
+      return run({ setDefaultRWConcern: 1, defaultWriteConcern, writeConcern: UNAWAITED }, UPKEEP_MS);
+    }
+    case "reload-certificate":
+      return reloadCertificate(connection, command);
   }
 }
 

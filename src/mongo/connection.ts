@@ -38,6 +38,8 @@ export class Connection {
   #client?: MongoClient;
   readonly #calls = new Map<AbortController, MongoClient>();
   #closed = false;
+  /** Counts the refused logins, so that the next uses another of the keyfile's keys. */
+  #refusals = 0;
 
   constructor(
     readonly endpoint: Endpoint,
@@ -57,7 +59,18 @@ export class Connection {
     }
   }
 
+  /** A command whose login was refused has not been sent, so it is safe to try again with the next key. */
   async run<T = Document>(command: Document, deadlineMs: number, database = "admin"): Promise<T> {
+    for (let tried = 1; ; tried++) {
+      try {
+        return await this.#call<T>(command, deadlineMs, database);
+      } catch (error) {
+        if (!hasCode(error, CODE.authenticationFailed) || tried >= loginOptions(this.access).length) throw error;
+      }
+    }
+  }
+
+  async #call<T>(command: Document, deadlineMs: number, database: string): Promise<T> {
     if (this.#closed) throw new Error("the connection is closed");
     const client = (this.#client ??= this.#connect());
     const call = new AbortController();
@@ -65,6 +78,7 @@ export class Connection {
     try {
       return (await within(deadlineMs, (signal) => client.db(database).command(command, { signal }), call)) as T;
     } catch (error) {
+      if (hasCode(error, CODE.authenticationFailed) && this.#client === client) this.#refusals++;
       if (hasCode(error, ...NEEDS_NEW_CLIENT) || !(error instanceof MongoServerError)) this.#retire(client);
       throw error;
     } finally {
@@ -78,9 +92,14 @@ export class Connection {
     if (!this.#client) await (this.#client = this.#connect()).connect();
   }
 
+  /** Another connection to the same mongod, which the caller must close. */
+  with(access: Access): Connection {
+    return new Connection(this.endpoint, access, { appName: this.options.appName });
+  }
+
   /** `hello` without a login, which every mongod answers. */
   async greet(): Promise<Document> {
-    const anonymous = new Connection(this.endpoint, { tls: this.access.tls }, { appName: this.options.appName });
+    const anonymous = this.with({ tls: this.access.tls });
     try {
       return await anonymous.read({ hello: 1 });
     } finally {
@@ -107,6 +126,7 @@ export class Connection {
 
   #connect(): MongoClient {
     const { appName, onChange, onClose } = this.options;
+    const logins = loginOptions(this.access);
     const options: MongoClientOptions = {
       appName,
       directConnection: true,
@@ -117,7 +137,7 @@ export class Connection {
       maxPoolSize: 4,
       // The driver takes a refused connection for overload, and would back off for up to 0.6 s before it says so.
       maxAdaptiveRetries: 0,
-      ...loginOptions(this.access),
+      ...logins[this.#refusals % logins.length],
       ...tlsOptions(this.access, this.endpoint.names),
     };
     const client = new MongoClient(`mongodb://${formatAddress(this.endpoint.ip, this.endpoint.port)}`, options);

@@ -1,7 +1,9 @@
 // The server's documents, to and from plain values. Replies are parsed here, once.
 import type { ObjectId, Timestamp } from "mongodb";
+import type { Reconfigure } from "../model/client.js";
 import type { Configuration, Member } from "../model/configuration.js";
-import type { MemberState, MemberStatus, Position } from "../model/mongod.js";
+import type { SetSettings } from "../model/declared.js";
+import type { MemberMongod, MemberState, MemberStatus, Position } from "../model/mongod.js";
 import type { Labels } from "../model/pod.js";
 
 export interface MemberDocument {
@@ -23,7 +25,7 @@ export interface ConfigDocument {
   readonly version: number;
   readonly term?: number;
   readonly members: readonly MemberDocument[];
-  readonly settings?: { readonly replicaSetId?: ObjectId };
+  readonly settings?: SetSettings & { readonly replicaSetId?: ObjectId };
 }
 
 export interface OpTime {
@@ -37,7 +39,11 @@ export interface StatusDocument {
   readonly term?: number;
   readonly votingMembersCount?: number;
   readonly syncSourceHost?: string;
-  readonly initialSyncStatus?: unknown;
+  readonly initialSyncStatus?: {
+    readonly approxTotalDataSize?: number;
+    readonly approxTotalBytesCopied?: number;
+    readonly remainingInitialSyncEstimatedMillis?: number;
+  };
   readonly members: readonly {
     readonly _id: number;
     readonly state: number;
@@ -84,7 +90,24 @@ function parseMember(document: MemberDocument): Member {
 
 export function parseConfiguration({ _id, version, term = -1, members, settings }: ConfigDocument): Configuration {
   const setId = settings?.replicaSetId?.toHexString() ?? "";
-  return { name: _id, setId, version, term: term < 0 ? undefined : term, members: members.map(parseMember) };
+  const { electionTimeoutMillis, heartbeatIntervalMillis, heartbeatTimeoutSecs, chainingAllowed } = settings ?? {};
+  return {
+    name: _id,
+    setId,
+    version,
+    term: term < 0 ? undefined : term,
+    members: members.map(parseMember),
+    settings: { electionTimeoutMillis, heartbeatIntervalMillis, heartbeatTimeoutSecs, chainingAllowed },
+  };
+}
+
+export function parseProgress({ initialSyncStatus: sync }: StatusDocument): MemberMongod["progress"] {
+  if (!sync?.approxTotalDataSize) return undefined;
+  const remainingMs = sync.remainingInitialSyncEstimatedMillis;
+  return {
+    copied: Math.min(1, (sync.approxTotalBytesCopied ?? 0) / sync.approxTotalDataSize),
+    remainingSeconds: remainingMs === undefined ? undefined : Math.max(0, Math.ceil(remainingMs / 1000)),
+  };
 }
 
 export function parsePosition({ ts, t = 0 }: OpTime = {}): Position | undefined {
@@ -163,8 +186,12 @@ export function memberDocument(member: Member, read: readonly MemberDocument[] =
 
 export function nextDocument(
   { term: _term, ...read }: ConfigDocument,
-  version: number,
-  members: readonly Member[],
+  { version, members, settings }: Omit<Reconfigure, "kind" | "force">,
 ): ConfigDocument {
-  return { ...read, version, members: members.map((member) => memberDocument(member, read.members)) };
+  return {
+    ...read,
+    version,
+    ...(members && { members: members.map((member) => memberDocument(member, read.members)) }),
+    ...(settings && { settings: { ...read.settings, ...settings } }),
+  };
 }

@@ -48,6 +48,22 @@ export async function ifAllowed<T>(read: Promise<T>): Promise<T | undefined> {
   }
 }
 
+/** Why the server will go on refusing a read, if it will. */
+export function whyForbidden(error: unknown): string | undefined {
+  if (hasCode(error, CODE.unauthorized))
+    return "its login may not. Set MONGO_SIDECAR_KEYFILE, or give its user the documented role";
+  const passing = hasCode(
+    error,
+    CODE.notPrimary,
+    CODE.shuttingDown,
+    CODE.interruptedAtShutdown,
+    CODE.interruptedByStateChange,
+  );
+  return error instanceof MongoServerError && !passing
+    ? `the server refused with ${error.code}: ${error.message}`
+    : undefined;
+}
+
 function classify(error: unknown, tls: boolean): Silence {
   const causes = causesOf(error);
   if (causes.some((cause) => cause instanceof InputError)) return "secret";

@@ -1,13 +1,16 @@
 // The mongods through the driver: a connection to the mongod beside us, to each peer that was lately asked, and to the watched one.
 import { DEFAULT_MONGO_PORT, fullName } from "../model/addresses.js";
 import type { MongodClient, Mongods, ProbeRequest } from "../model/client.js";
+import type { Configuration } from "../model/configuration.js";
 import type { Position } from "../model/mongod.js";
 import type { Cluster, Naming, Pod } from "../model/pod.js";
-import type { Probe } from "../model/snapshot.js";
+import type { Occupant, Probe } from "../model/snapshot.js";
 import { adminUser, type Access } from "./access.js";
+import { servedCertificate } from "./certificate.js";
 import { sendCommand } from "./commands.js";
 import { Connection, type ConnectionOptions, type Endpoint } from "./connection.js";
 import { ifAllowed } from "./errors.js";
+import { occupantOf } from "./occupant.js";
 import { Prober } from "./prober.js";
 import { readMongod, readPeer, readPosition } from "./read.js";
 import { readSurplus } from "./surplus.js";
@@ -40,6 +43,7 @@ const clientOf = (connection: Connection, read: typeof readMongod): MongodClient
       (hello) => hello.isWritablePrimary === true,
       () => false,
     ),
+  certificate: () => servedCertificate(connection),
   send: (command) => sendCommand(connection, command),
 });
 
@@ -62,6 +66,11 @@ export class DriverMongods implements Mongods {
     return clientOf(this.#local, readMongod);
   }
 
+  /** For reads that membership has no part in. */
+  get localConnection(): Connection {
+    return this.#local;
+  }
+
   /** Our own pod gives the local mongod's port, and the names that its certificate may hold. */
   follow({ pods, naming }: Cluster): void {
     const own = pods.find(({ name }) => name === this.own.podName);
@@ -78,18 +87,26 @@ export class DriverMongods implements Mongods {
   }
 
   peer(pod: Pod, naming: Naming): MongodClient {
-    return clientOf(this.#peer(pod, naming), readPeer);
+    return clientOf(this.connectionTo(pod, naming), readPeer);
   }
 
   probe(request: ProbeRequest): Promise<Map<string, Probe>> {
     return this.#prober.probe(request, async (pod) => {
-      const peer = this.#peer(pod, request.naming);
+      const peer = this.connectionTo(pod, request.naming);
       const mongod = await readPeer(peer);
       return {
         mongod,
-        surplus: request.compare(pod, mongod) ? await readSurplus(mongod, peer, this.#local) : undefined,
+        surplus: request.compare(pod, mongod)
+          ? await readSurplus(mongod, peer, request.beforeSet ? undefined : this.#local)
+          : undefined,
       };
     });
+  }
+
+  occupantOf(host: string, config: Configuration, pods: readonly Pod[]): Promise<Occupant> {
+    // The original's certificate may be from another CA. Its answer can only keep us from acting.
+    const tls = this.access.tls && { ...this.access.tls, allowInvalidCertificates: true };
+    return occupantOf(host, config, pods, (endpoint) => this.#connect(endpoint, {}, { tls }));
   }
 
   watch(pod: Pod | undefined, naming: Naming, onClose: () => void): void {
@@ -118,7 +135,7 @@ export class DriverMongods implements Mongods {
     return start === "empty" ? undefined : start;
   }
 
-  #peer(pod: Pod, naming: Naming): Connection {
+  connectionTo(pod: Pod, naming: Naming): Connection {
     const key = keyOf(pod);
     const connection = this.#peers.get(key)?.connection ?? this.#connect(endpointOf(pod, naming));
     this.#peers.set(key, { connection, usedAt: performance.now() });

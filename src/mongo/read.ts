@@ -1,10 +1,11 @@
 // What a mongod says about itself, as one value. Reading never throws: a failure is a state.
 import type { Document } from "mongodb";
+import type { WriteConcern } from "../model/declared.js";
 import type { FreshMongod, MemberMongod, Mongod, Position } from "../model/mongod.js";
 import { messageOf } from "../values.js";
 import { hasLogin, loginHint } from "./access.js";
 import type { Connection } from "./connection.js";
-import { parseConfiguration, parsePosition, parseStatuses } from "./documents.js";
+import { parseConfiguration, parsePosition, parseProgress, parseStatuses } from "./documents.js";
 import type { ConfigDocument, OpTime, StatusDocument } from "./documents.js";
 import { CODE, hasCode, ifAllowed, silenceOf } from "./errors.js";
 
@@ -42,6 +43,25 @@ export async function readPosition(
   return found.then((entry) => parsePosition(entry) ?? "empty").catch(() => undefined);
 }
 
+/** A crash loop adds a start every few minutes. */
+const MOST_STARTS = 200;
+
+async function readLastRun(connection: Connection, lastWrite: Position): Promise<string | undefined> {
+  const command = { find: "startup_log", sort: { $natural: -1 }, projection: { startTime: 1 }, singleBatch: true };
+  type Reply = { cursor: { firstBatch: { _id: string; startTime: Date }[] } };
+  const reply = await ifAllowed(connection.read<Reply>({ ...command, batchSize: MOST_STARTS }, "local"));
+  const starts = reply?.cursor.firstBatch ?? [];
+  const index = starts.findIndex(({ startTime }) => Number(startTime) < lastWrite.seconds * 1000);
+  return index > 0 ? starts[index]?._id : undefined;
+}
+
+async function readOutside(connection: Connection): Promise<Mongod> {
+  const config = parseConfiguration((await readConfigDocument(connection, false)).config);
+  const position = await readPosition(connection);
+  const lastRun = typeof position === "object" ? await readLastRun(connection, position) : undefined;
+  return { kind: "outside", config, position, lastRun };
+}
+
 async function readMember(connection: Connection, status: StatusDocument): Promise<MemberMongod> {
   const own = status.members.find(({ self }) => self);
   const reply = await readConfigDocument(connection, own?.state === 1);
@@ -56,7 +76,14 @@ async function readMember(connection: Connection, status: StatusDocument): Promi
     committed: agreed && reply.commitmentStatus === true,
     writable: reply.commitmentStatus !== undefined,
     initialSync: status.initialSyncStatus !== undefined,
+    progress: parseProgress(status),
   };
+}
+
+/** The cluster-wide default write concern, if somebody has set one. */
+export async function readWriteConcern(connection: Connection): Promise<{ w?: WriteConcern } | undefined> {
+  const { defaultWriteConcern, defaultWriteConcernSource } = await connection.read({ getDefaultRWConcern: 1 });
+  return defaultWriteConcernSource === "implicit" ? undefined : defaultWriteConcern;
 }
 
 async function readFresh(connection: Connection): Promise<FreshMongod> {
@@ -74,10 +101,7 @@ async function readAnswering(connection: Connection): Promise<Mongod> {
     return await readMember(connection, await connection.read<StatusDocument>({ replSetGetStatus: 1 }));
   } catch (error) {
     if (hasCode(error, CODE.noReplSet)) return { kind: "standalone" };
-    if (hasCode(error, CODE.invalidConfiguration)) {
-      const { config } = await readConfigDocument(connection, false);
-      return { kind: "outside", config: parseConfiguration(config), position: await readPosition(connection) };
-    }
+    if (hasCode(error, CODE.invalidConfiguration)) return readOutside(connection);
     if (!hasCode(error, CODE.notInitialized)) throw error;
   }
   // A restarting member also answers 94, for seconds. Only its stored configuration tells it from a fresh one.

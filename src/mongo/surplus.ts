@@ -1,5 +1,5 @@
 // What a mongod holds that the set lacks. Joining would erase it, or roll it back.
-import { Timestamp } from "mongodb";
+import { MongoServerError, Timestamp } from "mongodb";
 import type { Mongod, Position } from "../model/mongod.js";
 import type { Surplus } from "../model/snapshot.js";
 import type { Connection } from "./connection.js";
@@ -25,7 +25,7 @@ async function countSharedUsers(peer: Connection, local: Connection): Promise<nu
 }
 
 /** A mongod that is in no set lists nothing outside `local`, so this goes by counts. */
-async function standaloneData(peer: Connection, local: Connection): Promise<Surplus> {
+async function standaloneData(peer: Connection, local?: Connection): Promise<Surplus> {
   const { catalogStats } = await peer.read<{ catalogStats?: CatalogStats }>({
     serverStatus: 1,
     metrics: 0,
@@ -45,12 +45,13 @@ async function standaloneData(peer: Connection, local: Connection): Promise<Surp
     "collection(s)": collections,
     "time-series collection(s)": timeseries,
     "view(s)": views,
-    "user(s)": users === 0 ? 0 : users - (await countSharedUsers(peer, local)),
+    "user(s)": users === 0 || !local ? users : users - (await countSharedUsers(peer, local)),
     "collection(s) of roles, of functions, or in admin or config":
       timeseries + views > 0 ? 0 : internalCollections - serversOwn,
   };
   const held = Object.entries(counts).flatMap(([noun, count]) => (count > 0 ? [`${count} ${noun}`] : []));
-  return held.length > 0 ? { kind: "some", detail: held.join(", ") } : NONE;
+  const onlyUsers = held.length === 1 && counts["user(s)"] > 0;
+  return held.length > 0 ? { kind: "some", detail: held.join(", "), onlyUsers } : NONE;
 }
 
 /** One oplog continues another only if it holds that one's last write. */
@@ -64,14 +65,16 @@ async function unsharedWrites({ term, seconds, increment }: Position, local: Con
   return { kind: "some", detail: `the last at ${new Date(seconds * 1000).toISOString()}, in term ${term}` };
 }
 
-export async function readSurplus(mongod: Mongod, peer: Connection, local: Connection): Promise<Surplus | undefined> {
+/** `local` is absent while there is no set to compare with. */
+export async function readSurplus(mongod: Mongod, peer: Connection, local?: Connection): Promise<Surplus | undefined> {
   try {
     if (mongod.kind === "fresh") return await standaloneData(peer, local);
     if (mongod.kind === "locked") return mongod.empty ? NONE : unknown(`it refuses the sidecar's ${mongod.cause}`);
-    if (!("config" in mongod)) return undefined;
+    if (!("config" in mongod) || !local) return undefined;
     if (mongod.position === "empty" || (mongod.kind === "member" && mongod.initialSync)) return NONE;
     return mongod.position ? await unsharedWrites(mongod.position, local) : unknown("its oplog cannot be read");
   } catch (error) {
-    return unknown(hasCode(error, CODE.unauthorized) ? "the login may not read it" : "reading it failed");
+    if (hasCode(error, CODE.unauthorized)) return unknown("the login may not read it");
+    return { kind: "unknown", detail: "reading it failed", passing: !(error instanceof MongoServerError) };
   }
 }

@@ -55,6 +55,7 @@ function describeClaim({ name, phase, storageClass, event }: Claim): string {
   return `claim ${name} of storage class ${storageClass ?? "(none)"} is ${phase}${why}`;
 }
 
+const VOLUME_ELSEWHERE = /volume node affinity|volume zone|PersistentVolume's node affinity/i;
 const ZONE_REMEDY =
   "A disk works only in its own zone: provide a node there, or recreate the claim from a StorageClass with volumeBindingMode: WaitForFirstConsumer.";
 
@@ -67,7 +68,7 @@ function unscheduled({ name, claims: names, details }: Pod, evidence: Evidence):
   const scheduler = quoted(words.replace(/\s*(no new claims to deallocate, )?preemption:.*/s, ""));
   // A node that has the volume but no room is the one to fix; the others merely lack the volume.
   const volumeOnly = !/Insufficient|were unschedulable/.test(words);
-  if (volumeOnly && /volume node affinity|volume zone|PersistentVolume's node affinity/i.test(words)) {
+  if (volumeOnly && VOLUME_ELSEWHERE.test(words)) {
     const message = `${name} cannot be scheduled where its volume is (${scheduler}). ${ZONE_REMEDY}`;
     return { reason: "volume-zone", message };
   }
@@ -77,6 +78,11 @@ function unscheduled({ name, claims: names, details }: Pod, evidence: Evidence):
     const claims = unbound.join("; ") || `claim ${names.join(", ")} is not bound`;
     const message = `${name} has no volume: ${claims}. The scheduler says: ${scheduler}. Add a volume of that class, or check its provisioner.`;
     return { reason: "claim-pending", message };
+  }
+  if (/were unschedulable/.test(words) && !/Insufficient/.test(words)) {
+    const holds = VOLUME_ELSEWHERE.test(words) ? " The other nodes cannot reach its volume." : "";
+    const message = `${name} waits for a cordoned node (${scheduler}).${holds} Find it with \`kubectl get nodes\`, and run \`kubectl uncordon\` when its maintenance is over.`;
+    return { reason: "unschedulable", message };
   }
   const asks = details.requests ? ` It requests ${details.requests}.` : "";
   const message = `${name} cannot be scheduled (${scheduler}).${asks} Lower its requests, relax its affinity, tolerate the taint, or add a node.`;

@@ -5,11 +5,11 @@ import { hasStatus, type Api } from "../kube/api.js";
 import { configurationOf } from "../model/mongod.js";
 import type { Pod } from "../model/pod.js";
 import type { Reason } from "../model/reasons.js";
-import { isRoutine } from "../model/step.js";
+import { isRoutine, isUpkeep } from "../model/step.js";
 import type { Pass } from "../sidecar/pass.js";
 import type { BackgroundWrites } from "./background.js";
 import type { Standing } from "./journal.js";
-import { isProblem, type Status } from "./status.js";
+import { isProblem, keyOf, type Status } from "./status.js";
 import { describeFailover } from "./text.js";
 
 const MOST_UNSENT_STEPS = 100;
@@ -55,7 +55,9 @@ export class Events {
       const { step, reason, message, subjects } = proposal;
       const moment = [own.uid, configurationOf(local)?.version, local.kind === "member" && local.term].join();
       const type = step.change.kind === "force" ? "Warning" : "Normal";
-      this.#steps.push({ identity: `${moment} ${message}`, pod: podOf(subjects[0]), type, reason, message });
+      // A password can change twice while nothing else does.
+      const identity = `${moment} ${message}${isUpkeep(step) ? ` ${Date.now()}` : ""}`;
+      this.#steps.push({ identity, pod: podOf(subjects[0]), type, reason, message });
     }
     // While there is a primary, its view of the other pods is the one that counts.
     const speaksForAll = status.set?.primary === undefined || status.set.primary === self;
@@ -65,7 +67,7 @@ export class Events {
           isProblem(each) && performance.now() - each.since >= this.lastingMs && (speaksForAll || each.pod === self),
       )
       .map(({ pod, reason, message }): Notice => ({
-        identity: `${podOf(pod).uid} ${pod} ${reason}`,
+        identity: `${podOf(pod).uid} ${keyOf({ pod, reason, message })}`,
         pod: podOf(pod),
         type: "Warning",
         reason,

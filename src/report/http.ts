@@ -22,13 +22,16 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, () => Reply
     ["/prestop", async () => [200, await sidecar.depart()]],
     [
       "/metrics",
-      async () => [200, await reporter.metrics.render(reporter.status()), reporter.metrics.registry.contentType],
+      async () => {
+        const status = reporter.status(await sidecar.vitals.read("own"));
+        return [200, await reporter.metrics.render(status), reporter.metrics.registry.contentType];
+      },
     ],
     [
       "/status",
       async () => {
-        await sidecar.freshen();
-        const status = reporter.datedStatus();
+        const [vitals] = await Promise.all([sidecar.vitals.read("all"), sidecar.freshen()]);
+        const status = reporter.datedStatus(vitals);
         return status ? [200, JSON.stringify(status), "application/json"] : [503, "The first pass has not finished."];
       },
     ],

@@ -4,7 +4,7 @@ import type { FailedOver } from "../election/election.js";
 import type { Reason } from "../model/reasons.js";
 import { isRoutine, type Outcome, type Proposal } from "../model/step.js";
 import type { Pass } from "../sidecar/pass.js";
-import { isProblem, type Finding, type Status } from "./status.js";
+import { isProblem, keyOf, type Finding, type Status } from "./status.js";
 import { describeFailover, formatMembers, harmless } from "./text.js";
 
 /** A finding is logged once it has lasted this long. Every start passes through some, and those get longer. */
@@ -26,6 +26,7 @@ export class Journal {
   #standing = new Map<string, Standing & { logged: boolean }>();
   #next = "";
   #dryRunLogged = new Set<string>();
+  #warned = new Set<string>();
   readonly #forbidden = new Set<string>();
 
   constructor(
@@ -69,7 +70,7 @@ export class Journal {
     this.#standing = new Map();
     const ofTheSet = isProblem(next) ? [{ pod: observer, reason: next.reason, message: next.message }] : [];
     for (const finding of [...findings, ...ofTheSet]) {
-      const key = `${finding.pod} ${finding.reason}`;
+      const key = keyOf(finding);
       if (this.#standing.has(key)) continue;
       const { since = now, logged = false } = previous.get(key) ?? {};
       const due = now - since >= (AT_EVERY_START.includes(finding.reason) ? SETTLE_AT_START_MS : SETTLE_MS);
@@ -77,6 +78,13 @@ export class Journal {
       if (!due || logged || finding.message === this.#next) continue;
       this.log[isProblem(finding) ? "warn" : "info"]({ reason: finding.reason, subject: finding.pod }, finding.message);
     }
+  }
+
+  /** Each is logged when it is first seen. */
+  warnings(warnings: readonly Finding[]): void {
+    for (const { pod, reason, message } of warnings.filter((warning) => !this.#warned.has(keyOf(warning))))
+      this.log.warn({ reason, subject: pod }, message);
+    this.#warned = new Set(warnings.map(keyOf));
   }
 
   #step({ step, reason, message, subjects }: Proposal, outcome: Outcome): void {

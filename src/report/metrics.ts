@@ -2,19 +2,59 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { isPrimary, MEMBER_STATES } from "../model/mongod.js";
 import { EXCLUSIONS } from "../model/pod.js";
 import type { Pass } from "../sidecar/pass.js";
-import { isProblem, type Status } from "./status.js";
+import { isProblem, type Row, type Status } from "./status.js";
+
+type Figure<Source> = readonly [name: string, help: string, read: (source: Source) => number | undefined];
+
+const ownRow = ({ members, observer }: Status): Row | undefined => members.find(({ name }) => name === observer);
+const secondsOf = (time?: string): number | undefined => (time === undefined ? undefined : Date.parse(time) / 1000);
+
+const SET_FIGURES: readonly Figure<Status>[] = [
+  ["voters", "Members with a vote.", ({ set }) => set?.voters],
+  ["tolerance", "Further failures that leave an election and a majority write possible.", ({ set }) => set?.tolerance],
+  ["voter_nodes", "Nodes over which the voters are spread.", ({ set }) => set?.voterNodes],
+  ["voter_zones", "Zones over which the voters are spread.", ({ set }) => set?.voterZones],
+  [
+    "oplog_window_seconds",
+    "From the oldest write in this pod's oplog to the newest.",
+    ({ set }) => set?.oplogWindowSeconds,
+  ],
+  ["volume_used_ratio", "The share of this pod's data volume that is in use.", (status) => ownRow(status)?.volumeUsed],
+  [
+    "certificate_expiry_timestamp_seconds",
+    "When the certificate that this pod's mongod serves expires.",
+    (status) => secondsOf(ownRow(status)?.certificateExpires),
+  ],
+];
+
+const MEMBER_FIGURES: readonly Figure<Row>[] = [
+  ["member_priority", "A member's priority in elections.", ({ priority }) => priority],
+  ["member_lag_seconds", "How far a member is behind the primary.", ({ lagSeconds }) => lagSeconds],
+  [
+    "member_absent_seconds",
+    "How long a member that is down has not been heard from.",
+    ({ absentSeconds }) => absentSeconds,
+  ],
+  ["initial_sync_copied_ratio", "The share of the data that an initial sync has copied.", ({ sync }) => sync?.copied],
+  [
+    "initial_sync_remaining_seconds",
+    "The server's estimate for the rest of an initial sync.",
+    ({ sync }) => sync?.remainingSeconds,
+  ],
+];
 
 export class Metrics {
   readonly registry = new Registry();
   readonly #members = this.#gauge("members", "Members by state, as this pod's mongod sees them.", "state");
-  readonly #voters = this.#gauge("voters", "Members with a vote.");
-  readonly #tolerance = this.#gauge(
-    "tolerance",
-    "Further failures that leave an election and a majority write possible.",
-  );
   readonly #primary = this.#gauge("is_primary", "1 when this pod's mongod is the primary.");
   readonly #excluded = this.#gauge("excluded_pods", "Excluded pods by reason.", "reason");
   readonly #problems = this.#gauge("problems", "Pods with a problem, by reason code.", "reason");
+  readonly #warnings = this.#gauge("warnings", "Early warnings, by reason code.", "reason");
+  readonly #ofTheSet = SET_FIGURES.map(([name, help, read]) => ({ gauge: this.#gauge(name, help), read }));
+  readonly #ofMembers = MEMBER_FIGURES.map(([name, help, read]) => ({
+    gauge: this.#gauge(name, help, "member"),
+    read,
+  }));
   readonly #readAge = this.#gauge("last_good_read_age_seconds", "Time since each source was last read.", "source");
   readonly #steps = new Counter({
     ...this.#named("steps_total", "Steps attempted, by kind and outcome."),
@@ -48,18 +88,25 @@ export class Metrics {
   render(status?: Status): Promise<string> {
     for (const [source, at] of Object.entries(this.#readAt))
       this.#readAge.set({ source }, (performance.now() - at) / 1000);
-    const { members = [], findings = [], set } = status ?? {};
+    const { members = [], findings = [], warnings = [] } = status ?? {};
     for (const state of MEMBER_STATES)
       this.#members.set({ state }, members.filter((row) => row.state === state).length);
     for (const reason of EXCLUSIONS) this.#excluded.set({ reason }, members.filter((row) => row.pod === reason).length);
     // Unknown is not zero, or an API outage would raise the alarm.
-    for (const [gauge, value] of [
-      [this.#voters, set?.voters],
-      [this.#tolerance, set?.tolerance],
-    ] as const) {
+    for (const { gauge, read } of this.#ofTheSet) {
+      const value = status && read(status);
       if (value === undefined) gauge.remove();
       else gauge.set(value);
     }
+    for (const { gauge, read } of this.#ofMembers) {
+      gauge.reset();
+      for (const row of members) {
+        const value = read(row);
+        if (value !== undefined) gauge.set({ member: row.name }, value);
+      }
+    }
+    this.#warnings.reset();
+    for (const { reason } of warnings) this.#warnings.inc({ reason });
     this.#problems.reset();
     for (const { reason } of findings.filter(isProblem)) this.#problems.inc({ reason });
     return this.registry.metrics();

@@ -1,6 +1,7 @@
 // Reports each pass. Nothing here is awaited by the loop, or can change a step.
 import type { Logger } from "pino";
 import type { Api } from "../kube/api.js";
+import type { Vitals } from "../model/vitals.js";
 import type { Settings } from "../settings/settings.js";
 import type { Pass } from "../sidecar/pass.js";
 import { BackgroundWrites } from "./background.js";
@@ -42,15 +43,15 @@ export class Reporter {
     };
   }
 
-  status(): Status | undefined {
-    return this.#latest && this.#statusOf(this.#latest);
+  status(vitals?: Vitals): Status | undefined {
+    return this.#latest && this.#statusOf(this.#latest, vitals);
   }
 
   /** The status with its age, for a reader who takes it to be current. */
-  datedStatus(): Status | undefined {
+  datedStatus(vitals?: Vitals): Status | undefined {
     if (!this.#latest) return undefined;
     const ageSeconds = Math.floor((performance.now() - this.#latest.listedAt) / 1000);
-    const status = { ...this.#statusOf(this.#latest), ...(Number.isFinite(ageSeconds) && { ageSeconds }) };
+    const status = { ...this.#statusOf(this.#latest, vitals), ...(Number.isFinite(ageSeconds) && { ageSeconds }) };
     if (ageSeconds < STALE_SECONDS || status.health === "unknown") return status;
     // An election lists no pods, and ends within seconds.
     if (this.#latest.electing) return { ...status, health: "degraded" };
@@ -96,11 +97,19 @@ export class Reporter {
       this.#followUp = setTimeout(() => this.#review(pass, this.#statusOf(pass)), FOLLOW_UP_MS);
   }
 
-  #statusOf({ observation: snapshot, plan }: Pass): Status {
+  #statusOf({ observation: snapshot, plan }: Pass, vitals?: Vitals): Status {
     const elapsed = performance.now() - plan.memory.timers.now;
     const next = { ...plan, dueInMs: plan.dueInMs === undefined ? undefined : Math.max(0, plan.dueInMs - elapsed) };
     const evidence = this.#kubernetes?.evidence.evidence ?? new Map();
-    const status = buildStatus({ cluster: snapshot.cluster, snapshot, next, evidence, now: Date.now() });
+    const status = buildStatus({
+      cluster: snapshot.cluster,
+      snapshot,
+      next,
+      problems: plan.problems,
+      vitals,
+      evidence,
+      now: Date.now(),
+    });
     return this.settings.dryRun ? { ...status, dryRun: true } : status;
   }
 }

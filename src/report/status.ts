@@ -7,9 +7,11 @@ import { toleranceOf, votersOf } from "../model/quorum.js";
 import { REASONS, type Reason, type Wait } from "../model/reasons.js";
 import type { Snapshot } from "../model/snapshot.js";
 import type { MemberView, Observation } from "../model/view.js";
+import { NO_VITALS, type Vitals } from "../model/vitals.js";
 import { diagnoseHealth, diagnoseMember } from "./diagnose-member.js";
 import { diagnosePod } from "./diagnose-pod.js";
 import { harmless } from "./text.js";
+import { absenceOf, placesOf, warningsOf } from "./warnings.js";
 
 export interface Row {
   /** The pod's name, or the host of a foreign member. */
@@ -21,6 +23,15 @@ export interface Row {
   readonly vote?: boolean;
   readonly lagSeconds?: number;
   readonly zone?: string;
+  readonly priority?: number;
+  /** For a member that is down: how long it has not been heard from. */
+  readonly absentSeconds?: number;
+  /** During an initial sync: the share that is copied, from 0 to 1, and the server's estimate for the rest. */
+  readonly sync?: { readonly copied: number; readonly remainingSeconds?: number };
+  /** The share of its volume that is in use, from 0 to 1. */
+  readonly volumeUsed?: number;
+  /** When the certificate that it serves expires, in ISO 8601. */
+  readonly certificateExpires?: string;
 }
 
 export interface Finding {
@@ -41,10 +52,17 @@ export interface Status {
     readonly voters: number;
     /** How many more failures it survives. Absent when no member could be asked. */
     readonly tolerance?: number;
+    /** From the oldest write in the observer's oplog to the newest. */
+    readonly oplogWindowSeconds?: number;
+    /** Over how many nodes and zones the voters are spread, where the pods say so. */
+    readonly voterNodes?: number;
+    readonly voterZones?: number;
   };
   readonly next: { readonly reason: Reason; readonly message: string; readonly dueInSeconds?: number };
   readonly members: readonly Row[];
   readonly findings: readonly Finding[];
+  /** Trouble that has not come yet. It does not count against `health`. */
+  readonly warnings?: readonly Finding[];
   readonly dryRun?: boolean;
   /** How long ago the pods were listed. Only `/status` has it. */
   readonly ageSeconds?: number;
@@ -55,6 +73,9 @@ export interface StatusInput {
   /** Absent when only Kubernetes could be asked. */
   readonly snapshot?: Observation;
   readonly next: Wait;
+  /** With what the observer's pod declares. */
+  readonly problems?: readonly Wait[];
+  readonly vitals?: Vitals;
   /** By pod uid. */
   readonly evidence: ReadonlyMap<string, Evidence>;
   /** Wall-clock time. */
@@ -80,7 +101,8 @@ function entriesOf({ pods, statefulSets }: Cluster, members: readonly MemberView
   }));
 }
 
-function rowOf({ name, pod, member }: Entry, hasHealth: boolean): Row {
+function rowOf({ name, pod, member }: Entry, hasHealth: boolean, vitals: Vitals): Row {
+  const { volumeUsed, certificateExpiresAt } = vitals.pods.get(name) ?? {};
   return {
     name,
     pod: pod ? (pod.exclusion ?? "eligible") : member?.ours === false ? "foreign" : "absent",
@@ -89,6 +111,11 @@ function rowOf({ name, pod, member }: Entry, hasHealth: boolean): Row {
     vote: member?.voting,
     lagSeconds: member?.down ? undefined : member?.lagSeconds,
     zone: pod?.zone,
+    priority: member?.entry.priority,
+    absentSeconds: member && absenceOf(member),
+    sync: member?.mongod?.kind === "member" ? member.mongod.progress : undefined,
+    volumeUsed,
+    certificateExpires: certificateExpiresAt === undefined ? undefined : new Date(certificateExpiresAt).toISOString(),
   };
 }
 
@@ -106,10 +133,21 @@ function diagnose({ name, pod, member }: Entry, { snapshot, evidence, now }: Sta
   return { reason: "pod-absent", message };
 }
 
+const findingOf = (pod: string, found?: Wait): Finding[] =>
+  found ? [{ pod, reason: found.reason, message: harmless(found.message) }] : [];
+
 export const isProblem = ({ reason }: { readonly reason: Reason }): boolean => REASONS[reason] === "problem";
 
+/** Only the sidecar of the pod that it names knows of it. */
+export const isOfDeclaration = ({ reason }: Finding): boolean =>
+  reason === "bad-declaration" || reason === "declaration-refused" || reason === "certificate-not-loaded";
+
+/** The same for as long as a finding lasts. One pod can have several bad declarations. */
+export const keyOf = (finding: Finding): string =>
+  `${finding.pod} ${finding.reason}${isOfDeclaration(finding) ? ` ${finding.message}` : ""}`;
+
 export function buildStatus(input: StatusInput): Status {
-  const { cluster, snapshot } = input;
+  const { cluster, snapshot, problems = [], vitals = NO_VITALS } = input;
   const { reason, message, dueInMs } = input.next;
   const next = {
     reason,
@@ -122,10 +160,10 @@ export function buildStatus(input: StatusInput): Status {
   const view = snapshot?.view;
   const hasHealth = view?.source.kind === "member";
   const entries = entriesOf(cluster, view?.members);
-  const findings = entries.flatMap((entry): Finding[] => {
-    const found = diagnose(entry, input);
-    return found ? [{ pod: entry.name, reason: found.reason, message: harmless(found.message) }] : [];
-  });
+  const findings = [
+    ...entries.flatMap((entry) => findingOf(entry.name, diagnose(entry, input))),
+    ...problems.flatMap((problem) => findingOf(snapshot?.self ?? "", problem)),
+  ];
   const set = view && {
     name: view.config.name,
     id: view.config.setId,
@@ -133,6 +171,9 @@ export function buildStatus(input: StatusInput): Status {
     primary: view.primary?.name,
     voters: votersOf(view.members).length,
     tolerance: hasHealth ? Math.max(0, toleranceOf(votersOf(view.members))) : undefined,
+    oplogWindowSeconds: vitals.oplog?.seconds,
+    voterNodes: placesOf(view, "node")?.length,
+    voterZones: placesOf(view, "zone")?.length,
   };
   const troubled = findings.length > 0 || (snapshot !== undefined && (set?.primary === undefined || isProblem(next)));
   const health = troubled ? "degraded" : snapshot ? "healthy" : "unknown";
@@ -141,7 +182,8 @@ export function buildStatus(input: StatusInput): Status {
     health,
     set,
     next,
-    members: entries.map((entry) => rowOf(entry, hasHealth)),
+    members: entries.map((entry) => rowOf(entry, hasHealth, vitals)),
     findings,
+    warnings: snapshot && warningsOf(snapshot, vitals, input.now).flatMap((each) => findingOf(each.pod, each)),
   };
 }

@@ -24,3 +24,8 @@ export function formatMembers(members: readonly Member[]): string {
 export function describeFailover({ former, winner, pauseMs }: FailedOver): string {
   return `The primary's mongod in ${former} stopped. ${winner} took writes ${(pauseMs / 1000).toFixed(2)} s later.`;
 }
+
+export function formatDuration(seconds: number): string {
+  if (seconds < 120) return `${Math.round(seconds)} s`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
+}

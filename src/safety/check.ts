@@ -9,10 +9,12 @@ import { checkFailover } from "./failover.js";
 import { checkForce } from "./force.js";
 import { checkInitiation } from "./initiation.js";
 import { checkReconfiguration } from "./reconfiguration.js";
+import { checkUpkeep, isUpkeep } from "./upkeep.js";
 
 const PRECONDITIONS: Readonly<Partial<Record<Change["kind"], Precondition["kind"]>>> = {
   initiate: "fresh",
   force: "no-primary",
+  "reload-certificate": "serves",
   announce: "outside",
   failover: "state",
   "step-up": "state",
@@ -49,6 +51,7 @@ export function check(step: Step, snapshot: Snapshot, rules: Rules): string[] {
   if (sets.some(({ pause }) => pause)) return ["nothing changes while paused"];
   if (sets.length > 0 && sets.every(({ replicas }) => replicas === 0)) return ["nothing changes at zero replicas"];
   if (precondition.kind !== (PRECONDITIONS[change.kind] ?? "primary")) return ["a step has its kind's precondition"];
+  if (isUpkeep(change)) return checkUpkeep(target, change, snapshot);
   if (change.kind === "announce") return checkAnnouncement(target, change, snapshot, cluster);
   if (change.kind !== "force" && change.kind !== "initiate") return checkOnMember(step, snapshot, cluster, rules);
   if (target !== self) return ["a set is initiated or forced only on the local mongod"];

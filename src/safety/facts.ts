@@ -8,7 +8,7 @@ export const broken = (statements: Readonly<Record<string, boolean>>): string[] 
   Object.keys(statements).filter((key) => !statements[key]);
 
 export const votersIn = (members: readonly Member[]): Member[] => members.filter(({ votes }) => votes > 0);
-const looksLikeIp = (host: string): boolean => /^(\[|[\d.]+:)/.test(host);
+export const looksLikeIp = (host: string): boolean => /^(\[|[\d.]+:)/.test(host);
 
 export function podAt({ host }: Member, { pods }: Cluster): Pod | undefined {
   const label = host.toLowerCase().split(/[.:]/)[0];
@@ -50,6 +50,14 @@ export const isNewFor = (pod: Pod, claim: VolumeClaim): boolean =>
 
 export const claimsIn = ({ claims }: Snapshot): readonly VolumeClaim[] =>
   claims?.kind === "known" ? claims.found : [];
+
+/** A person has said so, or each of its volumes was provisioned for this very pod. */
+export function isErasable(pod: Pod, snapshot: Snapshot): boolean {
+  const made = claimsIn(snapshot).filter(
+    (claim) => pod.claims.includes(claim.name) && claim.provisioned && isNewFor(pod, claim),
+  );
+  return pod.options.discardData === true || (made.length > 0 && made.length === pod.claims.length);
+}
 
 export function checkShape(members: readonly Member[]): string[] {
   const voters = votersIn(members).length;

@@ -4,7 +4,7 @@ import type { Mongod } from "../model/mongod.js";
 import type { Cluster } from "../model/pod.js";
 import type { Rules, Snapshot } from "../model/snapshot.js";
 import type { Force } from "../model/step.js";
-import { broken, checkShape, podNameOf, votersIn } from "./facts.js";
+import { broken, checkShape, looksLikeIp, podNameOf, votersIn } from "./facts.js";
 
 function showsPrimary(mongod: Mongod): boolean {
   if (mongod.kind === "locked") return mongod.seesPrimary === true;
@@ -18,7 +18,14 @@ const isNewer = (left: Configuration, right: Configuration): boolean =>
 const isMute = (mongod?: Mongod): boolean =>
   !mongod || mongod.kind === "silent" || mongod.kind === "stopping" || (mongod.kind === "locked" && !mongod.empty);
 
-export function checkForce(change: Force, { local, probes, self }: Snapshot, cluster: Cluster, rules: Rules): string[] {
+/** An old address answers as a member, or two volumes were last written by one run of mongod. */
+function areCopies({ probes, oldAddresses = new Map() }: Snapshot): boolean {
+  const runs = [...probes.values()].flatMap(({ mongod }) => (mongod.kind === "outside" && mongod.lastRun) || []);
+  return new Set(runs).size < runs.length || [...oldAddresses.values()].includes("member");
+}
+
+export function checkForce(change: Force, snapshot: Snapshot, cluster: Cluster, rules: Rules): string[] {
+  const { local, probes, self, oldAddresses } = snapshot;
   const { members, version, giveUp } = change;
   if (!("config" in local)) return ["only a pod that holds the set forces"];
   const { setId, name: setName } = local.config;
@@ -28,14 +35,23 @@ export function checkForce(change: Force, { local, probes, self }: Snapshot, clu
   let newest = local.config;
   for (const [, { mongod }] of ofThisSet)
     if ("config" in mongod && isNewer(mongod.config, newest)) newest = mongod.config;
-  const backs = (voter: Member): boolean => {
+  const heldBy = (voter: Member): Configuration | undefined => {
     const mongod = ofThisSet.find(([name]) => name === podNameOf(voter, cluster))?.[1].mongod;
-    if (!mongod || !("config" in mongod) || isNewer(newest, mongod.config)) return false;
-    return voter.arbiter || typeof mongod.position === "object";
+    if (!mongod || !("config" in mongod)) return undefined;
+    return voter.arbiter || typeof mongod.position === "object" ? mongod.config : undefined;
+  };
+  const backs = (voter: Member): boolean => {
+    const held = heldBy(voter);
+    return held !== undefined && !isNewer(newest, held);
   };
   const voters = votersIn(members);
   const [ids, newestIds] = [voters, votersIn(newest.members)].map((all) => all.map(({ id }) => id).join());
-  const provable = ids === newestIds && voters.filter(backs).length * 2 > voters.length;
+  const left = newest.members.filter(({ id, host }) => members.some((each) => each.id === id && each.host !== host));
+  const byMajority =
+    left.every((old) => old.arbiter || podNameOf(old, cluster)) && voters.filter(backs).length * 2 > voters.length;
+  const byAll =
+    voters.every(heldBy) && left.every((old) => looksLikeIp(old.host) || oldAddresses?.get(old.host) === "gone");
+  const provable = ids === newestIds && (byMajority || byAll);
   const kept = members.map((member) => podNameOf(member, cluster));
   const unheard = cluster.pods.filter(
     ({ name, alive }) => alive && isMute(probes.get(name)?.mongod) && !kept.includes(name),
@@ -44,13 +60,21 @@ export function checkForce(change: Force, { local, probes, self }: Snapshot, clu
   const voterPods = voters.flatMap((voter) => podNameOf(voter, cluster) ?? []);
   const unrivalled =
     (change.outranks === true && voterPods[0] === self) || !voterPods.some((name) => isMute(probes.get(name)?.mongod));
-  const mayLoseWrites = giveUp !== undefined || rules.recovery === "available";
+  const restoring =
+    rules.recovery === "restore" &&
+    ofThisSet.every(([, { mongod }]) => mongod.kind === "outside") &&
+    members.every(({ host }) => newest.members.every((old) => old.host !== host));
+  const mayLoseWrites = giveUp !== undefined || rules.recovery === "available" || restoring;
   return checkShape(members).concat(
     broken({
       "nothing is forced in manual recovery": giveUp !== undefined || rules.recovery !== "manual",
       "nothing is forced while a primary is in sight": !primarySeen,
       "a force builds on the newest configuration": version === newest.version,
       "a force keeps the voters, and a majority of them hold its configuration": provable || mayLoseWrites,
+      "only a person starts a set from copies": !areCopies(snapshot) || mayLoseWrites,
+      "the set that was copied is not told of a force": members.every(
+        ({ host }) => oldAddresses?.get(host) !== "member",
+      ),
       "beside a silent voter, only the first voter forces, and outranks it": unrivalled || mayLoseWrites,
       "a running pod is given up only by name": provable || unheard.every(({ name }) => giveUp?.includes(name)),
     }),

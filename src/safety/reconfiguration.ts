@@ -3,7 +3,7 @@ import type { Member } from "../model/configuration.js";
 import type { MemberMongod } from "../model/mongod.js";
 import type { Cluster, DeclaredOptions, Labels, Pod } from "../model/pod.js";
 import type { Probe, Snapshot } from "../model/snapshot.js";
-import { broken, checkShape, claimsIn, isForeign, isNewFor, isWanted, podAt, podNameOf, votersIn } from "./facts.js";
+import { broken, checkShape, isErasable, isForeign, isWanted, podAt, podNameOf, votersIn } from "./facts.js";
 
 interface Facts {
   readonly snapshot: Snapshot;
@@ -60,11 +60,7 @@ function losesNothing(pod: Pod, { mongod, surplus }: Probe, { snapshot, primary 
   if (surplus?.kind === "none" || arbiter) return true;
   const givenUp = primary.config.members.some(({ tags }) => tags.sidecarGivenUp?.split(",").includes(pod.name));
   if (givenUp && mongod.kind !== "fresh" && !discardData) return false;
-  if ("config" in mongod) return surplus?.kind !== "some";
-  const made = claimsIn(snapshot).filter(
-    (claim) => pod.claims.includes(claim.name) && claim.provisioned && isNewFor(pod, claim),
-  );
-  return discardData || (made.length > 0 && made.length === pod.claims.length);
+  return "config" in mongod ? surplus?.kind !== "some" : isErasable(pod, snapshot);
 }
 
 /** For a new member, or one at a new address. */
@@ -85,6 +81,14 @@ function checkAddress(member: Member, isNew: boolean, facts: Facts): string[] {
   });
 }
 
+/** It is down under the pod's own hostname and namespace, and the pod's mongod has that name in its configuration. */
+function hasLostItsName(before: Member, pod: Pod | undefined, { snapshot, cluster, primary }: Facts): boolean {
+  const [label, , namespace = cluster.naming.namespace] = before.host.toLowerCase().replace(/:\d+$/, "").split(".");
+  const mongod = pod && snapshot.probes.get(pod.name)?.mongod;
+  const knowsIt = mongod?.kind === "outside" && mongod.config.members.some(({ host }) => host === before.host);
+  return knowsIt && label === pod?.hostname && namespace === cluster.naming.namespace && !isUp(primary, before.id);
+}
+
 function checkMember(member: Member, facts: Facts): string[] {
   const { config, statuses } = facts.primary;
   const before = byId(config.members, member.id);
@@ -96,7 +100,7 @@ function checkMember(member: Member, facts: Facts): string[] {
   const declares = Object.values({ ...pod?.options, discardData: undefined }).some((option) => option !== undefined);
   const fit = pod !== undefined && !pod.exclusion && caughtUp;
   return broken({
-    "a foreign member is not changed": !isForeign(before, facts.cluster),
+    "a foreign member is not changed": !isForeign(before, facts.cluster) || hasLostItsName(before, pod, facts),
     "options set by hand are kept": declares || JSON.stringify(choicesOf(before)) === JSON.stringify(choicesOf(member)),
     "only an eligible, caught-up secondary gains a vote": member.votes <= before.votes || fit,
   }).concat(before.host === member.host ? [] : checkAddress(member, false, facts));

@@ -1,6 +1,6 @@
 // The names of the settings, and how one value is read from the environment under any of them.
-import { readFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
+import { readSecretFile, showPath, withoutLineEnd } from "../text-file.js";
 import { InputError, messageOf, parseValue, type Schema, type Secret } from "../values.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -25,6 +25,13 @@ export const ALIASES = {
   MONGO_SIDECAR_DRY_RUN: [],
   MONGO_SIDECAR_HTTP_PORT: [],
   MONGO_SIDECAR_LOG_LEVEL: [],
+  MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS: [],
+  MONGO_SIDECAR_HEARTBEAT_INTERVAL_SECONDS: [],
+  MONGO_SIDECAR_HEARTBEAT_TIMEOUT_SECONDS: [],
+  MONGO_SIDECAR_CHAINING: [],
+  MONGO_SIDECAR_DEFAULT_WRITE_CONCERN: [],
+  MONGO_SIDECAR_USERS_FILE: [],
+  MONGO_SIDECAR_SERVER_CERT: [],
   MONGO_SIDECAR_KEYFILE: [],
   MONGODB_USERNAME: ["MONGO_USERNAME"],
   MONGODB_USERNAME_FILE: ["MONGO_USERNAME_FILE"],
@@ -64,25 +71,15 @@ export function readSetting<T>(env: Environment, setting: Setting, schema: Schem
   });
 }
 
-// Spaces may belong to a password; the line end that an editor or `echo` adds does not.
-const withoutLineEnd = (text: string): string => text.replace(/[\r\n]\s*$/, "");
-
 /** Reads the file once now, so that a wrong path stops the start. */
 export function readFileSetting(env: Environment, setting: Setting): Secret | undefined {
   const given = readAgreed(env, setting, (_name, text) => text.trim());
   if (given === undefined) return undefined;
   const read: Secret = () => {
     try {
-      const text = withoutLineEnd(new TextDecoder().decode(readFileSync(given)));
-      if (text.trim() === "") throw new Error("it is empty");
-      return text;
+      return readSecretFile(given);
     } catch (error) {
-      // The value is left out unless it looks like a path: people paste the secret itself here.
-      const shown = /^\.{0,2}(\/[\w.@-]{1,63}){2,}$/.test(given)
-        ? JSON.stringify(given)
-        : "not shown, in case it is the secret itself";
-      const cause = (error as NodeJS.ErrnoException).code ?? messageOf(error);
-      throw new InputError(`${setting} is ${shown}: expected a readable file (${cause}).`);
+      throw new InputError(`${setting} is ${showPath(given)}: expected a readable file (${messageOf(error)}).`);
     }
   };
   read();

@@ -5,6 +5,7 @@ import type { DiscoverySettings } from "../discovery/types.js";
 import type { Rules } from "../model/snapshot.js";
 import type { Access, Tls } from "../mongo/access.js";
 import { decimal, flag, InputError, integer, matching, oneOf, type Schema } from "../values.js";
+import { readDeclarations, type Declarations } from "./declarations.js";
 import { readFileSetting, readSecret, readSetting, type Environment, type Setting } from "./environment.js";
 
 export const DEFAULT_HTTP_PORT = 9927;
@@ -13,6 +14,7 @@ export interface Settings {
   readonly discovery: DiscoverySettings;
   readonly rules: Rules;
   readonly access: Access;
+  readonly declarations: Declarations;
   readonly dryRun: boolean;
   readonly httpPort: number;
   readonly logLevel: string;
@@ -47,11 +49,12 @@ export function readSettings(env: Environment): Settings {
       deadMs: milliseconds("MONGO_SIDECAR_DEAD_SECONDS", 300),
       stableMs: milliseconds("MONGO_SIDECAR_STABLE_SECONDS", 10),
       bootstrap: readSetting(env, "MONGO_SIDECAR_BOOTSTRAP", oneOf("auto", "eager", "never")) ?? "auto",
-      recovery: readSetting(env, "MONGO_SIDECAR_RECOVERY", oneOf("safe", "manual", "available")) ?? "safe",
+      recovery: readSetting(env, "MONGO_SIDECAR_RECOVERY", oneOf("safe", "manual", "restore", "available")) ?? "safe",
       fastFailover: readSetting(env, "MONGO_SIDECAR_FAST_FAILOVER", flag) ?? true,
       configServer: readSetting(env, "CONFIG_SVR", flag),
     },
     access: readAccess(env),
+    declarations: readDeclarations(env),
     dryRun: readSetting(env, "MONGO_SIDECAR_DRY_RUN", flag) ?? false,
     httpPort: readSetting(env, "MONGO_SIDECAR_HTTP_PORT", integer(0, 65_535, "a port")) ?? DEFAULT_HTTP_PORT,
     logLevel: readSetting(env, "MONGO_SIDECAR_LOG_LEVEL", oneOf("debug", "info", "warn", "error", "silent")) ?? "info",

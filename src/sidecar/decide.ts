@@ -13,9 +13,10 @@ import { seesPrimary } from "../model/mongod.js";
 import { holdOf } from "../model/pod.js";
 import type { Wait } from "../model/reasons.js";
 import type { Rules } from "../model/snapshot.js";
-import { isElectionStep, type Outcome, type Proposal } from "../model/step.js";
+import { isElectionStep, isUpkeep, type Outcome, type Proposal } from "../model/step.js";
 import { describeTrouble } from "../model/trouble.js";
 import { isPrimaryView, type Observation, type PrimaryView, type ReplicaSetView } from "../model/view.js";
+import { afterUpkeep, NO_UPKEEP, planUpkeep, type UpkeepState } from "./upkeep.js";
 
 /** All that a sidecar carries from one pass to the next. */
 export interface State {
@@ -23,10 +24,13 @@ export interface State {
   readonly election?: Election;
   readonly standBy?: StandBy;
   readonly failedOverAt?: number;
+  readonly upkeep?: UpkeepState;
 }
 
 export interface Verdict extends Plan, State {
   readonly failedOver?: FailedOver;
+  /** With what this pod declares. */
+  readonly problems?: readonly Wait[];
 }
 
 export const BLANK_STATE: State = { memory: BLANK_MEMORY };
@@ -87,11 +91,24 @@ export function decide(observation: Observation, state: State, rules: Rules, now
   const { election, proposal, failedOver } =
     begun && view && !holdOf(view.cluster) ? advanceElection(begun, view, now) : {};
   const planned = election ? electing(election, proposal, memory) : plan(observation, standBy, { memory, rules, now });
-  return { ...planned, election, failedOver, failedOverAt: failedOver ? now : state.failedOverAt };
+  const { due: chores, problems, state: upkeep } = planUpkeep(observation, state.upkeep ?? NO_UPKEEP, now);
+  const due = election ? planned.due : [...planned.due, ...chores];
+  const [chore] = planned.proposal ? [] : due;
+  return {
+    ...planned,
+    ...(chore && { proposal: chore, reason: chore.reason, message: chore.message, dueInMs: undefined }),
+    due,
+    problems,
+    upkeep,
+    election,
+    failedOver,
+    failedOverAt: failedOver ? now : state.failedOverAt,
+  };
 }
 
 export function afterStep(state: State, proposal: Proposal, outcome: Outcome, now: number): State {
-  const { memory, election } = state;
+  const { memory, election, upkeep = NO_UPKEEP } = state;
+  if (isUpkeep(proposal.step)) return { ...state, upkeep: afterUpkeep(upkeep, proposal, outcome, now) };
   return {
     ...state,
     memory: isElectionStep(proposal.step) ? memory : remember(memory, proposal, outcome, now),

@@ -1,9 +1,10 @@
 // What a pass must read beyond the pods and the local mongod. In a healthy set, nothing.
 import { firstPod } from "../membership/bootstrap.js";
-import { isOutdated } from "../model/addresses.js";
+import { isIp, parseAddress } from "../model/addresses.js";
 import { isEligible } from "../model/fitness.js";
+import { holdsConfiguration } from "../model/mongod.js";
+import { isLost } from "../model/moved.js";
 import { podIsLeaving, type Cluster, type Pod } from "../model/pod.js";
-import type { Snapshot } from "../model/snapshot.js";
 import type { MemberView, Observation } from "../model/view.js";
 import { possibleClaims } from "../model/volumes.js";
 
@@ -14,7 +15,7 @@ export function podsToProbe({ cluster, local, self, view }: Observation, scope: 
   if (cluster.kind === "unknown") return [];
   const reachable = cluster.pods.filter(({ ips }) => ips.length > 0);
   if (local.kind === "fresh")
-    return firstPod(cluster) === self ? reachable : reachable.filter(({ name }) => name === self);
+    return firstPod(cluster) === self || scope === "all" ? reachable : reachable.filter(({ name }) => name === self);
   if (!view || local.kind === "loading") return [];
   if (scope === "voters")
     return reachable.filter((pod) => view.members.some((each) => each.pod === pod && each.voting));
@@ -22,12 +23,32 @@ export function podsToProbe({ cluster, local, self, view }: Observation, scope: 
   const leaving = cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
   if (leaving || scope === "all" || !view.primary) return reachable;
   const isSettled = (member: MemberView, pod: Pod): boolean =>
-    member.pod === pod && member.healthy && isEligible(member) && !isOutdated(member.entry.host, pod);
+    member.pod === pod && member.healthy && isEligible(member) && !member.outdated;
   return reachable.filter((pod) => !view.members.some((member) => isSettled(member, pod)));
 }
 
-export function claimsToRead({ local, self, probes }: Snapshot, cluster: Cluster): string[] {
-  if (local.kind === "fresh") return firstPod(cluster) === self ? possibleClaims(cluster) : [];
+/** It may be the one to initiate, whatever its ordinal. */
+export const mayBeStandalone = ({ local, self, probes }: Observation): boolean =>
+  local.kind === "fresh" && probes.get(self)?.surplus?.kind === "some";
+
+/** Only a set whose mongods have lost their names can be a copy of another. */
+const mayBeCopy = ({ local, view }: Observation): boolean => local.kind === "outside" && !view?.witness;
+
+export function oldAddressesToAsk(observation: Observation): string[] {
+  const members = mayBeCopy(observation) ? (observation.view?.members ?? []) : [];
+  return members
+    .filter(({ entry, pod, outdated }) => outdated || (!pod && isIp(parseAddress(entry.host).name)))
+    .map(({ entry }) => entry.host);
+}
+
+export function claimsToRead(observation: Observation, cluster: Cluster): string[] {
+  const { local, self, probes, view } = observation;
+  if (view && mayBeCopy(observation))
+    return cluster.pods.flatMap(({ name, claims }) => (isLost(probes.get(name)?.mongod, view.config) ? claims : []));
+  if (local.kind === "fresh") {
+    const formed = [...probes.values()].some(({ mongod }) => holdsConfiguration(mongod));
+    return !formed && (firstPod(cluster) === self || mayBeStandalone(observation)) ? possibleClaims(cluster) : [];
+  }
   return cluster.pods.flatMap(({ name, claims }) =>
     (probes.get(name)?.surplus?.kind ?? "none") === "none" ? [] : claims,
   );

@@ -4,12 +4,13 @@ import type { ClusterSource, Listing } from "../discovery/types.js";
 import { outlineOf, seniorsOf } from "../membership/stand-in.js";
 import { mayHaveDiverged } from "../model/admission.js";
 import type { Mongods } from "../model/client.js";
+import type { Declared } from "../model/declared.js";
 import { holdsConfiguration, isPrimary, type Mongod } from "../model/mongod.js";
 import { holdOf, type Cluster, type Discovery, type Pod } from "../model/pod.js";
-import type { Snapshot } from "../model/snapshot.js";
+import type { Occupant, Snapshot } from "../model/snapshot.js";
 import { withView, type Observation } from "../model/view.js";
 import { Listings } from "./listings.js";
-import { claimsToRead, podsToProbe, type Scope } from "./needs.js";
+import { claimsToRead, mayBeStandalone, oldAddressesToAsk, podsToProbe, type Scope } from "./needs.js";
 import type { PrimaryWatch } from "./primary-watch.js";
 
 export interface Request {
@@ -31,6 +32,7 @@ export interface Contacts {
   readonly watch?: PrimaryWatch;
   /** Whether that pod's sidecar answers, and can see both the pods and the set. */
   readonly isAtWork?: (pod: Pod) => Promise<boolean>;
+  readonly readDeclared?: (local: Mongod) => Promise<Declared>;
 }
 
 const NO_PROBES: Snapshot["probes"] = new Map();
@@ -40,6 +42,7 @@ export class Observer {
   /** The set that is known to need no first user. */
   #setWithUsers?: string;
   #lastSeen = "";
+  #mayBeStandalone = false;
 
   constructor(
     private readonly self: string,
@@ -67,15 +70,17 @@ export class Observer {
     if (!remembered && this.#hasChanged(local) && !listed && freshness === "watched")
       return this.observe({ ...request, freshness: "afresh" });
 
-    const bare = withView({ self: this.self, cluster, local, probes: NO_PROBES, lostPrimary });
+    const declared = remembered ? undefined : await this.contacts.readDeclared?.(local);
+    const bare = withView({ self: this.self, cluster, local, probes: NO_PROBES, lostPrimary, declared });
     if (watch && !remembered) {
       // The primary is followed during an outage of the API too.
       const known = this.#listings.remembered?.discovery;
       const { view } = cluster.kind === "unknown" && known ? withView({ ...bare, cluster: known }) : bare;
       if (view) watch.follow(view, cluster.kind === "known");
     }
-    const scope = remembered ? "voters" : request.everyPod ? "all" : "unsettled";
+    const scope = remembered ? "voters" : request.everyPod || this.#mayBeStandalone ? "all" : "unsettled";
     const observation = cluster.kind === "known" ? await this.#complete(bare, cluster, scope, request) : bare;
+    this.#mayBeStandalone = mayBeStandalone(observation);
     return { observation, listed, listedAt, remembered };
   }
 
@@ -120,20 +125,36 @@ export class Observer {
     // A hung sidecar takes seconds to show, so this comes before the probes that a step rests on.
     const idleSidecars = view && forStandIn && standBy?.ask ? await this.#idleAmong(seniorsOf(view)) : undefined;
     const pods = forStandIn ?? podsToProbe(bare, scope);
+    const beforeSet = bare.local.kind === "fresh";
     const probes = await this.mongods.probe({
+      beforeSet,
       pods,
       naming: view?.naming ?? cluster.naming,
       names: scope === "voters" ? "none" : view && !view.primary ? "all" : "eligible",
       compare: ({ name }, mongod) =>
-        view?.primary !== undefined && (!holdsConfiguration(mongod) || mayHaveDiverged(name, view.config)),
+        beforeSet
+          ? mongod.kind === "fresh"
+          : view?.primary !== undefined && (!holdsConfiguration(mongod) || mayHaveDiverged(name, view.config)),
     });
     if (pods.length === 0) return bare;
-    const snapshot = { ...bare, probes, idleSidecars };
-    const names = scope === "voters" ? [] : claimsToRead(snapshot, cluster);
+    const probed = withView({ ...bare, probes, idleSidecars });
+    const names = scope === "voters" ? [] : claimsToRead(probed, cluster);
     const claims = names.length > 0 ? await this.source.claims(names, cluster) : undefined;
     const recovering = view?.members.some(({ status }) => status.state === "recovering");
     const oplogStart = recovering ? await this.mongods.oplogStart() : undefined;
-    return withView({ ...snapshot, claims, oplogStart });
+    const oldAddresses = scope === "voters" ? undefined : await this.#askOldAddresses(probed);
+    return claims || oplogStart || oldAddresses ? withView({ ...probed, claims, oplogStart, oldAddresses }) : probed;
+  }
+
+  async #askOldAddresses(observation: Observation): Promise<Snapshot["oldAddresses"]> {
+    const { view } = observation;
+    const hosts = oldAddressesToAsk(observation);
+    if (!view || hosts.length === 0) return undefined;
+    const ask = async (host: string): Promise<[string, Occupant]> => [
+      host,
+      await this.mongods.occupantOf(host, view.config, view.cluster.pods),
+    ];
+    return new Map(await Promise.all(hosts.map(ask)));
   }
 
   #hasChanged(local: Mongod): boolean {

@@ -35,8 +35,8 @@ export async function runPass(options: PassOptions, previous: State, afresh: boo
     standBy: { restingAt, ask: askAt <= startedAt },
   });
   const plan = decide(observation, previous, rules, clock());
-  const { proposal, memory, election, standBy, failedOverAt } = plan;
-  const state = { memory, election, standBy, failedOverAt };
+  const { proposal, memory, election, standBy, failedOverAt, upkeep } = plan;
+  const state = { memory, election, standBy, failedOverAt, upkeep };
   const pass = { observation, plan, state, electing: remembered, startedAt, listedAt };
   if (!proposal || dryRun) return pass;
   if (!isElectionStep(proposal.step)) {

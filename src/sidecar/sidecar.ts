@@ -6,12 +6,14 @@ import { isReady } from "../model/mongod.js";
 import { DriverMongods } from "../mongo/mongods.js";
 import type { Settings } from "../settings/settings.js";
 import { shared, within } from "../time.js";
+import { declaredReader } from "./declared-reader.js";
 import { Loop } from "./loop.js";
 import { Observer } from "./observer.js";
 import type { Pass } from "./pass.js";
 import type { Peers } from "./peers.js";
 import { PreStop } from "./prestop.js";
 import { PrimaryWatch } from "./primary-watch.js";
+import { VitalsReader } from "./vitals-reader.js";
 
 const READINESS_FRESH_MS = 250;
 const VIEW_FRESH_MS = 5000;
@@ -24,6 +26,7 @@ export function createObserver({ discovery, access }: Settings, source: ClusterS
 
 export class Sidecar {
   readonly loop: Loop;
+  readonly vitals: VitalsReader;
   readonly #observer: Observer;
   readonly #preStop: PreStop;
   readonly #running: Promise<void>;
@@ -41,7 +44,12 @@ export class Sidecar {
     const { discovery, access, rules } = settings;
     const mongods = new DriverMongods(discovery, access, wake);
     const watch = rules.fastFailover ? new PrimaryWatch(mongods, () => performance.now(), wake) : undefined;
-    this.#observer = new Observer(discovery.podName, connect(wake), mongods, { watch, isAtWork: peers?.isAtWork });
+    this.#observer = new Observer(discovery.podName, connect(wake), mongods, {
+      watch,
+      isAtWork: peers?.isAtWork,
+      readDeclared: declaredReader(settings, mongods),
+    });
+    this.vitals = new VitalsReader(mongods, () => loop.latest?.observation);
     this.#preStop = new PreStop(loop, log, peers?.prompt);
     this.#running = loop.run(this.#observer, (pass) => {
       this.#preStop.notice(pass);

@@ -1,5 +1,5 @@
 // A member whose pod has a new address keeps its id and its options.
-import { addressOf, isIp, isOutdated, parseAddress } from "../../model/addresses.js";
+import { addressOf, isIp, parseAddress } from "../../model/addresses.js";
 import { holdsOtherSet, whyNotAdmissible } from "../../model/admission.js";
 import { replace, withHost } from "../../model/configuration.js";
 import { isEligible } from "../../model/fitness.js";
@@ -15,8 +15,7 @@ export function renames({ view }: Context): Proposal[] {
   const { members, naming, config } = view;
   return members.flatMap((member): Proposal[] => {
     const { pod, entry, name } = member;
-    if (!member.ours || !pod || !isEligible(member) || !isOutdated(entry.host, pod) || whyNotAdmissible(pod, view))
-      return [];
+    if (!member.ours || !pod || !isEligible(member) || !member.outdated || whyNotAdmissible(pod, view)) return [];
     // An empty disk loses its vote first: see emptyVoters.
     if (member.data === "empty" && entry.votes > 0 && !entry.arbiter) return [];
     const host = addressOf(pod, naming);

@@ -1,5 +1,5 @@
 // Who joins. A pod is added only when it is eligible and its mongod can be a member.
-import { addressOf, isOutdated } from "../../model/addresses.js";
+import { addressOf } from "../../model/addresses.js";
 import { hasRoomFor } from "../../model/admission.js";
 import {
   givenUpIn,
@@ -7,10 +7,10 @@ import {
   isWithheld,
   MAX_MEMBERS,
   memberFor,
+  unusedId,
   withGivenUp,
   withhold,
 } from "../../model/configuration.js";
-import type { Member } from "../../model/configuration.js";
 import { isEligible } from "../../model/fitness.js";
 import { holdsConfiguration } from "../../model/mongod.js";
 import type { Pod } from "../../model/pod.js";
@@ -21,16 +21,6 @@ import { propose, type Proposal } from "../../model/step.js";
 import { foreignIds, type PrimaryView } from "../../model/view.js";
 import type { Context } from "../conditions.js";
 import { returnDelay } from "../hysteresis.js";
-
-const MAX_MEMBER_ID = 255;
-
-/** Counts up, so that a departed member's id is not soon reused. */
-function unusedId(members: readonly Member[]): number {
-  const ids = members.map(({ id }) => id);
-  let id = (Math.max(...ids) + 1) % (MAX_MEMBER_ID + 1);
-  while (ids.includes(id)) id = (id + 1) % (MAX_MEMBER_ID + 1);
-  return id;
-}
 
 function addition(view: PrimaryView, pods: readonly Pod[], dueInMs: number): Proposal {
   const entries = [...view.config.members];
@@ -52,7 +42,7 @@ export function additions({ view, memory, rules, joiners }: Context): Proposal[]
   const { snapshot, members, primary } = view;
   if (joiners.length === 0) return [];
   // New members could not reach a primary that still has a bare name.
-  if (primary.ours && isEligible(primary) && primary.pod && isOutdated(primary.entry.host, primary.pod)) return [];
+  if (primary.ours && isEligible(primary) && primary.outdated) return [];
   const delayOf = ({ name }: Pod): number =>
     returnDelay(memory, rules, name, holdsConfiguration(mongodOf(name, snapshot)));
   const fitting = joiners.filter((pod) => hasRoomFor(pod, view));

@@ -1,15 +1,14 @@
 // Keeps each member's options and tags in step with what its pod declares.
-import { isOutdated } from "../../model/addresses.js";
 import { horizonNames, replace, sameMember, withDeclared, withHost, type Member } from "../../model/configuration.js";
 import { onPrimary } from "../../model/proposals.js";
 import { propose, type Proposal } from "../../model/step.js";
 import type { MemberView } from "../../model/view.js";
 import type { Context } from "../conditions.js";
 
-function declaredFor({ ours, entry, name, pod, status }: MemberView): Member {
+function declaredFor({ ours, entry, name, pod, outdated, status }: MemberView): Member {
   if (!ours) return entry;
   const tagged = withHost(entry, entry.host, name);
-  if (!pod || isOutdated(entry.host, pod)) return tagged;
+  if (!pod || outdated) return tagged;
   const declared = withDeclared(tagged, pod);
   // The primary hands over before it takes options that a primary cannot have.
   return status.self && declared.priority === 0 ? tagged : declared;

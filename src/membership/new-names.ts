@@ -1,0 +1,65 @@
+// Whether a set whose mongods have lost their names is the same set on the same volumes, or a copy of it.
+import { isIp, parseAddress } from "../model/addresses.js";
+import { POD_TAG, sameMember, type Member } from "../model/configuration.js";
+import { positionOf } from "../model/mongod.js";
+import { isLost } from "../model/moved.js";
+import { wantedNames } from "../model/names.js";
+import type { MemberView, ReplicaSetView } from "../model/view.js";
+
+const lastRunOf = ({ mongod }: MemberView): string | undefined =>
+  mongod?.kind === "outside" ? mongod.lastRun : undefined;
+
+/** What shows that the volumes are copies. Forcing then starts a new line of history, which a person must choose. */
+export function whyCopied({ members, snapshot: { oldAddresses, claims } }: ReplicaSetView): string | undefined {
+  const [running] = [...(oldAddresses ?? [])].find(([, occupant]) => occupant === "member") ?? [];
+  if (running) return `${running} still answers as a member`;
+  for (const member of members) {
+    const twin = members.find(
+      (other) => other !== member && lastRunOf(other) && lastRunOf(other) === lastRunOf(member),
+    );
+    if (twin) return `${member.name} and ${twin.name} hold copies of one volume`;
+    const writtenAt = 1000 * (positionOf(member.mongod)?.seconds ?? Infinity);
+    const restored = (claims?.kind === "known" ? claims.found : []).find(
+      (claim) => claim.restored && claim.createdAt >= writtenAt && member.pod?.claims.includes(claim.name),
+    );
+    if (restored) return `the claim ${restored.name} was restored from a snapshot or another volume`;
+  }
+  return undefined;
+}
+
+function whyUnaccounted(member: MemberView, { snapshot, config }: ReplicaSetView): string | undefined {
+  const { name, entry, pod, mongod, data, outdated } = member;
+  const holds = isLost(mongod, config) || (mongod?.kind === "member" && mongod.config.setId === config.setId);
+  if (!pod || pod.terminating || !holds || (!entry.arbiter && data !== "present"))
+    return `no running pod shows the volume of ${entry.host}`;
+  if (!outdated) return undefined;
+  if (!snapshot.probes.get(name)?.resolves) return `the new name of ${name} does not resolve yet`;
+  if (!entry.arbiter && !lastRunOf(member)) return `${name} is not shown to have been restarted under a new name`;
+  // A pod's old IP seldom answers at all.
+  const occupant = snapshot.oldAddresses?.get(entry.host);
+  return occupant === "gone" || isIp(parseAddress(entry.host).name) ? undefined : `${entry.host} may still be running`;
+}
+
+/** Why it is not proved that every member has only moved, with its own volume. */
+export function whyNotRenamed(view: ReplicaSetView): string | undefined {
+  const { members, outsiders, cluster, config, snapshot } = view;
+  const doubt = members.map((member) => whyUnaccounted(member, view)).find(Boolean);
+  if (doubt) return doubt;
+  if (snapshot.claims?.kind === "unknown") return "the volume claims cannot be read";
+
+  const guessed = members.filter(({ moved }) => moved === "elimination").map(({ entry }) => entry);
+  const [first] = guessed;
+  if (!first) return undefined;
+  const anonymous = (entry: Member): Member => ({ ...entry, id: 0, host: "", tags: { ...entry.tags, [POD_TAG]: "" } });
+  if (!guessed.every((entry) => sameMember(anonymous(entry), anonymous(first))))
+    return "the members differ, and nothing shows which volume was whose";
+  // The pod that was left over might be a former member, and the member's own volume be on another.
+  const unseen = [...outsiders.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)].find(
+    (name) => !members.some((member) => member.name === name) && snapshot.probes.get(name)?.mongod.kind !== "fresh",
+  );
+  return unseen && `${unseen} may also hold a volume of ${config.name}`;
+}
+
+/** No member is at an address of its pod, so no mongod here is in touch with the set that wrote the volumes. */
+export const isUnderNewNames = ({ members }: ReplicaSetView): boolean =>
+  members.every(({ pod, outdated, data }) => !pod || outdated || data === "empty");

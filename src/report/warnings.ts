@@ -1,0 +1,99 @@
+// Trouble that has not come yet. A warning changes neither the set's health nor an exit code.
+import { priorityOf } from "../model/configuration.js";
+import { PREFIX } from "../model/names.js";
+import type { Pod } from "../model/pod.js";
+import { votersOf } from "../model/quorum.js";
+import type { Wait } from "../model/reasons.js";
+import type { MemberView, Observation, ReplicaSetView } from "../model/view.js";
+import type { OplogWindow, PodVitals, Vitals } from "../model/vitals.js";
+import { formatDuration } from "./text.js";
+
+const NEARLY_FULL = 0.85;
+const EXPIRY_WARNING_MS = 14 * 86_400_000;
+
+type Warning = Wait & { readonly pod: string };
+
+/** How long a member that is down has not been heard from. */
+export const absenceOf = ({ down, status }: MemberView): number | undefined =>
+  down && status.heardMsAgo !== undefined ? Math.floor(status.heardMsAgo / 1000) : undefined;
+
+/** The distinct nodes or zones of the voters, if every one's is known. */
+export function placesOf({ members }: ReplicaSetView, kind: "node" | "zone"): string[] | undefined {
+  const placeOf = (pod?: Pod): string | undefined => (kind === "node" ? pod?.details.node : pod?.zone);
+  const places = votersOf(members).map(({ pod }) => placeOf(pod));
+  return places.every((place) => place !== undefined) ? [...new Set(places)] : undefined;
+}
+
+function crowding(view: ReplicaSetView): Wait | undefined {
+  if (votersOf(view.members).length < 2) return undefined;
+  const [nodes, zones] = [placesOf(view, "node"), placesOf(view, "zone")];
+  if (nodes?.length === 1) {
+    const message = `Every voter is on node ${nodes[0]}, so the set does not survive its loss. Give the pods an anti-affinity on kubernetes.io/hostname.`;
+    return { reason: "voters-on-one-node", message };
+  }
+  if (zones?.length !== 1) return undefined;
+  const message = `Every voter is in zone ${zones[0]}, so the set does not survive its loss. Spread the pods over topology.kubernetes.io/zone.`;
+  return { reason: "voters-in-one-zone", message };
+}
+
+function undeclaredPriority({ name, entry, pod }: MemberView): Wait | undefined {
+  const priority = priorityOf(entry);
+  const mustBeZero = entry.arbiter || entry.hidden || entry.delay > 0 || (entry.votes === 0 && priority === 0);
+  if (!pod || pod.optionsError || pod.options.priority !== undefined || priority === 1 || mustBeZero) return undefined;
+  const message =
+    `${name} has priority ${priority}, which does not come from its pod: it was set by hand, or by an annotation that has been removed. ` +
+    `It stays, and MongoDB moves the primary to the highest priority. To undo it, annotate the pod with ${PREFIX}priority=1.`;
+  return { reason: "priority-undeclared", message };
+}
+
+function fallingOff(member: MemberView, oplog?: OplogWindow): Wait | undefined {
+  const { name, entry, down, status, lagSeconds } = member;
+  const behind = down ? absenceOf(member) : lagSeconds;
+  if (!oplog?.seconds || !behind || entry.arbiter || status.state === "syncing") return undefined;
+  // An oplog that is not full yet will reach further back than it does now.
+  const reach = oplog.seconds / oplog.filled;
+  if (behind < reach / 2) return undefined;
+  const message =
+    `${name} ${down ? "has been away for" : "lags by"} ${formatDuration(behind)}, and the oplog reaches back ${formatDuration(reach)}. ` +
+    "Beyond that it needs a full initial sync. Repair it soon, or grow the oplog with replSetResizeOplog.";
+  return { reason: "oplog-window", message };
+}
+
+function filling(name: string, { volumeUsed = 0 }: PodVitals): Wait | undefined {
+  if (volumeUsed < NEARLY_FULL) return undefined;
+  const message = `The volume of ${name} is ${Math.floor(100 * volumeUsed)}% full, and mongod stops when it has no room. Grow the volume, or delete data.`;
+  return { reason: "volume-filling", message };
+}
+
+function expiring(name: string, { certificateExpiresAt = Infinity }: PodVitals, now: number): Wait | undefined {
+  if (certificateExpiresAt - now > EXPIRY_WARNING_MS) return undefined;
+  const when = `${certificateExpiresAt < now ? "expired" : "expires"} at ${new Date(certificateExpiresAt).toISOString()}`;
+  return { reason: "certificate-expiring", message: `The certificate that ${name} serves ${when}. Renew its Secret.` };
+}
+
+function disagreement({ name, exists }: NonNullable<Vitals["admin"]>): Wait {
+  const message = exists
+    ? `The Secret and the server disagree: ${name} does not have the password in MONGODB_PASSWORD, which is used only to create the first user. ` +
+      "Put the old password back, or declare the user in MONGO_SIDECAR_USERS_FILE to give it the new one."
+    : `The Secret and the server disagree: there is no user ${name}, and it is not created in a set that has other users. ` +
+      "Declare it in MONGO_SIDECAR_USERS_FILE, or name the real administrator in MONGODB_USERNAME.";
+  return { reason: "password-differs", message };
+}
+
+/** `now` is wall-clock time. */
+export function warningsOf({ view, self, local }: Observation, vitals: Vitals, now: number): Warning[] {
+  const about = (pod: string, ...found: (Wait | undefined)[]): Warning[] =>
+    found.flatMap((wait) => (wait ? { pod, ...wait } : []));
+  const hasUsers = view?.primary?.name === self && local.kind === "member" && !local.needsAdmin;
+  return [
+    ...(view?.members ?? []).flatMap((each) =>
+      about(each.name, undeclaredPriority(each), fallingOff(each, vitals.oplog)),
+    ),
+    ...[...vitals.pods].flatMap(([name, each]) => about(name, filling(name, each), expiring(name, each, now))),
+    ...about(
+      view?.primary?.name ?? self,
+      view && crowding(view),
+      hasUsers ? vitals.admin && disagreement(vitals.admin) : undefined,
+    ),
+  ];
+}

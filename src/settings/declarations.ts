@@ -1,0 +1,51 @@
+// The settings that declare something beside membership. A bad one is reported, and does not stop the sidecar.
+import * as z from "zod/mini";
+import type { SetSettings, WriteConcern } from "../model/declared.js";
+import { decimal, flag, integer, matching, messageOf } from "../values.js";
+import { readSetting, type Environment, type Setting } from "./environment.js";
+
+export interface Declarations {
+  readonly usersFile?: string;
+  readonly serverCertificate?: string;
+  readonly settings?: SetSettings;
+  readonly writeConcern?: WriteConcern;
+  /** Why no setting of the set is applied. */
+  readonly fault?: string;
+}
+
+const writeConcern = z.pipe(
+  matching(/^(majority|[1-9]|[1-4]\d|50)$/, "majority, or a number of members from 1 to 50"),
+  z.transform((text: string) => Number(text) || text),
+);
+
+/** They work together, so one bad value voids them all. */
+function readSetSettings(env: Environment): Declarations {
+  const milliseconds = (setting: Setting, least: number): number | undefined => {
+    const seconds = readSetting(env, setting, decimal(least, 86_400, "a number of seconds"));
+    return seconds && Math.round(1000 * seconds);
+  };
+  try {
+    const given = Object.entries({
+      electionTimeoutMillis: milliseconds("MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS", 0.5),
+      heartbeatIntervalMillis: milliseconds("MONGO_SIDECAR_HEARTBEAT_INTERVAL_SECONDS", 0.1),
+      heartbeatTimeoutSecs: readSetting(
+        env,
+        "MONGO_SIDECAR_HEARTBEAT_TIMEOUT_SECONDS",
+        integer(1, 86_400, "a whole number of seconds"),
+      ),
+      chainingAllowed: readSetting(env, "MONGO_SIDECAR_CHAINING", flag),
+    } satisfies SetSettings).filter(([, value]) => value !== undefined);
+    return {
+      settings: given.length > 0 ? Object.fromEntries(given) : undefined,
+      writeConcern: readSetting(env, "MONGO_SIDECAR_DEFAULT_WRITE_CONCERN", writeConcern),
+    };
+  } catch (error) {
+    return { fault: `${messageOf(error)} No setting of the set is changed.` };
+  }
+}
+
+export const readDeclarations = (env: Environment): Declarations => ({
+  usersFile: readSetting(env, "MONGO_SIDECAR_USERS_FILE", z.string()),
+  serverCertificate: readSetting(env, "MONGO_SIDECAR_SERVER_CERT", z.string()),
+  ...readSetSettings(env),
+});

@@ -1,0 +1,46 @@
+// Reads what is declared, and what the local mongod has of it. With nothing declared, it sends no command.
+import { CertificateFiles } from "../certificates/files.js";
+import type { Declared, Fault } from "../model/declared.js";
+import { isPrimary, type Mongod } from "../model/mongod.js";
+import { Accounts } from "../mongo/accounts.js";
+import { whyForbidden } from "../mongo/errors.js";
+import type { DriverMongods } from "../mongo/mongods.js";
+import { readWriteConcern } from "../mongo/read.js";
+import type { Settings } from "../settings/settings.js";
+import { readUsersFile } from "../users/file.js";
+
+const fault = (message: string): Fault => ({ reason: "bad-declaration", message });
+
+export function declaredReader(
+  { declarations, access }: Settings,
+  mongods: DriverMongods,
+): (local: Mongod) => Promise<Declared> {
+  const { usersFile, serverCertificate, settings, writeConcern: wanted } = declarations;
+  const certificates = new CertificateFiles(serverCertificate, access.tls, () => mongods.local.certificate());
+  const accounts = new Accounts();
+
+  return async (local) => {
+    const { certificate, faults: found } = await certificates.read();
+    const file = usersFile === undefined ? undefined : readUsersFile(usersFile);
+    const faults = [...found, ...[declarations.fault ?? [], file?.faults ?? []].flat().map(fault)];
+    if (local.kind !== "member" || !isPrimary(local) || !local.writable) return { certificate, faults };
+
+    // Any other failure passes, or is the mongod's and reported as such.
+    const unlessForbidden = <T>(what: string, read: Promise<T>): Promise<T | undefined> =>
+      read.catch((error: unknown) => {
+        const why = whyForbidden(error);
+        if (why) faults.push(fault(`The sidecar cannot read ${what}, which it must to keep them as declared: ${why}.`));
+        return undefined;
+      });
+    const connection = mongods.localConnection;
+    const users = file && (await unlessForbidden("the users", accounts.compare(connection, file.users)));
+    const writeConcern =
+      wanted === undefined
+        ? undefined
+        : await unlessForbidden(
+            "the write concern's defaults",
+            readWriteConcern(connection).then((held) => ({ wanted, held: held?.w })),
+          );
+    return { certificate, users, settings, writeConcern, faults };
+  };
+}

@@ -1,0 +1,87 @@
+// The steps for what is declared: certificates, settings of the set, and users. They wait for membership, which never waits for them.
+import { planReload } from "../certificates/plan.js";
+import type { Declared, Fault } from "../model/declared.js";
+import { holdOf, podIsLeaving } from "../model/pod.js";
+import type { Wait } from "../model/reasons.js";
+import type { Outcome, Proposal } from "../model/step.js";
+import { isPrimaryView, type Observation } from "../model/view.js";
+import { planSetSettings } from "../set-settings/plan.js";
+import { planUsers } from "../users/plan.js";
+
+/** The least time between two attempts at a step that is still needed. */
+const RETRY_MS = 5000;
+
+interface Attempt {
+  readonly key: string;
+  readonly at: number;
+  readonly refusal?: Wait;
+}
+
+export interface UpkeepState {
+  readonly attempts: readonly Attempt[];
+  /** The digest of the CA and the revocation list that mongod has loaded. At first, of those that the sidecar finds. */
+  readonly trust?: string;
+}
+
+export interface UpkeepPlan {
+  readonly due: readonly Proposal[];
+  /** Bad declarations, and steps that the server has refused. */
+  readonly problems: readonly Wait[];
+  readonly state: UpkeepState;
+}
+
+export const NO_UPKEEP: UpkeepState = { attempts: [] };
+
+const keyOf = ({ step, subjects }: Proposal): string => `${step.change.kind} ${subjects.join()}`;
+
+function planOnOwnPrimary(declared: Declared, { view, local }: Observation): (Proposal | Fault)[] {
+  if (!view || !isPrimaryView(view) || view.source !== local) return [];
+  // The first user is created only in a set that has none. Whether this one has may not be known yet.
+  const firstUserSettled = !("needsAdmin" in local) || local.needsAdmin === false;
+  return [...planSetSettings(declared, view), ...planUsers((firstUserSettled && declared.users) || [], view)];
+}
+
+export function planUpkeep(observation: Observation, state: UpkeepState, now: number): UpkeepPlan {
+  const { declared, cluster, self } = observation;
+  if (!declared) return { due: [], problems: [], state };
+  const { certificate } = declared;
+  const trust = state.trust ?? certificate?.trust;
+  const planned = [
+    ...(certificate && trust !== undefined ? planReload(certificate, trust, observation) : []),
+    ...planOnOwnPrimary(declared, observation),
+  ];
+  const proposals = planned.filter((each) => "step" in each);
+  const isPending = ({ key }: Attempt): boolean => proposals.some((proposal) => keyOf(proposal) === key);
+  const attempts = state.attempts.filter(isPending);
+  const mayAct =
+    cluster.kind === "known" && !holdOf(cluster) && !cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
+  const isDue = (proposal: Proposal): boolean =>
+    !attempts.some(({ key, at }) => key === keyOf(proposal) && now - at < RETRY_MS);
+  return {
+    due: mayAct ? proposals.filter(isDue) : [],
+    problems: [
+      ...declared.faults,
+      ...planned.filter((each) => !("step" in each)),
+      ...attempts.flatMap(({ refusal }) => refusal ?? []),
+    ],
+    state: { attempts, trust },
+  };
+}
+
+export function afterUpkeep(
+  { attempts, trust }: UpkeepState,
+  proposal: Proposal,
+  outcome: Outcome,
+  now: number,
+): UpkeepState {
+  const { change } = proposal.step;
+  const reload = change.kind === "reload-certificate";
+  const reason = reload ? "certificate-not-loaded" : "declaration-refused";
+  const refusal: Wait | undefined =
+    outcome.result === "refused" ? { reason, message: `${proposal.message} ${outcome.detail}` } : undefined;
+  const key = keyOf(proposal);
+  return {
+    attempts: [...attempts.filter((attempt) => attempt.key !== key), { key, at: now, refusal }],
+    trust: reload && outcome.result === "applied" ? change.trust : trust,
+  };
+}

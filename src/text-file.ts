@@ -1,0 +1,28 @@
+// Files that people supply, most of them from a Secret.
+import { readFileSync } from "node:fs";
+import { messageOf } from "./values.js";
+
+/** Its error gives the cause without the path, which may be a secret that was put in the wrong place. */
+export function readText(path: string): string {
+  try {
+    return new TextDecoder().decode(readFileSync(path));
+  } catch (error) {
+    throw new Error((error as NodeJS.ErrnoException).code ?? messageOf(error));
+  }
+}
+
+/** Spaces may belong to a password; the line end that an editor or `echo` adds does not. */
+export const withoutLineEnd = (text: string): string => text.replace(/[\r\n]\s*$/, "");
+
+export function readSecretFile(path: string): string {
+  const text = withoutLineEnd(readText(path));
+  if (text.trim() === "") throw new Error("it is empty");
+  return text;
+}
+
+/** The value is left out unless it looks like a path: people paste the secret itself in its place. */
+export function showPath(given: string): string {
+  return /^(\.{1,2}|\/[\w.@-]{1,63})(\/[\w.@-]{1,63})+$/.test(given)
+    ? JSON.stringify(given)
+    : "not shown, in case it is the secret itself";
+}

@@ -1,0 +1,83 @@
+// The users file: YAML, with each password in a file of its own.
+import { dirname, resolve } from "node:path";
+import { FAILSAFE_SCHEMA, load, YAMLException } from "js-yaml";
+import * as z from "zod/mini";
+import { nameOfUser, type Role, type User } from "../model/declared.js";
+import { readSecretFile, readText, showPath } from "../text-file.js";
+import { messageOf } from "../values.js";
+
+const text = (error: string): z.ZodMiniString<string> => z.string(error).check(z.trim(), z.minLength(1, error));
+const database = text("a database's name").check(z.regex(/^[^/\\.\s"$]{1,63}$/, "a database's name"));
+const ROLE = "a role such as readWrite, read@reports or {role: read, db: reports}";
+const role = z.union([text(ROLE), z.strictObject({ role: text(ROLE), db: database })], ROLE);
+
+const entrySchema = z.strictObject(
+  {
+    name: text("the user's name"),
+    database: z._default(database, "admin"),
+    roles: z.array(role, "a list of roles, such as [readWrite]"),
+    passwordFile: text("the path of a file that holds the password"),
+  },
+  "only the fields name, database, roles and passwordFile",
+);
+const fileSchema = z.nullish(z.strictObject({ users: z.nullable(z.array(z.unknown())) }));
+
+export interface UsersFile {
+  readonly users: readonly User[];
+  /** Each names what is wrong, and never quotes a value that could be a password. */
+  readonly faults: readonly string[];
+}
+
+function roleOf(given: string | Role, ownDatabase: string): Role {
+  if (typeof given !== "string") return given;
+  const [name = "", db = ownDatabase] = given.split(/\s*@\s*(?=[^@]+$)/);
+  return { role: name, db };
+}
+
+function readEntry(entry: unknown, index: number, path: string): User | string {
+  const named = z.object({ name: text("") }).safeParse(entry).data?.name;
+  const subject = `User ${named ?? `number ${index + 1}`} in ${path} is left as it is`;
+  const { data, error } = entrySchema.safeParse(entry);
+  if (!data) {
+    const [issue] = error.issues;
+    return `${subject}: expected ${issue?.message}${issue?.path[0] ? ` in ${String(issue.path[0])}` : ""}.`;
+  }
+  const passwordPath = resolve(dirname(path), data.passwordFile);
+  try {
+    const password = readSecretFile(passwordPath);
+    const roles = data.roles.map((each) => roleOf(each, data.database));
+    return { name: data.name, database: data.database, roles, password: () => password };
+  } catch (cause) {
+    return `${subject}: its passwordFile (${showPath(data.passwordFile)}) cannot be read (${messageOf(cause)}).`;
+  }
+}
+
+function readEntries(path: string): unknown[] | string {
+  try {
+    const { success, data } = fileSchema.safeParse(load(readText(path), { schema: FAILSAFE_SCHEMA }));
+    return success ? (data?.users ?? []) : "expected one key, users, that holds a list";
+  } catch (error) {
+    // The parser's message would quote the file.
+    return error instanceof YAMLException
+      ? `it is not valid YAML at line ${(error.mark?.line ?? 0) + 1}`
+      : messageOf(error);
+  }
+}
+
+/** One bad user does not keep the others from their new passwords. */
+export function readUsersFile(path: string): UsersFile {
+  const entries = readEntries(path);
+  if (typeof entries === "string")
+    return { users: [], faults: [`MONGO_SIDECAR_USERS_FILE (${showPath(path)}) is not used: ${entries}.`] };
+  const read = entries.map((entry, index) => readEntry(entry, index, path));
+  const users = read.filter((each) => typeof each !== "string");
+  const names = users.map(nameOfUser);
+  const twice = new Set(names.filter((name, index) => names.indexOf(name) !== index));
+  return {
+    users: users.filter((user) => !twice.has(nameOfUser(user))),
+    faults: [
+      ...read.filter((each) => typeof each === "string"),
+      ...[...twice].map((name) => `User ${name} in ${path} is left as it is: it is declared more than once.`),
+    ],
+  };
+}
