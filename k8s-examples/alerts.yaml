@@ -24,3 +24,8 @@ groups:
           or (mongo_sidecar_forced_reconfigurations_total > 0 unless mongo_sidecar_forced_reconfigurations_total offset 15m)
         labels: { severity: warning }
         annotations: { summary: "A sidecar forced a reconfiguration. Its log says why." }
+      - alert: MongoCertificateExpiring
+        expr: min by (namespace) (mongo_sidecar_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "A certificate that mongod serves expires within 14 days. Renew its Secret." }

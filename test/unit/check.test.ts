@@ -449,10 +449,7 @@ describe("a force", () =>
     "not on an older configuration": () =>
       [{ version: 2 }, { version: 2, term: undefined }].forEach((newer) => {
         const set = given(HEADLESS);
-        forcing(set.mongod(2, { config: { ...set.config, ...newer } })).breaks(
-          "newest configuration",
-          "majority of them",
-        );
+        forcing(set.mongod(2, { config: { ...set.config, ...newer } })).breaks("newest configuration");
       }),
     "a forced configuration is ordered by its version alone": () => {
       const set = given(HEADLESS);

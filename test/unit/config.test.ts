@@ -115,9 +115,9 @@ test("an error never quotes a secret", () => {
 
 test("a password keeps its spaces, loses its line end, and is read again from its file", () => {
   const { access } = readSettings({ MONGODB_USERNAME: " admin\n", MONGODB_PASSWORD_FILE: file("\uFEFF p@ss:/% \r\n") });
-  expect(loginOptions(access)).toEqual({ auth: { username: "admin", password: " p@ss:/% " }, authSource: "admin" });
+  expect(loginOptions(access)).toEqual([{ auth: { username: "admin", password: " p@ss:/% " }, authSource: "admin" }]);
   file("next\n  \n");
-  expect(loginOptions(access).auth.password).toBe("next");
+  expect(loginOptions(access)[0].auth.password).toBe("next");
 });
 
 test.each([
@@ -127,7 +127,7 @@ test.each([
   "[abcdefghi, newerkey]",
   "---\n- 'abcdefghi' # old\n",
 ])("the key in %j is the one that mongod sends", (text) => {
-  expect(loginOptions(readSettings({ MONGO_SIDECAR_KEYFILE: file(text) }).access)).toMatchObject({
+  expect(loginOptions(readSettings({ MONGO_SIDECAR_KEYFILE: file(text) }).access)[0]).toMatchObject({
     auth: { username: "__system", password: "abcdefghi" },
     authSource: "local",
   });

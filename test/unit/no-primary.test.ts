@@ -156,17 +156,15 @@ describe("recover", () =>
           given(ALONE).mongod(1, { kind: "outside", config: { ...given(ALONE).config, setId: "theirs" }, ...NEWER }),
         ).dropped,
       ).toHaveLength(2),
-    "refuses on an empty disk, an arbiter, or a pod that is no member": () =>
+    "refuses on an empty disk or an arbiter": () =>
       expect(
-        [
-          given(ALONE).mongod(0, { position: "empty" }),
-          given("0:arbiter 1:down 2:down"),
-          given("0:outside 1:down 2:down"),
-        ].map((set) => recover(set).refusal),
-      ).toEqual([
-        expect.stringContaining("holds none"),
-        expect.stringContaining("an arbiter"),
-        expect.stringContaining("not a member"),
+        [given(ALONE).mongod(0, { position: "empty" }), given("0:arbiter 1:down 2:down")].map(
+          (set) => recover(set).refusal,
+        ),
+      ).toEqual([expect.stringContaining("holds none"), expect.stringContaining("an arbiter")]),
+    "a former member that has the last data left gets a new entry": () =>
+      expect(recover(given("0:outside 1:down 2:down")).change.members).toMatchObject([
+        { votes: 1, priority: 1, host: expect.stringMatching(/^mongo-0\./) },
       ]),
     "refuses while a survivor is starting, or cannot be read": () =>
       expect(
