@@ -73,7 +73,9 @@ function whyNotNewest(own: Survivor, survivors: readonly Survivor[], seen: reado
   if (unread || !ownPosition)
     return `The position of ${unread?.name} cannot be read: the login needs find on local.oplog.rs.`;
   const newer = positions.find(({ position }) => position && comparePositions(position, ownPosition) > 0);
-  return newer && `${newer.name} has newer data than ${own.pod.name}. Run recover there.`;
+  const foreign = seen.some(({ name, ours }) => name === newer?.name && !ours);
+  const remedy = foreign ? "Try again once MongoDB has copied that here." : "Run recover there.";
+  return newer && `${newer.name} has newer data than ${own.pod.name}. ${remedy}`;
 }
 
 /** Pods that Kubernetes shows as running, and whose mongods tell us nothing. They may be beyond a partition. */

@@ -31,7 +31,12 @@ export function fullName(pod: Pick<Pod, "hostname">, service: string, naming: Na
  * `lost` says that the mongod which holds the configuration does not find itself in it.
  */
 export function namingFor({ naming, pods }: Cluster, config: Configuration, lost: boolean): Naming {
-  if (naming.service !== undefined) return naming;
+  if (naming.service !== undefined) {
+    // While a rollout changes the service, old and new sidecars must agree on every pod's name.
+    const subdomains = new Set(pods.map(({ subdomain }) => subdomain));
+    const changing = subdomains.size > 1 && subdomains.has(naming.service) && !subdomains.has(undefined);
+    return changing ? { ...naming, service: undefined, fromSubdomain: true } : naming;
+  }
   const services = new Set<string | undefined>();
   for (const { host } of config.members) {
     const { name } = parseAddress(host);

@@ -66,11 +66,15 @@ export function hasRoomFor(pod: Pod, { members }: ReplicaSetView): boolean {
 }
 
 /**
- * Whether the local mongod was removed without hearing of it, and can no longer reach anyone who would tell it.
- * It may then wait for a sync source for ever, so it counts as waiting to be added.
+ * Whether the local mongod may wait for a sync source for ever, so that it counts as waiting to be added. Either it was removed
+ * without hearing of it, or it is empty, and OrderedReady starts the pods that have the data only once it is Ready.
  */
 export function isStranded({ snapshot: { local, self }, witness, members }: ReplicaSetView): boolean {
-  if (local.kind !== "member" || seesPrimary(local) || witness === undefined) return false;
+  if (local.kind !== "member" || seesPrimary(local)) return false;
+  if (witness === undefined) {
+    const others = members.filter(({ name }) => name !== self);
+    return local.initialSync && others.every(({ healthy }) => !healthy) && others.some(({ ours, pod }) => ours && !pod);
+  }
   return !members.some(({ name, entry }) => name === self || entry.host === ownHost(local));
 }
 

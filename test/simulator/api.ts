@@ -7,7 +7,7 @@ const UNAVAILABLE = { kind: "unknown", reason: "api-unavailable", message: "" };
 
 export class ModelledApi {
   downUntil = 0;
-  #listing = { version: -1, cluster: undefined };
+  #listing = { version: -1, service: "", cluster: undefined };
 
   constructor(
     readonly kubernetes: Kubernetes,
@@ -15,9 +15,10 @@ export class ModelledApi {
     readonly clock: () => number,
   ) {}
 
-  list() {
+  /** As a sidecar sees it whose pod has that service. */
+  list(service: string) {
     const { kubernetes, setup } = this;
-    if (this.#listing.version !== kubernetes.resourceVersion) {
+    if (this.#listing.version !== kubernetes.resourceVersion || this.#listing.service !== service) {
       const sets = [
         {
           metadata: { name: "mongo" },
@@ -29,10 +30,10 @@ export class ModelledApi {
         domain: "cluster.local",
         requireReady: true,
         selector: [],
-        service: setup.dns ? "mongo" : undefined,
+        service: setup.dns ? service : undefined,
       };
-      const cluster = readCluster(kubernetes.list(), setup.listOnly ? undefined : sets, settings, "db");
-      this.#listing = { version: kubernetes.resourceVersion, cluster };
+      const cluster = readCluster(kubernetes.list(), setup.listOnly ? undefined : sets, settings, kubernetes.namespace);
+      this.#listing = { version: kubernetes.resourceVersion, service, cluster };
     }
     return this.#listing.cluster;
   }
@@ -46,18 +47,18 @@ export class ModelledSource {
 
   constructor(
     private readonly api: ModelledApi,
-    private readonly pod?: SimulatedPod,
+    private readonly pod: Pick<SimulatedPod, "service" | "sidecarFault">,
   ) {}
 
   get down() {
-    return this.api.clock() < this.api.downUntil || this.pod?.sidecarFault === "no API";
+    return this.api.clock() < this.api.downUntil || this.pod.sidecarFault === "no API";
   }
 
   async read(afresh: boolean) {
     const { api, last } = this;
     const now = api.clock();
     const watching = !api.setup.listOnly && last.discovery !== UNAVAILABLE && now - last.listedAt < RELIST;
-    const discovery = this.down ? UNAVAILABLE : api.list();
+    const discovery = this.down ? UNAVAILABLE : api.list(this.pod.service);
     if (watching && !afresh && (this.silent || discovery === last.discovery)) return { ...last, listed: false };
     if (discovery !== last.discovery) this.silent = false;
     return (this.last = { discovery, listed: true, listedAt: now });

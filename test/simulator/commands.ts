@@ -12,8 +12,12 @@ import type { Server } from "./replication.js";
 import { RULES } from "./sidecar.js";
 import type { World } from "./world.js";
 
-const observerIn = ({ mongo, api }: World, server: Server) =>
-  new Observer(nameOf(server.index), new ModelledSource(api), new ModelledMongods(mongo, server));
+const observerIn = ({ mongo, api, kubernetes }: World, server: Server) =>
+  new Observer(
+    nameOf(server.index),
+    new ModelledSource(api, { service: kubernetes.pods[server.index]?.service }),
+    new ModelledMongods(mongo, server),
+  );
 
 async function checked(step, observation, { mongods }: Observer) {
   const outcome = await execute(step, observation, RULES, mongods);
@@ -21,13 +25,14 @@ async function checked(step, observation, { mongods }: Observer) {
   return outcome;
 }
 
-/** `recover --yes` in that pod, with no pod named. Gives whether it forced. */
-export async function recoverIn(world: World, server: Server) {
+/** `recover --yes` in that pod, naming the pods that it asks about only with `giveUp`. Gives whether it forced. */
+export async function recoverIn(world: World, server: Server, giveUp = false) {
   const observer = observerIn(world, server);
   const { observation } = await observer.observe({ freshness: "afresh" });
   const recovery = observation.view && planRecover(observation.view);
-  if (!recovery?.change || recovery.unconfirmed.length > 0) return false;
-  const step = forceStep(observation.view, { ...recovery.change, giveUp: [] });
+  world.note(recovery?.refusal ?? "recover");
+  if (!recovery?.change || (recovery.unconfirmed.length > 0 && !giveUp)) return false;
+  const step = forceStep(observation.view, { ...recovery.change, giveUp: recovery.unconfirmed });
   return (await checked(step, observation, observer)).result === "applied";
 }
 

@@ -1,14 +1,17 @@
 // What can happen in a history. `amount` picks the pod, the size or the side of a partition, and how long it lasts.
 import { plainMember } from "../../src/model/configuration.js";
 import { recoverIn, switchoverIn } from "./commands.js";
+import { Declarations } from "./declarations.js";
 import { nameOf } from "./kubernetes.js";
 import { shortfall } from "./progress.js";
 import { diskOf, FOREIGN_HOST, FOREIGN_INDEX, must } from "./promises.js";
 import { contains, voters } from "./replication.js";
+import { renameService, restore } from "./restores.js";
 import type { World } from "./world.js";
 
 /** With these alone, promise 3 holds. */
 export const PLANNED = new Set([
+  "declare",
   "restart",
   "rollout",
   "scale",
@@ -34,11 +37,11 @@ function mayWipe({ mongo, kubernetes, promises, setup }: World, ordinal: number)
 }
 
 /** A person runs `recover --yes`, and deletes the volumes that it dropped, as it says to. One may be overlooked. */
-async function recover(world: World, ordinal: number, overlook: boolean) {
+export async function recover(world: World, ordinal: number, { overlook = false, giveUp = false }) {
   const { mongo, kubernetes, promises, sidecars } = world;
   const server = mongo.servers[ordinal];
   const before = server.config;
-  if (!sidecars[ordinal] || !(await recoverIn(world, server))) return;
+  if (!sidecars[ordinal] || !(await recoverIn(world, server, giveUp))) return;
   world.note(`recover forced ${server.config.members.map(diskOf).join()}`);
   const dropped = mongo.servers.filter(
     ({ config, index }) => config && !server.config.members.some((member) => diskOf(member) === index),
@@ -46,7 +49,7 @@ async function recover(world: World, ordinal: number, overlook: boolean) {
   for (const { index, log } of dropped) {
     const lostWrites = !contains(server.log, log) && !server.connects(mongo.servers[index]);
     must(
-      !(kubernetes.pods[index]?.ready && lostWrites),
+      giveUp || !(kubernetes.pods[index]?.ready && lostWrites),
       "Promise 2: recover gave up a Ready pod that has newer writes",
     );
   }
@@ -140,7 +143,10 @@ export function faultsOf(world: World, amount: number) {
       kubernetes.scale([1, 3, 5, 5][amount % 4]);
       await world.run(kubernetes.cordoned ? 65 : 5);
     },
-    recover: () => recover(world, ordinal, amount % 4 > 0),
+    recover: () => recover(world, ordinal, { overlook: amount % 4 > 0 }),
+    renameService: () => renameService(world, amount % 2 === 1),
+    restore: () => restore(world, amount),
+    declare: () => (world.declarations = new Declarations(mongo, amount)),
     setByHand: () =>
       edit((members) =>
         members.map((member, index) =>

@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { followReport } from "./dead-ends.js";
 import { World } from "./world.js";
 
 export const CI_SEED = 1;
@@ -45,6 +46,9 @@ const ANYTHING = [
   fault(6, "recover"),
   fault(2, "setByHand"),
   fault(2, "addForeign"),
+  fault(2, "renameService"),
+  fault(2, "restore"),
+  fault(2, "declare"),
 ];
 /** Promise 3 is about these alone, and they seldom come without others by chance. */
 const PLANNED_ONLY = [
@@ -98,8 +102,8 @@ const withArbiter = fc.record({
 });
 const histories = fc.oneof({ weight: 12, arbitrary: withoutArbiter }, { weight: 1, arbitrary: withArbiter });
 
-/** Throws, with the trace, when a promise is broken or the set stalls without an excuse. */
-export async function play({ setup = {}, forming, faults }) {
+/** Throws, with the trace, when a promise is broken or the set stalls without an excuse. `toTheEnd` has a person follow the report afterwards. */
+export async function play({ setup = {}, forming, faults }, toTheEnd = false) {
   const world = new World(setup);
   try {
     await (forming ? world.run(forming) : world.formed(setup.primary ?? world.setup.seed).run(1));
@@ -109,7 +113,9 @@ export async function play({ setup = {}, forming, faults }) {
     }
     await world.inflict("heal");
     if (world.setup.revive) await world.inflict("reviveNodes");
-    return { world, end: await world.settle() };
+    const end = await world.settle();
+    if (toTheEnd) await followReport(world);
+    return { world, end };
   } catch (error) {
     error.message += `\n${world.trace.slice(-40).join("\n")}`;
     throw error;
@@ -119,7 +125,7 @@ export async function play({ setup = {}, forming, faults }) {
 /** Counts how the histories ended. With `shrink`, a failure is cut down to the fewest faults that still show it. */
 export async function explore(seed: number, numRuns: number, { shrink = true, ends = {} } = {}) {
   const property = fc.asyncProperty(histories, async (history) => {
-    const { end } = await play(history);
+    const { end } = await play(history, true);
     ends[end] = (ends[end] ?? 0) + 1;
   });
   await fc.assert(property, { seed, numRuns, unbiased: true, endOnFailure: !shrink, includeErrorInReport: true });

@@ -29,19 +29,23 @@ export class SimulatedPod {
     readonly revision: number,
     readonly createdAt: number,
     public startsAt: number,
+    readonly service: string,
   ) {}
 }
 
 export class Kubernetes {
   readonly pods: (SimulatedPod | undefined)[] = Array.from({ length: 9 }, () => undefined);
   /** By ordinal. A claim is bound when its pod first starts. */
-  readonly claims = new Map<number, { createdAt: number; bound: boolean }>();
+  readonly claims = new Map<number, { createdAt: number; bound: boolean; restored?: boolean }>();
   /** By ordinal: when its kubelet fell silent. */
   readonly lostAt = new Map<number, number>();
   readonly poweredOff = new Set<number>();
   /** A bit for each ordinal whose new pods stay Pending. */
   cordoned = 0;
   revision = 0;
+  /** Of the pods that are created from now on. */
+  service = "mongo";
+  namespace = "db";
   replicas: number;
   hookTimedOutAt = -Infinity;
   /** Goes up whenever the API would show something else. */
@@ -86,12 +90,13 @@ export class Kubernetes {
       this.revision,
       now,
       now + 250 + this.random() * 2750,
+      this.service,
     ));
   }
 
   list() {
     const { hook, arbiter } = this.setup;
-    const manifest = ({ ordinal, uid, ip, ready, createdAt, deletedAt, revision }: SimulatedPod) => ({
+    const manifest = ({ ordinal, uid, ip, ready, createdAt, deletedAt, revision, service }: SimulatedPod) => ({
       metadata: {
         name: nameOf(ordinal),
         uid: String(uid),
@@ -103,7 +108,7 @@ export class Kubernetes {
       },
       spec: {
         hostname: nameOf(ordinal),
-        subdomain: "mongo",
+        subdomain: service,
         containers: hook ? [{ lifecycle: { preStop: {} } }] : undefined,
         terminationGracePeriodSeconds: GRACE / 1000,
         volumes: [{ persistentVolumeClaim: { claimName: `data-${nameOf(ordinal)}` } }],
@@ -170,7 +175,8 @@ export class Kubernetes {
         this.resourceVersion++;
       }
       if (server.phase === "off" && now >= pod.crashedUntil) {
-        this.mongo.start(server, [`${pod.ip}:27017`, `${nameOf(pod.ordinal)}.mongo.db.svc.cluster.local:27017`]);
+        const name = `${nameOf(pod.ordinal)}.${pod.service}.${this.namespace}.svc.cluster.local`;
+        this.mongo.start(server, [`${pod.ip}:27017`, `${name}:27017`]);
       }
       this.#setReady(
         pod,

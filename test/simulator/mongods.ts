@@ -51,8 +51,10 @@ function read(mongo: Replication, server?: Server) {
     };
   }
   if (!config) return FRESH;
-  if (!active)
-    return { kind: phase === "loading" ? "loading" : "outside", config, position: positionOf(log) ?? "empty" };
+  if (!active) {
+    const lastRun = server.runs.slice(0, -1).findLast(({ at }) => at <= log?.at)?.id;
+    return { kind: phase === "loading" ? "loading" : "outside", config, position: positionOf(log) ?? "empty", lastRun };
+  }
   const writable = mongo.isWritable(server);
   const statuses = statusesOf(mongo, server);
   return {
@@ -114,7 +116,10 @@ export class ModelledMongods {
     for (const pod of pods) {
       const server = this.#at(pod);
       const mongod = !server && this.own.rejected ? REFUSED : read(this.mongo, server);
-      const resolves = naming.service === undefined || server === this.own || this.mongo.now >= server?.nameFailsUntil;
+      const named =
+        (naming.service ?? pod.subdomain) === pod.subdomain &&
+        (server === this.own || this.mongo.now >= server?.nameFailsUntil);
+      const resolves = named || (naming.service === undefined && !naming.fromSubdomain);
       probes.set(pod.name, {
         mongod,
         resolves: names === "none" ? undefined : resolves,
@@ -124,6 +129,7 @@ export class ModelledMongods {
     return probes;
   }
 
+  occupantOf = async (host: string) => (this.mongo.original.has(host) ? "member" : "gone");
   needsAdmin = async () => false;
   oplogStart = async () => undefined;
   follow() {}
@@ -142,6 +148,7 @@ export class ModelledMongods {
   #client(find: () => Server | undefined) {
     return {
       read: async () => read(this.mongo, find()),
+      certificate: async () => (find()?.answers ? { fingerprint: find().certificate } : undefined),
       isWritablePrimary: async () => {
         await this.hooks.delay();
         return find() !== undefined && this.mongo.isWritable(find());
@@ -160,7 +167,8 @@ export class ModelledMongods {
     const before = server.config;
     switch (command.kind) {
       case "reconfigure": {
-        const result = mongo[command.force ? "force" : "reconfigure"](server, command.members, command.version);
+        const { force, members = before.members, version, settings } = command;
+        const result = mongo[force ? "force" : "reconfigure"](server, members, version, settings);
         if (result === "applied") hooks.reconfigured(server, before, command);
         return outcome(hooks.losesReply() ? "uncertain" : result);
       }
@@ -183,6 +191,15 @@ export class ModelledMongods {
         return verdict(!server.primary);
       case "create-admin":
         return verdict((server.hasAdmin = true));
+      case "create-user":
+      case "update-user":
+      case "set-write-concern":
+        if (!mongo.isWritable(server)) return outcome("stale");
+        mongo.documents.set(command.user?.name ?? "w", command.user?.password() ?? command.w);
+        return outcome("applied");
+      case "reload-certificate":
+        server.certificate = command.fingerprint;
+        return outcome("applied");
       case "change-source":
         if (!command.from.includes(server.syncSource)) return outcome("unneeded");
         server.syncSource = command.to;

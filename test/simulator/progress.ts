@@ -1,10 +1,10 @@
 // Whether a healed set has converged, and whether it could. Both are judged from the models, never from what a sidecar says.
-import { diskOf, FOREIGN_HOST } from "./promises.js";
+import { diskOf, FOREIGN_HOST, namesOriginal } from "./promises.js";
 import { isMajority, newer, voters } from "./replication.js";
 import type { World } from "./world.js";
 
 /** What keeps the set from being what the pods call for. */
-export function shortfall({ mongo, kubernetes, promises }: World) {
+export function shortfall({ mongo, kubernetes, promises, declarations }: World) {
   const { primary, servers, now } = mongo;
   if (mongo.setIds.length > 1) return "there are two sets";
   if (!primary || !(now - promises.acknowledged?.at <= 6000)) return "it takes no majority writes";
@@ -17,6 +17,8 @@ export function shortfall({ mongo, kubernetes, promises }: World) {
   );
   if (missing) return `mongo-${missing.ordinal} is not a member`;
   if (kubernetes.lostAt.size > 0) return undefined;
+  if (declarations?.areKeptOn(primary) === false && !kubernetes.pods[primary.index].sidecarFault)
+    return "it is not as declared";
   if (
     live.length !== kubernetes.replicas ||
     kubernetes.pods.some((pod) => pod && (pod.revision !== kubernetes.revision || !live.includes(pod)))
@@ -51,7 +53,8 @@ export function lacksSidecar({ mongo, kubernetes }: World) {
 }
 
 /** Why no safe step can give the set a primary. Without such an excuse, it must converge. */
-export function excuse({ mongo, kubernetes, setup, onlyPlannedChanges }: World) {
+export function excuse(world: World) {
+  const { mongo, kubernetes, setup, onlyPlannedChanges, rules } = world;
   const { servers, primary, setIds } = mongo;
   const { replicas, lostAt, claims, pods } = kubernetes;
   if (replicas === 0) return "scaled to zero";
@@ -69,6 +72,10 @@ export function excuse({ mongo, kubernetes, setup, onlyPlannedChanges }: World) 
 
   const running = servers.filter(({ phase, log }) => phase === "running" && log);
   const newest = running.reduce((found, { config }) => (!found || newer(config, found) ? config : found), undefined);
+  if (newest && namesOriginal(world, newest)) {
+    const allSeen = pods.slice(0, replicas).every((pod) => pod && servers[pod.ordinal].phase === "running");
+    return rules.recovery === "restore" && allSeen ? undefined : "the volumes are copies";
+  }
   const isUp = (member) => running.includes(servers[diskOf(member)]);
   if (!newest || !isMajority(newest, isUp)) {
     // Promise 3: with the hook and the StatefulSet, planned changes never leave too few voters.
@@ -89,6 +96,13 @@ export function excuse({ mongo, kubernetes, setup, onlyPlannedChanges }: World) 
     return electable.some((candidate) => isMajority(newest, backs(candidate)))
       ? undefined
       : "only a member that may not stand has the newest data";
+  }
+  if (running.some(({ log }) => log.at < world.promises.restoredAt + 1000)) return "the volumes are copies";
+  const renamed =
+    setup.dns && newest.members.some((member) => member.host !== FOREIGN_HOST && isUp(member) && !atItsAddress(member));
+  if (renamed) {
+    const isSeen = (member) => isUp(member) && pods[diskOf(member)] && pods[diskOf(member)].deletedAt === undefined;
+    return newest.members.every(isSeen) ? undefined : "the names changed, and a member's volume is not seen";
   }
   // The addresses have changed. Forcing new ones is safe only with a majority of pods that stay and hold the newest configuration.
   const backsForce = (member) => {

@@ -34,6 +34,8 @@ export function isWellConnected({ mongo }: World, primary: Server) {
   return mongo.servers.filter((other) => other.answers && other.member && hasLost(other)).length < 2;
 }
 
+export const namesOriginal = ({ mongo }: World, { members }) => members.some(({ host }) => mongo.original.has(host));
+
 export class Promises {
   acknowledged?: Entry = undefined;
   /** A `recover` has left the set outside promise 2. */
@@ -41,6 +43,7 @@ export class Promises {
   /** Pod 0's volume was emptied, and the Role cannot read the claims. Promise 2 does not cover that. */
   firstPodLooksNew = false;
   recoveredAt = -Infinity;
+  restoredAt = -Infinity;
   reconfiguredAt = 0;
   /** Each reconfiguration by a sidecar. */
   readonly changes: { at: number; forced: boolean }[] = [];
@@ -69,6 +72,11 @@ export class Promises {
     const { mongo } = this.world;
     must(mongo.setIds.length <= 1 || this.firstPodLooksNew, "Promise 2: a second set was initiated");
     this.waived ||= mongo.setIds.length > 1;
+    for (const server of mongo.original.size > 0 ? mongo.servers : [])
+      must(
+        !server.answers || !server.member || !namesOriginal(this.world, server.config),
+        "Promise 4: a copy sends heartbeats to the first set",
+      );
     for (const [ordinal, record] of this.#returning) {
       const server = mongo.servers[ordinal];
       if (!server.log) this.#returning.delete(ordinal);
@@ -87,7 +95,9 @@ export class Promises {
       must(this.#seenWhileStill.filter((seen) => seen === shape).length < 2, "Promise 1: the configuration flaps");
       this.#seenWhileStill.push(shape);
     }
+    if (force && this.world.mongo.electedAt < this.restoredAt && this.world.rules.recovery === "restore") return;
     if (force) {
+      must(!namesOriginal(this.world, before), "Promise 2: a sidecar started a set from copies, unasked");
       const bases = [
         before,
         ...servers.flatMap(({ config }) =>

@@ -46,9 +46,13 @@ export class Server {
   log?: Entry = undefined;
   term = 0;
   hasAdmin = false;
+  /** Each start of a mongod on it. */
+  runs: { id: string; at: number }[] = [];
   // In the process.
   /** Replication here does not depend on it. */
   syncSource = "";
+  /** The fingerprint of the one that it serves. */
+  certificate = "first";
   phase: "off" | "loading" | "running" | "quiescing" = "off";
   /** Its IP address and its DNS name. */
   hosts: string[] = [];
@@ -106,6 +110,10 @@ export class Replication {
   electedAt = 0;
   readonly servers = Array.from({ length: 10 }, (_, index) => new Server(index));
   readonly setIds: string[] = [];
+  /** The addresses of the set that these disks were copied from, while that one runs. */
+  readonly original = new Set<string>();
+  /** Users and the default write concern. They never roll back. */
+  readonly documents = new Map<string, unknown>();
   readonly #byHost = new Map<string, Server>();
 
   constructor(
@@ -137,6 +145,7 @@ export class Replication {
     for (const host of server.hosts) this.#byHost.delete(host);
     server.hosts = hosts;
     server.starts++;
+    server.runs = [...server.runs, { id: `${server.index}/${server.starts}`, at: this.now }];
     server.phase = loading ? "loading" : "running";
     server.heardPrimaryAt = server.loadedAt = this.now + loading;
     server.frozenUntil = 0;
@@ -159,6 +168,7 @@ export class Replication {
     this.kill(server);
     server.config = server.log = undefined;
     server.term = 0;
+    server.runs = [];
   }
 
   /** SIGTERM: it tries to hand over, then acknowledges writes but does not vote. */
@@ -207,9 +217,10 @@ export class Replication {
   }
 
   /** The server's own checks on a reconfiguration without force. Like the real one, it takes any larger version. */
-  reconfigure(primary: Server, members, version = primary.config.version + 1) {
+  reconfigure(primary: Server, members, version = primary.config.version + 1, settings = undefined) {
     if (!this.isWritable(primary) || version <= primary.config.version || !this.committed(primary)) return "stale";
     const config = { ...primary.config, term: primary.term, version, members };
+    if (settings) config.settings = { ...config.settings, ...settings };
     const [before, after] = [primary.config, config].map((each) => voters(each).map(({ id }) => id));
     const changed =
       before.filter((id) => !after.includes(id)).length + after.filter((id) => !before.includes(id)).length;
@@ -239,6 +250,14 @@ export class Replication {
     const source = this.reach(server, host);
     if (source && source.config?.setId === server.config?.setId) this.#learn(server, source);
     return true;
+  }
+
+  /** Secondaries copy from a member that is ahead, even without a primary. The model does so only when asked. */
+  spreadFrom(source: Server) {
+    for (const { host } of source.answers && source.member ? source.config.members : []) {
+      const peer = this.reach(source, host);
+      if (peer?.state === "secondary" && peer.member && behind(peer.log, source.log)) peer.log = source.log;
+    }
   }
 
   /** How `server` sees a member: late by up to a heartbeat timeout. */

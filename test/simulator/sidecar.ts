@@ -67,13 +67,14 @@ export class SimulatedSidecar {
     // Until a sidecar fails, followers skip most of their passes, and so do not stand by.
     const contacts = {
       watch,
+      readDeclared: async (local) => world.declarations?.read(this.server, local),
       get isAtWork() {
         return world.needsStandIns ? isAtWork : undefined;
       },
     };
     const observer = new Observer(nameOf(pod.ordinal), this.source, mongods, contacts);
     this.#mongods = mongods;
-    this.#options = { observer, rules: RULES, dryRun: false, clock };
+    this.#options = { observer, rules: world.rules, dryRun: false, clock };
   }
 
   get busy() {

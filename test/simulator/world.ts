@@ -1,7 +1,9 @@
 // One history: the models and a sidecar per pod, on a virtual clock.
 import { plainMember } from "../../src/model/configuration.js";
+import type { Rules } from "../../src/model/snapshot.js";
 import { seededRandom } from "../support/random.js";
 import { ModelledApi } from "./api.js";
+import type { Declarations } from "./declarations.js";
 import { faultsOf, PLANNED } from "./faults.js";
 import { ARBITER, Kubernetes, nameOf } from "./kubernetes.js";
 import { excuse, isReplicating, lacksSidecar, shortfall } from "./progress.js";
@@ -40,6 +42,9 @@ export class World {
   readonly api: ModelledApi;
   readonly sidecars: (SimulatedSidecar | undefined)[] = Array.from({ length: 9 }, () => undefined);
   readonly trace: string[] = [];
+  /** Of the sidecars that start from now on. */
+  rules: Rules = RULES;
+  declarations?: Declarations = undefined;
   onlyPlannedChanges = true;
   httpBlocked = false;
   needsStandIns = false;
@@ -113,6 +118,7 @@ export class World {
       }
       const stillFor = mongo.now - Math.max(since, promises.reconfiguredAt, this.#changed.at);
       if (state === "" && stillFor > QUIET) this.#emptyDivergedVolumes();
+      if (state === "" && stillFor > QUIET) this.#removeUnclaimedName();
       if (state === "" && stillFor > QUIET && lacksSidecar(this)) faultsOf(this, 0).mendSidecars();
       return state !== "" && stillFor >= QUIET;
     });
@@ -136,6 +142,28 @@ export class World {
       this.note(`a person empties the diverged volume of ${nameOf(disk.index)}`);
       this.kubernetes.replaceVolume(disk.index);
     }
+  }
+
+  /** A name under an old service whose volume was emptied or scaled away may as well be another cluster's, so it waits for a person. */
+  #removeUnclaimedName() {
+    const { primary, servers } = this.mongo;
+    const members = primary?.config.members ?? [];
+    const unclaimed = members.find((member) => {
+      const disk = servers[diskOf(member)];
+      const renamed =
+        member.host.endsWith(".cluster.local:27017") && !member.host.includes(`.${this.kubernetes.service}.`);
+      return (
+        renamed &&
+        (disk.index >= this.kubernetes.replicas || disk.member?.id !== member.id) &&
+        !(disk.log && !disk.member && disk.answers)
+      );
+    });
+    if (!unclaimed) return;
+    this.note(`a person removes ${unclaimed.host}`);
+    this.mongo.reconfigure(
+      primary,
+      members.filter((member) => member !== unclaimed),
+    );
   }
 
   async #runUntil(done: () => boolean) {

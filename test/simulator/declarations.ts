@@ -1,0 +1,45 @@
+// A user, settings of the set and a certificate, as a person declares them and as the modelled mongods have them.
+import type { Replication, Server } from "./replication.js";
+
+export class Declarations {
+  readonly #user;
+  readonly #settings;
+  readonly #password: string;
+
+  constructor(
+    private readonly mongo: Replication,
+    private readonly edition: number,
+  ) {
+    this.#password = `password ${edition}`;
+    this.#user = { name: "app", database: "admin", roles: [], password: () => this.#password };
+    this.#settings = { heartbeatTimeoutSecs: 1 + edition };
+  }
+
+  /** What a sidecar reads of them beside that mongod. */
+  read(server: Server, local) {
+    const { documents } = this.mongo;
+    const [served, inFile] = [{ fingerprint: server.certificate }, { fingerprint: `renewal ${this.edition}` }];
+    const certificate = server.answers ? { served, inFile, trust: "" } : undefined;
+    if (!local.writable) return { certificate, faults: [] };
+    const account = documents.has("app")
+      ? { roles: [], samePassword: documents.get("app") === this.#password }
+      : undefined;
+    return {
+      certificate,
+      users: [{ user: this.#user, account, unknownRoles: [] }],
+      settings: this.#settings,
+      writeConcern: { wanted: "majority", held: documents.get("w") },
+      faults: [],
+    };
+  }
+
+  areKeptOn(primary: Server) {
+    const { documents } = this.mongo;
+    return (
+      documents.get("app") === this.#password &&
+      documents.get("w") === "majority" &&
+      primary.config.settings?.heartbeatTimeoutSecs === 1 + this.edition &&
+      primary.certificate === `renewal ${this.edition}`
+    );
+  }
+}
