@@ -58,8 +58,8 @@ function newestSurvivor(survivors: readonly Survivor[]): string | undefined {
 
 function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wait {
   const { config, snapshot, members } = view;
-  if (survivors.length === 0) {
-    const others = members.filter(({ name }) => name !== snapshot.self).map(({ name }) => name);
+  if (survivors.every(({ member }) => member?.entry.arbiter)) {
+    const others = members.filter(({ entry, data }) => !entry.arbiter && data !== "empty").map(({ name }) => name);
     const message = `There is no primary, and no pod that answers holds the set's data. Bring back ${others.join(", ") || "the volumes"}: scale up if they were scaled away.`;
     return { reason: "needs-recover", message };
   }

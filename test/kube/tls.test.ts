@@ -1,6 +1,7 @@
-import { copyFileSync } from "node:fs";
+import { X509Certificate } from "node:crypto";
+import { copyFileSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { authority, tlsFlags } from "../support/certificates.js";
+import { authority, servedBy, tlsFlags } from "../support/certificates.js";
 import { testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 import { securedBed } from "../support/login.js";
@@ -149,4 +150,41 @@ test("under TLS, reads that time out are no TLS fault, and the hook holds the pr
   await stallReads("off");
   expect((await roleAtRelease).isWritablePrimary).toBe(false);
   expect(bed.lines.filter((line) => line.includes("tls-failed"))).toEqual([]);
+});
+
+test("F7: a renewed certificate is served without a restart; with a broken one the old stays, and the report says why", async () => {
+  const bed = await securedBed({ api: new KubeApi(), dns: true });
+  const [pod] = await bed.declare(1);
+  const issuer = authority(bed.directory, "ours");
+  certify(bed, [pod], issuer);
+  const issue = () => readFileSync(issuer.issue("server", `DNS:${pod.fullName}`).pem, "utf8");
+  const path = bed.file("tls-combined.pem", issue());
+  pod.mongodArgs = tlsFlags(path, issuer.ca);
+  Object.assign(bed.env, { MONGO_SIDECAR_KEYFILE: bed.options.keyFile, MONGO_SIDECAR_SERVER_CERT: path });
+  await bed.form(1);
+  const term = await bed.term();
+
+  const renewed = issue();
+  const { fingerprint256, validTo } = new X509Certificate(renewed);
+  bed.file("tls-combined.pem", renewed);
+  await until(async () => (await servedBy(pod.port)) === fingerprint256);
+  await until(
+    async () => (await pod.sidecar.metric("certificate_expiry_timestamp_seconds")) === Date.parse(validTo) / 1000,
+  );
+  expect(await pod.sidecar.exec("status")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("certificate-expiring"),
+  });
+
+  const withoutKey = issue().replace(/^[^]*END PRIVATE KEY-----\n/, "");
+  for (const [broken, words] of [
+    ["not a certificate", /holds no certificate/],
+    [withoutKey, /Load the renewed certificate/],
+  ]) {
+    bed.file("tls-combined.pem", broken);
+    await until(async () => words.test((await pod.sidecar.finding(pod.name)).message));
+    expect((await pod.sidecar.finding(pod.name)).reason).toBe("certificate-not-loaded");
+    expect(await servedBy(pod.port)).toBe(fingerprint256);
+  }
+  expect(await bed.term()).toBe(term);
 });

@@ -1,20 +1,7 @@
-import { MongoClient } from "mongodb";
 import { expect, test } from "vitest";
-import { LEAST_ROLE, PASSWORD, securedBed, setWithLeastRole } from "../support/login.js";
+import { LEAST_ROLE, PASSWORD, rolesOf, securedBed, setWithLeastRole } from "../support/login.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
-
-async function rolesOf(pod, username: string, password: string) {
-  const client = new MongoClient(`mongodb://127.0.0.1:${pod.port}`, {
-    directConnection: true,
-    auth: { username, password },
-  });
-  const { authInfo } = await client
-    .db("admin")
-    .command({ connectionStatus: 1 })
-    .finally(() => client.close());
-  return authInfo.authenticatedUserRoles;
-}
 
 test("from empty volumes, the set forms and gets its admin, although the first sidecar dies after initiating", async () => {
   const bed = await securedBed();

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { runningSet } from "../support/fixture.js";
+import { runningSet, testbed } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
 test("every pod restarts with a new IP, and one force changes only the addresses", async () => {
@@ -101,5 +101,19 @@ test("a pod that was given up without writes of its own is added back", async ()
   await pods[1].start();
   await bed.settled(pods);
   expect((await bed.config()).members.map(({ tags }) => Object.keys(tags))).toEqual([["sidecarPod"], ["sidecarPod"]]);
+  await bed.assertSafe({ forced: true });
+});
+
+test("F2: one member under an untagged IP comes back at another, with this sidecar for the first time", async () => {
+  const bed = await testbed();
+  const [pod] = await bed.declare(1);
+  await pod.startMongod();
+  await pod.run({ replSetInitiate: { _id: "rs0", members: [{ _id: 0, host: pod.host, priority: 3 }] } });
+  await bed.startWriter();
+  await pod.stopMongod("SIGTERM");
+  pod.moveToNewIp();
+  await pod.start();
+  await bed.settled([pod]);
+  expect((await bed.config()).members).toMatchObject([{ _id: 0, priority: 3, tags: { sidecarPod: "mongo-0" } }]);
   await bed.assertSafe({ forced: true });
 });

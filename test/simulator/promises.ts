@@ -95,7 +95,14 @@ export class Promises {
       must(this.#seenWhileStill.filter((seen) => seen === shape).length < 2, "Promise 1: the configuration flaps");
       this.#seenWhileStill.push(shape);
     }
-    if (force && this.world.mongo.electedAt < this.restoredAt && this.world.rules.recovery === "restore") return;
+    const allMoved = after.members.every(({ host }) => before.members.every((old) => old.host !== host));
+    if (force && allMoved && this.world.rules.recovery === "restore") {
+      // Like recover, it may leave out a volume that no pod shows.
+      this.waived ||= before.members.some(
+        (old) => servers[diskOf(old)].log && !after.members.some(({ id }) => id === old.id),
+      );
+      return;
+    }
     if (force) {
       must(!namesOriginal(this.world, before), "Promise 2: a sidecar started a set from copies, unasked");
       const bases = [

@@ -1,6 +1,8 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { connect } from "node:tls";
 
 /** A CA in `directory`, which issues certificates as cert-manager lays them out, and in one file for mongod. */
 export function authority(directory: string, name: string) {
@@ -38,3 +40,12 @@ export const tlsFlags = (pem: string, ca: string) => [
   "--tlsCAFile",
   ca,
 ];
+
+/** The fingerprint of the certificate on that local port. */
+export async function servedBy(port: number) {
+  const socket = connect({ host: "127.0.0.1", port, rejectUnauthorized: false });
+  await once(socket, "secureConnect");
+  const { fingerprint256 } = socket.getPeerCertificate();
+  socket.destroy();
+  return fingerprint256;
+}

@@ -1,6 +1,7 @@
+import { MongoClient } from "mongodb";
 import { testbed } from "./fixture.js";
 
-const KEY = "c2VjcmV0a2V5Zm9ydGVzdHM";
+export const KEY = "c2VjcmV0a2V5Zm9ydGVzdHM";
 export const PASSWORD = " p@ss:w/rd%20 ünï$ ";
 const INTERNAL = { auth: { username: "__system", password: KEY }, authSource: "local", authMechanism: "SCRAM-SHA-256" };
 
@@ -39,4 +40,18 @@ export async function setWithLeastRole(replicas: number, options = {}) {
   Object.assign(bed.env, { MONGO_SIDECAR_KEYFILE: "", MONGODB_USERNAME: "sidecar", MONGODB_PASSWORD: PASSWORD });
   for (const pod of pods) await pod.restartSidecar();
   return { bed, pods };
+}
+
+/** Logs in, and so fails if the password is wrong. */
+export async function rolesOf(pod, username: string, password: string, authSource = "admin") {
+  const client = new MongoClient(`mongodb://127.0.0.1:${pod.port}`, {
+    directConnection: true,
+    auth: { username, password },
+    authSource,
+  });
+  const { authInfo } = await client
+    .db("admin")
+    .command({ connectionStatus: 1 })
+    .finally(() => client.close());
+  return authInfo.authenticatedUserRoles;
 }

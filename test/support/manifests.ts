@@ -14,6 +14,7 @@ export function podManifest({
   ips = [ip],
   claim,
   hook = false,
+  service = "mongo",
 }) {
   const family = name.replace(/-\w+$/, "");
   return {
@@ -42,7 +43,7 @@ export function podManifest({
       nodeName: `node-${name}`,
       terminationGracePeriodSeconds: graceSeconds,
       ...(claim && { volumes: [{ name: "data", persistentVolumeClaim: { claimName: claim } }] }),
-      ...(owner === "StatefulSet" && { hostname: name, subdomain: "mongo" }),
+      ...(owner === "StatefulSet" && { hostname: name, subdomain: service }),
       containers: [
         {
           name: "mongod",

@@ -1,6 +1,7 @@
 // One pod of a testbed: a real mongod, a real sidecar, and the kubelet's part in their lives.
 import { randomInt, randomUUID } from "node:crypto";
 import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, rmSync, writeSync } from "node:fs";
+import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { MongoClient } from "mongodb";
 import { MongoInstance } from "mongodb-memory-server";
@@ -24,6 +25,8 @@ export class TestPod {
   env = {};
   mongodArgs: string[] = [];
   replSet: string | undefined;
+  service = "mongo";
+  domain = "cluster.local";
   loopbackOnly = false;
   /** Its name leads to an address that is not the pod's, as a cached record does. Its mongod still finds itself there. */
   staleDns = false;
@@ -35,7 +38,7 @@ export class TestPod {
   constructor(
     private readonly bed: Testbed,
     readonly name: string,
-    readonly port: number,
+    public port: number,
     readonly httpPort: number,
   ) {
     this.ip = bed.options.ip ?? newIp();
@@ -43,11 +46,15 @@ export class TestPod {
   }
 
   get fullName() {
-    return `${this.name}.mongo.${this.bed.api.namespace}.svc.cluster.local`;
+    return `${this.name}.${this.service}.${this.bed.api.namespace}.svc.${this.domain}`;
   }
 
   get host() {
     return `${this.bed.options.dns ? this.fullName : this.ip.includes(":") ? `[${this.ip}]` : this.ip}:${this.port}`;
+  }
+
+  get volume() {
+    return join(this.bed.directory, this.name);
   }
 
   get mongod() {
@@ -90,6 +97,7 @@ export class TestPod {
       graceSeconds,
       owner,
       hook,
+      service: this.service,
       ips: secondIp ? [ip, secondIp] : [ip],
     });
     manifest.spec.containers[0].env = [{ name: "MONGO_SIDECAR_HTTP_PORT", value: String(this.httpPort) }];
@@ -99,7 +107,7 @@ export class TestPod {
   async startMongod({ standalone = false } = {}) {
     const { relayed, quiesceMs, mongodArgs, secondIp } = this.bed.options;
     const keyFile = standalone ? undefined : this.bed.options.keyFile;
-    const dbPath = join(this.bed.directory, this.name);
+    const dbPath = this.volume;
     mkdirSync(dbPath, { recursive: true });
     if (this.bed.options.dns) this.#publishName();
     const parameters = [
@@ -199,7 +207,14 @@ export class TestPod {
 
   wipe() {
     if (isRunning(this.mongod)) throw new Error("Stop the mongod before wiping its disk.");
-    rmSync(join(this.bed.directory, this.name), { recursive: true, force: true });
+    rmSync(this.volume, { recursive: true, force: true });
+  }
+
+  /** Copies the volume as a power cut would leave it, while the pod goes on. */
+  async snapshot(path: string) {
+    this.mongod.kill("SIGSTOP");
+    await cp(this.volume, path, { recursive: true }).finally(() => this.mongod.kill("SIGCONT"));
+    return path;
   }
 
   /** Runs `fill` on a mongod without --replSet or a login, as the image's entrypoint or an earlier life would. */

@@ -1,6 +1,6 @@
 // A StatefulSet on this machine: real mongods and sidecars on loopback addresses, and the controller's part played by hand.
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { claimManifest, statefulSetManifest } from "./manifests.js";
@@ -57,8 +57,10 @@ export class Testbed {
     return bed;
   }
 
+  /** Writes it in one step, as the kubelet updates a Secret. */
   file(name: string, content: string) {
-    writeFileSync(join(this.directory, name), content, { mode: 0o600 });
+    writeFileSync(join(this.directory, `${name}.new`), content, { mode: 0o600 });
+    renameSync(join(this.directory, `${name}.new`), join(this.directory, name));
     return join(this.directory, name);
   }
 
@@ -86,7 +88,7 @@ export class Testbed {
     if (known) return known;
     const pod = new TestPod(this, name, await freePort(), await freePort());
     this.pods.push(pod);
-    this.#aimWriter();
+    this.aimWriter();
     return pod;
   }
 
@@ -221,7 +223,7 @@ export class Testbed {
 
   async startWriter(pauseMs?: number, w?: "majority" | 1) {
     this.writer = new Writer(this.options.client, pauseMs, w);
-    this.#aimWriter();
+    this.aimWriter();
     await this.writable();
   }
 
@@ -266,7 +268,7 @@ export class Testbed {
     rmSync(this.directory, { recursive: true, force: true });
   }
 
-  #aimWriter() {
+  aimWriter() {
     this.writer?.writeTo(this.pods.map(({ port }) => `127.0.0.1:${port}`));
   }
 }

@@ -1,0 +1,102 @@
+import { cp } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { inFullRun, runningSet, testbed } from "../support/fixture.js";
+import { KubeApi } from "../support/kube-api.js";
+import { freePort } from "../support/ports.js";
+import { until } from "../support/wait.js";
+
+const optionsOf = ({ members }) => members.map(({ _id, votes, priority, tags }) => ({ _id, votes, priority, tags }));
+const setOptionsByHand = (bed) =>
+  bed.reconfigure(({ members }) => Object.assign(members[2], { priority: 0.5, tags: { rack: "r3" } }));
+
+const CHANGES = {
+  service: (pod) => (pod.service = "renamed"),
+  "domain and port": async (pod) => {
+    pod.env.KUBERNETES_CLUSTER_DOMAIN = pod.domain = "corp.internal";
+    pod.port = await freePort();
+  },
+};
+
+test.each(["service", ...inFullRun("domain and port")])(
+  "F1: the pods come back over the same volumes with another %s, and the set follows by itself",
+  async (change) => {
+    const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true, claims: true });
+    await setOptionsByHand(bed);
+    await bed.settled(pods);
+    const before = await bed.config();
+    await Promise.all(pods.map((pod) => pod.destroy()));
+    for (const pod of pods) await Promise.all([pod.moveToNewIp(), CHANGES[change](pod)]);
+    bed.aimWriter();
+    await Promise.all(pods.map((pod) => pod.start()));
+    await bed.settled(pods);
+    expect(optionsOf(await bed.config())).toEqual(optionsOf(before));
+    await bed.assertSafe({ forced: true });
+  },
+);
+
+test("a rollout to another service renames each member in place, although old sidecars name the old one", async () => {
+  const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
+  for (const pod of pods) {
+    pod.env.KUBERNETES_MONGO_SERVICE_NAME = "mongo";
+    await pod.restartSidecar();
+  }
+  for (const pod of pods.toReversed()) {
+    await pod.delete();
+    pod.moveToNewIp();
+    pod.env.KUBERNETES_MONGO_SERVICE_NAME = pod.service = "renamed";
+    await pod.start();
+  }
+  await bed.settled(pods);
+  expect((await bed.config()).members.map(({ _id }) => _id)).toEqual([0, 1, 2]);
+  await bed.assertSafe();
+});
+
+// Which snapshot each pod gets, and whether the new StatefulSet declares that it is a restore.
+const RESTORES = [
+  { sources: [0, 1, 2], declared: false },
+  { sources: [1, 1, 1], declared: true },
+  { sources: [undefined, 1, undefined], declared: false },
+  ...inFullRun({ sources: [0, 1, 2], declared: true }, { sources: [undefined, undefined, 1], declared: true }),
+];
+
+test("F3: snapshots are restored in another namespace, and the first set is untouched", async () => {
+  const { bed: first, pods } = await runningSet(3, { api: new KubeApi(), dns: true, quickElections: false });
+  await setOptionsByHand(first);
+  await first.settled(pods);
+  const before = await first.config();
+  const mark = { insert: "marks", documents: [{ _id: "before" }], writeConcern: { w: 3, j: true } };
+  await (await first.primary()).run(mark, "app");
+  const snapshots = [];
+  for (const pod of pods) snapshots.push(await pod.snapshot(join(first.directory, `snapshot-${pod.name}`)));
+
+  for (const { sources, declared } of RESTORES) {
+    const bed = await testbed({ api: new KubeApi(), dns: true });
+    if (declared) bed.env.MONGO_SIDECAR_RECOVERY = "restore";
+    const copies = await bed.declare(3);
+    for (const [ordinal, source] of sources.entries())
+      if (source !== undefined) await cp(snapshots[source], copies[ordinal].volume, { recursive: true });
+    await Promise.all(copies.map((pod) => pod.start()));
+    if (!declared) {
+      const asksFor = async () =>
+        (await copies[1].sidecar.status()).next.message.match(/still answers.*sidecar of (mongo-\d)/)[1];
+      const named = await bed.pod(await until(asksFor));
+      expect(await bed.allSteps()).toEqual([]);
+      expect(await named.sidecar.exec("recover", "--yes")).toMatchObject({
+        code: 0,
+        stdout: expect.stringContaining("goes on apart"),
+      });
+    }
+    await bed.settled(copies);
+    const marks = (await bed.primary()).client.db("app").collection("marks");
+    await marks.insertOne({ _id: "copy" }, { writeConcern: { w: "majority" } });
+    expect(await marks.distinct("_id")).toEqual(["before", "copy"]);
+    if (!sources.includes(undefined)) expect(optionsOf(await bed.config())).toEqual(optionsOf(before));
+    await first.writable();
+    await Promise.all(copies.map((pod) => pod.destroy()));
+  }
+  // The configuration holds the term, so there was no election either.
+  expect(await first.config()).toEqual(before);
+  expect(await (await first.primary()).client.db("app").collection("marks").distinct("_id")).toEqual(["before"]);
+  await first.assertSafe();
+});
