@@ -6,6 +6,7 @@ import prepare from "../support/global-setup.js";
 import { versionOf } from "../support/programs.js";
 import { arbiterFailover, arbiterStall, failover, standIn } from "./availability.js";
 import { churn, passes, rest } from "./cost.js";
+import { renewals, silentNode, underLoad } from "./declarations.js";
 import { adding, forming, handover, pauses } from "./timing.js";
 
 const PARTS = {
@@ -13,6 +14,8 @@ const PARTS = {
   arbiterFailover,
   arbiterStall,
   standIn,
+  silentNode,
+  renewals,
   forming,
   adding,
   handover,
@@ -20,6 +23,7 @@ const PARTS = {
   rest,
   passes,
   churn,
+  underLoad,
 };
 const { values, positionals } = parseArgs({
   options: {
@@ -29,7 +33,8 @@ const { values, positionals } = parseArgs({
   },
   allowPositionals: true,
 });
-const chosen = positionals.length > 0 ? positionals : Object.keys(PARTS).filter((part) => part !== "churn");
+const chosen =
+  positionals.length > 0 ? positionals : Object.keys(PARTS).filter((part) => !["churn", "underLoad"].includes(part));
 if (!chosen.every((part) => part in PARTS)) throw new Error(`The parts are ${Object.keys(PARTS).join(", ")}.`);
 
 await prepare();

@@ -1,36 +1,12 @@
 import { X509Certificate } from "node:crypto";
-import { copyFileSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { authority, servedBy, tlsFlags } from "../support/certificates.js";
+import { authority, certify, servedBy, tlsFlags } from "../support/certificates.js";
 import { testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 import { securedBed } from "../support/login.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
-
-/** Gives each pod a certificate that names only its full name. */
-function certify(bed, pods, issuer, flags = []) {
-  const client = issuer.issue("client", "DNS:client");
-  bed.options.client = {
-    ...bed.options.client,
-    tls: true,
-    tlsCAFile: issuer.ca,
-    tlsCertificateKeyFile: client.pem,
-    tlsAllowInvalidHostnames: true,
-  };
-  for (const pod of pods) {
-    const { pem, cert, key } = issuer.issue(pod.name, `DNS:${pod.fullName}`);
-    pod.mongodArgs = [...tlsFlags(pem, issuer.ca), ...flags];
-    // The paths stay, as those of a mounted Secret do.
-    for (const [setting, source] of Object.entries({
-      MONGO_TLS_CA: issuer.ca,
-      MONGO_TLS_CERT: cert,
-      MONGO_TLS_KEY: key,
-    })) {
-      copyFileSync(source, (pod.env[setting] = `${bed.directory}/${pod.name}-${setting}`));
-    }
-  }
-}
 
 test("TLS with X.509 login: a set forms, and follows a rotation of the CA without a sidecar restart", async () => {
   const bed = await testbed({ api: new KubeApi(), dns: true, client: { authMechanism: "MONGODB-X509" } });

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "node:tls";
 
@@ -48,4 +48,28 @@ export async function servedBy(port: number) {
   const { fingerprint256 } = socket.getPeerCertificate();
   socket.destroy();
   return fingerprint256;
+}
+
+/** Gives each pod a certificate that names only its full name. */
+export function certify(bed, pods, issuer, flags = []) {
+  const client = issuer.issue("client", "DNS:client");
+  bed.options.client = {
+    ...bed.options.client,
+    tls: true,
+    tlsCAFile: issuer.ca,
+    tlsCertificateKeyFile: client.pem,
+    tlsAllowInvalidHostnames: true,
+  };
+  for (const pod of pods) {
+    const { pem, cert, key } = issuer.issue(pod.name, `DNS:${pod.fullName}`);
+    pod.mongodArgs = [...tlsFlags(pem, issuer.ca), ...flags];
+    // The paths stay, as those of a mounted Secret do.
+    for (const [setting, source] of Object.entries({
+      MONGO_TLS_CA: issuer.ca,
+      MONGO_TLS_CERT: cert,
+      MONGO_TLS_KEY: key,
+    })) {
+      copyFileSync(source, (pod.env[setting] = `${bed.directory}/${pod.name}-${setting}`));
+    }
+  }
 }

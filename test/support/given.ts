@@ -185,9 +185,9 @@ class Scenario {
     return reasonToStay(this.snapshot, this.memory.election !== undefined);
   }
 
-  status(evidence = new Map()) {
+  status(evidence = new Map(), vitals = undefined) {
     const { snapshot } = this;
-    return buildStatus({ cluster: snapshot.cluster, snapshot, next: this.plan, evidence, now: Date.now() });
+    return buildStatus({ cluster: snapshot.cluster, snapshot, next: this.plan, evidence, vitals, now: Date.now() });
   }
 
   /** Lets time pass, and fails if a step falls due more than a second early. */

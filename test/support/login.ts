@@ -3,7 +3,11 @@ import { testbed } from "./fixture.js";
 
 export const KEY = "c2VjcmV0a2V5Zm9ydGVzdHM";
 export const PASSWORD = " p@ss:w/rd%20 ünï$ ";
-const INTERNAL = { auth: { username: "__system", password: KEY }, authSource: "local", authMechanism: "SCRAM-SHA-256" };
+export const INTERNAL = {
+  auth: { username: "__system", password: KEY },
+  authSource: "local",
+  authMechanism: "SCRAM-SHA-256",
+};
 
 /** The least role of docs/security.md. */
 export const LEAST_ROLE = {
@@ -44,11 +48,8 @@ export async function setWithLeastRole(replicas: number, options = {}) {
 
 /** Logs in, and so fails if the password is wrong. */
 export async function rolesOf(pod, username: string, password: string, authSource = "admin") {
-  const client = new MongoClient(`mongodb://127.0.0.1:${pod.port}`, {
-    directConnection: true,
-    auth: { username, password },
-    authSource,
-  });
+  const login = { auth: { username, password }, authSource };
+  const client = new MongoClient(`mongodb://127.0.0.1:${pod.port}`, { ...pod.clientOptions, ...login });
   const { authInfo } = await client
     .db("admin")
     .command({ connectionStatus: 1 })

@@ -15,6 +15,7 @@ export function podManifest({
   claim,
   hook = false,
   service = "mongo",
+  node = `node-${name}`,
 }) {
   const family = name.replace(/-\w+$/, "");
   return {
@@ -40,7 +41,7 @@ export function podManifest({
       }),
     },
     spec: {
-      nodeName: `node-${name}`,
+      nodeName: node,
       terminationGracePeriodSeconds: graceSeconds,
       ...(claim && { volumes: [{ name: "data", persistentVolumeClaim: { claimName: claim } }] }),
       ...(owner === "StatefulSet" && { hostname: name, subdomain: service }),

@@ -69,6 +69,14 @@ export const STUCK_PODS = [
     words: /volume "pv-1".*no volume with handle vol-42/,
   },
   {
+    // F10
+    pod: unschedulable(
+      "0/3 nodes are available: 1 node(s) were unschedulable, 2 node(s) didn't match PersistentVolume's node affinity.",
+    ),
+    reason: "unschedulable",
+    words: /cordoned node.*cannot reach its volume.*kubectl uncordon/,
+  },
+  {
     pod: pod(creating),
     events: [["FailedCreatePodSandBox", "no \u001B[2Jaddresses\u202E left\n"]],
     reason: "pod-stuck",

@@ -61,17 +61,13 @@ export class TestPod {
     return this.#mongod?.mongodProcess;
   }
 
+  get clientOptions() {
+    const timeouts = { serverSelectionTimeoutMS: 1000, connectTimeoutMS: 2000, minHeartbeatFrequencyMS: 100 };
+    return { directConnection: true, ...timeouts, ...this.bed.options.client };
+  }
+
   get client() {
-    const options = {
-      directConnection: true,
-      serverSelectionTimeoutMS: 1000,
-      connectTimeoutMS: 2000,
-      minHeartbeatFrequencyMS: 100,
-    };
-    return (this.#client ??= new MongoClient(`mongodb://127.0.0.1:${this.port}`, {
-      ...options,
-      ...this.bed.options.client,
-    }));
+    return (this.#client ??= new MongoClient(`mongodb://127.0.0.1:${this.port}`, this.clientOptions));
   }
 
   async run(command, database = "admin") {
