@@ -3,18 +3,11 @@ import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { findTool } from "../support/programs.js";
 import { until } from "../support/wait.js";
-import { CONTEXT, mustRun, Namespace } from "./namespace.js";
+import { basicExample, CONTEXT, mustRun, Namespace } from "./namespace.js";
 
 const rollout = (namespace) => namespace.kubectl("rollout", "restart", "statefulset/mongo");
 const writeViaService = (namespace) =>
   namespace.startWriter("mongodb://mongo-primary", { directConnection: true, retryWrites: false });
-
-async function basicExample() {
-  const namespace = await Namespace.create();
-  await namespace.kubectl("apply", "-k", "k8s-examples/basic");
-  await namespace.settled(3);
-  return namespace;
-}
 
 test("the basic example forms, rolls out with one election and no reconfiguration, and scales 3 → 5 → 1 → 3", async () => {
   const namespace = await basicExample();

@@ -1,5 +1,8 @@
 // A namespace of its own on a real cluster, with a pod from which to use the set.
 import { randomUUID } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { buildSync } from "esbuild";
 import { expect, onTestFinished } from "vitest";
@@ -32,24 +35,37 @@ export class Namespace {
   readonly name = `sidecar-e2e-${randomUUID().slice(0, 8)}`;
   readonly #kubectl = findTool("kubectl");
   readonly #flags = ["--context", CONTEXT, "--namespace", this.name];
+  readonly #directory = mkdtempSync(join(tmpdir(), "sidecar-e2e-"));
   /** Driver options for the login and TLS. */
   options = {};
 
   static async create(level = "restricted") {
     const namespace = new Namespace();
     await namespace.kubectl("create", "namespace", namespace.name);
+    return namespace.prepare(level);
+  }
+
+  /** Starts the client's pod, and has the namespace deleted when the test ends. */
+  async prepare(level = "restricted") {
     onTestFinished(async ({ task }) => {
       if (task.result?.state === "fail")
         console.log(
-          await namespace
-            .kubectl("logs", "-l", "!run", "--all-containers", "--prefix", "--tail=15", "--ignore-errors")
-            .catch(String),
+          await this.kubectl(
+            "logs",
+            "-l",
+            "!run",
+            "--all-containers",
+            "--prefix",
+            "--tail=15",
+            "--ignore-errors",
+          ).catch(String),
         );
-      await namespace.kubectl("delete", "namespace", namespace.name, "--wait=false");
-      await namespace.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false");
+      await this.kubectl("delete", "namespace", this.name, "--wait=false");
+      rmSync(this.#directory, { recursive: true });
+      await this.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false");
     });
     await until(() =>
-      namespace.kubectl(
+      this.kubectl(
         "run",
         "client",
         "--image=mongo-k8s-sidecar:dev",
@@ -60,12 +76,18 @@ export class Namespace {
         "setInterval(() => {}, 1e6)",
       ),
     );
-    await namespace.kubectl("label", "namespace", namespace.name, `pod-security.kubernetes.io/enforce=${level}`);
-    return namespace;
+    await this.kubectl("label", "namespace", this.name, `pod-security.kubernetes.io/enforce=${level}`);
+    return this;
   }
 
   kubectl(...args: string[]) {
     return mustRun(this.#kubectl, [...this.#flags, ...args]);
+  }
+
+  /** Runs commands as a person would whose context is this namespace: in the checkout, or in a directory of the test's. */
+  shell(commands: string, inScratch = false) {
+    const kubectl = `kubectl() { "${this.#kubectl}" ${this.#flags.join(" ")} "$@"; }`;
+    return mustRun("sh", ["-ec", `${kubectl}\n${commands}`], { cwd: inScratch ? this.#directory : undefined });
   }
 
   /** Takes the admin's login and the CA from the Secrets. */
@@ -87,8 +109,8 @@ export class Namespace {
     return `mongodb://${seeds.join()}/?replicaSet=rs0`;
   }
 
-  async command(command, database = "admin") {
-    const client = this.#client({ uri: this.uri, options: this.options, database, command });
+  async command(command, database = "admin", uri = this.uri) {
+    const client = this.#client({ uri, options: this.options, database, command });
     const [stdout, stderr] = await Promise.all([client.stdout.toArray(), client.stderr.toArray()]);
     if (stdout.length === 0) throw new Error(stderr.join("").slice(-1500));
     return JSON.parse(stdout.join(""));
@@ -169,4 +191,11 @@ export class Namespace {
     client.stdin.on("error", () => {}).end(CLIENT);
     return client;
   }
+}
+
+export async function basicExample(level?: string) {
+  const namespace = await Namespace.create(level);
+  await namespace.kubectl("apply", "-k", "k8s-examples/basic");
+  await namespace.settled(3);
+  return namespace;
 }
