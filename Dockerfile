@@ -1,4 +1,5 @@
-FROM node:24-slim AS build
+# The bundle is the same for every platform, so it is built without emulation.
+FROM --platform=$BUILDPLATFORM node:24-slim AS build
 # The bundle has no package files, so the SBOM takes its contents from this stage.
 ARG BUILDKIT_SBOM_SCAN_STAGE=true
 WORKDIR /build
@@ -7,7 +8,14 @@ RUN npm ci --ignore-scripts
 COPY tsconfig.json LICENSE ./
 COPY scripts scripts
 COPY src src
-RUN npm run build && node scripts/image-root.mjs /image
+RUN npm run build
+
+FROM node:24-slim AS root
+ARG REQUIRE_NOTICES=""
+WORKDIR /build
+COPY LICENSE scripts/image-root.mjs ./
+COPY --from=build /build/dist dist
+RUN node image-root.mjs /image
 
 FROM scratch
 ARG VERSION=dev
@@ -19,7 +27,7 @@ LABEL org.opencontainers.image.title="mongo-k8s-sidecar" \
       org.opencontainers.image.version="${VERSION}" \
       org.opencontainers.image.revision="${REVISION}" \
       org.opencontainers.image.source="${SOURCE}"
-COPY --from=build /image /
+COPY --from=root /image /
 ENV PATH=/usr/local/bin
 WORKDIR /app
 USER 1000:1000

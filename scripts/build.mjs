@@ -1,4 +1,5 @@
-// dist/main.js is one self-contained file: the image holds nothing else. dist/index.js is the library entry.
+// dist/main.js is one self-contained file: the image holds nothing else. dist/plugin.js is the kubectl plugin, and dist/index.js
+// the library entry.
 import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
@@ -46,8 +47,8 @@ const restingPool = {
 rmSync("dist", { recursive: true, force: true });
 const { metafile } = await build({
   ...common,
-  entryPoints: ["src/main.ts"],
-  outfile: "dist/main.js",
+  entryPoints: ["src/main.ts", "src/plugin.ts"],
+  outdir: "dist",
   banner: { js: banner },
   // V8 keeps the source in memory. Names stay, for stack traces and for the driver's error classes.
   minifyWhitespace: true,
@@ -56,7 +57,7 @@ const { metafile } = await build({
   plugins: [unusedCode, restingPool],
 });
 
-chmodSync("dist/main.js", 0o755);
+for (const program of Object.keys(metafile.outputs)) chmodSync(program, 0o755);
 
 const bundled = Object.keys(metafile.outputs["dist/main.js"].inputs).map(
   (path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0],

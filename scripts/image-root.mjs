@@ -1,5 +1,5 @@
 // Lays out the image: Node, the libraries that it has loaded, and the bundle. There is no shell and no npm.
-import { copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
 const [root] = process.argv.slice(2);
@@ -16,4 +16,17 @@ const bundle = readFileSync("dist/main.js", "utf8").replace(/^#!.*/, `#!${proces
 writeFileSync(place("/app/dist/main.js"), bundle, { mode: 0o755 });
 writeFileSync(place("/app/package.json"), '{ "type": "module" }\n');
 for (const notice of ["LICENSE", "dist/THIRD-PARTY-LICENSES"]) copyFileSync(notice, place(`/app/${notice}`));
-symlinkSync("/app/dist/main.js", place("/usr/local/bin/mongo-k8s-sidecar"));
+// The original's manifests may run `npm start`.
+for (const name of ["mongo-k8s-sidecar", "npm"]) symlinkSync("/app/dist/main.js", place(`/usr/local/bin/${name}`));
+
+// Where the official Node image keeps the notices of Node and of those libraries. The release workflow insists on them.
+const NOTICES = {
+  node: "/usr/local/LICENSE",
+  glibc: "/usr/share/doc/libc6/copyright",
+  gcc: "/usr/share/doc/libstdc++6/copyright",
+};
+for (const [name, path] of Object.entries(NOTICES)) {
+  if (existsSync(path)) copyFileSync(path, place(`/app/licenses/${name}`));
+  else if (process.env.REQUIRE_NOTICES) throw new Error(`The base image lacks ${path}.`);
+  else console.warn(`The base image lacks ${path}, so this image must not be published.`);
+}

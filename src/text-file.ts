@@ -7,7 +7,9 @@ export function readText(path: string): string {
   try {
     return new TextDecoder().decode(readFileSync(path));
   } catch (error) {
-    throw new Error((error as NodeJS.ErrnoException).code ?? messageOf(error));
+    const { code } = error as NodeJS.ErrnoException;
+    const remedy = `: user ${process.getuid?.()} may not read it. Give the sidecar's container \`securityContext: { runAsUser: 0 }\`, or mount the Secret for it with \`defaultMode: 0444\``;
+    throw new Error(code === "EACCES" ? code + remedy : (code ?? messageOf(error)));
   }
 }
 

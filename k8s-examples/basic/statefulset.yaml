@@ -56,7 +56,8 @@ spec:
       containers:
         - name: mongod
           image: mongo:8.0
-          command: [mongod, --replSet=rs0, --bind_ip_all, --nounixsocket]
+          # As args, so that the image's entrypoint runs.
+          args: [mongod, --replSet=rs0, --bind_ip_all, --nounixsocket]
           ports:
             - { name: mongodb, containerPort: 27017 }
           lifecycle:

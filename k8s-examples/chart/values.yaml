@@ -1,10 +1,17 @@
 replicas: 3
 replicaSetName: rs0
 clusterDomain: cluster.local
+# The StatefulSet's name. By default it is the release's, with -mongo added unless that is in it.
+fullnameOverride: ""
 
 mongod:
   image: mongo:8.0
+  # The configuration file, such as { operationProfiling: { mode: slowOp } }. The chart's flags outrank it.
+  config: {}
   extraArgs: []
+  # Lists as in a container's spec.
+  extraEnv: []
+  extraVolumeMounts: []
   resources:
     requests: { cpu: 100m, memory: 256Mi }
 
@@ -13,6 +20,7 @@ sidecar:
   image: mongo-k8s-sidecar:dev
   # Further settings, as in docs/settings.md.
   env: {}
+  extraVolumeMounts: []
   resources:
     requests: { cpu: 10m, memory: 96Mi }
     limits: { memory: 256Mi }
@@ -21,23 +29,116 @@ storage:
   size: 2Gi
   # Empty for the cluster's default.
   className: ""
+  # Claims are called <claimName>-<name>-<ordinal>. Those that exist already are used as they are.
+  claimName: data
+  # The directory in the volume that holds the data.
+  subPath: ""
+  # Retain or Delete.
+  retention: { whenDeleted: Retain, whenScaled: Retain }
+
+# Fills the claims of a new release. The users come with the data, so name the old login in auth.existingSecret.
+restore:
+  # VolumeSnapshots: one for all pods, or one each.
+  snapshots: []
+  # Or claims to clone, in the same way.
+  claims: []
 
 auth:
   enabled: true
   # A Secret with keyfile, username and password. If empty, one is generated, and kept on uninstall like the volumes.
   # Tools that render the chart without a cluster (helm template, Argo CD) must name one.
   existingSecret: ""
+  # Each gets a Secret, <name>-user-<user>, with username, password, uri and, with TLS, ca.crt.
+  #   - { name: app, database: shop, roles: [readWrite, read@reports] }
+  # Its password is generated, unless existingSecret names a Secret with the key password.
+  users: []
 
 tls:
   enabled: false
   # A Secret with ca.crt, tls.crt and tls.key, for *.<name>.<namespace>.svc.<clusterDomain>. If empty, one is generated.
+  # A renewal is served without a restart if it also has both in one file, tls-combined.pem.
   existingSecret: ""
+  # With an issuer, cert-manager (1.15 or later) makes and renews that Secret: { name: our-ca, kind: ClusterIssuer }
+  issuerRef: {}
+
+# A member that votes and holds no data. Read "With an arbiter" in docs/availability.md first.
+arbiter:
+  enabled: false
+  # MongoDB wants a default write concern before an arbiter joins.
+  defaultWriteConcern: majority
+  storageSize: 1Gi
+  resources:
+    requests: { cpu: 50m, memory: 128Mi }
+
+# Members that have no vote, and that clients do not see: for reports and backups.
+hidden:
+  replicas: 0
+  delaySeconds: 0
 
 primaryService:
   enabled: true
 
+# A Service for each pod, and a horizon, for clients outside the cluster. It needs TLS.
+external:
+  enabled: false
+  # Where such a client reaches each pod. {pod} and {ordinal} stand for the pod's.
+  address: "{pod}.example.com:27017"
+  # With NodePort, the address's port becomes the node port, as in "db.example.com:3001{ordinal}".
+  type: LoadBalancer
+  # {pod} and {ordinal} work here too.
+  annotations: {}
+  # Empty lets in every address.
+  sourceRanges: []
+
+networkPolicy:
+  enabled: false
+  # Who may connect to mongod, beside the members. By default, every pod of the namespace.
+  clients:
+    - podSelector: {}
+  # Who may read the sidecars' status and metrics. By default, every pod of the cluster.
+  monitoring:
+    - namespaceSelector: {}
+
 metrics:
   # Adds the prometheus.io annotations to the pods.
   enabled: true
-  # Adds a PodMonitor, which needs the Prometheus operator.
+  # These two need the Prometheus operator.
   podMonitor: false
+  prometheusRule: false
+  # Adds a ConfigMap that Grafana's dashboard sidecar loads.
+  dashboard: false
+  # For those three, as your Prometheus selects them.
+  labels: {}
+
+# helm install returns only when the set can survive a failure.
+waitForSet: true
+
+commonLabels: {}
+commonAnnotations: {}
+podLabels: {}
+podAnnotations: {}
+imagePullSecrets: []
+priorityClassName: ""
+nodeSelector: {}
+affinity: {}
+tolerations: []
+# By default the pods prefer different zones and nodes. A constraint without a labelSelector gets the set's.
+topologySpreadConstraints:
+  - { maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway }
+  - { maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway }
+extraInitContainers: []
+extraContainers: []
+extraVolumes: []
+
+# Leaves out runAsUser, runAsGroup and fsGroup, which OpenShift assigns.
+openshift: false
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 999
+  runAsGroup: 999
+  fsGroup: 999
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: { type: RuntimeDefault }
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  capabilities: { drop: [ALL] }

@@ -44,7 +44,7 @@ spec:
       containers:
         - name: mongo
           image: mongo:8.0
-          command: [mongod, --replSet, rs0, --bind_ip_all]
+          args: [mongod, --replSet, rs0, --bind_ip_all]
           ports:
             - { containerPort: 27017 }
           volumeMounts:

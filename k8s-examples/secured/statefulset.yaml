@@ -33,6 +33,10 @@ spec:
       containers:
         - name: mongod
           args:
+            - mongod
+            - --replSet=rs0
+            - --bind_ip_all
+            - --nounixsocket
             - --keyFile=/private/keyfile
             - --tlsMode=requireTLS
             - --tlsCertificateKeyFile=/private/tls.pem

@@ -2,7 +2,7 @@
 import { needsEvidence, readEvidence, type Evidence } from "../discovery/evidence.js";
 import { formatSelector, type Selector } from "../discovery/selector.js";
 import { KubernetesSource, listCluster } from "../discovery/source.js";
-import type { Api } from "../kube/api.js";
+import type { Api, Reader } from "../kube/api.js";
 import type { Discovery, Pod } from "../model/pod.js";
 import type { Wait } from "../model/reasons.js";
 import { buildStatus, isOfDeclaration, type Status } from "../report/status.js";
@@ -12,7 +12,7 @@ import { answerOf, fetchStatus, httpPortOf } from "../sidecar/peers.js";
 import { createObserver } from "../sidecar/sidecar.js";
 import { look } from "./look.js";
 
-async function evidenceFor(api: Api, cluster: Discovery): Promise<Map<string, Evidence>> {
+async function evidenceFor(api: Reader, cluster: Discovery): Promise<Map<string, Evidence>> {
   const stuck = cluster.kind === "known" ? cluster.pods.filter(needsEvidence) : [];
   return new Map(await Promise.all(stuck.map(async (pod) => [pod.uid, await readEvidence(api, pod)] as const)));
 }
@@ -59,7 +59,7 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
   return running ? { ...status, next: running.next, dryRun: running.dryRun } : status;
 }
 
-async function askSidecars(api: Api, pods: readonly Pod[], settings: Settings): Promise<Status | undefined> {
+async function askSidecars(api: Reader, pods: readonly Pod[], settings: Settings): Promise<Status | undefined> {
   const ask = async (pod: Pod): Promise<Status | undefined> => {
     const port = httpPortOf(pod, settings);
     const proxied = await answerOf(pod.name, api.call(`pods/${pod.name}:${port}/proxy/status`));
@@ -75,7 +75,7 @@ async function askSidecars(api: Api, pods: readonly Pod[], settings: Settings): 
   });
 }
 
-function whyUnasked(pods: readonly Pod[], { namespace }: Api, selector: Selector): Wait {
+function whyUnasked(pods: readonly Pod[], { namespace }: Reader, selector: Selector): Wait {
   if (pods.length === 0)
     return { reason: "no-pods", message: `No pod in namespace ${namespace} matches ${formatSelector(selector)}.` };
   if (!pods.some(({ running }) => running)) return { reason: "awaiting-pods", message: "No pod is running yet." };
@@ -85,7 +85,7 @@ function whyUnasked(pods: readonly Pod[], { namespace }: Api, selector: Selector
 }
 
 /** From a laptop: the sidecars' view, and what Kubernetes says of pods that do not run, read with the user's own permissions. */
-export async function gatherOutside(api: Api, settings: Settings, selector: Selector): Promise<Status> {
+export async function gatherOutside(api: Reader, settings: Settings, selector: Selector): Promise<Status> {
   const cluster = await listCluster(api, settings.discovery, selector);
   const pods = cluster.kind === "known" ? cluster.pods : [];
   const [evidence, reported] = await Promise.all([evidenceFor(api, cluster), askSidecars(api, pods, settings)]);

@@ -18,7 +18,7 @@ export function refuse(reason: string): number {
 }
 
 export function observerFor(settings: Settings): Observer {
-  return createObserver(settings, new KubernetesSource(new Api(settings.discovery.namespace), settings.discovery));
+  return createObserver(settings, new KubernetesSource(new Api(settings.discovery), settings.discovery));
 }
 
 export function whyNoView({ cluster, local, self }: Observation): string {

@@ -19,8 +19,8 @@ const LOSSES = {
 
 export async function run(env: Environment, version: string): Promise<number> {
   const settings = readSettings(env);
-  const { podName, namespace } = settings.discovery;
-  const api = new Api(namespace);
+  const { podName, skipTlsVerify } = settings.discovery;
+  const api = new Api(settings.discovery);
   const log = pino(
     { level: settings.logLevel, base: { pod: podName }, timestamp: pino.stdTimeFunctions.isoTime },
     process.stdout,
@@ -30,6 +30,7 @@ export async function run(env: Environment, version: string): Promise<number> {
   });
   log.info({ version, namespace: api.namespace, dryRun: settings.dryRun }, "mongo-k8s-sidecar has started.");
   for (const name of unknownSettings(env)) log.warn(`${name} is not a setting, and is ignored. Check its spelling.`);
+  if (skipTlsVerify) log.warn("KUBE_CLUSTER_SKIP_TLS_VERIFY is set, so the API server's certificate is not verified.");
 
   const reporter = new Reporter(settings, log, api);
   const connect = (wake: () => void): KubernetesSource =>

@@ -3,7 +3,7 @@ import { selectorSchema } from "../discovery/selector.js";
 import { Api } from "../kube/api.js";
 import type { Status } from "../report/status.js";
 import type { Environment } from "../settings/environment.js";
-import { dnsLabel, readSettings } from "../settings/settings.js";
+import { readSettings } from "../settings/settings.js";
 import { InputError, parseValue } from "../values.js";
 import { gatherInside, gatherOutside } from "./gather.js";
 import { formatStatus } from "./table.js";
@@ -15,18 +15,16 @@ const CLEAR_SCREEN = "\u001B[H\u001B[2J";
 export interface StatusOptions {
   readonly json?: boolean;
   readonly watch?: boolean;
+  readonly untilSurvives?: number;
   readonly namespace?: string;
   readonly selector?: string;
   readonly context?: string;
 }
 
-function gathererFor(env: Environment, options: StatusOptions): () => Promise<Status> {
+export function gathererFor(env: Environment, options: StatusOptions): () => Promise<Status> {
   const settings = readSettings(env);
-  const namespace =
-    options.namespace === undefined
-      ? settings.discovery.namespace
-      : parseValue("--namespace", options.namespace, dnsLabel);
-  const api = new Api(namespace, options.context?.trim());
+  const namespace = options.namespace ?? settings.discovery.namespace;
+  const api = new Api({ ...settings.discovery, namespace }, options.context?.trim());
   const aimed = (options.namespace ?? options.selector ?? options.context) !== undefined;
   if (!aimed && (env.POD_NAME || env.KUBERNETES_SERVICE_HOST)) return () => gatherInside(api, settings);
   const selector =
@@ -37,17 +35,21 @@ function gathererFor(env: Environment, options: StatusOptions): () => Promise<St
   return () => gatherOutside(api, settings, selector);
 }
 
-export async function status(env: Environment, options: StatusOptions): Promise<number> {
-  const gather = gathererFor(env, options);
+const survives = ({ health, next, set }: Status, failures: number): boolean =>
+  health === "healthy" && next.reason === "steady" && (set?.tolerance ?? 0) >= failures;
+
+export async function showStatus(gather: () => Promise<Status>, options: StatusOptions): Promise<number> {
+  const { untilSurvives } = options;
+  const watch = options.watch || untilSurvives !== undefined;
   const terminal = process.stdout.isTTY && !options.json;
   for (let shown = ""; ; await sleep(WATCH_INTERVAL_MS)) {
     const report = await gather();
     // Under --watch, JSON is one document a line.
     const text = options.json
-      ? JSON.stringify(report, undefined, options.watch ? undefined : 2)
+      ? JSON.stringify(report, undefined, watch ? undefined : 2)
       : formatStatus(report, terminal && process.stdout.hasColors());
-    if (text !== shown) process.stdout.write(`${options.watch && terminal ? CLEAR_SCREEN : ""}${text}\n`);
-    if (!options.watch) return EXIT_CODES[report.health];
+    if (text !== shown) process.stdout.write(`${watch && terminal ? CLEAR_SCREEN : ""}${text}\n`);
+    if (!watch || (untilSurvives !== undefined && survives(report, untilSurvives))) return EXIT_CODES[report.health];
     shown = text;
   }
 }

@@ -1,6 +1,6 @@
 // Events and claims, read only to explain a pod that is stuck.
 import type { CoreV1Event, V1PersistentVolumeClaim } from "@kubernetes/client-node";
-import { hasStatus, type Api } from "../kube/api.js";
+import { hasStatus, type Reader } from "../kube/api.js";
 import type { Pod } from "../model/pod.js";
 import { timeOf } from "./details.js";
 
@@ -39,7 +39,7 @@ const lastSeen = (event: CoreV1Event): number =>
   ) ?? 0;
 
 /** Never fails: it gives what could be read. */
-export async function readEvidence(api: Api, pod: Pod): Promise<Evidence> {
+export async function readEvidence(api: Reader, pod: Pod): Promise<Evidence> {
   const forbidden = new Set<EvidencePermission>();
 
   const readEvents = async (kind: string, name: string, keep: (event: CoreV1Event) => boolean): Promise<Warning[]> => {

@@ -1,5 +1,5 @@
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
-import { hasStatus, type Api } from "../kube/api.js";
+import { hasStatus, type Api, type Reader } from "../kube/api.js";
 import { Collection, type Watcher } from "../kube/collection.js";
 import type { Claims, Cluster, Discovery, Pod, UnknownCluster } from "../model/pod.js";
 import { messageOf } from "../values.js";
@@ -175,7 +175,7 @@ export class KubernetesSource implements ClusterSource {
 }
 
 /** One listing, for a reader that is not itself one of the pods. */
-export async function listCluster(api: Api, settings: DiscoverySettings, selector: Selector): Promise<Discovery> {
+export async function listCluster(api: Reader, settings: DiscoverySettings, selector: Selector): Promise<Discovery> {
   try {
     const [pods, sets] = await Promise.all([
       api.call<{ items: V1Pod[] }>("pods", { query: { labelSelector: formatSelector(selector) } }),

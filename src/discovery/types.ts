@@ -8,6 +8,8 @@ export interface DiscoverySettings {
   readonly service?: string;
   readonly domain: string;
   readonly port?: number;
+  /** The API server's certificate is not verified. */
+  readonly skipTlsVerify?: boolean;
   readonly requireReady: boolean;
 }
 

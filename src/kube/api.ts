@@ -43,11 +43,22 @@ async function refusalOf(response: IncomingMessage): Promise<ApiError> {
   return new ApiError(status, `${status} ${words}`, 1000 * (Number(response.headers["retry-after"]) || 0));
 }
 
-export class Api {
+/** What a command needs of the API: to read from one namespace. */
+export interface Reader {
+  readonly namespace: string;
+  call<T>(resource: string, call?: Pick<Call, "query">): Promise<T>;
+}
+
+export function pathOf(namespace: string, resource: string, query?: Query): string {
+  const group = resource.startsWith("statefulsets") ? "apis/apps/v1" : "api/v1";
+  return `/${group}/namespaces/${namespace}/${resource}?${new URLSearchParams(query).toString()}`.replace(/\?$/, "");
+}
+
+export class Api implements Reader {
   readonly namespace: string;
   readonly #config = new KubeConfig();
 
-  constructor(namespace?: string, context?: string) {
+  constructor({ namespace, skipTlsVerify }: { namespace?: string; skipTlsVerify?: boolean }, context?: string) {
     // With nothing to load, the client would fall back to localhost:8080.
     if (!process.env.KUBECONFIG && !existsSync(TOKEN_FILE) && !existsSync(join(homedir(), ".kube", "config"))) {
       throw new InputError(
@@ -62,6 +73,7 @@ export class Api {
       // The rest of a YAML error quotes the file, tokens included.
       throw new InputError(`The kubeconfig cannot be read: ${messageOf(error).split("\n")[0]}`);
     }
+    if (skipTlsVerify) this.#config.clusters = this.#config.clusters.map((each) => ({ ...each, skipTLSVerify: true }));
     if (context !== undefined) this.#config.setCurrentContext(context);
     const current = this.#config.getCurrentContext();
     if (!this.#config.getCurrentCluster()) {
@@ -72,10 +84,8 @@ export class Api {
 
   /** Opens a resource in our namespace, such as "pods/mongo-0". Anything but success throws an ApiError. */
   async open(resource: string, { method, query, body, signal }: Call): Promise<IncomingMessage> {
-    const group = resource.startsWith("statefulsets") ? "apis/apps/v1" : "api/v1";
     const server = this.#config.getCurrentCluster()?.server.replace(/\/$/, "");
-    const url = new URL(`${server}/${group}/namespaces/${this.namespace}/${resource}`);
-    url.search = new URLSearchParams(query).toString();
+    const url = new URL(`${server}${pathOf(this.namespace, resource, query)}`);
     const contentType = method === "PATCH" ? "application/merge-patch+json" : "application/json";
     const headers = { Accept: "application/json", "Content-Type": contentType, "User-Agent": "mongo-k8s-sidecar" };
     const options: https.RequestOptions = { method, headers, signal };

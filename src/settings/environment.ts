@@ -12,6 +12,7 @@ export const ALIASES = {
   KUBE_NAMESPACE: ["KUBERNETES_NAMESPACE"],
   KUBERNETES_MONGO_SERVICE_NAME: ["KUBERNETES_SERVICE_NAME", "KUBE_MONGO_SERVICE_NAME"],
   KUBERNETES_CLUSTER_DOMAIN: ["KUBE_CLUSTER_DOMAIN"],
+  KUBE_CLUSTER_SKIP_TLS_VERIFY: [],
   MONGO_PORT: ["MONGODB_PORT"],
   CONFIG_SVR: ["MONGO_CONFIG_SVR", "MONGODB_CONFIG_SVR"],
   MONGO_SIDECAR_SLEEP_SECONDS: ["SIDECAR_SLEEP_SECONDS", "MONGODB_LOOP_SLEEP_SECONDS"],
@@ -39,19 +40,22 @@ export const ALIASES = {
   MONGODB_PASSWORD_FILE: ["MONGO_PASSWORD_FILE"],
   MONGODB_DATABASE: ["MONGO_AUTH_SOURCE", "MONGODB_AUTHDB"],
   MONGO_AUTH_MECHANISM: [],
-  MONGO_SSL_ENABLED: ["MONGO_TLS", "MONGODB_TLS"],
+  MONGO_SSL_ENABLED: ["MONGO_SSL", "MONGO_TLS", "MONGODB_TLS"],
   MONGO_SSL_ALLOW_INVALID_CERTIFICATES: ["MONGODB_TLS_ALLOW_INVALID_CERTIFICATES"],
-  MONGO_SSL_ALLOW_INVALID_HOSTNAMES: ["MONGO_TLS_IDENTITY_CHECK", "MONGODB_TLS_ALLOW_INVALID_HOSTNAMES"],
-  MONGO_TLS_CA: [],
-  MONGO_TLS_CERT: [],
-  MONGO_TLS_KEY: [],
-  MONGO_TLS_CRL: [],
-  MONGO_TLS_PASS: [],
+  MONGO_SSL_ALLOW_INVALID_HOSTNAMES: [
+    "MONGO_SSL_IDENTITY_CHECK",
+    "MONGO_TLS_IDENTITY_CHECK",
+    "MONGODB_TLS_ALLOW_INVALID_HOSTNAMES",
+  ],
+  MONGO_TLS_CA: ["MONGO_SSL_CA"],
+  MONGO_TLS_CERT: ["MONGO_SSL_CERT"],
+  MONGO_TLS_KEY: ["MONGO_SSL_KEY"],
+  MONGO_TLS_CRL: ["MONGO_SSL_CRL"],
+  MONGO_TLS_PASS: ["MONGO_SSL_PASS"],
   MONGO_TLS_PASS_FILE: [],
 } as const satisfies Record<string, readonly string[]>;
 
 export type Setting = keyof typeof ALIASES;
-const INVERTED_ALIAS = "MONGO_TLS_IDENTITY_CHECK";
 
 function readAgreed<T>(env: Environment, setting: Setting, parse: (name: string, text: string) => T): T | undefined {
   const [first, ...others] = [setting, ...ALIASES[setting]].flatMap((name) => {
@@ -67,7 +71,7 @@ function readAgreed<T>(env: Environment, setting: Setting, parse: (name: string,
 export function readSetting<T>(env: Environment, setting: Setting, schema: Schema<T>): T | undefined {
   return readAgreed(env, setting, (name, text) => {
     const value = parseValue(name, text, schema);
-    return name === INVERTED_ALIAS ? (!value as T) : value;
+    return name.endsWith("_IDENTITY_CHECK") ? (!value as T) : value;
   });
 }
 
@@ -98,13 +102,20 @@ export function readSecret(
   return value === undefined ? undefined : () => value;
 }
 
-/** Names with our prefix that mean nothing, leaving out the links that a Service named mongo-sidecar injects. */
+/** Settings of the forks that have no counterpart. */
+const WITHOUT_EFFECT = [
+  "KUBE_NORMALIZE_MEMBER_HOSTS",
+  "MONGODB_FORCE_RECONFIG_GRACE_SECONDS",
+  "MONGODB_STARTUP_GRACE_SECONDS",
+  "LOG_DEBUG",
+];
+
+/** Those, and names with our prefix that mean nothing, leaving out the links that a Service named mongo-sidecar injects. */
 export function unknownSettings(env: Environment): string[] {
+  const isLink = (name: string): boolean =>
+    /_SERVICE_(HOST|PORT)|_PORT_\d+_/.test(name) || env[name]?.startsWith("tcp://") === true;
   return Object.keys(env).filter(
     (name) =>
-      name.startsWith("MONGO_SIDECAR_") &&
-      !(name in ALIASES) &&
-      !/_SERVICE_(HOST|PORT)|_PORT_\d+_/.test(name) &&
-      !env[name]?.startsWith("tcp://"),
+      WITHOUT_EFFECT.includes(name) || (name.startsWith("MONGO_SIDECAR_") && !(name in ALIASES) && !isLink(name)),
   );
 }

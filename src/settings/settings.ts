@@ -41,6 +41,7 @@ export function readSettings(env: Environment): Settings {
       service: readSetting(env, "KUBERNETES_MONGO_SERVICE_NAME", dnsLabel),
       domain: readSetting(env, "KUBERNETES_CLUSTER_DOMAIN", dnsName) ?? "cluster.local",
       port: readSetting(env, "MONGO_PORT", integer(1, 65_535, "a port")),
+      skipTlsVerify: readSetting(env, "KUBE_CLUSTER_SKIP_TLS_VERIFY", flag),
       requireReady: readSetting(env, "MONGO_SIDECAR_REQUIRE_READY", flag) ?? true,
     },
     rules: {

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MongoClient } from "mongodb";
 
-const { uri, options, database, command } = JSON.parse(process.argv[2]);
+const { uri = process.env.MONGODB_URI, options, database, command } = JSON.parse(process.argv[2]);
 const connect = () =>
   new MongoClient(uri, {
     serverSelectionTimeoutMS: 5000,
@@ -15,7 +15,7 @@ const connect = () =>
 async function write() {
   let client = connect();
   for (let count = 0; ; count++, await sleep(20)) {
-    const _id = `${process.pid}-${count}`;
+    const _id = `${process.env.HOSTNAME}-${process.pid}-${count}`;
     try {
       await client
         .db("app")

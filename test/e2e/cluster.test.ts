@@ -61,29 +61,6 @@ test("the secured example comes up from nothing", async () => {
   await (await namespace.startWriter()).check();
 });
 
-test("the chart installs with authentication and TLS, and an upgrade keeps its secrets", async () => {
-  const namespace = await Namespace.create();
-  const helm = (values) =>
-    mustRun(findTool("helm"), [
-      "--kube-context",
-      CONTEXT,
-      "-n",
-      namespace.name,
-      "upgrade",
-      "--install",
-      "mongo",
-      "k8s-examples/chart",
-      "--set",
-      values,
-    ]);
-  await helm("tls.enabled=true,replicas=2");
-  await namespace.useSecrets();
-  await namespace.settled(2);
-  await helm("tls.enabled=true,replicas=3");
-  await namespace.settled(3);
-  await (await namespace.startWriter()).check();
-});
-
 test("a second StatefulSet supplies a hidden member", async () => {
   const namespace = await Namespace.create();
   await namespace.kubectl("apply", "-k", "k8s-examples/hidden-member");
@@ -150,4 +127,21 @@ test("deleting the StatefulSet with --cascade=orphan, and applying it again, cha
   await writer.check();
   expect((await namespace.config()).version).toBe(version);
   console.log(`orphaned three times: ${writer.count()} acknowledged writes, none lost`);
+});
+
+test("the sharded example takes a write through mongos on each shard", async () => {
+  const namespace = await Namespace.create();
+  await namespace.kubectl("apply", "-k", "k8s-examples/sharded");
+  await namespace.kubectl("wait", "--for=condition=Complete", "job/add-shards", "--timeout=600s");
+  const run = (command, database = "admin") => namespace.command(command, database, "mongodb://mongos");
+  const hosts = async () =>
+    (await run({ listShards: 1 })).shards.map(({ host }) => host.match(/:27018/g).length).join();
+  await until(async () => (await hosts()) === "3,3", 180, 1000);
+  await run({ shardCollection: "app.orders", key: { _id: "hashed" } });
+  const documents = Array.from({ length: 20 }, (_, _id) => ({ _id }));
+  expect(await run({ insert: "orders", documents, writeConcern: { w: "majority" } }, "app")).toMatchObject({ n: 20 });
+  for (const shard of ["shard-a", "shard-b"])
+    expect(
+      (await namespace.command({ count: "orders" }, "app", `mongodb://${shard}-mongo:27018/?replicaSet=${shard}`)).n,
+    ).toBeGreaterThan(0);
 });

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { buildSync } from "esbuild";
 import { expect, onTestFinished } from "vitest";
@@ -90,14 +90,25 @@ export class Namespace {
     return mustRun("sh", ["-ec", `${kubectl}\n${commands}`], { cwd: inScratch ? this.#directory : undefined });
   }
 
+  helm(...args: string[]) {
+    return mustRun(findTool("helm"), ["--kube-context", CONTEXT, "--namespace", this.name, ...args]);
+  }
+
+  plugin(...args: string[]) {
+    const env = { ...process.env, PATH: `${dirname(this.#kubectl)}:${process.env.PATH}` };
+    return mustRun(process.execPath, ["dist/plugin.js", ...args, ...this.#flags], { env });
+  }
+
+  async secret(name: string, key: string) {
+    return atob(JSON.parse(await this.kubectl("get", "secret", name, "-o=json")).data[key]).trim();
+  }
+
   /** Takes the admin's login and the CA from the Secrets. */
   async useSecrets() {
-    const read = async (secret, key) =>
-      atob(JSON.parse(await this.kubectl("get", "secret", secret, "-o=json")).data[key]).trim();
     this.options = {
-      auth: { username: "admin", password: await read("mongo-auth", "password") },
+      auth: { username: "admin", password: await this.secret("mongo-auth", "password") },
       tls: true,
-      ca: await read("mongo-tls", "ca.crt"),
+      ca: await this.secret("mongo-tls", "ca.crt"),
     };
   }
 
@@ -121,7 +132,7 @@ export class Namespace {
   }
 
   /** The pods are all there, and the set has that many healthy members and voters. */
-  async settled(members: number, voters = members) {
+  async settled(members: number, voters = members, arbiters = 0) {
     await until(
       async () => {
         const { status, spec, metadata } = JSON.parse(await this.kubectl("get", "statefulset", "mongo", "-o=json"));
@@ -137,7 +148,7 @@ export class Namespace {
       async () => {
         const status = await this.command({ replSetGetStatus: 1 });
         expect([status.members.map(({ state }) => state).sort(), status.votingMembersCount]).toEqual([
-          [1, ...Array(members - 1).fill(2)],
+          [1, ...Array(members - arbiters - 1).fill(2), ...Array(arbiters).fill(7)],
           voters,
         ]);
         return true;
@@ -148,7 +159,30 @@ export class Namespace {
   }
 
   async startWriter(uri = this.uri, options = {}) {
-    const client = this.#client({ uri, options: { ...this.options, ...options } });
+    return this.#follow(this.#client({ uri, options: { ...this.options, ...options } }));
+  }
+
+  /** A pod that is given nothing but a user's Secret. It stays beside the client's pod. */
+  async startApplication(secret: string, key = "uri") {
+    const name = `application-${key}`;
+    const container = {
+      name,
+      image: "mongo-k8s-sidecar:dev",
+      command: ["node", "-e", "setInterval(() => {}, 1e6)"],
+      env: [
+        { name: "MONGODB_URI", valueFrom: { secretKeyRef: { name: secret, key } } },
+        { name: "NODE_EXTRA_CA_CERTS", value: "/mongo/ca.crt" },
+      ],
+      volumeMounts: [{ name: "mongo", mountPath: "/mongo" }],
+    };
+    const nodeName = await this.kubectl("get", "pod", "client", "-o=jsonpath={.spec.nodeName}");
+    const spec = { nodeName, containers: [container], volumes: [{ name: "mongo", secret: { secretName: secret } }] };
+    await this.kubectl("run", name, `--image=${container.image}`, `--overrides=${JSON.stringify({ spec })}`);
+    await this.kubectl("wait", "--for=condition=Ready", `pod/${name}`, "--timeout=120s");
+    return this.#follow(this.#client({ options: {} }, name));
+  }
+
+  async #follow(client) {
     onTestFinished(() => end(client));
     const writes: { id: string; at: number }[] = [];
     createInterface({ input: client.stdout }).on("line", (line) =>
@@ -176,12 +210,12 @@ export class Namespace {
     };
   }
 
-  #client(task) {
+  #client(task, pod = "client") {
     const client = launch(this.#kubectl, [
       ...this.#flags,
       "exec",
       "-i",
-      "client",
+      pod,
       "--",
       "node",
       "--input-type=commonjs",

@@ -1,40 +1,23 @@
-// What is shipped beside the code: the package, the examples, the chart and the workflows.
+// What is shipped beside the code: the package, the examples and the workflows.
 import { execFileSync } from "node:child_process";
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { X509Certificate } from "node:crypto";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { expectAdmitted } from "../support/admission.js";
 import { testbed } from "../support/fixture.js";
-import { KubeApi, request } from "../support/kube-api.js";
+import { KubeApi } from "../support/kube-api.js";
 import { runToEnd } from "../support/processes.js";
 import { findTool } from "../support/programs.js";
+import { runCommand } from "../support/sidecar-process.js";
 
-const helm = (...flags) => runToEnd(findTool("helm"), ["template", "db", "k8s-examples/chart", ...flags]);
-
-async function expectAdmitted(source: (bed) => Promise<string[]> | string[], level: string) {
-  const bed = await testbed({ api: new KubeApi() });
-  const { namespace, adminKubeconfig } = bed.api;
-  await request("PATCH", `/api/v1/namespaces/${namespace}`, {
-    metadata: { labels: { "pod-security.kubernetes.io/warn": level } },
-  });
-  for (const kind of ["roles", "rolebindings", "serviceaccounts"]) await bed.api.call("DELETE", `${kind}/mongo`);
-  const flags = [
-    "--kubeconfig",
-    bed.file("admin", adminKubeconfig),
-    "--cache-dir",
-    bed.directory,
-    "-n",
-    namespace,
-    "--warnings-as-errors",
-  ];
-  expect(
-    await runToEnd(findTool("kubectl"), [...flags, "apply", "--dry-run=server", ...(await source(bed))]),
-  ).toMatchObject({ code: 0, stderr: "" });
-}
+const withKubectl = () => ({ PATH: `${dirname(findTool("kubectl"))}:${process.env.PATH}` });
 
 test.each([
   ["basic", "restricted"],
   ["secured", "restricted"],
   ["hidden-member", "restricted"],
+  ["sharded", "restricted"],
   ["original", "baseline"],
 ])("the API accepts k8s-examples/%s at the Pod Security level %s", (example, level) =>
   expectAdmitted(() => ["-k", `k8s-examples/${example}`], level),
@@ -43,15 +26,27 @@ test.each([
 test("the API accepts the StorageClass", () =>
   expectAdmitted(() => ["-f", "k8s-examples/storage-class.yaml"], "restricted"));
 
-test.each([
-  "tls.enabled=true",
-  "auth.enabled=false,primaryService.enabled=false,sidecar.env.MONGO_SIDECAR_DRY_RUN=true",
-])("the API accepts the chart with %s", (values) =>
-  expectAdmitted(async (bed) => ["-f", bed.file("chart.yaml", (await helm("--set", values)).stdout)], "restricted"),
-);
+test("check finds nothing in the examples, and nothing that would break in the original's shape", async () => {
+  const check = (example) => runCommand(["check", `k8s-examples/${example}`], withKubectl());
+  for (const example of ["basic", "secured", "hidden-member", "sharded"])
+    expect(await check(example)).toMatchObject({ code: 0, stdout: expect.not.stringMatching(/BREAKS|MISSING/) });
+  expect(await check("original")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("MISSING: There is no preStop hook"),
+  });
+});
 
-test("the chart's schema refuses a misspelt value", async () => {
-  expect(await helm("--set", "replica=3")).toMatchObject({ code: 1, stderr: expect.stringContaining("replica") });
+test("create-secrets.sh makes a certificate for the pods, signed by its CA", async () => {
+  const bed = await testbed({ api: new KubeApi() });
+  const { namespace, adminKubeconfig } = bed.api;
+  const flags = [namespace, "--kubeconfig", bed.file("admin", adminKubeconfig), "--cache-dir", bed.directory];
+  expect(await runToEnd("k8s-examples/secured/create-secrets.sh", flags, { env: withKubectl() })).toMatchObject({
+    code: 0,
+  });
+  const { data } = await bed.api.call("GET", "secrets/mongo-tls");
+  const [ca, member] = [data["ca.crt"], data["tls.crt"]].map((text) => new X509Certificate(atob(text)));
+  expect([ca.ca, member.ca, member.verify(ca.publicKey)]).toEqual([true, false, true]);
+  expect(member.checkHost(`mongo-2.mongo.${namespace}.svc.cluster.local`)).toBeDefined();
 });
 
 test("actionlint accepts the workflows", async () => {
@@ -68,6 +63,12 @@ test("the packed package, unpacked outside the checkout, forms a set", async () 
   execFileSync("tar", ["-xzf", filename], { cwd: directory });
   const main = (bed.options.main = join(directory, "package/dist/main.js"));
   expect(await runToEnd(main, ["--version"])).toMatchObject({ code: 0, stdout: expect.stringMatching(/^\d+\.\d+/) });
+  const { bin } = JSON.parse(readFileSync(join(directory, "package/package.json"), "utf8"));
+  symlinkSync(join(directory, "package", bin["kubectl-mongo_sidecar"]), join(directory, "kubectl-mongo_sidecar"));
+  const plugin = await runToEnd(findTool("kubectl"), ["mongo-sidecar", "--help"], {
+    env: { PATH: `${directory}:${process.env.PATH}` },
+  });
+  expect(plugin).toMatchObject({ code: 0, stdout: expect.stringContaining("switchover") });
   await bed.form(1);
   expect(await bed.allSteps()).toEqual(["initiate mongo-0"]);
 });

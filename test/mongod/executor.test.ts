@@ -16,7 +16,7 @@ async function setWithoutSidecars() {
   await Promise.all(pods.map(({ sidecar }) => end(sidecar.process)));
   process.env.KUBECONFIG = bed.env.KUBECONFIG;
   const settings = readSettings(pods[0].sidecar.env);
-  const observer = createObserver(settings, new KubernetesSource(new Api(), settings.discovery));
+  const observer = createObserver(settings, new KubernetesSource(new Api({}), settings.discovery));
   onTestFinished(() => observer.close());
   const demoteLast = (observation) => {
     const { members } = observation.local.config;

@@ -60,7 +60,7 @@ export function excuse(world: World) {
   if (replicas === 0) return "scaled to zero";
   if (setIds.length > 1) return "an emptied first pod started a second set, under a Role that cannot read claims";
   if (primary) {
-    const waitsForLost = setup.arbiter && !primary.lastCommitted && lostAt.size > 0;
+    const waitsForLost = setup.arbiter && (!primary.lastCommitted || !mongo.committed(primary)) && lostAt.size > 0;
     return waitsForLost ? "beside an arbiter, the only other member with data was lost before an election" : undefined;
   }
   if (setIds.length === 0) {

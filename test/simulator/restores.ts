@@ -27,7 +27,8 @@ export function restore(world: World, amount: number) {
     if (!wanted || (layout === 2 && server !== source)) mongo.wipe(server);
     else if (layout === 1) Object.assign(server, { config, log, term, runs });
     const restored = fromSnapshots && server.config !== undefined;
-    if (wanted) kubernetes.claims.set(server.index, { createdAt: mongo.now, bound: restored, restored });
+    if (wanted)
+      kubernetes.claims.set(server.index, { createdAt: mongo.now, bound: server.config !== undefined, restored });
     else kubernetes.claims.delete(server.index);
   }
   kubernetes.pods.fill(undefined);

@@ -65,6 +65,7 @@ const TOOLS = {
   etcd: ["kubernetes-1.34", KUBERNETES],
   kubectl: ["kubernetes-1.34", KUBERNETES],
   helm: ["helm", ["kubernetes-helm"]],
+  promtool: ["prometheus", ["prometheus"]],
   actionlint: ["actionlint", ["actionlint"]],
 } as const;
 

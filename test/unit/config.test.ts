@@ -138,3 +138,12 @@ test("a keyfile that is not YAML is named, and not quoted", () => {
     /^(?!.*hunter).*YAML list/,
   );
 });
+
+test("the forks' MONGO_SSL settings turn TLS on", () => {
+  const { tls } = readSettings({
+    MONGO_SSL: "true",
+    MONGO_SSL_CA: file("our CA"),
+    MONGO_SSL_IDENTITY_CHECK: "false",
+  }).access;
+  expect([tls.ca(), tls.allowInvalidHostnames]).toEqual(["our CA", true]);
+});

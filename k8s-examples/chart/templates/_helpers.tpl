@@ -1,9 +1,16 @@
 {{- define "mongo.name" -}}
-{{ contains "mongo" .Release.Name | ternary .Release.Name (printf "%s-mongo" .Release.Name) | trunc 52 | trimSuffix "-" }}
+{{- if not (hasKey .Values "arbiter") }}
+{{- fail "--reuse-values leaves out the values that this chart has gained. Use --reset-then-reuse-values." }}
+{{- end -}}
+{{ .Values.fullnameOverride | default (contains "mongo" .Release.Name | ternary .Release.Name (printf "%s-mongo" .Release.Name)) | trunc 52 | trimSuffix "-" }}
 {{- end }}
 
 {{- define "mongo.selector" -}}
 { app.kubernetes.io/name: mongo, app.kubernetes.io/instance: {{ .Release.Name | quote }} }
+{{- end }}
+
+{{- define "mongo.selectorText" -}}
+app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ .Release.Name }}
 {{- end }}
 
 {{- define "mongo.domain" -}}
@@ -18,11 +25,95 @@
 {{ .Values.tls.existingSecret | default (printf "%s-tls" (include "mongo.name" .)) }}
 {{- end }}
 
-{{- define "mongo.secretMounts" -}}
-{{- if .Values.auth.enabled }}
-- { name: auth, mountPath: /auth }
+{{- /* Takes the root and a user. */}}
+{{- define "mongo.userSecret" -}}
+{{ include "mongo.name" (first .) }}-user-{{ regexReplaceAll "[^a-z0-9]+" (lower (last .).name) "-" | trimAll "-" }}
 {{- end }}
-{{- if .Values.tls.enabled }}
-- { name: tls, mountPath: /tls }
+
+{{- /* Merges a list of maps, of which the first wins, and makes each value text. A number from a values file is a float. */}}
+{{- define "mongo.texts" -}}
+{{- $merged := dict }}
+{{- range reverse . }}
+{{- range $key, $value := . }}
+{{- $_ := set $merged $key (kindIs "string" $value | ternary $value (toJson $value)) }}
 {{- end }}
+{{- end }}
+{{- toJson $merged }}
+{{- end }}
+
+{{- /* Takes a dict of root, name, and any labels and annotations. */}}
+{{- define "mongo.metadata" -}}
+{{- $labels := include "mongo.texts" (list .labels (include "mongo.selector" .root | fromYaml) .root.Values.commonLabels) }}
+{{- $annotations := include "mongo.texts" (list .annotations .root.Values.commonAnnotations) -}}
+{ name: {{ .name | default (include "mongo.name" .root) | quote }}, labels: {{ $labels }}, annotations: {{ $annotations }} }
+{{- end }}
+
+{{- /* Each StatefulSet's kind and size, by its name. */}}
+{{- define "mongo.groups" -}}
+{{- $name := include "mongo.name" . }}
+{{ $name | quote }}: { kind: main, replicas: {{ .Values.replicas }} }
+{{- if .Values.arbiter.enabled }}
+{{ $name | trunc 44 }}-arbiter: { kind: arbiter, replicas: {{ min 1 .Values.replicas }} }
+{{- end }}
+{{- if .Values.hidden.replicas }}
+{{ $name | trunc 44 }}-hidden: { kind: hidden, replicas: {{ .Values.replicas | empty | ternary 0 .Values.hidden.replicas }} }
+{{- end }}
+{{- end }}
+
+{{- /* Each pod's address for clients outside, by its name. */}}
+{{- define "mongo.externalAddresses" -}}
+{{- $addresses := dict }}
+{{- range $set, $group := and .Values.external.enabled (include "mongo.groups" . | fromYaml) | default dict }}
+{{- range until (int $group.replicas) }}
+{{- $pod := printf "%s-%d" $set . }}
+{{- $_ := set $addresses $pod ($.Values.external.address | replace "{pod}" $pod | replace "{ordinal}" (toString .)) }}
+{{- end }}
+{{- end }}
+{{- toJson $addresses }}
+{{- end }}
+
+{{- define "mongo.certificateNames" -}}
+{{- $name := include "mongo.name" . }}
+{{- $names := list (printf "*.%s.%s" $name (include "mongo.domain" .)) (printf "%s-primary.%s" $name (include "mongo.domain" .)) }}
+{{- range include "mongo.externalAddresses" . | fromJson }}
+{{- $names = append $names (splitList ":" . | first) }}
+{{- end }}
+{{- uniq $names | join "," }}
+{{- end }}
+
+{{- /* A connection string from its hosts on. Takes a dict of root, and any database and whether it is for outside. */}}
+{{- define "mongo.address" -}}
+{{- $name := include "mongo.name" .root }}
+{{- $values := .root.Values }}
+{{- range $ordinal := until (int (max 1 $values.replicas)) }}
+{{- $pod := printf "%s-%d" $name $ordinal }}
+{{- if $ordinal }},{{ end }}
+{{- if $.outside }}{{ get (include "mongo.externalAddresses" $.root | fromJson) $pod }}{{ else }}{{ $pod }}.{{ $name }}.{{ include "mongo.domain" $.root }}{{ end }}
+{{- end -}}
+/{{ .database | default "" | urlquery }}?replicaSet={{ $values.replicaSetName }}{{ if $values.tls.enabled }}&tls=true{{ end }}
+{{- end }}
+
+{{- /* What every pod of the chart has in its spec. */}}
+{{- define "mongo.podBasics" -}}
+serviceAccountName: {{ include "mongo.name" . }}
+securityContext: {{ .Values.openshift | ternary (omit .Values.podSecurityContext "runAsUser" "runAsGroup" "fsGroup") .Values.podSecurityContext | toJson }}
+{{- with .Values.imagePullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - {{ kindIs "string" . | ternary (dict "name" .) . | toJson }}
+  {{- end }}
+{{- end }}
+{{- with .Values.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
+{{- with .Values.nodeSelector }}
+nodeSelector: {{ include "mongo.texts" (list .) }}
+{{- end }}
+{{- with .Values.tolerations }}
+tolerations: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- define "mongo.sidecarSecurity" -}}
+{{ mergeOverwrite (dict "readOnlyRootFilesystem" true) .Values.containerSecurityContext | toJson }}
 {{- end }}

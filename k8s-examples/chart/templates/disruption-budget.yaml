@@ -1,6 +1,6 @@
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-metadata: { name: {{ include "mongo.name" . }} }
+metadata: {{ include "mongo.metadata" (dict "root" .) }}
 spec:
   maxUnavailable: 1
   selector:

@@ -1,11 +1,11 @@
 {{- $name := include "mongo.name" . }}
 apiVersion: v1
 kind: ServiceAccount
-metadata: { name: {{ $name }} }
+metadata: {{ include "mongo.metadata" (dict "root" .) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: { name: {{ $name }} }
+metadata: {{ include "mongo.metadata" (dict "root" .) }}
 rules:
   - { apiGroups: [""], resources: [pods], verbs: [list, watch] }
   - { apiGroups: [apps], resources: [statefulsets], verbs: [list, watch] }
@@ -15,12 +15,12 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
-    resourceNames: [{{ range until 50 }}{{ $name }}-{{ . }}, {{ end }}]
+    resourceNames: [{{ range $set, $_ := include "mongo.groups" . | fromYaml }}{{ range until 50 }}{{ $set }}-{{ . }}, {{ end }}{{ end }}]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: { name: {{ $name }} }
+metadata: {{ include "mongo.metadata" (dict "root" .) }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }} }
 subjects:
   - { kind: ServiceAccount, name: {{ $name }} }

@@ -1,6 +1,6 @@
 apiVersion: v1
 kind: Service
-metadata: { name: {{ include "mongo.name" . }} }
+metadata: {{ include "mongo.metadata" (dict "root" .) }}
 spec:
   clusterIP: None
   publishNotReadyAddresses: true
@@ -11,9 +11,27 @@ spec:
 ---
 apiVersion: v1
 kind: Service
-metadata: { name: {{ include "mongo.name" . }}-primary }
+metadata: {{ include "mongo.metadata" (dict "root" . "name" (printf "%s-primary" (include "mongo.name" .))) }}
 spec:
   selector: {{ merge (dict "mongo-k8s-sidecar/role" "primary") (include "mongo.selector" . | fromYaml) | toJson }}
   ports:
     - { name: mongodb, port: 27017 }
+{{- end }}
+{{- $external := .Values.external }}
+{{- range $pod, $address := include "mongo.externalAddresses" . | fromJson }}
+{{- $port := splitList ":" $address | last | int }}
+{{- $annotations := toJson $external.annotations | replace "{pod}" $pod | replace "{ordinal}" (splitList "-" $pod | last) | fromJson }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{ include "mongo.metadata" (dict "root" $ "name" (printf "%s-external" $pod) "annotations" $annotations) }}
+spec:
+  type: {{ $external.type }}
+  publishNotReadyAddresses: true
+  selector: { statefulset.kubernetes.io/pod-name: {{ $pod }} }
+  {{- if eq $external.type "LoadBalancer" }}
+  loadBalancerSourceRanges: {{ toJson $external.sourceRanges }}
+  {{- end }}
+  ports:
+    - { name: mongodb, port: {{ $port }}, targetPort: 27017{{ if eq $external.type "NodePort" }}, nodePort: {{ $port }}{{ end }} }
 {{- end }}

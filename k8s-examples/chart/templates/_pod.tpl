@@ -1,0 +1,186 @@
+{{- /* A member's pod. Takes a dict of root, kind and labels. */}}
+{{- define "mongo.pod" -}}
+{{- $root := .root }}
+{{- $values := $root.Values }}
+{{- $name := include "mongo.name" $root }}
+{{- $auth := $values.auth.enabled }}
+{{- $tls := $values.tls.enabled }}
+
+{{- $annotations := dict }}
+{{- if $values.metrics.enabled }}
+{{- $annotations = dict "prometheus.io/scrape" true "prometheus.io/port" 9927 }}
+{{- end }}
+{{- with $values.mongod.config }}
+{{- $_ := set $annotations "checksum/config" (toJson . | sha256sum) }}
+{{- end }}
+{{- $options := get (dict "main" dict "arbiter" (dict "arbiter" true) "hidden" (dict "hidden" true "votes" 0 "delay-seconds" $values.hidden.delaySeconds)) .kind }}
+{{- if $values.external.enabled }}
+{{- $_ := set $options "horizons" (printf "external=%s" $values.external.address) }}
+{{- end }}
+{{- range $option, $value := $options }}
+{{- $_ := set $annotations (printf "mongo-k8s-sidecar/%s" $option) $value }}
+{{- end }}
+
+{{- $env := dict "KUBERNETES_CLUSTER_DOMAIN" $values.clusterDomain }}
+{{- $mounts := list }}
+{{- if ne .kind "main" }}
+{{- $env = merge $env (dict "MONGO_SIDECAR_POD_LABELS" (include "mongo.selectorText" $root) "KUBERNETES_MONGO_SERVICE_NAME" $name) }}
+{{- end }}
+{{- if $auth }}
+{{- $env = merge $env (dict "MONGO_SIDECAR_KEYFILE" "/auth/keyfile" "MONGODB_USERNAME_FILE" "/auth/username" "MONGODB_PASSWORD_FILE" "/auth/password") }}
+{{- $mounts = append $mounts (dict "name" "auth" "mountPath" "/auth") }}
+{{- end }}
+{{- if $tls }}
+{{- $env = merge $env (dict "MONGO_TLS_CA" "/tls/ca.crt" "MONGO_SIDECAR_SERVER_CERT" "/private/tls.pem") }}
+{{- $mounts = append $mounts (dict "name" "tls" "mountPath" "/tls") }}
+{{- end }}
+{{- $mounts = append $mounts (dict "name" "private" "mountPath" "/private") }}
+{{- $sidecarMounts := $mounts }}
+{{- if $values.auth.users }}
+{{- $_ := set $env "MONGO_SIDECAR_USERS_FILE" "/users/users.yaml" }}
+{{- $sidecarMounts = append $mounts (dict "name" "users" "mountPath" "/users") }}
+{{- end }}
+{{- if $values.arbiter.enabled }}
+{{- $_ := set $env "MONGO_SIDECAR_DEFAULT_WRITE_CONCERN" $values.arbiter.defaultWriteConcern }}
+{{- end }}
+{{- if or $values.restore.snapshots $values.restore.claims }}
+{{- $_ := set $env "MONGO_SIDECAR_RECOVERY" "restore" }}
+{{- end -}}
+
+metadata:
+  labels: {{ include "mongo.texts" (list .labels $values.podLabels $values.commonLabels) }}
+  annotations: {{ include "mongo.texts" (list $values.podAnnotations $annotations $values.commonAnnotations) }}
+spec:
+  {{- include "mongo.podBasics" $root | nindent 2 }}
+  terminationGracePeriodSeconds: 60
+  {{- with $values.affinity }}
+  affinity: {{ toJson . }}
+  {{- end }}
+  topologySpreadConstraints:
+    {{- range $values.topologySpreadConstraints }}
+    - {{ hasKey . "labelSelector" | ternary . (merge (dict "labelSelector" (dict "matchLabels" (include "mongo.selector" $root | fromYaml))) .) | toJson }}
+    {{- end }}
+  initContainers:
+    {{- range $values.extraInitContainers }}
+    - {{ toJson . }}
+    {{- end }}
+    {{- if or $auth $tls }}
+    # mongod wants a keyfile that only it can read, and its key and certificate in one file. A link to that file follows renewals.
+    - name: secrets
+      image: {{ $values.mongod.image | quote }}
+      command:
+        - sh
+        - -ec
+        - |
+          umask 077
+          rm -f /private/*
+          {{- if $auth }}
+          cat /auth/keyfile >/private/keyfile
+          {{- end }}
+          {{- if $tls }}
+          if [ -e /tls/tls-combined.pem ]; then ln -s /tls/tls-combined.pem /private/tls.pem
+          else { cat /tls/tls.key; echo; cat /tls/tls.crt; } >/private/tls.pem; fi
+          {{- end }}
+      resources: {{ toJson $values.sidecar.resources }}
+      securityContext: {{ toJson $values.containerSecurityContext }}
+      volumeMounts: {{ toJson $mounts }}
+    {{- end }}
+    - name: sidecar
+      image: {{ $values.sidecar.image | quote }}
+      restartPolicy: Always
+      env:
+        {{- range $setting, $value := include "mongo.texts" (list $values.sidecar.env $env) | fromJson }}
+        - { name: {{ $setting | quote }}, value: {{ $value | quote }} }
+        {{- end }}
+      ports:
+        - { name: sidecar, containerPort: 9927 }
+      readinessProbe: { httpGet: { path: /readyz, port: 9927 }, periodSeconds: 2, timeoutSeconds: 5 }
+      livenessProbe: { httpGet: { path: /healthz, port: 9927 }, periodSeconds: 20, timeoutSeconds: 5 }
+      resources: {{ toJson $values.sidecar.resources }}
+      securityContext: {{ include "mongo.sidecarSecurity" $root }}
+      volumeMounts: {{ concat $sidecarMounts $values.sidecar.extraVolumeMounts | toJson }}
+  containers:
+    - name: mongod
+      image: {{ $values.mongod.image | quote }}
+      # Past the entrypoint, so that any image with mongod will do. The sidecar makes the users.
+      command: [mongod]
+      args:
+        - --replSet={{ $values.replicaSetName }}
+        - --bind_ip_all
+        - --nounixsocket
+        {{- if $values.mongod.config }}
+        - --config=/config/mongod.conf
+        {{- end }}
+        {{- if $auth }}
+        - --keyFile=/private/keyfile
+        {{- end }}
+        {{- if $tls }}
+        - --tlsMode=requireTLS
+        - --tlsCertificateKeyFile=/private/tls.pem
+        - --tlsCAFile=/tls/ca.crt
+        - --tlsAllowConnectionsWithoutCertificates
+        {{- end }}
+        {{- range $values.mongod.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+      {{- with $values.mongod.extraEnv }}
+      env: {{ toJson . }}
+      {{- end }}
+      ports:
+        - { name: mongodb, containerPort: 27017 }
+      lifecycle:
+        preStop: { httpGet: { path: /prestop, port: 9927 } }
+      resources: {{ eq .kind "arbiter" | ternary $values.arbiter.resources $values.mongod.resources | toJson }}
+      securityContext: {{ toJson $values.containerSecurityContext }}
+      volumeMounts:
+        - { name: {{ $values.storage.claimName | quote }}, mountPath: /data/db, subPath: {{ $values.storage.subPath | quote }} }
+        - { name: private, mountPath: /private }
+        {{- if $tls }}
+        - { name: tls, mountPath: /tls }
+        {{- end }}
+        {{- if $values.mongod.config }}
+        - { name: config, mountPath: /config }
+        {{- end }}
+        {{- range $values.mongod.extraVolumeMounts }}
+        - {{ toJson . }}
+        {{- end }}
+    {{- range $values.extraContainers }}
+    - {{ toJson . }}
+    {{- end }}
+  volumes:
+    - { name: private, emptyDir: { medium: Memory } }
+    {{- if $auth }}
+    - { name: auth, secret: { secretName: {{ include "mongo.authSecret" $root | quote }}, defaultMode: 288 } }
+    {{- end }}
+    {{- if $tls }}
+    - { name: tls, secret: { secretName: {{ include "mongo.tlsSecret" $root | quote }}, defaultMode: 288 } }
+    {{- end }}
+    {{- if $values.mongod.config }}
+    - { name: config, configMap: { name: {{ $name }}-config } }
+    {{- end }}
+    {{- with $values.auth.users }}
+    - name: users
+      projected:
+        defaultMode: 288
+        sources:
+          - configMap: { name: {{ $name }}-users }
+          {{- range . }}
+          {{- $secret := include "mongo.userSecret" (list $root .) }}
+          # Optional, so that an old pod's volume still follows when its user's Secret is gone.
+          - secret: { name: {{ .existingSecret | default $secret | quote }}, optional: true, items: [{ key: password, path: {{ $secret }} }] }
+          {{- end }}
+    {{- end }}
+    {{- range $values.extraVolumes }}
+    - {{ toJson . }}
+    {{- end }}
+{{- end }}
+
+{{- /* Takes the root and a size. */}}
+{{- define "mongo.claim" -}}
+accessModes: [ReadWriteOnce]
+{{- with (first .).Values.storage.className }}
+storageClassName: {{ quote . }}
+{{- end }}
+resources:
+  requests: { storage: {{ last . }} }
+{{- end }}

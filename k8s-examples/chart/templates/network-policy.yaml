@@ -1,0 +1,24 @@
+{{- if .Values.networkPolicy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{ include "mongo.metadata" (dict "root" .) }}
+spec:
+  podSelector:
+    matchLabels: {{ include "mongo.selector" . }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{ port: 27017 }, { port: 9927 }]
+      from:
+        - podSelector:
+            matchLabels: { app.kubernetes.io/instance: {{ .Release.Name | quote }} }
+            matchExpressions: [{ key: app.kubernetes.io/name, operator: In, values: [mongo, mongo-status] }]
+    {{- with .Values.networkPolicy.clients }}
+    - { ports: [{ port: 27017 }], from: {{ toJson . }} }
+    {{- end }}
+    {{- with .Values.networkPolicy.monitoring }}
+    - { ports: [{ port: 9927 }], from: {{ toJson . }} }
+    {{- end }}
+    {{- if .Values.external.enabled }}
+    - { ports: [{ port: 27017 }], from: [{{ range .Values.external.sourceRanges }}{ ipBlock: { cidr: {{ quote . }} } }, {{ end }}] }
+    {{- end }}
+{{- end }}

@@ -1,0 +1,17 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [../../basic]
+namePrefix: config-
+labels:
+  - { pairs: { set: config }, includeSelectors: true }
+patches:
+  - target: { kind: StatefulSet }
+    patch: |
+      - { op: replace, path: /spec/template/spec/containers/0/args, value: [mongod, --replSet=config, --configsvr, --dbpath=/data/db, --bind_ip_all, --nounixsocket] }
+      - { op: replace, path: /spec/template/spec/containers/0/ports/0/containerPort, value: 27019 }
+  - target: { kind: Service }
+    patch: |
+      - { op: replace, path: /spec/ports/0/port, value: 27019 }
+  - target: { kind: Role }
+    patch: |
+      - { op: replace, path: /rules/4/resourceNames, value: [config-mongo-0, config-mongo-1, config-mongo-2, config-mongo-3, config-mongo-4] }

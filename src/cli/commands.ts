@@ -1,0 +1,76 @@
+// What the sidecar's own command line and the kubectl plugin have in common.
+import { Command, CommanderError } from "commander";
+import { ApiError } from "../kube/api.js";
+import type { KubectlOptions } from "../kube/kubectl.js";
+import { dnsLabel } from "../settings/settings.js";
+import { InputError, integer, parseValue } from "../values.js";
+import { check } from "./check.js";
+import { EXIT_CODES } from "./status.js";
+
+export const newProgram = (name: string, version: string): Command =>
+  new Command(name).version(version).exitOverride().showHelpAfterError("See --help.").helpCommand(true);
+
+export const withNamespace = (command: Command): Command =>
+  command
+    .option("-n, --namespace <name>", "the namespace (default: the context's)", (text) =>
+      parseValue("--namespace", text, dnsLabel),
+    )
+    .option("--context <name>", "the kubeconfig context");
+
+export const withKubectl = (command: Command): Command =>
+  withNamespace(command).option("--kubeconfig <file>", "as for kubectl");
+
+export const statusCommand = (program: Command): Command =>
+  program
+    .command("status")
+    .description(
+      "show the pods and members, and what is wrong; exits 0 when healthy, 1 when degraded, 2 when it cannot tell",
+    )
+    .option("-l, --selector <labels>", "the pods of the set, from outside a pod")
+    .option("--json", "print JSON, as /status serves it")
+    .option("-w, --watch", "print again whenever it changes")
+    .option(
+      "--until-survives <failures>",
+      "watch until the set is healthy, at rest, and survives so many failures",
+      (text) => parseValue("--until-survives", text, integer(0, 3, "a number of failures")),
+    );
+
+export const switchoverCommand = (program: Command): Command =>
+  program
+    .command("switchover")
+    .description("move the primary role to another member, and wait until that takes writes")
+    .option("--to <pod>", "the new primary (default: an eligible, caught-up member of the highest priority)");
+
+export const recoverCommand = (program: Command): Command =>
+  program
+    .command("recover")
+    .description("in the pod with the newest data, force a set that has lost its majority down to the survivors")
+    .option("--yes", "act; without it, only show what would be dropped and may be lost")
+    .option("--give-up <pods...>", "pods that may still be running, and are to be dropped all the same");
+
+export function addCheck(program: Command): void {
+  withKubectl(program.command("check"))
+    .description("say what in a manifest would break, and what is missing; exits 1 if anything would break")
+    .argument("[sources...]", "files, directories, - for standard input, or statefulset/NAME")
+    .option("-f, --filename <sources...>", "the same, as kubectl takes them")
+    .action((sources: string[], options: KubectlOptions & { filename?: string[] }) =>
+      exitWith(check([...sources, ...(options.filename ?? [])], options)),
+    );
+}
+
+export async function exitWith(exitCode: Promise<number>): Promise<void> {
+  process.exitCode = await exitCode;
+}
+
+/** Whatever keeps a command from starting exits with 2, so that it is never taken for "degraded". */
+export async function runToExit(program: Command): Promise<void> {
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    if (!(error instanceof CommanderError))
+      console.error(error instanceof InputError || error instanceof ApiError ? error.message : error);
+    process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : EXIT_CODES.unknown;
+  }
+  // The process is ended by hand, once its output is flushed: closing a connection to a frozen peer can hang.
+  process.stdout.write("", () => process.exit());
+}

@@ -1,0 +1,62 @@
+// The commands of `kubectl mongo-sidecar`: they find the set by its StatefulSet, and act through a pod.
+import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import { formatSelector, selectorSchema, type Selector } from "../discovery/selector.js";
+import { Kubectl, type KubectlOptions } from "../kube/kubectl.js";
+import { setSelectorOf, workloadOf } from "../manifests/workload.js";
+import type { Status } from "../report/status.js";
+import { readSettings } from "../settings/settings.js";
+import { InputError, parseValue } from "../values.js";
+import { LIVE } from "./check.js";
+import { gatherOutside } from "./gather.js";
+
+export interface Aim extends KubectlOptions {
+  readonly selector?: string;
+}
+
+async function findSelector(cluster: Kubectl, typed?: string): Promise<Selector> {
+  const name = typed?.replace(LIVE, "").trim().toLowerCase();
+  const { items } = await cluster.call<{ items: V1StatefulSet[] }>("statefulsets");
+  const all = items.map(workloadOf);
+  const ours = all.filter(({ sidecar }) => sidecar);
+  const [first, ...others] = (name ? all.filter((each) => each.name === name) : ours).map(setSelectorOf);
+  if (first && others.every((other) => formatSelector(other) === formatSelector(first))) return first;
+  const where = `Namespace ${cluster.namespace} has`;
+  if (ours.length === 0) throw new InputError(`${where} no StatefulSet with the sidecar. Choose another with -n.`);
+  throw new InputError(
+    `${where} ${name ? `no StatefulSet ${name}` : "several sets"}. Name one of ${ours.map((each) => each.name).join(", ")}.`,
+  );
+}
+
+export class RemoteSet {
+  private constructor(
+    private readonly cluster: Kubectl,
+    private readonly selector: Selector,
+  ) {}
+
+  static async find(name: string | undefined, aim: Aim): Promise<RemoteSet> {
+    if (name && aim.selector) throw new InputError("Give a StatefulSet or a selector, not both.");
+    const cluster = await Kubectl.open(aim);
+    const selector = aim.selector
+      ? parseValue("--selector", aim.selector, selectorSchema)
+      : await findSelector(cluster, name);
+    return new RemoteSet(cluster, selector);
+  }
+
+  status(): Promise<Status> {
+    return gatherOutside(this.cluster, readSettings({}), this.selector);
+  }
+
+  /** In the pod that is asked for, else the one that the report names, else the one that gave the report. */
+  async run(args: readonly string[], typed?: string): Promise<number> {
+    const { next, observer } = typed ? { next: undefined, observer: typed.trim().toLowerCase() } : await this.status();
+    const name = /recover` in the sidecar of ([\w-]+)/.exec(next?.message ?? "")?.[1] ?? observer;
+    const query = { labelSelector: formatSelector(this.selector) };
+    const { items } = await this.cluster.call<{ items: V1Pod[] }>("pods", { query });
+    const pod = items.find(({ metadata, status }) => (name ? metadata?.name === name : status?.phase === "Running"));
+    const container = workloadOf({ spec: { selector: {}, template: { spec: pod?.spec } } }).sidecar?.name;
+    if (!pod?.metadata?.name || !container)
+      throw new InputError(`The set has no ${name ? `pod ${name}` : "running pod"} with a sidecar.`);
+    console.error(`In ${pod.metadata.name}:`);
+    return this.cluster.exec(pod.metadata.name, container, args);
+  }
+}

@@ -1,0 +1,129 @@
+// mongod's command line and configuration file, against what the sidecar needs of them.
+import { basename } from "node:path";
+import { parseArgs } from "node:util";
+import type { V1Container } from "@kubernetes/client-node";
+import { load } from "js-yaml";
+import { DEFAULT_MONGO_PORT } from "../model/addresses.js";
+import { breaks, isBeside, missing, variable, type Fault } from "./fault.js";
+import type { Manifests } from "./read.js";
+import { givenAs, valueOf, type Workload } from "./workload.js";
+
+type Options = Readonly<Record<string, string | number | boolean | undefined>>;
+interface ConfigFile {
+  readonly net?: {
+    bindIp?: string;
+    bindIpAll?: boolean;
+    port?: number;
+    tls?: { mode?: string };
+    ssl?: { mode?: string };
+  };
+  readonly replication?: { replSetName?: string };
+  readonly security?: { keyFile?: string };
+  readonly sharding?: { clusterRole?: string };
+}
+
+const WITH_VALUES = ["replSet", "bind_ip", "port", "keyFile", "tlsMode", "sslMode"];
+const ROLE_PORTS = { configsvr: 27_019, shardsvr: 27_018 };
+
+function flagsOf({ command = [], args = [] }: V1Container): Options {
+  const options = Object.fromEntries(WITH_VALUES.map((name) => [name, { type: "string" } as const]));
+  // Those of a shell script count too.
+  const words = [...command, ...args].join(" ").replaceAll(/["';]/g, "").split(/\s+/);
+  const start = words.findIndex((word) => basename(word) === "mongod");
+  return parseArgs({
+    args: words.slice(start + 1),
+    strict: false,
+    options: { ...options, config: { type: "string", short: "f" } },
+  }).values;
+}
+
+/** Undefined when the file is not among the manifests, or is not YAML. */
+function fileOf(path: string, workload: Workload, { configMaps }: Manifests): Options | undefined {
+  const mounted = workload.pod.volumes?.map(({ configMap }) => configMap?.name);
+  const maps = configMaps.filter(({ metadata }) => mounted?.includes(metadata?.name) && isBeside(workload, metadata));
+  try {
+    const { net, replication, security, sharding } = load(
+      maps.map(({ data }) => data?.[basename(path)]).find(Boolean) ?? "",
+    ) as ConfigFile;
+    return {
+      bind_ip: net?.bindIp,
+      bind_ip_all: net?.bindIpAll,
+      port: net?.port,
+      tlsMode: net?.tls?.mode ?? net?.ssl?.mode,
+      replSet: replication?.replSetName,
+      keyFile: security?.keyFile,
+      [sharding?.clusterRole ?? ""]: true,
+    };
+  } catch {
+    return undefined;
+  }
+}
+
+function checkBinding({ bind_ip: given, bind_ip_all: all }: Options, { name, command }: V1Container): Fault[] {
+  const addresses = given === undefined ? [] : String(given).split(",");
+  const isLoopback = (address: string): boolean => /^(127\.|localhost$|::1$)/.test(address.trim());
+  const remedy = [`In the args of ${name}${given ? ", in place of its own addresses" : ""}:`, "  - --bind_ip_all"];
+  // Given no address, the official image's entrypoint binds them all.
+  if (all || (!given && (!command || command.join().includes("entrypoint"))) || /0\.0\.0\.0|\*/.test(addresses.join()))
+    return [];
+  if (addresses.every(isLoopback))
+    return breaks("mongod listens only on loopback, so no other member can reach it.", ...remedy);
+  return addresses.some(isLoopback)
+    ? []
+    : breaks("mongod does not listen on 127.0.0.1, where its sidecar looks for it.", ...remedy);
+}
+
+function checkPort(options: Options, workload: Workload, { name }: V1Container): Fault[] {
+  const [, ofRole] = Object.entries(ROLE_PORTS).find(([role]) => options[role]) ?? [];
+  const port = Number(options.port ?? ofRole ?? DEFAULT_MONGO_PORT);
+  const named = workload.pod.containers
+    .flatMap(({ ports }) => ports ?? [])
+    .find((each) => /^mongo(db)?$/.test(each.name ?? ""));
+  const setting = givenAs(workload, "MONGO_PORT");
+  const expected = Number(setting ? valueOf(workload, "MONGO_PORT") : (named?.containerPort ?? DEFAULT_MONGO_PORT));
+  if (Number.isNaN(port + expected) || port === expected) return [];
+  const remedy = setting
+    ? variable(setting, String(port))
+    : [`In the ports of ${name}:`, `  - { name: mongodb, containerPort: ${port} }`];
+  return breaks(`mongod listens on port ${port}, and the sidecar would use ${expected}.`, ...remedy);
+}
+
+function checkAccess({ keyFile, tlsMode, sslMode }: Options, workload: Workload): Fault[] {
+  const has = (...settings: Parameters<typeof givenAs>[1][]): boolean =>
+    workload.sidecar?.envFrom !== undefined || settings.some((setting) => givenAs(workload, setting));
+  const hasLogin = has("MONGO_SIDECAR_KEYFILE", "MONGODB_USERNAME", "MONGODB_USERNAME_FILE", "MONGO_AUTH_MECHANISM");
+  const lacksTls =
+    String(tlsMode ?? sslMode).startsWith("require") && !has("MONGO_SSL_ENABLED", "MONGO_TLS_CA", "MONGO_TLS_CERT");
+  return [
+    ...(keyFile && !hasLogin
+      ? breaks(
+          "mongod requires a login, and the sidecar has none. Mount the keyfile in it too.",
+          ...variable("MONGO_SIDECAR_KEYFILE", String(keyFile)),
+        )
+      : []),
+    ...(lacksTls
+      ? breaks(
+          "mongod requires TLS, and the sidecar does not use it. Mount the CA in it too.",
+          ...variable("MONGO_TLS_CA", "/tls/ca.crt"),
+        )
+      : []),
+  ];
+}
+
+export function checkMongod(workload: Workload, mongod: V1Container, manifests: Manifests): Fault[] {
+  const flags = flagsOf(mongod);
+  const file = flags.config ? fileOf(String(flags.config), workload, manifests) : {};
+  if (!file) return missing(`mongod's options were not checked: ${flags.config} is in no ConfigMap that was given.`);
+  const options = { ...file, ...flags };
+  const unreplicated = breaks(
+    "mongod runs without --replSet, so it cannot be a member.",
+    `In the args of ${mongod.name}:`,
+    "  - --replSet=rs0",
+  );
+  return [
+    ...(options.replSet ? [] : unreplicated),
+    ...checkBinding(options, mongod),
+    ...checkPort(options, workload, mongod),
+    ...checkAccess(options, workload),
+  ];
+}

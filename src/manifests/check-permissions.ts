@@ -1,0 +1,108 @@
+// What the pods' service account may do, by the Roles that are bound to it.
+import type { RbacV1Subject, V1PolicyRule } from "@kubernetes/client-node";
+import { breaks, isBeside, missing, type Fault } from "./fault.js";
+import type { Manifests } from "./read.js";
+import type { Workload } from "./workload.js";
+
+const NEEDS = [
+  { group: "", resource: "pods", verbs: ["watch"], loss: "notices changes later" },
+  {
+    group: "apps",
+    resource: "statefulsets",
+    verbs: ["list", "watch"],
+    loss: "cannot tell a scale-down from a restart, or be paused",
+  },
+  {
+    group: "",
+    resource: "events",
+    verbs: ["create", "list"],
+    loss: "writes no Events, and cannot say why a pod is stuck",
+  },
+  {
+    group: "",
+    resource: "persistentvolumeclaims",
+    verbs: ["get"],
+    loss: "cannot tell a new install from a replaced first volume",
+  },
+];
+const LIST_PODS = { group: "", resource: "pods", verbs: ["list", "watch"] };
+
+const ruleFor = ({ group, resource, verbs }: typeof LIST_PODS): string =>
+  `- { apiGroups: ["${group}"], resources: [${resource}], verbs: [${verbs.join(", ")}] }`;
+
+function allows(rules: readonly V1PolicyRule[], { group, resource, verbs }: typeof LIST_PODS): boolean {
+  const has = (names: readonly string[] | undefined, name: string): boolean =>
+    names?.some((each) => each === name || each === "*") === true;
+  const fitting = rules.filter(
+    (rule) => has(rule.apiGroups, group) && has(rule.resources, resource) && !rule.resourceNames?.length,
+  );
+  return verbs.every((verb) => fitting.some((rule) => has(rule.verbs, verb)));
+}
+
+/** Those of the account, and whether they are all that it has. */
+function rulesOf(
+  account: string,
+  workload: Workload,
+  { bindings, roles, origin }: Manifests,
+): { rules: V1PolicyRule[]; known: boolean } {
+  const groups = ["system:authenticated", "system:serviceaccounts", `system:serviceaccounts:${workload.namespace}`];
+  const isOurs = (subject: RbacV1Subject): boolean =>
+    subject.kind === "Group"
+      ? groups.includes(subject.name)
+      : subject.kind === "ServiceAccount" && subject.name === account && isBeside(workload, subject);
+  const bound = bindings
+    .filter(({ subjects, metadata }) => isBeside(workload, metadata) && subjects?.some(isOurs))
+    .map(({ roleRef }) =>
+      roles.find(
+        ({ kind, metadata }) =>
+          kind === roleRef.kind && metadata?.name === roleRef.name && isBeside(workload, metadata),
+      ),
+    );
+  const known = origin === "cluster" || (origin === "files" && bindings.length > 0 && bound.every(Boolean));
+  return { rules: bound.flatMap((role) => role?.rules ?? []), known };
+}
+
+export function checkPermissions(workload: Workload, manifests: Manifests): Fault[] {
+  const { serviceAccountName, serviceAccount, automountServiceAccountToken } = workload.pod;
+  const account = serviceAccountName || serviceAccount || "default";
+  const declared = manifests.accounts.find(
+    ({ metadata }) => metadata?.name === account && isBeside(workload, metadata),
+  );
+  const hasOwnToken = workload.sidecar?.volumeMounts?.some(({ mountPath }) => mountPath.includes("serviceaccount"));
+  if ((automountServiceAccountToken ?? declared?.automountServiceAccountToken) === false && !hasOwnToken)
+    return breaks(
+      "The pod gets no token for the Kubernetes API.",
+      "In the pod's spec:",
+      "  automountServiceAccountToken: true",
+    );
+
+  const { rules, known } = rulesOf(account, workload, manifests);
+  if (!allows(rules, { ...LIST_PODS, verbs: ["list"] })) {
+    const remedy = [
+      "Add:",
+      ...[
+        "apiVersion: rbac.authorization.k8s.io/v1",
+        "kind: Role",
+        `metadata: { name: ${workload.name} }`,
+        "rules:",
+        ...[LIST_PODS, ...NEEDS.slice(1)].map(ruleFor),
+        "---",
+        "apiVersion: rbac.authorization.k8s.io/v1",
+        "kind: RoleBinding",
+        `metadata: { name: ${workload.name} }`,
+        `roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: ${workload.name} }`,
+        `subjects: [{ kind: ServiceAccount, name: ${account} }]`,
+      ].map((line) => `  ${line}`),
+    ];
+    return known
+      ? breaks(`The account ${account} may not list pods.`, ...remedy)
+      : missing(`Nothing that could be read lets the account ${account} list pods, which the sidecar must.`, ...remedy);
+  }
+  return NEEDS.filter((need) => !allows(rules, need)).flatMap((need) =>
+    missing(
+      `Without ${need.verbs.join(" and ")} on ${need.resource}, the sidecar ${need.loss}.`,
+      "In the Role's rules:",
+      `  ${ruleFor(need)}`,
+    ),
+  );
+}

@@ -1,0 +1,103 @@
+// The sidecar's container: its settings, the files that they name, and its place in the pod's life.
+import { posix } from "node:path";
+import type { V1Container, V1KeyToPath, V1Volume } from "@kubernetes/client-node";
+import { unknownSettings, type Setting } from "../settings/environment.js";
+import { DEFAULT_HTTP_PORT, readSettings } from "../settings/settings.js";
+import { messageOf } from "../values.js";
+import { breaks, missing, type Fault } from "./fault.js";
+import { givenAs, valueOf, type Workload } from "./workload.js";
+
+const IMAGE_USER = 1000;
+/** The hook's time, and mongod's own 15 s. */
+const LEAST_GRACE_SECONDS = 45;
+const FILE_SETTINGS: readonly Setting[] = [
+  "MONGO_SIDECAR_KEYFILE",
+  "MONGODB_USERNAME_FILE",
+  "MONGODB_PASSWORD_FILE",
+  "MONGO_TLS_CA",
+  "MONGO_TLS_CERT",
+  "MONGO_TLS_KEY",
+  "MONGO_TLS_CRL",
+  "MONGO_TLS_PASS_FILE",
+  "MONGO_SIDECAR_USERS_FILE",
+  "MONGO_SIDECAR_SERVER_CERT",
+];
+/** They name files, or depend on Secrets, that only the pod has. */
+const OF_THE_LOGIN = /KEYFILE|USERNAME|PASS|MECHANISM|_(TLS|SSL)_(CA|CERT|KEY|CRL)$/;
+
+export function checkSettings({ env }: Workload, { name, command = [] }: V1Container): Fault[] {
+  const [program = "npm"] = command;
+  const faults = [
+    ...unknownSettings(env).flatMap((each) => missing(`${each} is not a setting, and is ignored.`)),
+    ...(/^(npm|mongo-k8s-sidecar)$/.test(posix.basename(program)) || command.join(" ").includes("dist/main.js")
+      ? []
+      : breaks(`The image has no shell and no other scripts to run. Remove the command of ${name}.`)),
+  ];
+  try {
+    const { fault } = readSettings(
+      Object.fromEntries(Object.entries(env).filter(([each]) => !OF_THE_LOGIN.test(each))),
+    ).declarations;
+    return fault ? [...faults, ...breaks(fault)] : faults;
+  } catch (error) {
+    return [...faults, ...breaks(messageOf(error))];
+  }
+}
+
+function modeOf({ secret, configMap, projected }: V1Volume, file: string): number | undefined {
+  const parts = projected?.sources?.map((source) => source.secret ?? source.configMap) ?? [secret ?? configMap];
+  const items: V1KeyToPath[] = parts.flatMap((part) => part?.items ?? []);
+  return items.find(({ path }) => path === file)?.mode ?? (secret ?? configMap ?? projected)?.defaultMode;
+}
+
+export function checkFiles(workload: Workload, { securityContext: own, volumeMounts = [] }: V1Container): Fault[] {
+  const { securityContext: shared, volumes } = workload.pod;
+  const user = own?.runAsUser ?? shared?.runAsUser ?? IMAGE_USER;
+  // The files are root's. With fsGroup, the kubelet lets that group read them.
+  const readable = (mode: number): boolean =>
+    user === 0 ||
+    shared?.fsGroup !== undefined ||
+    (mode & ((own?.runAsGroup ?? shared?.runAsGroup) === 0 ? 0o044 : 0o004)) !== 0;
+  return FILE_SETTINGS.flatMap((setting) => {
+    const [path, name] = [valueOf(workload, setting), givenAs(workload, setting)];
+    if (!path) return [];
+    const [mount] = volumeMounts
+      .filter(({ mountPath }) => !posix.relative(mountPath, posix.resolve("/app", path)).startsWith(".."))
+      .sort((a, b) => b.mountPath.length - a.mountPath.length);
+    if (!mount)
+      return breaks(`${name} names a file on no volume that the sidecar mounts. Add the volume to its volumeMounts.`);
+    const volume = volumes?.find((each) => each.name === mount.name);
+    const mode = volume && modeOf(volume, posix.join(mount.subPath ?? "", posix.relative(mount.mountPath, path)));
+    if (mode === undefined || readable(mode)) return [];
+    const message = `${name} names a file with mode 0${mode.toString(8)} that belongs to root, and the sidecar runs as user ${user}.`;
+    return breaks(
+      message,
+      "In the sidecar's container, which leaves mongod's files as they are:",
+      "  securityContext: { runAsUser: 0 }",
+    );
+  });
+}
+
+export function checkLife(workload: Workload, mongod: V1Container, sidecar: V1Container): Fault[] {
+  const { terminationGracePeriodSeconds: grace = 30 } = workload.pod;
+  const port = Number(valueOf(workload, "MONGO_SIDECAR_HTTP_PORT")) || DEFAULT_HTTP_PORT;
+  const hook = missing(
+    "There is no preStop hook, so mongod stops before the set can do without it.",
+    `In the container ${mongod.name}:`,
+    `  lifecycle: { preStop: { httpGet: { path: /prestop, port: ${port} } } }`,
+  );
+  const probe = missing(
+    "No probe asks the sidecar, so a rollout does not wait for each member.",
+    `In the container ${sidecar.name}:`,
+    `  readinessProbe: { httpGet: { path: /readyz, port: ${port} }, periodSeconds: 2, timeoutSeconds: 5 }`,
+  );
+  const time = missing(
+    `${grace} s of grace is too little for a handover and mongod's own 15 s.`,
+    "In the pod's spec:",
+    "  terminationGracePeriodSeconds: 60",
+  );
+  return [
+    ...(JSON.stringify(mongod.lifecycle?.preStop ?? {}).includes("/prestop") ? [] : hook),
+    ...(JSON.stringify([sidecar.readinessProbe, mongod.readinessProbe]).includes("/readyz") ? [] : probe),
+    ...(grace >= LEAST_GRACE_SECONDS ? [] : time),
+  ];
+}

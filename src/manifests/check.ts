@@ -1,0 +1,32 @@
+// What would break, and what is missing, before any rollout.
+import { checkMongod } from "./check-mongod.js";
+import { checkSelector, checkService } from "./check-names.js";
+import { checkPermissions } from "./check-permissions.js";
+import { checkFiles, checkLife, checkSettings } from "./check-sidecar.js";
+import { breaks, type Fault } from "./fault.js";
+import type { Manifests } from "./read.js";
+import type { Workload } from "./workload.js";
+
+function faultsOf(workload: Workload, manifests: Manifests): Fault[] {
+  const { mongod, sidecar } = workload;
+  if (!mongod) return breaks("No container beside the sidecar runs mongod.");
+  const lacking = breaks(
+    "The pod has no sidecar.",
+    "In the pod's initContainers:",
+    "  - { name: sidecar, image: mongo-k8s-sidecar:dev, restartPolicy: Always }",
+  );
+  return [
+    ...(sidecar ? [...checkSettings(workload, sidecar), ...checkFiles(workload, sidecar)] : lacking),
+    ...checkSelector(workload),
+    ...checkMongod(workload, mongod, manifests),
+    ...checkService(workload, manifests),
+    ...checkPermissions(workload, manifests),
+    ...checkLife(workload, mongod, sidecar ?? { name: "sidecar" }),
+  ].sort((a, b) => a.severity.localeCompare(b.severity));
+}
+
+/** For each workload that has mongod or the sidecar. */
+export const checkManifests = (manifests: Manifests): { workload: Workload; faults: Fault[] }[] =>
+  manifests.workloads
+    .filter(({ mongod, sidecar }) => mongod ?? sidecar)
+    .map((workload) => ({ workload, faults: faultsOf(workload, manifests) }));

@@ -1,0 +1,121 @@
+// Manifests as text → the objects that `check` looks at.
+import type {
+  V1ConfigMap,
+  V1Role,
+  V1RoleBinding,
+  V1Service,
+  V1ServiceAccount,
+  V1StatefulSet,
+} from "@kubernetes/client-node";
+import { FAILSAFE_SCHEMA, loadAll, Type, types, YAMLException } from "js-yaml";
+import * as z from "zod/mini";
+import { InputError } from "../values.js";
+import { WORKLOAD_KINDS, workloadOf, type Workload } from "./workload.js";
+
+export interface Manifests {
+  readonly workloads: readonly Workload[];
+  readonly services: readonly V1Service[];
+  readonly configMaps: readonly V1ConfigMap[];
+  readonly accounts: readonly V1ServiceAccount[];
+  /** With the cluster-wide kinds. */
+  readonly roles: readonly V1Role[];
+  readonly bindings: readonly V1RoleBinding[];
+  /** What files lack may be in others. A person may be allowed to see a cluster's workloads, and not its Roles. */
+  readonly origin: "files" | "cluster" | "cluster without its Roles";
+}
+
+declare module "js-yaml" {
+  export const types: Readonly<Record<"null" | "bool" | "int" | "float" | "merge", Type>>;
+}
+
+// Kubernetes reads YAML 1.1, in which 0400 is octal.
+const octal = new Type("!octal", {
+  kind: "scalar",
+  resolve: (text: string) => /^0[0-7]+$/.test(text),
+  construct: (text: string) => Number.parseInt(text, 8),
+});
+const SCHEMA = FAILSAFE_SCHEMA.extend({
+  implicit: [types.null, types.bool, octal, types.int, types.float, types.merge],
+});
+
+const list = <T extends z.ZodMiniType>(item: T): z.ZodMiniOptional<z.ZodMiniArray<T>> =>
+  z.optional(z.array(item, "a list"));
+const text = z.string("text in quotes");
+const labels = z.optional(z.record(z.string(), text, "a map"));
+const container = z.looseObject({
+  name: text,
+  image: z.optional(text),
+  command: list(text),
+  args: list(text),
+  env: list(z.looseObject({ name: text, value: z.optional(text) })),
+  ports: list(z.looseObject({ containerPort: z.number("a number") })),
+  volumeMounts: list(z.looseObject({ mountPath: text })),
+});
+const pod = z.looseObject({
+  containers: z.array(container, "a list"),
+  initContainers: list(container),
+  volumes: list(z.looseObject({})),
+});
+const template = z.looseObject({ metadata: z.optional(z.looseObject({ labels })), spec: pod }, "a pod template");
+const role = z.looseObject({
+  rules: list(z.looseObject({ apiGroups: list(text), resources: list(text), verbs: list(text) })),
+});
+const binding = z.looseObject({ roleRef: z.looseObject({}, "a role"), subjects: list(z.looseObject({})) });
+const SHAPES: Readonly<Record<string, z.ZodMiniType>> = {
+  ...Object.fromEntries(
+    WORKLOAD_KINDS.map((kind) => [kind, z.looseObject({ spec: z.looseObject({ template }, "a spec") })]),
+  ),
+  Service: z.looseObject({ spec: z.looseObject({ selector: labels }, "a spec") }),
+  Role: role,
+  ClusterRole: role,
+  RoleBinding: binding,
+  ClusterRoleBinding: binding,
+};
+
+export interface Document {
+  readonly kind?: string;
+  readonly metadata?: { readonly name?: string };
+  readonly items?: readonly Document[];
+}
+
+function parse(source: string, origin: string): Document[] {
+  try {
+    // To Kubernetes, a field with no value is an absent one.
+    const documents = JSON.stringify(
+      loadAll(source, undefined, { schema: SCHEMA }).filter(Boolean),
+      (_key, value: unknown) => value ?? undefined,
+    );
+    return JSON.parse(documents) as Document[];
+  } catch (error) {
+    // The parser's message would quote the file, which may hold a Secret.
+    const line = error instanceof YAMLException ? ` at line ${error.mark.line + 1}` : "";
+    throw new InputError(
+      `${origin} is not valid YAML${line}.${source.includes("{{") ? " Render a chart first, with `helm template`." : ""}`,
+    );
+  }
+}
+
+export function readDocuments(source: string, origin: string): Document[] {
+  const documents = parse(source, origin).flatMap((each) => each.items ?? each);
+  for (const document of documents) {
+    const [issue] = SHAPES[document.kind ?? ""]?.safeParse(document).error?.issues ?? [];
+    if (issue)
+      throw new InputError(
+        `${origin}: ${document.kind} ${document.metadata?.name} should have ${issue.message} at ${issue.path.join(".")}.`,
+      );
+  }
+  return documents;
+}
+
+export function manifestsOf(documents: readonly Document[], origin: Manifests["origin"]): Manifests {
+  const ofKind = <T>(...kinds: string[]): T[] => documents.filter(({ kind = "" }) => kinds.includes(kind)) as T[];
+  return {
+    workloads: ofKind<V1StatefulSet>(...WORKLOAD_KINDS).map(workloadOf),
+    services: ofKind("Service"),
+    configMaps: ofKind("ConfigMap"),
+    accounts: ofKind("ServiceAccount"),
+    roles: ofKind("Role", "ClusterRole"),
+    bindings: ofKind("RoleBinding", "ClusterRoleBinding"),
+    origin,
+  };
+}

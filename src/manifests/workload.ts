@@ -1,0 +1,91 @@
+// A StatefulSet or Deployment with mongod and the sidecar in it, as its manifest describes it.
+import type { V1Container, V1LabelSelector, V1PodSpec, V1StatefulSet } from "@kubernetes/client-node";
+import { selectorOf, selectorSchema, type Selector } from "../discovery/selector.js";
+import type { Labels } from "../model/pod.js";
+import { ALIASES, type Environment, type Setting } from "../settings/environment.js";
+
+export interface Workload {
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace?: string;
+  readonly serviceName?: string;
+  readonly selector: Selector;
+  readonly labels: Labels;
+  readonly pod: V1PodSpec;
+  readonly mongod?: V1Container;
+  readonly sidecar?: V1Container;
+  /** The sidecar's variables. One whose value is not in the manifest is there, and undefined. */
+  readonly env: Environment;
+}
+
+export const WORKLOAD_KINDS = ["StatefulSet", "Deployment", "ReplicaSet", "ReplicationController"];
+
+function findSidecar(containers: readonly V1Container[]): V1Container | undefined {
+  return (
+    containers.find(({ image = "" }) => /mongo[^/]*sidecar/.test(image)) ??
+    containers.find(
+      ({ env, ports }) =>
+        env?.some(({ name }) => name.startsWith("MONGO_SIDECAR_")) ||
+        ports?.some(({ containerPort }) => containerPort === 9927),
+    ) ??
+    containers.find(({ name }) => /mongo.*sidecar/.test(name))
+  );
+}
+
+function findMongod(containers: readonly V1Container[]): V1Container | undefined {
+  return (
+    containers.find(({ command = [], args = [] }) =>
+      /(^|[\s/])mongod(\s|$)|--replSet/.test([...command, ...args].join(" ")),
+    ) ??
+    containers.find(
+      ({ image = "", command, args }) => !command && args?.[0] !== "mongos" && /(^|\/)mongo(db)?(:|@|$)/.test(image),
+    )
+  );
+}
+
+function requirementsOf({ matchLabels = {}, matchExpressions = [] }: V1LabelSelector = {}): Selector {
+  const expressions = matchExpressions.map(({ key, operator, values }) => ({
+    key,
+    negated: operator.includes("Not"),
+    values,
+  }));
+  return [...selectorOf(matchLabels), ...expressions];
+}
+
+export function workloadOf({ kind = "StatefulSet", metadata, spec }: V1StatefulSet): Workload {
+  const pod = spec?.template?.spec ?? { containers: [] };
+  const lasting = [
+    ...(pod.initContainers ?? []).filter(({ restartPolicy }) => restartPolicy === "Always"),
+    ...(pod.containers ?? []),
+  ];
+  const sidecar = findSidecar(lasting);
+  const variables = sidecar?.env ?? [];
+  return {
+    kind,
+    name: metadata?.name ?? "",
+    namespace: metadata?.namespace,
+    serviceName: spec?.serviceName,
+    selector: requirementsOf(spec?.selector),
+    labels: spec?.template?.metadata?.labels ?? {},
+    pod,
+    mongod: findMongod(lasting.filter((each) => each !== sidecar)),
+    sidecar,
+    env: Object.fromEntries(
+      variables.map(({ name, value, valueFrom }) => [
+        name,
+        valueFrom || value?.includes("$(") ? undefined : (value ?? ""),
+      ]),
+    ),
+  };
+}
+
+/** The name under which the manifest gives a setting, if it does. */
+export const givenAs = ({ env }: Workload, setting: Setting): string | undefined =>
+  [setting, ...ALIASES[setting]].find((name) => name in env && env[name]?.trim() !== "");
+
+export const valueOf = (workload: Workload, setting: Setting): string | undefined =>
+  workload.env[givenAs(workload, setting) ?? ""]?.trim();
+
+/** The pods of its set, which several StatefulSets may share. */
+export const setSelectorOf = (workload: Workload): Selector =>
+  selectorSchema.safeParse(valueOf(workload, "MONGO_SIDECAR_POD_LABELS")).data ?? workload.selector;
