@@ -20,6 +20,7 @@ const FULL = [
   "kube/tls",
   "kube/sharding",
   "kube/membership",
+  "kube/new-names",
 ];
 
 const results = (positionals.length > 0 ? positionals : ["5.0", "6.0", "7.0", "8.0", "8.3"]).map((version) => {

@@ -52,11 +52,11 @@ function modeOf({ secret, configMap, projected }: V1Volume, file: string): numbe
 export function checkFiles(workload: Workload, { securityContext: own, volumeMounts = [] }: V1Container): Fault[] {
   const { securityContext: shared, volumes } = workload.pod;
   const user = own?.runAsUser ?? shared?.runAsUser ?? IMAGE_USER;
+  // A pod that sets only the policy leaves the group to its platform, as on OpenShift.
+  const hasGroup = (shared?.fsGroup ?? shared?.fsGroupChangePolicy) !== undefined;
   // The files are root's. With fsGroup, the kubelet lets that group read them.
   const readable = (mode: number): boolean =>
-    user === 0 ||
-    shared?.fsGroup !== undefined ||
-    (mode & ((own?.runAsGroup ?? shared?.runAsGroup) === 0 ? 0o044 : 0o004)) !== 0;
+    user === 0 || hasGroup || (mode & ((own?.runAsGroup ?? shared?.runAsGroup) === 0 ? 0o044 : 0o004)) !== 0;
   return FILE_SETTINGS.flatMap((setting) => {
     const [path, name] = [valueOf(workload, setting), givenAs(workload, setting)];
     if (!path) return [];

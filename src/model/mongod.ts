@@ -1,5 +1,5 @@
 // What a mongod says about itself, and questions about that.
-import type { Configuration } from "./configuration.js";
+import { compareConfigurations, type Configuration } from "./configuration.js";
 
 /** A place in the oplog. */
 export interface Position {
@@ -144,4 +144,22 @@ export function isReady(mongod: Mongod): boolean {
 
 export function comparePositions(left: Position, right: Position): number {
   return left.term - right.term || left.seconds - right.seconds || left.increment - right.increment;
+}
+
+/** The primary learns only by its next heartbeat, up to 2 s later, that a member has synced. The member itself can say so at once. */
+export function withSyncsEnded(local: Mongod, peers: readonly Mongod[]): Mongod {
+  if (local.kind !== "member" || !isPrimary(local)) return local;
+  const ownWords = peers.flatMap((peer) =>
+    peer.kind === "member" &&
+    peer.config.setId === local.config.setId &&
+    compareConfigurations(peer.config, local.config) === 0
+      ? peer.statuses.filter(({ self, state }) => self && state === "secondary")
+      : [],
+  );
+  const statuses = local.statuses.map((status) => {
+    const own = ownWords.find(({ id }) => id === status.id);
+    const awaited = status.state === "starting" || status.state === "syncing";
+    return own && awaited ? { ...status, state: own.state, position: own.position } : status;
+  });
+  return { ...local, statuses };
 }

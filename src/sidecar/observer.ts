@@ -5,7 +5,7 @@ import { outlineOf, seniorsOf } from "../membership/stand-in.js";
 import { mayHaveDiverged } from "../model/admission.js";
 import type { Mongods } from "../model/client.js";
 import type { Declared } from "../model/declared.js";
-import { holdsConfiguration, isPrimary, type Mongod } from "../model/mongod.js";
+import { holdsConfiguration, isPrimary, withSyncsEnded, type Mongod } from "../model/mongod.js";
 import { holdOf, type Cluster, type Discovery, type Pod } from "../model/pod.js";
 import type { Occupant, Snapshot } from "../model/snapshot.js";
 import { withView, type Observation } from "../model/view.js";
@@ -137,7 +137,11 @@ export class Observer {
           : view?.primary !== undefined && (!holdsConfiguration(mongod) || mayHaveDiverged(name, view.config)),
     });
     if (pods.length === 0) return bare;
-    const probed = withView({ ...bare, probes, idleSidecars });
+    const local = withSyncsEnded(
+      bare.local,
+      [...probes.values()].map(({ mongod }) => mongod),
+    );
+    const probed = withView({ ...bare, local, probes, idleSidecars });
     const names = scope === "voters" ? [] : claimsToRead(probed, cluster);
     const claims = names.length > 0 ? await this.source.claims(names, cluster) : undefined;
     const recovering = view?.members.some(({ status }) => status.state === "recovering");

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { expectAdmitted } from "../support/admission.js";
 import { testbed } from "../support/fixture.js";
 import { launch, runToEnd } from "../support/processes.js";
-import { findTool } from "../support/programs.js";
+import { findPromtool, findTool } from "../support/programs.js";
 import { runCommand } from "../support/sidecar-process.js";
 import { until } from "../support/wait.js";
 
@@ -113,7 +113,7 @@ test.each([
 test("the alerts pass their promtool tests, and are valid as the chart narrows them", async () => {
   const bed = await testbed();
   const narrowed = find(await helm({ metrics: { prometheusRule: true } }), "PrometheusRule", "db-mongo").spec;
-  const promtool = (...args) => runToEnd(findTool("promtool"), args);
+  const promtool = (...args) => runToEnd(findPromtool(), args);
   expect(await promtool("check", "rules", bed.file("narrowed.yaml", dump(narrowed)))).toMatchObject({ code: 0 });
   expect(await promtool("test", "rules", "test/kube/alerts-test.yaml")).toMatchObject({ code: 0, stderr: "" });
 });

@@ -11,7 +11,7 @@ const setOptionsByHand = (bed) =>
   bed.reconfigure(({ members }) => Object.assign(members[2], { priority: 0.5, tags: { rack: "r3" } }));
 
 const CHANGES = {
-  service: (pod) => (pod.service = "renamed"),
+  service: async (pod) => (pod.service = "renamed"),
   "domain and port": async (pod) => {
     pod.env.KUBERNETES_CLUSTER_DOMAIN = pod.domain = "corp.internal";
     pod.port = await freePort();
@@ -26,7 +26,8 @@ test.each(["service", ...inFullRun("domain and port")])(
     await bed.settled(pods);
     const before = await bed.config();
     await Promise.all(pods.map((pod) => pod.destroy()));
-    for (const pod of pods) await Promise.all([pod.moveToNewIp(), CHANGES[change](pod)]);
+    for (const pod of pods) pod.moveToNewIp();
+    await Promise.all(pods.map(CHANGES[change]));
     bed.aimWriter();
     await Promise.all(pods.map((pod) => pod.start()));
     await bed.settled(pods);

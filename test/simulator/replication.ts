@@ -217,7 +217,7 @@ export class Replication {
   }
 
   /** The server's own checks on a reconfiguration without force. Like the real one, it takes any larger version. */
-  reconfigure(primary: Server, members, version = primary.config.version + 1, settings = undefined) {
+  reconfigure(primary: Server, members, version = primary.config.version + 1, settings?) {
     if (!this.isWritable(primary) || version <= primary.config.version || !this.committed(primary)) return "stale";
     const config = { ...primary.config, term: primary.term, version, members };
     if (settings) config.settings = { ...config.settings, ...settings };

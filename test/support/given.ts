@@ -185,7 +185,7 @@ class Scenario {
     return reasonToStay(this.snapshot, this.memory.election !== undefined);
   }
 
-  status(evidence = new Map(), vitals = undefined) {
+  status(evidence = new Map(), vitals?) {
     const { snapshot } = this;
     return buildStatus({ cluster: snapshot.cluster, snapshot, next: this.plan, evidence, vitals, now: Date.now() });
   }

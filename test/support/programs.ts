@@ -1,6 +1,6 @@
 // Finds the servers that tests run, installing them from conda-forge when it can.
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { MongoBinary } from "mongodb-memory-server";
@@ -65,7 +65,6 @@ const TOOLS = {
   etcd: ["kubernetes-1.34", KUBERNETES],
   kubectl: ["kubernetes-1.34", KUBERNETES],
   helm: ["helm", ["kubernetes-helm"]],
-  promtool: ["prometheus", ["prometheus"]],
   actionlint: ["actionlint", ["actionlint"]],
 } as const;
 
@@ -77,4 +76,17 @@ export function findTool(program: keyof typeof TOOLS) {
 export function mongosBeside(mongod: string) {
   const path = join(dirname(mongod), "mongos");
   return required(existsSync(path) ? path : undefined, `mongos beside ${mongod}`);
+}
+
+/** conda-forge's Prometheus lacks it, so it is unpacked from Debian's. That needs no root, and installs nothing. */
+export function findPromtool() {
+  const cwd = join(CACHE, "promtool");
+  const path = onPath("promtool") ?? join(cwd, "usr/bin/promtool");
+  if (existsSync(path)) return path;
+  if (!onPath("apt-get")) throw new Error("These tests need promtool. Put it on PATH.");
+  mkdirSync(join(cwd, "lists/partial"), { recursive: true });
+  const apt = `apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)"`;
+  const script = `${apt} update; ${apt} download '?name("^prometheus$")|?name("^promtool$")'; for each in *.deb; do dpkg-deb -x "$each" .; done`;
+  execFileSync("sh", ["-ec", script], { cwd, stdio: "inherit" });
+  return path;
 }

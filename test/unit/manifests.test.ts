@@ -31,7 +31,7 @@ const keyWithMode = (mode) => [
   ),
   volumes(`{ name: auth, secret: { secretName: auth, defaultMode: ${mode} } }`),
 ];
-const NO_FS_GROUP = ["fsGroup: 999", ""];
+const NO_FS_GROUP = [/fsGroup.*/g, ""];
 const configured = (file: string) => [
   mongod("command: [mongod, -f, /etc/mongo/mongod.conf]"),
   volumes("{ name: config, configMap: { name: config } }"),

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { withSyncsEnded } from "../../src/model/mongod.js";
 import { given, THREE } from "../support/given.js";
 
 const outline = ({ snapshot: { view } }) => ({
@@ -26,4 +27,16 @@ test("another set's primary is neither the source of the view nor a primary in s
   const theirs = { ...given(THREE).snapshot.local, config: { name: "rs0", setId: "theirs", version: 9, members: [] } };
   const { view } = given("0:secondary 1:down 2:down").mongod(2, theirs).snapshot;
   expect([view.config.setId, view.witness]).toEqual(["ours", undefined]);
+});
+
+test("a member's own word that it has synced counts before the primary's next heartbeat, and only then", () => {
+  const answerOf = (notation, changes = {}) => given(notation).with(changes).from(1).snapshot.local;
+  const stateSeen = (notation, peer) => withSyncsEnded(given(notation).snapshot.local, [peer]).statuses[1].state;
+  const [SYNCING, SYNCED] = ["0:primary 1:syncing,spare", "0:primary 1:secondary,spare"];
+  expect([
+    stateSeen(SYNCING, answerOf(SYNCED)),
+    stateSeen(SYNCING, answerOf(SYNCING)),
+    stateSeen(SYNCING, answerOf(SYNCED, { version: 0 })),
+    stateSeen("0:primary 1:down,spare", answerOf(SYNCED)),
+  ]).toEqual(["secondary", "syncing", "syncing", "down"]);
 });
