@@ -1,4 +1,4 @@
-// Runs the commands of docs/runbooks.md as they are written. Needs the images mongo:8.0 and mongo:8.2, the latter with mongosh.
+// Runs the commands of docs/runbooks.md as they are written. Needs the images mongo:8.0 and mongo:8.3, the latter with mongosh.
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { until } from "../support/wait.js";
@@ -107,7 +107,7 @@ test("replace a volume, grow the volumes and upgrade MongoDB, under writes", asy
 
   await follow("Upgrade MongoDB");
   const { featureCompatibilityVersion } = await namespace.command({ getParameter: 1, featureCompatibilityVersion: 1 });
-  expect(featureCompatibilityVersion).toEqual({ version: "8.2" });
+  expect(featureCompatibilityVersion).toEqual({ version: "8.3" });
 });
 
 test("move to another namespace", async () => {
