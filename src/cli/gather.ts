@@ -80,7 +80,7 @@ function whyUnasked(pods: readonly Pod[], { namespace }: Reader, selector: Selec
     return { reason: "no-pods", message: `No pod in namespace ${namespace} matches ${formatSelector(selector)}.` };
   if (!pods.some(({ running }) => running)) return { reason: "awaiting-pods", message: "No pod is running yet." };
   const message =
-    "No sidecar could be asked about the members. That needs get on pods/proxy; or run status in a pod with kubectl exec.";
+    "No sidecar could be asked about the members. That needs get on pods/proxy, and no NetworkPolicy in the way; or run status in a pod with kubectl exec.";
   return { reason: "no-sidecar", message };
 }
 

@@ -19,7 +19,8 @@ async function findSelector(cluster: Kubectl, typed?: string): Promise<Selector>
   const all = items.map(workloadOf);
   const ours = all.filter(({ sidecar }) => sidecar);
   const [first, ...others] = (name ? all.filter((each) => each.name === name) : ours).map(setSelectorOf);
-  if (first && others.every((other) => formatSelector(other) === formatSelector(first))) return first;
+  const termsOf = (selector: Selector): string => formatSelector(selector).split(",").sort().join();
+  if (first && others.every((other) => termsOf(other) === termsOf(first))) return first;
   const where = `Namespace ${cluster.namespace} has`;
   if (ours.length === 0) throw new InputError(`${where} no StatefulSet with the sidecar. Choose another with -n.`);
   throw new InputError(

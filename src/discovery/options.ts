@@ -75,7 +75,13 @@ function parseOptions({ name = "", labels = {}, annotations = {} }: Metadata): D
     voting: read("votes", flag),
     arbiter: read("arbiter", flag),
     tags: read("tags", tags),
-    horizons: read("horizons", horizons),
+    horizons: read(
+      "horizons",
+      z.pipe(
+        z.string().check(z.overwrite((text) => text.replace(/^none$/i, ""))),
+        horizons as z.ZodMiniType<Labels, string>,
+      ),
+    ),
     discardData: read("discard-data", flag),
   };
   if (options.priority && !canBePrimary(options)) {

@@ -4,6 +4,8 @@ import { parseArgs } from "node:util";
 import type { V1Container } from "@kubernetes/client-node";
 import { load } from "js-yaml";
 import { DEFAULT_MONGO_PORT } from "../model/addresses.js";
+import type { Setting } from "../settings/environment.js";
+import { flag } from "../values.js";
 import { breaks, isBeside, missing, variable, type Fault } from "./fault.js";
 import type { Manifests } from "./read.js";
 import { givenAs, valueOf, type Workload } from "./workload.js";
@@ -18,18 +20,29 @@ interface ConfigFile {
     ssl?: { mode?: string };
   };
   readonly replication?: { replSetName?: string };
-  readonly security?: { keyFile?: string };
+  readonly security?: { keyFile?: string; authorization?: string };
   readonly sharding?: { clusterRole?: string };
 }
 
 const WITH_VALUES = ["replSet", "bind_ip", "port", "keyFile", "tlsMode", "sslMode"];
 const ROLE_PORTS = { configsvr: 27_019, shardsvr: 27_018 };
 
-function flagsOf({ command = [], args = [] }: V1Container): Options {
+/** Undefined when they come from a script or a variable that the manifest does not show. */
+function flagsOf({ command = [], args = [], env = [] }: V1Container): Options | undefined {
   const options = Object.fromEntries(WITH_VALUES.map((name) => [name, { type: "string" } as const]));
   // Those of a shell script count too.
-  const words = [...command, ...args].join(" ").replaceAll(/["';]/g, "").split(/\s+/);
+  const expand = (text: string, variableName: string): string =>
+    env.find(({ name }) => name === variableName)?.value ?? text;
+  const words = [...command, ...args]
+    .join(" ")
+    .replaceAll(/\$[({]?(\w+)[)}]?/g, expand)
+    .replaceAll(/["';]/g, "")
+    .split(/\s+/);
   const start = words.findIndex((word) => basename(word) === "mongod");
+  const isScript = start < 0 && command.length > 0 && !args[0]?.startsWith("--");
+  const isHidden = (word: string, index: number): boolean =>
+    index > start && word.startsWith("$") && !WITH_VALUES.includes(words[index - 1]?.slice(2) ?? "");
+  if (isScript || words.some(isHidden)) return undefined;
   return parseArgs({
     args: words.slice(start + 1),
     strict: false,
@@ -42,9 +55,9 @@ function fileOf(path: string, workload: Workload, { configMaps }: Manifests): Op
   const mounted = workload.pod.volumes?.map(({ configMap }) => configMap?.name);
   const maps = configMaps.filter(({ metadata }) => mounted?.includes(metadata?.name) && isBeside(workload, metadata));
   try {
-    const { net, replication, security, sharding } = load(
-      maps.map(({ data }) => data?.[basename(path)]).find(Boolean) ?? "",
-    ) as ConfigFile;
+    const file = load(maps.map(({ data }) => data?.[basename(path)]).find(Boolean) ?? "");
+    if (typeof file !== "object") return undefined;
+    const { net, replication, security, sharding } = file as ConfigFile;
     return {
       bind_ip: net?.bindIp,
       bind_ip_all: net?.bindIpAll,
@@ -52,6 +65,7 @@ function fileOf(path: string, workload: Workload, { configMaps }: Manifests): Op
       tlsMode: net?.tls?.mode ?? net?.ssl?.mode,
       replSet: replication?.replSetName,
       keyFile: security?.keyFile,
+      auth: security?.authorization === "enabled",
       [sharding?.clusterRole ?? ""]: true,
     };
   } catch {
@@ -88,32 +102,37 @@ function checkPort(options: Options, workload: Workload, { name }: V1Container):
   return breaks(`mongod listens on port ${port}, and the sidecar would use ${expected}.`, ...remedy);
 }
 
-function checkAccess({ keyFile, tlsMode, sslMode }: Options, workload: Workload): Fault[] {
-  const has = (...settings: Parameters<typeof givenAs>[1][]): boolean =>
-    workload.sidecar?.envFrom !== undefined || settings.some((setting) => givenAs(workload, setting));
+function checkAccess({ keyFile, auth, tlsMode, sslMode }: Options, workload: Workload): Fault[] {
+  if (workload.sidecar?.envFrom) return [];
+  const has = (...settings: Setting[]): boolean => settings.some((setting) => givenAs(workload, setting));
   const hasLogin = has("MONGO_SIDECAR_KEYFILE", "MONGODB_USERNAME", "MONGODB_USERNAME_FILE", "MONGO_AUTH_MECHANISM");
-  const lacksTls =
-    String(tlsMode ?? sslMode).startsWith("require") && !has("MONGO_SSL_ENABLED", "MONGO_TLS_CA", "MONGO_TLS_CERT");
+  const usesTls =
+    flag.safeParse(valueOf(workload, "MONGO_SSL_ENABLED")).data ??
+    has("MONGO_SSL_ENABLED", "MONGO_TLS_CA", "MONGO_TLS_CERT");
+  const mode = String(tlsMode ?? sslMode ?? "disabled");
+  const login = breaks(
+    "mongod requires a login, and the sidecar has none. Mount the keyfile in it too.",
+    ...variable("MONGO_SIDECAR_KEYFILE", String(keyFile ?? "/auth/keyfile")),
+  );
+  const tls = breaks(
+    "mongod requires TLS, and the sidecar does not use it. Mount the CA in it too.",
+    ...variable("MONGO_TLS_CA", "/tls/ca.crt"),
+  );
   return [
-    ...(keyFile && !hasLogin
-      ? breaks(
-          "mongod requires a login, and the sidecar has none. Mount the keyfile in it too.",
-          ...variable("MONGO_SIDECAR_KEYFILE", String(keyFile)),
-        )
-      : []),
-    ...(lacksTls
-      ? breaks(
-          "mongod requires TLS, and the sidecar does not use it. Mount the CA in it too.",
-          ...variable("MONGO_TLS_CA", "/tls/ca.crt"),
-        )
+    ...((keyFile || auth) && !hasLogin ? login : []),
+    ...(mode.startsWith("require") && !usesTls ? tls : []),
+    ...(mode === "disabled" && usesTls
+      ? breaks("The sidecar uses TLS, and mongod does not.", ...variable("MONGO_SSL_ENABLED", "false"))
       : []),
   ];
 }
 
 export function checkMongod(workload: Workload, mongod: V1Container, manifests: Manifests): Fault[] {
   const flags = flagsOf(mongod);
+  if (!flags) return missing("mongod's options were not checked: they come from a script or a variable.");
   const file = flags.config ? fileOf(String(flags.config), workload, manifests) : {};
-  if (!file) return missing(`mongod's options were not checked: ${flags.config} is in no ConfigMap that was given.`);
+  if (!file)
+    return missing(`mongod's options were not checked: ${flags.config} is not YAML in a ConfigMap that was given.`);
   const options = { ...file, ...flags };
   const unreplicated = breaks(
     "mongod runs without --replSet, so it cannot be a member.",

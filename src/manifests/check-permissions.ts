@@ -58,7 +58,10 @@ function rulesOf(
           kind === roleRef.kind && metadata?.name === roleRef.name && isBeside(workload, metadata),
       ),
     );
-  const known = origin === "cluster" || (origin === "files" && bindings.length > 0 && bound.every(Boolean));
+  // A Role for listing pods that is bound to another account was meant for this one.
+  const hasOwnRole = roles.some(({ rules = [] }) => allows(rules, { ...LIST_PODS, verbs: ["list"] }));
+  const known =
+    origin === "cluster" || (origin === "files" && (bound.length > 0 || hasOwnRole) && bound.every(Boolean));
   return { rules: bound.flatMap((role) => role?.rules ?? []), known };
 }
 

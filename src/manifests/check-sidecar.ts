@@ -25,13 +25,36 @@ const FILE_SETTINGS: readonly Setting[] = [
 /** They name files, or depend on Secrets, that only the pod has. */
 const OF_THE_LOGIN = /KEYFILE|USERNAME|PASS|MECHANISM|_(TLS|SSL)_(CA|CERT|KEY|CRL)$/;
 
-export function checkSettings({ env }: Workload, { name, command = [] }: V1Container): Fault[] {
-  const [program = "npm"] = command;
+const STARTS = /^(\S*(mongo-k8s-sidecar|npm)|(\S*node )?\S*dist\/main\.js)( npm)?(( run)? start)?$/;
+
+function checkCommands({ name, command = ["mongo-k8s-sidecar"], args = [], ...container }: V1Container): Fault[] {
+  const { livenessProbe, readinessProbe, startupProbe, lifecycle } = container;
+  const programs = [livenessProbe, readinessProbe, startupProbe, lifecycle?.preStop, lifecycle?.postStart].flatMap(
+    (each) => each?.exec?.command?.[0] ?? [],
+  );
+  const lacking = programs.filter((program) => !/(^|\/)(node|mongo-k8s-sidecar)$/.test(program));
+  return [
+    ...(STARTS.test([...command, ...args].join(" "))
+      ? []
+      : breaks(`The image has no shell and no other scripts to run. Remove the command and args of ${name}.`)),
+    ...lacking.flatMap((program) =>
+      breaks(
+        `The image has no ${program}, which a probe or hook of ${name} runs. Probe /healthz or /readyz by httpGet.`,
+      ),
+    ),
+  ];
+}
+
+export function checkSettings(workload: Workload, sidecar: V1Container): Fault[] {
+  const { env } = workload;
+  const [user, password] = (["MONGODB_USERNAME", "MONGODB_PASSWORD"] as const).map(
+    (each) => givenAs(workload, each) ?? givenAs(workload, `${each}_FILE`),
+  );
+  const halfLogin = !user !== !password && !sidecar.envFrom && !givenAs(workload, "MONGO_AUTH_MECHANISM");
   const faults = [
     ...unknownSettings(env).flatMap((each) => missing(`${each} is not a setting, and is ignored.`)),
-    ...(/^(npm|mongo-k8s-sidecar)$/.test(posix.basename(program)) || command.join(" ").includes("dist/main.js")
-      ? []
-      : breaks(`The image has no shell and no other scripts to run. Remove the command of ${name}.`)),
+    ...(halfLogin ? breaks(`${user ?? password} is set without a ${user ? "password" : "user name"}.`) : []),
+    ...checkCommands(sidecar),
   ];
   try {
     const { fault } = readSettings(
@@ -69,11 +92,13 @@ export function checkFiles(workload: Workload, { securityContext: own, volumeMou
     const mode = volume && modeOf(volume, posix.join(mount.subPath ?? "", posix.relative(mount.mountPath, path)));
     if (mode === undefined || readable(mode)) return [];
     const message = `${name} names a file with mode 0${mode.toString(8)} that belongs to root, and the sidecar runs as user ${user}.`;
-    return breaks(
-      message,
-      "In the sidecar's container, which leaves mongod's files as they are:",
-      "  securityContext: { runAsUser: 0 }",
-    );
+    return (own?.runAsNonRoot ?? shared?.runAsNonRoot)
+      ? breaks(message, "In the pod's securityContext:", `  fsGroup: ${user}`)
+      : breaks(
+          message,
+          "In the sidecar's container, which leaves mongod's files as they are:",
+          "  securityContext: { runAsUser: 0 }",
+        );
   });
 }
 
@@ -95,7 +120,14 @@ export function checkLife(workload: Workload, mongod: V1Container, sidecar: V1Co
     "In the pod's spec:",
     "  terminationGracePeriodSeconds: 60",
   );
+  const asked = [mongod.lifecycle?.preStop, sidecar.readinessProbe, sidecar.livenessProbe].flatMap(
+    (each) => each?.httpGet ?? [],
+  );
+  const astray = asked.filter((each) => typeof each.port === "number" && each.port !== port);
   return [
+    ...astray.flatMap((each) =>
+      breaks(`${each.path} is asked for on port ${each.port}, and the sidecar serves it on ${port}.`),
+    ),
     ...(JSON.stringify(mongod.lifecycle?.preStop ?? {}).includes("/prestop") ? [] : hook),
     ...(JSON.stringify([sidecar.readinessProbe, mongod.readinessProbe]).includes("/readyz") ? [] : probe),
     ...(grace >= LEAST_GRACE_SECONDS ? [] : time),

@@ -1,4 +1,5 @@
 // What would break, and what is missing, before any rollout.
+import { readOptions } from "../discovery/options.js";
 import { checkMongod } from "./check-mongod.js";
 import { checkSelector, checkService } from "./check-names.js";
 import { checkPermissions } from "./check-permissions.js";
@@ -10,6 +11,7 @@ import type { Workload } from "./workload.js";
 function faultsOf(workload: Workload, manifests: Manifests): Fault[] {
   const { mongod, sidecar } = workload;
   if (!mongod) return breaks("No container beside the sidecar runs mongod.");
+  const { optionsError } = readOptions({ ...workload, name: `${workload.name}-0` });
   const lacking = breaks(
     "The pod has no sidecar.",
     "In the pod's initContainers:",
@@ -17,6 +19,7 @@ function faultsOf(workload: Workload, manifests: Manifests): Fault[] {
   );
   return [
     ...(sidecar ? [...checkSettings(workload, sidecar), ...checkFiles(workload, sidecar)] : lacking),
+    ...(optionsError ? breaks(optionsError) : []),
     ...checkSelector(workload),
     ...checkMongod(workload, mongod, manifests),
     ...checkService(workload, manifests),
@@ -25,8 +28,9 @@ function faultsOf(workload: Workload, manifests: Manifests): Fault[] {
   ].sort((a, b) => a.severity.localeCompare(b.severity));
 }
 
-/** For each workload that has mongod or the sidecar. */
-export const checkManifests = (manifests: Manifests): { workload: Workload; faults: Fault[] }[] =>
-  manifests.workloads
-    .filter(({ mongod, sidecar }) => mongod ?? sidecar)
-    .map((workload) => ({ workload, faults: faultsOf(workload, manifests) }));
+/** For each workload with the sidecar. If none has it yet, for each with mongod. */
+export function checkManifests(manifests: Manifests): { workload: Workload; faults: Fault[] }[] {
+  const ours = manifests.workloads.filter(({ sidecar }) => sidecar);
+  const chosen = ours.length > 0 ? ours : manifests.workloads.filter(({ mongod }) => mongod);
+  return chosen.map((workload) => ({ workload, faults: faultsOf(workload, manifests) }));
+}

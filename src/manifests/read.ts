@@ -56,14 +56,20 @@ const pod = z.looseObject({
   initContainers: list(container),
   volumes: list(z.looseObject({})),
 });
-const template = z.looseObject({ metadata: z.optional(z.looseObject({ labels })), spec: pod }, "a pod template");
+const template = z.looseObject(
+  { metadata: z.optional(z.looseObject({ labels, annotations: labels })), spec: pod },
+  "a pod template",
+);
+const selector = z.optional(
+  z.looseObject({ matchLabels: labels, matchExpressions: list(z.looseObject({ key: text, operator: text })) }),
+);
 const role = z.looseObject({
   rules: list(z.looseObject({ apiGroups: list(text), resources: list(text), verbs: list(text) })),
 });
 const binding = z.looseObject({ roleRef: z.looseObject({}, "a role"), subjects: list(z.looseObject({})) });
 const SHAPES: Readonly<Record<string, z.ZodMiniType>> = {
   ...Object.fromEntries(
-    WORKLOAD_KINDS.map((kind) => [kind, z.looseObject({ spec: z.looseObject({ template }, "a spec") })]),
+    WORKLOAD_KINDS.map((kind) => [kind, z.looseObject({ spec: z.looseObject({ template, selector }, "a spec") })]),
   ),
   Service: z.looseObject({ spec: z.looseObject({ selector: labels }, "a spec") }),
   Role: role,

@@ -11,6 +11,7 @@ export interface Workload {
   readonly serviceName?: string;
   readonly selector: Selector;
   readonly labels: Labels;
+  readonly annotations?: Labels;
   readonly pod: V1PodSpec;
   readonly mongod?: V1Container;
   readonly sidecar?: V1Container;
@@ -38,7 +39,8 @@ function findMongod(containers: readonly V1Container[]): V1Container | undefined
       /(^|[\s/])mongod(\s|$)|--replSet/.test([...command, ...args].join(" ")),
     ) ??
     containers.find(
-      ({ image = "", command, args }) => !command && args?.[0] !== "mongos" && /(^|\/)mongo(db)?(:|@|$)/.test(image),
+      ({ image = "", command = [], args = [] }) =>
+        /(^|\/)mongo(db)?(:|@|$)/.test(image) && !/mongos/.test([...command, ...args].join()),
     )
   );
 }
@@ -67,6 +69,7 @@ export function workloadOf({ kind = "StatefulSet", metadata, spec }: V1StatefulS
     serviceName: spec?.serviceName,
     selector: requirementsOf(spec?.selector),
     labels: spec?.template?.metadata?.labels ?? {},
+    annotations: spec?.template?.metadata?.annotations,
     pod,
     mongod: findMongod(lasting.filter((each) => each !== sidecar)),
     sidecar,

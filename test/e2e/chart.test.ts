@@ -83,20 +83,22 @@ test("a release of the first chart keeps its data and Secrets through an upgrade
   await liveWith(namespace, WITH_USER, writer, await namespace.startApplication("mongo-user-app"));
 });
 
-test("an arbiter and a hidden member join, under an arbitrary user", async () => {
+test("an arbiter and a hidden member join, under an arbitrary user, and leave with external access", async () => {
   const namespace = await Namespace.create();
   const podSecurityContext = { runAsUser: 1_000_650_000, runAsGroup: 0, fsGroup: 1_000_650_000 };
-  await install(namespace, {
-    ...WITH_USER,
-    podSecurityContext,
-    replicas: 2,
-    arbiter: { enabled: true },
-    hidden: { replicas: 1 },
-  });
+  const values = { ...WITH_USER, podSecurityContext, replicas: 2 };
+  const external = { enabled: true, type: "ClusterIP" };
+  await install(namespace, { ...values, external, arbiter: { enabled: true }, hidden: { replicas: 1 } });
   await namespace.useSecrets();
   await namespace.settled(4, 3, 1);
   const { members } = await namespace.config();
   const podsWith = (option) => members.filter((member) => member[option]).map(({ host }) => host.split(".")[0]);
   expect([podsWith("arbiterOnly"), podsWith("hidden")]).toEqual([["mongo-arbiter-0"], ["mongo-hidden-0"]]);
   expect(await namespace.plugin("status")).toContain("HEALTHY");
+
+  const writer = await namespace.startWriter();
+  await install(namespace, values);
+  await namespace.settled(2);
+  await until(async () => (await namespace.config()).members.every(({ horizons }) => !horizons));
+  console.log(`longest pause ${await writer.check()} ms`);
 });

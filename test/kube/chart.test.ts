@@ -107,6 +107,8 @@ test.each([
   [{ external: { enabled: true } }, /need tls.enabled/],
   [{ ...THE_REST, arbiter: { enabled: true } }, /must differ for each pod/],
   [{ auth: { users: ["app", "App"].map((name) => ({ name, roles: [] })) } }, /would share a Secret/],
+  [{ ...THE_REST, external: { enabled: true, type: "NodePort" } }, /its own port/],
+  [{ ...THE_REST, external: { enabled: true, address: "10.0.0.1:3001{ordinal}" } }, /must be a DNS name/],
   [{ arbiter: null }, /--reset-then-reuse-values/],
 ])("%j is refused with the cause", (values, words) => expect(helm(values)).rejects.toThrow(words));
 

@@ -96,3 +96,10 @@ describe("declared options", () =>
     "a member whose options its pod can give again is removed like any other": () =>
       given("0:primary 1:secondary 2:down,priority=3").option(2, { priority: "3" }).after("300s").expect("remove 2"),
   }));
+
+test("horizons stay when the annotation goes, and are removed by none", () => {
+  const set = given("0:primary")
+    .edit(0, { horizons: { outside: "a.example.com:1" } })
+    .expect("wait");
+  expect(set.option(0, { horizons: " None" }).expect("update 0").member(0).horizons).toEqual({});
+});

@@ -48,15 +48,15 @@ app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ .Release.Name }}
 { name: {{ .name | default (include "mongo.name" .root) | quote }}, labels: {{ $labels }}, annotations: {{ $annotations }} }
 {{- end }}
 
-{{- /* Each StatefulSet's kind and size, by its name. */}}
+{{- /* Each StatefulSet's kind and size, by its name. One that is turned off stays, at zero, which tells the sidecars that its pods are not coming back. */}}
 {{- define "mongo.groups" -}}
 {{- $name := include "mongo.name" . }}
 {{ $name | quote }}: { kind: main, replicas: {{ .Values.replicas }} }
-{{- if .Values.arbiter.enabled }}
-{{ $name | trunc 44 }}-arbiter: { kind: arbiter, replicas: {{ min 1 .Values.replicas }} }
+{{- range $kind, $replicas := dict "arbiter" (.Values.arbiter.enabled | ternary 1 0) "hidden" .Values.hidden.replicas }}
+{{- $set := printf "%s-%s" (trunc 44 $name) $kind }}
+{{- if or $replicas (lookup "apps/v1" "StatefulSet" $.Release.Namespace $set) }}
+{{ $set }}: { kind: {{ $kind }}, replicas: {{ $.Values.replicas | empty | ternary 0 $replicas }} }
 {{- end }}
-{{- if .Values.hidden.replicas }}
-{{ $name | trunc 44 }}-hidden: { kind: hidden, replicas: {{ .Values.replicas | empty | ternary 0 .Values.hidden.replicas }} }
 {{- end }}
 {{- end }}
 

@@ -16,6 +16,16 @@
 {{- $options := get (dict "main" dict "arbiter" (dict "arbiter" true) "hidden" (dict "hidden" true "votes" 0 "delay-seconds" $values.hidden.delaySeconds)) .kind }}
 {{- if $values.external.enabled }}
 {{- $_ := set $options "horizons" (printf "external=%s" $values.external.address) }}
+{{- else if dig "spec" "template" "metadata" "annotations" "mongo-k8s-sidecar/horizons" "" (lookup "apps/v1" "StatefulSet" $root.Release.Namespace $name) }}
+{{- /* An option that a pod no longer mentions would stay. */}}
+{{- $_ := set $options "horizons" "none" }}
+{{- end }}
+{{- $given := $values.podAnnotations }}
+{{- if eq .kind "arbiter" }}
+{{- $given = omit $given "mongo-k8s-sidecar/tags" }}
+{{- end }}
+{{- if ne .kind "main" }}
+{{- $given = omit $given "mongo-k8s-sidecar/priority" }}
 {{- end }}
 {{- range $option, $value := $options }}
 {{- $_ := set $annotations (printf "mongo-k8s-sidecar/%s" $option) $value }}
@@ -49,7 +59,7 @@
 
 metadata:
   labels: {{ include "mongo.texts" (list .labels $values.podLabels $values.commonLabels) }}
-  annotations: {{ include "mongo.texts" (list $values.podAnnotations $annotations $values.commonAnnotations) }}
+  annotations: {{ include "mongo.texts" (list $given $annotations $values.commonAnnotations) }}
 spec:
   {{- include "mongo.podBasics" $root | nindent 2 }}
   terminationGracePeriodSeconds: 60

@@ -30,7 +30,7 @@ data:
 {{- end }}
 {{- if or (not $tls) (ne $signedFor $names) }}
 {{- if not $caData }}
-{{- fail "The generated certificate lacks the external names, and its CA's key was not kept. Use tls.existingSecret or tls.issuerRef." }}
+{{- fail "The generated certificate lacks the external names, and its CA's key was not kept. Upgrade with replicas=0, delete the TLS Secret, and upgrade again." }}
 {{- end }}
 {{- $ca := buildCustomCert (get $caData "tls.crt") (get $caData "tls.key") }}
 {{- $cert := genSignedCert (include "mongo.name" .) nil (splitList "," $names | toJson | fromJsonArray) 3650 $ca }}

@@ -30,6 +30,8 @@ spec:
   publishNotReadyAddresses: true
   selector: { statefulset.kubernetes.io/pod-name: {{ $pod }} }
   {{- if eq $external.type "LoadBalancer" }}
+  # Keeps the client's own address, which the NetworkPolicy goes by.
+  externalTrafficPolicy: Local
   loadBalancerSourceRanges: {{ toJson $external.sourceRanges }}
   {{- end }}
   ports:

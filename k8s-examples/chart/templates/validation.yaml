@@ -17,6 +17,24 @@
 {{- if ne (len $addresses) (len (uniq $addresses)) }}
 {{- fail "external.address must differ for each pod: put {pod} in it." }}
 {{- end }}
+{{- $ports := list }}
+{{- range $addresses }}
+{{- $ports = append $ports (splitList ":" . | last) }}
+{{- end }}
+{{- if and (eq $values.external.type "NodePort") (ne (len $ports) (len (uniq $ports))) }}
+{{- fail "With NodePort, each pod needs its own port: put {ordinal} in it. Arbiters and hidden members need a LoadBalancer." }}
+{{- end }}
+{{- if and $addresses (regexMatch "^([0-9.]|{ordinal})+:" $values.external.address) }}
+{{- fail "external.address must be a DNS name, since mongod knows a client from outside by the name in its TLS handshake." }}
+{{- end }}
+{{- /* Old and new pods could not talk to each other, and the rollout would stop halfway. */}}
+{{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace (include "mongo.name" .) }}
+{{- if and $values.replicas (dig "status" "readyReplicas" 0 $running | int | lt 1) }}
+{{- $args := (first $running.spec.template.spec.containers).args | join " " }}
+{{- if or (and $values.tls.enabled (not (contains "--tls" $args))) (and $values.auth.enabled (not (contains "--keyFile" $args))) }}
+{{- fail "TLS and login cannot be turned on in a rollout. Upgrade with replicas=0 first." }}
+{{- end }}
+{{- end }}
 {{- if and $values.restore.snapshots $values.restore.claims }}
 {{- fail "Give restore.snapshots or restore.claims, not both." }}
 {{- end }}
