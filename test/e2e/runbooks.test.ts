@@ -62,7 +62,7 @@ test("back up and restore", async () => {
   const secondary = "mongodb://mongo-1.mongo/?directConnection=true";
   await namespace.command({ fsync: 1, lock: true }, "admin", secondary);
   await namespace.shell(
-    "kubectl exec mongo-1 -c mongod -- tar c -C /data/db --exclude diagnostic.data --exclude '*Preplog*' . >snapshot.tar",
+    "kubectl exec mongo-1 -c mongod -- sh -c 'cd /data/db && tar cz $(ls | grep -v diagnostic.data)' >snapshot.tgz",
     true,
   );
   await namespace.command({ fsyncUnlock: 1 }, "admin", secondary);
@@ -74,10 +74,7 @@ test("back up and restore", async () => {
   for (const claim of ["data-mongo-0", "data-mongo-1", "data-mongo-2"]) {
     await namespace.kubectl("run", "copy", "--image=mongo:8.0", `--overrides=${podOn(claim)}`);
     await namespace.kubectl("wait", "--for=condition=Ready", "pod/copy", "--timeout=120s");
-    await namespace.shell(
-      "kubectl exec -i copy -- tar xm -C /data/db --no-same-permissions <snapshot.tar || test $? = 1; kubectl delete pod copy",
-      true,
-    );
+    await namespace.shell("kubectl exec -i copy -- tar xz -C /data/db <snapshot.tgz; kubectl delete pod copy", true);
   }
   await namespace.shell(start);
   await namespace.settled(3);
