@@ -21,7 +21,9 @@ const REASON_CODES = words(`
   syncing mongod-starting mongod-stopping mongod-unreachable loopback-only no-replset other-set-name other-set
   other-name holds-data name-unresolved horizons-differ no-seat member-down member-recovering key-mismatch
   login-failed role-insufficient secret-unreadable tls-failed server-too-old unseen-volumes stale-view data-unknown
-  diverged primary-not-ready switchover failover writes-stalled
+  diverged primary-not-ready switchover failover writes-stalled forced-restore declared-user declared-settings
+  certificate-renewed standalone-volumes bad-declaration declaration-refused certificate-not-loaded certificate-expiring
+  password-differs priority-undeclared oplog-window volume-filling voters-on-one-node voters-in-one-zone
 `);
 const SETTINGS = words(`
   CONFIG_SVR KUBERNETES_CLUSTER_DOMAIN KUBERNETES_MONGO_SERVICE_NAME KUBERNETES_NAMESPACE KUBERNETES_POD_LABELS
@@ -35,16 +37,21 @@ const SETTINGS = words(`
   MONGO_SIDECAR_UNHEALTHY_SECONDS MONGO_SSL_ALLOW_INVALID_CERTIFICATES MONGO_SSL_ALLOW_INVALID_HOSTNAMES
   MONGO_SSL_ENABLED MONGO_TLS MONGO_TLS_CA MONGO_TLS_CERT MONGO_TLS_CRL MONGO_TLS_IDENTITY_CHECK MONGO_TLS_KEY
   MONGO_TLS_PASS MONGO_TLS_PASS_FILE MONGO_USERNAME MONGO_USERNAME_FILE POD_NAME SIDECAR_SLEEP_SECONDS
-  SIDECAR_UNHEALTHY_SECONDS MONGO_SIDECAR_FAST_FAILOVER
+  SIDECAR_UNHEALTHY_SECONDS MONGO_SIDECAR_FAST_FAILOVER MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS MONGO_SIDECAR_CHAINING
+  MONGO_SIDECAR_HEARTBEAT_INTERVAL_SECONDS MONGO_SIDECAR_HEARTBEAT_TIMEOUT_SECONDS MONGO_SIDECAR_DEFAULT_WRITE_CONCERN
+  MONGO_SIDECAR_USERS_FILE MONGO_SIDECAR_SERVER_CERT KUBE_CLUSTER_SKIP_TLS_VERIFY MONGO_SSL MONGO_SSL_CA MONGO_SSL_CERT
+  MONGO_SSL_KEY MONGO_SSL_CRL MONGO_SSL_PASS MONGO_SSL_IDENTITY_CHECK
 `);
 const METRICS = words(`
   members{state} voters tolerance is_primary excluded_pods{reason} problems{reason} steps_total{kind,outcome}
   forced_reconfigurations_total pass_duration_seconds_bucket{le} last_good_read_age_seconds{source}
-  failover_pause_seconds_bucket{le}
+  failover_pause_seconds_bucket{le} member_priority{member} member_lag_seconds{member} voter_nodes voter_zones
+  oplog_window_seconds volume_used_ratio
 `);
 const FLAGS = {
-  "": ["--version", "--help", "status", "recover", "switchover"],
-  status: ["-n", "--namespace", "-l", "--selector", "--context", "--json", "-w", "--watch"],
+  "": ["--version", "--help", "status", "recover", "switchover", "check"],
+  status: ["-n", "--namespace", "-l", "--selector", "--context", "--json", "-w", "--watch", "--until-survives"],
+  check: ["-f", "--filename", "-n", "--namespace", "--context", "--kubeconfig"],
   recover: ["--yes", "--give-up"],
   switchover: ["--to"],
 };

@@ -39,6 +39,14 @@ const FAULTS = {
     /Promise 2/,
     [NO_CHECKER, ["src/membership/recovery.ts", /rules.recovery === "available"/, "true"]],
   ],
+  "starting a set from copies, unasked": [
+    /from copies, unasked/,
+    [NO_CHECKER, ["src/membership/recovery.ts", / \|\| whyCopied\(view\)\) return undefined/, ") return undefined"]],
+  ],
+  "not matching members to pods under new names": [
+    /dead end|stalled without an excuse/,
+    [["src/model/moved.ts", /lost.length === 0/, "true"]],
+  ],
   "letting any pod initiate": [
     /a second set/,
     [
