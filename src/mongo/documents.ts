@@ -169,9 +169,11 @@ export function parseStatuses(
 /** Lays a member over the document that it was read from, so that fields we do not know are kept. */
 export function memberDocument(member: Member, read: readonly MemberDocument[] = []): MemberDocument {
   const original = read.find(({ _id }) => _id === member.id);
+  // The server refuses empty horizons, so those are left out.
+  const { horizons: _horizons, ...kept } = original ?? {};
   const delayField = read.some((document) => "slaveDelay" in document) ? "slaveDelay" : "secondaryDelaySecs";
   return {
-    ...original,
+    ...kept,
     _id: member.id,
     host: member.host,
     votes: member.votes,

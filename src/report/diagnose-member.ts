@@ -62,7 +62,7 @@ function unmetOptions({ name, options }: Pod, { arbiter, horizons }: Member): Wa
     return { reason: "bad-annotation", message };
   }
   if (!options.horizons || horizonNames(options.horizons) === horizonNames(horizons)) return undefined;
-  const message = `${name}'s horizons apply once every pod declares the same ones: ${horizonNames(options.horizons)}.`;
+  const message = `${name}'s horizons apply once every pod declares the same ones: ${horizonNames(options.horizons) || "none"}.`;
   return { reason: "horizons-differ", message };
 }
 

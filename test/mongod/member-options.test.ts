@@ -64,6 +64,19 @@ test("hand-set options, settings, horizons, an arbiter and a foreign member surv
   expect(await bed.config()).toEqual({ ...before, version: expect.anything(), term: expect.anything() });
 });
 
+test("each option that a pod has asked for can be set back", async () => {
+  const bed = await testbed();
+  const [, second] = await bed.form(2);
+  const before = await bed.config();
+  const ask = async (all, own) => {
+    for (const pod of bed.pods) await pod.publish({ annotations: options({ ...all, ...(pod === second && own) }) });
+  };
+  await ask({ horizons: "outside={pod}.example.com:27017" }, { hidden: "true", "delay-seconds": "1" });
+  await until(async () => (await memberOf(bed, second)).horizons !== undefined);
+  await ask({ horizons: "none" }, { hidden: "false", "delay-seconds": "0", priority: "1", votes: "1" });
+  await until(async () => expect((await bed.config()).members).toEqual(before.members) ?? true);
+});
+
 test("an IPv6-only pod, and then a dual-stack one, is named by its first address", async () => {
   const bed = await testbed({ ip: "::1", mongodArgs: ["--ipv6"] });
   await bed.form(1);
