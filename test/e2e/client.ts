@@ -1,6 +1,6 @@
 // Runs in a pod of the cluster, piped into `node -`, since a contributor's machine may not reach pod IPs.
 import { setTimeout as sleep } from "node:timers/promises";
-import { MongoClient } from "mongodb";
+import { MongoClient, MongoServerSelectionError } from "mongodb";
 
 const { uri = process.env.MONGODB_URI, options, database, command } = JSON.parse(process.argv[2]);
 const connect = () =>
@@ -22,9 +22,9 @@ async function write() {
         .collection("writes")
         .insertOne({ _id }, { writeConcern: { w: "majority" } });
       console.log(_id, Date.now());
-    } catch {
-      // A Service sends only new connections to the new primary.
-      if (!options.directConnection) continue;
+    } catch (error) {
+      // A Service sends only new connections to the new primary, and a driver whose members have all moved never asks its seed again.
+      if (!options.directConnection && !(error instanceof MongoServerSelectionError)) continue;
       void client.close();
       client = connect();
     }

@@ -15,11 +15,12 @@ const stale = (words) => ({ result: "stale", detail: expect.stringContaining(wor
 
 /** Pod 0's sidecar. `hooks.delay` runs before its hello and before each command. */
 async function stage(prepare = (_world) => {}, world = new World().formed(0)) {
-  const { mongo, api } = world;
+  const { mongo, api, kubernetes } = world;
   prepare(world);
   const hooks = { delay: () => undefined, reconfigured() {}, losesReply: () => false };
   const mongods = new ModelledMongods(mongo, mongo.servers[0], hooks);
-  const { observation } = await new Observer("mongo-0", new ModelledSource(api), mongods).observe({
+  const source = new ModelledSource(api, kubernetes.pods[0]);
+  const { observation } = await new Observer("mongo-0", source, mongods).observe({
     freshness: "afresh",
   });
   const run = (step) => execute(step, observation, RULES, mongods);
