@@ -1,5 +1,6 @@
 // What a member is fit for. Each question gives the reason why not, which completes "mongo-2 …".
 import { isWithheld, priorityOf } from "./configuration.js";
+import { refuses } from "./mongod.js";
 import { canBePrimary, podIsLeaving } from "./pod.js";
 import type { MemberView, ReplicaSetView } from "./view.js";
 
@@ -7,13 +8,15 @@ export const isEligible = ({ lifecycle }: MemberView): boolean => lifecycle === 
 
 export const isLeaving = ({ pod }: MemberView): boolean => pod !== undefined && podIsLeaving(pod);
 
-/** Peers show a healthy SECONDARY while a mongod shuts down and for a heartbeat after, but it no longer votes. */
-export function whyNotVoter({ voting, healthy, ours, pod, mongod }: MemberView): string | undefined {
+/** Peers show a healthy SECONDARY while a mongod shuts down, and for a heartbeat after, by when a new pod may have its name. */
+export function whyNotVoter({ voting, healthy, ours, pod, mongod, outdated }: MemberView): string | undefined {
   if (!voting) return "has no vote";
   if (!healthy) return "is not healthy";
   if (mongod?.kind === "stopping") return "is shutting down";
   const exited = pod ? pod.terminating && mongod?.kind === "silent" : ours;
-  return exited ? "has exited" : undefined;
+  if (exited) return "has exited";
+  const starting = mongod?.kind === "loading" || mongod?.kind === "outside" || mongod?.kind === "fresh";
+  return starting || refuses(mongod) || (outdated && mongod?.kind === "silent") ? "is restarting" : undefined;
 }
 
 /** The voters that can be counted on once the leaving pods have gone. */

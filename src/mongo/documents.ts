@@ -33,6 +33,12 @@ export interface OpTime {
   readonly t?: number;
 }
 
+export interface StartDocument {
+  readonly _id: string;
+  /** In whole seconds. */
+  readonly startTime: Date;
+}
+
 export interface StatusDocument {
   readonly date?: Date;
   readonly heartbeatIntervalMillis?: number;
@@ -196,4 +202,10 @@ export function nextDocument(
     ...(members && { members: members.map((member) => memberDocument(member, read.members)) }),
     ...(settings && { settings: { ...read.settings, ...settings } }),
   };
+}
+
+/** The earlier run of mongod in which a write was made. The starts come newest first. */
+export function runThatWrote([present, ...earlier]: readonly StartDocument[], seconds: number): string | undefined {
+  if (!present || Number(present.startTime) < seconds * 1000) return undefined;
+  return earlier.find(({ startTime }) => Number(startTime) <= seconds * 1000)?._id;
 }

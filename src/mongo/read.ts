@@ -5,8 +5,8 @@ import type { FreshMongod, MemberMongod, Mongod, Position } from "../model/mongo
 import { messageOf } from "../values.js";
 import { hasLogin, loginHint } from "./access.js";
 import type { Connection } from "./connection.js";
-import { parseConfiguration, parsePosition, parseProgress, parseStatuses } from "./documents.js";
-import type { ConfigDocument, OpTime, StatusDocument } from "./documents.js";
+import { parseConfiguration, parsePosition, parseProgress, parseStatuses, runThatWrote } from "./documents.js";
+import type { ConfigDocument, OpTime, StartDocument, StatusDocument } from "./documents.js";
 import { CODE, hasCode, ifAllowed, silenceOf } from "./errors.js";
 
 export async function findLocal<T>(
@@ -48,11 +48,9 @@ const MOST_STARTS = 200;
 
 async function readLastRun(connection: Connection, lastWrite: Position): Promise<string | undefined> {
   const command = { find: "startup_log", sort: { $natural: -1 }, projection: { startTime: 1 }, singleBatch: true };
-  type Reply = { cursor: { firstBatch: { _id: string; startTime: Date }[] } };
+  type Reply = { cursor: { firstBatch: StartDocument[] } };
   const reply = await ifAllowed(connection.read<Reply>({ ...command, batchSize: MOST_STARTS }, "local"));
-  const starts = reply?.cursor.firstBatch ?? [];
-  const index = starts.findIndex(({ startTime }) => Number(startTime) < lastWrite.seconds * 1000);
-  return index > 0 ? starts[index]?._id : undefined;
+  return runThatWrote(reply?.cursor.firstBatch ?? [], lastWrite.seconds);
 }
 
 async function readOutside(connection: Connection): Promise<Mongod> {

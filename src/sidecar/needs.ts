@@ -5,7 +5,7 @@ import { isEligible } from "../model/fitness.js";
 import { holdsConfiguration } from "../model/mongod.js";
 import { isLost } from "../model/moved.js";
 import { podIsLeaving, type Cluster, type Pod } from "../model/pod.js";
-import type { MemberView, Observation } from "../model/view.js";
+import { isPrimaryView, type MemberView, type Observation } from "../model/view.js";
 import { possibleClaims } from "../model/volumes.js";
 
 /** An election needs only the voters. */
@@ -21,7 +21,9 @@ export function podsToProbe({ cluster, local, self, view }: Observation, scope: 
     return reachable.filter((pod) => view.members.some((each) => each.pod === pod && each.voting));
   // A leaving pod counts on its peers' votes, and only a mongod itself shows that it is shutting down.
   const leaving = cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
-  if (leaving || scope === "all" || !view.primary) return reachable;
+  // A primary may hand over early in a rollout, and only a successor itself shows that it is back.
+  const rolling = isPrimaryView(view) && view.members.some((member) => member.ours && !isEligible(member));
+  if (leaving || rolling || scope === "all" || !view.primary) return reachable;
   const isSettled = (member: MemberView, pod: Pod): boolean =>
     member.pod === pod && member.healthy && isEligible(member) && !member.outdated;
   return reachable.filter((pod) => !view.members.some((member) => isSettled(member, pod)));

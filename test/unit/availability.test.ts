@@ -2,7 +2,7 @@
 import { describe, expect } from "vitest";
 import { planSwitchover } from "../../src/election/switchover.js";
 import { awaitsDns } from "../../src/model/admission.js";
-import { FIVE, given, givenByIp, table, THREE } from "../support/given.js";
+import { FIVE, given, givenByIp, SILENT, table, THREE } from "../support/given.js";
 
 describe("a primary that is not Ready", () =>
   table({
@@ -54,6 +54,22 @@ describe("in a rollout", () =>
         .expect("handover 2", "handover"),
     "also once the pod before it has gone": () =>
       revised(givenByIp(THREE), "a", "a", "b").pod(1, "absent").state(1, "down").expect("handover 2"),
+    "not to a pod whose new mongod is not back, although heartbeats still show its old one": () => {
+      const refusing = { ...SILENT, cause: "refused" };
+      for (const start of [given, givenByIp]) {
+        const rolling = () => revised(start(THREE), "a", "a", "b").pod(1, "absent").state(1, "down");
+        const { config } = rolling();
+        for (const mongod of [refusing, { kind: "loading", config }, { kind: "outside", config }])
+          rolling().mongod(2, mongod).expect("wait");
+      }
+      const moved = revised(givenByIp(THREE), "a", "a", "b").pod(2, { ip: "10.0.1.2" }).mongod(2, SILENT);
+      moved.pod(1, "absent").state(1, "down").expect("wait");
+    },
+    "nor does a leaving primary choose such a pod": () =>
+      revised(given("0:secondary 1:secondary 2:secondary 3:primary 4:secondary"), "a", "a", "a", "a", "b")
+        .mongod(4, { ...SILENT, cause: "refused" })
+        .pod(3, "terminating")
+        .expect("handover 0"),
     "not when a pod below a canary fails its probe": () =>
       revised(givenByIp(THREE), "a", "a", "b").pod(1, "not-ready").expect("wait"),
     "not with the hook": () =>

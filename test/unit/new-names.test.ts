@@ -1,5 +1,6 @@
 // Every mongod is outside its configuration, which names the pods under an old service.
-import { describe, expect } from "vitest";
+import { describe, expect, test } from "vitest";
+import { runThatWrote } from "../../src/mongo/documents.js";
 import { isStranded } from "../../src/model/admission.js";
 import { check } from "../../src/safety/check.js";
 import { FRESH, given, table } from "../support/given.js";
@@ -86,4 +87,15 @@ describe("a standalone's volume", () => {
         .surplus(2, "some")
         .says("standalone-volumes", /mongo-0, mongo-2/),
   });
+});
+
+test.each([
+  ["in an earlier run", [30, 10, 5], 20, "run at 10"],
+  ["in the second in which an earlier run started", [30, 10, 5], 10, "run at 10"],
+  ["in the second in which the present run started", [30, 10], 30, "run at 10"],
+  ["in the present run", [30, 10], 31, undefined],
+  ["before every start on record", [30, 10], 9, undefined],
+])("the run that made a last write %s", (_when, seconds, writtenAt, run) => {
+  const starts = seconds.map((second) => ({ _id: `run at ${second}`, startTime: new Date(second * 1000) }));
+  expect(runThatWrote(starts, writtenAt)).toBe(run);
 });
