@@ -4,6 +4,7 @@ import { World } from "./world.js";
 
 export const CI_SEED = 1;
 export const CI_HISTORIES = 2000;
+export const CI_OVERLAPS = 400;
 
 const pause = fc.oneof(fc.constantFrom(0, 0.25, 0.5, 1, 2), fc.nat(12), fc.nat(30));
 const fault = (weight: number, name: string, amount = fc.nat(59)) => ({
@@ -100,7 +101,30 @@ const withArbiter = fc.record({
   setup: fc.record({ seed: fc.nat(), arbiter: fc.constant(true), hook: fc.boolean(), revive: fc.boolean() }),
   faults: drawn(1, WITH_AN_ARBITER, 8).arbitrary,
 });
-const histories = fc.oneof({ weight: 12, arbitrary: withoutArbiter }, { weight: 1, arbitrary: withArbiter });
+
+/** Where promise 3 has no limit: restarts and scale-downs that overlap, with the hook and the StatefulSet. */
+const overlaps = fc.record({
+  setup: fc.record({
+    seed: fc.nat(),
+    replicas: fc.constantFrom(2, 3, 3, 5),
+    dns: fc.boolean(),
+    ordered: fc.boolean(),
+    hook: fc.constant(true),
+    listOnly: fc.constant(false),
+  }),
+  faults: fc.array(
+    fc.oneof(
+      fc.tuple(fc.constant("restart"), fc.nat(1), fc.constantFrom(0, 0.25, 1, 3)),
+      fc.tuple(fc.constant("scale"), fc.constantFrom(1, 1, 2), fc.constantFrom(0, 0.25, 1, 3)),
+    ),
+    { minLength: 2, maxLength: 3 },
+  ),
+});
+const histories = fc.oneof(
+  { weight: 24, arbitrary: withoutArbiter },
+  { weight: 2, arbitrary: withArbiter },
+  { weight: 2, arbitrary: overlaps },
+);
 
 /** Throws, with the trace, when a promise is broken or the set stalls without an excuse. `toTheEnd` has a person follow the report afterwards. */
 export async function play({ setup = {}, forming, faults }, toTheEnd = false) {
@@ -123,8 +147,8 @@ export async function play({ setup = {}, forming, faults }, toTheEnd = false) {
 }
 
 /** Counts how the histories ended. With `shrink`, a failure is cut down to the fewest faults that still show it. */
-export async function explore(seed: number, numRuns: number, { shrink = true, ends = {} } = {}) {
-  const property = fc.asyncProperty(histories, async (history) => {
+export async function explore(seed: number, numRuns: number, { shrink = true, overlapsOnly = false, ends = {} } = {}) {
+  const property = fc.asyncProperty(overlapsOnly ? overlaps : histories, async (history) => {
     const { end } = await play(history, true);
     ends[end] = (ends[end] ?? 0) + 1;
   });

@@ -2,9 +2,10 @@
 // that CI runs must find the harm by themselves.
 import { expect, onTestFinished, test } from "vitest";
 import { bundleSimulator } from "./bundle.js";
-import { CI_HISTORIES, CI_SEED } from "./histories.js";
+import { CI_HISTORIES, CI_OVERLAPS, CI_SEED } from "./histories.js";
 
 const NO_CHECKER = ["src/safety/check.ts", /const { cluster, self } = snapshot;/, "return [];"];
+const OVERLAPS = { count: CI_OVERLAPS, overlapsOnly: true };
 
 const FAULTS = {
   "initiating without reading the claims of pods that are scaled away": [
@@ -26,10 +27,12 @@ const FAULTS = {
   "releasing every pod of a scale-down in which pod 0 restarts": [
     /stalled without an excuse/,
     [["src/election/shutdown-gate.ts", /own.voting && voters.length - scaledAway.length < majority/, "false"]],
+    OVERLAPS,
   ],
   "taking the vote of a retired primary's only successor": [
     /stalled without an excuse/,
     [["src/membership/rules/votes.ts", /view.primary.lifecycle === "retired"/, "false"]],
+    OVERLAPS,
   ],
   "never forcing new addresses": [
     /stalled without an excuse/,
@@ -69,9 +72,12 @@ const FAULTS = {
   ],
 };
 
-test.each(Object.entries(FAULTS))("%s is caught", async (_name, [harm, edits]) => {
-  const bundle = await bundleSimulator(edits);
-  onTestFinished(bundle.remove);
-  const { explore } = await import(bundle.url);
-  await expect(explore(CI_SEED, CI_HISTORIES, { shrink: false })).rejects.toThrow(harm);
-});
+test.each(Object.entries(FAULTS))(
+  "%s is caught",
+  async (_name, [harm, edits, { count = CI_HISTORIES, overlapsOnly } = {}]) => {
+    const bundle = await bundleSimulator(edits);
+    onTestFinished(bundle.remove);
+    const { explore } = await import(bundle.url);
+    await expect(explore(CI_SEED, count, { shrink: false, overlapsOnly })).rejects.toThrow(harm);
+  },
+);
