@@ -1,13 +1,27 @@
 import { defineConfig } from "vitest/config";
 
-const onServers = { globalSetup: ["test/support/global-setup.ts"], testTimeout: 300_000, hookTimeout: 180_000 };
+// Loading the Kubernetes client anew for each file would take a tenth of the run.
+const shared = { isolate: false };
+const onServers = {
+  ...shared,
+  globalSetup: ["test/support/global-setup.ts"],
+  testTimeout: 300_000,
+  hookTimeout: 180_000,
+};
 
 export default defineConfig({
   test: {
     // Tests on servers mostly wait for heartbeats, but more than this starves them on two cores.
     maxWorkers: 3,
     projects: [
-      { test: { name: "unit", include: ["test/unit/*.test.ts", "test/simulator/*.test.ts"], testTimeout: 180_000 } },
+      {
+        test: {
+          name: "unit",
+          include: ["test/unit/*.test.ts", "test/simulator/*.test.ts"],
+          testTimeout: 180_000,
+          ...shared,
+        },
+      },
       // After the unit tests, whose simulator would starve the servers of CPU.
       { test: { name: "mongod", include: ["test/mongod/*.test.ts"], ...onServers, sequence: { groupOrder: 1 } } },
       {

@@ -8,7 +8,7 @@ const SHORT = [
   "--project",
   "mongod",
   "--testNamePattern",
-  "the primary's node dies|every pod restarts with|a step takes effect|of 3 members, a killed",
+  "every pod restarts with|a step takes effect|of 3 members, a killed",
 ];
 // Those tests of the kube project that depend on the server's version.
 const FULL = [

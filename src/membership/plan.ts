@@ -94,7 +94,7 @@ export function choose(proposals: readonly Proposal[], memory: Memory): Plan | u
 function describeRest({ members, outsiders }: PrimaryView): Wait {
   const lagging = ({ voting, caughtUp, entry }: MemberView): boolean => !voting && !caughtUp && entry.delay === 0;
   const unsettled = members.filter(
-    (member) => !member.healthy || (member.ours && !isEligible(member)) || lagging(member),
+    (member) => !member.healthy || (member.ours && (!isEligible(member) || member.outdated)) || lagging(member),
   );
   const names = [...unsettled, ...outsiders].map(({ name }) => name);
   return names.length === 0

@@ -77,7 +77,9 @@ function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wai
     answering < majorityOf(voters)
       ? "Bring the others back; if they are gone for good"
       : "Check that they can reach each other; if no election follows";
-  const unread = survivors.filter(({ member, mongod }) => !member?.entry.arbiter && dataOf(mongod) === "unknown");
+  const unread = survivors.filter(
+    ({ member, mongod }) => !member?.entry.arbiter && mongod.kind !== "loading" && dataOf(mongod) === "unknown",
+  );
   const caveat = ` The oplog of ${unread.map(({ pod }) => pod.name).join(", ")} cannot be read, so what it holds is unknown: the login needs find on local.oplog.rs.`;
   const message =
     `There is no primary, and ${answering} of ${voters} voters answer from here. ${advice}, ` +

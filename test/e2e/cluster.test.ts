@@ -82,13 +82,13 @@ test("the original's manifest shape forms a set, and survives rollouts with the 
     );
     const switching = await writer.check();
     await rollout(namespace);
+    // Until the last pod has its new address, heartbeats may show its old mongod as a secondary.
+    const ips = await namespace.kubectl("get", "pods", "-l", "role=mongo", "-o=jsonpath={.items[*].status.podIP}");
+    const addresses = async () => (await namespace.config()).members.map(({ host }) => host.replace(":27017", ""));
+    await until(async () => (await addresses()).sort().join() === ips.split(" ").sort().join(), 180, 1000);
     await namespace.settled(3);
     console.log(`no hook, primary on ${pod}: switchover ${switching} ms, rollout ${await writer.check()} ms`);
   }
-  const ips = await namespace.kubectl("get", "pods", "-l", "role=mongo", "-o=jsonpath={.items[*].status.podIP}");
-  expect((await namespace.config()).members.map(({ host }) => host.replace(":27017", "")).sort()).toEqual(
-    ips.split(" ").sort(),
-  );
 });
 
 test("a first pod that returns alone with a new volume starts no second set", async () => {

@@ -65,7 +65,13 @@ describe("in a rollout", () =>
       const moved = revised(givenByIp(THREE), "a", "a", "b").pod(2, { ip: "10.0.1.2" }).mongod(2, SILENT);
       moved.pod(1, "absent").state(1, "down").expect("wait");
     },
-    "nor does a leaving primary choose such a pod": () =>
+    "the set is not at rest while heartbeats show the last pod at its old address": () => {
+      const set = givenByIp(THREE)
+        .pod(2, { ip: "10.0.1.2" })
+        .mongod(2, { ...SILENT, cause: "refused" });
+      expect(set.says("settling", /Watching mongo-2/).status().health).toBe("degraded");
+    },
+    "a leaving primary does not choose a pod whose new mongod is not back": () =>
       revised(given("0:secondary 1:secondary 2:secondary 3:primary 4:secondary"), "a", "a", "a", "a", "b")
         .mongod(4, { ...SILENT, cause: "refused" })
         .pod(3, "terminating")

@@ -199,6 +199,13 @@ describe("a wait", () =>
       given("0:secondary 1:secondary 2:down 3:secondary,spare 4:outside")
         .after("15s")
         .says("needs-recover", /2 of 3 voters answer from here. Check/),
+    "not blaming the login for a mongod that is starting": () => {
+      const set = given("0:secondary 1:down 2:down");
+      set
+        .mongod(1, { kind: "loading", config: set.config })
+        .after("16s")
+        .says("needs-recover", /would lose\.$/);
+    },
     "naming the oplogs that cannot be read": () =>
       moved()
         .mongod(1, { position: undefined })
