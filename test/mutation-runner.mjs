@@ -6,7 +6,7 @@ import { compileFunction } from "node:vm";
 import { build } from "esbuild";
 import { expect } from "vitest";
 
-const NEEDS_VITEST = /^(config|docs|prober)\./;
+const NEEDS_VITEST = /^(config|docs|manifests|prober|unreadable)\./;
 const require = createRequire(import.meta.url);
 
 class Runner {
@@ -70,7 +70,11 @@ class Runner {
     const test = (name, run) => tests.push({ id: String(tests.length), name, run });
     test.each = (rows) => (name, run) =>
       rows.forEach((row) => test(name, () => (Array.isArray(row) ? run(...row) : run(row))));
-    this.bundle((name) => (name === "vitest" ? { test, expect, describe: (_name, body) => body() } : require(name)));
+    this.bundle((name) =>
+      name === "vitest"
+        ? { test, expect, afterAll: (end) => process.once("exit", end), describe: (_name, body) => body() }
+        : require(name),
+    );
     return tests;
   }
 

@@ -2,8 +2,8 @@
 import { isIp, parseAddress } from "../model/addresses.js";
 import { POD_TAG, sameMember, type Member } from "../model/configuration.js";
 import { positionOf } from "../model/mongod.js";
-import { isLost } from "../model/moved.js";
-import { wantedNames } from "../model/names.js";
+import { isLost, labelOf } from "../model/moved.js";
+import { splitOrdinal, wantedNames } from "../model/names.js";
 import type { MemberView, ReplicaSetView } from "../model/view.js";
 
 const lastRunOf = ({ mongod }: MemberView): string | undefined =>
@@ -28,9 +28,12 @@ export function whyCopied({ members, snapshot: { oldAddresses, claims } }: Repli
 }
 
 function whyUnaccounted(member: MemberView, { snapshot, config }: ReplicaSetView): string | undefined {
-  const { name, entry, pod, mongod, data, outdated } = member;
+  const { name, entry, pod, mongod, data, outdated, moved } = member;
   const holds = isLost(mongod, config) || (mongod?.kind === "member" && mongod.config.setId === config.setId);
-  if (!pod || pod.terminating || !holds || (!entry.arbiter && data !== "present"))
+  // A volume keeps its ordinal. One at another may be a former member's, which also holds the newest configuration.
+  const [was, is] = [labelOf(entry), name].map((each) => splitOrdinal(each)?.ordinal);
+  const mistaken = moved === "elimination" && was !== undefined && was !== is;
+  if (!pod || pod.terminating || !holds || mistaken || (!entry.arbiter && data !== "present"))
     return `no running pod shows the volume of ${entry.host}`;
   if (!outdated) return undefined;
   if (!snapshot.probes.get(name)?.resolves) return `the new name of ${name} does not resolve yet`;

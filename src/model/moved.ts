@@ -24,7 +24,8 @@ export const isLost = (mongod: Mongod | undefined, { setId }: Configuration): bo
   mongod?.kind === "outside" && mongod.config.setId === setId;
 
 const hasIp = ({ host }: Member): boolean => isIp(parseAddress(host).name);
-const labelOf = (member: Member): string =>
+/** The name that its pod had, or nothing for an untagged IP. */
+export const labelOf = (member: Member): string =>
   hasIp(member) ? (member.tags[POD_TAG] ?? "") : (parseAddress(member.host).name.split(".")[0] ?? "");
 
 export function matchMoved(search: Search): Map<number, { name: string; moved: Moved }> {

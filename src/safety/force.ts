@@ -4,7 +4,7 @@ import type { Mongod } from "../model/mongod.js";
 import type { Cluster } from "../model/pod.js";
 import type { Rules, Snapshot } from "../model/snapshot.js";
 import type { Force } from "../model/step.js";
-import { broken, checkShape, looksLikeIp, podNameOf, votersIn } from "./facts.js";
+import { broken, checkShape, looksLikeIp, ordinalOf, podNameOf, votersIn } from "./facts.js";
 
 function showsPrimary(mongod: Mongod): boolean {
   if (mongod.kind === "locked") return mongod.seesPrimary === true;
@@ -49,8 +49,12 @@ export function checkForce(change: Force, snapshot: Snapshot, cluster: Cluster, 
   const left = newest.members.filter(({ id, host }) => members.some((each) => each.id === id && each.host !== host));
   const byMajority =
     left.every((old) => old.arbiter || podNameOf(old, cluster)) && voters.filter(backs).length * 2 > voters.length;
+  const keepsOrdinal = (old: Member): boolean =>
+    members.every((each) => each.id !== old.id || [undefined, ordinalOf(each)].includes(ordinalOf(old)));
   const byAll =
-    voters.every(heldBy) && left.every((old) => looksLikeIp(old.host) || oldAddresses?.get(old.host) === "gone");
+    voters.every(heldBy) &&
+    left.every(keepsOrdinal) &&
+    left.every((old) => looksLikeIp(old.host) || oldAddresses?.get(old.host) === "gone");
   const provable = ids === newestIds && (byMajority || byAll);
   const kept = members.map((member) => podNameOf(member, cluster));
   const unheard = cluster.pods.filter(

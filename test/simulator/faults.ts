@@ -159,6 +159,8 @@ export function faultsOf(world: World, amount: number) {
       const foreign = mongo.servers[FOREIGN_INDEX];
       if (foreign.config || shortfall(world) || mongo.primary.config.members.some(({ host }) => host === FOREIGN_HOST))
         return;
+      // That host belongs to the set from which this one was copied.
+      if (mongo.original.has(FOREIGN_HOST)) return;
       mongo.start(foreign, [FOREIGN_HOST]);
       const votes = voters(mongo.primary.config).length < 7 ? 1 : 0;
       edit((members) => [...members, { ...plainMember(200, FOREIGN_HOST), priority: 0, votes }]);

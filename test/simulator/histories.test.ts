@@ -208,3 +208,26 @@ test("the secondary keeps its vote while a firewall keeps the arbiter from the p
   const { world } = await play({ setup: { ...ARBITER, primary: 0 }, faults });
   expect(changesIn(world).filter(({ at }) => at < 30_000)).toEqual([]);
 });
+
+test("a removed member that returns under a new service does not pass for the last member, which was scaled away", async () => {
+  const setup = {
+    seed: 1525081251,
+    replicas: 3,
+    dns: true,
+    ordered: true,
+    hook: false,
+    listOnly: false,
+    quiesce: 3,
+    revive: true,
+  };
+  const faults = [
+    ["scale", 4, 4],
+    ["restartAll", 0, 20],
+    ["crash", 20, 0],
+    ["renameService", 33, 0],
+    ["cordon", 8, 15],
+    ["scale", 1, 7],
+  ];
+  const { world } = await play({ setup, faults });
+  expect(changesIn(world).filter(({ forced }) => forced)).toEqual([]);
+});

@@ -156,6 +156,8 @@ export class Kubernetes {
     if (lostAt !== undefined) {
       if (now - lostAt >= NODE_NOT_READY) this.#setReady(pod, false);
       if (now - lostAt >= NODE_EVICTED) this.delete(pod.ordinal);
+      // A mongod that has had its signal exits without the kubelet.
+      if (server.phase !== "off" && now - pod.stoppingAt >= this.setup.quiesce * 1000) this.mongo.kill(server);
     } else if (pod.deletedAt !== undefined) {
       const held = this.setup.hook && !pod.released && server.phase !== "off" && pod.sidecarFault !== "dead";
       if (pod.stoppingAt === undefined && (!held || now - pod.deletedAt >= GRACE - 2000)) {

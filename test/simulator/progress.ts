@@ -73,7 +73,7 @@ export function excuse(world: World) {
   const running = servers.filter(({ phase, log }) => phase === "running" && log);
   const newest = running.reduce((found, { config }) => (!found || newer(config, found) ? config : found), undefined);
   if (newest && namesOriginal(world, newest)) {
-    const allSeen = pods.slice(0, replicas).every((pod) => pod && servers[pod.ordinal].phase === "running");
+    const allSeen = pods.every((pod, ordinal) => (pod ? servers[ordinal].phase === "running" : ordinal >= replicas));
     return rules.recovery === "restore" && allSeen ? undefined : "the volumes are copies";
   }
   const isUp = (member) => running.includes(servers[diskOf(member)]);

@@ -25,13 +25,15 @@ export function must(holds: unknown, violation: string) {
   if (!holds) throw new Error(violation);
 }
 
-/** Whether at most one running mongod has lost this primary, or follows a later one. */
-export function isWellConnected({ mongo }: World, primary: Server) {
+/** Whether at most one running mongod has lost this primary, or follows a later one. The caller's counts although it has just been removed. */
+export function isWellConnected({ mongo }: World, primary: Server, caller: Server) {
   const hasLost = (other: Server) =>
     !other.connects(primary) ||
     mongo.sighting(other, primary.member.host)?.state !== "primary" ||
     other.term !== primary.term;
-  return mongo.servers.filter((other) => other.answers && other.member && hasLost(other)).length < 2;
+  return (
+    mongo.servers.filter((other) => other.answers && (other.member || other === caller) && hasLost(other)).length < 2
+  );
 }
 
 export const namesOriginal = ({ mongo }: World, { members }) => members.some(({ host }) => mongo.original.has(host));

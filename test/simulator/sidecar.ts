@@ -130,7 +130,7 @@ export class SimulatedSidecar {
     const afresh = this.prompted || leaving;
     this.prompted = this.#woken = false;
     this.#onPrimary = server.primary;
-    const wellConnected = world.mongo.servers.filter((each) => each.primary && isWellConnected(world, each));
+    const wellConnected = world.mongo.servers.filter((each) => each.primary && isWellConnected(world, each, server));
     this.#seen = {
       version: world.kubernetes.resourceVersion,
       config: server.config,

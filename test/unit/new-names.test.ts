@@ -33,6 +33,19 @@ describe("by itself", () =>
     "not with a volume unseen": () => waits(renamed().pod(2, "absent"), /no running pod shows the volume of mongo-2/),
     "not from a restored claim": () =>
       waits(renamed().claims({ 1: { restored: true, createdAt: 200_000 } }), /data-mongo-1 was restored/),
+    "not by taking a former member's volume for that of a member with another ordinal": () => {
+      const onlyMember = (host) => {
+        const set = given("0:down").edit(0, { host });
+        set.mongod(0, { kind: "outside", config: set.config, position, lastRun: "a" });
+        return set.with({ extras: { oldAddresses: new Map([[host, "gone"]]) } });
+      };
+      const { step } = onlyMember("before-0.old.db.svc.cluster.local:27017").after("15s").plan.proposal;
+      expect(step.change.kind).toBe("force");
+      for (const host of [oldName(1), "before-1.old.db.svc.cluster.local:27017"]) {
+        const set = waits(onlyMember(host), /no running pod shows the volume of \w+-1\./);
+        expect(check(step, set.snapshot, set.settings.rules)).toEqual([expect.stringContaining("keeps the voters")]);
+      }
+    },
     "the checker refuses copies too": () => {
       const { step } = renamed().after("15s").plan.proposal;
       const copies = renamed({ occupant: "member" });
