@@ -68,13 +68,12 @@ class Runner {
   #load() {
     const tests = [];
     const test = (name, run) => tests.push({ id: String(tests.length), name, run });
-    test.each = (rows) => (name, run) =>
-      rows.forEach((row) => test(name, () => (Array.isArray(row) ? run(...row) : run(row))));
-    this.bundle((name) =>
-      name === "vitest"
-        ? { test, expect, afterAll: (end) => process.once("exit", end), describe: (_name, body) => body() }
-        : require(name),
-    );
+    const describe = (_name, body) => body();
+    for (const define of [test, describe])
+      define.each = (rows) => (name, run) =>
+        rows.forEach((row) => define(name, () => (Array.isArray(row) ? run(...row) : run(row))));
+    const vitest = { test, describe, expect, afterAll: (end) => process.once("exit", end) };
+    this.bundle((name) => (name === "vitest" ? vitest : require(name)));
     return tests;
   }
 
