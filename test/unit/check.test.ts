@@ -488,6 +488,14 @@ describe("an initiation", () =>
       const { snapshot } = given(NEW);
       initiating(given(NEW), { snapshot: { ...snapshot, local: LOCKED } }).breaks("fresh mongod initiates");
     },
+    "not beside a standalone's collections": () => initiating(given(NEW).surplus(1, "some")).breaks("standalone"),
+    "unless they are its own, an arbiter's, only users, or may be erased": () =>
+      [
+        given(NEW).surplus(0, "some"),
+        given(NEW).surplus(1, "some").option(1, { arbiter: "true" }),
+        given(NEW).with({ surpluses: new Map([[1, { kind: "some", onlyUsers: true }]]) }),
+        given(NEW).surplus(1, "some").option(1, { "discard-data": "true" }),
+      ].forEach((set) => initiating(set).passes()),
     "not when bootstrap is off": () => initiating(given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "never" })).breaks("allowed"),
     "not beside a set": () => initiating(given("0:fresh 1:secondary")).breaks("holds a configuration", "has started"),
     "not beside a pod that was not probed, or is silent or locked": () =>

@@ -23,7 +23,7 @@ async function stage(prepare = (_world) => {}, world = new World().formed(0)) {
   const { observation } = await new Observer("mongo-0", source, mongods).observe({
     freshness: "afresh",
   });
-  const run = (step) => execute(step, observation, RULES, mongods);
+  const run = (step, declared?) => execute(step, { ...observation, declared }, RULES, mongods);
   const { view } = observation;
   return {
     mongo,
@@ -248,4 +248,43 @@ test("a failover lifts a freeze only when it is told to", async () => {
     await run({ target: "mongo-0", precondition, change: { kind: "failover", former: "mongo-1", unfreeze } });
     expect(servers[0].primary).toBe(unfreeze);
   }
+});
+
+test("declared users, a write concern and settings are applied, and settings only on a committed configuration", async () => {
+  const { run, view, mongo, servers } = await stage();
+  const user = { name: "app", database: "admin", roles: [], password: () => "secret" };
+  const settings = { heartbeatTimeoutSecs: 3 };
+  const declared = { users: [{ user, unknownRoles: [] }], settings, writeConcern: { wanted: "majority" } };
+  const send = (change) => run(onPrimary(view, change), declared);
+  for (const kind of ["create-user", "update-user"]) {
+    mongo.documents.delete("app");
+    expect([await send({ kind, user, withPassword: true }), mongo.documents.get("app")]).toEqual([APPLIED, "secret"]);
+  }
+  await send({ kind: "set-write-concern", w: "majority" });
+  expect(mongo.documents.get("w")).toBe("majority");
+  mongo.committed = () => false;
+  expect(await send({ kind: "set-settings", settings })).toEqual(stale("not committed"));
+  delete mongo.committed;
+  await send({ kind: "set-settings", settings });
+  expect(servers[0].config).toMatchObject({ version: 6, settings });
+});
+
+test("a certificate is reloaded only while the mongod serves the one that was seen", async () => {
+  const { run, mongo, servers } = await stage(
+    ({
+      mongo: {
+        servers: [first],
+      },
+    }) => (first.certificate = "old"),
+  );
+  const change = { kind: "reload-certificate", fingerprint: "new" };
+  const reload = (fingerprint) =>
+    run(
+      { target: "mongo-0", change, precondition: { kind: "serves", fingerprint } },
+      { certificate: { inFile: change } },
+    );
+  expect([await reload("other"), servers[0].certificate]).toEqual([stale("another certificate"), "old"]);
+  expect([await reload("old"), servers[0].certificate]).toEqual([APPLIED, "new"]);
+  mongo.kill(servers[0]);
+  expect(await reload("new")).toEqual(stale("another certificate"));
 });
