@@ -353,6 +353,10 @@ describe("a change to a member", () =>
   table({
     "not to a foreign one": () =>
       changing(given(`${THREE} x:down,novote`), 99, { tags: { sidecarZone: "a" } }).breaks("foreign"),
+    "nor is a foreign one moved to a pod that was not probed": () => {
+      const set = given(DEAD).edit(2, { host: "mongo-2.old.db.svc.cluster.local:27017" });
+      changing(set, 2, { host: fullName(2) }, without("mongo-2", set)).breaks("foreign", "answer");
+    },
     "keeps what was set by hand": () =>
       [
         { tags: {} },
@@ -631,6 +635,7 @@ describe("an announcement", () => {
     judging(set, { kind: "announce", term: 1, primaryHost: fullName(0), ...change }, { target });
   table({
     "passes for a member that has yet to hear of its address": () => announcing(moved()).passes(),
+    "also while another member has no pod": () => announcing(moved().pod(1, "absent")).passes(),
     "comes only from the primary": () => {
       announcing(moved().from(1)).breaks("only the primary's");
       announcing(moved().mongod(0, FRESH)).breaks("only the primary's");
