@@ -34,7 +34,9 @@ export interface OpTime {
 }
 
 export interface StartDocument {
+  /** The host's name and the millisecond, which two mongods on one host can share. */
   readonly _id: string;
+  readonly pid: number;
   /** In whole seconds. */
   readonly startTime: Date;
 }
@@ -207,5 +209,6 @@ export function nextDocument(
 /** The earlier run of mongod in which a write was made. The starts come newest first. */
 export function runThatWrote([present, ...earlier]: readonly StartDocument[], seconds: number): string | undefined {
   if (!present || Number(present.startTime) < seconds * 1000) return undefined;
-  return earlier.find(({ startTime }) => Number(startTime) <= seconds * 1000)?._id;
+  const run = earlier.find(({ startTime }) => Number(startTime) <= seconds * 1000);
+  return run && `${run._id}/${run.pid}`;
 }

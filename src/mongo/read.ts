@@ -47,7 +47,12 @@ export async function readPosition(
 const MOST_STARTS = 200;
 
 async function readLastRun(connection: Connection, lastWrite: Position): Promise<string | undefined> {
-  const command = { find: "startup_log", sort: { $natural: -1 }, projection: { startTime: 1 }, singleBatch: true };
+  const command = {
+    find: "startup_log",
+    sort: { $natural: -1 },
+    projection: { startTime: 1, pid: 1 },
+    singleBatch: true,
+  };
   type Reply = { cursor: { firstBatch: StartDocument[] } };
   const reply = await ifAllowed(connection.read<Reply>({ ...command, batchSize: MOST_STARTS }, "local"));
   return runThatWrote(reply?.cursor.firstBatch ?? [], lastWrite.seconds);

@@ -210,12 +210,21 @@ describe("a standalone's volume", () => {
 });
 
 test.each([
-  ["in an earlier run", [30, 10, 5], 20, "run at 10"],
-  ["in the second in which an earlier run started", [30, 10, 5], 10, "run at 10"],
-  ["in the second in which the present run started", [30, 10], 30, "run at 10"],
+  ["in an earlier run", [30, 10, 5], 20, "run at 10/1"],
+  ["in the second in which an earlier run started", [30, 10, 5], 10, "run at 10/1"],
+  ["in the second in which the present run started", [30, 10], 30, "run at 10/1"],
   ["in the present run", [30, 10], 31, undefined],
   ["before every start on record", [30, 10], 9, undefined],
 ])("the run that made a last write %s", (_when, seconds, writtenAt, run) => {
-  const starts = seconds.map((second) => ({ _id: `run at ${second}`, startTime: new Date(second * 1000) }));
+  const starts = seconds.map((second) => ({ _id: `run at ${second}`, pid: 1, startTime: new Date(second * 1000) }));
   expect(runThatWrote(starts, writtenAt)).toBe(run);
+});
+
+test("two mongods that start on one host in the same millisecond are two runs", () => {
+  const runOf = (pid) =>
+    runThatWrote(
+      [30, 10].map((second) => ({ _id: `node-${second}000`, pid, startTime: new Date(second * 1000) })),
+      20,
+    );
+  expect(runOf(100)).not.toBe(runOf(101));
 });
