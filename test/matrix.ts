@@ -4,12 +4,7 @@ import { parseArgs } from "node:util";
 import { mongodOfVersion, versionOf } from "./support/programs.js";
 
 const { values, positionals } = parseArgs({ options: { short: { type: "boolean" } }, allowPositionals: true });
-const SHORT = [
-  "--project",
-  "mongod",
-  "--testNamePattern",
-  "every pod restarts with|a step takes effect|of 3 members, a killed",
-];
+const SHORT = ["--project", "mongod", "--testNamePattern", "every pod restarts with|of 3 members, a killed"];
 // Those tests of the kube project that depend on the server's version.
 const FULL = [
   "--project",

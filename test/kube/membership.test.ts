@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { runningSet, testbed } from "../support/fixture.js";
+import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 import { end } from "../support/processes.js";
 import { runCommand } from "../support/sidecar-process.js";
@@ -69,7 +69,7 @@ test("permission to list pods is enough, and each missing one is logged once", a
   await bed.assertSafe();
 });
 
-test("a set initiated under a bare name is renamed, and a wrong service name is explained", async () => {
+fullRunTest("a set initiated under a bare name is renamed, and a wrong service name is explained", async () => {
   const bed = await testbed({ api: new KubeApi(), dns: true });
   const pods = await bed.declare(2);
   const [first] = pods;

@@ -1,7 +1,7 @@
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { inFullRun, runningSet, testbed } from "../support/fixture.js";
+import { fullRunTest, inFullRun, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 import { freePort } from "../support/ports.js";
 import { until } from "../support/wait.js";
@@ -36,22 +36,25 @@ test.each(["service", ...inFullRun("domain and port")])(
   },
 );
 
-test("a rollout to another service renames each member in place, although old sidecars name the old one", async () => {
-  const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
-  for (const pod of pods) {
-    pod.env.KUBERNETES_MONGO_SERVICE_NAME = "mongo";
-    await pod.restartSidecar();
-  }
-  for (const pod of pods.toReversed()) {
-    await pod.delete();
-    pod.moveToNewIp();
-    pod.env.KUBERNETES_MONGO_SERVICE_NAME = pod.service = "renamed";
-    await pod.start();
-  }
-  await bed.settled(pods);
-  expect((await bed.config()).members.map(({ _id }) => _id)).toEqual([0, 1, 2]);
-  await bed.assertSafe();
-});
+fullRunTest(
+  "a rollout to another service renames each member in place, although old sidecars name the old one",
+  async () => {
+    const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
+    for (const pod of pods) {
+      pod.env.KUBERNETES_MONGO_SERVICE_NAME = "mongo";
+      await pod.restartSidecar();
+    }
+    for (const pod of pods.toReversed()) {
+      await pod.delete();
+      pod.moveToNewIp();
+      pod.env.KUBERNETES_MONGO_SERVICE_NAME = pod.service = "renamed";
+      await pod.start();
+    }
+    await bed.settled(pods);
+    expect((await bed.config()).members.map(({ _id }) => _id)).toEqual([0, 1, 2]);
+    await bed.assertSafe();
+  },
+);
 
 // Which snapshot each pod gets, and whether the new StatefulSet declares that it is a restore.
 const RESTORES = [

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { parseConfiguration, parseStatuses } from "../../src/mongo/documents.js";
-import { runningSet, testbed } from "../support/fixture.js";
+import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
@@ -78,7 +78,7 @@ test("a dead mongod in a pod that stays Ready is removed once", async () => {
   await bed.assertSafe();
 });
 
-test("three of five nodes die one after another, and the set stays writable", async () => {
+fullRunTest("three of five nodes die one after another, and the set stays writable", async () => {
   const { bed, pods } = await runningSet(5);
   // MongoDB can take a minute to give up on a silent sync source, which is not what is tested here.
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));

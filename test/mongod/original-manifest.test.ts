@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Connection } from "../../src/mongo/connection.js";
 import { readPeer } from "../../src/mongo/read.js";
-import { inFullRun, runningSet, testbed } from "../support/fixture.js";
+import { fullRunTest, inFullRun, runningSet, testbed } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
@@ -91,7 +91,7 @@ test("a peer's shutdown is seen over a connection that predates it", async () =>
   expect(seen).toBe("stopping");
 });
 
-test("a successor that is behind at the step-down is elected once it has caught up", async () => {
+fullRunTest("a successor that is behind at the step-down is elected once it has caught up", async () => {
   const bed = await testbed({ ...ORIGINAL, env: QUICK, mongodArgs: ["--setParameter", "enableTestCommands=1"] });
   const pods = await bed.form(3);
   const [successor, primary, leaver] = pods;

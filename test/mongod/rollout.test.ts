@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { inFullRun, runningSet } from "../support/fixture.js";
+import { fullRunTest, inFullRun, runningSet } from "../support/fixture.js";
 
 test.each([3, ...inFullRun(5)])("a rolling restart of %i makes no reconfiguration", async (replicas) => {
   // A slow machine may take longer over a restart than the quick windows allow.
@@ -10,7 +10,7 @@ test.each([3, ...inFullRun(5)])("a rolling restart of %i makes no reconfiguratio
   await bed.assertSafe();
 });
 
-test("with IP names, each restart changes one host and keeps the member's options", async () => {
+fullRunTest("with IP names, each restart changes one host and keeps the member's options", async () => {
   const { bed, pods } = await runningSet(3);
   await bed.reconfigure(({ members }) =>
     Object.assign(members[1], { priority: 0.5, tags: { ...members[1].tags, rack: "r1" } }),
@@ -28,7 +28,7 @@ test("with IP names, each restart changes one host and keeps the member's option
   await bed.assertSafe();
 });
 
-test("a successor that has every write does not wait for a silent member", async () => {
+fullRunTest("a successor that has every write does not wait for a silent member", async () => {
   const { bed, pods } = await runningSet(5, { env: {} });
   await bed.makePrimary(pods[0]);
   // Left alone, the successor would wait for ten minutes.

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { inFullRun, runningSet } from "../support/fixture.js";
+import { fullRunTest, inFullRun, runningSet } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
 test.each([
@@ -22,7 +22,7 @@ test.each([
   expect(changes.toSorted()).toEqual(["remove mongo-1", "remove mongo-2", "remove mongo-3", "remove mongo-4"]);
 });
 
-test.each([0, 2])(
+test.each([2, ...inFullRun(0)])(
   "a scale-down to one ends writable although pod 0 is deleted at the same moment (primary on pod %i)",
   async (primary) => {
     const { bed, pods } = await runningSet(3);
@@ -40,7 +40,7 @@ test.each([0, 2])(
   },
 );
 
-test("members that are scaled away wait for a restarting pod 0 to return", async () => {
+fullRunTest("members that are scaled away wait for a restarting pod 0 to return", async () => {
   const { bed, pods } = await runningSet(3);
   await pods[0].delete();
   const scaledDown = bed.declare(1).then(() => Promise.all(pods.slice(1).map((pod) => pod.delete())));
@@ -51,7 +51,7 @@ test("members that are scaled away wait for a restarting pod 0 to return", async
   await bed.assertSafe();
 });
 
-test.each([true, false])(
+test.each([true, ...inFullRun(false)])(
   "a scale-down from two ends writable although the watches have died in silence (hook: %s)",
   async (hook) => {
     const { bed, pods } = await runningSet(2, { hook, graceSeconds: 10, quiesceMs: hook ? 300 : 2000 });

@@ -1,4 +1,4 @@
-import { onTestFinished } from "vitest";
+import { onTestFinished, test } from "vitest";
 import { Testbed } from "./testbed.js";
 
 /** A testbed that ends with the test, and prints its sidecars' logs if that failed. */
@@ -30,3 +30,7 @@ export async function runningSet(replicas: number, options = {}) {
 
 /** Costly variants of a case that CI already runs. `npm run test:matrix` sets the variable. */
 export const inFullRun = <T>(...cases: T[]) => (process.env.FULL_RUN ? cases : []);
+
+/** A costly test that `npm run test:matrix` runs, and CI does not. */
+export const fullRunTest = (name: string, run: () => Promise<void>) =>
+  inFullRun(run).forEach((each) => test(name, each));
