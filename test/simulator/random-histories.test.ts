@@ -2,17 +2,13 @@ import { expect, onTestFinished, test } from "vitest";
 import { bundleSimulator } from "./bundle.js";
 import { CI_HISTORIES, CI_OVERLAPS, CI_SEED } from "./histories.js";
 
-test("seeded random histories keep the promises, and converge unless the model excuses them", async () => {
+test.each([
+  ["random histories", CI_HISTORIES, false],
+  ["restarts and scale-downs that overlap", CI_OVERLAPS, true],
+])("seeded %s keep the promises, and converge unless the model excuses them", async (_name, count, overlapsOnly) => {
   const bundle = await bundleSimulator();
   onTestFinished(bundle.remove);
-  const ends = await (await import(bundle.url)).explore(CI_SEED, CI_HISTORIES);
+  const ends = await (await import(bundle.url)).explore(CI_SEED, count, { overlapsOnly });
   // An excuse that grew too wide would hide stalls.
-  expect(ends.converged).toBeGreaterThan(0.85 * CI_HISTORIES);
-});
-
-test("so do restarts and scale-downs that overlap", async () => {
-  const bundle = await bundleSimulator();
-  onTestFinished(bundle.remove);
-  const ends = await (await import(bundle.url)).explore(CI_SEED, CI_OVERLAPS, { overlapsOnly: true });
-  expect(ends.converged).toBeGreaterThan(0.85 * CI_OVERLAPS);
+  expect(ends.converged).toBeGreaterThan(0.85 * count);
 });

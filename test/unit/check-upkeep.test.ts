@@ -1,7 +1,7 @@
 // The checker alone, given hand-made changes to users, settings and the certificate.
 import { expect } from "vitest";
-import { check } from "../../src/safety/check.js";
 import { given, SILENT, table, THREE } from "../support/given.js";
+import { verdictOn } from "../support/verdict.js";
 
 const [app, other, typo] = ["app", "other", "typo"].map((name) => ({ name, database: "admin", roles: [] }));
 const DECLARED = {
@@ -21,11 +21,8 @@ const UNDECLARED = ["only what is declared is changed"];
 const NOT_PRIMARY = "this step is taken only on a primary";
 const UNCOMMITTED = "the current configuration is committed";
 
-function verdict(change, set = given(THREE), declared = DECLARED) {
-  const { snapshot, settings } = set.with({ extras: { declared } });
-  const precondition = { kind: change.kind === RELOAD.kind ? "serves" : "primary" };
-  return check({ target: snapshot.self, precondition, change }, snapshot, settings.rules);
-}
+const verdict = (change, set = given(THREE), declared = DECLARED) =>
+  verdictOn(set.with({ extras: { declared } }), change);
 const verdicts = (set, declared?) => [USER, SETTINGS, CONCERN, RELOAD].map((change) => verdict(change, set, declared));
 
 table({

@@ -1,9 +1,9 @@
 // The checker alone, given steps made by hand. Each row says exactly which invariants refuse the step.
 import { describe, expect } from "vitest";
 import { plainMember } from "../../src/model/configuration.js";
-import { check } from "../../src/safety/check.js";
 import { FIVE, FRESH, fullName, given, givenByIp, SILENT, table, THREE } from "../support/given.js";
 import { statefulSetManifest } from "../support/manifests.js";
+import { verdictOn } from "../support/verdict.js";
 
 const DEAD = "0:primary 1:secondary 2:down";
 const ALONE = "0:secondary 1:down 2:down";
@@ -13,19 +13,10 @@ const LOCKED = { kind: "locked", cause: "login", serving: false };
 const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
 const SPARE = { votes: 0, priority: 0, tags: { sidecarPriority: "1" } };
 const VOTER = { votes: 1, priority: 1, tags: {} };
-const PRECONDITIONS = {
-  initiate: "fresh",
-  force: "no-primary",
-  announce: "outside",
-  failover: "state",
-  "step-up": "state",
-  "end-catch-up": "state",
-};
 
 /** Gives the assertion: with no words the step passes, else it breaks one invariant for each. */
-function judging(set, change, { snapshot = set.snapshot, ...step } = {}) {
-  const precondition = { kind: PRECONDITIONS[change.kind] ?? "primary", version: set.version };
-  const verdict = check({ target: snapshot.self, precondition, change, ...step }, snapshot, set.settings.rules);
+function judging(set, change, options?) {
+  const verdict = verdictOn(set, change, options);
   return {
     breaks: (...words) => expect(verdict).toEqual(words.map((each) => expect.stringContaining(each))),
     passes: () => expect(verdict).toEqual([]),

@@ -270,13 +270,8 @@ test("declared users, a write concern and settings are applied, and settings onl
 });
 
 test("a certificate is reloaded only while the mongod serves the one that was seen", async () => {
-  const { run, mongo, servers } = await stage(
-    ({
-      mongo: {
-        servers: [first],
-      },
-    }) => (first.certificate = "old"),
-  );
+  const { run, mongo, servers } = await stage();
+  servers[0].certificate = "old";
   const change = { kind: "reload-certificate", fingerprint: "new" };
   const reload = (fingerprint) =>
     run(

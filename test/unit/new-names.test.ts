@@ -4,6 +4,7 @@ import { runThatWrote } from "../../src/mongo/documents.js";
 import { isStranded } from "../../src/model/admission.js";
 import { check } from "../../src/safety/check.js";
 import { FRESH, fullName, given, SILENT, table } from "../support/given.js";
+import { verdictOn } from "../support/verdict.js";
 
 const position = { term: 1, seconds: 100, increment: 0 };
 const oldName = (ordinal) => `mongo-${ordinal}.old.db.svc.cluster.local:27017`;
@@ -88,12 +89,8 @@ describe("by itself", () =>
 describe("the checker alone", () => {
   const moving = (set, ids = [0, 1, 2]) =>
     set.members.map((member) => (ids.includes(member.id) ? { ...member, host: fullName(member.id) } : member));
-  const judging = (set, kind, change) => {
-    const { snapshot, settings, version } = set;
-    return check({ target: "mongo-0", precondition: { kind, version }, change }, snapshot, settings.rules);
-  };
   const forcing = (set, members = moving(set)) =>
-    judging(set, "no-primary", { kind: "force", version: 1, members, outranks: true });
+    verdictOn(set, { kind: "force", version: 1, members, outranks: true });
   const [UNPROVED, COPIES, TOLD] = ["keeps the voters", "from copies", "not told"].map((words) =>
     expect.stringContaining(words),
   );
@@ -102,7 +99,7 @@ describe("the checker alone", () => {
     const set = given(`0:primary 1:secondary 2:${state}`).edit(2, { host }).with({ scope: "all" });
     const config = { ...set.config, members: knows.map((each) => ({ ...set.member(2), host: each })) };
     set.mongod(2, mongod ?? { kind: "outside", config, position });
-    return judging(set, "primary", { kind: "rename", members: moving(set, [2]) });
+    return verdictOn(set, { kind: "rename", members: moving(set, [2]) });
   };
   table({
     "passes a set that has moved": () => expect(forcing(renamed())).toEqual([]),

@@ -1,0 +1,17 @@
+import { check } from "../../src/safety/check.js";
+
+const PRECONDITIONS = {
+  initiate: "fresh",
+  force: "no-primary",
+  announce: "outside",
+  failover: "state",
+  "step-up": "state",
+  "end-catch-up": "state",
+  "reload-certificate": "serves",
+};
+
+/** The invariants that a hand-made change to the scenario's own mongod would break. */
+export function verdictOn(set, change, { snapshot = set.snapshot, ...step } = {}) {
+  const precondition = { kind: PRECONDITIONS[change.kind] ?? "primary", version: set.version };
+  return check({ target: snapshot.self, precondition, change, ...step }, snapshot, set.settings.rules);
+}
