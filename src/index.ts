@@ -91,6 +91,7 @@ function sourceOf({ listPods, podName }: SidecarOptions, settings: DiscoverySett
   return {
     read: async () => ({ discovery: await discover(), listed: true, listedAt: performance.now() }),
     claims: async () => ({ kind: "known", found: [] }),
+    mark: async () => ({ result: "unneeded" }),
     close: () => undefined,
   };
 }

@@ -5,12 +5,19 @@ import { KubernetesSource, listCluster } from "../discovery/source.js";
 import type { Api, Reader } from "../kube/api.js";
 import type { Discovery, Pod } from "../model/pod.js";
 import type { Wait } from "../model/reasons.js";
+import { ClaimWatch } from "../report/claim-watch.js";
 import { buildStatus, isOfDeclaration, type Status } from "../report/status.js";
 import type { Settings } from "../settings/settings.js";
 import { BLANK_STATE, decide } from "../sidecar/decide.js";
 import { answerOf, fetchStatus, httpPortOf } from "../sidecar/peers.js";
 import { createObserver } from "../sidecar/sidecar.js";
 import { look } from "./look.js";
+
+async function deletedClaimsIn(api: Api, cluster: Discovery): Promise<ReadonlySet<string>> {
+  const claims = new ClaimWatch(api);
+  await claims.refresh(cluster);
+  return claims.deleted;
+}
 
 async function evidenceFor(api: Reader, cluster: Discovery): Promise<Map<string, Evidence>> {
   const stuck = cluster.kind === "known" ? cluster.pods.filter(needsEvidence) : [];
@@ -33,10 +40,13 @@ function withVitalsOf(running: Status | undefined, own: Status): Status {
 /** In a pod: read the set afresh, and take the next step and its countdown from the sidecar that will take it. */
 export async function gatherInside(api: Api, settings: Settings): Promise<Status> {
   const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
-  const snapshot = await look(observer).finally(() => observer.close());
+  const snapshot = await look(observer, (await observer.mongods.local.read()).kind === "fresh").finally(() =>
+    observer.close(),
+  );
   const { cluster, self } = snapshot;
   const next = decide(snapshot, BLANK_STATE, settings.rules, 0);
-  const own = buildStatus({ cluster, snapshot, next, evidence: await evidenceFor(api, cluster), now: Date.now() });
+  const [evidence, deletedClaims] = await Promise.all([evidenceFor(api, cluster), deletedClaimsIn(api, cluster)]);
+  const own = buildStatus({ cluster, snapshot, next, evidence, deletedClaims, now: Date.now() });
 
   const leader =
     cluster.kind === "known" ? cluster.pods.find(({ name }) => name === own.set?.primary && name !== self) : undefined;

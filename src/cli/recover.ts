@@ -3,6 +3,8 @@ import { execute } from "../executor/execute.js";
 import { forceStep, planRecover, survivorsOf, type Recovery, type Survivor } from "../membership/recover.js";
 import { givenUpIn } from "../model/configuration.js";
 import { positionOf, type Position } from "../model/mongod.js";
+import type { ReplicaSetView } from "../model/view.js";
+import { CLAIMS_RULE, possibleClaims } from "../model/volumes.js";
 import { formatMembers } from "../report/text.js";
 import type { Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";
@@ -25,19 +27,32 @@ function describeSurvivors(survivors: readonly Survivor[]): string[] {
   return alignColumns([["SURVIVOR", "CONFIGURATION", "LAST WRITE"], ...rows]);
 }
 
-function describeLoss({ dropped, separate }: Recovery, position?: Position): string[] {
+/** What keeps the volumes that are given up from electing a second primary. */
+function describeVolumes({ change }: Recovery, { cluster, snapshot }: ReplicaSetView): string {
+  const marked = change.marking?.claims ?? [];
+  if (marked.length > 0)
+    return `The claims ${marked.join(", ")} would be marked as given up. Their data stays, and their pods are fenced if they return.`;
+  const givenUp = givenUpIn(change.members);
+  const claims = possibleClaims(cluster).filter((claim) => givenUp.some((name) => claim.endsWith(`-${name}`)));
+  const remedy =
+    snapshot.claims?.kind === "forbidden"
+      ? `The Role may not read claims, so they cannot be fenced. Save what you need from ${claims.join(", ") || "their claims"}, and delete those claims before their pods return. Or first add ${CLAIMS_RULE} to the Role's rules.`
+      : "Make sure that their mongods stay stopped, and save what you need before you delete those volumes.";
+  return `Their volumes must not come back: they could elect a second primary. ${remedy}`;
+}
+
+function describeLoss(recovery: Recovery, view: ReplicaSetView): string[] {
+  const { dropped, separate } = recovery;
   const apart =
     "These volumes become a set at the pods' own addresses. A set that still runs under the old ones is not contacted, and goes on apart.";
-  if (dropped.length === 0) return ["No member would be dropped: only addresses change.", ...(separate ? [apart] : [])];
-  const hosts = dropped
-    .map(({ entry: { host, tags } }) => (tags.sidecarPod ? `${tags.sidecarPod} (${host})` : host))
-    .join(", ");
+  const hosts = dropped.map(({ entry: { host, tags } }) => (tags.sidecarPod ? `${tags.sidecarPod} (${host})` : host));
+  const lost = `May be lost: every write after ${formatPosition(positionOf(view.snapshot.local))} that only other volumes hold, acknowledged ones included.`;
+  if (dropped.length === 0)
+    return ["No member would be dropped: only addresses change.", lost, ...(separate ? [apart] : [])];
   return [
-    `Would drop, with their options: ${hosts}.`,
-    `May be lost: every write after ${formatPosition(position)} that only they hold, acknowledged ones included.`,
-    separate
-      ? apart
-      : `The old volumes of ${hosts} must not come back: they could elect a second primary. Make sure that they are stopped, and delete those volumes.`,
+    `Would drop, with their options: ${hosts.join(", ")}.`,
+    lost,
+    separate ? apart : describeVolumes(recovery, view),
   ];
 }
 
@@ -50,7 +65,7 @@ export async function recover(env: Environment, { yes, giveUp: typed = [] }: Rec
   const settings = readSettings(env);
   const observer = observerFor(settings);
   const snapshot = await look(observer);
-  const { local, view } = snapshot;
+  const { view } = snapshot;
   if (!view) return refuse(whyNoView(snapshot));
 
   const survivors = survivorsOf(view);
@@ -58,7 +73,7 @@ export async function recover(env: Environment, { yes, giveUp: typed = [] }: Rec
   const recovery = planRecover(view);
   if ("refusal" in recovery) return refuse(recovery.refusal);
   const { change, unconfirmed } = recovery;
-  say(...describeLoss(recovery, positionOf(local)), `New configuration: ${formatMembers(change.members)}`, "");
+  say(...describeLoss(recovery, view), `New configuration: ${formatMembers(change.members)}`, "");
 
   const giveUp = typed.flatMap((text) => text.toLowerCase().split(/[\s,]+/)).filter(Boolean);
   const droppable = [...unconfirmed, ...givenUpIn(change.members)].map((name) => name.toLowerCase());
@@ -78,8 +93,8 @@ export async function recover(env: Environment, { yes, giveUp: typed = [] }: Rec
   if (unnamed.length > 0) return refuse(warning);
   if (settings.dryRun) return refuse("MONGO_SIDECAR_DRY_RUN is set.");
 
-  const outcome = await execute(forceStep(view, { ...change, giveUp }), snapshot, settings.rules, observer.mongods);
+  const outcome = await execute(forceStep(view, { ...change, giveUp }), snapshot, settings.rules, observer);
   if ("detail" in outcome) say(`Not confirmed (${outcome.result}): ${outcome.detail}. See status.`);
-  else say("Forced. The survivors now elect a primary.");
+  else say("Forced. The survivors now elect a primary.", ...(outcome.advice ? [outcome.advice] : []));
   return outcome.result === "applied" ? 0 : 1;
 }

@@ -50,7 +50,7 @@ export class RemoteSet {
   /** In the pod that is asked for, else the one that the report names, else the one that gave the report. */
   async run(args: readonly string[], typed?: string): Promise<number> {
     const { next, observer } = typed ? { next: undefined, observer: typed.trim().toLowerCase() } : await this.status();
-    const name = /recover` in the sidecar of ([\w-]+)/.exec(next?.message ?? "")?.[1] ?? observer;
+    const name = next?.recoverIn ?? observer;
     const query = { labelSelector: formatSelector(this.selector) };
     const { items } = await this.cluster.call<{ items: V1Pod[] }>("pods", { query });
     const pod = items.find(({ metadata, status }) => (name ? metadata?.name === name : status?.phase === "Running"));

@@ -11,6 +11,7 @@ import { peersOverHttp } from "../sidecar/peers.js";
 import { Sidecar } from "../sidecar/sidecar.js";
 
 const WARNINGS_EVERY_MS = 300_000;
+const OWN_CLAIM_EVERY_MS = 120_000;
 const LOSSES = {
   "watch pods": "it lists them on every pass and notices changes later",
   "watch statefulsets": "it lists them on every pass and notices scaling later",
@@ -42,6 +43,7 @@ export async function run(env: Environment, version: string): Promise<number> {
   serve(settings.httpPort, sidecar, reporter, log);
   const logWarnings = (vitals: Vitals): void => reporter.journal.warnings(reporter.status(vitals)?.warnings ?? []);
   setInterval(() => void sidecar.vitals.read("own").then(logWarnings), WARNINGS_EVERY_MS);
+  setInterval(() => void reporter.readClaims(podName), OWN_CLAIM_EVERY_MS);
 
   const signal = await signalled;
   if (signal === "SIGTERM") await sidecar.depart();

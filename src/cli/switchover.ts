@@ -58,7 +58,7 @@ export async function switchover(env: Environment, options: SwitchoverOptions): 
   if (settings.dryRun) return refuse("MONGO_SIDECAR_DRY_RUN is set.");
 
   const startedAt = clock();
-  const outcome = await execute(planned.step, snapshot, settings.rules, observer.mongods);
+  const outcome = await execute(planned.step, snapshot, settings.rules, observer);
   const election = electionAfter(planned.step, outcome, clock());
   const winner = election && (await winnerOf(election, observer, settings.rules));
   const seconds = ((clock() - startedAt) / 1000).toFixed(2);

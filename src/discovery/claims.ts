@@ -1,7 +1,9 @@
 // Volume claims outlive pods, so they show what an absent or unstarted pod may hold.
 import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import { hasStatus, type Api } from "../kube/api.js";
-import type { Claims, Cluster, VolumeClaim } from "../model/pod.js";
+import { formatMark, GIVEN_UP_ANNOTATION } from "../model/names.js";
+import type { Claims, Cluster, Mark, VolumeClaim } from "../model/pod.js";
+import { APPLIED, type Outcome } from "../model/step.js";
 import { messageOf } from "../values.js";
 import { timeOf } from "./details.js";
 
@@ -10,6 +12,11 @@ const RECENT_MS = 1000;
 /** For a refusal, and for the many ordinals that have neither a pod nor a claim. */
 const LASTING_MS = 60_000;
 
+function parseMark(text = ""): Mark | undefined {
+  const [, setId, before] = /^v1\/(\w*)\/(\d+)$/.exec(text.trim().toLowerCase()) ?? [];
+  return setId === undefined ? undefined : { setId, before: Number(before) };
+}
+
 function parseClaim({ metadata = {}, spec = {}, status }: V1PersistentVolumeClaim): VolumeClaim {
   return {
     name: metadata.name ?? "",
@@ -17,6 +24,8 @@ function parseClaim({ metadata = {}, spec = {}, status }: V1PersistentVolumeClai
     bound: Boolean(spec.volumeName) || (status?.phase ?? "Pending") !== "Pending",
     restored: Boolean(spec.dataSource ?? spec.dataSourceRef),
     provisioned: "volume.kubernetes.io/storage-provisioner" in (metadata.annotations ?? {}),
+    deleted: metadata.deletionTimestamp ? true : undefined,
+    mark: parseMark(metadata.annotations?.[GIVEN_UP_ANNOTATION]),
   };
 }
 
@@ -45,6 +54,21 @@ export class ClaimReader {
       this.#forbiddenAt = now;
       return { kind: "forbidden" };
     }
+  }
+
+  async mark(names: readonly string[], mark?: Mark): Promise<Outcome> {
+    const body = { metadata: { annotations: { [GIVEN_UP_ANNOTATION]: mark ? formatMark(mark) : null } } };
+    const patch = (name: string): Promise<unknown> =>
+      this.api
+        .call(`persistentvolumeclaims/${name}`, { method: "PATCH", body })
+        .finally(() => this.#known.delete(name));
+    const errors = (await Promise.allSettled(names.map(patch))).flatMap((each): unknown =>
+      each.status === "rejected" && !hasStatus(each.reason, 404) ? each.reason : [],
+    );
+    if (errors.length === 0) return APPLIED;
+    const detail = messageOf(errors[0]);
+    const forbidden = errors.every((error) => hasStatus(error, 403));
+    return forbidden ? { result: "refused", reason: "api-forbidden", detail } : { result: "uncertain", detail };
   }
 
   async #get(name: string): Promise<void> {

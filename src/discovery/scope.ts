@@ -1,6 +1,7 @@
-// Which pods are ours when no selector is set.
+// Which pods are ours: among those that the selector matches, and when no selector is set.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { PREFIX } from "../model/names.js";
+import { mayRunMongod } from "./containers.js";
 import { ownerOf, statefulSetOf } from "./pods.js";
 import { selectorOf, type Selector } from "./selector.js";
 
@@ -20,6 +21,18 @@ export function workloadOf(pod: V1Pod): string {
   const set = statefulSetOf(pod);
   if (set) return `StatefulSet/${set}`;
   return owner ? `${owner.kind}/${hash ? owner.name.replace(`-${hash}`, "") : owner.name}` : "none";
+}
+
+/** A selector may also match an exporter, a router or a Job. One whose spec leaves it open stays, and is asked. */
+export function mongodPods(listed: readonly V1Pod[], ownName: string): V1Pod[] {
+  const own = listed.find(({ metadata }) => metadata?.name === ownName);
+  const mayBeMongod = (pod: V1Pod): boolean => {
+    if (pod === own || (own && ownerOf(own) && workloadOf(pod) === workloadOf(own))) return true;
+    const keepsData =
+      statefulSetOf(pod) && pod.spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim);
+    return ownerOf(pod)?.kind !== "Job" && (Boolean(keepsData) || mayRunMongod(pod.spec));
+  };
+  return listed.filter(mayBeMongod);
 }
 
 function selectorOfSet({ spec }: V1StatefulSet): Selector {

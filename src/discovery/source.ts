@@ -1,12 +1,14 @@
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { hasStatus, type Api, type Reader } from "../kube/api.js";
 import { Collection, type Watcher } from "../kube/collection.js";
-import type { Claims, Cluster, Discovery, Pod, UnknownCluster } from "../model/pod.js";
+import type { Claims, Cluster, Discovery, Mark, Pod, UnknownCluster } from "../model/pod.js";
+import type { Outcome } from "../model/step.js";
 import { messageOf } from "../values.js";
 import { ClaimReader } from "./claims.js";
 import { readCluster } from "./cluster.js";
+import { mayRunMongod } from "./containers.js";
 import { statefulSetOf } from "./pods.js";
-import { deriveScope, workloadOf, type Scope } from "./scope.js";
+import { deriveScope, mongodPods, workloadOf, type Scope } from "./scope.js";
 import { formatSelector, matches, type Selector } from "./selector.js";
 import type { ClusterSource, DiscoverySettings, Listing } from "./types.js";
 
@@ -20,9 +22,10 @@ export interface SourceListener {
 
 function ourStatefulSets(sets: readonly V1StatefulSet[], pods: readonly V1Pod[], selector: Selector): V1StatefulSet[] {
   const owners = new Set(pods.map(statefulSetOf));
-  return sets.filter(
-    ({ metadata, spec }) => owners.has(metadata?.name) || matches(selector, spec?.template?.metadata?.labels),
-  );
+  const mayHaveMongods = ({ spec }: V1StatefulSet): boolean =>
+    matches(selector, spec?.template?.metadata?.labels) &&
+    (mayRunMongod(spec?.template?.spec) || Boolean(spec?.volumeClaimTemplates?.length));
+  return sets.filter((set) => owners.has(set.metadata?.name) || mayHaveMongods(set));
 }
 
 function unreadable(error: unknown, namespace: string): UnknownCluster {
@@ -97,6 +100,10 @@ export class KubernetesSource implements ClusterSource {
     return this.#claims.read(names, cluster);
   }
 
+  mark(claims: readonly string[], mark?: Mark): Promise<Outcome> {
+    return this.#claims.mark(claims, mark);
+  }
+
   close(): void {
     this.#pods?.close();
     this.#sets.close();
@@ -150,7 +157,9 @@ export class KubernetesSource implements ClusterSource {
   }
 
   #interpret({ selector, owner }: Scope, listed: readonly V1Pod[], sets?: readonly V1StatefulSet[]): Discovery {
-    const pods = listed.filter((pod) => owner === undefined || workloadOf(pod) === owner);
+    const pods = mongodPods(listed, this.settings.podName).filter(
+      (pod) => owner === undefined || workloadOf(pod) === owner,
+    );
     const cluster = readCluster(pods, sets && ourStatefulSets(sets, pods, selector), this.settings, this.api.namespace);
     return this.#requireOwnPod(cluster, selector);
   }
@@ -181,7 +190,8 @@ export async function listCluster(api: Reader, settings: DiscoverySettings, sele
       api.call<{ items: V1Pod[] }>("pods", { query: { labelSelector: formatSelector(selector) } }),
       api.call<{ items: V1StatefulSet[] }>("statefulsets").catch(() => undefined),
     ]);
-    return readCluster(pods.items, sets && ourStatefulSets(sets.items, pods.items, selector), settings, api.namespace);
+    const ours = mongodPods(pods.items, "");
+    return readCluster(ours, sets && ourStatefulSets(sets.items, ours, selector), settings, api.namespace);
   } catch (error) {
     return unreadable(error, api.namespace);
   }

@@ -1,3 +1,4 @@
+import type { ClaimMarker } from "../model/client.js";
 import type { Claims, Cluster, Discovery } from "../model/pod.js";
 import type { Selector } from "./selector.js";
 
@@ -22,7 +23,7 @@ export interface Listing {
 }
 
 /** Where a sidecar learns about pods: the Kubernetes API, or a library caller. */
-export interface ClusterSource {
+export interface ClusterSource extends ClaimMarker {
   /** `afresh` forbids an answer from memory. */
   read(afresh: boolean): Promise<Listing>;
   claims(names: readonly string[], cluster: Cluster): Promise<Claims>;

@@ -1,11 +1,12 @@
 // An election that a step-down or a lost primary has begun. It advances over passes, until there is a winner that takes writes.
 //
-// A step-down names a successor by itself, but may name a frozen one, and ours is refused for as long as it lacks the last
+// A step-down names a successor by itself, but may name a frozen one, and ours cannot win for as long as it lacks the last
 // write. Nobody would then stand for ten seconds, by when the old primary may have stopped voting.
-import { comparePositions, ownStatus, positionOf, refuses } from "../model/mongod.js";
+import { comparePositions, ownStatus, positionOf, refuses, type Position } from "../model/mongod.js";
 import { mongodOf, type LostPrimary } from "../model/snapshot.js";
 import { propose, type Outcome, type Proposal, type Step } from "../model/step.js";
 import { isPrimaryView, type PrimaryView, type ReplicaSetView } from "../model/view.js";
+import { emptiedVoters, isBacked } from "./backing.js";
 import { isFalseAlarm, planFailover } from "./failover.js";
 
 const STEP_UP_EVERY_MS = 300;
@@ -24,6 +25,9 @@ export interface Election {
   readonly successor?: string;
   /** The former primary's port has been seen to refuse. */
   readonly crashed?: boolean;
+  readonly lastWrite?: Position;
+  /** The voters that have been seen empty since it began. */
+  readonly emptied?: readonly string[];
   readonly askedToEndCatchUp?: boolean;
   readonly startedAt: number;
   readonly latestTerm: number;
@@ -46,9 +50,9 @@ export interface Progress {
   readonly failedOver?: FailedOver;
 }
 
-export function electionAfterLoss({ name, term, at }: LostPrimary, failedOverAt = -Infinity): Election {
+export function electionAfterLoss({ name, term, at, lastWrite }: LostPrimary, failedOverAt = -Infinity): Election {
   const stepUpAt = Math.max(at, failedOverAt + BETWEEN_FAILOVERS_MS);
-  return { former: name, term, startedAt: at, latestTerm: term, attempts: 0, stepUpAt };
+  return { former: name, term, lastWrite, startedAt: at, latestTerm: term, attempts: 0, stepUpAt };
 }
 
 /** The election, if any, that is under way after this step. */
@@ -80,10 +84,12 @@ function followUp(kind: "step-up" | "end-catch-up", target: string, term: number
  * That is up to 10 s when a node is dead. Nobody has newer data if it is the very next primary and has the old one's last write.
  */
 function endCatchUp(view: PrimaryView, { former, term, successor }: Election): Proposal | undefined {
-  const { source, primary, snapshot } = view;
-  const [has, needs] = [positionOf(source), positionOf(mongodOf(former, snapshot))];
+  const { source, primary, members, snapshot } = view;
+  const has = positionOf(source);
+  const others = members.flatMap(({ name }) => positionOf(mongodOf(name, snapshot)) ?? []);
   // A primary that crashed may come back without its last writes.
-  const hasEveryWrite = successor && source.term === term + 1 && has && needs && comparePositions(has, needs) >= 0;
+  const followsOn = successor && source.term === term + 1 && positionOf(mongodOf(former, snapshot));
+  const hasEveryWrite = followsOn && has && others.every((other) => comparePositions(has, other) >= 0);
   return hasEveryWrite ? followUp("end-catch-up", primary.name, source.term, view) : undefined;
 }
 
@@ -99,7 +105,8 @@ function withWinner(election: Election, view: PrimaryView, now: number): Progres
 export function advanceElection(begun: Election, view: ReplicaSetView, now: number): Progress {
   const { former, successor, startedAt } = begun;
   if (now >= startedAt + ELECTION_MS) return {};
-  const election = !successor && refuses(mongodOf(former, view.snapshot)) ? { ...begun, crashed: true } : begun;
+  const crashed = begun.crashed || (!successor && refuses(mongodOf(former, view.snapshot)));
+  const election = { ...begun, crashed, emptied: emptiedVoters(view, begun.emptied) };
   if (isPrimaryView(view)) return withWinner(election, view, now);
   if (!successor && isFalseAlarm(former, view, now - startedAt)) return {};
 
@@ -116,6 +123,8 @@ export function advanceElection(begun: Election, view: ReplicaSetView, now: numb
   // Peers go on showing the old primary for a heartbeat. Any other is the winner, although we cannot ask it.
   if (view.primary && view.primary.name !== former && latestTerm > election.term) return {};
   if (!successor) return { election, proposal: planFailover(election, view, now - startedAt) };
-  const mayStand = ownStatus(mongodOf(successor, view.snapshot))?.state === "secondary";
+  const mongod = mongodOf(successor, view.snapshot);
+  const position = ownStatus(mongod)?.state === "secondary" && positionOf(mongod);
+  const mayStand = position && isBacked(position, view, election.emptied);
   return { election, proposal: mayStand ? followUp("step-up", successor, latestTerm, view) : undefined };
 }

@@ -1,10 +1,11 @@
 // Fast failover: whether a lost primary is shown to be gone, and who stands in its place.
 import { isEligible, isLeaving, mayBePrimary } from "../model/fitness.js";
 import { comparePositions, ownStatus, positionOf, refuses, type Mongod, type Position } from "../model/mongod.js";
-import { majorityOf, votersOf } from "../model/quorum.js";
+import { votersOf } from "../model/quorum.js";
 import { mongodOf } from "../model/snapshot.js";
 import { propose, type Proposal, type Step } from "../model/step.js";
 import type { MemberView, ReplicaSetView } from "../model/view.js";
+import { isBacked } from "./backing.js";
 
 /** A dying process can reset a new connection before its port refuses, and one that is shutting down names its own successor. */
 const SETTLES_MS = 1000;
@@ -15,6 +16,8 @@ interface Loss {
   readonly former: string;
   readonly latestTerm: number;
   readonly attempts: number;
+  readonly lastWrite?: Position;
+  readonly emptied?: readonly string[];
 }
 
 const saysNothing = (mongod?: Mongod): boolean =>
@@ -35,20 +38,13 @@ function hasWitness(former: MemberView, { members, snapshot }: ReplicaSetView): 
   });
 }
 
-/** The members that could win now, best first. A voter refuses a candidate that is behind it. */
-function candidatesIn({ members, snapshot }: ReplicaSetView, former: MemberView): MemberView[] {
-  const voters = votersOf(members);
-  const backs = (voter: MemberView, position: Position): boolean => {
-    const mongod = mongodOf(voter.name, snapshot);
-    if (mongod?.kind !== "member") return voter !== former && voter.healthy && saysNothing(mongod);
-    const own = positionOf(mongod);
-    return voter.entry.arbiter || !own || comparePositions(own, position) <= 0;
-  };
-  const standing = voters.flatMap((member) => {
-    const mongod = mongodOf(member.name, snapshot);
+/** The members that have the last write and could win now, best first. */
+function ableToStand(view: ReplicaSetView, lastWrite: Position, emptied?: readonly string[]): MemberView[] {
+  const standing = votersOf(view.members).flatMap((member) => {
+    const mongod = mongodOf(member.name, view.snapshot);
     const position = ownStatus(mongod)?.state === "secondary" ? positionOf(mongod) : undefined;
     const fit = position && mayBePrimary(member) && member.entry.priority > 0 && !isLeaving(member);
-    const wins = fit && voters.filter((voter) => backs(voter, position)).length >= majorityOf(voters.length);
+    const wins = fit && comparePositions(position, lastWrite) >= 0 && isBacked(position, view, emptied);
     return wins ? [{ member, position }] : [];
   });
   standing.sort(
@@ -65,14 +61,18 @@ export function planFailover(loss: Loss, view: ReplicaSetView, lostForMs: number
   if (!former || saysNothing(former.mongod)) return undefined;
   const crashed = refuses(former.mongod);
   if (crashed ? !hasWitness(former, view) : lostForMs < SETTLES_MS) return undefined;
-  const candidates = candidatesIn(view, former);
+  // A primary that is back shows what it has kept. Without a last write, it may hold the only copy of any number of them.
+  const kept = loss.emptied?.includes(former.name) ? undefined : positionOf(former.mongod);
+  const lastWrite = kept ?? loss.lastWrite;
+  if (!lastWrite) return undefined;
+  const candidates = ableToStand(view, lastWrite, loss.emptied);
   const turn = Math.floor(loss.attempts / ATTEMPTS_EACH);
   const candidate = candidates[turn % candidates.length];
   if (!candidate) return undefined;
   const step: Step = {
     target: candidate.name,
     precondition: { kind: "state", state: "secondary", setId: view.config.setId, term: loss.latestTerm },
-    change: { kind: "failover", former: former.name, unfreeze: turn >= candidates.length },
+    change: { kind: "failover", former: former.name, unfreeze: turn >= candidates.length, lastWrite },
   };
   const proof = crashed ? "refuses connections" : "has given up the role, and nobody has taken it";
   const message = `Ask ${candidate.name} to stand for election: the primary, ${former.name}, ${proof}.`;

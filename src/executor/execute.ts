@@ -1,5 +1,5 @@
 // The replSetReconfig executor. Every step passes the checker, then its precondition on the target mongod, and is sent once.
-import type { MongodClient, Mongods } from "../model/client.js";
+import type { ClaimMarker, MongodClient, Mongods } from "../model/client.js";
 import type { Cluster } from "../model/pod.js";
 import type { Rules, Snapshot } from "../model/snapshot.js";
 import { APPLIED, type Outcome, type Precondition, type Step } from "../model/step.js";
@@ -7,12 +7,26 @@ import { check } from "../safety/check.js";
 import { force } from "./force.js";
 import { whyStale } from "./preconditions.js";
 
+export interface Targets {
+  readonly mongods: Mongods;
+  readonly marker: ClaimMarker;
+}
+
 type Reach = (podName: string) => MongodClient | undefined;
 
-async function apply({ change, precondition }: Step, target: MongodClient, reach: Reach): Promise<Outcome> {
+async function apply(
+  { change, precondition }: Step,
+  target: MongodClient,
+  reach: Reach,
+  marker: ClaimMarker,
+): Promise<Outcome> {
   switch (change.kind) {
     case "force":
-      return force(change, target);
+      return force(change, target, marker);
+    case "unfence":
+      // A mark that stays has no effect on a mongod that holds the newer configuration.
+      await marker.mark(change.claims);
+      return change.frozen ? target.send({ kind: "unfreeze" }) : APPLIED;
     case "handover":
       // A member that cannot be reached to be frozen is unlikely to win. An earlier handover may have frozen the successor.
       await Promise.all([
@@ -28,6 +42,7 @@ async function apply({ change, precondition }: Step, target: MongodClient, reach
       const outcomes = await Promise.all(change.followers.map(async (name) => reach(name)?.send(command)));
       return outcomes.some((outcome) => outcome?.result === "applied") ? APPLIED : { result: "unneeded" };
     }
+    case "fence":
     case "announce":
     case "initiate":
     case "create-admin":
@@ -53,19 +68,25 @@ async function apply({ change, precondition }: Step, target: MongodClient, reach
 }
 
 /** Never throws, and never retries: after any outcome the caller observes again. */
-export async function execute(step: Step, snapshot: Snapshot, rules: Rules, mongods: Mongods): Promise<Outcome> {
+export async function execute(
+  step: Step,
+  snapshot: Snapshot,
+  rules: Rules,
+  { mongods, marker }: Targets,
+): Promise<Outcome> {
   const violated = check(step, snapshot, rules);
   if (violated.length > 0) {
     const detail = `It was not done, since it breaks the rule that ${violated.join(", and that ")}.`;
     return { result: "refused", reason: "check-failed", detail };
   }
-  // The checker has seen to it that the pods are known, and that the target has answered.
-  const { pods, naming } = snapshot.cluster as Cluster;
   const reach: Reach = (podName) => {
+    if (podName === snapshot.self) return mongods.local;
+    // The checker has seen to it that the pods are known, and that the target has answered.
+    const { pods, naming } = snapshot.cluster as Cluster;
     const pod = pods.find(({ name, ips }) => name === podName && ips.length > 0);
-    return podName === snapshot.self ? mongods.local : pod && mongods.peer(pod, naming);
+    return pod && mongods.peer(pod, naming);
   };
   const target = reach(step.target) as MongodClient;
   const detail = await whyStale(step, target);
-  return detail === undefined ? apply(step, target, reach) : { result: "stale", detail };
+  return detail === undefined ? apply(step, target, reach, marker) : { result: "stale", detail };
 }

@@ -41,9 +41,11 @@ export async function whyStale({ precondition, change }: Step, target: MongodCli
       return noPrimaryChecks(await target.read(), precondition);
     case "state":
       return stateChecks(await target.read(), precondition);
+    case "holds":
     case "outside": {
       const mongod = await target.read();
-      const same = mongod.kind === "outside" && mongod.config.setId === precondition.setId;
+      const same =
+        configurationOf(mongod)?.setId === precondition.setId && ["holds", mongod.kind].includes(precondition.kind);
       return same ? undefined : "this mongod has a new configuration";
     }
     case "serves":

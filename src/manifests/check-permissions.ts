@@ -1,8 +1,9 @@
 // What the pods' service account may do, by the Roles that are bound to it.
 import type { RbacV1Subject, V1PolicyRule } from "@kubernetes/client-node";
+import { CLAIMS_RULE } from "../model/volumes.js";
 import { breaks, isBeside, missing, type Fault } from "./fault.js";
 import type { Manifests } from "./read.js";
-import type { Workload } from "./workload.js";
+import { valueOf, type Workload } from "./workload.js";
 
 const NEEDS = [
   { group: "", resource: "pods", verbs: ["watch"], loss: "notices changes later" },
@@ -21,11 +22,13 @@ const NEEDS = [
   {
     group: "",
     resource: "persistentvolumeclaims",
-    verbs: ["get"],
-    loss: "cannot tell a new install from a replaced first volume",
+    verbs: ["get", "patch"],
+    loss: "cannot tell a new install from a replaced first volume, or fence a volume that recover gives up",
   },
 ];
 const LIST_PODS = { group: "", resource: "pods", verbs: ["list", "watch"] };
+
+const GET_CLAIMS = { group: "", resource: "persistentvolumeclaims", verbs: ["get"] };
 
 const ruleFor = ({ group, resource, verbs }: typeof LIST_PODS): string =>
   `- { apiGroups: ["${group}"], resources: [${resource}], verbs: [${verbs.join(", ")}] }`;
@@ -33,10 +36,11 @@ const ruleFor = ({ group, resource, verbs }: typeof LIST_PODS): string =>
 function allows(rules: readonly V1PolicyRule[], { group, resource, verbs }: typeof LIST_PODS): boolean {
   const has = (names: readonly string[] | undefined, name: string): boolean =>
     names?.some((each) => each === name || each === "*") === true;
-  const fitting = rules.filter(
-    (rule) => has(rule.apiGroups, group) && has(rule.resources, resource) && !rule.resourceNames?.length,
+  const fitting = rules.filter((rule) => has(rule.apiGroups, group) && has(rule.resources, resource));
+  // Only the set's own claims are ever patched, so a rule may name them.
+  return verbs.every((verb) =>
+    fitting.some((rule) => has(rule.verbs, verb) && (verb === "patch" || !rule.resourceNames?.length)),
   );
-  return verbs.every((verb) => fitting.some((rule) => has(rule.verbs, verb)));
 }
 
 /** Those of the account, and whether they are all that it has. */
@@ -101,11 +105,19 @@ export function checkPermissions(workload: Workload, manifests: Manifests): Faul
       ? breaks(`The account ${account} may not list pods.`, ...remedy)
       : missing(`Nothing that could be read lets the account ${account} list pods, which the sidecar must.`, ...remedy);
   }
-  return NEEDS.filter((need) => !allows(rules, need)).flatMap((need) =>
+  const lacking = NEEDS.filter((need) => !allows(rules, need)).flatMap((need) =>
     missing(
       `Without ${need.verbs.join(" and ")} on ${need.resource}, the sidecar ${need.loss}.`,
       "In the Role's rules:",
       `  ${ruleFor(need)}`,
     ),
   );
+  const decides = (valueOf(workload, "MONGO_SIDECAR_BOOTSTRAP")?.toLowerCase() ?? "auto") === "auto";
+  if (workload.replicas !== 1 || !workload.hasClaims || !decides || allows(rules, GET_CLAIMS)) return lacking;
+  const lone = (known ? breaks : missing)(
+    "A lone pod on a claim starts no new set while it may not read claims, since other volumes could hold one. A set that exists goes on.",
+    "In the Role's rules:",
+    `  - ${CLAIMS_RULE}`,
+  );
+  return [...lone, ...lacking];
 }

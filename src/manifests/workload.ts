@@ -1,5 +1,6 @@
 // A StatefulSet or Deployment with mongod and the sidecar in it, as its manifest describes it.
 import type { V1Container, V1LabelSelector, V1PodSpec, V1StatefulSet } from "@kubernetes/client-node";
+import { findMongod, findSidecar, lastingContainers } from "../discovery/containers.js";
 import { selectorOf, selectorSchema, type Selector } from "../discovery/selector.js";
 import type { Labels } from "../model/pod.js";
 import { ALIASES, type Environment, type Setting } from "../settings/environment.js";
@@ -13,6 +14,8 @@ export interface Workload {
   readonly labels: Labels;
   readonly annotations?: Labels;
   readonly pod: V1PodSpec;
+  readonly replicas: number;
+  readonly hasClaims: boolean;
   readonly mongod?: V1Container;
   readonly sidecar?: V1Container;
   /** The sidecar's variables. One whose value is not in the manifest is there, and undefined. */
@@ -20,30 +23,6 @@ export interface Workload {
 }
 
 export const WORKLOAD_KINDS = ["StatefulSet", "Deployment", "ReplicaSet", "ReplicationController"];
-
-function findSidecar(containers: readonly V1Container[]): V1Container | undefined {
-  return (
-    containers.find(({ image = "" }) => /mongo[^/]*sidecar/.test(image)) ??
-    containers.find(
-      ({ env, ports }) =>
-        env?.some(({ name }) => name.startsWith("MONGO_SIDECAR_")) ||
-        ports?.some(({ containerPort }) => containerPort === 9927),
-    ) ??
-    containers.find(({ name }) => /mongo.*sidecar/.test(name))
-  );
-}
-
-function findMongod(containers: readonly V1Container[]): V1Container | undefined {
-  return (
-    containers.find(({ command = [], args = [] }) =>
-      /(^|[\s/])mongod(\s|$)|--replSet/.test([...command, ...args].join(" ")),
-    ) ??
-    containers.find(
-      ({ image = "", command = [], args = [] }) =>
-        /(^|\/)mongo(db)?(:|@|$)/.test(image) && !/mongos/.test([...command, ...args].join()),
-    )
-  );
-}
 
 function requirementsOf({ matchLabels = {}, matchExpressions = [] }: V1LabelSelector = {}): Selector {
   const expressions = matchExpressions.map(({ key, operator, values }) => ({
@@ -56,10 +35,7 @@ function requirementsOf({ matchLabels = {}, matchExpressions = [] }: V1LabelSele
 
 export function workloadOf({ kind = "StatefulSet", metadata, spec }: V1StatefulSet): Workload {
   const pod = spec?.template?.spec ?? { containers: [] };
-  const lasting = [
-    ...(pod.initContainers ?? []).filter(({ restartPolicy }) => restartPolicy === "Always"),
-    ...(pod.containers ?? []),
-  ];
+  const lasting = lastingContainers(pod);
   const sidecar = findSidecar(lasting);
   const variables = sidecar?.env ?? [];
   return {
@@ -71,6 +47,8 @@ export function workloadOf({ kind = "StatefulSet", metadata, spec }: V1StatefulS
     labels: spec?.template?.metadata?.labels ?? {},
     annotations: spec?.template?.metadata?.annotations,
     pod,
+    replicas: spec?.replicas ?? 1,
+    hasClaims: Boolean(spec?.volumeClaimTemplates?.length || pod.volumes?.some((each) => each.persistentVolumeClaim)),
     mongod: findMongod(lasting.filter((each) => each !== sidecar)),
     sidecar,
     env: Object.fromEntries(

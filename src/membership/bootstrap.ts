@@ -1,5 +1,6 @@
 // Who may initiate a set, and when.
 import { addressOf } from "../model/addresses.js";
+import { whyNotAdmissible } from "../model/admission.js";
 import { memberFor } from "../model/configuration.js";
 import { holdsConfiguration, type FreshMongod } from "../model/mongod.js";
 import { compareNames, wantedNames } from "../model/names.js";
@@ -9,7 +10,9 @@ import type { Wait } from "../model/reasons.js";
 import type { Rules, Snapshot } from "../model/snapshot.js";
 import { propose } from "../model/step.js";
 import { remaining } from "../model/timers.js";
-import { unseenClaims } from "../model/volumes.js";
+import { addByHand } from "../model/trouble.js";
+import { withView } from "../model/view.js";
+import { CLAIMS_RULE, unseenClaims } from "../model/volumes.js";
 import { observe, type Decision, type Timekeeping } from "./hysteresis.js";
 import { formerStandalone } from "./standalone.js";
 
@@ -74,6 +77,10 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
     ([, { mongod }]) => holdsConfiguration(mongod) || (mongod.kind === "locked" && mongod.setName !== undefined),
   );
   if (holder) {
+    const own = cluster.pods.find(({ name }) => name === snapshot.self);
+    const { view } = withView({ ...snapshot, self: holder[0], local: holder[1].mongod });
+    if (own && view?.primary?.ours === false && view.outsiders.includes(own) && !whyNotAdmissible(own, view))
+      return addByHand(own.name, addressOf(own, view.naming), view.primary.entry.host);
     // Our own mongod is read twice in a pass, and may be admitted in between.
     const message =
       holder[0] === snapshot.self
@@ -134,6 +141,24 @@ function claimsObjection(snapshot: Snapshot, cluster: Cluster): Wait | undefined
   return { reason: "unseen-volumes", message };
 }
 
+/** A first pod with a replaced volume looks just like a new install, until another volume is seen. */
+function loneObjection({ claims, probes, self }: Snapshot, { pods }: Cluster, rules: Rules): Wait | undefined {
+  const onClaims = pods.filter((pod) => pod.claims.length > 0 && !pod.options.arbiter);
+  const others = onClaims.filter(({ name }) => name !== self);
+  if (claims?.kind !== "forbidden" || rules.bootstrap === "eager" || others.length === onClaims.length)
+    return undefined;
+  if (others.some(({ name }) => probes.get(name)?.mongod.kind === "fresh")) {
+    // Under OrderedReady, the pods with the data are not created until these are Ready.
+    const unready = pods.filter(({ exclusion }) => exclusion).map(({ name }) => name);
+    const message = `Waiting for ${unready.join(", ")} to be eligible before initiating a set.`;
+    return unready.length > 0 ? { reason: "awaiting-pods", message } : undefined;
+  }
+  const message =
+    `No set is initiated: ${self} is the only fresh pod on a volume claim, and the Role may not read claims, so other volumes may hold a set. ` +
+    `A second fresh pod ends this wait. For a set of one, add ${CLAIMS_RULE} to the Role's rules; or, if no other volume holds a set, set MONGO_SIDECAR_BOOTSTRAP=eager.`;
+  return { reason: "claims-unreadable", message };
+}
+
 export function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, time: Timekeeping): Decision {
   const { rules } = time;
   const objected = objection(snapshot, cluster, local, rules);
@@ -150,11 +175,13 @@ export function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: Fresh
       awaited.length > 0 ? `${awaited.join(", ")} to show a fresh mongod` : "this pod to be eligible under its address";
     return { choice: { reason: "awaiting-pods", message: `Waiting for ${what} before initiating a set.` }, memory };
   }
+  const lone = loneObjection(snapshot, cluster, rules);
+  if (lone) return { choice: lone, memory };
   const claimsRead = snapshot.claims?.kind === "known" && snapshot.claims.found.length > 0;
   const proof = claimsRead
     ? " Every volume claim is empty, new or was never bound."
     : unproven || snapshot.claims?.kind === "forbidden"
-      ? " Pods that are not running could not be checked: if this is a wiped first pod of an existing set, it now starts a second one."
+      ? " Volumes without a running pod could not be checked."
       : "";
   const change = { kind: "initiate", setName: local.setName ?? "", member: memberFor(pod, 0, host) } as const;
   const step = { target: pod.name, precondition: { kind: "fresh" }, change } as const;

@@ -5,6 +5,7 @@ import { positionOf } from "../model/mongod.js";
 import { isLost, labelOf } from "../model/moved.js";
 import { splitOrdinal, wantedNames } from "../model/names.js";
 import type { MemberView, ReplicaSetView } from "../model/view.js";
+import { CLAIMS_RULE, unseenClaims } from "../model/volumes.js";
 
 const lastRunOf = ({ mongod }: MemberView): string | undefined =>
   mongod?.kind === "outside" ? mongod.lastRun : undefined;
@@ -43,12 +44,22 @@ function whyUnaccounted(member: MemberView, { snapshot, config }: ReplicaSetView
   return occupant === "gone" || isIp(parseAddress(entry.host).name) ? undefined : `${entry.host} may still be running`;
 }
 
+/** An untagged IP does not say whose volume it was. This one may be a removed member's, and the member's own have no pod. */
+function whyOtherVolumes({ members, cluster, snapshot }: ReplicaSetView): string | undefined {
+  const { claims } = snapshot;
+  const own = members.flatMap(({ pod }) => pod?.claims ?? []);
+  if (claims?.kind === "forbidden" && members.length === 1 && own.length > 0)
+    return `another volume may hold newer data, and the Role may not read claims to see (its rules need ${CLAIMS_RULE})`;
+  const others = (claims?.kind === "known" ? claims.found : []).filter(({ name }) => !own.includes(name));
+  const unseen = unseenClaims(others, cluster, snapshot);
+  return unseen.length > 0 ? `the claims ${unseen.join(", ")} may hold newer data` : undefined;
+}
+
 /** Why it is not proved that every member has only moved, with its own volume. */
 export function whyNotRenamed(view: ReplicaSetView): string | undefined {
   const { members, outsiders, cluster, config, snapshot } = view;
   const doubt = members.map((member) => whyUnaccounted(member, view)).find(Boolean);
   if (doubt) return doubt;
-  if (snapshot.claims?.kind === "unknown") return "the volume claims cannot be read";
 
   const guessed = members.filter(({ moved }) => moved === "elimination").map(({ entry }) => entry);
   const [first] = guessed;
@@ -60,7 +71,8 @@ export function whyNotRenamed(view: ReplicaSetView): string | undefined {
   const unseen = [...outsiders.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)].find(
     (name) => !members.some((member) => member.name === name) && snapshot.probes.get(name)?.mongod.kind !== "fresh",
   );
-  return unseen && `${unseen} may also hold a volume of ${config.name}`;
+  if (unseen) return `${unseen} may also hold a volume of ${config.name}`;
+  return guessed.some((entry) => labelOf(entry) === "") ? whyOtherVolumes(view) : undefined;
 }
 
 /** No member is at an address of its pod, so no mongod here is in touch with the set that wrote the volumes. */

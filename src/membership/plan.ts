@@ -73,8 +73,8 @@ function keepsMajority({ step: { change } }: Proposal, view: PrimaryView): boole
   return hasHealthyMajority(voters);
 }
 
-export function waiting({ reason, message, dueInMs }: Wait, memory: Memory): Plan {
-  return { reason, message, dueInMs, due: [], memory };
+export function waiting({ reason, message, dueInMs, recoverIn }: Wait, memory: Memory): Plan {
+  return { reason, message, dueInMs, recoverIn, due: [], memory };
 }
 
 /** The first proposal that is due, else a refusal to report, else the one that falls due soonest. */

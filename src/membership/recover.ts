@@ -2,6 +2,7 @@
 import { addressOf, isIp, parseAddress } from "../model/addresses.js";
 import { holdsOtherSet } from "../model/admission.js";
 import {
+  defaultsToOne,
   givenUpIn,
   MAX_VOTERS,
   memberFor,
@@ -19,6 +20,9 @@ import { majorityOf } from "../model/quorum.js";
 import type { Force, Step } from "../model/step.js";
 import { foreignIds, type MemberView, type ReplicaSetView } from "../model/view.js";
 import { isUnderNewNames, whyCopied } from "./new-names.js";
+
+/** Above any version that the members which are given up may have reached meanwhile, by several forces of their own. */
+const RECOVERY_JUMP = 1_000_000;
 
 /** A pod whose mongod answers, holds this set's configuration, and is not shown to be empty. */
 export interface Survivor {
@@ -45,6 +49,15 @@ export function survivorsOf({ cluster, snapshot, config, members }: ReplicaSetVi
     if (!holdsConfiguration(mongod) || holdsOtherSet(mongod, config)) return [];
     return member?.entry.arbiter || dataOf(mongod) !== "empty" ? [{ pod, mongod, member }] : [];
   });
+}
+
+/** The first by name among those with the newest data, and a member before a former one. */
+export function newestSurvivor(survivors: readonly Survivor[]): string | undefined {
+  const placed = survivors.flatMap(({ pod, mongod, member }) => {
+    const position = positionOf(mongod);
+    return position && !member?.entry.arbiter ? [{ name: pod.name, position, former: member ? 0 : 1 }] : [];
+  });
+  return placed.sort((a, b) => comparePositions(b.position, a.position) || a.former - b.former)[0]?.name;
 }
 
 /** The member's entry, with the address at which its pod answers today if it is a survivor. */
@@ -108,7 +121,8 @@ const entryFor = (pod: Pod, { config, naming }: ReplicaSetView): Member =>
 
 export function planRecover(view: ReplicaSetView): Recovery | { refusal: string } {
   const { config, members, witness } = view;
-  const { self } = view.snapshot;
+  const { self, claims } = view.snapshot;
+  if (claims?.kind === "unknown") return { refusal: `The volume claims cannot be read (${claims.detail}).` };
   if (witness) return { refusal: `A primary is reachable from ${witness}.` };
   const survivors = survivorsOf(view);
   const own = survivors.find(({ pod }) => pod.name === self);
@@ -125,11 +139,16 @@ export function planRecover(view: ReplicaSetView): Recovery | { refusal: string 
   if (refusal) return { refusal };
 
   const up = members.filter((member) => seen.includes(member) || survivorOf(member)?.mongod.kind === "member");
-  // A configuration that only a mongod outside it holds never reaches the others.
-  if (view.source.kind === "member" && canElect(up, members))
+  const found = claims?.kind === "known" ? claims.found : [];
+  const voidBefore = Math.max(0, ...found.flatMap(({ mark }) => (mark?.setId === config.setId ? mark.before : [])));
+  // A configuration that only a mongod outside it holds never reaches the others, and the voters of a void one are fenced.
+  if (view.source.kind === "member" && config.version >= voidBefore && canElect(up, members))
     return { refusal: "A majority of the voters is up, and can elect a primary without force." };
 
-  const kept = members.filter((member) => seen.includes(member) || survivorOf(member));
+  const surviving = members.filter((member) => seen.includes(member) || survivorOf(member));
+  // With its arbiter, a smaller set could acknowledge writes on one member by default, where it used to wait for a majority.
+  const weakened = defaultsToOne(surviving.map(({ entry }) => entry)) && !defaultsToOne(config.members);
+  const kept = surviving.filter(({ entry }) => !(weakened && entry.arbiter));
   // An old address may be that of a member of the set that these volumes were copied from, which must not hear of this.
   const unresolved = kept.find((member) => member.outdated && readdressed(member, view) === member.entry);
   if (unresolved && survivorOf(unresolved))
@@ -152,8 +171,13 @@ export function planRecover(view: ReplicaSetView): Recovery | { refusal: string 
   const separate = isUnderNewNames(view) && (members.some(({ moved }) => moved) || whyCopied(view) !== undefined);
   // Kubernetes cannot speak for a member outside the cluster.
   const foreign = dropped.filter(({ ours, entry }) => !separate && !ours && !isIp(parseAddress(entry.host).name));
+  const keptClaims = [own.pod, ...kept.map(({ pod }) => pod)].flatMap((pod) => pod?.claims ?? []);
+  const marking = {
+    claims: found.map(({ name }) => name).filter((name) => !keptClaims.includes(name)),
+    mark: { setId: config.setId, before: Math.max(config.version, voidBefore) + RECOVERY_JUMP },
+  };
   return {
-    change: { kind: "force", members: withGivenUp(next, givenUp, foreignIds(view)), version: config.version },
+    change: { kind: "force", members: withGivenUp(next, givenUp, foreignIds(view)), version: config.version, marking },
     dropped,
     separate,
     unconfirmed: [...unheard, ...foreign.map(({ name }) => name)],

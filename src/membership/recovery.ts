@@ -1,6 +1,6 @@
 // Without a primary the sidecar waits and reports. By default it forces only where the voters stay the same.
 import { compareConfigurations } from "../model/configuration.js";
-import { comparePositions, dataOf, holdsConfiguration, ownStatus, positionOf } from "../model/mongod.js";
+import { dataOf, holdsConfiguration, ownStatus } from "../model/mongod.js";
 import { wantedNames } from "../model/names.js";
 import { majorityOf } from "../model/quorum.js";
 import type { Reason, Wait } from "../model/reasons.js";
@@ -10,7 +10,7 @@ import { remaining, type Timers } from "../model/timers.js";
 import type { ReplicaSetView } from "../model/view.js";
 import { observe, type Decision, type Timekeeping } from "./hysteresis.js";
 import { whyCopied, whyNotRenamed } from "./new-names.js";
-import { forceStep, planRecover, readdressed, survivorsOf, type Survivor } from "./recover.js";
+import { forceStep, newestSurvivor, planRecover, readdressed, survivorsOf, type Survivor } from "./recover.js";
 
 /** The one force that can lose nothing: the same voters, on the same disks, at new addresses. */
 function addressChange(view: ReplicaSetView, survivors: Survivor[]): { change: Force; by: string } | undefined {
@@ -47,15 +47,6 @@ function addressChange(view: ReplicaSetView, survivors: Survivor[]): { change: F
   return { change: { kind: "force", members, version: config.version, outranks }, by: first.pod.name };
 }
 
-/** The first by name among those with the newest data, and a member before a former one. */
-function newestSurvivor(survivors: readonly Survivor[]): string | undefined {
-  const placed = survivors.flatMap(({ pod, mongod, member }) => {
-    const position = positionOf(mongod);
-    return position && !member?.entry.arbiter ? [{ name: pod.name, position, former: member ? 0 : 1 }] : [];
-  });
-  return placed.sort((a, b) => comparePositions(b.position, a.position) || a.former - b.former)[0]?.name;
-}
-
 function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wait {
   const { config, snapshot, members } = view;
   if (survivors.every(({ member }) => member?.entry.arbiter)) {
@@ -63,13 +54,14 @@ function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wai
     const message = `There is no primary, and no pod that answers holds the set's data. Bring back ${others.join(", ") || "the volumes"}: scale up if they were scaled away.`;
     return { reason: "needs-recover", message };
   }
-  const command = `run \`mongo-k8s-sidecar recover\` in the sidecar of ${newestSurvivor(survivors) ?? snapshot.self}`;
+  const recoverIn = newestSurvivor(survivors) ?? snapshot.self;
+  const command = `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}`;
   const doubt = whyCopied(view) ?? (members.some(({ moved }) => moved) ? whyNotRenamed(view) : undefined);
   if (doubt) {
     const message =
       `There is no primary: the volumes hold ${config.name} under other addresses. The sidecar does not change those by itself, since ${doubt}. ` +
       `To start a set from these volumes, ${command}, or set MONGO_SIDECAR_RECOVERY=restore.`;
-    return { reason: "needs-recover", message };
+    return { reason: "needs-recover", message, recoverIn };
   }
   const voters = config.members.filter(({ votes }) => votes > 0).length;
   const answering = survivors.filter(({ member }) => member?.entry.votes).length;
@@ -84,7 +76,7 @@ function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wai
   const message =
     `There is no primary, and ${answering} of ${voters} voters answer from here. ${advice}, ` +
     `${command} to see what forcing would lose.${unread.length > 0 ? caveat : ""}`;
-  return { reason: "needs-recover", message };
+  return { reason: "needs-recover", message, recoverIn };
 }
 
 /** A pod that is still to start may have the newest of the restored volumes. */
@@ -101,6 +93,9 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Pro
     propose(forceStep(view, change), reason, message, [self], dueAfter(windowMs));
   const noPrimary = (why: string): Wait => ({ reason: "no-primary", message: `There is no primary. ${why}` });
 
+  const { claims } = view.snapshot;
+  if (claims?.kind === "unknown")
+    return noPrimary(`Nothing is forced while the volume claims cannot be read (${claims.detail}).`);
   const moved = rules.recovery === "manual" ? undefined : addressChange(view, survivors);
   if (moved && moved.by !== self) return noPrimary(`The addresses changed, and ${moved.by} will rewrite them.`);
   const why = "too few find themselves in the configuration to elect";

@@ -43,7 +43,10 @@ export function outlineOf({ snapshot: { local }, cluster }: ReplicaSetView): str
 }
 
 export function following({ primary }: ReplicaSetView): Wait {
-  const message = `${primary?.name ?? "Another member"} is the primary, and its sidecar changes the set.`;
+  const message =
+    primary?.ours === false
+      ? `${primary.name} is the primary. It is none of these pods, so no sidecar changes the set until a pod is primary.`
+      : `${primary?.name ?? "Another member"} is the primary, and its sidecar changes the set.`;
   return { reason: "following", message };
 }
 

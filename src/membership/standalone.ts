@@ -2,7 +2,7 @@
 import { canBePrimary, type Cluster, type Pod } from "../model/pod.js";
 import type { Wait } from "../model/reasons.js";
 import type { Snapshot } from "../model/snapshot.js";
-import { mayBeErased } from "../model/volumes.js";
+import { discardCommand, initScriptHint, mayBeErased } from "../model/volumes.js";
 
 /** The pod that must initiate because of what it holds, or why none may. Undefined when no volume has a claim to that. */
 export function formerStandalone(snapshot: Snapshot, { pods }: Cluster): Pod | Wait | undefined {
@@ -29,7 +29,7 @@ export function formerStandalone(snapshot: Snapshot, { pods }: Cluster): Pod | W
   const message =
     holders.length === 1
       ? `No set is initiated: ${holder.name} holds data from a run without --replSet, but its options do not let it be primary. Remove those until the set has formed.`
-      : `No set is initiated: ${holders.map(({ name }) => name).join(", ")} each hold data from a run without --replSet, and only one can become the set's. ` +
-        "Save what you need from the others, and annotate them with mongo-k8s-sidecar/discard-data=true.";
+      : `No set is initiated: ${holders.map(({ name }) => name).join(", ")} each hold data from a run without --replSet, and only one can become the set's.${initScriptHint(snapshot)} ` +
+        `To keep one pod's data, save what you need from the others, and run ${discardCommand("NAME")} for each of those.`;
   return { reason: "standalone-volumes", message };
 }

@@ -2,8 +2,8 @@
 import type { Configuration, Member } from "./configuration.js";
 import type { Certificate, SetSettings } from "./declared.js";
 import type { Mongod, Position } from "./mongod.js";
-import type { Cluster, Naming, Pod } from "./pod.js";
-import type { Occupant, Probe } from "./snapshot.js";
+import type { Cluster, Mark, Naming, Pod } from "./pod.js";
+import type { Occupant, Probe, Surplus } from "./snapshot.js";
 import type { Announcement, Initiation, Outcome, Upkeep } from "./step.js";
 
 export interface Reconfigure {
@@ -19,7 +19,7 @@ export type Command =
   | Initiation
   | Announcement
   | Exclude<Upkeep, { kind: "set-settings" }>
-  | { readonly kind: "create-admin" | "step-up" | "end-catch-up" | "freeze" | "unfreeze" }
+  | { readonly kind: "create-admin" | "step-up" | "end-catch-up" | "freeze" | "unfreeze" | "fence" }
   | { readonly kind: "step-down"; readonly abstainMs: number }
   | { readonly kind: "change-source"; readonly from: readonly string[]; readonly to: string }
   | Reconfigure;
@@ -50,13 +50,20 @@ export interface Mongods {
   /** Takes note of the pods' ports and names. */
   follow(cluster: Cluster): void;
   peer(pod: Pod, naming: Naming): MongodClient;
-  probe(request: ProbeRequest): Promise<ReadonlyMap<string, Probe>>;
+  probe(request: ProbeRequest): Promise<Map<string, Probe>>;
+  /** What the local mongod holds that this pod's lacks. */
+  lackedBy(pod: Pod, naming: Naming, local: Mongod): Promise<Surplus | undefined>;
   /** Says hello, without a login, to whatever is at an address that is no longer a pod's. */
   occupantOf(host: string, config: Configuration, pods: readonly Pod[]): Promise<Occupant>;
-  /** Keeps an idle connection to this one pod's mongod, or to none, and calls back when that closes. */
-  watch(pod: Pod | undefined, naming: Naming, onClose: () => void): void;
+  /** Keeps a connection to this one pod's mongod, or to none. It calls back with the last write every 0.4 s, and when it closes. */
+  watch(pod: Pod | undefined, naming: Naming, onClose: () => void, onWrite: (last: Position) => void): void;
   /** Whether the local primary's set has no users, although one is configured. Undefined when that cannot be read. */
   needsAdmin(): Promise<boolean | undefined>;
   oplogStart(): Promise<Position | undefined>;
   close(): void;
+}
+
+export interface ClaimMarker {
+  /** Without a mark it takes the old one off. "refused" means that the Role does not allow it. It never throws. */
+  mark(claims: readonly string[], mark?: Mark): Promise<Outcome>;
 }

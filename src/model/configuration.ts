@@ -142,3 +142,10 @@ export function compareConfigurations(left: Configuration, right: Configuration)
   const terms = left.term === undefined || right.term === undefined ? 0 : left.term - right.term;
   return terms || left.version - right.version;
 }
+
+/** The server's implicit default is w: 1 where the members with data are no more than a majority of the voters. */
+export function defaultsToOne(members: readonly Member[]): boolean {
+  const voters = members.filter(({ votes }) => votes > 0);
+  const withData = voters.filter(({ arbiter }) => !arbiter).length;
+  return withData < voters.length && withData <= Math.floor(voters.length / 2) + 1;
+}

@@ -80,6 +80,7 @@ export interface LockedMongod {
   readonly seesPrimary?: boolean;
   /** It has been given a configuration, and has no write yet. */
   readonly empty?: boolean;
+  readonly position?: Position;
 }
 
 export type Mongod =
@@ -131,7 +132,8 @@ export function dataOf(mongod?: Mongod): Data {
 }
 
 export function positionOf(mongod?: Mongod): Position | undefined {
-  return holdsConfiguration(mongod) && mongod.position !== "empty" ? mongod.position : undefined;
+  const holds = holdsConfiguration(mongod) || mongod?.kind === "locked";
+  return holds && mongod.position !== "empty" ? mongod.position : undefined;
 }
 
 /** PRIMARY, SECONDARY, ARBITER, or waiting to be admitted. */

@@ -1,9 +1,13 @@
-import type { Cluster, StatefulSet } from "./pod.js";
+import type { Cluster, Mark, StatefulSet } from "./pod.js";
 
 export const PREFIX = "mongo-k8s-sidecar/";
 export const ROLE_LABEL = `${PREFIX}role`;
 export const TERM_ANNOTATION = `${PREFIX}term`;
+export const GIVEN_UP_ANNOTATION = `${PREFIX}given-up`;
 export const PAUSE_ANNOTATION = `${PREFIX}paused`;
+
+/** The annotation's value. It begins with the version of its own format. */
+export const formatMark = ({ setId, before }: Mark): string => `v1/${setId}/${before}`;
 
 /** Splits "mongo-10" into its family, "mongo", and its ordinal. */
 export function splitOrdinal(name: string): { family: string; ordinal: number } | undefined {

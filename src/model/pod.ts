@@ -117,6 +117,12 @@ export interface UnknownCluster {
 
 export type Discovery = Cluster | UnknownCluster;
 
+/** What a recovery leaves on the claims that it gives up: every configuration of that set with a version before this is void. */
+export interface Mark {
+  readonly setId: string;
+  readonly before: number;
+}
+
 export interface VolumeClaim {
   readonly name: string;
   readonly createdAt: number;
@@ -125,6 +131,9 @@ export interface VolumeClaim {
   readonly restored: boolean;
   /** A provisioner made its volume for it. */
   readonly provisioned: boolean;
+  /** It has been deleted, and goes as soon as no pod mounts it. */
+  readonly deleted?: boolean;
+  readonly mark?: Mark;
 }
 
 /** Those that exist, among the claims that were asked for. */

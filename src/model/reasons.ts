@@ -28,6 +28,7 @@ export const REASONS = {
   "forced-addresses": "step",
   "forced-recovery": "step",
   "forced-restore": "step",
+  "fence-lifted": "step",
   "declared-user": "step",
   "declared-settings": "step",
   "certificate-renewed": "step",
@@ -44,7 +45,10 @@ export const REASONS = {
   "bootstrap-off": "wait",
   "no-successor": "wait",
   "unseen-volumes": "problem",
+  "claims-unreadable": "problem",
   "standalone-volumes": "problem",
+  "given-up": "problem",
+  "two-sets": "problem",
   "stale-view": "problem",
   "no-safe-step": "problem",
   "no-primary": "problem",
@@ -69,6 +73,7 @@ export const REASONS = {
   "containers-exited": "problem",
   "container-failing": "problem",
   "claim-pending": "problem",
+  "claim-deleted": "problem",
   "volume-zone": "problem",
   "volume-failed": "problem",
   unschedulable: "problem",
@@ -94,6 +99,7 @@ export const REASONS = {
   "name-unresolved": "problem",
   "horizons-differ": "problem",
   "no-seat": "problem",
+  "foreign-primary": "problem",
   "member-down": "problem",
   "member-recovering": "problem",
   "key-mismatch": "problem",
@@ -125,4 +131,6 @@ export interface Wait {
   /** One sentence, free of countdowns so that it changes only when the situation does. */
   readonly message: string;
   readonly dueInMs?: number;
+  /** The pod in which a person would run `recover`. */
+  readonly recoverIn?: string;
 }

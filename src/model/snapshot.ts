@@ -24,6 +24,8 @@ export interface LostPrimary {
   readonly name: string;
   readonly term: number;
   readonly at: number;
+  /** A write that it showed within its last half second. Absent if it was not heard that late. */
+  readonly lastWrite?: Position;
 }
 
 /** "gone" is an answer: the name does not exist, the port refuses, or something else is there. */
@@ -35,7 +37,7 @@ export interface Snapshot {
   /** The mongod beside us, read on loopback. */
   readonly local: Mongod;
   readonly probes: ReadonlyMap<string, Probe>;
-  /** Read only to initiate, and for a pod that is not shown to be empty. */
+  /** Not read while the set is at rest. */
   readonly claims?: Claims;
   /** The oldest write in the local oplog, read only while a member is RECOVERING. */
   readonly oplogStart?: Position;

@@ -1,6 +1,8 @@
 // A step is a change, the pod whose mongod gets it, and what must still be true there.
 import type { Configuration, Member } from "./configuration.js";
 import type { SetSettings, User, WriteConcern } from "./declared.js";
+import type { Position } from "./mongod.js";
+import type { Mark } from "./pod.js";
 import type { Reason, Wait } from "./reasons.js";
 
 export interface Reconfiguration {
@@ -17,6 +19,21 @@ export interface Force {
   readonly outranks?: boolean;
   /** Set when a person forces: the pods and hosts that they give up although these may be running. */
   readonly giveUp?: readonly string[];
+  /** Set when volumes are given up. These claims get the mark first, and the force takes its version from it. */
+  readonly marking?: { readonly claims: readonly string[]; readonly mark: Mark };
+}
+
+/** Steps the local mongod down, and keeps it from standing for a while. */
+export interface Fence {
+  readonly kind: "fence";
+  readonly renews: boolean;
+}
+
+/** Ends the freeze, if there was one, and takes the mark off these claims. */
+export interface Unfence {
+  readonly kind: "unfence";
+  readonly frozen: boolean;
+  readonly claims: readonly string[];
 }
 
 export interface Handover {
@@ -36,6 +53,8 @@ export interface Failover {
   readonly former: string;
   /** Every candidate has refused, so a freeze may be all that keeps the set from a primary. */
   readonly unfreeze: boolean;
+  /** The former primary's last known write, which the candidate has. */
+  readonly lastWrite: Position;
 }
 
 /** Each follower that syncs from one of the leaving hosts is told to sync from the primary. */
@@ -90,6 +109,8 @@ export type Change =
   | Upkeep
   | Reconfiguration
   | Force
+  | Fence
+  | Unfence
   | Handover
   | Failover
   | Redirect
@@ -105,8 +126,8 @@ export type Precondition =
   | { readonly kind: "serves"; readonly fingerprint: string }
   /** The writable primary, in this term and at this version. For a reconfiguration, that version is committed too. */
   | { readonly kind: "primary"; readonly setId: string; readonly term: number; readonly version: number }
-  /** It holds this set's configuration, and is not in it. */
-  | { readonly kind: "outside"; readonly setId: string }
+  /** It holds this set's configuration; and if "outside", is not in it. */
+  | { readonly kind: "holds" | "outside"; readonly setId: string }
   /** It sees no primary, and holds this configuration. */
   | { readonly kind: "no-primary"; readonly config: Configuration }
   /** It is in this state, and there has been no election after this term. */
@@ -130,7 +151,8 @@ export interface Proposal extends Wait {
 }
 
 export type Outcome =
-  | { readonly result: "applied" | "unneeded" }
+  /** `advice` is what a person must still do. */
+  | { readonly result: "applied" | "unneeded"; readonly advice?: string }
   /** Stale: our check or the server's found that things had changed. Uncertain: it may have been applied. */
   | { readonly result: "stale" | "uncertain"; readonly detail: string }
   | { readonly result: "refused"; readonly detail: string; readonly reason: Reason };
@@ -145,7 +167,11 @@ export const isUpkeep = ({ change: { kind } }: Step): boolean =>
   ["create-user", "update-user", "reload-certificate", "set-settings", "set-write-concern"].includes(kind);
 
 /** These are repeated until they take effect, so they make no Event, and are logged only for debugging. */
-export const isRoutine = (step: Step): boolean => isElectionStep(step) || step.change.kind === "announce";
+export const isRoutine = (step: Step): boolean =>
+  isElectionStep(step) || step.change.kind === "announce" || (step.change.kind === "fence" && step.change.renews);
+
+/** These are logged as warnings. */
+export const isGrave = ({ change: { kind } }: Step): boolean => kind === "force" || kind === "fence";
 
 export function propose(
   step: Step,

@@ -39,3 +39,10 @@ export function describeTrouble(mongod: Mongod, podName: string): Wait {
     message: `${subject} refuses the login (${mongod.detail}).${mongod.setName ? "" : hint}`,
   };
 }
+
+export function addByHand(podName: string, host: string | undefined, primaryHost: string): Wait {
+  const message =
+    `${podName} is not added: the primary, ${primaryHost}, is none of these pods, and has no sidecar. ` +
+    `Run \`rs.add("${host}")\` there, or make a pod the primary with \`rs.stepDown()\`.`;
+  return { reason: "foreign-primary", message };
+}

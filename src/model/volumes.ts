@@ -1,7 +1,10 @@
 // What the volume claims prove about pods whose mongods cannot be read.
 import { MAX_MEMBERS } from "./configuration.js";
+import { PREFIX } from "./names.js";
 import type { Cluster, Pod, VolumeClaim } from "./pod.js";
 import type { Snapshot } from "./snapshot.js";
+
+export const CLAIMS_RULE = '{ apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, patch] }';
 
 /** The controller creates a claim just before its pod, and both times are in whole seconds. */
 const SAME_MOMENT_MS = 2000;
@@ -46,3 +49,13 @@ export function mayBeErased(pod: Pod, { claims }: Snapshot): boolean {
     claims.found.some((claim) => claim.name === name && claim.provisioned && cameWith(claim, pod));
   return pod.options.discardData === true || (pod.claims.length > 0 && pod.claims.every(isNew));
 }
+
+/** For a pod whose data may only be what an init script puts on every new volume. */
+export function initScriptHint({ claims }: Snapshot): string {
+  return claims?.kind === "forbidden"
+    ? ` If an init script writes that on every new volume, add ${CLAIMS_RULE} to the Role's rules: the sidecar then sees which volumes are new.`
+    : "";
+}
+
+export const discardCommand = (podName: string): string =>
+  `\`kubectl annotate pod ${podName} ${PREFIX}discard-data=true\``;

@@ -23,6 +23,8 @@ export interface Access {
   readonly keyFile?: Secret;
   readonly mechanism?: "SCRAM-SHA-256" | "SCRAM-SHA-1" | "MONGODB-X509";
   readonly tls?: Tls;
+  /** The variables that gave the user, the password and the database, for messages. */
+  readonly variables?: readonly string[];
 }
 
 const INTERNAL_USER = "__system";
@@ -63,7 +65,7 @@ export function loginHint(access: Access): string {
   if (access.mechanism === "MONGODB-X509")
     return "the subject of MONGO_TLS_CERT is neither a cluster member's nor a user in $external";
   if (access.password)
-    return "wrong password or user: check MONGODB_USERNAME, MONGODB_DATABASE and MONGODB_PASSWORD, in which spaces count. If its Secret was changed, the server still has the old password: put that back, or set MONGO_SIDECAR_KEYFILE and declare the user";
+    return `wrong password or user: check ${access.variables?.join(", ")}, and the user's database (${access.database ?? "admin"}). Spaces count in a password. If its Secret was changed, the server still has the old password: put that back, or set MONGO_SIDECAR_KEYFILE and declare the user`;
   return "it requires authentication: set MONGO_SIDECAR_KEYFILE, or MONGODB_USERNAME and MONGODB_PASSWORD";
 }
 

@@ -1,14 +1,19 @@
 // The commands that change a mongod, and what each kind of failure means for them.
 import { MongoServerError, type Document } from "mongodb";
 import type { Command, Reconfigure } from "../model/client.js";
-import type { Member } from "../model/configuration.js";
-import { majorityOf } from "../model/quorum.js";
+import { defaultsToOne } from "../model/configuration.js";
 import { APPLIED, type Outcome } from "../model/step.js";
 import { messageOf } from "../values.js";
 import { adminUser } from "./access.js";
 import { reloadCertificate } from "./certificate.js";
 import type { Connection } from "./connection.js";
-import { memberDocument, nextDocument, parseConfiguration, type StatusDocument } from "./documents.js";
+import {
+  memberDocument,
+  nextDocument,
+  parseConfiguration,
+  type ConfigDocument,
+  type StatusDocument,
+} from "./documents.js";
 import { CODE, hasCode, ifAllowed } from "./errors.js";
 import { readConfigDocument, readWriteConcern } from "./read.js";
 
@@ -19,6 +24,8 @@ const SILENT_MEMBER_MS = 33_000;
 const PEER_MS = 500;
 const STEP_UP_MS = 5000;
 const FREEZE_SECONDS = 10;
+/** Long enough to outlast a restart of the sidecar, or a pass that waits for the API. */
+const FENCE_SECONDS = 60;
 /** Writes are blocked for as long as the step-down waits for a secondary. */
 const CATCH_UP_SECONDS = 3;
 const STEP_DOWN_MS = 8000;
@@ -53,11 +60,28 @@ async function serverLimitMs(connection: Connection): Promise<number> {
   return RECONFIGURE_MS + SILENT_MEMBER_MS * members.filter(({ health }) => health === 0).length;
 }
 
-/** The server's implicit default is w: 1 where the members with data are no more than a majority of the voters. */
-function defaultsToOne(members: readonly Member[]): boolean {
-  const voters = members.filter(({ votes }) => votes > 0);
-  const withData = voters.filter(({ arbiter }) => !arbiter).length;
-  return withData < voters.length && withData <= majorityOf(voters.length);
+/**
+ * The server refuses a configuration that changes its implicit default write concern, and without a primary no explicit one can
+ * be set. A recovery only ever raises that default to a majority, so the server's check is turned off for this one command.
+ */
+async function forceDespiteDefault(connection: Connection, replSetReconfig: ConfigDocument): Promise<Outcome> {
+  const allow = (allowed: boolean): Promise<unknown> =>
+    connection.run({ setParameter: 1, enableDefaultWriteConcernUpdatesForInitiate: allowed }, UPKEEP_MS);
+  try {
+    await allow(true);
+  } catch (error) {
+    const remedy = hasCode(error, CODE.unauthorized)
+      ? "Give the sidecar MONGO_SIDECAR_KEYFILE"
+      : "Restart this mongod once with --setParameter=enableTestCommands=1";
+    const detail = `The server does not drop an arbiter from a set without a default write concern. ${remedy}, and run recover again. Or bring the arbiter back, for which an empty volume will do`;
+    return { result: "refused", reason: "write-concern-needed", detail };
+  }
+  try {
+    await connection.run({ replSetReconfig, force: true }, RECONFIGURE_MS);
+    return APPLIED;
+  } finally {
+    await allow(false).catch(() => undefined);
+  }
 }
 
 async function reconfigure(connection: Connection, command: Reconfigure): Promise<Outcome> {
@@ -73,6 +97,7 @@ async function reconfigure(connection: Connection, command: Reconfigure): Promis
     const config = parseConfiguration((await readConfigDocument(connection, false)).config);
     if (config.version >= version) return { result: "stale", detail: "the configuration has changed" };
     if (!members || defaultsToOne(members) === defaultsToOne(config.members)) throw error;
+    if (force && !defaultsToOne(members)) return forceDespiteDefault(connection, replSetReconfig);
     if (await ifAllowed(readWriteConcern(connection))) throw error;
     const detail =
       "The server first wants a cluster-wide default write concern. That choice is yours: declare it in MONGO_SIDECAR_DEFAULT_WRITE_CONCERN, or make it with setDefaultRWConcern.";
@@ -108,6 +133,13 @@ async function carryOut(connection: Connection, command: Command): Promise<Outco
       return run({ replSetAbortPrimaryCatchUp: 1 }, PEER_MS);
     case "freeze":
       return run({ replSetFreeze: FREEZE_SECONDS }, PEER_MS);
+    case "fence":
+      // Only a primary refuses the freeze. A forced step-down waits for nobody, and freezes it too.
+      return run({ replSetFreeze: FENCE_SECONDS }, STEP_UP_MS).catch((error: unknown) =>
+        hasCode(error, CODE.notSecondary)
+          ? run({ replSetStepDown: FENCE_SECONDS, force: true }, STEP_DOWN_MS)
+          : outcomeOf(error),
+      );
     case "unfreeze":
       return run({ replSetFreeze: 0 }, PEER_MS);
     case "change-source": {

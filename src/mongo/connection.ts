@@ -1,10 +1,13 @@
 import { MongoClient, MongoNetworkError, MongoServerError, type Document, type MongoClientOptions } from "mongodb";
 import { formatAddress } from "../model/addresses.js";
+import type { Position } from "../model/mongod.js";
 import { within } from "../time.js";
 import { hasLogin, loginOptions, tlsOptions, type Access } from "./access.js";
+import { parsePosition } from "./documents.js";
 import { CODE, HandshakeError, hasCode } from "./errors.js";
 
 const READ_DEADLINE_MS = 3000;
+const LAST_WRITE_EVERY_MS = 400;
 /** Initial sync replaces the users and ends their logins, which the server then answers as unauthorized. */
 const NEEDS_NEW_CLIENT = [
   CODE.unauthorized,
@@ -28,6 +31,10 @@ export interface ConnectionOptions {
   readonly onChange?: () => void;
   /** Called when the monitor loses a mongod that had answered it. */
   readonly onClose?: () => void;
+  /** Has the mongod say its last write several times a second. */
+  readonly onWrite?: (last: Position) => void;
+  /** Whether a mongod that refuses the login, and wants none, may be used without. Default: yes. */
+  readonly mayBeOpen?: () => Promise<boolean>;
 }
 
 /**
@@ -40,6 +47,8 @@ export class Connection {
   #closed = false;
   /** Counts the refused logins, so that the next uses another of the keyfile's keys. */
   #refusals = 0;
+  /** The mongod wants no login, and has no user to accept ours. */
+  #open = false;
 
   constructor(
     readonly endpoint: Endpoint,
@@ -59,15 +68,26 @@ export class Connection {
     }
   }
 
-  /** A command whose login was refused has not been sent, so it is safe to try again with the next key. */
+  /** A command whose login was refused has not been sent, so it is safe to try again with the next key, or with none. */
   async run<T = Document>(command: Document, deadlineMs: number, database = "admin"): Promise<T> {
     for (let tried = 1; ; tried++) {
       try {
         return await this.#call<T>(command, deadlineMs, database);
       } catch (error) {
-        if (!hasCode(error, CODE.authenticationFailed) || tried >= loginOptions(this.access).length) throw error;
+        if (hasCode(error, CODE.unauthorized)) this.#open = false;
+        const keys = hasCode(error, CODE.authenticationFailed) ? loginOptions(this.access).length : 0;
+        if (tried === keys) this.#open = (await this.options.mayBeOpen?.()) !== false && (await this.wantsNoLogin());
+        if (tried >= keys + Number(this.#open && keys > 0)) throw error;
       }
     }
+  }
+
+  /** Not even the localhost exception allows this command. */
+  wantsNoLogin(): Promise<boolean> {
+    return this.#anonymously({ getCmdLineOpts: 1 }).then(
+      () => true,
+      () => false,
+    );
   }
 
   async #call<T>(command: Document, deadlineMs: number, database: string): Promise<T> {
@@ -98,13 +118,13 @@ export class Connection {
   }
 
   /** `hello` without a login, which every mongod answers. */
-  async greet(): Promise<Document> {
+  greet(): Promise<Document> {
+    return this.#anonymously({ hello: 1 });
+  }
+
+  async #anonymously(command: Document): Promise<Document> {
     const anonymous = this.with({ tls: this.access.tls });
-    try {
-      return await anonymous.read({ hello: 1 });
-    } finally {
-      anonymous.close();
-    }
+    return anonymous.read(command).finally(() => anonymous.close());
   }
 
   /** Takes no more calls, and lets those in flight finish. */
@@ -125,13 +145,14 @@ export class Connection {
   }
 
   #connect(): MongoClient {
-    const { appName, onChange, onClose } = this.options;
-    const logins = loginOptions(this.access);
+    const { appName, onChange, onClose, onWrite } = this.options;
+    const logins = this.#open ? [{}] : loginOptions(this.access);
     const options: MongoClientOptions = {
       appName,
       directConnection: true,
       serverMonitoringMode: onChange || onClose ? "stream" : "poll",
-      heartbeatFrequencyMS: 60_000,
+      heartbeatFrequencyMS: onWrite ? LAST_WRITE_EVERY_MS : 60_000,
+      ...(onWrite && { minHeartbeatFrequencyMS: 0 }),
       connectTimeoutMS: READ_DEADLINE_MS,
       serverSelectionTimeoutMS: 2 * READ_DEADLINE_MS,
       maxPoolSize: 4,
@@ -142,7 +163,11 @@ export class Connection {
     };
     const client = new MongoClient(`mongodb://${formatAddress(this.endpoint.ip, this.endpoint.port)}`, options);
     let answered = false;
-    client.on("serverHeartbeatSucceeded", () => (answered = true));
+    client.on("serverHeartbeatSucceeded", ({ reply }) => {
+      answered = true;
+      const last = parsePosition(reply.lastWrite?.opTime);
+      if (last && this.#client === client) onWrite?.(last);
+    });
     client.on("serverHeartbeatFailed", ({ failure }) => {
       // These calls have sent nothing yet, and would wait out their deadlines without learning the cause.
       for (const [call, owner] of this.#calls)

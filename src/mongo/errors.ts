@@ -13,6 +13,7 @@ export const CODE = {
   shuttingDown: 91,
   invalidConfiguration: 93,
   notInitialized: 94,
+  notSecondary: 95,
   incompatibleConfiguration: 103,
   configurationInProgress: 109,
   steppedDown: 189,

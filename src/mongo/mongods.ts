@@ -2,9 +2,9 @@
 import { DEFAULT_MONGO_PORT, fullName } from "../model/addresses.js";
 import type { MongodClient, Mongods, ProbeRequest } from "../model/client.js";
 import type { Configuration } from "../model/configuration.js";
-import type { Position } from "../model/mongod.js";
+import type { Mongod, Position } from "../model/mongod.js";
 import type { Cluster, Naming, Pod } from "../model/pod.js";
-import type { Occupant, Probe } from "../model/snapshot.js";
+import type { Occupant, Probe, Surplus } from "../model/snapshot.js";
 import { adminUser, type Access } from "./access.js";
 import { servedCertificate } from "./certificate.js";
 import { sendCommand } from "./commands.js";
@@ -103,17 +103,21 @@ export class DriverMongods implements Mongods {
     });
   }
 
+  lackedBy(pod: Pod, naming: Naming, local: Mongod): Promise<Surplus | undefined> {
+    return readSurplus(local, this.#local, this.connectionTo(pod, naming));
+  }
+
   occupantOf(host: string, config: Configuration, pods: readonly Pod[]): Promise<Occupant> {
     // The original's certificate may be from another CA. Its answer can only keep us from acting.
     const tls = this.access.tls && { ...this.access.tls, allowInvalidCertificates: true };
     return occupantOf(host, config, pods, (endpoint) => this.#connect(endpoint, {}, { tls }));
   }
 
-  watch(pod: Pod | undefined, naming: Naming, onClose: () => void): void {
+  watch(pod: Pod | undefined, naming: Naming, onClose: () => void, onWrite: (last: Position) => void): void {
     if (this.#watched?.key !== (pod && keyOf(pod))) {
       this.#watched?.connection.close();
       // The monitor only says hello, which needs no login.
-      const connection = pod && this.#connect(endpointOf(pod, naming), { onClose }, { tls: this.access.tls });
+      const connection = pod && this.#connect(endpointOf(pod, naming), { onClose, onWrite }, { tls: this.access.tls });
       this.#watched = pod && connection && { key: keyOf(pod), connection };
     }
     // One that fails to open is tried again in the next pass.
@@ -137,7 +141,9 @@ export class DriverMongods implements Mongods {
 
   connectionTo(pod: Pod, naming: Naming): Connection {
     const key = keyOf(pod);
-    const connection = this.#peers.get(key)?.connection ?? this.#connect(endpointOf(pod, naming));
+    // Beside a mongod that requires a login, one that does not is no member to be trusted.
+    const mayBeOpen = (): Promise<boolean> => this.#local.wantsNoLogin();
+    const connection = this.#peers.get(key)?.connection ?? this.#connect(endpointOf(pod, naming), { mayBeOpen });
     this.#peers.set(key, { connection, usedAt: performance.now() });
     return connection;
   }

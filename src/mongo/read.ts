@@ -120,8 +120,10 @@ async function readLocked(connection: Connection, error: unknown): Promise<Mongo
   if (setName === undefined && !hello.isreplicaset) return { kind: "standalone" };
   const serving = Boolean(hello.isWritablePrimary || hello.secondary || hello.arbiterOnly);
   const lastWrite = hello.lastWrite?.opTime as OpTime | undefined;
-  const empty = !serving && lastWrite !== undefined && !parsePosition(lastWrite);
-  const facts = { setName, serving, empty, seesPrimary: setName !== undefined && hello.primary !== undefined };
+  const position = parsePosition(lastWrite);
+  const empty = !serving && lastWrite !== undefined && !position;
+  const seesPrimary = setName !== undefined && hello.primary !== undefined;
+  const facts = { setName, serving, empty, position, seesPrimary };
   if (hasCode(error, CODE.unauthorized) && hasLogin(connection.access)) {
     // The rest of the message repeats the command, with a session id that differs each time.
     return { kind: "locked", cause: "role", detail: messageOf(error).replace(/,.*/s, " }"), ...facts };

@@ -1,10 +1,12 @@
 // Why a running pod is not a healthy member, as MongoDB reports it, and what to do about it.
+import { addressOf } from "../model/addresses.js";
 import { hasRoomFor, holdsOtherSet } from "../model/admission.js";
 import { horizonNames, type Member } from "../model/configuration.js";
 import { comparePositions, isReady, ownStatus } from "../model/mongod.js";
 import type { MemberStatus, Mongod, Position } from "../model/mongod.js";
 import type { Pod } from "../model/pod.js";
 import type { Wait } from "../model/reasons.js";
+import { addByHand } from "../model/trouble.js";
 import type { MemberView, Observation, ReplicaSetView } from "../model/view.js";
 import { diagnoseMongod } from "./diagnose-mongod.js";
 import { quoted } from "./text.js";
@@ -83,6 +85,8 @@ export function diagnoseMember(pod: Pod, observation: Observation): Wait | undef
   const found = (mongod && diagnoseMongod(pod, mongod, observation)) ?? health ?? (exclusion && notReady(pod, mongod));
   if (found || !view) return found;
   if (member) return unmetOptions(pod, member.entry);
+  if (hasRoomFor(pod, view) && view.primary?.ours === false)
+    return addByHand(name, addressOf(pod, view.naming), view.primary.entry.host);
   if (hasRoomFor(pod, view)) return { reason: "joining", message: `${name} is waiting to be added.` };
   const message = `There is no room for ${name}: a set has at most 50 members, seven voters and one arbiter. Remove the pod or a member.`;
   return { reason: "no-seat", message };

@@ -7,9 +7,9 @@ import type { Naming, Pod } from "../model/pod.js";
 import type { Wait } from "../model/reasons.js";
 import type { Snapshot } from "../model/snapshot.js";
 import { describeTrouble } from "../model/trouble.js";
+import { describeBoth, otherSets } from "../model/two-sets.js";
 import type { Observation } from "../model/view.js";
-
-const DISCARD = "mongo-k8s-sidecar/discard-data=true";
+import { discardCommand, initScriptHint } from "../model/volumes.js";
 
 function unresolved(pod: Pod, naming: Naming): Wait {
   const { service = pod.subdomain } = naming;
@@ -47,13 +47,14 @@ export function diagnoseMongod(pod: Pod, mongod: Mongod, observation: Observatio
 
   const { config } = view;
   const held = configurationOf(mongod);
+  const other = otherSets(view).find((each) => each.config.setId === held?.setId);
   const detail = surplus && "detail" in surplus ? surplus.detail : "it has not been read";
   const messages = {
-    "other-set": `${name} holds another set's configuration (replicaSetId ${held?.setId}; ours is ${config.setId}), and is left untouched. To add it, save its data and empty its volume.`,
+    "other-set": `${name} holds another set, and is left untouched. ${other && describeBoth(other, view)}`,
     "other-set-name": `${name}'s mongod runs with --replSet ${"setName" in mongod ? mongod.setName : held?.name}, but this set is ${config.name}. Change the flag.`,
     "other-name": `${name}'s mongod already serves a set of this name as ${ownHost(mongod) ?? "a member that we cannot identify"}. Give that member the pod's own name.`,
-    "holds-data": `${name} holds ${detail}, from a run without --replSet, and joining would erase that. Save what you need. Then empty its volume, or annotate the pod with ${DISCARD}.`,
-    "data-unknown": `What ${name} holds is unknown (${detail}), and joining could erase it. Set MONGO_SIDECAR_KEYFILE so that the sidecar can look. If nothing on its volume is wanted, annotate the pod with ${DISCARD}.`,
+    "holds-data": `${name} holds ${detail}, from a run without --replSet, and joining would erase that.${initScriptHint(observation)} To erase it, save what you need, and run ${discardCommand(name)}.`,
+    "data-unknown": `What ${name} holds is unknown (${detail}), and joining could erase it. Set MONGO_SIDECAR_KEYFILE so that the sidecar can look. If nothing on its volume is wanted, run ${discardCommand(name)}.`,
     diverged: `${name} was left out of a forced configuration, and has writes that the set lacks (${detail}). It is not added. To save them, start its mongod without --replSet and run mongodump. To discard them, delete its claim and its pod.`,
     "horizons-differ": `Every member needs the horizons ${horizonNames(config.members[0]?.horizons)}. Give ${name} the annotation mongo-k8s-sidecar/horizons with exactly those.`,
   };

@@ -5,7 +5,7 @@ import { hasStatus, type Api } from "../kube/api.js";
 import { configurationOf } from "../model/mongod.js";
 import type { Pod } from "../model/pod.js";
 import type { Reason } from "../model/reasons.js";
-import { isRoutine, isUpkeep } from "../model/step.js";
+import { isGrave, isRoutine, isUpkeep } from "../model/step.js";
 import type { Pass } from "../sidecar/pass.js";
 import type { BackgroundWrites } from "./background.js";
 import type { Standing } from "./journal.js";
@@ -54,7 +54,7 @@ export class Events {
     if (proposal && outcome?.result === "applied" && !isRoutine(proposal.step)) {
       const { step, reason, message, subjects } = proposal;
       const moment = [own.uid, configurationOf(local)?.version, local.kind === "member" && local.term].join();
-      const type = step.change.kind === "force" ? "Warning" : "Normal";
+      const type = isGrave(step) ? "Warning" : "Normal";
       // A password can change twice while nothing else does.
       const identity = `${moment} ${message}${isUpkeep(step) ? ` ${Date.now()}` : ""}`;
       this.#steps.push({ identity, pod: podOf(subjects[0]), type, reason, message });

@@ -3,11 +3,13 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { Socket } from "node:net";
 import type { Logger } from "pino";
 import type { Sidecar } from "../sidecar/sidecar.js";
+import { within } from "../time.js";
 import type { Reporter } from "./reporter.js";
 
 const MOST_SOCKETS = 128;
 const MOST_HOOKS = 32;
 const REQUEST_MS = 5000;
+const CLAIMS_WAIT_MS = 1000;
 
 type Reply = readonly [status: number, body: string, contentType?: string];
 
@@ -30,7 +32,11 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, () => Reply
     [
       "/status",
       async () => {
-        const [vitals] = await Promise.all([sidecar.vitals.read("all"), sidecar.freshen()]);
+        const [vitals] = await Promise.all([
+          sidecar.vitals.read("all"),
+          sidecar.freshen(),
+          within(CLAIMS_WAIT_MS, () => reporter.readClaims()).catch(() => undefined),
+        ]);
         const status = reporter.datedStatus(vitals);
         return status ? [200, JSON.stringify(status), "application/json"] : [503, "The first pass has not finished."];
       },

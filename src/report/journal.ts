@@ -2,7 +2,7 @@
 import type { Logger } from "pino";
 import type { FailedOver } from "../election/election.js";
 import type { Reason } from "../model/reasons.js";
-import { isRoutine, type Outcome, type Proposal } from "../model/step.js";
+import { isGrave, isRoutine, type Outcome, type Proposal } from "../model/step.js";
 import type { Pass } from "../sidecar/pass.js";
 import { isProblem, keyOf, type Finding, type Status } from "./status.js";
 import { describeFailover, formatMembers, harmless } from "./text.js";
@@ -93,9 +93,10 @@ export class Journal {
     const failedOver = change.kind === "failover" && outcome.result === "applied";
     if (isRoutine(step) && !failedOver) return this.log.debug({ ...fields, ...outcome }, message);
     if (outcome.result === "applied") {
-      this.#next = "";
+      this.#next = change.kind === "fence" ? message : "";
       const members = "members" in change ? formatMembers(change.members) : undefined;
-      this.log[change.kind === "force" ? "warn" : "info"]({ ...fields, members }, message);
+      this.log[isGrave(step) ? "warn" : "info"]({ ...fields, members }, message);
+      if (outcome.advice) this.log.warn({ reason }, outcome.advice);
     } else if (outcome.result === "uncertain") {
       this.log.warn(fields, harmless(`${message} It may or may not have happened (${outcome.detail}); looking again.`));
     } else {

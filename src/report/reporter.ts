@@ -5,6 +5,7 @@ import type { Vitals } from "../model/vitals.js";
 import type { Settings } from "../settings/settings.js";
 import type { Pass } from "../sidecar/pass.js";
 import { BackgroundWrites } from "./background.js";
+import { ClaimWatch } from "./claim-watch.js";
 import { Events } from "./events.js";
 import { EvidenceCache } from "./evidence-cache.js";
 import { Journal } from "./journal.js";
@@ -18,7 +19,13 @@ const STALE_SECONDS = 10;
 export class Reporter {
   readonly journal: Journal;
   readonly metrics = new Metrics();
-  readonly #kubernetes?: { api: Api; evidence: EvidenceCache; events: Events; labels: BackgroundWrites };
+  readonly #kubernetes?: {
+    api: Api;
+    claims: ClaimWatch;
+    evidence: EvidenceCache;
+    events: Events;
+    labels: BackgroundWrites;
+  };
   #latest?: Pass;
   #followUp?: NodeJS.Timeout;
 
@@ -31,6 +38,7 @@ export class Reporter {
     const journal = (this.journal = new Journal(log, settings.dryRun));
     this.#kubernetes = api && {
       api,
+      claims: new ClaimWatch(api),
       evidence: new EvidenceCache(api, ({ forbidden }) => {
         for (const permission of forbidden) journal.forbidden(permission, "it can say less about a stuck pod");
       }),
@@ -45,6 +53,11 @@ export class Reporter {
 
   status(vitals?: Vitals): Status | undefined {
     return this.#latest && this.#statusOf(this.#latest, vitals);
+  }
+
+  /** Without a pod's name, of all pods. */
+  async readClaims(podName?: string): Promise<void> {
+    await this.#kubernetes?.claims.refresh(this.#latest?.observation.cluster, podName);
   }
 
   /** The status with its age, for a reader who takes it to be current. */
@@ -74,7 +87,7 @@ export class Reporter {
     this.#review(pass, status);
     if (!this.#kubernetes || this.settings.dryRun) return;
     const { api, events, labels } = this.#kubernetes;
-    for (const change of relabellings(pass.observation)) {
+    for (const change of relabellings(pass.observation, pass.state.fence?.fencing !== undefined)) {
       labels.start(change.pod.name, () =>
         api.call(`pods/${change.pod.name}`, { method: "PATCH", body: patchOf(change) }),
       );
@@ -106,6 +119,7 @@ export class Reporter {
       snapshot,
       next,
       problems: plan.problems,
+      deletedClaims: this.#kubernetes?.claims.deleted,
       vitals,
       evidence,
       now: Date.now(),

@@ -17,7 +17,7 @@ export interface Relabelling {
  * A leaving pod keeps the label until its successor is seen to have it. kube-proxy applies one change a second, and a client
  * that retries against a Service with no endpoint soon has its packets dropped, which costs it seconds more.
  */
-export function relabellings({ cluster, local, self }: Snapshot): Relabelling[] {
+export function relabellings({ cluster, local, self }: Snapshot, fenced = false): Relabelling[] {
   const own = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
   // A slow mongod, or one that we cannot read, may well be primary still.
   const unsure = local.kind === "locked" || (local.kind === "silent" && local.cause !== "refused");
@@ -25,6 +25,7 @@ export function relabellings({ cluster, local, self }: Snapshot): Relabelling[] 
   const state = ownStatus(local)?.state;
   const differs = ({ pod, role, term }: Relabelling): boolean =>
     pod.details.role !== role || pod.details.roleTerm !== term;
+  if (fenced) return [{ pod: own }].filter(differs);
   const rivals = cluster.pods.filter((pod) => pod !== own && pod.details.role === "primary");
   const labelled = own.details.role === "primary";
   if (podIsLeaving(own) && labelled && state !== "primary" && rivals.length === 0) return [];

@@ -58,7 +58,13 @@ export interface Status {
     readonly voterNodes?: number;
     readonly voterZones?: number;
   };
-  readonly next: { readonly reason: Reason; readonly message: string; readonly dueInSeconds?: number };
+  readonly next: {
+    readonly reason: Reason;
+    readonly message: string;
+    readonly dueInSeconds?: number;
+    /** The pod in which to run `recover`, if it comes to that. */
+    readonly recoverIn?: string;
+  };
   readonly members: readonly Row[];
   readonly findings: readonly Finding[];
   /** Trouble that has not come yet. It does not count against `health`. */
@@ -76,6 +82,7 @@ export interface StatusInput {
   /** With what the observer's pod declares. */
   readonly problems?: readonly Wait[];
   readonly vitals?: Vitals;
+  readonly deletedClaims?: ReadonlySet<string>;
   /** By pod uid. */
   readonly evidence: ReadonlyMap<string, Evidence>;
   /** Wall-clock time. */
@@ -119,6 +126,15 @@ function rowOf({ name, pod, member }: Entry, hasHealth: boolean, vitals: Vitals)
   };
 }
 
+function deletedClaim({ name, pod }: Entry, { deletedClaims }: StatusInput): Wait | undefined {
+  const claim = pod?.claims.find((each) => deletedClaims?.has(each));
+  if (!claim) return undefined;
+  const message =
+    `The claim ${claim} has been deleted, and goes with its data as soon as ${name} restarts. To keep the data, first set ` +
+    "persistentVolumeReclaimPolicy: Retain on its PersistentVolume. Otherwise restart the pod once the other members are healthy, and it syncs afresh.";
+  return { reason: "claim-deleted", message };
+}
+
 function diagnose({ name, pod, member }: Entry, { snapshot, evidence, now }: StatusInput): Wait | undefined {
   if (pod) {
     const byKubernetes = diagnosePod(pod, evidence.get(pod.uid) ?? NO_EVIDENCE, now);
@@ -148,11 +164,12 @@ export const keyOf = (finding: Finding): string =>
 
 export function buildStatus(input: StatusInput): Status {
   const { cluster, snapshot, problems = [], vitals = NO_VITALS } = input;
-  const { reason, message, dueInMs } = input.next;
+  const { reason, message, dueInMs, recoverIn } = input.next;
   const next = {
     reason,
     message: harmless(message),
     dueInSeconds: dueInMs === undefined ? undefined : Math.ceil(dueInMs / 1000),
+    recoverIn,
   };
   if (cluster.kind === "unknown")
     return { observer: snapshot?.self, health: "unknown", next, members: [], findings: [] };
@@ -162,6 +179,7 @@ export function buildStatus(input: StatusInput): Status {
   const entries = entriesOf(cluster, view?.members);
   const findings = [
     ...entries.flatMap((entry) => findingOf(entry.name, diagnose(entry, input))),
+    ...entries.flatMap((entry) => findingOf(entry.name, deletedClaim(entry, input))),
     ...problems.flatMap((problem) => findingOf(snapshot?.self ?? "", problem)),
   ];
   const set = view && {

@@ -4,14 +4,15 @@ import type { Cluster } from "../model/pod.js";
 import type { Rules, Snapshot } from "../model/snapshot.js";
 import type { Change, Precondition, Step } from "../model/step.js";
 import { checkAnnouncement } from "./announcement.js";
+import { checkCatchUp, checkFailover, checkStanding } from "./election.js";
 import { broken, isWanted } from "./facts.js";
-import { checkFailover } from "./failover.js";
+import { checkFence } from "./fence.js";
 import { checkForce } from "./force.js";
 import { checkInitiation } from "./initiation.js";
 import { checkReconfiguration } from "./reconfiguration.js";
 import { checkUpkeep, isUpkeep } from "./upkeep.js";
 
-const PRECONDITIONS: Readonly<Partial<Record<Change["kind"], Precondition["kind"]>>> = {
+const PRECONDITIONS: Readonly<Record<Change["kind"], Precondition["kind"]>> = {
   initiate: "fresh",
   force: "no-primary",
   "reload-certificate": "serves",
@@ -19,6 +20,21 @@ const PRECONDITIONS: Readonly<Partial<Record<Change["kind"], Precondition["kind"
   failover: "state",
   "step-up": "state",
   "end-catch-up": "state",
+  fence: "holds",
+  unfence: "holds",
+  add: "primary",
+  remove: "primary",
+  promote: "primary",
+  demote: "primary",
+  rename: "primary",
+  update: "primary",
+  handover: "primary",
+  redirect: "primary",
+  "create-admin": "primary",
+  "create-user": "primary",
+  "update-user": "primary",
+  "set-settings": "primary",
+  "set-write-concern": "primary",
 };
 
 function checkOnMember(step: Step, snapshot: Snapshot, cluster: Cluster, rules: Rules): string[] {
@@ -28,7 +44,10 @@ function checkOnMember(step: Step, snapshot: Snapshot, cluster: Cluster, rules: 
   if (mongod?.kind !== "member" || !mongod.statuses.some(({ self, state }) => self && state === wanted)) {
     return [`this step is taken only on a ${wanted}`];
   }
-  if (change.kind === "failover") return checkFailover(target, change.former, snapshot, cluster, rules);
+  if (change.kind === "step-up") return checkStanding(mongod, snapshot, cluster);
+  if (change.kind === "end-catch-up") return checkCatchUp(mongod, snapshot);
+  if (change.kind === "failover")
+    return [...checkFailover(target, change, snapshot, cluster, rules), ...checkStanding(mongod, snapshot, cluster)];
   if (change.kind === "handover") {
     const eligible = cluster.pods.some(({ name, exclusion }) => name === change.successor && !exclusion);
     const outlasts = isWanted(change.successor, cluster) && !isWanted(target, cluster);
@@ -45,12 +64,17 @@ function checkOnMember(step: Step, snapshot: Snapshot, cluster: Cluster, rules: 
 export function check(step: Step, snapshot: Snapshot, rules: Rules): string[] {
   const { cluster, self } = snapshot;
   const { change, precondition, target } = step;
-  if (cluster.kind === "unknown") return ["nothing changes while the pods are unknown"];
+  if (!Object.hasOwn(PRECONDITIONS, change.kind)) return ["a step is of a kind that has invariants"];
+  if (precondition.kind !== PRECONDITIONS[change.kind]) return ["a step has its kind's precondition"];
+  if (cluster.kind === "unknown") {
+    const renews = change.kind === "fence" && change.renews;
+    return renews ? checkFence(target, change, snapshot) : ["nothing changes while the pods are unknown"];
+  }
   // Pausing stops the sidecar, not a person's command.
   const sets = change.kind === "force" && change.giveUp ? [] : cluster.statefulSets;
   if (sets.some(({ pause }) => pause)) return ["nothing changes while paused"];
   if (sets.length > 0 && sets.every(({ replicas }) => replicas === 0)) return ["nothing changes at zero replicas"];
-  if (precondition.kind !== (PRECONDITIONS[change.kind] ?? "primary")) return ["a step has its kind's precondition"];
+  if (change.kind === "fence" || change.kind === "unfence") return checkFence(target, change, snapshot);
   if (isUpkeep(change)) return checkUpkeep(target, change, snapshot);
   if (change.kind === "announce") return checkAnnouncement(target, change, snapshot, cluster);
   if (change.kind !== "force" && change.kind !== "initiate") return checkOnMember(step, snapshot, cluster, rules);

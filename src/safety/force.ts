@@ -1,10 +1,10 @@
 // The invariants of a forced reconfiguration.
 import type { Configuration, Member } from "../model/configuration.js";
 import type { Mongod } from "../model/mongod.js";
-import type { Cluster } from "../model/pod.js";
+import type { Cluster, VolumeClaim } from "../model/pod.js";
 import type { Rules, Snapshot } from "../model/snapshot.js";
 import type { Force } from "../model/step.js";
-import { broken, checkShape, looksLikeIp, ordinalOf, podNameOf, votersIn } from "./facts.js";
+import { broken, checkShape, claimsIn, isNewFor, looksLikeIp, ordinalOf, podNameOf, votersIn } from "./facts.js";
 
 function showsPrimary(mongod: Mongod): boolean {
   if (mongod.kind === "locked") return mongod.seesPrimary === true;
@@ -22,6 +22,15 @@ const isMute = (mongod?: Mongod): boolean =>
 function areCopies({ probes, oldAddresses = new Map() }: Snapshot): boolean {
   const runs = [...probes.values()].flatMap(({ mongod }) => (mongod.kind === "outside" && mongod.lastRun) || []);
   return new Set(runs).size < runs.length || [...oldAddresses.values()].includes("member");
+}
+
+/** An untagged IP does not say whose volume it was, so there must be no other volume that it could have been. */
+function hasNoOtherVolume(members: readonly Member[], snapshot: Snapshot, { pods }: Cluster): boolean {
+  const mounted = pods.flatMap(({ name, claims }) => (isMute(snapshot.probes.get(name)?.mongod) ? [] : claims));
+  if (snapshot.claims?.kind === "forbidden") return members.length > 1 || mounted.length === 0;
+  const isNew = (claim: VolumeClaim): boolean =>
+    pods.some((pod) => pod.claims.includes(claim.name) && !pod.started && isNewFor(pod, claim));
+  return claimsIn(snapshot).every((claim) => !claim.bound || mounted.includes(claim.name) || isNew(claim));
 }
 
 export function checkForce(change: Force, snapshot: Snapshot, cluster: Cluster, rules: Rules): string[] {
@@ -54,6 +63,8 @@ export function checkForce(change: Force, snapshot: Snapshot, cluster: Cluster, 
   const byAll =
     voters.every(heldBy) &&
     left.every(keepsOrdinal) &&
+    (left.every((old) => old.tags.sidecarPod || !looksLikeIp(old.host)) ||
+      hasNoOtherVolume(members, snapshot, cluster)) &&
     left.every((old) => looksLikeIp(old.host) || oldAddresses?.get(old.host) === "gone");
   const provable = ids === newestIds && (byMajority || byAll);
   const kept = members.map((member) => podNameOf(member, cluster));
@@ -69,8 +80,12 @@ export function checkForce(change: Force, snapshot: Snapshot, cluster: Cluster, 
     ofThisSet.every(([, { mongod }]) => mongod.kind === "outside") &&
     members.every(({ host }) => newest.members.every((old) => old.host !== host));
   const mayLoseWrites = giveUp !== undefined || rules.recovery === "available" || restoring;
+  const marks = claimsIn(snapshot).flatMap(({ mark }) => (mark?.setId === setId ? mark.before : []));
+  const sent = change.marking?.mark.before ?? version;
   return checkShape(members).concat(
     broken({
+      "a force does not revive a configuration that was given up":
+        marks.every((before) => sent >= before) && snapshot.claims?.kind !== "unknown",
       "nothing is forced in manual recovery": giveUp !== undefined || rules.recovery !== "manual",
       "nothing is forced while a primary is in sight": !primarySeen,
       "a force builds on the newest configuration": version === newest.version,

@@ -68,6 +68,10 @@ function readAgreed<T>(env: Environment, setting: Setting, parse: (name: string,
   return first?.value;
 }
 
+/** The names under which these settings are given. */
+export const givenNames = (env: Environment, ...settings: Setting[]): string[] =>
+  settings.flatMap((setting) => [setting, ...ALIASES[setting]]).filter((name) => env[name]?.trim());
+
 export function readSetting<T>(env: Environment, setting: Setting, schema: Schema<T>): T | undefined {
   return readAgreed(env, setting, (name, text) => {
     const value = parseValue(name, text, schema);

@@ -6,7 +6,7 @@ import type { Rules } from "../model/snapshot.js";
 import type { Access, Tls } from "../mongo/access.js";
 import { decimal, flag, InputError, integer, matching, oneOf, type Schema } from "../values.js";
 import { readDeclarations, type Declarations } from "./declarations.js";
-import { readFileSetting, readSecret, readSetting, type Environment, type Setting } from "./environment.js";
+import { givenNames, readFileSetting, readSecret, readSetting, type Environment, type Setting } from "./environment.js";
 
 export const DEFAULT_HTTP_PORT = 9927;
 
@@ -63,6 +63,8 @@ export function readSettings(env: Environment): Settings {
 }
 
 function readAccess(env: Environment): Access {
+  const user = givenNames(env, "MONGODB_USERNAME", "MONGODB_USERNAME_FILE");
+  const password = givenNames(env, "MONGODB_PASSWORD", "MONGODB_PASSWORD_FILE");
   const access: Access = {
     username: readSecret(env, "MONGODB_USERNAME"),
     password: readSecret(env, "MONGODB_PASSWORD"),
@@ -70,14 +72,15 @@ function readAccess(env: Environment): Access {
     keyFile: readFileSetting(env, "MONGO_SIDECAR_KEYFILE"),
     mechanism: readSetting(env, "MONGO_AUTH_MECHANISM", oneOf("SCRAM-SHA-256", "SCRAM-SHA-1", "MONGODB-X509")),
     tls: readTls(env),
+    variables: [...user, ...password, ...givenNames(env, "MONGODB_DATABASE")],
   };
   const x509 = access.mechanism === "MONGODB-X509";
   if (x509 && !access.tls?.cert) {
     throw new InputError("MONGO_AUTH_MECHANISM is MONGODB-X509: expected TLS with a certificate in MONGO_TLS_CERT.");
   }
-  if (access.password && !access.username) throw new InputError("MONGODB_PASSWORD is set without MONGODB_USERNAME.");
+  if (access.password && !access.username) throw new InputError(`${password[0]} is set without MONGODB_USERNAME.`);
   if (access.username && !access.password && !x509) {
-    throw new InputError("MONGODB_USERNAME is set without MONGODB_PASSWORD.");
+    throw new InputError(`${user[0]} is set without MONGODB_PASSWORD.`);
   }
   return access;
 }

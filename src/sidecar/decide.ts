@@ -4,6 +4,7 @@ import type { Election, FailedOver } from "../election/election.js";
 import { planHandover } from "../election/handover.js";
 import { planRedirect } from "../election/redirect.js";
 import { planBootstrap } from "../membership/bootstrap.js";
+import { afterFence, planFence, type FenceState } from "../membership/fence.js";
 import { afterGap, BLANK_MEMORY, remember } from "../membership/hysteresis.js";
 import type { Decision, Memory, Timekeeping } from "../membership/hysteresis.js";
 import { choose, planMembership, waiting, type Plan } from "../membership/plan.js";
@@ -25,6 +26,7 @@ export interface State {
   readonly standBy?: StandBy;
   readonly failedOverAt?: number;
   readonly upkeep?: UpkeepState;
+  readonly fence?: FenceState;
 }
 
 export interface Verdict extends Plan, State {
@@ -32,6 +34,9 @@ export interface Verdict extends Plan, State {
   /** With what this pod declares. */
   readonly problems?: readonly Wait[];
 }
+
+/** A fence is renewed at least this often, whatever the pause between passes. */
+const FENCED_LOOK_MS = 2000;
 
 export const BLANK_STATE: State = { memory: BLANK_MEMORY };
 
@@ -83,8 +88,17 @@ function electing(election: Election, proposal: Proposal | undefined, memory: Me
 }
 
 export function decide(observation: Observation, state: State, rules: Rules, now: number): Verdict {
-  const { view, lostPrimary } = observation;
+  const { view, lostPrimary, cluster } = observation;
   const { memory, standBy = {} } = state;
+  const { state: fence, proposal: fenceStep } = planFence(observation, state.fence ?? {}, now);
+  const fenceWait = fence.fencing ?? fenceStep;
+  // A fenced mongod's sidecar takes no other step.
+  if (fenceWait && !(cluster.kind === "known" && holdOf(cluster))) {
+    const mayStep = fenceStep && (cluster.kind === "known" || fence.frozenAt !== undefined);
+    const due = mayStep ? [fenceStep] : [];
+    const plan = { ...waiting(fenceWait, afterGap(memory)), proposal: due[0], due, lookInMs: FENCED_LOOK_MS };
+    return { ...plan, upkeep: state.upkeep, fence };
+  }
   // A handover of our own goes on, although it has made the primary close its connections.
   const lost = lostPrimary && rules.fastFailover && lostPrimary.name !== state.election?.former;
   const begun = lost ? electionAfterLoss(lostPrimary, state.failedOverAt) : state.election;
@@ -100,6 +114,7 @@ export function decide(observation: Observation, state: State, rules: Rules, now
     due,
     problems,
     upkeep,
+    fence,
     election,
     failedOver,
     failedOverAt: failedOver ? now : state.failedOverAt,
@@ -108,6 +123,9 @@ export function decide(observation: Observation, state: State, rules: Rules, now
 
 export function afterStep(state: State, proposal: Proposal, outcome: Outcome, now: number): State {
   const { memory, election, upkeep = NO_UPKEEP } = state;
+  const { change } = proposal.step;
+  if (change.kind === "fence" || change.kind === "unfence")
+    return { ...state, fence: afterFence(state.fence ?? {}, change, now) };
   if (isUpkeep(proposal.step)) return { ...state, upkeep: afterUpkeep(upkeep, proposal, outcome, now) };
   return {
     ...state,

@@ -12,6 +12,6 @@ export async function followElection(
   const { view } = observation;
   const { election, proposal } = view ? advanceElection(begun, view, clock()) : {};
   if (!proposal) return { election, view };
-  const outcome = await execute(proposal.step, observation, rules, observer.mongods);
+  const outcome = await execute(proposal.step, observation, rules, observer);
   return { election: electionAfter(proposal.step, outcome, clock(), election), view };
 }

@@ -2,8 +2,7 @@
 import { firstPod } from "../membership/bootstrap.js";
 import { isIp, parseAddress } from "../model/addresses.js";
 import { isEligible } from "../model/fitness.js";
-import { holdsConfiguration } from "../model/mongod.js";
-import { isLost } from "../model/moved.js";
+import { holdsConfiguration, isPrimary, seesPrimary } from "../model/mongod.js";
 import { podIsLeaving, type Cluster, type Pod } from "../model/pod.js";
 import { isPrimaryView, type MemberView, type Observation } from "../model/view.js";
 import { possibleClaims } from "../model/volumes.js";
@@ -34,7 +33,8 @@ export const mayBeStandalone = ({ local, self, probes }: Observation): boolean =
   local.kind === "fresh" && probes.get(self)?.surplus?.kind === "some";
 
 /** Only a set whose mongods have lost their names can be a copy of another. */
-const mayBeCopy = ({ local, view }: Observation): boolean => local.kind === "outside" && !view?.witness;
+const mayBeCopy = ({ local, view }: Observation): boolean =>
+  !view?.witness && (local.kind === "outside" || view?.members.some(({ moved }) => moved) === true);
 
 export function oldAddressesToAsk(observation: Observation): string[] {
   const members = mayBeCopy(observation) ? (observation.view?.members ?? []) : [];
@@ -43,15 +43,20 @@ export function oldAddressesToAsk(observation: Observation): string[] {
     .map(({ entry }) => entry.host);
 }
 
-export function claimsToRead(observation: Observation, cluster: Cluster): string[] {
+/** `changed` says that the local mongod is fenced, or sees the set otherwise than in the last pass. */
+export function claimsToRead(observation: Observation, cluster: Cluster, changed: boolean): string[] {
   const { local, self, probes, view } = observation;
-  if (view && mayBeCopy(observation))
-    return cluster.pods.flatMap(({ name, claims }) => (isLost(probes.get(name)?.mongod, view.config) ? claims : []));
+  if (view && !view.witness && local.kind !== "loading") return possibleClaims(cluster);
   if (local.kind === "fresh") {
     const formed = [...probes.values()].some(({ mongod }) => holdsConfiguration(mongod));
     return !formed && (firstPod(cluster) === self || mayBeStandalone(observation)) ? possibleClaims(cluster) : [];
   }
-  return cluster.pods.flatMap(({ name, claims }) =>
-    (probes.get(name)?.surplus?.kind ?? "none") === "none" ? [] : claims,
-  );
+  // A mark on any voter's claim can fence this mongod. Where every pod is a healthy member, nobody can have made one.
+  const unsettled = probes.size > 0 || view?.members.some(({ down }) => down);
+  const mayBeGivenUp = changed || !seesPrimary(local) || (isPrimary(local) && unsettled);
+  const isOfInterest = (pod: Pod): boolean =>
+    (probes.get(pod.name)?.surplus?.kind ?? "none") !== "none" ||
+    (mayBeGivenUp === true &&
+      (pod.name === self || view?.members.some((each) => each.pod === pod && each.voting) === true));
+  return view ? cluster.pods.filter(isOfInterest).flatMap(({ claims }) => claims) : [];
 }

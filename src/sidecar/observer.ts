@@ -3,12 +3,12 @@ import { isDeepStrictEqual } from "node:util";
 import type { ClusterSource, Listing } from "../discovery/types.js";
 import { outlineOf, seniorsOf } from "../membership/stand-in.js";
 import { mayHaveDiverged } from "../model/admission.js";
-import type { Mongods } from "../model/client.js";
+import type { ClaimMarker, Mongods } from "../model/client.js";
 import type { Declared } from "../model/declared.js";
 import { holdsConfiguration, isPrimary, withSyncsEnded, type Mongod } from "../model/mongod.js";
-import { holdOf, type Cluster, type Discovery, type Pod } from "../model/pod.js";
-import type { Occupant, Snapshot } from "../model/snapshot.js";
-import { withView, type Observation } from "../model/view.js";
+import { holdOf, type Claims, type Cluster, type Discovery, type Pod } from "../model/pod.js";
+import type { Occupant, Probe, Snapshot } from "../model/snapshot.js";
+import { withView, type Observation, type ReplicaSetView } from "../model/view.js";
 import { Listings } from "./listings.js";
 import { claimsToRead, mayBeStandalone, oldAddressesToAsk, podsToProbe, type Scope } from "./needs.js";
 import type { PrimaryWatch } from "./primary-watch.js";
@@ -17,6 +17,7 @@ export interface Request {
   /** "remembered" does not ask the API at all. */
   readonly freshness: "afresh" | "watched" | "remembered";
   readonly everyPod?: boolean;
+  readonly fenced?: boolean;
   /** Given by a sidecar that may stand in for the primary's. */
   readonly standBy?: { readonly restingAt?: string; readonly ask: boolean };
 }
@@ -43,6 +44,8 @@ export class Observer {
   #setWithUsers?: string;
   #lastSeen = "";
   #mayBeStandalone = false;
+  /** The local mongod has changed since the claims were last read. */
+  #marksUnread = true;
 
   constructor(
     private readonly self: string,
@@ -51,6 +54,10 @@ export class Observer {
     private readonly contacts: Contacts = {},
   ) {
     this.#listings = new Listings(source);
+  }
+
+  get marker(): ClaimMarker {
+    return this.source;
   }
 
   async observe(request: Request): Promise<Observed> {
@@ -67,8 +74,9 @@ export class Observer {
     if (cluster.kind === "known") this.mongods.follow(cluster);
     const local = await this.#readLocal();
     // A change in the set often follows a change in the pods, which a dead watch would not announce.
-    if (!remembered && this.#hasChanged(local) && !listed && freshness === "watched")
-      return this.observe({ ...request, freshness: "afresh" });
+    const changed = !remembered && this.#hasChanged(local);
+    this.#marksUnread ||= changed;
+    if (changed && !listed && freshness === "watched") return this.observe({ ...request, freshness: "afresh" });
 
     const declared = remembered ? undefined : await this.contacts.readDeclared?.(local);
     const bare = withView({ self: this.self, cluster, local, probes: NO_PROBES, lostPrimary, declared });
@@ -78,7 +86,11 @@ export class Observer {
       const { view } = cluster.kind === "unknown" && known ? withView({ ...bare, cluster: known }) : bare;
       if (view) watch.follow(view, cluster.kind === "known");
     }
-    const scope = remembered ? "voters" : request.everyPod || this.#mayBeStandalone ? "all" : "unsettled";
+    const scope = remembered
+      ? "voters"
+      : request.everyPod || request.fenced || this.#mayBeStandalone
+        ? "all"
+        : "unsettled";
     const observation = cluster.kind === "known" ? await this.#complete(bare, cluster, scope, request) : bare;
     this.#mayBeStandalone = mayBeStandalone(observation);
     return { observation, listed, listedAt, remembered };
@@ -119,7 +131,12 @@ export class Observer {
     return pods.filter((_pod, index) => !atWork[index]).map(({ name }) => name);
   }
 
-  async #complete(bare: Observation, cluster: Cluster, scope: Scope, { standBy }: Request): Promise<Observation> {
+  async #complete(
+    bare: Observation,
+    cluster: Cluster,
+    scope: Scope,
+    { standBy, fenced }: Request,
+  ): Promise<Observation> {
     const { view } = bare;
     const forStandIn = scope === "unsettled" ? await this.#podsForStandIn(bare, standBy) : undefined;
     // A hung sidecar takes seconds to show, so this comes before the probes that a step rests on.
@@ -136,18 +153,34 @@ export class Observer {
           ? mongod.kind === "fresh"
           : view?.primary !== undefined && (!holdsConfiguration(mongod) || mayHaveDiverged(name, view.config)),
     });
-    if (pods.length === 0) return bare;
     const local = withSyncsEnded(
       bare.local,
       [...probes.values()].map(({ mongod }) => mongod),
     );
-    const probed = withView({ ...bare, local, probes, idleSidecars });
-    const names = scope === "voters" ? [] : claimsToRead(probed, cluster);
-    const claims = names.length > 0 ? await this.source.claims(names, cluster) : undefined;
+    const probed = pods.length === 0 ? bare : withView({ ...bare, local, probes, idleSidecars });
+    const names = scope === "voters" ? [] : claimsToRead(probed, cluster, fenced || this.#marksUnread);
+    const claims = names.length > 0 ? await this.#readClaims(names, cluster) : undefined;
+    if (scope !== "voters") this.#marksUnread = claims?.kind === "unknown";
+    if (fenced && probed.view) await this.#compareWithPrimary(probed.view, probes);
     const recovering = view?.members.some(({ status }) => status.state === "recovering");
     const oplogStart = recovering ? await this.mongods.oplogStart() : undefined;
     const oldAddresses = scope === "voters" ? undefined : await this.#askOldAddresses(probed);
     return claims || oplogStart || oldAddresses ? withView({ ...probed, claims, oplogStart, oldAddresses }) : probed;
+  }
+
+  /** A failover does not wait for the API. */
+  async #readClaims(names: readonly string[], cluster: Cluster): Promise<Claims> {
+    const read = (): Promise<Claims> => this.source.claims(names, cluster);
+    return (
+      (await (this.contacts.watch?.unlessLost(read) ?? read())) ?? { kind: "unknown", detail: "a failover came first" }
+    );
+  }
+
+  /** Adds to this pod's own probe what its mongod holds that the primary lacks. */
+  async #compareWithPrimary({ primary, naming, snapshot }: ReplicaSetView, probes: Map<string, Probe>): Promise<void> {
+    const own = probes.get(this.self);
+    if (own && primary?.pod && primary.name !== this.self)
+      probes.set(this.self, { ...own, surplus: await this.mongods.lackedBy(primary.pod, naming, snapshot.local) });
   }
 
   async #askOldAddresses(observation: Observation): Promise<Snapshot["oldAddresses"]> {

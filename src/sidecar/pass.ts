@@ -32,18 +32,20 @@ export async function runPass(options: PassOptions, previous: State, afresh: boo
   const { restingAt, askAt = Infinity } = previous.standBy ?? {};
   const { observation, listed, listedAt, remembered } = await observer.observe({
     freshness: previous.election ? "remembered" : afresh ? "afresh" : "watched",
+    fenced: previous.fence?.fencing !== undefined,
     standBy: { restingAt, ask: askAt <= startedAt },
   });
   const plan = decide(observation, previous, rules, clock());
-  const { proposal, memory, election, standBy, failedOverAt, upkeep } = plan;
-  const state = { memory, election, standBy, failedOverAt, upkeep };
+  const { proposal, memory, election, standBy, failedOverAt, upkeep, fence } = plan;
+  const state = { memory, election, standBy, failedOverAt, upkeep, fence };
   const pass = { observation, plan, state, electing: remembered, startedAt, listedAt };
   if (!proposal || dryRun) return pass;
-  if (!isElectionStep(proposal.step)) {
+  const { change } = proposal.step;
+  if (!isElectionStep(proposal.step) && !(change.kind === "fence" && change.renews)) {
     // No other step rests on what an election has read, or on a list from memory.
     if (remembered) return pass;
     if (!listed && !afresh && !(await observer.confirms(observation.cluster))) return runPass(options, state, true);
   }
-  const outcome = await execute(proposal.step, observation, rules, observer.mongods);
+  const outcome = await execute(proposal.step, observation, rules, observer);
   return { ...pass, outcome, state: afterStep(state, proposal, outcome, clock()) };
 }

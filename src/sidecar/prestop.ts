@@ -51,7 +51,8 @@ export class PreStop {
       if (afresh) listedAt = performance.now();
       const pass = await within(left(), () => this.loop.nextPass(afresh)).catch(() => undefined);
       if (pass) {
-        const current = reasonToStay(pass.observation, pass.electing || pass.state.election !== undefined);
+        const electing = pass.electing || pass.state.election !== undefined;
+        const current = pass.state.fence?.fencing ? undefined : reasonToStay(pass.observation, electing);
         const primary = afresh && current !== undefined ? pass.observation.view?.primary?.pod : undefined;
         // An election's pass has listed nothing.
         if (pass.electing) listedAt = -Infinity;

@@ -1,10 +1,19 @@
-// A voter's sidecar keeps an idle connection to the primary. When that closes, a pass begins at once, and without the API.
+// A voter's sidecar keeps a connection to the primary, which says its last write on it. When that closes,
+// a pass begins at once, and without the API.
 import type { Mongods } from "../model/client.js";
+import type { Position } from "../model/mongod.js";
 import type { Pod } from "../model/pod.js";
 import type { LostPrimary } from "../model/snapshot.js";
 import type { ReplicaSetView } from "../model/view.js";
 
+/** A write this young may be on its way to a healthy secondary, so the one before it counts. */
+const IN_FLIGHT_MS = 100;
+/** Two missed reports. The primary may have been cut off, and have taken writes that nobody knows of. */
+const UNHEARD_MS = 1000;
+
 export class PrimaryWatch {
+  /** The primary's last two reports, newest first. */
+  #writes: { readonly position: Position; readonly at: number }[] = [];
   #watched?: { readonly pod: Pod; readonly term: number; readonly listed: boolean };
   #loss?: LostPrimary & { readonly pod: Pod };
   #interrupt?: () => void;
@@ -22,8 +31,9 @@ export class PrimaryWatch {
     const wanted = name !== self && members.some((member) => member.name === self && member.voting);
     // A pod that is force-deleted leaves the list while its mongod still runs. One from an old list may be the wrong one.
     const same = this.#watched?.listed && this.#watched.pod.name === name && this.#watched.term === local.term;
+    if (this.#watched?.pod.name !== name) this.#writes = [];
     if (!wanted || !same) this.#watched = wanted && pod?.ips[0] ? { pod, term: local.term, listed } : undefined;
-    this.mongods.watch(this.#watched?.pod, naming, this.#onClose);
+    this.mongods.watch(this.#watched?.pod, naming, this.#onClose, this.#onWrite);
   }
 
   /** Gives each loss once. */
@@ -42,9 +52,16 @@ export class PrimaryWatch {
     });
   }
 
+  readonly #onWrite = (position: Position): void => {
+    this.#writes = [{ position, at: this.clock() }, ...this.#writes.slice(0, 1)];
+  };
+
   readonly #onClose = (): void => {
     if (!this.#watched) return;
-    this.#loss = { ...this.#watched, name: this.#watched.pod.name, at: this.clock() };
+    const now = this.clock();
+    const recent = this.#writes.filter(({ at }) => now - at <= UNHEARD_MS);
+    const lastWrite = (recent.find(({ at }) => now - at >= IN_FLIGHT_MS) ?? recent.at(-1))?.position;
+    this.#loss = { ...this.#watched, name: this.#watched.pod.name, at: now, lastWrite };
     this.#interrupt?.();
     this.wake();
   };

@@ -2,7 +2,7 @@
 import type { Logger } from "pino";
 import type { ClusterSource } from "../discovery/types.js";
 import { awaitsDns, isStranded } from "../model/admission.js";
-import { isReady } from "../model/mongod.js";
+import { isReady, type Mongod } from "../model/mongod.js";
 import { DriverMongods } from "../mongo/mongods.js";
 import type { Settings } from "../settings/settings.js";
 import { shared, within } from "../time.js";
@@ -18,6 +18,8 @@ import { VitalsReader } from "./vitals-reader.js";
 const READINESS_FRESH_MS = 250;
 const VIEW_FRESH_MS = 5000;
 const VIEW_WAIT_MS = 1500;
+
+const isUp = (mongod?: Mongod): boolean => mongod?.kind === "member" || mongod?.kind === "outside";
 
 /** For a command, which looks at the set but is not woken by it. */
 export function createObserver({ discovery, access }: Settings, source: ClusterSource): Observer {
@@ -65,9 +67,13 @@ export class Sidecar {
   readonly ready: () => Promise<boolean> = shared(async () => {
     if (performance.now() - this.#readiness.at > READINESS_FRESH_MS) {
       const mongod = await this.#observer.mongods.local.read();
+      // Only a pass finds out whether a mongod that has just come up must be fenced.
+      const isJudged = (): boolean => !isUp(mongod) || isUp(this.loop.latest?.observation.local);
+      if (!isJudged()) await within(VIEW_WAIT_MS, () => this.loop.nextPass(false)).catch(() => undefined);
       const view = this.loop.latest?.observation.view;
+      const fenced = !this.settings.dryRun && (!isJudged() || this.loop.latest?.state.fence?.fencing?.ready === false);
       const stranded = mongod.kind === "member" && view !== undefined && isStranded(view);
-      const ready = (isReady(mongod) && !awaitsDns(mongod)) || stranded;
+      const ready = !fenced && ((isReady(mongod) && !awaitsDns(mongod)) || stranded);
       if (ready !== this.#readiness.ready) this.loop.wake();
       this.#readiness = { ready, at: performance.now() };
     }

@@ -1,7 +1,7 @@
 // A new set is initiated only when the volume claims prove that there is no old one.
 import { expect, test } from "vitest";
 import { runningSet, testbed } from "../support/fixture.js";
-import { KubeApi } from "../support/kube-api.js";
+import { KubeApi, listOnlyApi } from "../support/kube-api.js";
 import { setWithLeastRole } from "../support/login.js";
 import { podManifest, statefulSetManifest } from "../support/manifests.js";
 import { QUICK } from "../support/testbed.js";
@@ -18,8 +18,7 @@ const waitsFor = (pod, words) =>
 /** A set of three that was scaled to zero, and whose first volume was then replaced. */
 async function stoppedSetWithNewFirstVolume() {
   const { bed, pods } = await runningSet(3, withClaims());
-  await bed.writer.stop();
-  await pods[0].run({ insert: "flush", documents: [{}], writeConcern: { w: 3, j: true } }, "app");
+  await bed.flushWrites(3);
   await bed.scale(0);
   pods[0].wipe();
   await bed.api.removeClaim("data-mongo-0");
@@ -89,7 +88,7 @@ test("with an ordinary login, a pod joins if its volume was provisioned for it",
 });
 
 test("with a list-only Role, a StatefulSet whose ordinals start at 1 says why it forms no set", async () => {
-  const bed = await testbed({ api: new KubeApi([{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }]) });
+  const bed = await testbed({ api: listOnlyApi() });
   await bed.api.put("statefulsets", statefulSetManifest("mongo", 1, {}, { ordinals: { start: 1 } }));
   const pod = await bed.pod("mongo-1");
   await pod.start();
@@ -97,4 +96,18 @@ test("with a list-only Role, a StatefulSet whose ordinals start at 1 says why it
   expect((await pod.sidecar.status()).next.message).toMatch(
     /mongo-0 does not exist.*ordinals start higher.*list statefulsets/,
   );
+});
+
+test("a running member whose claim has been deleted makes the set degraded, with the cause", async () => {
+  const bed = await testbed(withClaims());
+  const [first, second] = await bed.form(2);
+  await until(async () => (await first.sidecar.status()).health === "healthy");
+  await bed.api.call("DELETE", "persistentvolumeclaims/data-mongo-1");
+  const finding = await until(() => first.sidecar.finding("mongo-1"), 10);
+  expect(finding).toMatchObject({ reason: "claim-deleted", message: expect.stringMatching(/data-mongo-1 .*Retain/) });
+  expect((await first.sidecar.status()).health).toBe("degraded");
+  expect(await second.sidecar.exec("status")).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("claim-deleted"),
+  });
 });

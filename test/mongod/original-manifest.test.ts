@@ -111,7 +111,7 @@ fullRunTest("a successor that is behind at the step-down is elected once it has 
   await write("majority");
 
   await leaver.publish({ terminating: true });
-  await until(async () => (await successor.run({ serverStatus: 1 })).metrics.commands.replSetStepUp.failed > 0);
+  await until(async () => (await primary.run({ hello: 1 })).secondary);
   await successor.run({ configureFailPoint: "stopReplProducer", mode: "off" });
   expect((await bed.primary()).name).toBe(successor.name);
   expect((await successor.run({ count: "notes" }, "test")).n).toBe(3);

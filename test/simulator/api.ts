@@ -11,7 +11,7 @@ export class ModelledApi {
 
   constructor(
     readonly kubernetes: Kubernetes,
-    readonly setup: { dns: boolean; listOnly: boolean },
+    readonly setup: { dns: boolean; listOnly: boolean; mayPatch: boolean },
     readonly clock: () => number,
   ) {}
 
@@ -75,6 +75,15 @@ export class ModelledSource {
       ...claim,
     }));
     return { kind: "known", found: all.filter(({ name }) => names.includes(name)) };
+  }
+
+  async mark(names: string[], mark?) {
+    const { setup, kubernetes } = this.api;
+    if (names.length === 0) return { result: "applied" };
+    if (this.down) return { result: "uncertain", detail: "" };
+    if (!setup.mayPatch) return { result: "refused", detail: "" };
+    kubernetes.mark(names, mark);
+    return { result: "applied" };
   }
 
   close() {}

@@ -19,13 +19,13 @@ const observerIn = ({ mongo, api, kubernetes }: World, server: Server) =>
     new ModelledMongods(mongo, server),
   );
 
-async function checked(step, observation, { mongods }: Observer) {
-  const outcome = await execute(step, observation, RULES, mongods);
+async function checked(step, observation, observer: Observer) {
+  const outcome = await execute(step, observation, RULES, observer);
   if (outcome.reason === "check-failed") throw new Error(`The checker refused a command. ${outcome.detail}`);
   return outcome;
 }
 
-/** `recover --yes` in that pod, naming the pods that it asks about only with `giveUp`. Gives whether it forced. */
+/** `recover --yes` in that pod, naming the pods that it asks about only with `giveUp`. Gives the version that it forced. */
 export async function recoverIn(world: World, server: Server, giveUp = false) {
   const observer = observerIn(world, server);
   const { observation } = await observer.observe({ freshness: "afresh" });
@@ -33,7 +33,11 @@ export async function recoverIn(world: World, server: Server, giveUp = false) {
   world.note(recovery?.refusal ?? "recover");
   if (!recovery?.change || (recovery.unconfirmed.length > 0 && !giveUp)) return false;
   const step = forceStep(observation.view, { ...recovery.change, giveUp: recovery.unconfirmed });
-  return (await checked(step, observation, observer)).result === "applied";
+  const { result, advice } = await checked(step, observation, observer);
+  const { claims, mark } = step.change.marking;
+  // The person runs the line that it prints.
+  if (advice) world.kubernetes.mark(claims, mark);
+  return result === "applied" && mark.before;
 }
 
 /** `switchover` in that pod. Time passes until its election is over. */

@@ -13,7 +13,7 @@ export async function followReport(world: World) {
   for (let round = 0; !mongo.primary && holders().length > 0; round++) {
     const plans = sidecars.flatMap((each) => (each?.plan && !kubernetes.lostAt.has(each.pod.ordinal) ? each.plan : []));
     if (round === ROUNDS) throw new Error(`A dead end:\n${plans.map(({ message }) => message).join("\n")}`);
-    const named = plans.map(({ message }) => /recover` in the sidecar of (mongo-\d)/.exec(message)?.[1]).find(Boolean);
+    const named = plans.map(({ recoverIn }) => recoverIn).find(Boolean);
     mongo.spreadFrom(mongo.servers[FOREIGN_INDEX]);
     const faults = faultsOf(world, 0);
     world.onlyPlannedChanges = false;

@@ -21,30 +21,17 @@ export const PLANNED = new Set([
   "reviveNodes",
 ]);
 
-/** Only what MongoDB itself survives: two other voters have every write, and no disk holds an older configuration. */
-function mayWipe({ mongo, kubernetes, promises, setup }: World, ordinal: number) {
-  const disks = mongo.servers.filter(({ config }) => config);
-  const { config } = mongo.servers[ordinal];
-  const others = config ? voters(config).filter((member) => diskOf(member) !== ordinal) : [];
-  const level =
-    disks.every((disk) => disk.config === config && disk.log) &&
-    others.every(
-      (member) =>
-        contains(mongo.servers[diskOf(member)].log, promises.acknowledged) && mongo.servers[diskOf(member)].log,
-    );
-  // Without the claims, a wiped first pod is outside promise 2.
-  return level && others.length >= 2 && kubernetes.lostAt.size === 0 && !(setup.listOnly && ordinal === 0);
-}
-
-/** A person runs `recover --yes`, and deletes the volumes that it dropped, as it says to. One may be overlooked. */
+/** A person runs `recover --yes`. Under a Role that cannot read claims they delete the dropped volumes, as it says to, or overlook one. */
 export async function recover(world: World, ordinal: number, { overlook = false, giveUp = false }) {
-  const { mongo, kubernetes, promises, sidecars } = world;
+  const { mongo, kubernetes, promises, sidecars, setup } = world;
   const server = mongo.servers[ordinal];
-  const before = server.config;
-  if (!sidecars[ordinal] || !(await recoverIn(world, server, giveUp))) return;
+  const version = sidecars[ordinal] && (await recoverIn(world, server, giveUp));
+  if (!version) return;
   world.note(`recover forced ${server.config.members.map(diskOf).join()}`);
+  promises.voidBefore = version;
   const dropped = mongo.servers.filter(
-    ({ config, index }) => config && !server.config.members.some((member) => diskOf(member) === index),
+    ({ config, index }) =>
+      config?.setId === server.config.setId && !server.config.members.some((member) => diskOf(member) === index),
   );
   for (const { index, log } of dropped) {
     const lostWrites = !contains(server.log, log) && !server.connects(mongo.servers[index]);
@@ -53,25 +40,16 @@ export async function recover(world: World, ordinal: number, { overlook = false,
       "Promise 2: recover gave up a Ready pod that has newer writes",
     );
   }
-  // Under DNS names, an old volume would hand its configuration to the emptied pods, and be elected by them.
-  const mayReturn = voters(before).length >= 2 && (!world.setup.dns || dropped.length === 1);
-  const overlooked =
-    overlook &&
-    mayReturn &&
-    dropped.find(({ config, index, primary }) => config === before && index !== FOREIGN_INDEX && !primary);
+  promises.startAgainFrom(server.log, "a person ran recover");
   for (const disk of dropped) {
-    // A disk that had left the set before the force is no more than a member that may have to roll back.
-    if (disk === overlooked && !before.members.some((member) => diskOf(member) === disk.index)) continue;
-    if (disk === overlooked) promises.givenUp.add(disk);
-    else if (disk.index === FOREIGN_INDEX) mongo.wipe(disk);
-    else kubernetes.replaceVolume(disk.index);
+    const stillRuns = disk.answers && (kubernetes.lostAt.has(disk.index) || !server.connects(disk));
+    if (disk.index === FOREIGN_INDEX) mongo.wipe(disk);
+    else if (setup.listOnly && !overlook) kubernetes.replaceVolume(disk.index);
+    else if (setup.listOnly) promises.choice = "a person kept a volume that recover said to delete";
+    else if (stillRuns) promises.choice = "a person ran recover while a member that it gave up was still running";
+    if (disk.log && server.config.members.some(({ tags }) => tags.sidecarGivenUp?.includes(nameOf(disk.index))))
+      promises.givenUp.add(disk);
   }
-  promises.firstPodLooksNew ||= world.setup.listOnly && dropped.some((disk) => disk.index === 0 && disk !== overlooked);
-  // From here on, what the survivor lacked is lost with the person's consent.
-  promises.acknowledged = undefined;
-  promises.recoveredAt = mongo.now;
-  // A survivor that cannot fetch the forced configuration keeps the old one, and is as dangerous as a dropped volume.
-  promises.waived ||= server.config.members.some((member) => !mongo.servers[diskOf(member)].connects(server));
 }
 
 export function faultsOf(world: World, amount: number) {
@@ -132,18 +110,37 @@ export function faultsOf(world: World, amount: number) {
     apiDown: () => (api.downUntil = until),
     silenceWatches: () => sidecars.forEach((sidecar) => sidecar && (sidecar.source.silent = true)),
     restartSidecar: () => (sidecars[ordinal] = undefined),
-    wipe: () => mayWipe(world, ordinal) && !shortfall(world) && kubernetes.replaceVolume(ordinal),
+    wipe: () => kubernetes.replaceVolume(ordinal),
+    lag: () => (server.lagsUntil = until),
+    /** One follower lags; then the primary crashes, and another follower is wiped or lags too. */
+    async crashBesideLag() {
+      const [lagging, other] = mongo.servers.filter(
+        ({ member, primary }) => member?.votes && !member.arbiter && !primary,
+      );
+      if (!other || !primaryPod || other.index === FOREIGN_INDEX) return;
+      for (const each of amount % 3 === 0 ? [lagging, other] : [lagging]) each.lagsUntil = mongo.now + 5000;
+      await world.run(1 + (amount % 4));
+      faultsOf(world, amount >> 3).crashPrimary();
+      if (amount % 3 === 1) kubernetes.replaceVolume(other.index);
+      if (amount % 3 === 2) mongo.wipe(other);
+    },
+    /** The sidecars that start from now on may initiate without waiting for the other pods. */
+    async eagerFirstPod() {
+      world.rules = { ...world.rules, bootstrap: "eager" };
+      await faultsOf(world, 0).replaceFirstVolume();
+      kubernetes.scale(3);
+    },
     /** Through zero, to a size that `amount` picks, with some pods that cannot be scheduled. */
     async replaceFirstVolume() {
       kubernetes.scale(0);
       await world.run(13);
       if (kubernetes.pods.some(Boolean)) return kubernetes.scale(3);
-      if (mayWipe(world, 0)) kubernetes.replaceVolume(0);
+      kubernetes.replaceVolume(0);
       kubernetes.cordoned = (amount >> 2) << 1;
       kubernetes.scale([1, 3, 5, 5][amount % 4]);
       await world.run(kubernetes.cordoned ? 65 : 5);
     },
-    recover: () => recover(world, ordinal, { overlook: amount % 4 > 0 }),
+    recover: () => recover(world, ordinal, { overlook: amount % 4 === 0 }),
     renameService: () => renameService(world, amount % 2 === 1),
     restore: () => restore(world, amount),
     declare: () => (world.declarations = new Declarations(mongo, amount)),

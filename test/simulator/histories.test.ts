@@ -6,7 +6,7 @@ import { World } from "./world.js";
 
 const SEEDS = Array.from({ length: 8 }, (_, seed) => seed);
 const changesIn = ({ promises }, from = 0) => promises.changes.filter(({ at }) => at > from * 1000);
-const SCALED_AWAY = "a majority was scaled away or is not running";
+const SCALED_AWAY = "a majority was scaled away, wiped or is not running";
 const ORIGINAL = { ordered: true, hook: false, listOnly: true, quiesce: 10 };
 
 // The name, the setup, the faults, how it ends, and how many plain and forced reconfigurations it takes, where that is fixed.

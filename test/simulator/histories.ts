@@ -17,6 +17,8 @@ const SIDECAR_FAULTS = ["killSidecar", "hangSidecar", "cutSidecarFromApi", "bloc
 );
 const PRIMARY_FAULTS = [
   fault(3, "crashPrimary"),
+  fault(2, "crashBesideLag"),
+  fault(2, "lag"),
   fault(1, "rejectOne"),
   fault(1, "failPrimaryProbe"),
   fault(2, "switchover"),
@@ -44,6 +46,7 @@ const ANYTHING = [
   fault(2, "restartSidecar"),
   fault(4, "wipe"),
   fault(2, "replaceFirstVolume", fc.nat(15)),
+  fault(1, "eagerFirstPod"),
   fault(6, "recover"),
   fault(2, "setByHand"),
   fault(2, "addForeign"),
@@ -63,6 +66,9 @@ const DISASTERS = [
   fault(2, "partition", fc.nat(7)),
   fault(1, "stopKubelet"),
   fault(4, "recover"),
+  fault(2, "reviveNodes"),
+  fault(2, "restart"),
+  fault(1, "wipe"),
 ];
 const WITH_AN_ARBITER = [
   ...SIDECAR_FAULTS,
@@ -71,6 +77,7 @@ const WITH_AN_ARBITER = [
   fault(3, "reviveNodes"),
   fault(4, "crash"),
   fault(3, "restart"),
+  fault(1, "wipe"),
   fault(1, "rollout"),
   fault(3, "partition", fc.nat(7)),
   fault(2, "heal"),
@@ -89,6 +96,7 @@ const withoutArbiter = fc.record({
     ordered: fc.boolean(),
     hook: fc.boolean(),
     listOnly: fc.constantFrom(false, false, true),
+    mayPatch: fc.constantFrom(true, true, false),
     quiesce: fc.constantFrom(3, 3, 10),
     revive: fc.constantFrom(true, true, false),
   }),
@@ -98,7 +106,13 @@ const withoutArbiter = fc.record({
 });
 
 const withArbiter = fc.record({
-  setup: fc.record({ seed: fc.nat(), arbiter: fc.constant(true), hook: fc.boolean(), revive: fc.boolean() }),
+  setup: fc.record({
+    seed: fc.nat(),
+    arbiter: fc.constant(true),
+    listOnly: fc.constantFrom(false, false, true),
+    hook: fc.boolean(),
+    revive: fc.boolean(),
+  }),
   faults: drawn(1, WITH_AN_ARBITER, 8).arbitrary,
 });
 
@@ -146,11 +160,11 @@ export async function play({ setup = {}, forming, faults }, toTheEnd = false) {
   }
 }
 
-/** Counts how the histories ended. With `shrink`, a failure is cut down to the fewest faults that still show it. */
+/** Counts how the histories ended, and those that lost a write or started a second set, by cause. With `shrink`, a failure is cut down to the fewest faults that still show it. */
 export async function explore(seed: number, numRuns: number, { shrink = true, overlapsOnly = false, ends = {} } = {}) {
   const property = fc.asyncProperty(overlapsOnly ? overlaps : histories, async (history) => {
-    const { end } = await play(history, true);
-    ends[end] = (ends[end] ?? 0) + 1;
+    const { world, end } = await play(history, true);
+    for (const each of [end, ...world.promises.losses]) ends[each] = (ends[each] ?? 0) + 1;
   });
   await fc.assert(property, { seed, numRuns, unbiased: true, endOnFailure: !shrink, includeErrorInReport: true });
   return ends;

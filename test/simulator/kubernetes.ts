@@ -18,6 +18,8 @@ export class SimulatedPod {
   released = false;
   /** The sidecar's /readyz makes an exception for it. */
   stranded = false;
+  /** The sidecar's /readyz fails, since it has fenced the mongod. */
+  fenced = false;
   crashedUntil = 0;
   probeFailsUntil = 0;
   /** It lasts until the pod is replaced, or the sidecars are mended. */
@@ -36,7 +38,7 @@ export class SimulatedPod {
 export class Kubernetes {
   readonly pods: (SimulatedPod | undefined)[] = Array.from({ length: 9 }, () => undefined);
   /** By ordinal. A claim is bound when its pod first starts. */
-  readonly claims = new Map<number, { createdAt: number; bound: boolean; restored?: boolean }>();
+  readonly claims = new Map<number, { createdAt: number; bound: boolean; restored?: boolean; mark?: object }>();
   /** By ordinal: when its kubelet fell silent. */
   readonly lostAt = new Map<number, number>();
   readonly poweredOff = new Set<number>();
@@ -78,6 +80,10 @@ export class Kubernetes {
     this.claims.delete(ordinal);
     this.pods[ordinal] = undefined;
     this.resourceVersion++;
+  }
+
+  mark(names: string[], mark?) {
+    for (const [ordinal, claim] of this.claims) if (names.includes(`data-${nameOf(ordinal)}`)) claim.mark = mark;
   }
 
   create(ordinal: number) {
@@ -184,6 +190,7 @@ export class Kubernetes {
         pod,
         server.phase === "running" &&
           now >= pod.probeFailsUntil &&
+          !pod.fenced &&
           (!server.member || server.log !== undefined || pod.stranded),
       );
     }

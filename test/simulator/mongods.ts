@@ -47,6 +47,7 @@ function read(mongo: Replication, server?: Server) {
       setName: active ? "rs0" : undefined,
       serving: active && !!log,
       empty: active && !log,
+      position: active && !member.arbiter ? positionOf(log) : undefined,
       seesPrimary,
     };
   }
@@ -79,7 +80,7 @@ interface Hooks {
 
 export class ModelledMongods {
   readonly local;
-  #watched?: { server: Server; starts: number; onClose: () => void };
+  #watched?: { server: Server; starts: number; onClose: () => void; onWrite: (last) => void };
 
   constructor(
     private readonly mongo: Replication,
@@ -93,18 +94,21 @@ export class ModelledMongods {
     return this.#client(() => this.#at(pod));
   }
 
-  watch(pod, _naming, onClose) {
+  watch(pod, _naming, onClose, onWrite) {
     const server = pod && this.#at(pod);
     if (server && this.#watched?.server === server) return;
     this.#watched =
-      server?.answers && server.phase !== "quiescing" ? { server, starts: server.starts, onClose } : undefined;
+      server?.answers && server.phase !== "quiescing" ? { server, starts: server.starts, onClose, onWrite } : undefined;
   }
 
   /** The driver's monitor. A partition or a dead node closes nothing. */
   monitor() {
     if (!this.#watched) return;
-    const { server, starts, onClose } = this.#watched;
+    const { server, starts, onClose, onWrite } = this.#watched;
     const ended = (server.phase !== "running" || server.starts !== starts) && !server.dark;
+    // The model's ticks are long, so the last one's write counts as still on its way.
+    const heard = !ended && !server.dark && this.own.connects(server) && server.log;
+    if (heard) onWrite(positionOf(heard.previous ?? heard));
     if (this.own.connects(server) ? !ended : !this.own.rejected) return;
     this.#watched = undefined;
     onClose();
@@ -127,6 +131,12 @@ export class ModelledMongods {
       });
     }
     return probes;
+  }
+
+  async lackedBy(pod) {
+    const peer = this.#at(pod);
+    if (!peer?.answers) return { kind: "unknown", detail: "" };
+    return contains(peer.log, this.own.log) ? { kind: "none" } : { kind: "some", detail: "" };
   }
 
   occupantOf = async (host: string) => (this.mongo.original.has(host) ? "member" : "gone");
@@ -177,13 +187,16 @@ export class ModelledMongods {
       case "step-down":
         return server.primary ? verdict(mongo.stepDown(server, command.abstainMs)) : outcome("stale");
       case "step-up":
-        return verdict(server.primary || mongo.stand(server));
+        return verdict(server.primary || mongo.stand(server, "sidecar"));
       case "end-catch-up":
         server.catchingUpUntil = 0;
         return verdict(server.primary);
       case "freeze":
         if (!server.primary) server.frozenUntil = Math.max(server.frozenUntil, mongo.now + 3000);
         return verdict(!server.primary);
+      case "fence":
+        [server.primary, server.frozenUntil] = [false, mongo.now + 20_000];
+        return outcome("applied");
       case "announce":
         return verdict(mongo.fetchConfiguration(server, command.primaryHost));
       case "unfreeze":

@@ -6,7 +6,7 @@ import type { World } from "./world.js";
 /** What keeps the set from being what the pods call for. */
 export function shortfall({ mongo, kubernetes, promises, declarations }: World) {
   const { primary, servers, now } = mongo;
-  if (mongo.setIds.length > 1) return "there are two sets";
+  if (mongo.heldSets.length > 1) return "there are two sets";
   if (!primary || !(now - promises.acknowledged?.at <= 6000)) return "it takes no majority writes";
   const { members } = primary.config;
   const live = kubernetes.pods.filter(
@@ -55,15 +55,17 @@ export function lacksSidecar({ mongo, kubernetes }: World) {
 /** Why no safe step can give the set a primary. Without such an excuse, it must converge. */
 export function excuse(world: World) {
   const { mongo, kubernetes, setup, onlyPlannedChanges, rules } = world;
-  const { servers, primary, setIds } = mongo;
+  const { servers, primary, heldSets } = mongo;
   const { replicas, lostAt, claims, pods } = kubernetes;
   if (replicas === 0) return "scaled to zero";
-  if (setIds.length > 1) return "an emptied first pod started a second set, under a Role that cannot read claims";
+  if (heldSets.length > 1) return undefined;
   if (primary) {
     const waitsForLost = setup.arbiter && (!primary.lastCommitted || !mongo.committed(primary)) && lostAt.size > 0;
     return waitsForLost ? "beside an arbiter, the only other member with data was lost before an election" : undefined;
   }
-  if (setIds.length === 0) {
+  if (heldSets.length === 0) {
+    if (servers.some(({ config }) => config)) return "every volume with data was wiped";
+    if (setup.listOnly && replicas === 1 && rules.bootstrap !== "eager") return "a lone first pod cannot read claims";
     if (lostAt.size > 0) return "a node was lost before the set formed";
     return [...claims].some(([ordinal, { bound }]) => bound && ordinal >= replicas) && !setup.listOnly
       ? "an unseen volume was left before the set formed"
@@ -76,11 +78,15 @@ export function excuse(world: World) {
     const allSeen = pods.every((pod, ordinal) => (pod ? servers[ordinal].phase === "running" : ordinal >= replicas));
     return rules.recovery === "restore" && allSeen ? undefined : "the volumes are copies";
   }
+  if (newest?.version < world.promises.voidBefore && [...claims.values()].some(({ mark }) => mark))
+    return "the volumes that a recovery kept are not running";
   const isUp = (member) => running.includes(servers[diskOf(member)]);
   if (!newest || !isMajority(newest, isUp)) {
     // Promise 3: with the hook and the StatefulSet, planned changes never leave too few voters.
     if (onlyPlannedChanges && setup.hook && !setup.listOnly) return undefined;
-    return lostAt.size > 0 ? "a majority was lost with its nodes" : "a majority was scaled away or is not running";
+    return lostAt.size > 0
+      ? "a majority was lost with its nodes"
+      : "a majority was scaled away, wiped or is not running";
   }
   const atItsAddress = (member) => isUp(member) && servers[diskOf(member)].hosts.includes(member.host);
   // A mongod that cannot find itself in its configuration sends no heartbeats, so nobody learns that configuration from it.

@@ -1,12 +1,11 @@
 // The safety promises, judged from the models' own state.
-import { ARBITER, ordinalOf } from "./kubernetes.js";
+import { ordinalOf } from "./kubernetes.js";
 import { contains, voters, type Entry, type Server } from "./replication.js";
 import { RULES } from "./sidecar.js";
 import type { World } from "./world.js";
 
 export const FOREIGN_HOST = "dr.backup.example.com:27017";
 export const FOREIGN_INDEX = 9;
-const HEARTBEAT_AND_STEP = 3000;
 
 const digest = ({ members }) =>
   members
@@ -40,17 +39,19 @@ export const namesOriginal = ({ mongo }: World, { members }) => members.some(({ 
 
 export class Promises {
   acknowledged?: Entry = undefined;
-  /** A `recover` has left the set outside promise 2. */
-  waived = false;
-  /** Pod 0's volume was emptied, and the Role cannot read the claims. Promise 2 does not cover that. */
-  firstPodLooksNew = false;
-  recoveredAt = -Infinity;
+  /** Why this history has lost a majority write, or started a second set. Any cause but those named here fails it. */
+  readonly losses = new Set<string>();
+  /** What a person has done that lets two primaries take writes from here on. */
+  choice?: string = undefined;
+  /** The configurations that a recovery has given up are those before this version. */
+  voidBefore = 0;
   restoredAt = -Infinity;
   reconfiguredAt = 0;
   /** Each reconfiguration by a sidecar. */
   readonly changes: { at: number; forced: boolean }[] = [];
   /** The disks that `recover` left out, while they hold what they held then. */
   readonly givenUp = new Set<Server>();
+  readonly #destroyed = new Set<Entry>();
   #seenWhileStill: string[] = [];
   /** By ordinal: members put out for ill health, and when each was first up again. */
   readonly #returning = new Map<number, { upAt?: number }>();
@@ -58,11 +59,61 @@ export class Promises {
   constructor(private readonly world: World) {}
 
   acknowledge(entry: Entry) {
-    must(
-      this.waived || contains(entry, this.acknowledged),
-      "Promise 2: an acknowledged write was lost, or two primaries acknowledged writes",
-    );
+    if (!contains(entry, this.acknowledged)) {
+      const cause = this.choice ?? this.#ownLoss(entry, this.acknowledged);
+      must(cause, "Promise 2: an acknowledged write was lost, or two primaries acknowledged writes");
+      this.losses.add(`lost a write: ${cause}`);
+    }
     this.acknowledged = entry;
+  }
+
+  /** A person has accepted the loss of whatever this log lacks. */
+  startAgainFrom(log: Entry, cause: string) {
+    if (!contains(log, this.acknowledged)) this.losses.add(`lost a write: ${cause}`);
+    this.acknowledged = undefined;
+  }
+
+  /** Why MongoDB would have lost that write without any sidecar. */
+  #ownLoss(entry: Entry, lost: Entry) {
+    if (!this.world.mongo.servers.some(({ log }) => contains(log, lost)) && this.#destroyed.has(lost))
+      return "every disk that held it was wiped";
+    for (const [line, other] of [
+      [entry, lost],
+      [lost, entry],
+    ])
+      for (let each = line; each && !contains(other, each); each = each.previous)
+        if (each.byAmnesia) return "MongoDB's own election counted the vote of a wiped member";
+    return undefined;
+  }
+
+  /** Called after disks have been wiped. */
+  wiped() {
+    const { acknowledged } = this;
+    if (acknowledged && !this.world.mongo.servers.some(({ log }) => contains(log, acknowledged)))
+      this.#destroyed.add(acknowledged);
+  }
+
+  initiated() {
+    const { mongo, kubernetes, setup, rules } = this.world;
+    if (mongo.heldSets.length === 0) return;
+    const allEmptied = kubernetes.replicas >= 2 && mongo.servers.slice(0, kubernetes.replicas).every(({ log }) => !log);
+    const cause =
+      rules.bootstrap === "eager"
+        ? "a person set BOOTSTRAP=eager"
+        : setup.listOnly &&
+          allEmptied &&
+          "a person emptied the volumes of all the pods, under a Role that cannot read claims";
+    must(cause, "Promise 2: a second set was initiated");
+    this.losses.add(`started a second set: ${(this.choice = cause)}`);
+  }
+
+  /** Waiting would have kept the writes of a primary that comes back. The model takes a write or two to replicate. */
+  failedOver(former: string, winner: string) {
+    const [old, next] = [former, winner].map((name) => this.world.mongo.servers[ordinalOf(name)].log);
+    must(
+      !old || !next || old.term !== next.term - 1 || contains(next, old.previous?.previous?.previous),
+      "A lagging member was elected early",
+    );
   }
 
   /** A pod or a mongod has changed. */
@@ -72,8 +123,6 @@ export class Promises {
 
   afterTick() {
     const { mongo } = this.world;
-    must(mongo.setIds.length <= 1 || this.firstPodLooksNew, "Promise 2: a second set was initiated");
-    this.waived ||= mongo.setIds.length > 1;
     for (const server of mongo.original.size > 0 ? mongo.servers : [])
       must(
         !server.answers || !server.member || !namesOriginal(this.world, server.config),
@@ -100,9 +149,9 @@ export class Promises {
     const allMoved = after.members.every(({ host }) => before.members.every((old) => old.host !== host));
     if (force && allMoved && this.world.rules.recovery === "restore") {
       // Like recover, it may leave out a volume that no pod shows.
-      this.waived ||= before.members.some(
-        (old) => servers[diskOf(old)].log && !after.members.some(({ id }) => id === old.id),
-      );
+      if (before.members.some((old) => servers[diskOf(old)].log && !after.members.some(({ id }) => id === old.id)))
+        this.choice = "a person set RECOVERY=restore";
+      this.voidBefore = version;
       return;
     }
     if (force) {
@@ -113,17 +162,11 @@ export class Promises {
           [version - 1, version - 110_001].includes(config?.version) ? [config] : [],
         ),
       ];
-      // A force that was already on its way can undo a person's recover.
-      this.waived ||= now - this.recoveredAt <= 2000;
       return must(
-        this.waived || bases.some((config) => voterIds(config) === voterIds(after)),
+        bases.some((config) => voterIds(config) === voterIds(after)),
         "Promise 2: a force changed the voters",
       );
     }
-    // MongoDB can lose a write if an arbiter is cut off in the very seconds in which the other member loses its vote.
-    const arbiter = this.world.setup.arbiter && servers[ARBITER];
-    this.waived ||=
-      arbiter && arbiter.config !== after && now - arbiter.sightings.get(server.member.host)?.at <= HEARTBEAT_AND_STEP;
     if (cluster.kind !== "known") return;
     this.#keepsWhatIsNotOurs(cluster, before, after);
     this.#comesBackSlowly(server, cluster, before, after);

@@ -9,6 +9,8 @@ export interface Entry {
   term: number;
   at: number;
   previous?: Entry;
+  /** On the first entry of a term: MongoDB called the election itself, and counted a voter that had forgotten its past. */
+  byAmnesia?: boolean;
 }
 
 export function contains(log: Entry | undefined, entry: Entry | undefined) {
@@ -46,6 +48,8 @@ export class Server {
   log?: Entry = undefined;
   term = 0;
   hasAdmin = false;
+  /** It was wiped, and has not been part of a majority write since. */
+  forgetful = false;
   /** Each start of a mongod on it. */
   runs: { id: string; at: number }[] = [];
   // In the process.
@@ -76,6 +80,8 @@ export class Server {
   rejected = false;
   /** Its node has no power, so its port does not even refuse. */
   dark = false;
+  /** It answers and votes, but fetches no writes. */
+  lagsUntil = 0;
   nameFailsUntil = 0;
   loginFailsUntil = 0;
 
@@ -118,11 +124,18 @@ export class Replication {
 
   constructor(
     private readonly random: () => number,
-    private readonly acknowledge: (entry: Entry) => void,
+    private readonly observer: { acknowledge(entry: Entry): void; initiated(): void; wiped(): void },
   ) {}
 
   get primary() {
     return this.servers.find((server) => server.primary);
+  }
+
+  /** The sets whose data is on some disk, oldest first. */
+  get heldSets() {
+    return this.setIds.filter((id) =>
+      this.servers.some(({ config, log, member }) => config?.setId === id && log && !member?.arbiter),
+    );
   }
 
   /** Cuts the servers whose bits are set off from the rest. One way, they can still be connected to. */
@@ -166,9 +179,11 @@ export class Replication {
 
   wipe(server: Server) {
     this.kill(server);
+    server.forgetful ||= server.config !== undefined;
     server.config = server.log = undefined;
     server.term = 0;
     server.runs = [];
+    this.observer.wiped();
   }
 
   /** SIGTERM: it tries to hand over, then acknowledges writes but does not vote. */
@@ -196,6 +211,8 @@ export class Replication {
 
   initiate(server: Server, member) {
     if (server.config) return false;
+    this.observer.initiated();
+    server.forgetful = false;
     this.setIds.push(`set${this.setIds.length}`);
     server.config = { name: "rs0", setId: this.setIds.at(-1), version: 1, term: 0, members: [member] };
     server.log = { term: 0, at: this.now };
@@ -267,7 +284,7 @@ export class Replication {
     return seen && this.now - seen.at <= HEARTBEAT_TIMEOUT ? seen : undefined;
   }
 
-  stand(candidate: Server) {
+  stand(candidate: Server, caller: "server" | "sidecar" = "server") {
     if (
       candidate.phase !== "running" ||
       !candidate.log ||
@@ -291,7 +308,8 @@ export class Replication {
     if (supporters.length * 2 <= voters(config).length) return false;
     const term = candidate.term + 1;
     for (const voter of supporters) [voter.term, voter.primary, voter.heardPrimaryAt] = [term, false, this.now];
-    candidate.log = candidate.barrier = { term, at: this.now, previous: candidate.log };
+    const byAmnesia = caller === "server" && supporters.some(({ forgetful }) => forgetful);
+    candidate.log = candidate.barrier = { term, at: this.now, previous: candidate.log, byAmnesia };
     candidate.lastCommitted = undefined;
     candidate.primary = true;
     candidate.heardMajorityAt = candidate.heartbeatAt = this.electedAt = this.now;
@@ -307,6 +325,8 @@ export class Replication {
     for (const server of this.servers) {
       if (server.phase === "loading" && this.now >= server.loadedAt) server.phase = "running";
       if (!server.answers || this.now < server.heartbeatAt || !server.member) continue;
+      if (server.member.arbiter) server.log ??= { term: 0, at: 0 };
+      if (!server.log && !this.primary) this.#syncFromSecondary(server);
       server.heartbeatAt = this.now + (this.random() < 0.7 ? 750 : 1500);
       for (const { host } of server.config.members) {
         const peer = this.reach(server, host);
@@ -325,6 +345,13 @@ export class Replication {
       )
         this.stand(server);
     }
+  }
+
+  #syncFromSecondary(server: Server) {
+    const isSource = (peer?: Server) =>
+      peer?.state === "secondary" && peer.member && peer.config.setId === server.config.setId;
+    const source = server.config.members.map(({ host }) => this.reach(server, host)).find(isSource);
+    if (source && --server.syncLeft <= 0) server.log = source.log;
   }
 
   #refuses(from: Server, host: string) {
@@ -365,6 +392,7 @@ export class Replication {
       follower.member.arbiter ||
       follower.config.setId !== primary.config.setId ||
       follower.term > primary.term ||
+      this.now < follower.lagsUntil ||
       follower.primary
     )
       return;
@@ -389,8 +417,10 @@ export class Replication {
       if (follower && follower !== primary && this.random() < 0.8) this.#replicate(follower, primary);
       if (priority > member.priority && follower?.log === entry) rival = follower;
     }
-    if (isWriteMajority(config, ({ host }) => this.#byHost.get(host)?.log === entry))
-      this.acknowledge((primary.lastCommitted = entry));
+    if (isWriteMajority(config, ({ host }) => this.#byHost.get(host)?.log === entry)) {
+      this.observer.acknowledge((primary.lastCommitted = entry));
+      for (const server of this.servers) if (server.log === entry) server.forgetful = false;
+    }
     // Priority takeover.
     if (rival && this.random() < 0.2) this.stand(rival);
   }

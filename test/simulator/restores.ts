@@ -36,8 +36,7 @@ export function restore(world: World, amount: number) {
   kubernetes.poweredOff.clear();
   kubernetes.namespace = `copy${++kubernetes.resourceVersion}`;
   world.rules = { ...world.rules, recovery: declared ? "restore" : "safe" };
-  // A copy lacks the writes made after it. Without the claims, an empty first pod that comes alone looks like a new install.
+  // A copy lacks the writes made after it.
   promises.acknowledged = undefined;
   promises.restoredAt = mongo.now;
-  promises.firstPodLooksNew ||= world.setup.listOnly && !servers[0].config;
 }

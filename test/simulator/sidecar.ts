@@ -22,7 +22,15 @@ export const RULES = {
   recovery: "safe",
   fastFailover: true,
 } as const;
-const AT_REST = new Set(["steady", "following", "shutdown", "needs-recover", "unseen-volumes", "awaiting-admission"]);
+const AT_REST = new Set([
+  "steady",
+  "following",
+  "shutdown",
+  "needs-recover",
+  "unseen-volumes",
+  "claims-unreadable",
+  "awaiting-admission",
+]);
 
 export class SimulatedSidecar {
   readonly server: Server;
@@ -143,11 +151,16 @@ export class SimulatedSidecar {
     if (outcome) world.note(`${nameOf(pod.ordinal)}: ${plan.message} (${outcome.result})`);
     const { kind, former } = (outcome && plan.proposal.step.change) || {};
     const needless = kind === "failover" && wellConnected.some(({ index }) => nameOf(index) === former);
+    if (kind === "failover" && outcome.result === "applied")
+      world.promises.failedOver(former, plan.proposal.step.target);
     must(!needless, "An election was called against a primary that only one member had lost");
     if (observation.view?.primary?.name === nameOf(world.mongo.primary?.index)) this.#watching = world.mongo.electedAt;
+    pod.fenced = state.fence?.fencing?.ready === false;
     pod.stranded = observation.view !== undefined && isStranded(observation.view);
     if (leaving && afresh) {
-      pod.released = reasonToStay(observation, electing || state.election !== undefined) === undefined;
+      pod.released =
+        state.fence?.fencing !== undefined ||
+        reasonToStay(observation, electing || state.election !== undefined) === undefined;
       const primary = world.mongo.primary;
       const peer =
         !pod.released && primary && primary !== server && server.connects(primary) && world.sidecars[primary.index];

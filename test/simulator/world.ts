@@ -7,7 +7,7 @@ import type { Declarations } from "./declarations.js";
 import { faultsOf, PLANNED } from "./faults.js";
 import { ARBITER, Kubernetes, nameOf } from "./kubernetes.js";
 import { excuse, isReplicating, lacksSidecar, shortfall } from "./progress.js";
-import { diskOf, Promises } from "./promises.js";
+import { diskOf, must, Promises } from "./promises.js";
 import { contains, Replication } from "./replication.js";
 import { RULES, SimulatedSidecar } from "./sidecar.js";
 
@@ -26,6 +26,8 @@ const DEFAULT_SETUP = {
   ordered: false,
   hook: true,
   listOnly: false,
+  /** Whether a Role that reads claims may also patch them. */
+  mayPatch: true,
   /** The last of three pods is an arbiter. */
   arbiter: false,
   /** Seconds from SIGTERM until mongod has gone. */
@@ -54,7 +56,7 @@ export class World {
   constructor(setup = {}) {
     this.setup = { ...DEFAULT_SETUP, ...setup };
     this.random = seededRandom(this.setup.seed);
-    this.mongo = new Replication(this.random, (entry) => this.promises.acknowledge(entry));
+    this.mongo = new Replication(this.random, this.promises);
     this.kubernetes = new Kubernetes(this.setup, this.mongo, this.random);
     this.api = new ModelledApi(this.kubernetes, this.setup, () => this.mongo.now);
   }
@@ -117,6 +119,7 @@ export class World {
         throw new Error(`The set stalled without an excuse: ${lacking}\n${plans.join("\n")}`);
       }
       const stillFor = mongo.now - Math.max(since, promises.reconfiguredAt, this.#changed.at);
+      if (state === "" && stillFor > QUIET) this.#chooseOneSet();
       if (state === "" && stillFor > QUIET) this.#emptyDivergedVolumes();
       if (state === "" && stillFor > QUIET) this.#removeUnclaimedName();
       if (state === "" && stillFor > QUIET && lacksSidecar(this)) faultsOf(this, 0).mendSidecars();
@@ -125,12 +128,26 @@ export class World {
     return state;
   }
 
+  /** Of two sets, at most one may be writable by now. A person keeps that one, or else the older. */
+  #chooseOneSet() {
+    const { servers, heldSets } = this.mongo;
+    if (heldSets.length < 2) return;
+    const watched = servers.filter(
+      ({ primary, index }) => primary && this.sidecars[index] && !this.kubernetes.pods[index].sidecarFault,
+    );
+    must(watched.length < 2 || this.kubernetes.lostAt.size > 0, "Of two sets, neither was fenced");
+    const kept = watched[0]?.config.setId ?? heldSets[0];
+    this.note(`a person keeps ${kept}`);
+    for (const { config, index } of servers) if (config && config.setId !== kept) this.kubernetes.replaceVolume(index);
+  }
+
   /** A pod that a force left out with writes of its own waits for a person, who in the end empties its volume. */
   #emptyDivergedVolumes() {
     const { primary, servers } = this.mongo;
     for (const disk of primary ? servers.slice(0, this.kubernetes.replicas) : []) {
       const leftOut =
         this.promises.givenUp.has(disk) ||
+        this.kubernetes.pods[disk.index]?.fenced ||
         primary.config.term === undefined ||
         primary.config.members.some(({ tags }) => tags.sidecarGivenUp?.includes(nameOf(disk.index)));
       if (

@@ -167,7 +167,10 @@ class Scenario {
       : readCluster(manifests, this.sets, this.settings.discovery, "db");
     const snapshot = { self: `mongo-${this.self}`, cluster, local: this.#mongodOf(this.self), probes: new Map() };
     const electing = this.memory.election ?? this.extras.lostPrimary;
-    for (const { name } of podsToProbe(withView(snapshot), this.scope ?? (electing ? "voters" : "unsettled")))
+    for (const { name } of podsToProbe(
+      withView(snapshot),
+      this.scope ?? (this.memory.fence?.fencing ? "all" : electing ? "voters" : "unsettled"),
+    ))
       snapshot.probes.set(name, this.#probeOf(Number(name.split("-")[1])));
     return withView({ ...snapshot, ...this.extras });
   }

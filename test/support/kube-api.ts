@@ -98,3 +98,6 @@ export class KubeApi {
   /** Its objects go with the control plane. */
   async stop() {}
 }
+
+/** With the Role of k8s-examples/original. */
+export const listOnlyApi = () => new KubeApi([{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }]);

@@ -221,10 +221,26 @@ export class Testbed {
     }, 90);
   }
 
+  /** Waits until that pod's sidecar gives this reason for its next step, and gives the step. */
+  next(pod: TestPod, reason: string) {
+    return until(async () => {
+      const { next } = await pod.sidecar.status();
+      assert.equal(next.reason, reason, next.message);
+      return next;
+    });
+  }
+
   async startWriter(pauseMs?: number, w?: "majority" | 1) {
     this.writer = new Writer(this.options.client, pauseMs, w);
     this.aimWriter();
     await this.writable();
+  }
+
+  /** Stops the writer once so many members have all its writes on disk. `aimWriter` starts it again. */
+  async flushWrites(members: number) {
+    await this.writer.stop();
+    const flush = { insert: "flush", documents: [{}], writeConcern: { w: members, j: true } };
+    await (await this.primary()).run(flush, "app");
   }
 
   /** Waits for further majority writes to be acknowledged. */

@@ -3,6 +3,8 @@ import { check } from "../../src/safety/check.js";
 const PRECONDITIONS = {
   initiate: "fresh",
   force: "no-primary",
+  fence: "holds",
+  unfence: "holds",
   announce: "outside",
   failover: "state",
   "step-up": "state",

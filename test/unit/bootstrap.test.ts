@@ -84,7 +84,7 @@ describe("bootstrap", () =>
         [given(NEW).claims({ 0: {} }), given(NEW), given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" })].map(
           (set) => set.plan.message.split("configuration.")[1],
         ),
-      ).toEqual([expect.stringContaining("Every volume claim"), "", expect.stringContaining("wiped first pod")]),
+      ).toEqual([expect.stringContaining("Every volume claim"), "", expect.stringContaining("could not be checked")]),
     "a fresh majority initiates after a minute, if the rest never started": () =>
       given(NEW).pod(2, "pending").after("60s").expect("initiate 0"),
     "also when the pod that never started has a new claim, or one that was never bound": () =>
@@ -104,7 +104,19 @@ describe("bootstrap", () =>
     "claims that cannot be read for now hold it up": () =>
       given(NEW).claims({ kind: "unknown", detail: "" }).after("600s").expect("wait", "api-unavailable"),
     "claims that may not be read do not, and the log says so": () =>
-      expect(given(NEW).claims({ kind: "forbidden" }).plan.proposal.message).toContain("wiped first pod"),
+      expect(given(NEW).claims({ kind: "forbidden" }).plan.proposal.message).toContain("could not be checked"),
+    "unless the pod is the only fresh one on a claim": () => {
+      const alone = (env?) => given("0:fresh", env).listOnly().claims({ kind: "forbidden" });
+      alone()
+        .after("600s")
+        .says("claims-unreadable", /verbs: \[get, patch\].*BOOTSTRAP=eager/);
+      alone().replicas(1).after("600s").expect("wait", "claims-unreadable");
+      alone().state(1, "fresh").pod(1, {}).after("600s").expect("wait", "claims-unreadable");
+      alone().state(1, "fresh").pod(1, { claim: "c" }).option(1, { arbiter: "true" }).after("600s").expect("wait");
+      alone().state(1, "fresh").pod(1, { claim: "c" }).after("3s").expect("initiate 0");
+      alone({ MONGO_SIDECAR_BOOTSTRAP: "eager" }).expect("initiate 0");
+      given("0:fresh").listOnly().after("3s").expect("initiate 0");
+    },
     "a retired pod's configuration forbids it too": () =>
       given(NEW).replicas(2).mongod(2, loading).after("600s").expect("wait"),
     "without the StatefulSet, the list must be still for 3 s": () =>
@@ -116,7 +128,7 @@ describe("bootstrap", () =>
         .after("3s")
         .expect("initiate 0"),
     "and the log says what that cannot rule out": () =>
-      expect(given(NEW).listOnly().after("3s").plan.message).toContain("wiped first pod"),
+      expect(given(NEW).listOnly().after("3s").plan.message).toContain("could not be checked"),
     "eager needs only the running pods": () =>
       given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" }).pod(1, "absent").pod(2, "absent").expect("initiate 0"),
     never: () => given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "never" }).after("600s").expect("wait", "bootstrap-off"),

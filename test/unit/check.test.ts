@@ -103,7 +103,7 @@ describe("any step", () =>
       judging(given(THREE).from(1).pod(1, "terminating"), { kind: "end-catch-up" }, { target: "mongo-0" }).passes(),
     "a step-up is for a secondary": () => {
       judging(given(THREE), { kind: "step-up" }).breaks("only on a secondary");
-      judging(given(THREE).from(1), { kind: "step-up" }).passes();
+      judging(given(THREE).from(1).with({ scope: "all" }), { kind: "step-up" }).passes();
     },
     "initiating and forcing are for the local mongod": () =>
       [initiating(given(NEW), { target: "mongo-1" }), forcing(given(HEADLESS), {}, { target: "mongo-1" })].forEach(
@@ -571,9 +571,11 @@ describe("names", () =>
       reconfiguring(joiner(), [{ ...plainMember(3, fullName(3)), ...SPARE }, ...joiner().members]).passes(),
   }));
 
+const LAST_WRITE = { term: 1, seconds: 100, increment: 0 };
 const REFUSES = { kind: "silent", cause: "refused" };
 const lost = (mongod, env?) => given(THREE, env).from(1).with({ scope: "all" }).mongod(0, mongod);
-const failingOver = (set, options?) => judging(set, { kind: "failover", former: "mongo-0" }, options);
+const failingOver = (set, options?) =>
+  judging(set, { kind: "failover", former: "mongo-0", lastWrite: LAST_WRITE }, options);
 
 describe("a failover", () =>
   table({
@@ -641,6 +643,74 @@ describe("an announcement", () => {
       for (const mongod of [FRESH, { config: { setId: "other" } }])
         announcing(moved().mongod(2, mongod)).breaks("holds this set");
       announcing(given(THREE)).breaks("holds this set");
+    },
+  });
+});
+
+describe("an election", () => {
+  const standing = (set) => judging(set, { kind: "step-up" });
+  const at = (changes) => ({ position: { ...LAST_WRITE, ...changes } });
+  table({
+    "needs a majority that answers, holds data and is not ahead": () => {
+      standing(lost(REFUSES)).passes();
+      const unfit = [SILENT, FRESH, { initialSync: true }, { position: undefined }, { ...LOCKED, ...at({}) }];
+      for (const mongod of [...unfit, at({ term: 2, seconds: 1 }), at({ seconds: 101 }), at({ increment: 1 })])
+        standing(lost(REFUSES).mongod(2, mongod)).breaks("majority of voters that answer");
+      standing(lost(REFUSES).mongod(2, { ...LOCKED, serving: true, ...at({ seconds: 99, increment: 5 }) })).passes();
+    },
+    "half is no majority, and a vote that the server does not count is none": () => {
+      const four = (last) => given(`0:down 1:secondary 2:secondary ${last}`).from(1).with({ scope: "all" });
+      standing(four("3:down")).breaks("majority of voters that answer");
+      standing(four("3:down,uncounted")).passes();
+    },
+    "a failover's candidate has the last known write": () =>
+      failingOver(
+        lost(REFUSES)
+          .mongod(1, at({ seconds: 99 }))
+          .mongod(2, at({ seconds: 99 })),
+      ).breaks("last known write"),
+    "a winner catches up while a member is ahead": () => {
+      const winner = (mongod) =>
+        judging(given(THREE).with({ scope: "all" }).mongod(2, mongod), { kind: "end-catch-up" });
+      winner(at({ increment: 1 })).breaks("is ahead");
+      [SILENT, at({})].forEach((mongod) => winner(mongod).passes());
+    },
+  });
+});
+
+describe("what the checker does not know", () =>
+  table({
+    "a kind of step is refused": () =>
+      ["drop-everything", "toString"].forEach((kind) =>
+        judging(given(THREE), { kind }).breaks("a kind that has invariants"),
+      ),
+  }));
+
+describe("who initiates", () => {
+  const all = (notation = NEW) => given(notation).with({ scope: "all" });
+  table({
+    "only the first pod": () => {
+      initiating(all().from(1)).breaks("only the first pod");
+      initiating(all().from(1).listOnly().pod(0, "absent")).breaks("only the first pod");
+      initiating(all().with({ sets: [statefulSetManifest("mongo", 2), statefulSetManifest("alpha", 1)] })).breaks(
+        "only the first",
+      );
+      initiating(all().with({ sets: [statefulSetManifest("mongo", 2), statefulSetManifest("alpha", 0)] })).passes();
+      initiating(
+        all("1:fresh")
+          .from(1)
+          .with({ sets: [statefulSetManifest("mongo", 1, {}, { ordinals: { start: 1 } })] }),
+      ).passes();
+    },
+    "or a former standalone": () => initiating(all().from(1).surplus(1, "some")).passes(),
+    "not a lone pod on a claim that may not be read": () => {
+      const forbidden = (notation, env?) => given(notation, env).listOnly().claims({ kind: "forbidden" });
+      initiating(forbidden("0:fresh")).breaks("lone pod");
+      initiating(forbidden(NEW).option(1, { arbiter: "true" })).breaks("lone pod");
+      initiating(forbidden(NEW).pod(1, { claim: undefined })).breaks("lone pod");
+      initiating(forbidden(NEW)).passes();
+      initiating(forbidden("0:fresh").pod(0, { claim: undefined })).passes();
+      initiating(forbidden("0:fresh", { MONGO_SIDECAR_BOOTSTRAP: "eager" })).passes();
     },
   });
 });

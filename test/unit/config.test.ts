@@ -11,7 +11,9 @@ const directory = mkdtempSync(join(tmpdir(), "sidecar-config-"));
 afterAll(() => rmSync(directory, { recursive: true }));
 const file = (content: string) => (writeFileSync(join(directory, "secret"), content), join(directory, "secret"));
 const comparable = (env) =>
-  JSON.stringify(readSettings(env), (_key, value) => (typeof value === "function" ? value() : value));
+  JSON.stringify(readSettings(env), (key, value) =>
+    key === "variables" ? undefined : typeof value === "function" ? value() : value,
+  );
 
 test("the defaults are the documented ones", () => {
   expect(readSettings({ MONGO_PORT: "", KUBE_NAMESPACE: " " })).toMatchObject({

@@ -26,6 +26,13 @@ describe("after a step-down", () =>
         change: { kind: "step-up" },
       }),
     "but not while it does not answer": () => later(steppedDown().mongod(1, SILENT), 300).expect("wait", "handover"),
+    "nor while only an empty voter would back it": () =>
+      later(
+        steppedDown()
+          .mongod(0, { position: at(7) })
+          .mongod(2, { initialSync: true }),
+        300,
+      ).expect("wait", "handover"),
     "after ten seconds MongoDB is left to itself": () =>
       isOver(later(later(steppedDown(), 9999).expect("step-up 1"), 1)),
     "a pause ends it at once": () =>
@@ -65,6 +72,10 @@ describe("after a step-down", () =>
       expect(set.plan.proposal.step.precondition).toEqual({ kind: "state", state: "primary", setId: "ours", term: 2 });
       isOver(set.expect("end-catch-up 1").expect("wait", "handover").mongod(1, { term: 2 }));
     },
+    "not while any member that answers is ahead of it": () =>
+      catchingUp()
+        .mongod(2, { position: at(8) })
+        .expect("wait"),
     "not one that lacks the last write, follows another primary, or does not say how far it is": () =>
       [{ position: at(6) }, { term: 3 }, { position: undefined }].forEach((winner) =>
         catchingUp(winner).expect("wait", "handover"),

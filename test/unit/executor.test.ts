@@ -23,7 +23,7 @@ async function stage(prepare = (_world) => {}, world = new World().formed(0)) {
   const { observation } = await new Observer("mongo-0", source, mongods).observe({
     freshness: "afresh",
   });
-  const run = (step, declared?) => execute(step, { ...observation, declared }, RULES, mongods);
+  const run = (step, declared?) => execute(step, { ...observation, declared }, RULES, { mongods, marker: source });
   const { view } = observation;
   return {
     mongo,
@@ -238,14 +238,18 @@ test("an announcement brings the configuration to a mongod outside it, and to no
 });
 
 test("a failover lifts a freeze only when it is told to", async () => {
-  const { run, servers } = await stage(
+  const { run, servers, view } = await stage(
     ({ mongo }) => (mongo.kill(mongo.servers[1]), withoutPrimary({ mongo })),
     new World().formed(1),
   );
   servers[0].frozenUntil = Infinity;
   const precondition = { kind: "state", state: "secondary", setId: "set0", term: 1 };
   for (const unfreeze of [false, true]) {
-    await run({ target: "mongo-0", precondition, change: { kind: "failover", former: "mongo-1", unfreeze } });
+    await run({
+      target: "mongo-0",
+      precondition,
+      change: { kind: "failover", former: "mongo-1", unfreeze, lastWrite: view.source.position },
+    });
     expect(servers[0].primary).toBe(unfreeze);
   }
 });

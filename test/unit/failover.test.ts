@@ -5,7 +5,8 @@ const REFUSES = { kind: "silent", cause: "refused", detail: "" };
 const REFUSED = { result: "refused" };
 const at = (increment) => ({ position: { term: 1, seconds: 100, increment } });
 const later = (set, ms) => set.with({ now: set.now + ms });
-const closes = (set, name = "mongo-0") => set.with({ extras: { lostPrimary: { name, term: set.term, at: set.now } } });
+const closes = (set, name = "mongo-0") =>
+  set.with({ extras: { lostPrimary: { name, term: set.term, at: set.now, lastWrite: at(0).position } } });
 /** Seen from pod 1, just after the connection has closed. */
 const closed = (notation = THREE, env = {}) => closes(given(notation, env).from(1));
 const crashed = (notation = THREE, env = {}) => closed(notation, env).state(0, "down").mongod(0, REFUSES);
@@ -89,4 +90,47 @@ describe("a closed connection alone calls no election", () =>
     },
     "a primary that is shutting down has a second to find its own successor": () =>
       later(later(closed().mongod(0, { kind: "stopping" }).expect("wait"), 999).expect("wait"), 1).expect("failover 1"),
+  }));
+
+const EMPTY = { initialSync: true, position: undefined };
+const lastWrite = (set, write) => (Object.assign(set.extras.lostPrimary, { lastWrite: write?.position }), set);
+const locked = (facts) => ({ kind: "locked", setName: "rs0", serving: true, seesPrimary: false, ...facts });
+
+describe("an early election is never worse than waiting", () =>
+  table({
+    "an empty or syncing voter backs no one": () => {
+      crashed().mongod(2, EMPTY).expect("wait", "failover");
+      crashed().state(2, "syncing").mongod(2, { initialSync: true }).expect("wait", "failover");
+      crashed(FIVE).mongod(4, EMPTY).expect("failover 1");
+    },
+    "nor once it has synced from the candidate": () =>
+      later(crashed().mongod(2, EMPTY).expect("wait").mongod(2, {}), 3000).expect("wait", "failover"),
+    "nor a voter that only heartbeats show, or that holds another set": () => {
+      crashed(FIVE).mongod(3, SILENT).mongod(4, SILENT).expect("wait", "failover");
+      crashed(`0:primary 1:secondary 2:secondary 3:down x:secondary`).expect("wait", "failover");
+      const set = crashed();
+      set.mongod(2, { config: { ...set.config, name: "other", setId: "theirs" } }).expect("wait", "failover");
+    },
+    "a voter that refuses the login counts by its hello": () => {
+      crashed()
+        .mongod(2, locked(at(0)))
+        .expect("failover 1");
+      for (const facts of [at(1), {}, { ...at(0), serving: false }])
+        crashed(FIVE).state(4, "down").mongod(3, locked(facts)).expect("wait", "failover");
+    },
+    "the candidate has the primary's last known write": () =>
+      later(lastWrite(crashed(), at(5)).mongod(2, at(4)).expect("wait", "failover").mongod(2, at(5)), 50).expect(
+        "failover 2",
+      ),
+    "nobody stands if that is not known": () => lastWrite(crashed(), undefined).expect("wait", "failover"),
+    "a primary that is back says what it has kept": () => {
+      const back = (write, own) =>
+        later(lastWrite(crashed(), write).expect("wait").state(0, "secondary").mongod(0, own), 1000);
+      back(undefined, at(9)).expect("failover 0");
+      back(at(9), at(0)).expect("failover 0");
+    },
+    "unless it came back empty": () => {
+      const set = lastWrite(crashed(), at(9)).state(0, "syncing").mongod(0, EMPTY).expect("wait");
+      later(set.state(0, "secondary").mongod(0, at(0)), 2000).expect("wait", "failover");
+    },
   }));

@@ -52,7 +52,7 @@ describe("the wait on return", () =>
         given(THREE).state(2, "down").pod(2, "terminating").after("45s"),
         given(THREE)
           .state(2, "down")
-          .mongod(2, { kind: "outside", config: { setId: "theirs" } })
+          .mongod(2, { kind: "outside", config: { ...given(THREE).config, setId: "theirs" } })
           .after("15s"),
       ].forEach((set) => returns(set.expect("remove 2").pod(2, "ready").mongod(2, undefined), "10s", "fresh")),
     "and after a demotion for it": () =>

@@ -38,6 +38,16 @@ const configured = (file: string) => [
   [/$/, `---\n{ kind: ConfigMap, metadata: { name: config }, data: { mongod.conf: "${file}" } }`],
 ];
 
+test("one pod on a claim is told the line that its first start needs, unless a person vouches for it", () => {
+  const lone = [
+    ["replicas: 3", "replicas: 1"],
+    [/.*persistentvolumeclaims.*\n/g, ""],
+  ];
+  expect(found(edited(...lone))[0]).toMatch(/breaks: A lone pod.*resources: \[persistentvolumeclaims\], verbs: \[get/);
+  for (const edits of [lone.slice(0, 1), lone.slice(1), [...lone, env("MONGO_SIDECAR_BOOTSTRAP", " Eager")]])
+    expect(found(edited(...edits)).join()).not.toContain("lone pod");
+});
+
 test.each([
   [
     /breaks: KUBERNETES_POD_LABELS is app=mango, which misses.*value: "app=mongo"/,

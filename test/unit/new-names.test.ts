@@ -43,7 +43,11 @@ describe("by itself", () =>
         { 1: { createdAt: 200_000 } },
         { 7: { restored: true, createdAt: 200_000 } },
       ].forEach((found) => forces(renamed().claims(found))),
-    "not while the claims cannot be read": () => waits(renamed().claims({ kind: "unknown" }), /claims cannot be read/),
+    "not while the claims cannot be read": () =>
+      renamed()
+        .claims({ kind: "unknown" })
+        .after("400s")
+        .says("no-primary", /claims cannot be read/),
     "not while a new name does not resolve": () =>
       waits(renamed().with({ resolves: false }), /new name of mongo-0 does not resolve/),
     "not with a mongod that has not been restarted": () =>
@@ -224,4 +228,29 @@ test("two mongods that start on one host in the same millisecond are two runs", 
       20,
     );
   expect(runOf(100)).not.toBe(runOf(101));
+});
+
+describe("one member under an untagged IP", () => {
+  function alone(claims?) {
+    const set = given("0:down", { MONGO_SIDECAR_POD_LABELS: "app=mongo" }).edit(0, {
+      host: "10.9.9.9:27017",
+      tags: {},
+    });
+    set.mongod(0, { kind: "outside", config: set.config, position, lastRun: "a" });
+    return claims ? set.claims(claims) : set;
+  }
+  const forcing = (set) =>
+    verdictOn(set, { kind: "force", version: 1, members: [{ ...set.members[0], host: "10.0.0.0:27017" }] });
+  table({
+    "is renamed on the only claim, or on none": () =>
+      [alone({ 0: {} }), alone({ 0: {}, 1: { bound: false } }), alone()].forEach(forces),
+    "waits beside another claim, or while claims may not be read": () => {
+      waits(alone({ 0: {}, 1: {} }), /data-mongo-1 may hold newer data.*recover/);
+      waits(alone({ kind: "forbidden" }), /may not read claims.*verbs: \[get.*recover/);
+    },
+    "and the checker agrees": () =>
+      expect(
+        [alone({ 0: {} }), alone({ 0: {}, 1: {} }), alone({ kind: "forbidden" })].map((set) => forcing(set).length),
+      ).toEqual([0, 1, 1]),
+  });
 });

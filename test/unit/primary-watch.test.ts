@@ -38,3 +38,49 @@ test("a list that arrives during the election does not drop the lost primary", a
   await listings.read(false);
   expect(listings.remembered.discovery.pods[0].ips).toEqual(["10.0.0.9"]);
 });
+
+test.each([
+  [
+    "the newest report",
+    [
+      [0, "a"],
+      [400, "b"],
+    ],
+    500,
+    "b",
+  ],
+  [
+    "the one before, while the newest may be on its way",
+    [
+      [0, "a"],
+      [400, "b"],
+    ],
+    499,
+    "a",
+  ],
+  ["the only report", [[400, "b"]], 401, "b"],
+  [
+    "the newest, if the one before is old",
+    [
+      [0, "a"],
+      [3000, "b"],
+    ],
+    3001,
+    "b",
+  ],
+  ["a report of a second ago", [[0, "a"]], 1000, "a"],
+  ["unknown after a longer silence", [[0, "a"]], 1001, undefined],
+])("a lost primary's last write is %s", (_name, reports, closedAt, expected) => {
+  let [now, close, report] = [0];
+  const mongods = { watch: (_pod, _naming, ...listeners) => ([close, report] = listeners) };
+  const watch = new PrimaryWatch(
+    mongods,
+    () => now,
+    () => {},
+  );
+  watch.follow(original().view, true);
+  for (const [at, position] of reports) ((now = at), report(position));
+  now = closedAt;
+  close();
+  expect(watch.takeLoss().lastWrite).toBe(expected);
+});

@@ -1,0 +1,174 @@
+// A mongod that must not take writes is stepped down, frozen, not Ready and without a role label. Nothing on it is erased.
+import { expect, test } from "vitest";
+import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
+import { KubeApi, listOnlyApi } from "../support/kube-api.js";
+import { runToEnd } from "../support/processes.js";
+import { findTool } from "../support/programs.js";
+import { runCommand } from "../support/sidecar-process.js";
+import { until } from "../support/wait.js";
+
+const MARK = "mongo-k8s-sidecar/given-up";
+const rule = (resource, ...verbs) => ({
+  apiGroups: [resource === "statefulsets" ? "apps" : ""],
+  resources: [resource],
+  verbs,
+});
+const roleWith = (...claimVerbs) =>
+  new KubeApi([
+    rule("pods", "list", "watch", "patch"),
+    rule("statefulsets", "list", "watch"),
+    rule("persistentvolumeclaims", ...claimVerbs),
+  ]);
+const markOf = async (bed, { name }) =>
+  (await bed.api.call("GET", `persistentvolumeclaims/data-${name}`)).metadata.annotations?.[MARK];
+const isWritable = async (pod) => (await pod.run({ hello: 1 })).isWritablePrimary;
+
+async function expectFenced(bed, pod) {
+  await until(async () => !(await isWritable(pod)) && (await pod.sidecar.get("/readyz")).status === 503, 20);
+  await until(async () => !(await bed.api.call("GET", `pods/${pod.name}`)).metadata.labels["mongo-k8s-sidecar/role"]);
+  await expect(pod.run({ replSetStepUp: 1 })).rejects.toThrow();
+}
+
+test("of two sets among the pods the younger is fenced, also after a restart, and both are described", async () => {
+  const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
+  const [first, ...older] = pods;
+  const olderId = String((await bed.config()).settings.replicaSetId);
+  await bed.flushWrites(3);
+  await Promise.all(pods.map((pod) => pod.destroy()));
+  first.wipe();
+  first.env = { MONGO_SIDECAR_BOOTSTRAP: "eager" };
+  await first.start();
+  await until(() => first.run({ insert: "notes", documents: [{ _id: "younger" }], writeConcern: { j: true } }, "app"));
+  const youngerId = String((await bed.config([first])).settings.replicaSetId);
+
+  await older[0].start();
+  await bed.watchFor(1);
+  expect(await isWritable(first)).toBe(true);
+  await older[1].start();
+  await expectFenced(bed, first);
+  bed.aimWriter();
+  await bed.assertSafe({ among: older });
+  const ofTheYounger = (await bed.next(first, "two-sets")).message;
+  const ofTheOlder = (await until(() => older[0].sidecar.finding(first.name))).message;
+  for (const message of [ofTheYounger, ofTheOlder, (await first.sidecar.finding("mongo-1")).message]) {
+    for (const words of [olderId, youngerId, "save both"]) expect(message).toContain(words);
+    expect(message).not.toMatch(/empty its volume/i);
+  }
+
+  await first.stopMongod();
+  await first.startMongod();
+  await bed.watchFor(2);
+  await expectFenced(bed, first);
+  expect(await first.client.db("app").collection("notes").countDocuments({}, { readPreference: "nearest" })).toBe(1);
+
+  // A person chooses the younger.
+  await bed.writer.stop();
+  await Promise.all(older.map((pod) => pod.destroy()));
+  await bed.declare(1);
+  await until(async () => (await isWritable(first)) && (await first.sidecar.get("/readyz")).ok, 20);
+});
+
+test("one old volume that is a set by itself does not fence a live set, and is fenced", async () => {
+  const bed = await testbed({ api: new KubeApi() });
+  const old = (await bed.declare(3)).at(-1);
+  await old.startMongod();
+  await old.run({ replSetInitiate: { _id: "rs0", members: [{ _id: 0, host: old.host }] } });
+  const second = Math.floor(Date.now() / 1000);
+  await until(() => Date.now() / 1000 >= second + 1);
+  const live = await bed.scale(2);
+  await bed.settled(live);
+  await bed.declare(3);
+  await old.publish({ ready: true });
+  old.startSidecar();
+  await expectFenced(bed, old);
+  await bed.watchFor(1);
+  await bed.startWriter();
+  await bed.assertSafe({ among: live });
+  for (const pod of live) expect((await pod.sidecar.get("/readyz")).status).toBe(200);
+});
+
+/** Pods 1 and 2 have gone, and pod 0 waits for a person. */
+async function withoutMajority(api, dns = true) {
+  const { bed, pods } = await runningSet(3, { api, claims: true, dns });
+  const [survivor, ...dropped] = pods;
+  await bed.makePrimary(survivor);
+  await bed.flushWrites(3);
+  await Promise.all(dropped.map((pod) => pod.destroy()));
+  await bed.next(survivor, "needs-recover");
+  return { bed, pods, survivor, dropped };
+}
+
+/** The survivor writes on, and is away when the pods that were given up return. */
+async function returnWhileSurvivorIsAway({ bed, pods, survivor, dropped }) {
+  bed.aimWriter();
+  await bed.writable();
+  await survivor.destroy();
+  for (const pod of pods) pod.moveToNewIp();
+  for (const pod of dropped) await pod.launch();
+  for (const pod of dropped) await pod.publish({ ready: true });
+  // Past the election timeout, and the wait before addresses are forced.
+  await bed.watchFor(8);
+  expect(await Promise.all(dropped.map(isWritable))).toEqual([false, false]);
+  for (const pod of dropped) expect((await bed.next(pod, "given-up")).message).toContain("Bring back the pods");
+}
+
+async function rejoin({ bed, pods, survivor, dropped }) {
+  await survivor.start();
+  await bed.settled(pods);
+  await bed.assertSafe({ forced: true });
+  for (const pod of dropped) await until(async () => (await pod.sidecar.get("/readyz")).ok);
+}
+
+test("volumes that recover gave up are fenced while the survivor is away, and rejoin when it is back", async () => {
+  const stage = await withoutMajority(roleWith("get", "patch"));
+  const { bed, survivor, dropped } = stage;
+  const dryRun = { ...survivor.sidecar.env, MONGO_SIDECAR_DRY_RUN: "true" };
+  expect(await runCommand(["recover", "--yes"], dryRun)).toMatchObject({ code: 1 });
+  expect([await markOf(bed, dropped[0]), (await survivor.run({ replSetGetConfig: 1 })).config.members.length]).toEqual([
+    undefined,
+    3,
+  ]);
+
+  expect(await survivor.sidecar.exec("recover", "--yes")).toMatchObject({ code: 0 });
+  await returnWhileSurvivorIsAway(stage);
+  for (const pod of dropped) await expectFenced(bed, pod);
+  await rejoin(stage);
+  for (const pod of dropped) await until(async () => (await markOf(bed, pod)) === undefined);
+});
+
+test("without patch, recover prints the line that makes the mark; volumes at new IPs are then not forced", async () => {
+  const stage = await withoutMajority(roleWith("get"), false);
+  const { code, stdout } = await stage.survivor.sidecar.exec("recover", "--yes");
+  expect(code).toBe(0);
+  const kubeconfig = stage.bed.file("admin", stage.bed.api.adminKubeconfig);
+  const flags = ["--kubeconfig", kubeconfig, "--cache-dir", stage.bed.directory, "-n", stage.bed.api.namespace];
+  const words = /kubectl (annotate .*)/.exec(stdout)[1].split(" ");
+  expect(await runToEnd(findTool("kubectl"), [...flags, ...words])).toMatchObject({ code: 0 });
+  await returnWhileSurvivorIsAway(stage);
+  await rejoin(stage);
+});
+
+fullRunTest(
+  "if the survivor is lost too, recover works on the fenced volumes, and gives up the survivor's",
+  async () => {
+    const stage = await withoutMajority(roleWith("get", "patch"));
+    const { bed, survivor, dropped } = stage;
+    await survivor.sidecar.exec("recover", "--yes");
+    await returnWhileSurvivorIsAway(stage);
+    const { recoverIn } = await bed.next(dropped[0], "given-up");
+    expect(await dropped.find(({ name }) => name === recoverIn).sidecar.exec("recover", "--yes")).toMatchObject({
+      code: 0,
+    });
+    await bed.settled(dropped);
+    await survivor.launch();
+    await expectFenced(bed, survivor);
+    await until(async () => /has writes that the set lacks/.test((await bed.next(survivor, "given-up")).message));
+  },
+);
+
+test("under the original's Role, recover says which claims must go before their pods return", async () => {
+  const { survivor } = await withoutMajority(listOnlyApi());
+  expect((await survivor.sidecar.exec("recover")).stdout).toMatch(
+    /Save what you need from data-mongo-1, data-mongo-2, and delete those claims before their pods return/,
+  );
+});

@@ -1,0 +1,96 @@
+// Under the original's Role no claim can be read, so a pod that is alone knows nothing of the other volumes.
+import { expect, test } from "vitest";
+import { inFullRun, runningSet, testbed } from "../support/fixture.js";
+import { KubeApi, listOnlyApi } from "../support/kube-api.js";
+import { QUICK } from "../support/testbed.js";
+import { until } from "../support/wait.js";
+
+const original = (options = {}) => ({ api: listOnlyApi(), claims: true, hook: false, ...options });
+const THE_RULE = /resources: \[persistentvolumeclaims\], verbs: \[get/;
+
+test.each([false, ...inFullRun(true)])(
+  "a first pod that returns alone with an empty volume says why it waits, and then syncs (DNS names: %s)",
+  async (dns) => {
+    const { bed, pods } = await runningSet(3, original({ dns }));
+    const [first, ...others] = pods;
+    await bed.flushWrites(3);
+    await Promise.all(pods.map((pod) => pod.destroy()));
+    first.wipe();
+    for (const pod of pods) pod.moveToNewIp();
+    await first.start();
+    await bed.watchFor(5);
+    await expect(first.run({ replSetGetStatus: 1 })).rejects.toMatchObject({ code: 94 });
+    const { message } = await bed.next(first, "claims-unreadable");
+    expect(message).toMatch(THE_RULE);
+    expect(message).toContain("MONGO_SIDECAR_BOOTSTRAP=eager");
+    expect(first.sidecar.log.map(({ msg }) => msg)).toContain(message);
+    expect((await first.sidecar.exec("status")).stdout).toContain("claims-unreadable");
+
+    await Promise.all(others.map((pod) => pod.start()));
+    await bed.settled(pods);
+    bed.aimWriter();
+    await bed.assertSafe({ forced: !dns });
+  },
+);
+
+test.each([
+  ["three pods in order", 3, {}],
+  ["one pod with no claim", 1, { claims: false }],
+  ["one pod that a person vouches for", 1, { env: { ...QUICK, MONGO_SIDECAR_BOOTSTRAP: "eager" } }],
+])("a first install forms by itself: %s", async (_name, replicas, options) => {
+  const bed = await testbed(original(options));
+  await bed.settled(await bed.scale(replicas, "ordered"));
+  expect((await bed.config()).members).toHaveLength(replicas);
+});
+
+/** The original sidecar has removed pod 0, and pod 1 has written on. Then only pod 0 returns, with this sidecar. */
+async function removedMemberAlone(options) {
+  const bed = await testbed(options);
+  const [removed, last] = await bed.declare(2);
+  for (const pod of [removed, last]) await Promise.all([pod.publish(), pod.startMongod()]);
+  await last.run({ replSetInitiate: { _id: "rs0", members: [{ _id: 1, host: last.host }] } });
+  await bed.reconfigure(({ members }) => members.push({ _id: 0, host: removed.host, votes: 0, priority: 0 }));
+  await until(async () => (await removed.run({ hello: 1 })).secondary);
+  await bed.reconfigure(({ members }) => members.pop());
+  await until(async () => (await removed.run({ hello: 1 })).setName === undefined);
+  await removed.stopMongod("SIGTERM");
+  await bed.startWriter();
+  await Promise.all([removed.destroy(), last.destroy()]);
+  removed.moveToNewIp();
+  await bed.scale(1);
+  return { bed, removed };
+}
+
+test.each([
+  ["may not be read", original, THE_RULE],
+  ["show another volume", () => original({ api: new KubeApi() }), /data-mongo-1 may hold newer data/],
+])("a set of untagged IPs is not forced onto a lone pod while the claims %s", async (_name, options, words) => {
+  const { bed, removed } = await removedMemberAlone(options());
+  await bed.watchFor(4);
+  expect((await removed.run({ replSetGetConfig: 1 })).config.version).toBeLessThan(10_000);
+  expect(await bed.next(removed, "needs-recover")).toMatchObject({
+    message: expect.stringMatching(words),
+    recoverIn: "mongo-0",
+  });
+  if (words === THE_RULE) expect(await removed.sidecar.exec("recover", "--yes")).toMatchObject({ code: 0 });
+  else await bed.api.removeClaim("data-mongo-1");
+  await bed.settled([removed]);
+});
+
+test("where an init script has filled every new volume, the report names the permission with which the set forms", async () => {
+  const bed = await testbed(original());
+  const pods = await bed.declare(2);
+  await Promise.all(
+    pods.map((pod) => pod.fillAsStandalone((client) => client.db("app").collection("seed").insertOne({}))),
+  );
+  await Promise.all(pods.map((pod) => pod.start()));
+  expect((await bed.next(pods[0], "standalone-volumes")).message).toMatch(THE_RULE);
+
+  const rules = [{ apiGroups: [""], resources: ["pods", "persistentvolumeclaims"], verbs: ["list", "get"] }];
+  await bed.api.call("PATCH", "roles/mongo", { rules });
+  const metadata = { annotations: { "volume.kubernetes.io/storage-provisioner": "csi.example.com" } };
+  for (const { name } of pods) await bed.api.call("PATCH", `persistentvolumeclaims/data-${name}`, { metadata });
+  await Promise.all(pods.map((pod) => pod.restartSidecar()));
+  await bed.settled(pods);
+  expect(await pods[0].client.db("app").collection("seed").countDocuments()).toBe(1);
+});

@@ -1,0 +1,169 @@
+import { describe, expect } from "vitest";
+import { planRecover } from "../../src/membership/recover.js";
+import { relabellings } from "../../src/report/role-label.js";
+import { FRESH, given, SILENT, table, THREE } from "../support/given.js";
+import { verdictOn } from "../support/verdict.js";
+
+const later = (set, ms) => set.with({ now: set.now + ms });
+const position = { term: 1, seconds: 100, increment: 0 };
+const isReady = (set) => set.plan.fence.fencing.ready;
+const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
+
+const mark = { setId: "ours", before: 1000 };
+/** Pods 1 and 2 were given up, and pod 0 is away. */
+const returned = (claims = { 1: { mark }, 2: { mark } }) =>
+  given("0:down 1:secondary 2:secondary").from(1).claims(claims).pod(0, "absent");
+/** Pod 0 is the primary of the recovered set. */
+function besideSurvivor(set = returned()) {
+  const members = [{ ...set.members[0], tags: { sidecarGivenUp: "mongo-1,mongo-2" } }];
+  const { local } = given("0:primary").with({ members, version: 1000, term: 2 }).snapshot;
+  return set.pod(0, "ready").mongod(0, { ...local, config: { ...local.config, term: undefined } });
+}
+
+describe("a volume that was given up", () =>
+  table({
+    "is fenced, again every second, and at once if it is primary": () => {
+      const set = returned().expect("fence 1", "given-up");
+      later(later(set, 999).expect("wait", "given-up"), 1).expect("fence 1");
+      set.state(1, "primary").expect("fence 1");
+    },
+    "names the way on": () =>
+      expect(returned().plan).toMatchObject({
+        recoverIn: "mongo-1",
+        message: expect.stringMatching(/Bring back.*recover/),
+      }),
+    "also by another voter's mark, but not by one of another set or an older recovery": () => {
+      returned({ 1: {}, 2: { mark } }).expect("fence 1");
+      returned({ 1: {}, 2: { mark: { ...mark, setId: "theirs" } } }).expect("wait", "no-primary");
+      returned({ 1: {}, 2: { mark } }).with({ version: 1000 }).expect("wait", "no-primary");
+    },
+    "stays fenced while the API, the claims or its mongod cannot be read": () => {
+      const fenced = () => later(returned().expect("fence 1"), 1000);
+      fenced().with({ apiDown: true }).expect("fence 1", "given-up");
+      fenced().claims({ kind: "unknown" }).expect("fence 1", "given-up");
+      fenced()
+        .mongod(1, SILENT)
+        .expect("wait", "given-up")
+        .mongod(1, undefined)
+        .with({ apiDown: true })
+        .expect("fence 1");
+    },
+    "is not touched while the set is paused": () => returned().replicas(3, PAUSED).expect("wait", "paused"),
+    "is not Ready, unless a later pod waits for that": () =>
+      expect(
+        [
+          returned(),
+          returned().pod(2, "absent"),
+          returned().listOnly().pod(2, "absent"),
+          returned().replicas(2).pod(2, "absent"),
+        ].map(isReady),
+      ).toEqual([false, true, true, false]),
+    "is Ready, and still frozen, once the live set has its last write": () => {
+      const judged = (kind, options = {}) =>
+        besideSurvivor().option(1, options).surplus(1, kind).expect("fence 1", "given-up");
+      const discard = { "discard-data": "true" };
+      expect(
+        [judged("none"), judged("some"), judged("unknown"), judged("unknown", discard), judged("some", discard)].map(
+          isReady,
+        ),
+      ).toEqual([true, false, false, true, false]);
+      judged("some").says("given-up", /It has writes that the set lacks.*mongodump/);
+    },
+    "stays so when it has heard of its removal": () => {
+      const set = besideSurvivor();
+      set.mongod(1, { kind: "outside", config: set.mongods.get(0).config, position }).expect("fence 1", "given-up");
+    },
+    "is let go, and its mark taken off once, when it is a member again": () => {
+      const set = returned().expect("fence 1").with({ version: 1001 }).pod(0, "ready").state(0, "primary");
+      expect(set.plan.proposal.step.change).toEqual({ kind: "unfence", frozen: true, claims: ["data-mongo-1"] });
+      set.expect("unfence 1", "fence-lifted").expect("wait", "following");
+    },
+    "is let go when a person takes the marks off": () =>
+      returned().expect("fence 1").claims({ 1: {} }).expect("unfence 1"),
+    "is no longer fenced once it is empty": () =>
+      returned().expect("fence 1").mongod(1, FRESH).expect("wait", "awaiting-admission"),
+    "can be recovered in turn, above the mark": () =>
+      expect(planRecover(returned({ 0: {}, 1: { mark }, 2: { mark } }).snapshot.view).change.marking).toEqual({
+        claims: ["data-mongo-0"],
+        mark: { setId: "ours", before: 1_001_000 },
+      }),
+  }));
+
+/** Pod 0 is a set by itself, and pods 1 and 2 hold a set of three. */
+function twoSets({ theirs = "older", name = "rs0", members = given(THREE).members, own = "0:primary" } = {}) {
+  const set = given(`${own} 1:outside 2:outside`);
+  const config = { ...set.config, setId: theirs, name, members };
+  return set.mongod(1, { kind: "outside", config, position }).mongod(2, { kind: "outside", config, position });
+}
+
+describe("of two sets", () =>
+  table({
+    "the younger is fenced, is not Ready and has no role label": () => {
+      const set = twoSets().pod(0, { labels: { "mongo-k8s-sidecar/role": "primary" } });
+      set
+        .says("two-sets", /replicaSetId older, on mongo-1, mongo-2.*replicaSetId ours, on mongo-0.*save both/)
+        .expect("fence 0");
+      expect([isReady(set), relabellings(set.snapshot, true).map(({ role }) => role)]).toEqual([false, [undefined]]);
+    },
+    "not the older, nor one of another name": () => {
+      twoSets({ theirs: "younger", own: "0:primary 3:secondary" }).expect("wait", "settling");
+      twoSets({ name: "other" }).expect("wait", "settling");
+    },
+    "not by an older set that has neither a primary nor a majority with data": () => {
+      twoSets().pod(2, "absent").expect("wait", "settling");
+      const set = twoSets();
+      set.mongod(2, { ...set.mongods.get(2), position: "empty" }).expect("wait", "settling");
+    },
+    "but by one whose primary is in sight": () => {
+      const { local } = given(THREE).from(1).snapshot;
+      twoSets()
+        .pod(2, "absent")
+        .mongod(1, { ...local, config: { ...local.config, setId: "older" } })
+        .expect("fence 0");
+    },
+    "one old volume that is a set by itself yields to a set of several": () => {
+      const members = given("1:primary").members;
+      twoSets({ members, own: "0:primary 3:secondary" }).expect("wait", "settling");
+      twoSets({ members }).expect("fence 0");
+      twoSets({ theirs: "younger" }).expect("fence 0");
+    },
+    "the fence outlasts the other set's silence and restarts": () => {
+      const set = later(twoSets().expect("fence 0").state(0, "secondary"), 1000);
+      later(set.mongod(1, SILENT).pod(2, "absent").expect("fence 0", "two-sets"), 1000)
+        .mongod(1, FRESH)
+        .expect("fence 0");
+      expect(isReady(set)).toBe(true);
+    },
+    "and ends when its volumes are empty or scaled away": () => {
+      const fenced = () => twoSets().expect("fence 0").state(0, "secondary");
+      fenced().mongod(1, FRESH).mongod(2, FRESH).expect("unfence 0");
+      fenced().replicas(1).pod(1, "absent").pod(2, "absent").expect("unfence 0");
+    },
+  }));
+
+describe("the checker", () => {
+  const breaks = (verdict, words) => expect(verdict).toEqual([expect.stringContaining(words)]);
+  const fence = { kind: "fence", renews: false };
+  table({
+    "refuses a fence without a reason, or on another mongod": () => {
+      breaks(verdictOn(given(THREE), fence), "only for a mark or another set");
+      breaks(verdictOn(twoSets({ name: "other" }), fence), "only for a mark or another set");
+      breaks(verdictOn(returned({ 1: { mark: { ...mark, setId: "theirs" } } }), fence), "only for a mark");
+      breaks(verdictOn(returned(), fence, { target: "mongo-2" }), "only its own mongod");
+      breaks(verdictOn(given("0:fresh"), fence), "only its own mongod");
+    },
+    "allows only a renewal while the pods are unknown": () => {
+      breaks(verdictOn(returned().with({ apiDown: true }), fence), "pods are unknown");
+      expect(verdictOn(returned().with({ apiDown: true }), { ...fence, renews: true })).toEqual([]);
+    },
+    "keeps a void configuration fenced, and unforced": () => {
+      const set = returned().pod(0, "ready").state(0, "secondary");
+      breaks(verdictOn(set, { kind: "unfence" }), "stays fenced");
+      breaks(verdictOn(set, { kind: "force", version: 1, members: set.members }), "does not revive");
+      breaks(
+        verdictOn(set.claims({ kind: "unknown" }), { kind: "force", version: 1, members: set.members }),
+        "does not revive",
+      );
+    },
+  });
+});
