@@ -40,9 +40,10 @@ function withVitalsOf(running: Status | undefined, own: Status): Status {
 /** In a pod: read the set afresh, and take the next step and its countdown from the sidecar that will take it. */
 export async function gatherInside(api: Api, settings: Settings): Promise<Status> {
   const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
-  const snapshot = await look(observer, (await observer.mongods.local.read()).kind === "fresh").finally(() =>
-    observer.close(),
-  );
+  const snapshot = await look(observer)
+    // A mongod that is in no set learns of one only from the others.
+    .then((seen) => (seen.local.kind === "fresh" ? look(observer, true) : seen))
+    .finally(() => observer.close());
   const { cluster, self } = snapshot;
   const next = decide(snapshot, BLANK_STATE, settings.rules, 0);
   const [evidence, deletedClaims] = await Promise.all([evidenceFor(api, cluster), deletedClaimsIn(api, cluster)]);
