@@ -1,10 +1,15 @@
 // Files that people supply, most of them from a Secret.
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
+import { limit, MOST } from "./limits.js";
 import { messageOf } from "./values.js";
 
 /** Its error gives the cause without the path, which may be a secret that was put in the wrong place. */
-export function readText(path: string): string {
+export function readText(path: string, mostBytes: number): string {
   try {
+    const stats = statSync(path);
+    // Reading a pipe or a device may never end.
+    if (!stats.isFile()) throw new Error("it is not a regular file");
+    limit("it", stats.size, mostBytes, "bytes");
     return new TextDecoder().decode(readFileSync(path));
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
@@ -14,10 +19,13 @@ export function readText(path: string): string {
 }
 
 /** Spaces may belong to a password; the line end that an editor or `echo` adds does not. */
-export const withoutLineEnd = (text: string): string => text.replace(/[\r\n]\s*$/, "");
+export function withoutLineEnd(text: string): string {
+  const end = text.trimEnd().length;
+  return text.slice(0, end) + text.slice(end).replace(/[\r\n].*/s, "");
+}
 
-export function readSecretFile(path: string): string {
-  const text = withoutLineEnd(readText(path));
+export function readSecretFile(path: string, mostBytes: number = MOST.fileBytes): string {
+  const text = withoutLineEnd(readText(path, mostBytes));
   if (text.trim() === "") throw new Error("it is empty");
   return text;
 }

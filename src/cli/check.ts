@@ -1,38 +1,58 @@
 // The `check` command: reads manifests or a live StatefulSet, and prints what it finds.
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
+import type { Readable } from "node:stream";
 import { hasStatus } from "../kube/api.js";
 import { kubectl, Kubectl, type KubectlOptions } from "../kube/kubectl.js";
+import { limit, meter, MOST } from "../limits.js";
 import { checkManifests } from "../manifests/check.js";
 import type { Fault } from "../manifests/fault.js";
-import { manifestsOf, readDocuments, type Document, type Manifests } from "../manifests/read.js";
+import { documentsOf, manifestsOf, readDocuments, type Document, type Manifests } from "../manifests/read.js";
 import type { Workload } from "../manifests/workload.js";
 import { harmless } from "../report/text.js";
-import { readText } from "../text-file.js";
 import { InputError, messageOf } from "../values.js";
+import { aliasMeter } from "../yaml.js";
 
 export const LIVE = /^\s*(sts|statefulsets?(\.apps)?)\//i;
 
-async function readPath(path: string): Promise<Document[]> {
-  if (path === "-") return readDocuments(await text(process.stdin), "Standard input");
-  if (!existsSync(path))
-    throw new InputError(`There is no file ${path}. For a live StatefulSet, write statefulset/NAME.`);
-  if (statSync(path).isDirectory()) {
-    if (existsSync(join(path, "kustomization.yaml"))) return readDocuments(await kubectl(["kustomize", path]), path);
-    const names = readdirSync(path).filter((name) => /\.(ya?ml|json)$/i.test(name));
-    return (await Promise.all(names.map((name) => readPath(join(path, name))))).flat();
+/** Each text that the paths lead to, with its name. A stream, since a pipe does not tell its size. */
+async function* open(paths: readonly string[]): AsyncGenerator<[string, Readable | Buffer[]]> {
+  for (const path of paths) {
+    if (path === "-") yield ["Standard input", process.stdin];
+    else if (!existsSync(path))
+      throw new InputError(`There is no file ${path}. For a live StatefulSet, write statefulset/NAME.`);
+    else if (!statSync(path).isDirectory()) yield [path, createReadStream(path)];
+    else if (existsSync(join(path, "kustomization.yaml")))
+      yield [path, [Buffer.from(await kubectl(["kustomize", path]))]];
+    else yield* open(readdirSync(path).flatMap((name) => (/\.(ya?ml|json)$/i.test(name) ? join(path, name) : [])));
   }
-  try {
-    return readDocuments(readText(path), path);
-  } catch (error) {
-    throw error instanceof InputError ? error : new InputError(`${path} cannot be read (${messageOf(error)}).`);
+}
+
+/** The limits are on all the files together. None is parsed until all are known to fit. */
+async function readFiles(paths: readonly string[]): Promise<Manifests> {
+  const count = meter("The input", MOST.manifestBytes, "bytes");
+  const texts: [string, string][] = [];
+  for await (const [origin, stream] of open(paths)) {
+    const chunks: Buffer[] = [];
+    try {
+      for await (const chunk of stream as AsyncIterable<Buffer>) {
+        count(chunk.length);
+        chunks.push(chunk);
+      }
+    } catch (error) {
+      throw error instanceof InputError ? error : new InputError(`${origin} cannot be read (${messageOf(error)}).`);
+    }
+    texts.push([origin, new TextDecoder().decode(Buffer.concat(chunks))]);
   }
+  const countWrittenOut = aliasMeter("The input", MOST.manifestBytes);
+  const documents = texts.flatMap(([origin, text]) => readDocuments(text, origin, countWrittenOut));
+  limit("The input", documents.length, MOST.objects, "objects");
+  return manifestsOf(documents, "files");
 }
 
 async function readCluster(name: string, options: KubectlOptions): Promise<Manifests> {
   const cluster = await Kubectl.open(options);
-  const get = async (what: string): Promise<Document[]> => readDocuments(await cluster.get(what), what);
+  const get = async (what: string): Promise<Document[]> => documentsOf([JSON.parse(await cluster.get(what))], what);
   const ifAllowed = (what: string): Promise<Document[] | undefined> =>
     get(what).catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
   const [set, services] = await Promise.all([get(`statefulset/${name}`), get("services")]);
@@ -59,7 +79,7 @@ export async function check(sources: readonly string[], options: KubectlOptions)
     throw new InputError("Name files, or - for standard input, or one statefulset/NAME.");
   const manifests = LIVE.test(first)
     ? await readCluster(first.replace(LIVE, "").trim().toLowerCase(), options)
-    : manifestsOf((await Promise.all(sources.map(readPath))).flat(), "files");
+    : await readFiles(sources);
   const results = checkManifests(manifests);
   if (results.length === 0)
     throw new InputError("There is no StatefulSet or Deployment here that runs mongod or the sidecar.");

@@ -25,7 +25,8 @@ function parseRequirement(text: string): Requirement | undefined {
 }
 
 function parseSelector(text: string): (Requirement | undefined)[] {
-  const terms = text.split(/,(?![^(]*\))/).map((term) => term.trim());
+  // A comma between brackets does not end a term.
+  const terms = (text.match(/(?:[^,(]+|\([^)]*\)?)+/g) ?? []).map((term) => term.trim());
   return terms.filter((term) => term !== "").map(parseRequirement);
 }
 

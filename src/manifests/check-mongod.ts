@@ -2,10 +2,11 @@
 import { basename } from "node:path";
 import { parseArgs } from "node:util";
 import type { V1Container } from "@kubernetes/client-node";
-import { load } from "js-yaml";
+import { LimitError, meter, MOST } from "../limits.js";
 import { DEFAULT_MONGO_PORT } from "../model/addresses.js";
 import type { Setting } from "../settings/environment.js";
 import { flag } from "../values.js";
+import { parseYaml } from "../yaml.js";
 import { breaks, isBeside, missing, variable, type Fault } from "./fault.js";
 import type { Manifests } from "./read.js";
 import { givenAs, valueOf, type Workload } from "./workload.js";
@@ -28,13 +29,18 @@ const WITH_VALUES = ["replSet", "bind_ip", "port", "keyFile", "tlsMode", "sslMod
 const ROLE_PORTS = { configsvr: 27_019, shardsvr: 27_018 };
 
 /** Undefined when they come from a script or a variable that the manifest does not show. */
-function flagsOf({ command = [], args = [], env = [] }: V1Container): Options | undefined {
+function flagsOf({ command = [], args = [], env = [] }: V1Container, workload: Workload): Options | undefined {
   const options = Object.fromEntries(WITH_VALUES.map((name) => [name, { type: "string" } as const]));
+  const values = new Map(env.map(({ name, value }) => [name, value]));
+  const count = meter(`mongod's command in ${workload.name}, with its variables,`, MOST.commandBytes, "bytes");
+  const expand = (text: string, name: string): string => {
+    count(values.get(name)?.length ?? 0);
+    return values.get(name) ?? text;
+  };
+  const line = [...command, ...args].join(" ");
+  count(line.length);
   // Those of a shell script count too.
-  const expand = (text: string, variableName: string): string =>
-    env.find(({ name }) => name === variableName)?.value ?? text;
-  const words = [...command, ...args]
-    .join(" ")
+  const words = line
     .replaceAll(/\$[({]?(\w+)[)}]?/g, expand)
     .replaceAll(/["';]/g, "")
     .split(/\s+/);
@@ -52,10 +58,12 @@ function flagsOf({ command = [], args = [], env = [] }: V1Container): Options | 
 
 /** Undefined when the file is not among the manifests, or is not YAML. */
 function fileOf(path: string, workload: Workload, { configMaps }: Manifests): Options | undefined {
-  const mounted = workload.pod.volumes?.map(({ configMap }) => configMap?.name);
-  const maps = configMaps.filter(({ metadata }) => mounted?.includes(metadata?.name) && isBeside(workload, metadata));
+  const mounted = new Set(workload.pod.volumes?.map(({ configMap }) => configMap?.name));
+  const maps = configMaps.filter(({ metadata }) => mounted.has(metadata?.name) && isBeside(workload, metadata));
+  const key = basename(path);
+  const text = maps.map(({ data }) => data?.[key]).find(Boolean) ?? "";
   try {
-    const file = load(maps.map(({ data }) => data?.[basename(path)]).find(Boolean) ?? "");
+    const [file] = parseYaml(text, `mongod's ${key} in ${workload.name}`, MOST.mongodConfigBytes);
     if (typeof file !== "object") return undefined;
     const { net, replication, security, sharding } = file as ConfigFile;
     return {
@@ -68,7 +76,8 @@ function fileOf(path: string, workload: Workload, { configMaps }: Manifests): Op
       auth: security?.authorization === "enabled",
       [sharding?.clusterRole ?? ""]: true,
     };
-  } catch {
+  } catch (error) {
+    if (error instanceof LimitError) throw error;
     return undefined;
   }
 }
@@ -128,7 +137,7 @@ function checkAccess({ keyFile, auth, tlsMode, sslMode }: Options, workload: Wor
 }
 
 export function checkMongod(workload: Workload, mongod: V1Container, manifests: Manifests): Fault[] {
-  const flags = flagsOf(mongod);
+  const flags = flagsOf(mongod, workload);
   if (!flags) return missing("mongod's options were not checked: they come from a script or a variable.");
   const file = flags.config ? fileOf(String(flags.config), workload, manifests) : {};
   if (!file)

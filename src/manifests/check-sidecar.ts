@@ -83,8 +83,9 @@ export function checkFiles(workload: Workload, { securityContext: own, volumeMou
   return FILE_SETTINGS.flatMap((setting) => {
     const [path, name] = [valueOf(workload, setting), givenAs(workload, setting)];
     if (!path) return [];
+    const file = `${posix.resolve("/app", path)}/`;
     const [mount] = volumeMounts
-      .filter(({ mountPath }) => !posix.relative(mountPath, posix.resolve("/app", path)).startsWith(".."))
+      .filter(({ mountPath }) => file.startsWith(posix.join("/", mountPath, "/")))
       .sort((a, b) => b.mountPath.length - a.mountPath.length);
     if (!mount)
       return breaks(`${name} names a file on no volume that the sidecar mounts. Add the volume to its volumeMounts.`);

@@ -1,5 +1,6 @@
 // What would break, and what is missing, before any rollout.
 import { readOptions } from "../discovery/options.js";
+import { limit, MOST } from "../limits.js";
 import { checkMongod } from "./check-mongod.js";
 import { checkSelector, checkService } from "./check-names.js";
 import { checkPermissions } from "./check-permissions.js";
@@ -32,5 +33,6 @@ function faultsOf(workload: Workload, manifests: Manifests): Fault[] {
 export function checkManifests(manifests: Manifests): { workload: Workload; faults: Fault[] }[] {
   const ours = manifests.workloads.filter(({ sidecar }) => sidecar);
   const chosen = ours.length > 0 ? ours : manifests.workloads.filter(({ mongod }) => mongod);
+  limit("The input", chosen.length, MOST.workloads, "workloads with mongod or the sidecar");
   return chosen.map((workload) => ({ workload, faults: faultsOf(workload, manifests) }));
 }

@@ -7,9 +7,11 @@ import type {
   V1ServiceAccount,
   V1StatefulSet,
 } from "@kubernetes/client-node";
-import { FAILSAFE_SCHEMA, loadAll, Type, types, YAMLException } from "js-yaml";
+import { FAILSAFE_SCHEMA, Type, types, YAMLException } from "js-yaml";
 import * as z from "zod/mini";
+import { LimitError, MOST } from "../limits.js";
 import { InputError } from "../values.js";
+import { parseYaml } from "../yaml.js";
 import { WORKLOAD_KINDS, workloadOf, type Workload } from "./workload.js";
 
 export interface Manifests {
@@ -42,9 +44,13 @@ const list = <T extends z.ZodMiniType>(item: T): z.ZodMiniOptional<z.ZodMiniArra
   z.optional(z.array(item, "a list"));
 const text = z.string("text in quotes");
 const labels = z.optional(z.record(z.string(), text, "a map"));
+// Kubernetes allows no longer name. These are matched against patterns, and copied into options.
+const upTo = (most: number): z.ZodMiniString<string> => text.check(z.maxLength(most, `at most ${most} characters`));
+const name = upTo(253);
+const metadata = z.optional(z.looseObject({ name: z.optional(name) }, "a map"));
 const container = z.looseObject({
-  name: text,
-  image: z.optional(text),
+  name,
+  image: z.optional(upTo(1024)),
   command: list(text),
   args: list(text),
   env: list(z.looseObject({ name: text, value: z.optional(text) })),
@@ -69,7 +75,10 @@ const role = z.looseObject({
 const binding = z.looseObject({ roleRef: z.looseObject({}, "a role"), subjects: list(z.looseObject({})) });
 const SHAPES: Readonly<Record<string, z.ZodMiniType>> = {
   ...Object.fromEntries(
-    WORKLOAD_KINDS.map((kind) => [kind, z.looseObject({ spec: z.looseObject({ template, selector }, "a spec") })]),
+    WORKLOAD_KINDS.map((kind) => [
+      kind,
+      z.looseObject({ metadata, spec: z.looseObject({ template, selector }, "a spec") }),
+    ]),
   ),
   Service: z.looseObject({ spec: z.looseObject({ selector: labels }, "a spec") }),
   Role: role,
@@ -84,15 +93,11 @@ export interface Document {
   readonly items?: readonly Document[];
 }
 
-function parse(source: string, origin: string): Document[] {
+function parse(source: string, origin: string, count?: (bytes: number) => void): unknown[] {
   try {
-    // To Kubernetes, a field with no value is an absent one.
-    const documents = JSON.stringify(
-      loadAll(source, undefined, { schema: SCHEMA }).filter(Boolean),
-      (_key, value: unknown) => value ?? undefined,
-    );
-    return JSON.parse(documents) as Document[];
+    return parseYaml(source, origin, MOST.manifestBytes, SCHEMA, count);
   } catch (error) {
+    if (error instanceof LimitError) throw error;
     // The parser's message would quote the file, which may hold a Secret.
     const line = error instanceof YAMLException ? ` at line ${error.mark.line + 1}` : "";
     throw new InputError(
@@ -101,17 +106,22 @@ function parse(source: string, origin: string): Document[] {
   }
 }
 
-export function readDocuments(source: string, origin: string): Document[] {
-  const documents = parse(source, origin).flatMap((each) => each.items ?? each);
+export function documentsOf(values: readonly unknown[], origin: string): Document[] {
+  // To Kubernetes, a field with no value is an absent one.
+  const json = JSON.stringify(values.filter(Boolean), (_key, value: unknown) => value ?? undefined);
+  const documents = (JSON.parse(json) as Document[]).flatMap((each) => each.items ?? each).filter(Boolean);
   for (const document of documents) {
     const [issue] = SHAPES[document.kind ?? ""]?.safeParse(document).error?.issues ?? [];
     if (issue)
       throw new InputError(
-        `${origin}: ${document.kind} ${document.metadata?.name} should have ${issue.message} at ${issue.path.join(".")}.`,
+        `${origin}: ${document.kind} ${String(document.metadata?.name).slice(0, 253)} should have ${issue.message} at ${issue.path.join(".")}.`,
       );
   }
   return documents;
 }
+
+export const readDocuments = (source: string, origin: string, count?: (bytes: number) => void): Document[] =>
+  documentsOf(parse(source, origin, count), origin);
 
 export function manifestsOf(documents: readonly Document[], origin: Manifests["origin"]): Manifests {
   const ofKind = <T>(...kinds: string[]): T[] => documents.filter(({ kind = "" }) => kinds.includes(kind)) as T[];

@@ -1,10 +1,12 @@
 // How the sidecar logs in to a mongod, and what it trusts.
 import { X509Certificate } from "node:crypto";
 import { checkServerIdentity, createSecureContext, type PeerCertificate, type SecureContextOptions } from "node:tls";
-import { FAILSAFE_SCHEMA, load } from "js-yaml";
+import { FAILSAFE_SCHEMA } from "js-yaml";
 import type { MongoClientOptions } from "mongodb";
+import { limit, LimitError, MOST } from "../limits.js";
 import type { User } from "../model/declared.js";
 import { InputError, messageOf, type Secret } from "../values.js";
+import { parseYaml } from "../yaml.js";
 
 export interface Tls {
   readonly ca?: Secret;
@@ -30,9 +32,12 @@ const INTERNAL_USER = "__system";
 /** A keyfile is YAML: one key, or while the key is being changed, a list. The server strips whitespace. */
 function parseKeys(text: string): string[] {
   try {
-    const keys = [load(text, { schema: FAILSAFE_SCHEMA })].flat().map((key) => (key as string).replace(/\s/g, ""));
-    if (keys.length > 0) return keys;
-  } catch {
+    const [document, ...others] = parseYaml(text, "The set's key", MOST.keyBytes, FAILSAFE_SCHEMA);
+    const keys = [document].flat().map((key) => (key as string).replace(/\s/g, ""));
+    limit("The set's key", keys.length, MOST.keys, "keys in a list");
+    if (keys.length > 0 && others.length === 0) return keys;
+  } catch (error) {
+    if (error instanceof LimitError) throw error;
     // The parser's message would quote the key.
   }
   throw new InputError("The set's key is neither a key nor a YAML list of keys.");

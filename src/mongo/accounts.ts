@@ -2,7 +2,7 @@
 import { createHash, createHmac, pbkdf2 } from "node:crypto";
 import { promisify } from "node:util";
 import saslprep from "@mongodb-js/saslprep";
-import { nameOfRole, type Account, type Role, type User, type UserState } from "../model/declared.js";
+import { nameOfRole, nameOfUser, type Account, type Role, type User, type UserState } from "../model/declared.js";
 import type { Connection } from "./connection.js";
 
 interface Credential {
@@ -31,37 +31,53 @@ async function fits({ name, password }: Login, { credentials = {} }: UserDocumen
   return createHmac(hash, salted).update("Server Key").digest("base64") === credential.serverKey;
 }
 
+/** So many names go into one command, which keeps each reply quick to make and to parse. */
+const AT_ONCE = 100;
+
+async function inBatches<T, Found>(all: readonly T[], ask: (batch: T[]) => Promise<Found[]>): Promise<Found[]> {
+  const found: Found[] = [];
+  for (let start = 0; start < all.length; start += AT_ONCE)
+    found.push(...(await ask(all.slice(start, start + AT_ONCE))));
+  return found;
+}
+
 export class Accounts {
   /** By password and stored keys, since each comparison takes milliseconds of CPU on purpose. */
-  #compared = new Map<string, Promise<boolean>>();
+  #compared = new Map<string, boolean>();
 
   async find(connection: Connection, logins: readonly Login[]): Promise<(Account | undefined)[]> {
-    const usersInfo = logins.map(({ name, database }) => ({ user: name, db: database }));
-    const { users } = await connection.read<{ users: UserDocument[] }>({ usersInfo, showCredentials: true });
-    const previous = this.#compared;
-    this.#compared = new Map();
-    const accountOf = async (login: Login): Promise<Account | undefined> => {
-      const document = users.find(({ user, db }) => user === login.name && db === login.database);
-      if (!document) return undefined;
-      const key = JSON.stringify([login.password(), document.credentials]);
-      // A password that SCRAM does not allow is nobody's. The server says why when it is set.
-      const comparison = previous.get(key) ?? fits(login, document).catch(() => false);
-      this.#compared.set(key, comparison);
-      return { roles: document.roles, samePassword: await comparison };
-    };
-    return Promise.all(logins.map(accountOf));
+    const compared = new Map<string, boolean>();
+    const accounts = await inBatches(logins, async (batch) => {
+      const usersInfo = batch.map(({ name, database }) => ({ user: name, db: database }));
+      const { users } = await connection.read<{ users: UserDocument[] }>({ usersInfo, showCredentials: true });
+      const documents = new Map(users.map((each) => [nameOfUser({ name: each.user, database: each.db }), each]));
+      const found: (Account | undefined)[] = [];
+      // One at a time: a comparison takes one of Node's four threads, which DNS lookups need too.
+      for (const login of batch) {
+        const document = documents.get(nameOfUser(login));
+        const key = JSON.stringify([login.password(), document?.credentials]);
+        // A password that SCRAM does not allow is nobody's. The server says why when it is set.
+        if (document) compared.set(key, this.#compared.get(key) ?? (await fits(login, document).catch(() => false)));
+        found.push(document && { roles: document.roles, samePassword: compared.get(key) === true });
+      }
+      return found;
+    });
+    this.#compared = compared;
+    return accounts;
   }
 
   async compare(connection: Connection, users: readonly User[]): Promise<UserState[]> {
-    if (users.length === 0) return [];
     const accounts = await this.find(connection, users);
-    const rolesInfo = users.flatMap(({ roles }) => roles);
-    const reply = rolesInfo.length > 0 ? await connection.read<{ roles: Role[] }>({ rolesInfo }) : undefined;
-    const known = reply?.roles.map(nameOfRole) ?? [];
+    const wanted = new Map(users.flatMap(({ roles }) => roles.map((role) => [nameOfRole(role), role] as const)));
+    const found = await inBatches(
+      [...wanted.values()],
+      async (rolesInfo) => (await connection.read<{ roles: Role[] }>({ rolesInfo })).roles,
+    );
+    const known = new Set(found.map(nameOfRole));
     return users.map((user, index) => ({
       user,
       account: accounts[index],
-      unknownRoles: user.roles.filter((role) => !known.includes(nameOfRole(role))),
+      unknownRoles: user.roles.filter((role) => !known.has(nameOfRole(role))),
     }));
   }
 }

@@ -7,21 +7,24 @@ import { whyForbidden } from "../mongo/errors.js";
 import type { DriverMongods } from "../mongo/mongods.js";
 import { readWriteConcern } from "../mongo/read.js";
 import type { Settings } from "../settings/settings.js";
+import { within } from "../time.js";
 import { readUsersFile } from "../users/file.js";
+import { messageOf } from "../values.js";
+import type { Reading } from "./upkeep.js";
+
+/** Enough for a few users, so that most sidecars plan from a reading of the same pass. */
+const PATIENCE_MS = 20;
 
 const fault = (message: string): Fault => ({ reason: "bad-declaration", message });
 
-export function declaredReader(
-  { declarations, access }: Settings,
-  mongods: DriverMongods,
-): (local: Mongod) => Promise<Declared> {
+function readerOf({ declarations, access }: Settings, mongods: DriverMongods): (local: Mongod) => Promise<Declared> {
   const { usersFile, serverCertificate, settings, writeConcern: wanted } = declarations;
   const certificates = new CertificateFiles(serverCertificate, access.tls, () => mongods.local.certificate());
   const accounts = new Accounts();
 
   return async (local) => {
     const { certificate, faults: found } = await certificates.read();
-    const file = usersFile === undefined ? undefined : readUsersFile(usersFile);
+    const file = usersFile === undefined ? undefined : await readUsersFile(usersFile);
     const faults = [...found, ...[declarations.fault ?? [], file?.faults ?? []].flat().map(fault)];
     if (local.kind !== "member" || !isPrimary(local) || !local.writable) return { certificate, faults };
 
@@ -42,5 +45,37 @@ export function declaredReader(
             readWriteConcern(connection).then((held) => ({ wanted, held: held?.w })),
           );
     return { certificate, users, settings, writeConcern, faults };
+  };
+}
+
+/** One reading runs at a time. If it is slow, passes go on with the one before, and its end wakes the loop. */
+export function declaredReader(
+  settings: Settings,
+  mongods: DriverMongods,
+  wake?: () => void,
+): (local: Mongod) => Promise<Reading> {
+  const read = readerOf(settings, mongods);
+  let latest: Reading = { faults: [] };
+  let state: "idle" | "reading" | "late" = "idle";
+
+  return async (local) => {
+    // The pass that a late reading wakes begins no other, or the loop would never rest.
+    if (state === "late") state = "idle";
+    else if (state === "idle") {
+      state = "reading";
+      const readAt = performance.now();
+      const reading = read(local)
+        .catch((error: unknown) => ({ faults: [fault(`What is declared could not be read (${messageOf(error)}).`)] }))
+        .then((declared) => (latest = { ...declared, readAt }));
+      await within(PATIENCE_MS, () => reading).then(
+        () => (state = "idle"),
+        () =>
+          void reading.then(() => {
+            state = "late";
+            wake?.();
+          }),
+      );
+    }
+    return latest;
   };
 }

@@ -11,6 +11,9 @@ import { planUsers } from "../users/plan.js";
 /** The least time between two attempts at a step that is still needed. */
 const RETRY_MS = 5000;
 
+/** `readAt` is when the reading began. Without it, the reading is of this pass. */
+export type Reading = Declared & { readonly readAt?: number };
+
 interface Attempt {
   readonly key: string;
   readonly at: number;
@@ -44,21 +47,26 @@ function planOnOwnPrimary(declared: Declared, { view, local }: Observation): (Pr
 export function planUpkeep(observation: Observation, state: UpkeepState, now: number): UpkeepPlan {
   const { declared, cluster, self } = observation;
   if (!declared) return { due: [], problems: [], state };
-  const { certificate } = declared;
+  const { certificate, readAt = Infinity }: Reading = declared;
   const trust = state.trust ?? certificate?.trust;
   const planned = [
     ...(certificate && trust !== undefined ? planReload(certificate, trust, observation) : []),
     ...planOnOwnPrimary(declared, observation),
   ];
   const proposals = planned.filter((each) => "step" in each);
-  const isPending = ({ key }: Attempt): boolean => proposals.some((proposal) => keyOf(proposal) === key);
-  const attempts = state.attempts.filter(isPending);
+  const pending = new Set(proposals.map(keyOf));
+  const attempts = state.attempts.filter(({ key }) => pending.has(key));
   const mayAct =
     cluster.kind === "known" && !holdOf(cluster) && !cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
-  const isDue = (proposal: Proposal): boolean =>
-    !attempts.some(({ key, at }) => key === keyOf(proposal) && now - at < RETRY_MS);
+  const times = new Map(attempts.map(({ key, at }) => [key, at]));
+  const due = proposals
+    .map((proposal) => ({ proposal, at: times.get(keyOf(proposal)) ?? Number.MIN_SAFE_INTEGER }))
+    // A reading that began before an attempt cannot show what came of it.
+    .filter(({ at }) => now - at >= RETRY_MS && at < readAt)
+    // Steps that are refused again and again must not keep the others from their turn.
+    .sort((a, b) => a.at - b.at);
   return {
-    due: mayAct ? proposals.filter(isDue) : [],
+    due: mayAct ? due.map(({ proposal }) => proposal) : [],
     problems: [
       ...declared.faults,
       ...planned.filter((each) => !("step" in each)),

@@ -1,10 +1,13 @@
 // The users file: YAML, with each password in a file of its own.
 import { dirname, resolve } from "node:path";
-import { FAILSAFE_SCHEMA, load, YAMLException } from "js-yaml";
+import { setImmediate } from "node:timers/promises";
+import { FAILSAFE_SCHEMA, YAMLException } from "js-yaml";
 import * as z from "zod/mini";
+import { limit, MOST } from "../limits.js";
 import { nameOfUser, type Role, type User } from "../model/declared.js";
 import { readSecretFile, readText, showPath } from "../text-file.js";
 import { messageOf } from "../values.js";
+import { parseYaml } from "../yaml.js";
 
 const text = (error: string): z.ZodMiniString<string> => z.string(error).check(z.trim(), z.minLength(1, error));
 const database = text("a database's name").check(z.regex(/^[^/\\.\s"$]{1,63}$/, "a database's name"));
@@ -20,7 +23,12 @@ const entrySchema = z.strictObject(
   },
   "only the fields name, database, roles and passwordFile",
 );
-const fileSchema = z.nullish(z.strictObject({ users: z.nullable(z.array(z.unknown())) }));
+const fileSchema = z
+  .array(z.nullish(z.strictObject({ users: z.nullable(z.array(z.unknown())) })))
+  .check(z.maxLength(1));
+
+/** So many entries are read before anything else that waits gets its turn. */
+const AT_ONCE = 20;
 
 export interface UsersFile {
   readonly users: readonly User[];
@@ -30,8 +38,9 @@ export interface UsersFile {
 
 function roleOf(given: string | Role, ownDatabase: string): Role {
   if (typeof given !== "string") return given;
-  const [name = "", db = ownDatabase] = given.split(/\s*@\s*(?=[^@]+$)/);
-  return { role: name, db };
+  const at = given.lastIndexOf("@");
+  const db = given.slice(at + 1).trim();
+  return at < 0 || db === "" ? { role: given, db: ownDatabase } : { role: given.slice(0, at).trim(), db };
 }
 
 function readEntry(entry: unknown, index: number, path: string): User | string {
@@ -44,7 +53,7 @@ function readEntry(entry: unknown, index: number, path: string): User | string {
   }
   const passwordPath = resolve(dirname(path), data.passwordFile);
   try {
-    const password = readSecretFile(passwordPath);
+    const password = readSecretFile(passwordPath, MOST.passwordBytes);
     const roles = data.roles.map((each) => roleOf(each, data.database));
     return { name: data.name, database: data.database, roles, password: () => password };
   } catch (cause) {
@@ -52,10 +61,20 @@ function readEntry(entry: unknown, index: number, path: string): User | string {
   }
 }
 
-function readEntries(path: string): unknown[] | string {
+const countRoles = (entry: unknown): number => [(entry as { roles?: unknown } | null)?.roles ?? []].flat().length;
+
+/** The last text and its entries, since the file is read in every pass and seldom changes. */
+let parsed: { readonly text: string; readonly entries: unknown[] | string } | undefined;
+
+function parseEntries(source: string): unknown[] | string {
   try {
-    const { success, data } = fileSchema.safeParse(load(readText(path), { schema: FAILSAFE_SCHEMA }));
-    return success ? (data?.users ?? []) : "expected one key, users, that holds a list";
+    const { data } = fileSchema.safeParse(parseYaml(source, "it", MOST.usersFileBytes, FAILSAFE_SCHEMA));
+    if (!data) return "expected one key, users, that holds a list";
+    const entries = data[0]?.users ?? [];
+    limit("it", entries.length, MOST.users, "users");
+    const roles = entries.reduce((sum: number, entry) => sum + countRoles(entry), 0);
+    limit("it", roles, MOST.roles, "roles, counted for each user");
+    return entries;
   } catch (error) {
     // The parser's message would quote the file.
     return error instanceof YAMLException
@@ -64,15 +83,27 @@ function readEntries(path: string): unknown[] | string {
   }
 }
 
+function readEntries(path: string): unknown[] | string {
+  try {
+    const source = readText(path, MOST.usersFileBytes);
+    if (source !== parsed?.text) parsed = { text: source, entries: parseEntries(source) };
+    return parsed.entries;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
 /** One bad user does not keep the others from their new passwords. */
-export function readUsersFile(path: string): UsersFile {
+export async function readUsersFile(path: string): Promise<UsersFile> {
   const entries = readEntries(path);
   if (typeof entries === "string")
     return { users: [], faults: [`MONGO_SIDECAR_USERS_FILE (${showPath(path)}) is not used: ${entries}.`] };
-  const read = entries.map((entry, index) => readEntry(entry, index, path));
+  const read: (User | string)[] = [];
+  for (const entry of entries) if (read.push(readEntry(entry, read.length, path)) % AT_ONCE === 0) await setImmediate();
   const users = read.filter((each) => typeof each !== "string");
   const names = users.map(nameOfUser);
-  const twice = new Set(names.filter((name, index) => names.indexOf(name) !== index));
+  const last = new Map(names.map((name, index) => [name, index]));
+  const twice = new Set(names.filter((name, index) => last.get(name) !== index));
   return {
     users: users.filter((user) => !twice.has(nameOfUser(user))),
     faults: [

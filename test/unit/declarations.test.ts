@@ -10,9 +10,9 @@ import { given, table, THREE } from "../support/given.js";
 const directory = mkdtempSync(join(tmpdir(), "users-"));
 afterAll(() => rmSync(directory, { recursive: true }));
 writeFileSync(join(directory, "pw"), " hunter2 \r\n");
-function usersIn(text: string) {
+async function usersIn(text: string) {
   writeFileSync(join(directory, "users.yaml"), text);
-  const { users, faults } = readUsersFile(join(directory, "users.yaml"));
+  const { users, faults } = await readUsersFile(join(directory, "users.yaml"));
   return { users: users.map((user) => ({ ...user, password: user.password() })), faults };
 }
 
@@ -21,12 +21,12 @@ describe("the users file", () => {
     "users:\n- name: 007\n  database: shop\n  roles: [readWrite, read@reports]\n  passwordFile: pw\n",
     "\uFEFF---\r\nusers:\r\n  - name: ' 007 ' # ours\r\n    database: shop\r\n    roles:\r\n    - readWrite\r\n    - read @ reports\r\n    passwordFile: ./pw",
     `{"users": [{"name": "007", "database": "shop", "roles": ["readWrite", {"role": "read", "db": "reports"}], "passwordFile": "pw"}]}`,
-  ])("%j gives the same user", (text) => {
+  ])("%j gives the same user", async (text) => {
     const roles = [
       { role: "readWrite", db: "shop" },
       { role: "read", db: "reports" },
     ];
-    expect(usersIn(text)).toEqual({
+    expect(await usersIn(text)).toEqual({
       users: [{ name: "007", database: "shop", roles, password: " hunter2 " }],
       faults: [],
     });
@@ -41,8 +41,8 @@ describe("the users file", () => {
     ["users: [{name: a, roles: [], passwordFile: pw}, {name: a, roles: [], passwordFile: pw}]", /more than once/],
     ["users: [hunter2", /not valid YAML at line/],
     ["- hunter2", /one key, users/],
-  ])("%j is named, and not quoted", (text, words) => {
-    const found = usersIn(text);
+  ])("%j is named, and not quoted", async (text, words) => {
+    const found = await usersIn(text);
     expect(found).toEqual({ users: [], faults: [expect.stringMatching(words)] });
     expect(found.faults.join()).not.toContain("hunter2");
   });
