@@ -47,7 +47,7 @@ export class Sidecar {
     this.#observer = new Observer(discovery.podName, connect(wake), mongods, {
       watch,
       isAtWork: peers?.isAtWork,
-      readDeclared: declaredReader(settings, mongods),
+      readDeclared: declaredReader(settings, mongods, wake),
     });
     this.vitals = new VitalsReader(mongods, () => loop.latest?.observation);
     this.#preStop = new PreStop(loop, log, peers?.prompt);
