@@ -1,0 +1,90 @@
+// The `check` command on input that is large, or stands for something large.
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { nestedAliases, times } from "../support/bulk.js";
+import { runToEnd } from "../support/processes.js";
+import { MAIN } from "../support/sidecar-process.js";
+
+const [RBAC, SERVICES, SET] = ["rbac", "services", "statefulset"].map(
+  (name) => `${readFileSync(`k8s-examples/basic/${name}.yaml`, "utf8")}---\n`,
+);
+const BASIC = RBAC + SERVICES + SET;
+const MIB = 1024 * 1024;
+const SOUND = { code: 0, stdout: "StatefulSet mongo: nothing would break, and nothing is missing.\n" };
+
+/** Checks a directory of these files. One that gives no answer is killed, and has no exit code. */
+function check(texts: string[], line = `exec "$0" "$1" check .`) {
+  const cwd = mkdtempSync(join(tmpdir(), "manifests-"));
+  onTestFinished(() => rmSync(cwd, { recursive: true }));
+  texts.forEach((text, index) => writeFileSync(join(cwd, `${index}.yaml`), text));
+  return runToEnd("bash", ["-c", line, process.execPath, MAIN], { cwd, timeout: 30_000, killSignal: "SIGKILL" });
+}
+
+const setsOf = (bytes: number) => SET.repeat(Math.ceil(bytes / SET.length));
+const withMongod = (lines: string) => BASIC.replace(/args: \[mongod.*/, () => lines);
+const configured = (file: string) =>
+  withMongod("command: [mongod, -f, /etc/mongod.conf]").replace(
+    "      initContainers:",
+    "      volumes: [{ name: config, configMap: { name: config } }]\n$&",
+  ) + JSON.stringify({ kind: "ConfigMap", metadata: { name: "config" }, data: { "mongod.conf": file } });
+const WRITTEN_OUT = "with its YAML aliases written out, is over the limit of";
+
+test.each([
+  ["nine levels of aliases", () => [`${BASIC}padding:\n${nestedAliases()}`], `${WRITTEN_OUT} 32 MiB`],
+  ["50 MB of StatefulSets", () => [setsOf(50e6)], "over the limit of 32 MiB"],
+  ["files that are too large only together", () => [setsOf(17 * MIB), setsOf(17 * MIB)], "over the limit of 32 MiB"],
+  [
+    "files whose aliases are too large only together",
+    () => [BASIC, ...Array(4).fill(`text: &a ${"x".repeat(10_000)}\ncopies: [${"*a, ".repeat(1000)}]`)],
+    `${WRITTEN_OUT} 32 MiB`,
+  ],
+  ["an alias inside its own anchor", () => [`${BASIC}loop: &a [*a]`], "over the limit of 100 levels of nesting"],
+  ["deep brackets", () => [`${BASIC}deep: ${"[".repeat(5000)}`], "over the limit of 100 levels of nesting"],
+  ["too many objects", () => [BASIC, "kind: Secret\n---\n".repeat(50_000)], "over the limit of 50,000 objects"],
+  ["too many sets", () => [SET.repeat(501)], "over the limit of 500 workloads"],
+  [
+    "aliases in mongod's configuration",
+    () => [configured(`net:\n  bindIp:\n${nestedAliases("  ")}`)],
+    `${WRITTEN_OUT} 64 KiB`,
+  ],
+  [
+    "a long variable that mongod's command repeats",
+    () => [
+      withMongod(`args: [mongod, "${"$(A) ".repeat(200)}"]\n          env: [{ name: A, value: ${"x".repeat(1000)} }]`),
+    ],
+    "over the limit of 128 KiB",
+  ],
+  [
+    "an endless image name",
+    () => [BASIC.replace(/image: .*/, `image: ${"mongo".repeat(300)}`)],
+    "at most 1024 characters",
+  ],
+])("check refuses %s, and names the limit", async (_name, texts, words) => {
+  expect(await check(texts())).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(words) });
+});
+
+test("check refuses standard input that is too long", async () => {
+  const { code, stderr } = await check([], `exec "$0" "$1" check - < <(yes '# comment' | head -c 100000000)`);
+  expect([code, stderr]).toEqual([2, expect.stringContaining("over the limit of 32 MiB")]);
+});
+
+test("check reads a list of a large namespace's objects from a pipe", async () => {
+  const env = times(40, (index) => `      - name: SETTING_${index}\n        value: some value of the usual length\n`);
+  const pod = (index) =>
+    `- kind: Pod\n  metadata:\n    name: web-${index}\n  spec:\n    containers:\n    - env:\n${env}`;
+  const list = `kind: List\nitems:\n${times(2000, pod)}`;
+  expect(await check([BASIC + list], `exec "$0" "$1" check <(cat 0.yaml)`)).toMatchObject(SOUND);
+});
+
+test("check reads labels that thousands of objects share through an anchor", async () => {
+  const first = `- metadata: { labels: &common { ${times(8, (index) => `label${index}: value, `)} } }\n`;
+  const others = times(2000, (index) => `- metadata: { labels: { <<: *common, app: web-${index} } }\n`);
+  expect(await check([`${BASIC}kind: List\nitems:\n${first}${others}`])).toMatchObject(SOUND);
+});
+
+test("check reads a selector of many terms", async () => {
+  const env = `env: [{ name: MONGO_SIDECAR_POD_LABELS, value: "app=mongo${",".repeat(MIB)}" }]`;
+  expect(await check([BASIC.replace("restartPolicy: Always", `$&\n          ${env}`)])).toMatchObject(SOUND);
+});

@@ -1,0 +1,71 @@
+// A declaration that is large or slow is refused or worked through, and membership does not wait for it.
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { manyUsers, nestedAliases } from "../support/bulk.js";
+import { PASSWORD, rolesOf, securedBed } from "../support/login.js";
+import { until } from "../support/wait.js";
+
+async function bedWithUsers(users: string, options = {}) {
+  const bed = await securedBed({ quickElections: false, ...options });
+  bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
+  bed.env.MONGO_SIDECAR_USERS_FILE = bed.file("users.yaml", `users:\n${users}`);
+  bed.file("app-password", PASSWORD);
+  return bed;
+}
+
+const countUsers = (pod) => pod.client.db("admin").collection("system.users").countDocuments();
+const reports = ({ sidecar }, words: RegExp) =>
+  until(async () => {
+    const { findings } = await sidecar.status();
+    return findings.some(({ reason, message }) => reason === "bad-declaration" && words.test(message));
+  }, 20);
+
+test("a users file over a limit is refused by the limit's name and changes nothing, until it is mended", async () => {
+  const bed = await bedWithUsers(manyUsers(10_000, "[]", "pw"));
+  bed.file("pw", PASSWORD);
+  const [pod] = await bed.form(1);
+  await reports(pod, /is not used: it is over the limit of 1,000 users/);
+  bed.file("users.yaml", `users:\n${nestedAliases()}`);
+  await reports(pod, /aliases written out, is over the limit of 512 KiB/);
+  expect(await countUsers(pod)).toBe(0);
+  bed.file("users.yaml", `users:\n${manyUsers(1)}`);
+  await until(() => rolesOf(pod, "user0", PASSWORD));
+});
+
+test("a password file that never ends keeps neither the set from forming nor the other users from being made", async () => {
+  const bed = await bedWithUsers(`  - { name: piped, roles: [], passwordFile: pipe }\n${manyUsers(1)}`);
+  execFileSync("mkfifo", [join(bed.directory, "pipe")]);
+  const [pod] = await bed.form(1);
+  await reports(pod, /piped.*not a regular file/);
+  await until(() => rolesOf(pod, "user0", PASSWORD));
+});
+
+test("passes go on while the server is slow to answer about the users", async () => {
+  const bed = await bedWithUsers(manyUsers(1), { mongodArgs: ["--setParameter", "enableTestCommands=1"] });
+  const [pod] = await bed.form(1);
+  const data = { failCommands: ["rolesInfo"], blockConnection: true, blockTimeMS: 2900 };
+  await pod.run({ configureFailPoint: "failCommand", mode: "alwaysOn", data });
+  const passes = () => pod.sidecar.metric("pass_duration_seconds_count");
+  const before = await passes();
+  await until(async () => (await passes()) >= before + 6);
+  const { count: slowAnswers } = await pod.run({ configureFailPoint: "failCommand", mode: "off" });
+  expect(slowAnswers).toBeGreaterThan(0);
+  expect(slowAnswers).toBeLessThan(5);
+});
+
+test("while a thousand users are being made, the set forms and a killed primary is replaced; each is made once", async () => {
+  const bed = await bedWithUsers(manyUsers(1000));
+  await bed.form(3);
+  const first = await bed.primary();
+  await until(async () => (await countUsers(first)) > 0);
+  await bed.stopElectionTimer();
+  await bed.watchFor(0);
+  await first.stopMongod();
+  const primary = await bed.primary();
+  const made = await countUsers(primary);
+  expect(made).toBeLessThan(980);
+  await until(async () => (await countUsers(primary)) >= made + 20);
+  await rolesOf(primary, `user${made + 19}`, PASSWORD);
+  expect(primary.sidecar.lines.join()).not.toMatch(/already exists/);
+});
