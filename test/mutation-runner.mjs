@@ -6,7 +6,7 @@ import { compileFunction } from "node:vm";
 import { build } from "esbuild";
 import { expect } from "vitest";
 
-const NEEDS_VITEST = /^(config|docs|manifests|prober|unreadable)\./;
+const NEEDS_VITEST = /^(config|docs|limits|manifests|unreadable)\./;
 const require = createRequire(import.meta.url);
 
 class Runner {
