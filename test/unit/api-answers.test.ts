@@ -420,6 +420,20 @@ describe("the pods and their StatefulSets", () => {
     }),
   );
 
+  test("a failure before the first list has no time", async () => {
+    expect(await sourceWith({ pods: status(500) }, {}).source.read(false)).toMatchObject({ listedAt: -Infinity });
+  });
+
+  test(
+    "pods from memory stay known while StatefulSets are refused",
+    onClock(async (advance) => {
+      const { source } = sourceWith({ statefulsets: status(403) });
+      await source.read(false);
+      await advance(500);
+      expect(await source.read(false)).toMatchObject({ discovery: WITHOUT_SETS, listed: false });
+    }),
+  );
+
   test("claims are read through the same API", async () => {
     const { source } = sourceWith({ "persistentvolumeclaims/data-0": status(403) });
     expect(await source.claims(["data-0"], { pods: [] })).toEqual({ kind: "forbidden" });

@@ -229,13 +229,11 @@ describe("a command", () => {
 describe("a reconfiguration", () => {
   /** A letter for each member: d holds data, a is an arbiter, n has no vote. */
   const membersOf = (letters: string) =>
-    letters
-      .split("")
-      .map((letter, id) => ({
-        ...plainMember(id, `m${id}:1`),
-        arbiter: letter === "a",
-        votes: Number(letter !== "n"),
-      }));
+    letters.split("").map((letter, id) => ({
+      ...plainMember(id, `m${id}:1`),
+      arbiter: letter === "a",
+      votes: Number(letter !== "n"),
+    }));
   const stored = (letters: string, version = 4) => ({
     config: {
       _id: "rs0",
@@ -271,6 +269,14 @@ describe("a reconfiguration", () => {
     });
   });
 
+  test("is waited for beyond the server's own limit", async () => {
+    const connection = connectionWith({ replSetGetConfig: stored("dd"), hello: { maxWireVersion: 17 } });
+    let margin;
+    connection.run = async ({ maxTimeMS }, deadlineMs) => (margin = deadlineMs - maxTimeMS);
+    await sendCommand(connection, { kind: "reconfigure", version: 5, force: false });
+    expect(margin).toBeGreaterThan(0);
+  });
+
   test("is not sent if the configuration cannot be read", async () => {
     expect(await reconfigure({ replSetGetConfig: TIMED_OUT })).toMatchObject({
       outcome: { result: "uncertain" },
@@ -301,7 +307,7 @@ describe("a reconfiguration", () => {
       IMPLICIT,
       { ...CONCERN, detail: expect.stringContaining("setDefaultRWConcern") },
     ],
-    ["an arbiter joins two and a non-voter", stored("ddn"), "ddna", IMPLICIT, CONCERN],
+    ["an arbiter joins two and two non-voters", stored("ddnn"), "ddnna", IMPLICIT, CONCERN],
     ["an arbiter leaves", stored("dda"), "dd", IMPLICIT, CONCERN],
     ["an arbiter joins, and the default may not be read", stored("dd"), "dda", serverError(13), CONCERN],
     ["an arbiter joins, and a default is set", stored("dd"), "dda", CHOSEN, OTHER],
