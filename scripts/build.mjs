@@ -1,5 +1,5 @@
-// dist/main.js is one self-contained file: the image holds nothing else. dist/plugin.js is the kubectl plugin, and dist/index.js
-// the library entry.
+// The image holds two self-contained files: dist/main.js, and dist/secrets.js for the chart's Job. dist/plugin.js is the kubectl
+// plugin, and dist/index.js the library entry.
 import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
@@ -47,7 +47,7 @@ const restingPool = {
 rmSync("dist", { recursive: true, force: true });
 const { metafile } = await build({
   ...common,
-  entryPoints: ["src/main.ts", "src/plugin.ts"],
+  entryPoints: { main: "src/main.ts", plugin: "src/plugin.ts", secrets: "src/secrets/main.ts" },
   outdir: "dist",
   banner: { js: banner },
   // V8 keeps the source in memory. Names stay, for stack traces and for the driver's error classes.
@@ -59,9 +59,9 @@ const { metafile } = await build({
 
 for (const program of Object.keys(metafile.outputs)) chmodSync(program, 0o755);
 
-const bundled = Object.keys(metafile.outputs["dist/main.js"].inputs).map(
-  (path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0],
-);
+const bundled = ["dist/main.js", "dist/secrets.js"]
+  .flatMap((program) => Object.keys(metafile.outputs[program].inputs))
+  .map((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0]);
 const notices = [...new Set(bundled)].filter(Boolean).flatMap((directory) =>
   readdirSync(directory)
     .filter((name) => /^(licen[cs]e|notice)/i.test(name))

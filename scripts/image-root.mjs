@@ -1,4 +1,4 @@
-// Lays out the image: Node, the libraries that it has loaded, and the bundle. There is no shell and no npm.
+// Lays out the image: Node, the libraries that it has loaded, and the bundles. There is no shell and no npm.
 import { copyFileSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
@@ -12,8 +12,11 @@ function place(path) {
 const libraries = process.report.getReport().sharedObjects.filter((path) => path.startsWith("/"));
 for (const path of [process.execPath, ...libraries]) copyFileSync(path, place(path));
 
-const bundle = readFileSync("dist/main.js", "utf8").replace(/^#!.*/, `#!${process.execPath}`);
-writeFileSync(place("/app/dist/main.js"), bundle, { mode: 0o755 });
+for (const program of ["dist/main.js", "dist/secrets.js"]) {
+  const bundle = readFileSync(program, "utf8").replace(/^#!.*/, `#!${process.execPath}`);
+  writeFileSync(place(`/app/${program}`), bundle, { mode: 0o755 });
+}
+symlinkSync("/app/dist/secrets.js", place("/usr/local/bin/mongo-k8s-secrets"));
 writeFileSync(place("/app/package.json"), '{ "type": "module" }\n');
 for (const notice of ["LICENSE", "dist/THIRD-PARTY-LICENSES"]) copyFileSync(notice, place(`/app/${notice}`));
 // The original's manifests may run `npm start`.
