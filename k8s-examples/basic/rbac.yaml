@@ -16,6 +16,22 @@ rules:
     resources: [pods]
     verbs: [patch]
     resourceNames: [mongo-0, mongo-1, mongo-2, mongo-3, mongo-4, mongo-5, mongo-6, mongo-7, mongo-8]
+  # For the mark on a volume that `recover` has given up. Extend this list too.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [patch]
+    resourceNames:
+      [
+        data-mongo-0,
+        data-mongo-1,
+        data-mongo-2,
+        data-mongo-3,
+        data-mongo-4,
+        data-mongo-5,
+        data-mongo-6,
+        data-mongo-7,
+        data-mongo-8,
+      ]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

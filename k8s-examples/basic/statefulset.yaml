@@ -21,11 +21,16 @@ spec:
         fsGroup: 999
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: { type: RuntimeDefault }
+      # A spread constraint on zones would make the scheduler ignore every node that has no zone.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm: { topologyKey: kubernetes.io/hostname, labelSelector: { matchLabels: { app: mongo } } }
+            - weight: 100
+              podAffinityTerm:
+                { topologyKey: topology.kubernetes.io/zone, labelSelector: { matchLabels: { app: mongo } } }
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: topology.kubernetes.io/zone
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector: { matchLabels: { app: mongo } }
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
@@ -33,7 +38,7 @@ spec:
       initContainers:
         # A native sidecar: it starts before mongod and stops after it. It needs no settings.
         - name: sidecar
-          image: mongo-k8s-sidecar:dev
+          image: docker.io/library/mongo-k8s-sidecar:dev
           restartPolicy: Always
           ports:
             - { name: sidecar, containerPort: 9927 }
@@ -55,16 +60,17 @@ spec:
             capabilities: { drop: [ALL] }
       containers:
         - name: mongod
-          image: mongo:8.0
-          # As args, so that the image's entrypoint runs.
-          args: [mongod, --replSet=rs0, --bind_ip_all, --nounixsocket]
+          image: docker.io/library/mongo:8.0
+          # As args, so that the image's entrypoint runs. Without a cache size or a limit, mongod would take half of the node.
+          args: [mongod, --replSet=rs0, --bind_ip_all, --nounixsocket, --wiredTigerCacheSizeGB=0.25]
           ports:
             - { name: mongodb, containerPort: 27017 }
           lifecycle:
             preStop:
               httpGet: { path: /prestop, port: 9927 }
           resources:
-            requests: { cpu: 100m, memory: 256Mi }
+            # Raise the memory and the cache together: see "Sizing" in docs/chart.md.
+            requests: { cpu: 100m, memory: 1Gi }
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }

@@ -1,3 +1,4 @@
+# 0 stops the set, and keeps its claims.
 replicas: 3
 replicaSetName: rs0
 clusterDomain: cluster.local
@@ -5,19 +6,22 @@ clusterDomain: cluster.local
 fullnameOverride: ""
 
 mongod:
-  image: mongo:8.0
+  # Any image with mongod and sh.
+  image: docker.io/library/mongo:8.0
   # The configuration file, such as { operationProfiling: { mode: slowOp } }. The chart's flags outrank it.
   config: {}
   extraArgs: []
   # Lists as in a container's spec.
   extraEnv: []
   extraVolumeMounts: []
+  # The cache is half of what the memory limit, or else the request, has above 1Gi, and at least 256Mi.
+  # A cache size in config or extraArgs outranks that. A request above its limit is lowered to it.
   resources:
-    requests: { cpu: 100m, memory: 256Mi }
+    requests: { cpu: 250m, memory: 2Gi }
 
 sidecar:
-  # The image that you built from this repository.
-  image: mongo-k8s-sidecar:dev
+  # The image that you built from this repository. This is the full name of a local mongo-k8s-sidecar:dev.
+  image: docker.io/library/mongo-k8s-sidecar:dev
   # Further settings, as in docs/settings.md.
   env: {}
   extraVolumeMounts: []
@@ -26,19 +30,21 @@ sidecar:
     limits: { memory: 256Mi }
 
 storage:
+  # Enough for a trial. Read "Sizing" in docs/chart.md before you install: this is hard to change later.
   size: 2Gi
   # Empty for the cluster's default.
   className: ""
   # Claims are called <claimName>-<name>-<ordinal>. Those that exist already are used as they are.
   claimName: data
-  # The directory in the volume that holds the data.
+  # The directory in the volume that holds the data. If the data is in another, mongod does not start.
   subPath: ""
-  # Retain or Delete.
+  # Retain or Delete. whenDeleted=Delete deletes the claims of any StatefulSet that is deleted, as by an uninstall.
+  # whenScaled=Delete deletes those of the pods that a scale-down removes: with `kubectl scale --replicas=0`, all.
   retention: { whenDeleted: Retain, whenScaled: Retain }
 
 # Fills the claims of a new release. The users come with the data, so name the old login in auth.existingSecret.
 restore:
-  # VolumeSnapshots: one for all pods, or one each.
+  # VolumeSnapshots, for the first pods in order. The other pods copy the data from those.
   snapshots: []
   # Or claims to clone, in the same way.
   claims: []
@@ -46,7 +52,6 @@ restore:
 auth:
   enabled: true
   # A Secret with keyfile, username and password. If empty, one is generated, and kept on uninstall like the volumes.
-  # Tools that render the chart without a cluster (helm template, Argo CD) must name one.
   existingSecret: ""
   # Each gets a Secret, <name>-user-<user>, with username, password, uri and, with TLS, ca.crt.
   #   - { name: app, database: shop, roles: [readWrite, read@reports] }
@@ -68,7 +73,7 @@ arbiter:
   defaultWriteConcern: majority
   storageSize: 1Gi
   resources:
-    requests: { cpu: 50m, memory: 128Mi }
+    requests: { cpu: 50m, memory: 256Mi }
 
 # Members that have no vote, and that clients do not see: for reports and backups.
 hidden:
@@ -87,7 +92,7 @@ external:
   type: LoadBalancer
   # {pod} and {ordinal} work here too.
   annotations: {}
-  # Empty lets in every address.
+  # Empty lets in every address. It needs a LoadBalancer, or ClusterIP with networkPolicy.
   sourceRanges: []
 
 networkPolicy:
@@ -120,11 +125,11 @@ podAnnotations: {}
 imagePullSecrets: []
 priorityClassName: ""
 nodeSelector: {}
+# Unless this has a podAntiAffinity, the pods prefer different nodes and zones.
 affinity: {}
 tolerations: []
-# By default the pods prefer different zones and nodes. A constraint without a labelSelector gets the set's.
+# A constraint without a labelSelector gets the set's. Name only keys that every node has.
 topologySpreadConstraints:
-  - { maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway }
   - { maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway }
 extraInitContainers: []
 extraContainers: []

@@ -3,4 +3,4 @@ kind: Kustomization
 resources: [mongo.yaml]
 # Point this at the image that you built.
 images:
-  - { name: mongo-k8s-sidecar, newName: mongo-k8s-sidecar, newTag: dev }
+  - { name: docker.io/library/mongo-k8s-sidecar, newName: docker.io/library/mongo-k8s-sidecar, newTag: dev }

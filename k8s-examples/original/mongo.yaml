@@ -43,14 +43,14 @@ spec:
       terminationGracePeriodSeconds: 10
       containers:
         - name: mongo
-          image: mongo:8.0
+          image: docker.io/library/mongo:8.0
           args: [mongod, --replSet, rs0, --bind_ip_all]
           ports:
             - { containerPort: 27017 }
           volumeMounts:
             - { name: data, mountPath: /data/db }
         - name: mongo-sidecar
-          image: mongo-k8s-sidecar:dev
+          image: docker.io/library/mongo-k8s-sidecar:dev
           env:
             - { name: MONGO_SIDECAR_POD_LABELS, value: "role=mongo,environment=test" }
   volumeClaimTemplates:

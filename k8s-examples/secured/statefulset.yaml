@@ -7,7 +7,7 @@ spec:
       initContainers:
         # mongod wants a keyfile that only it can read, and its key and certificate in one file.
         - name: secrets
-          image: mongo:8.0
+          image: docker.io/library/mongo:8.0
           command:
             [
               sh,
@@ -37,6 +37,7 @@ spec:
             - --replSet=rs0
             - --bind_ip_all
             - --nounixsocket
+            - --wiredTigerCacheSizeGB=0.25
             - --keyFile=/private/keyfile
             - --tlsMode=requireTLS
             - --tlsCertificateKeyFile=/private/tls.pem

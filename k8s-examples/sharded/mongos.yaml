@@ -24,7 +24,7 @@ spec:
       securityContext: { runAsNonRoot: true, runAsUser: 999, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: mongos
-          image: mongo:8.0
+          image: docker.io/library/mongo:8.0
           # A headless Service's own name leads to a member, which gives the others.
           args: [mongos, --configdb=config/config-mongo:27019, --bind_ip_all, --nounixsocket]
           readinessProbe: { tcpSocket: { port: 27017 }, periodSeconds: 2 }
@@ -41,7 +41,7 @@ spec:
       securityContext: { runAsNonRoot: true, runAsUser: 999, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: add-shards
-          image: mongo:8.0
+          image: docker.io/library/mongo:8.0
           env:
             - { name: HOME, value: /tmp }
           command:

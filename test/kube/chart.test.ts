@@ -1,14 +1,15 @@
-import { readFileSync } from "node:fs";
-import { dump, load, loadAll } from "js-yaml";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { dump, load } from "js-yaml";
 import { expect, test } from "vitest";
 import { expectAdmitted } from "../support/admission.js";
 import { testbed } from "../support/fixture.js";
-import { launch, runToEnd } from "../support/processes.js";
-import { findPromtool, findTool } from "../support/programs.js";
+import { runToEnd } from "../support/processes.js";
+import { findPromtool } from "../support/programs.js";
 import { runCommand } from "../support/sidecar-process.js";
 import { until } from "../support/wait.js";
+import { CHART, EXAMPLES, find, objectsOf as helm, objectsOfExample } from "./chart-release.js";
 
-const CHART = "k8s-examples/chart";
 const read = (path: string) => load(readFileSync(path, "utf8"));
 const [DEFAULTS, SCHEMA, EVERY] = [
   `${CHART}/values.yaml`,
@@ -22,18 +23,8 @@ const THE_REST = {
   tls: { enabled: true, existingSecret: "our-tls" },
   external: { enabled: true, type: "NodePort", address: "db.example.com:3001{ordinal}" },
 };
+const sourceRanges = ["192.0.2.0/24"];
 const WITH_LOGIN = { auth: { existingSecret: "our-auth" } };
-
-async function helm(values) {
-  const child = launch(findTool("helm"), ["template", "db", CHART, "--values=-"]);
-  child.stdin.end(JSON.stringify(values));
-  const [stdout, stderr] = await Promise.all(
-    [child.stdout, child.stderr].map(async (stream) => (await stream.toArray()).join("")),
-  );
-  if (stderr) throw new Error(stderr);
-  return loadAll(stdout).filter(Boolean);
-}
-const find = (objects, kind, name) => objects.find((each) => each.kind === kind && each.metadata.name === name);
 
 /** The path of each value, going no deeper than the schema does. */
 const pathsOf = ({ properties }, path = []) =>
@@ -42,9 +33,7 @@ const at = (values, path) => path.reduce((found, key) => found?.[key], values);
 const PATHS = pathsOf(SCHEMA).filter(([key, , below]) => key !== "global" && !(key === "tls" && below === "group"));
 
 test("each value changes what is rendered", async () => {
-  // Generated secrets differ each time.
-  const render = async (values) =>
-    JSON.stringify((await helm(values)).map((each) => ({ ...each, data: each.kind === "Secret" || each.data })));
+  const render = async (values) => JSON.stringify(await helm(values));
   const sets = await Promise.all(
     [EVERY, THE_REST, WITH_LOGIN].map(async (values) => ({ values, whole: await render(values) })),
   );
@@ -90,13 +79,8 @@ test("values reach the right places, and users' text stays text", async () => {
     find(objects, "StatefulSet", "store-hidden").spec.template.metadata.annotations["mongo-k8s-sidecar/delay-seconds"],
   ).toBe("3600");
   expect(load(find(objects, "ConfigMap", "store-users").data["users.yaml"]).users[0].name).toBe("Ann O'Neil: #1");
-  const { data } = find(objects, "Secret", "store-user-ann-o-neil-1");
-  const hosts = [0, 1, 2, 3].map((ordinal) => `store-${ordinal}.store.default.svc.corp.internal`).join();
-  expect(atob(data.uri)).toBe(
-    `mongodb://Ann%20O%27Neil%3A%20%231:${atob(data.password)}@${hosts}/shop?replicaSet=orders&tls=true`,
-  );
   expect(find(objects, "Certificate", "store").spec.dnsNames).toContain("store-arbiter-0.db.example.com");
-  expect(find(objects, "PersistentVolumeClaim", "datadir-store-3").spec.dataSource).toMatchObject({
+  expect(find(objects, "PersistentVolumeClaim", "datadir-store-0").spec.dataSource).toMatchObject({
     kind: "VolumeSnapshot",
     name: "monday",
   });
@@ -109,8 +93,110 @@ test.each([
   [{ auth: { users: ["app", "App"].map((name) => ({ name, roles: [] })) } }, /would share a Secret/],
   [{ ...THE_REST, external: { enabled: true, type: "NodePort" } }, /its own port/],
   [{ ...THE_REST, external: { enabled: true, address: "10.0.0.1:3001{ordinal}" } }, /must be a DNS name/],
+  [{ ...THE_REST, external: { ...THE_REST.external, sourceRanges } }, /Nothing would enforce/],
+  [
+    { ...THE_REST, external: { ...THE_REST.external, sourceRanges }, networkPolicy: { enabled: true } },
+    /Nothing would enforce/,
+  ],
+  [{ ...THE_REST, external: { enabled: true, type: "ClusterIP", sourceRanges } }, /Nothing would enforce/],
+  [{ replicas: 1, restore: { snapshots: ["a", "b"] } }, /would start from an old copy/],
+  [{ mongod: { extraArgs: ["--dbpath=/data/db2"] } }, /is on no volume/],
+  [{ mongod: { config: { storage: { dbPath: "/var/lib/mongo" } } } }, /is on no volume/],
+  [{ mongod: { resources: { requests: { memory: "2GB" } } } }, /not an amount of memory/],
   [{ arbiter: null }, /--reset-then-reuse-values/],
 ])("%j is refused with the cause", (values, words) => expect(helm(values)).rejects.toThrow(words));
+
+test("source ranges reach whatever enforces them", async () => {
+  const withType = (type) =>
+    helm({ tls: { enabled: true }, external: { enabled: true, type, sourceRanges }, networkPolicy: { enabled: true } });
+  const service = find(await withType("LoadBalancer"), "Service", "db-mongo-0-external");
+  expect(service.spec.loadBalancerSourceRanges).toEqual(sourceRanges);
+  const policy = find(await withType("ClusterIP"), "NetworkPolicy", "db-mongo");
+  expect(policy.spec.ingress.at(-1).from).toEqual([{ ipBlock: { cidr: sourceRanges[0] } }]);
+});
+
+const podOf = async (values, name = "db-mongo") => find(await helm(values), "StatefulSet", name).spec.template.spec;
+const cacheSizesOf = ({ containers }) => containers[0].args.filter((arg) => arg.startsWith("--wiredTigerCacheSizeGB"));
+
+test.each([
+  [{}, 0.5],
+  [{ resources: { requests: { memory: "256Mi" } } }, 0.25],
+  [{ resources: { requests: { memory: "9Gi" } } }, 4],
+  [{ resources: { requests: { memory: "2Gi" }, limits: { memory: "4.5Gi" } } }, 1.75],
+  [{ resources: { requests: { memory: "8G" } } }, 3.225],
+  [{ resources: { requests: { memory: 3 * 2 ** 30 } } }, 1],
+  [{ extraArgs: ["--wiredTigerCacheSizeGB=7"] }, 7],
+  [{ config: { storage: { wiredTiger: { engineConfig: { cacheSizeGB: 7 } } } } }, undefined],
+])("mongod's cache follows its memory: %j gives %s GB", async (mongod, size) => {
+  expect(cacheSizesOf(await podOf({ mongod }))).toEqual(size ? [`--wiredTigerCacheSizeGB=${size}`] : []);
+});
+
+test("an arbiter's cache follows its own memory, and the examples size theirs", async () => {
+  const values = { arbiter: { enabled: true }, mongod: { resources: { limits: { memory: "32Gi" } } } };
+  const examples = await Promise.all(["basic", "secured", "hidden-member", "sharded"].map(objectsOfExample));
+  const pods = examples.flat().flatMap(({ kind, spec }) => (kind === "StatefulSet" ? spec.template.spec : []));
+  expect([await podOf(values, "db-mongo-arbiter"), ...pods].map(cacheSizesOf)).toEqual(
+    Array(8).fill(["--wiredTigerCacheSizeGB=0.25"]),
+  );
+});
+
+test("limits below the default requests still make a valid pod", async () => {
+  const limits = { cpu: "200m", memory: "1Gi" };
+  const { containers } = await podOf({ mongod: { resources: { limits } } });
+  expect(containers[0].resources).toEqual({ limits, requests: limits });
+});
+
+test.each([
+  ["a new volume", {}, [], undefined],
+  ["a volume with only a storage system's own copies", {}, [".snapshot/hourly", "lost+found"], undefined],
+  ["data where it is expected, beside a copy", {}, [".", "copy"], undefined],
+  ["data in the directory that subPath names", { storage: { subPath: "data/db" } }, ["data/db"], undefined],
+  [
+    "data in the directory that --dbpath names",
+    { mongod: { extraArgs: ["--dbpath", "/data/db/x"] } },
+    ["x"],
+    undefined,
+  ],
+  ["data in a directory, and no subPath", {}, ["data/db"], "data/db"],
+  ["data in a hidden directory with a space in its name", {}, [".my data"], ".my data"],
+  ["data at the top, and a subPath", { storage: { subPath: "db" } }, ["."], ""],
+  ["data in another directory than subPath", { storage: { subPath: "db" } }, ["mongodb"], "mongodb"],
+])("mongod starts only if it would find the data: %s", async (_name, values, directories, advice) => {
+  const { directory: volume } = await testbed();
+  for (const each of directories) {
+    mkdirSync(join(volume, each), { recursive: true });
+    writeFileSync(join(volume, each, "WiredTiger"), "");
+  }
+  const { initContainers } = await podOf(values);
+  const guard = initContainers.find(({ volumeMounts }) => volumeMounts.some(({ name }) => name === "data"));
+  const [command, ...args] = [...guard.command, ...guard.args];
+  const inVolume = args.map((arg) => (arg === guard.volumeMounts[0].mountPath ? volume : arg));
+  expect(await runToEnd(command, inVolume)).toMatchObject(
+    advice === undefined
+      ? { code: 0, stdout: "" }
+      : { code: 1, stdout: expect.stringContaining(`storage.subPath to "${advice}"`) },
+  );
+});
+
+test("every image has a registry in its name", async () => {
+  const examples = readdirSync(EXAMPLES).filter((name) => !/chart|\./.test(name));
+  const objects = await Promise.all([helm({}), ...examples.map(objectsOfExample)]);
+  expect(new Set(JSON.stringify(objects).match(/(?<="image":")[^"]+/g))).toEqual(
+    new Set(["docker.io/library/mongo:8.0", "docker.io/library/mongo-k8s-sidecar:dev"]),
+  );
+});
+
+test("the hooks' pods stay out of a mesh, whose proxy would never end, and out of the set", async () => {
+  const hooks = (await helm({ commonLabels: { "sidecar.istio.io/inject": true } })).filter(
+    ({ kind }) => kind === "Job",
+  );
+  expect(hooks.map(({ spec }) => spec.template.metadata)).toMatchObject(
+    ["mongo-secrets", "mongo-status", "mongo-status"].map((name) => ({
+      labels: { "sidecar.istio.io/inject": "false", "app.kubernetes.io/name": name },
+      annotations: { "linkerd.io/inject": "disabled" },
+    })),
+  );
+});
 
 test("the alerts pass their promtool tests, and are valid as the chart narrows them", async () => {
   const bed = await testbed();

@@ -6,8 +6,11 @@ import { join, resolve } from "node:path";
 /** The release that fixed format 1 of what the sidecar stores. */
 export const FORMAT_1 = "a4f826c";
 
-/** Gives the path of its dist/main.js. */
-export function buildRelease(commit: string, parent: string) {
+/** The last release whose chart rendered its Secrets. */
+export const RENDERED_SECRETS = "d8e0e4a";
+
+/** Gives the directory of its files. */
+export function unpackRelease(commit: string, parent: string) {
   const directory = join(parent, commit);
   mkdirSync(directory);
   try {
@@ -16,6 +19,12 @@ export function buildRelease(commit: string, parent: string) {
     throw new Error(`This test needs commit ${commit}. In a shallow clone, run: git fetch --unshallow`, { cause });
   }
   execFileSync("tar", ["-xf", "source.tar"], { cwd: directory });
+  return directory;
+}
+
+/** Gives the path of its dist/main.js. */
+export function buildRelease(commit: string, parent: string) {
+  const directory = unpackRelease(commit, parent);
   symlinkSync(resolve("node_modules"), join(directory, "node_modules"));
   execFileSync(process.execPath, ["scripts/build.mjs"], { cwd: directory });
   return join(directory, "dist/main.js");

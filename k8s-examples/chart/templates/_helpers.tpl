@@ -60,13 +60,17 @@ app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ .Release.Name }}
 {{- end }}
 {{- end }}
 
+{{- /* Takes the root, a StatefulSet's name and an ordinal. */}}
+{{- define "mongo.externalAddress" -}}
+{{ (first .).Values.external.address | replace "{pod}" (printf "%s-%d" (index . 1) (last .)) | replace "{ordinal}" (toString (last .)) }}
+{{- end }}
+
 {{- /* Each pod's address for clients outside, by its name. */}}
 {{- define "mongo.externalAddresses" -}}
 {{- $addresses := dict }}
 {{- range $set, $group := and .Values.external.enabled (include "mongo.groups" . | fromYaml) | default dict }}
 {{- range until (int $group.replicas) }}
-{{- $pod := printf "%s-%d" $set . }}
-{{- $_ := set $addresses $pod ($.Values.external.address | replace "{pod}" $pod | replace "{ordinal}" (toString .)) }}
+{{- $_ := set $addresses (printf "%s-%d" $set .) (include "mongo.externalAddress" (list $ $set .)) }}
 {{- end }}
 {{- end }}
 {{- toJson $addresses }}
@@ -88,14 +92,13 @@ app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ .Release.Name }}
 {{- range $ordinal := until (int (max 1 $values.replicas)) }}
 {{- $pod := printf "%s-%d" $name $ordinal }}
 {{- if $ordinal }},{{ end }}
-{{- if $.outside }}{{ get (include "mongo.externalAddresses" $.root | fromJson) $pod }}{{ else }}{{ $pod }}.{{ $name }}.{{ include "mongo.domain" $.root }}{{ end }}
+{{- if $.outside }}{{ include "mongo.externalAddress" (list $.root $name $ordinal) }}{{ else }}{{ $pod }}.{{ $name }}.{{ include "mongo.domain" $.root }}{{ end }}
 {{- end -}}
 /{{ .database | default "" | urlquery }}?replicaSet={{ $values.replicaSetName }}{{ if $values.tls.enabled }}&tls=true{{ end }}
 {{- end }}
 
 {{- /* What every pod of the chart has in its spec. */}}
 {{- define "mongo.podBasics" -}}
-serviceAccountName: {{ include "mongo.name" . }}
 securityContext: {{ .Values.openshift | ternary (omit .Values.podSecurityContext "runAsUser" "runAsGroup" "fsGroup") .Values.podSecurityContext | toJson }}
 {{- with .Values.imagePullSecrets }}
 imagePullSecrets:
@@ -116,4 +119,45 @@ tolerations: {{ toJson . }}
 
 {{- define "mongo.sidecarSecurity" -}}
 {{ mergeOverwrite (dict "readOnlyRootFilesystem" true) .Values.containerSecurityContext | toJson }}
+{{- end }}
+
+{{- /* The annotations by which neither Helm nor Argo CD deletes an object that leaves the render. The Job sets the same. */}}
+{{- define "mongo.kept" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
+argocd.argoproj.io/compare-options: IgnoreExtraneous
+{{- end }}
+
+{{- /* The names of fifty pods or claims, as a Role lists them. Takes what comes before the ordinal. */}}
+{{- define "mongo.everyOrdinal" -}}
+{{ range until 50 }}{{ $ }}-{{ . }}, {{ end }}
+{{- end }}
+
+{{- /* A Kubernetes quantity, as a plain number. */}}
+{{- define "mongo.number" -}}
+{{- $units := dict "m" 0.001 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- $unit := regexFind "[A-Za-z]*$" (toString .) }}
+{{- $number := toString . | trimSuffix $unit }}
+{{- if or (not (regexMatch "^[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$" $number)) (and $unit (not (hasKey $units $unit))) }}
+{{- fail (printf "%v is not an amount of memory or CPU, such as 2Gi or 500m." .) }}
+{{- end }}
+{{- mulf $number (get $units $unit | default 1) }}
+{{- end }}
+
+{{- /* Takes a container's resources. Helm merges in the default requests, and Kubernetes refuses one above its limit. */}}
+{{- define "mongo.resources" -}}
+{{- $resources := deepCopy (. | default dict) }}
+{{- range $name, $limit := pick ($resources.limits | default dict) "cpu" "memory" }}
+{{- $request := get ($resources.requests | default dict) $name }}
+{{- if and $limit $request (gt (include "mongo.number" $request | float64) (include "mongo.number" $limit | float64)) }}
+{{- $_ := set $resources.requests $name $limit }}
+{{- end }}
+{{- end }}
+{{- toJson $resources }}
+{{- end }}
+
+{{- /* Where mongod keeps its data. */}}
+{{- define "mongo.dbPath" -}}
+{{- $flag := regexFind "--dbpath[= ][^ ]+" (join " " .Values.mongod.extraArgs) | trimPrefix "--dbpath" | trimAll "= " }}
+{{- $flag | default (dig "storage" "dbPath" "/data/db" (.Values.mongod.config | default dict)) | clean }}
 {{- end }}

@@ -55,24 +55,51 @@
 {{- end }}
 {{- if or $values.restore.snapshots $values.restore.claims }}
 {{- $_ := set $env "MONGO_SIDECAR_RECOVERY" "restore" }}
-{{- end -}}
+{{- end }}
+
+{{- $resources := include "mongo.resources" (eq .kind "arbiter" | ternary $values.arbiter.resources $values.mongod.resources) | fromJson }}
+{{- $memory := ($resources.limits).memory | default ($resources.requests).memory }}
+{{- $hasCacheSize := regexMatch "[cC]acheSize(GB|Pct)|cache_size" (toJson (list $values.mongod.extraArgs $values.mongod.config)) }}
+
+{{- /* Not a spread constraint: one on zones makes the scheduler ignore every node that has no zone. */}}
+{{- $selector := dict "matchLabels" (include "mongo.selector" $root | fromYaml) }}
+{{- $apart := list }}
+{{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+{{- $apart = append $apart (dict "weight" 100 "podAffinityTerm" (dict "topologyKey" . "labelSelector" $selector)) }}
+{{- end }}
+{{- $affinity := deepCopy ($values.affinity | default dict) }}
+{{- if not (hasKey $affinity "podAntiAffinity") }}
+{{- $_ := set $affinity "podAntiAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" $apart) }}
+{{- end }}
+{{- $dbPath := include "mongo.dbPath" $root -}}
 
 metadata:
   labels: {{ include "mongo.texts" (list .labels $values.podLabels $values.commonLabels) }}
   annotations: {{ include "mongo.texts" (list $given $annotations $values.commonAnnotations) }}
 spec:
+  serviceAccountName: {{ $name }}
   {{- include "mongo.podBasics" $root | nindent 2 }}
   terminationGracePeriodSeconds: 60
-  {{- with $values.affinity }}
-  affinity: {{ toJson . }}
-  {{- end }}
+  affinity: {{ toJson $affinity }}
   topologySpreadConstraints:
     {{- range $values.topologySpreadConstraints }}
-    - {{ hasKey . "labelSelector" | ternary . (merge (dict "labelSelector" (dict "matchLabels" (include "mongo.selector" $root | fromYaml))) .) | toJson }}
+    - {{ hasKey . "labelSelector" | ternary . (merge (dict "labelSelector" $selector) .) | toJson }}
     {{- end }}
   initContainers:
     {{- range $values.extraInitContainers }}
     - {{ toJson . }}
+    {{- end }}
+    {{- if hasPrefix "/data/db/" (printf "%s/" $dbPath) }}
+    # mongod would start a new, empty set beside data that it was not pointed at.
+    - name: find-data
+      image: {{ $values.mongod.image | quote }}
+      command: [sh, -ec, {{ $root.Files.Get "files/find-data.sh" | quote }}, find-data]
+      args: [/volume, {{ printf "./%s/%s" $values.storage.subPath (trimPrefix "/data/db" $dbPath) | clean | replace "$" "$$" | quote }}]
+      terminationMessagePolicy: FallbackToLogsOnError
+      resources: {{ toJson $values.sidecar.resources }}
+      securityContext: {{ toJson $values.containerSecurityContext }}
+      volumeMounts:
+        - { name: {{ $values.storage.claimName | quote }}, mountPath: /volume, readOnly: true }
     {{- end }}
     {{- if or $auth $tls }}
     # mongod wants a keyfile that only it can read, and its key and certificate in one file. A link to that file follows renewals.
@@ -118,6 +145,10 @@ spec:
         - --replSet={{ $values.replicaSetName }}
         - --bind_ip_all
         - --nounixsocket
+        {{- if and $memory (not $hasCacheSize) }}
+        # MongoDB's own formula. Without a limit, mongod would apply it to the whole node.
+        - --wiredTigerCacheSizeGB={{ round (divf (subf (divf (include "mongo.number" $memory) 1073741824) 1) 2 | maxf 0.25) 3 }}
+        {{- end }}
         {{- if $values.mongod.config }}
         - --config=/config/mongod.conf
         {{- end }}
@@ -140,7 +171,7 @@ spec:
         - { name: mongodb, containerPort: 27017 }
       lifecycle:
         preStop: { httpGet: { path: /prestop, port: 9927 } }
-      resources: {{ eq .kind "arbiter" | ternary $values.arbiter.resources $values.mongod.resources | toJson }}
+      resources: {{ toJson $resources }}
       securityContext: {{ toJson $values.containerSecurityContext }}
       volumeMounts:
         - { name: {{ $values.storage.claimName | quote }}, mountPath: /data/db, subPath: {{ $values.storage.subPath | quote }} }

@@ -11,11 +11,16 @@ rules:
   - { apiGroups: [apps], resources: [statefulsets], verbs: [list, watch] }
   - { apiGroups: [""], resources: [events], verbs: [create, list] }
   - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get] }
+  # For the mark on a volume that `recover` has given up.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [patch]
+    resourceNames: [{{ range $set, $_ := include "mongo.groups" . | fromYaml }}{{ include "mongo.everyOrdinal" (printf "%s-%s" $.Values.storage.claimName $set) }}{{ end }}]
   {{- if .Values.primaryService.enabled }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
-    resourceNames: [{{ range $set, $_ := include "mongo.groups" . | fromYaml }}{{ range until 50 }}{{ $set }}-{{ . }}, {{ end }}{{ end }}]
+    resourceNames: [{{ range $set, $_ := include "mongo.groups" . | fromYaml }}{{ include "mongo.everyOrdinal" $set }}{{ end }}]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

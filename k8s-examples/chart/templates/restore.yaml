@@ -1,15 +1,14 @@
-{{- /* Only at install, and not in the claim template: a pod that is added later must start empty, not from an old copy. */}}
-{{- $sources := .Values.restore.snapshots | default .Values.restore.claims }}
-{{- if and $sources .Release.IsInstall }}
+{{- /* One claim for each source, whatever replicas is: a pod that is added later must start empty, not from an old copy. */}}
+{{- if .Release.IsInstall }}
 {{- $kind := .Values.restore.snapshots | empty | ternary (dict "kind" "PersistentVolumeClaim") (dict "apiGroup" "snapshot.storage.k8s.io" "kind" "VolumeSnapshot") }}
-{{- range $ordinal := until (int .Values.replicas) }}
+{{- range $ordinal, $source := .Values.restore.snapshots | default .Values.restore.claims }}
 {{- $name := printf "%s-%s-%d" $.Values.storage.claimName (include "mongo.name" $) $ordinal }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
-metadata: {{ include "mongo.metadata" (dict "root" $ "name" $name "annotations" (dict "helm.sh/resource-policy" "keep")) }}
+metadata: {{ include "mongo.metadata" (dict "root" $ "name" $name "annotations" (include "mongo.kept" $ | fromYaml)) }}
 spec:
   {{- include "mongo.claim" (list $ $.Values.storage.size) | nindent 2 }}
-  dataSource: {{ merge (dict "name" (index $sources (mod $ordinal (len $sources)))) $kind | toJson }}
+  dataSource: {{ merge (dict "name" $source) $kind | toJson }}
 {{- end }}
 {{- end }}

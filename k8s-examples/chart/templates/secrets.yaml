@@ -1,78 +1,72 @@
-{{- /* What was generated once is looked up again, so that an upgrade does not lock the members out. */}}
-{{- $keep := dict "helm.sh/resource-policy" "keep" }}
-{{- if and .Values.auth.enabled (not .Values.auth.existingSecret) }}
-{{- $name := include "mongo.authSecret" . }}
-apiVersion: v1
-kind: Secret
-metadata: {{ include "mongo.metadata" (dict "root" . "name" $name "annotations" $keep) }}
-{{- with (lookup "v1" "Secret" .Release.Namespace $name).data }}
-data: {{ toJson . }}
-{{- else }}
-data:
-  username: {{ b64enc "admin" }}
-  password: {{ randAlphaNum 32 | b64enc }}
-  keyfile: {{ randAlphaNum 756 | b64enc }}
+{{- /* The chart renders no Secret. This Job makes what is missing, and never replaces a key, a password or a CA. */}}
+{{- $values := .Values }}
+{{- $name := include "mongo.name" . }}
+{{- $account := printf "%s-secrets" $name }}
+{{- $caSecret := printf "%s-ca" $name }}
+{{- $claimPrefix := printf "%s-%s" $values.storage.claimName $name }}
+{{- $earlier := list (printf "%s-auth" $name) (printf "%s-tls" $name) $caSecret }}
+{{- $given := list }}
+
+{{- $users := list }}
+{{- range $values.auth.users }}
+{{- $target := dict "root" $ "database" (.database | default "admin") }}
+{{- $user := dict "name" .name "secret" (include "mongo.userSecret" (list $ .)) "address" (include "mongo.address" $target) }}
+{{- if $values.external.enabled }}
+{{- $_ := set $user "externalAddress" (include "mongo.address" (set $target "outside" true)) }}
+{{- end }}
+{{- with .existingSecret }}
+{{- $_ := set $user "existingSecret" . }}
+{{- $given = append $given . }}
+{{- end }}
+{{- $users = append $users $user }}
+{{- $earlier = append $earlier $user.secret }}
+{{- end }}
+{{- /* Helm would delete the Secret of a user who leaves the list in the very upgrade from chart 1.1. Without a cluster, that chart kept no password there. */}}
+{{- range (dig "data" "users.yaml" "" (lookup "v1" "ConfigMap" .Release.Namespace (printf "%s-users" $name)) | fromYaml).users }}
+{{- $earlier = append $earlier (include "mongo.userSecret" (list $ .)) | uniq }}
+{{- end }}
+
+{{- $labels := include "mongo.texts" (list (include "mongo.selector" . | fromYaml) $values.commonLabels) | fromJson }}
+{{- $annotations := include "mongo.texts" (list $values.commonAnnotations) | fromJson }}
+{{- $wanted := dict "release" .Release.Name "labels" $labels "annotations" $annotations "earlier" $earlier "claimPrefix" $claimPrefix "users" $users }}
+{{- if and $values.auth.enabled (not $values.auth.existingSecret) }}
+{{- $_ := set $wanted "authSecret" (include "mongo.authSecret" .) }}
+{{- end }}
+{{- if $values.tls.enabled }}
+{{- if not (or $values.tls.existingSecret $values.tls.issuerRef) }}
+{{- $_ := set $wanted "certificate" (dict "caSecret" $caSecret "commonName" $name "names" (include "mongo.certificateNames" . | splitList ",")) }}
+{{- end }}
+{{- if or $users $wanted.certificate }}
+{{- $_ := set $wanted "tlsSecret" (include "mongo.tlsSecret" .) }}
+{{- $given = append $given $wanted.tlsSecret }}
 {{- end }}
 {{- end }}
 
-{{- $tls := dict }}
-{{- if .Values.tls.enabled }}
-{{- $found := lookup "v1" "Secret" .Release.Namespace (include "mongo.tlsSecret" .) }}
-{{- $tls = $found.data | default dict }}
-{{- if not (or .Values.tls.existingSecret .Values.tls.issuerRef) }}
-{{- $caName := printf "%s-ca" (include "mongo.name" .) }}
-{{- $caData := (lookup "v1" "Secret" .Release.Namespace $caName).data }}
-{{- $names := include "mongo.certificateNames" . }}
-{{- $signedFor := dig "metadata" "annotations" "mongo-k8s-sidecar/names" (splitList "," $names | chunk 2 | first | join ",") $found }}
-{{- if not $tls }}
-{{- $made := genCA "mongo-ca" 3650 }}
-{{- $caData = dict "tls.crt" (b64enc $made.Cert) "tls.key" (b64enc $made.Key) }}
-{{- end }}
-{{- if or (not $tls) (ne $signedFor $names) }}
-{{- if not $caData }}
-{{- fail "The generated certificate lacks the external names, and its CA's key was not kept. Upgrade with replicas=0, delete the TLS Secret, and upgrade again." }}
-{{- end }}
-{{- $ca := buildCustomCert (get $caData "tls.crt") (get $caData "tls.key") }}
-{{- $cert := genSignedCert (include "mongo.name" .) nil (splitList "," $names | toJson | fromJsonArray) 3650 $ca }}
-{{- $tls = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $cert.Cert) "tls.key" (b64enc $cert.Key) }}
-{{- end }}
-{{- $_ := set $tls "tls-combined.pem" (printf "%s\n%s" (get $tls "tls.key" | b64dec) (get $tls "tls.crt" | b64dec) | b64enc) }}
----
+{{- $hook := dict "helm.sh/hook" "pre-install,pre-upgrade,pre-rollback" }}
+{{- $before := merge (dict "helm.sh/hook-weight" "-1" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded") $hook }}
+{{- $metadata := include "mongo.metadata" (dict "root" . "name" $account "annotations" $before) }}
 apiVersion: v1
-kind: Secret
-metadata: {{ include "mongo.metadata" (dict "root" . "name" (include "mongo.tlsSecret" .) "annotations" (dict "mongo-k8s-sidecar/names" $names)) }}
-data: {{ toJson $tls }}
-{{- with $caData }}
+kind: ServiceAccount
+metadata: {{ $metadata }}
 ---
-apiVersion: v1
-kind: Secret
-metadata: {{ include "mongo.metadata" (dict "root" $ "name" $caName) }}
-data: {{ toJson . }}
-{{- end }}
-{{- end }}
-{{- end }}
-
-{{- range $user := .Values.auth.users }}
-{{- $name := include "mongo.userSecret" (list $ $user) }}
-{{- $password := dig "data" "password" "" (lookup "v1" "Secret" $.Release.Namespace ($user.existingSecret | default $name)) | b64dec }}
-{{- $password = regexReplaceAll "[\r\n]\\s*$" $password "" | default ($user.existingSecret | empty | ternary (randAlphaNum 32) "") }}
-{{- /* Without the cluster, the password of an existing Secret is not known, and the login is left out. */}}
-{{- $login := $password | empty | ternary "" (printf "%s:%s@" (urlquery $user.name) (urlquery $password) | replace "+" "%20") }}
-{{- $target := dict "root" $ "database" ($user.database | default "admin") }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{ $metadata }}
+rules:
+  # Kubernetes cannot limit create by name.
+  - { apiGroups: [""], resources: [secrets], verbs: [create] }
+  - { apiGroups: [""], resources: [secrets], verbs: [get], resourceNames: {{ concat $earlier $given | uniq | toJson }} }
+  - { apiGroups: [""], resources: [secrets], verbs: [patch], resourceNames: {{ toJson $earlier }} }
+  - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list] }
+  - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch], resourceNames: [{{ include "mongo.everyOrdinal" $claimPrefix }}] }
 ---
-apiVersion: v1
-kind: Secret
-metadata: {{ include "mongo.metadata" (dict "root" $ "name" $name) }}
-data:
-  username: {{ b64enc $user.name | quote }}
-  {{- with $password }}
-  password: {{ b64enc . | quote }}
-  {{- end }}
-  uri: {{ printf "mongodb://%s%s" $login (include "mongo.address" $target) | b64enc }}
-  {{- if $.Values.external.enabled }}
-  external-uri: {{ printf "mongodb://%s%s" $login (include "mongo.address" (set $target "outside" true)) | b64enc }}
-  {{- end }}
-  {{- with get $tls "ca.crt" }}
-  ca.crt: {{ . }}
-  {{- end }}
-{{- end }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{ $metadata }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $account }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ $account }} }
+---
+{{- /* The kubelet would expand $(NAME) and $$ in a user's name. */}}
+{{- $container := dict "command" (list "mongo-k8s-secrets") "args" (list (toJson $wanted | replace "$" `\u0024`)) }}
+{{ include "mongo.job" (dict "root" . "suffix" "secrets" "label" "mongo-secrets" "account" $account "annotations" $hook "container" $container "spec" (dict "backoffLimit" 3)) }}

@@ -12,7 +12,8 @@ spec:
   serviceName: {{ include "mongo.name" $ }}
   replicas: {{ $group.replicas }}
   podManagementPolicy: Parallel
-  persistentVolumeClaimRetentionPolicy: {{ toJson $.Values.storage.retention }}
+  {{- /* Stopping the set is no reason to delete its data. */}}
+  persistentVolumeClaimRetentionPolicy: {{ merge ($.Values.replicas | empty | ternary (dict "whenScaled" "Retain") dict) $.Values.storage.retention | toJson }}
   selector:
     matchLabels: {{ toJson $labels }}
   template:

@@ -38,6 +38,21 @@
 {{- if and $values.restore.snapshots $values.restore.claims }}
 {{- fail "Give restore.snapshots or restore.claims, not both." }}
 {{- end }}
+{{- if and $values.replicas (gt (len ($values.restore.snapshots | default $values.restore.claims | default list)) (int $values.replicas)) }}
+{{- fail "restore names more sources than there are replicas, so a pod that is added later would start from an old copy. Name fewer, or none once the set is up." }}
+{{- end }}
+{{- $isEnforced := or (eq $values.external.type "LoadBalancer") (and (eq $values.external.type "ClusterIP") $values.networkPolicy.enabled) }}
+{{- if and $values.external.enabled $values.external.sourceRanges (not $isEnforced) }}
+{{- fail (printf "Nothing would enforce external.sourceRanges on a %s Service. Use a LoadBalancer, or ClusterIP with networkPolicy.enabled; or remove the ranges and use a firewall." $values.external.type) }}
+{{- end }}
+{{- $dbPath := include "mongo.dbPath" . }}
+{{- $isMounted := hasPrefix "/data/db/" (printf "%s/" $dbPath) }}
+{{- range $values.mongod.extraVolumeMounts }}
+{{- $isMounted = or $isMounted (hasPrefix (printf "%s/" (clean .mountPath)) (printf "%s/" $dbPath)) }}
+{{- end }}
+{{- if not $isMounted }}
+{{- fail (printf "mongod's data path %s is on no volume, so the data would go with the container. The claim is at /data/db: use storage.subPath for a directory in it." $dbPath) }}
+{{- end }}
 {{- range $key := list "app.kubernetes.io/name" "app.kubernetes.io/instance" }}
 {{- if hasKey $values.podLabels $key }}
 {{- fail (printf "podLabels cannot change %s, by which the pods are selected." $key) }}

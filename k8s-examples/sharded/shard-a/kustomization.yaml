@@ -7,7 +7,7 @@ labels:
 patches:
   - target: { kind: StatefulSet }
     patch: |
-      - { op: replace, path: /spec/template/spec/containers/0/args, value: [mongod, --replSet=shard-a, --shardsvr, --bind_ip_all, --nounixsocket] }
+      - { op: replace, path: /spec/template/spec/containers/0/args, value: [mongod, --replSet=shard-a, --shardsvr, --bind_ip_all, --nounixsocket, --wiredTigerCacheSizeGB=0.25] }
       - { op: replace, path: /spec/template/spec/containers/0/ports/0/containerPort, value: 27018 }
   - target: { kind: Service }
     patch: |
@@ -15,3 +15,4 @@ patches:
   - target: { kind: Role }
     patch: |
       - { op: replace, path: /rules/4/resourceNames, value: [shard-a-mongo-0, shard-a-mongo-1, shard-a-mongo-2, shard-a-mongo-3, shard-a-mongo-4] }
+      - { op: replace, path: /rules/5/resourceNames, value: [data-shard-a-mongo-0, data-shard-a-mongo-1, data-shard-a-mongo-2, data-shard-a-mongo-3, data-shard-a-mongo-4] }

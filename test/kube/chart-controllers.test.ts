@@ -1,0 +1,105 @@
+// What Kubernetes' own scheduler and controllers make of the manifests. They would upset other tests, so they get an API server of their own.
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import startControlPlane from "../support/control-plane.js";
+import { KubeApi, request } from "../support/kube-api.js";
+import { end, launch } from "../support/processes.js";
+import { findTool } from "../support/programs.js";
+import { until } from "../support/wait.js";
+import { objectsOf, objectsOfExample, Release } from "./chart-release.js";
+
+beforeAll(async () => {
+  const { TEST_API_SERVER, TEST_API_TOKEN } = process.env;
+  const stop = await startControlPlane();
+  const directory = mkdtempSync(join(tmpdir(), "sidecar-controllers-"));
+  writeFileSync(join(directory, "kubeconfig"), new KubeApi().adminKubeconfig);
+  const flags = [`--kubeconfig=${directory}/kubeconfig`, "--leader-elect=false", "--secure-port=0"];
+  const start = (program: string, ...more: string[]) =>
+    launch(join(dirname(findTool("kube-apiserver")), program), [...flags, ...more], { stdio: "ignore" });
+  const children = [
+    start("kube-scheduler"),
+    start("kube-controller-manager", "--controllers=statefulset,garbagecollector,pvc-protection"),
+  ];
+  return async () => {
+    await Promise.all(children.map((child) => end(child)));
+    await stop();
+    rmSync(directory, { recursive: true });
+    Object.assign(process.env, { TEST_API_SERVER, TEST_API_TOKEN });
+  };
+});
+
+test("stopping the set keeps its claims, though a scale-down is to delete them", async () => {
+  const release = await Release.create();
+  const values = { storage: { retention: { whenScaled: "Delete" } }, hidden: { replicas: 1 } };
+  const scale = async (replicas: number, pods: number) => {
+    await release.install({ ...values, replicas });
+    await until(async () => (await release.api.call("GET", "pods")).items.length === pods);
+  };
+  // The garbage collector takes a claim that a deleted pod owns.
+  const lasting = async () =>
+    (await release.claims()).filter(({ metadata }) => !metadata.ownerReferences).map(({ metadata }) => metadata.name);
+  await scale(3, 4);
+  await scale(2, 3);
+  await until(async () => (await release.claims()).length === 3);
+  await scale(0, 0);
+  expect(await lasting()).toEqual(["data-db-mongo-0", "data-db-mongo-1", "data-db-mongo-hidden-0"]);
+  await scale(2, 3);
+  expect(await lasting()).toHaveLength(3);
+});
+
+/** Gives the index of each pod's node. Every node but the first already runs a small pod. */
+async function place(objects, zones: (string | undefined)[]) {
+  const { api } = await Release.create();
+  const nodeSelector = { test: api.namespace };
+  for (const [index, zone] of zones.entries()) {
+    const name = `${api.namespace}-${index}`;
+    const labels = { ...nodeSelector, "kubernetes.io/hostname": name, "topology.kubernetes.io/zone": zone };
+    const status = { allocatable: { cpu: "4", memory: "24Gi", pods: "110" } };
+    await request("POST", "/api/v1/nodes", { metadata: { name, labels }, status });
+    await request("PATCH", `/api/v1/nodes/${name}`, { spec: { taints: null } });
+    const containers = [{ name: "small", image: "small", resources: { requests: { cpu: "1", memory: "4Gi" } } }];
+    if (index > 0) await api.call("POST", "pods", { metadata: { name }, spec: { nodeName: name, containers } });
+  }
+  await api.call(
+    "POST",
+    "services",
+    objects.find(({ spec }) => spec?.clusterIP === "None"),
+  );
+  const set = objects.find(({ kind }) => kind === "StatefulSet");
+  const { spec } = set.spec.template;
+  Object.assign(spec, { nodeSelector, volumes: [...(spec.volumes ?? []), { name: "data", emptyDir: {} }] });
+  Object.assign(set.spec, { volumeClaimTemplates: [], podManagementPolicy: "Parallel" });
+  await api.call("POST", "statefulsets", set);
+  return until(async () => {
+    const pods = (await api.call("GET", "pods?labelSelector=statefulset.kubernetes.io/pod-name")).items;
+    return pods.length === 3 && pods.map((pod) => Number(pod.spec.nodeName.at(-1)));
+  });
+}
+
+const nodeAffinity = {
+  requiredDuringSchedulingIgnoredDuringExecution: {
+    nodeSelectorTerms: [{ matchExpressions: [{ key: "test", operator: "Exists" }] }],
+  },
+};
+const MANIFESTS = {
+  "the chart": () => objectsOf({}),
+  "the chart with a node affinity": () => objectsOf({ affinity: { nodeAffinity } }),
+  ...Object.fromEntries(
+    ["basic", "sharded", "original"].map((name) => [`the ${name} example`, () => objectsOfExample(name)]),
+  ),
+};
+
+test.each(Object.keys(MANIFESTS))("%s puts one member on each of three nodes that have no zone", async (name) => {
+  expect(new Set(await place(await MANIFESTS[name](), [undefined, undefined, undefined])).size).toBe(3);
+});
+
+test.each(["the chart", "the basic example"])(
+  "%s spreads over zones, and over nodes of which one has a zone",
+  async (name) => {
+    const zones = ["a", "a", "a", "b", "c"];
+    expect(new Set((await place(await MANIFESTS[name](), zones)).map((index) => zones[index])).size).toBe(3);
+    expect(new Set(await place(await MANIFESTS[name](), ["a", undefined, undefined])).size).toBe(3);
+  },
+);
