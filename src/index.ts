@@ -1,15 +1,15 @@
 // The library entry: a sidecar that learns about pods from its caller, for staging failovers in tests.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { pino, type Logger } from "pino";
+import type { Discovery } from "./core/pod.js";
 import { readCluster } from "./discovery/cluster.js";
 import type { ClusterSource, DiscoverySettings } from "./discovery/types.js";
-import type { Discovery } from "./model/pod.js";
+import { within } from "./plumbing/time.js";
+import { messageOf } from "./plumbing/values.js";
 import { Reporter } from "./report/reporter.js";
 import type { Status } from "./report/status.js";
+import { Sidecar } from "./runtime/sidecar.js";
 import { readSettings } from "./settings/settings.js";
-import { Sidecar } from "./sidecar/sidecar.js";
-import { within } from "./time.js";
-import { messageOf } from "./values.js";
 
 export type { Finding, Row, Status } from "./report/status.js";
 
@@ -110,7 +110,7 @@ export function startSidecar(options: SidecarOptions): RunningSidecar {
   return {
     refresh: async () => {
       await sidecar.loop.nextPass(true);
-      return reporter.status(await sidecar.vitals.read("all"));
+      return reporter.status(await sidecar.statistics.read("all"));
     },
     preStop: async () => {
       await sidecar.depart();

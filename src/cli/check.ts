@@ -4,14 +4,14 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { hasStatus } from "../kube/api.js";
 import { kubectl, Kubectl, type KubectlOptions } from "../kube/kubectl.js";
-import { limit, meter, MOST } from "../limits.js";
 import { checkManifests } from "../manifests/check.js";
-import type { Fault } from "../manifests/fault.js";
+import type { Defect } from "../manifests/defect.js";
 import { documentsOf, manifestsOf, readDocuments, type Document, type Manifests } from "../manifests/read.js";
 import type { Workload } from "../manifests/workload.js";
+import { limit, meter, MOST } from "../plumbing/limits.js";
+import { InputError, messageOf } from "../plumbing/values.js";
+import { aliasMeter } from "../plumbing/yaml.js";
 import { harmless } from "../report/text.js";
-import { InputError, messageOf } from "../values.js";
-import { aliasMeter } from "../yaml.js";
 
 export const LIVE = /^\s*(sts|statefulsets?(\.apps)?)\//i;
 
@@ -63,17 +63,17 @@ async function readCluster(name: string, options: KubectlOptions): Promise<Manif
   return manifestsOf(documents, access.every(Boolean) ? "cluster" : "cluster without its Roles");
 }
 
-function format({ kind, name }: Workload, faults: readonly Fault[]): string {
-  const paragraphs = faults.map(({ severity, message, remedy }) =>
+function format({ kind, name }: Workload, defects: readonly Defect[]): string {
+  const paragraphs = defects.map(({ severity, message, remedy }) =>
     [
       `\n  ${severity.toUpperCase()}: ${harmless(message)}\n`,
       ...remedy.map((line) => `    ${line.replace(/\S.*/s, harmless)}\n`),
     ].join(""),
   );
-  return `${kind} ${harmless(name)}:${faults.length === 0 ? " nothing would break, and nothing is missing." : ""}\n${paragraphs.join("")}`;
+  return `${kind} ${harmless(name)}:${defects.length === 0 ? " nothing would break, and nothing is missing." : ""}\n${paragraphs.join("")}`;
 }
 
-export async function check(sources: readonly string[], options: KubectlOptions): Promise<number> {
+export async function runCheck(sources: readonly string[], options: KubectlOptions): Promise<number> {
   const [first = ""] = sources;
   if (sources.length === 0 || (sources.length > 1 && sources.some((source) => LIVE.test(source))))
     throw new InputError("Name files, or - for standard input, or one statefulset/NAME.");
@@ -83,6 +83,6 @@ export async function check(sources: readonly string[], options: KubectlOptions)
   const results = checkManifests(manifests);
   if (results.length === 0)
     throw new InputError("There is no StatefulSet or Deployment here that runs mongod or the sidecar.");
-  process.stdout.write(results.map(({ workload, faults }) => format(workload, faults)).join("\n"));
-  return Number(results.some(({ faults }) => faults.some(({ severity }) => severity === "breaks")));
+  process.stdout.write(results.map(({ workload, defects }) => format(workload, defects)).join("\n"));
+  return Number(results.some(({ defects }) => defects.some(({ severity }) => severity === "breaks")));
 }

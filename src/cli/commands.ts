@@ -2,9 +2,9 @@
 import { Command, CommanderError } from "commander";
 import { ApiError } from "../kube/api.js";
 import type { KubectlOptions } from "../kube/kubectl.js";
+import { InputError, integer, parseValue } from "../plumbing/values.js";
 import { dnsLabel } from "../settings/settings.js";
-import { InputError, integer, parseValue } from "../values.js";
-import { check } from "./check.js";
+import { runCheck } from "./check.js";
 import { EXIT_CODES } from "./status.js";
 
 export const newProgram = (name: string, version: string): Command =>
@@ -54,7 +54,7 @@ export function addCheck(program: Command): void {
     .argument("[sources...]", "files, directories, - for standard input, or statefulset/NAME")
     .option("-f, --filename <sources...>", "the same, as kubectl takes them")
     .action((sources: string[], options: KubectlOptions & { filename?: string[] }) =>
-      exitWith(check([...sources, ...(options.filename ?? [])], options)),
+      exitWith(runCheck([...sources, ...(options.filename ?? [])], options)),
     );
 }
 

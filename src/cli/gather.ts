@@ -1,17 +1,17 @@
 // Where the `status` command gets its answer: from the primary's sidecar if it can, since that one holds the timers.
+import type { Discovery, Pod } from "../core/pod.js";
+import type { Wait } from "../core/reasons.js";
 import { needsEvidence, readEvidence, type Evidence } from "../discovery/evidence.js";
 import { formatSelector, type Selector } from "../discovery/selector.js";
 import { KubernetesSource, listCluster } from "../discovery/source.js";
 import type { Api, Reader } from "../kube/api.js";
-import type { Discovery, Pod } from "../model/pod.js";
-import type { Wait } from "../model/reasons.js";
+import { BLANK_STATE, decide } from "../procedures/scheduler.js";
 import { ClaimWatch } from "../report/claim-watch.js";
 import { buildStatus, isOfDeclaration, type Status } from "../report/status.js";
+import { answerOf, fetchStatus, httpPortOf } from "../runtime/peers.js";
+import { createObserver } from "../runtime/sidecar.js";
 import type { Settings } from "../settings/settings.js";
-import { BLANK_STATE, decide } from "../sidecar/decide.js";
-import { answerOf, fetchStatus, httpPortOf } from "../sidecar/peers.js";
-import { createObserver } from "../sidecar/sidecar.js";
-import { look } from "./look.js";
+import { observeFully } from "./observe.js";
 
 async function deletedClaimsIn(api: Api, cluster: Discovery): Promise<ReadonlySet<string>> {
   const claims = new ClaimWatch(api);
@@ -27,8 +27,8 @@ async function evidenceFor(api: Reader, cluster: Discovery): Promise<Map<string,
 const isFromPrimary = (status?: Status): boolean =>
   status?.set?.primary !== undefined && status.set.primary === status.observer;
 
-/** Only a running sidecar reads the vitals. */
-function withVitalsOf(running: Status | undefined, own: Status): Status {
+/** Only a running sidecar reads the statistics. */
+function withStatisticsOf(running: Status | undefined, own: Status): Status {
   const members = own.members.map((row) => {
     const { volumeUsed, certificateExpires } = running?.members.find(({ name }) => name === row.name) ?? {};
     return { ...row, volumeUsed, certificateExpires };
@@ -40,9 +40,9 @@ function withVitalsOf(running: Status | undefined, own: Status): Status {
 /** In a pod: read the set afresh, and take the next step and its countdown from the sidecar that will take it. */
 export async function gatherInside(api: Api, settings: Settings): Promise<Status> {
   const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
-  const snapshot = await look(observer)
+  const snapshot = await observeFully(observer)
     // A mongod that is in no set learns of one only from the others.
-    .then((seen) => (seen.local.kind === "fresh" ? look(observer, true) : seen))
+    .then((seen) => (seen.local.kind === "fresh" ? observeFully(observer, true) : seen))
     .finally(() => observer.close());
   const { cluster, self } = snapshot;
   const next = decide(snapshot, BLANK_STATE, settings.rules, 0);
@@ -63,7 +63,7 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
   ];
   const troubled = findings.length > 0 || (running !== undefined && running.health !== "healthy");
   const status: Status = {
-    ...withVitalsOf(running ?? beside, own),
+    ...withStatisticsOf(running ?? beside, own),
     findings,
     health: troubled ? "degraded" : own.health,
   };

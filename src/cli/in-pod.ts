@@ -1,12 +1,12 @@
 // What the commands that act from inside a pod share.
 import { KubernetesSource } from "../discovery/source.js";
+import type { Observation } from "../identity/view.js";
 import { Api } from "../kube/api.js";
-import { describeTrouble } from "../model/trouble.js";
-import type { Observation } from "../model/view.js";
+import { describeTrouble } from "../procedures/diagnosis.js";
 import { harmless } from "../report/text.js";
+import type { Observer } from "../runtime/observer.js";
+import { createObserver } from "../runtime/sidecar.js";
 import type { Settings } from "../settings/settings.js";
-import type { Observer } from "../sidecar/observer.js";
-import { createObserver } from "../sidecar/sidecar.js";
 
 export const say = (...lines: string[]): boolean =>
   process.stdout.write(lines.map((line) => `${harmless(line)}\n`).join(""));

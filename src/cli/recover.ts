@@ -1,15 +1,15 @@
 // The `recover` command: shows what forcing would lose, and forces only with --yes.
+import { givenUpIn } from "../core/configuration.js";
+import { positionOf, type Position } from "../core/mongod.js";
 import { execute } from "../executor/execute.js";
-import { forceStep, planRecover, survivorsOf, type Recovery, type Survivor } from "../membership/recover.js";
-import { givenUpIn } from "../model/configuration.js";
-import { positionOf, type Position } from "../model/mongod.js";
-import type { ReplicaSetView } from "../model/view.js";
-import { CLAIMS_RULE, possibleClaims } from "../model/volumes.js";
+import { CLAIMS_RULE, possibleClaims } from "../identity/claims.js";
+import type { ReplicaSetView } from "../identity/view.js";
+import { forceStep, planRecover, survivorsOf, type Recovery, type Survivor } from "../procedures/recover.js";
 import { formatMembers } from "../report/text.js";
 import type { Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";
 import { observerFor, refuse, say, whyNoView } from "./in-pod.js";
-import { look } from "./look.js";
+import { observeFully } from "./observe.js";
 import { alignColumns } from "./table.js";
 
 function formatPosition(position?: Position): string {
@@ -64,7 +64,7 @@ export interface RecoverOptions {
 export async function recover(env: Environment, { yes, giveUp: typed = [] }: RecoverOptions): Promise<number> {
   const settings = readSettings(env);
   const observer = observerFor(settings);
-  const snapshot = await look(observer);
+  const snapshot = await observeFully(observer);
   const { view } = snapshot;
   if (!view) return refuse(whyNoView(snapshot));
 

@@ -3,9 +3,9 @@ import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { formatSelector, selectorSchema, type Selector } from "../discovery/selector.js";
 import { Kubectl, type KubectlOptions } from "../kube/kubectl.js";
 import { setSelectorOf, workloadOf } from "../manifests/workload.js";
+import { InputError, parseValue } from "../plumbing/values.js";
 import type { Status } from "../report/status.js";
 import { readSettings } from "../settings/settings.js";
-import { InputError, parseValue } from "../values.js";
 import { LIVE } from "./check.js";
 import { gatherOutside } from "./gather.js";
 

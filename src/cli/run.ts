@@ -1,14 +1,14 @@
 // The sidecar as a process.
 import { pino } from "pino";
+import type { Statistics } from "../core/statistics.js";
 import { KubernetesSource } from "../discovery/source.js";
 import { Api } from "../kube/api.js";
-import type { Vitals } from "../model/vitals.js";
 import { serve } from "../report/http.js";
 import { Reporter } from "../report/reporter.js";
+import { peersOverHttp } from "../runtime/peers.js";
+import { Sidecar } from "../runtime/sidecar.js";
 import { unknownSettings, type Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";
-import { peersOverHttp } from "../sidecar/peers.js";
-import { Sidecar } from "../sidecar/sidecar.js";
 
 const WARNINGS_EVERY_MS = 300_000;
 const OWN_CLAIM_EVERY_MS = 120_000;
@@ -41,8 +41,9 @@ export async function run(env: Environment, version: string): Promise<number> {
     });
   const sidecar = new Sidecar(settings, connect, (pass) => reporter.publish(pass), log, peersOverHttp(settings));
   serve(settings.httpPort, sidecar, reporter, log);
-  const logWarnings = (vitals: Vitals): void => reporter.journal.warnings(reporter.status(vitals)?.warnings ?? []);
-  setInterval(() => void sidecar.vitals.read("own").then(logWarnings), WARNINGS_EVERY_MS);
+  const logWarnings = (statistics: Statistics): void =>
+    reporter.journal.warnings(reporter.status(statistics)?.warnings ?? []);
+  setInterval(() => void sidecar.statistics.read("own").then(logWarnings), WARNINGS_EVERY_MS);
   setInterval(() => void reporter.readClaims(podName), OWN_CLAIM_EVERY_MS);
 
   const signal = await signalled;

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { selectorSchema } from "../discovery/selector.js";
 import { Api } from "../kube/api.js";
+import { InputError, parseValue } from "../plumbing/values.js";
 import type { Status } from "../report/status.js";
 import type { Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";
-import { InputError, parseValue } from "../values.js";
 import { gatherInside, gatherOutside } from "./gather.js";
 import { formatStatus } from "./table.js";
 

@@ -1,18 +1,18 @@
 // The `switchover` command: moves the primary role, waits for the election, and says how it went.
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod/mini";
-import { electionAfter, type Election } from "../election/election.js";
-import { planSwitchover } from "../election/switchover.js";
+import type { Rules } from "../core/snapshot.js";
 import { execute } from "../executor/execute.js";
-import type { Rules } from "../model/snapshot.js";
-import { isPrimaryView } from "../model/view.js";
+import { isPrimaryView } from "../identity/view.js";
+import { matching, parseValue } from "../plumbing/values.js";
+import { electionAfter, type Election } from "../procedures/election.js";
+import { planSwitchover } from "../procedures/switchover.js";
+import { followElection } from "../runtime/follow-election.js";
+import type { Observer } from "../runtime/observer.js";
 import type { Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";
-import { followElection } from "../sidecar/follow-election.js";
-import type { Observer } from "../sidecar/observer.js";
-import { matching, parseValue } from "../values.js";
 import { observerFor, refuse, say, whyNoView } from "./in-pod.js";
-import { look } from "./look.js";
+import { observeFully } from "./observe.js";
 
 const POLL_MS = 20;
 /** MongoDB's own election timer, and a catch-up phase, after ours has run out. */
@@ -45,7 +45,7 @@ export async function switchover(env: Environment, options: SwitchoverOptions): 
   const to = options.to === undefined ? undefined : parseValue("--to", options.to, podName);
   const settings = readSettings(env);
   const observer = observerFor(settings);
-  const snapshot = await look(observer, true);
+  const snapshot = await observeFully(observer, true);
   const { view } = snapshot;
   if (!view) return refuse(whyNoView(snapshot));
   if (isPrimaryView(view) && view.primary.name === to) {

@@ -1,10 +1,10 @@
 // Volume claims outlive pods, so they show what an absent or unstarted pod may hold.
 import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
+import { formatMark, GIVEN_UP_ANNOTATION } from "../core/names.js";
+import type { Claims, Cluster, Mark, VolumeClaim } from "../core/pod.js";
+import { APPLIED, type Outcome } from "../core/step.js";
 import { hasStatus, type Api } from "../kube/api.js";
-import { formatMark, GIVEN_UP_ANNOTATION } from "../model/names.js";
-import type { Claims, Cluster, Mark, VolumeClaim } from "../model/pod.js";
-import { APPLIED, type Outcome } from "../model/step.js";
-import { messageOf } from "../values.js";
+import { messageOf } from "../plumbing/values.js";
 import { timeOf } from "./details.js";
 
 const AT_ONCE = 8;

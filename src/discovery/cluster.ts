@@ -1,8 +1,8 @@
 // Pods and StatefulSets as the API lists them → one plain value.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
-import { compareNames, PAUSE_ANNOTATION } from "../model/names.js";
-import { canBePrimary, type Cluster, type StatefulSet } from "../model/pod.js";
-import { flag, messageOf, parseValue } from "../values.js";
+import { compareNames, PAUSE_ANNOTATION } from "../core/names.js";
+import { canBePrimary, type Cluster, type StatefulSet } from "../core/pod.js";
+import { flag, messageOf, parseValue } from "../plumbing/values.js";
 import { readOptions } from "./options.js";
 import { isTerminating, ownerOf, readPod, statefulSetOf } from "./pods.js";
 import type { DiscoverySettings } from "./types.js";

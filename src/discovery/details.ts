@@ -1,6 +1,6 @@
 import type { V1Container, V1ContainerStatus, V1Pod, V1PodCondition } from "@kubernetes/client-node";
-import { ROLE_LABEL, TERM_ANNOTATION } from "../model/names.js";
-import type { ContainerState, PodDetails } from "../model/pod.js";
+import { ROLE_LABEL, TERM_ANNOTATION } from "../core/names.js";
+import type { ContainerState, PodDetails } from "../core/pod.js";
 
 /** The client's types say Date; the JSON holds a string. */
 export function timeOf(time: Date | string | undefined): number | undefined {

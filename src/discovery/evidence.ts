@@ -1,7 +1,7 @@
 // Events and claims, read only to explain a pod that is stuck.
 import type { CoreV1Event, V1PersistentVolumeClaim } from "@kubernetes/client-node";
+import type { Pod } from "../core/pod.js";
 import { hasStatus, type Reader } from "../kube/api.js";
-import type { Pod } from "../model/pod.js";
 import { timeOf } from "./details.js";
 
 export interface Warning {

@@ -1,9 +1,9 @@
 // Member options, as a pod asks for them in labels or annotations.
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod/mini";
-import { PREFIX, splitOrdinal } from "../model/names.js";
-import { canBePrimary, type DeclaredOptions, type Labels } from "../model/pod.js";
-import { decimal, flag, InputError, integer, parseValue, type Schema } from "../values.js";
+import { PREFIX, splitOrdinal } from "../core/names.js";
+import { canBePrimary, type DeclaredOptions, type Labels } from "../core/pod.js";
+import { decimal, flag, InputError, integer, parseValue, type Schema } from "../plumbing/values.js";
 
 export const OPTION_NAMES = [
   "priority",

@@ -1,8 +1,8 @@
 // Pod discovery: which pods are eligible, and why the others are excluded.
 import type { V1OwnerReference, V1Pod } from "@kubernetes/client-node";
-import { DEFAULT_MONGO_PORT } from "../model/addresses.js";
-import { splitOrdinal, wants } from "../model/names.js";
-import type { Exclusion, Pod, StatefulSet } from "../model/pod.js";
+import { DEFAULT_MONGO_PORT } from "../core/addresses.js";
+import { splitOrdinal, wants } from "../core/names.js";
+import type { Exclusion, Pod, StatefulSet } from "../core/pod.js";
 import { readDetails, timeOf } from "./details.js";
 import { readOptions } from "./options.js";
 import type { DiscoverySettings } from "./types.js";

@@ -1,6 +1,6 @@
 // Which pods are ours: among those that the selector matches, and when no selector is set.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
-import { PREFIX } from "../model/names.js";
+import { PREFIX } from "../core/names.js";
 import { mayRunMongod } from "./containers.js";
 import { ownerOf, statefulSetOf } from "./pods.js";
 import { selectorOf, type Selector } from "./selector.js";
@@ -15,7 +15,7 @@ export interface Scope {
 const IDENTITY = /^(app|role|name|app\.kubernetes\.io\/(name|instance|component))$/;
 
 /** The same for all ReplicaSets of one Deployment. */
-export function workloadOf(pod: V1Pod): string {
+export function ownerNameOf(pod: V1Pod): string {
   const owner = ownerOf(pod);
   const hash = pod.metadata?.labels?.["pod-template-hash"];
   const set = statefulSetOf(pod);
@@ -27,7 +27,7 @@ export function workloadOf(pod: V1Pod): string {
 export function mongodPods(listed: readonly V1Pod[], ownName: string): V1Pod[] {
   const own = listed.find(({ metadata }) => metadata?.name === ownName);
   const mayBeMongod = (pod: V1Pod): boolean => {
-    if (pod === own || (own && ownerOf(own) && workloadOf(pod) === workloadOf(own))) return true;
+    if (pod === own || (own && ownerOf(own) && ownerNameOf(pod) === ownerNameOf(own))) return true;
     const keepsData =
       statefulSetOf(pod) && pod.spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim);
     return ownerOf(pod)?.kind !== "Job" && (Boolean(keepsData) || mayRunMongod(pod.spec));
@@ -53,5 +53,5 @@ export function deriveScope(own: V1Pod, sets: readonly V1StatefulSet[] = []): Sc
   const identity = labels.filter(({ key }) => IDENTITY.test(key));
   // Any other value may change in a rollout, and would hide the old pods from the new. The owner narrows it down.
   const keys = ownerOf(own) ? labels.map(({ key }) => ({ key, negated: false })) : labels;
-  return { selector: identity.length > 0 ? identity : keys, owner: workloadOf(own) };
+  return { selector: identity.length > 0 ? identity : keys, owner: ownerNameOf(own) };
 }

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
-import type { Labels } from "../model/pod.js";
-import type { Schema } from "../values.js";
+import type { Labels } from "../core/pod.js";
+import type { Schema } from "../plumbing/values.js";
 
 export interface Requirement {
   readonly key: string;

@@ -1,14 +1,14 @@
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import type { Claims, Cluster, Discovery, Mark, Pod, UnknownCluster } from "../core/pod.js";
+import type { Outcome } from "../core/step.js";
 import { hasStatus, type Api, type Reader } from "../kube/api.js";
 import { Collection, type Watcher } from "../kube/collection.js";
-import type { Claims, Cluster, Discovery, Mark, Pod, UnknownCluster } from "../model/pod.js";
-import type { Outcome } from "../model/step.js";
-import { messageOf } from "../values.js";
+import { messageOf } from "../plumbing/values.js";
 import { ClaimReader } from "./claims.js";
 import { readCluster } from "./cluster.js";
 import { mayRunMongod } from "./containers.js";
 import { statefulSetOf } from "./pods.js";
-import { deriveScope, mongodPods, workloadOf, type Scope } from "./scope.js";
+import { deriveScope, mongodPods, ownerNameOf, type Scope } from "./scope.js";
 import { formatSelector, matches, type Selector } from "./selector.js";
 import type { ClusterSource, DiscoverySettings, Listing } from "./types.js";
 
@@ -158,7 +158,7 @@ export class KubernetesSource implements ClusterSource {
 
   #interpret({ selector, owner }: Scope, listed: readonly V1Pod[], sets?: readonly V1StatefulSet[]): Discovery {
     const pods = mongodPods(listed, this.settings.podName).filter(
-      (pod) => owner === undefined || workloadOf(pod) === owner,
+      (pod) => owner === undefined || ownerNameOf(pod) === owner,
     );
     const cluster = readCluster(pods, sets && ourStatefulSets(sets, pods, selector), this.settings, this.api.namespace);
     return this.#requireOwnPod(cluster, selector);

@@ -1,10 +1,10 @@
 // The replSetReconfig executor. Every step passes the checker, then its precondition on the target mongod, and is sent once.
-import type { ClaimMarker, MongodClient, Mongods } from "../model/client.js";
-import type { Cluster } from "../model/pod.js";
-import type { Rules, Snapshot } from "../model/snapshot.js";
-import { APPLIED, type Outcome, type Precondition, type Step } from "../model/step.js";
-import { check } from "../safety/check.js";
-import { force } from "./force.js";
+import type { Cluster } from "../core/pod.js";
+import type { Rules, Snapshot } from "../core/snapshot.js";
+import { APPLIED, type Outcome, type Precondition, type Step } from "../core/step.js";
+import type { ClaimMarker, MongodClient, Mongods } from "../mongo/client.js";
+import { force } from "../steps/force.js";
+import { check } from "./check.js";
 import { whyStale } from "./preconditions.js";
 
 export interface Targets {

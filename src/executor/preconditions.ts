@@ -1,8 +1,8 @@
 // The primary checks, and their like for the other steps. Each asks the target mongod again, just before the change.
-import type { MongodClient } from "../model/client.js";
-import { compareConfigurations } from "../model/configuration.js";
-import { configurationOf, ownStatus, seesPrimary, type Mongod } from "../model/mongod.js";
-import type { Precondition, Step } from "../model/step.js";
+import { compareConfigurations } from "../core/configuration.js";
+import { configurationOf, ownStatus, seesPrimary, type Mongod } from "../core/mongod.js";
+import type { Precondition, Step } from "../core/step.js";
+import type { MongodClient } from "../mongo/client.js";
 
 type Of<Kind extends Precondition["kind"]> = Extract<Precondition, { kind: Kind }>;
 

@@ -7,8 +7,8 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { KubeConfig, type V1Status } from "@kubernetes/client-node";
-import { within } from "../time.js";
-import { InputError, messageOf } from "../values.js";
+import { within } from "../plumbing/time.js";
+import { InputError, messageOf } from "../plumbing/values.js";
 
 const TOKEN_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 const DEADLINE_MS = 5000;

@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline";
-import { within } from "../time.js";
+import { within } from "../plumbing/time.js";
 import { ApiError, hasStatus, type Api, type Query } from "./api.js";
 
 const RELIST_MS = 60_000;

@@ -2,7 +2,7 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { promisify } from "node:util";
-import { InputError } from "../values.js";
+import { InputError } from "../plumbing/values.js";
 import { ApiError, pathOf, type Call, type Reader } from "./api.js";
 
 /** Beyond the time that logging in takes. A pod on a dead node never answers. */

@@ -2,12 +2,12 @@
 import { basename } from "node:path";
 import { parseArgs } from "node:util";
 import type { V1Container } from "@kubernetes/client-node";
-import { LimitError, meter, MOST } from "../limits.js";
-import { DEFAULT_MONGO_PORT } from "../model/addresses.js";
+import { DEFAULT_MONGO_PORT } from "../core/addresses.js";
+import { LimitError, meter, MOST } from "../plumbing/limits.js";
+import { flag } from "../plumbing/values.js";
+import { parseYaml } from "../plumbing/yaml.js";
 import type { Setting } from "../settings/environment.js";
-import { flag } from "../values.js";
-import { parseYaml } from "../yaml.js";
-import { breaks, isBeside, missing, variable, type Fault } from "./fault.js";
+import { breaks, isBeside, missing, variable, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
 import { givenAs, valueOf, type Workload } from "./workload.js";
 
@@ -82,7 +82,7 @@ function fileOf(path: string, workload: Workload, { configMaps }: Manifests): Op
   }
 }
 
-function checkBinding({ bind_ip: given, bind_ip_all: all }: Options, { name, command }: V1Container): Fault[] {
+function checkBinding({ bind_ip: given, bind_ip_all: all }: Options, { name, command }: V1Container): Defect[] {
   const addresses = given === undefined ? [] : String(given).split(",");
   const isLoopback = (address: string): boolean => /^(127\.|localhost$|::1$)/.test(address.trim());
   const remedy = [`In the args of ${name}${given ? ", in place of its own addresses" : ""}:`, "  - --bind_ip_all"];
@@ -96,7 +96,7 @@ function checkBinding({ bind_ip: given, bind_ip_all: all }: Options, { name, com
     : breaks("mongod does not listen on 127.0.0.1, where its sidecar looks for it.", ...remedy);
 }
 
-function checkPort(options: Options, workload: Workload, { name }: V1Container): Fault[] {
+function checkPort(options: Options, workload: Workload, { name }: V1Container): Defect[] {
   const [, ofRole] = Object.entries(ROLE_PORTS).find(([role]) => options[role]) ?? [];
   const port = Number(options.port ?? ofRole ?? DEFAULT_MONGO_PORT);
   const named = workload.pod.containers
@@ -111,7 +111,7 @@ function checkPort(options: Options, workload: Workload, { name }: V1Container):
   return breaks(`mongod listens on port ${port}, and the sidecar would use ${expected}.`, ...remedy);
 }
 
-function checkAccess({ keyFile, auth, tlsMode, sslMode }: Options, workload: Workload): Fault[] {
+function checkAccess({ keyFile, auth, tlsMode, sslMode }: Options, workload: Workload): Defect[] {
   if (workload.sidecar?.envFrom) return [];
   const has = (...settings: Setting[]): boolean => settings.some((setting) => givenAs(workload, setting));
   const hasLogin = has("MONGO_SIDECAR_KEYFILE", "MONGODB_USERNAME", "MONGODB_USERNAME_FILE", "MONGO_AUTH_MECHANISM");
@@ -136,7 +136,7 @@ function checkAccess({ keyFile, auth, tlsMode, sslMode }: Options, workload: Wor
   ];
 }
 
-export function checkMongod(workload: Workload, mongod: V1Container, manifests: Manifests): Fault[] {
+export function checkMongod(workload: Workload, mongod: V1Container, manifests: Manifests): Defect[] {
   const flags = flagsOf(mongod, workload);
   if (!flags) return missing("mongod's options were not checked: they come from a script or a variable.");
   const file = flags.config ? fileOf(String(flags.config), workload, manifests) : {};

@@ -1,10 +1,10 @@
 // Whether the sidecar finds its pods, and the members each other.
 import { formatSelector, matches, selectorOf } from "../discovery/selector.js";
-import { breaks, isBeside, missing, variable, type Fault } from "./fault.js";
+import { breaks, isBeside, missing, variable, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
 import { givenAs, setSelectorOf, valueOf, type Workload } from "./workload.js";
 
-export function checkSelector(workload: Workload): Fault[] {
+export function checkSelector(workload: Workload): Defect[] {
   const { labels, kind, selector } = workload;
   const own = formatSelector(selectorOf(labels));
   if (!matches(selector, labels))
@@ -21,7 +21,7 @@ export function checkSelector(workload: Workload): Fault[] {
   );
 }
 
-export function checkService(workload: Workload, { services, origin }: Manifests): Fault[] {
+export function checkService(workload: Workload, { services, origin }: Manifests): Defect[] {
   const { serviceName, labels } = workload;
   const setting = givenAs(workload, "KUBERNETES_MONGO_SERVICE_NAME");
   const named = valueOf(workload, "KUBERNETES_MONGO_SERVICE_NAME")?.toLowerCase();

@@ -1,7 +1,7 @@
 // What the pods' service account may do, by the Roles that are bound to it.
 import type { RbacV1Subject, V1PolicyRule } from "@kubernetes/client-node";
-import { CLAIMS_RULE } from "../model/volumes.js";
-import { breaks, isBeside, missing, type Fault } from "./fault.js";
+import { CLAIMS_RULE } from "../identity/claims.js";
+import { breaks, isBeside, missing, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
 import { valueOf, type Workload } from "./workload.js";
 
@@ -69,7 +69,7 @@ function rulesOf(
   return { rules: bound.flatMap((role) => role?.rules ?? []), known };
 }
 
-export function checkPermissions(workload: Workload, manifests: Manifests): Fault[] {
+export function checkPermissions(workload: Workload, manifests: Manifests): Defect[] {
   const { serviceAccountName, serviceAccount, automountServiceAccountToken } = workload.pod;
   const account = serviceAccountName || serviceAccount || "default";
   const declared = manifests.accounts.find(

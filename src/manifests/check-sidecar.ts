@@ -1,10 +1,10 @@
 // The sidecar's container: its settings, the files that they name, and its place in the pod's life.
 import { posix } from "node:path";
 import type { V1Container, V1KeyToPath, V1Volume } from "@kubernetes/client-node";
+import { messageOf } from "../plumbing/values.js";
 import { unknownSettings, type Setting } from "../settings/environment.js";
 import { DEFAULT_HTTP_PORT, readSettings } from "../settings/settings.js";
-import { messageOf } from "../values.js";
-import { breaks, missing, type Fault } from "./fault.js";
+import { breaks, missing, type Defect } from "./defect.js";
 import { givenAs, valueOf, type Workload } from "./workload.js";
 
 const IMAGE_USER = 1000;
@@ -27,7 +27,7 @@ const OF_THE_LOGIN = /KEYFILE|USERNAME|PASS|MECHANISM|_(TLS|SSL)_(CA|CERT|KEY|CR
 
 const STARTS = /^(\S*(mongo-k8s-sidecar|npm)|(\S*node )?\S*dist\/main\.js)( npm)?(( run)? start)?$/;
 
-function checkCommands({ name, command = ["mongo-k8s-sidecar"], args = [], ...container }: V1Container): Fault[] {
+function checkCommands({ name, command = ["mongo-k8s-sidecar"], args = [], ...container }: V1Container): Defect[] {
   const { livenessProbe, readinessProbe, startupProbe, lifecycle } = container;
   const programs = [livenessProbe, readinessProbe, startupProbe, lifecycle?.preStop, lifecycle?.postStart].flatMap(
     (each) => each?.exec?.command?.[0] ?? [],
@@ -45,13 +45,13 @@ function checkCommands({ name, command = ["mongo-k8s-sidecar"], args = [], ...co
   ];
 }
 
-export function checkSettings(workload: Workload, sidecar: V1Container): Fault[] {
+export function checkSettings(workload: Workload, sidecar: V1Container): Defect[] {
   const { env } = workload;
   const [user, password] = (["MONGODB_USERNAME", "MONGODB_PASSWORD"] as const).map(
     (each) => givenAs(workload, each) ?? givenAs(workload, `${each}_FILE`),
   );
   const halfLogin = !user !== !password && !sidecar.envFrom && !givenAs(workload, "MONGO_AUTH_MECHANISM");
-  const faults = [
+  const defects = [
     ...unknownSettings(env).flatMap((each) => missing(`${each} is not a setting, and is ignored.`)),
     ...(halfLogin ? breaks(`${user ?? password} is set without a ${user ? "password" : "user name"}.`) : []),
     ...checkCommands(sidecar),
@@ -60,9 +60,9 @@ export function checkSettings(workload: Workload, sidecar: V1Container): Fault[]
     const { fault } = readSettings(
       Object.fromEntries(Object.entries(env).filter(([each]) => !OF_THE_LOGIN.test(each))),
     ).declarations;
-    return fault ? [...faults, ...breaks(fault)] : faults;
+    return fault ? [...defects, ...breaks(fault)] : defects;
   } catch (error) {
-    return [...faults, ...breaks(messageOf(error))];
+    return [...defects, ...breaks(messageOf(error))];
   }
 }
 
@@ -72,7 +72,7 @@ function modeOf({ secret, configMap, projected }: V1Volume, file: string): numbe
   return items.find(({ path }) => path === file)?.mode ?? (secret ?? configMap ?? projected)?.defaultMode;
 }
 
-export function checkFiles(workload: Workload, { securityContext: own, volumeMounts = [] }: V1Container): Fault[] {
+export function checkFiles(workload: Workload, { securityContext: own, volumeMounts = [] }: V1Container): Defect[] {
   const { securityContext: shared, volumes } = workload.pod;
   const user = own?.runAsUser ?? shared?.runAsUser ?? IMAGE_USER;
   // A pod that sets only the policy leaves the group to its platform, as on OpenShift.
@@ -103,7 +103,7 @@ export function checkFiles(workload: Workload, { securityContext: own, volumeMou
   });
 }
 
-export function checkLife(workload: Workload, mongod: V1Container, sidecar: V1Container): Fault[] {
+export function checkLife(workload: Workload, mongod: V1Container, sidecar: V1Container): Defect[] {
   const { terminationGracePeriodSeconds: grace = 30 } = workload.pod;
   const port = Number(valueOf(workload, "MONGO_SIDECAR_HTTP_PORT")) || DEFAULT_HTTP_PORT;
   const hook = missing(

@@ -9,9 +9,9 @@ import type {
 } from "@kubernetes/client-node";
 import { FAILSAFE_SCHEMA, Type, types, YAMLException } from "js-yaml";
 import * as z from "zod/mini";
-import { LimitError, MOST } from "../limits.js";
-import { InputError } from "../values.js";
-import { parseYaml } from "../yaml.js";
+import { LimitError, MOST } from "../plumbing/limits.js";
+import { InputError } from "../plumbing/values.js";
+import { parseYaml } from "../plumbing/yaml.js";
 import { WORKLOAD_KINDS, workloadOf, type Workload } from "./workload.js";
 
 export interface Manifests {

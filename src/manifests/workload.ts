@@ -1,8 +1,8 @@
 // A StatefulSet or Deployment with mongod and the sidecar in it, as its manifest describes it.
 import type { V1Container, V1LabelSelector, V1PodSpec, V1StatefulSet } from "@kubernetes/client-node";
+import type { Labels } from "../core/pod.js";
 import { findMongod, findSidecar, lastingContainers } from "../discovery/containers.js";
 import { selectorOf, selectorSchema, type Selector } from "../discovery/selector.js";
-import type { Labels } from "../model/pod.js";
 import { ALIASES, type Environment, type Setting } from "../settings/environment.js";
 
 export interface Workload {

@@ -1,11 +1,11 @@
 // The conditions that the primary's rules time.
-import { whyNotAdmissible } from "../model/admission.js";
-import { isEligible } from "../model/fitness.js";
-import type { Cluster, Pod } from "../model/pod.js";
-import type { Rules } from "../model/snapshot.js";
-import { startOf, type Condition, type Timers } from "../model/timers.js";
-import type { MemberView, PrimaryView } from "../model/view.js";
-import { observe, withChangesBy, type Memory, type Timekeeping } from "./hysteresis.js";
+import type { Cluster, Pod } from "../core/pod.js";
+import type { Rules } from "../core/snapshot.js";
+import { startOf, type Condition, type Timers } from "../core/timers.js";
+import { whyNotAdmissible } from "../identity/admission.js";
+import type { MemberView, PrimaryView } from "../identity/view.js";
+import { isEligible } from "./eligibility.js";
+import { advanceMemory, withChangesBy, type Memory, type Timekeeping } from "./hysteresis.js";
 
 /** What a rule works from. */
 export interface Context {
@@ -50,6 +50,6 @@ export function assess(view: PrimaryView, time: Timekeeping): Context {
   if (joiners.length === 0 && members.every((member) => member.healthy && (isEligible(member) || !member.ours))) {
     conditions.push({ kind: "calm", subject: config.version });
   }
-  const memory = withChangesBy(observe(time, `primary ${config.setId} ${source.term}`, conditions), members);
+  const memory = withChangesBy(advanceMemory(time, `primary ${config.setId} ${source.term}`, conditions), members);
   return { view, rules: time.rules, joiners, memory };
 }

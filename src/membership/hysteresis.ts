@@ -1,10 +1,10 @@
 // Hysteresis: what the planner remembers between passes. That is how long each condition has held, which members must
 // wait when they return, and which steps the server has just refused.
-import type { Wait } from "../model/reasons.js";
-import type { Rules } from "../model/snapshot.js";
-import type { Outcome, Proposal } from "../model/step.js";
-import { advance, remaining, type Condition, type Timers } from "../model/timers.js";
-import type { MemberView } from "../model/view.js";
+import type { Wait } from "../core/reasons.js";
+import type { Rules } from "../core/snapshot.js";
+import type { Outcome, Proposal } from "../core/step.js";
+import { advance, remaining, type Condition, type Timers } from "../core/timers.js";
+import type { MemberView } from "../identity/view.js";
 
 const MAX_RETURN_WAIT_MS = 600_000;
 const FORGIVEN_AFTER_MS = 3_600_000;
@@ -13,7 +13,7 @@ const LONGEST_PASS_MS = 30_000;
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 30_000;
 
-interface Standing {
+interface Strikes {
   /** Removals and demotions for ill health. */
   readonly strikes: number;
   readonly at: number;
@@ -31,7 +31,7 @@ export interface Memory {
   /** Names the span of unbroken observation, such as one term as primary. */
   readonly epoch?: string;
   readonly timers: Timers;
-  readonly standings: ReadonlyMap<string, Standing>;
+  readonly records: ReadonlyMap<string, Strikes>;
   readonly setbacks: ReadonlyMap<string, Setback>;
   readonly redirectedFor?: string;
   readonly announcedAt?: number;
@@ -40,28 +40,28 @@ export interface Memory {
   readonly touched?: readonly string[];
 }
 
-export const BLANK_MEMORY: Memory = { timers: { now: 0, running: [] }, standings: new Map(), setbacks: new Map() };
+export const BLANK_MEMORY: Memory = { timers: { now: 0, running: [] }, records: new Map(), setbacks: new Map() };
 
 /** After a gap in observation. Another primary may have removed anyone meanwhile, so every former member waits on return. */
-export function afterGap({ standings }: Memory): Memory {
-  if (standings.size === 0) return BLANK_MEMORY;
-  const struck = [...standings].filter(([, { strikes }]) => strikes > 0);
-  const owing = struck.map(([name, standing]) => [name, { ...standing, owesWait: true }] as const);
-  return { ...BLANK_MEMORY, standings: new Map(owing) };
+export function afterGap({ records }: Memory): Memory {
+  if (records.size === 0) return BLANK_MEMORY;
+  const struck = [...records].filter(([, { strikes }]) => strikes > 0);
+  const owing = struck.map(([name, record]) => [name, { ...record, owesWait: true }] as const);
+  return { ...BLANK_MEMORY, records: new Map(owing) };
 }
 
 function retain<T>(map: ReadonlyMap<string, T>, keep: (value: T) => boolean): ReadonlyMap<string, T> {
   return map.size === 0 ? map : new Map([...map].filter(([, value]) => keep(value)));
 }
 
-export function observe(time: Timekeeping, epoch: string, conditions: readonly Condition[]): Memory {
+export function advanceMemory(time: Timekeeping, epoch: string, conditions: readonly Condition[]): Memory {
   const { memory: previous, rules, now } = time;
   const unbroken = previous.epoch === epoch && now - previous.timers.now <= rules.sleepMs + LONGEST_PASS_MS;
   const memory = unbroken ? previous : afterGap(previous);
   return {
     epoch,
     timers: advance(memory.timers, conditions, now),
-    standings: retain(memory.standings, ({ at }) => now - at < FORGIVEN_AFTER_MS),
+    records: retain(memory.records, ({ at }) => now - at < FORGIVEN_AFTER_MS),
     setbacks: retain(memory.setbacks, ({ until }) => now - until < LAST_RETRY_MS),
     redirectedFor: memory.redirectedFor,
     announcedAt: memory.announcedAt,
@@ -75,9 +75,9 @@ export function observe(time: Timekeeping, epoch: string, conditions: readonly C
  * an earlier primary may have removed the pod for ill health.
  */
 export function returnDelay(memory: Memory, rules: Rules, name: string, wasMember: boolean): number {
-  const standing = memory.standings.get(name);
-  if (!(standing?.owesWait ?? wasMember)) return 0;
-  const doubled = rules.stableMs * 2 ** Math.max(0, (standing?.strikes ?? 0) - 1);
+  const record = memory.records.get(name);
+  if (!(record?.owesWait ?? wasMember)) return 0;
+  const doubled = rules.stableMs * 2 ** Math.max(0, (record?.strikes ?? 0) - 1);
   return remaining(memory.timers, "healthy", name, Math.min(doubled, Math.max(MAX_RETURN_WAIT_MS, rules.stableMs)));
 }
 
@@ -87,12 +87,12 @@ export function setbackOf(memory: Memory, proposal: Proposal): Setback | undefin
   return memory.setbacks.size === 0 ? undefined : memory.setbacks.get(keyOf(proposal));
 }
 
-function standingAfter(standing: Standing | undefined, effect: Proposal["effect"], now: number): Standing {
-  const strikes = standing?.strikes ?? 0;
+function strikesAfter(record: Strikes | undefined, effect: Proposal["effect"], now: number): Strikes {
+  const strikes = record?.strikes ?? 0;
   // A member that loses its vote and is then removed gets one strike.
-  if (effect === "strike") return { strikes: standing?.owesWait ? strikes : strikes + 1, at: now, owesWait: true };
-  const at = strikes > 0 && standing ? standing.at : now;
-  return { strikes, at, owesWait: effect === "excuse" && standing?.owesWait === true };
+  if (effect === "strike") return { strikes: record?.owesWait ? strikes : strikes + 1, at: now, owesWait: true };
+  const at = strikes > 0 && record ? record.at : now;
+  return { strikes, at, owesWait: effect === "excuse" && record?.owesWait === true };
 }
 
 /** Counts what another sidecar or a person has changed as if we had, so that two sidecars do not undo each other. */
@@ -102,12 +102,12 @@ export function withChangesBy(memory: Memory, members: readonly MemberView[]): M
     !touched.includes(name) && (others.find((other) => other.entry.id === entry.id)?.entry.votes ?? -1) < entry.votes;
   const lost = before.filter((member) => ranksLowerIn(members, member));
   const gained = members.filter((member) => ranksLowerIn(before, member));
-  const standings = new Map(memory.standings);
-  const record = ({ name }: MemberView, effect: Proposal["effect"]): unknown =>
-    standings.set(name, standingAfter(standings.get(name), effect, memory.timers.now));
-  for (const member of lost) record(member, member.lifecycle === "retired" ? "excuse" : "strike");
-  for (const member of gained) record(member, "admit");
-  return { ...memory, standings, members, touched: undefined };
+  const records = new Map(memory.records);
+  const note = ({ name }: MemberView, effect: Proposal["effect"]): unknown =>
+    records.set(name, strikesAfter(records.get(name), effect, memory.timers.now));
+  for (const member of lost) note(member, member.lifecycle === "retired" ? "excuse" : "strike");
+  for (const member of gained) note(member, "admit");
+  return { ...memory, records, members, touched: undefined };
 }
 
 export function remember(previous: Memory, proposal: Proposal, outcome: Outcome, now: number): Memory {
@@ -119,12 +119,12 @@ export function remember(previous: Memory, proposal: Proposal, outcome: Outcome,
   // This too only saves time, so a refusal is no problem.
   if (change.kind === "announce") return { ...memory, announcedAt: now };
 
-  const standings = new Map(memory.standings);
+  const records = new Map(memory.records);
   const happened = outcome.result === "applied" || (outcome.result === "uncertain" && proposal.effect === "strike");
   if (happened && proposal.effect) {
-    for (const name of proposal.subjects) standings.set(name, standingAfter(standings.get(name), proposal.effect, now));
+    for (const name of proposal.subjects) records.set(name, strikesAfter(records.get(name), proposal.effect, now));
   }
-  if (outcome.result === "applied") return { ...memory, standings, setbacks: new Map() };
+  if (outcome.result === "applied") return { ...memory, records, setbacks: new Map() };
 
   // A step that keeps failing must neither hammer the server nor starve the steps behind it.
   const count = setbackOf(memory, proposal)?.count ?? 0;
@@ -134,7 +134,7 @@ export function remember(previous: Memory, proposal: Proposal, outcome: Outcome,
       ? { reason: outcome.reason, message: `${proposal.message} ${outcome.detail}` }
       : undefined;
   const setback = { count: count + 1, until: now + (refusal || count > 0 ? pause : 0), refusal };
-  return { ...memory, standings, setbacks: new Map(memory.setbacks).set(keyOf(proposal), setback) };
+  return { ...memory, records, setbacks: new Map(memory.setbacks).set(keyOf(proposal), setback) };
 }
 
 /** What a rule needs, beside the snapshot, to run its timers. */

@@ -1,13 +1,13 @@
 // The membership diff: every rule proposes steps, and the most urgent one that is due and safe is chosen.
-import { isEligible } from "../model/fitness.js";
-import { onPrimary } from "../model/proposals.js";
-import { hasHealthyMajority } from "../model/quorum.js";
-import type { Wait } from "../model/reasons.js";
-import { propose, type Proposal } from "../model/step.js";
-import type { Timers } from "../model/timers.js";
-import type { MemberView, PrimaryView } from "../model/view.js";
+import { hasHealthyMajority } from "../core/quorum.js";
+import type { Wait } from "../core/reasons.js";
+import { propose, type Proposal } from "../core/step.js";
+import type { Timers } from "../core/timers.js";
+import type { MemberView, PrimaryView } from "../identity/view.js";
 import { assess, type Context } from "./conditions.js";
+import { isEligible } from "./eligibility.js";
 import { setbackOf, type Memory, type Timekeeping } from "./hysteresis.js";
+import { onPrimary } from "./proposals.js";
 import { announcements, renames } from "./rules/address.js";
 import { additions } from "./rules/join.js";
 import { evictions, retirements } from "./rules/leave.js";

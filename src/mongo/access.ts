@@ -3,10 +3,10 @@ import { X509Certificate } from "node:crypto";
 import { checkServerIdentity, createSecureContext, type PeerCertificate, type SecureContextOptions } from "node:tls";
 import { FAILSAFE_SCHEMA } from "js-yaml";
 import type { MongoClientOptions } from "mongodb";
-import { limit, LimitError, MOST } from "../limits.js";
-import type { User } from "../model/declared.js";
-import { InputError, messageOf, type Secret } from "../values.js";
-import { parseYaml } from "../yaml.js";
+import type { User } from "../core/declared.js";
+import { limit, LimitError, MOST } from "../plumbing/limits.js";
+import { InputError, messageOf, type Secret } from "../plumbing/values.js";
+import { parseYaml } from "../plumbing/yaml.js";
 
 export interface Tls {
   readonly ca?: Secret;

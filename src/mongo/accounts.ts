@@ -2,7 +2,7 @@
 import { createHash, createHmac, pbkdf2 } from "node:crypto";
 import { promisify } from "node:util";
 import saslprep from "@mongodb-js/saslprep";
-import { nameOfRole, nameOfUser, type Account, type Role, type User, type UserState } from "../model/declared.js";
+import { nameOfRole, nameOfUser, type Account, type Role, type User, type UserState } from "../core/declared.js";
 import type { Connection } from "./connection.js";
 
 interface Credential {

@@ -2,9 +2,9 @@
 import type { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { connect, type ConnectionOptions, type TLSSocket } from "node:tls";
-import type { Certificate } from "../model/declared.js";
-import { APPLIED, type CertificateReload, type Outcome } from "../model/step.js";
-import { within } from "../time.js";
+import type { Certificate } from "../core/declared.js";
+import { APPLIED, type CertificateReload, type Outcome } from "../core/step.js";
+import { within } from "../plumbing/time.js";
 import { tlsOptions } from "./access.js";
 import type { Connection } from "./connection.js";
 

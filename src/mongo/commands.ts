@@ -1,11 +1,11 @@
 // The commands that change a mongod, and what each kind of failure means for them.
 import { MongoServerError, type Document } from "mongodb";
-import type { Command, Reconfigure } from "../model/client.js";
-import { defaultsToOne } from "../model/configuration.js";
-import { APPLIED, type Outcome } from "../model/step.js";
-import { messageOf } from "../values.js";
+import { defaultsToOne } from "../core/configuration.js";
+import { APPLIED, type Outcome } from "../core/step.js";
+import { messageOf } from "../plumbing/values.js";
 import { adminUser } from "./access.js";
 import { reloadCertificate } from "./certificate.js";
+import type { Command, Reconfigure } from "./client.js";
 import type { Connection } from "./connection.js";
 import {
   memberDocument,

@@ -1,7 +1,7 @@
 import { MongoClient, MongoNetworkError, MongoServerError, type Document, type MongoClientOptions } from "mongodb";
-import { formatAddress } from "../model/addresses.js";
-import type { Position } from "../model/mongod.js";
-import { within } from "../time.js";
+import { formatAddress } from "../core/addresses.js";
+import type { Position } from "../core/mongod.js";
+import { within } from "../plumbing/time.js";
 import { hasLogin, loginOptions, tlsOptions, type Access } from "./access.js";
 import { parsePosition } from "./documents.js";
 import { CODE, HandshakeError, hasCode } from "./errors.js";

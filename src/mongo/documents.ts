@@ -1,10 +1,10 @@
 // The server's documents, to and from plain values. Replies are parsed here, once.
 import type { ObjectId, Timestamp } from "mongodb";
-import type { Reconfigure } from "../model/client.js";
-import type { Configuration, Member } from "../model/configuration.js";
-import type { SetSettings } from "../model/declared.js";
-import type { MemberMongod, MemberState, MemberStatus, Position } from "../model/mongod.js";
-import type { Labels } from "../model/pod.js";
+import type { Configuration, Member } from "../core/configuration.js";
+import type { SetSettings } from "../core/declared.js";
+import type { MemberMongod, MemberState, MemberStatus, Position } from "../core/mongod.js";
+import type { Labels } from "../core/pod.js";
+import type { Reconfigure } from "./client.js";
 
 export interface MemberDocument {
   readonly _id: number;

@@ -1,6 +1,6 @@
 import { MongoCompatibilityError, MongoNetworkError, MongoNetworkTimeoutError, MongoServerError } from "mongodb";
-import type { Mongod, Silence } from "../model/mongod.js";
-import { InputError, messageOf } from "../values.js";
+import type { Mongod, Silence } from "../core/mongod.js";
+import { InputError, messageOf } from "../plumbing/values.js";
 
 /** By number, since the names change between server versions. */
 export const CODE = {

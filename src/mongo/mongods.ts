@@ -1,19 +1,19 @@
 // The mongods through the driver: a connection to the mongod beside us, to each peer that was lately asked, and to the watched one.
-import { DEFAULT_MONGO_PORT, fullName } from "../model/addresses.js";
-import type { MongodClient, Mongods, ProbeRequest } from "../model/client.js";
-import type { Configuration } from "../model/configuration.js";
-import type { Mongod, Position } from "../model/mongod.js";
-import type { Cluster, Naming, Pod } from "../model/pod.js";
-import type { Occupant, Probe, Surplus } from "../model/snapshot.js";
+import { DEFAULT_MONGO_PORT, fullName } from "../core/addresses.js";
+import type { Configuration } from "../core/configuration.js";
+import type { Mongod, Position } from "../core/mongod.js";
+import type { Cluster, Naming, Pod } from "../core/pod.js";
+import type { OldAddress, Probe, Unreplicated } from "../core/snapshot.js";
 import { adminUser, type Access } from "./access.js";
 import { servedCertificate } from "./certificate.js";
+import type { MongodClient, Mongods, ProbeRequest } from "./client.js";
 import { sendCommand } from "./commands.js";
 import { Connection, type ConnectionOptions, type Endpoint } from "./connection.js";
 import { ifAllowed } from "./errors.js";
-import { occupantOf } from "./occupant.js";
+import { askOldAddress } from "./old-address.js";
 import { Prober } from "./prober.js";
 import { readMongod, readPeer, readPosition } from "./read.js";
-import { readSurplus } from "./surplus.js";
+import { readUnreplicated } from "./unreplicated.js";
 
 const IDLE_MS = 10_000;
 const LOOPBACK = "127.0.0.1";
@@ -96,21 +96,21 @@ export class DriverMongods implements Mongods {
       const mongod = await readPeer(peer);
       return {
         mongod,
-        surplus: request.compare(pod, mongod)
-          ? await readSurplus(mongod, peer, request.beforeSet ? undefined : this.#local)
+        unreplicated: request.compare(pod, mongod)
+          ? await readUnreplicated(mongod, peer, request.beforeSet ? undefined : this.#local)
           : undefined,
       };
     });
   }
 
-  lackedBy(pod: Pod, naming: Naming, local: Mongod): Promise<Surplus | undefined> {
-    return readSurplus(local, this.#local, this.connectionTo(pod, naming));
+  lackedBy(pod: Pod, naming: Naming, local: Mongod): Promise<Unreplicated | undefined> {
+    return readUnreplicated(local, this.#local, this.connectionTo(pod, naming));
   }
 
-  occupantOf(host: string, config: Configuration, pods: readonly Pod[]): Promise<Occupant> {
+  askOldAddress(host: string, config: Configuration, pods: readonly Pod[]): Promise<OldAddress> {
     // The original's certificate may be from another CA. Its answer can only keep us from acting.
     const tls = this.access.tls && { ...this.access.tls, allowInvalidCertificates: true };
-    return occupantOf(host, config, pods, (endpoint) => this.#connect(endpoint, {}, { tls }));
+    return askOldAddress(host, config, pods, (endpoint) => this.#connect(endpoint, {}, { tls }));
   }
 
   watch(pod: Pod | undefined, naming: Naming, onClose: () => void, onWrite: (last: Position) => void): void {

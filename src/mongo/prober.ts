@@ -1,10 +1,10 @@
 // Asks pods' own mongods, without letting a dead one slow the pass.
 import { lookup } from "node:dns/promises";
-import { addressOf, isIp, parseAddress } from "../model/addresses.js";
-import type { ProbeRequest } from "../model/client.js";
-import type { Naming, Pod } from "../model/pod.js";
-import type { Probe } from "../model/snapshot.js";
-import { within } from "../time.js";
+import { addressOf, isIp, parseAddress } from "../core/addresses.js";
+import type { Naming, Pod } from "../core/pod.js";
+import type { Probe } from "../core/snapshot.js";
+import { within } from "../plumbing/time.js";
+import type { ProbeRequest } from "./client.js";
 
 /** CoreDNS remembers a missing name for 30 s, so a name is not looked up until its record has had time to appear. */
 const DNS_GRACE_MS = 250;

@@ -1,12 +1,21 @@
 // What a mongod says about itself, as one value. Reading never throws: a failure is a state.
 import type { Document } from "mongodb";
-import type { WriteConcern } from "../model/declared.js";
-import type { FreshMongod, MemberMongod, Mongod, Position } from "../model/mongod.js";
-import { messageOf } from "../values.js";
+import type { WriteConcern } from "../core/declared.js";
+import type { FreshMongod, MemberMongod, Mongod, Position } from "../core/mongod.js";
+import { messageOf } from "../plumbing/values.js";
 import { hasLogin, loginHint } from "./access.js";
 import type { Connection } from "./connection.js";
-import { parseConfiguration, parsePosition, parseProgress, parseStatuses, runThatWrote } from "./documents.js";
-import type { ConfigDocument, OpTime, StartDocument, StatusDocument } from "./documents.js";
+import {
+  parseConfiguration,
+  parsePosition,
+  parseProgress,
+  parseStatuses,
+  runThatWrote,
+  type ConfigDocument,
+  type OpTime,
+  type StartDocument,
+  type StatusDocument,
+} from "./documents.js";
 import { CODE, hasCode, ifAllowed, silenceOf } from "./errors.js";
 
 export async function findLocal<T>(

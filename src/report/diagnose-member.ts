@@ -1,13 +1,12 @@
 // Why a running pod is not a healthy member, as MongoDB reports it, and what to do about it.
-import { addressOf } from "../model/addresses.js";
-import { hasRoomFor, holdsOtherSet } from "../model/admission.js";
-import { horizonNames, type Member } from "../model/configuration.js";
-import { comparePositions, isReady, ownStatus } from "../model/mongod.js";
-import type { MemberStatus, Mongod, Position } from "../model/mongod.js";
-import type { Pod } from "../model/pod.js";
-import type { Wait } from "../model/reasons.js";
-import { addByHand } from "../model/trouble.js";
-import type { MemberView, Observation, ReplicaSetView } from "../model/view.js";
+import { addressOf } from "../core/addresses.js";
+import { horizonNames, type Member } from "../core/configuration.js";
+import { comparePositions, isReady, ownStatus, type MemberStatus, type Mongod, type Position } from "../core/mongod.js";
+import type { Pod } from "../core/pod.js";
+import type { Wait } from "../core/reasons.js";
+import { hasRoomFor, holdsOtherSet } from "../identity/admission.js";
+import type { MemberView, Observation, ReplicaSetView } from "../identity/view.js";
+import { addByHand } from "../procedures/diagnosis.js";
 import { diagnoseMongod } from "./diagnose-mongod.js";
 import { quoted } from "./text.js";
 

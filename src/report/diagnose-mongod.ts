@@ -1,15 +1,15 @@
 // Why a pod's mongod cannot be a member, and what to do about it.
-import { addressOf } from "../model/addresses.js";
-import { whyNotAdmissible } from "../model/admission.js";
-import { horizonNames } from "../model/configuration.js";
-import { configurationOf, ownHost, type Mongod } from "../model/mongod.js";
-import type { Naming, Pod } from "../model/pod.js";
-import type { Wait } from "../model/reasons.js";
-import type { Snapshot } from "../model/snapshot.js";
-import { describeTrouble } from "../model/trouble.js";
-import { describeBoth, otherSets } from "../model/two-sets.js";
-import type { Observation } from "../model/view.js";
-import { discardCommand, initScriptHint } from "../model/volumes.js";
+import { addressOf } from "../core/addresses.js";
+import { horizonNames } from "../core/configuration.js";
+import { configurationOf, ownHost, type Mongod } from "../core/mongod.js";
+import type { Naming, Pod } from "../core/pod.js";
+import type { Wait } from "../core/reasons.js";
+import type { Snapshot } from "../core/snapshot.js";
+import { whyNotAdmissible } from "../identity/admission.js";
+import { discardCommand, initScriptHint } from "../identity/claims.js";
+import { describeBoth, otherSets } from "../identity/two-sets.js";
+import type { Observation } from "../identity/view.js";
+import { describeTrouble } from "../procedures/diagnosis.js";
 
 function unresolved(pod: Pod, naming: Naming): Wait {
   const { service = pod.subdomain } = naming;
@@ -35,7 +35,7 @@ function unanswered(pod: Pod, mongod: Mongod, { self, local }: Snapshot): Wait {
 export function diagnoseMongod(pod: Pod, mongod: Mongod, observation: Observation): Wait | undefined {
   const { view, cluster, probes } = observation;
   const { name } = pod;
-  const { surplus, resolves } = probes.get(name) ?? {};
+  const { unreplicated, resolves } = probes.get(name) ?? {};
   if (["silent", "stopping", "standalone"].includes(mongod.kind)) return unanswered(pod, mongod, observation);
   if (!view) {
     if (mongod.kind === "locked" || mongod.kind === "loading") return describeTrouble(mongod, name);
@@ -48,7 +48,7 @@ export function diagnoseMongod(pod: Pod, mongod: Mongod, observation: Observatio
   const { config } = view;
   const held = configurationOf(mongod);
   const other = otherSets(view).find((each) => each.config.setId === held?.setId);
-  const detail = surplus && "detail" in surplus ? surplus.detail : "it has not been read";
+  const detail = unreplicated && "detail" in unreplicated ? unreplicated.detail : "it has not been read";
   const messages = {
     "other-set": `${name} holds another set, and is left untouched. ${other && describeBoth(other, view)}`,
     "other-set-name": `${name}'s mongod runs with --replSet ${"setName" in mongod ? mongod.setName : held?.name}, but this set is ${config.name}. Change the flag.`,

@@ -1,14 +1,14 @@
 // Kubernetes Events, for each step and each lasting problem.
 import { createHash } from "node:crypto";
-import type { FailedOver } from "../election/election.js";
+import { configurationOf } from "../core/mongod.js";
+import type { Pod } from "../core/pod.js";
+import type { Reason } from "../core/reasons.js";
+import { isGrave, isRoutine, isUpkeep } from "../core/step.js";
 import { hasStatus, type Api } from "../kube/api.js";
-import { configurationOf } from "../model/mongod.js";
-import type { Pod } from "../model/pod.js";
-import type { Reason } from "../model/reasons.js";
-import { isGrave, isRoutine, isUpkeep } from "../model/step.js";
-import type { Pass } from "../sidecar/pass.js";
+import type { FailedOver } from "../procedures/election.js";
+import type { Pass } from "../runtime/pass.js";
 import type { BackgroundWrites } from "./background.js";
-import type { Standing } from "./journal.js";
+import type { LastingFinding } from "./journal.js";
 import { isProblem, keyOf, type Status } from "./status.js";
 import { describeFailover } from "./text.js";
 
@@ -44,7 +44,11 @@ export class Events {
     if (pod) this.#steps.push({ identity, pod, type: "Warning", reason: "failover", message });
   }
 
-  publish({ observation, plan: { proposal }, outcome }: Pass, status: Status, standing: readonly Standing[]): void {
+  publish(
+    { observation, plan: { proposal }, outcome }: Pass,
+    status: Status,
+    standing: readonly LastingFinding[],
+  ): void {
     const { cluster, self, local } = observation;
     if (cluster.kind === "known") this.#pods = cluster.pods;
     const own = this.#pods.find(({ name }) => name === self);

@@ -1,6 +1,6 @@
+import type { Pod } from "../core/pod.js";
 import { needsEvidence, readEvidence, type Evidence } from "../discovery/evidence.js";
 import type { Api } from "../kube/api.js";
-import type { Pod } from "../model/pod.js";
 
 /** Shorter than the wait before a finding is logged, so that the line has the evidence. */
 const FIRST_READ_MS = 1000;

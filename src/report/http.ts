@@ -2,8 +2,8 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { Logger } from "pino";
-import type { Sidecar } from "../sidecar/sidecar.js";
-import { within } from "../time.js";
+import { within } from "../plumbing/time.js";
+import type { Sidecar } from "../runtime/sidecar.js";
 import type { Reporter } from "./reporter.js";
 
 const MOST_SOCKETS = 128;
@@ -25,19 +25,19 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, () => Reply
     [
       "/metrics",
       async () => {
-        const status = reporter.status(await sidecar.vitals.read("own"));
+        const status = reporter.status(await sidecar.statistics.read("own"));
         return [200, await reporter.metrics.render(status), reporter.metrics.registry.contentType];
       },
     ],
     [
       "/status",
       async () => {
-        const [vitals] = await Promise.all([
-          sidecar.vitals.read("all"),
+        const [statistics] = await Promise.all([
+          sidecar.statistics.read("all"),
           sidecar.freshen(),
           within(CLAIMS_WAIT_MS, () => reporter.readClaims()).catch(() => undefined),
         ]);
-        const status = reporter.datedStatus(vitals);
+        const status = reporter.datedStatus(statistics);
         return status ? [200, JSON.stringify(status), "application/json"] : [503, "The first pass has not finished."];
       },
     ],

@@ -1,9 +1,9 @@
 // The log: a line when something changes, and nothing otherwise.
 import type { Logger } from "pino";
-import type { FailedOver } from "../election/election.js";
-import type { Reason } from "../model/reasons.js";
-import { isGrave, isRoutine, type Outcome, type Proposal } from "../model/step.js";
-import type { Pass } from "../sidecar/pass.js";
+import type { Reason } from "../core/reasons.js";
+import { isGrave, isRoutine, type Outcome, type Proposal } from "../core/step.js";
+import type { FailedOver } from "../procedures/election.js";
+import type { Pass } from "../runtime/pass.js";
 import { isProblem, keyOf, type Finding, type Status } from "./status.js";
 import { describeFailover, formatMembers, harmless } from "./text.js";
 
@@ -18,12 +18,12 @@ const AT_EVERY_START: readonly Reason[] = [
   "member-down",
 ];
 
-export interface Standing extends Finding {
+export interface LastingFinding extends Finding {
   readonly since: number;
 }
 
 export class Journal {
-  #standing = new Map<string, Standing & { logged: boolean }>();
+  #standing = new Map<string, LastingFinding & { logged: boolean }>();
   #next = "";
   #dryRunLogged = new Set<string>();
   #warned = new Set<string>();
@@ -35,7 +35,7 @@ export class Journal {
   ) {}
 
   /** Each current finding, with the time at which it first appeared. */
-  get standing(): Standing[] {
+  get standing(): LastingFinding[] {
     return [...this.#standing.values()];
   }
 

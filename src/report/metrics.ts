@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import { isPrimary, MEMBER_STATES } from "../model/mongod.js";
-import { EXCLUSIONS } from "../model/pod.js";
-import type { Pass } from "../sidecar/pass.js";
+import { isPrimary, MEMBER_STATES } from "../core/mongod.js";
+import { EXCLUSIONS } from "../core/pod.js";
+import type { Pass } from "../runtime/pass.js";
 import { isProblem, type Row, type Status } from "./status.js";
 
 type Figure<Source> = readonly [name: string, help: string, read: (source: Source) => number | undefined];

@@ -1,9 +1,9 @@
 // Reports each pass. Nothing here is awaited by the loop, or can change a step.
 import type { Logger } from "pino";
+import type { Statistics } from "../core/statistics.js";
 import type { Api } from "../kube/api.js";
-import type { Vitals } from "../model/vitals.js";
+import type { Pass } from "../runtime/pass.js";
 import type { Settings } from "../settings/settings.js";
-import type { Pass } from "../sidecar/pass.js";
 import { BackgroundWrites } from "./background.js";
 import { ClaimWatch } from "./claim-watch.js";
 import { Events } from "./events.js";
@@ -51,8 +51,8 @@ export class Reporter {
     };
   }
 
-  status(vitals?: Vitals): Status | undefined {
-    return this.#latest && this.#statusOf(this.#latest, vitals);
+  status(statistics?: Statistics): Status | undefined {
+    return this.#latest && this.#statusOf(this.#latest, statistics);
   }
 
   /** Without a pod's name, of all pods. */
@@ -61,10 +61,10 @@ export class Reporter {
   }
 
   /** The status with its age, for a reader who takes it to be current. */
-  datedStatus(vitals?: Vitals): Status | undefined {
+  datedStatus(statistics?: Statistics): Status | undefined {
     if (!this.#latest) return undefined;
     const ageSeconds = Math.floor((performance.now() - this.#latest.listedAt) / 1000);
-    const status = { ...this.#statusOf(this.#latest, vitals), ...(Number.isFinite(ageSeconds) && { ageSeconds }) };
+    const status = { ...this.#statusOf(this.#latest, statistics), ...(Number.isFinite(ageSeconds) && { ageSeconds }) };
     if (ageSeconds < STALE_SECONDS || status.health === "unknown") return status;
     // An election lists no pods, and ends within seconds.
     if (this.#latest.electing) return { ...status, health: "degraded" };
@@ -110,7 +110,7 @@ export class Reporter {
       this.#followUp = setTimeout(() => this.#review(pass, this.#statusOf(pass)), FOLLOW_UP_MS);
   }
 
-  #statusOf({ observation: snapshot, plan }: Pass, vitals?: Vitals): Status {
+  #statusOf({ observation: snapshot, plan }: Pass, statistics?: Statistics): Status {
     const elapsed = performance.now() - plan.memory.timers.now;
     const next = { ...plan, dueInMs: plan.dueInMs === undefined ? undefined : Math.max(0, plan.dueInMs - elapsed) };
     const evidence = this.#kubernetes?.evidence.evidence ?? new Map();
@@ -120,7 +120,7 @@ export class Reporter {
       next,
       problems: plan.problems,
       deletedClaims: this.#kubernetes?.claims.deleted,
-      vitals,
+      statistics,
       evidence,
       now: Date.now(),
     });

@@ -1,8 +1,8 @@
 // The role label, by which a Service follows the primary.
-import { ownStatus } from "../model/mongod.js";
-import { ROLE_LABEL, TERM_ANNOTATION } from "../model/names.js";
-import { podIsLeaving, type Pod } from "../model/pod.js";
-import type { Snapshot } from "../model/snapshot.js";
+import { ownStatus } from "../core/mongod.js";
+import { ROLE_LABEL, TERM_ANNOTATION } from "../core/names.js";
+import { podIsLeaving, type Pod } from "../core/pod.js";
+import type { Snapshot } from "../core/snapshot.js";
 
 export interface Relabelling {
   readonly pod: Pod;

@@ -1,13 +1,13 @@
 // One value that says how the set is: served at /status, printed by `status`, and the source of logs, metrics and Events.
+import type { MemberState } from "../core/mongod.js";
+import { compareNames, wantedNames } from "../core/names.js";
+import type { Cluster, Pod } from "../core/pod.js";
+import { toleranceOf, votersOf } from "../core/quorum.js";
+import { REASONS, type Reason, type Wait } from "../core/reasons.js";
+import type { Snapshot } from "../core/snapshot.js";
+import { NO_STATISTICS, type Statistics } from "../core/statistics.js";
 import { NO_EVIDENCE, type Evidence } from "../discovery/evidence.js";
-import type { MemberState } from "../model/mongod.js";
-import { compareNames, wantedNames } from "../model/names.js";
-import type { Cluster, Pod } from "../model/pod.js";
-import { toleranceOf, votersOf } from "../model/quorum.js";
-import { REASONS, type Reason, type Wait } from "../model/reasons.js";
-import type { Snapshot } from "../model/snapshot.js";
-import type { MemberView, Observation } from "../model/view.js";
-import { NO_VITALS, type Vitals } from "../model/vitals.js";
+import type { MemberView, Observation } from "../identity/view.js";
 import { diagnoseHealth, diagnoseMember } from "./diagnose-member.js";
 import { diagnosePod } from "./diagnose-pod.js";
 import { harmless } from "./text.js";
@@ -81,7 +81,7 @@ export interface StatusInput {
   readonly next: Wait;
   /** With what the observer's pod declares. */
   readonly problems?: readonly Wait[];
-  readonly vitals?: Vitals;
+  readonly statistics?: Statistics;
   readonly deletedClaims?: ReadonlySet<string>;
   /** By pod uid. */
   readonly evidence: ReadonlyMap<string, Evidence>;
@@ -108,8 +108,8 @@ function entriesOf({ pods, statefulSets }: Cluster, members: readonly MemberView
   }));
 }
 
-function rowOf({ name, pod, member }: Entry, hasHealth: boolean, vitals: Vitals): Row {
-  const { volumeUsed, certificateExpiresAt } = vitals.pods.get(name) ?? {};
+function rowOf({ name, pod, member }: Entry, hasHealth: boolean, statistics: Statistics): Row {
+  const { volumeUsed, certificateExpiresAt } = statistics.pods.get(name) ?? {};
   return {
     name,
     pod: pod ? (pod.exclusion ?? "eligible") : member?.ours === false ? "foreign" : "absent",
@@ -163,7 +163,7 @@ export const keyOf = (finding: Finding): string =>
   `${finding.pod} ${finding.reason}${isOfDeclaration(finding) ? ` ${finding.message}` : ""}`;
 
 export function buildStatus(input: StatusInput): Status {
-  const { cluster, snapshot, problems = [], vitals = NO_VITALS } = input;
+  const { cluster, snapshot, problems = [], statistics = NO_STATISTICS } = input;
   const { reason, message, dueInMs, recoverIn } = input.next;
   const next = {
     reason,
@@ -189,7 +189,7 @@ export function buildStatus(input: StatusInput): Status {
     primary: view.primary?.name,
     voters: votersOf(view.members).length,
     tolerance: hasHealth ? Math.max(0, toleranceOf(votersOf(view.members))) : undefined,
-    oplogWindowSeconds: vitals.oplog?.seconds,
+    oplogWindowSeconds: statistics.oplog?.seconds,
     voterNodes: placesOf(view, "node")?.length,
     voterZones: placesOf(view, "zone")?.length,
   };
@@ -200,8 +200,8 @@ export function buildStatus(input: StatusInput): Status {
     health,
     set,
     next,
-    members: entries.map((entry) => rowOf(entry, hasHealth, vitals)),
+    members: entries.map((entry) => rowOf(entry, hasHealth, statistics)),
     findings,
-    warnings: snapshot && warningsOf(snapshot, vitals, input.now).flatMap((each) => findingOf(each.pod, each)),
+    warnings: snapshot && warningsOf(snapshot, statistics, input.now).flatMap((each) => findingOf(each.pod, each)),
   };
 }

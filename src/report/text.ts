@@ -1,5 +1,5 @@
-import type { FailedOver } from "../election/election.js";
-import type { Member } from "../model/configuration.js";
+import type { Member } from "../core/configuration.js";
+import type { FailedOver } from "../procedures/election.js";
 
 const LONGEST = 1000;
 

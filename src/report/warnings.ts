@@ -1,11 +1,11 @@
 // Trouble that has not come yet. A warning changes neither the set's health nor an exit code.
-import { priorityOf } from "../model/configuration.js";
-import { PREFIX } from "../model/names.js";
-import type { Pod } from "../model/pod.js";
-import { votersOf } from "../model/quorum.js";
-import type { Wait } from "../model/reasons.js";
-import type { MemberView, Observation, ReplicaSetView } from "../model/view.js";
-import type { OplogWindow, PodVitals, Vitals } from "../model/vitals.js";
+import { priorityOf } from "../core/configuration.js";
+import { PREFIX } from "../core/names.js";
+import type { Pod } from "../core/pod.js";
+import { votersOf } from "../core/quorum.js";
+import type { Wait } from "../core/reasons.js";
+import type { OplogWindow, PodStatistics, Statistics } from "../core/statistics.js";
+import type { MemberView, Observation, ReplicaSetView } from "../identity/view.js";
 import { formatDuration } from "./text.js";
 
 const NEARLY_FULL = 0.85;
@@ -59,19 +59,19 @@ function fallingOff(member: MemberView, oplog?: OplogWindow): Wait | undefined {
   return { reason: "oplog-window", message };
 }
 
-function filling(name: string, { volumeUsed = 0 }: PodVitals): Wait | undefined {
+function filling(name: string, { volumeUsed = 0 }: PodStatistics): Wait | undefined {
   if (volumeUsed < NEARLY_FULL) return undefined;
   const message = `The volume of ${name} is ${Math.floor(100 * volumeUsed)}% full, and mongod stops when it has no room. Grow the volume, or delete data.`;
   return { reason: "volume-filling", message };
 }
 
-function expiring(name: string, { certificateExpiresAt = Infinity }: PodVitals, now: number): Wait | undefined {
+function expiring(name: string, { certificateExpiresAt = Infinity }: PodStatistics, now: number): Wait | undefined {
   if (certificateExpiresAt - now > EXPIRY_WARNING_MS) return undefined;
   const when = `${certificateExpiresAt < now ? "expired" : "expires"} at ${new Date(certificateExpiresAt).toISOString()}`;
   return { reason: "certificate-expiring", message: `The certificate that ${name} serves ${when}. Renew its Secret.` };
 }
 
-function disagreement({ name, exists }: NonNullable<Vitals["admin"]>): Wait {
+function disagreement({ name, exists }: NonNullable<Statistics["admin"]>): Wait {
   const message = exists
     ? `The Secret and the server disagree: ${name} does not have the password in MONGODB_PASSWORD, which is used only to create the first user. ` +
       "Put the old password back, or declare the user in MONGO_SIDECAR_USERS_FILE to give it the new one."
@@ -81,19 +81,19 @@ function disagreement({ name, exists }: NonNullable<Vitals["admin"]>): Wait {
 }
 
 /** `now` is wall-clock time. */
-export function warningsOf({ view, self, local }: Observation, vitals: Vitals, now: number): Warning[] {
+export function warningsOf({ view, self, local }: Observation, statistics: Statistics, now: number): Warning[] {
   const about = (pod: string, ...found: (Wait | undefined)[]): Warning[] =>
     found.flatMap((wait) => (wait ? { pod, ...wait } : []));
   const hasUsers = view?.primary?.name === self && local.kind === "member" && !local.needsAdmin;
   return [
     ...(view?.members ?? []).flatMap((each) =>
-      about(each.name, undeclaredPriority(each), fallingOff(each, vitals.oplog)),
+      about(each.name, undeclaredPriority(each), fallingOff(each, statistics.oplog)),
     ),
-    ...[...vitals.pods].flatMap(([name, each]) => about(name, filling(name, each), expiring(name, each, now))),
+    ...[...statistics.pods].flatMap(([name, each]) => about(name, filling(name, each), expiring(name, each, now))),
     ...about(
       view?.primary?.name ?? self,
       view && crowding(view),
-      hasUsers ? vitals.admin && disagreement(vitals.admin) : undefined,
+      hasUsers ? statistics.admin && disagreement(statistics.admin) : undefined,
     ),
   ];
 }

@@ -2,7 +2,7 @@
 import { STATUS_CODES } from "node:http";
 import type { V1PersistentVolumeClaimList, V1Secret } from "@kubernetes/client-node";
 import { Api, ApiError, hasStatus } from "../kube/api.js";
-import { messageOf } from "../values.js";
+import { messageOf } from "../plumbing/values.js";
 import { generator } from "./generator.js";
 import { planClaims, planSecrets, type Changes, type Stored, type Write } from "./plan.js";
 import { parseWanted, secretsToRead, type Wanted } from "./wanted.js";

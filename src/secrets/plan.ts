@@ -1,8 +1,8 @@
 // Which Secrets to write. A key, password or CA that exists is never replaced; what follows from them is kept up to date.
-import type { Labels } from "../model/pod.js";
-import { withoutLineEnd } from "../text-file.js";
-import { InputError } from "../values.js";
-import type { User, Wanted } from "./wanted.js";
+import type { Labels } from "../core/pod.js";
+import { withoutLineEnd } from "../plumbing/text-file.js";
+import { InputError } from "../plumbing/values.js";
+import type { Wanted, WantedUser } from "./wanted.js";
 
 export interface Stored {
   readonly name: string;
@@ -100,7 +100,7 @@ function tlsContents({ tlsSecret, certificate }: Wanted, found: Found, generator
 const escaped = (text: string): string =>
   encodeURIComponent(text).replaceAll(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 
-function userContents(user: User, ca: Contents[string], found: Found, generator: Generator): Contents {
+function userContents(user: WantedUser, ca: Contents[string], found: Found, generator: Generator): Contents {
   const given = withoutLineEnd(found.get(user.existingSecret ?? "")?.data.password ?? "");
   const own = found.get(user.secret)?.data.password;
   const password = given || own || (user.existingSecret ? undefined : generator.text(PASSWORD_LENGTH));

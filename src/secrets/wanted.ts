@@ -1,6 +1,6 @@
 // What the chart asks of its Job. It holds names and addresses, and nothing secret.
 import * as z from "zod/mini";
-import { InputError } from "../values.js";
+import { InputError } from "../plumbing/values.js";
 
 const name = z.string().check(z.regex(/^[a-z0-9][a-z0-9.-]*$/));
 const texts = z.record(z.string(), z.string());
@@ -28,7 +28,7 @@ const schema = z.strictObject({
 });
 
 export type Wanted = z.infer<typeof schema>;
-export type User = z.infer<typeof user>;
+export type WantedUser = z.infer<typeof user>;
 
 export function parseWanted(text = ""): Wanted {
   try {

@@ -1,7 +1,7 @@
 // The settings that declare something beside membership. A bad one is reported, and does not stop the sidecar.
 import * as z from "zod/mini";
-import type { SetSettings, WriteConcern } from "../model/declared.js";
-import { decimal, flag, integer, matching, messageOf } from "../values.js";
+import type { SetSettings, WriteConcern } from "../core/declared.js";
+import { decimal, flag, integer, matching, messageOf } from "../plumbing/values.js";
 import { readSetting, type Environment, type Setting } from "./environment.js";
 
 export interface Declarations {

@@ -1,7 +1,7 @@
 // The names of the settings, and how one value is read from the environment under any of them.
 import { isDeepStrictEqual } from "node:util";
-import { readSecretFile, showPath, withoutLineEnd } from "../text-file.js";
-import { InputError, messageOf, parseValue, type Schema, type Secret } from "../values.js";
+import { readSecretFile, showPath, withoutLineEnd } from "../plumbing/text-file.js";
+import { InputError, messageOf, parseValue, type Schema, type Secret } from "../plumbing/values.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

@@ -1,10 +1,10 @@
 import { hostname } from "node:os";
 import * as z from "zod/mini";
+import type { Rules } from "../core/snapshot.js";
 import { selectorSchema } from "../discovery/selector.js";
 import type { DiscoverySettings } from "../discovery/types.js";
-import type { Rules } from "../model/snapshot.js";
 import type { Access, Tls } from "../mongo/access.js";
-import { decimal, flag, InputError, integer, matching, oneOf, type Schema } from "../values.js";
+import { decimal, flag, InputError, integer, matching, oneOf, type Schema } from "../plumbing/values.js";
 import { readDeclarations, type Declarations } from "./declarations.js";
 import { givenNames, readFileSetting, readSecret, readSetting, type Environment, type Setting } from "./environment.js";
 

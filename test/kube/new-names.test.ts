@@ -19,7 +19,7 @@ const CHANGES = {
 };
 
 test.each(["service", ...inFullRun("domain and port")])(
-  "F1: the pods come back over the same volumes with another %s, and the set follows by itself",
+  "the pods come back over the same volumes with another %s, and the set follows by itself",
   async (change) => {
     const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true, claims: true });
     await setOptionsByHand(bed);
@@ -64,7 +64,7 @@ const RESTORES = [
   ...inFullRun({ sources: [0, 1, 2], declared: true }, { sources: [undefined, undefined, 1], declared: true }),
 ];
 
-test("F3: snapshots are restored in another namespace, and the first set is untouched", async () => {
+test("snapshots are restored in another namespace, and the first set is untouched", async () => {
   const { bed: first, pods } = await runningSet(3, { api: new KubeApi(), dns: true, quickElections: false });
   await setOptionsByHand(first);
   await first.settled(pods);

@@ -128,7 +128,7 @@ test("under TLS, reads that time out are no TLS fault, and the hook holds the pr
   expect(bed.lines.filter((line) => line.includes("tls-failed"))).toEqual([]);
 });
 
-test("F7: a renewed certificate is served without a restart; with a broken one the old stays, and the report says why", async () => {
+test("a renewed certificate is served without a restart; with a broken one the old stays, and the report says why", async () => {
   const bed = await securedBed({ api: new KubeApi(), dns: true });
   const [pod] = await bed.declare(1);
   const issuer = authority(bed.directory, "ours");

@@ -21,7 +21,7 @@ async function bedWithUsers(users: string) {
   return bed;
 }
 
-test("F5: a declared user is created, follows its password, and is left alone once it is not declared", async () => {
+test("a declared user is created, follows its password, and is left alone once it is not declared", async () => {
   const bed = await bedWithUsers(APP);
   const [pod] = await bed.form(2);
   const term = await bed.term();
@@ -45,7 +45,7 @@ test("F5: a declared user is created, follows its password, and is left alone on
   expect(JSON.stringify([bed.lines, await pod.sidecar.status()])).not.toMatch(/hunter2|p@ss/);
 });
 
-test("F6: the administrator's password changes in the Secret; it is reported, and applied once declared", async () => {
+test("the administrator's password changes in the Secret; it is reported, and applied once declared", async () => {
   const bed = await bedWithUsers("");
   const [pod] = await bed.form(1);
   await until(() => rolesOf(pod, "admin", "hunter2-admin"));
@@ -117,7 +117,7 @@ test("declared settings are applied and kept, others are not touched, and neithe
 
 const NEW_KEY = "bmV3ZXJrZXlmb3J0ZXN0cw";
 
-test("F8: the key is changed in two rollouts, with a list in either style, and no sidecar is locked out", async () => {
+test("the key is changed in two rollouts, with a list in either style, and no sidecar is locked out", async () => {
   const bed = await securedBed();
   bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
   const pods = await bed.form(2);

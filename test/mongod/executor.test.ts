@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test } from "vitest";
+import { withhold } from "../../src/core/configuration.js";
 import { KubernetesSource } from "../../src/discovery/source.js";
 import { execute } from "../../src/executor/execute.js";
 import { Api } from "../../src/kube/api.js";
-import { withhold } from "../../src/model/configuration.js";
-import { onPrimary } from "../../src/model/proposals.js";
+import { onPrimary } from "../../src/membership/proposals.js";
+import { createObserver } from "../../src/runtime/sidecar.js";
 import { readSettings } from "../../src/settings/settings.js";
-import { createObserver } from "../../src/sidecar/sidecar.js";
 import { runningSet } from "../support/fixture.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";

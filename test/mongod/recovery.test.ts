@@ -104,7 +104,7 @@ test("a pod that was given up without writes of its own is added back", async ()
   await bed.assertSafe({ forced: true });
 });
 
-test("F2: one member under an untagged IP comes back at another, with this sidecar for the first time", async () => {
+test("one member under an untagged IP comes back at another, with this sidecar for the first time", async () => {
   const bed = await testbed();
   const [pod] = await bed.declare(1);
   await pod.startMongod();

@@ -1,7 +1,7 @@
 // What has been released stays. These lists only grow.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { REASONS } from "../../src/model/reasons.js";
+import { REASONS } from "../../src/core/reasons.js";
 import { ALIASES } from "../../src/settings/environment.js";
 import { testbed } from "../support/fixture.js";
 import { runCommand } from "../support/sidecar-process.js";

@@ -3,7 +3,7 @@ import { inFullRun, testbed } from "../support/fixture.js";
 import { PASSWORD, rolesOf, securedBed } from "../support/login.js";
 
 test.each([[0, false], [1, true], ...inFullRun([0, true], [1, false])])(
-  "F4: a standalone's volume as pod %i of three becomes the set's data (with users: %s)",
+  "a standalone's volume as pod %i of three becomes the set's data (with users: %s)",
   async (ordinal, withUsers) => {
     const bed = await (withUsers ? securedBed() : testbed());
     if (withUsers) bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;

@@ -1,10 +1,10 @@
 // The commands that a person runs in a pod, on the models.
-import { electionAfter } from "../../src/election/election.js";
-import { planSwitchover } from "../../src/election/switchover.js";
 import { execute } from "../../src/executor/execute.js";
-import { forceStep, planRecover } from "../../src/membership/recover.js";
-import { followElection } from "../../src/sidecar/follow-election.js";
-import { Observer } from "../../src/sidecar/observer.js";
+import { electionAfter } from "../../src/procedures/election.js";
+import { forceStep, planRecover } from "../../src/procedures/recover.js";
+import { planSwitchover } from "../../src/procedures/switchover.js";
+import { followElection } from "../../src/runtime/follow-election.js";
+import { Observer } from "../../src/runtime/observer.js";
 import { ModelledSource } from "./api.js";
 import { nameOf } from "./kubernetes.js";
 import { ModelledMongods } from "./mongods.js";

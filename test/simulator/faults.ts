@@ -1,5 +1,5 @@
 // What can happen in a history. `amount` picks the pod, the size or the side of a partition, and how long it lasts.
-import { plainMember } from "../../src/model/configuration.js";
+import { plainMember } from "../../src/core/configuration.js";
 import { recoverIn, switchoverIn } from "./commands.js";
 import { Declarations } from "./declarations.js";
 import { nameOf } from "./kubernetes.js";

@@ -127,7 +127,7 @@ export class ModelledMongods {
       probes.set(pod.name, {
         mongod,
         resolves: names === "none" ? undefined : resolves,
-        surplus: server && compare(pod, mongod) ? this.#surplusOf(server, mongod) : undefined,
+        unreplicated: server && compare(pod, mongod) ? this.#unreplicatedOf(server, mongod) : undefined,
       });
     }
     return probes;
@@ -139,7 +139,7 @@ export class ModelledMongods {
     return contains(peer.log, this.own.log) ? { kind: "none" } : { kind: "some", detail: "" };
   }
 
-  occupantOf = async (host: string) => (this.mongo.original.has(host) ? "member" : "gone");
+  askOldAddress = async (host: string) => (this.mongo.original.has(host) ? "member" : "gone");
   needsAdmin = async () => false;
   oplogStart = async () => undefined;
   follow() {}
@@ -150,7 +150,7 @@ export class ModelledMongods {
     return server.hosts[0] === `${ips[0]}:27017` && this.own.connects(server) ? server : undefined;
   }
 
-  #surplusOf(server: Server, mongod) {
+  #unreplicatedOf(server: Server, mongod) {
     if ((mongod.kind === "locked" && !mongod.empty) || this.own.member?.arbiter) return { kind: "unknown", detail: "" };
     return contains(this.own.log, server.log) ? { kind: "none" } : { kind: "some", detail: "" };
   }

@@ -4,29 +4,29 @@ import { expect, onTestFinished, test } from "vitest";
 import { bundleSimulator } from "./bundle.js";
 import { CI_HISTORIES, CI_OVERLAPS, CI_SEED } from "./histories.js";
 
-const NO_CHECKER = ["src/safety/check.ts", /const { cluster, self } = snapshot;/, "return [];"];
+const NO_CHECKER = ["src/executor/check.ts", /const { cluster, self } = snapshot;/, "return [];"];
 const OVERLAPS = { count: CI_OVERLAPS, overlapsOnly: true };
 
 const FAULTS = {
   "initiating without reading the claims of pods that are scaled away": [
     /a second set/,
-    [NO_CHECKER, ["src/model/volumes.ts", /return \[\.\.\.names\];/, "return pods.flatMap(({ claims }) => claims);"]],
+    [NO_CHECKER, ["src/identity/claims.ts", /return \[\.\.\.names\];/, "return pods.flatMap(({ claims }) => claims);"]],
   ],
   "taking the claim of a pod that never started for a new one": [
     /a second set/,
-    [NO_CHECKER, ["src/model/volumes.ts", /!pod.started && cameWith\(claim, pod\)/, "!pod.started"]],
+    [NO_CHECKER, ["src/identity/claims.ts", /!pod.started && cameWith\(claim, pod\)/, "!pod.started"]],
   ],
   "letting recover give up Ready pods": [
     /recover gave up a Ready pod/,
-    [NO_CHECKER, ["src/membership/recover.ts", /unconfirmed: \[\.\.\.unheard.*?\]/, "unconfirmed: []"]],
+    [NO_CHECKER, ["src/procedures/recover.ts", /unconfirmed: \[\.\.\.unheard.*?\]/, "unconfirmed: []"]],
   ],
   "adding back a diverged member": [
     /diverged member was added back/,
-    [NO_CHECKER, ["src/model/admission.ts", /if \(data\) return data;/, ""]],
+    [NO_CHECKER, ["src/identity/admission.ts", /if \(data\) return data;/, ""]],
   ],
   "releasing every pod of a scale-down in which pod 0 restarts": [
     /stalled without an excuse/,
-    [["src/election/shutdown-gate.ts", /own.voting && voters.length - scaledAway.length < majority/, "false"]],
+    [["src/procedures/shutdown-gate.ts", /own.voting && voters.length - scaledAway.length < majority/, "false"]],
     OVERLAPS,
   ],
   "taking the vote of a retired primary's only successor": [
@@ -36,39 +36,39 @@ const FAULTS = {
   ],
   "never forcing new addresses": [
     /stalled without an excuse/,
-    [["src/membership/recovery.ts", /rules.recovery === "manual"/, "true"]],
+    [["src/procedures/recovery.ts", /rules.recovery === "manual"/, "true"]],
   ],
   "forcing whenever there is no primary": [
     /Promise 2/,
-    [NO_CHECKER, ["src/membership/recovery.ts", /rules.recovery === "available"/, "true"]],
+    [NO_CHECKER, ["src/procedures/recovery.ts", /rules.recovery === "available"/, "true"]],
   ],
   "starting a set from copies, unasked": [
     /from copies, unasked/,
-    [NO_CHECKER, ["src/membership/recovery.ts", / \|\| whyCopied\(view\)\) return undefined/, ") return undefined"]],
+    [NO_CHECKER, ["src/procedures/recovery.ts", / \|\| whyCopied\(view\)\) return undefined/, ") return undefined"]],
   ],
   "not matching members to pods under new names": [
     /dead end|stalled without an excuse/,
-    [["src/model/moved.ts", /lost.length === 0/, "true"]],
+    [["src/identity/renamed.ts", /lost.length === 0/, "true"]],
   ],
   "letting any pod initiate": [
     /a second set/,
     [
       NO_CHECKER,
-      ["src/membership/bootstrap.ts", /first !== snapshot.self/, "false"],
-      ["src/membership/bootstrap.ts", /awaited.length > 0 \|\|/, ""],
+      ["src/procedures/forming.ts", /first !== snapshot.self/, "false"],
+      ["src/procedures/forming.ts", /awaited.length > 0 \|\|/, ""],
     ],
   ],
   "failing over on one pod's word": [
     /only one member had lost/,
-    [["src/election/failover.ts", /!hasWitness\(former, view\)/, "false"]],
+    [["src/procedures/failover.ts", /!hasWitness\(former, view\)/, "false"]],
   ],
   "never standing in for a sidecar": [
     /stalled without an excuse/,
-    [["src/membership/stand-in.ts", /const STAND_INS = 2/, "const STAND_INS = 0"]],
+    [["src/procedures/stand-in.ts", /const STAND_INS = 2/, "const STAND_INS = 0"]],
   ],
   "taking a member back without a wait": [
     /came back without waiting/,
-    [["src/membership/hysteresis.ts", /!\(standing\?.owesWait \?\? wasMember\)/, "true"]],
+    [["src/membership/hysteresis.ts", /!\(record\?.owesWait \?\? wasMember\)/, "true"]],
   ],
 };
 

@@ -1,10 +1,10 @@
 // One sidecar: the real pass, executor included, on the models. Only its pace and its hook are modelled here.
-import { reasonToStay } from "../../src/election/shutdown-gate.js";
-import { isStranded } from "../../src/model/admission.js";
-import { BLANK_STATE } from "../../src/sidecar/decide.js";
-import { Observer } from "../../src/sidecar/observer.js";
-import { runPass } from "../../src/sidecar/pass.js";
-import { PrimaryWatch } from "../../src/sidecar/primary-watch.js";
+import { isStranded } from "../../src/identity/admission.js";
+import { BLANK_STATE } from "../../src/procedures/scheduler.js";
+import { reasonToStay } from "../../src/procedures/shutdown-gate.js";
+import { Observer } from "../../src/runtime/observer.js";
+import { runPass } from "../../src/runtime/pass.js";
+import { PrimaryWatch } from "../../src/runtime/primary-watch.js";
 import { ModelledSource } from "./api.js";
 import { nameOf, ordinalOf, type SimulatedPod } from "./kubernetes.js";
 import { ModelledMongods } from "./mongods.js";

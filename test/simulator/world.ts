@@ -1,6 +1,6 @@
 // One history: the models and a sidecar per pod, on a virtual clock.
-import { plainMember } from "../../src/model/configuration.js";
-import type { Rules } from "../../src/model/snapshot.js";
+import { plainMember } from "../../src/core/configuration.js";
+import type { Rules } from "../../src/core/snapshot.js";
 import { seededRandom } from "../support/random.js";
 import { ModelledApi } from "./api.js";
 import type { Declarations } from "./declarations.js";

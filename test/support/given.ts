@@ -5,15 +5,15 @@
 // the ordinal "x" is a foreign member. Marks: spare (vote withheld), novote, lag, hidden, priority=N, tag, uncounted,
 // deaf (its heartbeats do not reach the primary).
 import { expect, test } from "vitest";
+import { plainMember } from "../../src/core/configuration.js";
 import { readCluster } from "../../src/discovery/cluster.js";
-import { reasonToStay } from "../../src/election/shutdown-gate.js";
-import { plainMember } from "../../src/model/configuration.js";
-import { withView } from "../../src/model/view.js";
+import { check } from "../../src/executor/check.js";
+import { withView } from "../../src/identity/view.js";
+import { afterStep, BLANK_STATE, decide } from "../../src/procedures/scheduler.js";
+import { reasonToStay } from "../../src/procedures/shutdown-gate.js";
 import { buildStatus } from "../../src/report/status.js";
-import { check } from "../../src/safety/check.js";
+import { podsToProbe } from "../../src/runtime/needs.js";
 import { readSettings } from "../../src/settings/settings.js";
-import { afterStep, BLANK_STATE, decide } from "../../src/sidecar/decide.js";
-import { podsToProbe } from "../../src/sidecar/needs.js";
 import { podManifest, statefulSetManifest } from "./manifests.js";
 
 export const fullName = (ordinal) => `mongo-${ordinal}.mongo.db.svc.cluster.local:27017`;
@@ -40,7 +40,7 @@ class Scenario {
   sets;
   apiDown = false;
   resolves = true;
-  surpluses = new Map();
+  unreplicatedBy = new Map();
   /** Further fields of the snapshot. */
   extras = {};
   /** "all" has every pod probed, as a command or a stand-in might. */
@@ -134,8 +134,8 @@ class Scenario {
     return this;
   }
 
-  surplus(ordinal: number, kind: "none" | "some" | "unknown") {
-    this.surpluses.set(ordinal, { kind, detail: "detail" });
+  unreplicated(ordinal: number, kind: "none" | "some" | "unknown") {
+    this.unreplicatedBy.set(ordinal, { kind, detail: "detail" });
     return this;
   }
 
@@ -188,9 +188,9 @@ class Scenario {
     return reasonToStay(this.snapshot, this.memory.election !== undefined);
   }
 
-  status(evidence = new Map(), vitals?) {
+  status(evidence = new Map(), statistics?) {
     const { snapshot } = this;
-    return buildStatus({ cluster: snapshot.cluster, snapshot, next: this.plan, evidence, vitals, now: Date.now() });
+    return buildStatus({ cluster: snapshot.cluster, snapshot, next: this.plan, evidence, statistics, now: Date.now() });
   }
 
   /** Lets time pass, and fails if a step falls due more than a second early. */
@@ -229,8 +229,8 @@ class Scenario {
 
   #probeOf(ordinal: number) {
     const mongod = this.#mongodOf(ordinal);
-    const surplus = this.surpluses.get(ordinal) ?? (mongod.kind === "fresh" ? { kind: "none" } : undefined);
-    return { mongod, surplus, resolves: this.resolves };
+    const unreplicated = this.unreplicatedBy.get(ordinal) ?? (mongod.kind === "fresh" ? { kind: "none" } : undefined);
+    return { mongod, unreplicated, resolves: this.resolves };
   }
 
   #ordinalOf(member) {

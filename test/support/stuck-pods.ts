@@ -69,7 +69,6 @@ export const STUCK_PODS = [
     words: /volume "pv-1".*no volume with handle vol-42/,
   },
   {
-    // F10
     pod: unschedulable(
       "0/3 nodes are available: 1 node(s) were unschedulable, 2 node(s) didn't match PersistentVolume's node affinity.",
     ),

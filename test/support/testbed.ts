@@ -104,12 +104,12 @@ export class Testbed {
 
   async scale(replicas: number, policy: "parallel" | "ordered" = "parallel") {
     const wanted = await this.declare(replicas);
-    const surplus = this.pods
+    const extra = this.pods
       .filter((pod) => pod.exists && /^mongo-\d+$/.test(pod.name) && !wanted.includes(pod))
       .reverse();
     const tasks = [
       ...wanted.filter((pod) => !pod.exists).map((pod) => () => pod.start()),
-      ...surplus.map((pod) => () => pod.delete()),
+      ...extra.map((pod) => () => pod.delete()),
     ];
     if (policy === "parallel") await Promise.all(tasks.map((task) => task()));
     else for (const task of tasks) await task();

@@ -1,4 +1,4 @@
-import { check } from "../../src/safety/check.js";
+import { check } from "../../src/executor/check.js";
 
 const PRECONDITIONS = {
   initiate: "fresh",

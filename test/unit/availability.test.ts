@@ -1,7 +1,7 @@
 // When the primary role moves although its pod is not leaving, and when writes stall beside an arbiter.
 import { describe, expect } from "vitest";
-import { planSwitchover } from "../../src/election/switchover.js";
-import { awaitsDns } from "../../src/model/admission.js";
+import { awaitsDns } from "../../src/identity/admission.js";
+import { planSwitchover } from "../../src/procedures/switchover.js";
 import { FIVE, given, givenByIp, SILENT, table, THREE } from "../support/given.js";
 
 describe("a primary that is not Ready", () =>

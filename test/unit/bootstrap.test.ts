@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { firstPod } from "../../src/membership/bootstrap.js";
+import { firstPod } from "../../src/procedures/forming.js";
 import { FRESH, fullName, given, SILENT, table, THREE } from "../support/given.js";
 import { statefulSetManifest } from "../support/manifests.js";
 

@@ -1,6 +1,6 @@
 // The checker alone, given steps made by hand. Each row says exactly which invariants refuse the step.
 import { describe, expect } from "vitest";
-import { plainMember } from "../../src/model/configuration.js";
+import { plainMember } from "../../src/core/configuration.js";
 import { FIVE, FRESH, fullName, given, givenByIp, SILENT, table, THREE } from "../support/given.js";
 import { statefulSetManifest } from "../support/manifests.js";
 import { verdictOn } from "../support/verdict.js";
@@ -290,17 +290,17 @@ describe("an addition", () =>
     "or holds another set": () =>
       adding(joiner().mongod(3, { kind: "outside", config: { setId: "theirs" } })).breaks("no other set"),
     "or holds data, or may": () =>
-      [joiner().surplus(3, "some"), joiner().surplus(3, "unknown"), joiner().mongod(3, LOCKED)].forEach((set) =>
-        adding(set).breaks("erases no data"),
+      [joiner().unreplicated(3, "some"), joiner().unreplicated(3, "unknown"), joiner().mongod(3, LOCKED)].forEach(
+        (set) => adding(set).breaks("erases no data"),
       ),
     "unless a person allows it, or it is an arbiter": () =>
       [{ "discard-data": "yes" }, { arbiter: "yes" }].forEach((option) =>
-        adding(joiner().surplus(3, "some").option(3, option)).passes(),
+        adding(joiner().unreplicated(3, "some").option(3, option)).passes(),
       ),
     "or its own claim was provisioned for it": () =>
       adding(
         joiner()
-          .surplus(3, "some")
+          .unreplicated(3, "some")
           .claims({ 2: { provisioned: true, createdAt: 0 }, 3: { provisioned: true, createdAt: -2000 } }),
       ).passes(),
     "which no other claim was": () =>
@@ -310,10 +310,10 @@ describe("an addition", () =>
         { 3: { provisioned: true, createdAt: 0, restored: true } },
         { 2: { provisioned: true, createdAt: 0 } },
         { kind: "forbidden" },
-      ].forEach((claims) => adding(joiner().surplus(3, "some").claims(claims)).breaks("erases no data")),
+      ].forEach((claims) => adding(joiner().unreplicated(3, "some").claims(claims)).breaks("erases no data")),
     "all of its claims count": () => {
       const set = joiner()
-        .surplus(3, "some")
+        .unreplicated(3, "some")
         .claims({ 3: { provisioned: true, createdAt: 0 } });
       const { snapshot } = set;
       snapshot.cluster.pods[3].claims.push("journal");
@@ -322,7 +322,7 @@ describe("an addition", () =>
     "a claim that was new proves nothing once its pod has been given up": () => {
       const set = joiner()
         .edit(1, { tags: { sidecarGivenUp: "mongo-3" } })
-        .surplus(3, "unknown")
+        .unreplicated(3, "unknown")
         .claims({ 3: { provisioned: true, createdAt: 0 } });
       adding(set).passes();
       adding(set.mongod(3, LOCKED)).breaks("erases no data");
@@ -332,7 +332,7 @@ describe("an addition", () =>
         adding(set).passes(),
       ),
     "but not of a diverged one": () =>
-      adding(joiner("outside").surplus(3, "some").option(3, { "discard-data": "yes" })).breaks("erases no data"),
+      adding(joiner("outside").unreplicated(3, "some").option(3, { "discard-data": "yes" })).breaks("erases no data"),
     "nor of one that was given up and not compared, unless a person allows it": () => {
       const set = joiner("outside").edit(1, { tags: { sidecarGivenUp: "mongo-4,mongo-3" } });
       adding(set).breaks("erases no data");
@@ -483,13 +483,13 @@ describe("an initiation", () =>
       const { snapshot } = given(NEW);
       initiating(given(NEW), { snapshot: { ...snapshot, local: LOCKED } }).breaks("fresh mongod initiates");
     },
-    "not beside a standalone's collections": () => initiating(given(NEW).surplus(1, "some")).breaks("standalone"),
+    "not beside a standalone's collections": () => initiating(given(NEW).unreplicated(1, "some")).breaks("standalone"),
     "unless they are its own, an arbiter's, only users, or may be erased": () =>
       [
-        given(NEW).surplus(0, "some"),
-        given(NEW).surplus(1, "some").option(1, { arbiter: "true" }),
-        given(NEW).with({ surpluses: new Map([[1, { kind: "some", onlyUsers: true }]]) }),
-        given(NEW).surplus(1, "some").option(1, { "discard-data": "true" }),
+        given(NEW).unreplicated(0, "some"),
+        given(NEW).unreplicated(1, "some").option(1, { arbiter: "true" }),
+        given(NEW).with({ unreplicatedBy: new Map([[1, { kind: "some", onlyUsers: true }]]) }),
+        given(NEW).unreplicated(1, "some").option(1, { "discard-data": "true" }),
       ].forEach((set) => initiating(set).passes()),
     "not when bootstrap is off": () => initiating(given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "never" })).breaks("allowed"),
     "not beside a set": () => initiating(given("0:fresh 1:secondary")).breaks("holds a configuration", "has started"),
@@ -702,7 +702,7 @@ describe("who initiates", () => {
           .with({ sets: [statefulSetManifest("mongo", 1, {}, { ordinals: { start: 1 } })] }),
       ).passes();
     },
-    "or a former standalone": () => initiating(all().from(1).surplus(1, "some")).passes(),
+    "or a former standalone": () => initiating(all().from(1).unreplicated(1, "some")).passes(),
     "not a lone pod on a claim that may not be read": () => {
       const forbidden = (notation, env?) => given(notation, env).listOnly().claims({ kind: "forbidden" });
       initiating(forbidden("0:fresh")).breaks("lone pod");

@@ -2,9 +2,9 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { check } from "../../src/safety/check.js";
+import { readUsersFile } from "../../src/declared/users-file.js";
+import { check } from "../../src/executor/check.js";
 import { readSettings } from "../../src/settings/settings.js";
-import { readUsersFile } from "../../src/users/file.js";
 import { given, table, THREE } from "../support/given.js";
 
 const directory = mkdtempSync(join(tmpdir(), "users-"));

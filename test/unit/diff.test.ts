@@ -56,14 +56,18 @@ describe("joining", () =>
     "an arbiter copies no data, so it need not be read": () =>
       given("0:primary 1:secondary 2:fresh").mongod(2, LOCKED).option(2, { arbiter: "true" }).expect("add 2"),
     "a former member with writes that the set lacks is not added, on anybody's word": () =>
-      given("0:primary 1:outside").surplus(1, "some").option(1, { "discard-data": "yes" }).after("600s").expect("wait"),
+      given("0:primary 1:outside")
+        .unreplicated(1, "some")
+        .option(1, { "discard-data": "yes" })
+        .after("600s")
+        .expect("wait"),
     "a pod that was given up is added only once its oplog has been compared": () =>
       given("0:primary 1:outside")
         .edit(0, { tags: { sidecarGivenUp: "mongo-1" } })
-        .surplus(1, "unknown")
+        .unreplicated(1, "unknown")
         .after("600s")
         .expect("wait")
-        .surplus(1, "none")
+        .unreplicated(1, "none")
         .after("10s")
         .expect("add 1"),
     "and not on the strength of a claim that was new long ago": () =>

@@ -2,10 +2,10 @@ import { expect, test } from "vitest";
 import { readCluster } from "../../src/discovery/cluster.js";
 import { deriveScope } from "../../src/discovery/scope.js";
 import { formatSelector } from "../../src/discovery/selector.js";
-import { withView } from "../../src/model/view.js";
+import { withView } from "../../src/identity/view.js";
+import { BLANK_STATE, decide } from "../../src/procedures/scheduler.js";
 import { buildStatus } from "../../src/report/status.js";
 import { readSettings } from "../../src/settings/settings.js";
-import { BLANK_STATE, decide } from "../../src/sidecar/decide.js";
 import { given } from "../support/given.js";
 import { podManifest, statefulSetManifest } from "../support/manifests.js";
 

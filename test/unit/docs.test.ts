@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { REASONS } from "../../src/core/reasons.js";
 import { OPTION_NAMES } from "../../src/discovery/options.js";
-import { REASONS } from "../../src/model/reasons.js";
 import { Metrics } from "../../src/report/metrics.js";
 import { ALIASES } from "../../src/settings/environment.js";
 

@@ -1,6 +1,6 @@
 // The rules at their edges.
 import { describe, expect } from "vitest";
-import { planRecover } from "../../src/membership/recover.js";
+import { planRecover } from "../../src/procedures/recover.js";
 import { FIVE, FRESH, given, givenByIp, SILENT, table, THREE } from "../support/given.js";
 import { statefulSetManifest } from "../support/manifests.js";
 

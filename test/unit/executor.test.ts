@@ -1,10 +1,10 @@
 // The executor against modelled mongods. Each test plans a step, lets the world move, and looks at what the mongods hold.
 import { expect, test } from "vitest";
+import { plainMember, withhold } from "../../src/core/configuration.js";
 import { execute } from "../../src/executor/execute.js";
-import { forceStep } from "../../src/membership/recover.js";
-import { plainMember, withhold } from "../../src/model/configuration.js";
-import { onPrimary } from "../../src/model/proposals.js";
-import { Observer } from "../../src/sidecar/observer.js";
+import { onPrimary } from "../../src/membership/proposals.js";
+import { forceStep } from "../../src/procedures/recover.js";
+import { Observer } from "../../src/runtime/observer.js";
 import { ModelledSource } from "../simulator/api.js";
 import { ModelledMongods } from "../simulator/mongods.js";
 import { RULES } from "../simulator/sidecar.js";

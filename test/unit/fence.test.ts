@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { planRecover } from "../../src/membership/recover.js";
+import { planRecover } from "../../src/procedures/recover.js";
 import { relabellings } from "../../src/report/role-label.js";
 import { FRESH, given, SILENT, table, THREE } from "../support/given.js";
 import { verdictOn } from "../support/verdict.js";
@@ -60,7 +60,7 @@ describe("a volume that was given up", () =>
       ).toEqual([false, true, true, false]),
     "is Ready, and still frozen, once the live set has its last write": () => {
       const judged = (kind, options = {}) =>
-        besideSurvivor().option(1, options).surplus(1, kind).expect("fence 1", "given-up");
+        besideSurvivor().option(1, options).unreplicated(1, kind).expect("fence 1", "given-up");
       const discard = { "discard-data": "true" };
       expect(
         [judged("none"), judged("some"), judged("unknown"), judged("unknown", discard), judged("some", discard)].map(

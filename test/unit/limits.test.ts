@@ -3,9 +3,9 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { readUsersFile } from "../../src/declared/users-file.js";
 import { loginOptions } from "../../src/mongo/access.js";
 import { readSettings } from "../../src/settings/settings.js";
-import { readUsersFile } from "../../src/users/file.js";
 import { manyUsers, nestedAliases, times } from "../support/bulk.js";
 import { given, table, THREE } from "../support/given.js";
 

@@ -9,8 +9,8 @@ const BASIC = ["rbac", "services", "statefulset"]
   .join("---\n");
 
 function found(text: string) {
-  const [{ faults }] = checkManifests(manifestsOf(readDocuments(text, "input"), "files"));
-  return faults.map(({ severity, message, remedy }) => [`${severity}:`, message, ...remedy].join(" "));
+  const [{ defects }] = checkManifests(manifestsOf(readDocuments(text, "input"), "files"));
+  return defects.map(({ severity, message, remedy }) => [`${severity}:`, message, ...remedy].join(" "));
 }
 
 function edited(...edits) {

@@ -1,11 +1,11 @@
 // What an error of the driver is taken to say about a mongod, an old address, or a command.
 import { MongoCompatibilityError, MongoNetworkError, MongoNetworkTimeoutError } from "mongodb";
 import { describe, expect, test } from "vitest";
-import { plainMember } from "../../src/model/configuration.js";
+import { plainMember } from "../../src/core/configuration.js";
 import { sendCommand } from "../../src/mongo/commands.js";
 import { HandshakeError, hasCode, ifAllowed, silenceOf, whyForbidden } from "../../src/mongo/errors.js";
-import { occupantOf } from "../../src/mongo/occupant.js";
-import { InputError } from "../../src/values.js";
+import { askOldAddress } from "../../src/mongo/old-address.js";
+import { InputError } from "../../src/plumbing/values.js";
 import {
   connectionWith,
   inTurn,
@@ -93,7 +93,7 @@ describe("an old address", () => {
     const connect = (endpoint) => Object.assign(connection, { endpoint });
     const pods = [{ ips: ["10.0.0.8"] }, { ips: [podIp] }];
     return Object.assign(
-      withDns(lookup, () => occupantOf(host, config, pods, connect)),
+      withDns(lookup, () => askOldAddress(host, config, pods, connect)),
       { connection },
     );
   }
@@ -114,7 +114,7 @@ describe("an old address", () => {
     ["no route", new HandshakeError(networkError("EHOSTUNREACH", "connect")), {}, "unknown"],
     ["a hang-up", new HandshakeError(RESET), {}, "unknown"],
     ["a mongod that is stopping", serverError(91), {}, "unknown"],
-  ])("%s", async (_name, hello, options, occupant) => expect(await ask(hello, options)).toBe(occupant));
+  ])("%s", async (_name, hello, options, state) => expect(await ask(hello, options)).toBe(state));
 
   test(
     "DNS that is silent for a second",

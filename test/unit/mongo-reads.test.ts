@@ -2,7 +2,7 @@
 import { Timestamp } from "mongodb";
 import { describe, expect, test } from "vitest";
 import { readMongod, readPeer, readPosition, readWriteConcern } from "../../src/mongo/read.js";
-import { readSurplus } from "../../src/mongo/surplus.js";
+import { readUnreplicated } from "../../src/mongo/unreplicated.js";
 import { batch, connectionWith, networkError, serverError } from "../support/fakes.js";
 
 const TIMED_OUT = new Error("no answer within 3 s");
@@ -197,8 +197,8 @@ describe("the volume of a mongod that is in no set", () => {
   const setUsers = ({ usersInfo }) => ({
     users: usersInfo.forAllDBs ? [{ _id: "admin.root" }, { _id: "shop.app" }] : [],
   });
-  const surplus = (answers, usersInfo?) =>
-    readSurplus({ kind: "fresh" }, connectionWith(answers), usersInfo && connectionWith({ usersInfo }));
+  const unreplicated = (answers, usersInfo?) =>
+    readUnreplicated({ kind: "fresh" }, connectionWith(answers), usersInfo && connectionWith({ usersInfo }));
   const INTERNAL = "1 collection(s) of roles, of functions, or in admin or config";
 
   test.each([
@@ -213,19 +213,19 @@ describe("the volume of a mongod that is in no set", () => {
     ["with another user too", withUsers(2, ["admin.root"]), some("1 user(s)", true)],
     ["with users and roles", withUsers(2, [], { internalCollections: 6 }), some(`2 user(s), ${INTERNAL}`)],
     ["on a server that does not count", { serverStatus: {} }, unknown("does not count")],
-  ])("%s", async (_name, answers, expected) => expect(await surplus(answers, setUsers)).toEqual(expected));
+  ])("%s", async (_name, answers, expected) => expect(await unreplicated(answers, setUsers)).toEqual(expected));
 
   test("before there is a set, every user counts", async () => {
-    expect(await surplus(withUsers(1, ["admin.root"]))).toEqual(some("1 user(s)", true));
+    expect(await unreplicated(withUsers(1, ["admin.root"]))).toEqual(some("1 user(s)", true));
   });
 
   test("the set's users are needed only if the volume has some", async () => {
-    expect(await surplus(volume(), TIMED_OUT)).toEqual(NONE);
-    expect(await surplus(withUsers(1, ["admin.root"]), TIMED_OUT)).toEqual(failed(true));
+    expect(await unreplicated(volume(), TIMED_OUT)).toEqual(NONE);
+    expect(await unreplicated(withUsers(1, ["admin.root"]), TIMED_OUT)).toEqual(failed(true));
   });
 
   test.each(Object.keys(volume()))("is unknown if %s fails", async (command) => {
-    const failing = (error) => surplus({ ...withUsers(1, ["admin.root"]), [command]: error }, setUsers);
+    const failing = (error) => unreplicated({ ...withUsers(1, ["admin.root"]), [command]: error }, setUsers);
     expect(await failing(TIMED_OUT)).toEqual(failed(true));
     expect(await failing(serverError(8))).toEqual(failed(false));
     expect(await failing(serverError(13))).toEqual(unknown("may not read"));
@@ -261,6 +261,6 @@ describe("the volume of a mongod that has been in a set", () => {
     ["with no set to compare", holding("empty"), undefined, undefined],
   ])("%s", async (_name, mongod, oplog, expected) => {
     const local = oplog && connectionWith({ "find oplog.rs": oplog });
-    expect(await readSurplus(mongod, connectionWith({}), local)).toEqual(expected);
+    expect(await readUnreplicated(mongod, connectionWith({}), local)).toEqual(expected);
   });
 });

@@ -1,8 +1,8 @@
 // Every mongod is outside its configuration, which names the pods under an old service.
 import { describe, expect, test } from "vitest";
+import { check } from "../../src/executor/check.js";
+import { isStranded } from "../../src/identity/admission.js";
 import { runThatWrote } from "../../src/mongo/documents.js";
-import { isStranded } from "../../src/model/admission.js";
-import { check } from "../../src/safety/check.js";
 import { FRESH, fullName, given, SILENT, table } from "../support/given.js";
 import { verdictOn } from "../support/verdict.js";
 
@@ -10,12 +10,12 @@ const position = { term: 1, seconds: 100, increment: 0 };
 const oldName = (ordinal) => `mongo-${ordinal}.old.db.svc.cluster.local:27017`;
 const RESTORE = { MONGO_SIDECAR_RECOVERY: "restore" };
 
-function renamed({ occupant = "gone", runs = ["a", "b", "c"], env = {}, hostOf = oldName } = {}) {
+function renamed({ state = "gone", runs = ["a", "b", "c"], env = {}, hostOf = oldName } = {}) {
   const set = given("0:down 1:down 2:down", env);
   for (const id of [0, 1, 2]) set.edit(id, { host: hostOf(id) });
   for (const [id, lastRun] of runs.entries())
     set.mongod(id, { kind: "outside", config: set.config, position, lastRun });
-  return set.with({ extras: { oldAddresses: new Map([0, 1, 2].map((id) => [hostOf(id), occupant])) } });
+  return set.with({ extras: { oldAddresses: new Map([0, 1, 2].map((id) => [hostOf(id), state])) } });
 }
 const waits = (set, words) => set.after("400s").says("needs-recover", words);
 const forces = (set) => set.after("15s").expect("force 0", "forced-addresses");
@@ -31,8 +31,8 @@ describe("by itself", () =>
       );
     },
     "not beside the first set": () =>
-      waits(renamed({ occupant: "member" }), /still answers as a member.*recover.*mongo-0/),
-    "not while an old name is silent": () => waits(renamed({ occupant: "unknown" }), /may still be running/),
+      waits(renamed({ state: "member" }), /still answers as a member.*recover.*mongo-0/),
+    "not while an old name is silent": () => waits(renamed({ state: "unknown" }), /may still be running/),
     "not from copies of one volume": () => waits(renamed({ runs: ["a", "a", "c"] }), /copies of one volume/),
     "not with a volume unseen": () => waits(renamed().pod(2, "absent"), /no running pod shows the volume of mongo-2/),
     "not from a restored claim": () =>
@@ -60,7 +60,7 @@ describe("by itself", () =>
     },
     "members that are left over, if they are alike": () => {
       forces(leftOver());
-      forces(renamed({ hostOf: (id) => `10.9.9.${id}:27017`, occupant: "unknown" }));
+      forces(renamed({ hostOf: (id) => `10.9.9.${id}:27017`, state: "unknown" }));
       forces(renamed().edit(2, { priority: 2 }));
       for (const changes of [{ priority: 2 }, { tags: { rack: "r1" } }])
         waits(leftOver().edit(2, changes), /the members differ/);
@@ -85,7 +85,7 @@ describe("by itself", () =>
     },
     "the checker refuses copies too": () => {
       const { step } = renamed().after("15s").plan.proposal;
-      const copies = renamed({ occupant: "member" });
+      const copies = renamed({ state: "member" });
       expect(check(step, copies.snapshot, copies.settings.rules)).toContain("only a person starts a set from copies");
     },
   }));
@@ -109,7 +109,7 @@ describe("the checker alone", () => {
     "passes a set that has moved": () => expect(forcing(renamed())).toEqual([]),
     "refuses copies of one volume": () => expect(forcing(renamed({ runs: ["a", "a", "c"] }))).toEqual([COPIES]),
     "refuses while an old name is silent, or was not asked": () =>
-      [renamed({ occupant: "unknown" }), renamed().with({ extras: {} })].forEach((set) =>
+      [renamed({ state: "unknown" }), renamed().with({ extras: {} })].forEach((set) =>
         expect(forcing(set)).toEqual([UNPROVED]),
       ),
     "refuses a member that changes its ordinal, also by its tag": () => {
@@ -120,11 +120,11 @@ describe("the checker alone", () => {
     "passes members whose old names have no ordinal": () =>
       expect(forcing(renamed({ hostOf: (id) => `db-7${id}x.old.db.svc.cluster.local:27017` }))).toEqual([]),
     "in a restore, refuses to keep an address of the first set": () => {
-      const set = renamed({ occupant: "member", env: RESTORE });
+      const set = renamed({ state: "member", env: RESTORE });
       expect([forcing(set), forcing(set, moving(set, [0, 1]))]).toEqual([[], [UNPROVED, COPIES, TOLD]]);
     },
     "is no restore while a mongod finds itself": () => {
-      const set = renamed({ occupant: "member", env: RESTORE }).mongod(2, {}).state(2, "secondary");
+      const set = renamed({ state: "member", env: RESTORE }).mongod(2, {}).state(2, "secondary");
       expect(forcing(set)).toEqual([UNPROVED, COPIES]);
     },
     "lets a primary rename a member that is down under its pod's own hostname": () =>
@@ -145,16 +145,16 @@ describe("the checker alone", () => {
 describe("with RECOVERY=restore", () =>
   table({
     "copies become a set": () =>
-      renamed({ occupant: "member", env: RESTORE }).after("15s").expect("force 0", "forced-restore"),
+      renamed({ state: "member", env: RESTORE }).after("15s").expect("force 0", "forced-restore"),
     "beside empty volumes too": () =>
       expect(
         renamed({ env: RESTORE }).mongod(1, FRESH).mongod(2, FRESH).after("15s").expect("force 0", "forced-restore")
           .members,
       ).toHaveLength(1),
     "not before every pod has answered": () =>
-      waits(renamed({ occupant: "member", env: RESTORE }).pod(2, "pending"), /recover/),
+      waits(renamed({ state: "member", env: RESTORE }).pod(2, "pending"), /recover/),
     "not while paused": () =>
-      renamed({ occupant: "member", env: RESTORE })
+      renamed({ state: "member", env: RESTORE })
         .replicas(3, { "mongo-k8s-sidecar/paused": "true" })
         .after("60s")
         .expect("wait", "paused"),
@@ -180,32 +180,32 @@ describe("a standalone's volume", () => {
   const NEW = "0:fresh 1:fresh 2:fresh";
   table({
     "initiates in place of the first pod": () => {
-      given(NEW).surplus(1, "some").expect("wait");
-      given(NEW).surplus(1, "some").from(1).with({ scope: "all" }).after("3s").expect("initiate 1");
+      given(NEW).unreplicated(1, "some").expect("wait");
+      given(NEW).unreplicated(1, "some").from(1).with({ scope: "all" }).after("3s").expect("initiate 1");
     },
     "but not if it may not be primary": () =>
       given(NEW)
-        .surplus(1, "some")
+        .unreplicated(1, "some")
         .option(1, { priority: "0" })
         .says("standalone-volumes", /mongo-1 holds.*do not let it be primary/),
     "or may be erased, or is an arbiter's": () =>
       [{ "discard-data": "true" }, { arbiter: "true" }].forEach((option) =>
-        given(NEW).surplus(1, "some").option(1, option).expect("initiate 0"),
+        given(NEW).unreplicated(1, "some").option(1, option).expect("initiate 0"),
       ),
     "users alone count when one volume has them": () => {
       const withUsers = (...ordinals) =>
-        given(NEW).with({ surpluses: new Map(ordinals.map((each) => [each, { kind: "some", onlyUsers: true }])) });
+        given(NEW).with({ unreplicatedBy: new Map(ordinals.map((each) => [each, { kind: "some", onlyUsers: true }])) });
       withUsers(1).expect("wait");
       withUsers(1, 2).expect("initiate 0");
     },
     "a volume that cannot be read yet holds up the set": () =>
       given(NEW)
-        .with({ surpluses: new Map([[1, { kind: "unknown", passing: true }]]) })
+        .with({ unreplicatedBy: new Map([[1, { kind: "unknown", passing: true }]]) })
         .says("awaiting-pods", /what mongo-1 holds/),
     "unless there are two": () =>
       given(NEW)
-        .surplus(0, "some")
-        .surplus(2, "some")
+        .unreplicated(0, "some")
+        .unreplicated(2, "some")
         .says("standalone-volumes", /mongo-0, mongo-2/),
   });
 });

@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { planRecover } from "../../src/membership/recover.js";
+import { planRecover } from "../../src/procedures/recover.js";
 import { FRESH, given, givenByIp, SILENT, table, THREE } from "../support/given.js";
 
 function moved(env = {}) {

@@ -1,7 +1,7 @@
 // Which list of pods a step may rest on.
 import { expect, test } from "vitest";
-import { BLANK_STATE } from "../../src/sidecar/decide.js";
-import { runPass } from "../../src/sidecar/pass.js";
+import { BLANK_STATE } from "../../src/procedures/scheduler.js";
+import { runPass } from "../../src/runtime/pass.js";
 import { given, THREE } from "../support/given.js";
 
 const joining = () => given(`${THREE} 3:fresh`);

@@ -1,7 +1,7 @@
 // Which pod is watched, and asked after a loss, when the list of pods and the primary disagree.
 import { expect, test } from "vitest";
-import { Listings } from "../../src/sidecar/listings.js";
-import { PrimaryWatch } from "../../src/sidecar/primary-watch.js";
+import { Listings } from "../../src/runtime/listings.js";
+import { PrimaryWatch } from "../../src/runtime/primary-watch.js";
 import { given, THREE } from "../support/given.js";
 
 const original = () => given(THREE).from(1).snapshot;

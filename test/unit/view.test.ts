@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { withSyncsEnded } from "../../src/model/mongod.js";
+import { withSyncsEnded } from "../../src/core/mongod.js";
 import { given, THREE } from "../support/given.js";
 
 const outline = ({ snapshot: { view } }) => ({

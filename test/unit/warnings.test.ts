@@ -3,12 +3,12 @@ import { formatStatus } from "../../src/cli/table.js";
 import { given, table, THREE } from "../support/given.js";
 
 const DAY = 86_400_000;
-const statusOf = (set, vitals = {}) => set.status(new Map(), { pods: new Map(), ...vitals });
-const warnings = (set, vitals?) => statusOf(set, vitals).warnings.map(({ pod, reason }) => `${pod} ${reason}`);
+const statusOf = (set, statistics = {}) => set.status(new Map(), { pods: new Map(), ...statistics });
+const warnings = (set, statistics?) => statusOf(set, statistics).warnings.map(({ pod, reason }) => `${pod} ${reason}`);
 const ofPod = (figures) => ({ pods: new Map([["mongo-1", figures]]) });
 const LAGGING = "0:primary 1:secondary,lag 2:secondary";
 
-test("F9: a priority stays when its annotation goes, and the report shows both", () => {
+test("a priority stays when its annotation goes, and the report shows both", () => {
   const set = given(THREE).option(1, { priority: "5" }).expect("update 1", "options-changed");
   expect(warnings(set)).toEqual([]);
   const status = statusOf(set.option(1, {}).expect("wait"));

@@ -1,12 +1,12 @@
 // A member whose pod has a new address keeps its id and its options.
-import { addressOf, isIp, parseAddress } from "../../model/addresses.js";
-import { holdsOtherSet, whyNotAdmissible } from "../../model/admission.js";
-import { replace, withHost } from "../../model/configuration.js";
-import { isEligible } from "../../model/fitness.js";
-import { onPrimary } from "../../model/proposals.js";
-import { propose, type Proposal } from "../../model/step.js";
-import { startOf } from "../../model/timers.js";
+import { addressOf, isIp, parseAddress } from "../../core/addresses.js";
+import { replace, withHost } from "../../core/configuration.js";
+import { propose, type Proposal } from "../../core/step.js";
+import { startOf } from "../../core/timers.js";
+import { holdsOtherSet, whyNotAdmissible } from "../../identity/admission.js";
 import type { Context } from "../conditions.js";
+import { isEligible } from "../eligibility.js";
+import { onPrimary } from "../proposals.js";
 
 const ANNOUNCE_EVERY_MS = 250;
 const ANNOUNCE_FOR_MS = 10_000;

@@ -1,6 +1,5 @@
 // Who joins. A pod is added only when it is eligible and its mongod can be a member.
-import { addressOf } from "../../model/addresses.js";
-import { hasRoomFor } from "../../model/admission.js";
+import { addressOf } from "../../core/addresses.js";
 import {
   givenUpIn,
   horizonNames,
@@ -10,17 +9,18 @@ import {
   unusedId,
   withGivenUp,
   withhold,
-} from "../../model/configuration.js";
-import { isEligible } from "../../model/fitness.js";
-import { holdsConfiguration } from "../../model/mongod.js";
-import type { Pod } from "../../model/pod.js";
-import { onPrimary } from "../../model/proposals.js";
-import { votersOf } from "../../model/quorum.js";
-import { mongodOf } from "../../model/snapshot.js";
-import { propose, type Proposal } from "../../model/step.js";
-import { foreignIds, type PrimaryView } from "../../model/view.js";
+} from "../../core/configuration.js";
+import { holdsConfiguration } from "../../core/mongod.js";
+import type { Pod } from "../../core/pod.js";
+import { votersOf } from "../../core/quorum.js";
+import { mongodOf } from "../../core/snapshot.js";
+import { propose, type Proposal } from "../../core/step.js";
+import { hasRoomFor } from "../../identity/admission.js";
+import { foreignIds, type PrimaryView } from "../../identity/view.js";
 import type { Context } from "../conditions.js";
+import { isEligible } from "../eligibility.js";
 import { returnDelay } from "../hysteresis.js";
+import { onPrimary } from "../proposals.js";
 
 function addition(view: PrimaryView, pods: readonly Pod[], dueInMs: number): Proposal {
   const entries = [...view.config.members];

@@ -1,16 +1,16 @@
 // Who leaves. A member that would be added again is never removed.
-import { isIp, parseAddress } from "../../model/addresses.js";
-import { holdsOtherSet, whyNotAdmissible } from "../../model/admission.js";
-import { isHandSet } from "../../model/configuration.js";
-import { isEligible, stayingVoters } from "../../model/fitness.js";
-import { holdsConfiguration } from "../../model/mongod.js";
-import { compareNames, splitOrdinal } from "../../model/names.js";
-import { demotion, removal, type Grounds } from "../../model/proposals.js";
-import { majorityOf, votersOf } from "../../model/quorum.js";
-import type { Proposal } from "../../model/step.js";
-import { remaining, startOf } from "../../model/timers.js";
-import type { MemberView } from "../../model/view.js";
+import { isIp, parseAddress } from "../../core/addresses.js";
+import { isHandSet } from "../../core/configuration.js";
+import { holdsConfiguration } from "../../core/mongod.js";
+import { compareNames, splitOrdinal } from "../../core/names.js";
+import { majorityOf, votersOf } from "../../core/quorum.js";
+import type { Proposal } from "../../core/step.js";
+import { remaining, startOf } from "../../core/timers.js";
+import { holdsOtherSet, whyNotAdmissible } from "../../identity/admission.js";
+import type { MemberView } from "../../identity/view.js";
 import { deletionOf, type Context } from "../conditions.js";
+import { isEligible, stayingVoters } from "../eligibility.js";
+import { demotion, removal, type Grounds } from "../proposals.js";
 
 /** A StatefulSet replaces a deleted pod within a fraction of this. */
 const ABSENT_MS = 5000;

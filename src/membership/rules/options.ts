@@ -1,9 +1,9 @@
 // Keeps each member's options and tags in step with what its pod declares.
-import { horizonNames, replace, sameMember, withDeclared, withHost, type Member } from "../../model/configuration.js";
-import { onPrimary } from "../../model/proposals.js";
-import { propose, type Proposal } from "../../model/step.js";
-import type { MemberView } from "../../model/view.js";
+import { horizonNames, replace, sameMember, withDeclared, withHost, type Member } from "../../core/configuration.js";
+import { propose, type Proposal } from "../../core/step.js";
+import type { MemberView } from "../../identity/view.js";
 import type { Context } from "../conditions.js";
+import { onPrimary } from "../proposals.js";
 
 function declaredFor({ ours, entry, name, pod, outdated, status }: MemberView): Member {
   if (!ours) return entry;

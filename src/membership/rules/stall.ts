@@ -1,13 +1,13 @@
 // An arbiter votes but holds no data. So a set with one can keep its primary, and yet acknowledge no majority write.
-import { isHandSet } from "../../model/configuration.js";
-import { refuses } from "../../model/mongod.js";
-import { demotion, removal } from "../../model/proposals.js";
-import { except, toleranceOf, votersOf } from "../../model/quorum.js";
-import type { Wait } from "../../model/reasons.js";
-import type { Proposal } from "../../model/step.js";
-import { remaining } from "../../model/timers.js";
-import type { MemberView, PrimaryView } from "../../model/view.js";
+import { isHandSet } from "../../core/configuration.js";
+import { refuses } from "../../core/mongod.js";
+import { except, toleranceOf, votersOf } from "../../core/quorum.js";
+import type { Wait } from "../../core/reasons.js";
+import type { Proposal } from "../../core/step.js";
+import { remaining } from "../../core/timers.js";
+import type { MemberView, PrimaryView } from "../../identity/view.js";
 import type { Context } from "../conditions.js";
+import { demotion, removal } from "../proposals.js";
 
 /** One heartbeat, and a little. */
 const HEARD_MS = 2500;

@@ -1,15 +1,15 @@
 // Votes follow health: one moves only to raise tolerance, or by one of the exceptions below.
-import { isHandSet, MAX_VOTERS, priorityOf, ZONE_TAG } from "../../model/configuration.js";
-import { isLeaving, isSpare, whyNotPromotable } from "../../model/fitness.js";
-import { compareNames } from "../../model/names.js";
-import { demotion, promotion } from "../../model/proposals.js";
-import { except, hasHealthyMajority, hasVoteToSpare, toleranceOf, votersOf } from "../../model/quorum.js";
-import type { Reason } from "../../model/reasons.js";
-import type { Proposal } from "../../model/step.js";
-import { remaining } from "../../model/timers.js";
-import type { MemberView } from "../../model/view.js";
+import { isHandSet, MAX_VOTERS, priorityOf, ZONE_TAG } from "../../core/configuration.js";
+import { compareNames } from "../../core/names.js";
+import { except, hasHealthyMajority, hasVoteToSpare, toleranceOf, votersOf } from "../../core/quorum.js";
+import type { Reason } from "../../core/reasons.js";
+import type { Proposal } from "../../core/step.js";
+import { remaining } from "../../core/timers.js";
+import type { MemberView } from "../../identity/view.js";
 import type { Context } from "../conditions.js";
+import { isLeaving, isSpare, whyNotPromotable } from "../eligibility.js";
 import { returnDelay } from "../hysteresis.js";
+import { demotion, promotion } from "../proposals.js";
 import { retiredIn } from "./leave.js";
 
 /** Members that join together catch up within about a heartbeat of each other. */
@@ -138,7 +138,7 @@ export function evenVoters(context: Context): Proposal[] {
   // A spare that is still serving its wait will make the number odd again.
   if (dueInMs === Infinity || members.some((member) => !whyNotPromotable(member))) return [];
   const handSet = (member: MemberView): number => Number(isHandSet(member.entry, member.pod));
-  const [surplus] = voters
+  const [extra] = voters
     .filter(isMovable)
     .sort(
       (a, b) =>
@@ -148,5 +148,5 @@ export function evenVoters(context: Context): Proposal[] {
         compareNames(b.name, a.name),
     );
   const because = `${voters.length - 1} voters survive as many failures as ${voters.length}`;
-  return surplus ? [demotion(view, surplus, { reason: "even-voters", because, dueInMs })] : [];
+  return extra ? [demotion(view, extra, { reason: "even-voters", because, dueInMs })] : [];
 }

@@ -1,0 +1,71 @@
+// What a person declares beside membership, and what the mongod has of it.
+
+export interface Role {
+  readonly role: string;
+  readonly db: string;
+}
+
+export interface User {
+  readonly name: string;
+  readonly database: string;
+  readonly roles: readonly Role[];
+  /** A function, so that it is left out of anything that is logged or sent. */
+  readonly password: () => string;
+}
+
+/** What the server has under a user's name. */
+export interface Account {
+  readonly roles: readonly Role[];
+  readonly samePassword: boolean;
+}
+
+export interface UserState {
+  readonly user: User;
+  readonly account?: Account;
+  /** Those of its declared roles that the server does not have. */
+  readonly unknownRoles: readonly Role[];
+}
+
+/** Under the server's names for them. */
+export interface SetSettings {
+  readonly electionTimeoutMillis?: number;
+  readonly heartbeatIntervalMillis?: number;
+  readonly heartbeatTimeoutSecs?: number;
+  readonly chainingAllowed?: boolean;
+}
+
+export type WriteConcern = string | number;
+
+export interface Certificate {
+  readonly fingerprint: string;
+  /** Its subject and other names, which a renewal keeps. */
+  readonly identity: string;
+  /** By the wall clock. */
+  readonly expiresAt: number;
+}
+
+export interface CertificateState {
+  readonly served: Certificate;
+  readonly inFile: Certificate;
+  /** A digest of the CA and the revocation list. */
+  readonly trust: string;
+}
+
+/** A declaration that cannot be used. */
+export interface BadDeclaration {
+  readonly reason: "bad-declaration" | "certificate-not-loaded";
+  readonly message: string;
+}
+
+/** A part is absent when nothing of it is declared, or this mongod is not the one to change. */
+export interface Declared {
+  readonly users?: readonly UserState[];
+  readonly settings?: SetSettings;
+  /** `held` is absent while the server goes by its implicit default. */
+  readonly writeConcern?: { readonly wanted: WriteConcern; readonly held?: WriteConcern };
+  readonly certificate?: CertificateState;
+  readonly faults: readonly BadDeclaration[];
+}
+
+export const nameOfUser = ({ name, database }: Pick<User, "name" | "database">): string => `${name}@${database}`;
+export const nameOfRole = ({ role, db }: Role): string => `${role}@${db}`;

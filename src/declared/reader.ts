@@ -1,0 +1,81 @@
+// Reads what is declared, and what the local mongod has of it. With nothing declared, it sends no command.
+import type { BadDeclaration, Declared } from "../core/declared.js";
+import { isPrimary, type Mongod } from "../core/mongod.js";
+import { Accounts } from "../mongo/accounts.js";
+import { whyForbidden } from "../mongo/errors.js";
+import type { DriverMongods } from "../mongo/mongods.js";
+import { readWriteConcern } from "../mongo/read.js";
+import { within } from "../plumbing/time.js";
+import { messageOf } from "../plumbing/values.js";
+import type { Settings } from "../settings/settings.js";
+import { CertificateFiles } from "./certificate-files.js";
+import type { Reading } from "./plan.js";
+import { readUsersFile } from "./users-file.js";
+
+/** Enough for a few users, so that most sidecars plan from a reading of the same pass. */
+const PATIENCE_MS = 20;
+
+const fault = (message: string): BadDeclaration => ({ reason: "bad-declaration", message });
+
+function readerOf({ declarations, access }: Settings, mongods: DriverMongods): (local: Mongod) => Promise<Declared> {
+  const { usersFile, serverCertificate, settings, writeConcern: wanted } = declarations;
+  const certificates = new CertificateFiles(serverCertificate, access.tls, () => mongods.local.certificate());
+  const accounts = new Accounts();
+
+  return async (local) => {
+    const { certificate, faults: found } = await certificates.read();
+    const file = usersFile === undefined ? undefined : await readUsersFile(usersFile);
+    const faults = [...found, ...[declarations.fault ?? [], file?.faults ?? []].flat().map(fault)];
+    if (local.kind !== "member" || !isPrimary(local) || !local.writable) return { certificate, faults };
+
+    // Any other failure passes, or is the mongod's and reported as such.
+    const unlessForbidden = <T>(what: string, read: Promise<T>): Promise<T | undefined> =>
+      read.catch((error: unknown) => {
+        const why = whyForbidden(error);
+        if (why) faults.push(fault(`The sidecar cannot read ${what}, which it must to keep them as declared: ${why}.`));
+        return undefined;
+      });
+    const connection = mongods.localConnection;
+    const users = file && (await unlessForbidden("the users", accounts.compare(connection, file.users)));
+    const writeConcern =
+      wanted === undefined
+        ? undefined
+        : await unlessForbidden(
+            "the write concern's defaults",
+            readWriteConcern(connection).then((held) => ({ wanted, held: held?.w })),
+          );
+    return { certificate, users, settings, writeConcern, faults };
+  };
+}
+
+/** One reading runs at a time. If it is slow, passes go on with the one before, and its end wakes the loop. */
+export function declaredReader(
+  settings: Settings,
+  mongods: DriverMongods,
+  wake?: () => void,
+): (local: Mongod) => Promise<Reading> {
+  const read = readerOf(settings, mongods);
+  let latest: Reading = { faults: [] };
+  let state: "idle" | "reading" | "late" = "idle";
+
+  return async (local) => {
+    // The pass that a late reading wakes begins no other, or the loop would never rest.
+    if (state === "late") state = "idle";
+    else if (state === "idle") {
+      state = "reading";
+      const readAt = performance.now();
+      const reading = read(local)
+        .catch((error: unknown) => ({ faults: [fault(`What is declared could not be read (${messageOf(error)}).`)] }))
+        .then((declared) => (latest = { ...declared, readAt }));
+      await within(PATIENCE_MS, () => reading).then(
+        () => (state = "idle"),
+        () =>
+          void reading.then(() => {
+            state = "late";
+            wake?.();
+          }),
+      );
+    }
+    return latest;
+  };
+}

@@ -1,0 +1,31 @@
+// The declared settings of the set are corrected. The others are never touched.
+import type { BadDeclaration, Declared, SetSettings } from "../core/declared.js";
+import { propose, type Proposal } from "../core/step.js";
+import type { PrimaryView } from "../identity/view.js";
+import { onPrimary } from "../membership/proposals.js";
+
+function planSettings(settings: SetSettings, view: PrimaryView): (Proposal | BadDeclaration)[] {
+  const held = view.config.settings ?? {};
+  const { electionTimeoutMillis = Infinity } = { ...held, ...settings };
+  if ((settings.heartbeatIntervalMillis ?? 0) >= electionTimeoutMillis) {
+    const message = `MONGO_SIDECAR_HEARTBEAT_INTERVAL_SECONDS must be less than the election timeout, ${electionTimeoutMillis / 1000} s. The set's configuration keeps its settings.`;
+    return [{ reason: "bad-declaration", message }];
+  }
+  const differing = Object.entries(settings).filter(([name, value]) => held[name as keyof SetSettings] !== value);
+  if (differing.length === 0 || !view.source.committed) return [];
+  const step = onPrimary(view, { kind: "set-settings", settings: Object.fromEntries(differing) });
+  const message = `Set ${differing.map(([name, value]) => `${name} to ${value}`).join(", ")}, as declared.`;
+  return [propose(step, "declared-settings", message, [view.primary.name])];
+}
+
+function planWriteConcern({ writeConcern }: Declared, view: PrimaryView): Proposal[] {
+  if (!writeConcern || writeConcern.held === writeConcern.wanted) return [];
+  const step = onPrimary(view, { kind: "set-write-concern", w: writeConcern.wanted });
+  const message = `Set the default write concern to w: ${writeConcern.wanted}, as declared.`;
+  return [propose(step, "declared-settings", message, [view.primary.name])];
+}
+
+export const planSetSettings = (declared: Declared, view: PrimaryView): (Proposal | BadDeclaration)[] => [
+  ...planSettings(declared.settings ?? {}, view),
+  ...planWriteConcern(declared, view),
+];

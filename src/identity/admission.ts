@@ -1,0 +1,97 @@
+// Whether a pod's mongod can be a member. Whether the pod itself can is decided in discovery.
+import { isIp, parseAddress } from "../core/addresses.js";
+import { givenUpIn, horizonNames, MAX_MEMBERS, type Configuration } from "../core/configuration.js";
+import { configurationOf, holdsConfiguration, ownHost, ownStatus, seesPrimary, type Mongod } from "../core/mongod.js";
+import type { Pod } from "../core/pod.js";
+import { hasVoteToSpare } from "../core/quorum.js";
+import type { Snapshot } from "../core/snapshot.js";
+import { mayBeErased } from "./claims.js";
+import type { ReplicaSetView } from "./view.js";
+
+type DataObstacle = "holds-data" | "data-unknown" | "diverged";
+type NameObstacle = "other-set-name" | "other-name" | "name-unresolved" | "name-unchecked";
+export type Obstacle = DataObstacle | NameObstacle | "bad-annotation" | "no-answer" | "other-set" | "horizons-differ";
+
+export function holdsOtherSet(mongod: Mongod | undefined, config: Configuration): boolean {
+  const held = configurationOf(mongod);
+  return held !== undefined && held.setId !== config.setId;
+}
+
+/** A forced configuration has no term. After one, a returning member may have taken writes beside this set. */
+export function mayHaveDiverged(podName: string, config: Configuration): boolean {
+  return config.term === undefined || givenUpIn(config.members).includes(podName);
+}
+
+/** Joining erases a mongod's own data, and rolls back the writes that the set lacks. */
+function dataObstacle(pod: Pod, snapshot: Snapshot, config: Configuration): DataObstacle | undefined {
+  const { mongod, unreplicated } = snapshot.probes.get(pod.name) ?? {};
+  if (pod.options.arbiter || unreplicated?.kind === "none") return undefined;
+  // A pod that was given up may have taken writes since its volume was new.
+  const suspect = mongod?.kind !== "fresh" && givenUpIn(config.members).includes(pod.name) && !pod.options.discardData;
+  if (holdsConfiguration(mongod))
+    return unreplicated?.kind === "some" ? "diverged" : suspect ? "data-unknown" : undefined;
+  if (!suspect && mayBeErased(pod, snapshot)) return undefined;
+  return unreplicated?.kind === "some" ? "holds-data" : "data-unknown";
+}
+
+/** Why the pod's mongod cannot be a member under the address that we would write. */
+export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: ReplicaSetView): Obstacle | undefined {
+  const { mongod, resolves } = snapshot.probes.get(pod.name) ?? {};
+  if (!mongod || mongod.kind === "silent" || mongod.kind === "stopping" || mongod.kind === "standalone")
+    return "no-answer";
+  if (holdsOtherSet(mongod, config)) return "other-set";
+  const setName = mongod.kind === "fresh" || mongod.kind === "locked" ? mongod.setName : mongod.config.name;
+  if (setName !== undefined && setName !== config.name) return "other-set-name";
+  const member = members.find((each) => each.pod === pod);
+  const serving = mongod.kind === "locked" && mongod.serving;
+  // At the address that it already has, MongoDB takes a member back without asking us.
+  const moving = member?.outdated && !member.entry.arbiter && !holdsConfiguration(mongod);
+  const data = (!member || moving) && !serving ? dataObstacle(pod, snapshot, config) : undefined;
+  if (data) return data;
+  if (moving && member.entry.votes > 0 && member.data === "unknown") return "data-unknown";
+  if (resolves !== true) return resolves === false ? "name-unresolved" : "name-unchecked";
+  if (member) return undefined;
+
+  // It serves a set of our name that we cannot identify: ours under a name that we cannot place, or a twin.
+  if (serving) return "other-name";
+  if (config.members.some(({ host }) => host === ownHost(mongod))) return "other-name";
+  if (pod.optionsError) return "bad-annotation";
+  const horizons = horizonNames(config.members[0]?.horizons);
+  return horizons !== "" && horizons !== horizonNames(pod.options.horizons) ? "horizons-differ" : undefined;
+}
+
+/** An arbiter arrives with its vote, and the server takes only one. */
+export function hasRoomFor(pod: Pod, { members }: ReplicaSetView): boolean {
+  if (members.length >= MAX_MEMBERS) return false;
+  return !pod.options.arbiter || (hasVoteToSpare(members) && !members.some(({ entry }) => entry.arbiter));
+}
+
+/**
+ * Whether the local mongod may wait for a sync source for ever, so that it counts as waiting to be added. Either it was removed
+ * without hearing of it, or it is empty, and OrderedReady starts the pods that have the data only once it is Ready.
+ */
+export function isStranded({ snapshot: { local, self }, witness, members }: ReplicaSetView): boolean {
+  if (local.kind !== "member" || seesPrimary(local)) return false;
+  if (witness === undefined) {
+    const others = members.filter(({ name }) => name !== self);
+    return local.initialSync && others.every(({ healthy }) => !healthy) && others.some(({ ours, pod }) => ours && !pod);
+  }
+  return !members.some(({ name, entry }) => name === self || entry.host === ownHost(local));
+}
+
+/** The 30 s for which CoreDNS remembers a pod's old address, or that it had none, and a few heartbeats. */
+const DNS_CACHE_SECONDS = 40;
+
+/**
+ * Whether a restarted voter sees the primary, but the primary cannot resolve its name yet. If its pod were Ready, a rollout
+ * would delete the next pod, whose handover would then wait for DNS. It is bounded, since a name may need the pod to be Ready.
+ */
+export function awaitsDns(mongod: Mongod): boolean {
+  const own = ownStatus(mongod);
+  if (mongod.kind !== "member" || (own?.uptimeSeconds ?? Infinity) >= DNS_CACHE_SECONDS) return false;
+  const entry = mongod.config.members.find(({ id }) => id === own?.id);
+  if (!entry?.votes || isIp(parseAddress(entry.host).name)) return false;
+  return mongod.statuses.some(
+    ({ state, self, heardMsAgo }) => state === "primary" && !self && heardMsAgo === undefined,
+  );
+}

@@ -1,0 +1,61 @@
+// What the volume claims prove about pods whose mongods cannot be read.
+import { MAX_MEMBERS } from "../core/configuration.js";
+import { PREFIX } from "../core/names.js";
+import type { Cluster, Pod, VolumeClaim } from "../core/pod.js";
+import type { Snapshot } from "../core/snapshot.js";
+
+export const CLAIMS_RULE = '{ apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, patch] }';
+
+/** The controller creates a claim just before its pod, and both times are in whole seconds. */
+const SAME_MOMENT_MS = 2000;
+
+const cameWith = (claim: VolumeClaim, pod: Pod): boolean =>
+  !claim.restored && claim.createdAt >= pod.createdAt - SAME_MOMENT_MS;
+
+/** The pods' claims, and those that a StatefulSet would have at any ordinal that a member can have had. */
+export function possibleClaims({ pods, statefulSets }: Cluster): string[] {
+  const firstOrdinals = new Map<string, number>();
+  for (const { name, claims, statefulSet } of pods) {
+    for (const claim of claims)
+      if (statefulSet && claim.endsWith(`-${name}`)) firstOrdinals.set(claim.replace(/-\d+$/, ""), 0);
+  }
+  for (const { name, claimTemplates, firstOrdinal } of statefulSets) {
+    for (const template of claimTemplates) firstOrdinals.set(`${template}-${name}`, firstOrdinal);
+  }
+  const names = new Set(pods.flatMap(({ claims }) => claims));
+  for (const [prefix, first] of firstOrdinals) {
+    for (const start of new Set([0, first]))
+      for (let index = 0; index < MAX_MEMBERS; index++) names.add(`${prefix}-${start + index}`);
+  }
+  return [...names];
+}
+
+/** The claims that may hold a set, since no fresh mongod has been seen on them and they are not new. */
+export function unseenClaims(found: readonly VolumeClaim[], { pods }: Cluster, { probes }: Snapshot): string[] {
+  const isAccountedFor = (claim: VolumeClaim): boolean =>
+    (!claim.bound && !claim.restored) ||
+    pods.some(
+      (pod) =>
+        pod.claims.includes(claim.name) &&
+        (probes.get(pod.name)?.mongod.kind === "fresh" || (!pod.started && cameWith(claim, pod))),
+    );
+  return found.filter((claim) => !isAccountedFor(claim)).map(({ name }) => name);
+}
+
+/** A person has said so, or its volumes were made for this very pod, and hold only what its own start put there. */
+export function mayBeErased(pod: Pod, { claims }: Snapshot): boolean {
+  const isNew = (name: string): boolean =>
+    claims?.kind === "known" &&
+    claims.found.some((claim) => claim.name === name && claim.provisioned && cameWith(claim, pod));
+  return pod.options.discardData === true || (pod.claims.length > 0 && pod.claims.every(isNew));
+}
+
+/** For a pod whose data may only be what an init script puts on every new volume. */
+export function initScriptHint({ claims }: Snapshot): string {
+  return claims?.kind === "forbidden"
+    ? ` If an init script writes that on every new volume, add ${CLAIMS_RULE} to the Role's rules: the sidecar then sees which volumes are new.`
+    : "";
+}
+
+export const discardCommand = (podName: string): string =>
+  `\`kubectl annotate pod ${podName} ${PREFIX}discard-data=true\``;

@@ -1,0 +1,61 @@
+// Which pod each member is: one pod is one member, under whichever name the configuration holds.
+import { hostnameIn, isIp, parseAddress, type Address } from "../core/addresses.js";
+import { POD_TAG, type Configuration, type Member } from "../core/configuration.js";
+import { splitOrdinal } from "../core/names.js";
+import type { Cluster } from "../core/pod.js";
+import type { Snapshot } from "../core/snapshot.js";
+
+/** The pod need not exist, if its name fits a StatefulSet or pods of ours. */
+function podNamedBy({ name }: Address, { pods, statefulSets, naming }: Cluster): string | undefined {
+  const hostname = hostnameIn(name, pods, naming);
+  const pod = pods.find((each) => each.hostname === hostname);
+  const family = pod ? undefined : splitOrdinal(hostname ?? "")?.family;
+  if (family === undefined) return pod?.name;
+  const families = [...statefulSets.map((set) => set.name), ...pods.map((each) => splitOrdinal(each.name)?.family)];
+  return families.includes(family) ? hostname : undefined;
+}
+
+function podAtIp({ name, port }: Address, { pods }: Cluster, recorded?: string): string | undefined {
+  const holders = pods.filter((pod) => pod.port === port && pod.ips.includes(name));
+  return (holders.find((pod) => !pod.exclusion) ?? holders.find((pod) => pod.name === recorded) ?? holders[0])?.name;
+}
+
+/**
+ * The pod of each member, by id. It is the pod that the member's name or tag records, with one exception. MongoDB knows a
+ * member by its address, so a pod that the primary has reached at another member's old IP has become that member. The
+ * pod that it displaced is then matched to the member that is left over.
+ */
+export function matchMembers(
+  cluster: Cluster,
+  members: readonly Member[],
+  isReached: (id: number) => boolean,
+): Map<number, string> {
+  const matched = new Map<number, string>();
+  const taken = new Set<string>();
+  const match = ({ id }: Member, name?: string): void => {
+    if (name === undefined || taken.has(name) || matched.has(id)) return;
+    matched.set(id, name);
+    taken.add(name);
+  };
+  const records = members.map((member) => {
+    const address = parseAddress(member.host);
+    return { member, address, name: isIp(address.name) ? member.tags[POD_TAG] : podNamedBy(address, cluster) };
+  });
+  for (const { member, address, name } of records)
+    if (isReached(member.id)) match(member, podAtIp(address, cluster, name));
+  for (const { member, name } of records) match(member, name);
+  for (const { member, address, name } of records.filter(({ member: { id } }) => !matched.has(id))) {
+    if (name === undefined) match(member, podAtIp(address, cluster));
+    else if (member.tags[POD_TAG] === name)
+      match(member, records.find((other) => other.name && !taken.has(other.name))?.name);
+  }
+  return matched;
+}
+
+/** An arbiter can carry no tag. At a new IP it is known as the arbiter pod that no longer finds itself in this set. */
+export function movedArbiter({ pods }: Cluster, config: Configuration, probes: Snapshot["probes"]): string | undefined {
+  return pods.find(({ name, options }) => {
+    const mongod = options.arbiter ? probes.get(name)?.mongod : undefined;
+    return mongod?.kind === "outside" && mongod.config.setId === config.setId;
+  })?.name;
+}

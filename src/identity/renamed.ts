@@ -1,0 +1,67 @@
+// Volumes outlive names. A member whose name leads to no pod is matched by what the pods' mongods hold.
+import { isIp, isUnderOtherService, parseAddress } from "../core/addresses.js";
+import { POD_TAG, type Configuration, type Member } from "../core/configuration.js";
+import { dataOf, type Mongod } from "../core/mongod.js";
+import { compareNames, splitOrdinal } from "../core/names.js";
+import type { Cluster, Pod } from "../core/pod.js";
+import type { Snapshot } from "../core/snapshot.js";
+
+/** How a pod was found: its hostname is still in the member's name, or it and the member were left over. */
+export type Moved = "hostname" | "elimination";
+
+export interface Search {
+  readonly cluster: Cluster;
+  readonly config: Configuration;
+  readonly probes: Snapshot["probes"];
+  /** What the names alone give, by member id. */
+  readonly matched: ReadonlyMap<number, string>;
+  readonly down: readonly Member[];
+  readonly hasPrimary: boolean;
+}
+
+/** It holds this set, and does not find itself in the configuration. */
+export const isLost = (mongod: Mongod | undefined, { setId }: Configuration): boolean =>
+  mongod?.kind === "outside" && mongod.config.setId === setId;
+
+const hasIp = ({ host }: Member): boolean => isIp(parseAddress(host).name);
+/** The name that its pod had, or nothing for an untagged IP. */
+export const labelOf = (member: Member): string =>
+  hasIp(member) ? (member.tags[POD_TAG] ?? "") : (parseAddress(member.host).name.split(".")[0] ?? "");
+
+export function matchMoved(search: Search): Map<number, { name: string; moved: Moved }> {
+  const { cluster, config, probes, matched, down, hasPrimary } = search;
+  const found = new Map<number, { name: string; moved: Moved }>();
+  const mongodOf = ({ name }: Pod): Mongod | undefined => probes.get(name)?.mongod;
+  const lost = down.length > 0 ? cluster.pods.filter((pod) => isLost(mongodOf(pod), config)) : [];
+  if (lost.length === 0) return found;
+  const match = ({ id }: Member, pods: readonly Pod[], moved: Moved): void => {
+    const taken = [...matched].flatMap(([other, name]) => (other === id ? [] : name));
+    const pod = pods.find(({ name }) => ![...taken, ...[...found.values()].map((each) => each.name)].includes(name));
+    if (pod && !found.has(id)) found.set(id, { name: pod.name, moved });
+  };
+
+  for (const member of down) {
+    const knewIt = (mongod?: Mongod): boolean =>
+      mongod?.kind === "outside" && mongod.config.members.some(({ host }) => host === member.host);
+    const pods = lost.filter((pod) => isUnderOtherService(member.host, pod, cluster.naming) && knewIt(mongodOf(pod)));
+    match(member, pods, "hostname");
+  }
+  if (hasPrimary) return found;
+
+  const familyOf = (name: string): string => splitOrdinal(name)?.family ?? name;
+  const isNamed = ({ id }: Member): boolean =>
+    cluster.pods.some(({ name }) => familyOf(name) === familyOf(matched.get(id) ?? ""));
+  // Beside members whose names still work, another DNS name is that of a member in another cluster.
+  const allRenamed = !config.members.some(isNamed);
+  const strays = down.filter((member) => !isNamed(member) && (allRenamed || hasIp(member)));
+  const empty = cluster.pods.filter((pod) => mongodOf(pod)?.kind === "fresh");
+  for (const member of strays) {
+    const namesakes = [...lost, ...empty].filter(({ hostname }) => hostname === labelOf(member));
+    match(member, namesakes, "hostname");
+  }
+  for (const member of strays.sort((a, b) => b.votes - a.votes || compareNames(labelOf(a), labelOf(b)))) {
+    const fitting = lost.filter((pod) => (member.arbiter ? pod.options.arbiter : dataOf(mongodOf(pod)) !== "empty"));
+    match(member, fitting, "elimination");
+  }
+  return found;
+}

@@ -1,0 +1,43 @@
+// Two sets among the pods. Only a person can say which has the data that matters.
+import { compareConfigurations, type Configuration } from "../core/configuration.js";
+import { holdsConfiguration, type HoldingMongod } from "../core/mongod.js";
+import type { ReplicaSetView } from "./view.js";
+
+export interface HeldSet {
+  /** The newest. */
+  readonly config: Configuration;
+  readonly holders: readonly { readonly name: string; readonly mongod: HoldingMongod }[];
+}
+
+/** The sets that the probed pods hold, other than the view's. */
+export function otherSets({ snapshot, config: own }: ReplicaSetView): HeldSet[] {
+  const holders = [...snapshot.probes]
+    .flatMap(([name, { mongod }]) => (holdsConfiguration(mongod) ? { name, mongod } : []))
+    .filter(({ mongod }) => mongod.config.setId !== own.setId);
+  const configs = holders.map(({ mongod }) => mongod.config).sort(compareConfigurations);
+  return [...new Map(configs.map((config) => [config.setId, config])).values()].map((config) => ({
+    config,
+    holders: holders.filter(({ mongod }) => mongod.config.setId === config.setId),
+  }));
+}
+
+const UTC = { dateStyle: "short", timeStyle: "medium", timeZone: "UTC" } as const;
+const formatSeconds = (seconds: number): string => `${new Intl.DateTimeFormat("sv", UTC).format(seconds * 1000)} UTC`;
+
+/** A replicaSetId begins with the second in which the set was initiated. */
+function describe({ setId }: Configuration, podNames: readonly string[]): string {
+  const started = /^[\da-f]{24}$/.test(setId)
+    ? `, started ${formatSeconds(Number.parseInt(setId.slice(0, 8), 16))}`
+    : "";
+  return `replicaSetId ${setId}${started}, on ${podNames.join(", ")}`;
+}
+
+export function describeBoth({ config, holders }: HeldSet, view: ReplicaSetView): string {
+  const names = holders.map(({ name }) => name);
+  const ours = view.members.flatMap(({ pod }) => (pod && !names.includes(pod.name) ? pod.name : []));
+  return (
+    `The other has ${describe(config, names)}. This one has ${describe(view.config, ours.length > 0 ? ours : [view.snapshot.self])}. ` +
+    "Nothing is erased, and either may hold the only copy of some writes. Look at the data of both, and save both with mongodump. " +
+    "Then delete the claims and pods of the set that you do not keep."
+  );
+}

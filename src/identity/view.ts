@@ -1,0 +1,171 @@
+// The one picture of the set. It is built from the best-informed mongod in the snapshot, whichever pod took that.
+import { isIp, isOutdated, namingFor, parseAddress } from "../core/addresses.js";
+import { compareConfigurations, type Configuration, type Member } from "../core/configuration.js";
+import {
+  dataOf,
+  holdsConfiguration,
+  isPrimary,
+  seesPrimary,
+  type Data,
+  type HoldingMongod,
+  type MemberMongod,
+  type MemberStatus,
+  type Mongod,
+} from "../core/mongod.js";
+import { isScaledAway } from "../core/names.js";
+import type { Cluster, Naming, Pod } from "../core/pod.js";
+import type { Snapshot } from "../core/snapshot.js";
+import { mayBeErased } from "./claims.js";
+import { matchMembers, movedArbiter } from "./match.js";
+import { matchMoved, type Moved } from "./renamed.js";
+
+const CAUGHT_UP_SECONDS = 2;
+
+export type Lifecycle = "eligible" | "excluded" | "terminating" | "retired" | "absent";
+
+export interface MemberView {
+  /** The pod's name, or the host of a member that has no pod of ours. */
+  readonly name: string;
+  /** False for a foreign member. */
+  readonly ours: boolean;
+  readonly entry: Member;
+  readonly pod?: Pod;
+  /** Set when its name leads to no pod, and the pod was found by what its mongod holds. */
+  readonly moved?: Moved;
+  /** Its host is not, or is no longer, an address of its pod. */
+  readonly outdated: boolean;
+  readonly lifecycle: Lifecycle;
+  /** As the view's source sees it. */
+  readonly status: MemberStatus;
+  /** What the pod's own mongod says, if it was probed. */
+  readonly mongod?: Mongod;
+  readonly data: Data;
+  readonly voting: boolean;
+  readonly down: boolean;
+  readonly healthy: boolean;
+  readonly lagSeconds?: number;
+  readonly caughtUp: boolean;
+}
+
+export interface ReplicaSetView {
+  readonly snapshot: Snapshot;
+  readonly cluster: Cluster;
+  readonly naming: Naming;
+  /** The primary's configuration, or else the newest. */
+  readonly config: Configuration;
+  /** The mongod that holds it, and whose heartbeats give the members' health. */
+  readonly source: HoldingMongod;
+  readonly members: readonly MemberView[];
+  readonly primary?: MemberView;
+  /** A pod whose mongod is primary, or can see one. */
+  readonly witness?: string;
+  /** Pods that are not members. */
+  readonly outsiders: readonly Pod[];
+}
+
+/** A view whose source is the primary itself. */
+export interface PrimaryView extends ReplicaSetView {
+  readonly source: MemberMongod;
+  readonly primary: MemberView;
+}
+
+export interface Observation extends Snapshot {
+  /** Absent while the pods are unknown, or the local mongod belongs to no set. */
+  readonly view?: ReplicaSetView;
+}
+
+export const isPrimaryView = (view: ReplicaSetView): view is PrimaryView => view.primary?.status.self === true;
+
+const termAsPrimary = (mongod: Mongod): number => (mongod.kind === "member" && isPrimary(mongod) ? mongod.term : -1);
+
+function isBetterInformed(mongod: HoldingMongod, other: HoldingMongod): boolean {
+  const lead =
+    termAsPrimary(mongod) - termAsPrimary(other) ||
+    compareConfigurations(mongod.config, other.config) ||
+    Number(mongod.kind === "member") - Number(other.kind === "member");
+  return lead > 0;
+}
+
+function lifecycleOf(name: string, pod: Pod | undefined, cluster: Cluster): Lifecycle {
+  if (!pod) return isScaledAway(name, cluster) ? "retired" : "absent";
+  if (pod.exclusion === "retired" || pod.exclusion === "terminating") return pod.exclusion;
+  return pod.exclusion ? "excluded" : "eligible";
+}
+
+function dataOfPod(pod: Pod, snapshot: Snapshot): Data {
+  const mongod = snapshot.probes.get(pod.name)?.mongod;
+  const refusesLogin = mongod?.kind === "locked" && mongod.cause === "login" && mongod.setName === undefined;
+  return refusesLogin && mayBeErased(pod, snapshot) ? "empty" : dataOf(mongod);
+}
+
+function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): ReplicaSetView {
+  const { self, probes } = snapshot;
+  let [sourcePod, source] = [self, local];
+  let witness = seesPrimary(local) ? self : undefined;
+  for (const [name, { mongod }] of probes) {
+    const holds = holdsConfiguration(mongod) && mongod.config.setId === local.config.setId;
+    if (holds && name !== self && isBetterInformed(mongod, source)) [sourcePod, source] = [name, mongod];
+    const sameSet = holds || (mongod.kind === "locked" && mongod.setName === local.config.name);
+    if (sameSet && seesPrimary(mongod)) witness ??= name;
+  }
+
+  const { config } = source;
+  const statuses = source.kind === "member" ? source.statuses : [];
+  const statusOf = (id: number): MemberStatus =>
+    statuses.find((each) => each.id === id) ?? { id, state: "down", self: false };
+  const head = statuses.find(({ state }) => state === "primary");
+  const naming = namingFor(cluster, config, source.kind === "outside");
+  const isReached = (id: number): boolean => head !== undefined && statusOf(id).state !== "down";
+  const matched = matchMembers({ ...cluster, naming }, config.members, isReached);
+  const found = matchMoved({
+    cluster: { ...cluster, naming },
+    config,
+    probes,
+    matched,
+    down: config.members.filter(({ id }) => statusOf(id).state === "down"),
+    hasPrimary: witness !== undefined,
+  });
+
+  const members = config.members.map((entry): MemberView => {
+    const status = statusOf(entry.id);
+    const down = status.state === "down";
+    const lostArbiter = entry.arbiter && down && isIp(parseAddress(entry.host).name);
+    const named = matched.get(entry.id) ?? (lostArbiter ? movedArbiter(cluster, config, probes) : undefined);
+    const { name: match = named, moved } = (lostArbiter && named ? undefined : found.get(entry.id)) ?? {};
+    // The source knows itself under any name, but only a bare one is ours to change.
+    const name = match ?? (status.self ? sourcePod : entry.host);
+    const pod = cluster.pods.find((each) => each.name === name);
+    const lagSeconds =
+      head?.position && status.position && Math.max(0, head.position.seconds - status.position.seconds);
+    return {
+      name,
+      ours: match !== undefined || (status.self && /^([^.]+|127\.0\.0\.1:\d+)$/.test(entry.host)),
+      entry,
+      pod,
+      moved,
+      outdated: pod !== undefined && (moved !== undefined || isOutdated(entry.host, pod)),
+      lifecycle: lifecycleOf(name, pod, cluster),
+      status,
+      mongod: probes.get(name)?.mongod,
+      data: pod ? dataOfPod(pod, snapshot) : "unknown",
+      voting: entry.votes > 0 && !status.uncounted,
+      down,
+      healthy: status.state === "primary" || status.state === "secondary" || status.state === "arbiter",
+      lagSeconds,
+      caughtUp: status.state === "secondary" && lagSeconds !== undefined && lagSeconds <= CAUGHT_UP_SECONDS,
+    };
+  });
+  const primary = members.find(({ status }) => status === head);
+  const outsiders = cluster.pods.filter((pod) => !members.some((member) => member.pod === pod));
+  return { snapshot, cluster, naming, config, source, members, primary, witness, outsiders };
+}
+
+export function withView(snapshot: Snapshot): Observation {
+  const { self, cluster, local, probes, claims, oplogStart, lostPrimary, oldAddresses, idleSidecars, declared } =
+    snapshot;
+  const view = cluster.kind === "known" && holdsConfiguration(local) ? buildView(snapshot, cluster, local) : undefined;
+  return { self, cluster, local, probes, claims, oplogStart, lostPrimary, oldAddresses, idleSidecars, declared, view };
+}
+
+export const foreignIds = ({ members }: ReplicaSetView): number[] =>
+  members.filter(({ ours }) => !ours).map(({ entry }) => entry.id);

@@ -1,0 +1,46 @@
+// What a member is fit for. Each question gives the reason why not, which completes "mongo-2 …".
+import { isWithheld, priorityOf } from "../core/configuration.js";
+import { refuses } from "../core/mongod.js";
+import { canBePrimary, podIsLeaving } from "../core/pod.js";
+import type { MemberView, ReplicaSetView } from "../identity/view.js";
+
+export const isEligible = ({ lifecycle }: MemberView): boolean => lifecycle === "eligible";
+
+export const isLeaving = ({ pod }: MemberView): boolean => pod !== undefined && podIsLeaving(pod);
+
+/** Peers show a healthy SECONDARY while a mongod shuts down, and for a heartbeat after, by when a new pod may have its name. */
+export function whyNotVoter({ voting, healthy, ours, pod, mongod, outdated }: MemberView): string | undefined {
+  if (!voting) return "has no vote";
+  if (!healthy) return "is not healthy";
+  if (mongod?.kind === "stopping") return "is shutting down";
+  const exited = pod ? pod.terminating && mongod?.kind === "silent" : ours;
+  if (exited) return "has exited";
+  const starting = mongod?.kind === "loading" || mongod?.kind === "outside" || mongod?.kind === "fresh";
+  return starting || refuses(mongod) || (outdated && mongod?.kind === "silent") ? "is restarting" : undefined;
+}
+
+/** The voters that can be counted on once the leaving pods have gone. */
+export const stayingVoters = ({ members }: ReplicaSetView): MemberView[] =>
+  members.filter((member) => !whyNotVoter(member) && !isLeaving(member));
+
+/** Whether its options allow it to be primary, once it has its vote. */
+export const mayBePrimary = ({ pod, entry }: MemberView): boolean =>
+  pod !== undefined && canBePrimary(pod.options) && priorityOf(entry) > 0;
+
+export function whyNotElectable(member: MemberView): string | undefined {
+  if (!mayBePrimary(member) || member.entry.priority === 0) return "has priority 0";
+  return whyNotVoter(member) ?? (member.caughtUp ? undefined : "is not caught up");
+}
+
+/** A spare is an eligible member whose vote the sidecar has withheld. */
+export const isSpare = (member: MemberView): boolean =>
+  member.ours && isEligible(member) && isWithheld(member.entry) && member.pod?.options.voting !== false;
+
+export function whyNotPromotable(member: MemberView): string | undefined {
+  const { pod, entry, mongod, data } = member;
+  if (!pod || !isSpare(member)) return "is no spare";
+  // It looks caught up while the set is idle, and would hold up majority writes once it is not.
+  if (entry.delay > 0) return "is delayed";
+  if (!member.caughtUp || data === "empty") return "is not caught up";
+  return member.outdated || mongod?.kind === "stopping" ? "is restarting" : undefined;
+}

@@ -1,0 +1,53 @@
+// The steps on the primary that rules are made of.
+import { PRIORITY_TAG, priorityOf, replace, withhold, withVote } from "../core/configuration.js";
+import { votersOf } from "../core/quorum.js";
+import type { Wait } from "../core/reasons.js";
+import { propose, type Change, type Proposal, type Step } from "../core/step.js";
+import type { MemberView, PrimaryView } from "../identity/view.js";
+
+export interface Grounds {
+  readonly reason: Wait["reason"];
+  /** Completes "Remove mongo-2: …". */
+  readonly because: string;
+  readonly dueInMs?: number;
+  readonly illHealth?: boolean;
+  readonly tentative?: boolean;
+}
+
+export function onPrimary({ primary, source, config }: PrimaryView, change: Change): Step {
+  const precondition = { kind: "primary", setId: config.setId, term: source.term, version: config.version } as const;
+  return { target: primary.name, precondition, change };
+}
+
+function reconfiguration(step: Step, action: string, member: MemberView, grounds: Grounds): Proposal {
+  const { reason, because, dueInMs, illHealth, tentative } = grounds;
+  // A vote that is already withheld may have gone for ill health, under a primary whose records we lack.
+  const effect = illHealth ? "strike" : member.entry.votes > 0 ? "excuse" : undefined;
+  return {
+    ...propose(step, reason, `${action} ${member.name}: ${because}.`, [member.name], dueInMs),
+    tentative,
+    effect,
+  };
+}
+
+export function removal(view: PrimaryView, member: MemberView, grounds: Grounds): Proposal {
+  const members = view.config.members.filter((entry) => entry !== member.entry);
+  return reconfiguration(onPrimary(view, { kind: "remove", members }), "Remove", member, grounds);
+}
+
+export function demotion(view: PrimaryView, member: MemberView, grounds: Grounds): Proposal {
+  const members = replace(view.config.members, withhold(member.entry));
+  return reconfiguration(onPrimary(view, { kind: "demote", members }), "Take the vote of", member, grounds);
+}
+
+export function promotion(view: PrimaryView, member: MemberView, grounds: Grounds): Proposal {
+  const { entry } = member;
+  const voters = votersOf(view.members);
+  // Beside one data-bearing voter and an arbiter, the server wants the vote first and the priority in a later step.
+  const voteFirst = voters.length === 2 && voters.some((voter) => voter.entry.arbiter);
+  const promoted = voteFirst
+    ? { ...entry, votes: 1, tags: { ...entry.tags, [PRIORITY_TAG]: String(priorityOf(entry)) } }
+    : withVote(entry);
+  const step = onPrimary(view, { kind: "promote", members: replace(view.config.members, promoted) });
+  return { ...reconfiguration(step, "Give a vote to", member, grounds), effect: "admit" };
+}

@@ -1,0 +1,53 @@
+// Reads the figures behind the early warnings. Each needs a privilege of its own, and is left out without it.
+import { nameOfUser } from "../core/declared.js";
+import type { OplogWindow, PodStatistics, Statistics } from "../core/statistics.js";
+import { within } from "../plumbing/time.js";
+import { adminUser } from "./access.js";
+import type { Accounts } from "./accounts.js";
+import { servedCertificate } from "./certificate.js";
+import type { Connection } from "./connection.js";
+import { readPosition } from "./read.js";
+
+const DEADLINE_MS = 1200;
+
+const ifReadable = <T>(read: () => Promise<T>): Promise<T | undefined> =>
+  within(DEADLINE_MS, read).catch(() => undefined);
+
+async function readPod(connection: Connection): Promise<PodStatistics> {
+  const [stats, certificate] = await Promise.all([
+    ifReadable(() => connection.read<{ fsUsedSize: number; fsTotalSize: number }>({ dbStats: 1 }, "local")),
+    connection.access.tls && servedCertificate(connection),
+  ]);
+  const volumeUsed = stats?.fsTotalSize ? stats.fsUsedSize / stats.fsTotalSize : undefined;
+  return { volumeUsed, certificateExpiresAt: certificate?.expiresAt };
+}
+
+async function readOplog(connection: Connection): Promise<OplogWindow | undefined> {
+  type Reply = { cursor: { firstBatch: [{ storageStats: { size: number; maxSize: number } }] } };
+  const command = { aggregate: "oplog.rs", pipeline: [{ $collStats: { storageStats: {} } }], cursor: {} };
+  const [{ storageStats }] = (await connection.read<Reply>(command, "local")).cursor.firstBatch;
+  const [oldest, newest] = [await readPosition(connection, "oldest"), await readPosition(connection)];
+  if (typeof oldest !== "object" || typeof newest !== "object") return undefined;
+  return { seconds: newest.seconds - oldest.seconds, filled: Math.min(1, storageStats.size / storageStats.maxSize) };
+}
+
+async function readAdmin(connection: Connection, accounts: Accounts): Promise<Statistics["admin"]> {
+  const admin = adminUser(connection.access);
+  if (!admin) return undefined;
+  const [account] = await accounts.find(connection, [admin]);
+  return account?.samePassword ? undefined : { name: nameOfUser(admin), exists: account !== undefined };
+}
+
+/** `pods` has a connection for each pod that is to be asked. */
+export async function readStatistics(
+  local: Connection,
+  pods: ReadonlyMap<string, Connection>,
+  accounts: Accounts,
+): Promise<Statistics> {
+  const [each, oplog, admin] = await Promise.all([
+    Promise.all([...pods].map(async ([name, connection]) => [name, await readPod(connection)] as const)),
+    ifReadable(() => readOplog(local)),
+    ifReadable(() => readAdmin(local, accounts)),
+  ]);
+  return { pods: new Map(each), oplog, admin };
+}

@@ -1,0 +1,80 @@
+// Fast failover: whether a lost primary is shown to be gone, and who stands in its place.
+import { comparePositions, ownStatus, positionOf, refuses, type Mongod, type Position } from "../core/mongod.js";
+import { votersOf } from "../core/quorum.js";
+import { mongodOf } from "../core/snapshot.js";
+import { propose, type Proposal, type Step } from "../core/step.js";
+import type { MemberView, ReplicaSetView } from "../identity/view.js";
+import { isEligible, isLeaving, mayBePrimary } from "../membership/eligibility.js";
+import { isBacked } from "./backing.js";
+
+/** A dying process can reset a new connection before its port refuses, and one that is shutting down names its own successor. */
+const SETTLES_MS = 1000;
+/** An arbiter refuses until it has missed the primary, so one refusal says little. A frozen candidate refuses for good. */
+const ATTEMPTS_EACH = 4;
+
+interface Loss {
+  readonly former: string;
+  readonly latestTerm: number;
+  readonly attempts: number;
+  readonly lastWrite?: Position;
+  readonly emptied?: readonly string[];
+}
+
+const saysNothing = (mongod?: Mongod): boolean =>
+  !mongod || mongod.kind === "locked" || (mongod.kind === "silent" && !refuses(mongod));
+
+/** A time-out is left to MongoDB's own timer. */
+export const isFalseAlarm = (former: string, { snapshot }: ReplicaSetView, lostForMs: number): boolean =>
+  lostForMs >= SETTLES_MS && saysNothing(mongodOf(former, snapshot));
+
+/** A firewall can refuse one pod alone, so the mongod of another must have lost the primary too. */
+function hasWitness(former: MemberView, { members, snapshot }: ReplicaSetView): boolean {
+  return members.some(({ name, mongod }) => {
+    if (name === snapshot.self) return false;
+    if (mongod?.kind === "locked") return mongod.serving && !mongod.seesPrimary;
+    return (
+      mongod?.kind === "member" && mongod.statuses.some(({ id, state }) => id === former.entry.id && state === "down")
+    );
+  });
+}
+
+/** The members that have the last write and could win now, best first. */
+function ableToStand(view: ReplicaSetView, lastWrite: Position, emptied?: readonly string[]): MemberView[] {
+  const standing = votersOf(view.members).flatMap((member) => {
+    const mongod = mongodOf(member.name, view.snapshot);
+    const position = ownStatus(mongod)?.state === "secondary" ? positionOf(mongod) : undefined;
+    const fit = position && mayBePrimary(member) && member.entry.priority > 0 && !isLeaving(member);
+    const wins = fit && comparePositions(position, lastWrite) >= 0 && isBacked(position, view, emptied);
+    return wins ? [{ member, position }] : [];
+  });
+  standing.sort(
+    (a, b) =>
+      b.member.entry.priority - a.member.entry.priority ||
+      Number(isEligible(b.member)) - Number(isEligible(a.member)) ||
+      comparePositions(b.position, a.position),
+  );
+  return standing.map(({ member }) => member);
+}
+
+export function planFailover(loss: Loss, view: ReplicaSetView, lostForMs: number): Proposal | undefined {
+  const former = view.members.find(({ name }) => name === loss.former);
+  if (!former || saysNothing(former.mongod)) return undefined;
+  const crashed = refuses(former.mongod);
+  if (crashed ? !hasWitness(former, view) : lostForMs < SETTLES_MS) return undefined;
+  // A primary that is back shows what it has kept. Without a last write, it may hold the only copy of any number of them.
+  const kept = loss.emptied?.includes(former.name) ? undefined : positionOf(former.mongod);
+  const lastWrite = kept ?? loss.lastWrite;
+  if (!lastWrite) return undefined;
+  const candidates = ableToStand(view, lastWrite, loss.emptied);
+  const turn = Math.floor(loss.attempts / ATTEMPTS_EACH);
+  const candidate = candidates[turn % candidates.length];
+  if (!candidate) return undefined;
+  const step: Step = {
+    target: candidate.name,
+    precondition: { kind: "state", state: "secondary", setId: view.config.setId, term: loss.latestTerm },
+    change: { kind: "failover", former: former.name, unfreeze: turn >= candidates.length, lastWrite },
+  };
+  const proof = crashed ? "refuses connections" : "has given up the role, and nobody has taken it";
+  const message = `Ask ${candidate.name} to stand for election: the primary, ${former.name}, ${proof}.`;
+  return propose(step, "failover", message, [candidate.name]);
+}

@@ -1,0 +1,127 @@
+// Without a primary the sidecar waits and reports. By default it forces only where the voters stay the same.
+import { compareConfigurations } from "../core/configuration.js";
+import { dataOf, holdsConfiguration, ownStatus } from "../core/mongod.js";
+import { wantedNames } from "../core/names.js";
+import { majorityOf } from "../core/quorum.js";
+import type { Reason, Wait } from "../core/reasons.js";
+import type { Rules } from "../core/snapshot.js";
+import { propose, type Force, type Proposal } from "../core/step.js";
+import { remaining, type Timers } from "../core/timers.js";
+import type { ReplicaSetView } from "../identity/view.js";
+import { advanceMemory, type Decision, type Timekeeping } from "../membership/hysteresis.js";
+import { forceStep, newestSurvivor, planRecover, readdressed, survivorsOf, type Survivor } from "./recover.js";
+import { whyCopied, whyNotRenamed } from "./renaming.js";
+
+/** The one force that can lose nothing: the same voters, on the same disks, at new addresses. */
+function addressChange(view: ReplicaSetView, survivors: Survivor[]): { change: Force; by: string } | undefined {
+  const { config, snapshot } = view;
+  const voterIds = config.members.filter(({ votes }) => votes > 0).map(({ id }) => id);
+  const majority = majorityOf(voterIds.length);
+  const findThemselves = survivors.filter(({ mongod }) => voterIds.includes(ownStatus(mongod)?.id ?? -1));
+  if (findThemselves.length >= majority || whyCopied(view)) return undefined;
+  // With every member's volume in sight, no newer configuration can exist.
+  const renamer = view.members.find(({ entry }) => entry.priority > 0);
+  if (renamer && view.members.some(({ moved }) => moved) && !whyNotRenamed(view)) {
+    const members = view.members.map((member) => readdressed(member, view));
+    return { change: { kind: "force", members, version: config.version }, by: renamer.name };
+  }
+
+  const holders = survivors.filter(
+    ({ member, mongod, pod }) =>
+      member?.entry.votes &&
+      !member.moved &&
+      (member.entry.arbiter || member.data === "present") &&
+      snapshot.probes.get(pod.name)?.resolves &&
+      !pod.terminating &&
+      mongod.kind !== "loading" &&
+      compareConfigurations(mongod.config, config) === 0,
+  );
+  // A silent voter may hold a force that never spread, and that would one day override this one. So beside one, only the
+  // first voter forces, and it outranks every other.
+  const voters = view.members.filter(({ ours, moved, entry }) => ours && !moved && entry.votes > 0);
+  const outranks = voters.some(({ mongod, data }) => !holdsConfiguration(mongod) && data !== "empty");
+  const first = holders.find(({ member }) => !outranks || member === voters[0]);
+  if (!first || holders.length < majority) return undefined;
+  const members = view.members.map((member) => (member.moved ? member.entry : readdressed(member, view)));
+  if (new Set(members.map(({ host }) => host)).size < members.length) return undefined;
+  return { change: { kind: "force", members, version: config.version, outranks }, by: first.pod.name };
+}
+
+function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wait {
+  const { config, snapshot, members } = view;
+  if (survivors.every(({ member }) => member?.entry.arbiter)) {
+    const others = members.filter(({ entry, data }) => !entry.arbiter && data !== "empty").map(({ name }) => name);
+    const message = `There is no primary, and no pod that answers holds the set's data. Bring back ${others.join(", ") || "the volumes"}: scale up if they were scaled away.`;
+    return { reason: "needs-recover", message };
+  }
+  const recoverIn = newestSurvivor(survivors) ?? snapshot.self;
+  const command = `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}`;
+  const doubt = whyCopied(view) ?? (members.some(({ moved }) => moved) ? whyNotRenamed(view) : undefined);
+  if (doubt) {
+    const message =
+      `There is no primary: the volumes hold ${config.name} under other addresses. The sidecar does not change those by itself, since ${doubt}. ` +
+      `To start a set from these volumes, ${command}, or set MONGO_SIDECAR_RECOVERY=restore.`;
+    return { reason: "needs-recover", message, recoverIn };
+  }
+  const voters = config.members.filter(({ votes }) => votes > 0).length;
+  const answering = survivors.filter(({ member }) => member?.entry.votes).length;
+  const advice =
+    answering < majorityOf(voters)
+      ? "Bring the others back; if they are gone for good"
+      : "Check that they can reach each other; if no election follows";
+  const unread = survivors.filter(
+    ({ member, mongod }) => !member?.entry.arbiter && mongod.kind !== "loading" && dataOf(mongod) === "unknown",
+  );
+  const caveat = ` The oplog of ${unread.map(({ pod }) => pod.name).join(", ")} cannot be read, so what it holds is unknown: the login needs find on local.oplog.rs.`;
+  const message =
+    `There is no primary, and ${answering} of ${voters} voters answer from here. ${advice}, ` +
+    `${command} to see what forcing would lose.${unread.length > 0 ? caveat : ""}`;
+  return { reason: "needs-recover", message, recoverIn };
+}
+
+/** A pod that is still to start may have the newest of the restored volumes. */
+function isEveryVolumeSeen({ cluster, snapshot }: ReplicaSetView): boolean {
+  const names = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
+  return names.every((name) => ["outside", "fresh"].includes(snapshot.probes.get(name)?.mongod.kind ?? ""));
+}
+
+function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Proposal | Wait {
+  const { self } = view.snapshot;
+  const survivors = survivorsOf(view);
+  const dueAfter = (windowMs: number): number => remaining(timers, "no-primary", view.config.version, windowMs);
+  const forcing = (change: Force, reason: Reason, message: string, windowMs: number): Proposal =>
+    propose(forceStep(view, change), reason, message, [self], dueAfter(windowMs));
+  const noPrimary = (why: string): Wait => ({ reason: "no-primary", message: `There is no primary. ${why}` });
+
+  const { claims } = view.snapshot;
+  if (claims?.kind === "unknown")
+    return noPrimary(`Nothing is forced while the volume claims cannot be read (${claims.detail}).`);
+  const moved = rules.recovery === "manual" ? undefined : addressChange(view, survivors);
+  if (moved && moved.by !== self) return noPrimary(`The addresses changed, and ${moved.by} will rewrite them.`);
+  const why = "too few find themselves in the configuration to elect";
+  if (moved)
+    return forcing(
+      moved.change,
+      "forced-addresses",
+      `Force the same voters at their new addresses: ${why}.`,
+      rules.unhealthyMs,
+    );
+
+  const allowed = rules.recovery === "available" || rules.recovery === "restore";
+  const recovery = allowed && newestSurvivor(survivors) === self ? planRecover(view) : undefined;
+  if (recovery && "change" in recovery && recovery.unconfirmed.length === 0) {
+    const dropped = recovery.dropped.map(({ entry }) => entry.host).join(", ") || "nobody";
+    const message = `Force a configuration that drops ${dropped}, as MONGO_SIDECAR_RECOVERY=available allows. Acknowledged writes may be lost.`;
+    if (rules.recovery === "available") return forcing(recovery.change, "forced-recovery", message, rules.deadMs);
+    if (recovery.separate && isEveryVolumeSeen(view)) {
+      const restoring = `Start a set from these volumes at the pods' own addresses, as MONGO_SIDECAR_RECOVERY=restore allows. That drops ${dropped}.`;
+      return forcing(recovery.change, "forced-restore", restoring, rules.unhealthyMs);
+    }
+  }
+  return dueAfter(rules.unhealthyMs) === 0 ? needsRecover(view, survivors) : noPrimary("Waiting for an election.");
+}
+
+export function planWithoutPrimary(view: ReplicaSetView, time: Timekeeping): Decision {
+  const memory = advanceMemory(time, "no-primary", [{ kind: "no-primary", subject: view.config.version }]);
+  return { choice: chooseRecovery(view, memory.timers, time.rules), memory };
+}

@@ -1,0 +1,102 @@
+// One running sidecar: the loop, and what is asked of it from outside.
+import type { Logger } from "pino";
+import { isReady, type Mongod } from "../core/mongod.js";
+import { declaredReader } from "../declared/reader.js";
+import type { ClusterSource } from "../discovery/types.js";
+import { awaitsDns, isStranded } from "../identity/admission.js";
+import { DriverMongods } from "../mongo/mongods.js";
+import { shared, within } from "../plumbing/time.js";
+import type { Settings } from "../settings/settings.js";
+import { Loop } from "./loop.js";
+import { Observer } from "./observer.js";
+import type { Pass } from "./pass.js";
+import type { Peers } from "./peers.js";
+import { PreStop } from "./prestop.js";
+import { PrimaryWatch } from "./primary-watch.js";
+import { StatisticsReader } from "./statistics-reader.js";
+
+const READINESS_FRESH_MS = 250;
+const VIEW_FRESH_MS = 5000;
+const VIEW_WAIT_MS = 1500;
+
+const isUp = (mongod?: Mongod): boolean => mongod?.kind === "member" || mongod?.kind === "outside";
+
+/** For a command, which looks at the set but is not woken by it. */
+export function createObserver({ discovery, access }: Settings, source: ClusterSource): Observer {
+  return new Observer(discovery.podName, source, new DriverMongods(discovery, access));
+}
+
+export class Sidecar {
+  readonly loop: Loop;
+  readonly statistics: StatisticsReader;
+  readonly #observer: Observer;
+  readonly #preStop: PreStop;
+  readonly #running: Promise<void>;
+  #readiness = { ready: false, at: -Infinity };
+
+  constructor(
+    private readonly settings: Settings,
+    connect: (wake: () => void) => ClusterSource,
+    report: (pass: Pass) => void,
+    log: Logger,
+    peers?: Peers,
+  ) {
+    const loop = (this.loop = new Loop(settings, log));
+    const wake = (): void => loop.wake();
+    const { discovery, access, rules } = settings;
+    const mongods = new DriverMongods(discovery, access, wake);
+    const watch = rules.fastFailover ? new PrimaryWatch(mongods, () => performance.now(), wake) : undefined;
+    this.#observer = new Observer(discovery.podName, connect(wake), mongods, {
+      watch,
+      isAtWork: peers?.isAtWork,
+      readDeclared: declaredReader(settings, mongods, wake),
+    });
+    this.statistics = new StatisticsReader(mongods, () => loop.latest?.observation);
+    this.#preStop = new PreStop(loop, log, peers?.prompt);
+    this.#running = loop.run(this.#observer, (pass) => {
+      this.#preStop.notice(pass);
+      try {
+        report(pass);
+      } catch (error) {
+        log.error({ err: error }, "A report failed. Membership is not affected.");
+      }
+    });
+  }
+
+  /** Read apart from the loop, so that neither an API outage nor a slow step makes the pod unready. */
+  readonly ready: () => Promise<boolean> = shared(async () => {
+    if (performance.now() - this.#readiness.at > READINESS_FRESH_MS) {
+      const mongod = await this.#observer.mongods.local.read();
+      // Only a pass finds out whether a mongod that has just come up must be fenced.
+      const isJudged = (): boolean => !isUp(mongod) || isUp(this.loop.latest?.observation.local);
+      if (!isJudged()) await within(VIEW_WAIT_MS, () => this.loop.nextPass(false)).catch(() => undefined);
+      const view = this.loop.latest?.observation.view;
+      const fenced = !this.settings.dryRun && (!isJudged() || this.loop.latest?.state.fence?.fencing?.ready === false);
+      const stranded = mongod.kind === "member" && view !== undefined && isStranded(view);
+      const ready = !fenced && ((isReady(mongod) && !awaitsDns(mongod)) || stranded);
+      if (ready !== this.#readiness.ready) this.loop.wake();
+      this.#readiness = { ready, at: performance.now() };
+    }
+    return this.#readiness.ready;
+  });
+
+  /** A watch that says nothing may be dead, so whoever asks for the status gets a recent list if one can be had. */
+  readonly freshen: () => Promise<void> = shared(async () => {
+    const { latest } = this.loop;
+    if (latest?.observation.cluster.kind !== "known") return;
+    if (performance.now() - latest.listedAt > VIEW_FRESH_MS)
+      await within(VIEW_WAIT_MS, () => this.loop.nextPass(true)).catch(() => undefined);
+  });
+
+  depart(): Promise<string> {
+    return this.settings.dryRun ? Promise.resolve("A dry run holds nothing back.") : this.#preStop.wait();
+  }
+
+  async stop(): Promise<void> {
+    this.loop.stop();
+    this.#observer.close();
+    await this.#running;
+    // The last pass may have opened more.
+    this.#observer.close();
+  }
+}

@@ -1,0 +1,101 @@
+// The invariants of a forced reconfiguration.
+import type { Configuration, Member } from "../core/configuration.js";
+import type { Mongod } from "../core/mongod.js";
+import type { Cluster, VolumeClaim } from "../core/pod.js";
+import type { Rules, Snapshot } from "../core/snapshot.js";
+import type { Force } from "../core/step.js";
+import { broken, checkShape, claimsIn, isNewFor, looksLikeIp, ordinalOf, podNameOf, votersIn } from "./evidence.js";
+
+function showsPrimary(mongod: Mongod): boolean {
+  if (mongod.kind === "locked") return mongod.seesPrimary === true;
+  return mongod.kind === "member" && mongod.statuses.some(({ state }) => state === "primary");
+}
+
+/** By term, then version. A forced configuration has no term, and goes by its version alone. */
+const isNewer = (left: Configuration, right: Configuration): boolean =>
+  ((left.term !== undefined && right.term !== undefined && left.term - right.term) || left.version - right.version) > 0;
+
+const isMute = (mongod?: Mongod): boolean =>
+  !mongod || mongod.kind === "silent" || mongod.kind === "stopping" || (mongod.kind === "locked" && !mongod.empty);
+
+/** An old address answers as a member, or two volumes were last written by one run of mongod. */
+function areCopies({ probes, oldAddresses = new Map() }: Snapshot): boolean {
+  const runs = [...probes.values()].flatMap(({ mongod }) => (mongod.kind === "outside" && mongod.lastRun) || []);
+  return new Set(runs).size < runs.length || [...oldAddresses.values()].includes("member");
+}
+
+/** An untagged IP does not say whose volume it was, so there must be no other volume that it could have been. */
+function hasNoOtherVolume(members: readonly Member[], snapshot: Snapshot, { pods }: Cluster): boolean {
+  const mounted = pods.flatMap(({ name, claims }) => (isMute(snapshot.probes.get(name)?.mongod) ? [] : claims));
+  if (snapshot.claims?.kind === "forbidden") return members.length > 1 || mounted.length === 0;
+  const isNew = (claim: VolumeClaim): boolean =>
+    pods.some((pod) => pod.claims.includes(claim.name) && !pod.started && isNewFor(pod, claim));
+  return claimsIn(snapshot).every((claim) => !claim.bound || mounted.includes(claim.name) || isNew(claim));
+}
+
+export function checkForce(change: Force, snapshot: Snapshot, cluster: Cluster, rules: Rules): string[] {
+  const { local, probes, self, oldAddresses } = snapshot;
+  const { members, version, giveUp } = change;
+  if (!("config" in local)) return ["only a pod that holds the set forces"];
+  const { setId, name: setName } = local.config;
+  const ofThisSet = [...probes].filter(([, { mongod }]) =>
+    "config" in mongod ? mongod.config.setId === setId : mongod.kind === "locked" && mongod.setName === setName,
+  );
+  let newest = local.config;
+  for (const [, { mongod }] of ofThisSet)
+    if ("config" in mongod && isNewer(mongod.config, newest)) newest = mongod.config;
+  const heldBy = (voter: Member): Configuration | undefined => {
+    const mongod = ofThisSet.find(([name]) => name === podNameOf(voter, cluster))?.[1].mongod;
+    if (!mongod || !("config" in mongod)) return undefined;
+    return voter.arbiter || typeof mongod.position === "object" ? mongod.config : undefined;
+  };
+  const backs = (voter: Member): boolean => {
+    const held = heldBy(voter);
+    return held !== undefined && !isNewer(newest, held);
+  };
+  const voters = votersIn(members);
+  const [ids, newestIds] = [voters, votersIn(newest.members)].map((all) => all.map(({ id }) => id).join());
+  const left = newest.members.filter(({ id, host }) => members.some((each) => each.id === id && each.host !== host));
+  const byMajority =
+    left.every((old) => old.arbiter || podNameOf(old, cluster)) && voters.filter(backs).length * 2 > voters.length;
+  const keepsOrdinal = (old: Member): boolean =>
+    members.every((each) => each.id !== old.id || [undefined, ordinalOf(each)].includes(ordinalOf(old)));
+  const byAll =
+    voters.every(heldBy) &&
+    left.every(keepsOrdinal) &&
+    (left.every((old) => old.tags.sidecarPod || !looksLikeIp(old.host)) ||
+      hasNoOtherVolume(members, snapshot, cluster)) &&
+    left.every((old) => looksLikeIp(old.host) || oldAddresses?.get(old.host) === "gone");
+  const provable = ids === newestIds && (byMajority || byAll);
+  const kept = members.map((member) => podNameOf(member, cluster));
+  const unheard = cluster.pods.filter(
+    ({ name, alive }) => alive && isMute(probes.get(name)?.mongod) && !kept.includes(name),
+  );
+  const primarySeen = showsPrimary(local) || ofThisSet.some(([, { mongod }]) => showsPrimary(mongod));
+  const voterPods = voters.flatMap((voter) => podNameOf(voter, cluster) ?? []);
+  const unrivalled =
+    (change.outranks === true && voterPods[0] === self) || !voterPods.some((name) => isMute(probes.get(name)?.mongod));
+  const restoring =
+    rules.recovery === "restore" &&
+    ofThisSet.every(([, { mongod }]) => mongod.kind === "outside") &&
+    members.every(({ host }) => newest.members.every((old) => old.host !== host));
+  const mayLoseWrites = giveUp !== undefined || rules.recovery === "available" || restoring;
+  const marks = claimsIn(snapshot).flatMap(({ mark }) => (mark?.setId === setId ? mark.before : []));
+  const sent = change.marking?.mark.before ?? version;
+  return checkShape(members).concat(
+    broken({
+      "a force does not revive a configuration that was given up":
+        marks.every((before) => sent >= before) && snapshot.claims?.kind !== "unknown",
+      "nothing is forced in manual recovery": giveUp !== undefined || rules.recovery !== "manual",
+      "nothing is forced while a primary is in sight": !primarySeen,
+      "a force builds on the newest configuration": version === newest.version,
+      "a force keeps the voters, and a majority of them hold its configuration": provable || mayLoseWrites,
+      "only a person starts a set from copies": !areCopies(snapshot) || mayLoseWrites,
+      "the set that was copied is not told of a force": members.every(
+        ({ host }) => oldAddresses?.get(host) !== "member",
+      ),
+      "beside a silent voter, only the first voter forces, and outranks it": unrivalled || mayLoseWrites,
+      "a running pod is given up only by name": provable || unheard.every(({ name }) => giveUp?.includes(name)),
+    }),
+  );
+}
