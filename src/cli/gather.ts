@@ -1,11 +1,13 @@
 // Where the `status` command gets its answer: from the primary's sidecar if it can, since that one holds the timers.
 import type { Discovery, Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
+import { ask, type Ask } from "../core/snapshot.js";
+import type { Observation } from "../core/view.js";
 import { needsEvidence, readEvidence, type Evidence } from "../discovery/evidence.js";
 import { formatSelector, type Selector } from "../discovery/selector.js";
 import { KubernetesSource, listCluster } from "../discovery/source.js";
 import type { Api, Reader } from "../kube/api.js";
-import { BLANK_STATE, decide } from "../procedures/scheduler.js";
+import { BLANK_STATE, decide, type Verdict } from "../procedures/scheduler.js";
 import { ClaimWatch } from "../report/claim-watch.js";
 import { buildStatus, isOfDeclaration, type Status } from "../report/status.js";
 import { answerOf, fetchStatus, httpPortOf } from "../runtime/peers.js";
@@ -40,12 +42,12 @@ function withStatisticsOf(running: Status | undefined, own: Status): Status {
 /** In a pod: read the set afresh, and take the next step and its countdown from the sidecar that will take it. */
 export async function gatherInside(api: Api, settings: Settings): Promise<Status> {
   const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
-  const snapshot = await observeFully(observer)
-    // A mongod that is in no set learns of one only from the others.
-    .then((seen) => (seen.local.kind === "fresh" ? observeFully(observer, true) : seen))
-    .finally(() => observer.close());
+  // A mongod that is in no set learns of one only from the others.
+  const planner = (seen: Observation): Verdict | Ask =>
+    ask(seen, { probes: seen.local.kind === "fresh" && seen.cluster.kind === "known" ? seen.cluster.pods : [] }) ??
+    decide(seen, BLANK_STATE, settings.rules, 0);
+  const { observation: snapshot, result: next } = await observeFully(observer, planner).finally(() => observer.close());
   const { cluster, self } = snapshot;
-  const next = decide(snapshot, BLANK_STATE, settings.rules, 0);
   const [evidence, deletedClaims] = await Promise.all([evidenceFor(api, cluster), deletedClaimsIn(api, cluster)]);
   const own = buildStatus({ cluster, snapshot, next, evidence, deletedClaims, now: Date.now() });
 

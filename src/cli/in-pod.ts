@@ -1,8 +1,7 @@
 // What the commands that act from inside a pod share.
+import type { Outcome } from "../core/outcome.js";
 import { KubernetesSource } from "../discovery/source.js";
-import type { Observation } from "../identity/view.js";
 import { Api } from "../kube/api.js";
-import { describeTrouble } from "../procedures/diagnosis.js";
 import { harmless } from "../report/text.js";
 import type { Observer } from "../runtime/observer.js";
 import { createObserver } from "../runtime/sidecar.js";
@@ -17,11 +16,13 @@ export function refuse(reason: string): number {
   return 1;
 }
 
-export function observerFor(settings: Settings): Observer {
-  return createObserver(settings, new KubernetesSource(new Api(settings.discovery), settings.discovery));
+/** Gives the exit code. */
+export function notConfirmed(outcome: Outcome): number {
+  const detail = outcome.result === "applied" || outcome.result === "unneeded" ? "" : `: ${outcome.detail}`;
+  say(`Not confirmed (${outcome.result})${detail}. See status.`);
+  return 1;
 }
 
-export function whyNoView({ cluster, local, self }: Observation): string {
-  if (cluster.kind === "unknown") return cluster.message;
-  return local.kind === "fresh" ? `${self} holds no set.` : describeTrouble(local, self).message;
+export function observerFor(settings: Settings): Observer {
+  return createObserver(settings, new KubernetesSource(new Api(settings.discovery), settings.discovery));
 }

@@ -1,14 +1,22 @@
 // The `recover` command: shows what forcing would lose, and forces only with --yes.
 import { givenUpIn } from "../core/configuration.js";
 import { positionOf, type Position } from "../core/mongod.js";
+import type { ReplicaSetView } from "../core/view.js";
 import { execute } from "../executor/execute.js";
 import { CLAIMS_RULE, possibleClaims } from "../identity/claims.js";
-import type { ReplicaSetView } from "../identity/view.js";
-import { forceStep, planRecover, survivorsOf, type Recovery, type Survivor } from "../procedures/recover.js";
+import { onView } from "../procedures/command.js";
+import {
+  askForRecovery,
+  forceStep,
+  planRecover,
+  survivorsOf,
+  type Recovery,
+  type Survivor,
+} from "../procedures/recover.js";
 import { formatMembers } from "../report/text.js";
 import type { Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";
-import { observerFor, refuse, say, whyNoView } from "./in-pod.js";
+import { notConfirmed, observerFor, refuse, say } from "./in-pod.js";
 import { observeFully } from "./observe.js";
 import { alignColumns } from "./table.js";
 
@@ -35,7 +43,7 @@ function describeVolumes({ change }: Recovery, { cluster, snapshot }: ReplicaSet
   const givenUp = givenUpIn(change.members);
   const claims = possibleClaims(cluster).filter((claim) => givenUp.some((name) => claim.endsWith(`-${name}`)));
   const remedy =
-    snapshot.claims?.kind === "forbidden"
+    snapshot.claims.kind === "forbidden"
       ? `The Role may not read claims, so they cannot be fenced. Save what you need from ${claims.join(", ") || "their claims"}, and delete those claims before their pods return. Or first add ${CLAIMS_RULE} to the Role's rules.`
       : "Make sure that their mongods stay stopped, and save what you need before you delete those volumes.";
   return `Their volumes must not come back: they could elect a second primary. ${remedy}`;
@@ -64,14 +72,12 @@ export interface RecoverOptions {
 export async function recover(env: Environment, { yes, giveUp: typed = [] }: RecoverOptions): Promise<number> {
   const settings = readSettings(env);
   const observer = observerFor(settings);
-  const snapshot = await observeFully(observer);
-  const { view } = snapshot;
-  if (!view) return refuse(whyNoView(snapshot));
-
-  const survivors = survivorsOf(view);
+  const planner = onView((view) => (view.witness ? undefined : askForRecovery(view)) ?? planRecover(view));
+  const { observation: snapshot, result: recovery } = await observeFully(observer, planner);
+  const survivors = snapshot.view && !snapshot.view.witness ? survivorsOf(snapshot.view) : [];
   if (survivors.length > 0) process.stdout.write(`${describeSurvivors(survivors).join("\n")}\n\n`);
-  const recovery = planRecover(view);
-  if ("refusal" in recovery) return refuse(recovery.refusal);
+  if (recovery.kind === "refusal") return refuse(recovery.refusal);
+  const view = snapshot.view as ReplicaSetView;
   const { change, unconfirmed } = recovery;
   say(...describeLoss(recovery, view), `New configuration: ${formatMembers(change.members)}`, "");
 
@@ -93,8 +99,13 @@ export async function recover(env: Environment, { yes, giveUp: typed = [] }: Rec
   if (unnamed.length > 0) return refuse(warning);
   if (settings.dryRun) return refuse("MONGO_SIDECAR_DRY_RUN is set.");
 
-  const outcome = await execute(forceStep(view, { ...change, giveUp }), snapshot, settings.rules, observer);
-  if ("detail" in outcome) say(`Not confirmed (${outcome.result}): ${outcome.detail}. See status.`);
-  else say("Forced. The survivors now elect a primary.", ...(outcome.advice ? [outcome.advice] : []));
-  return outcome.result === "applied" ? 0 : 1;
+  const outcome = await execute(
+    forceStep(view, { ...change, kind: "recover", giveUp }),
+    snapshot,
+    settings.rules,
+    observer,
+  );
+  if (outcome.result !== "applied") return notConfirmed(outcome);
+  say("Forced. The survivors now elect a primary.", ...(outcome.advice ? [outcome.advice] : []));
+  return 0;
 }

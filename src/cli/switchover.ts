@@ -2,16 +2,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod/mini";
 import type { Rules } from "../core/snapshot.js";
+import { isPrimaryView } from "../core/view.js";
 import { execute } from "../executor/execute.js";
-import { isPrimaryView } from "../identity/view.js";
 import { matching, parseValue } from "../plumbing/values.js";
+import { onView } from "../procedures/command.js";
 import { electionAfter, type Election } from "../procedures/election.js";
+import { BLANK_STATE, ELECTION_ONLY, type State } from "../procedures/scheduler.js";
 import { planSwitchover } from "../procedures/switchover.js";
-import { followElection } from "../runtime/follow-election.js";
 import type { Observer } from "../runtime/observer.js";
+import { runPass } from "../runtime/pass.js";
 import type { Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";
-import { observerFor, refuse, say, whyNoView } from "./in-pod.js";
+import { notConfirmed, observerFor, refuse, say } from "./in-pod.js";
 import { observeFully } from "./observe.js";
 
 const POLL_MS = 20;
@@ -30,13 +32,22 @@ export interface SwitchoverOptions {
 }
 
 /** The next primary that takes writes, if one shows in time. */
-async function winnerOf(begun: Election, observer: Observer, rules: Rules): Promise<string | undefined> {
-  let election: Election | undefined = begun;
-  for (; clock() < begun.startedAt + WINNER_MS; await sleep(POLL_MS)) {
-    let view;
-    if (election) ({ election, view } = await followElection({ observer, rules, clock }, election));
-    else ({ view } = (await observer.observe({ freshness: "remembered" })).observation);
+async function winnerOf(election: Election, observer: Observer, rules: Rules): Promise<string | undefined> {
+  const options = { observer, rules, clock, dryRun: false, procedures: ELECTION_ONLY };
+  for (
+    let state: State = { ...BLANK_STATE, election };
+    clock() < election.startedAt + WINNER_MS;
+    await sleep(POLL_MS)
+  ) {
+    // Once ours has run out, MongoDB's own election is only watched.
+    const pass = await runPass(
+      options,
+      { ...state, election: state.election ?? { ...election, startedAt: clock(), stepUpAt: Infinity } },
+      false,
+    );
+    const { view } = pass.observation;
     if (view && isPrimaryView(view) && view.source.writable) return view.primary.name;
+    state = pass.state;
   }
   return undefined;
 }
@@ -45,25 +56,26 @@ export async function switchover(env: Environment, options: SwitchoverOptions): 
   const to = options.to === undefined ? undefined : parseValue("--to", options.to, podName);
   const settings = readSettings(env);
   const observer = observerFor(settings);
-  const snapshot = await observeFully(observer, true);
+  const { observation: snapshot, result: planned } = await observeFully(
+    observer,
+    onView((view) => planSwitchover(view, to)),
+  );
   const { view } = snapshot;
-  if (!view) return refuse(whyNoView(snapshot));
-  if (isPrimaryView(view) && view.primary.name === to) {
+  if (view && isPrimaryView(view) && view.primary.name === to) {
     say(`${to} is already the primary.`);
     return 0;
   }
-  const planned = planSwitchover(view, to);
-  if ("refusal" in planned) return refuse(planned.refusal);
+  if (planned.kind === "refusal") return refuse(planned.refusal);
   say(planned.message);
   if (settings.dryRun) return refuse("MONGO_SIDECAR_DRY_RUN is set.");
 
   const startedAt = clock();
   const outcome = await execute(planned.step, snapshot, settings.rules, observer);
   const election = electionAfter(planned.step, outcome, clock());
-  const winner = election && (await winnerOf(election, observer, settings.rules));
+  if (!election) return notConfirmed(outcome);
+  const winner = await winnerOf(election, observer, settings.rules);
   const seconds = ((clock() - startedAt) / 1000).toFixed(2);
-  if ("detail" in outcome) say(`Not confirmed (${outcome.result}): ${outcome.detail}. See status.`);
-  else if (!winner) say(`There is no primary after ${seconds} s. See status.`);
-  else say(`${winner} is the primary${winner === election?.successor ? "" : " instead"}, after ${seconds} s.`);
-  return winner && winner !== election?.former && winner === (to ?? winner) ? 0 : 1;
+  if (!winner) say(`There is no primary after ${seconds} s. See status.`);
+  else say(`${winner} is the primary${winner === election.successor ? "" : " instead"}, after ${seconds} s.`);
+  return winner && winner !== election.former && winner === (to ?? winner) ? 0 : 1;
 }

@@ -59,6 +59,10 @@ export interface BadDeclaration {
 
 /** A part is absent when nothing of it is declared, or this mongod is not the one to change. */
 export interface Declared {
+  /** When the reading began. It cannot show what came of a later step. */
+  readonly readAt?: number;
+  /** The configured administrator, while the set has no users at all. */
+  readonly firstUser?: User;
   readonly users?: readonly UserState[];
   readonly settings?: SetSettings;
   /** `held` is absent while the server goes by its implicit default. */

@@ -48,8 +48,6 @@ export interface MemberMongod extends Holding {
   readonly initialSync: boolean;
   /** During an initial sync: the share of the data that is copied, and the server's estimate for the rest. */
   readonly progress?: { readonly copied: number; readonly remainingSeconds?: number };
-  /** On a primary: an admin user is configured and the set has no users. */
-  readonly needsAdmin?: boolean;
 }
 
 /** It has a stored configuration, and is still reading it (94) or is not in it (93). */
@@ -165,3 +163,7 @@ export function withSyncsEnded(local: Mongod, peers: readonly Mongod[]): Mongod 
   });
   return { ...local, statuses };
 }
+
+/** Differs between two readings when the mongod sees the set otherwise. */
+export const outlookOf = (mongod: Mongod): string =>
+  mongod.kind === "member" ? mongod.statuses.reduce((text, { state }) => text + state, `${mongod.term}`) : mongod.kind;

@@ -1,5 +1,4 @@
 // Pods, StatefulSets and volume claims, as plain values.
-import type { Wait } from "./reasons.js";
 
 export type Labels = Readonly<Record<string, string>>;
 
@@ -147,12 +146,3 @@ export function canBePrimary(options: DeclaredOptions): boolean {
 }
 
 export const podIsLeaving = ({ terminating, exclusion }: Pod): boolean => terminating || exclusion === "retired";
-
-/** Why nothing may change, whatever state the set is in. */
-export function holdOf({ statefulSets }: Cluster): Wait | undefined {
-  const pause = statefulSets.find((set) => set.pause)?.pause;
-  if (pause) return { reason: "paused", message: `${pause} Nothing changes until it is removed.` };
-  if (statefulSets.length === 0 || statefulSets.some(({ replicas }) => replicas > 0)) return undefined;
-  const message = "Every StatefulSet is at zero or being deleted, so the configuration stays as it is.";
-  return { reason: "shutdown", message };
-}

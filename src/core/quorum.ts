@@ -1,5 +1,5 @@
-import type { MemberView } from "../identity/view.js";
 import { MAX_VOTERS } from "./configuration.js";
+import type { MemberView } from "./view.js";
 
 // Counting votes.
 

@@ -1,7 +1,8 @@
 // What a decision is made from: everything that one pass has read, and the settings that bear on it.
 import type { Declared } from "./declared.js";
+import { NOT_READ, type Fact } from "./fact.js";
 import type { Mongod, Position } from "./mongod.js";
-import type { Claims, Discovery } from "./pod.js";
+import type { Claims, Discovery, Pod, VolumeClaim } from "./pod.js";
 
 /** What a mongod holds that the set lacks, and would lose by joining. */
 export type Unreplicated =
@@ -31,23 +32,77 @@ export interface LostPrimary {
 /** "gone" is an answer: the name does not exist, the port refuses, or something else is there. */
 export type OldAddress = "member" | "gone" | "unknown";
 
+/** In a map, what has not been read has no entry. */
 export interface Snapshot {
   readonly self: string;
   readonly cluster: Discovery;
+  /** The pods are those of an earlier list, since an election does not wait for the API. */
+  readonly remembered: boolean;
   /** The mongod beside us, read on loopback. */
   readonly local: Mongod;
+  /** Set in the one pass that follows the loss. */
+  readonly lostPrimary: LostPrimary | undefined;
   readonly probes: ReadonlyMap<string, Probe>;
-  /** Not read while the set is at rest. */
-  readonly claims?: Claims;
-  /** The oldest write in the local oplog, read only while a member is RECOVERING. */
-  readonly oplogStart?: Position;
-  readonly lostPrimary?: LostPrimary;
-  /** By host: what is at the members' old addresses. Read only by a mongod that has lost its name, while there is no primary. */
-  readonly oldAddresses?: ReadonlyMap<string, OldAddress>;
-  /** The pods whose sidecars were asked, and are not at work. Absent when none was asked. */
-  readonly idleSidecars?: readonly string[];
-  readonly declared?: Declared;
+  /** The names that `claims` answers for. */
+  readonly claimsAsked: readonly string[];
+  readonly claims: Claims | typeof NOT_READ;
+  /** By host. */
+  readonly oldAddresses: ReadonlyMap<string, OldAddress>;
+  /** The oldest write in the local oplog. */
+  readonly oplogStart: Fact<Position>;
+  /** What the local mongod holds that the primary lacks. */
+  readonly ownUnreplicated: Fact<Unreplicated>;
+  /** Those of the pods asked about whose sidecars are not at work. Unknown to a command or the library, which cannot ask. */
+  readonly idleSidecars: Fact<readonly string[]>;
+  readonly declared: Fact<Declared>;
 }
+
+export const NOTHING_READ: Omit<Snapshot, "self" | "cluster" | "local"> = {
+  remembered: false,
+  lostPrimary: undefined,
+  probes: new Map(),
+  claimsAsked: [],
+  claims: NOT_READ,
+  oldAddresses: new Map(),
+  oplogStart: NOT_READ,
+  ownUnreplicated: NOT_READ,
+  idleSidecars: NOT_READ,
+  declared: NOT_READ,
+};
+
+/** What a planner wants read. Each field is named after the fact that it fills. */
+export interface Wanted {
+  readonly probes?: readonly Pod[];
+  readonly claims?: readonly string[];
+  readonly oldAddresses?: readonly string[];
+  readonly oplogStart?: boolean;
+  /** The primary's pod. */
+  readonly ownUnreplicated?: Pod;
+  readonly idleSidecars?: readonly Pod[];
+}
+
+export interface Ask extends Wanted {
+  readonly kind: "ask";
+}
+
+const some = <T>(all: readonly T[] = []): readonly T[] | undefined => (all.length > 0 ? all : undefined);
+
+/** Asks for those of the facts that have not been read, if there are any. */
+export function ask(snapshot: Snapshot, wanted: Wanted): Ask | undefined {
+  const unread = <T>(fact: Fact<unknown>, want?: T): T | undefined => (fact.kind === "not-read" ? want : undefined);
+  const missing: Wanted = {
+    probes: some(wanted.probes?.filter(({ name, ips }) => ips.length > 0 && !snapshot.probes.has(name))),
+    claims: some(wanted.claims?.filter((name) => !snapshot.claimsAsked.includes(name))),
+    oldAddresses: some(wanted.oldAddresses?.filter((host) => !snapshot.oldAddresses.has(host))),
+    oplogStart: unread(snapshot.oplogStart, wanted.oplogStart),
+    ownUnreplicated: unread(snapshot.ownUnreplicated, wanted.ownUnreplicated),
+    idleSidecars: unread(snapshot.idleSidecars, wanted.idleSidecars),
+  };
+  return Object.values(missing).some(Boolean) ? { kind: "ask", ...missing } : undefined;
+}
+
+export const foundClaims = ({ claims }: Snapshot): readonly VolumeClaim[] =>
+  claims.kind === "known" ? claims.found : [];
 
 /** What the pod's own mongod said in this pass, if it was asked. */
 export function mongodOf(podName: string, { self, local, probes }: Snapshot): Mongod | undefined {

@@ -1,9 +1,8 @@
 // A renewed certificate, CA or revocation list is loaded into the running mongod.
 import type { CertificateState } from "../core/declared.js";
 import type { Snapshot } from "../core/snapshot.js";
-import { propose, type Proposal } from "../core/step.js";
+import { propose, type Proposal } from "../steps/step.js";
 
-/** `loadedTrust` is the digest of the CA and the revocation list as mongod is taken to have them. */
 export function planReload(state: CertificateState, loadedTrust: string, { self, local }: Snapshot): Proposal[] {
   const { served, inFile, trust } = state;
   const renewed = served.fingerprint !== inFile.fingerprint;

@@ -1,15 +1,15 @@
 // Reads what is declared, and what the local mongod has of it. With nothing declared, it sends no command.
-import type { BadDeclaration, Declared } from "../core/declared.js";
-import { isPrimary, type Mongod } from "../core/mongod.js";
+import type { BadDeclaration, Declared, User } from "../core/declared.js";
+import { isPrimary, type MemberMongod, type Mongod } from "../core/mongod.js";
+import { adminUser } from "../mongo/access.js";
 import { Accounts } from "../mongo/accounts.js";
-import { whyForbidden } from "../mongo/errors.js";
+import { ifAllowed, whyForbidden } from "../mongo/errors.js";
 import type { DriverMongods } from "../mongo/mongods.js";
 import { readWriteConcern } from "../mongo/read.js";
 import { within } from "../plumbing/time.js";
 import { messageOf } from "../plumbing/values.js";
 import type { Settings } from "../settings/settings.js";
 import { CertificateFiles } from "./certificate-files.js";
-import type { Reading } from "./plan.js";
 import { readUsersFile } from "./users-file.js";
 
 /** Enough for a few users, so that most sidecars plan from a reading of the same pass. */
@@ -21,6 +21,18 @@ function readerOf({ declarations, access }: Settings, mongods: DriverMongods): (
   const { usersFile, serverCertificate, settings, writeConcern: wanted } = declarations;
   const certificates = new CertificateFiles(serverCertificate, access.tls, () => mongods.local.certificate());
   const accounts = new Accounts();
+  /** The set and term in which it is known to have users. A failover may roll the first one back. */
+  let withUsers: string | undefined;
+
+  /** A set with any user at all is somebody's, and gets no superuser from us. */
+  const firstUserOf = async ({ config, term }: MemberMongod): Promise<User | undefined> => {
+    const admin = adminUser(access);
+    if (!admin || withUsers === `${config.setId} ${term}`) return undefined;
+    const reply = await ifAllowed(mongods.localConnection.read({ usersInfo: { forAllDBs: true } }));
+    if (reply?.users.length === 0) return admin;
+    withUsers = `${config.setId} ${term}`;
+    return undefined;
+  };
 
   return async (local) => {
     const { certificate, faults: found } = await certificates.read();
@@ -36,6 +48,12 @@ function readerOf({ declarations, access }: Settings, mongods: DriverMongods): (
         return undefined;
       });
     const connection = mongods.localConnection;
+    // Another user, made first, would keep the set from ever getting its administrator.
+    const first = await firstUserOf(local).then(
+      (firstUser) => ({ firstUser }),
+      () => undefined,
+    );
+    if (!first || first.firstUser) return { certificate, settings, faults, ...first };
     const users = file && (await unlessForbidden("the users", accounts.compare(connection, file.users)));
     const writeConcern =
       wanted === undefined
@@ -53,9 +71,9 @@ export function declaredReader(
   settings: Settings,
   mongods: DriverMongods,
   wake?: () => void,
-): (local: Mongod) => Promise<Reading> {
+): (local: Mongod) => Promise<Declared> {
   const read = readerOf(settings, mongods);
-  let latest: Reading = { faults: [] };
+  let latest: Declared = { faults: [] };
   let state: "idle" | "reading" | "late" = "idle";
 
   return async (local) => {

@@ -1,16 +1,10 @@
 // The declared settings of the set are corrected. The others are never touched.
-import type { BadDeclaration, Declared, SetSettings } from "../core/declared.js";
-import { propose, type Proposal } from "../core/step.js";
-import type { PrimaryView } from "../identity/view.js";
-import { onPrimary } from "../membership/proposals.js";
+import type { Declared, SetSettings } from "../core/declared.js";
+import type { PrimaryView } from "../core/view.js";
+import { onPrimary, propose, type DeclaredPlan, type Proposal } from "../steps/step.js";
 
-function planSettings(settings: SetSettings, view: PrimaryView): (Proposal | BadDeclaration)[] {
+function planSettings(settings: SetSettings, view: PrimaryView): Proposal[] {
   const held = view.config.settings ?? {};
-  const { electionTimeoutMillis = Infinity } = { ...held, ...settings };
-  if ((settings.heartbeatIntervalMillis ?? 0) >= electionTimeoutMillis) {
-    const message = `MONGO_SIDECAR_HEARTBEAT_INTERVAL_SECONDS must be less than the election timeout, ${electionTimeoutMillis / 1000} s. The set's configuration keeps its settings.`;
-    return [{ reason: "bad-declaration", message }];
-  }
   const differing = Object.entries(settings).filter(([name, value]) => held[name as keyof SetSettings] !== value);
   if (differing.length === 0 || !view.source.committed) return [];
   const step = onPrimary(view, { kind: "set-settings", settings: Object.fromEntries(differing) });
@@ -25,7 +19,12 @@ function planWriteConcern({ writeConcern }: Declared, view: PrimaryView): Propos
   return [propose(step, "declared-settings", message, [view.primary.name])];
 }
 
-export const planSetSettings = (declared: Declared, view: PrimaryView): (Proposal | BadDeclaration)[] => [
-  ...planSettings(declared.settings ?? {}, view),
-  ...planWriteConcern(declared, view),
-];
+export function planSetSettings(declared: Declared, view: PrimaryView): DeclaredPlan {
+  const { settings = {} } = declared;
+  const { electionTimeoutMillis = Infinity } = { ...view.config.settings, ...settings };
+  const writeConcern = planWriteConcern(declared, view);
+  if ((settings.heartbeatIntervalMillis ?? 0) < electionTimeoutMillis)
+    return { proposals: [...planSettings(settings, view), ...writeConcern], problems: [] };
+  const message = `MONGO_SIDECAR_HEARTBEAT_INTERVAL_SECONDS must be less than the election timeout, ${electionTimeoutMillis / 1000} s. The set's configuration keeps its settings.`;
+  return { proposals: writeConcern, problems: [{ reason: "bad-declaration", message }] };
+}

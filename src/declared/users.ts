@@ -1,20 +1,13 @@
 // A declared user is created, or given its declared roles and password. No user is ever dropped.
-import { nameOfRole, nameOfUser, type BadDeclaration, type Role, type UserState } from "../core/declared.js";
-import { propose, type Proposal } from "../core/step.js";
-import type { PrimaryView } from "../identity/view.js";
-import { onPrimary } from "../membership/proposals.js";
+import { nameOfRole, nameOfUser, type Declared, type Role, type UserState } from "../core/declared.js";
+import type { Wait } from "../core/reasons.js";
+import type { PrimaryView } from "../core/view.js";
+import { onPrimary, propose, type DeclaredPlan, type Proposal } from "../steps/step.js";
 
 const listOf = (roles: readonly Role[]): string => [...new Set(roles.map(nameOfRole))].sort().join(", ");
 
-function planUser(
-  { user, account, unknownRoles }: UserState,
-  view: PrimaryView,
-): Proposal | BadDeclaration | undefined {
+function planUser({ user, account }: UserState, view: PrimaryView): Proposal | undefined {
   const name = nameOfUser(user);
-  if (unknownRoles.length > 0) {
-    const message = `User ${name} is left as it is: the server has no role ${listOf(unknownRoles)}. Letter case counts, and a role such as root needs @admin.`;
-    return { reason: "bad-declaration", message };
-  }
   const withPassword = !account?.samePassword;
   const roles = listOf(user.roles);
   const changes = [
@@ -27,5 +20,20 @@ function planUser(
   return propose(step, "declared-user", message, [name]);
 }
 
-export const planUsers = (users: readonly UserState[], view: PrimaryView): (Proposal | BadDeclaration)[] =>
-  users.flatMap((user) => planUser(user, view) ?? []);
+function unknownRoles({ user, unknownRoles: roles }: UserState): Wait {
+  const message = `User ${nameOfUser(user)} is left as it is: the server has no role ${listOf(roles)}. Letter case counts, and a role such as root needs @admin.`;
+  return { reason: "bad-declaration", message };
+}
+
+export function planUsers({ firstUser, users = [] }: Declared, view: PrimaryView): DeclaredPlan {
+  if (firstUser) {
+    const step = onPrimary(view, { kind: "create-admin", user: firstUser, withPassword: true });
+    const message = "Create the configured admin user: the set has no users.";
+    return { proposals: [propose(step, "first-user", message, [view.primary.name])], problems: [] };
+  }
+  const isSound = (user: UserState): boolean => user.unknownRoles.length === 0;
+  return {
+    proposals: users.filter(isSound).flatMap((user) => planUser(user, view) ?? []),
+    problems: users.filter((user) => !isSound(user)).map(unknownRoles),
+  };
+}

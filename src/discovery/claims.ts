@@ -1,8 +1,8 @@
 // Volume claims outlive pods, so they show what an absent or unstarted pod may hold.
 import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import { formatMark, GIVEN_UP_ANNOTATION } from "../core/names.js";
+import { APPLIED, type Outcome } from "../core/outcome.js";
 import type { Claims, Cluster, Mark, VolumeClaim } from "../core/pod.js";
-import { APPLIED, type Outcome } from "../core/step.js";
 import { hasStatus, type Api } from "../kube/api.js";
 import { messageOf } from "../plumbing/values.js";
 import { timeOf } from "./details.js";

@@ -1,6 +1,6 @@
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import type { Outcome } from "../core/outcome.js";
 import type { Claims, Cluster, Discovery, Mark, Pod, UnknownCluster } from "../core/pod.js";
-import type { Outcome } from "../core/step.js";
 import { hasStatus, type Api, type Reader } from "../kube/api.js";
 import { Collection, type Watcher } from "../kube/collection.js";
 import { messageOf } from "../plumbing/values.js";

@@ -1,5 +1,5 @@
+import type { ClaimMarker } from "../core/outcome.js";
 import type { Claims, Cluster, Discovery } from "../core/pod.js";
-import type { ClaimMarker } from "../mongo/client.js";
 import type { Selector } from "./selector.js";
 
 export interface DiscoverySettings {

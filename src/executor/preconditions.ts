@@ -1,8 +1,10 @@
 // The primary checks, and their like for the other steps. Each asks the target mongod again, just before the change.
 import { compareConfigurations } from "../core/configuration.js";
 import { configurationOf, ownStatus, seesPrimary, type Mongod } from "../core/mongod.js";
-import type { Precondition, Step } from "../core/step.js";
+import type { Precondition } from "../core/outcome.js";
 import type { MongodClient } from "../mongo/client.js";
+import type { Step } from "../steps/step.js";
+import { kindOf } from "../steps/table.js";
 
 type Of<Kind extends Precondition["kind"]> = Extract<Precondition, { kind: Kind }>;
 
@@ -36,7 +38,7 @@ function stateChecks(mongod: Mongod, { state, setId, term }: Of<"state">): strin
 export async function whyStale({ precondition, change }: Step, target: MongodClient): Promise<string | undefined> {
   switch (precondition.kind) {
     case "primary":
-      return primaryChecks(target, precondition, "members" in change || "settings" in change);
+      return primaryChecks(target, precondition, kindOf(change).needsCommit === true);
     case "no-primary":
       return noPrimaryChecks(await target.read(), precondition);
     case "state":

@@ -1,12 +1,11 @@
 // Whether a pod's mongod can be a member. Whether the pod itself can is decided in discovery.
-import { isIp, parseAddress } from "../core/addresses.js";
 import { givenUpIn, horizonNames, MAX_MEMBERS, type Configuration } from "../core/configuration.js";
-import { configurationOf, holdsConfiguration, ownHost, ownStatus, seesPrimary, type Mongod } from "../core/mongod.js";
+import { configurationOf, holdsConfiguration, ownHost, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import { hasVoteToSpare } from "../core/quorum.js";
 import type { Snapshot } from "../core/snapshot.js";
+import type { ReplicaSetView } from "../core/view.js";
 import { mayBeErased } from "./claims.js";
-import type { ReplicaSetView } from "./view.js";
 
 type DataObstacle = "holds-data" | "data-unknown" | "diverged";
 type NameObstacle = "other-set-name" | "other-name" | "name-unresolved" | "name-unchecked";
@@ -64,34 +63,4 @@ export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: Replic
 export function hasRoomFor(pod: Pod, { members }: ReplicaSetView): boolean {
   if (members.length >= MAX_MEMBERS) return false;
   return !pod.options.arbiter || (hasVoteToSpare(members) && !members.some(({ entry }) => entry.arbiter));
-}
-
-/**
- * Whether the local mongod may wait for a sync source for ever, so that it counts as waiting to be added. Either it was removed
- * without hearing of it, or it is empty, and OrderedReady starts the pods that have the data only once it is Ready.
- */
-export function isStranded({ snapshot: { local, self }, witness, members }: ReplicaSetView): boolean {
-  if (local.kind !== "member" || seesPrimary(local)) return false;
-  if (witness === undefined) {
-    const others = members.filter(({ name }) => name !== self);
-    return local.initialSync && others.every(({ healthy }) => !healthy) && others.some(({ ours, pod }) => ours && !pod);
-  }
-  return !members.some(({ name, entry }) => name === self || entry.host === ownHost(local));
-}
-
-/** The 30 s for which CoreDNS remembers a pod's old address, or that it had none, and a few heartbeats. */
-const DNS_CACHE_SECONDS = 40;
-
-/**
- * Whether a restarted voter sees the primary, but the primary cannot resolve its name yet. If its pod were Ready, a rollout
- * would delete the next pod, whose handover would then wait for DNS. It is bounded, since a name may need the pod to be Ready.
- */
-export function awaitsDns(mongod: Mongod): boolean {
-  const own = ownStatus(mongod);
-  if (mongod.kind !== "member" || (own?.uptimeSeconds ?? Infinity) >= DNS_CACHE_SECONDS) return false;
-  const entry = mongod.config.members.find(({ id }) => id === own?.id);
-  if (!entry?.votes || isIp(parseAddress(entry.host).name)) return false;
-  return mongod.statuses.some(
-    ({ state, self, heardMsAgo }) => state === "primary" && !self && heardMsAgo === undefined,
-  );
 }

@@ -45,14 +45,14 @@ export function unseenClaims(found: readonly VolumeClaim[], { pods }: Cluster, {
 /** A person has said so, or its volumes were made for this very pod, and hold only what its own start put there. */
 export function mayBeErased(pod: Pod, { claims }: Snapshot): boolean {
   const isNew = (name: string): boolean =>
-    claims?.kind === "known" &&
+    claims.kind === "known" &&
     claims.found.some((claim) => claim.name === name && claim.provisioned && cameWith(claim, pod));
   return pod.options.discardData === true || (pod.claims.length > 0 && pod.claims.every(isNew));
 }
 
 /** For a pod whose data may only be what an init script puts on every new volume. */
 export function initScriptHint({ claims }: Snapshot): string {
-  return claims?.kind === "forbidden"
+  return claims.kind === "forbidden"
     ? ` If an init script writes that on every new volume, add ${CLAIMS_RULE} to the Role's rules: the sidecar then sees which volumes are new.`
     : "";
 }

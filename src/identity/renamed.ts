@@ -5,9 +5,7 @@ import { dataOf, type Mongod } from "../core/mongod.js";
 import { compareNames, splitOrdinal } from "../core/names.js";
 import type { Cluster, Pod } from "../core/pod.js";
 import type { Snapshot } from "../core/snapshot.js";
-
-/** How a pod was found: its hostname is still in the member's name, or it and the member were left over. */
-export type Moved = "hostname" | "elimination";
+import type { Moved } from "../core/view.js";
 
 export interface Search {
   readonly cluster: Cluster;

@@ -1,7 +1,7 @@
 // Two sets among the pods. Only a person can say which has the data that matters.
 import { compareConfigurations, type Configuration } from "../core/configuration.js";
 import { holdsConfiguration, type HoldingMongod } from "../core/mongod.js";
-import type { ReplicaSetView } from "./view.js";
+import type { ReplicaSetView } from "../core/view.js";
 
 export interface HeldSet {
   /** The newest. */

@@ -1,6 +1,6 @@
-// The one picture of the set. It is built from the best-informed mongod in the snapshot, whichever pod took that.
+// Builds the view, from the best-informed mongod in the snapshot, whichever pod took that.
 import { isIp, isOutdated, namingFor, parseAddress } from "../core/addresses.js";
-import { compareConfigurations, type Configuration, type Member } from "../core/configuration.js";
+import { compareConfigurations } from "../core/configuration.js";
 import {
   dataOf,
   holdsConfiguration,
@@ -8,73 +8,18 @@ import {
   seesPrimary,
   type Data,
   type HoldingMongod,
-  type MemberMongod,
   type MemberStatus,
   type Mongod,
 } from "../core/mongod.js";
 import { isScaledAway } from "../core/names.js";
-import type { Cluster, Naming, Pod } from "../core/pod.js";
+import type { Cluster, Pod } from "../core/pod.js";
 import type { Snapshot } from "../core/snapshot.js";
+import type { Lifecycle, MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { mayBeErased } from "./claims.js";
 import { matchMembers, movedArbiter } from "./match.js";
-import { matchMoved, type Moved } from "./renamed.js";
+import { matchMoved } from "./renamed.js";
 
 const CAUGHT_UP_SECONDS = 2;
-
-export type Lifecycle = "eligible" | "excluded" | "terminating" | "retired" | "absent";
-
-export interface MemberView {
-  /** The pod's name, or the host of a member that has no pod of ours. */
-  readonly name: string;
-  /** False for a foreign member. */
-  readonly ours: boolean;
-  readonly entry: Member;
-  readonly pod?: Pod;
-  /** Set when its name leads to no pod, and the pod was found by what its mongod holds. */
-  readonly moved?: Moved;
-  /** Its host is not, or is no longer, an address of its pod. */
-  readonly outdated: boolean;
-  readonly lifecycle: Lifecycle;
-  /** As the view's source sees it. */
-  readonly status: MemberStatus;
-  /** What the pod's own mongod says, if it was probed. */
-  readonly mongod?: Mongod;
-  readonly data: Data;
-  readonly voting: boolean;
-  readonly down: boolean;
-  readonly healthy: boolean;
-  readonly lagSeconds?: number;
-  readonly caughtUp: boolean;
-}
-
-export interface ReplicaSetView {
-  readonly snapshot: Snapshot;
-  readonly cluster: Cluster;
-  readonly naming: Naming;
-  /** The primary's configuration, or else the newest. */
-  readonly config: Configuration;
-  /** The mongod that holds it, and whose heartbeats give the members' health. */
-  readonly source: HoldingMongod;
-  readonly members: readonly MemberView[];
-  readonly primary?: MemberView;
-  /** A pod whose mongod is primary, or can see one. */
-  readonly witness?: string;
-  /** Pods that are not members. */
-  readonly outsiders: readonly Pod[];
-}
-
-/** A view whose source is the primary itself. */
-export interface PrimaryView extends ReplicaSetView {
-  readonly source: MemberMongod;
-  readonly primary: MemberView;
-}
-
-export interface Observation extends Snapshot {
-  /** Absent while the pods are unknown, or the local mongod belongs to no set. */
-  readonly view?: ReplicaSetView;
-}
-
-export const isPrimaryView = (view: ReplicaSetView): view is PrimaryView => view.primary?.status.self === true;
 
 const termAsPrimary = (mongod: Mongod): number => (mongod.kind === "member" && isPrimary(mongod) ? mongod.term : -1);
 
@@ -161,11 +106,7 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
 }
 
 export function withView(snapshot: Snapshot): Observation {
-  const { self, cluster, local, probes, claims, oplogStart, lostPrimary, oldAddresses, idleSidecars, declared } =
-    snapshot;
+  const { cluster, local } = snapshot;
   const view = cluster.kind === "known" && holdsConfiguration(local) ? buildView(snapshot, cluster, local) : undefined;
-  return { self, cluster, local, probes, claims, oplogStart, lostPrimary, oldAddresses, idleSidecars, declared, view };
+  return { ...snapshot, view };
 }
-
-export const foreignIds = ({ members }: ReplicaSetView): number[] =>
-  members.filter(({ ours }) => !ours).map(({ entry }) => entry.id);

@@ -2,8 +2,8 @@
 import type { Cluster, Pod } from "../core/pod.js";
 import type { Rules } from "../core/snapshot.js";
 import { startOf, type Condition, type Timers } from "../core/timers.js";
+import type { MemberView, PrimaryView } from "../core/view.js";
 import { whyNotAdmissible } from "../identity/admission.js";
-import type { MemberView, PrimaryView } from "../identity/view.js";
 import { isEligible } from "./eligibility.js";
 import { advanceMemory, withChangesBy, type Memory, type Timekeeping } from "./hysteresis.js";
 

@@ -2,7 +2,7 @@
 import { isWithheld, priorityOf } from "../core/configuration.js";
 import { refuses } from "../core/mongod.js";
 import { canBePrimary, podIsLeaving } from "../core/pod.js";
-import type { MemberView, ReplicaSetView } from "../identity/view.js";
+import type { MemberView, ReplicaSetView } from "../core/view.js";
 
 export const isEligible = ({ lifecycle }: MemberView): boolean => lifecycle === "eligible";
 

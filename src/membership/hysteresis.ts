@@ -1,17 +1,15 @@
-// Hysteresis: what the planner remembers between passes. That is how long each condition has held, which members must
-// wait when they return, and which steps the server has just refused.
-import type { Wait } from "../core/reasons.js";
+// Hysteresis: what the planners remember between passes. That is how long each condition has held, and which members must
+// wait when they return.
+import type { Outcome } from "../core/outcome.js";
 import type { Rules } from "../core/snapshot.js";
-import type { Outcome, Proposal } from "../core/step.js";
 import { advance, remaining, type Condition, type Timers } from "../core/timers.js";
-import type { MemberView } from "../identity/view.js";
+import type { MemberView } from "../core/view.js";
+import type { Offer, Proposal } from "../steps/step.js";
 
 const MAX_RETURN_WAIT_MS = 600_000;
 const FORGIVEN_AFTER_MS = 3_600_000;
 /** Longer than the slowest step, so that only a stalled process restarts the timers. */
 const LONGEST_PASS_MS = 30_000;
-const FIRST_RETRY_MS = 250;
-const LAST_RETRY_MS = 30_000;
 
 interface Strikes {
   /** Removals and demotions for ill health. */
@@ -20,27 +18,17 @@ interface Strikes {
   readonly owesWait: boolean;
 }
 
-interface Setback {
-  readonly count: number;
-  readonly until: number;
-  /** Absent when the step merely came too late. */
-  readonly refusal?: Wait;
-}
-
 export interface Memory {
   /** Names the span of unbroken observation, such as one term as primary. */
   readonly epoch?: string;
   readonly timers: Timers;
   readonly records: ReadonlyMap<string, Strikes>;
-  readonly setbacks: ReadonlyMap<string, Setback>;
-  readonly redirectedFor?: string;
-  readonly announcedAt?: number;
   /** The members as last seen, and those among them that a step of ours may have changed since. */
   readonly members?: readonly MemberView[];
   readonly touched?: readonly string[];
 }
 
-export const BLANK_MEMORY: Memory = { timers: { now: 0, running: [] }, records: new Map(), setbacks: new Map() };
+export const BLANK_MEMORY: Memory = { timers: { now: 0, running: [] }, records: new Map() };
 
 /** After a gap in observation. Another primary may have removed anyone meanwhile, so every former member waits on return. */
 export function afterGap({ records }: Memory): Memory {
@@ -50,24 +38,12 @@ export function afterGap({ records }: Memory): Memory {
   return { ...BLANK_MEMORY, records: new Map(owing) };
 }
 
-function retain<T>(map: ReadonlyMap<string, T>, keep: (value: T) => boolean): ReadonlyMap<string, T> {
-  return map.size === 0 ? map : new Map([...map].filter(([, value]) => keep(value)));
-}
-
 export function advanceMemory(time: Timekeeping, epoch: string, conditions: readonly Condition[]): Memory {
   const { memory: previous, rules, now } = time;
   const unbroken = previous.epoch === epoch && now - previous.timers.now <= rules.sleepMs + LONGEST_PASS_MS;
   const memory = unbroken ? previous : afterGap(previous);
-  return {
-    epoch,
-    timers: advance(memory.timers, conditions, now),
-    records: retain(memory.records, ({ at }) => now - at < FORGIVEN_AFTER_MS),
-    setbacks: retain(memory.setbacks, ({ until }) => now - until < LAST_RETRY_MS),
-    redirectedFor: memory.redirectedFor,
-    announcedAt: memory.announcedAt,
-    members: memory.members,
-    touched: memory.touched,
-  };
+  const records = new Map([...memory.records].filter(([, { at }]) => now - at < FORGIVEN_AFTER_MS));
+  return { ...memory, epoch, timers: advance(memory.timers, conditions, now), records };
 }
 
 /**
@@ -79,12 +55,6 @@ export function returnDelay(memory: Memory, rules: Rules, name: string, wasMembe
   if (!(record?.owesWait ?? wasMember)) return 0;
   const doubled = rules.stableMs * 2 ** Math.max(0, (record?.strikes ?? 0) - 1);
   return remaining(memory.timers, "healthy", name, Math.min(doubled, Math.max(MAX_RETURN_WAIT_MS, rules.stableMs)));
-}
-
-const keyOf = ({ step, subjects }: Proposal): string => `${step.change.kind} ${subjects.join()}`;
-
-export function setbackOf(memory: Memory, proposal: Proposal): Setback | undefined {
-  return memory.setbacks.size === 0 ? undefined : memory.setbacks.get(keyOf(proposal));
 }
 
 function strikesAfter(record: Strikes | undefined, effect: Proposal["effect"], now: number): Strikes {
@@ -110,31 +80,12 @@ export function withChangesBy(memory: Memory, members: readonly MemberView[]): M
   return { ...memory, records, members, touched: undefined };
 }
 
-export function remember(previous: Memory, proposal: Proposal, outcome: Outcome, now: number): Memory {
-  const tried = proposal.effect && (outcome.result === "applied" || outcome.result === "uncertain");
-  const memory = tried ? { ...previous, touched: proposal.subjects } : previous;
-  // It only spares writers a short stall, so one attempt is enough. A primary that is not yet writable makes none.
-  const { change } = proposal.step;
-  if (change.kind === "redirect" && outcome.result !== "stale") return { ...memory, redirectedFor: change.occasion };
-  // This too only saves time, so a refusal is no problem.
-  if (change.kind === "announce") return { ...memory, announcedAt: now };
-
+export function remember(memory: Memory, { effect, subjects }: Proposal, { result }: Outcome, now: number): Memory {
+  if (!effect || (result !== "applied" && result !== "uncertain")) return memory;
   const records = new Map(memory.records);
-  const happened = outcome.result === "applied" || (outcome.result === "uncertain" && proposal.effect === "strike");
-  if (happened && proposal.effect) {
-    for (const name of proposal.subjects) records.set(name, strikesAfter(records.get(name), proposal.effect, now));
-  }
-  if (outcome.result === "applied") return { ...memory, records, setbacks: new Map() };
-
-  // A step that keeps failing must neither hammer the server nor starve the steps behind it.
-  const count = setbackOf(memory, proposal)?.count ?? 0;
-  const pause = Math.min(FIRST_RETRY_MS * 2 ** count, LAST_RETRY_MS);
-  const refusal =
-    outcome.result === "refused"
-      ? { reason: outcome.reason, message: `${proposal.message} ${outcome.detail}` }
-      : undefined;
-  const setback = { count: count + 1, until: now + (refusal || count > 0 ? pause : 0), refusal };
-  return { ...memory, records, setbacks: new Map(memory.setbacks).set(keyOf(proposal), setback) };
+  if (result === "applied" || effect === "strike")
+    for (const name of subjects) records.set(name, strikesAfter(records.get(name), effect, now));
+  return { ...memory, records, touched: subjects };
 }
 
 /** What a rule needs, beside the snapshot, to run its timers. */
@@ -145,6 +96,6 @@ export interface Timekeeping {
 }
 
 export interface Decision {
-  readonly choice: Proposal | Wait;
+  readonly offer: Offer;
   readonly memory: Memory;
 }

@@ -2,8 +2,8 @@
 import { PRIORITY_TAG, priorityOf, replace, withhold, withVote } from "../core/configuration.js";
 import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
-import { propose, type Change, type Proposal, type Step } from "../core/step.js";
-import type { MemberView, PrimaryView } from "../identity/view.js";
+import type { MemberView, PrimaryView } from "../core/view.js";
+import { onPrimary, propose, type Proposal, type Step } from "../steps/step.js";
 
 export interface Grounds {
   readonly reason: Wait["reason"];
@@ -12,11 +12,6 @@ export interface Grounds {
   readonly dueInMs?: number;
   readonly illHealth?: boolean;
   readonly tentative?: boolean;
-}
-
-export function onPrimary({ primary, source, config }: PrimaryView, change: Change): Step {
-  const precondition = { kind: "primary", setId: config.setId, term: source.term, version: config.version } as const;
-  return { target: primary.name, precondition, change };
 }
 
 function reconfiguration(step: Step, action: string, member: MemberView, grounds: Grounds): Proposal {

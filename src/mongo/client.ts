@@ -2,27 +2,17 @@
 import type { Configuration, Member } from "../core/configuration.js";
 import type { Certificate, SetSettings } from "../core/declared.js";
 import type { Mongod, Position } from "../core/mongod.js";
-import type { Cluster, Mark, Naming, Pod } from "../core/pod.js";
+import type { Outcome } from "../core/outcome.js";
+import type { Cluster, Naming, Pod } from "../core/pod.js";
 import type { OldAddress, Probe, Unreplicated } from "../core/snapshot.js";
-import type { Announcement, Initiation, Outcome, Upkeep } from "../core/step.js";
 
 export interface Reconfigure {
-  readonly kind: "reconfigure";
   readonly version: number;
   /** What is absent stays as it is. */
   readonly members?: readonly Member[];
   readonly settings?: SetSettings;
   readonly force: boolean;
 }
-
-export type Command =
-  | Initiation
-  | Announcement
-  | Exclude<Upkeep, { kind: "set-settings" }>
-  | { readonly kind: "create-admin" | "step-up" | "end-catch-up" | "freeze" | "unfreeze" | "fence" }
-  | { readonly kind: "step-down"; readonly abstainMs: number }
-  | { readonly kind: "change-source"; readonly from: readonly string[]; readonly to: string }
-  | Reconfigure;
 
 /** No call throws, and each has a deadline. */
 export interface MongodClient {
@@ -31,7 +21,13 @@ export interface MongodClient {
   isWritablePrimary(): Promise<boolean>;
   /** The certificate that it serves now. */
   certificate(): Promise<Certificate | undefined>;
-  send(command: Command): Promise<Outcome>;
+  /** The reply to a command that changes nothing, if one comes. */
+  query<T>(command: object, deadlineMs: number): Promise<T | undefined>;
+  /** Sends a command once. */
+  run(command: object, deadlineMs: number, database?: string): Promise<Outcome>;
+  reconfigure(request: Reconfigure): Promise<Outcome>;
+  /** `unverified` says that the certificate that it serves now cannot be verified any more. */
+  reloadCertificate(unverified: boolean): Promise<Outcome>;
 }
 
 export interface ProbeRequest {
@@ -57,13 +53,6 @@ export interface Mongods {
   askOldAddress(host: string, config: Configuration, pods: readonly Pod[]): Promise<OldAddress>;
   /** Keeps a connection to this one pod's mongod, or to none. It calls back with the last write every 0.4 s, and when it closes. */
   watch(pod: Pod | undefined, naming: Naming, onClose: () => void, onWrite: (last: Position) => void): void;
-  /** Whether the local primary's set has no users, although one is configured. Undefined when that cannot be read. */
-  needsAdmin(): Promise<boolean | undefined>;
   oplogStart(): Promise<Position | undefined>;
   close(): void;
-}
-
-export interface ClaimMarker {
-  /** Without a mark it takes the old one off. "refused" means that the Role does not allow it. It never throws. */
-  mark(claims: readonly string[], mark?: Mark): Promise<Outcome>;
 }

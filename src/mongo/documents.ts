@@ -196,7 +196,7 @@ export function memberDocument(member: Member, read: readonly MemberDocument[] =
 
 export function nextDocument(
   { term: _term, ...read }: ConfigDocument,
-  { version, members, settings }: Omit<Reconfigure, "kind" | "force">,
+  { version, members, settings }: Omit<Reconfigure, "force">,
 ): ConfigDocument {
   return {
     ...read,

@@ -4,12 +4,11 @@ import type { Configuration } from "../core/configuration.js";
 import type { Mongod, Position } from "../core/mongod.js";
 import type { Cluster, Naming, Pod } from "../core/pod.js";
 import type { OldAddress, Probe, Unreplicated } from "../core/snapshot.js";
-import { adminUser, type Access } from "./access.js";
+import type { Access } from "./access.js";
 import { servedCertificate } from "./certificate.js";
 import type { MongodClient, Mongods, ProbeRequest } from "./client.js";
-import { sendCommand } from "./commands.js";
+import { reconfigureOn, reloadCertificateOn, runOn } from "./commands.js";
 import { Connection, type ConnectionOptions, type Endpoint } from "./connection.js";
-import { ifAllowed } from "./errors.js";
 import { askOldAddress } from "./old-address.js";
 import { Prober } from "./prober.js";
 import { readMongod, readPeer, readPosition } from "./read.js";
@@ -44,7 +43,10 @@ const clientOf = (connection: Connection, read: typeof readMongod): MongodClient
       () => false,
     ),
   certificate: () => servedCertificate(connection),
-  send: (command) => sendCommand(connection, command),
+  query: <T>(command: object, deadlineMs: number) => connection.run<T>(command, deadlineMs).catch(() => undefined),
+  run: (command, deadlineMs, database) => runOn(connection, command, deadlineMs, database),
+  reconfigure: (request) => reconfigureOn(connection, request),
+  reloadCertificate: (unverified) => reloadCertificateOn(connection, unverified),
 });
 
 export class DriverMongods implements Mongods {
@@ -73,6 +75,7 @@ export class DriverMongods implements Mongods {
 
   /** Our own pod gives the local mongod's port, and the names that its certificate may hold. */
   follow({ pods, naming }: Cluster): void {
+    this.#prober.beginPass();
     const own = pods.find(({ name }) => name === this.own.podName);
     const endpoint = own && this.#loopback(own.port, namesOf(own, naming));
     if (endpoint && JSON.stringify(endpoint) !== JSON.stringify(this.#local.endpoint)) {
@@ -122,16 +125,6 @@ export class DriverMongods implements Mongods {
     }
     // One that fails to open is tried again in the next pass.
     this.#watched?.connection.open().catch(() => undefined);
-  }
-
-  /** A set with any user at all is somebody's, and gets no superuser from us. */
-  async needsAdmin(): Promise<boolean | undefined> {
-    try {
-      if (!adminUser(this.access)) return false;
-      return (await ifAllowed(this.#local.read({ usersInfo: { forAllDBs: true } })))?.users.length === 0;
-    } catch {
-      return undefined;
-    }
   }
 
   async oplogStart(): Promise<Position | undefined> {

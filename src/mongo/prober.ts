@@ -27,14 +27,18 @@ async function leadsTo(name: string, pod: Pod): Promise<boolean> {
 
 export class Prober {
   #subjects = new Map<string, Subject>();
+  #previous = new Map<string, Subject>();
 
   constructor(private readonly self: string) {}
 
+  /** What is known of a pod that the last pass did not ask is forgotten. */
+  beginPass(): void {
+    [this.#previous, this.#subjects] = [this.#subjects, new Map()];
+  }
+
   async probe({ pods, naming, names }: ProbeRequest, read: (pod: Pod) => Promise<Probe>): Promise<Map<string, Probe>> {
-    const previous = this.#subjects;
-    this.#subjects = new Map();
     const probes = pods.map(async (pod): Promise<[string, Probe]> => {
-      const subject = previous.get(pod.uid) ?? {};
+      const subject = this.#subjects.get(pod.uid) ?? this.#previous.get(pod.uid) ?? {};
       this.#subjects.set(pod.uid, subject);
       subject.eligibleAt = pod.exclusion && names !== "all" ? undefined : (subject.eligibleAt ?? performance.now());
       const ask = async (): Promise<Probe> =>

@@ -2,7 +2,7 @@
 import { comparePositions, dataOf, positionOf, type Position } from "../core/mongod.js";
 import { majorityOf, votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
-import type { MemberView, ReplicaSetView } from "../identity/view.js";
+import type { MemberView, ReplicaSetView } from "../core/view.js";
 
 /** An empty voter backs anyone. Once it has synced from a member that lags, it still does not know what it has forgotten. */
 export function emptiedVoters({ members, snapshot }: ReplicaSetView, before: readonly string[] = []): string[] {

@@ -22,7 +22,7 @@ function describeSilence(cause: Silence, detail: string, subject: string): Wait 
   return { reason: SILENCES[cause], message: messages[SILENCES[cause]] };
 }
 
-export function describeTrouble(mongod: Mongod, podName: string): Wait {
+export function describeMongod(mongod: Mongod, podName: string): Wait {
   const subject = `${podName}'s mongod`;
   if (mongod.kind === "silent") return describeSilence(mongod.cause, mongod.detail, subject);
   if (mongod.kind === "stopping") return { reason: "mongod-stopping", message: `${subject} is shutting down.` };

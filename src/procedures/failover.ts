@@ -2,9 +2,9 @@
 import { comparePositions, ownStatus, positionOf, refuses, type Mongod, type Position } from "../core/mongod.js";
 import { votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
-import { propose, type Proposal, type Step } from "../core/step.js";
-import type { MemberView, ReplicaSetView } from "../identity/view.js";
+import type { MemberView, ReplicaSetView } from "../core/view.js";
 import { isEligible, isLeaving, mayBePrimary } from "../membership/eligibility.js";
+import { propose, type Proposal, type Step } from "../steps/step.js";
 import { isBacked } from "./backing.js";
 
 /** A dying process can reset a new connection before its port refuses, and one that is shutting down names its own successor. */
@@ -76,5 +76,5 @@ export function planFailover(loss: Loss, view: ReplicaSetView, lostForMs: number
   };
   const proof = crashed ? "refuses connections" : "has given up the role, and nobody has taken it";
   const message = `Ask ${candidate.name} to stand for election: the primary, ${former.name}, ${proof}.`;
-  return propose(step, "failover", message, [candidate.name]);
+  return { ...propose(step, "failover", message, [candidate.name]), occasion: former.name };
 }

@@ -1,17 +1,22 @@
 // Fencing. A mongod that must not take writes is stepped down and frozen by its own sidecar, for as long as the reason lasts.
 import { givenUpIn, type Configuration } from "../core/configuration.js";
-import { configurationOf, dataOf, holdsConfiguration, isPrimary, seesPrimary } from "../core/mongod.js";
+import { ifKnown } from "../core/fact.js";
+import { configurationOf, dataOf, holdsConfiguration, isPrimary, outlookOf, seesPrimary } from "../core/mongod.js";
 import { compareNames, splitOrdinal, wantedNames } from "../core/names.js";
 import type { VolumeClaim } from "../core/pod.js";
 import { majorityOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
-import { propose, type Change, type Proposal } from "../core/step.js";
+import { ask, foundClaims, type Ask } from "../core/snapshot.js";
+import type { Observation, ReplicaSetView } from "../core/view.js";
 import { describeBoth, otherSets, type HeldSet } from "../identity/two-sets.js";
-import type { Observation, ReplicaSetView } from "../identity/view.js";
+import { afterGap, type Memory } from "../membership/hysteresis.js";
+import { propose, type Proposal } from "../steps/step.js";
+import type { Change } from "../steps/table.js";
 import { newestSurvivor, survivorsOf } from "./recover.js";
+import { holdOf, type Turn } from "./turn.js";
 
-/** A freeze ends when mongod restarts, and nothing shows whether it is in force. */
-const RENEW_MS = 1000;
+/** The freeze is renewed at least this often, whatever the pause between passes. */
+const LOOK_MS = 2000;
 
 export interface Fencing extends Wait {
   /** Whether the pod may be Ready all the same. */
@@ -22,8 +27,10 @@ export interface Fencing extends Wait {
 
 export interface FenceState {
   readonly fencing?: Fencing;
-  /** When the freeze was last sent. Absent once it has been lifted. */
-  readonly frozenAt?: number;
+  /** A freeze has been sent, and not lifted. */
+  readonly frozen?: boolean;
+  /** How the local mongod saw the set when the marks were last read. */
+  readonly checkedAt?: string;
   /** A Role may not allow taking a mark off, so that is tried once. */
   readonly unmarked?: boolean;
 }
@@ -41,9 +48,8 @@ function holdsUpLaterPod({ cluster, members, snapshot: { self } }: ReplicaSetVie
   return expected.some((name) => isLater(name) && !pods.some((pod) => pod.name === name));
 }
 
-function markedClaims({ snapshot: { claims }, config }: ReplicaSetView): VolumeClaim[] {
-  return claims?.kind === "known" ? claims.found.filter(({ mark }) => mark?.setId === config.setId) : [];
-}
+const markedClaims = ({ snapshot, config }: ReplicaSetView): VolumeClaim[] =>
+  foundClaims(snapshot).filter(({ mark }) => mark?.setId === config.setId);
 
 function ownMarkedClaims(view: ReplicaSetView): string[] {
   const own = view.cluster.pods.find(({ name }) => name === view.snapshot.self)?.claims ?? [];
@@ -52,7 +58,7 @@ function ownMarkedClaims(view: ReplicaSetView): string[] {
 
 /** Any claim's mark counts: an emptied pod can fetch a void configuration from a volume that was given up. */
 function givenUp(view: ReplicaSetView): Fencing | undefined {
-  const { self, local, probes } = view.snapshot;
+  const { self, local, ownUnreplicated } = view.snapshot;
   const held = configurationOf(local) ?? view.config;
   const before = Math.max(...markedClaims(view).map(({ mark }) => mark?.before ?? 0));
   const stillOut = ownMarkedClaims(view).length > 0 && givenUpIn(held.members).includes(self);
@@ -67,7 +73,7 @@ function givenUp(view: ReplicaSetView): Fencing | undefined {
       `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}.`;
     return { reason: "given-up", message, recoverIn, ready: holdsUpLaterPod(view, []) };
   }
-  const { kind = "unknown" } = probes.get(self)?.unreplicated ?? {};
+  const { kind = "unknown" } = ifKnown(ownUnreplicated) ?? {};
   const discards = view.cluster.pods.some(({ name, options }) => name === self && options.discardData);
   const admissible = kind === "none" || (kind === "unknown" && discards);
   const outlook = admissible
@@ -113,36 +119,41 @@ function rivalled(view: ReplicaSetView, previous?: Fencing): Fencing | undefined
 
 function fencingOf({ view, local, claims }: Observation, previous?: Fencing): Fencing | undefined {
   if (!view) return local.kind === "fresh" ? undefined : previous;
-  const marksUnread = claims?.kind !== "known" && previous?.reason === "given-up";
+  const marksUnread = claims.kind !== "known" && previous?.reason === "given-up";
   return (marksUnread ? previous : givenUp(view)) ?? rivalled(view, previous);
 }
 
-export function planFence(
-  observation: Observation,
-  state: FenceState,
-  now: number,
-): { state: FenceState; proposal?: Proposal } {
-  const { self, local, view } = observation;
-  const fencing = fencingOf(observation, state.fencing);
-  const next = { ...state, fencing, unmarked: state.unmarked && !fencing };
-  // A mongod that is still reading its configuration cannot stand, and refuses a freeze.
-  if (local.kind !== "member" && local.kind !== "outside") return { state: next };
-  const proposing = (change: Change, { reason, message }: Wait): { state: FenceState; proposal: Proposal } => ({
-    state: next,
-    proposal: propose(
-      { target: self, precondition: { kind: "holds", setId: local.config.setId }, change },
-      reason,
-      message,
-      [self],
-    ),
+/** A mark on any voter's claim can fence this mongod. Where every pod is a healthy member, nobody can have made one. */
+function askForMarks(view: ReplicaSetView, { fencing, checkedAt }: FenceState): Ask | undefined {
+  const { snapshot, cluster, members, outsiders, primary } = view;
+  const { self, local } = snapshot;
+  const unsettled = outsiders.length > 0 || members.some(({ down }) => down);
+  if (!fencing && checkedAt === outlookOf(local) && seesPrimary(local) && !(isPrimary(local) && unsettled))
+    return undefined;
+  const voting = cluster.pods.filter(
+    (pod) => pod.name === self || members.some((each) => each.pod === pod && each.voting),
+  );
+  return ask(snapshot, {
+    claims: voting.flatMap(({ claims }) => claims),
+    probes: fencing ? cluster.pods : [],
+    ownUnreplicated: fencing?.reason === "given-up" && primary?.name !== self ? primary?.pod : undefined,
   });
-  const frozen = state.frozenAt !== undefined;
-  if (fencing) {
-    const due = isPrimary(local) || now - (state.frozenAt ?? -Infinity) >= RENEW_MS;
-    return due ? proposing({ kind: "fence", renews: frozen }, fencing) : { state: next };
-  }
-  const claims = view && !state.unmarked ? ownMarkedClaims(view) : [];
-  if (!view || (!frozen && claims.length === 0)) return { state: next };
+}
+
+function fenceStep(observation: Observation, { fencing, frozen = false, unmarked }: FenceState): Proposal | undefined {
+  const { self, local, view } = observation;
+  // A mongod that is still reading its configuration cannot stand, and refuses a freeze.
+  if (local.kind !== "member" && local.kind !== "outside") return undefined;
+  const proposing = (change: Change, { reason, message, recoverIn }: Wait): Proposal => ({
+    ...propose({ target: self, precondition: { kind: "holds", setId: local.config.setId }, change }, reason, message, [
+      self,
+    ]),
+    occasion: String(isPrimary(local)),
+    recoverIn,
+  });
+  if (fencing) return frozen || view ? proposing({ kind: frozen ? "renew-fence" : "fence" }, fencing) : undefined;
+  const claims = view && !unmarked ? ownMarkedClaims(view) : [];
+  if (!view || (!frozen && claims.length === 0)) return undefined;
   const message = `Lift the fence of ${self}: its mongod holds the set that is in use.`;
   return proposing(
     { kind: "unfence", frozen: frozen && !isPrimary(local), claims },
@@ -150,6 +161,26 @@ export function planFence(
   );
 }
 
+/** A fenced mongod's sidecar takes no other step. */
+export function fencing(
+  observation: Observation,
+  { fence: previous, memory }: { readonly fence: FenceState; readonly memory: Memory },
+): Turn<{ fence: FenceState; memory?: Memory }> | Ask {
+  const { view, cluster, claims, local } = observation;
+  const unread = view && askForMarks(view, previous);
+  if (unread) return unread;
+  const found = fencingOf(observation, previous.fencing);
+  const checkedAt = view && claims.kind !== "unknown" ? outlookOf(local) : undefined;
+  const fence = { ...previous, fencing: found, checkedAt, unmarked: previous.unmarked && !found };
+  const proposal = fenceStep(observation, fence);
+  const wait = found ?? proposal;
+  if (!wait || (cluster.kind === "known" && holdOf(cluster))) return { kind: "turn", keep: { fence } };
+  const offer = { proposals: proposal ? [proposal] : [], wait, pressing: true };
+  return { kind: "turn", keep: { fence, memory: afterGap(memory) }, offer, alone: true, lookInMs: LOOK_MS };
+}
+
 /** Whatever the outcome: a freeze that failed is sent again in a second, and one that was not lifted runs out. */
-export const afterFence = (state: FenceState, { kind }: Change, now: number): FenceState =>
-  kind === "fence" ? { ...state, frozenAt: now } : { unmarked: true };
+export function fenceAfter(state: FenceState, { kind }: Change): FenceState {
+  if (kind === "unfence") return { checkedAt: state.checkedAt, unmarked: true };
+  return kind === "fence" ? { ...state, frozen: true } : state;
+}

@@ -6,15 +6,17 @@ import { compareNames, wantedNames } from "../core/names.js";
 import { canBePrimary, type Cluster, type Pod } from "../core/pod.js";
 import { majorityOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
-import type { Rules, Snapshot } from "../core/snapshot.js";
-import { propose } from "../core/step.js";
+import { ask, foundClaims, type Ask, type Rules, type Snapshot } from "../core/snapshot.js";
 import { remaining } from "../core/timers.js";
+import type { Observation } from "../core/view.js";
 import { whyNotAdmissible } from "../identity/admission.js";
-import { CLAIMS_RULE, unseenClaims } from "../identity/claims.js";
+import { CLAIMS_RULE, possibleClaims, unseenClaims } from "../identity/claims.js";
 import { withView } from "../identity/view.js";
-import { advanceMemory, type Decision, type Timekeeping } from "../membership/hysteresis.js";
+import { advanceMemory, type Decision, type Memory, type Timekeeping } from "../membership/hysteresis.js";
+import { offerOf, propose, waitFor } from "../steps/step.js";
 import { addByHand } from "./diagnosis.js";
 import { formerStandalone } from "./standalone.js";
+import { deciding, PASS, type Turn } from "./turn.js";
 
 const MAJORITY_FRESH_MS = 60_000;
 const STILL_MS = 3000;
@@ -92,8 +94,8 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
     const message = "MONGO_SIDECAR_BOOTSTRAP is never: this pod waits to be initiated by hand, or added by a primary.";
     return { reason: "bootstrap-off", message };
   }
-  const standalone = formerStandalone(snapshot, cluster);
-  if (standalone && "reason" in standalone) return standalone;
+  const { pod: standalone, wait } = formerStandalone(snapshot, cluster);
+  if (wait) return wait;
   if (standalone && standalone.name !== snapshot.self) {
     const message = `${standalone.name} holds a standalone's data, so it initiates the set, and this pod waits to be added.`;
     return { reason: "awaiting-admission", message };
@@ -122,13 +124,13 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
 
 function claimsObjection(snapshot: Snapshot, cluster: Cluster): Wait | undefined {
   const { claims } = snapshot;
-  if (claims?.kind === "unknown") {
+  if (claims.kind === "unknown") {
     const message = `The volume claims cannot be read (${claims.detail}), so no set is initiated until they can.`;
     return { reason: "api-unavailable", message };
   }
   // A pod that has started will soon show what is on its claim.
   const starting = cluster.pods.flatMap((pod) => (pod.started ? pod.claims : []));
-  const found = claims?.kind === "known" ? claims.found : [];
+  const found = foundClaims(snapshot);
   const unseen = unseenClaims(found, cluster, snapshot);
   if (unseen.length === 0) return undefined;
   if (unseen.every((name) => starting.includes(name))) {
@@ -145,8 +147,7 @@ function claimsObjection(snapshot: Snapshot, cluster: Cluster): Wait | undefined
 function loneObjection({ claims, probes, self }: Snapshot, { pods }: Cluster, rules: Rules): Wait | undefined {
   const onClaims = pods.filter((pod) => pod.claims.length > 0 && !pod.options.arbiter);
   const others = onClaims.filter(({ name }) => name !== self);
-  if (claims?.kind !== "forbidden" || rules.bootstrap === "eager" || others.length === onClaims.length)
-    return undefined;
+  if (claims.kind !== "forbidden" || rules.bootstrap === "eager" || others.length === onClaims.length) return undefined;
   if (others.some(({ name }) => probes.get(name)?.mongod.kind === "fresh")) {
     // Under OrderedReady, the pods with the data are not created until these are Ready.
     const unready = pods.filter(({ exclusion }) => exclusion).map(({ name }) => name);
@@ -159,13 +160,13 @@ function loneObjection({ claims, probes, self }: Snapshot, { pods }: Cluster, ru
   return { reason: "claims-unreadable", message };
 }
 
-export function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, time: Timekeeping): Decision {
+function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, time: Timekeeping): Decision {
   const { rules } = time;
   const objected = objection(snapshot, cluster, local, rules);
   const doubt = objected ?? claimsObjection(snapshot, cluster);
   const { awaited, timer, unproven } = quorumOf(snapshot, cluster, rules);
   const memory = advanceMemory(time, "fresh", timer && !objected ? [{ kind: "fresh", subject: timer.condition }] : []);
-  if (doubt) return { choice: doubt, memory };
+  if (doubt) return { offer: waitFor(doubt), memory };
 
   const pod = cluster.pods.find(({ name }) => name === snapshot.self);
   const host = pod && addressOf(pod, cluster.naming);
@@ -173,20 +174,36 @@ export function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: Fresh
   if (awaited.length > 0 || !pod || !host || pod.exclusion || pod.optionsError || !resolves) {
     const what =
       awaited.length > 0 ? `${awaited.join(", ")} to show a fresh mongod` : "this pod to be eligible under its address";
-    return { choice: { reason: "awaiting-pods", message: `Waiting for ${what} before initiating a set.` }, memory };
+    return {
+      offer: waitFor({ reason: "awaiting-pods", message: `Waiting for ${what} before initiating a set.` }),
+      memory,
+    };
   }
   const lone = loneObjection(snapshot, cluster, rules);
-  if (lone) return { choice: lone, memory };
-  const claimsRead = snapshot.claims?.kind === "known" && snapshot.claims.found.length > 0;
+  if (lone) return { offer: waitFor(lone), memory };
+  const claimsRead = foundClaims(snapshot).length > 0;
   const proof = claimsRead
     ? " Every volume claim is empty, new or was never bound."
-    : unproven || snapshot.claims?.kind === "forbidden"
+    : unproven || snapshot.claims.kind === "forbidden"
       ? " Volumes without a running pod could not be checked."
       : "";
   const change = { kind: "initiate", setName: local.setName ?? "", member: memberFor(pod, 0, host) } as const;
   const step = { target: pod.name, precondition: { kind: "fresh" }, change } as const;
-  const own = formerStandalone(snapshot, cluster) ? ", and only this one holds a standalone's data" : "";
+  const own = formerStandalone(snapshot, cluster).pod ? ", and only this one holds a standalone's data" : "";
   const message = `Initiate the set ${local.setName} with ${host}: no pod holds a configuration${own}.${proof}`;
   const dueInMs = timer ? remaining(memory.timers, "fresh", timer.condition, timer.windowMs) : 0;
-  return { choice: propose(step, "bootstrap", message, [pod.name], dueInMs), memory };
+  return { offer: offerOf(propose(step, "bootstrap", message, [pod.name], dueInMs)), memory };
+}
+
+export function forming(observation: Observation, _state: unknown, time: Timekeeping): Turn<{ memory: Memory }> | Ask {
+  const { cluster, local, self, probes } = observation;
+  if (local.kind !== "fresh" || cluster.kind !== "known") return PASS;
+  // A former standalone may be the one to initiate, whatever its ordinal.
+  const mayInitiate = firstPod(cluster) === self || probes.get(self)?.unreplicated?.kind === "some";
+  const formed = [...probes.values()].some(({ mongod }) => holdsConfiguration(mongod));
+  return (
+    ask(observation, { probes: cluster.pods.filter(({ name }) => mayInitiate || name === self) }) ??
+    ask(observation, { claims: mayInitiate && !formed ? possibleClaims(cluster) : [] }) ??
+    deciding(planBootstrap(observation, cluster, local, time))
+  );
 }

@@ -3,11 +3,11 @@ import { canBePrimary } from "../core/pod.js";
 import { except, hasVoteToSpare, majorityOf, votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
 import type { Rules } from "../core/snapshot.js";
-import type { Proposal } from "../core/step.js";
 import { remaining, type Timers } from "../core/timers.js";
-import type { MemberView, PrimaryView } from "../identity/view.js";
+import type { MemberView, PrimaryView } from "../core/view.js";
 import { isEligible, isLeaving, whyNotElectable, whyNotPromotable, whyNotVoter } from "../membership/eligibility.js";
 import { demotion, promotion } from "../membership/proposals.js";
+import type { Proposal } from "../steps/step.js";
 import { earlyHandovers, isUpdated } from "./rollout.js";
 import { ABSTAIN_MARGIN_MS, BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, votesToSpare } from "./succession.js";
 

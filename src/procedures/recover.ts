@@ -24,9 +24,13 @@ import {
 } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import { majorityOf } from "../core/quorum.js";
-import type { Force, Step } from "../core/step.js";
+import { ask, foundClaims, type Ask } from "../core/snapshot.js";
+import { foreignIds, type MemberView, type ReplicaSetView } from "../core/view.js";
 import { holdsOtherSet } from "../identity/admission.js";
-import { foreignIds, type MemberView, type ReplicaSetView } from "../identity/view.js";
+import { possibleClaims } from "../identity/claims.js";
+import type { Step } from "../steps/step.js";
+import type { ChangeOf } from "../steps/table.js";
+import { refusing, type Refusal } from "./command.js";
 import { isUnderNewNames, whyCopied } from "./renaming.js";
 
 /** Above any version that the members which are given up may have reached meanwhile, by several forces of their own. */
@@ -41,7 +45,8 @@ export interface Survivor {
 }
 
 export interface Recovery {
-  readonly change: Force;
+  readonly kind: "recovery";
+  readonly change: ChangeOf<"force">;
   readonly dropped: readonly MemberView[];
   /** The volumes have come under new names. The members under the old ones, if they run, go on as a set of their own. */
   readonly separate: boolean;
@@ -77,7 +82,10 @@ export function readdressed(member: MemberView, view: ReplicaSetView): Member {
 }
 
 /** A force is sent to the local mongod, as long as that still holds what it held when the force was planned. */
-export function forceStep({ snapshot: { self, local }, config }: ReplicaSetView, change: Force): Step {
+export function forceStep(
+  { snapshot: { self, local }, config }: ReplicaSetView,
+  change: ChangeOf<"force" | "recover">,
+): Step {
   return { target: self, precondition: { kind: "no-primary", config: configurationOf(local) ?? config }, change };
 }
 
@@ -127,31 +135,41 @@ function canElect(up: readonly MemberView[], members: readonly MemberView[]): bo
 const entryFor = (pod: Pod, { config, naming }: ReplicaSetView): Member =>
   memberFor(pod, unusedId(config.members), addressOf(pod, naming) ?? "");
 
-export function planRecover(view: ReplicaSetView): Recovery | { refusal: string } {
+/** Every claim that the set may have, and what is at the old addresses of a set whose mongods have lost their names. */
+export function askForRecovery({ snapshot, cluster, members }: ReplicaSetView): Ask | undefined {
+  const mayBeCopy = snapshot.local.kind === "outside" || members.some(({ moved }) => moved);
+  const left = members.filter(({ entry, pod, outdated }) => outdated || (!pod && isIp(parseAddress(entry.host).name)));
+  return ask(snapshot, {
+    claims: possibleClaims(cluster),
+    oldAddresses: mayBeCopy ? left.map(({ entry }) => entry.host) : [],
+  });
+}
+
+export function planRecover(view: ReplicaSetView): Recovery | Refusal {
   const { config, members, witness } = view;
   const { self, claims } = view.snapshot;
-  if (claims?.kind === "unknown") return { refusal: `The volume claims cannot be read (${claims.detail}).` };
-  if (witness) return { refusal: `A primary is reachable from ${witness}.` };
+  if (claims.kind === "unknown") return refusing(`The volume claims cannot be read (${claims.detail}).`);
+  if (witness) return refusing(`A primary is reachable from ${witness}.`);
   const survivors = survivorsOf(view);
   const own = survivors.find(({ pod }) => pod.name === self);
-  if (!own) return { refusal: `${self} holds none of the set's data, or does not answer at its pod's IP.` };
-  if (own.member?.entry.arbiter) return { refusal: `${self} is an arbiter, and holds no data.` };
+  if (!own) return refusing(`${self} holds none of the set's data, or does not answer at its pod's IP.`);
+  if (own.member?.entry.arbiter) return refusing(`${self} is an arbiter, and holds no data.`);
   const loading = survivors.find(({ mongod }) => mongod.kind === "loading");
-  if (loading) return { refusal: `${loading.pod.name} is still starting. Try again in a few seconds.` };
+  if (loading) return refusing(`${loading.pod.name} is still starting. Try again in a few seconds.`);
 
   const survivorOf = (member: MemberView): Survivor | undefined => survivors.find((each) => each.member === member);
   const isReached = ({ healthy, status }: MemberView): boolean =>
     !status.self && (healthy || status.state === "recovering");
   const seen = members.filter((member) => !survivorOf(member) && isReached(member));
   const refusal = whyNotNewest(own, survivors, seen);
-  if (refusal) return { refusal };
+  if (refusal) return refusing(refusal);
 
   const up = members.filter((member) => seen.includes(member) || survivorOf(member)?.mongod.kind === "member");
-  const found = claims?.kind === "known" ? claims.found : [];
+  const found = foundClaims(view.snapshot);
   const voidBefore = Math.max(0, ...found.flatMap(({ mark }) => (mark?.setId === config.setId ? mark.before : [])));
   // A configuration that only a mongod outside it holds never reaches the others, and the voters of a void one are fenced.
   if (view.source.kind === "member" && config.version >= voidBefore && canElect(up, members))
-    return { refusal: "A majority of the voters is up, and can elect a primary without force." };
+    return refusing("A majority of the voters is up, and can elect a primary without force.");
 
   const surviving = members.filter((member) => seen.includes(member) || survivorOf(member));
   // With its arbiter, a smaller set could acknowledge writes on one member by default, where it used to wait for a majority.
@@ -160,7 +178,7 @@ export function planRecover(view: ReplicaSetView): Recovery | { refusal: string 
   // An old address may be that of a member of the set that these volumes were copied from, which must not hear of this.
   const unresolved = kept.find((member) => member.outdated && readdressed(member, view) === member.entry);
   if (unresolved && survivorOf(unresolved))
-    return { refusal: `The new address of ${unresolved.name} does not resolve yet. See status.` };
+    return refusing(`The new address of ${unresolved.name} does not resolve yet. See status.`);
   const entries = kept.map((member) => readdressed(member, view));
   const ownEntry = own.member ? readdressed(own.member, view) : entryFor(own.pod, view);
   const others = entries.filter(({ id }) => id !== ownEntry.id);
@@ -185,6 +203,7 @@ export function planRecover(view: ReplicaSetView): Recovery | { refusal: string 
     mark: { setId: config.setId, before: Math.max(config.version, voidBefore) + RECOVERY_JUMP },
   };
   return {
+    kind: "recovery",
     change: { kind: "force", members: withGivenUp(next, givenUp, foreignIds(view)), version: config.version, marking },
     dropped,
     separate,

@@ -4,16 +4,29 @@ import { dataOf, holdsConfiguration, ownStatus } from "../core/mongod.js";
 import { wantedNames } from "../core/names.js";
 import { majorityOf } from "../core/quorum.js";
 import type { Reason, Wait } from "../core/reasons.js";
-import type { Rules } from "../core/snapshot.js";
-import { propose, type Force, type Proposal } from "../core/step.js";
+import type { Ask, Rules } from "../core/snapshot.js";
 import { remaining, type Timers } from "../core/timers.js";
-import type { ReplicaSetView } from "../identity/view.js";
-import { advanceMemory, type Decision, type Timekeeping } from "../membership/hysteresis.js";
-import { forceStep, newestSurvivor, planRecover, readdressed, survivorsOf, type Survivor } from "./recover.js";
+import type { Observation, ReplicaSetView } from "../core/view.js";
+import { advanceMemory, type Memory, type Timekeeping } from "../membership/hysteresis.js";
+import { offerOf, propose, waitFor, type Offer } from "../steps/step.js";
+import type { ChangeOf } from "../steps/table.js";
+import {
+  askForRecovery,
+  forceStep,
+  newestSurvivor,
+  planRecover,
+  readdressed,
+  survivorsOf,
+  type Survivor,
+} from "./recover.js";
 import { whyCopied, whyNotRenamed } from "./renaming.js";
+import { deciding, PASS, type Turn } from "./turn.js";
 
 /** The one force that can lose nothing: the same voters, on the same disks, at new addresses. */
-function addressChange(view: ReplicaSetView, survivors: Survivor[]): { change: Force; by: string } | undefined {
+function addressChange(
+  view: ReplicaSetView,
+  survivors: Survivor[],
+): { change: ChangeOf<"force">; by: string } | undefined {
   const { config, snapshot } = view;
   const voterIds = config.members.filter(({ votes }) => votes > 0).map(({ id }) => id);
   const majority = majorityOf(voterIds.length);
@@ -85,16 +98,16 @@ function isEveryVolumeSeen({ cluster, snapshot }: ReplicaSetView): boolean {
   return names.every((name) => ["outside", "fresh"].includes(snapshot.probes.get(name)?.mongod.kind ?? ""));
 }
 
-function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Proposal | Wait {
+function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Offer {
   const { self } = view.snapshot;
   const survivors = survivorsOf(view);
   const dueAfter = (windowMs: number): number => remaining(timers, "no-primary", view.config.version, windowMs);
-  const forcing = (change: Force, reason: Reason, message: string, windowMs: number): Proposal =>
-    propose(forceStep(view, change), reason, message, [self], dueAfter(windowMs));
-  const noPrimary = (why: string): Wait => ({ reason: "no-primary", message: `There is no primary. ${why}` });
+  const forcing = (change: ChangeOf<"force">, reason: Reason, message: string, windowMs: number): Offer =>
+    offerOf(propose(forceStep(view, change), reason, message, [self], dueAfter(windowMs)));
+  const noPrimary = (why: string): Offer => waitFor({ reason: "no-primary", message: `There is no primary. ${why}` });
 
   const { claims } = view.snapshot;
-  if (claims?.kind === "unknown")
+  if (claims.kind === "unknown")
     return noPrimary(`Nothing is forced while the volume claims cannot be read (${claims.detail}).`);
   const moved = rules.recovery === "manual" ? undefined : addressChange(view, survivors);
   if (moved && moved.by !== self) return noPrimary(`The addresses changed, and ${moved.by} will rewrite them.`);
@@ -109,7 +122,7 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Pro
 
   const allowed = rules.recovery === "available" || rules.recovery === "restore";
   const recovery = allowed && newestSurvivor(survivors) === self ? planRecover(view) : undefined;
-  if (recovery && "change" in recovery && recovery.unconfirmed.length === 0) {
+  if (recovery?.kind === "recovery" && recovery.unconfirmed.length === 0) {
     const dropped = recovery.dropped.map(({ entry }) => entry.host).join(", ") || "nobody";
     const message = `Force a configuration that drops ${dropped}, as MONGO_SIDECAR_RECOVERY=available allows. Acknowledged writes may be lost.`;
     if (rules.recovery === "available") return forcing(recovery.change, "forced-recovery", message, rules.deadMs);
@@ -118,10 +131,19 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Pro
       return forcing(recovery.change, "forced-restore", restoring, rules.unhealthyMs);
     }
   }
-  return dueAfter(rules.unhealthyMs) === 0 ? needsRecover(view, survivors) : noPrimary("Waiting for an election.");
+  return dueAfter(rules.unhealthyMs) === 0
+    ? waitFor(needsRecover(view, survivors))
+    : noPrimary("Waiting for an election.");
 }
 
-export function planWithoutPrimary(view: ReplicaSetView, time: Timekeeping): Decision {
+export function recovering(
+  { view, local }: Observation,
+  _state: unknown,
+  time: Timekeeping,
+): Turn<{ memory: Memory }> | Ask {
+  if (!view || view.witness || local.kind === "loading") return PASS;
+  const unread = askForRecovery(view);
+  if (unread) return unread;
   const memory = advanceMemory(time, "no-primary", [{ kind: "no-primary", subject: view.config.version }]);
-  return { choice: chooseRecovery(view, memory.timers, time.rules), memory };
+  return deciding({ offer: chooseRecovery(view, memory.timers, time.rules), memory });
 }

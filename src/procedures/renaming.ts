@@ -3,16 +3,18 @@ import { isIp, parseAddress } from "../core/addresses.js";
 import { POD_TAG, sameMember, type Member } from "../core/configuration.js";
 import { positionOf } from "../core/mongod.js";
 import { splitOrdinal, wantedNames } from "../core/names.js";
+import { foundClaims } from "../core/snapshot.js";
+import type { MemberView, ReplicaSetView } from "../core/view.js";
 import { CLAIMS_RULE, unseenClaims } from "../identity/claims.js";
 import { isLost, labelOf } from "../identity/renamed.js";
-import type { MemberView, ReplicaSetView } from "../identity/view.js";
 
 const lastRunOf = ({ mongod }: MemberView): string | undefined =>
   mongod?.kind === "outside" ? mongod.lastRun : undefined;
 
 /** What shows that the volumes are copies. Forcing then starts a new line of history, which a person must choose. */
-export function whyCopied({ members, snapshot: { oldAddresses, claims } }: ReplicaSetView): string | undefined {
-  const [running] = [...(oldAddresses ?? [])].find(([, state]) => state === "member") ?? [];
+export function whyCopied({ members, snapshot }: ReplicaSetView): string | undefined {
+  const { oldAddresses } = snapshot;
+  const [running] = [...oldAddresses].find(([, state]) => state === "member") ?? [];
   if (running) return `${running} still answers as a member`;
   for (const member of members) {
     const twin = members.find(
@@ -20,7 +22,7 @@ export function whyCopied({ members, snapshot: { oldAddresses, claims } }: Repli
     );
     if (twin) return `${member.name} and ${twin.name} hold copies of one volume`;
     const writtenAt = 1000 * (positionOf(member.mongod)?.seconds ?? Infinity);
-    const restored = (claims?.kind === "known" ? claims.found : []).find(
+    const restored = foundClaims(snapshot).find(
       (claim) => claim.restored && claim.createdAt >= writtenAt && member.pod?.claims.includes(claim.name),
     );
     if (restored) return `the claim ${restored.name} was restored from a snapshot or another volume`;
@@ -40,7 +42,7 @@ function whyUnaccounted(member: MemberView, { snapshot, config }: ReplicaSetView
   if (!snapshot.probes.get(name)?.resolves) return `the new name of ${name} does not resolve yet`;
   if (!entry.arbiter && !lastRunOf(member)) return `${name} is not shown to have been restarted under a new name`;
   // A pod's old IP seldom answers at all.
-  const state = snapshot.oldAddresses?.get(entry.host);
+  const state = snapshot.oldAddresses.get(entry.host);
   return state === "gone" || isIp(parseAddress(entry.host).name) ? undefined : `${entry.host} may still be running`;
 }
 
@@ -48,9 +50,9 @@ function whyUnaccounted(member: MemberView, { snapshot, config }: ReplicaSetView
 function whyOtherVolumes({ members, cluster, snapshot }: ReplicaSetView): string | undefined {
   const { claims } = snapshot;
   const own = members.flatMap(({ pod }) => pod?.claims ?? []);
-  if (claims?.kind === "forbidden" && members.length === 1 && own.length > 0)
+  if (claims.kind === "forbidden" && members.length === 1 && own.length > 0)
     return `another volume may hold newer data, and the Role may not read claims to see (its rules need ${CLAIMS_RULE})`;
-  const others = (claims?.kind === "known" ? claims.found : []).filter(({ name }) => !own.includes(name));
+  const others = foundClaims(snapshot).filter(({ name }) => !own.includes(name));
   const unseen = unseenClaims(others, cluster, snapshot);
   return unseen.length > 0 ? `the claims ${unseen.join(", ")} may hold newer data` : undefined;
 }

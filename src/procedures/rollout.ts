@@ -1,9 +1,9 @@
 // Keeps the primary role away from the pod that a rollout or a scale-down takes next. Both go from the highest ordinal down.
 import { isIp, parseAddress } from "../core/addresses.js";
 import { compareNames } from "../core/names.js";
-import type { Proposal } from "../core/step.js";
-import type { MemberView, PrimaryView } from "../identity/view.js";
+import type { MemberView, PrimaryView } from "../core/view.js";
 import { isEligible, isLeaving } from "../membership/eligibility.js";
+import type { Proposal } from "../steps/step.js";
 import { ABSTAIN_MARGIN_MS, BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, votesToSpare } from "./succession.js";
 
 /** Whether a rollout that has yet to take the primary has already replaced this member's pod. */

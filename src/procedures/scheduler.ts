@@ -1,140 +1,128 @@
-// (observation, state, now) gives one step or a wait, with its reason. No I/O and no clock.
-import { seesPrimary } from "../core/mongod.js";
-import { holdOf } from "../core/pod.js";
+// The one scheduler. (observation, state, now) gives one step or a wait, with its reason; or asks for a fact. No I/O and no clock.
+import { outlookOf } from "../core/mongod.js";
+import type { Outcome } from "../core/outcome.js";
+import { podIsLeaving } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
-import type { Rules } from "../core/snapshot.js";
-import { isElectionStep, isUpkeep, type Outcome, type Proposal } from "../core/step.js";
-import { afterUpkeep, NO_UPKEEP, planUpkeep, type UpkeepState } from "../declared/plan.js";
-import { isPrimaryView, type Observation, type PrimaryView, type ReplicaSetView } from "../identity/view.js";
-import {
-  afterGap,
-  BLANK_MEMORY,
-  remember,
-  type Decision,
-  type Memory,
-  type Timekeeping,
-} from "../membership/hysteresis.js";
-import { choose, planMembership, waiting, type Plan } from "../membership/plan.js";
-import { describeTrouble } from "./diagnosis.js";
-import { advanceElection, electionAfter, electionAfterLoss, type Election, type FailedOver } from "./election.js";
-import { afterFence, planFence, type FenceState } from "./fence.js";
-import { planBootstrap } from "./forming.js";
-import { planHandover } from "./handover.js";
-import { planWithoutPrimary } from "./recovery.js";
-import { planRedirect } from "./redirect.js";
-import { following, outlineOf, standIn, type StandBy } from "./stand-in.js";
+import type { Ask, Rules } from "../core/snapshot.js";
+import type { Observation } from "../core/view.js";
+import { planDeclared } from "../declared/plan.js";
+import { survey } from "../identity/survey.js";
+import { afterGap, BLANK_MEMORY, remember, type Memory, type Timekeeping } from "../membership/hysteresis.js";
+import { waitFor, type Offer, type Proposal } from "../steps/step.js";
+import { afterAttempt, attemptAt, choose, delayOf, keepRecent, type Attempts, type Plan } from "./attempts.js";
+import { describeMongod } from "./diagnosis.js";
+import { electing, electionAfter, type ElectionState } from "./election.js";
+import { fenceAfter, fencing, type FenceState } from "./fence.js";
+import { forming } from "./forming.js";
+import { maintaining } from "./maintaining.js";
+import { recovering } from "./recovery.js";
+import { askForGate } from "./shutdown-gate.js";
+import { askingSeniors, type StandBy } from "./stand-in.js";
+import { holdOf, idling, PASS, type Turn } from "./turn.js";
 
 /** All that a sidecar carries from one pass to the next. */
-export interface State {
+export interface State extends ElectionState {
   readonly memory: Memory;
-  readonly election?: Election;
-  readonly standBy?: StandBy;
-  readonly failedOverAt?: number;
-  readonly upkeep?: UpkeepState;
-  readonly fence?: FenceState;
+  readonly attempts: Attempts;
+  readonly fence: FenceState;
+  readonly standBy: StandBy;
+  /** The digest of the CA and the revocation list that mongod has loaded. At first, of those that the sidecar finds. */
+  readonly trust?: string;
+  /** How the local mongod saw the set in the last pass that had a current list of pods. */
+  readonly outlook?: string;
 }
 
-export interface Verdict extends Plan, State {
-  readonly failedOver?: FailedOver;
+export const BLANK_STATE: State = { memory: BLANK_MEMORY, attempts: new Map(), fence: {}, standBy: {} };
+
+export interface Verdict extends Plan {
+  readonly kind: "verdict";
+  readonly state: State;
   /** With what this pod declares. */
-  readonly problems?: readonly Wait[];
+  readonly problems: readonly Wait[];
+  readonly lookInMs?: number;
 }
 
-/** A fence is renewed at least this often, whatever the pause between passes. */
-const FENCED_LOOK_MS = 2000;
+export type Procedure = (observation: Observation, state: State, time: Timekeeping) => Turn<Partial<State>> | Ask;
 
-export const BLANK_STATE: State = { memory: BLANK_MEMORY };
-
-const NOT_FOLLOWING: Wait = {
-  reason: "awaiting-admission",
-  message: "The set has a primary that this mongod is not following yet.",
+const holding: Procedure = ({ cluster }, { memory }) => {
+  const hold = cluster.kind === "unknown" ? cluster : holdOf(cluster);
+  return hold ? idling(hold, memory) : PASS;
 };
 
-function planOnPrimary(view: PrimaryView, time: Timekeeping): Plan {
-  // Nothing shows whether a redirect has been done, so a stand-in leaves it out.
-  const redirects = view.source === view.snapshot.local ? planRedirect(view, time.memory.redirectedFor) : [];
-  return planMembership(view, (timers) => ({ ...planHandover(view, time.rules, timers), redirects }), time);
-}
+/** In this order. The first that makes an offer decides the pass. */
+const PROCEDURES: readonly Procedure[] = [
+  electing,
+  askingSeniors,
+  (observation) => askForGate(observation) ?? survey(observation) ?? PASS,
+  fencing,
+  holding,
+  forming,
+  recovering,
+  maintaining,
+];
 
-/** The sidecar beside the primary has the authority to change the set. Another gets it only as a stand-in. */
-function planWithPrimary(view: ReplicaSetView, standBy: StandBy, time: Timekeeping): Verdict {
-  const { memory, now } = time;
-  if (isPrimaryView(view)) {
-    const planned = planOnPrimary(view, time);
-    return view.source === view.snapshot.local ? planned : standIn(planned, view, standBy, time);
+/** For a command that has begun an election, and takes no other step. */
+export const ELECTION_ONLY: readonly Procedure[] = [electing];
+
+function firstTurn(
+  observation: Observation,
+  begun: State,
+  time: Timekeeping,
+  procedures: readonly Procedure[],
+): (Turn<State> & { keep: State; offer: Offer }) | Ask {
+  let state = begun;
+  for (const procedure of procedures) {
+    const turn = procedure(observation, state, time);
+    if (turn.kind === "ask") return turn;
+    if (turn.keep) state = { ...state, ...turn.keep };
+    if (turn.offer) return { ...turn, offer: turn.offer, keep: state };
   }
-  if (standBy.restingAt === undefined || standBy.restingAt !== outlineOf(view))
-    return waiting(following(view), afterGap(memory));
-  // Nothing has changed, so this pass is no gap in what the timers have seen.
-  return { ...waiting(following(view), { ...memory, timers: { ...memory.timers, now } }), standBy };
+  // Only a mongod that is in no state to be a member gets here.
+  const offer = waitFor(describeMongod(observation.local, observation.self));
+  return { kind: "turn", offer, keep: { ...state, memory: afterGap(state.memory) } };
 }
 
-function plan(observation: Observation, standBy: StandBy, time: Timekeeping): Verdict {
-  const { cluster, local, self, view } = observation;
-  const idle = (wait: Wait): Plan => waiting(wait, afterGap(time.memory));
-  const settle = ({ choice, memory }: Decision): Plan =>
-    ("step" in choice ? choose([choice], memory) : undefined) ?? waiting(choice, memory);
-  if (cluster.kind === "unknown") return idle(cluster);
-  const hold = holdOf(cluster);
-  if (hold) return idle(hold);
-  if (local.kind === "fresh") return settle(planBootstrap(observation, cluster, local, time));
-  if (!view || local.kind === "loading") return idle(describeTrouble(local, self));
-  if (!view.witness) return settle(planWithoutPrimary(view, time));
-  return seesPrimary(local) ? planWithPrimary(view, standBy, time) : idle(NOT_FOLLOWING);
-}
+export function decide(
+  observation: Observation,
+  previous: State,
+  rules: Rules,
+  now: number,
+  procedures = PROCEDURES,
+): Verdict | Ask {
+  const turn = firstTurn(observation, previous, { memory: previous.memory, rules, now }, procedures);
+  if (turn.kind === "ask") return turn;
+  const { offer, keep, alone, lookInMs } = turn;
+  const { cluster, self, local, remembered } = observation;
 
-function electing(election: Election, proposal: Proposal | undefined, memory: Memory): Plan {
-  const { successor, former } = election;
-  const awaited = successor
-    ? `Waiting for ${successor} to be elected.`
-    : `The connection to the primary, ${former}, has closed. Waiting for it or for an election.`;
-  const reason = successor ? "handover" : "failover";
-  return { reason, message: proposal?.message ?? awaited, proposal, due: proposal ? [proposal] : [], memory };
-}
-
-export function decide(observation: Observation, state: State, rules: Rules, now: number): Verdict {
-  const { view, lostPrimary, cluster } = observation;
-  const { memory, standBy = {} } = state;
-  const { state: fence, proposal: fenceStep } = planFence(observation, state.fence ?? {}, now);
-  const fenceWait = fence.fencing ?? fenceStep;
-  // A fenced mongod's sidecar takes no other step.
-  if (fenceWait && !(cluster.kind === "known" && holdOf(cluster))) {
-    const mayStep = fenceStep && (cluster.kind === "known" || fence.frozenAt !== undefined);
-    const due = mayStep ? [fenceStep] : [];
-    const plan = { ...waiting(fenceWait, afterGap(memory)), proposal: due[0], due, lookInMs: FENCED_LOOK_MS };
-    return { ...plan, upkeep: state.upkeep, fence };
-  }
-  // A handover of our own goes on, although it has made the primary close its connections.
-  const lost = lostPrimary && rules.fastFailover && lostPrimary.name !== state.election?.former;
-  const begun = lost ? electionAfterLoss(lostPrimary, state.failedOverAt) : state.election;
-  const { election, proposal, failedOver } =
-    begun && view && !holdOf(view.cluster) ? advanceElection(begun, view, now) : {};
-  const planned = election ? electing(election, proposal, memory) : plan(observation, standBy, { memory, rules, now });
-  const { due: chores, problems, state: upkeep } = planUpkeep(observation, state.upkeep ?? NO_UPKEEP, now);
-  const due = election ? planned.due : [...planned.due, ...chores];
-  const [chore] = planned.proposal ? [] : due;
+  // What is declared waits for membership, which never waits for it. There the step that was tried longest ago comes first.
+  const { proposals, problems, trust } = planDeclared(observation, keep.trust);
+  const mayAct =
+    !alone &&
+    cluster.kind === "known" &&
+    !holdOf(cluster) &&
+    !cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
+  const attempts = keepRecent(keep.attempts, [...offer.proposals, ...proposals], now);
+  const triedAt = (proposal: Proposal): number => attemptAt(proposal, attempts)?.at ?? Number.MIN_SAFE_INTEGER;
+  const due = mayAct
+    ? proposals.filter((each) => delayOf(each, attempts, now) === 0).sort((a, b) => triedAt(a) - triedAt(b))
+    : [];
   return {
-    ...planned,
-    ...(chore && { proposal: chore, reason: chore.reason, message: chore.message, dueInMs: undefined }),
-    due,
-    problems,
-    upkeep,
-    fence,
-    election,
-    failedOver,
-    failedOverAt: failedOver ? now : state.failedOverAt,
+    kind: "verdict",
+    ...choose({ ...offer, proposals: [...offer.proposals, ...due] }, attempts, now),
+    problems: [...problems, ...proposals.flatMap((proposal) => attemptAt(proposal, attempts)?.refusal ?? [])],
+    lookInMs,
+    state: { ...keep, attempts, trust, outlook: remembered ? keep.outlook : outlookOf(local) },
   };
 }
 
 export function afterStep(state: State, proposal: Proposal, outcome: Outcome, now: number): State {
-  const { memory, election, upkeep = NO_UPKEEP } = state;
   const { change } = proposal.step;
-  if (change.kind === "fence" || change.kind === "unfence")
-    return { ...state, fence: afterFence(state.fence ?? {}, change, now) };
-  if (isUpkeep(proposal.step)) return { ...state, upkeep: afterUpkeep(upkeep, proposal, outcome, now) };
   return {
     ...state,
-    memory: isElectionStep(proposal.step) ? memory : remember(memory, proposal, outcome, now),
-    election: electionAfter(proposal.step, outcome, now, election),
+    attempts: afterAttempt(state.attempts, proposal, outcome, now),
+    memory: remember(state.memory, proposal, outcome, now),
+    election: electionAfter(proposal.step, outcome, now, state.election),
+    fence: fenceAfter(state.fence, change),
+    trust: change.kind === "reload-certificate" && outcome.result === "applied" ? change.trust : state.trust,
   };
 }

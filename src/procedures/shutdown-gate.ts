@@ -1,10 +1,12 @@
 // When a terminating pod's mongod may be stopped: what /prestop and SIGTERM wait for.
 import { ownHost } from "../core/mongod.js";
 import { compareNames, isScaledAway } from "../core/names.js";
-import { canBePrimary, holdOf } from "../core/pod.js";
+import { canBePrimary, podIsLeaving } from "../core/pod.js";
 import { except, majorityOf, votersOf } from "../core/quorum.js";
-import type { MemberView, Observation, ReplicaSetView } from "../identity/view.js";
+import { ask, type Ask } from "../core/snapshot.js";
+import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { isEligible, mayBePrimary, whyNotVoter } from "../membership/eligibility.js";
+import { holdOf } from "./turn.js";
 
 function whyNeeded(own: MemberView, view: ReplicaSetView): string | undefined {
   const { members, outsiders, primary, cluster } = view;
@@ -48,4 +50,10 @@ export function reasonToStay({ cluster, local, self, view }: Observation, electi
   if (!view) return "its mongod does not say whether it is primary";
   const own = view.members.find(({ name, entry }) => name === self || entry.host === ownHost(local));
   return own && whyNeeded(own, view);
+}
+
+/** A leaving pod counts on its peers' votes, and only a mongod itself shows that it is shutting down. */
+export function askForGate({ view, self }: Observation): Ask | undefined {
+  const leaving = view?.cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
+  return view && leaving ? ask(view.snapshot, { probes: view.cluster.pods }) : undefined;
 }

@@ -1,12 +1,16 @@
 // When a sidecar that is not beside the primary takes a step. Two stand by: they plan as the primary's sidecar does, and act
 // once a step is overdue and the sidecars before them are not at work.
+import { ifKnown } from "../core/fact.js";
 import { compareNames } from "../core/names.js";
 import type { Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
-import type { PrimaryView, ReplicaSetView } from "../identity/view.js";
+import { ask, type Ask } from "../core/snapshot.js";
+import type { Observation, PrimaryView, ReplicaSetView } from "../core/view.js";
 import { isEligible, isLeaving } from "../membership/eligibility.js";
-import type { Timekeeping } from "../membership/hysteresis.js";
-import { waiting, type Plan } from "../membership/plan.js";
+import { afterGap, type Decision, type Memory, type Timekeeping } from "../membership/hysteresis.js";
+import { offerOf, waitFor } from "../steps/step.js";
+import type { Plan } from "./attempts.js";
+import { PASS, type Turn } from "./turn.js";
 
 const STAND_INS = 2;
 /** How long a step is left to each sidecar before this one, unless UNHEALTHY_SECONDS is shorter. */
@@ -23,7 +27,7 @@ export interface StandBy {
 }
 
 /** The pods whose sidecars come before ours, the primary's first. Undefined if ours does not stand by. */
-export function seniorsOf({ members, primary, snapshot }: ReplicaSetView): Pod[] | undefined {
+function seniorsOf({ members, primary, snapshot }: ReplicaSetView): Pod[] | undefined {
   if (!primary?.pod?.ips[0] || primary.name === snapshot.self) return undefined;
   const line = members
     .filter((member) => member !== primary && member.pod && member.healthy && !isLeaving(member))
@@ -34,7 +38,7 @@ export function seniorsOf({ members, primary, snapshot }: ReplicaSetView): Pod[]
 }
 
 /** All that can bring a step about, as the local mongod and the pods show it. */
-export function outlineOf({ snapshot: { local }, cluster }: ReplicaSetView): string {
+function outlineOf({ snapshot: { local }, cluster }: ReplicaSetView): string {
   return JSON.stringify([
     local.kind === "member" && [local.term, local.config.version, local.statuses.map(({ state }) => state)],
     cluster.pods.map(({ uid, ips, exclusion, options, zone }) => [uid, ips, exclusion, options, zone]),
@@ -42,7 +46,7 @@ export function outlineOf({ snapshot: { local }, cluster }: ReplicaSetView): str
   ]);
 }
 
-export function following({ primary }: ReplicaSetView): Wait {
+function following({ primary }: ReplicaSetView): Wait {
   const message =
     primary?.ours === false
       ? `${primary.name} is the primary. It is none of these pods, so no sidecar changes the set until a pod is primary.`
@@ -50,31 +54,59 @@ export function following({ primary }: ReplicaSetView): Wait {
   return { reason: "following", message };
 }
 
-/** `plan` is what the primary's sidecar should be doing. */
+type StandingBy = Turn<{ memory: Memory; standBy: StandBy }>;
+
+/** A hung sidecar takes seconds to show, so this comes before the probes that a step rests on. */
+export function askingSeniors(
+  { view }: Observation,
+  { standBy }: { readonly standBy: StandBy },
+  { now }: Timekeeping,
+): Turn<never> | Ask {
+  const due = view && (standBy.askAt ?? Infinity) <= now;
+  return (due ? ask(view.snapshot, { idleSidecars: seniorsOf(view) }) : undefined) ?? PASS;
+}
+
+/** A stand-in plans from the primary's view, so it reads the primary unless the set is at rest. */
+export function follow(view: ReplicaSetView, standBy: StandBy, { memory, now }: Timekeeping): StandingBy | Ask {
+  const offer = waitFor(following(view));
+  // Nothing has changed, so this pass is no gap in what the timers have seen.
+  if (standBy.restingAt !== undefined && standBy.restingAt === outlineOf(view))
+    return { kind: "turn", offer, keep: { memory: { ...memory, timers: { ...memory.timers, now } }, standBy } };
+  const canAsk = view.snapshot.idleSidecars.kind !== "unknown";
+  const unread = ask(view.snapshot, { probes: canAsk ? seniorsOf(view)?.slice(0, 1) : [] });
+  return unread ?? { kind: "turn", offer, keep: { memory: afterGap(memory), standBy: {} } };
+}
+
+/** `decision` and `plan` are what the primary's sidecar should be doing. */
 export function standIn(
-  plan: Plan,
+  { offer, memory }: Decision,
+  { proposal, reason, dueInMs }: Plan,
   view: PrimaryView,
   { askAt, acting }: StandBy,
   { rules, now }: Timekeeping,
-): Plan & { standBy: StandBy } {
-  const { proposal, memory } = plan;
-  const follow = (standBy: StandBy, lookInMs?: number): Plan & { standBy: StandBy } => ({
-    ...waiting(following(view), memory),
+): StandingBy {
+  const leaveIt = (standBy: StandBy, lookInMs?: number): StandingBy => ({
+    kind: "turn",
+    offer: waitFor(following(view)),
+    keep: { memory, standBy },
     lookInMs,
-    standBy,
   });
   const seniors = seniorsOf(view);
-  if (!seniors) return follow({});
-  if (plan.reason === "steady") return follow({ restingAt: outlineOf(view) });
-  if (!proposal) return acting ? { ...plan, standBy: { acting } } : follow({}, plan.dueInMs);
+  if (!seniors) return leaveIt({});
+  if (reason === "steady") return leaveIt({ restingAt: outlineOf(view) });
+  if (!proposal) return acting ? { kind: "turn", offer, keep: { memory, standBy: { acting } } } : leaveIt({}, dueInMs);
 
   const patience = seniors.length * Math.min(OVERDUE_MS, rules.unhealthyMs);
-  const { idleSidecars } = view.snapshot;
-  if (!idleSidecars) {
+  const idle = ifKnown(view.snapshot.idleSidecars);
+  if (!idle) {
     const at = askAt ?? (acting ? now : now + patience);
-    return follow({ askAt: at, acting }, Math.max(askAt === undefined ? 0 : RETRY_MS, at - now));
+    return leaveIt({ askAt: at, acting }, Math.max(askAt === undefined ? 0 : RETRY_MS, at - now));
   }
-  if (!seniors.every(({ name }) => idleSidecars.includes(name))) return follow({ askAt: now + OVERDUE_MS }, OVERDUE_MS);
+  if (!seniors.every(({ name }) => idle.includes(name))) return leaveIt({ askAt: now + OVERDUE_MS }, OVERDUE_MS);
   const message = `${proposal.message} This sidecar stands in for that of ${view.primary.name}, which is not at work.`;
-  return { ...plan, message, proposal: { ...proposal, message }, standBy: { askAt: now, acting: true } };
+  return {
+    kind: "turn",
+    offer: offerOf({ ...proposal, message }),
+    keep: { memory, standBy: { askAt: now, acting: true } },
+  };
 }

@@ -4,16 +4,18 @@ import type { Wait } from "../core/reasons.js";
 import type { Snapshot } from "../core/snapshot.js";
 import { discardCommand, initScriptHint, mayBeErased } from "../identity/claims.js";
 
-/** The pod that must initiate because of what it holds, or why none may. Undefined when no volume has a claim to that. */
-export function formerStandalone(snapshot: Snapshot, { pods }: Cluster): Pod | Wait | undefined {
+/** The pod that must initiate because of what it holds, or why none may. Neither when no volume has a claim to that. */
+export function formerStandalone(snapshot: Snapshot, { pods }: Cluster): { readonly pod?: Pod; readonly wait?: Wait } {
   const read = pods
     .filter((pod) => !pod.options.arbiter && !mayBeErased(pod, snapshot))
     .map((pod) => ({ pod, unreplicated: snapshot.probes.get(pod.name)?.unreplicated }));
   const unread = read.find(({ unreplicated }) => unreplicated?.kind === "unknown" && unreplicated.passing);
   if (unread)
     return {
-      reason: "awaiting-pods",
-      message: `Waiting to see what ${unread.pod.name} holds before initiating a set.`,
+      wait: {
+        reason: "awaiting-pods",
+        message: `Waiting to see what ${unread.pod.name} holds before initiating a set.`,
+      },
     };
 
   const holding = (onlyUsers: boolean): Pod[] =>
@@ -25,13 +27,13 @@ export function formerStandalone(snapshot: Snapshot, { pods }: Cluster): Pod | W
   if (!holder) {
     // The official image makes users on every volume.
     const withUsers = holding(true);
-    return withUsers.length === 1 ? withUsers.find(({ options }) => canBePrimary(options)) : undefined;
+    return { pod: withUsers.find(({ options }) => withUsers.length === 1 && canBePrimary(options)) };
   }
-  if (holders.length === 1 && canBePrimary(holder.options)) return holder;
+  if (holders.length === 1 && canBePrimary(holder.options)) return { pod: holder };
   const message =
     holders.length === 1
       ? `No set is initiated: ${holder.name} holds data from a run without --replSet, but its options do not let it be primary. Remove those until the set has formed.`
       : `No set is initiated: ${holders.map(({ name }) => name).join(", ")} each hold data from a run without --replSet, and only one can become the set's.${initScriptHint(snapshot)} ` +
         `To keep one pod's data, save what you need from the others, and run ${discardCommand("NAME")} for each of those.`;
-  return { reason: "standalone-volumes", message };
+  return { wait: { reason: "standalone-volumes", message } };
 }

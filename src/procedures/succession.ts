@@ -2,10 +2,9 @@
 import { priorityOf } from "../core/configuration.js";
 import { except, majorityOf, votersOf } from "../core/quorum.js";
 import type { Reason } from "../core/reasons.js";
-import { propose, type Proposal } from "../core/step.js";
-import type { MemberView, PrimaryView } from "../identity/view.js";
+import type { MemberView, PrimaryView } from "../core/view.js";
 import { mayBePrimary, stayingVoters, whyNotElectable } from "../membership/eligibility.js";
-import { onPrimary } from "../membership/proposals.js";
+import { onPrimary, propose, type Proposal } from "../steps/step.js";
 
 /** Just long enough for the election. */
 export const BRIEF_ABSTAIN_MS = 10_000;

@@ -1,9 +1,10 @@
 // A handover that a person asks for.
-import { holdOf } from "../core/pod.js";
-import type { Proposal } from "../core/step.js";
-import { isPrimaryView, type MemberView, type PrimaryView, type ReplicaSetView } from "../identity/view.js";
+import { isPrimaryView, type MemberView, type PrimaryView, type ReplicaSetView } from "../core/view.js";
 import { isEligible, isLeaving, whyNotElectable } from "../membership/eligibility.js";
+import type { Proposal } from "../steps/step.js";
+import { refusing, type Refusal } from "./command.js";
 import { BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, votesToSpare } from "./succession.js";
+import { holdOf } from "./turn.js";
 
 /** Completes "mongo-2 …". */
 function whyNotSuccessor(member: MemberView, { members }: PrimaryView): string | undefined {
@@ -24,14 +25,17 @@ function whyNotSuccessor(member: MemberView, { members }: PrimaryView): string |
   );
 }
 
-export function planSwitchover(view: ReplicaSetView, to?: string): Proposal | { refusal: string } {
+export function planSwitchover(
+  view: ReplicaSetView,
+  to?: string,
+): (Proposal & { readonly kind: "proposal" }) | Refusal {
   const hold = holdOf(view.cluster);
-  if (hold) return { refusal: hold.message };
-  if (!isPrimaryView(view)) return { refusal: "No primary answers from here. See status." };
+  if (hold) return refusing(hold.message);
+  if (!isPrimaryView(view)) return refusing("No primary answers from here. See status.");
   const { members, primary } = view;
   const named = members.filter((member) => member !== primary && (to === undefined || member.name === to));
   if (to !== undefined && named.length === 0)
-    return { refusal: `${to} is not a member. The members are ${members.map(({ name }) => name).join(", ")}.` };
+    return refusing(`${to} is not a member. The members are ${members.map(({ name }) => name).join(", ")}.`);
   const candidates = successorsIn(view, (member) => named.includes(member) && !whyNotSuccessor(member, view));
   const occasion = {
     reason: "switchover",
@@ -41,7 +45,9 @@ export function planSwitchover(view: ReplicaSetView, to?: string): Proposal | { 
   const [proposal] = handoverAmong(candidates.slice(0, 1), view, occasion);
   if (!proposal) {
     const reasons = named.map((member) => `${member.name} ${whyNotSuccessor(member, view)}`);
-    return { refusal: `${reasons.join("; ") || `${primary.name} is the only member`}.` };
+    return refusing(`${reasons.join("; ") || `${primary.name} is the only member`}.`);
   }
-  return votesToSpare(view) < 0 ? { refusal: "Too few voters are healthy and staying to elect a primary." } : proposal;
+  return votesToSpare(view) < 0
+    ? refusing("Too few voters are healthy and staying to elect a primary.")
+    : { kind: "proposal", ...proposal };
 }

@@ -1,11 +1,12 @@
 // Why a running pod is not a healthy member, as MongoDB reports it, and what to do about it.
 import { addressOf } from "../core/addresses.js";
 import { horizonNames, type Member } from "../core/configuration.js";
+import { ifKnown } from "../core/fact.js";
 import { comparePositions, isReady, ownStatus, type MemberStatus, type Mongod, type Position } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
+import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { hasRoomFor, holdsOtherSet } from "../identity/admission.js";
-import type { MemberView, Observation, ReplicaSetView } from "../identity/view.js";
 import { addByHand } from "../procedures/diagnosis.js";
 import { diagnoseMongod } from "./diagnose-mongod.js";
 import { quoted } from "./text.js";
@@ -42,7 +43,7 @@ export function diagnoseHealth(member: MemberView, { source, snapshot }: Replica
     const message = `${name} ${state}. Check its mongod, and the network and DNS on the way to ${entry.host}.`;
     return { reason: "member-down", message };
   }
-  if (status.state === "recovering") return recovering(member, snapshot.oplogStart);
+  if (status.state === "recovering") return recovering(member, ifKnown(snapshot.oplogStart));
   return member.healthy ? undefined : { reason: "syncing", message: `${name} is starting or copying the set's data.` };
 }
 

@@ -5,11 +5,11 @@ import { configurationOf, ownHost, type Mongod } from "../core/mongod.js";
 import type { Naming, Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import type { Snapshot } from "../core/snapshot.js";
+import type { Observation } from "../core/view.js";
 import { whyNotAdmissible } from "../identity/admission.js";
 import { discardCommand, initScriptHint } from "../identity/claims.js";
 import { describeBoth, otherSets } from "../identity/two-sets.js";
-import type { Observation } from "../identity/view.js";
-import { describeTrouble } from "../procedures/diagnosis.js";
+import { describeMongod } from "../procedures/diagnosis.js";
 
 function unresolved(pod: Pod, naming: Naming): Wait {
   const { service = pod.subdomain } = naming;
@@ -22,7 +22,7 @@ function unresolved(pod: Pod, naming: Naming): Wait {
 }
 
 function unanswered(pod: Pod, mongod: Mongod, { self, local }: Snapshot): Wait {
-  if (mongod.kind !== "silent" || mongod.cause !== "refused") return describeTrouble(mongod, pod.name);
+  if (mongod.kind !== "silent" || mongod.cause !== "refused") return describeMongod(mongod, pod.name);
   const remedy = `Start it with --bind_ip_all${pod.ips[0]?.includes(":") ? " and --ipv6" : ""}.`;
   if (pod.name === self && local.kind !== "silent") {
     const message = `${pod.name}'s mongod answers on loopback, but not at ${pod.ips[0]}. ${remedy}`;
@@ -38,7 +38,7 @@ export function diagnoseMongod(pod: Pod, mongod: Mongod, observation: Observatio
   const { unreplicated, resolves } = probes.get(name) ?? {};
   if (["silent", "stopping", "standalone"].includes(mongod.kind)) return unanswered(pod, mongod, observation);
   if (!view) {
-    if (mongod.kind === "locked" || mongod.kind === "loading") return describeTrouble(mongod, name);
+    if (mongod.kind === "locked" || mongod.kind === "loading") return describeMongod(mongod, name);
     return cluster.kind === "known" && resolves === false ? unresolved(pod, cluster.naming) : undefined;
   }
   const reason = whyNotAdmissible(pod, view);
@@ -48,7 +48,7 @@ export function diagnoseMongod(pod: Pod, mongod: Mongod, observation: Observatio
   const { config } = view;
   const held = configurationOf(mongod);
   const other = otherSets(view).find((each) => each.config.setId === held?.setId);
-  const detail = unreplicated && "detail" in unreplicated ? unreplicated.detail : "it has not been read";
+  const detail = unreplicated && unreplicated.kind !== "none" ? unreplicated.detail : "it has not been read";
   const messages = {
     "other-set": `${name} holds another set, and is left untouched. ${other && describeBoth(other, view)}`,
     "other-set-name": `${name}'s mongod runs with --replSet ${"setName" in mongod ? mongod.setName : held?.name}, but this set is ${config.name}. Change the flag.`,

@@ -3,10 +3,10 @@ import { createHash } from "node:crypto";
 import { configurationOf } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import type { Reason } from "../core/reasons.js";
-import { isGrave, isRoutine, isUpkeep } from "../core/step.js";
 import { hasStatus, type Api } from "../kube/api.js";
 import type { FailedOver } from "../procedures/election.js";
 import type { Pass } from "../runtime/pass.js";
+import { kindOf } from "../steps/table.js";
 import type { BackgroundWrites } from "./background.js";
 import type { LastingFinding } from "./journal.js";
 import { isProblem, keyOf, type Status } from "./status.js";
@@ -55,12 +55,12 @@ export class Events {
     if (!own) return;
     const podOf = (subject?: string): Pod => this.#pods.find(({ name }) => name === subject) ?? own;
 
-    if (proposal && outcome?.result === "applied" && !isRoutine(proposal.step)) {
+    if (proposal && outcome?.result === "applied" && kindOf(proposal.step.change).weight !== "routine") {
       const { step, reason, message, subjects } = proposal;
       const moment = [own.uid, configurationOf(local)?.version, local.kind === "member" && local.term].join();
-      const type = isGrave(step) ? "Warning" : "Normal";
+      const type = kindOf(step.change).weight === "grave" ? "Warning" : "Normal";
       // A password can change twice while nothing else does.
-      const identity = `${moment} ${message}${isUpkeep(step) ? ` ${Date.now()}` : ""}`;
+      const identity = `${moment} ${message}${proposal.readAt !== undefined ? ` ${Date.now()}` : ""}`;
       this.#steps.push({ identity, pod: podOf(subjects[0]), type, reason, message });
     }
     // While there is a primary, its view of the other pods is the one that counts.

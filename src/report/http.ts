@@ -13,8 +13,8 @@ const CLAIMS_WAIT_MS = 1000;
 
 type Reply = readonly [status: number, body: string, contentType?: string];
 
-function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, () => Reply | Promise<Reply>> {
-  return new Map<string, () => Reply | Promise<Reply>>([
+function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, (url: string) => Reply | Promise<Reply>> {
+  return new Map<string, (url: string) => Reply | Promise<Reply>>([
     ["/healthz", () => (sidecar.loop.alive ? [200, "ok"] : [503, "The loop has stopped."])],
     [
       "/readyz",
@@ -31,10 +31,10 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, () => Reply
     ],
     [
       "/status",
-      async () => {
+      async (url) => {
         const [statistics] = await Promise.all([
           sidecar.statistics.read("all"),
-          sidecar.freshen(),
+          sidecar.freshen(url.endsWith("?afresh")),
           within(CLAIMS_WAIT_MS, () => reporter.readClaims()).catch(() => undefined),
         ]);
         const status = reporter.datedStatus(statistics);
@@ -58,7 +58,7 @@ export function serve(port: number, sidecar: Sidecar, reporter: Reporter, log: L
       if (hooks.size >= MOST_HOOKS) return [429, "Too many requests are waiting."];
       hooks.add(socket);
     }
-    return route();
+    return route(url);
   };
   const respond = (
     response: ServerResponse,

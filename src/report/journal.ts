@@ -1,9 +1,11 @@
 // The log: a line when something changes, and nothing otherwise.
 import type { Logger } from "pino";
+import type { Outcome } from "../core/outcome.js";
 import type { Reason } from "../core/reasons.js";
-import { isGrave, isRoutine, type Outcome, type Proposal } from "../core/step.js";
 import type { FailedOver } from "../procedures/election.js";
 import type { Pass } from "../runtime/pass.js";
+import type { Proposal } from "../steps/step.js";
+import { isReconfiguration, kindOf } from "../steps/table.js";
 import { isProblem, keyOf, type Finding, type Status } from "./status.js";
 import { describeFailover, formatMembers, harmless } from "./text.js";
 
@@ -54,11 +56,11 @@ export class Journal {
     this.log.warn({ reason: "failover", pauseSeconds }, describeFailover(failover));
   }
 
-  pass({ plan, outcome, electing }: Pass, status: Status): void {
+  pass({ plan, outcome, observation }: Pass, status: Status): void {
     if (plan.proposal && outcome) return this.#step(plan.proposal, outcome);
     if (this.dryRun) this.#logDryRun(plan.due);
     const { reason, message, dueInSeconds } = status.next;
-    if (plan.proposal || electing || message === this.#next || AT_EVERY_START.includes(reason)) return;
+    if (plan.proposal || observation.remembered || message === this.#next || AT_EVERY_START.includes(reason)) return;
     this.#next = message;
     const sentence =
       dueInSeconds && !isProblem(status.next) ? `In ${dueInSeconds} s, if nothing changes: ${message}` : message;
@@ -89,13 +91,14 @@ export class Journal {
 
   #step({ step, reason, message, subjects }: Proposal, outcome: Outcome): void {
     const { change } = step;
+    const { weight } = kindOf(change);
     const fields = { step: change.kind, reason, subjects, outcome: outcome.result };
     const failedOver = change.kind === "failover" && outcome.result === "applied";
-    if (isRoutine(step) && !failedOver) return this.log.debug({ ...fields, ...outcome }, message);
+    if (weight === "routine" && !failedOver) return this.log.debug({ ...fields, ...outcome }, message);
     if (outcome.result === "applied") {
       this.#next = change.kind === "fence" ? message : "";
-      const members = "members" in change ? formatMembers(change.members) : undefined;
-      this.log[isGrave(step) ? "warn" : "info"]({ ...fields, members }, message);
+      const members = isReconfiguration(change) || change.kind === "force" ? formatMembers(change.members) : undefined;
+      this.log[weight === "grave" ? "warn" : "info"]({ ...fields, members }, message);
       if (outcome.advice) this.log.warn({ reason }, outcome.advice);
     } else if (outcome.result === "uncertain") {
       this.log.warn(fields, harmless(`${message} It may or may not have happened (${outcome.detail}); looking again.`));

@@ -67,17 +67,18 @@ export class Reporter {
     const status = { ...this.#statusOf(this.#latest, statistics), ...(Number.isFinite(ageSeconds) && { ageSeconds }) };
     if (ageSeconds < STALE_SECONDS || status.health === "unknown") return status;
     // An election lists no pods, and ends within seconds.
-    if (this.#latest.electing) return { ...status, health: "degraded" };
+    if (this.#latest.observation.remembered) return { ...status, health: "degraded" };
     const message = `This view is ${ageSeconds} s old, and no newer one could be had in time, so the sidecar cannot tell how the set is. Check its way to the Kubernetes API and to mongod.`;
     return { ...status, health: "unknown", next: { reason: "stale-view", message } };
   }
 
   publish(pass: Pass): void {
+    const reported = this.#latest?.state.failedOver;
     this.#latest = pass;
     this.metrics.record(pass);
     // Every voter's sidecar sees a failover, and the winner's reports it.
-    const { failedOver } = pass.plan;
-    if (failedOver?.winner === pass.observation.self) {
+    const { failedOver } = pass.state;
+    if (failedOver !== reported && failedOver?.winner === pass.observation.self) {
       this.metrics.failoverPause.observe(failedOver.pauseMs / 1000);
       this.journal.failover(failedOver);
       this.#kubernetes?.events.failover(failedOver);
@@ -87,7 +88,7 @@ export class Reporter {
     this.#review(pass, status);
     if (!this.#kubernetes || this.settings.dryRun) return;
     const { api, events, labels } = this.#kubernetes;
-    for (const change of relabellings(pass.observation, pass.state.fence?.fencing !== undefined)) {
+    for (const change of relabellings(pass.observation, pass.state.fence.fencing !== undefined)) {
       labels.start(change.pod.name, () =>
         api.call(`pods/${change.pod.name}`, { method: "PATCH", body: patchOf(change) }),
       );
@@ -111,7 +112,7 @@ export class Reporter {
   }
 
   #statusOf({ observation: snapshot, plan }: Pass, statistics?: Statistics): Status {
-    const elapsed = performance.now() - plan.memory.timers.now;
+    const elapsed = performance.now() - plan.state.memory.timers.now;
     const next = { ...plan, dueInMs: plan.dueInMs === undefined ? undefined : Math.max(0, plan.dueInMs - elapsed) };
     const evidence = this.#kubernetes?.evidence.evidence ?? new Map();
     const status = buildStatus({

@@ -1,11 +1,12 @@
 // Trouble that has not come yet. A warning changes neither the set's health nor an exit code.
 import { priorityOf } from "../core/configuration.js";
+import { ifKnown } from "../core/fact.js";
 import { PREFIX } from "../core/names.js";
 import type { Pod } from "../core/pod.js";
 import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
 import type { OplogWindow, PodStatistics, Statistics } from "../core/statistics.js";
-import type { MemberView, Observation, ReplicaSetView } from "../identity/view.js";
+import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { formatDuration } from "./text.js";
 
 const NEARLY_FULL = 0.85;
@@ -81,10 +82,10 @@ function disagreement({ name, exists }: NonNullable<Statistics["admin"]>): Wait 
 }
 
 /** `now` is wall-clock time. */
-export function warningsOf({ view, self, local }: Observation, statistics: Statistics, now: number): Warning[] {
+export function warningsOf({ view, self, declared }: Observation, statistics: Statistics, now: number): Warning[] {
   const about = (pod: string, ...found: (Wait | undefined)[]): Warning[] =>
     found.flatMap((wait) => (wait ? { pod, ...wait } : []));
-  const hasUsers = view?.primary?.name === self && local.kind === "member" && !local.needsAdmin;
+  const hasUsers = view?.primary?.name === self && !ifKnown(declared)?.firstUser;
   return [
     ...(view?.members ?? []).flatMap((each) =>
       about(each.name, undeclaredPriority(each), fallingOff(each, statistics.oplog)),

@@ -78,7 +78,7 @@ export class Loop {
       this.#state = pass.state;
       return pass;
     } catch (error) {
-      this.#state = { memory: afterGap(this.#state.memory), fence: this.#state.fence };
+      this.#state = { ...BLANK_STATE, memory: afterGap(this.#state.memory), fence: this.#state.fence };
       this.log.error({ err: error }, "A pass failed unexpectedly. The next one starts afresh.");
       return undefined;
     }

@@ -1,31 +1,23 @@
-// Gathers one snapshot: the pods, the local mongod, and whatever else the planners need.
+// Fetches what a pass asks for. It decides nothing, and keeps nothing between passes but the last list of pods.
 import { isDeepStrictEqual } from "node:util";
 import type { Declared } from "../core/declared.js";
-import { holdsConfiguration, isPrimary, withSyncsEnded, type Mongod } from "../core/mongod.js";
-import { holdOf, type Claims, type Cluster, type Discovery, type Pod } from "../core/pod.js";
-import type { OldAddress, Probe, Snapshot } from "../core/snapshot.js";
+import { known, NOT_READ, type Fact } from "../core/fact.js";
+import { withSyncsEnded, type Mongod } from "../core/mongod.js";
+import type { Cluster, Discovery, Naming, Pod } from "../core/pod.js";
+import { NOTHING_READ, type Ask, type Snapshot } from "../core/snapshot.js";
+import type { Observation, ReplicaSetView } from "../core/view.js";
 import type { ClusterSource, Listing } from "../discovery/types.js";
-import { mayHaveDiverged } from "../identity/admission.js";
-import { withView, type Observation, type ReplicaSetView } from "../identity/view.js";
-import type { ClaimMarker, Mongods } from "../mongo/client.js";
-import { outlineOf, seniorsOf } from "../procedures/stand-in.js";
+import { isWorthComparing } from "../identity/survey.js";
+import { withView } from "../identity/view.js";
+import type { Mongods } from "../mongo/client.js";
 import { Listings } from "./listings.js";
-import { claimsToRead, mayBeStandalone, oldAddressesToAsk, podsToProbe, type Scope } from "./needs.js";
-import type { PrimaryWatch } from "./primary-watch.js";
+import { PrimaryWatch } from "./primary-watch.js";
 
-export interface Request {
-  /** "remembered" does not ask the API at all. */
-  readonly freshness: "afresh" | "watched" | "remembered";
-  readonly everyPod?: boolean;
-  readonly fenced?: boolean;
-  /** Given by a sidecar that may stand in for the primary's. */
-  readonly standBy?: { readonly restingAt?: string; readonly ask: boolean };
-}
+/** "remembered" does not ask the API at all. */
+export type Freshness = "afresh" | "watched" | "remembered";
 
-export interface Observed extends Omit<Listing, "discovery"> {
-  readonly observation: Observation;
-  /** The pods are those of an earlier list, since an election does not wait for the API. */
-  readonly remembered: boolean;
+export interface Begun extends Omit<Listing, "discovery"> {
+  readonly snapshot: Snapshot;
 }
 
 /** What a running sidecar has, and a command does not. */
@@ -36,64 +28,66 @@ export interface Contacts {
   readonly readDeclared?: (local: Mongod) => Promise<Declared>;
 }
 
-const NO_PROBES: Snapshot["probes"] = new Map();
+const CANNOT_ASK = { kind: "unknown", detail: "only a running sidecar asks the others" } as const;
+const factOf = <T>(value?: T): Fact<T> =>
+  value === undefined ? { kind: "unknown", detail: "it could not be read" } : known(value);
 
 export class Observer {
   readonly #listings: Listings;
-  /** The set that is known to need no first user. */
-  #setWithUsers?: string;
-  #lastSeen = "";
-  #mayBeStandalone = false;
-  /** The local mongod has changed since the claims were last read. */
-  #marksUnread = true;
 
   constructor(
     private readonly self: string,
-    private readonly source: ClusterSource,
+    readonly source: ClusterSource,
     readonly mongods: Mongods,
     private readonly contacts: Contacts = {},
   ) {
     this.#listings = new Listings(source);
   }
 
-  get marker(): ClaimMarker {
-    return this.source;
-  }
-
-  async observe(request: Request): Promise<Observed> {
-    const { freshness } = request;
-    const { watch } = this.contacts;
+  /** What every pass reads: the pods, and the local mongod. */
+  async begin(freshness: Freshness): Promise<Begun> {
+    const { watch, isAtWork, readDeclared } = this.contacts;
     const list = (): Promise<Listing> => this.#listings.read(freshness === "afresh");
-    const read = freshness === "remembered" ? undefined : await (watch?.unlessLost(list) ?? list());
+    const read = freshness === "remembered" ? undefined : await this.#unlessLost(list);
     const lostPrimary = read ? undefined : watch?.takeLoss();
     if (lostPrimary) this.#listings.recall(lostPrimary.pod);
-    const listing = read ?? this.#listings.remembered ?? (await list());
-    const { discovery: cluster, listed, listedAt } = listing;
-    const remembered = read === undefined;
+    const { discovery: cluster, ...listing } = read ?? this.#listings.remembered ?? (await list());
 
     if (cluster.kind === "known") this.mongods.follow(cluster);
-    const local = await this.#readLocal();
-    // A change in the set often follows a change in the pods, which a dead watch would not announce.
-    const changed = !remembered && this.#hasChanged(local);
-    this.#marksUnread ||= changed;
-    if (changed && !listed && freshness === "watched") return this.observe({ ...request, freshness: "afresh" });
+    const local = await this.mongods.local.read();
+    const declared = read && readDeclared ? known(await readDeclared(local)) : NOT_READ;
+    const idleSidecars = isAtWork ? NOT_READ : CANNOT_ASK;
+    return {
+      ...listing,
+      snapshot: {
+        ...NOTHING_READ,
+        self: this.self,
+        cluster,
+        remembered: !read,
+        local,
+        lostPrimary,
+        declared,
+        idleSidecars,
+      },
+    };
+  }
 
-    const declared = remembered ? undefined : await this.contacts.readDeclared?.(local);
-    const bare = withView({ self: this.self, cluster, local, probes: NO_PROBES, lostPrimary, declared });
-    if (watch && !remembered) {
-      // The primary is followed during an outage of the API too.
-      const known = this.#listings.remembered?.discovery;
-      const { view } = cluster.kind === "unknown" && known ? withView({ ...bare, cluster: known }) : bare;
-      if (view) watch.follow(view, cluster.kind === "known");
+  /** Reads what `planner` asks for, until it asks no more. */
+  async complete<T extends { readonly kind: string }>(
+    begun: Snapshot,
+    planner: (observation: Observation) => T | Ask,
+  ): Promise<{ observation: Observation; result: T }> {
+    for (let snapshot = begun; ;) {
+      const observation = withView(snapshot);
+      if (snapshot === begun && !begun.remembered) this.#watchPrimary(observation);
+      const result = planner(observation);
+      if (result.kind !== "ask") return { observation, result: result as T };
+      snapshot = Object.assign(
+        {},
+        snapshot,
+        ...(await Promise.all(this.#fetch(result as Ask, observation))),
+      ) as Snapshot;
     }
-    const scope = remembered
-      ? "voters"
-      : request.everyPod || request.fenced || this.#mayBeStandalone
-        ? "all"
-        : "unsettled";
-    const observation = cluster.kind === "known" ? await this.#complete(bare, cluster, scope, request) : bare;
-    this.#mayBeStandalone = mayBeStandalone(observation);
-    return { observation, listed, listedAt, remembered };
   }
 
   /** Whether a new list shows the same pods. */
@@ -106,98 +100,65 @@ export class Observer {
     this.mongods.close();
   }
 
-  async #readLocal(): Promise<Mongod> {
-    const local = await this.mongods.local.read();
-    if (local.kind !== "member" || !isPrimary(local) || this.#setWithUsers === local.config.setId) return local;
-    const needsAdmin = await this.mongods.needsAdmin();
-    if (needsAdmin === false) this.#setWithUsers = local.config.setId;
-    return { ...local, needsAdmin };
-  }
-
-  /** A stand-in plans from the primary's view, so it probes the primary, and the pods that are unsettled in that view. */
-  async #podsForStandIn(bare: Observation, standBy: Request["standBy"]): Promise<Pod[] | undefined> {
-    const { view } = bare;
-    const [primary] = (view && standBy && this.contacts.isAtWork && seniorsOf(view)) || [];
-    if (!view || !primary || holdOf(view.cluster) || standBy?.restingAt === outlineOf(view)) return undefined;
-    const mongod = await this.mongods.peer(primary, view.naming).read();
-    if (!isPrimary(mongod)) return undefined;
-    return [
-      ...new Set([primary, ...podsToProbe(withView({ ...bare, probes: new Map([[primary.name, { mongod }]]) }))]),
-    ];
-  }
-
-  async #idleAmong(pods: readonly Pod[] = []): Promise<string[]> {
-    const atWork = await Promise.all(pods.map(async (pod) => this.contacts.isAtWork?.(pod)));
-    return pods.filter((_pod, index) => !atWork[index]).map(({ name }) => name);
-  }
-
-  async #complete(
-    bare: Observation,
-    cluster: Cluster,
-    scope: Scope,
-    { standBy, fenced }: Request,
-  ): Promise<Observation> {
-    const { view } = bare;
-    const forStandIn = scope === "unsettled" ? await this.#podsForStandIn(bare, standBy) : undefined;
-    // A hung sidecar takes seconds to show, so this comes before the probes that a step rests on.
-    const idleSidecars = view && forStandIn && standBy?.ask ? await this.#idleAmong(seniorsOf(view)) : undefined;
-    const pods = forStandIn ?? podsToProbe(bare, scope);
-    const beforeSet = bare.local.kind === "fresh";
-    const probes = await this.mongods.probe({
-      beforeSet,
-      pods,
-      naming: view?.naming ?? cluster.naming,
-      names: scope === "voters" ? "none" : view && !view.primary ? "all" : "eligible",
-      compare: ({ name }, mongod) =>
-        beforeSet
-          ? mongod.kind === "fresh"
-          : view?.primary !== undefined && (!holdsConfiguration(mongod) || mayHaveDiverged(name, view.config)),
-    });
-    const local = withSyncsEnded(
-      bare.local,
-      [...probes.values()].map(({ mongod }) => mongod),
-    );
-    const probed = pods.length === 0 ? bare : withView({ ...bare, local, probes, idleSidecars });
-    const names = scope === "voters" ? [] : claimsToRead(probed, cluster, fenced || this.#marksUnread);
-    const claims = names.length > 0 ? await this.#readClaims(names, cluster) : undefined;
-    if (scope !== "voters") this.#marksUnread = claims?.kind === "unknown";
-    if (fenced && probed.view) await this.#compareWithPrimary(probed.view, probes);
-    const recovering = view?.members.some(({ status }) => status.state === "recovering");
-    const oplogStart = recovering ? await this.mongods.oplogStart() : undefined;
-    const oldAddresses = scope === "voters" ? undefined : await this.#askOldAddresses(probed);
-    return claims || oplogStart || oldAddresses ? withView({ ...probed, claims, oplogStart, oldAddresses }) : probed;
-  }
-
   /** A failover does not wait for the API. */
-  async #readClaims(names: readonly string[], cluster: Cluster): Promise<Claims> {
-    const read = (): Promise<Claims> => this.source.claims(names, cluster);
-    return (
-      (await (this.contacts.watch?.unlessLost(read) ?? read())) ?? { kind: "unknown", detail: "a failover came first" }
+  #unlessLost<T>(read: () => Promise<T>): Promise<T | undefined> {
+    return this.contacts.watch?.unlessLost(read) ?? read();
+  }
+
+  /** The primary is followed during an outage of the API too. */
+  #watchPrimary(observation: Observation): void {
+    const { cluster } = observation;
+    const earlier = cluster.kind === "unknown" && this.#listings.remembered?.discovery;
+    const { view } = earlier ? withView({ ...observation, cluster: earlier }) : observation;
+    if (view) this.contacts.watch?.follow(view, cluster.kind === "known");
+  }
+
+  *#fetch(wanted: Ask, observation: Observation): Generator<Promise<Partial<Snapshot>>> {
+    const { view, local } = observation;
+    // Nothing is asked for while the pods are unknown.
+    const cluster = observation.cluster as Cluster;
+    const naming = view?.naming ?? cluster.naming;
+    if (wanted.probes) yield this.#probe(wanted.probes, naming, observation);
+    if (wanted.claims) yield this.#readClaims([...observation.claimsAsked, ...wanted.claims], cluster);
+    if (wanted.oldAddresses && view) yield this.#askOldAddresses(wanted.oldAddresses, view);
+    if (wanted.idleSidecars) yield this.#askSidecars(wanted.idleSidecars);
+    if (wanted.oplogStart) yield this.mongods.oplogStart().then((start) => ({ oplogStart: factOf(start) }));
+    if (wanted.ownUnreplicated)
+      yield this.mongods
+        .lackedBy(wanted.ownUnreplicated, naming, local)
+        .then((own) => ({ ownUnreplicated: factOf(own) }));
+  }
+
+  async #probe(pods: readonly Pod[], naming: Naming, observation: Observation): Promise<Partial<Snapshot>> {
+    const { view, local, remembered } = observation;
+    const found = await this.mongods.probe({
+      pods,
+      naming,
+      beforeSet: local.kind === "fresh",
+      names: remembered ? "none" : view && !view.primary ? "all" : "eligible",
+      compare: (pod, mongod) => isWorthComparing(pod, mongod, observation),
+    });
+    const mongods = [...found.values()].map(({ mongod }) => mongod);
+    return { probes: new Map([...observation.probes, ...found]), local: withSyncsEnded(local, mongods) };
+  }
+
+  async #readClaims(claimsAsked: readonly string[], cluster: Cluster): Promise<Partial<Snapshot>> {
+    const claims = await this.#unlessLost(() => this.source.claims(claimsAsked, cluster));
+    return { claimsAsked, claims: claims ?? { kind: "unknown", detail: "a failover came first" } };
+  }
+
+  async #askOldAddresses(
+    hosts: readonly string[],
+    { config, cluster, snapshot }: ReplicaSetView,
+  ): Promise<Partial<Snapshot>> {
+    const found = hosts.map(
+      async (host) => [host, await this.mongods.askOldAddress(host, config, cluster.pods)] as const,
     );
+    return { oldAddresses: new Map([...snapshot.oldAddresses, ...(await Promise.all(found))]) };
   }
 
-  /** Adds to this pod's own probe what its mongod holds that the primary lacks. */
-  async #compareWithPrimary({ primary, naming, snapshot }: ReplicaSetView, probes: Map<string, Probe>): Promise<void> {
-    const own = probes.get(this.self);
-    if (own && primary?.pod && primary.name !== this.self)
-      probes.set(this.self, { ...own, unreplicated: await this.mongods.lackedBy(primary.pod, naming, snapshot.local) });
-  }
-
-  async #askOldAddresses(observation: Observation): Promise<Snapshot["oldAddresses"]> {
-    const { view } = observation;
-    const hosts = oldAddressesToAsk(observation);
-    if (!view || hosts.length === 0) return undefined;
-    const ask = async (host: string): Promise<[string, OldAddress]> => [
-      host,
-      await this.mongods.askOldAddress(host, view.config, view.cluster.pods),
-    ];
-    return new Map(await Promise.all(hosts.map(ask)));
-  }
-
-  #hasChanged(local: Mongod): boolean {
-    const previous = this.#lastSeen;
-    this.#lastSeen =
-      local.kind === "member" ? local.statuses.reduce((text, { state }) => text + state, `${local.term}`) : local.kind;
-    return this.#lastSeen !== previous;
+  async #askSidecars(pods: readonly Pod[]): Promise<Partial<Snapshot>> {
+    const atWork = await Promise.all(pods.map(async (pod) => this.contacts.isAtWork?.(pod)));
+    return { idleSidecars: known(pods.filter((_pod, index) => !atWork[index]).map(({ name }) => name)) };
   }
 }

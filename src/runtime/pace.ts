@@ -26,9 +26,9 @@ export function signatureOf({ observation: { cluster, local, probes }, plan }: P
 }
 
 export function pauseAfter(pass: Pass, stillForMs: number, sleepMs: number): number {
-  const { plan, outcome, observation, state, electing } = pass;
+  const { plan, outcome, observation, state } = pass;
   if (outcome) return 0;
-  if (electing) return state.election ? ELECTION_POLL_MS : 0;
+  if (observation.remembered) return state.election ? ELECTION_POLL_MS : 0;
   const nameUnchecked = [...observation.probes.values()].some(({ resolves }) => resolves === undefined);
   const resting = AT_REST.includes(plan.reason) && !nameUnchecked;
   const hurried = plan.reason === "uncommitted" || (nameUnchecked && isPrimary(observation.local));

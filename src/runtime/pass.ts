@@ -1,9 +1,11 @@
 // One pass: observe, plan, and then check and apply at most one step.
+import { outlookOf } from "../core/mongod.js";
+import type { Outcome } from "../core/outcome.js";
 import type { Rules } from "../core/snapshot.js";
-import { isElectionStep, type Outcome } from "../core/step.js";
+import type { Observation } from "../core/view.js";
 import { execute } from "../executor/execute.js";
-import type { Observation } from "../identity/view.js";
-import { afterStep, decide, type State, type Verdict } from "../procedures/scheduler.js";
+import { afterStep, decide, type Procedure, type State, type Verdict } from "../procedures/scheduler.js";
+import { kindOf } from "../steps/table.js";
 import type { Observer } from "./observer.js";
 
 export interface Pass {
@@ -12,8 +14,6 @@ export interface Pass {
   /** Present when a step was attempted. */
   readonly outcome?: Outcome;
   readonly state: State;
-  /** The pass belongs to an election. It read only the voters, and not the API. */
-  readonly electing: boolean;
   readonly startedAt: number;
   /** When the pods of the observation were listed. */
   readonly listedAt: number;
@@ -24,28 +24,28 @@ export interface PassOptions {
   readonly rules: Rules;
   readonly dryRun: boolean;
   readonly clock: () => number;
+  /** Default: all. */
+  readonly procedures?: readonly Procedure[];
 }
 
 export async function runPass(options: PassOptions, previous: State, afresh: boolean): Promise<Pass> {
-  const { observer, rules, dryRun, clock } = options;
+  const { observer, rules, dryRun, clock, procedures } = options;
   const startedAt = clock();
-  const { restingAt, askAt = Infinity } = previous.standBy ?? {};
-  const { observation, listed, listedAt, remembered } = await observer.observe({
-    freshness: previous.election ? "remembered" : afresh ? "afresh" : "watched",
-    fenced: previous.fence?.fencing !== undefined,
-    standBy: { restingAt, ask: askAt <= startedAt },
-  });
-  const plan = decide(observation, previous, rules, clock());
-  const { proposal, memory, election, standBy, failedOverAt, upkeep, fence } = plan;
-  const state = { memory, election, standBy, failedOverAt, upkeep, fence };
-  const pass = { observation, plan, state, electing: remembered, startedAt, listedAt };
+  const { snapshot, listed, listedAt } = await observer.begin(
+    previous.election ? "remembered" : afresh ? "afresh" : "watched",
+  );
+  const unconfirmed = !listed && !afresh && !snapshot.remembered;
+  // A change in the set often follows a change in the pods, which a dead watch would not announce.
+  if (unconfirmed && outlookOf(snapshot.local) !== previous.outlook) return runPass(options, previous, true);
+
+  const { observation, result: plan } = await observer.complete(snapshot, (seen) =>
+    decide(seen, previous, rules, clock(), procedures),
+  );
+  const { proposal, state } = plan;
+  const pass = { observation, plan, state, startedAt, listedAt };
   if (!proposal || dryRun) return pass;
-  const { change } = proposal.step;
-  if (!isElectionStep(proposal.step) && !(change.kind === "fence" && change.renews)) {
-    // No other step rests on what an election has read, or on a list from memory.
-    if (remembered) return pass;
-    if (!listed && !afresh && !(await observer.confirms(observation.cluster))) return runPass(options, state, true);
-  }
+  if (unconfirmed && !kindOf(proposal.step.change).pods && !(await observer.confirms(observation.cluster)))
+    return runPass(options, state, true);
   const outcome = await execute(proposal.step, observation, rules, observer);
   return { ...pass, outcome, state: afterStep(state, proposal, outcome, clock()) };
 }

@@ -1,6 +1,6 @@
 // Other pods' sidecars, at their read-only HTTP routes.
 import { get, type IncomingMessage } from "node:http";
-import { text } from "node:stream/consumers";
+import { json } from "node:stream/consumers";
 import { formatAddress } from "../core/addresses.js";
 import type { Pod } from "../core/pod.js";
 import { within } from "../plumbing/time.js";
@@ -19,12 +19,12 @@ export interface Peers {
   readonly isAtWork: (pod: Pod) => Promise<boolean>;
 }
 
-export function askSidecar(ip: string, port: number, route: "/status" | "/prestop"): Promise<string> {
+export function fetchStatus(ip: string, port: number, route = "status"): Promise<unknown> {
   const request = (signal: AbortSignal): Promise<IncomingMessage> =>
     new Promise((resolve, reject) =>
-      get(`http://${formatAddress(ip, port)}${route}`, { signal }, resolve).on("error", reject),
+      get(`http://${formatAddress(ip, port)}/${route}`, { signal }, resolve).on("error", reject),
     );
-  return within(DEADLINE_MS, async (signal) => text(await request(signal)));
+  return within(DEADLINE_MS, async (signal) => json(await request(signal)));
 }
 
 /** Whatever answers on that port must say that it is this pod's sidecar. */
@@ -33,13 +33,10 @@ export async function answerOf(podName: string, reply: Promise<unknown>): Promis
   return status?.observer === podName ? status : undefined;
 }
 
-export const fetchStatus = (ip: string, port: number): Promise<unknown> =>
-  askSidecar(ip, port, "/status").then(JSON.parse);
-
 export function peersOverHttp(settings: Settings): Peers {
   return {
-    // The hook's route lists the pods, and answers at once in a pod that stays. Every release has it.
-    prompt: (pod) => void askSidecar(pod.ips[0] ?? "", httpPortOf(pod, settings), "/prestop").catch(() => undefined),
+    prompt: (pod) =>
+      void fetchStatus(pod.ips[0] ?? "", httpPortOf(pod, settings), "status?afresh").catch(() => undefined),
     async isAtWork(pod) {
       const status = await answerOf(pod.name, fetchStatus(pod.ips[0] ?? "", httpPortOf(pod, settings)));
       return status?.set?.primary !== undefined && status.health !== "unknown";

@@ -51,11 +51,11 @@ export class PreStop {
       if (afresh) listedAt = performance.now();
       const pass = await within(left(), () => this.loop.nextPass(afresh)).catch(() => undefined);
       if (pass) {
-        const electing = pass.electing || pass.state.election !== undefined;
-        const current = pass.state.fence?.fencing ? undefined : reasonToStay(pass.observation, electing);
+        const electing = pass.observation.remembered || pass.state.election !== undefined;
+        const current = pass.state.fence.fencing ? undefined : reasonToStay(pass.observation, electing);
         const primary = afresh && current !== undefined ? pass.observation.view?.primary?.pod : undefined;
         // An election's pass has listed nothing.
-        if (pass.electing) listedAt = -Infinity;
+        if (pass.observation.remembered) listedAt = -Infinity;
         else if (primary && !primary.terminating) this.prompt?.(primary);
         if (current === undefined) return "This pod may go.";
         if (current !== reason) this.log.info(`Holding back this pod's shutdown: ${current}.`);

@@ -3,7 +3,7 @@
 import type { Position } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import type { LostPrimary } from "../core/snapshot.js";
-import type { ReplicaSetView } from "../identity/view.js";
+import type { ReplicaSetView } from "../core/view.js";
 import type { Mongods } from "../mongo/client.js";
 
 /** A write this young may be on its way to a healthy secondary, so the one before it counts. */

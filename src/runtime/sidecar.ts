@@ -3,7 +3,6 @@ import type { Logger } from "pino";
 import { isReady, type Mongod } from "../core/mongod.js";
 import { declaredReader } from "../declared/reader.js";
 import type { ClusterSource } from "../discovery/types.js";
-import { awaitsDns, isStranded } from "../identity/admission.js";
 import { DriverMongods } from "../mongo/mongods.js";
 import { shared, within } from "../plumbing/time.js";
 import type { Settings } from "../settings/settings.js";
@@ -13,9 +12,11 @@ import type { Pass } from "./pass.js";
 import type { Peers } from "./peers.js";
 import { PreStop } from "./prestop.js";
 import { PrimaryWatch } from "./primary-watch.js";
+import { awaitsDns, isStranded } from "./readiness.js";
 import { StatisticsReader } from "./statistics-reader.js";
 
 const READINESS_FRESH_MS = 250;
+const LIST_AT_MOST_EVERY_MS = 300;
 const VIEW_FRESH_MS = 5000;
 const VIEW_WAIT_MS = 1500;
 
@@ -71,7 +72,7 @@ export class Sidecar {
       const isJudged = (): boolean => !isUp(mongod) || isUp(this.loop.latest?.observation.local);
       if (!isJudged()) await within(VIEW_WAIT_MS, () => this.loop.nextPass(false)).catch(() => undefined);
       const view = this.loop.latest?.observation.view;
-      const fenced = !this.settings.dryRun && (!isJudged() || this.loop.latest?.state.fence?.fencing?.ready === false);
+      const fenced = !this.settings.dryRun && (!isJudged() || this.loop.latest?.state.fence.fencing?.ready === false);
       const stranded = mongod.kind === "member" && view !== undefined && isStranded(view);
       const ready = !fenced && ((isReady(mongod) && !awaitsDns(mongod)) || stranded);
       if (ready !== this.#readiness.ready) this.loop.wake();
@@ -81,12 +82,13 @@ export class Sidecar {
   });
 
   /** A watch that says nothing may be dead, so whoever asks for the status gets a recent list if one can be had. */
-  readonly freshen: () => Promise<void> = shared(async () => {
+  async freshen(afresh: boolean): Promise<void> {
     const { latest } = this.loop;
     if (latest?.observation.cluster.kind !== "known") return;
-    if (performance.now() - latest.listedAt > VIEW_FRESH_MS)
-      await within(VIEW_WAIT_MS, () => this.loop.nextPass(true)).catch(() => undefined);
-  });
+    if (performance.now() - latest.listedAt > (afresh ? LIST_AT_MOST_EVERY_MS : VIEW_FRESH_MS)) await this.#listAgain();
+  }
+
+  readonly #listAgain = shared(() => within(VIEW_WAIT_MS, () => this.loop.nextPass(true)).catch(() => undefined));
 
   depart(): Promise<string> {
     return this.settings.dryRun ? Promise.resolve("A dry run holds nothing back.") : this.#preStop.wait();

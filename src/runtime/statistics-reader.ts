@@ -1,6 +1,6 @@
 // Reads the statistics when somebody asks, apart from the loop, and not more often than every few seconds.
 import { NO_STATISTICS, type Statistics } from "../core/statistics.js";
-import type { Observation } from "../identity/view.js";
+import type { Observation } from "../core/view.js";
 import { Accounts } from "../mongo/accounts.js";
 import type { DriverMongods } from "../mongo/mongods.js";
 import { readStatistics } from "../mongo/statistics.js";

@@ -5,7 +5,7 @@ import { Api, ApiError, hasStatus } from "../kube/api.js";
 import { messageOf } from "../plumbing/values.js";
 import { generator } from "./generator.js";
 import { planClaims, planSecrets, type Changes, type Stored, type Write } from "./plan.js";
-import { parseWanted, secretsToRead, type Wanted } from "./wanted.js";
+import { parseWanted, secretsToRead, type WantedSecrets } from "./wanted.js";
 
 type Versioned = Stored & { readonly resourceVersion?: string };
 
@@ -34,7 +34,7 @@ async function send(api: Api, resource: string, { data, ...metadata }: Write, re
   console.log(`${path}: ${read ? "set" : "created with"} ${Object.keys(data ?? {}).join(", ") || "its annotations"}`);
 }
 
-async function provide(api: Api, wanted: Wanted): Promise<void> {
+async function provide(api: Api, wanted: WantedSecrets): Promise<void> {
   const found = new Map<string, Versioned>();
   for (const name of secretsToRead(wanted)) {
     try {

@@ -2,7 +2,7 @@
 import type { Labels } from "../core/pod.js";
 import { withoutLineEnd } from "../plumbing/text-file.js";
 import { InputError } from "../plumbing/values.js";
-import type { Wanted, WantedUser } from "./wanted.js";
+import type { WantedSecrets, WantedUser } from "./wanted.js";
 
 export interface Stored {
   readonly name: string;
@@ -63,13 +63,17 @@ function marks(objects: readonly Stored[]): Write[] {
 }
 
 /** An earlier release rendered the claims of a restore, and kept them only from Helm. */
-export function planClaims({ claimPrefix }: Wanted, claims: readonly Stored[]): Write[] {
+export function planClaims({ claimPrefix }: WantedSecrets, claims: readonly Stored[]): Write[] {
   const isRestored = ({ name, annotations }: Stored): boolean =>
     name.replace(/-[1-4]?\d$/, "") === claimPrefix && "helm.sh/resource-policy" in annotations;
   return marks(claims.filter(isRestored));
 }
 
-function tlsContents({ tlsSecret, certificate }: Wanted, found: Found, generator: Generator): [string, Contents][] {
+function tlsContents(
+  { tlsSecret, certificate }: WantedSecrets,
+  found: Found,
+  generator: Generator,
+): [string, Contents][] {
   if (!tlsSecret || !certificate) return [];
   const { caSecret, commonName, names } = certificate;
   const tls = found.get(tlsSecret)?.data ?? {};
@@ -115,7 +119,7 @@ function userContents(user: WantedUser, ca: Contents[string], found: Found, gene
   };
 }
 
-function authContents({ authSecret }: Wanted, found: Found, generator: Generator): [string, Contents][] {
+function authContents({ authSecret }: WantedSecrets, found: Found, generator: Generator): [string, Contents][] {
   if (!authSecret) return [];
   const { username, password, keyfile } = found.get(authSecret)?.data ?? {};
   const contents = {
@@ -127,7 +131,7 @@ function authContents({ authSecret }: Wanted, found: Found, generator: Generator
 }
 
 /** In the order in which to write them: the CA before what it signs, and last the login, for which new pods wait. */
-export function planSecrets(wanted: Wanted, found: Found, generator: Generator): Write[] {
+export function planSecrets(wanted: WantedSecrets, found: Found, generator: Generator): Write[] {
   const { tlsSecret, release } = wanted;
   const tls = new Map(tlsContents(wanted, found, generator));
   const ca = tlsSecret ? (tls.get(tlsSecret)?.["ca.crt"] ?? found.get(tlsSecret)?.data["ca.crt"]) : null;

@@ -27,10 +27,10 @@ const schema = z.strictObject({
   users: z.array(user),
 });
 
-export type Wanted = z.infer<typeof schema>;
+export type WantedSecrets = z.infer<typeof schema>;
 export type WantedUser = z.infer<typeof user>;
 
-export function parseWanted(text = ""): Wanted {
+export function parseWanted(text = ""): WantedSecrets {
   try {
     return schema.parse(JSON.parse(text));
   } catch (error) {
@@ -41,7 +41,7 @@ export function parseWanted(text = ""): Wanted {
   }
 }
 
-export function secretsToRead({ earlier, authSecret, tlsSecret, certificate, users }: Wanted): string[] {
+export function secretsToRead({ earlier, authSecret, tlsSecret, certificate, users }: WantedSecrets): string[] {
   const ofUsers = users.flatMap(({ secret, existingSecret }) => [secret, existingSecret]);
   const names = [...earlier, authSecret, tlsSecret, certificate?.caSecret, ...ofUsers];
   return [...new Set(names)].filter((each) => each !== undefined);

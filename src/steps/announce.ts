@@ -1,24 +1,40 @@
-// An announcement may only bring forward what the primary's next heartbeat would do.
-import type { Cluster } from "../core/pod.js";
-import type { Snapshot } from "../core/snapshot.js";
-import type { Announcement } from "../core/step.js";
-import { broken, podAt } from "./evidence.js";
+// Tells a mongod that is not in its own configuration where to fetch a newer one. It only brings forward the primary's next heartbeat.
+import { APPLIED } from "../core/outcome.js";
+import { CODE } from "../mongo/errors.js";
+import { broken, isIn, podAt } from "./evidence.js";
+import { QUICK_MS, type StepKind } from "./kind.js";
 
-export function checkAnnouncement(
-  target: string,
-  change: Announcement,
-  snapshot: Snapshot,
-  cluster: Cluster,
-): string[] {
-  const { local, probes } = snapshot;
-  const own = local.kind === "member" && local.statuses.find(({ self, state }) => self && state === "primary");
-  if (!own) return ["only the primary's sidecar announces"];
-  const { members, setId } = local.config;
-  const mongod = probes.get(target)?.mongod;
-  return broken({
-    "an announcement names the primary and its term":
-      change.term === local.term && members.some(({ id, host }) => id === own.id && host === change.primaryHost),
-    "it goes to a member's address": members.some((member) => podAt(member, cluster)?.name === target),
-    "it goes to a mongod that holds this set": mongod?.kind === "outside" && mongod.config.setId === setId,
-  });
+interface Announcement {
+  readonly kind: "announce";
+  readonly setName: string;
+  readonly version: number;
+  readonly term: number;
+  readonly primaryHost: string;
 }
+
+export const announce: StepKind<Announcement> = {
+  authority: "any",
+  precondition: "outside",
+  retry: 250,
+  weight: "routine",
+  violations(change, { target, snapshot: { local, probes }, cluster }) {
+    if (!isIn("primary", local)) return ["only the primary's sidecar announces"];
+    const { members, setId } = local.config;
+    const own = members.find(({ id }) => local.statuses.some((status) => status.self && status.id === id));
+    const mongod = probes.get(target)?.mongod;
+    return broken({
+      "an announcement names the primary and its term": change.term === local.term && own?.host === change.primaryHost,
+      "it goes to a member's address": members.some((member) => podAt(member, cluster)?.name === target),
+      "it goes to a mongod that holds this set": mongod?.kind === "outside" && mongod.config.setId === setId,
+    });
+  },
+  async send({ setName, version, term, primaryHost }, { target }) {
+    const outcome = await target.run(
+      { replSetHeartbeat: setName, configVersion: version, term, from: primaryHost },
+      QUICK_MS,
+    );
+    if (outcome.result !== "refused") return outcome;
+    // Such a mongod starts the fetch, and then answers with an error. Any other refusal only costs time.
+    return outcome.code === CODE.invalidConfiguration ? APPLIED : { result: "unneeded" };
+  },
+};

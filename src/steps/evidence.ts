@@ -1,7 +1,9 @@
-// What the invariants read from a snapshot. It repeats parts of the model on purpose, so that one mistake cannot be in both.
+// What the invariants read from a snapshot. It repeats parts of the view on purpose, so that one mistake cannot be in both.
 import type { Member } from "../core/configuration.js";
+import type { HoldingMongod, MemberMongod, MemberState, Mongod, Position } from "../core/mongod.js";
 import type { Cluster, Pod, VolumeClaim } from "../core/pod.js";
 import type { Snapshot } from "../core/snapshot.js";
+import type { Circumstances } from "./kind.js";
 
 /** The statements that do not hold. */
 export const broken = (statements: Readonly<Record<string, boolean>>): string[] =>
@@ -51,8 +53,7 @@ export function isWanted(podName: string, { pods, statefulSets }: Cluster): bool
 export const isNewFor = (pod: Pod, claim: VolumeClaim): boolean =>
   !claim.restored && pod.createdAt - claim.createdAt <= 2000;
 
-export const claimsIn = ({ claims }: Snapshot): readonly VolumeClaim[] =>
-  claims?.kind === "known" ? claims.found : [];
+export const claimsIn = ({ claims }: Snapshot): readonly VolumeClaim[] => (claims.kind === "known" ? claims.found : []);
 
 /** A person has said so, or each of its volumes was provisioned for this very pod. */
 export function isErasable(pod: Pod, snapshot: Snapshot): boolean {
@@ -72,3 +73,33 @@ export function checkShape(members: readonly Member[]): string[] {
     "a non-voter has priority 0": members.every(({ votes, priority }) => votes > 0 || priority === 0),
   });
 }
+
+export const holds = (mongod?: Mongod): mongod is HoldingMongod =>
+  mongod?.kind === "member" || mongod?.kind === "outside" || mongod?.kind === "loading";
+
+export const isIn = (state: MemberState, mongod?: Mongod): mongod is MemberMongod =>
+  mongod?.kind === "member" && mongod.statuses.some((status) => status.self && status.state === state);
+
+/** Every mongod that was read, by its pod's name. */
+export const mongodsIn = ({ self, local, probes }: Snapshot): Map<string, Mongod> =>
+  new Map([...probes].map(([name, { mongod }]) => [name, mongod] as const)).set(self, local);
+
+/** For a step whose target must be in that state. `further` are its other invariants. */
+export function onlyOn(
+  state: "primary" | "secondary",
+  { target, snapshot }: Circumstances,
+  further: (mongod: MemberMongod) => string[] = () => [],
+): string[] {
+  const mongod = mongodsIn(snapshot).get(target);
+  return isIn(state, mongod) ? further(mongod) : [`this step is taken only on a ${state}`];
+}
+
+/** False unless both are known. */
+export function covers(newer?: Position | "empty", older?: Position | "empty"): boolean {
+  if (typeof newer !== "object" || typeof older !== "object") return false;
+  return (newer.term - older.term || newer.seconds - older.seconds || newer.increment - older.increment) >= 0;
+}
+
+/** The versions before which this set's configurations have been given up. */
+export const marksOn = (setId: string, snapshot: Snapshot): number[] =>
+  claimsIn(snapshot).flatMap(({ mark }) => (mark?.setId === setId ? mark.before : []));

@@ -1,10 +1,32 @@
 // The invariants of a forced reconfiguration.
 import type { Configuration, Member } from "../core/configuration.js";
 import type { Mongod } from "../core/mongod.js";
-import type { Cluster, VolumeClaim } from "../core/pod.js";
-import type { Rules, Snapshot } from "../core/snapshot.js";
-import type { Force } from "../core/step.js";
-import { broken, checkShape, claimsIn, isNewFor, looksLikeIp, ordinalOf, podNameOf, votersIn } from "./evidence.js";
+import type { Cluster, Mark, VolumeClaim } from "../core/pod.js";
+import type { Snapshot } from "../core/snapshot.js";
+import {
+  broken,
+  checkShape,
+  claimsIn,
+  holds,
+  isNewFor,
+  looksLikeIp,
+  marksOn,
+  ordinalOf,
+  podNameOf,
+  votersIn,
+} from "./evidence.js";
+import type { Circumstances } from "./kind.js";
+
+export interface Force<Kind> {
+  readonly kind: Kind;
+  readonly members: readonly Member[];
+  /** The newest version that any surviving member holds. */
+  readonly version: number;
+  /** Numbers it above any force that another pod may have made from the same version. */
+  readonly outranks?: boolean;
+  /** Set when volumes are given up. These claims get the mark first, and the force takes its version from it. */
+  readonly marking?: { readonly claims: readonly string[]; readonly mark: Mark };
+}
 
 function showsPrimary(mongod: Mongod): boolean {
   if (mongod.kind === "locked") return mongod.seesPrimary === true;
@@ -19,7 +41,7 @@ const isMute = (mongod?: Mongod): boolean =>
   !mongod || mongod.kind === "silent" || mongod.kind === "stopping" || (mongod.kind === "locked" && !mongod.empty);
 
 /** An old address answers as a member, or two volumes were last written by one run of mongod. */
-function areCopies({ probes, oldAddresses = new Map() }: Snapshot): boolean {
+function areCopies({ probes, oldAddresses }: Snapshot): boolean {
   const runs = [...probes.values()].flatMap(({ mongod }) => (mongod.kind === "outside" && mongod.lastRun) || []);
   return new Set(runs).size < runs.length || [...oldAddresses.values()].includes("member");
 }
@@ -27,26 +49,30 @@ function areCopies({ probes, oldAddresses = new Map() }: Snapshot): boolean {
 /** An untagged IP does not say whose volume it was, so there must be no other volume that it could have been. */
 function hasNoOtherVolume(members: readonly Member[], snapshot: Snapshot, { pods }: Cluster): boolean {
   const mounted = pods.flatMap(({ name, claims }) => (isMute(snapshot.probes.get(name)?.mongod) ? [] : claims));
-  if (snapshot.claims?.kind === "forbidden") return members.length > 1 || mounted.length === 0;
+  if (snapshot.claims.kind === "forbidden") return members.length > 1 || mounted.length === 0;
   const isNew = (claim: VolumeClaim): boolean =>
     pods.some((pod) => pod.claims.includes(claim.name) && !pod.started && isNewFor(pod, claim));
   return claimsIn(snapshot).every((claim) => !claim.bound || mounted.includes(claim.name) || isNew(claim));
 }
 
-export function checkForce(change: Force, snapshot: Snapshot, cluster: Cluster, rules: Rules): string[] {
+/** `giveUp` is given when a person forces. */
+export function checkForce(
+  change: Force<string>,
+  { snapshot, cluster, rules }: Circumstances,
+  giveUp?: readonly string[],
+): string[] {
   const { local, probes, self, oldAddresses } = snapshot;
-  const { members, version, giveUp } = change;
-  if (!("config" in local)) return ["only a pod that holds the set forces"];
+  const { members, version } = change;
+  if (!holds(local)) return ["only a pod that holds the set forces"];
   const { setId, name: setName } = local.config;
   const ofThisSet = [...probes].filter(([, { mongod }]) =>
-    "config" in mongod ? mongod.config.setId === setId : mongod.kind === "locked" && mongod.setName === setName,
+    holds(mongod) ? mongod.config.setId === setId : mongod.kind === "locked" && mongod.setName === setName,
   );
   let newest = local.config;
-  for (const [, { mongod }] of ofThisSet)
-    if ("config" in mongod && isNewer(mongod.config, newest)) newest = mongod.config;
+  for (const [, { mongod }] of ofThisSet) if (holds(mongod) && isNewer(mongod.config, newest)) newest = mongod.config;
   const heldBy = (voter: Member): Configuration | undefined => {
     const mongod = ofThisSet.find(([name]) => name === podNameOf(voter, cluster))?.[1].mongod;
-    if (!mongod || !("config" in mongod)) return undefined;
+    if (!holds(mongod)) return undefined;
     return voter.arbiter || typeof mongod.position === "object" ? mongod.config : undefined;
   };
   const backs = (voter: Member): boolean => {
@@ -65,7 +91,7 @@ export function checkForce(change: Force, snapshot: Snapshot, cluster: Cluster, 
     left.every(keepsOrdinal) &&
     (left.every((old) => old.tags.sidecarPod || !looksLikeIp(old.host)) ||
       hasNoOtherVolume(members, snapshot, cluster)) &&
-    left.every((old) => looksLikeIp(old.host) || oldAddresses?.get(old.host) === "gone");
+    left.every((old) => looksLikeIp(old.host) || oldAddresses.get(old.host) === "gone");
   const provable = ids === newestIds && (byMajority || byAll);
   const kept = members.map((member) => podNameOf(member, cluster));
   const unheard = cluster.pods.filter(
@@ -80,19 +106,19 @@ export function checkForce(change: Force, snapshot: Snapshot, cluster: Cluster, 
     ofThisSet.every(([, { mongod }]) => mongod.kind === "outside") &&
     members.every(({ host }) => newest.members.every((old) => old.host !== host));
   const mayLoseWrites = giveUp !== undefined || rules.recovery === "available" || restoring;
-  const marks = claimsIn(snapshot).flatMap(({ mark }) => (mark?.setId === setId ? mark.before : []));
+  const marks = marksOn(setId, snapshot);
   const sent = change.marking?.mark.before ?? version;
   return checkShape(members).concat(
     broken({
       "a force does not revive a configuration that was given up":
-        marks.every((before) => sent >= before) && snapshot.claims?.kind !== "unknown",
+        marks.every((before) => sent >= before) && snapshot.claims.kind !== "unknown",
       "nothing is forced in manual recovery": giveUp !== undefined || rules.recovery !== "manual",
       "nothing is forced while a primary is in sight": !primarySeen,
       "a force builds on the newest configuration": version === newest.version,
       "a force keeps the voters, and a majority of them hold its configuration": provable || mayLoseWrites,
       "only a person starts a set from copies": !areCopies(snapshot) || mayLoseWrites,
       "the set that was copied is not told of a force": members.every(
-        ({ host }) => oldAddresses?.get(host) !== "member",
+        ({ host }) => oldAddresses.get(host) !== "member",
       ),
       "beside a silent voter, only the first voter forces, and outranks it": unrivalled || mayLoseWrites,
       "a running pod is given up only by name": provable || unheard.every(({ name }) => giveUp?.includes(name)),

@@ -1,7 +1,9 @@
-// The invariants of starting a new set.
+// Starts a new set, of one member.
+import type { Member } from "../core/configuration.js";
 import type { Cluster, DeclaredOptions, Pod, VolumeClaim } from "../core/pod.js";
-import type { Rules, Snapshot } from "../core/snapshot.js";
-import { broken, claimsIn, isErasable, isNewFor } from "./evidence.js";
+import { memberDocument } from "../mongo/documents.js";
+import { broken, claimsIn, holds, isErasable, isNewFor } from "./evidence.js";
+import { COMMAND_MS, type Circumstances, type StepKind } from "./kind.js";
 
 const mayLead = ({ arbiter, hidden, delay, voting, priority }: DeclaredOptions): boolean =>
   !arbiter && !hidden && !delay && voting !== false && priority !== 0;
@@ -18,7 +20,7 @@ function isFirst(own: Pod, { pods, statefulSets }: Cluster): boolean {
   return own.name === `${first}-${statefulSets.find(({ name }) => name === first)?.firstOrdinal ?? 0}`;
 }
 
-export function checkInitiation(snapshot: Snapshot, cluster: Cluster, rules: Rules): string[] {
+function checkInitiation({ snapshot, cluster, rules }: Circumstances): string[] {
   const { pods } = cluster;
   const { local, self, probes, claims } = snapshot;
   const isFresh = ({ name }: Pod): boolean => probes.get(name)?.mongod.kind === "fresh";
@@ -28,7 +30,7 @@ export function checkInitiation(snapshot: Snapshot, cluster: Cluster, rules: Rul
       (!claim.bound && !claim.restored) || users.some((pod) => isFresh(pod) || (!pod.started && isNewFor(pod, claim)))
     );
   };
-  const unread = claims ? claims.kind === "unknown" : pods.some((pod) => pod.claims.length > 0);
+  const unread = claims.kind === "not-read" ? pods.some((pod) => pod.claims.length > 0) : claims.kind === "unknown";
   const own = pods.find(({ name, exclusion }) => name === self && !exclusion);
   if (local.kind !== "fresh" || !own) return ["only an eligible pod with a fresh mongod initiates"];
   const hasCompany = pods.some((pod) => pod !== own && pod.claims.length > 0 && !pod.options.arbiter && isFresh(pod));
@@ -44,10 +46,20 @@ export function checkInitiation(snapshot: Snapshot, cluster: Cluster, rules: Rul
     "only the first pod, or a former standalone, initiates":
       isFirst(own, cluster) || probes.get(self)?.unreplicated?.kind === "some",
     "a lone pod that cannot read claims initiates only when told to":
-      claims?.kind !== "forbidden" || own.claims.length === 0 || hasCompany || rules.bootstrap === "eager",
-    "no pod holds a configuration": [...probes.values()].every(({ mongod }) => !("config" in mongod)),
+      claims.kind !== "forbidden" || own.claims.length === 0 || hasCompany || rules.bootstrap === "eager",
+    "no pod holds a configuration": [...probes.values()].every(({ mongod }) => !holds(mongod)),
     "every pod that has started shows a fresh mongod": started.every(isFresh),
     "every volume claim is accounted for": !unread && claimsIn(snapshot).every(isAccountedFor),
     "bootstrap is allowed": rules.bootstrap !== "never",
   });
 }
+
+export const initiate: StepKind<{ readonly kind: "initiate"; readonly setName: string; readonly member: Member }> = {
+  authority: "self",
+  precondition: "fresh",
+  retry: "back-off",
+  weight: "normal",
+  violations: (_change, circumstances) => checkInitiation(circumstances),
+  send: ({ setName, member }, { target }) =>
+    target.run({ replSetInitiate: { _id: setName, version: 1, members: [memberDocument(member)] } }, 3 * COMMAND_MS),
+};

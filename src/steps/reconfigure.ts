@@ -1,9 +1,28 @@
-// The invariants of a reconfiguration on the primary.
+// A change of members, by replSetReconfig on the primary and without force.
 import type { Member } from "../core/configuration.js";
 import type { MemberMongod } from "../core/mongod.js";
+import type { Outcome, Precondition } from "../core/outcome.js";
 import type { Cluster, DeclaredOptions, Labels, Pod } from "../core/pod.js";
 import type { Probe, Snapshot } from "../core/snapshot.js";
-import { broken, checkShape, isErasable, isForeign, isWanted, podAt, podNameOf, votersIn } from "./evidence.js";
+import type { Reconfigure } from "../mongo/client.js";
+import {
+  broken,
+  checkShape,
+  holds,
+  isErasable,
+  isForeign,
+  isWanted,
+  onlyOn,
+  podAt,
+  podNameOf,
+  votersIn,
+} from "./evidence.js";
+import type { Recipients, StepKind } from "./kind.js";
+
+export interface Reconfiguration {
+  readonly kind: "add" | "remove" | "promote" | "demote" | "rename" | "update";
+  readonly members: readonly Member[];
+}
 
 interface Facts {
   readonly snapshot: Snapshot;
@@ -60,7 +79,7 @@ function losesNothing(pod: Pod, { mongod, unreplicated }: Probe, { snapshot, pri
   if (unreplicated?.kind === "none" || arbiter) return true;
   const givenUp = primary.config.members.some(({ tags }) => tags.sidecarGivenUp?.split(",").includes(pod.name));
   if (givenUp && mongod.kind !== "fresh" && !discardData) return false;
-  return "config" in mongod ? unreplicated?.kind !== "some" : isErasable(pod, snapshot);
+  return holds(mongod) ? unreplicated?.kind !== "some" : isErasable(pod, snapshot);
 }
 
 /** For a new member, or one at a new address. */
@@ -71,10 +90,10 @@ function checkAddress(member: Member, isNew: boolean, facts: Facts): string[] {
     return ["a new address belongs to an eligible pod whose mongod answers"];
   }
   const { mongod } = probe;
-  const holdsData = "config" in mongod ? mongod.position !== "empty" : mongod.kind === "locked" && mongod.serving;
+  const holdsData = holds(mongod) ? mongod.position !== "empty" : mongod.kind === "locked" && mongod.serving;
   const voting = member.votes > 0 && !member.arbiter;
   return broken({
-    "a member holds no other set": !("config" in mongod) || mongod.config.setId === facts.primary.config.setId,
+    "a member holds no other set": !holds(mongod) || mongod.config.setId === facts.primary.config.setId,
     "a new member has no vote": !(isNew && voting),
     "joining erases no data": (!isNew && (holdsData || member.arbiter)) || losesNothing(pod as Pod, probe, facts),
     "a vote does not move to an empty disk": isNew || !voting || holdsData,
@@ -106,7 +125,7 @@ function checkMember(member: Member, facts: Facts): string[] {
   }).concat(before.host === member.host ? [] : checkAddress(member, false, facts));
 }
 
-export function checkReconfiguration(members: readonly Member[], facts: Facts): string[] {
+function checkReconfiguration(members: readonly Member[], facts: Facts): string[] {
   const { primary } = facts;
   const before = primary.config.members;
   const [oldVoters, newVoters] = [votersIn(before), votersIn(members)];
@@ -131,3 +150,29 @@ export function checkReconfiguration(members: readonly Member[], facts: Facts): 
     ...members.flatMap((member) => checkMember(member, facts)),
   ];
 }
+
+/** The server accepts any larger version, so only the planned version plus one is a compare-and-swap. */
+export function compareAndSwap(
+  change: Pick<Reconfigure, "members" | "settings">,
+  { target, precondition }: Recipients,
+): Promise<Outcome> {
+  const { version } = precondition as Extract<Precondition, { kind: "primary" }>;
+  return target.reconfigure({ ...change, version: version + 1, force: false });
+}
+
+export const reconfiguration: StepKind<Reconfiguration> = {
+  authority: "primary",
+  precondition: "primary",
+  needsCommit: true,
+  retry: "back-off",
+  weight: "normal",
+  violations: ({ members }, circumstances) =>
+    onlyOn("primary", circumstances, (primary) => {
+      const { precondition } = circumstances;
+      const current = precondition.kind === "primary" && precondition.version === primary.config.version;
+      return current
+        ? checkReconfiguration(members, { ...circumstances, primary })
+        : ["a reconfiguration builds on the primary's version"];
+    }),
+  send: ({ members }, recipients) => compareAndSwap({ members }, recipients),
+};

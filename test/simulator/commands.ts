@@ -1,10 +1,12 @@
 // The commands that a person runs in a pod, on the models.
 import { execute } from "../../src/executor/execute.js";
+import { onView } from "../../src/procedures/command.js";
 import { electionAfter } from "../../src/procedures/election.js";
-import { forceStep, planRecover } from "../../src/procedures/recover.js";
+import { askForRecovery, forceStep, planRecover } from "../../src/procedures/recover.js";
+import { BLANK_STATE, ELECTION_ONLY } from "../../src/procedures/scheduler.js";
 import { planSwitchover } from "../../src/procedures/switchover.js";
-import { followElection } from "../../src/runtime/follow-election.js";
 import { Observer } from "../../src/runtime/observer.js";
+import { runPass } from "../../src/runtime/pass.js";
 import { ModelledSource } from "./api.js";
 import { nameOf } from "./kubernetes.js";
 import { ModelledMongods } from "./mongods.js";
@@ -19,6 +21,9 @@ const observerIn = ({ mongo, api, kubernetes }: World, server: Server) =>
     new ModelledMongods(mongo, server),
   );
 
+const planned = async (observer: Observer, planner) =>
+  observer.complete((await observer.begin("afresh")).snapshot, onView(planner));
+
 async function checked(step, observation, observer: Observer) {
   const outcome = await execute(step, observation, RULES, observer);
   if (outcome.reason === "check-failed") throw new Error(`The checker refused a command. ${outcome.detail}`);
@@ -28,11 +33,13 @@ async function checked(step, observation, observer: Observer) {
 /** `recover --yes` in that pod, naming the pods that it asks about only with `giveUp`. Gives the version that it forced. */
 export async function recoverIn(world: World, server: Server, giveUp = false) {
   const observer = observerIn(world, server);
-  const { observation } = await observer.observe({ freshness: "afresh" });
-  const recovery = observation.view && planRecover(observation.view);
+  const { observation, result: recovery } = await planned(
+    observer,
+    (view) => askForRecovery(view) ?? planRecover(view),
+  );
   world.note(recovery?.refusal ?? "recover");
   if (!recovery?.change || (recovery.unconfirmed.length > 0 && !giveUp)) return false;
-  const step = forceStep(observation.view, { ...recovery.change, giveUp: recovery.unconfirmed });
+  const step = forceStep(observation.view, { ...recovery.change, kind: "recover", giveUp: recovery.unconfirmed });
   const { result, advice } = await checked(step, observation, observer);
   const { claims, mark } = step.change.marking;
   // The person runs the line that it prints.
@@ -44,13 +51,15 @@ export async function recoverIn(world: World, server: Server, giveUp = false) {
 export async function switchoverIn(world: World, server: Server, to?: string) {
   const observer = observerIn(world, server);
   const clock = () => world.mongo.now;
-  const { observation } = await observer.observe({ freshness: "afresh", everyPod: true });
-  const planned = observation.view && planSwitchover(observation.view, to);
-  world.note(planned?.refusal ?? planned?.message);
-  if (!planned?.step) return;
-  let election = electionAfter(planned.step, await checked(planned.step, observation, observer), clock());
-  while (election) {
-    ({ election } = await followElection({ observer, rules: RULES, clock }, election));
+  const { observation, result } = await planned(observer, (view) => planSwitchover(view, to));
+  world.note(result.refusal ?? result.message);
+  if (!result.step) return;
+  let state = {
+    ...BLANK_STATE,
+    election: electionAfter(result.step, await checked(result.step, observation, observer), clock()),
+  };
+  while (state.election) {
+    ({ state } = await runPass({ observer, rules: RULES, clock, procedures: ELECTION_ONLY }, state, false));
     await world.run(0.25);
   }
 }

@@ -19,6 +19,7 @@ export class Declarations {
   read(server: Server, local) {
     const { documents } = this.mongo;
     const [served, inFile] = [{ fingerprint: server.certificate }, { fingerprint: `renewal ${this.edition}` }];
+    server.certificateInFile = inFile.fingerprint;
     const certificate = server.answers ? { served, inFile, trust: "" } : undefined;
     if (!local.writable) return { certificate, faults: [] };
     const account = documents.has("app")

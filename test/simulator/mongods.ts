@@ -1,10 +1,13 @@
 // The modelled mongods, behind the interface that the driver code implements.
+import { parseConfiguration } from "../../src/mongo/documents.js";
 import { ordinalOf } from "./kubernetes.js";
 import { contains, type Entry, type Replication, type Server } from "./replication.js";
 
 const FRESH = { kind: "fresh", setName: "rs0", configServer: false };
 const REFUSED = { kind: "silent", cause: "refused", detail: "" };
 const UNREACHABLE = { kind: "silent", cause: "unreachable", detail: "" };
+/** Shortened, like the election timeout. */
+const FREEZE_SECOND = 300;
 const NO_PROBES = new Map();
 const positionOf = (entry?: Entry) =>
   entry && { term: entry.term, seconds: Math.floor(entry.at / 1000), increment: entry.at % 1000 };
@@ -140,7 +143,6 @@ export class ModelledMongods {
   }
 
   askOldAddress = async (host: string) => (this.mongo.original.has(host) ? "member" : "gone");
-  needsAdmin = async () => false;
   oplogStart = async () => undefined;
   follow() {}
   close() {}
@@ -156,6 +158,12 @@ export class ModelledMongods {
   }
 
   #client(find: () => Server | undefined) {
+    const send = async (act: (server: Server) => object, mayBeSlow = true) => {
+      if (mayBeSlow) await this.hooks.delay();
+      const server = find();
+      if (server?.phase !== "running") return outcome("uncertain");
+      return this.mongo.now < server.loginFailsUntil ? outcome("refused") : act(server);
+    };
     return {
       read: async () => read(this.mongo, find()),
       certificate: async () => (find()?.answers ? { fingerprint: find().certificate } : undefined),
@@ -163,62 +171,55 @@ export class ModelledMongods {
         await this.hooks.delay();
         return find() !== undefined && this.mongo.isWritable(find());
       },
-      send: async (command) => {
-        if (!["freeze", "unfreeze", "change-source"].includes(command.kind)) await this.hooks.delay();
-        const server = find();
-        if (server?.phase !== "running") return outcome("uncertain");
-        return this.mongo.now < server.loginFailsUntil ? outcome("refused") : this.#run(server, command);
-      },
+      query: async () => (find()?.answers ? { syncSourceHost: find().syncSource } : undefined),
+      run: (command) =>
+        send((server) => this.#run(server, command), !("replSetFreeze" in command || "replSetSyncFrom" in command)),
+      reconfigure: (request) => send((server) => this.#reconfigure(server, request)),
+      reloadCertificate: () => send((server) => verdict((server.certificate = server.certificateInFile))),
     };
   }
 
-  #run(server: Server, command) {
-    const { mongo, hooks } = this;
+  #reconfigure(server: Server, request) {
     const before = server.config;
-    switch (command.kind) {
-      case "reconfigure": {
-        const { force, members = before.members, version, settings } = command;
-        const result = mongo[force ? "force" : "reconfigure"](server, members, version, settings);
-        if (result === "applied") hooks.reconfigured(server, before, command);
-        return outcome(hooks.losesReply() ? "uncertain" : result);
-      }
-      case "initiate":
-        return verdict(mongo.initiate(server, command.member));
-      case "step-down":
-        return server.primary ? verdict(mongo.stepDown(server, command.abstainMs)) : outcome("stale");
-      case "step-up":
+    const { force, members = before.members, version, settings } = request;
+    const result = this.mongo[force ? "force" : "reconfigure"](server, members, version, settings);
+    if (result === "applied") this.hooks.reconfigured(server, before, request);
+    return outcome(this.hooks.losesReply() ? "uncertain" : result);
+  }
+
+  #run(server: Server, command) {
+    const { mongo } = this;
+    const [[name, value]] = Object.entries(command);
+    switch (name) {
+      case "replSetInitiate":
+        return verdict(mongo.initiate(server, parseConfiguration(value).members[0]));
+      case "replSetStepDown":
+        if (!server.primary) return outcome("stale");
+        if (!command.force) return verdict(mongo.stepDown(server, value * 1000));
+        [server.primary, server.frozenUntil] = [false, mongo.now + value * FREEZE_SECOND];
+        return outcome("applied");
+      case "replSetStepUp":
         return verdict(server.primary || mongo.stand(server, "sidecar"));
-      case "end-catch-up":
+      case "replSetAbortPrimaryCatchUp":
         server.catchingUpUntil = 0;
         return verdict(server.primary);
-      case "freeze":
-        if (!server.primary) server.frozenUntil = Math.max(server.frozenUntil, mongo.now + 3000);
-        return verdict(!server.primary);
-      case "fence":
-        [server.primary, server.frozenUntil] = [false, mongo.now + 20_000];
+      case "replSetFreeze":
+        if (server.primary) return { ...outcome("refused"), code: 95 };
+        server.frozenUntil = value && Math.max(server.frozenUntil, mongo.now + value * FREEZE_SECOND);
         return outcome("applied");
-      case "announce":
-        return verdict(mongo.fetchConfiguration(server, command.primaryHost));
-      case "unfreeze":
-        server.frozenUntil = 0;
-        return verdict(!server.primary);
-      case "create-admin":
-        return verdict((server.hasAdmin = true));
-      case "create-user":
-      case "update-user":
-      case "set-write-concern":
+      case "replSetHeartbeat":
+        return verdict(mongo.fetchConfiguration(server, command.from));
+      case "replSetSyncFrom":
+        server.syncSource = value;
+        return outcome("applied");
+      case "createUser":
+      case "updateUser":
+      case "setDefaultRWConcern":
         if (!mongo.isWritable(server)) return outcome("stale");
-        mongo.documents.set(command.user?.name ?? "w", command.user?.password() ?? command.w);
-        return outcome("applied");
-      case "reload-certificate":
-        server.certificate = command.fingerprint;
-        return outcome("applied");
-      case "change-source":
-        if (!command.from.includes(server.syncSource)) return outcome("unneeded");
-        server.syncSource = command.to;
+        mongo.documents.set(command.pwd ? value : "w", command.pwd ?? command.defaultWriteConcern.w);
         return outcome("applied");
       default:
-        throw new Error(`No such command: ${command.kind}`);
+        throw new Error(`No such command: ${name}`);
     }
   }
 }

@@ -47,7 +47,6 @@ export class Server {
   /** An arbiter's stays at its first entry. */
   log?: Entry = undefined;
   term = 0;
-  hasAdmin = false;
   /** It was wiped, and has not been part of a majority write since. */
   forgetful = false;
   /** Each start of a mongod on it. */
@@ -57,6 +56,7 @@ export class Server {
   syncSource = "";
   /** The fingerprint of the one that it serves. */
   certificate = "first";
+  certificateInFile = "first";
   phase: "off" | "loading" | "running" | "quiescing" = "off";
   /** Its IP address and its DNS name. */
   hosts: string[] = [];

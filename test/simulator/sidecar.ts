@@ -1,10 +1,10 @@
 // One sidecar: the real pass, executor included, on the models. Only its pace and its hook are modelled here.
-import { isStranded } from "../../src/identity/admission.js";
 import { BLANK_STATE } from "../../src/procedures/scheduler.js";
 import { reasonToStay } from "../../src/procedures/shutdown-gate.js";
 import { Observer } from "../../src/runtime/observer.js";
 import { runPass } from "../../src/runtime/pass.js";
 import { PrimaryWatch } from "../../src/runtime/primary-watch.js";
+import { isStranded } from "../../src/runtime/readiness.js";
 import { ModelledSource } from "./api.js";
 import { nameOf, ordinalOf, type SimulatedPod } from "./kubernetes.js";
 import { ModelledMongods } from "./mongods.js";
@@ -145,7 +145,8 @@ export class SimulatedSidecar {
       state: server.state,
       loadedAt: server.loadedAt,
     };
-    const { observation, plan, outcome, state, electing } = await runPass(this.#options, this.#state, afresh);
+    const { observation, plan, outcome, state } = await runPass(this.#options, this.#state, afresh);
+    const electing = observation.remembered;
     [this.#state, this.plan] = [state, plan];
     if (outcome?.reason === "check-failed") throw new Error(`The checker refused "${plan.message}" ${outcome.detail}`);
     if (outcome) world.note(`${nameOf(pod.ordinal)}: ${plan.message} (${outcome.result})`);
@@ -155,11 +156,11 @@ export class SimulatedSidecar {
       world.promises.failedOver(former, plan.proposal.step.target);
     must(!needless, "An election was called against a primary that only one member had lost");
     if (observation.view?.primary?.name === nameOf(world.mongo.primary?.index)) this.#watching = world.mongo.electedAt;
-    pod.fenced = state.fence?.fencing?.ready === false;
+    pod.fenced = state.fence.fencing?.ready === false;
     pod.stranded = observation.view !== undefined && isStranded(observation.view);
     if (leaving && afresh) {
       pod.released =
-        state.fence?.fencing !== undefined ||
+        state.fence.fencing !== undefined ||
         reasonToStay(observation, electing || state.election !== undefined) === undefined;
       const primary = world.mongo.primary;
       const peer =

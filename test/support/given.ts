@@ -6,19 +6,21 @@
 // deaf (its heartbeats do not reach the primary).
 import { expect, test } from "vitest";
 import { plainMember } from "../../src/core/configuration.js";
+import { known } from "../../src/core/fact.js";
+import { NOTHING_READ } from "../../src/core/snapshot.js";
 import { readCluster } from "../../src/discovery/cluster.js";
 import { check } from "../../src/executor/check.js";
 import { withView } from "../../src/identity/view.js";
 import { afterStep, BLANK_STATE, decide } from "../../src/procedures/scheduler.js";
 import { reasonToStay } from "../../src/procedures/shutdown-gate.js";
 import { buildStatus } from "../../src/report/status.js";
-import { podsToProbe } from "../../src/runtime/needs.js";
 import { readSettings } from "../../src/settings/settings.js";
 import { podManifest, statefulSetManifest } from "./manifests.js";
 
 export const fullName = (ordinal) => `mongo-${ordinal}.mongo.db.svc.cluster.local:27017`;
 export const FRESH = { kind: "fresh", setName: "rs0", configServer: false };
 export const SILENT = { kind: "silent", cause: "unreachable", detail: "no answer" };
+const UNKNOWN = { kind: "unknown", detail: "" };
 const at = (seconds) => ({ term: 1, seconds, increment: 0 });
 const POD_STATES = {
   terminating: { terminating: true },
@@ -41,7 +43,7 @@ class Scenario {
   apiDown = false;
   resolves = true;
   unreplicatedBy = new Map();
-  /** Further fields of the snapshot. */
+  /** Further facts of the snapshot. Those that are not given are unknown. */
   extras = {};
   /** "all" has every pod probed, as a command or a stand-in might. */
   scope;
@@ -160,27 +162,16 @@ class Scenario {
     return { name: "rs0", setId: "ours", version: this.version, term: 1, members: this.members };
   }
 
+  /** All that the next pass would read. */
   get snapshot() {
-    const manifests = [...this.pods.values()].map((pod) => podManifest(pod));
-    const cluster = this.apiDown
-      ? { kind: "unknown", reason: "api-unavailable", message: "" }
-      : readCluster(manifests, this.sets, this.settings.discovery, "db");
-    const snapshot = { self: `mongo-${this.self}`, cluster, local: this.#mongodOf(this.self), probes: new Map() };
-    const electing = this.memory.election ?? this.extras.lostPrimary;
-    for (const { name } of podsToProbe(
-      withView(snapshot),
-      this.scope ?? (this.memory.fence?.fencing ? "all" : electing ? "voters" : "unsettled"),
-    ))
-      snapshot.probes.set(name, this.#probeOf(Number(name.split("-")[1])));
-    return withView({ ...snapshot, ...this.extras });
+    return this.#pass(this.#begin()).snapshot;
   }
 
   get plan() {
-    const { snapshot, settings } = this;
-    const planned = decide(snapshot, this.memory, settings.rules, this.now);
-    this.memory = planned;
+    const { snapshot, planned } = this.#pass(this.#begin());
+    this.memory = planned.state;
     delete this.extras.lostPrimary;
-    if (planned.proposal) expect(check(planned.proposal.step, snapshot, settings.rules)).toEqual([]);
+    if (planned.proposal) expect(check(planned.proposal.step, snapshot, this.settings.rules)).toEqual([]);
     return planned;
   }
 
@@ -196,9 +187,10 @@ class Scenario {
   /** Lets time pass, and fails if a step falls due more than a second early. */
   after(duration: string) {
     const end = this.now + Number.parseFloat(duration) * 1000;
-    const { snapshot, settings } = this;
-    while (this.now < end) {
-      const { proposal } = (this.memory = decide(snapshot, this.memory, settings.rules, this.now));
+    for (let snapshot = this.#begin(); this.now < end;) {
+      const pass = this.#pass(snapshot);
+      const { proposal, state } = pass.planned;
+      [snapshot, this.memory] = [pass.snapshot, state];
       if (proposal && this.now < end - 1000) expect.fail(`At ${this.now / 1000} s: ${proposal.message}`);
       this.now += end - this.now > 22_000 ? 20_000 : Math.min(1000, end - this.now);
     }
@@ -225,6 +217,51 @@ class Scenario {
     if (outcome.result !== "applied") return this;
     if (change.members) this.with({ members: structuredClone(change.members), version: this.version + 1 });
     return this;
+  }
+
+  #begin() {
+    const manifests = [...this.pods.values()].map((pod) => podManifest(pod));
+    const cluster = this.apiDown
+      ? { kind: "unknown", reason: "api-unavailable", message: "" }
+      : readCluster(manifests, this.sets, this.settings.discovery, "db");
+    const { idleSidecars, oplogStart, declared, stamp, ...extras } = this.extras;
+    const facts = Object.entries({ idleSidecars, oplogStart, declared, stamp }).map(([name, value]) => [
+      name,
+      value === undefined ? UNKNOWN : known(value),
+    ]);
+    const snapshot = {
+      ...NOTHING_READ,
+      self: `mongo-${this.self}`,
+      cluster,
+      local: this.#mongodOf(this.self),
+      ...Object.fromEntries(facts),
+      ...extras,
+    };
+    return withView(
+      this.scope === "all" ? this.#answer(snapshot, { probes: cluster.pods?.filter(({ ips }) => ips[0]) }) : snapshot,
+    );
+  }
+
+  #pass(snapshot) {
+    const planned = decide(snapshot, this.memory, this.settings.rules, this.now);
+    return planned.kind === "ask" ? this.#pass(withView(this.#answer(snapshot, planned))) : { snapshot, planned };
+  }
+
+  #answer(snapshot, { probes = [], claims, oldAddresses = [], ownUnreplicated }) {
+    const own = this.unreplicatedBy.get(this.self);
+    return {
+      ...snapshot,
+      probes: new Map([
+        ...snapshot.probes,
+        ...probes.map(({ name }) => [name, this.#probeOf(Number(name.split("-")[1]))]),
+      ]),
+      oldAddresses: new Map([...snapshot.oldAddresses, ...oldAddresses.map((host) => [host, "unknown"])]),
+      ...(claims && {
+        claimsAsked: [...snapshot.claimsAsked, ...claims],
+        claims: this.extras.claims ?? { kind: "known", found: [] },
+      }),
+      ...(ownUnreplicated && { ownUnreplicated: own ? known(own) : UNKNOWN }),
+    };
   }
 
   #probeOf(ordinal: number) {

@@ -2,6 +2,9 @@ import { check } from "../../src/executor/check.js";
 
 const PRECONDITIONS = {
   initiate: "fresh",
+  recover: "no-primary",
+  "renew-fence": "holds",
+  stamp: "holds",
   force: "no-primary",
   fence: "holds",
   unfence: "holds",

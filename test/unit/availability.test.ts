@@ -1,7 +1,7 @@
 // When the primary role moves although its pod is not leaving, and when writes stall beside an arbiter.
 import { describe, expect } from "vitest";
-import { awaitsDns } from "../../src/identity/admission.js";
 import { planSwitchover } from "../../src/procedures/switchover.js";
+import { awaitsDns } from "../../src/runtime/readiness.js";
 import { FIVE, given, givenByIp, SILENT, table, THREE } from "../support/given.js";
 
 describe("a primary that is not Ready", () =>
@@ -152,7 +152,7 @@ describe("beside an arbiter, the secondary that stalls majority writes", () =>
 
 const switching = (set, to?) => planSwitchover(set.with({ scope: "all" }).snapshot.view, to);
 const refusing = (set, to, refusal) =>
-  expect(switching(set, to)).toEqual({ refusal: expect.stringContaining(refusal) });
+  expect(switching(set, to)).toEqual({ kind: "refusal", refusal: expect.stringContaining(refusal) });
 
 describe("a switchover", () =>
   table({

@@ -37,7 +37,17 @@ const changing = (set, id, changes, options?) =>
 const adding = (set, changes = SPARE, options?) =>
   reconfiguring(set, [...set.members, { ...plainMember(3, fullName(3)), ...changes }], options);
 const forcing = (set, change = {}, options?) =>
-  judging(set, { kind: "force", version: set.version, members: set.members, outranks: true, ...change }, options);
+  judging(
+    set,
+    {
+      kind: change.giveUp ? "recover" : "force",
+      version: set.version,
+      members: set.members,
+      outranks: true,
+      ...change,
+    },
+    options,
+  );
 const forcingAlone = (set, change = {}) => forcing(set, { members: set.members.slice(0, 1), ...change });
 const initiating = (set, options?) => judging(set, { kind: "initiate" }, options);
 const joiner = (state = "fresh") => given(`${THREE} 3:${state}`);
@@ -288,7 +298,7 @@ describe("an addition", () =>
         adding(joiner().mongod(3, { kind })).breaks("mongod answers"),
       ),
     "or holds another set": () =>
-      adding(joiner().mongod(3, { kind: "outside", config: { setId: "theirs" } })).breaks("no other set"),
+      adding(joiner().mongod(3, { kind: "outside", config: { setId: "theirs", members: [] } })).breaks("no other set"),
     "or holds data, or may": () =>
       [joiner().unreplicated(3, "some"), joiner().unreplicated(3, "unknown"), joiner().mongod(3, LOCKED)].forEach(
         (set) => adding(set).breaks("erases no data"),
@@ -433,7 +443,7 @@ describe("a force", () =>
         { position: "empty" },
         { position: undefined },
         { ...LOCKED, setName: "rs0" },
-        { config: { setId: "theirs", version: 1, term: 1 } },
+        { config: { setId: "theirs", version: 1, term: 1, members: [] } },
       ].forEach((peer) => forcing(given("0:secondary 1:secondary 2:down").mongod(1, peer)).breaks("majority of them")),
     "or a voter with an older configuration": () => {
       const set = given("0:secondary 1:secondary 2:down").with({ version: 2 });
@@ -531,7 +541,7 @@ describe("an initiation", () =>
           .claims({ 1: { createdAt: 0 } }),
       ).breaks("has started", "volume claim"),
     "not with claims that were not read": () =>
-      [given(NEW).claims({ kind: "unknown" }), given(NEW).pod(1, { claim: "data-mongo-1" })].forEach((set) =>
+      [given(NEW).claims({ kind: "unknown" }), given(NEW).claims({ kind: "not-read" })].forEach((set) =>
         initiating(set).breaks("volume claim"),
       ),
   }));
@@ -640,7 +650,7 @@ describe("an announcement", () => {
     "goes to no pod that is not a member": () =>
       announcing(joiner("outside"), {}, "mongo-3").breaks("member's address"),
     "and to no mongod that is empty, unread or in another set": () => {
-      for (const mongod of [FRESH, { config: { setId: "other" } }])
+      for (const mongod of [FRESH, { config: { setId: "other", members: [] } }])
         announcing(moved().mongod(2, mongod)).breaks("holds this set");
       announcing(given(THREE)).breaks("holds this set");
     },

@@ -86,7 +86,7 @@ describe.each(Object.entries(STEPS))("%s", (step, declared) =>
       const { rules } = set.settings;
       expect(check(planned, given(THREE).snapshot, rules)).toEqual(["only what is declared is changed"]);
       expect(check({ ...planned, target: "mongo-1" }, set.snapshot, rules)).toContain(
-        "a sidecar keeps up only its own mongod",
+        "a sidecar takes this step only on its local mongod",
       );
     },
   }),

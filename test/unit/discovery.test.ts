@@ -2,8 +2,6 @@ import { expect, test } from "vitest";
 import { readCluster } from "../../src/discovery/cluster.js";
 import { deriveScope } from "../../src/discovery/scope.js";
 import { formatSelector } from "../../src/discovery/selector.js";
-import { withView } from "../../src/identity/view.js";
-import { BLANK_STATE, decide } from "../../src/procedures/scheduler.js";
 import { buildStatus } from "../../src/report/status.js";
 import { readSettings } from "../../src/settings/settings.js";
 import { given } from "../support/given.js";
@@ -54,9 +52,8 @@ test("pods without IP, status, conditions or labels cause no crash and no step",
     { metadata: { name: "mongo-12" }, status: { phase: "Running", podIP: "10.0.0.12" } },
   ];
   const cluster = read([pod({ name: "mongo-0" }), ...bare]);
-  const { snapshot: base, settings } = given("0:primary");
-  const snapshot = withView({ ...base, cluster });
-  const next = decide(snapshot, BLANK_STATE, settings.rules, 0);
+  const set = given("0:primary").with({ extras: { cluster } });
+  const { snapshot, plan: next } = set;
   expect(next.proposal).toBeUndefined();
   expect(buildStatus({ cluster, snapshot, next, evidence: new Map(), now: 0 }).findings).toHaveLength(4);
 });

@@ -10,7 +10,7 @@ const catchingUp = (winner = {}) =>
     .mongod(0, { position: at(7) })
     .state(1, "primary")
     .mongod(1, { term: 2, writable: false, position: at(7), ...winner });
-const isOver = (set) => expect(set.plan.election).toBeUndefined();
+const isOver = (set) => expect(set.plan.state.election).toBeUndefined();
 
 describe("after a step-down", () =>
   table({

@@ -1,10 +1,12 @@
 // The executor against modelled mongods. Each test plans a step, lets the world move, and looks at what the mongods hold.
 import { expect, test } from "vitest";
 import { plainMember, withhold } from "../../src/core/configuration.js";
+import { known } from "../../src/core/fact.js";
+import { ask } from "../../src/core/snapshot.js";
 import { execute } from "../../src/executor/execute.js";
-import { onPrimary } from "../../src/membership/proposals.js";
 import { forceStep } from "../../src/procedures/recover.js";
 import { Observer } from "../../src/runtime/observer.js";
+import { onPrimary } from "../../src/steps/step.js";
 import { ModelledSource } from "../simulator/api.js";
 import { ModelledMongods } from "../simulator/mongods.js";
 import { RULES } from "../simulator/sidecar.js";
@@ -20,10 +22,12 @@ async function stage(prepare = (_world) => {}, world = new World().formed(0)) {
   const hooks = { delay: () => undefined, reconfigured() {}, losesReply: () => false };
   const mongods = new ModelledMongods(mongo, mongo.servers[0], hooks);
   const source = new ModelledSource(api, kubernetes.pods[0]);
-  const { observation } = await new Observer("mongo-0", source, mongods).observe({
-    freshness: "afresh",
-  });
-  const run = (step, declared?) => execute(step, { ...observation, declared }, RULES, { mongods, marker: source });
+  const observer = new Observer("mongo-0", source, mongods);
+  const { observation } = await observer.complete(
+    (await observer.begin("afresh")).snapshot,
+    (seen) => ask(seen, { probes: seen.cluster.pods, claims: ["data-mongo-0"] }) ?? {},
+  );
+  const run = (step, declared?) => execute(step, { ...observation, declared: known(declared) }, RULES, observer);
   const { view } = observation;
   return {
     mongo,
@@ -117,11 +121,6 @@ test("a redirect moves only the followers that sync from a leaving member", asyn
   expect(await redirect()).toEqual(APPLIED);
   expect([servers[1].syncSource, servers[2].syncSource]).toEqual(["stayer", "primary"]);
   expect(await redirect()).toEqual({ result: "unneeded" });
-});
-
-test("the first user is created on the primary", async () => {
-  const { onPrimary: send, servers } = await stage();
-  expect([await send({ kind: "create-admin" }), servers[0].hasAdmin]).toEqual([APPLIED, true]);
 });
 
 test("a force is applied above the newest version, even when its reply is lost", async () => {
@@ -258,9 +257,14 @@ test("declared users, a write concern and settings are applied, and settings onl
   const { run, view, mongo, servers } = await stage();
   const user = { name: "app", database: "admin", roles: [], password: () => "secret" };
   const settings = { heartbeatTimeoutSecs: 3 };
-  const declared = { users: [{ user, unknownRoles: [] }], settings, writeConcern: { wanted: "majority" } };
+  const declared = {
+    firstUser: user,
+    users: [{ user, unknownRoles: [] }],
+    settings,
+    writeConcern: { wanted: "majority" },
+  };
   const send = (change) => run(onPrimary(view, change), declared);
-  for (const kind of ["create-user", "update-user"]) {
+  for (const kind of ["create-admin", "create-user", "update-user"]) {
     mongo.documents.delete("app");
     expect([await send({ kind, user, withPassword: true }), mongo.documents.get("app")]).toEqual([APPLIED, "secret"]);
   }
@@ -275,7 +279,7 @@ test("declared users, a write concern and settings are applied, and settings onl
 
 test("a certificate is reloaded only while the mongod serves the one that was seen", async () => {
   const { run, mongo, servers } = await stage();
-  servers[0].certificate = "old";
+  Object.assign(servers[0], { certificate: "old", certificateInFile: "new" });
   const change = { kind: "reload-certificate", fingerprint: "new" };
   const reload = (fingerprint) =>
     run(

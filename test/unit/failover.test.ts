@@ -10,7 +10,7 @@ const closes = (set, name = "mongo-0") =>
 /** Seen from pod 1, just after the connection has closed. */
 const closed = (notation = THREE, env = {}) => closes(given(notation, env).from(1));
 const crashed = (notation = THREE, env = {}) => closed(notation, env).state(0, "down").mongod(0, REFUSES);
-const isOver = (set) => expect(set.plan.election).toBeUndefined();
+const isOver = (set) => expect(set.plan.state.election).toBeUndefined();
 const won = (set, ms) => later(set, ms).with({ term: 2 }).state(1, "primary");
 
 describe("when the primary's port refuses", () =>
@@ -47,11 +47,12 @@ describe("when the primary's port refuses", () =>
     },
     "the pause is measured until the winner takes writes": () => {
       const set = won(crashed().expect("failover 1"), 100).mongod(1, { writable: false }).expect("wait");
-      expect(later(set, 150).mongod(1, {}).plan.failedOver).toEqual({
+      expect(later(set, 150).mongod(1, {}).plan.state.failedOver).toEqual({
         former: "mongo-0",
         winner: "mongo-1",
         term: 2,
         pauseMs: 250,
+        at: 250,
       });
     },
     "a second crash waits until five seconds after the first failover": () => {
@@ -68,7 +69,7 @@ describe("when the primary's port refuses", () =>
 describe("a closed connection alone calls no election", () =>
   table({
     "when the primary answers": () =>
-      expect(closed().plan).toMatchObject({ election: undefined, failedOver: undefined }),
+      expect(closed().plan.state).toMatchObject({ election: undefined, failedOver: undefined }),
     "when it is silent": () => {
       const set = closed().state(0, "down").mongod(0, SILENT).expect("wait", "failover");
       isOver(later(later(set, 999).expect("wait", "failover"), 1));

@@ -6,7 +6,7 @@ import { verdictOn } from "../support/verdict.js";
 
 const later = (set, ms) => set.with({ now: set.now + ms });
 const position = { term: 1, seconds: 100, increment: 0 };
-const isReady = (set) => set.plan.fence.fencing.ready;
+const isReady = (set) => set.plan.state.fence.fencing.ready;
 const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
 
 const mark = { setId: "ours", before: 1000 };
@@ -23,9 +23,9 @@ function besideSurvivor(set = returned()) {
 describe("a volume that was given up", () =>
   table({
     "is fenced, again every second, and at once if it is primary": () => {
-      const set = returned().expect("fence 1", "given-up");
-      later(later(set, 999).expect("wait", "given-up"), 1).expect("fence 1");
-      set.state(1, "primary").expect("fence 1");
+      const set = returned().expect("fence 1", "given-up").expect("renew-fence 1");
+      later(later(set, 999).expect("wait", "given-up"), 1).expect("renew-fence 1");
+      set.state(1, "primary").expect("renew-fence 1");
     },
     "names the way on": () =>
       expect(returned().plan).toMatchObject({
@@ -39,14 +39,14 @@ describe("a volume that was given up", () =>
     },
     "stays fenced while the API, the claims or its mongod cannot be read": () => {
       const fenced = () => later(returned().expect("fence 1"), 1000);
-      fenced().with({ apiDown: true }).expect("fence 1", "given-up");
-      fenced().claims({ kind: "unknown" }).expect("fence 1", "given-up");
+      fenced().with({ apiDown: true }).expect("renew-fence 1", "given-up");
+      fenced().claims({ kind: "unknown" }).expect("renew-fence 1", "given-up");
       fenced()
         .mongod(1, SILENT)
         .expect("wait", "given-up")
         .mongod(1, undefined)
         .with({ apiDown: true })
-        .expect("fence 1");
+        .expect("renew-fence 1");
     },
     "is not touched while the set is paused": () => returned().replicas(3, PAUSED).expect("wait", "paused"),
     "is not Ready, unless a later pod waits for that": () =>
@@ -129,9 +129,9 @@ describe("of two sets", () =>
     },
     "the fence outlasts the other set's silence and restarts": () => {
       const set = later(twoSets().expect("fence 0").state(0, "secondary"), 1000);
-      later(set.mongod(1, SILENT).pod(2, "absent").expect("fence 0", "two-sets"), 1000)
+      later(set.mongod(1, SILENT).pod(2, "absent").expect("renew-fence 0", "two-sets"), 1000)
         .mongod(1, FRESH)
-        .expect("fence 0");
+        .expect("renew-fence 0");
       expect(isReady(set)).toBe(true);
     },
     "and ends when its volumes are empty or scaled away": () => {
@@ -143,18 +143,18 @@ describe("of two sets", () =>
 
 describe("the checker", () => {
   const breaks = (verdict, words) => expect(verdict).toEqual([expect.stringContaining(words)]);
-  const fence = { kind: "fence", renews: false };
+  const fence = { kind: "fence" };
   table({
     "refuses a fence without a reason, or on another mongod": () => {
       breaks(verdictOn(given(THREE), fence), "only for a mark or another set");
       breaks(verdictOn(twoSets({ name: "other" }), fence), "only for a mark or another set");
       breaks(verdictOn(returned({ 1: { mark: { ...mark, setId: "theirs" } } }), fence), "only for a mark");
-      breaks(verdictOn(returned(), fence, { target: "mongo-2" }), "only its own mongod");
-      breaks(verdictOn(given("0:fresh"), fence), "only its own mongod");
+      breaks(verdictOn(returned(), fence, { target: "mongo-2" }), "only on its local mongod");
+      breaks(verdictOn(given("0:fresh"), fence), "that holds a set");
     },
     "allows only a renewal while the pods are unknown": () => {
       breaks(verdictOn(returned().with({ apiDown: true }), fence), "pods are unknown");
-      expect(verdictOn(returned().with({ apiDown: true }), { ...fence, renews: true })).toEqual([]);
+      expect(verdictOn(returned().with({ apiDown: true }), { kind: "renew-fence" })).toEqual([]);
     },
     "keeps a void configuration fenced, and unforced": () => {
       const set = returned().pod(0, "ready").state(0, "secondary");

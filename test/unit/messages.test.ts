@@ -18,7 +18,7 @@ describe("a step", () =>
     initiate: () => given(NEW).says("bootstrap", /^Initiate the set rs0 with mongo-0\./),
     "create the admin": () =>
       given("0:primary")
-        .mongod(0, { needsAdmin: true })
+        .with({ extras: { declared: { firstUser: { name: "root" }, faults: [] } } })
         .says("first-user", /admin user: the set has no users/)
         .expect("create-admin 0"),
     add: () =>

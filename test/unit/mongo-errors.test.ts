@@ -1,11 +1,11 @@
 // What an error of the driver is taken to say about a mongod, an old address, or a command.
 import { MongoCompatibilityError, MongoNetworkError, MongoNetworkTimeoutError } from "mongodb";
-import { describe, expect, test } from "vitest";
 import { plainMember } from "../../src/core/configuration.js";
-import { sendCommand } from "../../src/mongo/commands.js";
+import { reconfigureOn, runOn } from "../../src/mongo/commands.js";
 import { HandshakeError, hasCode, ifAllowed, silenceOf, whyForbidden } from "../../src/mongo/errors.js";
 import { askOldAddress } from "../../src/mongo/old-address.js";
 import { InputError } from "../../src/plumbing/values.js";
+import { describe, expect, test } from "vitest";
 import {
   connectionWith,
   inTurn,
@@ -137,9 +137,6 @@ describe("an old address", () => {
 });
 
 describe("a command", () => {
-  const APPLIED = { result: "applied" };
-  const user = { name: "app", database: "shop", roles: [{ role: "read", db: "shop" }], password: () => "pw" };
-
   test.each([
     ...[10_107, 109, 308, 23, 91].map((code) => [serverError(code), { result: "stale", detail: "no" }]),
     ...[50, 189, 11_602, 11_600].map((code) => [serverError(code), { result: "uncertain", detail: "no" }]),
@@ -147,82 +144,10 @@ describe("a command", () => {
     [RESET, { result: "uncertain", detail: "ECONNRESET" }],
     ...[13, 74, 93, 103, 262].map((code) => [
       serverError(code),
-      { result: "refused", reason: "step-refused", detail: `The server refused with ${code}: no` },
+      { result: "refused", reason: "step-refused", detail: `The server refused with ${code}: no`, code },
     ]),
   ])("failure number %# is stale, uncertain or refused", async (error, outcome) => {
-    expect(await sendCommand(connectionWith({ replSetStepUp: error }), { kind: "step-up" })).toEqual(outcome);
-  });
-
-  const ANNOUNCE = { kind: "announce", setName: "rs0", version: 4, term: 2, primaryHost: "a:1" };
-  const INITIATE = { kind: "initiate", setName: "rs0", member: plainMember(0, "a:1") };
-  const UNAWAITED = { roles: user.roles, writeConcern: { w: 1 }, $db: "shop" };
-  test.each([
-    [
-      INITIATE,
-      { replSetInitiate: { _id: "rs0", version: 1, members: [expect.objectContaining({ _id: 0, host: "a:1" })] } },
-    ],
-    [ANNOUNCE, { replSetHeartbeat: "rs0", configVersion: 4, term: 2, from: "a:1" }],
-    [
-      { kind: "step-down", abstainMs: 10_500 },
-      { replSetStepDown: 11, secondaryCatchUpPeriodSecs: 3 },
-    ],
-    [{ kind: "step-up" }, { replSetStepUp: 1 }],
-    [{ kind: "end-catch-up" }, { replSetAbortPrimaryCatchUp: 1 }],
-    [{ kind: "freeze" }, { replSetFreeze: 10 }],
-    [{ kind: "unfreeze" }, { replSetFreeze: 0 }],
-    [
-      { kind: "create-user", user, withPassword: true },
-      { createUser: "app", pwd: "pw", ...UNAWAITED },
-    ],
-    [
-      { kind: "update-user", user, withPassword: false },
-      { updateUser: "app", ...UNAWAITED },
-    ],
-  ])("%j is sent once", async (command, document) => {
-    const connection = connectionWith({ [Object.keys(document)[0]]: {} });
-    expect(await sendCommand(connection, command)).toEqual(APPLIED);
-    expect(connection.sent).toEqual([{ $db: "admin", ...document }]);
-  });
-
-  test.each([
-    [93, "applied"],
-    [13, "refused"],
-  ])("an announcement that gets %i is %s", async (code, result) => {
-    expect(await sendCommand(connectionWith({ replSetHeartbeat: serverError(code) }), ANNOUNCE)).toMatchObject({
-      result,
-    });
-  });
-
-  test.each([
-    ["leaver:1", "applied", [{ replSetSyncFrom: "primary:1" }]],
-    ["other:1", "unneeded", []],
-    [undefined, "unneeded", []],
-  ])("a follower that syncs from %s: a change of source is %s", async (syncSourceHost, result, sent) => {
-    const connection = connectionWith({ replSetGetStatus: { syncSourceHost }, replSetSyncFrom: {} });
-    const command = { kind: "change-source", from: ["leaver:1"], to: "primary:1" };
-    expect([await sendCommand(connection, command), connection.sent.slice(1)]).toMatchObject([{ result }, sent]);
-  });
-
-  test("the first user is created by a majority, and only if one is configured", async () => {
-    const access = { keyFile: () => "key", username: () => "root", password: () => "pw" };
-    const connection = connectionWith({ createUser: {} }, access);
-    expect(await sendCommand(connection, { kind: "create-admin" })).toEqual(APPLIED);
-    expect(connection.sent).toMatchObject([{ createUser: "root", pwd: "pw", writeConcern: { w: "majority" } }]);
-    expect(await sendCommand(connectionWith({}), { kind: "create-admin" })).toEqual({ result: "unneeded" });
-  });
-
-  test("a new default write concern keeps the rest of the old one, and is not set if that cannot be read", async () => {
-    const command = { kind: "set-write-concern", w: 2 };
-    const held = { defaultWriteConcern: { w: 1, wtimeout: 500 } };
-    const connection = connectionWith({ getDefaultRWConcern: inTurn(TIMED_OUT, held), setDefaultRWConcern: {} });
-    expect(await sendCommand(connection, command)).toMatchObject({ result: "uncertain" });
-    expect(await sendCommand(connection, command)).toEqual(APPLIED);
-    expect(connection.sent.slice(2)).toMatchObject([{ defaultWriteConcern: { w: 2, wtimeout: 500 } }]);
-  });
-
-  test("a certificate that the server cannot load is refused", async () => {
-    const connection = connectionWith({ rotateCertificates: serverError(140) });
-    expect(await sendCommand(connection, { kind: "reload-certificate" })).toMatchObject({ result: "refused" });
+    expect(await runOn(connectionWith({ replSetStepUp: error }), { replSetStepUp: 1 }, 1)).toEqual(outcome);
   });
 });
 
@@ -249,7 +174,7 @@ describe("a reconfiguration", () => {
   async function reconfigure(answers, command = {}) {
     const usual = { replSetGetConfig: stored("dd"), hello: { maxWireVersion: 17 }, replSetReconfig: {} };
     const connection = connectionWith({ ...usual, ...answers });
-    const outcome = await sendCommand(connection, { kind: "reconfigure", version: 5, force: false, ...command });
+    const outcome = await reconfigureOn(connection, { version: 5, force: false, ...command });
     expect(connection.sent.filter((each) => "commitmentStatus" in each)).toEqual([]);
     return { outcome, sent: connection.sent.filter((each) => "replSetReconfig" in each) };
   }
@@ -273,7 +198,7 @@ describe("a reconfiguration", () => {
     const connection = connectionWith({ replSetGetConfig: stored("dd"), hello: { maxWireVersion: 17 } });
     let margin;
     connection.run = async ({ maxTimeMS }, deadlineMs) => (margin = deadlineMs - maxTimeMS);
-    await sendCommand(connection, { kind: "reconfigure", version: 5, force: false });
+    await reconfigureOn(connection, { version: 5, force: false });
     expect(margin).toBeGreaterThan(0);
   });
 
@@ -318,5 +243,29 @@ describe("a reconfiguration", () => {
     const answers = { replSetGetConfig, getDefaultRWConcern, replSetReconfig: serverError(103) };
     const { outcome, sent } = await reconfigure(answers, { members: letters && membersOf(letters) });
     expect([outcome, sent.length]).toMatchObject([expected, 1]);
+  });
+
+  test.each([
+    ["goes through with the server's check off, which is then on again", {}, { result: "applied" }, [true, false]],
+    [
+      "names the parameter that a newer server needs",
+      serverError(72),
+      { ...CONCERN, detail: expect.stringContaining("enableTestCommands") },
+      [true],
+    ],
+    [
+      "names the login that it needs",
+      serverError(13),
+      { ...CONCERN, detail: expect.stringContaining("KEYFILE") },
+      [true],
+    ],
+  ])("a force that drops the arbiter %s", async (_name, setParameter, outcome, values) => {
+    const connection = connectionWith({
+      replSetGetConfig: stored("dda"),
+      replSetReconfig: inTurn(serverError(103), {}),
+      setParameter,
+    });
+    expect(await reconfigureOn(connection, { version: 5, force: true, members: membersOf("d") })).toEqual(outcome);
+    expect(connection.sent.flatMap((each) => each.enableDefaultWriteConcernUpdatesForInitiate ?? [])).toEqual(values);
   });
 });

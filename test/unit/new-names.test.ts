@@ -1,8 +1,8 @@
 // Every mongod is outside its configuration, which names the pods under an old service.
 import { describe, expect, test } from "vitest";
 import { check } from "../../src/executor/check.js";
-import { isStranded } from "../../src/identity/admission.js";
 import { runThatWrote } from "../../src/mongo/documents.js";
+import { isStranded } from "../../src/runtime/readiness.js";
 import { FRESH, fullName, given, SILENT, table } from "../support/given.js";
 import { verdictOn } from "../support/verdict.js";
 

@@ -1,6 +1,9 @@
 // Which list of pods a step may rest on.
 import { expect, test } from "vitest";
-import { BLANK_STATE } from "../../src/procedures/scheduler.js";
+import { outlookOf } from "../../src/core/mongod.js";
+import { check } from "../../src/executor/check.js";
+import { withView } from "../../src/identity/view.js";
+import { BLANK_STATE, decide } from "../../src/procedures/scheduler.js";
 import { runPass } from "../../src/runtime/pass.js";
 import { given, THREE } from "../support/given.js";
 
@@ -10,29 +13,38 @@ const WATCHED = { listed: false, remembered: false };
 const REMEMBERED = { listed: false, remembered: true };
 
 /** `looks` are what the observer finds, in turn. `asked` has each request to it, and each command that reached a mongod. */
-async function passOver(looks, { confirmed = true, afresh = false, dryRun = false, state = BLANK_STATE } = {}) {
-  const [asked, requests] = [[], []];
+async function passOver(
+  looks,
+  {
+    confirmed = true,
+    afresh = false,
+    dryRun = false,
+    state = { ...BLANK_STATE, outlook: outlookOf(looks[0][0].snapshot.local) },
+  } = {},
+) {
+  const asked = [];
   const { settings, now } = looks[0][0];
-  let snapshot;
+  let [snapshot, count] = [undefined, 0];
   const clientOf = (mongod) => ({
     isWritablePrimary: async () => true,
     read: async () => mongod,
-    send: async ({ kind }) => (asked.push(kind), { result: "applied" }),
+    reconfigure: async () => (asked.push("reconfigure"), { result: "applied" }),
+    run: async (command) => (asked.push(Object.keys(command)[0]), { result: "applied" }),
   });
   const observer = {
-    async observe(request) {
-      const [set, how] = looks[requests.push(request) - 1];
-      asked.push(request.freshness);
-      ({ snapshot } = set);
-      return { observation: snapshot, listedAt: -5, ...how };
+    async begin(freshness) {
+      const [set, { listed, remembered }] = looks[count++];
+      asked.push(freshness);
+      snapshot = withView({ ...set.snapshot, remembered });
+      return { snapshot, listedAt: -5, listed };
     },
+    complete: async (observation, planner) => ({ observation, result: planner(observation) }),
     confirms: async (cluster) => (asked.push("confirm"), confirmed && cluster === snapshot.cluster),
     get mongods() {
       return { local: clientOf(snapshot.local), peer: ({ name }) => clientOf(snapshot.probes.get(name).mongod) };
     },
   };
-  const pass = await runPass({ observer, rules: settings.rules, dryRun, clock: () => now }, state, afresh);
-  return { pass, asked, requests };
+  return { pass: await runPass({ observer, rules: settings.rules, dryRun, clock: () => now }, state, afresh), asked };
 }
 
 test.each([
@@ -69,6 +81,15 @@ test.each([
     { afresh: true },
     ["afresh"],
   ],
+  [
+    "rests on a new list once the mongod sees the set otherwise",
+    [
+      [joining, WATCHED],
+      [joining, LISTED],
+    ],
+    { state: BLANK_STATE },
+    ["watched", "afresh", "reconfigure"],
+  ],
   ["is not taken in a dry run", [[joining, LISTED]], { dryRun: true }, ["watched"]],
 ])("a change of members %s", async (_name, looks, options, expected) => {
   const { pass, asked } = await passOver(
@@ -77,7 +98,6 @@ test.each([
   );
   expect([asked, pass.outcome?.result]).toEqual([expected, expected.includes("reconfigure") ? "applied" : undefined]);
   expect(pass).toMatchObject({
-    electing: looks.at(-1)[1].remembered,
     startedAt: 0,
     listedAt: -5,
     state: { memory: {} },
@@ -85,14 +105,14 @@ test.each([
 });
 
 function failingOver() {
-  const lostPrimary = { name: "mongo-0", term: 1, at: 0 };
+  const lostPrimary = { name: "mongo-0", term: 1, at: 0, lastWrite: { term: 1, seconds: 100, increment: 0 } };
   const refusing = { kind: "silent", cause: "refused", detail: "" };
   return given("0:down 1:secondary 2:secondary").from(1).mongod(0, refusing).with({ extras: { lostPrimary } });
 }
 
 test("a failover does not wait for the API, nor does the pass after it", async () => {
   const { pass, asked } = await passOver([[failingOver(), REMEMBERED]]);
-  expect(asked).toEqual(["watched", "step-up"]);
+  expect(asked).toEqual(["watched", "replSetStepUp"]);
   const next = await passOver([[failingOver(), REMEMBERED]], { state: pass.state, afresh: true });
   expect(next.asked[0]).toBe("remembered");
 });
@@ -102,11 +122,24 @@ test("a dry run calls no election", async () => {
   expect([pass.plan.proposal.step.change.kind, asked]).toEqual(["failover", ["watched"]]);
 });
 
+test("the checker refuses a change of members from a remembered list too", () => {
+  const set = joining();
+  expect(check(set.plan.proposal.step, { ...set.snapshot, remembered: true }, set.settings.rules)).toEqual([
+    expect.stringContaining("earlier list"),
+  ]);
+});
+
 test.each([
-  [undefined, false],
-  [{ askAt: 1, restingAt: "outline" }, false],
-  [{ askAt: 0 }, true],
-])("standing by with %j, the other sidecars are asked: %s", async (standBy, ask) => {
-  const { requests } = await passOver([[given(THREE).from(1), LISTED]], { state: { ...BLANK_STATE, standBy } });
-  expect(requests[0].standBy).toEqual({ restingAt: standBy?.restingAt, ask });
+  [{}, undefined],
+  [{ askAt: 1 }, undefined],
+  [{ askAt: 0 }, ["mongo-0"]],
+])("standing by with %j, the sidecars that are asked are %j", (standBy, names) => {
+  const { snapshot, settings } = given(THREE).from(1);
+  const result = decide(
+    withView({ ...snapshot, idleSidecars: { kind: "not-read" } }),
+    { ...BLANK_STATE, standBy },
+    settings.rules,
+    0,
+  );
+  expect(result.idleSidecars?.map(({ name }) => name)).toEqual(names);
 });

@@ -13,7 +13,9 @@ function proberOf({ snapshot }, names = "none", self = "mongo-1") {
   const prober = new Prober(self);
   const { pods, naming } = snapshot.cluster;
   return async (read, changes = {}) =>
-    (await prober.probe({ pods: [{ ...pods[0], ...changes }], naming, names }, read)).get("mongo-0");
+    (prober.beginPass(), await prober.probe({ pods: [{ ...pods[0], ...changes }], naming, names }, read)).get(
+      "mongo-0",
+    );
 }
 
 describe("a slow mongod", () => {

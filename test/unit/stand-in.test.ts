@@ -8,8 +8,8 @@ const asked = (set, ...ordinals) => set.with({ extras: { idleSidecars: ordinals.
 describe("a stand-in", () =>
   table({
     "leaves a due step to the primary's sidecar for five seconds, and the second for ten": () => {
-      expect(from(1).plan).toMatchObject({ reason: "following", standBy: { askAt: 5000 }, lookInMs: 5000 });
-      expect(from(2).plan.standBy.askAt).toBe(10_000);
+      expect(from(1).plan).toMatchObject({ reason: "following", state: { standBy: { askAt: 5000 } }, lookInMs: 5000 });
+      expect(from(2).plan.state.standBy.askAt).toBe(10_000);
     },
     "takes it on the primary if that sidecar is not at work": () => {
       const { proposal } = asked(from(1), 0).plan;
@@ -17,7 +17,7 @@ describe("a stand-in", () =>
       expect(proposal.message).toMatch(/^Add mongo-3.*stands in for that of mongo-0/);
     },
     "and asks again later if it is": () =>
-      expect(asked(from(1)).plan).toMatchObject({ reason: "following", due: [], standBy: { askAt: 5000 } }),
+      expect(asked(from(1)).plan).toMatchObject({ reason: "following", due: [], state: { standBy: { askAt: 5000 } } }),
     "the second acts only when the first is out too": () => {
       asked(from(2), 0).expect("wait", "following");
       asked(from(2), 0, 1).expect("add 3");
@@ -31,13 +31,13 @@ describe("a stand-in", () =>
       asked(from(1, "0:primary 1:secondary 2:down"), 0).after("300s").expect("remove 2", "dead"),
     "having acted, it asks again before the next step, but without a wait": () => {
       const set = asked(from(1), 0).expect("add 3").state(3, "syncing").with({ extras: {} }).expect("wait", "settling");
-      expect(set.with({ now: 1000 }).pod(4, {}).replicas(5).state(4, "fresh").plan.standBy.askAt).toBe(1000);
+      expect(set.with({ now: 1000 }).pod(4, {}).replicas(5).state(4, "fresh").plan.state.standBy.askAt).toBe(1000);
     },
     "it does not spin when it cannot ask": () =>
       expect(from(1).expect("wait").with({ now: 6000 }).plan.lookInMs).toBe(250),
     "it rests until the set looks different": () => {
       const set = from(1, THREE).expect("wait", "following").with({ scope: undefined });
-      expect(set.plan.standBy.restingAt).toBeDefined();
-      expect(set.option(2, { priority: "2" }).plan.standBy).toBeUndefined();
+      expect(set.plan.state.standBy.restingAt).toBeDefined();
+      expect(set.option(2, { priority: "2" }).plan.state.standBy).toEqual({});
     },
   }));

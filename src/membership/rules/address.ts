@@ -1,14 +1,12 @@
 // A member whose pod has a new address keeps its id and its options.
 import { addressOf, isIp, parseAddress } from "../../core/addresses.js";
 import { replace, withHost } from "../../core/configuration.js";
-import { propose, type Proposal } from "../../core/step.js";
 import { startOf } from "../../core/timers.js";
 import { holdsOtherSet, whyNotAdmissible } from "../../identity/admission.js";
+import { onPrimary, propose, type Proposal } from "../../steps/step.js";
 import type { Context } from "../conditions.js";
 import { isEligible } from "../eligibility.js";
-import { onPrimary } from "../proposals.js";
 
-const ANNOUNCE_EVERY_MS = 250;
 const ANNOUNCE_FOR_MS = 10_000;
 
 export function renames({ view }: Context): Proposal[] {
@@ -30,7 +28,7 @@ export function renames({ view }: Context): Proposal[] {
  * A mongod at a new IP fetches the configuration from whoever sends it the next heartbeat. If that member is shutting down,
  * the fetch fails, and the mongod spends seconds looking for itself at its old IP. A rollout without probes does not wait for that.
  */
-export function announcements({ view, memory: { timers, announcedAt = -Infinity } }: Context): Proposal[] {
+export function announcements({ view, memory: { timers } }: Context): Proposal[] {
   const { members, config, source, primary, snapshot } = view;
   if (source !== snapshot.local || !members.some(({ pod }) => pod?.terminating)) return [];
   return members.flatMap(({ name, entry, mongod }): Proposal[] => {
@@ -40,7 +38,6 @@ export function announcements({ view, memory: { timers, announcedAt = -Infinity 
     const change = { kind: "announce", setName, version, term: source.term, primaryHost: primary.entry.host } as const;
     const step = { target: name, precondition: { kind: "outside", setId }, change } as const;
     const message = `Have ${name} fetch the configuration from the primary now.`;
-    const dueInMs = Math.max(0, announcedAt + ANNOUNCE_EVERY_MS - timers.now);
-    return [{ ...propose(step, "address-changed", message, [name], dueInMs), tentative: true }];
+    return [{ ...propose(step, "address-changed", message, [name]), tentative: true }];
   });
 }

@@ -14,13 +14,12 @@ import { holdsConfiguration } from "../../core/mongod.js";
 import type { Pod } from "../../core/pod.js";
 import { votersOf } from "../../core/quorum.js";
 import { mongodOf } from "../../core/snapshot.js";
-import { propose, type Proposal } from "../../core/step.js";
+import { foreignIds, type PrimaryView } from "../../core/view.js";
 import { hasRoomFor } from "../../identity/admission.js";
-import { foreignIds, type PrimaryView } from "../../identity/view.js";
+import { onPrimary, propose, type Proposal } from "../../steps/step.js";
 import type { Context } from "../conditions.js";
 import { isEligible } from "../eligibility.js";
 import { returnDelay } from "../hysteresis.js";
-import { onPrimary } from "../proposals.js";
 
 function addition(view: PrimaryView, pods: readonly Pod[], dueInMs: number): Proposal {
   const entries = [...view.config.members];

@@ -1,9 +1,8 @@
 // Keeps each member's options and tags in step with what its pod declares.
 import { horizonNames, replace, sameMember, withDeclared, withHost, type Member } from "../../core/configuration.js";
-import { propose, type Proposal } from "../../core/step.js";
-import type { MemberView } from "../../identity/view.js";
+import type { MemberView } from "../../core/view.js";
+import { onPrimary, propose, type Proposal } from "../../steps/step.js";
 import type { Context } from "../conditions.js";
-import { onPrimary } from "../proposals.js";
 
 function declaredFor({ ours, entry, name, pod, outdated, status }: MemberView): Member {
   if (!ours) return entry;

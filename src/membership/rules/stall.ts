@@ -3,9 +3,9 @@ import { isHandSet } from "../../core/configuration.js";
 import { refuses } from "../../core/mongod.js";
 import { except, toleranceOf, votersOf } from "../../core/quorum.js";
 import type { Wait } from "../../core/reasons.js";
-import type { Proposal } from "../../core/step.js";
 import { remaining } from "../../core/timers.js";
-import type { MemberView, PrimaryView } from "../../identity/view.js";
+import type { MemberView, PrimaryView } from "../../core/view.js";
+import type { Proposal } from "../../steps/step.js";
 import type { Context } from "../conditions.js";
 import { demotion, removal } from "../proposals.js";
 

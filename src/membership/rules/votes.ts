@@ -3,9 +3,9 @@ import { isHandSet, MAX_VOTERS, priorityOf, ZONE_TAG } from "../../core/configur
 import { compareNames } from "../../core/names.js";
 import { except, hasHealthyMajority, hasVoteToSpare, toleranceOf, votersOf } from "../../core/quorum.js";
 import type { Reason } from "../../core/reasons.js";
-import type { Proposal } from "../../core/step.js";
 import { remaining } from "../../core/timers.js";
-import type { MemberView } from "../../identity/view.js";
+import type { MemberView } from "../../core/view.js";
+import type { Proposal } from "../../steps/step.js";
 import type { Context } from "../conditions.js";
 import { isLeaving, isSpare, whyNotPromotable } from "../eligibility.js";
 import { returnDelay } from "../hysteresis.js";

@@ -22,7 +22,7 @@ const NOT_PRIMARY = "this step is taken only on a primary";
 const UNCOMMITTED = "the current configuration is committed";
 
 const verdict = (change, set = given(THREE), declared = DECLARED) =>
-  verdictOn(set.with({ extras: { declared } }), change);
+  verdictOn(set.with({ extras: { declared: { faults: [], ...declared } } }), change);
 const verdicts = (set, declared?) => [USER, SETTINGS, CONCERN, RELOAD].map((change) => verdict(change, set, declared));
 
 table({
@@ -39,7 +39,7 @@ table({
     ].forEach((settings) => expect(verdict({ ...SETTINGS, settings })).toEqual(UNDECLARED)),
   "only a certificate is kept up on a mongod that is not primary": () =>
     [given(THREE).from(1), given(THREE).mongod(0, SILENT)].forEach((set) =>
-      expect(verdicts(set)).toEqual([[NOT_PRIMARY], [NOT_PRIMARY, UNCOMMITTED], [NOT_PRIMARY], []]),
+      expect(verdicts(set)).toEqual([[NOT_PRIMARY], [NOT_PRIMARY], [NOT_PRIMARY], []]),
     ),
   "only settings wait for the commit": () =>
     expect(verdicts(given(THREE).with({ committed: false }))).toEqual([[], [UNCOMMITTED], [], []]),

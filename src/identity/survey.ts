@@ -1,0 +1,26 @@
+// What must be read before the view can say which pod each member is, and what each volume holds. In a healthy set, nothing.
+import { holdsConfiguration, type Mongod } from "../core/mongod.js";
+import type { Pod } from "../core/pod.js";
+import { ask, type Ask } from "../core/snapshot.js";
+import type { Observation } from "../core/view.js";
+import { mayHaveDiverged } from "./admission.js";
+
+export function survey({ view, local }: Observation): Ask | undefined {
+  if (!view || local.kind === "loading") return undefined;
+  const { cluster, members, primary, snapshot } = view;
+  const isSettled = (pod: Pod): boolean =>
+    members.some((each) => each.pod === pod && each.healthy && each.lifecycle === "eligible" && !each.outdated);
+  const mayHoldData = ({ name }: Pod): boolean => (snapshot.probes.get(name)?.unreplicated?.kind ?? "none") !== "none";
+  return ask(snapshot, {
+    probes: cluster.pods.filter((pod) => !primary || !isSettled(pod)),
+    claims: cluster.pods.filter(mayHoldData).flatMap(({ claims }) => claims),
+    oplogStart: members.some(({ status }) => status.state === "recovering"),
+  });
+}
+
+/** Whether to find out what this pod's mongod holds that the local one lacks; or before there is a set, what it holds at all. */
+export function isWorthComparing({ name }: Pod, mongod: Mongod, { local, view, remembered }: Observation): boolean {
+  if (local.kind === "fresh") return mongod.kind === "fresh";
+  if (!view?.primary || remembered) return false;
+  return !holdsConfiguration(mongod) || mayHaveDiverged(name, view.config);
+}

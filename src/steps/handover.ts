@@ -1,0 +1,42 @@
+// The primary steps down in favour of a successor.
+import { broken, isWanted, onlyOn } from "./evidence.js";
+import { COMMAND_MS, QUICK_MS, type StepKind } from "./kind.js";
+
+const FREEZE_SECONDS = 10;
+/** Writes are blocked for as long as the step-down waits for a secondary. */
+const CATCH_UP_SECONDS = 3;
+
+interface Handover {
+  readonly kind: "handover";
+  readonly successor: string;
+  /** The pods that must not win the election. */
+  readonly freeze: readonly string[];
+  /** With those frozen, nobody but the successor can stand. */
+  readonly unopposed: boolean;
+  /** How long the old primary must not stand again. */
+  readonly abstainMs: number;
+}
+
+export const handover: StepKind<Handover> = {
+  authority: "any",
+  precondition: "primary",
+  retry: "back-off",
+  weight: "normal",
+  violations({ successor }, circumstances) {
+    const { target, cluster } = circumstances;
+    const eligible = cluster.pods.some(({ name, exclusion }) => name === successor && !exclusion);
+    const outlasts = isWanted(successor, cluster) && !isWanted(target, cluster);
+    return onlyOn("primary", circumstances, () =>
+      broken({ "the successor is eligible, or outlasts a retired primary": eligible || outlasts }),
+    );
+  },
+  async send({ successor, freeze, abstainMs }, { target, reach }) {
+    // A member that cannot be reached to be frozen is unlikely to win. An earlier handover may have frozen the successor.
+    await Promise.all([
+      ...freeze.map(async (name) => reach(name)?.run({ replSetFreeze: FREEZE_SECONDS }, QUICK_MS)),
+      reach(successor)?.run({ replSetFreeze: 0 }, QUICK_MS),
+    ]);
+    const command = { replSetStepDown: Math.ceil(abstainMs / 1000), secondaryCatchUpPeriodSecs: CATCH_UP_SECONDS };
+    return target.run(command, COMMAND_MS + 1000 * CATCH_UP_SECONDS);
+  },
+};
