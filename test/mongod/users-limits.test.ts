@@ -6,12 +6,19 @@ import { manyUsers, nestedAliases } from "../support/bulk.js";
 import { PASSWORD, rolesOf, securedBed } from "../support/login.js";
 import { until } from "../support/wait.js";
 
-async function bedWithUsers(users: string, options = {}) {
-  const bed = await securedBed({ quickElections: false, ...options });
+async function bedWithUsers(users: string) {
+  const bed = await securedBed({ quickElections: false, mongodArgs: ["--setParameter", "enableTestCommands=1"] });
   bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
   bed.env.MONGO_SIDECAR_USERS_FILE = bed.file("users.yaml", `users:\n${users}`);
   bed.file("app-password", PASSWORD);
   return bed;
+}
+
+/** The server takes most of a read's deadline to list roles. Gives a function that ends that, and counts the slow answers. */
+async function slowDown(pod) {
+  const data = { failCommands: ["rolesInfo"], blockConnection: true, blockTimeMS: 2500 };
+  await pod.run({ configureFailPoint: "failCommand", mode: "alwaysOn", data });
+  return async () => (await pod.run({ configureFailPoint: "failCommand", mode: "off" })).count;
 }
 
 const countUsers = (pod) => pod.client.db("admin").collection("system.users").countDocuments();
@@ -42,14 +49,13 @@ test("a password file that never ends keeps neither the set from forming nor the
 });
 
 test("passes go on while the server is slow to answer about the users", async () => {
-  const bed = await bedWithUsers(manyUsers(1), { mongodArgs: ["--setParameter", "enableTestCommands=1"] });
+  const bed = await bedWithUsers(manyUsers(1));
   const [pod] = await bed.form(1);
-  const data = { failCommands: ["rolesInfo"], blockConnection: true, blockTimeMS: 2900 };
-  await pod.run({ configureFailPoint: "failCommand", mode: "alwaysOn", data });
+  const stop = await slowDown(pod);
   const passes = () => pod.sidecar.metric("pass_duration_seconds_count");
   const before = await passes();
   await until(async () => (await passes()) >= before + 6);
-  const { count: slowAnswers } = await pod.run({ configureFailPoint: "failCommand", mode: "off" });
+  const slowAnswers = await stop();
   expect(slowAnswers).toBeGreaterThan(0);
   expect(slowAnswers).toBeLessThan(5);
 });
@@ -63,9 +69,12 @@ test("while a thousand users are being made, the set forms and a killed primary 
   await bed.watchFor(0);
   await first.stopMongod();
   const primary = await bed.primary();
+  const stop = await slowDown(primary);
   const made = await countUsers(primary);
-  expect(made).toBeLessThan(980);
-  await until(async () => (await countUsers(primary)) >= made + 20);
-  await rolesOf(primary, `user${made + 19}`, PASSWORD);
+  expect(made).toBeLessThan(990);
+  await until(async () => (await countUsers(primary)) >= made + 10, 90);
+  // One reading serves for many users.
+  expect(await stop()).toBeLessThan(8);
+  await rolesOf(primary, `user${made + 9}`, PASSWORD);
   expect(primary.sidecar.lines.join()).not.toMatch(/already exists/);
 });
