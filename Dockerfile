@@ -32,4 +32,5 @@ ENV PATH=/usr/local/bin
 WORKDIR /app
 USER 1000:1000
 EXPOSE 9927
-ENTRYPOINT ["mongo-k8s-sidecar"]
+# V8 sizes its heap and compiles for throughput. A sidecar is mostly idle, and wants small memory instead.
+ENTRYPOINT ["node", "--max-semi-space-size=1", "--optimize-for-size", "--no-opt", "--no-maglev", "/app/dist/main.js"]

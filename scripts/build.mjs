@@ -7,11 +7,8 @@ import { build } from "esbuild";
 
 const common = { bundle: true, platform: "node", format: "esm", target: "node20", logLevel: "warning" };
 
-// V8 sizes its heap and compiles for throughput. A sidecar is mostly idle, and wants small memory instead.
-const V8_FLAGS = "--semi-space-growth-factor=1 --optimize-for-size --no-opt --no-maglev";
 const banner = `#!/usr/bin/env node
-const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);
-require("node:v8").setFlagsFromString("${V8_FLAGS}");`;
+const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);`;
 
 const unusedCode = {
   name: "unused-code",
@@ -28,22 +25,6 @@ const unusedCode = {
   },
 };
 
-// The driver's pool wakes ten times a second to keep its minimum size, which for us is zero. That more than doubles the CPU
-// time at rest, and no option turns it off. It is the pool's only timer, so in this bundle it runs once a minute.
-const restingPool = {
-  name: "resting-pool",
-  setup(bundler) {
-    bundler.onResolve({ filter: /^timers$/ }, ({ importer }) =>
-      importer.endsWith("connection_pool.js") ? { path: "timers", namespace: "resting-pool" } : undefined,
-    );
-    bundler.onLoad({ filter: /./, namespace: "resting-pool" }, () => ({
-      contents: `import * as timers from "node:timers";
-        export const clearTimeout = timers.clearTimeout;
-        export const setTimeout = (callback) => timers.setTimeout(callback, 60_000);`,
-    }));
-  },
-};
-
 rmSync("dist", { recursive: true, force: true });
 const { metafile } = await build({
   ...common,
@@ -54,7 +35,7 @@ const { metafile } = await build({
   minifyWhitespace: true,
   minifySyntax: true,
   metafile: true,
-  plugins: [unusedCode, restingPool],
+  plugins: [unusedCode],
 });
 
 for (const program of Object.keys(metafile.outputs)) chmodSync(program, 0o755);

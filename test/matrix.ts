@@ -8,6 +8,8 @@ const SHORT = ["--project", "mongod", "--testNamePattern", "every pod restarts w
 // Those tests of the kube project that depend on the server's version.
 const FULL = [
   "--project",
+  "quick",
+  "--project",
   "mongod",
   "--project",
   "kube",
@@ -16,6 +18,8 @@ const FULL = [
   "kube/sharding",
   "kube/membership",
   "kube/new-names",
+  "kube/fencing",
+  "kube/lone-pod",
 ];
 
 const results = (positionals.length > 0 ? positionals : ["5.0", "6.0", "7.0", "8.0", "8.3"]).map((version) => {

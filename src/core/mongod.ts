@@ -1,5 +1,6 @@
 // What a mongod says about itself, and questions about that.
 import { compareConfigurations, type Configuration } from "./configuration.js";
+import type { Stamp } from "./stamp.js";
 
 /** A place in the oplog. */
 export interface Position {
@@ -53,11 +54,8 @@ export interface MemberMongod extends Holding {
 /** It has a stored configuration, and is still reading it (94) or is not in it (93). */
 export interface DetachedMongod extends Holding {
   readonly kind: "loading" | "outside";
-  /**
-   * Names the run of mongod that made the volume's last write, so copies of one volume agree on it. Absent if it cannot be read,
-   * or if that run is the present one: such a mongod was removed from the set, and did not lose its name.
-   */
-  readonly lastRun?: string;
+  /** Absent if its volume has none, or the login may not read it. */
+  readonly stamp?: Stamp;
 }
 
 export interface FreshMongod {

@@ -36,6 +36,8 @@ export interface Pod {
   readonly terminating: boolean;
   /** The names of the volume claims that it mounts. */
   readonly claims: readonly string[];
+  /** It mounts storage that outlives it and that no claim shows, such as a host path. */
+  readonly unclaimedStorage: boolean;
   readonly graceMs: number;
   /** A container has a preStop hook. Without one, mongod stops voting as soon as the pod is deleted. */
   readonly hooked: boolean;
@@ -124,8 +126,11 @@ export interface Mark {
 
 export interface VolumeClaim {
   readonly name: string;
+  readonly uid?: string;
   readonly createdAt: number;
   readonly bound: boolean;
+  /** The name of its PersistentVolume. */
+  readonly volume?: string;
   /** It is filled from a snapshot or another volume. */
   readonly restored: boolean;
   /** A provisioner made its volume for it. */

@@ -29,6 +29,7 @@ export const REASONS = {
   "forced-recovery": "step",
   "forced-restore": "step",
   "fence-lifted": "step",
+  stamp: "step",
   "declared-user": "step",
   "declared-settings": "step",
   "certificate-renewed": "step",
@@ -117,6 +118,7 @@ export const REASONS = {
   // Early warnings
   "certificate-expiring": "warning",
   "password-differs": "warning",
+  unstamped: "warning",
   "priority-undeclared": "warning",
   "oplog-window": "warning",
   "volume-filling": "warning",

@@ -3,6 +3,7 @@ import type { Declared } from "./declared.js";
 import { NOT_READ, type Fact } from "./fact.js";
 import type { Mongod, Position } from "./mongod.js";
 import type { Claims, Discovery, Pod, VolumeClaim } from "./pod.js";
+import type { Stamp } from "./stamp.js";
 
 /** What a mongod holds that the set lacks, and would lose by joining. */
 export type Unreplicated =
@@ -50,6 +51,8 @@ export interface Snapshot {
   readonly oldAddresses: ReadonlyMap<string, OldAddress>;
   /** The oldest write in the local oplog. */
   readonly oplogStart: Fact<Position>;
+  /** The local volume's, if it has one. */
+  readonly stamp: Fact<Stamp | undefined>;
   /** What the local mongod holds that the primary lacks. */
   readonly ownUnreplicated: Fact<Unreplicated>;
   /** Those of the pods asked about whose sidecars are not at work. Unknown to a command or the library, which cannot ask. */
@@ -65,6 +68,7 @@ export const NOTHING_READ: Omit<Snapshot, "self" | "cluster" | "local"> = {
   claims: NOT_READ,
   oldAddresses: new Map(),
   oplogStart: NOT_READ,
+  stamp: NOT_READ,
   ownUnreplicated: NOT_READ,
   idleSidecars: NOT_READ,
   declared: NOT_READ,
@@ -76,6 +80,7 @@ export interface Wanted {
   readonly claims?: readonly string[];
   readonly oldAddresses?: readonly string[];
   readonly oplogStart?: boolean;
+  readonly stamp?: boolean;
   /** The primary's pod. */
   readonly ownUnreplicated?: Pod;
   readonly idleSidecars?: readonly Pod[];
@@ -95,6 +100,7 @@ export function ask(snapshot: Snapshot, wanted: Wanted): Ask | undefined {
     claims: some(wanted.claims?.filter((name) => !snapshot.claimsAsked.includes(name))),
     oldAddresses: some(wanted.oldAddresses?.filter((host) => !snapshot.oldAddresses.has(host))),
     oplogStart: unread(snapshot.oplogStart, wanted.oplogStart),
+    stamp: unread(snapshot.stamp, wanted.stamp),
     ownUnreplicated: unread(snapshot.ownUnreplicated, wanted.ownUnreplicated),
     idleSidecars: unread(snapshot.idleSidecars, wanted.idleSidecars),
   };

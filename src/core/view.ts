@@ -4,8 +4,22 @@ import type { Data, HoldingMongod, MemberMongod, MemberStatus, Mongod } from "./
 import type { Cluster, Naming, Pod } from "./pod.js";
 import type { Snapshot } from "./snapshot.js";
 
-/** How a pod was found: its hostname is still in the member's name, or it and the member were left over. */
-export type Moved = "hostname" | "elimination";
+/** How a pod was found: by its hostname in the member's name, by its volume's stamp, or as the only pod of a set of one. */
+export type Moved = "hostname" | "stamp" | "sole";
+
+export type Volume =
+  /** It holds nothing that joining would erase. */
+  | "empty"
+  /** It holds this set. */
+  | "member"
+  /** Its stamp names a member, whose address is no longer that of its pod. */
+  | "moved"
+  | "copy"
+  /** It holds this set, and writes that a force has left out of it. */
+  | "given-up"
+  | "other-set"
+  | "standalone-data"
+  | "unknown";
 
 export type Lifecycle = "eligible" | "excluded" | "terminating" | "retired" | "absent";
 

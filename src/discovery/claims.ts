@@ -20,6 +20,8 @@ function parseMark(text = ""): Mark | undefined {
 function parseClaim({ metadata = {}, spec = {}, status }: V1PersistentVolumeClaim): VolumeClaim {
   return {
     name: metadata.name ?? "",
+    uid: metadata.uid,
+    volume: spec.volumeName || undefined,
     createdAt: timeOf(metadata.creationTimestamp) ?? 0,
     bound: Boolean(spec.volumeName) || (status?.phase ?? "Pending") !== "Pending",
     restored: Boolean(spec.dataSource ?? spec.dataSourceRef),

@@ -8,6 +8,9 @@ import { readOptions } from "./options.js";
 import type { DiscoverySettings } from "./types.js";
 
 const DEFAULT_GRACE_SECONDS = 30;
+const SEEN_OR_PASSING = new Set(
+  "persistentVolumeClaim emptyDir ephemeral secret configMap projected downwardAPI image".split(" "),
+);
 
 export function ownerOf(pod: V1Pod): V1OwnerReference | undefined {
   const owners = pod.metadata?.ownerReferences ?? [];
@@ -79,6 +82,8 @@ export function readPod(pod: V1Pod, sets: readonly StatefulSet[], settings: Disc
     started: hasStarted(pod),
     alive: status.phase === "Running" && (isReady(pod) || (mayRun && !details.nodeLost)),
     claims: spec?.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []) ?? [],
+    unclaimedStorage:
+      spec?.volumes?.some((volume) => !Object.keys(volume).some((key) => SEEN_OR_PASSING.has(key))) ?? false,
     terminating: isTerminating(pod),
     graceMs: 1000 * (graceSeconds ?? DEFAULT_GRACE_SECONDS),
     hooked: spec?.containers?.some(({ lifecycle }) => lifecycle?.preStop) ?? false,

@@ -188,7 +188,9 @@ export async function listCluster(api: Reader, settings: DiscoverySettings, sele
   try {
     const [pods, sets] = await Promise.all([
       api.call<{ items: V1Pod[] }>("pods", { query: { labelSelector: formatSelector(selector) } }),
-      api.call<{ items: V1StatefulSet[] }>("statefulsets").catch(() => undefined),
+      api
+        .call<{ items: V1StatefulSet[] }>("statefulsets")
+        .catch((error: unknown) => (hasStatus(error, 403, 404) ? undefined : Promise.reject(error))),
     ]);
     const ours = mongodPods(pods.items, "");
     return readCluster(ours, sets && ourStatefulSets(sets.items, ours, selector), settings, api.namespace);

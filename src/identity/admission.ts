@@ -1,11 +1,10 @@
 // Whether a pod's mongod can be a member. Whether the pod itself can is decided in discovery.
-import { givenUpIn, horizonNames, MAX_MEMBERS, type Configuration } from "../core/configuration.js";
+import { horizonNames, MAX_MEMBERS, type Configuration } from "../core/configuration.js";
 import { configurationOf, holdsConfiguration, ownHost, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import { hasVoteToSpare } from "../core/quorum.js";
-import type { Snapshot } from "../core/snapshot.js";
-import type { ReplicaSetView } from "../core/view.js";
-import { mayBeErased } from "./claims.js";
+import type { ReplicaSetView, Volume } from "../core/view.js";
+import { volumeOf } from "./volume.js";
 
 type DataObstacle = "holds-data" | "data-unknown" | "diverged";
 type NameObstacle = "other-set-name" | "other-name" | "name-unresolved" | "name-unchecked";
@@ -16,36 +15,27 @@ export function holdsOtherSet(mongod: Mongod | undefined, config: Configuration)
   return held !== undefined && held.setId !== config.setId;
 }
 
-/** A forced configuration has no term. After one, a returning member may have taken writes beside this set. */
-export function mayHaveDiverged(podName: string, config: Configuration): boolean {
-  return config.term === undefined || givenUpIn(config.members).includes(podName);
-}
-
 /** Joining erases a mongod's own data, and rolls back the writes that the set lacks. */
-function dataObstacle(pod: Pod, snapshot: Snapshot, config: Configuration): DataObstacle | undefined {
-  const { mongod, unreplicated } = snapshot.probes.get(pod.name) ?? {};
-  if (pod.options.arbiter || unreplicated?.kind === "none") return undefined;
-  // A pod that was given up may have taken writes since its volume was new.
-  const suspect = mongod?.kind !== "fresh" && givenUpIn(config.members).includes(pod.name) && !pod.options.discardData;
-  if (holdsConfiguration(mongod))
-    return unreplicated?.kind === "some" ? "diverged" : suspect ? "data-unknown" : undefined;
-  if (!suspect && mayBeErased(pod, snapshot)) return undefined;
-  return unreplicated?.kind === "some" ? "holds-data" : "data-unknown";
-}
+const DATA_OBSTACLES: Readonly<Partial<Record<Volume, DataObstacle>>> = {
+  "standalone-data": "holds-data",
+  "given-up": "diverged",
+  unknown: "data-unknown",
+};
 
 /** Why the pod's mongod cannot be a member under the address that we would write. */
 export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: ReplicaSetView): Obstacle | undefined {
   const { mongod, resolves } = snapshot.probes.get(pod.name) ?? {};
   if (!mongod || mongod.kind === "silent" || mongod.kind === "stopping" || mongod.kind === "standalone")
     return "no-answer";
-  if (holdsOtherSet(mongod, config)) return "other-set";
+  const volume = volumeOf(pod, snapshot, config);
+  if (volume === "other-set") return volume;
   const setName = mongod.kind === "fresh" || mongod.kind === "locked" ? mongod.setName : mongod.config.name;
   if (setName !== undefined && setName !== config.name) return "other-set-name";
   const member = members.find((each) => each.pod === pod);
   const serving = mongod.kind === "locked" && mongod.serving;
   // At the address that it already has, MongoDB takes a member back without asking us.
   const moving = member?.outdated && !member.entry.arbiter && !holdsConfiguration(mongod);
-  const data = (!member || moving) && !serving ? dataObstacle(pod, snapshot, config) : undefined;
+  const data = !member || moving ? DATA_OBSTACLES[volume] : undefined;
   if (data) return data;
   if (moving && member.entry.votes > 0 && member.data === "unknown") return "data-unknown";
   if (resolves !== true) return resolves === false ? "name-unresolved" : "name-unchecked";

@@ -1,11 +1,12 @@
-// Volumes outlive names. A member whose name leads to no pod is matched by what the pods' mongods hold.
+// Volumes outlive names. A member whose name leads to no pod is matched by a pod's hostname or its volume's stamp. No stamp, no guess.
 import { isIp, isUnderOtherService, parseAddress } from "../core/addresses.js";
 import { POD_TAG, type Configuration, type Member } from "../core/configuration.js";
 import { dataOf, type Mongod } from "../core/mongod.js";
-import { compareNames, splitOrdinal } from "../core/names.js";
+import { splitOrdinal } from "../core/names.js";
 import type { Cluster, Pod } from "../core/pod.js";
 import type { Snapshot } from "../core/snapshot.js";
 import type { Moved } from "../core/view.js";
+import { isStampedAs } from "./volume.js";
 
 export interface Search {
   readonly cluster: Cluster;
@@ -18,12 +19,12 @@ export interface Search {
 }
 
 /** It holds this set, and does not find itself in the configuration. */
-export const isLost = (mongod: Mongod | undefined, { setId }: Configuration): boolean =>
+const isLost = (mongod: Mongod | undefined, { setId }: Configuration): boolean =>
   mongod?.kind === "outside" && mongod.config.setId === setId;
 
 const hasIp = ({ host }: Member): boolean => isIp(parseAddress(host).name);
 /** The name that its pod had, or nothing for an untagged IP. */
-export const labelOf = (member: Member): string =>
+const labelOf = (member: Member): string =>
   hasIp(member) ? (member.tags[POD_TAG] ?? "") : (parseAddress(member.host).name.split(".")[0] ?? "");
 
 export function matchMoved(search: Search): Map<number, { name: string; moved: Moved }> {
@@ -57,9 +58,20 @@ export function matchMoved(search: Search): Map<number, { name: string; moved: M
     const namesakes = [...lost, ...empty].filter(({ hostname }) => hostname === labelOf(member));
     match(member, namesakes, "hostname");
   }
-  for (const member of strays.sort((a, b) => b.votes - a.votes || compareNames(labelOf(a), labelOf(b)))) {
-    const fitting = lost.filter((pod) => (member.arbiter ? pod.options.arbiter : dataOf(mongodOf(pod)) !== "empty"));
-    match(member, fitting, "elimination");
-  }
+  for (const member of strays)
+    match(
+      member,
+      lost.filter((pod) => isStampedAs(mongodOf(pod), member)),
+      "stamp",
+    );
+  const [sole] = config.members.length === 1 ? strays : [];
+  const mayBeSole = (pod: Pod, mongod = mongodOf(pod)): boolean =>
+    mongod?.kind === "outside" && !mongod.stamp && dataOf(mongod) !== "empty";
+  if (sole && cluster.pods.length === 1)
+    match(
+      sole,
+      lost.filter((pod) => mayBeSole(pod)),
+      "sole",
+    );
   return found;
 }

@@ -3,7 +3,7 @@ import { holdsConfiguration, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import { ask, type Ask } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
-import { mayHaveDiverged } from "./admission.js";
+import { mayHaveDiverged } from "./volume.js";
 
 export function survey({ view, local }: Observation): Ask | undefined {
   if (!view || local.kind === "loading") return undefined;
@@ -22,5 +22,5 @@ export function survey({ view, local }: Observation): Ask | undefined {
 export function isWorthComparing({ name }: Pod, mongod: Mongod, { local, view, remembered }: Observation): boolean {
   if (local.kind === "fresh") return mongod.kind === "fresh";
   if (!view?.primary || remembered) return false;
-  return !holdsConfiguration(mongod) || mayHaveDiverged(name, view.config);
+  return !holdsConfiguration(mongod) || mayHaveDiverged(name, mongod, view.config);
 }

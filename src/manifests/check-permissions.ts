@@ -54,14 +54,14 @@ function rulesOf(
     subject.kind === "Group"
       ? groups.includes(subject.name)
       : subject.kind === "ServiceAccount" && subject.name === account && isBeside(workload, subject);
+  const named = new Map(
+    roles
+      .filter(({ metadata }) => isBeside(workload, metadata))
+      .map((role) => [`${role.kind}/${role.metadata?.name}`, role]),
+  );
   const bound = bindings
     .filter(({ subjects, metadata }) => isBeside(workload, metadata) && subjects?.some(isOurs))
-    .map(({ roleRef }) =>
-      roles.find(
-        ({ kind, metadata }) =>
-          kind === roleRef.kind && metadata?.name === roleRef.name && isBeside(workload, metadata),
-      ),
-    );
+    .map(({ roleRef }) => named.get(`${roleRef.kind}/${roleRef.name}`));
   // A Role for listing pods that is bound to another account was meant for this one.
   const hasOwnRole = roles.some(({ rules = [] }) => allows(rules, { ...LIST_PODS, verbs: ["list"] }));
   const known =

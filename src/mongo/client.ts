@@ -1,10 +1,12 @@
 // The interface to the mongods. The driver code implements it, and so does the simulator.
 import type { Configuration, Member } from "../core/configuration.js";
 import type { Certificate, SetSettings } from "../core/declared.js";
+import type { Fact } from "../core/fact.js";
 import type { Mongod, Position } from "../core/mongod.js";
 import type { Outcome } from "../core/outcome.js";
 import type { Cluster, Naming, Pod } from "../core/pod.js";
 import type { OldAddress, Probe, Unreplicated } from "../core/snapshot.js";
+import type { Stamp } from "../core/stamp.js";
 
 export interface Reconfigure {
   readonly version: number;
@@ -53,6 +55,8 @@ export interface Mongods {
   askOldAddress(host: string, config: Configuration, pods: readonly Pod[]): Promise<OldAddress>;
   /** Keeps a connection to this one pod's mongod, or to none. It calls back with the last write every 0.4 s, and when it closes. */
   watch(pod: Pod | undefined, naming: Naming, onClose: () => void, onWrite: (last: Position) => void): void;
+  /** The local volume's. A login that may not read it finds none. */
+  stamp(): Promise<Fact<Stamp | undefined>>;
   oplogStart(): Promise<Position | undefined>;
   close(): void;
 }

@@ -99,7 +99,10 @@ export const runOn = (
   command: object,
   deadlineMs: number,
   database?: string,
-): Promise<Outcome> => connection.run(command, deadlineMs, database).then(() => APPLIED, outcomeOf);
+): Promise<Outcome> =>
+  connection
+    .run(command, deadlineMs, database)
+    .then(({ writeErrors: [error] = [] }) => (error ? outcomeOf(new MongoServerError(error)) : APPLIED), outcomeOf);
 
 export async function reloadCertificateOn(connection: Connection, unverified: boolean): Promise<Outcome> {
   const { tls } = connection.access;

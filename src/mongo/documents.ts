@@ -1,9 +1,11 @@
 // The server's documents, to and from plain values. Replies are parsed here, once.
 import type { ObjectId, Timestamp } from "mongodb";
+import * as z from "zod/mini";
 import type { Configuration, Member } from "../core/configuration.js";
 import type { SetSettings } from "../core/declared.js";
 import type { MemberMongod, MemberState, MemberStatus, Position } from "../core/mongod.js";
 import type { Labels } from "../core/pod.js";
+import type { Stamp } from "../core/stamp.js";
 import type { Reconfigure } from "./client.js";
 
 export interface MemberDocument {
@@ -31,14 +33,6 @@ export interface ConfigDocument {
 export interface OpTime {
   readonly ts?: Timestamp;
   readonly t?: number;
-}
-
-export interface StartDocument {
-  /** The host's name and the millisecond, which two mongods on one host can share. */
-  readonly _id: string;
-  readonly pid: number;
-  /** In whole seconds. */
-  readonly startTime: Date;
 }
 
 export interface StatusDocument {
@@ -206,9 +200,17 @@ export function nextDocument(
   };
 }
 
-/** The earlier run of mongod in which a write was made. The starts come newest first. */
-export function runThatWrote([present, ...earlier]: readonly StartDocument[], seconds: number): string | undefined {
-  if (!present || Number(present.startTime) < seconds * 1000) return undefined;
-  const run = earlier.find(({ startTime }) => Number(startTime) <= seconds * 1000);
-  return run && `${run._id}/${run.pid}`;
-}
+const stampSchema = z.object({
+  version: z.literal(1),
+  volumeId: z.string(),
+  setId: z.string(),
+  memberId: z.number(),
+  host: z.string(),
+  pod: z.string(),
+  namespace: z.string(),
+  claims: z.array(z.object({ uid: z.string(), volume: z.string() })),
+  generation: z.number(),
+});
+
+/** A document of another format is no stamp. */
+export const parseStamp = (document: unknown): Stamp | undefined => stampSchema.safeParse(document).data;

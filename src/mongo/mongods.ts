@@ -1,9 +1,12 @@
 // The mongods through the driver: a connection to the mongod beside us, to each peer that was lately asked, and to the watched one.
 import { DEFAULT_MONGO_PORT, fullName } from "../core/addresses.js";
 import type { Configuration } from "../core/configuration.js";
+import { known, type Fact } from "../core/fact.js";
 import type { Mongod, Position } from "../core/mongod.js";
 import type { Cluster, Naming, Pod } from "../core/pod.js";
 import type { OldAddress, Probe, Unreplicated } from "../core/snapshot.js";
+import type { Stamp } from "../core/stamp.js";
+import { messageOf } from "../plumbing/values.js";
 import type { Access } from "./access.js";
 import { servedCertificate } from "./certificate.js";
 import type { MongodClient, Mongods, ProbeRequest } from "./client.js";
@@ -11,7 +14,7 @@ import { reconfigureOn, reloadCertificateOn, runOn } from "./commands.js";
 import { Connection, type ConnectionOptions, type Endpoint } from "./connection.js";
 import { askOldAddress } from "./old-address.js";
 import { Prober } from "./prober.js";
-import { readMongod, readPeer, readPosition } from "./read.js";
+import { readMongod, readPeer, readPosition, readStamp } from "./read.js";
 import { readUnreplicated } from "./unreplicated.js";
 
 const IDLE_MS = 10_000;
@@ -125,6 +128,10 @@ export class DriverMongods implements Mongods {
     }
     // One that fails to open is tried again in the next pass.
     this.#watched?.connection.open().catch(() => undefined);
+  }
+
+  stamp(): Promise<Fact<Stamp | undefined>> {
+    return readStamp(this.#local).then(known, (error: unknown) => ({ kind: "unknown", detail: messageOf(error) }));
   }
 
   async oplogStart(): Promise<Position | undefined> {

@@ -2,6 +2,7 @@
 import type { Document } from "mongodb";
 import type { WriteConcern } from "../core/declared.js";
 import type { FreshMongod, MemberMongod, Mongod, Position } from "../core/mongod.js";
+import { STAMP_COLLECTION, STAMP_ID, type Stamp } from "../core/stamp.js";
 import { messageOf } from "../plumbing/values.js";
 import { hasLogin, loginHint } from "./access.js";
 import type { Connection } from "./connection.js";
@@ -9,11 +10,10 @@ import {
   parseConfiguration,
   parsePosition,
   parseProgress,
+  parseStamp,
   parseStatuses,
-  runThatWrote,
   type ConfigDocument,
   type OpTime,
-  type StartDocument,
   type StatusDocument,
 } from "./documents.js";
 import { CODE, hasCode, ifAllowed, silenceOf } from "./errors.js";
@@ -52,26 +52,14 @@ export async function readPosition(
   return found.then((entry) => parsePosition(entry) ?? "empty").catch(() => undefined);
 }
 
-/** A crash loop adds a start every few minutes. */
-const MOST_STARTS = 200;
-
-async function readLastRun(connection: Connection, lastWrite: Position): Promise<string | undefined> {
-  const command = {
-    find: "startup_log",
-    sort: { $natural: -1 },
-    projection: { startTime: 1, pid: 1 },
-    singleBatch: true,
-  };
-  type Reply = { cursor: { firstBatch: StartDocument[] } };
-  const reply = await ifAllowed(connection.read<Reply>({ ...command, batchSize: MOST_STARTS }, "local"));
-  return runThatWrote(reply?.cursor.firstBatch ?? [], lastWrite.seconds);
+export async function readStamp(connection: Connection): Promise<Stamp | undefined> {
+  return parseStamp(await ifAllowed(findLocal(connection, STAMP_COLLECTION, { filter: { _id: STAMP_ID } })));
 }
 
 async function readOutside(connection: Connection): Promise<Mongod> {
   const config = parseConfiguration((await readConfigDocument(connection, false)).config);
   const position = await readPosition(connection);
-  const lastRun = typeof position === "object" ? await readLastRun(connection, position) : undefined;
-  return { kind: "outside", config, position, lastRun };
+  return { kind: "outside", config, position, stamp: position && (await readStamp(connection)) };
 }
 
 async function readMember(connection: Connection, status: StatusDocument): Promise<MemberMongod> {

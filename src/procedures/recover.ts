@@ -31,7 +31,7 @@ import { possibleClaims } from "../identity/claims.js";
 import type { Step } from "../steps/step.js";
 import type { ChangeOf } from "../steps/table.js";
 import { refusing, type Refusal } from "./command.js";
-import { isUnderNewNames, whyCopied } from "./renaming.js";
+import { isUnderNewNames } from "./renaming.js";
 
 /** Above any version that the members which are given up may have reached meanwhile, by several forces of their own. */
 const RECOVERY_JUMP = 1_000_000;
@@ -194,7 +194,7 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
   const givenUp = [...new Set([...givenUpIn(config.members), ...droppedPods, ...unheard])].filter(
     (name) => name !== self,
   );
-  const separate = isUnderNewNames(view) && (members.some(({ moved }) => moved) || whyCopied(view) !== undefined);
+  const separate = isUnderNewNames(view);
   // Kubernetes cannot speak for a member outside the cluster.
   const foreign = dropped.filter(({ ours, entry }) => !separate && !ours && !isIp(parseAddress(entry.host).name));
   const keptClaims = [own.pod, ...kept.map(({ pod }) => pod)].flatMap((pod) => pod?.claims ?? []);

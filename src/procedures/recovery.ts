@@ -19,7 +19,7 @@ import {
   survivorsOf,
   type Survivor,
 } from "./recover.js";
-import { whyCopied, whyNotRenamed } from "./renaming.js";
+import { isUnderNewNames, whyCopied, whyNotRenamed } from "./renaming.js";
 import { deciding, PASS, type Turn } from "./turn.js";
 
 /** The one force that can lose nothing: the same voters, on the same disks, at new addresses. */
@@ -60,6 +60,8 @@ function addressChange(
   return { change: { kind: "force", members, version: config.version, outranks }, by: first.pod.name };
 }
 
+const UNSTAMPED = "no volume has a stamp that shows it to be that of a member";
+
 function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wait {
   const { config, snapshot, members } = view;
   if (survivors.every(({ member }) => member?.entry.arbiter)) {
@@ -69,7 +71,9 @@ function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wai
   }
   const recoverIn = newestSurvivor(survivors) ?? snapshot.self;
   const command = `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}`;
-  const doubt = whyCopied(view) ?? (members.some(({ moved }) => moved) ? whyNotRenamed(view) : undefined);
+  const doubt =
+    whyCopied(view) ??
+    (members.some(({ moved }) => moved) ? whyNotRenamed(view) : isUnderNewNames(view) ? UNSTAMPED : undefined);
   if (doubt) {
     const message =
       `There is no primary: the volumes hold ${config.name} under other addresses. The sidecar does not change those by itself, since ${doubt}. ` +

@@ -6,6 +6,7 @@ import type { Wait } from "../core/reasons.js";
 import type { Ask, Rules } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
 import { planDeclared } from "../declared/plan.js";
+import { planStamp, stampAfter, type StampState } from "../identity/stamping.js";
 import { survey } from "../identity/survey.js";
 import { afterGap, BLANK_MEMORY, remember, type Memory, type Timekeeping } from "../membership/hysteresis.js";
 import { waitFor, type Offer, type Proposal } from "../steps/step.js";
@@ -26,13 +27,14 @@ export interface State extends ElectionState {
   readonly attempts: Attempts;
   readonly fence: FenceState;
   readonly standBy: StandBy;
+  readonly stamp: StampState;
   /** The digest of the CA and the revocation list that mongod has loaded. At first, of those that the sidecar finds. */
   readonly trust?: string;
   /** How the local mongod saw the set in the last pass that had a current list of pods. */
   readonly outlook?: string;
 }
 
-export const BLANK_STATE: State = { memory: BLANK_MEMORY, attempts: new Map(), fence: {}, standBy: {} };
+export const BLANK_STATE: State = { memory: BLANK_MEMORY, attempts: new Map(), fence: {}, standBy: {}, stamp: {} };
 
 export interface Verdict extends Plan {
   readonly kind: "verdict";
@@ -94,24 +96,34 @@ export function decide(
   const { offer, keep, alone, lookInMs } = turn;
   const { cluster, self, local, remembered } = observation;
 
-  // What is declared waits for membership, which never waits for it. There the step that was tried longest ago comes first.
+  // Declarations and the stamp wait for membership, which never waits for them. There the step that was tried longest ago comes first.
   const { proposals, problems, trust } = planDeclared(observation, keep.trust);
   const mayAct =
     !alone &&
     cluster.kind === "known" &&
     !holdOf(cluster) &&
     !cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
+  const isFree = mayAct && !offer.proposals.some(({ dueInMs }) => dueInMs === 0);
+  const stamping = isFree ? planStamp(observation, keep.stamp) : undefined;
+  if (stamping?.kind === "ask") return stamping;
+  const { pending } = stamping?.state ?? {};
   const attempts = keepRecent(keep.attempts, [...offer.proposals, ...proposals], now);
   const triedAt = (proposal: Proposal): number => attemptAt(proposal, attempts)?.at ?? Number.MIN_SAFE_INTEGER;
-  const due = mayAct
-    ? proposals.filter((each) => delayOf(each, attempts, now) === 0).sort((a, b) => triedAt(a) - triedAt(b))
-    : [];
+  const due = (mayAct ? [...proposals, ...(pending ? [pending] : [])] : [])
+    .filter((proposal) => delayOf(proposal, attempts, now) === 0)
+    .sort((a, b) => triedAt(a) - triedAt(b));
   return {
     kind: "verdict",
     ...choose({ ...offer, proposals: [...offer.proposals, ...due] }, attempts, now),
     problems: [...problems, ...proposals.flatMap((proposal) => attemptAt(proposal, attempts)?.refusal ?? [])],
     lookInMs,
-    state: { ...keep, attempts, trust, outlook: remembered ? keep.outlook : outlookOf(local) },
+    state: {
+      ...keep,
+      attempts,
+      trust,
+      stamp: stamping?.state ?? keep.stamp,
+      outlook: remembered ? keep.outlook : outlookOf(local),
+    },
   };
 }
 
@@ -123,6 +135,7 @@ export function afterStep(state: State, proposal: Proposal, outcome: Outcome, no
     memory: remember(state.memory, proposal, outcome, now),
     election: electionAfter(proposal.step, outcome, now, state.election),
     fence: fenceAfter(state.fence, change),
+    stamp: stampAfter(state.stamp, change, outcome),
     trust: change.kind === "reload-certificate" && outcome.result === "applied" ? change.trust : state.trust,
   };
 }

@@ -2,12 +2,13 @@
 import { canBePrimary, type Cluster, type Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import type { Snapshot } from "../core/snapshot.js";
-import { discardCommand, initScriptHint, mayBeErased } from "../identity/claims.js";
+import { discardCommand, initScriptHint } from "../identity/claims.js";
+import { volumeOf } from "../identity/volume.js";
 
 /** The pod that must initiate because of what it holds, or why none may. Neither when no volume has a claim to that. */
 export function formerStandalone(snapshot: Snapshot, { pods }: Cluster): { readonly pod?: Pod; readonly wait?: Wait } {
   const read = pods
-    .filter((pod) => !pod.options.arbiter && !mayBeErased(pod, snapshot))
+    .filter((pod) => volumeOf(pod, snapshot) !== "empty")
     .map((pod) => ({ pod, unreplicated: snapshot.probes.get(pod.name)?.unreplicated }));
   const unread = read.find(({ unreplicated }) => unreplicated?.kind === "unknown" && unreplicated.passing);
   if (unread)

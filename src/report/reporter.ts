@@ -120,6 +120,7 @@ export class Reporter {
       snapshot,
       next,
       problems: plan.problems,
+      unstamped: plan.state.stamp.refusal,
       deletedClaims: this.#kubernetes?.claims.deleted,
       statistics,
       evidence,

@@ -82,6 +82,8 @@ export interface StatusInput {
   /** With what the observer's pod declares. */
   readonly problems?: readonly Wait[];
   readonly statistics?: Statistics;
+  /** Why the observer's volume has no stamp. */
+  readonly unstamped?: string;
   readonly deletedClaims?: ReadonlySet<string>;
   /** By pod uid. */
   readonly evidence: ReadonlyMap<string, Evidence>;
@@ -202,6 +204,8 @@ export function buildStatus(input: StatusInput): Status {
     next,
     members: entries.map((entry) => rowOf(entry, hasHealth, statistics)),
     findings,
-    warnings: snapshot && warningsOf(snapshot, statistics, input.now).flatMap((each) => findingOf(each.pod, each)),
+    warnings:
+      snapshot &&
+      warningsOf(snapshot, statistics, input.now, input.unstamped).flatMap((each) => findingOf(each.pod, each)),
   };
 }

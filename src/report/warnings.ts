@@ -5,6 +5,7 @@ import { PREFIX } from "../core/names.js";
 import type { Pod } from "../core/pod.js";
 import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
+import { STAMP_COLLECTION } from "../core/stamp.js";
 import type { OplogWindow, PodStatistics, Statistics } from "../core/statistics.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { formatDuration } from "./text.js";
@@ -81,8 +82,20 @@ function disagreement({ name, exists }: NonNullable<Statistics["admin"]>): Wait 
   return { reason: "password-differs", message };
 }
 
+function withoutStamp(name: string, refusal: string): Wait {
+  const message =
+    `The volume of ${name} has no stamp, so under new names the set would need recover. ${refusal}. ` +
+    `Set MONGO_SIDECAR_KEYFILE, or let the login find, insert and update in local.${STAMP_COLLECTION}.`;
+  return { reason: "unstamped", message };
+}
+
 /** `now` is wall-clock time. */
-export function warningsOf({ view, self, declared }: Observation, statistics: Statistics, now: number): Warning[] {
+export function warningsOf(
+  { view, self, declared }: Observation,
+  statistics: Statistics,
+  now: number,
+  unstamped?: string,
+): Warning[] {
   const about = (pod: string, ...found: (Wait | undefined)[]): Warning[] =>
     found.flatMap((wait) => (wait ? { pod, ...wait } : []));
   const hasUsers = view?.primary?.name === self && !ifKnown(declared)?.firstUser;
@@ -90,6 +103,7 @@ export function warningsOf({ view, self, declared }: Observation, statistics: St
     ...(view?.members ?? []).flatMap((each) =>
       about(each.name, undeclaredPriority(each), fallingOff(each, statistics.oplog)),
     ),
+    ...about(self, unstamped === undefined ? undefined : withoutStamp(self, unstamped)),
     ...[...statistics.pods].flatMap(([name, each]) => about(name, filling(name, each), expiring(name, each, now))),
     ...about(
       view?.primary?.name ?? self,

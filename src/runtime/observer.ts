@@ -123,6 +123,7 @@ export class Observer {
     if (wanted.oldAddresses && view) yield this.#askOldAddresses(wanted.oldAddresses, view);
     if (wanted.idleSidecars) yield this.#askSidecars(wanted.idleSidecars);
     if (wanted.oplogStart) yield this.mongods.oplogStart().then((start) => ({ oplogStart: factOf(start) }));
+    if (wanted.stamp) yield this.mongods.stamp().then((stamp) => ({ stamp }));
     if (wanted.ownUnreplicated)
       yield this.mongods
         .lackedBy(wanted.ownUnreplicated, naming, local)

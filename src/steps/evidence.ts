@@ -19,9 +19,6 @@ export function podAt({ host }: Member, { pods }: Cluster): Pod | undefined {
   return there.find(({ exclusion }) => !exclusion) ?? there[0];
 }
 
-export const ordinalOf = ({ host, tags }: Member): string | undefined =>
-  (looksLikeIp(host) ? tags.sidecarPod : host.split(/[.:]/)[0])?.match(/-(\d+)$/)?.[1];
-
 const familyOf = (podName: string): string => podName.replace(/-\d+$/, "");
 
 /** The name of the pod of ours, present or not, that the member stands for. */

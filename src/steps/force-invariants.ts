@@ -1,20 +1,10 @@
 // The invariants of a forced reconfiguration.
 import type { Configuration, Member } from "../core/configuration.js";
 import type { Mongod } from "../core/mongod.js";
-import type { Cluster, Mark, VolumeClaim } from "../core/pod.js";
+import type { Cluster, Mark } from "../core/pod.js";
 import type { Snapshot } from "../core/snapshot.js";
-import {
-  broken,
-  checkShape,
-  claimsIn,
-  holds,
-  isNewFor,
-  looksLikeIp,
-  marksOn,
-  ordinalOf,
-  podNameOf,
-  votersIn,
-} from "./evidence.js";
+import type { Stamp } from "../core/stamp.js";
+import { broken, checkShape, claimsIn, holds, looksLikeIp, marksOn, podAt, podNameOf, votersIn } from "./evidence.js";
 import type { Circumstances } from "./kind.js";
 
 export interface Force<Kind> {
@@ -40,19 +30,22 @@ const isNewer = (left: Configuration, right: Configuration): boolean =>
 const isMute = (mongod?: Mongod): boolean =>
   !mongod || mongod.kind === "silent" || mongod.kind === "stopping" || (mongod.kind === "locked" && !mongod.empty);
 
-/** An old address answers as a member, or two volumes were last written by one run of mongod. */
+const stampOn = (mongod?: Mongod): Stamp | undefined => (mongod?.kind === "outside" ? mongod.stamp : undefined);
+
+/** An old address answers as a member, or two volumes have one id. */
 function areCopies({ probes, oldAddresses }: Snapshot): boolean {
-  const runs = [...probes.values()].flatMap(({ mongod }) => (mongod.kind === "outside" && mongod.lastRun) || []);
-  return new Set(runs).size < runs.length || [...oldAddresses.values()].includes("member");
+  const ids = [...probes.values()].flatMap(({ mongod }) => stampOn(mongod)?.volumeId ?? []);
+  return new Set(ids).size < ids.length || [...oldAddresses.values()].includes("member");
 }
 
-/** An untagged IP does not say whose volume it was, so there must be no other volume that it could have been. */
-function hasNoOtherVolume(members: readonly Member[], snapshot: Snapshot, { pods }: Cluster): boolean {
-  const mounted = pods.flatMap(({ name, claims }) => (isMute(snapshot.probes.get(name)?.mongod) ? [] : claims));
-  if (snapshot.claims.kind === "forbidden") return members.length > 1 || mounted.length === 0;
-  const isNew = (claim: VolumeClaim): boolean =>
-    pods.some((pod) => pod.claims.includes(claim.name) && !pod.started && isNewFor(pod, claim));
-  return claimsIn(snapshot).every((claim) => !claim.bound || mounted.includes(claim.name) || isNew(claim));
+/** The pod at the new address has the member's own volume: by its stamp, or since the set can have no other. */
+function hasOwnVolume(old: Member, members: readonly Member[], snapshot: Snapshot, cluster: Cluster): boolean {
+  const pod = members.flatMap((member) => (member.id === old.id ? (podAt(member, cluster) ?? []) : []))[0];
+  const stamp = stampOn(snapshot.probes.get(pod?.name ?? "")?.mongod);
+  if (old.arbiter || !pod || stamp) return old.arbiter || (stamp?.memberId === old.id && stamp.host === old.host);
+  const onlyClaim = claimsIn(snapshot).every(({ name, bound }) => !bound || pod.claims.includes(name));
+  const allSeen = pod.claims.length > 0 ? snapshot.claims.kind === "known" && onlyClaim : !pod.unclaimedStorage;
+  return members.length === 1 && cluster.pods.length === 1 && allSeen;
 }
 
 /** `giveUp` is given when a person forces. */
@@ -84,13 +77,9 @@ export function checkForce(
   const left = newest.members.filter(({ id, host }) => members.some((each) => each.id === id && each.host !== host));
   const byMajority =
     left.every((old) => old.arbiter || podNameOf(old, cluster)) && voters.filter(backs).length * 2 > voters.length;
-  const keepsOrdinal = (old: Member): boolean =>
-    members.every((each) => each.id !== old.id || [undefined, ordinalOf(each)].includes(ordinalOf(old)));
   const byAll =
     voters.every(heldBy) &&
-    left.every(keepsOrdinal) &&
-    (left.every((old) => old.tags.sidecarPod || !looksLikeIp(old.host)) ||
-      hasNoOtherVolume(members, snapshot, cluster)) &&
+    left.every((old) => hasOwnVolume(old, members, snapshot, cluster)) &&
     left.every((old) => looksLikeIp(old.host) || oldAddresses.get(old.host) === "gone");
   const provable = ids === newestIds && (byMajority || byAll);
   const kept = members.map((member) => podNameOf(member, cluster));

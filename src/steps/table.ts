@@ -12,6 +12,7 @@ import { redirect } from "./redirect.js";
 import { reloadCertificate } from "./reload-certificate.js";
 import { setSettings } from "./set-settings.js";
 import { setWriteConcern } from "./set-write-concern.js";
+import { stamp } from "./stamp.js";
 import { stepUp } from "./step-up.js";
 import { unfence } from "./unfence.js";
 import { createAdmin, putUser } from "./user.js";
@@ -35,6 +36,7 @@ const KINDS = {
   fence,
   "renew-fence": renewFence,
   unfence,
+  stamp,
   "create-admin": createAdmin,
   "create-user": putUser,
   "update-user": putUser,

@@ -24,6 +24,7 @@ test.each(["service", ...inFullRun("domain and port")])(
     const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true, claims: true });
     await setOptionsByHand(bed);
     await bed.settled(pods);
+    await Promise.all(pods.map((pod) => bed.stampOf(pod)));
     const before = await bed.config();
     await Promise.all(pods.map((pod) => pod.destroy()));
     for (const pod of pods) pod.moveToNewIp();

@@ -1,14 +1,14 @@
 import { expect, test } from "vitest";
 import { testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
-import { buildRelease, FORMAT_1 } from "../support/release.js";
+import { buildRelease, FORMAT_2 } from "../support/release.js";
 import { until } from "../support/wait.js";
 
-test("a set with IP names, zones and a withheld vote rolls from format 1 to this code, and only its addresses change", async () => {
+test("a set with IP names, zones and a withheld vote rolls from the last release to this code, and only its addresses change", async () => {
   const api = new KubeApi();
   // The default windows: a slow restart must not move a vote.
   const bed = await testbed({ api, claims: true, env: {} });
-  bed.options.main = buildRelease(FORMAT_1, bed.directory);
+  bed.options.main = buildRelease(FORMAT_2, bed.directory);
   const pods = await bed.declare(4);
   for (const [index, pod] of pods.entries()) pod.labels = { "topology.kubernetes.io/zone": `zone-${index % 3}` };
   await bed.form(4);
@@ -39,6 +39,8 @@ test("a set with IP names, zones and a withheld vote rolls from format 1 to this
     "rename mongo-3",
     "rename mongo-0",
   ]);
+  for (const pod of pods)
+    expect(await bed.stampOf(pod)).toMatchObject({ pod: pod.name, claims: [{ uid: expect.any(String) }] });
   const { name } = await bed.primary();
   const labelled = async () => (await api.call("GET", "pods?labelSelector=mongo-k8s-sidecar/role=primary")).items;
   await until(async () => (await labelled()).map(({ metadata }) => metadata.name).join() === name);

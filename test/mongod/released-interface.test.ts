@@ -24,6 +24,7 @@ const REASON_CODES = words(`
   diverged primary-not-ready switchover failover writes-stalled forced-restore declared-user declared-settings
   certificate-renewed standalone-volumes bad-declaration declaration-refused certificate-not-loaded certificate-expiring
   password-differs priority-undeclared oplog-window volume-filling voters-on-one-node voters-in-one-zone
+  claims-unreadable given-up two-sets fence-lifted claim-deleted foreign-primary stamp unstamped
 `);
 const SETTINGS = words(`
   CONFIG_SVR KUBERNETES_CLUSTER_DOMAIN KUBERNETES_MONGO_SERVICE_NAME KUBERNETES_NAMESPACE KUBERNETES_POD_LABELS

@@ -73,6 +73,7 @@ export class ModelledSource {
       restored: false,
       provisioned: true,
       ...claim,
+      volume: claim.bound ? `volume-${ordinal}-${claim.createdAt}` : undefined,
     }));
     return { kind: "known", found: all.filter(({ name }) => names.includes(name)) };
   }

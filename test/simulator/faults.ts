@@ -111,6 +111,15 @@ export function faultsOf(world: World, amount: number) {
     silenceWatches: () => sidecars.forEach((sidecar) => sidecar && (sidecar.source.silent = true)),
     restartSidecar: () => (sidecars[ordinal] = undefined),
     wipe: () => kubernetes.replaceVolume(ordinal),
+    silenceOldAddresses: () => (mongo.oldAddressesAreSilent = true),
+    /** The next pod comes with a former standalone's volume. */
+    addStandalone() {
+      const next = kubernetes.replicas;
+      if (next > 7 || kubernetes.claims.has(next) || mongo.heldSets.length === 0) return;
+      mongo.servers[next].standalone = true;
+      kubernetes.claims.set(next, { createdAt: mongo.now - 60_000, bound: true });
+      kubernetes.scale(next + 1);
+    },
     lag: () => (server.lagsUntil = until),
     /** One follower lags; then the primary crashes, and another follower is wiped or lags too. */
     async crashBesideLag() {

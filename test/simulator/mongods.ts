@@ -56,8 +56,8 @@ function read(mongo: Replication, server?: Server) {
   }
   if (!config) return FRESH;
   if (!active) {
-    const lastRun = server.runs.slice(0, -1).findLast(({ at }) => at <= log?.at)?.id;
-    return { kind: phase === "loading" ? "loading" : "outside", config, position: positionOf(log) ?? "empty", lastRun };
+    const stamp = phase === "loading" ? undefined : server.stamp;
+    return { kind: phase === "loading" ? "loading" : "outside", config, position: positionOf(log) ?? "empty", stamp };
   }
   const writable = mongo.isWritable(server);
   const statuses = statusesOf(mongo, server);
@@ -79,6 +79,7 @@ interface Hooks {
   reconfigured(server: Server, before, command): void;
   /** Whether the reply to a reconfiguration is lost. */
   losesReply(): boolean;
+  mayStamp(): boolean;
 }
 
 export class ModelledMongods {
@@ -88,7 +89,12 @@ export class ModelledMongods {
   constructor(
     private readonly mongo: Replication,
     private readonly own: Server,
-    private readonly hooks: Hooks = { delay: () => undefined, reconfigured() {}, losesReply: () => false },
+    private readonly hooks: Hooks = {
+      delay: () => undefined,
+      reconfigured() {},
+      losesReply: () => false,
+      mayStamp: () => true,
+    },
   ) {
     this.local = this.#client(() => own);
   }
@@ -142,7 +148,9 @@ export class ModelledMongods {
     return contains(peer.log, this.own.log) ? { kind: "none" } : { kind: "some", detail: "" };
   }
 
-  askOldAddress = async (host: string) => (this.mongo.original.has(host) ? "member" : "gone");
+  askOldAddress = async (host: string) =>
+    this.mongo.original.has(host) ? this.mongo.originalIs : this.mongo.oldAddressesAreSilent ? "unknown" : "gone";
+  stamp = async () => ({ kind: "known", value: this.own.stamp });
   oplogStart = async () => undefined;
   follow() {}
   close() {}
@@ -154,7 +162,9 @@ export class ModelledMongods {
 
   #unreplicatedOf(server: Server, mongod) {
     if ((mongod.kind === "locked" && !mongod.empty) || this.own.member?.arbiter) return { kind: "unknown", detail: "" };
-    return contains(this.own.log, server.log) ? { kind: "none" } : { kind: "some", detail: "" };
+    return contains(this.own.log, server.log) && !(server.standalone && !server.config)
+      ? { kind: "none" }
+      : { kind: "some", detail: "" };
   }
 
   #client(find: () => Server | undefined) {
@@ -211,6 +221,10 @@ export class ModelledMongods {
         return verdict(mongo.fetchConfiguration(server, command.from));
       case "replSetSyncFrom":
         server.syncSource = value;
+        return outcome("applied");
+      case "update":
+        if (!this.hooks.mayStamp()) return outcome("refused");
+        server.stamp = command.updates[0].u;
         return outcome("applied");
       case "createUser":
       case "updateUser":

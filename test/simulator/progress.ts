@@ -108,7 +108,10 @@ export function excuse(world: World) {
     setup.dns && newest.members.some((member) => member.host !== FOREIGN_HOST && isUp(member) && !atItsAddress(member));
   if (renamed) {
     const isSeen = (member) => isUp(member) && pods[diskOf(member)] && pods[diskOf(member)].deletedAt === undefined;
-    return newest.members.every(isSeen) ? undefined : "the names changed, and a member's volume is not seen";
+    if (!newest.members.every(isSeen)) return "the names changed, and a member's volume is not seen";
+    if (mongo.oldAddressesAreSilent) return "the names changed, and the old ones stay silent";
+    const isStamped = (member) => atItsAddress(member) || servers[diskOf(member)].stamp?.host === member.host;
+    return newest.members.every(isStamped) ? undefined : "the names changed, and a volume has no stamp";
   }
   // The addresses have changed. Forcing new ones is safe only with a majority of pods that stay and hold the newest configuration.
   const backsForce = (member) => {

@@ -46,6 +46,8 @@ export class Promises {
   /** The configurations that a recovery has given up are those before this version. */
   voidBefore = 0;
   restoredAt = -Infinity;
+  /** Each volume was copied whole, the first set is stopped, and no stamp names a volume. Nothing tells that from a move. */
+  passesForMove = false;
   reconfiguredAt = 0;
   /** Each reconfiguration by a sidecar. */
   readonly changes: { at: number; forced: boolean }[] = [];
@@ -123,7 +125,7 @@ export class Promises {
 
   afterTick() {
     const { mongo } = this.world;
-    for (const server of mongo.original.size > 0 ? mongo.servers : [])
+    for (const server of mongo.original.size > 0 && mongo.originalIs === "member" ? mongo.servers : [])
       must(
         !server.answers || !server.member || !namesOriginal(this.world, server.config),
         "Promise 4: a copy sends heartbeats to the first set",
@@ -155,7 +157,10 @@ export class Promises {
       return;
     }
     if (force) {
-      must(!namesOriginal(this.world, before), "Promise 2: a sidecar started a set from copies, unasked");
+      must(
+        !namesOriginal(this.world, before) || this.passesForMove,
+        "Promise 2: a sidecar started a set from copies, unasked",
+      );
       const bases = [
         before,
         ...servers.flatMap(({ config }) =>
@@ -167,6 +172,10 @@ export class Promises {
         "Promise 2: a force changed the voters",
       );
     }
+    for (const disk of after.members
+      .filter(({ id }) => !before.members.some((old) => old.id === id))
+      .map((each) => servers[diskOf(each)]))
+      must(!disk.standalone || disk.config, "Promise 4: a standalone's data was erased");
     if (cluster.kind !== "known") return;
     this.#keepsWhatIsNotOurs(cluster, before, after);
     this.#comesBackSlowly(server, cluster, before, after);

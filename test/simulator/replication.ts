@@ -49,8 +49,9 @@ export class Server {
   term = 0;
   /** It was wiped, and has not been part of a majority write since. */
   forgetful = false;
-  /** Each start of a mongod on it. */
-  runs: { id: string; at: number }[] = [];
+  stamp = undefined;
+  /** It holds collections from a run without --replSet. Joining a set erases them. */
+  standalone = false;
   // In the process.
   /** Replication here does not depend on it. */
   syncSource = "";
@@ -118,6 +119,10 @@ export class Replication {
   readonly setIds: string[] = [];
   /** The addresses of the set that these disks were copied from, while that one runs. */
   readonly original = new Set<string>();
+  /** What those answer. Once that set is stopped, they are gone or stay silent. */
+  originalIs: "member" | "gone" | "unknown" = "member";
+  /** Addresses that no pod has any more never answer. */
+  oldAddressesAreSilent = false;
   /** Users and the default write concern. They never roll back. */
   readonly documents = new Map<string, unknown>();
   readonly #byHost = new Map<string, Server>();
@@ -158,7 +163,6 @@ export class Replication {
     for (const host of server.hosts) this.#byHost.delete(host);
     server.hosts = hosts;
     server.starts++;
-    server.runs = [...server.runs, { id: `${server.index}/${server.starts}`, at: this.now }];
     server.phase = loading ? "loading" : "running";
     server.heardPrimaryAt = server.loadedAt = this.now + loading;
     server.frozenUntil = 0;
@@ -182,7 +186,8 @@ export class Replication {
     server.forgetful ||= server.config !== undefined;
     server.config = server.log = undefined;
     server.term = 0;
-    server.runs = [];
+    server.stamp = undefined;
+    server.standalone = false;
     this.observer.wiped();
   }
 
@@ -212,7 +217,7 @@ export class Replication {
   initiate(server: Server, member) {
     if (server.config) return false;
     this.observer.initiated();
-    server.forgetful = false;
+    server.forgetful = server.standalone = false;
     this.setIds.push(`set${this.setIds.length}`);
     server.config = { name: "rs0", setId: this.setIds.at(-1), version: 1, term: 0, members: [member] };
     server.log = { term: 0, at: this.now };

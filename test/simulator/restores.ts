@@ -18,14 +18,17 @@ export function restore(world: World, amount: number) {
   const [layout, declared, fromSnapshots] = [amount % 3, amount % 2 === 0, amount % 5 > 0];
   const source = servers[(amount >> 2) % kubernetes.replicas];
   if (!source.log) return;
-  const { config, log, term, runs } = source;
+  const { config, log, term, stamp } = source;
   for (const { host } of config.members) mongo.original.add(host);
+  mongo.originalIs = ["member", "member", "gone", "unknown"][(amount >> 1) % 4];
+  promises.passesForMove =
+    mongo.originalIs !== "member" && (world.setup.listOnly || !servers.every(({ config, stamp }) => !config || stamp));
   for (const server of servers) {
     const wanted = server.index < kubernetes.replicas;
     mongo.kill(server);
     server.dark = false;
     if (!wanted || (layout === 2 && server !== source)) mongo.wipe(server);
-    else if (layout === 1) Object.assign(server, { config, log, term, runs });
+    else if (layout === 1) Object.assign(server, { config, log, term, stamp });
     const restored = fromSnapshots && server.config !== undefined;
     if (wanted)
       kubernetes.claims.set(server.index, { createdAt: mongo.now, bound: server.config !== undefined, restored });

@@ -63,6 +63,7 @@ export class SimulatedSidecar {
         random() < 0.1 ? new Promise((resume) => ((this.#resume = resume), this.#turn.resolve())) : undefined,
       reconfigured: (server, before, command) =>
         promises.reconfigured(server, before, command, this.source.last.discovery),
+      mayStamp: () => world.setup.stamps,
       losesReply: () => random() < 0.08,
     });
     const clock = () => mongo.now;
@@ -149,7 +150,7 @@ export class SimulatedSidecar {
     const electing = observation.remembered;
     [this.#state, this.plan] = [state, plan];
     if (outcome?.reason === "check-failed") throw new Error(`The checker refused "${plan.message}" ${outcome.detail}`);
-    if (outcome) world.note(`${nameOf(pod.ordinal)}: ${plan.message} (${outcome.result})`);
+    if (outcome && plan.reason !== "stamp") world.note(`${nameOf(pod.ordinal)}: ${plan.message} (${outcome.result})`);
     const { kind, former } = (outcome && plan.proposal.step.change) || {};
     const needless = kind === "failover" && wellConnected.some(({ index }) => nameOf(index) === former);
     if (kind === "failover" && outcome.result === "applied")

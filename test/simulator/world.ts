@@ -28,6 +28,10 @@ const DEFAULT_SETUP = {
   listOnly: false,
   /** Whether a Role that reads claims may also patch them. */
   mayPatch: true,
+  /** Whether the sidecars' login may write stamps. */
+  stamps: true,
+  /** The pod, if any, whose volume holds a standalone's data before the set forms. */
+  standalone: undefined,
   /** The last of three pods is an arbiter. */
   arbiter: false,
   /** Seconds from SIGTERM until mongod has gone. */
@@ -58,6 +62,10 @@ export class World {
     this.random = seededRandom(this.setup.seed);
     this.mongo = new Replication(this.random, this.promises);
     this.kubernetes = new Kubernetes(this.setup, this.mongo, this.random);
+    if (this.setup.standalone < this.setup.replicas) {
+      this.mongo.servers[this.setup.standalone].standalone = true;
+      this.kubernetes.claims.set(this.setup.standalone, { createdAt: -60_000, bound: true });
+    }
     this.api = new ModelledApi(this.kubernetes, this.setup, () => this.mongo.now);
   }
 
@@ -79,7 +87,7 @@ export class World {
       { name: "rs0", setId: "set0", version: 5, term: 0, members },
       { term: 0, at: 0 },
     ];
-    for (const server of servers) [server.config, server.log] = [config, log];
+    for (const server of servers) [server.config, server.log, server.standalone] = [config, log, false];
     mongo.setIds.push(config.setId);
     mongo.stand(servers[primary % (setup.arbiter ? ARBITER : voters)]);
     for (let second = 0; second < 5; second++) mongo.tick(1000);
@@ -120,6 +128,7 @@ export class World {
       }
       const stillFor = mongo.now - Math.max(since, promises.reconfiguredAt, this.#changed.at);
       if (state === "" && stillFor > QUIET) this.#chooseOneSet();
+      if (state === "" && stillFor > QUIET) this.#emptyStandalones();
       if (state === "" && stillFor > QUIET) this.#emptyDivergedVolumes();
       if (state === "" && stillFor > QUIET) this.#removeUnclaimedName();
       if (state === "" && stillFor > QUIET && lacksSidecar(this)) faultsOf(this, 0).mendSidecars();
@@ -141,6 +150,12 @@ export class World {
     for (const { config, index } of servers) if (config && config.setId !== kept) this.kubernetes.replaceVolume(index);
   }
 
+  /** A person saves the data of a standalone that cannot join, and empties its volume. */
+  #emptyStandalones() {
+    const { primary, servers } = this.mongo;
+    for (const { standalone, index } of primary ? servers : []) if (standalone) this.kubernetes.replaceVolume(index);
+  }
+
   /** A pod that a force left out with writes of its own waits for a person, who in the end empties its volume. */
   #emptyDivergedVolumes() {
     const { primary, servers } = this.mongo;
@@ -149,6 +164,7 @@ export class World {
         this.promises.givenUp.has(disk) ||
         this.kubernetes.pods[disk.index]?.fenced ||
         primary.config.term === undefined ||
+        primary.config.version - (disk.stamp?.generation ?? 0) * 10_000 >= 10_000 ||
         primary.config.members.some(({ tags }) => tags.sidecarGivenUp?.includes(nameOf(disk.index)));
       if (
         !leftOut ||

@@ -227,7 +227,7 @@ class Scenario {
     const { idleSidecars, oplogStart, declared, stamp, ...extras } = this.extras;
     const facts = Object.entries({ idleSidecars, oplogStart, declared, stamp }).map(([name, value]) => [
       name,
-      value === undefined ? UNKNOWN : known(value),
+      value === undefined ? UNKNOWN : known(value ?? undefined),
     ]);
     const snapshot = {
       ...NOTHING_READ,

@@ -13,6 +13,7 @@ export function podManifest({
   owner = "StatefulSet",
   ips = [ip],
   claim,
+  hostPath,
   hook = false,
   service = "mongo",
   node = `node-${name}`,
@@ -43,6 +44,7 @@ export function podManifest({
     spec: {
       nodeName: node,
       terminationGracePeriodSeconds: graceSeconds,
+      ...(hostPath && { volumes: [{ name: "data", hostPath: { path: hostPath } }] }),
       ...(claim && { volumes: [{ name: "data", persistentVolumeClaim: { claimName: claim } }] }),
       ...(owner === "StatefulSet" && { hostname: name, subdomain: service }),
       containers: [

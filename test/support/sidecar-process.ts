@@ -1,9 +1,14 @@
+import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { launch, runToEnd } from "./processes.js";
 
 /** SIDECAR_MAIN runs the tests against another build, to see them fail there. */
 export const MAIN = process.env.SIDECAR_MAIN ?? fileURLToPath(new URL("../../dist/main.js", import.meta.url));
+/** Those of the image's entry point. */
+const V8_FLAGS = /ENTRYPOINT .*/
+  .exec(readFileSync(new URL("../../Dockerfile", import.meta.url), "utf8"))[0]
+  .match(/--[^"]+/g);
 const isolated = (env) => ({ env: { PATH: process.env.PATH, HOME: "/nonexistent", ...env } });
 
 export const runCommand = (args: string[], env = {}) => runToEnd(process.execPath, [MAIN, ...args], isolated(env));
@@ -18,7 +23,7 @@ export class SidecarProcess {
     onLine = (_line: string) => {},
     main = MAIN,
   ) {
-    this.process = launch(process.execPath, [main], isolated(env));
+    this.process = launch(process.execPath, [...(process.env.SIDECAR_MAIN ? [] : V8_FLAGS), main], isolated(env));
     for (const input of [this.process.stdout, this.process.stderr]) {
       createInterface({ input }).on("line", (line) => (this.lines.push(line), onLine(line)));
     }

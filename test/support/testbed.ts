@@ -176,6 +176,12 @@ export class Testbed {
       await until(async () => (await pod.run({ replSetGetConfig: 1 })).config.version === version);
   }
 
+  /** Once that pod's volume has a stamp under its present address. */
+  stampOf(pod: TestPod) {
+    const stamps = pod.client.db("local").collection("mongo_k8s_sidecar");
+    return until(async () => (await stamps.findOne({ host: pod.host }, { readPreference: "nearest" })) ?? false, 20);
+  }
+
   async term(among = this.pods) {
     return (await (await this.primary(among)).run({ replSetGetStatus: 1 })).term;
   }

@@ -8,7 +8,6 @@ import {
   parsePosition,
   parseProgress,
   parseStatuses,
-  runThatWrote,
 } from "../../src/mongo/documents.js";
 
 const stamp = (t: number, i = 1) => new Timestamp({ t, i });
@@ -176,16 +175,4 @@ describe("a status", () => {
     const { statuses, agreed } = parse(members, { votingMembersCount });
     expect([statuses.filter((each) => each.uncounted).map(({ id }) => id), agreed]).toEqual([uncounted, agrees]);
   });
-});
-
-test.each([
-  [250, "host-200/7"],
-  [200, "host-200/7"],
-  [199, "host-100/7"],
-  [300, "host-200/7"],
-  [301, undefined],
-  [99, undefined],
-])("of starts at 100, 200 and now at 300, a write at %i was made by %s", (seconds, run) => {
-  const starts = [300, 200, 100].map((at) => ({ _id: `host-${at}`, pid: 7, startTime: new Date(at * 1000) }));
-  expect([runThatWrote(starts, seconds), runThatWrote([], seconds)]).toEqual([run, undefined]);
 });

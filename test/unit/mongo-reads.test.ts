@@ -15,7 +15,10 @@ const config = { _id: "rs0", version: 4, members: [0, 1].map((_id) => ({ _id, ho
 const inLocal =
   (...documents) =>
   ({ sort, filter, singleBatch, limit, batchSize }, database) => {
-    const fits = ({ ts, t }) => !filter || (t === filter.t && ts.equals(filter.ts.$gte) && ts.equals(filter.ts.$lte));
+    const fits = ({ _id, ts, t }) =>
+      !filter ||
+      filter._id === (_id ?? null) ||
+      (t === filter.t && ts.equals(filter.ts.$gte) && ts.equals(filter.ts.$lte));
     const sorted = (sort?.$natural === -1 ? documents.toReversed() : documents).filter(fits);
     // Any other cursor would be left open on the server.
     return database === "local" && singleBatch ? batch(...sorted.slice(0, limit ?? batchSize)) : batch();
@@ -49,12 +52,22 @@ describe("a mongod", () => {
     getCmdLineOpts: { parsed: { replication: { replSet: "rs0/a:1,b:1" } } },
     ...answers,
   });
-  const start = (seconds: number) => ({ _id: `host-${seconds}`, pid: 1, startTime: new Date(seconds * 1000) });
+  const stamp = {
+    version: 1,
+    volumeId: "v",
+    setId: "s",
+    memberId: 1,
+    host: "a:1",
+    pod: "p",
+    namespace: "n",
+    claims: [],
+    generation: 0,
+  };
   const outside = (answers = {}) => ({
     replSetGetStatus: serverError(93),
     replSetGetConfig: ({ commitmentStatus }) => (commitmentStatus ? serverError(2) : { config }),
     "find oplog.rs": inLocal(write(100)),
-    "find startup_log": inLocal(start(10), start(90), start(200)),
+    "find mongo_k8s_sidecar": inLocal({ _id: "stamp", ...stamp }),
     ...answers,
   });
   const member = (state: number, committed, status = {}, configVersion = 4) => ({
@@ -89,23 +102,25 @@ describe("a mongod", () => {
     [
       "that is not in its configuration",
       outside(),
-      { kind: "outside", config: { version: 4 }, position: at(100), lastRun: "host-90/1" },
+      { kind: "outside", config: { version: 4 }, position: at(100), stamp },
     ],
     [
-      "outside, with a closed log of starts",
-      outside({ "find startup_log": serverError(13) }),
-      { kind: "outside", lastRun: undefined },
+      "outside, with a stamp of a later format",
+      outside({ "find mongo_k8s_sidecar": inLocal({ ...stamp, version: 2 }) }),
+      { stamp: undefined },
+    ],
+    ["outside, whose stamp cannot be read for now", outside({ "find mongo_k8s_sidecar": TIMED_OUT }), SILENT],
+    [
+      "outside, with a stamp that may not be read",
+      outside({ "find mongo_k8s_sidecar": serverError(13) }),
+      { kind: "outside", stamp: undefined },
     ],
     [
       "outside, with an unread oplog",
       outside({ "find oplog.rs": TIMED_OUT }),
-      { kind: "outside", position: undefined, lastRun: undefined },
+      { kind: "outside", position: undefined, stamp: undefined },
     ],
-    [
-      "outside, with an empty oplog",
-      outside({ "find oplog.rs": inLocal() }),
-      { position: "empty", lastRun: undefined },
-    ],
+    ["outside, with an empty oplog", outside({ "find oplog.rs": inLocal() }), { position: "empty", stamp }],
     [
       "that is primary",
       member(1, true),

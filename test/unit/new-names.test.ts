@@ -1,7 +1,7 @@
 // Every mongod is outside its configuration, which names the pods under an old service.
-import { describe, expect, test } from "vitest";
+import { describe, expect } from "vitest";
 import { check } from "../../src/executor/check.js";
-import { runThatWrote } from "../../src/mongo/documents.js";
+import { planRecover } from "../../src/procedures/recover.js";
 import { isStranded } from "../../src/runtime/readiness.js";
 import { FRESH, fullName, given, SILENT, table } from "../support/given.js";
 import { verdictOn } from "../support/verdict.js";
@@ -10,17 +10,26 @@ const position = { term: 1, seconds: 100, increment: 0 };
 const oldName = (ordinal) => `mongo-${ordinal}.old.db.svc.cluster.local:27017`;
 const RESTORE = { MONGO_SIDECAR_RECOVERY: "restore" };
 
-function renamed({ state = "gone", runs = ["a", "b", "c"], env = {}, hostOf = oldName } = {}) {
+function renamed({ state = "gone", volumes = ["a", "b", "c"], env = {}, hostOf = oldName } = {}) {
   const set = given("0:down 1:down 2:down", env);
   for (const id of [0, 1, 2]) set.edit(id, { host: hostOf(id) });
-  for (const [id, lastRun] of runs.entries())
-    set.mongod(id, { kind: "outside", config: set.config, position, lastRun });
+  for (const [id, volumeId] of volumes.entries()) {
+    const stamp = volumeId && {
+      volumeId,
+      setId: "ours",
+      memberId: id,
+      host: hostOf(id),
+      claims: [{ volume: `pv-${id}` }],
+      generation: 0,
+    };
+    set.mongod(id, { kind: "outside", config: set.config, position, stamp });
+  }
   return set.with({ extras: { oldAddresses: new Map([0, 1, 2].map((id) => [hostOf(id), state])) } });
 }
 const waits = (set, words) => set.after("400s").says("needs-recover", words);
 const forces = (set) => set.after("15s").expect("force 0", "forced-addresses");
-/** Under another StatefulSet's name, so that members and pods are matched by what is left over. */
-const leftOver = () => renamed({ hostOf: (id) => `before-${id}.old.db.svc.cluster.local:27017` });
+/** Under another StatefulSet's name, so that only the stamps match members to pods. */
+const otherFamily = () => renamed({ hostOf: (id) => `before-${id}.old.db.svc.cluster.local:27017` });
 
 describe("by itself", () =>
   table({
@@ -33,14 +42,19 @@ describe("by itself", () =>
     "not beside the first set": () =>
       waits(renamed({ state: "member" }), /still answers as a member.*recover.*mongo-0/),
     "not while an old name is silent": () => waits(renamed({ state: "unknown" }), /may still be running/),
-    "not from copies of one volume": () => waits(renamed({ runs: ["a", "a", "c"] }), /copies of one volume/),
+    "not from copies of one volume": () => waits(renamed({ volumes: ["a", "a", "c"] }), /copies of one volume/),
     "not with a volume unseen": () => waits(renamed().pod(2, "absent"), /no running pod shows the volume of mongo-2/),
+    "not from another volume than the stamp names": () =>
+      waits(renamed().claims({ 1: { volume: "pv-9" } }), /written on another volume, pv-1/),
     "not from a restored claim": () =>
-      waits(renamed().claims({ 1: { restored: true, createdAt: 200_000 } }), /data-mongo-1 was restored/),
+      waits(
+        renamed().claims({ 1: { restored: true, createdAt: 200_000, volume: "pv-1" } }),
+        /data-mongo-1 was restored/,
+      ),
     "from a restored claim that has been written to since, or one that is not restored or not theirs": () =>
       [
-        { 1: { restored: true, createdAt: 99_000 } },
-        { 1: { createdAt: 200_000 } },
+        { 1: { restored: true, createdAt: 99_000, volume: "pv-1" } },
+        { 1: { createdAt: 200_000, volume: "pv-1" } },
         { 7: { restored: true, createdAt: 200_000 } },
       ].forEach((found) => forces(renamed().claims(found))),
     "not while the claims cannot be read": () =>
@@ -50,38 +64,36 @@ describe("by itself", () =>
         .says("no-primary", /claims cannot be read/),
     "not while a new name does not resolve": () =>
       waits(renamed().with({ resolves: false }), /new name of mongo-0 does not resolve/),
-    "not with a mongod that has not been restarted": () =>
-      waits(renamed({ runs: ["a", undefined, "c"] }), /mongo-1 is not shown to have been restarted/),
+    "not with a volume that has no stamp": () =>
+      waits(renamed({ volumes: ["a", undefined, "c"] }), /volume of mongo-1 has no stamp.*recover/),
     "not with a terminating pod, or a volume that cannot be read": () => {
       const unread = renamed();
       unread.mongod(2, { kind: "outside", config: unread.config });
       for (const set of [renamed().pod(2, "terminating"), unread])
         waits(set, /no running pod shows the volume of mongo-2/);
     },
-    "members that are left over, if they are alike": () => {
-      forces(leftOver());
+    "members are matched by their stamps, whatever their names, order and options": () => {
+      forces(otherFamily().edit(2, { priority: 2 }));
       forces(renamed({ hostOf: (id) => `10.9.9.${id}:27017`, state: "unknown" }));
-      forces(renamed().edit(2, { priority: 2 }));
-      for (const changes of [{ priority: 2 }, { tags: { rack: "r1" } }])
-        waits(leftOver().edit(2, changes), /the members differ/);
+      const swapped = otherFamily();
+      const [first, second] = [1, 2].map((ordinal) => swapped.mongods.get(ordinal));
+      expect(forces(swapped.mongod(1, second).mongod(2, first)).members.map(({ host }) => host)).toEqual(
+        [0, 2, 1].map(fullName),
+      );
     },
-    "and every other pod is shown to be empty": () => {
-      forces(leftOver().replicas(4).pod(3, "ready").mongod(3, FRESH));
-      for (const set of [leftOver().replicas(4), leftOver().pod(3, "ready").mongod(3, SILENT)])
-        waits(set, /mongo-3 may also hold a volume of rs0/);
+    "without stamps nothing is matched, and recover starts from the newest volume": () => {
+      const set = renamed({ volumes: [undefined, undefined, undefined], hostOf: (id) => `before-${id}.old.db:27017` });
+      waits(set, /no volume has a stamp.*recover/);
+      expect(planRecover(set.snapshot.view)).toMatchObject({
+        separate: true,
+        unconfirmed: [],
+        change: { members: [{ host: fullName(0) }] },
+      });
     },
-    "not by taking a former member's volume for that of a member with another ordinal": () => {
-      const onlyMember = (host) => {
-        const set = given("0:down").edit(0, { host });
-        set.mongod(0, { kind: "outside", config: set.config, position, lastRun: "a" });
-        return set.with({ extras: { oldAddresses: new Map([[host, "gone"]]) } });
-      };
-      const { step } = onlyMember("before-0.old.db.svc.cluster.local:27017").after("15s").plan.proposal;
-      expect(step.change.kind).toBe("force");
-      for (const host of [oldName(1), "before-1.old.db.svc.cluster.local:27017"]) {
-        const set = waits(onlyMember(host), /no running pod shows the volume of \w+-1\./);
-        expect(check(step, set.snapshot, set.settings.rules)).toEqual([expect.stringContaining("keeps the voters")]);
-      }
+    "a former member's volume does not pass for the member that has its id now": () => {
+      const set = otherFamily();
+      Object.assign(set.mongods.get(2).stamp, { host: "before-7.old.db.svc.cluster.local:27017" });
+      waits(set, /no running pod shows the volume of before-2/);
     },
     "the checker refuses copies too": () => {
       const { step } = renamed().after("15s").plan.proposal;
@@ -107,18 +119,17 @@ describe("the checker alone", () => {
   };
   table({
     "passes a set that has moved": () => expect(forcing(renamed())).toEqual([]),
-    "refuses copies of one volume": () => expect(forcing(renamed({ runs: ["a", "a", "c"] }))).toEqual([COPIES]),
+    "refuses copies of one volume": () => expect(forcing(renamed({ volumes: ["a", "a", "c"] }))).toEqual([COPIES]),
     "refuses while an old name is silent, or was not asked": () =>
       [renamed({ state: "unknown" }), renamed().with({ extras: {} })].forEach((set) =>
         expect(forcing(set)).toEqual([UNPROVED]),
       ),
-    "refuses a member that changes its ordinal, also by its tag": () => {
-      const named = (id) => `before-${id === 2 ? 12 : id}.old.db.svc.cluster.local:27017`;
-      const tagged = renamed({ hostOf: (id) => `10.9.9.${id}:27017` }).edit(2, { tags: { sidecarPod: "before-12" } });
-      for (const set of [renamed({ hostOf: named }), tagged]) expect(forcing(set)).toEqual([UNPROVED]);
+    "refuses a volume without the member's stamp": () => {
+      const sets = [renamed({ volumes: ["a", undefined, "c"] }), renamed(), renamed()];
+      sets[1].mongods.get(2).stamp.memberId = 7;
+      sets[2].mongods.get(2).stamp.host = "other:1";
+      for (const set of sets) expect(forcing(set)).toEqual([UNPROVED]);
     },
-    "passes members whose old names have no ordinal": () =>
-      expect(forcing(renamed({ hostOf: (id) => `db-7${id}x.old.db.svc.cluster.local:27017` }))).toEqual([]),
     "in a restore, refuses to keep an address of the first set": () => {
       const set = renamed({ state: "member", env: RESTORE });
       expect([forcing(set), forcing(set, moving(set, [0, 1]))]).toEqual([[], [UNPROVED, COPIES, TOLD]]);
@@ -210,33 +221,13 @@ describe("a standalone's volume", () => {
   });
 });
 
-test.each([
-  ["in an earlier run", [30, 10, 5], 20, "run at 10/1"],
-  ["in the second in which an earlier run started", [30, 10, 5], 10, "run at 10/1"],
-  ["in the second in which the present run started", [30, 10], 30, "run at 10/1"],
-  ["in the present run", [30, 10], 31, undefined],
-  ["before every start on record", [30, 10], 9, undefined],
-])("the run that made a last write %s", (_when, seconds, writtenAt, run) => {
-  const starts = seconds.map((second) => ({ _id: `run at ${second}`, pid: 1, startTime: new Date(second * 1000) }));
-  expect(runThatWrote(starts, writtenAt)).toBe(run);
-});
-
-test("two mongods that start on one host in the same millisecond are two runs", () => {
-  const runOf = (pid) =>
-    runThatWrote(
-      [30, 10].map((second) => ({ _id: `node-${second}000`, pid, startTime: new Date(second * 1000) })),
-      20,
-    );
-  expect(runOf(100)).not.toBe(runOf(101));
-});
-
 describe("one member under an untagged IP", () => {
   function alone(claims?) {
     const set = given("0:down", { MONGO_SIDECAR_POD_LABELS: "app=mongo" }).edit(0, {
       host: "10.9.9.9:27017",
       tags: {},
     });
-    set.mongod(0, { kind: "outside", config: set.config, position, lastRun: "a" });
+    set.mongod(0, { kind: "outside", config: set.config, position });
     return claims ? set.claims(claims) : set;
   }
   const forcing = (set) =>
@@ -247,6 +238,11 @@ describe("one member under an untagged IP", () => {
     "waits beside another claim, or while claims may not be read": () => {
       waits(alone({ 0: {}, 1: {} }), /data-mongo-1 may hold newer data.*recover/);
       waits(alone({ kind: "forbidden" }), /may not read claims.*verbs: \[get.*recover/);
+    },
+    "waits on a host path, or beside a pod that is still to come": () => {
+      waits(alone().pod(0, { hostPath: "/data" }), /no claim shows whether there are others/);
+      waits(alone({ 0: {} }).replicas(2), /mongo-1 may hold newer data/);
+      expect(forcing(alone().pod(0, { hostPath: "/data" }))).toHaveLength(1);
     },
     "and the checker agrees": () =>
       expect(

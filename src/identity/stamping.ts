@@ -1,0 +1,68 @@
+// Keeps the local volume's stamp in step with the member that it is. It is read once for each change.
+import { isReady, ownHost, ownStatus } from "../core/mongod.js";
+import type { Outcome } from "../core/outcome.js";
+import { ask, foundClaims, type Ask } from "../core/snapshot.js";
+import { generationOf, type Stamp } from "../core/stamp.js";
+import type { Observation } from "../core/view.js";
+import { propose, type Proposal } from "../steps/step.js";
+import type { Change } from "../steps/table.js";
+
+export interface StampState {
+  /** The member that the volume was when its stamp was last read. */
+  readonly readAs?: string;
+  readonly pending?: Proposal;
+  /** Why the stamp cannot be written. */
+  readonly refusal?: string;
+}
+
+export function planStamp(
+  observation: Observation,
+  state: StampState,
+): { readonly kind: "stamping"; readonly state: StampState } | Ask {
+  const { self, cluster, local, claims, stamp: found } = observation;
+  const keeping = (kept: StampState): { kind: "stamping"; state: StampState } => ({ kind: "stamping", state: kept });
+  const [own, host] = [ownStatus(local), ownHost(local)];
+  if (local.kind !== "member" || !own || host === undefined || !isReady(local)) return keeping({});
+  const member = { setId: local.config.setId, memberId: own.id, host, generation: generationOf(local.config) };
+  const readAs = Object.values(member).join();
+  if (readAs === state.readAs) return keeping(state);
+  const pod = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
+  if (!pod || cluster.kind !== "known") return keeping({});
+  const unread = ask(observation, { stamp: true, claims: pod.claims });
+  if (unread) return unread;
+  if (found.kind !== "known" || claims.kind === "unknown") return keeping({});
+
+  const volumes = foundClaims(observation).flatMap(({ name, uid = "", volume }) =>
+    volume && pod.claims.includes(name) ? { uid, volume } : [],
+  );
+  const place = { pod: self, namespace: cluster.naming.namespace, claims: volumes };
+  const agrees = (fields: Partial<Stamp>): boolean =>
+    Object.entries(fields).every(
+      ([name, value]) => JSON.stringify(found.value?.[name as keyof Stamp]) === JSON.stringify(value),
+    );
+  if (agrees(place) && agrees(member)) return keeping({ readAs });
+  // In another place it may be a copy, which from now on is a volume of its own.
+  const stamp = {
+    version: 1,
+    volumeId: agrees(place) ? found.value?.volumeId : undefined,
+    ...member,
+    ...place,
+  } as const;
+  const step = {
+    target: self,
+    precondition: { kind: "holds", setId: member.setId },
+    change: { kind: "stamp", stamp },
+  } as const;
+  return keeping({
+    readAs,
+    pending: propose(step, "stamp", `Stamp the volume of ${self} as the member ${host}.`, [self]),
+  });
+}
+
+export function stampAfter(state: StampState, { kind }: Change, outcome: Outcome): StampState {
+  if (kind !== "stamp" || outcome.result === "stale" || outcome.result === "uncertain") return state;
+  return {
+    readAs: state.readAs,
+    refusal: outcome.result === "refused" ? outcome.detail.replace(/ to execute.*/s, "") : undefined,
+  };
+}
