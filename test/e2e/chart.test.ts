@@ -1,24 +1,28 @@
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { FORMAT_1 } from "../support/release.js";
+import { FORMAT_1, RENDERED_SECRETS, unpackRelease } from "../support/release.js";
 import { until } from "../support/wait.js";
 import { Namespace } from "./namespace.js";
 
 const CHART = "k8s-examples/chart";
 const WITH_USER = { tls: { enabled: true }, auth: { users: [{ name: "app", database: "app", roles: ["readWrite"] }] } };
+const flagsFor = (values) => Object.entries(values).map(([key, value]) => `--set-json=${key}=${JSON.stringify(value)}`);
 const install = (namespace, values, chart = CHART) =>
-  namespace.helm(
-    "upgrade",
-    "--install",
-    "--wait",
-    "--timeout=10m",
-    "mongo",
-    chart,
-    ...Object.entries(values).map(([key, value]) => `--set-json=${key}=${JSON.stringify(value)}`),
-  );
+  namespace.helm("upgrade", "--install", "--wait", "--timeout=10m", "mongo", chart, ...flagsFor(values));
+
+function scratch() {
+  const directory = mkdtempSync(join(tmpdir(), "chart-"));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  return directory;
+}
+const chartOf = (commit: string) => join(unpackRelease(commit, scratch()), CHART);
+
+async function secretsIn(namespace: Namespace) {
+  const { items } = JSON.parse(await namespace.kubectl("get", "secrets", "--field-selector=type=Opaque", "-o=json"));
+  return Object.fromEntries(items.map(({ metadata, data }) => [metadata.name, data]));
+}
 
 /** An upgrade of values, a drain, a switchover, and a scale to five and back. */
 async function liveWith(namespace: Namespace, values, ...writers) {
@@ -72,15 +76,87 @@ test("with login, TLS and a user, applications inside and by a horizon need only
 
 test("a release of the first chart keeps its data and Secrets through an upgrade", async () => {
   const namespace = await Namespace.create("baseline");
-  const directory = mkdtempSync(join(tmpdir(), "old-chart-"));
-  onTestFinished(() => rmSync(directory, { recursive: true }));
-  execFileSync("tar", ["-xC", directory], { input: execFileSync("git", ["archive", FORMAT_1, CHART]) });
-  await install(namespace, { tls: { enabled: true } }, join(directory, CHART));
+  await install(namespace, { tls: { enabled: true } }, chartOf(FORMAT_1));
   await namespace.useSecrets();
   await namespace.settled(3);
   const writer = await namespace.startWriter();
   await install(namespace, WITH_USER);
   await liveWith(namespace, WITH_USER, writer, await namespace.startApplication("mongo-user-app"));
+});
+
+test("a render that is applied twice, and then with other values, changes no login and loses nothing", async () => {
+  const namespace = await Namespace.create("baseline");
+  const file = join(scratch(), "render.yaml");
+  const apply = async (values) => {
+    writeFileSync(file, await namespace.helm("template", "mongo", CHART, ...flagsFor(values)));
+    await namespace.kubectl("apply", "-f", file);
+    await namespace.kubectl(
+      "wait",
+      "--for=condition=Complete",
+      "job",
+      "-l",
+      "app.kubernetes.io/name=mongo-secrets",
+      "--timeout=120s",
+    );
+  };
+  await apply(WITH_USER);
+  await namespace.useSecrets();
+  await namespace.settled(3);
+  console.log(await namespace.kubectl("get", "pods", "-o=wide"));
+  const { cache } = (await namespace.command({ serverStatus: 1 })).wiredTiger;
+  expect(cache["maximum bytes configured"]).toBe(2 ** 29);
+  const first = await secretsIn(namespace);
+  const writer = await namespace.startApplication("mongo-user-app");
+  for (const values of [WITH_USER, { ...WITH_USER, commonLabels: { tier: "data" } }]) {
+    await apply(values);
+    await namespace.settled(3);
+    expect(await secretsIn(namespace)).toEqual(first);
+    console.log(`longest pause ${await writer.check()} ms; ${writer.count()} acknowledged writes, none lost`);
+  }
+});
+
+test("a release that rendered its Secrets keeps its logins and data through an upgrade, and through a stop", async () => {
+  const namespace = await Namespace.create("baseline");
+  const values = { ...WITH_USER, storage: { retention: { whenScaled: "Delete" } } };
+  await install(namespace, values, chartOf(RENDERED_SECRETS));
+  await namespace.useSecrets();
+  const first = await secretsIn(namespace);
+  const writer = await namespace.startApplication("mongo-user-app");
+  const after = async (phase: string) => {
+    await namespace.settled(3);
+    expect(await secretsIn(namespace)).toEqual(first);
+    console.log(`${phase}: longest pause ${await writer.check()} ms; ${writer.count()} acknowledged writes, none lost`);
+  };
+  await install(namespace, values);
+  await after("upgrade");
+  await namespace.helm("test", "mongo", "--logs");
+  await install(namespace, { ...values, replicas: 0 });
+  await until(
+    async () => (await namespace.kubectl("get", "pods", "-l", "app.kubernetes.io/name=mongo", "-o=name")) === "",
+    120,
+    1000,
+  );
+  await install(namespace, values);
+  await after("stop and start");
+});
+
+test("mongod does not start beside data in another directory, and finds it once subPath is as the message says", async () => {
+  const namespace = await Namespace.create();
+  const values = { replicas: 1, auth: { enabled: false } };
+  const marks = async () => (await namespace.command({ distinct: "marks", key: "_id" }, "app")).values;
+  await install(namespace, { ...values, storage: { subPath: "data/db" } });
+  await namespace.command({ insert: "marks", documents: [{ _id: "kept" }] }, "app");
+  await namespace.helm("uninstall", "mongo", "--wait", "--cascade=foreground");
+
+  await namespace.helm("install", "mongo", CHART, ...flagsFor({ ...values, waitForSet: false }));
+  await until(async () =>
+    (await namespace.kubectl("describe", "pod", "mongo-0")).includes('Set storage.subPath to "data/db"'),
+  );
+  expect(await namespace.kubectl("get", "pod", "mongo-0", "-o=jsonpath={.status.phase}")).toBe("Pending");
+  await namespace.helm("upgrade", "mongo", CHART, ...flagsFor({ ...values, storage: { subPath: "data/db" } }));
+  await namespace.kubectl("delete", "pod", "mongo-0");
+  await namespace.settled(1);
+  expect(await marks()).toEqual(["kept"]);
 });
 
 test("an arbiter and a hidden member join, under an arbitrary user, and leave with external access", async () => {

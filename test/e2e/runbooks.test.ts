@@ -138,7 +138,9 @@ test("lose a majority", async () => {
     1000,
   );
   await place(null);
-  await namespace.shell(commandsOf("Lose a majority")[0]);
+  const [preview, act] = commandsOf("Lose a majority");
+  await namespace.shell(preview);
+  await namespace.shell(act);
   await namespace.settled(3);
   expect((await namespace.command({ distinct: "marks", key: "_id" }, "app")).values).toEqual(["kept"]);
 });

@@ -188,9 +188,9 @@ test("every image has a registry in its name", async () => {
 
 test("the hooks' pods stay out of a mesh, whose proxy would never end, and out of the set", async () => {
   const hooks = (await helm({ commonLabels: { "sidecar.istio.io/inject": true } })).filter(
-    ({ kind }) => kind === "Job",
+    ({ kind }) => kind === "Job" || kind === "Pod",
   );
-  expect(hooks.map(({ spec }) => spec.template.metadata)).toMatchObject(
+  expect(hooks.map((hook) => (hook.spec.template ?? hook).metadata)).toMatchObject(
     ["mongo-secrets", "mongo-status", "mongo-status"].map((name) => ({
       labels: { "sidecar.istio.io/inject": "false", "app.kubernetes.io/name": name },
       annotations: { "linkerd.io/inject": "disabled" },

@@ -139,7 +139,7 @@ spec:
   containers:
     - name: mongod
       image: {{ $values.mongod.image | quote }}
-      # Past the entrypoint, so that any image with mongod will do. The sidecar makes the users.
+      # Past the entrypoint, so that the image need not be the official one. The sidecar makes the users.
       command: [mongod]
       args:
         - --replSet={{ $values.replicaSetName }}

@@ -69,4 +69,4 @@ subjects:
 ---
 {{- /* The kubelet would expand $(NAME) and $$ in a user's name. */}}
 {{- $container := dict "command" (list "mongo-k8s-secrets") "args" (list (toJson $wanted | replace "$" `\u0024`)) }}
-{{ include "mongo.job" (dict "root" . "suffix" "secrets" "label" "mongo-secrets" "account" $account "annotations" $hook "container" $container "spec" (dict "backoffLimit" 3)) }}
+{{ include "mongo.hookJob" (dict "root" . "suffix" "secrets" "label" "mongo-secrets" "account" $account "annotations" $hook "container" $container "spec" (dict "backoffLimit" 3)) }}

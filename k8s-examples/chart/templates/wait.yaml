@@ -1,12 +1,10 @@
-{{- /* One Job serves as `helm test`, and another keeps `helm install` from returning early. */}}
-{{- $hooks := dict "test" "test" }}
-{{- if and .Values.waitForSet .Values.replicas }}
-{{- $_ := set $hooks "wait" "post-install" }}
-{{- end }}
 {{- /* With fewer than three members that hold data, a majority write needs each of them. */}}
 {{- $args := list "status" (printf "--selector=%s" (include "mongo.selectorText" .)) (printf "--until-survives=%d" (ge (int .Values.replicas) 3 | ternary 1 0)) }}
-{{- range $suffix, $hook := $hooks }}
-{{- $spec := dict "backoffLimit" 0 "activeDeadlineSeconds" (eq $hook "test" | ternary 60 86400) }}
+{{- $status := dict "root" . "label" "mongo-status" "account" (include "mongo.name" .) "container" (dict "args" $args) }}
+{{- /* `helm test --logs` reads only a Pod. */}}
+{{ include "mongo.hookPod" (merge (dict "suffix" "test" "annotations" (dict "helm.sh/hook" "test") "spec" (dict "activeDeadlineSeconds" 60)) $status) }}
+{{- if and .Values.waitForSet .Values.replicas }}
 ---
-{{ include "mongo.job" (dict "root" $ "suffix" $suffix "label" "mongo-status" "account" (include "mongo.name" $) "annotations" (dict "helm.sh/hook" $hook) "container" (dict "args" $args) "spec" $spec) }}
+{{- /* Keeps `helm install` from returning early. */}}
+{{ include "mongo.hookJob" (merge (dict "suffix" "wait" "annotations" (dict "helm.sh/hook" "post-install") "spec" (dict "activeDeadlineSeconds" 86400)) $status) }}
 {{- end }}
