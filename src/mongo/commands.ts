@@ -4,9 +4,10 @@ import { defaultsToOne } from "../core/configuration.js";
 import { APPLIED, type Outcome } from "../core/outcome.js";
 import { messageOf } from "../plumbing/values.js";
 import type { Reconfigure } from "./client.js";
+import { CODE } from "./codes.js";
 import type { Connection } from "./connection.js";
 import { nextDocument, parseConfiguration, type ConfigDocument, type StatusDocument } from "./documents.js";
-import { CODE, hasCode, ifAllowed } from "./errors.js";
+import { hasCode, ifAllowed } from "./errors.js";
 import { readConfigDocument, readWriteConcern } from "./read.js";
 
 /** Beyond the 10 s for which the server may wait on an unreachable member. */
@@ -101,7 +102,7 @@ export const runOn = (
   database?: string,
 ): Promise<Outcome> =>
   connection
-    .run(command, deadlineMs, database)
+    .run<{ writeErrors?: { code: number }[] }>(command, deadlineMs, database)
     .then(({ writeErrors: [error] = [] }) => (error ? outcomeOf(new MongoServerError(error)) : APPLIED), outcomeOf);
 
 export async function reloadCertificateOn(connection: Connection, unverified: boolean): Promise<Outcome> {

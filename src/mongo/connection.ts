@@ -3,8 +3,9 @@ import { formatAddress } from "../core/addresses.js";
 import type { Position } from "../core/mongod.js";
 import { within } from "../plumbing/time.js";
 import { hasLogin, loginOptions, tlsOptions, type Access } from "./access.js";
+import { CODE } from "./codes.js";
 import { parsePosition } from "./documents.js";
-import { CODE, HandshakeError, hasCode } from "./errors.js";
+import { HandshakeError, hasCode } from "./errors.js";
 
 const READ_DEADLINE_MS = 3000;
 const LAST_WRITE_EVERY_MS = 400;

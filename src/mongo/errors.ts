@@ -1,27 +1,7 @@
 import { MongoCompatibilityError, MongoNetworkError, MongoNetworkTimeoutError, MongoServerError } from "mongodb";
 import type { Mongod, Silence } from "../core/mongod.js";
 import { InputError, messageOf } from "../plumbing/values.js";
-
-/** By number, since the names change between server versions. */
-export const CODE = {
-  userNotFound: 11,
-  unauthorized: 13,
-  authenticationFailed: 18,
-  alreadyInitialized: 23,
-  timeLimit: 50,
-  noReplSet: 76,
-  shuttingDown: 91,
-  invalidConfiguration: 93,
-  notInitialized: 94,
-  notSecondary: 95,
-  incompatibleConfiguration: 103,
-  configurationInProgress: 109,
-  steppedDown: 189,
-  notCommitted: 308,
-  notPrimary: 10_107,
-  interruptedAtShutdown: 11_600,
-  interruptedByStateChange: 11_602,
-} as const;
+import { CODE } from "./codes.js";
 
 /** A new client got no answer to its first hello. */
 export class HandshakeError extends Error {

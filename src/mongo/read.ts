@@ -5,6 +5,7 @@ import type { FreshMongod, MemberMongod, Mongod, Position } from "../core/mongod
 import { STAMP_COLLECTION, STAMP_ID, type Stamp } from "../core/stamp.js";
 import { messageOf } from "../plumbing/values.js";
 import { hasLogin, loginHint } from "./access.js";
+import { CODE } from "./codes.js";
 import type { Connection } from "./connection.js";
 import {
   parseConfiguration,
@@ -16,7 +17,7 @@ import {
   type OpTime,
   type StatusDocument,
 } from "./documents.js";
-import { CODE, hasCode, ifAllowed, silenceOf } from "./errors.js";
+import { hasCode, ifAllowed, silenceOf } from "./errors.js";
 
 export async function findLocal<T>(
   connection: Connection,

@@ -2,8 +2,9 @@
 import { MongoServerError, Timestamp } from "mongodb";
 import type { Mongod, Position } from "../core/mongod.js";
 import type { Unreplicated } from "../core/snapshot.js";
+import { CODE } from "./codes.js";
 import type { Connection } from "./connection.js";
-import { CODE, hasCode } from "./errors.js";
+import { hasCode } from "./errors.js";
 import { findLocal, readPosition } from "./read.js";
 
 const NONE: Unreplicated = { kind: "none" };

@@ -1,6 +1,6 @@
 // Tells a mongod that is not in its own configuration where to fetch a newer one. It only brings forward the primary's next heartbeat.
 import { APPLIED } from "../core/outcome.js";
-import { CODE } from "../mongo/errors.js";
+import { CODE } from "../mongo/codes.js";
 import { broken, isIn, podAt } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 

@@ -1,6 +1,6 @@
 // Steps the local mongod down, and keeps it from standing for a while.
 import type { Outcome } from "../core/outcome.js";
-import { CODE } from "../mongo/errors.js";
+import { CODE } from "../mongo/codes.js";
 import { broken, holds, marksOn } from "./evidence.js";
 import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
 

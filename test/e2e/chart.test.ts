@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { FORMAT_1, RENDERED_SECRETS, unpackRelease } from "../support/release.js";
+import { FORMAT_1, FORMAT_2, unpackRelease } from "../support/release.js";
 import { until } from "../support/wait.js";
 import { Namespace } from "./namespace.js";
 
@@ -118,7 +118,7 @@ test("a render that is applied twice, and then with other values, changes no log
 test("a release that rendered its Secrets keeps its logins and data through an upgrade, and through a stop", async () => {
   const namespace = await Namespace.create("baseline");
   const values = { ...WITH_USER, storage: { retention: { whenScaled: "Delete" } } };
-  await install(namespace, values, chartOf(RENDERED_SECRETS));
+  await install(namespace, values, chartOf(FORMAT_2));
   await namespace.useSecrets();
   const first = await secretsIn(namespace);
   const writer = await namespace.startApplication("mongo-user-app");

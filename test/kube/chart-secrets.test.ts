@@ -5,7 +5,7 @@ import { MongoClient } from "mongodb";
 import { expect, test } from "vitest";
 import { runToEnd } from "../support/processes.js";
 import { findTool } from "../support/programs.js";
-import { FORMAT_1, RENDERED_SECRETS } from "../support/release.js";
+import { FORMAT_1, FORMAT_2 } from "../support/release.js";
 import { kubeconfigFor } from "../support/stand-in-api.js";
 import { objectsOf, Release, render } from "./chart-release.js";
 
@@ -86,7 +86,7 @@ test("a release that rendered its Secrets keeps them all through an upgrade, a r
   const release = await Release.create();
   await release.install(
     { ...VALUES, waitForSet: false, auth: { users: [user("app"), user("leaves")] } },
-    release.chartOf(RENDERED_SECRETS),
+    release.chartOf(FORMAT_2),
   );
   const first = await release.secrets();
   await release.install(VALUES);
@@ -219,7 +219,7 @@ test("restored claims are not pruned when they leave the render, and a pod that 
 test("the claims that an earlier release restored are kept from Argo CD and from kubectl's pruning", async () => {
   const release = await Release.create();
   const values = { restore: { claims: ["old"] } };
-  await release.apply(values, { chart: release.chartOf(RENDERED_SECRETS) });
+  await release.apply(values, { chart: release.chartOf(FORMAT_2) });
   await release.api.claim("data-db-mongo-other-0", {}, { "helm.sh/resource-policy": "keep" });
   const { auth } = await release.secrets();
   await release.apply({});

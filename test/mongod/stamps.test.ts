@@ -87,7 +87,7 @@ fullRunTest("without stamps, a set under new names waits for recover, which keep
   await bed.startWriter();
   await bed.flushWrites(2);
   await Promise.all(pods.map((pod) => pod.destroy()));
-  for (const pod of pods) ((pod.env = {}), pod.moveToNewIp());
+  for (const pod of pods) Object.assign(pod, { env: {} }).moveToNewIp();
   await Promise.all(pods.map((pod) => pod.start()));
   const { message, recoverIn } = await bed.next(pods[0], "needs-recover");
   expect(message).toContain("no volume has a stamp");

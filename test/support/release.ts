@@ -6,8 +6,8 @@ import { join, resolve } from "node:path";
 /** The release that fixed format 1 of what the sidecar stores. */
 export const FORMAT_1 = "a4f826c";
 
-/** The last release whose chart rendered its Secrets. */
-export const RENDERED_SECRETS = "d8e0e4a";
+/** The release that fixed format 2. Its chart rendered its Secrets. */
+export const FORMAT_2 = "d8e0e4a";
 
 /** Gives the directory of its files. */
 export function unpackRelease(commit: string, parent: string) {

@@ -8,7 +8,7 @@ import { connectionWith, serverError } from "../support/fakes.js";
 const APPLIED = { result: "applied" };
 const user = { name: "app", database: "shop", roles: [{ role: "read", db: "shop" }], password: () => "pw" };
 
-async function sending(change, answers, { served = undefined, marked = APPLIED } = {}) {
+async function sending(change, answers, { served, marked = APPLIED } = {}) {
   const connection = connectionWith(answers);
   const marks = [];
   const target = {

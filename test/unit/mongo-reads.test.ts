@@ -106,7 +106,7 @@ describe("a mongod", () => {
     ],
     [
       "outside, with a stamp of a later format",
-      outside({ "find mongo_k8s_sidecar": inLocal({ ...stamp, version: 2 }) }),
+      outside({ "find mongo_k8s_sidecar": inLocal({ _id: "stamp", ...stamp, version: 2 }) }),
       { stamp: undefined },
     ],
     ["outside, whose stamp cannot be read for now", outside({ "find mongo_k8s_sidecar": TIMED_OUT }), SILENT],

@@ -79,7 +79,10 @@ test.each([
     () => {},
   );
   watch.follow(original().view, true);
-  for (const [at, position] of reports) ((now = at), report(position));
+  for (const [at, position] of reports) {
+    now = at;
+    report(position);
+  }
   now = closedAt;
   close();
   expect(watch.takeLoss().lastWrite).toBe(expected);

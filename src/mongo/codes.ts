@@ -1,0 +1,20 @@
+/** The server's errors. By number, since the names change between server versions. */
+export const CODE = {
+  userNotFound: 11,
+  unauthorized: 13,
+  authenticationFailed: 18,
+  alreadyInitialized: 23,
+  timeLimit: 50,
+  noReplSet: 76,
+  shuttingDown: 91,
+  invalidConfiguration: 93,
+  notInitialized: 94,
+  notSecondary: 95,
+  incompatibleConfiguration: 103,
+  configurationInProgress: 109,
+  steppedDown: 189,
+  notCommitted: 308,
+  notPrimary: 10_107,
+  interruptedAtShutdown: 11_600,
+  interruptedByStateChange: 11_602,
+} as const;
