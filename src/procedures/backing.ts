@@ -1,5 +1,6 @@
 // Whether an election that the sidecar calls keeps every majority write.
-import { comparePositions, dataOf, positionOf, type Position } from "../core/mongod.js";
+import { compareConfigurations } from "../core/configuration.js";
+import { comparePositions, dataOf, ownStatus, positionOf, type Mongod } from "../core/mongod.js";
 import { majorityOf, votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
@@ -11,8 +12,15 @@ export function emptiedVoters({ members, snapshot }: ReplicaSetView, before: rea
   return members.filter(isEmpty).map(({ name }) => name);
 }
 
-/** Whether a majority of the voters answer, hold their data, and have nothing newer than `position`. */
-export function isBacked(position: Position, view: ReplicaSetView, emptied: readonly string[] = []): boolean {
+/** Whether a secondary has the newest configuration, and a majority of the voters answer, hold their data, and have nothing newer. */
+export function isBacked(
+  candidate: Mongod | undefined,
+  view: ReplicaSetView,
+  emptied: readonly string[] = [],
+): boolean {
+  const position = positionOf(candidate);
+  if (candidate?.kind !== "member" || ownStatus(candidate)?.state !== "secondary" || !position) return false;
+  if (compareConfigurations(candidate.config, view.config) !== 0) return false;
   const voters = votersOf(view.members);
   const backs = ({ name, entry }: MemberView): boolean => {
     const mongod = mongodOf(name, view.snapshot);

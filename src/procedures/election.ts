@@ -2,7 +2,7 @@
 //
 // A step-down names a successor by itself, but may name a frozen one, and ours cannot win for as long as it lacks the last
 // write. Nobody would then stand for ten seconds, by when the old primary may have stopped voting.
-import { comparePositions, ownStatus, positionOf, refuses, type Position } from "../core/mongod.js";
+import { comparePositions, positionOf, refuses, type Position } from "../core/mongod.js";
 import type { Outcome } from "../core/outcome.js";
 import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
@@ -137,9 +137,7 @@ function advanceElection(begun: Election, view: ReplicaSetView, now: number): Pr
   // Peers go on showing the old primary for a heartbeat. Any other is the winner, although we cannot ask it.
   if (view.primary && view.primary.name !== former && latestTerm > election.term) return {};
   if (!successor) return { election, proposal: planFailover(election, view, now - startedAt) };
-  const mongod = mongodOf(successor, view.snapshot);
-  const position = ownStatus(mongod)?.state === "secondary" && positionOf(mongod);
-  const mayStand = position && isBacked(position, view, election.emptied);
+  const mayStand = isBacked(mongodOf(successor, view.snapshot), view, election.emptied);
   return { election, proposal: mayStand ? followUp("step-up", successor, latestTerm, view) : undefined };
 }
 

@@ -1,5 +1,5 @@
 // Fast failover: whether a lost primary is shown to be gone, and who stands in its place.
-import { comparePositions, ownStatus, positionOf, refuses, type Mongod, type Position } from "../core/mongod.js";
+import { comparePositions, positionOf, refuses, type Mongod, type Position } from "../core/mongod.js";
 import { votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
@@ -42,9 +42,9 @@ function hasWitness(former: MemberView, { members, snapshot }: ReplicaSetView): 
 function ableToStand(view: ReplicaSetView, lastWrite: Position, emptied?: readonly string[]): MemberView[] {
   const standing = votersOf(view.members).flatMap((member) => {
     const mongod = mongodOf(member.name, view.snapshot);
-    const position = ownStatus(mongod)?.state === "secondary" ? positionOf(mongod) : undefined;
+    const position = positionOf(mongod);
     const fit = position && mayBePrimary(member) && member.entry.priority > 0 && !isLeaving(member);
-    const wins = fit && comparePositions(position, lastWrite) >= 0 && isBacked(position, view, emptied);
+    const wins = fit && comparePositions(position, lastWrite) >= 0 && isBacked(mongod, view, emptied);
     return wins ? [{ member, position }] : [];
   });
   standing.sort(

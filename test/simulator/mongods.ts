@@ -69,7 +69,7 @@ function read(mongo: Replication, server?: Server) {
     position: member.arbiter ? undefined : positionOf(log),
     writable,
     committed: writable && mongo.committed(server),
-    initialSync: !log,
+    initialSync: !log && !member.arbiter,
   };
 }
 

@@ -76,7 +76,9 @@ export function excuse(world: World) {
   const newest = running.reduce((found, { config }) => (!found || newer(config, found) ? config : found), undefined);
   if (newest && namesOriginal(world, newest)) {
     const allSeen = pods.every((pod, ordinal) => (pod ? servers[ordinal].phase === "running" : ordinal >= replicas));
-    return rules.recovery === "restore" && allSeen ? undefined : "the volumes are copies";
+    return rules.recovery === "restore" && allSeen && !world.promises.passesForMove
+      ? undefined
+      : "the volumes are copies";
   }
   if (newest?.version < world.promises.voidBefore && [...claims.values()].some(({ mark }) => mark))
     return "the volumes that a recovery kept are not running";

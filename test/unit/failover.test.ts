@@ -104,6 +104,12 @@ describe("an early election is never worse than waiting", () =>
       crashed().state(2, "syncing").mongod(2, { initialSync: true }).expect("wait", "failover");
       crashed(FIVE).mongod(4, EMPTY).expect("failover 1");
     },
+    "a candidate with an older configuration waits for the newest": () => {
+      const set = crashed()
+        .mongod(2, { config: { ...given(THREE).config, version: 2 } })
+        .pod(2, "terminating");
+      set.expect("wait", "failover");
+    },
     "nor once it has synced from the candidate": () =>
       later(crashed().mongod(2, EMPTY).expect("wait").mongod(2, {}), 3000).expect("wait", "failover"),
     "nor a voter that only heartbeats show, or that holds another set": () => {
