@@ -57,7 +57,6 @@ execFileSync(
     "node_modules/typescript/bin/tsc",
     "--noEmit",
     "false",
-    "--declaration",
     "--emitDeclarationOnly",
     "--rootDir",
     "src",

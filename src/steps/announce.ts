@@ -4,7 +4,7 @@ import { CODE } from "../mongo/codes.js";
 import { broken, isIn, podAt } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 
-interface Announcement {
+export interface Announcement {
   readonly kind: "announce";
   readonly setName: string;
   readonly version: number;

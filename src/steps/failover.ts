@@ -4,7 +4,7 @@ import { broken, covers, isIn, mongodsIn, onlyOn } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 import { stepUp } from "./step-up.js";
 
-interface Failover {
+export interface Failover {
   readonly kind: "failover";
   readonly former: string;
   /** Every candidate has refused, so a freeze may be all that keeps the set from a primary. */

@@ -6,7 +6,7 @@ const FREEZE_SECONDS = 10;
 /** Writes are blocked for as long as the step-down waits for a secondary. */
 const CATCH_UP_SECONDS = 3;
 
-interface Handover {
+export interface Handover {
   readonly kind: "handover";
   readonly successor: string;
   /** The pods that must not win the election. */

@@ -4,7 +4,7 @@ import type { MongodClient } from "../mongo/client.js";
 import { onlyOn } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 
-interface Redirect {
+export interface Redirect {
   readonly kind: "redirect";
   readonly followers: readonly string[];
   readonly leavers: readonly string[];

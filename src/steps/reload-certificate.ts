@@ -3,7 +3,7 @@ import { APPLIED } from "../core/outcome.js";
 import { DECLARED, onlyAsDeclared, refusedAs } from "./declared.js";
 import type { StepKind } from "./kind.js";
 
-interface CertificateReload {
+export interface CertificateReload {
   readonly kind: "reload-certificate";
   /** Of the certificate that mongod must serve afterwards. */
   readonly fingerprint: string;

@@ -4,7 +4,7 @@ import { STAMP_COLLECTION, STAMP_ID, type Stamp } from "../core/stamp.js";
 import { broken } from "./evidence.js";
 import { COMMAND_MS, type StepKind } from "./kind.js";
 
-interface Stamping {
+export interface Stamping {
   readonly kind: "stamp";
   /** Without a volume id, it gets a new one. */
   readonly stamp: Omit<Stamp, "volumeId"> & { readonly volumeId?: string };

@@ -3,7 +3,7 @@ import { APPLIED } from "../core/outcome.js";
 import { broken, holds, marksOn } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 
-interface Unfence {
+export interface Unfence {
   readonly kind: "unfence";
   readonly frozen: boolean;
   readonly claims: readonly string[];

@@ -5,7 +5,7 @@ import { DECLARED, onlyAsDeclared, refusedAs, UNAWAITED } from "./declared.js";
 import { onlyOn } from "./evidence.js";
 import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
 
-interface UserChange<Kind> {
+export interface UserChange<Kind> {
   readonly kind: Kind;
   readonly user: User;
   /** False when only its roles change. */
