@@ -113,6 +113,28 @@ test("a first pod that returns alone with a new volume starts no second set", as
   console.log(`new first volume: ${writer.count()} acknowledged writes, none lost`);
 });
 
+test("nor does it under the original's Role, which cannot read claims", async () => {
+  const namespace = await Namespace.create("baseline");
+  await namespace.kubectl("apply", "-k", "k8s-examples/original");
+  await namespace.settled(3);
+  const writer = await namespace.startWriter();
+  const { settings } = await namespace.config();
+  // All at once: under this manifest a scale-down in order would remove the members first.
+  await namespace.kubectl("delete", "statefulset", "mongo", "--cascade=foreground");
+  await namespace.kubectl("delete", "pvc", "data-mongo-0");
+  await namespace.shell(
+    "kubectl kustomize k8s-examples/original | sed 's/replicas: 3/replicas: 1/' | kubectl apply -f -",
+  );
+  const says = async () =>
+    (await namespace.kubectl("logs", "mongo-0", "-c", "mongo-sidecar")).includes("claims-unreadable");
+  await until(says, 120, 1000);
+  await namespace.kubectl("scale", "statefulset/mongo", "--replicas=3");
+  await namespace.settled(3);
+  await writer.check();
+  expect((await namespace.config()).settings.replicaSetId).toBe(settings.replicaSetId);
+  console.log(`new first volume, original's Role: ${writer.count()} acknowledged writes, none lost`);
+});
+
 test("deleting the StatefulSet with --cascade=orphan, and applying it again, changes nothing", async () => {
   const namespace = await basicExample();
   const writer = await namespace.startWriter();

@@ -25,10 +25,21 @@ test("the metrics are those in the docs, and the alerts use no others", () => {
   expect(names).toEqual(expect.arrayContaining(found("k8s-examples/alerts.yaml", /(mongo_sidecar_\w+)/g)));
 });
 
-test("links between the pages lead somewhere", () => {
-  const pages = ["README.md", ...readdirSync("docs").map((name) => join("docs", name))];
-  const targets = pages.flatMap((page) =>
-    found(page, /\]\((?!https:|#)([^)#]+)/g).map((link) => join(dirname(page), link)),
+test("links between the pages lead to a page, and to a heading on it", () => {
+  const pages = ["README.md", "CHANGELOG.md", ...readdirSync("docs").map((name) => join("docs", name))];
+  const anchorsOf = (page: string) =>
+    found(page, /^#+ (.*)/gm).map((title) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  const dead = pages.flatMap((page) =>
+    found(page, /\]\((?!https:)([^)]+)/g).filter((link) => {
+      const [path, anchor] = link.split("#");
+      const target = path ? join(dirname(page), path) : page;
+      return !existsSync(target) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+    }),
   );
-  expect(targets.filter((target) => !existsSync(target))).toEqual([]);
+  expect(dead).toEqual([]);
 });
