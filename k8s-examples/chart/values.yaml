@@ -6,7 +6,6 @@ clusterDomain: cluster.local
 fullnameOverride: ""
 
 mongod:
-  # Any image with mongod and sh.
   image: docker.io/library/mongo:8.0
   # The configuration file, such as { operationProfiling: { mode: slowOp } }. The chart's flags outrank it.
   config: {}
@@ -38,6 +37,8 @@ storage:
   claimName: data
   # The directory in the volume that holds the data. If the data is in another, mongod does not start.
   subPath: ""
+  # Skips that check, which needs sh in mongod's image.
+  ignoreOtherData: false
   # Retain or Delete. whenDeleted=Delete deletes the claims of any StatefulSet that is deleted, as by an uninstall.
   # whenScaled=Delete deletes those of the pods that a scale-down removes: with `kubectl scale --replicas=0`, all.
   retention: { whenDeleted: Retain, whenScaled: Retain }

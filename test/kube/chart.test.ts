@@ -18,6 +18,7 @@ const [DEFAULTS, SCHEMA, EVERY] = [
 ].map(read);
 /** Those that cannot be combined with the others. */
 const THE_REST = {
+  storage: { ignoreOtherData: true },
   auth: { enabled: false },
   restore: { claims: ["old-0", "old-1"] },
   tls: { enabled: true, existingSecret: "our-tls" },
@@ -191,7 +192,7 @@ test("the hooks' pods stay out of a mesh, whose proxy would never end, and out o
     ({ kind }) => kind === "Job" || kind === "Pod",
   );
   expect(hooks.map((hook) => (hook.spec.template ?? hook).metadata)).toMatchObject(
-    ["mongo-secrets", "mongo-status", "mongo-status"].map((name) => ({
+    ["mongo-status", "mongo-secrets", "mongo-status"].map((name) => ({
       labels: { "sidecar.istio.io/inject": "false", "app.kubernetes.io/name": name },
       annotations: { "linkerd.io/inject": "disabled" },
     })),

@@ -19,6 +19,6 @@ search() {
 }
 search .
 if [ "$unread" != 0 ]; then
-  echo "The directory $unread of this volume cannot be read, and may hold MongoDB's data. Set podSecurityContext.runAsUser to its owner, and delete this pod."
+  echo "The directory $unread of this volume cannot be read, and may hold MongoDB's data. Set podSecurityContext.runAsUser to its owner, or storage.ignoreOtherData to true, and delete this pod."
   exit 1
 fi

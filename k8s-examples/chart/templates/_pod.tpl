@@ -89,7 +89,7 @@ spec:
     {{- range $values.extraInitContainers }}
     - {{ toJson . }}
     {{- end }}
-    {{- if hasPrefix "/data/db/" (printf "%s/" $dbPath) }}
+    {{- if and (hasPrefix "/data/db/" (printf "%s/" $dbPath)) (not $values.storage.ignoreOtherData) }}
     # mongod would start a new, empty set beside data that it was not pointed at.
     - name: find-data
       image: {{ $values.mongod.image | quote }}
