@@ -16,7 +16,7 @@ function defectsOf(workload: Workload, manifests: Manifests): Defect[] {
   const lacking = breaks(
     "The pod has no sidecar.",
     "In the pod's initContainers:",
-    "  - { name: sidecar, image: mongo-k8s-sidecar:dev, restartPolicy: Always }",
+    "  - { name: sidecar, image: docker.io/library/mongo-k8s-sidecar:dev, restartPolicy: Always }",
   );
   return [
     ...(sidecar ? [...checkSettings(workload, sidecar), ...checkFiles(workload, sidecar)] : lacking),

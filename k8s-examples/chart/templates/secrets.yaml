@@ -21,7 +21,7 @@
 {{- $users = append $users $user }}
 {{- $earlier = append $earlier $user.secret }}
 {{- end }}
-{{- /* Helm would delete the Secret of a user who leaves the list in the very upgrade from chart 1.1. Without a cluster, that chart kept no password there. */}}
+{{- /* Helm would delete the Secret of a user who leaves the list in the very upgrade from a release that rendered it. Without a cluster, no password was kept there. */}}
 {{- range (dig "data" "users.yaml" "" (lookup "v1" "ConfigMap" .Release.Namespace (printf "%s-users" $name)) | fromYaml).users }}
 {{- $earlier = append $earlier (include "mongo.userSecret" (list $ .)) | uniq }}
 {{- end }}
