@@ -9,7 +9,7 @@ import { KubernetesSource, listCluster } from "../discovery/source.js";
 import type { Api, Reader } from "../kube/api.js";
 import { BLANK_STATE, decide, type Verdict } from "../procedures/scheduler.js";
 import { ClaimWatch } from "../report/claim-watch.js";
-import { buildStatus, isOfDeclaration, type Status } from "../report/status.js";
+import { buildStatus, isOfDeclaration, isProblem, type Status } from "../report/status.js";
 import { answerOf, fetchStatus, httpPortOf } from "../runtime/peers.js";
 import { createObserver } from "../runtime/sidecar.js";
 import type { Settings } from "../settings/settings.js";
@@ -69,7 +69,9 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
     findings,
     health: troubled ? "degraded" : own.health,
   };
-  return running ? { ...status, next: running.next, dryRun: running.dryRun } : status;
+  // A fresh mongod's own sidecar does not ask the other pods.
+  const knowsBetter = snapshot.local.kind === "fresh" && isProblem(own.next);
+  return running && !knowsBetter ? { ...status, next: running.next, dryRun: running.dryRun } : status;
 }
 
 async function askSidecars(api: Reader, pods: readonly Pod[], settings: Settings): Promise<Status | undefined> {

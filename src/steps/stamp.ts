@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { STAMP_COLLECTION, STAMP_ID, type Stamp } from "../core/stamp.js";
 import { broken } from "./evidence.js";
-import { COMMAND_MS, type StepKind } from "./kind.js";
+import { COMMAND_MS, QUICK_MS, type StepKind } from "./kind.js";
 
 export interface Stamping {
   readonly kind: "stamp";
@@ -26,8 +26,15 @@ export const stamp: StepKind<Stamping> = {
         isThatMember && !local.initialSync && pod === self,
     });
   },
-  send({ stamp: { volumeId = randomUUID(), ...rest } }, { target }) {
-    const updates = [{ q: { _id: STAMP_ID }, u: { ...rest, volumeId }, upsert: true }];
-    return target.run({ update: STAMP_COLLECTION, updates, writeConcern: { w: 1, j: true } }, COMMAND_MS, "local");
+  async send({ stamp }, { target }) {
+    const updates = [{ q: { _id: STAMP_ID }, u: { ...stamp, volumeId: stamp.volumeId ?? randomUUID() }, upsert: true }];
+    const outcome = await target.run(
+      { update: STAMP_COLLECTION, updates, writeConcern: { w: 1, j: true } },
+      COMMAND_MS,
+      "local",
+    );
+    // The journal does not hold a new collection, so a crash before the next checkpoint would lose it. That is not waited for long.
+    if (outcome.result === "applied" && !stamp.volumeId) await target.run({ fsync: 1 }, QUICK_MS);
+    return outcome;
   },
 };

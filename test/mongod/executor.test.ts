@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { withhold } from "../../src/core/configuration.js";
 import { KubernetesSource } from "../../src/discovery/source.js";
 import { execute } from "../../src/executor/execute.js";
+import { withView } from "../../src/identity/view.js";
 import { Api } from "../../src/kube/api.js";
 import { createObserver } from "../../src/runtime/sidecar.js";
 import { readSettings } from "../../src/settings/settings.js";
@@ -21,7 +22,7 @@ async function setWithoutSidecars() {
   const demoteLast = (observation) => {
     const { members } = observation.local.config;
     const step = onPrimary(observation.view, { kind: "demote", members: members.with(2, withhold(members[2])) });
-    return execute(step, observation, settings.rules, observer.mongods);
+    return execute(step, observation, settings.rules, observer);
   };
   return { bed, pods, observer, demoteLast };
 }
@@ -31,7 +32,7 @@ test("a step whose plan has been overtaken writes nothing", async () => {
   const attemptAfter = async (interference) => {
     await bed.makePrimary(pods[0]);
     const snapshot = await until(async () => {
-      const observed = (await observer.observe({ freshness: "afresh" })).observation;
+      const observed = withView((await observer.begin("afresh")).snapshot);
       return observed.local.committed && observed;
     });
     await interference();
@@ -61,7 +62,7 @@ test("a step takes effect although a member that stays is silent", async () => {
   await bed.makePrimary(pods[0]);
   await pods[2].killNode();
   const snapshot = await until(async () => {
-    const observed = (await observer.observe({ freshness: "afresh" })).observation;
+    const observed = withView((await observer.begin("afresh")).snapshot);
     return observed.local.committed && observed.local.statuses[2].state === "down" && observed;
   });
   await demoteLast(snapshot);

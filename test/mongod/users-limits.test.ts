@@ -45,7 +45,7 @@ test("a password file that never ends keeps neither the set from forming nor the
   execFileSync("mkfifo", [join(bed.directory, "pipe")]);
   const [pod] = await bed.form(1);
   await reports(pod, /piped.*not a regular file/);
-  await until(() => rolesOf(pod, "user0", PASSWORD));
+  expect(await until(() => rolesOf(pod, "user0", PASSWORD))).toEqual([{ role: "read", db: "admin" }]);
 });
 
 test("passes go on while the server is slow to answer about the users", async () => {

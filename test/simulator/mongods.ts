@@ -222,6 +222,8 @@ export class ModelledMongods {
       case "replSetSyncFrom":
         server.syncSource = value;
         return outcome("applied");
+      case "fsync":
+        return outcome("applied");
       case "update":
         if (!this.hooks.mayStamp()) return outcome("refused");
         server.stamp = command.updates[0].u;

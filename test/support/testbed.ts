@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { expect } from "vitest";
 import { claimManifest, statefulSetManifest } from "./manifests.js";
 import { freePort } from "./ports.js";
 import { end, isRunning } from "./processes.js";
@@ -177,9 +178,15 @@ export class Testbed {
   }
 
   /** Once that pod's volume has a stamp under its present address. */
-  stampOf(pod: TestPod) {
+  async stampOf(pod: TestPod) {
     const stamps = pod.client.db("local").collection("mongo_k8s_sidecar");
-    return until(async () => (await stamps.findOne({ host: pod.host }, { readPreference: "nearest" })) ?? false, 20);
+    const stamp = await until(
+      async () => (await stamps.findOne({ host: pod.host }, { readPreference: "nearest" })) ?? false,
+      20,
+    );
+    // The pass that wrote it also has it put on disk.
+    await this.watchFor(0, [pod]);
+    return stamp;
   }
 
   async term(among = this.pods) {
@@ -272,7 +279,7 @@ export class Testbed {
   /** One set, writable, with every acknowledged write, and never forced unless `forced`. */
   async assertSafe({ forced = false, among = this.pods } = {}) {
     await this.writable();
-    assert.deepEqual(await until(async () => this.writer.missingFrom((await this.primary(among)).client)), []);
+    expect(await until(async () => this.writer.missingFrom((await this.primary(among)).client))).toEqual([]);
     const { version, settings } = await this.config(among);
     assert.equal(version > 10_000, forced, `the configuration's version is ${version}`);
     for (const pod of among.filter(({ mongod }) => isRunning(mongod))) {

@@ -43,6 +43,25 @@ test.each([
     { replSetFreeze: 0 },
     { replSetStepDown: 11, secondaryCatchUpPeriodSecs: 3 },
   ],
+  [
+    { kind: "stamp", stamp: { volumeId: "v" } },
+    {
+      update: "mongo_k8s_sidecar",
+      updates: [{ q: { _id: "stamp" }, u: { volumeId: "v" }, upsert: true }],
+      writeConcern: { w: 1, j: true },
+      $db: "local",
+    },
+  ],
+  [
+    { kind: "stamp", stamp: {} },
+    {
+      update: "mongo_k8s_sidecar",
+      updates: [expect.objectContaining({ u: { volumeId: expect.any(String) } })],
+      writeConcern: { w: 1, j: true },
+      $db: "local",
+    },
+    { fsync: 1 },
+  ],
   [{ kind: "step-up" }, { replSetStepUp: 1 }],
   [{ kind: "end-catch-up" }, { replSetAbortPrimaryCatchUp: 1 }],
   [{ kind: "fence" }, { replSetFreeze: 60 }],
