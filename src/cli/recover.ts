@@ -13,6 +13,7 @@ import {
   type Recovery,
   type Survivor,
 } from "../procedures/recover.js";
+import { holdOf } from "../procedures/turn.js";
 import { formatMembers } from "../report/text.js";
 import type { Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";
@@ -37,9 +38,10 @@ function describeSurvivors(survivors: readonly Survivor[]): string[] {
 
 /** What keeps the volumes that are given up from electing a second primary. */
 function describeVolumes({ change }: Recovery, { cluster, snapshot }: ReplicaSetView): string {
-  const marked = change.marking?.claims ?? [];
+  const marked = change.marking?.claims.map(({ name }) => name) ?? [];
+  const paused = holdOf(cluster) ? " That needs the pause to be ended." : "";
   if (marked.length > 0)
-    return `The claims ${marked.join(", ")} would be marked as given up. Their data stays, and their pods are fenced if they return.`;
+    return `The claims ${marked.join(", ")} would be marked as given up. Their data stays, and their pods are fenced if they return.${paused}`;
   const givenUp = givenUpIn(change.members);
   const claims = possibleClaims(cluster).filter((claim) => givenUp.some((name) => claim.endsWith(`-${name}`)));
   const remedy =

@@ -28,7 +28,7 @@ export function planStamp(
   if (readAs === state.readAs) return keeping(state);
   const pod = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
   if (!pod || cluster.kind !== "known") return keeping({});
-  const unread = ask(observation, { stamp: true, claims: pod.claims });
+  const unread = ask(observation, { stamp: true, claims: found.kind === "known" ? pod.claims : [] });
   if (unread) return unread;
   if (found.kind !== "known" || claims.kind === "unknown") return keeping({});
 

@@ -1,15 +1,25 @@
 // Fencing. A mongod that must not take writes is stepped down and frozen by its own sidecar, for as long as the reason lasts.
-import { givenUpIn, type Configuration } from "../core/configuration.js";
+import { givenUpIn, type Configuration, type Member } from "../core/configuration.js";
 import { ifKnown } from "../core/fact.js";
-import { configurationOf, dataOf, holdsConfiguration, isPrimary, outlookOf, seesPrimary } from "../core/mongod.js";
-import { compareNames, splitOrdinal, wantedNames } from "../core/names.js";
+import {
+  configurationOf,
+  dataOf,
+  holdsConfiguration,
+  isPrimary,
+  outlookOf,
+  ownStatus,
+  seesPrimary,
+} from "../core/mongod.js";
+import { compareNames, GIVEN_UP_ANNOTATION, splitOrdinal, wantedNames } from "../core/names.js";
 import type { VolumeClaim } from "../core/pod.js";
 import { majorityOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
 import { ask, foundClaims, type Ask } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
+import { matchMembers } from "../identity/match.js";
 import { describeBoth, otherSets, type HeldSet } from "../identity/two-sets.js";
-import { afterGap, type Memory } from "../membership/hysteresis.js";
+import { isStampedAs } from "../identity/volume.js";
+import { afterGap, type Memory, type Timekeeping } from "../membership/hysteresis.js";
 import { propose, type Proposal } from "../steps/step.js";
 import type { Change } from "../steps/table.js";
 import { newestSurvivor, survivorsOf } from "./recover.js";
@@ -18,24 +28,25 @@ import { holdOf, type Turn } from "./turn.js";
 /** The freeze is renewed at least this often, whatever the pause between passes. */
 const LOOK_MS = 2000;
 
+/** A primary beside a member that is away reads the marks again this often. */
+const RECHECK_MS = 10_000;
+
 export interface Fencing extends Wait {
   /** Whether the pod may be Ready all the same. */
   readonly ready: boolean;
-  /** The other set, and the pods that have been seen to hold it. */
-  readonly rival?: { readonly setId: string; readonly pods: readonly string[] };
+  /** The other set, the pods that have been seen to hold it, and when. */
+  readonly rival?: { readonly setId: string; readonly pods: readonly string[]; readonly seenAt: number };
 }
 
 export interface FenceState {
   readonly fencing?: Fencing;
   /** A freeze has been sent, and not lifted. */
   readonly frozen?: boolean;
-  /** How the local mongod saw the set when the marks were last read. */
-  readonly checkedAt?: string;
+  /** When the marks were last read, and how the local mongod saw the set then. Absent if that was before it started. */
+  readonly checked?: { readonly at: number; readonly outlook: string };
   /** A Role may not allow taking a mark off, so that is tried once. */
   readonly unmarked?: boolean;
 }
-
-const votersIn = ({ members }: Configuration): number => members.filter(({ votes }) => votes > 0).length;
 
 /** Under OrderedReady, a pod that is not Ready keeps the later ones from being created. They may be the live set. */
 function holdsUpLaterPod({ cluster, members, snapshot: { self } }: ReplicaSetView, others: readonly string[]): boolean {
@@ -61,7 +72,8 @@ function givenUp(view: ReplicaSetView): Fencing | undefined {
   const { self, local, ownUnreplicated } = view.snapshot;
   const held = configurationOf(local) ?? view.config;
   const before = Math.max(...markedClaims(view).map(({ mark }) => mark?.before ?? 0));
-  const stillOut = ownMarkedClaims(view).length > 0 && givenUpIn(held.members).includes(self);
+  const stillOut =
+    local.kind !== "member" && ownMarkedClaims(view).length > 0 && givenUpIn(held.members).includes(self);
   if (held.version >= before && !stillOut) return undefined;
 
   const fenced = `${self} is fenced, and takes no writes: a recovery gave up the configuration that its volume holds.`;
@@ -70,7 +82,10 @@ function givenUp(view: ReplicaSetView): Fencing | undefined {
     const recoverIn = newestSurvivor(survivorsOf(view)) ?? self;
     const message =
       `${fenced} Bring back the pods that the recovery kept. Only if their volumes are lost, with every write since, ` +
-      `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}.`;
+      `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}. If that recovery was never completed, take its marks off: ` +
+      `kubectl -n ${view.naming.namespace} annotate pvc ${markedClaims(view)
+        .map(({ name }) => name)
+        .join(" ")} ${GIVEN_UP_ANNOTATION}-`;
     return { reason: "given-up", message, recoverIn, ready: holdsUpLaterPod(view, []) };
   }
   const { kind = "unknown" } = ifKnown(ownUnreplicated) ?? {};
@@ -82,19 +97,36 @@ function givenUp(view: ReplicaSetView): Fencing | undefined {
   return { reason: "given-up", message: `${fenced} ${outlook}`, ready: admissible || holdsUpLaterPod(view, []) };
 }
 
-/** The older set prevails, if it can take writes. But one volume that is a set by itself yields to a set of several. */
-function prevails({ config, holders }: HeldSet, own: Configuration): boolean {
-  const withData = holders.filter(({ mongod }) => dataOf(mongod) !== "empty");
-  const able = holders.some(({ mongod }) => seesPrimary(mongod)) || withData.length >= majorityOf(votersIn(config));
-  const older = config.setId < own.setId;
-  const [first, second] = older ? [config, own] : [own, config];
-  const olderYields = votersIn(first) === 1 && votersIn(second) > 1;
-  return config.name === own.name && able && older !== olderYields;
+/** Whether it has a primary, or a majority of its voters with their data. Volumes that it removed also hold its configuration. */
+function canTakeWrites({ config, holders }: HeldSet, { cluster }: ReplicaSetView): boolean {
+  const named = matchMembers(cluster, config.members, () => false);
+  const voters = config.members.filter(({ votes }) => votes > 0);
+  const isHeld = (voter: Member): boolean =>
+    holders.some(
+      ({ name, mongod }) =>
+        (ownStatus(mongod)?.id === voter.id || isStampedAs(mongod, voter) || named.get(voter.id) === name) &&
+        (voter.arbiter || dataOf(mongod) !== "empty"),
+    );
+  return holders.some(({ mongod }) => seesPrimary(mongod)) || voters.filter(isHeld).length >= majorityOf(voters.length);
 }
 
-function rivalled(view: ReplicaSetView, previous?: Fencing): Fencing | undefined {
+/** The older set comes first. But one volume that is a set by itself yields to a set of several. */
+function comesFirst(one: Configuration, other: Configuration): boolean {
+  const isOlder = one.setId < other.setId;
+  const [older, younger] = isOlder ? [one, other] : [other, one];
+  return isOlder !== (older.members.length === 1 && younger.members.length > 1);
+}
+
+function rivalled(
+  view: ReplicaSetView,
+  previous: Fencing | undefined,
+  { rules, now }: Timekeeping,
+): Fencing | undefined {
   const { cluster, config, snapshot } = view;
-  const winner = otherSets(view).find((other) => prevails(other, config));
+  const rivals = otherSets(view).filter(
+    (other) => other.config.name === config.name && comesFirst(other.config, config),
+  );
+  const winner = rivals.find((other) => canTakeWrites(other, view));
   if (winner) {
     const pods = winner.holders.map(({ name }) => name);
     const message = `${snapshot.self} is fenced, and takes no writes: there are two sets among the pods. ${describeBoth(winner, view)}`;
@@ -102,34 +134,41 @@ function rivalled(view: ReplicaSetView, previous?: Fencing): Fencing | undefined
       reason: "two-sets",
       message,
       ready: holdsUpLaterPod(view, pods),
-      rival: { setId: winner.config.setId, pods },
+      rival: { setId: winner.config.setId, pods, seenAt: now },
     };
   }
+  if (!previous?.rival) return undefined;
   // The other set may only be restarting. It is gone once each of its pods has shown something else, or is not wanted.
-  const { setId, pods = [] } = previous?.rival ?? {};
+  const { setId, pods, seenAt } = previous.rival;
+  const wanted = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
+  const mayReturn = !cluster.statefulSetsReadable && now - seenAt < rules.deadMs;
   const mayHold = (podName: string): boolean => {
     const mongod = snapshot.probes.get(podName)?.mongod;
-    if (holdsConfiguration(mongod)) return mongod.config.setId === setId;
-    const wanted = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
+    if (holdsConfiguration(mongod))
+      return mongod.config.setId === setId && rivals.some((other) => other.config.setId === setId);
     const follows = view.members.some(({ name, healthy }) => name === podName && healthy);
-    return mongod?.kind !== "fresh" && !follows && wanted.includes(podName);
+    return mongod?.kind !== "fresh" && !follows && (mayReturn || wanted.includes(podName));
   };
-  return previous && pods.some(mayHold) ? { ...previous, ready: holdsUpLaterPod(view, pods) } : undefined;
+  return pods.some(mayHold) ? { ...previous, ready: holdsUpLaterPod(view, pods) } : undefined;
 }
 
-function fencingOf({ view, local, claims }: Observation, previous?: Fencing): Fencing | undefined {
+function fencingOf(
+  { view, local, claims }: Observation,
+  previous: Fencing | undefined,
+  time: Timekeeping,
+): Fencing | undefined {
   if (!view) return local.kind === "fresh" ? undefined : previous;
   const marksUnread = claims.kind !== "known" && previous?.reason === "given-up";
-  return (marksUnread ? previous : givenUp(view)) ?? rivalled(view, previous);
+  return (marksUnread ? previous : givenUp(view)) ?? rivalled(view, previous, time);
 }
 
 /** A mark on any voter's claim can fence this mongod. Where every pod is a healthy member, nobody can have made one. */
-function askForMarks(view: ReplicaSetView, { fencing, checkedAt }: FenceState): Ask | undefined {
+function askForMarks(view: ReplicaSetView, { fencing, checked }: FenceState, now: number): Ask | undefined {
   const { snapshot, cluster, members, outsiders, primary } = view;
   const { self, local } = snapshot;
-  const unsettled = outsiders.length > 0 || members.some(({ down }) => down);
-  if (!fencing && checkedAt === outlookOf(local) && seesPrimary(local) && !(isPrimary(local) && unsettled))
-    return undefined;
+  const unsettled = outsiders.length > 0 || members.some(({ ours, down }) => ours && down);
+  const mayBeRival = !seesPrimary(local) || (isPrimary(local) && unsettled && now - (checked?.at ?? 0) >= RECHECK_MS);
+  if (!fencing && checked?.outlook === outlookOf(local) && !mayBeRival) return undefined;
   const voting = cluster.pods.filter(
     (pod) => pod.name === self || members.some((each) => each.pod === pod && each.voting),
   );
@@ -165,13 +204,17 @@ function fenceStep(observation: Observation, { fencing, frozen = false, unmarked
 export function fencing(
   observation: Observation,
   { fence: previous, memory }: { readonly fence: FenceState; readonly memory: Memory },
+  time: Timekeeping,
 ): Turn<{ fence: FenceState; memory?: Memory }> | Ask {
   const { view, cluster, claims, local } = observation;
-  const unread = view && askForMarks(view, previous);
+  const unread = view && askForMarks(view, previous, time.now);
   if (unread) return unread;
-  const found = fencingOf(observation, previous.fencing);
-  const checkedAt = view && claims.kind !== "unknown" ? outlookOf(local) : undefined;
-  const fence = { ...previous, fencing: found, checkedAt, unmarked: previous.unmarked && !found };
+  const found = fencingOf(observation, previous.fencing, time);
+  const outlook = outlookOf(local);
+  const wasRead =
+    view && claims.kind !== "unknown" && (claims.kind !== "not-read" || previous.checked?.outlook !== outlook);
+  const checked = wasRead ? { at: time.now, outlook } : holdsConfiguration(local) ? previous.checked : undefined;
+  const fence = { ...previous, fencing: found, checked, unmarked: previous.unmarked && !found };
   const proposal = fenceStep(observation, fence);
   const wait = found ?? proposal;
   if (!wait || (cluster.kind === "known" && holdOf(cluster))) return { kind: "turn", keep: { fence } };
@@ -181,6 +224,6 @@ export function fencing(
 
 /** Whatever the outcome: a freeze that failed is sent again in a second, and one that was not lifted runs out. */
 export function fenceAfter(state: FenceState, { kind }: Change): FenceState {
-  if (kind === "unfence") return { checkedAt: state.checkedAt, unmarked: true };
+  if (kind === "unfence") return { checked: state.checked, unmarked: true };
   return kind === "fence" ? { ...state, frozen: true } : state;
 }

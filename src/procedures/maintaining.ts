@@ -10,7 +10,7 @@ import { choose, type Attempts } from "./attempts.js";
 import { planHandover } from "./handover.js";
 import { planRedirect } from "./redirect.js";
 import { follow, standIn, type StandBy } from "./stand-in.js";
-import { idling, PASS, type Turn } from "./turn.js";
+import { deciding, idling, PASS, type Turn } from "./turn.js";
 
 const NOT_FOLLOWING: Wait = {
   reason: "awaiting-admission",
@@ -42,5 +42,5 @@ export function maintaining(
   if (unread) return unread;
   const decision = planOnPrimary(view, time);
   if (view.source !== local) return standIn(decision, choose(decision.offer, attempts, time.now), view, standBy, time);
-  return { kind: "turn", offer: decision.offer, keep: { memory: decision.memory, standBy: {} } };
+  return deciding(decision);
 }

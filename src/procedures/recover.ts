@@ -199,7 +199,8 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
   const foreign = dropped.filter(({ ours, entry }) => !separate && !ours && !isIp(parseAddress(entry.host).name));
   const keptClaims = [own.pod, ...kept.map(({ pod }) => pod)].flatMap((pod) => pod?.claims ?? []);
   const marking = {
-    claims: found.map(({ name }) => name).filter((name) => !keptClaims.includes(name)),
+    namespace: view.naming.namespace,
+    claims: found.filter(({ name }) => !keptClaims.includes(name)),
     mark: { setId: config.setId, before: Math.max(config.version, voidBefore) + RECOVERY_JUMP },
   };
   return {

@@ -1,5 +1,4 @@
 // The one scheduler. (observation, state, now) gives one step or a wait, with its reason; or asks for a fact. No I/O and no clock.
-import { outlookOf } from "../core/mongod.js";
 import type { Outcome } from "../core/outcome.js";
 import { podIsLeaving } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
@@ -77,11 +76,12 @@ function firstTurn(
     const turn = procedure(observation, state, time);
     if (turn.kind === "ask") return turn;
     if (turn.keep) state = { ...state, ...turn.keep };
-    if (turn.offer) return { ...turn, offer: turn.offer, keep: state };
+    // Standing by lasts only as long as it decides the passes.
+    if (turn.offer) return { ...turn, offer: turn.offer, keep: { ...state, standBy: turn.keep?.standBy ?? {} } };
   }
   // Only a mongod that is in no state to be a member gets here.
   const offer = waitFor(describeMongod(observation.local, observation.self));
-  return { kind: "turn", offer, keep: { ...state, memory: afterGap(state.memory) } };
+  return { kind: "turn", offer, keep: { ...state, memory: afterGap(state.memory), standBy: {} } };
 }
 
 export function decide(
@@ -94,7 +94,7 @@ export function decide(
   const turn = firstTurn(observation, previous, { memory: previous.memory, rules, now }, procedures);
   if (turn.kind === "ask") return turn;
   const { offer, keep, alone, lookInMs } = turn;
-  const { cluster, self, local, remembered } = observation;
+  const { cluster, self } = observation;
 
   // Declarations and the stamp wait for membership, which never waits for them. There the step that was tried longest ago comes first.
   const { proposals, problems, trust } = planDeclared(observation, keep.trust);
@@ -122,7 +122,6 @@ export function decide(
       attempts,
       trust,
       stamp: stamping?.state ?? keep.stamp,
-      outlook: remembered ? keep.outlook : outlookOf(local),
     },
   };
 }

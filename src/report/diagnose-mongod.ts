@@ -45,6 +45,9 @@ export function diagnoseMongod(pod: Pod, mongod: Mongod, observation: Observatio
   if (reason === "name-unresolved") return unresolved(pod, view.naming);
   if (!reason || reason === "no-answer" || reason === "bad-annotation" || reason === "name-unchecked") return undefined;
 
+  // A sidecar that has not looked, such as a fenced one, has no advice to give.
+  if (reason === "data-unknown" && !unreplicated) return undefined;
+
   const { config } = view;
   const held = configurationOf(mongod);
   const other = otherSets(view).find((each) => each.config.setId === held?.setId);

@@ -41,7 +41,8 @@ export async function runPass(options: PassOptions, previous: State, afresh: boo
   const { observation, result: plan } = await observer.complete(snapshot, (seen) =>
     decide(seen, previous, rules, clock(), procedures),
   );
-  const { proposal, state } = plan;
+  const { proposal } = plan;
+  const state = snapshot.remembered ? plan.state : { ...plan.state, outlook: outlookOf(snapshot.local) };
   const pass = { observation, plan, state, startedAt, listedAt };
   if (!proposal || dryRun) return pass;
   if (unconfirmed && !kindOf(proposal.step.change).pods && !(await observer.confirms(observation.cluster)))

@@ -22,6 +22,10 @@ const VIEW_WAIT_MS = 1500;
 
 const isUp = (mongod?: Mongod): boolean => mongod?.kind === "member" || mongod?.kind === "outside";
 
+/** Without the API nothing can be found out, and an outage must not keep pods from being Ready. */
+const hasJudged = (pass?: Pass): boolean =>
+  isUp(pass?.observation.local) && (pass?.state.fence.checked !== undefined || !pass?.observation.view);
+
 /** For a command, which looks at the set but is not woken by it. */
 export function createObserver({ discovery, access }: Settings, source: ClusterSource): Observer {
   return new Observer(discovery.podName, source, new DriverMongods(discovery, access));
@@ -69,7 +73,7 @@ export class Sidecar {
     if (performance.now() - this.#readiness.at > READINESS_FRESH_MS) {
       const mongod = await this.#observer.mongods.local.read();
       // Only a pass finds out whether a mongod that has just come up must be fenced.
-      const isJudged = (): boolean => !isUp(mongod) || isUp(this.loop.latest?.observation.local);
+      const isJudged = (): boolean => !isUp(mongod) || hasJudged(this.loop.latest);
       if (!isJudged()) await within(VIEW_WAIT_MS, () => this.loop.nextPass(false)).catch(() => undefined);
       const view = this.loop.latest?.observation.view;
       const fenced = !this.settings.dryRun && (!isJudged() || this.loop.latest?.state.fence.fencing?.ready === false);

@@ -1,7 +1,7 @@
 // The invariants of a forced reconfiguration.
 import type { Configuration, Member } from "../core/configuration.js";
 import type { Mongod } from "../core/mongod.js";
-import type { Cluster, Mark } from "../core/pod.js";
+import type { Cluster, Mark, VolumeClaim } from "../core/pod.js";
 import type { Snapshot } from "../core/snapshot.js";
 import type { Stamp } from "../core/stamp.js";
 import { broken, checkShape, claimsIn, holds, looksLikeIp, marksOn, podAt, podNameOf, votersIn } from "./evidence.js";
@@ -15,7 +15,7 @@ export interface Force<Kind> {
   /** Numbers it above any force that another pod may have made from the same version. */
   readonly outranks?: boolean;
   /** Set when volumes are given up. These claims get the mark first, and the force takes its version from it. */
-  readonly marking?: { readonly claims: readonly string[]; readonly mark: Mark };
+  readonly marking?: { readonly namespace: string; readonly claims: readonly VolumeClaim[]; readonly mark: Mark };
 }
 
 function showsPrimary(mongod: Mongod): boolean {

@@ -22,15 +22,18 @@ async function send({ members, version, outranks, marking }: Force<string>, targ
 /** The marks come first, so that no crash leaves a volume that was given up without one. */
 async function markAndSend(change: Force<string>, { target, marker }: Recipients): Promise<Outcome> {
   if (!change.marking) return send(change, target);
-  const { claims, mark } = change.marking;
+  const { namespace, mark } = change.marking;
+  const claims = change.marking.claims.map(({ name }) => name);
   const marked = await marker.mark(claims, mark);
   const outcome: Outcome =
     marked.result === "uncertain"
       ? { result: "stale", detail: `the claims could not be marked (${marked.detail})` }
       : await send(change, target);
-  if (outcome.result === "stale" || outcome.result === "refused") await marker.mark(claims);
+  // Each claim gets back the mark that an earlier recovery gave it, if any.
+  if (outcome.result === "stale" || outcome.result === "refused")
+    await Promise.all(change.marking.claims.map((claim) => marker.mark([claim.name], claim.mark)));
   if (outcome.result !== "applied" || marked.result !== "refused") return outcome;
-  const command = `kubectl annotate --overwrite pvc ${claims.join(" ")} ${GIVEN_UP_ANNOTATION}=${formatMark(mark)}`;
+  const command = `kubectl -n ${namespace} annotate --overwrite pvc ${claims.join(" ")} ${GIVEN_UP_ANNOTATION}=${formatMark(mark)}`;
   return { ...outcome, advice: `The Role may not patch claims. Mark them before their pods return: ${command}` };
 }
 

@@ -104,6 +104,8 @@ async function returnWhileSurvivorIsAway({ bed, pods, survivor, dropped }) {
   await bed.writable();
   await survivor.destroy();
   for (const pod of pods) pod.moveToNewIp();
+  // With a test's short election timeout, a sidecar that starts second can be too late.
+  bed.options.sidecarFirst = true;
   for (const pod of dropped) await pod.launch();
   for (const pod of dropped) await pod.publish({ ready: true });
   // Past the election timeout, and the wait before addresses are forced.
@@ -141,8 +143,8 @@ test("without patch, recover prints the line that makes the mark; volumes at new
   const { code, stdout } = await stage.survivor.sidecar.exec("recover", "--yes");
   expect(code).toBe(0);
   const kubeconfig = stage.bed.file("admin", stage.bed.api.adminKubeconfig);
-  const flags = ["--kubeconfig", kubeconfig, "--cache-dir", stage.bed.directory, "-n", stage.bed.api.namespace];
-  const words = /kubectl (annotate .*)/.exec(stdout)[1].split(" ");
+  const flags = ["--kubeconfig", kubeconfig, "--cache-dir", stage.bed.directory];
+  const words = /kubectl (-n .*)/.exec(stdout)[1].split(" ");
   expect(await runToEnd(findTool("kubectl"), [...flags, ...words])).toMatchObject({ code: 0 });
   await returnWhileSurvivorIsAway(stage);
   await rejoin(stage);

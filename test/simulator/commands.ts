@@ -43,7 +43,11 @@ export async function recoverIn(world: World, server: Server, giveUp = false) {
   const { result, advice } = await checked(step, observation, observer);
   const { claims, mark } = step.change.marking;
   // The person runs the line that it prints.
-  if (advice) world.kubernetes.mark(claims, mark);
+  if (advice)
+    world.kubernetes.mark(
+      claims.map(({ name }) => name),
+      mark,
+    );
   return result === "applied" && mark.before;
 }
 

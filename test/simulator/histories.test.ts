@@ -228,6 +228,8 @@ test("a removed member that returns under a new service does not pass for the la
     ["cordon", 8, 15],
     ["scale", 1, 7],
   ];
-  const { world } = await play({ setup, faults });
-  expect(changesIn(world).filter(({ forced }) => forced)).toEqual([]);
+  const { world, end } = await play({ setup, faults });
+  // The first pod is removed at 54 s, and added again at 61 s.
+  expect(changesIn(world).filter(({ forced, at }) => forced && at < 61_000)).toEqual([]);
+  expect(end).toBe("converged");
 });

@@ -108,6 +108,7 @@ export class ModelledMongods {
     if (server && this.#watched?.server === server) return;
     this.#watched =
       server?.answers && server.phase !== "quiescing" ? { server, starts: server.starts, onClose, onWrite } : undefined;
+    if (this.#watched && server.log) onWrite(positionOf(server.log.previous ?? server.log));
   }
 
   /** The driver's monitor. A partition or a dead node closes nothing. */

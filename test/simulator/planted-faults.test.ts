@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { bundleSimulator } from "./bundle.js";
 import { CI_HISTORIES, CI_OVERLAPS, CI_SEED } from "./histories.js";
 
-const NO_CHECKER = ["src/executor/check.ts", /const { cluster, self } = snapshot;/, "return [];"];
+const NO_CHECKER = ["src/executor/check.ts", /const { change, precondition, target } = step;/, "return [];"];
 const OVERLAPS = { count: CI_OVERLAPS, overlapsOnly: true };
 
 const FAULTS = {
@@ -61,6 +61,18 @@ const FAULTS = {
   "failing over on one pod's word": [
     /only one member had lost/,
     [["src/procedures/failover.ts", /!hasWitness\(former, view\)/, "false"]],
+  ],
+  "electing a member that lacks the primary's last write": [
+    /lagging member was elected early/,
+    [NO_CHECKER, ["src/procedures/failover.ts", /comparePositions\(position, lastWrite\) >= 0/, "true"]],
+  ],
+  "letting a lone pod that cannot read claims initiate": [
+    /a second set/,
+    [NO_CHECKER, ["src/procedures/forming.ts", /if \(lone\)/, "if (false)"]],
+  ],
+  "not fencing the volumes that were given up": [
+    /acknowledged write was lost/,
+    [NO_CHECKER, ["src/procedures/fence.ts", /held.version >= before && !stillOut/, "true"]],
   ],
   "never standing in for a sidecar": [
     /stalled without an excuse/,

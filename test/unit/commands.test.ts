@@ -124,7 +124,12 @@ test("a mark is taken off without a freeze being lifted that was never sent", as
 });
 
 const mark = { setId: "ours", before: 1_000_004 };
-const [MARKED, UNMARKED] = [[["a", "b"], mark], [["a", "b"]]];
+const earlier = { setId: "ours", before: 3 };
+const MARKED = [["a", "b"], mark];
+const RESTORED = [
+  [["a"], undefined],
+  [["b"], earlier],
+];
 test.each([
   ["is made after the marks, at their version", APPLIED, {}, APPLIED, [MARKED], 1],
   [
@@ -132,15 +137,15 @@ test.each([
     { result: "uncertain", detail: "500" },
     {},
     { result: "stale", detail: expect.stringContaining("500") },
-    [MARKED, UNMARKED],
+    [MARKED, ...RESTORED],
     0,
   ],
   [
-    "leaves no mark if it is refused",
+    "leaves the marks as they were if it is refused",
     APPLIED,
     serverError(103),
     expect.objectContaining({ result: "refused" }),
-    [MARKED, UNMARKED],
+    [MARKED, ...RESTORED],
     1,
   ],
   [
@@ -150,14 +155,19 @@ test.each([
     {
       ...APPLIED,
       advice: expect.stringContaining(
-        "kubectl annotate --overwrite pvc a b mongo-k8s-sidecar/given-up=v1/ours/1000004",
+        "kubectl -n db annotate --overwrite pvc a b mongo-k8s-sidecar/given-up=v1/ours/1000004",
       ),
     },
     [MARKED],
     1,
   ],
 ])("a recovery %s", async (_name, marked, reconfigure, outcome, marks, count) => {
-  const change = { kind: "recover", members: [], version: 4, marking: { claims: ["a", "b"], mark } };
+  const change = {
+    kind: "recover",
+    members: [],
+    version: 4,
+    marking: { namespace: "db", claims: [{ name: "a" }, { name: "b", mark: earlier }], mark },
+  };
   const sent = Array(count).fill({ reconfigure: { version: 1_000_004, members: [], force: true }, $db: "admin" });
   expect(await sending(change, { reconfigure }, { marked })).toEqual({ outcome, marks, sent });
 });

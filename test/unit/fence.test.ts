@@ -78,13 +78,45 @@ describe("a volume that was given up", () =>
       expect(set.plan.proposal.step.change).toEqual({ kind: "unfence", frozen: true, claims: ["data-mongo-1"] });
       set.expect("unfence 1", "fence-lifted").expect("wait", "following");
     },
+    "or when a person has added it back": () =>
+      returned()
+        .expect("fence 1")
+        .with({ version: 1001 })
+        .edit(0, { tags: { sidecarGivenUp: "mongo-1" } })
+        .expect("unfence 1"),
+    "says how to take off the marks of a recovery that never forced": () =>
+      returned().says("given-up", /kubectl -n db annotate pvc data-mongo-1 data-mongo-2 mongo-k8s-sidecar\/given-up-$/),
+    "is looked for at a start, without a primary, and every 10 s by a primary whose member is away": () => {
+      const reads = (set) =>
+        [0, 9999, 1].map((ms) => {
+          const { claimsAsked } = later(set, ms).snapshot;
+          set.expect("wait");
+          return claimsAsked.length;
+        });
+      const onClaims = (notation) => {
+        const set = given(notation).claims({});
+        // They are read only when asked for.
+        delete set.extras.claims;
+        return set;
+      };
+      expect(reads(onClaims(THREE))).toEqual([3, 0, 0]);
+      expect(reads(onClaims(`${THREE} x:down`))).toEqual([3, 0, 0]);
+      expect(reads(onClaims("0:primary 1:secondary 2:down"))).toEqual([3, 0, 3]);
+      expect(reads(onClaims("0:primary 1:secondary 2:down").from(1))).toEqual([3, 0, 0]);
+      expect(onClaims(THREE).claims({ kind: "unknown" }).plan.state.fence.checked).toBeUndefined();
+    },
+    "advises no discarding of a volume that it has not looked at": () => {
+      const advice = (set) => JSON.stringify(set.status()).includes("discard-data");
+      const beside = () => given("0:primary 1:outside").edit(0, { tags: { sidecarGivenUp: "mongo-1" } });
+      expect([advice(beside()), advice(beside().unreplicated(1, "unknown"))]).toEqual([false, true]);
+    },
     "is let go when a person takes the marks off": () =>
       returned().expect("fence 1").claims({ 1: {} }).expect("unfence 1"),
     "is no longer fenced once it is empty": () =>
       returned().expect("fence 1").mongod(1, FRESH).expect("wait", "awaiting-admission"),
     "can be recovered in turn, above the mark": () =>
-      expect(planRecover(returned({ 0: {}, 1: { mark }, 2: { mark } }).snapshot.view).change.marking).toEqual({
-        claims: ["data-mongo-0"],
+      expect(planRecover(returned({ 0: {}, 1: { mark }, 2: { mark } }).snapshot.view).change.marking).toMatchObject({
+        claims: [{ name: "data-mongo-0" }],
         mark: { setId: "ours", before: 1_001_000 },
       }),
   }));
@@ -113,6 +145,18 @@ describe("of two sets", () =>
       twoSets().pod(2, "absent").expect("wait", "settling");
       const set = twoSets();
       set.mongod(2, { ...set.mongods.get(2), position: "empty" }).expect("wait", "settling");
+    },
+    "nor by volumes that the older set had removed": () =>
+      [given("5:primary 6:secondary 7:secondary"), given("5:primary")].forEach(({ members }) =>
+        twoSets({ members }).expect("wait", "settling"),
+      ),
+    "an older set of two does not yield while one of them has no vote": () =>
+      twoSets({ members: given("1:primary 2:secondary,spare").members, own: "0:primary 3:secondary" }).expect(
+        "fence 0",
+      ),
+    "without the StatefulSet, missing pods count as holding it for five minutes": () => {
+      const set = twoSets().listOnly().expect("fence 0").state(0, "secondary").pod(1, "absent").pod(2, "absent");
+      later(later(set, 299_999).expect("renew-fence 0"), 1).expect("unfence 0");
     },
     "but by one whose primary is in sight": () => {
       const { local } = given(THREE).from(1).snapshot;

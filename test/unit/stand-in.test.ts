@@ -35,6 +35,8 @@ describe("a stand-in", () =>
     },
     "it does not spin when it cannot ask": () =>
       expect(from(1).expect("wait").with({ now: 6000 }).plan.lookInMs).toBe(250),
+    "a pause ends its standing by": () =>
+      expect(from(1).expect("wait").replicas(4, { "mongo-k8s-sidecar/paused": "true" }).plan.state.standBy).toEqual({}),
     "it rests until the set looks different": () => {
       const set = from(1, THREE).expect("wait", "following").with({ scope: undefined });
       expect(set.plan.state.standBy.restingAt).toBeDefined();
