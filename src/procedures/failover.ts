@@ -9,6 +9,8 @@ import { isBacked } from "./backing.js";
 
 /** A dying process can reset a new connection before its port refuses, and one that is shutting down names its own successor. */
 const SETTLES_MS = 1000;
+/** Every mongod misses a dead primary by its next heartbeat. */
+const WITNESSED_MS = 3000;
 /** An arbiter refuses until it has missed the primary, so one refusal says little. A frozen candidate refuses for good. */
 const ATTEMPTS_EACH = 4;
 
@@ -23,19 +25,26 @@ interface Loss {
 const saysNothing = (mongod?: Mongod): boolean =>
   !mongod || mongod.kind === "locked" || (mongod.kind === "silent" && !refuses(mongod));
 
-/** A time-out is left to MongoDB's own timer. */
-export const isFalseAlarm = (former: string, { snapshot }: ReplicaSetView, lostForMs: number): boolean =>
-  lostForMs >= SETTLES_MS && saysNothing(mongodOf(former, snapshot));
-
 /** A firewall can refuse one pod alone, so the mongod of another must have lost the primary too. */
-function hasWitness(former: MemberView, { members, snapshot }: ReplicaSetView): boolean {
-  return members.some(({ name, mongod }) => {
+function witnessesOf(former: MemberView, { members, snapshot }: ReplicaSetView): MemberView[] {
+  return members.filter(({ name, mongod }) => {
     if (name === snapshot.self) return false;
     if (mongod?.kind === "locked") return mongod.serving && !mongod.seesPrimary;
     return (
       mongod?.kind === "member" && mongod.statuses.some(({ id, state }) => id === former.entry.id && state === "down")
     );
   });
+}
+
+/** An arbiter has no writes to show that the primary outlived our connection. Its own sidecar knows, and acts, if it can log in. */
+const leavesItToUs = ({ entry, mongod }: MemberView): boolean => !entry.arbiter || mongod?.kind === "locked";
+
+/** A time-out is left to MongoDB's own timer. So is a primary that only we have lost, since it takes writes that we do not hear of. */
+export function isFalseAlarm(name: string, view: ReplicaSetView, lostForMs: number): boolean {
+  const mongod = mongodOf(name, view.snapshot);
+  if (!refuses(mongod)) return lostForMs >= SETTLES_MS && saysNothing(mongod);
+  const former = view.members.find((member) => member.name === name);
+  return lostForMs >= WITNESSED_MS && former !== undefined && witnessesOf(former, view).length === 0;
 }
 
 /** The members that have the last write and could win now, best first. */
@@ -60,7 +69,7 @@ export function planFailover(loss: Loss, view: ReplicaSetView, lostForMs: number
   const former = view.members.find(({ name }) => name === loss.former);
   if (!former || saysNothing(former.mongod)) return undefined;
   const crashed = refuses(former.mongod);
-  if (crashed ? !hasWitness(former, view) : lostForMs < SETTLES_MS) return undefined;
+  if (crashed ? !witnessesOf(former, view).some(leavesItToUs) : lostForMs < SETTLES_MS) return undefined;
   // A primary that is back shows what it has kept. Without a last write, it may hold the only copy of any number of them.
   const kept = loss.emptied?.includes(former.name) ? undefined : positionOf(former.mongod);
   const lastWrite = kept ?? loss.lastWrite;

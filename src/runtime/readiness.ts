@@ -11,7 +11,9 @@ export function isStranded({ snapshot: { local, self }, witness, members }: Repl
   if (local.kind !== "member" || seesPrimary(local)) return false;
   if (witness === undefined) {
     const others = members.filter(({ name }) => name !== self);
-    return local.initialSync && others.every(({ healthy }) => !healthy) && others.some(({ ours, pod }) => ours && !pod);
+    const dataIsElsewhere =
+      others.some(({ ours, pod }) => ours && !pod) || others.every(({ data }) => data === "empty");
+    return local.initialSync && others.every(({ healthy }) => !healthy) && dataIsElsewhere;
   }
   return !members.some(({ name, entry }) => name === self || entry.host === ownHost(local));
 }

@@ -21,7 +21,8 @@ test("TLS with X.509 login: a set forms, and follows a rotation of the CA withou
   certify(bed, pods, authority(bed.directory, "new"), flags);
   await Promise.all(pods.map((pod) => pod.startMongod()));
   await bed.settled(pods);
-  for (const { sidecar } of pods) await until(async () => (await sidecar.status()).health === "healthy");
+  for (const { sidecar } of pods)
+    await expect.poll(() => sidecar.status(), { timeout: 60_000, interval: 200 }).toMatchObject({ health: "healthy" });
 });
 
 test("with login, TLS and DNS names, a killed primary is replaced, and an Event gives the pause", async () => {

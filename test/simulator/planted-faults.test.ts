@@ -22,7 +22,7 @@ const FAULTS = {
   ],
   "adding back a diverged member": [
     /diverged member was added back/,
-    [NO_CHECKER, ["src/identity/admission.ts", /if \(data\) return data;/, ""]],
+    [NO_CHECKER, ["src/identity/admission.ts", /"given-up": "diverged",/, ""]],
   ],
   "releasing every pod of a scale-down in which pod 0 restarts": [
     /stalled without an excuse/,

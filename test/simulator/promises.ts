@@ -99,12 +99,14 @@ export class Promises {
     const { mongo, kubernetes, setup, rules } = this.world;
     if (mongo.heldSets.length === 0) return;
     const allEmptied = kubernetes.replicas >= 2 && mongo.servers.slice(0, kubernetes.replicas).every(({ log }) => !log);
-    const cause =
-      rules.bootstrap === "eager"
-        ? "a person set BOOTSTRAP=eager"
-        : setup.listOnly &&
-          allEmptied &&
-          "a person emptied the volumes of all the pods, under a Role that cannot read claims";
+    const [cause] = [
+      rules.bootstrap === "eager" && "a person set BOOTSTRAP=eager",
+      mongo.servers.every(({ log, index }) => !log || index === FOREIGN_INDEX) &&
+        "a person emptied every volume, and only a member outside Kubernetes held the set",
+      setup.listOnly &&
+        allEmptied &&
+        "a person emptied the volumes of all the pods, under a Role that cannot read claims",
+    ].filter(Boolean);
     must(cause, "Promise 2: a second set was initiated");
     this.losses.add(`started a second set: ${(this.choice = cause)}`);
   }

@@ -140,7 +140,7 @@ export class World {
   /** Of two sets, at most one may be writable by now. A person keeps that one, or else the older. */
   #chooseOneSet() {
     const { servers, heldSets } = this.mongo;
-    if (heldSets.length < 2) return;
+    if (!servers.some(({ config }) => config && heldSets.some((id) => id !== config.setId))) return;
     const watched = servers.filter(
       ({ primary, index }) => primary && this.sidecars[index] && !this.kubernetes.pods[index].sidecarFault,
     );

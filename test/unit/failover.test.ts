@@ -28,7 +28,10 @@ describe("when the primary's port refuses", () =>
       crashed(`${THREE},hidden`).mongod(2, at(1)).expect("wait", "failover");
       crashed().state(1, "recovering").expect("failover 2");
     },
-    "an arbiter's vote counts": () => crashed("0:primary 1:secondary 2:arbiter").expect("failover 1"),
+    "an arbiter's vote counts, and its own sidecar calls the election": () => {
+      crashed("0:primary 1:secondary 2:arbiter").expect("wait", "failover");
+      crashed("0:primary 1:secondary 2:arbiter").from(2).expect("failover 1");
+    },
     "nobody stands without a majority": () => crashed(FIVE).state(3, "down").state(4, "down").expect("wait"),
     "it is asked again every 0.3 s, and another after four refusals": () => {
       const set = crashed();
@@ -75,9 +78,17 @@ describe("a closed connection alone calls no election", () =>
       isOver(later(later(set, 999).expect("wait", "failover"), 1));
     },
     "when the other pods' mongods still reach it": () =>
-      later(closed().mongod(0, REFUSES).expect("wait", "failover"), 5000).expect("wait", "failover"),
+      later(closed().mongod(0, REFUSES).expect("wait", "failover"), 2999).expect("wait", "failover"),
     "when no other pod answers": () =>
       crashed(FIVE).mongod(2, SILENT).mongod(3, SILENT).mongod(4, SILENT).expect("wait"),
+    "when the others lose it only seconds later, with writes that we have not heard of": () => {
+      const crashAfter = (ms) => {
+        const set = later(closed().mongod(0, REFUSES).expect("wait", "failover"), ms);
+        return set.expect("wait").state(0, "down");
+      };
+      crashAfter(2999).expect("failover 1");
+      crashAfter(3000).expect("wait");
+    },
     "an arbiter that refuses the login is a witness by its hello": () => {
       const locked = (seesPrimary) =>
         crashed("0:primary 1:secondary 2:arbiter").mongod(2, {

@@ -184,6 +184,10 @@ describe("no dead ends", () => {
         false,
         true,
       ]),
+    "or when every member is empty, and only a removed volume can hold the data": () => {
+      const set = empty();
+      expect(isStranded(set.mongod(1, set.snapshot.local).snapshot.view)).toBe(true);
+    },
   });
 });
 
