@@ -9,8 +9,9 @@ export const CLAIMS_RULE = '{ apiGroups: [""], resources: [persistentvolumeclaim
 /** The controller creates a claim just before its pod, and both times are in whole seconds. */
 const SAME_MOMENT_MS = 2000;
 
+/** A new claim can also bind a volume that was there before, so it must have been provisioned. */
 const cameWith = (claim: VolumeClaim, pod: Pod): boolean =>
-  !claim.restored && claim.createdAt >= pod.createdAt - SAME_MOMENT_MS;
+  claim.provisioned && !claim.restored && claim.createdAt >= pod.createdAt - SAME_MOMENT_MS;
 
 /** The pods' claims, and those that a StatefulSet would have at any ordinal that a member can have had. */
 export function possibleClaims({ pods, statefulSets }: Cluster): string[] {
@@ -45,8 +46,7 @@ export function unseenClaims(found: readonly VolumeClaim[], { pods }: Cluster, {
 /** A person has said so, or its volumes were made for this very pod, and hold only what its own start put there. */
 export function mayBeErased(pod: Pod, { claims }: Snapshot): boolean {
   const isNew = (name: string): boolean =>
-    claims.kind === "known" &&
-    claims.found.some((claim) => claim.name === name && claim.provisioned && cameWith(claim, pod));
+    claims.kind === "known" && claims.found.some((claim) => claim.name === name && cameWith(claim, pod));
   return pod.options.discardData === true || (pod.claims.length > 0 && pod.claims.every(isNew));
 }
 

@@ -120,7 +120,10 @@ function advanceElection(begun: Election, view: ReplicaSetView, now: number): Pr
   const { former, successor, startedAt } = begun;
   if (now >= startedAt + ELECTION_MS) return {};
   const crashed = begun.crashed || (!successor && refuses(mongodOf(former, view.snapshot)));
-  const election = { ...begun, crashed, emptied: emptiedVoters(view, begun.emptied) };
+  const emptied = emptiedVoters(view, begun.emptied);
+  // A primary that is back shows what it has kept, and that still holds if it crashes again.
+  const kept = emptied.includes(former) ? undefined : positionOf(mongodOf(former, view.snapshot));
+  const election = { ...begun, crashed, emptied, lastWrite: kept ?? begun.lastWrite };
   if (isPrimaryView(view)) return withWinner(election, view, now);
   if (!successor && isFalseAlarm(former, view, now - startedAt)) return {};
 

@@ -70,9 +70,8 @@ export function planFailover(loss: Loss, view: ReplicaSetView, lostForMs: number
   if (!former || saysNothing(former.mongod)) return undefined;
   const crashed = refuses(former.mongod);
   if (crashed ? !witnessesOf(former, view).some(leavesItToUs) : lostForMs < SETTLES_MS) return undefined;
-  // A primary that is back shows what it has kept. Without a last write, it may hold the only copy of any number of them.
-  const kept = loss.emptied?.includes(former.name) ? undefined : positionOf(former.mongod);
-  const lastWrite = kept ?? loss.lastWrite;
+  // Without a last write, it may hold the only copy of any number of them.
+  const { lastWrite } = loss;
   if (!lastWrite) return undefined;
   const candidates = ableToStand(view, lastWrite, loss.emptied);
   const turn = Math.floor(loss.attempts / ATTEMPTS_EACH);

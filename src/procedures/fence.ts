@@ -34,6 +34,8 @@ const RECHECK_MS = 10_000;
 export interface Fencing extends Wait {
   /** Whether the pod may be Ready all the same. */
   readonly ready: boolean;
+  /** The claims whose marks are the reason. */
+  readonly marked?: readonly string[];
   /** The other set, the pods that have been seen to hold it, and when. */
   readonly rival?: { readonly setId: string; readonly pods: readonly string[]; readonly seenAt: number };
 }
@@ -71,6 +73,7 @@ function ownMarkedClaims(view: ReplicaSetView): string[] {
 function givenUp(view: ReplicaSetView): Fencing | undefined {
   const { self, local, ownUnreplicated } = view.snapshot;
   const held = configurationOf(local) ?? view.config;
+  const marked = markedClaims(view).map(({ name }) => name);
   const before = Math.max(...markedClaims(view).map(({ mark }) => mark?.before ?? 0));
   const stillOut =
     local.kind !== "member" && ownMarkedClaims(view).length > 0 && givenUpIn(held.members).includes(self);
@@ -83,10 +86,10 @@ function givenUp(view: ReplicaSetView): Fencing | undefined {
     const message =
       `${fenced} Bring back the pods that the recovery kept. Only if their volumes are lost, with every write since, ` +
       `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}. If that recovery was never completed, take its marks off: ` +
-      `kubectl -n ${view.naming.namespace} annotate pvc ${markedClaims(view)
-        .map(({ name }) => name)
-        .join(" ")} ${GIVEN_UP_ANNOTATION}-`;
-    return { reason: "given-up", message, recoverIn, ready: holdsUpLaterPod(view, []) };
+      `kubectl -n ${view.naming.namespace} annotate pvc ${marked.join(" ")} ${GIVEN_UP_ANNOTATION}-`;
+    // A member that the recovery kept has only missed the news, and its name must resolve for it to hear.
+    const kept = view.config.version >= before && view.members.some(({ name }) => name === self);
+    return { reason: "given-up", message, marked, recoverIn, ready: kept || holdsUpLaterPod(view, []) };
   }
   const { kind = "unknown" } = ifKnown(ownUnreplicated) ?? {};
   const discards = view.cluster.pods.some(({ name, options }) => name === self && options.discardData);
@@ -94,7 +97,12 @@ function givenUp(view: ReplicaSetView): Fencing | undefined {
   const outlook = admissible
     ? "It has no write that the set lacks, and waits to be added."
     : `It ${kind === "some" ? "has" : "may have"} writes that the set lacks. To save them, start its mongod without --replSet and run mongodump. To discard them, delete its claim and its pod.`;
-  return { reason: "given-up", message: `${fenced} ${outlook}`, ready: admissible || holdsUpLaterPod(view, []) };
+  return {
+    reason: "given-up",
+    message: `${fenced} ${outlook}`,
+    marked,
+    ready: admissible || holdsUpLaterPod(view, []),
+  };
 }
 
 /** Whether it has a primary, or a majority of its voters with their data. Volumes that it removed also hold its configuration. */
@@ -173,7 +181,7 @@ function askForMarks(view: ReplicaSetView, { fencing, checked }: FenceState, now
     (pod) => pod.name === self || members.some((each) => each.pod === pod && each.voting),
   );
   return ask(snapshot, {
-    claims: voting.flatMap(({ claims }) => claims),
+    claims: [...new Set([...voting.flatMap(({ claims }) => claims), ...(fencing?.marked ?? [])])],
     probes: fencing ? cluster.pods : [],
     ownUnreplicated: fencing?.reason === "given-up" && primary?.name !== self ? primary?.pod : undefined,
   });

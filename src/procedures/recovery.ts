@@ -52,7 +52,7 @@ function addressChange(
   // A silent voter may hold a force that never spread, and that would one day override this one. So beside one, only the
   // first voter forces, and it outranks every other.
   const voters = view.members.filter(({ ours, moved, entry }) => ours && !moved && entry.votes > 0);
-  const outranks = voters.some(({ mongod, data }) => !holdsConfiguration(mongod) && data !== "empty");
+  const outranks = voters.some(({ mongod }) => !holdsConfiguration(mongod) && dataOf(mongod) !== "empty");
   const first = holders.find(({ member }) => !outranks || member === voters[0]);
   if (!first || holders.length < majority) return undefined;
   const members = view.members.map((member) => (member.moved ? member.entry : readdressed(member, view)));

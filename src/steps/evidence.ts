@@ -46,17 +46,15 @@ export function isWanted(podName: string, { pods, statefulSets }: Cluster): bool
   return set !== undefined && ordinal >= set.firstOrdinal && ordinal < set.firstOrdinal + set.replicas;
 }
 
-/** It was made together with the pod, and not from a snapshot. */
+/** Its volume was made together with the pod, and not from a snapshot. */
 export const isNewFor = (pod: Pod, claim: VolumeClaim): boolean =>
-  !claim.restored && pod.createdAt - claim.createdAt <= 2000;
+  claim.provisioned && !claim.restored && pod.createdAt - claim.createdAt <= 2000;
 
 export const claimsIn = ({ claims }: Snapshot): readonly VolumeClaim[] => (claims.kind === "known" ? claims.found : []);
 
 /** A person has said so, or each of its volumes was provisioned for this very pod. */
 export function isErasable(pod: Pod, snapshot: Snapshot): boolean {
-  const made = claimsIn(snapshot).filter(
-    (claim) => pod.claims.includes(claim.name) && claim.provisioned && isNewFor(pod, claim),
-  );
+  const made = claimsIn(snapshot).filter((claim) => pod.claims.includes(claim.name) && isNewFor(pod, claim));
   return pod.options.discardData === true || (made.length > 0 && made.length === pod.claims.length);
 }
 

@@ -233,3 +233,13 @@ test("a removed member that returns under a new service does not pass for the la
   expect(changesIn(world).filter(({ forced, at }) => forced && at < 61_000)).toEqual([]);
   expect(end).toBe("converged");
 });
+
+test("a voter that refuses the login counts as silent in a force, however new its claim", async () => {
+  const setup = { seed: 0, replicas: 3, dns: false, ordered: false, hook: false, quiesce: 3 };
+  const faults = [
+    ["rollout", 0, 0],
+    ["wipe", 0, 0],
+    ["failLogin", 51, 0],
+  ];
+  expect((await play({ setup, faults })).end).toBe("converged");
+});

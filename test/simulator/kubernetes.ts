@@ -38,7 +38,10 @@ export class SimulatedPod {
 export class Kubernetes {
   readonly pods: (SimulatedPod | undefined)[] = Array.from({ length: 9 }, () => undefined);
   /** By ordinal. A claim is bound when its pod first starts. */
-  readonly claims = new Map<number, { createdAt: number; bound: boolean; restored?: boolean; mark?: object }>();
+  readonly claims = new Map<
+    number,
+    { createdAt: number; bound: boolean; restored?: boolean; provisioned?: boolean; mark?: object }
+  >();
   /** By ordinal: when its kubelet fell silent. */
   readonly lostAt = new Map<number, number>();
   readonly poweredOff = new Set<number>();

@@ -39,11 +39,11 @@ export function isReplicating({ mongo }: World) {
   return !mongo.committed(primary) || running.some(({ log }) => now - log?.at > 2000);
 }
 
-/** Whether a person must repair a sidecar: only its own can initiate or force, and the primary's has two stand-ins. */
+/** Whether a person must repair a sidecar: only its own can initiate, force or lift a fence, and the primary's has two stand-ins. */
 export function lacksSidecar({ mongo, kubernetes }: World) {
   const { primary } = mongo;
   const broken = kubernetes.pods.filter((pod) => pod?.sidecarFault);
-  if (!primary || broken.length > 2) return true;
+  if (!primary || broken.length > 2 || broken.some(({ fenced }) => fenced)) return true;
   const canStandIn = ({ ordinal, sidecarFault, deletedAt }) =>
     !sidecarFault && deletedAt === undefined && mongo.servers[ordinal].log && mongo.servers[ordinal].answers;
   return !primary.config.members.some((member) => {
@@ -74,14 +74,14 @@ export function excuse(world: World) {
 
   const running = servers.filter(({ phase, log }) => phase === "running" && log);
   const newest = running.reduce((found, { config }) => (!found || newer(config, found) ? config : found), undefined);
+  if (newest?.version < world.promises.voidBefore && [...claims.values()].some(({ mark }) => mark))
+    return "the volumes that a recovery kept are not running";
   if (newest && namesOriginal(world, newest)) {
     const allSeen = pods.every((pod, ordinal) => (pod ? servers[ordinal].phase === "running" : ordinal >= replicas));
     return rules.recovery === "restore" && allSeen && !world.promises.passesForMove
       ? undefined
       : "the volumes are copies";
   }
-  if (newest?.version < world.promises.voidBefore && [...claims.values()].some(({ mark }) => mark))
-    return "the volumes that a recovery kept are not running";
   const isUp = (member) => running.includes(servers[diskOf(member)]);
   if (!newest || !isMajority(newest, isUp)) {
     // Promise 3: with the hook and the StatefulSet, planned changes never leave too few voters.

@@ -29,9 +29,10 @@ export function restore(world: World, amount: number) {
     server.dark = false;
     if (!wanted || (layout === 2 && server !== source)) mongo.wipe(server);
     else if (layout === 1) Object.assign(server, { config, log, term, stamp });
-    const restored = fromSnapshots && server.config !== undefined;
-    if (wanted)
-      kubernetes.claims.set(server.index, { createdAt: mongo.now, bound: server.config !== undefined, restored });
+    // Without a snapshot, the claim is bound to a volume that a person has filled.
+    const bound = server.config !== undefined || Boolean(server.standalone);
+    const origin = { restored: bound && fromSnapshots, provisioned: !bound || fromSnapshots };
+    if (wanted) kubernetes.claims.set(server.index, { createdAt: mongo.now, bound, ...origin });
     else kubernetes.claims.delete(server.index);
   }
   kubernetes.pods.fill(undefined);

@@ -8,7 +8,7 @@ import { faultsOf, PLANNED } from "./faults.js";
 import { ARBITER, Kubernetes, nameOf } from "./kubernetes.js";
 import { excuse, isReplicating, lacksSidecar, shortfall } from "./progress.js";
 import { diskOf, must, Promises } from "./promises.js";
-import { contains, Replication } from "./replication.js";
+import { contains, newer, Replication } from "./replication.js";
 import { RULES, SimulatedSidecar } from "./sidecar.js";
 
 const SETTLE_LIMIT = 400_000;
@@ -166,12 +166,11 @@ export class World {
         primary.config.term === undefined ||
         primary.config.version - (disk.stamp?.generation ?? 0) * 10_000 >= 10_000 ||
         primary.config.members.some(({ tags }) => tags.sidecarGivenUp?.includes(nameOf(disk.index)));
-      if (
-        !leftOut ||
-        contains(primary.log, disk.log) ||
-        primary.config.members.some((member) => diskOf(member) === disk.index)
-      )
-        continue;
+      const isMember = primary.config.members.some((member) => diskOf(member) === disk.index);
+      // After an election that counted a wiped member's vote, two configurations can have one number. Neither replaces the other.
+      const { config } = disk;
+      const clashes = config && config !== primary.config && !newer(primary.config, config) && !disk.member;
+      if (!clashes && (!leftOut || isMember || contains(primary.log, disk.log))) continue;
       this.note(`a person empties the diverged volume of ${nameOf(disk.index)}`);
       this.kubernetes.replaceVolume(disk.index);
     }

@@ -88,11 +88,16 @@ describe("bootstrap", () =>
     "a fresh majority initiates after a minute, if the rest never started": () =>
       given(NEW).pod(2, "pending").after("60s").expect("initiate 0"),
     "also when the pod that never started has a new claim, or one that was never bound": () =>
-      [{ createdAt: -1000 }, { bound: false }].forEach((claim) =>
+      [{ createdAt: -1000, provisioned: true }, { bound: false }].forEach((claim) =>
         given(NEW).pod(2, "pending").claims({ 0: {}, 1: {}, 2: claim }).after("60s").expect("initiate 0"),
       ),
-    "but not when its claim is older than it, or is being restored": () =>
-      [{}, { createdAt: 0, restored: true }, { bound: false, restored: true }].forEach((claim) =>
+    "but not when its claim is older than it, binds a volume that was there, or is being restored": () =>
+      [
+        {},
+        { createdAt: 0 },
+        { createdAt: 0, provisioned: true, restored: true },
+        { bound: false, restored: true },
+      ].forEach((claim) =>
         given(NEW).pod(2, "pending").claims({ 2: claim }).after("600s").expect("wait", "unseen-volumes"),
       ),
     "a pod does not account for the claim of another StatefulSet with a like name": () =>

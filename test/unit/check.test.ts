@@ -520,7 +520,7 @@ describe("an initiation", () =>
         given(NEW).claims({ 0: {}, 1: {} }),
         given(NEW)
           .pod(1, "pending")
-          .claims({ 1: { createdAt: 0 }, 5: { bound: false } }),
+          .claims({ 1: { createdAt: 0, provisioned: true }, 5: { bound: false } }),
         given(NEW).claims({ kind: "forbidden" }),
         given(NEW)
           .claims({ 1: { name: "shared" } })
@@ -531,14 +531,15 @@ describe("an initiation", () =>
         { 0: {}, 5: {} },
         { 0: { name: "data-west-mongo-0" } },
         { 5: { bound: false, restored: true } },
-        { 1: {} },
-        { 5: { createdAt: 0 } },
+        { 1: { provisioned: true } },
+        { 1: { createdAt: 0 } },
+        { 5: { createdAt: 0, provisioned: true } },
       ].forEach((claims) => initiating(given(NEW).pod(1, "pending").claims(claims)).breaks("volume claim")),
     "or new, but under a pod that has started": () =>
       initiating(
         given(NEW)
           .mongod(1, SILENT)
-          .claims({ 1: { createdAt: 0 } }),
+          .claims({ 1: { createdAt: 0, provisioned: true } }),
       ).breaks("has started", "volume claim"),
     "not with claims that were not read": () =>
       [given(NEW).claims({ kind: "unknown" }), given(NEW).claims({ kind: "not-read" })].forEach((set) =>

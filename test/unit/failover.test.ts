@@ -32,6 +32,12 @@ describe("when the primary's port refuses", () =>
       crashed("0:primary 1:secondary 2:arbiter").expect("wait", "failover");
       crashed("0:primary 1:secondary 2:arbiter").from(2).expect("failover 1");
     },
+    "what it showed between two crashes is its last write": () => {
+      const set = crashed().state(1, "recovering").state(2, "recovering").expect("wait");
+      later(set.state(0, "recovering").mongod(0, at(5)), 1000).expect("wait");
+      set.state(1, "secondary").state(2, "secondary").state(0, "down").mongod(0, REFUSES).expect("wait");
+      set.mongod(2, at(5)).expect("failover 2");
+    },
     "nobody stands without a majority": () => crashed(FIVE).state(3, "down").state(4, "down").expect("wait"),
     "it is asked again every 0.3 s, and another after four refusals": () => {
       const set = crashed();

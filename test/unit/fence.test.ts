@@ -110,6 +110,12 @@ describe("a volume that was given up", () =>
       const beside = () => given("0:primary 1:outside").edit(0, { tags: { sidecarGivenUp: "mongo-1" } });
       expect([advice(beside()), advice(beside().unreplicated(1, "unknown"))]).toEqual([false, true]);
     },
+    "stays fenced but Ready if the recovery kept it, and it has not heard of that": () => {
+      const set = given(THREE).state(0, "down").from(1).claims({ 0: { mark } }).expect("fence 1");
+      const config = { ...set.config, version: 1000, term: undefined, members: set.members.slice(1) };
+      later(set.mongod(2, { kind: "outside", config, position }), 1000);
+      expect([set.snapshot.claimsAsked.includes("data-mongo-0"), isReady(set)]).toEqual([true, true]);
+    },
     "is let go when a person takes the marks off": () =>
       returned().expect("fence 1").claims({ 1: {} }).expect("unfence 1"),
     "is no longer fenced once it is empty": () =>
