@@ -16,6 +16,7 @@ const ATTEMPTS_EACH = 4;
 
 interface Loss {
   readonly former: string;
+  readonly term: number;
   readonly latestTerm: number;
   readonly attempts: number;
   readonly lastWrite?: Position;
@@ -48,12 +49,15 @@ export function isFalseAlarm(name: string, view: ReplicaSetView, lostForMs: numb
 }
 
 /** The members that have the last write and could win now, best first. */
-function ableToStand(view: ReplicaSetView, lastWrite: Position, emptied?: readonly string[]): MemberView[] {
+function ableToStand(view: ReplicaSetView, lastWrite: Position, { term, emptied }: Loss): MemberView[] {
+  // A position from a later primary is newer, and yet need not include that write.
+  const includesIt = (position: Position): boolean =>
+    position.term <= Math.max(term, lastWrite.term) && comparePositions(position, lastWrite) >= 0;
   const standing = votersOf(view.members).flatMap((member) => {
     const mongod = mongodOf(member.name, view.snapshot);
     const position = positionOf(mongod);
     const fit = position && mayBePrimary(member) && member.entry.priority > 0 && !isLeaving(member);
-    const wins = fit && comparePositions(position, lastWrite) >= 0 && isBacked(mongod, view, emptied);
+    const wins = fit && includesIt(position) && isBacked(mongod, view, emptied);
     return wins ? [{ member, position }] : [];
   });
   standing.sort(
@@ -73,7 +77,7 @@ export function planFailover(loss: Loss, view: ReplicaSetView, lostForMs: number
   // Without a last write, it may hold the only copy of any number of them.
   const { lastWrite } = loss;
   if (!lastWrite) return undefined;
-  const candidates = ableToStand(view, lastWrite, loss.emptied);
+  const candidates = ableToStand(view, lastWrite, loss);
   const turn = Math.floor(loss.attempts / ATTEMPTS_EACH);
   const candidate = candidates[turn % candidates.length];
   if (!candidate) return undefined;

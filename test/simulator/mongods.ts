@@ -162,7 +162,8 @@ export class ModelledMongods {
   }
 
   #unreplicatedOf(server: Server, mongod) {
-    if ((mongod.kind === "locked" && !mongod.empty) || this.own.member?.arbiter) return { kind: "unknown", detail: "" };
+    if ((mongod.kind === "locked" && !mongod.empty) || (this.own.member?.arbiter && server.config))
+      return { kind: "unknown", detail: "" };
     return contains(this.own.log, server.log) && !(server.standalone && !server.config)
       ? { kind: "none" }
       : { kind: "some", detail: "" };

@@ -45,7 +45,11 @@ export function lacksSidecar({ mongo, kubernetes }: World) {
   const broken = kubernetes.pods.filter((pod) => pod?.sidecarFault);
   if (!primary || broken.length > 2 || broken.some(({ fenced }) => fenced)) return true;
   const canStandIn = ({ ordinal, sidecarFault, deletedAt }) =>
-    !sidecarFault && deletedAt === undefined && mongo.servers[ordinal].log && mongo.servers[ordinal].answers;
+    !sidecarFault &&
+    deletedAt === undefined &&
+    ordinal < kubernetes.replicas &&
+    mongo.servers[ordinal].log &&
+    mongo.servers[ordinal].answers;
   return !primary.config.members.some((member) => {
     const pod = kubernetes.pods[diskOf(member)];
     return pod && mongo.reach(primary, member.host) && canStandIn(pod);

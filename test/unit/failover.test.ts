@@ -38,6 +38,10 @@ describe("when the primary's port refuses", () =>
       set.state(1, "secondary").state(2, "secondary").state(0, "down").mongod(0, REFUSES).expect("wait");
       set.mongod(2, at(5)).expect("failover 2");
     },
+    "a write of a later primary does not stand for it": () =>
+      crashed()
+        .mongod(2, { position: { term: 2, seconds: 101, increment: 0 } })
+        .expect("wait"),
     "nobody stands without a majority": () => crashed(FIVE).state(3, "down").state(4, "down").expect("wait"),
     "it is asked again every 0.3 s, and another after four refusals": () => {
       const set = crashed();
