@@ -29,6 +29,9 @@ const POD_STATES = {
   pending: { ip: undefined, ready: false },
 };
 
+/** Reading them takes longer than most tests do. */
+const settingsRead = {};
+
 class Scenario {
   members = [];
   states = new Map<number, { state: string; marks: string[] }>();
@@ -53,7 +56,8 @@ class Scenario {
 
   constructor(notation: string, env) {
     const byIp = env.MONGO_SIDECAR_POD_LABELS !== undefined;
-    this.settings = readSettings(env);
+    const key = JSON.stringify(env);
+    this.settings = settingsRead[key] ??= readSettings(env);
     for (const word of notation.split(" ")) {
       const [who, state, ...marks] = word.split(/[:,]/);
       const id = who === "x" ? 99 : Number(who);
