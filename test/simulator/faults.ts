@@ -150,6 +150,16 @@ export function faultsOf(world: World, amount: number) {
       await world.run(kubernetes.cordoned ? 65 : 5);
     },
     recover: () => recover(world, ordinal, { overlook: amount % 4 === 0 }),
+    /** A person recovers the first pod. It is then down for a while, and the volumes that were given up return. */
+    async returnAfterRecovery() {
+      for (let other = 1; other < kubernetes.replicas; other++) faultsOf(world, other).killNode();
+      await world.run(6);
+      await recover(world, 0, { giveUp: true });
+      await world.run(3);
+      if (kubernetes.pods[0]) kubernetes.pods[0].crashedUntil = mongo.now + 25_000;
+      mongo.kill(mongo.servers[0]);
+      faultsOf(world, 0).reviveNodes();
+    },
     renameService: () => renameService(world, amount % 2 === 1),
     restore: () => restore(world, amount),
     declare: () => (world.declarations = new Declarations(mongo, amount)),

@@ -68,6 +68,7 @@ const DISASTERS = [
   fault(2, "partition", fc.nat(7)),
   fault(1, "stopKubelet"),
   fault(4, "recover"),
+  fault(1, "returnAfterRecovery"),
   fault(2, "reviveNodes"),
   fault(2, "restart"),
   fault(1, "wipe"),

@@ -60,7 +60,7 @@ const FAULTS = {
   ],
   "failing over on one pod's word": [
     /only one member had lost/,
-    [["src/procedures/failover.ts", /!hasWitness\(former, view\)/, "false"]],
+    [["src/procedures/failover.ts", /!witnessesOf\(former, view\).some\(leavesItToUs\)/, "false"]],
   ],
   "electing a member that lacks the primary's last write": [
     /lagging member was elected early/,
