@@ -51,7 +51,7 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 5
           resources:
-            requests: { cpu: 10m, memory: 96Mi }
+            requests: { cpu: 20m, memory: 96Mi }
             # Leaves room for a `status` or `recover` command beside the sidecar.
             limits: { memory: 256Mi }
           securityContext:

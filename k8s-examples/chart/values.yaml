@@ -25,7 +25,7 @@ sidecar:
   env: {}
   extraVolumeMounts: []
   resources:
-    requests: { cpu: 10m, memory: 96Mi }
+    requests: { cpu: 20m, memory: 96Mi }
     limits: { memory: 256Mi }
 
 storage:
