@@ -50,9 +50,9 @@ export function isFalseAlarm(name: string, view: ReplicaSetView, lostForMs: numb
 
 /** The members that have the last write and could win now, best first. */
 function ableToStand(view: ReplicaSetView, lastWrite: Position, { term, emptied }: Loss): MemberView[] {
-  // A position from a later primary is newer, and yet need not include that write.
+  // A position from another primary's term can be newer, and yet need not include that write.
   const includesIt = (position: Position): boolean =>
-    position.term <= Math.max(term, lastWrite.term) && comparePositions(position, lastWrite) >= 0;
+    [term, lastWrite.term].includes(position.term) && comparePositions(position, lastWrite) >= 0;
   const standing = votersOf(view.members).flatMap((member) => {
     const mongod = mongodOf(member.name, view.snapshot);
     const position = positionOf(mongod);

@@ -42,6 +42,15 @@ describe("when the primary's port refuses", () =>
       crashed()
         .mongod(2, { position: { term: 2, seconds: 101, increment: 0 } })
         .expect("wait"),
+    "nor does one of a primary between its two terms": () => {
+      const again = () =>
+        closes(given(THREE).from(1).with({ term: 3 }))
+          .state(0, "down")
+          .mongod(0, REFUSES);
+      const inTerm = (term) => again().mongod(2, { position: { term, seconds: 101, increment: 0 } });
+      inTerm(2).expect("wait");
+      inTerm(3).expect("failover 2");
+    },
     "nobody stands without a majority": () => crashed(FIVE).state(3, "down").state(4, "down").expect("wait"),
     "it is asked again every 0.3 s, and another after four refusals": () => {
       const set = crashed();
