@@ -317,6 +317,8 @@ class Scenario {
 export const given = (notation: string, env = {}) => new Scenario(notation, env);
 export const givenByIp = (notation: string, env = {}) =>
   given(notation, { MONGO_SIDECAR_POD_LABELS: "app=mongo", ...env });
+/** Moves the clock, with no pass in between. */
+export const later = (set, ms) => set.with({ now: set.now + ms });
 export const THREE = "0:primary 1:secondary 2:secondary";
 export const FIVE = `${THREE} 3:secondary 4:secondary`;
 

@@ -1,8 +1,7 @@
 import { describe, expect } from "vitest";
-import { FIVE, given, SILENT, table, THREE } from "../support/given.js";
+import { FIVE, given, SILENT, later, table, THREE } from "../support/given.js";
 
 const at = (increment) => ({ term: 1, seconds: 100, increment });
-const later = (set, ms) => set.with({ now: set.now + ms });
 const steppedDown = (notation = THREE) =>
   given(notation).pod(0, "terminating").expect("handover 1").state(0, "secondary");
 const catchingUp = (winner = {}) =>

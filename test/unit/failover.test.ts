@@ -1,10 +1,9 @@
 import { describe, expect } from "vitest";
-import { FIVE, given, SILENT, table, THREE } from "../support/given.js";
+import { FIVE, given, SILENT, later, table, THREE } from "../support/given.js";
 
 const REFUSES = { kind: "silent", cause: "refused", detail: "" };
 const REFUSED = { result: "refused" };
 const at = (increment) => ({ position: { term: 1, seconds: 100, increment } });
-const later = (set, ms) => set.with({ now: set.now + ms });
 const closes = (set, name = "mongo-0") =>
   set.with({ extras: { lostPrimary: { name, term: set.term, at: set.now, lastWrite: at(0).position } } });
 /** Seen from pod 1, just after the connection has closed. */

@@ -1,23 +1,11 @@
 // What begins and ends a fence beyond the plain cases, what is read for it, and what the fenced sidecar says.
 import { describe, expect } from "vitest";
-import { FRESH, given, SILENT, table, THREE } from "../support/given.js";
+import { besideSurvivor, isReady, mark, returned } from "../support/given-up.js";
+import { FRESH, given, SILENT, later, table, THREE } from "../support/given.js";
 import { statefulSetManifest } from "../support/manifests.js";
 
-const later = (set, ms) => set.with({ now: set.now + ms });
 const position = { term: 1, seconds: 100, increment: 0 };
-const isReady = (set) => set.plan.state.fence.fencing.ready;
 const DISCARD = { "discard-data": "true" };
-
-const mark = { setId: "ours", before: 1000 };
-/** Pods 1 and 2 were given up, and pod 0 is away. */
-const returned = (claims = { 1: { mark }, 2: { mark } }, more = "") =>
-  given(`0:down 1:secondary 2:secondary${more}`).from(1).claims(claims).pod(0, "absent");
-/** Pod 0 is the primary of the recovered set. */
-function besideSurvivor(set = returned()) {
-  const members = [{ ...set.members[0], tags: { sidecarGivenUp: "mongo-1,mongo-2" } }];
-  const { local } = given("0:primary").with({ members, version: 1000, term: 2 }).snapshot;
-  return set.pod(0, "ready").mongod(0, { ...local, config: { ...local.config, term: undefined } });
-}
 
 describe("a volume that was given up", () =>
   table({

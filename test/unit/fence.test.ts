@@ -1,24 +1,12 @@
 import { describe, expect } from "vitest";
 import { planRecover } from "../../src/procedures/recover.js";
 import { relabellings } from "../../src/report/role-label.js";
-import { FRESH, given, SILENT, table, THREE } from "../support/given.js";
+import { besideSurvivor, isReady, mark, returned } from "../support/given-up.js";
+import { FRESH, given, SILENT, later, table, THREE } from "../support/given.js";
 import { verdictOn } from "../support/verdict.js";
 
-const later = (set, ms) => set.with({ now: set.now + ms });
 const position = { term: 1, seconds: 100, increment: 0 };
-const isReady = (set) => set.plan.state.fence.fencing.ready;
 const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
-
-const mark = { setId: "ours", before: 1000 };
-/** Pods 1 and 2 were given up, and pod 0 is away. */
-const returned = (claims = { 1: { mark }, 2: { mark } }) =>
-  given("0:down 1:secondary 2:secondary").from(1).claims(claims).pod(0, "absent");
-/** Pod 0 is the primary of the recovered set. */
-function besideSurvivor(set = returned()) {
-  const members = [{ ...set.members[0], tags: { sidecarGivenUp: "mongo-1,mongo-2" } }];
-  const { local } = given("0:primary").with({ members, version: 1000, term: 2 }).snapshot;
-  return set.pod(0, "ready").mongod(0, { ...local, config: { ...local.config, term: undefined } });
-}
 
 describe("a volume that was given up", () =>
   table({

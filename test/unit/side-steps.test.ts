@@ -1,10 +1,9 @@
 // How the scheduler fits declarations and the stamp in beside membership.
 import { describe, expect } from "vitest";
 import { decide, ELECTION_ONLY } from "../../src/procedures/scheduler.js";
-import { given, table, THREE } from "../support/given.js";
+import { given, later, table, THREE } from "../support/given.js";
 
 const REFUSED = { result: "refused", reason: "declaration-refused", detail: "Not allowed." };
-const later = (set, ms) => set.with({ now: set.now + ms });
 const declare = (set, declared) => set.with({ extras: { declared: { faults: [], ...declared } } });
 const users = (...names) => ({
   users: names.map((name) => ({ user: { name, database: "admin", roles: [], password: () => "" }, unknownRoles: [] })),
