@@ -1,7 +1,5 @@
 # The bundle is the same for every platform, so it is built without emulation.
 FROM --platform=$BUILDPLATFORM node:24-slim AS build
-# The bundle has no package files, so the SBOM takes its contents from this stage.
-ARG BUILDKIT_SBOM_SCAN_STAGE=true
 WORKDIR /build
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts

@@ -1,5 +1,5 @@
-// The image holds two self-contained files: dist/main.js, and dist/secrets.js for the chart's Job. dist/plugin.js is the kubectl
-// plugin, and dist/index.js the library entry.
+// Every file is self-contained, so the package installs nothing else. The image holds dist/main.js, and dist/secrets.js for the chart's
+// Job. dist/plugin.js is the kubectl plugin. dist/index.cjs is the package's entry, and dist/library.cjs what it loads or runs on demand.
 import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
@@ -40,28 +40,47 @@ const { metafile } = await build({
 
 for (const program of Object.keys(metafile.outputs)) chmodSync(program, 0o755);
 
-const bundled = ["dist/main.js", "dist/secrets.js"]
-  .flatMap((program) => Object.keys(metafile.outputs[program].inputs))
-  .map((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0]);
-const notices = [...new Set(bundled)].filter(Boolean).flatMap((directory) =>
-  readdirSync(directory)
-    .filter((name) => /^(licen[cs]e|notice)/i.test(name))
-    .map((name) => `${directory.replace(/.*node_modules\//, "")}\n\n${readFileSync(`${directory}/${name}`, "utf8")}`),
+const library = await build({
+  ...common,
+  format: "cjs",
+  entryPoints: { index: "src/index.ts", library: "src/testing/library-entry.ts" },
+  outdir: "dist",
+  outExtension: { ".js": ".cjs" },
+  minifyWhitespace: true,
+  metafile: true,
+});
+writeFileSync("dist/index.js", 'export { startReplicaSet, startSidecar } from "./index.cjs";\n');
+
+/** The directories of the packages of which some code is in these files. */
+function packagesIn(...files) {
+  const outputs = { ...metafile.outputs, ...library.metafile.outputs };
+  const paths = files.flatMap((file) =>
+    Object.keys(outputs[file].inputs).filter((path) => outputs[file].inputs[path].bytesInOutput > 0),
+  );
+  return [...new Set(paths.flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []))].sort();
+}
+
+const notices = packagesIn("dist/main.js", "dist/secrets.js", "dist/plugin.js", "dist/library.cjs").flatMap(
+  (directory) =>
+    readdirSync(directory)
+      .filter((name) => /^(licen[cs]e|notice)/i.test(name))
+      .map((name) => `${directory.replace(/.*node_modules\//, "")}\n\n${readFileSync(`${directory}/${name}`, "utf8")}`),
 );
 writeFileSync("dist/THIRD-PARTY-LICENSES", notices.join("\n\n"));
 
-await build({ ...common, entryPoints: ["src/index.ts"], outfile: "dist/index.js", packages: "external" });
-execFileSync(
-  process.execPath,
-  [
-    "node_modules/typescript/bin/tsc",
-    "--noEmit",
-    "false",
-    "--emitDeclarationOnly",
-    "--rootDir",
-    "src",
-    "--outDir",
-    "dist/types",
-  ],
-  { stdio: "inherit" },
+// A scanner finds no package files in a bundle, so the image carries this list of what is in its two.
+const components = ["."].concat(packagesIn("dist/main.js", "dist/secrets.js")).map((directory) => {
+  const { name, version, license } = JSON.parse(readFileSync(`${directory}/package.json`, "utf8"));
+  const purl = `pkg:npm/${name.replace("@", "%40")}@${version}`;
+  return { type: "library", name, version, purl, licenses: license ? [{ expression: license }] : [] };
+});
+writeFileSync(
+  "dist/image.cdx.json",
+  JSON.stringify({ bomFormat: "CycloneDX", specVersion: "1.5", version: 1, components }),
 );
+
+// Only the entry's own types, which name no other package. As CommonJS they serve both `import` and `require`.
+execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "--project", "scripts/tsconfig.types.json"], {
+  stdio: "inherit",
+});
+writeFileSync("dist/types/package.json", '{ "type": "commonjs" }\n');

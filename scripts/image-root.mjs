@@ -19,6 +19,8 @@ for (const program of ["dist/main.js", "dist/secrets.js"]) {
 symlinkSync("/app/dist/secrets.js", place("/usr/local/bin/mongo-k8s-secrets"));
 writeFileSync(place("/app/package.json"), '{ "type": "module" }\n');
 for (const notice of ["LICENSE", "dist/THIRD-PARTY-LICENSES"]) copyFileSync(notice, place(`/app/${notice}`));
+// The bill of materials is made by scanning the image, and the scanner takes the bundles' contents from this file.
+copyFileSync("dist/image.cdx.json", place("/app/sbom.cdx.json"));
 // The original's manifests may run `npm start`.
 for (const name of ["mongo-k8s-sidecar", "npm"]) symlinkSync("/app/dist/main.js", place(`/usr/local/bin/${name}`));
 

@@ -1,123 +1,16 @@
-// The library entry: a sidecar that learns about pods from its caller, for staging failovers in tests.
-import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
-import { pino, type Logger } from "pino";
-import type { Discovery } from "./core/pod.js";
-import { readCluster } from "./discovery/cluster.js";
-import type { ClusterSource, DiscoverySettings } from "./discovery/types.js";
-import { within } from "./plumbing/time.js";
-import { messageOf } from "./plumbing/values.js";
-import { Reporter } from "./report/reporter.js";
-import type { Status } from "./report/status.js";
-import { Sidecar } from "./runtime/sidecar.js";
-import { readSettings } from "./settings/settings.js";
+// The package's entry: the test kit, and a sidecar that learns about pods from its caller. Loading it loads neither the driver nor
+// the Kubernetes client.
+import { join } from "node:path";
+import type { RunningSidecar, SidecarOptions } from "./library/types.js";
 
-export type { Finding, Row, Status } from "./report/status.js";
-
-export interface PodDescription {
-  readonly name: string;
-  /** Its mongod listens here, and on 127.0.0.1 for its own sidecar. */
-  readonly ip: string;
-  readonly port: number;
-  /** Default: true. */
-  readonly ready?: boolean;
-  readonly terminating?: boolean;
-  /** Default: 30. */
-  readonly graceSeconds?: number;
-  /** Member options, such as `mongo-k8s-sidecar/priority`. */
-  readonly annotations?: Readonly<Record<string, string>>;
-}
-
-export interface PodListing {
-  readonly pods: readonly PodDescription[];
-  /** Owns the pods named `<name>-<ordinal>`. A pod without one is retired as soon as it terminates. */
-  readonly statefulSet?: { readonly name: string; readonly replicas: number };
-}
-
-export interface SidecarOptions {
-  /** The pod that this sidecar runs in. */
-  readonly podName: string;
-  /** Called on every pass. Throwing stands for an API outage. */
-  readonly listPods: () => PodListing | Promise<PodListing>;
-  /** Settings, under the names of their environment variables. `process.env` is not read. */
-  readonly settings?: Readonly<Record<string, string>>;
-  /** Default: silent. */
-  readonly logger?: Logger;
-}
-
-export interface RunningSidecar {
-  /** Runs a pass now, as a watch event would, and resolves to the status that it leaves. */
-  refresh(): Promise<Status | undefined>;
-  /** What the preStop hook does: resolves once this pod's mongod may be stopped. */
-  preStop(): Promise<void>;
-  stop(): Promise<void>;
-}
-
-const LIST_DEADLINE_MS = 5000;
-
-function toKubernetes({ pods, statefulSet }: PodListing): [V1Pod[], V1StatefulSet[]] {
-  const toPod = ({ name, ip, port, ready = true, terminating, graceSeconds, annotations }: PodDescription): V1Pod => ({
-    metadata: {
-      name,
-      annotations,
-      deletionTimestamp: terminating ? new Date() : undefined,
-      ownerReferences:
-        statefulSet && name.startsWith(`${statefulSet.name}-`)
-          ? [{ apiVersion: "apps/v1", kind: "StatefulSet", name: statefulSet.name, uid: "" }]
-          : [],
-    },
-    spec: {
-      terminationGracePeriodSeconds: graceSeconds,
-      containers: [{ name: "mongod", ports: [{ name: "mongodb", containerPort: port }] }],
-    },
-    status: { phase: "Running", podIP: ip, conditions: [{ type: "Ready", status: ready ? "True" : "False" }] },
-  });
-  const sets = statefulSet
-    ? [{ metadata: { name: statefulSet.name }, spec: { replicas: statefulSet.replicas, selector: {}, template: {} } }]
-    : [];
-  return [pods.map(toPod), sets];
-}
-
-function sourceOf({ listPods, podName }: SidecarOptions, settings: DiscoverySettings): ClusterSource {
-  const discover = async (): Promise<Discovery> => {
-    try {
-      const listing = await within(LIST_DEADLINE_MS, async () => listPods());
-      const cluster = readCluster(...toKubernetes(listing), settings, settings.namespace ?? "default");
-      if (cluster.pods.some(({ name }) => name === podName)) return cluster;
-      return { kind: "unknown", reason: "own-pod-missing", message: `listPods does not list ${podName}.` };
-    } catch (error) {
-      return { kind: "unknown", reason: "api-unavailable", message: `listPods failed: ${messageOf(error)}` };
-    }
-  };
-  return {
-    read: async () => ({ discovery: await discover(), listed: true, listedAt: performance.now() }),
-    claims: async () => ({ kind: "known", found: [] }),
-    mark: async () => ({ result: "unneeded" }),
-    close: () => undefined,
-  };
-}
+export type { HistoryEntry } from "./core/history.js";
+export type { Finding, Row, Status } from "./core/status.js";
+export type { Logger, PodDescription, PodListing, RunningSidecar, SidecarOptions } from "./library/types.js";
+export { startReplicaSet } from "./testing/kit.js";
+export type { LogLine, ReplicaSet, ReplicaSetOptions, SetMember } from "./testing/types.js";
 
 /** Starts a sidecar in this process. It serves no HTTP and writes nothing to Kubernetes. Throws on a bad setting. */
 export function startSidecar(options: SidecarOptions): RunningSidecar {
-  const settings = readSettings({ ...options.settings, POD_NAME: options.podName });
-  const log = options.logger ?? pino({ level: "silent" });
-  const reporter = new Reporter(settings, log);
-  const sidecar = new Sidecar(
-    settings,
-    () => sourceOf(options, settings.discovery),
-    (pass) => reporter.publish(pass),
-    log,
-  );
-  return {
-    refresh: async () => {
-      await sidecar.loop.nextPass(true);
-      return reporter.status(await sidecar.statistics.read("all"));
-    },
-    preStop: async () => {
-      await sidecar.depart();
-    },
-    stop: async () => {
-      await sidecar.stop();
-      reporter.close();
-    },
-  };
+  const library = require(join(__dirname, "library.cjs")) as { startSidecar: typeof startSidecar };
+  return library.startSidecar(options);
 }

@@ -4,6 +4,7 @@ import manifest from "../package.json" with { type: "json" };
 import {
   addCheck,
   exitWith,
+  historyCommand,
   newProgram,
   recoverCommand,
   runToExit,
@@ -11,6 +12,7 @@ import {
   switchoverCommand,
   withKubectl,
 } from "./cli/commands.js";
+import { showHistory, type HistoryOptions } from "./cli/history.js";
 import type { RecoverOptions } from "./cli/recover.js";
 import { RemoteSet, type Aim } from "./cli/remote.js";
 import { showStatus, type StatusOptions } from "./cli/status.js";
@@ -28,6 +30,7 @@ const program = newProgram("kubectl mongo-sidecar", manifest.version).descriptio
   "Looks after a replica set that mongo-k8s-sidecar keeps.",
 );
 onSet<StatusOptions>(statusCommand(program), (set, options) => showStatus(() => set.status(), options));
+onSet<HistoryOptions>(historyCommand(program), (set, options) => showHistory(set.notes(), options));
 onSet<SwitchoverOptions>(switchoverCommand(program), (set, { to }) =>
   set.run(["switchover", ...(to === undefined ? [] : [`--to=${to}`])]),
 );

@@ -9,7 +9,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
@@ -29,3 +29,6 @@ jobs:
       - name: Allow the user namespace that gives test pods DNS names
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+        env:
+          # One job also runs the costlier tests.
+          FULL_RUN: ${{ matrix.node == 24 && 'true' || '' }}

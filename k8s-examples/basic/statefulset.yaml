@@ -36,10 +36,13 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector: { matchLabels: { app: mongo } }
       initContainers:
-        # A native sidecar: it starts before mongod and stops after it. It needs no settings.
+        # A native sidecar: it starts before mongod and stops after it.
         - name: sidecar
           image: docker.io/library/mongo-k8s-sidecar:dev
           restartPolicy: Always
+          env:
+            # With the two parameters of mongod below, a silent node pauses writes for under 5 s.
+            - { name: MONGO_SIDECAR_SHORT_TIMERS, value: "true" }
           ports:
             - { name: sidecar, containerPort: 9927 }
           readinessProbe:
@@ -62,7 +65,14 @@ spec:
         - name: mongod
           image: docker.io/library/mongo:8.0
           # As args, so that the image's entrypoint runs. Without a cache size or a limit, mongod would take half of the node.
-          args: [mongod, --replSet=rs0, --bind_ip_all, --nounixsocket, --wiredTigerCacheSizeGB=0.25]
+          args:
+            - mongod
+            - --replSet=rs0
+            - --bind_ip_all
+            - --nounixsocket
+            - --wiredTigerCacheSizeGB=0.25
+            - --setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0
+            - --setParameter=oplogNetworkTimeoutBufferSeconds=1
           ports:
             - { name: mongodb, containerPort: 27017 }
           lifecycle:

@@ -9,5 +9,6 @@ patches:
       - op: add
         path: /spec/template/spec/initContainers/0/env
         value:
+          - { name: MONGO_SIDECAR_SHORT_TIMERS, value: "true" }
           - { name: MONGO_SIDECAR_POD_LABELS, value: app=mongo }
           - { name: KUBERNETES_MONGO_SERVICE_NAME, value: mongo }

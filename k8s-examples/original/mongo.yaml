@@ -1,5 +1,8 @@
-# The shape of a manifest for cvallance/mongo-k8s-sidecar, with only the sidecar's image changed:
-# members named by IP, a Role that can only list pods, 10 s of grace, no probes and no hook.
+# The shape of the StatefulSet example of cvallance/mongo-k8s-sidecar: members named by IP, 10 s of grace, no probes and no hook.
+# Beside the sidecar's image, these differ from that example:
+# - mongo:8.0 for mongo:3.4, which is too old; so no --smallfiles or --noprealloc, and args in place of a command.
+# - A ServiceAccount with a Role that can only list pods. That example's pods use the default account.
+# - The cluster's default StorageClass, and a shorter name for the claim.
 # It works, but a rollout of slow pods may pause writes. Start new sets from ../basic.
 apiVersion: v1
 kind: ServiceAccount

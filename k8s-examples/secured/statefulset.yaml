@@ -38,6 +38,8 @@ spec:
             - --bind_ip_all
             - --nounixsocket
             - --wiredTigerCacheSizeGB=0.25
+            - --setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0
+            - --setParameter=oplogNetworkTimeoutBufferSeconds=1
             - --keyFile=/private/keyfile
             - --tlsMode=requireTLS
             - --tlsCertificateKeyFile=/private/tls.pem

@@ -2,12 +2,12 @@
 import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { hasStatus } from "../kube/api.js";
+import { hasStatus } from "../kube/error.js";
 import { kubectl, Kubectl, type KubectlOptions } from "../kube/kubectl.js";
+import { defectsOfUsers } from "../manifests/check-sidecar.js";
 import { checkManifests } from "../manifests/check.js";
-import type { Defect } from "../manifests/defect.js";
+import { unchecked, type Defect } from "../manifests/defect.js";
 import { documentsOf, manifestsOf, readDocuments, type Document, type Manifests } from "../manifests/read.js";
-import type { Workload } from "../manifests/workload.js";
 import { limit, meter, MOST } from "../plumbing/limits.js";
 import { InputError, messageOf } from "../plumbing/values.js";
 import { aliasMeter } from "../plumbing/yaml.js";
@@ -28,8 +28,14 @@ async function* open(paths: readonly string[]): AsyncGenerator<[string, Readable
   }
 }
 
+interface Input {
+  readonly manifests: Manifests;
+  /** By their names. */
+  readonly usersFiles?: readonly (readonly [string, string])[];
+}
+
 /** The limits are on all the files together. None is parsed until all are known to fit. */
-async function readFiles(paths: readonly string[]): Promise<Manifests> {
+async function readFiles(paths: readonly string[]): Promise<Input> {
   const count = meter("The input", MOST.manifestBytes, "bytes");
   const texts: [string, string][] = [];
   for await (const [origin, stream] of open(paths)) {
@@ -45,12 +51,17 @@ async function readFiles(paths: readonly string[]): Promise<Manifests> {
     texts.push([origin, new TextDecoder().decode(Buffer.concat(chunks))]);
   }
   const countWrittenOut = aliasMeter("The input", MOST.manifestBytes);
-  const documents = texts.flatMap(([origin, text]) => readDocuments(text, origin, countWrittenOut));
-  limit("The input", documents.length, MOST.objects, "objects");
-  return manifestsOf(documents, "files");
+  const files = texts.map(([origin, text]) => readDocuments(text, origin, countWrittenOut));
+  limit("The input", files.flat().length, MOST.objects, "objects");
+  const isOfUsers = (document: Document): boolean =>
+    !document.kind && Object.keys(document).some((key) => /^users$/i.test(key));
+  return {
+    manifests: manifestsOf(files.flat(), "files"),
+    usersFiles: texts.filter((_text, index) => files[index]?.some(isOfUsers)),
+  };
 }
 
-async function readCluster(name: string, options: KubectlOptions): Promise<Manifests> {
+async function readCluster(name: string, options: KubectlOptions): Promise<Input> {
   const cluster = await Kubectl.open(options);
   const get = async (what: string): Promise<Document[]> => documentsOf([JSON.parse(await cluster.get(what))], what);
   const ifAllowed = (what: string): Promise<Document[] | undefined> =>
@@ -60,29 +71,43 @@ async function readCluster(name: string, options: KubectlOptions): Promise<Manif
     ["configmaps", "serviceaccounts,roles,rolebindings", "clusterroles,clusterrolebindings"].map(ifAllowed),
   );
   const documents = [set, services, configMaps, ...access].flatMap((each) => each ?? []);
-  return manifestsOf(documents, access.every(Boolean) ? "cluster" : "cluster without its Roles");
+  return { manifests: manifestsOf(documents, access.every(Boolean) ? "cluster" : "cluster without its Roles") };
 }
 
-function format({ kind, name }: Workload, defects: readonly Defect[]): string {
+function format(subject: string, defects: readonly Defect[]): string {
   const paragraphs = defects.map(({ severity, message, remedy }) =>
     [
       `\n  ${severity.toUpperCase()}: ${harmless(message)}\n`,
       ...remedy.map((line) => `    ${line.replace(/\S.*/s, harmless)}\n`),
     ].join(""),
   );
-  return `${kind} ${harmless(name)}:${defects.length === 0 ? " nothing would break, and nothing is missing." : ""}\n${paragraphs.join("")}`;
+  return `${harmless(subject)}:${defects.length === 0 ? " nothing would break, and nothing is missing." : ""}\n${paragraphs.join("")}`;
 }
 
 export async function runCheck(sources: readonly string[], options: KubectlOptions): Promise<number> {
   const [first = ""] = sources;
   if (sources.length === 0 || (sources.length > 1 && sources.some((source) => LIVE.test(source))))
     throw new InputError("Name files, or - for standard input, or one statefulset/NAME.");
-  const manifests = LIVE.test(first)
+  const { manifests, usersFiles = [] } = LIVE.test(first)
     ? await readCluster(first.replace(LIVE, "").trim().toLowerCase(), options)
     : await readFiles(sources);
-  const results = checkManifests(manifests);
+  const results = [
+    ...checkManifests(manifests).map(({ workload: { kind, name }, defects }) => ({
+      subject: `${kind} ${name}`,
+      defects,
+    })),
+    ...usersFiles.map(([origin, text]) => ({
+      subject: `Users file ${origin}`,
+      defects: [
+        ...defectsOfUsers(text, origin),
+        ...unchecked("The password files, and whether the server has the roles."),
+      ],
+    })),
+  ];
   if (results.length === 0)
-    throw new InputError("There is no StatefulSet or Deployment here that runs mongod or the sidecar.");
-  process.stdout.write(results.map(({ workload, defects }) => format(workload, defects)).join("\n"));
+    throw new InputError(
+      "There is no StatefulSet or Deployment here that runs mongod or the sidecar, and no users file.",
+    );
+  process.stdout.write(results.map(({ subject, defects }) => format(subject, defects)).join("\n"));
   return Number(results.some(({ defects }) => defects.some(({ severity }) => severity === "breaks")));
 }

@@ -1,6 +1,6 @@
 // What the sidecar's own command line and the kubectl plugin have in common.
 import { Command, CommanderError } from "commander";
-import { ApiError } from "../kube/api.js";
+import { ApiError } from "../kube/error.js";
 import type { KubectlOptions } from "../kube/kubectl.js";
 import { InputError, integer, parseValue } from "../plumbing/values.js";
 import { dnsLabel } from "../settings/settings.js";
@@ -35,6 +35,13 @@ export const statusCommand = (program: Command): Command =>
       (text) => parseValue("--until-survives", text, integer(0, 3, "a number of failures")),
     );
 
+export const historyCommand = (program: Command): Command =>
+  program
+    .command("history")
+    .description("list the set's recent failovers, switchovers, membership changes, forces, fencings and rollbacks")
+    .option("-l, --selector <labels>", "the pods of the set, from outside a pod")
+    .option("--json", "print JSON");
+
 export const switchoverCommand = (program: Command): Command =>
   program
     .command("switchover")
@@ -50,7 +57,9 @@ export const recoverCommand = (program: Command): Command =>
 
 export function addCheck(program: Command): void {
   withKubectl(program.command("check"))
-    .description("say what in a manifest would break, and what is missing; exits 1 if anything would break")
+    .description(
+      "say what in a manifest or a users file would break, what is missing, and what it cannot check; exits 1 if anything would break",
+    )
     .argument("[sources...]", "files, directories, - for standard input, or statefulset/NAME")
     .option("-f, --filename <sources...>", "the same, as kubectl takes them")
     .action((sources: string[], options: KubectlOptions & { filename?: string[] }) =>

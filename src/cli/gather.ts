@@ -1,15 +1,17 @@
 // Where the `status` command gets its answer: from the primary's sidecar if it can, since that one holds the timers.
+import { isLockedArbiter } from "../core/mongod.js";
 import type { Discovery, Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import { ask, type Ask } from "../core/snapshot.js";
+import type { Status } from "../core/status.js";
 import type { Observation } from "../core/view.js";
-import { needsEvidence, readEvidence, type Evidence } from "../discovery/evidence.js";
+import { readEvidence, suspectsIn, type Evidence } from "../discovery/evidence.js";
 import { formatSelector, type Selector } from "../discovery/selector.js";
 import { KubernetesSource, listCluster } from "../discovery/source.js";
 import type { Api, Reader } from "../kube/api.js";
 import { BLANK_STATE, decide, type Verdict } from "../procedures/scheduler.js";
 import { ClaimWatch } from "../report/claim-watch.js";
-import { buildStatus, isOfDeclaration, isProblem, type Status } from "../report/status.js";
+import { buildStatus, isKnownOnlyThere, isProblem, withCause } from "../report/status.js";
 import { answerOf, fetchStatus, httpPortOf } from "../runtime/peers.js";
 import { createObserver } from "../runtime/sidecar.js";
 import type { Settings } from "../settings/settings.js";
@@ -22,21 +24,26 @@ async function deletedClaimsIn(api: Api, cluster: Discovery): Promise<ReadonlySe
 }
 
 async function evidenceFor(api: Reader, cluster: Discovery): Promise<Map<string, Evidence>> {
-  const stuck = cluster.kind === "known" ? cluster.pods.filter(needsEvidence) : [];
-  return new Map(await Promise.all(stuck.map(async (pod) => [pod.uid, await readEvidence(api, pod)] as const)));
+  return new Map(
+    await Promise.all(suspectsIn(cluster).map(async (pod) => [pod.uid, await readEvidence(api, pod)] as const)),
+  );
 }
 
 const isFromPrimary = (status?: Status): boolean =>
   status?.set?.primary !== undefined && status.set.primary === status.observer;
 
-/** Only a running sidecar reads the statistics. */
+/** Only a running sidecar reads the statistics, and keeps the history. */
 function withStatisticsOf(running: Status | undefined, own: Status): Status {
   const members = own.members.map((row) => {
     const { volumeUsed, certificateExpires } = running?.members.find(({ name }) => name === row.name) ?? {};
     return { ...row, volumeUsed, certificateExpires };
   });
-  const set = own.set && { ...own.set, oplogWindowSeconds: running?.set?.oplogWindowSeconds };
-  return { ...own, set, members, warnings: running?.warnings ?? own.warnings };
+  const set = own.set && {
+    ...own.set,
+    oplogWindowSeconds: running?.set?.oplogWindowSeconds,
+    oplogUsed: running?.set?.oplogUsed,
+  };
+  return { ...own, set, members, warnings: running?.warnings ?? own.warnings, lastIncident: running?.lastIncident };
 }
 
 /** In a pod: read the set afresh, and take the next step and its countdown from the sidecar that will take it. */
@@ -48,6 +55,9 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
     decide(seen, BLANK_STATE, settings.rules, 0);
   const { observation: snapshot, result: next } = await observeFully(observer, planner).finally(() => observer.close());
   const { cluster, self } = snapshot;
+  const others = cluster.kind === "known" && isLockedArbiter(snapshot.local) ? cluster.pods : [];
+  const reported = await askSidecars(undefined, others, settings);
+  if (reported?.set) return reported;
   const [evidence, deletedClaims] = await Promise.all([evidenceFor(api, cluster), deletedClaimsIn(api, cluster)]);
   const own = buildStatus({ cluster, snapshot, next, evidence, deletedClaims, now: Date.now() });
 
@@ -61,7 +71,7 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
   const running = leader?.ips[0] ? leading : beside;
   const findings = [
     ...own.findings,
-    ...[beside, leading].flatMap((each) => each?.findings.filter(isOfDeclaration) ?? []),
+    ...[beside, leading].flatMap((each) => each?.findings.filter(isKnownOnlyThere) ?? []),
   ];
   const troubled = findings.length > 0 || (running !== undefined && running.health !== "healthy");
   const status: Status = {
@@ -71,13 +81,18 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
   };
   // A fresh mongod's own sidecar does not ask the other pods.
   const knowsBetter = snapshot.local.kind === "fresh" && isProblem(own.next);
-  return running && !knowsBetter ? { ...status, next: running.next, dryRun: running.dryRun } : status;
+  return withCause(running && !knowsBetter ? { ...status, next: running.next, dryRun: running.dryRun } : status);
 }
 
-async function askSidecars(api: Reader, pods: readonly Pod[], settings: Settings): Promise<Status | undefined> {
+/** Through the API server, if `api` is given, and else directly. */
+async function askSidecars(
+  api: Reader | undefined,
+  pods: readonly Pod[],
+  settings: Settings,
+): Promise<Status | undefined> {
   const ask = async (pod: Pod): Promise<Status | undefined> => {
     const port = httpPortOf(pod, settings);
-    const proxied = await answerOf(pod.name, api.call(`pods/${pod.name}:${port}/proxy/status`));
+    const proxied = api && (await answerOf(pod.name, api.call(`pods/${pod.name}:${port}/proxy/status`)));
     return proxied ?? answerOf(pod.name, fetchStatus(pod.ips[0] ?? "", port));
   };
   const answers = pods.filter(({ ips, running }) => running && ips.length > 0).map(ask);
@@ -90,13 +105,14 @@ async function askSidecars(api: Reader, pods: readonly Pod[], settings: Settings
   });
 }
 
+export const noSidecar = (command: string): string =>
+  `No sidecar could be asked. That needs get on pods/proxy, and no NetworkPolicy in the way; or run ${command} in a pod with kubectl exec.`;
+
 function whyUnasked(pods: readonly Pod[], { namespace }: Reader, selector: Selector): Wait {
   if (pods.length === 0)
     return { reason: "no-pods", message: `No pod in namespace ${namespace} matches ${formatSelector(selector)}.` };
   if (!pods.some(({ running }) => running)) return { reason: "awaiting-pods", message: "No pod is running yet." };
-  const message =
-    "No sidecar could be asked about the members. That needs get on pods/proxy, and no NetworkPolicy in the way; or run status in a pod with kubectl exec.";
-  return { reason: "no-sidecar", message };
+  return { reason: "no-sidecar", message: noSidecar("status") };
 }
 
 /** From a laptop: the sidecars' view, and what Kubernetes says of pods that do not run, read with the user's own permissions. */
@@ -111,10 +127,10 @@ export async function gatherOutside(api: Reader, settings: Settings, selector: S
     now: Date.now(),
   });
   if (!reported) return own;
-  const better = own.findings.filter((finding) => pods.some(({ name, running }) => name === finding.pod && !running));
+  const better = own.findings.filter((finding) => !pods.some(({ name, running }) => name === finding.pod && running));
   const findings = [
     ...reported.findings.filter(({ pod }) => !better.some((finding) => finding.pod === pod)),
     ...better,
   ];
-  return { ...reported, findings, health: findings.length > 0 ? "degraded" : reported.health };
+  return withCause({ ...reported, findings, health: findings.length > 0 ? "degraded" : reported.health });
 }

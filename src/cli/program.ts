@@ -2,15 +2,18 @@ import type { Command } from "commander";
 import {
   addCheck,
   exitWith,
+  historyCommand,
   newProgram,
   recoverCommand,
   statusCommand,
   switchoverCommand,
   withNamespace,
 } from "./commands.js";
+import { runDemo } from "./demo.js";
+import { gatherNotes, showHistory } from "./history.js";
 import { recover, type RecoverOptions } from "./recover.js";
 import { run } from "./run.js";
-import { gathererFor, showStatus, type StatusOptions } from "./status.js";
+import { aimOf, gathererFor, showStatus, type StatusOptions } from "./status.js";
 import { switchover, type SwitchoverOptions } from "./switchover.js";
 
 export function sidecarProgram(version: string): Command {
@@ -24,9 +27,17 @@ export function sidecarProgram(version: string): Command {
   withNamespace(statusCommand(program)).action((options: StatusOptions) =>
     exitWith(showStatus(gathererFor(env, options), options)),
   );
+  withNamespace(historyCommand(program)).action((options: StatusOptions) => {
+    const { api, settings, selector } = aimOf(env, options);
+    return exitWith(showHistory(gatherNotes(api, settings, selector), options));
+  });
   switchoverCommand(program).action((options: SwitchoverOptions) => exitWith(switchover(env, options)));
   recoverCommand(program).action((options: RecoverOptions) => exitWith(recover(env, options)));
   addCheck(program);
+  program
+    .command("demo")
+    .description("crash a primary and lose a node, on three mongods on this machine")
+    .action(() => exitWith(runDemo()));
   // The original's manifests may say `npm start`, as args or as the command. In the image, npm is a link to this program.
   const npm = program.command("npm", { hidden: true });
   for (const parent of [program, npm, ...[program, npm].map((each) => each.command("run", { hidden: true }))])

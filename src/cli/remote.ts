@@ -1,13 +1,15 @@
 // The commands of `kubectl mongo-sidecar`: they find the set by its StatefulSet, and act through a pod.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import type { Note } from "../core/history.js";
+import type { Status } from "../core/status.js";
 import { formatSelector, selectorSchema, type Selector } from "../discovery/selector.js";
 import { Kubectl, type KubectlOptions } from "../kube/kubectl.js";
 import { setSelectorOf, workloadOf } from "../manifests/workload.js";
 import { InputError, parseValue } from "../plumbing/values.js";
-import type { Status } from "../report/status.js";
 import { readSettings } from "../settings/settings.js";
 import { LIVE } from "./check.js";
 import { gatherOutside } from "./gather.js";
+import { gatherNotes } from "./history.js";
 
 export interface Aim extends KubectlOptions {
   readonly selector?: string;
@@ -45,6 +47,10 @@ export class RemoteSet {
 
   status(): Promise<Status> {
     return gatherOutside(this.cluster, readSettings({}), this.selector);
+  }
+
+  notes(): Promise<(readonly Note[])[]> {
+    return gatherNotes(this.cluster, readSettings({}), this.selector);
   }
 
   /** In the pod that is asked for, else the one that the report names, else the one that gave the report. */

@@ -39,7 +39,7 @@ export async function run(env: Environment, version: string): Promise<number> {
       wake,
       forbidden: (permission) => reporter.journal.forbidden(permission, LOSSES[permission]),
     });
-  const sidecar = new Sidecar(settings, connect, (pass) => reporter.publish(pass), log, peersOverHttp(settings));
+  const sidecar = new Sidecar(settings, connect, reporter, log, peersOverHttp(settings));
   serve(settings.httpPort, sidecar, reporter, log);
   const logWarnings = (statistics: Statistics): void =>
     reporter.journal.warnings(reporter.status(statistics)?.warnings ?? []);

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { selectorSchema } from "../discovery/selector.js";
+import type { Status } from "../core/status.js";
+import { selectorSchema, type Selector } from "../discovery/selector.js";
 import { Api } from "../kube/api.js";
 import { InputError, parseValue } from "../plumbing/values.js";
-import type { Status } from "../report/status.js";
 import type { Environment } from "../settings/environment.js";
-import { readSettings } from "../settings/settings.js";
+import { readSettings, type Settings } from "../settings/settings.js";
 import { gatherInside, gatherOutside } from "./gather.js";
 import { formatStatus } from "./table.js";
 
@@ -21,18 +21,24 @@ export interface StatusOptions {
   readonly context?: string;
 }
 
-export function gathererFor(env: Environment, options: StatusOptions): () => Promise<Status> {
+/** In a pod, and with no option that aims elsewhere, there is no selector. */
+export function aimOf(env: Environment, options: StatusOptions): { api: Api; settings: Settings; selector?: Selector } {
   const settings = readSettings(env);
   const namespace = options.namespace ?? settings.discovery.namespace;
   const api = new Api({ ...settings.discovery, namespace }, options.context?.trim());
   const aimed = (options.namespace ?? options.selector ?? options.context) !== undefined;
-  if (!aimed && (env.POD_NAME || env.KUBERNETES_SERVICE_HOST)) return () => gatherInside(api, settings);
+  if (!aimed && (env.POD_NAME || env.KUBERNETES_SERVICE_HOST)) return { api, settings };
   const selector =
     options.selector === undefined
       ? settings.discovery.selector
       : parseValue("--selector", options.selector, selectorSchema);
   if (!selector) throw new InputError("Say which pods form the set, as in: status -l app=mongo");
-  return () => gatherOutside(api, settings, selector);
+  return { api, settings, selector };
+}
+
+export function gathererFor(env: Environment, options: StatusOptions): () => Promise<Status> {
+  const { api, settings, selector } = aimOf(env, options);
+  return () => (selector ? gatherOutside(api, settings, selector) : gatherInside(api, settings));
 }
 
 const survives = ({ health, next, set }: Status, failures: number): boolean =>

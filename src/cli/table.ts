@@ -1,6 +1,7 @@
 import { styleText } from "node:util";
-import { isProblem, type Row, type Status } from "../report/status.js";
-import { formatDuration, harmless } from "../report/text.js";
+import type { Row, Status } from "../core/status.js";
+import { isProblem } from "../report/status.js";
+import { describeEntry, formatDuration, formatPause, formatTime, harmless } from "../report/text.js";
 
 type Colour = "green" | "yellow" | "red" | "bold";
 const HEALTH_COLOURS = { healthy: "green", degraded: "yellow", unknown: "red" } as const;
@@ -54,14 +55,16 @@ function summaryOf({ set, observer, dryRun }: Status): string {
 
 export function formatStatus(status: Status, colour: boolean): string {
   const paint = (style: Colour, text: string): string => (colour ? styleText(style, text) : text);
-  const { health, members, findings, warnings = [], next } = status;
+  const { health, cause, members, findings, warnings = [], lastIncident: last, next } = status;
   const [heading = "", ...rows] = alignColumns([
     ["NAME", "POD", "MEMBER", "VOTE", "LAG", "ZONE", "PRIORITY"],
     ...members.map(cellsOf),
   ]);
   const summary = summaryOf(status);
   const lines = [
-    paint(HEALTH_COLOURS[health], health.toUpperCase()) + (summary && `: ${summary}`),
+    paint(HEALTH_COLOURS[health], health.toUpperCase()) +
+      (cause ? ` (${harmless([cause.pod, cause.reason].filter(Boolean).join(": "))})` : "") +
+      (summary && `: ${summary}`),
     ...(rows.length > 0 ? ["", paint("bold", heading), ...rows] : []),
     ...findings.flatMap((finding) => [
       "",
@@ -73,6 +76,13 @@ export function formatStatus(status: Status, colour: boolean): string {
       paint("yellow", harmless(`Warning, ${pod}: ${reason}`)),
       ...paragraph(message),
     ]),
+    ...(last
+      ? [
+          "",
+          paint("bold", harmless(`Last incident, ${formatTime(last.time)}: ${last.kind}`)),
+          ...paragraph(describeEntry(last, formatPause(last))),
+        ]
+      : []),
     "",
     paint("bold", harmless(`Next${next.dueInSeconds ? `, in ${next.dueInSeconds} s` : ""}: ${next.reason}`)),
     ...paragraph(next.message),

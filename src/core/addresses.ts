@@ -2,6 +2,7 @@ import type { Configuration } from "./configuration.js";
 import type { Cluster, Naming, Pod } from "./pod.js";
 
 export const DEFAULT_MONGO_PORT = 27017;
+export const DEFAULT_HTTP_PORT = 9927;
 
 export interface Address {
   readonly name: string;

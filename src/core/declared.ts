@@ -73,3 +73,12 @@ export interface Declared {
 
 export const nameOfUser = ({ name, database }: Pick<User, "name" | "database">): string => `${name}@${database}`;
 export const nameOfRole = ({ role, db }: Role): string => `${role}@${db}`;
+
+export const MONGODB_TIMERS = {
+  electionTimeoutMillis: 10_000,
+  heartbeatIntervalMillis: 2000,
+  heartbeatTimeoutSecs: 10,
+};
+
+/** A secondary gives up on a silent sync source after half the election timeout. With these heartbeats, a stall of 3 s calls no election. */
+export const SHORT_TIMERS = { electionTimeoutMillis: 5000, heartbeatIntervalMillis: 1000, heartbeatTimeoutSecs: 5 };

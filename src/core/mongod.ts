@@ -38,6 +38,18 @@ interface Holding {
   readonly position?: Position | "empty";
 }
 
+/** How a primary came to be one. Times are by its wall clock. */
+export interface Elected {
+  /** The server's word for it. */
+  readonly reason: string;
+  readonly at: number;
+  /** The newest write that it knew of then. The set's first primary knew none. */
+  readonly lastWrite?: Position;
+  readonly writableAt?: number;
+  /** When its first write was on a majority. */
+  readonly majorityAt?: number;
+}
+
 export interface MemberMongod extends Holding {
   readonly kind: "member";
   readonly term: number;
@@ -47,6 +59,12 @@ export interface MemberMongod extends Holding {
   /** On a primary: it has finished catching up after its election. */
   readonly writable: boolean;
   readonly initialSync: boolean;
+  /** Its newest write that is on disk. */
+  readonly durable?: Position;
+  /** How long ago its newest write was made. */
+  readonly writeAgeMs?: number;
+  /** On a primary. Only reports read this. */
+  readonly elected?: Elected;
   /** During an initial sync: the share of the data that is copied, and the server's estimate for the rest. */
   readonly progress?: { readonly copied: number; readonly remainingSeconds?: number };
 }
@@ -73,6 +91,7 @@ export interface LockedMongod {
   readonly setName?: string;
   /** Whether it is PRIMARY, SECONDARY or ARBITER. */
   readonly serving: boolean;
+  readonly arbiter?: boolean;
   readonly seesPrimary?: boolean;
   /** It has been given a configuration, and has no write yet. */
   readonly empty?: boolean;
@@ -165,3 +184,6 @@ export function withSyncsEnded(local: Mongod, peers: readonly Mongod[]): Mongod 
 /** Differs between two readings when the mongod sees the set otherwise. */
 export const outlookOf = (mongod: Mongod): string =>
   mongod.kind === "member" ? mongod.statuses.reduce((text, { state }) => text + state, `${mongod.term}`) : mongod.kind;
+
+/** An arbiter has no users, so it refuses every password. That is no fault. */
+export const isLockedArbiter = (mongod?: Mongod): boolean => mongod?.kind === "locked" && mongod.arbiter === true;

@@ -1,5 +1,5 @@
 // What a decision is made from: everything that one pass has read, and the settings that bear on it.
-import type { Declared } from "./declared.js";
+import type { Declared, SetSettings } from "./declared.js";
 import { NOT_READ, type Fact } from "./fact.js";
 import type { Mongod, Position } from "./mongod.js";
 import type { Claims, Discovery, Pod, VolumeClaim } from "./pod.js";
@@ -21,13 +21,22 @@ export interface Probe {
   readonly resolves?: boolean;
 }
 
-/** A primary whose connection to this sidecar has just closed. */
+/** A primary whose connection to this sidecar has just closed, or whose node has gone silent. */
 export interface LostPrimary {
   readonly name: string;
   readonly term: number;
   readonly at: number;
   /** A write that it showed within its last half second. Absent if it was not heard that late. */
   readonly lastWrite?: Position;
+  readonly silent?: boolean;
+}
+
+/** How the primary of a term came to its end, as this sidecar saw it. Only reports read this. */
+export interface FormerPrimary {
+  readonly name: string;
+  readonly term: number;
+  readonly how: "closed" | "silent" | "stepped-down";
+  readonly at: number;
 }
 
 /** "gone" is an answer: the name does not exist, the port refuses, or something else is there. */
@@ -43,6 +52,13 @@ export interface Snapshot {
   readonly local: Mongod;
   /** Set in the one pass that follows the loss. */
   readonly lostPrimary: LostPrimary | undefined;
+  readonly formerPrimary: FormerPrimary | undefined;
+  /** The pods, of those asked about and this one, whose sidecars get no TCP handshake from the lost primary's node. */
+  readonly silentTo: Fact<readonly string[]>;
+  /** Whether fsyncLock holds the local mongod. */
+  readonly locked: Fact<boolean>;
+  /** The seconds after which the local mongod aborts if it cannot step down. */
+  readonly stepDownLimit: Fact<number>;
   readonly probes: ReadonlyMap<string, Probe>;
   /** The names that `claims` answers for. */
   readonly claimsAsked: readonly string[];
@@ -63,6 +79,10 @@ export interface Snapshot {
 export const NOTHING_READ: Omit<Snapshot, "self" | "cluster" | "local"> = {
   remembered: false,
   lostPrimary: undefined,
+  formerPrimary: undefined,
+  silentTo: NOT_READ,
+  locked: NOT_READ,
+  stepDownLimit: NOT_READ,
   probes: new Map(),
   claimsAsked: [],
   claims: NOT_READ,
@@ -84,6 +104,9 @@ export interface Wanted {
   /** The primary's pod. */
   readonly ownUnreplicated?: Pod;
   readonly idleSidecars?: readonly Pod[];
+  readonly silentTo?: { readonly primary: string; readonly pods: readonly Pod[] };
+  readonly locked?: boolean;
+  readonly stepDownLimit?: boolean;
 }
 
 export interface Ask extends Wanted {
@@ -103,6 +126,9 @@ export function ask(snapshot: Snapshot, wanted: Wanted): Ask | undefined {
     stamp: unread(snapshot.stamp, wanted.stamp),
     ownUnreplicated: unread(snapshot.ownUnreplicated, wanted.ownUnreplicated),
     idleSidecars: unread(snapshot.idleSidecars, wanted.idleSidecars),
+    silentTo: unread(snapshot.silentTo, wanted.silentTo),
+    locked: unread(snapshot.locked, wanted.locked),
+    stepDownLimit: unread(snapshot.stepDownLimit, wanted.stepDownLimit),
   };
   return Object.values(missing).some(Boolean) ? { kind: "ask", ...missing } : undefined;
 }
@@ -123,6 +149,9 @@ export interface Rules {
   readonly bootstrap: "auto" | "eager" | "never";
   readonly recovery: "safe" | "manual" | "restore" | "available";
   readonly fastFailover: boolean;
+  /** Whether a set that has MongoDB's own timers gets shorter ones. */
+  readonly shortTimers?: boolean;
+  readonly settingsOfNewSet?: SetSettings;
   /** What CONFIG_SVR says, if it is set. */
   readonly configServer?: boolean;
 }

@@ -22,6 +22,6 @@ export interface Stamp {
 }
 
 /** The server raises the version by at least this much in a force, so each force begins a new generation. */
-const FORCED_STEP = 10_000;
+export const FORCED_STEP = 10_000;
 
 export const generationOf = ({ version }: Configuration): number => Math.floor(version / FORCED_STEP);

@@ -10,6 +10,7 @@ import { within } from "../plumbing/time.js";
 import { messageOf } from "../plumbing/values.js";
 import type { Settings } from "../settings/settings.js";
 import { CertificateFiles } from "./certificate-files.js";
+import { settingsFor } from "./settings.js";
 import { readUsersFile } from "./users-file.js";
 
 /** Enough for a few users, so that most sidecars plan from a reading of the same pass. */
@@ -17,8 +18,11 @@ const PATIENCE_MS = 20;
 
 const fault = (message: string): BadDeclaration => ({ reason: "bad-declaration", message });
 
-function readerOf({ declarations, access }: Settings, mongods: DriverMongods): (local: Mongod) => Promise<Declared> {
-  const { usersFile, serverCertificate, settings, writeConcern: wanted } = declarations;
+function readerOf(
+  { declarations, access, rules }: Settings,
+  mongods: DriverMongods,
+): (local: Mongod) => Promise<Declared> {
+  const { usersFile, serverCertificate, writeConcern: wanted } = declarations;
   const certificates = new CertificateFiles(serverCertificate, access.tls, () => mongods.local.certificate());
   const accounts = new Accounts();
   /** The set and term in which it is known to have users. A failover may roll the first one back. */
@@ -39,6 +43,8 @@ function readerOf({ declarations, access }: Settings, mongods: DriverMongods): (
     const file = usersFile === undefined ? undefined : await readUsersFile(usersFile);
     const faults = [...found, ...[declarations.fault ?? [], file?.faults ?? []].flat().map(fault)];
     if (local.kind !== "member" || !isPrimary(local) || !local.writable) return { certificate, faults };
+
+    const settings = settingsFor(local.config, declarations.settings, rules);
 
     // Any other failure passes, or is the mongod's and reported as such.
     const unlessForbidden = <T>(what: string, read: Promise<T>): Promise<T | undefined> =>

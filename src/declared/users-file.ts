@@ -43,7 +43,7 @@ function roleOf(given: string | Role, ownDatabase: string): Role {
   return at < 0 || db === "" ? { role: given, db: ownDatabase } : { role: given.slice(0, at).trim(), db };
 }
 
-function readEntry(entry: unknown, index: number, path: string): User | string {
+function readEntry(entry: unknown, index: number, path: string, readPassword = readSecretFile): User | string {
   const named = z.object({ name: text("") }).safeParse(entry).data?.name;
   const subject = `User ${named ?? `number ${index + 1}`} in ${path} is left as it is`;
   const { data, error } = entrySchema.safeParse(entry);
@@ -53,7 +53,7 @@ function readEntry(entry: unknown, index: number, path: string): User | string {
   }
   const passwordPath = resolve(dirname(path), data.passwordFile);
   try {
-    const password = readSecretFile(passwordPath, MOST.passwordBytes);
+    const password = readPassword(passwordPath, MOST.passwordBytes);
     const roles = data.roles.map((each) => roleOf(each, data.database));
     return { name: data.name, database: data.database, roles, password: () => password };
   } catch (cause) {
@@ -100,6 +100,20 @@ export async function readUsersFile(path: string): Promise<UsersFile> {
     return { users: [], faults: [`MONGO_SIDECAR_USERS_FILE (${showPath(path)}) is not used: ${entries}.`] };
   const read: (User | string)[] = [];
   for (const entry of entries) if (read.push(readEntry(entry, read.length, path)) % AT_ONCE === 0) await setImmediate();
+  return withoutRepeats(read, path);
+}
+
+/** All that is wrong with a file's text. The password files are not looked for, since only the pod has them. */
+export function faultsOfUsersFile(source: string, path: string): readonly string[] {
+  const entries = parseEntries(source);
+  if (typeof entries === "string") return [`The users file ${path} is not used: ${entries}.`];
+  return withoutRepeats(
+    entries.map((entry, index) => readEntry(entry, index, path, () => "")),
+    path,
+  ).faults;
+}
+
+function withoutRepeats(read: readonly (User | string)[], path: string): UsersFile {
   const users = read.filter((each) => typeof each !== "string");
   const names = users.map(nameOfUser);
   const last = new Map(names.map((name, index) => [name, index]));

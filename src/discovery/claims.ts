@@ -3,7 +3,8 @@ import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import { formatMark, GIVEN_UP_ANNOTATION } from "../core/names.js";
 import { APPLIED, type Outcome } from "../core/outcome.js";
 import type { Claims, Cluster, Mark, VolumeClaim } from "../core/pod.js";
-import { hasStatus, type Api } from "../kube/api.js";
+import type { Api } from "../kube/api.js";
+import { hasStatus } from "../kube/error.js";
 import { messageOf } from "../plumbing/values.js";
 import { timeOf } from "./details.js";
 

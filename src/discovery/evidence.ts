@@ -1,7 +1,9 @@
 // Events and claims, read only to explain a pod that is stuck.
 import type { CoreV1Event, V1PersistentVolumeClaim } from "@kubernetes/client-node";
-import type { Pod } from "../core/pod.js";
-import { hasStatus, type Reader } from "../kube/api.js";
+import { wantedNames } from "../core/names.js";
+import type { Discovery, Pod } from "../core/pod.js";
+import type { Reader } from "../kube/api.js";
+import { hasStatus } from "../kube/error.js";
 import { timeOf } from "./details.js";
 
 export interface Warning {
@@ -29,8 +31,23 @@ export interface Evidence {
 export const NO_EVIDENCE: Evidence = { warnings: [], claims: [], forbidden: [] };
 
 /** Whether Events or claims could add to what the pod itself says. */
-export function needsEvidence(pod: Pod): boolean {
+function needsEvidence(pod: Pod): boolean {
   return pod.exclusion !== undefined && pod.exclusion !== "retired" && !pod.terminating && !pod.details.nodeLost;
+}
+
+/** A pod that is stuck, or one that does not exist. That one's `uid` is its name. */
+export type Suspect = Pick<Pod, "uid" | "name" | "claims"> & { readonly absentFrom?: string };
+
+export function suspectsIn(cluster: Discovery): Suspect[] {
+  if (cluster.kind !== "known") return [];
+  const absent = cluster.statefulSets.flatMap((set) =>
+    wantedNames(set)
+      .filter((name) => !cluster.pods.some((pod) => pod.name === name))
+      // A StatefulSet stops at the first pod that it cannot create.
+      .slice(0, 1)
+      .map((name) => ({ uid: name, name, claims: [], absentFrom: set.name })),
+  );
+  return [...cluster.pods.filter(needsEvidence), ...absent];
 }
 
 const lastSeen = (event: CoreV1Event): number =>
@@ -39,7 +56,7 @@ const lastSeen = (event: CoreV1Event): number =>
   ) ?? 0;
 
 /** Never fails: it gives what could be read. */
-export async function readEvidence(api: Reader, pod: Pod): Promise<Evidence> {
+export async function readEvidence(api: Reader, pod: Suspect): Promise<Evidence> {
   const forbidden = new Set<EvidencePermission>();
 
   const readEvents = async (kind: string, name: string, keep: (event: CoreV1Event) => boolean): Promise<Warning[]> => {
@@ -68,6 +85,13 @@ export async function readEvidence(api: Reader, pod: Pod): Promise<Evidence> {
     }
   };
 
+  if (pod.absentFrom !== undefined) {
+    const isOfPod = ({ reason = "", message = "" }: CoreV1Event): boolean =>
+      reason.endsWith("Create") && message.includes(`Pod ${pod.name} in `);
+    // A refusal from before the pod was last created says nothing of now.
+    const [last] = await readEvents("StatefulSet", pod.absentFrom, isOfPod);
+    return { warnings: last?.reason === "FailedCreate" ? [last] : [], claims: [], forbidden: [...forbidden] };
+  }
   // Events outlive a pod, and its replacement has the same name.
   const ours = ({ type, involvedObject }: CoreV1Event): boolean =>
     type === "Warning" && (involvedObject.uid ?? pod.uid) === pod.uid;

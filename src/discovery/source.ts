@@ -1,8 +1,9 @@
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import type { Outcome } from "../core/outcome.js";
 import type { Claims, Cluster, Discovery, Mark, Pod, UnknownCluster } from "../core/pod.js";
-import { hasStatus, type Api, type Reader } from "../kube/api.js";
+import type { Api, Reader } from "../kube/api.js";
 import { Collection, type Watcher } from "../kube/collection.js";
+import { hasStatus } from "../kube/error.js";
 import { messageOf } from "../plumbing/values.js";
 import { ClaimReader } from "./claims.js";
 import { readCluster } from "./cluster.js";

@@ -9,23 +9,10 @@ import { json } from "node:stream/consumers";
 import { KubeConfig, type V1Status } from "@kubernetes/client-node";
 import { within } from "../plumbing/time.js";
 import { InputError, messageOf } from "../plumbing/values.js";
+import { ApiError } from "./error.js";
 
 const TOKEN_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 const DEADLINE_MS = 5000;
-
-export class ApiError extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-    readonly retryAfterMs = 0,
-  ) {
-    super(message);
-  }
-}
-
-export function hasStatus(error: unknown, ...statuses: number[]): boolean {
-  return error instanceof ApiError && statuses.includes(error.status);
-}
 
 export type Query = Readonly<Record<string, string>>;
 export interface Call {

@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline";
 import { within } from "../plumbing/time.js";
-import { ApiError, hasStatus, type Api, type Query } from "./api.js";
+import type { Api, Query } from "./api.js";
+import { ApiError, hasStatus } from "./error.js";
 
 const RELIST_MS = 60_000;
 const WATCH_SECONDS = 600;

@@ -3,7 +3,8 @@ import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { promisify } from "node:util";
 import { InputError } from "../plumbing/values.js";
-import { ApiError, pathOf, type Call, type Reader } from "./api.js";
+import { pathOf, type Call, type Reader } from "./api.js";
+import { ApiError } from "./error.js";
 
 /** Beyond the time that logging in takes. A pod on a dead node never answers. */
 const POD_DEADLINE_MS = 5000;

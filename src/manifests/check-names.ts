@@ -1,8 +1,33 @@
 // Whether the sidecar finds its pods, and the members each other.
 import { formatSelector, matches, selectorOf } from "../discovery/selector.js";
-import { breaks, isBeside, missing, variable, type Defect } from "./defect.js";
+import { breaks, isBeside, missing, unchecked, variable, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
 import { givenAs, setSelectorOf, valueOf, type Workload } from "./workload.js";
+
+/** The sidecar must find its own pod among those that it lists. */
+function checkOwnPod(workload: Workload): Defect[] {
+  const { namespace, pod, sidecar } = workload;
+  const [searched, name] = [valueOf(workload, "KUBE_NAMESPACE")?.toLowerCase(), valueOf(workload, "POD_NAME")];
+  const setting = givenAs(workload, "KUBE_NAMESPACE");
+  const hostnameIsOwn = !pod.hostNetwork && (workload.kind === "StatefulSet" || !pod.hostname);
+  const nameless = name ? workload.replicas > 1 : !hostnameIsOwn && !givenAs(workload, "POD_NAME") && !sidecar?.envFrom;
+  const selector = givenAs(workload, "MONGO_SIDECAR_POD_LABELS");
+  return [
+    ...(searched && namespace && searched !== namespace
+      ? breaks(`${setting} is ${searched}, and the pods are in ${namespace}. Remove it.`)
+      : []),
+    ...(nameless
+      ? breaks(
+          "The sidecar does not know its pod's name.",
+          "In the sidecar's env:",
+          "  - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }",
+        )
+      : []),
+    ...(selector && !valueOf(workload, "MONGO_SIDECAR_POD_LABELS")
+      ? unchecked(`Whether ${selector} matches the pods.`)
+      : []),
+  ];
+}
 
 export function checkSelector(workload: Workload): Defect[] {
   const { labels, kind, selector } = workload;
@@ -13,7 +38,7 @@ export function checkSelector(workload: Workload): Defect[] {
       "In its spec:",
       `  selector: { matchLabels: ${JSON.stringify(labels)} }`,
     );
-  if (matches(setSelectorOf(workload), labels)) return [];
+  if (matches(setSelectorOf(workload), labels)) return checkOwnPod(workload);
   const setting = givenAs(workload, "MONGO_SIDECAR_POD_LABELS") ?? "";
   return breaks(
     `${setting} is ${formatSelector(setSelectorOf(workload))}, which misses its own pods.`,

@@ -1,34 +1,45 @@
 // What the pods' service account may do, by the Roles that are bound to it.
-import type { RbacV1Subject, V1PolicyRule } from "@kubernetes/client-node";
+import type { RbacV1Subject, V1PolicyRule, V1Role } from "@kubernetes/client-node";
 import { CLAIMS_RULE } from "../identity/claims.js";
-import { breaks, isBeside, missing, type Defect } from "./defect.js";
+import { breaks, isBeside, missing, unchecked, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
 import { valueOf, type Workload } from "./workload.js";
 
 const NEEDS = [
-  { group: "", resource: "pods", verbs: ["watch"], loss: "notices changes later" },
+  { group: "", resource: "pods", verbs: ["watch"], losses: ["notices changes later"] },
   {
     group: "apps",
     resource: "statefulsets",
     verbs: ["list", "watch"],
-    loss: "cannot tell a scale-down from a restart, or be paused",
+    losses: ["cannot tell a scale-down from a restart, or be paused", "notices scaling later"],
   },
   {
     group: "",
     resource: "events",
     verbs: ["create", "list"],
-    loss: "writes no Events, and cannot say why a pod is stuck",
+    losses: ["writes no Events", "cannot say why a pod is stuck"],
   },
   {
     group: "",
     resource: "persistentvolumeclaims",
     verbs: ["get", "patch"],
-    loss: "cannot tell a new install from a replaced first volume, or fence a volume that recover gives up",
+    losses: ["cannot tell a new install from a replaced first volume", "cannot fence a volume that recover gives up"],
   },
 ];
 const LIST_PODS = { group: "", resource: "pods", verbs: ["list", "watch"] };
 
 const GET_CLAIMS = { group: "", resource: "persistentvolumeclaims", verbs: ["get"] };
+
+/** What the roles that every cluster has grant of the above. */
+const granting = (...verbs: string[]): V1Role => ({
+  rules: [{ apiGroups: ["", "apps"], resources: ["pods", "statefulsets", "events", "persistentvolumeclaims"], verbs }],
+});
+const BUILT_IN = Object.entries({
+  view: granting("get", "list", "watch"),
+  edit: granting("*"),
+  admin: granting("*"),
+  "cluster-admin": granting("*"),
+}).map(([name, role]) => [`ClusterRole/${name}`, role] as const);
 
 const ruleFor = ({ group, resource, verbs }: typeof LIST_PODS): string =>
   `- { apiGroups: ["${group}"], resources: [${resource}], verbs: [${verbs.join(", ")}] }`;
@@ -54,11 +65,12 @@ function rulesOf(
     subject.kind === "Group"
       ? groups.includes(subject.name)
       : subject.kind === "ServiceAccount" && subject.name === account && isBeside(workload, subject);
-  const named = new Map(
-    roles
+  const named = new Map<string, V1Role>([
+    ...BUILT_IN,
+    ...roles
       .filter(({ metadata }) => isBeside(workload, metadata))
-      .map((role) => [`${role.kind}/${role.metadata?.name}`, role]),
-  );
+      .map((role) => [`${role.kind}/${role.metadata?.name}`, role] as const),
+  ]);
   const bound = bindings
     .filter(({ subjects, metadata }) => isBeside(workload, metadata) && subjects?.some(isOurs))
     .map(({ roleRef }) => named.get(`${roleRef.kind}/${roleRef.name}`));
@@ -103,15 +115,17 @@ export function checkPermissions(workload: Workload, manifests: Manifests): Defe
     ];
     return known
       ? breaks(`The account ${account} may not list pods.`, ...remedy)
-      : missing(`Nothing that could be read lets the account ${account} list pods, which the sidecar must.`, ...remedy);
+      : unchecked(
+          `Nothing that could be read lets the account ${account} list pods, which the sidecar must.`,
+          ...remedy,
+        );
   }
-  const lacking = NEEDS.filter((need) => !allows(rules, need)).flatMap((need) =>
-    missing(
-      `Without ${need.verbs.join(" and ")} on ${need.resource}, the sidecar ${need.loss}.`,
-      "In the Role's rules:",
-      `  ${ruleFor(need)}`,
-    ),
-  );
+  const lacking = NEEDS.flatMap((need) => {
+    const verbs = need.verbs.filter((verb) => !allows(rules, { ...need, verbs: [verb] }));
+    const loss = [...new Set(verbs.map((verb) => need.losses[need.verbs.indexOf(verb)]))].join(", and ");
+    const message = `Without ${verbs.join(" and ")} on ${need.resource}, the sidecar ${loss}.`;
+    return verbs.length > 0 ? missing(message, "In the Role's rules:", `  ${ruleFor({ ...need, verbs })}`) : [];
+  });
   const decides = (valueOf(workload, "MONGO_SIDECAR_BOOTSTRAP")?.toLowerCase() ?? "auto") === "auto";
   if (workload.replicas !== 1 || !workload.hasClaims || !decides || allows(rules, GET_CLAIMS)) return lacking;
   const lone = (known ? breaks : missing)(

@@ -1,10 +1,14 @@
 // The sidecar's container: its settings, the files that they name, and its place in the pod's life.
 import { posix } from "node:path";
-import type { V1Container, V1KeyToPath, V1Volume } from "@kubernetes/client-node";
+import type { V1Container } from "@kubernetes/client-node";
+import { DEFAULT_HTTP_PORT } from "../core/addresses.js";
+import { faultsOfUsersFile } from "../declared/users-file.js";
 import { messageOf } from "../plumbing/values.js";
 import { unknownSettings, type Setting } from "../settings/environment.js";
-import { DEFAULT_HTTP_PORT, readSettings } from "../settings/settings.js";
-import { breaks, missing, type Defect } from "./defect.js";
+import { readSettings } from "../settings/settings.js";
+import { breaks, missing, unchecked, type Defect } from "./defect.js";
+import { configMapFile, modeOf, OF_THE_ACCOUNT, placeOf } from "./mounts.js";
+import type { Manifests } from "./read.js";
 import { givenAs, valueOf, type Workload } from "./workload.js";
 
 const IMAGE_USER = 1000;
@@ -54,6 +58,7 @@ export function checkSettings(workload: Workload, sidecar: V1Container): Defect[
   const defects = [
     ...unknownSettings(env).flatMap((each) => missing(`${each} is not a setting, and is ignored.`)),
     ...(halfLogin ? breaks(`${user ?? password} is set without a ${user ? "password" : "user name"}.`) : []),
+    ...(sidecar.envFrom ? unchecked("The sidecar's settings from envFrom, and so its login and TLS.") : []),
     ...checkCommands(sidecar),
   ];
   try {
@@ -66,14 +71,8 @@ export function checkSettings(workload: Workload, sidecar: V1Container): Defect[
   }
 }
 
-function modeOf({ secret, configMap, projected }: V1Volume, file: string): number | undefined {
-  const parts = projected?.sources?.map((source) => source.secret ?? source.configMap) ?? [secret ?? configMap];
-  const items: V1KeyToPath[] = parts.flatMap((part) => part?.items ?? []);
-  return items.find(({ path }) => path === file)?.mode ?? (secret ?? configMap ?? projected)?.defaultMode;
-}
-
-export function checkFiles(workload: Workload, { securityContext: own, volumeMounts = [] }: V1Container): Defect[] {
-  const { securityContext: shared, volumes } = workload.pod;
+export function checkFiles(workload: Workload, sidecar: V1Container): Defect[] {
+  const [own, shared] = [sidecar.securityContext, workload.pod.securityContext];
   const user = own?.runAsUser ?? shared?.runAsUser ?? IMAGE_USER;
   // A pod that sets only the policy leaves the group to its platform, as on OpenShift.
   const hasGroup = (shared?.fsGroup ?? shared?.fsGroupChangePolicy) !== undefined;
@@ -82,15 +81,11 @@ export function checkFiles(workload: Workload, { securityContext: own, volumeMou
     user === 0 || hasGroup || (mode & ((own?.runAsGroup ?? shared?.runAsGroup) === 0 ? 0o044 : 0o004)) !== 0;
   return FILE_SETTINGS.flatMap((setting) => {
     const [path, name] = [valueOf(workload, setting), givenAs(workload, setting)];
-    if (!path) return [];
-    const file = `${posix.resolve("/app", path)}/`;
-    const [mount] = volumeMounts
-      .filter(({ mountPath }) => file.startsWith(posix.join("/", mountPath, "/")))
-      .sort((a, b) => b.mountPath.length - a.mountPath.length);
-    if (!mount)
+    if (!path || OF_THE_ACCOUNT.test(path)) return [];
+    const place = placeOf(posix.resolve("/app", path), sidecar, workload);
+    if (!place)
       return breaks(`${name} names a file on no volume that the sidecar mounts. Add the volume to its volumeMounts.`);
-    const volume = volumes?.find((each) => each.name === mount.name);
-    const mode = volume && modeOf(volume, posix.join(mount.subPath ?? "", posix.relative(mount.mountPath, path)));
+    const mode = modeOf(place);
     if (mode === undefined || readable(mode)) return [];
     const message = `${name} names a file with mode 0${mode.toString(8)} that belongs to root, and the sidecar runs as user ${user}.`;
     return (own?.runAsNonRoot ?? shared?.runAsNonRoot)
@@ -101,6 +96,19 @@ export function checkFiles(workload: Workload, { securityContext: own, volumeMou
           "  securityContext: { runAsUser: 0 }",
         );
   });
+}
+
+export const defectsOfUsers = (text: string, path: string): Defect[] =>
+  faultsOfUsersFile(text, path).flatMap((fault) => breaks(fault));
+
+/** One in a Secret is left to `check FILE`. */
+export function checkUsersFile(workload: Workload, sidecar: V1Container, manifests: Manifests): Defect[] {
+  const path = valueOf(workload, "MONGO_SIDECAR_USERS_FILE");
+  if (!path) return [];
+  const text = configMapFile(posix.resolve("/app", path), sidecar, workload, manifests);
+  return text === undefined
+    ? unchecked(`The users file ${path}, which is in no ConfigMap here. Give the file itself to check.`)
+    : defectsOfUsers(text, path);
 }
 
 export function checkLife(workload: Workload, mongod: V1Container, sidecar: V1Container): Defect[] {

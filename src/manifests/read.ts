@@ -15,6 +15,7 @@ import { parseYaml } from "../plumbing/yaml.js";
 import { WORKLOAD_KINDS, workloadOf, type Workload } from "./workload.js";
 
 export interface Manifests {
+  readonly objects: readonly Document[];
   readonly workloads: readonly Workload[];
   readonly services: readonly V1Service[];
   readonly configMaps: readonly V1ConfigMap[];
@@ -47,40 +48,86 @@ const labels = z.optional(z.record(z.string(), text, "a map"));
 // Kubernetes allows no longer name. These are matched against patterns, and copied into options.
 const upTo = (most: number): z.ZodMiniString<string> => text.check(z.maxLength(most, `at most ${most} characters`));
 const name = upTo(253);
-const metadata = z.optional(z.looseObject({ name: z.optional(name) }, "a map"));
+const word = z.optional(text);
+const metadata = z.optional(z.looseObject({ name: z.optional(name), namespace: word }, "a map"));
+const action = z.optional(
+  z.looseObject(
+    {
+      exec: z.optional(z.looseObject({ command: list(text) }, "a map")),
+      httpGet: z.optional(z.looseObject({}, "a map")),
+    },
+    "a map",
+  ),
+);
 const container = z.looseObject({
   name,
   image: z.optional(upTo(1024)),
   command: list(text),
   args: list(text),
   env: list(z.looseObject({ name: text, value: z.optional(text) })),
-  ports: list(z.looseObject({ containerPort: z.number("a number") })),
-  volumeMounts: list(z.looseObject({ mountPath: text })),
+  ports: list(z.looseObject({ name: word, containerPort: z.number("a number") })),
+  volumeMounts: list(z.looseObject({ name: text, mountPath: text, subPath: word })),
+  livenessProbe: action,
+  readinessProbe: action,
+  startupProbe: action,
+  lifecycle: z.optional(z.looseObject({ preStop: action, postStart: action }, "a map")),
 });
+const source = z.optional(z.looseObject({ items: list(z.looseObject({})) }, "a map"));
+const files = { secret: source, configMap: source };
 const pod = z.looseObject({
   containers: z.array(container, "a list"),
   initContainers: list(container),
-  volumes: list(z.looseObject({})),
+  serviceAccountName: word,
+  terminationGracePeriodSeconds: z.optional(z.number("a number")),
+  volumes: list(
+    z.looseObject({ ...files, projected: z.optional(z.looseObject({ sources: list(z.looseObject(files)) })) }),
+  ),
 });
 const template = z.looseObject(
   { metadata: z.optional(z.looseObject({ labels, annotations: labels })), spec: pod },
   "a pod template",
 );
 const selector = z.optional(
-  z.looseObject({ matchLabels: labels, matchExpressions: list(z.looseObject({ key: text, operator: text })) }),
+  z.looseObject({
+    matchLabels: labels,
+    matchExpressions: list(z.looseObject({ key: text, operator: text, values: list(text) })),
+  }),
 );
 const role = z.looseObject({
   rules: list(z.looseObject({ apiGroups: list(text), resources: list(text), verbs: list(text) })),
 });
-const binding = z.looseObject({ roleRef: z.looseObject({}, "a role"), subjects: list(z.looseObject({})) });
+const binding = z.looseObject({
+  roleRef: z.looseObject({ kind: word, name: word }, "a role"),
+  subjects: list(z.looseObject({})),
+});
+const anyObject = z.looseObject({
+  apiVersion: word,
+  kind: word,
+  metadata: z.optional(z.looseObject({ name: word }, "a map")),
+});
 const SHAPES: Readonly<Record<string, z.ZodMiniType>> = {
   ...Object.fromEntries(
     WORKLOAD_KINDS.map((kind) => [
       kind,
-      z.looseObject({ metadata, spec: z.looseObject({ template, selector }, "a spec") }),
+      z.looseObject({
+        metadata,
+        spec: z.looseObject(
+          {
+            template,
+            selector,
+            serviceName: word,
+            replicas: z.optional(z.number("a number")),
+            volumeClaimTemplates: list(z.looseObject({ metadata })),
+          },
+          "a spec",
+        ),
+      }),
     ]),
   ),
   Service: z.looseObject({ spec: z.looseObject({ selector: labels }, "a spec") }),
+  NetworkPolicy: z.looseObject({
+    spec: z.optional(z.looseObject({ podSelector: selector, policyTypes: list(text) }, "a spec")),
+  }),
   Role: role,
   ClusterRole: role,
   RoleBinding: binding,
@@ -88,8 +135,10 @@ const SHAPES: Readonly<Record<string, z.ZodMiniType>> = {
 };
 
 export interface Document {
+  readonly apiVersion?: string;
   readonly kind?: string;
   readonly metadata?: { readonly name?: string };
+  readonly spec?: { readonly selector?: unknown };
   readonly items?: readonly Document[];
 }
 
@@ -111,7 +160,11 @@ export function documentsOf(values: readonly unknown[], origin: string): Documen
   const json = JSON.stringify(values.filter(Boolean), (_key, value: unknown) => value ?? undefined);
   const documents = (JSON.parse(json) as Document[]).flatMap((each) => each.items ?? each).filter(Boolean);
   for (const document of documents) {
-    const [issue] = SHAPES[document.kind ?? ""]?.safeParse(document).error?.issues ?? [];
+    if (document.kind === undefined) continue;
+    const [fault] = anyObject.safeParse(document).error?.issues ?? [];
+    if (fault) throw new InputError(`${origin}: an object should have ${fault.message} at ${fault.path.join(".")}.`);
+    const shape = Object.hasOwn(SHAPES, document.kind) ? SHAPES[document.kind] : undefined;
+    const [issue] = shape?.safeParse(document).error?.issues ?? [];
     if (issue)
       throw new InputError(
         `${origin}: ${document.kind} ${String(document.metadata?.name).slice(0, 253)} should have ${issue.message} at ${issue.path.join(".")}.`,
@@ -126,6 +179,7 @@ export const readDocuments = (source: string, origin: string, count?: (bytes: nu
 export function manifestsOf(documents: readonly Document[], origin: Manifests["origin"]): Manifests {
   const ofKind = <T>(...kinds: string[]): T[] => documents.filter(({ kind = "" }) => kinds.includes(kind)) as T[];
   return {
+    objects: documents,
     workloads: ofKind<V1StatefulSet>(...WORKLOAD_KINDS).map(workloadOf),
     services: ofKind("Service"),
     configMaps: ofKind("ConfigMap"),

@@ -1,7 +1,7 @@
 // A StatefulSet or Deployment with mongod and the sidecar in it, as its manifest describes it.
 import type { V1Container, V1LabelSelector, V1PodSpec, V1StatefulSet } from "@kubernetes/client-node";
 import type { Labels } from "../core/pod.js";
-import { findMongod, findSidecar, lastingContainers } from "../discovery/containers.js";
+import { findMongod, findSidecar, lastingContainers, mayRunMongod } from "../discovery/containers.js";
 import { selectorOf, selectorSchema, type Selector } from "../discovery/selector.js";
 import { ALIASES, type Environment, type Setting } from "../settings/environment.js";
 
@@ -16,6 +16,7 @@ export interface Workload {
   readonly pod: V1PodSpec;
   readonly replicas: number;
   readonly hasClaims: boolean;
+  readonly claimTemplates: readonly string[];
   readonly mongod?: V1Container;
   readonly sidecar?: V1Container;
   /** The sidecar's variables. One whose value is not in the manifest is there, and undefined. */
@@ -33,6 +34,10 @@ function requirementsOf({ matchLabels = {}, matchExpressions = [] }: V1LabelSele
   return [...selectorOf(matchLabels), ...expressions];
 }
 
+/** An image of another make shows itself by its name or its port. */
+const mongodAmong = (containers: readonly V1Container[]): V1Container | undefined =>
+  findMongod(containers) ?? containers.find((each) => mayRunMongod({ containers: [each] }));
+
 export function workloadOf({ kind = "StatefulSet", metadata, spec }: V1StatefulSet): Workload {
   const pod = spec?.template?.spec ?? { containers: [] };
   const lasting = lastingContainers(pod);
@@ -49,7 +54,8 @@ export function workloadOf({ kind = "StatefulSet", metadata, spec }: V1StatefulS
     pod,
     replicas: spec?.replicas ?? 1,
     hasClaims: Boolean(spec?.volumeClaimTemplates?.length || pod.volumes?.some((each) => each.persistentVolumeClaim)),
-    mongod: findMongod(lasting.filter((each) => each !== sidecar)),
+    claimTemplates: spec?.volumeClaimTemplates?.map((claim) => claim.metadata?.name ?? "") ?? [],
+    mongod: mongodAmong(lasting.filter((each) => each !== sidecar)),
     sidecar,
     env: Object.fromEntries(
       variables.map(({ name, value, valueFrom }) => [

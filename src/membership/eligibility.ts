@@ -1,6 +1,7 @@
 // What a member is fit for. Each question gives the reason why not, which completes "mongo-2 …".
 import { isWithheld, priorityOf } from "../core/configuration.js";
-import { refuses } from "../core/mongod.js";
+import { ifKnown } from "../core/fact.js";
+import { comparePositions, refuses } from "../core/mongod.js";
 import { canBePrimary, podIsLeaving } from "../core/pod.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
 
@@ -43,4 +44,12 @@ export function whyNotPromotable(member: MemberView): string | undefined {
   if (entry.delay > 0) return "is delayed";
   if (!member.caughtUp || data === "empty") return "is not caught up";
   return member.outdated || mongod?.kind === "stopping" ? "is restarting" : undefined;
+}
+
+/** Its last write is older than the local oplog. */
+export function isTooStale({ status: { state, position } }: MemberView, { snapshot }: ReplicaSetView): boolean {
+  const start = ifKnown(snapshot.oplogStart);
+  return (
+    state === "recovering" && start !== undefined && position !== undefined && comparePositions(position, start) < 0
+  );
 }

@@ -13,7 +13,7 @@ import { additions } from "./rules/join.js";
 import { evictions, retirements } from "./rules/leave.js";
 import { optionUpdates } from "./rules/options.js";
 import { isDeafArbiter, stalledWrites, whyStillStalled } from "./rules/stall.js";
-import { emptyVoters, evenVoters, leavingVoter, makingWay, toleranceMoves } from "./rules/votes.js";
+import { emptyVoters, evenVoters, leavingVoter, makingWay, staleVoter, toleranceMoves } from "./rules/votes.js";
 
 /** The steps by which a leaving primary passes on its role, and what to say when it has none. */
 export interface Succession {
@@ -38,6 +38,7 @@ const proposalsOf = (context: Context, { redirects, handovers }: Succession): Pr
   ...announcements(context),
   ...makingWay(context),
   ...stalledWrites(context),
+  ...staleVoter(context),
   ...evictions(context),
   ...toleranceMoves(context),
   ...additions(context),

@@ -1,6 +1,12 @@
 // How the sidecar logs in to a mongod, and what it trusts.
 import { X509Certificate } from "node:crypto";
-import { checkServerIdentity, createSecureContext, type PeerCertificate, type SecureContextOptions } from "node:tls";
+import {
+  checkServerIdentity,
+  createSecureContext,
+  type ConnectionOptions,
+  type PeerCertificate,
+  type SecureContextOptions,
+} from "node:tls";
 import { FAILSAFE_SCHEMA } from "js-yaml";
 import type { MongoClientOptions } from "mongodb";
 import type { User } from "../core/declared.js";
@@ -110,7 +116,7 @@ function usableFiles(tls: Tls): TlsFiles {
 }
 
 /** We dial an IP or loopback, so the certificate is checked against `names`: any name of the pod will do. */
-export function tlsOptions({ tls }: Access, names: readonly string[]): MongoClientOptions {
+export function tlsOptions({ tls }: Access, names: readonly string[]): ConnectionOptions & { tls?: true } {
   if (!tls) return {};
   const verifyName = (_host: string, certificate: PeerCertificate): Error | undefined => {
     const errors = names.map((name) => checkServerIdentity(name, certificate));

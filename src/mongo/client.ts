@@ -42,6 +42,14 @@ export interface ProbeRequest {
   readonly beforeSet?: boolean;
 }
 
+export interface WatchListeners {
+  /** Every 0.4 s, and when its role changes. */
+  onReport(isPrimary: boolean, lastWrite?: Position): void;
+  onClose(): void;
+  /** Its node has completed no TCP handshake for about two seconds; or does so again. */
+  onSilence(silent: boolean): void;
+}
+
 /** The mongods, as one sidecar reaches them. */
 export interface Mongods {
   readonly local: MongodClient;
@@ -53,8 +61,11 @@ export interface Mongods {
   lackedBy(pod: Pod, naming: Naming, local: Mongod): Promise<Unreplicated | undefined>;
   /** Says hello, without a login, to whatever is at an address that is no longer a pod's. */
   askOldAddress(host: string, config: Configuration, pods: readonly Pod[]): Promise<OldAddress>;
-  /** Keeps a connection to this one pod's mongod, or to none. It calls back with the last write every 0.4 s, and when it closes. */
-  watch(pod: Pod | undefined, naming: Naming, onClose: () => void, onWrite: (last: Position) => void): void;
+  /** Keeps a connection to this one pod's mongod, or to none. */
+  watch(pod: Pod | undefined, naming: Naming, listeners: WatchListeners): void;
+  /** Of the local mongod. Each is undefined if it cannot be read. */
+  isLocked(): Promise<boolean | undefined>;
+  stepDownLimit(): Promise<number | undefined>;
   /** The local volume's. A login that may not read it finds none. */
   stamp(): Promise<Fact<Stamp | undefined>>;
   oplogStart(): Promise<Position | undefined>;

@@ -1,14 +1,12 @@
 import { MongoClient, MongoNetworkError, MongoServerError, type Document, type MongoClientOptions } from "mongodb";
 import { formatAddress } from "../core/addresses.js";
-import type { Position } from "../core/mongod.js";
 import { within } from "../plumbing/time.js";
 import { hasLogin, loginOptions, tlsOptions, type Access } from "./access.js";
 import { CODE } from "./codes.js";
-import { parsePosition } from "./documents.js";
 import { HandshakeError, hasCode } from "./errors.js";
 
 const READ_DEADLINE_MS = 3000;
-const LAST_WRITE_EVERY_MS = 400;
+const IDLE_CHECK_MS = 60_000;
 /** Initial sync replaces the users and ends their logins, which the server then answers as unauthorized. */
 const NEEDS_NEW_CLIENT = [
   CODE.unauthorized,
@@ -28,12 +26,8 @@ export interface Endpoint {
 export interface ConnectionOptions {
   /** Shown in mongod's log. */
   readonly appName: string;
-  /** Called when the driver's monitor sees the mongod change its role or its configuration. */
+  /** Called when the driver's monitor sees the mongod change its role or its configuration, or loses it. */
   readonly onChange?: () => void;
-  /** Called when the monitor loses a mongod that had answered it. */
-  readonly onClose?: () => void;
-  /** Has the mongod say its last write several times a second. */
-  readonly onWrite?: (last: Position) => void;
   /** Whether a mongod that refuses the login, and wants none, may be used without. Default: yes. */
   readonly mayBeOpen?: () => Promise<boolean>;
 }
@@ -108,11 +102,6 @@ export class Connection {
     }
   }
 
-  /** Starts the driver's monitor, unless it runs. */
-  async open(): Promise<void> {
-    if (!this.#client) await (this.#client = this.#connect()).connect();
-  }
-
   /** Another connection to the same mongod, which the caller must close. */
   with(access: Access): Connection {
     return new Connection(this.endpoint, access, { appName: this.options.appName });
@@ -146,14 +135,13 @@ export class Connection {
   }
 
   #connect(): MongoClient {
-    const { appName, onChange, onClose, onWrite } = this.options;
+    const { appName, onChange } = this.options;
     const logins = this.#open ? [{}] : loginOptions(this.access);
     const options: MongoClientOptions = {
       appName,
       directConnection: true,
-      serverMonitoringMode: onChange || onClose ? "stream" : "poll",
-      heartbeatFrequencyMS: onWrite ? LAST_WRITE_EVERY_MS : 60_000,
-      ...(onWrite && { minHeartbeatFrequencyMS: 0 }),
+      serverMonitoringMode: onChange ? "stream" : "poll",
+      heartbeatFrequencyMS: IDLE_CHECK_MS,
       connectTimeoutMS: READ_DEADLINE_MS,
       serverSelectionTimeoutMS: 2 * READ_DEADLINE_MS,
       maxPoolSize: 4,
@@ -163,19 +151,17 @@ export class Connection {
       ...tlsOptions(this.access, this.endpoint.names),
     };
     const client = new MongoClient(`mongodb://${formatAddress(this.endpoint.ip, this.endpoint.port)}`, options);
+    // The pool would wake ten times a second to keep its minimum size, which is zero. The constructor does not take this option.
+    Object.assign(client.options, { minPoolSizeCheckFrequencyMS: IDLE_CHECK_MS });
     let answered = false;
-    client.on("serverHeartbeatSucceeded", ({ reply }) => {
-      answered = true;
-      const last = parsePosition(reply.lastWrite?.opTime);
-      if (last && this.#client === client) onWrite?.(last);
-    });
+    client.on("serverHeartbeatSucceeded", () => (answered = true));
     client.on("serverHeartbeatFailed", ({ failure }) => {
       // These calls have sent nothing yet, and would wait out their deadlines without learning the cause.
       for (const [call, owner] of this.#calls)
         if (owner === client && !answered) call.abort(new HandshakeError(failure));
       if (this.#client !== client) return;
       this.#retire(client);
-      if (answered) onClose?.();
+      if (answered) onChange?.();
     });
     client.on("serverDescriptionChanged", ({ previousDescription }) => {
       if (this.#client === client && previousDescription.type !== "Unknown") onChange?.();

@@ -3,7 +3,7 @@ import type { ObjectId, Timestamp } from "mongodb";
 import * as z from "zod/mini";
 import type { Configuration, Member } from "../core/configuration.js";
 import type { SetSettings } from "../core/declared.js";
-import type { MemberMongod, MemberState, MemberStatus, Position } from "../core/mongod.js";
+import type { Elected, MemberMongod, MemberState, MemberStatus, Position } from "../core/mongod.js";
 import type { Labels } from "../core/pod.js";
 import type { Stamp } from "../core/stamp.js";
 import type { Reconfigure } from "./client.js";
@@ -41,6 +41,14 @@ export interface StatusDocument {
   readonly term?: number;
   readonly votingMembersCount?: number;
   readonly syncSourceHost?: string;
+  readonly optimes?: { readonly durableOpTime?: OpTime; readonly lastAppliedWallTime?: Date };
+  readonly electionCandidateMetrics?: {
+    readonly lastElectionReason: string;
+    readonly lastElectionDate: Date;
+    readonly lastSeenOpTimeAtElection?: OpTime;
+    readonly newTermStartDate?: Date;
+    readonly wMajorityWriteAvailabilityDate?: Date;
+  };
   readonly initialSyncStatus?: {
     readonly approxTotalDataSize?: number;
     readonly approxTotalBytesCopied?: number;
@@ -114,6 +122,23 @@ export function parseProgress({ initialSyncStatus: sync }: StatusDocument): Memb
 
 export function parsePosition({ ts, t = 0 }: OpTime = {}): Position | undefined {
   return ts?.t ? { term: t, seconds: ts.t, increment: ts.i } : undefined;
+}
+
+export function parseElected({ electionCandidateMetrics: metrics }: StatusDocument): Elected | undefined {
+  if (!metrics) return undefined;
+  const lastWrite = parsePosition(metrics.lastSeenOpTimeAtElection);
+  return {
+    reason: metrics.lastElectionReason,
+    at: Number(metrics.lastElectionDate),
+    lastWrite: lastWrite && lastWrite.term > 0 ? lastWrite : undefined,
+    writableAt: metrics.newTermStartDate?.getTime(),
+    majorityAt: metrics.wMajorityWriteAvailabilityDate?.getTime(),
+  };
+}
+
+export function parseWriteAge({ date, optimes }: StatusDocument): number | undefined {
+  const appliedAt = Number(optimes?.lastAppliedWallTime);
+  return appliedAt > 0 ? Number(date) - appliedAt : undefined;
 }
 
 /** A silent primary is shown as primary, beside its successor, until a heartbeat to it times out. */

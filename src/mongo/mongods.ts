@@ -1,5 +1,5 @@
 // The mongods through the driver: a connection to the mongod beside us, to each peer that was lately asked, and to the watched one.
-import { DEFAULT_MONGO_PORT, fullName } from "../core/addresses.js";
+import { DEFAULT_HTTP_PORT, DEFAULT_MONGO_PORT, fullName } from "../core/addresses.js";
 import type { Configuration } from "../core/configuration.js";
 import { known, type Fact } from "../core/fact.js";
 import type { Mongod, Position } from "../core/mongod.js";
@@ -7,11 +7,13 @@ import type { Cluster, Naming, Pod } from "../core/pod.js";
 import type { OldAddress, Probe, Unreplicated } from "../core/snapshot.js";
 import type { Stamp } from "../core/stamp.js";
 import { messageOf } from "../plumbing/values.js";
-import type { Access } from "./access.js";
+import { tlsOptions, type Access } from "./access.js";
 import { servedCertificate } from "./certificate.js";
-import type { MongodClient, Mongods, ProbeRequest } from "./client.js";
+import type { MongodClient, Mongods, ProbeRequest, WatchListeners } from "./client.js";
 import { reconfigureOn, reloadCertificateOn, runOn } from "./commands.js";
 import { Connection, type ConnectionOptions, type Endpoint } from "./connection.js";
+import { readLock, readStepDownLimit } from "./disk.js";
+import { HelloStream } from "./hello-stream.js";
 import { askOldAddress } from "./old-address.js";
 import { Prober } from "./prober.js";
 import { readMongod, readPeer, readPosition, readStamp } from "./read.js";
@@ -56,7 +58,7 @@ export class DriverMongods implements Mongods {
   readonly #prober: Prober;
   #local: Connection;
   readonly #peers = new Map<string, { connection: Connection; usedAt: number }>();
-  #watched?: { key: string; connection: Connection };
+  #watched?: { key: string; stream: HelloStream };
 
   constructor(
     private readonly own: { readonly podName: string; readonly port?: number },
@@ -119,15 +121,33 @@ export class DriverMongods implements Mongods {
     return askOldAddress(host, config, pods, (endpoint) => this.#connect(endpoint, {}, { tls }));
   }
 
-  watch(pod: Pod | undefined, naming: Naming, onClose: () => void, onWrite: (last: Position) => void): void {
-    if (this.#watched?.key !== (pod && keyOf(pod))) {
-      this.#watched?.connection.close();
-      // The monitor only says hello, which needs no login.
-      const connection = pod && this.#connect(endpointOf(pod, naming), { onClose, onWrite }, { tls: this.access.tls });
-      this.#watched = pod && connection && { key: keyOf(pod), connection };
+  watch(pod: Pod | undefined, naming: Naming, listeners: WatchListeners): void {
+    if (this.#watched?.key === (pod && keyOf(pod)) && !this.#watched?.stream.closed) return;
+    this.#watched?.stream.close();
+    this.#watched = undefined;
+    if (!pod) return;
+    const endpoint = endpointOf(pod, naming);
+    try {
+      const tls = this.access.tls && tlsOptions(this.access, endpoint.names);
+      const stream = new HelloStream(
+        endpoint,
+        pod.details.httpPort ?? DEFAULT_HTTP_PORT,
+        this.#appName,
+        tls,
+        listeners,
+      );
+      this.#watched = { key: keyOf(pod), stream };
+    } catch {
+      // The TLS files cannot be read. The local mongod's reading reports that, and the next pass tries again.
     }
-    // One that fails to open is tried again in the next pass.
-    this.#watched?.connection.open().catch(() => undefined);
+  }
+
+  isLocked(): Promise<boolean | undefined> {
+    return readLock(this.#local).catch(() => undefined);
+  }
+
+  stepDownLimit(): Promise<number | undefined> {
+    return readStepDownLimit(this.#local);
   }
 
   stamp(): Promise<Fact<Stamp | undefined>> {
@@ -152,8 +172,12 @@ export class DriverMongods implements Mongods {
     this.#local.close();
     for (const { connection } of this.#peers.values()) connection.close();
     this.#peers.clear();
-    this.#watched?.connection.close();
+    this.#watched?.stream.close();
     this.#watched = undefined;
+  }
+
+  get #appName(): string {
+    return `mongo-k8s-sidecar/${this.own.podName}`;
   }
 
   #loopback(port: number, names: readonly string[]): Endpoint {
@@ -161,10 +185,10 @@ export class DriverMongods implements Mongods {
   }
 
   #connectLocal(endpoint: Endpoint): Connection {
-    return this.#connect(endpoint, { onChange: this.onChange, onClose: this.onChange });
+    return this.#connect(endpoint, { onChange: this.onChange });
   }
 
   #connect(endpoint: Endpoint, listeners?: Omit<ConnectionOptions, "appName">, access = this.access): Connection {
-    return new Connection(endpoint, access, { appName: `mongo-k8s-sidecar/${this.own.podName}`, ...listeners });
+    return new Connection(endpoint, access, { appName: this.#appName, ...listeners });
   }
 }

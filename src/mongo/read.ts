@@ -9,10 +9,12 @@ import { CODE } from "./codes.js";
 import type { Connection } from "./connection.js";
 import {
   parseConfiguration,
+  parseElected,
   parsePosition,
   parseProgress,
   parseStamp,
   parseStatuses,
+  parseWriteAge,
   type ConfigDocument,
   type OpTime,
   type StatusDocument,
@@ -78,6 +80,9 @@ async function readMember(connection: Connection, status: StatusDocument): Promi
     writable: reply.commitmentStatus !== undefined,
     initialSync: status.initialSyncStatus !== undefined,
     progress: parseProgress(status),
+    durable: parsePosition(status.optimes?.durableOpTime),
+    writeAgeMs: parseWriteAge(status),
+    elected: parseElected(status),
   };
 }
 
@@ -121,7 +126,7 @@ async function readLocked(connection: Connection, error: unknown): Promise<Mongo
   const position = parsePosition(lastWrite);
   const empty = !serving && lastWrite !== undefined && !position;
   const seesPrimary = setName !== undefined && hello.primary !== undefined;
-  const facts = { setName, serving, empty, position, seesPrimary };
+  const facts = { setName, serving, empty, position, seesPrimary, ...(hello.arbiterOnly && { arbiter: true }) };
   if (hasCode(error, CODE.unauthorized) && hasLogin(connection.access)) {
     // The rest of the message repeats the command, with a session id that differs each time.
     return { kind: "locked", cause: "role", detail: messageOf(error).replace(/,.*/s, " }"), ...facts };

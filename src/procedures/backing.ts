@@ -1,9 +1,10 @@
 // Whether an election that the sidecar calls keeps every majority write.
 import { compareConfigurations } from "../core/configuration.js";
-import { comparePositions, dataOf, ownStatus, positionOf, type Mongod } from "../core/mongod.js";
+import { comparePositions, dataOf, ownStatus, positionOf, type Mongod, type Position } from "../core/mongod.js";
 import { majorityOf, votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
+import { isEligible, isLeaving, mayBePrimary } from "../membership/eligibility.js";
 
 /** An empty voter backs anyone. Once it has synced from a member that lags, it still does not know what it has forgotten. */
 export function emptiedVoters({ members, snapshot }: ReplicaSetView, before: readonly string[] = []): string[] {
@@ -16,7 +17,7 @@ export function emptiedVoters({ members, snapshot }: ReplicaSetView, before: rea
 export function isBacked(
   candidate: Mongod | undefined,
   view: ReplicaSetView,
-  emptied: readonly string[] = [],
+  uncounted: readonly string[] = [],
 ): boolean {
   const position = positionOf(candidate);
   if (candidate?.kind !== "member" || ownStatus(candidate)?.state !== "secondary" || !position) return false;
@@ -28,9 +29,31 @@ export function isBacked(
       mongod?.kind === "member"
         ? mongod.config.setId === view.config.setId
         : mongod?.kind === "locked" && mongod.serving;
-    if (!votes || entry.arbiter) return votes;
+    if (!votes || uncounted.includes(name)) return false;
+    if (entry.arbiter) return true;
     const own = positionOf(mongod);
-    return own !== undefined && !emptied.includes(name) && comparePositions(own, position) <= 0;
+    return own !== undefined && comparePositions(own, position) <= 0;
   };
   return voters.filter(backs).length >= majorityOf(voters.length);
+}
+
+/** The members whose newest write will do, and that could win now without the votes of the `uncounted`. Best first. */
+export function ableToStand(
+  view: ReplicaSetView,
+  willDo: (position: Position) => boolean,
+  uncounted?: readonly string[],
+): MemberView[] {
+  const standing = votersOf(view.members).flatMap((member) => {
+    const mongod = mongodOf(member.name, view.snapshot);
+    const position = positionOf(mongod);
+    const fit = position && mayBePrimary(member) && member.entry.priority > 0 && !isLeaving(member);
+    return fit && willDo(position) && isBacked(mongod, view, uncounted) ? [{ member, position }] : [];
+  });
+  standing.sort(
+    (a, b) =>
+      b.member.entry.priority - a.member.entry.priority ||
+      Number(isEligible(b.member)) - Number(isEligible(a.member)) ||
+      comparePositions(b.position, a.position),
+  );
+  return standing.map(({ member }) => member);
 }

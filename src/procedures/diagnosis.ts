@@ -29,6 +29,12 @@ export function describeMongod(mongod: Mongod, podName: string): Wait {
   if (mongod.kind === "standalone")
     return { reason: "no-replset", message: `${subject} runs without --replSet. Add that flag with the set's name.` };
   if (mongod.kind !== "locked") return { reason: "mongod-starting", message: `${subject} is starting.` };
+  if (mongod.arbiter) {
+    const message = `${podName} is an arbiter, which has no users, so its sidecar cannot log in. The other pods' sidecars keep the set.`;
+    return mongod.seesPrimary
+      ? { reason: "following", message }
+      : { reason: "no-primary", message: `There is no primary. ${message}` };
+  }
   if (mongod.cause === "role") {
     const message = `${subject} does not allow what the sidecar must read (${mongod.detail}). Give it a login with the documented role, or set MONGO_SIDECAR_KEYFILE.`;
     return { reason: "role-insufficient", message };

@@ -1,11 +1,11 @@
 // Fast failover: whether a lost primary is shown to be gone, and who stands in its place.
-import { comparePositions, positionOf, refuses, type Mongod, type Position } from "../core/mongod.js";
-import { votersOf } from "../core/quorum.js";
+import { ifKnown } from "../core/fact.js";
+import { comparePositions, refuses, type Mongod, type Position } from "../core/mongod.js";
+import { majorityOf, votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
-import { isEligible, isLeaving, mayBePrimary } from "../membership/eligibility.js";
 import { propose, type Proposal, type Step } from "../steps/step.js";
-import { isBacked } from "./backing.js";
+import { ableToStand } from "./backing.js";
 
 /** A dying process can reset a new connection before its port refuses, and one that is shutting down names its own successor. */
 const SETTLES_MS = 1000;
@@ -15,7 +15,7 @@ const WITNESSED_MS = 3000;
 const ATTEMPTS_EACH = 4;
 
 interface Loss {
-  readonly former: string;
+  readonly former?: string;
   readonly term: number;
   readonly latestTerm: number;
   readonly attempts: number;
@@ -40,44 +40,47 @@ function witnessesOf(former: MemberView, { members, snapshot }: ReplicaSetView):
 /** An arbiter has no writes to show that the primary outlived our connection. Its own sidecar knows, and acts, if it can log in. */
 const leavesItToUs = ({ entry, mongod }: MemberView): boolean => !entry.arbiter || mongod?.kind === "locked";
 
-/** A time-out is left to MongoDB's own timer. So is a primary that only we have lost, since it takes writes that we do not hear of. */
+/** Its kernel completes no handshake for a majority of the voters. A primary that a majority still reaches goes on taking writes. */
+function isNodeSilent(former: MemberView, { members, snapshot }: ReplicaSetView): boolean {
+  const [voters, silentTo] = [votersOf(members), ifKnown(snapshot.silentTo) ?? []];
+  const witnesses = voters.filter(({ name }) => silentTo.includes(name));
+  return former.mongod?.kind === "silent" && witnesses.length >= majorityOf(voters.length);
+}
+
+/** A stalled process is left to MongoDB's own timer. So is a primary that only we have lost, since it takes writes that we do not hear of. */
 export function isFalseAlarm(name: string, view: ReplicaSetView, lostForMs: number): boolean {
   const mongod = mongodOf(name, view.snapshot);
-  if (!refuses(mongod)) return lostForMs >= SETTLES_MS && saysNothing(mongod);
   const former = view.members.find((member) => member.name === name);
+  if (!refuses(mongod))
+    return lostForMs >= SETTLES_MS && saysNothing(mongod) && !(former && isNodeSilent(former, view));
   return lostForMs >= WITNESSED_MS && former !== undefined && witnessesOf(former, view).length === 0;
 }
 
-/** The members that have the last write and could win now, best first. */
-function ableToStand(view: ReplicaSetView, lastWrite: Position, { term, emptied }: Loss): MemberView[] {
-  // A position from another primary's term can be newer, and yet need not include that write.
-  const includesIt = (position: Position): boolean =>
-    [term, lastWrite.term].includes(position.term) && comparePositions(position, lastWrite) >= 0;
-  const standing = votersOf(view.members).flatMap((member) => {
-    const mongod = mongodOf(member.name, view.snapshot);
-    const position = positionOf(mongod);
-    const fit = position && mayBePrimary(member) && member.entry.priority > 0 && !isLeaving(member);
-    const wins = fit && includesIt(position) && isBacked(mongod, view, emptied);
-    return wins ? [{ member, position }] : [];
-  });
-  standing.sort(
-    (a, b) =>
-      b.member.entry.priority - a.member.entry.priority ||
-      Number(isEligible(b.member)) - Number(isEligible(a.member)) ||
-      comparePositions(b.position, a.position),
-  );
-  return standing.map(({ member }) => member);
+/** Too few voters answer for anyone to win. The pods may have moved, which only a new list shows. */
+export function isHopeless({ members }: ReplicaSetView, lostForMs: number): boolean {
+  const voters = votersOf(members);
+  const answering = voters.filter(({ mongod }) => mongod?.kind === "member" || mongod?.kind === "locked");
+  return lostForMs >= WITNESSED_MS && answering.length < majorityOf(voters.length);
+}
+
+/** A position from another primary's term can be newer, and yet need not include that write. */
+export const includes = (position: Position, lastWrite: Position, term: number): boolean =>
+  [term, lastWrite.term].includes(position.term) && comparePositions(position, lastWrite) >= 0;
+
+/** What shows that the primary is gone. It completes "the primary, mongo-0, …". */
+function proofOfLoss(former: MemberView, view: ReplicaSetView, lostForMs: number): string | undefined {
+  if (saysNothing(former.mongod)) return isNodeSilent(former, view) ? "is on a node that has gone silent" : undefined;
+  if (refuses(former.mongod)) return !witnessesOf(former, view).some(leavesItToUs) ? undefined : "refuses connections";
+  return lostForMs < SETTLES_MS ? undefined : "has given up the role, and nobody has taken it";
 }
 
 export function planFailover(loss: Loss, view: ReplicaSetView, lostForMs: number): Proposal | undefined {
   const former = view.members.find(({ name }) => name === loss.former);
-  if (!former || saysNothing(former.mongod)) return undefined;
-  const crashed = refuses(former.mongod);
-  if (crashed ? !witnessesOf(former, view).some(leavesItToUs) : lostForMs < SETTLES_MS) return undefined;
+  const proof = former && proofOfLoss(former, view, lostForMs);
   // Without a last write, it may hold the only copy of any number of them.
   const { lastWrite } = loss;
-  if (!lastWrite) return undefined;
-  const candidates = ableToStand(view, lastWrite, loss);
+  if (!former || !proof || !lastWrite) return undefined;
+  const candidates = ableToStand(view, (position) => includes(position, lastWrite, loss.term), loss.emptied);
   const turn = Math.floor(loss.attempts / ATTEMPTS_EACH);
   const candidate = candidates[turn % candidates.length];
   if (!candidate) return undefined;
@@ -86,7 +89,6 @@ export function planFailover(loss: Loss, view: ReplicaSetView, lostForMs: number
     precondition: { kind: "state", state: "secondary", setId: view.config.setId, term: loss.latestTerm },
     change: { kind: "failover", former: former.name, unfreeze: turn >= candidates.length, lastWrite },
   };
-  const proof = crashed ? "refuses connections" : "has given up the role, and nobody has taken it";
   const message = `Ask ${candidate.name} to stand for election: the primary, ${former.name}, ${proof}.`;
   return { ...propose(step, "failover", message, [candidate.name]), occasion: former.name };
 }

@@ -187,7 +187,8 @@ function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod,
     : unproven || snapshot.claims.kind === "forbidden"
       ? " Volumes without a running pod could not be checked."
       : "";
-  const change = { kind: "initiate", setName: local.setName ?? "", member: memberFor(pod, 0, host) } as const;
+  const settings = rules.settingsOfNewSet;
+  const change = { kind: "initiate", setName: local.setName ?? "", member: memberFor(pod, 0, host), settings } as const;
   const step = { target: pod.name, precondition: { kind: "fresh" }, change } as const;
   const own = formerStandalone(snapshot, cluster).pod ? ", and only this one holds a standalone's data" : "";
   const message = `Initiate the set ${local.setName} with ${host}: no pod holds a configuration${own}.${proof}`;

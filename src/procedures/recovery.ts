@@ -1,12 +1,13 @@
 // Without a primary the sidecar waits and reports. By default it forces only where the voters stay the same.
-import { compareConfigurations } from "../core/configuration.js";
-import { dataOf, holdsConfiguration, ownStatus } from "../core/mongod.js";
+import { isIp, parseAddress } from "../core/addresses.js";
+import type { Configuration } from "../core/configuration.js";
+import { dataOf, holdsConfiguration, ownStatus, refuses } from "../core/mongod.js";
 import { wantedNames } from "../core/names.js";
 import { majorityOf } from "../core/quorum.js";
 import type { Reason, Wait } from "../core/reasons.js";
 import type { Ask, Rules } from "../core/snapshot.js";
 import { remaining, type Timers } from "../core/timers.js";
-import type { Observation, ReplicaSetView } from "../core/view.js";
+import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { advanceMemory, type Memory, type Timekeeping } from "../membership/hysteresis.js";
 import { offerOf, propose, waitFor, type Offer } from "../steps/step.js";
 import type { ChangeOf } from "../steps/table.js";
@@ -22,13 +23,16 @@ import {
 import { isUnderNewNames, whyCopied, whyNotRenamed } from "./renaming.js";
 import { deciding, PASS, type Turn } from "./turn.js";
 
+const voterIdsOf = ({ members }: Configuration): number[] =>
+  members.filter(({ votes }) => votes > 0).map(({ id }) => id);
+
 /** The one force that can lose nothing: the same voters, on the same disks, at new addresses. */
 function addressChange(
   view: ReplicaSetView,
   survivors: Survivor[],
 ): { change: ChangeOf<"force">; by: string } | undefined {
   const { config, snapshot } = view;
-  const voterIds = config.members.filter(({ votes }) => votes > 0).map(({ id }) => id);
+  const voterIds = voterIdsOf(config);
   const majority = majorityOf(voterIds.length);
   const findThemselves = survivors.filter(({ mongod }) => voterIds.includes(ownStatus(mongod)?.id ?? -1));
   if (findThemselves.length >= majority || whyCopied(view)) return undefined;
@@ -47,7 +51,8 @@ function addressChange(
       snapshot.probes.get(pod.name)?.resolves &&
       !pod.terminating &&
       mongod.kind !== "loading" &&
-      compareConfigurations(mongod.config, config) === 0,
+      // One that has missed only changes of address counts the same majority.
+      voterIdsOf(mongod.config).join() === voterIds.join(),
   );
   // A silent voter may hold a force that never spread, and that would one day override this one. So beside one, only the
   // first voter forces, and it outranks every other.
@@ -58,6 +63,40 @@ function addressChange(
   const members = view.members.map((member) => (member.moved ? member.entry : readdressed(member, view)));
   if (new Set(members.map(({ host }) => host)).size < members.length) return undefined;
   return { change: { kind: "force", members, version: config.version, outranks }, by: first.pod.name };
+}
+
+/** For pods that start together to be seen together. */
+const GATHER_MS = 1000;
+/** An idle primary writes a no-op at least so often. */
+const IDLE_WRITE_MS = 20_000;
+
+/**
+ * MongoDB's own election gets its time first, if the voters at their old addresses could hold one. That time is counted by their
+ * mongods too, so that it does not begin again with each sidecar.
+ */
+function forceDueIn(
+  { members, config }: ReplicaSetView,
+  survivors: readonly Survivor[],
+  timers: Timers,
+  { unhealthyMs }: Rules,
+): number {
+  const dueAfter = (windowMs: number): number => remaining(timers, "no-primary", config.version, windowMs);
+  const voters = members.filter(({ entry }) => entry.votes > 0);
+  const isRenamed = ({ moved, outdated, entry }: MemberView): boolean =>
+    moved !== undefined || (outdated && !isIp(parseAddress(entry.host).name));
+  // Without stamps, only an answer from an old address shows a copy, so those are asked for longer.
+  if (voters.some(isRenamed) || survivors.some(({ mongod }) => mongod.kind === "outside" && !mongod.stamp))
+    return dueAfter(unhealthyMs);
+  const mayVote = ({ outdated, healthy, mongod }: MemberView): boolean =>
+    mongod?.kind !== "stopping" && !refuses(mongod) && (!outdated || (healthy && !holdsConfiguration(mongod)));
+  const leaderless = survivors.flatMap(({ mongod }) =>
+    mongod.kind === "member"
+      ? Math.min(1000 * (ownStatus(mongod)?.uptimeSeconds ?? 0), (mongod.writeAgeMs ?? 0) - IDLE_WRITE_MS)
+      : [],
+  );
+  const canElect = voters.filter(mayVote).length >= majorityOf(voters.length);
+  const left = canElect ? unhealthyMs - (leaderless.length > 0 ? Math.min(...leaderless) : 0) : 0;
+  return Math.min(dueAfter(unhealthyMs), Math.max(dueAfter(GATHER_MS), left));
 }
 
 const UNSTAMPED = "no volume has a stamp that shows it to be that of a member";
@@ -106,8 +145,8 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
   const { self } = view.snapshot;
   const survivors = survivorsOf(view);
   const dueAfter = (windowMs: number): number => remaining(timers, "no-primary", view.config.version, windowMs);
-  const forcing = (change: ChangeOf<"force">, reason: Reason, message: string, windowMs: number): Offer =>
-    offerOf(propose(forceStep(view, change), reason, message, [self], dueAfter(windowMs)));
+  const forcing = (change: ChangeOf<"force">, reason: Reason, message: string, dueInMs: number): Offer =>
+    offerOf(propose(forceStep(view, change), reason, message, [self], dueInMs));
   const noPrimary = (why: string): Offer => waitFor({ reason: "no-primary", message: `There is no primary. ${why}` });
 
   const { claims } = view.snapshot;
@@ -121,7 +160,7 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
       moved.change,
       "forced-addresses",
       `Force the same voters at their new addresses: ${why}.`,
-      rules.unhealthyMs,
+      forceDueIn(view, survivors, timers, rules),
     );
 
   const allowed = rules.recovery === "available" || rules.recovery === "restore";
@@ -129,10 +168,11 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
   if (recovery?.kind === "recovery" && recovery.unconfirmed.length === 0) {
     const dropped = recovery.dropped.map(({ entry }) => entry.host).join(", ") || "nobody";
     const message = `Force a configuration that drops ${dropped}, as MONGO_SIDECAR_RECOVERY=available allows. Acknowledged writes may be lost.`;
-    if (rules.recovery === "available") return forcing(recovery.change, "forced-recovery", message, rules.deadMs);
+    if (rules.recovery === "available")
+      return forcing(recovery.change, "forced-recovery", message, dueAfter(rules.deadMs));
     if (recovery.separate && isEveryVolumeSeen(view)) {
       const restoring = `Start a set from these volumes at the pods' own addresses, as MONGO_SIDECAR_RECOVERY=restore allows. That drops ${dropped}.`;
-      return forcing(recovery.change, "forced-restore", restoring, rules.unhealthyMs);
+      return forcing(recovery.change, "forced-restore", restoring, dueAfter(rules.unhealthyMs));
     }
   }
   return dueAfter(rules.unhealthyMs) === 0

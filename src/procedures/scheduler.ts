@@ -17,8 +17,10 @@ import { forming } from "./forming.js";
 import { maintaining } from "./maintaining.js";
 import { recovering } from "./recovery.js";
 import { askForGate } from "./shutdown-gate.js";
+import { diskAfter, watchingDisk, type DiskState } from "./stalled-disk.js";
 import { askingSeniors, type StandBy } from "./stand-in.js";
 import { holdOf, idling, PASS, type Turn } from "./turn.js";
+import { filling, vacancyAfter, withEmptied, type Vacancy } from "./vacancy.js";
 
 /** All that a sidecar carries from one pass to the next. */
 export interface State extends ElectionState {
@@ -26,6 +28,8 @@ export interface State extends ElectionState {
   readonly attempts: Attempts;
   readonly fence: FenceState;
   readonly standBy: StandBy;
+  readonly disk: DiskState;
+  readonly vacancy: Vacancy;
   readonly stamp: StampState;
   /** The digest of the CA and the revocation list that mongod has loaded. At first, of those that the sidecar finds. */
   readonly trust?: string;
@@ -33,12 +37,20 @@ export interface State extends ElectionState {
   readonly outlook?: string;
 }
 
-export const BLANK_STATE: State = { memory: BLANK_MEMORY, attempts: new Map(), fence: {}, standBy: {}, stamp: {} };
+export const BLANK_STATE: State = {
+  memory: BLANK_MEMORY,
+  attempts: new Map(),
+  fence: {},
+  standBy: {},
+  disk: {},
+  vacancy: {},
+  stamp: {},
+};
 
 export interface Verdict extends Plan {
   readonly kind: "verdict";
   readonly state: State;
-  /** With what this pod declares. */
+  /** With this pod's own disk, and with what it declares. */
   readonly problems: readonly Wait[];
   readonly lookInMs?: number;
 }
@@ -56,8 +68,10 @@ const PROCEDURES: readonly Procedure[] = [
   askingSeniors,
   (observation) => askForGate(observation) ?? survey(observation) ?? PASS,
   fencing,
+  watchingDisk,
   holding,
   forming,
+  filling,
   recovering,
   maintaining,
 ];
@@ -72,12 +86,15 @@ function firstTurn(
   procedures: readonly Procedure[],
 ): (Turn<State> & { keep: State; offer: Offer }) | Ask {
   let state = begun;
+  let lookInMs: number | undefined;
   for (const procedure of procedures) {
     const turn = procedure(observation, state, time);
     if (turn.kind === "ask") return turn;
     if (turn.keep) state = { ...state, ...turn.keep };
+    if (turn.lookInMs !== undefined) lookInMs = Math.min(turn.lookInMs, lookInMs ?? Infinity);
     // Standing by lasts only as long as it decides the passes.
-    if (turn.offer) return { ...turn, offer: turn.offer, keep: { ...state, standBy: turn.keep?.standBy ?? {} } };
+    if (turn.offer)
+      return { ...turn, lookInMs, offer: turn.offer, keep: { ...state, standBy: turn.keep?.standBy ?? {} } };
   }
   // Only a mongod that is in no state to be a member gets here.
   const offer = waitFor(describeMongod(observation.local, observation.self));
@@ -115,12 +132,17 @@ export function decide(
   return {
     kind: "verdict",
     ...choose({ ...offer, proposals: [...offer.proposals, ...due] }, attempts, now),
-    problems: [...problems, ...proposals.flatMap((proposal) => attemptAt(proposal, attempts)?.refusal ?? [])],
+    problems: [
+      ...(keep.disk.problem ? [keep.disk.problem] : []),
+      ...problems,
+      ...proposals.flatMap((proposal) => attemptAt(proposal, attempts)?.refusal ?? []),
+    ],
     lookInMs,
     state: {
       ...keep,
       attempts,
       trust,
+      vacancy: withEmptied(keep.vacancy, observation.view),
       stamp: stamping?.state ?? keep.stamp,
     },
   };
@@ -134,6 +156,8 @@ export function afterStep(state: State, proposal: Proposal, outcome: Outcome, no
     memory: remember(state.memory, proposal, outcome, now),
     election: electionAfter(proposal.step, outcome, now, state.election),
     fence: fenceAfter(state.fence, change),
+    disk: diskAfter(state.disk, change, outcome, now),
+    vacancy: vacancyAfter(state.vacancy, change, outcome),
     stamp: stampAfter(state.stamp, change, outcome),
     trust: change.kind === "reload-certificate" && outcome.result === "applied" ? change.trust : state.trust,
   };

@@ -1,12 +1,12 @@
 // Why a running pod is not a healthy member, as MongoDB reports it, and what to do about it.
 import { addressOf } from "../core/addresses.js";
 import { horizonNames, type Member } from "../core/configuration.js";
-import { ifKnown } from "../core/fact.js";
-import { comparePositions, isReady, ownStatus, type MemberStatus, type Mongod, type Position } from "../core/mongod.js";
+import { isReady, ownStatus, type MemberStatus, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { hasRoomFor, holdsOtherSet } from "../identity/admission.js";
+import { isTooStale } from "../membership/eligibility.js";
 import { addByHand } from "../procedures/diagnosis.js";
 import { diagnoseMongod } from "./diagnose-mongod.js";
 import { quoted } from "./text.js";
@@ -14,26 +14,29 @@ import { quoted } from "./text.js";
 /** Twice the time for which CoreDNS remembers a pod's old address, or that it had none. */
 const RESTART_SECONDS = 60;
 
-function recovering({ name, status, lagSeconds = 0 }: MemberView, oplogStart?: Position): Wait {
-  if (lagSeconds <= RESTART_SECONDS) {
-    return {
-      reason: "syncing",
-      message: `${name} is RECOVERING, as members are for a moment after a start or a sync.`,
-    };
+function recovering(member: MemberView, view: ReplicaSetView): Wait {
+  const { name, status, pod, lagSeconds = 0 } = member;
+  if (isTooStale(member, view)) {
+    const remedy = pod?.claims.length
+      ? `kubectl delete --wait=false ${pod.claims.map((claim) => `pvc/${claim}`).join(" ")} pod/${name}`
+      : undefined;
+    const message = `${name} is RECOVERING, and too stale to catch up: its last write is older than the oplog. Empty its volume so that it syncs afresh${remedy ? `: ${remedy}` : "."}`;
+    return { reason: "member-recovering", message };
   }
-  const message =
-    oplogStart && status.position && comparePositions(status.position, oplogStart) < 0
-      ? `${name} is RECOVERING, and too stale to catch up: its last write is older than the oplog. Empty its volume so that it syncs afresh.`
-      : `${name} is RECOVERING, and far behind${noteOf(status)}. Read its mongod's log.`;
-  return { reason: "member-recovering", message };
+  return lagSeconds <= RESTART_SECONDS
+    ? { reason: "syncing", message: `${name} is RECOVERING, as members are for a moment after a start or a sync.` }
+    : {
+        reason: "member-recovering",
+        message: `${name} is RECOVERING, and far behind${noteOf(status)}. Read its mongod's log.`,
+      };
 }
 
 const noteOf = ({ note }: MemberStatus): string => (note ? ` (${quoted(note)})` : "");
 
 /** What the heartbeats say about the member. */
-export function diagnoseHealth(member: MemberView, { source, snapshot }: ReplicaSetView): Wait | undefined {
+export function diagnoseHealth(member: MemberView, view: ReplicaSetView): Wait | undefined {
   const { name, status, entry } = member;
-  if (source.kind !== "member") return undefined;
+  if (view.source.kind !== "member") return undefined;
   if (status.keyRejected) {
     const message = `${name} and this member reject each other's key. Give every mongod the same --keyFile, or certificates of one cluster.`;
     return { reason: "key-mismatch", message };
@@ -43,7 +46,7 @@ export function diagnoseHealth(member: MemberView, { source, snapshot }: Replica
     const message = `${name} ${state}. Check its mongod, and the network and DNS on the way to ${entry.host}.`;
     return { reason: "member-down", message };
   }
-  if (status.state === "recovering") return recovering(member, ifKnown(snapshot.oplogStart));
+  if (status.state === "recovering") return recovering(member, view);
   return member.healthy ? undefined : { reason: "syncing", message: `${name} is starting or copying the set's data.` };
 }
 
@@ -69,7 +72,7 @@ function unmetOptions({ name, options }: Pod, { arbiter, horizons }: Member): Wa
 }
 
 /** For a pod in which Kubernetes sees nothing wrong, apart perhaps from its readiness. */
-export function diagnoseMember(pod: Pod, observation: Observation): Wait | undefined {
+export function diagnoseMember(pod: Pod, observation: Observation, now: number): Wait | undefined {
   const { view, probes, self, local } = observation;
   const { name, optionsError, exclusion } = pod;
   if (optionsError)
@@ -82,7 +85,22 @@ export function diagnoseMember(pod: Pod, observation: Observation): Wait | undef
   if (view && member?.down && justRestarted && !holdsOtherSet(mongod, view.config)) {
     return { reason: "joining", message: `${name} has restarted, and its peers have not reached it again yet.` };
   }
-  const found = (mongod && diagnoseMongod(pod, mongod, observation)) ?? health ?? (exclusion && notReady(pod, mongod));
+  const emptied: Wait | undefined =
+    member?.data === "empty" &&
+    view?.primary &&
+    !member.entry.arbiter &&
+    !member.healthy &&
+    (member.down || mongod?.kind === "fresh")
+      ? {
+          reason: "syncing",
+          message: `${name}'s volume is empty. It copies the set's data once the primary has reached it again.`,
+        }
+      : undefined;
+  const byMongod = mongod && diagnoseMongod(pod, mongod, observation);
+  // DNS may keep a replaced pod's old address for half a minute.
+  const isNew = now - pod.createdAt < 1000 * RESTART_SECONDS;
+  if (emptied && isNew && (!byMongod || byMongod.reason === "name-unresolved")) return emptied;
+  const found = byMongod ?? health ?? (exclusion && notReady(pod, mongod));
   if (found || !view) return found;
   if (member) return unmetOptions(pod, member.entry);
   if (hasRoomFor(pod, view) && view.primary?.ours === false)

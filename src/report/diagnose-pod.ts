@@ -139,3 +139,11 @@ export function diagnosePod(pod: Pod, evidence: Evidence, now: number): Wait | u
   const message = `${name} is on node ${details.node ?? "unknown"}, which has stopped reporting. Check that node and its kubelet.`;
   return { reason: "node-lost", message };
 }
+
+/** For a pod that its StatefulSet should have, and does not. */
+export function diagnoseAbsence(name: string, { warnings: [refusal] }: Evidence): Wait {
+  const message = refusal
+    ? `${name} does not exist, since its StatefulSet cannot create it. Kubernetes says: ${quoted(refusal.message)}.`
+    : `${name} does not exist. Under OrderedReady it waits for the pods before it; otherwise see the Events of its StatefulSet.`;
+  return { reason: "pod-absent", message };
+}

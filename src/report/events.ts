@@ -3,14 +3,14 @@ import { createHash } from "node:crypto";
 import { configurationOf } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import type { Reason } from "../core/reasons.js";
-import { hasStatus, type Api } from "../kube/api.js";
-import type { FailedOver } from "../procedures/election.js";
+import type { Status } from "../core/status.js";
+import type { Api } from "../kube/api.js";
+import { hasStatus } from "../kube/error.js";
 import type { Pass } from "../runtime/pass.js";
 import { kindOf } from "../steps/table.js";
 import type { BackgroundWrites } from "./background.js";
 import type { LastingFinding } from "./journal.js";
-import { isProblem, keyOf, type Status } from "./status.js";
-import { describeFailover } from "./text.js";
+import { isProblem, keyOf } from "./status.js";
 
 const MOST_UNSENT_STEPS = 100;
 
@@ -38,10 +38,9 @@ export class Events {
   ) {}
 
   /** It is sent with the next pass that is published. */
-  failover(failover: FailedOver): void {
-    const pod = this.#pods.find(({ name }) => name === failover.winner);
-    const [identity, message] = [`${pod?.uid} failover ${failover.term}`, describeFailover(failover)];
-    if (pod) this.#steps.push({ identity, pod, type: "Warning", reason: "failover", message });
+  incident(podName: string, identity: string, reason: Reason, message: string): void {
+    const pod = this.#pods.find(({ name }) => name === podName);
+    if (pod) this.#steps.push({ identity, pod, type: "Warning", reason, message });
   }
 
   publish(

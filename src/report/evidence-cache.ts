@@ -1,5 +1,5 @@
-import type { Pod } from "../core/pod.js";
-import { needsEvidence, readEvidence, type Evidence } from "../discovery/evidence.js";
+import type { Discovery } from "../core/pod.js";
+import { readEvidence, suspectsIn, type Evidence } from "../discovery/evidence.js";
 import type { Api } from "../kube/api.js";
 
 /** Shorter than the wait before a finding is logged, so that the line has the evidence. */
@@ -16,10 +16,10 @@ export class EvidenceCache {
     private readonly onRead: (evidence: Evidence) => void,
   ) {}
 
-  refresh(pods: readonly Pod[], now: number): void {
+  refresh(cluster: Discovery, now: number): void {
     const previous = this.#stuck;
     this.#stuck = new Map();
-    for (const pod of pods.filter(needsEvidence)) {
+    for (const pod of suspectsIn(cluster)) {
       const entry = previous.get(pod.uid) ?? { since: now, readAt: now + FIRST_READ_MS };
       this.#stuck.set(pod.uid, entry);
       if (now < entry.readAt) continue;

@@ -2,6 +2,7 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { Logger } from "pino";
+import { formatNotes } from "../mongo/history.js";
 import { within } from "../plumbing/time.js";
 import type { Sidecar } from "../runtime/sidecar.js";
 import type { Reporter } from "./reporter.js";
@@ -22,11 +23,23 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, (url: strin
         (await sidecar.ready()) ? [200, "ok"] : [503, "mongod is not serving or waiting to be admitted. See /status."],
     ],
     ["/prestop", async () => [200, await sidecar.depart()]],
+    ["/silence", () => [200, JSON.stringify(sidecar.silence), "application/json"]],
+    [
+      "/history",
+      (url) => {
+        void sidecar.keeper.fetchFrom(url.replace(/^.*?(\?from=|$)/, ""));
+        return [200, formatNotes(reporter.history.notes), "application/json"];
+      },
+    ],
     [
       "/metrics",
       async () => {
         const status = reporter.status(await sidecar.statistics.read("own"));
-        return [200, await reporter.metrics.render(status), reporter.metrics.registry.contentType];
+        return [
+          200,
+          await reporter.metrics.render(status, reporter.history.notes),
+          reporter.metrics.registry.contentType,
+        ];
       },
     ],
     [

@@ -2,12 +2,12 @@
 import type { Logger } from "pino";
 import type { Outcome } from "../core/outcome.js";
 import type { Reason } from "../core/reasons.js";
-import type { FailedOver } from "../procedures/election.js";
+import type { Finding, Status } from "../core/status.js";
 import type { Pass } from "../runtime/pass.js";
 import type { Proposal } from "../steps/step.js";
 import { isReconfiguration, kindOf } from "../steps/table.js";
-import { isProblem, keyOf, type Finding, type Status } from "./status.js";
-import { describeFailover, formatMembers, harmless } from "./text.js";
+import { isProblem, keyOf } from "./status.js";
+import { formatMembers, harmless } from "./text.js";
 
 /** A finding is logged once it has lasted this long. Every start passes through some, and those get longer. */
 const SETTLE_MS = 2000;
@@ -51,9 +51,8 @@ export class Journal {
     this.log.warn({ permission }, `RBAC does not allow this sidecar to ${permission}, so ${loss}.`);
   }
 
-  failover(failover: FailedOver): void {
-    const pauseSeconds = Math.round(failover.pauseMs) / 1000;
-    this.log.warn({ reason: "failover", pauseSeconds }, describeFailover(failover));
+  incident(reason: Reason, message: string, pauseSeconds?: number): void {
+    this.log.warn({ reason, pauseSeconds }, message);
   }
 
   pass({ plan, outcome, observation }: Pass, status: Status): void {

@@ -1,8 +1,10 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import { isPrimary, MEMBER_STATES } from "../core/mongod.js";
+import type { Note } from "../core/history.js";
+import { isPrimary, MEMBER_STATES, ownStatus } from "../core/mongod.js";
 import { EXCLUSIONS } from "../core/pod.js";
+import type { Row, Status } from "../core/status.js";
 import type { Pass } from "../runtime/pass.js";
-import { isProblem, type Row, type Status } from "./status.js";
+import { isProblem } from "./status.js";
 
 type Figure<Source> = readonly [name: string, help: string, read: (source: Source) => number | undefined];
 
@@ -19,6 +21,7 @@ const SET_FIGURES: readonly Figure<Status>[] = [
     "From the oldest write in this pod's oplog to the newest.",
     ({ set }) => set?.oplogWindowSeconds,
   ],
+  ["oplog_used_ratio", "The share of its largest size that this pod's oplog has reached.", ({ set }) => set?.oplogUsed],
   ["volume_used_ratio", "The share of this pod's data volume that is in use.", (status) => ownRow(status)?.volumeUsed],
   [
     "certificate_expiry_timestamp_seconds",
@@ -29,6 +32,11 @@ const SET_FIGURES: readonly Figure<Status>[] = [
 
 const MEMBER_FIGURES: readonly Figure<Row>[] = [
   ["member_priority", "A member's priority in elections.", ({ priority }) => priority],
+  [
+    "member_delay_seconds",
+    "How far a member is meant to be behind.",
+    ({ host, delaySeconds = 0 }) => (host ? delaySeconds : undefined),
+  ],
   ["member_lag_seconds", "How far a member is behind the primary.", ({ lagSeconds }) => lagSeconds],
   [
     "member_absent_seconds",
@@ -55,6 +63,12 @@ export class Metrics {
     gauge: this.#gauge(name, help, "member"),
     read,
   }));
+  readonly #happened = this.#gauge(
+    "history_timestamp_seconds",
+    "When the newest entry of each kind in the history happened.",
+    "kind",
+  );
+  readonly #uptime = this.#gauge("mongod_uptime_seconds", "How long this pod's mongod has been running.");
   readonly #readAge = this.#gauge("last_good_read_age_seconds", "Time since each source was last read.", "source");
   readonly #steps = new Counter({
     ...this.#named("steps_total", "Steps attempted, by kind and outcome."),
@@ -68,8 +82,11 @@ export class Metrics {
     buckets: [0.005, 0.025, 0.1, 0.5, 2.5, 15],
   });
   readonly failoverPause = new Histogram({
-    ...this.#named("failover_pause_seconds", "From the end of a primary's mongod until this pod's took writes."),
-    buckets: [0.25, 0.5, 1, 2, 5],
+    ...this.#named(
+      "failover_pause_seconds",
+      "From the end of a primary until this pod's mongod made a majority write.",
+    ),
+    buckets: [0.25, 0.5, 1, 2, 5, 15],
   });
   readonly #readAt = { kubernetes: performance.now(), mongod: performance.now() };
 
@@ -77,6 +94,9 @@ export class Metrics {
     const now = performance.now();
     this.#duration.observe((now - startedAt) / 1000);
     this.#primary.set(Number(isPrimary(local)));
+    const uptime = ownStatus(local)?.uptimeSeconds;
+    if (uptime === undefined) this.#uptime.remove();
+    else this.#uptime.set(uptime);
     if (cluster.kind === "known") this.#readAt.kubernetes = listedAt;
     if (local.kind !== "silent" && local.kind !== "locked") this.#readAt.mongod = now;
     if (!plan.proposal || !outcome) return;
@@ -85,7 +105,8 @@ export class Metrics {
     if (kind === "force" && (outcome.result === "applied" || outcome.result === "uncertain")) this.#forced.inc();
   }
 
-  render(status?: Status): Promise<string> {
+  render(status?: Status, notes: readonly Note[] = []): Promise<string> {
+    for (const { kind, at, resumedAt = at } of notes) this.#happened.set({ kind }, resumedAt / 1000);
     for (const [source, at] of Object.entries(this.#readAt))
       this.#readAge.set({ source }, (performance.now() - at) / 1000);
     const { members = [], findings = [], warnings = [] } = status ?? {};

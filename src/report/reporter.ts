@@ -1,6 +1,8 @@
 // Reports each pass. Nothing here is awaited by the loop, or can change a step.
 import type { Logger } from "pino";
+import type { Note } from "../core/history.js";
 import type { Statistics } from "../core/statistics.js";
+import type { Status } from "../core/status.js";
 import type { Api } from "../kube/api.js";
 import type { Pass } from "../runtime/pass.js";
 import type { Settings } from "../settings/settings.js";
@@ -8,17 +10,25 @@ import { BackgroundWrites } from "./background.js";
 import { ClaimWatch } from "./claim-watch.js";
 import { Events } from "./events.js";
 import { EvidenceCache } from "./evidence-cache.js";
+import { History } from "./history.js";
 import { Journal } from "./journal.js";
 import { Metrics } from "./metrics.js";
+import { entryOf, lastIncidentIn, notesOf } from "./notes.js";
 import { patchOf, relabellings } from "./role-label.js";
-import { buildStatus, type Status } from "./status.js";
+import { buildStatus } from "./status.js";
+import { describeEntry, formatPause } from "./text.js";
 
 const FOLLOW_UP_MS = 1000;
 const STALE_SECONDS = 10;
+/** A new sidecar finds its mongod's last election and rollback again, however old they are. */
+const RECENT_MS = 60_000;
+
+const toWallClock = (at: number): number => Math.round(Date.now() - performance.now() + at);
 
 export class Reporter {
   readonly journal: Journal;
   readonly metrics = new Metrics();
+  readonly history = new History();
   readonly #kubernetes?: {
     api: Api;
     claims: ClaimWatch;
@@ -36,6 +46,7 @@ export class Reporter {
     api?: Api,
   ) {
     const journal = (this.journal = new Journal(log, settings.dryRun));
+    this.history.listeners.push((own) => own.forEach((note) => this.#announce(note)));
     this.#kubernetes = api && {
       api,
       claims: new ClaimWatch(api),
@@ -73,16 +84,10 @@ export class Reporter {
   }
 
   publish(pass: Pass): void {
-    const reported = this.#latest?.state.failedOver;
+    const before = this.#latest;
     this.#latest = pass;
     this.metrics.record(pass);
-    // Every voter's sidecar sees a failover, and the winner's reports it.
-    const { failedOver } = pass.state;
-    if (failedOver !== reported && failedOver?.winner === pass.observation.self) {
-      this.metrics.failoverPause.observe(failedOver.pauseMs / 1000);
-      this.journal.failover(failedOver);
-      this.#kubernetes?.events.failover(failedOver);
-    }
+    this.history.record(notesOf(pass, before, toWallClock, Date.now()));
     const status = this.#statusOf(pass);
     this.journal.pass(pass, status);
     this.#review(pass, status);
@@ -100,18 +105,34 @@ export class Reporter {
     clearTimeout(this.#followUp);
   }
 
+  /** A failover is reported by its winner's sidecar, and a rollback by the sidecar of the pod that made it. */
+  #announce(note: Note): void {
+    const merged = this.history.notes.find(({ id }) => id === note.id) ?? note;
+    const entry = entryOf(merged);
+    const isFailover = merged.kind === "failover" && note.resumedAt !== undefined;
+    const isRecent = Date.now() - (note.resumedAt ?? note.at) < RECENT_MS;
+    if (!isRecent || (!isFailover && note.kind !== "rollback")) return;
+    const [reason, message] = [
+      isFailover ? "failover" : "rolled-back",
+      describeEntry(entry, formatPause(entry)),
+    ] as const;
+    if (entry.pauseSeconds !== undefined && !entry.pauseAtMost) this.metrics.failoverPause.observe(entry.pauseSeconds);
+    this.journal.incident(reason, message, entry.pauseSeconds);
+    this.#kubernetes?.events.incident(this.settings.discovery.podName, note.id, reason, message);
+  }
+
   /** A young finding is looked at again between passes, so that a resting loop does not delay its evidence or its log line. */
   #review(pass: Pass, status: Status): void {
     const { cluster } = pass.observation;
     const now = performance.now();
-    this.#kubernetes?.evidence.refresh(cluster.kind === "known" ? cluster.pods : [], now);
+    this.#kubernetes?.evidence.refresh(cluster, now);
     this.journal.findings(status, now);
     this.close();
     if (this.journal.hasUnlogged)
       this.#followUp = setTimeout(() => this.#review(pass, this.#statusOf(pass)), FOLLOW_UP_MS);
   }
 
-  #statusOf({ observation: snapshot, plan }: Pass, statistics?: Statistics): Status {
+  #statusOf({ observation: snapshot, plan, listedAt }: Pass, statistics?: Statistics): Status {
     const elapsed = performance.now() - plan.state.memory.timers.now;
     const next = { ...plan, dueInMs: plan.dueInMs === undefined ? undefined : Math.max(0, plan.dueInMs - elapsed) };
     const evidence = this.#kubernetes?.evidence.evidence ?? new Map();
@@ -125,6 +146,8 @@ export class Reporter {
       statistics,
       evidence,
       now: Date.now(),
+      listedAt: toWallClock(listedAt),
+      lastIncident: lastIncidentIn(this.history.notes),
     });
     return this.settings.dryRun ? { ...status, dryRun: true } : status;
   }

@@ -1,94 +1,38 @@
-// One value that says how the set is: served at /status, printed by `status`, and the source of logs, metrics and Events.
-import type { MemberState } from "../core/mongod.js";
+// Builds the status from a pass, and from what is read beside it.
+import type { HistoryEntry } from "../core/history.js";
+import { isLockedArbiter } from "../core/mongod.js";
 import { compareNames, wantedNames } from "../core/names.js";
 import type { Cluster, Pod } from "../core/pod.js";
 import { toleranceOf, votersOf } from "../core/quorum.js";
 import { REASONS, type Reason, type Wait } from "../core/reasons.js";
 import type { Snapshot } from "../core/snapshot.js";
 import { NO_STATISTICS, type Statistics } from "../core/statistics.js";
+import type { Finding, Row, Status } from "../core/status.js";
 import type { MemberView, Observation } from "../core/view.js";
 import { NO_EVIDENCE, type Evidence } from "../discovery/evidence.js";
 import { diagnoseHealth, diagnoseMember } from "./diagnose-member.js";
-import { diagnosePod } from "./diagnose-pod.js";
+import { diagnoseAbsence, diagnosePod } from "./diagnose-pod.js";
 import { harmless } from "./text.js";
 import { absenceOf, placesOf, warningsOf } from "./warnings.js";
-
-export interface Row {
-  /** The pod's name, or the host of a foreign member. */
-  readonly name: string;
-  /** "eligible", the reason for its exclusion, "absent" or "foreign". */
-  readonly pod: string;
-  readonly host?: string;
-  readonly state?: MemberState;
-  readonly vote?: boolean;
-  readonly lagSeconds?: number;
-  readonly zone?: string;
-  readonly priority?: number;
-  /** For a member that is down: how long it has not been heard from. */
-  readonly absentSeconds?: number;
-  /** During an initial sync: the share that is copied, from 0 to 1, and the server's estimate for the rest. */
-  readonly sync?: { readonly copied: number; readonly remainingSeconds?: number };
-  /** The share of its volume that is in use, from 0 to 1. */
-  readonly volumeUsed?: number;
-  /** When the certificate that it serves expires, in ISO 8601. */
-  readonly certificateExpires?: string;
-}
-
-export interface Finding {
-  readonly pod: string;
-  readonly reason: Reason;
-  readonly message: string;
-}
-
-export interface Status {
-  /** The pod whose view this is. Absent when no sidecar could be asked. */
-  readonly observer?: string;
-  readonly health: "healthy" | "degraded" | "unknown";
-  readonly set?: {
-    readonly name: string;
-    readonly id: string;
-    readonly version: number;
-    readonly primary?: string;
-    readonly voters: number;
-    /** How many more failures it survives. Absent when no member could be asked. */
-    readonly tolerance?: number;
-    /** From the oldest write in the observer's oplog to the newest. */
-    readonly oplogWindowSeconds?: number;
-    /** Over how many nodes and zones the voters are spread, where the pods say so. */
-    readonly voterNodes?: number;
-    readonly voterZones?: number;
-  };
-  readonly next: {
-    readonly reason: Reason;
-    readonly message: string;
-    readonly dueInSeconds?: number;
-    /** The pod in which to run `recover`, if it comes to that. */
-    readonly recoverIn?: string;
-  };
-  readonly members: readonly Row[];
-  readonly findings: readonly Finding[];
-  /** Trouble that has not come yet. It does not count against `health`. */
-  readonly warnings?: readonly Finding[];
-  readonly dryRun?: boolean;
-  /** How long ago the pods were listed. Only `/status` has it. */
-  readonly ageSeconds?: number;
-}
 
 export interface StatusInput {
   readonly cluster: Snapshot["cluster"];
   /** Absent when only Kubernetes could be asked. */
   readonly snapshot?: Observation;
   readonly next: Wait;
-  /** With what the observer's pod declares. */
+  /** With the disk of the observer's pod, and with what it declares. */
   readonly problems?: readonly Wait[];
   readonly statistics?: Statistics;
   /** Why the observer's volume has no stamp. */
   readonly unstamped?: string;
   readonly deletedClaims?: ReadonlySet<string>;
-  /** By pod uid. */
+  readonly lastIncident?: HistoryEntry;
+  /** By pod uid, or by the name of a pod that does not exist. */
   readonly evidence: ReadonlyMap<string, Evidence>;
   /** Wall-clock time. */
   readonly now: number;
+  /** When the pods were listed. A pod that was Terminating then may have been replaced since. Default: now. */
+  readonly listedAt?: number;
 }
 
 interface Entry {
@@ -119,6 +63,7 @@ function rowOf({ name, pod, member }: Entry, hasHealth: boolean, statistics: Sta
     state: hasHealth ? member?.status.state : undefined,
     vote: member?.voting,
     lagSeconds: member?.down ? undefined : member?.lagSeconds,
+    delaySeconds: member?.entry.delay || undefined,
     zone: pod?.zone,
     priority: member?.entry.priority,
     absentSeconds: member && absenceOf(member),
@@ -137,18 +82,20 @@ function deletedClaim({ name, pod }: Entry, { deletedClaims }: StatusInput): Wai
   return { reason: "claim-deleted", message };
 }
 
-function diagnose({ name, pod, member }: Entry, { snapshot, evidence, now }: StatusInput): Wait | undefined {
+function diagnose(
+  { name, pod, member }: Entry,
+  { snapshot, evidence, now, listedAt = now }: StatusInput,
+): Wait | undefined {
   if (pod) {
-    const byKubernetes = diagnosePod(pod, evidence.get(pod.uid) ?? NO_EVIDENCE, now);
+    const byKubernetes = diagnosePod(pod, evidence.get(pod.uid) ?? NO_EVIDENCE, listedAt);
     const unready: Wait | undefined = pod.exclusion && {
       reason: "pod-not-ready",
       message: `${name} is not Ready. See \`kubectl describe pod ${name}\`.`,
     };
-    return byKubernetes ?? (snapshot ? diagnoseMember(pod, snapshot) : unready);
+    return byKubernetes ?? (snapshot ? diagnoseMember(pod, snapshot, now) : unready);
   }
   if (member?.ours === false) return snapshot?.view && diagnoseHealth(member, snapshot.view);
-  const message = `${name} does not exist. Under OrderedReady it waits for the pods before it; otherwise see the Events of its StatefulSet.`;
-  return { reason: "pod-absent", message };
+  return diagnoseAbsence(name, evidence.get(name) ?? NO_EVIDENCE);
 }
 
 const findingOf = (pod: string, found?: Wait): Finding[] =>
@@ -157,14 +104,32 @@ const findingOf = (pod: string, found?: Wait): Finding[] =>
 export const isProblem = ({ reason }: { readonly reason: Reason }): boolean => REASONS[reason] === "problem";
 
 /** Only the sidecar of the pod that it names knows of it. */
-export const isOfDeclaration = ({ reason }: Finding): boolean =>
-  reason === "bad-declaration" || reason === "declaration-refused" || reason === "certificate-not-loaded";
+export const isKnownOnlyThere = ({ reason }: Finding): boolean =>
+  ["bad-declaration", "declaration-refused", "certificate-not-loaded", "disk-stalled", "fsync-locked"].includes(reason);
 
 /** The same for as long as a finding lasts. One pod can have several bad declarations. */
 export const keyOf = (finding: Finding): string =>
-  `${finding.pod} ${finding.reason}${isOfDeclaration(finding) ? ` ${finding.message}` : ""}`;
+  `${finding.pod} ${finding.reason}${isKnownOnlyThere(finding) ? ` ${finding.message}` : ""}`;
 
-export function buildStatus(input: StatusInput): Status {
+/** Gives the status its cause, and a next step that does not call a degraded set steady. */
+export function withCause(status: Status): Status {
+  const { health, findings, next, set } = status;
+  if (health === "healthy") return { ...status, cause: undefined };
+  const [problems, others] = [findings.filter(isProblem), findings.filter((finding) => !isProblem(finding))];
+  // A step that cannot be taken is the cause. Having no primary is mostly the result of something else.
+  const isResult = ["no-primary", "needs-recover", "no-safe-step"].includes(next.reason);
+  const first =
+    problems.find(({ pod }) => pod === set?.primary) ?? problems[0] ?? (isProblem(next) ? undefined : others[0]);
+  const cause =
+    first && (isResult || !isProblem(next)) ? { pod: first.pod, reason: first.reason } : { reason: next.reason };
+  if (next.reason !== "steady" || !first) return { ...status, cause };
+  const watched = [...new Set(findings.map(({ pod }) => pod))].join(", ");
+  return { ...status, cause, next: { reason: "settling", message: `No change is due. Watching ${watched}.` } };
+}
+
+export const buildStatus = (input: StatusInput): Status => withCause(describeSet(input));
+
+function describeSet(input: StatusInput): Status {
   const { cluster, snapshot, problems = [], statistics = NO_STATISTICS } = input;
   const { reason, message, dueInMs, recoverIn } = input.next;
   const next = {
@@ -192,10 +157,13 @@ export function buildStatus(input: StatusInput): Status {
     voters: votersOf(view.members).length,
     tolerance: hasHealth ? Math.max(0, toleranceOf(votersOf(view.members))) : undefined,
     oplogWindowSeconds: statistics.oplog?.seconds,
+    oplogUsed: statistics.oplog?.filled,
     voterNodes: placesOf(view, "node")?.length,
     voterZones: placesOf(view, "zone")?.length,
   };
-  const troubled = findings.length > 0 || (snapshot !== undefined && (set?.primary === undefined || isProblem(next)));
+  const troubled =
+    findings.length > 0 ||
+    (snapshot !== undefined && ((set?.primary === undefined && !isLockedArbiter(snapshot.local)) || isProblem(next)));
   const health = troubled ? "degraded" : snapshot ? "healthy" : "unknown";
   return {
     observer: snapshot?.self,
@@ -204,6 +172,7 @@ export function buildStatus(input: StatusInput): Status {
     next,
     members: entries.map((entry) => rowOf(entry, hasHealth, statistics)),
     findings,
+    lastIncident: input.lastIncident,
     warnings:
       snapshot &&
       warningsOf(snapshot, statistics, input.now, input.unstamped).flatMap((each) => findingOf(each.pod, each)),

@@ -1,5 +1,5 @@
 import type { Member } from "../core/configuration.js";
-import type { FailedOver } from "../procedures/election.js";
+import type { HistoryEntry } from "../core/history.js";
 
 const LONGEST = 1000;
 
@@ -21,8 +21,16 @@ export function formatMembers(members: readonly Member[]): string {
   return members.map((member) => `${member.id}=${member.host}${marks(member)}`).join(" ");
 }
 
-export function describeFailover({ former, winner, pauseMs }: FailedOver): string {
-  return `The primary's mongod in ${former} stopped. ${winner} took writes ${(pauseMs / 1000).toFixed(2)} s later.`;
+export const formatTime = (time: string): string => time.replace(/\.\d+Z$/, "Z");
+
+export function formatPause({ pauseSeconds, pauseAtMost }: HistoryEntry): string | undefined {
+  return pauseSeconds === undefined ? undefined : `${pauseAtMost ? "up to " : ""}${pauseSeconds.toFixed(2)} s`;
+}
+
+/** With `pause`, it also says how long writes waited. */
+export function describeEntry(entry: HistoryEntry, pause?: string): string {
+  if (!entry.primary) return entry.message;
+  return `${entry.message} ${entry.primary} took ${pause ? `writes ${pause} later` : "over"}.`;
 }
 
 export function formatDuration(seconds: number): string {

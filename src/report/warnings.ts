@@ -8,6 +8,7 @@ import type { Wait } from "../core/reasons.js";
 import { STAMP_COLLECTION } from "../core/stamp.js";
 import type { OplogWindow, PodStatistics, Statistics } from "../core/statistics.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
+import { isTooStale } from "../membership/eligibility.js";
 import { formatDuration } from "./text.js";
 
 const NEARLY_FULL = 0.85;
@@ -101,7 +102,11 @@ export function warningsOf(
   const hasUsers = view?.primary?.name === self && !ifKnown(declared)?.firstUser;
   return [
     ...(view?.members ?? []).flatMap((each) =>
-      about(each.name, undeclaredPriority(each), fallingOff(each, statistics.oplog)),
+      about(
+        each.name,
+        undeclaredPriority(each),
+        view && !isTooStale(each, view) ? fallingOff(each, statistics.oplog) : undefined,
+      ),
     ),
     ...about(self, unstamped === undefined ? undefined : withoutStamp(self, unstamped)),
     ...[...statistics.pods].flatMap(([name, each]) => about(name, filling(name, each), expiring(name, each, now))),

@@ -78,7 +78,12 @@ export class Loop {
       this.#state = pass.state;
       return pass;
     } catch (error) {
-      this.#state = { ...BLANK_STATE, memory: afterGap(this.#state.memory), fence: this.#state.fence };
+      this.#state = {
+        ...BLANK_STATE,
+        memory: afterGap(this.#state.memory),
+        fence: this.#state.fence,
+        disk: this.#state.disk,
+      };
       this.log.error({ err: error }, "A pass failed unexpectedly. The next one starts afresh.");
       return undefined;
     }

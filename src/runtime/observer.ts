@@ -25,6 +25,8 @@ export interface Contacts {
   readonly watch?: PrimaryWatch;
   /** Whether that pod's sidecar answers, and can see both the pods and the set. */
   readonly isAtWork?: (pod: Pod) => Promise<boolean>;
+  /** The primary whose node that pod's sidecar finds silent. */
+  readonly silentTo?: (pod: Pod) => Promise<string | undefined>;
   readonly readDeclared?: (local: Mongod) => Promise<Declared>;
 }
 
@@ -66,6 +68,7 @@ export class Observer {
         remembered: !read,
         local,
         lostPrimary,
+        formerPrimary: watch?.former,
         declared,
         idleSidecars,
       },
@@ -122,6 +125,9 @@ export class Observer {
     if (wanted.claims) yield this.#readClaims([...observation.claimsAsked, ...wanted.claims], cluster);
     if (wanted.oldAddresses && view) yield this.#askOldAddresses(wanted.oldAddresses, view);
     if (wanted.idleSidecars) yield this.#askSidecars(wanted.idleSidecars);
+    if (wanted.silentTo) yield this.#askWitnesses(wanted.silentTo.primary, wanted.silentTo.pods);
+    if (wanted.locked) yield this.mongods.isLocked().then((locked) => ({ locked: factOf(locked) }));
+    if (wanted.stepDownLimit) yield this.mongods.stepDownLimit().then((limit) => ({ stepDownLimit: factOf(limit) }));
     if (wanted.oplogStart) yield this.mongods.oplogStart().then((start) => ({ oplogStart: factOf(start) }));
     if (wanted.stamp) yield this.mongods.stamp().then((stamp) => ({ stamp }));
     if (wanted.ownUnreplicated)
@@ -156,6 +162,12 @@ export class Observer {
       async (host) => [host, await this.mongods.askOldAddress(host, config, cluster.pods)] as const,
     );
     return { oldAddresses: new Map([...snapshot.oldAddresses, ...(await Promise.all(found))]) };
+  }
+
+  async #askWitnesses(primary: string, pods: readonly Pod[]): Promise<Partial<Snapshot>> {
+    const answers = await Promise.all(pods.map(async (pod) => this.contacts.silentTo?.(pod)));
+    const others = pods.filter((_pod, index) => answers[index] === primary).map(({ name }) => name);
+    return { silentTo: known(this.contacts.watch?.silent === primary ? [this.self, ...others] : others) };
   }
 
   async #askSidecars(pods: readonly Pod[]): Promise<Partial<Snapshot>> {

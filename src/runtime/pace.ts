@@ -34,5 +34,5 @@ export function pauseAfter(pass: Pass, stillForMs: number, sleepMs: number): num
   const hurried = plan.reason === "uncommitted" || (nameUnchecked && isPrimary(observation.local));
   const shortest = hurried ? FASTEST_MS : plan.reason === "awaiting-admission" ? SLOW_MS : FAST_MS;
   const pause = resting ? sleepMs : Math.max(shortest, stillForMs * BACK_OFF);
-  return Math.min(pause, sleepMs, plan.dueInMs ?? plan.lookInMs ?? Infinity);
+  return Math.min(pause, sleepMs, plan.dueInMs ?? Infinity, plan.lookInMs ?? Infinity);
 }

@@ -13,6 +13,8 @@ export interface Pass {
   readonly plan: Verdict;
   /** Present when a step was attempted. */
   readonly outcome?: Outcome;
+  /** When that began. */
+  readonly sentAt?: number;
   readonly state: State;
   readonly startedAt: number;
   /** When the pods of the observation were listed. */
@@ -47,6 +49,7 @@ export async function runPass(options: PassOptions, previous: State, afresh: boo
   if (!proposal || dryRun) return pass;
   if (unconfirmed && !kindOf(proposal.step.change).pods && !(await observer.confirms(observation.cluster)))
     return runPass(options, state, true);
+  const sentAt = clock();
   const outcome = await execute(proposal.step, observation, rules, observer);
-  return { ...pass, outcome, state: afterStep(state, proposal, outcome, clock()) };
+  return { ...pass, outcome, sentAt, state: afterStep(state, proposal, outcome, clock()) };
 }

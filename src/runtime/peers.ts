@@ -1,13 +1,17 @@
 // Other pods' sidecars, at their read-only HTTP routes.
 import { get, type IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
-import { formatAddress } from "../core/addresses.js";
+import { DEFAULT_HTTP_PORT, formatAddress } from "../core/addresses.js";
+import type { Note } from "../core/history.js";
 import type { Pod } from "../core/pod.js";
+import type { Status } from "../core/status.js";
+import { parseNotes } from "../mongo/history.js";
 import { within } from "../plumbing/time.js";
-import type { Status } from "../report/status.js";
-import { DEFAULT_HTTP_PORT, type Settings } from "../settings/settings.js";
+import type { Settings } from "../settings/settings.js";
 
 const DEADLINE_MS = 2500;
+/** An election does not wait long for a witness. */
+const WITNESS_MS = 300;
 
 export const httpPortOf = (pod: Pod, settings: Settings): number =>
   pod.details.httpPort ?? (settings.httpPort || DEFAULT_HTTP_PORT);
@@ -17,14 +21,18 @@ export interface Peers {
   /** Has it list the pods now. */
   readonly prompt: (pod: Pod) => void;
   readonly isAtWork: (pod: Pod) => Promise<boolean>;
+  /** The primary whose node it finds silent. */
+  readonly silentTo: (pod: Pod) => Promise<string | undefined>;
+  /** With `from`, it also fetches that pod's. */
+  readonly notesOf: (pod: Pod, from?: string) => Promise<Note[] | undefined>;
 }
 
-export function fetchStatus(ip: string, port: number, route = "status"): Promise<unknown> {
+export function fetchStatus(ip: string, port: number, route = "status", deadlineMs = DEADLINE_MS): Promise<unknown> {
   const request = (signal: AbortSignal): Promise<IncomingMessage> =>
     new Promise((resolve, reject) =>
       get(`http://${formatAddress(ip, port)}/${route}`, { signal }, resolve).on("error", reject),
     );
-  return within(DEADLINE_MS, async (signal) => json(await request(signal)));
+  return within(deadlineMs, async (signal) => json(await request(signal)));
 }
 
 /** Whatever answers on that port must say that it is this pod's sidecar. */
@@ -34,12 +42,20 @@ export async function answerOf(podName: string, reply: Promise<unknown>): Promis
 }
 
 export function peersOverHttp(settings: Settings): Peers {
+  const fetchFrom = (pod: Pod, route: string, deadlineMs?: number): Promise<unknown> =>
+    fetchStatus(pod.ips[0] ?? "", httpPortOf(pod, settings), route, deadlineMs).catch(() => undefined);
   return {
-    prompt: (pod) =>
-      void fetchStatus(pod.ips[0] ?? "", httpPortOf(pod, settings), "status?afresh").catch(() => undefined),
+    prompt: (pod) => void fetchFrom(pod, "status?afresh"),
     async isAtWork(pod) {
-      const status = await answerOf(pod.name, fetchStatus(pod.ips[0] ?? "", httpPortOf(pod, settings)));
+      const status = await answerOf(pod.name, fetchFrom(pod, "status"));
       return status?.set?.primary !== undefined && status.health !== "unknown";
     },
+    async silentTo(pod) {
+      const answer = (await fetchFrom(pod, "silence", WITNESS_MS)) as
+        | { observer?: string; silent?: string }
+        | undefined;
+      return answer?.observer === pod.name ? answer.silent : undefined;
+    },
+    notesOf: (pod, from) => fetchFrom(pod, from ? `history?from=${from}` : "history").then(parseNotes),
   };
 }

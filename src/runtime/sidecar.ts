@@ -5,7 +5,9 @@ import { declaredReader } from "../declared/reader.js";
 import type { ClusterSource } from "../discovery/types.js";
 import { DriverMongods } from "../mongo/mongods.js";
 import { shared, within } from "../plumbing/time.js";
+import { History } from "../report/history.js";
 import type { Settings } from "../settings/settings.js";
+import { HistoryKeeper } from "./history-keeper.js";
 import { Loop } from "./loop.js";
 import { Observer } from "./observer.js";
 import type { Pass } from "./pass.js";
@@ -34,6 +36,8 @@ export function createObserver({ discovery, access }: Settings, source: ClusterS
 export class Sidecar {
   readonly loop: Loop;
   readonly statistics: StatisticsReader;
+  readonly keeper: HistoryKeeper;
+  readonly #watch: PrimaryWatch;
   readonly #observer: Observer;
   readonly #preStop: PreStop;
   readonly #running: Promise<void>;
@@ -42,7 +46,7 @@ export class Sidecar {
   constructor(
     private readonly settings: Settings,
     connect: (wake: () => void) => ClusterSource,
-    report: (pass: Pass) => void,
+    reporter: { readonly history: History; publish(pass: Pass): void },
     log: Logger,
     peers?: Peers,
   ) {
@@ -50,9 +54,11 @@ export class Sidecar {
     const wake = (): void => loop.wake();
     const { discovery, access, rules } = settings;
     const mongods = new DriverMongods(discovery, access, wake);
-    const watch = rules.fastFailover ? new PrimaryWatch(mongods, () => performance.now(), wake) : undefined;
+    this.#watch = new PrimaryWatch(mongods, () => performance.now(), rules.fastFailover ? wake : undefined);
+    this.keeper = new HistoryKeeper(reporter.history, mongods, settings.dryRun, peers);
     this.#observer = new Observer(discovery.podName, connect(wake), mongods, {
-      watch,
+      watch: this.#watch,
+      silentTo: peers?.silentTo,
       isAtWork: peers?.isAtWork,
       readDeclared: declaredReader(settings, mongods, wake),
     });
@@ -61,7 +67,8 @@ export class Sidecar {
     this.#running = loop.run(this.#observer, (pass) => {
       this.#preStop.notice(pass);
       try {
-        report(pass);
+        this.keeper.afterPass(pass);
+        reporter.publish(pass);
       } catch (error) {
         log.error({ err: error }, "A report failed. Membership is not affected.");
       }
@@ -94,12 +101,18 @@ export class Sidecar {
 
   readonly #listAgain = shared(() => within(VIEW_WAIT_MS, () => this.loop.nextPass(true)).catch(() => undefined));
 
+  /** What this sidecar can witness to another: the primary whose node completes no handshake. */
+  get silence(): { observer: string; silent?: string } {
+    return { observer: this.settings.discovery.podName, silent: this.#watch.silent };
+  }
+
   depart(): Promise<string> {
     return this.settings.dryRun ? Promise.resolve("A dry run holds nothing back.") : this.#preStop.wait();
   }
 
   async stop(): Promise<void> {
     this.loop.stop();
+    this.keeper.close();
     this.#observer.close();
     await this.#running;
     // The last pass may have opened more.

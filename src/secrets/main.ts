@@ -1,7 +1,8 @@
 // `mongo-k8s-secrets`, which the chart's Job runs. It is a program of its own so that the sidecar never loads X.509.
 import { STATUS_CODES } from "node:http";
 import type { V1PersistentVolumeClaimList, V1Secret } from "@kubernetes/client-node";
-import { Api, ApiError, hasStatus } from "../kube/api.js";
+import { Api } from "../kube/api.js";
+import { ApiError, hasStatus } from "../kube/error.js";
 import { messageOf } from "../plumbing/values.js";
 import { generator } from "./generator.js";
 import { planClaims, planSecrets, type Changes, type Stored, type Write } from "./plan.js";

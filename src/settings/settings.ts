@@ -1,5 +1,7 @@
 import { hostname } from "node:os";
 import * as z from "zod/mini";
+import { DEFAULT_HTTP_PORT } from "../core/addresses.js";
+import { MONGODB_TIMERS, SHORT_TIMERS } from "../core/declared.js";
 import type { Rules } from "../core/snapshot.js";
 import { selectorSchema } from "../discovery/selector.js";
 import type { DiscoverySettings } from "../discovery/types.js";
@@ -7,8 +9,6 @@ import type { Access, Tls } from "../mongo/access.js";
 import { decimal, flag, InputError, integer, matching, oneOf, type Schema } from "../plumbing/values.js";
 import { readDeclarations, type Declarations } from "./declarations.js";
 import { givenNames, readFileSetting, readSecret, readSetting, type Environment, type Setting } from "./environment.js";
-
-export const DEFAULT_HTTP_PORT = 9927;
 
 export interface Settings {
   readonly discovery: DiscoverySettings;
@@ -33,6 +33,12 @@ const dnsName = z.pipe(
 export function readSettings(env: Environment): Settings {
   const milliseconds = (setting: Setting, fallback: number, least = 0): number =>
     1000 * (readSetting(env, setting, decimal(least, 1_000_000, "a number of seconds")) ?? fallback);
+  const declarations = readDeclarations(env);
+  const declaresTimers =
+    declarations.fault !== undefined || Object.keys(declarations.settings ?? {}).some((name) => name in SHORT_TIMERS);
+  const shortTimers = readSetting(env, "MONGO_SIDECAR_SHORT_TIMERS", flag) === true && !declaresTimers;
+  const initial = shortTimers ? { ...SHORT_TIMERS, ...declarations.settings } : declarations.settings;
+  const { heartbeatIntervalMillis, electionTimeoutMillis } = { ...MONGODB_TIMERS, ...initial };
   return {
     discovery: {
       podName: readSetting(env, "POD_NAME", dnsName) ?? hostname().replace(/\..*/, ""),
@@ -52,10 +58,12 @@ export function readSettings(env: Environment): Settings {
       bootstrap: readSetting(env, "MONGO_SIDECAR_BOOTSTRAP", oneOf("auto", "eager", "never")) ?? "auto",
       recovery: readSetting(env, "MONGO_SIDECAR_RECOVERY", oneOf("safe", "manual", "restore", "available")) ?? "safe",
       fastFailover: readSetting(env, "MONGO_SIDECAR_FAST_FAILOVER", flag) ?? true,
+      shortTimers,
+      settingsOfNewSet: heartbeatIntervalMillis < electionTimeoutMillis ? initial : undefined,
       configServer: readSetting(env, "CONFIG_SVR", flag),
     },
     access: readAccess(env),
-    declarations: readDeclarations(env),
+    declarations,
     dryRun: readSetting(env, "MONGO_SIDECAR_DRY_RUN", flag) ?? false,
     httpPort: readSetting(env, "MONGO_SIDECAR_HTTP_PORT", integer(0, 65_535, "a port")) ?? DEFAULT_HTTP_PORT,
     logLevel: readSetting(env, "MONGO_SIDECAR_LOG_LEVEL", oneOf("debug", "info", "warn", "error", "silent")) ?? "info",

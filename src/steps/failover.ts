@@ -1,8 +1,8 @@
-// A step-up in place of a primary whose mongod has gone.
+// A step-up in place of a primary whose mongod has gone, or whose node is silent.
 import type { Position } from "../core/mongod.js";
-import { broken, covers, isIn, mongodsIn, onlyOn } from "./evidence.js";
+import { broken, covers, onlyOn, podNameOf, votersIn } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
-import { stepUp } from "./step-up.js";
+import { checkEarlyElection, stepUp } from "./step-up.js";
 
 export interface Failover {
   readonly kind: "failover";
@@ -16,19 +16,19 @@ export interface Failover {
 export const failover: StepKind<Failover> = {
   ...stepUp,
   violations({ former, lastWrite }, circumstances) {
-    const { target, snapshot, cluster, rules } = circumstances;
+    const { snapshot, cluster } = circumstances;
     const mongod = snapshot.probes.get(former)?.mongod;
     const unheard = !mongod || mongod.kind === "locked" || (mongod.kind === "silent" && mongod.cause !== "refused");
-    const pod = cluster.pods.find(({ name }) => name === target);
-    return onlyOn("secondary", circumstances, ({ position }) =>
-      broken({
-        "fast failover is on": rules.fastFailover,
-        "silence calls no election": !unheard,
-        "no mongod that answers is primary": ![...mongodsIn(snapshot).values()].some((each) => isIn("primary", each)),
-        "a leaving pod does not stand": pod?.terminating === false && pod.exclusion !== "retired",
+    const silentTo = snapshot.silentTo.kind === "known" && mongod?.kind === "silent" ? snapshot.silentTo.value : [];
+    return onlyOn("secondary", circumstances, ({ position, config }) => {
+      const voters = votersIn(config.members);
+      const witnesses = voters.filter((voter) => silentTo.includes(podNameOf(voter, cluster) ?? ""));
+      return broken({
+        "silence calls no election, unless a majority gets no handshake":
+          !unheard || witnesses.length * 2 > voters.length,
         "a candidate has the last known write": covers(position, lastWrite),
-      }).concat(stepUp.violations({ kind: "step-up" }, circumstances)),
-    );
+      }).concat(checkEarlyElection(circumstances));
+    });
   },
   async send({ unfreeze }, recipients) {
     if (unfreeze) await recipients.target.run({ replSetFreeze: 0 }, QUICK_MS);

@@ -27,6 +27,11 @@ function showsPrimary(mongod: Mongod): boolean {
 const isNewer = (left: Configuration, right: Configuration): boolean =>
   ((left.term !== undefined && right.term !== undefined && left.term - right.term) || left.version - right.version) > 0;
 
+const idsOf = (members: readonly Member[]): string =>
+  votersIn(members)
+    .map(({ id }) => id)
+    .join();
+
 const isMute = (mongod?: Mongod): boolean =>
   !mongod || mongod.kind === "silent" || mongod.kind === "stopping" || (mongod.kind === "locked" && !mongod.empty);
 
@@ -70,10 +75,9 @@ export function checkForce(
   };
   const backs = (voter: Member): boolean => {
     const held = heldBy(voter);
-    return held !== undefined && !isNewer(newest, held);
+    return held !== undefined && idsOf(held.members) === idsOf(newest.members);
   };
   const voters = votersIn(members);
-  const [ids, newestIds] = [voters, votersIn(newest.members)].map((all) => all.map(({ id }) => id).join());
   const left = newest.members.filter(({ id, host }) => members.some((each) => each.id === id && each.host !== host));
   const byMajority =
     left.every((old) => old.arbiter || podNameOf(old, cluster)) && voters.filter(backs).length * 2 > voters.length;
@@ -81,7 +85,7 @@ export function checkForce(
     voters.every(heldBy) &&
     left.every((old) => hasOwnVolume(old, members, snapshot, cluster)) &&
     left.every((old) => looksLikeIp(old.host) || oldAddresses.get(old.host) === "gone");
-  const provable = ids === newestIds && (byMajority || byAll);
+  const provable = idsOf(members) === idsOf(newest.members) && (byMajority || byAll);
   const kept = members.map((member) => podNameOf(member, cluster));
   const unheard = cluster.pods.filter(
     ({ name, alive }) => alive && isMute(probes.get(name)?.mongod) && !kept.includes(name),
@@ -104,7 +108,7 @@ export function checkForce(
       "nothing is forced in manual recovery": giveUp !== undefined || rules.recovery !== "manual",
       "nothing is forced while a primary is in sight": !primarySeen,
       "a force builds on the newest configuration": version === newest.version,
-      "a force keeps the voters, and a majority of them hold its configuration": provable || mayLoseWrites,
+      "a force keeps the voters, and a majority of them have those voters": provable || mayLoseWrites,
       "only a person starts a set from copies": !areCopies(snapshot) || mayLoseWrites,
       "the set that was copied is not told of a force": members.every(
         ({ host }) => oldAddresses.get(host) !== "member",

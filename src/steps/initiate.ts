@@ -1,5 +1,6 @@
 // Starts a new set, of one member.
 import type { Member } from "../core/configuration.js";
+import type { SetSettings } from "../core/declared.js";
 import type { Cluster, DeclaredOptions, Pod, VolumeClaim } from "../core/pod.js";
 import { memberDocument } from "../mongo/documents.js";
 import { broken, claimsIn, holds, isErasable, isNewFor } from "./evidence.js";
@@ -54,12 +55,25 @@ function checkInitiation({ snapshot, cluster, rules }: Circumstances): string[] 
   });
 }
 
-export const initiate: StepKind<{ readonly kind: "initiate"; readonly setName: string; readonly member: Member }> = {
+export interface Initiation {
+  readonly kind: "initiate";
+  readonly setName: string;
+  readonly member: Member;
+  /** A secondary keeps the time-out that it began to fetch with, so the timers must be there before it joins. */
+  readonly settings?: SetSettings;
+}
+
+export const initiate: StepKind<Initiation> = {
   authority: "self",
   precondition: "fresh",
   retry: "back-off",
   weight: "normal",
   violations: (_change, circumstances) => checkInitiation(circumstances),
-  send: ({ setName, member }, { target }) =>
-    target.run({ replSetInitiate: { _id: setName, version: 1, members: [memberDocument(member)] } }, 3 * COMMAND_MS),
+  send: ({ setName, member, settings }, { target }) =>
+    target.run(
+      {
+        replSetInitiate: { _id: setName, version: 1, members: [memberDocument(member)], ...(settings && { settings }) },
+      },
+      3 * COMMAND_MS,
+    ),
 };

@@ -1,7 +1,7 @@
 // A secondary stands for election. It needs a majority without the voters that are empty, since those back anyone.
 import type { Member } from "../core/configuration.js";
 import type { MemberMongod } from "../core/mongod.js";
-import { broken, covers, mongodsIn, onlyOn, podAt, votersIn } from "./evidence.js";
+import { broken, covers, isIn, mongodsIn, onlyOn, podAt, votersIn } from "./evidence.js";
 import { COMMAND_MS, type Circumstances, type StepKind } from "./kind.js";
 
 function checkBacking(candidate: MemberMongod, { snapshot, cluster }: Circumstances): string[] {
@@ -33,3 +33,14 @@ export const stepUp: StepKind<{ readonly kind: "step-up" }> = {
     onlyOn("secondary", circumstances, (candidate) => checkBacking(candidate, circumstances)),
   send: (_change, { target }) => target.run({ replSetStepUp: 1 }, COMMAND_MS),
 };
+
+/** What every election must keep that the sidecar calls in place of MongoDB's timer. */
+export function checkEarlyElection(circumstances: Circumstances): string[] {
+  const { target, snapshot, cluster, rules } = circumstances;
+  const pod = cluster.pods.find(({ name }) => name === target);
+  return broken({
+    "fast failover is on": rules.fastFailover,
+    "no mongod that answers is primary": ![...mongodsIn(snapshot).values()].some((each) => isIn("primary", each)),
+    "a leaving pod does not stand": pod?.terminating === false && pod.exclusion !== "retired",
+  }).concat(stepUp.violations({ kind: "step-up" }, circumstances));
+}

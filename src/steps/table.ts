@@ -1,8 +1,11 @@
 // Every kind of step. A change of any other kind cannot be planned, and a kind without invariants does not compile.
 import { announce } from "./announce.js";
+import { depose, restoreLimit } from "./depose.js";
+import { elect } from "./elect.js";
 import { endCatchUp } from "./end-catch-up.js";
 import { failover } from "./failover.js";
 import { fence, renewFence } from "./fence.js";
+import { followWinner } from "./follow.js";
 import { force, recovery } from "./force.js";
 import { handover } from "./handover.js";
 import { initiate } from "./initiate.js";
@@ -29,8 +32,12 @@ const KINDS = {
   recover: recovery,
   handover,
   failover,
+  elect,
+  depose,
+  "restore-limit": restoreLimit,
   "step-up": stepUp,
   "end-catch-up": endCatchUp,
+  follow: followWinner,
   redirect,
   announce,
   fence,

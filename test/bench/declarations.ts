@@ -1,63 +1,16 @@
-// What the declarations achieve: the recipe for a silent node, and how soon a changed file takes effect.
+// How soon a changed file takes effect.
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { cpus } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { authority, certify, servedBy, tlsFlags } from "../support/certificates.js";
 import { INTERNAL, KEY, rolesOf } from "../support/login.js";
-import { end, launch } from "../support/processes.js";
 import type { Testbed } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 import { seconds, withBed } from "./timing.js";
 import { report } from "./usage.js";
 
-/** As in docs/availability.md. */
-const RECIPE = {
-  env: {
-    MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS: "2",
-    MONGO_SIDECAR_HEARTBEAT_INTERVAL_SECONDS: "0.5",
-    MONGO_SIDECAR_HEARTBEAT_TIMEOUT_SECONDS: "2",
-  },
-  mongodArgs: [
-    "--setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0",
-    "--setParameter=oplogNetworkTimeoutBufferSeconds=1",
-  ],
-};
-const LOAD_MINUTES = 10;
-
 /** The random part spreads what follows over MongoDB's heartbeats and the sidecar's passes. */
 const rest = () => sleep(5000 + Math.random() * 5000);
-
-export async function silentNode(runs: number) {
-  for (const [name, options] of Object.entries({ "the recipe": RECIPE, "default settings": {} })) {
-    const pauses = [];
-    const silence = async (bed: Testbed) => {
-      const pods = await bed.form(3);
-      await bed.startWriter(10);
-      await rest();
-      const [victim, from] = [await bed.primary(), performance.now() - 200];
-      await victim.killNode();
-      await bed.assertSafe({ among: pods.filter((pod) => pod !== victim) });
-      pauses.push(bed.writer.longestPauseMs(from) / 1000);
-    };
-    for (let run = 0; run < runs; run++) await withBed(silence, options);
-    report(`Pause when the primary's node goes silent, with ${name}`, pauses, "s");
-  }
-}
-
-export function underLoad() {
-  return withBed(async (bed) => {
-    await bed.form(3);
-    await until(async () => (await bed.config()).settings.electionTimeoutMillis === 2000);
-    await bed.startWriter(10);
-    const term = await bed.term();
-    const loops = Array.from({ length: 4 * cpus().length }, () => launch("sh", ["-c", "while :; do :; done"]));
-    await sleep(LOAD_MINUTES * 60_000);
-    await Promise.all(loops.map((loop) => end(loop)));
-    report(`Elections in ${LOAD_MINUTES} minutes beside ${loops.length} busy loops`, [(await bed.term()) - term], "");
-    report("Longest write pause meanwhile", [bed.writer.longestPauseMs() / 1000], "s");
-  }, RECIPE);
-}
 
 export function renewals(runs: number) {
   const measure = async (bed: Testbed) => {

@@ -1,12 +1,14 @@
-// npm run bench -- [--runs 3] [--kills 20] [--chart FILE] [parts]. The figures and the method are in docs/benchmarks.md.
+// npm run bench -- [--runs 3] [--samples 10] [--faults crash,hung] [--only sidecar] [--minutes 30] [--chart FILE] [parts]. The figures and the method are in docs/benchmarks.md.
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import startControlPlane from "../support/control-plane.js";
 import prepare from "../support/global-setup.js";
 import { versionOf } from "../support/programs.js";
-import { arbiterFailover, arbiterStall, failover, standIn } from "./availability.js";
+import { arbiterFailover, arbiterStall, standIn } from "./availability.js";
 import { churn, passes, rest } from "./cost.js";
-import { renewals, silentNode, underLoad } from "./declarations.js";
+import { renewals } from "./declarations.js";
+import { kit } from "./kit.js";
+import { disturbances, failover } from "./failover.js";
 import { adding, forming, handover, pauses } from "./timing.js";
 
 const PARTS = {
@@ -14,8 +16,8 @@ const PARTS = {
   arbiterFailover,
   arbiterStall,
   standIn,
-  silentNode,
   renewals,
+  kit,
   forming,
   adding,
   handover,
@@ -23,18 +25,21 @@ const PARTS = {
   rest,
   passes,
   churn,
-  underLoad,
+  disturbances,
 };
 const { values, positionals } = parseArgs({
   options: {
     runs: { type: "string", default: "3" },
-    kills: { type: "string", default: "20" },
+    samples: { type: "string", default: "10" },
+    faults: { type: "string" },
+    only: { type: "string" },
+    minutes: { type: "string", default: "30" },
     chart: { type: "string" },
   },
   allowPositionals: true,
 });
 const chosen =
-  positionals.length > 0 ? positionals : Object.keys(PARTS).filter((part) => !["churn", "underLoad"].includes(part));
+  positionals.length > 0 ? positionals : Object.keys(PARTS).filter((part) => !["churn", "disturbances"].includes(part));
 if (!chosen.every((part) => part in PARTS)) throw new Error(`The parts are ${Object.keys(PARTS).join(", ")}.`);
 
 await prepare();

@@ -1,4 +1,5 @@
 // How long things take. Every sidecar runs with default settings.
+import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { KubeApi } from "../support/kube-api.js";
 import { Testbed } from "../support/testbed.js";
@@ -6,6 +7,9 @@ import { until } from "../support/wait.js";
 import { median, report } from "./usage.js";
 
 const POLL_MS = 20;
+
+/** The real API server listens on loopback, which pods in networks of their own do not reach. */
+export const IN_NETWORK = { api: undefined, dns: false, network: true };
 
 export async function withBed<T>(measure: (bed: Testbed) => Promise<T>, options = {}) {
   const bed = await Testbed.create({
@@ -122,13 +126,15 @@ export async function pauses(runs: number) {
     const names = dns ? "DNS names" : "IP names";
     const measure = async (bed: Testbed) => {
       const pods = await bed.form(3);
-      await bed.startWriter(10);
+      const application = bed.startApplication();
+      const writable = (since = performance.now()) => until(() => application.hasWrittenSince(since));
       const longestPause = async (task) => {
+        await writable();
         const from = performance.now();
-        await bed.writable();
         await task();
-        await bed.assertSafe();
-        return bed.writer.longestPauseMs(from) / 1000;
+        await writable();
+        assert.deepEqual(await application.missingFrom((await bed.primary()).client), []);
+        return application.pauseMs(from) / 1000;
       };
       const { version } = await bed.config();
       found.rollout.push(await longestPause(() => bed.rollout({ newIps: !dns }).then(() => bed.settled(pods))));

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { FORMAT_1, FORMAT_2, unpackRelease } from "../support/release.js";
+import { CHART_OPTIONS } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 import { Namespace } from "./namespace.js";
 
@@ -21,7 +22,9 @@ const chartOf = (commit: string) => join(unpackRelease(commit, scratch()), CHART
 
 async function secretsIn(namespace: Namespace) {
   const { items } = JSON.parse(await namespace.kubectl("get", "secrets", "--field-selector=type=Opaque", "-o=json"));
-  return Object.fromEntries(items.map(({ metadata, data }) => [metadata.name, data]));
+  // An upgrade brings the options of a URI up to date.
+  const plain = (data) => ({ ...data, uri: data.uri && atob(data.uri).replace(CHART_OPTIONS, "") });
+  return Object.fromEntries(items.map(({ metadata, data }) => [metadata.name, plain(data)]));
 }
 
 /** An upgrade of values, a drain, a switchover, and a scale to five and back. */

@@ -1,8 +1,9 @@
 // Runs in a pod of the cluster, piped into `node -`, since a contributor's machine may not reach pod IPs.
 import { setTimeout as sleep } from "node:timers/promises";
 import { MongoClient, MongoServerSelectionError } from "mongodb";
+import { Application } from "../../src/testing/application.js";
 
-const { uri = process.env.MONGODB_URI, options, database, command } = JSON.parse(process.argv[2]);
+const { uri = process.env.MONGODB_URI, options, database, command, requests } = JSON.parse(process.argv[2]);
 const connect = () =>
   new MongoClient(uri, {
     serverSelectionTimeoutMS: 5000,
@@ -35,4 +36,5 @@ async function run() {
   process.stdout.write(JSON.stringify(await connect().db(database).command(command)), () => process.exit());
 }
 
-void (command ? run() : write());
+if (requests) new Application(uri, 100, (id) => console.log(id, Date.now()));
+else void (command ? run() : write());

@@ -162,6 +162,11 @@ export class Namespace {
     return this.#follow(this.#client({ uri, options: { ...this.options, ...options } }));
   }
 
+  /** An application that gives the driver nothing but this URI. */
+  async startRequests(uri: string) {
+    return this.#follow(this.#client({ uri, requests: true }));
+  }
+
   /** A pod that is given nothing but a user's Secret. It stays beside the client's pod. */
   async startApplication(secret: string, key = "uri") {
     const name = `application-${key}`;

@@ -71,3 +71,97 @@ tests:
       - eval_time: 11m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoCertificateExpiring"}', value: 1 }]
+  - name: a failover, but no switchover
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
+      - { series: 'mongo_sidecar_history_timestamp_seconds{namespace="db",kind="switchover"}', values: 0+0x90 }
+      - { series: 'mongo_sidecar_history_timestamp_seconds{namespace="db",kind="failover"}', values: _x5 300+0x80 }
+    promql_expr_test:
+      - eval_time: 3m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 6m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{alertname="MongoFailover"}', value: 1 }]
+      - eval_time: 21m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+  - name: a rollback
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
+      - { series: 'mongo_sidecar_history_timestamp_seconds{namespace="db",kind="rollback"}', values: _x5 300+0x80 }
+    promql_expr_test:
+      - eval_time: 3m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 60m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{alertname="MongoRollback"}', value: 1 }]
+      - eval_time: 66m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+  - name: a restart loop, but no single restart
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
+      - { series: 'mongo_sidecar_mongod_uptime_seconds{namespace="db",pod="a"}', values: 900 10+60x5 _ 20 80 5 65 }
+      - { series: 'mongo_sidecar_mongod_uptime_seconds{namespace="db",pod="b"}', values: 900 10+60x20 }
+    promql_expr_test:
+      - eval_time: 6m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 11m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{alertname="MongoRestartLoop"}', value: 1 }]
+  - name: lag, but no declared delay
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
+      - { series: 'mongo_sidecar_member_lag_seconds{namespace="db",member="a"}', values: 0 0 90+0x20 }
+      - { series: 'mongo_sidecar_member_delay_seconds{namespace="db",member="a"}', values: 0+0x20 }
+      - { series: 'mongo_sidecar_member_lag_seconds{namespace="db",member="b"}', values: 3601+0x20 }
+      - { series: 'mongo_sidecar_member_delay_seconds{namespace="db",member="b"}', values: 3600+0x20 }
+    promql_expr_test:
+      - eval_time: 6m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 8m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{alertname="MongoReplicationLag"}', value: 1 }]
+  - name: a short oplog, once it is full
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
+      - { series: 'mongo_sidecar_oplog_window_seconds{namespace="db",pod="a"}', values: 3600+0x60 }
+      - { series: 'mongo_sidecar_oplog_used_ratio{namespace="db",pod="a"}', values: 0.1+0x20 1+0x40 }
+    promql_expr_test:
+      - eval_time: 20m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 40m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{alertname="MongoOplogWindowShort"}', value: 1 }]
+  - name: a volume that is nearly full
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
+      - { series: 'mongo_sidecar_volume_used_ratio{namespace="db",pod="a"}', values: 0.9+0x30 }
+      - { series: 'mongo_sidecar_volume_used_ratio{namespace="db",pod="b"}', values: 0.7+0x30 }
+    promql_expr_test:
+      - eval_time: 5m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 12m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{alertname="MongoVolumeFilling"}', value: 1 }]
+  - name: a volume that fills fast
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
+      - { series: 'mongo_sidecar_volume_used_ratio{namespace="db",pod="a"}', values: 0.55+0.002x60 }
+    promql_expr_test:
+      - eval_time: 30m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{alertname="MongoVolumeFilling"}', value: 1 }]

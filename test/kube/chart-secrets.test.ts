@@ -7,6 +7,7 @@ import { runToEnd } from "../support/processes.js";
 import { findTool } from "../support/programs.js";
 import { FORMAT_1, FORMAT_2 } from "../support/release.js";
 import { kubeconfigFor } from "../support/stand-in-api.js";
+import { CHART_OPTIONS } from "../support/testbed.js";
 import { objectsOf, Release, render } from "./chart-release.js";
 
 const user = (name: string, more = {}) => ({ name, database: "shop", roles: ["readWrite"], ...more });
@@ -63,7 +64,7 @@ test("a render that is applied again, or with other values, changes no key, pass
   expect(app).toEqual({
     ...first["user-app"],
     uri: first["user-app"].uri.replace(/,db-mongo-2[^/]+/, ""),
-    "external-uri": `${login}db-mongo-0.example.com:27017,db-mongo-1.example.com:27017/shop?replicaSet=rs0&tls=true`,
+    "external-uri": `${login}db-mongo-0.example.com:27017,db-mongo-1.example.com:27017/shop?replicaSet=rs0&connectTimeoutMS=2000&heartbeatFrequencyMS=500&tls=true`,
   });
   for (const secret of [auth.password, auth.keyfile, app.password, "PRIVATE KEY"])
     expect(release.log).not.toContain(secret);
@@ -90,7 +91,8 @@ test("a release that rendered its Secrets keeps them all through an upgrade, a r
   );
   const first = await release.secrets();
   await release.install(VALUES);
-  expect(await release.secrets()).toEqual(first);
+  const uri = first["user-app"].uri.replace("=rs0", `=rs0${CHART_OPTIONS}`);
+  expect(await release.secrets()).toEqual({ ...first, "user-app": { ...first["user-app"], uri } });
   expect(prunable((await release.api.call("GET", "secrets?fieldSelector=type=Opaque")).items)).toEqual([]);
   await release.helm("rollback", "db", "1").catch((error) => {
     // Helm 3 takes back a kept object only at the second attempt.

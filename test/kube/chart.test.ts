@@ -7,6 +7,7 @@ import { testbed } from "../support/fixture.js";
 import { runToEnd } from "../support/processes.js";
 import { findPromtool } from "../support/programs.js";
 import { runCommand } from "../support/sidecar-process.js";
+import { CHART_DEFAULTS } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 import { CHART, EXAMPLES, find, objectsOf as helm, objectsOfExample } from "./chart-release.js";
 
@@ -216,4 +217,22 @@ test("every metric that an alert or the dashboard names is one that a sidecar se
   const named = new Set(JSON.stringify(await helm(EVERY)).match(/mongo_sidecar_[a-z_]+/g));
   expect(named.size).toBeGreaterThan(10);
   expect([...named].filter((name) => !served.includes(`# TYPE ${name.replace(/_sum$/, "")} `))).toEqual([]);
+});
+
+test("mongod gets what a short failover needs, unless the values give it", async () => {
+  const podOf = async (values) => find(await helm(values), "StatefulSet", "db-mongo").spec.template.spec;
+  const { containers, initContainers } = await podOf({});
+  expect(containers[0].args).toEqual(
+    expect.arrayContaining([...CHART_DEFAULTS.mongodArgs, "--setParameter=watchdogPeriodSeconds=60"]),
+  );
+  expect(initContainers.at(-1).env).toContainEqual({ name: "MONGO_SIDECAR_SHORT_TIMERS", value: "true" });
+  const own = {
+    extraArgs: ["--setParameter=watchdogPeriodSeconds=-1"],
+    config: { setParameter: { oplogNetworkTimeoutBufferSeconds: 3 } },
+  };
+  const { args } = (await podOf({ mongod: own })).containers[0];
+  expect(args.filter((each) => each.startsWith("--setParameter"))).toEqual([
+    CHART_DEFAULTS.mongodArgs[0],
+    own.extraArgs[0],
+  ]);
 });

@@ -81,3 +81,24 @@ test.each([
   expect(await pod.sidecar.status()).toMatchObject({ health: "unknown", next: { reason } });
   expect(await pod.sidecar.exec("status")).toMatchObject({ code: 2, stdout: expect.stringContaining(reason) });
 });
+
+test("a pod that a quota refuses is explained in the quota's words", async () => {
+  const bed = await testbed({ api: new KubeApi() });
+  const [{ sidecar }] = await bed.form(1);
+  await bed.declare(2);
+  const refusal =
+    'pods "mongo-1" is forbidden: exceeded quota: small, requested: pods=1, used: pods=1, limited: pods=1';
+  await bed.api.call("POST", "events", {
+    metadata: { generateName: "controller-" },
+    involvedObject: { kind: "StatefulSet", namespace: bed.api.namespace, name: "mongo" },
+    type: "Warning",
+    reason: "FailedCreate",
+    message: `create Pod mongo-1 in StatefulSet mongo failed error: ${refusal}`,
+  });
+  await until(async () => (await sidecar.finding("mongo-1")).message.includes(refusal));
+  for (const { stdout } of [await sidecar.exec("status"), await fromLaptop(bed)]) {
+    expect(stdout).toMatch(/^DEGRADED \(mongo-1: pod-absent\)/);
+    expect(stdout.replace(/\s+/g, " ")).toContain(refusal);
+    expect(stdout).not.toContain("steady");
+  }
+});

@@ -138,17 +138,20 @@ test("volumes that recover gave up are fenced while the survivor is away, and re
   for (const pod of dropped) await until(async () => (await markOf(bed, pod)) === undefined);
 });
 
-test("without patch, recover prints the line that makes the mark; volumes at new IPs are then not forced", async () => {
-  const stage = await withoutMajority(roleWith("get"), false);
-  const { code, stdout } = await stage.survivor.sidecar.exec("recover", "--yes");
-  expect(code).toBe(0);
-  const kubeconfig = stage.bed.file("admin", stage.bed.api.adminKubeconfig);
-  const flags = ["--kubeconfig", kubeconfig, "--cache-dir", stage.bed.directory];
-  const words = /kubectl (-n .*)/.exec(stdout)[1].split(" ");
-  expect(await runToEnd(findTool("kubectl"), [...flags, ...words])).toMatchObject({ code: 0 });
-  await returnWhileSurvivorIsAway(stage);
-  await rejoin(stage);
-});
+fullRunTest(
+  "without patch, recover prints the line that makes the mark; volumes at new IPs are then not forced",
+  async () => {
+    const stage = await withoutMajority(roleWith("get"), false);
+    const { code, stdout } = await stage.survivor.sidecar.exec("recover", "--yes");
+    expect(code).toBe(0);
+    const kubeconfig = stage.bed.file("admin", stage.bed.api.adminKubeconfig);
+    const flags = ["--kubeconfig", kubeconfig, "--cache-dir", stage.bed.directory];
+    const words = /kubectl (-n .*)/.exec(stdout)[1].split(" ");
+    expect(await runToEnd(findTool("kubectl"), [...flags, ...words])).toMatchObject({ code: 0 });
+    await returnWhileSurvivorIsAway(stage);
+    await rejoin(stage);
+  },
+);
 
 fullRunTest(
   "if the survivor is lost too, recover works on the fenced volumes, and gives up the survivor's",
@@ -168,7 +171,7 @@ fullRunTest(
   },
 );
 
-test("under the original's Role, recover says which claims must go before their pods return", async () => {
+fullRunTest("under the original's Role, recover says which claims must go before their pods return", async () => {
   const { survivor } = await withoutMajority(listOnlyApi());
   expect((await survivor.sidecar.exec("recover")).stdout).toMatch(
     /Save what you need from data-mongo-1, data-mongo-2, and delete those claims before their pods return/,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { fullRunTest, inFullRun, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
-import { freePort } from "../support/ports.js";
+import { freePort } from "../../src/testing/ports.js";
 import { until } from "../support/wait.js";
 
 const optionsOf = ({ members }) => members.map(({ _id, votes, priority, tags }) => ({ _id, votes, priority, tags }));
@@ -65,7 +65,7 @@ const RESTORES = [
   ...inFullRun({ sources: [0, 1, 2], declared: true }, { sources: [undefined, undefined, 1], declared: true }),
 ];
 
-test("snapshots are restored in another namespace, and the first set is untouched", async () => {
+fullRunTest("snapshots are restored in another namespace, and the first set is untouched", async () => {
   const { bed: first, pods } = await runningSet(3, { api: new KubeApi(), dns: true, quickElections: false });
   await setOptionsByHand(first);
   await first.settled(pods);

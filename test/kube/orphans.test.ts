@@ -1,6 +1,6 @@
 // kubectl delete statefulset --cascade=orphan, with the garbage collector's part played by hand.
 import { expect, test } from "vitest";
-import { runningSet } from "../support/fixture.js";
+import { fullRunTest, runningSet } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 
 async function orphan(bed, name: string, pods) {
@@ -11,7 +11,7 @@ async function orphan(bed, name: string, pods) {
   await bed.watchFor(1);
 }
 
-test("orphaning one of two StatefulSets and applying it again changes nothing", async () => {
+fullRunTest("orphaning one of two StatefulSets and applying it again changes nothing", async () => {
   const { bed, pods } = await runningSet(2, { api: new KubeApi() });
   const [extra] = await bed.declare(1, "reports");
   await extra.start();

@@ -6,7 +6,7 @@ import { connect } from "node:net";
 import { dirname } from "node:path";
 import { load } from "js-yaml";
 import { expect, onTestFinished, test } from "vitest";
-import { testbed } from "../support/fixture.js";
+import { fullRunTest, testbed } from "../support/fixture.js";
 import { KubeApi, request } from "../support/kube-api.js";
 import { runToEnd } from "../support/processes.js";
 import { findTool } from "../support/programs.js";
@@ -55,6 +55,9 @@ test("status finds the only set, takes a name, and asks for one when there are s
   // The API server cannot be made to proxy to loopback, so the sidecar is asked at its pod's IP.
   expect(await plugin(["status"])).toMatchObject({ code: 0, stdout: expect.stringContaining(`primary ${pod.name}`) });
   expect(await plugin(["status", "--until-survives", "0"])).toMatchObject({ code: 0 });
+  await bed.form(2);
+  const { stdout } = await plugin(["history", "--json"]);
+  expect(JSON.parse(stdout)[0]).toMatchObject({ kind: "membership", message: expect.stringMatching(/^Add mongo-1/) });
   await addSet("other");
   expect(await plugin(["status"])).toMatchObject({
     code: 2,
@@ -63,7 +66,7 @@ test("status finds the only set, takes a name, and asks for one when there are s
   expect(await plugin(["status", " sts/Mongo"])).toMatchObject({ code: 0 });
 });
 
-test("every kubeconfig that kubectl takes will do", async () => {
+fullRunTest("every kubeconfig that kubectl takes will do", async () => {
   const { bed, kubeconfig, plugin, addSet } = await laptop();
   await addSet("mongo");
   const { TEST_API_SERVER: server, TEST_API_TOKEN: token } = process.env;

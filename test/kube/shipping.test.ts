@@ -1,12 +1,11 @@
-// What is shipped beside the code: the package, the examples and the workflows.
-import { execFileSync } from "node:child_process";
+// What is shipped beside the code: the examples and the workflows.
 import { X509Certificate } from "node:crypto";
-import { readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { expectAdmitted } from "../support/admission.js";
 import { testbed } from "../support/fixture.js";
-import { KubeApi } from "../support/kube-api.js";
+import { KubeApi, request } from "../support/kube-api.js";
 import { runToEnd } from "../support/processes.js";
 import { findTool } from "../support/programs.js";
 import { runCommand } from "../support/sidecar-process.js";
@@ -29,7 +28,10 @@ test("the API accepts the StorageClass", () =>
 test("check finds nothing in the examples, and nothing that would break in the original's shape", async () => {
   const check = (example) => runCommand(["check", `k8s-examples/${example}`], withKubectl());
   for (const example of ["basic", "secured", "hidden-member", "sharded"])
-    expect(await check(example)).toMatchObject({ code: 0, stdout: expect.not.stringMatching(/BREAKS|MISSING/) });
+    expect(await check(example)).toMatchObject({
+      code: 0,
+      stdout: expect.not.stringMatching(/BREAKS|MISSING|NOT CHECKED/),
+    });
   expect(await check("original")).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("MISSING: There is no preStop hook"),
@@ -54,21 +56,22 @@ test("actionlint accepts the workflows", async () => {
   expect(await runToEnd(findTool("actionlint"), workflows)).toMatchObject({ code: 0, stdout: "" });
 });
 
-test("the packed package, unpacked outside the checkout, forms a set", async () => {
-  const bed = await testbed({ api: new KubeApi() });
-  const { directory } = bed;
-  const [{ filename }] = JSON.parse(
-    execFileSync("npm", ["pack", "--json", "--ignore-scripts", "--pack-destination", directory], { encoding: "utf8" }),
-  );
-  execFileSync("tar", ["-xzf", filename], { cwd: directory });
-  const main = (bed.options.main = join(directory, "package/dist/main.js"));
-  expect(await runToEnd(main, ["--version"])).toMatchObject({ code: 0, stdout: expect.stringMatching(/^\d+\.\d+/) });
-  const { bin } = JSON.parse(readFileSync(join(directory, "package/package.json"), "utf8"));
-  symlinkSync(join(directory, "package", bin["kubectl-mongo_sidecar"]), join(directory, "kubectl-mongo_sidecar"));
-  const plugin = await runToEnd(findTool("kubectl"), ["mongo-sidecar", "--help"], {
-    env: { PATH: `${directory}:${process.env.PATH}` },
-  });
-  expect(plugin).toMatchObject({ code: 0, stdout: expect.stringContaining("switchover") });
-  await bed.form(1);
-  expect(await bed.allSteps()).toEqual(["initiate mongo-0"]);
-});
+test.each(["view", "edit", "admin", "cluster-admin"])(
+  "check judges a binding to %s by what the API server's role grants",
+  async (name) => {
+    const bed = await testbed({ api: new KubeApi() });
+    const { items } = await request("GET", "/apis/rbac.authorization.k8s.io/v1/clusterroles");
+    // No controller runs here to aggregate them.
+    const parts = { view: ["view"], edit: ["view", "edit"], admin: ["view", "edit", "admin"] }[name]?.map(
+      (each) => `system:aggregate-to-${each}`,
+    ) ?? [name];
+    const rules = items.filter(({ metadata }) => parts.includes(metadata.name)).flatMap((role) => role.rules);
+    const basic = ["rbac", "services", "statefulset"].map((file) =>
+      readFileSync(`k8s-examples/basic/${file}.yaml`, "utf8"),
+    );
+    const bound = basic.join("---\n").replace("kind: Role, name: mongo", `kind: ClusterRole, name: ${name}`);
+    const check = (text: string) => runCommand(["check", bed.file("input.yaml", text)]);
+    const real = JSON.stringify({ kind: "ClusterRole", metadata: { name }, rules });
+    expect(await check(bound)).toEqual(await check(`${bound}---\n${real}`));
+  },
+);

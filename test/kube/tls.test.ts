@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { authority, certify, servedBy, tlsFlags } from "../support/certificates.js";
-import { testbed } from "../support/fixture.js";
+import { fullRunTest, testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 import { securedBed } from "../support/login.js";
 import { end } from "../support/processes.js";
@@ -100,7 +100,7 @@ async function tlsSet(env = {}) {
   return { bed, primary: pods[0], stallReads };
 }
 
-test("a read that times out does not end a step-down that is in flight", async () => {
+fullRunTest("a read that times out does not end a step-down that is in flight", async () => {
   const { primary, stallReads } = await tlsSet();
   const hang = "stepdownHangBeforeRSTLEnqueue";
   const { count } = await primary.run({ configureFailPoint: hang, mode: "alwaysOn" });
@@ -113,7 +113,7 @@ test("a read that times out does not end a step-down that is in flight", async (
   expect(entry.outcome).toBe("applied");
 });
 
-test("under TLS, reads that time out are no TLS fault, and the hook holds the primary", async () => {
+fullRunTest("under TLS, reads that time out are no TLS fault, and the hook holds the primary", async () => {
   // The loop rests, so that the probe's read begins first, and its deadline falls inside the loop's read.
   const { bed, primary, stallReads } = await tlsSet({ MONGO_SIDECAR_SLEEP_SECONDS: "60" });
   await bed.watchFor(2, []);

@@ -1,6 +1,6 @@
 // A new set is initiated only when the volume claims prove that there is no old one.
 import { expect, test } from "vitest";
-import { runningSet, testbed } from "../support/fixture.js";
+import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi, listOnlyApi } from "../support/kube-api.js";
 import { setWithLeastRole } from "../support/login.js";
 import { podManifest, statefulSetManifest } from "../support/manifests.js";
@@ -37,7 +37,7 @@ test("a first pod that returns alone with a new volume names the other claims, a
   await bed.assertSafe();
 });
 
-test("a fresh majority does not initiate while the pods that hold the data are Pending", async () => {
+fullRunTest("a fresh majority does not initiate while the pods that hold the data are Pending", async () => {
   const { bed, pods } = await stoppedSetWithNewFirstVolume();
   const all = await bed.declare(5);
   for (const { name } of pods.slice(1))
@@ -62,18 +62,21 @@ test("a left-over claim at a far ordinal, or one that is being restored, holds u
   await bed.settled(pods);
 });
 
-test("a StatefulSet created at zero forms a set, which comes back after an uninstall that kept the volumes", async () => {
-  const bed = await testbed(withClaims());
-  await bed.declare(0);
-  const pods = await bed.form(3);
-  await bed.startWriter();
-  await bed.api.remove("statefulsets", "mongo");
-  for (const pod of pods) await pod.publish({ terminating: true });
-  await Promise.all(pods.map((pod) => pod.delete()));
-  await bed.settled(await bed.scale(3));
-  expect(bed.steps().filter((step) => step.startsWith("initiate"))).toHaveLength(1);
-  await bed.assertSafe();
-});
+fullRunTest(
+  "a StatefulSet created at zero forms a set, which comes back after an uninstall that kept the volumes",
+  async () => {
+    const bed = await testbed(withClaims());
+    await bed.declare(0);
+    const pods = await bed.form(3);
+    await bed.startWriter();
+    await bed.api.remove("statefulsets", "mongo");
+    for (const pod of pods) await pod.publish({ terminating: true });
+    await Promise.all(pods.map((pod) => pod.delete()));
+    await bed.settled(await bed.scale(3));
+    expect(bed.steps().filter((step) => step.startsWith("initiate"))).toHaveLength(1);
+    await bed.assertSafe();
+  },
+);
 
 test("with an ordinary login, a pod joins if its volume was provisioned for it", async () => {
   const { bed } = await setWithLeastRole(1, withClaims());

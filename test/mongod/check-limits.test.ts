@@ -23,12 +23,12 @@ function check(texts: string[], line = `exec "$0" "$1" check .`) {
 }
 
 const setsOf = (bytes: number) => SET.repeat(Math.ceil(bytes / SET.length));
-const withMongod = (lines: string) => BASIC.replace(/args: \[mongod.*/, () => lines);
+const withMongod = (lines: string) => BASIC.replace(/args:(\s+- (mongod|--.*))+/, () => lines);
 const configured = (file: string) =>
-  withMongod("command: [mongod, -f, /etc/mongod.conf]").replace(
-    "      initContainers:",
-    "      volumes: [{ name: config, configMap: { name: config } }]\n$&",
-  ) + JSON.stringify({ kind: "ConfigMap", metadata: { name: "config" }, data: { "mongod.conf": file } });
+  withMongod("command: [mongod, -f, /etc/mongo/mongod.conf]")
+    .replace("- { name: data, mountPath", "- { name: config, mountPath: /etc/mongo }\n            $&")
+    .replace("      initContainers:", "      volumes: [{ name: config, configMap: { name: config } }]\n$&") +
+  JSON.stringify({ kind: "ConfigMap", metadata: { name: "config" }, data: { "mongod.conf": file } });
 const WRITTEN_OUT = "with its YAML aliases written out, is over the limit of";
 
 test.each([
@@ -86,5 +86,5 @@ test("check reads labels that thousands of objects share through an anchor", asy
 
 test("check reads a selector of many terms", async () => {
   const env = `env: [{ name: MONGO_SIDECAR_POD_LABELS, value: "app=mongo${",".repeat(MIB)}" }]`;
-  expect(await check([BASIC.replace("restartPolicy: Always", `$&\n          ${env}`)])).toMatchObject(SOUND);
+  expect(await check([BASIC.replace(/env:\s+#.*\n.*/, env)])).toMatchObject(SOUND);
 });

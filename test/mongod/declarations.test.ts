@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { testbed } from "../support/fixture.js";
+import { fullRunTest, testbed } from "../support/fixture.js";
 import { KEY, PASSWORD, rolesOf, securedBed } from "../support/login.js";
 import { statefulSetManifest } from "../support/manifests.js";
 import { until } from "../support/wait.js";
@@ -117,23 +117,26 @@ test("declared settings are applied and kept, others are not touched, and neithe
 
 const NEW_KEY = "bmV3ZXJrZXlmb3J0ZXN0cw";
 
-test("the key is changed in two rollouts, with a list in either style, and no sidecar is locked out", async () => {
-  const bed = await securedBed();
-  bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
-  const pods = await bed.form(2);
-  // The sidecars see each new file at once, and the mongods only when they restart.
-  const restart = async (pod, keys: string) => {
-    bed.file("keyfile", keys);
-    for (const each of pods) await each.restartSidecar();
-    await pod.delete();
-    await pod.start();
-    await bed.settled(pods);
-    for (const { sidecar } of pods) await until(async () => (await sidecar.status()).health === "healthy");
-  };
-  await restart(pods[1], `- ${KEY}\n- ${NEW_KEY}\n`);
-  await restart(pods[0], `["${KEY}", ${NEW_KEY}]`);
-  bed.options.client = { ...bed.options.client, auth: { username: "__system", password: NEW_KEY } };
-  await restart(pods[1], `${NEW_KEY}\n`);
-  await restart(pods[0], `${NEW_KEY}\n`);
-  expect(bed.lines.join()).not.toMatch(/login-failed|key-mismatch/);
-});
+fullRunTest(
+  "the key is changed in two rollouts, with a list in either style, and no sidecar is locked out",
+  async () => {
+    const bed = await securedBed();
+    bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
+    const pods = await bed.form(2);
+    // The sidecars see each new file at once, and the mongods only when they restart.
+    const restart = async (pod, keys: string) => {
+      bed.file("keyfile", keys);
+      for (const each of pods) await each.restartSidecar();
+      await pod.delete();
+      await pod.start();
+      await bed.settled(pods);
+      for (const { sidecar } of pods) await until(async () => (await sidecar.status()).health === "healthy");
+    };
+    await restart(pods[1], `- ${KEY}\n- ${NEW_KEY}\n`);
+    await restart(pods[0], `["${KEY}", ${NEW_KEY}]`);
+    bed.options.client = { ...bed.options.client, auth: { username: "__system", password: NEW_KEY } };
+    await restart(pods[1], `${NEW_KEY}\n`);
+    await restart(pods[0], `${NEW_KEY}\n`);
+    expect(bed.lines.join()).not.toMatch(/login-failed|key-mismatch/);
+  },
+);

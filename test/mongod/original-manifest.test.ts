@@ -45,7 +45,7 @@ test.each([0, ...inFullRun(1, 2)])(
   },
 );
 
-test("in a rollout, a mongod at a new IP gets the configuration without waiting for a heartbeat", async () => {
+fullRunTest("in a rollout, a mongod at a new IP gets the configuration without waiting for a heartbeat", async () => {
   const bed = await testbed();
   const [primary, next, moved] = await bed.form(3);
   await bed.makePrimary(primary);

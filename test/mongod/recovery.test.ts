@@ -2,9 +2,12 @@ import { expect, test } from "vitest";
 import { runningSet, testbed } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
-test("every pod restarts with a new IP, and one force changes only the addresses", async () => {
+test("every pod restarts with a new IP, and one force changes only the addresses, with no timer to wait for", async () => {
   const { bed, pods } = await runningSet(3);
   const ids = ({ members }) => members.map(({ _id, votes, tags }) => [_id, votes, tags.sidecarPod]);
+  await bed.stopElectionTimer();
+  for (const pod of pods) await bed.stampOf(pod);
+  bed.env.MONGO_SIDECAR_UNHEALTHY_SECONDS = "600";
   const before = await bed.config();
   await Promise.all(pods.map((pod) => pod.destroy()));
   for (const pod of pods) pod.moveToNewIp();
@@ -13,6 +16,7 @@ test("every pod restarts with a new IP, and one force changes only the addresses
   expect(ids(await bed.config())).toEqual(ids(before));
   const forces = bed.lines.map((line) => JSON.parse(line)).filter(({ step }) => step === "force");
   expect(forces).toMatchObject([{ outcome: "applied" }]);
+  expect((await pods[2].sidecar.exec("history")).stdout).toMatch(/ force +- +Force the same voters/);
   await bed.assertSafe({ forced: true });
 });
 

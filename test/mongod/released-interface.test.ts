@@ -25,6 +25,7 @@ const REASON_CODES = words(`
   certificate-renewed standalone-volumes bad-declaration declaration-refused certificate-not-loaded certificate-expiring
   password-differs priority-undeclared oplog-window volume-filling voters-on-one-node voters-in-one-zone
   claims-unreadable given-up two-sets fence-lifted claim-deleted foreign-primary stamp unstamped
+  disk-stalled fsync-locked rolled-back
 `);
 const SETTINGS = words(`
   CONFIG_SVR KUBERNETES_CLUSTER_DOMAIN KUBERNETES_MONGO_SERVICE_NAME KUBERNETES_NAMESPACE KUBERNETES_POD_LABELS
@@ -41,16 +42,17 @@ const SETTINGS = words(`
   SIDECAR_UNHEALTHY_SECONDS MONGO_SIDECAR_FAST_FAILOVER MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS MONGO_SIDECAR_CHAINING
   MONGO_SIDECAR_HEARTBEAT_INTERVAL_SECONDS MONGO_SIDECAR_HEARTBEAT_TIMEOUT_SECONDS MONGO_SIDECAR_DEFAULT_WRITE_CONCERN
   MONGO_SIDECAR_USERS_FILE MONGO_SIDECAR_SERVER_CERT KUBE_CLUSTER_SKIP_TLS_VERIFY MONGO_SSL MONGO_SSL_CA MONGO_SSL_CERT
-  MONGO_SSL_KEY MONGO_SSL_CRL MONGO_SSL_PASS MONGO_SSL_IDENTITY_CHECK
+  MONGO_SSL_KEY MONGO_SSL_CRL MONGO_SSL_PASS MONGO_SSL_IDENTITY_CHECK MONGO_SIDECAR_SHORT_TIMERS
 `);
 const METRICS = words(`
   members{state} voters tolerance is_primary excluded_pods{reason} problems{reason} steps_total{kind,outcome}
   forced_reconfigurations_total pass_duration_seconds_bucket{le} last_good_read_age_seconds{source}
   failover_pause_seconds_bucket{le} member_priority{member} member_lag_seconds{member} voter_nodes voter_zones
-  oplog_window_seconds volume_used_ratio
+  oplog_window_seconds volume_used_ratio oplog_used_ratio member_delay_seconds{member} mongod_uptime_seconds
 `);
 const FLAGS = {
-  "": ["--version", "--help", "status", "recover", "switchover", "check"],
+  "": ["--version", "--help", "status", "recover", "switchover", "check", "history", "demo"],
+  history: ["-n", "-l", "--context", "--json"],
   status: ["-n", "--namespace", "-l", "--selector", "--context", "--json", "-w", "--watch", "--until-survives"],
   check: ["-f", "--filename", "-n", "--namespace", "--context", "--kubeconfig"],
   recover: ["--yes", "--give-up"],

@@ -5,7 +5,7 @@ import { Declarations } from "./declarations.js";
 import { nameOf } from "./kubernetes.js";
 import { shortfall } from "./progress.js";
 import { diskOf, FOREIGN_HOST, FOREIGN_INDEX, must } from "./promises.js";
-import { contains, voters } from "./replication.js";
+import { contains, voters, type Server } from "./replication.js";
 import { renameService, restore } from "./restores.js";
 import type { World } from "./world.js";
 
@@ -60,6 +60,10 @@ export function faultsOf(world: World, amount: number) {
   const edit = (change) => mongo.primary && mongo.reconfigure(mongo.primary, change(mongo.primary.config.members));
   const stopKubelet = () => kubernetes.lostAt.has(ordinal) || kubernetes.lostAt.set(ordinal, mongo.now);
   const primaryPod = kubernetes.pods[mongo.primary?.index];
+  const stall = (victim: Server | undefined, locked: boolean) => {
+    if (victim?.phase !== "running" || !victim.log || victim.index === FOREIGN_INDEX) return;
+    victim.stall ??= { until: until + 5000, locked, durable: victim.log, primary: victim.primary };
+  };
   /** Mostly the primary's. */
   const breakSidecar = (fault) => {
     const victim = amount % 4 === 3 ? pod : primaryPod;
@@ -91,6 +95,25 @@ export function faultsOf(world: World, amount: number) {
       if (!mongo.primary || server.primary) return;
       mongo.partition(0);
       [server.blocked, server.rejected] = [1 << mongo.primary.index, true];
+    },
+    /** Mostly the primary's disk; and for one amount in five, every member's. */
+    hangDisk() {
+      const victims = amount % 5 === 0 ? mongo.servers : [amount % 5 === 1 ? server : mongo.primary];
+      for (const each of victims) stall(each, false);
+    },
+    lockPrimary: () => stall(mongo.primary, true),
+    silencePrimary: () => mongo.primary?.index < kubernetes.replicas && faultsOf(world, mongo.primary.index).killNode(),
+    /** It runs on. One way, it still connects to the others; for an odd amount, one follower still reaches it. */
+    cutOffPrimary() {
+      if (!mongo.primary) return;
+      const side = 1 << mongo.primary.index;
+      if (amount % 4 < 2) mongo.partition(side);
+      else mongo.partition(~side, true);
+      if (amount % 2 === 1) server.blocked = 0;
+    },
+    /** A member raises the term, which deposes the primary, and then loses the vote. */
+    failTakeover() {
+      if (mongo.primary && server.member && server.answers) server.term = mongo.primary.term + 1;
     },
     failPrimaryProbe: () => primaryPod && (primaryPod.probeFailsUntil = until),
     killSidecar: () => breakSidecar("dead"),

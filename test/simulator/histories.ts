@@ -20,6 +20,11 @@ const PRIMARY_FAULTS = [
   fault(2, "crashBesideLag"),
   fault(2, "lag"),
   fault(1, "rejectOne"),
+  fault(2, "silencePrimary"),
+  fault(2, "cutOffPrimary"),
+  fault(3, "hangDisk"),
+  fault(1, "lockPrimary"),
+  fault(1, "failTakeover"),
   fault(1, "failPrimaryProbe"),
   fault(2, "switchover"),
 ];

@@ -8,6 +8,8 @@ const REFUSED = { kind: "silent", cause: "refused", detail: "" };
 const UNREACHABLE = { kind: "silent", cause: "unreachable", detail: "" };
 /** Shortened, like the election timeout. */
 const FREEZE_SECOND = 300;
+/** Shortened too. */
+const SILENCE = 1000;
 const NO_PROBES = new Map();
 const positionOf = (entry?: Entry) =>
   entry && { term: entry.term, seconds: Math.floor(entry.at / 1000), increment: entry.at % 1000 };
@@ -30,6 +32,7 @@ function statusesOf(mongo: Replication, server: Server) {
       state: state === "primary" && seen[index] !== latest ? "down" : state,
       self: id === own.id,
       heardMsAgo: heardAt && mongo.now - heardAt,
+      uptimeSeconds: (mongo.now - (mongo.reach(server, host)?.loadedAt ?? 0)) / 1000,
       position: state === "arbiter" ? undefined : positionOf(seen[index]?.log),
     };
   });
@@ -70,6 +73,8 @@ function read(mongo: Replication, server?: Server) {
     writable,
     committed: writable && mongo.committed(server),
     initialSync: !log && !member.arbiter,
+    durable: positionOf(server.stall?.durable ?? log),
+    writeAgeMs: log && mongo.now - log.at,
   };
 }
 
@@ -84,7 +89,9 @@ interface Hooks {
 
 export class ModelledMongods {
   readonly local;
-  #watched?: { server: Server; starts: number; onClose: () => void; onWrite: (last) => void };
+  /** When the watched mongod was last heard. */
+  heardAt = 0;
+  #watched?: { server: Server; starts: number; listeners; silent?: boolean };
 
   constructor(
     private readonly mongo: Replication,
@@ -103,26 +110,40 @@ export class ModelledMongods {
     return this.#client(() => this.#at(pod));
   }
 
-  watch(pod, _naming, onClose, onWrite) {
+  watch(pod, _naming, listeners) {
+    // A connection to a silent node stays open.
+    if (pod && this.#watched?.server.hosts[0] === `${pod.ips[0]}:27017`) return;
     const server = pod && this.#at(pod);
-    if (server && this.#watched?.server === server) return;
     this.#watched =
-      server?.answers && server.phase !== "quiescing" ? { server, starts: server.starts, onClose, onWrite } : undefined;
-    if (this.#watched && server.log) onWrite(positionOf(server.log.previous ?? server.log));
+      server?.answers && server.phase !== "quiescing" ? { server, starts: server.starts, listeners } : undefined;
+    if (this.#watched) this.#report();
   }
 
-  /** The driver's monitor. A partition or a dead node closes nothing. */
+  /** The connection to the primary. A partition or a dead node closes nothing, but completes no handshake either. */
   monitor() {
-    if (!this.#watched) return;
-    const { server, starts, onClose, onWrite } = this.#watched;
-    const ended = (server.phase !== "running" || server.starts !== starts) && !server.dark;
-    // The model's ticks are long, so the last one's write counts as still on its way.
-    const heard = !ended && !server.dark && this.own.connects(server) && server.log;
-    if (heard) onWrite(positionOf(heard.previous ?? heard));
-    if (this.own.connects(server) ? !ended : !this.own.rejected) return;
-    this.#watched = undefined;
-    onClose();
+    const watched = this.#watched;
+    if (!watched) return;
+    const { server, starts, listeners } = watched;
+    const connects = this.own.connects(server);
+    if (connects ? server.dark : !this.own.rejected) {
+      if (!watched.silent && this.mongo.now - this.heardAt >= SILENCE) listeners.onSilence((watched.silent = true));
+    } else if (connects && server.phase === "running" && server.starts === starts) {
+      this.#report();
+    } else {
+      this.#watched = undefined;
+      listeners.onClose();
+    }
   }
+
+  /** The model's ticks are long, so the last one's write counts as still on its way. */
+  #report() {
+    const { server, listeners } = this.#watched;
+    [this.heardAt, this.#watched.silent] = [this.mongo.now, false];
+    listeners.onReport(server.primary, positionOf(server.log?.previous ?? server.log));
+  }
+
+  isLocked = async () => this.own.stall?.locked === true;
+  stepDownLimit = async () => (this.hooks.mayStamp() ? this.own.stepDownLimit : undefined);
 
   async probe({ pods, naming, names, compare }) {
     if (pods.length === 0) return NO_PROBES;
@@ -224,10 +245,14 @@ export class ModelledMongods {
       case "replSetSyncFrom":
         server.syncSource = value;
         return outcome("applied");
+      case "setParameter":
+        server.stepDownLimit = command.fassertOnLockTimeoutForStepUpDown;
+        return outcome("applied");
       case "fsync":
         return outcome("applied");
       case "update":
         if (!this.hooks.mayStamp()) return outcome("refused");
+        if (server.stall) return outcome("uncertain");
         server.stamp = command.updates[0].u;
         return outcome("applied");
       case "createUser":

@@ -66,6 +66,17 @@ const FAULTS = {
     /lagging member was elected early/,
     [NO_CHECKER, ["src/procedures/failover.ts", /comparePositions\(position, lastWrite\) >= 0/, "true"]],
   ],
+  "taking one pod's silence for a dead node": [
+    /only one member had lost/,
+    [
+      NO_CHECKER,
+      ["src/procedures/failover.ts", /witnesses.length >= majorityOf\(voters.length\)/, "witnesses.length > 0"],
+    ],
+  ],
+  "deposing a primary that a person has locked": [
+    /disk did not hang/,
+    [NO_CHECKER, ["src/procedures/stalled-disk.ts", /ifKnown\(observation.locked\)/, "false"]],
+  ],
   "letting a lone pod that cannot read claims initiate": [
     /a second set/,
     [NO_CHECKER, ["src/procedures/forming.ts", /if \(lone\)/, "if (false)"]],

@@ -119,14 +119,21 @@ export function excuse(world: World) {
     const isStamped = (member) => atItsAddress(member) || servers[diskOf(member)].stamp?.host === member.host;
     return newest.members.every(isStamped) ? undefined : "the names changed, and a volume has no stamp";
   }
-  // The addresses have changed. Forcing new ones is safe only with a majority of pods that stay and hold the newest configuration.
+  // The addresses have changed. Forcing new ones is safe only with a majority of pods that stay and have the newest voters.
+  const idsOf = (config) =>
+    voters(config)
+      .map(({ id }) => id)
+      .join();
   const backsForce = (member) => {
     const pod = pods[diskOf(member)];
     return (
-      isUp(member) && pod !== undefined && pod.deletedAt === undefined && !newer(newest, servers[diskOf(member)].config)
+      isUp(member) &&
+      pod !== undefined &&
+      pod.deletedAt === undefined &&
+      idsOf(newest) === idsOf(servers[diskOf(member)].config)
     );
   };
-  if (!isMajority(newest, backsForce)) return "the addresses changed, and too few pods hold the newest configuration";
+  if (!isMajority(newest, backsForce)) return "the addresses changed, and too few pods have the newest voters";
   const ours = voters(newest).filter(({ host }) => host !== FOREIGN_HOST);
   const allAnswer = ours.every((member) => servers[diskOf(member)].phase === "running");
   return allAnswer || backsForce(ours[0])

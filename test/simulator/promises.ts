@@ -111,9 +111,13 @@ export class Promises {
     this.losses.add(`started a second set: ${(this.choice = cause)}`);
   }
 
-  /** Waiting would have kept the writes of a primary that comes back. The model takes a write or two to replicate. */
-  failedOver(former: string, winner: string) {
-    const [old, next] = [former, winner].map((name) => this.world.mongo.servers[ordinalOf(name)].log);
+  /**
+   * Waiting would have kept the writes of a primary that comes back. The model takes a write or two to replicate.
+   * Nobody knows what a primary writes after it has been cut off.
+   */
+  failedOver(former: string, winner: string, cutOffAt: number) {
+    let [old, next] = [former, winner].map((name) => this.world.mongo.servers[ordinalOf(name)].log);
+    while (old?.at >= cutOffAt) old = old.previous;
     must(
       !old || !next || old.term !== next.term - 1 || contains(next, old.previous?.previous?.previous),
       "A lagging member was elected early",

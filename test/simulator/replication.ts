@@ -83,6 +83,10 @@ export class Server {
   dark = false;
   /** It answers and votes, but fetches no writes. */
   lagsUntil = 0;
+  /** Its disk takes no writes, by a fault or by fsyncLock. `durable` is what it had by then. */
+  stall?: { until: number; locked: boolean; durable: Entry; primary: boolean; abortsAt?: number } = undefined;
+  /** The seconds after which it aborts if it cannot step down. */
+  stepDownLimit = 30;
   nameFailsUntil = 0;
   loginFailsUntil = 0;
 
@@ -177,6 +181,9 @@ export class Replication {
       if (other.state === "secondary" && other.connects(server) && this.random() < 0.8)
         other.sightings.delete(server.member.host);
     }
+    if (server.stall && server.log) server.log = server.stall.durable;
+    server.stall = undefined;
+    server.stepDownLimit = 30;
     server.phase = "off";
     server.primary = false;
   }
@@ -200,6 +207,7 @@ export class Replication {
   }
 
   stepDown(primary: Server, abstainMs: number) {
+    if (primary.stall) return false;
     const peers = voters(primary.config).flatMap(({ host }) => this.#follower(primary, host) ?? []);
     for (const peer of peers) this.#replicate(peer, primary);
     const level = peers.filter((peer) => peer.log === primary.log);
@@ -240,7 +248,8 @@ export class Replication {
 
   /** The server's own checks on a reconfiguration without force. Like the real one, it takes any larger version. */
   reconfigure(primary: Server, members, version = primary.config.version + 1, settings?) {
-    if (!this.isWritable(primary) || version <= primary.config.version || !this.committed(primary)) return "stale";
+    if (!this.isWritable(primary) || primary.stall || version <= primary.config.version || !this.committed(primary))
+      return "stale";
     const config = { ...primary.config, term: primary.term, version, members };
     if (settings) config.settings = { ...config.settings, ...settings };
     const [before, after] = [primary.config, config].map((each) => voters(each).map(({ id }) => id));
@@ -278,7 +287,8 @@ export class Replication {
   spreadFrom(source: Server) {
     for (const { host } of source.answers && source.member ? source.config.members : []) {
       const peer = this.reach(source, host);
-      if (peer?.state === "secondary" && peer.member && behind(peer.log, source.log)) peer.log = source.log;
+      if (peer?.state === "secondary" && peer.member && !peer.stall && behind(peer.log, source.log))
+        peer.log = source.log;
     }
   }
 
@@ -292,6 +302,7 @@ export class Replication {
   stand(candidate: Server, caller: "server" | "sidecar" = "server") {
     if (
       candidate.phase !== "running" ||
+      candidate.stall ||
       !candidate.log ||
       !(candidate.member?.priority > 0) ||
       this.now < candidate.frozenUntil
@@ -304,6 +315,7 @@ export class Replication {
       .filter(
         (voter) => voter.term <= candidate.term && !newer(voter.config, config) && !behind(candidate.log, voter.log),
       )
+      .filter(({ stall }) => !stall)
       // An arbiter does not vote while it sees a primary.
       .filter(
         (voter) =>
@@ -328,6 +340,7 @@ export class Replication {
   tick(ms: number) {
     this.now += ms;
     for (const server of this.servers) {
+      if (server.stall) this.#stall(server);
       if (server.phase === "loading" && this.now >= server.loadedAt) server.phase = "running";
       if (!server.answers || this.now < server.heartbeatAt || !server.member) continue;
       if (server.member.arbiter) server.log ??= { term: 0, at: 0 };
@@ -350,6 +363,14 @@ export class Replication {
       )
         this.stand(server);
     }
+  }
+
+  /** A primary that is deposed meanwhile cannot finish its step-down. */
+  #stall(server: Server) {
+    const { stall } = server;
+    if (stall.primary && !server.primary && !stall.locked) stall.abortsAt ??= this.now + 500 * server.stepDownLimit;
+    if (this.now >= stall.until) server.stall = undefined;
+    else if (this.now >= stall.abortsAt) this.kill(server);
   }
 
   #syncFromSecondary(server: Server) {
@@ -398,6 +419,7 @@ export class Replication {
       follower.config.setId !== primary.config.setId ||
       follower.term > primary.term ||
       this.now < follower.lagsUntil ||
+      follower.stall ||
       follower.primary
     )
       return;
@@ -415,14 +437,17 @@ export class Replication {
     primary.heardPrimaryAt = this.now;
     if (this.now - primary.heardMajorityAt >= ELECTION_TIMEOUT) return void (primary.primary = false);
     if (!this.isWritable(primary)) return;
-    const entry = (primary.log = { term: primary.term, at: this.now, previous: primary.log });
+    // A stalled primary takes one more write, in memory.
+    if (!primary.stall || primary.log === primary.stall.durable)
+      primary.log = { term: primary.term, at: this.now, previous: primary.log };
+    const entry = primary.log;
     let rival;
     for (const { host, priority } of config.members) {
       const follower = this.#follower(primary, host);
       if (follower && follower !== primary && this.random() < 0.8) this.#replicate(follower, primary);
       if (priority > member.priority && follower?.log === entry) rival = follower;
     }
-    if (isWriteMajority(config, ({ host }) => this.#byHost.get(host)?.log === entry)) {
+    if (isWriteMajority(config, ({ host }) => this.#byHost.get(host)?.log === entry && !this.#byHost.get(host).stall)) {
       this.observer.acknowledge((primary.lastCommitted = entry));
       for (const server of this.servers) if (server.log === entry) server.forgetful = false;
     }

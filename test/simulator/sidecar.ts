@@ -35,6 +35,7 @@ const AT_REST = new Set([
 export class SimulatedSidecar {
   readonly server: Server;
   readonly source: ModelledSource;
+  readonly watch: PrimaryWatch;
   plan = undefined;
   /** Another pod's hook has asked it to list the pods. */
   prompted = false;
@@ -60,14 +61,16 @@ export class SimulatedSidecar {
     this.source = new ModelledSource(api, pod);
     const mongods = new ModelledMongods(mongo, this.server, {
       delay: () =>
-        random() < 0.1 ? new Promise((resume) => ((this.#resume = resume), this.#turn.resolve())) : undefined,
+        !this.#resume && random() < 0.1
+          ? new Promise((resume) => ((this.#resume = resume), this.#turn.resolve()))
+          : undefined,
       reconfigured: (server, before, command) =>
         promises.reconfigured(server, before, command, this.source.last.discovery),
       mayStamp: () => world.setup.stamps,
       losesReply: () => random() < 0.08,
     });
     const clock = () => mongo.now;
-    const watch = new PrimaryWatch(mongods, clock, () => (this.#woken = true));
+    const watch = (this.watch = new PrimaryWatch(mongods, clock, () => (this.#woken = true)));
     const isAtWork = async ({ name }) => {
       const peer = world.sidecars[ordinalOf(name)];
       const reached = peer && !world.httpBlocked && this.server.connects(peer.server);
@@ -76,6 +79,11 @@ export class SimulatedSidecar {
     // Until a sidecar fails, followers skip most of their passes, and so do not stand by.
     const contacts = {
       watch,
+      async silentTo({ name }) {
+        const peer = world.sidecars[ordinalOf(name)];
+        const reached = peer && !world.httpBlocked && mongo.servers[pod.ordinal].connects(peer.server);
+        return reached && peer.pod.sidecarFault !== "hung" ? peer.watch.silent : undefined;
+      },
       readDeclared: async (local) => world.declarations?.read(this.server, local),
       get isAtWork() {
         return world.needsStandIns ? isAtWork : undefined;
@@ -146,6 +154,7 @@ export class SimulatedSidecar {
       state: server.state,
       loadedAt: server.loadedAt,
     };
+    const [{ heardAt }, { stall }] = [this.#mongods, server];
     const { observation, plan, outcome, state } = await runPass(this.#options, this.#state, afresh);
     const electing = observation.remembered;
     [this.#state, this.plan] = [state, plan];
@@ -154,7 +163,12 @@ export class SimulatedSidecar {
     const { kind, former } = (outcome && plan.proposal.step.change) || {};
     const needless = kind === "failover" && wellConnected.some(({ index }) => nameOf(index) === former);
     if (kind === "failover" && outcome.result === "applied")
-      world.promises.failedOver(former, plan.proposal.step.target);
+      world.promises.failedOver(
+        former,
+        plan.proposal.step.target,
+        this.watch.silent || plan.message.includes("silent") ? heardAt : Infinity,
+      );
+    must(kind !== "depose" || stall?.locked === false, "A primary was deposed whose disk did not hang");
     must(!needless, "An election was called against a primary that only one member had lost");
     if (observation.view?.primary?.name === nameOf(world.mongo.primary?.index)) this.#watching = world.mongo.electedAt;
     pod.fenced = state.fence.fencing?.ready === false;
@@ -176,6 +190,6 @@ export class SimulatedSidecar {
           : AT_REST.has(plan.reason)
             ? RULES.sleepMs
             : 2000;
-    this.#dueAt = world.mongo.now + Math.min(pause, plan.dueInMs ?? plan.lookInMs ?? Infinity);
+    this.#dueAt = world.mongo.now + Math.min(pause, plan.dueInMs ?? Infinity, plan.lookInMs ?? Infinity);
   }
 }

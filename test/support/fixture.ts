@@ -28,9 +28,9 @@ export async function runningSet(replicas: number, options = {}) {
   return { bed, pods, version: (await bed.config()).version };
 }
 
-/** Costly variants of a case that CI already runs. `npm run test:matrix` sets the variable. */
+/** Costly variants of a case that `.ci/run` already has. They run with FULL_RUN=true. */
 export const inFullRun = <T>(...cases: T[]) => (process.env.FULL_RUN ? cases : []);
 
-/** A costly test that `npm run test:matrix` runs, and CI does not. */
+/** A costly test, which runs only with FULL_RUN=true. */
 export const fullRunTest = (name: string, run: () => Promise<void>) =>
   inFullRun(run).forEach((each) => test(name, each));

@@ -3,7 +3,7 @@
 //
 // A word is `ordinal:state`, then marks after commas. A state of "fresh" or "outside" is a pod that is not a member;
 // the ordinal "x" is a foreign member. Marks: spare (vote withheld), novote, lag, hidden, priority=N, tag, uncounted,
-// deaf (its heartbeats do not reach the primary).
+// deaf (its heartbeats do not reach the primary), up=N (seconds of uptime).
 import { expect, test } from "vitest";
 import { plainMember } from "../../src/core/configuration.js";
 import { known } from "../../src/core/fact.js";
@@ -21,6 +21,7 @@ export const fullName = (ordinal) => `mongo-${ordinal}.mongo.db.svc.cluster.loca
 export const FRESH = { kind: "fresh", setName: "rs0", configServer: false };
 export const SILENT = { kind: "silent", cause: "unreachable", detail: "no answer" };
 const UNKNOWN = { kind: "unknown", detail: "" };
+const factOf = (value) => (value === undefined ? UNKNOWN : known(value));
 const at = (seconds) => ({ term: 1, seconds, increment: 0 });
 const POD_STATES = {
   terminating: { terminating: true },
@@ -37,15 +38,23 @@ class Scenario {
   states = new Map<number, { state: string; marks: string[] }>();
   pods = new Map<number, object>();
   mongods = new Map();
+  stamps = new Map();
   self = 0;
   version = 1;
   term = 1;
+  /** Undefined in a configuration that was forced. */
+  configTerm = 1;
   committed = true;
   /** Undefined when StatefulSets may not be read. */
   sets;
   apiDown = false;
   resolves = true;
   unreplicatedBy = new Map();
+  /** The ordinals of the pods whose sidecars get no handshake from the lost primary's node. */
+  silentTo: number[] = [];
+  /** Of the local mongod. Each is undefined when it cannot be read. */
+  locked = false;
+  stepDownLimit = 30;
   /** Further facts of the snapshot. Those that are not given are unknown. */
   extras = {};
   /** "all" has every pod probed, as a command or a stand-in might. */
@@ -163,7 +172,7 @@ class Scenario {
   }
 
   get config() {
-    return { name: "rs0", setId: "ours", version: this.version, term: 1, members: this.members };
+    return { name: "rs0", setId: "ours", version: this.version, term: this.configTerm, members: this.members };
   }
 
   /** All that the next pass would read. */
@@ -251,8 +260,9 @@ class Scenario {
     return planned.kind === "ask" ? this.#pass(withView(this.#answer(snapshot, planned))) : { snapshot, planned };
   }
 
-  #answer(snapshot, { probes = [], claims, oldAddresses = [], ownUnreplicated }) {
-    const own = this.unreplicatedBy.get(this.self);
+  #answer(snapshot, { probes = [], claims, oldAddresses = [], ownUnreplicated, silentTo, locked, stepDownLimit }) {
+    const asked = [snapshot.self, ...(silentTo?.pods ?? []).map(({ name }) => name)];
+    const witnesses = this.silentTo.map((ordinal) => `mongo-${ordinal}`).filter((name) => asked.includes(name));
     return {
       ...snapshot,
       probes: new Map([
@@ -264,7 +274,10 @@ class Scenario {
         claimsAsked: [...snapshot.claimsAsked, ...claims],
         claims: this.extras.claims ?? { kind: "known", found: [] },
       }),
-      ...(ownUnreplicated && { ownUnreplicated: own ? known(own) : UNKNOWN }),
+      ...(ownUnreplicated && { ownUnreplicated: factOf(this.unreplicatedBy.get(this.self)) }),
+      ...(silentTo && { silentTo: known(witnesses) }),
+      ...(locked && { locked: factOf(this.locked) }),
+      ...(stepDownLimit && { stepDownLimit: factOf(this.stepDownLimit) }),
     };
   }
 
@@ -286,10 +299,11 @@ class Scenario {
     if (state === "down") return SILENT;
     if (state === "fresh") return FRESH;
     if (state === "outside" || !this.members.some((member) => this.#ordinalOf(member) === ordinal))
-      return { kind: "outside", config, position: at(100), ...override };
+      return { kind: "outside", config, position: at(100), stamp: this.stamps.get(ordinal), ...override };
     const statuses = this.members.map((member) => {
       const seen = this.states.get(this.#ordinalOf(member)) ?? { state: "down", marks: [] };
       const position = at(seen.marks.includes("lag") ? 90 : 100);
+      const uptime = seen.marks.find((mark) => mark.startsWith("up="))?.slice(3);
       const known = seen.state === "fresh" || seen.state === "outside" ? "down" : seen.state;
       return {
         id: member.id,
@@ -298,6 +312,7 @@ class Scenario {
         position,
         heardMsAgo: seen.marks.includes("deaf") ? 2501 : known === "down" ? undefined : 2500,
         uncounted: seen.marks.includes("uncounted"),
+        ...(uptime && { uptimeSeconds: Number(uptime) }),
       };
     });
     return {
@@ -309,6 +324,7 @@ class Scenario {
       writable: true,
       initialSync: false,
       position: at(100),
+      durable: override?.position ?? at(100),
       ...override,
     };
   }
@@ -320,6 +336,12 @@ export const givenByIp = (notation: string, env = {}) =>
 /** Moves the clock, with no pass in between. */
 export const later = (set, ms) => set.with({ now: set.now + ms });
 export const THREE = "0:primary 1:secondary 2:secondary";
+export const HEADLESS = "0:secondary 1:secondary 2:secondary";
+export const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
+export const SLOW_FAILOVER = { MONGO_SIDECAR_FAST_FAILOVER: "false" };
+export const REFUSES = { kind: "silent", cause: "refused", detail: "" };
+/** A mongod's newest write. Without it, each has that of increment 0. */
+export const wrote = (increment: number, term = 1) => ({ position: { term, seconds: 100, increment } });
 export const FIVE = `${THREE} 3:secondary 4:secondary`;
 
 /** Rows of a table: a name, and the line that asserts it. */
@@ -327,4 +349,22 @@ export type Rows = Record<string, () => unknown>;
 
 export function table(rows: Rows) {
   for (const [name, row] of Object.entries(rows)) test(name, () => void row());
+}
+
+/** The pod has a new IP, and its mongod a stamped volume. */
+export function movedTo(set, ordinal: number) {
+  const { id, host } = set.member(ordinal);
+  const name = `mongo-${ordinal}`;
+  set.stamps.set(ordinal, {
+    version: 1,
+    volumeId: name,
+    setId: "ours",
+    memberId: id,
+    host,
+    pod: name,
+    namespace: "db",
+    claims: [],
+    generation: 0,
+  });
+  return set.state(ordinal, "outside").pod(ordinal, { ip: `10.0.1.${ordinal}` });
 }

@@ -1,8 +1,10 @@
 // Finds the servers that tests run, installing them from conda-forge when it can.
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { MongoBinary } from "mongodb-memory-server";
 
 const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "mongo-k8s-sidecar");
@@ -88,5 +90,20 @@ export function findPromtool() {
   const apt = `apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)"`;
   const script = `${apt} update; ${apt} download '?name("^prometheus$")|?name("^promtool$")'; for each in *.deb; do dpkg-deb -x "$each" .; done`;
   execFileSync("sh", ["-ec", script], { cwd, stdio: "inherit" });
+  return path;
+}
+
+/** slow-disk.c, compiled. */
+export function slowDiskLibrary() {
+  const source = fileURLToPath(new URL("slow-disk.c", import.meta.url));
+  const path = join(
+    CACHE,
+    `slow-disk-${createHash("sha256").update(readFileSync(source)).digest("hex").slice(0, 8)}.so`,
+  );
+  if (existsSync(path)) return path;
+  if (!onPath("cc")) throw new Error("These tests need a C compiler. Put cc on PATH.");
+  mkdirSync(CACHE, { recursive: true });
+  execFileSync("cc", ["-shared", "-fPIC", "-o", `${path}.${process.pid}`, source, "-ldl"]);
+  renameSync(`${path}.${process.pid}`, path);
   return path;
 }

@@ -22,8 +22,12 @@ export class SidecarProcess {
     readonly env: Record<string, string>,
     onLine = (_line: string) => {},
     main = MAIN,
+    private readonly address = "127.0.0.1",
+    /** The words that run a command in its pod's network. */
+    private readonly inNetwork: string[] = [],
   ) {
-    this.process = launch(process.execPath, [...(process.env.SIDECAR_MAIN ? [] : V8_FLAGS), main], isolated(env));
+    const [program, ...args] = [...inNetwork, process.execPath, ...(process.env.SIDECAR_MAIN ? [] : V8_FLAGS), main];
+    this.process = launch(program, args, isolated(env));
     for (const input of [this.process.stdout, this.process.stderr]) {
       createInterface({ input }).on("line", (line) => (this.lines.push(line), onLine(line)));
     }
@@ -34,7 +38,7 @@ export class SidecarProcess {
   }
 
   get(path: string) {
-    return fetch(`http://127.0.0.1:${this.env.MONGO_SIDECAR_HTTP_PORT}${path}`);
+    return fetch(`http://${this.address}:${this.env.MONGO_SIDECAR_HTTP_PORT}${path}`);
   }
 
   async status() {
@@ -55,6 +59,7 @@ export class SidecarProcess {
 
   /** As `kubectl exec` would run it. */
   exec(...args: string[]) {
-    return runCommand(args, this.env);
+    const [program, ...words] = [...this.inNetwork, process.execPath, MAIN, ...args];
+    return runToEnd(program, words, isolated(this.env));
   }
 }

@@ -23,9 +23,9 @@ export class StandInApi {
 
   constructor(private readonly listOnly = false) {}
 
-  async start() {
-    await once(this.server.listen(0, "127.0.0.1"), "listening");
-    return kubeconfigFor(`http://127.0.0.1:${this.server.address().port}`, this.namespace);
+  async start(address = "127.0.0.1") {
+    await once(this.server.listen(0, address), "listening");
+    return kubeconfigFor(`http://${address}:${this.server.address().port}`, this.namespace);
   }
 
   async put(resource: "pods" | "statefulsets", object) {

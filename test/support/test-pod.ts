@@ -7,6 +7,7 @@ import { MongoClient } from "mongodb";
 import { MongoInstance } from "mongodb-memory-server";
 import { podManifest } from "./manifests.js";
 import { end, isRunning } from "./processes.js";
+import { slowDiskLibrary } from "./programs.js";
 import { Relay } from "./relay.js";
 import { SidecarProcess } from "./sidecar-process.js";
 import type { Testbed } from "./testbed.js";
@@ -34,6 +35,8 @@ export class TestPod {
   relay?: Relay;
   #mongod?: MongoInstance;
   #client?: MongoClient;
+  /** The words that run a command in its network. */
+  #inNetwork: string[] = [];
 
   constructor(
     private readonly bed: Testbed,
@@ -41,7 +44,7 @@ export class TestPod {
     public port: number,
     readonly httpPort: number,
   ) {
-    this.ip = bed.options.ip ?? newIp();
+    this.ip = bed.options.ip ?? bed.network?.newIp() ?? newIp();
     this.replSet = bed.options.replSet;
   }
 
@@ -51,6 +54,11 @@ export class TestPod {
 
   get host() {
     return `${this.bed.options.dns ? this.fullName : this.ip.includes(":") ? `[${this.ip}]` : this.ip}:${this.port}`;
+  }
+
+  /** Where a test reaches its containers. */
+  get address() {
+    return this.bed.network ? this.ip : "127.0.0.1";
   }
 
   get volume() {
@@ -67,7 +75,7 @@ export class TestPod {
   }
 
   get client() {
-    return (this.#client ??= new MongoClient(`mongodb://127.0.0.1:${this.port}`, this.clientOptions));
+    return (this.#client ??= new MongoClient(`mongodb://${this.address}:${this.port}`, this.clientOptions));
   }
 
   async run(command, database = "admin") {
@@ -124,7 +132,15 @@ export class TestPod {
     const ip = [
       ...new Set(["127.0.0.1", ...(relayed || this.loopbackOnly ? [] : [this.ip, secondIp ?? this.ip])]),
     ].join();
+    await this.#joinNetwork();
+    const disk = this.bed.options.slowDisks
+      ? ["env", `LD_PRELOAD=${slowDiskLibrary()}`, `SLOW_DISK=${dbPath}.delay`]
+      : [];
+    const wrapper = [...this.#inNetwork, ...disk];
+    // The library starts mongod itself, and only a shell can come between them.
+    const shell = this.bed.file(`${this.name}.sh`, `#!/bin/sh\nexec ${wrapper.join(" ")} $2`, 0o700);
     this.#mongod = await MongoInstance.create({
+      spawn: wrapper.length > 0 ? { shell } : {},
       instance: {
         port: this.port,
         ip,
@@ -136,6 +152,8 @@ export class TestPod {
         args: [...args, ...mongodArgs, ...this.mongodArgs],
       },
     });
+    // The library would try to stop a mongod that has aborted.
+    this.#mongod.removeAllListeners("instanceError");
     if (relayed)
       this.relay = await new Relay(this.port, (greeting) => this.bed.separates(this, greeting)).listen(this.ip);
   }
@@ -150,7 +168,13 @@ export class TestPod {
 
   startSidecar() {
     const env = { ...this.bed.env, POD_NAME: this.name, MONGO_SIDECAR_HTTP_PORT: String(this.httpPort), ...this.env };
-    this.sidecar = new SidecarProcess(env, (line) => this.bed.record(line), this.bed.options.main);
+    this.sidecar = new SidecarProcess(
+      env,
+      (line) => this.bed.record(line),
+      this.bed.options.main,
+      this.address,
+      this.#inNetwork,
+    );
   }
 
   async restartSidecar() {
@@ -164,6 +188,7 @@ export class TestPod {
     await this.publish({ uid: randomUUID(), ready: false, terminating: false });
     // A sidecar that waits for its mongod costs CPU time that the other tests need, so most start second.
     const { sidecarFirst } = this.bed.options;
+    await this.#joinNetwork();
     if (sidecarFirst) this.startSidecar();
     await this.startMongod();
     if (!sidecarFirst) this.startSidecar();
@@ -186,6 +211,7 @@ export class TestPod {
   async destroy() {
     await Promise.all([this.stopMongod(), end(this.sidecar?.process)]);
     this.exists = false;
+    await this.bed.network?.release(this.ip);
     await this.bed.api.remove("pods", this.name);
   }
 
@@ -199,6 +225,12 @@ export class TestPod {
     };
     await atMost(this.bed.options.graceSeconds * 1000, shutDown());
     await this.destroy();
+  }
+
+  /** Each write to its disk takes so long. Zero ends that, and lets the waiting writes through. Needs `slowDisks`. */
+  delayDisk(ms: number) {
+    if (ms > 0) this.bed.file(`${this.name}.delay`, String(ms));
+    else rmSync(`${this.volume}.delay`, { force: true });
   }
 
   wipe() {
@@ -222,7 +254,11 @@ export class TestPod {
   }
 
   moveToNewIp() {
-    this.ip = newIp();
+    this.ip = this.bed.network?.newIp() ?? newIp();
+  }
+
+  async #joinNetwork() {
+    this.#inNetwork = (await this.bed.network?.at(this.ip)) ?? [];
   }
 
   /** Only ever into the private copy of /etc/hosts that private-hosts.sh has mounted. */

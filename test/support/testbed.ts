@@ -4,8 +4,10 @@ import { mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { Application } from "../../src/testing/application.js";
+import { freePort } from "../../src/testing/ports.js";
 import { claimManifest, statefulSetManifest } from "./manifests.js";
-import { freePort } from "./ports.js";
+import { Network } from "./network.js";
 import { end, isRunning } from "./processes.js";
 import { StandInApi } from "./stand-in-api.js";
 import { TestPod } from "./test-pod.js";
@@ -19,6 +21,18 @@ export const QUICK = {
   MONGO_SIDECAR_STABLE_SECONDS: "1",
 };
 
+/** What the chart gives the sidecar and mongod against a silent node. */
+export const CHART_DEFAULTS = {
+  env: { MONGO_SIDECAR_SHORT_TIMERS: "true" },
+  mongodArgs: [
+    "--setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0",
+    "--setParameter=oplogNetworkTimeoutBufferSeconds=1",
+  ],
+};
+
+/** What the chart adds to the URIs that it generates. */
+export const CHART_OPTIONS = "&connectTimeoutMS=2000&heartbeatFrequencyMS=500";
+
 const DEFAULTS = {
   env: QUICK,
   replSet: "rs0",
@@ -31,6 +45,9 @@ const DEFAULTS = {
   mongodArgs: [],
   /** Shortens the election timeout and heartbeats, as a person could, once the first member is up. */
   quickElections: true,
+  /** Gives each pod a network namespace. Needs private-network.sh and the stand-in API. */
+  network: false,
+  slowDisks: false,
 };
 
 export class Testbed {
@@ -41,6 +58,8 @@ export class Testbed {
   readonly api;
   env;
   writer?: Writer;
+  network?: Network;
+  readonly #applications: Application[] = [];
   /** The pods that are cut off from the others. */
   isolated: TestPod[] = [];
   onLine = (_entry) => {};
@@ -52,15 +71,16 @@ export class Testbed {
 
   static async create(options = {}) {
     const bed = new Testbed(options);
-    const KUBECONFIG = bed.file("kubeconfig", await bed.api.start());
+    if (bed.options.network) bed.network = await Network.create();
+    const KUBECONFIG = bed.file("kubeconfig", await bed.api.start(bed.network?.ownIp));
     const naming = bed.options.dns ? {} : { MONGO_SIDECAR_POD_LABELS: "app=mongo" };
     bed.env = { KUBECONFIG, ...naming, ...bed.options.env };
     return bed;
   }
 
   /** Writes it in one step, as the kubelet updates a Secret. */
-  file(name: string, content: string) {
-    writeFileSync(join(this.directory, `${name}.new`), content, { mode: 0o600 });
+  file(name: string, content: string, mode = 0o600) {
+    writeFileSync(join(this.directory, `${name}.new`), content, { mode });
     renameSync(join(this.directory, `${name}.new`), join(this.directory, name));
     return join(this.directory, name);
   }
@@ -150,10 +170,10 @@ export class Testbed {
   }
 
   /** The writable primary among `pods`, once there is one. */
-  primary(pods = this.pods): Promise<TestPod> {
+  primary(pods = this.pods, seconds?: number): Promise<TestPod> {
     const writable = async (pod) =>
       (await atMost(1500, pod.run({ hello: 1 })))?.isWritablePrimary ? pod : Promise.reject(new Error("No primary"));
-    return until(() => Promise.any(pods.filter(({ mongod }) => isRunning(mongod)).map(writable)));
+    return until(() => Promise.any(pods.filter(({ mongod }) => isRunning(mongod)).map(writable)), seconds);
   }
 
   async config(pods = this.pods) {
@@ -249,6 +269,13 @@ export class Testbed {
     await this.writable();
   }
 
+  /** `options` are added to its URI. */
+  startApplication(options = "", everyMs?: number) {
+    const uri = `mongodb://${this.pods.map(({ host }) => host).join()}/?replicaSet=rs0${options}`;
+    this.#applications.push(new Application(uri, everyMs));
+    return this.#applications.at(-1);
+  }
+
   /** Stops the writer once so many members have all its writes on disk. `aimWriter` starts it again. */
   async flushWrites(members: number) {
     await this.writer.stop();
@@ -289,15 +316,17 @@ export class Testbed {
   }
 
   async close() {
+    for (const application of this.#applications) application.stop();
     await Promise.all([
       this.writer?.stop(),
       ...this.pods.flatMap((pod) => [pod.stopMongod(), end(pod.sidecar?.process)]),
     ]);
     await this.api.stop();
+    await this.network?.close();
     rmSync(this.directory, { recursive: true, force: true });
   }
 
   aimWriter() {
-    this.writer?.writeTo(this.pods.map(({ port }) => `127.0.0.1:${port}`));
+    this.writer?.writeTo(this.pods.map(({ address, port }) => `${address}:${port}`));
   }
 }

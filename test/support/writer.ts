@@ -1,12 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MongoClient } from "mongodb";
+import { longestGap } from "../../src/testing/application.js";
 
 const ATTEMPT_MS = 3000;
-
-export function longestGap(all: number[], from: number) {
-  const times = all.filter((at) => at >= from);
-  return times.slice(1).reduce((longest, at, index) => Math.max(longest, at - times[index]), 0);
-}
 
 /**
  * Writes with w: "majority" to every mongod that calls itself primary, each by a connection of its own,

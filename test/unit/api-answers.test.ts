@@ -3,8 +3,8 @@ import { PassThrough } from "node:stream";
 import { describe, expect, test } from "vitest";
 import { ClaimReader } from "../../src/discovery/claims.js";
 import { KubernetesSource, listCluster } from "../../src/discovery/source.js";
-import { ApiError } from "../../src/kube/api.js";
 import { Collection } from "../../src/kube/collection.js";
+import { ApiError } from "../../src/kube/error.js";
 import { onClock, systemError } from "../support/fakes.js";
 import { podManifest, statefulSetManifest } from "../support/manifests.js";
 

@@ -445,10 +445,12 @@ describe("a force", () =>
         { ...LOCKED, setName: "rs0" },
         { config: { setId: "theirs", version: 1, term: 1, members: [] } },
       ].forEach((peer) => forcing(given("0:secondary 1:secondary 2:down").mongod(1, peer)).breaks("majority of them")),
-    "or a voter with an older configuration": () => {
+    "or a voter whose older configuration has other voters": () => {
       const set = given("0:secondary 1:secondary 2:down").with({ version: 2 });
       [{ version: 1 }, { term: 0 }, { term: 0, version: 3 }].forEach((older) =>
-        forcing(set.mongod(1, { config: { ...set.config, ...older } })).breaks("majority of them"),
+        forcing(set.mongod(1, { config: { ...set.config, ...older, members: set.members.slice(0, 2) } })).breaks(
+          "majority of them",
+        ),
       );
     },
     "not on an older configuration": () =>

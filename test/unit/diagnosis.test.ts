@@ -53,7 +53,7 @@ test("the table shows pods, members, tolerance and the countdown", () => {
       .split("\n")
       .filter((line) => !line.startsWith("  ")),
   ).toEqual([
-    "DEGRADED: set rs0, primary mongo-0, 3 voters, survives 0 more failures (seen from mongo-0)",
+    "DEGRADED (mongo-2: mongod-unreachable): set rs0, primary mongo-0, 3 voters, survives 0 more failures (seen from mongo-0)",
     "",
     "NAME                         POD       MEMBER     VOTE  LAG   ZONE  PRIORITY",
     "dr.backup.example.com:27017  foreign   SECONDARY  no    0 s   -     0",

@@ -63,13 +63,16 @@ describe("after a step-down", () =>
       later(steppedDown().state(2, "primary").mongod(2, SILENT), 300).expect("step-up 1"),
     "the old primary's pod stays until the winner takes writes": () => {
       expect(catchingUp({ position: at(6) }).expect("wait").staysBecause).toBe("an election is under way");
-      expect(catchingUp({ writable: true }).expect("wait").staysBecause).toBeUndefined();
+      expect(catchingUp({ writable: true }).expect("follow 1").expect("wait").staysBecause).toBeUndefined();
     },
-    "it ends when the winner takes writes": () => isOver(catchingUp({ writable: true })),
+    "it ends when the winner takes writes and the others follow, and counts as no failover": () => {
+      const { election, failedOverAt } = catchingUp({ writable: true }).expect("follow 1").plan.state;
+      expect([election, failedOverAt]).toEqual([undefined, undefined]);
+    },
     "a winner with every write ends its catch-up phase, once": () => {
       const set = catchingUp();
       expect(set.plan.proposal.step.precondition).toEqual({ kind: "state", state: "primary", setId: "ours", term: 2 });
-      isOver(set.expect("end-catch-up 1").expect("wait", "handover").mongod(1, { term: 2 }));
+      isOver(set.expect("end-catch-up 1").expect("wait", "handover").mongod(1, { term: 2 }).expect("follow 1"));
     },
     "not while any member that answers is ahead of it": () =>
       catchingUp()

@@ -1,9 +1,19 @@
 import { describe, expect } from "vitest";
-import { FIVE, given, SILENT, later, table, THREE } from "../support/given.js";
+import {
+  FIVE,
+  fullName,
+  given,
+  later,
+  PAUSED,
+  REFUSES,
+  SILENT,
+  SLOW_FAILOVER,
+  table,
+  THREE,
+  wrote as at,
+} from "../support/given.js";
 
-const REFUSES = { kind: "silent", cause: "refused", detail: "" };
 const REFUSED = { result: "refused" };
-const at = (increment) => ({ position: { term: 1, seconds: 100, increment } });
 const closes = (set, name = "mongo-0") =>
   set.with({ extras: { lostPrimary: { name, term: set.term, at: set.now, lastWrite: at(0).position } } });
 /** Seen from pod 1, just after the connection has closed. */
@@ -50,6 +60,13 @@ describe("when the primary's port refuses", () =>
       inTerm(2).expect("wait");
       inTerm(3).expect("failover 2");
     },
+    "it is given up after three seconds in which no majority answers": () => {
+      const set = later(crashed(FIVE).state(3, "down").state(4, "down").expect("wait"), 2999).expect(
+        "wait",
+        "failover",
+      );
+      isOver(later(set, 1));
+    },
     "nobody stands without a majority": () => crashed(FIVE).state(3, "down").state(4, "down").expect("wait"),
     "it is asked again every 0.3 s, and another after four refusals": () => {
       const set = crashed();
@@ -66,18 +83,13 @@ describe("when the primary's port refuses", () =>
       });
       expect(thaws).toEqual([false, false, false, false, true]);
     },
-    "the pause is measured until the winner takes writes": () => {
+    "it is over once the winner takes writes and the others have been sent to it": () => {
       const set = won(crashed().expect("failover 1"), 100).mongod(1, { writable: false }).expect("wait");
-      expect(later(set, 150).mongod(1, {}).plan.state.failedOver).toEqual({
-        former: "mongo-0",
-        winner: "mongo-1",
-        term: 2,
-        pauseMs: 250,
-        at: 250,
-      });
+      const { election, failedOverAt } = later(set, 150).mongod(1, {}).expect("follow 1").plan.state;
+      expect([election, failedOverAt]).toEqual([undefined, 250]);
     },
     "a second crash waits until five seconds after the first failover": () => {
-      const set = won(crashed(FIVE).from(2).expect("failover 1"), 200).expect("wait");
+      const set = won(crashed(FIVE).from(2).expect("failover 1"), 200).expect("follow 1").expect("wait");
       closes(later(set, 1000), "mongo-1").state(1, "down").mongod(1, REFUSES).expect("wait", "failover");
       later(later(set, 3999).expect("wait", "failover"), 1).expect("failover 2");
     },
@@ -90,7 +102,7 @@ describe("when the primary's port refuses", () =>
 describe("a closed connection alone calls no election", () =>
   table({
     "when the primary answers": () =>
-      expect(closed().plan.state).toMatchObject({ election: undefined, failedOver: undefined }),
+      expect(closed().plan.state).toMatchObject({ election: undefined, failedOverAt: undefined }),
     "when it is silent": () => {
       const set = closed().state(0, "down").mongod(0, SILENT).expect("wait", "failover");
       isOver(later(later(set, 999).expect("wait", "failover"), 1));
@@ -124,7 +136,7 @@ describe("a closed connection alone calls no election", () =>
 
 const EMPTY = { initialSync: true, position: undefined };
 const lastWrite = (set, write) => (Object.assign(set.extras.lostPrimary, { lastWrite: write?.position }), set);
-const locked = (facts) => ({ kind: "locked", setName: "rs0", serving: true, seesPrimary: false, ...facts });
+const locked = (facts?) => ({ kind: "locked", setName: "rs0", serving: true, seesPrimary: false, ...facts });
 
 describe("an early election is never worse than waiting", () =>
   table({
@@ -170,3 +182,81 @@ describe("an early election is never worse than waiting", () =>
       later(set.state(0, "secondary").mongod(0, at(0)), 2000).expect("wait", "failover");
     },
   }));
+
+const wentSilent = (witnesses, notation = THREE, env = {}) => {
+  const set = closed(notation, env).mongod(0, SILENT).with({ silentTo: witnesses });
+  set.extras.lostPrimary.silent = true;
+  return set;
+};
+
+describe("when the primary's node goes silent", () =>
+  table({
+    "a member stands at once if a majority of the voters gets no handshake": () => {
+      wentSilent([1, 2]).says("failover", /^Ask mongo-1 .* mongo-0, is on a node that has gone silent\.$/);
+      wentSilent([1, 2, 3], FIVE).expect("failover 1");
+    },
+    "of which this sidecar need not be one": () => wentSilent([2, 3, 4], FIVE).expect("failover 1"),
+    "fewer make it a false alarm after a second": () => {
+      for (const set of [wentSilent([1]), wentSilent([1, 2], FIVE), wentSilent([1, 2], `${THREE} 3:secondary`)])
+        isOver(later(later(set.says("failover", /mongo-0, has gone silent/), 999).expect("wait", "failover"), 1));
+    },
+    "a member without a vote is no witness": () => wentSilent([1, 3], `${THREE} 3:secondary,spare`).expect("wait"),
+    "a witness may come late": () =>
+      later(wentSilent([1]).expect("wait"), 900)
+        .with({ silentTo: [1, 2] })
+        .expect("failover 1"),
+    "a primary that answers after all stays": () => {
+      isOver(wentSilent([1, 2]).mongod(0, {}));
+      isOver(later(wentSilent([1, 2]).mongod(0, locked()).expect("wait"), 1000));
+    },
+    "a candidate that lags is waited for, past the second of a false alarm": () =>
+      later(lastWrite(wentSilent([1, 2]), at(5)).expect("wait"), 5000)
+        .expect("wait", "failover")
+        .mongod(2, at(5))
+        .expect("failover 2"),
+    "nobody is asked about the node when only a connection has closed": () =>
+      closed()
+        .mongod(0, SILENT)
+        .with({ silentTo: [1, 2] })
+        .says("failover", /mongo-0, has closed/),
+    "nothing is called when it is turned off, or paused": () => {
+      wentSilent([1, 2], THREE, SLOW_FAILOVER).expect("wait", "following");
+      wentSilent([1, 2]).replicas(3, PAUSED).expect("wait", "paused");
+    },
+  }));
+
+describe("the winner of a failover", () => {
+  const winner = (set = wentSilent([1, 2])) => won(set.expect("failover 1"), 100).state(0, "down");
+  const catchingUp = (set?, facts = {}) => winner(set).mongod(1, { writable: false, ...facts });
+  table({
+    "does not wait for a silent node in its catch-up phase": () => catchingUp().expect("end-catch-up 1"),
+    "nor, after a crash, for another member that is silent": () =>
+      catchingUp(crashed(FIVE).mongod(4, SILENT)).expect("end-catch-up 1"),
+    "is left to catch up when no member keeps it waiting": () => catchingUp(crashed()).expect("wait", "failover"),
+    "or a member that answers is ahead": () => catchingUp().mongod(2, at(1)).expect("wait", "failover"),
+    "or it lacks the last known write": () =>
+      catchingUp(undefined, { position: { term: 1, seconds: 99, increment: 0 } })
+        .mongod(2, SILENT)
+        .expect("wait", "failover"),
+    "or the old primary is back": () =>
+      catchingUp(crashed(FIVE).mongod(4, SILENT)).state(0, "secondary").mongod(0, {}).expect("wait", "failover"),
+    "is followed by the voters with data that answer, away from those that do not": () =>
+      expect(winner(crashed(`${THREE} 3:arbiter 4:secondary 5:secondary,spare`)).plan.proposal.step).toEqual({
+        target: "mongo-1",
+        precondition: { kind: "state", state: "primary", setId: "ours", term: 2 },
+        change: {
+          kind: "follow",
+          followers: ["mongo-2", "mongo-4"],
+          lost: [fullName(0)],
+          primaryHost: fullName(1),
+          setName: "rs0",
+          version: 1,
+          term: 2,
+        },
+      }),
+    "once, whatever comes of it": () => isOver(winner().expect("follow 1", "handover", REFUSED)),
+    "and not when there is nobody to follow": () =>
+      expect(winner().mongod(2, SILENT).plan).toMatchObject({ due: [], state: { failedOverAt: 100 } }),
+    "or the set is paused": () => winner().replicas(3, PAUSED).expect("wait", "paused"),
+  });
+});

@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { FIVE, given, SILENT, table, THREE } from "../support/given.js";
+import { FIVE, given, givenByIp, SILENT, table, THREE } from "../support/given.js";
 
 const stays = (scenario, words) => expect(scenario.staysBecause).toContain(words);
 const goes = (scenario) => expect(scenario.staysBecause).toBeUndefined();
@@ -160,3 +160,34 @@ describe("the preStop hook", () =>
         "majority",
       ),
   }));
+
+describe("a successor that clients cannot have found yet", () => {
+  const leaving = (peers, pod = {}, make = given) =>
+    make(`0:primary ${peers}`).pod(0, { terminating: true, hook: true, graceSeconds: 60, ...pod });
+  const updated = (set) =>
+    [0, 1, 2].reduce(
+      (each, ordinal) => each.pod(ordinal, { labels: { "controller-revision-hash": ordinal === 1 ? "new" : "old" } }),
+      set,
+    );
+  const dueIn = (set) => set.expect("wait", "handover").plan.dueInMs;
+  const BOTH_NEW = "1:secondary,up=10 2:secondary,up=10";
+  const ONE_NEW = "1:secondary,up=10 2:secondary";
+  table({
+    "gives way to one that has been up for 31 s, and is frozen": () => {
+      const { change } = leaving("1:secondary,up=30 2:secondary,up=31").plan.proposal.step;
+      expect(change).toMatchObject({ successor: "mongo-2", freeze: ["mongo-1"] });
+    },
+    "but not to a lower priority": () =>
+      expect(dueIn(leaving("1:secondary,up=10,priority=2 2:secondary"))).toBe(21_000),
+    "nor to one that lags": () => expect(dueIn(leaving(`${ONE_NEW},lag`))).toBe(21_000),
+    "is waited for while the hook holds the primary": () => expect(dueIn(leaving(BOTH_NEW))).toBe(21_000),
+    "until 25 s before the end of the grace period": () =>
+      leaving(BOTH_NEW, { graceSeconds: 30 }).after("5s").expect("handover 1"),
+    "and not at all without the hook": () => leaving(BOTH_NEW, { hook: false }).expect("handover 1"),
+    "is waited for if the rollout has replaced it, and there is time": () => {
+      expect(dueIn(updated(leaving(ONE_NEW, { graceSeconds: 46 })))).toBe(21_000);
+      updated(leaving(ONE_NEW, { graceSeconds: 45 })).expect("handover 2");
+    },
+    "does not exist where members are known by IP": () => leaving(BOTH_NEW, {}, givenByIp).expect("handover 1"),
+  });
+});

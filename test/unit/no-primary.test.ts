@@ -1,10 +1,10 @@
 import { describe, expect } from "vitest";
 import { planRecover } from "../../src/procedures/recover.js";
-import { FRESH, given, givenByIp, SILENT, table, THREE } from "../support/given.js";
+import { FRESH, given, givenByIp, movedTo, REFUSES, SILENT, table, THREE } from "../support/given.js";
 
 function moved(env = {}) {
   const set = givenByIp(THREE, env);
-  for (const ordinal of [0, 1, 2]) set.state(ordinal, "outside").pod(ordinal, { ip: `10.0.1.${ordinal}` });
+  for (const ordinal of [0, 1, 2]) movedTo(set, ordinal);
   return set;
 }
 const hosts = ({ members }) => members.map(({ host }) => host.split(":")[0]);
@@ -16,20 +16,28 @@ const recover = ({ snapshot }) => planRecover(snapshot.view);
 describe("without a primary", () =>
   table({
     "new addresses are forced, by the first pod": () =>
-      expect(hosts(moved().after("15s").expect("force 0", "forced-addresses"))).toEqual([
+      expect(hosts(moved().after("1s").expect("force 0", "forced-addresses"))).toEqual([
         "10.0.1.0",
         "10.0.1.1",
         "10.0.1.2",
       ]),
     "and by no other": () => moved().from(1).after("600s").expect("wait"),
     "an empty disk keeps its old address": () =>
-      expect(hosts(moved().mongod(2, FRESH).after("15s").expect("force 0"))[2]).toBe("10.0.0.2"),
+      expect(hosts(moved().mongod(2, FRESH).after("1s").expect("force 0"))[2]).toBe("10.0.0.2"),
     "not without a majority": () =>
       moved().mongod(1, SILENT).mongod(2, FRESH).after("600s").expect("wait", "needs-recover"),
-    "not when only a minority holds the newest configuration": () => {
+    "also when most have missed a change of address": () => {
       const set = moved();
       set
         .mongod(2, { config: { ...set.config, version: 2 } })
+        .after("1s")
+        .expect("force 0");
+    },
+    "not when only a minority has the newest voters": () => {
+      const set = moved();
+      const members = [...set.members, { ...set.member(0), id: 7, host: "10.0.0.7:27017", tags: {} }];
+      set
+        .mongod(2, { config: { ...set.config, version: 2, members } })
         .after("600s")
         .expect("wait", "needs-recover");
     },
@@ -60,24 +68,24 @@ describe("without a primary", () =>
     "beside a silent voter, the first voter forces, and outranks any force of that one's": () =>
       expect(
         [moved(), moved().mongod(2, FRESH), moved().mongod(2, SILENT)].map(
-          (set) => set.after("15s").plan.proposal.step.change.outranks,
+          (set) => set.after("1s").plan.proposal.step.change.outranks,
         ),
       ).toEqual([false, false, true]),
     "and if the first voter is silent, nobody does": () =>
       moved().mongod(0, SILENT).from(1).after("600s").expect("wait", "needs-recover"),
     "a member without a vote is never the first voter": () =>
-      moved().edit(0, { votes: 0, priority: 0 }).mongod(0, SILENT).from(1).after("15s").expect("force 1"),
+      moved().edit(0, { votes: 0, priority: 0 }).mongod(0, SILENT).from(1).after("1s").expect("force 1"),
     "an arbiter counts without data": () =>
       moved()
         .edit(1, { arbiter: true, priority: 0 })
         .mongod(1, { position: "empty" })
         .mongod(2, SILENT)
-        .after("15s")
+        .after("1s")
         .expect("force 0"),
     "not when a new address is still another member's": () =>
       moved().pod(1, { ip: "10.0.0.2" }).mongod(2, SILENT).after("600s").expect("wait"),
     "pods that have each other's old IPs keep their own members": () =>
-      expect(hosts(moved().pod(1, { ip: "10.0.0.2" }).after("15s").expect("force 0"))).toEqual([
+      expect(hosts(moved().pod(1, { ip: "10.0.0.2" }).after("1s").expect("force 0"))).toEqual([
         "10.0.1.0",
         "10.0.0.2",
         "10.0.1.2",
@@ -100,7 +108,7 @@ describe("without a primary", () =>
     "not when the voters can elect": () => given("0:secondary 1:secondary 2:down").after("600s").expect("wait"),
     "the advice fits how many voters answer": () =>
       expect(
-        [ALONE, "0:secondary 1:secondary 2:secondary"].map((notation) => given(notation).after("15s").plan.message),
+        [ALONE, "0:secondary 1:secondary 2:down"].map((notation) => given(notation).after("15s").plan.message),
       ).toEqual([expect.stringContaining("Bring the others back"), expect.stringContaining("reach each other")]),
     "members that all started without DNS are forced as they are": () =>
       given(THREE).state(0, "outside").state(1, "outside").state(2, "outside").after("15s").expect("force 0"),
@@ -117,6 +125,34 @@ describe("without a primary", () =>
           .expect("force 0", "forced-recovery").members,
       ).toHaveLength(1),
   }));
+
+describe("the wait before new IPs are forced", () => {
+  const dueIn = (set) => set.expect("wait", "forced-addresses").plan.dueInMs;
+  /** Pod 0 has kept its IP, pod 1 has a new one, and pod 2 says nothing at its old one. */
+  const oneMoved = (uptime = 0, writeAgeMs = 0) =>
+    movedTo(givenByIp(`0:secondary,up=${uptime} 1:secondary 2:down`), 1).mongod(0, { writeAgeMs });
+  table({
+    "is a second when no voter is at its old one": () => expect(dueIn(moved())).toBe(1000),
+    "but not beside a volume without a stamp, which may be a copy": () =>
+      expect(dueIn(moved().mongod(1, { stamp: undefined }))).toBe(15_000),
+    "a mongod's time and the sidecar's are not added up": () => {
+      const set = oneMoved(0, 600_000).after("8s");
+      set.states.get(0).marks = ["up=8"];
+      expect(dueIn(set)).toBe(7000);
+    },
+    "or less, if UNHEALTHY_SECONDS is": () =>
+      expect(dueIn(moved({ MONGO_SIDECAR_UNHEALTHY_SECONDS: "0.5" }))).toBe(500),
+    "is UNHEALTHY_SECONDS while those at their old ones might elect": () => expect(dueIn(oneMoved())).toBe(15_000),
+    "which one that refuses or is shutting down cannot": () =>
+      expect([REFUSES, { kind: "stopping" }].map((mongod) => dueIn(oneMoved().mongod(2, mongod)))).toEqual([
+        1000, 1000,
+      ]),
+    "the time for which a mongod has been up without a write counts, less an idle primary's 20 s": () =>
+      expect([oneMoved(5, 600_000), oneMoved(600, 24_000), oneMoved(600, 600_000)].map(dueIn)).toEqual([
+        10_000, 11_000, 1000,
+      ]),
+  });
+});
 
 describe("recover", () =>
   table({

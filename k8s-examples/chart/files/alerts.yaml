@@ -25,6 +25,48 @@ groups:
           or (mongo_sidecar_forced_reconfigurations_total > 0 unless mongo_sidecar_forced_reconfigurations_total offset 15m)
         labels: { severity: warning }
         annotations: { summary: "A sidecar forced a reconfiguration. Its log says why." }
+      - alert: MongoFailover
+        expr: time() - max by (namespace) (mongo_sidecar_history_timestamp_seconds{kind="failover"}) < 900
+        labels: { severity: warning }
+        annotations:
+          summary: "The set lost its primary in the last 15 minutes. `mongo-k8s-sidecar history` gives the cause and the pause."
+          runbook: docs/alerts.md#mongofailover
+      - alert: MongoRollback
+        expr: time() - max by (namespace) (mongo_sidecar_history_timestamp_seconds{kind="rollback"}) < 3600
+        labels: { severity: critical }
+        annotations:
+          summary: "A member rolled back writes in the last hour. `mongo-k8s-sidecar history` says where the documents are."
+          runbook: docs/alerts.md#mongorollback
+      - alert: MongoRestartLoop
+        expr: max by (namespace, pod) (resets(mongo_sidecar_mongod_uptime_seconds[30m])) >= 3
+        labels: { severity: warning }
+        annotations:
+          summary: "A mongod has restarted three times in 30 minutes."
+          runbook: docs/alerts.md#mongorestartloop
+      - alert: MongoReplicationLag
+        expr: max by (namespace, member) (mongo_sidecar_member_lag_seconds - mongo_sidecar_member_delay_seconds) > 60
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A member is more than a minute behind the primary, beyond its declared delay."
+          runbook: docs/alerts.md#mongoreplicationlag
+      - alert: MongoOplogWindowShort
+        # An oplog that is not full has dropped nothing, however short it is.
+        expr: min by (namespace) (mongo_sidecar_oplog_window_seconds and mongo_sidecar_oplog_used_ratio > 0.9) < 6 * 3600
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The oplog reaches back less than 6 hours. A member that is away for longer needs a full sync."
+          runbook: docs/alerts.md#mongooplogwindowshort
+      - alert: MongoVolumeFilling
+        expr: >-
+          max by (namespace, pod) (mongo_sidecar_volume_used_ratio) > 0.85
+          or max by (namespace, pod) (predict_linear(mongo_sidecar_volume_used_ratio[1h], 6 * 3600) and mongo_sidecar_volume_used_ratio > 0.5) > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "A volume is over 85% full, or will be full within 6 hours. mongod stops when it has no room."
+          runbook: docs/alerts.md#mongovolumefilling
       - alert: MongoCertificateExpiring
         expr: min by (namespace) (mongo_sidecar_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
         for: 10m

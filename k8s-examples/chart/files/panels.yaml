@@ -30,3 +30,15 @@
     legend: "{{pod}}",
     unit: s,
   }
+- {
+    title: Time since the last of each,
+    expr: "time() - max by (kind) (mongo_sidecar_history_timestamp_seconds)",
+    legend: "{{kind}}",
+    unit: s,
+  }
+- {
+    title: Restarts of mongod in 30 minutes,
+    expr: "resets(mongo_sidecar_mongod_uptime_seconds[30m])",
+    legend: "{{pod}}",
+  }
+- { title: Oplog in use, expr: mongo_sidecar_oplog_used_ratio, legend: "{{pod}}", unit: percentunit }

@@ -94,7 +94,7 @@ app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ .Release.Name }}
 {{- if $ordinal }},{{ end }}
 {{- if $.outside }}{{ include "mongo.externalAddress" (list $.root $name $ordinal) }}{{ else }}{{ $pod }}.{{ $name }}.{{ include "mongo.domain" $.root }}{{ end }}
 {{- end -}}
-/{{ .database | default "" | urlquery }}?replicaSet={{ $values.replicaSetName }}{{ if $values.tls.enabled }}&tls=true{{ end }}
+/{{ .database | default "" | urlquery }}?replicaSet={{ $values.replicaSetName }}&connectTimeoutMS=2000&heartbeatFrequencyMS=500{{ if $values.tls.enabled }}&tls=true{{ end }}
 {{- end }}
 
 {{- /* What every pod of the chart has in its spec. */}}

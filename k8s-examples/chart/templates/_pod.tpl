@@ -31,7 +31,7 @@
 {{- $_ := set $annotations (printf "mongo-k8s-sidecar/%s" $option) $value }}
 {{- end }}
 
-{{- $env := dict "KUBERNETES_CLUSTER_DOMAIN" $values.clusterDomain }}
+{{- $env := dict "KUBERNETES_CLUSTER_DOMAIN" $values.clusterDomain "MONGO_SIDECAR_SHORT_TIMERS" true }}
 {{- $mounts := list }}
 {{- if ne .kind "main" }}
 {{- $env = merge $env (dict "MONGO_SIDECAR_POD_LABELS" (include "mongo.selectorText" $root) "KUBERNETES_MONGO_SERVICE_NAME" $name) }}
@@ -148,6 +148,12 @@ spec:
         {{- if and $memory (not $hasCacheSize) }}
         # MongoDB's own formula. Without a limit, mongod would apply it to the whole node.
         - --wiredTigerCacheSizeGB={{ round (divf (subf (divf (include "mongo.number" $memory) 1073741824) 1) 2 | maxf 0.25) 3 }}
+        {{- end }}
+        # A secondary soon gives up on a silent sync source, and mongod ends when its disk has hung for a minute or two.
+        {{- range $parameter, $value := dict "oplogFetcherSteadyStateMaxFetcherRestarts" 0 "oplogNetworkTimeoutBufferSeconds" 1 "watchdogPeriodSeconds" 60 }}
+        {{- if not (contains $parameter (toJson (list $values.mongod.extraArgs $values.mongod.config))) }}
+        - --setParameter={{ $parameter }}={{ $value }}
+        {{- end }}
         {{- end }}
         {{- if $values.mongod.config }}
         - --config=/config/mongod.conf

@@ -1,7 +1,8 @@
 {{- $metadata := dict "root" . "labels" .Values.metrics.labels }}
 {{- /* The alerts and the dashboard name bare metrics. Each is narrowed to this release's pods. */}}
 {{- $pods := include "mongo.groups" . | fromYaml | keys | sortAlpha | join "|" }}
-{{- $narrowed := printf `${0}{namespace="%s",pod=~"(%s)-[0-9]+"}` .Release.Namespace $pods }}
+{{- $narrowed := printf `${1}{namespace="%s",pod=~"(%s)-[0-9]+"${2}}` .Release.Namespace $pods }}
+{{- $metric := `(mongo_sidecar_[a-z_]+)(?:\{(,[^}]*)\})?` }}
 {{- if .Values.metrics.podMonitor }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -16,7 +17,7 @@ spec:
 {{- if .Values.metrics.prometheusRule }}
 {{- $alerts := .Files.Get "files/alerts.yaml" | fromYaml }}
 {{- range (first $alerts.groups).rules }}
-{{- $_ := set . "expr" (regexReplaceAll "mongo_sidecar_[a-z_]+" .expr $narrowed) }}
+{{- $_ := set . "expr" (regexReplaceAll $metric (replace "{" "{," .expr) $narrowed) }}
 {{- $_ = set .labels "set" (include "mongo.name" $) }}
 {{- end }}
 ---
@@ -31,7 +32,7 @@ spec: {{ toJson $alerts }}
 {{- $source := dict "type" "prometheus" "uid" "${source}" }}
 {{- $panels := list }}
 {{- range $index, $panel := .Files.Get "files/panels.yaml" | fromYamlArray }}
-{{- $target := dict "refId" "A" "expr" (regexReplaceAll "mongo_sidecar_[a-z_]+" .expr $narrowed) "legendFormat" .legend }}
+{{- $target := dict "refId" "A" "expr" (regexReplaceAll $metric (replace "{" "{," .expr) $narrowed) "legendFormat" .legend }}
 {{- $place := dict "w" 8 "h" 7 "x" (mod $index 3 | mul 8) "y" (div $index 3 | mul 7) }}
 {{- $panels = append $panels (dict "id" (add1 $index) "type" "timeseries" "title" .title "datasource" $source "gridPos" $place "targets" (list $target) "fieldConfig" (dict "defaults" (dict "unit" (.unit | default "none")))) }}
 {{- end }}

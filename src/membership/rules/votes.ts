@@ -7,7 +7,7 @@ import { remaining } from "../../core/timers.js";
 import type { MemberView } from "../../core/view.js";
 import type { Proposal } from "../../steps/step.js";
 import type { Context } from "../conditions.js";
-import { isLeaving, isSpare, whyNotPromotable } from "../eligibility.js";
+import { isLeaving, isSpare, isTooStale, whyNotPromotable } from "../eligibility.js";
 import { returnDelay } from "../hysteresis.js";
 import { demotion, promotion } from "../proposals.js";
 import { retiredIn } from "./leave.js";
@@ -149,4 +149,28 @@ export function evenVoters(context: Context): Proposal[] {
     );
   const because = `${voters.length - 1} voters survive as many failures as ${voters.length}`;
   return extra ? [demotion(view, extra, { reason: "even-voters", because, dueInMs })] : [];
+}
+
+/** A member that is too stale to catch up votes, but acknowledges nothing. As one of two voters it stops every majority write. */
+export function staleVoter({ view, memory, rules }: Context): Proposal[] {
+  const voters = votersOf(view.members);
+  const grounds = {
+    reason: "writes-stalled",
+    because: "it is too stale to catch up, and majority writes wait for it",
+    illHealth: true,
+  } as const;
+  return voters
+    .filter(
+      (voter) =>
+        isMovable(voter) &&
+        isTooStale(voter, view) &&
+        toleranceOf(voters) < 0 &&
+        toleranceOf(except(voters, voter)) >= 0,
+    )
+    .map((voter) =>
+      demotion(view, voter, {
+        ...grounds,
+        dueInMs: remaining(memory.timers, "unhealthy", voter.name, rules.unhealthyMs),
+      }),
+    );
 }

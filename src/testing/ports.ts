@@ -1,12 +1,13 @@
+// Ports that no other test process takes, even while their server is down.
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { createServer, type Server } from "node:net";
 
-// Below the range from which the kernel hands out client ports.
-const [FIRST, BLOCKS, BLOCK] = [11_000, 100, 200];
+// Below 27017, and the range from which the kernel hands out client ports.
+const [FIRST, BLOCKS, BLOCK] = [11_000, 320, 50];
 
-async function listenOn(port: number) {
-  const server = createServer().listen(port).unref();
+async function listenOn(port: number): Promise<Server | undefined> {
+  const server = createServer().listen(port, "127.0.0.1").unref();
   return once(server, "listening").then(
     () => server,
     () => undefined,
@@ -19,7 +20,7 @@ async function claimBlock(): Promise<number> {
   return (await listenOn(base)) ? base : claimBlock();
 }
 
-let block: Promise<number> | undefined;
+let block: Promise<number>;
 let handedOut = 0;
 
 export async function freePort(): Promise<number> {

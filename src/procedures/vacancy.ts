@@ -1,0 +1,125 @@
+// An election when there is no primary, and none to wait for: after a force, a failed takeover or a restart of every pod.
+import { isIp, parseAddress } from "../core/addresses.js";
+import { comparePositions, isPrimary, positionOf, refuses, type Position } from "../core/mongod.js";
+import type { Outcome } from "../core/outcome.js";
+import { votersOf } from "../core/quorum.js";
+import { mongodOf } from "../core/snapshot.js";
+import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
+import { holdsOtherSet } from "../identity/admission.js";
+import type { Timekeeping } from "../membership/hysteresis.js";
+import { offerOf, propose, type Proposal, type Step } from "../steps/step.js";
+import type { Change } from "../steps/table.js";
+import { delayOf, type Attempts } from "./attempts.js";
+import { ableToStand, emptiedVoters } from "./backing.js";
+import { PASS, type Turn } from "./turn.js";
+
+/** For an election that MongoDB has begun to be won. */
+const CONTEST_MS = 500;
+/** The wait doubles with each term that ends without a primary, up to MongoDB's own timer. */
+const LONGEST_CONTEST_MS = 10_000;
+
+export interface Vacancy {
+  /** The last member that the local mongod saw as primary, and its term. */
+  readonly last?: { readonly name: string; readonly term: number };
+  /** This sidecar has forced the configuration since. */
+  readonly forced?: boolean;
+  /** The term and the configuration in which nobody has been primary since that time. */
+  readonly seen?: { readonly moment: string; readonly since: number; readonly firstTerm: number };
+  /** The voters that have been seen empty since. */
+  readonly emptied?: readonly string[];
+}
+
+export const vacancyAfter = (vacancy: Vacancy, { kind }: Change, { result }: Outcome): Vacancy =>
+  kind === "force" && result === "applied" ? { emptied: vacancy.emptied, forced: true } : vacancy;
+
+/** Every pass notes them, also one that an election decides. */
+export function withEmptied(vacancy: Vacancy, view?: ReplicaSetView): Vacancy {
+  const emptied = view && view.snapshot.probes.size > 0 ? emptiedVoters(view, vacancy.emptied) : [];
+  return emptied.length > 0 ? { ...vacancy, emptied } : vacancy;
+}
+
+/** Its pod comes back at another IP, where its peers do not look for it. */
+const cannotReturn = ({ entry, pod, outdated, ours }: MemberView): boolean =>
+  ours && isIp(parseAddress(entry.host).name) && (!pod || pod.terminating || outdated);
+
+/** The newest write that the member's mongod shows of this set. */
+function writeOf(name: string, { snapshot, config }: ReplicaSetView): Position | undefined {
+  const mongod = mongodOf(name, snapshot);
+  return holdsOtherSet(mongod, config) ? undefined : positionOf(mongod);
+}
+
+/** What shows that waiting would not bring back a member with newer writes. */
+function groundsOf(
+  view: ReplicaSetView,
+  { last, forced, emptied }: Vacancy,
+): { former?: string; forced?: boolean } | undefined {
+  const shown = (name: string): Position | undefined => (emptied?.includes(name) ? undefined : writeOf(name, view));
+  const voters = votersOf(view.members).filter(({ entry }) => !entry.arbiter);
+  if (voters.every((voter) => shown(voter.name) || cannotReturn(voter))) return {};
+  if (forced && view.config.term === undefined) return { forced };
+  const wasLast =
+    last && shown(last.name)?.term === last.term && voters.every(({ name }) => (shown(name)?.term ?? 0) <= last.term);
+  return wasLast ? { former: last.name } : undefined;
+}
+
+/** Peers go on showing a deposed primary for a heartbeat, so only a mongod's own word counts against theirs. */
+function mayHavePrimary({ members, snapshot }: ReplicaSetView): boolean {
+  const mongods = members.map(({ name }) => mongodOf(name, snapshot));
+  const isShown = (id: number): boolean =>
+    mongods.some((each) => each?.kind === "member" && each.statuses.some((s) => s.id === id && s.state === "primary"));
+  return members.some(({ entry }, index) => {
+    const mongod = mongods[index];
+    if (mongod?.kind === "member") return isPrimary(mongod);
+    if (mongod?.kind === "locked" && !entry.arbiter) return mongod.serving;
+    return isShown(entry.id) && (!mongod || (mongod.kind === "silent" && !refuses(mongod)));
+  });
+}
+
+function planElections(view: ReplicaSetView, vacancy: Vacancy, term: number, dueInMs: number): Proposal[] {
+  const grounds = groundsOf(view, vacancy);
+  const [lastWrite] = view.members
+    .flatMap(({ name }) => writeOf(name, view) ?? [])
+    .sort((a, b) => comparePositions(b, a));
+  if (!grounds || !lastWrite) return [];
+  return ableToStand(view, (position) => comparePositions(position, lastWrite) >= 0, vacancy.emptied).map(
+    ({ name }) => {
+      const step: Step = {
+        target: name,
+        precondition: { kind: "state", state: "secondary", setId: view.config.setId, term },
+        change: { kind: "elect", lastWrite, ...grounds },
+      };
+      const message = `Ask ${name} to stand for election: there is no primary, and it has the newest write.`;
+      return propose(step, "failover", message, [name], dueInMs);
+    },
+  );
+}
+
+export function filling(
+  { view, local }: Observation,
+  { vacancy, attempts }: { readonly vacancy: Vacancy; readonly attempts: Attempts },
+  { rules, now }: Timekeeping,
+): Turn<{ vacancy: Vacancy }> {
+  if (!view || local.kind !== "member" || !rules.fastFailover) return PASS;
+  const keeping = (kept: Vacancy): Turn<{ vacancy: Vacancy }> => ({ kind: "turn", keep: { vacancy: kept } });
+  const { primary, members, snapshot, config } = view;
+  if (mayHavePrimary(view)) {
+    const term = primary?.status.position?.term;
+    if (!primary || term === undefined || primary.mongod?.kind === "silent")
+      return keeping({ ...vacancy, seen: undefined });
+    return keeping({ last: { name: primary.name, term } });
+  }
+
+  const mongods = members.map(({ name }) => mongodOf(name, snapshot));
+  const term = Math.max(...mongods.map((mongod) => (mongod?.kind === "member" ? mongod.term : 0)));
+  const moment = `${term} ${config.version}`;
+  const since = vacancy.seen?.moment === moment ? vacancy.seen.since : now;
+  const firstTerm = vacancy.seen?.firstTerm ?? term;
+  const kept = { ...withEmptied(vacancy, view), seen: { moment, since, firstTerm } };
+  const turn = keeping(kept);
+  const waitMs = Math.min(CONTEST_MS * 2 ** (term - firstTerm), LONGEST_CONTEST_MS);
+  // A candidate that has refused leaves the pass to the procedures that say why there is no primary.
+  const proposals = planElections(view, kept, term, Math.max(0, since + waitMs - now)).filter(
+    (proposal) => delayOf(proposal, attempts, now) === proposal.dueInMs,
+  );
+  return proposals[0] ? { ...turn, offer: offerOf(proposals[0]) } : turn;
+}

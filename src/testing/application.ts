@@ -1,0 +1,70 @@
+// An application under load, for the demo and the benchmarks.
+import { randomUUID } from "node:crypto";
+import { MongoClient } from "mongodb";
+
+export function longestGap(all: number[], from: number): number {
+  // The last acknowledgement before `from` begins the first gap.
+  const times = all.slice(
+    Math.max(
+      0,
+      all.findLastIndex((at) => at < from),
+    ),
+  );
+  return times.slice(1).reduce((longest, at, index) => Math.max(longest, at - (times[index] ?? at)), 0);
+}
+
+/** Serves requests as an application would: each is a write through the official driver, with no option but those of the URI. */
+export class Application {
+  readonly acknowledged: { id: string; sentAt: number; at: number }[] = [];
+  errors = 0;
+  waiting = 0;
+  readonly #client: MongoClient;
+  readonly #timer: NodeJS.Timeout;
+
+  constructor(uri: string, everyMs = 20, onWrite?: (id: string) => void) {
+    this.#client = new MongoClient(uri);
+    this.#timer = setInterval(() => void this.#write(onWrite), everyMs);
+  }
+
+  /** Whether several writes that were sent after that time have been acknowledged. */
+  hasWrittenSince(time: number): boolean {
+    return this.acknowledged.filter(({ sentAt }) => sentAt > time).length > 3;
+  }
+
+  /** The longest time between two acknowledgements. */
+  pauseMs(from: number): number {
+    return longestGap(
+      this.acknowledged.map(({ at }) => at),
+      from,
+    );
+  }
+
+  async missingFrom(primary: MongoClient): Promise<string[]> {
+    const expected = this.acknowledged.map(({ id }) => id);
+    const present = new Set(await primary.db("app").collection<{ _id: string }>("writes").distinct("_id"));
+    return expected.filter((id) => !present.has(id));
+  }
+
+  stopWriting(): void {
+    clearInterval(this.#timer);
+  }
+
+  /** Closing can hang on a silent node, so it is not waited for. */
+  stop(): void {
+    this.stopWriting();
+    this.#client.close().catch(() => undefined);
+  }
+
+  async #write(onWrite?: (id: string) => void): Promise<void> {
+    const [id, sentAt] = [randomUUID(), performance.now()];
+    this.waiting++;
+    try {
+      await this.#client.db("app").collection<{ _id: string }>("writes").insertOne({ _id: id });
+      this.acknowledged.push({ id, sentAt, at: performance.now() });
+      onWrite?.(id);
+    } catch {
+      this.errors++;
+    }
+    this.waiting--;
+  }
+}

@@ -1,0 +1,203 @@
+// How long an application's writes pause when the primary fails: with the sidecar, with MongoDB alone, and at best by hand.
+import { writeFileSync } from "node:fs";
+import { cpus } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { end, isRunning, launch } from "../support/processes.js";
+import { CHART_DEFAULTS, CHART_OPTIONS, type Testbed } from "../support/testbed.js";
+import { until } from "../support/wait.js";
+import { drawChart } from "./chart.js";
+import { IN_NETWORK, withBed } from "./timing.js";
+import { report } from "./usage.js";
+
+/** A pause that has not ended by then counts as this long. */
+const GIVE_UP_SECONDS = 30;
+
+/** Longer than the sidecar keeps between two failovers. The random part spreads the faults over the heartbeats and the passes. */
+const rest = () => sleep(3000 + Math.random() * 5000);
+
+/** The quickest commands that are known, from someone who knows at once what has failed. */
+async function electByHand(others) {
+  const winner = await until(
+    async () => {
+      for (const pod of others) if (await pod.run({ replSetStepUp: 1 }).catch(() => false)) return pod;
+    },
+    30,
+    10,
+  );
+  await winner.run({ replSetAbortPrimaryCatchUp: 1 }).catch(() => {});
+  return winner;
+}
+
+const silence = {
+  inflict: (bed: Testbed, victim) => bed.network.cut(victim.ip),
+  async byHand(_victim, others) {
+    await sleep(2000);
+    const winner = await electByHand(others);
+    await until(async () => (await winner.run({ hello: 1 })).isWritablePrimary, 30, 10);
+    await others
+      .find((pod) => pod !== winner)
+      .run({ replSetSyncFrom: winner.host })
+      .catch(() => {});
+  },
+};
+
+/** `inflict` gives the function that ends the fault. */
+const FAULTS = {
+  crash: {
+    label: "mongod is killed",
+    everyMs: 20,
+    inflict: (_bed, victim) => victim.stopMongod().then(() => () => {}),
+    byHand: (_victim, others) => electByHand(others),
+  },
+  silent: {
+    label: "Silent node, the chart's defaults",
+    options: CHART_DEFAULTS,
+    uris: [CHART_OPTIONS, ""],
+    ...silence,
+  },
+  silentUntuned: { label: "Silent node, MongoDB's defaults", ...silence },
+  hung: {
+    label: "The disk hangs",
+    options: { ...CHART_DEFAULTS, slowDisks: true },
+    inflict: (_bed, victim) => (victim.delayDisk(1e9), () => victim.delayDisk(0)),
+    async byHand(victim, others) {
+      await sleep(5000);
+      await victim.run({ setParameter: 1, fassertOnLockTimeoutForStepUpDown: 2 });
+      await electByHand(others);
+    },
+  },
+};
+
+async function sample(bed: Testbed, { inflict, byHand, uris = [""], everyMs = 100 }, who: string, isLast: boolean) {
+  const applications = uris.map((options) => bed.startApplication(options, everyMs));
+  await until(() => applications.every((each) => each.hasWrittenSince(0)));
+  await rest();
+  const victim = await bed.primary();
+  const others = bed.pods.filter((pod) => pod !== victim);
+  const from = performance.now();
+  const mend = await inflict(bed, victim);
+  if (who === "by hand") await byHand(victim, others);
+  const resumed = async () => {
+    await bed.primary(others, 0);
+    const since = performance.now();
+    return until(() => applications.every((each) => each.hasWrittenSince(since)), GIVE_UP_SECONDS);
+  };
+  const hasEnded = await until(resumed, GIVE_UP_SECONDS).catch(() => false);
+  const pauses = applications.map((each) => (hasEnded ? each.pauseMs(from) / 1000 : GIVE_UP_SECONDS));
+  for (const each of applications) each.stopWriting();
+  // A write that was on its way to the old primary waits until the driver gives that one up.
+  if (isLast && uris.length > 1 && who === "with the sidecar")
+    await until(() => applications.every(({ waiting }) => waiting === 0), 90);
+  const slowest = applications.map(
+    ({ acknowledged }) => Math.max(...acknowledged.map(({ sentAt, at }) => at - sentAt)) / 1000,
+  );
+  mend();
+  if (!isRunning(victim.mongod)) await victim.stopMongod().then(() => victim.startMongod());
+  if (hasEnded) await until(async () => !(await victim.run({ hello: 1 })).isWritablePrimary);
+  await bed.settled(bed.pods);
+  const { client } = await bed.primary();
+  const lost = (await Promise.all(applications.map((each) => each.missingFrom(client)))).flat().length;
+  for (const each of applications) each.stop();
+  const sum = (count) => applications.reduce((total, each) => total + count(each), 0);
+  return {
+    pauses,
+    slowest,
+    lost,
+    errors: sum(({ errors }) => errors),
+    writes: sum(({ acknowledged }) => acknowledged.length),
+  };
+}
+
+function measure(fault, who: string, count: number) {
+  const run = async (bed: Testbed) => {
+    const pods = await bed.form(3);
+    if (who !== "with the sidecar") for (const { sidecar } of pods) await end(sidecar.process);
+    const samples = [];
+    for (let index = 1; index <= count; index++) samples.push(await sample(bed, fault, who, index === count));
+    const total = (name: string) => samples.reduce((sum, each) => sum + each[name], 0);
+    for (const [index, options] of (fault.uris ?? [""]).entries()) {
+      const name = `${fault.label}, ${who}, ${options ? "the chart's URI" : "a bare URI"}`;
+      report(
+        name,
+        samples.map(({ pauses }) => pauses[index]),
+        "s",
+      );
+      if (fault.uris && who === "with the sidecar")
+        report("  The slowest write of the last sample", [samples.at(-1).slowest[index]], "s");
+    }
+    console.log(
+      `  ${total("lost")} of ${total("writes")} acknowledged writes lost; ${total("errors")} returned an error`,
+    );
+    return samples.map(({ pauses }) => pauses[0]);
+  };
+  return withBed(run, { ...IN_NETWORK, ...fault.options });
+}
+
+export async function failover(_runs: number, { samples, faults = Object.keys(FAULTS).join(), only, chart }) {
+  const chosen = faults.split(",").map((name) => FAULTS[name]);
+  const groups = Object.fromEntries(
+    chosen.map(({ label }) => [label, { "MongoDB alone": [], "with the sidecar": [], "by hand": [] }]),
+  );
+  const inTurn = async (who: string, some: typeof chosen) => {
+    for (const fault of !only || who.includes(only) ? some : [])
+      groups[fault.label][who] = await measure(fault, who, Number(samples));
+  };
+  // A crash is over too soon to be timed beside other work. The rest mostly wait for timers, and so run side by side.
+  const [crash, slow] = [true, false].map((wanted) => chosen.filter((fault) => (fault === FAULTS.crash) === wanted));
+  await inTurn("with the sidecar", crash);
+  await inTurn("by hand", crash);
+  const [early, late] = [0, 1].map((half) => chosen.filter((_fault, index) => index % 2 === half));
+  await Promise.all([
+    inTurn("with the sidecar", slow),
+    inTurn("by hand", slow),
+    inTurn("MongoDB alone", early),
+    inTurn("MongoDB alone", late),
+  ]);
+  const title = `Pause in majority writes when the primary fails (${samples} samples each; bars are medians)`;
+  if (chart) writeFileSync(chart, drawChart(title, groups, GIVE_UP_SECONDS));
+}
+
+const DISTURBANCES = {
+  async "the primary's process stalls for 3 s"(_bed, primary) {
+    primary.mongod.kill("SIGSTOP");
+    await sleep(3000);
+    primary.mongod.kill("SIGCONT");
+  },
+  "one follower loses the primary for 8 s": (bed, primary, follower) =>
+    sleep(8000, bed.network.cut(primary.ip, follower.ip)).then((mend) => mend()),
+  "all links drop for 1 s": (bed) => sleep(1000, bed.network.cut("all")).then((mend) => mend()),
+  async "the primary's disk is frozen for 4 s"(_bed, primary) {
+    primary.delayDisk(1e9);
+    await sleep(4000);
+    primary.delayDisk(0);
+  },
+  async "the CPUs are saturated for 10 s"() {
+    const loops = Array.from({ length: 4 * cpus().length }, () => launch("sh", ["-c", "while :; do :; done"]));
+    await sleep(10_000);
+    await Promise.all(loops.map((loop) => end(loop)));
+  },
+};
+
+/** None of these may cause an election, with the chart's short timers. */
+export function disturbances(_runs: number, { minutes }) {
+  const run = async (bed: Testbed) => {
+    const pods = await bed.form(3);
+    const application = bed.startApplication(CHART_OPTIONS, 100);
+    let [rounds, elections, term] = [0, 0, await bed.term()];
+    for (const last = performance.now() + Number(minutes) * 60_000; performance.now() < last; rounds++) {
+      for (const [name, disturb] of Object.entries(DISTURBANCES)) {
+        const primary = await bed.primary();
+        await disturb(bed, primary, pods.filter((pod) => pod !== primary)[rounds % 2]);
+        await rest();
+        const [before, after] = [term, (term = await bed.term())];
+        if (after !== before) console.log(`Election ${++elections}: ${name}`);
+      }
+    }
+    const lost = await application.missingFrom((await bed.primary()).client);
+    console.log(`${elections} elections in ${minutes} minutes, with ${rounds} of each disturbance`);
+    console.log(
+      `${lost.length} of ${application.acknowledged.length} acknowledged writes lost; ${application.errors} returned an error`,
+    );
+  };
+  return withBed(run, { ...IN_NETWORK, ...CHART_DEFAULTS, slowDisks: true });
+}

@@ -1,0 +1,148 @@
+// What a release builds, used as its users would: outside the checkout, with the examples of the docs as they are written.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { load, loadAll } from "js-yaml";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { fullRunTest, testbed } from "../support/fixture.js";
+import { runToEnd } from "../support/processes.js";
+import { findTool } from "../support/programs.js";
+
+const { version, devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const scratch = mkdtempSync(join(tmpdir(), "package-"));
+const out = join(scratch, "release");
+const FLAGS = ["--image", "registry.example/Team/sidecar", "--source", "https://code.example/team/sidecar"];
+// Vitest's and npm's own variables would make the runs in there take themselves for part of this one.
+const env = {
+  ...Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !/^(VITEST|NODE_|npm_(?!config_registry))/.test(name)),
+  ),
+  PATH: `${dirname(findTool("helm"))}:${process.env.PATH}`,
+};
+const release = (tag: string, to = out) =>
+  runToEnd(process.execPath, ["scripts/release.mjs", "--tag", tag, "--out", to, ...FLAGS], { env });
+
+beforeAll(async () => {
+  const { code, stderr } = await release(`v${version}`);
+  if (code !== 0) throw new Error(stderr);
+});
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+async function useAsInTheDocs(name: string, source: string) {
+  const cwd = join(scratch, name);
+  mkdirSync(cwd);
+  const run = async (command: string) => {
+    const { code, stdout, stderr } = await runToEnd("sh", ["-c", command], { cwd, env });
+    expect(code, `${command}\n${stdout}${stderr}`).toBe(0);
+    return stdout;
+  };
+  const example = (language: string) =>
+    new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``).exec(readFileSync("docs/testing.md", "utf8"))[1];
+  const compilerOptions = { strict: true, module: "nodenext", target: "es2022", noEmit: true, types: ["node"] };
+  const files = {
+    "package.json": "{}",
+    "tsconfig.json": JSON.stringify({
+      compilerOptions: { ...compilerOptions, skipLibCheck: true },
+      include: ["*.mts"],
+    }),
+    "own.json": JSON.stringify({ compilerOptions, files: ["own.cts"] }),
+    "own.cts":
+      'import { startReplicaSet, startSidecar } from "mongo-k8s-sidecar";\nvoid [startReplicaSet, startSidecar];\n',
+    "payments.test.mts": example("ts"),
+    "step-down.test.js": example("js"),
+    "library.test.js":
+      'test("startSidecar loads", () => expect(() => require("mongo-k8s-sidecar").startSidecar({ podName: "?" })).toThrow("POD_NAME"));',
+    "plain.mjs": `import { test } from "node:test"; import { startReplicaSet } from "mongo-k8s-sidecar";
+      test("one member", async () => (await startReplicaSet({ members: 1 })).stop());`,
+  };
+  for (const [file, text] of Object.entries(files)) writeFileSync(join(cwd, file), text);
+  expect(files["payments.test.mts"].trim().split("\n").length).toBeLessThan(15);
+
+  await run(`npm install --no-audit --no-fund --save-dev '${source}'`);
+  expect(readdirSync(join(cwd, "node_modules")).filter((each) => !each.startsWith("."))).toEqual(["mongo-k8s-sidecar"]);
+  const tools = ["mongodb", "vitest", "typescript", "@types/node"].map((each) => `'${each}@${devDependencies[each]}'`);
+  await run(`npm install --no-audit --no-fund --prefer-offline --save-dev jest@30 ${tools.join(" ")}`);
+  await run("npx tsc && npx tsc -p own.json");
+  await run("npx vitest run payments");
+  await run("npx jest step-down library");
+  await run("node --test plain.mjs");
+  return { installed: join(cwd, "node_modules/mongo-k8s-sidecar"), run };
+}
+
+test("the package installs alone, and the docs' examples run with it", async () => {
+  const { installed } = await useAsInTheDocs("packed", join(out, `mongo-k8s-sidecar-${version}.tgz`));
+  expect(readFileSync(join(installed, "dist/library.cjs"), "utf8")).not.toContain("KubeConfig");
+  const links = [...readFileSync(join(installed, "README.md"), "utf8").matchAll(/\]\((?!https:|#)([^)#]+)/g)];
+  expect(links.map(([, path]) => path).filter((path) => !existsSync(join(installed, path)))).toEqual([]);
+
+  const bed = await testbed({ main: join(installed, "dist/main.js") });
+  await bed.form(1);
+  expect(await bed.allSteps()).toEqual(["initiate mongo-0"]);
+});
+
+fullRunTest("so it does from a git URL, and it has the demo", async () => {
+  const { run } = await useAsInTheDocs("cloned", `git+file://${process.cwd()}`);
+  expect(await run("npx mongo-k8s-sidecar demo")).toMatch(
+    /writes paused for [^]* 0 of \d+ acknowledged writes are lost/,
+  );
+});
+
+test("the chart names the image of its release", () => {
+  const rendered = execFileSync(findTool("helm"), ["template", "db", join(out, `mongo-${version}.tgz`)], {
+    encoding: "utf8",
+  });
+  const images = JSON.stringify(loadAll(rendered)).match(/(?<="image":")[^"]+/g);
+  expect([...new Set(images)].sort()).toEqual([
+    "docker.io/library/mongo:8.0",
+    `registry.example/team/sidecar:${version}`,
+  ]);
+});
+
+test("the plugin, laid out as its krew manifest says, runs under kubectl", async () => {
+  const { metadata, spec } = load(readFileSync(join(out, "mongo-sidecar.yaml"), "utf8"));
+  const [{ uri, sha256, bin }] = spec.platforms;
+  const file = `kubectl-mongo_sidecar-${version}.tar.gz`;
+  expect([uri, spec.version]).toEqual([
+    `https://code.example/team/sidecar/releases/download/v${version}/${file}`,
+    `v${version}`,
+  ]);
+  expect(
+    createHash("sha256")
+      .update(readFileSync(join(out, file)))
+      .digest("hex"),
+  ).toBe(sha256);
+  const store = mkdtempSync(join(scratch, "krew-"));
+  execFileSync("tar", ["-xzf", join(out, file)], { cwd: store });
+  symlinkSync(join(store, bin), join(store, `kubectl-${metadata.name.replace("-", "_")}`));
+  const result = await runToEnd(findTool("kubectl"), ["mongo-sidecar", "--help"], {
+    env: { PATH: `${store}:${process.env.PATH}` },
+  });
+  expect(result).toMatchObject({ code: 0, stdout: expect.stringMatching(/history[^]*switchover/) });
+});
+
+test("a tag that is not the package's version builds nothing", async () => {
+  const to = join(scratch, "refused");
+  expect([await release("v99.0.0", to), existsSync(to)]).toMatchObject([
+    { code: 1, stderr: expect.stringContaining("as in package.json") },
+    false,
+  ]);
+});
+
+test("the bill of materials lists what the image's bundles hold, and no build tool", () => {
+  const names = JSON.parse(readFileSync("dist/image.cdx.json", "utf8")).components.map(({ name }) => name);
+  expect(names).toEqual(
+    expect.arrayContaining(["mongo-k8s-sidecar", "mongodb", "@kubernetes/client-node", "pino", "node-forge"]),
+  );
+  expect(names.filter((name) => /esbuild|typescript|vitest|memory-server/.test(name))).toEqual([]);
+});

@@ -1,0 +1,123 @@
+// The test kit, as it is built. test/kube/package.test.ts installs it.
+import { once } from "node:events";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { MongoClient } from "mongodb";
+import { expect, onTestFinished, test } from "vitest";
+import { startReplicaSet } from "../../dist/index.js";
+import { Application } from "../../src/testing/application.js";
+import { PASSWORD } from "../support/login.js";
+import { launch, runToEnd } from "../support/processes.js";
+import { until } from "../support/wait.js";
+
+async function started(options) {
+  const set = await startReplicaSet(options);
+  const client = await MongoClient.connect(set.uri);
+  onTestFinished(() => set.stop());
+  onTestFinished(() => void client.close().catch(() => {}));
+  const states = async () => {
+    const { members } = await client.db("admin").command({ replSetGetStatus: 1 });
+    return Object.fromEntries(
+      members.map(({ name, state }) => [set.members.find(({ host }) => host === name)?.name, state]),
+    );
+  };
+  return { set, client, states };
+}
+const sorted = (states) => Object.values(states).sort((a, b) => a - b);
+
+test("each action on the set has taken effect when it resolves, and no majority write is lost", async () => {
+  const { set, client, states } = await started({ login: { username: "ad min", password: PASSWORD } });
+  const application = new Application(set.uri, 100);
+  onTestFinished(() => application.stop());
+  expect(sorted(await states())).toEqual([1, 2, 2]);
+  const anonymous = await MongoClient.connect(set.uri.replace(/\/\/.*@/, "//"));
+  await expect(
+    anonymous
+      .db("app")
+      .collection("writes")
+      .findOne()
+      .finally(() => anonymous.close()),
+  ).rejects.toMatchObject({ code: 13 });
+
+  const crashed = await set.crashPrimary();
+  expect((await states())[crashed.name]).toBe(2);
+  const successor = await set.stepDown();
+  expect((await states())[successor.name]).toBe(1);
+  await set.rollingRestart();
+  await set.scale(4);
+  expect(sorted(await states())).toEqual([1, 2, 2, 2]);
+  await set.scale(1);
+  expect(await states()).toEqual({ "mongo-0": 1 });
+  expect(await set.status()).toMatchObject({ health: "healthy", set: { voters: 1 } });
+  expect(await application.missingFrom(client)).toEqual([]);
+  await expect(set.stepDown()).rejects.toThrow("No other member");
+});
+
+test("so has each action on a member", async () => {
+  const { set, client, states } = await started({});
+  const [, second, third] = set.members;
+  await client.db("app").collection("notes").insertOne({});
+  await second.kill();
+  expect((await states())[second.name]).toBe(8);
+  await expect(set.waitUntilHealthy()).rejects.toThrow("Call restart()");
+  await second.restart();
+  await third.freeze();
+  expect((await states())[third.name]).toBe(8);
+  await third.thaw();
+  await second.wipe();
+  expect(sorted(await states())).toEqual([1, 2, 2]);
+  await third.lose();
+  expect(await states()).toEqual({ "mongo-0": 1, "mongo-1": 2 });
+  await third.restart();
+  await set.waitUntilHealthy();
+  expect(sorted(await states())).toEqual([1, 2, 2]);
+  await set.stop();
+  await expect(set.status()).rejects.toThrow("has been stopped");
+});
+
+function scratch() {
+  const directory = mkdtempSync(join(tmpdir(), "kit-"));
+  onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
+  return directory;
+}
+const script = (body: string) => [
+  "--eval",
+  `const { startReplicaSet } = require("./dist/index.cjs"); (async () => { ${body} })()`,
+];
+const environmentOf = (pid: string) => {
+  try {
+    return readFileSync(`/proc/${pid}/environ`, "utf8");
+  } catch {
+    return "";
+  }
+};
+
+test("it prints nothing, and leaves nothing behind when the whole test run is killed", async () => {
+  const TMPDIR = scratch();
+  const body = `const set = await startReplicaSet({ members: 1 }); await set.members[0].freeze(); console.log("up"); setInterval(() => {}, 1000)`;
+  const run = launch(process.execPath, script(body), { env: { ...process.env, TMPDIR }, detached: true });
+  const left = () =>
+    readdirSync("/proc").filter((pid) => /^\d+$/.test(pid) && environmentOf(pid).includes(`TMPDIR=${TMPDIR}\0`));
+  expect(String(await Promise.race([once(run.stdout, "data"), once(run.stderr, "data")]))).toBe("up\n");
+  expect([left().length, readdirSync(TMPDIR).length]).toEqual([3, 1]);
+  process.kill(-Number(run.pid), "SIGKILL");
+  await until(() => left().length + readdirSync(TMPDIR).length === 0);
+});
+
+test.each([
+  ["{}", { PATH: "", MONGOMS_SYSTEM_BINARY: "" }, /No mongod was found.*Put mongod on PATH/],
+  ['{ binary: "/no/mongod" }', {}, /There is no mongod at \/no\/mongod/],
+  ['{ version: "4.9.1" }', {}, /No mongod of version 4.9.1/],
+  ["{ members: 0 }", {}, /members is "0": expected a number from 1 to 50/],
+  ['{ settings: { MONGO_SIDECAR_SLEEP: "1" } }', {}, /MONGO_SIDECAR_SLEEP is not a setting/],
+  ['{ login: { username: "a" } }', {}, /needs a username and a password/],
+])("with %s it fails with the cause, and leaves nothing", async (options, env, words) => {
+  const TMPDIR = scratch();
+  const body = `await startReplicaSet(${options}).catch(({ message }) => console.log(message))`;
+  const offline = { MONGOMS_RUNTIME_DOWNLOAD: "false", MONGOMS_DOWNLOAD_DIR: scratch() };
+  const result = await runToEnd(process.execPath, script(body), {
+    env: { ...process.env, ...offline, ...env, TMPDIR },
+  });
+  expect([result, readdirSync(TMPDIR)]).toEqual([{ code: 0, stdout: expect.stringMatching(words), stderr: "" }, []]);
+});

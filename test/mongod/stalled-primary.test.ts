@@ -1,0 +1,71 @@
+// A primary that answers heartbeats, and commits nothing.
+import { expect, test } from "vitest";
+import { fullRunTest, runningSet } from "../support/fixture.js";
+import { isRunning } from "../support/processes.js";
+import { until } from "../support/wait.js";
+
+const HANGS = 1e9;
+const limitOf = async (pod) =>
+  (await pod.run({ getParameter: 1, fassertOnLockTimeoutForStepUpDown: 1 })).fassertOnLockTimeoutForStepUpDown;
+
+test("a lock is reported and left, a slow or briefly frozen disk causes nothing, and a hung one causes a failover", async () => {
+  const { bed, pods } = await runningSet(3, { slowDisks: true });
+  const [primary, ...others] = pods;
+  await bed.stopElectionTimer();
+  const term = await bed.term();
+
+  await primary.run({ fsync: 1, lock: true });
+  await until(async () => (await primary.sidecar.finding(primary.name))?.reason === "fsync-locked");
+  const { code, stdout } = await others[0].sidecar.exec("status");
+  expect([code, stdout]).toEqual([
+    1,
+    expect.stringMatching(/^DEGRADED \(mongo-0: fsync-locked\)[^]*db\.fsyncUnlock\(\)/),
+  ]);
+  await bed.watchFor(6, [primary]);
+  await primary.run({ fsyncUnlock: 1 });
+
+  for (const [delayMs, seconds] of [
+    [300, 7],
+    [HANGS, 3],
+  ]) {
+    primary.delayDisk(delayMs);
+    await bed.watchFor(seconds, others);
+    primary.delayDisk(0);
+    await bed.writable();
+  }
+  expect([await bed.term(), await limitOf(primary)]).toEqual([term, expect.toSatisfy((seconds) => seconds >= 15)]);
+
+  primary.delayDisk(HANGS);
+  const winner = await bed.primary(others);
+  await until(() => !isRunning(primary.mongod));
+  await bed.assertSafe({ among: others });
+  await until(async () =>
+    /disk of the primary, mongo-0, hung/.test((await winner.sidecar.status()).lastIncident.message),
+  );
+});
+
+fullRunTest("when every disk hangs, the primary is left as it is", async () => {
+  const { bed, pods } = await runningSet(3, { slowDisks: true });
+  await bed.stopElectionTimer();
+  const [primary, term] = [await bed.primary(), await bed.term()];
+  const limit = await limitOf(primary);
+  for (const pod of pods) pod.delayDisk(HANGS);
+  await until(async () => (await primary.sidecar.finding(primary.name)).reason === "disk-stalled");
+  await bed.watchFor(3, [primary]);
+  for (const pod of pods) pod.delayDisk(0);
+  await bed.assertSafe();
+  await until(async () => (await limitOf(primary)) === limit);
+  expect(await bed.term()).toBe(term);
+});
+
+fullRunTest("the limit on a step-down is put back when the election fails", async () => {
+  const { bed, pods } = await runningSet(3, { slowDisks: true });
+  const [primary, ...others] = pods;
+  const limit = await limitOf(primary);
+  for (const pod of others) await pod.run({ replSetFreeze: 600 });
+  primary.delayDisk(HANGS);
+  await until(() => primary.sidecar.metric('steps_total{kind="restore-limit",outcome="applied"}').then(Boolean));
+  primary.delayDisk(0);
+  await bed.assertSafe();
+  await until(async () => (await limitOf(primary)) === limit);
+});

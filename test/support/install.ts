@@ -1,0 +1,5 @@
+// Installs the servers, for a run that will have no way to conda-forge.
+import { findMongod, findTool } from "./programs.js";
+
+await findMongod();
+findTool("kube-apiserver");
