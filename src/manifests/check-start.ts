@@ -105,8 +105,8 @@ function checkKey(
   const place = placeOf(String(keyFile), mongod, workload);
   const mode = place && modeOf(place);
   if (mode === undefined) return [];
-  const { fsGroup, runAsUser } = { ...workload.pod.securityContext, ...mongod.securityContext };
-  const open = (mode & 0o077) !== 0 || fsGroup !== undefined;
+  const runAsUser = mongod.securityContext?.runAsUser ?? workload.pod.securityContext?.runAsUser;
+  const open = (mode & 0o077) !== 0 || workload.pod.securityContext?.fsGroup !== undefined;
   // The entrypoint leaves root for the user mongodb.
   if (!open && !entrypoint && !runAsUser) return [];
   const why = open ? "others than its owner may read it" : "it belongs to root, and mongod runs as another user";
