@@ -55,7 +55,7 @@ function groundsOf(
 ): { former?: string; forced?: boolean } | undefined {
   const shown = (name: string): Position | undefined => (emptied?.includes(name) ? undefined : writeOf(name, view));
   const voters = votersOf(view.members).filter(({ entry }) => !entry.arbiter);
-  if (voters.every((voter) => shown(voter.name) || cannotReturn(voter))) return {};
+  if (voters.every((voter) => (shown(voter.name) && !voter.outdated) || cannotReturn(voter))) return {};
   if (forced && view.config.term === undefined) return { forced };
   const wasLast =
     last && shown(last.name)?.term === last.term && voters.every(({ name }) => (shown(name)?.term ?? 0) <= last.term);

@@ -211,7 +211,7 @@ test("the secondary keeps its vote while a firewall keeps the arbiter from the p
 
 test("a removed member that returns under a new service does not pass for the last member, which was scaled away", async () => {
   const setup = {
-    seed: 1525081251,
+    seed: 1525081254,
     replicas: 3,
     dns: true,
     ordered: true,
@@ -229,9 +229,22 @@ test("a removed member that returns under a new service does not pass for the la
     ["scale", 1, 7],
   ];
   const { world, end } = await play({ setup, faults });
-  // The first pod is removed at 54 s, and added again at 61 s.
+  // The first pod is removed at 53 s, and added again at 60 s.
   expect(changesIn(world).filter(({ forced, at }) => forced && at < 61_000)).toEqual([]);
   expect(end).toBe("converged");
+});
+
+test("a voter under an old name is waited for, though its pod answers", async () => {
+  const setup = { seed: 1547091849, replicas: 3, dns: true, ordered: false, hook: true, standalone: 1, quiesce: 10 };
+  const faults = [
+    ["switchover", 0, 11],
+    ["renameService", 33, 0.25],
+    ["cutOffPrimary", 15, 9],
+    ["cutSidecarFromApi", 0, 16],
+    ["wipe", 29, 5],
+    ["restartAll", 0, 15],
+  ];
+  expect((await play({ setup, forming: 3, faults })).end).toBe("converged");
 });
 
 test("a voter that refuses the login counts as silent in a force, however new its claim", async () => {
