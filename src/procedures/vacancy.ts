@@ -67,9 +67,9 @@ function mayHavePrimary({ members, snapshot }: ReplicaSetView): boolean {
   const mongods = members.map(({ name }) => mongodOf(name, snapshot));
   const isShown = (id: number): boolean =>
     mongods.some((each) => each?.kind === "member" && each.statuses.some((s) => s.id === id && s.state === "primary"));
+  if ([snapshot.local, ...[...snapshot.probes.values()].map(({ mongod }) => mongod)].some(isPrimary)) return true;
   return members.some(({ entry }, index) => {
     const mongod = mongods[index];
-    if (mongod?.kind === "member") return isPrimary(mongod);
     if (mongod?.kind === "locked" && !entry.arbiter) return mongod.serving;
     return isShown(entry.id) && (!mongod || (mongod.kind === "silent" && !refuses(mongod)));
   });

@@ -1,11 +1,13 @@
 // A secondary stands for election. It needs a majority without the voters that are empty, since those back anyone.
 import type { Member } from "../core/configuration.js";
-import type { MemberMongod } from "../core/mongod.js";
+import type { MemberMongod, Mongod } from "../core/mongod.js";
 import { broken, covers, isIn, mongodsIn, onlyOn, podAt, votersIn } from "./evidence.js";
 import { COMMAND_MS, type Circumstances, type StepKind } from "./kind.js";
 
 function checkBacking(candidate: MemberMongod, { snapshot, cluster }: Circumstances): string[] {
-  const mongods = mongodsIn(snapshot);
+  const isOurs = (mongod: Mongod): boolean =>
+    mongod.kind !== "member" || mongod.config.setId === candidate.config.setId;
+  const mongods = new Map([...mongodsIn(snapshot)].filter(([, mongod]) => isOurs(mongod)));
   const backs = (voter: Member): boolean => {
     const mongod =
       [...mongods.values()].find(

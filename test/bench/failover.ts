@@ -59,7 +59,7 @@ const FAULTS = {
   hung: {
     label: "The disk hangs",
     options: { ...CHART_DEFAULTS, slowDisks: true },
-    inflict: (_bed, victim) => (victim.delayDisk(1e9), () => victim.delayDisk(0)),
+    inflict: (_bed, victim) => (victim.hangDisk(), () => victim.delayDisk(0)),
     async byHand(victim, others) {
       await sleep(5000);
       await victim.run({ setParameter: 1, fassertOnLockTimeoutForStepUpDown: 2 });
@@ -167,7 +167,7 @@ const DISTURBANCES = {
     sleep(8000, bed.network.cut(primary.ip, follower.ip)).then((mend) => mend()),
   "all links drop for 1 s": (bed) => sleep(1000, bed.network.cut("all")).then((mend) => mend()),
   async "the primary's disk is frozen for 4 s"(_bed, primary) {
-    primary.delayDisk(1e9);
+    primary.hangDisk();
     await sleep(4000);
     primary.delayDisk(0);
   },

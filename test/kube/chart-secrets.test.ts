@@ -94,10 +94,10 @@ test("a release that rendered its Secrets keeps them all through an upgrade, a r
   const uri = first["user-app"].uri.replace("=rs0", `=rs0${CHART_OPTIONS}`);
   expect(await release.secrets()).toEqual({ ...first, "user-app": { ...first["user-app"], uri } });
   expect(prunable((await release.api.call("GET", "secrets?fieldSelector=type=Opaque")).items)).toEqual([]);
-  await release.helm("rollback", "db", "1").catch((error) => {
-    // Helm 3 takes back a kept object only at the second attempt.
-    expect(error.message).toContain("no Secret with the name");
-    return release.helm("rollback", "db", "1");
+  // Helm 4 takes a changed `uri` back only by force, and Helm 3 a kept object only at the second attempt.
+  await release.helm("rollback", "db", "1").catch(({ message }) => {
+    expect(message).toMatch(/no Secret with the name|conflict with "mongo-k8s-sidecar" using v1: .data.uri/);
+    return release.helm("rollback", "db", "1", ...(message.includes("conflict") ? ["--force-conflicts"] : []));
   });
   expect(await release.secrets()).toEqual(first);
 

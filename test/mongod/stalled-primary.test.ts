@@ -35,7 +35,7 @@ test("a lock is reported and left, a slow or briefly frozen disk causes nothing,
   }
   expect([await bed.term(), await limitOf(primary)]).toEqual([term, expect.toSatisfy((seconds) => seconds >= 15)]);
 
-  primary.delayDisk(HANGS);
+  primary.hangDisk();
   const winner = await bed.primary(others);
   await until(() => !isRunning(primary.mongod));
   await bed.assertSafe({ among: others });
@@ -63,7 +63,7 @@ fullRunTest("the limit on a step-down is put back when the election fails", asyn
   const [primary, ...others] = pods;
   const limit = await limitOf(primary);
   for (const pod of others) await pod.run({ replSetFreeze: 600 });
-  primary.delayDisk(HANGS);
+  primary.hangDisk();
   await until(() => primary.sidecar.metric('steps_total{kind="restore-limit",outcome="applied"}').then(Boolean));
   primary.delayDisk(0);
   await bed.assertSafe();

@@ -1,5 +1,5 @@
 // One pod of a testbed: a real mongod, a real sidecar, and the kubelet's part in their lives.
-import { randomInt, randomUUID } from "node:crypto";
+import { randomBytes, randomInt, randomUUID } from "node:crypto";
 import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, rmSync, writeSync } from "node:fs";
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
@@ -231,6 +231,13 @@ export class TestPod {
   delayDisk(ms: number) {
     if (ms > 0) this.bed.file(`${this.name}.delay`, String(ms));
     else rmSync(`${this.volume}.delay`, { force: true });
+  }
+
+  /** On 8.0, majority writes go on without the primary's disk until its journal's buffer is full. A large write fills that at once. */
+  hangDisk() {
+    this.delayDisk(1e9);
+    const documents = [{ text: randomBytes(1e6) }];
+    this.run({ insert: "filler", documents, writeConcern: { w: 1 } }, "app").catch(() => {});
   }
 
   wipe() {
