@@ -113,7 +113,7 @@ export function faultsOf(world: World, amount: number) {
     },
     /** A member raises the term, which deposes the primary, and then loses the vote. */
     failTakeover() {
-      if (mongo.primary && server.member && server.answers) server.term = mongo.primary.term + 1;
+      if (mongo.primary && !server.primary && server.member && server.answers) server.term = mongo.primary.term + 1;
     },
     failPrimaryProbe: () => primaryPod && (primaryPod.probeFailsUntil = until),
     killSidecar: () => breakSidecar("dead"),

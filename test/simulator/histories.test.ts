@@ -247,6 +247,31 @@ test("a voter under an old name is waited for, though its pod answers", async ()
   expect((await play({ setup, forming: 3, faults })).end).toBe("converged");
 });
 
+test.each([
+  [
+    "holds the same id in another set",
+    { setup: { seed: 4533940, dns: true, listOnly: true, standalone: 1 }, forming: 8 },
+    [
+      ["eagerFirstPod", 0, 0],
+      ["restart", 1, 0],
+    ],
+  ],
+  [
+    "is the primary of another set",
+    { setup: { seed: 358955960, dns: false, listOnly: true }, forming: 8 },
+    [
+      ["eagerFirstPod", 0, 1],
+      ["partition", 0, 2],
+      ["partition", 0, 1],
+      ["recover", 10, 1],
+      ["crash", 0, 0],
+    ],
+  ],
+])("the planner and the checker agree on an election when a pod %s", async (_name, { setup, forming }, faults) => {
+  const common = { replicas: 3, ordered: false, hook: false, quiesce: 3 };
+  expect((await play({ setup: { ...common, ...setup }, forming, faults })).end).toBe("converged");
+});
+
 test("a voter that refuses the login counts as silent in a force, however new its claim", async () => {
   const setup = { seed: 0, replicas: 3, dns: false, ordered: false, hook: false, quiesce: 3 };
   const faults = [

@@ -45,6 +45,7 @@ export class Promises {
   choice?: string = undefined;
   /** The configurations that a recovery has given up are those before this version. */
   voidBefore = 0;
+  crossedRecovery = false;
   restoredAt = -Infinity;
   /** Each volume was copied whole, the first set is stopped, and no stamp names a volume. Nothing tells that from a move. */
   passesForMove = false;
@@ -163,6 +164,7 @@ export class Promises {
       return;
     }
     if (force) {
+      this.crossedRecovery ||= before.version >= this.voidBefore && after.version < this.voidBefore;
       must(
         !namesOriginal(this.world, before) || this.passesForMove,
         "Promise 2: a sidecar started a set from copies, unasked",
