@@ -59,6 +59,8 @@ export interface Snapshot {
   readonly locked: Fact<boolean>;
   /** The seconds after which the local mongod aborts if it cannot step down. */
   readonly stepDownLimit: Fact<number>;
+  /** How often the local mongod has flushed its journal. It does so ten times a second, also when there is nothing to write. */
+  readonly flushes: Fact<number>;
   readonly probes: ReadonlyMap<string, Probe>;
   /** The names that `claims` answers for. */
   readonly claimsAsked: readonly string[];
@@ -83,6 +85,7 @@ export const NOTHING_READ: Omit<Snapshot, "self" | "cluster" | "local"> = {
   silentTo: NOT_READ,
   locked: NOT_READ,
   stepDownLimit: NOT_READ,
+  flushes: NOT_READ,
   probes: new Map(),
   claimsAsked: [],
   claims: NOT_READ,
@@ -107,6 +110,7 @@ export interface Wanted {
   readonly silentTo?: { readonly primary: string; readonly pods: readonly Pod[] };
   readonly locked?: boolean;
   readonly stepDownLimit?: boolean;
+  readonly flushes?: boolean;
 }
 
 export interface Ask extends Wanted {
@@ -129,6 +133,7 @@ export function ask(snapshot: Snapshot, wanted: Wanted): Ask | undefined {
     silentTo: unread(snapshot.silentTo, wanted.silentTo),
     locked: unread(snapshot.locked, wanted.locked),
     stepDownLimit: unread(snapshot.stepDownLimit, wanted.stepDownLimit),
+    flushes: unread(snapshot.flushes, wanted.flushes),
   };
   return Object.values(missing).some(Boolean) ? { kind: "ask", ...missing } : undefined;
 }

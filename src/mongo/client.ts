@@ -66,6 +66,7 @@ export interface Mongods {
   /** Of the local mongod. Each is undefined if it cannot be read. */
   isLocked(): Promise<boolean | undefined>;
   stepDownLimit(): Promise<number | undefined>;
+  flushes(): Promise<number | undefined>;
   /** The local volume's. A login that may not read it finds none. */
   stamp(): Promise<Fact<Stamp | undefined>>;
   oplogStart(): Promise<Position | undefined>;

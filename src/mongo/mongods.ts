@@ -12,7 +12,7 @@ import { servedCertificate } from "./certificate.js";
 import type { MongodClient, Mongods, ProbeRequest, WatchListeners } from "./client.js";
 import { reconfigureOn, reloadCertificateOn, runOn } from "./commands.js";
 import { Connection, type ConnectionOptions, type Endpoint } from "./connection.js";
-import { readLock, readStepDownLimit } from "./disk.js";
+import { readFlushes, readLock, readStepDownLimit } from "./disk.js";
 import { HelloStream } from "./hello-stream.js";
 import { askOldAddress } from "./old-address.js";
 import { Prober } from "./prober.js";
@@ -144,6 +144,10 @@ export class DriverMongods implements Mongods {
 
   isLocked(): Promise<boolean | undefined> {
     return readLock(this.#local).catch(() => undefined);
+  }
+
+  flushes(): Promise<number | undefined> {
+    return readFlushes(this.#local);
   }
 
   stepDownLimit(): Promise<number | undefined> {

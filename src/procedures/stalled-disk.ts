@@ -16,8 +16,8 @@ import { holdOf, type Turn } from "./turn.js";
 const HUNG_MS = 6000;
 /** For the secondaries to fetch what the primary can still send. */
 const FETCH_MS = 1000;
-/** A candidate with nothing beyond the primary's disk may only lag, or be held back by a write that is slow to commit. */
-const LAGGING_FETCH_MS = 30_000;
+/** A journal that has not been flushed for so long shows that the disk is at fault, and not a write that is slow to commit. */
+const UNFLUSHED_MS = 3000;
 /** Only a mongod that has applied nothing for so long is asked whether it is locked. */
 const IDLE_MS = 2000;
 /** By then a deposed primary has stepped down or aborted. */
@@ -26,6 +26,8 @@ const DEPOSED_MS = 3000;
 export interface DiskState {
   /** The local primary has had writes beyond this position, and put none of them on disk, since that time. */
   readonly stuck?: { readonly durable: Position; readonly since: number };
+  /** The count of its journal's flushes meanwhile, and since when it has had it. */
+  readonly flushed?: { readonly count: number; readonly since: number };
   /** The other members' positions, and since when they have had them. */
   readonly fetched?: { readonly positions: string; readonly since: number };
   /** The limit on a step-down that the local mongod had before it was lowered, and when it is put back. */
@@ -48,14 +50,23 @@ const lockedIn = (podName: string): Wait => ({
     `kubectl exec ${podName} -- mongosh --eval 'db.fsyncUnlock()', with your login and TLS options.`,
 });
 
-function track(local: MemberMongod, { stuck, fetched }: DiskState, now: number): Pick<DiskState, "stuck" | "fetched"> {
+type Tracked = Pick<DiskState, "stuck" | "flushed" | "fetched">;
+
+function track(
+  local: MemberMongod,
+  { stuck, flushed, fetched }: DiskState,
+  count: number | undefined,
+  now: number,
+): Tracked {
   const { durable, statuses } = local;
   const applied = positionOf(local);
   if (!isPrimary(local) || !durable || !applied || comparePositions(applied, durable) <= 0) return {};
   const positions = JSON.stringify(statuses.map(({ self, position }) => self || position));
-  const unmoved = stuck && comparePositions(stuck.durable, durable) === 0;
+  const hasFlushed = flushed !== undefined && count !== undefined && count !== flushed.count;
+  const unmoved = stuck && comparePositions(stuck.durable, durable) === 0 && !hasFlushed;
   return {
     stuck: unmoved ? stuck : { durable, since: now },
+    flushed: (unmoved && flushed) || (count === undefined ? undefined : { count, since: now }),
     fetched: unmoved && fetched?.positions === positions ? fetched : { positions, since: now },
   };
 }
@@ -104,9 +115,10 @@ export function watchingDisk(
   const { local, self, view } = observation;
   const { lowered } = disk;
   if (local.kind !== "member") return { kind: "turn", keep: { disk: { lowered } } };
-  const { stuck, fetched } = track(local, disk, now);
+  const flushes = ifKnown(observation.flushes);
+  const { stuck, flushed, fetched } = track(local, disk, flushes, now);
   const stuckMs = now - (stuck?.since ?? now);
-  const unasked = ask(observation, { locked: stuckMs > 0 || (local.writeAgeMs ?? 0) >= IDLE_MS });
+  const unasked = ask(observation, { locked: stuckMs > 0 || (local.writeAgeMs ?? 0) >= IDLE_MS, flushes: stuckMs > 0 });
   if (unasked) return unasked;
 
   const locked = ifKnown(observation.locked);
@@ -114,16 +126,22 @@ export function watchingDisk(
   const message = `The disk of the primary, ${self}, takes no writes. Check its volume and its node. To move the role by hand, delete the pod.`;
   const problem = locked ? lockedIn(self) : hung ? ({ reason: "disk-stalled", message } as const) : undefined;
   // The time under a lock says nothing of the disk.
-  const turn = { kind: "turn", keep: { disk: { ...(!locked && { stuck, fetched }), lowered, problem } } } as const;
+  const turn = {
+    kind: "turn",
+    keep: { disk: { ...(!locked && { stuck, flushed, fetched }), lowered, problem } },
+  } as const;
   const offering = (proposal?: Proposal): Turn<{ disk: DiskState }> =>
     proposal && !(view && holdOf(view.cluster)) && delayOf(proposal, attempts, now) === 0
       ? { ...turn, offer: offerOf(proposal) }
       : { ...turn, lookInMs: FETCH_MS };
 
   if (lowered) return offering(now >= lowered.until ? planRestoring(observation, lowered.seconds) : undefined);
-  if (locked || stuckMs === 0) return turn;
+  // A busy primary nearly always has writes that are not on disk yet, but seldom from an earlier second.
+  const isSuspect = stuck && (stuckMs > 0 || stuck.durable.seconds < (positionOf(local)?.seconds ?? 0));
+  if (locked || !isSuspect) return turn;
   const unmovedMs = now - (fetched?.since ?? now);
-  const beyond = unmovedMs < LAGGING_FETCH_MS ? stuck?.durable : undefined;
+  // Without that proof, a secondary must hold a write that the primary could send and yet not store.
+  const beyond = flushes !== undefined && now - (flushed?.since ?? now) >= UNFLUSHED_MS ? undefined : stuck.durable;
   if (!hung || unmovedMs < FETCH_MS || !view || !rules.fastFailover || !isPrimaryView(view) || view.source !== local)
     return offering();
   return (

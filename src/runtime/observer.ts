@@ -128,6 +128,7 @@ export class Observer {
     if (wanted.silentTo) yield this.#askWitnesses(wanted.silentTo.primary, wanted.silentTo.pods);
     if (wanted.locked) yield this.mongods.isLocked().then((locked) => ({ locked: factOf(locked) }));
     if (wanted.stepDownLimit) yield this.mongods.stepDownLimit().then((limit) => ({ stepDownLimit: factOf(limit) }));
+    if (wanted.flushes) yield this.mongods.flushes().then((count) => ({ flushes: factOf(count) }));
     if (wanted.oplogStart) yield this.mongods.oplogStart().then((start) => ({ oplogStart: factOf(start) }));
     if (wanted.stamp) yield this.mongods.stamp().then((stamp) => ({ stamp }));
     if (wanted.ownUnreplicated)

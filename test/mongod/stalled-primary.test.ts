@@ -36,12 +36,29 @@ test("a lock is reported and left, a slow or briefly frozen disk causes nothing,
   expect([await bed.term(), await limitOf(primary)]).toEqual([term, expect.toSatisfy((seconds) => seconds >= 15)]);
 
   primary.hangDisk();
-  const winner = await bed.primary(others);
+  const winner = await bed.primary(others, 25);
   await until(() => !isRunning(primary.mongod));
   await bed.assertSafe({ among: others });
   await until(async () =>
     /disk of the primary, mongo-0, hung/.test((await winner.sidecar.status()).lastIncident.message),
   );
+});
+
+fullRunTest("a write that is slow to commit holds up the oplog, and is not taken for a hung disk", async () => {
+  const { bed } = await runningSet(3, { mongodArgs: ["--setParameter=enableTestCommands=1"] });
+  await bed.stopElectionTimer();
+  const [primary, term] = [await bed.primary(), await bed.term()];
+  await primary.run({ create: "slow" }, "app");
+  const holdUp = (mode: string) =>
+    primary.run({ configureFailPoint: "hangAfterCollectionInserts", mode, data: { collectionNS: "app.slow" } });
+  await holdUp("alwaysOn");
+  const slow = primary.run({ insert: "slow", documents: [{}] }, "app");
+  await bed.watchFor(11, [primary]);
+  expect(await primary.sidecar.finding(primary.name)).toBeUndefined();
+  await holdUp("off");
+  await slow;
+  await bed.assertSafe();
+  expect(await bed.term()).toBe(term);
 });
 
 fullRunTest("when every disk hangs, the primary is left as it is", async () => {

@@ -143,6 +143,7 @@ export class ModelledMongods {
   }
 
   isLocked = async () => this.own.stall?.locked === true;
+  flushes = async () => (this.hooks.mayStamp() ? (this.own.stall ? 0 : this.mongo.now) : undefined);
   stepDownLimit = async () => (this.hooks.mayStamp() ? this.own.stepDownLimit : undefined);
 
   async probe({ pods, naming, names, compare }) {

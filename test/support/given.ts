@@ -55,6 +55,7 @@ class Scenario {
   /** Of the local mongod. Each is undefined when it cannot be read. */
   locked = false;
   stepDownLimit = 30;
+  flushes = 7;
   /** Further facts of the snapshot. Those that are not given are unknown. */
   extras = {};
   /** "all" has every pod probed, as a command or a stand-in might. */
@@ -260,7 +261,10 @@ class Scenario {
     return planned.kind === "ask" ? this.#pass(withView(this.#answer(snapshot, planned))) : { snapshot, planned };
   }
 
-  #answer(snapshot, { probes = [], claims, oldAddresses = [], ownUnreplicated, silentTo, locked, stepDownLimit }) {
+  #answer(
+    snapshot,
+    { probes = [], claims, oldAddresses = [], ownUnreplicated, silentTo, locked, stepDownLimit, flushes },
+  ) {
     const asked = [snapshot.self, ...(silentTo?.pods ?? []).map(({ name }) => name)];
     const witnesses = this.silentTo.map((ordinal) => `mongo-${ordinal}`).filter((name) => asked.includes(name));
     return {
@@ -277,6 +281,7 @@ class Scenario {
       ...(ownUnreplicated && { ownUnreplicated: factOf(this.unreplicatedBy.get(this.self)) }),
       ...(silentTo && { silentTo: known(witnesses) }),
       ...(locked && { locked: factOf(this.locked) }),
+      ...(flushes && { flushes: factOf(this.flushes) }),
       ...(stepDownLimit && { stepDownLimit: factOf(this.stepDownLimit) }),
     };
   }

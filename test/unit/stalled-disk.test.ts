@@ -24,12 +24,28 @@ describe("a primary whose writes do not reach its disk", () =>
       expect(
         [-1, 1, 5].map((durable) => later(stalled().expect("wait"), 1).mongod(0, writes(5, durable)).plan.lookInMs),
       ).toEqual([1000, undefined, undefined]),
+    "and at once if its disk is a second behind": () => {
+      const { position } = wrote(5);
+      const durable = { ...position, seconds: position.seconds - 1 };
+      expect(given(THREE).mongod(0, { position, durable }).plan.lookInMs).toBe(1000);
+    },
     "gets six more seconds with each write that does": () =>
       later(later(hung().mongod(0, writes(5, 1)).mongod(1, wrote(2)).expect("wait"), 5999).expect("wait"), 1).expect(
         "depose 1",
       ),
-    "is given half a minute if no secondary has a write beyond its disk": () =>
-      later(later(stalled().mongod(0, writes(5, 0)).expect("wait"), 29_999).expect("wait"), 1).expect("depose 1"),
+    "needs a journal that is not flushed for three seconds if no secondary has a write beyond its disk": () =>
+      later(later(hung(stalled().mongod(0, writes(5, 0))).expect("wait"), 2999).expect("wait"), 1).expect("depose 1"),
+    "then stays, if the flushes cannot be read": () => {
+      const set = hung(stalled().mongod(0, writes(5, 0))).expect("wait");
+      later(set.with({ flushes: undefined }), 60_000).expect("wait");
+    },
+    "is neither deposed nor reported while its journal is flushed": () => {
+      const set = later(stalled().expect("wait"), 1000).expect("wait");
+      for (let flushes = 8; flushes < 12; flushes++) {
+        expect(problems(later(set.with({ flushes }), 6000))).toEqual([]);
+        set.expect("wait");
+      }
+    },
     "counts no voter that is syncing, or that refuses the login": () => {
       hung().mongod(2, { initialSync: true }).expect("demote 2");
       hung()
