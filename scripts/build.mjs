@@ -1,5 +1,5 @@
-// Every file is self-contained, so the package installs nothing else. The image holds dist/main.js, and dist/secrets.js for the chart's
-// Job. dist/plugin.js is the kubectl plugin. dist/index.cjs is the package's entry, and dist/library.cjs what it loads or runs on demand.
+// Every file is self-contained, so the package installs nothing else. The image holds dist/main.js, dist/backup.mjs, and dist/secrets.js
+// for the chart's Job. dist/plugin.js is the kubectl plugin. dist/index.cjs is the package's entry, and dist/library.cjs what it loads or runs on demand.
 import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
@@ -40,6 +40,19 @@ const { metafile } = await build({
 
 for (const program of Object.keys(metafile.outputs)) chmodSync(program, 0o755);
 
+// It is also copied out of the image, away from package.json.
+const backup = await build({
+  ...common,
+  entryPoints: ["src/cli/backup.ts"],
+  outfile: "dist/backup.mjs",
+  banner: { js: banner },
+  mainFields: ["module", "main"],
+  minifyWhitespace: true,
+  minifySyntax: true,
+  metafile: true,
+  plugins: [unusedCode],
+});
+
 const library = await build({
   ...common,
   format: "cjs",
@@ -53,23 +66,23 @@ writeFileSync("dist/index.js", 'export { startReplicaSet, startSidecar } from ".
 
 /** The directories of the packages of which some code is in these files. */
 function packagesIn(...files) {
-  const outputs = { ...metafile.outputs, ...library.metafile.outputs };
+  const outputs = { ...metafile.outputs, ...backup.metafile.outputs, ...library.metafile.outputs };
   const paths = files.flatMap((file) =>
     Object.keys(outputs[file].inputs).filter((path) => outputs[file].inputs[path].bytesInOutput > 0),
   );
   return [...new Set(paths.flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []))].sort();
 }
 
-const notices = packagesIn("dist/main.js", "dist/secrets.js", "dist/plugin.js", "dist/library.cjs").flatMap(
-  (directory) =>
-    readdirSync(directory)
-      .filter((name) => /^(licen[cs]e|notice)/i.test(name))
-      .map((name) => `${directory.replace(/.*node_modules\//, "")}\n\n${readFileSync(`${directory}/${name}`, "utf8")}`),
+const IN_IMAGE = ["dist/main.js", "dist/secrets.js", "dist/backup.mjs"];
+const notices = packagesIn(...IN_IMAGE, "dist/plugin.js", "dist/library.cjs").flatMap((directory) =>
+  readdirSync(directory)
+    .filter((name) => /^(licen[cs]e|notice)/i.test(name))
+    .map((name) => `${directory.replace(/.*node_modules\//, "")}\n\n${readFileSync(`${directory}/${name}`, "utf8")}`),
 );
 writeFileSync("dist/THIRD-PARTY-LICENSES", notices.join("\n\n"));
 
-// A scanner finds no package files in a bundle, so the image carries this list of what is in its two.
-const components = ["."].concat(packagesIn("dist/main.js", "dist/secrets.js")).map((directory) => {
+// A scanner finds no package files in a bundle, so the image carries this list of what is in its three.
+const components = ["."].concat(packagesIn(...IN_IMAGE)).map((directory) => {
   const { name, version, license } = JSON.parse(readFileSync(`${directory}/package.json`, "utf8"));
   const purl = `pkg:npm/${name.replace("@", "%40")}@${version}`;
   return { type: "library", name, version, purl, licenses: license ? [{ expression: license }] : [] };

@@ -12,7 +12,7 @@ function place(path) {
 const libraries = process.report.getReport().sharedObjects.filter((path) => path.startsWith("/"));
 for (const path of [process.execPath, ...libraries]) copyFileSync(path, place(path));
 
-for (const program of ["dist/main.js", "dist/secrets.js"]) {
+for (const program of ["dist/main.js", "dist/secrets.js", "dist/backup.mjs"]) {
   const bundle = readFileSync(program, "utf8").replace(/^#!.*/, `#!${process.execPath}`);
   writeFileSync(place(`/app/${program}`), bundle, { mode: 0o755 });
 }

@@ -3,20 +3,22 @@ import type { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import {
   addCheck,
-  exitWith,
   historyCommand,
-  newProgram,
   recoverCommand,
-  runToExit,
   statusCommand,
   switchoverCommand,
   withKubectl,
 } from "./cli/commands.js";
+import { exitWith, newProgram, runToExit } from "./cli/exit.js";
+import { grow, parseSize } from "./cli/grow.js";
 import { showHistory, type HistoryOptions } from "./cli/history.js";
 import type { RecoverOptions } from "./cli/recover.js";
 import { RemoteSet, type Aim } from "./cli/remote.js";
+import { resync } from "./cli/resync.js";
 import { showStatus, type StatusOptions } from "./cli/status.js";
 import type { SwitchoverOptions } from "./cli/switchover.js";
+import { parseValue } from "./plumbing/values.js";
+import { dnsLabel } from "./settings/settings.js";
 
 function onSet<Options>(command: Command, act: (set: RemoteSet, options: Options) => Promise<number>): void {
   withKubectl(command)
@@ -38,6 +40,21 @@ onSet<RecoverOptions & { pod?: string }>(
   recoverCommand(program).option("--pod <name>", "where to run it (default: the pod that status names)"),
   (set, { yes, giveUp = [], pod }) =>
     set.run(["recover", ...(yes ? ["--yes"] : []), ...giveUp.map((name) => `--give-up=${name}`)], pod),
+);
+withKubectl(program.command("resync"))
+  .description("delete a member's claim and pod, so that it copies the set's data afresh")
+  .argument("<pod>")
+  .option("--discard", "also if it may hold the only copy of some writes")
+  .action(async (typed: string, options: Aim & { discard?: boolean }) => {
+    const pod = parseValue("The pod", typed.trim().replace(/^pods?\//i, ""), dnsLabel);
+    await exitWith(resync(await RemoteSet.find(pod.replace(/-\d+$/, ""), options), pod, options.discard));
+  });
+onSet<{ size?: string }>(
+  program
+    .command("grow")
+    .description("grow the set's claims and their template, without a restart")
+    .option("--size <size>", "such as 20Gi (default: the chart's storage.size)", parseSize),
+  (set, { size }) => grow(set, size),
 );
 addCheck(program);
 void runToExit(program);

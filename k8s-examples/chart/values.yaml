@@ -4,9 +4,13 @@ replicaSetName: rs0
 clusterDomain: cluster.local
 # The StatefulSet's name. By default it is the release's, with -mongo added unless that is in it.
 fullnameOverride: ""
+# The headless Service's name, which is in every member's address. By default it is the StatefulSet's. It cannot change later.
+serviceName: ""
 
 mongod:
   image: docker.io/library/mongo:8.0
+  # Such as "8.0". It is set once every member runs that release, and after that the older one no longer starts.
+  featureCompatibilityVersion: ""
   # The configuration file, such as { operationProfiling: { mode: slowOp } }. The chart's flags outrank it.
   config: {}
   extraArgs: []
@@ -29,7 +33,7 @@ sidecar:
     limits: { memory: 256Mi }
 
 storage:
-  # Enough for a trial. Read "Sizing" in docs/chart.md before you install: this is hard to change later.
+  # Enough for a trial: see "Sizing" in docs/chart.md. After you raise it, run `kubectl mongo-sidecar grow`.
   size: 2Gi
   # Empty for the cluster's default.
   className: ""
@@ -43,17 +47,58 @@ storage:
   # whenScaled=Delete deletes those of the pods that a scale-down removes: with `kubectl scale --replicas=0`, all.
   retention: { whenDeleted: Retain, whenScaled: Retain }
 
-# Fills the claims of a new release. The users come with the data, so name the old login in auth.existingSecret.
+# A pod that takes a dump each day, copies the oplog every ten seconds, and restores both to check them. See docs/backups.md.
+backup:
+  enabled: false
+  # Where to: a claim that you have made, or a bucket.
+  claim: ""
+  s3:
+    # s3://BUCKET/PATH, with a path that no other set uses.
+    url: ""
+    # For a server that is not Amazon's.
+    endpoint: ""
+    region: ""
+    # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+    existingSecret: ""
+  # In place of that Secret, an account that has a role at your cloud. A restore uses it too.
+  serviceAccountName: ""
+  # In UTC.
+  schedule: "0 2 * * *"
+  checkSchedule: "0 4 * * *"
+  keepDays: 7
+  # It needs mongodump, mongorestore and mongod. By default it is mongod.image, and the official one has them.
+  image: ""
+  # The volume in which a check restores the whole database. By default it is an emptyDir, on the node's disk.
+  scratch: {}
+  resources:
+    requests: { cpu: 100m, memory: 1Gi }
+
+# Fills a new release. The users come with the data, so name the old login in auth.existingSecret.
 restore:
   # VolumeSnapshots, for the first pods in order. The other pods copy the data from those.
   snapshots: []
   # Or claims to clone, in the same way.
   claims: []
+  # Or a time from backups, such as "2026-03-01 14:05 UTC" or latest. claim and s3 are as under backup.
+  time: ""
+  claim: ""
+  s3: { url: "", endpoint: "", region: "", existingSecret: "" }
+  # Has an upgrade delete what an unfinished restore has left, and begin again.
+  startOver: false
+
+# JavaScript for mongosh, by file name. The scripts run in that order as the administrator, once, and only in a new set.
+initScripts: {}
 
 auth:
   enabled: true
+  # Also lets in clients that do not log in. It is the stage between off and on in a running set.
+  transition: false
   # A Secret with keyfile, username and password. If empty, one is generated, and kept on uninstall like the volumes.
   existingSecret: ""
+  # What that Secret calls them.
+  secretKeys: { keyfile: keyfile, username: username, password: password }
+  # The administrator's name, if that Secret does not hold it.
+  username: ""
   # Each gets a Secret, <name>-user-<user>, with username, password, uri and, with TLS, ca.crt.
   #   - { name: app, database: shop, roles: [readWrite, read@reports] }
   # Its password is generated, unless existingSecret names a Secret with the key password.
@@ -61,6 +106,8 @@ auth:
 
 tls:
   enabled: false
+  # A running set goes through allowTLS and preferTLS, in one upgrade each.
+  mode: requireTLS
   # A Secret with ca.crt, tls.crt and tls.key, for *.<name>.<namespace>.svc.<clusterDomain>. If empty, one is generated.
   # A renewal is served without a restart if it also has both in one file, tls-combined.pem.
   existingSecret: ""

@@ -1,14 +1,10 @@
 // What the sidecar's own command line and the kubectl plugin have in common.
-import { Command, CommanderError } from "commander";
-import { ApiError } from "../kube/error.js";
+import { Command } from "commander";
 import type { KubectlOptions } from "../kube/kubectl.js";
-import { InputError, integer, parseValue } from "../plumbing/values.js";
+import { integer, parseValue } from "../plumbing/values.js";
 import { dnsLabel } from "../settings/settings.js";
 import { runCheck } from "./check.js";
-import { EXIT_CODES } from "./status.js";
-
-export const newProgram = (name: string, version: string): Command =>
-  new Command(name).version(version).exitOverride().showHelpAfterError("See --help.").helpCommand(true);
+import { exitWith } from "./exit.js";
 
 export const withNamespace = (command: Command): Command =>
   command
@@ -65,21 +61,4 @@ export function addCheck(program: Command): void {
     .action((sources: string[], options: KubectlOptions & { filename?: string[] }) =>
       exitWith(runCheck([...sources, ...(options.filename ?? [])], options)),
     );
-}
-
-export async function exitWith(exitCode: Promise<number>): Promise<void> {
-  process.exitCode = await exitCode;
-}
-
-/** Whatever keeps a command from starting exits with 2, so that it is never taken for "degraded". */
-export async function runToExit(program: Command): Promise<void> {
-  try {
-    await program.parseAsync();
-  } catch (error) {
-    if (!(error instanceof CommanderError))
-      console.error(error instanceof InputError || error instanceof ApiError ? error.message : error);
-    process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : EXIT_CODES.unknown;
-  }
-  // The process is ended by hand, once its output is flushed: closing a connection to a frozen peer can hang.
-  process.stdout.write("", () => process.exit());
 }

@@ -11,7 +11,7 @@ import { KubernetesSource, listCluster } from "../discovery/source.js";
 import type { Api, Reader } from "../kube/api.js";
 import { BLANK_STATE, decide, type Verdict } from "../procedures/scheduler.js";
 import { ClaimWatch } from "../report/claim-watch.js";
-import { buildStatus, isKnownOnlyThere, isProblem, withCause } from "../report/status.js";
+import { buildStatus, isKnownOnlyThere, isProblem, keyOf, withCause } from "../report/status.js";
 import { answerOf, fetchStatus, httpPortOf } from "../runtime/peers.js";
 import { createObserver } from "../runtime/sidecar.js";
 import type { Settings } from "../settings/settings.js";
@@ -35,13 +35,14 @@ const isFromPrimary = (status?: Status): boolean =>
 /** Only a running sidecar reads the statistics, and keeps the history. */
 function withStatisticsOf(running: Status | undefined, own: Status): Status {
   const members = own.members.map((row) => {
-    const { volumeUsed, certificateExpires } = running?.members.find(({ name }) => name === row.name) ?? {};
-    return { ...row, volumeUsed, certificateExpires };
+    const { volumeUsed, server, certificateExpires } = running?.members.find(({ name }) => name === row.name) ?? {};
+    return { ...row, volumeUsed, server, certificateExpires };
   });
   const set = own.set && {
     ...own.set,
     oplogWindowSeconds: running?.set?.oplogWindowSeconds,
     oplogUsed: running?.set?.oplogUsed,
+    featureCompatibilityVersion: running?.set?.featureCompatibilityVersion,
   };
   return { ...own, set, members, warnings: running?.warnings ?? own.warnings, lastIncident: running?.lastIncident };
 }
@@ -69,10 +70,8 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
   ]);
   if (own.health === "unknown") return own;
   const running = leader?.ips[0] ? leading : beside;
-  const findings = [
-    ...own.findings,
-    ...[beside, leading].flatMap((each) => each?.findings.filter(isKnownOnlyThere) ?? []),
-  ];
+  const theirs = [beside, leading].flatMap((each) => each?.findings.filter(isKnownOnlyThere) ?? []);
+  const findings = [...own.findings, ...new Map(theirs.map((each) => [keyOf(each), each])).values()];
   const troubled = findings.length > 0 || (running !== undefined && running.health !== "healthy");
   const status: Status = {
     ...withStatisticsOf(running ?? beside, own),

@@ -1,15 +1,14 @@
 import type { Command } from "commander";
 import {
   addCheck,
-  exitWith,
   historyCommand,
-  newProgram,
   recoverCommand,
   statusCommand,
   switchoverCommand,
   withNamespace,
 } from "./commands.js";
 import { runDemo } from "./demo.js";
+import { exitWith, newProgram } from "./exit.js";
 import { gatherNotes, showHistory } from "./history.js";
 import { recover, type RecoverOptions } from "./recover.js";
 import { run } from "./run.js";
@@ -34,6 +33,14 @@ export function sidecarProgram(version: string): Command {
   switchoverCommand(program).action((options: SwitchoverOptions) => exitWith(switchover(env, options)));
   recoverCommand(program).action((options: RecoverOptions) => exitWith(recover(env, options)));
   addCheck(program);
+  program
+    .command("backup")
+    .description("take, list, check and restore backups")
+    .helpOption(false)
+    .allowUnknownOption()
+    .argument("[command...]")
+    // It reads the command line again, and ends the process.
+    .action(() => import(new URL("backup.mjs", import.meta.url).href));
   program
     .command("demo")
     .description("crash a primary and lose a node, on three mongods on this machine")

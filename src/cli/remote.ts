@@ -2,7 +2,7 @@
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import type { Note } from "../core/history.js";
 import type { Status } from "../core/status.js";
-import { formatSelector, selectorSchema, type Selector } from "../discovery/selector.js";
+import { formatSelector, matches, type Selector, selectorSchema } from "../discovery/selector.js";
 import { Kubectl, type KubectlOptions } from "../kube/kubectl.js";
 import { setSelectorOf, workloadOf } from "../manifests/workload.js";
 import { InputError, parseValue } from "../plumbing/values.js";
@@ -32,7 +32,7 @@ async function findSelector(cluster: Kubectl, typed?: string): Promise<Selector>
 
 export class RemoteSet {
   private constructor(
-    private readonly cluster: Kubectl,
+    readonly cluster: Kubectl,
     private readonly selector: Selector,
   ) {}
 
@@ -47,6 +47,12 @@ export class RemoteSet {
 
   status(): Promise<Status> {
     return gatherOutside(this.cluster, readSettings({}), this.selector);
+  }
+
+  /** Those whose pods are the set's. */
+  async statefulSets(): Promise<V1StatefulSet[]> {
+    const { items } = await this.cluster.call<{ items: V1StatefulSet[] }>("statefulsets");
+    return items.filter(({ spec }) => matches(this.selector, spec?.template.metadata?.labels ?? {}));
   }
 
   notes(): Promise<(readonly Note[])[]> {

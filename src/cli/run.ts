@@ -1,8 +1,10 @@
 // The sidecar as a process.
 import { pino } from "pino";
 import type { Statistics } from "../core/statistics.js";
+import type { SecretReader } from "../declared/password-secrets.js";
 import { KubernetesSource } from "../discovery/source.js";
 import { Api } from "../kube/api.js";
+import { hasStatus } from "../kube/error.js";
 import { serve } from "../report/http.js";
 import { Reporter } from "../report/reporter.js";
 import { peersOverHttp } from "../runtime/peers.js";
@@ -39,7 +41,12 @@ export async function run(env: Environment, version: string): Promise<number> {
       wake,
       forbidden: (permission) => reporter.journal.forbidden(permission, LOSSES[permission]),
     });
-  const sidecar = new Sidecar(settings, connect, reporter, log, peersOverHttp(settings));
+  const readSecret: SecretReader = (name) =>
+    api.call<{ data?: Record<string, string> }>(`secrets/${name}`).then(
+      ({ data }) => data,
+      (error: unknown) => (hasStatus(error, 403, 404) ? undefined : Promise.reject(error)),
+    );
+  const sidecar = new Sidecar(settings, connect, reporter, log, peersOverHttp(settings), readSecret);
   serve(settings.httpPort, sidecar, reporter, log);
   const logWarnings = (statistics: Statistics): void =>
     reporter.journal.warnings(reporter.status(statistics)?.warnings ?? []);

@@ -5,10 +5,10 @@ import { Api } from "../kube/api.js";
 import { InputError, parseValue } from "../plumbing/values.js";
 import type { Environment } from "../settings/environment.js";
 import { readSettings, type Settings } from "../settings/settings.js";
+import { EXIT_CODES } from "./exit.js";
 import { gatherInside, gatherOutside } from "./gather.js";
 import { formatStatus } from "./table.js";
 
-export const EXIT_CODES = { healthy: 0, degraded: 1, unknown: 2 } as const;
 const WATCH_INTERVAL_MS = 2000;
 const CLEAR_SCREEN = "\u001B[H\u001B[2J";
 

@@ -23,7 +23,7 @@ function paragraph(text: string): string[] {
   return lines.map((line) => `  ${line}`);
 }
 
-function cellsOf({ name, pod, state, vote, lagSeconds, zone, priority, sync, absentSeconds }: Row): string[] {
+function cellsOf({ name, pod, state, vote, lagSeconds, zone, priority, sync, absentSeconds, server }: Row): string[] {
   const votes = vote === undefined ? "-" : vote ? "yes" : "no";
   const left = sync?.remainingSeconds === undefined ? "" : `, ${formatDuration(sync.remainingSeconds)} left`;
   const detail = sync ? `${Math.floor(100 * sync.copied)}%${left}` : absentSeconds && formatDuration(absentSeconds);
@@ -35,6 +35,7 @@ function cellsOf({ name, pod, state, vote, lagSeconds, zone, priority, sync, abs
     lagSeconds === undefined ? "-" : `${lagSeconds} s`,
     zone ?? "-",
     String(priority ?? "-"),
+    server ?? "-",
   ];
 }
 
@@ -49,6 +50,7 @@ function summaryOf({ set, observer, dryRun }: Status): string {
     `${set.voters} voter${set.voters === 1 ? "" : "s"}`,
     ...survives,
     ...(set.oplogWindowSeconds === undefined ? [] : [`oplog of ${formatDuration(set.oplogWindowSeconds)}`]),
+    ...(set.featureCompatibilityVersion ? [`FCV ${set.featureCompatibilityVersion}`] : []),
   ];
   return harmless(`set ${set.name}, ${facts.join(", ")} (seen from ${observer}${dryRun ? ", dry run" : ""})`);
 }
@@ -57,7 +59,7 @@ export function formatStatus(status: Status, colour: boolean): string {
   const paint = (style: Colour, text: string): string => (colour ? styleText(style, text) : text);
   const { health, cause, members, findings, warnings = [], lastIncident: last, next } = status;
   const [heading = "", ...rows] = alignColumns([
-    ["NAME", "POD", "MEMBER", "VOTE", "LAG", "ZONE", "PRIORITY"],
+    ["NAME", "POD", "MEMBER", "VOTE", "LAG", "ZONE", "PRIORITY", "VERSION"],
     ...members.map(cellsOf),
   ]);
   const summary = summaryOf(status);

@@ -51,6 +51,20 @@ export interface CertificateState {
   readonly trust: string;
 }
 
+/** Each is a release, such as "8.0". */
+export interface FeatureVersionState {
+  readonly wanted: string;
+  readonly held: string;
+  /** What each member runs, by its host. It is read only while the two differ, and lacks a member that did not answer. */
+  readonly servers: ReadonlyMap<string, string>;
+}
+
+export const releaseOf = (version: string): string => version.split(".").slice(0, 2).join(".");
+export const compareReleases = (a: string, b: string): number => {
+  const [[majorA = 0, minorA = 0], [majorB = 0, minorB = 0]] = [a.split(".").map(Number), b.split(".").map(Number)];
+  return majorA - majorB || minorA - minorB;
+};
+
 /** A declaration that cannot be used. */
 export interface BadDeclaration {
   readonly reason: "bad-declaration" | "certificate-not-loaded";
@@ -67,6 +81,7 @@ export interface Declared {
   readonly settings?: SetSettings;
   /** `held` is absent while the server goes by its implicit default. */
   readonly writeConcern?: { readonly wanted: WriteConcern; readonly held?: WriteConcern };
+  readonly featureVersion?: FeatureVersionState;
   readonly certificate?: CertificateState;
   readonly faults: readonly BadDeclaration[];
 }

@@ -3,6 +3,8 @@
 export interface PodStatistics {
   /** The share of its data volume that is in use, from 0 to 1. */
   readonly volumeUsed?: number;
+  /** Its mongod's version. */
+  readonly server?: string;
   /** Of the certificate that its mongod serves, by the wall clock. */
   readonly certificateExpiresAt?: number;
 }
@@ -18,6 +20,9 @@ export interface OplogWindow {
 export interface Statistics {
   readonly pods: ReadonlyMap<string, PodStatistics>;
   readonly oplog?: OplogWindow;
+  readonly featureVersion?: string;
+  /** A restore into the set has begun, and has not finished. */
+  readonly restoring?: boolean;
   /** Set when the server does not have the configured administrator with the configured password. */
   readonly admin?: { readonly name: string; readonly exists: boolean };
 }

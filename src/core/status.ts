@@ -22,6 +22,8 @@ export interface Row {
   readonly sync?: { readonly copied: number; readonly remainingSeconds?: number };
   /** The share of its volume that is in use, from 0 to 1. */
   readonly volumeUsed?: number;
+  /** Its mongod's version. */
+  readonly server?: string;
   /** When the certificate that it serves expires, in ISO 8601. */
   readonly certificateExpires?: string;
 }
@@ -50,6 +52,7 @@ export interface Status {
     readonly oplogWindowSeconds?: number;
     /** The share of its largest size that it has reached, from 0 to 1. */
     readonly oplogUsed?: number;
+    readonly featureCompatibilityVersion?: string;
     /** Over how many nodes and zones the voters are spread, where the pods say so. */
     readonly voterNodes?: number;
     readonly voterZones?: number;

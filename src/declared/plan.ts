@@ -1,8 +1,9 @@
-// The steps for what is declared: the certificate, the settings of the set, and the users.
+// The steps for what is declared: the certificate, the settings of the set, the users and the feature compatibility version.
 import { ifKnown } from "../core/fact.js";
 import { isPrimaryView, type Observation } from "../core/view.js";
 import type { DeclaredPlan } from "../steps/step.js";
 import { planReload } from "./certificate.js";
+import { planFeatureVersion } from "./feature-version.js";
 import { planSetSettings } from "./settings.js";
 import { planUsers } from "./users.js";
 
@@ -17,7 +18,9 @@ export function planDeclared(
   const { certificate, faults, readAt } = declared;
   const trust = loadedTrust ?? certificate?.trust;
   const onOwnPrimary = view && isPrimaryView(view) && view.source === local;
-  const plans = onOwnPrimary ? [planSetSettings(declared, view), planUsers(declared, view)] : [];
+  const plans = onOwnPrimary
+    ? [planSetSettings(declared, view), planUsers(declared, view), planFeatureVersion(declared, view)]
+    : [];
   const reloads = certificate && trust !== undefined ? planReload(certificate, trust, observation) : [];
   return {
     proposals: [...reloads, ...plans.flatMap(({ proposals }) => proposals)].map((proposal) => ({

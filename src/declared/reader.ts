@@ -6,25 +6,32 @@ import { Accounts } from "../mongo/accounts.js";
 import { ifAllowed, whyForbidden } from "../mongo/errors.js";
 import type { DriverMongods } from "../mongo/mongods.js";
 import { readWriteConcern } from "../mongo/read.js";
+import { readFeatureVersion, readReleases } from "../mongo/versions.js";
 import { within } from "../plumbing/time.js";
 import { messageOf } from "../plumbing/values.js";
 import type { Settings } from "../settings/settings.js";
 import { CertificateFiles } from "./certificate-files.js";
+import { PasswordSecrets, type SecretReader } from "./password-secrets.js";
 import { settingsFor } from "./settings.js";
 import { readUsersFile } from "./users-file.js";
 
 /** Enough for a few users, so that most sidecars plan from a reading of the same pass. */
 const PATIENCE_MS = 20;
 
+/** A minute, by default. */
+const PASSES_PER_SECRET_READ = 12;
+
 const fault = (message: string): BadDeclaration => ({ reason: "bad-declaration", message });
 
 function readerOf(
   { declarations, access, rules }: Settings,
   mongods: DriverMongods,
+  readSecret?: SecretReader,
 ): (local: Mongod) => Promise<Declared> {
   const { usersFile, serverCertificate, writeConcern: wanted } = declarations;
   const certificates = new CertificateFiles(serverCertificate, access.tls, () => mongods.local.certificate());
   const accounts = new Accounts();
+  const secrets = new PasswordSecrets(readSecret, PASSES_PER_SECRET_READ * rules.sleepMs);
   /** The set and term in which it is known to have users. A failover may roll the first one back. */
   let withUsers: string | undefined;
 
@@ -38,11 +45,30 @@ function readerOf(
     return undefined;
   };
 
+  const featureVersionOf = async (
+    { config }: MemberMongod,
+    faults: BadDeclaration[],
+  ): Promise<Declared["featureVersion"]> => {
+    let wanted: string | undefined;
+    try {
+      wanted = declarations.featureVersion();
+    } catch (error) {
+      faults.push(fault(`The declared feature compatibility version is not used: ${messageOf(error)}`));
+    }
+    if (wanted === undefined) return undefined;
+    const held = await readFeatureVersion(mongods.localConnection);
+    return { wanted, held, servers: held === wanted ? new Map() : await readReleases(config, mongods.localConnection) };
+  };
+
   return async (local) => {
     const { certificate, faults: found } = await certificates.read();
-    const file = usersFile === undefined ? undefined : await readUsersFile(usersFile);
+    const isInCharge = local.kind === "member" && isPrimary(local) && local.writable;
+    // Another primary may set a newer password meanwhile.
+    if (!isInCharge) secrets.forget();
+    const passwordIn = isInCharge ? (name: string) => secrets.get(name) : undefined;
+    const file = usersFile === undefined ? undefined : await readUsersFile(usersFile, passwordIn);
     const faults = [...found, ...[declarations.fault ?? [], file?.faults ?? []].flat().map(fault)];
-    if (local.kind !== "member" || !isPrimary(local) || !local.writable) return { certificate, faults };
+    if (!isInCharge) return { certificate, faults };
 
     const settings = settingsFor(local.config, declarations.settings, rules);
 
@@ -68,7 +94,8 @@ function readerOf(
             "the write concern's defaults",
             readWriteConcern(connection).then((held) => ({ wanted, held: held?.w })),
           );
-    return { certificate, users, settings, writeConcern, faults };
+    const featureVersion = await unlessForbidden("the versions", featureVersionOf(local, faults));
+    return { certificate, users, settings, writeConcern, featureVersion, faults };
   };
 }
 
@@ -77,8 +104,9 @@ export function declaredReader(
   settings: Settings,
   mongods: DriverMongods,
   wake?: () => void,
+  readSecret?: SecretReader,
 ): (local: Mongod) => Promise<Declared> {
-  const read = readerOf(settings, mongods);
+  const read = readerOf(settings, mongods, readSecret);
   let latest: Declared = { faults: [] };
   let state: "idle" | "reading" | "late" = "idle";
 

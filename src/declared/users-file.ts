@@ -1,4 +1,4 @@
-// The users file: YAML, with each password in a file of its own.
+// The users file: YAML, with each password in a file or a Secret of its own.
 import { dirname, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { FAILSAFE_SCHEMA, YAMLException } from "js-yaml";
@@ -12,6 +12,7 @@ import { parseYaml } from "../plumbing/yaml.js";
 const text = (error: string): z.ZodMiniString<string> => z.string(error).check(z.trim(), z.minLength(1, error));
 const database = text("a database's name").check(z.regex(/^[^/\\.\s"$]{1,63}$/, "a database's name"));
 const ROLE = "a role such as readWrite, read@reports or {role: read, db: reports}";
+const SECRET = "the name of a Secret";
 const role = z.union([text(ROLE), z.strictObject({ role: text(ROLE), db: database })], ROLE);
 
 const entrySchema = z.strictObject(
@@ -19,9 +20,10 @@ const entrySchema = z.strictObject(
     name: text("the user's name"),
     database: z._default(database, "admin"),
     roles: z.array(role, "a list of roles, such as [readWrite]"),
-    passwordFile: text("the path of a file that holds the password"),
+    passwordFile: z.optional(text("the path of a file that holds the password")),
+    passwordSecret: z.optional(text(SECRET).check(z.toLowerCase(), z.regex(/^[a-z0-9][a-z0-9.-]{0,252}$/, SECRET))),
   },
-  "only the fields name, database, roles and passwordFile",
+  "only the fields name, database, roles, passwordFile and passwordSecret",
 );
 const fileSchema = z
   .array(z.nullish(z.strictObject({ users: z.nullable(z.array(z.unknown())) })))
@@ -43,7 +45,11 @@ function roleOf(given: string | Role, ownDatabase: string): Role {
   return at < 0 || db === "" ? { role: given, db: ownDatabase } : { role: given.slice(0, at).trim(), db };
 }
 
-function readEntry(entry: unknown, index: number, path: string, readPassword = readSecretFile): User | string {
+/** A user whose password is still to be read, or why the entry is of no use. */
+type Entry = (Omit<User, "password"> & { subject: string; passwordFile?: string; passwordSecret?: string }) | string;
+type PasswordIn = (secret: string) => Promise<string | undefined>;
+
+function parseEntry(entry: unknown, index: number, path: string): Entry {
   const named = z.object({ name: text("") }).safeParse(entry).data?.name;
   const subject = `User ${named ?? `number ${index + 1}`} in ${path} is left as it is`;
   const { data, error } = entrySchema.safeParse(entry);
@@ -51,13 +57,23 @@ function readEntry(entry: unknown, index: number, path: string, readPassword = r
     const [issue] = error.issues;
     return `${subject}: expected ${issue?.message}${issue?.path[0] ? ` in ${String(issue.path[0])}` : ""}.`;
   }
-  const passwordPath = resolve(dirname(path), data.passwordFile);
+  if (!data.passwordFile === !data.passwordSecret) return `${subject}: expected either passwordFile or passwordSecret.`;
+  return { ...data, subject, roles: data.roles.map((each) => roleOf(each, data.database)) };
+}
+
+async function withPassword(entry: Entry, path: string, passwordIn?: PasswordIn): Promise<User | string> {
+  if (typeof entry === "string") return entry;
+  const { subject, passwordFile = "", passwordSecret, ...user } = entry;
+  if (passwordSecret) {
+    const password = passwordIn ? await passwordIn(passwordSecret) : "";
+    if (password !== undefined && password.length <= MOST.passwordBytes) return { ...user, password: () => password };
+    return `${subject}: its passwordSecret cannot be read, or has no key password of at most 4 KiB. The sidecar's Role needs get on that Secret.`;
+  }
   try {
-    const password = readPassword(passwordPath, MOST.passwordBytes);
-    const roles = data.roles.map((each) => roleOf(each, data.database));
-    return { name: data.name, database: data.database, roles, password: () => password };
+    const password = readSecretFile(resolve(dirname(path), passwordFile), MOST.passwordBytes);
+    return { ...user, password: () => password };
   } catch (cause) {
-    return `${subject}: its passwordFile (${showPath(data.passwordFile)}) cannot be read (${messageOf(cause)}).`;
+    return `${subject}: its passwordFile (${showPath(passwordFile)}) cannot be read (${messageOf(cause)}).`;
   }
 }
 
@@ -93,13 +109,16 @@ function readEntries(path: string): unknown[] | string {
   }
 }
 
-/** One bad user does not keep the others from their new passwords. */
-export async function readUsersFile(path: string): Promise<UsersFile> {
+/** One bad user does not keep the others from their new passwords. Without `passwordIn` no Secret is read, and only the faults are of use. */
+export async function readUsersFile(path: string, passwordIn?: PasswordIn): Promise<UsersFile> {
   const entries = readEntries(path);
   if (typeof entries === "string")
     return { users: [], faults: [`MONGO_SIDECAR_USERS_FILE (${showPath(path)}) is not used: ${entries}.`] };
   const read: (User | string)[] = [];
-  for (const entry of entries) if (read.push(readEntry(entry, read.length, path)) % AT_ONCE === 0) await setImmediate();
+  for (const entry of entries) {
+    read.push(await withPassword(parseEntry(entry, read.length, path), path, passwordIn));
+    if (read.length % AT_ONCE === 0) await setImmediate();
+  }
   return withoutRepeats(read, path);
 }
 
@@ -108,13 +127,16 @@ export function faultsOfUsersFile(source: string, path: string): readonly string
   const entries = parseEntries(source);
   if (typeof entries === "string") return [`The users file ${path} is not used: ${entries}.`];
   return withoutRepeats(
-    entries.map((entry, index) => readEntry(entry, index, path, () => "")),
+    entries.map((entry, index) => parseEntry(entry, index, path)),
     path,
   ).faults;
 }
 
-function withoutRepeats(read: readonly (User | string)[], path: string): UsersFile {
-  const users = read.filter((each) => typeof each !== "string");
+function withoutRepeats<T extends Omit<User, "password">>(
+  read: readonly (T | string)[],
+  path: string,
+): { users: T[]; faults: string[] } {
+  const users = read.filter((each): each is T => typeof each !== "string");
   const names = users.map(nameOfUser);
   const last = new Map(names.map((name, index) => [name, index]));
   const twice = new Set(names.filter((name, index) => last.get(name) !== index));

@@ -53,7 +53,11 @@ export class Kubectl implements Reader {
 
   /** What `kubectl get` prints as JSON. */
   get(what: string): Promise<string> {
-    return kubectl([...this.flags, "--namespace", this.namespace, "get", what, "-o=json"]);
+    return this.run("get", what, "-o=json");
+  }
+
+  run(...args: string[]): Promise<string> {
+    return kubectl([...this.flags, "--namespace", this.namespace, ...args]);
   }
 
   /** Runs the sidecar's own command in a pod, on this terminal, and gives its exit code. */

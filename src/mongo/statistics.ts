@@ -1,5 +1,6 @@
 // Reads the figures behind the early warnings. Each needs a privilege of its own, and is left out without it.
 import { nameOfUser } from "../core/declared.js";
+import { RESTORE_MARKER } from "../core/restore.js";
 import type { OplogWindow, PodStatistics, Statistics } from "../core/statistics.js";
 import { within } from "../plumbing/time.js";
 import { adminUser } from "./access.js";
@@ -7,6 +8,7 @@ import type { Accounts } from "./accounts.js";
 import { servedCertificate } from "./certificate.js";
 import type { Connection } from "./connection.js";
 import { readPosition } from "./read.js";
+import { readFeatureVersion, readServerVersion } from "./versions.js";
 
 const DEADLINE_MS = 1200;
 
@@ -14,12 +16,13 @@ const ifReadable = <T>(read: () => Promise<T>): Promise<T | undefined> =>
   within(DEADLINE_MS, read).catch(() => undefined);
 
 async function readPod(connection: Connection): Promise<PodStatistics> {
-  const [stats, certificate] = await Promise.all([
+  const [stats, server, certificate] = await Promise.all([
     ifReadable(() => connection.read<{ fsUsedSize: number; fsTotalSize: number }>({ dbStats: 1 }, "local")),
+    ifReadable(() => readServerVersion(connection)),
     connection.access.tls && servedCertificate(connection),
   ]);
   const volumeUsed = stats?.fsTotalSize ? stats.fsUsedSize / stats.fsTotalSize : undefined;
-  return { volumeUsed, certificateExpiresAt: certificate?.expiresAt };
+  return { volumeUsed, server, certificateExpiresAt: certificate?.expiresAt };
 }
 
 async function readOplog(connection: Connection): Promise<OplogWindow | undefined> {
@@ -38,16 +41,26 @@ async function readAdmin(connection: Connection, accounts: Accounts): Promise<St
   return account?.samePassword ? undefined : { name: nameOfUser(admin), exists: account !== undefined };
 }
 
+async function isRestoring(connection: Connection): Promise<boolean> {
+  const { database, collection } = RESTORE_MARKER;
+  return (
+    (await connection.read<{ cursor: { firstBatch: unknown[] } }>({ find: collection }, database)).cursor.firstBatch
+      .length > 0
+  );
+}
+
 /** `pods` has a connection for each pod that is to be asked. */
 export async function readStatistics(
   local: Connection,
   pods: ReadonlyMap<string, Connection>,
   accounts: Accounts,
 ): Promise<Statistics> {
-  const [each, oplog, admin] = await Promise.all([
+  const [each, oplog, admin, featureVersion, restoring] = await Promise.all([
     Promise.all([...pods].map(async ([name, connection]) => [name, await readPod(connection)] as const)),
     ifReadable(() => readOplog(local)),
     ifReadable(() => readAdmin(local, accounts)),
+    ifReadable(() => readFeatureVersion(local)),
+    ifReadable(() => isRestoring(local)),
   ]);
-  return { pods: new Map(each), oplog, admin };
+  return { pods: new Map(each), oplog, admin, featureVersion, restoring };
 }

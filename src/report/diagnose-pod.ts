@@ -6,6 +6,7 @@ import { quoted } from "./text.js";
 
 /** Containers take a moment to be reaped after the grace period. */
 const OVERDUE_MS = 5000;
+const WRONG_VERSION = 62;
 const ROUTINE_WAITS = new Set(["ContainerCreating", "PodInitializing"]);
 
 function volumeWarning({ warnings }: Evidence): Warning | undefined {
@@ -106,6 +107,13 @@ function failing({ name, details }: Pod): Wait | undefined {
     ({ state, reason }) => state !== "running" && reason && !ROUTINE_WAITS.has(reason),
   );
   if (!container) return undefined;
+  if (container.exitCode === WRONG_VERSION) {
+    const message =
+      `Container ${container.name} of ${name} ends with exit code 62, which is mongod's for data of a version that it cannot open. ` +
+      "Either a release was skipped, or the feature compatibility version was not raised after the last upgrade. " +
+      "Go back to the last image, raise that version to the image's, and then upgrade by one release.";
+    return { reason: "version-mismatch", message };
+  }
   const exit = container.exitCode === undefined ? undefined : `last exit code ${container.exitCode}`;
   const words = quoted([container.reason, exit, container.message].filter(Boolean).join(", "));
   const message = `Container ${container.name} of ${name} does not run (${words}). See \`kubectl logs ${name} -c ${container.name} --previous\`, or correct its spec.`;

@@ -55,7 +55,7 @@ function entriesOf({ pods, statefulSets }: Cluster, members: readonly MemberView
 }
 
 function rowOf({ name, pod, member }: Entry, hasHealth: boolean, statistics: Statistics): Row {
-  const { volumeUsed, certificateExpiresAt } = statistics.pods.get(name) ?? {};
+  const { volumeUsed, server, certificateExpiresAt } = statistics.pods.get(name) ?? {};
   return {
     name,
     pod: pod ? (pod.exclusion ?? "eligible") : member?.ours === false ? "foreign" : "absent",
@@ -69,6 +69,7 @@ function rowOf({ name, pod, member }: Entry, hasHealth: boolean, statistics: Sta
     absentSeconds: member && absenceOf(member),
     sync: member?.mongod?.kind === "member" ? member.mongod.progress : undefined,
     volumeUsed,
+    server,
     certificateExpires: certificateExpiresAt === undefined ? undefined : new Date(certificateExpiresAt).toISOString(),
   };
 }
@@ -98,6 +99,12 @@ function diagnose(
   return diagnoseAbsence(name, evidence.get(name) ?? NO_EVIDENCE);
 }
 
+const UNFINISHED_RESTORE: Wait = {
+  reason: "restore-unfinished",
+  message:
+    "A restore into this set has not finished, so its data is not whole. If the restore no longer runs, run it again with --start-over.",
+};
+
 const findingOf = (pod: string, found?: Wait): Finding[] =>
   found ? [{ pod, reason: found.reason, message: harmless(found.message) }] : [];
 
@@ -105,7 +112,14 @@ export const isProblem = ({ reason }: { readonly reason: Reason }): boolean => R
 
 /** Only the sidecar of the pod that it names knows of it. */
 export const isKnownOnlyThere = ({ reason }: Finding): boolean =>
-  ["bad-declaration", "declaration-refused", "certificate-not-loaded", "disk-stalled", "fsync-locked"].includes(reason);
+  [
+    "bad-declaration",
+    "declaration-refused",
+    "certificate-not-loaded",
+    "disk-stalled",
+    "fsync-locked",
+    "restore-unfinished",
+  ].includes(reason);
 
 /** The same for as long as a finding lasts. One pod can have several bad declarations. */
 export const keyOf = (finding: Finding): string =>
@@ -148,6 +162,7 @@ function describeSet(input: StatusInput): Status {
     ...entries.flatMap((entry) => findingOf(entry.name, diagnose(entry, input))),
     ...entries.flatMap((entry) => findingOf(entry.name, deletedClaim(entry, input))),
     ...problems.flatMap((problem) => findingOf(snapshot?.self ?? "", problem)),
+    ...findingOf(view?.primary?.name ?? snapshot?.self ?? "", statistics.restoring ? UNFINISHED_RESTORE : undefined),
   ];
   const set = view && {
     name: view.config.name,
@@ -158,6 +173,7 @@ function describeSet(input: StatusInput): Status {
     tolerance: hasHealth ? Math.max(0, toleranceOf(votersOf(view.members))) : undefined,
     oplogWindowSeconds: statistics.oplog?.seconds,
     oplogUsed: statistics.oplog?.filled,
+    featureCompatibilityVersion: statistics.featureVersion,
     voterNodes: placesOf(view, "node")?.length,
     voterZones: placesOf(view, "zone")?.length,
   };

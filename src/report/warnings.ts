@@ -1,5 +1,6 @@
 // Trouble that has not come yet. A warning changes neither the set's health nor an exit code.
 import { priorityOf } from "../core/configuration.js";
+import { releaseOf } from "../core/declared.js";
 import { ifKnown } from "../core/fact.js";
 import { PREFIX } from "../core/names.js";
 import type { Pod } from "../core/pod.js";
@@ -83,6 +84,15 @@ function disagreement({ name, exists }: NonNullable<Statistics["admin"]>): Wait 
   return { reason: "password-differs", message };
 }
 
+function behindServers({ featureVersion, pods }: Statistics, { members }: ReplicaSetView): Wait | undefined {
+  const [release, ...others] = new Set(members.map(({ name }) => releaseOf(pods.get(name)?.server ?? "")));
+  if (!featureVersion || !release || others.length > 0 || release === featureVersion) return undefined;
+  const message =
+    `Every member runs MongoDB ${release}, and the feature compatibility version is still ${featureVersion}. The next release will not start until it is raised. ` +
+    `Once you no longer need a way back, declare ${release} in MONGO_SIDECAR_FEATURE_VERSION, or the chart's mongod.featureCompatibilityVersion.`;
+  return { reason: "feature-version-behind", message };
+}
+
 function withoutStamp(name: string, refusal: string): Wait {
   const message =
     `The volume of ${name} has no stamp, so under new names the set would need recover. ${refusal}. ` +
@@ -113,6 +123,7 @@ export function warningsOf(
     ...about(
       view?.primary?.name ?? self,
       view && crowding(view),
+      view && behindServers(statistics, view),
       hasUsers ? statistics.admin && disagreement(statistics.admin) : undefined,
     ),
   ];

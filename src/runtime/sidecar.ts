@@ -1,6 +1,7 @@
 // One running sidecar: the loop, and what is asked of it from outside.
 import type { Logger } from "pino";
 import { isReady, type Mongod } from "../core/mongod.js";
+import type { SecretReader } from "../declared/password-secrets.js";
 import { declaredReader } from "../declared/reader.js";
 import type { ClusterSource } from "../discovery/types.js";
 import { DriverMongods } from "../mongo/mongods.js";
@@ -49,6 +50,7 @@ export class Sidecar {
     reporter: { readonly history: History; publish(pass: Pass): void },
     log: Logger,
     peers?: Peers,
+    readSecret?: SecretReader,
   ) {
     const loop = (this.loop = new Loop(settings, log));
     const wake = (): void => loop.wake();
@@ -60,7 +62,7 @@ export class Sidecar {
       watch: this.#watch,
       silentTo: peers?.silentTo,
       isAtWork: peers?.isAtWork,
-      readDeclared: declaredReader(settings, mongods, wake),
+      readDeclared: declaredReader(settings, mongods, wake, readSecret),
     });
     this.statistics = new StatisticsReader(mongods, () => loop.latest?.observation);
     this.#preStop = new PreStop(loop, log, peers?.prompt);

@@ -1,7 +1,9 @@
 // The settings that declare something beside membership. A bad one is reported, and does not stop the sidecar.
 import * as z from "zod/mini";
 import type { SetSettings, WriteConcern } from "../core/declared.js";
-import { decimal, flag, integer, matching, messageOf } from "../plumbing/values.js";
+import { MOST } from "../plumbing/limits.js";
+import { readText } from "../plumbing/text-file.js";
+import { decimal, flag, InputError, integer, matching, messageOf } from "../plumbing/values.js";
 import { readSetting, type Environment, type Setting } from "./environment.js";
 
 export interface Declarations {
@@ -9,6 +11,8 @@ export interface Declarations {
   readonly serverCertificate?: string;
   readonly settings?: SetSettings;
   readonly writeConcern?: WriteConcern;
+  /** Gives the present value, since it may be in a file. It throws on a bad one. */
+  readonly featureVersion: () => string | undefined;
   /** Why no setting of the set is applied. */
   readonly fault?: string;
 }
@@ -19,7 +23,7 @@ const writeConcern = z.pipe(
 );
 
 /** They work together, so one bad value voids them all. */
-function readSetSettings(env: Environment): Declarations {
+function readSetSettings(env: Environment): Pick<Declarations, "settings" | "writeConcern" | "fault"> {
   const milliseconds = (setting: Setting, least: number): number | undefined => {
     const seconds = readSetting(env, setting, decimal(least, 86_400, "a number of seconds"));
     return seconds && Math.round(1000 * seconds);
@@ -44,7 +48,24 @@ function readSetSettings(env: Environment): Declarations {
   }
 }
 
+/** YAML makes 8 of an unquoted 8.0. */
+const release = z.pipe(
+  matching(/^[1-9]\d?(\.\d)?$/, "a release of MongoDB, such as 8.0"),
+  z.transform((text: string) => (text.includes(".") ? text : `${text}.0`)),
+);
+
+function declaredFeatureVersion(env: Environment): string | undefined {
+  const [setting, file] = ["MONGO_SIDECAR_FEATURE_VERSION", "MONGO_SIDECAR_FEATURE_VERSION_FILE"] as const;
+  const path = readSetting(env, file, z.string());
+  const text = path === undefined ? "" : readText(path, MOST.fileBytes).trim();
+  const { data, error } = release.safeParse(text);
+  // It is not quoted, in case the path leads to a secret.
+  if (text && error) throw new InputError(`${file} does not hold ${error.issues[0]?.message}.`);
+  return readSetting(env, setting, release) ?? data;
+}
+
 export const readDeclarations = (env: Environment): Declarations => ({
+  featureVersion: () => declaredFeatureVersion(env),
   usersFile: readSetting(env, "MONGO_SIDECAR_USERS_FILE", z.string()),
   serverCertificate: readSetting(env, "MONGO_SIDECAR_SERVER_CERT", z.string()),
   ...readSetSettings(env),

@@ -70,7 +70,7 @@ export function readSettings(env: Environment): Settings {
   };
 }
 
-function readAccess(env: Environment): Access {
+export function readAccess(env: Environment): Access {
   const user = givenNames(env, "MONGODB_USERNAME", "MONGODB_USERNAME_FILE");
   const password = givenNames(env, "MONGODB_PASSWORD", "MONGODB_PASSWORD_FILE");
   const access: Access = {

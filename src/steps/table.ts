@@ -13,6 +13,7 @@ import type { StepKind } from "./kind.js";
 import { reconfiguration, type Reconfiguration } from "./reconfigure.js";
 import { redirect } from "./redirect.js";
 import { reloadCertificate } from "./reload-certificate.js";
+import { setFeatureVersion } from "./set-feature-version.js";
 import { setSettings } from "./set-settings.js";
 import { setWriteConcern } from "./set-write-concern.js";
 import { stamp } from "./stamp.js";
@@ -49,6 +50,7 @@ const KINDS = {
   "update-user": putUser,
   "set-settings": setSettings,
   "set-write-concern": setWriteConcern,
+  "set-feature-version": setFeatureVersion,
   "reload-certificate": reloadCertificate,
 };
 

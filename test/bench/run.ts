@@ -5,6 +5,7 @@ import startControlPlane from "../support/control-plane.js";
 import prepare from "../support/global-setup.js";
 import { versionOf } from "../support/programs.js";
 import { arbiterFailover, arbiterStall, standIn } from "./availability.js";
+import { backups, slices } from "./backups.js";
 import { churn, passes, rest } from "./cost.js";
 import { renewals } from "./declarations.js";
 import { kit } from "./kit.js";
@@ -17,6 +18,8 @@ const PARTS = {
   arbiterStall,
   standIn,
   renewals,
+  backups,
+  slices,
   kit,
   forming,
   adding,

@@ -5,13 +5,9 @@ import { expect, onTestFinished, test } from "vitest";
 import { FORMAT_1, FORMAT_2, unpackRelease } from "../support/release.js";
 import { CHART_OPTIONS } from "../support/testbed.js";
 import { until } from "../support/wait.js";
-import { Namespace } from "./namespace.js";
+import { CHART, flagsFor, Namespace } from "./namespace.js";
 
-const CHART = "k8s-examples/chart";
 const WITH_USER = { tls: { enabled: true }, auth: { users: [{ name: "app", database: "app", roles: ["readWrite"] }] } };
-const flagsFor = (values) => Object.entries(values).map(([key, value]) => `--set-json=${key}=${JSON.stringify(value)}`);
-const install = (namespace, values, chart = CHART) =>
-  namespace.helm("upgrade", "--install", "--wait", "--timeout=10m", "mongo", chart, ...flagsFor(values));
 
 function scratch() {
   const directory = mkdtempSync(join(tmpdir(), "chart-"));
@@ -35,7 +31,7 @@ async function liveWith(namespace: Namespace, values, ...writers) {
     console.log(`${phase}: longest pauses ${pauses.join(", ")} ms`);
   };
   const changed = { ...values, mongod: { config: { operationProfiling: { slowOpThresholdMs: 321 } } } };
-  await install(namespace, changed);
+  await namespace.install(changed);
   await after("upgrade");
   expect(await namespace.command({ profile: -1 })).toMatchObject({ slowms: 321 });
 
@@ -52,7 +48,7 @@ async function liveWith(namespace: Namespace, values, ...writers) {
   await after("switchover");
 
   for (const replicas of [5, 3]) {
-    await install(namespace, { ...changed, replicas });
+    await namespace.install({ ...changed, replicas });
     await after(`scale to ${replicas}`, replicas);
   }
   console.log(`${writers.map((writer) => writer.count()).join(", ")} acknowledged writes, none lost`);
@@ -62,7 +58,7 @@ test("with login, TLS and a user, applications inside and by a horizon need only
   const namespace = await Namespace.create("baseline");
   const external = { enabled: true, type: "ClusterIP", address: `{pod}-external.${namespace.name}.svc:30000` };
   const values = { ...WITH_USER, external, networkPolicy: { enabled: true } };
-  await install(namespace, values);
+  await namespace.install(values);
   expect(await namespace.plugin("status")).toContain("survives 1 more failure");
   await namespace.helm("test", "mongo");
   await namespace.useSecrets();
@@ -79,11 +75,11 @@ test("with login, TLS and a user, applications inside and by a horizon need only
 
 test("a release of the first chart keeps its data and Secrets through an upgrade", async () => {
   const namespace = await Namespace.create("baseline");
-  await install(namespace, { tls: { enabled: true } }, chartOf(FORMAT_1));
+  await namespace.install({ tls: { enabled: true } }, chartOf(FORMAT_1));
   await namespace.useSecrets();
   await namespace.settled(3);
   const writer = await namespace.startWriter();
-  await install(namespace, WITH_USER);
+  await namespace.install(WITH_USER);
   await liveWith(namespace, WITH_USER, writer, await namespace.startApplication("mongo-user-app"));
 });
 
@@ -121,7 +117,7 @@ test("a render that is applied twice, and then with other values, changes no log
 test("a release that rendered its Secrets keeps its logins and data through an upgrade, and through a stop", async () => {
   const namespace = await Namespace.create("baseline");
   const values = { ...WITH_USER, storage: { retention: { whenScaled: "Delete" } } };
-  await install(namespace, values, chartOf(FORMAT_2));
+  await namespace.install(values, chartOf(FORMAT_2));
   await namespace.useSecrets();
   const first = await secretsIn(namespace);
   const writer = await namespace.startApplication("mongo-user-app");
@@ -130,16 +126,16 @@ test("a release that rendered its Secrets keeps its logins and data through an u
     expect(await secretsIn(namespace)).toEqual(first);
     console.log(`${phase}: longest pause ${await writer.check()} ms; ${writer.count()} acknowledged writes, none lost`);
   };
-  await install(namespace, values);
+  await namespace.install(values);
   await after("upgrade");
   await namespace.helm("test", "mongo", "--logs");
-  await install(namespace, { ...values, replicas: 0 });
+  await namespace.install({ ...values, replicas: 0 });
   await until(
     async () => (await namespace.kubectl("get", "pods", "-l", "app.kubernetes.io/name=mongo", "-o=name")) === "",
     120,
     1000,
   );
-  await install(namespace, values);
+  await namespace.install(values);
   await after("stop and start");
 });
 
@@ -147,7 +143,7 @@ test("mongod does not start beside data in another directory, and finds it once 
   const namespace = await Namespace.create();
   const values = { replicas: 1, auth: { enabled: false } };
   const marks = async () => (await namespace.command({ distinct: "marks", key: "_id" }, "app")).values;
-  await install(namespace, { ...values, storage: { subPath: "data/db" } });
+  await namespace.install({ ...values, storage: { subPath: "data/db" } });
   await namespace.command({ insert: "marks", documents: [{ _id: "kept" }] }, "app");
   await namespace.helm("uninstall", "mongo", "--wait", "--cascade=foreground");
 
@@ -167,7 +163,7 @@ test("an arbiter and a hidden member join, under an arbitrary user, and leave wi
   const podSecurityContext = { runAsUser: 1_000_650_000, runAsGroup: 0, fsGroup: 1_000_650_000 };
   const values = { ...WITH_USER, podSecurityContext, replicas: 2 };
   const external = { enabled: true, type: "ClusterIP" };
-  await install(namespace, { ...values, external, arbiter: { enabled: true }, hidden: { replicas: 1 } });
+  await namespace.install({ ...values, external, arbiter: { enabled: true }, hidden: { replicas: 1 } });
   await namespace.useSecrets();
   await namespace.settled(4, 3, 1);
   const { members } = await namespace.config();
@@ -176,7 +172,7 @@ test("an arbiter and a hidden member join, under an arbitrary user, and leave wi
   expect(await namespace.plugin("status")).toContain("HEALTHY");
 
   const writer = await namespace.startWriter();
-  await install(namespace, values);
+  await namespace.install(values);
   await namespace.settled(2);
   await until(async () => (await namespace.config()).members.every(({ horizons }) => !horizons));
   console.log(`longest pause ${await writer.check()} ms`);

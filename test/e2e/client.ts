@@ -1,9 +1,11 @@
 // Runs in a pod of the cluster, piped into `node -`, since a contributor's machine may not reach pod IPs.
+import { writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MongoClient, MongoServerSelectionError } from "mongodb";
 import { Application } from "../../src/testing/application.js";
 
 const { uri = process.env.MONGODB_URI, options, database, command, requests } = JSON.parse(process.argv[2]);
+const caFile = `/dev/shm/ca-${process.pid}.crt`;
 const connect = () =>
   new MongoClient(uri, {
     serverSelectionTimeoutMS: 5000,
@@ -36,5 +38,7 @@ async function run() {
   process.stdout.write(JSON.stringify(await connect().db(database).command(command)), () => process.exit());
 }
 
-if (requests) new Application(uri, 100, (id) => console.log(id, Date.now()));
+if (requests && options.ca) writeFileSync(caFile, options.ca);
+if (requests)
+  new Application(options.ca ? `${uri}&tlsCAFile=${caFile}` : uri, 100, (id) => console.log(id, Date.now()));
 else void (command ? run() : write());

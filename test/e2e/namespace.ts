@@ -25,6 +25,10 @@ const CLIENT = buildSync({
   logLevel: "error",
 }).outputFiles[0].text;
 
+export const CHART = "k8s-examples/chart";
+export const flagsFor = (values) =>
+  Object.entries(values).map(([key, value]) => `--set-json=${key}=${JSON.stringify(value)}`);
+
 export async function mustRun(command: string, args: string[], options = {}) {
   const { code, stdout, stderr } = await runToEnd(command, args, options);
   if (code !== 0) throw new Error(`${args.join(" ")} failed: ${stdout}${stderr}`);
@@ -38,6 +42,8 @@ export class Namespace {
   readonly #directory = mkdtempSync(join(tmpdir(), "sidecar-e2e-"));
   /** Driver options for the login and TLS. */
   options = {};
+  /** The names of the StatefulSet and its headless Service. */
+  set = { name: "mongo", service: "mongo" };
 
   static async create(level = "restricted") {
     const namespace = new Namespace();
@@ -94,6 +100,15 @@ export class Namespace {
     return mustRun(findTool("helm"), ["--kube-context", CONTEXT, "--namespace", this.name, ...args]);
   }
 
+  /** The release `mongo`, with these values and no others. */
+  install(values, chart = CHART) {
+    return this.helm("upgrade", "--install", "--wait", "--timeout=10m", "mongo", chart, ...flagsFor(values));
+  }
+
+  apply(...items) {
+    return this.shell(`kubectl apply -f - <<'END'\n${JSON.stringify({ apiVersion: "v1", kind: "List", items })}\nEND`);
+  }
+
   plugin(...args: string[]) {
     const env = { ...process.env, PATH: `${dirname(this.#kubectl)}:${process.env.PATH}` };
     return mustRun(process.execPath, ["dist/plugin.js", ...args, ...this.#flags], { env });
@@ -114,9 +129,10 @@ export class Namespace {
 
   /** By the headless Service's own name, which resolves to every pod, or a pod's name where a certificate must match. */
   get uri() {
+    const { name, service } = this.set;
     const seeds = this.options.tls
-      ? [0, 1, 2].map((ordinal) => `mongo-${ordinal}.mongo.${this.name}.svc.cluster.local`)
-      : ["mongo"];
+      ? [0, 1, 2].map((ordinal) => `${name}-${ordinal}.${service}.${this.name}.svc.cluster.local`)
+      : [service];
     return `mongodb://${seeds.join()}/?replicaSet=rs0`;
   }
 
@@ -135,7 +151,9 @@ export class Namespace {
   async settled(members: number, voters = members, arbiters = 0) {
     await until(
       async () => {
-        const { status, spec, metadata } = JSON.parse(await this.kubectl("get", "statefulset", "mongo", "-o=json"));
+        const { status, spec, metadata } = JSON.parse(
+          await this.kubectl("get", "statefulset", this.set.name, "-o=json"),
+        );
         return (
           status.observedGeneration === metadata.generation &&
           [status.replicas, status.readyReplicas, status.updatedReplicas].every((count) => count === spec.replicas)
@@ -162,9 +180,9 @@ export class Namespace {
     return this.#follow(this.#client({ uri, options: { ...this.options, ...options } }));
   }
 
-  /** An application that gives the driver nothing but this URI. */
-  async startRequests(uri: string) {
-    return this.#follow(this.#client({ uri, requests: true }));
+  /** An application that gives the driver nothing but this URI, and any CA. */
+  async startRequests(uri: string, ca?: string) {
+    return this.#follow(this.#client({ uri, requests: true, options: { ca } }));
   }
 
   /** A pod that is given nothing but a user's Secret. It stays beside the client's pod. */
@@ -196,6 +214,8 @@ export class Namespace {
     const progress = (before = writes.length) => until(() => writes.length > before + 3, 120);
     await progress();
     return {
+      writes,
+      stop: () => end(client),
       count: () => writes.length,
       /** Checks that writes go on and none is lost, and gives the longest pause since the last check. */
       check: async () => {

@@ -1,4 +1,4 @@
-// Runs the commands of docs/runbooks.md as they are written. Needs the images mongo:8.0 and mongo:8.3, the latter with mongosh.
+// Runs the commands of docs/runbooks.md as they are written. Needs the images mongo:8.0 and mongo:8.3.
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { until } from "../support/wait.js";
@@ -103,8 +103,8 @@ test("replace a volume, grow the volumes and upgrade MongoDB, under writes", asy
   expect(await read("statefulset/mongo", "..storage")).toBe("20Gi");
 
   await follow("Upgrade MongoDB");
-  const { featureCompatibilityVersion } = await namespace.command({ getParameter: 1, featureCompatibilityVersion: 1 });
-  expect(featureCompatibilityVersion).toEqual({ version: "8.3" });
+  const held = () => namespace.command({ getParameter: 1, featureCompatibilityVersion: 1 });
+  await until(async () => (await held()).featureCompatibilityVersion.version === "8.3");
 });
 
 test("move to another namespace", async () => {

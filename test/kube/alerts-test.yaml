@@ -165,3 +165,31 @@ tests:
       - eval_time: 30m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoVolumeFilling"}', value: 1 }]
+  - name: slices that stop, beside a backup pod that goes and one that works
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
+      - { series: 'mongo_sidecar_backup_slice_age_seconds{namespace="stops"}', values: 10+60x60 }
+      - { series: 'mongo_sidecar_backup_slice_age_seconds{namespace="goes"}', values: 10+0x5 }
+      - { series: 'mongo_sidecar_backup_slice_age_seconds{namespace="works"}', values: 10+0x60 }
+    promql_expr_test:
+      - eval_time: 15m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 40m
+        expr: count by (alertname, namespace) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - { labels: '{alertname="MongoBackupStale",namespace="stops"}', value: 1 }
+          - { labels: '{alertname="MongoBackupStale",namespace="goes"}', value: 1 }
+  - name: checks that stop
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x300 }
+      - { series: 'mongo_sidecar_backup_checked_age_seconds{namespace="db"}', values: 169200+60x300 }
+    promql_expr_test:
+      - eval_time: 170m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 190m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{alertname="MongoBackupUnchecked"}', value: 1 }]

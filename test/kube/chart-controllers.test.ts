@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import startControlPlane from "../support/control-plane.js";
 import { KubeApi, request } from "../support/kube-api.js";
-import { end, launch } from "../support/processes.js";
+import { end, launch, runToEnd } from "../support/processes.js";
 import { findTool } from "../support/programs.js";
 import { until } from "../support/wait.js";
 import { objectsOf, objectsOfExample, Release } from "./chart-release.js";
@@ -103,3 +103,45 @@ test.each(["the chart", "the basic example"])(
     expect(new Set(await place(await MANIFESTS[name](), ["a", undefined, undefined])).size).toBe(3);
   },
 );
+
+test("a larger storage.size does not fail the release, and grow then grows the claims around running pods", async () => {
+  const release = await Release.create();
+  const { api, bed } = release;
+  const className = api.namespace;
+  const classes = "/apis/storage.k8s.io/v1/storageclasses";
+  await request("POST", classes, { metadata: { name: className }, provisioner: "example.com/disks" });
+  const install = (size: string) => release.install({ storage: { className, size }, hidden: { replicas: 1 } });
+  const pods = async () =>
+    (await api.call("GET", "pods")).items.map(({ metadata }) => [metadata.uid, metadata.ownerReferences?.length]);
+  const sizes = async () => {
+    const templates = (await api.call("GET", "statefulsets")).items.flatMap(({ spec }) => spec.volumeClaimTemplates);
+    return [...new Set([...(await release.claims()), ...templates].map(({ spec }) => spec.resources.requests.storage))];
+  };
+  const env = {
+    PATH: dirname(findTool("kubectl")),
+    HOME: bed.directory,
+    KUBECONFIG: bed.file("admin", api.adminKubeconfig),
+  };
+  const grow = (...args: string[]) =>
+    runToEnd(process.execPath, ["dist/plugin.js", "grow", "-n", api.namespace, ...args], { env });
+  await install("2Gi");
+  await until(async () => (await pods()).length === 4);
+  const before = await pods();
+  for (const { metadata } of await release.claims())
+    await api.call("PATCH", `persistentvolumeclaims/${metadata.name}/status`, { status: { phase: "Bound" } });
+
+  expect(await install("20Gi")).toContain(`kubectl mongo-sidecar grow -n ${api.namespace} db-mongo`);
+  expect(await grow()).toMatchObject({ code: 2, stderr: expect.stringContaining("must support resize") });
+  expect(await grow("--size=1Gi")).toMatchObject({ code: 2, stderr: expect.stringContaining("cannot shrink") });
+  expect(await sizes()).toEqual(["2Gi"]);
+  await request("PATCH", `${classes}/${className}`, { allowVolumeExpansion: true });
+  await until(async () => (await grow("db-mongo")).code === 0);
+  expect(await sizes()).toEqual(["20Gi"]);
+  await expect.poll(pods, { timeout: 30_000 }).toEqual(before);
+
+  expect(await install("20Gi")).not.toContain("grow");
+  expect(await install("10Gi")).toContain("cannot shrink");
+  await release.install({ storage: { className }, replicas: 5, sidecar: { image: "example.com/sidecar:2" } });
+  await until(async () => (await release.claims()).length === 6);
+  expect(await sizes()).toEqual(["20Gi"]);
+});

@@ -1,4 +1,4 @@
-// A user, settings of the set and a certificate, as a person declares them and as the modelled mongods have them.
+// A user, settings of the set, a feature compatibility version and a certificate, as a person declares them and as the modelled mongods have them.
 import type { Replication, Server } from "./replication.js";
 
 export class Declarations {
@@ -13,6 +13,10 @@ export class Declarations {
     this.#password = `password ${edition}`;
     this.#user = { name: "app", database: "admin", roles: [], password: () => this.#password };
     this.#settings = { heartbeatTimeoutSecs: 1 + edition };
+  }
+
+  get #release() {
+    return `${2 + this.edition}.0`;
   }
 
   /** What a sidecar reads of them beside that mongod. */
@@ -30,6 +34,11 @@ export class Declarations {
       users: [{ user: this.#user, account, unknownRoles: [] }],
       settings: this.#settings,
       writeConcern: { wanted: "majority", held: documents.get("w") },
+      featureVersion: {
+        wanted: this.#release,
+        held: documents.get("features") ?? "1.0",
+        servers: new Map(local.config.members.map(({ host }) => [host, this.#release])),
+      },
       faults: [],
     };
   }
@@ -39,6 +48,7 @@ export class Declarations {
     return (
       documents.get("app") === this.#password &&
       documents.get("w") === "majority" &&
+      documents.get("features") === this.#release &&
       primary.config.settings?.heartbeatTimeoutSecs === 1 + this.edition &&
       primary.certificate === `renewal ${this.edition}`
     );

@@ -256,6 +256,10 @@ export class ModelledMongods {
         if (server.stall) return outcome("uncertain");
         server.stamp = command.updates[0].u;
         return outcome("applied");
+      case "setFeatureCompatibilityVersion":
+        if (!mongo.isWritable(server)) return outcome("stale");
+        mongo.documents.set("features", value);
+        return outcome("applied");
       case "createUser":
       case "updateUser":
       case "setDefaultRWConcern":

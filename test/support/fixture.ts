@@ -1,4 +1,5 @@
 import { onTestFinished, test } from "vitest";
+import { Backups } from "./backups.js";
 import { Testbed } from "./testbed.js";
 
 /** A testbed that ends with the test, and prints its sidecars' logs if that failed. */
@@ -34,3 +35,19 @@ export const inFullRun = <T>(...cases: T[]) => (process.env.FULL_RUN ? cases : [
 /** A costly test, which runs only with FULL_RUN=true. */
 export const fullRunTest = (name: string, run: () => Promise<void>) =>
   inFullRun(run).forEach((each) => test(name, each));
+
+/** Backups whose service ends with the test. */
+export function backupsTo(store: string, env = {}) {
+  const backups = new Backups(store, env);
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state === "fail")
+      console.log(
+        backups.log
+          .slice(-10)
+          .map(({ msg }) => msg)
+          .join("\n"),
+      );
+    await backups.kill();
+  });
+  return backups;
+}

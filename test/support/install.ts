@@ -3,3 +3,4 @@ import { findMongod, findTool } from "./programs.js";
 
 await findMongod();
 findTool("kube-apiserver");
+findTool("mongodump");

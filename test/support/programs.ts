@@ -68,6 +68,8 @@ const TOOLS = {
   kubectl: ["kubernetes-1.34", KUBERNETES],
   helm: ["helm", ["kubernetes-helm"]],
   actionlint: ["actionlint", ["actionlint"]],
+  mongodump: ["mongo-tools", ["mongo-tools"]],
+  garage: ["garage", ["garage"]],
 } as const;
 
 export function findTool(program: keyof typeof TOOLS) {
@@ -105,5 +107,16 @@ export function slowDiskLibrary() {
   mkdirSync(CACHE, { recursive: true });
   execFileSync("cc", ["-shared", "-fPIC", "-o", `${path}.${process.pid}`, source, "-ldl"]);
   renameSync(`${path}.${process.pid}`, path);
+  return path;
+}
+
+/** conda-forge lacks it, so it is MongoDB's own package from npm. */
+export function findMongosh() {
+  const prefix = join(CACHE, "mongosh");
+  const path = onPath("mongosh") ?? join(prefix, "node_modules/.bin/mongosh");
+  if (!existsSync(path))
+    execFileSync("npm", ["install", "--prefix", prefix, "--ignore-scripts", "--no-audit", "mongosh@2"], {
+      stdio: "inherit",
+    });
   return path;
 }

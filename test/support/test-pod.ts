@@ -28,6 +28,8 @@ export class TestPod {
   replSet: string | undefined;
   service = "mongo";
   domain = "cluster.local";
+  /** The mongod to run. It gets no --noauth. */
+  binary?: string;
   loopbackOnly = false;
   /** Its name leads to an address that is not the pod's, as a cached record does. Its mongod still finds itself there. */
   staleDns = false;
@@ -78,6 +80,12 @@ export class TestPod {
     return (this.#client ??= new MongoClient(`mongodb://${this.address}:${this.port}`, this.clientOptions));
   }
 
+  /** After a change in the testbed's client options. */
+  reconnect() {
+    void this.#client?.close();
+    this.#client = undefined;
+  }
+
   async run(command, database = "admin") {
     return (await this.client.connect()).db(database).command(command, { signal: AbortSignal.timeout(15_000) });
   }
@@ -124,7 +132,7 @@ export class TestPod {
       "--quiet",
       "--nounixsocket",
       "--wiredTigerCacheSizeGB",
-      "0.25",
+      String(this.bed.options.cacheGB),
       "--oplogSize",
       "50",
       ...parameters.flatMap((each) => ["--setParameter", each]),
@@ -137,10 +145,11 @@ export class TestPod {
       ? ["env", `LD_PRELOAD=${slowDiskLibrary()}`, `SLOW_DISK=${dbPath}.delay`]
       : [];
     const wrapper = [...this.#inNetwork, ...disk];
-    // The library starts mongod itself, and only a shell can come between them.
-    const shell = this.bed.file(`${this.name}.sh`, `#!/bin/sh\nexec ${wrapper.join(" ")} $2`, 0o700);
+    // The library starts mongod itself, and only a shell can come between them. Its --noauth would rule out a --keyFile of ours.
+    const command = this.binary ? `${this.binary} $(echo "$2" | cut -d' ' -f2- | sed 's/--noauth//')` : "$2";
+    const shell = this.bed.file(`${this.name}.sh`, `#!/bin/sh\nexec ${wrapper.join(" ")} ${command}`, 0o700);
     this.#mongod = await MongoInstance.create({
-      spawn: wrapper.length > 0 ? { shell } : {},
+      spawn: wrapper.length > 0 || this.binary ? { shell } : {},
       instance: {
         port: this.port,
         ip,
@@ -162,8 +171,8 @@ export class TestPod {
     await end(this.mongod, signal);
     await this.#mongod?.stop();
     this.relay?.close();
-    void this.#client?.close();
-    this.#mongod = this.relay = this.#client = undefined;
+    this.reconnect();
+    this.#mongod = this.relay = undefined;
   }
 
   startSidecar() {

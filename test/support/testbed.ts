@@ -43,6 +43,7 @@ const DEFAULTS = {
   graceSeconds: 30,
   quiesceMs: 300,
   mongodArgs: [],
+  cacheGB: 0.25,
   /** Shortens the election timeout and heartbeats, as a person could, once the first member is up. */
   quickElections: true,
   /** Gives each pod a network namespace. Needs private-network.sh and the stand-in API. */

@@ -22,7 +22,8 @@ test("the settings page names every setting, alias and member option", () => {
 test("the metrics are those in the docs, and the alerts use no others", () => {
   const names = new Metrics().registry.getMetricsAsArray().map(({ name }) => name);
   expect(found("docs/operating.md", /`(mongo_sidecar_\w+)`/g).sort()).toEqual(names.sort());
-  expect(names).toEqual(expect.arrayContaining(found("k8s-examples/alerts.yaml", /(mongo_sidecar_\w+)/g)));
+  const all = [...names, ...found("docs/backups.md", /`(mongo_sidecar_\w+)`/g)];
+  expect(all).toEqual(expect.arrayContaining(found("k8s-examples/alerts.yaml", /(mongo_sidecar_\w+)/g)));
 });
 
 test("links between the pages lead to a page, and to a heading on it", () => {

@@ -14,7 +14,7 @@ test("a priority stays when its annotation goes, and the report shows both", () 
   const status = statusOf(set.option(1, {}).expect("wait"));
   expect(status).toMatchObject({ health: "healthy", members: [{ priority: 1 }, { priority: 5 }, { priority: 1 }] });
   expect(formatStatus(status, false)).toMatch(
-    /mongo-1 .* 5\n[^]*priority-undeclared\s+mongo-1 has priority 5, which does not come from its pod/,
+    /mongo-1 .* 5 +-\n[^]*priority-undeclared\s+mongo-1 has priority 5, which does not come from its pod/,
   );
 });
 

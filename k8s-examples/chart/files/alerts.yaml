@@ -72,3 +72,20 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations: { summary: "A certificate that mongod serves expires within 14 days. Renew its Secret." }
+      - alert: MongoBackupStale
+        # The second half is for a backup pod that has gone, and lasts a day.
+        expr: >-
+          min by (namespace) (mongo_sidecar_backup_slice_age_seconds) > 300
+          or min by (namespace) (last_over_time(mongo_sidecar_backup_slice_age_seconds[1d])) unless min by (namespace) (mongo_sidecar_backup_slice_age_seconds)
+        for: 15m
+        labels: { severity: critical }
+        annotations:
+          summary: "Recent writes are in no backup."
+          runbook: docs/alerts.md#mongobackupstale
+      - alert: MongoBackupUnchecked
+        expr: min by (namespace) (mongo_sidecar_backup_checked_age_seconds) > 48 * 3600
+        for: 2h
+        labels: { severity: warning }
+        annotations:
+          summary: "No backup of the last two days has been restored and validated."
+          runbook: docs/alerts.md#mongobackupunchecked

@@ -1,6 +1,12 @@
-# Takes a volume and mongod's directory in it. Fails if that has no data and another directory has.
+# Takes a volume and mongod's directory in it. Fails if that has no data and another directory has, or if the data is another user's.
 cd "$1"
-if [ -e "./$2/WiredTiger" ]; then exit 0; fi
+if [ -e "./$2/WiredTiger" ]; then
+  # WiredTiger opens its tables in a way that only their owner may, whatever fsGroup allows.
+  owner=$(stat -c %u "./$2/WiredTiger.wt" 2>/dev/null || id -u)
+  if [ "$owner" = "$(id -u)" ] || [ "$(id -u)" = 0 ]; then exit 0; fi
+  echo "The data belongs to user $owner, and mongod would run as $(id -u), which cannot open it. Set podSecurityContext.runAsUser to $owner, or chown the files, and delete this pod."
+  exit 1
+fi
 unread=0
 # Not every image of MongoDB has find.
 search() {

@@ -42,3 +42,5 @@
     legend: "{{pod}}",
   }
 - { title: Oplog in use, expr: mongo_sidecar_oplog_used_ratio, legend: "{{pod}}", unit: percentunit }
+- { title: Age of the newest slice, expr: mongo_sidecar_backup_slice_age_seconds, legend: "{{pod}}", unit: s }
+- { title: Age of the last checked backup, expr: mongo_sidecar_backup_checked_age_seconds, legend: "{{pod}}", unit: s }

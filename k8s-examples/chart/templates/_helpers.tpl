@@ -1,8 +1,23 @@
 {{- define "mongo.name" -}}
-{{- if not (hasKey .Values "arbiter") }}
+{{- if not (hasKey .Values "backup") }}
 {{- fail "--reuse-values leaves out the values that this chart has gained. Use --reset-then-reuse-values." }}
 {{- end -}}
 {{ .Values.fullnameOverride | default (contains "mongo" .Release.Name | ternary .Release.Name (printf "%s-mongo" .Release.Name)) | trunc 52 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "mongo.service" -}}
+{{ .Values.serviceName | default (include "mongo.name" .) }}
+{{- end }}
+
+{{- /* Not empty once clients are to use TLS. Under allowTLS, a member that has not restarted yet has none. */}}
+{{- define "mongo.usesTls" -}}
+{{ if and .Values.tls.enabled (ne .Values.tls.mode "allowTLS") }}true{{ end }}
+{{- end }}
+
+{{- /* auth.users, and the login for backups. */}}
+{{- define "mongo.users" -}}
+{{- $backup := and .Values.auth.enabled .Values.backup.enabled | ternary (list (dict "name" "sidecar-backup" "roles" (list "backup"))) list }}
+{{- concat (.Values.auth.users | default list) $backup | toJson }}
 {{- end }}
 
 {{- define "mongo.selector" -}}
@@ -78,7 +93,7 @@ app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ .Release.Name }}
 
 {{- define "mongo.certificateNames" -}}
 {{- $name := include "mongo.name" . }}
-{{- $names := list (printf "*.%s.%s" $name (include "mongo.domain" .)) (printf "%s-primary.%s" $name (include "mongo.domain" .)) }}
+{{- $names := list (printf "*.%s.%s" (include "mongo.service" .) (include "mongo.domain" .)) (printf "%s-primary.%s" $name (include "mongo.domain" .)) }}
 {{- range include "mongo.externalAddresses" . | fromJson }}
 {{- $names = append $names (splitList ":" . | first) }}
 {{- end }}
@@ -92,9 +107,9 @@ app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ .Release.Name }}
 {{- range $ordinal := until (int (max 1 $values.replicas)) }}
 {{- $pod := printf "%s-%d" $name $ordinal }}
 {{- if $ordinal }},{{ end }}
-{{- if $.outside }}{{ include "mongo.externalAddress" (list $.root $name $ordinal) }}{{ else }}{{ $pod }}.{{ $name }}.{{ include "mongo.domain" $.root }}{{ end }}
+{{- if $.outside }}{{ include "mongo.externalAddress" (list $.root $name $ordinal) }}{{ else }}{{ $pod }}.{{ include "mongo.service" $.root }}.{{ include "mongo.domain" $.root }}{{ end }}
 {{- end -}}
-/{{ .database | default "" | urlquery }}?replicaSet={{ $values.replicaSetName }}&connectTimeoutMS=2000&heartbeatFrequencyMS=500{{ if $values.tls.enabled }}&tls=true{{ end }}
+/{{ .database | default "" | urlquery }}?replicaSet={{ $values.replicaSetName }}&connectTimeoutMS=2000&heartbeatFrequencyMS=500{{ if include "mongo.usesTls" .root }}&tls=true{{ end }}
 {{- end }}
 
 {{- /* What every pod of the chart has in its spec. */}}

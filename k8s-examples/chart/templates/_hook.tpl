@@ -1,11 +1,11 @@
 {{- /*
-Hooks that run the sidecar's image. Each takes a dict of root, suffix, label, account, annotations, container and spec.
+Hooks, by default with the sidecar's image. Each takes a dict of root, suffix, label, account, annotations, container and spec, and any pod spec.
 They are also ordinary objects, for a render that is simply applied. They cannot be changed, so their names follow their contents.
 */}}
 {{- define "mongo.hookJob" -}}
 {{- $pod := include "mongo.hookTemplate" . | fromYaml }}
 {{- /* Once it is gone, applying the same render runs it again. */}}
-{{- $spec := merge (dict "template" $pod "ttlSecondsAfterFinished" 120) .spec }}
+{{- $spec := mergeOverwrite (dict "template" $pod "ttlSecondsAfterFinished" 120) .spec }}
 {{- $annotations := merge (dict "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" "helm.sh/hook-output-log-policy" "hook-failed") .annotations -}}
 apiVersion: batch/v1
 kind: Job
@@ -43,9 +43,12 @@ metadata:
   labels: {{ include "mongo.texts" (list $labels $values.commonLabels) }}
   annotations: {{ include "mongo.texts" (list $annotations $values.commonAnnotations) }}
 spec:
-  serviceAccountName: {{ .account }}
+  serviceAccountName: {{ quote .account }}
   {{- include "mongo.podBasics" .root | nindent 2 }}
   restartPolicy: Never
+  {{- with .pod }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
   containers:
-    - {{ merge (dict "securityContext" (include "mongo.sidecarSecurity" .root | fromJson)) .container $container | toJson }}
+    - {{ merge (dict "securityContext" (include "mongo.sidecarSecurity" .root | fromJson)) .container (.container.resources | empty | ternary $container (omit $container "resources")) | toJson }}
 {{- end }}

@@ -31,25 +31,25 @@
 {{- $_ := set $annotations (printf "mongo-k8s-sidecar/%s" $option) $value }}
 {{- end }}
 
-{{- $env := dict "KUBERNETES_CLUSTER_DOMAIN" $values.clusterDomain "MONGO_SIDECAR_SHORT_TIMERS" true }}
+{{- $env := dict "KUBERNETES_CLUSTER_DOMAIN" $values.clusterDomain "MONGO_SIDECAR_SHORT_TIMERS" true "MONGO_SIDECAR_FEATURE_VERSION_FILE" "/declared/feature-version" }}
 {{- $mounts := list }}
 {{- if ne .kind "main" }}
-{{- $env = merge $env (dict "MONGO_SIDECAR_POD_LABELS" (include "mongo.selectorText" $root) "KUBERNETES_MONGO_SERVICE_NAME" $name) }}
+{{- $env = merge $env (dict "MONGO_SIDECAR_POD_LABELS" (include "mongo.selectorText" $root) "KUBERNETES_MONGO_SERVICE_NAME" (include "mongo.service" $root)) }}
 {{- end }}
 {{- if $auth }}
-{{- $env = merge $env (dict "MONGO_SIDECAR_KEYFILE" "/auth/keyfile" "MONGODB_USERNAME_FILE" "/auth/username" "MONGODB_PASSWORD_FILE" "/auth/password") }}
+{{- $keys := $values.auth.secretKeys }}
+{{- $env = merge $env (dict "MONGO_SIDECAR_KEYFILE" (print "/auth/" $keys.keyfile) "MONGODB_PASSWORD_FILE" (print "/auth/" $keys.password) "MONGO_SIDECAR_USERS_FILE" "/declared/users.yaml") }}
+{{- $env = merge $env (empty $values.auth.username | ternary (dict "MONGODB_USERNAME_FILE" (print "/auth/" $keys.username)) (dict "MONGODB_USERNAME" (replace "$" "$$" $values.auth.username))) }}
 {{- $mounts = append $mounts (dict "name" "auth" "mountPath" "/auth") }}
 {{- end }}
-{{- if $tls }}
+{{- if include "mongo.usesTls" $root }}
 {{- $env = merge $env (dict "MONGO_TLS_CA" "/tls/ca.crt" "MONGO_SIDECAR_SERVER_CERT" "/private/tls.pem") }}
+{{- end }}
+{{- if $tls }}
 {{- $mounts = append $mounts (dict "name" "tls" "mountPath" "/tls") }}
 {{- end }}
 {{- $mounts = append $mounts (dict "name" "private" "mountPath" "/private") }}
-{{- $sidecarMounts := $mounts }}
-{{- if $values.auth.users }}
-{{- $_ := set $env "MONGO_SIDECAR_USERS_FILE" "/users/users.yaml" }}
-{{- $sidecarMounts = append $mounts (dict "name" "users" "mountPath" "/users") }}
-{{- end }}
+{{- $sidecarMounts := append $mounts (dict "name" "declared" "mountPath" "/declared") }}
 {{- if $values.arbiter.enabled }}
 {{- $_ := set $env "MONGO_SIDECAR_DEFAULT_WRITE_CONCERN" $values.arbiter.defaultWriteConcern }}
 {{- end }}
@@ -112,7 +112,7 @@ spec:
           umask 077
           rm -f /private/*
           {{- if $auth }}
-          cat /auth/keyfile >/private/keyfile
+          cat /auth/{{ $values.auth.secretKeys.keyfile }} >/private/keyfile
           {{- end }}
           {{- if $tls }}
           if [ -e /tls/tls-combined.pem ]; then ln -s /tls/tls-combined.pem /private/tls.pem
@@ -160,9 +160,12 @@ spec:
         {{- end }}
         {{- if $auth }}
         - --keyFile=/private/keyfile
+        {{- if $values.auth.transition }}
+        - --transitionToAuth
+        {{- end }}
         {{- end }}
         {{- if $tls }}
-        - --tlsMode=requireTLS
+        - --tlsMode={{ $values.tls.mode }}
         - --tlsCertificateKeyFile=/private/tls.pem
         - --tlsCAFile=/tls/ca.crt
         - --tlsAllowConnectionsWithoutCertificates
@@ -205,18 +208,7 @@ spec:
     {{- if $values.mongod.config }}
     - { name: config, configMap: { name: {{ $name }}-config } }
     {{- end }}
-    {{- with $values.auth.users }}
-    - name: users
-      projected:
-        defaultMode: 288
-        sources:
-          - configMap: { name: {{ $name }}-users }
-          {{- range . }}
-          {{- $secret := include "mongo.userSecret" (list $root .) }}
-          # Optional, so that an old pod's volume still follows when its user's Secret is gone.
-          - secret: { name: {{ .existingSecret | default $secret | quote }}, optional: true, items: [{ key: password, path: {{ $secret }} }] }
-          {{- end }}
-    {{- end }}
+    - { name: declared, configMap: { name: {{ $name }}-users } }
     {{- range $values.extraVolumes }}
     - {{ toJson . }}
     {{- end }}
@@ -230,4 +222,11 @@ storageClassName: {{ quote . }}
 {{- end }}
 resources:
   requests: { storage: {{ last . }} }
+{{- end }}
+
+{{- /* Takes the root and a StatefulSet's name. Kubernetes refuses any other size in the template of one that exists. */}}
+{{- define "mongo.presentSize" -}}
+{{- range dig "spec" "volumeClaimTemplates" list (lookup "apps/v1" "StatefulSet" (first .).Release.Namespace (last .)) }}
+{{- .spec.resources.requests.storage }}
+{{- end }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{- $metadata := dict "root" . "labels" .Values.metrics.labels }}
 {{- /* The alerts and the dashboard name bare metrics. Each is narrowed to this release's pods. */}}
 {{- $pods := include "mongo.groups" . | fromYaml | keys | sortAlpha | join "|" }}
-{{- $narrowed := printf `${1}{namespace="%s",pod=~"(%s)-[0-9]+"${2}}` .Release.Namespace $pods }}
+{{- $narrowed := printf `${1}{namespace="%s",pod=~"(%s)-[0-9]+|%s-backup-[a-z0-9]+-[a-z0-9]+"${2}}` .Release.Namespace $pods (include "mongo.name" .) }}
 {{- $metric := `(mongo_sidecar_[a-z_]+)(?:\{(,[^}]*)\})?` }}
 {{- if .Values.metrics.podMonitor }}
 apiVersion: monitoring.coreos.com/v1
@@ -9,7 +9,8 @@ kind: PodMonitor
 metadata: {{ include "mongo.metadata" $metadata }}
 spec:
   selector:
-    matchLabels: {{ include "mongo.selector" . }}
+    matchLabels: { app.kubernetes.io/instance: {{ .Release.Name | quote }} }
+    matchExpressions: [{ key: app.kubernetes.io/name, operator: In, values: [mongo, mongo-backup] }]
   podMetricsEndpoints:
     - { port: sidecar }
 {{- end }}

@@ -11,7 +11,7 @@ spec:
       from:
         - podSelector:
             matchLabels: { app.kubernetes.io/instance: {{ .Release.Name | quote }} }
-            matchExpressions: [{ key: app.kubernetes.io/name, operator: In, values: [mongo, mongo-status] }]
+            matchExpressions: [{ key: app.kubernetes.io/name, operator: In, values: [mongo, mongo-status, mongo-backup, mongo-restore, mongo-init] }]
     {{- with .Values.networkPolicy.clients }}
     - { ports: [{ port: 27017 }], from: {{ toJson . }} }
     {{- end }}

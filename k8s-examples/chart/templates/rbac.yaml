@@ -16,6 +16,12 @@ rules:
     resources: [persistentvolumeclaims]
     verbs: [patch]
     resourceNames: [{{ range $set, $_ := include "mongo.groups" . | fromYaml }}{{ include "mongo.everyOrdinal" (printf "%s-%s" $.Values.storage.claimName $set) }}{{ end }}]
+  {{- with include "mongo.users" . | fromJsonArray }}
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+    resourceNames: [{{ range . }}{{ .existingSecret | default (include "mongo.userSecret" (list $ .)) | quote }}, {{ end }}]
+  {{- end }}
   {{- if .Values.primaryService.enabled }}
   - apiGroups: [""]
     resources: [pods]

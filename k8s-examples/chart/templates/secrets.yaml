@@ -8,7 +8,7 @@
 {{- $given := list }}
 
 {{- $users := list }}
-{{- range $values.auth.users }}
+{{- range include "mongo.users" . | fromJsonArray }}
 {{- $target := dict "root" $ "database" (.database | default "admin") }}
 {{- $user := dict "name" .name "secret" (include "mongo.userSecret" (list $ .)) "address" (include "mongo.address" $target) }}
 {{- if $values.external.enabled }}

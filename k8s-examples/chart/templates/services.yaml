@@ -1,6 +1,6 @@
 apiVersion: v1
 kind: Service
-metadata: {{ include "mongo.metadata" (dict "root" .) }}
+metadata: {{ include "mongo.metadata" (dict "root" . "name" (include "mongo.service" .)) }}
 spec:
   clusterIP: None
   publishNotReadyAddresses: true

@@ -4,12 +4,13 @@
 {{- if ne $group.kind "main" }}
 {{- $_ := set $labels "app.kubernetes.io/component" $group.kind }}
 {{- end }}
+{{- $size := eq $group.kind "arbiter" | ternary $.Values.arbiter.storageSize $.Values.storage.size }}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
-metadata: {{ include "mongo.metadata" (dict "root" $ "name" $name) }}
+metadata: {{ include "mongo.metadata" (dict "root" $ "name" $name "annotations" (dict "mongo-k8s-sidecar/storage-size" $size)) }}
 spec:
-  serviceName: {{ include "mongo.name" $ }}
+  serviceName: {{ include "mongo.service" $ }}
   replicas: {{ $group.replicas }}
   podManagementPolicy: Parallel
   {{- /* Stopping the set is no reason to delete its data. */}}
@@ -21,5 +22,5 @@ spec:
   volumeClaimTemplates:
     - metadata: { name: {{ $.Values.storage.claimName | quote }} }
       spec:
-        {{- include "mongo.claim" (list $ (eq $group.kind "arbiter" | ternary $.Values.arbiter.storageSize $.Values.storage.size)) | nindent 8 }}
+        {{- include "mongo.claim" (list $ (include "mongo.presentSize" (list $ $name) | default $size)) | nindent 8 }}
 {{- end }}

@@ -1,11 +1,11 @@
-{{- with .Values.auth.users }}
+{{- /* What the sidecars follow without a restart. */}}
 {{- $users := list }}
-{{- range . }}
-{{- $users = append $users (merge (dict "passwordFile" (include "mongo.userSecret" (list $ .))) (omit . "existingSecret")) }}
+{{- range include "mongo.users" . | fromJsonArray }}
+{{- $users = append $users (merge (dict "passwordSecret" (.existingSecret | default (include "mongo.userSecret" (list $ .)))) (omit . "existingSecret")) }}
 {{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{ include "mongo.metadata" (dict "root" $ "name" (printf "%s-users" (include "mongo.name" $))) }}
 data:
   users.yaml: {{ dict "users" $users | toYaml | quote }}
-{{- end }}
+  feature-version: {{ .Values.mongod.featureCompatibilityVersion | default "" | quote }}

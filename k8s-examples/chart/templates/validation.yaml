@@ -4,7 +4,7 @@
 {{- fail "auth.users needs auth.enabled." }}
 {{- end }}
 {{- $secrets := list }}
-{{- range $values.auth.users }}
+{{- range include "mongo.users" . | fromJsonArray }}
 {{- $secrets = append $secrets (include "mongo.userSecret" (list $ .)) }}
 {{- end }}
 {{- if ne (len $secrets) (len (uniq $secrets)) }}
@@ -27,13 +27,23 @@
 {{- if and $addresses (regexMatch "^([0-9.]|{ordinal})+:" $values.external.address) }}
 {{- fail "external.address must be a DNS name, since mongod knows a client from outside by the name in its TLS handshake." }}
 {{- end }}
-{{- /* Old and new pods could not talk to each other, and the rollout would stop halfway. */}}
-{{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace (include "mongo.name" .) }}
-{{- if and $values.replicas (dig "status" "readyReplicas" 0 $running | int | lt 1) }}
-{{- $args := (first $running.spec.template.spec.containers).args | join " " }}
-{{- if or (and $values.tls.enabled (not (contains "--tls" $args))) (and $values.auth.enabled (not (contains "--keyFile" $args))) }}
-{{- fail "TLS and login cannot be turned on in a rollout. Upgrade with replicas=0 first." }}
+{{- if and (not $values.auth.existingSecret) (or $values.auth.username (ne (toJson $values.auth.secretKeys) `{"keyfile":"keyfile","password":"password","username":"username"}`)) }}
+{{- fail "auth.username and auth.secretKeys describe auth.existingSecret, which is not set." }}
 {{- end }}
+{{- range $section, $isUsed := dict "backup" $values.backup.enabled "restore" (or $values.restore.time $values.restore.claim $values.restore.s3.url) }}
+{{- $place := get $values $section }}
+{{- if and $isUsed (eq (empty $place.claim) (empty $place.s3.url)) }}
+{{- fail (printf "Give either %s.claim or %[1]s.s3.url." $section) }}
+{{- end }}
+{{- end }}
+{{- if and (or $values.restore.claim $values.restore.s3.url) (not $values.restore.time) }}
+{{- fail "Give restore.time: a time with its zone, or latest." }}
+{{- end }}
+{{- if and $values.restore.time (or $values.restore.snapshots $values.restore.claims) }}
+{{- fail "restore.time is for a set without data, so it cannot go with restore.snapshots or restore.claims." }}
+{{- end }}
+{{- if and $values.restore.time $values.backup.enabled (eq (include "mongo.storeName" $values.restore) (include "mongo.storeName" $values.backup)) }}
+{{- fail "The restored set is a new one, and would mix its backups with those that it came from. Give backup another claim or path." }}
 {{- end }}
 {{- if and $values.restore.snapshots $values.restore.claims }}
 {{- fail "Give restore.snapshots or restore.claims, not both." }}

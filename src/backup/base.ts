@@ -1,0 +1,99 @@
+// Takes a base: mongodump from one secondary, or from the primary if there is none.
+import { createHash } from "node:crypto";
+import { PassThrough } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createGzip } from "node:zlib";
+import { type Document, ReadPreference } from "mongodb";
+import { InputError } from "../plumbing/values.js";
+import { type Base, isSame, type Point } from "./catalog.js";
+import { ArchiveEnd, entryOf, pointOf } from "./oplog.js";
+import type { Progress } from "./progress.js";
+import { archiveKey, newBaseId, type Repository } from "./repository.js";
+import type { Server } from "./server.js";
+import { committedFrom, requireOwnStore } from "./slices.js";
+import { CHUNK_BYTES, type Store } from "./store.js";
+
+const COMMIT_WAIT_MS = 120_000;
+const SECONDARY = new ReadPreference("secondaryPreferred", undefined, { maxStalenessSeconds: 90 });
+/** How much larger than the data's files an archive is allowed for. */
+const MOST_GROWTH = 4;
+
+async function dump(
+  member: Server,
+  store: Store,
+  key: string,
+  progress: Progress,
+): Promise<Pick<Base, "end" | "bytes" | "sha256">> {
+  const { totalSize = 0 } = await member.client.db().admin().listDatabases();
+  const tool = member.start("mongodump", ["--oplog", "--archive"]);
+  const [end, hash, body] = [new ArchiveEnd(), createHash("sha256"), new PassThrough()];
+  let bytes = 0;
+  async function* watched(): AsyncGenerator<Buffer> {
+    for await (const chunk of tool.output as AsyncIterable<Buffer>) {
+      end.feed(chunk);
+      progress("Dumping", chunk.length);
+      yield chunk;
+    }
+    // A dump that fails also ends, and must not be stored as a whole one.
+    await tool.done;
+  }
+  async function* hashed(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const chunk of source) {
+      bytes += chunk.length;
+      hash.update(chunk);
+      yield chunk;
+    }
+  }
+  try {
+    await Promise.all([
+      pipeline(watched, createGzip({ level: 1, chunkSize: CHUNK_BYTES }), hashed, body),
+      store.write(key, body, MOST_GROWTH * totalSize),
+    ]);
+  } finally {
+    body.destroy();
+    tool.stop();
+  }
+  if (!end.point) throw new Error("The dump holds no entry of the oplog.");
+  return { end: end.point, bytes, sha256: hash.digest("hex") };
+}
+
+async function awaitCommit(set: Server, end: Point): Promise<void> {
+  for (const last = Date.now() + COMMIT_WAIT_MS; Date.now() < last; await sleep(100)) {
+    const [first] = await committedFrom(set, end).limit(1).toArray();
+    if (first && isSame(pointOf(entryOf(first)), end)) return;
+    if (first) throw new Error("The dump's last write has been rolled back, or has left the oplog.");
+  }
+  throw new Error("The dump's last write has not reached a majority.");
+}
+
+async function requireNoRestore(set: Server): Promise<void> {
+  if (await set.marker.findOne())
+    throw new InputError("A restore into this set has not finished, so it is not backed up.");
+}
+
+export async function takeBase(set: Server, repository: Repository, progress: Progress): Promise<Base> {
+  const setId = await requireOwnStore(set, repository.catalog);
+  await requireNoRestore(set);
+  const { me } = await set.client.db("admin").command({ hello: 1 }, { readPreference: SECONDARY });
+  const member = set.member(me);
+  const id = newBaseId();
+  try {
+    const status = (): Promise<Document> =>
+      member.client.db("admin").command({ serverStatus: 1 }, { readPreference: "nearest" });
+    const before = await status();
+    const dumped = await dump(member, repository.store, archiveKey(id), progress);
+    // Collections that were read before a rollback may hold writes that no oplog has.
+    if ((await status()).repl.rbid !== before.repl.rbid) throw new Error(`${me} rolled back during the dump.`);
+    await awaitCommit(set, dumped.end);
+    await requireNoRestore(set);
+    const base = { id, setId, server: before.version, ...dumped };
+    await repository.addBase(base);
+    return base;
+  } catch (error) {
+    await repository.store.remove(archiveKey(id)).catch(() => undefined);
+    throw error;
+  } finally {
+    void member.client.close().catch(() => undefined);
+  }
+}

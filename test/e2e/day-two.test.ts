@@ -1,0 +1,241 @@
+// Backups, and changes to a running release, under the official driver. mongo:8.0 must have MongoDB's tools, as the official image does.
+import { expect, test } from "vitest";
+import { until } from "../support/wait.js";
+import { CHART, Namespace } from "./namespace.js";
+
+const user = (name: string) => ({ name, database: "app", roles: ["readWrite"] });
+const podsOf = (namespace: Namespace) =>
+  namespace.kubectl(
+    "get",
+    "pods",
+    "-l",
+    "app.kubernetes.io/name=mongo",
+    "-o=jsonpath={.items[*].metadata.uid} {..restartCount}",
+  );
+const report = async (phase: string, application) =>
+  console.log(
+    `${phase}: longest pause ${await application.check()} ms; ${application.count()} acknowledged writes, none lost`,
+  );
+const claimSpec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "8Gi" } } };
+
+test("backups and a user are added with no restart, and a new release is restored to just before a drop", async () => {
+  const namespace = await Namespace.create("baseline");
+  await namespace.apply({
+    apiVersion: "v1",
+    kind: "PersistentVolumeClaim",
+    metadata: { name: "backups" },
+    spec: claimSpec,
+  });
+  const values = { tls: { enabled: true }, auth: { users: [user("app")] } };
+  await namespace.install(values);
+  await namespace.useSecrets();
+  const application = await namespace.startRequests(
+    await namespace.secret("mongo-user-app", "uri"),
+    namespace.options.ca,
+  );
+  const pods = await podsOf(namespace);
+  await namespace.install({
+    ...values,
+    auth: { users: [user("app"), user("other")] },
+    backup: { enabled: true, claim: "backups" },
+  });
+  await namespace.kubectl("patch", "secret", "mongo-user-app", "-p", '{"stringData":{"password":"a new one"}}');
+  const admin = namespace.options;
+  const logsIn = async (username: string, password: string) => {
+    namespace.options = { ...admin, auth: { username, password }, authSource: "app" };
+    await until(() => namespace.command({ listCollections: 1 }, "app"), 180, 3000).finally(
+      () => (namespace.options = admin),
+    );
+  };
+  const password = await namespace.secret("mongo-user-other", "password");
+  await logsIn("other", password);
+  await logsIn("app", "a new one");
+  expect(await podsOf(namespace)).toBe(pods);
+  await report("a user and backups", application);
+
+  const list = async () =>
+    JSON.parse(
+      await namespace.kubectl(
+        "exec",
+        "deploy/mongo-backup",
+        "-c",
+        "backup",
+        "--",
+        "/program/mongo-k8s-sidecar",
+        "backup",
+        "list",
+        "--json",
+      ),
+    );
+  await until(async () => (await list()).bases[0].checkedTo, 180, 3000);
+  await namespace.command({ createIndexes: "writes", indexes: [{ key: { at: 1 }, name: "at" }] }, "app");
+  await application.check();
+  const time = Date.now();
+  await application.check();
+  await namespace.command({ insert: "later", documents: [{}] }, "app");
+  await namespace.command({ drop: "writes" }, "app");
+  await until(async () => Date.parse((await list()).spans.at(-1).to) > time + 5000, 60, 3000);
+  await application.stop();
+
+  await namespace.helm("uninstall", "mongo", "--wait", "--cascade=foreground");
+  await namespace.kubectl("delete", "pvc", "-l", "app.kubernetes.io/name=mongo");
+  await namespace.install({
+    tls: { enabled: true },
+    restore: { claim: "backups", time: new Date(time).toISOString() },
+  });
+  const present = new Set((await namespace.command({ distinct: "writes", key: "_id" }, "app")).values);
+  const before = application.writes.filter(({ at }) => at <= time);
+  expect(before.filter(({ id }) => !present.has(id))).toEqual([]);
+  // A write is acknowledged a moment after it is made.
+  expect(application.writes.filter(({ id, at }) => at > time + 1000 && present.has(id))).toEqual([]);
+  const names = async (command) => (await namespace.command(command, "app")).cursor.firstBatch.map(({ name }) => name);
+  expect([await names({ listCollections: 1 }), await names({ listIndexes: "writes" })]).toEqual([
+    ["writes"],
+    ["_id_", "at"],
+  ]);
+  await logsIn("other", password);
+  expect(await namespace.plugin("status")).toContain("HEALTHY");
+  console.log(`restored ${before.length} acknowledged writes, none lost`);
+});
+
+test("login and then TLS are turned on with no outage", async () => {
+  const namespace = await Namespace.create("baseline");
+  const auth = { users: [user("app")] };
+  await namespace.install({ auth: { enabled: false } });
+  const hosts = [0, 1, 2].map((ordinal) => `mongo-${ordinal}.mongo.${namespace.name}.svc.cluster.local`);
+  let application = await namespace.startRequests(
+    `mongodb://${hosts.join()}/?replicaSet=rs0&connectTimeoutMS=2000&heartbeatFrequencyMS=500`,
+  );
+  const stage = async (values) => {
+    await namespace.install(values);
+    await namespace.settled(3);
+    await report(JSON.stringify(values), application);
+  };
+  const moveClient = async () => {
+    const next = await namespace.startRequests(await namespace.secret("mongo-user-app", "uri"), namespace.options.ca);
+    await application.check();
+    await application.stop();
+    application = next;
+  };
+  await expect(namespace.install({ auth })).rejects.toThrow("auth.transition=true first");
+  await stage({ auth: { ...auth, transition: true } });
+  namespace.options = { auth: { username: "admin", password: await namespace.secret("mongo-auth", "password") } };
+  await moveClient();
+  await stage({ auth });
+  await stage({ auth, tls: { enabled: true, mode: "allowTLS" } });
+  await stage({ auth, tls: { enabled: true, mode: "preferTLS" } });
+  await namespace.useSecrets();
+  await moveClient();
+  await stage({ auth, tls: { enabled: true } });
+  expect(await namespace.plugin("status")).toContain("HEALTHY");
+}, 1_800_000);
+
+test("one values file takes over a stopped release of Bitnami's shape, with its data and its URI", async () => {
+  const namespace = await Namespace.create("baseline");
+  namespace.set = { name: "mongodb", service: "mongodb-headless" };
+  const labels = { "app.kubernetes.io/name": "mongodb" };
+  // Bitnami's scripts form the set from inside the pods. --transitionToAuth lets this test do so from outside.
+  const script =
+    "umask 077; cat /secret/mongodb-replica-set-key >/dev/shm/key; mkdir -p /bitnami/mongodb/data/db; " +
+    "exec mongod --dbpath=/bitnami/mongodb/data/db --replSet=rs0 --bind_ip_all --nounixsocket --keyFile=/dev/shm/key --transitionToAuth";
+  const mounts = [
+    { name: "datadir", mountPath: "/bitnami/mongodb" },
+    { name: "secret", mountPath: "/secret" },
+  ];
+  const spec = {
+    securityContext: { runAsUser: 1001, fsGroup: 1001 },
+    containers: [{ name: "mongodb", image: "mongo:8.0", command: ["sh", "-ec", script], volumeMounts: mounts }],
+    volumes: [{ name: "secret", secret: { secretName: "mongodb" } }],
+  };
+  await namespace.apply(
+    {
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata: { name: "mongodb" },
+      stringData: { "mongodb-root-password": "r00t", "mongodb-replica-set-key": "aTenCharKy" },
+    },
+    {
+      apiVersion: "v1",
+      kind: "Service",
+      metadata: { name: "mongodb-headless" },
+      spec: { clusterIP: "None", publishNotReadyAddresses: true, selector: labels },
+    },
+    {
+      apiVersion: "apps/v1",
+      kind: "StatefulSet",
+      metadata: { name: "mongodb" },
+      spec: {
+        serviceName: "mongodb-headless",
+        replicas: 3,
+        podManagementPolicy: "Parallel",
+        selector: { matchLabels: labels },
+        template: { metadata: { labels }, spec },
+        volumeClaimTemplates: [{ metadata: { name: "datadir" }, spec: claimSpec }],
+      },
+    },
+  );
+  await namespace.kubectl("rollout", "status", "statefulset/mongodb");
+  const hosts = [0, 1, 2].map(
+    (ordinal) => `mongodb-${ordinal}.mongodb-headless.${namespace.name}.svc.cluster.local:27017`,
+  );
+  const members = hosts.map((host, _id) => ({ _id, host, priority: _id === 0 ? 5 : 1 }));
+  await until(
+    () =>
+      namespace.command(
+        { replSetInitiate: { _id: "rs0", members } },
+        "admin",
+        `mongodb://${hosts[0]}/?directConnection=true`,
+      ),
+    120,
+    2000,
+  );
+  await namespace.settled(3);
+  await namespace.command({ createUser: "root", pwd: "r00t", roles: ["root"] });
+  await namespace.command({ createUser: "app", pwd: "app", roles: ["readWrite"] }, "app");
+  namespace.options = { auth: { username: "root", password: "r00t" } };
+  const application = await namespace.startRequests(`mongodb://app:app@${hosts.join()}/app?replicaSet=rs0`);
+
+  await namespace.kubectl("delete", "statefulset/mongodb", "service/mongodb-headless", "--cascade=foreground");
+  await namespace.helm("install", "mongodb", CHART, "--wait", "--timeout=10m", "-f", "k8s-examples/from-bitnami.yaml");
+  await namespace.settled(3);
+  await report("the takeover", application);
+  expect((await namespace.config()).members.map(({ host }) => host)).toEqual(hosts);
+  expect(await namespace.plugin("status")).toContain("HEALTHY");
+});
+
+test("with login and TLS, MongoDB is upgraded through Helm, and a member is resynced", async () => {
+  const namespace = await Namespace.create("baseline");
+  await namespace.install({ tls: { enabled: true }, auth: { users: [user("app")] } });
+  await namespace.useSecrets();
+  const application = await namespace.startRequests(
+    await namespace.secret("mongo-user-app", "uri"),
+    namespace.options.ca,
+  );
+  const upgrade = (value: string) =>
+    namespace.helm(
+      "upgrade",
+      "mongo",
+      CHART,
+      "--wait",
+      "--timeout=10m",
+      "--reset-then-reuse-values",
+      "--set-string",
+      value,
+    );
+  await upgrade("mongod.image=docker.io/library/mongo:8.3");
+  await namespace.settled(3);
+  await until(async () => /FCV 8.0[^]*feature-version-behind/.test(await namespace.plugin("status")), 60, 2000);
+  const pods = await podsOf(namespace);
+  await upgrade("mongod.featureCompatibilityVersion=8.3");
+  await until(async () => (await namespace.plugin("status")).includes("FCV 8.3"), 180, 3000);
+  expect(await podsOf(namespace)).toBe(pods);
+  await report("the upgrade", application);
+
+  const pod = (await namespace.command({ hello: 1 })).primary.startsWith("mongo-1") ? "mongo-2" : "mongo-1";
+  const volume = () => namespace.kubectl("get", "pvc", `data-${pod}`, "-o=jsonpath={.spec.volumeName}");
+  const old = await volume();
+  expect(await namespace.plugin("resync", pod)).toContain("is a secondary again");
+  expect(await volume()).not.toBe(old);
+  await namespace.settled(3);
+  await report("the resync", application);
+});

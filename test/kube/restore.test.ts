@@ -1,0 +1,140 @@
+// A restore to a time, from S3, with login and TLS.
+import { readdirSync, readFileSync } from "node:fs";
+import { MongoClient } from "mongodb";
+import { expect, onTestFinished, test } from "vitest";
+import { contentsOf, startS3, uriOf } from "../support/backups.js";
+import { authority, certify } from "../support/certificates.js";
+import { backupsTo } from "../support/fixture.js";
+import { KubeApi } from "../support/kube-api.js";
+import { INTERNAL, KEY, rolesOf, securedBed } from "../support/login.js";
+import { until } from "../support/wait.js";
+
+const BACKUP_PASSWORD = "b@ck:up/ pa$$%20wörd";
+
+async function securedSet(replicas: number) {
+  const bed = await securedBed({ api: new KubeApi(), dns: true, cacheGB: 1 });
+  bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
+  const issuer = authority(bed.directory, "ours");
+  certify(bed, await bed.declare(replicas), issuer, ["--tlsAllowConnectionsWithoutCertificates"]);
+  await bed.form(replicas);
+  const uri = uriOf(bed, `&tls=true&tlsCAFile=${issuer.ca}`);
+  const client = new MongoClient(uri, { ...INTERNAL, w: "majority" });
+  onTestFinished(() => client.close());
+  return { bed, uri, client };
+}
+
+function commandLines() {
+  const read = (pid: string) => {
+    try {
+      return readFileSync(`/proc/${pid}/cmdline`, "utf8");
+    } catch {
+      return "";
+    }
+  };
+  return readdirSync("/proc").map(read);
+}
+
+test("a new set restored to just before a drop has every write up to then, and none after", async () => {
+  const [source, target] = await Promise.all([securedSet(3), securedSet(1)]);
+  const { bed, client } = source;
+  const shop = client.db("shop");
+  const many = (count: number, make) => Array.from({ length: count }, (_, index) => make(index));
+  await client.db("admin").command({ createUser: "backup", pwd: BACKUP_PASSWORD, roles: ["backup"] });
+  await shop.command({ createUser: "early", pwd: "early", roles: ["read"] });
+  await shop
+    .collection("orders")
+    .insertMany(many(500, (_id) => ({ _id, item: `item ${_id}`, old: _id, seen: new Date() })));
+  await shop
+    .collection("orders")
+    .createIndexes([
+      { key: { item: 1 }, unique: true },
+      { key: { old: 1 } },
+      { key: { seen: 1 }, expireAfterSeconds: 9000 },
+    ]);
+  await shop.collection("strict").insertOne({ _id: "older than the validator" });
+  await shop.command({ collMod: "strict", validator: { must: { $exists: true } } });
+  await shop.createCollection("weather", { timeseries: { timeField: "at", metaField: "place" } });
+  await shop
+    .collection("weather")
+    .insertMany(many(20, (index) => ({ at: new Date(1e12 + index), place: index % 2, index })));
+  await shop.collection("report").insertOne({ _id: "to be replaced" });
+  await shop.collection("report").createIndex({ total: 1 });
+  await bed.startWriter();
+
+  const s3 = await startS3(bed);
+  onTestFinished(s3.stop);
+  const login = { MONGODB_USERNAME: "backup", MONGODB_PASSWORD_FILE: bed.file("password", `${BACKUP_PASSWORD}\n`) };
+  const backups = backupsTo(" S3://backups/shop/ ", { ...s3.env, ...login, MONGODB_URI: source.uri });
+  const seen = new Set<string>();
+  const watching = setInterval(
+    () => commandLines().forEach((line) => /^mongo(dump|restore)/.test(line) && seen.add(line)),
+    25,
+  );
+  onTestFinished(() => clearInterval(watching));
+  await backups.start("--slice-seconds=1");
+  await backups.covers();
+
+  // It is larger than one oplog entry, and than a slice.
+  await client.withSession((session) =>
+    session.withTransaction(async () => {
+      for (const _id of [1, 2]) await shop.collection("large").insertOne({ _id, text: "x".repeat(9e6) }, { session });
+      await shop.collection("orders").updateMany({ _id: { $lt: 50 } }, { $set: { paid: true } }, { session });
+    }),
+  );
+  await shop.collection("draft").insertMany(many(5, (_id) => ({ _id, key: _id })));
+  await shop.collection("draft").createIndex({ key: 1 }, { unique: true });
+  await shop.collection("draft").rename("final");
+  const crashed = await bed.primary();
+  await crashed.stopMongod();
+  await bed.writable();
+  await crashed.startMongod();
+  await shop.collection("orders").dropIndex("old_1");
+  await shop.command({ collMod: "orders", index: { name: "seen_1", expireAfterSeconds: 5000 } });
+  await shop
+    .collection("orders")
+    .aggregate([{ $limit: 3 }, { $out: "report" }])
+    .toArray();
+  await shop.collection("orders").deleteMany({ _id: { $gte: 450 } });
+  await shop
+    .collection("weather")
+    .insertMany(many(20, (index) => ({ at: new Date(1e12 + 99 + index), place: index % 3, index })));
+  await shop.collection("weather").createIndex({ place: 1, index: 1 });
+  await shop.createCollection("paid", { viewOn: "orders", pipeline: [{ $match: { paid: true } }] });
+  await shop.command({ createUser: "late", pwd: "late", roles: ["readWrite"] });
+
+  const expected = await contentsOf(client, "shop");
+  const before = bed.writer.acknowledged.map(({ id }) => id);
+  const time = new Date();
+  await bed.writable();
+  const sentLater = bed.writer.acknowledged.length + 1;
+  await shop.collection("orders").drop();
+  await shop.command({ dropUser: "early" });
+  await bed.writable();
+  await backups.covers();
+  await backups.covers("checked", 0);
+
+  const asMember = { MONGODB_URI: target.uri, MONGO_SIDECAR_KEYFILE: target.bed.options.keyFile };
+  const output = await backups.succeed(["restore", "--time", time.toISOString()], asMember);
+  expect(output).toContain(`Restored ${time.toISOString()}`);
+  expect(await contentsOf(target.client, "shop")).toEqual(expected);
+  expect(Object.keys(expected.hashes)).toEqual(
+    expect.arrayContaining(["orders", "large", "final", "report", "strict"]),
+  );
+  expect(await target.client.db("shop").collection("weather").countDocuments()).toBe(40);
+  const missing = await bed.writer.missingFrom(target.client);
+  expect(missing.filter((id) => before.includes(id))).toEqual([]);
+  expect(missing).toEqual(
+    expect.arrayContaining(bed.writer.acknowledged.slice(sentLater, sentLater + 2).map(({ id }) => id)),
+  );
+  for (const [user, role] of [
+    ["early", "read"],
+    ["late", "readWrite"],
+  ])
+    expect(await rolesOf(target.bed.pods[0], user, user, "shop")).toEqual([{ role, db: "shop" }]);
+  await until(async () => (await target.bed.pods[0].sidecar.status()).health === "healthy");
+
+  expect(seen.size).toBeGreaterThan(1);
+  const shown = [...seen, output, JSON.stringify(backups.log)].join();
+  for (const secret of [BACKUP_PASSWORD, encodeURIComponent(BACKUP_PASSWORD), KEY]) expect(shown).not.toContain(secret);
+  expect(await backups.command(["restore", "--time=latest"], { MONGODB_URI: source.uri })).toMatchObject({ code: 2 });
+});
