@@ -73,7 +73,7 @@ backup:
   resources:
     requests: { cpu: 100m, memory: 1Gi }
 
-# Fills a new release. The users come with the data, so name the old login in auth.existingSecret.
+# Fills a new release. The users come with the data, so with snapshots or claims name the old login in auth.existingSecret.
 restore:
   # VolumeSnapshots, for the first pods in order. The other pods copy the data from those.
   snapshots: []
@@ -83,6 +83,8 @@ restore:
   time: ""
   claim: ""
   s3: { url: "", endpoint: "", region: "", existingSecret: "" }
+  # The id of the base to start from, if not the newest before that time.
+  base: ""
   # Has an upgrade delete what an unfinished restore has left, and begin again.
   startOver: false
 
@@ -108,7 +110,7 @@ tls:
   enabled: false
   # A running set goes through allowTLS and preferTLS, in one upgrade each.
   mode: requireTLS
-  # A Secret with ca.crt, tls.crt and tls.key, for *.<name>.<namespace>.svc.<clusterDomain>. If empty, one is generated.
+  # A Secret with ca.crt, tls.crt and tls.key, for *.<serviceName>.<namespace>.svc.<clusterDomain>. If empty, one is generated.
   # A renewal is served without a restart if it also has both in one file, tls-combined.pem.
   existingSecret: ""
   # With an issuer, cert-manager (1.15 or later) makes and renews that Secret: { name: our-ca, kind: ClusterIssuer }

@@ -4,9 +4,10 @@ import { PassThrough } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createGzip } from "node:zlib";
-import { type Document, ReadPreference } from "mongodb";
+import { type Document, ReadPreference, Timestamp } from "mongodb";
 import { InputError } from "../plumbing/values.js";
 import { type Base, isSame, type Point } from "./catalog.js";
+import { collectionsOf } from "./collections.js";
 import { ArchiveEnd, entryOf, pointOf } from "./oplog.js";
 import type { Progress } from "./progress.js";
 import { archiveKey, newBaseId, type Repository } from "./repository.js";
@@ -15,6 +16,8 @@ import { committedFrom, requireOwnStore } from "./slices.js";
 import { CHUNK_BYTES, type Store } from "./store.js";
 
 const COMMIT_WAIT_MS = 120_000;
+/** A member that has hung can keep its connections open for ever. */
+const SILENCE_MS = 600_000;
 const SECONDARY = new ReadPreference("secondaryPreferred", undefined, { maxStalenessSeconds: 90 });
 /** How much larger than the data's files an archive is allowed for. */
 const MOST_GROWTH = 4;
@@ -28,9 +31,11 @@ async function dump(
   const { totalSize = 0 } = await member.client.db().admin().listDatabases();
   const tool = member.start("mongodump", ["--oplog", "--archive"]);
   const [end, hash, body] = [new ArchiveEnd(), createHash("sha256"), new PassThrough()];
+  const watchdog = setTimeout(() => tool.stop(), SILENCE_MS);
   let bytes = 0;
   async function* watched(): AsyncGenerator<Buffer> {
     for await (const chunk of tool.output as AsyncIterable<Buffer>) {
+      watchdog.refresh();
       end.feed(chunk);
       progress("Dumping", chunk.length);
       yield chunk;
@@ -51,6 +56,7 @@ async function dump(
       store.write(key, body, MOST_GROWTH * totalSize),
     ]);
   } finally {
+    clearTimeout(watchdog);
     body.destroy();
     tool.stop();
   }
@@ -65,6 +71,18 @@ async function awaitCommit(set: Server, end: Point): Promise<void> {
     if (first) throw new Error("The dump's last write has been rolled back, or has left the oplog.");
   }
   throw new Error("The dump's last write has not reached a majority.");
+}
+
+/** mongodump takes an index that is being built for a finished one, though the build may yet fail. */
+async function requireNoIndexBuild(member: Server, since: Timestamp, { seconds, increment }: Point): Promise<void> {
+  const failure = new Error("An index was being built during the dump.");
+  for (const { db, name } of (await collectionsOf(member)).filter(({ type }) => type !== "view")) {
+    const { cursor } = await db.command({ listIndexes: name, includeBuildUUIDs: true }, { readPreference: "nearest" });
+    if (cursor.firstBatch.some((index: Document) => index.buildUUID)) throw failure;
+  }
+  const late = { ts: { $gt: new Timestamp({ t: seconds, i: increment }) }, "o.commitIndexBuild": { $exists: true } };
+  const ended = { ts: { $gte: since }, op: "c", $or: [{ "o.abortIndexBuild": { $exists: true } }, late] };
+  if (await member.client.db("local").collection("oplog.rs").findOne(ended)) throw failure;
 }
 
 async function requireNoRestore(set: Server): Promise<void> {
@@ -85,6 +103,7 @@ export async function takeBase(set: Server, repository: Repository, progress: Pr
     const dumped = await dump(member, repository.store, archiveKey(id), progress);
     // Collections that were read before a rollback may hold writes that no oplog has.
     if ((await status()).repl.rbid !== before.repl.rbid) throw new Error(`${me} rolled back during the dump.`);
+    await requireNoIndexBuild(member, before.repl.lastWrite.opTime.ts, dumped.end);
     await awaitCommit(set, dumped.end);
     await requireNoRestore(set);
     const base = { id, setId, server: before.version, ...dumped };

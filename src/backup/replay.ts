@@ -9,6 +9,7 @@ import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { BSON, type Document } from "mongodb";
 import { compare, isSame, type Plan, type Slice } from "./catalog.js";
+import { withoutValidators } from "./collections.js";
 import { type Entry, entryOf, pointOf } from "./oplog.js";
 import type { Progress } from "./progress.js";
 import { archiveKey, DamageError, type Repository } from "./repository.js";
@@ -93,12 +94,13 @@ async function replay(target: Server, source: AsyncIterable<Buffer>): Promise<vo
 }
 
 /**
- * mongorestore builds indexes at the end of a run, under the names that it first saw, and knows of none from an earlier run.
- * So it would lose the indexes of a renamed collection, and keep a dropped one. These commands go to the server between two runs.
+ * These commands go to the server between two runs of mongorestore. That builds indexes at the end of a run, under the names that it first
+ * saw, and knows of none from an earlier run. So it would lose the indexes of a renamed collection, and keep a dropped one.
+ * And no validator may begin to apply during a run.
  */
-function commandOnIndexes({ op, ns, o }: Entry): Document | undefined {
+function commandApart({ op, ns, o }: Entry): Document | undefined {
   const command = op === "c" && !ns.startsWith("config.") ? BSON.deserialize(o, { raw: true }) : {};
-  if (!(command.renameCollection || command.dropIndexes || (command.collMod && command.index))) return undefined;
+  if (!(command.renameCollection || command.dropIndexes || command.collMod || command.validator)) return undefined;
   const whole = BSON.deserialize(o, { promoteValues: false });
   // In the oplog, dropTarget is a UUID, and the target's collections have others.
   return whole.renameCollection
@@ -127,12 +129,12 @@ export async function replaySlices(
   };
   let next = await advance();
   async function* untilCommand(): AsyncGenerator<Buffer> {
-    for (; next && !commandOnIndexes(next[1]); next = await advance()) yield next[0];
+    for (; next && !commandApart(next[1]); next = await advance()) yield next[0];
   }
   while (next) {
-    const [before, command] = [next, commandOnIndexes(next[1])];
+    const [before, command] = [next, commandApart(next[1])];
     if (command) await target.client.db("admin").command(command);
-    else await replay(target, untilCommand());
+    else await withoutValidators(target, () => replay(target, untilCommand()));
     if (command) next = await advance();
     else if (next === before) throw new Error("mongorestore read nothing of the oplog.");
   }

@@ -12,6 +12,7 @@ import { documentsIn } from "./oplog.js";
 import type { Store } from "./store.js";
 
 const VERSION = 1;
+export const DAY_MS = 86_400_000;
 const SLICE_KEY = /^slices\/(\d+-\d+-\d+-\d+)_(\d+-\d+-\d+-\d+)_([\da-f]{64})\.bson\.gz$/;
 const CHECK_KEY = /^checks\/(\w+)-(\d+)\.json$/;
 const BASE_KEY = /^bases\/(\w+)\.(json|archive\.gz)$/;
@@ -112,10 +113,14 @@ export class Repository {
     const catalog = await this.refresh();
     const { bases, slices, checks } = expired(catalog, cutoff);
     const kept = catalog.bases.filter((base) => !bases.includes(base)).map(({ id }) => id);
-    // With them goes what is left of dumps that never came to count.
+    // With them goes what is left of dumps that have not come to count within a day.
     const files = (await this.store.list("bases")).filter((key) => {
       const id = BASE_KEY.exec(key)?.[1];
-      return id !== undefined && !kept.includes(id) && (id < stampOf(cutoff) || bases.some((base) => base.id === id));
+      return (
+        id !== undefined &&
+        !kept.includes(id) &&
+        (id < stampOf(Date.now() - DAY_MS) || bases.some((base) => base.id === id))
+      );
     });
     const keys = [...files, ...[...checks, ...slices].map(({ key }) => key)];
     for (const key of keys) await this.store.remove(key);

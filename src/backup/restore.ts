@@ -1,9 +1,11 @@
 // Restores a time into a set that has no data. All that can be refused is refused before anything is written.
-import type { Db } from "mongodb";
+import { isDeepStrictEqual } from "node:util";
+import type { Document } from "mongodb";
 import { RESTORE_MARKER } from "../core/restore.js";
 import { CODE } from "../mongo/codes.js";
 import { InputError } from "../plumbing/values.js";
-import { type Catalog, describeSpans, formatWall, oldestFirst, type Plan, planRestore } from "./catalog.js";
+import { type Catalog, describeSpans, formatWall, type Plan, planRestore } from "./catalog.js";
+import { collectionsOf } from "./collections.js";
 import type { Progress } from "./progress.js";
 import { ACCOUNTS, entriesOf, replaySlices, restoreBase } from "./replay.js";
 import { archiveKey, DamageError, type Repository } from "./repository.js";
@@ -14,31 +16,25 @@ const MAJORITY = { writeConcern: { w: "majority" } } as const;
 export interface Request {
   /** Default: the newest. */
   readonly time?: number;
+  /** The id of the base to start from. Default: the newest that leads to the time. */
+  readonly base?: string;
   /** Discards what an unfinished restore has left. */
   readonly startOver?: boolean;
-  /** Is told of an object that cannot be used. Without it, that is a refusal only if no other base leads to the time. */
+  /** Is told of each object that cannot be used. That is a refusal only if no other base leads to the time. */
   readonly onDamage?: (error: DamageError) => void;
-}
-
-/** The collections and views that are not the server's own. */
-export async function collectionsOf({ client }: Server): Promise<{ db: Db; name: string; type?: string }[]> {
-  const found = [];
-  for (const { name: database } of (await client.db().admin().listDatabases({ nameOnly: true })).databases) {
-    if (database === "local" || database === "config") continue;
-    const db = client.db(database);
-    for await (const { name, type } of db.listCollections({}, { nameOnly: true }))
-      if (!name.startsWith("system.")) found.push({ db, name, type });
-  }
-  return found;
 }
 
 /** Reads all that the restore will. What is damaged is left out, and an older base may then lead to the time. */
 async function soundPlan(
   repository: Repository,
-  { time: asked, onDamage }: Request,
+  { time: asked, base, onDamage }: Request,
   progress: Progress,
 ): Promise<Plan> {
-  let catalog: Catalog = repository.catalog;
+  const bases = repository.catalog.bases.filter(
+    ({ id }) => base === undefined || id.toLowerCase() === base.trim().toLowerCase(),
+  );
+  if (base !== undefined && bases.length === 0) throw new InputError(`There is no base ${base}. See backup list.`);
+  let catalog: Catalog = { ...repository.catalog, bases };
   let plan = planRestore(catalog, asked);
   for (const damage: string[] = []; ;) {
     try {
@@ -49,8 +45,8 @@ async function soundPlan(
       if (!(error instanceof DamageError)) throw error;
       onDamage?.(error);
       damage.push(error.message);
-      const bases = oldestFirst(catalog).filter(({ id }) => archiveKey(id) !== error.key);
-      catalog = { ...catalog, bases, slices: catalog.slices.filter(({ key }) => key !== error.key) };
+      const sound = catalog.bases.filter(({ id }) => archiveKey(id) !== error.key);
+      catalog = { ...catalog, bases: sound, slices: catalog.slices.filter(({ key }) => key !== error.key) };
     }
     try {
       plan = planRestore(catalog, plan.time);
@@ -77,16 +73,27 @@ async function requireFit(target: Server, { base }: Plan): Promise<void> {
   await target.start("mongorestore", ["--version"]).done;
 }
 
-async function accountsOf({ client }: Server): Promise<string[]> {
-  const ids = (name: string): Promise<unknown[]> => client.db("admin").collection(name).distinct("_id");
-  return (
-    await Promise.all(ACCOUNTS.map(async (name) => (await ids(name)).map((id) => `${name} ${String(id)}`)))
-  ).flat();
+/** The documents of the users and roles, by their collection and id. */
+async function accountsOf({ client }: Server): Promise<Map<string, Document>> {
+  const accounts = new Map<string, Document>();
+  for (const name of ACCOUNTS)
+    for await (const account of client.db("admin").collection(name).find())
+      accounts.set(`${name} ${String(account._id)}`, account);
+  return accounts;
+}
+
+/** A dump's own oplog goes to mongorestore as it is, and may write over an account of the same name. */
+async function putBack(target: Server, own: ReadonlyMap<string, Document>): Promise<void> {
+  const present = await accountsOf(target);
+  for (const [key, account] of [...own].filter(([key, account]) => !isDeepStrictEqual(account, present.get(key)))) {
+    const collection = target.client.db("admin").collection(key.replace(/ .*/s, ""));
+    await collection.replaceOne({ _id: account._id }, account, { upsert: true });
+  }
 }
 
 async function discard(target: Server, { accounts }: Marker): Promise<void> {
   for (const { db, name } of await collectionsOf(target)) await db.dropCollection(name);
-  for (const added of (await accountsOf(target)).filter((account) => !accounts.includes(account))) {
+  for (const added of [...(await accountsOf(target)).keys()].filter((account) => !accounts.includes(account))) {
     const [, kind, database, name] = /^system\.(\w+) ([^.]+)\.(.*)$/s.exec(added) ?? [];
     await target.client.db(database).command({ [kind === "users" ? "dropUser" : "dropRole"]: name });
   }
@@ -116,7 +123,7 @@ export async function restore(
     _id: RESTORE_MARKER.id,
     version: 1,
     time: new Date(plan.time),
-    accounts: await accountsOf(target),
+    accounts: [...(await accountsOf(target)).keys()],
     expiresDocuments: (await admin.command({ getParameter: 1, ttlMonitorEnabled: 1 })).ttlMonitorEnabled,
   };
   await (unfinished ? discard(target, marker) : target.marker.insertOne(marker, MAJORITY));
@@ -124,7 +131,9 @@ export async function restore(
   await admin.command({ setParameter: 1, ttlMonitorEnabled: false });
   const election = async (): Promise<string> => String((await admin.command({ hello: 1 })).electionId);
   const before = await election();
+  const own = await accountsOf(target);
   await restoreBase(target, plan, repository, progress);
+  await putBack(target, own);
   await replaySlices(target, entriesOf(plan, repository), marker.accounts, progress);
   if ((await election()) !== before)
     throw new Error("The target elected another primary, which may lack some of the restore's writes.");

@@ -90,11 +90,15 @@ export class Server {
       stdio: ["pipe", "pipe", "pipe", config],
     });
     closeSync(config);
+    const stop = (): boolean => child.kill("SIGKILL");
+    process.once("exit", stop);
+    child.once("close", () => process.off("exit", stop));
     let words = "";
     child.stderr?.on("data", (chunk: Buffer) => (words = (words + chunk.toString()).slice(-4000)));
     const done = once(child, "close").then(
       ([code]) => {
         if (code === 0) return;
+        if (code === null) throw new Error(`${program} was stopped, or had gone silent.`);
         const [lines, password = ""] = [words.trim().split("\n"), credentials?.password];
         let last = (lines.findLast((line) => line.includes("Failed: ")) ?? lines.at(-1) ?? "").replace(/^\S+\t/, "");
         for (const form of password ? [password, encodeURIComponent(password)] : [])
@@ -108,7 +112,7 @@ export class Server {
       input: child.stdin as Writable,
       output: child.stdout as Readable,
       done,
-      stop: () => child.kill("SIGKILL"),
+      stop,
     };
   }
 

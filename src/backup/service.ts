@@ -9,12 +9,11 @@ import { messageOf } from "../plumbing/values.js";
 import { takeBase } from "./base.js";
 import { type Catalog, formatWall, oldestFirst, spansOf } from "./catalog.js";
 import { formatBytes } from "./progress.js";
-import type { Repository } from "./repository.js";
+import { DAY_MS, type Repository } from "./repository.js";
 import type { Server } from "./server.js";
 import { requireOwnStore, writeSlice } from "./slices.js";
 import { verify } from "./verify.js";
 
-const DAY_MS = 86_400_000;
 const [LOOK_MS, RETENTION_MS, LONGEST_BACK_OFF_MS] = [1000, 3_600_000, 3_600_000];
 
 export interface Schedule {
@@ -72,7 +71,7 @@ export async function runService(
   let set = connect();
   /** The tips of chains that cannot be continued. */
   const ended = new Set<string>();
-  let [isListed, needsBase] = [false, false];
+  let [isListed, isRefused, needsBase, checksFail] = [false, false, false, false];
   // An idle set writes its oplog only every ten seconds, so a backup's own time may be before the time that it was due.
   let [basedAt, checkedAt, tidiedAt] = [0, 0, 0];
   const since = (stored: number | undefined, own: number): number | undefined => stored && Math.max(stored, own);
@@ -88,11 +87,7 @@ export async function runService(
       } catch (error) {
         const waitMs = Math.min(mostMs, LOOK_MS * 2 ** failed++);
         failures.inc({ task });
-        // The password in its file may have changed.
-        if ((error as { code?: unknown }).code === CODE.authenticationFailed) {
-          void set.client.close().catch(() => undefined);
-          set = connect();
-        }
+        isRefused ||= (error as { code?: unknown }).code === CODE.authenticationFailed;
         log.error({ task }, `The ${task} failed, and is tried again in ${waitMs / 1000} s: ${messageOf(error)}`);
         await sleep(waitMs);
       }
@@ -101,6 +96,14 @@ export async function runService(
 
   /** Every span is continued while the oplog allows, so that it meets the next: a slice that has been lost is made again. */
   async function slice(): Promise<void> {
+    // The password in its file may have changed.
+    if (isRefused) {
+      const refused = set;
+      [set, isRefused] = [connect(), false];
+      void refused.client.close().catch(() => undefined);
+    }
+    // A client whose first connection has failed makes no other by itself.
+    await set.client.connect();
     if (!isListed) await requireOwnStore(set, await repository.refresh());
     isListed = true;
     for (;;) {
@@ -139,8 +142,13 @@ export async function runService(
       needsBase = true;
       log.warn({ reason: "damage" }, `${error.message} A new base is taken.`);
     };
-    const { time, collections, documents } = await verify(repository, onDamage, unseen);
-    checkedAt = Date.now();
+    const { time, collections, documents } = await verify(repository, onDamage, unseen).catch((error: unknown) => {
+      // A change of schema during a dump can spoil it. If a second base fails too, the fault is elsewhere.
+      needsBase ||= !checksFail;
+      checksFail = true;
+      throw error;
+    });
+    [checkedAt, checksFail] = [Date.now(), false];
     log.info(
       { task: "check" },
       `Restored ${formatWall(time)}: ${documents} documents in ${collections} collections are valid.`,

@@ -1,15 +1,17 @@
 // The check: restores the newest time into a mongod of its own, and has that validate every collection.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { rmSync } from "node:fs";
+import { mkdtemp, readdir, readFile, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "node:net";
 import type { Plan } from "./catalog.js";
+import { collectionsOf } from "./collections.js";
 import type { Progress } from "./progress.js";
 import type { Repository } from "./repository.js";
-import { collectionsOf, type Request, restore } from "./restore.js";
+import { type Request, restore } from "./restore.js";
 import { missing, Server } from "./server.js";
 
 export interface Verified extends Plan {
@@ -17,10 +19,32 @@ export interface Verified extends Plan {
   readonly documents: number;
 }
 
+const [PREFIX, SOCKET] = ["mongo-check-", "mongod.sock"];
+const STARTS_WITHIN_MS = 60_000;
+
+function listens(socket: string): Promise<boolean> {
+  const probe = connect(socket);
+  return once(probe, "connect").then(
+    () => probe.destroy().destroyed,
+    () => false,
+  );
+}
+
+/** A check that is killed leaves a copy of the whole database. Another user's cannot be removed, and stays. */
+async function removeAbandoned(): Promise<void> {
+  for (const name of (await readdir(tmpdir())).filter((each) => each.startsWith(PREFIX))) {
+    const directory = join(tmpdir(), name);
+    const { mtimeMs } = await stat(directory).catch(() => ({ mtimeMs: Infinity }));
+    if (Date.now() - mtimeMs > STARTS_WITHIN_MS && !(await listens(join(directory, SOCKET))))
+      await rm(directory, { recursive: true }).catch(() => undefined);
+  }
+}
+
 /** It has no login, so it listens only on a socket in a directory that nobody else may enter. */
 async function withScratch<T>(use: (server: Server) => Promise<T>): Promise<T> {
-  const directory = await mkdtemp(join(tmpdir(), "mongo-check-"));
-  const [socket, log] = [join(directory, "mongod.sock"), join(directory, "mongod.log")];
+  await removeAbandoned();
+  const directory = await mkdtemp(join(tmpdir(), PREFIX));
+  const [socket, log] = [join(directory, SOCKET), join(directory, "mongod.log")];
   const places = [`--dbpath=${directory}`, `--logpath=${log}`, `--bind_ip=${socket}`, "--nounixsocket"];
   const mongod = spawn(
     "mongod",
@@ -28,25 +52,22 @@ async function withScratch<T>(use: (server: Server) => Promise<T>): Promise<T> {
     { stdio: "ignore" },
   );
   const stop = (): boolean => mongod.kill("SIGKILL");
-  process.once("exit", stop);
+  const abandon = (): void => {
+    stop();
+    rmSync(directory, { recursive: true, force: true, maxRetries: 3 });
+  };
+  process.once("exit", abandon);
   const exited = once(mongod, "exit").catch(() => Promise.reject(missing("mongod")));
   const failed = exited.then(async ([code]) => {
     const fatal = (await readFile(log, "utf8").catch(() => "")).split("\n").find((line) => /"s":"[EF]"/.test(line));
     throw new Error(`The scratch mongod ended with exit code ${code}. ${fatal ?? ""}`);
   });
-  const listens = (): Promise<boolean> => {
-    const probe = connect(socket);
-    return once(probe, "connect").then(
-      () => probe.destroy().destroyed,
-      () => false,
-    );
-  };
   const server = Server.at(`mongodb://${encodeURIComponent(socket)}/?directConnection=true`);
   try {
-    while (!(await Promise.race([failed, listens()]))) await sleep(100);
+    while (!(await Promise.race([failed, listens(socket)]))) await sleep(100);
     return await Promise.race([failed, use(server)]);
   } finally {
-    process.off("exit", stop);
+    process.off("exit", abandon);
     stop();
     await exited.catch(() => undefined);
     void server.client.close().catch(() => undefined);

@@ -5,6 +5,7 @@ import { pino } from "pino";
 import manifest from "../../package.json" with { type: "json" };
 import { takeBase } from "../backup/base.js";
 import { type Catalog, describeSpans, formatWall, oldestFirst, spansOf } from "../backup/catalog.js";
+import { collectionsOf } from "../backup/collections.js";
 import { openStore, parseSchedule, parseTime } from "../backup/input.js";
 import { install } from "../backup/install.js";
 import { formatBytes, progressOn } from "../backup/progress.js";
@@ -30,8 +31,10 @@ type Options = Record<
   string
 > & {
   readonly uri?: string;
+  readonly base?: string;
   readonly json?: boolean;
   readonly startOver?: boolean;
+  readonly ifEmpty?: boolean;
 };
 
 function serverOf({ uri }: Options, socketTimeoutMS?: number): Server {
@@ -125,12 +128,21 @@ command("verify", "restore the newest time into a scratch mongod under TMPDIR, a
 
 command("restore", "restore a time into a set that has no data", async (repository, options) => {
   const [time, target] = [parseTime(options.time), serverOf(options)];
+  if (options.ifEmpty && !(await target.marker.findOne()) && (await collectionsOf(target)).length > 0)
+    return "The set has data, so nothing was restored.";
   await repository.refresh();
-  const plan = await restore(target, repository, { time, startOver: options.startOver, onDamage: warn }, progress);
+  const plan = await restore(
+    target,
+    repository,
+    { time, base: options.base, startOver: options.startOver, onDamage: warn },
+    progress,
+  );
   return `Restored ${formatWall(plan.time)}, from the base ${plan.base.id} and ${plan.slices.length} slices.`;
 })
   .option(...URI)
   .requiredOption("--time <time>", "with its zone, as in 2026-03-01T14:05:00Z; or latest")
+  .option("--base <id>", "the base to start from (default: the newest that leads to the time)")
+  .option("--if-empty", "do nothing if the set has data, unless a restore into it is unfinished")
   .option("--start-over", "delete what an unfinished restore has left in the set");
 
 command("run", "keep taking slices, bases and checks, and delete what has expired", async (repository, options) => {
@@ -154,7 +166,7 @@ command("run", "keep taking slices, bases and checks, and delete what has expire
   .option("--check-schedule <cron>", "when to check, in UTC", "0 4 * * *")
   .option("--keep-days <days>", "how far back a restore must reach", "7")
   .option("--slice-seconds <seconds>", "the time between slices", "10")
-  .option("--port <port>", "where to serve metrics", "9927");
+  .option("--port <port>", "where to serve metrics", "9928");
 
 backup
   .command("install", { hidden: true })

@@ -6,7 +6,7 @@ import { type V1PersistentVolumeClaim, type V1StatefulSet } from "@kubernetes/cl
 import { quantityToScalar } from "@kubernetes/client-node/dist/util.js";
 import { PREFIX } from "../core/names.js";
 import { Kubectl } from "../kube/kubectl.js";
-import { InputError } from "../plumbing/values.js";
+import { InputError, messageOf } from "../plumbing/values.js";
 import { say } from "./in-pod.js";
 import { RemoteSet } from "./remote.js";
 
@@ -72,9 +72,10 @@ async function replaceTemplate(cluster: Kubectl, { set, size }: Growth): Promise
       spec,
     }),
   );
-  await cluster
-    .run("auth", "can-i", "create", "statefulsets")
-    .catch(() => Promise.reject(new InputError("You may not create StatefulSets.")));
+  // Permissions and admission policies are applied before the name is found to be taken.
+  await cluster.run("create", "--dry-run=server", "-f", path).catch((error: unknown) => {
+    if (!messageOf(error).includes("(AlreadyExists)")) throw error;
+  });
   say(`Making ${name} again, while its pods keep running. If this is interrupted, run: kubectl create -f ${path}`);
   await cluster.run("delete", `statefulset/${name}`, "--cascade=orphan");
   await cluster.run("create", "-f", path);
@@ -115,7 +116,7 @@ export async function grow(remote: RemoteSet, size?: string): Promise<number> {
   }
   say(
     growths.length > 0
-      ? "`kubectl get pvc` shows when the storage has followed. Keep that size in your values or manifest."
+      ? "`kubectl get pvc` shows when the storage has followed. Now upgrade or apply once more, with that size: Kubernetes refuses a rollback to a revision that has the old one."
       : "The volumes have that size already.",
   );
   return 0;

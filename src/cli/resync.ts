@@ -31,7 +31,7 @@ export async function resync(set: RemoteSet, pod: string, discard = false): Prom
     givenUp: claims.some((claim) => claim.metadata?.annotations?.[GIVEN_UP_ANNOTATION]),
     rolledBack: history.some(({ kind, id, at }) => kind === "rollback" && id.split(" ").includes(pod) && at > madeAt),
     now: Date.now(),
-    lastFailoverAt: history.findLast(({ kind }) => kind === "failover")?.at,
+    failovers: history.filter(({ kind }) => kind === "failover").map(({ at }) => at),
   });
   if (reason) return refuse(reason);
 
@@ -42,11 +42,11 @@ export async function resync(set: RemoteSet, pod: string, discard = false): Prom
   say(`Deleted ${doomed.join(" and ")}. The sync goes on if you stop this command.`);
   for (let shown = ""; ; await sleep(LOOK_MS)) {
     const next = await cluster.call<V1Pod>(`pods/${pod}`).catch(() => undefined);
-    if (!next || next.metadata?.uid === metadata?.uid) continue;
+    const isNew = next !== undefined && next.metadata?.uid !== metadata?.uid;
     const { members, findings } = await set.status();
     const [row, finding] = [members.find(({ name }) => name === pod), findings.find((each) => each.pod === pod)];
-    if (row?.pod === "eligible" && row.state === "secondary" && !finding) {
-      say(`${pod} is a secondary again.`);
+    if (isNew && row?.pod === "eligible" && (row.state === "secondary" || row.state === "arbiter") && !finding) {
+      say(`${pod} is a healthy member again.`);
       return 0;
     }
     const text = row?.sync ? `${pod} has copied ${Math.floor(100 * row.sync.copied)}%.` : (finding?.message ?? shown);

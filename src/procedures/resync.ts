@@ -13,8 +13,8 @@ const HOLDS_ITS_OWN: readonly Reason[] = [
   "data-unknown",
 ];
 const CAUGHT_UP_SECONDS = 10;
-/** A failover is dated by the last write, which on an idle set is a little before the member was last heard. */
-const SLACK_MS = 30_000;
+/** A failover this near to a member's last sign of life may have been from that member. */
+const NEAR_MS = 120_000;
 
 export interface ResyncRequest {
   readonly pod: string;
@@ -26,18 +26,19 @@ export interface ResyncRequest {
   readonly discard: boolean;
   /** By the wall clock. */
   readonly now: number;
-  readonly lastFailoverAt?: number;
+  readonly failovers: readonly number[];
 }
 
 function onlyCopy({ findings }: Status, row: Row, request: ResyncRequest): string | undefined {
-  const { pod, givenUp, rolledBack, now, lastFailoverAt = -Infinity } = request;
+  const { pod, givenUp, rolledBack, now, failovers } = request;
   const finding = findings.find((each) => each.pod === pod && HOLDS_ITS_OWN.includes(each.reason));
   if (finding) return finding.message;
   if (givenUp) return "It was given up by recover.";
   if (rolledBack) return "It has rolled back writes, which are in the directory rollback of its volume.";
-  const answers = row.state === "secondary" || row.state === "recovering" || row.state === "syncing";
-  const heardAt = now - 1000 * (row.absentSeconds ?? Infinity);
-  if (answers || lastFailoverAt <= heardAt - SLACK_MS) return undefined;
+  // One that has replicated again has rolled back what it had to.
+  if (row.state === "secondary" || row.state === "syncing" || row.state === "arbiter") return undefined;
+  const seconds = row.state === "recovering" ? row.lagSeconds : row.absentSeconds;
+  if (!failovers.some((at) => seconds === undefined || Math.abs(now - 1000 * seconds - at) < NEAR_MS)) return undefined;
   return "It has been away since a failover, so it may have been the primary, with writes that had not reached a majority.";
 }
 

@@ -234,7 +234,7 @@ test("with login and TLS, MongoDB is upgraded through Helm, and a member is resy
   const pod = (await namespace.command({ hello: 1 })).primary.startsWith("mongo-1") ? "mongo-2" : "mongo-1";
   const volume = () => namespace.kubectl("get", "pvc", `data-${pod}`, "-o=jsonpath={.spec.volumeName}");
   const old = await volume();
-  expect(await namespace.plugin("resync", pod)).toContain("is a secondary again");
+  expect(await namespace.plugin("resync", pod)).toContain("is a healthy member again");
   expect(await volume()).not.toBe(old);
   await namespace.settled(3);
   await report("the resync", application);

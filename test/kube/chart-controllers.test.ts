@@ -141,6 +141,7 @@ test("a larger storage.size does not fail the release, and grow then grows the c
 
   expect(await install("20Gi")).not.toContain("grow");
   expect(await install("10Gi")).toContain("cannot shrink");
+  await release.helm("rollback", "db");
   await release.install({ storage: { className }, replicas: 5, sidecar: { image: "example.com/sidecar:2" } });
   await until(async () => (await release.claims()).length === 6);
   expect(await sizes()).toEqual(["20Gi"]);

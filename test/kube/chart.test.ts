@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { dump, load } from "js-yaml";
 import { expect, test } from "vitest";
 import { expectAdmitted } from "../support/admission.js";
-import { testbed } from "../support/fixture.js";
+import { backupsTo, testbed } from "../support/fixture.js";
 import { runToEnd } from "../support/processes.js";
 import { findPromtool } from "../support/programs.js";
 import { runCommand } from "../support/sidecar-process.js";
@@ -26,10 +26,17 @@ const THE_REST = {
   external: { enabled: true, type: "NodePort", address: "db.example.com:3001{ordinal}" },
 };
 const sourceRanges = ["192.0.2.0/24"];
-const WITH_LOGIN = { auth: { existingSecret: "our-auth" } };
+const s3 = (url: string) => ({ url, endpoint: "https://s3.example.com", region: "north", existingSecret: "s3" });
+const WITH_LOGIN = {
+  auth: { existingSecret: "our-auth", secretKeys: { keyfile: "k", username: "u", password: "p" }, transition: true },
+  tls: { enabled: true, mode: "preferTLS" },
+  backup: { enabled: true, claim: "backups" },
+  restore: { time: "2026-03-01 14:05 UTC", s3: s3("s3://backups/old"), base: "b", startOver: true },
+};
+const BY_NAME = { auth: { existingSecret: "our-auth", username: "root" }, restore: { time: "latest", claim: "old" } };
 
 /** The path of each value, going no deeper than the schema does. */
-const pathsOf = ({ properties }, path = []) =>
+const pathsOf = ({ $ref, properties = SCHEMA.definitions[$ref?.split("/").at(-1)]?.properties }, path = []) =>
   properties ? Object.entries(properties).flatMap(([key, each]) => pathsOf(each, [...path, key])) : [path];
 const at = (values, path) => path.reduce((found, key) => found?.[key], values);
 const PATHS = pathsOf(SCHEMA).filter(([key, , below]) => key !== "global" && !(key === "tls" && below === "group"));
@@ -37,7 +44,7 @@ const PATHS = pathsOf(SCHEMA).filter(([key, , below]) => key !== "global" && !(k
 test("each value changes what is rendered", async () => {
   const render = async (values) => JSON.stringify(await helm(values));
   const sets = await Promise.all(
-    [EVERY, THE_REST, WITH_LOGIN].map(async (values) => ({ values, whole: await render(values) })),
+    [EVERY, THE_REST, WITH_LOGIN, BY_NAME].map(async (values) => ({ values, whole: await render(values) })),
   );
   for (const path of PATHS) {
     const { values, whole } =
@@ -50,7 +57,13 @@ test("each value changes what is rendered", async () => {
 });
 
 test.each(
-  Object.entries({ defaults: {}, "every value": EVERY, "the other values": THE_REST, TLS: { tls: { enabled: true } } }),
+  Object.entries({
+    defaults: {},
+    "every value": EVERY,
+    "the other values": THE_REST,
+    TLS: { tls: { enabled: true } },
+    "a restore": WITH_LOGIN,
+  }),
 )("with %s, the API accepts the built-in kinds, and check finds nothing", (_name, values) =>
   expectAdmitted(async (bed) => {
     const builtIn = (await helm(values)).filter(({ apiVersion }) => !/coreos|cert-manager/.test(apiVersion));
@@ -105,7 +118,12 @@ test.each([
   [{ mongod: { extraArgs: ["--dbpath=/data/db2"] } }, /is on no volume/],
   [{ mongod: { config: { storage: { dbPath: "/var/lib/mongo" } } } }, /is on no volume/],
   [{ mongod: { resources: { requests: { memory: "2GB" } } } }, /not an amount of memory/],
-  [{ arbiter: null }, /--reset-then-reuse-values/],
+  [{ backup: null }, /--reset-then-reuse-values/],
+  [{ backup: { enabled: true } }, /either backup.claim or backup.s3.url/],
+  [{ restore: { claim: "old" } }, /Give restore.time/],
+  [{ ...BY_NAME, backup: { enabled: true, claim: "old" } }, /another claim or path/],
+  [{ auth: { username: "root" } }, /describe auth.existingSecret/],
+  [{ initScripts: { "setup.sh": "" } }, /setup.sh/],
 ])("%j is refused with the cause", (values, words) => expect(helm(values)).rejects.toThrow(words));
 
 test("source ranges reach whatever enforces them", async () => {
@@ -208,12 +226,15 @@ test("the alerts pass their promtool tests, and are valid as the chart narrows t
   expect(await promtool("test", "rules", "test/kube/alerts-test.yaml")).toMatchObject({ code: 0, stderr: "" });
 });
 
-test("every metric that an alert or the dashboard names is one that a sidecar serves", async () => {
+test("every metric that an alert or the dashboard names is one that is served", async () => {
   const bed = await testbed();
   const [pod] = await bed.declare(1);
   await pod.publish();
   pod.startSidecar();
-  const served = await until(async () => (await pod.sidecar.get("/metrics")).text());
+  const backups = backupsTo(bed.directory, { MONGODB_URI: `mongodb://127.0.0.1:${pod.port}` });
+  await backups.start();
+  const served =
+    (await until(async () => (await pod.sidecar.get("/metrics")).text())) + (await until(() => backups.metrics()));
   const named = new Set(JSON.stringify(await helm(EVERY)).match(/mongo_sidecar_[a-z_]+/g));
   expect(named.size).toBeGreaterThan(10);
   expect([...named].filter((name) => !served.includes(`# TYPE ${name.replace(/_sum$/, "")} `))).toEqual([]);

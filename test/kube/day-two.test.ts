@@ -25,14 +25,18 @@ const STAGES = [
   ...["allowTLS", "preferTLS", "requireTLS"].map((mode) => ({ tls: { enabled: true, mode } })),
 ];
 
-/** The controller's and the kubelet's part: Ready pods of the present template. */
+/** The controller's and the kubelet's part: Ready pods of the present template, in a mesh. */
 async function runPods({ api }: Release, ordinals = [0, 1, 2]) {
   const { metadata, spec } = (await api.call("GET", "statefulsets/db-mongo")).spec.template;
   const volumes = [...spec.volumes, { name: "data", emptyDir: {} }];
   for (const name of ordinals.map((ordinal) => `db-mongo-${ordinal}`)) {
     await api.remove("pods", name).catch(() => {});
     const status = { conditions: [{ type: "Ready", status: "True" }] };
-    await api.put("pods", { metadata: { ...metadata, name }, spec: { ...spec, volumes }, status });
+    await api.put("pods", {
+      metadata: { ...metadata, name },
+      spec: { ...spec, volumes, containers: [{ name: "proxy", image: "mesh:1.2" }, ...spec.containers] },
+      status,
+    });
   }
 }
 
@@ -51,6 +55,7 @@ test("Helm refuses a skipped stage or release, and names the next", async () => 
   await runPods(release);
   await expect(release.install({ ...STAGES[3], ...STAGES[0] })).rejects.toThrow("auth.transition=true first");
   await expect(release.install(STAGES[4])).rejects.toThrow(/runs MongoDB 6.*mongod.image to 7.0/);
+  await expect(release.install({ ...STAGES[4], mongod: { image: "mongo:7.3" } })).rejects.toThrow("to 7.0");
   await release.install({ ...STAGES[0], replicas: 0 });
 });
 
@@ -190,7 +195,7 @@ test("resync replaces a secondary's volume, and refuses the primary, the majorit
   former.wipe();
   await bed.api.removeClaim(`data-${former.name}`).catch(() => {});
   await former.start();
-  expect(await resynced).toMatchObject({ code: 0, stdout: expect.stringContaining("is a secondary again") });
+  expect(await resynced).toMatchObject({ code: 0, stdout: expect.stringContaining("is a healthy member again") });
   await bed.settled(pods);
   await bed.assertSafe();
   await until(async () => (await bed.writer.missingFrom(former.client)).length === 0);

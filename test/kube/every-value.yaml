@@ -3,8 +3,10 @@ replicas: 4
 replicaSetName: orders
 clusterDomain: corp.internal
 fullnameOverride: store
+serviceName: store-headless
 mongod:
   image: mongo:7.0
+  featureCompatibilityVersion: "7.0"
   config: { net: { maxIncomingConnections: 2000000 } }
   extraArgs: [--quiet]
   extraEnv: [{ name: TZ, value: UTC }]
@@ -21,7 +23,18 @@ storage:
   claimName: datadir
   subPath: data/db
   retention: { whenDeleted: Delete, whenScaled: Delete }
+backup:
+  enabled: true
+  s3: { url: s3://backups/store, endpoint: "https://s3.example.com", region: north, existingSecret: s3 }
+  serviceAccountName: uploader
+  schedule: "@hourly"
+  checkSchedule: "30 */6 * * *"
+  keepDays: 30
+  image: example.com/tools:1
+  scratch: { persistentVolumeClaim: { claimName: scratch } }
+  resources: { limits: { memory: 512Mi } }
 restore: { snapshots: [monday] }
+initScripts: { 1.js: "db.a.insertOne({ b: '$(c) {{ d }}' })" }
 auth:
   users:
     - { name: "Ann O'Neil: #1", database: shop, roles: [readWrite, { role: read, db: reports }] }

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { contentsOf, startS3, uriOf } from "../support/backups.js";
 import { backupsTo, fullRunTest, runningSet, testbed } from "../support/fixture.js";
+import { rolesOf } from "../support/login.js";
 import { until } from "../support/wait.js";
 
 async function emptySet() {
@@ -184,7 +185,7 @@ test("an interrupted restore shows in status, is not backed up, and is begun aga
   await hold.release();
   await until(async () => (await pod.sidecar.status()).cause?.reason === "restore-unfinished");
   for (const args of [
-    ["restore", "--time=latest"],
+    ["restore", "--time=latest", "--if-empty"],
     ["now", `--store=${bed.directory}/other`],
   ])
     expect(await backups.command(args)).toMatchObject({ code: 2, stderr: expect.stringContaining("has not finished") });
@@ -196,6 +197,7 @@ test("an interrupted restore shows in status, is not backed up, and is begun aga
   expect(await pod.run({ getParameter: 1, ttlMonitorEnabled: 1 })).toMatchObject({ ttlMonitorEnabled: true });
   await until(async () => (await pod.sidecar.status()).health === "healthy");
   expect(await backups.command(["restore", "--time=latest", "--start-over"])).toMatchObject({ code: 2 });
+  expect(await backups.succeed(["restore", "--time=latest", "--if-empty"])).toContain("nothing was restored");
 });
 
 fullRunTest("a base that is taken under updates and deletes restores to the same data", async () => {
@@ -221,4 +223,58 @@ fullRunTest("a base that is taken under updates and deletes restores to the same
   await coversIdle(backups, source.pod);
   await backups.succeed(["restore", target.uri, "--time=latest"]);
   expect(await contentsOf(target.pod.client, "shop")).toEqual(await contentsOf(source.pod.client, "shop"));
+});
+
+test("a restore passes validators, keeps the target's own users, and never has an index that was not finished", async () => {
+  const [bed, target] = await Promise.all([testbed({ ...WITH_FAIL_POINTS, quickElections: false }), emptySet()]);
+  const [pod] = await bed.form(1);
+  const shop = pod.client.db("shop");
+  const validated = { validator: { must: { $exists: true } }, validationLevel: "strict", validationAction: "error" };
+  const bypass = (name: string) => shop.collection(name).insertOne({}, { bypassDocumentValidation: true });
+  await shop.createCollection("early", validated);
+  await bypass("early");
+  const backups = backupsTo(join(bed.directory, "store"), {
+    MONGODB_URI: uriOf(bed, "&serverSelectionTimeoutMS=1000"),
+  });
+
+  const holdBuilds = (mode: string) => pod.run({ configureFailPoint: "hangAfterStartingIndexBuildUnlocked", mode });
+  await holdBuilds("alwaysOn");
+  const build = shop
+    .collection("early")
+    .createIndex({ at: 1 }, { expireAfterSeconds: 1 })
+    .catch(() => {});
+  await until(async () => (await shop.collection("early").indexes()).length === 2);
+  expect(await backups.command(["now"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("index was being built"),
+  });
+  await Promise.all([
+    shop
+      .collection("early")
+      .dropIndex("at_1")
+      .catch(() => {}),
+    holdBuilds("off"),
+    build,
+  ]);
+
+  await target.pod.run({ createUser: "boss", pwd: "ours", roles: ["root"] });
+  await pod.run({ createUser: "boss", pwd: "theirs", roles: ["read"] });
+  await backups.succeed(["now"]);
+
+  // It starts while the set is away.
+  await pod.stopMongod("SIGTERM");
+  await backups.start("--slice-seconds=0.5");
+  await until(() => backups.log.some(({ task }) => task === "slice"));
+  await pod.startMongod();
+  await bed.primary();
+  const later = pod.client.db("shop");
+  await later.createCollection("late", validated);
+  for (const name of ["early", "late"]) await later.collection(name).insertOne({}, { bypassDocumentValidation: true });
+  await coversIdle(backups, pod);
+
+  const restore = (...args: string[]) => backups.command(["restore", target.uri, "--time=latest", ...args]);
+  expect(await restore("--base=none")).toMatchObject({ code: 2, stderr: expect.stringContaining("no base none") });
+  expect(await restore(`--base=${(await backups.list()).bases[0].id}`)).toMatchObject({ code: 0 });
+  expect(await contentsOf(target.pod.client, "shop")).toEqual(await contentsOf(pod.client, "shop"));
+  expect(await rolesOf(target.pod, "boss", "ours")).toEqual([{ role: "root", db: "admin" }]);
 });

@@ -48,7 +48,7 @@ export class Declarations {
     return (
       documents.get("app") === this.#password &&
       documents.get("w") === "majority" &&
-      documents.get("features") === this.#release &&
+      parseFloat(documents.get("features")) >= parseFloat(this.#release) &&
       primary.config.settings?.heartbeatTimeoutSecs === 1 + this.edition &&
       primary.certificate === `renewal ${this.edition}`
     );

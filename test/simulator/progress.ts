@@ -26,6 +26,9 @@ export function shortfall({ mongo, kubernetes, promises, declarations }: World) 
     return "the StatefulSet has not settled";
   }
   if (members.filter(({ host }) => host !== FOREIGN_HOST).length !== live.length) return "a member has no pod";
+  // Its vote cannot be taken, and taking another's would not help.
+  if (members.some(({ host, votes }) => host === FOREIGN_HOST && votes && !mongo.sighting(primary, host)))
+    return undefined;
   const able = members.filter(({ host, votes }) => votes || host !== FOREIGN_HOST).length;
   const wanted = able <= 2 ? able : Math.min(7, able - ((able + 1) % 2));
   return voters(primary.config).length === wanted ? undefined : `it does not have ${wanted} voters`;

@@ -166,7 +166,7 @@ export class SimulatedSidecar {
       world.promises.failedOver(
         former,
         plan.proposal.step.target,
-        this.watch.silent || plan.message.includes("silent") ? heardAt : Infinity,
+        this.watch.silent || plan.message.includes("silent") || server.rejected ? heardAt : Infinity,
       );
     must(kind !== "depose" || stall?.locked === false, "A primary was deposed whose disk did not hang");
     must(!needless, "An election was called against a primary that only one member had lost");

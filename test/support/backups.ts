@@ -68,8 +68,12 @@ export class Backups {
     await ended;
   }
 
+  async metrics() {
+    return (await fetch(`http://127.0.0.1:${this.#port}/metrics`)).text();
+  }
+
   async metric(name: string) {
-    const text = await (await fetch(`http://127.0.0.1:${this.#port}/metrics`)).text();
+    const text = await this.metrics();
     const line = text.split("\n").find((each) => each.startsWith(`mongo_sidecar_backup_${name} `));
     return Number(line.split(" ")[1].replace("+Inf", "Infinity"));
   }

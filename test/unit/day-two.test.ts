@@ -127,22 +127,26 @@ describe("a resync of c", () => {
         members: [row("a", { state: "primary" }), row("b", b), row("c", c)],
         ...status,
       },
-      { pod: "c", givenUp: false, discard: false, now: 1_000_000, ...request },
+      { pod: "c", givenUp: false, discard: false, now: 1_000_000, failovers: [], ...request },
     );
   const about = (pod: string, reason: string) => [{ pod, reason, message: "Why." }];
 
   test.each([
     ["is healthy", {}],
+    ...["secondary", "syncing", "arbiter"].map((state) => [
+      `is ${state} after a failover`,
+      { c: { state }, request: { failovers: [999_000] } },
+    ]),
     [
       "is too stale",
       {
-        c: { state: "recovering" },
+        c: { state: "recovering", lagSeconds: 500 },
         status: { findings: about("c", "member-recovering") },
-        request: { lastFailoverAt: 999_000 },
+        request: { failovers: [999_000] },
       },
     ],
     ["is down, with no failover", { c: { state: "down" } }],
-    ["went down long after a failover", { c: DOWN, request: { lastFailoverAt: 870_000 } }],
+    ["went down long after a failover", { c: DOWN, request: { failovers: [780_000] } }],
     ["is beside one that has diverged", { status: { findings: about("b", "diverged") } }],
     ["has diverged, with --discard", { status: { findings: about("c", "diverged") }, request: { discard: true } }],
     ["is beside a voter that lags a little", { b: { lagSeconds: 10 } }],
@@ -167,8 +171,9 @@ describe("a resync of c", () => {
       { status: { findings: about("c", reason) } },
     ]),
     ["rolled back", { request: { rolledBack: true } }],
+    ["since a failover", { c: { state: "recovering", lagSeconds: 500 }, request: { failovers: [501_000, 999_000] } }],
     ["given up", { request: { givenUp: true } }],
-    ["since a failover", { c: DOWN, request: { lastFailoverAt: 871_000 } }],
-    ["since a failover", { c: { state: "down" }, request: { lastFailoverAt: 1 } }],
+    ["since a failover", { c: DOWN, request: { failovers: [781_000] } }],
+    ["since a failover", { c: { state: "down" }, request: { failovers: [1] } }],
   ])("is refused with '%s' given %j", (words, facts) => expect(judge(facts)).toContain(words));
 });

@@ -1,7 +1,7 @@
 {{- $metadata := dict "root" . "labels" .Values.metrics.labels }}
 {{- /* The alerts and the dashboard name bare metrics. Each is narrowed to this release's pods. */}}
 {{- $pods := include "mongo.groups" . | fromYaml | keys | sortAlpha | join "|" }}
-{{- $narrowed := printf `${1}{namespace="%s",pod=~"(%s)-[0-9]+|%s-backup-[a-z0-9]+-[a-z0-9]+"${2}}` .Release.Namespace $pods (include "mongo.name" .) }}
+{{- $narrowed := printf `${1}{namespace="%s",pod=~"(%s)-[0-9]+|%s.+"${2}}` .Release.Namespace $pods (printf "%s-backup-" (include "mongo.name" .) | trunc 58) }}
 {{- $metric := `(mongo_sidecar_[a-z_]+)(?:\{(,[^}]*)\})?` }}
 {{- if .Values.metrics.podMonitor }}
 apiVersion: monitoring.coreos.com/v1
@@ -18,6 +18,9 @@ spec:
 {{- if .Values.metrics.prometheusRule }}
 {{- $alerts := .Files.Get "files/alerts.yaml" | fromYaml }}
 {{- range (first $alerts.groups).rules }}
+{{- if and $.Values.backup.enabled (eq .alert "MongoBackupStale") }}
+{{- $_ := set . "expr" (print .expr " or absent(mongo_sidecar_backup_slice_age_seconds)") }}
+{{- end }}
 {{- $_ := set . "expr" (regexReplaceAll $metric (replace "{" "{," .expr) $narrowed) }}
 {{- $_ = set .labels "set" (include "mongo.name" $) }}
 {{- end }}

@@ -20,8 +20,9 @@
 {{- $isReady = or $isReady (and (eq .type "Ready") (eq .status "True")) }}
 {{- end }}
 {{- /* One that is not Ready may be what this upgrade repairs. */}}
-{{- if $isReady }}
-{{- $mongod := first $pod.spec.containers }}
+{{- range $mongod := $isReady | ternary (dig "spec" "containers" list $pod) list }}
+{{- /* A mesh may have put its proxy first. */}}
+{{- if eq $mongod.name "mongod" }}
 {{- $args := join " " $mongod.args }}
 {{- $held := dict "login" (contains "--keyFile" $args | ternary (contains "--transitionToAuth" $args | ternary 1 2) 0) "TLS" (get $modes (regexFind "(allow|prefer|require)TLS" $args) | default 0) }}
 {{- range $kind, $steps := gt $pods 1 | ternary $stages dict }}
@@ -33,8 +34,10 @@
 {{- end }}
 {{- $old := regexFind $major (base $mongod.image) | trimPrefix ":" | splitList "." | first | int }}
 {{- $new := regexFind $major (base $values.mongod.image) | trimPrefix ":" | splitList "." | first | int }}
-{{- if and $old (gt $new (add1 $old)) }}
-{{- fail (printf "%s runs MongoDB %d, and %d cannot open its data. Set mongod.image to %d.0 and mongod.featureCompatibilityVersion to \"%[4]d.0\" first." $pod.metadata.name $old $new (add1 $old)) }}
+{{- $isMinor := regexMatch `:[0-9]+[.][1-9]` (base $values.mongod.image) }}
+{{- if and $old (gt $new ($isMinor | ternary $old (add1 $old))) }}
+{{- fail (printf "%s runs MongoDB %d, and %s cannot open its data. Set mongod.image to %d.0 and mongod.featureCompatibilityVersion to \"%[4]d.0\" first." $pod.metadata.name $old $values.mongod.image (add1 $old)) }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -10,7 +10,7 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata: {{ include "mongo.metadata" (dict "root" $ "name" $name "annotations" (dict "mongo-k8s-sidecar/storage-size" $size)) }}
 spec:
-  serviceName: {{ include "mongo.service" $ }}
+  serviceName: {{ include "mongo.service" $ | quote }}
   replicas: {{ $group.replicas }}
   podManagementPolicy: Parallel
   {{- /* Stopping the set is no reason to delete its data. */}}

@@ -30,6 +30,9 @@
 {{- if and (not $values.auth.existingSecret) (or $values.auth.username (ne (toJson $values.auth.secretKeys) `{"keyfile":"keyfile","password":"password","username":"username"}`)) }}
 {{- fail "auth.username and auth.secretKeys describe auth.existingSecret, which is not set." }}
 {{- end }}
+{{- if eq $values.serviceName (printf "%s-primary" (include "mongo.name" .)) }}
+{{- fail "serviceName is that of the primary's Service. Choose another." }}
+{{- end }}
 {{- range $section, $isUsed := dict "backup" $values.backup.enabled "restore" (or $values.restore.time $values.restore.claim $values.restore.s3.url) }}
 {{- $place := get $values $section }}
 {{- if and $isUsed (eq (empty $place.claim) (empty $place.s3.url)) }}
