@@ -30,6 +30,8 @@ export function isWellConnected({ mongo }: World, primary: Server, caller: Serve
     !other.connects(primary) ||
     mongo.sighting(other, primary.member.host)?.state !== "primary" ||
     other.term !== primary.term;
+  // A witness finds out only with its next try that a link is back.
+  if (mongo.now - primary.cutOffAt[1] < 1000) return false;
   return (
     mongo.servers.filter((other) => other.answers && (other.member || other === caller) && hasLost(other)).length < 2
   );

@@ -74,6 +74,8 @@ export class Server {
   barrier?: Entry = undefined;
   lastCommitted?: Entry = undefined;
   readonly sightings = new Map<string, { at: number; state: string; log?: Entry; config }>();
+  /** When, as primary, it was last cut off from one member, and from two. */
+  cutOffAt = [-Infinity, -Infinity];
   // Faults.
   /** A bit for each server to which it cannot connect. */
   blocked = 0;
@@ -435,6 +437,9 @@ export class Replication {
     const { config, member } = primary;
     if (isMajority(config, ({ host }) => this.sighting(primary, host))) primary.heardMajorityAt = this.now;
     primary.heardPrimaryAt = this.now;
+    let cutOff = 0;
+    for (const other of this.servers)
+      if (other.member && !other.connects(primary) && cutOff < 2) primary.cutOffAt[cutOff++] = this.now;
     if (this.now - primary.heardMajorityAt >= ELECTION_TIMEOUT) return void (primary.primary = false);
     if (!this.isWritable(primary)) return;
     // A stalled primary takes one more write, in memory.

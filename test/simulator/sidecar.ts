@@ -166,7 +166,9 @@ export class SimulatedSidecar {
       world.promises.failedOver(
         former,
         plan.proposal.step.target,
-        this.watch.silent || plan.message.includes("silent") || server.rejected ? heardAt : Infinity,
+        plan.message.includes("silent") || world.mongo.servers[ordinalOf(former)].cutOffAt[0] >= heardAt
+          ? heardAt
+          : Infinity,
       );
     must(kind !== "depose" || stall?.locked === false, "A primary was deposed whose disk did not hang");
     must(!needless, "An election was called against a primary that only one member had lost");
