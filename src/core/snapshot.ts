@@ -31,12 +31,14 @@ export interface LostPrimary {
   readonly silent?: boolean;
 }
 
-/** How the primary of a term came to its end, as this sidecar saw it. Only reports read this. */
+/** How the primary of a term came to its end, as this sidecar saw it. */
 export interface FormerPrimary {
   readonly name: string;
   readonly term: number;
   readonly how: "closed" | "silent" | "stepped-down";
   readonly at: number;
+  /** Its last known write, once it has been lost. */
+  readonly lastWrite?: Position;
 }
 
 /** "gone" is an answer: the name does not exist, the port refuses, or something else is there. */

@@ -75,12 +75,19 @@ function mayHavePrimary({ members, snapshot }: ReplicaSetView): boolean {
   });
 }
 
+/** A voter that is away was primary, and is known to have had a later write. */
+function isOutdoneByFormer(newest: Position, view: ReplicaSetView): boolean {
+  const { name, lastWrite } = view.snapshot.formerPrimary ?? {};
+  const isAway = votersOf(view.members).some((voter) => voter.name === name && !writeOf(voter.name, view));
+  return isAway && lastWrite !== undefined && comparePositions(newest, lastWrite) < 0;
+}
+
 function planElections(view: ReplicaSetView, vacancy: Vacancy, term: number, dueInMs: number): Proposal[] {
   const grounds = groundsOf(view, vacancy);
   const [lastWrite] = view.members
     .flatMap(({ name }) => writeOf(name, view) ?? [])
     .sort((a, b) => comparePositions(b, a));
-  if (!grounds || !lastWrite) return [];
+  if (!grounds || !lastWrite || isOutdoneByFormer(lastWrite, view)) return [];
   return ableToStand(view, (position) => comparePositions(position, lastWrite) >= 0, vacancy.emptied).map(
     ({ name }) => {
       const step: Step = {

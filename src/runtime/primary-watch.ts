@@ -89,6 +89,8 @@ export class PrimaryWatch {
 
   #lose(how: "closed" | "silent", endedAt: number, last?: { readonly position: Position }): void {
     this.#noteEnd(how, endedAt);
+    if (this.former && last?.position.term === this.former.term)
+      this.former = { ...this.former, lastWrite: last.position };
     if (!this.#watched || !this.wake) return;
     const { name } = this.#watched.pod;
     this.#loss = { ...this.#watched, name, at: this.clock(), lastWrite: last?.position, silent: how === "silent" };

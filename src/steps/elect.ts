@@ -33,7 +33,10 @@ export const elect: StepKind<Elect> = {
         !writeOf(podNameOf(voter, cluster)) &&
         (!looksLikeIp(voter.host) || podAt(voter, cluster)?.terminating === false);
       const voters = votersIn(config.members);
+      const lost = snapshot.formerPrimary;
+      const isAway = voters.some((voter) => podNameOf(voter, cluster) === lost?.name) && !writeOf(lost?.name);
       return broken({
+        "a candidate has the last known write": !isAway || covers(position, lost?.lastWrite ?? position),
         "no voter that could return with newer writes is left out":
           !voters.some(mayReturn) || writeOf(former) !== undefined || (forced === true && config.term === undefined),
         "a candidate has every write that a voter shows": voters.every((voter) =>

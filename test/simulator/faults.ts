@@ -28,7 +28,7 @@ export async function recover(world: World, ordinal: number, { overlook = false,
   const version = sidecars[ordinal] && (await recoverIn(world, server, giveUp));
   if (!version) return;
   world.note(`recover forced ${server.config.members.map(diskOf).join()}`);
-  promises.voidBefore = version;
+  [promises.voidBefore, promises.recoveredAt] = [version, mongo.now];
   const dropped = mongo.servers.filter(
     ({ config, index }) =>
       config?.setId === server.config.setId && !server.config.members.some((member) => diskOf(member) === index),

@@ -272,6 +272,18 @@ test.each([
   expect((await play({ setup: { ...common, ...setup }, forming, faults })).end).toBe("converged");
 });
 
+test("no member is elected early after a force while the last primary is away with later writes", async () => {
+  const setup = { seed: 1455501646, replicas: 3, dns: false, ordered: false, hook: false, quiesce: 10 };
+  const faults = [
+    ["scale", 3, 0],
+    ["crashBesideLag", 26, 0],
+    ["rollout", 0, 0],
+    ["killNode", 22, 17],
+  ];
+  const { world } = await play({ setup, faults });
+  expect(world.trace.filter((line) => parseFloat(line) <= 27).join()).toMatch(/Force the same voters(?!.*Ask mongo-0)/);
+});
+
 test("a voter that refuses the login counts as silent in a force, however new its claim", async () => {
   const setup = { seed: 0, replicas: 3, dns: false, ordered: false, hook: false, quiesce: 3 };
   const faults = [

@@ -66,9 +66,6 @@ export function excuse(world: World) {
   const { replicas, lostAt, claims, pods } = kubernetes;
   if (replicas === 0) return "scaled to zero";
   if (heldSets.length > 1) return undefined;
-  // The server has no compare-and-swap for a force. The marks then fence the set, and status says how to take them off.
-  if (world.promises.crossedRecovery && primary?.config.version < world.promises.voidBefore)
-    return "a sidecar's force was on its way when a person ran recover";
   if (primary) {
     const waitsForLost = setup.arbiter && (!primary.lastCommitted || !mongo.committed(primary)) && lostAt.size > 0;
     return waitsForLost ? "beside an arbiter, the only other member with data was lost before an election" : undefined;

@@ -46,8 +46,8 @@ export class Promises {
   /** What a person has done that lets two primaries take writes from here on. */
   choice?: string = undefined;
   /** The configurations that a recovery has given up are those before this version. */
+  recoveredAt = -Infinity;
   voidBefore = 0;
-  crossedRecovery = false;
   restoredAt = -Infinity;
   /** Each volume was copied whole, the first set is stopped, and no stamp names a volume. Nothing tells that from a move. */
   passesForMove = false;
@@ -166,7 +166,8 @@ export class Promises {
       return;
     }
     if (force) {
-      this.crossedRecovery ||= before.version >= this.voidBefore && after.version < this.voidBefore;
+      // The server has no compare-and-swap for a force. One that was on its way when a person ran recover undoes that.
+      if (before.version >= this.voidBefore && version < this.voidBefore && now - this.recoveredAt < 1000) return;
       must(
         !namesOriginal(this.world, before) || this.passesForMove,
         "Promise 2: a sidecar started a set from copies, unasked",

@@ -274,7 +274,7 @@ export class Replication {
       ...server.config,
       members,
       term: undefined,
-      version: version + 10_000 + Math.floor(this.random() * 100_000),
+      version: Math.max(version, server.config.version) + 10_000 + Math.floor(this.random() * 100_000),
     };
     return "applied";
   }

@@ -38,6 +38,8 @@ const stalled = (notation = THREE, env = {}) =>
     .with({ extras: { locked: known(false) } });
 const silentTo = (set, ...ordinals) =>
   set.with({ extras: { silentTo: known(ordinals.map((each) => `mongo-${each}`)) } });
+const afterLoss = (set, write) =>
+  set.with({ extras: { formerPrimary: { name: "mongo-2", lastWrite: wrote(write).position } } });
 const crashed = (env?) => given(ONE_DOWN, env).mongod(2, REFUSES);
 
 /** A row has words of the one invariant that refuses the step, or none if it passes. */
@@ -67,6 +69,13 @@ judging(ELECT, [
   ["after our force", given(ONE_DOWN).with({ configTerm: undefined }), "", { forced: true }],
   ["after another's force", given(ONE_DOWN).with({ configTerm: undefined }), "could return"],
   ["after a force that a primary has taken over", given(ONE_DOWN), "could return", { forced: true }],
+  [
+    "the last primary is away with a later write",
+    afterLoss(givenByIp(ONE_DOWN).pod(2, "absent"), 1),
+    "last known write",
+  ],
+  ["the last primary is away with no later write", afterLoss(givenByIp(ONE_DOWN).pod(2, "absent"), 0)],
+  ["the last primary is back without its last write", afterLoss(given(HEADLESS), 1)],
   ["a voter is ahead", given(HEADLESS).mongod(2, wrote(1)), "every write"],
   [
     "a voter that refuses the login is ahead",

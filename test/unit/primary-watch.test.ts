@@ -153,7 +153,7 @@ table({
       [(seen) => seen.onClose(), (seen) => seen.onSilence(true), (seen) => seen.onReport(false)].map(endAfter),
     ).toEqual([
       { name: "mongo-0", term: 1, how: "closed", at: 2500 },
-      { name: "mongo-0", term: 1, how: "silent", at: 400 },
+      { name: "mongo-0", term: 1, how: "silent", at: 400, lastWrite: { term: 1, seconds: 100, increment: 1 } },
       { name: "mongo-0", term: 1, how: "stepped-down", at: 2500 },
     ]),
   "one that steps down and then stops has stepped down": () =>

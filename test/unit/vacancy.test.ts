@@ -128,3 +128,23 @@ describe("a voter that shows no write", () =>
       nobodyStands(forced().with({ configTerm: 2 }));
     },
   }));
+
+describe("when the last primary was seen to end", () => {
+  const knowing = (set, name, write) =>
+    set.with({
+      extras: { formerPrimary: { name, lastWrite: write === undefined ? undefined : wrote(write).position } },
+    });
+  table({
+    "nobody stands while it is away with a later write": () =>
+      nobodyStands(knowing(forced(), "mongo-2", 1).expect("wait")),
+    "one does if it had none, if that is unknown, or if it answers or is no member": () => {
+      for (const [name, write] of [
+        ["mongo-2", 0],
+        ["mongo-2", undefined],
+        ["mongo-1", 1],
+        ["mongo-7", 1],
+      ])
+        soon(knowing(forced(), name, write)).expect("elect 0");
+    },
+  });
+});
