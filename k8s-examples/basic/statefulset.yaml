@@ -73,6 +73,7 @@ spec:
             - --wiredTigerCacheSizeGB=0.25
             - --setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0
             - --setParameter=oplogNetworkTimeoutBufferSeconds=1
+            - --setParameter=maxSyncSourceLagSecs=1
           ports:
             - { name: mongodb, containerPort: 27017 }
           lifecycle:

@@ -40,6 +40,7 @@ spec:
             - --wiredTigerCacheSizeGB=0.25
             - --setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0
             - --setParameter=oplogNetworkTimeoutBufferSeconds=1
+            - --setParameter=maxSyncSourceLagSecs=1
             - --keyFile=/private/keyfile
             - --tlsMode=requireTLS
             - --tlsCertificateKeyFile=/private/tls.pem

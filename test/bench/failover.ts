@@ -163,8 +163,8 @@ const DISTURBANCES = {
     await sleep(3000);
     primary.mongod.kill("SIGCONT");
   },
-  "one follower loses the primary for 4 s": (bed, primary, follower) =>
-    sleep(4000, bed.network.cut(primary.ip, follower.ip)).then((mend) => mend()),
+  "one follower loses the primary for 8 s": (bed, primary, follower) =>
+    sleep(8000, bed.network.cut(primary.ip, follower.ip)).then((mend) => mend()),
   "all links drop for 1 s": (bed) => sleep(1000, bed.network.cut("all")).then((mend) => mend()),
   async "the primary's disk is frozen for 4 s"(_bed, primary) {
     primary.hangDisk();
@@ -178,7 +178,7 @@ const DISTURBANCES = {
   },
 };
 
-/** None of these may cause an election, with the chart's short timers. A loss that outlasts those can, by MongoDB's own doing. */
+/** None of these may cause an election, with the chart's short timers. */
 export function disturbances(_runs: number, { minutes }) {
   const run = async (bed: Testbed) => {
     const pods = await bed.form(3);

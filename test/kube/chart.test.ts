@@ -253,7 +253,8 @@ test("mongod gets what a short failover needs, unless the values give it", async
   };
   const { args } = (await podOf({ mongod: own })).containers[0];
   expect(args.filter((each) => each.startsWith("--setParameter"))).toEqual([
-    CHART_DEFAULTS.mongodArgs[0],
+    "--setParameter=maxSyncSourceLagSecs=1",
+    "--setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0",
     own.extraArgs[0],
   ]);
 });

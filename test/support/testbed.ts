@@ -27,6 +27,7 @@ export const CHART_DEFAULTS = {
   mongodArgs: [
     "--setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0",
     "--setParameter=oplogNetworkTimeoutBufferSeconds=1",
+    "--setParameter=maxSyncSourceLagSecs=1",
   ],
 };
 

@@ -149,8 +149,8 @@ spec:
         # MongoDB's own formula. Without a limit, mongod would apply it to the whole node.
         - --wiredTigerCacheSizeGB={{ round (divf (subf (divf (include "mongo.number" $memory) 1073741824) 1) 2 | maxf 0.25) 3 }}
         {{- end }}
-        # A secondary soon gives up on a silent sync source, and mongod ends when its disk has hung for a minute or two.
-        {{- range $parameter, $value := dict "oplogFetcherSteadyStateMaxFetcherRestarts" 0 "oplogNetworkTimeoutBufferSeconds" 1 "watchdogPeriodSeconds" 60 }}
+        # A secondary soon gives up on a sync source that is silent or behind, and mongod ends when its disk has hung for a minute or two.
+        {{- range $parameter, $value := dict "oplogFetcherSteadyStateMaxFetcherRestarts" 0 "oplogNetworkTimeoutBufferSeconds" 1 "maxSyncSourceLagSecs" 1 "watchdogPeriodSeconds" 60 }}
         {{- if not (contains $parameter (toJson (list $values.mongod.extraArgs $values.mongod.config))) }}
         - --setParameter={{ $parameter }}={{ $value }}
         {{- end }}

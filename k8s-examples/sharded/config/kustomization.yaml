@@ -7,7 +7,7 @@ labels:
 patches:
   - target: { kind: StatefulSet }
     patch: |
-      - { op: replace, path: /spec/template/spec/containers/0/args, value: [mongod, --replSet=config, --configsvr, --dbpath=/data/db, --bind_ip_all, --nounixsocket, --wiredTigerCacheSizeGB=0.25, --setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0, --setParameter=oplogNetworkTimeoutBufferSeconds=1] }
+      - { op: replace, path: /spec/template/spec/containers/0/args, value: [mongod, --replSet=config, --configsvr, --dbpath=/data/db, --bind_ip_all, --nounixsocket, --wiredTigerCacheSizeGB=0.25, --setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0, --setParameter=oplogNetworkTimeoutBufferSeconds=1, --setParameter=maxSyncSourceLagSecs=1] }
       - { op: replace, path: /spec/template/spec/containers/0/ports/0/containerPort, value: 27019 }
   - target: { kind: Service }
     patch: |
