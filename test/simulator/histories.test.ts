@@ -293,3 +293,57 @@ test("a voter that refuses the login counts as silent in a force, however new it
   ];
   expect((await play({ setup, faults })).end).toBe("converged");
 });
+
+test.each([
+  [
+    "two standalones' volumes and no set wait for a person",
+    {
+      setup: { seed: 0, replicas: 1, dns: false, hook: false },
+      faults: [
+        ["addStandalone", 0, 0],
+        ["addStandalone", 0, 0],
+        ["replaceFirstVolume", 5, 0],
+        ["failLogin", 0, 0],
+      ],
+    },
+  ],
+  [
+    "elections that discard a change of host are no flapping",
+    {
+      setup: { seed: 654898558, replicas: 5, dns: false },
+      faults: [
+        ["recover", 0, 1],
+        ["rollout", 0, 11],
+        ["switchover", 8, 0],
+        ["partition", 0, 0],
+      ],
+    },
+  ],
+  [
+    "a primary whose disk hangs learns of the election, and so takes no write from a voter that has forgotten it",
+    {
+      setup: { seed: 478961078, dns: false, hook: false, standalone: 1 },
+      forming: 8,
+      faults: [
+        ["partition", 0, 8],
+        ["hangDisk", 7, 9],
+        ["crashBesideLag", 20, 0],
+        ["renameService", 31, 0.5],
+      ],
+    },
+  ],
+  [
+    "writes that the last primary fetched from a cut-off successor are not its own",
+    {
+      setup: { seed: 23689486, replicas: 9, dns: false, hook: false },
+      faults: [
+        ["cutOffPrimary", 0, 13],
+        ["cutOffPrimary", 51, 10],
+        ["rollout", 0, 16],
+        ["restartSidecar", 0, 1],
+      ],
+    },
+  ],
+])("%s", async (_name, history) => {
+  expect((await play(history, true)).end).toBe("converged");
+});

@@ -120,7 +120,8 @@ export class Promises {
    */
   failedOver(former: string, winner: string, cutOffAt: number) {
     let [old, next] = [former, winner].map((name) => this.world.mongo.servers[ordinalOf(name)].log);
-    while (old?.at >= cutOffAt) old = old.previous;
+    const { wonTerm } = this.world.mongo.servers[ordinalOf(former)];
+    while (old?.at >= cutOffAt || old?.term > wonTerm) old = old.previous;
     must(
       !old || !next || old.term !== next.term - 1 || contains(next, old.previous?.previous?.previous),
       "A lagging member was elected early",

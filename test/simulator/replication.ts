@@ -47,6 +47,8 @@ export class Server {
   /** An arbiter's stays at its first entry. */
   log?: Entry = undefined;
   term = 0;
+  /** The last term in which it was primary. */
+  wonTerm = 0;
   /** It was wiped, and has not been part of a majority write since. */
   forgetful = false;
   stamp = undefined;
@@ -311,9 +313,10 @@ export class Replication {
     )
       return false;
     const { config } = candidate;
-    const supporters = voters(config)
+    const asked = voters(config)
       .map(({ host }) => this.reach(candidate, host))
-      .filter((voter) => voter?.phase === "running" && voter.member && voter.config.setId === config.setId)
+      .filter((voter) => voter?.phase === "running" && voter.member && voter.config.setId === config.setId);
+    const supporters = asked
       .filter(
         (voter) => voter.term <= candidate.term && !newer(voter.config, config) && !behind(candidate.log, voter.log),
       )
@@ -327,10 +330,13 @@ export class Replication {
     if (supporters.length * 2 <= voters(config).length) return false;
     const term = candidate.term + 1;
     for (const voter of supporters) [voter.term, voter.primary, voter.heardPrimaryAt] = [term, false, this.now];
+    // A member whose disk hangs cannot record a vote, but learns the term from the request.
+    for (const voter of asked) if (voter.stall && voter.term < term) [voter.term, voter.primary] = [term, false];
     const byAmnesia = caller === "server" && supporters.some(({ forgetful }) => forgetful);
     candidate.log = candidate.barrier = { term, at: this.now, previous: candidate.log, byAmnesia };
     candidate.lastCommitted = undefined;
     candidate.primary = true;
+    candidate.wonTerm = term;
     candidate.heardMajorityAt = candidate.heartbeatAt = this.electedAt = this.now;
     candidate.catchingUpUntil = config.members.every(({ host }) => this.reach(candidate, host))
       ? 0

@@ -102,6 +102,8 @@ export class World {
     this.note(`${fault} ${amount}`);
     this.onlyPlannedChanges &&= PLANNED.has(fault);
     this.#changed.at = this.mongo.now;
+    // Some faults take time, so the set is disturbed both as they begin and as they end.
+    this.promises.disturbed();
     await faultsOf(this, amount)[fault]();
     this.promises.disturbed();
   }
@@ -150,10 +152,12 @@ export class World {
     for (const { config, index } of servers) if (config && config.setId !== kept) this.kubernetes.replaceVolume(index);
   }
 
-  /** A person saves the data of a standalone that cannot join, and empties its volume. */
+  /** A person saves the data of a standalone that cannot join, and empties its volume. With no set, they keep one. */
   #emptyStandalones() {
-    const { primary, servers } = this.mongo;
-    for (const { standalone, index } of primary ? servers : []) if (standalone) this.kubernetes.replaceVolume(index);
+    const { primary, servers, heldSets } = this.mongo;
+    const standalones = servers.filter(({ standalone }) => standalone);
+    const unwanted = primary ? standalones : heldSets.length === 0 ? standalones.slice(1) : [];
+    for (const { index } of unwanted) this.kubernetes.replaceVolume(index);
   }
 
   /** A pod that a force left out with writes of its own waits for a person, who in the end empties its volume. */
