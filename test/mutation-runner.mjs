@@ -6,8 +6,9 @@ import { compileFunction } from "node:vm";
 import { build } from "esbuild";
 import { expect } from "vitest";
 
-const NEEDS_VITEST = /^(config|docs|limits|manifests|unreadable)\./;
-const TOO_SLOW = /for an hour; the changes stop|^Ready flips on all/;
+const NEEDS_VITEST = /^(config|docs|hello-stream|limits|manifests|unreadable)\./;
+/** Too slow, or on fake timers. */
+const LEFT_OUT = /for an hour; the changes stop|^Ready flips on all|^a password from a Secret is read once/;
 const require = createRequire(import.meta.url);
 
 class Runner {
@@ -76,7 +77,7 @@ class Runner {
 
   #load() {
     const tests = [];
-    const test = (name, run) => TOO_SLOW.test(name) || tests.push({ id: String(tests.length), name, run });
+    const test = (name, run) => LEFT_OUT.test(name) || tests.push({ id: String(tests.length), name, run });
     const describe = (_name, body) => body();
     for (const define of [test, describe])
       define.each = (rows) => (name, run) =>
