@@ -17,6 +17,7 @@ export function podManifest({
   hook = false,
   service = "mongo",
   node = `node-${name}`,
+  createdAt,
 }) {
   const family = name.replace(/-\w+$/, "");
   return {
@@ -25,6 +26,7 @@ export function podManifest({
       uid,
       labels: { ...LABELS, ...(owner === "StatefulSet" && { "statefulset.kubernetes.io/pod-name": name }), ...labels },
       annotations,
+      ...(createdAt && { creationTimestamp: new Date(createdAt).toISOString() }),
       ownerReferences: owner
         ? [
             {

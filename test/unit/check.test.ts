@@ -715,6 +715,21 @@ describe("who initiates", () => {
           .with({ sets: [statefulSetManifest("mongo", 1, {}, { ordinals: { start: 1 } })] }),
       ).passes();
     },
+    "without StatefulSets, only the oldest pod that can be primary": () => {
+      const aged = (...createdAt) =>
+        createdAt.reduce((each, at, ordinal) => each.pod(ordinal, { owner: null, createdAt: at }), all().listOnly());
+      initiating(aged(1000, 2000)).passes();
+      initiating(aged(1000, 1000)).passes();
+      initiating(aged(2000, 1000)).breaks("only the first pod");
+      const unable = [
+        { arbiter: "true" },
+        { hidden: "true" },
+        { "delay-seconds": "60" },
+        { votes: "0" },
+        { priority: "0" },
+      ];
+      for (const options of unable) initiating(aged(2000, 1000).option(1, options)).passes();
+    },
     "or a former standalone": () => initiating(all().from(1).unreplicated(1, "some")).passes(),
     "not a lone pod on a claim that may not be read": () => {
       const forbidden = (notation, env?) => given(notation, env).listOnly().claims({ kind: "forbidden" });
