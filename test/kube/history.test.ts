@@ -15,9 +15,7 @@ test("two crashes are in the history after the pod that saw them is replaced, an
   await bed.stopElectionTimer();
   const crashes = [];
   for (let round = 0; round < 2; round++) {
-    await bed.watchFor(0);
-    const victim = await bed.primary();
-    await victim.stopMongod();
+    const victim = await bed.killIdlePrimary(3);
     const winner = await bed.primary();
     const message = `The primary's mongod in ${victim.name} stopped.`;
     crashes.push({

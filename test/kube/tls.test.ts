@@ -32,8 +32,7 @@ test("with login, TLS and DNS names, a killed primary is replaced, and an Event 
   await bed.form(3);
   await bed.startWriter();
   await bed.stopElectionTimer();
-  await bed.watchFor(0);
-  await (await bed.primary()).stopMongod();
+  await bed.killIdlePrimary(3);
   await bed.assertSafe();
   const event = await until(async () => (await bed.api.call("GET", "events?fieldSelector=reason=Failover")).items[0]);
   expect(event.involvedObject.name).toBe((await bed.primary()).name);

@@ -4,20 +4,13 @@ import { inFullRun, runningSet, testbed } from "../support/fixture.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
 
-async function crash(bed, { withSidecar = false } = {}) {
-  await bed.watchFor(0);
-  const victim = await bed.primary();
-  await Promise.all([victim.stopMongod(), withSidecar && end(victim.sidecar.process)]);
-  await bed.writable();
-  return victim;
-}
-
 test.each([3, ...inFullRun(5)])(
   "of %i members, a killed primary is replaced; also with its sidecar killed and the API hanging",
   async (replicas) => {
     const { bed, pods, version } = await runningSet(replicas);
     await bed.stopElectionTimer();
-    const first = await crash(bed);
+    const first = await bed.killIdlePrimary(replicas);
+    await bed.writable();
     const { name, sidecar } = await bed.primary();
     const report = await until(() => sidecar.log.find(({ pauseSeconds }) => pauseSeconds));
     expect(report.msg).toMatch(`The primary's mongod in ${first.name} stopped. ${name} took writes`);
@@ -28,7 +21,8 @@ test.each([3, ...inFullRun(5)])(
 
     bed.api.fail("hang");
     await until(async () => (await sidecar.status()).next.reason === "api-unavailable");
-    await crash(bed, { withSidecar: true });
+    await end(sidecar.process);
+    await bed.killIdlePrimary(replicas);
     await bed.assertSafe();
     if (replicas === 3) expect((await bed.config()).version).toBe(version + 1);
   },
@@ -101,8 +95,7 @@ test("beside an arbiter, majority writes resume without the secondary, and a kil
   await bed.settled(pods);
 
   await bed.stopElectionTimer();
-  await bed.watchFor(0);
-  await primary.stopMongod();
+  await bed.killIdlePrimary(2);
   await (await bed.primary()).run({ insert: "notes", documents: [{}], writeConcern: { w: 1 } }, "app");
   await until(async () => /Majority writes wait for mongo-0/.test((await secondary.sidecar.status()).next.message));
   await primary.startMongod();

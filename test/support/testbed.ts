@@ -285,6 +285,19 @@ export class Testbed {
     await (await this.primary()).run(flush, "app");
   }
 
+  /**
+   * Kills the primary when so many members have its last write, and the sidecars have had its report of that. Under writes, a
+   * hiccup in replication rightly leaves the election to MongoDB's timer, which a test may have stopped.
+   */
+  async killIdlePrimary(members: number) {
+    const victim = await this.primary();
+    await this.flushWrites(members);
+    await this.watchFor(1);
+    await victim.stopMongod();
+    this.aimWriter();
+    return victim;
+  }
+
   /** Waits for further majority writes to be acknowledged. */
   async writable() {
     const before = this.writer.acknowledged.length;
