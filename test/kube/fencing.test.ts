@@ -48,10 +48,14 @@ test("of two sets among the pods the younger is fenced, also after a restart, an
   await expectFenced(bed, first);
   bed.aimWriter();
   await bed.assertSafe({ among: older });
-  const ofTheYounger = (await bed.next(first, "two-sets")).message;
-  const ofTheOlder = (await until(() => older[0].sidecar.finding(first.name))).message;
-  for (const message of [ofTheYounger, ofTheOlder, (await first.sidecar.finding("mongo-1")).message]) {
-    for (const words of [olderId, youngerId, "save both"]) expect(message).toContain(words);
+  // A mongod that is slow to answer is reported as that meanwhile.
+  for (const read of [
+    () => bed.next(first, "two-sets"),
+    () => older[0].sidecar.finding(first.name),
+    () => first.sidecar.finding("mongo-1"),
+  ]) {
+    const message = await until(async () => (await read()).message.match(/.*save both.*/s)?.[0]);
+    for (const id of [olderId, youngerId]) expect(message).toContain(id);
     expect(message).not.toMatch(/empty its volume/i);
   }
 
