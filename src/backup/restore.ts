@@ -1,6 +1,7 @@
 // Restores a time into a set that has no data. All that can be refused is refused before anything is written.
 import { isDeepStrictEqual } from "node:util";
 import type { Document } from "mongodb";
+import { compareReleases } from "../core/declared.js";
 import { RESTORE_MARKER } from "../core/restore.js";
 import { CODE } from "../mongo/codes.js";
 import { InputError } from "../plumbing/values.js";
@@ -61,7 +62,7 @@ async function soundPlan(
 async function requireFit(target: Server, { base }: Plan): Promise<void> {
   const admin = target.client.db("admin");
   const { version } = await admin.command({ buildInfo: 1 });
-  if (parseFloat(version) < parseFloat(base.server))
+  if (compareReleases(version, base.server) < 0)
     throw new InputError(`The backup is of MongoDB ${base.server}, and the target runs the older ${version}.`);
   // The server checks the privileges before it finds nothing to do.
   await admin.command({ applyOps: [{ op: "n", ns: "", o: {} }] }).catch((error: { code?: number }) => {

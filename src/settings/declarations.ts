@@ -58,9 +58,9 @@ function declaredFeatureVersion(env: Environment): string | undefined {
   const [setting, file] = ["MONGO_SIDECAR_FEATURE_VERSION", "MONGO_SIDECAR_FEATURE_VERSION_FILE"] as const;
   const path = readSetting(env, file, z.string());
   const text = path === undefined ? "" : readText(path, MOST.fileBytes).trim();
-  const { data, error } = release.safeParse(text);
+  const { data, error } = text ? release.safeParse(text) : {};
   // It is not quoted, in case the path leads to a secret.
-  if (text && error) throw new InputError(`${file} does not hold ${error.issues[0]?.message}.`);
+  if (error) throw new InputError(`${file} does not hold ${error.issues[0]?.message}.`);
   return readSetting(env, setting, release) ?? data;
 }
 
