@@ -51,7 +51,7 @@ function readerOf(
   ): Promise<Declared["featureVersion"]> => {
     let wanted: string | undefined;
     try {
-      wanted = declarations.featureVersion();
+      wanted = declarations.featureVersion?.();
     } catch (error) {
       faults.push(fault(`The declared feature compatibility version is not used: ${messageOf(error)}`));
     }

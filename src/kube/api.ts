@@ -86,6 +86,6 @@ export class Api implements Reader {
   }
 
   call<T>(resource: string, call: Call = {}): Promise<T> {
-    return within(DEADLINE_MS, async (signal) => (await json(await this.open(resource, { ...call, signal }))) as T);
+    return within(DEADLINE_MS, async ({ signal }) => (await json(await this.open(resource, { ...call, signal }))) as T);
   }
 }

@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline";
-import { within } from "../plumbing/time.js";
+import { within, type Deadline } from "../plumbing/time.js";
 import type { Api, Query } from "./api.js";
 import { ApiError, hasStatus } from "./error.js";
 
@@ -91,7 +91,7 @@ export class Collection<T> {
     const watch = (this.#watch = new AbortController());
     const startedAt = performance.now();
     const { watcher } = this;
-    const listen = async (signal: AbortSignal): Promise<void> => {
+    const listen = async ({ signal }: Deadline): Promise<void> => {
       const query = { ...this.query, watch: "true", resourceVersion, timeoutSeconds: String(WATCH_SECONDS) };
       const response = await this.api.open(this.resource, { query, signal });
       // A quiet watch and a dead connection look alike, until the kernel probes it.

@@ -1,4 +1,11 @@
-import { MongoClient, MongoNetworkError, MongoServerError, type Document, type MongoClientOptions } from "mongodb";
+import {
+  MongoClient,
+  MongoNetworkError,
+  MongoServerError,
+  type Db,
+  type Document,
+  type MongoClientOptions,
+} from "mongodb";
 import { formatAddress } from "../core/addresses.js";
 import { within } from "../plumbing/time.js";
 import { hasLogin, loginOptions, tlsOptions, type Access } from "./access.js";
@@ -38,6 +45,8 @@ export interface ConnectionOptions {
  */
 export class Connection {
   #client?: MongoClient;
+  /** The driver copies all of a client's options for each handle, so the last one is kept. */
+  #database?: Db;
   readonly #calls = new Map<AbortController, MongoClient>();
   #closed = false;
   /** Counts the refused logins, so that the next uses another of the keyfile's keys. */
@@ -88,10 +97,13 @@ export class Connection {
   async #call<T>(command: Document, deadlineMs: number, database: string): Promise<T> {
     if (this.#closed) throw new Error("the connection is closed");
     const client = (this.#client ??= this.#connect());
+    if (this.#database?.client !== client || this.#database.databaseName !== database)
+      this.#database = client.db(database);
+    const db = this.#database;
     const call = new AbortController();
     this.#calls.set(call, client);
     try {
-      return (await within(deadlineMs, (signal) => client.db(database).command(command, { signal }), call)) as T;
+      return (await within(deadlineMs, ({ signal }) => db.command(command, { signal }), call)) as T;
     } catch (error) {
       if (hasCode(error, CODE.authenticationFailed) && this.#client === client) this.#refusals++;
       if (hasCode(error, ...NEEDS_NEW_CLIENT) || !(error instanceof MongoServerError)) this.#retire(client);
@@ -145,6 +157,8 @@ export class Connection {
       connectTimeoutMS: READ_DEADLINE_MS,
       serverSelectionTimeoutMS: 2 * READ_DEADLINE_MS,
       maxPoolSize: 4,
+      // The check reads every character of every reply, and would refuse one whose message mongod has cut inside a character.
+      enableUtf8Validation: false,
       // The driver takes a refused connection for overload, and would back off for up to 0.6 s before it says so.
       maxAdaptiveRetries: 0,
       ...logins[this.#refusals % logins.length],

@@ -59,6 +59,7 @@ export class DriverMongods implements Mongods {
   #local: Connection;
   readonly #peers = new Map<string, { connection: Connection; usedAt: number }>();
   #watched?: { key: string; stream: HelloStream };
+  #followed?: Cluster;
 
   constructor(
     private readonly own: { readonly podName: string; readonly port?: number },
@@ -78,15 +79,9 @@ export class DriverMongods implements Mongods {
     return this.#local;
   }
 
-  /** Our own pod gives the local mongod's port, and the names that its certificate may hold. */
-  follow({ pods, naming }: Cluster): void {
+  follow(cluster: Cluster): void {
     this.#prober.beginPass();
-    const own = pods.find(({ name }) => name === this.own.podName);
-    const endpoint = own && this.#loopback(own.port, namesOf(own, naming));
-    if (endpoint && JSON.stringify(endpoint) !== JSON.stringify(this.#local.endpoint)) {
-      this.#local.drain();
-      this.#local = this.#connectLocal(endpoint);
-    }
+    if (cluster !== this.#followed) this.#followOwnPod((this.#followed = cluster));
     for (const [key, { connection, usedAt }] of this.#peers) {
       if (performance.now() - usedAt < IDLE_MS) continue;
       connection.drain();
@@ -182,6 +177,15 @@ export class DriverMongods implements Mongods {
 
   get #appName(): string {
     return `mongo-k8s-sidecar/${this.own.podName}`;
+  }
+
+  /** It gives the local mongod's port, and the names that its certificate may hold. */
+  #followOwnPod({ pods, naming }: Cluster): void {
+    const own = pods.find(({ name }) => name === this.own.podName);
+    const endpoint = own && this.#loopback(own.port, namesOf(own, naming));
+    if (!endpoint || JSON.stringify(endpoint) === JSON.stringify(this.#local.endpoint)) return;
+    this.#local.drain();
+    this.#local = this.#connectLocal(endpoint);
   }
 
   #loopback(port: number, names: readonly string[]): Endpoint {

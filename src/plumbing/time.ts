@@ -1,19 +1,26 @@
-/**
- * The one way to put a deadline on anything. The task gets a signal by which it can stop early, but need not heed it.
- * Rejects when the time is up, or when `controller` is aborted.
- */
+export interface Deadline {
+  /** For a task that can stop early. A signal is costly, and is made only when it is taken. */
+  readonly signal: AbortSignal;
+}
+
+/** The one way to put a deadline on anything. Rejects when the time is up, or when `cancel` is aborted. */
 export async function within<T>(
   ms: number,
-  task: (signal: AbortSignal) => Promise<T>,
-  controller = new AbortController(),
+  task: (deadline: Deadline) => Promise<T>,
+  cancel?: AbortController,
 ): Promise<T> {
-  const { signal } = controller;
-  const timer = setTimeout(() => controller.abort(new Error(`no answer within ${ms / 1000} s`)), ms);
+  const controller = cancel ?? new AbortController();
+  let timer: NodeJS.Timeout | undefined;
   try {
-    const aborted = new Promise<never>((_resolve, reject) =>
-      signal.addEventListener("abort", () => reject(signal.reason)),
-    );
-    return await Promise.race([aborted, task(signal)]);
+    return await new Promise<T>((resolve, reject) => {
+      timer = setTimeout(() => {
+        const error = new Error(`no answer within ${ms / 1000} s`);
+        reject(error);
+        controller.abort(error);
+      }, ms);
+      cancel?.signal.addEventListener("abort", () => reject(cancel.signal.reason));
+      task(controller).then(resolve, reject);
+    });
   } finally {
     clearTimeout(timer);
   }

@@ -18,8 +18,10 @@ const HUNG_MS = 6000;
 const FETCH_MS = 1000;
 /** A journal that has not been flushed for so long shows that the disk is at fault, and not a write that is slow to commit. */
 const UNFLUSHED_MS = 3000;
-/** Only a mongod that has applied nothing for so long is asked whether it is locked. */
-const IDLE_MS = 2000;
+/** An idle primary writes a no-op every 10 s. A mongod that has applied nothing for longer is asked whether it is locked. */
+const OVERDUE_MS = 10_500;
+/** From this age of the last write on, the next pass is timed to see whether the no-op came. */
+const QUIET_MS = 5000;
 /** By then a deposed primary has stepped down or aborted. */
 const DEPOSED_MS = 3000;
 
@@ -118,7 +120,9 @@ export function watchingDisk(
   const flushes = ifKnown(observation.flushes);
   const { stuck, flushed, fetched } = track(local, disk, flushes, now);
   const stuckMs = now - (stuck?.since ?? now);
-  const unasked = ask(observation, { locked: stuckMs > 0 || (local.writeAgeMs ?? 0) >= IDLE_MS, flushes: stuckMs > 0 });
+  const { writeAgeMs = 0 } = local;
+  const mayBeLocked = stuckMs > 0 || writeAgeMs >= OVERDUE_MS || disk.problem?.reason === "fsync-locked";
+  const unasked = ask(observation, { locked: mayBeLocked, flushes: stuckMs > 0 });
   if (unasked) return unasked;
 
   const locked = ifKnown(observation.locked);
@@ -129,6 +133,7 @@ export function watchingDisk(
   const turn = {
     kind: "turn",
     keep: { disk: { ...(!locked && { stuck, flushed, fetched }), lowered, problem } },
+    lookInMs: writeAgeMs >= QUIET_MS && writeAgeMs < OVERDUE_MS ? OVERDUE_MS - writeAgeMs : undefined,
   } as const;
   const offering = (proposal?: Proposal): Turn<{ disk: DiskState }> =>
     proposal && !(view && holdOf(view.cluster)) && delayOf(proposal, attempts, now) === 0

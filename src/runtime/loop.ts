@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { afterGap } from "../membership/hysteresis.js";
-import { within } from "../plumbing/time.js";
 import { BLANK_STATE } from "../procedures/scheduler.js";
 import type { Settings } from "../settings/settings.js";
 import type { Observer } from "./observer.js";
@@ -91,10 +90,10 @@ export class Loop {
 
   async #rest(ms: number): Promise<void> {
     if (ms === 0) return;
-    await sleep(BREATH_MS);
-    if (this.#woken) return;
-    await within(Math.max(0, ms - BREATH_MS), () => new Promise<void>((resolve) => (this.#alarm = resolve))).catch(
-      () => undefined,
-    );
+    const breathEndsAt = performance.now() + BREATH_MS;
+    let timer: NodeJS.Timeout | undefined;
+    if (!this.#woken) await new Promise<void>((resolve) => (timer = setTimeout((this.#alarm = resolve), ms)));
+    clearTimeout(timer);
+    if (performance.now() < breathEndsAt) await sleep(breathEndsAt - performance.now());
   }
 }

@@ -32,7 +32,7 @@ export function fetchStatus(ip: string, port: number, route = "status", deadline
     new Promise((resolve, reject) =>
       get(`http://${formatAddress(ip, port)}/${route}`, { signal }, resolve).on("error", reject),
     );
-  return within(deadlineMs, async (signal) => json(await request(signal)));
+  return within(deadlineMs, async ({ signal }) => json(await request(signal)));
 }
 
 /** Whatever answers on that port must say that it is this pod's sidecar. */

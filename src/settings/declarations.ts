@@ -4,15 +4,15 @@ import type { SetSettings, WriteConcern } from "../core/declared.js";
 import { MOST } from "../plumbing/limits.js";
 import { readText } from "../plumbing/text-file.js";
 import { decimal, flag, InputError, integer, matching, messageOf } from "../plumbing/values.js";
-import { readSetting, type Environment, type Setting } from "./environment.js";
+import { givenNames, readSetting, type Environment, type Setting } from "./environment.js";
 
 export interface Declarations {
   readonly usersFile?: string;
   readonly serverCertificate?: string;
   readonly settings?: SetSettings;
   readonly writeConcern?: WriteConcern;
-  /** Gives the present value, since it may be in a file. It throws on a bad one. */
-  readonly featureVersion: () => string | undefined;
+  /** Absent if none is declared. It gives the present value, since that may be in a file, and throws on a bad one. */
+  readonly featureVersion?: () => string | undefined;
   /** Why no setting of the set is applied. */
   readonly fault?: string;
 }
@@ -54,8 +54,10 @@ const release = z.pipe(
   z.transform((text: string) => (text.includes(".") ? text : `${text}.0`)),
 );
 
+const FEATURE_VERSION = ["MONGO_SIDECAR_FEATURE_VERSION", "MONGO_SIDECAR_FEATURE_VERSION_FILE"] as const;
+
 function declaredFeatureVersion(env: Environment): string | undefined {
-  const [setting, file] = ["MONGO_SIDECAR_FEATURE_VERSION", "MONGO_SIDECAR_FEATURE_VERSION_FILE"] as const;
+  const [setting, file] = FEATURE_VERSION;
   const path = readSetting(env, file, z.string());
   const text = path === undefined ? "" : readText(path, MOST.fileBytes).trim();
   const { data, error } = text ? release.safeParse(text) : {};
@@ -65,7 +67,7 @@ function declaredFeatureVersion(env: Environment): string | undefined {
 }
 
 export const readDeclarations = (env: Environment): Declarations => ({
-  featureVersion: () => declaredFeatureVersion(env),
+  featureVersion: givenNames(env, ...FEATURE_VERSION).length > 0 ? () => declaredFeatureVersion(env) : undefined,
   usersFile: readSetting(env, "MONGO_SIDECAR_USERS_FILE", z.string()),
   serverCertificate: readSetting(env, "MONGO_SIDECAR_SERVER_CERT", z.string()),
   ...readSetSettings(env),

@@ -71,7 +71,8 @@ describe("the feature compatibility version", () => {
   });
 
   test("is read as people write it", () => {
-    const read = (text: string) => readSettings({ MONGO_SIDECAR_FEATURE_VERSION: text }).declarations.featureVersion();
+    const read = (text: string) =>
+      readSettings({ MONGO_SIDECAR_FEATURE_VERSION: text }).declarations.featureVersion?.();
     expect([" 8.0\n", "8", "8.3", ""].map(read)).toEqual(["8.0", "8.0", "8.3", undefined]);
     expect(() => read("8.0.23")).toThrow("such as 8.0");
   });

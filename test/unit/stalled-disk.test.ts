@@ -91,12 +91,18 @@ describe("a mongod under fsyncLock", () =>
       const set = hung(underLock()).expect("wait").with({ locked: false }).expect("wait");
       later(later(set, 5999).expect("wait"), 1).expect("depose 1");
     },
-    "is found after two seconds without a write": () =>
+    "is found as soon as an idle primary's no-op is overdue": () =>
       expect(
-        [1999, 2000].map((writeAgeMs) =>
+        [10_499, 10_500].map((writeAgeMs) =>
           problems(given(THREE).from(1).with({ locked: true }).mongod(1, { writeAgeMs })),
         ),
       ).toEqual([[], ["fsync-locked"]]),
+    "and is looked for at that moment, by the last pass before it": () =>
+      expect(
+        [4999, 5000, 10_499, 10_500].map((writeAgeMs) => given(THREE).mongod(0, { writeAgeMs }).plan.lookInMs),
+      ).toEqual([undefined, 5500, 1, undefined]),
+    "stays reported in each pass, however recent its last write": () =>
+      expect(problems(later(hung(underLock()).expect("wait"), 1))).toEqual(["fsync-locked"]),
   }));
 
 describe("the limit on a step-down", () =>
