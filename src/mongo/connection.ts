@@ -14,6 +14,8 @@ import { HandshakeError, hasCode } from "./errors.js";
 
 const READ_DEADLINE_MS = 3000;
 const IDLE_CHECK_MS = 60_000;
+/** The check would look at every character of every reply. A command takes no such option from its client. */
+const UNVALIDATED = { enableUtf8Validation: false };
 /** Initial sync replaces the users and ends their logins, which the server then answers as unauthorized. */
 const NEEDS_NEW_CLIENT = [
   CODE.unauthorized,
@@ -103,7 +105,7 @@ export class Connection {
     const call = new AbortController();
     this.#calls.set(call, client);
     try {
-      return (await within(deadlineMs, ({ signal }) => db.command(command, { signal }), call)) as T;
+      return (await within(deadlineMs, ({ signal }) => db.command(command, { signal, ...UNVALIDATED }), call)) as T;
     } catch (error) {
       if (hasCode(error, CODE.authenticationFailed) && this.#client === client) this.#refusals++;
       if (hasCode(error, ...NEEDS_NEW_CLIENT) || !(error instanceof MongoServerError)) this.#retire(client);
@@ -157,8 +159,6 @@ export class Connection {
       connectTimeoutMS: READ_DEADLINE_MS,
       serverSelectionTimeoutMS: 2 * READ_DEADLINE_MS,
       maxPoolSize: 4,
-      // The check reads every character of every reply, and would refuse one whose message mongod has cut inside a character.
-      enableUtf8Validation: false,
       // The driver takes a refused connection for overload, and would back off for up to 0.6 s before it says so.
       maxAdaptiveRetries: 0,
       ...logins[this.#refusals % logins.length],
