@@ -1,7 +1,10 @@
 // What a sidecar costs.
 import { setTimeout as sleep } from "node:timers/promises";
+import { freePort } from "../../src/testing/ports.js";
 import { request } from "../support/kube-api.js";
 import { podManifest } from "../support/manifests.js";
+import { end } from "../support/processes.js";
+import { SidecarProcess } from "../support/sidecar-process.js";
 import { until } from "../support/wait.js";
 import { withBed } from "./timing.js";
 import { cpuMs, descriptors, report, rssMiB } from "./usage.js";
@@ -33,21 +36,33 @@ export function rest() {
   });
 }
 
-/** The primary's CPU time for each pass, at five passes a second. */
-async function reportPass(name: string, primary, runs: number) {
-  const sample = async () => [await primary.sidecar.metric("pass_duration_seconds_count"), cpuMs(pidOf(primary))];
+/** At five passes a second. A sample is one period of an idle primary's no-op, between two scrapes. */
+async function measurePass(name: string, sidecar: SidecarProcess, runs: number) {
+  const { pid } = sidecar.process;
+  const count = () => sidecar.metric("pass_duration_seconds_count");
   const costs = [];
   await sleep(10_000);
   for (let run = 0; run < runs; run++) {
-    const [passes, cpu] = await sample();
-    await sleep(5000);
-    const [laterPasses, laterCpu] = await sample();
-    costs.push((laterCpu - cpu) / (laterPasses - passes));
+    const [passes, cpu] = [await count(), cpuMs(pid)];
+    await sleep(10_000);
+    costs.push((cpuMs(pid) - cpu) / ((await count()) - passes));
   }
-  report(`A pass with ${name}`, costs, `ms of CPU, at ${Math.round(rssMiB(pidOf(primary)))} MiB`);
+  report(name, costs, `ms of CPU, at ${Math.round(rssMiB(pid))} MiB`);
 }
 
-export function passes(runs: number) {
+/** Runs differ by more than builds do, so the build `beside` runs at the same time beside the same mongod. Both start afresh. */
+async function reportPass(name: string, primary, runs: number, beside?: string) {
+  const env = { ...primary.sidecar.env, MONGO_SIDECAR_HTTP_PORT: String(await freePort()) };
+  await primary.restartSidecar();
+  const other = beside ? new SidecarProcess(env, undefined, beside) : undefined;
+  await Promise.all([
+    measurePass(`A pass with ${name}`, primary.sidecar, runs),
+    other && measurePass(`The same for ${beside}`, other, runs),
+  ]);
+  await end(other?.process);
+}
+
+export function passes(runs: number, { beside }: { beside?: string }) {
   return withBed(
     async (bed) => {
       // Only the primary's sidecar runs: the others would just watch.
@@ -59,7 +74,7 @@ export function passes(runs: number) {
       };
       const [primary] = await bed.form(1);
       await grow(5);
-      await reportPass("5 members", primary, runs);
+      await reportPass("5 members", primary, runs, beside);
       for (let batch = 0; batch < 100; batch++) {
         const stranger = (index) => ({
           metadata: { name: `web-${batch}-${index}`, labels: { app: "web" } },
@@ -67,7 +82,7 @@ export function passes(runs: number) {
         });
         await Promise.all(Array.from({ length: 50 }, (_, index) => bed.api.call("POST", "pods", stranger(index))));
       }
-      await reportPass("5 members and 5,000 unrelated pods", primary, runs);
+      await reportPass("5 members and 5,000 unrelated pods", primary, runs, beside);
       // Fifty mongods on one machine would spend it on 2,450 heartbeats every two seconds.
       await bed.reconfigure(({ settings }) =>
         Object.assign(settings, {
@@ -77,7 +92,7 @@ export function passes(runs: number) {
         }),
       );
       await grow(50);
-      await reportPass("50 members", primary, runs);
+      await reportPass("50 members", primary, runs, beside);
     },
     { env: { MONGO_SIDECAR_SLEEP_SECONDS: "0.2" } },
   );

@@ -1,4 +1,4 @@
-// npm run bench -- [--runs 3] [--samples 10] [--faults crash,hung] [--only sidecar] [--minutes 30] [--chart FILE] [parts]. The figures and the method are in docs/benchmarks.md.
+// npm run bench -- [--runs 3] [--samples 10] [--faults crash,hung] [--only sidecar] [--minutes 30] [--chart FILE] [--beside MAIN] [parts]. The figures and the method are in docs/benchmarks.md.
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import startControlPlane from "../support/control-plane.js";
@@ -38,6 +38,7 @@ const { values, positionals } = parseArgs({
     only: { type: "string" },
     minutes: { type: "string", default: "30" },
     chart: { type: "string" },
+    beside: { type: "string" },
   },
   allowPositionals: true,
 });

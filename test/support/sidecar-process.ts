@@ -3,9 +3,10 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { launch, runToEnd } from "./processes.js";
 
+const BUILT = fileURLToPath(new URL("../../dist/main.js", import.meta.url));
 /** SIDECAR_MAIN runs the tests against another build, to see them fail there. */
-export const MAIN = process.env.SIDECAR_MAIN ?? fileURLToPath(new URL("../../dist/main.js", import.meta.url));
-/** Those of the image's entry point. */
+export const MAIN = process.env.SIDECAR_MAIN ?? BUILT;
+/** Those of the image's entry point. Another build runs without them. */
 const V8_FLAGS = /ENTRYPOINT .*/
   .exec(readFileSync(new URL("../../Dockerfile", import.meta.url), "utf8"))[0]
   .match(/--[^"]+/g);
@@ -26,7 +27,7 @@ export class SidecarProcess {
     /** The words that run a command in its pod's network. */
     private readonly inNetwork: string[] = [],
   ) {
-    const [program, ...args] = [...inNetwork, process.execPath, ...(process.env.SIDECAR_MAIN ? [] : V8_FLAGS), main];
+    const [program, ...args] = [...inNetwork, process.execPath, ...(main === BUILT ? V8_FLAGS : []), main];
     this.process = launch(program, args, isolated(env));
     for (const input of [this.process.stdout, this.process.stderr]) {
       createInterface({ input }).on("line", (line) => (this.lines.push(line), onLine(line)));
