@@ -23,12 +23,12 @@ function unresolved(pod: Pod, naming: Naming): Wait {
 
 function unanswered(pod: Pod, mongod: Mongod, { self, local }: Snapshot): Wait {
   if (mongod.kind !== "silent" || mongod.cause !== "refused") return describeMongod(mongod, pod.name);
-  const remedy = `Start it with --bind_ip_all${pod.ips[0]?.includes(":") ? " and --ipv6" : ""}.`;
+  const flags = `--bind_ip_all${pod.ips[0]?.includes(":") ? " and --ipv6" : ""}`;
   if (pod.name === self && local.kind !== "silent") {
-    const message = `${pod.name}'s mongod answers on loopback, but not at ${pod.ips[0]}. ${remedy}`;
+    const message = `${pod.name}'s mongod answers on loopback, but not at ${pod.ips[0]}. Start it with ${flags}.`;
     return { reason: "loopback-only", message };
   }
-  const message = `${pod.name} refuses connections at ${pod.ips[0]} port ${pod.port}. If its mongod is running, it listens on another port or on loopback only. ${remedy}`;
+  const message = `${pod.name} refuses connections at ${pod.ips[0]} port ${pod.port}, as it does while mongod restarts. If that lasts while mongod runs, it listens on another port, or on loopback only and needs ${flags}.`;
   return { reason: "mongod-unreachable", message };
 }
 
