@@ -6,10 +6,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { createGzip } from "node:zlib";
 import { type Document, ReadPreference, Timestamp } from "mongodb";
 import { InputError } from "../plumbing/values.js";
-import { type Base, isSame, type Point } from "./catalog.js";
+import { type Base, formatWall, isSame, type Point } from "./catalog.js";
 import { collectionsOf } from "./collections.js";
 import { ArchiveEnd, entryOf, pointOf } from "./oplog.js";
-import type { Progress } from "./progress.js";
+import { formatBytes, type Progress } from "./progress.js";
 import { archiveKey, newBaseId, type Repository } from "./repository.js";
 import type { Server } from "./server.js";
 import { committedFrom, requireOwnStore } from "./slices.js";
@@ -89,6 +89,9 @@ async function requireNoRestore(set: Server): Promise<void> {
   if (await set.marker.findOne())
     throw new InputError("A restore into this set has not finished, so it is not backed up.");
 }
+
+export const describeBase = ({ id, end, bytes }: Base): string =>
+  `Took the base ${id}, of ${formatWall(end.wall)} and ${formatBytes(bytes)}.`;
 
 export async function takeBase(set: Server, repository: Repository, progress: Progress): Promise<Base> {
   const setId = await requireOwnStore(set, repository.catalog);

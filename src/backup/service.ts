@@ -6,13 +6,12 @@ import type { Logger } from "pino";
 import { Counter, Gauge, Registry } from "prom-client";
 import { CODE } from "../mongo/codes.js";
 import { messageOf } from "../plumbing/values.js";
-import { takeBase } from "./base.js";
+import { describeBase, takeBase } from "./base.js";
 import { type Catalog, formatWall, oldestFirst, spansOf } from "./catalog.js";
-import { formatBytes } from "./progress.js";
 import { DAY_MS, type Repository } from "./repository.js";
 import type { Server } from "./server.js";
 import { requireOwnStore, writeSlice } from "./slices.js";
-import { verify } from "./verify.js";
+import { describeVerified, verify } from "./verify.js";
 
 const [LOOK_MS, RETENTION_MS, LONGEST_BACK_OFF_MS] = [1000, 3_600_000, 3_600_000];
 
@@ -127,9 +126,9 @@ export async function runService(
     if (!isListed) return;
     const hasEnded = ended.has(JSON.stringify(spansOf(repository.catalog).at(-1)?.to));
     if (needsBase || hasEnded || isDue(schedule.bases, since(newestBase(repository.catalog), basedAt))) {
-      const { id, end, bytes } = await takeBase(set, repository, unseen);
+      const taken = await takeBase(set, repository, unseen);
       [basedAt, needsBase] = [Date.now(), false];
-      log.info({ task: "base" }, `Took the base ${id}, of ${formatWall(end.wall)} and ${formatBytes(bytes)}.`);
+      log.info({ task: "base" }, describeBase(taken));
     }
   }
 
@@ -142,17 +141,14 @@ export async function runService(
       needsBase = true;
       log.warn({ reason: "damage" }, `${error.message} A new base is taken.`);
     };
-    const { time, collections, documents } = await verify(repository, onDamage, unseen).catch((error: unknown) => {
+    const verified = await verify(repository, onDamage, unseen).catch((error: unknown) => {
       // A change of schema during a dump can spoil it. If a second base fails too, the fault is elsewhere.
       needsBase ||= !checksFail;
       checksFail = true;
       throw error;
     });
     [checkedAt, checksFail] = [Date.now(), false];
-    log.info(
-      { task: "check" },
-      `Restored ${formatWall(time)}: ${documents} documents in ${collections} collections are valid.`,
-    );
+    log.info({ task: "check" }, describeVerified(verified));
   }
 
   async function retention(): Promise<void> {

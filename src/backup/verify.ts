@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "node:net";
-import type { Plan } from "./catalog.js";
+import { formatWall, type Plan } from "./catalog.js";
 import { collectionsOf } from "./collections.js";
 import type { Progress } from "./progress.js";
 import type { Repository } from "./repository.js";
@@ -18,6 +18,9 @@ export interface Verified extends Plan {
   readonly collections: number;
   readonly documents: number;
 }
+
+export const describeVerified = ({ time, collections, documents }: Verified): string =>
+  `Restored ${formatWall(time)}: ${documents} documents in ${collections} collections are valid.`;
 
 const [PREFIX, SOCKET] = ["mongo-check-", "mongod.sock"];
 const STARTS_WITHIN_MS = 60_000;

@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { type Command, Option } from "commander";
 import { pino } from "pino";
 import manifest from "../../package.json" with { type: "json" };
-import { takeBase } from "../backup/base.js";
+import { describeBase, takeBase } from "../backup/base.js";
 import { type Catalog, describeSpans, formatWall, oldestFirst, spansOf } from "../backup/catalog.js";
 import { collectionsOf } from "../backup/collections.js";
 import { openStore, parseSchedule, parseTime } from "../backup/input.js";
@@ -13,7 +13,7 @@ import { Repository } from "../backup/repository.js";
 import { restore } from "../backup/restore.js";
 import { Server } from "../backup/server.js";
 import { runService } from "../backup/service.js";
-import { verify } from "../backup/verify.js";
+import { describeVerified, verify } from "../backup/verify.js";
 import { decimal, InputError, integer, messageOf, parseValue } from "../plumbing/values.js";
 import { harmless } from "../report/text.js";
 import { readAccess } from "../settings/settings.js";
@@ -111,8 +111,7 @@ const warn = ({ message }: Error): void => console.error(message);
 command("now", "take a base", async (repository, options) => {
   const set = serverOf(options, SILENCE_MS);
   await repository.refresh();
-  const { id, end, bytes } = await takeBase(set, repository, progress);
-  return `Took the base ${id}, of ${formatWall(end.wall)} and ${formatBytes(bytes)}.`;
+  return describeBase(await takeBase(set, repository, progress));
 }).option(...URI);
 
 command("list", "list the bases, and the times that can be restored", async (repository, { json }) => {
@@ -122,8 +121,7 @@ command("list", "list the bases, and the times that can be restored", async (rep
 
 command("verify", "restore the newest time into a scratch mongod under TMPDIR, and validate it", async (repository) => {
   if ((await repository.refresh()).bases.length === 0) throw new InputError(describeSpans(repository.catalog));
-  const { time, collections, documents } = await verify(repository, warn, progress);
-  return `Restored ${formatWall(time)}: ${documents} documents in ${collections} collections are valid.`;
+  return describeVerified(await verify(repository, warn, progress));
 });
 
 command("restore", "restore a time into a set that has no data", async (repository, options) => {
