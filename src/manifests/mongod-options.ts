@@ -158,7 +158,7 @@ export function optionsOf(mongod: V1Container, workload: Workload, manifests: Ma
 }
 
 export const makesRootUser = ({ env = [] }: V1Container): boolean =>
-  env.some(({ name }) => name.startsWith("MONGO_INITDB_ROOT_USERNAME"));
+  env.some(({ name, value, valueFrom }) => name.startsWith("MONGO_INITDB_ROOT_USERNAME") && (value || valueFrom));
 
 /** Under either of its names: "disabled", "allow", "prefer" or "require". */
 export const tlsModeOf = ({ tlsMode, sslMode, tlsOnNormalPorts, sslOnNormalPorts }: Options): string =>

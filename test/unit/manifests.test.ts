@@ -300,6 +300,7 @@ test.each([
   ["the service account's CA", flags(...TLS, "--tlsAllowConnectionsWithoutCertificates"), SERVICE_ACCOUNT_CA],
   ["a key during the transition to a login", ...withKey("--transitionToAuth")],
   ["a user that the entrypoint makes", ...withKey(), PASSWORD_LOGIN, ROOT_USER],
+  ["a root user that is left empty", [ROOT_USER[0], ROOT_USER[1].replace("value: a", 'value: ""')]],
   ["a binding to cluster-admin", boundTo("cluster-admin")],
   ["a binding to edit", boundTo("edit")],
   ["a flag that this server still has", flags("--journal"), image("mongo:6")],
