@@ -36,7 +36,7 @@ export function rest() {
   });
 }
 
-/** At five passes a second. A sample is one period of an idle primary's no-op, between two scrapes. */
+/** At five passes a second. A sample is three periods of an idle primary's no-op, between two scrapes. */
 async function measurePass(name: string, sidecar: SidecarProcess, runs: number) {
   const { pid } = sidecar.process;
   const count = () => sidecar.metric("pass_duration_seconds_count");
@@ -44,7 +44,7 @@ async function measurePass(name: string, sidecar: SidecarProcess, runs: number) 
   await sleep(10_000);
   for (let run = 0; run < runs; run++) {
     const [passes, cpu] = [await count(), cpuMs(pid)];
-    await sleep(10_000);
+    await sleep(30_000);
     costs.push((cpuMs(pid) - cpu) / ((await count()) - passes));
   }
   report(name, costs, `ms of CPU, at ${Math.round(rssMiB(pid))} MiB`);
