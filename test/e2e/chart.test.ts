@@ -37,8 +37,11 @@ async function liveWith(namespace: Namespace, values, ...writers) {
 
   const primary = async () => (await namespace.command({ hello: 1 })).primary.split(".")[0];
   const node = await namespace.kubectl("get", "pod", await primary(), "-o=jsonpath={.spec.nodeName}");
+  // A drain evicts the matching pods of every namespace.
+  const own = `drained-by=${namespace.name}`;
+  await namespace.kubectl("label", "pods", "-l", "app.kubernetes.io/name=mongo", own);
   await namespace
-    .kubectl("drain", node, "--pod-selector=app.kubernetes.io/name=mongo", "--delete-emptydir-data", "--timeout=180s")
+    .kubectl("drain", node, `--pod-selector=${own}`, "--delete-emptydir-data", "--timeout=180s")
     .finally(() => namespace.kubectl("uncordon", node));
   await after("drain");
 
