@@ -65,6 +65,7 @@ describe("a primary whose writes do not reach its disk", () =>
     "is only reported when the freshest cannot stand, the others are no majority, or nothing may be done": () => {
       for (const set of [
         stalled(`${THREE},hidden`).mongod(2, wrote(3)),
+        stalled(`${FIVE},hidden`).mongod(4, wrote(3)),
         stalled().mongod(2, SILENT),
         stalled().mongod(2, writes(0, -1)),
         stalled("0:primary 1:secondary 2:arbiter").mongod(2, { position: undefined }),
