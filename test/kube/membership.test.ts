@@ -29,6 +29,7 @@ test("with no settings and the example's Role: DNS names, role labels and Events
     stdout: expect.stringContaining("survives 1 more failure"),
   });
 
+  await bed.replicated(3);
   await victim.killNode();
   await victim.publish({ terminating: true });
   await bed.settled(survivors);

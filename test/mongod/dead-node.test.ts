@@ -8,6 +8,7 @@ test("the primary's node dies; its member leaves once, and rejoins when the pod 
   const { bed, pods, version } = await runningSet(3, { graceSeconds: 2 });
   const [victim, ...survivors] = pods;
   await bed.makePrimary(victim);
+  await bed.replicated(3);
   await victim.killNode();
   await victim.publish({ terminating: true });
 
@@ -83,6 +84,7 @@ fullRunTest("three of five nodes die one after another, and the set stays writab
   // MongoDB can take a minute to give up on a silent sync source, which is not what is tested here.
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
   await bed.makePrimary(pods[0]);
+  await bed.replicated(5);
   await pods[4].killNode();
   await bed.writable();
   await pods[3].killNode();

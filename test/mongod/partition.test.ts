@@ -6,6 +6,7 @@ test("the primary and a secondary are cut off in turn, and the minority changes 
   const { bed, pods, version } = await runningSet(3, { relayed: true });
   await bed.makePrimary(pods[0]);
   for (const pod of [pods[1], pods[0], ...inFullRun(pods[2])]) {
+    await bed.replicated(3);
     bed.isolated = [pod];
     await until(async () => (await pod.sidecar.status()).next.reason === "needs-recover");
     await bed.primary(pods.filter((other) => other !== pod));

@@ -46,6 +46,7 @@ test("two of three are lost for good; nothing is forced until a person runs reco
 async function partitioned() {
   const { bed, pods, version } = await runningSet(3, { relayed: true });
   const [cutOff, ...majority] = pods;
+  await bed.replicated(3);
   bed.isolated = [cutOff];
   await until(async () => (await cutOff.sidecar.status()).next.reason === "needs-recover");
   await bed.primary(majority);

@@ -46,6 +46,7 @@ test("a stall, a link that one follower loses and a short outage call no electio
 
   const application = bed.startApplication(CHART_OPTIONS, 100);
   await until(() => application.hasWrittenSince(0));
+  await bed.replicated(3);
   const mendNode = bed.network.cut(primary.ip);
   const winner = await bed.primary(others);
   const since = performance.now();

@@ -278,11 +278,19 @@ export class Testbed {
     return this.#applications.at(-1);
   }
 
+  /**
+   * Waits until so many members have a new write on disk. A test does this before it silences a node that others sync from: a
+   * secondary that is only just connecting to it would wait for minutes, and `settled` does not show that.
+   */
+  replicated(members: number) {
+    const write = { insert: "flush", documents: [{}], writeConcern: { w: members, j: true } };
+    return until(async () => (await this.primary()).run(write, "app"));
+  }
+
   /** Stops the writer once so many members have all its writes on disk. `aimWriter` starts it again. */
   async flushWrites(members: number) {
     await this.writer.stop();
-    const flush = { insert: "flush", documents: [{}], writeConcern: { w: members, j: true } };
-    await (await this.primary()).run(flush, "app");
+    await this.replicated(members);
   }
 
   /**
