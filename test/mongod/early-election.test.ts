@@ -16,7 +16,7 @@ async function setOfThree(w: "majority" | 1, options = {}) {
   );
   await bed.stopElectionTimer();
   await bed.startWriter(20, w);
-  await pods[0].run({ insert: "notes", documents: [{}], writeConcern: { w: 3 } }, "app");
+  await bed.replicated(3);
   await bed.watchFor(0);
   return { bed, pods };
 }
