@@ -74,6 +74,9 @@ spec:
             - --setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0
             - --setParameter=oplogNetworkTimeoutBufferSeconds=1
             - --setParameter=maxSyncSourceLagSecs=1
+          env:
+            # With the image's own value, MongoDB 8 does not start on Linux 6.19 or later. See "Server versions" in docs/deploying.md.
+            - { name: GLIBC_TUNABLES, value: glibc.pthread.rseq=1 }
           ports:
             - { name: mongodb, containerPort: 27017 }
           lifecycle:

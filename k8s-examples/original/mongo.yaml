@@ -1,6 +1,6 @@
 # The shape of the StatefulSet example of cvallance/mongo-k8s-sidecar: members named by IP, 10 s of grace, no probes and no hook.
 # Beside the sidecar's image, these differ from that example:
-# - mongo:8.0 for mongo:3.4, which is too old; so no --smallfiles or --noprealloc, and args in place of a command.
+# - mongo:8.0 for mongo:3.4, which is too old; so no --smallfiles or --noprealloc, args in place of a command, and GLIBC_TUNABLES.
 # - A ServiceAccount with a Role that can only list pods. That example's pods use the default account.
 # - The cluster's default StorageClass, and a shorter name for the claim.
 # It works, but a rollout of slow pods may pause writes. Start new sets from ../basic.
@@ -48,6 +48,9 @@ spec:
         - name: mongo
           image: docker.io/library/mongo:8.0
           args: [mongod, --replSet, rs0, --bind_ip_all]
+          env:
+            # With the image's own value, MongoDB 8 does not start on Linux 6.19 or later. See "Server versions" in docs/deploying.md.
+            - { name: GLIBC_TUNABLES, value: glibc.pthread.rseq=1 }
           ports:
             - { containerPort: 27017 }
           volumeMounts:

@@ -27,6 +27,9 @@ spec:
           image: docker.io/library/mongo:8.0
           # A headless Service's own name leads to a member, which gives the others.
           args: [mongos, --configdb=config/config-mongo:27019, --bind_ip_all, --nounixsocket]
+          env:
+            # With the image's own value, MongoDB 8 does not start on Linux 6.19 or later. See "Server versions" in docs/deploying.md.
+            - { name: GLIBC_TUNABLES, value: glibc.pthread.rseq=1 }
           readinessProbe: { tcpSocket: { port: 27017 }, periodSeconds: 2 }
           securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
 ---

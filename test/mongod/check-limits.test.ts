@@ -52,7 +52,10 @@ test.each([
   [
     "a long variable that mongod's command repeats",
     () => [
-      withMongod(`args: [mongod, "${"$(A) ".repeat(200)}"]\n          env: [{ name: A, value: ${"x".repeat(1000)} }]`),
+      withMongod(`args: [mongod, "${"$(A) ".repeat(200)}"]`).replace(
+        /GLIBC_TUNABLES, .*/,
+        `A, value: ${"x".repeat(1000)} }`,
+      ),
     ],
     "over the limit of 128 KiB",
   ],

@@ -23,6 +23,10 @@ function edited(...edits) {
 }
 const inSidecar = (lines: string) => [/env:\s+# With the two.*\n.*/, lines];
 const env = (name, value) => inSidecar(`env: [{ name: ${name}, value: "${value}" }]`);
+const mongodEnv = (name, value) => [
+  /- \{ name: GLIBC_TUNABLES.*/,
+  `$&\n            - { name: ${name}, value: ${value} }`,
+];
 const mongod = (line: string) => [/args:(\s+- (mongod|--.*))+/, line];
 const flags = (...more: string[]) => mongod(`args: [mongod, --replSet=rs0, ${more.join()}]`);
 const script = (text: string) => mongod(`command: [sh, -c, ${JSON.stringify(text)}]`);
@@ -46,7 +50,7 @@ const withKey = (...more: string[]) => [
 const TLS = ["--tlsMode=requireTLS", "--tlsCertificateKeyFile=/data/db/t.pem", "--tlsCAFile=/data/db/ca.crt"];
 const SERVICE_ACCOUNT_CA = env("MONGO_TLS_CA", "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt");
 const PASSWORD_LOGIN = inSidecar("env: [{ name: MONGODB_USERNAME, value: a }, { name: MONGODB_PASSWORD, value: b }]");
-const ROOT_USER = ["- name: mongod", "- name: mongod\n          env: [{ name: MONGO_INITDB_ROOT_USERNAME, value: a }]"];
+const ROOT_USER = mongodEnv("MONGO_INITDB_ROOT_USERNAME", "a");
 const boundTo = (role: string) => [/kind: Role, name: mongo/, `kind: ClusterRole, name: ${role}`];
 const beside = (container: string) =>
   added(
@@ -289,10 +293,7 @@ test.each([
   ["a configuration file", ...configured("{net: {bindIpAll: true}, replication: {replSetName: rs0}}")],
   ["a Secret for root, with an fsGroup", ...keyWithMode("0400")],
   ["a Secret for everyone", ...keyWithMode("0444"), NO_FS_GROUP],
-  [
-    "a variable",
-    mongod("command: [mongod, --replSet=r, --bind_ip, $(ALL)]\n          env: [{ name: ALL, value: 0.0.0.0 }]"),
-  ],
+  ["a variable", mongod("command: [mongod, --replSet=r, --bind_ip, $(ALL)]"), mongodEnv("ALL", "0.0.0.0")],
   [
     "an unrelated standalone",
     [/^/, "{ kind: Deployment, spec: { template: { spec: { containers: [{ name: m, image: mongo }] } } } }\n---\n"],
@@ -331,7 +332,7 @@ test.each([
 });
 
 test("the flags of an image with an entrypoint of its own are not judged", () => {
-  expect(found(edited(image("bitnami/mongodb:3.6"), mongod("env: []")))).toEqual([
+  expect(found(edited(image("bitnami/mongodb:3.6"), mongod("args: []")))).toEqual([
     expect.stringMatching(/^not checked: The server's version/),
     expect.stringMatching(/^not checked: mongod's options.*the image's own entrypoint/),
   ]);

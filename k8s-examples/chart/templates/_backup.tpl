@@ -16,7 +16,7 @@ Takes a dict of root, place (the values under backup or restore), args, options 
 {{- $values := .root.Values }}
 {{- $place := .place }}
 {{- $env := dict "MONGODB_URI" (print (include "mongo.ownUri" .root) .options) "MONGO_BACKUP_STORE" ($place.s3.url | default "/backups") "TMPDIR" "/scratch" "HOME" "/scratch" }}
-{{- $env = merge $env (dict "AWS_ENDPOINT_URL" $place.s3.endpoint "AWS_REGION" $place.s3.region) }}
+{{- $env = merge $env (dict "GLIBC_TUNABLES" (include "mongo.tunables" .root) "AWS_ENDPOINT_URL" $place.s3.endpoint "AWS_REGION" $place.s3.region) }}
 {{- $volumes := dict "program" (dict "emptyDir" dict) "scratch" (.scratch | default (dict "emptyDir" dict)) }}
 {{- with $place.claim }}
 {{- $_ := set $volumes "backups" (dict "persistentVolumeClaim" (dict "claimName" .)) }}

@@ -173,9 +173,13 @@ spec:
         {{- range $values.mongod.extraArgs }}
         - {{ quote . }}
         {{- end }}
-      {{- with $values.mongod.extraEnv }}
-      env: {{ toJson . }}
-      {{- end }}
+      env:
+        {{- if not (contains `"name":"GLIBC_TUNABLES"` (toJson $values.mongod.extraEnv)) }}
+        - { name: GLIBC_TUNABLES, value: {{ include "mongo.tunables" $root | quote }} }
+        {{- end }}
+        {{- range $values.mongod.extraEnv }}
+        - {{ toJson . }}
+        {{- end }}
       ports:
         - { name: mongodb, containerPort: 27017 }
       lifecycle:
@@ -212,6 +216,17 @@ spec:
     {{- range $values.extraVolumes }}
     - {{ toJson . }}
     {{- end }}
+{{- end }}
+
+{{- /* GLIBC_TUNABLES for a container that runs mongod. With the official image's own value, MongoDB 8 does not start on Linux 6.19 or later. */}}
+{{- define "mongo.tunables" -}}
+{{- $tunables := "glibc.pthread.rseq=1" }}
+{{- range .Values.mongod.extraEnv }}
+{{- if eq .name "GLIBC_TUNABLES" }}
+{{- $tunables = .value | default "" }}
+{{- end }}
+{{- end }}
+{{- $tunables }}
 {{- end }}
 
 {{- /* Takes the root and a size. */}}
