@@ -40,6 +40,7 @@ export default defineConfig({
           sequence: { groupOrder: 1 },
         },
       },
+      { test: { name: "disks", include: ["test/disks/*.test.ts"], ...onServers, sequence: { groupOrder: 1 } } },
       { test: { name: "network", include: ["test/network/*.test.ts"], ...onServers, sequence: { groupOrder: 1 } } },
       {
         test: {

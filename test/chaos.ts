@@ -130,7 +130,7 @@ try {
   const count = (kind) => bed.steps().filter((step) => step.startsWith(kind)).length;
   assert.equal(count("initiate"), 1, "Promise 2: a second set was initiated");
   console.log(
-    `${rounds} rounds, ${bed.steps().length} steps (${count("force")} forced, ${count("failover")} failovers, ${bed.lines.filter((line) => line.includes("stands in")).length} by a stand-in), ${bed.writer.acknowledged.length} acknowledged writes, none lost.`,
+    `${rounds} rounds, ${bed.steps().length} steps (${count("force")} forced, ${count("step-up")} failovers, ${bed.lines.filter((line) => line.includes("stands in")).length} by a stand-in), ${bed.writer.acknowledged.length} acknowledged writes, none lost.`,
   );
 } catch (error) {
   console.log(bed.lines.slice(-60).join("\n"));

@@ -43,8 +43,17 @@ spec:
           env:
             # With the two parameters of mongod below, a silent node pauses writes for under 5 s.
             - { name: MONGO_SIDECAR_SHORT_TIMERS, value: "true" }
+            # With the mount and the startup probe below, a mongod whose volume has been emptied waits until it has lost its vote.
+            - { name: MONGO_SIDECAR_DATA_DIR, value: /data/db }
+          volumeMounts:
+            - { name: data, mountPath: /data/db, readOnly: true }
           ports:
             - { name: sidecar, containerPort: 9927 }
+          startupProbe:
+            httpGet: { path: /startupz, port: 9927 }
+            periodSeconds: 1
+            timeoutSeconds: 10
+            failureThreshold: 300
           readinessProbe:
             httpGet: { path: /readyz, port: 9927 }
             periodSeconds: 2

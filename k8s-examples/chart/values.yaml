@@ -121,6 +121,9 @@ arbiter:
   enabled: false
   # MongoDB wants a default write concern before an arbiter joins.
   defaultWriteConcern: majority
+  # With two replicas, true or false must be given. While one of them is away, true lets majority writes succeed on the other alone,
+  # and they are lost if its volume is. False makes them wait.
+  oneCopyWrites: null
   storageSize: 1Gi
   resources:
     requests: { cpu: 50m, memory: 256Mi }

@@ -13,7 +13,7 @@ import {
   type Recovery,
   type Survivor,
 } from "../procedures/recover.js";
-import { holdOf } from "../procedures/turn.js";
+import { holdOf } from "../membership/turn.js";
 import { formatMembers } from "../report/text.js";
 import type { Environment } from "../settings/environment.js";
 import { readSettings } from "../settings/settings.js";

@@ -6,7 +6,8 @@ import { isPrimaryView } from "../core/view.js";
 import { execute } from "../executor/execute.js";
 import { matching, parseValue } from "../plumbing/values.js";
 import { onView } from "../procedures/command.js";
-import { electionAfter, type Election } from "../procedures/election.js";
+import type { Election } from "../election/election.js";
+import { electionBegunBy } from "../election/procedure.js";
 import { BLANK_STATE, ELECTION_ONLY, type State } from "../procedures/scheduler.js";
 import { planSwitchover } from "../procedures/switchover.js";
 import type { Observer } from "../runtime/observer.js";
@@ -71,7 +72,7 @@ export async function switchover(env: Environment, options: SwitchoverOptions): 
 
   const startedAt = clock();
   const outcome = await execute(planned.step, snapshot, settings.rules, observer);
-  const election = electionAfter(planned.step, outcome, clock());
+  const election = electionBegunBy(planned.step, outcome, clock());
   if (!election) return notConfirmed(outcome);
   const winner = await winnerOf(election, observer, settings.rules);
   const seconds = ((clock() - startedAt) / 1000).toFixed(2);

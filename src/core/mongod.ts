@@ -18,6 +18,14 @@ export interface MemberStatus {
   readonly state: MemberState;
   readonly self: boolean;
   readonly position?: Position;
+  /** Its newest write that is on disk. */
+  readonly durable?: Position;
+  /** How long ago it last answered a heartbeat. Absent for the mongod itself. */
+  readonly reportAgeMs?: number;
+  /** It still calls itself primary, although a later one has been elected. */
+  readonly superseded?: boolean;
+  /** The member that it fetches from, or is trying to. */
+  readonly syncSource?: string;
   /** It has a vote in the configuration that the server does not count yet (newlyAdded). */
   readonly uncounted?: boolean;
   /** It is shown as up, but has missed heartbeats. Only reports read this. */
@@ -63,6 +71,9 @@ export interface MemberMongod extends Holding {
   readonly durable?: Position;
   /** How long ago its newest write was made. */
   readonly writeAgeMs?: number;
+  /** The newest write that is on a majority, and how long ago that was made. */
+  readonly commitPoint?: Position;
+  readonly commitAgeMs?: number;
   /** On a primary. Only reports read this. */
   readonly elected?: Elected;
   /** During an initial sync: the share of the data that is copied, and the server's estimate for the rest. */
@@ -99,7 +110,8 @@ export interface LockedMongod {
 }
 
 export type Mongod =
-  | { readonly kind: "silent"; readonly cause: Silence; readonly detail: string }
+  /** `emptyVolume` is its sidecar's word that it has not started yet, and that its data directory is empty. */
+  | { readonly kind: "silent"; readonly cause: Silence; readonly detail: string; readonly emptyVolume?: boolean }
   | { readonly kind: "stopping" }
   | { readonly kind: "standalone" }
   | LockedMongod
@@ -136,11 +148,14 @@ export function seesPrimary(mongod?: Mongod): boolean {
 /** Nothing listens on its port. Unlike a time-out, that is an answer. */
 export const refuses = (mongod?: Mongod): boolean => mongod?.kind === "silent" && mongod.cause === "refused";
 
+export const hasEmptyVolume = (mongod?: Mongod): boolean => mongod?.kind === "silent" && mongod.emptyVolume === true;
+
 export type Data = "present" | "empty" | "unknown";
 
 /** Whether the mongod holds the data of a set. */
 export function dataOf(mongod?: Mongod): Data {
-  if (mongod?.kind === "fresh" || (mongod?.kind === "member" && mongod.initialSync)) return "empty";
+  if (mongod?.kind === "fresh" || hasEmptyVolume(mongod) || (mongod?.kind === "member" && mongod.initialSync))
+    return "empty";
   if (mongod?.kind === "locked") return mongod.empty ? "empty" : mongod.serving ? "present" : "unknown";
   if (!holdsConfiguration(mongod) || mongod.position === undefined) return "unknown";
   return mongod.position === "empty" ? "empty" : "present";

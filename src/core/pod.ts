@@ -29,7 +29,7 @@ export interface Pod {
   readonly subdomain?: string;
   readonly statefulSet?: string;
   readonly running: boolean;
-  /** Whether any of its containers has ever run. */
+  /** Whether any container has ever run that could write to its volumes. */
   readonly started: boolean;
   /** It is Ready, or its mongod's container runs on a node that still reports. So it may be serving, seen or not. */
   readonly alive: boolean;
@@ -87,6 +87,8 @@ export interface StatefulSet {
   readonly claimTemplates: readonly string[];
   /** The revision of its present template. */
   readonly revision?: string;
+  /** Its podManagementPolicy is Parallel. */
+  readonly parallel?: boolean;
   /** False when its template asks for members that can never be primary. */
   readonly electable: boolean;
   /** The sentence that says why it is paused. */

@@ -1,8 +1,9 @@
 // What a decision is made from: everything that one pass has read, and the settings that bear on it.
-import type { Declared, SetSettings } from "./declared.js";
+import type { Declared, SetSettings, WriteConcern } from "./declared.js";
 import { NOT_READ, type Fact } from "./fact.js";
 import type { Mongod, Position } from "./mongod.js";
 import type { Claims, Discovery, Pod, VolumeClaim } from "./pod.js";
+import { NO_STANDSTILL, type Progress } from "./progress.js";
 import type { Stamp } from "./stamp.js";
 
 /** What a mongod holds that the set lacks, and would lose by joining. */
@@ -21,24 +22,22 @@ export interface Probe {
   readonly resolves?: boolean;
 }
 
-/** A primary whose connection to this sidecar has just closed, or whose node has gone silent. */
-export interface LostPrimary {
-  readonly name: string;
-  readonly term: number;
-  readonly at: number;
-  /** A write that it showed within its last half second. Absent if it was not heard that late. */
-  readonly lastWrite?: Position;
-  readonly silent?: boolean;
-}
-
-/** How the primary of a term came to its end, as this sidecar saw it. */
+/** How the primary of a term came to its end, as this sidecar's connection to it showed. */
 export interface FormerPrimary {
   readonly name: string;
   readonly term: number;
   readonly how: "closed" | "silent" | "stepped-down";
+  /** When that was noticed. */
   readonly at: number;
-  /** Its last known write, once it has been lost. */
-  readonly lastWrite?: Position;
+  /** Its last two reports of its newest write, newest first. */
+  readonly reports: readonly { readonly position: Position; readonly at: number }[];
+}
+
+export interface Journal {
+  /** How often it has been flushed. That is ten times a second, also when there is nothing to write. */
+  readonly flushes: number;
+  /** The operations that are writing now. */
+  readonly writers: number;
 }
 
 /** "gone" is an answer: the name does not exist, the port refuses, or something else is there. */
@@ -52,17 +51,24 @@ export interface Snapshot {
   readonly remembered: boolean;
   /** The mongod beside us, read on loopback. */
   readonly local: Mongod;
-  /** Set in the one pass that follows the loss. */
-  readonly lostPrimary: LostPrimary | undefined;
+  /** Set in the one pass after its connection has closed, or its node has gone silent. */
+  readonly lostPrimary: FormerPrimary | undefined;
+  /** The local primary has had writes waiting for a second, and has committed none. */
+  readonly commitAlarm: boolean;
+  readonly progress: Progress;
   readonly formerPrimary: FormerPrimary | undefined;
   /** The pods, of those asked about and this one, whose sidecars get no TCP handshake from the lost primary's node. */
   readonly silentTo: Fact<readonly string[]>;
   /** Whether fsyncLock holds the local mongod. */
   readonly locked: Fact<boolean>;
-  /** The seconds after which the local mongod aborts if it cannot step down. */
-  readonly stepDownLimit: Fact<number>;
-  /** How often the local mongod has flushed its journal. It does so ten times a second, also when there is nothing to write. */
-  readonly flushes: Fact<number>;
+  /** The seconds after which the local mongod aborts if it cannot step down. Zero is never. */
+  readonly abortLimit: Fact<number>;
+  /** The local mongod's. */
+  readonly journal: Fact<Journal>;
+  /** Those of the pods asked about whose mongods have just completed a journaled write. Unknown in a dry run. */
+  readonly workingDisks: Fact<readonly string[]>;
+  /** The `w` of a write that names none. */
+  readonly defaultWriteConcern: Fact<WriteConcern>;
   readonly probes: ReadonlyMap<string, Probe>;
   /** The names that `claims` answers for. */
   readonly claimsAsked: readonly string[];
@@ -83,11 +89,15 @@ export interface Snapshot {
 export const NOTHING_READ: Omit<Snapshot, "self" | "cluster" | "local"> = {
   remembered: false,
   lostPrimary: undefined,
+  commitAlarm: false,
+  progress: NO_STANDSTILL,
   formerPrimary: undefined,
   silentTo: NOT_READ,
   locked: NOT_READ,
-  stepDownLimit: NOT_READ,
-  flushes: NOT_READ,
+  abortLimit: NOT_READ,
+  journal: NOT_READ,
+  workingDisks: NOT_READ,
+  defaultWriteConcern: NOT_READ,
   probes: new Map(),
   claimsAsked: [],
   claims: NOT_READ,
@@ -111,8 +121,10 @@ export interface Wanted {
   readonly idleSidecars?: readonly Pod[];
   readonly silentTo?: { readonly primary: string; readonly pods: readonly Pod[] };
   readonly locked?: boolean;
-  readonly stepDownLimit?: boolean;
-  readonly flushes?: boolean;
+  readonly abortLimit?: boolean;
+  readonly journal?: boolean;
+  readonly workingDisks?: readonly Pod[];
+  readonly defaultWriteConcern?: boolean;
 }
 
 export interface Ask extends Wanted {
@@ -134,8 +146,10 @@ export function ask(snapshot: Snapshot, wanted: Wanted): Ask | undefined {
     idleSidecars: unread(snapshot.idleSidecars, wanted.idleSidecars),
     silentTo: unread(snapshot.silentTo, wanted.silentTo),
     locked: unread(snapshot.locked, wanted.locked),
-    stepDownLimit: unread(snapshot.stepDownLimit, wanted.stepDownLimit),
-    flushes: unread(snapshot.flushes, wanted.flushes),
+    abortLimit: unread(snapshot.abortLimit, wanted.abortLimit),
+    journal: unread(snapshot.journal, wanted.journal),
+    workingDisks: unread(snapshot.workingDisks, wanted.workingDisks),
+    defaultWriteConcern: unread(snapshot.defaultWriteConcern, wanted.defaultWriteConcern),
   };
   return Object.values(missing).some(Boolean) ? { kind: "ask", ...missing } : undefined;
 }
@@ -153,9 +167,15 @@ export interface Rules {
   readonly unhealthyMs: number;
   readonly deadMs: number;
   readonly stableMs: number;
+  /** From a silent primary's last report until a member is asked to stand. */
+  readonly silentMs: number;
   readonly bootstrap: "auto" | "eager" | "never";
   readonly recovery: "safe" | "manual" | "restore" | "available";
   readonly fastFailover: boolean;
+  /** A person accepts that replacing a silent primary rolls back the writes that it acknowledged with a default of `w: 1`. */
+  readonly failoverWithW1?: boolean;
+  /** A person accepts that, beside an arbiter, a majority write may be on one member only. */
+  readonly oneCopyWrites?: boolean;
   /** Whether a set that has MongoDB's own timers gets shorter ones. */
   readonly shortTimers?: boolean;
   readonly settingsOfNewSet?: SetSettings;

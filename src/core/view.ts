@@ -42,6 +42,9 @@ export interface MemberView {
   readonly data: Data;
   readonly voting: boolean;
   readonly down: boolean;
+  /** It has stored nothing for a while, although it has writes to store. */
+  readonly stalled: boolean;
+  /** It is PRIMARY, SECONDARY or ARBITER, and has not stalled. */
   readonly healthy: boolean;
   readonly lagSeconds?: number;
   readonly caughtUp: boolean;

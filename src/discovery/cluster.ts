@@ -25,6 +25,7 @@ function readStatefulSet(set: V1StatefulSet): StatefulSet {
     firstOrdinal: set.spec?.ordinals?.start ?? 0,
     replicas: takesItsPods ? 0 : (set.spec?.replicas ?? 1),
     claimTemplates: set.spec?.volumeClaimTemplates?.flatMap(({ metadata }) => metadata?.name ?? []) ?? [],
+    parallel: set.spec?.podManagementPolicy === "Parallel",
     revision: set.status?.updateRevision,
     electable: canBePrimary(readOptions(set.spec?.template?.metadata).options),
     pause: pauseOf(set),

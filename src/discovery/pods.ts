@@ -47,11 +47,17 @@ function exclusionOf(pod: V1Pod, sets: readonly StatefulSet[], requireReady: boo
   return requireReady && !isReady(pod) ? "not-ready" : undefined;
 }
 
-function hasStarted({ status }: V1Pod): boolean {
+/** An init container may be filling a claim, as in a restore from files. One that mounts no claim for writing cannot. */
+function hasStarted({ spec, status }: V1Pod): boolean {
   if ((status?.phase ?? "Pending") !== "Pending") return true;
-  return (status?.containerStatuses ?? []).some(
-    ({ state, lastState, restartCount }) =>
-      restartCount > 0 || state?.running || state?.terminated || lastState?.terminated,
+  const isClaim = (volume: string): boolean =>
+    spec?.volumes?.some(({ name, persistentVolumeClaim }) => name === volume && persistentVolumeClaim) === true;
+  const harmless = (spec?.initContainers ?? [])
+    .filter(({ volumeMounts = [] }) => volumeMounts.every(({ name, readOnly }) => readOnly || !isClaim(name)))
+    .map(({ name }) => name);
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].some(
+    ({ name, state, lastState, restartCount }) =>
+      !harmless.includes(name) && (restartCount > 0 || state?.running || state?.terminated || lastState?.terminated),
   );
 }
 

@@ -30,7 +30,7 @@ export function check(step: Step, snapshot: Snapshot, rules: Rules): string[] {
     return ["nothing changes while the pods are unknown"];
   if (snapshot.remembered && !kind.pods) return ["only an election goes by an earlier list of pods"];
   const cluster = snapshot.cluster.kind === "known" ? snapshot.cluster : NO_PODS;
-  const sets = kind.authority === "person" ? [] : cluster.statefulSets;
+  const sets = kind.authority === "person" || kind.whilePaused ? [] : cluster.statefulSets;
   if (sets.some(({ pause }) => pause)) return ["nothing changes while paused"];
   if (sets.length > 0 && sets.every(({ replicas }) => replicas === 0)) return ["nothing changes at zero replicas"];
   const unauthorised = whyUnauthorised(step, snapshot);

@@ -1,6 +1,7 @@
 // Two sets among the pods. Only a person can say which has the data that matters.
 import { compareConfigurations, type Configuration } from "../core/configuration.js";
-import { holdsConfiguration, type HoldingMongod } from "../core/mongod.js";
+import { dataOf, holdsConfiguration, ownStatus, seesPrimary, type HoldingMongod } from "../core/mongod.js";
+import { majorityOf } from "../core/quorum.js";
 import type { ReplicaSetView } from "../core/view.js";
 
 export interface HeldSet {
@@ -19,6 +20,18 @@ export function otherSets({ snapshot, config: own }: ReplicaSetView): HeldSet[] 
     config,
     holders: holders.filter(({ mongod }) => mongod.config.setId === config.setId),
   }));
+}
+
+/**
+ * Whether the set has a primary, or is about to elect one: a majority of its voters find themselves in its configuration, and have
+ * their data. Volumes that only hold its configuration, such as those that an earlier install left behind, take no writes.
+ */
+export function canTakeWrites({ config, holders }: HeldSet): boolean {
+  const voters = config.members.filter(({ votes }) => votes > 0);
+  const present = voters.filter(({ id, arbiter }) =>
+    holders.some(({ mongod }) => ownStatus(mongod)?.id === id && (arbiter || dataOf(mongod) !== "empty")),
+  );
+  return holders.some(({ mongod }) => seesPrimary(mongod)) || present.length >= majorityOf(voters.length);
 }
 
 const UTC = { dateStyle: "short", timeStyle: "medium", timeZone: "UTC" } as const;

@@ -13,6 +13,7 @@ import {
 } from "../core/mongod.js";
 import { isScaledAway } from "../core/names.js";
 import type { Cluster, Pod } from "../core/pod.js";
+import { STALLED_MS, stalledMsOf } from "../core/progress.js";
 import type { Snapshot } from "../core/snapshot.js";
 import type { Lifecycle, MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { mayBeErased } from "./claims.js";
@@ -74,6 +75,7 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
   const members = config.members.map((entry): MemberView => {
     const status = statusOf(entry.id);
     const down = status.state === "down";
+    const stalled = stalledMsOf(snapshot.progress, entry.id) >= STALLED_MS;
     const lostArbiter = entry.arbiter && down && isIp(parseAddress(entry.host).name);
     const named = matched.get(entry.id) ?? (lostArbiter ? movedArbiter(cluster, config, probes) : undefined);
     const { name: match = named, moved } = (lostArbiter && named ? undefined : found.get(entry.id)) ?? {};
@@ -95,9 +97,10 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
       data: pod ? dataOfPod(pod, snapshot) : "unknown",
       voting: entry.votes > 0 && !status.uncounted,
       down,
-      healthy: status.state === "primary" || status.state === "secondary" || status.state === "arbiter",
+      stalled,
+      healthy: !stalled && (status.state === "primary" || status.state === "secondary" || status.state === "arbiter"),
       lagSeconds,
-      caughtUp: status.state === "secondary" && lagSeconds !== undefined && lagSeconds <= CAUGHT_UP_SECONDS,
+      caughtUp: !stalled && status.state === "secondary" && lagSeconds !== undefined && lagSeconds <= CAUGHT_UP_SECONDS,
     };
   });
   const primary = members.find(({ status }) => status === head);

@@ -129,9 +129,24 @@ export function checkLife(workload: Workload, mongod: V1Container, sidecar: V1Co
     "In the pod's spec:",
     "  terminationGracePeriodSeconds: 60",
   );
-  const asked = [mongod.lifecycle?.preStop, sidecar.readinessProbe, sidecar.livenessProbe].flatMap(
-    (each) => each?.httpGet ?? [],
+  const hold = missing(
+    "mongod starts at once on an emptied volume, and its vote can then elect a member that lacks writes.",
+    `In the container ${sidecar.name}, mount mongod's volume read-only, set MONGO_SIDECAR_DATA_DIR to its data directory, and add:`,
+    `  startupProbe: { httpGet: { path: /startupz, port: ${port} }, periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 300 }`,
   );
+  // Only a native sidecar starts before mongod.
+  const canHold = workload.pod.initContainers?.includes(sidecar) === true;
+  const directory = valueOf(workload, "MONGO_SIDECAR_DATA_DIR");
+  const holds =
+    sidecar.startupProbe?.httpGet?.path === "/startupz" &&
+    directory &&
+    placeOf(posix.resolve("/app", directory), sidecar, workload);
+  const asked = [
+    mongod.lifecycle?.preStop,
+    sidecar.startupProbe,
+    sidecar.readinessProbe,
+    sidecar.livenessProbe,
+  ].flatMap((each) => each?.httpGet ?? []);
   const astray = asked.filter((each) => typeof each.port === "number" && each.port !== port);
   return [
     ...astray.flatMap((each) =>
@@ -139,6 +154,7 @@ export function checkLife(workload: Workload, mongod: V1Container, sidecar: V1Co
     ),
     ...(JSON.stringify(mongod.lifecycle?.preStop ?? {}).includes("/prestop") ? [] : hook),
     ...(JSON.stringify([sidecar.readinessProbe, mongod.readinessProbe]).includes("/readyz") ? [] : probe),
+    ...(holds || !canHold ? [] : hold),
     ...(grace >= LEAST_GRACE_SECONDS ? [] : time),
   ];
 }

@@ -46,15 +46,24 @@ export function advanceMemory(time: Timekeeping, epoch: string, conditions: read
   return { ...memory, epoch, timers: advance(memory.timers, conditions, now), records };
 }
 
+function waitAfter(strikes: number, { timers }: Memory, { stableMs }: Rules, name: string): number {
+  const doubled = stableMs * 2 ** Math.max(0, strikes - 1);
+  return remaining(timers, "healthy", name, Math.min(doubled, Math.max(MAX_RETURN_WAIT_MS, stableMs)));
+}
+
 /**
  * Coming back is slower than joining. `wasMember` covers what this process did not see:
  * an earlier primary may have removed the pod for ill health.
  */
 export function returnDelay(memory: Memory, rules: Rules, name: string, wasMember: boolean): number {
   const record = memory.records.get(name);
-  if (!(record?.owesWait ?? wasMember)) return 0;
-  const doubled = rules.stableMs * 2 ** Math.max(0, (record?.strikes ?? 0) - 1);
-  return remaining(memory.timers, "healthy", name, Math.min(doubled, Math.max(MAX_RETURN_WAIT_MS, rules.stableMs)));
+  return (record?.owesWait ?? wasMember) ? waitAfter(record?.strikes ?? 0, memory, rules, name) : 0;
+}
+
+/** Without its vote the set survives fewer failures than MongoDB alone would, so only a member that has lost it again and again waits. */
+export function voteDelay(memory: Memory, rules: Rules, name: string): number {
+  const { owesWait = false, strikes = 0 } = memory.records.get(name) ?? {};
+  return owesWait && strikes > 1 ? waitAfter(strikes - 1, memory, rules, name) : 0;
 }
 
 function strikesAfter(record: Strikes | undefined, effect: Proposal["effect"], now: number): Strikes {

@@ -12,7 +12,7 @@ import { announcements, renames } from "./rules/address.js";
 import { additions } from "./rules/join.js";
 import { evictions, retirements } from "./rules/leave.js";
 import { optionUpdates } from "./rules/options.js";
-import { isDeafArbiter, stalledWrites, whyStillStalled } from "./rules/stall.js";
+import { isDeafArbiter, leavesOneCopy, stalledWrites, waitForSecondCopy, whyStillStalled } from "./rules/stall.js";
 import { emptyVoters, evenVoters, leavingVoter, makingWay, staleVoter, toleranceMoves } from "./rules/votes.js";
 
 /** The steps by which a leaving primary passes on its role, and what to say when it has none. */
@@ -76,7 +76,11 @@ export function planMembership(
   const context = assess(view, time);
   const { memory } = context;
   const succession = succeed(memory.timers);
-  const proposals = proposalsOf(context, succession);
+  // A primary that stores nothing cannot store a configuration either, and the attempt would hold up the loop.
+  const all = proposalsOf(context, succession).filter(
+    ({ step }) => !view.primary.stalled || !isReconfiguration(step.change),
+  );
+  const proposals = all.filter((proposal) => !leavesOneCopy(proposal, context));
   const safe = proposals.filter((proposal) => keepsMajority(proposal, view));
   // The steps behind one that waits for the commit wait too. A retired primary's successor must hold its removals.
   const waitsForCommit = ({ step: { change }, dueInMs }: Proposal): boolean =>
@@ -91,6 +95,9 @@ export function planMembership(
 
   const unsafe = proposals.find((proposal) => proposal.dueInMs === 0 && !safe.includes(proposal));
   const message = `${unsafe?.message} That waits, since the remaining voters would lack a healthy majority.`;
-  const wait: Wait = unsafe ? { reason: "no-safe-step", message } : (succession.blocked ?? describeRest(view));
+  const oneCopy = all.find((proposal) => !proposals.includes(proposal) && proposal.dueInMs === 0);
+  const wait: Wait = unsafe
+    ? { reason: "no-safe-step", message }
+    : (succession.blocked ?? (oneCopy && waitForSecondCopy(oneCopy)) ?? describeRest(view));
   return { offer: { proposals: safe, wait }, memory };
 }

@@ -1,11 +1,11 @@
 // The interface to the mongods. The driver code implements it, and so does the simulator.
 import type { Configuration, Member } from "../core/configuration.js";
-import type { Certificate, SetSettings } from "../core/declared.js";
+import type { Certificate, SetSettings, WriteConcern } from "../core/declared.js";
 import type { Fact } from "../core/fact.js";
 import type { Mongod, Position } from "../core/mongod.js";
 import type { Outcome } from "../core/outcome.js";
 import type { Cluster, Naming, Pod } from "../core/pod.js";
-import type { OldAddress, Probe, Unreplicated } from "../core/snapshot.js";
+import type { Journal, OldAddress, Probe, Unreplicated } from "../core/snapshot.js";
 import type { Stamp } from "../core/stamp.js";
 
 export interface Reconfigure {
@@ -14,6 +14,13 @@ export interface Reconfigure {
   readonly members?: readonly Member[];
   readonly settings?: SetSettings;
   readonly force: boolean;
+}
+
+export interface Repetition {
+  readonly everyMs: number;
+  readonly forMs: number;
+  /** Asked once a second. */
+  readonly until: () => Promise<boolean>;
 }
 
 /** No call throws, and each has a deadline. */
@@ -27,6 +34,8 @@ export interface MongodClient {
   query<T>(command: object, deadlineMs: number): Promise<T | undefined>;
   /** Sends a command once. */
   run(command: object, deadlineMs: number, database?: string): Promise<Outcome>;
+  /** Sends a command, and then goes on sending it in the background. */
+  repeat(command: object, repetition: Repetition): Promise<Outcome>;
   reconfigure(request: Reconfigure): Promise<Outcome>;
   /** `unverified` says that the certificate that it serves now cannot be verified any more. */
   reloadCertificate(unverified: boolean): Promise<Outcome>;
@@ -63,10 +72,15 @@ export interface Mongods {
   askOldAddress(host: string, config: Configuration, pods: readonly Pod[]): Promise<OldAddress>;
   /** Keeps a connection to this one pod's mongod, or to none. */
   watch(pod: Pod | undefined, naming: Naming, listeners: WatchListeners): void;
+  /** While there is a listener, it is called each second in which the local primary has writes waiting and commits none. */
+  watchCommits(onAlarm?: () => void): void;
+  /** Whether this pod's mongod completes a journaled write in good time. */
+  testDisk(pod: Pod, naming: Naming): Promise<boolean>;
   /** Of the local mongod. Each is undefined if it cannot be read. */
   isLocked(): Promise<boolean | undefined>;
-  stepDownLimit(): Promise<number | undefined>;
-  flushes(): Promise<number | undefined>;
+  abortLimit(): Promise<number | undefined>;
+  journal(): Promise<Journal | undefined>;
+  defaultWriteConcern(): Promise<WriteConcern | undefined>;
   /** The local volume's. A login that may not read it finds none. */
   stamp(): Promise<Fact<Stamp | undefined>>;
   oplogStart(): Promise<Position | undefined>;

@@ -1,23 +1,64 @@
-// What shows why a mongod writes nothing.
+// What shows why a mongod stores or commits nothing.
+import { comparePositions } from "../core/mongod.js";
+import type { Journal } from "../core/snapshot.js";
+import { STAMP_COLLECTION } from "../core/stamp.js";
+import { CODE } from "./codes.js";
 import type { Connection } from "./connection.js";
+import { parsePosition } from "./documents.js";
+import { hasCode } from "./errors.js";
 
 const DEADLINE_MS = 1000;
+/** A test write that hangs is left to finish, so that no second one queues behind it. */
+const TEST_WRITE_MS = 600_000;
+const ALARM_EVERY_MS = 1000;
 
 /** Any user may ask for its own operations, and the reply says whether the server is locked. */
 export async function readLock(connection: Connection): Promise<boolean> {
   return (await connection.run({ currentOp: 1, $ownOps: true, opid: -1 }, DEADLINE_MS)).fsyncLock === true;
 }
 
-/** Undefined if the login may not read it. */
-export const readStepDownLimit = (connection: Connection): Promise<number | undefined> =>
+/** A server without that parameter never aborts for it. Undefined if the login may not read it. */
+export const readAbortLimit = (connection: Connection): Promise<number | undefined> =>
   connection.run({ getParameter: 1, fassertOnLockTimeoutForStepUpDown: 1 }, DEADLINE_MS).then(
     (reply) => reply.fassertOnLockTimeoutForStepUpDown as number,
-    () => undefined,
+    (error: unknown) => (hasCode(error, CODE.invalidOptions) ? 0 : undefined),
   );
 
-/** Undefined if the login may not read it. */
-export const readFlushes = (connection: Connection): Promise<number | undefined> =>
-  connection.run({ serverStatus: 1, repl: 0, metrics: 0, locks: 0 }, DEADLINE_MS).then(
-    (reply) => reply.wiredTiger?.log?.["log flush operations"] as number | undefined,
-    () => undefined,
-  );
+/** A write that waits for the disk holds its lock, and has no place in the oplog yet. */
+const countWriters = async (connection: Connection): Promise<number> =>
+  (await connection.run<{ inprog: unknown[] }>({ currentOp: 1, "locks.Global": "w" }, DEADLINE_MS)).inprog.length;
+
+export async function readJournal(connection: Connection): Promise<Journal | undefined> {
+  const { wiredTiger } = await connection.run({ serverStatus: 1, repl: 0, metrics: 0, locks: 0 }, DEADLINE_MS);
+  const flushes = wiredTiger?.log?.["log flush operations"] as number | undefined;
+  return flushes === undefined ? undefined : { flushes, writers: await countWriters(connection) };
+}
+
+/** Whether a write to the sidecar's own collection in `local` reaches the journal. It is not replicated. */
+export async function writeToDisk(connection: Connection): Promise<boolean> {
+  const updates = [{ q: { _id: "disk-test" }, u: { version: 1, at: new Date() }, upsert: true }];
+  const command = { update: STAMP_COLLECTION, updates, writeConcern: { w: 1, j: true } };
+  const { n, writeConcernError } = await connection.run(command, TEST_WRITE_MS, "local");
+  return n === 1 && !writeConcernError;
+}
+
+/** Calls `onAlarm` each second in which the primary has writes waiting and its commit point has not moved, until the result is called. */
+export function watchCommits(connect: () => Connection, onAlarm: () => void): () => void {
+  let before: string | undefined;
+  const isStuck = async (): Promise<boolean> => {
+    const { isWritablePrimary, lastWrite } = await connect().run({ hello: 1 }, DEADLINE_MS);
+    const [applied, committed] = [parsePosition(lastWrite?.opTime), parsePosition(lastWrite?.majorityOpTime)];
+    const hasMoved = before !== JSON.stringify(committed);
+    before = JSON.stringify(committed);
+    if (!isWritablePrimary || hasMoved || !applied || !committed) return false;
+    return comparePositions(applied, committed) > 0 || (await countWriters(connect())) > 0;
+  };
+  const timer = setInterval(() => {
+    isStuck().then(
+      (stuck) => stuck && onAlarm(),
+      // A login that may not list operations could not replace the primary either.
+      (error: unknown) => hasCode(error, CODE.unauthorized) && clearInterval(timer),
+    );
+  }, ALARM_EVERY_MS);
+  return () => clearInterval(timer);
+}

@@ -41,7 +41,12 @@ export interface StatusDocument {
   readonly term?: number;
   readonly votingMembersCount?: number;
   readonly syncSourceHost?: string;
-  readonly optimes?: { readonly durableOpTime?: OpTime; readonly lastAppliedWallTime?: Date };
+  readonly optimes?: {
+    readonly durableOpTime?: OpTime;
+    readonly lastCommittedOpTime?: OpTime;
+    readonly lastAppliedWallTime?: Date;
+    readonly lastCommittedWallTime?: Date;
+  };
   readonly electionCandidateMetrics?: {
     readonly lastElectionReason: string;
     readonly lastElectionDate: Date;
@@ -64,6 +69,9 @@ export interface StatusDocument {
     /** In 1970 if none has arrived. */
     readonly lastHeartbeatRecv?: Date;
     readonly optime?: OpTime;
+    /** Not on the mongod's own entry. */
+    readonly optimeDurable?: OpTime;
+    readonly syncSourceHost?: string;
     /** Only on a member shown as primary. */
     readonly electionTime?: Timestamp;
     readonly configVersion?: number;
@@ -136,14 +144,18 @@ export function parseElected({ electionCandidateMetrics: metrics }: StatusDocume
   };
 }
 
-export function parseWriteAge({ date, optimes }: StatusDocument): number | undefined {
-  const appliedAt = Number(optimes?.lastAppliedWallTime);
-  return appliedAt > 0 ? Number(date) - appliedAt : undefined;
+/** How long before the status that time was. The server gives 1970 for never. */
+export function ageOf(time: Date | undefined, { date }: StatusDocument): number | undefined {
+  return Number(time) > 0 ? Number(date) - Number(time) : undefined;
 }
 
-/** A silent primary is shown as primary, beside its successor, until a heartbeat to it times out. */
-function isSuperseded({ self, electionTime }: StatusDocument["members"][number], { members }: StatusDocument): boolean {
-  return !self && electionTime !== undefined && members.some((other) => other.electionTime?.greaterThan(electionTime));
+/** A silent primary is shown as primary, beside its successor, until a heartbeat to it times out. One whose disk hangs cannot step down at all. */
+function isSuperseded(
+  { self, state, electionTime }: StatusDocument["members"][number],
+  { members, term = 0 }: StatusDocument,
+): boolean {
+  if (self) return state === 1 && members.some((other) => other.state === 1 && (other.optime?.t ?? 0) > term);
+  return electionTime !== undefined && members.some((other) => other.electionTime?.greaterThan(electionTime));
 }
 
 const HEARTBEAT_MARGIN_MS = 3000;
@@ -163,14 +175,19 @@ export function parseStatuses(
 ): { statuses: MemberStatus[]; agreed: boolean } {
   const statuses = status.members.map((member): MemberStatus => {
     const note = member.lastHeartbeatMessage || member.infoMessage || undefined;
-    const heardAt = Number(member.lastHeartbeatRecv);
+    const superseded = isSuperseded(member, status);
+    const deposed = member.self ? "recovering" : "down";
     return {
       id: member._id,
-      state: member.health === 0 || isSuperseded(member, status) ? "down" : (STATES[member.state] ?? "down"),
+      state: member.health === 0 ? "down" : superseded ? deposed : (STATES[member.state] ?? "down"),
       self: member.self === true,
       position: parsePosition(member.optime),
       overdue: isOverdue(member, status),
-      heardMsAgo: heardAt > 0 ? Number(status.date) - heardAt : undefined,
+      durable: parsePosition(member.self ? status.optimes?.durableOpTime : member.optimeDurable),
+      reportAgeMs: ageOf(member.lastHeartbeat, status),
+      superseded: superseded || undefined,
+      syncSource: member.syncSourceHost || undefined,
+      heardMsAgo: ageOf(member.lastHeartbeatRecv, status),
       uptimeSeconds: member.uptime,
       keyRejected: member.authenticated === false,
       note,

@@ -1,25 +1,29 @@
 // The mongods through the driver: a connection to the mongod beside us, to each peer that was lately asked, and to the watched one.
 import { DEFAULT_HTTP_PORT, DEFAULT_MONGO_PORT, fullName } from "../core/addresses.js";
 import type { Configuration } from "../core/configuration.js";
+import type { WriteConcern } from "../core/declared.js";
 import { known, type Fact } from "../core/fact.js";
 import type { Mongod, Position } from "../core/mongod.js";
 import type { Cluster, Naming, Pod } from "../core/pod.js";
-import type { OldAddress, Probe, Unreplicated } from "../core/snapshot.js";
+import type { Journal, OldAddress, Probe, Unreplicated } from "../core/snapshot.js";
 import type { Stamp } from "../core/stamp.js";
+import { within } from "../plumbing/time.js";
 import { messageOf } from "../plumbing/values.js";
 import { tlsOptions, type Access } from "./access.js";
 import { servedCertificate } from "./certificate.js";
 import type { MongodClient, Mongods, ProbeRequest, WatchListeners } from "./client.js";
 import { reconfigureOn, reloadCertificateOn, runOn } from "./commands.js";
 import { Connection, type ConnectionOptions, type Endpoint } from "./connection.js";
-import { readFlushes, readLock, readStepDownLimit } from "./disk.js";
+import { readAbortLimit, readJournal, readLock, watchCommits, writeToDisk } from "./disk.js";
 import { HelloStream } from "./hello-stream.js";
 import { askOldAddress } from "./old-address.js";
 import { Prober } from "./prober.js";
-import { readMongod, readPeer, readPosition, readStamp } from "./read.js";
+import { readDefaultW, readMongod, readPeer, readPosition, readStamp } from "./read.js";
+import { repeatOn } from "./repeat.js";
 import { readUnreplicated } from "./unreplicated.js";
 
 const IDLE_MS = 10_000;
+const DISK_TEST_MS = 900;
 const LOOPBACK = "127.0.0.1";
 
 function namesOf(pod: Pod, naming: Naming): string[] {
@@ -50,6 +54,7 @@ const clientOf = (connection: Connection, read: typeof readMongod): MongodClient
   certificate: () => servedCertificate(connection),
   query: <T>(command: object, deadlineMs: number) => connection.run<T>(command, deadlineMs).catch(() => undefined),
   run: (command, deadlineMs, database) => runOn(connection, command, deadlineMs, database),
+  repeat: (command, repetition) => repeatOn(connection, command, repetition),
   reconfigure: (request) => reconfigureOn(connection, request),
   reloadCertificate: (unverified) => reloadCertificateOn(connection, unverified),
 });
@@ -60,9 +65,12 @@ export class DriverMongods implements Mongods {
   readonly #peers = new Map<string, { connection: Connection; usedAt: number }>();
   #watched?: { key: string; stream: HelloStream };
   #followed?: Cluster;
+  #stopWatchingCommits?: () => void;
+  /** The connections on which a test write has not finished. */
+  readonly #testing = new Set<Connection>();
 
   constructor(
-    private readonly own: { readonly podName: string; readonly port?: number },
+    private readonly own: { readonly podName: string; readonly port?: number; readonly isHeld?: () => boolean },
     private readonly access: Access,
     private readonly onChange?: () => void,
   ) {
@@ -141,12 +149,29 @@ export class DriverMongods implements Mongods {
     return readLock(this.#local).catch(() => undefined);
   }
 
-  flushes(): Promise<number | undefined> {
-    return readFlushes(this.#local);
+  journal(): Promise<Journal | undefined> {
+    return readJournal(this.#local).catch(() => undefined);
   }
 
-  stepDownLimit(): Promise<number | undefined> {
-    return readStepDownLimit(this.#local);
+  abortLimit(): Promise<number | undefined> {
+    return readAbortLimit(this.#local);
+  }
+
+  defaultWriteConcern(): Promise<WriteConcern | undefined> {
+    return readDefaultW(this.#local).catch(() => undefined);
+  }
+
+  watchCommits(onAlarm?: () => void): void {
+    if (!onAlarm) this.#stopWatchingCommits?.();
+    this.#stopWatchingCommits = onAlarm && (this.#stopWatchingCommits ?? watchCommits(() => this.#local, onAlarm));
+  }
+
+  async testDisk(pod: Pod, naming: Naming): Promise<boolean> {
+    const connection = this.connectionTo(pod, naming);
+    if (this.#testing.has(connection)) return false;
+    this.#testing.add(connection);
+    const writing = writeToDisk(connection).finally(() => this.#testing.delete(connection));
+    return within(DISK_TEST_MS, () => writing).catch(() => false);
   }
 
   stamp(): Promise<Fact<Stamp | undefined>> {
@@ -160,14 +185,16 @@ export class DriverMongods implements Mongods {
 
   connectionTo(pod: Pod, naming: Naming): Connection {
     const key = keyOf(pod);
-    // Beside a mongod that requires a login, one that does not is no member to be trusted.
-    const mayBeOpen = (): Promise<boolean> => this.#local.wantsNoLogin();
+    // Beside a mongod that requires a login, one that does not is no member to be trusted. Before the local one has started, the sidecar only reads.
+    const mayBeOpen = async (): Promise<boolean> =>
+      (await this.#local.wantsNoLogin()) || (this.own.isHeld?.() ?? false);
     const connection = this.#peers.get(key)?.connection ?? this.#connect(endpointOf(pod, naming), { mayBeOpen });
     this.#peers.set(key, { connection, usedAt: performance.now() });
     return connection;
   }
 
   close(): void {
+    this.watchCommits();
     this.#local.close();
     for (const { connection } of this.#peers.values()) connection.close();
     this.#peers.clear();

@@ -8,13 +8,13 @@ import { hasLogin, loginHint } from "./access.js";
 import { CODE } from "./codes.js";
 import type { Connection } from "./connection.js";
 import {
+  ageOf,
   parseConfiguration,
   parseElected,
   parsePosition,
   parseProgress,
   parseStamp,
   parseStatuses,
-  parseWriteAge,
   type ConfigDocument,
   type OpTime,
   type StatusDocument,
@@ -81,7 +81,9 @@ async function readMember(connection: Connection, status: StatusDocument): Promi
     initialSync: status.initialSyncStatus !== undefined,
     progress: parseProgress(status),
     durable: parsePosition(status.optimes?.durableOpTime),
-    writeAgeMs: parseWriteAge(status),
+    writeAgeMs: ageOf(status.optimes?.lastAppliedWallTime, status),
+    commitPoint: parsePosition(status.optimes?.lastCommittedOpTime),
+    commitAgeMs: ageOf(status.optimes?.lastCommittedWallTime, status),
     elected: parseElected(status),
   };
 }
@@ -90,6 +92,11 @@ async function readMember(connection: Connection, status: StatusDocument): Promi
 export async function readWriteConcern(connection: Connection): Promise<{ w?: WriteConcern } | undefined> {
   const { defaultWriteConcern, defaultWriteConcernSource } = await connection.read({ getDefaultRWConcern: 1 });
   return defaultWriteConcernSource === "implicit" ? undefined : defaultWriteConcern;
+}
+
+/** The `w` that is in force, whether somebody has set it or not. The server names none where it is 1. */
+export async function readDefaultW(connection: Connection): Promise<WriteConcern> {
+  return (await connection.read({ getDefaultRWConcern: 1 })).defaultWriteConcern?.w ?? 1;
 }
 
 async function readFresh(connection: Connection): Promise<FreshMongod> {

@@ -1,29 +1,19 @@
 // Fencing. A mongod that must not take writes is stepped down and frozen by its own sidecar, for as long as the reason lasts.
-import { givenUpIn, type Configuration, type Member } from "../core/configuration.js";
+import { givenUpIn, type Configuration } from "../core/configuration.js";
 import { ifKnown } from "../core/fact.js";
-import {
-  configurationOf,
-  dataOf,
-  holdsConfiguration,
-  isPrimary,
-  outlookOf,
-  ownStatus,
-  seesPrimary,
-} from "../core/mongod.js";
-import { compareNames, GIVEN_UP_ANNOTATION, splitOrdinal, wantedNames } from "../core/names.js";
+import { configurationOf, holdsConfiguration, isPrimary, outlookOf, seesPrimary } from "../core/mongod.js";
+import { GIVEN_UP_ANNOTATION, wantedNames } from "../core/names.js";
 import type { VolumeClaim } from "../core/pod.js";
-import { majorityOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
 import { ask, foundClaims, type Ask } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
-import { matchMembers } from "../identity/match.js";
-import { describeBoth, otherSets, type HeldSet } from "../identity/two-sets.js";
-import { isStampedAs } from "../identity/volume.js";
+import { canTakeWrites, describeBoth, otherSets } from "../identity/two-sets.js";
 import { afterGap, type Memory, type Timekeeping } from "../membership/hysteresis.js";
 import { propose, type Proposal } from "../steps/step.js";
 import type { Change } from "../steps/table.js";
+import { holdsUpLaterPod } from "./ordered-start.js";
 import { newestSurvivor, survivorsOf } from "./recover.js";
-import { holdOf, type Turn } from "./turn.js";
+import { holdOf, type Turn } from "../membership/turn.js";
 
 /** The freeze is renewed at least this often, whatever the pause between passes. */
 const LOOK_MS = 2000;
@@ -50,16 +40,9 @@ export interface FenceState {
   readonly unmarked?: boolean;
 }
 
-/** Under OrderedReady, a pod that is not Ready keeps the later ones from being created. They may be the live set. */
-function holdsUpLaterPod({ cluster, members, snapshot: { self } }: ReplicaSetView, others: readonly string[]): boolean {
-  const { pods, statefulSets, statefulSetsReadable } = cluster;
-  const expected = statefulSetsReadable
-    ? statefulSets.flatMap(wantedNames)
-    : [...members.map(({ name }) => name), ...others];
-  const isLater = (name: string): boolean =>
-    splitOrdinal(name)?.family === splitOrdinal(self)?.family && compareNames(name, self) > 0;
-  return expected.some((name) => isLater(name) && !pods.some((pod) => pod.name === name));
-}
+/** A fenced pod is Ready all the same while that lets the pods of the live set be created. */
+const mustBeReady = ({ cluster, members, snapshot }: ReplicaSetView, others: readonly string[]): boolean =>
+  holdsUpLaterPod(cluster, snapshot.self, [...members.map(({ name }) => name), ...others]);
 
 const markedClaims = ({ snapshot, config }: ReplicaSetView): VolumeClaim[] =>
   foundClaims(snapshot).filter(({ mark }) => mark?.setId === config.setId);
@@ -89,7 +72,7 @@ function givenUp(view: ReplicaSetView): Fencing | undefined {
       `kubectl -n ${view.naming.namespace} annotate pvc ${marked.join(" ")} ${GIVEN_UP_ANNOTATION}-`;
     // A member that the recovery kept has only missed the news, and its name must resolve for it to hear.
     const kept = view.config.version >= before && view.members.some(({ name }) => name === self);
-    return { reason: "given-up", message, marked, recoverIn, ready: kept || holdsUpLaterPod(view, []) };
+    return { reason: "given-up", message, marked, recoverIn, ready: kept || mustBeReady(view, []) };
   }
   const { kind = "unknown" } = ifKnown(ownUnreplicated) ?? {};
   const discards = view.cluster.pods.some(({ name, options }) => name === self && options.discardData);
@@ -101,21 +84,8 @@ function givenUp(view: ReplicaSetView): Fencing | undefined {
     reason: "given-up",
     message: `${fenced} ${outlook}`,
     marked,
-    ready: admissible || holdsUpLaterPod(view, []),
+    ready: admissible || mustBeReady(view, []),
   };
-}
-
-/** Whether it has a primary, or a majority of its voters with their data. Volumes that it removed also hold its configuration. */
-function canTakeWrites({ config, holders }: HeldSet, { cluster }: ReplicaSetView): boolean {
-  const named = matchMembers(cluster, config.members, () => false);
-  const voters = config.members.filter(({ votes }) => votes > 0);
-  const isHeld = (voter: Member): boolean =>
-    holders.some(
-      ({ name, mongod }) =>
-        (ownStatus(mongod)?.id === voter.id || isStampedAs(mongod, voter) || named.get(voter.id) === name) &&
-        (voter.arbiter || dataOf(mongod) !== "empty"),
-    );
-  return holders.some(({ mongod }) => seesPrimary(mongod)) || voters.filter(isHeld).length >= majorityOf(voters.length);
 }
 
 /** The older set comes first. But one volume that is a set by itself yields to a set of several. */
@@ -134,14 +104,14 @@ function rivalled(
   const rivals = otherSets(view).filter(
     (other) => other.config.name === config.name && comesFirst(other.config, config),
   );
-  const winner = rivals.find((other) => canTakeWrites(other, view));
+  const winner = rivals.find(canTakeWrites);
   if (winner) {
     const pods = winner.holders.map(({ name }) => name);
     const message = `${snapshot.self} is fenced, and takes no writes: there are two sets among the pods. ${describeBoth(winner, view)}`;
     return {
       reason: "two-sets",
       message,
-      ready: holdsUpLaterPod(view, pods),
+      ready: mustBeReady(view, pods),
       rival: { setId: winner.config.setId, pods, seenAt: now },
     };
   }
@@ -157,7 +127,7 @@ function rivalled(
     const follows = view.members.some(({ name, healthy }) => name === podName && healthy);
     return mongod?.kind !== "fresh" && !follows && (mayReturn || wanted.includes(podName));
   };
-  return pods.some(mayHold) ? { ...previous, ready: holdsUpLaterPod(view, pods) } : undefined;
+  return pods.some(mayHold) ? { ...previous, ready: mustBeReady(view, pods) } : undefined;
 }
 
 function fencingOf(
@@ -225,7 +195,9 @@ export function fencing(
   const fence = { ...previous, fencing: found, checked, unmarked: previous.unmarked && !found };
   const proposal = fenceStep(observation, fence);
   const wait = found ?? proposal;
-  if (!wait || (cluster.kind === "known" && holdOf(cluster))) return { kind: "turn", keep: { fence } };
+  // A pause stops new fences, and the lifting of one. A fence that stands is renewed.
+  const isHeld = cluster.kind === "known" && holdOf(cluster) !== undefined && !(found && fence.frozen);
+  if (!wait || isHeld) return { kind: "turn", keep: { fence } };
   const offer = { proposals: proposal ? [proposal] : [], wait, pressing: true };
   return { kind: "turn", keep: { fence, memory: afterGap(memory) }, offer, alone: true, lookInMs: LOOK_MS };
 }

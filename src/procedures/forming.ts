@@ -16,7 +16,7 @@ import { advanceMemory, type Decision, type Memory, type Timekeeping } from "../
 import { offerOf, propose, waitFor } from "../steps/step.js";
 import { addByHand } from "./diagnosis.js";
 import { formerStandalone } from "./standalone.js";
-import { deciding, PASS, type Turn } from "./turn.js";
+import { deciding, PASS, type Turn } from "../membership/turn.js";
 
 const MAJORITY_FRESH_MS = 60_000;
 const STILL_MS = 3000;

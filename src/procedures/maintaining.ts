@@ -1,4 +1,5 @@
 // While there is a primary, the sidecar beside it keeps the members in step with the pods. Another does so only as a stand-in.
+import { isWithheld } from "../core/configuration.js";
 import { seesPrimary } from "../core/mongod.js";
 import type { Wait } from "../core/reasons.js";
 import { ask, type Ask } from "../core/snapshot.js";
@@ -6,16 +7,18 @@ import { isPrimaryView, type Observation, type PrimaryView } from "../core/view.
 import { isEligible } from "../membership/eligibility.js";
 import type { Decision, Memory, Timekeeping } from "../membership/hysteresis.js";
 import { planMembership } from "../membership/plan.js";
-import { choose, type Attempts } from "./attempts.js";
+import { choose, type Attempts } from "../steps/attempts.js";
 import { planHandover } from "./handover.js";
 import { planRedirect } from "./redirect.js";
 import { follow, standIn, type StandBy } from "./stand-in.js";
-import { deciding, idling, PASS, type Turn } from "./turn.js";
+import { deciding, idling, PASS, type Turn } from "../membership/turn.js";
 
 const NOT_FOLLOWING: Wait = {
   reason: "awaiting-admission",
   message: "The set has a primary that this mongod is not following yet.",
 };
+
+const RETURN_LOOK_MS = 500;
 
 interface Kept {
   readonly memory: Memory;
@@ -42,5 +45,7 @@ export function maintaining(
   if (unread) return unread;
   const decision = planOnPrimary(view, time);
   if (view.source !== local) return standIn(decision, choose(decision.offer, attempts, time.now), view, standBy, time);
-  return deciding(decision);
+  // Nothing wakes the loop when a member is back, and until it has its vote the set survives fewer failures.
+  const awaited = view.members.some(({ entry, down }) => down && isWithheld(entry));
+  return { ...deciding(decision), lookInMs: awaited ? RETURN_LOOK_MS : undefined };
 }

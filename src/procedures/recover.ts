@@ -201,6 +201,7 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
   const marking = {
     namespace: view.naming.namespace,
     claims: found.filter(({ name }) => !keptClaims.includes(name)),
+    survivors: survivors.map(({ pod }) => pod.name),
     mark: { setId: config.setId, before: Math.max(config.version, voidBefore) + RECOVERY_JUMP },
   };
   return {

@@ -1,13 +1,14 @@
 // Without a primary the sidecar waits and reports. By default it forces only where the voters stay the same.
 import { isIp, parseAddress } from "../core/addresses.js";
 import type { Configuration } from "../core/configuration.js";
-import { dataOf, holdsConfiguration, ownStatus, refuses } from "../core/mongod.js";
+import { dataOf, holdsConfiguration, ownStatus, refuses, seesPrimary } from "../core/mongod.js";
 import { wantedNames } from "../core/names.js";
 import { majorityOf } from "../core/quorum.js";
 import type { Reason, Wait } from "../core/reasons.js";
 import type { Ask, Rules } from "../core/snapshot.js";
 import { remaining, type Timers } from "../core/timers.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
+import { describeBoth, otherSets } from "../identity/two-sets.js";
 import { advanceMemory, type Memory, type Timekeeping } from "../membership/hysteresis.js";
 import { offerOf, propose, waitFor, type Offer } from "../steps/step.js";
 import type { ChangeOf } from "../steps/table.js";
@@ -21,7 +22,7 @@ import {
   type Survivor,
 } from "./recover.js";
 import { isUnderNewNames, whyCopied, whyNotRenamed } from "./renaming.js";
-import { deciding, PASS, type Turn } from "./turn.js";
+import { deciding, PASS, type Turn } from "../membership/turn.js";
 
 const voterIdsOf = ({ members }: Configuration): number[] =>
   members.filter(({ votes }) => votes > 0).map(({ id }) => id);
@@ -152,6 +153,15 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
   const { claims } = view.snapshot;
   if (claims.kind === "unknown")
     return noPrimary(`Nothing is forced while the volume claims cannot be read (${claims.detail}).`);
+  // A force would bring these volumes to life as a second set, and the live one might be fenced for it.
+  const live = otherSets(view).find(
+    ({ config, holders }) => config.name === view.config.name && holders.some(({ mongod }) => seesPrimary(mongod)),
+  );
+  if (live)
+    return waitFor({
+      reason: "two-sets",
+      message: `The volume of ${self} holds a set without a primary, and another set among the pods has one, so nothing is forced. ${describeBoth(live, view)}`,
+    });
   const moved = rules.recovery === "manual" ? undefined : addressChange(view, survivors);
   if (moved && moved.by !== self) return noPrimary(`The addresses changed, and ${moved.by} will rewrite them.`);
   const why = "too few find themselves in the configuration to elect";

@@ -1,33 +1,37 @@
 // The one scheduler. (observation, state, now) gives one step or a wait, with its reason; or asks for a fact. No I/O and no clock.
 import type { Outcome } from "../core/outcome.js";
 import { podIsLeaving } from "../core/pod.js";
+import { NO_STANDSTILL, type Progress } from "../core/progress.js";
 import type { Wait } from "../core/reasons.js";
 import type { Ask, Rules } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
 import { planDeclared } from "../declared/plan.js";
+import { restoreAbort } from "../election/hung-disk.js";
+import { vacancyAfter, withEmptied, type Vacancy } from "../election/no-primary.js";
+import { watchOwnDisk, type DiskState } from "../election/own-disk.js";
+import { electionStateAfter, electWhenNoPrimary, runElection, type ElectionState } from "../election/procedure.js";
 import { planStamp, stampAfter, type StampState } from "../identity/stamping.js";
 import { survey } from "../identity/survey.js";
 import { afterGap, BLANK_MEMORY, remember, type Memory, type Timekeeping } from "../membership/hysteresis.js";
 import { waitFor, type Offer, type Proposal } from "../steps/step.js";
-import { afterAttempt, attemptAt, choose, delayOf, keepRecent, type Attempts, type Plan } from "./attempts.js";
+import { afterAttempt, attemptAt, choose, delayOf, keepRecent, type Attempts, type Plan } from "../steps/attempts.js";
 import { describeMongod } from "./diagnosis.js";
-import { electing, electionAfter, type ElectionState } from "./election.js";
 import { fenceAfter, fencing, type FenceState } from "./fence.js";
 import { forming } from "./forming.js";
 import { maintaining } from "./maintaining.js";
 import { recovering } from "./recovery.js";
 import { askForGate } from "./shutdown-gate.js";
-import { diskAfter, watchingDisk, type DiskState } from "./stalled-disk.js";
+import { holdStart, type StartState } from "./start-hold.js";
 import { askingSeniors, type StandBy } from "./stand-in.js";
-import { holdOf, idling, PASS, type Turn } from "./turn.js";
-import { filling, vacancyAfter, withEmptied, type Vacancy } from "./vacancy.js";
+import { holdOf, idling, PASS, type Turn } from "../membership/turn.js";
 
 /** All that a sidecar carries from one pass to the next. */
-export interface State extends ElectionState {
+export interface State extends ElectionState, StartState {
   readonly memory: Memory;
   readonly attempts: Attempts;
   readonly fence: FenceState;
   readonly standBy: StandBy;
+  readonly progress: Progress;
   readonly disk: DiskState;
   readonly vacancy: Vacancy;
   readonly stamp: StampState;
@@ -42,6 +46,7 @@ export const BLANK_STATE: State = {
   attempts: new Map(),
   fence: {},
   standBy: {},
+  progress: NO_STANDSTILL,
   disk: {},
   vacancy: {},
   stamp: {},
@@ -64,20 +69,22 @@ const holding: Procedure = ({ cluster }, { memory }) => {
 
 /** In this order. The first that makes an offer decides the pass. */
 const PROCEDURES: readonly Procedure[] = [
-  electing,
+  watchOwnDisk,
+  runElection,
   askingSeniors,
   (observation) => askForGate(observation) ?? survey(observation) ?? PASS,
   fencing,
-  watchingDisk,
+  restoreAbort,
+  holdStart,
   holding,
   forming,
-  filling,
+  electWhenNoPrimary,
   recovering,
   maintaining,
 ];
 
 /** For a command that has begun an election, and takes no other step. */
-export const ELECTION_ONLY: readonly Procedure[] = [electing];
+export const ELECTION_ONLY: readonly Procedure[] = [runElection];
 
 function firstTurn(
   observation: Observation,
@@ -140,6 +147,7 @@ export function decide(
     lookInMs,
     state: {
       ...keep,
+      progress: observation.progress,
       attempts,
       trust,
       vacancy: withEmptied(keep.vacancy, observation.view),
@@ -154,9 +162,8 @@ export function afterStep(state: State, proposal: Proposal, outcome: Outcome, no
     ...state,
     attempts: afterAttempt(state.attempts, proposal, outcome, now),
     memory: remember(state.memory, proposal, outcome, now),
-    election: electionAfter(proposal.step, outcome, now, state.election),
+    ...electionStateAfter(state, proposal.step, outcome, now),
     fence: fenceAfter(state.fence, change),
-    disk: diskAfter(state.disk, change, outcome, now),
     vacancy: vacancyAfter(state.vacancy, change, outcome),
     stamp: stampAfter(state.stamp, change, outcome),
     trust: change.kind === "reload-certificate" && outcome.result === "applied" ? change.trust : state.trust,

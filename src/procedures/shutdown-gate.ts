@@ -6,7 +6,7 @@ import { except, majorityOf, votersOf } from "../core/quorum.js";
 import { ask, type Ask } from "../core/snapshot.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { isEligible, mayBePrimary, whyNotVoter } from "../membership/eligibility.js";
-import { holdOf } from "./turn.js";
+import { holdOf } from "../membership/turn.js";
 
 function whyNeeded(own: MemberView, view: ReplicaSetView): string | undefined {
   const { members, outsiders, primary, cluster } = view;

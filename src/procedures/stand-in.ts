@@ -9,8 +9,8 @@ import type { Observation, PrimaryView, ReplicaSetView } from "../core/view.js";
 import { isEligible, isLeaving } from "../membership/eligibility.js";
 import { afterGap, type Decision, type Memory, type Timekeeping } from "../membership/hysteresis.js";
 import { offerOf, waitFor } from "../steps/step.js";
-import type { Plan } from "./attempts.js";
-import { PASS, type Turn } from "./turn.js";
+import type { Plan } from "../steps/attempts.js";
+import { PASS, type Turn } from "../membership/turn.js";
 
 const STAND_INS = 2;
 /** How long a step is left to each sidecar before this one, unless UNHEALTHY_SECONDS is shorter. */

@@ -4,7 +4,7 @@ import { isEligible, isLeaving, whyNotElectable } from "../membership/eligibilit
 import type { Proposal } from "../steps/step.js";
 import { refusing, type Refusal } from "./command.js";
 import { BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, votesToSpare } from "./succession.js";
-import { holdOf } from "./turn.js";
+import { holdOf } from "../membership/turn.js";
 
 /** Completes "mongo-2 …". */
 function whyNotSuccessor(member: MemberView, { members }: PrimaryView): string | undefined {

@@ -22,6 +22,14 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, (url: strin
       async () =>
         (await sidecar.ready()) ? [200, "ok"] : [503, "mongod is not serving or waiting to be admitted. See /status."],
     ],
+    [
+      "/startupz",
+      async () =>
+        (await sidecar.mayStart())
+          ? [200, "ok"]
+          : [503, "The volume is empty, and mongod may not start yet. See /status."],
+    ],
+    ["/volume", () => [200, JSON.stringify(sidecar.volume), "application/json"]],
     ["/prestop", async () => [200, await sidecar.depart()]],
     ["/silence", () => [200, JSON.stringify(sidecar.silence), "application/json"]],
     [

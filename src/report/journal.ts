@@ -92,7 +92,7 @@ export class Journal {
     const { change } = step;
     const { weight } = kindOf(change);
     const fields = { step: change.kind, reason, subjects, outcome: outcome.result };
-    const failedOver = change.kind === "failover" && outcome.result === "applied";
+    const failedOver = change.kind === "step-up" && change.cause.kind !== "handover" && outcome.result === "applied";
     if (weight === "routine" && !failedOver) return this.log.debug({ ...fields, ...outcome }, message);
     if (outcome.result === "applied") {
       this.#next = change.kind === "fence" ? message : "";

@@ -14,9 +14,12 @@ const electionId = (setId: string, formerTerm: number): string => `${setId} afte
 const forceId = (before: Configuration): string => `${before.setId} after generation ${generationOf(before)}`;
 const changeId = (setId: string, version: number): string => `${setId} version ${version}`;
 
+/** Writes can wait this long before the primary's sidecar notices. */
+const UNSEEN_MS = 2000;
+
 /** `startedAt` is when the pass began. */
 function noteOfStep(
-  { plan: { proposal }, outcome, observation }: Pass,
+  { plan: { proposal, state }, outcome, observation, sentAt = 0 }: Pass,
   now: number,
   startedAt: number,
 ): Note | undefined {
@@ -31,9 +34,16 @@ function noteOfStep(
   if (change.kind === "handover") return { id: electionId(setId, term), kind: "switchover", at: startedAt, message };
   if (change.kind === "fence" || change.kind === "unfence")
     return { id: `${setId} ${change.kind} ${self} ${version}`, kind: "fencing", at: now, message };
-  if (change.kind !== "depose" || local.kind !== "member") return undefined;
-  const at = Math.round(startedAt - (local.writeAgeMs ?? 0));
-  return { id: electionId(setId, term), kind: "failover", at, message: `The disk of the primary, ${self}, hung.` };
+  if (change.kind !== "step-up" || change.cause.kind !== "hung-disk" || local.kind !== "member") return undefined;
+  // In a quiet set the last commit may be long before the first write that waited.
+  const seenForMs = sentAt - (state.disk.blocked?.since ?? sentAt);
+  const at = Math.round(startedAt - Math.min(local.commitAgeMs ?? 0, seenForMs + UNSEEN_MS));
+  return {
+    id: electionId(setId, local.term),
+    kind: "failover",
+    at,
+    message: `The disk of the primary, ${self}, hung.`,
+  };
 }
 
 /** What a person, a command or another sidecar did to the configuration between two passes. */
@@ -62,7 +72,7 @@ const ENDS = {
 
 /** The winner's sidecar knows when writes resumed. `toWallClock` converts the time at which it saw the last primary end. */
 function noteOfElection(
-  { local, self, formerPrimary }: Observation,
+  { local, self, formerPrimary, view }: Observation,
   toWallClock: (at: number) => number,
 ): Note | undefined {
   if (local.kind !== "member" || !local.elected?.lastWrite || !local.writable) return undefined;
@@ -73,12 +83,26 @@ function noteOfElection(
   if (reason === "priorityTakeover")
     return { ...won, kind: "switchover", at: electedAt, message: `${self} has a higher priority, and took the role.` };
   const former = formerPrimary?.term === lastWrite.term ? formerPrimary : undefined;
+  const hangs =
+    former?.how === "stepped-down" &&
+    view?.members.some(({ name, status }) => name === former.name && status.superseded);
   // A step-down that names its successor spares it the dry run.
   const planned =
-    reason === "stepUpRequestSkipDryRun" || (former?.how === "stepped-down" && reason === "stepUpRequest");
+    reason === "stepUpRequestSkipDryRun" || (former?.how === "stepped-down" && reason === "stepUpRequest" && !hangs);
+  // The hung primary's own sidecar adds the cause, and when writes began to wait.
+  if (hangs && !planned)
+    return {
+      ...won,
+      kind: "failover",
+      at: 1000 * lastWrite.seconds,
+      rough: true,
+      message: `The primary, ${former.name}, could not step down.`,
+    };
   const kind = planned ? "switchover" : "failover";
-  if (former)
-    return { ...won, kind, at: Math.min(electedAt, toWallClock(former.at)), message: ENDS[former.how](former.name) };
+  if (former) {
+    const endedAt = (former.how === "silent" ? former.reports[0]?.at : undefined) ?? former.at;
+    return { ...won, kind, at: Math.min(electedAt, toWallClock(endedAt)), message: ENDS[former.how](former.name) };
+  }
   const message = planned ? "The primary stepped down." : "The set had no primary.";
   return { ...won, kind, at: 1000 * lastWrite.seconds, rough: true, message };
 }

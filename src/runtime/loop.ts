@@ -80,8 +80,9 @@ export class Loop {
       this.#state = {
         ...BLANK_STATE,
         memory: afterGap(this.#state.memory),
+        mayStart: this.#state.mayStart,
         fence: this.#state.fence,
-        disk: this.#state.disk,
+        suspendedAbortSeconds: this.#state.suspendedAbortSeconds,
       };
       this.log.error({ err: error }, "A pass failed unexpectedly. The next one starts afresh.");
       return undefined;

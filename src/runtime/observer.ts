@@ -2,9 +2,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Declared } from "../core/declared.js";
 import { known, NOT_READ, type Fact } from "../core/fact.js";
-import { withSyncsEnded, type Mongod } from "../core/mongod.js";
+import { refuses, withSyncsEnded, type Mongod } from "../core/mongod.js";
 import type { Cluster, Discovery, Naming, Pod } from "../core/pod.js";
-import { NOTHING_READ, type Ask, type Snapshot } from "../core/snapshot.js";
+import { NOTHING_READ, type Ask, type Probe, type Snapshot } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
 import type { ClusterSource, Listing } from "../discovery/types.js";
 import { isWorthComparing } from "../identity/survey.js";
@@ -27,12 +27,20 @@ export interface Contacts {
   readonly isAtWork?: (pod: Pod) => Promise<boolean>;
   /** The primary whose node that pod's sidecar finds silent. */
   readonly silentTo?: (pod: Pod) => Promise<string | undefined>;
+  /** Whether the local mongod is still to start, on an empty volume; and the same of another pod, by its sidecar's word. */
+  readonly isOwnVolumeEmpty?: (local: Mongod) => boolean;
+  readonly isVolumeEmpty?: (pod: Pod) => Promise<boolean>;
+  /** False in a dry run, which writes nothing to any mongod. */
+  readonly mayTestDisks?: boolean;
   readonly readDeclared?: (local: Mongod) => Promise<Declared>;
 }
 
 const CANNOT_ASK = { kind: "unknown", detail: "only a running sidecar asks the others" } as const;
 const factOf = <T>(value?: T): Fact<T> =>
   value === undefined ? { kind: "unknown", detail: "it could not be read" } : known(value);
+
+const withVolume = (mongod: Mongod, empty?: boolean): Mongod =>
+  empty && mongod.kind === "silent" ? { ...mongod, emptyVolume: true } : mongod;
 
 export class Observer {
   readonly #listings: Listings;
@@ -50,13 +58,14 @@ export class Observer {
   async begin(freshness: Freshness): Promise<Begun> {
     const { watch, isAtWork, readDeclared } = this.contacts;
     const list = (): Promise<Listing> => this.#listings.read(freshness === "afresh");
-    const read = freshness === "remembered" ? undefined : await this.#unlessLost(list);
-    const lostPrimary = read ? undefined : watch?.takeLoss();
+    const read = freshness === "remembered" ? undefined : await this.#unlessAlarmed(list);
+    const { lostPrimary, commitAlarm = false } = (read ? undefined : watch?.takeAlarm()) ?? {};
     if (lostPrimary) this.#listings.recall(lostPrimary.pod);
     const { discovery: cluster, ...listing } = read ?? this.#listings.remembered ?? (await list());
 
     if (cluster.kind === "known") this.mongods.follow(cluster);
-    const local = await this.mongods.local.read();
+    const answer = await this.mongods.local.read();
+    const local = withVolume(answer, this.contacts.isOwnVolumeEmpty?.(answer));
     const declared = read && readDeclared ? known(await readDeclared(local)) : NOT_READ;
     const idleSidecars = isAtWork ? NOT_READ : CANNOT_ASK;
     return {
@@ -68,6 +77,7 @@ export class Observer {
         remembered: !read,
         local,
         lostPrimary,
+        commitAlarm,
         formerPrimary: watch?.former,
         declared,
         idleSidecars,
@@ -104,8 +114,8 @@ export class Observer {
   }
 
   /** A failover does not wait for the API. */
-  #unlessLost<T>(read: () => Promise<T>): Promise<T | undefined> {
-    return this.contacts.watch?.unlessLost(read) ?? read();
+  #unlessAlarmed<T>(read: () => Promise<T>): Promise<T | undefined> {
+    return this.contacts.watch?.unlessAlarmed(read) ?? read();
   }
 
   /** The primary is followed during an outage of the API too. */
@@ -127,8 +137,11 @@ export class Observer {
     if (wanted.idleSidecars) yield this.#askSidecars(wanted.idleSidecars);
     if (wanted.silentTo) yield this.#askWitnesses(wanted.silentTo.primary, wanted.silentTo.pods);
     if (wanted.locked) yield this.mongods.isLocked().then((locked) => ({ locked: factOf(locked) }));
-    if (wanted.stepDownLimit) yield this.mongods.stepDownLimit().then((limit) => ({ stepDownLimit: factOf(limit) }));
-    if (wanted.flushes) yield this.mongods.flushes().then((count) => ({ flushes: factOf(count) }));
+    if (wanted.abortLimit) yield this.mongods.abortLimit().then((limit) => ({ abortLimit: factOf(limit) }));
+    if (wanted.journal) yield this.mongods.journal().then((journal) => ({ journal: factOf(journal) }));
+    if (wanted.workingDisks) yield this.#testDisks(wanted.workingDisks, naming);
+    if (wanted.defaultWriteConcern)
+      yield this.mongods.defaultWriteConcern().then((w) => ({ defaultWriteConcern: factOf(w) }));
     if (wanted.oplogStart) yield this.mongods.oplogStart().then((start) => ({ oplogStart: factOf(start) }));
     if (wanted.stamp) yield this.mongods.stamp().then((stamp) => ({ stamp }));
     if (wanted.ownUnreplicated)
@@ -146,12 +159,19 @@ export class Observer {
       names: remembered ? "none" : view && !view.primary ? "all" : "eligible",
       compare: (pod, mongod) => isWorthComparing(pod, mongod, observation),
     });
+    const withVolumes = pods.map(async (pod): Promise<[string, Probe][]> => {
+      const probe = found.get(pod.name);
+      const mayBeHeld = !remembered && pod.exclusion !== undefined && !pod.terminating && refuses(probe?.mongod);
+      const empty = mayBeHeld && (await this.contacts.isVolumeEmpty?.(pod));
+      return probe && empty ? [[pod.name, { ...probe, mongod: withVolume(probe.mongod, true) }]] : [];
+    });
+    const held = (await Promise.all(withVolumes)).flat();
     const mongods = [...found.values()].map(({ mongod }) => mongod);
-    return { probes: new Map([...observation.probes, ...found]), local: withSyncsEnded(local, mongods) };
+    return { probes: new Map([...observation.probes, ...found, ...held]), local: withSyncsEnded(local, mongods) };
   }
 
   async #readClaims(claimsAsked: readonly string[], cluster: Cluster): Promise<Partial<Snapshot>> {
-    const claims = await this.#unlessLost(() => this.source.claims(claimsAsked, cluster));
+    const claims = await this.#unlessAlarmed(() => this.source.claims(claimsAsked, cluster));
     return { claimsAsked, claims: claims ?? { kind: "unknown", detail: "a failover came first" } };
   }
 
@@ -169,6 +189,13 @@ export class Observer {
     const answers = await Promise.all(pods.map(async (pod) => this.contacts.silentTo?.(pod)));
     const others = pods.filter((_pod, index) => answers[index] === primary).map(({ name }) => name);
     return { silentTo: known(this.contacts.watch?.silent === primary ? [this.self, ...others] : others) };
+  }
+
+  async #testDisks(pods: readonly Pod[], naming: Naming): Promise<Partial<Snapshot>> {
+    if (!this.contacts.mayTestDisks)
+      return { workingDisks: { kind: "unknown", detail: "only a sidecar at work tests disks" } };
+    const results = await Promise.all(pods.map((pod) => this.mongods.testDisk(pod, naming)));
+    return { workingDisks: known(pods.filter((_pod, index) => results[index]).map(({ name }) => name)) };
   }
 
   async #askSidecars(pods: readonly Pod[]): Promise<Partial<Snapshot>> {

@@ -1,6 +1,7 @@
 // One pass: observe, plan, and then check and apply at most one step.
 import { outlookOf } from "../core/mongod.js";
 import type { Outcome } from "../core/outcome.js";
+import { trackProgress } from "../core/progress.js";
 import type { Rules } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
 import { execute } from "../executor/execute.js";
@@ -40,7 +41,8 @@ export async function runPass(options: PassOptions, previous: State, afresh: boo
   // A change in the set often follows a change in the pods, which a dead watch would not announce.
   if (unconfirmed && outlookOf(snapshot.local) !== previous.outlook) return runPass(options, previous, true);
 
-  const { observation, result: plan } = await observer.complete(snapshot, (seen) =>
+  const progress = trackProgress(previous.progress, snapshot.local, clock());
+  const { observation, result: plan } = await observer.complete({ ...snapshot, progress }, (seen) =>
     decide(seen, previous, rules, clock(), procedures),
   );
   const { proposal } = plan;

@@ -23,6 +23,8 @@ export interface Peers {
   readonly isAtWork: (pod: Pod) => Promise<boolean>;
   /** The primary whose node it finds silent. */
   readonly silentTo: (pod: Pod) => Promise<string | undefined>;
+  /** Whether its mongod is still to start, on an empty volume. */
+  readonly isVolumeEmpty: (pod: Pod) => Promise<boolean>;
   /** With `from`, it also fetches that pod's. */
   readonly notesOf: (pod: Pod, from?: string) => Promise<Note[] | undefined>;
 }
@@ -44,18 +46,18 @@ export async function answerOf(podName: string, reply: Promise<unknown>): Promis
 export function peersOverHttp(settings: Settings): Peers {
   const fetchFrom = (pod: Pod, route: string, deadlineMs?: number): Promise<unknown> =>
     fetchStatus(pod.ips[0] ?? "", httpPortOf(pod, settings), route, deadlineMs).catch(() => undefined);
+  const witness = async <T>(pod: Pod, route: string): Promise<T | undefined> => {
+    const answer = (await fetchFrom(pod, route, WITNESS_MS)) as (T & { observer?: string }) | undefined;
+    return answer?.observer === pod.name ? answer : undefined;
+  };
   return {
     prompt: (pod) => void fetchFrom(pod, "status?afresh"),
     async isAtWork(pod) {
       const status = await answerOf(pod.name, fetchFrom(pod, "status"));
       return status?.set?.primary !== undefined && status.health !== "unknown";
     },
-    async silentTo(pod) {
-      const answer = (await fetchFrom(pod, "silence", WITNESS_MS)) as
-        | { observer?: string; silent?: string }
-        | undefined;
-      return answer?.observer === pod.name ? answer.silent : undefined;
-    },
+    silentTo: async (pod) => (await witness<{ silent?: string }>(pod, "silence"))?.silent,
+    isVolumeEmpty: async (pod) => (await witness<{ empty?: boolean }>(pod, "volume"))?.empty === true,
     notesOf: (pod, from) => fetchFrom(pod, from ? `history?from=${from}` : "history").then(parseNotes),
   };
 }

@@ -1,4 +1,5 @@
 // One running sidecar: the loop, and what is asked of it from outside.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { isReady, type Mongod } from "../core/mongod.js";
 import type { SecretReader } from "../declared/password-secrets.js";
@@ -8,6 +9,7 @@ import { DriverMongods } from "../mongo/mongods.js";
 import { shared, within } from "../plumbing/time.js";
 import { History } from "../report/history.js";
 import type { Settings } from "../settings/settings.js";
+import { DataDirectory } from "./data-directory.js";
 import { HistoryKeeper } from "./history-keeper.js";
 import { Loop } from "./loop.js";
 import { Observer } from "./observer.js";
@@ -22,6 +24,8 @@ const READINESS_FRESH_MS = 250;
 const LIST_AT_MOST_EVERY_MS = 300;
 const VIEW_FRESH_MS = 5000;
 const VIEW_WAIT_MS = 1500;
+const START_WAIT_MS = 4000;
+const START_POLL_MS = 25;
 
 const isUp = (mongod?: Mongod): boolean => mongod?.kind === "member" || mongod?.kind === "outside";
 
@@ -41,6 +45,7 @@ export class Sidecar {
   readonly #watch: PrimaryWatch;
   readonly #observer: Observer;
   readonly #preStop: PreStop;
+  readonly #data: DataDirectory;
   readonly #running: Promise<void>;
   #readiness = { ready: false, at: -Infinity };
 
@@ -55,13 +60,17 @@ export class Sidecar {
     const loop = (this.loop = new Loop(settings, log));
     const wake = (): void => loop.wake();
     const { discovery, access, rules } = settings;
-    const mongods = new DriverMongods(discovery, access, wake);
+    const mongods = new DriverMongods({ ...discovery, isHeld: () => this.#data.empty }, access, wake);
     this.#watch = new PrimaryWatch(mongods, () => performance.now(), rules.fastFailover ? wake : undefined);
     this.keeper = new HistoryKeeper(reporter.history, mongods, settings.dryRun, peers);
+    this.#data = new DataDirectory(settings.dryRun ? undefined : settings.dataDirectory, log);
     this.#observer = new Observer(discovery.podName, connect(wake), mongods, {
       watch: this.#watch,
       silentTo: peers?.silentTo,
       isAtWork: peers?.isAtWork,
+      isVolumeEmpty: peers?.isVolumeEmpty,
+      isOwnVolumeEmpty: (local) => this.#data.isEmptyBeside(local),
+      mayTestDisks: !settings.dryRun,
       readDeclared: declaredReader(settings, mongods, wake, readSecret),
     });
     this.statistics = new StatisticsReader(mongods, () => loop.latest?.observation);
@@ -107,6 +116,19 @@ export class Sidecar {
   get silence(): { observer: string; silent?: string } {
     return { observer: this.settings.discovery.podName, silent: this.#watch.silent };
   }
+
+  /** What this sidecar can say of its volume before its mongod has started. */
+  get volume(): { observer: string; empty: boolean } {
+    return { observer: this.settings.discovery.podName, empty: this.#data.empty };
+  }
+
+  /** Whether mongod may start. It waits a little for a yes, since the kubelet asks again only after its probe's period. */
+  readonly mayStart: () => Promise<boolean> = shared(async () => {
+    const isHeld = (): boolean => this.#data.empty && !this.loop.latest?.state.mayStart;
+    for (const endsAt = performance.now() + START_WAIT_MS; isHeld() && performance.now() < endsAt;)
+      await sleep(START_POLL_MS);
+    return !isHeld();
+  });
 
   depart(): Promise<string> {
     return this.settings.dryRun ? Promise.resolve("A dry run holds nothing back.") : this.#preStop.wait();

@@ -15,10 +15,15 @@ export interface Settings {
   readonly rules: Rules;
   readonly access: Access;
   readonly declarations: Declarations;
+  /** Where this container sees mongod's data directory. */
+  readonly dataDirectory?: string;
   readonly dryRun: boolean;
   readonly httpPort: number;
   readonly logLevel: string;
 }
+
+/** A primary reports every 0.4 s, and its node is tried every 0.2 s. So a link that is back after 3 s has shown by then. */
+const SILENT_MS = 3700;
 
 export const dnsLabel: Schema<string> = matching(
   /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/,
@@ -55,15 +60,19 @@ export function readSettings(env: Environment): Settings {
       unhealthyMs: milliseconds("MONGO_SIDECAR_UNHEALTHY_SECONDS", 15),
       deadMs: milliseconds("MONGO_SIDECAR_DEAD_SECONDS", 300),
       stableMs: milliseconds("MONGO_SIDECAR_STABLE_SECONDS", 10),
+      silentMs: SILENT_MS,
       bootstrap: readSetting(env, "MONGO_SIDECAR_BOOTSTRAP", oneOf("auto", "eager", "never")) ?? "auto",
       recovery: readSetting(env, "MONGO_SIDECAR_RECOVERY", oneOf("safe", "manual", "restore", "available")) ?? "safe",
       fastFailover: readSetting(env, "MONGO_SIDECAR_FAST_FAILOVER", flag) ?? true,
+      failoverWithW1: readSetting(env, "MONGO_SIDECAR_FAST_FAILOVER_WITH_W1", flag),
+      oneCopyWrites: readSetting(env, "MONGO_SIDECAR_ONE_COPY_WRITES", flag),
       shortTimers,
       settingsOfNewSet: heartbeatIntervalMillis < electionTimeoutMillis ? initial : undefined,
       configServer: readSetting(env, "CONFIG_SVR", flag),
     },
     access: readAccess(env),
     declarations,
+    dataDirectory: readSetting(env, "MONGO_SIDECAR_DATA_DIR", z.string()),
     dryRun: readSetting(env, "MONGO_SIDECAR_DRY_RUN", flag) ?? false,
     httpPort: readSetting(env, "MONGO_SIDECAR_HTTP_PORT", integer(0, 65_535, "a port")) ?? DEFAULT_HTTP_PORT,
     logLevel: readSetting(env, "MONGO_SIDECAR_LOG_LEVEL", oneOf("debug", "info", "warn", "error", "silent")) ?? "info",

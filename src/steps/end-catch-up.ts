@@ -15,8 +15,16 @@ export const endCatchUp: StepKind<{ readonly kind: "end-catch-up" }> = {
         (holds(mongod) || mongod.kind === "locked") &&
         typeof mongod.position === "object" &&
         !covers(winner.position, mongod.position);
-      const mongods = [...mongodsIn(circumstances.snapshot).values()];
-      return broken({ "no member that answers is ahead of a winner that ends its catch-up": !mongods.some(isAhead) });
+      const { snapshot } = circumstances;
+      // Beside a hung disk, the local mongod cannot send its last writes, nor step down into the winner's term.
+      const hangs = (name: string): boolean =>
+        name === snapshot.self &&
+        snapshot.local.kind === "member" &&
+        snapshot.local.term < winner.term &&
+        snapshot.abortLimit.kind === "known" &&
+        snapshot.abortLimit.value === 0;
+      const ahead = [...mongodsIn(snapshot)].filter(([name, mongod]) => isAhead(mongod) && !hangs(name));
+      return broken({ "no member that answers is ahead of a winner that ends its catch-up": ahead.length === 0 });
     }),
   send: (_change, { target }) => target.run({ replSetAbortPrimaryCatchUp: 1 }, QUICK_MS),
 };

@@ -98,3 +98,7 @@ export function covers(newer?: Position | "empty", older?: Position | "empty"): 
 /** The versions before which this set's configurations have been given up. */
 export const marksOn = (setId: string, snapshot: Snapshot): number[] =>
   claimsIn(snapshot).flatMap(({ mark }) => (mark?.setId === setId ? mark.before : []));
+
+/** The member has had writes to store for five seconds, and has stored none. */
+export const hasStalled = (memberId: number, { progress }: Snapshot): boolean =>
+  (progress.members.get(memberId)?.forMs ?? 0) >= 5000;

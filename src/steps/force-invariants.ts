@@ -15,7 +15,13 @@ export interface Force<Kind> {
   /** Numbers it above any force that another pod may have made from the same version. */
   readonly outranks?: boolean;
   /** Set when volumes are given up. These claims get the mark first, and the force takes its version from it. */
-  readonly marking?: { readonly namespace: string; readonly claims: readonly VolumeClaim[]; readonly mark: Mark };
+  readonly marking?: {
+    readonly namespace: string;
+    readonly claims: readonly VolumeClaim[];
+    readonly mark: Mark;
+    /** The pods in which another `recover` could force meanwhile. */
+    readonly survivors: readonly string[];
+  };
 }
 
 function showsPrimary(mongod: Mongod): boolean {
@@ -33,7 +39,10 @@ const idsOf = (members: readonly Member[]): string =>
     .join();
 
 const isMute = (mongod?: Mongod): boolean =>
-  !mongod || mongod.kind === "silent" || mongod.kind === "stopping" || (mongod.kind === "locked" && !mongod.empty);
+  !mongod ||
+  (mongod.kind === "silent" && !mongod.emptyVolume) ||
+  mongod.kind === "stopping" ||
+  (mongod.kind === "locked" && !mongod.empty);
 
 const stampOn = (mongod?: Mongod): Stamp | undefined => (mongod?.kind === "outside" ? mongod.stamp : undefined);
 

@@ -19,8 +19,19 @@ async function send({ members, version, outranks, marking }: Force<string>, targ
   return config && config.version > version && isDeepStrictEqual(config.members, members) ? APPLIED : outcome;
 }
 
-/** The marks come first, so that no crash leaves a volume that was given up without one. */
-async function markAndSend(change: Force<string>, { target, marker }: Recipients): Promise<Outcome> {
+/** Whether every surviving member that is kept shows that no force has taken effect, by this command or by another. */
+async function isUnforced({ marking, version }: Force<string>, { target, reach }: Recipients): Promise<boolean> {
+  const clients = [target, ...(marking?.survivors ?? []).map(reach)];
+  const held = await Promise.all(clients.map(async (client) => configurationOf(await client?.read())));
+  return held.every((config) => config !== undefined && config.version <= version);
+}
+
+/**
+ * The marks come first, so that no crash leaves a volume that was given up without one. Two commands can overlap. So the one whose
+ * force takes effect marks again, and one that takes its marks back looks afterwards whether it should have.
+ */
+async function markAndSend(change: Force<string>, recipients: Recipients): Promise<Outcome> {
+  const { target, marker } = recipients;
   if (!change.marking) return send(change, target);
   const { namespace, mark } = change.marking;
   const claims = change.marking.claims.map(({ name }) => name);
@@ -29,9 +40,13 @@ async function markAndSend(change: Force<string>, { target, marker }: Recipients
     marked.result === "uncertain"
       ? { result: "stale", detail: `the claims could not be marked (${marked.detail})` }
       : await send(change, target);
-  // Each claim gets back the mark that an earlier recovery gave it, if any.
-  if (outcome.result === "stale" || outcome.result === "refused")
+  if (outcome.result === "stale" || outcome.result === "refused") {
+    if (!(await isUnforced(change, recipients))) return outcome;
+    // Each claim gets back the mark that an earlier recovery gave it, if any.
     await Promise.all(change.marking.claims.map((claim) => marker.mark([claim.name], claim.mark)));
+    if (await isUnforced(change, recipients)) return outcome;
+  }
+  if (marked.result !== "refused") await marker.mark(claims, mark);
   if (outcome.result !== "applied" || marked.result !== "refused") return outcome;
   const command = `kubectl -n ${namespace} annotate --overwrite pvc ${claims.join(" ")} ${GIVEN_UP_ANNOTATION}=${formatMark(mark)}`;
   return { ...outcome, advice: `The Role may not patch claims. Mark them before their pods return: ${command}` };

@@ -34,6 +34,8 @@ export interface StepKind<C> {
   readonly needsCommit?: boolean;
   /** It needs no new list of pods; and if "unknown", no list at all. */
   readonly pods?: "remembered" | "unknown";
+  /** It only keeps up what an earlier step began, so a pause does not stop it. */
+  readonly whilePaused?: boolean;
   /** How long until it may be taken again: ever longer after each failure, or this many milliseconds whatever came of it. */
   readonly retry: "back-off" | number;
   /** A "routine" step is repeated until it takes effect, so it makes no Event and is logged only for debugging. */

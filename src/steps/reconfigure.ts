@@ -3,11 +3,12 @@ import type { Member } from "../core/configuration.js";
 import type { MemberMongod } from "../core/mongod.js";
 import type { Outcome, Precondition } from "../core/outcome.js";
 import type { Cluster, DeclaredOptions, Labels, Pod } from "../core/pod.js";
-import type { Probe, Snapshot } from "../core/snapshot.js";
+import type { Probe, Rules, Snapshot } from "../core/snapshot.js";
 import type { Reconfigure } from "../mongo/client.js";
 import {
   broken,
   checkShape,
+  hasStalled,
   holds,
   isErasable,
   isForeign,
@@ -27,6 +28,7 @@ export interface Reconfiguration {
 interface Facts {
   readonly snapshot: Snapshot;
   readonly cluster: Cluster;
+  readonly rules: Rules;
   readonly primary: MemberMongod;
 }
 
@@ -125,6 +127,15 @@ function checkMember(member: Member, facts: Facts): string[] {
   }).concat(before.host === member.host ? [] : checkAddress(member, false, facts));
 }
 
+/** Beside an arbiter, a member with data that is still wanted as a voter loses the second-last such vote. */
+function losesSecondCopy(members: readonly Member[], { primary, cluster }: Facts): boolean {
+  const withData = (all: readonly Member[]): Member[] => votersIn(all).filter(({ arbiter }) => !arbiter);
+  const isChosen = (member: Member): boolean =>
+    !isWanted(podNameOf(member, cluster) ?? "", cluster) || podAt(member, cluster)?.options.voting === false;
+  const lost = withData(primary.config.members).filter(({ id }) => !byId(withData(members), id));
+  return members.some(({ arbiter }) => arbiter) && withData(members).length === 1 && !lost.every(isChosen);
+}
+
 function checkReconfiguration(members: readonly Member[], facts: Facts): string[] {
   const { primary } = facts;
   const before = primary.config.members;
@@ -134,7 +145,9 @@ function checkReconfiguration(members: readonly Member[], facts: Facts): string[
   );
   const counted = newVoters.filter(({ id }) => !byId(primary.statuses, id)?.uncounted);
   const follows = ({ id, arbiter }: Member): boolean =>
-    isUp(primary, id) && (!arbiter || Number(byId(primary.statuses, id)?.heardMsAgo) <= 2500);
+    isUp(primary, id) &&
+    !hasStalled(id, facts.snapshot) &&
+    (!arbiter || Number(byId(primary.statuses, id)?.heardMsAgo) <= 2500);
   const healthy = counted.filter((member) => byId(before, member.id)?.host !== member.host || follows(member));
   return [
     ...checkShape(members),
@@ -142,6 +155,8 @@ function checkReconfiguration(members: readonly Member[], facts: Facts): string[
       "the current configuration is committed": primary.committed,
       "at most one voter changes": new Set(differing.map(({ id }) => id)).size <= 1,
       "the new voters have a healthy majority": healthy.length * 2 > counted.length,
+      "a majority write is on one member only by a person's choice":
+        facts.rules.oneCopyWrites === true || !losesSecondCopy(members, facts),
       "the primary keeps its vote and priority": members.some(
         ({ id, priority }) => byId(primary.statuses, id)?.self && priority > 0,
       ),

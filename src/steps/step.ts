@@ -17,6 +17,8 @@ export interface Proposal extends Wait {
   readonly dueInMs: number;
   /** Attempts with the same kind and occasion count as one step that is repeated. Default: the subjects. */
   readonly occasion?: string;
+  /** In place of its kind's own. */
+  readonly retry?: "back-off";
   /** When the reading that it rests on began, if that was before this pass. */
   readonly readAt?: number;
   /** Not worth announcing yet, since the condition is part of any restart. */

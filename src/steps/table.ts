@@ -1,11 +1,9 @@
 // Every kind of step. A change of any other kind cannot be planned, and a kind without invariants does not compile.
+import { setAbortLimit } from "./abort-limit.js";
 import { announce } from "./announce.js";
-import { depose, restoreLimit } from "./depose.js";
-import { elect } from "./elect.js";
 import { endCatchUp } from "./end-catch-up.js";
-import { failover } from "./failover.js";
 import { fence, renewFence } from "./fence.js";
-import { followWinner } from "./follow.js";
+import { followWinner, hurryHeartbeats } from "./follow.js";
 import { force, recovery } from "./force.js";
 import { handover } from "./handover.js";
 import { initiate } from "./initiate.js";
@@ -32,13 +30,11 @@ const KINDS = {
   force,
   recover: recovery,
   handover,
-  failover,
-  elect,
-  depose,
-  "restore-limit": restoreLimit,
+  "set-abort-limit": setAbortLimit,
   "step-up": stepUp,
   "end-catch-up": endCatchUp,
   follow: followWinner,
+  "hurry-heartbeats": hurryHeartbeats,
   redirect,
   announce,
   fence,

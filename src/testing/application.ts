@@ -21,14 +21,21 @@ export class Application {
   readonly #client: MongoClient;
   readonly #timer: NodeJS.Timeout;
 
-  constructor(uri: string, everyMs = 20, onWrite?: (id: string) => void) {
+  constructor(uri: string, everyMs = 20, onWrite?: (id: string) => void, inSequence = false) {
     this.#client = new MongoClient(uri);
-    this.#timer = setInterval(() => void this.#write(onWrite), everyMs);
+    this.#timer = setInterval(() => {
+      if (!inSequence || this.waiting === 0) void this.#write(onWrite);
+    }, everyMs);
   }
 
   /** Whether several writes that were sent after that time have been acknowledged. */
   hasWrittenSince(time: number): boolean {
     return this.acknowledged.filter(({ sentAt }) => sentAt > time).length > 3;
+  }
+
+  /** Acknowledgements per second between those times. */
+  rate(from: number, to: number): number {
+    return (1000 * this.acknowledged.filter(({ at }) => at >= from && at < to).length) / (to - from);
   }
 
   /** The longest time between two acknowledgements. */

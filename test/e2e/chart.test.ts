@@ -166,7 +166,12 @@ test("an arbiter and a hidden member join, under an arbitrary user, and leave wi
   const podSecurityContext = { runAsUser: 1_000_650_000, runAsGroup: 0, fsGroup: 1_000_650_000 };
   const values = { ...WITH_USER, podSecurityContext, replicas: 2 };
   const external = { enabled: true, type: "ClusterIP" };
-  await namespace.install({ ...values, external, arbiter: { enabled: true }, hidden: { replicas: 1 } });
+  await namespace.install({
+    ...values,
+    external,
+    arbiter: { enabled: true, oneCopyWrites: false },
+    hidden: { replicas: 1 },
+  });
   await namespace.useSecrets();
   await namespace.settled(4, 3, 1);
   const { members } = await namespace.config();

@@ -104,6 +104,7 @@ test("values reach the right places, and users' text stays text", async () => {
 test.each([
   [{ replica: 3 }, /replica/],
   [{ external: { enabled: true } }, /need tls.enabled/],
+  [{ replicas: 2, arbiter: { enabled: true } }, /Set arbiter.oneCopyWrites/],
   [{ ...THE_REST, arbiter: { enabled: true } }, /must differ for each pod/],
   [{ auth: { users: ["app", "App"].map((name) => ({ name, roles: [] })) } }, /would share a Secret/],
   [{ ...THE_REST, external: { enabled: true, type: "NodePort" } }, /its own port/],

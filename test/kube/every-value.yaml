@@ -40,7 +40,8 @@ auth:
     - { name: "Ann O'Neil: #1", database: shop, roles: [readWrite, { role: read, db: reports }] }
     - { name: ops, roles: [clusterMonitor], existingSecret: ops-password }
 tls: { enabled: true, issuerRef: { name: our-ca, kind: ClusterIssuer } }
-arbiter: { enabled: true, defaultWriteConcern: 1, storageSize: 3Gi, resources: { requests: { cpu: 5m } } }
+arbiter:
+  { enabled: true, defaultWriteConcern: 1, oneCopyWrites: true, storageSize: 3Gi, resources: { requests: { cpu: 5m } } }
 hidden: { replicas: 2, delaySeconds: 3600 }
 primaryService: { enabled: false }
 external:

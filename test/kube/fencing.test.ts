@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi, listOnlyApi } from "../support/kube-api.js";
+import { statefulSetManifest } from "../support/manifests.js";
 import { runToEnd } from "../support/processes.js";
 import { findTool } from "../support/programs.js";
 import { runCommand } from "../support/sidecar-process.js";
@@ -29,7 +30,7 @@ async function expectFenced(bed, pod) {
   await expect(pod.run({ replSetStepUp: 1 })).rejects.toThrow();
 }
 
-test("of two sets among the pods the younger is fenced, also after a restart, and both are described", async () => {
+test("of two sets among the pods the younger is fenced, also after a restart while the set is paused, and both are described", async () => {
   const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
   const [first, ...older] = pods;
   const olderId = String((await bed.config()).settings.replicaSetId);
@@ -59,6 +60,9 @@ test("of two sets among the pods the younger is fenced, also after a restart, an
     expect(message).not.toMatch(/empty its volume/i);
   }
 
+  // A restart ends the freeze, so only a renewal can bring it back while the set is paused.
+  await bed.api.put("statefulsets", statefulSetManifest("mongo", 3, { "mongo-k8s-sidecar/paused": "true" }));
+  await bed.next(older[0], "paused");
   await first.stopMongod();
   await first.startMongod();
   await bed.watchFor(2);
@@ -91,9 +95,36 @@ test("one old volume that is a set by itself does not fence a live set, and is f
   for (const pod of live) expect((await pod.sidecar.get("/readyz")).status).toBe(200);
 });
 
+test("two volumes of an earlier install that a scale-up binds stay out, and the live set goes on", async () => {
+  const bed = await testbed({ api: new KubeApi() });
+  const leftOver = (await bed.declare(5)).slice(3);
+  await Promise.all(leftOver.map((pod) => pod.startMongod()));
+  const members = leftOver.map(({ name, host }, _id) => ({ _id, host, tags: { sidecarPod: name } }));
+  await leftOver[0].run({ replSetInitiate: { _id: "rs0", members, settings: { electionTimeoutMillis: 1000 } } });
+  await bed.replicated(2);
+  await Promise.all(leftOver.map((pod) => pod.stopMongod("SIGTERM")));
+  for (const pod of leftOver) pod.moveToNewIp();
+  const live = await bed.form(3);
+  await bed.startWriter();
+  const term = await bed.term();
+
+  await bed.scale(5);
+  // Past the wait after which a set's addresses are forced.
+  await bed.watchFor(5);
+  for (const { name } of leftOver)
+    expect(await (await bed.primary(live, 5)).sidecar.finding(name)).toMatchObject({ reason: "other-set" });
+  await bed.assertSafe({ among: live });
+  expect([await bed.term(live), ...(await Promise.all(leftOver.map(isWritable)))]).toEqual([term, false, false]);
+});
+
 /** Pods 1 and 2 have gone, and pod 0 waits for a person. */
 async function withoutMajority(api, dns = true) {
-  const { bed, pods } = await runningSet(3, { api, claims: true, dns });
+  const { bed, pods } = await runningSet(3, {
+    api,
+    claims: true,
+    dns,
+    mongodArgs: ["--setParameter=enableTestCommands=1"],
+  });
   const [survivor, ...dropped] = pods;
   await bed.makePrimary(survivor);
   await bed.flushWrites(3);
@@ -140,6 +171,20 @@ test("volumes that recover gave up are fenced while the survivor is away, and re
   for (const pod of dropped) await expectFenced(bed, pod);
   await rejoin(stage);
   for (const pod of dropped) await until(async () => (await markOf(bed, pod)) === undefined);
+});
+
+test("when two recover commands overlap, the one that loses leaves the marks", async () => {
+  const { bed, survivor, dropped } = await withoutMajority(roleWith("get", "patch"));
+  const reconfiguring = async () =>
+    (await survivor.run({ currentOp: 1, "command.replSetReconfig": { $exists: true } })).inprog.length > 0;
+  // The server refuses a reconfiguration while another is in progress. The first is held there until the second has marked the claims too.
+  const data = { failCommands: ["replSetReconfig"], blockConnection: true, blockTimeMS: 6000, errorCode: 109 };
+  await survivor.run({ configureFailPoint: "failCommand", mode: { times: 1 }, data });
+  const loser = survivor.sidecar.exec("recover", "--yes");
+  await until(reconfiguring);
+  const winner = await survivor.sidecar.exec("recover", "--yes");
+  expect([winner.code, (await loser).code]).toEqual([0, 1]);
+  for (const pod of dropped) expect(await markOf(bed, pod)).toMatch(/^v1\//);
 });
 
 fullRunTest(

@@ -49,6 +49,37 @@ fullRunTest("a fresh majority does not initiate while the pods that hold the dat
   await waitsFor(pods[0], /data-mongo-1, data-mongo-2 /);
 });
 
+test("no set is initiated while an init container restores files onto a new claim, and the restored set comes back", async () => {
+  const { bed, pods } = await runningSet(3, withClaims({ dns: true }));
+  await bed.flushWrites(3);
+  await bed.scale(0);
+  const [first, second, restored] = await bed.declare(3);
+  for (const pod of [first, second]) pod.wipe();
+  const claim = `data-${restored.name}`;
+  await bed.api.removeClaim(claim);
+  await bed.api.claim(claim, { volumeName: "new" }, { "volume.kubernetes.io/storage-provisioner": "csi.example.com" });
+  const copying = podManifest({ name: restored.name, ready: false, claim });
+  const container = { name: "copy", image: "busybox" };
+  copying.spec.initContainers = [{ ...container, volumeMounts: [{ name: "data", mountPath: "/data" }] }];
+  copying.status.initContainerStatuses = [
+    { ...container, imageID: "", ready: false, restartCount: 0, state: { running: {} } },
+  ];
+  await bed.api.put("pods", copying);
+
+  await Promise.all([first.start(), second.start()]);
+  // A fresh majority is otherwise enough after a minute, and the status would count down to that.
+  await bed.watchFor(process.env.FULL_RUN ? 62 : 2);
+  await isUninitiated(first);
+  const { reason, message, dueInSeconds } = (await first.sidecar.status()).next;
+  expect([reason, message, dueInSeconds]).toEqual(["awaiting-pods", expect.stringContaining(claim), undefined]);
+
+  await bed.api.remove("pods", restored.name);
+  await restored.start();
+  await bed.settled(pods);
+  bed.aimWriter();
+  await bed.assertSafe();
+});
+
 test("a left-over claim at a far ordinal, or one that is being restored, holds up even an eager first pod until it is deleted", async () => {
   const bed = await testbed(withClaims({ env: { ...QUICK, MONGO_SIDECAR_BOOTSTRAP: "eager" } }));
   await bed.api.claim("data-mongo-37", { volumeName: "left-over" });

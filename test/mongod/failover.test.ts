@@ -28,6 +28,29 @@ test.each([3, ...inFullRun(5)])(
   },
 );
 
+test("a primary that crashes under load is replaced by a sidecar's election, and no majority write is lost", async () => {
+  const bed = await testbed();
+  const pods = await bed.form(3);
+  await bed.reconfigure(({ settings }) => (settings.electionTimeoutMillis = 15_000));
+  const application = bed.startApplication("", 10);
+  // A secondary that has fallen behind at that moment rightly leaves the election to MongoDB's timer, so there are further tries.
+  const reasons = [];
+  while (reasons.length < 3 && !reasons.includes("stepUpRequest")) {
+    await bed.settled(pods);
+    await bed.watchFor(2);
+    const victim = await bed.primary();
+    await victim.stopMongod();
+    const killedAt = performance.now();
+    await until(() => application.hasWrittenSince(killedAt));
+    reasons.push(
+      (await (await bed.primary()).run({ replSetGetStatus: 1 })).electionCandidateMetrics.lastElectionReason,
+    );
+    await victim.startMongod();
+  }
+  expect(reasons).toContain("stepUpRequest");
+  expect(await application.missingFrom((await bed.primary()).client)).toEqual([]);
+});
+
 test("a stall, or a firewall that refuses one follower, calls no election; a crash loop calls one", async () => {
   const { bed, pods } = await runningSet(3, { relayed: true });
   const [primary, follower] = pods;
@@ -76,13 +99,23 @@ test("in a dry run the failover is only logged, and with the setting off it is n
   for (const pod of [dry, off]) expect((await pod.run({ hello: 1 })).secondary).toBe(true);
 });
 
-test("beside an arbiter, majority writes resume without the secondary, and a killed primary is replaced", async () => {
+test("beside an arbiter, majority writes resume without the secondary only by a setting, and a killed primary is replaced", async () => {
   const bed = await testbed();
   const pods = await bed.formWithArbiter();
   const [primary, secondary] = pods;
   await bed.makePrimary(primary);
   await bed.startWriter();
   await secondary.killNode();
+  await until(
+    async () => /wait for mongo-1.*ONE_COPY_WRITES=true/.test((await primary.sidecar.status()).next.message),
+    30,
+  );
+  const acknowledged = bed.writer.acknowledged.length;
+  await bed.watchFor(2, [primary]);
+  expect([bed.writer.acknowledged.length, (await bed.config([primary])).members[1].votes]).toEqual([acknowledged, 1]);
+
+  bed.env.MONGO_SIDECAR_ONE_COPY_WRITES = "true";
+  await primary.restartSidecar();
   await until(
     async () => !(await bed.config([primary])).members.some(({ host, votes }) => host === secondary.host && votes),
   );

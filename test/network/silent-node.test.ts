@@ -2,11 +2,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { fullRunTest, testbed } from "../support/fixture.js";
+import { isRunning } from "../support/processes.js";
 import { CHART_DEFAULTS, CHART_OPTIONS, QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
-async function setInNetwork(mongodArgs = []) {
-  const env = { ...QUICK, ...CHART_DEFAULTS.env };
+async function setInNetwork(mongodArgs = [], settings = {}) {
+  const env = { ...QUICK, ...CHART_DEFAULTS.env, ...settings };
   const bed = await testbed({
     network: true,
     quickElections: false,
@@ -14,14 +15,14 @@ async function setInNetwork(mongodArgs = []) {
     mongodArgs: [...CHART_DEFAULTS.mongodArgs, ...mongodArgs],
   });
   const pods = await bed.form(3);
-  const { settings } = await bed.config();
+  const { settings: timers } = await bed.config();
   await bed.startWriter();
   await bed.stopElectionTimer();
   await bed.watchFor(0);
-  return { bed, pods, settings, term: await bed.term() };
+  return { bed, pods, settings: timers, term: await bed.term() };
 }
 
-test("a stall, a link that one follower loses and a short outage call no election; a silent node calls one", async () => {
+test("a stall, a link that one follower loses and short outages call no election; a silent node calls one", async () => {
   const { bed, pods, settings, term } = await setInNetwork();
   expect(settings).toMatchObject({ electionTimeoutMillis: 5000, heartbeatIntervalMillis: 1000 });
   const [primary, ...others] = pods;
@@ -41,6 +42,9 @@ test("a stall, a link that one follower loses and a short outage call no electio
 
   // The fault's length, and no wait for a result.
   await sleep(1000, bed.network.cut("all")).then((mend) => mend());
+  await bed.watchFor(2);
+  await bed.replicated(3);
+  await sleep(2800, bed.network.cut(primary.ip)).then((mend) => mend());
   await bed.watchFor(2);
   expect(await bed.term()).toBe(term);
 
@@ -64,6 +68,85 @@ test("a stall, a link that one follower loses and a short outage call no electio
   expect(await application.missingFrom(winner.client)).toEqual([]);
   // A timer that a person has set is left alone.
   expect((await bed.config()).settings.electionTimeoutMillis).toBe(600_000);
+});
+
+test("after a silent node, writes in sequence do not wait for heartbeats, and the heartbeats then slow down again", async () => {
+  const { bed, pods } = await setInNetwork();
+  const [primary, ...others] = pods;
+  await bed.replicated(3);
+  // A secondary that syncs from the other one has no report on its way to the primary.
+  await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
+  for (const pod of others)
+    await until(async () => (await pod.run({ replSetGetStatus: 1 })).syncSourceHost === primary.host);
+  await bed.replicated(3);
+  const mend = bed.network.cut(primary.ip);
+  const winner = await bed.primary(others);
+  const follower = others.find((pod) => pod !== winner);
+  const write = () => winner.run({ insert: "notes", documents: [{}], writeConcern: { w: "majority" } }, "app");
+  const metricsOf = async (pod) => (await pod.run({ serverStatus: 1 })).metrics;
+  const reports = async () => (await metricsOf(follower)).repl.network.replSetUpdatePosition.num;
+  await write();
+  const reportsBefore = await reports();
+  for (let count = 0; count < 100; count++) await write();
+  // The follower's report waits 30 s for the silent node. At one write for each heartbeat, these would have outlasted that.
+  expect(await reports()).toBe(reportsBefore);
+
+  mend();
+  await bed.settled(pods);
+  const heartbeats = async () => (await metricsOf(follower)).commands.replSetHeartbeat.total;
+  await until(async () => {
+    const before = await heartbeats();
+    await bed.watchFor(1, [winner]);
+    return (await heartbeats()) - before < 10;
+  });
+  await bed.assertSafe();
+});
+
+test("where the default write concern is w: 1, a primary that is cut off is left to MongoDB's timer and keeps its writes", async () => {
+  const { bed, pods, term } = await setInNetwork([], { MONGO_SIDECAR_DEFAULT_WRITE_CONCERN: "1" });
+  const [primary, ...others] = pods;
+  await until(async () => (await primary.run({ getDefaultRWConcern: 1 })).defaultWriteConcern.w === 1);
+  await bed.replicated(3);
+  const mends = others.map(({ ip }) => bed.network.cut(primary.ip, ip));
+  await primary.run({ insert: "notes", documents: [{}] }, "app");
+  await bed.watchFor(6, others);
+  for (const mend of mends) mend();
+  await bed.assertSafe();
+  expect([await bed.term(), (await primary.run({ count: "notes" }, "app")).n]).toEqual([term, 1]);
+});
+
+test("status names a secondary that waits for a silent node, and the command that it gives ends the wait", async () => {
+  const { bed, pods } = await setInNetwork(["--setParameter=enableTestCommands=1"]);
+  const [primary, winner, waiting] = pods;
+  await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
+  await bed.replicated(3);
+  await waiting.stopMongod();
+  // The primary answers no new oplog connection, so the restarted secondary is still connecting when the node goes silent.
+  const data = {
+    failCommands: ["hello", "isMaster"],
+    appName: "OplogFetcher",
+    failInternalCommands: true,
+    blockConnection: true,
+    blockTimeMS: 600_000,
+  };
+  const { count } = await primary.run({ configureFailPoint: "failCommand", mode: "alwaysOn", data });
+  await waiting.startMongod();
+  await primary.run({ waitForFailPoint: "failCommand", timesEntered: count + 1, maxTimeMS: 14_000 });
+  bed.network.cut(primary.ip);
+  await bed.primary([winner]);
+
+  const { message } = await until(async () => {
+    const finding = await winner.sidecar.finding(waiting.name);
+    return finding.reason === "replication-stalled" && finding;
+  }, 30);
+  expect(message).toMatch(
+    /waits for mongo-0, which is down.*kubectl exec mongo-2 -- mongosh --eval 'db\.shutdownServer\(\{ force: true, timeoutSecs: 0 \}\)'/,
+  );
+  await waiting.run({ shutdown: 1, force: true, timeoutSecs: 0 }).catch(() => {});
+  await until(() => !isRunning(waiting.mongod), 20);
+  await waiting.stopMongod();
+  await waiting.startMongod();
+  await bed.assertSafe({ among: [winner, waiting] });
 });
 
 fullRunTest("nobody stands in place of a silent primary whose last writes the secondaries lack", async () => {

@@ -11,7 +11,7 @@ export class ModelledApi {
 
   constructor(
     readonly kubernetes: Kubernetes,
-    readonly setup: { dns: boolean; listOnly: boolean; mayPatch: boolean },
+    readonly setup: { dns: boolean; ordered: boolean; listOnly: boolean; mayPatch: boolean },
     readonly clock: () => number,
   ) {}
 
@@ -22,7 +22,11 @@ export class ModelledApi {
       const sets = [
         {
           metadata: { name: "mongo" },
-          spec: { replicas: kubernetes.replicas, volumeClaimTemplates: [{ metadata: { name: "data" } }] },
+          spec: {
+            replicas: kubernetes.replicas,
+            podManagementPolicy: setup.ordered ? "OrderedReady" : "Parallel",
+            volumeClaimTemplates: [{ metadata: { name: "data" } }],
+          },
           status: { updateRevision: String(kubernetes.revision) },
         },
       ];

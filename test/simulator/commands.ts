@@ -1,7 +1,7 @@
 // The commands that a person runs in a pod, on the models.
 import { execute } from "../../src/executor/execute.js";
 import { onView } from "../../src/procedures/command.js";
-import { electionAfter } from "../../src/procedures/election.js";
+import { electionBegunBy } from "../../src/election/procedure.js";
 import { askForRecovery, forceStep, planRecover } from "../../src/procedures/recover.js";
 import { BLANK_STATE, ELECTION_ONLY } from "../../src/procedures/scheduler.js";
 import { planSwitchover } from "../../src/procedures/switchover.js";
@@ -60,7 +60,7 @@ export async function switchoverIn(world: World, server: Server, to?: string) {
   if (!result.step) return;
   let state = {
     ...BLANK_STATE,
-    election: electionAfter(result.step, await checked(result.step, observation, observer), clock()),
+    election: electionBegunBy(result.step, await checked(result.step, observation, observer), clock()),
   };
   while (state.election) {
     ({ state } = await runPass({ observer, rules: RULES, clock, procedures: ELECTION_ONLY }, state, false));

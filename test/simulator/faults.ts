@@ -52,17 +52,24 @@ export async function recover(world: World, ordinal: number, { overlook = false,
   }
 }
 
-export function faultsOf(world: World, amount: number) {
+/** `primary` is the server that the faults of the primary hit. Without sidecars it is the one that was primary with them. */
+export function faultsOf(world: World, amount: number, primary = world.mongo.primary) {
   const { mongo, kubernetes, api, sidecars } = world;
   const ordinal = amount % Math.max(1, kubernetes.replicas);
   const [pod, server] = [kubernetes.pods[ordinal], mongo.servers[ordinal]];
   const until = mongo.now + 1000 * (2 + (amount % 30));
   const edit = (change) => mongo.primary && mongo.reconfigure(mongo.primary, change(mongo.primary.config.members));
   const stopKubelet = () => kubernetes.lostAt.has(ordinal) || kubernetes.lostAt.set(ordinal, mongo.now);
-  const primaryPod = kubernetes.pods[mongo.primary?.index];
+  const primaryPod = kubernetes.pods[primary?.index];
   const stall = (victim: Server | undefined, locked: boolean) => {
     if (victim?.phase !== "running" || !victim.log || victim.index === FOREIGN_INDEX) return;
-    victim.stall ??= { until: until + 5000, locked, durable: victim.log, primary: victim.primary };
+    victim.stall ??= {
+      until: until + 5000,
+      locked,
+      durable: victim.log,
+      buffer: locked ? 0 : [1, 1, 0, 8][amount % 4],
+      primary: victim.primary,
+    };
   };
   /** Mostly the primary's. */
   const breakSidecar = (fault) => {
@@ -89,31 +96,31 @@ export function faultsOf(world: World, amount: number) {
     },
     cordon: () => (kubernetes.cordoned = amount),
     crash: () => pod && ((pod.crashedUntil = until), mongo.kill(server)),
-    crashPrimary: () => primaryPod && ((primaryPod.crashedUntil = mongo.now + 500 * amount), mongo.kill(mongo.primary)),
+    crashPrimary: () => primaryPod && ((primaryPod.crashedUntil = mongo.now + 500 * amount), mongo.kill(primary)),
     /** A firewall refuses one pod's connections to the primary. */
     rejectOne() {
-      if (!mongo.primary || server.primary) return;
+      if (!primary || server === primary) return;
       mongo.partition(0);
-      [server.blocked, server.rejected] = [1 << mongo.primary.index, true];
+      [server.blocked, server.rejected] = [1 << primary.index, true];
     },
     /** Mostly the primary's disk; and for one amount in five, every member's. */
     hangDisk() {
-      const victims = amount % 5 === 0 ? mongo.servers : [amount % 5 === 1 ? server : mongo.primary];
+      const victims = amount % 5 === 0 ? mongo.servers : [amount % 5 === 1 ? server : primary];
       for (const each of victims) stall(each, false);
     },
-    lockPrimary: () => stall(mongo.primary, true),
-    silencePrimary: () => mongo.primary?.index < kubernetes.replicas && faultsOf(world, mongo.primary.index).killNode(),
+    lockPrimary: () => stall(primary, true),
+    silencePrimary: () => primary?.index < kubernetes.replicas && faultsOf(world, primary.index).killNode(),
     /** It runs on. One way, it still connects to the others; for an odd amount, one follower still reaches it. */
     cutOffPrimary() {
-      if (!mongo.primary) return;
-      const side = 1 << mongo.primary.index;
+      if (!primary) return;
+      const side = 1 << primary.index;
       if (amount % 4 < 2) mongo.partition(side);
       else mongo.partition(~side, true);
       if (amount % 2 === 1) server.blocked = 0;
     },
     /** A member raises the term, which deposes the primary, and then loses the vote. */
     failTakeover() {
-      if (mongo.primary && !server.primary && server.member && server.answers) server.term = mongo.primary.term + 1;
+      if (primary && !server.primary && server.member && server.answers) server.term = primary.term + 1;
     },
     failPrimaryProbe: () => primaryPod && (primaryPod.probeFailsUntil = until),
     killSidecar: () => breakSidecar("dead"),
@@ -154,7 +161,8 @@ export function faultsOf(world: World, amount: number) {
       await world.run(1 + (amount % 4));
       faultsOf(world, amount >> 3).crashPrimary();
       if (amount % 3 === 1) kubernetes.replaceVolume(other.index);
-      if (amount % 3 === 2) mongo.wipe(other);
+      // Only a new pod has its start held back, and a volume is replaced only together with its pod.
+      if (amount % 3 === 2 && !world.setup.hold) mongo.wipe(other);
     },
     /** The sidecars that start from now on may initiate without waiting for the other pods. */
     async eagerFirstPod() {

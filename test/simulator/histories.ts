@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { compareWithAlone, isComparable } from "./comparison.js";
 import { followReport } from "./dead-ends.js";
 import { World } from "./world.js";
 
@@ -90,6 +91,22 @@ const WITH_AN_ARBITER = [
   fault(3, "partition", fc.nat(7)),
   fault(2, "heal"),
 ];
+const OUTAGES = [
+  fault(3, "crashPrimary"),
+  fault(3, "crash"),
+  fault(2, "silencePrimary"),
+  fault(2, "cutOffPrimary"),
+  fault(2, "killNode"),
+  fault(2, "reviveNodes"),
+  fault(5, "hangDisk"),
+  fault(1, "lockPrimary"),
+  fault(2, "lag"),
+  fault(2, "wipe"),
+  fault(2, "restart"),
+  fault(4, "partition", fc.nat(31)),
+  fault(3, "heal"),
+  fault(1, "apiDown"),
+];
 const drawn = (weight, faults, maxLength) => ({
   weight,
   arbitrary: fc.array(fc.oneof(...faults), { minLength: 1, maxLength }),
@@ -103,6 +120,7 @@ const withoutArbiter = fc.record({
     dns: fc.boolean(),
     ordered: fc.boolean(),
     hook: fc.boolean(),
+    hold: fc.boolean(),
     listOnly: fc.constantFrom(false, false, true),
     stamps: fc.constantFrom(true, true, true, true, false),
     standalone: fc.constantFrom(undefined, undefined, 0, 1),
@@ -121,6 +139,8 @@ const withArbiter = fc.record({
     arbiter: fc.constant(true),
     listOnly: fc.constantFrom(false, false, true),
     hook: fc.boolean(),
+    hold: fc.boolean(),
+    acceptsLoss: fc.boolean(),
     revive: fc.boolean(),
   }),
   faults: drawn(1, WITH_AN_ARBITER, 8).arbitrary,
@@ -144,7 +164,38 @@ const overlaps = fc.record({
     { minLength: 2, maxLength: 3 },
   ),
 });
+/** What MongoDB could face alone, mostly under the chart's shape. Few of the other histories have only such faults. */
+const outages = fc.record({
+  setup: fc.record({
+    seed: fc.nat(),
+    replicas: fc.constantFrom(3, 3, 5, 5),
+    hook: fc.constantFrom(true, true, true, false),
+    hold: fc.constantFrom(true, true, true, false),
+  }),
+  faults: fc.oneof(
+    drawn(5, OUTAGES, 6),
+    // Two members are cut off for long enough to lose their votes, and soon after their return two others are.
+    {
+      weight: 1,
+      arbitrary: fc.tuple(fc.nat(12), fc.nat(8)).map(([away, back]) => [
+        ["partition", 0b11000, 8 + away],
+        ["heal", 0, back],
+        ["partition", 0b00110, 20],
+      ]),
+    },
+    // One voter lags, another is emptied, and the primary is lost.
+    {
+      weight: 1,
+      arbitrary: fc.tuple(fc.nat(59), fc.nat(59), pause, pause).map(([one, other, first, second]) => [
+        ["lag", one, first],
+        ["wipe", other, second],
+        ["crashPrimary", 59, 20],
+      ]),
+    },
+  ),
+});
 const histories = fc.oneof(
+  { weight: 8, arbitrary: outages },
   { weight: 24, arbitrary: withoutArbiter },
   { weight: 2, arbitrary: withArbiter },
   { weight: 2, arbitrary: overlaps },
@@ -153,6 +204,7 @@ const histories = fc.oneof(
 /** Throws, with the trace, when a promise is broken or the set stalls without an excuse. `toTheEnd` has a person follow the report afterwards. */
 export async function play({ setup = {}, forming, faults }, toTheEnd = false) {
   const world = new World(setup);
+  if (isComparable({ setup, forming, faults })) world.moments = [];
   try {
     await (forming ? world.run(forming) : world.formed(setup.primary ?? world.setup.seed).run(1));
     for (const [name, amount, seconds] of faults) {
@@ -162,8 +214,10 @@ export async function play({ setup = {}, forming, faults }, toTheEnd = false) {
     await world.inflict("heal");
     if (world.setup.revive) await world.inflict("reviveNodes");
     const end = await world.settle();
+    const compared = world.moments ? await compareWithAlone(world) : [];
+    world.moments = undefined;
     if (toTheEnd) await followReport(world);
-    return { world, end };
+    return { world, end, compared };
   } catch (error) {
     error.message += `\n${world.trace.slice(-40).join("\n")}`;
     throw error;
@@ -173,8 +227,8 @@ export async function play({ setup = {}, forming, faults }, toTheEnd = false) {
 /** Counts how the histories ended, and those that lost a write or started a second set, by cause. With `shrink`, a failure is cut down to the fewest faults that still show it. */
 export async function explore(seed: number, numRuns: number, { shrink = true, overlapsOnly = false, ends = {} } = {}) {
   const property = fc.asyncProperty(overlapsOnly ? overlaps : histories, async (history) => {
-    const { world, end } = await play(history, true);
-    for (const each of [end, ...world.promises.losses]) ends[each] = (ends[each] ?? 0) + 1;
+    const { world, end, compared } = await play(history, true);
+    for (const each of [end, ...compared, ...world.promises.losses]) ends[each] = (ends[each] ?? 0) + 1;
   });
   await fc.assert(property, { seed, numRuns, unbiased: true, endOnFailure: !shrink, includeErrorInReport: true });
   return ends;

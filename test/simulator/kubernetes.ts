@@ -20,6 +20,10 @@ export class SimulatedPod {
   stranded = false;
   /** The sidecar's /readyz fails, since it has fenced the mongod. */
   fenced = false;
+  /** Its volume was empty when its sidecar started, and its mongod has not started since. */
+  emptyVolume = false;
+  /** The sidecar's /startupz has passed. */
+  mayStart = true;
   crashedUntil = 0;
   probeFailsUntil = 0;
   /** It lasts until the pod is replaced, or the sidecars are mended. */
@@ -58,7 +62,14 @@ export class Kubernetes {
   #uids = 0;
 
   constructor(
-    private readonly setup: { replicas: number; ordered: boolean; hook: boolean; quiesce: number; arbiter: boolean },
+    private readonly setup: {
+      replicas: number;
+      ordered: boolean;
+      hook: boolean;
+      hold: boolean;
+      quiesce: number;
+      arbiter: boolean;
+    },
     private readonly mongo: Replication,
     private readonly random: () => number,
   ) {
@@ -105,7 +116,17 @@ export class Kubernetes {
 
   list() {
     const { hook, arbiter } = this.setup;
-    const manifest = ({ ordinal, uid, ip, ready, createdAt, deletedAt, revision, service }: SimulatedPod) => ({
+    const manifest = ({
+      ordinal,
+      uid,
+      ip,
+      ready,
+      createdAt,
+      deletedAt,
+      revision,
+      service,
+      emptyVolume,
+    }: SimulatedPod) => ({
       metadata: {
         name: nameOf(ordinal),
         uid: String(uid),
@@ -123,7 +144,7 @@ export class Kubernetes {
         volumes: [{ persistentVolumeClaim: { claimName: `data-${nameOf(ordinal)}` } }],
       },
       status: {
-        phase: ip ? "Running" : "Pending",
+        phase: ip && !emptyVolume ? "Running" : "Pending",
         podIP: ip,
         conditions: [{ type: "Ready", status: ready ? "True" : "False" }],
       },
@@ -183,9 +204,15 @@ export class Kubernetes {
       if (!pod.ip) {
         pod.ip = `10.0.${pod.uid >> 8}.${pod.uid & 255}`;
         this.claims.get(pod.ordinal).bound = true;
+        pod.emptyVolume = this.setup.hold && !server.config && !server.standalone;
+        pod.mayStart = !pod.emptyVolume;
+        // Its address refuses connections until mongod listens.
+        if (pod.emptyVolume) this.mongo.place(server, [`${pod.ip}:27017`]);
         this.resourceVersion++;
       }
-      if (server.phase === "off" && now >= pod.crashedUntil) {
+      if (server.phase === "off" && now >= pod.crashedUntil && pod.mayStart) {
+        if (pod.emptyVolume) this.resourceVersion++;
+        pod.emptyVolume = false;
         const name = `${nameOf(pod.ordinal)}.${pod.service}.${this.namespace}.svc.cluster.local`;
         this.mongo.start(server, [`${pod.ip}:27017`, `${name}:27017`]);
       }

@@ -34,6 +34,8 @@ function statusesOf(mongo: Replication, server: Server) {
       heardMsAgo: heardAt && mongo.now - heardAt,
       uptimeSeconds: (mongo.now - (mongo.reach(server, host)?.loadedAt ?? 0)) / 1000,
       position: state === "arbiter" ? undefined : positionOf(seen[index]?.log),
+      durable: state === "arbiter" ? undefined : positionOf(seen[index]?.durable),
+      reportAgeMs: id === own.id ? undefined : mongo.now - seen[index]?.at || 0,
     };
   });
 }
@@ -73,7 +75,9 @@ function read(mongo: Replication, server?: Server) {
     writable,
     committed: writable && mongo.committed(server),
     initialSync: !log && !member.arbiter,
-    durable: positionOf(server.stall?.durable ?? log),
+    durable: member.arbiter ? undefined : positionOf(server.durable),
+    commitPoint: positionOf(server.commitPoint),
+    commitAgeMs: server.commitPoint && mongo.now - server.commitPoint.at,
     writeAgeMs: log && mongo.now - log.at,
   };
 }
@@ -91,6 +95,8 @@ export class ModelledMongods {
   readonly local;
   /** When the watched mongod was last heard. */
   heardAt = 0;
+  #onCommitAlarm?: () => void;
+  #alarmedAt = 0;
   #watched?: { server: Server; starts: number; listeners; silent?: boolean };
 
   constructor(
@@ -121,6 +127,15 @@ export class ModelledMongods {
 
   /** The connection to the primary. A partition or a dead node closes nothing, but completes no handshake either. */
   monitor() {
+    const { own, mongo } = this;
+    if (
+      own.primary &&
+      mongo.now - Math.max(own.commitPoint?.at ?? 0, this.#alarmedAt) >= 1000 &&
+      mongo.isWritable(own)
+    ) {
+      this.#alarmedAt = mongo.now;
+      if (own.log !== own.commitPoint || own.isBlocked) this.#onCommitAlarm?.();
+    }
     const watched = this.#watched;
     if (!watched) return;
     const { server, starts, listeners } = watched;
@@ -143,8 +158,18 @@ export class ModelledMongods {
   }
 
   isLocked = async () => this.own.stall?.locked === true;
-  flushes = async () => (this.hooks.mayStamp() ? (this.own.stall ? 0 : this.mongo.now) : undefined);
-  stepDownLimit = async () => (this.hooks.mayStamp() ? this.own.stepDownLimit : undefined);
+  journal = async () =>
+    this.hooks.mayStamp()
+      ? { flushes: this.own.stall ? 0 : this.mongo.now, writers: Number(this.own.isBlocked) }
+      : undefined;
+  abortLimit = async () => (this.hooks.mayStamp() ? this.own.abortLimit : undefined);
+  defaultWriteConcern = async () => (this.own.config?.members.some(({ arbiter }) => arbiter) ? 1 : "majority");
+  testDisk = async (pod) =>
+    read(this.mongo, this.#at(pod)).kind === "member" && !this.#at(pod).stall && this.hooks.mayStamp();
+
+  watchCommits(onAlarm?: () => void) {
+    this.#onCommitAlarm = onAlarm;
+  }
 
   async probe({ pods, naming, names, compare }) {
     if (pods.length === 0) return NO_PROBES;
@@ -208,6 +233,7 @@ export class ModelledMongods {
       query: async () => (find()?.answers ? { syncSourceHost: find().syncSource } : undefined),
       run: (command) =>
         send((server) => this.#run(server, command), !("replSetFreeze" in command || "replSetSyncFrom" in command)),
+      repeat: (command) => send((server) => this.#run(server, command)),
       reconfigure: (request) => send((server) => this.#reconfigure(server, request)),
       reloadCertificate: () => send((server) => verdict((server.certificate = server.certificateInFile))),
     };
@@ -233,7 +259,7 @@ export class ModelledMongods {
         [server.primary, server.frozenUntil] = [false, mongo.now + value * FREEZE_SECOND];
         return outcome("applied");
       case "replSetStepUp":
-        return verdict(server.primary || mongo.stand(server, "sidecar"));
+        return server.stall ? outcome("uncertain") : verdict(server.primary || mongo.stand(server, "sidecar"));
       case "replSetAbortPrimaryCatchUp":
         server.catchingUpUntil = 0;
         return verdict(server.primary);
@@ -242,12 +268,13 @@ export class ModelledMongods {
         server.frozenUntil = value && Math.max(server.frozenUntil, mongo.now + value * FREEZE_SECOND);
         return outcome("applied");
       case "replSetHeartbeat":
+        if (command.primaryId !== undefined && !server.primary) server.syncSource = command.from;
         return verdict(mongo.fetchConfiguration(server, command.from));
       case "replSetSyncFrom":
         server.syncSource = value;
         return outcome("applied");
       case "setParameter":
-        server.stepDownLimit = command.fassertOnLockTimeoutForStepUpDown;
+        server.abortLimit = command.fassertOnLockTimeoutForStepUpDown;
         return outcome("applied");
       case "fsync":
         return outcome("applied");

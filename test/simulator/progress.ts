@@ -46,7 +46,7 @@ export function isReplicating({ mongo }: World) {
 export function lacksSidecar({ mongo, kubernetes }: World) {
   const { primary } = mongo;
   const broken = kubernetes.pods.filter((pod) => pod?.sidecarFault);
-  if (!primary || broken.length > 2 || broken.some(({ fenced }) => fenced)) return true;
+  if (!primary || broken.length > 2 || broken.some(({ fenced, mayStart }) => fenced || !mayStart)) return true;
   const canStandIn = ({ ordinal, sidecarFault, deletedAt }) =>
     !sidecarFault &&
     deletedAt === undefined &&
@@ -68,6 +68,8 @@ export function excuse(world: World) {
   if (heldSets.length > 1) return undefined;
   if (primary) {
     const waitsForLost = setup.arbiter && (!primary.lastCommitted || !mongo.committed(primary)) && lostAt.size > 0;
+    if (setup.arbiter && !setup.acceptsLoss && [0, 1].some((ordinal) => lostAt.has(ordinal)))
+      return "beside an arbiter, the other member with data was lost, and nobody chose to write to one copy";
     return waitsForLost ? "beside an arbiter, the only other member with data was lost before an election" : undefined;
   }
   if (heldSets.length === 0) {

@@ -37,6 +37,8 @@ export function isWellConnected({ mongo }: World, primary: Server, caller: Serve
   );
 }
 
+export const isChartsShape = ({ hold, ordered, listOnly }) => hold && !ordered && !listOnly;
+
 export const namesOriginal = ({ mongo }: World, { members }) => members.some(({ host }) => mongo.original.has(host));
 
 export class Promises {
@@ -58,14 +60,14 @@ export class Promises {
   readonly givenUp = new Set<Server>();
   readonly #destroyed = new Set<Entry>();
   #seenWhileStill: string[] = [];
-  /** By ordinal: members put out for ill health, and when each was first up again. */
-  readonly #returning = new Map<number, { upAt?: number }>();
+  /** By ordinal: members put out for ill health, and when each was first up again. One that only lost its vote need not wait. */
+  readonly #returning = new Map<number, { upAt?: number; removed: boolean }>();
 
   constructor(private readonly world: World) {}
 
   acknowledge(entry: Entry) {
     if (!contains(entry, this.acknowledged)) {
-      const cause = this.choice ?? this.#ownLoss(entry, this.acknowledged);
+      const cause = this.world.setup.alone || (this.choice ?? this.#ownLoss(entry, this.acknowledged));
       must(cause, "Promise 2: an acknowledged write was lost, or two primaries acknowledged writes");
       this.losses.add(`lost a write: ${cause}`);
     }
@@ -87,7 +89,8 @@ export class Promises {
       [lost, entry],
     ])
       for (let each = line; each && !contains(other, each); each = each.previous)
-        if (each.byAmnesia) return "MongoDB's own election counted the vote of a wiped member";
+        if (each.byAmnesia && !isChartsShape(this.world.setup))
+          return "MongoDB's own election counted the vote of a wiped member, without the chart's start-up hold";
     return undefined;
   }
 
@@ -135,6 +138,7 @@ export class Promises {
 
   afterTick() {
     const { mongo } = this.world;
+    must(!mongo.aborts.includes("sidecar"), "Worse than MongoDB alone: a sidecar's election made a mongod abort");
     for (const server of mongo.original.size > 0 && mongo.originalIs === "member" ? mongo.servers : [])
       must(
         !server.answers || !server.member || !namesOriginal(this.world, server.config),
@@ -222,7 +226,8 @@ export class Promises {
     for (const old of before.members.filter(({ id }) => rank(after, id) < rank(before, id))) {
       const [pod, { log, phase }] = [podOf(diskOf(old)), servers[diskOf(old)]];
       const down = phase === "off" && !this.world.mongo.sighting(primary, old.host);
-      if (down && log && pod && !pod.terminating && pod.exclusion !== "retired") this.#returning.set(diskOf(old), {});
+      if (down && log && pod && !pod.terminating && pod.exclusion !== "retired")
+        this.#returning.set(diskOf(old), { removed: rank(after, old.id) < 0 });
     }
     for (const member of after.members.filter(({ id }) => rank(after, id) > rank(before, id))) {
       const record = this.#returning.get(diskOf(member));
@@ -230,7 +235,7 @@ export class Promises {
       // A restarted sidecar cannot know that a mongod which refuses its login was ever a member.
       const unrecognisable = now < servers[diskOf(member)].loginFailsUntil + 2000;
       must(
-        !record || unrecognisable || now - record.upAt >= RULES.stableMs - 1000 || successorNeeded,
+        !record?.removed || unrecognisable || now - record.upAt >= RULES.stableMs - 1000 || successorNeeded,
         "Promise 1: a member came back without waiting",
       );
       this.#returning.delete(diskOf(member));

@@ -75,7 +75,7 @@ export class Server {
   /** What must be on a majority before the next reconfiguration. */
   barrier?: Entry = undefined;
   lastCommitted?: Entry = undefined;
-  readonly sightings = new Map<string, { at: number; state: string; log?: Entry; config }>();
+  readonly sightings = new Map<string, { at: number; state: string; log?: Entry; durable?: Entry; config }>();
   /** When, as primary, it was last cut off from one member, and from two. */
   cutOffAt = [-Infinity, -Infinity];
   // Faults.
@@ -87,10 +87,18 @@ export class Server {
   dark = false;
   /** It answers and votes, but fetches no writes. */
   lagsUntil = 0;
-  /** Its disk takes no writes, by a fault or by fsyncLock. `durable` is what it had by then. */
-  stall?: { until: number; locked: boolean; durable: Entry; primary: boolean; abortsAt?: number } = undefined;
-  /** The seconds after which it aborts if it cannot step down. */
-  stepDownLimit = 30;
+  /** Its disk takes no writes, by a fault or by fsyncLock. `durable` is what it had by then, and `buffer` how many more it takes in memory. */
+  stall?: {
+    until: number;
+    locked: boolean;
+    durable: Entry;
+    buffer: number;
+    primary: boolean;
+    abortsAt?: number;
+    deposedBy?: string;
+  } = undefined;
+  /** The seconds after which it aborts if it cannot step down. Zero is never. */
+  abortLimit = 30;
   nameFailsUntil = 0;
   loginFailsUntil = 0;
 
@@ -111,6 +119,20 @@ export class Server {
     return this.primary ? "primary" : this.member?.arbiter ? "arbiter" : this.log ? "secondary" : "syncing";
   }
 
+  get durable() {
+    return this.stall?.durable ?? this.log;
+  }
+
+  /** As a primary that has made no majority write yet, it still knows the one before. */
+  get commitPoint() {
+    return this.lastCommitted ?? this.barrier?.previous;
+  }
+
+  /** Its disk hangs, and its journal's buffer is full. */
+  get isBlocked() {
+    return this.stall?.buffer === 0;
+  }
+
   get answers() {
     return this.phase === "running" || this.phase === "quiescing";
   }
@@ -123,6 +145,8 @@ export class Server {
 export class Replication {
   now = 0;
   electedAt = 0;
+  /** For each mongod that has aborted since it could not step down: whose election had deposed it. */
+  readonly aborts: string[] = [];
   readonly servers = Array.from({ length: 10 }, (_, index) => new Server(index));
   readonly setIds: string[] = [];
   /** The addresses of the set that these disks were copied from, while that one runs. */
@@ -168,14 +192,18 @@ export class Replication {
   start(server: Server, hosts: string[]) {
     // With a stored configuration it answers 94 for a while.
     const loading = server.config ? 250 + this.random() * 4000 : 0;
-    for (const host of server.hosts) this.#byHost.delete(host);
-    server.hosts = hosts;
+    this.place(server, hosts);
     server.starts++;
     server.phase = loading ? "loading" : "running";
     server.heardPrimaryAt = server.loadedAt = this.now + loading;
     server.frozenUntil = 0;
     server.syncLeft = 2 + Math.floor(this.random() * 5);
     server.sightings.clear();
+  }
+
+  place(server: Server, hosts: string[]) {
+    for (const host of server.hosts) this.#byHost.delete(host);
+    server.hosts = hosts;
     for (const host of hosts) this.#byHost.set(host, server);
   }
 
@@ -187,7 +215,7 @@ export class Replication {
     }
     if (server.stall && server.log) server.log = server.stall.durable;
     server.stall = undefined;
-    server.stepDownLimit = 30;
+    server.abortLimit = 30;
     server.phase = "off";
     server.primary = false;
   }
@@ -331,7 +359,10 @@ export class Replication {
     const term = candidate.term + 1;
     for (const voter of supporters) [voter.term, voter.primary, voter.heardPrimaryAt] = [term, false, this.now];
     // A member whose disk hangs cannot record a vote, but learns the term from the request.
-    for (const voter of asked) if (voter.stall && voter.term < term) [voter.term, voter.primary] = [term, false];
+    for (const voter of asked.filter((each) => each.stall && each.term < term)) {
+      voter.stall.deposedBy ??= voter.primary ? caller : undefined;
+      [voter.term, voter.primary] = [term, false];
+    }
     const byAmnesia = caller === "server" && supporters.some(({ forgetful }) => forgetful);
     candidate.log = candidate.barrier = { term, at: this.now, previous: candidate.log, byAmnesia };
     candidate.lastCommitted = undefined;
@@ -376,9 +407,13 @@ export class Replication {
   /** A primary that is deposed meanwhile cannot finish its step-down. */
   #stall(server: Server) {
     const { stall } = server;
-    if (stall.primary && !server.primary && !stall.locked) stall.abortsAt ??= this.now + 500 * server.stepDownLimit;
+    if (stall.primary && !server.primary && !stall.locked)
+      stall.abortsAt ??= this.now + (500 * server.abortLimit || Infinity);
     if (this.now >= stall.until) server.stall = undefined;
-    else if (this.now >= stall.abortsAt) this.kill(server);
+    else if (this.now >= stall.abortsAt) {
+      this.aborts.push(stall.deposedBy ?? "server");
+      this.kill(server);
+    }
   }
 
   #syncFromSecondary(server: Server) {
@@ -401,7 +436,13 @@ export class Replication {
     }
     if (peer.primary) server.heardPrimaryAt = this.now;
     if (peer.member)
-      server.sightings.set(host, { at: this.now, state: peer.state, log: peer.log, config: peer.config });
+      server.sightings.set(host, {
+        at: this.now,
+        state: peer.state,
+        log: peer.log,
+        durable: peer.durable,
+        config: peer.config,
+      });
   }
 
   /** A newer configuration is fetched over a connection of the learner's own. */
@@ -436,7 +477,7 @@ export class Replication {
     follower.term = primary.term;
     // A follower reports its position at once, without waiting for a heartbeat.
     const seen = primary.sightings.get(follower.member.host);
-    if (seen) seen.log = follower.log;
+    if (seen) seen.log = seen.durable = follower.log;
   }
 
   #lead(primary: Server) {
@@ -448,9 +489,9 @@ export class Replication {
       if (other.member && !other.connects(primary) && cutOff < 2) primary.cutOffAt[cutOff++] = this.now;
     if (this.now - primary.heardMajorityAt >= ELECTION_TIMEOUT) return void (primary.primary = false);
     if (!this.isWritable(primary)) return;
-    // A stalled primary takes one more write, in memory.
-    if (!primary.stall || primary.log === primary.stall.durable)
-      primary.log = { term: primary.term, at: this.now, previous: primary.log };
+    if (primary.isBlocked && primary.log === primary.lastCommitted) return;
+    if (!primary.isBlocked) primary.log = { term: primary.term, at: this.now, previous: primary.log };
+    if (primary.stall?.buffer > 0) primary.stall.buffer--;
     const entry = primary.log;
     let rival;
     for (const { host, priority } of config.members) {

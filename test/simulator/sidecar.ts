@@ -18,6 +18,7 @@ export const RULES = {
   unhealthyMs: 5000,
   deadMs: 20_000,
   stableMs: 4000,
+  silentMs: 1250,
   bootstrap: "auto",
   recovery: "safe",
   fastFailover: true,
@@ -84,6 +85,12 @@ export class SimulatedSidecar {
         const reached = peer && !world.httpBlocked && mongo.servers[pod.ordinal].connects(peer.server);
         return reached && peer.pod.sidecarFault !== "hung" ? peer.watch.silent : undefined;
       },
+      isOwnVolumeEmpty: () => pod.emptyVolume,
+      async isVolumeEmpty({ name }) {
+        const peer = world.sidecars[ordinalOf(name)];
+        return peer && !world.httpBlocked && peer.pod.sidecarFault !== "hung" && peer.pod.emptyVolume;
+      },
+      mayTestDisks: true,
       readDeclared: async (local) => world.declarations?.read(this.server, local),
       get isAtWork() {
         return world.needsStandIns ? isAtWork : undefined;
@@ -112,6 +119,7 @@ export class SimulatedSidecar {
     const hears = server.phase === "running" && server.member && now - server.heardPrimaryAt <= 2000;
     const newPrimary = this.#watching !== world.mongo.electedAt;
     if (following && hears && !newPrimary && !world.needsStandIns) return false;
+    if (!pod.mayStart) return true;
     // A mongod that is not up gives its sidecar nothing to do, but a leaving pod's hook must still be answered.
     if (server.phase !== "running")
       return pod.deletedAt !== undefined && !pod.released && pod.stoppingAt === undefined && server.phase === "loading";
@@ -154,25 +162,29 @@ export class SimulatedSidecar {
       state: server.state,
       loadedAt: server.loadedAt,
     };
-    const [{ heardAt }, { stall }] = [this.#mongods, server];
+    const [{ heardAt }, { stall }, committedAt] = [this.#mongods, server, server.commitPoint?.at];
     const { observation, plan, outcome, state } = await runPass(this.#options, this.#state, afresh);
     const electing = observation.remembered;
     [this.#state, this.plan] = [state, plan];
     if (outcome?.reason === "check-failed") throw new Error(`The checker refused "${plan.message}" ${outcome.detail}`);
     if (outcome && plan.reason !== "stamp") world.note(`${nameOf(pod.ordinal)}: ${plan.message} (${outcome.result})`);
-    const { kind, former } = (outcome && plan.proposal.step.change) || {};
-    const needless = kind === "failover" && wellConnected.some(({ index }) => nameOf(index) === former);
-    if (kind === "failover" && outcome.result === "applied")
+    const { kind, former } = (outcome && plan.proposal.step.change.cause) || {};
+    const lost = kind === "crash" || kind === "silent-node";
+    const needless = lost && wellConnected.some(({ index }) => nameOf(index) === former);
+    if (lost && outcome.result === "applied")
       world.promises.failedOver(
         former,
         plan.proposal.step.target,
-        plan.message.includes("silent") || world.mongo.servers[ordinalOf(former)].cutOffAt[0] >= heardAt
-          ? heardAt
-          : Infinity,
+        kind === "silent-node" || world.mongo.servers[ordinalOf(former)].cutOffAt[0] >= heardAt ? heardAt : Infinity,
       );
-    must(kind !== "depose" || stall?.locked === false, "A primary was deposed whose disk did not hang");
+    must(kind !== "hung-disk" || stall?.locked === false, "A primary was deposed whose disk did not hang");
+    must(
+      kind !== "hung-disk" || world.mongo.now - committedAt >= 4000,
+      "A primary was deposed that still committed writes",
+    );
     must(!needless, "An election was called against a primary that only one member had lost");
     if (observation.view?.primary?.name === nameOf(world.mongo.primary?.index)) this.#watching = world.mongo.electedAt;
+    pod.mayStart ||= state.mayStart === true;
     pod.fenced = state.fence.fencing?.ready === false;
     pod.stranded = observation.view !== undefined && isStranded(observation.view);
     if (leaving && afresh) {

@@ -3,6 +3,7 @@ import { plainMember } from "../../src/core/configuration.js";
 import type { Rules } from "../../src/core/snapshot.js";
 import { seededRandom } from "../support/random.js";
 import { ModelledApi } from "./api.js";
+import { momentOf } from "./moments.js";
 import type { Declarations } from "./declarations.js";
 import { faultsOf, PLANNED } from "./faults.js";
 import { ARBITER, Kubernetes, nameOf } from "./kubernetes.js";
@@ -25,6 +26,10 @@ const DEFAULT_SETUP = {
   dns: true,
   ordered: false,
   hook: true,
+  /** A startup probe on the sidecar holds back a mongod whose volume is empty. */
+  hold: false,
+  /** MONGO_SIDECAR_ONE_COPY_WRITES and MONGO_SIDECAR_FAST_FAILOVER_WITH_W1, which matter beside an arbiter. */
+  acceptsLoss: false,
   listOnly: false,
   /** Whether a Role that reads claims may also patch them. */
   mayPatch: true,
@@ -37,6 +42,8 @@ const DEFAULT_SETUP = {
   /** Seconds from SIGTERM until mongod has gone. */
   quiesce: 3,
   revive: true,
+  /** No sidecar ever runs. */
+  alone: false,
 };
 
 export class World {
@@ -54,11 +61,16 @@ export class World {
   onlyPlannedChanges = true;
   httpBlocked = false;
   needsStandIns = false;
+  /** The faults so far. `aim` is the server that was primary then. */
+  readonly inflicted: { at: number; fault: string; amount: number; aim?: number }[] = [];
+  /** Kept, one for each tick, in a history that is compared with MongoDB alone. */
+  moments?: object[] = undefined;
   #changed = { version: 0, at: 0 };
   #replicatingAt = 0;
 
   constructor(setup = {}) {
     this.setup = { ...DEFAULT_SETUP, ...setup };
+    if (this.setup.acceptsLoss) this.rules = { ...RULES, oneCopyWrites: true, failoverWithW1: true };
     this.random = seededRandom(this.setup.seed);
     this.mongo = new Replication(this.random, this.promises);
     this.kubernetes = new Kubernetes(this.setup, this.mongo, this.random);
@@ -74,6 +86,8 @@ export class World {
     const { kubernetes, mongo, setup } = this;
     const { replicas, dns } = setup;
     for (let ordinal = 0; ordinal < replicas; ordinal++) kubernetes.create(ordinal).startsAt = 0;
+    kubernetes.tick();
+    for (const pod of kubernetes.pods.filter(Boolean)) pod.mayStart = true;
     kubernetes.tick();
     const voters = replicas <= 2 ? replicas : Math.min(7, replicas - ((replicas + 1) % 2));
     const servers = mongo.servers.slice(0, replicas);
@@ -98,13 +112,14 @@ export class World {
     this.trace.push(`${this.mongo.now / 1000} s ${text}`);
   }
 
-  async inflict(fault: string, amount = 0) {
+  async inflict(fault: string, amount = 0, aim = this.setup.alone ? undefined : this.mongo.primary?.index) {
+    this.inflicted.push({ at: this.mongo.now, fault, amount, aim });
     this.note(`${fault} ${amount}`);
     this.onlyPlannedChanges &&= PLANNED.has(fault);
     this.#changed.at = this.mongo.now;
     // Some faults take time, so the set is disturbed both as they begin and as they end.
     this.promises.disturbed();
-    await faultsOf(this, amount)[fault]();
+    await faultsOf(this, amount, this.mongo.servers[aim] ?? null)[fault]();
     this.promises.disturbed();
   }
 
@@ -221,12 +236,14 @@ export class World {
       }
       for (let ordinal = 0; ordinal < sidecars.length; ordinal++) {
         const pod = kubernetes.pods[ordinal];
+        if (pod && this.setup.alone) pod.sidecarFault = "dead";
         if (!pod?.ip || kubernetes.poweredOff.has(ordinal) || pod.sidecarFault === "dead")
           sidecars[ordinal] = undefined;
         else if (sidecars[ordinal]?.pod !== pod) sidecars[ordinal] = new SimulatedSidecar(this, pod);
         if (sidecars[ordinal]?.isDue) await sidecars[ordinal].takeTurn();
       }
       promises.afterTick();
+      this.moments?.push(momentOf(this));
     }
   }
 }

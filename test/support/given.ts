@@ -3,10 +3,11 @@
 //
 // A word is `ordinal:state`, then marks after commas. A state of "fresh" or "outside" is a pod that is not a member;
 // the ordinal "x" is a foreign member. Marks: spare (vote withheld), novote, lag, hidden, priority=N, tag, uncounted,
-// deaf (its heartbeats do not reach the primary), up=N (seconds of uptime).
+// stuck (its durable position is a write behind the others'), deaf (its heartbeats do not reach the primary), up=N (seconds of uptime).
 import { expect, test } from "vitest";
 import { plainMember } from "../../src/core/configuration.js";
 import { known } from "../../src/core/fact.js";
+import { trackProgress } from "../../src/core/progress.js";
 import { NOTHING_READ } from "../../src/core/snapshot.js";
 import { readCluster } from "../../src/discovery/cluster.js";
 import { check } from "../../src/executor/check.js";
@@ -54,8 +55,11 @@ class Scenario {
   silentTo: number[] = [];
   /** Of the local mongod. Each is undefined when it cannot be read. */
   locked = false;
-  stepDownLimit = 30;
-  flushes = 7;
+  abortLimit = 30;
+  journal = { flushes: 7, writers: 0 };
+  defaultWriteConcern = "majority";
+  /** The ordinals of the pods whose test writes do not finish. */
+  hungDisks: number[] = [];
   /** Further facts of the snapshot. Those that are not given are unknown. */
   extras = {};
   /** "all" has every pod probed, as a command or a stand-in might. */
@@ -202,7 +206,9 @@ class Scenario {
   after(duration: string) {
     const end = this.now + Number.parseFloat(duration) * 1000;
     for (let snapshot = this.#begin(); this.now < end;) {
-      const pass = this.#pass(snapshot);
+      const pass = this.#pass(
+        withView({ ...snapshot, progress: trackProgress(this.memory.progress, snapshot.local, this.now) }),
+      );
       const { proposal, state } = pass.planned;
       [snapshot, this.memory] = [pass.snapshot, state];
       if (proposal && this.now < end - 1000) expect.fail(`At ${this.now / 1000} s: ${proposal.message}`);
@@ -229,6 +235,7 @@ class Scenario {
     if (!proposal) return this;
     this.memory = afterStep(this.memory, proposal, outcome, this.now);
     if (outcome.result !== "applied") return this;
+    if (change.kind === "set-abort-limit") this.abortLimit = change.seconds;
     if (change.members) this.with({ members: structuredClone(change.members), version: this.version + 1 });
     return this;
   }
@@ -251,6 +258,7 @@ class Scenario {
       ...Object.fromEntries(facts),
       ...extras,
     };
+    snapshot.progress = trackProgress(this.memory.progress, snapshot.local, this.now);
     return withView(
       this.scope === "all" ? this.#answer(snapshot, { probes: cluster.pods?.filter(({ ips }) => ips[0]) }) : snapshot,
     );
@@ -261,10 +269,7 @@ class Scenario {
     return planned.kind === "ask" ? this.#pass(withView(this.#answer(snapshot, planned))) : { snapshot, planned };
   }
 
-  #answer(
-    snapshot,
-    { probes = [], claims, oldAddresses = [], ownUnreplicated, silentTo, locked, stepDownLimit, flushes },
-  ) {
+  #answer(snapshot, { probes = [], claims, oldAddresses = [], ownUnreplicated, silentTo, workingDisks, ...wanted }) {
     const asked = [snapshot.self, ...(silentTo?.pods ?? []).map(({ name }) => name)];
     const witnesses = this.silentTo.map((ordinal) => `mongo-${ordinal}`).filter((name) => asked.includes(name));
     return {
@@ -280,9 +285,16 @@ class Scenario {
       }),
       ...(ownUnreplicated && { ownUnreplicated: factOf(this.unreplicatedBy.get(this.self)) }),
       ...(silentTo && { silentTo: known(witnesses) }),
-      ...(locked && { locked: factOf(this.locked) }),
-      ...(flushes && { flushes: factOf(this.flushes) }),
-      ...(stepDownLimit && { stepDownLimit: factOf(this.stepDownLimit) }),
+      ...(workingDisks && {
+        workingDisks: known(
+          workingDisks.map(({ name }) => name).filter((name) => !this.hungDisks.includes(Number(name.at(-1)))),
+        ),
+      }),
+      ...Object.fromEntries(
+        ["locked", "journal", "abortLimit", "defaultWriteConcern"]
+          .filter((name) => wanted[name])
+          .map((name) => [name, factOf(this[name])]),
+      ),
     };
   }
 
@@ -308,6 +320,8 @@ class Scenario {
     const statuses = this.members.map((member) => {
       const seen = this.states.get(this.#ordinalOf(member)) ?? { state: "down", marks: [] };
       const position = at(seen.marks.includes("lag") ? 90 : 100);
+      const isSelf = this.#ordinalOf(member) === ordinal;
+      const durable = isSelf && override?.durable ? override.durable : at(seen.marks.includes("stuck") ? 99 : 100);
       const uptime = seen.marks.find((mark) => mark.startsWith("up="))?.slice(3);
       const known = seen.state === "fresh" || seen.state === "outside" ? "down" : seen.state;
       return {
@@ -315,6 +329,7 @@ class Scenario {
         state: known,
         self: this.#ordinalOf(member) === ordinal,
         position,
+        durable,
         heardMsAgo: seen.marks.includes("deaf") ? 2501 : known === "down" ? undefined : 2500,
         uncounted: seen.marks.includes("uncounted"),
         ...(uptime && { uptimeSeconds: Number(uptime) }),
@@ -373,3 +388,13 @@ export function movedTo(set, ordinal: number) {
   });
   return set.state(ordinal, "outside").pod(ordinal, { ip: `10.0.1.${ordinal}` });
 }
+
+/** A primary's end as the watch notes it, with one report of that write. */
+export const endOf = (name: string, write, facts = {}) => ({
+  name,
+  term: 1,
+  how: "closed",
+  at: 0,
+  reports: write ? [{ position: write.position, at: facts.at ?? 0 }] : [],
+  ...facts,
+});

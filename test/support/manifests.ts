@@ -18,6 +18,7 @@ export function podManifest({
   service = "mongo",
   node = `node-${name}`,
   createdAt,
+  pending = !ip,
 }) {
   const family = name.replace(/-\w+$/, "");
   return {
@@ -59,7 +60,7 @@ export function podManifest({
       ],
     },
     status: {
-      phase: ip ? "Running" : "Pending",
+      phase: pending ? "Pending" : "Running",
       ...(ip && { podIP: ip, podIPs: ips.map((each) => ({ ip: each })) }),
       conditions: [{ type: "Ready", status: ready ? "True" : "False" }],
     },

@@ -5,6 +5,7 @@ import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { MongoClient } from "mongodb";
 import { MongoInstance } from "mongodb-memory-server";
+import { FileSystem } from "./file-system.js";
 import { podManifest } from "./manifests.js";
 import { end, isRunning } from "./processes.js";
 import { slowDiskLibrary } from "./programs.js";
@@ -21,6 +22,8 @@ export class TestPod {
   ready = false;
   terminating = false;
   exists = false;
+  /** Its sidecar runs, and its startup probe has not passed. */
+  pending = false;
   labels = {};
   annotations = {};
   env = {};
@@ -35,6 +38,8 @@ export class TestPod {
   staleDns = false;
   sidecar: SidecarProcess;
   relay?: Relay;
+  /** With the option `fileSystems`. */
+  fileSystem?: FileSystem;
   #mongod?: MongoInstance;
   #client?: MongoClient;
   /** The words that run a command in its network. */
@@ -48,6 +53,7 @@ export class TestPod {
   ) {
     this.ip = bed.options.ip ?? bed.network?.newIp() ?? newIp();
     this.replSet = bed.options.replSet;
+    if (bed.options.fileSystems) this.fileSystem = new FileSystem(this.volume);
   }
 
   get fullName() {
@@ -109,6 +115,7 @@ export class TestPod {
       graceSeconds,
       owner,
       hook,
+      pending: this.pending,
       service: this.service,
       ips: secondIp ? [ip, secondIp] : [ip],
     });
@@ -177,6 +184,7 @@ export class TestPod {
 
   startSidecar() {
     const env = { ...this.bed.env, POD_NAME: this.name, MONGO_SIDECAR_HTTP_PORT: String(this.httpPort), ...this.env };
+    if (this.bed.options.hold) env.MONGO_SIDECAR_DATA_DIR = this.volume;
     this.sidecar = new SidecarProcess(
       env,
       (line) => this.bed.record(line),
@@ -194,6 +202,7 @@ export class TestPod {
 
   /** Resolves once both containers run. */
   async launch() {
+    if (this.bed.options.hold) return this.launchSidecar().then(() => this.startWhenAllowed());
     await this.publish({ uid: randomUUID(), ready: false, terminating: false });
     // A sidecar that waits for its mongod costs CPU time that the other tests need, so most start second.
     const { sidecarFirst } = this.bed.options;
@@ -203,11 +212,34 @@ export class TestPod {
     if (!sidecarFirst) this.startSidecar();
   }
 
+  /** A native sidecar starts while the pod is Pending. */
+  async launchSidecar() {
+    mkdirSync(this.volume, { recursive: true });
+    await this.publish({ uid: randomUUID(), ready: false, terminating: false, pending: true });
+    await this.#joinNetwork();
+    this.startSidecar();
+  }
+
+  /** Whether the startup probe passes. A build without that route had no such probe. */
+  async mayStart() {
+    return (await until(() => this.sidecar.get("/startupz"))).status !== 503;
+  }
+
+  async startWhenAllowed() {
+    await until(() => this.mayStart(), 90);
+    await this.startMongod();
+    await this.publish({ pending: false });
+  }
+
+  async awaitReady() {
+    await until(async () => (await this.sidecar.get("/readyz")).ok, 90);
+    await this.publish({ ready: true });
+  }
+
   /** Resolves once the readiness probe has passed. */
   async start() {
     await this.launch();
-    await until(async () => (await this.sidecar.get("/readyz")).ok, 90);
-    await this.publish({ ready: true });
+    await this.awaitReady();
   }
 
   /** A power cut: peers meet silence, and the API shows no change. */
@@ -243,10 +275,16 @@ export class TestPod {
   }
 
   /** On 8.0, majority writes go on without the primary's disk until its journal's buffer is full. A large write fills that at once. */
-  hangDisk() {
-    this.delayDisk(1e9);
+  async hangDisk() {
+    if (this.fileSystem) await this.fileSystem.freeze();
+    else this.delayDisk(1e9);
     const documents = [{ text: randomBytes(1e6) }];
     this.run({ insert: "filler", documents, writeConcern: { w: 1 } }, "app").catch(() => {});
+  }
+
+  async mendDisk() {
+    await this.fileSystem?.thaw();
+    this.delayDisk(0);
   }
 
   wipe() {

@@ -39,6 +39,8 @@ const DEFAULTS = {
   replSet: "rs0",
   owner: "StatefulSet",
   hook: true,
+  /** The sidecar is native, with the startup probe that holds back a mongod on an empty volume, under the Parallel policy. */
+  hold: false,
   /** Gives each pod a volume claim. Needs the real API server. */
   claims: false,
   graceSeconds: 30,
@@ -50,6 +52,8 @@ const DEFAULTS = {
   /** Gives each pod a network namespace. Needs private-network.sh and the stand-in API. */
   network: false,
   slowDisks: false,
+  /** Gives each pod a file system that can be frozen. Needs root. */
+  fileSystems: false,
 };
 
 export class Testbed {
@@ -117,7 +121,10 @@ export class Testbed {
 
   /** Declares the replicas, and gives their pods without starting them. */
   async declare(replicas: number, family = "mongo") {
-    const spec = this.options.claims ? { volumeClaimTemplates: [claimManifest("data")] } : {};
+    const spec = {
+      ...(this.options.claims && { volumeClaimTemplates: [claimManifest("data")] }),
+      ...(this.options.hold && { podManagementPolicy: "Parallel" }),
+    };
     if (this.options.owner === "StatefulSet")
       await this.api.put("statefulsets", statefulSetManifest(family, replicas, {}, spec));
     const pods: TestPod[] = [];
@@ -271,10 +278,10 @@ export class Testbed {
     await this.writable();
   }
 
-  /** `options` are added to its URI. */
-  startApplication(options = "", everyMs?: number) {
+  /** `options` are added to its URI. `inSequence` has it send no write while the last is unanswered. */
+  startApplication(options = "", everyMs?: number, inSequence = false) {
     const uri = `mongodb://${this.pods.map(({ host }) => host).join()}/?replicaSet=rs0${options}`;
-    this.#applications.push(new Application(uri, everyMs));
+    this.#applications.push(new Application(uri, everyMs, undefined, inSequence));
     return this.#applications.at(-1);
   }
 
@@ -304,6 +311,11 @@ export class Testbed {
     await victim.stopMongod();
     this.aimWriter();
     return victim;
+  }
+
+  /** Leaves the set to MongoDB alone. */
+  stopSidecars() {
+    return Promise.all(this.pods.map(({ sidecar }) => end(sidecar?.process)));
   }
 
   /** Waits for further majority writes to be acknowledged. */
@@ -340,12 +352,14 @@ export class Testbed {
 
   async close() {
     for (const application of this.#applications) application.stop();
+    for (const { fileSystem } of this.pods) await fileSystem?.thaw();
     await Promise.all([
       this.writer?.stop(),
       ...this.pods.flatMap((pod) => [pod.stopMongod(), end(pod.sidecar?.process)]),
     ]);
     await this.api.stop();
     await this.network?.close();
+    for (const { fileSystem } of this.pods) fileSystem?.unmount();
     rmSync(this.directory, { recursive: true, force: true });
   }
 

@@ -119,23 +119,28 @@ describe("in a rollout", () =>
     },
   }));
 
+const ONE_COPY = { MONGO_SIDECAR_ONE_COPY_WRITES: "true" };
 const PSA = "0:primary 1:down 2:arbiter";
 
-describe("beside an arbiter, the secondary that stalls majority writes", () =>
+describe("where a person allows writes on one copy beside an arbiter, the secondary that stalls majority writes", () =>
   table({
     "loses its vote after 15 s": () =>
-      given(PSA).mongod(1, { kind: "silent", cause: "refused" }).after("15s").expect("demote 1", "writes-stalled"),
-    "is removed if it is silent": () => given(PSA).after("15s").expect("remove 1", "writes-stalled"),
-    "unless that would lose its options": () => given("0:primary 1:down,tag 2:arbiter").after("15s").expect("demote 1"),
+      given(PSA, ONE_COPY)
+        .mongod(1, { kind: "silent", cause: "refused" })
+        .after("15s")
+        .expect("demote 1", "writes-stalled"),
+    "is removed if it is silent": () => given(PSA, ONE_COPY).after("15s").expect("remove 1", "writes-stalled"),
+    "unless that would lose its options": () =>
+      given("0:primary 1:down,tag 2:arbiter", ONE_COPY).after("15s").expect("demote 1"),
     "must come back if the primary has never made a majority write": () =>
-      given(PSA)
+      given(PSA, ONE_COPY)
         .with({ committed: false })
         .after("15s")
         .says("no-safe-step", /wait for mongo-1.*bring that member back/),
     "keeps its vote while the arbiter could not learn of the change": () =>
-      given(`${PSA},deaf`).after("900s").expect("wait", "no-safe-step"),
+      given(`${PSA},deaf`, ONE_COPY).after("900s").expect("wait", "no-safe-step"),
     "the time counts from its last heartbeat": () => {
-      const set = given(PSA);
+      const set = given(PSA, ONE_COPY);
       const statuses = set.snapshot.local.statuses.map((each) => ({
         ...each,
         ...(each.id === 1 && { heardMsAgo: 11_000 }),
@@ -143,7 +148,7 @@ describe("beside an arbiter, the secondary that stalls majority writes", () =>
       expect(set.mongod(0, { statuses }).plan.dueInMs).toBe(4000);
     },
     "gets its vote back first, and its priority once that is committed": () => {
-      const set = given("0:primary 1:secondary,spare 2:arbiter").after("10s").expect("promote 1");
+      const set = given("0:primary 1:secondary,spare 2:arbiter").expect("promote 1");
       expect(set.member(1)).toMatchObject({ votes: 1, priority: 0 });
       set.with({ committed: false }).expect("wait", "uncommitted").with({ committed: true }).expect("update 1");
       expect(set.member(1)).toMatchObject({ votes: 1, priority: 1 });
@@ -184,4 +189,25 @@ describe("a switchover", () =>
       refusing(given("0:secondary 1:secondary"), undefined, "No primary");
       refusing(given(THREE).replicas(3, { "mongo-k8s-sidecar/paused": "true" }), undefined, "paused");
     },
+  }));
+
+describe("beside an arbiter, a majority write needs both members with data unless a person says otherwise", () =>
+  table({
+    "a secondary that is down keeps its vote for good, and the status names the setting": () =>
+      given(PSA)
+        .after("900s")
+        .says("no-safe-step", /Majority writes wait for mongo-1.*MONGO_SIDECAR_ONE_COPY_WRITES=true/),
+    "a secondary whose pod is stuck Terminating keeps its vote": () =>
+      given(PSA).pod(1, "terminating").after("900s").expect("wait", "no-safe-step"),
+    "a secondary whose volume was emptied keeps its vote": () =>
+      given("0:primary 1:syncing 2:arbiter")
+        .mongod(1, { initialSync: true })
+        .after("900s")
+        .expect("wait", "no-safe-step"),
+    "a secondary that is scaled away is removed": () =>
+      given("0:primary 1:arbiter 2:down").pod(2, "absent").replicas(2).expect("remove 2", "retired"),
+    "a secondary whose pod declares no vote loses it": () =>
+      given("0:primary 1:secondary 2:arbiter").option(1, { votes: "0" }).expect("demote 1", "options-changed"),
+    "one of three members with data loses its vote, since two copies remain": () =>
+      given("0:primary 1:secondary 2:down 3:arbiter").after("15s").expect("remove 2", "writes-stalled"),
   }));

@@ -1,6 +1,6 @@
 // When a step that has been tried may be tried again.
 import { describe, expect, test } from "vitest";
-import { afterAttempt, choose, delayOf, keepRecent } from "../../src/procedures/attempts.js";
+import { afterAttempt, choose, delayOf, keepRecent } from "../../src/steps/attempts.js";
 import { table } from "../support/given.js";
 
 const REFUSED = { result: "refused", reason: "step-refused", detail: "No." };

@@ -82,6 +82,8 @@ function moving(mongod, notation = DEAD) {
   });
 }
 
+const AFTER_HANDOVER = { kind: "step-up", cause: { kind: "handover", former: "mongo-0" } };
+
 describe("any step", () =>
   table({
     "needs the pods": () => unchanged(given(THREE).with({ apiDown: true })).breaks("pods are unknown"),
@@ -112,8 +114,8 @@ describe("any step", () =>
     "which may be another pod's": () =>
       judging(given(THREE).from(1).pod(1, "terminating"), { kind: "end-catch-up" }, { target: "mongo-0" }).passes(),
     "a step-up is for a secondary": () => {
-      judging(given(THREE), { kind: "step-up" }).breaks("only on a secondary");
-      judging(given(THREE).from(1).with({ scope: "all" }), { kind: "step-up" }).passes();
+      judging(given(THREE), AFTER_HANDOVER).breaks("only on a secondary");
+      judging(given(THREE).state(0, "secondary").from(1).with({ scope: "all" }), AFTER_HANDOVER).passes();
     },
     "initiating and forcing are for the local mongod": () =>
       [initiating(given(NEW), { target: "mongo-1" }), forcing(given(HEADLESS), {}, { target: "mongo-1" })].forEach(
@@ -588,7 +590,7 @@ const LAST_WRITE = { term: 1, seconds: 100, increment: 0 };
 const REFUSES = { kind: "silent", cause: "refused" };
 const lost = (mongod, env?) => given(THREE, env).from(1).with({ scope: "all" }).mongod(0, mongod);
 const failingOver = (set, options?) =>
-  judging(set, { kind: "failover", former: "mongo-0", lastWrite: LAST_WRITE }, options);
+  judging(set, { kind: "step-up", cause: { kind: "crash", former: "mongo-0", mustHold: LAST_WRITE } }, options);
 
 describe("a failover", () =>
   table({
@@ -630,8 +632,13 @@ describe("a reconfiguration from another pod", () => {
 describe("an arbiter counts towards the new majority", () =>
   table({
     "only if its heartbeats reach the primary": () => {
-      changing(given("0:primary 1:down 2:arbiter"), 1, SPARE).passes();
-      changing(given("0:primary 1:down 2:arbiter,deaf"), 1, SPARE).breaks("healthy majority");
+      const allowed = { MONGO_SIDECAR_ONE_COPY_WRITES: "true" };
+      changing(given("0:primary 1:down 2:arbiter", allowed), 1, SPARE).passes();
+      changing(given("0:primary 1:down 2:arbiter,deaf", allowed), 1, SPARE).breaks("healthy majority");
+    },
+    "a majority write comes to be on one member only by a person's choice": () => {
+      changing(given("0:primary 1:down 2:arbiter"), 1, SPARE).breaks("on one member only");
+      changing(given("0:primary 1:down 2:arbiter").option(1, { votes: "0" }), 1, SPARE).passes();
     },
   }));
 
@@ -661,7 +668,7 @@ describe("an announcement", () => {
 });
 
 describe("an election", () => {
-  const standing = (set) => judging(set, { kind: "step-up" });
+  const standing = (set) => judging(set, AFTER_HANDOVER);
   const at = (changes) => ({ position: { ...LAST_WRITE, ...changes } });
   table({
     "needs a majority that answers, holds data and is not ahead": () => {

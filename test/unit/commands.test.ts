@@ -3,12 +3,12 @@ import { expect, test } from "vitest";
 import { plainMember } from "../../src/core/configuration.js";
 import { runOn } from "../../src/mongo/commands.js";
 import { kindOf } from "../../src/steps/table.js";
-import { connectionWith, serverError } from "../support/fakes.js";
+import { connectionWith, inTurn, serverError } from "../support/fakes.js";
 
 const APPLIED = { result: "applied" };
 const user = { name: "app", database: "shop", roles: [{ role: "read", db: "shop" }], password: () => "pw" };
 
-async function sending(change, answers, { served, marked = APPLIED } = {}) {
+async function sending(change, answers, { served, marked = APPLIED, read } = {}) {
   const connection = connectionWith(answers);
   const marks = [];
   const target = {
@@ -16,6 +16,7 @@ async function sending(change, answers, { served, marked = APPLIED } = {}) {
     query: (command) => connection.run(command).catch(() => undefined),
     reconfigure: (request) => runOn(connection, { reconfigure: request }),
     reloadCertificate: () => runOn(connection, { rotateCertificates: 1 }),
+    read: async () => read(),
     certificate: async () => served,
   };
   const marker = { mark: async (...args) => (marks.push(args), marked) };
@@ -131,7 +132,14 @@ const RESTORED = [
   [["b"], earlier],
 ];
 test.each([
-  ["is made after the marks, at their version", APPLIED, {}, APPLIED, [MARKED], 1],
+  [
+    "is made after the marks, at their version, and marks again in case another command took them back",
+    APPLIED,
+    {},
+    APPLIED,
+    [MARKED, MARKED],
+    1,
+  ],
   [
     "is not made if marking fails",
     { result: "uncertain", detail: "500" },
@@ -148,6 +156,22 @@ test.each([
     [MARKED, ...RESTORED],
     1,
   ],
+  ...Object.entries({
+    "another command's force has taken effect": [[1_050_000], [MARKED]],
+    "a survivor does not say which configuration it holds": [[4, undefined], [MARKED]],
+    "another command's force takes effect just as the marks are taken back": [
+      [4, 4, 1_050_000],
+      [MARKED, ...RESTORED, MARKED],
+    ],
+  }).map(([when, [versions, marks]]) => [
+    `that is refused leaves the claims marked if ${when}`,
+    APPLIED,
+    serverError(109),
+    expect.objectContaining({ result: "stale" }),
+    marks,
+    1,
+    versions,
+  ]),
   [
     "gives the line that marks, if the Role may not",
     { result: "refused" },
@@ -161,15 +185,18 @@ test.each([
     [MARKED],
     1,
   ],
-])("a recovery %s", async (_name, marked, reconfigure, outcome, marks, count) => {
+])("a recovery %s", async (_name, marked, reconfigure, outcome, marks, count, versions = [4]) => {
   const change = {
     kind: "recover",
     members: [],
     version: 4,
-    marking: { namespace: "db", claims: [{ name: "a" }, { name: "b", mark: earlier }], mark },
+    marking: { namespace: "db", claims: [{ name: "a" }, { name: "b", mark: earlier }], mark, survivors: ["mongo-1"] },
   };
   const sent = Array(count).fill({ reconfigure: { version: 1_000_004, members: [], force: true }, $db: "admin" });
-  expect(await sending(change, { reconfigure }, { marked })).toEqual({ outcome, marks, sent });
+  const read = inTurn(
+    ...versions.map((version) => (version ? { kind: "member", config: { version } } : { kind: "silent" })),
+  );
+  expect(await sending(change, { reconfigure }, { marked, read })).toEqual({ outcome, marks, sent });
 });
 
 test.each([

@@ -115,20 +115,11 @@ describe("leaving", () =>
 describe("votes", () =>
   table({
     "go to the higher priority first": () =>
-      given("0:primary 1:secondary,spare 2:secondary,priority=2,spare").after("10s").expect("promote 2"),
-    "and to a member whose wait is over before one that still waits": () =>
-      given("0:primary 1:syncing,priority=2,spare 2:secondary,spare")
-        .after("5s")
-        .state(1, "secondary")
-        .after("5s")
-        .expect("promote 2"),
+      given("0:primary 1:secondary,spare 2:secondary,priority=2,spare").expect("promote 2"),
     "are not kept for a member in an equally full zone": () =>
       given("0:primary 1:fresh 2:fresh").zones("abb").expect("add 1 2").state(1, "secondary").expect("promote 1"),
     "a zone counts its healthy voters alone": () =>
-      given("0:primary 1:secondary 2:down 3:secondary,spare 4:secondary,spare")
-        .zones("abcac")
-        .after("10s")
-        .expect("promote 4"),
+      given("0:primary 1:secondary 2:down 3:secondary,spare 4:secondary,spare").zones("abcac").expect("promote 4"),
     "one of four is not taken while a spare is about to make five": () =>
       given(`${THREE} 3:secondary 4:secondary,spare`, { MONGO_SIDECAR_STABLE_SECONDS: "0" })
         .expect("promote 4")

@@ -2,11 +2,13 @@
 import { describe, expect, test } from "vitest";
 import { kindOf } from "../../src/steps/table.js";
 import {
+  endOf,
   FIVE,
   fullName,
   given,
   givenByIp,
   HEADLESS,
+  later,
   PAUSED,
   REFUSES,
   SILENT,
@@ -16,39 +18,52 @@ import {
 } from "../support/given.js";
 import { verdictOn } from "../support/verdict.js";
 
-const ELECT = { kind: "elect", lastWrite: wrote(0).position };
-const FAILOVER = { kind: "failover", former: "mongo-2", unfreeze: false, lastWrite: wrote(0).position };
-const DEPOSE = { kind: "depose", successor: "mongo-1", limitSeconds: 30 };
-const RESTORE = { kind: "restore-limit", seconds: 30 };
-const FOLLOW = {
-  kind: "follow",
-  followers: ["mongo-1"],
-  lost: ["dead:1"],
-  primaryHost: fullName(0),
-  setName: "rs0",
-  version: 7,
-  term: 1,
-};
-const PRECONDITIONS = { depose: "primary", "restore-limit": "holds" };
+const mustHold = wrote(0).position;
+const standing = (kind, facts = {}) => ({ kind: "step-up", cause: { kind, mustHold, ...facts } });
+const ELECT = standing("no-primary");
+const CRASH = standing("crash", { former: "mongo-2" });
+const HEARTBEAT = { primaryHost: fullName(0), setName: "rs0", version: 1, term: 1, strangerId: 9 };
+const FOLLOW = { kind: "follow", followers: ["mongo-1"], lost: ["dead:1"], heartbeat: HEARTBEAT };
 const ONE_DOWN = "0:secondary 1:secondary 2:down";
 const known = (value) => ({ kind: "known", value });
-const stalled = (notation = THREE, env = {}) =>
+/** Pod 0's disk hangs, and all that an election for it needs has been read. */
+const stalled = (notation = THREE, env = {}, facts = {}, primary = {}) =>
   given(notation, env)
-    .mongod(0, { ...wrote(5), durable: wrote(0).position })
-    .with({ extras: { locked: known(false) } });
+    .mongod(0, { ...wrote(5), durable: mustHold, commitPoint: mustHold, commitAgeMs: 4500, ...primary })
+    .with({
+      extras: {
+        locked: known(false),
+        journal: known({ flushes: 7, writers: 0 }),
+        abortLimit: known(0),
+        workingDisks: known(["mongo-1", "mongo-2", "mongo-3", "mongo-4"]),
+        ...facts,
+      },
+    });
+const knowing = (facts) => stalled(THREE, {}, facts);
 const silentTo = (set, ...ordinals) =>
-  set.with({ extras: { silentTo: known(ordinals.map((each) => `mongo-${each}`)) } });
-const afterLoss = (set, write) =>
-  set.with({ extras: { formerPrimary: { name: "mongo-2", lastWrite: wrote(write).position } } });
+  set.with({
+    extras: { silentTo: known(ordinals.map((each) => `mongo-${each}`)), defaultWriteConcern: known("majority") },
+  });
+const underDefault = (defaultWriteConcern, env?) => {
+  const set = silentTo(given(ONE_DOWN, env), 0, 1);
+  return set.with({ extras: { ...set.extras, defaultWriteConcern } });
+};
+const afterLoss = (set, write) => set.with({ extras: { formerPrimary: endOf("mongo-2", wrote(write)) } });
 const crashed = (env?) => given(ONE_DOWN, env).mongod(2, REFUSES);
 
-/** A row has words of the one invariant that refuses the step, or none if it passes. */
-const judging = (change, rows) =>
-  describe(`the checker, given ${change.kind}`, () =>
+/** A row has words of each invariant that refuses the step, or none if it passes. */
+const judging = (change, rows, step = {}) =>
+  describe(`the checker, given ${change.cause?.kind ?? change.kind}`, () =>
     test.each(rows)("%s", (_name, set, words = "", differences = {}) => {
-      const precondition = { kind: PRECONDITIONS[change.kind] ?? "state" };
-      expect(verdictOn(set.with({ scope: "all" }), { ...change, ...differences }, { precondition })).toEqual(
-        words ? [expect.stringContaining(words)] : [],
+      const changed = change.cause
+        ? { ...change, cause: { ...change.cause, ...differences } }
+        : { ...change, ...differences };
+      const verdict = verdictOn(set.with({ scope: "all" }), changed, step);
+      expect(verdict).toEqual(
+        [words]
+          .flat()
+          .filter(Boolean)
+          .map((each) => expect.stringContaining(each)),
       );
     }));
 
@@ -72,7 +87,7 @@ judging(ELECT, [
   [
     "the last primary is away with a later write",
     afterLoss(givenByIp(ONE_DOWN).pod(2, "absent"), 1),
-    "last known write",
+    "which is away reported",
   ],
   ["the last primary is away with no later write", afterLoss(givenByIp(ONE_DOWN).pod(2, "absent"), 0)],
   ["the last primary is back without its last write", afterLoss(given(HEADLESS), 1)],
@@ -92,57 +107,102 @@ judging(ELECT, [
   ["the target is leaving", given(HEADLESS).pod(0, "terminating"), "leaving"],
   ["turned off", given(HEADLESS, SLOW_FAILOVER), "fast failover"],
   ["paused", given(HEADLESS).replicas(3, PAUSED), "paused"],
-  ["from an old list of pods", given(HEADLESS).with({ extras: { remembered: true } }), "earlier list"],
+  ["from an old list of pods", given(HEADLESS).with({ extras: { remembered: true } }), "current list"],
 ]);
 
-judging(FAILOVER, [
+judging(CRASH, [
   ["the port refuses", crashed()],
-  ["silence without witnesses", given(ONE_DOWN), "silence"],
+  ["the primary is only silent", silentTo(given(ONE_DOWN), 0, 1), "silence"],
+  ["the primary refuses the login", given(ONE_DOWN).mongod(2, { kind: "locked" }), "silence"],
+  ["the primary was not asked", given(ONE_DOWN).pod(2, "absent"), "silence"],
+  ["the candidate lags", crashed(), "last known write", { mustHold: wrote(1).position }],
+  ["the candidate's newest write is not on its disk", crashed().mongod(0, { durable: wrote(-1).position }), "on disk"],
+  ["the other voter is silent", crashed().mongod(1, SILENT), "majority"],
+  [
+    "the other voter has stored nothing for five seconds",
+    later(given("0:secondary 1:secondary,stuck 2:down", SLOW_FAILOVER).mongod(2, REFUSES).expect("wait"), 5000),
+    ["majority", "fast failover"],
+  ],
+  ["turned off", crashed(SLOW_FAILOVER), "fast failover"],
+  ["paused", crashed().replicas(3, PAUSED), "paused"],
+]);
+
+judging(standing("silent-node", { former: "mongo-2" }), [
+  ["silence without witnesses", silentTo(given(ONE_DOWN)), "silence"],
   ["a majority of witnesses", silentTo(given(ONE_DOWN), 0, 1)],
   ["half of the voters as witnesses", silentTo(given(`${ONE_DOWN} 3:secondary`), 0, 1), "silence"],
   ["a witness without a vote", silentTo(given(`${ONE_DOWN} 3:secondary,spare`), 0, 3), "silence"],
   ["witnesses against a mongod that answers", silentTo(given(ONE_DOWN).mongod(2, { kind: "locked" }), 0, 1), "silence"],
   ["witnesses against a mongod that was not asked", silentTo(given(ONE_DOWN).pod(2, "absent"), 0, 1), "silence"],
-  ["the candidate lags", crashed(), "last known write", { lastWrite: wrote(1).position }],
-  ["no majority", crashed().mongod(1, SILENT), "majority"],
-  ["turned off", crashed(SLOW_FAILOVER), "fast failover"],
-  ["paused", crashed().replicas(3, PAUSED), "paused"],
+  ["the default write concern is w: 1", underDefault(known(1)), "w: 1"],
+  ["the default write concern is unknown", underDefault({ kind: "unknown" }), "w: 1"],
+  ["a person has accepted w: 1", underDefault(known(1), { MONGO_SIDECAR_FAST_FAILOVER_WITH_W1: "true" })],
 ]);
 
-judging(DEPOSE, [
-  ["the disk hangs", stalled()],
-  ["every write is on disk", stalled().mongod(0, { durable: wrote(0).position }), "not on disk"],
-  ["what is on disk is unknown", stalled().mongod(0, { durable: undefined }), "not on disk"],
-  ["it is locked", stalled().with({ extras: { locked: known(true) } }), "a lock"],
-  ["it may be locked", stalled().with({ extras: { locked: { kind: "unknown" } } }), "a lock"],
-  ["the successor is terminating", stalled().pod(1, "terminating"), "leaving"],
-  ["the successor is retired", stalled().replicas(1), "leaving"],
-  ["the successor is no secondary", stalled().state(1, "recovering"), "majority"],
-  ["a backer is ahead", stalled().mongod(2, wrote(1)), "majority"],
-  ["a backer is silent", stalled().mongod(2, SILENT), "majority"],
-  ["a backer is syncing", stalled().mongod(2, { initialSync: true }), "majority"],
-  ["a backer is an arbiter", stalled().edit(2, { arbiter: true }).mongod(2, { position: undefined }), "majority"],
-  ["a backer has no vote", stalled(`${THREE},spare`), "majority"],
-  ["a backer's disk hangs too", stalled().mongod(2, { durable: wrote(-1).position }), "majority"],
-  ["the backers are half of the voters", stalled(FIVE).edit(4, { votes: 0 }).mongod(3, SILENT), "majority"],
-  ["the target is no primary", stalled(HEADLESS), "only on a primary"],
-  ["turned off", stalled(THREE, SLOW_FAILOVER), "fast failover"],
-  ["paused", stalled().replicas(3, PAUSED), "paused"],
+judging(
+  standing("hung-disk", { former: "mongo-0" }),
+  [
+    ["the disk hangs, and writes wait", stalled()],
+    ["the primary has one write that is not flushed yet", stalled(THREE, {}, {}, { commitAgeMs: 10 }), "stands still"],
+    ["the last commit is 4.499 s old", stalled(THREE, {}, {}, { commitAgeMs: 4499 }), "stands still"],
+    ["every write is committed", stalled(THREE, {}, {}, { commitPoint: wrote(5).position }), "stands still"],
+    [
+      "every write is committed, but more are waiting",
+      stalled(THREE, {}, { journal: known({ writers: 1 }) }, { commitPoint: wrote(5).position }),
+    ],
+    ["the primary is locked", knowing({ locked: known(true) }), "a lock"],
+    ["the primary may be locked", knowing({ locked: { kind: "unknown" } }), "a lock"],
+    ["the primary would abort", knowing({ abortLimit: known(30) }), "abort"],
+    ["no disk has been tested", knowing({ workingDisks: { kind: "unknown" } }), "their disks"],
+    ["only the candidate's disk works", knowing({ workingDisks: known(["mongo-1"]) }), "their disks"],
+    [
+      "the primary is counted among the working disks",
+      knowing({ workingDisks: known(["mongo-0", "mongo-1"]) }),
+      "their disks",
+    ],
+    [
+      "the candidate's own disk hangs",
+      stalled(FIVE, {}, { workingDisks: known(["mongo-2", "mongo-3", "mongo-4"]) }),
+      "their disks",
+    ],
+    ["the candidate is terminating", stalled().pod(1, "terminating"), "leaving"],
+    ["a backer is ahead", stalled().mongod(2, wrote(1)), ["majority of voters", "their disks"]],
+    ["another pod's sidecar judges the disk", stalled().from(2), "own sidecar"],
+    ["turned off", stalled(THREE, SLOW_FAILOVER), "fast failover"],
+    ["paused", stalled().replicas(3, PAUSED), "paused"],
+  ],
+  { target: "mongo-1" },
+);
+
+judging({ kind: "set-abort-limit", seconds: 0 }, [
+  ["the abort is turned off on a primary", given(THREE)],
+  ["the abort is turned off on a secondary", given(HEADLESS), "only on a primary"],
+  ["the limit is given back", knowing({}), "", { seconds: 30 }],
+  ["the limit is shortened", knowing({ abortLimit: known(30) }), "never shortened", { seconds: 2 }],
 ]);
 
-judging(RESTORE, [
-  ["a member", given(HEADLESS)],
-  ["a fresh mongod", given("0:fresh"), "holds a set"],
-]);
+const heartbeatWith = (facts) => ({ heartbeat: { ...HEARTBEAT, ...facts } });
+for (const change of [FOLLOW, { ...FOLLOW, kind: "hurry-heartbeats" }])
+  judging(change, [
+    ["the primary in its term", given(THREE)],
+    ["without fast failover, since a handover ends with it too", given(THREE, SLOW_FAILOVER)],
+    ["another host", given(THREE), "sent to the primary", heartbeatWith({ primaryHost: fullName(1) })],
+    ["another term", given(THREE), "sent to the primary", heartbeatWith({ term: 2 })],
+    ["a heartbeat in a member's name", given(THREE), "speaks for no member", heartbeatWith({ strangerId: 1 })],
+    ["a heartbeat with a newer configuration", given(THREE), "no newer", heartbeatWith({ version: 2 })],
+    ["the target is no primary", given(HEADLESS), "only on a primary"],
+    ["paused", given(THREE).replicas(3, PAUSED), "paused"],
+  ]);
 
-judging(FOLLOW, [
-  ["the primary in its term", given(THREE)],
-  ["without fast failover, since a handover ends with it too", given(THREE, SLOW_FAILOVER)],
-  ["another host", given(THREE), "sent to the primary", { primaryHost: fullName(1) }],
-  ["another term", given(THREE), "sent to the primary", { term: 2 }],
-  ["the target is no primary", given(HEADLESS), "only on a primary"],
-  ["paused", given(THREE).replicas(3, PAUSED), "paused"],
-]);
+judging(
+  { ...FOLLOW, hung: "mongo-1" },
+  [
+    ["the hung primary's own sidecar ends its oplog cursors", given(THREE).from(1)],
+    ["another sidecar ends them", given(THREE).from(2), "oplog cursors"],
+    ["the winner's cursors are ended", given(THREE), "oplog cursors", { hung: "mongo-0" }],
+  ],
+  { target: "mongo-0" },
+);
 
 /** The result, and each command after its pod's ordinal. The target is pod 0, and `peers` says how each pod differs. */
 async function sending(change, peers = {}) {
@@ -160,42 +220,69 @@ async function sending(change, peers = {}) {
   return [result, ...sent];
 }
 const STEP_UP = { replSetStepUp: 1 };
-const limit = (seconds) => [0, { setParameter: 1, fassertOnLockTimeoutForStepUpDown: seconds }];
 const fetching = (syncSourceHost, result?) => ({ status: { syncSourceHost }, result });
-const HEARTBEAT = { replSetHeartbeat: "rs0", configVersion: 8, configTerm: 1, term: 1, from: fullName(0) };
+const NUDGE = {
+  replSetHeartbeat: "rs0",
+  configVersion: 1,
+  configTerm: 1,
+  term: 1,
+  from: fullName(0),
+  fromId: 9,
+  primaryId: 9,
+};
+const SYNC_FROM = { replSetSyncFrom: fullName(0) };
 
 test.each([
-  ["elect asks the target to stand", ELECT, { 0: { result: "refused" } }, ["refused", [0, STEP_UP]]],
-  ["so does failover", FAILOVER, {}, ["applied", [0, STEP_UP]]],
+  ["a step-up asks the target to stand", ELECT, { 0: { result: "refused" } }, ["refused", [0, STEP_UP]]],
   [
-    "which may lift a freeze first",
-    { ...FAILOVER, unfreeze: true },
+    "a step-up may lift a freeze first",
+    { ...CRASH, unfreeze: true },
     {},
     ["applied", [0, { replSetFreeze: 0 }], [0, STEP_UP]],
   ],
-  ["depose lowers the limit, and asks the successor", DEPOSE, {}, ["applied", limit(2), [1, STEP_UP]]],
   [
-    "it leaves alone a limit that it could not read",
-    { ...DEPOSE, limitSeconds: undefined },
+    "the time before an abort is a parameter",
+    { kind: "set-abort-limit", seconds: 30 },
     {},
-    ["applied", [1, STEP_UP]],
+    ["applied", [0, { setParameter: 1, fassertOnLockTimeoutForStepUpDown: 30 }]],
   ],
-  ["the limit is put back as it was", RESTORE, {}, ["applied", limit(30)]],
-  ["a follower without a source gets a heartbeat", FOLLOW, { 1: fetching("") }, ["applied", [1, HEARTBEAT]]],
+  ["a follower without a source is made to send its heartbeats", FOLLOW, { 1: fetching("") }, ["applied", [1, NUDGE]]],
   [
-    "one that fetches from a lost member is sent to the primary",
+    "a follower of a lost member is sent to the primary",
     FOLLOW,
     { 1: fetching("dead:1") },
-    ["applied", [1, { replSetSyncFrom: fullName(0) }]],
+    ["applied", [1, NUDGE], [1, SYNC_FROM]],
+  ],
+  [
+    "a hung primary's oplog cursors are ended after its followers have been sent away",
+    { ...FOLLOW, hung: "mongo-2" },
+    { 1: fetching("dead:1"), 2: { status: { inprog: [{ opid: 41 }] } } },
+    ["applied", [1, NUDGE], [1, SYNC_FROM], [2, { killOp: 1, op: 41 }]],
   ],
   ["one with a live source is left alone", FOLLOW, { 1: fetching("alive:1") }, ["unneeded"]],
   ["as is one that does not answer", FOLLOW, {}, ["unneeded"]],
   ["or has no address", FOLLOW, { 1: { absent: true } }, ["unneeded"]],
-  ["a follower's refusal is no failure", FOLLOW, { 1: fetching("", "refused") }, ["unneeded", [1, HEARTBEAT]]],
+  ["a follower's refusal is no failure", FOLLOW, { 1: fetching("", "refused") }, ["unneeded", [1, NUDGE]]],
   [
     "one follower that is brought is enough",
     { ...FOLLOW, followers: ["mongo-1", "mongo-2"] },
     { 2: fetching("") },
-    ["applied", [2, HEARTBEAT]],
+    ["applied", [2, NUDGE]],
   ],
 ])("%s", async (_name, change, peers, expected) => expect(await sending(change, peers)).toEqual(expected));
+
+test("the winner's heartbeats are brought forward until each follower has sent a report of its own", async () => {
+  const reports = { "mongo-1": 5, "mongo-2": 5 };
+  const reach = (name) => ({
+    query: async () => ({ metrics: { repl: { network: { replSetUpdatePosition: { num: reports[name] } } } } }),
+  });
+  const change = { kind: "hurry-heartbeats", followers: Object.keys(reports), heartbeat: HEARTBEAT };
+  const target = { repeat: async (command, repetition) => ({ command, ...repetition }) };
+  const { command, everyMs, forMs, until } = await kindOf(change).send(change, { target, reach });
+  const answers = [await until(), await until()];
+  for (const moving of [["mongo-1"], ["mongo-1", "mongo-2"]]) {
+    for (const name of moving) reports[name]++;
+    answers.push(await until());
+  }
+  expect([command, everyMs, forMs, answers]).toEqual([NUDGE, 20, 35_000, [false, false, false, true]]);
+});

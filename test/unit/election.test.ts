@@ -22,7 +22,7 @@ describe("after a step-down", () =>
       expect(later(steppedDown(), 300).plan.proposal.step).toEqual({
         target: "mongo-1",
         precondition: { kind: "state", state: "secondary", setId: "ours", term: 1 },
-        change: { kind: "step-up" },
+        change: { kind: "step-up", cause: { kind: "handover", former: "mongo-0" } },
       }),
     "but not while it does not answer": () => later(steppedDown().mongod(1, SILENT), 300).expect("wait", "handover"),
     "nor while only an empty voter would back it": () =>

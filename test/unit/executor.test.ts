@@ -42,7 +42,11 @@ async function stage(prepare = (_world) => {}, world = new World().formed(0)) {
     force: (members = view.config.members) =>
       run(forceStep(view, { kind: "force", members, version: view.config.version })),
     follow: (kind, target, state, changes = {}) =>
-      run({ target, change: { kind }, precondition: { kind: "state", state, setId: "set0", term: 1, ...changes } }),
+      run({
+        target,
+        change: { kind, cause: { kind: "handover" } },
+        precondition: { kind: "state", state, setId: "set0", term: 1, ...changes },
+      }),
     votes: () => mongo.servers[0].config.members.map(({ votes }) => votes),
   };
 }
@@ -247,7 +251,11 @@ test("a failover lifts a freeze only when it is told to", async () => {
     await run({
       target: "mongo-0",
       precondition,
-      change: { kind: "failover", former: "mongo-1", unfreeze, lastWrite: view.source.position },
+      change: {
+        kind: "step-up",
+        unfreeze,
+        cause: { kind: "crash", former: "mongo-1", mustHold: view.source.position },
+      },
     });
     expect(servers[0].primary).toBe(unfreeze);
   }

@@ -77,8 +77,9 @@ describe("lifting a fence", () =>
 /** Pod 0 is in a young set, and pods 1 and 2 hold an older one. */
 function twoSets(members = given(THREE).members, own = "0:primary") {
   const set = given(`${own} 1:outside 2:outside`);
-  return set.mongod(1, holding("older", members)).mongod(2, holding("older", members));
+  return set.mongod(1, holding("older", members, findsItself(1))).mongod(2, holding("older", members, findsItself(2)));
 }
+const findsItself = (id) => ({ kind: "member", statuses: [{ id, state: "secondary", self: true }] });
 function holding(setId, members = given(THREE).members, more = {}) {
   return { kind: "outside", config: { name: "rs0", setId, version: 1, term: 1, members }, position, ...more };
 }
@@ -94,12 +95,13 @@ describe("an older set wins", () => {
   table({
     "with a majority of its voters, whatever became of its other members": () =>
       twoSets(given("1:primary 2:secondary,novote").members, PAIR).mongod(2, SILENT).expect("fence 0", "two-sets"),
-    "under names that are no pod's, if its mongods find themselves in it": () =>
-      shownBy((id) => ({ kind: "member", statuses: [{ id, state: "secondary", self: true }] })).expect("fence 0"),
-    "or their stamps show them to be its voters": () =>
+    "under names that are no pod's, if its mongods find themselves in it": () => shownBy(findsItself).expect("fence 0"),
+    "but not while its mongods do not find themselves in it, whatever their names and stamps say": () => {
       shownBy((id) => ({
         stamp: { setId: "older", memberId: id, host: `db${id}.example.com:27017`, claims: [] },
-      })).expect("fence 0"),
+      })).expect("wait", "settling");
+      twoSets().mongod(1, holding("older")).mongod(2, holding("older")).expect("wait", "settling");
+    },
     "if only one of its mongods sees its primary": () =>
       twoSets()
         .mongod(1, holding("older", undefined, { kind: "member", statuses: [{ id: 0, state: "primary" }] }))

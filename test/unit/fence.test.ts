@@ -2,7 +2,7 @@ import { describe, expect } from "vitest";
 import { planRecover } from "../../src/procedures/recover.js";
 import { relabellings } from "../../src/report/role-label.js";
 import { besideSurvivor, isReady, mark, returned } from "../support/given-up.js";
-import { FRESH, given, SILENT, later, table, THREE } from "../support/given.js";
+import { FRESH, given, SILENT, later, table, THREE, PAUSED } from "../support/given.js";
 import { verdictOn } from "../support/verdict.js";
 
 const position = { term: 1, seconds: 100, increment: 0 };
@@ -119,7 +119,16 @@ describe("a volume that was given up", () =>
 function twoSets({ theirs = "older", name = "rs0", members = given(THREE).members, own = "0:primary" } = {}) {
   const set = given(`${own} 1:outside 2:outside`);
   const config = { ...set.config, setId: theirs, name, members };
-  return set.mongod(1, { kind: "outside", config, position }).mongod(2, { kind: "outside", config, position });
+  for (const id of [1, 2]) {
+    const isIn = members.some((member) => member.id === id);
+    set.mongod(
+      id,
+      isIn
+        ? { kind: "member", config, position, statuses: [{ id, state: "secondary", self: true }] }
+        : { kind: "outside", config, position },
+    );
+  }
+  return set;
 }
 
 describe("of two sets", () =>
@@ -138,7 +147,7 @@ describe("of two sets", () =>
     "not by an older set that has neither a primary nor a majority with data": () => {
       twoSets().pod(2, "absent").expect("wait", "settling");
       const set = twoSets();
-      set.mongod(2, { ...set.mongods.get(2), position: "empty" }).expect("wait", "settling");
+      set.mongod(2, { ...set.mongods.get(2), initialSync: true }).expect("wait", "settling");
     },
     "nor by volumes that the older set had removed": () =>
       [given("5:primary 6:secondary 7:secondary"), given("5:primary")].forEach(({ members }) =>
@@ -172,6 +181,13 @@ describe("of two sets", () =>
         .expect("renew-fence 0");
       expect(isReady(set)).toBe(true);
     },
+    "a pause stops a new fence, and keeps renewing one that stands": () => {
+      twoSets().replicas(3, PAUSED).expect("wait", "paused");
+      later(twoSets().expect("fence 0").state(0, "secondary").replicas(3, PAUSED), 120_000).expect(
+        "renew-fence 0",
+        "two-sets",
+      );
+    },
     "and ends when its volumes are empty or scaled away": () => {
       const fenced = () => twoSets().expect("fence 0").state(0, "secondary");
       fenced().mongod(1, FRESH).mongod(2, FRESH).expect("unfence 0");
@@ -184,11 +200,18 @@ describe("the checker", () => {
   const fence = { kind: "fence" };
   table({
     "refuses a fence without a reason, or on another mongod": () => {
-      breaks(verdictOn(given(THREE), fence), "only for a mark or another set");
-      breaks(verdictOn(twoSets({ name: "other" }), fence), "only for a mark or another set");
+      breaks(verdictOn(given(THREE), fence), "only for a mark");
+      breaks(verdictOn(twoSets({ name: "other" }), fence), "only for a mark");
       breaks(verdictOn(returned({ 1: { mark: { ...mark, setId: "theirs" } } }), fence), "only for a mark");
       breaks(verdictOn(returned(), fence, { target: "mongo-2" }), "only on its local mongod");
       breaks(verdictOn(given("0:fresh"), fence), "that holds a set");
+    },
+    "refuses to fence a live primary for a mark that is older than its configuration": () =>
+      breaks(verdictOn(returned().state(1, "primary").with({ version: 1001 }), fence), "voids its configuration"),
+    "refuses to fence a live primary for volumes of another set that cannot elect one": () => {
+      const leftOver = twoSets();
+      for (const id of [1, 2]) leftOver.mongod(id, { ...leftOver.mongods.get(id), kind: "outside" });
+      for (const set of [leftOver, twoSets().mongod(2, SILENT)]) breaks(verdictOn(set, fence), "can take writes");
     },
     "allows only a renewal while the pods are unknown": () => {
       breaks(verdictOn(returned().with({ apiDown: true }), fence), "pods are unknown");

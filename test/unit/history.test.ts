@@ -96,12 +96,15 @@ describe("the notes of a pass", () => {
   const notes = (pass, before?) => notesOf(pass, before, (at) => at + 100_000, 200_000);
   const stepping = (change, set = given(THREE)) => {
     const step = { change, precondition: { kind: "primary", term: 4 } };
-    return notes({ ...passOf(set, "applied"), plan: { proposal: { step, message: "Do\nit." } } });
+    return notes({
+      ...passOf(set, "applied"),
+      plan: { state: { disk: { blocked: { since: -4980 } } }, proposal: { step, message: "Do\nit." } },
+    });
   };
   const changing = (before, after) => notes(passOf(after), passOf(before));
   const won = (elected, how?, { term = 1, notation = THREE, writable = true } = {}) => {
     const facts = { at: 105_000, lastWrite: wrote(0).position, writableAt: 105_100, ...elected };
-    const formerPrimary = how && { name: "mongo-2", term, how, at: 3000 };
+    const formerPrimary = how && { name: "mongo-2", term, how, at: 3000, reports: [{ at: 3000 }] };
     return notes(
       passOf(given(notation).mongod(0, { elected: facts, writable }).with({ extras: { formerPrimary } })),
     )[0];
@@ -115,9 +118,14 @@ describe("the notes of a pass", () => {
       expect(stepping({ kind: "handover" })).toEqual([
         { id: "ours after term 4", kind: "switchover", at: 100_020, message: "Do it." },
       ]),
-    "a hung disk dates from its last write": () =>
-      expect(stepping({ kind: "depose" }, given(THREE).mongod(0, { writeAgeMs: 6000 }))).toEqual([
-        { id: "ours after term 4", kind: "failover", at: 94_020, message: "The disk of the primary, mongo-0, hung." },
+    "a hung disk dates from the last commit, or in a quiet set from just before writes were seen to wait": () =>
+      expect(
+        [6000, 60_000].flatMap((commitAgeMs) =>
+          stepping({ kind: "step-up", cause: { kind: "hung-disk" } }, given(THREE).mongod(0, { commitAgeMs })),
+        ),
+      ).toEqual([
+        { id: "ours after term 1", kind: "failover", at: 94_020, message: "The disk of the primary, mongo-0, hung." },
+        expect.objectContaining({ at: 93_020 }),
       ]),
     "a force and a fence are noted, and a routine step is not": () =>
       expect(["force", "fence", "unfence", "follow"].map((kind) => stepping({ kind })[0]?.id)).toEqual([

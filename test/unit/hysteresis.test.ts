@@ -55,15 +55,17 @@ describe("the wait on return", () =>
           .mongod(2, { kind: "outside", config: { ...given(THREE).config, setId: "theirs" } })
           .after("15s"),
       ].forEach((set) => returns(set.expect("remove 2").pod(2, "ready").mongod(2, undefined), "10s", "fresh")),
-    "and after a demotion for it": () =>
-      given(`${THREE} 3:down 4:down`)
-        .after("15s")
-        .expect("demote 3")
-        .expect("demote 4")
-        .state(3, "secondary")
-        .state(4, "secondary")
-        .after("10s")
-        .expect("promote 3"),
+    "a vote that was taken for ill health returns at once the first time, then after 10 s, then after 20 s": () => {
+      const set = given(`${THREE} 3:secondary 4:secondary`);
+      for (const wait of ["0s", "10s", "20s"]) {
+        set.state(3, "down").state(4, "down").after("15s").expect("demote 3").expect("demote 4");
+        set.state(3, "secondary").state(4, "secondary").after(wait).expect("promote 3").expect("promote 4");
+      }
+    },
+    "a new primary gives back at once the votes that an earlier one took": () =>
+      given(`${THREE} 3:secondary,spare 4:secondary,spare`).expect("promote 3").expect("promote 4"),
+    "a member without its vote is looked for twice a second while it is down": () =>
+      expect([" 3:down,spare", " 3:down"].map((word) => given(THREE + word).plan.lookInMs)).toEqual([500, undefined]),
     "is not owed by a pod that was scaled away, or that gave up its vote by an option": () => [
       given(THREE).replicas(2).expect("redirect 2").expect("remove 2").replicas(3).state(2, "outside").expect("add 2"),
       given(THREE)

@@ -21,7 +21,25 @@ function edited(...edits) {
   }
   return text;
 }
-const inSidecar = (lines: string) => [/env:\s+# With the two.*\n.*/, lines];
+/** Replaces the sidecar's variables and mounts, and keeps those of its start-up hold. */
+function inSidecar(lines: string) {
+  const [variable, mount] = [
+    "{ name: MONGO_SIDECAR_DATA_DIR, value: /data/db }",
+    "{ name: data, mountPath: /data/db }",
+  ];
+  const added = [
+    ["env", variable],
+    ["volumeMounts", mount],
+  ];
+  const kept = added.reduce(
+    (text, [key, item]) =>
+      text.includes(`${key}: [`)
+        ? text.replace(new RegExp(`(${key}: \\[.*)\\]`), `$1, ${item}]`)
+        : `${text}\n          ${key}: [${item}]`,
+    lines,
+  );
+  return [/env:\s+# With the two[^]*?readOnly: true }/, kept];
+}
 const env = (name, value) => inSidecar(`env: [{ name: ${name}, value: "${value}" }]`);
 const mongodEnv = (name, value) => [
   /- \{ name: GLIBC_TUNABLES.*/,
@@ -31,7 +49,10 @@ const mongod = (line: string) => [/args:(\s+- (mongod|--.*))+/, line];
 const flags = (...more: string[]) => mongod(`args: [mongod, --replSet=rs0, ${more.join()}]`);
 const script = (text: string) => mongod(`command: [sh, -c, ${JSON.stringify(text)}]`);
 const image = (name: string) => ["docker.io/library/mongo:8.0", name];
-const mounts = (list: string) => [/volumeMounts:\s+- \{ name: data.*/, `volumeMounts: [${list}]`];
+const mounts = (list: string) => [
+  /volumeMounts:\s+- \{ name: data, mountPath: \/data\/db \}/,
+  `volumeMounts: [${list}]`,
+];
 const DATA = "{ name: data, mountPath: /data/db }";
 const added = (object: string) => [/$/, `---\n${object}\n`];
 const volumes = (list: string) => ["      initContainers:", `      volumes: [${list}]\n      initContainers:`];
@@ -326,7 +347,12 @@ test.each([
   ["a users file", ...usersFile("users: [{ name: app, roles: [read], passwordFile: p }]")],
   ["npm start", inSidecar("command: [npm, start]")],
   ["wildcards in a Role", [/rules:[^]*?---/, "rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]\n---"]],
-  ["empty fields and documents, and CRLF", inSidecar("env:"), [/^/, "---\n# nothing\n---\n"], [/\n/g, "\r\n"]],
+  [
+    "empty fields and documents, and CRLF",
+    ["          volumeMounts:", "          args:\n$&"],
+    [/^/, "---\n# nothing\n---\n"],
+    [/\n/g, "\r\n"],
+  ],
 ])("finds nothing in %s", (_name, ...edits) => {
   expect(found(edited(...edits))).toEqual([]);
 });
@@ -360,4 +386,12 @@ test.each([
   ],
 ])("bad input gets a message that names the cause (%#)", (text, words) => {
   expect(() => readDocuments(text, "input")).toThrow(words);
+});
+
+test.each([
+  ["no startup probe", ["/startupz", "/healthz"]],
+  ["no data directory", ["MONGO_SIDECAR_DATA_DIR, value: /data/db", "MONGO_SIDECAR_DATA_DIR, value: ''"]],
+  ["a data directory on no volume", ["MONGO_SIDECAR_DATA_DIR, value: /data/db", "MONGO_SIDECAR_DATA_DIR, value: /db"]],
+])("a native sidecar with %s lacks the start-up hold", (_name, edit) => {
+  expect(found(edited(edit))).toEqual([expect.stringMatching(/^missing: mongod starts at once on an emptied volume/)]);
 });

@@ -96,9 +96,10 @@ describe("a step", () =>
         .state(0, "secondary")
         .says("handover", "Waiting for mongo-1 to be elected.");
       expect(set.plan.due).toEqual([]);
-      expect(set.with({ now: 300 }).says("handover", "Ask mongo-1 to stand for election.").plan.due).toMatchObject([
-        { reason: "handover" },
-      ]);
+      expect(
+        set.with({ now: 300 }).says("handover", "Ask mongo-1 to stand for election: mongo-0 has stepped down for it.")
+          .plan.due,
+      ).toMatchObject([{ reason: "handover" }]);
       set
         .state(1, "primary")
         .mongod(1, { term: 2, writable: false })

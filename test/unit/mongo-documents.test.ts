@@ -149,6 +149,11 @@ describe("a status", () => {
       [elected(10), elected(20), { state: 2 }],
       ["down", "primary", "secondary"],
     ],
+    [
+      "a primary that sees one of a later term has only failed to step down",
+      [elected(10, true), { ...elected(20), optime: { t: 99 } }],
+      ["recovering", "primary"],
+    ],
     ["a mongod is believed about itself", [elected(10, true), elected(20)], ["primary", "primary"]],
   ])("%s", (_name, members, states) => expect(parse(members).statuses.map(({ state }) => state)).toEqual(states));
 

@@ -51,11 +51,7 @@ describe("declared options", () =>
     "votes 0 takes the vote for good": () =>
       given(THREE).option(2, { votes: "0" }).expect("demote 2").after("600s").expect("wait", "steady"),
     "votes 1 gives it back": () =>
-      given("0:primary 1:secondary,novote")
-        .option(1, { votes: "1" })
-        .expect("update 1")
-        .after("10s")
-        .expect("promote 1"),
+      given("0:primary 1:secondary,novote").option(1, { votes: "1" }).expect("update 1").expect("promote 1"),
     "a delayed member never gains a vote": () =>
       given("0:primary 1:fresh")
         .option(1, { "delay-seconds": "60" })

@@ -5,7 +5,7 @@ import { check } from "../../src/executor/check.js";
 import { withView } from "../../src/identity/view.js";
 import { BLANK_STATE, decide } from "../../src/procedures/scheduler.js";
 import { runPass } from "../../src/runtime/pass.js";
-import { given, THREE } from "../support/given.js";
+import { endOf, given, THREE, wrote } from "../support/given.js";
 
 const joining = () => given(`${THREE} 3:fresh`);
 const LISTED = { listed: true, remembered: false };
@@ -105,7 +105,7 @@ test.each([
 });
 
 function failingOver() {
-  const lostPrimary = { name: "mongo-0", term: 1, at: 0, lastWrite: { term: 1, seconds: 100, increment: 0 } };
+  const lostPrimary = endOf("mongo-0", wrote(0));
   const refusing = { kind: "silent", cause: "refused", detail: "" };
   return given("0:down 1:secondary 2:secondary").from(1).mongod(0, refusing).with({ extras: { lostPrimary } });
 }
@@ -119,7 +119,7 @@ test("a failover does not wait for the API, nor does the pass after it", async (
 
 test("a dry run calls no election", async () => {
   const { pass, asked } = await passOver([[failingOver(), REMEMBERED]], { dryRun: true });
-  expect([pass.plan.proposal.step.change.kind, asked]).toEqual(["failover", ["watched"]]);
+  expect([pass.plan.proposal.step.change.kind, asked]).toEqual(["step-up", ["watched"]]);
 });
 
 test("the checker refuses a change of members from a remembered list too", () => {

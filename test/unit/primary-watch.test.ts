@@ -1,5 +1,6 @@
 // Which pod is watched, and asked after a loss, when the list of pods and the primary disagree.
 import { expect, test } from "vitest";
+import { lastWriteOf } from "../../src/election/lost-primary.js";
 import { Listings } from "../../src/runtime/listings.js";
 import { PrimaryWatch } from "../../src/runtime/primary-watch.js";
 import { given, table, THREE, wrote } from "../support/given.js";
@@ -9,7 +10,7 @@ const replaced = () => given(THREE).from(1).pod(0, { uid: "new", ip: "10.0.0.9" 
 
 function ipLostAfter(...follows) {
   let close;
-  const mongods = { watch: (_pod, _naming, { onClose }) => (close = onClose) };
+  const mongods = { watchCommits() {}, watch: (_pod, _naming, { onClose }) => (close = onClose) };
   const watch = new PrimaryWatch(
     mongods,
     () => 0,
@@ -17,7 +18,7 @@ function ipLostAfter(...follows) {
   );
   for (const [{ view }, current] of follows) watch.follow(view, current);
   close();
-  return watch.takeLoss().pod.ips[0];
+  return watch.takeAlarm().lostPrimary.pod.ips[0];
 }
 
 test("a force-deleted primary stays watched", () => {
@@ -72,7 +73,10 @@ test.each([
   ["unknown after a longer silence", [[0, "a"]], 1001, undefined],
 ])("a lost primary's last write is %s", (_name, reports, closedAt, expected) => {
   let [now, close, report] = [0];
-  const mongods = { watch: (_pod, _naming, { onClose, onReport }) => ([close, report] = [onClose, onReport]) };
+  const mongods = {
+    watchCommits() {},
+    watch: (_pod, _naming, { onClose, onReport }) => ([close, report] = [onClose, onReport]),
+  };
   const watch = new PrimaryWatch(
     mongods,
     () => now,
@@ -81,17 +85,17 @@ test.each([
   watch.follow(original().view, true);
   for (const [at, position] of reports) {
     now = at;
-    report(true, position);
+    report(true, { term: 1, name: position });
   }
   now = closedAt;
   close();
-  expect(watch.takeLoss().lastWrite).toBe(expected);
+  expect(lastWriteOf(watch.takeAlarm().lostPrimary)?.name).toBe(expected);
 });
 
 /** It has watched mongo-0 report writes 1 and 2, at 0 and 400 ms. Now it is 2500 ms. */
 function watching(wakes = true) {
   const seen = { now: 0, woken: 0 };
-  const mongods = { watch: (pod, _naming, listeners) => Object.assign(seen, { pod }, listeners) };
+  const mongods = { watchCommits() {}, watch: (pod, _naming, listeners) => Object.assign(seen, { pod }, listeners) };
   seen.watch = new PrimaryWatch(mongods, () => seen.now, wakes ? () => seen.woken++ : undefined);
   seen.watch.follow(original().view, true);
   for (const increment of [1, 2]) {
@@ -100,6 +104,10 @@ function watching(wakes = true) {
   }
   return seen;
 }
+const REPORTS = [
+  { ...wrote(2), at: 400 },
+  { ...wrote(1), at: 0 },
+];
 const endAfter = (act) => {
   const seen = watching();
   act(seen);
@@ -107,20 +115,20 @@ const endAfter = (act) => {
 };
 
 table({
-  "a silent node is a loss, given once, with the write before the last that it reported": () => {
+  "a silent node is a loss, given once, with its last two reports": () => {
     const seen = watching();
     seen.onSilence(true);
-    expect([seen.woken, seen.watch.silent, seen.watch.takeLoss(), seen.watch.takeLoss()]).toMatchObject([
+    expect([seen.woken, seen.watch.silent, seen.watch.takeAlarm(), seen.watch.takeAlarm()]).toMatchObject([
       1,
       "mongo-0",
-      { name: "mongo-0", term: 1, at: 2500, silent: true, lastWrite: { increment: 1 } },
+      { lostPrimary: { name: "mongo-0", term: 1, at: 2500, how: "silent", reports: REPORTS } },
       undefined,
     ]);
   },
   "a node that answers is no loss": () => {
     const seen = watching();
     seen.onSilence(false);
-    expect([seen.woken, seen.watch.takeLoss(), seen.watch.former]).toEqual([0, undefined, undefined]);
+    expect([seen.woken, seen.watch.takeAlarm(), seen.watch.former]).toEqual([0, undefined, undefined]);
   },
   "the silence ends with an answer, a report, a close or another primary": () => {
     for (const end of [
@@ -148,14 +156,51 @@ table({
       expect(seen.pod).toBeUndefined();
     }
   },
-  "a primary's end is noted, a silent one's at its last report": () =>
+  "a primary's end is noted with its last two reports": () =>
     expect(
       [(seen) => seen.onClose(), (seen) => seen.onSilence(true), (seen) => seen.onReport(false)].map(endAfter),
-    ).toEqual([
-      { name: "mongo-0", term: 1, how: "closed", at: 2500 },
-      { name: "mongo-0", term: 1, how: "silent", at: 400, lastWrite: { term: 1, seconds: 100, increment: 1 } },
-      { name: "mongo-0", term: 1, how: "stepped-down", at: 2500 },
-    ]),
+    ).toEqual(
+      ["closed", "silent", "stepped-down"].map((how) => ({
+        name: "mongo-0",
+        term: 1,
+        how,
+        at: 2500,
+        reports: REPORTS,
+      })),
+    ),
+  "a silent primary's last write is the one before its newest report, and one that stepped down has shown its last":
+    () =>
+      expect(
+        ["silent", "stepped-down"].map((how) => lastWriteOf({ how, at: 2500, reports: REPORTS }).increment),
+      ).toEqual([1, 2]),
+  "the primary's own sidecar follows its commit point, if the other voters could elect without it": () => {
+    const isFollowed = (notation, wake = () => {}) => {
+      let listener;
+      const watch = new PrimaryWatch(
+        { watch() {}, watchCommits: (onAlarm) => (listener = onAlarm) },
+        () => 0,
+        wake || undefined,
+      );
+      watch.follow(given(notation).snapshot.view, true);
+      listener?.();
+      return watch.takeAlarm()?.commitAlarm === true;
+    };
+    const sets = [
+      THREE,
+      "0:primary 1:secondary",
+      "0:primary 1:secondary 2:down",
+      "0:primary 1:secondary 2:arbiter",
+      "0:secondary 1:secondary 2:secondary",
+    ];
+    expect([...sets.map((each) => isFollowed(each)), isFollowed(THREE, null)]).toEqual([
+      true,
+      false,
+      false,
+      false,
+      false,
+      false,
+    ]);
+  },
   "one that steps down and then stops has stepped down": () =>
     expect(endAfter((seen) => [seen.onReport(false), seen.onClose()]).how).toBe("stepped-down"),
   "one that reports again in its term has not ended": () =>
@@ -167,16 +212,16 @@ table({
   "without fast failover the end is noted, but is no loss": () => {
     const { watch, onClose } = watching(false);
     onClose();
-    expect([watch.former.how, watch.takeLoss()]).toEqual(["closed", undefined]);
+    expect([watch.former.how, watch.takeAlarm()]).toEqual(["closed", undefined]);
   },
 });
 
 test("a loss does not wait for the API, nor asks it until the loss is taken", async () => {
   const { watch, onSilence } = watching();
-  const listing = watch.unlessLost(() => new Promise(() => {}));
+  const listing = watch.unlessAlarmed(() => new Promise(() => {}));
   onSilence(true);
-  const list = () => watch.unlessLost(async () => "pods");
+  const list = () => watch.unlessAlarmed(async () => "pods");
   expect([await listing, await list()]).toEqual([undefined, undefined]);
-  watch.takeLoss();
+  watch.takeAlarm();
   expect(await list()).toBe("pods");
 });

@@ -1,6 +1,7 @@
 // An election when there is no primary, and none to wait for.
 import { describe, expect } from "vitest";
 import {
+  endOf,
   given,
   givenByIp,
   movedTo,
@@ -34,16 +35,16 @@ function forced(outcome?) {
 describe("when every voter answers, and none is primary", () =>
   table({
     "one stands after half a second": () =>
-      later(later(given(HEADLESS).expect("wait"), 499).expect("wait"), 1).expect("elect 0", "failover"),
+      later(later(given(HEADLESS).expect("wait"), 499).expect("wait"), 1).expect("step-up 0", "failover"),
     "the one with the newest write, in the latest term": () =>
       expect(soon(given(HEADLESS).mongod(1, { term: 4 }).mongod(2, wrote(3))).plan.proposal.step).toEqual({
         target: "mongo-2",
         precondition: { kind: "state", state: "secondary", setId: "ours", term: 4 },
-        change: { kind: "elect", lastWrite: wrote(3).position },
+        change: { kind: "step-up", cause: { kind: "no-primary", mustHold: wrote(3).position } },
       }),
     "of the highest priority among those": () => {
-      soon(given(`${HEADLESS},priority=2`)).expect("elect 2");
-      soon(given(`${HEADLESS},priority=2`).mongod(1, wrote(1))).expect("elect 1");
+      soon(given(`${HEADLESS},priority=2`)).expect("step-up 2");
+      soon(given(`${HEADLESS},priority=2`).mongod(1, wrote(1))).expect("step-up 1");
     },
     "nobody, while only a member that cannot stand has that write": () =>
       [
@@ -66,26 +67,26 @@ describe("when every voter answers, and none is primary", () =>
         [{ term: 3 }, 2000],
         [{ term: 9 }, 10_000],
       ])
-        later(later(soon(given(HEADLESS)).with(change).expect("wait"), ms - 1).expect("wait"), 1).expect("elect 0");
+        later(later(soon(given(HEADLESS)).with(change).expect("wait"), ms - 1).expect("wait"), 1).expect("step-up 0");
     },
     "so does a primary in between": () =>
-      soon(soon(given(HEADLESS)).state(2, "primary").expect("wait").state(2, "secondary")).expect("elect 0"),
+      soon(soon(given(HEADLESS)).state(2, "primary").expect("wait").state(2, "secondary")).expect("step-up 0"),
     "after a refusal the next one is asked": () =>
-      soon(given(HEADLESS)).expect("elect 0", "failover", REFUSED).expect("elect 1"),
+      soon(given(HEADLESS)).expect("step-up 0", "failover", REFUSED).expect("step-up 1"),
     "and when all have refused, the status says that there is no primary": () =>
       soon(given(HEADLESS).mongod(0, wrote(1)))
-        .expect("elect 0", "failover", REFUSED)
+        .expect("step-up 0", "failover", REFUSED)
         .expect("wait", "no-primary"),
     "the winner is seen through until the others follow it": () => {
-      const set = soon(given(HEADLESS)).expect("elect 0").says("handover", "Waiting for mongo-0 to be elected.");
+      const set = soon(given(HEADLESS)).expect("step-up 0");
       set.with({ term: 2 }).state(0, "primary").expect("follow 0").expect("wait", "steady");
     },
     "a voter that refuses the login may be the primary, unless it does not serve": () => {
       nobodyStands(given(HEADLESS).mongod(2, locked(wrote(0))));
-      soon(given(HEADLESS).mongod(2, locked({ ...wrote(0), serving: false }))).expect("elect 0");
+      soon(given(HEADLESS).mongod(2, locked({ ...wrote(0), serving: false }))).expect("step-up 0");
     },
     "or is an arbiter": () =>
-      soon(given("0:secondary 1:secondary 2:arbiter").mongod(2, locked({ arbiter: true }))).expect("elect 0"),
+      soon(given("0:secondary 1:secondary 2:arbiter").mongod(2, locked({ arbiter: true }))).expect("step-up 0"),
     "nothing is called when it is turned off, or paused": () => {
       soon(given(HEADLESS, SLOW_FAILOVER)).expect("wait", "no-primary");
       soon(given(HEADLESS)).replicas(3, PAUSED).expect("wait", "paused");
@@ -102,27 +103,30 @@ describe("a voter that shows no write", () =>
     "also while its pod is gone, since it comes back under its name": () =>
       nobodyStands(given(ONE_DOWN).pod(2, "absent")),
     "but not an arbiter, or a member without a vote": () => {
-      soon(given(ONE_DOWN).edit(2, { arbiter: true, priority: 0 })).expect("elect 0");
-      soon(given(`${HEADLESS} 3:down,spare`)).expect("elect 0");
+      soon(given(ONE_DOWN).edit(2, { arbiter: true, priority: 0 })).expect("step-up 0");
+      soon(given(`${HEADLESS} 3:down,spare`)).expect("step-up 0");
     },
     "nor one whose IP is lost": () => {
       for (const change of ["absent", "terminating", { ip: "10.0.1.2" }])
-        soon(givenByIp(ONE_DOWN).pod(2, change)).expect("elect 0");
+        soon(givenByIp(ONE_DOWN).pod(2, change)).expect("step-up 0");
       nobodyStands(givenByIp(ONE_DOWN));
     },
     "unless a peer still shows that one as primary, and its port does not refuse": () => {
       const lost = (mongod) => givenByIp(THREE).from(1).with({ scope: "all" }).pod(0, "terminating").mongod(0, mongod);
       nobodyStands(lost(SILENT));
-      soon(lost(REFUSES)).expect("elect 1");
+      soon(lost(REFUSES)).expect("step-up 1");
     },
     "nor when the last primary answers with a write of its term": () =>
-      expect(soon(steppedDown()).plan.proposal.step.change).toMatchObject({ kind: "elect", former: "mongo-0" }),
+      expect(soon(steppedDown()).plan.proposal.step.change.cause).toMatchObject({
+        kind: "no-primary",
+        former: "mongo-0",
+      }),
     "which says nothing if it has lost that term's writes, or another has written since": () => {
       nobodyStands(steppedDown().mongod(0, wrote(0, 0)));
       nobodyStands(steppedDown().mongod(1, wrote(0, 2)));
     },
     "nor right after this sidecar's own force": () =>
-      expect(soon(forced()).plan.proposal.step.change).toMatchObject({ kind: "elect", forced: true }),
+      expect(soon(forced()).plan.proposal.step.change.cause).toMatchObject({ kind: "no-primary", forced: true }),
     "which says nothing if it was not applied, or a primary has taken it over since": () => {
       nobodyStands(forced(REFUSED));
       nobodyStands(forced().with({ configTerm: 2 }));
@@ -132,7 +136,7 @@ describe("a voter that shows no write", () =>
 describe("when the last primary was seen to end", () => {
   const knowing = (set, name, write) =>
     set.with({
-      extras: { formerPrimary: { name, lastWrite: write === undefined ? undefined : wrote(write).position } },
+      extras: { formerPrimary: endOf(name, write === undefined ? undefined : wrote(write)) },
     });
   table({
     "nobody stands while it is away with a later write": () =>
@@ -144,7 +148,7 @@ describe("when the last primary was seen to end", () => {
         ["mongo-1", 1],
         ["mongo-7", 1],
       ])
-        soon(knowing(forced(), name, write)).expect("elect 0");
+        soon(knowing(forced(), name, write)).expect("step-up 0");
     },
   });
 });

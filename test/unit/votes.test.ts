@@ -7,13 +7,12 @@ describe("tolerance", () =>
   table({
     "three members get three votes": () =>
       given("0:primary 1:secondary,spare 2:secondary,spare")
-        .after("10s")
         .expect("promote 1", "second-voter")
         .expect("promote 2", "raises-tolerance")
         .expect("wait", "steady"),
     "a fourth gets none": () => given(`${THREE} 3:secondary,spare`).after("600s").expect("wait", "steady"),
     "a fourth and fifth do": () =>
-      given(`${THREE} 3:secondary,spare 4:secondary,spare`).after("10s").expect("promote 3").expect("promote 4"),
+      given(`${THREE} 3:secondary,spare 4:secondary,spare`).expect("promote 3").expect("promote 4"),
     "nine have seven": () => given(NINE).after("600s").expect("wait", "steady"),
     "a lagging or syncing member gets none": () =>
       given("0:primary 1:secondary,spare,lag 2:syncing,spare").after("600s").expect("wait"),
@@ -24,7 +23,7 @@ describe("tolerance", () =>
     "a non-voter set by hand stays so": () =>
       given("0:primary 1:secondary,novote").after("600s").expect("wait", "steady"),
     "a withheld priority is restored": () =>
-      expect(given("0:primary 1:secondary,priority=5,spare").after("10s").expect("promote 1").member(1)).toMatchObject({
+      expect(given("0:primary 1:secondary,priority=5,spare").expect("promote 1").member(1)).toMatchObject({
         priority: 5,
         votes: 1,
         tags: {},
@@ -76,7 +75,7 @@ describe("exceptions", () =>
         .expect("remove 2"),
     "beside an arbiter the vote comes before the priority": () =>
       expect(
-        given("0:primary 1:secondary,spare 2:arbiter").after("10s").expect("promote 1").expect("update 1").member(1),
+        given("0:primary 1:secondary,spare 2:arbiter").expect("promote 1").expect("update 1").member(1),
       ).toMatchObject({ votes: 1, priority: 1, tags: {} }),
   }));
 
@@ -85,7 +84,6 @@ describe("zones", () =>
     "a vote goes to the emptier zone": () =>
       given("0:primary 1:secondary,spare 2:secondary,spare 3:secondary,spare")
         .zones("aabc")
-        .after("10s")
         .expect("promote 2")
         .expect("promote 3")
         .expect("wait"),

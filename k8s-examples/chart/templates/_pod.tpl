@@ -50,7 +50,18 @@
 {{- end }}
 {{- $mounts = append $mounts (dict "name" "private" "mountPath" "/private") }}
 {{- $sidecarMounts := append $mounts (dict "name" "declared" "mountPath" "/declared") }}
+{{- $dbPath := include "mongo.dbPath" $root }}
+{{- $isOnClaim := hasPrefix "/data/db/" (printf "%s/" $dbPath) }}
+{{- $isHeld := $isOnClaim }}
+{{- range $values.mongod.extraVolumeMounts }}
+{{- $isHeld = and $isHeld (not (hasPrefix (printf "%s/" (clean .mountPath)) (printf "%s/" $dbPath))) }}
+{{- end }}
+{{- if $isHeld }}
+{{- $_ := set $env "MONGO_SIDECAR_DATA_DIR" (replace "$" "$$" $dbPath) }}
+{{- $sidecarMounts = append $sidecarMounts (dict "name" $values.storage.claimName "mountPath" "/data/db" "subPath" $values.storage.subPath "readOnly" true) }}
+{{- end }}
 {{- if $values.arbiter.enabled }}
+{{- $_ := set $env "MONGO_SIDECAR_ONE_COPY_WRITES" (eq (toString $values.arbiter.oneCopyWrites) "true") }}
 {{- $_ := set $env "MONGO_SIDECAR_DEFAULT_WRITE_CONCERN" $values.arbiter.defaultWriteConcern }}
 {{- end }}
 {{- if or $values.restore.snapshots $values.restore.claims }}
@@ -70,8 +81,7 @@
 {{- $affinity := deepCopy ($values.affinity | default dict) }}
 {{- if not (hasKey $affinity "podAntiAffinity") }}
 {{- $_ := set $affinity "podAntiAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" $apart) }}
-{{- end }}
-{{- $dbPath := include "mongo.dbPath" $root -}}
+{{- end -}}
 
 metadata:
   labels: {{ include "mongo.texts" (list .labels $values.podLabels $values.commonLabels) }}
@@ -89,7 +99,7 @@ spec:
     {{- range $values.extraInitContainers }}
     - {{ toJson . }}
     {{- end }}
-    {{- if and (hasPrefix "/data/db/" (printf "%s/" $dbPath)) (not $values.storage.ignoreOtherData) }}
+    {{- if and $isOnClaim (not $values.storage.ignoreOtherData) }}
     # mongod would start a new, empty set beside data that it was not pointed at.
     - name: find-data
       image: {{ $values.mongod.image | quote }}
@@ -131,6 +141,10 @@ spec:
         {{- end }}
       ports:
         - { name: sidecar, containerPort: 9927 }
+      {{- if $isHeld }}
+      # mongod starts once this passes. On an empty volume that is when the set has taken its vote.
+      startupProbe: { httpGet: { path: /startupz, port: 9927 }, periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 300 }
+      {{- end }}
       readinessProbe: { httpGet: { path: /readyz, port: 9927 }, periodSeconds: 2, timeoutSeconds: 5 }
       livenessProbe: { httpGet: { path: /healthz, port: 9927 }, periodSeconds: 20, timeoutSeconds: 5 }
       resources: {{ toJson $values.sidecar.resources }}

@@ -3,6 +3,9 @@
 {{- if and $values.auth.users (not $values.auth.enabled) }}
 {{- fail "auth.users needs auth.enabled." }}
 {{- end }}
+{{- if and $values.arbiter.enabled (eq (int $values.replicas) 2) (not (kindIs "bool" $values.arbiter.oneCopyWrites)) }}
+{{- fail "Beside an arbiter, a majority write needs both replicas. Set arbiter.oneCopyWrites: false makes such writes wait while one replica is away, and true lets them succeed on one copy, which is lost with its volume. Three replicas without an arbiter need neither." }}
+{{- end }}
 {{- $secrets := list }}
 {{- range include "mongo.users" . | fromJsonArray }}
 {{- $secrets = append $secrets (include "mongo.userSecret" (list $ .)) }}

@@ -1,11 +1,12 @@
 // An arbiter votes but holds no data. So a set with one can keep its primary, and yet acknowledge no majority write.
-import { isHandSet } from "../../core/configuration.js";
+import { isHandSet, type Member } from "../../core/configuration.js";
 import { refuses } from "../../core/mongod.js";
 import { except, toleranceOf, votersOf } from "../../core/quorum.js";
 import type { Wait } from "../../core/reasons.js";
 import { remaining } from "../../core/timers.js";
 import type { MemberView, PrimaryView } from "../../core/view.js";
 import type { Proposal } from "../../steps/step.js";
+import { isReconfiguration } from "../../steps/table.js";
 import type { Context } from "../conditions.js";
 import { demotion, removal } from "../proposals.js";
 
@@ -34,16 +35,40 @@ export function whyStillStalled(view: PrimaryView): Wait | undefined {
   return { reason: "no-safe-step", message };
 }
 
+const copiesIn = (members: readonly Member[]): number =>
+  members.filter(({ votes, arbiter }) => votes > 0 && !arbiter).length;
+
+/** Beside an arbiter, taking the second-last vote of a member with data makes one copy a majority. A scale-down or an annotation is a person's choice of that. */
+export function leavesOneCopy({ step: { change }, reason }: Proposal, { view, rules }: Context): boolean {
+  if (!isReconfiguration(change) || rules.oneCopyWrites || reason === "retired" || reason === "options-changed")
+    return false;
+  const { members } = change;
+  return members.some(({ arbiter }) => arbiter) && copiesIn(members) === 1 && copiesIn(view.config.members) > 1;
+}
+
+export const waitForSecondCopy = ({ subjects }: Proposal): Wait => ({
+  reason: "no-safe-step",
+  message:
+    `Majority writes wait for ${subjects.join(", ")}, since an arbiter acknowledges none. Repair that member. Or set ` +
+    "MONGO_SIDECAR_ONE_COPY_WRITES=true (in the chart, arbiter.oneCopyWrites): it then loses its vote, and a majority write is on the primary alone.",
+});
+
 export function stalledWrites({ view, memory, rules }: Context): Proposal[] {
   const voters = stalledVoters(view);
   return voters
-    .filter((voter) => voter.ours && voter.down && !voter.entry.arbiter && toleranceOf(except(voters, voter)) >= 0)
+    .filter(
+      (voter) =>
+        voter.ours && (voter.down || voter.stalled) && !voter.entry.arbiter && toleranceOf(except(voters, voter)) >= 0,
+    )
     .map((voter) => {
       const { name, entry, pod, mongod, status } = voter;
       // The server takes ten seconds to call a silent member down, and writes have stalled all that time.
       const sinceHeard = Math.max(0, rules.unhealthyMs - (status.heardMsAgo ?? 0));
-      const dueInMs = Math.min(sinceHeard, remaining(memory.timers, "down", name, rules.unhealthyMs));
-      const because = `it has been down for ${rules.unhealthyMs / 1000} s, and majority writes wait for it`;
+      const dueInMs = Math.min(
+        voter.down ? sinceHeard : Infinity,
+        remaining(memory.timers, voter.down ? "down" : "unhealthy", name, rules.unhealthyMs),
+      );
+      const because = `it has ${voter.down ? "been down" : "stored nothing"} for ${rules.unhealthyMs / 1000} s, and majority writes wait for it`;
       const grounds = { reason: "writes-stalled", because, dueInMs, illHealth: true } as const;
       // The server would wait ten seconds more for a silent member that stays in the configuration.
       const silent = mongod?.kind === "silent" && !refuses(mongod);

@@ -8,7 +8,7 @@ import type { MemberView } from "../../core/view.js";
 import type { Proposal } from "../../steps/step.js";
 import type { Context } from "../conditions.js";
 import { isLeaving, isSpare, isTooStale, whyNotPromotable } from "../eligibility.js";
-import { returnDelay } from "../hysteresis.js";
+import { voteDelay } from "../hysteresis.js";
 import { demotion, promotion } from "../proposals.js";
 import { retiredIn } from "./leave.js";
 
@@ -40,7 +40,7 @@ function spares({ view: { members }, memory, rules }: Context): Move[] {
       : 0;
   return members
     .filter((member) => !whyNotPromotable(member))
-    .map((member) => ({ member, dueInMs: Math.max(returnDelay(memory, rules, member.name, true), zoneWait(member)) }))
+    .map((member) => ({ member, dueInMs: Math.max(voteDelay(memory, rules, member.name), zoneWait(member)) }))
     .sort(
       (a, b) =>
         a.dueInMs - b.dueInMs ||

@@ -1,7 +1,7 @@
 // Whatever takes several passes is a procedure: a pure function from the observation and its state to steps, a wait or an end.
 import type { Cluster } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
-import { afterGap, type Decision, type Memory } from "../membership/hysteresis.js";
+import { afterGap, type Decision, type Memory } from "./hysteresis.js";
 import { waitFor, type Offer } from "../steps/step.js";
 
 export interface Turn<Kept> {

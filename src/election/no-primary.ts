@@ -1,17 +1,15 @@
-// An election when there is no primary, and none to wait for: after a force, a failed takeover or a restart of every pod.
+// The detector for a set that has no primary, and none to wait for: after a force, a failed takeover or a restart of every pod.
 import { isIp, parseAddress } from "../core/addresses.js";
 import { comparePositions, isPrimary, positionOf, refuses, type Position } from "../core/mongod.js";
 import type { Outcome } from "../core/outcome.js";
 import { votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
-import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
+import type { MemberView, ReplicaSetView } from "../core/view.js";
 import { holdsOtherSet } from "../identity/admission.js";
-import type { Timekeeping } from "../membership/hysteresis.js";
-import { offerOf, propose, type Proposal, type Step } from "../steps/step.js";
 import type { Change } from "../steps/table.js";
-import { delayOf, type Attempts } from "./attempts.js";
-import { ableToStand, emptiedVoters } from "./backing.js";
-import { PASS, type Turn } from "./turn.js";
+import { ableToStand, emptiedVoters, latestTermIn } from "./candidates.js";
+import type { Due } from "./election.js";
+import { lastWriteOf } from "./lost-primary.js";
 
 /** For an election that MongoDB has begun to be won. */
 const CONTEST_MS = 500;
@@ -49,7 +47,7 @@ function writeOf(name: string, { snapshot, config }: ReplicaSetView): Position |
 }
 
 /** What shows that waiting would not bring back a member with newer writes. */
-function groundsOf(
+function whyNobodyIsAwaited(
   view: ReplicaSetView,
   { last, forced, emptied }: Vacancy,
 ): { former?: string; forced?: boolean } | undefined {
@@ -77,56 +75,41 @@ function mayHavePrimary({ members, snapshot }: ReplicaSetView): boolean {
 
 /** A voter that is away was primary, and is known to have had a later write. */
 function isOutdoneByFormer(newest: Position, view: ReplicaSetView): boolean {
-  const { name, lastWrite } = view.snapshot.formerPrimary ?? {};
+  const { formerPrimary } = view.snapshot;
+  const [name, lastWrite] = [formerPrimary?.name, formerPrimary && lastWriteOf(formerPrimary)];
   const isAway = votersOf(view.members).some((voter) => voter.name === name && !writeOf(voter.name, view));
   return isAway && lastWrite !== undefined && comparePositions(newest, lastWrite) < 0;
 }
 
-function planElections(view: ReplicaSetView, vacancy: Vacancy, term: number, dueInMs: number): Proposal[] {
-  const grounds = groundsOf(view, vacancy);
-  const [lastWrite] = view.members
+function dueWithout(view: ReplicaSetView, vacancy: Vacancy): Due | undefined {
+  const proof = whyNobodyIsAwaited(view, vacancy);
+  const [mustHold] = view.members
     .flatMap(({ name }) => writeOf(name, view) ?? [])
     .sort((a, b) => comparePositions(b, a));
-  if (!grounds || !lastWrite || isOutdoneByFormer(lastWrite, view)) return [];
-  return ableToStand(view, (position) => comparePositions(position, lastWrite) >= 0, vacancy.emptied).map(
-    ({ name }) => {
-      const step: Step = {
-        target: name,
-        precondition: { kind: "state", state: "secondary", setId: view.config.setId, term },
-        change: { kind: "elect", lastWrite, ...grounds },
-      };
-      const message = `Ask ${name} to stand for election: there is no primary, and it has the newest write.`;
-      return propose(step, "failover", message, [name], dueInMs);
-    },
-  );
+  if (!proof || !mustHold || isOutdoneByFormer(mustHold, view)) return undefined;
+  return {
+    cause: { kind: "no-primary", mustHold, ...proof },
+    because: "there is no primary, and it has the newest write",
+    candidates: ableToStand(view, (position) => comparePositions(position, mustHold) >= 0, vacancy.emptied),
+  };
 }
 
-export function filling(
-  { view, local }: Observation,
-  { vacancy, attempts }: { readonly vacancy: Vacancy; readonly attempts: Attempts },
-  { rules, now }: Timekeeping,
-): Turn<{ vacancy: Vacancy }> {
-  if (!view || local.kind !== "member" || !rules.fastFailover) return PASS;
-  const keeping = (kept: Vacancy): Turn<{ vacancy: Vacancy }> => ({ kind: "turn", keep: { vacancy: kept } });
-  const { primary, members, snapshot, config } = view;
+export function detectVacancy(
+  view: ReplicaSetView,
+  previous: Vacancy,
+  now: number,
+): { vacancy: Vacancy; due?: Due; dueInMs?: number } {
+  const { primary, config } = view;
   if (mayHavePrimary(view)) {
     const term = primary?.status.position?.term;
-    if (!primary || term === undefined || primary.mongod?.kind === "silent")
-      return keeping({ ...vacancy, seen: undefined });
-    return keeping({ last: { name: primary.name, term } });
+    const isKnown = primary && term !== undefined && primary.mongod?.kind !== "silent";
+    return { vacancy: isKnown ? { last: { name: primary.name, term } } : { ...previous, seen: undefined } };
   }
-
-  const mongods = members.map(({ name }) => mongodOf(name, snapshot));
-  const term = Math.max(...mongods.map((mongod) => (mongod?.kind === "member" ? mongod.term : 0)));
+  const term = latestTermIn(view);
   const moment = `${term} ${config.version}`;
-  const since = vacancy.seen?.moment === moment ? vacancy.seen.since : now;
-  const firstTerm = vacancy.seen?.firstTerm ?? term;
-  const kept = { ...withEmptied(vacancy, view), seen: { moment, since, firstTerm } };
-  const turn = keeping(kept);
+  const since = previous.seen?.moment === moment ? previous.seen.since : now;
+  const firstTerm = previous.seen?.firstTerm ?? term;
+  const vacancy = { ...withEmptied(previous, view), seen: { moment, since, firstTerm } };
   const waitMs = Math.min(CONTEST_MS * 2 ** (term - firstTerm), LONGEST_CONTEST_MS);
-  // A candidate that has refused leaves the pass to the procedures that say why there is no primary.
-  const proposals = planElections(view, kept, term, Math.max(0, since + waitMs - now)).filter(
-    (proposal) => delayOf(proposal, attempts, now) === proposal.dueInMs,
-  );
-  return proposals[0] ? { ...turn, offer: offerOf(proposals[0]) } : turn;
+  return { vacancy, due: dueWithout(view, vacancy), dueInMs: Math.max(0, since + waitMs - now) };
 }

@@ -1,8 +1,8 @@
 // The one back-off. A step that keeps failing must neither hammer the server nor starve the steps behind it.
 import type { Outcome } from "../core/outcome.js";
 import type { Wait } from "../core/reasons.js";
-import type { Offer, Proposal } from "../steps/step.js";
-import { kindOf } from "../steps/table.js";
+import type { Offer, Proposal } from "./step.js";
+import { kindOf } from "./table.js";
 
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 30_000;
@@ -43,7 +43,7 @@ export function keepRecent(attempts: Attempts, proposals: readonly Proposal[], n
 }
 
 export function afterAttempt(attempts: Attempts, proposal: Proposal, outcome: Outcome, now: number): Attempts {
-  const { retry } = kindOf(proposal.step.change);
+  const retry = proposal.retry ?? kindOf(proposal.step.change).retry;
   if (retry === "back-off" && outcome.result === "applied")
     return new Map([...attempts].filter(([, { backsOff }]) => !backsOff));
   const failures = attemptAt(proposal, attempts)?.failures ?? 0;

@@ -1,0 +1,57 @@
+// Progress: whether each member's durable position moves while it has writes to store, and whether the commit point does.
+// A member's state says little, since a SECONDARY whose disk hangs goes on answering heartbeats.
+import { comparePositions, type MemberStatus, type Mongod, type Position } from "./mongod.js";
+
+/** A slow disk takes a write within a second or two. */
+export const STALLED_MS = 5000;
+
+/** A position that was behind when it was first seen, and has not moved. */
+interface Standstill {
+  readonly position: Position;
+  readonly since: number;
+  /** Until the latest report of it. Silence since then adds nothing. */
+  readonly forMs: number;
+}
+
+/** As the local mongod has reported it, pass after pass. An idle set has no entries. */
+export interface Progress {
+  /** By member id. */
+  readonly members: ReadonlyMap<number, Standstill>;
+  /** Only on the primary. */
+  readonly commit?: Standstill;
+}
+
+export const NO_STANDSTILL: Progress = { members: new Map() };
+
+const isBehind = (position: Position, other?: Position): boolean =>
+  other !== undefined && comparePositions(position, other) < 0;
+
+function standstillAt(position: Position, previous: Standstill | undefined, now: number, reportAgeMs = 0): Standstill {
+  const since = previous && comparePositions(previous.position, position) === 0 ? previous.since : now;
+  return { position, since, forMs: Math.max(0, now - reportAgeMs - since) };
+}
+
+export function trackProgress(previous: Progress, local: Mongod, now: number): Progress {
+  if (local.kind !== "member") return NO_STANDSTILL;
+  const { statuses, config, commitPoint } = local;
+  const primary = statuses.find(({ state }) => state === "primary");
+  const mustKeepUp = ({ id, state, superseded }: MemberStatus): boolean =>
+    (state === "primary" || state === "secondary" || superseded === true) &&
+    config.members.some((member) => member.id === id && member.delay === 0);
+  const members = new Map<number, Standstill>();
+  for (const status of statuses) {
+    const { id, durable, position, reportAgeMs } = status;
+    // A secondary may be unable to fetch what the primary has not stored, so only the primary's durable writes count against it.
+    if (durable && (isBehind(durable, position) || isBehind(durable, primary?.durable)) && mustKeepUp(status))
+      members.set(id, standstillAt(durable, previous.members.get(id), now, reportAgeMs));
+  }
+  const waits = primary?.self && commitPoint && isBehind(commitPoint, primary.position);
+  return { members, commit: waits ? standstillAt(commitPoint, previous.commit, now) : undefined };
+}
+
+export const stalledMsOf = ({ members }: Progress, memberId?: number): number =>
+  members.get(memberId ?? -1)?.forMs ?? 0;
+
+/** Something has stood still from one pass to the next, so it is worth looking again soon. */
+export const hasStandstill = ({ members, commit }: Progress): boolean =>
+  [commit, ...members.values()].some((standstill) => standstill !== undefined && standstill.forMs > 0);

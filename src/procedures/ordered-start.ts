@@ -1,0 +1,17 @@
+// Under OrderedReady, a pod that is not Ready keeps the later ones from being created. They may be the ones with the data.
+import { compareNames, splitOrdinal, wantedNames } from "../core/names.js";
+import type { Cluster } from "../core/pod.js";
+
+/** `expected` are the pods that should exist, for when the StatefulSets cannot be read. */
+export function holdsUpLaterPod(
+  { pods, statefulSets, statefulSetsReadable }: Cluster,
+  podName: string,
+  expected: readonly string[],
+): boolean {
+  const wanted = statefulSetsReadable
+    ? statefulSets.filter(({ parallel }) => !parallel).flatMap(wantedNames)
+    : expected;
+  const isLater = (name: string): boolean =>
+    splitOrdinal(name)?.family === splitOrdinal(podName)?.family && compareNames(name, podName) > 0;
+  return wanted.some((name) => isLater(name) && !pods.some((pod) => pod.name === name));
+}

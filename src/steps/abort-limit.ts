@@ -1,0 +1,18 @@
+// Turns off, or back on, the time after which mongod aborts if it cannot finish stepping down.
+import { broken, isIn } from "./evidence.js";
+import { QUICK_MS, type StepKind } from "./kind.js";
+
+export const setAbortLimit: StepKind<{ readonly kind: "set-abort-limit"; readonly seconds: number }> = {
+  authority: "self",
+  precondition: "holds",
+  pods: "remembered",
+  retry: 1000,
+  weight: "routine",
+  violations: ({ seconds }, { snapshot: { abortLimit, local } }) =>
+    broken({
+      "the time before an abort is turned off only on a primary, and is never shortened":
+        seconds === 0 ? isIn("primary", local) : abortLimit.kind === "known" && abortLimit.value === 0,
+    }),
+  send: ({ seconds }, { target }) =>
+    target.run({ setParameter: 1, fassertOnLockTimeoutForStepUpDown: seconds }, QUICK_MS),
+};

@@ -1,0 +1,85 @@
+// A native sidecar holds back a mongod whose volume is empty. The tests play the kubelet, which asks /startupz.
+import { expect, test } from "vitest";
+import { runningSet, testbed } from "../support/fixture.js";
+import { end } from "../support/processes.js";
+import { until } from "../support/wait.js";
+
+const HELD = { hold: true, mongodArgs: ["--setParameter=enableTestCommands=1"] };
+
+async function replaceVolume(pod) {
+  await pod.destroy();
+  pod.wipe();
+  await pod.launchSidecar();
+}
+
+test("an emptied voter does not help a lagging member to be elected while the primary is away", async () => {
+  const { bed, pods } = await runningSet(3, HELD);
+  const [primary, lagging, emptied] = pods;
+  const fetching = (mode) => lagging.run({ configureFailPoint: "stopReplProducer", mode });
+  await bed.replicated(3);
+  await fetching("alwaysOn");
+  await bed.writable();
+  await bed.writable();
+  await end(primary.sidecar.process);
+  await primary.stopMongod();
+  await fetching("off");
+  await replaceVolume(emptied);
+
+  const starting = emptied.startWhenAllowed();
+  // Twice MongoDB's election timeout, and the time of an initial sync.
+  await bed.watchFor(10, [lagging]);
+  expect([emptied.mongod, (await lagging.run({ hello: 1 })).secondary]).toEqual([undefined, true]);
+  expect((await emptied.sidecar.status()).next).toMatchObject({
+    reason: "start-held",
+    message: expect.stringMatching(/mongo-0 may have the only copy/),
+  });
+  expect(await lagging.sidecar.finding(emptied.name)).toMatchObject({ reason: "start-held" });
+
+  await primary.startMongod();
+  primary.startSidecar();
+  await starting;
+  await emptied.awaitReady();
+  await bed.settled(pods);
+  await bed.assertSafe();
+});
+
+test("beside a primary an emptied voter starts once it has lost its vote, and with the others lost recover leads out", async () => {
+  const { bed, pods } = await runningSet(3, HELD);
+  const [primary, survivor, emptied] = pods;
+  await replaceVolume(emptied);
+  await until(() => emptied.mayStart());
+  expect((await bed.config()).members.find(({ host }) => host === emptied.host).votes).toBe(0);
+  await emptied.startWhenAllowed();
+  await emptied.awaitReady();
+  await bed.settled(pods);
+
+  await bed.flushWrites(3);
+  await primary.destroy();
+  await emptied.destroy();
+  await until(async () => (await survivor.run({ hello: 1 })).secondary);
+  await replaceVolume(emptied);
+  expect(await emptied.mayStart()).toBe(false);
+  await until(async () => (await survivor.sidecar.exec("recover", "--yes")).code === 0);
+  await emptied.startWhenAllowed();
+  await emptied.awaitReady();
+  await bed.settled([survivor, emptied]);
+  bed.aimWriter();
+  await bed.assertSafe({ forced: true });
+});
+
+test("a volume with data is never held, and a directory that cannot be read holds nothing back", async () => {
+  const bed = await testbed(HELD);
+  const [pod] = await bed.form(1);
+  await pod.destroy();
+  bed.api.fail("hang");
+  await pod.launchSidecar();
+  expect((await until(() => pod.sidecar.get("/startupz"))).status).toBe(200);
+
+  await pod.destroy();
+  pod.wipe();
+  pod.startSidecar();
+  expect((await until(() => pod.sidecar.get("/startupz"))).status).toBe(200);
+  expect(pod.sidecar.log.map(({ msg }) => msg)).toContainEqual(
+    expect.stringMatching(/^MONGO_SIDECAR_DATA_DIR cannot be read/),
+  );
+});

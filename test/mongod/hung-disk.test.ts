@@ -1,0 +1,181 @@
+// Disks that are slow or hang, by a library that is preloaded into mongod. test/disks has real frozen file systems.
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { compareWithAlone } from "../support/comparison.js";
+import { fullRunTest, runningSet } from "../support/fixture.js";
+import { isRunning } from "../support/processes.js";
+import { until } from "../support/wait.js";
+
+const HANGS = 1e9;
+const abortLimitOf = async (pod) =>
+  (await pod.run({ getParameter: 1, fassertOnLockTimeoutForStepUpDown: 1 })).fassertOnLockTimeoutForStepUpDown;
+
+test("a lock is reported and left, a slow or briefly frozen disk causes nothing, and a hung one causes a failover without the API", async () => {
+  const { bed, pods } = await runningSet(3, { slowDisks: true });
+  const [primary, ...others] = pods;
+  await bed.stopElectionTimer();
+  const term = await bed.term();
+  await primary.run({ setParameter: 1, fassertOnLockTimeoutForStepUpDown: 3 });
+
+  await primary.run({ fsync: 1, lock: true });
+  await until(async () => (await primary.sidecar.finding(primary.name))?.reason === "fsync-locked");
+  const { code, stdout } = await others[0].sidecar.exec("status");
+  expect([code, stdout]).toEqual([
+    1,
+    expect.stringMatching(/^DEGRADED \(mongo-0: fsync-locked\)[^]*db\.fsyncUnlock\(\)/),
+  ]);
+  await bed.watchFor(6, [primary]);
+  await primary.run({ fsyncUnlock: 1 });
+
+  for (const [delayMs, seconds] of [
+    [300, 7],
+    [HANGS, 3],
+  ]) {
+    primary.delayDisk(delayMs);
+    await bed.watchFor(seconds, others);
+    expect((await primary.sidecar.status()).findings).toEqual([]);
+    primary.delayDisk(0);
+    await bed.writable();
+  }
+  expect([await bed.term(), await abortLimitOf(primary)]).toEqual([term, 3]);
+
+  bed.api.fail("hang");
+  await primary.hangDisk();
+  const winner = await bed.primary(others, 25);
+  await bed.assertSafe({ among: others });
+  bed.api.fail();
+  await until(async () =>
+    /disk of the primary, mongo-0, hung/.test((await winner.sidecar.status()).lastIncident.message),
+  );
+  await bed.watchFor(4, others);
+  expect(isRunning(primary.mongod)).toBe(true);
+  await primary.mendDisk();
+  await bed.settled(pods);
+  await until(async () => (await abortLimitOf(primary)) === 3);
+});
+
+test("a primary whose disk hangs stays while the secondaries commit its few writes, and no pause is recorded", async () => {
+  const { bed, pods } = await runningSet(3, { slowDisks: true });
+  const [primary, ...others] = pods;
+  await bed.writer.stop();
+  await bed.startWriter(500);
+  await bed.stopElectionTimer();
+  const { version } = await primary.run({ buildInfo: 1 });
+  const [term, from] = [await bed.term(), performance.now()];
+  // A checkpoint would wait for the disk too.
+  await primary.run({ fsync: 1 });
+  primary.delayDisk(HANGS);
+  await until(async () => (await primary.sidecar.finding(primary.name)).reason === "disk-stalled");
+  await bed.watchFor(5, others);
+  const { lastIncident, set } = await primary.sidecar.status();
+  // Before 8.0, a majority write waits for the primary's own journal.
+  const commits = Number.parseInt(version) >= 8;
+  const stayed = { term, lastIncident: undefined, tolerance: 0, wrote: true };
+  const seen = {
+    term: await bed.term(),
+    lastIncident,
+    tolerance: set.tolerance,
+    wrote: bed.writer.longestPauseMs(from) < 5000,
+  };
+  expect(seen).toMatchObject(commits ? stayed : { term: term + 1 });
+  primary.delayDisk(0);
+  await bed.assertSafe();
+});
+
+test("secondaries whose disks hang make the set degraded, and count for neither the hook nor --until-survives", async () => {
+  const { bed, pods } = await runningSet(3, { slowDisks: true });
+  const [primary, first, second] = pods;
+  const reasons = async () => (await primary.sidecar.status()).findings.map(({ pod, reason }) => `${pod} ${reason}`);
+
+  second.delayDisk(HANGS);
+  await until(async () => (await reasons()).includes("mongo-2 replication-stalled"), 20);
+  await until(async () => (await first.sidecar.status()).set.tolerance === 0);
+  const { code, stdout } = await first.sidecar.exec("status");
+  expect([code, stdout]).toEqual([1, expect.stringMatching(/^DEGRADED \(mongo-2: \S+-stalled\).* survives 0 more/)]);
+  const survives = first.sidecar.exec("status", "--until-survives", "1");
+  await first.publish({ terminating: true });
+  const hook = first.sidecar.get("/prestop");
+  await until(() => first.sidecar.log.some(({ msg }) => /Holding back.*not a healthy majority/.test(msg)));
+  expect(await Promise.race([survives, hook, bed.watchFor(1).then(() => "both wait")])).toBe("both wait");
+
+  first.delayDisk(HANGS);
+  await until(async () => (await reasons()).includes("mongo-0 commit-stalled"), 20);
+  expect((await primary.sidecar.status()).cause).toEqual({ pod: "mongo-2", reason: "replication-stalled" });
+  for (const pod of pods) pod.delayDisk(0);
+  expect(await (await hook).text()).toMatch("may go");
+  await first.publish({ terminating: false });
+  expect((await survives).code).toBe(0);
+  await bed.assertSafe();
+});
+
+test("of five, a secondary whose disk hangs is not asked to stand when the primary crashes", async () => {
+  const { bed, pods } = await runningSet(5, { slowDisks: true });
+  const [primary, hung, ...others] = pods;
+  await bed.stopElectionTimer();
+  const term = await bed.term();
+  hung.delayDisk(HANGS);
+  await bed.writable();
+  await bed.flushWrites(4);
+  await bed.watchFor(1, others);
+  await primary.stopMongod();
+  await bed.primary(others, 20);
+  // Asking the hung member would have cost a term.
+  expect(await bed.term(others)).toBe(term + 1);
+  bed.aimWriter();
+  hung.delayDisk(0);
+  await bed.assertSafe({ among: others });
+});
+
+test("when every disk stalls during a bulk import, there is no election and no abort, as with MongoDB alone", async () => {
+  const { ours } = await compareWithAlone({ slowDisks: true }, async (_bed, [primary, ...others]) => {
+    const batch = () => ({
+      insert: "bulk",
+      documents: Array.from({ length: 20 }, () => ({ text: randomBytes(10_000) })),
+    });
+    await primary.run(batch(), "app");
+    // The primary's disk stalls first, so the secondaries have stored all that they have fetched.
+    primary.delayDisk(HANGS);
+    await primary.run({ insert: "bulk", documents: [{}], writeConcern: { w: 1 } }, "app");
+    await sleep(300);
+    for (const pod of others) pod.delayDisk(HANGS);
+    for (let count = 0; count < 5; count++) primary.run(batch(), "app").catch(() => {});
+    // The fault's length, and no wait for a result.
+    await sleep(process.env.FULL_RUN ? 25_000 : 16_000);
+    for (const pod of [...others, primary]) pod.delayDisk(0);
+  });
+  expect(ours.elections).toBe(0);
+});
+
+fullRunTest(
+  "a write that is slow to commit holds up the oplog, and is reported but not taken for a hung disk",
+  async () => {
+    const { bed } = await runningSet(3, { mongodArgs: ["--setParameter=enableTestCommands=1"] });
+    await bed.stopElectionTimer();
+    const [primary, term] = [await bed.primary(), await bed.term()];
+    await primary.run({ create: "slow" }, "app");
+    const holdUp = (mode: string) =>
+      primary.run({ configureFailPoint: "hangAfterCollectionInserts", mode, data: { collectionNS: "app.slow" } });
+    await holdUp("alwaysOn");
+    const slow = primary.run({ insert: "slow", documents: [{}] }, "app");
+    await bed.watchFor(11, [primary]);
+    expect((await primary.sidecar.status()).findings).toMatchObject([{ pod: primary.name, reason: "commit-stalled" }]);
+    await holdUp("off");
+    await slow;
+    await bed.assertSafe();
+    expect(await bed.term()).toBe(term);
+  },
+);
+
+fullRunTest("the time before an abort is given back when no candidate would stand", async () => {
+  const { bed, pods } = await runningSet(3, { slowDisks: true });
+  const [primary, ...others] = pods;
+  const limit = await abortLimitOf(primary);
+  for (const pod of others) await pod.run({ replSetFreeze: 600 });
+  await primary.hangDisk();
+  await until(async () => (await abortLimitOf(primary)) === 0);
+  primary.delayDisk(0);
+  await bed.assertSafe();
+  await until(async () => (await abortLimitOf(primary)) === limit);
+  expect(await bed.primary()).toBe(primary);
+});

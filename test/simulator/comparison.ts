@@ -1,0 +1,94 @@
+// Never worse than MongoDB alone: a history is played again without sidecars, with the same faults on the same pods at the same times.
+import { must } from "./promises.js";
+import { World } from "./world.js";
+
+/** The faults that a set without sidecars can meet. The others change its members, or need a command of the sidecar's. */
+const FACED_ALONE = new Set(
+  `restart restartAll rollout crash crashPrimary killNode stopKubelet reviveNodes cordon partition oneWayPartition heal lag
+  rejectOne silencePrimary cutOffPrimary hangDisk lockPrimary failTakeover failDns wipe failProbe failPrimaryProbe failLogin apiDown
+  silenceWatches restartSidecar killSidecar hangSidecar cutSidecarFromApi blockHttp mendSidecars`.split(/\s+/),
+);
+/** Longer than an election and its catch-up take in the model, so that the luck of one election decides nothing. */
+const WORSE_FOR = 8000;
+/** A set whose majority writes are this far apart, at most, counts as writable. */
+const STEADY = 3000;
+/** A member that is back needs a heartbeat, and each vote a reconfiguration. */
+const VOTE_RETURNS_IN = 5000;
+/** After the faults are healed. No person has stepped in by then. */
+const WATCHED_FOR = 25_000;
+
+/** MongoDB alone needs names that outlast a pod, and a set that somebody has formed. */
+export const isComparable = ({ setup = {}, forming, faults }) =>
+  setup.dns !== false && !forming && faults.every(([name]) => FACED_ALONE.has(name));
+
+const momentAt = (moments, at: number) => moments.findLast((moment) => moment.at <= at) ?? moments[0];
+
+/** Why the votes that were taken had not come back when writes stopped. Undefined if they should have. */
+function whyVotesMissing(ours, missing: number, stoppedAt: number) {
+  const before = ours.filter(({ at }) => at <= stoppedAt);
+  const recent = before.filter(({ at }) => at >= stoppedAt - VOTE_RETURNS_IN);
+  const timesLost = (bit: number) =>
+    before.filter((moment, index) => before[index - 1]?.voters & bit && !(moment.voters & bit)).length;
+  const bits = Array.from({ length: 9 }, (_, index) => 1 << index).filter((bit) => missing & bit);
+  if (recent.some(({ fit, primary }) => primary === undefined || (fit & missing) !== missing))
+    return "other voters failed while, or just after, those that had lost their votes were away";
+  if (recent.some(({ sidecarsWork }) => !sidecarsWork))
+    return "the API or a sidecar failed before a vote could be given back";
+  const wasRemoved = (bit: number) => before.some(({ members }) => !(members & bit));
+  return bits.some((bit) => timesLost(bit) > 1 || wasRemoved(bit))
+    ? "other voters failed while a member that was removed, or had lost its vote twice, served its wait"
+    : undefined;
+}
+
+/** The kinds of case that cannot be helped. */
+function explain(ours, alone, stoppedAt: number, at: number) {
+  const [mine, theirs] = [momentAt(ours, at), momentAt(alone, at)];
+  const during = (moments) => moments.filter((moment) => moment.at >= stoppedAt && moment.at <= at);
+  if (during(ours).some(({ held }) => held))
+    return "an emptied voter was held back, where MongoDB alone counts its vote";
+  if (during(ours).some((moment) => momentAt(alone, moment.at).running & ~moment.running))
+    return "a pod that the hook or a probe had held back was restarted later";
+  // A vote that is given in the moment before a fault has not reached the other members.
+  const missing = theirs.voters & ~(mine.voters & momentAt(ours, stoppedAt - 1000).voters);
+  if ((mine.emptied | momentAt(ours, stoppedAt - VOTE_RETURNS_IN).emptied) & missing)
+    return "an emptied member had lost its vote, where MongoDB alone counts it";
+  const differs = ({ at: time, primary }) => primary !== undefined && primary !== momentAt(alone, time).primary;
+  if (missing) return whyVotesMissing(ours, missing, stoppedAt);
+  if (during(ours).some(differs)) return "a fault met the primary in one run, and a secondary in the other";
+  return undefined;
+}
+
+/** The first time at which the set with sidecars has taken no write for a while, during all of which the other took them. */
+function* worseTimes(ours, alone) {
+  let [since, reported] = [Infinity, -1];
+  for (const { at, writtenAt } of ours) {
+    const isWorse = at - writtenAt > STEADY && at - momentAt(alone, at).writtenAt <= STEADY;
+    since = isWorse ? Math.min(since, at) : Infinity;
+    if (at - since < WORSE_FOR - STEADY || reported === writtenAt) continue;
+    reported = writtenAt;
+    yield { stoppedAt: writtenAt, at };
+  }
+}
+
+/** Gives the kinds of case in which the sidecars did worse. Throws if one has no explanation. */
+export async function compareWithAlone(world: World) {
+  const alone = new World({ ...world.setup, alone: true, hold: false });
+  alone.moments = [];
+  alone.formed(world.setup.primary ?? world.setup.seed);
+  for (const { at, fault, amount, aim } of world.inflicted) {
+    await alone.run((at - alone.mongo.now) / 1000);
+    await alone.inflict(fault, amount, aim);
+  }
+  await alone.run(WATCHED_FOR / 1000);
+  const ours = world.moments.filter(({ at }) => at <= alone.mongo.now);
+  const kinds = new Set<string>();
+  // One that a sidecar's election causes fails every history, compared or not.
+  if (world.mongo.aborts.length > alone.mongo.aborts.length)
+    kinds.add("a mongod aborted: MongoDB itself deposed a hung primary, which was a secondary in the other run");
+  for (const { stoppedAt, at } of worseTimes(ours, alone.moments)) {
+    const kind = explain(ours, alone.moments, stoppedAt, at);
+    must(kind, `Worse than MongoDB alone: no majority write from ${stoppedAt / 1000} s to ${at / 1000} s`);
+    kinds.add(`unwritable for longer: ${kind}`);
+  }
+  return ["compared with MongoDB alone", ...kinds];
+}

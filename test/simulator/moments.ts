@@ -1,0 +1,34 @@
+// What the models look like after each tick, for the comparison with MongoDB alone. A mask has a bit for each server.
+import { diskOf } from "./promises.js";
+import { newer, voters } from "./replication.js";
+import type { World } from "./world.js";
+
+const maskOf = (indexes: number[]) => indexes.reduce((mask, index) => mask | (1 << index), 0);
+
+export function momentOf({ mongo, kubernetes, promises, api, httpBlocked }: World) {
+  const { primary, servers, now } = mongo;
+  const newest = servers.reduce(
+    (found, { config }) => (config && (!found || newer(config, found)) ? config : found),
+    undefined,
+  );
+  const isFit = (server) =>
+    server.phase === "running" &&
+    !server.stall &&
+    now >= Math.max(server.lagsUntil, server.nameFailsUntil, server.loginFailsUntil) &&
+    kubernetes.pods[server.index]?.ready &&
+    kubernetes.pods[server.index].deletedAt === undefined &&
+    primary?.connects(server) &&
+    server.connects(primary);
+  return {
+    at: now,
+    writtenAt: promises.acknowledged?.at ?? 0,
+    primary: primary?.index,
+    running: maskOf(servers.filter(({ phase }) => phase === "running").map(({ index }) => index)),
+    fit: maskOf(servers.filter(isFit).map(({ index }) => index)),
+    voters: newest ? maskOf(voters(newest).map(diskOf)) : 0,
+    members: newest ? maskOf(newest.members.map(diskOf)) : 0,
+    held: kubernetes.pods.some((pod) => pod?.emptyVolume && !pod.mayStart),
+    emptied: maskOf(servers.filter(({ forgetful }) => forgetful).map(({ index }) => index)),
+    sidecarsWork: now >= api.downUntil && !httpBlocked && kubernetes.pods.every((pod) => !pod?.sidecarFault),
+  };
+}
