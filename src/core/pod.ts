@@ -65,6 +65,12 @@ export interface PodDetails {
   readonly note?: string;
   readonly requests: string;
   readonly containers: readonly ContainerState[];
+  /** The mongod's container, if its spec does not rule out the GLIBC_TUNABLES under which MongoDB 8 exits on a new kernel. */
+  readonly mayFailOnNewKernel?: string;
+  /** It has a readiness probe, and every one asks the sidecar's /readyz. */
+  readonly probesOnlySidecar?: boolean;
+  /** The containers whose last run the kernel ended for lack of memory, each with its memory limit if it has one. */
+  readonly outOfMemory?: readonly { readonly name: string; readonly limit?: string }[];
   readonly role?: string;
   /** The set id and election term under which it was labelled primary. */
   readonly roleTerm?: string;

@@ -1,6 +1,9 @@
 import type { V1Container, V1ContainerStatus, V1Pod, V1PodCondition } from "@kubernetes/client-node";
 import { ROLE_LABEL, TERM_ANNOTATION } from "../core/names.js";
 import type { ContainerState, PodDetails } from "../core/pod.js";
+import { findMongod, lastingContainers } from "./containers.js";
+
+const IMAGE_BEFORE_8 = /(^|\/)mongo(db)?(-[a-z]+-server)?:[2-7](?!\d)/;
 
 /** The client's types say Date; the JSON holds a string. */
 export function timeOf(time: Date | string | undefined): number | undefined {
@@ -23,6 +26,26 @@ function describeRequests(containers: readonly V1Container[]): string {
     .join("; ");
 }
 
+/** The official image sets glibc.pthread.rseq=0, which holds unless the spec sets the variable to something else. */
+function mayFailOnNewKernel({ image = "", env = [] }: V1Container): boolean {
+  const tunables = env.findLast(({ name }) => name === "GLIBC_TUNABLES");
+  return !IMAGE_BEFORE_8.test(image) && (!tunables || /glibc\.pthread\.rseq=0/.test(tunables.value ?? ""));
+}
+
+function probesOnlySidecar(containers: readonly V1Container[]): boolean {
+  const probes = containers.flatMap(({ readinessProbe }) => readinessProbe ?? []);
+  return probes.length > 0 && probes.every(({ httpGet }) => httpGet?.path === "/readyz");
+}
+
+function outOfMemory(
+  statuses: readonly V1ContainerStatus[],
+  containers: readonly V1Container[],
+): PodDetails["outOfMemory"] {
+  return statuses
+    .filter(({ state, lastState }) => (state?.terminated ?? lastState?.terminated)?.reason === "OOMKilled")
+    .map(({ name }) => ({ name, limit: containers.find((each) => each.name === name)?.resources?.limits?.memory }));
+}
+
 export function readDetails({ metadata = {}, spec, status = {} }: V1Pod): PodDetails {
   const condition = (type: string): V1PodCondition | undefined => status.conditions?.find((each) => each.type === type);
   const scheduled = condition("PodScheduled");
@@ -31,6 +54,8 @@ export function readDetails({ metadata = {}, spec, status = {} }: V1Pod): PodDet
   // An init container that has done its work is no sign of trouble.
   const initStatuses = (status.initContainerStatuses ?? []).filter(({ state }) => state?.terminated?.exitCode !== 0);
   const unready = condition("Ready")?.status !== "True" && condition("Ready")?.reason !== "ReadinessGatesNotReady";
+  const statuses = [...initStatuses, ...(status.containerStatuses ?? [])];
+  const mongod = findMongod(spec?.containers ?? []);
   return {
     phase: status.phase ?? "Pending",
     node: spec?.nodeName,
@@ -40,7 +65,10 @@ export function readDetails({ metadata = {}, spec, status = {} }: V1Pod): PodDet
     unschedulable: scheduled?.status === "False" ? (scheduled.message ?? scheduled.reason) : undefined,
     note: [status.reason, status.message].filter(Boolean).join(": ") || undefined,
     requests: describeRequests(containers),
-    containers: [...initStatuses, ...(status.containerStatuses ?? [])].map(readContainer),
+    containers: statuses.map(readContainer),
+    mayFailOnNewKernel: mongod && mayFailOnNewKernel(mongod) ? mongod.name : undefined,
+    probesOnlySidecar: probesOnlySidecar(lastingContainers(spec)),
+    outOfMemory: outOfMemory(statuses, containers),
     role: metadata.labels?.[ROLE_LABEL],
     roleTerm: metadata.annotations?.[TERM_ANNOTATION],
     httpPort: Number(portSetting?.value) || undefined,

@@ -50,8 +50,14 @@ export function diagnoseHealth(member: MemberView, view: ReplicaSetView): Wait |
   return member.healthy ? undefined : { reason: "syncing", message: `${name} is starting or copying the set's data.` };
 }
 
-function notReady({ name }: Pod, mongod: Mongod | undefined): Wait {
-  if (mongod && isReady(mongod) && (mongod.kind === "locked" ? !mongod.serving : mongod.kind !== "member")) {
+function notReady({ name, details }: Pod, mongod: Mongod | undefined, isNew: boolean): Wait {
+  const waits = mongod && isReady(mongod) && (mongod.kind === "locked" ? !mongod.serving : mongod.kind !== "member");
+  // /readyz passes for a mongod that waits to be added, so it cannot deadlock.
+  if (waits && details.probesOnlySidecar && isNew) {
+    const message = `${name}'s mongod waits to be added, which happens once its probe of the sidecar's /readyz has passed. If that takes over a minute, see \`kubectl describe pod ${name}\`.`;
+    return { reason: "joining", message };
+  }
+  if (waits && !details.probesOnlySidecar) {
     const message =
       `${name}'s mongod waits to be added, but the pod is not Ready. If its readiness probe needs membership, that is a deadlock: ` +
       "probe the sidecar's /readyz instead, or set MONGO_SIDECAR_REQUIRE_READY=false (with MONGO_SIDECAR_BOOTSTRAP=eager under OrderedReady).";
@@ -100,7 +106,7 @@ export function diagnoseMember(pod: Pod, observation: Observation, now: number):
   // DNS may keep a replaced pod's old address for half a minute.
   const isNew = now - pod.createdAt < 1000 * RESTART_SECONDS;
   if (emptied && isNew && (!byMongod || byMongod.reason === "name-unresolved")) return emptied;
-  const found = byMongod ?? health ?? (exclusion && notReady(pod, mongod));
+  const found = byMongod ?? health ?? (exclusion && notReady(pod, mongod, isNew));
   if (found || !view) return found;
   if (member) return unmetOptions(pod, member.entry);
   if (hasRoomFor(pod, view) && view.primary?.ours === false)

@@ -15,7 +15,9 @@ function unresolved(pod: Pod, naming: Naming): Wait {
   const { service = pod.subdomain } = naming;
   const remedy =
     service === pod.subdomain
-      ? `DNS can lag a new pod by 30 s. If it lasts, check that the Service ${service} is headless, selects the pod and has publishNotReadyAddresses: true, and that the cluster domain is ${naming.domain}.`
+      ? `DNS can lag a new pod by 30 s. If it lasts, check that the Service ${service} is headless, selects the pod and has publishNotReadyAddresses: true. ` +
+        `The cluster domain is taken to be ${naming.domain}. If \`kubectl exec ${pod.name} -- cat /etc/resolv.conf\` shows another after "svc.", ` +
+        "set KUBERNETES_CLUSTER_DOMAIN, or the chart's clusterDomain, to that."
       : `KUBERNETES_MONGO_SERVICE_NAME is ${service}, but the pod's subdomain (the StatefulSet's serviceName) is ${pod.subdomain ?? "not set"}. ` +
         "Make both name one headless Service with publishNotReadyAddresses: true.";
   return { reason: "name-unresolved", message: `${addressOf(pod, naming)} does not resolve to ${pod.name}. ${remedy}` };

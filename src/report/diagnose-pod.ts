@@ -15,7 +15,23 @@ function volumeWarning({ warnings }: Evidence): Warning | undefined {
   return failures.find(({ message }) => !message.startsWith("Unable to attach or mount")) ?? failures[0];
 }
 
-function terminating({ name, details: { deadline = Infinity, node, nodeLost, finalizers } }: Pod, now: number): Wait {
+const resyncHint = ({ name, claims }: Pod): string =>
+  claims.length > 0
+    ? ` If its volume was lost with a node, run \`kubectl mongo-sidecar resync ${name}\`, which gives it an empty one.`
+    : "";
+
+/** Kubernetes never replaces a StatefulSet's pod while the Node object of its silent node exists. */
+function lostNodeRemedy(pod: Pod): string {
+  const { node = "NODE" } = pod.details;
+  return (
+    `See \`kubectl describe node ${node}\`. Bring the node back; or, if it is gone for good, make sure that it is powered off, ` +
+    `and run \`kubectl delete node ${node}\`. The pod is then replaced.${resyncHint(pod)}`
+  );
+}
+
+function terminating(pod: Pod, now: number): Wait {
+  const { name } = pod;
+  const { deadline = Infinity, node, nodeLost, finalizers } = pod.details;
   if (now < deadline + OVERDUE_MS && !nodeLost)
     return { reason: "pod-terminating", message: `${name} is terminating.` };
   if (finalizers.length > 0 && !nodeLost) {
@@ -24,7 +40,7 @@ function terminating({ name, details: { deadline = Infinity, node, nodeLost, fin
   }
   const message =
     `${name} is stuck Terminating: node ${node ?? "unknown"} does not confirm that it has stopped, so it is not replaced. ` +
-    "Bring the node back, or delete the Node once it is powered off. Force-deleting the pod while its mongod may still run " +
+    `${lostNodeRemedy(pod)} Force-deleting the pod while its mongod may still run ` +
     "risks two mongods with one name and one volume.";
   return { reason: "terminating-overdue", message };
 }
@@ -60,7 +76,8 @@ const VOLUME_ELSEWHERE = /volume node affinity|volume zone|PersistentVolume's no
 const ZONE_REMEDY =
   "A disk works only in its own zone: provide a node there, or recreate the claim from a StorageClass with volumeBindingMode: WaitForFirstConsumer.";
 
-function unscheduled({ name, claims: names, details }: Pod, evidence: Evidence): Wait | undefined {
+function unscheduled(pod: Pod, evidence: Evidence): Wait | undefined {
+  const { name, claims: names, details } = pod;
   const words =
     details.unschedulable ??
     (details.node ? undefined : evidence.warnings.find(({ reason }) => reason === "FailedScheduling")?.message);
@@ -70,7 +87,7 @@ function unscheduled({ name, claims: names, details }: Pod, evidence: Evidence):
   // A node that has the volume but no room is the one to fix; the others merely lack the volume.
   const volumeOnly = !/Insufficient|were unschedulable/.test(words);
   if (volumeOnly && VOLUME_ELSEWHERE.test(words)) {
-    const message = `${name} cannot be scheduled where its volume is (${scheduler}). ${ZONE_REMEDY}`;
+    const message = `${name} cannot be scheduled where its volume is (${scheduler}). ${ZONE_REMEDY}${resyncHint(pod)}`;
     return { reason: "volume-zone", message };
   }
   // Under WaitForFirstConsumer every unscheduled pod has a Pending claim, so only the scheduler can say that it is the cause.
@@ -102,7 +119,26 @@ function unmounted({ name, running, details }: Pod, evidence: Evidence): Wait | 
   return { reason: "volume-failed", message };
 }
 
-function failing({ name, details }: Pod): Wait | undefined {
+function remedyFor(container: ContainerState, { name, details }: Pod): string {
+  const logs = `\`kubectl logs ${name} -c ${container.name} --previous\``;
+  const killed = details.outOfMemory?.find((each) => each.name === container.name);
+  if (killed) {
+    const remedy = killed.limit
+      ? `Raise its resources.limits.memory, which is ${killed.limit}`
+      : "It has no memory limit, so its node ran out: raise its resources.requests.memory";
+    return `The kernel killed it for lack of memory (OOMKilled), which its log does not show. ${remedy}.`;
+  }
+  if (container.exitCode !== 1 || container.name !== details.mayFailOnNewKernel)
+    return `See ${logs}, or correct its spec.`;
+  return (
+    "A likely cause: MongoDB 8 exits on Linux 6.19 or later under the official image's GLIBC_TUNABLES=glibc.pthread.rseq=0. " +
+    `If ${logs} shows the id 12257600, add this to the container's env: { name: GLIBC_TUNABLES, value: glibc.pthread.rseq=1 }. ` +
+    "Otherwise that log gives the cause."
+  );
+}
+
+function failing(pod: Pod): Wait | undefined {
+  const { name, details } = pod;
   const container = details.containers.find(
     ({ state, reason }) => state !== "running" && reason && !ROUTINE_WAITS.has(reason),
   );
@@ -116,7 +152,7 @@ function failing({ name, details }: Pod): Wait | undefined {
   }
   const exit = container.exitCode === undefined ? undefined : `last exit code ${container.exitCode}`;
   const words = quoted([container.reason, exit, container.message].filter(Boolean).join(", "));
-  const message = `Container ${container.name} of ${name} does not run (${words}). See \`kubectl logs ${name} -c ${container.name} --previous\`, or correct its spec.`;
+  const message = `Container ${container.name} of ${name} does not run (${words}). ${remedyFor(container, pod)}`;
   return { reason: "container-failing", message };
 }
 
@@ -144,7 +180,7 @@ export function diagnosePod(pod: Pod, evidence: Evidence, now: number): Wait | u
   if (stopped) return stopped;
   if (exclusion !== "not-ready") return notRunning(pod, evidence);
   if (!details.nodeLost) return undefined;
-  const message = `${name} is on node ${details.node ?? "unknown"}, which has stopped reporting. Check that node and its kubelet.`;
+  const message = `${name} is on node ${details.node ?? "unknown"}, which has stopped reporting. Kubernetes does not replace the pod by itself. ${lostNodeRemedy(pod)}`;
   return { reason: "node-lost", message };
 }
 
