@@ -1,9 +1,8 @@
 // `kubectl mongo-sidecar resync`. It deletes with the person's own credentials: the sidecar's Role allows no deletion.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1PersistentVolumeClaim, V1Pod } from "@kubernetes/client-node";
-import { mergeNotes } from "../core/history.js";
 import { GIVEN_UP_ANNOTATION } from "../core/names.js";
-import { whyNotResync } from "../procedures/resync.js";
+import { historyOfVolume, whyNotResync } from "../procedures/resync.js";
 import { refuse, say } from "./in-pod.js";
 import { RemoteSet } from "./remote.js";
 
@@ -23,15 +22,13 @@ export async function resync(set: RemoteSet, pod: string, discard = false): Prom
   const claims = await Promise.all(
     names.map((name) => cluster.call<V1PersistentVolumeClaim>(`persistentvolumeclaims/${name}`)),
   );
-  const history = mergeNotes(...notes);
   const madeAt = Math.min(...claims.map((claim) => new Date(claim.metadata?.creationTimestamp ?? 0).getTime()));
   const reason = whyNotResync(status, {
     pod,
     discard,
     givenUp: claims.some((claim) => claim.metadata?.annotations?.[GIVEN_UP_ANNOTATION]),
-    rolledBack: history.some(({ kind, id, at }) => kind === "rollback" && id.split(" ").includes(pod) && at > madeAt),
     now: Date.now(),
-    failovers: history.filter(({ kind }) => kind === "failover").map(({ at }) => at),
+    ...historyOfVolume(notes, pod, madeAt),
   });
   if (reason) return refuse(reason);
 

@@ -55,3 +55,9 @@ export interface HistoryEntry {
   /** The pause is counted from the last write before it, so on an idle set it was shorter. */
   readonly pauseAtMost?: boolean;
 }
+
+/** The time before which entries of this kind may have been pushed out. Undefined while the history has room for more. */
+export function forgottenBefore(notes: readonly Note[], kind: HistoryKind): number | undefined {
+  const times = notes.filter((note) => note.kind === kind).map(({ at }) => at);
+  return times.length < MOST_OF_A_KIND ? undefined : Math.min(...times);
+}
