@@ -39,12 +39,21 @@ function cellsOf({ name, pod, state, vote, lagSeconds, zone, priority, sync, abs
   ];
 }
 
-function summaryOf({ set, observer, dryRun }: Status): string {
+/** A set with every voter in one place has only its warning: it is mostly on a cluster that has no other place. */
+function exceptionOf(set: NonNullable<Status["set"]>, health: Status["health"]): string {
+  const stops = (left = 0, places?: number): boolean => Boolean(set.tolerance) && left < 0 && places !== 1;
+  const but = (kind: string): string =>
+    ` but not the loss of one ${kind} (${health === "healthy" ? `spread the voters over three ${kind}s` : "see the warning"})`;
+  if (stops(set.toleranceAfterNodeLoss, set.voterNodes)) return but("node");
+  return stops(set.toleranceAfterZoneLoss, set.voterZones) ? but("zone") : "";
+}
+
+function summaryOf({ set, health, observer, dryRun }: Status): string {
   if (!set) return "";
   const survives =
     set.tolerance === undefined || !set.primary
       ? []
-      : [`survives ${set.tolerance} more failure${set.tolerance === 1 ? "" : "s"}`];
+      : [`survives ${set.tolerance} more failure${set.tolerance === 1 ? "" : "s"}${exceptionOf(set, health)}`];
   const facts = [
     set.primary ? `primary ${set.primary}` : "no primary",
     `${set.voters} voter${set.voters === 1 ? "" : "s"}`,

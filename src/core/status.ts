@@ -48,6 +48,9 @@ export interface Status {
     readonly voters: number;
     /** How many more failures it survives. Absent when no member could be asked. */
     readonly tolerance?: number;
+    /** What the loss of the worst node, or zone, would leave of that. Negative when the loss stops the set. Absent when no pod names one. */
+    readonly toleranceAfterNodeLoss?: number;
+    readonly toleranceAfterZoneLoss?: number;
     /** From the oldest write in the observer's oplog to the newest. */
     readonly oplogWindowSeconds?: number;
     /** The share of its largest size that it has reached, from 0 to 1. */

@@ -14,6 +14,16 @@ const secondsOf = (time?: string): number | undefined => (time === undefined ? u
 const SET_FIGURES: readonly Figure<Status>[] = [
   ["voters", "Members with a vote.", ({ set }) => set?.voters],
   ["tolerance", "Further failures that leave an election and a majority write possible.", ({ set }) => set?.tolerance],
+  [
+    "tolerance_after_node_loss",
+    "The tolerance that the loss of the worst node would leave. Negative when that stops the set.",
+    ({ set }) => set?.toleranceAfterNodeLoss,
+  ],
+  [
+    "tolerance_after_zone_loss",
+    "The tolerance that the loss of the worst zone would leave. Negative when that stops the set.",
+    ({ set }) => set?.toleranceAfterZoneLoss,
+  ],
   ["voter_nodes", "Nodes over which the voters are spread.", ({ set }) => set?.voterNodes],
   ["voter_zones", "Zones over which the voters are spread.", ({ set }) => set?.voterZones],
   [

@@ -12,8 +12,9 @@ import type { MemberView, Observation } from "../core/view.js";
 import { NO_EVIDENCE, type Evidence } from "../discovery/evidence.js";
 import { diagnoseHealth, diagnoseMember } from "./diagnose-member.js";
 import { diagnoseAbsence, diagnosePod } from "./diagnose-pod.js";
+import { placesOf, worstLoss } from "./placement.js";
 import { harmless } from "./text.js";
-import { absenceOf, placesOf, warningsOf } from "./warnings.js";
+import { absenceOf, warningsOf } from "./warnings.js";
 
 export interface StatusInput {
   readonly cluster: Snapshot["cluster"];
@@ -171,6 +172,8 @@ function describeSet(input: StatusInput): Status {
     primary: view.primary?.name,
     voters: votersOf(view.members).length,
     tolerance: hasHealth ? Math.max(0, toleranceOf(votersOf(view.members))) : undefined,
+    toleranceAfterNodeLoss: hasHealth ? worstLoss(votersOf(view.members), "node")?.tolerance : undefined,
+    toleranceAfterZoneLoss: hasHealth ? worstLoss(votersOf(view.members), "zone")?.tolerance : undefined,
     oplogWindowSeconds: statistics.oplog?.seconds,
     oplogUsed: statistics.oplog?.filled,
     featureCompatibilityVersion: statistics.featureVersion,

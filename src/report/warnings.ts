@@ -3,13 +3,12 @@ import { priorityOf } from "../core/configuration.js";
 import { releaseOf } from "../core/declared.js";
 import { ifKnown } from "../core/fact.js";
 import { PREFIX } from "../core/names.js";
-import type { Pod } from "../core/pod.js";
-import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
 import { STAMP_COLLECTION } from "../core/stamp.js";
 import type { OplogWindow, PodStatistics, Statistics } from "../core/statistics.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { isTooStale } from "../membership/eligibility.js";
+import { crowding } from "./placement.js";
 import { formatDuration } from "./text.js";
 
 const NEARLY_FULL = 0.85;
@@ -20,25 +19,6 @@ type Warning = Wait & { readonly pod: string };
 /** How long a member that is down has not been heard from. */
 export const absenceOf = ({ down, status }: MemberView): number | undefined =>
   down && status.heardMsAgo !== undefined ? Math.floor(status.heardMsAgo / 1000) : undefined;
-
-/** The distinct nodes or zones of the voters, if every one's is known. */
-export function placesOf({ members }: ReplicaSetView, kind: "node" | "zone"): string[] | undefined {
-  const placeOf = (pod?: Pod): string | undefined => (kind === "node" ? pod?.details.node : pod?.zone);
-  const places = votersOf(members).map(({ pod }) => placeOf(pod));
-  return places.every((place) => place !== undefined) ? [...new Set(places)] : undefined;
-}
-
-function crowding(view: ReplicaSetView): Wait | undefined {
-  if (votersOf(view.members).length < 2) return undefined;
-  const [nodes, zones] = [placesOf(view, "node"), placesOf(view, "zone")];
-  if (nodes?.length === 1) {
-    const message = `Every voter is on node ${nodes[0]}, so the set does not survive its loss. Give the pods an anti-affinity on kubernetes.io/hostname.`;
-    return { reason: "voters-on-one-node", message };
-  }
-  if (zones?.length !== 1) return undefined;
-  const message = `Every voter is in zone ${zones[0]}, so the set does not survive its loss. Spread the pods over topology.kubernetes.io/zone.`;
-  return { reason: "voters-in-one-zone", message };
-}
 
 function undeclaredPriority({ name, entry, pod }: MemberView): Wait | undefined {
   const priority = priorityOf(entry);
@@ -109,6 +89,7 @@ export function warningsOf(
 ): Warning[] {
   const about = (pod: string, ...found: (Wait | undefined)[]): Warning[] =>
     found.flatMap((wait) => (wait ? { pod, ...wait } : []));
+  const crowded = view && crowding(view);
   const hasUsers = view?.primary?.name === self && !ifKnown(declared)?.firstUser;
   return [
     ...(view?.members ?? []).flatMap((each) =>
@@ -120,9 +101,9 @@ export function warningsOf(
     ),
     ...about(self, unstamped === undefined ? undefined : withoutStamp(self, unstamped)),
     ...[...statistics.pods].flatMap(([name, each]) => about(name, filling(name, each), expiring(name, each, now))),
+    ...(crowded ? [crowded] : []),
     ...about(
       view?.primary?.name ?? self,
-      view && crowding(view),
       view && behindServers(statistics, view),
       hasUsers ? statistics.admin && disagreement(statistics.admin) : undefined,
     ),

@@ -193,3 +193,55 @@ tests:
       - eval_time: 190m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoBackupUnchecked"}', value: 1 }]
+  - name: two of three voters are on one node
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x40 }
+      - { series: 'mongo_sidecar_tolerance{namespace="db"}', values: 1+0x40 }
+      - { series: 'mongo_sidecar_tolerance_after_node_loss{namespace="db"}', values: -1+0x40 }
+      - { series: 'mongo_sidecar_tolerance_after_zone_loss{namespace="db"}', values: -2+0x40 }
+      - { series: 'mongo_sidecar_voter_nodes{namespace="db"}', values: 2+0x40 }
+      - { series: 'mongo_sidecar_voter_zones{namespace="db"}', values: 1+0x40 }
+    promql_expr_test:
+      - eval_time: 35m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{alertname="MongoNodeLossStopsSet"}', value: 1 }]
+  - name: two of three voters are in one zone
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x40 }
+      - { series: 'mongo_sidecar_tolerance{namespace="db"}', values: 1+0x40 }
+      - { series: 'mongo_sidecar_tolerance_after_node_loss{namespace="db"}', values: 0+0x40 }
+      - { series: 'mongo_sidecar_tolerance_after_zone_loss{namespace="db"}', values: -1+0x40 }
+      - { series: 'mongo_sidecar_voter_nodes{namespace="db"}', values: 3+0x40 }
+      - { series: 'mongo_sidecar_voter_zones{namespace="db"}', values: 2+0x40 }
+    promql_expr_test:
+      - eval_time: 35m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{alertname="MongoZoneLossStopsSet"}', value: 1 }]
+  - name: every voter is on one node
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x40 }
+      - { series: 'mongo_sidecar_tolerance{namespace="db"}', values: 1+0x40 }
+      - { series: 'mongo_sidecar_tolerance_after_node_loss{namespace="db"}', values: -2+0x40 }
+      - { series: 'mongo_sidecar_tolerance_after_zone_loss{namespace="db"}', values: -2+0x40 }
+      - { series: 'mongo_sidecar_voter_nodes{namespace="db"}', values: 1+0x40 }
+      - { series: 'mongo_sidecar_voter_zones{namespace="db"}', values: 1+0x40 }
+    promql_expr_test:
+      - eval_time: 35m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+  - name: each voter has a zone of its own
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x40 }
+      - { series: 'mongo_sidecar_tolerance{namespace="db"}', values: 1+0x40 }
+      - { series: 'mongo_sidecar_tolerance_after_node_loss{namespace="db"}', values: 0+0x40 }
+      - { series: 'mongo_sidecar_tolerance_after_zone_loss{namespace="db"}', values: 0+0x40 }
+      - { series: 'mongo_sidecar_voter_nodes{namespace="db"}', values: 3+0x40 }
+      - { series: 'mongo_sidecar_voter_zones{namespace="db"}', values: 3+0x40 }
+    promql_expr_test:
+      - eval_time: 35m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []

@@ -13,6 +13,26 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations: { summary: "One more failure would stop elections or majority writes." }
+      - alert: MongoNodeLossStopsSet
+        # Voters that are all on one node raise no alert: the cluster may have no other.
+        expr: >-
+          max by (namespace) (mongo_sidecar_tolerance_after_node_loss < 0 and mongo_sidecar_tolerance > 0
+          and mongo_sidecar_is_primary == 1 unless mongo_sidecar_voter_nodes == 1)
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "The loss of one node would stop the set. Spread the voters over three nodes."
+          runbook: docs/alerts.md#mongonodelossstopsset
+      - alert: MongoZoneLossStopsSet
+        # Voters that are all in one zone raise no alert: the cluster may have no other.
+        expr: >-
+          max by (namespace) (mongo_sidecar_tolerance_after_zone_loss < 0 and mongo_sidecar_tolerance > 0
+          and mongo_sidecar_is_primary == 1 unless mongo_sidecar_voter_zones == 1)
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "The loss of one zone would stop the set. Spread the voters over three zones."
+          runbook: docs/alerts.md#mongozonelossstopsset
       - alert: MongoPodStuck
         expr: max by (namespace) (mongo_sidecar_problems) > 0
         for: 10m
