@@ -9,7 +9,7 @@ import { ClaimReader } from "./claims.js";
 import { readCluster } from "./cluster.js";
 import { mayRunMongod } from "./containers.js";
 import { statefulSetOf } from "./pods.js";
-import { deriveScope, mongodPods, ownerNameOf, type Scope } from "./scope.js";
+import { deriveScope, mongodPods, ownerNameOf, separateSets, without, type Listed, type Scope } from "./scope.js";
 import { formatSelector, matches, type Selector } from "./selector.js";
 import type { ClusterSource, DiscoverySettings, Listing } from "./types.js";
 
@@ -83,7 +83,7 @@ export class KubernetesSource implements ClusterSource {
         this.#last = {
           pods: pods.items,
           sets: sets?.items,
-          discovery: this.#interpret(scope, pods.items, sets?.items),
+          discovery: this.#interpret(scope, { pods: pods.items, sets: sets?.items }),
         };
       }
       const listedAt = Math.min(this.#pods.listedAt, sets ? this.#sets.listedAt : Infinity);
@@ -157,7 +157,8 @@ export class KubernetesSource implements ClusterSource {
     );
   }
 
-  #interpret({ selector, owner }: Scope, listed: readonly V1Pod[], sets?: readonly V1StatefulSet[]): Discovery {
+  #interpret({ selector, owner, statefulSet }: Scope, all: Listed): Discovery {
+    const { pods: listed, sets } = without(statefulSet ? separateSets(statefulSet, all) : [], all);
     const pods = mongodPods(listed, this.settings.podName).filter(
       (pod) => owner === undefined || ownerNameOf(pod) === owner,
     );

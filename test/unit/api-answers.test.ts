@@ -401,7 +401,11 @@ describe("the pods and their StatefulSets", () => {
   const UNDERIVED = unknown("own-pod-missing", /no pod mongo-0 with labels.*Set POD_NAME/);
   const MIXED = list(pod("other-0"), pod("mongo-0"));
   test.each([
-    ["our StatefulSet's selector chooses", { pods: MIXED }, { pods: [{ name: "mongo-0" }, { name: "other-0" }] }],
+    [
+      "our StatefulSet's selector chooses, but no other StatefulSet's pod",
+      { pods: list(pod("bare", { owner: "" }), ...MIXED.items) },
+      { pods: [{ name: "bare" }, { name: "mongo-0" }] },
+    ],
     [
       "our owner chooses, if that cannot be read",
       { pods: MIXED, statefulsets: status(403) },
