@@ -3,6 +3,8 @@
 export interface PodStatistics {
   /** The share of its data volume that is in use, from 0 to 1. */
   readonly volumeUsed?: number;
+  /** Its mongod has as many connections as it allows. */
+  readonly atConnectionLimit?: boolean;
   /** Its mongod's version. */
   readonly server?: string;
   /** Of the certificate that its mongod serves, by the wall clock. */

@@ -19,6 +19,16 @@ export function hasCode(error: unknown, ...codes: number[]): boolean {
   return causesOf(error).some((cause) => cause instanceof MongoServerError && codes.includes(Number(cause.code)));
 }
 
+/** The mongod accepted a new connection and closed it before any command was sent, as it does at its connection limit. */
+export function wasTurnedAway(error: unknown): boolean {
+  const inHandshake = error instanceof MongoNetworkError && error.hasErrorLabel("SystemOverloadedError");
+  return (
+    inHandshake &&
+    !(error instanceof MongoNetworkTimeoutError) &&
+    !causesOf(error).some(({ code }) => /^E(CONNREFUSED|\w+UNREACH)$/.test(String(code)))
+  );
+}
+
 /** Resolves to undefined when our role does not allow the read. */
 export async function ifAllowed<T>(read: Promise<T>): Promise<T | undefined> {
   try {

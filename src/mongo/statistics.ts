@@ -15,14 +15,20 @@ const DEADLINE_MS = 1200;
 const ifReadable = <T>(read: () => Promise<T>): Promise<T | undefined> =>
   within(DEADLINE_MS, read).catch(() => undefined);
 
+async function isAtConnectionLimit(connection: Connection): Promise<boolean> {
+  const command = { serverStatus: 1, wiredTiger: 0, tcmalloc: 0, locks: 0, metrics: 0, repl: 0 };
+  return (await connection.read<{ connections: { available: number } }>(command)).connections.available <= 0;
+}
+
 async function readPod(connection: Connection): Promise<PodStatistics> {
-  const [stats, server, certificate] = await Promise.all([
+  const [stats, server, certificate, atConnectionLimit] = await Promise.all([
     ifReadable(() => connection.read<{ fsUsedSize: number; fsTotalSize: number }>({ dbStats: 1 }, "local")),
     ifReadable(() => readServerVersion(connection)),
     connection.access.tls && servedCertificate(connection),
+    ifReadable(() => isAtConnectionLimit(connection)),
   ]);
   const volumeUsed = stats?.fsTotalSize ? stats.fsUsedSize / stats.fsTotalSize : undefined;
-  return { volumeUsed, server, certificateExpiresAt: certificate?.expiresAt };
+  return { volumeUsed, server, atConnectionLimit, certificateExpiresAt: certificate?.expiresAt };
 }
 
 async function readOplog(connection: Connection): Promise<OplogWindow | undefined> {

@@ -100,6 +100,14 @@ function diagnose(
   return diagnoseAbsence(name, evidence.get(name) ?? NO_EVIDENCE);
 }
 
+function connectionLimit({ name }: Entry, { pods }: Statistics): Wait | undefined {
+  if (!pods.get(name)?.atConnectionLimit) return undefined;
+  const message =
+    `${name}'s mongod has as many connections as it allows, and refuses new ones, also from its peers. ` +
+    "Close idle clients or lower their maxPoolSize; or raise net.maxIncomingConnections (--maxConns), and the limit on open files.";
+  return { reason: "connection-limit", message };
+}
+
 const UNFINISHED_RESTORE: Wait = {
   reason: "restore-unfinished",
   message:
@@ -117,6 +125,7 @@ export const isKnownOnlyThere = ({ reason }: Finding): boolean =>
     "bad-declaration",
     "declaration-refused",
     "certificate-not-loaded",
+    "connection-limit",
     "disk-stalled",
     "fsync-locked",
     "restore-unfinished",
@@ -126,8 +135,14 @@ export const isKnownOnlyThere = ({ reason }: Finding): boolean =>
 export const keyOf = (finding: Finding): string =>
   `${finding.pod} ${finding.reason}${isKnownOnlyThere(finding) ? ` ${finding.message}` : ""}`;
 
+/** To whoever opens a new connection, a mongod at its limit looks unreachable, or at fault in its TLS. */
+const isResultOfLimit = ({ pod, reason }: Finding, findings: readonly Finding[]): boolean =>
+  (reason === "mongod-unreachable" || reason === "tls-failed") &&
+  findings.some((other) => other.pod === pod && other.reason === "connection-limit");
+
 /** Gives the status its cause, and a next step that does not call a degraded set steady. */
-export function withCause(status: Status): Status {
+export function withCause(found: Status): Status {
+  const status = { ...found, findings: found.findings.filter((each) => !isResultOfLimit(each, found.findings)) };
   const { health, findings, next, set } = status;
   if (health === "healthy") return { ...status, cause: undefined };
   const [problems, others] = [findings.filter(isProblem), findings.filter((finding) => !isProblem(finding))];
@@ -162,6 +177,7 @@ function describeSet(input: StatusInput): Status {
   const findings = [
     ...entries.flatMap((entry) => findingOf(entry.name, diagnose(entry, input))),
     ...entries.flatMap((entry) => findingOf(entry.name, deletedClaim(entry, input))),
+    ...entries.flatMap((entry) => findingOf(entry.name, connectionLimit(entry, statistics))),
     ...problems.flatMap((problem) => findingOf(snapshot?.self ?? "", problem)),
     ...findingOf(view?.primary?.name ?? snapshot?.self ?? "", statistics.restoring ? UNFINISHED_RESTORE : undefined),
   ];
