@@ -42,6 +42,16 @@ export interface Certificate {
   readonly identity: string;
   /** By the wall clock. */
   readonly expiresAt: number;
+  /** The OIDs of its extended key usages. Absent when it names none, which allows all. */
+  readonly usages?: readonly string[];
+}
+
+const KEY_USAGES = { serverAuth: "1.3.6.1.5.5.7.3.1", clientAuth: "1.3.6.1.5.5.7.3.2" };
+
+/** Those of the extended key usages serverAuth and clientAuth that the old certificate allows, and the renewed one does not. */
+export function lostUsages(old: Certificate["usages"], renewed: Certificate["usages"]): string[] {
+  const allows = (usages: Certificate["usages"], oid: string): boolean => usages?.includes(oid) ?? true;
+  return Object.entries(KEY_USAGES).flatMap(([name, oid]) => (allows(old, oid) && !allows(renewed, oid) ? name : []));
 }
 
 export interface CertificateState {

@@ -9,7 +9,7 @@ import {
 } from "node:tls";
 import { FAILSAFE_SCHEMA } from "js-yaml";
 import type { MongoClientOptions } from "mongodb";
-import type { User } from "../core/declared.js";
+import { lostUsages, type User } from "../core/declared.js";
 import { limit, LimitError, MOST } from "../plumbing/limits.js";
 import { InputError, messageOf, type Secret } from "../plumbing/values.js";
 import { parseYaml } from "../plumbing/yaml.js";
@@ -105,10 +105,18 @@ export function readTlsFiles(tls: Tls): TlsFiles {
 /** Like mongod, the sidecar goes on with the files that it had when a renewal brings broken ones. */
 const lastUsable = new WeakMap<object, TlsFiles>();
 
+/** Whether the certificate in `files` lacks the usage clientAuth, which the one in use has. mongod would refuse it. */
+export function losesClientAuth(tls: Tls, { cert }: TlsFiles): boolean {
+  const inUse = lastUsable.get(tls.cert ?? tls)?.cert;
+  if (typeof inUse !== "string" || typeof cert !== "string" || cert === inUse) return false;
+  return lostUsages(new X509Certificate(inUse).keyUsage, new X509Certificate(cert).keyUsage).includes("clientAuth");
+}
+
 function usableFiles(tls: Tls): TlsFiles {
   const source = tls.cert ?? tls;
   try {
-    lastUsable.set(source, readTlsFiles(tls));
+    const files = readTlsFiles(tls);
+    if (!losesClientAuth(tls, files)) lastUsable.set(source, files);
   } catch (error) {
     if (!tls.cert || !lastUsable.has(source)) throw error;
   }

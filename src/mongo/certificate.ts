@@ -14,8 +14,14 @@ export function describeCertificate({
   subject,
   subjectAltName,
   validTo,
+  keyUsage,
 }: X509Certificate): Certificate {
-  return { fingerprint: fingerprint256, identity: `${subject} ${subjectAltName}`, expiresAt: Date.parse(validTo) };
+  return {
+    fingerprint: fingerprint256,
+    identity: `${subject} ${subjectAltName}`,
+    expiresAt: Date.parse(validTo),
+    usages: keyUsage,
+  };
 }
 
 /** By a handshake of its own, which needs no login and accepts a certificate that has expired. */

@@ -1,5 +1,5 @@
 // Why a running pod is not a healthy member, as MongoDB reports it, and what to do about it.
-import { addressOf } from "../core/addresses.js";
+import { addressOf, parseAddress } from "../core/addresses.js";
 import { horizonNames, type Member } from "../core/configuration.js";
 import { isReady, ownStatus, type MemberStatus, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
@@ -33,6 +33,32 @@ function recovering(member: MemberView, view: ReplicaSetView): Wait {
 
 const noteOf = ({ note }: MemberStatus): string => (note ? ` (${quoted(note)})` : "");
 
+/** `status` is how the mongod of `sender` sees `receiver`. A mongod that refuses a certificate hangs up, which reads "stream truncated". */
+function failedHandshake(sender: string, receiver: MemberView, status?: MemberStatus): Wait | undefined {
+  // The receiver's host may hold any word.
+  const words = status?.note?.replaceAll(parseAddress(receiver.entry.host).name, "") ?? "";
+  if (status?.state !== "down" || !/ssl|tls|certificate|stream truncated/i.test(words)) return undefined;
+  const message =
+    `The heartbeats of ${sender} to ${receiver.name} fail in the TLS handshake${noteOf(status)}. Each mongod's certificate must be valid, come from a CA ` +
+    `that the others trust, name its pod, and allow both serverAuth and clientAuth. The log of ${receiver.name}'s mongod says why it hung up.`;
+  return { reason: "tls-failed", message };
+}
+
+/** A member whose certificate its peers refuse still answers their heartbeats, so only its own mongod shows the failure. */
+function refusedByPeer(name: string, mongod: Mongod | undefined, view: ReplicaSetView): Wait | undefined {
+  if (mongod?.kind !== "member" || holdsOtherSet(mongod, view.config)) return undefined;
+  return view.members
+    .filter(({ down }) => !down)
+    .map((peer) =>
+      failedHandshake(
+        name,
+        peer,
+        mongod.statuses.find(({ id }) => id === peer.entry.id),
+      ),
+    )
+    .find(Boolean);
+}
+
 /** What the heartbeats say about the member. */
 export function diagnoseHealth(member: MemberView, view: ReplicaSetView): Wait | undefined {
   const { name, status, entry } = member;
@@ -41,6 +67,8 @@ export function diagnoseHealth(member: MemberView, view: ReplicaSetView): Wait |
     const message = `${name} and this member reject each other's key. Give every mongod the same --keyFile, or certificates of one cluster.`;
     return { reason: "key-mismatch", message };
   }
+  const handshake = failedHandshake("this member", member, status);
+  if (handshake) return handshake;
   if (member.down || (member.healthy && status.overdue)) {
     const state = member.down ? `is down from here${noteOf(status)}` : "has stopped answering heartbeats";
     const message = `${name} ${state}. Check its mongod, and the network and DNS on the way to ${entry.host}.`;
@@ -87,9 +115,14 @@ export function diagnoseMember(pod: Pod, observation: Observation, now: number):
   const mongod = probes.get(name)?.mongod ?? (name === self && !view ? local : undefined);
   const health = view && member && diagnoseHealth(member, view);
   if (health?.reason === "key-mismatch") return health;
+  const refused = view && refusedByPeer(name, name === self ? local : mongod, view);
+  if (refused) return refused;
   const justRestarted = (ownStatus(mongod)?.uptimeSeconds ?? Infinity) < RESTART_SECONDS;
-  if (view && member?.down && justRestarted && !holdsOtherSet(mongod, view.config)) {
-    return { reason: "joining", message: `${name} has restarted, and its peers have not reached it again yet.` };
+  if (view && member?.down && justRestarted && health?.reason !== "tls-failed" && !holdsOtherSet(mongod, view.config)) {
+    return {
+      reason: "joining",
+      message: `${name} has restarted, and its peers have not reached it again yet${noteOf(member.status)}.`,
+    };
   }
   const emptied: Wait | undefined =
     member?.data === "empty" &&
