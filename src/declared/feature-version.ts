@@ -12,7 +12,7 @@ export function planFeatureVersion({ featureVersion }: Declared, view: PrimaryVi
   };
   if (compareReleases(wanted, held) < 0) return refusal(`it is never lowered. Declare ${held}`);
   const [release, ...others] = new Set(view.members.map(({ entry }) => servers.get(entry.host)));
-  // A rollout is under way, or a member is down.
+  // A rollout is under way, or a member is down. A warning names those members.
   if (!release || others.length > 0) return { proposals: [], problems: [] };
   if (release !== wanted)
     return refusal(`every member runs MongoDB ${release}. Change mongod's image, or the declaration`);

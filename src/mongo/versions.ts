@@ -2,10 +2,31 @@
 import { parseAddress } from "../core/addresses.js";
 import type { Configuration, Member } from "../core/configuration.js";
 import { releaseOf } from "../core/declared.js";
+import { CODE } from "./codes.js";
 import { Connection } from "./connection.js";
+import { hasCode } from "./errors.js";
 
-export const readServerVersion = async (connection: Connection): Promise<string> =>
-  (await connection.read<{ version: string }>({ buildInfo: 1 })).version;
+/** By the `maxWireVersion` in `hello`. */
+const RELEASES: Readonly<Record<number, string>> = {
+  9: "4.4",
+  13: "5.0",
+  17: "6.0",
+  21: "7.0",
+  25: "8.0",
+  26: "8.1",
+  27: "8.2",
+  28: "8.3",
+};
+
+/** The driver never logs in to an arbiter, and newer servers want a login for `buildInfo`. Then only the release can be had. */
+export async function readServerVersion(connection: Connection): Promise<string | undefined> {
+  try {
+    return (await connection.read<{ version: string }>({ buildInfo: 1 })).version;
+  } catch (error) {
+    if (!hasCode(error, CODE.authenticationFailed, CODE.userNotFound, CODE.unauthorized)) throw error;
+    return RELEASES[(await connection.greet()).maxWireVersion as number];
+  }
+}
 
 /** While it is being raised, this is still the old one. */
 export async function readFeatureVersion(connection: Connection): Promise<string> {

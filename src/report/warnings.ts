@@ -1,6 +1,6 @@
 // Trouble that has not come yet. A warning changes neither the set's health nor an exit code.
 import { priorityOf } from "../core/configuration.js";
-import { releaseOf } from "../core/declared.js";
+import { compareReleases, releaseOf, type FeatureVersionState } from "../core/declared.js";
 import { ifKnown } from "../core/fact.js";
 import { PREFIX } from "../core/names.js";
 import type { Wait } from "../core/reasons.js";
@@ -73,6 +73,20 @@ function behindServers({ featureVersion, pods }: Statistics, { members }: Replic
   return { reason: "feature-version-behind", message };
 }
 
+/** When every member runs the same release, the version is either set, or refused as a bad declaration. */
+function awaitedServers({ wanted, held, servers }: FeatureVersionState, { members }: ReplicaSetView): Wait | undefined {
+  const releases = new Set(members.map(({ entry }) => servers.get(entry.host)));
+  if (compareReleases(wanted, held) <= 0 || (releases.size === 1 && !releases.has(undefined))) return undefined;
+  const awaited = members.flatMap(({ name, entry: { host } }) => {
+    const release = servers.get(host);
+    return release === wanted ? [] : `${name} (which ${release ? `runs ${release}` : `does not answer at ${host}`})`;
+  });
+  const message =
+    `The feature compatibility version stays at ${held} until every member runs MongoDB ${wanted}. It waits for ${awaited.join(", ")}. ` +
+    "Finish the rollout of every StatefulSet, which `kubectl get statefulsets -o wide` shows, and bring back any member that is down.";
+  return { reason: "feature-version-behind", message };
+}
+
 function withoutStamp(name: string, refusal: string): Wait {
   const message =
     `The volume of ${name} has no stamp, so under new names the set would need recover. ${refusal}. ` +
@@ -89,6 +103,7 @@ export function warningsOf(
 ): Warning[] {
   const about = (pod: string, ...found: (Wait | undefined)[]): Warning[] =>
     found.flatMap((wait) => (wait ? { pod, ...wait } : []));
+  const featureVersion = ifKnown(declared)?.featureVersion;
   const crowded = view && crowding(view);
   const hasUsers = view?.primary?.name === self && !ifKnown(declared)?.firstUser;
   return [
@@ -104,7 +119,7 @@ export function warningsOf(
     ...(crowded ? [crowded] : []),
     ...about(
       view?.primary?.name ?? self,
-      view && behindServers(statistics, view),
+      view && ((featureVersion && awaitedServers(featureVersion, view)) ?? behindServers(statistics, view)),
       hasUsers ? statistics.admin && disagreement(statistics.admin) : undefined,
     ),
   ];
