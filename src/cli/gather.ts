@@ -32,7 +32,9 @@ async function evidenceFor(api: Reader, cluster: Discovery): Promise<Map<string,
 const isFromPrimary = (status?: Status): boolean =>
   status?.set?.primary !== undefined && status.set.primary === status.observer;
 
-/** Only a running sidecar reads the statistics, and keeps the history. */
+const lowerOf = (own?: number, theirs?: number): number | undefined => own && Math.min(own, theirs ?? own);
+
+/** Only a running sidecar reads the statistics, keeps the history, and sees that a voter has stalled. */
 function withStatisticsOf(running: Status | undefined, own: Status): Status {
   const members = own.members.map((row) => {
     const { volumeUsed, server, certificateExpires } = running?.members.find(({ name }) => name === row.name) ?? {};
@@ -40,6 +42,11 @@ function withStatisticsOf(running: Status | undefined, own: Status): Status {
   });
   const set = own.set && {
     ...own.set,
+    ...(running?.findings.some(({ reason }) => /-(stalled|locked)$/.test(reason)) && {
+      tolerance: lowerOf(own.set.tolerance, running.set?.tolerance),
+      toleranceAfterNodeLoss: running.set?.toleranceAfterNodeLoss,
+      toleranceAfterZoneLoss: running.set?.toleranceAfterZoneLoss,
+    }),
     oplogWindowSeconds: running?.set?.oplogWindowSeconds,
     oplogUsed: running?.set?.oplogUsed,
     featureCompatibilityVersion: running?.set?.featureCompatibilityVersion,

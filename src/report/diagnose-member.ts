@@ -1,7 +1,7 @@
 // Why a running pod is not a healthy member, as MongoDB reports it, and what to do about it.
 import { addressOf, parseAddress } from "../core/addresses.js";
 import { horizonNames, type Member } from "../core/configuration.js";
-import { isReady, ownStatus, type MemberStatus, type Mongod } from "../core/mongod.js";
+import { hasEmptyVolume, isReady, ownStatus, type MemberStatus, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
@@ -59,6 +59,16 @@ function refusedByPeer(name: string, mongod: Mongod | undefined, view: ReplicaSe
     .find(Boolean);
 }
 
+/** A secondary that is connecting to a silent member waits for TCP to give up, and takes no other sync source meanwhile. */
+function stalled({ name, status }: MemberView, { members }: ReplicaSetView): Wait {
+  const source = members.find(({ entry, down }) => down && entry.host === status.syncSource);
+  const remedy = source
+    ? `It waits for ${source.name}, which is down, and that can take minutes. A restart of its mongod ends the wait: ` +
+      `kubectl exec ${name} -- mongosh --eval 'db.shutdownServer({ force: true, timeoutSecs: 0 })', with your login and TLS options.`
+    : "Check its volume, and whether fsyncLock holds it; `status` in that pod says which.";
+  return { reason: "replication-stalled", message: `${name} answers heartbeats, but stores no new writes. ${remedy}` };
+}
+
 /** What the heartbeats say about the member. */
 export function diagnoseHealth(member: MemberView, view: ReplicaSetView): Wait | undefined {
   const { name, status, entry } = member;
@@ -69,7 +79,8 @@ export function diagnoseHealth(member: MemberView, view: ReplicaSetView): Wait |
   }
   const handshake = failedHandshake("this member", member, status);
   if (handshake) return handshake;
-  if (member.down || (member.healthy && status.overdue)) {
+  if (member.stalled && !status.overdue) return stalled(member, view);
+  if (member.down || ((member.healthy || member.stalled) && status.overdue)) {
     const state = member.down ? `is down from here${noteOf(status)}` : "has stopped answering heartbeats";
     const message = `${name} ${state}. Check its mongod, and the network and DNS on the way to ${entry.host}.`;
     return { reason: "member-down", message };
@@ -103,6 +114,13 @@ function unmetOptions({ name, options }: Pod, { arbiter, horizons }: Member): Wa
   if (!options.horizons || horizonNames(options.horizons) === horizonNames(horizons)) return undefined;
   const message = `${name}'s horizons apply once every pod declares the same ones: ${horizonNames(options.horizons) || "none"}.`;
   return { reason: "horizons-differ", message };
+}
+
+/** To Kubernetes, a pod whose mongod is held back is only slow to start, and fails a probe. */
+export function diagnoseHold({ name }: Pod, { probes, self, local }: Observation): Wait | undefined {
+  if (!hasEmptyVolume(name === self ? local : probes.get(name)?.mongod)) return undefined;
+  const message = `${name}'s volume is empty, so its mongod starts only once its vote can do no harm. \`status\` in that pod's sidecar says what it waits for.`;
+  return { reason: "start-held", message };
 }
 
 /** For a pod in which Kubernetes sees nothing wrong, apart perhaps from its readiness. */

@@ -10,7 +10,7 @@ import { NO_STATISTICS, type Statistics } from "../core/statistics.js";
 import type { Finding, Row, Status } from "../core/status.js";
 import type { MemberView, Observation } from "../core/view.js";
 import { NO_EVIDENCE, type Evidence } from "../discovery/evidence.js";
-import { diagnoseHealth, diagnoseMember } from "./diagnose-member.js";
+import { diagnoseHealth, diagnoseHold, diagnoseMember } from "./diagnose-member.js";
 import { diagnoseAbsence, diagnosePod } from "./diagnose-pod.js";
 import { placesOf, worstLoss } from "./placement.js";
 import { harmless } from "./text.js";
@@ -94,7 +94,9 @@ function diagnose(
       reason: "pod-not-ready",
       message: `${name} is not Ready. See \`kubectl describe pod ${name}\`.`,
     };
-    return byKubernetes ?? (snapshot ? diagnoseMember(pod, snapshot, now) : unready);
+    const mayBeHeld = ["pod-starting", "pod-stuck", undefined].includes(byKubernetes?.reason);
+    const held = mayBeHeld && snapshot ? diagnoseHold(pod, snapshot) : undefined;
+    return held ?? byKubernetes ?? (snapshot ? diagnoseMember(pod, snapshot, now) : unready);
   }
   if (member?.ours === false) return snapshot?.view && diagnoseHealth(member, snapshot.view);
   return diagnoseAbsence(name, evidence.get(name) ?? NO_EVIDENCE);
@@ -119,15 +121,17 @@ const findingOf = (pod: string, found?: Wait): Finding[] =>
 
 export const isProblem = ({ reason }: { readonly reason: Reason }): boolean => REASONS[reason] === "problem";
 
-/** Only the sidecar of the pod that it names knows of it. */
+/** Only a running sidecar knows of it, and mostly only that of the pod that it names. */
 export const isKnownOnlyThere = ({ reason }: Finding): boolean =>
   [
     "bad-declaration",
     "declaration-refused",
     "certificate-not-loaded",
+    "commit-stalled",
     "connection-limit",
     "disk-stalled",
     "fsync-locked",
+    "replication-stalled",
     "restore-unfinished",
   ].includes(reason);
 
@@ -135,21 +139,28 @@ export const isKnownOnlyThere = ({ reason }: Finding): boolean =>
 export const keyOf = (finding: Finding): string =>
   `${finding.pod} ${finding.reason}${isKnownOnlyThere(finding) ? ` ${finding.message}` : ""}`;
 
-/** To whoever opens a new connection, a mongod at its limit looks unreachable, or at fault in its TLS. */
-const isResultOfLimit = ({ pod, reason }: Finding, findings: readonly Finding[]): boolean =>
-  (reason === "mongod-unreachable" || reason === "tls-failed") &&
-  findings.some((other) => other.pod === pod && other.reason === "connection-limit");
+/** By finding: those of the same pod that explain it. To a new connection, a mongod at its limit looks unreachable, or at fault in its TLS. */
+const EXPLAINED_BY: Partial<Record<Reason, readonly Reason[]>> = {
+  "mongod-unreachable": ["connection-limit"],
+  "tls-failed": ["connection-limit"],
+  "replication-stalled": ["disk-stalled", "fsync-locked", "commit-stalled"],
+  "commit-stalled": ["disk-stalled", "fsync-locked"],
+};
+
+const isExplained = ({ pod, reason }: Finding, findings: readonly Finding[]): boolean =>
+  findings.some((other) => other.pod === pod && EXPLAINED_BY[reason]?.includes(other.reason));
 
 /** Gives the status its cause, and a next step that does not call a degraded set steady. */
 export function withCause(found: Status): Status {
-  const status = { ...found, findings: found.findings.filter((each) => !isResultOfLimit(each, found.findings)) };
+  const status = { ...found, findings: found.findings.filter((each) => !isExplained(each, found.findings)) };
   const { health, findings, next, set } = status;
   if (health === "healthy") return { ...status, cause: undefined };
   const [problems, others] = [findings.filter(isProblem), findings.filter((finding) => !isProblem(finding))];
   // A step that cannot be taken is the cause. Having no primary is mostly the result of something else.
   const isResult = ["no-primary", "needs-recover", "no-safe-step"].includes(next.reason);
-  const first =
-    problems.find(({ pod }) => pod === set?.primary) ?? problems[0] ?? (isProblem(next) ? undefined : others[0]);
+  const causes = problems.filter(({ reason }) => reason !== "commit-stalled");
+  const worst = causes.find(({ pod }) => pod === set?.primary) ?? causes[0] ?? problems[0];
+  const first = worst ?? (isProblem(next) ? undefined : others[0]);
   const cause =
     first && (isResult || !isProblem(next)) ? { pod: first.pod, reason: first.reason } : { reason: next.reason };
   if (next.reason !== "steady" || !first) return { ...status, cause };

@@ -101,7 +101,7 @@ test("secondaries whose disks hang make the set degraded, and count for neither 
 
   first.delayDisk(HANGS);
   await until(async () => (await reasons()).includes("mongo-0 commit-stalled"), 20);
-  expect((await primary.sidecar.status()).cause).toEqual({ pod: "mongo-2", reason: "replication-stalled" });
+  expect((await primary.sidecar.status()).cause).toMatchObject({ reason: "replication-stalled" });
   for (const pod of pods) pod.delayDisk(0);
   expect(await (await hook).text()).toMatch("may go");
   await first.publish({ terminating: false });

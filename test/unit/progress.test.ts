@@ -1,6 +1,7 @@
 // Health by progress: a member is working if its durable position moves when there is something to store.
 import { describe, expect } from "vitest";
 import { NO_STANDSTILL, trackProgress } from "../../src/core/progress.js";
+import { withCause } from "../../src/report/status.js";
 import { FIVE, given, later, table, THREE, wrote } from "../support/given.js";
 
 const stalledIn = (set) => set.snapshot.view.members.filter(({ stalled }) => stalled).map(({ entry }) => entry.id);
@@ -64,6 +65,30 @@ describe("the commit point stands still", () =>
 describe("a voter that has stalled", () =>
   table({
     "does not count towards the tolerance": () => expect(after(ONE_STUCK, 5000).status().set.tolerance).toBe(0),
+    "makes the set degraded, and is named as the cause": () =>
+      expect(after(ONE_STUCK, 5000).status()).toMatchObject({
+        health: "degraded",
+        cause: { pod: "mongo-2", reason: "replication-stalled" },
+      }),
+    "is the cause of a commit point that stands still, and is itself explained by its disk": () => {
+      const causeOf = (...findings) => {
+        const { cause, findings: left } = withCause({
+          ...after(ONE_STUCK, 5000).status(),
+          findings: findings.map((each) => ({ pod: each.split(" ")[0], reason: each.split(" ")[1], message: "" })),
+        });
+        return [cause.pod, cause.reason, left.length];
+      };
+      expect(causeOf("mongo-0 commit-stalled", "mongo-2 replication-stalled", "mongo-2 disk-stalled")).toEqual([
+        "mongo-2",
+        "disk-stalled",
+        2,
+      ]);
+      expect(causeOf("mongo-0 replication-stalled", "mongo-0 commit-stalled")).toEqual([
+        "mongo-0",
+        "commit-stalled",
+        1,
+      ]);
+    },
     "keeps another voter's pod from going": () =>
       expect(
         [4999, 5000].map((ms) => later(given(ONE_STUCK).from(1).expect("wait"), ms).pod(1, "terminating").staysBecause),

@@ -20,6 +20,8 @@ const NO_SET = "0:fresh 1:fresh 2:fresh";
 describe("beside a primary, a mongod on an emptied volume", () =>
   table({
     "is held while it has a vote": () => isHeld(emptied(WITH_PRIMARY), /The primary takes that vote first/),
+    "is named in every pod's status": () =>
+      expect(emptied(WITH_PRIMARY).from(0).status().findings).toMatchObject([{ pod: "mongo-2", reason: "start-held" }]),
     "has its vote taken at once, on its sidecar's word": () =>
       emptied(WITH_PRIMARY).from(0).expect("demote 2", "empty-disk"),
     "starts once the configuration without its vote is committed": () => {
