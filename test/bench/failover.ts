@@ -53,23 +53,32 @@ const FAULTS = {
     label: "Silent node, the chart's defaults",
     options: CHART_DEFAULTS,
     uris: [CHART_OPTIONS, ""],
+    hasRate: true,
     ...silence,
   },
   silentUntuned: { label: "Silent node, MongoDB's defaults", ...silence },
   hung: {
     label: "The disk hangs",
-    options: { ...CHART_DEFAULTS, slowDisks: true },
-    inflict: (_bed, victim) => (victim.hangDisk(), () => victim.delayDisk(0)),
-    async byHand(victim, others) {
+    options: { ...CHART_DEFAULTS, fileSystems: true },
+    inflict: (_bed, victim) => victim.hangDisk().then(() => () => victim.mendDisk()),
+    async byHand(_victim, others) {
       await sleep(5000);
-      await victim.run({ setParameter: 1, fassertOnLockTimeoutForStepUpDown: 2 });
       await electByHand(others);
     },
   },
 };
 
-async function sample(bed: Testbed, { inflict, byHand, uris = [""], everyMs = 100 }, who: string, isLast: boolean) {
+/** The slowest five seconds from the 6th to the 30th, as a share of the rate in the three seconds before the fault. */
+async function slowestShare(application, from: number) {
+  await sleep(Math.max(0, from + 30_000 - performance.now()));
+  const rates = [5, 10, 15, 20, 25].map((second) => application.rate(from + 1000 * second, from + 1000 * (second + 5)));
+  return Math.min(...rates) / application.rate(from - 3000, from);
+}
+
+async function sample(bed: Testbed, fault, who: string, isLast: boolean) {
+  const { inflict, byHand, hasRate, uris = [""], everyMs = 100 } = fault;
   const applications = uris.map((options) => bed.startApplication(options, everyMs));
+  const inSequence = hasRate && bed.startApplication(CHART_OPTIONS, 25, true);
   await until(() => applications.every((each) => each.hasWrittenSince(0)));
   await rest();
   const victim = await bed.primary();
@@ -84,6 +93,8 @@ async function sample(bed: Testbed, { inflict, byHand, uris = [""], everyMs = 10
   };
   const hasEnded = await until(resumed, GIVE_UP_SECONDS).catch(() => false);
   const pauses = applications.map((each) => (hasEnded ? each.pauseMs(from) / 1000 : GIVE_UP_SECONDS));
+  const share = inSequence && (await slowestShare(inSequence, from));
+  if (inSequence) inSequence.stop();
   for (const each of applications) each.stopWriting();
   // A write that was on its way to the old primary waits until the driver gives that one up.
   if (isLast && uris.length > 1 && who === "with the sidecar")
@@ -91,16 +102,20 @@ async function sample(bed: Testbed, { inflict, byHand, uris = [""], everyMs = 10
   const slowest = applications.map(
     ({ acknowledged }) => Math.max(...acknowledged.map(({ sentAt, at }) => at - sentAt)) / 1000,
   );
-  mend();
+  const held = applications[0].waiting;
+  await mend();
   if (!isRunning(victim.mongod)) await victim.stopMongod().then(() => victim.startMongod());
   if (hasEnded) await until(async () => !(await victim.run({ hello: 1 })).isWritablePrimary);
   await bed.settled(bed.pods);
+  await until(() => fault !== FAULTS.hung || applications[0].waiting === 0);
   const { client } = await bed.primary();
   const lost = (await Promise.all(applications.map((each) => each.missingFrom(client)))).flat().length;
   for (const each of applications) each.stop();
   const sum = (count) => applications.reduce((total, each) => total + count(each), 0);
   return {
     pauses,
+    share,
+    held,
     slowest,
     lost,
     errors: sum(({ errors }) => errors),
@@ -125,6 +140,9 @@ function measure(fault, who: string, count: number) {
       if (fault.uris && who === "with the sidecar")
         report("  The slowest write of the last sample", [samples.at(-1).slowest[index]], "s");
     }
+    const column = (name: string) => samples.map((each) => each[name]);
+    if (fault.hasRate) report("  Writes in sequence, from the 6th second on", column("share"), "of the old rate");
+    if (fault === FAULTS.hung) report("  Writes that waited for the disk", column("held"), "");
     console.log(
       `  ${total("lost")} of ${total("writes")} acknowledged writes lost; ${total("errors")} returned an error`,
     );
@@ -157,6 +175,49 @@ export async function failover(_runs: number, { samples, faults = Object.keys(FA
   if (chart) writeFileSync(chart, drawChart(title, groups, GIVE_UP_SECONDS));
 }
 
+async function freeze(pods, seconds: number) {
+  await Promise.all(pods.map((pod) => pod.hangDisk()));
+  await sleep(1000 * seconds);
+  await Promise.all(pods.map((pod) => pod.mendDisk()));
+}
+
+const FREEZES = {
+  async "A freeze of 15 s on each volume in turn"(pods) {
+    for (const pod of pods) await freeze([pod], 15);
+  },
+  "A freeze of 25 s on all volumes": (pods) => freeze(pods, 25),
+};
+
+/** Freezes that end, as for a snapshot. All four sets run side by side. */
+export function freezes(_runs: number, { samples }) {
+  const measureOne = async (bed: Testbed, name: string, who: string) => {
+    const pods = await bed.form(3);
+    if (who === "MongoDB alone") await bed.stopSidecars();
+    const [application, pauses, term] = [bed.startApplication("", 100), [], await bed.term()];
+    const writes = (since = performance.now()) => until(() => application.hasWrittenSince(since));
+    const allRun = () => pods.every(({ mongod }) => isRunning(mongod));
+    while (pauses.length < Number(samples) && allRun()) {
+      await writes().then(rest);
+      const from = performance.now();
+      await FREEZES[name](pods);
+      await writes();
+      pauses.push(application.pauseMs(from) / 1000);
+    }
+    const lost = await application.missingFrom((await bed.primary()).client);
+    const elections = (await bed.term()) - term;
+    report(`${name}, ${who}`, pauses, "s");
+    console.log(
+      `  ${elections} elections; ${allRun() ? "no" : "a"} mongod ended; ${lost.length} of ${application.acknowledged.length} acknowledged writes lost; ${application.errors} returned an error`,
+    );
+  };
+  const options = { ...IN_NETWORK, ...CHART_DEFAULTS, fileSystems: true };
+  return Promise.all(
+    Object.keys(FREEZES).flatMap((name) =>
+      ["with the sidecar", "MongoDB alone"].map((who) => withBed((bed) => measureOne(bed, name, who), options)),
+    ),
+  );
+}
+
 const DISTURBANCES = {
   async "the primary's process stalls for 3 s"(_bed, primary) {
     primary.mongod.kill("SIGSTOP");
@@ -165,12 +226,10 @@ const DISTURBANCES = {
   },
   "one follower loses the primary for 8 s": (bed, primary, follower) =>
     sleep(8000, bed.network.cut(primary.ip, follower.ip)).then((mend) => mend()),
-  "all links drop for 1 s": (bed) => sleep(1000, bed.network.cut("all")).then((mend) => mend()),
-  async "the primary's disk is frozen for 4 s"(_bed, primary) {
-    primary.hangDisk();
-    await sleep(4000);
-    primary.delayDisk(0);
-  },
+  "the primary's node is cut off for 3 s": (bed, primary) =>
+    sleep(3000, bed.network.cut(primary.ip)).then((mend) => mend()),
+  "all links drop for 3 s": (bed) => sleep(3000, bed.network.cut("all")).then((mend) => mend()),
+  "the primary's volume is frozen for 4 s": (_bed, primary) => freeze([primary], 4),
   async "the CPUs are saturated for 10 s"() {
     const loops = Array.from({ length: 4 * cpus().length }, () => launch("sh", ["-c", "while :; do :; done"]));
     await sleep(10_000);
@@ -199,5 +258,5 @@ export function disturbances(_runs: number, { minutes }) {
       `${lost.length} of ${application.acknowledged.length} acknowledged writes lost; ${application.errors} returned an error`,
     );
   };
-  return withBed(run, { ...IN_NETWORK, ...CHART_DEFAULTS, slowDisks: true });
+  return withBed(run, { ...IN_NETWORK, ...CHART_DEFAULTS, fileSystems: true });
 }

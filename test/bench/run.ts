@@ -9,11 +9,12 @@ import { backups, slices } from "./backups.js";
 import { churn, passes, rest } from "./cost.js";
 import { renewals } from "./declarations.js";
 import { kit } from "./kit.js";
-import { disturbances, failover } from "./failover.js";
+import { disturbances, failover, freezes } from "./failover.js";
 import { adding, forming, handover, pauses } from "./timing.js";
 
 const PARTS = {
   failover,
+  freezes,
   arbiterFailover,
   arbiterStall,
   standIn,

@@ -60,22 +60,22 @@ const FAULTS = {
   ],
   "failing over on one pod's word": [
     /only one member had lost/,
-    [["src/procedures/failover.ts", /!witnessesOf\(former, view\).some\(leavesItToUs\)/, "false"]],
+    [["src/election/lost-primary.ts", /witnessesOf\(former, view\).some\(countsAsWitness\)/, "true"]],
   ],
   "electing a member that lacks the primary's last write": [
     /lagging member was elected early/,
-    [NO_CHECKER, ["src/procedures/failover.ts", /comparePositions\(position, lastWrite\) >= 0/, "true"]],
+    [NO_CHECKER, ["src/election/lost-primary.ts", /comparePositions\(position, lastWrite\) >= 0/, "true"]],
   ],
   "taking one pod's silence for a dead node": [
     /only one member had lost/,
     [
       NO_CHECKER,
-      ["src/procedures/failover.ts", /witnesses.length >= majorityOf\(voters.length\)/, "witnesses.length > 0"],
+      ["src/election/lost-primary.ts", /witnesses.length >= majorityOf\(voters.length\)/, "witnesses.length > 0"],
     ],
   ],
   "deposing a primary that a person has locked": [
     /disk did not hang/,
-    [NO_CHECKER, ["src/procedures/stalled-disk.ts", /ifKnown\(observation.locked\)/, "false"]],
+    [NO_CHECKER, ["src/election/own-disk.ts", /ifKnown\(observation.locked\)/, "false"]],
   ],
   "letting a lone pod that cannot read claims initiate": [
     /a second set/,
@@ -91,7 +91,23 @@ const FAULTS = {
   ],
   "taking a member back without a wait": [
     /came back without waiting/,
-    [["src/membership/hysteresis.ts", /!\(record\?.owesWait \?\? wasMember\)/, "true"]],
+    [["src/membership/hysteresis.ts", /\(record\?.owesWait \?\? wasMember\)/, "false"]],
+  ],
+  "making a member that has caught up wait for its vote": [
+    /vote/,
+    [["src/membership/hysteresis.ts", /strikes > 1 \? waitAfter\(strikes - 1/, "strikes > 0 ? waitAfter(strikes"]],
+  ],
+  "starting a mongod on an emptied volume at once": [
+    /acknowledged write was lost/,
+    [["src/procedures/start-hold.ts", /if \(why === undefined\) return released/, "return released"]],
+  ],
+  "replacing a hung primary that then aborts": [
+    /abort/,
+    [NO_CHECKER, ["src/election/procedure.ts", /abortSeconds > 0/, "false"]],
+  ],
+  "electing on a disk that has not been seen to work": [
+    /XX/,
+    [NO_CHECKER, ["src/election/hung-disk.ts", /now - \(disk.workingSince.*? >= STALLED_MS/, "name !== snapshot.self"]],
   ],
 };
 
