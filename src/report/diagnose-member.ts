@@ -63,8 +63,8 @@ function refusedByPeer(name: string, mongod: Mongod | undefined, view: ReplicaSe
 function stalled({ name, status }: MemberView, { members }: ReplicaSetView): Wait {
   const source = members.find(({ entry, down }) => down && entry.host === status.syncSource);
   const remedy = source
-    ? `It waits for ${source.name}, which is down, and that can take minutes. A restart of its mongod ends the wait: ` +
-      `kubectl exec ${name} -- mongosh --eval 'db.shutdownServer({ force: true, timeoutSecs: 0 })', with your login and TLS options.`
+    ? `It waits for ${source.name}, which is down. That can take minutes, and so would a clean shutdown. ` +
+      `To end the wait, have its mongod killed and restarted: kubectl delete pod ${name} --grace-period=1`
     : "Check its volume, and whether fsyncLock holds it; `status` in that pod says which.";
   return { reason: "replication-stalled", message: `${name} answers heartbeats, but stores no new writes. ${remedy}` };
 }

@@ -2,7 +2,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { fullRunTest, testbed } from "../support/fixture.js";
-import { isRunning } from "../support/processes.js";
 import { CHART_DEFAULTS, CHART_OPTIONS, QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
@@ -139,11 +138,8 @@ test("status names a secondary that waits for a silent node, and the command tha
     const finding = await winner.sidecar.finding(waiting.name);
     return finding.reason === "replication-stalled" && finding;
   }, 30);
-  expect(message).toMatch(
-    /waits for mongo-0, which is down.*kubectl exec mongo-2 -- mongosh --eval 'db\.shutdownServer\(\{ force: true, timeoutSecs: 0 \}\)'/,
-  );
-  await waiting.run({ shutdown: 1, force: true, timeoutSecs: 0 }).catch(() => {});
-  await until(() => !isRunning(waiting.mongod), 20);
+  expect(message).toMatch(/waits for mongo-0, which is down.*kubectl delete pod mongo-2 --grace-period=1$/);
+  // The kubelet kills the mongod when that grace period ends.
   await waiting.stopMongod();
   await waiting.startMongod();
   await bed.assertSafe({ among: [winner, waiting] });

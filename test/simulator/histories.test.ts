@@ -189,7 +189,10 @@ test.each(["killSidecar", "hangSidecar", "cutSidecarFromApi"])(
 );
 
 test("beside an arbiter, majority writes resume although the secondary's node never returns", async () => {
-  const { end } = await play({ setup: { ...ARBITER, primary: 0, revive: false }, faults: [["killNode", 1, 0]] });
+  const { end } = await play({
+    setup: { ...ARBITER, acceptsLoss: true, primary: 0, revive: false },
+    faults: [["killNode", 1, 0]],
+  });
   expect(end).toBe("converged");
 });
 

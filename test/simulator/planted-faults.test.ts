@@ -94,7 +94,7 @@ const FAULTS = {
     [["src/membership/hysteresis.ts", /\(record\?.owesWait \?\? wasMember\)/, "false"]],
   ],
   "making a member that has caught up wait for its vote": [
-    /vote/,
+    /Worse than MongoDB alone/,
     [["src/membership/hysteresis.ts", /strikes > 1 \? waitAfter\(strikes - 1/, "strikes > 0 ? waitAfter(strikes"]],
   ],
   "starting a mongod on an emptied volume at once": [
@@ -106,7 +106,7 @@ const FAULTS = {
     [NO_CHECKER, ["src/election/procedure.ts", /abortSeconds > 0/, "false"]],
   ],
   "electing on a disk that has not been seen to work": [
-    /XX/,
+    /whose own disk hangs/,
     [NO_CHECKER, ["src/election/hung-disk.ts", /now - \(disk.workingSince.*? >= STALLED_MS/, "name !== snapshot.self"]],
   ],
 };

@@ -163,6 +163,7 @@ export class SimulatedSidecar {
       loadedAt: server.loadedAt,
     };
     const [{ heardAt }, { stall }, committedAt] = [this.#mongods, server, server.commitPoint?.at];
+    const stalls = world.mongo.servers.map((each) => each.stall);
     const { observation, plan, outcome, state } = await runPass(this.#options, this.#state, afresh);
     const electing = observation.remembered;
     [this.#state, this.plan] = [state, plan];
@@ -181,6 +182,11 @@ export class SimulatedSidecar {
     must(
       kind !== "hung-disk" || world.mongo.now - committedAt >= 4000,
       "A primary was deposed that still committed writes",
+    );
+    const asked = world.mongo.servers[ordinalOf(plan.proposal?.step.target ?? "")];
+    must(
+      kind !== "hung-disk" || !asked.stall || asked.stall !== stalls[asked.index],
+      "A member whose own disk hangs was asked to replace a hung primary",
     );
     must(!needless, "An election was called against a primary that only one member had lost");
     if (observation.view?.primary?.name === nameOf(world.mongo.primary?.index)) this.#watching = world.mongo.electedAt;
