@@ -50,6 +50,7 @@ const METRICS = words(`
   forced_reconfigurations_total pass_duration_seconds_bucket{le} last_good_read_age_seconds{source}
   failover_pause_seconds_bucket{le} member_priority{member} member_lag_seconds{member} voter_nodes voter_zones
   oplog_window_seconds volume_used_ratio oplog_used_ratio member_delay_seconds{member} mongod_uptime_seconds
+  tolerance_after_node_loss tolerance_after_zone_loss
 `);
 const FLAGS = {
   "": ["--version", "--help", "status", "recover", "switchover", "check", "history", "demo"],
