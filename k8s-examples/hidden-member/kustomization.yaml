@@ -7,8 +7,8 @@ patches:
   - target: { kind: StatefulSet }
     patch: |
       - op: add
-        path: /spec/template/spec/initContainers/0/env
-        value:
-          - { name: MONGO_SIDECAR_SHORT_TIMERS, value: "true" }
-          - { name: MONGO_SIDECAR_POD_LABELS, value: app=mongo }
-          - { name: KUBERNETES_MONGO_SERVICE_NAME, value: mongo }
+        path: /spec/template/spec/initContainers/0/env/-
+        value: { name: MONGO_SIDECAR_POD_LABELS, value: app=mongo }
+      - op: add
+        path: /spec/template/spec/initContainers/0/env/-
+        value: { name: KUBERNETES_MONGO_SERVICE_NAME, value: mongo }

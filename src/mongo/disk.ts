@@ -1,4 +1,5 @@
 // What shows why a mongod stores or commits nothing.
+import { setTimeout as sleep } from "node:timers/promises";
 import { comparePositions } from "../core/mongod.js";
 import type { Journal } from "../core/snapshot.js";
 import { STAMP_COLLECTION } from "../core/stamp.js";
@@ -10,6 +11,7 @@ import { hasCode } from "./errors.js";
 const DEADLINE_MS = 1000;
 /** A test write that hangs is left to finish, so that no second one queues behind it. */
 const TEST_WRITE_MS = 600_000;
+const FLUSH_EVERY_MS = 100;
 const ALARM_EVERY_MS = 1000;
 
 /** Any user may ask for its own operations, and the reply says whether the server is locked. */
@@ -28,18 +30,29 @@ export const readAbortLimit = (connection: Connection): Promise<number | undefin
 const countWriters = async (connection: Connection): Promise<number> =>
   (await connection.run<{ inprog: unknown[] }>({ currentOp: 1, "locks.Global": "w" }, DEADLINE_MS)).inprog.length;
 
-export async function readJournal(connection: Connection): Promise<Journal | undefined> {
+/** mongod begins a flush of its journal every 100 ms, once the last one has ended. */
+async function countFlushes(connection: Connection): Promise<number | undefined> {
   const { wiredTiger } = await connection.run({ serverStatus: 1, repl: 0, metrics: 0, locks: 0 }, DEADLINE_MS);
-  const flushes = wiredTiger?.log?.["log flush operations"] as number | undefined;
+  return wiredTiger?.log?.["log flush operations"] as number | undefined;
+}
+
+export async function readJournal(connection: Connection): Promise<Journal | undefined> {
+  const flushes = await countFlushes(connection);
   return flushes === undefined ? undefined : { flushes, writers: await countWriters(connection) };
 }
 
-/** Whether a write to the sidecar's own collection in `local` reaches the journal. It is not replicated. */
-export async function writeToDisk(connection: Connection): Promise<boolean> {
+/**
+ * Whether a write to the sidecar's own collection in `local` reaches the journal. mongod ignores `j: true` for a write that is not
+ * replicated. So this waits for the second flush after the write, which shows that the first has ended.
+ */
+export async function writeToDisk(connection: Connection, signal: AbortSignal): Promise<boolean> {
   const updates = [{ q: { _id: "disk-test" }, u: { version: 1, at: new Date() }, upsert: true }];
-  const command = { update: STAMP_COLLECTION, updates, writeConcern: { w: 1, j: true } };
-  const { n, writeConcernError } = await connection.run(command, TEST_WRITE_MS, "local");
-  return n === 1 && !writeConcernError;
+  const { n } = await connection.run({ update: STAMP_COLLECTION, updates }, TEST_WRITE_MS, "local");
+  const before = await countFlushes(connection);
+  if (n !== 1 || before === undefined) return false;
+  do await sleep(FLUSH_EVERY_MS, undefined, { signal });
+  while (((await countFlushes(connection)) ?? 0) < before + 2);
+  return true;
 }
 
 /** Calls `onAlarm` each second in which the primary has writes waiting and its commit point has not moved, until the result is called. */

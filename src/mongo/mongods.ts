@@ -7,7 +7,7 @@ import type { Mongod, Position } from "../core/mongod.js";
 import type { Cluster, Naming, Pod } from "../core/pod.js";
 import type { Journal, OldAddress, Probe, Unreplicated } from "../core/snapshot.js";
 import type { Stamp } from "../core/stamp.js";
-import { within } from "../plumbing/time.js";
+import { within, type Deadline } from "../plumbing/time.js";
 import { messageOf } from "../plumbing/values.js";
 import { tlsOptions, type Access } from "./access.js";
 import { servedCertificate } from "./certificate.js";
@@ -23,7 +23,8 @@ import { repeatOn } from "./repeat.js";
 import { readUnreplicated } from "./unreplicated.js";
 
 const IDLE_MS = 10_000;
-const DISK_TEST_MS = 900;
+/** Time for two flushes of the journal, at the longest interval that mongod allows. */
+const DISK_TEST_MS = 1400;
 const LOOPBACK = "127.0.0.1";
 
 function namesOf(pod: Pod, naming: Naming): string[] {
@@ -170,8 +171,9 @@ export class DriverMongods implements Mongods {
     const connection = this.connectionTo(pod, naming);
     if (this.#testing.has(connection)) return false;
     this.#testing.add(connection);
-    const writing = writeToDisk(connection).finally(() => this.#testing.delete(connection));
-    return within(DISK_TEST_MS, () => writing).catch(() => false);
+    const write = ({ signal }: Deadline): Promise<boolean> =>
+      writeToDisk(connection, signal).finally(() => this.#testing.delete(connection));
+    return within(DISK_TEST_MS, write).catch(() => false);
   }
 
   stamp(): Promise<Fact<Stamp | undefined>> {

@@ -26,7 +26,7 @@ const setsOf = (bytes: number) => SET.repeat(Math.ceil(bytes / SET.length));
 const withMongod = (lines: string) => BASIC.replace(/args:(\s+- (mongod|--.*))+/, () => lines);
 const configured = (file: string) =>
   withMongod("command: [mongod, -f, /etc/mongo/mongod.conf]")
-    .replace("- { name: data, mountPath", "- { name: config, mountPath: /etc/mongo }\n            $&")
+    .replace("- { name: data, mountPath: /data/db }", "- { name: config, mountPath: /etc/mongo }\n            $&")
     .replace("      initContainers:", "      volumes: [{ name: config, configMap: { name: config } }]\n$&") +
   JSON.stringify({ kind: "ConfigMap", metadata: { name: "config" }, data: { "mongod.conf": file } });
 const WRITTEN_OUT = "with its YAML aliases written out, is over the limit of";
@@ -88,6 +88,6 @@ test("check reads labels that thousands of objects share through an anchor", asy
 });
 
 test("check reads a selector of many terms", async () => {
-  const env = `env: [{ name: MONGO_SIDECAR_POD_LABELS, value: "app=mongo${",".repeat(MIB)}" }]`;
-  expect(await check([BASIC.replace(/env:\s+#.*\n.*/, env)])).toMatchObject(SOUND);
+  const env = `MONGO_SIDECAR_POD_LABELS, value: "app=mongo${",".repeat(MIB)}"`;
+  expect(await check([BASIC.replace('MONGO_SIDECAR_SHORT_TIMERS, value: "true"', env)])).toMatchObject(SOUND);
 });

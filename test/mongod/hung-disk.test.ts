@@ -2,8 +2,9 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { writeToDisk } from "../../src/mongo/disk.js";
 import { compareWithAlone } from "../support/comparison.js";
-import { fullRunTest, runningSet } from "../support/fixture.js";
+import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { isRunning } from "../support/processes.js";
 import { until } from "../support/wait.js";
 
@@ -53,6 +54,17 @@ test("a lock is reported and left, a slow or briefly frozen disk causes nothing,
   await primary.mendDisk();
   await bed.settled(pods);
   await until(async () => (await abortLimitOf(primary)) === 3);
+});
+
+test("a test write succeeds on a disk that works, and not on one that hangs while the journal's buffer has room", async () => {
+  const bed = await testbed({ slowDisks: true });
+  const [pod] = await bed.form(1);
+  const connection = { run: (command, _ms, database) => pod.run(command, database) };
+  const isWritten = (ms: number) => writeToDisk(connection, AbortSignal.timeout(ms)).catch(() => false);
+  expect(await isWritten(30_000)).toBe(true);
+  pod.delayDisk(HANGS);
+  expect(await isWritten(1500)).toBe(false);
+  pod.delayDisk(0);
 });
 
 test("a primary whose disk hangs stays while the secondaries commit its few writes, and no pause is recorded", async () => {
