@@ -71,7 +71,7 @@ export interface MemberMongod extends Holding {
   readonly durable?: Position;
   /** How long ago its newest write was made. */
   readonly writeAgeMs?: number;
-  /** The newest write that is on a majority, and how long ago that was made. */
+  /** The newest write that can be acknowledged as on a majority, and how long ago that was made. */
   readonly commitPoint?: Position;
   readonly commitAgeMs?: number;
   /** On a primary. Only reports read this. */

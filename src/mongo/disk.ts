@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { comparePositions } from "../core/mongod.js";
 import type { Journal } from "../core/snapshot.js";
 import { STAMP_COLLECTION } from "../core/stamp.js";
+import { messageOf } from "../plumbing/values.js";
 import { CODE } from "./codes.js";
 import type { Connection } from "./connection.js";
 import { parsePosition } from "./documents.js";
@@ -19,11 +20,11 @@ export async function readLock(connection: Connection): Promise<boolean> {
   return (await connection.run({ currentOp: 1, $ownOps: true, opid: -1 }, DEADLINE_MS)).fsyncLock === true;
 }
 
-/** A server without that parameter never aborts for it. Undefined if the login may not read it. */
+/** A server without that parameter never aborts for it; 5.0 says so without an error code. Undefined if the login may not read it. */
 export const readAbortLimit = (connection: Connection): Promise<number | undefined> =>
   connection.run({ getParameter: 1, fassertOnLockTimeoutForStepUpDown: 1 }, DEADLINE_MS).then(
     (reply) => reply.fassertOnLockTimeoutForStepUpDown as number,
-    (error: unknown) => (hasCode(error, CODE.invalidOptions) ? 0 : undefined),
+    (error: unknown) => (messageOf(error).includes("no option found") ? 0 : undefined),
   );
 
 /** A write that waits for the disk holds its lock, and has no place in the oplog yet. */

@@ -3,7 +3,14 @@ import type { ObjectId, Timestamp } from "mongodb";
 import * as z from "zod/mini";
 import type { Configuration, Member } from "../core/configuration.js";
 import type { SetSettings } from "../core/declared.js";
-import type { Elected, MemberMongod, MemberState, MemberStatus, Position } from "../core/mongod.js";
+import {
+  comparePositions,
+  type Elected,
+  type MemberMongod,
+  type MemberState,
+  type MemberStatus,
+  type Position,
+} from "../core/mongod.js";
 import type { Labels } from "../core/pod.js";
 import type { Stamp } from "../core/stamp.js";
 import type { Reconfigure } from "./client.js";
@@ -43,6 +50,9 @@ export interface StatusDocument {
   readonly syncSourceHost?: string;
   readonly optimes?: {
     readonly durableOpTime?: OpTime;
+    /** From 8.0 on. */
+    readonly writtenOpTime?: OpTime;
+    readonly lastDurableWallTime?: Date;
     readonly lastCommittedOpTime?: OpTime;
     readonly lastAppliedWallTime?: Date;
     readonly lastCommittedWallTime?: Date;
@@ -256,3 +266,13 @@ const stampSchema = z.object({
 
 /** A document of another format is no stamp. */
 export const parseStamp = (document: unknown): Stamp | undefined => stampSchema.safeParse(document).data;
+
+/** Before 8.0 a majority write also waits for the primary's own journal, although the secondaries alone move the commit point. */
+export function parseCommitPoint(status: StatusDocument): Pick<MemberMongod, "commitPoint" | "commitAgeMs"> {
+  const { optimes = {}, members } = status;
+  const [committed, durable] = [parsePosition(optimes.lastCommittedOpTime), parsePosition(optimes.durableOpTime)];
+  const waitsForJournal = !optimes.writtenOpTime && members.some(({ self, state }) => self && state === 1);
+  return waitsForJournal && committed && durable && comparePositions(durable, committed) < 0
+    ? { commitPoint: durable, commitAgeMs: ageOf(optimes.lastDurableWallTime, status) }
+    : { commitPoint: committed, commitAgeMs: ageOf(optimes.lastCommittedWallTime, status) };
+}

@@ -9,6 +9,7 @@ import { CODE } from "./codes.js";
 import type { Connection } from "./connection.js";
 import {
   ageOf,
+  parseCommitPoint,
   parseConfiguration,
   parseElected,
   parsePosition,
@@ -82,8 +83,7 @@ async function readMember(connection: Connection, status: StatusDocument): Promi
     progress: parseProgress(status),
     durable: parsePosition(status.optimes?.durableOpTime),
     writeAgeMs: ageOf(status.optimes?.lastAppliedWallTime, status),
-    commitPoint: parsePosition(status.optimes?.lastCommittedOpTime),
-    commitAgeMs: ageOf(status.optimes?.lastCommittedWallTime, status),
+    ...parseCommitPoint(status),
     elected: parseElected(status),
   };
 }

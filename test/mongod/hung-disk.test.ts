@@ -9,15 +9,16 @@ import { isRunning } from "../support/processes.js";
 import { until } from "../support/wait.js";
 
 const HANGS = 1e9;
-const abortLimitOf = async (pod) =>
-  (await pod.run({ getParameter: 1, fassertOnLockTimeoutForStepUpDown: 1 })).fassertOnLockTimeoutForStepUpDown;
+/** Undefined on a server that is too old to have the limit. */
+const abortLimitOf = async (pod) => (await pod.run({ getParameter: "*" })).fassertOnLockTimeoutForStepUpDown;
 
 test("a lock is reported and left, a slow or briefly frozen disk causes nothing, and a hung one causes a failover without the API", async () => {
   const { bed, pods } = await runningSet(3, { slowDisks: true });
   const [primary, ...others] = pods;
   await bed.stopElectionTimer();
   const term = await bed.term();
-  await primary.run({ setParameter: 1, fassertOnLockTimeoutForStepUpDown: 3 });
+  const limit = (await abortLimitOf(primary)) && 3;
+  if (limit) await primary.run({ setParameter: 1, fassertOnLockTimeoutForStepUpDown: limit });
 
   await primary.run({ fsync: 1, lock: true });
   await until(async () => (await primary.sidecar.finding(primary.name))?.reason === "fsync-locked");
@@ -39,7 +40,7 @@ test("a lock is reported and left, a slow or briefly frozen disk causes nothing,
     primary.delayDisk(0);
     await bed.writable();
   }
-  expect([await bed.term(), await abortLimitOf(primary)]).toEqual([term, 3]);
+  expect([await bed.term(), await abortLimitOf(primary)]).toEqual([term, limit]);
 
   bed.api.fail("hang");
   await primary.hangDisk();
@@ -53,7 +54,7 @@ test("a lock is reported and left, a slow or briefly frozen disk causes nothing,
   expect(isRunning(primary.mongod)).toBe(true);
   await primary.mendDisk();
   await bed.settled(pods);
-  await until(async () => (await abortLimitOf(primary)) === 3);
+  await until(async () => (await abortLimitOf(primary)) === limit);
 });
 
 test("a test write succeeds on a disk that works, and not on one that hangs while the journal's buffer has room", async () => {
@@ -79,13 +80,13 @@ test("a primary whose disk hangs stays while the secondaries commit its few writ
   await primary.run({ fsync: 1 });
   primary.delayDisk(HANGS);
   await until(async () => (await primary.sidecar.finding(primary.name)).reason === "disk-stalled");
-  await bed.watchFor(5, others);
-  const { lastIncident, set } = await primary.sidecar.status();
   // Before 8.0, a majority write waits for the primary's own journal.
   const commits = Number.parseInt(version) >= 8;
+  await (commits ? bed.watchFor(5, others) : bed.primary(others, 25));
+  const { lastIncident, set } = await primary.sidecar.status();
   const stayed = { term, lastIncident: undefined, tolerance: 0, wrote: true };
   const seen = {
-    term: await bed.term(),
+    term: await bed.term(others),
     lastIncident,
     tolerance: set.tolerance,
     wrote: bed.writer.longestPauseMs(from) < 5000,
@@ -185,7 +186,7 @@ fullRunTest("the time before an abort is given back when no candidate would stan
   const limit = await abortLimitOf(primary);
   for (const pod of others) await pod.run({ replSetFreeze: 600 });
   await primary.hangDisk();
-  await until(async () => (await abortLimitOf(primary)) === 0);
+  await until(async () => !(await abortLimitOf(primary)));
   primary.delayDisk(0);
   await bed.assertSafe();
   await until(async () => (await abortLimitOf(primary)) === limit);

@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import {
   memberDocument,
   nextDocument,
+  parseCommitPoint,
   parseConfiguration,
   parsePosition,
   parseProgress,
@@ -179,5 +180,23 @@ describe("a status", () => {
   ])("in which %s", (_name, members, votingMembersCount, uncounted, agrees) => {
     const { statuses, agreed } = parse(members, { votingMembersCount });
     expect([statuses.filter((each) => each.uncounted).map(({ id }) => id), agreed]).toEqual([uncounted, agrees]);
+  });
+});
+
+test.each([
+  ["a primary before 8.0, whose clients wait for its journal", 1, {}, 10, 9000],
+  ["a primary from 8.0 on", 1, { writtenOpTime: { ts: stamp(20), t: 1 } }, 20, 1000],
+  ["a secondary", 2, {}, 20, 1000],
+])("the commit point of %s, with a journal that is behind", (_name, state, more, seconds, commitAgeMs) => {
+  const optimes = {
+    durableOpTime: { ts: stamp(10), t: 1 },
+    lastDurableWallTime: new Date(1000),
+    lastCommittedOpTime: { ts: stamp(20), t: 1 },
+    lastCommittedWallTime: new Date(9000),
+    ...more,
+  };
+  expect(parseCommitPoint({ date: new Date(10_000), optimes, members: [{ self: true, state }] })).toMatchObject({
+    commitPoint: { seconds },
+    commitAgeMs,
   });
 });
