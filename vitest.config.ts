@@ -18,7 +18,7 @@ export default defineConfig({
     // Tests on servers mostly wait for heartbeats, but more than this starves them on two cores.
     maxWorkers: 3,
     projects: [
-      { test: { name: "unit", include: ["test/unit/*.test.ts"], testTimeout: 180_000, ...shared } },
+      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 180_000, ...shared } },
       { test: { name: "simulator", include: ["test/simulator/*.test.ts"], testTimeout: 300_000, ...shared } },
       // After those, since the simulator would starve the servers of CPU.
       { test: { name: "quick", include: QUICK, ...onServers, sequence: { groupOrder: 1 } } },

@@ -28,7 +28,7 @@ const unusedCode = {
 rmSync("dist", { recursive: true, force: true });
 const { metafile } = await build({
   ...common,
-  entryPoints: { main: "src/main.ts", plugin: "src/plugin.ts", secrets: "src/secrets/main.ts" },
+  entryPoints: { main: "src/main.ts", plugin: "src/plugin.ts", secrets: "src/tools/secrets/main.ts" },
   outdir: "dist",
   banner: { js: banner },
   // V8 keeps the source in memory. Names stay, for stack traces and for the driver's error classes.
@@ -43,7 +43,7 @@ for (const program of Object.keys(metafile.outputs)) chmodSync(program, 0o755);
 // It is also copied out of the image, away from package.json.
 const backup = await build({
   ...common,
-  entryPoints: ["src/cli/backup.ts"],
+  entryPoints: ["src/tools/cli/backup.ts"],
   outfile: "dist/backup.mjs",
   banner: { js: banner },
   mainFields: ["module", "main"],
@@ -56,7 +56,7 @@ const backup = await build({
 const library = await build({
   ...common,
   format: "cjs",
-  entryPoints: { index: "src/index.ts", library: "src/testing/library-entry.ts" },
+  entryPoints: { index: "src/index.ts", library: "src/tools/kit/library-entry.ts" },
   outdir: "dist",
   outExtension: { ".js": ".cjs" },
   minifyWhitespace: true,

@@ -1,13 +1,13 @@
 // The package's entry: the test kit, and a sidecar that learns about pods from its caller. Loading it loads neither the driver nor
 // the Kubernetes client.
 import { join } from "node:path";
-import type { RunningSidecar, SidecarOptions } from "./library/types.js";
+import type { RunningSidecar, SidecarOptions } from "./tools/library/types.js";
 
-export type { HistoryEntry } from "./core/history.js";
-export type { Finding, Row, Status } from "./core/status.js";
-export type { Logger, PodDescription, PodListing, RunningSidecar, SidecarOptions } from "./library/types.js";
-export { startReplicaSet } from "./testing/kit.js";
-export type { LogLine, ReplicaSet, ReplicaSetOptions, SetMember } from "./testing/types.js";
+export type { HistoryEntry } from "./report/history/entries.js";
+export type { Finding, Row, Status } from "./report/status-value.js";
+export type { Logger, PodDescription, PodListing, RunningSidecar, SidecarOptions } from "./tools/library/types.js";
+export { startReplicaSet } from "./tools/kit/kit.js";
+export type { LogLine, ReplicaSet, ReplicaSetOptions, SetMember } from "./tools/kit/types.js";
 
 /** Starts a sidecar in this process. It serves no HTTP and writes nothing to Kubernetes. Throws on a bad setting. */
 export function startSidecar(options: SidecarOptions): RunningSidecar {

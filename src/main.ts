@@ -1,5 +1,5 @@
 import manifest from "../package.json" with { type: "json" };
-import { runToExit } from "./cli/exit.js";
-import { sidecarProgram } from "./cli/program.js";
+import { runToExit } from "./tools/cli/exit.js";
+import { sidecarProgram } from "./tools/cli/program.js";
 
 void runToExit(sidecarProgram(manifest.version));

@@ -8,17 +8,17 @@ import {
   statusCommand,
   switchoverCommand,
   withKubectl,
-} from "./cli/commands.js";
-import { exitWith, newProgram, runToExit } from "./cli/exit.js";
-import { grow, parseSize } from "./cli/grow.js";
-import { showHistory, type HistoryOptions } from "./cli/history.js";
-import type { RecoverOptions } from "./cli/recover.js";
-import { RemoteSet, type Aim } from "./cli/remote.js";
-import { resync } from "./cli/resync.js";
-import { showStatus, type StatusOptions } from "./cli/status.js";
-import type { SwitchoverOptions } from "./cli/switchover.js";
-import { parseValue } from "./plumbing/values.js";
-import { dnsLabel } from "./settings/settings.js";
+} from "./tools/cli/commands.js";
+import { exitWith, newProgram, runToExit } from "./tools/cli/exit.js";
+import { grow, parseSize } from "./tools/cli/grow.js";
+import { showHistory, type HistoryOptions } from "./tools/cli/history.js";
+import type { RecoverOptions } from "./tools/cli/recover.js";
+import { RemoteSet, type Aim } from "./tools/cli/remote.js";
+import { resync } from "./tools/cli/resync.js";
+import { showStatus, type StatusOptions } from "./tools/cli/status.js";
+import type { SwitchoverOptions } from "./tools/cli/switchover.js";
+import { parseValue } from "./core/values.js";
+import { dnsLabel } from "./io/settings/settings.js";
 
 function onSet<Options>(command: Command, act: (set: RemoteSet, options: Options) => Promise<number>): void {
   withKubectl(command)

@@ -6,7 +6,7 @@ import { compileFunction } from "node:vm";
 import { build } from "esbuild";
 import { expect } from "vitest";
 
-const NEEDS_VITEST = /^(config|docs|hello-stream|limits|manifests|unreadable)\./;
+const NEEDS_VITEST = /(^|\/)(settings|docs|hello-stream|limits|check|unreadable-files)\./;
 /** Too slow, or on fake timers. */
 const LEFT_OUT = /for an hour; the changes stop|^Ready flips on all|^a password from a Secret is read once/;
 const require = createRequire(import.meta.url);
@@ -15,9 +15,11 @@ class Runner {
   capabilities = () => ({ reloadEnvironment: true });
 
   async init() {
-    const files = readdirSync("test/unit").filter((name) => !NEEDS_VITEST.test(name));
+    const files = readdirSync("test/unit", { recursive: true }).filter(
+      (name) => name.endsWith(".ts") && !NEEDS_VITEST.test(name),
+    );
     const stdin = {
-      contents: files.map((name) => `import "./test/unit/${name}";`).join("\n"),
+      contents: files.map((name) => `import "./test/unit/${String(name)}";`).join("\n"),
       resolveDir: process.cwd(),
     };
     const { outputFiles } = await build({

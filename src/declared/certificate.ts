@@ -1,7 +1,7 @@
 // A renewed certificate, CA or revocation list is loaded into the running mongod.
 import type { CertificateState } from "../core/declared.js";
 import type { Snapshot } from "../core/snapshot.js";
-import { propose, type Proposal } from "../steps/step.js";
+import { propose, type Proposal } from "../executor/step.js";
 
 export function planReload(state: CertificateState, loadedTrust: string, { self, local }: Snapshot): Proposal[] {
   const { served, inFile, trust } = state;

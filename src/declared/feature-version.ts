@@ -1,7 +1,7 @@
 // The declared feature compatibility version is set once every member runs that release. It is never lowered.
 import { compareReleases, type Declared } from "../core/declared.js";
 import type { PrimaryView } from "../core/view.js";
-import { type DeclaredPlan, onPrimary, propose } from "../steps/step.js";
+import { type DeclaredPlan, onPrimary, propose } from "../executor/step.js";
 
 export function planFeatureVersion({ featureVersion }: Declared, view: PrimaryView): DeclaredPlan {
   if (!featureVersion || featureVersion.held === featureVersion.wanted) return { proposals: [], problems: [] };

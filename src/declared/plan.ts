@@ -1,7 +1,7 @@
 // The steps for what is declared: the certificate, the settings of the set, the users and the feature compatibility version.
 import { ifKnown } from "../core/fact.js";
 import { isPrimaryView, type Observation } from "../core/view.js";
-import type { DeclaredPlan } from "../steps/step.js";
+import type { DeclaredPlan } from "../executor/step.js";
 import { planReload } from "./certificate.js";
 import { planFeatureVersion } from "./feature-version.js";
 import { planSetSettings } from "./settings.js";

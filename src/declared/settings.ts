@@ -3,7 +3,7 @@ import type { Configuration } from "../core/configuration.js";
 import { MONGODB_TIMERS, SHORT_TIMERS, type Declared, type SetSettings } from "../core/declared.js";
 import type { Rules } from "../core/snapshot.js";
 import type { PrimaryView } from "../core/view.js";
-import { onPrimary, propose, type DeclaredPlan, type Proposal } from "../steps/step.js";
+import { onPrimary, propose, type DeclaredPlan, type Proposal } from "../executor/step.js";
 
 /** The short timers replace only MongoDB's own. A set in which any of them differs is as a person wants it. */
 export function settingsFor(

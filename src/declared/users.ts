@@ -2,7 +2,7 @@
 import { nameOfRole, nameOfUser, type Declared, type Role, type UserState } from "../core/declared.js";
 import type { Wait } from "../core/reasons.js";
 import type { PrimaryView } from "../core/view.js";
-import { onPrimary, propose, type DeclaredPlan, type Proposal } from "../steps/step.js";
+import { onPrimary, propose, type DeclaredPlan, type Proposal } from "../executor/step.js";
 
 const listOf = (roles: readonly Role[]): string => [...new Set(roles.map(nameOfRole))].sort().join(", ");
 

@@ -2,7 +2,7 @@
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { compareNames, PAUSE_ANNOTATION } from "../core/names.js";
 import { canBePrimary, type Cluster, type StatefulSet } from "../core/pod.js";
-import { flag, messageOf, parseValue } from "../plumbing/values.js";
+import { flag, messageOf, parseValue } from "../core/values.js";
 import { readOptions } from "./options.js";
 import { isTerminating, ownerOf, readPod, statefulSetOf } from "./pods.js";
 import type { DiscoverySettings } from "./types.js";

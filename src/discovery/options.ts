@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import * as z from "zod/mini";
 import { PREFIX, splitOrdinal } from "../core/names.js";
 import { canBePrimary, type DeclaredOptions, type Labels } from "../core/pod.js";
-import { decimal, flag, InputError, integer, parseValue, type Schema } from "../plumbing/values.js";
+import { decimal, flag, InputError, integer, parseValue, type Schema } from "../core/values.js";
 
 export const OPTION_NAMES = [
   "priority",

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import type { Labels } from "../core/pod.js";
-import type { Schema } from "../plumbing/values.js";
+import type { Schema } from "../core/values.js";
 
 export interface Requirement {
   readonly key: string;

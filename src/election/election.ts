@@ -2,7 +2,7 @@
 import type { Cause } from "../core/cause.js";
 import type { Position } from "../core/mongod.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
-import { propose, type Proposal, type Step } from "../steps/step.js";
+import { propose, type Proposal, type Step } from "../executor/step.js";
 import { latestTermIn } from "./candidates.js";
 
 export interface Election {

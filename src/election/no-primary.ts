@@ -6,7 +6,7 @@ import { votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
 import { holdsOtherSet } from "../identity/admission.js";
-import type { Change } from "../steps/table.js";
+import type { Change } from "../executor/table.js";
 import { ableToStand, emptiedVoters, latestTermIn } from "./candidates.js";
 import type { Due } from "./election.js";
 import { lastWriteOf } from "./lost-primary.js";

@@ -4,9 +4,9 @@ import { comparePositions, positionOf, refuses } from "../core/mongod.js";
 import { except, votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
-import type { Heartbeat } from "../steps/heartbeat.js";
-import { propose, type Proposal } from "../steps/step.js";
-import type { Change } from "../steps/table.js";
+import type { Heartbeat } from "../executor/steps/heartbeat.js";
+import { propose, type Proposal } from "../executor/step.js";
+import type { Change } from "../executor/table.js";
 import type { Election } from "./election.js";
 import { includes } from "./lost-primary.js";
 

@@ -2,12 +2,12 @@
 import type { ClaimMarker, Outcome } from "../core/outcome.js";
 import type { Cluster } from "../core/pod.js";
 import type { Rules, Snapshot } from "../core/snapshot.js";
-import type { MongodClient, Mongods } from "../mongo/client.js";
-import type { Recipients } from "../steps/kind.js";
-import type { Step } from "../steps/step.js";
-import { kindOf } from "../steps/table.js";
-import { check } from "./check.js";
-import { whyStale } from "./preconditions.js";
+import type { MongodClient, Mongods } from "../io/mongo/client.js";
+import type { Recipients } from "./steps/kind.js";
+import type { Step } from "./step.js";
+import { kindOf } from "./table.js";
+import { check } from "./checker.js";
+import { whyStale } from "./primary-checks.js";
 
 export interface Targets {
   readonly mongods: Mongods;

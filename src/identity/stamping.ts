@@ -4,8 +4,8 @@ import type { Outcome } from "../core/outcome.js";
 import { ask, foundClaims, type Ask } from "../core/snapshot.js";
 import { generationOf, type Stamp } from "../core/stamp.js";
 import type { Observation } from "../core/view.js";
-import { propose, type Proposal } from "../steps/step.js";
-import type { Change } from "../steps/table.js";
+import { propose, type Proposal } from "../executor/step.js";
+import type { Change } from "../executor/table.js";
 
 export interface StampState {
   /** The member that the volume was when its stamp was last read. */

@@ -4,7 +4,7 @@ import type { Outcome } from "../core/outcome.js";
 import type { Rules } from "../core/snapshot.js";
 import { advance, remaining, type Condition, type Timers } from "../core/timers.js";
 import type { MemberView } from "../core/view.js";
-import type { Offer, Proposal } from "../steps/step.js";
+import type { Offer, Proposal } from "../executor/step.js";
 
 const MAX_RETURN_WAIT_MS = 600_000;
 const FORGIVEN_AFTER_MS = 3_600_000;

@@ -3,7 +3,7 @@ import { PRIORITY_TAG, priorityOf, replace, withhold, withVote } from "../core/c
 import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
-import { onPrimary, propose, type Proposal, type Step } from "../steps/step.js";
+import { onPrimary, propose, type Proposal, type Step } from "../executor/step.js";
 
 export interface Grounds {
   readonly reason: Wait["reason"];

@@ -2,7 +2,7 @@
 import type { Cluster } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import { afterGap, type Decision, type Memory } from "./hysteresis.js";
-import { waitFor, type Offer } from "../steps/step.js";
+import { waitFor, type Offer } from "../executor/step.js";
 
 export interface Turn<Kept> {
   readonly kind: "turn";

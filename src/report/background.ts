@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { hasStatus } from "../kube/error.js";
+import { hasStatus } from "../io/kube/error.js";
 import type { Journal } from "./journal.js";
 
 const FIRST_REST_MS = 500;

@@ -1,7 +1,7 @@
 // A deleted claim stays in use until its pod restarts, and nothing in the pod shows that.
 import type { Discovery } from "../core/pod.js";
-import { ClaimReader } from "../discovery/claims.js";
-import type { Api } from "../kube/api.js";
+import { ClaimReader } from "../io/kube/claims.js";
+import type { Api } from "../io/kube/api.js";
 
 /** Reads the claims of the pods beside the loop, when somebody asks for the status and now and then. */
 export class ClaimWatch {

@@ -7,7 +7,7 @@ import type { Wait } from "../core/reasons.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { hasRoomFor, holdsOtherSet } from "../identity/admission.js";
 import { isTooStale } from "../membership/eligibility.js";
-import { addByHand } from "../procedures/diagnosis.js";
+import { addByHand } from "../membership/mongod-remedies.js";
 import { diagnoseMongod } from "./diagnose-mongod.js";
 import { quoted } from "./text.js";
 

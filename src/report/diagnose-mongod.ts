@@ -9,7 +9,7 @@ import type { Observation } from "../core/view.js";
 import { whyNotAdmissible } from "../identity/admission.js";
 import { discardCommand, initScriptHint } from "../identity/claims.js";
 import { describeBoth, otherSets } from "../identity/two-sets.js";
-import { describeMongod } from "../procedures/diagnosis.js";
+import { describeMongod } from "../membership/mongod-remedies.js";
 
 function unresolved(pod: Pod, naming: Naming): Wait {
   const { service = pod.subdomain } = naming;

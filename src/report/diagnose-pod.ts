@@ -1,7 +1,7 @@
 // Why a pod is excluded, as Kubernetes reports it, and what to do about it.
 import type { ContainerState, Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
-import type { Claim, Evidence, Warning } from "../discovery/evidence.js";
+import type { Claim, Evidence, Warning } from "../io/kube/evidence.js";
 import { quoted } from "./text.js";
 
 /** Containers take a moment to be reaped after the grace period. */

@@ -1,6 +1,6 @@
 import type { Discovery } from "../core/pod.js";
-import { readEvidence, suspectsIn, type Evidence } from "../discovery/evidence.js";
-import type { Api } from "../kube/api.js";
+import { readEvidence, suspectsIn, type Evidence } from "../io/kube/evidence.js";
+import type { Api } from "../io/kube/api.js";
 
 /** Shorter than the wait before a finding is logged, so that the line has the evidence. */
 const FIRST_READ_MS = 1000;

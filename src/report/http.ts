@@ -2,8 +2,8 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { Logger } from "pino";
-import { formatNotes } from "../mongo/history.js";
-import { within } from "../plumbing/time.js";
+import { formatNotes } from "./history/store.js";
+import { within } from "../io/deadline.js";
 import type { Sidecar } from "../runtime/sidecar.js";
 import type { Reporter } from "./reporter.js";
 

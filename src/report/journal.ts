@@ -2,10 +2,10 @@
 import type { Logger } from "pino";
 import type { Outcome } from "../core/outcome.js";
 import type { Reason } from "../core/reasons.js";
-import type { Finding, Status } from "../core/status.js";
+import type { Finding, Status } from "./status-value.js";
 import type { Pass } from "../runtime/pass.js";
-import type { Proposal } from "../steps/step.js";
-import { isReconfiguration, kindOf } from "../steps/table.js";
+import type { Proposal } from "../executor/step.js";
+import { isReconfiguration, kindOf } from "../executor/table.js";
 import { isProblem, keyOf } from "./status.js";
 import { formatMembers, harmless } from "./text.js";
 

@@ -1,8 +1,8 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Note } from "../core/history.js";
+import type { Note } from "./history/entries.js";
 import { isPrimary, MEMBER_STATES, ownStatus } from "../core/mongod.js";
 import { EXCLUSIONS } from "../core/pod.js";
-import type { Row, Status } from "../core/status.js";
+import type { Row, Status } from "./status-value.js";
 import type { Pass } from "../runtime/pass.js";
 import { isProblem } from "./status.js";
 

@@ -1,6 +1,6 @@
 // Where the voters run, and what the loss of a whole node or zone would leave of the set.
 import { toleranceOf, votersOf } from "../core/quorum.js";
-import type { Finding } from "../core/status.js";
+import type { Finding } from "./status-value.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
 
 type Kind = "node" | "zone";

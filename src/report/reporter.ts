@@ -1,19 +1,19 @@
 // Reports each pass. Nothing here is awaited by the loop, or can change a step.
 import type { Logger } from "pino";
-import type { Note } from "../core/history.js";
+import type { Note } from "./history/entries.js";
 import type { Statistics } from "../core/statistics.js";
-import type { Status } from "../core/status.js";
-import type { Api } from "../kube/api.js";
+import type { Status } from "./status-value.js";
+import type { Api } from "../io/kube/api.js";
 import type { Pass } from "../runtime/pass.js";
-import type { Settings } from "../settings/settings.js";
+import type { Settings } from "../io/settings/settings.js";
 import { BackgroundWrites } from "./background.js";
 import { ClaimWatch } from "./claim-watch.js";
 import { Events } from "./events.js";
 import { EvidenceCache } from "./evidence-cache.js";
-import { History } from "./history.js";
+import { History } from "./history/copy.js";
 import { Journal } from "./journal.js";
 import { Metrics } from "./metrics.js";
-import { entryOf, lastIncidentIn, notesOf } from "./notes.js";
+import { entryOf, lastIncidentIn, notesOf } from "./history/notes.js";
 import { patchOf, relabellings } from "./role-label.js";
 import { buildStatus } from "./status.js";
 import { describeEntry, formatPause } from "./text.js";

@@ -1,5 +1,5 @@
 // Builds the status from a pass, and from what is read beside it.
-import type { HistoryEntry } from "../core/history.js";
+import type { HistoryEntry } from "./history/entries.js";
 import { isLockedArbiter } from "../core/mongod.js";
 import { compareNames, wantedNames } from "../core/names.js";
 import type { Cluster, Pod } from "../core/pod.js";
@@ -7,9 +7,9 @@ import { toleranceOf, votersOf } from "../core/quorum.js";
 import { REASONS, type Reason, type Wait } from "../core/reasons.js";
 import type { Snapshot } from "../core/snapshot.js";
 import { NO_STATISTICS, type Statistics } from "../core/statistics.js";
-import type { Finding, Row, Status } from "../core/status.js";
+import type { Finding, Row, Status } from "./status-value.js";
 import type { MemberView, Observation } from "../core/view.js";
-import { NO_EVIDENCE, type Evidence } from "../discovery/evidence.js";
+import { NO_EVIDENCE, type Evidence } from "../io/kube/evidence.js";
 import { diagnoseHealth, diagnoseHold, diagnoseMember } from "./diagnose-member.js";
 import { diagnoseAbsence, diagnosePod } from "./diagnose-pod.js";
 import { placesOf, worstLoss } from "./placement.js";

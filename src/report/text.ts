@@ -1,5 +1,5 @@
 import type { Member } from "../core/configuration.js";
-import type { HistoryEntry } from "../core/history.js";
+import type { HistoryEntry } from "./history/entries.js";
 
 const LONGEST = 1000;
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { afterGap } from "../membership/hysteresis.js";
-import { BLANK_STATE } from "../procedures/scheduler.js";
-import type { Settings } from "../settings/settings.js";
+import { BLANK_STATE } from "./scheduler.js";
+import type { Settings } from "../io/settings/settings.js";
 import type { Observer } from "./observer.js";
 import { pauseAfter, signatureOf } from "./pace.js";
 import { runPass, type Pass } from "./pass.js";

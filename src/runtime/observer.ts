@@ -9,7 +9,7 @@ import type { Observation, ReplicaSetView } from "../core/view.js";
 import type { ClusterSource, Listing } from "../discovery/types.js";
 import { isWorthComparing } from "../identity/survey.js";
 import { withView } from "../identity/view.js";
-import type { Mongods } from "../mongo/client.js";
+import type { Mongods } from "../io/mongo/client.js";
 import { Listings } from "./listings.js";
 import { PrimaryWatch } from "./primary-watch.js";
 

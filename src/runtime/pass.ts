@@ -5,8 +5,8 @@ import { trackProgress } from "../core/progress.js";
 import type { Rules } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
 import { execute } from "../executor/execute.js";
-import { afterStep, decide, type Procedure, type State, type Verdict } from "../procedures/scheduler.js";
-import { kindOf } from "../steps/table.js";
+import { afterStep, decide, type Procedure, type State, type Verdict } from "./scheduler.js";
+import { kindOf } from "../executor/table.js";
 import type { Observer } from "./observer.js";
 
 export interface Pass {

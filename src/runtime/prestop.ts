@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Pod } from "../core/pod.js";
-import { shared, within } from "../plumbing/time.js";
-import { reasonToStay } from "../procedures/shutdown-gate.js";
+import { shared, within } from "../io/deadline.js";
+import { reasonToStay } from "../membership/shutdown-gate.js";
 import type { Loop } from "./loop.js";
 import type { Pass } from "./pass.js";
 

@@ -5,7 +5,7 @@ import type { Pod } from "../core/pod.js";
 import { majorityOf, votersOf } from "../core/quorum.js";
 import type { FormerPrimary } from "../core/snapshot.js";
 import type { ReplicaSetView } from "../core/view.js";
-import type { Mongods, WatchListeners } from "../mongo/client.js";
+import type { Mongods, WatchListeners } from "../io/mongo/client.js";
 
 /** What has happened since the last pass began. */
 export interface Alarm {

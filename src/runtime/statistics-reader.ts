@@ -1,9 +1,9 @@
 // Reads the statistics when somebody asks, apart from the loop, and not more often than every few seconds.
 import { NO_STATISTICS, type Statistics } from "../core/statistics.js";
 import type { Observation } from "../core/view.js";
-import { Accounts } from "../mongo/accounts.js";
-import type { DriverMongods } from "../mongo/mongods.js";
-import { readStatistics } from "../mongo/statistics.js";
+import { Accounts } from "../io/mongo/accounts.js";
+import type { DriverMongods } from "../io/mongo/mongods.js";
+import { readStatistics } from "../io/mongo/statistics.js";
 
 const FRESH_MS = 2000;
 

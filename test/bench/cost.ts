@@ -1,6 +1,6 @@
 // What a sidecar costs.
 import { setTimeout as sleep } from "node:timers/promises";
-import { freePort } from "../../src/testing/ports.js";
+import { freePort } from "../../src/tools/kit/ports.js";
 import { request } from "../support/kube-api.js";
 import { podManifest } from "../support/manifests.js";
 import { end } from "../support/processes.js";

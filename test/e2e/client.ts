@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MongoClient, MongoServerSelectionError } from "mongodb";
-import { Application } from "../../src/testing/application.js";
+import { Application } from "../../src/tools/kit/application.js";
 
 const { uri = process.env.MONGODB_URI, options, database, command, requests } = JSON.parse(process.argv[2]);
 const caFile = `/dev/shm/ca-${process.pid}.crt`;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { fullRunTest, inFullRun, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
-import { freePort } from "../../src/testing/ports.js";
+import { freePort } from "../../src/tools/kit/ports.js";
 import { until } from "../support/wait.js";
 
 const optionsOf = ({ members }) => members.map(({ _id, votes, priority, tags }) => ({ _id, votes, priority, tags }));

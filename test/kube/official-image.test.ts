@@ -1,7 +1,7 @@
 // The official image's environment, under the manifests that are shipped.
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { freePort } from "../../src/testing/ports.js";
+import { freePort } from "../../src/tools/kit/ports.js";
 import { testbed } from "../support/fixture.js";
 import { end, launch } from "../support/processes.js";
 import { mongodOfVersion } from "../support/programs.js";

@@ -1,7 +1,7 @@
 import { MongoClient } from "mongodb";
 import { expect, onTestFinished, test } from "vitest";
 import { testbed } from "../support/fixture.js";
-import { freePort } from "../../src/testing/ports.js";
+import { freePort } from "../../src/tools/kit/ports.js";
 import { end, launch } from "../support/processes.js";
 import { mongosBeside } from "../support/programs.js";
 import { until } from "../support/wait.js";

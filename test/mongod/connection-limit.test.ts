@@ -1,7 +1,7 @@
 // The sidecar's connections to a mongod that takes no new ones, stalls, or hangs in a command.
 import { connect } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { Connection } from "../../src/mongo/connection.js";
+import { Connection } from "../../src/io/mongo/connection.js";
 import { testbed } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseConfiguration, parseStatuses } from "../../src/mongo/documents.js";
+import { parseConfiguration, parseStatuses } from "../../src/io/mongo/documents.js";
 import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";

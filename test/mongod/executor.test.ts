@@ -1,12 +1,12 @@
 import { expect, onTestFinished, test } from "vitest";
 import { withhold } from "../../src/core/configuration.js";
-import { KubernetesSource } from "../../src/discovery/source.js";
+import { KubernetesSource } from "../../src/io/kube/source.js";
 import { execute } from "../../src/executor/execute.js";
 import { withView } from "../../src/identity/view.js";
-import { Api } from "../../src/kube/api.js";
+import { Api } from "../../src/io/kube/api.js";
 import { createObserver } from "../../src/runtime/sidecar.js";
-import { readSettings } from "../../src/settings/settings.js";
-import { onPrimary } from "../../src/steps/step.js";
+import { readSettings } from "../../src/io/settings/settings.js";
+import { onPrimary } from "../../src/executor/step.js";
 import { runningSet } from "../support/fixture.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";

@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { writeToDisk } from "../../src/mongo/disk.js";
+import { writeToDisk } from "../../src/io/mongo/disk.js";
 import { compareWithAlone } from "../support/comparison.js";
 import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { isRunning } from "../support/processes.js";

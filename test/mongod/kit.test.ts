@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { MongoClient } from "mongodb";
 import { expect, onTestFinished, test } from "vitest";
 import { startReplicaSet } from "../../dist/index.js";
-import { Application } from "../../src/testing/application.js";
+import { Application } from "../../src/tools/kit/application.js";
 import { PASSWORD } from "../support/login.js";
 import { launch, runToEnd } from "../support/processes.js";
 import { until } from "../support/wait.js";

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { Connection } from "../../src/mongo/connection.js";
-import { readPeer } from "../../src/mongo/read.js";
+import { Connection } from "../../src/io/mongo/connection.js";
+import { readPeer } from "../../src/io/mongo/read.js";
 import { fullRunTest, inFullRun, runningSet, testbed } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";

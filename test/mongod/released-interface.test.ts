@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { REASONS } from "../../src/core/reasons.js";
-import { ALIASES } from "../../src/settings/environment.js";
+import { ALIASES } from "../../src/io/settings/environment.js";
 import { testbed } from "../support/fixture.js";
 import { runCommand } from "../support/sidecar-process.js";
 import { until } from "../support/wait.js";

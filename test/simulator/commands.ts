@@ -1,10 +1,10 @@
 // The commands that a person runs in a pod, on the models.
 import { execute } from "../../src/executor/execute.js";
-import { onView } from "../../src/procedures/command.js";
+import { onView } from "../../src/lifecycle/command-plan.js";
 import { electionBegunBy } from "../../src/election/procedure.js";
-import { askForRecovery, forceStep, planRecover } from "../../src/procedures/recover.js";
-import { BLANK_STATE, ELECTION_ONLY } from "../../src/procedures/scheduler.js";
-import { planSwitchover } from "../../src/procedures/switchover.js";
+import { askForRecovery, forceStep, planRecover } from "../../src/lifecycle/drop-voters.js";
+import { BLANK_STATE, ELECTION_ONLY } from "../../src/runtime/scheduler.js";
+import { planSwitchover } from "../../src/lifecycle/switchover.js";
 import { Observer } from "../../src/runtime/observer.js";
 import { runPass } from "../../src/runtime/pass.js";
 import { ModelledSource } from "./api.js";

@@ -1,5 +1,5 @@
 // The modelled mongods, behind the interface that the driver code implements.
-import { parseConfiguration } from "../../src/mongo/documents.js";
+import { parseConfiguration } from "../../src/io/mongo/documents.js";
 import { ordinalOf } from "./kubernetes.js";
 import { contains, type Entry, type Replication, type Server } from "./replication.js";
 

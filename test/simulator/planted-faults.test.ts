@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { bundleSimulator } from "./bundle.js";
 import { CI_HISTORIES, CI_OVERLAPS, CI_SEED } from "./histories.js";
 
-const NO_CHECKER = ["src/executor/check.ts", /const { change, precondition, target } = step;/, "return [];"];
+const NO_CHECKER = ["src/executor/checker.ts", /const { change, precondition, target } = step;/, "return [];"];
 const OVERLAPS = { count: CI_OVERLAPS, overlapsOnly: true };
 
 const FAULTS = {
@@ -18,7 +18,7 @@ const FAULTS = {
   ],
   "letting recover give up Ready pods": [
     /recover gave up a Ready pod/,
-    [NO_CHECKER, ["src/procedures/recover.ts", /unconfirmed: \[\.\.\.unheard.*?\]/, "unconfirmed: []"]],
+    [NO_CHECKER, ["src/lifecycle/drop-voters.ts", /unconfirmed: \[\.\.\.unheard.*?\]/, "unconfirmed: []"]],
   ],
   "adding back a diverged member": [
     /diverged member was added back/,
@@ -26,7 +26,7 @@ const FAULTS = {
   ],
   "releasing every pod of a scale-down in which pod 0 restarts": [
     /stalled without an excuse/,
-    [["src/procedures/shutdown-gate.ts", /own.voting && voters.length - scaledAway.length < majority/, "false"]],
+    [["src/membership/shutdown-gate.ts", /own.voting && voters.length - scaledAway.length < majority/, "false"]],
     OVERLAPS,
   ],
   "taking the vote of a retired primary's only successor": [
@@ -36,15 +36,18 @@ const FAULTS = {
   ],
   "never forcing new addresses": [
     /stalled without an excuse/,
-    [["src/procedures/recovery.ts", /rules.recovery === "manual"/, "true"]],
+    [["src/lifecycle/without-primary.ts", /rules.recovery === "manual"/, "true"]],
   ],
   "forcing whenever there is no primary": [
     /Promise 2/,
-    [NO_CHECKER, ["src/procedures/recovery.ts", /rules.recovery === "available"/, "true"]],
+    [NO_CHECKER, ["src/lifecycle/without-primary.ts", /rules.recovery === "available"/, "true"]],
   ],
   "starting a set from copies, unasked": [
     /from copies, unasked/,
-    [NO_CHECKER, ["src/procedures/recovery.ts", / \|\| whyCopied\(view\)\) return undefined/, ") return undefined"]],
+    [
+      NO_CHECKER,
+      ["src/lifecycle/without-primary.ts", / \|\| whyCopied\(view\)\) return undefined/, ") return undefined"],
+    ],
   ],
   "not matching members to pods under new names": [
     /dead end|stalled without an excuse/,
@@ -54,8 +57,8 @@ const FAULTS = {
     /a second set/,
     [
       NO_CHECKER,
-      ["src/procedures/forming.ts", /first !== snapshot.self/, "false"],
-      ["src/procedures/forming.ts", /awaited.length > 0 \|\|/, ""],
+      ["src/lifecycle/forming.ts", /first !== snapshot.self/, "false"],
+      ["src/lifecycle/forming.ts", /awaited.length > 0 \|\|/, ""],
     ],
   ],
   "failing over on one pod's word": [
@@ -79,15 +82,15 @@ const FAULTS = {
   ],
   "letting a lone pod that cannot read claims initiate": [
     /a second set/,
-    [NO_CHECKER, ["src/procedures/forming.ts", /if \(lone\)/, "if (false)"]],
+    [NO_CHECKER, ["src/lifecycle/forming.ts", /if \(lone\)/, "if (false)"]],
   ],
   "not fencing the volumes that were given up": [
     /acknowledged write was lost/,
-    [NO_CHECKER, ["src/procedures/fence.ts", /held.version >= before && !stillOut/, "true"]],
+    [NO_CHECKER, ["src/lifecycle/fence.ts", /held.version >= before && !stillOut/, "true"]],
   ],
   "never standing in for a sidecar": [
     /stalled without an excuse/,
-    [["src/procedures/stand-in.ts", /const STAND_INS = 2/, "const STAND_INS = 0"]],
+    [["src/membership/stand-in.ts", /const STAND_INS = 2/, "const STAND_INS = 0"]],
   ],
   "taking a member back without a wait": [
     /came back without waiting/,
@@ -99,7 +102,7 @@ const FAULTS = {
   ],
   "starting a mongod on an emptied volume at once": [
     /acknowledged write was lost/,
-    [["src/procedures/start-hold.ts", /if \(why === undefined\) return released/, "return released"]],
+    [["src/lifecycle/start-hold.ts", /if \(why === undefined\) return released/, "return released"]],
   ],
   "replacing a hung primary that then aborts": [
     /abort/,

@@ -1,6 +1,6 @@
 // One sidecar: the real pass, executor included, on the models. Only its pace and its hook are modelled here.
-import { BLANK_STATE } from "../../src/procedures/scheduler.js";
-import { reasonToStay } from "../../src/procedures/shutdown-gate.js";
+import { BLANK_STATE } from "../../src/runtime/scheduler.js";
+import { reasonToStay } from "../../src/membership/shutdown-gate.js";
 import { Observer } from "../../src/runtime/observer.js";
 import { runPass } from "../../src/runtime/pass.js";
 import { PrimaryWatch } from "../../src/runtime/primary-watch.js";

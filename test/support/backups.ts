@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
-import { freePort } from "../../src/testing/ports.js";
+import { freePort } from "../../src/tools/kit/ports.js";
 import { end, launch, runToEnd } from "./processes.js";
 import { findTool } from "./programs.js";
 import type { Testbed } from "./testbed.js";

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { request } from "./kube-api.js";
-import { freePort } from "../../src/testing/ports.js";
+import { freePort } from "../../src/tools/kit/ports.js";
 import { end, launch } from "./processes.js";
 import { findTool } from "./programs.js";
 import { until } from "./wait.js";

@@ -10,12 +10,12 @@ import { known } from "../../src/core/fact.js";
 import { trackProgress } from "../../src/core/progress.js";
 import { NOTHING_READ } from "../../src/core/snapshot.js";
 import { readCluster } from "../../src/discovery/cluster.js";
-import { check } from "../../src/executor/check.js";
+import { check } from "../../src/executor/checker.js";
 import { withView } from "../../src/identity/view.js";
-import { afterStep, BLANK_STATE, decide } from "../../src/procedures/scheduler.js";
-import { reasonToStay } from "../../src/procedures/shutdown-gate.js";
+import { afterStep, BLANK_STATE, decide } from "../../src/runtime/scheduler.js";
+import { reasonToStay } from "../../src/membership/shutdown-gate.js";
 import { buildStatus } from "../../src/report/status.js";
-import { readSettings } from "../../src/settings/settings.js";
+import { readSettings } from "../../src/io/settings/settings.js";
 import { podManifest, statefulSetManifest } from "./manifests.js";
 
 export const fullName = (ordinal) => `mongo-${ordinal}.mongo.db.svc.cluster.local:27017`;

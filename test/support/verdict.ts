@@ -1,4 +1,4 @@
-import { check } from "../../src/executor/check.js";
+import { check } from "../../src/executor/checker.js";
 
 const PRECONDITIONS = {
   initiate: "fresh",

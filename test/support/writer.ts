@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MongoClient } from "mongodb";
-import { longestGap } from "../../src/testing/application.js";
+import { longestGap } from "../../src/tools/kit/application.js";
 
 const ATTEMPT_MS = 3000;
 

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { REASONS } from "../../src/core/reasons.js";
 import { OPTION_NAMES } from "../../src/discovery/options.js";
 import { Metrics } from "../../src/report/metrics.js";
-import { ALIASES } from "../../src/settings/environment.js";
+import { ALIASES } from "../../src/io/settings/environment.js";
 
 const found = (path: string, pattern: RegExp) =>
   [...readFileSync(path, "utf8").matchAll(pattern)].map(([, text]) => text);

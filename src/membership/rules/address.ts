@@ -3,7 +3,7 @@ import { addressOf, isIp, parseAddress } from "../../core/addresses.js";
 import { replace, withHost } from "../../core/configuration.js";
 import { startOf } from "../../core/timers.js";
 import { holdsOtherSet, whyNotAdmissible } from "../../identity/admission.js";
-import { onPrimary, propose, type Proposal } from "../../steps/step.js";
+import { onPrimary, propose, type Proposal } from "../../executor/step.js";
 import type { Context } from "../conditions.js";
 import { isEligible } from "../eligibility.js";
 

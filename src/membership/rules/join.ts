@@ -16,7 +16,7 @@ import { votersOf } from "../../core/quorum.js";
 import { mongodOf } from "../../core/snapshot.js";
 import { foreignIds, type PrimaryView } from "../../core/view.js";
 import { hasRoomFor } from "../../identity/admission.js";
-import { onPrimary, propose, type Proposal } from "../../steps/step.js";
+import { onPrimary, propose, type Proposal } from "../../executor/step.js";
 import type { Context } from "../conditions.js";
 import { isEligible } from "../eligibility.js";
 import { returnDelay } from "../hysteresis.js";

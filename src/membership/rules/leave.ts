@@ -7,7 +7,7 @@ import { majorityOf, votersOf } from "../../core/quorum.js";
 import { remaining, startOf } from "../../core/timers.js";
 import type { MemberView } from "../../core/view.js";
 import { holdsOtherSet, whyNotAdmissible } from "../../identity/admission.js";
-import type { Proposal } from "../../steps/step.js";
+import type { Proposal } from "../../executor/step.js";
 import { deletionOf, type Context } from "../conditions.js";
 import { isEligible, stayingVoters } from "../eligibility.js";
 import { demotion, removal, type Grounds } from "../proposals.js";

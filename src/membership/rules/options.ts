@@ -1,7 +1,7 @@
 // Keeps each member's options and tags in step with what its pod declares.
 import { horizonNames, replace, sameMember, withDeclared, withHost, type Member } from "../../core/configuration.js";
 import type { MemberView } from "../../core/view.js";
-import { onPrimary, propose, type Proposal } from "../../steps/step.js";
+import { onPrimary, propose, type Proposal } from "../../executor/step.js";
 import type { Context } from "../conditions.js";
 
 function declaredFor({ ours, entry, name, pod, outdated, status }: MemberView): Member {

@@ -5,8 +5,8 @@ import { except, toleranceOf, votersOf } from "../../core/quorum.js";
 import type { Wait } from "../../core/reasons.js";
 import { remaining } from "../../core/timers.js";
 import type { MemberView, PrimaryView } from "../../core/view.js";
-import type { Proposal } from "../../steps/step.js";
-import { isReconfiguration } from "../../steps/table.js";
+import type { Proposal } from "../../executor/step.js";
+import { isReconfiguration } from "../../executor/table.js";
 import type { Context } from "../conditions.js";
 import { demotion, removal } from "../proposals.js";
 

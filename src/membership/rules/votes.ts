@@ -5,7 +5,7 @@ import { except, hasHealthyMajority, hasVoteToSpare, toleranceOf, votersOf } fro
 import type { Reason } from "../../core/reasons.js";
 import { remaining } from "../../core/timers.js";
 import type { MemberView } from "../../core/view.js";
-import type { Proposal } from "../../steps/step.js";
+import type { Proposal } from "../../executor/step.js";
 import type { Context } from "../conditions.js";
 import { isLeaving, isSpare, isTooStale, whyNotPromotable } from "../eligibility.js";
 import { voteDelay } from "../hysteresis.js";

@@ -1,0 +1,40 @@
+// Tells a mongod that is not in its own configuration where to fetch a newer one. It only brings forward the primary's next heartbeat.
+import { APPLIED } from "../../core/outcome.js";
+import { CODE } from "../../io/mongo/codes.js";
+import { broken, isIn, podAt } from "./evidence.js";
+import { QUICK_MS, type StepKind } from "./kind.js";
+
+export interface Announcement {
+  readonly kind: "announce";
+  readonly setName: string;
+  readonly version: number;
+  readonly term: number;
+  readonly primaryHost: string;
+}
+
+export const announce: StepKind<Announcement> = {
+  authority: "any",
+  precondition: "outside",
+  retry: 250,
+  weight: "routine",
+  violations(change, { target, snapshot: { local, probes }, cluster }) {
+    if (!isIn("primary", local)) return ["only the primary's sidecar announces"];
+    const { members, setId } = local.config;
+    const own = members.find(({ id }) => local.statuses.some((status) => status.self && status.id === id));
+    const mongod = probes.get(target)?.mongod;
+    return broken({
+      "an announcement names the primary and its term": change.term === local.term && own?.host === change.primaryHost,
+      "it goes to a member's address": members.some((member) => podAt(member, cluster)?.name === target),
+      "it goes to a mongod that holds this set": mongod?.kind === "outside" && mongod.config.setId === setId,
+    });
+  },
+  async send({ setName, version, term, primaryHost }, { target }) {
+    const outcome = await target.run(
+      { replSetHeartbeat: setName, configVersion: version, term, from: primaryHost },
+      QUICK_MS,
+    );
+    if (outcome.result !== "refused") return outcome;
+    // Such a mongod starts the fetch, and then answers with an error. Any other refusal only costs time.
+    return outcome.code === CODE.invalidConfiguration ? APPLIED : { result: "unneeded" };
+  },
+};

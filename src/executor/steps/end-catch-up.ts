@@ -1,0 +1,30 @@
+// A new primary that has every write need not wait for the members that do not answer.
+import type { Mongod } from "../../core/mongod.js";
+import { broken, covers, holds, mongodsIn, onlyOn } from "./evidence.js";
+import { QUICK_MS, type StepKind } from "./kind.js";
+
+export const endCatchUp: StepKind<{ readonly kind: "end-catch-up" }> = {
+  authority: "any",
+  precondition: "state",
+  pods: "remembered",
+  retry: Infinity,
+  weight: "routine",
+  violations: (_change, circumstances) =>
+    onlyOn("primary", circumstances, (winner) => {
+      const isAhead = (mongod: Mongod): boolean =>
+        (holds(mongod) || mongod.kind === "locked") &&
+        typeof mongod.position === "object" &&
+        !covers(winner.position, mongod.position);
+      const { snapshot } = circumstances;
+      // Beside a hung disk, the local mongod cannot send its last writes, nor step down into the winner's term.
+      const hangs = (name: string): boolean =>
+        name === snapshot.self &&
+        snapshot.local.kind === "member" &&
+        snapshot.local.term < winner.term &&
+        snapshot.abortLimit.kind === "known" &&
+        snapshot.abortLimit.value === 0;
+      const ahead = [...mongodsIn(snapshot)].filter(([name, mongod]) => isAhead(mongod) && !hangs(name));
+      return broken({ "no member that answers is ahead of a winner that ends its catch-up": ahead.length === 0 });
+    }),
+  send: (_change, { target }) => target.run({ replSetAbortPrimaryCatchUp: 1 }, QUICK_MS),
+};

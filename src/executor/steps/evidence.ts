@@ -1,0 +1,104 @@
+// What the invariants read from a snapshot. It repeats parts of the view on purpose, so that one mistake cannot be in both.
+import type { Member } from "../../core/configuration.js";
+import type { HoldingMongod, MemberMongod, MemberState, Mongod, Position } from "../../core/mongod.js";
+import type { Cluster, Pod, VolumeClaim } from "../../core/pod.js";
+import type { Snapshot } from "../../core/snapshot.js";
+import type { Circumstances } from "./kind.js";
+
+/** The statements that do not hold. */
+export const broken = (statements: Readonly<Record<string, boolean>>): string[] =>
+  Object.keys(statements).filter((key) => !statements[key]);
+
+export const votersIn = (members: readonly Member[]): Member[] => members.filter(({ votes }) => votes > 0);
+export const looksLikeIp = (host: string): boolean => /^(\[|[\d.]+:)/.test(host);
+
+export function podAt({ host }: Member, { pods }: Cluster): Pod | undefined {
+  const label = host.toLowerCase().split(/[.:]/)[0];
+  const hasIp = ({ ips, port }: Pod): boolean => ips.some((ip) => [`${ip}:${port}`, `[${ip}]:${port}`].includes(host));
+  const there = pods.filter((pod) => (looksLikeIp(host) ? hasIp(pod) : pod.hostname === label));
+  return there.find(({ exclusion }) => !exclusion) ?? there[0];
+}
+
+const familyOf = (podName: string): string => podName.replace(/-\d+$/, "");
+
+/** The name of the pod of ours, present or not, that the member stands for. */
+export function podNameOf(member: Member, cluster: Cluster): string | undefined {
+  const { pods, statefulSets, naming } = cluster;
+  if (looksLikeIp(member.host)) return podAt(member, cluster)?.name ?? member.tags.sidecarPod;
+  const name = member.host.toLowerCase().replace(/\.?:\d+$/, "");
+  const [label = "", service, namespace = naming.namespace] = name.split(".");
+  const services = [naming.service, ...pods.map(({ subdomain }) => subdomain)].filter(Boolean);
+  if (namespace !== naming.namespace || (service && services.length > 0 && !services.includes(service)))
+    return undefined;
+  const families = [...statefulSets.map(({ name }) => name), ...pods.map(({ name }) => familyOf(name))];
+  return podAt(member, cluster)?.name ?? (families.includes(familyOf(label)) ? label : undefined);
+}
+
+export const isForeign = (member: Member, cluster: Cluster): boolean =>
+  !looksLikeIp(member.host) && member.host.includes(".") && podNameOf(member, cluster) === undefined;
+
+/** A pod that exists and is not retired, or one in a StatefulSet's range. */
+export function isWanted(podName: string, { pods, statefulSets }: Cluster): boolean {
+  const pod = pods.find(({ name }) => name === podName);
+  if (pod) return pod.exclusion !== "retired";
+  const ordinal = Number(podName.split("-").at(-1));
+  const set = statefulSets.find(({ name }) => name === familyOf(podName));
+  return set !== undefined && ordinal >= set.firstOrdinal && ordinal < set.firstOrdinal + set.replicas;
+}
+
+/** Its volume was made together with the pod, and not from a snapshot. */
+export const isNewFor = (pod: Pod, claim: VolumeClaim): boolean =>
+  claim.provisioned && !claim.restored && pod.createdAt - claim.createdAt <= 2000;
+
+export const claimsIn = ({ claims }: Snapshot): readonly VolumeClaim[] => (claims.kind === "known" ? claims.found : []);
+
+/** A person has said so, or each of its volumes was provisioned for this very pod. */
+export function isErasable(pod: Pod, snapshot: Snapshot): boolean {
+  const made = claimsIn(snapshot).filter((claim) => pod.claims.includes(claim.name) && isNewFor(pod, claim));
+  return pod.options.discardData === true || (made.length > 0 && made.length === pod.claims.length);
+}
+
+export function checkShape(members: readonly Member[]): string[] {
+  const voters = votersIn(members).length;
+  return broken({
+    "a set has at most 50 members": members.length <= 50,
+    "a set has one to seven voters": voters >= 1 && voters <= 7,
+    "ids are distinct": new Set(members.map(({ id }) => id)).size === members.length,
+    "hosts are distinct": new Set(members.map(({ host }) => host)).size === members.length,
+    "a non-voter has priority 0": members.every(({ votes, priority }) => votes > 0 || priority === 0),
+  });
+}
+
+export const holds = (mongod?: Mongod): mongod is HoldingMongod =>
+  mongod?.kind === "member" || mongod?.kind === "outside" || mongod?.kind === "loading";
+
+export const isIn = (state: MemberState, mongod?: Mongod): mongod is MemberMongod =>
+  mongod?.kind === "member" && mongod.statuses.some((status) => status.self && status.state === state);
+
+/** Every mongod that was read, by its pod's name. */
+export const mongodsIn = ({ self, local, probes }: Snapshot): Map<string, Mongod> =>
+  new Map([...probes].map(([name, { mongod }]) => [name, mongod] as const)).set(self, local);
+
+/** For a step whose target must be in that state. `further` are its other invariants. */
+export function onlyOn(
+  state: "primary" | "secondary",
+  { target, snapshot }: Circumstances,
+  further: (mongod: MemberMongod) => string[] = () => [],
+): string[] {
+  const mongod = mongodsIn(snapshot).get(target);
+  return isIn(state, mongod) ? further(mongod) : [`this step is taken only on a ${state}`];
+}
+
+/** False unless both are known. */
+export function covers(newer?: Position | "empty", older?: Position | "empty"): boolean {
+  if (typeof newer !== "object" || typeof older !== "object") return false;
+  return (newer.term - older.term || newer.seconds - older.seconds || newer.increment - older.increment) >= 0;
+}
+
+/** The versions before which this set's configurations have been given up. */
+export const marksOn = (setId: string, snapshot: Snapshot): number[] =>
+  claimsIn(snapshot).flatMap(({ mark }) => (mark?.setId === setId ? mark.before : []));
+
+/** The member has had writes to store for five seconds, and has stored none. */
+export const hasStalled = (memberId: number, { progress }: Snapshot): boolean =>
+  (progress.members.get(memberId)?.forMs ?? 0) >= 5000;

@@ -1,0 +1,72 @@
+// Steps the local mongod down, and keeps it from standing for a while.
+import type { MemberMongod } from "../../core/mongod.js";
+import type { Outcome } from "../../core/outcome.js";
+import { CODE } from "../../io/mongo/codes.js";
+import { broken, holds, marksOn, votersIn } from "./evidence.js";
+import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
+
+/** Long enough to outlast a restart of the sidecar, or a pass that waits for the API. */
+const FENCE_SECONDS = 60;
+
+async function freeze(_change: unknown, { target }: Recipients): Promise<Outcome> {
+  const outcome = await target.run({ replSetFreeze: FENCE_SECONDS }, COMMAND_MS);
+  // Only a primary refuses so. A forced step-down waits for nobody, and freezes it too.
+  const isPrimary = outcome.result === "refused" && outcome.code === CODE.notSecondary;
+  return isPrimary ? target.run({ replSetStepDown: FENCE_SECONDS, force: true }, COMMAND_MS) : outcome;
+}
+
+export const fence: StepKind<{ readonly kind: "fence" }> = {
+  authority: "self",
+  precondition: "holds",
+  retry: 1000,
+  weight: "grave",
+  violations(_change, { snapshot }) {
+    const { local, self, probes } = snapshot;
+    if (!holds(local)) return ["only a mongod that holds a set is fenced"];
+    const { setId, name, version, members } = local.config;
+    const marks = marksOn(setId, snapshot);
+    // A volume that was given up can fetch the new configuration, and is then still not in it.
+    const isLeftOut =
+      local.kind !== "member" && members.some(({ tags }) => tags.sidecarGivenUp?.split(",").includes(self));
+    const givenUp = marks.some((before) => version < before || isLeftOut);
+    const rivals = [...probes.values()]
+      .map(({ mongod }) => mongod)
+      .filter(
+        (mongod): mongod is MemberMongod =>
+          mongod.kind === "member" && mongod.config.name === name && mongod.config.setId !== setId,
+      );
+    const isLive = ({ config, statuses }: MemberMongod): boolean => {
+      const isPresent = (id: number): boolean =>
+        rivals.some(
+          (each) =>
+            each.config.setId === config.setId && each.statuses.some((status) => status.self && status.id === id),
+        );
+      const voters = votersIn(config.members);
+      return (
+        statuses.some(({ state }) => state === "primary") ||
+        voters.filter(({ id }) => isPresent(id)).length * 2 > voters.length
+      );
+    };
+    const heldConfigurations = [...probes.values()].flatMap(({ mongod }) => (holds(mongod) ? mongod.config : []));
+    const rivalled = rivals.some((rival) =>
+      heldConfigurations.some((config) => config.setId === rival.config.setId && isLive({ ...rival, config })),
+    );
+    return broken({
+      "a mongod is fenced only for a mark that voids its configuration, or another set that can take writes":
+        givenUp || rivalled,
+    });
+  },
+  send: freeze,
+};
+
+/** A freeze ends when mongod restarts, and nothing shows whether it is in force. Its reason lasts when it cannot be read any more. */
+export const renewFence: StepKind<{ readonly kind: "renew-fence" }> = {
+  authority: "self",
+  precondition: "holds",
+  pods: "unknown",
+  whilePaused: true,
+  retry: 1000,
+  weight: "routine",
+  violations: (_change, { snapshot }) => broken({ "only a mongod that holds a set is fenced": holds(snapshot.local) }),
+  send: freeze,
+};

@@ -1,0 +1,104 @@
+// Brings the other voters to a primary that has just been elected. Majority writes wait until they fetch from it and it hears so.
+import { APPLIED } from "../../core/outcome.js";
+import type { MongodClient } from "../../io/mongo/client.js";
+import { broken, onlyOn } from "./evidence.js";
+import { heartbeatNow, type Heartbeat } from "./heartbeat.js";
+import { QUICK_MS, type Circumstances, type StepKind } from "./kind.js";
+
+export interface Follow {
+  readonly kind: "follow";
+  readonly followers: readonly string[];
+  /** The hosts of the members that cannot be fetched from. */
+  readonly lost: readonly string[];
+  /** The pod of a former primary whose disk hangs. */
+  readonly hung?: string;
+  readonly heartbeat: Heartbeat;
+}
+
+function checkHeartbeat({ primaryHost, term, version, strangerId }: Heartbeat, circumstances: Circumstances): string[] {
+  return onlyOn("primary", circumstances, ({ config, statuses, term: winnersTerm }) => {
+    const own = config.members.find(({ id }) => statuses.some((each) => each.self && each.id === id));
+    return broken({
+      "members are sent to the primary, in its term": own?.host === primaryHost && term === winnersTerm,
+      "a heartbeat speaks for no member, and of no newer configuration":
+        version === config.version && config.members.every(({ id }) => id !== strangerId),
+    });
+  });
+}
+
+async function bring(follower: MongodClient | undefined, { lost, heartbeat }: Follow): Promise<boolean> {
+  const source = (await follower?.query<{ syncSourceHost?: string }>({ replSetGetStatus: 1 }, QUICK_MS))
+    ?.syncSourceHost;
+  if (!follower || source === undefined || (source !== "" && !lost.includes(source))) return false;
+  // A follower without a source waits for a heartbeat to show the new primary ahead of it. One with a lost source would choose it again.
+  const outcomes = await Promise.all([
+    follower.run(heartbeatNow(heartbeat), QUICK_MS),
+    source === "" ? undefined : follower.run({ replSetSyncFrom: heartbeat.primaryHost }, QUICK_MS),
+  ]);
+  return outcomes.some((outcome) => outcome?.result === "applied");
+}
+
+/** A secondary stays with a hung primary for as long as that keeps its oplog cursor open. */
+async function endOplogCursors(hung?: MongodClient): Promise<void> {
+  const found = await hung?.query<{ inprog: { opid: number }[] }>({ currentOp: 1, appName: "OplogFetcher" }, QUICK_MS);
+  await Promise.all((found?.inprog ?? []).map(async ({ opid }) => hung?.run({ killOp: 1, op: opid }, QUICK_MS)));
+}
+
+export const followWinner: StepKind<Follow> = {
+  authority: "any",
+  precondition: "state",
+  pods: "remembered",
+  retry: 200,
+  weight: "routine",
+  violations({ heartbeat, hung }, circumstances) {
+    const { snapshot, target } = circumstances;
+    return checkHeartbeat(heartbeat, circumstances).concat(
+      broken({
+        "only the local mongod's oplog cursors are ended, and not the winner's":
+          hung === undefined || (hung === snapshot.self && hung !== target),
+      }),
+    );
+  },
+  async send(change, { reach }) {
+    const brought = await Promise.all(change.followers.map((name) => bring(reach(name), change)));
+    if (!brought.includes(true)) return { result: "unneeded" };
+    if (change.hung !== undefined) await endOplogCursors(reach(change.hung));
+    return APPLIED;
+  },
+};
+
+/** A secondary's report of its position waits this long for a silent node. */
+const REPORT_WAITS_MS = 35_000;
+const HEARTBEAT_EVERY_MS = 20;
+
+async function reportsSentBy(follower?: MongodClient): Promise<number | undefined> {
+  type Status = { metrics?: { repl?: { network?: { replSetUpdatePosition?: { num: number } } } } };
+  const status = await follower?.query<Status>({ serverStatus: 1, wiredTiger: 0, tcmalloc: 0, locks: 0 }, QUICK_MS);
+  return status?.metrics?.repl?.network?.replSetUpdatePosition?.num;
+}
+
+/** Until a secondary's own reports arrive, the winner learns its position only from heartbeats, and each majority write waits for one. */
+export const hurryHeartbeats: StepKind<
+  Pick<Follow, "followers" | "heartbeat"> & { readonly kind: "hurry-heartbeats" }
+> = {
+  authority: "self",
+  precondition: "state",
+  pods: "remembered",
+  retry: Infinity,
+  weight: "routine",
+  violations: ({ heartbeat }, circumstances) => checkHeartbeat(heartbeat, circumstances),
+  async send({ followers, heartbeat }, { target, reach }) {
+    let before: (number | undefined)[] = [];
+    const allReport = async (): Promise<boolean> => {
+      const counts = await Promise.all(followers.map((name) => reportsSentBy(reach(name))));
+      const haveMoved = counts.every((count, index) => (count ?? 0) > (before[index] ?? Infinity));
+      before = counts;
+      return haveMoved;
+    };
+    return target.repeat(heartbeatNow(heartbeat), {
+      everyMs: HEARTBEAT_EVERY_MS,
+      forMs: REPORT_WAITS_MS,
+      until: allReport,
+    });
+  },
+};

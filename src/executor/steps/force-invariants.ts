@@ -1,0 +1,129 @@
+// The invariants of a forced reconfiguration.
+import type { Configuration, Member } from "../../core/configuration.js";
+import type { Mongod } from "../../core/mongod.js";
+import type { Cluster, Mark, VolumeClaim } from "../../core/pod.js";
+import type { Snapshot } from "../../core/snapshot.js";
+import type { Stamp } from "../../core/stamp.js";
+import { broken, checkShape, claimsIn, holds, looksLikeIp, marksOn, podAt, podNameOf, votersIn } from "./evidence.js";
+import type { Circumstances } from "./kind.js";
+
+export interface Force<Kind> {
+  readonly kind: Kind;
+  readonly members: readonly Member[];
+  /** The newest version that any surviving member holds. */
+  readonly version: number;
+  /** Numbers it above any force that another pod may have made from the same version. */
+  readonly outranks?: boolean;
+  /** Set when volumes are given up. These claims get the mark first, and the force takes its version from it. */
+  readonly marking?: {
+    readonly namespace: string;
+    readonly claims: readonly VolumeClaim[];
+    readonly mark: Mark;
+    /** The pods in which another `recover` could force meanwhile. */
+    readonly survivors: readonly string[];
+  };
+}
+
+function showsPrimary(mongod: Mongod): boolean {
+  if (mongod.kind === "locked") return mongod.seesPrimary === true;
+  return mongod.kind === "member" && mongod.statuses.some(({ state }) => state === "primary");
+}
+
+/** By term, then version. A forced configuration has no term, and goes by its version alone. */
+const isNewer = (left: Configuration, right: Configuration): boolean =>
+  ((left.term !== undefined && right.term !== undefined && left.term - right.term) || left.version - right.version) > 0;
+
+const idsOf = (members: readonly Member[]): string =>
+  votersIn(members)
+    .map(({ id }) => id)
+    .join();
+
+const isMute = (mongod?: Mongod): boolean =>
+  !mongod ||
+  (mongod.kind === "silent" && !mongod.emptyVolume) ||
+  mongod.kind === "stopping" ||
+  (mongod.kind === "locked" && !mongod.empty);
+
+const stampOn = (mongod?: Mongod): Stamp | undefined => (mongod?.kind === "outside" ? mongod.stamp : undefined);
+
+/** An old address answers as a member, or two volumes have one id. */
+function areCopies({ probes, oldAddresses }: Snapshot): boolean {
+  const ids = [...probes.values()].flatMap(({ mongod }) => stampOn(mongod)?.volumeId ?? []);
+  return new Set(ids).size < ids.length || [...oldAddresses.values()].includes("member");
+}
+
+/** The pod at the new address has the member's own volume: by its stamp, or since the set can have no other. */
+function hasOwnVolume(old: Member, members: readonly Member[], snapshot: Snapshot, cluster: Cluster): boolean {
+  const pod = members.flatMap((member) => (member.id === old.id ? (podAt(member, cluster) ?? []) : []))[0];
+  const stamp = stampOn(snapshot.probes.get(pod?.name ?? "")?.mongod);
+  if (old.arbiter || !pod || stamp) return old.arbiter || (stamp?.memberId === old.id && stamp.host === old.host);
+  const onlyClaim = claimsIn(snapshot).every(({ name, bound }) => !bound || pod.claims.includes(name));
+  const allSeen = pod.claims.length > 0 ? snapshot.claims.kind === "known" && onlyClaim : !pod.unclaimedStorage;
+  return members.length === 1 && cluster.pods.length === 1 && allSeen;
+}
+
+/** `giveUp` is given when a person forces. */
+export function checkForce(
+  change: Force<string>,
+  { snapshot, cluster, rules }: Circumstances,
+  giveUp?: readonly string[],
+): string[] {
+  const { local, probes, self, oldAddresses } = snapshot;
+  const { members, version } = change;
+  if (!holds(local)) return ["only a pod that holds the set forces"];
+  const { setId, name: setName } = local.config;
+  const ofThisSet = [...probes].filter(([, { mongod }]) =>
+    holds(mongod) ? mongod.config.setId === setId : mongod.kind === "locked" && mongod.setName === setName,
+  );
+  let newest = local.config;
+  for (const [, { mongod }] of ofThisSet) if (holds(mongod) && isNewer(mongod.config, newest)) newest = mongod.config;
+  const heldBy = (voter: Member): Configuration | undefined => {
+    const mongod = ofThisSet.find(([name]) => name === podNameOf(voter, cluster))?.[1].mongod;
+    if (!holds(mongod)) return undefined;
+    return voter.arbiter || typeof mongod.position === "object" ? mongod.config : undefined;
+  };
+  const backs = (voter: Member): boolean => {
+    const held = heldBy(voter);
+    return held !== undefined && idsOf(held.members) === idsOf(newest.members);
+  };
+  const voters = votersIn(members);
+  const left = newest.members.filter(({ id, host }) => members.some((each) => each.id === id && each.host !== host));
+  const byMajority =
+    left.every((old) => old.arbiter || podNameOf(old, cluster)) && voters.filter(backs).length * 2 > voters.length;
+  const byAll =
+    voters.every(heldBy) &&
+    left.every((old) => hasOwnVolume(old, members, snapshot, cluster)) &&
+    left.every((old) => looksLikeIp(old.host) || oldAddresses.get(old.host) === "gone");
+  const provable = idsOf(members) === idsOf(newest.members) && (byMajority || byAll);
+  const kept = members.map((member) => podNameOf(member, cluster));
+  const unheard = cluster.pods.filter(
+    ({ name, alive }) => alive && isMute(probes.get(name)?.mongod) && !kept.includes(name),
+  );
+  const primarySeen = showsPrimary(local) || ofThisSet.some(([, { mongod }]) => showsPrimary(mongod));
+  const voterPods = voters.flatMap((voter) => podNameOf(voter, cluster) ?? []);
+  const unrivalled =
+    (change.outranks === true && voterPods[0] === self) || !voterPods.some((name) => isMute(probes.get(name)?.mongod));
+  const restoring =
+    rules.recovery === "restore" &&
+    ofThisSet.every(([, { mongod }]) => mongod.kind === "outside") &&
+    members.every(({ host }) => newest.members.every((old) => old.host !== host));
+  const mayLoseWrites = giveUp !== undefined || rules.recovery === "available" || restoring;
+  const marks = marksOn(setId, snapshot);
+  const sent = change.marking?.mark.before ?? version;
+  return checkShape(members).concat(
+    broken({
+      "a force does not revive a configuration that was given up":
+        marks.every((before) => sent >= before) && snapshot.claims.kind !== "unknown",
+      "nothing is forced in manual recovery": giveUp !== undefined || rules.recovery !== "manual",
+      "nothing is forced while a primary is in sight": !primarySeen,
+      "a force builds on the newest configuration": version === newest.version,
+      "a force keeps the voters, and a majority of them have those voters": provable || mayLoseWrites,
+      "only a person starts a set from copies": !areCopies(snapshot) || mayLoseWrites,
+      "the set that was copied is not told of a force": members.every(
+        ({ host }) => oldAddresses.get(host) !== "member",
+      ),
+      "beside a silent voter, only the first voter forces, and outranks it": unrivalled || mayLoseWrites,
+      "a running pod is given up only by name": provable || unheard.every(({ name }) => giveUp?.includes(name)),
+    }),
+  );
+}

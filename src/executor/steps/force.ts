@@ -1,0 +1,70 @@
+// The only code that forces a reconfiguration. A forced one can make two primaries.
+import { isDeepStrictEqual } from "node:util";
+import { configurationOf } from "../../core/mongod.js";
+import { formatMark, GIVEN_UP_ANNOTATION } from "../../core/names.js";
+import { APPLIED, type Outcome } from "../../core/outcome.js";
+import type { MongodClient } from "../../io/mongo/client.js";
+import { checkForce, type Force } from "./force-invariants.js";
+import type { Recipients, StepKind } from "./kind.js";
+
+/** The server adds up to this much, at random, to the version of a forced configuration. */
+const FORCED_JUMP = 110_000;
+
+async function send({ members, version, outranks, marking }: Force<string>, target: MongodClient): Promise<Outcome> {
+  const next = marking?.mark.before ?? version + 1 + (outranks ? FORCED_JUMP : 0);
+  const outcome = await target.reconfigure({ version: next, members, force: true });
+  if (outcome.result !== "uncertain") return outcome;
+  // A force can close the connection that sent it, so its result is read back.
+  const config = configurationOf(await target.read());
+  return config && config.version > version && isDeepStrictEqual(config.members, members) ? APPLIED : outcome;
+}
+
+/** Whether every surviving member that is kept shows that no force has taken effect, by this command or by another. */
+async function isUnforced({ marking, version }: Force<string>, { target, reach }: Recipients): Promise<boolean> {
+  const clients = [target, ...(marking?.survivors ?? []).map(reach)];
+  const held = await Promise.all(clients.map(async (client) => configurationOf(await client?.read())));
+  return held.every((config) => config !== undefined && config.version <= version);
+}
+
+/**
+ * The marks come first, so that no crash leaves a volume that was given up without one. Two commands can overlap. So the one whose
+ * force takes effect marks again, and one that takes its marks back looks afterwards whether it should have.
+ */
+async function markAndSend(change: Force<string>, recipients: Recipients): Promise<Outcome> {
+  const { target, marker } = recipients;
+  if (!change.marking) return send(change, target);
+  const { namespace, mark } = change.marking;
+  const claims = change.marking.claims.map(({ name }) => name);
+  const marked = await marker.mark(claims, mark);
+  const outcome: Outcome =
+    marked.result === "uncertain"
+      ? { result: "stale", detail: `the claims could not be marked (${marked.detail})` }
+      : await send(change, target);
+  if (outcome.result === "stale" || outcome.result === "refused") {
+    if (!(await isUnforced(change, recipients))) return outcome;
+    // Each claim gets back the mark that an earlier recovery gave it, if any.
+    await Promise.all(change.marking.claims.map((claim) => marker.mark([claim.name], claim.mark)));
+    if (await isUnforced(change, recipients)) return outcome;
+  }
+  if (marked.result !== "refused") await marker.mark(claims, mark);
+  if (outcome.result !== "applied" || marked.result !== "refused") return outcome;
+  const command = `kubectl -n ${namespace} annotate --overwrite pvc ${claims.join(" ")} ${GIVEN_UP_ANNOTATION}=${formatMark(mark)}`;
+  return { ...outcome, advice: `The Role may not patch claims. Mark them before their pods return: ${command}` };
+}
+
+export const force: StepKind<Force<"force">> = {
+  authority: "self",
+  precondition: "no-primary",
+  retry: "back-off",
+  weight: "grave",
+  violations: (change, circumstances) => checkForce(change, circumstances),
+  send: markAndSend,
+};
+
+/** A person forces. `giveUp` names the pods and hosts that they give up although these may be running. */
+export const recovery: StepKind<Force<"recover"> & { readonly giveUp: readonly string[] }> = {
+  ...force,
+  authority: "person",
+  violations: (change, circumstances) => checkForce(change, circumstances, change.giveUp),
+  send: markAndSend,
+};

@@ -1,0 +1,79 @@
+// Starts a new set, of one member.
+import type { Member } from "../../core/configuration.js";
+import type { SetSettings } from "../../core/declared.js";
+import type { Cluster, DeclaredOptions, Pod, VolumeClaim } from "../../core/pod.js";
+import { memberDocument } from "../../io/mongo/documents.js";
+import { broken, claimsIn, holds, isErasable, isNewFor } from "./evidence.js";
+import { COMMAND_MS, type Circumstances, type StepKind } from "./kind.js";
+
+const mayLead = ({ arbiter, hidden, delay, voting, priority }: DeclaredOptions): boolean =>
+  !arbiter && !hidden && !delay && voting !== false && priority !== 0;
+
+/** The first ordinal of the first StatefulSet by name. Without StatefulSets, the oldest pod. */
+function isFirst(own: Pod, { pods, statefulSets }: Cluster): boolean {
+  const able = pods.filter(({ options, exclusion }) => mayLead(options) && exclusion !== "retired");
+  const isListed = (family: string): boolean => statefulSets.some(({ name }) => name === family);
+  const [first] = [
+    ...statefulSets.filter(({ electable, replicas }) => electable && replicas > 0).map(({ name }) => name),
+    ...able.flatMap(({ statefulSet }) => statefulSet ?? []).filter((family) => !isListed(family)),
+  ].sort();
+  if (first === undefined) return able.every(({ createdAt }) => createdAt >= own.createdAt);
+  return own.name === `${first}-${statefulSets.find(({ name }) => name === first)?.firstOrdinal ?? 0}`;
+}
+
+function checkInitiation({ snapshot, cluster, rules }: Circumstances): string[] {
+  const { pods } = cluster;
+  const { local, self, probes, claims } = snapshot;
+  const isFresh = ({ name }: Pod): boolean => probes.get(name)?.mongod.kind === "fresh";
+  const isAccountedFor = (claim: VolumeClaim): boolean => {
+    const users = pods.filter((pod) => pod.claims.includes(claim.name));
+    return (
+      (!claim.bound && !claim.restored) || users.some((pod) => isFresh(pod) || (!pod.started && isNewFor(pod, claim)))
+    );
+  };
+  const unread = claims.kind === "not-read" ? pods.some((pod) => pod.claims.length > 0) : claims.kind === "unknown";
+  const own = pods.find(({ name, exclusion }) => name === self && !exclusion);
+  if (local.kind !== "fresh" || !own) return ["only an eligible pod with a fresh mongod initiates"];
+  const hasCompany = pods.some((pod) => pod !== own && pod.claims.length > 0 && !pod.options.arbiter && isFresh(pod));
+  const started = pods.filter((pod) => (rules.bootstrap === "eager" ? pod.running : pod.started));
+  const holdsCollections = (pod: Pod): boolean => {
+    const unreplicated = probes.get(pod.name)?.unreplicated;
+    return (
+      unreplicated?.kind === "some" && !unreplicated.onlyUsers && !pod.options.arbiter && !isErasable(pod, snapshot)
+    );
+  };
+  return broken({
+    "no other pod holds a standalone's collections": !pods.some((pod) => pod.name !== self && holdsCollections(pod)),
+    "only the first pod, or a former standalone, initiates":
+      isFirst(own, cluster) || probes.get(self)?.unreplicated?.kind === "some",
+    "a lone pod that cannot read claims initiates only when told to":
+      claims.kind !== "forbidden" || own.claims.length === 0 || hasCompany || rules.bootstrap === "eager",
+    "no pod holds a configuration": [...probes.values()].every(({ mongod }) => !holds(mongod)),
+    "every pod that has started shows a fresh mongod": started.every(isFresh),
+    "every volume claim is accounted for": !unread && claimsIn(snapshot).every(isAccountedFor),
+    "bootstrap is allowed": rules.bootstrap !== "never",
+  });
+}
+
+export interface Initiation {
+  readonly kind: "initiate";
+  readonly setName: string;
+  readonly member: Member;
+  /** A secondary keeps the time-out that it began to fetch with, so the timers must be there before it joins. */
+  readonly settings?: SetSettings;
+}
+
+export const initiate: StepKind<Initiation> = {
+  authority: "self",
+  precondition: "fresh",
+  retry: "back-off",
+  weight: "normal",
+  violations: (_change, circumstances) => checkInitiation(circumstances),
+  send: ({ setName, member, settings }, { target }) =>
+    target.run(
+      {
+        replSetInitiate: { _id: setName, version: 1, members: [memberDocument(member)], ...(settings && { settings }) },
+      },
+      3 * COMMAND_MS,
+    ),
+};

@@ -1,0 +1,31 @@
+// Has the local mongod read its certificate, CA and revocation list again.
+import { APPLIED } from "../../core/outcome.js";
+import { DECLARED, onlyAsDeclared, refusedAs } from "./declared.js";
+import type { StepKind } from "./kind.js";
+
+export interface CertificateReload {
+  readonly kind: "reload-certificate";
+  /** Of the certificate that mongod must serve afterwards. */
+  readonly fingerprint: string;
+  readonly trust: string;
+  /** The sidecar can no longer verify the certificate that is being replaced. */
+  readonly unverified: boolean;
+}
+
+export const reloadCertificate: StepKind<CertificateReload> = {
+  ...DECLARED,
+  precondition: "serves",
+  violations: ({ fingerprint }, circumstances) =>
+    onlyAsDeclared(circumstances, ({ certificate }) => certificate?.inFile.fingerprint === fingerprint),
+  async send({ fingerprint, unverified }, { target }) {
+    const outcome = await refusedAs("certificate-not-loaded", target.reloadCertificate(unverified));
+    if (outcome.result !== "applied") return outcome;
+    const served = await target.certificate();
+    if (!served) return { result: "uncertain", detail: "the certificate could not be read back" };
+    if (served.fingerprint === fingerprint) return APPLIED;
+    const detail =
+      "mongod read its files again, and still serves another certificate. Point --tlsCertificateKeyFile at the mounted Secret, " +
+      "not at a copy or a subPath; or restart the pod.";
+    return { result: "refused", reason: "certificate-not-loaded", detail };
+  },
+};

@@ -1,0 +1,31 @@
+// Raises the feature compatibility version. After that, the older server no longer starts on these volumes.
+import { compareReleases } from "../../core/declared.js";
+import { DECLARED, onlyAsDeclared, refusedAs } from "./declared.js";
+import { broken, onlyOn } from "./evidence.js";
+import { COMMAND_MS, type StepKind } from "./kind.js";
+
+export const setFeatureVersion: StepKind<{ readonly kind: "set-feature-version"; readonly version: string }> = {
+  ...DECLARED,
+  weight: "grave",
+  violations({ version }, circumstances) {
+    const { declared } = circumstances.snapshot;
+    const state = declared.kind === "known" ? declared.value.featureVersion : undefined;
+    return [
+      ...onlyAsDeclared(circumstances, ({ featureVersion }) => featureVersion?.wanted === version),
+      ...onlyOn("primary", circumstances, ({ config }) =>
+        broken({
+          "the feature compatibility version is only raised": compareReleases(version, state?.held ?? version) > 0,
+          "every member runs that release": config.members.every(({ host }) => state?.servers.get(host) === version),
+        }),
+      ),
+    ];
+  },
+  send({ version }, { target }) {
+    // From 7.0 on the server wants `confirm`, and before that it refuses it.
+    const command = {
+      setFeatureCompatibilityVersion: version,
+      ...(compareReleases(version, "7.0") >= 0 && { confirm: true }),
+    };
+    return refusedAs("declaration-refused", target.run(command, COMMAND_MS));
+  },
+};

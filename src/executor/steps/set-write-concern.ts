@@ -1,0 +1,25 @@
+// Sets the cluster-wide default write concern, and keeps its other fields.
+import type { WriteConcern } from "../../core/declared.js";
+import { DECLARED, onlyAsDeclared, refusedAs, UNAWAITED } from "./declared.js";
+import { onlyOn } from "./evidence.js";
+import { COMMAND_MS, type StepKind } from "./kind.js";
+
+interface Defaults {
+  readonly defaultWriteConcern?: object;
+  readonly defaultWriteConcernSource?: string;
+}
+
+export const setWriteConcern: StepKind<{ readonly kind: "set-write-concern"; readonly w: WriteConcern }> = {
+  ...DECLARED,
+  violations: ({ w }, circumstances) => [
+    ...onlyAsDeclared(circumstances, ({ writeConcern }) => writeConcern?.wanted === w),
+    ...onlyOn("primary", circumstances),
+  ],
+  async send({ w }, { target }) {
+    const held = await target.query<Defaults>({ getDefaultRWConcern: 1 }, COMMAND_MS);
+    if (!held) return { result: "stale", detail: "the present default could not be read" };
+    const defaultWriteConcern = { ...(held.defaultWriteConcernSource !== "implicit" && held.defaultWriteConcern), w };
+    const command = { setDefaultRWConcern: 1, defaultWriteConcern, writeConcern: UNAWAITED };
+    return refusedAs("declaration-refused", target.run(command, COMMAND_MS));
+  },
+};

@@ -1,0 +1,40 @@
+// Writes down in the local volume what it is.
+import { randomUUID } from "node:crypto";
+import { STAMP_COLLECTION, STAMP_ID, type Stamp } from "../../core/stamp.js";
+import { broken } from "./evidence.js";
+import { COMMAND_MS, QUICK_MS, type StepKind } from "./kind.js";
+
+export interface Stamping {
+  readonly kind: "stamp";
+  /** Without a volume id, it gets a new one. */
+  readonly stamp: Omit<Stamp, "volumeId"> & { readonly volumeId?: string };
+}
+
+export const stamp: StepKind<Stamping> = {
+  authority: "self",
+  precondition: "holds",
+  retry: "back-off",
+  weight: "routine",
+  violations({ stamp: { setId, memberId, host, pod } }, { snapshot: { self, local } }) {
+    const isThatMember =
+      local.kind === "member" &&
+      local.config.setId === setId &&
+      local.statuses.some((status) => status.self && status.id === memberId) &&
+      local.config.members.some((member) => member.id === memberId && member.host === host);
+    return broken({
+      "a volume is stamped only as the member that it is, with its data":
+        isThatMember && !local.initialSync && pod === self,
+    });
+  },
+  async send({ stamp }, { target }) {
+    const updates = [{ q: { _id: STAMP_ID }, u: { ...stamp, volumeId: stamp.volumeId ?? randomUUID() }, upsert: true }];
+    const outcome = await target.run(
+      { update: STAMP_COLLECTION, updates, writeConcern: { w: 1, j: true } },
+      COMMAND_MS,
+      "local",
+    );
+    // The journal does not hold a new collection, so a crash before the next checkpoint would lose it. That is not waited for long.
+    if (outcome.result === "applied" && !stamp.volumeId) await target.run({ fsync: 1 }, QUICK_MS);
+    return outcome;
+  },
+};

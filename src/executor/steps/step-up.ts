@@ -1,0 +1,60 @@
+// Asks a secondary to stand for election. No other step sends replSetStepUp.
+import type { Cause } from "../../core/cause.js";
+import type { Member } from "../../core/configuration.js";
+import type { MemberMongod, Mongod } from "../../core/mongod.js";
+import { checkCause } from "./cause-invariants.js";
+import { broken, covers, hasStalled, mongodsIn, onlyOn, podAt, votersIn } from "./evidence.js";
+import { QUICK_MS, type Circumstances, type StepKind } from "./kind.js";
+
+/** An election takes tens of milliseconds. A candidate whose disk hangs never answers. */
+const STAND_MS = 1000;
+
+export interface StepUp {
+  readonly kind: "step-up";
+  readonly cause: Cause;
+  /** Every candidate has refused, so a freeze may be all that keeps the set from a primary. */
+  readonly unfreeze?: boolean;
+}
+
+/** A voter that is empty backs anyone, and one that stores nothing cannot record its vote. */
+function hasMajority(candidate: MemberMongod, { snapshot, cluster }: Circumstances): boolean {
+  const isOurs = (mongod: Mongod): boolean =>
+    mongod.kind !== "member" || mongod.config.setId === candidate.config.setId;
+  const mongods = new Map([...mongodsIn(snapshot)].filter(([, mongod]) => isOurs(mongod)));
+  const backs = (voter: Member): boolean => {
+    const mongod =
+      [...mongods.values()].find(
+        (each) => each.kind === "member" && each.statuses.some(({ self, id }) => self && id === voter.id),
+      ) ?? mongods.get(podAt(voter, cluster)?.name ?? "");
+    if (mongod?.kind !== "member" && !(mongod?.kind === "locked" && mongod.serving)) return false;
+    const syncing = mongod.kind === "member" && mongod.initialSync;
+    return (
+      voter.arbiter || (!syncing && !hasStalled(voter.id, snapshot) && covers(candidate.position, mongod.position))
+    );
+  };
+  const voters = votersIn(candidate.config.members).filter(({ id }) =>
+    candidate.statuses.some((status) => status.id === id && !status.uncounted),
+  );
+  return voters.filter(backs).length * 2 > voters.length;
+}
+
+export const stepUp: StepKind<StepUp> = {
+  authority: "any",
+  precondition: "state",
+  pods: "remembered",
+  retry: 300,
+  weight: "routine",
+  violations: ({ cause }, circumstances) =>
+    onlyOn("secondary", circumstances, (candidate) => {
+      const { position, durable } = candidate;
+      return broken({
+        "a candidate has a majority of voters that answer and hold data": hasMajority(candidate, circumstances),
+        "a candidate has the last known write": covers(position, cause.mustHold ?? position),
+        "a candidate has its writes on disk": covers(durable ?? position, position),
+      }).concat(checkCause(cause, candidate, circumstances));
+    }),
+  async send({ unfreeze }, { target }) {
+    if (unfreeze) await target.run({ replSetFreeze: 0 }, QUICK_MS);
+    return target.run({ replSetStepUp: 1 }, STAND_MS);
+  },
+};

@@ -1,0 +1,28 @@
+// Ends the freeze, if there was one, and takes the mark off the pod's claims.
+import { APPLIED } from "../../core/outcome.js";
+import { broken, holds, marksOn } from "./evidence.js";
+import { QUICK_MS, type StepKind } from "./kind.js";
+
+export interface Unfence {
+  readonly kind: "unfence";
+  readonly frozen: boolean;
+  readonly claims: readonly string[];
+}
+
+export const unfence: StepKind<Unfence> = {
+  authority: "self",
+  precondition: "holds",
+  retry: "back-off",
+  weight: "normal",
+  violations(_change, { snapshot }) {
+    const { local } = snapshot;
+    const isLive =
+      holds(local) && marksOn(local.config.setId, snapshot).every((before) => local.config.version >= before);
+    return broken({ "a volume that was given up stays fenced": isLive });
+  },
+  async send({ frozen, claims }, { target, marker }) {
+    // A mark that stays has no effect on a mongod that holds the newer configuration.
+    await marker.mark(claims);
+    return frozen ? target.run({ replSetFreeze: 0 }, QUICK_MS) : APPLIED;
+  },
+};

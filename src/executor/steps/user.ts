@@ -1,0 +1,42 @@
+// Creates a declared user, or gives one its declared roles and password. The first user of a set is the configured administrator.
+import type { User } from "../../core/declared.js";
+import type { Outcome } from "../../core/outcome.js";
+import { DECLARED, onlyAsDeclared, refusedAs, UNAWAITED } from "./declared.js";
+import { onlyOn } from "./evidence.js";
+import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
+
+export interface UserChange<Kind> {
+  readonly kind: Kind;
+  readonly user: User;
+  /** False when only its roles change. */
+  readonly withPassword: boolean;
+}
+
+function send({ kind, user, withPassword }: UserChange<string>, { target }: Recipients): Promise<Outcome> {
+  const verb = kind === "update-user" ? "updateUser" : "createUser";
+  const command = { [verb]: user.name, roles: user.roles, ...(withPassword && { pwd: user.password() }) };
+  return refusedAs(
+    "declaration-refused",
+    target.run({ ...command, writeConcern: UNAWAITED }, COMMAND_MS, user.database),
+  );
+}
+
+export const putUser: StepKind<UserChange<"create-user" | "update-user">> = {
+  ...DECLARED,
+  violations: (change, circumstances) => [
+    ...onlyAsDeclared(circumstances, ({ users }) =>
+      users?.some(({ user, unknownRoles }) => user === change.user && unknownRoles.length === 0),
+    ),
+    ...onlyOn("primary", circumstances),
+  ],
+  send,
+};
+
+export const createAdmin: StepKind<UserChange<"create-admin">> = {
+  ...DECLARED,
+  violations: ({ user }, circumstances) => [
+    ...onlyAsDeclared(circumstances, ({ firstUser }) => firstUser === user),
+    ...onlyOn("primary", circumstances),
+  ],
+  send,
+};

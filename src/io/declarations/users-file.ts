@@ -1,0 +1,150 @@
+// The users file: YAML, with each password in a file or a Secret of its own.
+import { dirname, resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { FAILSAFE_SCHEMA, YAMLException } from "js-yaml";
+import * as z from "zod/mini";
+import { nameOfUser, type Role, type User } from "../../core/declared.js";
+import { limit, MOST } from "../input/limits.js";
+import { readSecretFile, readText, showPath } from "../input/text-file.js";
+import { messageOf } from "../../core/values.js";
+import { parseYaml } from "../input/yaml.js";
+
+const text = (error: string): z.ZodMiniString<string> => z.string(error).check(z.trim(), z.minLength(1, error));
+const database = text("a database's name").check(z.regex(/^[^/\\.\s"$]{1,63}$/, "a database's name"));
+const ROLE = "a role such as readWrite, read@reports or {role: read, db: reports}";
+const SECRET = "the name of a Secret";
+const role = z.union([text(ROLE), z.strictObject({ role: text(ROLE), db: database })], ROLE);
+
+const entrySchema = z.strictObject(
+  {
+    name: text("the user's name"),
+    database: z._default(database, "admin"),
+    roles: z.array(role, "a list of roles, such as [readWrite]"),
+    passwordFile: z.optional(text("the path of a file that holds the password")),
+    passwordSecret: z.optional(text(SECRET).check(z.toLowerCase(), z.regex(/^[a-z0-9][a-z0-9.-]{0,252}$/, SECRET))),
+  },
+  "only the fields name, database, roles, passwordFile and passwordSecret",
+);
+const fileSchema = z
+  .array(z.nullish(z.strictObject({ users: z.nullable(z.array(z.unknown())) })))
+  .check(z.maxLength(1));
+
+/** So many entries are read before anything else that waits gets its turn. */
+const AT_ONCE = 20;
+
+export interface UsersFile {
+  readonly users: readonly User[];
+  /** Each names what is wrong, and never quotes a value that could be a password. */
+  readonly faults: readonly string[];
+}
+
+function roleOf(given: string | Role, ownDatabase: string): Role {
+  if (typeof given !== "string") return given;
+  const at = given.lastIndexOf("@");
+  const db = given.slice(at + 1).trim();
+  return at < 0 || db === "" ? { role: given, db: ownDatabase } : { role: given.slice(0, at).trim(), db };
+}
+
+/** A user whose password is still to be read, or why the entry is of no use. */
+type Entry = (Omit<User, "password"> & { subject: string; passwordFile?: string; passwordSecret?: string }) | string;
+type PasswordIn = (secret: string) => Promise<string | undefined>;
+
+function parseEntry(entry: unknown, index: number, path: string): Entry {
+  const named = z.object({ name: text("") }).safeParse(entry).data?.name;
+  const subject = `User ${named ?? `number ${index + 1}`} in ${path} is left as it is`;
+  const { data, error } = entrySchema.safeParse(entry);
+  if (!data) {
+    const [issue] = error.issues;
+    return `${subject}: expected ${issue?.message}${issue?.path[0] ? ` in ${String(issue.path[0])}` : ""}.`;
+  }
+  if (!data.passwordFile === !data.passwordSecret) return `${subject}: expected either passwordFile or passwordSecret.`;
+  return { ...data, subject, roles: data.roles.map((each) => roleOf(each, data.database)) };
+}
+
+async function withPassword(entry: Entry, path: string, passwordIn?: PasswordIn): Promise<User | string> {
+  if (typeof entry === "string") return entry;
+  const { subject, passwordFile = "", passwordSecret, ...user } = entry;
+  if (passwordSecret) {
+    const password = passwordIn ? await passwordIn(passwordSecret) : "";
+    if (password !== undefined && password.length <= MOST.passwordBytes) return { ...user, password: () => password };
+    return `${subject}: its passwordSecret cannot be read, or has no key password of at most 4 KiB. The sidecar's Role needs get on that Secret.`;
+  }
+  try {
+    const password = readSecretFile(resolve(dirname(path), passwordFile), MOST.passwordBytes);
+    return { ...user, password: () => password };
+  } catch (cause) {
+    return `${subject}: its passwordFile (${showPath(passwordFile)}) cannot be read (${messageOf(cause)}).`;
+  }
+}
+
+const countRoles = (entry: unknown): number => [(entry as { roles?: unknown } | null)?.roles ?? []].flat().length;
+
+/** The last text and its entries, since the file is read in every pass and seldom changes. */
+let parsed: { readonly text: string; readonly entries: unknown[] | string } | undefined;
+
+function parseEntries(source: string): unknown[] | string {
+  try {
+    const { data } = fileSchema.safeParse(parseYaml(source, "it", MOST.usersFileBytes, FAILSAFE_SCHEMA));
+    if (!data) return "expected one key, users, that holds a list";
+    const entries = data[0]?.users ?? [];
+    limit("it", entries.length, MOST.users, "users");
+    const roles = entries.reduce((sum: number, entry) => sum + countRoles(entry), 0);
+    limit("it", roles, MOST.roles, "roles, counted for each user");
+    return entries;
+  } catch (error) {
+    // The parser's message would quote the file.
+    return error instanceof YAMLException
+      ? `it is not valid YAML at line ${(error.mark?.line ?? 0) + 1}`
+      : messageOf(error);
+  }
+}
+
+function readEntries(path: string): unknown[] | string {
+  try {
+    const source = readText(path, MOST.usersFileBytes);
+    if (source !== parsed?.text) parsed = { text: source, entries: parseEntries(source) };
+    return parsed.entries;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+/** One bad user does not keep the others from their new passwords. Without `passwordIn` no Secret is read, and only the faults are of use. */
+export async function readUsersFile(path: string, passwordIn?: PasswordIn): Promise<UsersFile> {
+  const entries = readEntries(path);
+  if (typeof entries === "string")
+    return { users: [], faults: [`MONGO_SIDECAR_USERS_FILE (${showPath(path)}) is not used: ${entries}.`] };
+  const read: (User | string)[] = [];
+  for (const entry of entries) {
+    read.push(await withPassword(parseEntry(entry, read.length, path), path, passwordIn));
+    if (read.length % AT_ONCE === 0) await setImmediate();
+  }
+  return withoutRepeats(read, path);
+}
+
+/** All that is wrong with a file's text. The password files are not looked for, since only the pod has them. */
+export function faultsOfUsersFile(source: string, path: string): readonly string[] {
+  const entries = parseEntries(source);
+  if (typeof entries === "string") return [`The users file ${path} is not used: ${entries}.`];
+  return withoutRepeats(
+    entries.map((entry, index) => parseEntry(entry, index, path)),
+    path,
+  ).faults;
+}
+
+function withoutRepeats<T extends Omit<User, "password">>(
+  read: readonly (T | string)[],
+  path: string,
+): { users: T[]; faults: string[] } {
+  const users = read.filter((each): each is T => typeof each !== "string");
+  const names = users.map(nameOfUser);
+  const last = new Map(names.map((name, index) => [name, index]));
+  const twice = new Set(names.filter((name, index) => last.get(name) !== index));
+  return {
+    users: users.filter((user) => !twice.has(nameOfUser(user))),
+    faults: [
+      ...read.filter((each) => typeof each === "string"),
+      ...[...twice].map((name) => `User ${name} in ${path} is left as it is: it is declared more than once.`),
+    ],
+  };
+}

@@ -1,0 +1,83 @@
+// Volume claims outlive pods, so they show what an absent or unstarted pod may hold.
+import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
+import { formatMark, GIVEN_UP_ANNOTATION } from "../../core/names.js";
+import { APPLIED, type Outcome } from "../../core/outcome.js";
+import type { Claims, Cluster, Mark, VolumeClaim } from "../../core/pod.js";
+import type { Api } from "./api.js";
+import { hasStatus } from "./error.js";
+import { messageOf } from "../../core/values.js";
+import { timeOf } from "../../discovery/details.js";
+
+const AT_ONCE = 8;
+const RECENT_MS = 1000;
+/** For a refusal, and for the many ordinals that have neither a pod nor a claim. */
+const LASTING_MS = 60_000;
+
+function parseMark(text = ""): Mark | undefined {
+  const [, setId, before] = /^v1\/(\w*)\/(\d+)$/.exec(text.trim().toLowerCase()) ?? [];
+  return setId === undefined ? undefined : { setId, before: Number(before) };
+}
+
+function parseClaim({ metadata = {}, spec = {}, status }: V1PersistentVolumeClaim): VolumeClaim {
+  return {
+    name: metadata.name ?? "",
+    uid: metadata.uid,
+    volume: spec.volumeName || undefined,
+    createdAt: timeOf(metadata.creationTimestamp) ?? 0,
+    bound: Boolean(spec.volumeName) || (status?.phase ?? "Pending") !== "Pending",
+    restored: Boolean(spec.dataSource ?? spec.dataSourceRef),
+    provisioned: "volume.kubernetes.io/storage-provisioner" in (metadata.annotations ?? {}),
+    deleted: metadata.deletionTimestamp ? true : undefined,
+    mark: parseMark(metadata.annotations?.[GIVEN_UP_ANNOTATION]),
+  };
+}
+
+/** Gets claims one by one: a Role need not allow listing them. */
+export class ClaimReader {
+  #known = new Map<string, { claim?: VolumeClaim; at: number }>();
+  #forbiddenAt = -Infinity;
+
+  constructor(private readonly api: Api) {}
+
+  async read(names: readonly string[], { pods }: Cluster): Promise<Claims> {
+    const now = performance.now();
+    if (now - this.#forbiddenAt < LASTING_MS) return { kind: "forbidden" };
+    const mounted = new Set(pods.flatMap(({ claims }) => claims));
+    this.#known = new Map(
+      [...this.#known].filter(
+        ([name, { claim, at }]) => now - at < (claim || mounted.has(name) ? RECENT_MS : LASTING_MS),
+      ),
+    );
+    const unread = names.filter((name) => !this.#known.has(name));
+    try {
+      while (unread.length > 0) await Promise.all(unread.splice(0, AT_ONCE).map((name) => this.#get(name)));
+      return { kind: "known", found: names.flatMap((name) => this.#known.get(name)?.claim ?? []) };
+    } catch (error) {
+      if (!hasStatus(error, 403)) return { kind: "unknown", detail: messageOf(error) };
+      this.#forbiddenAt = now;
+      return { kind: "forbidden" };
+    }
+  }
+
+  async mark(names: readonly string[], mark?: Mark): Promise<Outcome> {
+    const body = { metadata: { annotations: { [GIVEN_UP_ANNOTATION]: mark ? formatMark(mark) : null } } };
+    const patch = (name: string): Promise<unknown> =>
+      this.api
+        .call(`persistentvolumeclaims/${name}`, { method: "PATCH", body })
+        .finally(() => this.#known.delete(name));
+    const errors = (await Promise.allSettled(names.map(patch))).flatMap((each): unknown =>
+      each.status === "rejected" && !hasStatus(each.reason, 404) ? each.reason : [],
+    );
+    if (errors.length === 0) return APPLIED;
+    const detail = messageOf(errors[0]);
+    const forbidden = errors.every((error) => hasStatus(error, 403));
+    return forbidden ? { result: "refused", reason: "api-forbidden", detail } : { result: "uncertain", detail };
+  }
+
+  async #get(name: string): Promise<void> {
+    const claim = await this.api
+      .call<V1PersistentVolumeClaim>(`persistentvolumeclaims/${name}`)
+      .then(parseClaim, (error: unknown) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
+    this.#known.set(name, { claim, at: performance.now() });
+  }
+}

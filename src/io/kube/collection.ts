@@ -1,0 +1,122 @@
+import { createInterface } from "node:readline";
+import { within, type Deadline } from "../deadline.js";
+import type { Api, Query } from "./api.js";
+import { ApiError, hasStatus } from "./error.js";
+
+const RELIST_MS = 60_000;
+const WATCH_SECONDS = 600;
+const RETRY_MS = 1000;
+const KEEPALIVE_MS = 5000;
+
+interface List<T> {
+  readonly items?: T[];
+  readonly metadata?: { resourceVersion?: string };
+}
+
+export interface Watcher<T> {
+  /** Whether a change to this object can matter. */
+  concerns(item: T): boolean;
+  wake(): void;
+  forbidden(verb: "watch"): void;
+}
+
+/**
+ * One kind of object, listed when it may have changed. The watch only says when that is:
+ * nothing is built from its events, so a lost event can delay a list but never falsify one.
+ */
+export class Collection<T> {
+  #items: T[] = [];
+  #listedAt = -Infinity;
+  #changed = true;
+  #watch?: AbortController;
+  #watchNotBefore = 0;
+  #failure?: { error: unknown; until: number };
+  #closed = false;
+
+  constructor(
+    private readonly api: Api,
+    private readonly resource: string,
+    private readonly query: Query,
+    private readonly watcher?: Watcher<T>,
+  ) {}
+
+  get listedAt(): number {
+    return this.#listedAt;
+  }
+
+  async read(afresh: boolean): Promise<{ items: T[]; listed: boolean }> {
+    const now = performance.now();
+    if (this.#failure && now < this.#failure.until) throw this.#failure.error;
+    const current = this.#watch && !this.#changed && now - this.#listedAt < RELIST_MS;
+    if (current && !afresh) return { items: this.#items, listed: false };
+
+    this.#changed = false;
+    try {
+      const list = await this.api.call<List<T>>(this.resource, { query: this.query });
+      if (!Array.isArray(list.items)) throw new Error(`the answer is not a list of ${this.resource}`);
+      // A change that the watch did not announce means that its connection has died in silence.
+      if (current && !this.#changed && this.#differs(list.items)) this.#stopWatching();
+      [this.#items, this.#listedAt] = [list.items, now];
+      if (!this.#watch && now >= this.#watchNotBefore) void this.#follow(list.metadata?.resourceVersion ?? "0");
+      return { items: list.items, listed: true };
+    } catch (error) {
+      const asked = error instanceof ApiError ? Math.min(error.retryAfterMs, RELIST_MS) : 0;
+      this.#failure = { error, until: performance.now() + Math.max(asked, RETRY_MS) };
+      this.#stopWatching();
+      throw error;
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#stopWatching();
+  }
+
+  #differs(items: readonly T[]): boolean {
+    return JSON.stringify(items) !== JSON.stringify(this.#items);
+  }
+
+  #stopWatching(): void {
+    this.#watch?.abort();
+    this.#watch = undefined;
+  }
+
+  #announce(): void {
+    this.#changed = true;
+    this.watcher?.wake();
+  }
+
+  async #follow(resourceVersion: string): Promise<void> {
+    if (!this.watcher || this.#closed) return;
+    const watch = (this.#watch = new AbortController());
+    const startedAt = performance.now();
+    const { watcher } = this;
+    const listen = async ({ signal }: Deadline): Promise<void> => {
+      const query = { ...this.query, watch: "true", resourceVersion, timeoutSeconds: String(WATCH_SECONDS) };
+      const response = await this.api.open(this.resource, { query, signal });
+      // A quiet watch and a dead connection look alike, until the kernel probes it.
+      response.socket.setKeepAlive(true, KEEPALIVE_MS);
+      // Leaving the loop drops its error listener, and the abort that follows is an error.
+      for await (const line of createInterface({ input: response }).on("error", () => undefined)) {
+        const event = JSON.parse(line) as { type: string; object: T };
+        if (event.type === "ERROR") break;
+        if (watcher.concerns(event.object)) this.#announce();
+      }
+    };
+    try {
+      await within((WATCH_SECONDS + 30) * 1000, listen, watch);
+    } catch (error) {
+      if (hasStatus(error, 403, 405)) {
+        this.#watchNotBefore = startedAt + RELIST_MS;
+        this.watcher.forbidden("watch");
+      }
+    } finally {
+      watch.abort();
+    }
+    if (this.#watch !== watch) return;
+    this.#watch = undefined;
+    // A watch that fails at once is retried by a later pass; waking for it would spin.
+    if (performance.now() - startedAt > RETRY_MS) this.#announce();
+    else this.#watchNotBefore = Math.max(this.#watchNotBefore, startedAt + RETRY_MS);
+  }
+}

@@ -1,0 +1,100 @@
+// Events and claims, read only to explain a pod that is stuck.
+import type { CoreV1Event, V1PersistentVolumeClaim } from "@kubernetes/client-node";
+import { wantedNames } from "../../core/names.js";
+import type { Discovery, Pod } from "../../core/pod.js";
+import type { Reader } from "./api.js";
+import { hasStatus } from "./error.js";
+import { timeOf } from "../../discovery/details.js";
+
+export interface Warning {
+  readonly reason: string;
+  readonly message: string;
+}
+
+export interface Claim {
+  readonly name: string;
+  readonly phase: string;
+  readonly storageClass?: string;
+  /** The newest Event on a claim that is not bound. */
+  readonly event?: Warning;
+}
+
+export type EvidencePermission = "list events" | "get persistentvolumeclaims";
+
+export interface Evidence {
+  /** Newest first. */
+  readonly warnings: readonly Warning[];
+  readonly claims: readonly Claim[];
+  readonly forbidden: readonly EvidencePermission[];
+}
+
+export const NO_EVIDENCE: Evidence = { warnings: [], claims: [], forbidden: [] };
+
+/** Whether Events or claims could add to what the pod itself says. */
+function needsEvidence(pod: Pod): boolean {
+  return pod.exclusion !== undefined && pod.exclusion !== "retired" && !pod.terminating && !pod.details.nodeLost;
+}
+
+/** A pod that is stuck, or one that does not exist. That one's `uid` is its name. */
+export type Suspect = Pick<Pod, "uid" | "name" | "claims"> & { readonly absentFrom?: string };
+
+export function suspectsIn(cluster: Discovery): Suspect[] {
+  if (cluster.kind !== "known") return [];
+  const absent = cluster.statefulSets.flatMap((set) =>
+    wantedNames(set)
+      .filter((name) => !cluster.pods.some((pod) => pod.name === name))
+      // A StatefulSet stops at the first pod that it cannot create.
+      .slice(0, 1)
+      .map((name) => ({ uid: name, name, claims: [], absentFrom: set.name })),
+  );
+  return [...cluster.pods.filter(needsEvidence), ...absent];
+}
+
+const lastSeen = (event: CoreV1Event): number =>
+  timeOf(
+    event.series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? event.metadata.creationTimestamp,
+  ) ?? 0;
+
+/** Never fails: it gives what could be read. */
+export async function readEvidence(api: Reader, pod: Suspect): Promise<Evidence> {
+  const forbidden = new Set<EvidencePermission>();
+
+  const readEvents = async (kind: string, name: string, keep: (event: CoreV1Event) => boolean): Promise<Warning[]> => {
+    try {
+      const query = { fieldSelector: `involvedObject.kind=${kind},involvedObject.name=${name}` };
+      const { items } = await api.call<{ items: CoreV1Event[] }>("events", { query });
+      return items
+        .filter((event) => keep(event) && event.source?.component !== "mongo-k8s-sidecar")
+        .sort((a, b) => lastSeen(b) - lastSeen(a))
+        .map(({ reason = "", message = "" }) => ({ reason, message }));
+    } catch (error) {
+      if (hasStatus(error, 403)) forbidden.add("list events");
+      return [];
+    }
+  };
+
+  const readClaim = async (name: string): Promise<Claim[]> => {
+    try {
+      const { spec, status } = await api.call<V1PersistentVolumeClaim>(`persistentvolumeclaims/${name}`);
+      const phase = status?.phase ?? "Pending";
+      const [event] = phase === "Bound" ? [] : await readEvents("PersistentVolumeClaim", name, () => true);
+      return [{ name, phase, storageClass: spec?.storageClassName, event }];
+    } catch (error) {
+      if (hasStatus(error, 403)) forbidden.add("get persistentvolumeclaims");
+      return hasStatus(error, 404) ? [{ name, phase: "missing" }] : [];
+    }
+  };
+
+  if (pod.absentFrom !== undefined) {
+    const isOfPod = ({ reason = "", message = "" }: CoreV1Event): boolean =>
+      reason.endsWith("Create") && message.includes(`Pod ${pod.name} in `);
+    // A refusal from before the pod was last created says nothing of now.
+    const [last] = await readEvents("StatefulSet", pod.absentFrom, isOfPod);
+    return { warnings: last?.reason === "FailedCreate" ? [last] : [], claims: [], forbidden: [...forbidden] };
+  }
+  // Events outlive a pod, and its replacement has the same name.
+  const ours = ({ type, involvedObject }: CoreV1Event): boolean =>
+    type === "Warning" && (involvedObject.uid ?? pod.uid) === pod.uid;
+  const [warnings, ...claims] = await Promise.all([readEvents("Pod", pod.name, ours), ...pod.claims.map(readClaim)]);
+  return { warnings, claims: claims.flat(), forbidden: [...forbidden] };
+}

@@ -1,0 +1,83 @@
+// The server's users. A password is compared with the stored SCRAM key, so a wrong one makes no failed login.
+import { createHash, createHmac, pbkdf2 } from "node:crypto";
+import { promisify } from "node:util";
+import saslprep from "@mongodb-js/saslprep";
+import { nameOfRole, nameOfUser, type Account, type Role, type User, type UserState } from "../../core/declared.js";
+import type { Connection } from "./connection.js";
+
+interface Credential {
+  readonly iterationCount: number;
+  readonly salt: string;
+  readonly serverKey: string;
+}
+
+interface UserDocument {
+  readonly user: string;
+  readonly db: string;
+  readonly roles: readonly Role[];
+  readonly credentials?: Partial<Record<"SCRAM-SHA-256" | "SCRAM-SHA-1", Credential>>;
+}
+
+type Login = Omit<User, "roles">;
+
+async function fits({ name, password }: Login, { credentials = {} }: UserDocument): Promise<boolean> {
+  const { "SCRAM-SHA-256": modern, "SCRAM-SHA-1": legacy } = credentials;
+  const credential = modern ?? legacy;
+  if (!credential) return false;
+  const [hash, length] = modern ? (["sha256", 32] as const) : (["sha1", 20] as const);
+  const secret = modern ? saslprep(password()) : createHash("md5").update(`${name}:mongo:${password()}`).digest("hex");
+  const salt = Buffer.from(credential.salt, "base64");
+  const salted = await promisify(pbkdf2)(secret, salt, credential.iterationCount, length, hash);
+  return createHmac(hash, salted).update("Server Key").digest("base64") === credential.serverKey;
+}
+
+/** So many names go into one command, which keeps each reply quick to make and to parse. */
+const AT_ONCE = 100;
+
+async function inBatches<T, Found>(all: readonly T[], ask: (batch: T[]) => Promise<Found[]>): Promise<Found[]> {
+  const found: Found[] = [];
+  for (let start = 0; start < all.length; start += AT_ONCE)
+    found.push(...(await ask(all.slice(start, start + AT_ONCE))));
+  return found;
+}
+
+export class Accounts {
+  /** By password and stored keys, since each comparison takes milliseconds of CPU on purpose. */
+  #compared = new Map<string, boolean>();
+
+  async find(connection: Connection, logins: readonly Login[]): Promise<(Account | undefined)[]> {
+    const compared = new Map<string, boolean>();
+    const accounts = await inBatches(logins, async (batch) => {
+      const usersInfo = batch.map(({ name, database }) => ({ user: name, db: database }));
+      const { users } = await connection.read<{ users: UserDocument[] }>({ usersInfo, showCredentials: true });
+      const documents = new Map(users.map((each) => [nameOfUser({ name: each.user, database: each.db }), each]));
+      const found: (Account | undefined)[] = [];
+      // One at a time: a comparison takes one of Node's four threads, which DNS lookups need too.
+      for (const login of batch) {
+        const document = documents.get(nameOfUser(login));
+        const key = JSON.stringify([login.password(), document?.credentials]);
+        // A password that SCRAM does not allow is nobody's. The server says why when it is set.
+        if (document) compared.set(key, this.#compared.get(key) ?? (await fits(login, document).catch(() => false)));
+        found.push(document && { roles: document.roles, samePassword: compared.get(key) === true });
+      }
+      return found;
+    });
+    this.#compared = compared;
+    return accounts;
+  }
+
+  async compare(connection: Connection, users: readonly User[]): Promise<UserState[]> {
+    const accounts = await this.find(connection, users);
+    const wanted = new Map(users.flatMap(({ roles }) => roles.map((role) => [nameOfRole(role), role] as const)));
+    const found = await inBatches(
+      [...wanted.values()],
+      async (rolesInfo) => (await connection.read<{ roles: Role[] }>({ rolesInfo })).roles,
+    );
+    const known = new Set(found.map(nameOfRole));
+    return users.map((user, index) => ({
+      user,
+      account: accounts[index],
+      unknownRoles: user.roles.filter((role) => !known.has(nameOfRole(role))),
+    }));
+  }
+}

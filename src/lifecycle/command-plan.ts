@@ -1,0 +1,26 @@
+// What the planners of a person's commands share.
+import { ask, type Ask } from "../core/snapshot.js";
+import type { Observation, ReplicaSetView } from "../core/view.js";
+import { describeMongod } from "../membership/mongod-remedies.js";
+
+/** Why a person's command is not carried out. */
+export interface Refusal {
+  readonly kind: "refusal";
+  readonly refusal: string;
+}
+
+export const refusing = (refusal: string): Refusal => ({ kind: "refusal", refusal });
+
+function whyNoView({ cluster, local, self }: Observation): string {
+  if (cluster.kind === "unknown") return cluster.message;
+  return local.kind === "fresh" ? `${self} holds no set.` : describeMongod(local, self).message;
+}
+
+/** A command's planner: it reads every pod, and refuses where there is no set to look at. */
+export function onView<T>(planner: (view: ReplicaSetView) => T | Ask): (observation: Observation) => T | Refusal | Ask {
+  return (observation) => {
+    const { view } = observation;
+    if (!view) return refusing(whyNoView(observation));
+    return ask(observation, { probes: view.cluster.pods }) ?? planner(view);
+  };
+}

@@ -1,0 +1,209 @@
+// Fencing. A mongod that must not take writes is stepped down and frozen by its own sidecar, for as long as the reason lasts.
+import { givenUpIn, type Configuration } from "../core/configuration.js";
+import { ifKnown } from "../core/fact.js";
+import { configurationOf, holdsConfiguration, isPrimary, outlookOf, seesPrimary } from "../core/mongod.js";
+import { GIVEN_UP_ANNOTATION, wantedNames } from "../core/names.js";
+import type { VolumeClaim } from "../core/pod.js";
+import type { Wait } from "../core/reasons.js";
+import { ask, foundClaims, type Ask } from "../core/snapshot.js";
+import type { Observation, ReplicaSetView } from "../core/view.js";
+import { canTakeWrites, describeBoth, otherSets } from "../identity/two-sets.js";
+import { afterGap, type Memory, type Timekeeping } from "../membership/hysteresis.js";
+import { propose, type Proposal } from "../executor/step.js";
+import type { Change } from "../executor/table.js";
+import { holdsUpLaterPod } from "./ordered-start.js";
+import { newestSurvivor, survivorsOf } from "./drop-voters.js";
+import { holdOf, type Turn } from "../membership/turn.js";
+
+/** The freeze is renewed at least this often, whatever the pause between passes. */
+const LOOK_MS = 2000;
+
+/** A primary beside a member that is away reads the marks again this often. */
+const RECHECK_MS = 10_000;
+
+export interface Fencing extends Wait {
+  /** Whether the pod may be Ready all the same. */
+  readonly ready: boolean;
+  /** The claims whose marks are the reason. */
+  readonly marked?: readonly string[];
+  /** The other set, the pods that have been seen to hold it, and when. */
+  readonly rival?: { readonly setId: string; readonly pods: readonly string[]; readonly seenAt: number };
+}
+
+export interface FenceState {
+  readonly fencing?: Fencing;
+  /** A freeze has been sent, and not lifted. */
+  readonly frozen?: boolean;
+  /** When the marks were last read, and how the local mongod saw the set then. Absent if that was before it started. */
+  readonly checked?: { readonly at: number; readonly outlook: string };
+  /** A Role may not allow taking a mark off, so that is tried once. */
+  readonly unmarked?: boolean;
+}
+
+/** A fenced pod is Ready all the same while that lets the pods of the live set be created. */
+const mustBeReady = ({ cluster, members, snapshot }: ReplicaSetView, others: readonly string[]): boolean =>
+  holdsUpLaterPod(cluster, snapshot.self, [...members.map(({ name }) => name), ...others]);
+
+const markedClaims = ({ snapshot, config }: ReplicaSetView): VolumeClaim[] =>
+  foundClaims(snapshot).filter(({ mark }) => mark?.setId === config.setId);
+
+function ownMarkedClaims(view: ReplicaSetView): string[] {
+  const own = view.cluster.pods.find(({ name }) => name === view.snapshot.self)?.claims ?? [];
+  return markedClaims(view).flatMap(({ name }) => (own.includes(name) ? name : []));
+}
+
+/** Any claim's mark counts: an emptied pod can fetch a void configuration from a volume that was given up. */
+function givenUp(view: ReplicaSetView): Fencing | undefined {
+  const { self, local, ownUnreplicated } = view.snapshot;
+  const held = configurationOf(local) ?? view.config;
+  const marked = markedClaims(view).map(({ name }) => name);
+  const before = Math.max(...markedClaims(view).map(({ mark }) => mark?.before ?? 0));
+  const stillOut =
+    local.kind !== "member" && ownMarkedClaims(view).length > 0 && givenUpIn(held.members).includes(self);
+  if (held.version >= before && !stillOut) return undefined;
+
+  const fenced = `${self} is fenced, and takes no writes: a recovery gave up the configuration that its volume holds.`;
+  const live = view.config.version >= before && view.witness !== undefined;
+  if (!live) {
+    const recoverIn = newestSurvivor(survivorsOf(view)) ?? self;
+    const message =
+      `${fenced} Bring back the pods that the recovery kept. Only if their volumes are lost, with every write since, ` +
+      `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}. If that recovery was never completed, take its marks off: ` +
+      `kubectl -n ${view.naming.namespace} annotate pvc ${marked.join(" ")} ${GIVEN_UP_ANNOTATION}-`;
+    // A member that the recovery kept has only missed the news, and its name must resolve for it to hear.
+    const kept = view.config.version >= before && view.members.some(({ name }) => name === self);
+    return { reason: "given-up", message, marked, recoverIn, ready: kept || mustBeReady(view, []) };
+  }
+  const { kind = "unknown" } = ifKnown(ownUnreplicated) ?? {};
+  const discards = view.cluster.pods.some(({ name, options }) => name === self && options.discardData);
+  const admissible = kind === "none" || (kind === "unknown" && discards);
+  const outlook = admissible
+    ? "It has no write that the set lacks, and waits to be added."
+    : `It ${kind === "some" ? "has" : "may have"} writes that the set lacks. To save them, start its mongod without --replSet and run mongodump. To discard them, delete its claim and its pod.`;
+  return {
+    reason: "given-up",
+    message: `${fenced} ${outlook}`,
+    marked,
+    ready: admissible || mustBeReady(view, []),
+  };
+}
+
+/** The older set comes first. But one volume that is a set by itself yields to a set of several. */
+function comesFirst(one: Configuration, other: Configuration): boolean {
+  const isOlder = one.setId < other.setId;
+  const [older, younger] = isOlder ? [one, other] : [other, one];
+  return isOlder !== (older.members.length === 1 && younger.members.length > 1);
+}
+
+function rivalled(
+  view: ReplicaSetView,
+  previous: Fencing | undefined,
+  { rules, now }: Timekeeping,
+): Fencing | undefined {
+  const { cluster, config, snapshot } = view;
+  const rivals = otherSets(view).filter(
+    (other) => other.config.name === config.name && comesFirst(other.config, config),
+  );
+  const winner = rivals.find(canTakeWrites);
+  if (winner) {
+    const pods = winner.holders.map(({ name }) => name);
+    const message = `${snapshot.self} is fenced, and takes no writes: there are two sets among the pods. ${describeBoth(winner, view)}`;
+    return {
+      reason: "two-sets",
+      message,
+      ready: mustBeReady(view, pods),
+      rival: { setId: winner.config.setId, pods, seenAt: now },
+    };
+  }
+  if (!previous?.rival) return undefined;
+  // The other set may only be restarting. It is gone once each of its pods has shown something else, or is not wanted.
+  const { setId, pods, seenAt } = previous.rival;
+  const wanted = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
+  const mayReturn = !cluster.statefulSetsReadable && now - seenAt < rules.deadMs;
+  const mayHold = (podName: string): boolean => {
+    const mongod = snapshot.probes.get(podName)?.mongod;
+    if (holdsConfiguration(mongod))
+      return mongod.config.setId === setId && rivals.some((other) => other.config.setId === setId);
+    const follows = view.members.some(({ name, healthy }) => name === podName && healthy);
+    return mongod?.kind !== "fresh" && !follows && (mayReturn || wanted.includes(podName));
+  };
+  return pods.some(mayHold) ? { ...previous, ready: mustBeReady(view, pods) } : undefined;
+}
+
+function fencingOf(
+  { view, local, claims }: Observation,
+  previous: Fencing | undefined,
+  time: Timekeeping,
+): Fencing | undefined {
+  if (!view) return local.kind === "fresh" ? undefined : previous;
+  const marksUnread = claims.kind !== "known" && previous?.reason === "given-up";
+  return (marksUnread ? previous : givenUp(view)) ?? rivalled(view, previous, time);
+}
+
+/** A mark on any voter's claim can fence this mongod. Where every pod is a healthy member, nobody can have made one. */
+function askForMarks(view: ReplicaSetView, { fencing, checked }: FenceState, now: number): Ask | undefined {
+  const { snapshot, cluster, members, outsiders, primary } = view;
+  const { self, local } = snapshot;
+  const unsettled = outsiders.length > 0 || members.some(({ ours, down }) => ours && down);
+  const mayBeRival = !seesPrimary(local) || (isPrimary(local) && unsettled && now - (checked?.at ?? 0) >= RECHECK_MS);
+  if (!fencing && checked?.outlook === outlookOf(local) && !mayBeRival) return undefined;
+  const voting = cluster.pods.filter(
+    (pod) => pod.name === self || members.some((each) => each.pod === pod && each.voting),
+  );
+  return ask(snapshot, {
+    claims: [...new Set([...voting.flatMap(({ claims }) => claims), ...(fencing?.marked ?? [])])],
+    probes: fencing ? cluster.pods : [],
+    ownUnreplicated: fencing?.reason === "given-up" && primary?.name !== self ? primary?.pod : undefined,
+  });
+}
+
+function fenceStep(observation: Observation, { fencing, frozen = false, unmarked }: FenceState): Proposal | undefined {
+  const { self, local, view } = observation;
+  // A mongod that is still reading its configuration cannot stand, and refuses a freeze.
+  if (local.kind !== "member" && local.kind !== "outside") return undefined;
+  const proposing = (change: Change, { reason, message, recoverIn }: Wait): Proposal => ({
+    ...propose({ target: self, precondition: { kind: "holds", setId: local.config.setId }, change }, reason, message, [
+      self,
+    ]),
+    occasion: String(isPrimary(local)),
+    recoverIn,
+  });
+  if (fencing) return frozen || view ? proposing({ kind: frozen ? "renew-fence" : "fence" }, fencing) : undefined;
+  const claims = view && !unmarked ? ownMarkedClaims(view) : [];
+  if (!view || (!frozen && claims.length === 0)) return undefined;
+  const message = `Lift the fence of ${self}: its mongod holds the set that is in use.`;
+  return proposing(
+    { kind: "unfence", frozen: frozen && !isPrimary(local), claims },
+    { reason: "fence-lifted", message },
+  );
+}
+
+/** A fenced mongod's sidecar takes no other step. */
+export function fencing(
+  observation: Observation,
+  { fence: previous, memory }: { readonly fence: FenceState; readonly memory: Memory },
+  time: Timekeeping,
+): Turn<{ fence: FenceState; memory?: Memory }> | Ask {
+  const { view, cluster, claims, local } = observation;
+  const unread = view && askForMarks(view, previous, time.now);
+  if (unread) return unread;
+  const found = fencingOf(observation, previous.fencing, time);
+  const outlook = outlookOf(local);
+  const wasRead =
+    view && claims.kind !== "unknown" && (claims.kind !== "not-read" || previous.checked?.outlook !== outlook);
+  const checked = wasRead ? { at: time.now, outlook } : holdsConfiguration(local) ? previous.checked : undefined;
+  const fence = { ...previous, fencing: found, checked, unmarked: previous.unmarked && !found };
+  const proposal = fenceStep(observation, fence);
+  const wait = found ?? proposal;
+  // A pause stops new fences, and the lifting of one. A fence that stands is renewed.
+  const isHeld = cluster.kind === "known" && holdOf(cluster) !== undefined && !(found && fence.frozen);
+  if (!wait || isHeld) return { kind: "turn", keep: { fence } };
+  const offer = { proposals: proposal ? [proposal] : [], wait, pressing: true };
+  return { kind: "turn", keep: { fence, memory: afterGap(memory) }, offer, alone: true, lookInMs: LOOK_MS };
+}
+
+/** Whatever the outcome: a freeze that failed is sent again in a second, and one that was not lifted runs out. */
+export function fenceAfter(state: FenceState, { kind }: Change): FenceState {
+  if (kind === "unfence") return { checked: state.checked, unmarked: true };
+  return kind === "fence" ? { ...state, frozen: true } : state;
+}

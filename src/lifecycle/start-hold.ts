@@ -1,0 +1,118 @@
+// A mongod on an emptied volume has forgotten the writes that it acknowledged, and would vote for a member that lacks them.
+// So its start is held back until the set has taken its vote, or that vote is shown to be harmless.
+import { comparePositions, dataOf, hasEmptyVolume, holdsConfiguration, positionOf } from "../core/mongod.js";
+import type { Cluster, Pod } from "../core/pod.js";
+import { majorityOf } from "../core/quorum.js";
+import { ask, foundClaims, type Ask, type Rules } from "../core/snapshot.js";
+import { isPrimaryView, type Observation, type ReplicaSetView } from "../core/view.js";
+import { possibleClaims, unseenClaims } from "../identity/claims.js";
+import { withView } from "../identity/view.js";
+import type { Memory, Timekeeping } from "../membership/hysteresis.js";
+import { idling, PASS, type Turn } from "../membership/turn.js";
+import { describeMongod } from "../membership/mongod-remedies.js";
+import { holdsUpLaterPod } from "./ordered-start.js";
+
+const FOR_THE_PRIMARY = "The primary takes that vote first.";
+
+/** Why the set that this view shows must not hear from the emptied member yet. */
+function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefined {
+  const { members, primary, witness, cluster } = view;
+  const own = members.find(({ name }) => name === podName);
+  const voters = members.filter(({ entry }) => entry.votes > 0);
+  const withData = voters.filter(({ entry }) => !entry.arbiter);
+  // Nobody asks for its vote at an old address. Where a majority write needs every voter with data, the others have them all.
+  if (own?.outdated || (own && withData.includes(own) && withData.length <= majorityOf(voters.length)))
+    return undefined;
+  if (isPrimaryView(view) && !own?.entry.votes) return view.source.committed ? undefined : FOR_THE_PRIMARY;
+  // A primary outside the cluster has no sidecar to take the vote.
+  if (witness !== undefined) return primary?.ours === false ? undefined : FOR_THE_PRIMARY;
+
+  const others = withData.filter((voter) => voter !== own && voter.data !== "empty");
+  const positions = others.map(({ mongod, ours, down, status }) =>
+    ours || down ? positionOf(mongod) : status.position,
+  );
+  const away = others.filter((_voter, index) => !positions[index]).map(({ name }) => name);
+  const [first] = positions;
+  if (positions.every((position) => position && first && comparePositions(position, first) === 0)) return undefined;
+  if (
+    holdsUpLaterPod(
+      cluster,
+      podName,
+      members.map(({ name }) => name),
+    )
+  )
+    return undefined;
+  return away.length === 0
+    ? "The other voters are still copying each other's last writes, or electing a primary."
+    : `There is no primary, and ${away.join(", ")} may have the only copy of some writes. Bring them back; if they are gone for good, run \`mongo-k8s-sidecar recover\` in a pod that has the data.`;
+}
+
+/** No pod that answers holds a set. Gives why one may exist all the same. */
+function whySetMayExist(
+  observation: Observation,
+  cluster: Cluster,
+  others: readonly Pod[],
+  rules: Rules,
+): string | undefined {
+  const { probes, claims, self } = observation;
+  if (rules.bootstrap === "eager" || holdsUpLaterPod(cluster, self, [])) return undefined;
+  const locked = [...probes].find(([, { mongod }]) => mongod.kind === "locked" && mongod.setName !== undefined);
+  if (locked) return describeMongod(locked[1].mongod, locked[0]).message;
+  if (claims.kind === "unknown") return `The volume claims cannot be read (${claims.detail}).`;
+  const showsNoSet = ({ name }: Pod): boolean => {
+    const mongod = probes.get(name)?.mongod;
+    return name === self || mongod?.kind === "standalone" || mongod?.kind === "locked" || dataOf(mongod) === "empty";
+  };
+  const seen = cluster.pods.filter(showsNoSet).flatMap((pod) => pod.claims);
+  const unseen = [
+    ...others.filter((pod) => pod.started && pod.claims.length === 0 && !showsNoSet(pod)).map(({ name }) => name),
+    ...(claims.kind === "forbidden"
+      ? others.filter((pod) => pod.started).flatMap((pod) => pod.claims)
+      : unseenClaims(foundClaims(observation), cluster, observation)),
+  ].filter((name) => !seen.includes(name));
+  if (unseen.length === 0) return undefined;
+  return `${unseen.join(", ")} may hold a set, and no running mongod shows that yet. Scale up or repair those pods; if their data is not wanted, delete their claims.`;
+}
+
+/** One view of each set among the pods, as a pod that holds it would have it. */
+function viewsIn(observation: Observation): ReplicaSetView[] {
+  const holders = [...observation.probes].flatMap(([name, { mongod }]) =>
+    holdsConfiguration(mongod) ? { name, mongod } : [],
+  );
+  const bySet = new Map(holders.map((holder) => [holder.mongod.config.setId, holder]));
+  return [...bySet.values()].flatMap(
+    ({ name, mongod }) => withView({ ...observation, self: name, local: mongod }).view ?? [],
+  );
+}
+
+export interface StartState {
+  /** The mongod on the empty volume may start. */
+  readonly mayStart?: boolean;
+}
+
+export function holdStart(
+  observation: Observation,
+  { mayStart, memory }: StartState & { readonly memory: Memory },
+  { rules }: Timekeeping,
+): Turn<StartState & { memory?: Memory }> | Ask {
+  const { local, cluster, self } = observation;
+  if (!hasEmptyVolume(local) || mayStart || cluster.kind === "unknown") return PASS;
+  const released = { kind: "turn", keep: { mayStart: true }, lookInMs: 0 } as const;
+  // An arbiter has no writes to forget. While the set is paused, nobody would take a vote.
+  const isArbiter = cluster.pods.some(({ name, options }) => name === self && options.arbiter);
+  if (isArbiter || cluster.statefulSets.some(({ pause }) => pause)) return released;
+
+  const others = cluster.pods.filter(({ name }) => name !== self);
+  const views = viewsIn(observation);
+  const unread =
+    ask(observation, { probes: others }) ??
+    ask(observation, { claims: views.length === 0 ? possibleClaims(cluster) : [] });
+  if (unread) return unread;
+  const why =
+    views.length === 0
+      ? whySetMayExist(observation, cluster, others, rules)
+      : views.map((view) => whyVoteMayHarm(view, self)).find(Boolean);
+  if (why === undefined) return released;
+  const message = `The volume of ${self} is empty, so its mongod does not start while its vote could elect a member that lacks writes. ${why}`;
+  return { ...idling({ reason: "start-held", message }, memory), alone: true };
+}

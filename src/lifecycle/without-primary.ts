@@ -1,0 +1,203 @@
+// Without a primary the sidecar waits and reports. By default it forces only where the voters stay the same.
+import { isIp, parseAddress } from "../core/addresses.js";
+import type { Configuration } from "../core/configuration.js";
+import { dataOf, holdsConfiguration, ownStatus, refuses, seesPrimary } from "../core/mongod.js";
+import { wantedNames } from "../core/names.js";
+import { majorityOf } from "../core/quorum.js";
+import type { Reason, Wait } from "../core/reasons.js";
+import type { Ask, Rules } from "../core/snapshot.js";
+import { remaining, type Timers } from "../core/timers.js";
+import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
+import { describeBoth, otherSets } from "../identity/two-sets.js";
+import { advanceMemory, type Memory, type Timekeeping } from "../membership/hysteresis.js";
+import { offerOf, propose, waitFor, type Offer } from "../executor/step.js";
+import type { ChangeOf } from "../executor/table.js";
+import {
+  askForRecovery,
+  forceStep,
+  newestSurvivor,
+  planRecover,
+  readdressed,
+  survivorsOf,
+  type Survivor,
+} from "./drop-voters.js";
+import { isUnderNewNames, whyCopied, whyNotRenamed } from "./renaming.js";
+import { deciding, PASS, type Turn } from "../membership/turn.js";
+
+const voterIdsOf = ({ members }: Configuration): number[] =>
+  members.filter(({ votes }) => votes > 0).map(({ id }) => id);
+
+/** The one force that can lose nothing: the same voters, on the same disks, at new addresses. */
+function addressChange(
+  view: ReplicaSetView,
+  survivors: Survivor[],
+): { change: ChangeOf<"force">; by: string } | undefined {
+  const { config, snapshot } = view;
+  const voterIds = voterIdsOf(config);
+  const majority = majorityOf(voterIds.length);
+  const findThemselves = survivors.filter(({ mongod }) => voterIds.includes(ownStatus(mongod)?.id ?? -1));
+  if (findThemselves.length >= majority || whyCopied(view)) return undefined;
+  // With every member's volume in sight, no newer configuration can exist.
+  const renamer = view.members.find(({ entry }) => entry.priority > 0);
+  if (renamer && view.members.some(({ moved }) => moved) && !whyNotRenamed(view)) {
+    const members = view.members.map((member) => readdressed(member, view));
+    return { change: { kind: "force", members, version: config.version }, by: renamer.name };
+  }
+
+  const holders = survivors.filter(
+    ({ member, mongod, pod }) =>
+      member?.entry.votes &&
+      !member.moved &&
+      (member.entry.arbiter || member.data === "present") &&
+      snapshot.probes.get(pod.name)?.resolves &&
+      !pod.terminating &&
+      mongod.kind !== "loading" &&
+      // One that has missed only changes of address counts the same majority.
+      voterIdsOf(mongod.config).join() === voterIds.join(),
+  );
+  // A silent voter may hold a force that never spread, and that would one day override this one. So beside one, only the
+  // first voter forces, and it outranks every other.
+  const voters = view.members.filter(({ ours, moved, entry }) => ours && !moved && entry.votes > 0);
+  const outranks = voters.some(({ mongod }) => !holdsConfiguration(mongod) && dataOf(mongod) !== "empty");
+  const first = holders.find(({ member }) => !outranks || member === voters[0]);
+  if (!first || holders.length < majority) return undefined;
+  const members = view.members.map((member) => (member.moved ? member.entry : readdressed(member, view)));
+  if (new Set(members.map(({ host }) => host)).size < members.length) return undefined;
+  return { change: { kind: "force", members, version: config.version, outranks }, by: first.pod.name };
+}
+
+/** For pods that start together to be seen together. */
+const GATHER_MS = 1000;
+/** An idle primary writes a no-op at least so often. */
+const IDLE_WRITE_MS = 20_000;
+
+/**
+ * MongoDB's own election gets its time first, if the voters at their old addresses could hold one. That time is counted by their
+ * mongods too, so that it does not begin again with each sidecar.
+ */
+function forceDueIn(
+  { members, config }: ReplicaSetView,
+  survivors: readonly Survivor[],
+  timers: Timers,
+  { unhealthyMs }: Rules,
+): number {
+  const dueAfter = (windowMs: number): number => remaining(timers, "no-primary", config.version, windowMs);
+  const voters = members.filter(({ entry }) => entry.votes > 0);
+  const isRenamed = ({ moved, outdated, entry }: MemberView): boolean =>
+    moved !== undefined || (outdated && !isIp(parseAddress(entry.host).name));
+  // Without stamps, only an answer from an old address shows a copy, so those are asked for longer.
+  if (voters.some(isRenamed) || survivors.some(({ mongod }) => mongod.kind === "outside" && !mongod.stamp))
+    return dueAfter(unhealthyMs);
+  const mayVote = ({ outdated, healthy, mongod }: MemberView): boolean =>
+    mongod?.kind !== "stopping" && !refuses(mongod) && (!outdated || (healthy && !holdsConfiguration(mongod)));
+  const leaderless = survivors.flatMap(({ mongod }) =>
+    mongod.kind === "member"
+      ? Math.min(1000 * (ownStatus(mongod)?.uptimeSeconds ?? 0), (mongod.writeAgeMs ?? 0) - IDLE_WRITE_MS)
+      : [],
+  );
+  const canElect = voters.filter(mayVote).length >= majorityOf(voters.length);
+  const left = canElect ? unhealthyMs - (leaderless.length > 0 ? Math.min(...leaderless) : 0) : 0;
+  return Math.min(dueAfter(unhealthyMs), Math.max(dueAfter(GATHER_MS), left));
+}
+
+const UNSTAMPED = "no volume has a stamp that shows it to be that of a member";
+
+function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wait {
+  const { config, snapshot, members } = view;
+  if (survivors.every(({ member }) => member?.entry.arbiter)) {
+    const others = members.filter(({ entry, data }) => !entry.arbiter && data !== "empty").map(({ name }) => name);
+    const message = `There is no primary, and no pod that answers holds the set's data. Bring back ${others.join(", ") || "the volumes"}: scale up if they were scaled away.`;
+    return { reason: "needs-recover", message };
+  }
+  const recoverIn = newestSurvivor(survivors) ?? snapshot.self;
+  const command = `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}`;
+  const doubt =
+    whyCopied(view) ??
+    (members.some(({ moved }) => moved) ? whyNotRenamed(view) : isUnderNewNames(view) ? UNSTAMPED : undefined);
+  if (doubt) {
+    const message =
+      `There is no primary: the volumes hold ${config.name} under other addresses. The sidecar does not change those by itself, since ${doubt}. ` +
+      `To start a set from these volumes, ${command}, or set MONGO_SIDECAR_RECOVERY=restore.`;
+    return { reason: "needs-recover", message, recoverIn };
+  }
+  const voters = config.members.filter(({ votes }) => votes > 0).length;
+  const answering = survivors.filter(({ member }) => member?.entry.votes).length;
+  const advice =
+    answering < majorityOf(voters)
+      ? "Bring the others back; if they are gone for good"
+      : "Check that they can reach each other; if no election follows";
+  const unread = survivors.filter(
+    ({ member, mongod }) => !member?.entry.arbiter && mongod.kind !== "loading" && dataOf(mongod) === "unknown",
+  );
+  const caveat = ` The oplog of ${unread.map(({ pod }) => pod.name).join(", ")} cannot be read, so what it holds is unknown: the login needs find on local.oplog.rs.`;
+  const message =
+    `There is no primary, and ${answering} of ${voters} voters answer from here. ${advice}, ` +
+    `${command} to see what forcing would lose.${unread.length > 0 ? caveat : ""}`;
+  return { reason: "needs-recover", message, recoverIn };
+}
+
+/** A pod that is still to start may have the newest of the restored volumes. */
+function isEveryVolumeSeen({ cluster, snapshot }: ReplicaSetView): boolean {
+  const names = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
+  return names.every((name) => ["outside", "fresh"].includes(snapshot.probes.get(name)?.mongod.kind ?? ""));
+}
+
+function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Offer {
+  const { self } = view.snapshot;
+  const survivors = survivorsOf(view);
+  const dueAfter = (windowMs: number): number => remaining(timers, "no-primary", view.config.version, windowMs);
+  const forcing = (change: ChangeOf<"force">, reason: Reason, message: string, dueInMs: number): Offer =>
+    offerOf(propose(forceStep(view, change), reason, message, [self], dueInMs));
+  const noPrimary = (why: string): Offer => waitFor({ reason: "no-primary", message: `There is no primary. ${why}` });
+
+  const { claims } = view.snapshot;
+  if (claims.kind === "unknown")
+    return noPrimary(`Nothing is forced while the volume claims cannot be read (${claims.detail}).`);
+  // A force would bring these volumes to life as a second set, and the live one might be fenced for it.
+  const live = otherSets(view).find(
+    ({ config, holders }) => config.name === view.config.name && holders.some(({ mongod }) => seesPrimary(mongod)),
+  );
+  if (live)
+    return waitFor({
+      reason: "two-sets",
+      message: `The volume of ${self} holds a set without a primary, and another set among the pods has one, so nothing is forced. ${describeBoth(live, view)}`,
+    });
+  const moved = rules.recovery === "manual" ? undefined : addressChange(view, survivors);
+  if (moved && moved.by !== self) return noPrimary(`The addresses changed, and ${moved.by} will rewrite them.`);
+  const why = "too few find themselves in the configuration to elect";
+  if (moved)
+    return forcing(
+      moved.change,
+      "forced-addresses",
+      `Force the same voters at their new addresses: ${why}.`,
+      forceDueIn(view, survivors, timers, rules),
+    );
+
+  const allowed = rules.recovery === "available" || rules.recovery === "restore";
+  const recovery = allowed && newestSurvivor(survivors) === self ? planRecover(view) : undefined;
+  if (recovery?.kind === "recovery" && recovery.unconfirmed.length === 0) {
+    const dropped = recovery.dropped.map(({ entry }) => entry.host).join(", ") || "nobody";
+    const message = `Force a configuration that drops ${dropped}, as MONGO_SIDECAR_RECOVERY=available allows. Acknowledged writes may be lost.`;
+    if (rules.recovery === "available")
+      return forcing(recovery.change, "forced-recovery", message, dueAfter(rules.deadMs));
+    if (recovery.separate && isEveryVolumeSeen(view)) {
+      const restoring = `Start a set from these volumes at the pods' own addresses, as MONGO_SIDECAR_RECOVERY=restore allows. That drops ${dropped}.`;
+      return forcing(recovery.change, "forced-restore", restoring, dueAfter(rules.unhealthyMs));
+    }
+  }
+  return dueAfter(rules.unhealthyMs) === 0
+    ? waitFor(needsRecover(view, survivors))
+    : noPrimary("Waiting for an election.");
+}
+
+export function recovering(
+  { view, local }: Observation,
+  _state: unknown,
+  time: Timekeeping,
+): Turn<{ memory: Memory }> | Ask {
+  if (!view || view.witness || local.kind === "loading") return PASS;
+  const unread = askForRecovery(view);
+  if (unread) return unread;
+  const memory = advanceMemory(time, "no-primary", [{ kind: "no-primary", subject: view.config.version }]);
+  return deciding({ offer: chooseRecovery(view, memory.timers, time.rules), memory });
+}

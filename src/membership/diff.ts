@@ -1,0 +1,103 @@
+// The membership diff: every rule proposes steps, and those that are safe are offered, most urgent first.
+import { hasHealthyMajority } from "../core/quorum.js";
+import type { Wait } from "../core/reasons.js";
+import type { Timers } from "../core/timers.js";
+import type { MemberView, PrimaryView } from "../core/view.js";
+import type { Proposal } from "../executor/step.js";
+import { isReconfiguration } from "../executor/table.js";
+import { assess, type Context } from "./conditions.js";
+import { isEligible } from "./eligibility.js";
+import type { Decision, Timekeeping } from "./hysteresis.js";
+import { announcements, renames } from "./rules/address.js";
+import { additions } from "./rules/join.js";
+import { evictions, retirements } from "./rules/leave.js";
+import { optionUpdates } from "./rules/options.js";
+import { isDeafArbiter, leavesOneCopy, stalledWrites, waitForSecondCopy, whyStillStalled } from "./rules/stall.js";
+import { emptyVoters, evenVoters, leavingVoter, makingWay, staleVoter, toleranceMoves } from "./rules/votes.js";
+
+/** The steps by which a leaving primary passes on its role, and what to say when it has none. */
+export interface Succession {
+  readonly redirects: readonly Proposal[];
+  readonly handovers: readonly Proposal[];
+  readonly blocked?: Wait;
+}
+
+const UNCOMMITTED: Wait = {
+  reason: "uncommitted",
+  message: "Waiting for a majority to commit the current configuration.",
+};
+
+/** Most urgent first: what protects data, then what races a grace period, then what can wait. */
+const proposalsOf = (context: Context, { redirects, handovers }: Succession): Proposal[] => [
+  ...emptyVoters(context),
+  ...redirects,
+  ...retirements(context),
+  ...leavingVoter(context),
+  ...renames(context),
+  ...handovers,
+  ...announcements(context),
+  ...makingWay(context),
+  ...stalledWrites(context),
+  ...staleVoter(context),
+  ...evictions(context),
+  ...toleranceMoves(context),
+  ...additions(context),
+  ...optionUpdates(context),
+  ...evenVoters(context),
+];
+
+function keepsMajority({ step: { change } }: Proposal, view: PrimaryView): boolean {
+  if (!isReconfiguration(change)) return true;
+  const voters = change.members.flatMap(({ id, host, votes }) => {
+    const member = view.members.find(({ entry }) => entry.id === id);
+    if (votes === 0 || member?.status.uncounted) return [];
+    // A member that is new, or at a new address, has just answered there.
+    return [{ healthy: member?.entry.host !== host || (member.healthy && !isDeafArbiter(member)) }];
+  });
+  return hasHealthyMajority(voters);
+}
+
+function describeRest({ members, outsiders }: PrimaryView): Wait {
+  const lagging = ({ voting, caughtUp, entry }: MemberView): boolean => !voting && !caughtUp && entry.delay === 0;
+  const unsettled = members.filter(
+    (member) => !member.healthy || (member.ours && (!isEligible(member) || member.outdated)) || lagging(member),
+  );
+  const names = [...unsettled, ...outsiders].map(({ name }) => name);
+  return names.length === 0
+    ? { reason: "steady", message: "The members match the pods." }
+    : { reason: "settling", message: `No change is due. Watching ${names.join(", ")}.` };
+}
+
+export function planMembership(
+  view: PrimaryView,
+  succeed: (timers: Timers) => Succession,
+  time: Timekeeping,
+): Decision {
+  const context = assess(view, time);
+  const { memory } = context;
+  const succession = succeed(memory.timers);
+  // A primary that stores nothing cannot store a configuration either, and the attempt would hold up the loop.
+  const all = proposalsOf(context, succession).filter(
+    ({ step }) => !view.primary.stalled || !isReconfiguration(step.change),
+  );
+  const proposals = all.filter((proposal) => !leavesOneCopy(proposal, context));
+  const safe = proposals.filter((proposal) => keepsMajority(proposal, view));
+  // The steps behind one that waits for the commit wait too. A retired primary's successor must hold its removals.
+  const waitsForCommit = ({ step: { change }, dueInMs }: Proposal): boolean =>
+    dueInMs === 0 &&
+    (isReconfiguration(change) || (change.kind === "handover" && view.primary.lifecycle === "retired"));
+  const held = view.source.committed ? -1 : safe.findIndex(waitsForCommit);
+  if (held >= 0)
+    return {
+      offer: { proposals: safe.slice(0, held), wait: whyStillStalled(view) ?? UNCOMMITTED, pressing: true },
+      memory,
+    };
+
+  const unsafe = proposals.find((proposal) => proposal.dueInMs === 0 && !safe.includes(proposal));
+  const message = `${unsafe?.message} That waits, since the remaining voters would lack a healthy majority.`;
+  const oneCopy = all.find((proposal) => !proposals.includes(proposal) && proposal.dueInMs === 0);
+  const wait: Wait = unsafe
+    ? { reason: "no-safe-step", message }
+    : (succession.blocked ?? (oneCopy && waitForSecondCopy(oneCopy)) ?? describeRest(view));
+  return { offer: { proposals: safe, wait }, memory };
+}

@@ -1,0 +1,20 @@
+// Majority writes stall for up to 2 s when a voter loses the member that it syncs from.
+import type { PrimaryView } from "../core/view.js";
+import { isLeaving, whyNotVoter } from "./eligibility.js";
+import { onPrimary, propose, type Proposal } from "../executor/step.js";
+
+/** It is done once for each group of leaving pods. */
+export function planRedirect(view: PrimaryView): Proposal[] {
+  const secondaries = view.members.filter(({ pod, status }) => pod && status.state === "secondary");
+  const leaving = secondaries.filter(isLeaving);
+  const followers = secondaries
+    .filter((member) => !whyNotVoter(member) && leaving.some((other) => other !== member))
+    .map(({ name }) => name);
+  const occasion = leaving.map(({ pod }) => pod?.uid).join();
+  if (followers.length === 0) return [];
+  const leavers = leaving.map(({ entry }) => entry.host);
+  const change = { kind: "redirect", followers, leavers, primaryHost: view.primary.entry.host } as const;
+  const subjects = leaving.map(({ name }) => name);
+  const message = `Have members that sync from ${subjects.join(", ")} sync from the primary.`;
+  return [{ ...propose(onPrimary(view, change), "sync-source-leaving", message, subjects), occasion }];
+}

@@ -1,0 +1,150 @@
+// What a pass adds to the history. `now` is wall-clock time.
+import type { Configuration } from "../../core/configuration.js";
+import type { HistoryEntry, Note } from "./entries.js";
+import { configurationOf, isPrimary, type Mongod } from "../../core/mongod.js";
+import { FORCED_STEP, generationOf } from "../../core/stamp.js";
+import type { Observation } from "../../core/view.js";
+import type { Rollback } from "./store.js";
+import type { Pass } from "../../runtime/pass.js";
+import { isReconfiguration } from "../../executor/table.js";
+import { formatMembers, harmless, quoted } from "../text.js";
+
+/** An election is named after the term that it ends, which both its caller and its winner know. */
+const electionId = (setId: string, formerTerm: number): string => `${setId} after term ${formerTerm}`;
+const forceId = (before: Configuration): string => `${before.setId} after generation ${generationOf(before)}`;
+const changeId = (setId: string, version: number): string => `${setId} version ${version}`;
+
+/** Writes can wait this long before the primary's sidecar notices. */
+const UNSEEN_MS = 2000;
+
+/** `startedAt` is when the pass began. */
+function noteOfStep(
+  { plan: { proposal, state }, outcome, observation, sentAt = 0 }: Pass,
+  now: number,
+  startedAt: number,
+): Note | undefined {
+  const { view, local, self } = observation;
+  if (!proposal || outcome?.result !== "applied" || !view) return undefined;
+  const { step, message } = proposal;
+  const { change, precondition } = step;
+  const { setId, version } = view.config;
+  const term = precondition.kind === "primary" ? precondition.term : 0;
+  if (isReconfiguration(change)) return { id: changeId(setId, version + 1), kind: "membership", at: now, message };
+  if (change.kind === "force") return { id: forceId(view.config), kind: "force", at: now, message };
+  if (change.kind === "handover") return { id: electionId(setId, term), kind: "switchover", at: startedAt, message };
+  if (change.kind === "fence" || change.kind === "unfence")
+    return { id: `${setId} ${change.kind} ${self} ${version}`, kind: "fencing", at: now, message };
+  if (change.kind !== "step-up" || change.cause.kind !== "hung-disk" || local.kind !== "member") return undefined;
+  // In a quiet set the last commit may be long before the first write that waited.
+  const seenForMs = sentAt - (state.disk.blocked?.since ?? sentAt);
+  const at = Math.round(startedAt - Math.min(local.commitAgeMs ?? 0, seenForMs + UNSEEN_MS));
+  return {
+    id: electionId(setId, local.term),
+    kind: "failover",
+    at,
+    message: `The disk of the primary, ${self}, hung.`,
+  };
+}
+
+/** What a person, a command or another sidecar did to the configuration between two passes. */
+function noteOfChange(before: Mongod | undefined, local: Mongod, at: number): Note | undefined {
+  const [old, config] = [configurationOf(before), configurationOf(local)];
+  if (!old || old.setId !== config?.setId || old.version === config.version) return undefined;
+  const members = formatMembers(config.members);
+  if (generationOf(old) !== generationOf(config) && config.version - old.version >= FORCED_STEP)
+    return {
+      id: forceId(old),
+      kind: "force",
+      at,
+      message: `The configuration was forced: ${members}.`,
+      inferred: true,
+    };
+  if (!isPrimary(local) || !isPrimary(before) || formatMembers(old.members) === members) return undefined;
+  const message = `The members were changed: ${members}.`;
+  return { id: changeId(config.setId, old.version + 1), kind: "membership", at, message, inferred: true };
+}
+
+const ENDS = {
+  closed: (name: string) => `The primary's mongod in ${name} stopped.`,
+  silent: (name: string) => `The node of the primary, ${name}, went silent.`,
+  "stepped-down": (name: string) => `The primary, ${name}, stepped down.`,
+};
+
+/** The winner's sidecar knows when writes resumed. `toWallClock` converts the time at which it saw the last primary end. */
+function noteOfElection(
+  { local, self, formerPrimary, view }: Observation,
+  toWallClock: (at: number) => number,
+): Note | undefined {
+  if (local.kind !== "member" || !local.elected?.lastWrite || !local.writable) return undefined;
+  const { reason, at: electedAt, lastWrite, writableAt, majorityAt } = local.elected;
+  // Beside an arbiter, a majority write may have to wait for the old primary.
+  const resumedAt = majorityAt ?? (local.config.members.some(({ arbiter }) => arbiter) ? writableAt : undefined);
+  const won = { id: electionId(local.config.setId, lastWrite.term), inferred: true, primary: self, resumedAt };
+  if (reason === "priorityTakeover")
+    return { ...won, kind: "switchover", at: electedAt, message: `${self} has a higher priority, and took the role.` };
+  const former = formerPrimary?.term === lastWrite.term ? formerPrimary : undefined;
+  const hangs =
+    former?.how === "stepped-down" &&
+    view?.members.some(({ name, status }) => name === former.name && status.superseded);
+  // A step-down that names its successor spares it the dry run.
+  const planned =
+    reason === "stepUpRequestSkipDryRun" || (former?.how === "stepped-down" && reason === "stepUpRequest" && !hangs);
+  // The hung primary's own sidecar adds the cause, and when writes began to wait.
+  if (hangs && !planned)
+    return {
+      ...won,
+      kind: "failover",
+      at: 1000 * lastWrite.seconds,
+      rough: true,
+      message: `The primary, ${former.name}, could not step down.`,
+    };
+  const kind = planned ? "switchover" : "failover";
+  if (former) {
+    const endedAt = (former.how === "silent" ? former.reports[0]?.at : undefined) ?? former.at;
+    return { ...won, kind, at: Math.min(electedAt, toWallClock(endedAt)), message: ENDS[former.how](former.name) };
+  }
+  const message = planned ? "The primary stepped down." : "The set had no primary.";
+  return { ...won, kind, at: 1000 * lastWrite.seconds, rough: true, message };
+}
+
+export function notesOf(
+  pass: Pass,
+  before: Pass | undefined,
+  toWallClock: (at: number) => number,
+  now: number,
+): Note[] {
+  return [
+    noteOfStep(pass, now, toWallClock(pass.sentAt ?? pass.startedAt)),
+    noteOfChange(before?.observation.local, pass.observation.local, now),
+    noteOfElection(pass.observation, toWallClock),
+  ].flatMap((note) => (note ? { ...note, message: harmless(note.message) } : []));
+}
+
+/** Undefined if it undid nothing but the server's own no-ops. */
+export function noteOfRollback(
+  { number, summary }: Rollback,
+  podName: string,
+  setId: string,
+  now: number,
+): Note | undefined {
+  if (summary?.writes === 0 && !summary.directory) return undefined;
+  const what = summary ? `${summary.writes} write(s) to ${quoted(summary.namespaces.join(", "))}` : "writes";
+  const where =
+    summary && !summary.directory
+      ? "MongoDB saved no documents."
+      : `The documents are in the removed.*.bson files under ${summary?.directory ?? "rollback/ in the data directory"} in that pod.`;
+  const message = harmless(`${podName} rolled back ${what} that the new primary did not have. ${where}`);
+  return { id: `${setId} rollback ${podName} ${number}`, kind: "rollback", at: summary?.at ?? now, message };
+}
+
+export function entryOf({ at, kind, message, primary, resumedAt, rough }: Note): HistoryEntry {
+  const pauseSeconds = resumedAt === undefined ? undefined : Math.max(0, Math.round(resumedAt - at)) / 1000;
+  const pauseAtMost = pauseSeconds !== undefined && rough ? true : undefined;
+  return { time: new Date(at).toISOString(), kind, message, primary, pauseSeconds, pauseAtMost };
+}
+
+/** The newest that nobody had planned. */
+export function lastIncidentIn(notes: readonly Note[]): HistoryEntry | undefined {
+  const incident = notes.findLast(({ kind }) => kind !== "switchover" && kind !== "membership");
+  return incident && entryOf(incident);
+}

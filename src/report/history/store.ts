@@ -1,0 +1,85 @@
+// The history in mongod's `local` database, beside the stamp; and the last rollback, of which only mongod itself knows.
+import * as z from "zod/mini";
+import { HISTORY_KINDS, MOST_OF_A_KIND, type Note } from "./entries.js";
+import { STAMP_COLLECTION } from "../../core/stamp.js";
+import type { Connection } from "../../io/mongo/connection.js";
+import { ifAllowed } from "../../io/mongo/errors.js";
+import { findLocal } from "../../io/mongo/read.js";
+
+const HISTORY_ID = "history";
+const WRITE_MS = 5000;
+
+const time = z.number().check(z.minimum(0), z.maximum(8e15));
+const text = z.string().check(z.maxLength(2000));
+const notesSchema = z.object({
+  version: z.literal(1),
+  notes: z
+    .array(
+      z.object({
+        id: text,
+        kind: z.enum(HISTORY_KINDS),
+        at: time,
+        message: text,
+        inferred: z.optional(z.boolean()),
+        rough: z.optional(z.boolean()),
+        primary: z.optional(text),
+        resumedAt: z.optional(time),
+      }),
+    )
+    .check(z.maxLength(HISTORY_KINDS.length * MOST_OF_A_KIND)),
+});
+
+/** As they are stored, and sent between sidecars. */
+export const formatNotes = (notes: readonly Note[]): string => JSON.stringify({ version: 1, notes });
+
+/** Undefined for anything of another format. */
+export const parseNotes = (document: unknown): Note[] | undefined => notesSchema.safeParse(document).data?.notes;
+
+/** Undefined if a later release has written it, and it must then be left as it is. */
+export async function readNotes(connection: Connection): Promise<Note[] | undefined> {
+  const document = await findLocal<{ version?: number }>(connection, STAMP_COLLECTION, { filter: { _id: HISTORY_ID } });
+  return parseNotes(document) ?? ((document?.version ?? 1) > 1 ? undefined : []);
+}
+
+export async function writeNotes(connection: Connection, notes: readonly Note[]): Promise<void> {
+  const updates = [{ q: { _id: HISTORY_ID }, u: JSON.parse(formatNotes(notes)) as object, upsert: true }];
+  await connection.run({ update: STAMP_COLLECTION, updates, writeConcern: { w: 1 } }, WRITE_MS, "local");
+}
+
+export interface Rollback {
+  /** The server's count of them. */
+  readonly number: number;
+  /** From its log, unless that has moved on or may not be read. */
+  readonly summary?: {
+    readonly at: number;
+    readonly writes: number;
+    readonly namespaces: readonly string[];
+    readonly directory?: string;
+  };
+}
+
+function parseSummary(line: string): Rollback["summary"] {
+  type Summary = {
+    rollbackCommandCounts?: Record<string, number>;
+    affectedNamespaces?: string[];
+    rollbackDataFileDirectory?: string;
+  };
+  const { t, attr } = JSON.parse(line) as { t: { $date: string }; attr: Summary };
+  const { rollbackCommandCounts = {}, affectedNamespaces = [], rollbackDataFileDirectory: path = "" } = attr;
+  return {
+    at: Date.parse(t.$date),
+    writes: Object.values(rollbackCommandCounts).reduce((sum, count) => sum + count, 0),
+    namespaces: affectedNamespaces,
+    // Each collection has a directory of its own in this one.
+    directory: /^.*\/rollback(?=\/|$)/.exec(path)?.[0],
+  };
+}
+
+/** Undefined unless the mongod's last change of state was a rollback. */
+export async function readRollback(connection: Connection): Promise<Rollback | undefined> {
+  const { repl, metrics } = await connection.read({ serverStatus: 1, wiredTiger: 0, tcmalloc: 0, locks: 0 });
+  if (metrics?.repl?.stateTransition?.lastStateTransition !== "rollback") return undefined;
+  const { log = [] } = (await ifAllowed(connection.read<{ log: string[] }>({ getLog: "global" }))) ?? {};
+  const line = log.findLast((each) => each.includes('"msg":"Rollback summary"'));
+  return { number: repl.rbid as number, summary: line === undefined ? undefined : parseSummary(line) };
+}

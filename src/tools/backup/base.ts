@@ -1,0 +1,121 @@
+// Takes a base: mongodump from one secondary, or from the primary if there is none.
+import { createHash } from "node:crypto";
+import { PassThrough } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createGzip } from "node:zlib";
+import { type Document, ReadPreference, Timestamp } from "mongodb";
+import { InputError } from "../../core/values.js";
+import { type Base, formatWall, isSame, type Point } from "./catalog.js";
+import { collectionsOf } from "./collections.js";
+import { ArchiveEnd, entryOf, pointOf } from "./oplog.js";
+import { formatBytes, type Progress } from "./progress.js";
+import { archiveKey, newBaseId, type Repository } from "./repository.js";
+import type { Server } from "./server.js";
+import { committedFrom, requireOwnStore } from "./slices.js";
+import { CHUNK_BYTES, type Store } from "./store.js";
+
+const COMMIT_WAIT_MS = 120_000;
+/** A member that has hung can keep its connections open for ever. */
+const SILENCE_MS = 600_000;
+const SECONDARY = new ReadPreference("secondaryPreferred", undefined, { maxStalenessSeconds: 90 });
+/** How much larger than the data's files an archive is allowed for. */
+const MOST_GROWTH = 4;
+
+async function dump(
+  member: Server,
+  store: Store,
+  key: string,
+  progress: Progress,
+): Promise<Pick<Base, "end" | "bytes" | "sha256">> {
+  const { totalSize = 0 } = await member.client.db().admin().listDatabases();
+  const tool = member.start("mongodump", ["--oplog", "--archive"]);
+  const [end, hash, body] = [new ArchiveEnd(), createHash("sha256"), new PassThrough()];
+  const watchdog = setTimeout(() => tool.stop(), SILENCE_MS);
+  let bytes = 0;
+  async function* watched(): AsyncGenerator<Buffer> {
+    for await (const chunk of tool.output as AsyncIterable<Buffer>) {
+      watchdog.refresh();
+      end.feed(chunk);
+      progress("Dumping", chunk.length);
+      yield chunk;
+    }
+    // A dump that fails also ends, and must not be stored as a whole one.
+    await tool.done;
+  }
+  async function* hashed(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const chunk of source) {
+      bytes += chunk.length;
+      hash.update(chunk);
+      yield chunk;
+    }
+  }
+  try {
+    await Promise.all([
+      pipeline(watched, createGzip({ level: 1, chunkSize: CHUNK_BYTES }), hashed, body),
+      store.write(key, body, MOST_GROWTH * totalSize),
+    ]);
+  } finally {
+    clearTimeout(watchdog);
+    body.destroy();
+    tool.stop();
+  }
+  if (!end.point) throw new Error("The dump holds no entry of the oplog.");
+  return { end: end.point, bytes, sha256: hash.digest("hex") };
+}
+
+async function awaitCommit(set: Server, end: Point): Promise<void> {
+  for (const last = Date.now() + COMMIT_WAIT_MS; Date.now() < last; await sleep(100)) {
+    const [first] = await committedFrom(set, end).limit(1).toArray();
+    if (first && isSame(pointOf(entryOf(first)), end)) return;
+    if (first) throw new Error("The dump's last write has been rolled back, or has left the oplog.");
+  }
+  throw new Error("The dump's last write has not reached a majority.");
+}
+
+/** mongodump takes an index that is being built for a finished one, though the build may yet fail. */
+async function requireNoIndexBuild(member: Server, since: Timestamp, { seconds, increment }: Point): Promise<void> {
+  const failure = new Error("An index was being built during the dump.");
+  for (const { db, name } of (await collectionsOf(member)).filter(({ type }) => type !== "view")) {
+    const { cursor } = await db.command({ listIndexes: name, includeBuildUUIDs: true }, { readPreference: "nearest" });
+    if (cursor.firstBatch.some((index: Document) => index.buildUUID)) throw failure;
+  }
+  const late = { ts: { $gt: new Timestamp({ t: seconds, i: increment }) }, "o.commitIndexBuild": { $exists: true } };
+  const ended = { ts: { $gte: since }, op: "c", $or: [{ "o.abortIndexBuild": { $exists: true } }, late] };
+  if (await member.client.db("local").collection("oplog.rs").findOne(ended)) throw failure;
+}
+
+async function requireNoRestore(set: Server): Promise<void> {
+  if (await set.marker.findOne())
+    throw new InputError("A restore into this set has not finished, so it is not backed up.");
+}
+
+export const describeBase = ({ id, end, bytes }: Base): string =>
+  `Took the base ${id}, of ${formatWall(end.wall)} and ${formatBytes(bytes)}.`;
+
+export async function takeBase(set: Server, repository: Repository, progress: Progress): Promise<Base> {
+  const setId = await requireOwnStore(set, repository.catalog);
+  await requireNoRestore(set);
+  const { me } = await set.client.db("admin").command({ hello: 1 }, { readPreference: SECONDARY });
+  const member = set.member(me);
+  const id = newBaseId();
+  try {
+    const status = (): Promise<Document> =>
+      member.client.db("admin").command({ serverStatus: 1 }, { readPreference: "nearest" });
+    const before = await status();
+    const dumped = await dump(member, repository.store, archiveKey(id), progress);
+    // Collections that were read before a rollback may hold writes that no oplog has.
+    if ((await status()).repl.rbid !== before.repl.rbid) throw new Error(`${me} rolled back during the dump.`);
+    await requireNoIndexBuild(member, before.repl.lastWrite.opTime.ts, dumped.end);
+    await awaitCommit(set, dumped.end);
+    await requireNoRestore(set);
+    const base = { id, setId, server: before.version, ...dumped };
+    await repository.addBase(base);
+    return base;
+  } catch (error) {
+    await repository.store.remove(archiveKey(id)).catch(() => undefined);
+    throw error;
+  } finally {
+    void member.client.close().catch(() => undefined);
+  }
+}

@@ -1,0 +1,96 @@
+// Whether the sidecar finds its pods, and the members each other.
+import { formatSelector, matches, selectorOf } from "../../discovery/selector.js";
+import { breaks, isBeside, missing, unchecked, variable, type Defect } from "./defect.js";
+import type { Manifests } from "./read.js";
+import { givenAs, setSelectorOf, valueOf, type Workload } from "./workload.js";
+
+/** The sidecar must find its own pod among those that it lists. */
+function checkOwnPod(workload: Workload): Defect[] {
+  const { namespace, pod, sidecar } = workload;
+  const [searched, name] = [valueOf(workload, "KUBE_NAMESPACE")?.toLowerCase(), valueOf(workload, "POD_NAME")];
+  const setting = givenAs(workload, "KUBE_NAMESPACE");
+  const hostnameIsOwn = !pod.hostNetwork && (workload.kind === "StatefulSet" || !pod.hostname);
+  const nameless = name ? workload.replicas > 1 : !hostnameIsOwn && !givenAs(workload, "POD_NAME") && !sidecar?.envFrom;
+  const selector = givenAs(workload, "MONGO_SIDECAR_POD_LABELS");
+  return [
+    ...(searched && namespace && searched !== namespace
+      ? breaks(`${setting} is ${searched}, and the pods are in ${namespace}. Remove it.`)
+      : []),
+    ...(nameless
+      ? breaks(
+          "The sidecar does not know its pod's name.",
+          "In the sidecar's env:",
+          "  - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }",
+        )
+      : []),
+    ...(selector && !valueOf(workload, "MONGO_SIDECAR_POD_LABELS")
+      ? unchecked(`Whether ${selector} matches the pods.`)
+      : []),
+  ];
+}
+
+export function checkSelector(workload: Workload): Defect[] {
+  const { labels, kind, selector } = workload;
+  const own = formatSelector(selectorOf(labels));
+  if (!matches(selector, labels))
+    return breaks(
+      `The ${kind}'s selector ${formatSelector(selector)} misses its pods.`,
+      "In its spec:",
+      `  selector: { matchLabels: ${JSON.stringify(labels)} }`,
+    );
+  if (matches(setSelectorOf(workload), labels)) return checkOwnPod(workload);
+  const setting = givenAs(workload, "MONGO_SIDECAR_POD_LABELS") ?? "";
+  return breaks(
+    `${setting} is ${formatSelector(setSelectorOf(workload))}, which misses its own pods.`,
+    ...variable(setting, own),
+  );
+}
+
+export function checkService(workload: Workload, { services, origin }: Manifests): Defect[] {
+  const { serviceName, labels } = workload;
+  const setting = givenAs(workload, "KUBERNETES_MONGO_SERVICE_NAME");
+  const named = valueOf(workload, "KUBERNETES_MONGO_SERVICE_NAME")?.toLowerCase();
+  if (setting && named && named !== serviceName) {
+    const message = `${setting} is ${named}, but pods get DNS names only under their StatefulSet's serviceName.`;
+    return serviceName ? breaks(message, ...variable(setting, serviceName)) : breaks(`${message} Remove it.`);
+  }
+  if (!serviceName) return [];
+
+  const byIp = !setting && givenAs(workload, "MONGO_SIDECAR_POD_LABELS") !== undefined;
+  const [fault, loss] = byIp
+    ? [missing, "clients cannot reach the pods by name"]
+    : [breaks, "the members' names do not resolve"];
+  const spec = services.find(({ metadata }) => metadata?.name === serviceName && isBeside(workload, metadata))?.spec;
+  const [where, selector] = [`In the spec of Service ${serviceName}`, `selector: ${JSON.stringify(labels)}`];
+  if (!spec) {
+    const whole = [
+      "Add:",
+      "  apiVersion: v1",
+      "  kind: Service",
+      `  metadata: { name: ${serviceName} }`,
+      `  spec: { clusterIP: None, publishNotReadyAddresses: true, ${selector} }`,
+    ];
+    return origin !== "files"
+      ? fault(`There is no Service ${serviceName}, so ${loss}.`, ...whole)
+      : missing(`Service ${serviceName} is not in these manifests. Without it ${loss}.`, ...whole);
+  }
+  return [
+    ...(spec.clusterIP === "None"
+      ? []
+      : fault(
+          `Service ${serviceName} is not headless, so ${loss}.`,
+          `${where}, which must then be deleted and made again:`,
+          "  clusterIP: None",
+        )),
+    ...(spec.selector && matches(selectorOf(spec.selector), labels)
+      ? []
+      : fault(`Service ${serviceName} does not select these pods, so ${loss}.`, `${where}:`, `  ${selector}`)),
+    ...(spec.publishNotReadyAddresses || byIp
+      ? []
+      : missing(
+          "A pod's name vanishes as its deletion starts, in the middle of a handover.",
+          `${where}:`,
+          "  publishNotReadyAddresses: true",
+        )),
+  ];
+}

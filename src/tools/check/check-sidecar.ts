@@ -1,0 +1,160 @@
+// The sidecar's container: its settings, the files that they name, and its place in the pod's life.
+import { posix } from "node:path";
+import type { V1Container } from "@kubernetes/client-node";
+import { DEFAULT_HTTP_PORT } from "../../core/addresses.js";
+import { faultsOfUsersFile } from "../../io/declarations/users-file.js";
+import { messageOf } from "../../core/values.js";
+import { unknownSettings, type Setting } from "../../io/settings/environment.js";
+import { readSettings } from "../../io/settings/settings.js";
+import { breaks, missing, unchecked, type Defect } from "./defect.js";
+import { configMapFile, modeOf, OF_THE_ACCOUNT, placeOf } from "./mounts.js";
+import type { Manifests } from "./read.js";
+import { givenAs, valueOf, type Workload } from "./workload.js";
+
+const IMAGE_USER = 1000;
+/** The hook's time, and mongod's own 15 s. */
+const LEAST_GRACE_SECONDS = 45;
+const FILE_SETTINGS: readonly Setting[] = [
+  "MONGO_SIDECAR_KEYFILE",
+  "MONGODB_USERNAME_FILE",
+  "MONGODB_PASSWORD_FILE",
+  "MONGO_TLS_CA",
+  "MONGO_TLS_CERT",
+  "MONGO_TLS_KEY",
+  "MONGO_TLS_CRL",
+  "MONGO_TLS_PASS_FILE",
+  "MONGO_SIDECAR_USERS_FILE",
+  "MONGO_SIDECAR_SERVER_CERT",
+];
+/** They name files, or depend on Secrets, that only the pod has. */
+const OF_THE_LOGIN = /KEYFILE|USERNAME|PASS|MECHANISM|_(TLS|SSL)_(CA|CERT|KEY|CRL)$/;
+
+const STARTS = /^(\S*(mongo-k8s-sidecar|npm)|(\S*node )?\S*dist\/main\.js)( npm)?(( run)? start)?$/;
+
+function checkCommands({ name, command = ["mongo-k8s-sidecar"], args = [], ...container }: V1Container): Defect[] {
+  const { livenessProbe, readinessProbe, startupProbe, lifecycle } = container;
+  const programs = [livenessProbe, readinessProbe, startupProbe, lifecycle?.preStop, lifecycle?.postStart].flatMap(
+    (each) => each?.exec?.command?.[0] ?? [],
+  );
+  const lacking = programs.filter((program) => !/(^|\/)(node|mongo-k8s-sidecar)$/.test(program));
+  return [
+    ...(STARTS.test([...command, ...args].join(" "))
+      ? []
+      : breaks(`The image has no shell and no other scripts to run. Remove the command and args of ${name}.`)),
+    ...lacking.flatMap((program) =>
+      breaks(
+        `The image has no ${program}, which a probe or hook of ${name} runs. Probe /healthz or /readyz by httpGet.`,
+      ),
+    ),
+  ];
+}
+
+export function checkSettings(workload: Workload, sidecar: V1Container): Defect[] {
+  const { env } = workload;
+  const [user, password] = (["MONGODB_USERNAME", "MONGODB_PASSWORD"] as const).map(
+    (each) => givenAs(workload, each) ?? givenAs(workload, `${each}_FILE`),
+  );
+  const halfLogin = !user !== !password && !sidecar.envFrom && !givenAs(workload, "MONGO_AUTH_MECHANISM");
+  const defects = [
+    ...unknownSettings(env).flatMap((each) => missing(`${each} is not a setting, and is ignored.`)),
+    ...(halfLogin ? breaks(`${user ?? password} is set without a ${user ? "password" : "user name"}.`) : []),
+    ...(sidecar.envFrom ? unchecked("The sidecar's settings from envFrom, and so its login and TLS.") : []),
+    ...checkCommands(sidecar),
+  ];
+  try {
+    const { fault } = readSettings(
+      Object.fromEntries(Object.entries(env).filter(([each]) => !OF_THE_LOGIN.test(each))),
+    ).declarations;
+    return fault ? [...defects, ...breaks(fault)] : defects;
+  } catch (error) {
+    return [...defects, ...breaks(messageOf(error))];
+  }
+}
+
+export function checkFiles(workload: Workload, sidecar: V1Container): Defect[] {
+  const [own, shared] = [sidecar.securityContext, workload.pod.securityContext];
+  const user = own?.runAsUser ?? shared?.runAsUser ?? IMAGE_USER;
+  // A pod that sets only the policy leaves the group to its platform, as on OpenShift.
+  const hasGroup = (shared?.fsGroup ?? shared?.fsGroupChangePolicy) !== undefined;
+  // The files are root's. With fsGroup, the kubelet lets that group read them.
+  const readable = (mode: number): boolean =>
+    user === 0 || hasGroup || (mode & ((own?.runAsGroup ?? shared?.runAsGroup) === 0 ? 0o044 : 0o004)) !== 0;
+  return FILE_SETTINGS.flatMap((setting) => {
+    const [path, name] = [valueOf(workload, setting), givenAs(workload, setting)];
+    if (!path || OF_THE_ACCOUNT.test(path)) return [];
+    const place = placeOf(posix.resolve("/app", path), sidecar, workload);
+    if (!place)
+      return breaks(`${name} names a file on no volume that the sidecar mounts. Add the volume to its volumeMounts.`);
+    const mode = modeOf(place);
+    if (mode === undefined || readable(mode)) return [];
+    const message = `${name} names a file with mode 0${mode.toString(8)} that belongs to root, and the sidecar runs as user ${user}.`;
+    return (own?.runAsNonRoot ?? shared?.runAsNonRoot)
+      ? breaks(message, "In the pod's securityContext:", `  fsGroup: ${user}`)
+      : breaks(
+          message,
+          "In the sidecar's container, which leaves mongod's files as they are:",
+          "  securityContext: { runAsUser: 0 }",
+        );
+  });
+}
+
+export const defectsOfUsers = (text: string, path: string): Defect[] =>
+  faultsOfUsersFile(text, path).flatMap((fault) => breaks(fault));
+
+/** One in a Secret is left to `check FILE`. */
+export function checkUsersFile(workload: Workload, sidecar: V1Container, manifests: Manifests): Defect[] {
+  const path = valueOf(workload, "MONGO_SIDECAR_USERS_FILE");
+  if (!path) return [];
+  const text = configMapFile(posix.resolve("/app", path), sidecar, workload, manifests);
+  return text === undefined
+    ? unchecked(`The users file ${path}, which is in no ConfigMap here. Give the file itself to check.`)
+    : defectsOfUsers(text, path);
+}
+
+export function checkLife(workload: Workload, mongod: V1Container, sidecar: V1Container): Defect[] {
+  const { terminationGracePeriodSeconds: grace = 30 } = workload.pod;
+  const port = Number(valueOf(workload, "MONGO_SIDECAR_HTTP_PORT")) || DEFAULT_HTTP_PORT;
+  const hook = missing(
+    "There is no preStop hook, so mongod stops before the set can do without it.",
+    `In the container ${mongod.name}:`,
+    `  lifecycle: { preStop: { httpGet: { path: /prestop, port: ${port} } } }`,
+  );
+  const probe = missing(
+    "No probe asks the sidecar, so a rollout does not wait for each member.",
+    `In the container ${sidecar.name}:`,
+    `  readinessProbe: { httpGet: { path: /readyz, port: ${port} }, periodSeconds: 2, timeoutSeconds: 5 }`,
+  );
+  const time = missing(
+    `${grace} s of grace is too little for a handover and mongod's own 15 s.`,
+    "In the pod's spec:",
+    "  terminationGracePeriodSeconds: 60",
+  );
+  const hold = missing(
+    "mongod starts at once on an emptied volume, and its vote can then elect a member that lacks writes.",
+    `In the container ${sidecar.name}, mount mongod's volume read-only, set MONGO_SIDECAR_DATA_DIR to its data directory, and add:`,
+    `  startupProbe: { httpGet: { path: /startupz, port: ${port} }, periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 300 }`,
+  );
+  // Only a native sidecar starts before mongod.
+  const canHold = workload.pod.initContainers?.includes(sidecar) === true;
+  const directory = valueOf(workload, "MONGO_SIDECAR_DATA_DIR");
+  const holds =
+    sidecar.startupProbe?.httpGet?.path === "/startupz" &&
+    directory &&
+    placeOf(posix.resolve("/app", directory), sidecar, workload);
+  const asked = [
+    mongod.lifecycle?.preStop,
+    sidecar.startupProbe,
+    sidecar.readinessProbe,
+    sidecar.livenessProbe,
+  ].flatMap((each) => each?.httpGet ?? []);
+  const astray = asked.filter((each) => typeof each.port === "number" && each.port !== port);
+  return [
+    ...astray.flatMap((each) =>
+      breaks(`${each.path} is asked for on port ${each.port}, and the sidecar serves it on ${port}.`),
+    ),
+    ...(JSON.stringify(mongod.lifecycle?.preStop ?? {}).includes("/prestop") ? [] : hook),
+    ...(JSON.stringify([sidecar.readinessProbe, mongod.readinessProbe]).includes("/readyz") ? [] : probe),
+    ...(holds || !canHold ? [] : hold),
+    ...(grace >= LEAST_GRACE_SECONDS ? [] : time),
+  ];
+}

@@ -1,0 +1,67 @@
+// What would break, and what is missing, before any rollout.
+import { readOptions } from "../../discovery/options.js";
+import { limit, MOST } from "../../io/input/limits.js";
+import { checkMounts } from "./check-data.js";
+import { checkMongod } from "./check-mongod.js";
+import { checkSelector, checkService } from "./check-names.js";
+import { checkApiVersions, checkNeighbours, checkPolicies } from "./check-others.js";
+import { checkPermissions } from "./check-permissions.js";
+import { checkFiles, checkLife, checkSettings, checkUsersFile } from "./check-sidecar.js";
+import { breaks, type Defect } from "./defect.js";
+import { optionsOf, type MongodOptions } from "./mongod-options.js";
+import type { Manifests } from "./read.js";
+import type { Workload } from "./workload.js";
+
+function defectsOf(
+  workload: Workload,
+  manifests: Manifests,
+  optionsIn: (each: Workload) => MongodOptions | string,
+): Defect[] {
+  const { mongod, sidecar } = workload;
+  if (!mongod) return breaks("No container beside the sidecar runs mongod.");
+  const { optionsError } = readOptions({ ...workload, name: `${workload.name}-0` });
+  const lacking = breaks(
+    "The pod has no sidecar.",
+    "In the pod's initContainers:",
+    "  - { name: sidecar, image: docker.io/library/mongo-k8s-sidecar:dev, restartPolicy: Always }",
+  );
+  return [
+    ...(sidecar
+      ? [
+          ...checkSettings(workload, sidecar),
+          ...checkFiles(workload, sidecar),
+          ...checkUsersFile(workload, sidecar, manifests),
+        ]
+      : lacking),
+    ...(optionsError ? breaks(optionsError) : []),
+    ...checkSelector(workload),
+    ...checkNeighbours(workload, manifests, (each) => {
+      const options = optionsIn(each);
+      return typeof options === "string" ? undefined : (options.values.replSet ?? "");
+    }),
+    ...checkPolicies(workload, manifests),
+    ...checkMounts(workload),
+    ...checkMongod(workload, mongod, optionsIn(workload)),
+    ...checkService(workload, manifests),
+    ...checkPermissions(workload, manifests),
+    ...checkLife(workload, mongod, sidecar ?? { name: "sidecar" }),
+  ].sort((a, b) => a.severity.localeCompare(b.severity));
+}
+
+/** For each workload with the sidecar. If none has it yet, for each with mongod. */
+export function checkManifests(manifests: Manifests): { workload: Workload; defects: Defect[] }[] {
+  const ours = manifests.workloads.filter(({ sidecar }) => sidecar);
+  const chosen = ours.length > 0 ? ours : manifests.workloads.filter(({ mongod }) => mongod);
+  limit("The input", chosen.length, MOST.workloads, "workloads with mongod or the sidecar");
+  const read = new Map<Workload, MongodOptions | string>();
+  const optionsIn = (each: Workload): MongodOptions | string => {
+    if (!read.has(each)) read.set(each, each.mongod ? optionsOf(each.mongod, each, manifests) : "it has no mongod");
+    return read.get(each) as MongodOptions | string;
+  };
+  // What concerns the files as a whole is said once.
+  const ofAll = (index: number): Defect[] => (index === 0 ? checkApiVersions(manifests) : []);
+  return chosen.map((workload, index) => ({
+    workload,
+    defects: [...ofAll(index), ...defectsOf(workload, manifests, optionsIn)],
+  }));
+}

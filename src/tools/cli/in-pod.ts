@@ -1,0 +1,28 @@
+// What the commands that act from inside a pod share.
+import type { Outcome } from "../../core/outcome.js";
+import { KubernetesSource } from "../../io/kube/source.js";
+import { Api } from "../../io/kube/api.js";
+import { harmless } from "../../report/text.js";
+import type { Observer } from "../../runtime/observer.js";
+import { createObserver } from "../../runtime/sidecar.js";
+import type { Settings } from "../../io/settings/settings.js";
+
+export const say = (...lines: string[]): boolean =>
+  process.stdout.write(lines.map((line) => `${harmless(line)}\n`).join(""));
+
+/** Gives the exit code. */
+export function refuse(reason: string): number {
+  say(`Refused: ${reason}`);
+  return 1;
+}
+
+/** Gives the exit code. */
+export function notConfirmed(outcome: Outcome): number {
+  const detail = outcome.result === "applied" || outcome.result === "unneeded" ? "" : `: ${outcome.detail}`;
+  say(`Not confirmed (${outcome.result})${detail}. See status.`);
+  return 1;
+}
+
+export function observerFor(settings: Settings): Observer {
+  return createObserver(settings, new KubernetesSource(new Api(settings.discovery), settings.discovery));
+}

@@ -1,0 +1,99 @@
+// Whether a member's volume may be emptied, so that it copies the set's data afresh.
+import { forgottenBefore, mergeNotes, MOST_OF_A_KIND, type Note } from "../../report/history/entries.js";
+import { majorityOf } from "../../core/quorum.js";
+import type { Reason } from "../../core/reasons.js";
+import type { Row, Status } from "../../report/status-value.js";
+
+/** The volume holds, or may hold, what no other does. */
+const HOLDS_ITS_OWN: readonly Reason[] = [
+  "given-up",
+  "diverged",
+  "other-set",
+  "other-name",
+  "holds-data",
+  "data-unknown",
+];
+const CAUGHT_UP_SECONDS = 10;
+/** A failover this near to a member's last sign of life may have been from that member. */
+const NEAR_MS = 120_000;
+
+/** What the history says, and cannot say, about one volume. Times are by the wall clock. */
+interface VolumeHistory {
+  /** No sidecar gave its copy. */
+  readonly unread: boolean;
+  /** It has rolled back writes, which are in files on its volume. */
+  readonly rolledBack: boolean;
+  /** A rollback since the volume was made may have been pushed out. */
+  readonly rollbacksForgotten: boolean;
+  readonly failovers: readonly number[];
+  readonly failoversForgottenBefore?: number;
+}
+
+/** `copies` has one history for each sidecar that answered. `madeAt` is when the pod's oldest claim was made. */
+export function historyOfVolume(copies: readonly (readonly Note[])[], pod: string, madeAt: number): VolumeHistory {
+  const notes = mergeNotes(...copies);
+  return {
+    unread: copies.length === 0,
+    rolledBack: notes.some(({ kind, id, at }) => kind === "rollback" && id.split(" ").includes(pod) && at > madeAt),
+    rollbacksForgotten: (forgottenBefore(notes, "rollback") ?? -Infinity) > madeAt,
+    failovers: notes.filter(({ kind }) => kind === "failover").map(({ at }) => at),
+    failoversForgottenBefore: forgottenBefore(notes, "failover"),
+  };
+}
+
+export interface ResyncRequest extends VolumeHistory {
+  readonly pod: string;
+  /** A claim of the pod has the mark that `recover` leaves. */
+  readonly givenUp: boolean;
+  /** The person accepts the loss of what only this volume holds. */
+  readonly discard: boolean;
+  /** By the wall clock. */
+  readonly now: number;
+}
+
+function onlyCopy({ findings }: Status, row: Row, request: ResyncRequest): string | undefined {
+  const {
+    pod,
+    givenUp,
+    unread,
+    rolledBack,
+    rollbacksForgotten,
+    now,
+    failovers,
+    failoversForgottenBefore = -Infinity,
+  } = request;
+  const finding = findings.find((each) => each.pod === pod && HOLDS_ITS_OWN.includes(each.reason));
+  if (finding) return finding.message;
+  if (givenUp) return "It was given up by recover.";
+  if (rolledBack) return "It has rolled back writes, which are in the directory rollback of its volume.";
+  if (row.state === "arbiter") return undefined;
+  if (unread)
+    return "The history could not be read from any sidecar, so nothing shows that it has not rolled back writes.";
+  if (rollbacksForgotten)
+    return `The history keeps only the last ${MOST_OF_A_KIND} rollbacks, and its volume is older than those. Look for a directory rollback on that volume.`;
+  // One that has replicated again has rolled back what it had to.
+  if (row.state === "secondary" || row.state === "syncing") return undefined;
+  const seconds = row.state === "recovering" ? row.lagSeconds : row.absentSeconds;
+  const leftAt = seconds === undefined ? undefined : now - 1000 * seconds;
+  if (failovers.some((at) => leftAt === undefined || Math.abs(leftAt - at) < NEAR_MS))
+    return "It has been away since a failover, so it may have been the primary, with writes that had not reached a majority.";
+  if (leftAt === undefined || leftAt >= failoversForgottenBefore) return undefined;
+  return `The history keeps only the last ${MOST_OF_A_KIND} failovers, and it has been away since before those, so it may have left as the primary.`;
+}
+
+export function whyNotResync(status: Status, request: ResyncRequest): string | undefined {
+  const { set, observer, members } = status;
+  const { pod } = request;
+  if (!set?.primary || observer !== set.primary)
+    return "The set has no primary whose sidecar answers, so nothing shows that the data is elsewhere.";
+  const row = members.find(({ name }) => name === pod);
+  if (!row) return `The set has no pod ${pod}.`;
+  if (pod === set.primary) return `${pod} is the primary. Run switchover first.`;
+  const isCurrent = ({ state, lagSeconds = Infinity, pod: standing }: Row): boolean =>
+    standing === "eligible" && (state === "primary" || (state === "secondary" && lagSeconds <= CAUGHT_UP_SECONDS));
+  const left = members.filter((each) => each !== row && each.vote && isCurrent(each)).length;
+  if (left < majorityOf(set.voters))
+    return `Without ${pod}, ${left} of ${set.voters} voters would be healthy and have the data, which is no majority. Repair or add members first.`;
+  const held = request.discard ? undefined : onlyCopy(status, row, request);
+  return held && `${pod} may hold the only copy of some writes. ${held} Save what you need, and then add --discard.`;
+}

@@ -1,0 +1,52 @@
+// `kubectl mongo-sidecar resync`. It deletes with the person's own credentials: the sidecar's Role allows no deletion.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { V1PersistentVolumeClaim, V1Pod } from "@kubernetes/client-node";
+import { GIVEN_UP_ANNOTATION } from "../../core/names.js";
+import { historyOfVolume, whyNotResync } from "./resync-plan.js";
+import { refuse, say } from "./in-pod.js";
+import { RemoteSet } from "./remote.js";
+
+const LOOK_MS = 2000;
+
+export async function resync(set: RemoteSet, pod: string, discard = false): Promise<number> {
+  const { cluster } = set;
+  const [status, notes] = await Promise.all([set.status(), set.notes()]);
+  if (!status.members.some(({ name }) => name === pod)) return refuse(`The set has no pod ${pod}.`);
+  const { metadata, spec } = await cluster.call<V1Pod>(`pods/${pod}`);
+  // Those of a StatefulSet's templates, which it makes again.
+  const names =
+    spec?.volumes?.flatMap((volume) =>
+      volume.persistentVolumeClaim?.claimName === `${volume.name}-${pod}` ? `${volume.name}-${pod}` : [],
+    ) ?? [];
+  if (names.length === 0) return refuse(`${pod} has no claim from a StatefulSet's template.`);
+  const claims = await Promise.all(
+    names.map((name) => cluster.call<V1PersistentVolumeClaim>(`persistentvolumeclaims/${name}`)),
+  );
+  const madeAt = Math.min(...claims.map((claim) => new Date(claim.metadata?.creationTimestamp ?? 0).getTime()));
+  const reason = whyNotResync(status, {
+    pod,
+    discard,
+    givenUp: claims.some((claim) => claim.metadata?.annotations?.[GIVEN_UP_ANNOTATION]),
+    now: Date.now(),
+    ...historyOfVolume(notes, pod, madeAt),
+  });
+  if (reason) return refuse(reason);
+
+  const doomed = [...names.map((name) => `persistentvolumeclaim/${name}`), `pod/${pod}`];
+  // A claim that is deleted without its pod would be lost at the pod's next restart, whenever that is.
+  await cluster.run("delete", "--wait=false", "--dry-run=server", ...doomed);
+  await cluster.run("delete", "--wait=false", ...doomed);
+  say(`Deleted ${doomed.join(" and ")}. The sync goes on if you stop this command.`);
+  for (let shown = ""; ; await sleep(LOOK_MS)) {
+    const next = await cluster.call<V1Pod>(`pods/${pod}`).catch(() => undefined);
+    const isNew = next !== undefined && next.metadata?.uid !== metadata?.uid;
+    const { members, findings } = await set.status();
+    const [row, finding] = [members.find(({ name }) => name === pod), findings.find((each) => each.pod === pod)];
+    if (isNew && row?.pod === "eligible" && (row.state === "secondary" || row.state === "arbiter") && !finding) {
+      say(`${pod} is a healthy member again.`);
+      return 0;
+    }
+    const text = row?.sync ? `${pod} has copied ${Math.floor(100 * row.sync.copied)}%.` : (finding?.message ?? shown);
+    if (text !== shown) say((shown = text));
+  }
+}

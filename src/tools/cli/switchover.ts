@@ -1,0 +1,82 @@
+// The `switchover` command: moves the primary role, waits for the election, and says how it went.
+import { setTimeout as sleep } from "node:timers/promises";
+import * as z from "zod/mini";
+import type { Rules } from "../../core/snapshot.js";
+import { isPrimaryView } from "../../core/view.js";
+import { execute } from "../../executor/execute.js";
+import { matching, parseValue } from "../../core/values.js";
+import { onView } from "../../lifecycle/command-plan.js";
+import type { Election } from "../../election/election.js";
+import { electionBegunBy } from "../../election/procedure.js";
+import { BLANK_STATE, ELECTION_ONLY, type State } from "../../runtime/scheduler.js";
+import { planSwitchover } from "../../lifecycle/switchover.js";
+import type { Observer } from "../../runtime/observer.js";
+import { runPass } from "../../runtime/pass.js";
+import type { Environment } from "../../io/settings/environment.js";
+import { readSettings } from "../../io/settings/settings.js";
+import { notConfirmed, observerFor, refuse, say } from "./in-pod.js";
+import { observeFully } from "./observe.js";
+
+const POLL_MS = 20;
+/** MongoDB's own election timer, and a catch-up phase, after ours has run out. */
+const WINNER_MS = 30_000;
+const clock = (): number => performance.now();
+
+/** As `kubectl get -o name` prints it, or as a member's host begins. */
+const podName = z.pipe(
+  matching(/^(pods?\/)?[a-z0-9][a-z0-9-]*([.:][a-z0-9.:-]*)?$/, "a pod's name, such as mongo-1"),
+  z.transform((text: string) => text.replace(/^pods?\/|[.:].*/g, "")),
+);
+
+export interface SwitchoverOptions {
+  readonly to?: string;
+}
+
+/** The next primary that takes writes, if one shows in time. */
+async function winnerOf(election: Election, observer: Observer, rules: Rules): Promise<string | undefined> {
+  const options = { observer, rules, clock, dryRun: false, procedures: ELECTION_ONLY };
+  for (
+    let state: State = { ...BLANK_STATE, election };
+    clock() < election.startedAt + WINNER_MS;
+    await sleep(POLL_MS)
+  ) {
+    // Once ours has run out, MongoDB's own election is only watched.
+    const pass = await runPass(
+      options,
+      { ...state, election: state.election ?? { ...election, startedAt: clock(), stepUpAt: Infinity } },
+      false,
+    );
+    const { view } = pass.observation;
+    if (view && isPrimaryView(view) && view.source.writable) return view.primary.name;
+    state = pass.state;
+  }
+  return undefined;
+}
+
+export async function switchover(env: Environment, options: SwitchoverOptions): Promise<number> {
+  const to = options.to === undefined ? undefined : parseValue("--to", options.to, podName);
+  const settings = readSettings(env);
+  const observer = observerFor(settings);
+  const { observation: snapshot, result: planned } = await observeFully(
+    observer,
+    onView((view) => planSwitchover(view, to)),
+  );
+  const { view } = snapshot;
+  if (view && isPrimaryView(view) && view.primary.name === to) {
+    say(`${to} is already the primary.`);
+    return 0;
+  }
+  if (planned.kind === "refusal") return refuse(planned.refusal);
+  say(planned.message);
+  if (settings.dryRun) return refuse("MONGO_SIDECAR_DRY_RUN is set.");
+
+  const startedAt = clock();
+  const outcome = await execute(planned.step, snapshot, settings.rules, observer);
+  const election = electionBegunBy(planned.step, outcome, clock());
+  if (!election) return notConfirmed(outcome);
+  const winner = await winnerOf(election, observer, settings.rules);
+  const seconds = ((clock() - startedAt) / 1000).toFixed(2);
+  if (!winner) say(`There is no primary after ${seconds} s. See status.`);
+  else say(`${winner} is the primary${winner === election.successor ? "" : " instead"}, after ${seconds} s.`);
+  return winner && winner !== election.former && winner === (to ?? winner) ? 0 : 1;
+}

@@ -1,0 +1,158 @@
+// Which Secrets to write. A key, password or CA that exists is never replaced; what follows from them is kept up to date.
+import type { Labels } from "../../core/pod.js";
+import { withoutLineEnd } from "../../io/input/text-file.js";
+import { InputError } from "../../core/values.js";
+import type { WantedSecrets, WantedUser } from "./wanted.js";
+
+export interface Stored {
+  readonly name: string;
+  readonly labels: Labels;
+  readonly annotations: Labels;
+  readonly data: Readonly<Record<string, string>>;
+}
+export type Found = ReadonlyMap<string, Stored>;
+
+/** Part of a merge patch: null removes a key. */
+export type Changes = Readonly<Record<string, string | null>>;
+export interface Write {
+  readonly name: string;
+  readonly labels?: Changes;
+  readonly annotations: Changes;
+  readonly data?: Changes;
+}
+
+export interface Pair {
+  readonly certificate: string;
+  readonly key: string;
+}
+/** Keys and certificates are PEM. */
+export interface Generator {
+  text(length: number): string;
+  key(): string;
+  authority(key: string): string;
+  certificate(commonName: string, names: readonly string[], key: string, authority: Pair): string;
+  namesIn(certificate: string): string[];
+}
+
+/** Undefined leaves a key as it is. */
+type Contents = Readonly<Record<string, string | null | undefined>>;
+
+const PASSWORD_LENGTH = 32;
+const KEYFILE_LENGTH = 756;
+const KEPT: Changes = {
+  "helm.sh/resource-policy": "keep",
+  "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+  "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
+  // `kubectl apply --prune` deletes only what has this.
+  "kubectl.kubernetes.io/last-applied-configuration": null,
+};
+
+function changesTo(current: Labels = {}, wanted: Contents): Changes {
+  const differs = (entry: [string, Contents[string]]): entry is [string, string | null] =>
+    entry[1] !== undefined && entry[1] !== (current[entry[0]] ?? null);
+  return Object.fromEntries(Object.entries(wanted).filter(differs));
+}
+
+const changesAnything = ({ labels, annotations, data }: Write): boolean =>
+  Object.keys({ ...labels, ...annotations, ...data }).length > 0;
+
+function marks(objects: readonly Stored[]): Write[] {
+  return objects
+    .map(({ name, annotations }) => ({ name, annotations: changesTo(annotations, KEPT) }))
+    .filter(changesAnything);
+}
+
+/** An earlier release rendered the claims of a restore, and kept them only from Helm. */
+export function planClaims({ claimPrefix }: WantedSecrets, claims: readonly Stored[]): Write[] {
+  const isRestored = ({ name, annotations }: Stored): boolean =>
+    name.replace(/-[1-4]?\d$/, "") === claimPrefix && "helm.sh/resource-policy" in annotations;
+  return marks(claims.filter(isRestored));
+}
+
+function tlsContents(
+  { tlsSecret, certificate }: WantedSecrets,
+  found: Found,
+  generator: Generator,
+): [string, Contents][] {
+  if (!tlsSecret || !certificate) return [];
+  const { caSecret, commonName, names } = certificate;
+  const tls = found.get(tlsSecret)?.data ?? {};
+  const ca = found.get(caSecret)?.data ?? {};
+  const combined = (key: string, signed: string): Contents => ({ "tls-combined.pem": `${key}\n${signed}` });
+
+  const held = tls["tls.crt"] ? generator.namesIn(tls["tls.crt"]).map((name) => name.toLowerCase()) : [];
+  const lacking = names.filter((name) => !held.includes(name.toLowerCase()));
+  if (tls["tls.crt"] && tls["tls.key"] && tls["ca.crt"] && lacking.length === 0)
+    return [[tlsSecret, combined(tls["tls.key"], tls["tls.crt"])]];
+
+  const isFirst = !(tls["ca.crt"] || tls["tls.crt"] || ca["tls.crt"] || ca["tls.key"]);
+  const caKey = isFirst ? generator.key() : ca["tls.key"];
+  const trusted = isFirst && caKey ? generator.authority(caKey) : ca["tls.crt"];
+  if (!caKey || !trusted || (tls["ca.crt"] && !tls["ca.crt"].includes(trusted.trim())))
+    throw new InputError(
+      `The Secret ${tlsSecret} needs a certificate for ${names.join(", ")}, and ${caSecret} does not hold the key of its CA. ` +
+        "Nothing was changed. For a new CA, upgrade with replicas=0, delete those Secrets, and upgrade again.",
+    );
+  const key = tls["tls.key"] || generator.key();
+  const signed = generator.certificate(commonName, names, key, { certificate: trusted, key: caKey });
+  return [
+    [caSecret, { "tls.crt": trusted, "tls.key": caKey }],
+    [tlsSecret, { "ca.crt": tls["ca.crt"] || trusted, "tls.crt": signed, "tls.key": key, ...combined(key, signed) }],
+  ];
+}
+
+const escaped = (text: string): string =>
+  encodeURIComponent(text).replaceAll(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+
+function userContents(user: WantedUser, ca: Contents[string], found: Found, generator: Generator): Contents {
+  const given = withoutLineEnd(found.get(user.existingSecret ?? "")?.data.password ?? "");
+  const own = found.get(user.secret)?.data.password;
+  const password = given || own || (user.existingSecret ? undefined : generator.text(PASSWORD_LENGTH));
+  // An existing Secret may arrive after this Job. Until the next run, the login is left out.
+  const login = password ? `${escaped(user.name)}:${escaped(withoutLineEnd(password))}@` : "";
+  return {
+    username: user.name,
+    password,
+    uri: `mongodb://${login}${user.address}`,
+    "external-uri": user.externalAddress ? `mongodb://${login}${user.externalAddress}` : null,
+    "ca.crt": ca,
+  };
+}
+
+function authContents({ authSecret }: WantedSecrets, found: Found, generator: Generator): [string, Contents][] {
+  if (!authSecret) return [];
+  const { username, password, keyfile } = found.get(authSecret)?.data ?? {};
+  const contents = {
+    username: username || "admin",
+    password: password || generator.text(PASSWORD_LENGTH),
+    keyfile: keyfile || generator.text(KEYFILE_LENGTH),
+  };
+  return [[authSecret, contents]];
+}
+
+/** In the order in which to write them: the CA before what it signs, and last the login, for which new pods wait. */
+export function planSecrets(wanted: WantedSecrets, found: Found, generator: Generator): Write[] {
+  const { tlsSecret, release } = wanted;
+  const tls = new Map(tlsContents(wanted, found, generator));
+  const ca = tlsSecret ? (tls.get(tlsSecret)?.["ca.crt"] ?? found.get(tlsSecret)?.data["ca.crt"]) : null;
+  const contents = new Map([
+    ...tls,
+    ...wanted.users.map((user) => [user.secret, userContents(user, ca, found, generator)] as const),
+    ...authContents(wanted, found, generator),
+  ]);
+  const isLeftOver = ({ name, labels, annotations }: Stored): boolean =>
+    wanted.earlier.includes(name) &&
+    !contents.has(name) &&
+    (name === wanted.certificate?.caSecret ||
+      [labels["app.kubernetes.io/instance"], annotations["meta.helm.sh/release-name"]].includes(release));
+  const writes = [...contents].map(([name, data]): Write => {
+    const stored = found.get(name);
+    return {
+      name,
+      labels: changesTo(stored?.labels, wanted.labels),
+      annotations: changesTo(stored?.annotations, { ...wanted.annotations, ...KEPT }),
+      data: changesTo(stored?.data, data),
+    };
+  });
+  return [...marks([...found.values()].filter(isLeftOver)), ...writes.filter(changesAnything)];
+}

@@ -1,0 +1,48 @@
+// What the chart asks of its Job. It holds names and addresses, and nothing secret.
+import * as z from "zod/mini";
+import { InputError } from "../../core/values.js";
+
+const name = z.string().check(z.regex(/^[a-z0-9][a-z0-9.-]*$/));
+const texts = z.record(z.string(), z.string());
+const user = z.strictObject({
+  name: z.string(),
+  secret: name,
+  existingSecret: z.optional(name),
+  /** Connection strings from the hosts on. */
+  address: z.string(),
+  externalAddress: z.optional(z.string()),
+});
+const schema = z.strictObject({
+  release: name,
+  labels: texts,
+  annotations: texts,
+  /** Secrets that an earlier release may have rendered, whether or not these values use them. */
+  earlier: z.array(name),
+  /** The claims are called this, with an ordinal added. */
+  claimPrefix: name,
+  authSecret: z.optional(name),
+  tlsSecret: z.optional(name),
+  /** Absent when somebody else fills tlsSecret. */
+  certificate: z.optional(z.strictObject({ caSecret: name, commonName: z.string(), names: z.array(z.string()) })),
+  users: z.array(user),
+});
+
+export type WantedSecrets = z.infer<typeof schema>;
+export type WantedUser = z.infer<typeof user>;
+
+export function parseWanted(text = ""): WantedSecrets {
+  try {
+    return schema.parse(JSON.parse(text));
+  } catch (error) {
+    const place = error instanceof z.core.$ZodError ? error.issues[0]?.path.join(".") : "";
+    throw new InputError(
+      `${place ? `${place} is not valid in the argument` : "The argument is not the JSON"} that the Helm chart gives this command. Check the values, and that the image is as new as the chart.`,
+    );
+  }
+}
+
+export function secretsToRead({ earlier, authSecret, tlsSecret, certificate, users }: WantedSecrets): string[] {
+  const ofUsers = users.flatMap(({ secret, existingSecret }) => [secret, existingSecret]);
+  const names = [...earlier, authSecret, tlsSecret, certificate?.caSecret, ...ofUsers];
+  return [...new Set(names)].filter((each) => each !== undefined);
+}

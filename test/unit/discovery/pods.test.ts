@@ -1,0 +1,95 @@
+import { expect, test } from "vitest";
+import { readCluster } from "../../../src/discovery/cluster.js";
+import { deriveScope } from "../../../src/discovery/scope.js";
+import { formatSelector } from "../../../src/discovery/selector.js";
+import { buildStatus } from "../../../src/report/status.js";
+import { readSettings } from "../../../src/io/settings/settings.js";
+import { given } from "../../support/given.js";
+import { podManifest, statefulSetManifest } from "../../support/manifests.js";
+
+const read = (pods, sets = [statefulSetManifest("mongo", 3)], env = {}) =>
+  readCluster(pods, sets, readSettings(env).discovery, "db");
+const pod = (changes = {}) => podManifest({ name: "mongo-1", ip: "10.0.0.1", ...changes });
+
+test.each([
+  [undefined, pod()],
+  ["terminating", pod({ terminating: true })],
+  ["not-ready", pod({ ready: false })],
+  ["not-running", pod({ ip: undefined })],
+  ["no-ip", { ...pod(), status: { phase: "Running" } }],
+  ["retired", pod({ name: "mongo-10" })],
+  ["retired", pod({ owner: "ReplicaSet", terminating: true })],
+])("a pod's exclusion is %s", (exclusion, manifest) => {
+  expect(read([manifest]).pods[0].exclusion).toBe(exclusion);
+});
+
+test("a StatefulSet's range starts at its first ordinal", () => {
+  const set = statefulSetManifest("mongo", 2);
+  set.spec.ordinals = { start: 9 };
+  const { pods } = read(
+    ["mongo-10", "mongo-11", "mongo-8", "mongo-9"].map((name) => pod({ name })),
+    [set],
+  );
+  expect(pods.map(({ name, exclusion }) => `${name} ${exclusion}`)).toEqual([
+    "mongo-8 retired",
+    "mongo-9 undefined",
+    "mongo-10 undefined",
+    "mongo-11 retired",
+  ]);
+});
+
+test("the port is MONGO_PORT, else the named container port, else 27017", () => {
+  expect(read([pod({ port: 1 })], [], { MONGO_PORT: "2" }).pods[0].port).toBe(2);
+  expect(read([pod({ port: 1 })]).pods[0].port).toBe(1);
+  expect(read([{ metadata: { name: "a" } }]).pods[0].port).toBe(27_017);
+});
+
+test("pods without IP, status, conditions or labels cause no crash and no step", () => {
+  const bare = [
+    {},
+    { metadata: { name: "mongo-1" } },
+    { metadata: { name: "mongo-2" }, spec: {}, status: {} },
+    { metadata: { name: "mongo-12" }, status: { phase: "Running", podIP: "10.0.0.12" } },
+  ];
+  const cluster = read([pod({ name: "mongo-0" }), ...bare]);
+  const set = given("0:primary").with({ extras: { cluster } });
+  const { snapshot, plan: next } = set;
+  expect(next.proposal).toBeUndefined();
+  expect(buildStatus({ cluster, snapshot, next, evidence: new Map(), now: 0 }).findings).toHaveLength(4);
+});
+
+test("without a selector, the owner's is used, or the labels that outlast a revision", () => {
+  const labels = {
+    "controller-revision-hash": "1",
+    "statefulset.kubernetes.io/pod-name": "mongo-1",
+    "helm.sh/chart": "m-1",
+    "mongo-k8s-sidecar/role": "primary",
+    team: "a",
+  };
+  expect(formatSelector(deriveScope(pod({ labels }), [statefulSetManifest("mongo", 3)]).selector)).toBe("app=mongo");
+  expect(formatSelector(deriveScope(pod({ labels })).selector)).toBe("app=mongo");
+  const unconventional = pod();
+  unconventional.metadata.labels = { commit: "abc", "mongo-k8s-sidecar/role": "primary" };
+  expect(deriveScope(unconventional)).toEqual({
+    selector: [{ key: "commit", negated: false }],
+    owner: "StatefulSet/mongo",
+  });
+});
+
+test.each([
+  [true, "beside a container that crashes", { mongod: "running", exporter: "waiting" }, "False"],
+  [false, "whose mongod crashes", { mongod: "waiting", exporter: "running" }, "False"],
+  [false, "on a lost node", { mongod: "running" }, "True"],
+])("a pod that is not Ready may be serving (%s) %s", (alive, _case, states, containersReady) => {
+  const manifest = pod({ ready: false });
+  manifest.status.conditions.push({ type: "ContainersReady", status: containersReady });
+  manifest.status.containerStatuses = Object.entries(states).map(([name, state]) => ({ name, state: { [state]: {} } }));
+  expect(read([manifest]).pods[0].alive).toBe(alive);
+});
+
+test("an orphaned pod keeps its StatefulSet, and a bare pod has none", () => {
+  const [orphan, bare] = [pod(), pod({ name: "mongo-2" })];
+  orphan.metadata.ownerReferences = bare.metadata.ownerReferences = [];
+  bare.metadata.labels = {};
+  expect(read([orphan, bare], []).pods.map(({ statefulSet }) => statefulSet)).toEqual(["mongo", undefined]);
+});

@@ -1,0 +1,238 @@
+// The commands that each kind of step sends, and what it makes of the answers.
+import { expect, test } from "vitest";
+import { plainMember } from "../../../src/core/configuration.js";
+import { runOn } from "../../../src/io/mongo/commands.js";
+import { kindOf } from "../../../src/executor/table.js";
+import { connectionWith, inTurn, serverError } from "../../support/fakes.js";
+
+const APPLIED = { result: "applied" };
+const user = { name: "app", database: "shop", roles: [{ role: "read", db: "shop" }], password: () => "pw" };
+
+async function sending(change, answers, { served, marked = APPLIED, read } = {}) {
+  const connection = connectionWith(answers);
+  const marks = [];
+  const target = {
+    run: (...args) => runOn(connection, ...args),
+    query: (command) => connection.run(command).catch(() => undefined),
+    reconfigure: (request) => runOn(connection, { reconfigure: request }),
+    reloadCertificate: () => runOn(connection, { rotateCertificates: 1 }),
+    read: async () => read(),
+    certificate: async () => served,
+  };
+  const marker = { mark: async (...args) => (marks.push(args), marked) };
+  const outcome = await kindOf(change).send(change, {
+    target,
+    reach: () => target,
+    marker,
+    precondition: { version: 4 },
+  });
+  return { outcome, marks, sent: connection.sent };
+}
+
+const ANNOUNCE = { kind: "announce", setName: "rs0", version: 4, term: 2, primaryHost: "a:1" };
+const UNAWAITED = { roles: user.roles, writeConcern: { w: 1 }, $db: "shop" };
+
+test.each([
+  [
+    { kind: "initiate", setName: "rs0", member: plainMember(0, "a:1") },
+    { replSetInitiate: { _id: "rs0", version: 1, members: [expect.objectContaining({ _id: 0, host: "a:1" })] } },
+  ],
+  [ANNOUNCE, { replSetHeartbeat: "rs0", configVersion: 4, term: 2, from: "a:1" }],
+  [
+    { kind: "handover", freeze: ["a"], abstainMs: 10_500 },
+    { replSetFreeze: 10 },
+    { replSetFreeze: 0 },
+    { replSetStepDown: 11, secondaryCatchUpPeriodSecs: 3 },
+  ],
+  [
+    { kind: "stamp", stamp: { volumeId: "v" } },
+    {
+      update: "mongo_k8s_sidecar",
+      updates: [{ q: { _id: "stamp" }, u: { volumeId: "v" }, upsert: true }],
+      writeConcern: { w: 1, j: true },
+      $db: "local",
+    },
+  ],
+  [
+    { kind: "stamp", stamp: {} },
+    {
+      update: "mongo_k8s_sidecar",
+      updates: [expect.objectContaining({ u: { volumeId: expect.any(String) } })],
+      writeConcern: { w: 1, j: true },
+      $db: "local",
+    },
+    { fsync: 1 },
+  ],
+  [{ kind: "step-up" }, { replSetStepUp: 1 }],
+  [{ kind: "end-catch-up" }, { replSetAbortPrimaryCatchUp: 1 }],
+  [{ kind: "fence" }, { replSetFreeze: 60 }],
+  [{ kind: "renew-fence" }, { replSetFreeze: 60 }],
+  [{ kind: "unfence", frozen: true, claims: [] }, { replSetFreeze: 0 }],
+  [
+    { kind: "create-admin", user, withPassword: true },
+    { createUser: "app", pwd: "pw", ...UNAWAITED },
+  ],
+  [
+    { kind: "create-user", user, withPassword: true },
+    { createUser: "app", pwd: "pw", ...UNAWAITED },
+  ],
+  [
+    { kind: "update-user", user, withPassword: false },
+    { updateUser: "app", ...UNAWAITED },
+  ],
+])("%j is sent once", async (change, ...documents) => {
+  const answers = Object.fromEntries(documents.map((document) => [Object.keys(document)[0], {}]));
+  const { outcome, sent } = await sending(change, answers);
+  expect([outcome, sent]).toEqual([APPLIED, documents.map((document) => ({ $db: "admin", ...document }))]);
+});
+
+test.each([
+  [93, "applied"],
+  [13, "unneeded"],
+  [91, "stale"],
+])("an announcement that gets %i is %s", async (code, result) => {
+  expect((await sending(ANNOUNCE, { replSetHeartbeat: serverError(code) })).outcome).toMatchObject({ result });
+});
+
+test.each([
+  [{ syncSourceHost: "leaver:1" }, {}, "applied", [{ replSetSyncFrom: "primary:1" }]],
+  [{ syncSourceHost: "leaver:1" }, serverError(2), "unneeded", [{ replSetSyncFrom: "primary:1" }]],
+  [{ syncSourceHost: "other:1" }, {}, "unneeded", []],
+  [serverError(13), {}, "unneeded", []],
+])(
+  "a follower that answers %j and %j: a redirect is %s",
+  async (replSetGetStatus, replSetSyncFrom, result, commands) => {
+    const change = { kind: "redirect", followers: ["a"], leavers: ["leaver:1"], primaryHost: "primary:1" };
+    const { outcome, sent } = await sending(change, { replSetGetStatus, replSetSyncFrom });
+    expect([outcome, sent.slice(1)]).toMatchObject([{ result }, commands]);
+  },
+);
+
+test.each([
+  [95, "applied", [{ replSetStepDown: 60, force: true }]],
+  [13, "refused", []],
+])("a fence whose freeze gets %i is %s", async (code, result, commands) => {
+  const { outcome, sent } = await sending({ kind: "fence" }, { replSetFreeze: serverError(code), replSetStepDown: {} });
+  expect([outcome, sent.slice(1)]).toMatchObject([{ result }, commands]);
+});
+
+test("a mark is taken off without a freeze being lifted that was never sent", async () => {
+  expect(await sending({ kind: "unfence", frozen: false, claims: ["a"] }, {})).toEqual({
+    outcome: APPLIED,
+    marks: [[["a"]]],
+    sent: [],
+  });
+});
+
+const mark = { setId: "ours", before: 1_000_004 };
+const earlier = { setId: "ours", before: 3 };
+const MARKED = [["a", "b"], mark];
+const RESTORED = [
+  [["a"], undefined],
+  [["b"], earlier],
+];
+test.each([
+  [
+    "is made after the marks, at their version, and marks again in case another command took them back",
+    APPLIED,
+    {},
+    APPLIED,
+    [MARKED, MARKED],
+    1,
+  ],
+  [
+    "is not made if marking fails",
+    { result: "uncertain", detail: "500" },
+    {},
+    { result: "stale", detail: expect.stringContaining("500") },
+    [MARKED, ...RESTORED],
+    0,
+  ],
+  [
+    "leaves the marks as they were if it is refused",
+    APPLIED,
+    serverError(103),
+    expect.objectContaining({ result: "refused" }),
+    [MARKED, ...RESTORED],
+    1,
+  ],
+  ...Object.entries({
+    "another command's force has taken effect": [[1_050_000], [MARKED]],
+    "a survivor does not say which configuration it holds": [[4, undefined], [MARKED]],
+    "another command's force takes effect just as the marks are taken back": [
+      [4, 4, 1_050_000],
+      [MARKED, ...RESTORED, MARKED],
+    ],
+  }).map(([when, [versions, marks]]) => [
+    `that is refused leaves the claims marked if ${when}`,
+    APPLIED,
+    serverError(109),
+    expect.objectContaining({ result: "stale" }),
+    marks,
+    1,
+    versions,
+  ]),
+  [
+    "gives the line that marks, if the Role may not",
+    { result: "refused" },
+    {},
+    {
+      ...APPLIED,
+      advice: expect.stringContaining(
+        "kubectl -n db annotate --overwrite pvc a b mongo-k8s-sidecar/given-up=v1/ours/1000004",
+      ),
+    },
+    [MARKED],
+    1,
+  ],
+])("a recovery %s", async (_name, marked, reconfigure, outcome, marks, count, versions = [4]) => {
+  const change = {
+    kind: "recover",
+    members: [],
+    version: 4,
+    marking: { namespace: "db", claims: [{ name: "a" }, { name: "b", mark: earlier }], mark, survivors: ["mongo-1"] },
+  };
+  const sent = Array(count).fill({ reconfigure: { version: 1_000_004, members: [], force: true }, $db: "admin" });
+  const read = inTurn(
+    ...versions.map((version) => (version ? { kind: "member", config: { version } } : { kind: "silent" })),
+  );
+  expect(await sending(change, { reconfigure }, { marked, read })).toEqual({ outcome, marks, sent });
+});
+
+test.each([
+  [{ defaultWriteConcern: { w: 1, wtimeout: 500 } }, "applied", [{ w: 2, wtimeout: 500 }]],
+  [{ defaultWriteConcern: { w: 1, wtimeout: 0 }, defaultWriteConcernSource: "implicit" }, "applied", [{ w: 2 }]],
+  [serverError(50), "stale", []],
+])("a new default write concern keeps the rest of %j", async (getDefaultRWConcern, result, concerns) => {
+  const { outcome, sent } = await sending(
+    { kind: "set-write-concern", w: 2 },
+    { getDefaultRWConcern, setDefaultRWConcern: {} },
+  );
+  expect([outcome.result, sent.slice(1).map(({ defaultWriteConcern }) => defaultWriteConcern)]).toEqual([
+    result,
+    concerns,
+  ]);
+});
+
+test.each([
+  [{ kind: "create-user", user }, { createUser: serverError(2) }],
+  [{ kind: "set-settings", settings: {} }, { reconfigure: serverError(2) }],
+  [{ kind: "set-write-concern" }, { getDefaultRWConcern: {}, setDefaultRWConcern: serverError(2) }],
+])("a refusal of %j is one of a declaration", async (change, answers) => {
+  expect((await sending(change, answers)).outcome).toMatchObject({ result: "refused", reason: "declaration-refused" });
+});
+
+const NOT_LOADED = { result: "refused", reason: "certificate-not-loaded" };
+test.each([
+  [{}, { fingerprint: "new" }, APPLIED],
+  [{}, { fingerprint: "old" }, { ...NOT_LOADED, detail: expect.stringMatching(/still serves.*subPath/) }],
+  [{}, undefined, { result: "uncertain" }],
+  [serverError(140), { fingerprint: "new" }, NOT_LOADED],
+])("a reload that gets %j, after which %j is served", async (rotateCertificates, served, expected) => {
+  const { outcome } = await sending(
+    { kind: "reload-certificate", fingerprint: "new" },
+    { rotateCertificates },
+    { served },
+  );
+  expect(outcome).toMatchObject(expected);
+});

@@ -1,0 +1,106 @@
+// Members whose names lead to no pod, and the evidence by which a pod is found for them.
+import { describe, expect } from "vitest";
+import { plainMember } from "../../../src/core/configuration.js";
+import { matchMoved } from "../../../src/identity/renamed.js";
+import { FRESH, fullName, SILENT, table } from "../../support/given.js";
+
+const naming = { namespace: "db", domain: "cluster.local", fromSubdomain: true };
+const position = { term: 1, seconds: 100, increment: 0 };
+const oldService = (ordinal) => `mongo-${ordinal}.old.db.svc.cluster.local:27017`;
+const oldNamespace = (ordinal) => `mongo-${ordinal}.mongo.prod.svc.cluster.local:27017`;
+const oldFamily = (ordinal) => `before-${ordinal}.old.db.svc.cluster.local:27017`;
+const IP = "10.9.9.9:27017";
+
+const configOf = (hosts, setId = "ours") => ({ setId, members: hosts.map((host, id) => plainMember(id, host)) });
+const lost = (hosts, facts = {}) => ({ kind: "outside", config: configOf(hosts), position, ...facts });
+const stamped = (hosts, memberId) => lost(hosts, { stamp: { setId: "ours", memberId, host: hosts[memberId] } });
+
+/** Every member is down. `mongods` is by pod, and `matched` is what the names alone give, by member id. */
+function found(hosts, mongods, { matched = {}, hasPrimary = false, config = configOf(hosts), hostname } = {}) {
+  const pods = Object.keys(mongods).map((name) => ({ name, hostname: hostname ?? name, subdomain: "mongo" }));
+  const moved = matchMoved({
+    cluster: { pods, naming },
+    config,
+    probes: new Map(Object.entries(mongods).flatMap(([name, mongod]) => (mongod ? [[name, { mongod }]] : []))),
+    matched: new Map(Object.entries(matched).map(([id, name]) => [Number(id), name])),
+    down: config.members,
+    hasPrimary,
+  });
+  return [...moved].map(([id, each]) => `${id} is ${each.name} by ${each.moved}`).sort();
+}
+
+describe("beside a primary, a member under an old service", () => {
+  const hosts = [fullName(0), oldService(1)];
+  const beside = (mongod, matched = {}) => found(hosts, { "mongo-1": mongod }, { hasPrimary: true, matched });
+  table({
+    "is the pod with its hostname, whose mongod knew that name": () =>
+      expect(beside(lost(hosts), { 0: "mongo-0" })).toEqual(["1 is mongo-1 by hostname"]),
+    "also if its name alone gave that pod": () =>
+      expect(beside(lost(hosts), { 1: "mongo-1" })).toEqual(["1 is mongo-1 by hostname"]),
+    "is not a pod whose mongod never knew the name": () => expect(beside(lost([fullName(0)]))).toEqual([]),
+    "is not a pod that holds another set": () =>
+      expect(beside(lost(hosts, { config: configOf(hosts, "theirs") }))).toEqual([]),
+    "is not a pod that another member is": () => expect(beside(lost(hosts), { 0: "mongo-1" })).toEqual([]),
+    "does not share its pod with a member under a second old service": () => {
+      const both = [oldService(1), "mongo-1.older.db.svc.cluster.local:27017"];
+      expect(found(both, { "mongo-1": lost(both) }, { hasPrimary: true })).toEqual(["0 is mongo-1 by hostname"]);
+    },
+  });
+});
+
+describe("when every name is from another namespace", () => {
+  const hosts = [0, 1, 2].map(oldNamespace);
+  table({
+    "members are their namesakes that hold the set or are empty": () =>
+      [SILENT, undefined].forEach((third) =>
+        expect(found(hosts, { "mongo-0": lost(hosts), "mongo-1": FRESH, "mongo-2": third })).toEqual([
+          "0 is mongo-0 by hostname",
+          "1 is mongo-1 by hostname",
+        ]),
+      ),
+    "empty pods alone are nobody": () => expect(found(hosts, { "mongo-0": FRESH, "mongo-1": FRESH })).toEqual([]),
+    "nothing is matched while there is a primary": () =>
+      expect(found(hosts, { "mongo-0": stamped(hosts, 0) }, { hasPrimary: true })).toEqual([]),
+  });
+});
+
+describe("a stamp", () => {
+  const besideNamed = (host) => {
+    const hosts = [fullName(0), host];
+    const mongods = { "arbiter-0": SILENT, "mongo-0": SILENT, "mongo-1": stamped(hosts, 1) };
+    return found(hosts, mongods, { matched: { 0: "mongo-0" } });
+  };
+  table({
+    "finds a member's pod, even one without an ordinal": () => {
+      const hosts = [0, 1].map(oldFamily);
+      expect(found(hosts, { solo: stamped(hosts, 1) })).toEqual(["1 is solo by stamp"]);
+    },
+    "finds a member at an IP beside members whose names work": () =>
+      expect(besideNamed(IP)).toEqual(["1 is mongo-1 by stamp"]),
+    "but there leaves another DNS name to its own cluster": () => expect(besideNamed(oldFamily(1))).toEqual([]),
+    "does not take a member from an absent pod of our family": () => {
+      const hosts = [fullName(5)];
+      expect(found(hosts, { "mongo-0": stamped(hosts, 0) }, { matched: { 0: "mongo-5" } })).toEqual([]);
+    },
+  });
+});
+
+describe("a member at an IP", () =>
+  table({
+    "is the pod whose hostname its tag records": () => {
+      const config = configOf([IP, "10.9.9.8:27017"]);
+      config.members[0].tags.sidecarPod = "store";
+      expect(found([], { "db-x7k": lost([IP]) }, { config, hostname: "store" })).toEqual(["0 is db-x7k by hostname"]);
+    },
+    "is the only pod, if it is the only member": () =>
+      expect(found([IP], { "mongo-0": lost([IP]) })).toEqual(["0 is mongo-0 by sole"]),
+    "is not guessed beside another member or another pod": () => {
+      const two = [IP, "10.9.9.8:27017"];
+      expect(found(two, { "mongo-0": lost(two) })).toEqual([]);
+      expect(found([IP], { "mongo-0": lost([IP]), "mongo-1": SILENT })).toEqual([]);
+    },
+    "is not a pod whose volume is empty, or stamped as another member": () => {
+      expect(found([IP], { "mongo-0": lost([IP], { position: "empty" }) })).toEqual([]);
+      expect(found([IP], { "mongo-0": stamped([IP, "10.9.9.8:27017"], 1) })).toEqual([]);
+    },
+  }));

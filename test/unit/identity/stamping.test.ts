@@ -1,0 +1,57 @@
+// What is read before a stamp is written, and what is remembered after.
+import { describe, expect, test } from "vitest";
+import { known, NOT_READ } from "../../../src/core/fact.js";
+import { planStamp, stampAfter } from "../../../src/identity/stamping.js";
+import { fullName, given, table, THREE } from "../../support/given.js";
+
+const CLAIMS = { kind: "known", found: [{ name: "data-mongo-1", volume: "pv" }] };
+const STAMP = {
+  version: 1,
+  setId: "ours",
+  memberId: 1,
+  host: fullName(1),
+  generation: 0,
+  pod: "mongo-1",
+  namespace: "db",
+  claims: [{ uid: "", volume: "pv" }],
+};
+const READ = { stamp: known(undefined), claims: CLAIMS, claimsAsked: ["data-mongo-1"] };
+const UNREAD = { stamp: NOT_READ, claims: NOT_READ, claimsAsked: [] };
+const observed = (facts = {}) => ({ ...given(THREE).from(1).claims({}).snapshot, ...READ, ...facts });
+const planned = (facts, state = {}) => planStamp(observed(facts), state);
+
+describe("before stamping", () =>
+  table({
+    "the stamp is read first, and then the pod's claims": () => {
+      expect(planned(UNREAD)).toEqual({ kind: "ask", stamp: true });
+      expect(planned({ ...UNREAD, stamp: known(undefined) })).toMatchObject({ kind: "ask", claims: ["data-mongo-1"] });
+    },
+    "a stamp that was found right is not read again": () => {
+      const { state } = planned({ stamp: known(STAMP) });
+      expect(planned(UNREAD, state).kind).toBe("stamping");
+      expect(state.pending).toBeUndefined();
+    },
+    "nothing is read while the local pod is unknown": () =>
+      [{ cluster: { kind: "unknown" } }, { self: "mongo-7" }].forEach((facts) =>
+        expect(planned({ ...UNREAD, ...facts })).toEqual({ kind: "stamping", state: {} }),
+      ),
+    "nor while the mongod is missing from the configuration that it showed": () => {
+      const { local, ...rest } = observed(UNREAD);
+      const config = { ...local.config, members: [local.config.members[0]] };
+      expect(planStamp({ ...rest, local: { ...local, config } }, {})).toEqual({ kind: "stamping", state: {} });
+    },
+  }));
+
+test("the step names the pod and the member, and records a claim without a uid", () =>
+  expect(planned({}).state.pending).toMatchObject({
+    message: "Stamp the volume of mongo-1 as the member mongo-1.mongo.db.svc.cluster.local:27017.",
+    step: { change: { stamp: STAMP } },
+  }));
+
+test.each([
+  ["stale", true],
+  ["uncertain", true],
+  ["applied", false],
+])("after an attempt that was %s, the stamp is still to be written: %s", (result, expected) =>
+  expect("pending" in stampAfter(planned({}).state, { kind: "stamp" }, { result })).toBe(expected),
+);

@@ -1,0 +1,130 @@
+import { describe, expect, test } from "vitest";
+import { isWorthComparing } from "../../../src/identity/survey.js";
+import { volumeOf } from "../../../src/identity/volume.js";
+import { FRESH, fullName, given, SILENT, table, THREE } from "../../support/given.js";
+import { verdictOn } from "../../support/verdict.js";
+
+const STAMP = {
+  version: 1,
+  volumeId: "v",
+  setId: "ours",
+  memberId: 1,
+  host: fullName(1),
+  pod: "mongo-1",
+  namespace: "db",
+  claims: [{ uid: "u", volume: "pv" }],
+  generation: 0,
+};
+/** `null` is a volume without a stamp. */
+const holding = (stamp, notation = THREE) =>
+  given(notation)
+    .from(1)
+    .with({ extras: { stamp } })
+    .claims({ 0: { volume: "other" }, 1: { uid: "u", volume: "pv" } });
+const written = (set) => set.plan.proposal?.step.change.stamp;
+
+describe("a volume is stamped", () =>
+  table({
+    "once, when it is first seen as a member": () => {
+      const set = holding(null);
+      expect(written(set)).toEqual({ ...STAMP, volumeId: undefined });
+      set.expect("stamp 1", "stamp").expect("wait", "following");
+    },
+    "not if its stamp is right": () => holding(STAMP).expect("wait", "following"),
+    "again after a force or a new address, as the same volume": () => {
+      expect(written(holding(STAMP).expect("wait").with({ version: 30_001 }))).toEqual({ ...STAMP, generation: 3 });
+      expect(written(holding({ ...STAMP, host: "old:1" }))).toEqual(STAMP);
+    },
+    "as a new volume in another pod, namespace or claim": () =>
+      [{ pod: "mongo-0" }, { namespace: "prod" }, { claims: [] }].forEach((changes) =>
+        expect(written(holding({ ...STAMP, ...changes }))).toEqual({ ...STAMP, volumeId: undefined }),
+      ),
+    "without its claim, if the Role may not read that": () =>
+      expect(written(holding(null).claims({ kind: "forbidden" })).claims).toEqual([]),
+    "not while it syncs, is paused or leaving, or something cannot be read": () =>
+      [
+        holding(null).state(1, "syncing"),
+        holding(null).replicas(3, { "mongo-k8s-sidecar/paused": "true" }),
+        holding(null).pod(1, "terminating"),
+        holding(null).claims({ kind: "unknown" }),
+        holding(undefined),
+      ].forEach((set) => set.expect("wait")),
+    "after membership": () => holding(null, `${THREE} 3:fresh`).from(0).expect("add 3"),
+    "again if the reply was lost, but not after a refusal": () => {
+      const set = holding(null).expect("stamp 1", "stamp", { result: "uncertain" });
+      set.expect("stamp 1", "stamp", { result: "refused", detail: "not authorized to execute { update }" });
+      expect(set.after("60s").expect("wait").plan.state.stamp.refusal).toBe("not authorized");
+    },
+    "and the checker lets it say only what is so": () => {
+      const verdict = (changes, set = holding(null)) =>
+        verdictOn(set, { kind: "stamp", stamp: { ...STAMP, ...changes } }).length;
+      expect(
+        [{}, { setId: "x" }, { memberId: 2, host: fullName(2) }, { host: fullName(2) }, { pod: "mongo-0" }].map(
+          (each) => verdict(each),
+        ),
+      ).toEqual([0, 1, 1, 1, 1]);
+      expect([{ initialSync: true }, FRESH].map((mongod) => verdict({}, holding(null).mongod(1, mongod)))).toEqual([
+        1, 1,
+      ]);
+    },
+  }));
+
+const position = { term: 1, seconds: 100, increment: 0 };
+const { config } = given(THREE);
+const outside = (facts = {}) => ({ kind: "outside", config, position, ...facts });
+const locked = (facts = {}) => ({ kind: "locked", cause: "login", serving: false, ...facts });
+const discards = (set) => set.option(3, { "discard-data": "true" });
+const givenUp = (set) => set.edit(0, { tags: { sidecarGivenUp: "mongo-3" } });
+const arbiter = (set) => set.option(3, { arbiter: "true" });
+const newClaim = (set) => set.claims({ 3: { createdAt: 0, provisioned: true } });
+
+test.each([
+  ["empty", FRESH, "none"],
+  ["standalone-data", FRESH, "some"],
+  ["unknown", FRESH, "unknown"],
+  ["empty", FRESH, "some", discards],
+  ["empty", FRESH, "some", arbiter],
+  ["empty", FRESH, "unknown", newClaim, givenUp],
+  ["unknown", SILENT, "none"],
+  ["unknown", { kind: "standalone" }, "none"],
+  ["unknown", locked(), "unknown"],
+  ["member", locked({ serving: true }), "unknown"],
+  ["empty", locked({ empty: true }), "none"],
+  ["empty", locked(), "unknown", arbiter],
+  ["empty", locked(), "unknown", newClaim],
+  ["unknown", locked(), "unknown", newClaim, givenUp],
+  ["other-set", outside({ config: { ...config, setId: "theirs" } }), "none"],
+  ["empty", outside({ position: "empty" }), "none"],
+  ["member", outside({ position: "empty" }), "some", arbiter],
+  ["member", outside(), "unknown"],
+  ["given-up", outside(), "some"],
+  ["given-up", outside(), "some", discards],
+  ["unknown", outside(), "unknown", givenUp],
+  ["member", outside(), "none", givenUp],
+  ["member", outside(), "unknown", givenUp, discards],
+  ["moved", outside({ stamp: STAMP }), "none"],
+  ["member", outside({ stamp: { ...STAMP, setId: "earlier" } }), "none"],
+  ["copy", outside({ stamp: STAMP }), "none", (set) => set.claims({ 3: { volume: "new" } })],
+  ["moved", outside({ stamp: STAMP }), "none", (set) => set.claims({ 3: { uid: "new", volume: "pv" } })],
+])("a volume is %s, row %#", (expected, mongod, unreplicated, ...edits) => {
+  const set = edits.reduce(
+    (each, edit) => edit(each),
+    given(`${THREE} 3:outside`).mongod(3, mongod).unreplicated(3, unreplicated),
+  );
+  const { snapshot } = set;
+  expect(volumeOf(snapshot.cluster.pods[3], snapshot, set.config)).toBe(expected);
+});
+
+test.each([
+  [1, 0, false],
+  [30_001, 3, false],
+  [30_001, 2, true],
+  [30_001, undefined, true],
+])(
+  "at version %i, the oplog of a returning member of generation %s is compared: %s",
+  (version, generation, expected) => {
+    const { snapshot } = given(`${THREE} 3:outside`).with({ version });
+    const mongod = outside({ stamp: generation === undefined ? undefined : { ...STAMP, generation } });
+    expect(isWorthComparing(snapshot.cluster.pods[3], mongod, snapshot)).toBe(expected);
+  },
+);

@@ -1,0 +1,82 @@
+// Each limit of docs/settings.md on the sidecar's own files, from both sides.
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { readUsersFile } from "../../../src/io/declarations/users-file.js";
+import { loginOptions } from "../../../src/io/mongo/access.js";
+import { readSettings } from "../../../src/io/settings/settings.js";
+import { manyUsers, nestedAliases, times } from "../../support/bulk.js";
+import { given, table, THREE } from "../../support/given.js";
+
+const directory = mkdtempSync(join(tmpdir(), "limits-"));
+afterAll(() => rmSync(directory, { recursive: true }));
+const file = (name: string, text: string) => (writeFileSync(join(directory, name), text), join(directory, name));
+const usersIn = (text: string) => readUsersFile(file("users.yaml", `users:\n${text}`));
+file("app-password", "x".repeat(4096));
+file("long", "x".repeat(4097));
+const TEN_ROLES = `[${times(10, (index) => `read@db${index}, `)}]`;
+
+test("a thousand users may share ten roles through an anchor", async () => {
+  const first = `  - { name: first, roles: &roles ${TEN_ROLES}, passwordFile: app-password }\n`;
+  const { users, faults } = await usersIn(first + manyUsers(999, "*roles"));
+  expect([users.length, users[999].roles[9], faults]).toEqual([1000, { role: "read", db: "db9" }, []]);
+});
+
+test.each([
+  ["1,000 users", manyUsers(1001)],
+  ["10,000 roles", manyUsers(999, TEN_ROLES) + manyUsers(1, TEN_ROLES.replace("[", "[read, "))],
+  ["512 KiB", `#${" ".repeat(512 * 1024)}`],
+  ["512 KiB", nestedAliases()],
+  ["100 levels of nesting", `  ${"[".repeat(101)}${"]".repeat(101)}`],
+  ["4 KiB", manyUsers(1, "[]", "long")],
+])("a users file is held to %s", async (limit, text) => {
+  expect(await usersIn(text)).toEqual({ users: [], faults: [expect.stringContaining(`over the limit of ${limit}`)] });
+});
+
+test.each(["MONGO_SIDECAR_KEYFILE", "MONGO_TLS_CA", "MONGODB_PASSWORD_FILE"])("%s is held to 1 MiB", (setting) => {
+  const env = { MONGODB_USERNAME: "admin", [setting]: file("large", "x".repeat(1024 * 1024 + 1)) };
+  expect(() => readSettings(env)).toThrow(new RegExp(`${setting}.*over the limit of 1 MiB`));
+});
+
+test("a file of 1 MiB is read, and loses only its last line ends", () => {
+  const text = `${"\n".repeat(1024 * 1024 - 5)}x `;
+  const { access } = readSettings({ MONGODB_USERNAME: "admin", MONGODB_PASSWORD_FILE: file("full", `${text}\r\n `) });
+  expect(access.password() === text).toBe(true);
+});
+
+test.each([
+  ["16 KiB", "x".repeat(16 * 1024 + 1)],
+  ["16 KiB", nestedAliases()],
+  ["10 keys", "- key\n".repeat(11)],
+])("the set's key is held to %s", (limit, text) => {
+  expect(() => loginOptions({ keyFile: () => text })).toThrow(`over the limit of ${limit}`);
+});
+
+const missing = (name: string) => ({
+  user: { name, database: "admin", roles: [], password: () => "" },
+  unknownRoles: [],
+});
+const readAt = (at: number, ...names: string[]) => ({
+  extras: { declared: { faults: [], users: names.map(missing), readAt: at } },
+});
+const REFUSED = { result: "refused", reason: "step-refused", detail: "" };
+
+table({
+  "a step is not taken again from a reading that began before it": () =>
+    given(THREE)
+      .with({ now: 100, ...readAt(50, "a", "b") })
+      .expect("create-user a@admin")
+      .expect("create-user b@admin")
+      .after("60s")
+      .expect("wait")
+      .with(readAt(101, "b"))
+      .expect("create-user b@admin"),
+  "a user who is refused again and again does not keep a later one waiting": () =>
+    given(THREE)
+      .with(readAt(Infinity, "a", "b"))
+      .expect("create-user a@admin", undefined, REFUSED)
+      .with({ now: 5000 })
+      .expect("create-user b@admin")
+      .expect("create-user a@admin"),
+});

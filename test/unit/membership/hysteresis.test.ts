@@ -1,0 +1,149 @@
+import { describe, expect } from "vitest";
+import { FIVE, given, table, THREE } from "../../support/given.js";
+
+const QUICK_DEATH = { MONGO_SIDECAR_DEAD_SECONDS: "20" };
+const REFUSED = { result: "refused", reason: "step-refused", detail: "The server said no." };
+const UNCERTAIN = { result: "uncertain" };
+const STALE = { result: "stale" };
+const died = (outcome?) =>
+  given("0:primary 1:secondary 2:down", QUICK_DEATH).after("20s").expect("remove 2", "dead", outcome);
+const returns = (set, wait, state = "outside") => set.state(2, state).after(wait).expect("add 2");
+const relapsed = () =>
+  returns(died(), "10s").state(2, "secondary").expect("promote 2").state(2, "down").after("20s").expect("remove 2");
+const removedMeanwhile = (set) => set.with({ members: set.members.slice(0, 2) });
+const dueIn = (set) => set.plan.dueInMs;
+
+describe("the wait on return", () =>
+  table({
+    "is kept across an election": () => returns(relapsed().with({ term: 2 }), "20s", "fresh"),
+    "is owed again after one, by a member that was ever removed": () =>
+      returns(removedMeanwhile(returns(died(), "10s").with({ term: 2 })), "10s", "fresh"),
+    "but not by an empty pod that never was": () =>
+      removedMeanwhile(given("0:primary 1:secondary 2:fresh").expect("add 2").with({ term: 2 })).expect("add 2"),
+    "is owed after a removal that may have happened": () => returns(removedMeanwhile(died(UNCERTAIN)), "10s", "fresh"),
+    "and after one that somebody else made": () =>
+      [STALE, REFUSED].forEach((outcome) => returns(removedMeanwhile(died(outcome)), "10s", "fresh")),
+    "also right after a step of our own": () =>
+      returns(
+        removedMeanwhile(given("0:primary 1:secondary 2:down").option(1, { priority: "2" }).expect("update 1")),
+        "10s",
+        "fresh",
+      ),
+    "but not after one that did not happen": () =>
+      [STALE, REFUSED].forEach((outcome) =>
+        removedMeanwhile(died(outcome).with({ term: 2 }))
+          .state(2, "fresh")
+          .expect("add 2"),
+      ),
+    "is not ended by an addition that may have happened": () =>
+      expect(
+        dueIn(
+          died()
+            .state(2, "outside")
+            .after("10s")
+            .expect("add 2", "new-pod", UNCERTAIN)
+            .state(2, "down")
+            .after("1s")
+            .state(2, "outside"),
+        ),
+      ).toBe(10_000),
+    "is owed after each kind of removal for ill health": () =>
+      [
+        given(THREE).state(2, "down").pod(2, "terminating").after("45s"),
+        given(THREE)
+          .state(2, "down")
+          .mongod(2, { kind: "outside", config: { ...given(THREE).config, setId: "theirs" } })
+          .after("15s"),
+      ].forEach((set) => returns(set.expect("remove 2").pod(2, "ready").mongod(2, undefined), "10s", "fresh")),
+    "a vote that was taken for ill health returns at once the first time, then after 10 s, then after 20 s": () => {
+      const set = given(`${THREE} 3:secondary 4:secondary`);
+      for (const wait of ["0s", "10s", "20s"]) {
+        set.state(3, "down").state(4, "down").after("15s").expect("demote 3").expect("demote 4");
+        set.state(3, "secondary").state(4, "secondary").after(wait).expect("promote 3").expect("promote 4");
+      }
+    },
+    "a new primary gives back at once the votes that an earlier one took": () =>
+      given(`${THREE} 3:secondary,spare 4:secondary,spare`).expect("promote 3").expect("promote 4"),
+    "a member without its vote is looked for twice a second while it is down": () =>
+      expect([" 3:down,spare", " 3:down"].map((word) => given(THREE + word).plan.lookInMs)).toEqual([500, undefined]),
+    "is not owed by a pod that was scaled away, or that gave up its vote by an option": () => [
+      given(THREE).replicas(2).expect("redirect 2").expect("remove 2").replicas(3).state(2, "outside").expect("add 2"),
+      given(THREE)
+        .option(2, { votes: "0" })
+        .expect("demote 2")
+        .option(2, { votes: "1" })
+        .expect("update 2")
+        .expect("promote 2"),
+    ],
+    "keeps a waiting pod out of a batch": () => given("0:primary 1:outside 2:fresh 3:fresh").expect("add 2 3"),
+    "forgets a strike an hour after it, however often the member is admitted meanwhile": () => {
+      const set = returns(died(), "10s")
+        .state(2, "syncing")
+        .after("1800s")
+        .state(2, "secondary")
+        .expect("promote 2")
+        .after("1800s");
+      returns(set.state(2, "down").after("20s").expect("remove 2"), "10s");
+    },
+  }));
+
+describe("a step that fails", () =>
+  table({
+    "is retried after a pause that doubles, up to 30 s": () => {
+      const set = given("0:primary 1:fresh");
+      for (const pause of [250, 500, 1000, 2000, 4000, 8000, 16_000, 30_000, 30_000]) {
+        expect(dueIn(set.expect("add 1", "new-pod", REFUSED))).toBe(pause);
+        set.now += pause;
+      }
+    },
+    "is reported in the server's words meanwhile": () =>
+      given("0:primary 1:fresh")
+        .expect("add 1", "new-pod", REFUSED)
+        .says("step-refused", /^Add mongo-1 .* The server said no\.$/),
+    "is retried at once if it only came too late, but not twice": () =>
+      expect(
+        dueIn(given("0:primary 1:fresh").expect("add 1", "new-pod", STALE).expect("add 1", "new-pod", STALE)),
+      ).toBe(500),
+    "is retried at once after any other step is applied": () =>
+      given("0:primary 1:fresh")
+        .option(0, { priority: "2" })
+        .expect("add 1", "new-pod", REFUSED)
+        .expect("update 0")
+        .expect("add 1"),
+    "starts afresh when it has not been tried for 30 s": () =>
+      expect(
+        dueIn(
+          given("0:primary 1:fresh")
+            .expect("add 1", "new-pod", REFUSED)
+            .pod(1, "not-ready")
+            .after("32s")
+            .pod(1, "ready")
+            .expect("add 1", "new-pod", REFUSED),
+        ),
+      ).toBe(250),
+  }));
+
+describe("a timer", () =>
+  table({
+    "for a bad probe counts the wanted pods alone": () =>
+      given(FIVE)
+        .replicas(3)
+        .pod(2, "not-ready")
+        .edit(3, { host: "a.example.com:1" })
+        .edit(4, { host: "b.example.com:1" })
+        .after("300s")
+        .expect("remove 2", "dead"),
+    "runs when exactly half of the pods are excluded": () =>
+      given(`${THREE} 3:secondary,spare`)
+        .pod(2, "not-ready")
+        .pod(3, "not-ready")
+        .after("300s")
+        .expect("remove 2", "dead"),
+    "for an even number of voters waits for joining and excluded pods, but not for foreign members": () => {
+      given(`${THREE} 3:secondary 4:outside`, { MONGO_SIDECAR_STABLE_SECONDS: "60" }).after("60s").expect("add 4");
+      given(`${THREE} 3:secondary`).pod(3, "not-ready").after("60s").expect("wait");
+      given(`${THREE} x:secondary`).after("10s").expect("demote 2", "even-voters");
+    },
+    "for a stopped mongod needs it to have been seen stopping": () =>
+      given(THREE).listOnly().pod(2, "absent").after("60s").expect("wait"),
+  }));

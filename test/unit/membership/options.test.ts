@@ -1,0 +1,101 @@
+import { describe, expect, test } from "vitest";
+import { readOptions } from "../../../src/discovery/options.js";
+import { given, table, THREE } from "../../support/given.js";
+
+const read = (options, where = "annotations") =>
+  readOptions({
+    name: "mongo-2",
+    [where]: Object.fromEntries(Object.entries(options).map(([name, value]) => [`mongo-k8s-sidecar/${name}`, value])),
+  });
+const outside = { horizons: "outside={pod}.example.com:27017" };
+
+test("options are read as people type them, from labels too", () => {
+  expect(
+    read({ hidden: " YES\n", votes: "0", "delay-seconds": " 60", tags: " use = reports ,\r\ndisk=ssd, " }).options,
+  ).toEqual({
+    hidden: true,
+    voting: false,
+    delay: 60,
+    tags: { use: "reports", disk: "ssd" },
+  });
+  expect(read({ priority: "2.5" }, "labels").options).toEqual({ priority: 2.5 });
+  expect(read({ horizons: "outside=db{ordinal}.example.com:3000{ordinal}" }).options.horizons).toEqual({
+    outside: "db2.example.com:30002",
+  });
+});
+
+test.each([
+  [{ priority: "high" }, /priority is "high": expected a number from 0 to 1000/],
+  [{ priority: "1,5" }, /expected a number/],
+  [{ prority: "1" }, /prority is no member option/],
+  [{ priority: "2", hidden: "true" }, /must be 0/],
+  [{ arbiter: "true", tags: "a=b" }, /does not go with/],
+  [{ tags: "sidecarPod=mongo-0" }, /none named sidecar/],
+  [{ tags: "a=1,a=2" }, /only once/],
+  [{ tags: "ssd" }, /pairs such as/],
+  [{ horizons: "outside=10.0.0.1:27017" }, /DNS name/],
+])("%o is refused whole", (options, words) => {
+  expect(read({ ...options, votes: "1" })).toEqual({ options: {}, optionsError: expect.stringMatching(words) });
+});
+
+describe("declared options", () =>
+  table({
+    "are given on joining": () =>
+      expect(
+        given("0:primary 1:fresh").option(1, { priority: "3", tags: "use=reports" }).expect("add 1").member(1).tags,
+      ).toEqual({ use: "reports", sidecarPriority: "3" }),
+    "are applied to members, leaving the rest": () =>
+      expect(
+        given(`${THREE},tag`).option(2, { hidden: "true" }).expect("update 2").expect("wait", "steady").member(2),
+      ).toMatchObject({ hidden: true, priority: 0, votes: 1, tags: { rack: "r1" } }),
+    "votes 0 takes the vote for good": () =>
+      given(THREE).option(2, { votes: "0" }).expect("demote 2").after("600s").expect("wait", "steady"),
+    "votes 1 gives it back": () =>
+      given("0:primary 1:secondary,novote").option(1, { votes: "1" }).expect("update 1").expect("promote 1"),
+    "a delayed member never gains a vote": () =>
+      given("0:primary 1:fresh")
+        .option(1, { "delay-seconds": "60" })
+        .expect("add 1")
+        .state(1, "secondary")
+        .after("600s")
+        .expect("wait", "steady"),
+    "a primary hands over before it is hidden": () => given(THREE).option(0, { hidden: "true" }).expect("handover 1"),
+    "an arbiter waits for two data-bearing voters": () =>
+      expect(
+        given("0:primary 1:fresh 2:fresh")
+          .option(2, { arbiter: "true" })
+          .expect("add 1")
+          .expect("wait")
+          .state(1, "secondary")
+          .expect("promote 1")
+          .expect("add 2")
+          .member(2),
+      ).toMatchObject({ arbiter: true, votes: 1, tags: {} }),
+    "horizons change for all members or none": () =>
+      given(THREE).option(0, outside).option(1, outside).expect("wait").option(2, outside).expect("update 0 1 2"),
+    "a pod without the set's horizons waits": () =>
+      given("0:primary 1:fresh")
+        .option(0, outside)
+        .expect("add 1", "new-pod", { result: "refused" })
+        .expect("update 0")
+        .after("60s")
+        .expect("wait"),
+    "a bad annotation changes nothing, and is reported": () =>
+      expect(
+        given(`${THREE} 3:fresh`)
+          .option(1, { priority: "x" })
+          .option(3, { hidden: "maybe" })
+          .expect("wait")
+          .status()
+          .findings.map(({ reason }) => reason),
+      ).toEqual(["bad-annotation", "bad-annotation"]),
+    "a member whose options its pod can give again is removed like any other": () =>
+      given("0:primary 1:secondary 2:down,priority=3").option(2, { priority: "3" }).after("300s").expect("remove 2"),
+  }));
+
+test("horizons stay when the annotation goes, and are removed by none", () => {
+  const set = given("0:primary")
+    .edit(0, { horizons: { outside: "a.example.com:1" } })
+    .expect("wait");
+  expect(set.option(0, { horizons: " None" }).expect("update 0").member(0).horizons).toEqual({});
+});

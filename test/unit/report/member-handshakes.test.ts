@@ -1,0 +1,45 @@
+// What `status` makes of the server's words on a heartbeat that failed.
+import { expect, test } from "vitest";
+import { given, THREE } from "../../support/given.js";
+
+const EXPIRED = "Error connecting :: caused by :: SSL peer certificate validation failed: certificate has expired";
+
+/** The statuses of that pod's mongod, with member `id` down for that cause. */
+const seenFrom = (ordinal: number, id: number, note: string) =>
+  given(THREE)
+    .from(ordinal)
+    .snapshot.local.statuses.map((status) => ({
+      ...status,
+      uptimeSeconds: 5,
+      ...(status.id === id && { state: "down", note }),
+    }));
+
+function findingAfterRestart(note: string) {
+  const set = given("0:primary 1:down 2:secondary").with({ scope: "all" });
+  const restarted = given(THREE).from(1).snapshot.local;
+  const statuses = restarted.statuses.map((status) => ({ ...status, uptimeSeconds: 5 }));
+  return set
+    .mongod(0, { statuses: seenFrom(0, 1, note) })
+    .mongod(1, { ...restarted, statuses })
+    .status().findings;
+}
+
+test.each([
+  ["a failed handshake is a TLS fault", EXPIRED, "tls-failed"],
+  ["a name that does not resolve yet is a wait", "Could not find address for mongo-1", "joining"],
+])("in the first minute after a member's restart, %s, and is quoted", (_name, note, reason) =>
+  expect(findingAfterRestart(note)).toEqual([{ pod: "mongo-1", reason, message: expect.stringContaining(note) }]),
+);
+
+test("a member that looks healthy to the primary is named if the primary hangs up on its heartbeats", () => {
+  const set = given(THREE)
+    .with({ scope: "all" })
+    .mongod(1, { statuses: seenFrom(1, 0, "stream truncated") });
+  expect(set.status().findings).toEqual([
+    {
+      pod: "mongo-1",
+      reason: "tls-failed",
+      message: expect.stringMatching(/of mongo-1 to mongo-0 .*\(stream truncated\)/),
+    },
+  ]);
+});

@@ -1,0 +1,73 @@
+// What the loss of a whole node or zone would leave of the set.
+import { expect, test } from "vitest";
+import { formatStatus } from "../../../src/tools/cli/table.js";
+import { Metrics } from "../../../src/report/metrics.js";
+import { FIVE, given, THREE } from "../../support/given.js";
+
+/** One letter for each pod. */
+const onNodes = (notation: string, letters: string) =>
+  letters.split("").reduce((set, node, ordinal) => set.pod(ordinal, { node }), given(notation));
+const firstLine = (status) => formatStatus(status, false).split("\n")[0];
+const reasons = ({ warnings }) => warnings.map(({ reason }) => reason);
+const ONE_DOWN = `${THREE} 3:secondary 4:down`;
+
+test.each([
+  ["three voters on three nodes", THREE, "abc", 0, []],
+  ["two of three voters on one node", THREE, "aab", -1, ["voters-on-one-node"]],
+  ["five voters on five nodes", FIVE, "abcde", 1, []],
+  ["five voters on three nodes", FIVE, "aabbc", 0, []],
+  ["five voters on three nodes, of which one is down", ONE_DOWN, "aabbc", -1, ["voters-on-one-node"]],
+  ["a spare on a voter's node", `${THREE} 3:secondary,spare`, "abca", 0, []],
+  [
+    "a foreign voter, which is on none of the nodes",
+    "0:primary 1:secondary x:secondary",
+    "aa",
+    -1,
+    ["voters-on-one-node"],
+  ],
+  ["two voters, which survive no failure anyway", "0:primary 1:secondary", "ab", -1, []],
+])("the tolerance after the loss of a node, with %s", (_name, notation, nodes, tolerance, warnings) => {
+  const status = onNodes(notation, nodes).status();
+  expect([status.set.toleranceAfterNodeLoss, reasons(status)]).toEqual([tolerance, warnings]);
+  expect(firstLine(status).includes("not the loss of one node")).toBe(warnings.length > 0);
+});
+
+test("a set that one node's loss would stop is healthy, and is told which pods to move", () => {
+  const status = onNodes(THREE, "abb").status();
+  expect(firstLine(status)).toMatch(
+    /^HEALTHY: .*survives 1 more failure but not the loss of one node \(spread the voters/,
+  );
+  expect(status.warnings[0].message).toMatch(
+    /loss of node b would stop.*mongo-1, mongo-2.*anti-affinity.*delete pod mongo-2/,
+  );
+});
+
+test("a set that is spread well, but has a voter down, is told to repair that voter", () =>
+  expect(onNodes(ONE_DOWN, "aabbc").status().warnings[0].message).toMatch(/Repair mongo-4/));
+
+test("voters in two zones are told that the remedy needs three", () => {
+  const status = given(THREE).zones("aab").status();
+  expect([status.set.toleranceAfterZoneLoss, reasons(status)]).toEqual([-1, ["voters-in-one-zone"]]);
+  expect(firstLine(status)).toMatch(/^HEALTHY: .*not the loss of one zone \(spread the voters over three zones\)/);
+});
+
+test("voters in three zones survive the loss of one, and pods without zones have no such figure", () =>
+  expect([given(THREE).zones("abc"), given(THREE)].map((set) => set.status().set.toleranceAfterZoneLoss)).toEqual([
+    0,
+    undefined,
+  ]));
+
+test("a set on a single node has one warning, which stays the same after a failover", () => {
+  const [before, after] = [THREE, "0:secondary 1:primary 2:secondary"].map((notation) =>
+    onNodes(notation, "aaa").zones("zzz").status(),
+  );
+  expect([before.health, reasons(before)]).toEqual(["healthy", ["voters-on-one-node"]]);
+  expect(firstLine(before)).not.toContain("loss");
+  expect(after.warnings).toEqual(before.warnings);
+});
+
+test("each tolerance is a metric", async () => {
+  const text = await new Metrics().render(onNodes(THREE, "abc").zones("aab").status());
+  expect(text).toContain("\nmongo_sidecar_tolerance_after_node_loss 0\n");
+  expect(text).toContain("\nmongo_sidecar_tolerance_after_zone_loss -1\n");
+});

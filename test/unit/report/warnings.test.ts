@@ -1,0 +1,60 @@
+import { expect, test } from "vitest";
+import { formatStatus } from "../../../src/tools/cli/table.js";
+import { given, table, THREE } from "../../support/given.js";
+
+const DAY = 86_400_000;
+const statusOf = (set, statistics = {}) => set.status(new Map(), { pods: new Map(), ...statistics });
+const warnings = (set, statistics?) => statusOf(set, statistics).warnings.map(({ pod, reason }) => `${pod} ${reason}`);
+const ofPod = (figures) => ({ pods: new Map([["mongo-1", figures]]) });
+const LAGGING = "0:primary 1:secondary,lag 2:secondary";
+
+test("a priority stays when its annotation goes, and the report shows both", () => {
+  const set = given(THREE).option(1, { priority: "5" }).expect("update 1", "options-changed");
+  expect(warnings(set)).toEqual([]);
+  const status = statusOf(set.option(1, {}).expect("wait"));
+  expect(status).toMatchObject({ health: "healthy", members: [{ priority: 1 }, { priority: 5 }, { priority: 1 }] });
+  expect(formatStatus(status, false)).toMatch(
+    /mongo-1 .* 5 +-\n[^]*priority-undeclared\s+mongo-1 has priority 5, which does not come from its pod/,
+  );
+});
+
+table({
+  "a healthy set has none": () => expect(warnings(given(THREE).zones("abc"))).toEqual([]),
+  "a volume is filling from 85%": () =>
+    expect([0.84, 0.85].map((volumeUsed) => warnings(given(THREE), ofPod({ volumeUsed })))).toEqual([
+      [],
+      ["mongo-1 volume-filling"],
+    ]),
+  "a certificate is expiring within 14 days": () =>
+    expect(
+      [15, 13, -1].map(
+        (days) => warnings(given(THREE), ofPod({ certificateExpiresAt: Date.now() + days * DAY })).length,
+      ),
+    ).toEqual([0, 1, 1]),
+  "a lag of 10 s is half of an oplog of 20 s": () =>
+    expect([21, 20].map((seconds) => warnings(given(LAGGING), { oplog: { seconds, filled: 1 } }))).toEqual([
+      [],
+      ["mongo-1 oplog-window"],
+    ]),
+  "an oplog that is not full yet will reach further": () =>
+    expect(warnings(given(LAGGING), { oplog: { seconds: 20, filled: 0.1 } })).toEqual([]),
+  "an absence counts like a lag": () => {
+    const set = given("0:primary 1:secondary 2:down");
+    const statuses = set.snapshot.local.statuses.map((each) => ({ ...each, heardMsAgo: each.id === 2 ? 600_000 : 0 }));
+    const status = statusOf(set.mongod(0, { statuses }), { oplog: { seconds: 900, filled: 1 } });
+    expect([status.members[2].absentSeconds, status.warnings[0].reason]).toEqual([600, "oplog-window"]);
+  },
+  "every voter in one zone": () => expect(warnings(given(THREE).zones("aaa"))).toEqual(["mongo-0 voters-in-one-zone"]),
+  "every voter on one node, wherever the others are": () =>
+    expect(
+      warnings([0, 1, 2].reduce((set, each) => set.pod(each, { node: "n" }), given(`${THREE} 3:secondary,spare`))),
+    ).toEqual(["mongo-0 voters-on-one-node"]),
+  "an initial sync shows its progress": () => {
+    const set = given("0:primary 1:syncing,spare").mongod(1, {
+      initialSync: true,
+      progress: { copied: 0.25, remainingSeconds: 90 },
+    });
+    expect(statusOf(set).members[1].sync).toEqual({ copied: 0.25, remainingSeconds: 90 });
+    expect(formatStatus(statusOf(set), false)).toMatch(/25%/);
+  },
+});

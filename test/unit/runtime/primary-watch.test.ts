@@ -1,0 +1,227 @@
+// Which pod is watched, and asked after a loss, when the list of pods and the primary disagree.
+import { expect, test } from "vitest";
+import { lastWriteOf } from "../../../src/election/lost-primary.js";
+import { Listings } from "../../../src/runtime/listings.js";
+import { PrimaryWatch } from "../../../src/runtime/primary-watch.js";
+import { given, table, THREE, wrote } from "../../support/given.js";
+
+const original = () => given(THREE).from(1).snapshot;
+const replaced = () => given(THREE).from(1).pod(0, { uid: "new", ip: "10.0.0.9" }).snapshot;
+
+function ipLostAfter(...follows) {
+  let close;
+  const mongods = { watchCommits() {}, watch: (_pod, _naming, { onClose }) => (close = onClose) };
+  const watch = new PrimaryWatch(
+    mongods,
+    () => 0,
+    () => {},
+  );
+  for (const [{ view }, current] of follows) watch.follow(view, current);
+  close();
+  return watch.takeAlarm().lostPrimary.pod.ips[0];
+}
+
+test("a force-deleted primary stays watched", () => {
+  expect(ipLostAfter([original(), true], [replaced(), true])).toBe("10.0.0.0");
+});
+
+test("a pod that was taken from an old list gives way to the listed one", () => {
+  expect(ipLostAfter([original(), false], [replaced(), true])).toBe("10.0.0.9");
+});
+
+test("a list that arrives during the election does not drop the lost primary", async () => {
+  const listings = new Listings({ read: async () => ({ discovery: replaced().cluster }) });
+  await listings.read(false);
+  const abandoned = listings.read(false);
+  listings.recall(original().cluster.pods[0]);
+  await abandoned;
+  expect(listings.remembered.discovery.pods.map(({ ips }) => ips[0])).toEqual(["10.0.0.0", "10.0.0.1", "10.0.0.2"]);
+  await listings.read(false);
+  expect(listings.remembered.discovery.pods[0].ips).toEqual(["10.0.0.9"]);
+});
+
+test.each([
+  [
+    "the newest report",
+    [
+      [0, "a"],
+      [400, "b"],
+    ],
+    500,
+    "b",
+  ],
+  [
+    "the one before, while the newest may be on its way",
+    [
+      [0, "a"],
+      [400, "b"],
+    ],
+    499,
+    "a",
+  ],
+  ["the only report", [[400, "b"]], 401, "b"],
+  [
+    "the newest, if the one before is old",
+    [
+      [0, "a"],
+      [3000, "b"],
+    ],
+    3001,
+    "b",
+  ],
+  ["a report of a second ago", [[0, "a"]], 1000, "a"],
+  ["unknown after a longer silence", [[0, "a"]], 1001, undefined],
+])("a lost primary's last write is %s", (_name, reports, closedAt, expected) => {
+  let [now, close, report] = [0];
+  const mongods = {
+    watchCommits() {},
+    watch: (_pod, _naming, { onClose, onReport }) => ([close, report] = [onClose, onReport]),
+  };
+  const watch = new PrimaryWatch(
+    mongods,
+    () => now,
+    () => {},
+  );
+  watch.follow(original().view, true);
+  for (const [at, position] of reports) {
+    now = at;
+    report(true, { term: 1, name: position });
+  }
+  now = closedAt;
+  close();
+  expect(lastWriteOf(watch.takeAlarm().lostPrimary)?.name).toBe(expected);
+});
+
+/** It has watched mongo-0 report writes 1 and 2, at 0 and 400 ms. Now it is 2500 ms. */
+function watching(wakes = true) {
+  const seen = { now: 0, woken: 0 };
+  const mongods = { watchCommits() {}, watch: (pod, _naming, listeners) => Object.assign(seen, { pod }, listeners) };
+  seen.watch = new PrimaryWatch(mongods, () => seen.now, wakes ? () => seen.woken++ : undefined);
+  seen.watch.follow(original().view, true);
+  for (const increment of [1, 2]) {
+    seen.onReport(true, wrote(increment).position);
+    seen.now = increment === 1 ? 400 : 2500;
+  }
+  return seen;
+}
+const REPORTS = [
+  { ...wrote(2), at: 400 },
+  { ...wrote(1), at: 0 },
+];
+const endAfter = (act) => {
+  const seen = watching();
+  act(seen);
+  return seen.watch.former;
+};
+
+table({
+  "a silent node is a loss, given once, with its last two reports": () => {
+    const seen = watching();
+    seen.onSilence(true);
+    expect([seen.woken, seen.watch.silent, seen.watch.takeAlarm(), seen.watch.takeAlarm()]).toMatchObject([
+      1,
+      "mongo-0",
+      { lostPrimary: { name: "mongo-0", term: 1, at: 2500, how: "silent", reports: REPORTS } },
+      undefined,
+    ]);
+  },
+  "a node that answers is no loss": () => {
+    const seen = watching();
+    seen.onSilence(false);
+    expect([seen.woken, seen.watch.takeAlarm(), seen.watch.former]).toEqual([0, undefined, undefined]);
+  },
+  "the silence ends with an answer, a report, a close or another primary": () => {
+    for (const end of [
+      (seen) => seen.onSilence(false),
+      (seen) => seen.onReport(true),
+      (seen) => seen.onClose(),
+      (seen) => seen.watch.follow(given("0:down 1:secondary 2:primary").from(1).snapshot.view, true),
+    ]) {
+      const seen = watching();
+      seen.onSilence(true);
+      end(seen);
+      expect(seen.watch.silent).toBeUndefined();
+    }
+  },
+  "but not with a pass that shows the same primary, or none": () => {
+    const seen = watching();
+    seen.onSilence(true);
+    for (const { view } of [original(), given(THREE).from(1).state(0, "down").snapshot]) seen.watch.follow(view, true);
+    expect(seen.watch.silent).toBe("mongo-0");
+  },
+  "neither the primary's own sidecar watches, nor that of a member without a vote": () => {
+    for (const set of [given(THREE), given(`${THREE},spare`).from(2)]) {
+      const seen = watching();
+      seen.watch.follow(set.snapshot.view, true);
+      expect(seen.pod).toBeUndefined();
+    }
+  },
+  "a primary's end is noted with its last two reports": () =>
+    expect(
+      [(seen) => seen.onClose(), (seen) => seen.onSilence(true), (seen) => seen.onReport(false)].map(endAfter),
+    ).toEqual(
+      ["closed", "silent", "stepped-down"].map((how) => ({
+        name: "mongo-0",
+        term: 1,
+        how,
+        at: 2500,
+        reports: REPORTS,
+      })),
+    ),
+  "a silent primary's last write is the one before its newest report, and one that stepped down has shown its last":
+    () =>
+      expect(
+        ["silent", "stepped-down"].map((how) => lastWriteOf({ how, at: 2500, reports: REPORTS }).increment),
+      ).toEqual([1, 2]),
+  "the primary's own sidecar follows its commit point, if the other voters could elect without it": () => {
+    const isFollowed = (notation, wake = () => {}) => {
+      let listener;
+      const watch = new PrimaryWatch(
+        { watch() {}, watchCommits: (onAlarm) => (listener = onAlarm) },
+        () => 0,
+        wake || undefined,
+      );
+      watch.follow(given(notation).snapshot.view, true);
+      listener?.();
+      return watch.takeAlarm()?.commitAlarm === true;
+    };
+    const sets = [
+      THREE,
+      "0:primary 1:secondary",
+      "0:primary 1:secondary 2:down",
+      "0:primary 1:secondary 2:arbiter",
+      "0:secondary 1:secondary 2:secondary",
+    ];
+    expect([...sets.map((each) => isFollowed(each)), isFollowed(THREE, null)]).toEqual([
+      true,
+      false,
+      false,
+      false,
+      false,
+      false,
+    ]);
+  },
+  "one that steps down and then stops has stepped down": () =>
+    expect(endAfter((seen) => [seen.onReport(false), seen.onClose()]).how).toBe("stepped-down"),
+  "one that reports again in its term has not ended": () =>
+    expect(
+      [1, 2].map(
+        (term) => endAfter((seen) => [seen.onSilence(true), seen.onReport(true, wrote(3, term).position)])?.how,
+      ),
+    ).toEqual([undefined, "silent"]),
+  "without fast failover the end is noted, but is no loss": () => {
+    const { watch, onClose } = watching(false);
+    onClose();
+    expect([watch.former.how, watch.takeAlarm()]).toEqual(["closed", undefined]);
+  },
+});
+
+test("a loss does not wait for the API, nor asks it until the loss is taken", async () => {
+  const { watch, onSilence } = watching();
+  const listing = watch.unlessAlarmed(() => new Promise(() => {}));
+  onSilence(true);
+  const list = () => watch.unlessAlarmed(async () => "pods");
+  expect([await listing, await list()]).toEqual([undefined, undefined]);
+  watch.takeAlarm();
+  expect(await list()).toBe("pods");
+});

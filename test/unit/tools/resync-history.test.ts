@@ -1,0 +1,76 @@
+// `resync` deletes a volume only if the history can show that the volume holds no write of its own.
+import { expect, onTestFinished, test, vi } from "vitest";
+import { resync } from "../../../src/tools/cli/resync.js";
+
+const MINUTE = 60_000;
+const CLAIM_AGE = 1000;
+const AWAY = { state: "down", absentSeconds: 100 * 60 };
+
+/** So many entries about another pod, the oldest so many minutes ago. */
+const entries = (kind: string, count: number, minutesAgo: number) =>
+  Array.from({ length: count }, (_, index) => ({
+    id: `ours ${kind} mongo-1 ${index}`,
+    kind,
+    at: Date.now() - minutesAgo * MINUTE + index,
+    message: "",
+  }));
+
+/** What it prints if it refuses, and otherwise "deleted". `copies` are the histories of the sidecars that answer. */
+async function outcome(copies, member = {}, discard = false) {
+  const printed: string[] = [];
+  for (const spy of [
+    vi.spyOn(console, "error"),
+    vi.spyOn(process.stdout, "write"),
+    vi.spyOn(process.stderr, "write"),
+  ]) {
+    spy.mockImplementation((text) => printed.push(String(text)) > 0);
+    onTestFinished(() => spy.mockRestore());
+  }
+  const row = (name: string, facts) => ({
+    name,
+    pod: "eligible",
+    vote: true,
+    state: "secondary",
+    lagSeconds: 0,
+    ...facts,
+  });
+  const members = [row("mongo-0", { state: "primary" }), row("mongo-1", {}), row("mongo-2", member)];
+  const object = {
+    metadata: { creationTimestamp: new Date(Date.now() - CLAIM_AGE * MINUTE) },
+    spec: { volumes: [{ name: "data", persistentVolumeClaim: { claimName: "data-mongo-2" } }] },
+  };
+  const set = {
+    status: async () => ({ observer: "mongo-0", set: { primary: "mongo-0", voters: 3 }, findings: [], members }),
+    notes: async () => copies,
+    cluster: { call: async () => object, run: () => Promise.reject(new Error("deleted")) },
+  };
+  return resync(set, "mongo-2", discard).then(
+    (code) => `${code}: ${printed.join("")}`,
+    (error) => error.message,
+  );
+}
+
+test.each([
+  ["no sidecar gives its history", [], {}, /history could not be read/],
+  ["later rollbacks may have pushed out the member's", [entries("rollback", 20, 10)], {}, /last 20 rollbacks/],
+  [
+    "later failovers may have pushed out the one that the member left in",
+    [entries("failover", 20, 10)],
+    AWAY,
+    /last 20 failovers/,
+  ],
+])("resync refuses without --discard when %s", async (_name, copies, member, words) => {
+  const refusal = await outcome(copies, member);
+  expect(refusal).toMatch(words);
+  expect(refusal).toMatch(/^1: .*--discard/);
+  expect(await outcome(copies, member, true)).toBe("deleted");
+});
+
+test.each([
+  ["the history is empty", [[]], {}],
+  ["the history has room for another rollback", [entries("rollback", 19, 10)], {}],
+  ["the rollbacks reach back to before the claim was made", [entries("rollback", 20, CLAIM_AGE + 1)], {}],
+  ["the failovers reach back to before the member left", [entries("failover", 20, 200)], AWAY],
+  ["the member has replicated since all those failovers", [entries("failover", 20, 10)], {}],
+  ["the member is an arbiter, which holds no writes", [], { state: "arbiter" }],
+])("resync goes ahead when %s", async (_name, copies, member) => expect(await outcome(copies, member)).toBe("deleted"));
