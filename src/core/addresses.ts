@@ -1,4 +1,4 @@
-import type { Configuration } from "./configuration.js";
+// Members' host names: reading them, and choosing the one for a pod.
 import type { Cluster, Naming, Pod } from "./pod.js";
 
 export const DEFAULT_MONGO_PORT = 27017;
@@ -31,7 +31,11 @@ export function fullName(pod: Pick<Pod, "hostname">, service: string, naming: Na
  * The forks always write DNS names, so a set that has only those keeps them even when no service is set.
  * `lost` says that the mongod which holds the configuration does not find itself in it.
  */
-export function namingFor({ naming, pods }: Cluster, config: Configuration, lost: boolean): Naming {
+export function namingFor(
+  { naming, pods }: Cluster,
+  config: { readonly members: readonly { readonly host: string }[] },
+  lost: boolean,
+): Naming {
   if (naming.service !== undefined) {
     // While a rollout changes the service, old and new sidecars must agree on every pod's name.
     const subdomains = new Set(pods.map(({ subdomain }) => subdomain));

@@ -107,3 +107,13 @@ export const MONGODB_TIMERS = {
 
 /** A secondary gives up on a silent sync source after half the election timeout. With these heartbeats, a stall of 3 s calls no election. */
 export const SHORT_TIMERS = { electionTimeoutMillis: 5000, heartbeatIntervalMillis: 1000, heartbeatTimeoutSecs: 5 };
+
+/** The short timers replace only MongoDB's own. A set in which any of them differs is as a person wants it. */
+export function settingsFor(
+  { settings: held = {} }: { readonly settings?: SetSettings },
+  declared: SetSettings | undefined,
+  { shortTimers }: { readonly shortTimers?: boolean },
+): SetSettings | undefined {
+  const untouched = Object.entries(MONGODB_TIMERS).every(([name, value]) => held[name as keyof SetSettings] === value);
+  return shortTimers && untouched ? { ...SHORT_TIMERS, ...declared } : declared;
+}

@@ -1,19 +1,7 @@
 // The declared settings of the set are corrected. The others are never touched.
-import type { Configuration } from "../core/configuration.js";
-import { MONGODB_TIMERS, SHORT_TIMERS, type Declared, type SetSettings } from "../core/declared.js";
-import type { Rules } from "../core/snapshot.js";
+import type { Declared, SetSettings } from "../core/declared.js";
 import type { PrimaryView } from "../core/view.js";
 import { onPrimary, propose, type DeclaredPlan, type Proposal } from "../executor/step.js";
-
-/** The short timers replace only MongoDB's own. A set in which any of them differs is as a person wants it. */
-export function settingsFor(
-  { settings: held = {} }: Configuration,
-  declared: SetSettings | undefined,
-  { shortTimers }: Rules,
-): SetSettings | undefined {
-  const untouched = Object.entries(MONGODB_TIMERS).every(([name, value]) => held[name as keyof SetSettings] === value);
-  return shortTimers && untouched ? { ...SHORT_TIMERS, ...declared } : declared;
-}
 
 function planSettings(settings: SetSettings, view: PrimaryView): Proposal[] {
   const held = view.config.settings ?? {};

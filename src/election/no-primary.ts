@@ -1,12 +1,11 @@
 // The detector for a set that has no primary, and none to wait for: after a force, a failed takeover or a restart of every pod.
 import { isIp, parseAddress } from "../core/addresses.js";
 import { comparePositions, isPrimary, positionOf, refuses, type Position } from "../core/mongod.js";
-import type { Outcome } from "../core/outcome.js";
 import { votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
 import { holdsOtherSet } from "../identity/admission.js";
-import type { Change } from "../executor/table.js";
+import type { Effects } from "../executor/steps/kind.js";
 import { ableToStand, emptiedVoters, latestTermIn } from "./candidates.js";
 import type { Due } from "./election.js";
 import { lastWriteOf } from "./lost-primary.js";
@@ -27,8 +26,8 @@ export interface Vacancy {
   readonly emptied?: readonly string[];
 }
 
-export const vacancyAfter = (vacancy: Vacancy, { kind }: Change, { result }: Outcome): Vacancy =>
-  kind === "force" && result === "applied" ? { emptied: vacancy.emptied, forced: true } : vacancy;
+export const vacancyAfter = (vacancy: Vacancy, { forced }: Effects): Vacancy =>
+  forced ? { emptied: vacancy.emptied, forced } : vacancy;
 
 /** Every pass notes them, also one that an election decides. */
 export function withEmptied(vacancy: Vacancy, view?: ReplicaSetView): Vacancy {

@@ -11,7 +11,8 @@ import {
 import { hasStandstill, STALLED_MS, stalledMsOf } from "../core/progress.js";
 import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
-import { ask, type Ask, type Journal } from "../core/snapshot.js";
+import type { Journal } from "../core/fact.js";
+import { ask, type Ask } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
 import type { Timekeeping } from "../membership/hysteresis.js";
 import { holdOf, type Turn } from "../membership/turn.js";
@@ -92,11 +93,11 @@ export function watchOwnDisk(
   const { writeAgeMs = 0 } = local;
   const isSuspect = commitAlarm || previous.blocked !== undefined || stalledMsOf(progress, ownStatus(local)?.id) > 0;
   const mayBeLocked = isSuspect || writeAgeMs >= OVERDUE_MS || previous.problem?.reason === "fsync-locked";
-  const unread = ask(observation, { locked: mayBeLocked, journal: isSuspect && isPrimary(local) });
+  const unread = ask(observation, { fsyncLocked: mayBeLocked, journal: isSuspect && isPrimary(local) });
   if (unread) return unread;
 
   const untilOverdue = writeAgeMs >= QUIET_MS && writeAgeMs < OVERDUE_MS ? OVERDUE_MS - writeAgeMs : undefined;
-  const locked = ifKnown(observation.locked);
+  const locked = ifKnown(observation.fsyncLocked);
   // The time under a lock says nothing of the disk.
   if (locked) return { kind: "turn", keep: { disk: { problem: lockedIn(self) } } };
   const journal = locked === false ? ifKnown(observation.journal) : undefined;

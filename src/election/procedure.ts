@@ -2,7 +2,7 @@
 // the winner. It advances over passes, and goes by the last list of pods, so that it never waits for the Kubernetes API.
 import { ifKnown } from "../core/fact.js";
 import { positionOf } from "../core/mongod.js";
-import type { Outcome } from "../core/outcome.js";
+import type { Effects } from "../executor/steps/kind.js";
 import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
 import { ask, mongodOf, type Ask } from "../core/snapshot.js";
@@ -46,37 +46,35 @@ interface Progress extends ElectionState {
 
 /** The election that a step has begun, if any. */
 export function electionBegunBy(
-  { target, precondition, change }: Step,
-  { result }: Outcome,
+  { target, precondition }: Step,
+  { election }: Effects,
   now: number,
 ): Election | undefined {
-  if (result !== "applied" || (precondition.kind !== "primary" && precondition.kind !== "state")) return undefined;
+  if (!election || (precondition.kind !== "primary" && precondition.kind !== "state")) return undefined;
+  const { unopposed, ...begun } = election;
   const { term } = precondition;
-  const begun = { term, latestTerm: term, startedAt: now, attempts: 0, stepUpAt: now + CONTEST_MS };
-  if (change.kind === "step-up") return { ...begun, cause: change.cause.kind, lastWrite: change.cause.mustHold };
-  if (change.kind !== "handover") return undefined;
   // The server's own choice gets time to win, unless it can only be ours.
-  const stepUpAt = change.unopposed ? now : begun.stepUpAt;
-  return { ...begun, cause: "handover", former: target, successor: change.successor, stepUpAt };
+  const stepUpAt = unopposed ? now : now + CONTEST_MS;
+  const former = begun.successor === undefined ? undefined : target;
+  return { ...begun, former, term, latestTerm: term, startedAt: now, attempts: 0, stepUpAt };
 }
 
 export function electionStateAfter(
   { election, unansweredAt }: ElectionState,
   step: Step,
-  outcome: Outcome,
+  effects: Effects,
   now: number,
 ): ElectionState {
-  const { kind } = step.change;
-  const timedOut = kind === "step-up" && outcome.result === "uncertain";
+  const { candidate, followers, heartbeatsHurried } = effects;
   const changes = {
-    ...(kind === "step-up" && { attempts: (election?.attempts ?? 0) + 1 }),
-    // A secondary may go back to the hung primary, so it is brought again until none does.
-    ...(kind === "follow" && { followed: election?.cause !== "hung-disk" || outcome.result === "unneeded" }),
-    ...(kind === "hurry-heartbeats" && { hurried: true }),
+    ...(candidate && { attempts: (election?.attempts ?? 0) + 1 }),
+    // A secondary may go back to the hung primary, so it is told again until none does.
+    ...(followers && { followed: election?.cause !== "hung-disk" || followers === "following" }),
+    ...(heartbeatsHurried && { hurried: true }),
   };
   return {
-    election: election ? { ...election, ...changes } : electionBegunBy(step, outcome, now),
-    unansweredAt: timedOut ? new Map(unansweredAt).set(step.target, now) : unansweredAt,
+    election: election ? { ...election, ...changes } : electionBegunBy(step, effects, now),
+    unansweredAt: candidate === "unanswered" ? new Map(unansweredAt).set(step.target, now) : unansweredAt,
   };
 }
 

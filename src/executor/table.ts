@@ -3,13 +3,13 @@ import { setAbortLimit } from "./steps/abort-limit.js";
 import { announce } from "./steps/announce.js";
 import { endCatchUp } from "./steps/end-catch-up.js";
 import { fence, renewFence } from "./steps/fence.js";
-import { followWinner, hurryHeartbeats } from "./steps/follow.js";
+import { followWinner, hurryHeartbeats, redirect } from "./steps/follow.js";
 import { force, recovery } from "./steps/force.js";
 import { handover } from "./steps/handover.js";
 import { initiate } from "./steps/initiate.js";
-import type { StepKind } from "./steps/kind.js";
+import type { Outcome } from "../core/outcome.js";
+import type { Effects, StepKind } from "./steps/kind.js";
 import { reconfiguration, type Reconfiguration } from "./steps/reconfigure.js";
-import { redirect } from "./steps/redirect.js";
 import { reloadCertificate } from "./steps/reload-certificate.js";
 import { setFeatureVersion } from "./steps/set-feature-version.js";
 import { setSettings } from "./steps/set-settings.js";
@@ -60,3 +60,5 @@ export const isKnownKind = ({ kind }: Change): boolean => Object.hasOwn(STEPS, k
 export const kindOf = ({ kind }: Change): StepKind<Change> => STEPS[kind];
 
 export const isReconfiguration = (change: Change): change is Reconfiguration => STEPS[change.kind] === reconfiguration;
+
+export const effectsOf = (change: Change, outcome: Outcome): Effects => kindOf(change).effects?.(change, outcome) ?? {};

@@ -1,11 +1,10 @@
 // Keeps the local volume's stamp in step with the member that it is. It is read once for each change.
 import { isReady, ownHost, ownStatus } from "../core/mongod.js";
-import type { Outcome } from "../core/outcome.js";
 import { ask, foundClaims, type Ask } from "../core/snapshot.js";
 import { generationOf, type Stamp } from "../core/stamp.js";
 import type { Observation } from "../core/view.js";
 import { propose, type Proposal } from "../executor/step.js";
-import type { Change } from "../executor/table.js";
+import type { Effects } from "../executor/steps/kind.js";
 
 export interface StampState {
   /** The member that the volume was when its stamp was last read. */
@@ -59,10 +58,5 @@ export function planStamp(
   });
 }
 
-export function stampAfter(state: StampState, { kind }: Change, outcome: Outcome): StampState {
-  if (kind !== "stamp" || outcome.result === "stale" || outcome.result === "uncertain") return state;
-  return {
-    readAs: state.readAs,
-    refusal: outcome.result === "refused" ? outcome.detail.replace(/ to execute.*/s, "") : undefined,
-  };
-}
+export const stampAfter = (state: StampState, { stamp }: Effects): StampState =>
+  stamp ? { readAs: state.readAs, refusal: stamp.refusal } : state;

@@ -2,10 +2,7 @@
 import { get, type IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { DEFAULT_HTTP_PORT, formatAddress } from "../core/addresses.js";
-import type { Note } from "../report/history/entries.js";
 import type { Pod } from "../core/pod.js";
-import type { Status } from "../report/status-value.js";
-import { parseNotes } from "../report/history/store.js";
 import { within } from "./deadline.js";
 import type { Settings } from "./settings/settings.js";
 
@@ -25,8 +22,8 @@ export interface Peers {
   readonly silentTo: (pod: Pod) => Promise<string | undefined>;
   /** Whether its mongod is still to start, on an empty volume. */
   readonly isVolumeEmpty: (pod: Pod) => Promise<boolean>;
-  /** With `from`, it also fetches that pod's. */
-  readonly notesOf: (pod: Pod, from?: string) => Promise<Note[] | undefined>;
+  /** The reply of any route, or undefined if none comes. */
+  readonly fetch: (pod: Pod, route: string) => Promise<unknown>;
 }
 
 export function fetchStatus(ip: string, port: number, route = "status", deadlineMs = DEADLINE_MS): Promise<unknown> {
@@ -38,26 +35,24 @@ export function fetchStatus(ip: string, port: number, route = "status", deadline
 }
 
 /** Whatever answers on that port must say that it is this pod's sidecar. */
-export async function answerOf(podName: string, reply: Promise<unknown>): Promise<Status | undefined> {
-  const status = (await reply.catch(() => undefined)) as Status | undefined;
-  return status?.observer === podName ? status : undefined;
+export async function answerOf<Reply>(podName: string, reply: Promise<unknown>): Promise<Reply | undefined> {
+  const answer = (await reply.catch(() => undefined)) as (Reply & { observer?: string }) | undefined;
+  return answer?.observer === podName ? answer : undefined;
 }
 
 export function peersOverHttp(settings: Settings): Peers {
   const fetchFrom = (pod: Pod, route: string, deadlineMs?: number): Promise<unknown> =>
     fetchStatus(pod.ips[0] ?? "", httpPortOf(pod, settings), route, deadlineMs).catch(() => undefined);
-  const witness = async <T>(pod: Pod, route: string): Promise<T | undefined> => {
-    const answer = (await fetchFrom(pod, route, WITNESS_MS)) as (T & { observer?: string }) | undefined;
-    return answer?.observer === pod.name ? answer : undefined;
-  };
+  const witness = <Reply>(pod: Pod, route: string): Promise<Reply | undefined> =>
+    answerOf(pod.name, fetchFrom(pod, route, WITNESS_MS));
   return {
     prompt: (pod) => void fetchFrom(pod, "status?afresh"),
     async isAtWork(pod) {
-      const status = await answerOf(pod.name, fetchFrom(pod, "status"));
+      const status = await answerOf<{ set?: { primary?: string }; health: string }>(pod.name, fetchFrom(pod, "status"));
       return status?.set?.primary !== undefined && status.health !== "unknown";
     },
     silentTo: async (pod) => (await witness<{ silent?: string }>(pod, "silence"))?.silent,
     isVolumeEmpty: async (pod) => (await witness<{ empty?: boolean }>(pod, "volume"))?.empty === true,
-    notesOf: (pod, from) => fetchFrom(pod, from ? `history?from=${from}` : "history").then(parseNotes),
+    fetch: fetchFrom,
   };
 }

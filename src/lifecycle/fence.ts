@@ -10,6 +10,7 @@ import type { Observation, ReplicaSetView } from "../core/view.js";
 import { canTakeWrites, describeBoth, otherSets } from "../identity/two-sets.js";
 import { afterGap, type Memory, type Timekeeping } from "../membership/hysteresis.js";
 import { propose, type Proposal } from "../executor/step.js";
+import type { Effects } from "../executor/steps/kind.js";
 import type { Change } from "../executor/table.js";
 import { holdsUpLaterPod } from "./ordered-start.js";
 import { newestSurvivor, survivorsOf } from "./drop-voters.js";
@@ -202,8 +203,7 @@ export function fencing(
   return { kind: "turn", keep: { fence, memory: afterGap(memory) }, offer, alone: true, lookInMs: LOOK_MS };
 }
 
-/** Whatever the outcome: a freeze that failed is sent again in a second, and one that was not lifted runs out. */
-export function fenceAfter(state: FenceState, { kind }: Change): FenceState {
-  if (kind === "unfence") return { checked: state.checked, unmarked: true };
-  return kind === "fence" ? { ...state, frozen: true } : state;
+export function fenceAfter(state: FenceState, { fence }: Effects): FenceState {
+  if (fence === "lifted") return { checked: state.checked, unmarked: true };
+  return fence === "set" ? { ...state, frozen: true } : state;
 }

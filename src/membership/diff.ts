@@ -1,12 +1,14 @@
-// The membership diff: every rule proposes steps, and those that are safe are offered, most urgent first.
+// The membership diff. It compares the set's members with the pods: each rule in rules/ proposes steps, each step is due only
+// once its condition has lasted (hysteresis.ts), and the steps that are safe are offered, most urgent first.
 import { hasHealthyMajority } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
-import type { Timers } from "../core/timers.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
 import type { Proposal } from "../executor/step.js";
 import { isReconfiguration } from "../executor/table.js";
 import { assess, type Context } from "./conditions.js";
 import { isEligible } from "./eligibility.js";
+import { planHandover } from "./handover.js";
+import { planRedirect } from "./redirect.js";
 import type { Decision, Timekeeping } from "./hysteresis.js";
 import { announcements, renames } from "./rules/address.js";
 import { additions } from "./rules/join.js";
@@ -15,22 +17,15 @@ import { optionUpdates } from "./rules/options.js";
 import { isDeafArbiter, leavesOneCopy, stalledWrites, waitForSecondCopy, whyStillStalled } from "./rules/stall.js";
 import { emptyVoters, evenVoters, leavingVoter, makingWay, staleVoter, toleranceMoves } from "./rules/votes.js";
 
-/** The steps by which a leaving primary passes on its role, and what to say when it has none. */
-export interface Succession {
-  readonly redirects: readonly Proposal[];
-  readonly handovers: readonly Proposal[];
-  readonly blocked?: Wait;
-}
-
 const UNCOMMITTED: Wait = {
   reason: "uncommitted",
   message: "Waiting for a majority to commit the current configuration.",
 };
 
 /** Most urgent first: what protects data, then what races a grace period, then what can wait. */
-const proposalsOf = (context: Context, { redirects, handovers }: Succession): Proposal[] => [
+const proposalsOf = (context: Context, handovers: readonly Proposal[]): Proposal[] => [
   ...emptyVoters(context),
-  ...redirects,
+  ...planRedirect(context.view),
   ...retirements(context),
   ...leavingVoter(context),
   ...renames(context),
@@ -68,16 +63,12 @@ function describeRest({ members, outsiders }: PrimaryView): Wait {
     : { reason: "settling", message: `No change is due. Watching ${names.join(", ")}.` };
 }
 
-export function planMembership(
-  view: PrimaryView,
-  succeed: (timers: Timers) => Succession,
-  time: Timekeeping,
-): Decision {
+export function diffMembership(view: PrimaryView, time: Timekeeping): Decision {
   const context = assess(view, time);
   const { memory } = context;
-  const succession = succeed(memory.timers);
+  const succession = planHandover(view, time.rules, memory.timers);
   // A primary that stores nothing cannot store a configuration either, and the attempt would hold up the loop.
-  const all = proposalsOf(context, succession).filter(
+  const all = proposalsOf(context, succession.handovers).filter(
     ({ step }) => !view.primary.stalled || !isReconfiguration(step.change),
   );
   const proposals = all.filter((proposal) => !leavesOneCopy(proposal, context));

@@ -3,13 +3,11 @@ import { isWithheld } from "../core/configuration.js";
 import { seesPrimary } from "../core/mongod.js";
 import type { Wait } from "../core/reasons.js";
 import { ask, type Ask } from "../core/snapshot.js";
-import { isPrimaryView, type Observation, type PrimaryView } from "../core/view.js";
+import { isPrimaryView, type Observation } from "../core/view.js";
 import { isEligible } from "./eligibility.js";
-import type { Decision, Memory, Timekeeping } from "./hysteresis.js";
-import { planMembership } from "./diff.js";
+import type { Memory, Timekeeping } from "./hysteresis.js";
+import { diffMembership } from "./diff.js";
 import { choose, type Attempts } from "../executor/back-off.js";
-import { planHandover } from "./handover.js";
-import { planRedirect } from "./redirect.js";
 import { follow, standIn, type StandBy } from "./stand-in.js";
 import { deciding, idling, PASS, type Turn } from "./turn.js";
 
@@ -25,13 +23,7 @@ interface Kept {
   readonly standBy: StandBy;
 }
 
-function planOnPrimary(view: PrimaryView, time: Timekeeping): Decision {
-  // Nothing shows whether a redirect has been done, so a stand-in leaves it out.
-  const redirects = view.source === view.snapshot.local ? planRedirect(view) : [];
-  return planMembership(view, (timers) => ({ ...planHandover(view, time.rules, timers), redirects }), time);
-}
-
-export function maintaining(
+export function reconcileMembers(
   { view, local }: Observation,
   { memory, standBy, attempts }: Kept & { readonly attempts: Attempts },
   time: Timekeeping,
@@ -43,7 +35,7 @@ export function maintaining(
   const rolling = view.members.some((member) => member.ours && !isEligible(member));
   const unread = ask(view.snapshot, { probes: rolling ? view.cluster.pods : [] });
   if (unread) return unread;
-  const decision = planOnPrimary(view, time);
+  const decision = diffMembership(view, time);
   if (view.source !== local) return standIn(decision, choose(decision.offer, attempts, time.now), view, standBy, time);
   // Nothing wakes the loop when a member is back, and until it has its vote the set survives fewer failures.
   const awaited = view.members.some(({ entry, down }) => down && isWithheld(entry));

@@ -3,8 +3,10 @@ import type { PrimaryView } from "../core/view.js";
 import { isLeaving, whyNotVoter } from "./eligibility.js";
 import { onPrimary, propose, type Proposal } from "../executor/step.js";
 
-/** It is done once for each group of leaving pods. */
+/** A redirect is sent once for each group of leaving pods. */
 export function planRedirect(view: PrimaryView): Proposal[] {
+  // Nothing shows whether a redirect has been done, so a stand-in leaves it out.
+  if (view.source !== view.snapshot.local) return [];
   const secondaries = view.members.filter(({ pod, status }) => pod && status.state === "secondary");
   const leaving = secondaries.filter(isLeaving);
   const followers = secondaries

@@ -35,7 +35,7 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, (url: strin
     [
       "/history",
       (url) => {
-        void sidecar.keeper.fetchFrom(url.replace(/^.*?(\?from=|$)/, ""));
+        reporter.fetchHistoryOf(url.replace(/^.*?(\?from=|$)/, ""));
         return [200, formatNotes(reporter.history.notes), "application/json"];
       },
     ],

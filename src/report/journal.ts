@@ -5,7 +5,7 @@ import type { Reason } from "../core/reasons.js";
 import type { Finding, Status } from "./status-value.js";
 import type { Pass } from "../runtime/pass.js";
 import type { Proposal } from "../executor/step.js";
-import { isReconfiguration, kindOf } from "../executor/table.js";
+import { effectsOf, kindOf } from "../executor/table.js";
 import { isProblem, keyOf } from "./status.js";
 import { formatMembers, harmless } from "./text.js";
 
@@ -92,11 +92,12 @@ export class Journal {
     const { change } = step;
     const { weight } = kindOf(change);
     const fields = { step: change.kind, reason, subjects, outcome: outcome.result };
-    const failedOver = change.kind === "step-up" && change.cause.kind !== "handover" && outcome.result === "applied";
+    const { election, fence } = effectsOf(change, outcome);
+    const failedOver = election !== undefined && election.cause !== "handover";
     if (weight === "routine" && !failedOver) return this.log.debug({ ...fields, ...outcome }, message);
     if (outcome.result === "applied") {
-      this.#next = change.kind === "fence" ? message : "";
-      const members = isReconfiguration(change) || change.kind === "force" ? formatMembers(change.members) : undefined;
+      this.#next = fence === "set" ? message : "";
+      const members = "members" in change ? formatMembers(change.members) : undefined;
       this.log[weight === "grave" ? "warn" : "info"]({ ...fields, members }, message);
       if (outcome.advice) this.log.warn({ reason }, outcome.advice);
     } else if (outcome.result === "uncertain") {

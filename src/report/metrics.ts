@@ -3,6 +3,7 @@ import type { Note } from "./history/entries.js";
 import { isPrimary, MEMBER_STATES, ownStatus } from "../core/mongod.js";
 import { EXCLUSIONS } from "../core/pod.js";
 import type { Row, Status } from "./status-value.js";
+import { kindOf } from "../executor/table.js";
 import type { Pass } from "../runtime/pass.js";
 import { isProblem } from "./status.js";
 
@@ -110,9 +111,10 @@ export class Metrics {
     if (cluster.kind === "known") this.#readAt.kubernetes = listedAt;
     if (local.kind !== "silent" && local.kind !== "locked") this.#readAt.mongod = now;
     if (!plan.proposal || !outcome) return;
-    const { kind } = plan.proposal.step.change;
-    this.#steps.inc({ kind, outcome: outcome.result });
-    if (kind === "force" && (outcome.result === "applied" || outcome.result === "uncertain")) this.#forced.inc();
+    const { change } = plan.proposal.step;
+    this.#steps.inc({ kind: change.kind, outcome: outcome.result });
+    if (kindOf(change).history === "force" && (outcome.result === "applied" || outcome.result === "uncertain"))
+      this.#forced.inc();
   }
 
   render(status?: Status, notes: readonly Note[] = []): Promise<string> {

@@ -6,6 +6,10 @@ import type { Status } from "./status-value.js";
 import type { Api } from "../io/kube/api.js";
 import type { Pass } from "../runtime/pass.js";
 import type { Settings } from "../io/settings/settings.js";
+import type { DriverMongods } from "../io/mongo/mongods.js";
+import type { Peers } from "../io/peers.js";
+import type { PassListener } from "../runtime/sidecar.js";
+import { HistoryKeeper } from "./history/keeper.js";
 import { BackgroundWrites } from "./background.js";
 import { ClaimWatch } from "./claim-watch.js";
 import { Events } from "./events.js";
@@ -25,7 +29,7 @@ const RECENT_MS = 60_000;
 
 const toWallClock = (at: number): number => Math.round(Date.now() - performance.now() + at);
 
-export class Reporter {
+export class Reporter implements PassListener {
   readonly journal: Journal;
   readonly metrics = new Metrics();
   readonly history = new History();
@@ -36,6 +40,7 @@ export class Reporter {
     events: Events;
     labels: BackgroundWrites;
   };
+  #keeper?: HistoryKeeper;
   #latest?: Pass;
   #followUp?: NodeJS.Timeout;
 
@@ -62,6 +67,15 @@ export class Reporter {
     };
   }
 
+  start(mongods: DriverMongods, peers?: Peers): void {
+    this.#keeper = new HistoryKeeper(this.history, mongods, this.settings.dryRun, peers);
+  }
+
+  /** Another sidecar has said that it has new notes. */
+  fetchHistoryOf(podName: string): void {
+    void this.#keeper?.fetchFrom(podName);
+  }
+
   status(statistics?: Statistics): Status | undefined {
     return this.#latest && this.#statusOf(this.#latest, statistics);
   }
@@ -84,6 +98,7 @@ export class Reporter {
   }
 
   publish(pass: Pass): void {
+    this.#keeper?.afterPass(pass);
     const before = this.#latest;
     this.#latest = pass;
     this.metrics.record(pass);
@@ -102,6 +117,7 @@ export class Reporter {
   }
 
   close(): void {
+    this.#keeper?.close();
     clearTimeout(this.#followUp);
   }
 
@@ -127,7 +143,7 @@ export class Reporter {
     const now = performance.now();
     this.#kubernetes?.evidence.refresh(cluster, now);
     this.journal.findings(status, now);
-    this.close();
+    clearTimeout(this.#followUp);
     if (this.journal.hasUnlogged)
       this.#followUp = setTimeout(() => this.#review(pass, this.#statusOf(pass)), FOLLOW_UP_MS);
   }

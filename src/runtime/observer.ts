@@ -1,7 +1,7 @@
 // Fetches what a pass asks for. It decides nothing, and keeps nothing between passes but the last list of pods.
 import { isDeepStrictEqual } from "node:util";
 import type { Declared } from "../core/declared.js";
-import { known, NOT_READ, type Fact } from "../core/fact.js";
+import { FACT_NAMES, isLocalFact, known, NOT_READ, unknown, type PeerFactName, type RequestOf } from "../core/fact.js";
 import { refuses, withSyncsEnded, type Mongod } from "../core/mongod.js";
 import type { Cluster, Discovery, Naming, Pod } from "../core/pod.js";
 import { NOTHING_READ, type Ask, type Probe, type Snapshot } from "../core/snapshot.js";
@@ -11,6 +11,7 @@ import { isWorthComparing } from "../identity/survey.js";
 import { withView } from "../identity/view.js";
 import type { Mongods } from "../io/mongo/client.js";
 import { Listings } from "./listings.js";
+import { readPeerFact, type PeerContacts } from "./peer-facts.js";
 import { PrimaryWatch } from "./primary-watch.js";
 
 /** "remembered" does not ask the API at all. */
@@ -21,23 +22,13 @@ export interface Begun extends Omit<Listing, "discovery"> {
 }
 
 /** What a running sidecar has, and a command does not. */
-export interface Contacts {
+export interface Contacts extends PeerContacts {
   readonly watch?: PrimaryWatch;
-  /** Whether that pod's sidecar answers, and can see both the pods and the set. */
-  readonly isAtWork?: (pod: Pod) => Promise<boolean>;
-  /** The primary whose node that pod's sidecar finds silent. */
-  readonly silentTo?: (pod: Pod) => Promise<string | undefined>;
   /** Whether the local mongod is still to start, on an empty volume; and the same of another pod, by its sidecar's word. */
   readonly isOwnVolumeEmpty?: (local: Mongod) => boolean;
   readonly isVolumeEmpty?: (pod: Pod) => Promise<boolean>;
-  /** False in a dry run, which writes nothing to any mongod. */
-  readonly mayTestDisks?: boolean;
   readonly readDeclared?: (local: Mongod) => Promise<Declared>;
 }
-
-const CANNOT_ASK = { kind: "unknown", detail: "only a running sidecar asks the others" } as const;
-const factOf = <T>(value?: T): Fact<T> =>
-  value === undefined ? { kind: "unknown", detail: "it could not be read" } : known(value);
 
 const withVolume = (mongod: Mongod, empty?: boolean): Mongod =>
   empty && mongod.kind === "silent" ? { ...mongod, emptyVolume: true } : mongod;
@@ -67,7 +58,7 @@ export class Observer {
     const answer = await this.mongods.local.read();
     const local = withVolume(answer, this.contacts.isOwnVolumeEmpty?.(answer));
     const declared = read && readDeclared ? known(await readDeclared(local)) : NOT_READ;
-    const idleSidecars = isAtWork ? NOT_READ : CANNOT_ASK;
+    const idleSidecars = isAtWork ? NOT_READ : unknown("only a running sidecar asks the others");
     return {
       ...listing,
       snapshot: {
@@ -134,20 +125,22 @@ export class Observer {
     if (wanted.probes) yield this.#probe(wanted.probes, naming, observation);
     if (wanted.claims) yield this.#readClaims([...observation.claimsAsked, ...wanted.claims], cluster);
     if (wanted.oldAddresses && view) yield this.#askOldAddresses(wanted.oldAddresses, view);
-    if (wanted.idleSidecars) yield this.#askSidecars(wanted.idleSidecars);
-    if (wanted.silentTo) yield this.#askWitnesses(wanted.silentTo.primary, wanted.silentTo.pods);
-    if (wanted.locked) yield this.mongods.isLocked().then((locked) => ({ locked: factOf(locked) }));
-    if (wanted.abortLimit) yield this.mongods.abortLimit().then((limit) => ({ abortLimit: factOf(limit) }));
-    if (wanted.journal) yield this.mongods.journal().then((journal) => ({ journal: factOf(journal) }));
-    if (wanted.workingDisks) yield this.#testDisks(wanted.workingDisks, naming);
-    if (wanted.defaultWriteConcern)
-      yield this.mongods.defaultWriteConcern().then((w) => ({ defaultWriteConcern: factOf(w) }));
-    if (wanted.oplogStart) yield this.mongods.oplogStart().then((start) => ({ oplogStart: factOf(start) }));
-    if (wanted.stamp) yield this.mongods.stamp().then((stamp) => ({ stamp }));
-    if (wanted.ownUnreplicated)
-      yield this.mongods
-        .lackedBy(wanted.ownUnreplicated, naming, local)
-        .then((own) => ({ ownUnreplicated: factOf(own) }));
+    const { self, mongods, contacts } = this;
+    for (const name of FACT_NAMES) {
+      const request = wanted[name];
+      if (!request) continue;
+      const reading = isLocalFact(name)
+        ? mongods.readLocal(name)
+        : readPeerFact(name, request as RequestOf<PeerFactName>, {
+            ...contacts,
+            mongods,
+            naming,
+            self,
+            local,
+            silent: contacts.watch?.silent,
+          });
+      yield reading.then((fact) => ({ [name]: fact }));
+    }
   }
 
   async #probe(pods: readonly Pod[], naming: Naming, observation: Observation): Promise<Partial<Snapshot>> {
@@ -183,23 +176,5 @@ export class Observer {
       async (host) => [host, await this.mongods.askOldAddress(host, config, cluster.pods)] as const,
     );
     return { oldAddresses: new Map([...snapshot.oldAddresses, ...(await Promise.all(found))]) };
-  }
-
-  async #askWitnesses(primary: string, pods: readonly Pod[]): Promise<Partial<Snapshot>> {
-    const answers = await Promise.all(pods.map(async (pod) => this.contacts.silentTo?.(pod)));
-    const others = pods.filter((_pod, index) => answers[index] === primary).map(({ name }) => name);
-    return { silentTo: known(this.contacts.watch?.silent === primary ? [this.self, ...others] : others) };
-  }
-
-  async #testDisks(pods: readonly Pod[], naming: Naming): Promise<Partial<Snapshot>> {
-    if (!this.contacts.mayTestDisks)
-      return { workingDisks: { kind: "unknown", detail: "only a sidecar at work tests disks" } };
-    const results = await Promise.all(pods.map((pod) => this.mongods.testDisk(pod, naming)));
-    return { workingDisks: known(pods.filter((_pod, index) => results[index]).map(({ name }) => name)) };
-  }
-
-  async #askSidecars(pods: readonly Pod[]): Promise<Partial<Snapshot>> {
-    const atWork = await Promise.all(pods.map(async (pod) => this.contacts.isAtWork?.(pod)));
-    return { idleSidecars: known(pods.filter((_pod, index) => !atWork[index]).map(({ name }) => name)) };
   }
 }

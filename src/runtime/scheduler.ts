@@ -13,6 +13,7 @@ import { electionStateAfter, electWhenNoPrimary, runElection, type ElectionState
 import { planStamp, stampAfter, type StampState } from "../identity/stamping.js";
 import { survey } from "../identity/survey.js";
 import { afterGap, BLANK_MEMORY, remember, type Memory, type Timekeeping } from "../membership/hysteresis.js";
+import { effectsOf } from "../executor/table.js";
 import { waitFor, type Offer, type Proposal } from "../executor/step.js";
 import {
   afterAttempt,
@@ -26,7 +27,7 @@ import {
 import { describeMongod } from "../membership/mongod-remedies.js";
 import { fenceAfter, fencing, type FenceState } from "../lifecycle/fence.js";
 import { forming } from "../lifecycle/forming.js";
-import { maintaining } from "../membership/reconcile.js";
+import { reconcileMembers } from "../membership/reconcile.js";
 import { recovering } from "../lifecycle/without-primary.js";
 import { askForGate } from "../membership/shutdown-gate.js";
 import { holdStart, type StartState } from "../lifecycle/start-hold.js";
@@ -70,7 +71,7 @@ export interface Verdict extends Plan {
 
 export type Procedure = (observation: Observation, state: State, time: Timekeeping) => Turn<Partial<State>> | Ask;
 
-const holding: Procedure = ({ cluster }, { memory }) => {
+const stopIfPaused: Procedure = ({ cluster }, { memory }) => {
   const hold = cluster.kind === "unknown" ? cluster : holdOf(cluster);
   return hold ? idling(hold, memory) : PASS;
 };
@@ -84,11 +85,11 @@ const PROCEDURES: readonly Procedure[] = [
   fencing,
   restoreAbort,
   holdStart,
-  holding,
+  stopIfPaused,
   forming,
   electWhenNoPrimary,
   recovering,
-  maintaining,
+  reconcileMembers,
 ];
 
 /** For a command that has begun an election, and takes no other step. */
@@ -165,15 +166,15 @@ export function decide(
 }
 
 export function afterStep(state: State, proposal: Proposal, outcome: Outcome, now: number): State {
-  const { change } = proposal.step;
+  const effects = effectsOf(proposal.step.change, outcome);
   return {
     ...state,
     attempts: afterAttempt(state.attempts, proposal, outcome, now),
     memory: remember(state.memory, proposal, outcome, now),
-    ...electionStateAfter(state, proposal.step, outcome, now),
-    fence: fenceAfter(state.fence, change),
-    vacancy: vacancyAfter(state.vacancy, change, outcome),
-    stamp: stampAfter(state.stamp, change, outcome),
-    trust: change.kind === "reload-certificate" && outcome.result === "applied" ? change.trust : state.trust,
+    ...electionStateAfter(state, proposal.step, effects, now),
+    fence: fenceAfter(state.fence, effects),
+    vacancy: vacancyAfter(state.vacancy, effects),
+    stamp: stampAfter(state.stamp, effects),
+    trust: effects.trust ?? state.trust,
   };
 }

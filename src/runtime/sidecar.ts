@@ -7,10 +7,8 @@ import { declaredReader } from "../io/declarations/reader.js";
 import type { ClusterSource } from "../discovery/types.js";
 import { DriverMongods } from "../io/mongo/mongods.js";
 import { shared, within } from "../io/deadline.js";
-import { History } from "../report/history/copy.js";
 import type { Settings } from "../io/settings/settings.js";
 import { DataDirectory } from "../io/data-directory.js";
-import { HistoryKeeper } from "../report/history/keeper.js";
 import { Loop } from "./loop.js";
 import { Observer } from "./observer.js";
 import type { Pass } from "./pass.js";
@@ -38,10 +36,16 @@ export function createObserver({ discovery, access }: Settings, source: ClusterS
   return new Observer(discovery.podName, source, new DriverMongods(discovery, access));
 }
 
+/** Whoever reports on the passes. */
+export interface PassListener {
+  /** Called once, before the first pass. */
+  start(mongods: DriverMongods, peers?: Peers): void;
+  publish(pass: Pass): void;
+}
+
 export class Sidecar {
   readonly loop: Loop;
   readonly statistics: StatisticsReader;
-  readonly keeper: HistoryKeeper;
   readonly #watch: PrimaryWatch;
   readonly #observer: Observer;
   readonly #preStop: PreStop;
@@ -52,7 +56,7 @@ export class Sidecar {
   constructor(
     private readonly settings: Settings,
     connect: (wake: () => void) => ClusterSource,
-    reporter: { readonly history: History; publish(pass: Pass): void },
+    listener: PassListener,
     log: Logger,
     peers?: Peers,
     readSecret?: SecretReader,
@@ -62,7 +66,7 @@ export class Sidecar {
     const { discovery, access, rules } = settings;
     const mongods = new DriverMongods({ ...discovery, isHeld: () => this.#data.empty }, access, wake);
     this.#watch = new PrimaryWatch(mongods, () => performance.now(), rules.fastFailover ? wake : undefined);
-    this.keeper = new HistoryKeeper(reporter.history, mongods, settings.dryRun, peers);
+    listener.start(mongods, peers);
     this.#data = new DataDirectory(settings.dryRun ? undefined : settings.dataDirectory, log);
     this.#observer = new Observer(discovery.podName, connect(wake), mongods, {
       watch: this.#watch,
@@ -78,8 +82,7 @@ export class Sidecar {
     this.#running = loop.run(this.#observer, (pass) => {
       this.#preStop.notice(pass);
       try {
-        this.keeper.afterPass(pass);
-        reporter.publish(pass);
+        listener.publish(pass);
       } catch (error) {
         log.error({ err: error }, "A report failed. Membership is not affected.");
       }
@@ -136,7 +139,6 @@ export class Sidecar {
 
   async stop(): Promise<void> {
     this.loop.stop();
-    this.keeper.close();
     this.#observer.close();
     await this.#running;
     // The last pass may have opened more.

@@ -1,6 +1,7 @@
 // The commands that a person runs in a pod, on the models.
 import { execute } from "../../src/executor/execute.js";
 import { onView } from "../../src/lifecycle/command-plan.js";
+import { effectsOf } from "../../src/executor/table.js";
 import { electionBegunBy } from "../../src/election/procedure.js";
 import { askForRecovery, forceStep, planRecover } from "../../src/lifecycle/drop-voters.js";
 import { BLANK_STATE, ELECTION_ONLY } from "../../src/runtime/scheduler.js";
@@ -60,7 +61,11 @@ export async function switchoverIn(world: World, server: Server, to?: string) {
   if (!result.step) return;
   let state = {
     ...BLANK_STATE,
-    election: electionBegunBy(result.step, await checked(result.step, observation, observer), clock()),
+    election: electionBegunBy(
+      result.step,
+      effectsOf(result.step.change, await checked(result.step, observation, observer)),
+      clock(),
+    ),
   };
   while (state.election) {
     ({ state } = await runPass({ observer, rules: RULES, clock, procedures: ELECTION_ONLY }, state, false));

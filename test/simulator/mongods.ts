@@ -1,5 +1,6 @@
 // The modelled mongods, behind the interface that the driver code implements.
-import { parseConfiguration } from "../../src/io/mongo/documents.js";
+import { known, unknown } from "../../src/core/fact.js";
+import { memberDocument, parseConfiguration } from "../../src/io/mongo/documents.js";
 import { ordinalOf } from "./kubernetes.js";
 import { contains, type Entry, type Replication, type Server } from "./replication.js";
 
@@ -157,13 +158,19 @@ export class ModelledMongods {
     listeners.onReport(server.primary, positionOf(server.log?.previous ?? server.log));
   }
 
-  isLocked = async () => this.own.stall?.locked === true;
-  journal = async () =>
-    this.hooks.mayStamp()
-      ? { flushes: this.own.stall ? 0 : this.mongo.now, writers: Number(this.own.isBlocked) }
-      : undefined;
-  abortLimit = async () => (this.hooks.mayStamp() ? this.own.abortLimit : undefined);
-  defaultWriteConcern = async () => (this.own.config?.members.some(({ arbiter }) => arbiter) ? 1 : "majority");
+  async readLocal(name: string) {
+    const { own, mongo } = this;
+    if (["journal", "abortLimit"].includes(name) && !this.hooks.mayStamp()) return unknown("");
+    const values = {
+      fsyncLocked: own.stall?.locked === true,
+      journal: { flushes: own.stall ? 0 : mongo.now, writers: Number(own.isBlocked) },
+      abortLimit: own.abortLimit,
+      defaultWriteConcern: own.config?.members.some(({ arbiter }) => arbiter) ? 1 : "majority",
+      stamp: own.stamp,
+    };
+    return name in values ? known(values[name]) : unknown("");
+  }
+
   testDisk = async (pod) =>
     read(this.mongo, this.#at(pod)).kind === "member" && !this.#at(pod).stall && this.hooks.mayStamp();
 
@@ -198,8 +205,6 @@ export class ModelledMongods {
 
   askOldAddress = async (host: string) =>
     this.mongo.original.has(host) ? this.mongo.originalIs : this.mongo.oldAddressesAreSilent ? "unknown" : "gone";
-  stamp = async () => ({ kind: "known", value: this.own.stamp });
-  oplogStart = async () => undefined;
   follow() {}
   close() {}
 
@@ -234,14 +239,20 @@ export class ModelledMongods {
       run: (command) =>
         send((server) => this.#run(server, command), !("replSetFreeze" in command || "replSetSyncFrom" in command)),
       repeat: (command) => send((server) => this.#run(server, command)),
-      reconfigure: (request) => send((server) => this.#reconfigure(server, request)),
+      request: async ({ hello }) => {
+        const { answers, config } = find() ?? {};
+        if (!answers || !config) return { failure: outcome("uncertain") };
+        if (hello) return { reply: { maxWireVersion: 25 } };
+        return { reply: { config: { _id: config.name, members: config.members.map((each) => memberDocument(each)) } } };
+      },
       reloadCertificate: () => send((server) => verdict((server.certificate = server.certificateInFile))),
     };
   }
 
-  #reconfigure(server: Server, request) {
+  #reconfigure(server: Server, { replSetReconfig, force = false }) {
     const before = server.config;
-    const { force, members = before.members, version, settings } = request;
+    const [{ members, version }, { settings }] = [parseConfiguration(replSetReconfig), replSetReconfig];
+    const request = { force, version, settings, members };
     const result = this.mongo[force ? "force" : "reconfigure"](server, members, version, settings);
     if (result === "applied") this.hooks.reconfigured(server, before, request);
     return outcome(this.hooks.losesReply() ? "uncertain" : result);
@@ -251,6 +262,8 @@ export class ModelledMongods {
     const { mongo } = this;
     const [[name, value]] = Object.entries(command);
     switch (name) {
+      case "replSetReconfig":
+        return this.#reconfigure(server, command);
       case "replSetInitiate":
         return verdict(mongo.initiate(server, parseConfiguration(value).members[0]));
       case "replSetStepDown":

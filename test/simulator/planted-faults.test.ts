@@ -78,7 +78,7 @@ const FAULTS = {
   ],
   "deposing a primary that a person has locked": [
     /disk did not hang/,
-    [NO_CHECKER, ["src/election/own-disk.ts", /ifKnown\(observation.locked\)/, "false"]],
+    [NO_CHECKER, ["src/election/own-disk.ts", /ifKnown\(observation.fsyncLocked\)/, "false"]],
   ],
   "letting a lone pod that cannot read claims initiate": [
     /a second set/,

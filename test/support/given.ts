@@ -54,7 +54,7 @@ class Scenario {
   /** The ordinals of the pods whose sidecars get no handshake from the lost primary's node. */
   silentTo: number[] = [];
   /** Of the local mongod. Each is undefined when it cannot be read. */
-  locked = false;
+  fsyncLocked = false;
   abortLimit = 30;
   journal = { flushes: 7, writers: 0 };
   defaultWriteConcern = "majority";
@@ -291,7 +291,7 @@ class Scenario {
         ),
       }),
       ...Object.fromEntries(
-        ["locked", "journal", "abortLimit", "defaultWriteConcern"]
+        ["fsyncLocked", "journal", "abortLimit", "defaultWriteConcern"]
           .filter((name) => wanted[name])
           .map((name) => [name, factOf(this[name])]),
       ),

@@ -35,7 +35,7 @@ function forSilentNode(former: string, candidate: MemberMongod, circumstances: C
 
 function forHungDisk(former: string, candidate: MemberMongod, circumstances: Circumstances): Statements {
   const { snapshot, target } = circumstances;
-  const { local, self, probes, locked, journal, workingDisks, abortLimit } = snapshot;
+  const { local, self, probes, fsyncLocked, journal, workingDisks, abortLimit } = snapshot;
   if (former !== self || !isIn("primary", local)) return { "only the primary's own sidecar judges its disk": false };
   const writesWait = !covers(local.commitPoint, local.position) || (ifKnown(journal)?.writers ?? 0) > 0;
   const backers = (ifKnown(workingDisks) ?? []).filter((name) => {
@@ -45,7 +45,7 @@ function forHungDisk(former: string, candidate: MemberMongod, circumstances: Cir
   return {
     "a primary is replaced only while writes wait and its commit point stands still":
       writesWait && (local.commitAgeMs ?? 0) >= UNCOMMITTED_MS,
-    "a lock that a person took is left alone": ifKnown(locked) === false,
+    "a lock that a person took is left alone": ifKnown(fsyncLocked) === false,
     "the candidate and a majority have just written to their disks":
       backers.includes(target) && areMajority(backers, candidate, circumstances),
     "the primary does not abort when it loses the election": ifKnown(abortLimit) === 0,

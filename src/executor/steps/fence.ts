@@ -20,6 +20,8 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
   precondition: "holds",
   retry: 1000,
   weight: "grave",
+  history: "fencing",
+  effects: () => ({ fence: "set" }),
   violations(_change, { snapshot }) {
     const { local, self, probes } = snapshot;
     if (!holds(local)) return ["only a mongod that holds a set is fenced"];

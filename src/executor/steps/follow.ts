@@ -1,4 +1,4 @@
-// Brings the other voters to a primary that has just been elected. Majority writes wait until they fetch from it and it hears so.
+// Sends secondaries to the primary: after an election, and before their sync source leaves. Majority writes wait until they fetch from it.
 import { APPLIED } from "../../core/outcome.js";
 import type { MongodClient } from "../../io/mongo/client.js";
 import { broken, onlyOn } from "./evidence.js";
@@ -26,17 +26,43 @@ function checkHeartbeat({ primaryHost, term, version, strangerId }: Heartbeat, c
   });
 }
 
-async function bring(follower: MongodClient | undefined, { lost, heartbeat }: Follow): Promise<boolean> {
-  const source = (await follower?.query<{ syncSourceHost?: string }>({ replSetGetStatus: 1 }, QUICK_MS))
-    ?.syncSourceHost;
-  if (!follower || source === undefined || (source !== "" && !lost.includes(source))) return false;
-  // A follower without a source waits for a heartbeat to show the new primary ahead of it. One with a lost source would choose it again.
-  const outcomes = await Promise.all([
-    follower.run(heartbeatNow(heartbeat), QUICK_MS),
-    source === "" ? undefined : follower.run({ replSetSyncFrom: heartbeat.primaryHost }, QUICK_MS),
-  ]);
-  return outcomes.some((outcome) => outcome?.result === "applied");
+/** Each follower is asked itself, since the primary learns whom a member syncs from a heartbeat late. Gives whether any was moved. */
+async function sendToPrimary(
+  followers: readonly (MongodClient | undefined)[],
+  { lost, primaryHost, heartbeat }: { lost: readonly string[]; primaryHost: string; heartbeat?: Heartbeat },
+): Promise<boolean> {
+  const move = async (follower?: MongodClient): Promise<boolean> => {
+    const source = (await follower?.query<{ syncSourceHost?: string }>({ replSetGetStatus: 1 }, QUICK_MS))
+      ?.syncSourceHost;
+    if (!follower || source === undefined || (source !== "" && !lost.includes(source))) return false;
+    // A follower without a source waits for a heartbeat to show the new primary ahead of it. One with a lost source would choose it again.
+    const outcomes = await Promise.all([
+      heartbeat && follower.run(heartbeatNow(heartbeat), QUICK_MS),
+      source === "" ? undefined : follower.run({ replSetSyncFrom: primaryHost }, QUICK_MS),
+    ]);
+    return outcomes.some((outcome) => outcome?.result === "applied");
+  };
+  return (await Promise.all(followers.map(move))).includes(true);
 }
+
+export interface Redirect {
+  readonly kind: "redirect";
+  readonly followers: readonly string[];
+  readonly leavers: readonly string[];
+  readonly primaryHost: string;
+}
+
+/** Before members leave, the followers that sync from them are sent to the primary. */
+export const redirect: StepKind<Redirect> = {
+  authority: "self",
+  precondition: "primary",
+  // It only spares writers a short stall, so one attempt is enough.
+  retry: Infinity,
+  weight: "normal",
+  violations: (_change, circumstances) => onlyOn("primary", circumstances),
+  send: async ({ followers, leavers, primaryHost }, { reach }) =>
+    (await sendToPrimary(followers.map(reach), { lost: leavers, primaryHost })) ? APPLIED : { result: "unneeded" },
+};
 
 /** A secondary stays with a hung primary for as long as that keeps its oplog cursor open. */
 async function endOplogCursors(hung?: MongodClient): Promise<void> {
@@ -50,6 +76,7 @@ export const followWinner: StepKind<Follow> = {
   pods: "remembered",
   retry: 200,
   weight: "routine",
+  effects: (_change, { result }) => ({ followers: result === "unneeded" ? "following" : "told" }),
   violations({ heartbeat, hung }, circumstances) {
     const { snapshot, target } = circumstances;
     return checkHeartbeat(heartbeat, circumstances).concat(
@@ -60,8 +87,9 @@ export const followWinner: StepKind<Follow> = {
     );
   },
   async send(change, { reach }) {
-    const brought = await Promise.all(change.followers.map((name) => bring(reach(name), change)));
-    if (!brought.includes(true)) return { result: "unneeded" };
+    const { followers, lost, heartbeat } = change;
+    if (!(await sendToPrimary(followers.map(reach), { lost, heartbeat, primaryHost: heartbeat.primaryHost })))
+      return { result: "unneeded" };
     if (change.hung !== undefined) await endOplogCursors(reach(change.hung));
     return APPLIED;
   },
@@ -86,6 +114,7 @@ export const hurryHeartbeats: StepKind<
   pods: "remembered",
   retry: Infinity,
   weight: "routine",
+  effects: () => ({ heartbeatsHurried: true }),
   violations: ({ heartbeat }, circumstances) => checkHeartbeat(heartbeat, circumstances),
   async send({ followers, heartbeat }, { target, reach }) {
     let before: (number | undefined)[] = [];

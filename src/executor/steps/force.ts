@@ -4,6 +4,7 @@ import { configurationOf } from "../../core/mongod.js";
 import { formatMark, GIVEN_UP_ANNOTATION } from "../../core/names.js";
 import { APPLIED, type Outcome } from "../../core/outcome.js";
 import type { MongodClient } from "../../io/mongo/client.js";
+import { replSetReconfig } from "../repl-set-reconfig.js";
 import { checkForce, type Force } from "./force-invariants.js";
 import type { Recipients, StepKind } from "./kind.js";
 
@@ -12,7 +13,7 @@ const FORCED_JUMP = 110_000;
 
 async function send({ members, version, outranks, marking }: Force<string>, target: MongodClient): Promise<Outcome> {
   const next = marking?.mark.before ?? version + 1 + (outranks ? FORCED_JUMP : 0);
-  const outcome = await target.reconfigure({ version: next, members, force: true });
+  const outcome = await replSetReconfig(target, { version: next, members, force: true });
   if (outcome.result !== "uncertain") return outcome;
   // A force can close the connection that sent it, so its result is read back.
   const config = configurationOf(await target.read());
@@ -57,6 +58,8 @@ export const force: StepKind<Force<"force">> = {
   precondition: "no-primary",
   retry: "back-off",
   weight: "grave",
+  history: "force",
+  effects: (_change, { result }) => ({ forced: result === "applied" }),
   violations: (change, circumstances) => checkForce(change, circumstances),
   send: markAndSend,
 };
@@ -65,6 +68,7 @@ export const force: StepKind<Force<"force">> = {
 export const recovery: StepKind<Force<"recover"> & { readonly giveUp: readonly string[] }> = {
   ...force,
   authority: "person",
+  effects: undefined,
   violations: (change, circumstances) => checkForce(change, circumstances, change.giveUp),
   send: markAndSend,
 };

@@ -22,6 +22,9 @@ export const handover: StepKind<Handover> = {
   precondition: "primary",
   retry: "back-off",
   weight: "normal",
+  history: "switchover",
+  effects: ({ successor, unopposed }, { result }) =>
+    result === "applied" ? { election: { cause: "handover", successor, unopposed } } : {},
   violations({ successor }, circumstances) {
     const { target, cluster } = circumstances;
     const eligible = cluster.pods.some(({ name, exclusion }) => name === successor && !exclusion);

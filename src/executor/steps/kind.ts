@@ -1,4 +1,6 @@
 // All that the sidecar knows about one kind of step. Its invariants read the raw snapshot, and share no logic with the planners.
+import type { Cause } from "../../core/cause.js";
+import type { Position } from "../../core/mongod.js";
 import type { ClaimMarker, Outcome, Precondition } from "../../core/outcome.js";
 import type { Cluster } from "../../core/pod.js";
 import type { Rules, Snapshot } from "../../core/snapshot.js";
@@ -22,6 +24,29 @@ export interface Recipients {
   readonly marker: ClaimMarker;
 }
 
+/** What the sidecar must remember of a step that it has sent. Planners and reports read these, and never a step's kind. */
+export interface Effects {
+  /** An election has begun. A handover names its successor, and whether anybody else can stand. */
+  readonly election?: {
+    readonly cause: Cause["kind"];
+    readonly lastWrite?: Position;
+    readonly successor?: string;
+    readonly unopposed?: boolean;
+  };
+  /** The target was asked to stand. */
+  readonly candidate?: "answered" | "unanswered";
+  /** The other voters were told to fetch from the primary, or did so already. */
+  readonly followers?: "told" | "following";
+  readonly heartbeatsHurried?: boolean;
+  /** Whatever the outcome: a freeze that failed is sent again in a second, and one that was not lifted runs out. */
+  readonly fence?: "set" | "lifted";
+  readonly forced?: boolean;
+  /** The stamp was written, or refused for this reason. */
+  readonly stamp?: { readonly refusal?: string };
+  /** The digest of the CA and the revocation list that mongod has now loaded. */
+  readonly trust?: string;
+}
+
 export interface StepKind<C> {
   /**
    * Who takes it: "self" is the target's own sidecar, "primary" also one that stands in for it, and "any" every sidecar.
@@ -40,6 +65,9 @@ export interface StepKind<C> {
   readonly retry: "back-off" | number;
   /** A "routine" step is repeated until it takes effect, so it makes no Event and is logged only for debugging. */
   readonly weight: "routine" | "normal" | "grave";
+  /** The kind of entry that it gets in the history, once it is applied. */
+  readonly history?: "membership" | "force" | "switchover" | "fencing";
+  effects?(change: C, outcome: Outcome): Effects;
   /** The invariants that it would break. */
   violations(change: C, circumstances: Circumstances): string[];
   send(change: C, recipients: Recipients): Promise<Outcome>;

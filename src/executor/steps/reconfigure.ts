@@ -4,7 +4,7 @@ import type { MemberMongod } from "../../core/mongod.js";
 import type { Outcome, Precondition } from "../../core/outcome.js";
 import type { Cluster, DeclaredOptions, Labels, Pod } from "../../core/pod.js";
 import type { Probe, Rules, Snapshot } from "../../core/snapshot.js";
-import type { Reconfigure } from "../../io/mongo/client.js";
+import { replSetReconfig, type Reconfigure } from "../repl-set-reconfig.js";
 import {
   broken,
   checkShape,
@@ -172,7 +172,7 @@ export function compareAndSwap(
   { target, precondition }: Recipients,
 ): Promise<Outcome> {
   const { version } = precondition as Extract<Precondition, { kind: "primary" }>;
-  return target.reconfigure({ ...change, version: version + 1, force: false });
+  return replSetReconfig(target, { ...change, version: version + 1, force: false });
 }
 
 export const reconfiguration: StepKind<Reconfiguration> = {
@@ -181,6 +181,7 @@ export const reconfiguration: StepKind<Reconfiguration> = {
   needsCommit: true,
   retry: "back-off",
   weight: "normal",
+  history: "membership",
   violations: ({ members }, circumstances) =>
     onlyOn("primary", circumstances, (primary) => {
       const { precondition } = circumstances;

@@ -15,6 +15,7 @@ export interface CertificateReload {
 export const reloadCertificate: StepKind<CertificateReload> = {
   ...DECLARED,
   precondition: "serves",
+  effects: ({ trust }, { result }) => (result === "applied" ? { trust } : {}),
   violations: ({ fingerprint }, circumstances) =>
     onlyAsDeclared(circumstances, ({ certificate }) => certificate?.inFile.fingerprint === fingerprint),
   async send({ fingerprint, unverified }, { target }) {

@@ -15,6 +15,12 @@ export const stamp: StepKind<Stamping> = {
   precondition: "holds",
   retry: "back-off",
   weight: "routine",
+  effects(_change, outcome) {
+    if (outcome.result === "stale" || outcome.result === "uncertain") return {};
+    return {
+      stamp: { refusal: outcome.result === "refused" ? outcome.detail.replace(/ to execute.*/s, "") : undefined },
+    };
+  },
   violations({ stamp: { setId, memberId, host, pod } }, { snapshot: { self, local } }) {
     const isThatMember =
       local.kind === "member" &&

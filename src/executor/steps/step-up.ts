@@ -44,6 +44,10 @@ export const stepUp: StepKind<StepUp> = {
   pods: "remembered",
   retry: 300,
   weight: "routine",
+  effects: ({ cause }, { result }) => ({
+    candidate: result === "uncertain" ? "unanswered" : "answered",
+    election: result === "applied" ? { cause: cause.kind, lastWrite: cause.mustHold } : undefined,
+  }),
   violations: ({ cause }, circumstances) =>
     onlyOn("secondary", circumstances, (candidate) => {
       const { position, durable } = candidate;

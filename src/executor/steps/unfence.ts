@@ -14,6 +14,8 @@ export const unfence: StepKind<Unfence> = {
   precondition: "holds",
   retry: "back-off",
   weight: "normal",
+  history: "fencing",
+  effects: () => ({ fence: "lifted" }),
   violations(_change, { snapshot }) {
     const { local } = snapshot;
     const isLive =

@@ -12,7 +12,7 @@ import { messageOf } from "../../core/values.js";
 import type { Settings } from "../settings/settings.js";
 import { CertificateFiles } from "./certificate-files.js";
 import { PasswordSecrets, type SecretReader } from "./password-secrets.js";
-import { settingsFor } from "../../declared/settings.js";
+import { settingsFor } from "../../core/declared.js";
 import { readUsersFile } from "./users-file.js";
 
 /** Enough for a few users, so that most sidecars plan from a reading of the same pass. */

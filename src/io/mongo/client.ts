@@ -1,20 +1,14 @@
 // The interface to the mongods. The driver code implements it, and so does the simulator.
-import type { Configuration, Member } from "../../core/configuration.js";
-import type { Certificate, SetSettings, WriteConcern } from "../../core/declared.js";
-import type { Fact } from "../../core/fact.js";
+import type { Configuration } from "../../core/configuration.js";
+import type { Certificate } from "../../core/declared.js";
 import type { Mongod, Position } from "../../core/mongod.js";
 import type { Outcome } from "../../core/outcome.js";
 import type { Cluster, Naming, Pod } from "../../core/pod.js";
-import type { Journal, OldAddress, Probe, Unreplicated } from "../../core/snapshot.js";
-import type { Stamp } from "../../core/stamp.js";
+import type { Fact, LocalFactName, Unreplicated, ValueOf } from "../../core/fact.js";
+import type { OldAddress, Probe } from "../../core/snapshot.js";
 
-export interface Reconfigure {
-  readonly version: number;
-  /** What is absent stays as it is. */
-  readonly members?: readonly Member[];
-  readonly settings?: SetSettings;
-  readonly force: boolean;
-}
+/** The server's reply to a command, or what the failure means. */
+export type Reply<T> = { readonly reply: T } | { readonly failure: Outcome };
 
 export interface Repetition {
   readonly everyMs: number;
@@ -32,11 +26,12 @@ export interface MongodClient {
   certificate(): Promise<Certificate | undefined>;
   /** The reply to a command that changes nothing, if one comes. */
   query<T>(command: object, deadlineMs: number): Promise<T | undefined>;
+  /** Like `query`, for a caller that must know why no reply came. */
+  request<T>(command: object): Promise<Reply<T>>;
   /** Sends a command once. */
   run(command: object, deadlineMs: number, database?: string): Promise<Outcome>;
   /** Sends a command, and then goes on sending it in the background. */
   repeat(command: object, repetition: Repetition): Promise<Outcome>;
-  reconfigure(request: Reconfigure): Promise<Outcome>;
   /** `unverified` says that the certificate that it serves now cannot be verified any more. */
   reloadCertificate(unverified: boolean): Promise<Outcome>;
 }
@@ -76,13 +71,6 @@ export interface Mongods {
   watchCommits(onAlarm?: () => void): void;
   /** Whether this pod's mongod completes a journaled write in good time. */
   testDisk(pod: Pod, naming: Naming): Promise<boolean>;
-  /** Of the local mongod. Each is undefined if it cannot be read. */
-  isLocked(): Promise<boolean | undefined>;
-  abortLimit(): Promise<number | undefined>;
-  journal(): Promise<Journal | undefined>;
-  defaultWriteConcern(): Promise<WriteConcern | undefined>;
-  /** The local volume's. A login that may not read it finds none. */
-  stamp(): Promise<Fact<Stamp | undefined>>;
-  oplogStart(): Promise<Position | undefined>;
+  readLocal<Name extends LocalFactName>(name: Name): Promise<Fact<ValueOf<Name>>>;
   close(): void;
 }

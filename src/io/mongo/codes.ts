@@ -5,7 +5,6 @@ export const CODE = {
   authenticationFailed: 18,
   alreadyInitialized: 23,
   timeLimit: 50,
-  invalidOptions: 72,
   noReplSet: 76,
   shuttingDown: 91,
   invalidConfiguration: 93,

@@ -1,7 +1,7 @@
 // What shows why a mongod stores or commits nothing.
 import { setTimeout as sleep } from "node:timers/promises";
 import { comparePositions } from "../../core/mongod.js";
-import type { Journal } from "../../core/snapshot.js";
+import type { Journal } from "../../core/fact.js";
 import { STAMP_COLLECTION } from "../../core/stamp.js";
 import { messageOf } from "../../core/values.js";
 import { CODE } from "./codes.js";
@@ -20,11 +20,11 @@ export async function readLock(connection: Connection): Promise<boolean> {
   return (await connection.run({ currentOp: 1, $ownOps: true, opid: -1 }, DEADLINE_MS)).fsyncLock === true;
 }
 
-/** A server without that parameter never aborts for it; 5.0 says so without an error code. Undefined if the login may not read it. */
-export const readAbortLimit = (connection: Connection): Promise<number | undefined> =>
+/** A server without that parameter never aborts for it; 5.0 says so without an error code. */
+export const readAbortLimit = (connection: Connection): Promise<number> =>
   connection.run({ getParameter: 1, fassertOnLockTimeoutForStepUpDown: 1 }, DEADLINE_MS).then(
     (reply) => reply.fassertOnLockTimeoutForStepUpDown as number,
-    (error: unknown) => (messageOf(error).includes("no option found") ? 0 : undefined),
+    (error: unknown) => (messageOf(error).includes("no option found") ? 0 : Promise.reject(error)),
   );
 
 /** A write that waits for the disk holds its lock, and has no place in the oplog yet. */
@@ -37,9 +37,10 @@ async function countFlushes(connection: Connection): Promise<number | undefined>
   return wiredTiger?.log?.["log flush operations"] as number | undefined;
 }
 
-export async function readJournal(connection: Connection): Promise<Journal | undefined> {
+export async function readJournal(connection: Connection): Promise<Journal> {
   const flushes = await countFlushes(connection);
-  return flushes === undefined ? undefined : { flushes, writers: await countWriters(connection) };
+  if (flushes === undefined) throw new Error("serverStatus does not count the journal's flushes");
+  return { flushes, writers: await countWriters(connection) };
 }
 
 /**

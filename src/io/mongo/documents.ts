@@ -13,7 +13,6 @@ import {
 } from "../../core/mongod.js";
 import type { Labels } from "../../core/pod.js";
 import type { Stamp } from "../../core/stamp.js";
-import type { Reconfigure } from "./client.js";
 
 export interface MemberDocument {
   readonly _id: number;
@@ -242,7 +241,11 @@ export function memberDocument(member: Member, read: readonly MemberDocument[] =
 
 export function nextDocument(
   { term: _term, ...read }: ConfigDocument,
-  { version, members, settings }: Omit<Reconfigure, "force">,
+  {
+    version,
+    members,
+    settings,
+  }: { readonly version: number; readonly members?: readonly Member[]; readonly settings?: SetSettings },
 ): ConfigDocument {
   return {
     ...read,

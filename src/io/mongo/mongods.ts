@@ -1,24 +1,22 @@
 // The mongods through the driver: a connection to the mongod beside us, to each peer that was lately asked, and to the watched one.
 import { DEFAULT_HTTP_PORT, DEFAULT_MONGO_PORT, fullName } from "../../core/addresses.js";
 import type { Configuration } from "../../core/configuration.js";
-import type { WriteConcern } from "../../core/declared.js";
-import { known, type Fact } from "../../core/fact.js";
-import type { Mongod, Position } from "../../core/mongod.js";
+import type { Mongod } from "../../core/mongod.js";
 import type { Cluster, Naming, Pod } from "../../core/pod.js";
-import type { Journal, OldAddress, Probe, Unreplicated } from "../../core/snapshot.js";
-import type { Stamp } from "../../core/stamp.js";
+import type { Fact, LocalFactName, Unreplicated, ValueOf } from "../../core/fact.js";
+import type { OldAddress, Probe } from "../../core/snapshot.js";
 import { within, type Deadline } from "../deadline.js";
-import { messageOf } from "../../core/values.js";
 import { tlsOptions, type Access } from "./access.js";
 import { servedCertificate } from "./certificate.js";
 import type { MongodClient, Mongods, ProbeRequest, WatchListeners } from "./client.js";
-import { reconfigureOn, reloadCertificateOn, runOn } from "./commands.js";
+import { reloadCertificateOn, requestOn, runOn } from "./commands.js";
 import { Connection, type ConnectionOptions, type Endpoint } from "./connection.js";
-import { readAbortLimit, readJournal, readLock, watchCommits, writeToDisk } from "./disk.js";
+import { watchCommits, writeToDisk } from "./disk.js";
 import { HelloStream } from "./hello-stream.js";
+import { readLocalFact } from "./local-facts.js";
 import { askOldAddress } from "./old-address.js";
 import { Prober } from "./prober.js";
-import { readDefaultW, readMongod, readPeer, readPosition, readStamp } from "./read.js";
+import { readMongod, readPeer } from "./read.js";
 import { repeatOn } from "./repeat.js";
 import { readUnreplicated } from "./unreplicated.js";
 
@@ -54,9 +52,9 @@ const clientOf = (connection: Connection, read: typeof readMongod): MongodClient
     ),
   certificate: () => servedCertificate(connection),
   query: <T>(command: object, deadlineMs: number) => connection.run<T>(command, deadlineMs).catch(() => undefined),
+  request: (command) => requestOn(connection, command),
   run: (command, deadlineMs, database) => runOn(connection, command, deadlineMs, database),
   repeat: (command, repetition) => repeatOn(connection, command, repetition),
-  reconfigure: (request) => reconfigureOn(connection, request),
   reloadCertificate: (unverified) => reloadCertificateOn(connection, unverified),
 });
 
@@ -146,20 +144,8 @@ export class DriverMongods implements Mongods {
     }
   }
 
-  isLocked(): Promise<boolean | undefined> {
-    return readLock(this.#local).catch(() => undefined);
-  }
-
-  journal(): Promise<Journal | undefined> {
-    return readJournal(this.#local).catch(() => undefined);
-  }
-
-  abortLimit(): Promise<number | undefined> {
-    return readAbortLimit(this.#local);
-  }
-
-  defaultWriteConcern(): Promise<WriteConcern | undefined> {
-    return readDefaultW(this.#local).catch(() => undefined);
+  readLocal<Name extends LocalFactName>(name: Name): Promise<Fact<ValueOf<Name>>> {
+    return readLocalFact(name, this.#local);
   }
 
   watchCommits(onAlarm?: () => void): void {
@@ -174,15 +160,6 @@ export class DriverMongods implements Mongods {
     const write = ({ signal }: Deadline): Promise<boolean> =>
       writeToDisk(connection, signal).finally(() => this.#testing.delete(connection));
     return within(DISK_TEST_MS, write).catch(() => false);
-  }
-
-  stamp(): Promise<Fact<Stamp | undefined>> {
-    return readStamp(this.#local).then(known, (error: unknown) => ({ kind: "unknown", detail: messageOf(error) }));
-  }
-
-  async oplogStart(): Promise<Position | undefined> {
-    const start = await readPosition(this.#local, "oldest");
-    return start === "empty" ? undefined : start;
   }
 
   connectionTo(pod: Pod, naming: Naming): Connection {

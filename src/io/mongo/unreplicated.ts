@@ -1,7 +1,7 @@
 // What a mongod holds that the set lacks. Joining would erase it, or roll it back.
 import { MongoServerError, Timestamp } from "mongodb";
 import type { Mongod, Position } from "../../core/mongod.js";
-import type { Unreplicated } from "../../core/snapshot.js";
+import type { Unreplicated } from "../../core/fact.js";
 import { CODE } from "./codes.js";
 import type { Connection } from "./connection.js";
 import { hasCode } from "./errors.js";

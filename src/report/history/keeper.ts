@@ -5,7 +5,7 @@ import { isReady, outlookOf, ownStatus, positionOf } from "../../core/mongod.js"
 import type { Pod } from "../../core/pod.js";
 import type { Observation } from "../../core/view.js";
 import { whyForbidden } from "../../io/mongo/errors.js";
-import { readNotes, readRollback, writeNotes } from "./store.js";
+import { parseNotes, readNotes, readRollback, writeNotes } from "./store.js";
 import { DriverMongods } from "../../io/mongo/mongods.js";
 import { shared } from "../../io/deadline.js";
 import { History } from "./copy.js";
@@ -71,7 +71,7 @@ export class HistoryKeeper {
     if (!pod || !this.peers || this.#fetching.has(podName)) return;
     this.#heard.add(pod.uid);
     this.#fetching.add(podName);
-    this.history.learn((await this.peers.notesOf(pod)) ?? []);
+    await this.#learnFrom(pod, "history");
     this.#fetching.delete(podName);
   }
 
@@ -90,7 +90,11 @@ export class HistoryKeeper {
   #tell(): void {
     this.#telling = undefined;
     for (const pod of this.dryRun ? [] : this.#others)
-      void this.peers?.notesOf(pod, this.#observation?.self).then((notes) => this.history.learn(notes ?? []));
+      void this.#learnFrom(pod, `history?from=${this.#observation?.self}`);
+  }
+
+  async #learnFrom(pod: Pod, route: string): Promise<void> {
+    this.history.learn(parseNotes(await this.peers?.fetch(pod, route)) ?? []);
   }
 
   /** One write at a time, since a disk that hangs would otherwise hold every connection. A failure is tried again after the next pass. */

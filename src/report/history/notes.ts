@@ -6,7 +6,7 @@ import { FORCED_STEP, generationOf } from "../../core/stamp.js";
 import type { Observation } from "../../core/view.js";
 import type { Rollback } from "./store.js";
 import type { Pass } from "../../runtime/pass.js";
-import { isReconfiguration } from "../../executor/table.js";
+import { effectsOf, kindOf } from "../../executor/table.js";
 import { formatMembers, harmless, quoted } from "../text.js";
 
 /** An election is named after the term that it ends, which both its caller and its winner know. */
@@ -29,12 +29,17 @@ function noteOfStep(
   const { change, precondition } = step;
   const { setId, version } = view.config;
   const term = precondition.kind === "primary" ? precondition.term : 0;
-  if (isReconfiguration(change)) return { id: changeId(setId, version + 1), kind: "membership", at: now, message };
-  if (change.kind === "force") return { id: forceId(view.config), kind: "force", at: now, message };
-  if (change.kind === "handover") return { id: electionId(setId, term), kind: "switchover", at: startedAt, message };
-  if (change.kind === "fence" || change.kind === "unfence")
-    return { id: `${setId} ${change.kind} ${self} ${version}`, kind: "fencing", at: now, message };
-  if (change.kind !== "step-up" || change.cause.kind !== "hung-disk" || local.kind !== "member") return undefined;
+  const kind = kindOf(change).history;
+  if (kind) {
+    const id = {
+      membership: changeId(setId, version + 1),
+      force: forceId(view.config),
+      switchover: electionId(setId, term),
+      fencing: `${setId} ${change.kind} ${self} ${version}`,
+    }[kind];
+    return { id, kind, at: kind === "switchover" ? startedAt : now, message };
+  }
+  if (effectsOf(change, outcome).election?.cause !== "hung-disk" || local.kind !== "member") return undefined;
   // In a quiet set the last commit may be long before the first write that waited.
   const seenForMs = sentAt - (state.disk.blocked?.since ?? sentAt);
   const at = Math.round(startedAt - Math.min(local.commitAgeMs ?? 0, seenForMs + UNSEEN_MS));

@@ -72,8 +72,10 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
   const leader =
     cluster.kind === "known" ? cluster.pods.find(({ name }) => name === own.set?.primary && name !== self) : undefined;
   const [beside, leading] = await Promise.all([
-    answerOf(self, fetchStatus("127.0.0.1", settings.httpPort)),
-    leader?.ips[0] ? answerOf(leader.name, fetchStatus(leader.ips[0], httpPortOf(leader, settings))) : undefined,
+    answerOf<Status>(self, fetchStatus("127.0.0.1", settings.httpPort)),
+    leader?.ips[0]
+      ? answerOf<Status>(leader.name, fetchStatus(leader.ips[0], httpPortOf(leader, settings)))
+      : undefined,
   ]);
   if (own.health === "unknown") return own;
   const running = leader?.ips[0] ? leading : beside;
@@ -98,8 +100,8 @@ async function askSidecars(
 ): Promise<Status | undefined> {
   const ask = async (pod: Pod): Promise<Status | undefined> => {
     const port = httpPortOf(pod, settings);
-    const proxied = api && (await answerOf(pod.name, api.call(`pods/${pod.name}:${port}/proxy/status`)));
-    return proxied ?? answerOf(pod.name, fetchStatus(pod.ips[0] ?? "", port));
+    const proxied = api && (await answerOf<Status>(pod.name, api.call(`pods/${pod.name}:${port}/proxy/status`)));
+    return proxied ?? answerOf<Status>(pod.name, fetchStatus(pod.ips[0] ?? "", port));
   };
   const answers = pods.filter(({ ips, running }) => running && ips.length > 0).map(ask);
   const fromPrimary = answers.map(async (answer) =>

@@ -7,6 +7,7 @@ import { execute } from "../../executor/execute.js";
 import { matching, parseValue } from "../../core/values.js";
 import { onView } from "../../lifecycle/command-plan.js";
 import type { Election } from "../../election/election.js";
+import { effectsOf } from "../../executor/table.js";
 import { electionBegunBy } from "../../election/procedure.js";
 import { BLANK_STATE, ELECTION_ONLY, type State } from "../../runtime/scheduler.js";
 import { planSwitchover } from "../../lifecycle/switchover.js";
@@ -72,7 +73,7 @@ export async function switchover(env: Environment, options: SwitchoverOptions): 
 
   const startedAt = clock();
   const outcome = await execute(planned.step, snapshot, settings.rules, observer);
-  const election = electionBegunBy(planned.step, outcome, clock());
+  const election = electionBegunBy(planned.step, effectsOf(planned.step.change, outcome), clock());
   if (!election) return notConfirmed(outcome);
   const winner = await winnerOf(election, observer, settings.rules);
   const seconds = ((clock() - startedAt) / 1000).toFixed(2);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { settingsFor } from "../../../src/declared/settings.js";
+import { settingsFor } from "../../../src/core/declared.js";
 import { readSettings } from "../../../src/io/settings/settings.js";
 import { given } from "../../support/given.js";
 

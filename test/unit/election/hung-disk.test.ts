@@ -18,7 +18,7 @@ const afterWait = (set = blocked()) => later(set.expect("wait"), 5000);
 const isLeftAlone = (set) => later(afterWait(set).expect("wait"), 20_000).expect("wait");
 const suspended = (set?) => afterWait(set).expect("set-abort-limit 0", "failover");
 const problems = (set) => set.plan.problems.map(({ reason }) => reason);
-const underLock = () => blocked().with({ locked: true });
+const underLock = () => blocked().with({ fsyncLocked: true });
 /** Pod 1 has won, and pod 0 cannot step down. */
 const replaced = (winner = {}) =>
   suspended()
@@ -93,7 +93,7 @@ describe("a primary that has stored and committed nothing while writes wait", ()
       }
     },
     "stays if it cannot say whether it is locked, or how its journal is": () =>
-      [{ locked: undefined }, { journal: undefined }].forEach((facts) => isLeftAlone(blocked().with(facts))),
+      [{ fsyncLocked: undefined }, { journal: undefined }].forEach((facts) => isLeftAlone(blocked().with(facts))),
     "is asked to give way again only five seconds after every candidate has refused for ten": () => {
       const set = later(suspended().expect("step-up 1", "failover", outcome("refused")), 10_000).expect("wait");
       later(later(set, 4999).expect("wait"), 1).expect("step-up 1");
@@ -127,13 +127,13 @@ describe("a mongod under fsyncLock", () =>
   table({
     "is reported, and never replaced": () => expect(problems(isLeftAlone(underLock()))).toEqual(["fsync-locked"]),
     "has its five seconds once it is unlocked": () => {
-      const set = afterWait(underLock()).expect("wait").with({ locked: false }).expect("wait");
+      const set = afterWait(underLock()).expect("wait").with({ fsyncLocked: false }).expect("wait");
       later(later(set, 4999).expect("wait"), 1).expect("set-abort-limit 0");
     },
     "is found as soon as an idle primary's no-op is overdue": () =>
       expect(
         [10_499, 10_500].map((writeAgeMs) =>
-          problems(given(THREE).from(1).with({ locked: true }).mongod(1, { writeAgeMs })),
+          problems(given(THREE).from(1).with({ fsyncLocked: true }).mongod(1, { writeAgeMs })),
         ),
       ).toEqual([[], ["fsync-locked"]]),
     "is looked for when that no-op is overdue, by the last pass before": () =>

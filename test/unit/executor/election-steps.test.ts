@@ -32,7 +32,7 @@ const stalled = (notation = THREE, env = {}, facts = {}, primary = {}) =>
     .mongod(0, { ...wrote(5), durable: mustHold, commitPoint: mustHold, commitAgeMs: 4500, ...primary })
     .with({
       extras: {
-        locked: known(false),
+        fsyncLocked: known(false),
         journal: known({ flushes: 7, writers: 0 }),
         abortLimit: known(0),
         workingDisks: known(["mongo-1", "mongo-2", "mongo-3", "mongo-4"]),
@@ -150,8 +150,8 @@ judging(
       "every write is committed, but more are waiting",
       stalled(THREE, {}, { journal: known({ writers: 1 }) }, { commitPoint: wrote(5).position }),
     ],
-    ["the primary is locked", knowing({ locked: known(true) }), "a lock"],
-    ["the primary may be locked", knowing({ locked: { kind: "unknown" } }), "a lock"],
+    ["the primary is locked", knowing({ fsyncLocked: known(true) }), "a lock"],
+    ["the primary may be locked", knowing({ fsyncLocked: { kind: "unknown" } }), "a lock"],
     ["the primary would abort", knowing({ abortLimit: known(30) }), "abort"],
     ["no disk has been tested", knowing({ workingDisks: { kind: "unknown" } }), "their disks"],
     ["only the candidate's disk works", knowing({ workingDisks: known(["mongo-1"]) }), "their disks"],

@@ -14,7 +14,7 @@ async function sending(change, answers, { served, marked = APPLIED, read } = {})
   const target = {
     run: (...args) => runOn(connection, ...args),
     query: (command) => connection.run(command).catch(() => undefined),
-    reconfigure: (request) => runOn(connection, { reconfigure: request }),
+    request: async () => ({ reply: { maxWireVersion: 25, config: { members: [] } } }),
     reloadCertificate: () => runOn(connection, { rotateCertificates: 1 }),
     read: async () => read(),
     certificate: async () => served,
@@ -192,11 +192,11 @@ test.each([
     version: 4,
     marking: { namespace: "db", claims: [{ name: "a" }, { name: "b", mark: earlier }], mark, survivors: ["mongo-1"] },
   };
-  const sent = Array(count).fill({ reconfigure: { version: 1_000_004, members: [], force: true }, $db: "admin" });
+  const sent = Array(count).fill({ replSetReconfig: { version: 1_000_004, members: [] }, force: true, $db: "admin" });
   const read = inTurn(
     ...versions.map((version) => (version ? { kind: "member", config: { version } } : { kind: "silent" })),
   );
-  expect(await sending(change, { reconfigure }, { marked, read })).toEqual({ outcome, marks, sent });
+  expect(await sending(change, { replSetReconfig: reconfigure }, { marked, read })).toEqual({ outcome, marks, sent });
 });
 
 test.each([
@@ -216,7 +216,7 @@ test.each([
 
 test.each([
   [{ kind: "create-user", user }, { createUser: serverError(2) }],
-  [{ kind: "set-settings", settings: {} }, { reconfigure: serverError(2) }],
+  [{ kind: "set-settings", settings: {} }, { replSetReconfig: serverError(2) }],
   [{ kind: "set-write-concern" }, { getDefaultRWConcern: {}, setDefaultRWConcern: serverError(2) }],
 ])("a refusal of %j is one of a declaration", async (change, answers) => {
   expect((await sending(change, answers)).outcome).toMatchObject({ result: "refused", reason: "declaration-refused" });

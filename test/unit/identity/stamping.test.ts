@@ -1,6 +1,7 @@
 // What is read before a stamp is written, and what is remembered after.
 import { describe, expect, test } from "vitest";
 import { known, NOT_READ } from "../../../src/core/fact.js";
+import { effectsOf } from "../../../src/executor/table.js";
 import { planStamp, stampAfter } from "../../../src/identity/stamping.js";
 import { fullName, given, table, THREE } from "../../support/given.js";
 
@@ -53,5 +54,7 @@ test.each([
   ["uncertain", true],
   ["applied", false],
 ])("after an attempt that was %s, the stamp is still to be written: %s", (result, expected) =>
-  expect("pending" in stampAfter(planned({}).state, { kind: "stamp" }, { result })).toBe(expected),
+  expect("pending" in stampAfter(planned({}).state, effectsOf({ kind: "stamp" }, { result, detail: "" }))).toBe(
+    expected,
+  ),
 );

@@ -1,7 +1,8 @@
 // What an error of the driver is taken to say about a mongod, an old address, or a command.
 import { MongoCompatibilityError, MongoNetworkError, MongoNetworkTimeoutError } from "mongodb";
 import { plainMember } from "../../../src/core/configuration.js";
-import { reconfigureOn, runOn } from "../../../src/io/mongo/commands.js";
+import { replSetReconfig } from "../../../src/executor/repl-set-reconfig.js";
+import { requestOn, runOn } from "../../../src/io/mongo/commands.js";
 import { HandshakeError, hasCode, ifAllowed, silenceOf, whyForbidden } from "../../../src/io/mongo/errors.js";
 import { askOldAddress } from "../../../src/io/mongo/old-address.js";
 import { InputError } from "../../../src/core/values.js";
@@ -16,6 +17,12 @@ import {
   systemError,
   withDns,
 } from "../../support/fakes.js";
+
+const reconfigureOn = (connection, request) =>
+  replSetReconfig(
+    { request: (command) => requestOn(connection, command), run: (...args) => runOn(connection, ...args) },
+    request,
+  );
 
 const TIMED_OUT = new Error("no answer within 3 s");
 const REFUSED = new HandshakeError(networkError("ECONNREFUSED", "connect"));

@@ -28,7 +28,7 @@ async function passOver(
   const clientOf = (mongod) => ({
     isWritablePrimary: async () => true,
     read: async () => mongod,
-    reconfigure: async () => (asked.push("reconfigure"), { result: "applied" }),
+    request: async () => ({ reply: { maxWireVersion: 25, config: { members: [] } } }),
     run: async (command) => (asked.push(Object.keys(command)[0]), { result: "applied" }),
   });
   const observer = {
@@ -48,8 +48,8 @@ async function passOver(
 }
 
 test.each([
-  ["from a new list is taken", [[joining, LISTED]], {}, ["watched", "reconfigure"]],
-  ["from a watched list is confirmed first", [[joining, WATCHED]], {}, ["watched", "confirm", "reconfigure"]],
+  ["from a new list is taken", [[joining, LISTED]], {}, ["watched", "replSetReconfig"]],
+  ["from a watched list is confirmed first", [[joining, WATCHED]], {}, ["watched", "confirm", "replSetReconfig"]],
   [
     "is dropped if the new list has no need of it",
     [
@@ -66,13 +66,13 @@ test.each([
       [joining, LISTED],
     ],
     { confirmed: false },
-    ["watched", "confirm", "afresh", "reconfigure"],
+    ["watched", "confirm", "afresh", "replSetReconfig"],
   ],
   [
     "is not confirmed when the list was asked afresh",
     [[joining, WATCHED]],
     { afresh: true },
-    ["afresh", "reconfigure"],
+    ["afresh", "replSetReconfig"],
   ],
   ["from a remembered list is not taken", [[joining, REMEMBERED]], {}, ["watched"]],
   [
@@ -88,7 +88,7 @@ test.each([
       [joining, LISTED],
     ],
     { state: BLANK_STATE },
-    ["watched", "afresh", "reconfigure"],
+    ["watched", "afresh", "replSetReconfig"],
   ],
   ["is not taken in a dry run", [[joining, LISTED]], { dryRun: true }, ["watched"]],
 ])("a change of members %s", async (_name, looks, options, expected) => {
@@ -96,7 +96,10 @@ test.each([
     looks.map(([set, how]) => [set(), how]),
     options,
   );
-  expect([asked, pass.outcome?.result]).toEqual([expected, expected.includes("reconfigure") ? "applied" : undefined]);
+  expect([asked, pass.outcome?.result]).toEqual([
+    expected,
+    expected.includes("replSetReconfig") ? "applied" : undefined,
+  ]);
   expect(pass).toMatchObject({
     startedAt: 0,
     listedAt: -5,
