@@ -13,7 +13,7 @@ import { exitWith, newProgram, runToExit } from "./tools/cli/exit.js";
 import { grow, parseSize } from "./tools/cli/grow.js";
 import { showHistory, type HistoryOptions } from "./tools/cli/history.js";
 import type { RecoverOptions } from "./tools/cli/recover.js";
-import { RemoteSet, type Aim } from "./tools/cli/remote.js";
+import { RemoteSet, type SetReference } from "./tools/cli/remote.js";
 import { resync } from "./tools/cli/resync.js";
 import { showStatus, type StatusOptions } from "./tools/cli/status.js";
 import type { SwitchoverOptions } from "./tools/cli/switchover.js";
@@ -23,7 +23,7 @@ import { dnsLabel } from "./io/settings/settings.js";
 function onSet<Options>(command: Command, act: (set: RemoteSet, options: Options) => Promise<number>): void {
   withKubectl(command)
     .argument("[statefulset]", "the set (default: the only one in the namespace)")
-    .action(async (name: string | undefined, options: Options & Aim) =>
+    .action(async (name: string | undefined, options: Options & SetReference) =>
       exitWith(act(await RemoteSet.find(name, options), options)),
     );
 }
@@ -45,7 +45,7 @@ withKubectl(program.command("resync"))
   .description("delete a member's claim and pod, so that it copies the set's data afresh")
   .argument("<pod>")
   .option("--discard", "also if it may hold the only copy of some writes")
-  .action(async (typed: string, options: Aim & { discard?: boolean }) => {
+  .action(async (typed: string, options: SetReference & { discard?: boolean }) => {
     const pod = parseValue("The pod", typed.trim().replace(/^pods?\//i, ""), dnsLabel);
     await exitWith(resync(await RemoteSet.find(pod.replace(/-\d+$/, ""), options), pod, options.discard));
   });

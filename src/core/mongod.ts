@@ -95,8 +95,8 @@ export interface FreshMongod {
 }
 
 /** It answers hello, but refuses our login or our role. A mongod without users does that too. */
-export interface LockedMongod {
-  readonly kind: "locked";
+export interface UnauthorizedMongod {
+  readonly kind: "unauthorized";
   readonly cause: "login" | "role";
   readonly detail: string;
   readonly setName?: string;
@@ -114,7 +114,7 @@ export type Mongod =
   | { readonly kind: "silent"; readonly cause: Silence; readonly detail: string; readonly emptyVolume?: boolean }
   | { readonly kind: "stopping" }
   | { readonly kind: "standalone" }
-  | LockedMongod
+  | UnauthorizedMongod
   | FreshMongod
   | DetachedMongod
   | MemberMongod;
@@ -141,7 +141,7 @@ export function ownHost(mongod?: Mongod): string | undefined {
 export const isPrimary = (mongod?: Mongod): boolean => ownStatus(mongod)?.state === "primary";
 
 export function seesPrimary(mongod?: Mongod): boolean {
-  if (mongod?.kind === "locked") return mongod.seesPrimary === true;
+  if (mongod?.kind === "unauthorized") return mongod.seesPrimary === true;
   return mongod?.kind === "member" && mongod.statuses.some(({ state }) => state === "primary");
 }
 
@@ -156,19 +156,19 @@ export type Data = "present" | "empty" | "unknown";
 export function dataOf(mongod?: Mongod): Data {
   if (mongod?.kind === "fresh" || hasEmptyVolume(mongod) || (mongod?.kind === "member" && mongod.initialSync))
     return "empty";
-  if (mongod?.kind === "locked") return mongod.empty ? "empty" : mongod.serving ? "present" : "unknown";
+  if (mongod?.kind === "unauthorized") return mongod.empty ? "empty" : mongod.serving ? "present" : "unknown";
   if (!holdsConfiguration(mongod) || mongod.position === undefined) return "unknown";
   return mongod.position === "empty" ? "empty" : "present";
 }
 
 export function positionOf(mongod?: Mongod): Position | undefined {
-  const holds = holdsConfiguration(mongod) || mongod?.kind === "locked";
+  const holds = holdsConfiguration(mongod) || mongod?.kind === "unauthorized";
   return holds && mongod.position !== "empty" ? mongod.position : undefined;
 }
 
 /** PRIMARY, SECONDARY, ARBITER, or waiting to be admitted. */
 export function isReady(mongod: Mongod): boolean {
-  if (mongod.kind === "locked") return mongod.serving || mongod.setName === undefined;
+  if (mongod.kind === "unauthorized") return mongod.serving || mongod.setName === undefined;
   if (mongod.kind === "fresh" || mongod.kind === "outside") return true;
   const state = ownStatus(mongod)?.state;
   return state === "primary" || state === "secondary" || state === "arbiter";
@@ -197,8 +197,9 @@ export function withSyncsEnded(local: Mongod, peers: readonly Mongod[]): Mongod 
 }
 
 /** Differs between two readings when the mongod sees the set otherwise. */
-export const outlookOf = (mongod: Mongod): string =>
+export const membershipDigestOf = (mongod: Mongod): string =>
   mongod.kind === "member" ? mongod.statuses.reduce((text, { state }) => text + state, `${mongod.term}`) : mongod.kind;
 
 /** An arbiter has no users, so it refuses every password. That is no fault. */
-export const isLockedArbiter = (mongod?: Mongod): boolean => mongod?.kind === "locked" && mongod.arbiter === true;
+export const isUnauthorizedArbiter = (mongod?: Mongod): boolean =>
+  mongod?.kind === "unauthorized" && mongod.arbiter === true;

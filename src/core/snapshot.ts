@@ -59,7 +59,7 @@ export interface Snapshot extends Facts {
   readonly declared: Fact<Declared>;
 }
 
-export const NOTHING_READ: Omit<Snapshot, "self" | "cluster" | "local"> = {
+export const EMPTY_SNAPSHOT: Omit<Snapshot, "self" | "cluster" | "local"> = {
   ...NO_FACTS,
   remembered: false,
   lostPrimary: undefined,

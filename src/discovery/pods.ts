@@ -52,12 +52,13 @@ function hasStarted({ spec, status }: V1Pod): boolean {
   if ((status?.phase ?? "Pending") !== "Pending") return true;
   const isClaim = (volume: string): boolean =>
     spec?.volumes?.some(({ name, persistentVolumeClaim }) => name === volume && persistentVolumeClaim) === true;
-  const harmless = (spec?.initContainers ?? [])
+  const withoutControlCharacters = (spec?.initContainers ?? [])
     .filter(({ volumeMounts = [] }) => volumeMounts.every(({ name, readOnly }) => readOnly || !isClaim(name)))
     .map(({ name }) => name);
   return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].some(
     ({ name, state, lastState, restartCount }) =>
-      !harmless.includes(name) && (restartCount > 0 || state?.running || state?.terminated || lastState?.terminated),
+      !withoutControlCharacters.includes(name) &&
+      (restartCount > 0 || state?.running || state?.terminated || lastState?.terminated),
   );
 }
 

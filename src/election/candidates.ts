@@ -35,7 +35,9 @@ export function canWin(candidate: MemberView, view: ReplicaSetView, uncounted: r
   const backs = ({ name, entry, stalled }: MemberView): boolean => {
     const voter = mongodOf(name, view.snapshot);
     const votes =
-      voter?.kind === "member" ? voter.config.setId === view.config.setId : voter?.kind === "locked" && voter.serving;
+      voter?.kind === "member"
+        ? voter.config.setId === view.config.setId
+        : voter?.kind === "unauthorized" && voter.serving;
     if (!votes || stalled || uncounted.includes(name)) return false;
     if (entry.arbiter) return true;
     const own = positionOf(voter);

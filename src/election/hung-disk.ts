@@ -4,8 +4,8 @@ import { comparePositions, isPrimary, ownStatus, positionOf, type Position } fro
 import { STALLED_MS, stalledMsOf } from "../core/progress.js";
 import { ask, type Ask } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
-import type { Timekeeping } from "../membership/hysteresis.js";
-import { holdOf, PASS, type Turn } from "../membership/turn.js";
+import type { PlanningContext } from "../membership/hysteresis.js";
+import { whyNoStepIsTaken, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
 import { delayOf, type Attempts } from "../executor/back-off.js";
 import { offerOf, propose, type Proposal } from "../executor/step.js";
 import { ableToStand, emptiedVoters } from "./candidates.js";
@@ -70,17 +70,17 @@ export function restoreAbort(
     attempts,
     suspendedAbortSeconds: seconds,
   }: AbortState & { readonly disk: DiskState; readonly attempts: Attempts },
-  { now }: Timekeeping,
+  { now }: PlanningContext,
 ): Turn<AbortState> | Ask {
   const { view, local, self, progress } = observation;
-  if (seconds === undefined || !view || holdOf(view.cluster) || local.kind !== "member") return PASS;
+  if (seconds === undefined || !view || whyNoStepIsTaken(view.cluster) || local.kind !== "member") return NOTHING_TO_DO;
   const own = ownStatus(local);
   if (disk.blocked || own?.superseded || (isPrimary(local) && !local.writable) || stalledMsOf(progress, own?.id) > 0)
-    return PASS;
+    return NOTHING_TO_DO;
   const unread = ask(observation, { abortLimit: true });
-  if (unread || observation.abortLimit.kind !== "known") return unread ?? PASS;
+  if (unread || observation.abortLimit.kind !== "known") return unread ?? NOTHING_TO_DO;
   // The limit has been given back, or mongod has restarted.
   if (ifKnown(observation.abortLimit) !== 0) return { kind: "turn", keep: { suspendedAbortSeconds: undefined } };
   const proposal = setAbortLimit(view, seconds, `Set ${LIMIT} on ${self} back to ${seconds} s.`);
-  return delayOf(proposal, attempts, now) === 0 ? { kind: "turn", offer: offerOf(proposal) } : PASS;
+  return delayOf(proposal, attempts, now) === 0 ? { kind: "turn", offer: offerOf(proposal) } : NOTHING_TO_DO;
 }

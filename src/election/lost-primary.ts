@@ -43,13 +43,13 @@ export function electionAfterLoss(lost: FormerPrimary, rules: Rules, failedOverA
 }
 
 const saysNothing = (mongod?: Mongod): boolean =>
-  !mongod || mongod.kind === "locked" || (mongod.kind === "silent" && !refuses(mongod));
+  !mongod || mongod.kind === "unauthorized" || (mongod.kind === "silent" && !refuses(mongod));
 
 /** A firewall can refuse one pod alone, so the mongod of another must have lost the primary too. */
 function witnessesOf(former: MemberView, { members, snapshot }: ReplicaSetView): MemberView[] {
   return members.filter(({ name, mongod }) => {
     if (name === snapshot.self) return false;
-    if (mongod?.kind === "locked") return mongod.serving && !mongod.seesPrimary;
+    if (mongod?.kind === "unauthorized") return mongod.serving && !mongod.seesPrimary;
     return (
       mongod?.kind === "member" && mongod.statuses.some(({ id, state }) => id === former.entry.id && state === "down")
     );
@@ -57,7 +57,7 @@ function witnessesOf(former: MemberView, { members, snapshot }: ReplicaSetView):
 }
 
 /** An arbiter has no writes to show that the primary outlived our connection. Its own sidecar knows, and acts, if it can log in. */
-const countsAsWitness = ({ entry, mongod }: MemberView): boolean => !entry.arbiter || mongod?.kind === "locked";
+const countsAsWitness = ({ entry, mongod }: MemberView): boolean => !entry.arbiter || mongod?.kind === "unauthorized";
 
 /** Its kernel completes no handshake for a majority of the voters. A primary that a majority still reaches goes on taking writes. */
 function isNodeSilent(former: MemberView, { members, snapshot }: ReplicaSetView): boolean {
@@ -76,9 +76,9 @@ export function isFalseAlarm(name: string, view: ReplicaSetView, lostForMs: numb
 }
 
 /** Too few voters answer for anyone to win. The pods may have moved, which only a new list shows. */
-export function isHopeless({ members }: ReplicaSetView, lostForMs: number): boolean {
+export function isMajorityMissing({ members }: ReplicaSetView, lostForMs: number): boolean {
   const voters = votersOf(members);
-  const answering = voters.filter(({ mongod }) => mongod?.kind === "member" || mongod?.kind === "locked");
+  const answering = voters.filter(({ mongod }) => mongod?.kind === "member" || mongod?.kind === "unauthorized");
   return lostForMs >= WITNESSED_MS && answering.length < majorityOf(voters.length);
 }
 

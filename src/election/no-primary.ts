@@ -67,7 +67,7 @@ function mayHavePrimary({ members, snapshot }: ReplicaSetView): boolean {
   if ([snapshot.local, ...[...snapshot.probes.values()].map(({ mongod }) => mongod)].some(isPrimary)) return true;
   return members.some(({ entry }, index) => {
     const mongod = mongods[index];
-    if (mongod?.kind === "locked" && !entry.arbiter) return mongod.serving;
+    if (mongod?.kind === "unauthorized" && !entry.arbiter) return mongod.serving;
     return isShown(entry.id) && (!mongod || (mongod.kind === "silent" && !refuses(mongod)));
   });
 }

@@ -14,8 +14,8 @@ import type { Wait } from "../core/reasons.js";
 import type { Journal } from "../core/fact.js";
 import { ask, type Ask } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
-import type { Timekeeping } from "../membership/hysteresis.js";
-import { holdOf, type Turn } from "../membership/turn.js";
+import type { PlanningContext } from "../membership/hysteresis.js";
+import { whyNoStepIsTaken, type Turn } from "../membership/turn.js";
 
 /** An idle primary writes a no-op every 10 s. A mongod that has applied nothing for longer is asked whether it is locked. */
 const OVERDUE_MS = 10_500;
@@ -86,7 +86,7 @@ function problemOf({ self, local, progress, journal }: Observation, disk: DiskSt
 export function watchOwnDisk(
   observation: Observation,
   { disk: previous }: { readonly disk: DiskState },
-  { rules, now }: Timekeeping,
+  { rules, now }: PlanningContext,
 ): Turn<{ disk: DiskState }> | Ask {
   const { local, self, view, progress, commitAlarm } = observation;
   if (local.kind !== "member") return { kind: "turn", keep: { disk: {} } };
@@ -106,7 +106,7 @@ export function watchOwnDisk(
   const blocked = trackBlocked(local, previous, journal, now);
 
   const mayHang = blocked !== undefined && !(hasFlushed && previous.flushed) && rules.fastFailover;
-  const voters = mayHang && view && !holdOf(view.cluster) ? votersOf(view.members) : [];
+  const voters = mayHang && view && !whyNoStepIsTaken(view.cluster) ? votersOf(view.members) : [];
   const others = voters.flatMap(({ pod, name, entry, down }) =>
     pod && name !== self && !entry.arbiter && !down ? pod : [],
   );

@@ -7,14 +7,20 @@ import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
 import { ask, mongodOf, type Ask } from "../core/snapshot.js";
 import { isPrimaryView, type MemberView, type Observation, type ReplicaSetView } from "../core/view.js";
-import type { Timekeeping } from "../membership/hysteresis.js";
-import { holdOf, PASS, type Turn } from "../membership/turn.js";
+import type { PlanningContext } from "../membership/hysteresis.js";
+import { whyNoStepIsTaken, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
 import { delayOf, type Attempts } from "../executor/back-off.js";
 import { offerOf, type Proposal, type Step } from "../executor/step.js";
 import { canWin, emptiedVoters, latestTermIn } from "./candidates.js";
 import { askToStand, type Due, type Election } from "./election.js";
 import { detectHungDisk, isHung, suspendAbort, type AbortState } from "./hung-disk.js";
-import { BETWEEN_FAILOVERS_MS, detectLoss, electionAfterLoss, isFalseAlarm, isHopeless } from "./lost-primary.js";
+import {
+  BETWEEN_FAILOVERS_MS,
+  detectLoss,
+  electionAfterLoss,
+  isFalseAlarm,
+  isMajorityMissing,
+} from "./lost-primary.js";
 import { detectVacancy, type Vacancy } from "./no-primary.js";
 import type { DiskState } from "./own-disk.js";
 import { planForWinner } from "./winner.js";
@@ -92,7 +98,7 @@ function detect(
   election: Election,
   view: ReplicaSetView,
   disk: DiskState,
-  { rules, now }: Timekeeping,
+  { rules, now }: PlanningContext,
 ): Due | "over" | undefined {
   const lostForMs = now - election.startedAt;
   switch (election.cause) {
@@ -100,7 +106,7 @@ function detect(
       return detectHandover(election, view);
     case "crash":
     case "silent-node":
-      if (isFalseAlarm(election.former ?? "", view, lostForMs) || isHopeless(view, lostForMs)) return "over";
+      if (isFalseAlarm(election.former ?? "", view, lostForMs) || isMajorityMissing(view, lostForMs)) return "over";
       return detectLoss(election, view, rules, now);
     case "hung-disk":
       return detectHungDisk(view, disk, now) ?? "over";
@@ -120,10 +126,10 @@ function nominate(election: Election, due: Due, view: ReplicaSetView, state: Ele
   if (abortSeconds === undefined) return {};
   if (abortSeconds > 0) return { election, proposal: suspendAbort(view), suspendedAbortSeconds: abortSeconds };
   const unfreeze = (kind === "crash" || kind === "silent-node") && turn >= candidates.length;
-  return { election, proposal: { ...askToStand(due, candidate, view, unfreeze), occasion: election.former } };
+  return { election, proposal: { ...askToStand(due, candidate, view, unfreeze), attemptKey: election.former } };
 }
 
-function advanceElection(begun: Election, view: ReplicaSetView, state: Inputs, time: Timekeeping): Progress {
+function advanceElection(begun: Election, view: ReplicaSetView, state: Inputs, time: PlanningContext): Progress {
   const { now } = time;
   const { former = "", cause } = begun;
   if (now >= begun.startedAt + ELECTION_MS) return {};
@@ -171,7 +177,7 @@ function askVoters({ former = "", cause }: Election, { members, snapshot }: Repl
 function electionOf(
   { lostPrimary, local, self }: Observation,
   state: Inputs,
-  { rules, now }: Timekeeping,
+  { rules, now }: PlanningContext,
 ): Election | undefined {
   const { election, failedOverAt = -Infinity } = state;
   if (!rules.fastFailover) return election;
@@ -194,11 +200,11 @@ function waitOf({ cause, former, successor }: Election): Wait {
   };
 }
 
-export function runElection(observation: Observation, state: Inputs, time: Timekeeping): Turn<ElectionState> | Ask {
+export function runElection(observation: Observation, state: Inputs, time: PlanningContext): Turn<ElectionState> | Ask {
   const { view, remembered } = observation;
   const begun = electionOf(observation, state, time);
-  if (!begun && !remembered) return PASS;
-  const goesOn = begun && view && !holdOf(view.cluster) && !state.fence.fencing;
+  if (!begun && !remembered) return NOTHING_TO_DO;
+  const goesOn = begun && view && !whyNoStepIsTaken(view.cluster) && !state.fence.fencing;
   const unread = goesOn && askVoters(begun, view);
   if (unread) return unread;
   const { proposal, election, ...changes }: Progress = goesOn ? advanceElection(begun, view, state, time) : {};
@@ -217,9 +223,9 @@ export function runElection(observation: Observation, state: Inputs, time: Timek
 export function electWhenNoPrimary(
   { view, local }: Observation,
   state: ElectionState & { readonly vacancy: Vacancy; readonly attempts: Attempts },
-  { rules, now }: Timekeeping,
+  { rules, now }: PlanningContext,
 ): Turn<{ vacancy: Vacancy }> {
-  if (!view || local.kind !== "member" || !rules.fastFailover) return PASS;
+  if (!view || local.kind !== "member" || !rules.fastFailover) return NOTHING_TO_DO;
   const { vacancy, due, dueInMs = 0 } = detectVacancy(view, state.vacancy, now);
   // A candidate that has refused leaves the pass to the procedures that say why there is no primary.
   const proposal = (due ? answeringAmong(due, state, now) : [])

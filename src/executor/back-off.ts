@@ -19,9 +19,9 @@ interface Attempt {
 export type Attempts = ReadonlyMap<string, Attempt>;
 
 /** An election makes every step a new one. */
-function keyOf({ step: { change, precondition }, subjects, occasion }: Proposal): string {
+function keyOf({ step: { change, precondition }, subjects, attemptKey }: Proposal): string {
   const term = precondition.kind === "primary" || precondition.kind === "state" ? precondition.term : "";
-  return `${change.kind} ${occasion ?? subjects.join()} ${term}`;
+  return `${change.kind} ${attemptKey ?? subjects.join()} ${term}`;
 }
 
 export const attemptAt = (proposal: Proposal, attempts: Attempts): Attempt | undefined =>

@@ -7,7 +7,7 @@ import type { Recipients } from "./steps/kind.js";
 import type { Step } from "./step.js";
 import { kindOf } from "./table.js";
 import { check } from "./checker.js";
-import { whyStale } from "./primary-checks.js";
+import { whyPreconditionFails } from "./primary-checks.js";
 
 export interface Targets {
   readonly mongods: Mongods;
@@ -35,7 +35,7 @@ export async function execute(
   };
   const { change, precondition } = step;
   const target = reach(step.target) as MongodClient;
-  const detail = await whyStale(step, target);
+  const detail = await whyPreconditionFails(step, target);
   if (detail !== undefined) return { result: "stale", detail };
   return kindOf(change).send(change, { target, precondition, reach, marker });
 }

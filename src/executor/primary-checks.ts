@@ -35,7 +35,10 @@ function stateChecks(mongod: Mongod, { state, setId, term }: Of<"state">): strin
 }
 
 /** What has changed since the step was planned, or undefined if its precondition still holds. */
-export async function whyStale({ precondition, change }: Step, target: MongodClient): Promise<string | undefined> {
+export async function whyPreconditionFails(
+  { precondition, change }: Step,
+  target: MongodClient,
+): Promise<string | undefined> {
   switch (precondition.kind) {
     case "primary":
       return primaryChecks(target, precondition, kindOf(change).needsCommit === true);

@@ -16,7 +16,7 @@ export interface Proposal extends Wait {
   readonly subjects: readonly string[];
   readonly dueInMs: number;
   /** Attempts with the same kind and occasion count as one step that is repeated. Default: the subjects. */
-  readonly occasion?: string;
+  readonly attemptKey?: string;
   /** In place of its kind's own. */
   readonly retry?: "back-off";
   /** When the reading that it rests on began, if that was before this pass. */

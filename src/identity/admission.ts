@@ -29,10 +29,10 @@ export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: Replic
     return "no-answer";
   const volume = volumeOf(pod, snapshot, config);
   if (volume === "other-set") return volume;
-  const setName = mongod.kind === "fresh" || mongod.kind === "locked" ? mongod.setName : mongod.config.name;
+  const setName = mongod.kind === "fresh" || mongod.kind === "unauthorized" ? mongod.setName : mongod.config.name;
   if (setName !== undefined && setName !== config.name) return "other-set-name";
   const member = members.find((each) => each.pod === pod);
-  const serving = mongod.kind === "locked" && mongod.serving;
+  const serving = mongod.kind === "unauthorized" && mongod.serving;
   // At the address that it already has, MongoDB takes a member back without asking us.
   const moving = member?.outdated && !member.entry.arbiter && !holdsConfiguration(mongod);
   const data = !member || moving ? DATA_OBSTACLES[volume] : undefined;

@@ -40,7 +40,7 @@ function lifecycleOf(name: string, pod: Pod | undefined, cluster: Cluster): Life
 
 function dataOfPod(pod: Pod, snapshot: Snapshot): Data {
   const mongod = snapshot.probes.get(pod.name)?.mongod;
-  const refusesLogin = mongod?.kind === "locked" && mongod.cause === "login" && mongod.setName === undefined;
+  const refusesLogin = mongod?.kind === "unauthorized" && mongod.cause === "login" && mongod.setName === undefined;
   return refusesLogin && mayBeErased(pod, snapshot) ? "empty" : dataOf(mongod);
 }
 
@@ -51,7 +51,7 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
   for (const [name, { mongod }] of probes) {
     const holds = holdsConfiguration(mongod) && mongod.config.setId === local.config.setId;
     if (holds && name !== self && isBetterInformed(mongod, source)) [sourcePod, source] = [name, mongod];
-    const sameSet = holds || (mongod.kind === "locked" && mongod.setName === local.config.name);
+    const sameSet = holds || (mongod.kind === "unauthorized" && mongod.setName === local.config.name);
     if (sameSet && seesPrimary(mongod)) witness ??= name;
   }
 

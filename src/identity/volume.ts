@@ -47,7 +47,7 @@ export function volumeOf(pod: Pod, snapshot: Snapshot, config?: Configuration): 
     case "fresh":
       if (arbiter || unreplicated?.kind === "none" || mayBeErased(pod, snapshot)) return "empty";
       return unreplicated?.kind === "some" ? "standalone-data" : "unknown";
-    case "locked":
+    case "unauthorized":
       if (mongod.serving) return "member";
       return arbiter || mongod.empty || (!suspect && mayBeErased(pod, snapshot)) ? "empty" : "unknown";
     case "member":

@@ -9,7 +9,7 @@ export interface Refusal {
   readonly refusal: string;
 }
 
-export const refusing = (refusal: string): Refusal => ({ kind: "refusal", refusal });
+export const commandRefusal = (refusal: string): Refusal => ({ kind: "refusal", refusal });
 
 function whyNoView({ cluster, local, self }: Observation): string {
   if (cluster.kind === "unknown") return cluster.message;
@@ -20,7 +20,7 @@ function whyNoView({ cluster, local, self }: Observation): string {
 export function onView<T>(planner: (view: ReplicaSetView) => T | Ask): (observation: Observation) => T | Refusal | Ask {
   return (observation) => {
     const { view } = observation;
-    if (!view) return refusing(whyNoView(observation));
+    if (!view) return commandRefusal(whyNoView(observation));
     return ask(observation, { probes: view.cluster.pods }) ?? planner(view);
   };
 }

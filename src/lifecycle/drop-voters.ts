@@ -30,7 +30,7 @@ import { holdsOtherSet } from "../identity/admission.js";
 import { possibleClaims } from "../identity/claims.js";
 import type { Step } from "../executor/step.js";
 import type { ChangeOf } from "../executor/table.js";
-import { refusing, type Refusal } from "./command-plan.js";
+import { commandRefusal, type Refusal } from "./command-plan.js";
 import { isUnderNewNames } from "./renaming.js";
 
 /** Above any version that the members which are given up may have reached meanwhile, by several forces of their own. */
@@ -74,7 +74,7 @@ export function newestSurvivor(survivors: readonly Survivor[]): string | undefin
 }
 
 /** The member's entry, with the address at which its pod answers today if it is a survivor. */
-export function readdressed(member: MemberView, view: ReplicaSetView): Member {
+export function withCurrentAddresses(member: MemberView, view: ReplicaSetView): Member {
   const { entry, pod, name } = member;
   const answers = survivorsOf(view).some((each) => each.member === member) && view.snapshot.probes.get(name)?.resolves;
   const host = pod && answers && member.outdated && addressOf(pod, view.naming);
@@ -148,39 +148,39 @@ export function askForRecovery({ snapshot, cluster, members }: ReplicaSetView): 
 export function planRecover(view: ReplicaSetView): Recovery | Refusal {
   const { config, members, witness } = view;
   const { self, claims } = view.snapshot;
-  if (claims.kind === "unknown") return refusing(`The volume claims cannot be read (${claims.detail}).`);
-  if (witness) return refusing(`A primary is reachable from ${witness}.`);
+  if (claims.kind === "unknown") return commandRefusal(`The volume claims cannot be read (${claims.detail}).`);
+  if (witness) return commandRefusal(`A primary is reachable from ${witness}.`);
   const survivors = survivorsOf(view);
   const own = survivors.find(({ pod }) => pod.name === self);
-  if (!own) return refusing(`${self} holds none of the set's data, or does not answer at its pod's IP.`);
-  if (own.member?.entry.arbiter) return refusing(`${self} is an arbiter, and holds no data.`);
+  if (!own) return commandRefusal(`${self} holds none of the set's data, or does not answer at its pod's IP.`);
+  if (own.member?.entry.arbiter) return commandRefusal(`${self} is an arbiter, and holds no data.`);
   const loading = survivors.find(({ mongod }) => mongod.kind === "loading");
-  if (loading) return refusing(`${loading.pod.name} is still starting. Try again in a few seconds.`);
+  if (loading) return commandRefusal(`${loading.pod.name} is still starting. Try again in a few seconds.`);
 
   const survivorOf = (member: MemberView): Survivor | undefined => survivors.find((each) => each.member === member);
   const isReached = ({ healthy, status }: MemberView): boolean =>
     !status.self && (healthy || status.state === "recovering");
   const seen = members.filter((member) => !survivorOf(member) && isReached(member));
   const refusal = whyNotNewest(own, survivors, seen);
-  if (refusal) return refusing(refusal);
+  if (refusal) return commandRefusal(refusal);
 
   const up = members.filter((member) => seen.includes(member) || survivorOf(member)?.mongod.kind === "member");
   const found = foundClaims(view.snapshot);
   const voidBefore = Math.max(0, ...found.flatMap(({ mark }) => (mark?.setId === config.setId ? mark.before : [])));
   // A configuration that only a mongod outside it holds never reaches the others, and the voters of a void one are fenced.
   if (view.source.kind === "member" && config.version >= voidBefore && canElect(up, members))
-    return refusing("A majority of the voters is up, and can elect a primary without force.");
+    return commandRefusal("A majority of the voters is up, and can elect a primary without force.");
 
   const surviving = members.filter((member) => seen.includes(member) || survivorOf(member));
   // With its arbiter, a smaller set could acknowledge writes on one member by default, where it used to wait for a majority.
   const weakened = defaultsToOne(surviving.map(({ entry }) => entry)) && !defaultsToOne(config.members);
   const kept = surviving.filter(({ entry }) => !(weakened && entry.arbiter));
   // An old address may be that of a member of the set that these volumes were copied from, which must not hear of this.
-  const unresolved = kept.find((member) => member.outdated && readdressed(member, view) === member.entry);
+  const unresolved = kept.find((member) => member.outdated && withCurrentAddresses(member, view) === member.entry);
   if (unresolved && survivorOf(unresolved))
-    return refusing(`The new address of ${unresolved.name} does not resolve yet. See status.`);
-  const entries = kept.map((member) => readdressed(member, view));
-  const ownEntry = own.member ? readdressed(own.member, view) : entryFor(own.pod, view);
+    return commandRefusal(`The new address of ${unresolved.name} does not resolve yet. See status.`);
+  const entries = kept.map((member) => withCurrentAddresses(member, view));
+  const ownEntry = own.member ? withCurrentAddresses(own.member, view) : entryFor(own.pod, view);
   const others = entries.filter(({ id }) => id !== ownEntry.id);
   const voting = others.filter(({ votes }) => votes > 0).length < MAX_VOTERS;
   // The newest survivor must be able to win, or an older one would roll it back.

@@ -1,20 +1,20 @@
 // Fencing. A mongod that must not take writes is stepped down and frozen by its own sidecar, for as long as the reason lasts.
 import { givenUpIn, type Configuration } from "../core/configuration.js";
 import { ifKnown } from "../core/fact.js";
-import { configurationOf, holdsConfiguration, isPrimary, outlookOf, seesPrimary } from "../core/mongod.js";
+import { configurationOf, holdsConfiguration, isPrimary, membershipDigestOf, seesPrimary } from "../core/mongod.js";
 import { GIVEN_UP_ANNOTATION, wantedNames } from "../core/names.js";
 import type { VolumeClaim } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import { ask, foundClaims, type Ask } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
 import { canTakeWrites, describeBoth, otherSets } from "../identity/two-sets.js";
-import { afterGap, type Memory, type Timekeeping } from "../membership/hysteresis.js";
+import { afterObservationGap, type Memory, type PlanningContext } from "../membership/hysteresis.js";
 import { propose, type Proposal } from "../executor/step.js";
 import type { Effects } from "../executor/steps/kind.js";
 import type { Change } from "../executor/table.js";
 import { holdsUpLaterPod } from "./ordered-start.js";
 import { newestSurvivor, survivorsOf } from "./drop-voters.js";
-import { holdOf, type Turn } from "../membership/turn.js";
+import { whyNoStepIsTaken, type Turn } from "../membership/turn.js";
 
 /** The freeze is renewed at least this often, whatever the pause between passes. */
 const LOOK_MS = 2000;
@@ -36,7 +36,7 @@ export interface FenceState {
   /** A freeze has been sent, and not lifted. */
   readonly frozen?: boolean;
   /** When the marks were last read, and how the local mongod saw the set then. Absent if that was before it started. */
-  readonly checked?: { readonly at: number; readonly outlook: string };
+  readonly checked?: { readonly at: number; readonly membershipDigest: string };
   /** A Role may not allow taking a mark off, so that is tried once. */
   readonly unmarked?: boolean;
 }
@@ -78,12 +78,12 @@ function givenUp(view: ReplicaSetView): Fencing | undefined {
   const { kind = "unknown" } = ifKnown(ownUnreplicated) ?? {};
   const discards = view.cluster.pods.some(({ name, options }) => name === self && options.discardData);
   const admissible = kind === "none" || (kind === "unknown" && discards);
-  const outlook = admissible
+  const advice = admissible
     ? "It has no write that the set lacks, and waits to be added."
     : `It ${kind === "some" ? "has" : "may have"} writes that the set lacks. To save them, start its mongod without --replSet and run mongodump. To discard them, delete its claim and its pod.`;
   return {
     reason: "given-up",
-    message: `${fenced} ${outlook}`,
+    message: `${fenced} ${advice}`,
     marked,
     ready: admissible || mustBeReady(view, []),
   };
@@ -99,7 +99,7 @@ function comesFirst(one: Configuration, other: Configuration): boolean {
 function rivalled(
   view: ReplicaSetView,
   previous: Fencing | undefined,
-  { rules, now }: Timekeeping,
+  { rules, now }: PlanningContext,
 ): Fencing | undefined {
   const { cluster, config, snapshot } = view;
   const rivals = otherSets(view).filter(
@@ -134,7 +134,7 @@ function rivalled(
 function fencingOf(
   { view, local, claims }: Observation,
   previous: Fencing | undefined,
-  time: Timekeeping,
+  time: PlanningContext,
 ): Fencing | undefined {
   if (!view) return local.kind === "fresh" ? undefined : previous;
   const marksUnread = claims.kind !== "known" && previous?.reason === "given-up";
@@ -147,7 +147,7 @@ function askForMarks(view: ReplicaSetView, { fencing, checked }: FenceState, now
   const { self, local } = snapshot;
   const unsettled = outsiders.length > 0 || members.some(({ ours, down }) => ours && down);
   const mayBeRival = !seesPrimary(local) || (isPrimary(local) && unsettled && now - (checked?.at ?? 0) >= RECHECK_MS);
-  if (!fencing && checked?.outlook === outlookOf(local) && !mayBeRival) return undefined;
+  if (!fencing && checked?.membershipDigest === membershipDigestOf(local) && !mayBeRival) return undefined;
   const voting = cluster.pods.filter(
     (pod) => pod.name === self || members.some((each) => each.pod === pod && each.voting),
   );
@@ -166,7 +166,7 @@ function fenceStep(observation: Observation, { fencing, frozen = false, unmarked
     ...propose({ target: self, precondition: { kind: "holds", setId: local.config.setId }, change }, reason, message, [
       self,
     ]),
-    occasion: String(isPrimary(local)),
+    attemptKey: String(isPrimary(local)),
     recoverIn,
   });
   if (fencing) return frozen || view ? proposing({ kind: frozen ? "renew-fence" : "fence" }, fencing) : undefined;
@@ -180,27 +180,33 @@ function fenceStep(observation: Observation, { fencing, frozen = false, unmarked
 }
 
 /** A fenced mongod's sidecar takes no other step. */
-export function fencing(
+export function fenceIfNeeded(
   observation: Observation,
   { fence: previous, memory }: { readonly fence: FenceState; readonly memory: Memory },
-  time: Timekeeping,
+  time: PlanningContext,
 ): Turn<{ fence: FenceState; memory?: Memory }> | Ask {
   const { view, cluster, claims, local } = observation;
   const unread = view && askForMarks(view, previous, time.now);
   if (unread) return unread;
   const found = fencingOf(observation, previous.fencing, time);
-  const outlook = outlookOf(local);
+  const membershipDigest = membershipDigestOf(local);
   const wasRead =
-    view && claims.kind !== "unknown" && (claims.kind !== "not-read" || previous.checked?.outlook !== outlook);
-  const checked = wasRead ? { at: time.now, outlook } : holdsConfiguration(local) ? previous.checked : undefined;
+    view &&
+    claims.kind !== "unknown" &&
+    (claims.kind !== "not-read" || previous.checked?.membershipDigest !== membershipDigest);
+  const checked = wasRead
+    ? { at: time.now, membershipDigest }
+    : holdsConfiguration(local)
+      ? previous.checked
+      : undefined;
   const fence = { ...previous, fencing: found, checked, unmarked: previous.unmarked && !found };
   const proposal = fenceStep(observation, fence);
   const wait = found ?? proposal;
   // A pause stops new fences, and the lifting of one. A fence that stands is renewed.
-  const isHeld = cluster.kind === "known" && holdOf(cluster) !== undefined && !(found && fence.frozen);
+  const isHeld = cluster.kind === "known" && whyNoStepIsTaken(cluster) !== undefined && !(found && fence.frozen);
   if (!wait || isHeld) return { kind: "turn", keep: { fence } };
   const offer = { proposals: proposal ? [proposal] : [], wait, pressing: true };
-  return { kind: "turn", keep: { fence, memory: afterGap(memory) }, offer, alone: true, lookInMs: LOOK_MS };
+  return { kind: "turn", keep: { fence, memory: afterObservationGap(memory) }, offer, alone: true, lookInMs: LOOK_MS };
 }
 
 export function fenceAfter(state: FenceState, { fence }: Effects): FenceState {

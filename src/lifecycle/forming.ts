@@ -12,11 +12,11 @@ import type { Observation } from "../core/view.js";
 import { whyNotAdmissible } from "../identity/admission.js";
 import { CLAIMS_RULE, possibleClaims, unseenClaims } from "../identity/claims.js";
 import { withView } from "../identity/view.js";
-import { advanceMemory, type Decision, type Memory, type Timekeeping } from "../membership/hysteresis.js";
+import { advanceMemory, type Decision, type Memory, type PlanningContext } from "../membership/hysteresis.js";
 import { offerOf, propose, waitFor } from "../executor/step.js";
 import { addByHand } from "../membership/mongod-remedies.js";
 import { formerStandalone } from "./standalone.js";
-import { deciding, PASS, type Turn } from "../membership/turn.js";
+import { turnOfDecision, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
 
 const MAJORITY_FRESH_MS = 60_000;
 const STILL_MS = 3000;
@@ -76,7 +76,7 @@ function quorumOf({ probes, self }: Snapshot, cluster: Cluster, rules: Rules): Q
 
 function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rules: Rules): Wait | undefined {
   const holder = [...snapshot.probes].find(
-    ([, { mongod }]) => holdsConfiguration(mongod) || (mongod.kind === "locked" && mongod.setName !== undefined),
+    ([, { mongod }]) => holdsConfiguration(mongod) || (mongod.kind === "unauthorized" && mongod.setName !== undefined),
   );
   if (holder) {
     const own = cluster.pods.find(({ name }) => name === snapshot.self);
@@ -160,7 +160,7 @@ function loneObjection({ claims, probes, self }: Snapshot, { pods }: Cluster, ru
   return { reason: "claims-unreadable", message };
 }
 
-function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, time: Timekeeping): Decision {
+function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, time: PlanningContext): Decision {
   const { rules } = time;
   const objected = objection(snapshot, cluster, local, rules);
   const doubt = objected ?? claimsObjection(snapshot, cluster);
@@ -196,15 +196,19 @@ function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod,
   return { offer: offerOf(propose(step, "bootstrap", message, [pod.name], dueInMs)), memory };
 }
 
-export function forming(observation: Observation, _state: unknown, time: Timekeeping): Turn<{ memory: Memory }> | Ask {
+export function formSet(
+  observation: Observation,
+  _state: unknown,
+  time: PlanningContext,
+): Turn<{ memory: Memory }> | Ask {
   const { cluster, local, self, probes } = observation;
-  if (local.kind !== "fresh" || cluster.kind !== "known") return PASS;
+  if (local.kind !== "fresh" || cluster.kind !== "known") return NOTHING_TO_DO;
   // A former standalone may be the one to initiate, whatever its ordinal.
   const mayInitiate = firstPod(cluster) === self || probes.get(self)?.unreplicated?.kind === "some";
   const formed = [...probes.values()].some(({ mongod }) => holdsConfiguration(mongod));
   return (
     ask(observation, { probes: cluster.pods.filter(({ name }) => mayInitiate || name === self) }) ??
     ask(observation, { claims: mayInitiate && !formed ? possibleClaims(cluster) : [] }) ??
-    deciding(planBootstrap(observation, cluster, local, time))
+    turnOfDecision(planBootstrap(observation, cluster, local, time))
   );
 }

@@ -7,8 +7,8 @@ import { ask, foundClaims, type Ask, type Rules } from "../core/snapshot.js";
 import { isPrimaryView, type Observation, type ReplicaSetView } from "../core/view.js";
 import { possibleClaims, unseenClaims } from "../identity/claims.js";
 import { withView } from "../identity/view.js";
-import type { Memory, Timekeeping } from "../membership/hysteresis.js";
-import { idling, PASS, type Turn } from "../membership/turn.js";
+import type { Memory, PlanningContext } from "../membership/hysteresis.js";
+import { waitWithoutTimers, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
 import { describeMongod } from "../membership/mongod-remedies.js";
 import { holdsUpLaterPod } from "./ordered-start.js";
 
@@ -56,12 +56,14 @@ function whySetMayExist(
 ): string | undefined {
   const { probes, claims, self } = observation;
   if (rules.bootstrap === "eager" || holdsUpLaterPod(cluster, self, [])) return undefined;
-  const locked = [...probes].find(([, { mongod }]) => mongod.kind === "locked" && mongod.setName !== undefined);
+  const locked = [...probes].find(([, { mongod }]) => mongod.kind === "unauthorized" && mongod.setName !== undefined);
   if (locked) return describeMongod(locked[1].mongod, locked[0]).message;
   if (claims.kind === "unknown") return `The volume claims cannot be read (${claims.detail}).`;
   const showsNoSet = ({ name }: Pod): boolean => {
     const mongod = probes.get(name)?.mongod;
-    return name === self || mongod?.kind === "standalone" || mongod?.kind === "locked" || dataOf(mongod) === "empty";
+    return (
+      name === self || mongod?.kind === "standalone" || mongod?.kind === "unauthorized" || dataOf(mongod) === "empty"
+    );
   };
   const seen = cluster.pods.filter(showsNoSet).flatMap((pod) => pod.claims);
   const unseen = [
@@ -93,10 +95,10 @@ export interface StartState {
 export function holdStart(
   observation: Observation,
   { mayStart, memory }: StartState & { readonly memory: Memory },
-  { rules }: Timekeeping,
+  { rules }: PlanningContext,
 ): Turn<StartState & { memory?: Memory }> | Ask {
   const { local, cluster, self } = observation;
-  if (!hasEmptyVolume(local) || mayStart || cluster.kind === "unknown") return PASS;
+  if (!hasEmptyVolume(local) || mayStart || cluster.kind === "unknown") return NOTHING_TO_DO;
   const released = { kind: "turn", keep: { mayStart: true }, lookInMs: 0 } as const;
   // An arbiter has no writes to forget. While the set is paused, nobody would take a vote.
   const isArbiter = cluster.pods.some(({ name, options }) => name === self && options.arbiter);
@@ -114,5 +116,5 @@ export function holdStart(
       : views.map((view) => whyVoteMayHarm(view, self)).find(Boolean);
   if (why === undefined) return released;
   const message = `The volume of ${self} is empty, so its mongod does not start while its vote could elect a member that lacks writes. ${why}`;
-  return { ...idling({ reason: "start-held", message }, memory), alone: true };
+  return { ...waitWithoutTimers({ reason: "start-held", message }, memory), alone: true };
 }

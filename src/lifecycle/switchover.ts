@@ -2,9 +2,9 @@
 import { isPrimaryView, type MemberView, type PrimaryView, type ReplicaSetView } from "../core/view.js";
 import { isEligible, isLeaving, whyNotElectable } from "../membership/eligibility.js";
 import type { Proposal } from "../executor/step.js";
-import { refusing, type Refusal } from "./command-plan.js";
+import { commandRefusal, type Refusal } from "./command-plan.js";
 import { BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, votesToSpare } from "../membership/succession.js";
-import { holdOf } from "../membership/turn.js";
+import { whyNoStepIsTaken } from "../membership/turn.js";
 
 /** Completes "mongo-2 …". */
 function whyNotSuccessor(member: MemberView, { members }: PrimaryView): string | undefined {
@@ -29,25 +29,25 @@ export function planSwitchover(
   view: ReplicaSetView,
   to?: string,
 ): (Proposal & { readonly kind: "proposal" }) | Refusal {
-  const hold = holdOf(view.cluster);
-  if (hold) return refusing(hold.message);
-  if (!isPrimaryView(view)) return refusing("No primary answers from here. See status.");
+  const hold = whyNoStepIsTaken(view.cluster);
+  if (hold) return commandRefusal(hold.message);
+  if (!isPrimaryView(view)) return commandRefusal("No primary answers from here. See status.");
   const { members, primary } = view;
   const named = members.filter((member) => member !== primary && (to === undefined || member.name === to));
   if (to !== undefined && named.length === 0)
-    return refusing(`${to} is not a member. The members are ${members.map(({ name }) => name).join(", ")}.`);
+    return commandRefusal(`${to} is not a member. The members are ${members.map(({ name }) => name).join(", ")}.`);
   const candidates = successorsIn(view, (member) => named.includes(member) && !whyNotSuccessor(member, view));
-  const occasion = {
+  const attemptKey = {
     reason: "switchover",
     because: `${primary.name} steps down`,
     abstainMs: BRIEF_ABSTAIN_MS,
   } as const;
-  const [proposal] = handoverAmong(candidates.slice(0, 1), view, occasion);
+  const [proposal] = handoverAmong(candidates.slice(0, 1), view, attemptKey);
   if (!proposal) {
     const reasons = named.map((member) => `${member.name} ${whyNotSuccessor(member, view)}`);
-    return refusing(`${reasons.join("; ") || `${primary.name} is the only member`}.`);
+    return commandRefusal(`${reasons.join("; ") || `${primary.name} is the only member`}.`);
   }
   return votesToSpare(view) < 0
-    ? refusing("Too few voters are healthy and staying to elect a primary.")
+    ? commandRefusal("Too few voters are healthy and staying to elect a primary.")
     : { kind: "proposal", ...proposal };
 }

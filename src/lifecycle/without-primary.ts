@@ -9,7 +9,7 @@ import type { Ask, Rules } from "../core/snapshot.js";
 import { remaining, type Timers } from "../core/timers.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { describeBoth, otherSets } from "../identity/two-sets.js";
-import { advanceMemory, type Memory, type Timekeeping } from "../membership/hysteresis.js";
+import { advanceMemory, type Memory, type PlanningContext } from "../membership/hysteresis.js";
 import { offerOf, propose, waitFor, type Offer } from "../executor/step.js";
 import type { ChangeOf } from "../executor/table.js";
 import {
@@ -17,12 +17,12 @@ import {
   forceStep,
   newestSurvivor,
   planRecover,
-  readdressed,
+  withCurrentAddresses,
   survivorsOf,
   type Survivor,
 } from "./drop-voters.js";
 import { isUnderNewNames, whyCopied, whyNotRenamed } from "./renaming.js";
-import { deciding, PASS, type Turn } from "../membership/turn.js";
+import { turnOfDecision, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
 
 const voterIdsOf = ({ members }: Configuration): number[] =>
   members.filter(({ votes }) => votes > 0).map(({ id }) => id);
@@ -40,7 +40,7 @@ function addressChange(
   // With every member's volume in sight, no newer configuration can exist.
   const renamer = view.members.find(({ entry }) => entry.priority > 0);
   if (renamer && view.members.some(({ moved }) => moved) && !whyNotRenamed(view)) {
-    const members = view.members.map((member) => readdressed(member, view));
+    const members = view.members.map((member) => withCurrentAddresses(member, view));
     return { change: { kind: "force", members, version: config.version }, by: renamer.name };
   }
 
@@ -61,7 +61,7 @@ function addressChange(
   const outranks = voters.some(({ mongod }) => !holdsConfiguration(mongod) && dataOf(mongod) !== "empty");
   const first = holders.find(({ member }) => !outranks || member === voters[0]);
   if (!first || holders.length < majority) return undefined;
-  const members = view.members.map((member) => (member.moved ? member.entry : readdressed(member, view)));
+  const members = view.members.map((member) => (member.moved ? member.entry : withCurrentAddresses(member, view)));
   if (new Set(members.map(({ host }) => host)).size < members.length) return undefined;
   return { change: { kind: "force", members, version: config.version, outranks }, by: first.pod.name };
 }
@@ -190,14 +190,14 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
     : noPrimary("Waiting for an election.");
 }
 
-export function recovering(
+export function recoverWithoutPrimary(
   { view, local }: Observation,
   _state: unknown,
-  time: Timekeeping,
+  time: PlanningContext,
 ): Turn<{ memory: Memory }> | Ask {
-  if (!view || view.witness || local.kind === "loading") return PASS;
+  if (!view || view.witness || local.kind === "loading") return NOTHING_TO_DO;
   const unread = askForRecovery(view);
   if (unread) return unread;
   const memory = advanceMemory(time, "no-primary", [{ kind: "no-primary", subject: view.config.version }]);
-  return deciding({ offer: chooseRecovery(view, memory.timers, time.rules), memory });
+  return turnOfDecision({ offer: chooseRecovery(view, memory.timers, time.rules), memory });
 }

@@ -5,7 +5,7 @@ import { startOf, type Condition, type Timers } from "../core/timers.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
 import { whyNotAdmissible } from "../identity/admission.js";
 import { isEligible } from "./eligibility.js";
-import { advanceMemory, withChangesBy, type Memory, type Timekeeping } from "./hysteresis.js";
+import { advanceMemory, withChangesBy, type Memory, type PlanningContext } from "./hysteresis.js";
 
 /** What a rule works from. */
 export interface Context {
@@ -42,7 +42,7 @@ function conditionsOf(member: MemberView, cluster: Cluster, previous: Timers): C
   return conditions.filter((condition) => condition !== false);
 }
 
-export function assess(view: PrimaryView, time: Timekeeping): Context {
+export function updateConditions(view: PrimaryView, time: PlanningContext): Context {
   const { members, outsiders, cluster, config, source } = view;
   const joiners = outsiders.filter((pod) => !pod.exclusion && !whyNotAdmissible(pod, view));
   const conditions = members.flatMap((member) => conditionsOf(member, cluster, time.memory.timers));

@@ -5,17 +5,30 @@ import type { Wait } from "../core/reasons.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
 import type { Proposal } from "../executor/step.js";
 import { isReconfiguration } from "../executor/table.js";
-import { assess, type Context } from "./conditions.js";
+import { updateConditions, type Context } from "./conditions.js";
 import { isEligible } from "./eligibility.js";
 import { planHandover } from "./handover.js";
 import { planRedirect } from "./redirect.js";
-import type { Decision, Timekeeping } from "./hysteresis.js";
+import type { Decision, PlanningContext } from "./hysteresis.js";
 import { announcements, renames } from "./rules/address.js";
 import { additions } from "./rules/join.js";
 import { evictions, retirements } from "./rules/leave.js";
 import { optionUpdates } from "./rules/options.js";
-import { isDeafArbiter, leavesOneCopy, stalledWrites, waitForSecondCopy, whyStillStalled } from "./rules/stall.js";
-import { emptyVoters, evenVoters, leavingVoter, makingWay, staleVoter, toleranceMoves } from "./rules/votes.js";
+import {
+  isArbiterUnheard,
+  leavesOneCopy,
+  stalledWriteDemotions,
+  waitForSecondCopy,
+  whyStillStalled,
+} from "./rules/stall.js";
+import {
+  emptiedVoterDemotions,
+  evenVoterDemotion,
+  leavingVoterDemotion,
+  votesToMakeWay,
+  staleVoterDemotion,
+  toleranceMoves,
+} from "./rules/votes.js";
 
 const UNCOMMITTED: Wait = {
   reason: "uncommitted",
@@ -24,21 +37,21 @@ const UNCOMMITTED: Wait = {
 
 /** Most urgent first: what protects data, then what races a grace period, then what can wait. */
 const proposalsOf = (context: Context, handovers: readonly Proposal[]): Proposal[] => [
-  ...emptyVoters(context),
+  ...emptiedVoterDemotions(context),
   ...planRedirect(context.view),
   ...retirements(context),
-  ...leavingVoter(context),
+  ...leavingVoterDemotion(context),
   ...renames(context),
   ...handovers,
   ...announcements(context),
-  ...makingWay(context),
-  ...stalledWrites(context),
-  ...staleVoter(context),
+  ...votesToMakeWay(context),
+  ...stalledWriteDemotions(context),
+  ...staleVoterDemotion(context),
   ...evictions(context),
   ...toleranceMoves(context),
   ...additions(context),
   ...optionUpdates(context),
-  ...evenVoters(context),
+  ...evenVoterDemotion(context),
 ];
 
 function keepsMajority({ step: { change } }: Proposal, view: PrimaryView): boolean {
@@ -47,7 +60,7 @@ function keepsMajority({ step: { change } }: Proposal, view: PrimaryView): boole
     const member = view.members.find(({ entry }) => entry.id === id);
     if (votes === 0 || member?.status.uncounted) return [];
     // A member that is new, or at a new address, has just answered there.
-    return [{ healthy: member?.entry.host !== host || (member.healthy && !isDeafArbiter(member)) }];
+    return [{ healthy: member?.entry.host !== host || (member.healthy && !isArbiterUnheard(member)) }];
   });
   return hasHealthyMajority(voters);
 }
@@ -63,8 +76,8 @@ function describeRest({ members, outsiders }: PrimaryView): Wait {
     : { reason: "settling", message: `No change is due. Watching ${names.join(", ")}.` };
 }
 
-export function diffMembership(view: PrimaryView, time: Timekeeping): Decision {
-  const context = assess(view, time);
+export function diffMembership(view: PrimaryView, time: PlanningContext): Decision {
+  const context = updateConditions(view, time);
   const { memory } = context;
   const succession = planHandover(view, time.rules, memory.timers);
   // A primary that stores nothing cannot store a configuration either, and the attempt would hold up the loop.

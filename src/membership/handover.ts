@@ -44,7 +44,12 @@ function clientsFindInMs({ entry, status }: MemberView): number {
 }
 
 /** The hook holds the primary until clients have found its successor. Where there is no time for that, one that they know comes first. */
-function toKnownSuccessor(candidates: MemberView[], view: PrimaryView, timers: Timers, occasion: Occasion): Proposal[] {
+function toKnownSuccessor(
+  candidates: MemberView[],
+  view: PrimaryView,
+  timers: Timers,
+  attemptKey: Occasion,
+): Proposal[] {
   const { pod } = view.primary;
   const spareMs =
     pod?.hooked && pod.terminating ? remaining(timers, "terminating", deletionOf(pod), pod.graceMs - SHUTDOWN_MS) : 0;
@@ -59,7 +64,7 @@ function toKnownSuccessor(candidates: MemberView[], view: PrimaryView, timers: T
   );
   const [first] = found ?? preferred.filter((member) => !whyNotElectable(member));
   const dueInMs = first ? Math.min(spareMs, clientsFindInMs(first)) : 0;
-  return handoverAmong(found ?? preferred, view, { ...occasion, dueInMs });
+  return handoverAmong(found ?? preferred, view, { ...attemptKey, dueInMs });
 }
 
 function leavingHandover(view: PrimaryView, rules: Rules, timers: Timers): Proposal[] {
@@ -80,10 +85,10 @@ function leavingHandover(view: PrimaryView, rules: Rules, timers: Timers): Propo
   const spare = candidates.find((member) => !whyNotPromotable(member));
   if (handover.length > 0 || !spare) return handover;
 
-  const grounds = { reason: "handover", because: `${spare.name} is to succeed ${primary.name}` } as const;
-  if (hasVoteToSpare(members)) return [promotion(view, spare, grounds)];
+  const justification = { reason: "handover", because: `${spare.name} is to succeed ${primary.name}` } as const;
+  if (hasVoteToSpare(members)) return [promotion(view, spare, justification)];
   const leaver = others.find((member) => member.ours && member.voting && !member.entry.arbiter && isLeaving(member));
-  return leaver ? [demotion(view, leaver, grounds)] : [];
+  return leaver ? [demotion(view, leaver, justification)] : [];
 }
 
 /** Services send no clients to a pod that is not Ready. Its timer runs only while most pods are eligible. */

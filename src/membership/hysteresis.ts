@@ -31,17 +31,17 @@ export interface Memory {
 export const BLANK_MEMORY: Memory = { timers: { now: 0, running: [] }, records: new Map() };
 
 /** After a gap in observation. Another primary may have removed anyone meanwhile, so every former member waits on return. */
-export function afterGap({ records }: Memory): Memory {
+export function afterObservationGap({ records }: Memory): Memory {
   if (records.size === 0) return BLANK_MEMORY;
   const struck = [...records].filter(([, { strikes }]) => strikes > 0);
   const owing = struck.map(([name, record]) => [name, { ...record, owesWait: true }] as const);
   return { ...BLANK_MEMORY, records: new Map(owing) };
 }
 
-export function advanceMemory(time: Timekeeping, epoch: string, conditions: readonly Condition[]): Memory {
+export function advanceMemory(time: PlanningContext, epoch: string, conditions: readonly Condition[]): Memory {
   const { memory: previous, rules, now } = time;
   const unbroken = previous.epoch === epoch && now - previous.timers.now <= rules.sleepMs + LONGEST_PASS_MS;
-  const memory = unbroken ? previous : afterGap(previous);
+  const memory = unbroken ? previous : afterObservationGap(previous);
   const records = new Map([...memory.records].filter(([, { at }]) => now - at < FORGIVEN_AFTER_MS));
   return { ...memory, epoch, timers: advance(memory.timers, conditions, now), records };
 }
@@ -98,7 +98,7 @@ export function remember(memory: Memory, { effect, subjects }: Proposal, { resul
 }
 
 /** What a rule needs, beside the snapshot, to run its timers. */
-export interface Timekeeping {
+export interface PlanningContext {
   readonly rules: Rules;
   readonly memory: Memory;
   readonly now: number;

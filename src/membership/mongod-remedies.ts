@@ -28,7 +28,7 @@ export function describeMongod(mongod: Mongod, podName: string): Wait {
   if (mongod.kind === "stopping") return { reason: "mongod-stopping", message: `${subject} is shutting down.` };
   if (mongod.kind === "standalone")
     return { reason: "no-replset", message: `${subject} runs without --replSet. Add that flag with the set's name.` };
-  if (mongod.kind !== "locked") return { reason: "mongod-starting", message: `${subject} is starting.` };
+  if (mongod.kind !== "unauthorized") return { reason: "mongod-starting", message: `${subject} is starting.` };
   if (mongod.arbiter) {
     const message = `${podName} is an arbiter, which has no users, so its sidecar cannot log in. The other pods' sidecars keep the set.`;
     return mongod.seesPrimary

@@ -5,7 +5,7 @@ import type { Wait } from "../core/reasons.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
 import { onPrimary, propose, type Proposal, type Step } from "../executor/step.js";
 
-export interface Grounds {
+export interface Justification {
   readonly reason: Wait["reason"];
   /** Completes "Remove mongo-2: …". */
   readonly because: string;
@@ -14,8 +14,8 @@ export interface Grounds {
   readonly tentative?: boolean;
 }
 
-function reconfiguration(step: Step, action: string, member: MemberView, grounds: Grounds): Proposal {
-  const { reason, because, dueInMs, illHealth, tentative } = grounds;
+function reconfiguration(step: Step, action: string, member: MemberView, justification: Justification): Proposal {
+  const { reason, because, dueInMs, illHealth, tentative } = justification;
   // A vote that is already withheld may have gone for ill health, under a primary whose records we lack.
   const effect = illHealth ? "strike" : member.entry.votes > 0 ? "excuse" : undefined;
   return {
@@ -25,17 +25,17 @@ function reconfiguration(step: Step, action: string, member: MemberView, grounds
   };
 }
 
-export function removal(view: PrimaryView, member: MemberView, grounds: Grounds): Proposal {
+export function removal(view: PrimaryView, member: MemberView, justification: Justification): Proposal {
   const members = view.config.members.filter((entry) => entry !== member.entry);
-  return reconfiguration(onPrimary(view, { kind: "remove", members }), "Remove", member, grounds);
+  return reconfiguration(onPrimary(view, { kind: "remove", members }), "Remove", member, justification);
 }
 
-export function demotion(view: PrimaryView, member: MemberView, grounds: Grounds): Proposal {
+export function demotion(view: PrimaryView, member: MemberView, justification: Justification): Proposal {
   const members = replace(view.config.members, withhold(member.entry));
-  return reconfiguration(onPrimary(view, { kind: "demote", members }), "Take the vote of", member, grounds);
+  return reconfiguration(onPrimary(view, { kind: "demote", members }), "Take the vote of", member, justification);
 }
 
-export function promotion(view: PrimaryView, member: MemberView, grounds: Grounds): Proposal {
+export function promotion(view: PrimaryView, member: MemberView, justification: Justification): Proposal {
   const { entry } = member;
   const voters = votersOf(view.members);
   // Beside one data-bearing voter and an arbiter, the server wants the vote first and the priority in a later step.
@@ -44,5 +44,5 @@ export function promotion(view: PrimaryView, member: MemberView, grounds: Ground
     ? { ...entry, votes: 1, tags: { ...entry.tags, [PRIORITY_TAG]: String(priorityOf(entry)) } }
     : withVote(entry);
   const step = onPrimary(view, { kind: "promote", members: replace(view.config.members, promoted) });
-  return { ...reconfiguration(step, "Give a vote to", member, grounds), effect: "admit" };
+  return { ...reconfiguration(step, "Give a vote to", member, justification), effect: "admit" };
 }

@@ -5,11 +5,11 @@ import type { Wait } from "../core/reasons.js";
 import { ask, type Ask } from "../core/snapshot.js";
 import { isPrimaryView, type Observation } from "../core/view.js";
 import { isEligible } from "./eligibility.js";
-import type { Memory, Timekeeping } from "./hysteresis.js";
+import type { Memory, PlanningContext } from "./hysteresis.js";
 import { diffMembership } from "./diff.js";
 import { choose, type Attempts } from "../executor/back-off.js";
 import { follow, standIn, type StandBy } from "./stand-in.js";
-import { deciding, idling, PASS, type Turn } from "./turn.js";
+import { turnOfDecision, waitWithoutTimers, NOTHING_TO_DO, type Turn } from "./turn.js";
 
 const NOT_FOLLOWING: Wait = {
   reason: "awaiting-admission",
@@ -26,10 +26,10 @@ interface Kept {
 export function reconcileMembers(
   { view, local }: Observation,
   { memory, standBy, attempts }: Kept & { readonly attempts: Attempts },
-  time: Timekeeping,
+  time: PlanningContext,
 ): Turn<Partial<Kept>> | Ask {
-  if (!view || local.kind === "loading") return PASS;
-  if (!seesPrimary(local)) return idling(NOT_FOLLOWING, memory);
+  if (!view || local.kind === "loading") return NOTHING_TO_DO;
+  if (!seesPrimary(local)) return waitWithoutTimers(NOT_FOLLOWING, memory);
   if (!isPrimaryView(view)) return follow(view, standBy, time);
   // A primary may hand over early in a rollout, and only a successor itself shows that it is back.
   const rolling = view.members.some((member) => member.ours && !isEligible(member));
@@ -39,5 +39,5 @@ export function reconcileMembers(
   if (view.source !== local) return standIn(decision, choose(decision.offer, attempts, time.now), view, standBy, time);
   // Nothing wakes the loop when a member is back, and until it has its vote the set survives fewer failures.
   const awaited = view.members.some(({ entry, down }) => down && isWithheld(entry));
-  return { ...deciding(decision), lookInMs: awaited ? RETURN_LOOK_MS : undefined };
+  return { ...turnOfDecision(decision), lookInMs: awaited ? RETURN_LOOK_MS : undefined };
 }

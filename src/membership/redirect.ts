@@ -12,11 +12,11 @@ export function planRedirect(view: PrimaryView): Proposal[] {
   const followers = secondaries
     .filter((member) => !whyNotVoter(member) && leaving.some((other) => other !== member))
     .map(({ name }) => name);
-  const occasion = leaving.map(({ pod }) => pod?.uid).join();
+  const attemptKey = leaving.map(({ pod }) => pod?.uid).join();
   if (followers.length === 0) return [];
   const leavers = leaving.map(({ entry }) => entry.host);
   const change = { kind: "redirect", followers, leavers, primaryHost: view.primary.entry.host } as const;
   const subjects = leaving.map(({ name }) => name);
   const message = `Have members that sync from ${subjects.join(", ")} sync from the primary.`;
-  return [{ ...propose(onPrimary(view, change), "sync-source-leaving", message, subjects), occasion }];
+  return [{ ...propose(onPrimary(view, change), "sync-source-leaving", message, subjects), attemptKey }];
 }

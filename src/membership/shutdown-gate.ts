@@ -6,7 +6,7 @@ import { except, majorityOf, votersOf } from "../core/quorum.js";
 import { ask, type Ask } from "../core/snapshot.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { isEligible, mayBePrimary, whyNotVoter } from "./eligibility.js";
-import { holdOf } from "./turn.js";
+import { whyNoStepIsTaken } from "./turn.js";
 
 function whyNeeded(own: MemberView, view: ReplicaSetView): string | undefined {
   const { members, outsiders, primary, cluster } = view;
@@ -41,12 +41,15 @@ function whyNeeded(own: MemberView, view: ReplicaSetView): string | undefined {
 /** Why this pod should stay a little longer, or undefined when it may go. */
 export function reasonToStay({ cluster, local, self, view }: Observation, electing: boolean): string | undefined {
   const unknown =
-    local.kind === "locked" ? local.serving : local.kind === "silent" && !["refused", "too-old"].includes(local.cause);
+    local.kind === "unauthorized"
+      ? local.serving
+      : local.kind === "silent" && !["refused", "too-old"].includes(local.cause);
   if (local.kind !== "member" && !unknown) return undefined;
   if (cluster.kind === "unknown") return "the pods cannot be listed";
   // An election goes by an earlier list, in which this pod may not be terminating yet.
   if (electing) return "an election is under way";
-  if (!cluster.pods.some(({ name, terminating }) => name === self && terminating) || holdOf(cluster)) return undefined;
+  if (!cluster.pods.some(({ name, terminating }) => name === self && terminating) || whyNoStepIsTaken(cluster))
+    return undefined;
   if (!view) return "its mongod does not say whether it is primary";
   const own = view.members.find(({ name, entry }) => name === self || entry.host === ownHost(local));
   return own && whyNeeded(own, view);

@@ -7,10 +7,10 @@ import type { Wait } from "../core/reasons.js";
 import { ask, type Ask } from "../core/snapshot.js";
 import type { Observation, PrimaryView, ReplicaSetView } from "../core/view.js";
 import { isEligible, isLeaving } from "./eligibility.js";
-import { afterGap, type Decision, type Memory, type Timekeeping } from "./hysteresis.js";
+import { afterObservationGap, type Decision, type Memory, type PlanningContext } from "./hysteresis.js";
 import { offerOf, waitFor } from "../executor/step.js";
 import type { Plan } from "../executor/back-off.js";
-import { PASS, type Turn } from "./turn.js";
+import { NOTHING_TO_DO, type Turn } from "./turn.js";
 
 const STAND_INS = 2;
 /** How long a step is left to each sidecar before this one, unless UNHEALTHY_SECONDS is shorter. */
@@ -57,24 +57,24 @@ function following({ primary }: ReplicaSetView): Wait {
 type StandingBy = Turn<{ memory: Memory; standBy: StandBy }>;
 
 /** A hung sidecar takes seconds to show, so this comes before the probes that a step rests on. */
-export function askingSeniors(
+export function checkPeerSidecars(
   { view }: Observation,
   { standBy }: { readonly standBy: StandBy },
-  { now }: Timekeeping,
+  { now }: PlanningContext,
 ): Turn<never> | Ask {
   const due = view && (standBy.askAt ?? Infinity) <= now;
-  return (due ? ask(view.snapshot, { idleSidecars: seniorsOf(view) }) : undefined) ?? PASS;
+  return (due ? ask(view.snapshot, { idleSidecars: seniorsOf(view) }) : undefined) ?? NOTHING_TO_DO;
 }
 
 /** A stand-in plans from the primary's view, so it reads the primary unless the set is at rest. */
-export function follow(view: ReplicaSetView, standBy: StandBy, { memory, now }: Timekeeping): StandingBy | Ask {
+export function follow(view: ReplicaSetView, standBy: StandBy, { memory, now }: PlanningContext): StandingBy | Ask {
   const offer = waitFor(following(view));
   // Nothing has changed, so this pass is no gap in what the timers have seen.
   if (standBy.restingAt !== undefined && standBy.restingAt === outlineOf(view))
     return { kind: "turn", offer, keep: { memory: { ...memory, timers: { ...memory.timers, now } }, standBy } };
   const canAsk = view.snapshot.idleSidecars.kind !== "unknown";
   const unread = ask(view.snapshot, { probes: canAsk ? seniorsOf(view)?.slice(0, 1) : [] });
-  return unread ?? { kind: "turn", offer, keep: { memory: afterGap(memory), standBy: {} } };
+  return unread ?? { kind: "turn", offer, keep: { memory: afterObservationGap(memory), standBy: {} } };
 }
 
 /** `decision` and `plan` are what the primary's sidecar should be doing. */
@@ -83,7 +83,7 @@ export function standIn(
   { proposal, reason, dueInMs }: Plan,
   view: PrimaryView,
   { askAt, acting }: StandBy,
-  { rules, now }: Timekeeping,
+  { rules, now }: PlanningContext,
 ): StandingBy {
   const leaveIt = (standBy: StandBy, lookInMs?: number): StandingBy => ({
     kind: "turn",

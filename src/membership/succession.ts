@@ -30,10 +30,10 @@ export const votesToSpare = (view: PrimaryView): number =>
   stayingVoters(view).length - majorityOf(votersOf(view.members).length);
 
 /** Hands over to the first of the candidates that can win now, and freezes whoever else could. */
-export function handoverAmong(candidates: readonly MemberView[], view: PrimaryView, occasion: Occasion): Proposal[] {
+export function handoverAmong(candidates: readonly MemberView[], view: PrimaryView, attemptKey: Occasion): Proposal[] {
   const successor = candidates.find((member) => !whyNotElectable(member));
   if (!successor) return [];
-  const { reason, because, abstainMs, dueInMs } = occasion;
+  const { reason, because, abstainMs, dueInMs } = attemptKey;
   const able = except(view.members, view.primary).filter(({ healthy, entry }) => healthy && entry.priority > 0);
   const freeze = able.filter((member) => member.pod && !candidates.includes(member)).map(({ name }) => name);
   const unopposed = able.length === freeze.length + 1;

@@ -1,7 +1,7 @@
 // Whatever takes several passes is a procedure: a pure function from the observation and its state to steps, a wait or an end.
 import type { Cluster } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
-import { afterGap, type Decision, type Memory } from "./hysteresis.js";
+import { afterObservationGap, type Decision, type Memory } from "./hysteresis.js";
 import { waitFor, type Offer } from "../executor/step.js";
 
 export interface Turn<Kept> {
@@ -16,20 +16,20 @@ export interface Turn<Kept> {
   readonly lookInMs?: number;
 }
 
-export const PASS = { kind: "turn" } as const;
+export const NOTHING_TO_DO = { kind: "turn" } as const;
 
-export const deciding = ({ offer, memory }: Decision): Turn<{ memory: Memory }> => ({
+export const turnOfDecision = ({ offer, memory }: Decision): Turn<{ memory: Memory }> => ({
   kind: "turn",
   offer,
   keep: { memory },
 });
 
 /** A wait during which no timer runs. */
-export const idling = (wait: Wait, memory: Memory): Turn<{ memory: Memory }> =>
-  deciding({ offer: waitFor(wait), memory: afterGap(memory) });
+export const waitWithoutTimers = (wait: Wait, memory: Memory): Turn<{ memory: Memory }> =>
+  turnOfDecision({ offer: waitFor(wait), memory: afterObservationGap(memory) });
 
 /** Why nothing may change, whatever state the set is in. */
-export function holdOf({ statefulSets }: Cluster): Wait | undefined {
+export function whyNoStepIsTaken({ statefulSets }: Cluster): Wait | undefined {
   const pause = statefulSets.find((set) => set.pause)?.pause;
   if (pause) return { reason: "paused", message: `${pause} Nothing changes until it is removed.` };
   if (statefulSets.length === 0 || statefulSets.some(({ replicas }) => replicas > 0)) return undefined;

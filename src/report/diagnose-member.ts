@@ -90,7 +90,8 @@ export function diagnoseHealth(member: MemberView, view: ReplicaSetView): Wait |
 }
 
 function notReady({ name, details }: Pod, mongod: Mongod | undefined, isNew: boolean): Wait {
-  const waits = mongod && isReady(mongod) && (mongod.kind === "locked" ? !mongod.serving : mongod.kind !== "member");
+  const waits =
+    mongod && isReady(mongod) && (mongod.kind === "unauthorized" ? !mongod.serving : mongod.kind !== "member");
   // /readyz passes for a mongod that waits to be added, so it cannot deadlock.
   if (waits && details.probesOnlySidecar && isNew) {
     const message = `${name}'s mongod waits to be added, which happens once its probe of the sidecar's /readyz has passed. If that takes over a minute, see \`kubectl describe pod ${name}\`.`;

@@ -1,7 +1,7 @@
 // Why a pod's mongod cannot be a member, and what to do about it.
 import { addressOf } from "../core/addresses.js";
 import { horizonNames } from "../core/configuration.js";
-import { configurationOf, isLockedArbiter, ownHost, type Mongod } from "../core/mongod.js";
+import { configurationOf, isUnauthorizedArbiter, ownHost, type Mongod } from "../core/mongod.js";
 import type { Naming, Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import type { Snapshot } from "../core/snapshot.js";
@@ -39,9 +39,9 @@ export function diagnoseMongod(pod: Pod, mongod: Mongod, observation: Observatio
   const { name } = pod;
   const { unreplicated, resolves } = probes.get(name) ?? {};
   if (["silent", "stopping", "standalone"].includes(mongod.kind)) return unanswered(pod, mongod, observation);
-  if (isLockedArbiter(mongod)) return undefined;
+  if (isUnauthorizedArbiter(mongod)) return undefined;
   if (!view) {
-    if (mongod.kind === "locked" || mongod.kind === "loading") return describeMongod(mongod, name);
+    if (mongod.kind === "unauthorized" || mongod.kind === "loading") return describeMongod(mongod, name);
     return cluster.kind === "known" && resolves === false ? unresolved(pod, cluster.naming) : undefined;
   }
   const reason = whyNotAdmissible(pod, view);

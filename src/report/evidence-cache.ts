@@ -1,5 +1,5 @@
 import type { Discovery } from "../core/pod.js";
-import { readEvidence, suspectsIn, type Evidence } from "../io/kube/evidence.js";
+import { readEvidence, stuckPodsIn, type Evidence } from "../io/kube/evidence.js";
 import type { Api } from "../io/kube/api.js";
 
 /** Shorter than the wait before a finding is logged, so that the line has the evidence. */
@@ -19,7 +19,7 @@ export class EvidenceCache {
   refresh(cluster: Discovery, now: number): void {
     const previous = this.#stuck;
     this.#stuck = new Map();
-    for (const pod of suspectsIn(cluster)) {
+    for (const pod of stuckPodsIn(cluster)) {
       const entry = previous.get(pod.uid) ?? { since: now, readAt: now + FIRST_READ_MS };
       this.#stuck.set(pod.uid, entry);
       if (now < entry.readAt) continue;

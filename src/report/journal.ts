@@ -7,7 +7,7 @@ import type { Pass } from "../runtime/pass.js";
 import type { Proposal } from "../executor/step.js";
 import { effectsOf, kindOf } from "../executor/table.js";
 import { isProblem, keyOf } from "./status.js";
-import { formatMembers, harmless } from "./text.js";
+import { formatMembers, withoutControlCharacters } from "./text.js";
 
 /** A finding is logged once it has lasted this long. Every start passes through some, and those get longer. */
 const SETTLE_MS = 2000;
@@ -101,7 +101,10 @@ export class Journal {
       this.log[weight === "grave" ? "warn" : "info"]({ ...fields, members }, message);
       if (outcome.advice) this.log.warn({ reason }, outcome.advice);
     } else if (outcome.result === "uncertain") {
-      this.log.warn(fields, harmless(`${message} It may or may not have happened (${outcome.detail}); looking again.`));
+      this.log.warn(
+        fields,
+        withoutControlCharacters(`${message} It may or may not have happened (${outcome.detail}); looking again.`),
+      );
     } else {
       // A refusal is logged once, as the next pass's reason for waiting.
       this.log.debug({ ...fields, ...outcome }, message);

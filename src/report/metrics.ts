@@ -109,7 +109,7 @@ export class Metrics {
     if (uptime === undefined) this.#uptime.remove();
     else this.#uptime.set(uptime);
     if (cluster.kind === "known") this.#readAt.kubernetes = listedAt;
-    if (local.kind !== "silent" && local.kind !== "locked") this.#readAt.mongod = now;
+    if (local.kind !== "silent" && local.kind !== "unauthorized") this.#readAt.mongod = now;
     if (!plan.proposal || !outcome) return;
     const { change } = plan.proposal.step;
     this.#steps.inc({ kind: change.kind, outcome: outcome.result });

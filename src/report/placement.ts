@@ -64,5 +64,5 @@ function crowdingIn(view: ReplicaSetView, kind: Kind): Finding | undefined {
 }
 
 /** A node whose loss stops the set is in a zone whose loss does, so only the node is named. */
-export const crowding = (view: ReplicaSetView): Finding | undefined =>
+export const crowdingWarnings = (view: ReplicaSetView): Finding | undefined =>
   crowdingIn(view, "node") ?? crowdingIn(view, "zone");

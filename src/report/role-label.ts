@@ -20,7 +20,7 @@ export interface Relabelling {
 export function relabellings({ cluster, local, self }: Snapshot, fenced = false): Relabelling[] {
   const own = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
   // A slow mongod, or one that we cannot read, may well be primary still.
-  const unsure = local.kind === "locked" || (local.kind === "silent" && local.cause !== "refused");
+  const unsure = local.kind === "unauthorized" || (local.kind === "silent" && local.cause !== "refused");
   if (!own || cluster.kind === "unknown" || unsure) return [];
   const state = ownStatus(local)?.state;
   const differs = ({ pod, role, term }: Relabelling): boolean =>

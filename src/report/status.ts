@@ -1,6 +1,6 @@
 // Builds the status from a pass, and from what is read beside it.
 import type { HistoryEntry } from "./history/entries.js";
-import { isLockedArbiter } from "../core/mongod.js";
+import { isUnauthorizedArbiter } from "../core/mongod.js";
 import { compareNames, wantedNames } from "../core/names.js";
 import type { Cluster, Pod } from "../core/pod.js";
 import { toleranceOf, votersOf } from "../core/quorum.js";
@@ -13,7 +13,7 @@ import { NO_EVIDENCE, type Evidence } from "../io/kube/evidence.js";
 import { diagnoseHealth, diagnoseHold, diagnoseMember } from "./diagnose-member.js";
 import { diagnoseAbsence, diagnosePod } from "./diagnose-pod.js";
 import { placesOf, worstLoss } from "./placement.js";
-import { harmless } from "./text.js";
+import { withoutControlCharacters } from "./text.js";
 import { absenceOf, warningsOf } from "./warnings.js";
 
 export interface StatusInput {
@@ -117,12 +117,12 @@ const UNFINISHED_RESTORE: Wait = {
 };
 
 const findingOf = (pod: string, found?: Wait): Finding[] =>
-  found ? [{ pod, reason: found.reason, message: harmless(found.message) }] : [];
+  found ? [{ pod, reason: found.reason, message: withoutControlCharacters(found.message) }] : [];
 
 export const isProblem = ({ reason }: { readonly reason: Reason }): boolean => REASONS[reason] === "problem";
 
 /** Only a running sidecar knows of it, and mostly only that of the pod that it names. */
-export const isKnownOnlyThere = ({ reason }: Finding): boolean =>
+export const needsRunningSidecar = ({ reason }: Finding): boolean =>
   [
     "bad-declaration",
     "declaration-refused",
@@ -137,7 +137,7 @@ export const isKnownOnlyThere = ({ reason }: Finding): boolean =>
 
 /** The same for as long as a finding lasts. One pod can have several bad declarations. */
 export const keyOf = (finding: Finding): string =>
-  `${finding.pod} ${finding.reason}${isKnownOnlyThere(finding) ? ` ${finding.message}` : ""}`;
+  `${finding.pod} ${finding.reason}${needsRunningSidecar(finding) ? ` ${finding.message}` : ""}`;
 
 /** By finding: those of the same pod that explain it. To a new connection, a mongod at its limit looks unreachable, or at fault in its TLS. */
 const EXPLAINED_BY: Partial<Record<Reason, readonly Reason[]>> = {
@@ -175,7 +175,7 @@ function describeSet(input: StatusInput): Status {
   const { reason, message, dueInMs, recoverIn } = input.next;
   const next = {
     reason,
-    message: harmless(message),
+    message: withoutControlCharacters(message),
     dueInSeconds: dueInMs === undefined ? undefined : Math.ceil(dueInMs / 1000),
     recoverIn,
   };
@@ -209,7 +209,8 @@ function describeSet(input: StatusInput): Status {
   };
   const troubled =
     findings.length > 0 ||
-    (snapshot !== undefined && ((set?.primary === undefined && !isLockedArbiter(snapshot.local)) || isProblem(next)));
+    (snapshot !== undefined &&
+      ((set?.primary === undefined && !isUnauthorizedArbiter(snapshot.local)) || isProblem(next)));
   const health = troubled ? "degraded" : snapshot ? "healthy" : "unknown";
   return {
     observer: snapshot?.self,

@@ -8,7 +8,7 @@ import { STAMP_COLLECTION } from "../core/stamp.js";
 import type { OplogWindow, PodStatistics, Statistics } from "../core/statistics.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { isTooStale } from "../membership/eligibility.js";
-import { crowding } from "./placement.js";
+import { crowdingWarnings } from "./placement.js";
 import { formatDuration } from "./text.js";
 
 const NEARLY_FULL = 0.85;
@@ -104,7 +104,7 @@ export function warningsOf(
   const about = (pod: string, ...found: (Wait | undefined)[]): Warning[] =>
     found.flatMap((wait) => (wait ? { pod, ...wait } : []));
   const featureVersion = ifKnown(declared)?.featureVersion;
-  const crowded = view && crowding(view);
+  const crowded = view && crowdingWarnings(view);
   const hasUsers = view?.primary?.name === self && !ifKnown(declared)?.firstUser;
   return [
     ...(view?.members ?? []).flatMap((each) =>

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { afterGap } from "../membership/hysteresis.js";
+import { afterObservationGap } from "../membership/hysteresis.js";
 import { BLANK_STATE } from "./scheduler.js";
 import type { Settings } from "../io/settings/settings.js";
 import type { Observer } from "./observer.js";
@@ -79,7 +79,7 @@ export class Loop {
     } catch (error) {
       this.#state = {
         ...BLANK_STATE,
-        memory: afterGap(this.#state.memory),
+        memory: afterObservationGap(this.#state.memory),
         mayStart: this.#state.mayStart,
         fence: this.#state.fence,
         suspendedAbortSeconds: this.#state.suspendedAbortSeconds,

@@ -4,7 +4,7 @@ import type { Declared } from "../core/declared.js";
 import { FACT_NAMES, isLocalFact, known, NOT_READ, unknown, type PeerFactName, type RequestOf } from "../core/fact.js";
 import { refuses, withSyncsEnded, type Mongod } from "../core/mongod.js";
 import type { Cluster, Discovery, Naming, Pod } from "../core/pod.js";
-import { NOTHING_READ, type Ask, type Probe, type Snapshot } from "../core/snapshot.js";
+import { EMPTY_SNAPSHOT, type Ask, type Probe, type Snapshot } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
 import type { ClusterSource, Listing } from "../discovery/types.js";
 import { isWorthComparing } from "../identity/survey.js";
@@ -62,7 +62,7 @@ export class Observer {
     return {
       ...listing,
       snapshot: {
-        ...NOTHING_READ,
+        ...EMPTY_SNAPSHOT,
         self: this.self,
         cluster,
         remembered: !read,

@@ -1,5 +1,5 @@
 // One pass: observe, plan, and then check and apply at most one step.
-import { outlookOf } from "../core/mongod.js";
+import { membershipDigestOf } from "../core/mongod.js";
 import type { Outcome } from "../core/outcome.js";
 import { trackProgress } from "../core/progress.js";
 import type { Rules } from "../core/snapshot.js";
@@ -39,14 +39,17 @@ export async function runPass(options: PassOptions, previous: State, afresh: boo
   );
   const unconfirmed = !listed && !afresh && !snapshot.remembered;
   // A change in the set often follows a change in the pods, which a dead watch would not announce.
-  if (unconfirmed && outlookOf(snapshot.local) !== previous.outlook) return runPass(options, previous, true);
+  if (unconfirmed && membershipDigestOf(snapshot.local) !== previous.membershipDigest)
+    return runPass(options, previous, true);
 
   const progress = trackProgress(previous.progress, snapshot.local, clock());
   const { observation, result: plan } = await observer.complete({ ...snapshot, progress }, (seen) =>
     decide(seen, previous, rules, clock(), procedures),
   );
   const { proposal } = plan;
-  const state = snapshot.remembered ? plan.state : { ...plan.state, outlook: outlookOf(snapshot.local) };
+  const state = snapshot.remembered
+    ? plan.state
+    : { ...plan.state, membershipDigest: membershipDigestOf(snapshot.local) };
   const pass = { observation, plan, state, startedAt, listedAt };
   if (!proposal || dryRun) return pass;
   if (unconfirmed && !kindOf(proposal.step.change).pods && !(await observer.confirms(observation.cluster)))

@@ -12,7 +12,13 @@ import { watchOwnDisk, type DiskState } from "../election/own-disk.js";
 import { electionStateAfter, electWhenNoPrimary, runElection, type ElectionState } from "../election/procedure.js";
 import { planStamp, stampAfter, type StampState } from "../identity/stamping.js";
 import { survey } from "../identity/survey.js";
-import { afterGap, BLANK_MEMORY, remember, type Memory, type Timekeeping } from "../membership/hysteresis.js";
+import {
+  afterObservationGap,
+  BLANK_MEMORY,
+  remember,
+  type Memory,
+  type PlanningContext,
+} from "../membership/hysteresis.js";
 import { effectsOf } from "../executor/table.js";
 import { waitFor, type Offer, type Proposal } from "../executor/step.js";
 import {
@@ -25,14 +31,14 @@ import {
   type Plan,
 } from "../executor/back-off.js";
 import { describeMongod } from "../membership/mongod-remedies.js";
-import { fenceAfter, fencing, type FenceState } from "../lifecycle/fence.js";
-import { forming } from "../lifecycle/forming.js";
+import { fenceAfter, fenceIfNeeded, type FenceState } from "../lifecycle/fence.js";
+import { formSet } from "../lifecycle/forming.js";
 import { reconcileMembers } from "../membership/reconcile.js";
-import { recovering } from "../lifecycle/without-primary.js";
+import { recoverWithoutPrimary } from "../lifecycle/without-primary.js";
 import { askForGate } from "../membership/shutdown-gate.js";
 import { holdStart, type StartState } from "../lifecycle/start-hold.js";
-import { askingSeniors, type StandBy } from "../membership/stand-in.js";
-import { holdOf, idling, PASS, type Turn } from "../membership/turn.js";
+import { checkPeerSidecars, type StandBy } from "../membership/stand-in.js";
+import { whyNoStepIsTaken, waitWithoutTimers, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
 
 /** All that a sidecar carries from one pass to the next. */
 export interface State extends ElectionState, StartState {
@@ -47,7 +53,7 @@ export interface State extends ElectionState, StartState {
   /** The digest of the CA and the revocation list that mongod has loaded. At first, of those that the sidecar finds. */
   readonly trust?: string;
   /** How the local mongod saw the set in the last pass that had a current list of pods. */
-  readonly outlook?: string;
+  readonly membershipDigest?: string;
 }
 
 export const BLANK_STATE: State = {
@@ -69,26 +75,26 @@ export interface Verdict extends Plan {
   readonly lookInMs?: number;
 }
 
-export type Procedure = (observation: Observation, state: State, time: Timekeeping) => Turn<Partial<State>> | Ask;
+export type Procedure = (observation: Observation, state: State, time: PlanningContext) => Turn<Partial<State>> | Ask;
 
 const stopIfPaused: Procedure = ({ cluster }, { memory }) => {
-  const hold = cluster.kind === "unknown" ? cluster : holdOf(cluster);
-  return hold ? idling(hold, memory) : PASS;
+  const hold = cluster.kind === "unknown" ? cluster : whyNoStepIsTaken(cluster);
+  return hold ? waitWithoutTimers(hold, memory) : NOTHING_TO_DO;
 };
 
 /** In this order. The first that makes an offer decides the pass. */
 const PROCEDURES: readonly Procedure[] = [
   watchOwnDisk,
   runElection,
-  askingSeniors,
-  (observation) => askForGate(observation) ?? survey(observation) ?? PASS,
-  fencing,
+  checkPeerSidecars,
+  (observation) => askForGate(observation) ?? survey(observation) ?? NOTHING_TO_DO,
+  fenceIfNeeded,
   restoreAbort,
   holdStart,
   stopIfPaused,
-  forming,
+  formSet,
   electWhenNoPrimary,
-  recovering,
+  recoverWithoutPrimary,
   reconcileMembers,
 ];
 
@@ -98,7 +104,7 @@ export const ELECTION_ONLY: readonly Procedure[] = [runElection];
 function firstTurn(
   observation: Observation,
   begun: State,
-  time: Timekeeping,
+  time: PlanningContext,
   procedures: readonly Procedure[],
 ): (Turn<State> & { keep: State; offer: Offer }) | Ask {
   let state = begun;
@@ -114,7 +120,7 @@ function firstTurn(
   }
   // Only a mongod that is in no state to be a member gets here.
   const offer = waitFor(describeMongod(observation.local, observation.self));
-  return { kind: "turn", offer, keep: { ...state, memory: afterGap(state.memory), standBy: {} } };
+  return { kind: "turn", offer, keep: { ...state, memory: afterObservationGap(state.memory), standBy: {} } };
 }
 
 export function decide(
@@ -134,7 +140,7 @@ export function decide(
   const mayAct =
     !alone &&
     cluster.kind === "known" &&
-    !holdOf(cluster) &&
+    !whyNoStepIsTaken(cluster) &&
     !cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
   const isFree = mayAct && !offer.proposals.some(({ dueInMs }) => dueInMs === 0);
   const stamping = isFree ? planStamp(observation, keep.stamp) : undefined;

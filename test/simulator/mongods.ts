@@ -50,7 +50,7 @@ function read(mongo: Replication, server?: Server) {
   if (mongo.now < server.loginFailsUntil) {
     const seesPrimary = active && statusesOf(mongo, server).some(({ state }) => state === "primary");
     return {
-      kind: "locked",
+      kind: "unauthorized",
       cause: "login",
       detail: "",
       setName: active ? "rs0" : undefined,
@@ -214,7 +214,7 @@ export class ModelledMongods {
   }
 
   #unreplicatedOf(server: Server, mongod) {
-    if ((mongod.kind === "locked" && !mongod.empty) || (this.own.member?.arbiter && server.config))
+    if ((mongod.kind === "unauthorized" && !mongod.empty) || (this.own.member?.arbiter && server.config))
       return { kind: "unknown", detail: "" };
     return contains(this.own.log, server.log) && !(server.standalone && !server.config)
       ? { kind: "none" }

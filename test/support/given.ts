@@ -8,7 +8,7 @@ import { expect, test } from "vitest";
 import { plainMember } from "../../src/core/configuration.js";
 import { known } from "../../src/core/fact.js";
 import { trackProgress } from "../../src/core/progress.js";
-import { NOTHING_READ } from "../../src/core/snapshot.js";
+import { EMPTY_SNAPSHOT } from "../../src/core/snapshot.js";
 import { readCluster } from "../../src/discovery/cluster.js";
 import { check } from "../../src/executor/checker.js";
 import { withView } from "../../src/identity/view.js";
@@ -251,7 +251,7 @@ class Scenario {
       value === undefined ? UNKNOWN : known(value ?? undefined),
     ]);
     const snapshot = {
-      ...NOTHING_READ,
+      ...EMPTY_SNAPSHOT,
       self: `mongo-${this.self}`,
       cluster,
       local: this.#mongodOf(this.self),

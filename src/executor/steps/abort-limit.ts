@@ -1,5 +1,5 @@
 // Turns off, or back on, the time after which mongod aborts if it cannot finish stepping down.
-import { broken, isIn } from "./evidence.js";
+import { violatedAmong, isIn } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 
 export const setAbortLimit: StepKind<{ readonly kind: "set-abort-limit"; readonly seconds: number }> = {
@@ -9,7 +9,7 @@ export const setAbortLimit: StepKind<{ readonly kind: "set-abort-limit"; readonl
   retry: 1000,
   weight: "routine",
   violations: ({ seconds }, { snapshot: { abortLimit, local } }) =>
-    broken({
+    violatedAmong({
       "the time before an abort is turned off only on a primary, and is never shortened":
         seconds === 0 ? isIn("primary", local) : abortLimit.kind === "known" && abortLimit.value === 0,
     }),

@@ -1,7 +1,7 @@
 // Tells a mongod that is not in its own configuration where to fetch a newer one. It only brings forward the primary's next heartbeat.
 import { APPLIED } from "../../core/outcome.js";
 import { CODE } from "../../io/mongo/codes.js";
-import { broken, isIn, podAt } from "./evidence.js";
+import { violatedAmong, isIn, podAt } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 
 export interface Announcement {
@@ -22,7 +22,7 @@ export const announce: StepKind<Announcement> = {
     const { members, setId } = local.config;
     const own = members.find(({ id }) => local.statuses.some((status) => status.self && status.id === id));
     const mongod = probes.get(target)?.mongod;
-    return broken({
+    return violatedAmong({
       "an announcement names the primary and its term": change.term === local.term && own?.host === change.primaryHost,
       "it goes to a member's address": members.some((member) => podAt(member, cluster)?.name === target),
       "it goes to a mongod that holds this set": mongod?.kind === "outside" && mongod.config.setId === setId,

@@ -3,7 +3,7 @@ import type { Cause } from "../../core/cause.js";
 import type { Member } from "../../core/configuration.js";
 import { ifKnown } from "../../core/fact.js";
 import type { MemberMongod, Position } from "../../core/mongod.js";
-import { broken, covers, holds, isIn, looksLikeIp, mongodsIn, podAt, podNameOf, votersIn } from "./evidence.js";
+import { violatedAmong, covers, holds, isIn, looksLikeIp, mongodsIn, podAt, podNameOf, votersIn } from "./evidence.js";
 import type { Circumstances } from "./kind.js";
 
 type Statements = Readonly<Record<string, boolean>>;
@@ -18,7 +18,7 @@ function areMajority(podNames: readonly string[], { config }: MemberMongod, { cl
 
 function forCrash(former: string, { snapshot }: Circumstances): Statements {
   const mongod = snapshot.probes.get(former)?.mongod;
-  const unheard = !mongod || mongod.kind === "locked" || (mongod.kind === "silent" && mongod.cause !== "refused");
+  const unheard = !mongod || mongod.kind === "unauthorized" || (mongod.kind === "silent" && mongod.cause !== "refused");
   return { "silence does not show a crash": !unheard };
 }
 
@@ -60,7 +60,7 @@ function forNoPrimary(
   const mongods = mongodsIn(snapshot);
   const writeOf = (name = ""): Position | undefined => {
     const mongod = mongods.get(name);
-    const shows = holds(mongod) ? mongod.config.setId === config.setId : mongod?.kind === "locked";
+    const shows = holds(mongod) ? mongod.config.setId === config.setId : mongod?.kind === "unauthorized";
     return shows && mongod && "position" in mongod && mongod.position !== "empty" ? mongod.position : undefined;
   };
   const mayReturn = (voter: Member): boolean =>
@@ -103,7 +103,7 @@ export function checkCause(cause: Cause, candidate: MemberMongod, circumstances:
   const pod = cluster.pods.find(({ name }) => name === target);
   const planned = cause.kind === "handover";
   const mayBePrimary = cause.kind === "hung-disk" ? cause.former : undefined;
-  return broken({
+  return violatedAmong({
     "fast failover is on": planned || rules.fastFailover,
     "no mongod that answers is primary": [...mongodsIn(snapshot)].every(
       ([name, mongod]) => name === mayBePrimary || !isIn("primary", mongod),

@@ -2,19 +2,21 @@
 import type { Declared } from "../../core/declared.js";
 import type { Outcome } from "../../core/outcome.js";
 import type { Reason } from "../../core/reasons.js";
-import { broken } from "./evidence.js";
+import { violatedAmong } from "./evidence.js";
 import type { Circumstances } from "./kind.js";
 
 export const DECLARED = { authority: "self", precondition: "primary", retry: 5000, weight: "normal" } as const;
 
 /** Waiting for a majority could hold up the step that restores one. A write that is rolled back is made again. */
-export const UNAWAITED = { w: 1 };
+export const W1_WRITE_CONCERN = { w: 1 };
 
 export function onlyAsDeclared(
   { snapshot: { declared } }: Circumstances,
   isSo: (declared: Declared) => boolean | undefined,
 ): string[] {
-  return broken({ "only what is declared is changed": declared.kind === "known" && isSo(declared.value) === true });
+  return violatedAmong({
+    "only what is declared is changed": declared.kind === "known" && isSo(declared.value) === true,
+  });
 }
 
 export async function refusedAs(reason: Reason, sending: Promise<Outcome>): Promise<Outcome> {

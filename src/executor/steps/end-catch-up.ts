@@ -1,6 +1,6 @@
 // A new primary that has every write need not wait for the members that do not answer.
 import type { Mongod } from "../../core/mongod.js";
-import { broken, covers, holds, mongodsIn, onlyOn } from "./evidence.js";
+import { violatedAmong, covers, holds, mongodsIn, onlyOn } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 
 export const endCatchUp: StepKind<{ readonly kind: "end-catch-up" }> = {
@@ -12,7 +12,7 @@ export const endCatchUp: StepKind<{ readonly kind: "end-catch-up" }> = {
   violations: (_change, circumstances) =>
     onlyOn("primary", circumstances, (winner) => {
       const isAhead = (mongod: Mongod): boolean =>
-        (holds(mongod) || mongod.kind === "locked") &&
+        (holds(mongod) || mongod.kind === "unauthorized") &&
         typeof mongod.position === "object" &&
         !covers(winner.position, mongod.position);
       const { snapshot } = circumstances;
@@ -24,7 +24,9 @@ export const endCatchUp: StepKind<{ readonly kind: "end-catch-up" }> = {
         snapshot.abortLimit.kind === "known" &&
         snapshot.abortLimit.value === 0;
       const ahead = [...mongodsIn(snapshot)].filter(([name, mongod]) => isAhead(mongod) && !hangs(name));
-      return broken({ "no member that answers is ahead of a winner that ends its catch-up": ahead.length === 0 });
+      return violatedAmong({
+        "no member that answers is ahead of a winner that ends its catch-up": ahead.length === 0,
+      });
     }),
   send: (_change, { target }) => target.run({ replSetAbortPrimaryCatchUp: 1 }, QUICK_MS),
 };

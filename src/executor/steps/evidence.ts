@@ -6,7 +6,7 @@ import type { Snapshot } from "../../core/snapshot.js";
 import type { Circumstances } from "./kind.js";
 
 /** The statements that do not hold. */
-export const broken = (statements: Readonly<Record<string, boolean>>): string[] =>
+export const violatedAmong = (statements: Readonly<Record<string, boolean>>): string[] =>
   Object.keys(statements).filter((key) => !statements[key]);
 
 export const votersIn = (members: readonly Member[]): Member[] => members.filter(({ votes }) => votes > 0);
@@ -60,7 +60,7 @@ export function isErasable(pod: Pod, snapshot: Snapshot): boolean {
 
 export function checkShape(members: readonly Member[]): string[] {
   const voters = votersIn(members).length;
-  return broken({
+  return violatedAmong({
     "a set has at most 50 members": members.length <= 50,
     "a set has one to seven voters": voters >= 1 && voters <= 7,
     "ids are distinct": new Set(members.map(({ id }) => id)).size === members.length,

@@ -2,7 +2,7 @@
 import type { MemberMongod } from "../../core/mongod.js";
 import type { Outcome } from "../../core/outcome.js";
 import { CODE } from "../../io/mongo/codes.js";
-import { broken, holds, marksOn, votersIn } from "./evidence.js";
+import { violatedAmong, holds, marksOn, votersIn } from "./evidence.js";
 import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
 
 /** Long enough to outlast a restart of the sidecar, or a pass that waits for the API. */
@@ -53,7 +53,7 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
     const rivalled = rivals.some((rival) =>
       heldConfigurations.some((config) => config.setId === rival.config.setId && isLive({ ...rival, config })),
     );
-    return broken({
+    return violatedAmong({
       "a mongod is fenced only for a mark that voids its configuration, or another set that can take writes":
         givenUp || rivalled,
     });
@@ -69,6 +69,7 @@ export const renewFence: StepKind<{ readonly kind: "renew-fence" }> = {
   whilePaused: true,
   retry: 1000,
   weight: "routine",
-  violations: (_change, { snapshot }) => broken({ "only a mongod that holds a set is fenced": holds(snapshot.local) }),
+  violations: (_change, { snapshot }) =>
+    violatedAmong({ "only a mongod that holds a set is fenced": holds(snapshot.local) }),
   send: freeze,
 };

@@ -1,7 +1,7 @@
 // Sends secondaries to the primary: after an election, and before their sync source leaves. Majority writes wait until they fetch from it.
 import { APPLIED } from "../../core/outcome.js";
 import type { MongodClient } from "../../io/mongo/client.js";
-import { broken, onlyOn } from "./evidence.js";
+import { violatedAmong, onlyOn } from "./evidence.js";
 import { heartbeatNow, type Heartbeat } from "./heartbeat.js";
 import { QUICK_MS, type Circumstances, type StepKind } from "./kind.js";
 
@@ -18,7 +18,7 @@ export interface Follow {
 function checkHeartbeat({ primaryHost, term, version, strangerId }: Heartbeat, circumstances: Circumstances): string[] {
   return onlyOn("primary", circumstances, ({ config, statuses, term: winnersTerm }) => {
     const own = config.members.find(({ id }) => statuses.some((each) => each.self && each.id === id));
-    return broken({
+    return violatedAmong({
       "members are sent to the primary, in its term": own?.host === primaryHost && term === winnersTerm,
       "a heartbeat speaks for no member, and of no newer configuration":
         version === config.version && config.members.every(({ id }) => id !== strangerId),
@@ -80,7 +80,7 @@ export const followWinner: StepKind<Follow> = {
   violations({ heartbeat, hung }, circumstances) {
     const { snapshot, target } = circumstances;
     return checkHeartbeat(heartbeat, circumstances).concat(
-      broken({
+      violatedAmong({
         "only the local mongod's oplog cursors are ended, and not the winner's":
           hung === undefined || (hung === snapshot.self && hung !== target),
       }),

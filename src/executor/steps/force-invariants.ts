@@ -4,7 +4,17 @@ import type { Mongod } from "../../core/mongod.js";
 import type { Cluster, Mark, VolumeClaim } from "../../core/pod.js";
 import type { Snapshot } from "../../core/snapshot.js";
 import type { Stamp } from "../../core/stamp.js";
-import { broken, checkShape, claimsIn, holds, looksLikeIp, marksOn, podAt, podNameOf, votersIn } from "./evidence.js";
+import {
+  violatedAmong,
+  checkShape,
+  claimsIn,
+  holds,
+  looksLikeIp,
+  marksOn,
+  podAt,
+  podNameOf,
+  votersIn,
+} from "./evidence.js";
 import type { Circumstances } from "./kind.js";
 
 export interface Force<Kind> {
@@ -25,7 +35,7 @@ export interface Force<Kind> {
 }
 
 function showsPrimary(mongod: Mongod): boolean {
-  if (mongod.kind === "locked") return mongod.seesPrimary === true;
+  if (mongod.kind === "unauthorized") return mongod.seesPrimary === true;
   return mongod.kind === "member" && mongod.statuses.some(({ state }) => state === "primary");
 }
 
@@ -42,7 +52,7 @@ const isMute = (mongod?: Mongod): boolean =>
   !mongod ||
   (mongod.kind === "silent" && !mongod.emptyVolume) ||
   mongod.kind === "stopping" ||
-  (mongod.kind === "locked" && !mongod.empty);
+  (mongod.kind === "unauthorized" && !mongod.empty);
 
 const stampOn = (mongod?: Mongod): Stamp | undefined => (mongod?.kind === "outside" ? mongod.stamp : undefined);
 
@@ -73,7 +83,7 @@ export function checkForce(
   if (!holds(local)) return ["only a pod that holds the set forces"];
   const { setId, name: setName } = local.config;
   const ofThisSet = [...probes].filter(([, { mongod }]) =>
-    holds(mongod) ? mongod.config.setId === setId : mongod.kind === "locked" && mongod.setName === setName,
+    holds(mongod) ? mongod.config.setId === setId : mongod.kind === "unauthorized" && mongod.setName === setName,
   );
   let newest = local.config;
   for (const [, { mongod }] of ofThisSet) if (holds(mongod) && isNewer(mongod.config, newest)) newest = mongod.config;
@@ -111,7 +121,7 @@ export function checkForce(
   const marks = marksOn(setId, snapshot);
   const sent = change.marking?.mark.before ?? version;
   return checkShape(members).concat(
-    broken({
+    violatedAmong({
       "a force does not revive a configuration that was given up":
         marks.every((before) => sent >= before) && snapshot.claims.kind !== "unknown",
       "nothing is forced in manual recovery": giveUp !== undefined || rules.recovery !== "manual",

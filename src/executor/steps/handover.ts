@@ -1,5 +1,5 @@
 // The primary steps down in favour of a successor.
-import { broken, isWanted, onlyOn } from "./evidence.js";
+import { violatedAmong, isWanted, onlyOn } from "./evidence.js";
 import { COMMAND_MS, QUICK_MS, type StepKind } from "./kind.js";
 
 const FREEZE_SECONDS = 10;
@@ -30,7 +30,7 @@ export const handover: StepKind<Handover> = {
     const eligible = cluster.pods.some(({ name, exclusion }) => name === successor && !exclusion);
     const outlasts = isWanted(successor, cluster) && !isWanted(target, cluster);
     return onlyOn("primary", circumstances, () =>
-      broken({ "the successor is eligible, or outlasts a retired primary": eligible || outlasts }),
+      violatedAmong({ "the successor is eligible, or outlasts a retired primary": eligible || outlasts }),
     );
   },
   async send({ successor, freeze, abstainMs }, { target, reach }) {

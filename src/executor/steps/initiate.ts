@@ -3,7 +3,7 @@ import type { Member } from "../../core/configuration.js";
 import type { SetSettings } from "../../core/declared.js";
 import type { Cluster, DeclaredOptions, Pod, VolumeClaim } from "../../core/pod.js";
 import { memberDocument } from "../../io/mongo/documents.js";
-import { broken, claimsIn, holds, isErasable, isNewFor } from "./evidence.js";
+import { violatedAmong, claimsIn, holds, isErasable, isNewFor } from "./evidence.js";
 import { COMMAND_MS, type Circumstances, type StepKind } from "./kind.js";
 
 const mayLead = ({ arbiter, hidden, delay, voting, priority }: DeclaredOptions): boolean =>
@@ -42,7 +42,7 @@ function checkInitiation({ snapshot, cluster, rules }: Circumstances): string[] 
       unreplicated?.kind === "some" && !unreplicated.onlyUsers && !pod.options.arbiter && !isErasable(pod, snapshot)
     );
   };
-  return broken({
+  return violatedAmong({
     "no other pod holds a standalone's collections": !pods.some((pod) => pod.name !== self && holdsCollections(pod)),
     "only the first pod, or a former standalone, initiates":
       isFirst(own, cluster) || probes.get(self)?.unreplicated?.kind === "some",

@@ -6,7 +6,7 @@ import type { Cluster, DeclaredOptions, Labels, Pod } from "../../core/pod.js";
 import type { Probe, Rules, Snapshot } from "../../core/snapshot.js";
 import { replSetReconfig, type Reconfigure } from "../repl-set-reconfig.js";
 import {
-  broken,
+  violatedAmong,
   checkShape,
   hasStalled,
   holds,
@@ -70,7 +70,7 @@ function checkRemoval(member: Member, { cluster, primary }: Facts): string[] {
   const wanted = podName === undefined || isWanted(podName, cluster);
   const up = isUp(primary, member.id);
   if (isForeign(member, cluster) || (podName === undefined && up)) return ["a foreign member is not removed"];
-  return broken({
+  return violatedAmong({
     "a healthy, wanted member is not removed": !(up && wanted && !pod?.exclusion),
     "a member with options set by hand is not removed": !(wanted && isSetByHand(member, pod?.options)),
   });
@@ -92,9 +92,9 @@ function checkAddress(member: Member, isNew: boolean, facts: Facts): string[] {
     return ["a new address belongs to an eligible pod whose mongod answers"];
   }
   const { mongod } = probe;
-  const holdsData = holds(mongod) ? mongod.position !== "empty" : mongod.kind === "locked" && mongod.serving;
+  const holdsData = holds(mongod) ? mongod.position !== "empty" : mongod.kind === "unauthorized" && mongod.serving;
   const voting = member.votes > 0 && !member.arbiter;
-  return broken({
+  return violatedAmong({
     "a member holds no other set": !holds(mongod) || mongod.config.setId === facts.primary.config.setId,
     "a new member has no vote": !(isNew && voting),
     "joining erases no data": (!isNew && (holdsData || member.arbiter)) || losesNothing(pod as Pod, probe, facts),
@@ -120,7 +120,7 @@ function checkMember(member: Member, facts: Facts): string[] {
   const caughtUp = its?.state === "secondary" && Number(own?.position?.seconds) - Number(its.position?.seconds) <= 2;
   const declares = Object.values({ ...pod?.options, discardData: undefined }).some((option) => option !== undefined);
   const fit = pod !== undefined && !pod.exclusion && caughtUp;
-  return broken({
+  return violatedAmong({
     "a foreign member is not changed": !isForeign(before, facts.cluster) || hasLostItsName(before, pod, facts),
     "options set by hand are kept": declares || JSON.stringify(choicesOf(before)) === JSON.stringify(choicesOf(member)),
     "only an eligible, caught-up secondary gains a vote": member.votes <= before.votes || fit,
@@ -151,7 +151,7 @@ function checkReconfiguration(members: readonly Member[], facts: Facts): string[
   const healthy = counted.filter((member) => byId(before, member.id)?.host !== member.host || follows(member));
   return [
     ...checkShape(members),
-    ...broken({
+    ...violatedAmong({
       "the current configuration is committed": primary.committed,
       "at most one voter changes": new Set(differing.map(({ id }) => id)).size <= 1,
       "the new voters have a healthy majority": healthy.length * 2 > counted.length,

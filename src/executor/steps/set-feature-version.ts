@@ -1,7 +1,7 @@
 // Raises the feature compatibility version. After that, the older server no longer starts on these volumes.
 import { compareReleases } from "../../core/declared.js";
 import { DECLARED, onlyAsDeclared, refusedAs } from "./declared.js";
-import { broken, onlyOn } from "./evidence.js";
+import { violatedAmong, onlyOn } from "./evidence.js";
 import { COMMAND_MS, type StepKind } from "./kind.js";
 
 export const setFeatureVersion: StepKind<{ readonly kind: "set-feature-version"; readonly version: string }> = {
@@ -13,7 +13,7 @@ export const setFeatureVersion: StepKind<{ readonly kind: "set-feature-version";
     return [
       ...onlyAsDeclared(circumstances, ({ featureVersion }) => featureVersion?.wanted === version),
       ...onlyOn("primary", circumstances, ({ config }) =>
-        broken({
+        violatedAmong({
           "the feature compatibility version is only raised": compareReleases(version, state?.held ?? version) > 0,
           "every member runs that release": config.members.every(({ host }) => state?.servers.get(host) === version),
         }),

@@ -1,7 +1,7 @@
 // Gives the set's configuration its declared settings.
 import type { SetSettings } from "../../core/declared.js";
 import { DECLARED, onlyAsDeclared, refusedAs } from "./declared.js";
-import { broken, onlyOn } from "./evidence.js";
+import { violatedAmong, onlyOn } from "./evidence.js";
 import type { StepKind } from "./kind.js";
 import { compareAndSwap } from "./reconfigure.js";
 
@@ -13,7 +13,7 @@ export const setSettings: StepKind<{ readonly kind: "set-settings"; readonly set
       Object.entries(change.settings).every(([name, value]) => settings[name as keyof SetSettings] === value),
     ),
     ...onlyOn("primary", circumstances, ({ committed }) =>
-      broken({ "the current configuration is committed": committed }),
+      violatedAmong({ "the current configuration is committed": committed }),
     ),
   ],
   send: ({ settings }, recipients) => refusedAs("declaration-refused", compareAndSwap({ settings }, recipients)),

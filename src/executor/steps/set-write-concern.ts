@@ -1,6 +1,6 @@
 // Sets the cluster-wide default write concern, and keeps its other fields.
 import type { WriteConcern } from "../../core/declared.js";
-import { DECLARED, onlyAsDeclared, refusedAs, UNAWAITED } from "./declared.js";
+import { DECLARED, onlyAsDeclared, refusedAs, W1_WRITE_CONCERN } from "./declared.js";
 import { onlyOn } from "./evidence.js";
 import { COMMAND_MS, type StepKind } from "./kind.js";
 
@@ -19,7 +19,7 @@ export const setWriteConcern: StepKind<{ readonly kind: "set-write-concern"; rea
     const held = await target.query<Defaults>({ getDefaultRWConcern: 1 }, COMMAND_MS);
     if (!held) return { result: "stale", detail: "the present default could not be read" };
     const defaultWriteConcern = { ...(held.defaultWriteConcernSource !== "implicit" && held.defaultWriteConcern), w };
-    const command = { setDefaultRWConcern: 1, defaultWriteConcern, writeConcern: UNAWAITED };
+    const command = { setDefaultRWConcern: 1, defaultWriteConcern, writeConcern: W1_WRITE_CONCERN };
     return refusedAs("declaration-refused", target.run(command, COMMAND_MS));
   },
 };

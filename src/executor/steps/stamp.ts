@@ -1,7 +1,7 @@
 // Writes down in the local volume what it is.
 import { randomUUID } from "node:crypto";
 import { STAMP_COLLECTION, STAMP_ID, type Stamp } from "../../core/stamp.js";
-import { broken } from "./evidence.js";
+import { violatedAmong } from "./evidence.js";
 import { COMMAND_MS, QUICK_MS, type StepKind } from "./kind.js";
 
 export interface Stamping {
@@ -27,7 +27,7 @@ export const stamp: StepKind<Stamping> = {
       local.config.setId === setId &&
       local.statuses.some((status) => status.self && status.id === memberId) &&
       local.config.members.some((member) => member.id === memberId && member.host === host);
-    return broken({
+    return violatedAmong({
       "a volume is stamped only as the member that it is, with its data":
         isThatMember && !local.initialSync && pod === self,
     });

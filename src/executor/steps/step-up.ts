@@ -3,7 +3,7 @@ import type { Cause } from "../../core/cause.js";
 import type { Member } from "../../core/configuration.js";
 import type { MemberMongod, Mongod } from "../../core/mongod.js";
 import { checkCause } from "./cause-invariants.js";
-import { broken, covers, hasStalled, mongodsIn, onlyOn, podAt, votersIn } from "./evidence.js";
+import { violatedAmong, covers, hasStalled, mongodsIn, onlyOn, podAt, votersIn } from "./evidence.js";
 import { QUICK_MS, type Circumstances, type StepKind } from "./kind.js";
 
 /** An election takes tens of milliseconds. A candidate whose disk hangs never answers. */
@@ -26,7 +26,7 @@ function hasMajority(candidate: MemberMongod, { snapshot, cluster }: Circumstanc
       [...mongods.values()].find(
         (each) => each.kind === "member" && each.statuses.some(({ self, id }) => self && id === voter.id),
       ) ?? mongods.get(podAt(voter, cluster)?.name ?? "");
-    if (mongod?.kind !== "member" && !(mongod?.kind === "locked" && mongod.serving)) return false;
+    if (mongod?.kind !== "member" && !(mongod?.kind === "unauthorized" && mongod.serving)) return false;
     const syncing = mongod.kind === "member" && mongod.initialSync;
     return (
       voter.arbiter || (!syncing && !hasStalled(voter.id, snapshot) && covers(candidate.position, mongod.position))
@@ -51,7 +51,7 @@ export const stepUp: StepKind<StepUp> = {
   violations: ({ cause }, circumstances) =>
     onlyOn("secondary", circumstances, (candidate) => {
       const { position, durable } = candidate;
-      return broken({
+      return violatedAmong({
         "a candidate has a majority of voters that answer and hold data": hasMajority(candidate, circumstances),
         "a candidate has the last known write": covers(position, cause.mustHold ?? position),
         "a candidate has its writes on disk": covers(durable ?? position, position),

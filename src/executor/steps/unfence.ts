@@ -1,6 +1,6 @@
 // Ends the freeze, if there was one, and takes the mark off the pod's claims.
 import { APPLIED } from "../../core/outcome.js";
-import { broken, holds, marksOn } from "./evidence.js";
+import { violatedAmong, holds, marksOn } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 
 export interface Unfence {
@@ -20,7 +20,7 @@ export const unfence: StepKind<Unfence> = {
     const { local } = snapshot;
     const isLive =
       holds(local) && marksOn(local.config.setId, snapshot).every((before) => local.config.version >= before);
-    return broken({ "a volume that was given up stays fenced": isLive });
+    return violatedAmong({ "a volume that was given up stays fenced": isLive });
   },
   async send({ frozen, claims }, { target, marker }) {
     // A mark that stays has no effect on a mongod that holds the newer configuration.

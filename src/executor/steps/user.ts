@@ -1,7 +1,7 @@
 // Creates a declared user, or gives one its declared roles and password. The first user of a set is the configured administrator.
 import type { User } from "../../core/declared.js";
 import type { Outcome } from "../../core/outcome.js";
-import { DECLARED, onlyAsDeclared, refusedAs, UNAWAITED } from "./declared.js";
+import { DECLARED, onlyAsDeclared, refusedAs, W1_WRITE_CONCERN } from "./declared.js";
 import { onlyOn } from "./evidence.js";
 import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
 
@@ -17,7 +17,7 @@ function send({ kind, user, withPassword }: UserChange<string>, { target }: Reci
   const command = { [verb]: user.name, roles: user.roles, ...(withPassword && { pwd: user.password() }) };
   return refusedAs(
     "declaration-refused",
-    target.run({ ...command, writeConcern: UNAWAITED }, COMMAND_MS, user.database),
+    target.run({ ...command, writeConcern: W1_WRITE_CONCERN }, COMMAND_MS, user.database),
   );
 }
 

@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import { FAILSAFE_SCHEMA, YAMLException } from "js-yaml";
 import * as z from "zod/mini";
 import { nameOfUser, type Role, type User } from "../../core/declared.js";
-import { limit, MOST } from "../input/limits.js";
+import { limit, LIMITS } from "../input/limits.js";
 import { readSecretFile, readText, showPath } from "../input/text-file.js";
 import { messageOf } from "../../core/values.js";
 import { parseYaml } from "../input/yaml.js";
@@ -66,11 +66,11 @@ async function withPassword(entry: Entry, path: string, passwordIn?: PasswordIn)
   const { subject, passwordFile = "", passwordSecret, ...user } = entry;
   if (passwordSecret) {
     const password = passwordIn ? await passwordIn(passwordSecret) : "";
-    if (password !== undefined && password.length <= MOST.passwordBytes) return { ...user, password: () => password };
+    if (password !== undefined && password.length <= LIMITS.passwordBytes) return { ...user, password: () => password };
     return `${subject}: its passwordSecret cannot be read, or has no key password of at most 4 KiB. The sidecar's Role needs get on that Secret.`;
   }
   try {
-    const password = readSecretFile(resolve(dirname(path), passwordFile), MOST.passwordBytes);
+    const password = readSecretFile(resolve(dirname(path), passwordFile), LIMITS.passwordBytes);
     return { ...user, password: () => password };
   } catch (cause) {
     return `${subject}: its passwordFile (${showPath(passwordFile)}) cannot be read (${messageOf(cause)}).`;
@@ -84,12 +84,12 @@ let parsed: { readonly text: string; readonly entries: unknown[] | string } | un
 
 function parseEntries(source: string): unknown[] | string {
   try {
-    const { data } = fileSchema.safeParse(parseYaml(source, "it", MOST.usersFileBytes, FAILSAFE_SCHEMA));
+    const { data } = fileSchema.safeParse(parseYaml(source, "it", LIMITS.usersFileBytes, FAILSAFE_SCHEMA));
     if (!data) return "expected one key, users, that holds a list";
     const entries = data[0]?.users ?? [];
-    limit("it", entries.length, MOST.users, "users");
+    limit("it", entries.length, LIMITS.users, "users");
     const roles = entries.reduce((sum: number, entry) => sum + countRoles(entry), 0);
-    limit("it", roles, MOST.roles, "roles, counted for each user");
+    limit("it", roles, LIMITS.roles, "roles, counted for each user");
     return entries;
   } catch (error) {
     // The parser's message would quote the file.
@@ -101,7 +101,7 @@ function parseEntries(source: string): unknown[] | string {
 
 function readEntries(path: string): unknown[] | string {
   try {
-    const source = readText(path, MOST.usersFileBytes);
+    const source = readText(path, LIMITS.usersFileBytes);
     if (source !== parsed?.text) parsed = { text: source, entries: parseEntries(source) };
     return parsed.entries;
   } catch (error) {

@@ -4,7 +4,7 @@ import { InputError } from "../../core/values.js";
 const KIB = 1024;
 const MIB = KIB * KIB;
 
-export const MOST = {
+export const LIMITS = {
   /** All that a Secret or ConfigMap can hold. */
   fileBytes: MIB,
   keyBytes: 16 * KIB,

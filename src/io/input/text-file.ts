@@ -1,6 +1,6 @@
 // Files that people supply, most of them from a Secret.
 import { readFileSync, statSync } from "node:fs";
-import { limit, MOST } from "./limits.js";
+import { limit, LIMITS } from "./limits.js";
 import { messageOf } from "../../core/values.js";
 
 /** Its error gives the cause without the path, which may be a secret that was put in the wrong place. */
@@ -24,7 +24,7 @@ export function withoutLineEnd(text: string): string {
   return text.slice(0, end) + text.slice(end).replace(/[\r\n].*/s, "");
 }
 
-export function readSecretFile(path: string, mostBytes: number = MOST.fileBytes): string {
+export function readSecretFile(path: string, mostBytes: number = LIMITS.fileBytes): string {
   const text = withoutLineEnd(readText(path, mostBytes));
   if (text.trim() === "") throw new Error("it is empty");
   return text;

@@ -1,6 +1,6 @@
 // YAML that people supply. A few lines of aliases can stand for gigabytes, so it is measured before anything else walks it.
 import { loadAll, YAMLException, type Schema } from "js-yaml";
-import { limit, meter, MOST, overLimit } from "./limits.js";
+import { limit, meter, LIMITS, overLimit } from "./limits.js";
 
 declare module "js-yaml" {
   interface LoadOptions {
@@ -9,7 +9,7 @@ declare module "js-yaml" {
   }
 }
 
-const tooDeep = (subject: string): Error => overLimit(subject, MOST.yamlLevels, "levels of nesting");
+const tooDeep = (subject: string): Error => overLimit(subject, LIMITS.yamlLevels, "levels of nesting");
 
 /** Several texts may share one meter. */
 export const aliasMeter = (subject: string, mostBytes: number): ((bytes: number) => void) =>
@@ -17,11 +17,12 @@ export const aliasMeter = (subject: string, mostBytes: number): ((bytes: number)
 
 function load(text: string, subject: string, schema?: Schema): unknown[] {
   try {
-    return loadAll(text, undefined, { schema, maxDepth: MOST.yamlLevels, maxTotalMergeKeys: MOST.yamlMergedKeys });
+    return loadAll(text, undefined, { schema, maxDepth: LIMITS.yamlLevels, maxTotalMergeKeys: LIMITS.yamlMergedKeys });
   } catch (error) {
     const reason = error instanceof YAMLException ? error.reason : "";
     if (reason.startsWith("nesting exceeded")) throw tooDeep(subject);
-    if (reason.startsWith("merge keys exceeded")) throw overLimit(subject, MOST.yamlMergedKeys, "keys merged with <<");
+    if (reason.startsWith("merge keys exceeded"))
+      throw overLimit(subject, LIMITS.yamlMergedKeys, "keys merged with <<");
     throw error;
   }
 }
@@ -37,7 +38,7 @@ export function parseYaml(
   limit(subject, Buffer.byteLength(text), mostBytes, "bytes");
   const measure = (value: unknown, level: number): void => {
     // Aliases can nest deeper than the text does, and without end.
-    if (level > MOST.yamlLevels) throw tooDeep(subject);
+    if (level > LIMITS.yamlLevels) throw tooDeep(subject);
     count(typeof value === "string" ? value.length + 1 : 1);
     if (Array.isArray(value)) for (const item of value) measure(item, level + 1);
     else if (value && typeof value === "object")

@@ -36,9 +36,9 @@ function needsEvidence(pod: Pod): boolean {
 }
 
 /** A pod that is stuck, or one that does not exist. That one's `uid` is its name. */
-export type Suspect = Pick<Pod, "uid" | "name" | "claims"> & { readonly absentFrom?: string };
+export type StuckPod = Pick<Pod, "uid" | "name" | "claims"> & { readonly absentFrom?: string };
 
-export function suspectsIn(cluster: Discovery): Suspect[] {
+export function stuckPodsIn(cluster: Discovery): StuckPod[] {
   if (cluster.kind !== "known") return [];
   const absent = cluster.statefulSets.flatMap((set) =>
     wantedNames(set)
@@ -56,7 +56,7 @@ const lastSeen = (event: CoreV1Event): number =>
   ) ?? 0;
 
 /** Never fails: it gives what could be read. */
-export async function readEvidence(api: Reader, pod: Suspect): Promise<Evidence> {
+export async function readEvidence(api: Reader, pod: StuckPod): Promise<Evidence> {
   const forbidden = new Set<EvidencePermission>();
 
   const readEvents = async (kind: string, name: string, keep: (event: CoreV1Event) => boolean): Promise<Warning[]> => {

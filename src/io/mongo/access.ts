@@ -10,7 +10,7 @@ import {
 import { FAILSAFE_SCHEMA } from "js-yaml";
 import type { MongoClientOptions } from "mongodb";
 import { lostUsages, type User } from "../../core/declared.js";
-import { limit, LimitError, MOST } from "../input/limits.js";
+import { limit, LimitError, LIMITS } from "../input/limits.js";
 import { InputError, messageOf, type Secret } from "../../core/values.js";
 import { parseYaml } from "../input/yaml.js";
 
@@ -40,9 +40,9 @@ const INTERNAL_USER = "__system";
 /** A keyfile is YAML: one key, or while the key is being changed, a list. The server strips whitespace. */
 function parseKeys(text: string): string[] {
   try {
-    const [document, ...others] = parseYaml(text, "The set's key", MOST.keyBytes, FAILSAFE_SCHEMA);
+    const [document, ...others] = parseYaml(text, "The set's key", LIMITS.keyBytes, FAILSAFE_SCHEMA);
     const keys = [document].flat().map((key) => (key as string).replace(/\s/g, ""));
-    limit("The set's key", keys.length, MOST.keys, "keys in a list");
+    limit("The set's key", keys.length, LIMITS.keys, "keys in a list");
     if (keys.length > 0 && others.length === 0) return keys;
   } catch (error) {
     if (error instanceof LimitError) throw error;

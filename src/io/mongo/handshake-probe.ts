@@ -11,7 +11,7 @@ interface Listeners {
   onAnswer(refusedAt?: number): void;
 }
 
-export class Knocker {
+export class HandshakeProbe {
   #timer?: NodeJS.Timeout;
   /** The sockets of each knock that has no answer yet, oldest first. */
   #waiting: Socket[][] = [];

@@ -6,7 +6,7 @@ import { BSON, type Document } from "mongodb";
 import type { WatchListeners } from "./client.js";
 import type { Endpoint } from "./connection.js";
 import { parsePosition } from "./documents.js";
-import { Knocker } from "./handshake-probe.js";
+import { HandshakeProbe } from "./handshake-probe.js";
 
 const REPORT_EVERY_MS = 400;
 const OVERDUE_MS = 600;
@@ -28,7 +28,7 @@ function encode(command: Document, flags: number): Buffer {
 
 export class HelloStream {
   readonly #socket: Socket;
-  readonly #knocker: Knocker;
+  readonly #handshakeProbe: HandshakeProbe;
   #unread: Buffer = Buffer.alloc(0);
   #heardAt?: number;
 
@@ -40,7 +40,7 @@ export class HelloStream {
     tls: ConnectionOptions | undefined,
     private readonly listeners: WatchListeners,
   ) {
-    this.#knocker = new Knocker(host, [port, otherPort], {
+    this.#handshakeProbe = new HandshakeProbe(host, [port, otherPort], {
       onSilence: () => listeners.onSilence(true),
       onAnswer: (refusedAt) => {
         listeners.onSilence(false);
@@ -49,7 +49,7 @@ export class HelloStream {
     });
     this.#socket = (tls ? connectTls({ ...tls, host, port }) : connect({ host, port }))
       .on("data", (chunk: Buffer) => this.#receive(chunk))
-      .on("timeout", () => (this.#heardAt === undefined ? this.close() : this.#knocker.start()))
+      .on("timeout", () => (this.#heardAt === undefined ? this.close() : this.#handshakeProbe.start()))
       .on("error", () => this.#end())
       .on("end", () => this.#end())
       .setTimeout(BROKEN_MS);
@@ -70,7 +70,7 @@ export class HelloStream {
 
   close(): void {
     this.#closed = true;
-    this.#knocker.stop();
+    this.#handshakeProbe.stop();
     this.#socket.destroy();
   }
 
@@ -106,7 +106,7 @@ export class HelloStream {
       this.#socket.setTimeout(OVERDUE_MS).write(encode(hello, EXHAUST_ALLOWED));
     }
     this.#heardAt = performance.now();
-    this.#knocker.stop();
+    this.#handshakeProbe.stop();
     this.listeners.onReport(isWritablePrimary === true, parsePosition(lastWrite?.opTime));
   }
 }

@@ -136,9 +136,9 @@ async function readLocked(connection: Connection, error: unknown): Promise<Mongo
   const facts = { setName, serving, empty, position, seesPrimary, ...(hello.arbiterOnly && { arbiter: true }) };
   if (hasCode(error, CODE.unauthorized) && hasLogin(connection.access)) {
     // The rest of the message repeats the command, with a session id that differs each time.
-    return { kind: "locked", cause: "role", detail: messageOf(error).replace(/,.*/s, " }"), ...facts };
+    return { kind: "unauthorized", cause: "role", detail: messageOf(error).replace(/,.*/s, " }"), ...facts };
   }
-  return { kind: "locked", cause: "login", detail: loginHint(connection.access), ...facts };
+  return { kind: "unauthorized", cause: "login", detail: loginHint(connection.access), ...facts };
 }
 
 export async function readMongod(connection: Connection): Promise<Mongod> {

@@ -74,7 +74,8 @@ export async function readUnreplicated(
 ): Promise<Unreplicated | undefined> {
   try {
     if (mongod.kind === "fresh") return await standaloneData(peer, local);
-    if (mongod.kind === "locked") return mongod.empty ? NONE : unknown(`it refuses the sidecar's ${mongod.cause}`);
+    if (mongod.kind === "unauthorized")
+      return mongod.empty ? NONE : unknown(`it refuses the sidecar's ${mongod.cause}`);
     if (!("config" in mongod) || !local) return undefined;
     if (mongod.position === "empty" || (mongod.kind === "member" && mongod.initialSync)) return NONE;
     return mongod.position ? await unsharedWrites(mongod.position, local) : unknown("its oplog cannot be read");

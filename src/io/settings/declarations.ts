@@ -1,7 +1,7 @@
 // The settings that declare something beside membership. A bad one is reported, and does not stop the sidecar.
 import * as z from "zod/mini";
 import type { SetSettings, WriteConcern } from "../../core/declared.js";
-import { MOST } from "../input/limits.js";
+import { LIMITS } from "../input/limits.js";
 import { readText } from "../input/text-file.js";
 import { decimal, flag, InputError, integer, matching, messageOf } from "../../core/values.js";
 import { givenNames, readSetting, type Environment, type Setting } from "./environment.js";
@@ -59,7 +59,7 @@ const FEATURE_VERSION = ["MONGO_SIDECAR_FEATURE_VERSION", "MONGO_SIDECAR_FEATURE
 function declaredFeatureVersion(env: Environment): string | undefined {
   const [setting, file] = FEATURE_VERSION;
   const path = readSetting(env, file, z.string());
-  const text = path === undefined ? "" : readText(path, MOST.fileBytes).trim();
+  const text = path === undefined ? "" : readText(path, LIMITS.fileBytes).trim();
   const { data, error } = text ? release.safeParse(text) : {};
   // It is not quoted, in case the path leads to a secret.
   if (error) throw new InputError(`${file} does not hold ${error.issues[0]?.message}.`);

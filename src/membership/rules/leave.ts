@@ -10,7 +10,7 @@ import { holdsOtherSet, whyNotAdmissible } from "../../identity/admission.js";
 import type { Proposal } from "../../executor/step.js";
 import { deletionOf, type Context } from "../conditions.js";
 import { isEligible, stayingVoters } from "../eligibility.js";
-import { demotion, removal, type Grounds } from "../proposals.js";
+import { demotion, removal, type Justification } from "../proposals.js";
 
 /** A StatefulSet replaces a deleted pod within a fraction of this. */
 const ABSENT_MS = 5000;
@@ -58,14 +58,14 @@ export function retirements(context: Context): Proposal[] {
     );
 }
 
-function stuck({ pod }: MemberView, { memory, rules }: Context): Grounds | undefined {
+function stuck({ pod }: MemberView, { memory, rules }: Context): Justification | undefined {
   if (!pod?.terminating) return undefined;
   const dueInMs = remaining(memory.timers, "terminating", deletionOf(pod), pod.graceMs + rules.unhealthyMs);
   const because = "its pod has outlived its grace period";
   return { reason: "stuck-terminating", because, dueInMs, illHealth: true, tentative: dueInMs > rules.unhealthyMs };
 }
 
-function dead(member: MemberView, { view, memory, rules }: Context): Grounds | undefined {
+function dead(member: MemberView, { view, memory, rules }: Context): Justification | undefined {
   if (member.pod && isEligible(member) && !whyNotAdmissible(member.pod, view)) return undefined;
   // Its pod has just gone, and is about to be replaced.
   if (member.healthy && !member.pod) return undefined;
@@ -78,13 +78,13 @@ function dead(member: MemberView, { view, memory, rules }: Context): Grounds | u
 }
 
 /** While such a member is configured, the server refuses every other change. */
-function inAnotherSet({ name, mongod }: MemberView, { view, memory, rules }: Context): Grounds | undefined {
+function inAnotherSet({ name, mongod }: MemberView, { view, memory, rules }: Context): Justification | undefined {
   if (!holdsOtherSet(mongod, view.config)) return undefined;
   const dueInMs = remaining(memory.timers, "down", name, rules.unhealthyMs);
   return { reason: "dead", because: "its mongod now holds another set's configuration", dueInMs, illHealth: true };
 }
 
-function abandoned({ name, entry }: MemberView, { memory, rules }: Context): Grounds | undefined {
+function abandoned({ name, entry }: MemberView, { memory, rules }: Context): Justification | undefined {
   if (!isIp(parseAddress(entry.host).name)) return undefined;
   const dueInMs = remaining(memory.timers, "down", name, rules.unhealthyMs);
   return { reason: "abandoned", because: "no pod has that IP, and it is down", dueInMs };
@@ -101,11 +101,11 @@ export function evictions(context: Context): Proposal[] {
       // It stays a member. But with its priority, an excluded pod could take the primary role back again and again.
       if (!ours || !healthy || !voting || entry.arbiter) return [];
       const outranks = entry.priority > view.primary.entry.priority;
-      const grounds = stuck(member, context) ?? (outranks ? dead(member, context) : undefined);
-      return grounds ? [demotion(view, member, grounds)] : [];
+      const justification = stuck(member, context) ?? (outranks ? dead(member, context) : undefined);
+      return justification ? [demotion(view, member, justification)] : [];
     }
     return (ours ? [inAnotherSet, stuck, dead] : [abandoned])
       .flatMap((test) => test(member, context) ?? [])
-      .map((grounds) => removal(view, member, grounds));
+      .map((justification) => removal(view, member, justification));
   });
 }

@@ -17,7 +17,7 @@ const HEARD_MS = 2500;
  * An arbiter fetches a new configuration from the primary. One that cannot would go on voting by the old one, for a
  * secondary that lacks the writes that the primary has acknowledged alone.
  */
-export const isDeafArbiter = ({ entry, status }: MemberView): boolean =>
+export const isArbiterUnheard = ({ entry, status }: MemberView): boolean =>
   entry.arbiter && (status.heardMsAgo ?? Infinity) > HEARD_MS;
 
 function stalledVoters({ members }: PrimaryView): MemberView[] {
@@ -53,7 +53,7 @@ export const waitForSecondCopy = ({ subjects }: Proposal): Wait => ({
     "MONGO_SIDECAR_ONE_COPY_WRITES=true (in the chart, arbiter.oneCopyWrites): it then loses its vote, and a majority write is on the primary alone.",
 });
 
-export function stalledWrites({ view, memory, rules }: Context): Proposal[] {
+export function stalledWriteDemotions({ view, memory, rules }: Context): Proposal[] {
   const voters = stalledVoters(view);
   return voters
     .filter(
@@ -69,9 +69,9 @@ export function stalledWrites({ view, memory, rules }: Context): Proposal[] {
         remaining(memory.timers, voter.down ? "down" : "unhealthy", name, rules.unhealthyMs),
       );
       const because = `it has ${voter.down ? "been down" : "stored nothing"} for ${rules.unhealthyMs / 1000} s, and majority writes wait for it`;
-      const grounds = { reason: "writes-stalled", because, dueInMs, illHealth: true } as const;
+      const justification = { reason: "writes-stalled", because, dueInMs, illHealth: true } as const;
       // The server would wait ten seconds more for a silent member that stays in the configuration.
       const silent = mongod?.kind === "silent" && !refuses(mongod);
-      return (silent && !isHandSet(entry, pod) ? removal : demotion)(view, voter, grounds);
+      return (silent && !isHandSet(entry, pod) ? removal : demotion)(view, voter, justification);
     });
 }

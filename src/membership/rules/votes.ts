@@ -21,7 +21,7 @@ interface Move {
 }
 
 /** How many healthy voters share the member's zone. */
-function crowding(member: MemberView, members: readonly MemberView[]): number {
+function crowdingWarnings(member: MemberView, members: readonly MemberView[]): number {
   const zoneOf = ({ pod, entry }: MemberView): string | undefined => pod?.zone ?? entry.tags[ZONE_TAG];
   const zone = zoneOf(member);
   return zone === undefined
@@ -35,7 +35,10 @@ const isMovable = (member: MemberView): boolean =>
 /** Members that could gain a vote, best first. */
 function spares({ view: { members }, memory, rules }: Context): Move[] {
   const zoneWait = (member: MemberView): number =>
-    members.some((other) => isSpare(other) && !other.caughtUp && crowding(other, members) < crowding(member, members))
+    members.some(
+      (other) =>
+        isSpare(other) && !other.caughtUp && crowdingWarnings(other, members) < crowdingWarnings(member, members),
+    )
       ? remaining(memory.timers, "healthy", member.name, ZONE_WAIT_MS)
       : 0;
   return members
@@ -45,7 +48,7 @@ function spares({ view: { members }, memory, rules }: Context): Move[] {
       (a, b) =>
         a.dueInMs - b.dueInMs ||
         priorityOf(b.member.entry) - priorityOf(a.member.entry) ||
-        crowding(a.member, members) - crowding(b.member, members) ||
+        crowdingWarnings(a.member, members) - crowdingWarnings(b.member, members) ||
         compareNames(a.member.name, b.member.name),
     );
 }
@@ -63,8 +66,10 @@ function toggle(voters: readonly MemberView[], { member }: Move): MemberView[] {
 }
 
 function carryOut({ view }: Context, { member, dueInMs }: Move, reason: Reason, because: string): Proposal {
-  const grounds = { reason, because, dueInMs };
-  return member.voting ? demotion(view, member, { ...grounds, illHealth: true }) : promotion(view, member, grounds);
+  const justification = { reason, because, dueInMs };
+  return member.voting
+    ? demotion(view, member, { ...justification, illHealth: true })
+    : promotion(view, member, justification);
 }
 
 /** The first change of each single change or pair that raises tolerance without lowering it on the way. */
@@ -99,7 +104,7 @@ export function toleranceMoves(context: Context): Proposal[] {
 }
 
 /** A voter with a wiped disk has forgotten the writes that it acknowledged, and could elect a peer that lacks them. */
-export function emptyVoters({ view }: Context): Proposal[] {
+export function emptiedVoterDemotions({ view }: Context): Proposal[] {
   return view.members
     .filter((member) => isMovable(member) && member.data === "empty")
     .map((member) =>
@@ -108,18 +113,18 @@ export function emptyVoters({ view }: Context): Proposal[] {
 }
 
 /** Once one of two voters has exited, the other steps down and can change nothing. */
-export function leavingVoter({ view }: Context): Proposal[] {
+export function leavingVoterDemotion({ view }: Context): Proposal[] {
   const voters = votersOf(view.members);
   // A retired primary needs the other voter as its successor.
   if (voters.length !== 2 || view.primary.lifecycle === "retired") return [];
-  const grounds = { reason: "leaving-voter", because: "it is one of two voters, and terminating" } as const;
+  const justification = { reason: "leaving-voter", because: "it is one of two voters, and terminating" } as const;
   return voters
     .filter((voter) => isMovable(voter) && voter.pod?.terminating)
-    .map((voter) => demotion(view, voter, grounds));
+    .map((voter) => demotion(view, voter, justification));
 }
 
 /** When a retired voter holds the majority together, the votes are rearranged so that it can go. */
-export function makingWay(context: Context): Proposal[] {
+export function votesToMakeWay(context: Context): Proposal[] {
   const voters = votersOf(context.view.members);
   const needed = (member: MemberView): boolean =>
     isMovable(member) && retiredIn(member, context) === 0 && !hasHealthyMajority(except(voters, member));
@@ -129,7 +134,7 @@ export function makingWay(context: Context): Proposal[] {
   return moves.map((move) => carryOut(context, move, "making-way", because));
 }
 
-export function evenVoters(context: Context): Proposal[] {
+export function evenVoterDemotion(context: Context): Proposal[] {
   const { memory, rules, view } = context;
   const { members, config } = view;
   const voters = votersOf(members);
@@ -144,7 +149,7 @@ export function evenVoters(context: Context): Proposal[] {
       (a, b) =>
         handSet(a) - handSet(b) ||
         a.entry.priority - b.entry.priority ||
-        crowding(b, members) - crowding(a, members) ||
+        crowdingWarnings(b, members) - crowdingWarnings(a, members) ||
         compareNames(b.name, a.name),
     );
   const because = `${voters.length - 1} voters survive as many failures as ${voters.length}`;
@@ -152,9 +157,9 @@ export function evenVoters(context: Context): Proposal[] {
 }
 
 /** A member that is too stale to catch up votes, but acknowledges nothing. As one of two voters it stops every majority write. */
-export function staleVoter({ view, memory, rules }: Context): Proposal[] {
+export function staleVoterDemotion({ view, memory, rules }: Context): Proposal[] {
   const voters = votersOf(view.members);
-  const grounds = {
+  const justification = {
     reason: "writes-stalled",
     because: "it is too stale to catch up, and majority writes wait for it",
     illHealth: true,
@@ -169,7 +174,7 @@ export function staleVoter({ view, memory, rules }: Context): Proposal[] {
     )
     .map((voter) =>
       demotion(view, voter, {
-        ...grounds,
+        ...justification,
         dueInMs: remaining(memory.timers, "unhealthy", voter.name, rules.unhealthyMs),
       }),
     );

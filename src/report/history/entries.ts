@@ -4,7 +4,7 @@ export const HISTORY_KINDS = ["failover", "switchover", "membership", "force", "
 export type HistoryKind = (typeof HISTORY_KINDS)[number];
 
 /** So that many changes of one kind do not push out the only rollback. */
-export const MOST_OF_A_KIND = 20;
+export const MAX_ENTRIES_PER_KIND = 20;
 
 /** Times are by the wall clock, in milliseconds. */
 export interface Note {
@@ -40,7 +40,9 @@ export function mergeNotes(...lists: (readonly Note[])[]): Note[] {
   const byId = new Map<string, Note>();
   for (const note of lists.flat()) byId.set(note.id, combine(byId.get(note.id) ?? note, note));
   const all = [...byId.values()].sort(byTime);
-  return HISTORY_KINDS.flatMap((kind) => all.filter((note) => note.kind === kind).slice(-MOST_OF_A_KIND)).sort(byTime);
+  return HISTORY_KINDS.flatMap((kind) => all.filter((note) => note.kind === kind).slice(-MAX_ENTRIES_PER_KIND)).sort(
+    byTime,
+  );
 }
 
 /** A note as `history` and `status` give it. */
@@ -59,5 +61,5 @@ export interface HistoryEntry {
 /** The time before which entries of this kind may have been pushed out. Undefined while the history has room for more. */
 export function forgottenBefore(notes: readonly Note[], kind: HistoryKind): number | undefined {
   const times = notes.filter((note) => note.kind === kind).map(({ at }) => at);
-  return times.length < MOST_OF_A_KIND ? undefined : Math.min(...times);
+  return times.length < MAX_ENTRIES_PER_KIND ? undefined : Math.min(...times);
 }

@@ -1,7 +1,7 @@
 // Keeps the history beside the loop: on the local volume, and in step with the other sidecars. Nothing waits for it.
 import { MAX_VOTERS } from "../../core/configuration.js";
 import type { Note } from "./entries.js";
-import { isReady, outlookOf, ownStatus, positionOf } from "../../core/mongod.js";
+import { isReady, membershipDigestOf, ownStatus, positionOf } from "../../core/mongod.js";
 import type { Pod } from "../../core/pod.js";
 import type { Observation } from "../../core/view.js";
 import { whyForbidden } from "../../io/mongo/errors.js";
@@ -24,7 +24,7 @@ export class HistoryKeeper {
   #askedInTerm?: number;
   /** The pods, by uid, whose sidecars have given us their notes. */
   #heard = new Set<string>();
-  #outlook?: string;
+  #membershipDigest?: string;
   #telling?: NodeJS.Timeout;
 
   constructor(
@@ -45,9 +45,10 @@ export class HistoryKeeper {
     if (remembered || local.kind !== "member") return;
     void this.#store();
     // A pod that was cut off has missed what it was told meanwhile, and the set looks different when it is back.
-    const outlook = outlookOf(local);
-    if (outlook !== this.#outlook && local.statuses.every(({ state }) => state !== "starting")) this.#heard.clear();
-    this.#outlook = outlook;
+    const membershipDigest = membershipDigestOf(local);
+    if (membershipDigest !== this.#membershipDigest && local.statuses.every(({ state }) => state !== "starting"))
+      this.#heard.clear();
+    this.#membershipDigest = membershipDigest;
     for (const pod of this.#others.slice(0, MAX_VOTERS)) if (!this.#heard.has(pod.uid)) void this.fetchFrom(pod.name);
 
     // A member has rolled back by the time that it has a write of the present term.

@@ -7,7 +7,7 @@ import type { Observation } from "../../core/view.js";
 import type { Rollback } from "./store.js";
 import type { Pass } from "../../runtime/pass.js";
 import { effectsOf, kindOf } from "../../executor/table.js";
-import { formatMembers, harmless, quoted } from "../text.js";
+import { formatMembers, withoutControlCharacters, quoted } from "../text.js";
 
 /** An election is named after the term that it ends, which both its caller and its winner know. */
 const electionId = (setId: string, formerTerm: number): string => `${setId} after term ${formerTerm}`;
@@ -122,7 +122,7 @@ export function notesOf(
     noteOfStep(pass, now, toWallClock(pass.sentAt ?? pass.startedAt)),
     noteOfChange(before?.observation.local, pass.observation.local, now),
     noteOfElection(pass.observation, toWallClock),
-  ].flatMap((note) => (note ? { ...note, message: harmless(note.message) } : []));
+  ].flatMap((note) => (note ? { ...note, message: withoutControlCharacters(note.message) } : []));
 }
 
 /** Undefined if it undid nothing but the server's own no-ops. */
@@ -138,7 +138,9 @@ export function noteOfRollback(
     summary && !summary.directory
       ? "MongoDB saved no documents."
       : `The documents are in the removed.*.bson files under ${summary?.directory ?? "rollback/ in the data directory"} in that pod.`;
-  const message = harmless(`${podName} rolled back ${what} that the new primary did not have. ${where}`);
+  const message = withoutControlCharacters(
+    `${podName} rolled back ${what} that the new primary did not have. ${where}`,
+  );
   return { id: `${setId} rollback ${podName} ${number}`, kind: "rollback", at: summary?.at ?? now, message };
 }
 

@@ -1,6 +1,6 @@
 // The history in mongod's `local` database, beside the stamp; and the last rollback, of which only mongod itself knows.
 import * as z from "zod/mini";
-import { HISTORY_KINDS, MOST_OF_A_KIND, type Note } from "./entries.js";
+import { HISTORY_KINDS, MAX_ENTRIES_PER_KIND, type Note } from "./entries.js";
 import { STAMP_COLLECTION } from "../../core/stamp.js";
 import type { Connection } from "../../io/mongo/connection.js";
 import { ifAllowed } from "../../io/mongo/errors.js";
@@ -26,7 +26,7 @@ const notesSchema = z.object({
         resumedAt: z.optional(time),
       }),
     )
-    .check(z.maxLength(HISTORY_KINDS.length * MOST_OF_A_KIND)),
+    .check(z.maxLength(HISTORY_KINDS.length * MAX_ENTRIES_PER_KIND)),
 });
 
 /** As they are stored, and sent between sidecars. */

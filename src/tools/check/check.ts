@@ -1,6 +1,6 @@
 // What would break, and what is missing, before any rollout.
 import { readOptions } from "../../discovery/options.js";
-import { limit, MOST } from "../../io/input/limits.js";
+import { limit, LIMITS } from "../../io/input/limits.js";
 import { checkMounts } from "./check-data.js";
 import { checkMongod } from "./check-mongod.js";
 import { checkSelector, checkService } from "./check-names.js";
@@ -52,7 +52,7 @@ function defectsOf(
 export function checkManifests(manifests: Manifests): { workload: Workload; defects: Defect[] }[] {
   const ours = manifests.workloads.filter(({ sidecar }) => sidecar);
   const chosen = ours.length > 0 ? ours : manifests.workloads.filter(({ mongod }) => mongod);
-  limit("The input", chosen.length, MOST.workloads, "workloads with mongod or the sidecar");
+  limit("The input", chosen.length, LIMITS.workloads, "workloads with mongod or the sidecar");
   const read = new Map<Workload, MongodOptions | string>();
   const optionsIn = (each: Workload): MongodOptions | string => {
     if (!read.has(each)) read.set(each, each.mongod ? optionsOf(each.mongod, each, manifests) : "it has no mongod");

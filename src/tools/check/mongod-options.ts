@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import { parseArgs } from "node:util";
 import type { V1Container } from "@kubernetes/client-node";
-import { LimitError, meter, MOST } from "../../io/input/limits.js";
+import { LimitError, meter, LIMITS } from "../../io/input/limits.js";
 import { parseYaml } from "../../io/input/yaml.js";
 import { readImage } from "./image.js";
 import { FILE_KEYS, SWITCHES, WITH_VALUES } from "./mongod-table.js";
@@ -56,7 +56,7 @@ function wordsOf(
   workload: Workload,
 ): { words: string[]; scripted: boolean } | undefined {
   const values = new Map(env.map(({ name, value }) => [name, value]));
-  const count = meter(`mongod's command in ${workload.name}, with its variables,`, MOST.commandBytes, "bytes");
+  const count = meter(`mongod's command in ${workload.name}, with its variables,`, LIMITS.commandBytes, "bytes");
   const expand = (text: string, name: string): string => {
     count(values.get(name)?.length ?? 0);
     return values.get(name) ?? text;
@@ -101,7 +101,7 @@ function fileOf(
 ): Pick<MongodOptions, "values" | "given"> | undefined {
   const text = configMapFile(path, workload.mongod as V1Container, workload, manifests) ?? "";
   try {
-    const [file] = parseYaml(text, `mongod's ${basename(path)} in ${workload.name}`, MOST.mongodConfigBytes);
+    const [file] = parseYaml(text, `mongod's ${basename(path)} in ${workload.name}`, LIMITS.mongodConfigBytes);
     if (!file || typeof file !== "object") return undefined;
     const leaves = leavesOf(file, "").filter(([key]) => !/^(setParameter|systemLog\.component)\b/.test(key));
     const nameOf = (key: string): string | undefined => (Object.hasOwn(FILE_KEYS, key) ? FILE_KEYS[key] : undefined);

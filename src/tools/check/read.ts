@@ -9,7 +9,7 @@ import type {
 } from "@kubernetes/client-node";
 import { FAILSAFE_SCHEMA, Type, types, YAMLException } from "js-yaml";
 import * as z from "zod/mini";
-import { LimitError, MOST } from "../../io/input/limits.js";
+import { LimitError, LIMITS } from "../../io/input/limits.js";
 import { InputError } from "../../core/values.js";
 import { parseYaml } from "../../io/input/yaml.js";
 import { WORKLOAD_KINDS, workloadOf, type Workload } from "./workload.js";
@@ -144,7 +144,7 @@ export interface Document {
 
 function parse(source: string, origin: string, count?: (bytes: number) => void): unknown[] {
   try {
-    return parseYaml(source, origin, MOST.manifestBytes, SCHEMA, count);
+    return parseYaml(source, origin, LIMITS.manifestBytes, SCHEMA, count);
   } catch (error) {
     if (error instanceof LimitError) throw error;
     // The parser's message would quote the file, which may hold a Secret.

@@ -15,7 +15,7 @@ import { Server } from "../backup/server.js";
 import { runService } from "../backup/service.js";
 import { describeVerified, verify } from "../backup/verify.js";
 import { decimal, InputError, integer, messageOf, parseValue } from "../../core/values.js";
-import { harmless } from "../../report/text.js";
+import { withoutControlCharacters } from "../../report/text.js";
 import { readAccess } from "../../io/settings/settings.js";
 import { alignColumns } from "./table.js";
 import { newProgram, runToExit } from "./exit.js";
@@ -99,7 +99,7 @@ function command(
         console.log(await act(new Repository(openStore(options.store, env)), options).finally(clearProgress));
       } catch (error) {
         if (error instanceof InputError) throw error;
-        console.error(`Failed: ${harmless(messageOf(error))}`);
+        console.error(`Failed: ${withoutControlCharacters(messageOf(error))}`);
         process.exitCode = 1;
       }
     });

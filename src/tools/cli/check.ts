@@ -8,10 +8,10 @@ import { defectsOfUsers } from "../check/check-sidecar.js";
 import { checkManifests } from "../check/check.js";
 import { unchecked, type Defect } from "../check/defect.js";
 import { documentsOf, manifestsOf, readDocuments, type Document, type Manifests } from "../check/read.js";
-import { limit, meter, MOST } from "../../io/input/limits.js";
+import { limit, meter, LIMITS } from "../../io/input/limits.js";
 import { InputError, messageOf } from "../../core/values.js";
 import { aliasMeter } from "../../io/input/yaml.js";
-import { harmless } from "../../report/text.js";
+import { withoutControlCharacters } from "../../report/text.js";
 
 export const LIVE = /^\s*(sts|statefulsets?(\.apps)?)\//i;
 
@@ -36,7 +36,7 @@ interface Input {
 
 /** The limits are on all the files together. None is parsed until all are known to fit. */
 async function readFiles(paths: readonly string[]): Promise<Input> {
-  const count = meter("The input", MOST.manifestBytes, "bytes");
+  const count = meter("The input", LIMITS.manifestBytes, "bytes");
   const texts: [string, string][] = [];
   for await (const [origin, stream] of open(paths)) {
     const chunks: Buffer[] = [];
@@ -50,9 +50,9 @@ async function readFiles(paths: readonly string[]): Promise<Input> {
     }
     texts.push([origin, new TextDecoder().decode(Buffer.concat(chunks))]);
   }
-  const countWrittenOut = aliasMeter("The input", MOST.manifestBytes);
+  const countWrittenOut = aliasMeter("The input", LIMITS.manifestBytes);
   const files = texts.map(([origin, text]) => readDocuments(text, origin, countWrittenOut));
-  limit("The input", files.flat().length, MOST.objects, "objects");
+  limit("The input", files.flat().length, LIMITS.objects, "objects");
   const isOfUsers = (document: Document): boolean =>
     !document.kind && Object.keys(document).some((key) => /^users$/i.test(key));
   return {
@@ -77,11 +77,11 @@ async function readCluster(name: string, options: KubectlOptions): Promise<Input
 function format(subject: string, defects: readonly Defect[]): string {
   const paragraphs = defects.map(({ severity, message, remedy }) =>
     [
-      `\n  ${severity.toUpperCase()}: ${harmless(message)}\n`,
-      ...remedy.map((line) => `    ${line.replace(/\S.*/s, harmless)}\n`),
+      `\n  ${severity.toUpperCase()}: ${withoutControlCharacters(message)}\n`,
+      ...remedy.map((line) => `    ${line.replace(/\S.*/s, withoutControlCharacters)}\n`),
     ].join(""),
   );
-  return `${harmless(subject)}:${defects.length === 0 ? " nothing would break, and nothing is missing." : ""}\n${paragraphs.join("")}`;
+  return `${withoutControlCharacters(subject)}:${defects.length === 0 ? " nothing would break, and nothing is missing." : ""}\n${paragraphs.join("")}`;
 }
 
 export async function runCheck(sources: readonly string[], options: KubectlOptions): Promise<number> {

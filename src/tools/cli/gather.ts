@@ -1,17 +1,17 @@
 // Where the `status` command gets its answer: from the primary's sidecar if it can, since that one holds the timers.
-import { isLockedArbiter } from "../../core/mongod.js";
+import { isUnauthorizedArbiter } from "../../core/mongod.js";
 import type { Discovery, Pod } from "../../core/pod.js";
 import type { Wait } from "../../core/reasons.js";
 import { ask, type Ask } from "../../core/snapshot.js";
 import type { Status } from "../../report/status-value.js";
 import type { Observation } from "../../core/view.js";
-import { readEvidence, suspectsIn, type Evidence } from "../../io/kube/evidence.js";
+import { readEvidence, stuckPodsIn, type Evidence } from "../../io/kube/evidence.js";
 import { formatSelector, type Selector } from "../../discovery/selector.js";
 import { KubernetesSource, listCluster } from "../../io/kube/source.js";
 import type { Api, Reader } from "../../io/kube/api.js";
 import { BLANK_STATE, decide, type Verdict } from "../../runtime/scheduler.js";
 import { ClaimWatch } from "../../report/claim-watch.js";
-import { buildStatus, isKnownOnlyThere, isProblem, keyOf, withCause } from "../../report/status.js";
+import { buildStatus, needsRunningSidecar, isProblem, keyOf, withCause } from "../../report/status.js";
 import { answerOf, fetchStatus, httpPortOf } from "../../io/peers.js";
 import { createObserver } from "../../runtime/sidecar.js";
 import type { Settings } from "../../io/settings/settings.js";
@@ -25,7 +25,7 @@ async function deletedClaimsIn(api: Api, cluster: Discovery): Promise<ReadonlySe
 
 async function evidenceFor(api: Reader, cluster: Discovery): Promise<Map<string, Evidence>> {
   return new Map(
-    await Promise.all(suspectsIn(cluster).map(async (pod) => [pod.uid, await readEvidence(api, pod)] as const)),
+    await Promise.all(stuckPodsIn(cluster).map(async (pod) => [pod.uid, await readEvidence(api, pod)] as const)),
   );
 }
 
@@ -63,7 +63,7 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
     decide(seen, BLANK_STATE, settings.rules, 0);
   const { observation: snapshot, result: next } = await observeFully(observer, planner).finally(() => observer.close());
   const { cluster, self } = snapshot;
-  const others = cluster.kind === "known" && isLockedArbiter(snapshot.local) ? cluster.pods : [];
+  const others = cluster.kind === "known" && isUnauthorizedArbiter(snapshot.local) ? cluster.pods : [];
   const reported = await askSidecars(undefined, others, settings);
   if (reported?.set) return reported;
   const [evidence, deletedClaims] = await Promise.all([evidenceFor(api, cluster), deletedClaimsIn(api, cluster)]);
@@ -79,7 +79,7 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
   ]);
   if (own.health === "unknown") return own;
   const running = leader?.ips[0] ? leading : beside;
-  const theirs = [beside, leading].flatMap((each) => each?.findings.filter(isKnownOnlyThere) ?? []);
+  const theirs = [beside, leading].flatMap((each) => each?.findings.filter(needsRunningSidecar) ?? []);
   const findings = [...own.findings, ...new Map(theirs.map((each) => [keyOf(each), each])).values()];
   const troubled = findings.length > 0 || (running !== undefined && running.health !== "healthy");
   const status: Status = {

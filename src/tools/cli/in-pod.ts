@@ -2,13 +2,13 @@
 import type { Outcome } from "../../core/outcome.js";
 import { KubernetesSource } from "../../io/kube/source.js";
 import { Api } from "../../io/kube/api.js";
-import { harmless } from "../../report/text.js";
+import { withoutControlCharacters } from "../../report/text.js";
 import type { Observer } from "../../runtime/observer.js";
 import { createObserver } from "../../runtime/sidecar.js";
 import type { Settings } from "../../io/settings/settings.js";
 
 export const say = (...lines: string[]): boolean =>
-  process.stdout.write(lines.map((line) => `${harmless(line)}\n`).join(""));
+  process.stdout.write(lines.map((line) => `${withoutControlCharacters(line)}\n`).join(""));
 
 /** Gives the exit code. */
 export function refuse(reason: string): number {

@@ -12,7 +12,7 @@ import { exitWith, newProgram } from "./exit.js";
 import { gatherNotes, showHistory } from "./history.js";
 import { recover, type RecoverOptions } from "./recover.js";
 import { run } from "./run.js";
-import { aimOf, gathererFor, showStatus, type StatusOptions } from "./status.js";
+import { setReferenceOf, gathererFor, showStatus, type StatusOptions } from "./status.js";
 import { switchover, type SwitchoverOptions } from "./switchover.js";
 
 export function sidecarProgram(version: string): Command {
@@ -27,7 +27,7 @@ export function sidecarProgram(version: string): Command {
     exitWith(showStatus(gathererFor(env, options), options)),
   );
   withNamespace(historyCommand(program)).action((options: StatusOptions) => {
-    const { api, settings, selector } = aimOf(env, options);
+    const { api, settings, selector } = setReferenceOf(env, options);
     return exitWith(showHistory(gatherNotes(api, settings, selector), options));
   });
   switchoverCommand(program).action((options: SwitchoverOptions) => exitWith(switchover(env, options)));

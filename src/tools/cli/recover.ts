@@ -13,7 +13,7 @@ import {
   type Recovery,
   type Survivor,
 } from "../../lifecycle/drop-voters.js";
-import { holdOf } from "../../membership/turn.js";
+import { whyNoStepIsTaken } from "../../membership/turn.js";
 import { formatMembers } from "../../report/text.js";
 import type { Environment } from "../../io/settings/environment.js";
 import { readSettings } from "../../io/settings/settings.js";
@@ -39,7 +39,7 @@ function describeSurvivors(survivors: readonly Survivor[]): string[] {
 /** What keeps the volumes that are given up from electing a second primary. */
 function describeVolumes({ change }: Recovery, { cluster, snapshot }: ReplicaSetView): string {
   const marked = change.marking?.claims.map(({ name }) => name) ?? [];
-  const paused = holdOf(cluster) ? " That needs the pause to be ended." : "";
+  const paused = whyNoStepIsTaken(cluster) ? " That needs the pause to be ended." : "";
   if (marked.length > 0)
     return `The claims ${marked.join(", ")} would be marked as given up. Their data stays, and their pods are fenced if they return.${paused}`;
   const givenUp = givenUpIn(change.members);

@@ -13,7 +13,7 @@ import { LIVE } from "./check.js";
 import { gatherOutside } from "./gather.js";
 import { gatherNotes } from "./history.js";
 
-export interface Aim extends KubectlOptions {
+export interface SetReference extends KubectlOptions {
   readonly selector?: string;
 }
 
@@ -73,7 +73,7 @@ export class RemoteSet {
     private readonly reader: Reader,
   ) {}
 
-  static async find(name: string | undefined, aim: Aim): Promise<RemoteSet> {
+  static async find(name: string | undefined, aim: SetReference): Promise<RemoteSet> {
     if (name && aim.selector) throw new InputError("Give a StatefulSet or a selector, not both.");
     const cluster = await Kubectl.open(aim);
     const { selector, separate } = aim.selector

@@ -1,5 +1,5 @@
 // Whether a member's volume may be emptied, so that it copies the set's data afresh.
-import { forgottenBefore, mergeNotes, MOST_OF_A_KIND, type Note } from "../../report/history/entries.js";
+import { forgottenBefore, mergeNotes, MAX_ENTRIES_PER_KIND, type Note } from "../../report/history/entries.js";
 import { majorityOf } from "../../core/quorum.js";
 import type { Reason } from "../../core/reasons.js";
 import type { Row, Status } from "../../report/status-value.js";
@@ -70,7 +70,7 @@ function onlyCopy({ findings }: Status, row: Row, request: ResyncRequest): strin
   if (unread)
     return "The history could not be read from any sidecar, so nothing shows that it has not rolled back writes.";
   if (rollbacksForgotten)
-    return `The history keeps only the last ${MOST_OF_A_KIND} rollbacks, and its volume is older than those. Look for a directory rollback on that volume.`;
+    return `The history keeps only the last ${MAX_ENTRIES_PER_KIND} rollbacks, and its volume is older than those. Look for a directory rollback on that volume.`;
   // One that has replicated again has rolled back what it had to.
   if (row.state === "secondary" || row.state === "syncing") return undefined;
   const seconds = row.state === "recovering" ? row.lagSeconds : row.absentSeconds;
@@ -78,7 +78,7 @@ function onlyCopy({ findings }: Status, row: Row, request: ResyncRequest): strin
   if (failovers.some((at) => leftAt === undefined || Math.abs(leftAt - at) < NEAR_MS))
     return "It has been away since a failover, so it may have been the primary, with writes that had not reached a majority.";
   if (leftAt === undefined || leftAt >= failoversForgottenBefore) return undefined;
-  return `The history keeps only the last ${MOST_OF_A_KIND} failovers, and it has been away since before those, so it may have left as the primary.`;
+  return `The history keeps only the last ${MAX_ENTRIES_PER_KIND} failovers, and it has been away since before those, so it may have left as the primary.`;
 }
 
 export function whyNotResync(status: Status, request: ResyncRequest): string | undefined {

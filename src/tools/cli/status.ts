@@ -22,7 +22,10 @@ export interface StatusOptions {
 }
 
 /** In a pod, and with no option that aims elsewhere, there is no selector. */
-export function aimOf(env: Environment, options: StatusOptions): { api: Api; settings: Settings; selector?: Selector } {
+export function setReferenceOf(
+  env: Environment,
+  options: StatusOptions,
+): { api: Api; settings: Settings; selector?: Selector } {
   const settings = readSettings(env);
   const namespace = options.namespace ?? settings.discovery.namespace;
   const api = new Api({ ...settings.discovery, namespace }, options.context?.trim());
@@ -37,7 +40,7 @@ export function aimOf(env: Environment, options: StatusOptions): { api: Api; set
 }
 
 export function gathererFor(env: Environment, options: StatusOptions): () => Promise<Status> {
-  const { api, settings, selector } = aimOf(env, options);
+  const { api, settings, selector } = setReferenceOf(env, options);
   return () => (selector ? gatherOutside(api, settings, selector) : gatherInside(api, settings));
 }
 

@@ -1,14 +1,14 @@
 import { styleText } from "node:util";
 import type { Row, Status } from "../../report/status-value.js";
 import { isProblem } from "../../report/status.js";
-import { describeEntry, formatDuration, formatPause, formatTime, harmless } from "../../report/text.js";
+import { describeEntry, formatDuration, formatPause, formatTime, withoutControlCharacters } from "../../report/text.js";
 
 type Colour = "green" | "yellow" | "red" | "bold";
 const HEALTH_COLOURS = { healthy: "green", degraded: "yellow", unknown: "red" } as const;
 const WIDTH = 100;
 
 export function alignColumns(rows: readonly (readonly string[])[]): string[] {
-  const cells = rows.map((row) => row.map(harmless));
+  const cells = rows.map((row) => row.map(withoutControlCharacters));
   const widthOf = (column: number): number => Math.max(...cells.map((row) => row[column]?.length ?? 0));
   return cells.map((row) =>
     row
@@ -19,7 +19,8 @@ export function alignColumns(rows: readonly (readonly string[])[]): string[] {
 }
 
 function paragraph(text: string): string[] {
-  const lines = harmless(text).match(new RegExp(String.raw`\S.{0,${WIDTH - 3}}(?=\s|$)|\S+`, "g")) ?? [];
+  const lines =
+    withoutControlCharacters(text).match(new RegExp(String.raw`\S.{0,${WIDTH - 3}}(?=\s|$)|\S+`, "g")) ?? [];
   return lines.map((line) => `  ${line}`);
 }
 
@@ -61,7 +62,9 @@ function summaryOf({ set, health, observer, dryRun }: Status): string {
     ...(set.oplogWindowSeconds === undefined ? [] : [`oplog of ${formatDuration(set.oplogWindowSeconds)}`]),
     ...(set.featureCompatibilityVersion ? [`FCV ${set.featureCompatibilityVersion}`] : []),
   ];
-  return harmless(`set ${set.name}, ${facts.join(", ")} (seen from ${observer}${dryRun ? ", dry run" : ""})`);
+  return withoutControlCharacters(
+    `set ${set.name}, ${facts.join(", ")} (seen from ${observer}${dryRun ? ", dry run" : ""})`,
+  );
 }
 
 export function formatStatus(status: Status, colour: boolean): string {
@@ -74,28 +77,31 @@ export function formatStatus(status: Status, colour: boolean): string {
   const summary = summaryOf(status);
   const lines = [
     paint(HEALTH_COLOURS[health], health.toUpperCase()) +
-      (cause ? ` (${harmless([cause.pod, cause.reason].filter(Boolean).join(": "))})` : "") +
+      (cause ? ` (${withoutControlCharacters([cause.pod, cause.reason].filter(Boolean).join(": "))})` : "") +
       (summary && `: ${summary}`),
     ...(rows.length > 0 ? ["", paint("bold", heading), ...rows] : []),
     ...findings.flatMap((finding) => [
       "",
-      paint(isProblem(finding) ? "red" : "yellow", harmless(`${finding.pod}: ${finding.reason}`)),
+      paint(isProblem(finding) ? "red" : "yellow", withoutControlCharacters(`${finding.pod}: ${finding.reason}`)),
       ...paragraph(finding.message),
     ]),
     ...warnings.flatMap(({ pod, reason, message }) => [
       "",
-      paint("yellow", harmless(`Warning, ${pod}: ${reason}`)),
+      paint("yellow", withoutControlCharacters(`Warning, ${pod}: ${reason}`)),
       ...paragraph(message),
     ]),
     ...(last
       ? [
           "",
-          paint("bold", harmless(`Last incident, ${formatTime(last.time)}: ${last.kind}`)),
+          paint("bold", withoutControlCharacters(`Last incident, ${formatTime(last.time)}: ${last.kind}`)),
           ...paragraph(describeEntry(last, formatPause(last))),
         ]
       : []),
     "",
-    paint("bold", harmless(`Next${next.dueInSeconds ? `, in ${next.dueInSeconds} s` : ""}: ${next.reason}`)),
+    paint(
+      "bold",
+      withoutControlCharacters(`Next${next.dueInSeconds ? `, in ${next.dueInSeconds} s` : ""}: ${next.reason}`),
+    ),
     ...paragraph(next.message),
   ];
   return lines.join("\n");

@@ -77,7 +77,7 @@ describe("a primary that has stored and committed nothing while writes wait", ()
           blocked(`${THREE},hidden`).mongod(2, wrote(3)),
           blocked().mongod(2, SILENT),
           blocked().with({ hungDisks: [2] }),
-          blocked().mongod(2, { kind: "locked", setName: "rs0", serving: true, ...wrote(0) }),
+          blocked().mongod(2, { kind: "unauthorized", setName: "rs0", serving: true, ...wrote(0) }),
           blocked("0:primary 1:secondary 2:arbiter").mongod(2, { position: undefined }),
           blocked().with({ abortLimit: undefined }),
           blocked(THREE, SLOW_FAILOVER),

@@ -133,7 +133,7 @@ describe("a closed connection alone calls no election", () =>
     "an arbiter that refuses the login is a witness by its hello": () => {
       const locked = (seesPrimary) =>
         crashed("0:primary 1:secondary 2:arbiter").mongod(2, {
-          kind: "locked",
+          kind: "unauthorized",
           setName: "rs0",
           serving: true,
           seesPrimary,
@@ -150,7 +150,7 @@ const lastWrite = (set, write) => (
   Object.assign(set.extras.lostPrimary, { reports: write ? [{ ...set.extras.lostPrimary.reports[0], ...write }] : [] }),
   set
 );
-const locked = (facts?) => ({ kind: "locked", setName: "rs0", serving: true, seesPrimary: false, ...facts });
+const locked = (facts?) => ({ kind: "unauthorized", setName: "rs0", serving: true, seesPrimary: false, ...facts });
 
 describe("an early election is never worse than waiting", () =>
   table({

@@ -20,7 +20,7 @@ const REFUSED = { result: "refused", reason: "step-refused", detail: "" };
 const ONE_DOWN = "0:secondary 1:secondary 2:down";
 const soon = (set) => later(set.expect("wait"), 500);
 const nobodyStands = (set) => set.after("14s").expect("wait");
-const locked = (facts) => ({ kind: "locked", setName: "rs0", serving: true, seesPrimary: false, ...facts });
+const locked = (facts) => ({ kind: "unauthorized", setName: "rs0", serving: true, seesPrimary: false, ...facts });
 /** Pod 1 has seen pod 0 as primary in term 1. */
 const steppedDown = () => given(THREE).from(1).expect("wait").state(0, "secondary").state(2, "down");
 /** Pods 0 and 1 are members again, at the new IPs that pod 0 has forced. */

@@ -94,7 +94,7 @@ judging(ELECT, [
   ["a voter is ahead", given(HEADLESS).mongod(2, wrote(1)), "every write"],
   [
     "a voter that refuses the login is ahead",
-    given(HEADLESS).mongod(2, { kind: "locked", ...wrote(1) }),
+    given(HEADLESS).mongod(2, { kind: "unauthorized", ...wrote(1) }),
     "every write",
   ],
   [
@@ -113,7 +113,7 @@ judging(ELECT, [
 judging(CRASH, [
   ["the port refuses", crashed()],
   ["the primary is only silent", silentTo(given(ONE_DOWN), 0, 1), "silence"],
-  ["the primary refuses the login", given(ONE_DOWN).mongod(2, { kind: "locked" }), "silence"],
+  ["the primary refuses the login", given(ONE_DOWN).mongod(2, { kind: "unauthorized" }), "silence"],
   ["the primary was not asked", given(ONE_DOWN).pod(2, "absent"), "silence"],
   ["the candidate lags", crashed(), "last known write", { mustHold: wrote(1).position }],
   ["the candidate's newest write is not on its disk", crashed().mongod(0, { durable: wrote(-1).position }), "on disk"],
@@ -132,7 +132,11 @@ judging(standing("silent-node", { former: "mongo-2" }), [
   ["a majority of witnesses", silentTo(given(ONE_DOWN), 0, 1)],
   ["half of the voters as witnesses", silentTo(given(`${ONE_DOWN} 3:secondary`), 0, 1), "silence"],
   ["a witness without a vote", silentTo(given(`${ONE_DOWN} 3:secondary,spare`), 0, 3), "silence"],
-  ["witnesses against a mongod that answers", silentTo(given(ONE_DOWN).mongod(2, { kind: "locked" }), 0, 1), "silence"],
+  [
+    "witnesses against a mongod that answers",
+    silentTo(given(ONE_DOWN).mongod(2, { kind: "unauthorized" }), 0, 1),
+    "silence",
+  ],
   ["witnesses against a mongod that was not asked", silentTo(given(ONE_DOWN).pod(2, "absent"), 0, 1), "silence"],
   ["the default write concern is w: 1", underDefault(known(1)), "w: 1"],
   ["the default write concern is unknown", underDefault({ kind: "unknown" }), "w: 1"],

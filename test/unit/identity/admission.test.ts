@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { hasRoomFor, whyNotAdmissible } from "../../../src/identity/admission.js";
 import { FRESH, given, givenByIp, table, THREE } from "../../support/given.js";
 
-const locked = (facts) => ({ kind: "locked", cause: "role", serving: false, ...facts });
+const locked = (facts) => ({ kind: "unauthorized", cause: "role", serving: false, ...facts });
 function obstacleOfLast(set) {
   const { view } = set.with({ scope: "all" }).snapshot;
   return whyNotAdmissible(view.cluster.pods.at(-1), view);

@@ -72,7 +72,7 @@ describe("a volume is stamped", () =>
 const position = { term: 1, seconds: 100, increment: 0 };
 const { config } = given(THREE);
 const outside = (facts = {}) => ({ kind: "outside", config, position, ...facts });
-const locked = (facts = {}) => ({ kind: "locked", cause: "login", serving: false, ...facts });
+const locked = (facts = {}) => ({ kind: "unauthorized", cause: "login", serving: false, ...facts });
 const discards = (set) => set.option(3, { "discard-data": "true" });
 const givenUp = (set) => set.edit(0, { tags: { sidecarGivenUp: "mongo-3" } });
 const arbiter = (set) => set.option(3, { arbiter: "true" });

@@ -1,11 +1,11 @@
 // What a pass reads before it trusts the view.
 import { describe, expect, test } from "vitest";
-import { NOTHING_READ } from "../../../src/core/snapshot.js";
+import { EMPTY_SNAPSHOT } from "../../../src/core/snapshot.js";
 import { isWorthComparing, survey } from "../../../src/identity/survey.js";
 import { withView } from "../../../src/identity/view.js";
 import { FRESH, given, table, THREE } from "../../support/given.js";
 
-const asked = (set, facts = {}) => survey(withView({ ...set.snapshot, ...NOTHING_READ, ...facts }));
+const asked = (set, facts = {}) => survey(withView({ ...set.snapshot, ...EMPTY_SNAPSHOT, ...facts }));
 
 describe("the survey asks", () =>
   table({

@@ -7,7 +7,7 @@ const NO_PRIMARY = "0:secondary 1:down 2:down";
 const at = (seconds) => ({ term: 1, seconds, increment: 0 });
 const viewOf = (set) => set.with({ scope: "all" }).snapshot.view;
 const outside = ({ config }, facts = {}) => ({ kind: "outside", config, position: at(100), ...facts });
-const locked = (facts = {}) => ({ kind: "locked", cause: "login", serving: false, ...facts });
+const locked = (facts = {}) => ({ kind: "unauthorized", cause: "login", serving: false, ...facts });
 
 describe("the source of the view", () => {
   function sourceAmong(localKind, otherKind, { pod = "mongo-1", version = 1 } = {}) {

@@ -1,7 +1,7 @@
 // What shows that a volume is a member's, a copy, or one that has gone its own way.
 import { describe, expect, test } from "vitest";
 import { plainMember } from "../../../src/core/configuration.js";
-import { NOTHING_READ } from "../../../src/core/snapshot.js";
+import { EMPTY_SNAPSHOT } from "../../../src/core/snapshot.js";
 import { isStampedAs, mayHaveDiverged, volumeOf, whyCopy } from "../../../src/identity/volume.js";
 import { FRESH, table } from "../../support/given.js";
 
@@ -10,7 +10,7 @@ const stamp = { volumeId: "v", setId: "ours", memberId: 1, host: "old:1", claims
 const POD = { name: "mongo-1", claims: ["data", "logs"], options: {} };
 const holding = (kind, facts = {}) => ({ kind, config, position: { term: 1, seconds: 100, increment: 0 }, ...facts });
 const reading = (mongod, found = []) => ({
-  ...NOTHING_READ,
+  ...EMPTY_SNAPSHOT,
   probes: new Map(mongod ? [["mongo-1", { mongod }]] : []),
   claims: { kind: "known", found },
 });

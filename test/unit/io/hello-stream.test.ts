@@ -5,7 +5,7 @@ import net from "node:net";
 import { BSON } from "mongodb";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { HelloStream } from "../../../src/io/mongo/hello-stream.js";
-import { Knocker } from "../../../src/io/mongo/handshake-probe.js";
+import { HandshakeProbe } from "../../../src/io/mongo/handshake-probe.js";
 
 const HOST = "127.0.0.1";
 const processId = new BSON.ObjectId();
@@ -134,8 +134,10 @@ test("a knock is answered by a port that listens, and by one that refuses", asyn
   const { server, port } = await listening();
   const knock = () =>
     new Promise((resolve) => {
-      const knocker = new Knocker(HOST, [port], { onAnswer: (refusedAt) => resolve(refusedAt, knocker.stop()) });
-      knocker.start();
+      const handshakeProbe = new HandshakeProbe(HOST, [port], {
+        onAnswer: (refusedAt) => resolve(refusedAt, handshakeProbe.stop()),
+      });
+      handshakeProbe.start();
     });
   expect(await knock()).toBeUndefined();
   await once(server.close(), "close");
@@ -148,24 +150,24 @@ function knockingInVain() {
   const connect = vi.spyOn(net, "connect").mockImplementation(() => sockets[sockets.push(new net.Socket()) - 1]);
   syncBuiltinESMExports();
   vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
-  const knocker = new Knocker(HOST, [1, 2], {
+  const handshakeProbe = new HandshakeProbe(HOST, [1, 2], {
     onSilence: () => told.push("silent"),
     onAnswer: () => told.push("answer"),
   });
   onTestFinished(() => {
-    knocker.stop();
+    handshakeProbe.stop();
     vi.useRealTimers();
     connect.mockRestore();
     syncBuiltinESMExports();
   });
-  knocker.start();
+  handshakeProbe.start();
   const after = (ms) => (vi.advanceTimersByTime(ms), [...told]);
-  return { knocker, sockets, after, open: () => sockets.filter(({ destroyed }) => !destroyed).length };
+  return { handshakeProbe, sockets, after, open: () => sockets.filter(({ destroyed }) => !destroyed).length };
 }
 
 test("a node is silent after seven knocks without an answer, which is said once", () => {
-  const { knocker, after } = knockingInVain();
-  knocker.start();
+  const { handshakeProbe, after } = knockingInVain();
+  handshakeProbe.start();
   expect([after(1399), after(1), after(5000)]).toEqual([[], ["silent"], ["silent"]]);
 });
 
@@ -179,10 +181,10 @@ test("a late answer at either port begins the count again, and a router's error 
 });
 
 test("knocks do not pile up, and none is left after a stop", () => {
-  const { knocker, after, open } = knockingInVain();
+  const { handshakeProbe, after, open } = knockingInVain();
   after(10_000);
   expect(open()).toBe(16);
-  knocker.stop();
+  handshakeProbe.stop();
   after(1000);
   expect(open()).toBe(0);
 });

@@ -150,7 +150,7 @@ describe("a mongod", () => {
     [
       "no configuration",
       { isreplicaset: true, primary: "a:1" },
-      { kind: "locked", setName: undefined, serving: false, empty: false, seesPrimary: false },
+      { kind: "unauthorized", setName: undefined, serving: false, empty: false, seesPrimary: false },
     ],
     [
       "primary",
@@ -161,7 +161,7 @@ describe("a mongod", () => {
     ["arbiter", { ...UNWRITTEN, arbiterOnly: true }, { serving: true, empty: false }],
     ["recovering", IN_SET, { serving: false, empty: false }],
     ["no write yet", UNWRITTEN, { serving: false, empty: true }],
-    ["nothing of its writes", { setName: "rs0" }, { kind: "locked", empty: false }],
+    ["nothing of its writes", { setName: "rs0" }, { kind: "unauthorized", empty: false }],
     ["nothing at all", TIMED_OUT, SILENT],
   ])("that refuses the login, and whose hello says %s", async (_name, greet, mongod) => {
     expect(await readMongod(connectionWith({ replSetGetStatus: serverError(18), greet }))).toMatchObject(mongod);
@@ -176,7 +176,7 @@ describe("a mongod", () => {
   ])("that answers %i is locked, and never fresh", async (code, access, mongod) => {
     const refusal = serverError(code, "not authorized { find: 1, lsid:\n7 }");
     const answers = fresh({ "find system.replset": refusal, greet: { isreplicaset: true } });
-    expect(await readMongod(connectionWith(answers, access))).toMatchObject({ kind: "locked", ...mongod });
+    expect(await readMongod(connectionWith(answers, access))).toMatchObject({ kind: "unauthorized", ...mongod });
   });
 
   const ALERT = networkError("ERR_SSL_BAD_RECORD");
@@ -270,8 +270,8 @@ describe("the volume of a mongod that has been in a set", () => {
     ["with an unread oplog", holding(undefined), OPLOG, unknown("cannot be read")],
     ["in initial sync", holding(undefined, { kind: "member", initialSync: true }), OPLOG, NONE],
     ["that is a member with an unread oplog", holding(undefined, { kind: "member" }), OPLOG, unknown("cannot be read")],
-    ["that is locked", { kind: "locked", cause: "role" }, OPLOG, unknown("refuses the sidecar's role")],
-    ["that is locked, and has no write", { kind: "locked", empty: true }, OPLOG, NONE],
+    ["that is locked", { kind: "unauthorized", cause: "role" }, OPLOG, unknown("refuses the sidecar's role")],
+    ["that is locked, and has no write", { kind: "unauthorized", empty: true }, OPLOG, NONE],
     ["that is silent", SILENT, OPLOG, undefined],
     ["with no set to compare", holding("empty"), undefined, undefined],
   ])("%s", async (_name, mongod, oplog, expected) => {

@@ -1,6 +1,6 @@
 // What a recovery reads, where it may run, and whom it keeps.
 import { describe, expect } from "vitest";
-import { NOTHING_READ } from "../../../src/core/snapshot.js";
+import { EMPTY_SNAPSHOT } from "../../../src/core/snapshot.js";
 import {
   askForRecovery,
   forceStep,
@@ -88,7 +88,7 @@ describe("a recovery", () => {
 describe("before a recovery", () => {
   function wanted(set) {
     const { view } = set.claims({}).snapshot;
-    const { claimsAsked, oldAddresses } = NOTHING_READ;
+    const { claimsAsked, oldAddresses } = EMPTY_SNAPSHOT;
     return askForRecovery({ ...view, snapshot: { ...view.snapshot, claimsAsked, oldAddresses } });
   }
   const lost = (set) => [0, 1, 2].reduce((each, ordinal) => each.state(ordinal, "outside"), set);

@@ -27,10 +27,10 @@ describe("bootstrap", () =>
     "not while a peer answers 94 but holds a configuration": () =>
       given(NEW).mongod(2, loading).after("600s").expect("wait", "awaiting-admission"),
     "Unauthorized is never fresh": () =>
-      given(NEW).mongod(2, { kind: "locked", cause: "login", serving: false }).after("600s").expect("wait"),
+      given(NEW).mongod(2, { kind: "unauthorized", cause: "login", serving: false }).after("600s").expect("wait"),
     "a locked peer that is in a set blocks it, even for an eager pod that does not wait for it": () =>
       given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" })
-        .mongod(2, { kind: "locked", setName: "rs0" })
+        .mongod(2, { kind: "unauthorized", setName: "rs0" })
         .after("600s")
         .expect("wait", "awaiting-admission"),
     "a terminating pod is not counted as fresh": () =>

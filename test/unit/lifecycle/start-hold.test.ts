@@ -86,7 +86,7 @@ describe("where no pod shows a set, a mongod on an empty volume", () =>
     "is held beside a member that refuses the login": () =>
       isHeld(
         emptied(NO_SET).mongod(1, {
-          kind: "locked",
+          kind: "unauthorized",
           cause: "login",
           detail: "wrong key",
           setName: "rs0",

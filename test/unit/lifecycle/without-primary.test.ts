@@ -167,9 +167,9 @@ describe("recover", () =>
     "but not a Ready pod whose disk is shown to be empty": () =>
       expect(recover(given(ALONE).mongod(1, FRESH).pod(2, "absent")).unconfirmed).toEqual([]),
     "refuses while a peer that refuses the login sees a primary": () =>
-      expect(recover(given(ALONE).mongod(1, { kind: "locked", setName: "rs0", seesPrimary: true })).refusal).toContain(
-        "reachable from mongo-1",
-      ),
+      expect(
+        recover(given(ALONE).mongod(1, { kind: "unauthorized", setName: "rs0", seesPrimary: true })).refusal,
+      ).toContain("reachable from mongo-1"),
     "refuses while a primary is reachable": () =>
       expect(recover(given(THREE).from(1)).refusal).toContain("primary is reachable"),
     "refuses while a newer survivor exists": () =>

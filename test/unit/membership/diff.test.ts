@@ -2,7 +2,7 @@ import { describe, expect } from "vitest";
 import { FIVE, FRESH, fullName, given, givenByIp, SILENT, table, THREE } from "../../support/given.js";
 
 const otherSet = { kind: "outside", config: { name: "rs0", setId: "theirs", version: 1, members: [] } };
-const LOCKED = { kind: "locked", cause: "login", serving: false };
+const LOCKED = { kind: "unauthorized", cause: "login", serving: false };
 const DEAD = "0:primary 1:secondary 2:down";
 
 describe("joining", () =>

@@ -2,7 +2,7 @@
 import { describe, expect } from "vitest";
 import { NOT_READ } from "../../../src/core/fact.js";
 import { withView } from "../../../src/identity/view.js";
-import { askingSeniors } from "../../../src/membership/stand-in.js";
+import { checkPeerSidecars } from "../../../src/membership/stand-in.js";
 import { FIVE, given, table, THREE } from "../../support/given.js";
 
 const canAsk = (set) => set.with({ extras: { idleSidecars: [] } });
@@ -51,7 +51,7 @@ describe("a stand-in at rest", () =>
 
 describe("the sidecars before a stand-in", () => {
   const asked = (set, askAt) =>
-    askingSeniors(
+    checkPeerSidecars(
       withView({ ...set.snapshot, idleSidecars: NOT_READ }),
       { standBy: { askAt } },
       { now: 5000 },

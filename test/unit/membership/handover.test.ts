@@ -138,7 +138,7 @@ describe("the preStop hook", () =>
     "holds a pod whose mongod fails in TLS, or serves but refuses the login": () =>
       [
         { kind: "silent", cause: "tls" },
-        { kind: "locked", serving: true },
+        { kind: "unauthorized", serving: true },
       ].forEach((mongod) => stays(given(THREE).pod(0, "terminating").mongod(0, mongod), "does not say")),
     "holds one of two voters": () => stays(given("0:primary 1:secondary").from(1).pod(1, "terminating"), "two voters"),
     "holds a voter that the majority needs": () =>

@@ -230,7 +230,7 @@ describe("a wait to initiate", () =>
     "for the other pods": () =>
       given(NEW)
         .mongod(1, SILENT)
-        .mongod(2, { kind: "locked" })
+        .mongod(2, { kind: "unauthorized" })
         .says("awaiting-pods", "Waiting for mongo-1, mongo-2 to show a fresh mongod before initiating a set."),
     "for itself": () =>
       given(NEW)

@@ -3,7 +3,7 @@ import { describe } from "vitest";
 import { given, table, THREE } from "../../support/given.js";
 
 const beside = (mongod) => given(THREE).mongod(0, mongod);
-const locked = (cause, setName?) => beside({ kind: "locked", cause, setName, detail: "code 13", serving: false });
+const locked = (cause, setName?) => beside({ kind: "unauthorized", cause, setName, detail: "code 13", serving: false });
 
 describe("a mongod of no use", () =>
   table({

@@ -176,7 +176,7 @@ describe("a switchover", () =>
       refusing(given(THREE).pod(2, "terminating"), "mongo-2", "mongo-2 is leaving.");
       refusing(given(THREE).pod(2, "not-ready"), "mongo-2", "mongo-2 is not Ready.");
       refusing(given(THREE).pod(2, "absent"), "mongo-2", "mongo-2 has no pod.");
-      refusing(given(THREE).mongod(2, { kind: "locked" }), "mongo-2", "mongo-2 does not answer");
+      refusing(given(THREE).mongod(2, { kind: "unauthorized" }), "mongo-2", "mongo-2 does not answer");
       refusing(given("0:primary 1:down 2:arbiter"), undefined, "mongo-1 is not healthy; mongo-2 is an arbiter.");
       refusing(
         given("0:primary,priority=2 1:secondary"),

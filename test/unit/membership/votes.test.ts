@@ -61,7 +61,7 @@ describe("exceptions", () =>
       given("0:primary 1:secondary 2:syncing").mongod(2, { initialSync: true }).expect("demote 2", "empty-disk"),
     "a role that may not read a starting mongod is no proof of an empty disk": () =>
       given("0:primary 1:secondary 2:down")
-        .mongod(2, { kind: "locked", cause: "role", serving: false })
+        .mongod(2, { kind: "unauthorized", cause: "role", serving: false })
         .after("60s")
         .expect("wait"),
     "a vote that the server does not count yet is still one of the seven": () =>

@@ -1,7 +1,7 @@
 // The status names one cause, and its parts do not contradict each other.
 import { describe, expect, test } from "vitest";
 import { formatStatus } from "../../../src/tools/cli/table.js";
-import { readEvidence, suspectsIn } from "../../../src/io/kube/evidence.js";
+import { readEvidence, stuckPodsIn } from "../../../src/io/kube/evidence.js";
 import { buildStatus, withCause } from "../../../src/report/status.js";
 import { given, later, PAUSED, table, THREE } from "../../support/given.js";
 
@@ -52,7 +52,7 @@ table({
     ]);
   },
   "an arbiter that refuses the password is healthy, from its own pod too": () => {
-    const arbiter = { kind: "locked", cause: "login", setName: "rs0", serving: true, arbiter: true };
+    const arbiter = { kind: "unauthorized", cause: "login", setName: "rs0", serving: true, arbiter: true };
     const from = (self, seesPrimary) =>
       given("0:primary 1:secondary 2:arbiter")
         .with({ scope: "all", self })
@@ -110,7 +110,7 @@ describe("a pod that its StatefulSet cannot create", () => {
   });
   const suspect = { uid: "mongo-2", name: "mongo-2", claims: [], absentFrom: "mongo" };
 
-  test("is the first that is absent", () => expect(suspectsIn(set().snapshot.cluster)).toEqual([suspect]));
+  test("is the first that is absent", () => expect(stuckPodsIn(set().snapshot.cluster)).toEqual([suspect]));
   test.each([
     [
       "quotes the refusal",

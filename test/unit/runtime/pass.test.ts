@@ -1,6 +1,6 @@
 // Which list of pods a step may rest on.
 import { expect, test } from "vitest";
-import { outlookOf } from "../../../src/core/mongod.js";
+import { membershipDigestOf } from "../../../src/core/mongod.js";
 import { check } from "../../../src/executor/checker.js";
 import { withView } from "../../../src/identity/view.js";
 import { BLANK_STATE, decide } from "../../../src/runtime/scheduler.js";
@@ -19,7 +19,7 @@ async function passOver(
     confirmed = true,
     afresh = false,
     dryRun = false,
-    state = { ...BLANK_STATE, outlook: outlookOf(looks[0][0].snapshot.local) },
+    state = { ...BLANK_STATE, membershipDigest: membershipDigestOf(looks[0][0].snapshot.local) },
   } = {},
 ) {
   const asked = [];
