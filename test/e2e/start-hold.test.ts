@@ -1,0 +1,35 @@
+// How long the start-up hold delays mongod under a real kubelet, and that no write is lost meanwhile.
+import { expect, test } from "vitest";
+import { until } from "../support/wait.js";
+import { Namespace } from "./namespace.js";
+
+/** By pod: the seconds from the start of the sidecar's container to the start of mongod's. */
+async function delaysIn(namespace: Namespace) {
+  const { items } = JSON.parse(await namespace.kubectl("get", "pods", "-o=json"));
+  const startOf = (statuses, name) => Date.parse(statuses.find((each) => each.name === name).state.running.startedAt);
+  const delayOf = ({ containerStatuses, initContainerStatuses }) =>
+    (startOf(containerStatuses, "mongod") - startOf(initContainerStatuses, "sidecar")) / 1000;
+  const members = items.filter(({ metadata }) => /^mongo-\d$/.test(metadata.name));
+  return Object.fromEntries(members.map(({ metadata, status }) => [metadata.name, delayOf(status)]));
+}
+
+test("the start-up hold lets a first install, a rollout and a resync finish, and no write is lost", async () => {
+  const namespace = await Namespace.create("baseline");
+  await namespace.install({ auth: { users: [{ name: "app", database: "app", roles: ["readWrite"] }] } });
+  namespace.options = { auth: { username: "admin", password: await namespace.secret("mongo-auth", "password") } };
+  const application = await namespace.startRequests(await namespace.secret("mongo-user-app", "uri"));
+  const report = async (what: string) => {
+    await namespace.settled(3);
+    console.log(`${what}: a pause of ${await application.check()} ms; mongod started after`, await delaysIn(namespace));
+  };
+  await report("The first install");
+
+  await namespace.kubectl("rollout", "restart", "statefulset/mongo");
+  await namespace.kubectl("rollout", "status", "statefulset/mongo", "--timeout=10m");
+  await report("A rollout");
+
+  const pod = (await namespace.command({ hello: 1 })).primary.startsWith("mongo-1") ? "mongo-2" : "mongo-1";
+  await until(async () => (await namespace.plugin("status")).startsWith("HEALTHY"), 60, 1000);
+  expect(await namespace.plugin("resync", pod)).toContain("is a healthy member again");
+  await report(`A resync of ${pod}`);
+});
