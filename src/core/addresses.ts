@@ -1,4 +1,4 @@
-// Members' host names: reading them, and choosing the one for a pod.
+// Parses the `host` of a replica set member, and chooses the address (a DNS name or an IP) that a pod gets as a member.
 import type { Cluster, Naming, Pod } from "./pod.js";
 
 export const DEFAULT_MONGO_PORT = 27017;
@@ -28,8 +28,9 @@ export function fullName(pod: Pick<Pod, "hostname">, service: string, naming: Na
 }
 
 /**
- * The forks always write DNS names, so a set that has only those keeps them even when no service is set.
- * `lost` says that the mongod which holds the configuration does not find itself in it.
+ * Chooses how to name members, given the hosts that the configuration already has. Forks of the original sidecar always write
+ * DNS names, so a set that has only DNS names keeps them, even when no Service is configured.
+ * `outsideConfiguration` is true when the mongod that holds the configuration does not find its own address in it.
  */
 export function namingFor(
   { naming, pods }: Cluster,
@@ -37,7 +38,7 @@ export function namingFor(
   lost: boolean,
 ): Naming {
   if (naming.service !== undefined) {
-    // While a rollout changes the service, old and new sidecars must agree on every pod's name.
+    // While a rollout changes the headless Service, old and new sidecars must agree on every pod's DNS name.
     const subdomains = new Set(pods.map(({ subdomain }) => subdomain));
     const changing = subdomains.size > 1 && subdomains.has(naming.service) && !subdomains.has(undefined);
     return changing ? { ...naming, service: undefined, fromSubdomain: true } : naming;
@@ -50,20 +51,20 @@ export function namingFor(
     const local = name.endsWith(suffixOf(naming)) || pods.some(({ subdomain }) => subdomain === service);
     if (service && local) services.add(service);
   }
-  // Pods that name themselves may belong to StatefulSets with different services, or be moving to a new one.
+  // Name each pod by its own subdomain, since the pods may belong to StatefulSets with different Services, or be moving to a new one.
   const ownNames = naming.fromSubdomain || lost || pods.some(({ subdomain }) => services.has(subdomain));
   if (ownNames && pods.every(({ subdomain }) => subdomain)) return { ...naming, fromSubdomain: true };
   return services.size === 1 ? { ...naming, service: [...services][0] } : naming;
 }
 
-/** The address that a new member gets. */
+/** The `host` that the pod gets as a new member: a DNS name if a Service is known, else the pod's IP. */
 export function addressOf(pod: Pod, naming: Naming): string | undefined {
   const service = naming.service ?? (naming.fromSubdomain ? pod.subdomain : undefined);
   const name = service === undefined ? pod.ips[0] : fullName(pod, service, naming);
   return name === undefined ? undefined : formatAddress(name, pod.port);
 }
 
-/** The pod's hostname, if `name` is a bare name or any form of a name under one of our services. */
+/** The hostname part of a DNS name, if the name has no dots, or is a full or shortened name under one of the set's Services. */
 export function hostnameIn(name: string, pods: readonly Pod[], naming: Naming): string | undefined {
   const dot = name.indexOf(".");
   if (dot < 0) return name;
@@ -73,7 +74,7 @@ export function hostnameIn(name: string, pods: readonly Pod[], naming: Naming): 
   return `${service}${suffixOf(naming)}.`.startsWith(rest) ? name.slice(0, dot) : undefined;
 }
 
-/** Whether other pods can no longer, or never could, reach the pod at `host`. */
+/** Whether other pods cannot reach the pod at `host`: the port is wrong, the IP is not the pod's, or the name has no domain. */
 export function isOutdated(host: string, pod: Pod): boolean {
   const { name, port } = parseAddress(host);
   return port !== pod.port || (!pod.ips.includes(name) && (!name.includes(".") || isIp(name)));

@@ -19,7 +19,7 @@ export interface Configuration {
   readonly name: string;
   readonly setId: string;
   readonly version: number;
-  /** Absent from a forced configuration. */
+  /** The election term in which the configuration was written. A forced configuration has none. */
   readonly term?: number;
   readonly members: readonly Member[];
   readonly settings?: SetSettings;
@@ -33,7 +33,7 @@ export const MAX_VOTERS = 7;
 export const MAX_MEMBERS = 50;
 const MAX_MEMBER_ID = 255;
 
-/** Counts up, so that a departed member's id is not soon reused. */
+/** The `_id` for a new member. Ids count upwards, so that a departed member's id is not soon reused. */
 export function unusedId(members: readonly Member[]): number {
   const ids = members.map(({ id }) => id);
   let id = (Math.max(...ids) + 1) % (MAX_MEMBER_ID + 1);
@@ -60,10 +60,10 @@ export function sameMember(left: Member, right: Member): boolean {
 
 export const horizonNames = (horizons: Labels = {}): string => Object.keys(horizons).sort().join(", ");
 
-/** A non-voter without the tag was set by hand, and stays so. */
+/** Whether the sidecar has withheld the member's vote. A non-voter without the sidecarPriority tag was set by hand, and stays so. */
 export const isWithheld = (member: Member): boolean => member.votes === 0 && PRIORITY_TAG in member.tags;
 
-/** The priority that the member has, or will have again with its vote. */
+/** The member's priority or, while its vote is withheld, the saved priority that it gets back with the vote. */
 export function priorityOf(member: Member): number {
   const saved = member.tags[PRIORITY_TAG];
   if (saved === undefined || member.priority > 0) return member.priority;
@@ -79,14 +79,17 @@ export function withVote(member: Member): Member {
   return { ...member, votes: 1, priority: priorityOf(member), tags: without(member.tags, PRIORITY_TAG) };
 }
 
-/** Only an IP needs the tag to say whose it is. The server allows no tags on an arbiter. */
+/**
+ * Gives the member a new `host`. A member that is addressed by IP also gets the sidecarPod tag, which names its pod. An
+ * arbiter does not, because MongoDB allows no tags on an arbiter.
+ */
 export function withHost(member: Member, host: string, podName: string): Member {
   const tagged = isIp(parseAddress(host).name) && !member.arbiter;
   if (host === member.host && member.tags[POD_TAG] === (tagged ? podName : undefined)) return member;
   return { ...member, host, tags: tagged ? { ...member.tags, [POD_TAG]: podName } : without(member.tags, POD_TAG) };
 }
 
-/** The member with what its pod declares. It may lose its vote by this, but never gains one. */
+/** Applies the options and the zone that a pod declares to its member. This may take the member's vote, but never gives one. */
 export function withDeclared(member: Member, { options, zone }: Pod): Member {
   const restoring = member.votes > 0 && PRIORITY_TAG in member.tags;
   if (!restoring && zone === undefined && Object.keys(options).length === 0) return member;
@@ -108,7 +111,7 @@ export function memberFor(pod: Pod, id: number, host: string): Member {
   return withDeclared(withHost(member, host, pod.name), pod);
 }
 
-/** Whether removing the member would lose something that adding its pod again would not bring back. */
+/** Whether the member has options that were set by hand, which removing it and adding its pod again would not bring back. */
 export function isHandSet(member: Member, pod?: Pod): boolean {
   if (member.arbiter) return true;
   const bare = (each: Member): Member => {
@@ -119,12 +122,15 @@ export function isHandSet(member: Member, pod?: Pod): boolean {
   return !sameMember(bare(member), bare(expected));
 }
 
-/** The pods that a recovery dropped, and that have not been added since. They may hold writes that the set lacks. */
+/** The pods that a forced recovery dropped, and that have not been added since. They may hold writes that the set lacks. */
 export function givenUpIn(members: readonly Member[]): string[] {
   return [...new Set(members.flatMap(({ tags }) => tags[GIVEN_UP_TAG]?.split(",") ?? []))];
 }
 
-/** Every member of ours carries the list, so that it outlasts any one of them. */
+/**
+ * Writes the list of given-up pods into the sidecarGivenUp tag of every member, except arbiters and foreign members, so that
+ * the list outlasts the removal of any one member.
+ */
 export function withGivenUp(members: readonly Member[], names: string[], foreignIds: number[]): Member[] {
   return members.map((member) => {
     if (member.arbiter || foreignIds.includes(member.id)) return member;
@@ -137,13 +143,16 @@ export function replace(members: readonly Member[], changed: Member): Member[] {
   return members.map((member) => (member.id === changed.id ? changed : member));
 }
 
-/** The server's order: by term, then version; by version alone when either was forced. */
+/** Orders configurations as MongoDB does: by term, then by version; by version alone if either was forced. */
 export function compareConfigurations(left: Configuration, right: Configuration): number {
   const terms = left.term === undefined || right.term === undefined ? 0 : left.term - right.term;
   return terms || left.version - right.version;
 }
 
-/** The server's implicit default is w: 1 where the members with data are no more than a majority of the voters. */
+/**
+ * Whether MongoDB's implicit default write concern is w: 1 for these members. That is so when the set has an arbiter, and the
+ * data-bearing voters are no more than a majority of all voters.
+ */
 export function defaultsToOne(members: readonly Member[]): boolean {
   const voters = members.filter(({ votes }) => votes > 0);
   const withData = voters.filter(({ arbiter }) => !arbiter).length;

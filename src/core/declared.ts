@@ -1,4 +1,5 @@
-// What a person declares beside membership, and what the mongod has of it.
+// What a person can declare besides membership (users, replica set settings, the default write concern, the feature
+// compatibility version and the TLS certificate), and what the mongod now has for each.
 
 export interface Role {
   readonly role: string;
@@ -9,11 +10,11 @@ export interface User {
   readonly name: string;
   readonly database: string;
   readonly roles: readonly Role[];
-  /** A function, so that it is left out of anything that is logged or sent. */
+  /** The password is behind a function, so that it is left out of anything that is logged or serialised. */
   readonly password: () => string;
 }
 
-/** What the server has under a user's name. */
+/** The user that already exists in MongoDB under a declared user's name. */
 export interface Account {
   readonly roles: readonly Role[];
   readonly samePassword: boolean;
@@ -22,11 +23,11 @@ export interface Account {
 export interface UserState {
   readonly user: User;
   readonly account?: Account;
-  /** Those of its declared roles that the server does not have. */
+  /** The user's declared roles that do not exist in MongoDB. */
   readonly unknownRoles: readonly Role[];
 }
 
-/** Under the server's names for them. */
+/** Fields of `settings` in the replica set's configuration, under MongoDB's names. */
 export interface SetSettings {
   readonly electionTimeoutMillis?: number;
   readonly heartbeatIntervalMillis?: number;
@@ -38,17 +39,17 @@ export type WriteConcern = string | number;
 
 export interface Certificate {
   readonly fingerprint: string;
-  /** Its subject and other names, which a renewal keeps. */
+  /** The certificate's subject and alternative names, which a renewal keeps. */
   readonly identity: string;
-  /** By the wall clock. */
+  /** When the certificate expires, by the wall clock. */
   readonly expiresAt: number;
-  /** The OIDs of its extended key usages. Absent when it names none, which allows all. */
+  /** The OIDs of the certificate's extended key usages. Absent when the certificate lists none, which allows every usage. */
   readonly usages?: readonly string[];
 }
 
 const KEY_USAGES = { serverAuth: "1.3.6.1.5.5.7.3.1", clientAuth: "1.3.6.1.5.5.7.3.2" };
 
-/** Those of the extended key usages serverAuth and clientAuth that the old certificate allows, and the renewed one does not. */
+/** Which of the extended key usages serverAuth and clientAuth the old certificate allows, and the renewed certificate does not. */
 export function lostUsages(old: Certificate["usages"], renewed: Certificate["usages"]): string[] {
   const allows = (usages: Certificate["usages"], oid: string): boolean => usages?.includes(oid) ?? true;
   return Object.entries(KEY_USAGES).flatMap(([name, oid]) => (allows(old, oid) && !allows(renewed, oid) ? name : []));
@@ -57,15 +58,15 @@ export function lostUsages(old: Certificate["usages"], renewed: Certificate["usa
 export interface CertificateState {
   readonly served: Certificate;
   readonly inFile: Certificate;
-  /** A digest of the CA and the revocation list. */
+  /** A digest of the CA file and the certificate revocation list. */
   readonly trust: string;
 }
 
-/** Each is a release, such as "8.0". */
+/** The declared (`wanted`) and the current (`held`) feature compatibility version. Each is a release, such as "8.0". */
 export interface FeatureVersionState {
   readonly wanted: string;
   readonly held: string;
-  /** What each member runs, by its host. It is read only while the two differ, and lacks a member that did not answer. */
+  /** The release that each member runs, by host. Read only while `wanted` and `held` differ. A silent member has no entry. */
   readonly servers: ReadonlyMap<string, string>;
 }
 
@@ -75,21 +76,21 @@ export const compareReleases = (a: string, b: string): number => {
   return majorA - majorB || minorA - minorB;
 };
 
-/** A declaration that cannot be used. */
+/** A declaration that cannot be applied, with a message that says why. */
 export interface BadDeclaration {
   readonly reason: "bad-declaration" | "certificate-not-loaded";
   readonly message: string;
 }
 
-/** A part is absent when nothing of it is declared, or this mongod is not the one to change. */
+/** Everything that is declared. A field is absent when nothing of its kind is declared, or it is not applied on this mongod. */
 export interface Declared {
-  /** When the reading began. It cannot show what came of a later step. */
+  /** When this reading began. The reading cannot show the result of a step that was sent after that time. */
   readonly readAt?: number;
-  /** The configured administrator, while the set has no users at all. */
+  /** The configured administrator, present only while the set has no users at all. */
   readonly firstUser?: User;
   readonly users?: readonly UserState[];
   readonly settings?: SetSettings;
-  /** `held` is absent while the server goes by its implicit default. */
+  /** The default write concern. `held` is absent while MongoDB uses its implicit default. */
   readonly writeConcern?: { readonly wanted: WriteConcern; readonly held?: WriteConcern };
   readonly featureVersion?: FeatureVersionState;
   readonly certificate?: CertificateState;
@@ -105,10 +106,16 @@ export const MONGODB_TIMERS = {
   heartbeatTimeoutSecs: 10,
 };
 
-/** A secondary gives up on a silent sync source after half the election timeout. With these heartbeats, a stall of 3 s calls no election. */
+/**
+ * The timers that the sidecar uses in place of MongoDB's defaults. A secondary gives up on a silent sync source after half
+ * the election timeout. With these heartbeats, a primary that stalls for 3 s causes no election.
+ */
 export const SHORT_TIMERS = { electionTimeoutMillis: 5000, heartbeatIntervalMillis: 1000, heartbeatTimeoutSecs: 5 };
 
-/** The short timers replace only MongoDB's own. A set in which any of them differs is as a person wants it. */
+/**
+ * The `settings` that the configuration should have. The short timers replace only MongoDB's defaults: if any timer differs
+ * from its default, a person is taken to have chosen the timers.
+ */
 export function settingsFor(
   { settings: held = {} }: { readonly settings?: SetSettings },
   declared: SetSettings | undefined,

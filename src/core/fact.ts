@@ -1,4 +1,5 @@
-// A fact is something that a pass reads only when a planner asks for it. Each is declared once, in one of the two tables here.
+// A fact is something that the sidecar reads in a pass only when a planner asks for it, such as whether mongod is under
+// fsyncLock. Each fact is declared once, in LOCAL_FACTS or PEER_FACTS below.
 import type { WriteConcern } from "./declared.js";
 import type { Position } from "./mongod.js";
 import type { Pod } from "./pod.js";
@@ -6,7 +7,7 @@ import type { Stamp } from "./stamp.js";
 
 export type Fact<T> =
   | { readonly kind: "known"; readonly value: T }
-  /** It could not be read, which is evidence of nothing. */
+  /** Reading the fact failed. A failed read is never taken as evidence. */
   | { readonly kind: "unknown"; readonly detail: string }
   | { readonly kind: "not-read" };
 
@@ -18,47 +19,47 @@ export const unknown = (detail: string): Fact<never> => ({ kind: "unknown", deta
 
 export const ifKnown = <T>(fact: Fact<T>): T | undefined => (fact.kind === "known" ? fact.value : undefined);
 
-/** What a mongod holds that the set lacks, and would lose by joining. */
+/** The data that a mongod holds and the replica set lacks, which the mongod would lose by joining the set. */
 export type Unreplicated =
   | { readonly kind: "none" }
   | { readonly kind: "some"; readonly detail: string; readonly onlyUsers?: boolean }
-  /** `passing` when another attempt may tell. */
+  /** The mongod's data could not be read. `passing` means that the failure may be temporary, so another attempt may succeed. */
   | { readonly kind: "unknown"; readonly detail: string; readonly passing?: boolean };
 
 export interface Journal {
-  /** How often the journal has been flushed. That is ten times a second, also when there is nothing to write. */
+  /** How many times mongod has flushed its journal. It flushes ten times a second, even when there is nothing to write. */
   readonly flushes: number;
   /** The number of operations that are writing now. */
   readonly writers: number;
 }
 
-/** A row of the tables. It only carries two types: the fact's value, and what a planner gives when it asks. */
+/** Declares one fact. The result only carries two types: the fact's value, and the request with which a planner asks for it. */
 const fact = <Value, Request = boolean>(): { types?: [Value, Request] } => ({});
 
-/** Facts of the local mongod. io/mongo/local-facts.ts has a reader for each. */
+/** Facts about the local mongod. io/mongo/local-facts.ts has a reader for each. */
 const LOCAL_FACTS = {
-  /** Whether fsyncLock holds the mongod. */
+  /** Whether the mongod is locked by the `fsync` command (fsyncLock). */
   fsyncLocked: fact<boolean>(),
-  /** The seconds after which the mongod aborts if it cannot step down. Zero is never. */
+  /** `fassertOnLockTimeoutForStepUpDown`: the seconds after which mongod aborts if it cannot step down. Zero means never. */
   abortLimit: fact<number>(),
   journal: fact<Journal>(),
-  /** The `w` of a write that names none. */
+  /** The `w` that applies to a write that names no write concern. */
   defaultWriteConcern: fact<WriteConcern>(),
   /** The oldest write in the oplog. */
   oplogStart: fact<Position>(),
-  /** The volume's stamp. A login that may not read it finds none. */
+  /** The stamp of the local volume (see stamp.ts). Undefined if there is none, or the sidecar's login may not read it. */
   stamp: fact<Stamp | undefined>(),
 };
 
 /** Facts that involve other pods. runtime/peer-facts.ts has a reader for each. */
 const PEER_FACTS = {
-  /** The pods, of those asked about and this one, whose sidecars get no TCP handshake from the lost primary's node. */
+  /** Which pods, among the local pod and those in the request, get no TCP handshake from the node of the lost primary. */
   silentTo: fact<readonly string[], { readonly primary: string; readonly pods: readonly Pod[] }>(),
-  /** The pods, of those asked about, whose mongods have just completed a journaled write. Unknown in a dry run. */
+  /** Which of the requested pods have a mongod that has just completed a journaled test write. Unknown in a dry run. */
   workingDisks: fact<readonly string[], readonly Pod[]>(),
-  /** The pods, of those asked about, whose sidecars are not at work. Unknown to a command or the library, which cannot ask. */
+  /** Which of the requested pods have no working sidecar. Unknown to a CLI command or the library, which cannot ask sidecars. */
   idleSidecars: fact<readonly string[], readonly Pod[]>(),
-  /** What the local mongod holds that the primary lacks. The request is the primary's pod. */
+  /** The data that the local mongod holds and the primary lacks. The request is the primary's pod. */
   ownUnreplicated: fact<Unreplicated, Pod>(),
 };
 

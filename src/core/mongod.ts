@@ -1,8 +1,8 @@
-// What a mongod says about itself, and questions about that.
+// What a mongod reports about itself and its replica set, as plain values, with functions that answer questions about those reports.
 import { compareConfigurations, type Configuration } from "./configuration.js";
 import type { Stamp } from "./stamp.js";
 
-/** A place in the oplog. */
+/** A position in the oplog: MongoDB's optime. */
 export interface Position {
   readonly term: number;
   readonly seconds: number;
@@ -12,29 +12,29 @@ export interface Position {
 export const MEMBER_STATES = ["primary", "secondary", "arbiter", "syncing", "recovering", "starting", "down"] as const;
 export type MemberState = (typeof MEMBER_STATES)[number];
 
-/** A member as one mongod sees it. */
+/** One member as one mongod sees it: an entry of `members` in `replSetGetStatus`. */
 export interface MemberStatus {
   readonly id: number;
   readonly state: MemberState;
   readonly self: boolean;
   readonly position?: Position;
-  /** Its newest write that is on disk. */
+  /** The member's newest write that is on disk (`optimeDurable`). */
   readonly durable?: Position;
-  /** How long ago it last answered a heartbeat. Absent for the mongod itself. */
+  /** How long ago the member last answered a heartbeat (`lastHeartbeat`). Absent for the reporting mongod itself. */
   readonly reportAgeMs?: number;
-  /** It still calls itself primary, although a later one has been elected. */
+  /** The member still calls itself primary, although another primary has been elected since. */
   readonly superseded?: boolean;
-  /** The member that it fetches from, or is trying to. */
+  /** The host that the member replicates from, or is trying to (`syncSourceHost`). */
   readonly syncSource?: string;
-  /** It has a vote in the configuration that the server does not count yet (newlyAdded). */
+  /** The member has a vote in the configuration, but MongoDB does not count that vote yet (`newlyAdded`). */
   readonly uncounted?: boolean;
-  /** It is shown as up, but has missed heartbeats. Only reports read this. */
+  /** The member is shown as up, but has missed heartbeats. Only reports read this field. */
   readonly overdue?: boolean;
-  /** How long ago its last heartbeat arrived. Absent if none ever has. */
+  /** How long ago the last heartbeat from the member arrived (`lastHeartbeatRecv`). Absent if none ever has. */
   readonly heardMsAgo?: number;
   readonly uptimeSeconds?: number;
   readonly keyRejected?: boolean;
-  /** The server's words on why it is down or recovering. */
+  /** MongoDB's explanation of why the member is down or recovering (`lastHeartbeatMessage` or `infoMessage`). */
   readonly note?: string;
 }
 
@@ -42,19 +42,19 @@ export type Silence = "refused" | "unreachable" | "tls" | "too-old" | "secret";
 
 interface Holding {
   readonly config: Configuration;
-  /** Undefined when the oplog cannot be read. */
+  /** The mongod's newest write. Undefined when its oplog cannot be read. */
   readonly position?: Position | "empty";
 }
 
-/** How a primary came to be one. Times are by its wall clock. */
+/** How the primary was elected. Times are by the primary's wall clock. */
 export interface Elected {
-  /** The server's word for it. */
+  /** MongoDB's name for the reason of the election. */
   readonly reason: string;
   readonly at: number;
-  /** The newest write that it knew of then. The set's first primary knew none. */
+  /** The newest write that the primary knew of when it was elected. Absent for the set's first primary. */
   readonly lastWrite?: Position;
   readonly writableAt?: number;
-  /** When its first write was on a majority. */
+  /** When the new primary's first write reached a majority. */
   readonly majorityAt?: number;
 }
 
@@ -62,55 +62,58 @@ export interface MemberMongod extends Holding {
   readonly kind: "member";
   readonly term: number;
   readonly statuses: readonly MemberStatus[];
-  /** On a primary: the configuration is committed, and agrees with the status read beside it. */
+  /** Only on a primary: the configuration is committed, and agrees with the `replSetGetStatus` that was read together with it. */
   readonly committed: boolean;
-  /** On a primary: it has finished catching up after its election. */
+  /** Only on a primary: the catch-up phase after its election is over, so it accepts writes. */
   readonly writable: boolean;
   readonly initialSync: boolean;
-  /** Its newest write that is on disk. */
+  /** The mongod's newest write that is on disk. */
   readonly durable?: Position;
-  /** How long ago its newest write was made. */
+  /** How long ago the mongod's newest write was made. */
   readonly writeAgeMs?: number;
-  /** The newest write that can be acknowledged as on a majority, and how long ago that was made. */
+  /** The newest write that can be acknowledged with w: "majority". `commitAgeMs` is how long ago that write was made. */
   readonly commitPoint?: Position;
   readonly commitAgeMs?: number;
-  /** On a primary. Only reports read this. */
+  /** Only on a primary: how it was elected. Only reports read this field. */
   readonly elected?: Elected;
-  /** During an initial sync: the share of the data that is copied, and the server's estimate for the rest. */
+  /** During an initial sync: the share of the data that has been copied, and MongoDB's estimate of the time left. */
   readonly progress?: { readonly copied: number; readonly remainingSeconds?: number };
 }
 
-/** It has a stored configuration, and is still reading it (94) or is not in it (93). */
+/**
+ * A mongod that has a stored configuration, but does not act as a member. It is still loading the configuration ("loading",
+ * error 94), or does not find its own address in the configuration ("outside", error 93).
+ */
 export interface DetachedMongod extends Holding {
   readonly kind: "loading" | "outside";
-  /** Absent if its volume has none, or the login may not read it. */
+  /** The stamp of the mongod's volume. Absent if the volume has none, or the sidecar's login may not read it. */
   readonly stamp?: Stamp;
 }
 
 export interface FreshMongod {
   readonly kind: "fresh";
-  /** From --replSet, if we may read the command line. */
+  /** The set's name from --replSet. Absent if the sidecar may not read mongod's command line. */
   readonly setName?: string;
   readonly configServer: boolean;
 }
 
-/** It answers hello, but refuses our login or our role. A mongod without users does that too. */
+/** A mongod that answers `hello`, but refuses the sidecar's login or role. A mongod that has no users yet also refuses the login. */
 export interface UnauthorizedMongod {
   readonly kind: "unauthorized";
   readonly cause: "login" | "role";
   readonly detail: string;
   readonly setName?: string;
-  /** Whether it is PRIMARY, SECONDARY or ARBITER. */
+  /** Whether the mongod is PRIMARY, SECONDARY or ARBITER. */
   readonly serving: boolean;
   readonly arbiter?: boolean;
   readonly seesPrimary?: boolean;
-  /** It has been given a configuration, and has no write yet. */
+  /** The mongod has been given a configuration, but holds no write yet. */
   readonly empty?: boolean;
   readonly position?: Position;
 }
 
 export type Mongod =
-  /** `emptyVolume` is its sidecar's word that it has not started yet, and that its data directory is empty. */
+  /** The mongod does not answer. `emptyVolume`: its own sidecar reports that mongod has not started, and has an empty data directory. */
   | { readonly kind: "silent"; readonly cause: Silence; readonly detail: string; readonly emptyVolume?: boolean }
   | { readonly kind: "stopping" }
   | { readonly kind: "standalone" }
@@ -132,7 +135,7 @@ export function ownStatus(mongod?: Mongod): MemberStatus | undefined {
   return mongod?.kind === "member" ? mongod.statuses.find(({ self }) => self) : undefined;
 }
 
-/** The host under which the mongod finds itself in its configuration. */
+/** The `host` of the mongod's own entry in its configuration. */
 export function ownHost(mongod?: Mongod): string | undefined {
   const id = ownStatus(mongod)?.id;
   return configurationOf(mongod)?.members.find((member) => member.id === id)?.host;
@@ -145,14 +148,14 @@ export function seesPrimary(mongod?: Mongod): boolean {
   return mongod?.kind === "member" && mongod.statuses.some(({ state }) => state === "primary");
 }
 
-/** Nothing listens on its port. Unlike a time-out, that is an answer. */
+/** Whether the mongod's port refuses connections. Unlike a timeout, a refusal proves that nothing is listening. */
 export const refuses = (mongod?: Mongod): boolean => mongod?.kind === "silent" && mongod.cause === "refused";
 
 export const hasEmptyVolume = (mongod?: Mongod): boolean => mongod?.kind === "silent" && mongod.emptyVolume === true;
 
 export type Data = "present" | "empty" | "unknown";
 
-/** Whether the mongod holds the data of a set. */
+/** Whether the mongod holds a replica set's data. A mongod in initial sync counts as empty. */
 export function dataOf(mongod?: Mongod): Data {
   if (mongod?.kind === "fresh" || hasEmptyVolume(mongod) || (mongod?.kind === "member" && mongod.initialSync))
     return "empty";
@@ -166,7 +169,7 @@ export function positionOf(mongod?: Mongod): Position | undefined {
   return holds && mongod.position !== "empty" ? mongod.position : undefined;
 }
 
-/** PRIMARY, SECONDARY, ARBITER, or waiting to be admitted. */
+/** Whether the mongod is PRIMARY, SECONDARY or ARBITER, or is waiting to be added to the set. */
 export function isReady(mongod: Mongod): boolean {
   if (mongod.kind === "unauthorized") return mongod.serving || mongod.setName === undefined;
   if (mongod.kind === "fresh" || mongod.kind === "outside") return true;
@@ -178,7 +181,10 @@ export function comparePositions(left: Position, right: Position): number {
   return left.term - right.term || left.seconds - right.seconds || left.increment - right.increment;
 }
 
-/** The primary learns only by its next heartbeat, up to 2 s later, that a member has synced. The member itself can say so at once. */
+/**
+ * Updates the primary's status with the members that themselves report having become SECONDARY. The primary would learn that
+ * a member has finished its initial sync only from the next heartbeat, up to 2 s later.
+ */
 export function withSyncsEnded(local: Mongod, peers: readonly Mongod[]): Mongod {
   if (local.kind !== "member" || !isPrimary(local)) return local;
   const ownWords = peers.flatMap((peer) =>
@@ -196,10 +202,10 @@ export function withSyncsEnded(local: Mongod, peers: readonly Mongod[]): Mongod 
   return { ...local, statuses };
 }
 
-/** Differs between two readings when the mongod sees the set otherwise. */
+/** A string that changes whenever the mongod reports another term, or another state for itself or any member. */
 export const membershipDigestOf = (mongod: Mongod): string =>
   mongod.kind === "member" ? mongod.statuses.reduce((text, { state }) => text + state, `${mongod.term}`) : mongod.kind;
 
-/** An arbiter has no users, so it refuses every password. That is no fault. */
+/** Whether the mongod is an arbiter that refuses the login. An arbiter stores no users, so that refusal is not a fault. */
 export const isUnauthorizedArbiter = (mongod?: Mongod): boolean =>
   mongod?.kind === "unauthorized" && mongod.arbiter === true;

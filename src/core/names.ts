@@ -1,3 +1,4 @@
+// The names of the sidecar's labels and annotations, and the names and ordinals of a StatefulSet's pods.
 import type { Cluster, Mark, StatefulSet } from "./pod.js";
 
 export const PREFIX = "mongo-k8s-sidecar/";
@@ -6,16 +7,16 @@ export const TERM_ANNOTATION = `${PREFIX}term`;
 export const GIVEN_UP_ANNOTATION = `${PREFIX}given-up`;
 export const PAUSE_ANNOTATION = `${PREFIX}paused`;
 
-/** The annotation's value. It begins with the version of its own format. */
+/** Formats a mark as the value of a claim's given-up annotation. The value begins with the version of its format. */
 export const formatMark = ({ setId, before }: Mark): string => `v1/${setId}/${before}`;
 
-/** Splits "mongo-10" into its family, "mongo", and its ordinal. */
+/** Splits a pod name such as "mongo-10" into its family ("mongo", the StatefulSet's name) and its ordinal (10). */
 export function splitOrdinal(name: string): { family: string; ordinal: number } | undefined {
   const [, family, digits] = /^(.+)-(0|[1-9]\d*)$/.exec(name) ?? [];
   return family === undefined ? undefined : { family, ordinal: Number(digits) };
 }
 
-/** Orders mongo-9 before mongo-10, and is the same in every process whatever its locale. */
+/** Orders pod names so that mongo-9 comes before mongo-10. The order is the same in every process, whatever its locale. */
 export function compareNames(left: string, right: string): number {
   const [first, second] = [splitOrdinal(left), splitOrdinal(right)];
   const [firstFamily, secondFamily] = [first?.family ?? left, second?.family ?? right];

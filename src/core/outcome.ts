@@ -1,33 +1,39 @@
-// What must still be true when a step is sent, and what can come of sending it.
+// A step's precondition (what must still be true of the target mongod when the step is sent), and the outcomes of sending a step.
 import type { Configuration } from "./configuration.js";
 import type { Mark } from "./pod.js";
 import type { Reason } from "./reasons.js";
 
 export type Precondition =
   | { readonly kind: "fresh" }
-  /** It serves the certificate with this fingerprint. */
+  /** The target mongod serves the TLS certificate with this fingerprint. */
   | { readonly kind: "serves"; readonly fingerprint: string }
-  /** The writable primary, in this term and at this version. */
+  /** The target mongod is the writable primary, in this term and at this configuration version. */
   | { readonly kind: "primary"; readonly setId: string; readonly term: number; readonly version: number }
-  /** It holds this set's configuration; and if "outside", is not in it. */
+  /** The target mongod holds a configuration of this set. For "outside", it also does not find its own address in that configuration. */
   | { readonly kind: "holds" | "outside"; readonly setId: string }
-  /** It sees no primary, and holds this configuration. */
+  /** The target mongod sees no primary, and holds this configuration. */
   | { readonly kind: "no-primary"; readonly config: Configuration }
-  /** It is in this state, and there has been no election after this term. */
+  /** The target mongod is in this member state, and there has been no election after this term. */
   | { readonly kind: "state"; readonly state: "primary" | "secondary"; readonly setId: string; readonly term: number };
 
 export type Outcome =
-  /** `advice` is what a person must still do. */
+  /** The step took effect. `advice` says what a person must still do. */
   | { readonly result: "applied"; readonly advice?: string }
   | { readonly result: "unneeded" }
-  /** Stale: our check or the server's found that things had changed. Uncertain: it may have been applied. */
+  /**
+   * "stale": the step was not applied, because the sidecar or mongod found that things had changed since it was planned.
+   * "uncertain": the step may or may not have been applied.
+   */
   | { readonly result: "stale" | "uncertain"; readonly detail: string }
-  /** `code` is the server's number for the error. */
+  /** The checker or mongod refused the step. `code` is MongoDB's error code. */
   | { readonly result: "refused"; readonly detail: string; readonly reason: Reason; readonly code?: number };
 
 export const APPLIED: Outcome = { result: "applied" };
 
 export interface ClaimMarker {
-  /** Without a mark it takes the old one off. "refused" means that the Role does not allow it. It never throws. */
+  /**
+   * Writes the given-up annotation on the claims, or removes it if `mark` is absent. Never throws. The outcome "refused"
+   * means that the Kubernetes Role does not allow patching claims.
+   */
   mark(claims: readonly string[], mark?: Mark): Promise<Outcome>;
 }

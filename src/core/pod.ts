@@ -5,7 +5,7 @@ export type Labels = Readonly<Record<string, string>>;
 export const EXCLUSIONS = ["retired", "terminating", "not-running", "no-ip", "not-ready"] as const;
 export type Exclusion = (typeof EXCLUSIONS)[number];
 
-/** Member options that a pod asks for. One that it does not mention is left as it is. */
+/** Member options that a pod declares in its labels or annotations. An option that the pod does not declare is left as it is. */
 export interface DeclaredOptions {
   readonly priority?: number;
   readonly hidden?: boolean;
@@ -14,7 +14,7 @@ export interface DeclaredOptions {
   readonly arbiter?: boolean;
   readonly tags?: Labels;
   readonly horizons?: Labels;
-  /** A person allows joining to erase whatever its volume holds. */
+  /** A person allows whatever the pod's volume holds to be erased when its mongod joins the set. */
   readonly discardData?: boolean;
 }
 
@@ -22,28 +22,28 @@ export interface Pod {
   readonly name: string;
   readonly uid: string;
   readonly createdAt: number;
-  /** The primary IP first. */
+  /** The pod's IPs, with `status.podIP` first. */
   readonly ips: readonly string[];
   readonly port: number;
   readonly hostname: string;
   readonly subdomain?: string;
   readonly statefulSet?: string;
   readonly running: boolean;
-  /** Whether any container has ever run that could write to its volumes. */
+  /** Whether any container that could write to the pod's volumes has ever run. */
   readonly started: boolean;
-  /** It is Ready, or its mongod's container runs on a node that still reports. So it may be serving, seen or not. */
+  /** The pod is Ready, or its mongod container runs on a node that still reports. So mongod may be serving, even if unreachable. */
   readonly alive: boolean;
   readonly terminating: boolean;
-  /** The names of the volume claims that it mounts. */
+  /** The names of the PersistentVolumeClaims that the pod mounts. */
   readonly claims: readonly string[];
-  /** It mounts storage that outlives it and that no claim shows, such as a host path. */
+  /** The pod mounts storage that outlives the pod and has no claim, such as a hostPath. */
   readonly unclaimedStorage: boolean;
   readonly graceMs: number;
-  /** A container has a preStop hook. Without one, mongod stops voting as soon as the pod is deleted. */
+  /** One of the pod's containers has a preStop hook. Without a hook, mongod stops voting as soon as the pod is deleted. */
   readonly hooked: boolean;
-  /** The revision of the StatefulSet's template from which it was made. */
+  /** The revision of the StatefulSet's template from which the pod was made. */
   readonly revision?: string;
-  /** Why the pod is excluded. A pod without an exclusion is eligible. */
+  /** Why the pod is excluded from membership. A pod without an exclusion is eligible. */
   readonly exclusion?: Exclusion;
   readonly zone?: string;
   readonly options: DeclaredOptions;
@@ -51,28 +51,28 @@ export interface Pod {
   readonly details: PodDetails;
 }
 
-/** What only reports need. No membership decision reads it. */
+/** Details of a pod that only reports need. No membership decision reads them. */
 export interface PodDetails {
   readonly phase: string;
   readonly node?: string;
-  /** Ready is False or Unknown while the containers were last seen ready: the kubelet has stopped reporting. */
+  /** The pod's Ready condition is False or Unknown while ContainersReady is still True: the kubelet has stopped reporting. */
   readonly nodeLost: boolean;
-  /** When the grace period ends, by the wall clock. */
+  /** When the grace period of a deleted pod ends, by the wall clock. */
   readonly deadline?: number;
   readonly finalizers: readonly string[];
   readonly unschedulable?: string;
-  /** Kubernetes' own words on the pod as a whole, such as the reason for an eviction. */
+  /** The pod's `status.reason` and `status.message`, such as the reason for an eviction. */
   readonly note?: string;
   readonly requests: string;
   readonly containers: readonly ContainerState[];
-  /** The mongod's container, if its spec does not rule out the GLIBC_TUNABLES under which MongoDB 8 exits on a new kernel. */
+  /** The name of mongod's container, if its spec does not rule out the GLIBC_TUNABLES with which MongoDB 8 exits on a new kernel. */
   readonly mayFailOnNewKernel?: string;
-  /** It has a readiness probe, and every one asks the sidecar's /readyz. */
+  /** The pod has at least one readiness probe, and every readiness probe asks the sidecar's /readyz. */
   readonly probesOnlySidecar?: boolean;
-  /** The containers whose last run the kernel ended for lack of memory, each with its memory limit if it has one. */
+  /** The containers whose last run was OOMKilled, each with its memory limit if it has one. */
   readonly outOfMemory?: readonly { readonly name: string; readonly limit?: string }[];
   readonly role?: string;
-  /** The set id and election term under which it was labelled primary. */
+  /** The replicaSetId and the election term in which the pod was labelled primary. */
   readonly roleTerm?: string;
   readonly httpPort?: number;
 }
@@ -88,16 +88,16 @@ export interface ContainerState {
 export interface StatefulSet {
   readonly name: string;
   readonly firstOrdinal: number;
-  /** Zero while it is being deleted together with its pods. */
+  /** The number of pods that the StatefulSet wants. Zero while the StatefulSet is being deleted together with its pods. */
   readonly replicas: number;
   readonly claimTemplates: readonly string[];
-  /** The revision of its present template. */
+  /** The revision of the StatefulSet's current template (`status.updateRevision`). */
   readonly revision?: string;
-  /** Its podManagementPolicy is Parallel. */
+  /** The StatefulSet's podManagementPolicy is Parallel. */
   readonly parallel?: boolean;
-  /** False when its template asks for members that can never be primary. */
+  /** False when the StatefulSet's pod template declares members that can never be primary. */
   readonly electable: boolean;
-  /** The sentence that says why it is paused. */
+  /** Set while the StatefulSet's annotation pauses the sidecars: a sentence that says so. */
   readonly pause?: string;
 }
 
@@ -105,13 +105,13 @@ export interface Naming {
   readonly namespace: string;
   readonly domain: string;
   readonly service?: string;
-  /** Without a service: name a pod by its own hostname and subdomain, if it has them. */
+  /** When no Service is configured: build a pod's DNS name from its own hostname and subdomain, if it has them. */
   readonly fromSubdomain: boolean;
 }
 
 export interface Cluster {
   readonly kind: "known";
-  /** In name order. */
+  /** The set's pods, ordered by name. */
   readonly pods: readonly Pod[];
   readonly statefulSets: readonly StatefulSet[];
   readonly statefulSetsReadable: boolean;
@@ -126,7 +126,10 @@ export interface UnknownCluster {
 
 export type Discovery = Cluster | UnknownCluster;
 
-/** What a recovery leaves on the claims that it gives up: every configuration of that set with a version before this is void. */
+/**
+ * The annotation that a forced recovery leaves on the claims that it gives up. It declares void every configuration of the
+ * set `setId` whose version is lower than `before`.
+ */
 export interface Mark {
   readonly setId: string;
   readonly before: number;
@@ -137,18 +140,18 @@ export interface VolumeClaim {
   readonly uid?: string;
   readonly createdAt: number;
   readonly bound: boolean;
-  /** The name of its PersistentVolume. */
+  /** The name of the claim's PersistentVolume. */
   readonly volume?: string;
-  /** It is filled from a snapshot or another volume. */
+  /** The claim is filled from a snapshot or from another volume. */
   readonly restored: boolean;
-  /** A provisioner made its volume for it. */
+  /** The claim's volume was dynamically provisioned for this claim. */
   readonly provisioned: boolean;
-  /** It has been deleted, and goes as soon as no pod mounts it. */
+  /** The claim has been deleted, and disappears as soon as no pod mounts it. */
   readonly deleted?: boolean;
   readonly mark?: Mark;
 }
 
-/** Those that exist, among the claims that were asked for. */
+/** The result of reading volume claims by name. `found` has the claims that exist. */
 export type Claims =
   | { readonly kind: "known"; readonly found: readonly VolumeClaim[] }
   | { readonly kind: "forbidden" }

@@ -1,23 +1,23 @@
-// Progress: whether each member's durable position moves while it has writes to store, and whether the commit point does.
-// A member's state says little, since a SECONDARY whose disk hangs goes on answering heartbeats.
+// Tracks whether each member's durable optime advances while it has writes to store, and whether the majority commit point
+// advances. A member's state says little about that, since a SECONDARY whose disk hangs goes on answering heartbeats.
 import { comparePositions, type MemberStatus, type Mongod, type Position } from "./mongod.js";
 
-/** A slow disk takes a write within a second or two. */
+/** A member that stores no waiting write for this long has stalled. Even a slow disk stores a write within a second or two. */
 export const STALLED_MS = 5000;
 
-/** A position that was behind when it was first seen, and has not moved. */
+/** An oplog position that was behind when it was first seen, and has not advanced since. */
 interface Standstill {
   readonly position: Position;
   readonly since: number;
-  /** Until the latest report of it. Silence since then adds nothing. */
+  /** How long the position had stood still when it was last reported. Time in which the member does not answer is not counted. */
   readonly forMs: number;
 }
 
-/** As the local mongod has reported it, pass after pass. An idle set has no entries. */
+/** The positions that stand still, as the local mongod has reported them over successive passes. An idle set has no entries. */
 export interface Progress {
-  /** By member id. */
+  /** The members whose durable optime stands still, by member id. */
   readonly members: ReadonlyMap<number, Standstill>;
-  /** Only on the primary. */
+  /** Set when the commit point stands still. Tracked only on the primary. */
   readonly commit?: Standstill;
 }
 
@@ -41,7 +41,7 @@ export function trackProgress(previous: Progress, local: Mongod, now: number): P
   const members = new Map<number, Standstill>();
   for (const status of statuses) {
     const { id, durable, position, reportAgeMs } = status;
-    // A secondary may be unable to fetch what the primary has not stored, so only the primary's durable writes count against it.
+    // A secondary may be unable to fetch writes that the primary has not stored, so it is compared with the primary's durable optime.
     if (durable && (isBehind(durable, position) || isBehind(durable, primary?.durable)) && mustKeepUp(status))
       members.set(id, standstillAt(durable, previous.members.get(id), now, reportAgeMs));
   }
@@ -52,6 +52,6 @@ export function trackProgress(previous: Progress, local: Mongod, now: number): P
 export const stalledMsOf = ({ members }: Progress, memberId?: number): number =>
   members.get(memberId ?? -1)?.forMs ?? 0;
 
-/** Something has stood still from one pass to the next, so it is worth looking again soon. */
+/** Whether a member or the commit point has stood still from one pass to the next, so that the next pass should come soon. */
 export const hasStandstill = ({ members, commit }: Progress): boolean =>
   [commit, ...members.values()].some((standstill) => standstill !== undefined && standstill.forMs > 0);

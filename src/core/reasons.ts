@@ -1,9 +1,10 @@
+// The reason codes with which the sidecar says why it acts or waits.
 /**
  * Every reason code that a log line, an Event or a status can carry. A `problem` needs a person if it lasts;
  * a `warning` is of trouble that has not come yet; the others describe normal work.
  */
 export const REASONS = {
-  // Steps
+  // Why a step is taken
   bootstrap: "step",
   "first-user": "step",
   "new-pod": "step",
@@ -34,7 +35,7 @@ export const REASONS = {
   "declared-settings": "step",
   "certificate-renewed": "step",
 
-  // The set as a whole
+  // The state of the replica set as a whole
   steady: "wait",
   following: "wait",
   settling: "wait",
@@ -65,7 +66,7 @@ export const REASONS = {
   "no-pods": "problem",
   "no-sidecar": "problem",
 
-  // A pod, as Kubernetes reports it
+  // The state of a pod, as Kubernetes reports it
   "pod-starting": "wait",
   "pod-terminating": "wait",
   "pod-retired": "wait",
@@ -85,7 +86,7 @@ export const REASONS = {
   "readiness-deadlock": "problem",
   "bad-annotation": "problem",
 
-  // A pod, as its mongod reports it
+  // The state of a pod's mongod
   joining: "wait",
   syncing: "wait",
   "mongod-starting": "wait",
@@ -118,7 +119,7 @@ export const REASONS = {
   "tls-failed": "problem",
   "server-too-old": "problem",
 
-  // What is declared
+  // Declared users, settings and certificates
   "bad-declaration": "problem",
   "declaration-refused": "problem",
   "certificate-not-loaded": "problem",
@@ -140,9 +141,9 @@ export type Reason = keyof typeof REASONS;
 
 export interface Wait {
   readonly reason: Reason;
-  /** One sentence, free of countdowns so that it changes only when the situation does. */
+  /** One sentence for a person. It has no countdown, so that it changes only when the situation does. */
   readonly message: string;
   readonly dueInMs?: number;
-  /** The pod in which a person would run `recover`. */
+  /** The pod in which a person should run the `recover` command. */
   readonly recoverIn?: string;
 }

@@ -1,4 +1,5 @@
-// What a decision is made from: everything that one pass has read, and the settings that bear on it.
+// The inputs of every decision: the snapshot, which is everything that one pass of the sidecar's loop has read, and the
+// rules, which are the settings that affect decisions.
 import type { Declared, SetSettings } from "./declared.js";
 import {
   NO_FACTS,
@@ -13,48 +14,48 @@ import type { Mongod, Position } from "./mongod.js";
 import type { Claims, Discovery, Pod, VolumeClaim } from "./pod.js";
 import { NO_STANDSTILL, type Progress } from "./progress.js";
 
-/** A pod's mongod, read at the pod's IP. */
+/** The result of reading one pod's mongod at the pod's IP. */
 export interface Probe {
   readonly mongod: Mongod;
-  /** Absent when it was not looked for. */
+  /** The data that the mongod holds and the set lacks. Absent when the sidecar did not look for such data. */
   readonly unreplicated?: Unreplicated;
-  /** Whether the address to be written leads to this pod. Undefined while it is too early to ask DNS. */
+  /** Whether the address that the pod would get as a member resolves to the pod. Undefined while it is too early to ask DNS. */
   readonly resolves?: boolean;
 }
 
-/** How the primary of a term came to its end, as this sidecar's connection to it showed. */
+/** How the primary of one term stopped being primary, as seen on this sidecar's connection to it. */
 export interface FormerPrimary {
   readonly name: string;
   readonly term: number;
   readonly how: "closed" | "silent" | "stepped-down";
-  /** When that was noticed. */
+  /** When the sidecar noticed that the primary was gone. */
   readonly at: number;
-  /** Its last two reports of its newest write, newest first. */
+  /** The primary's last two reports of its newest write, newest first. */
   readonly reports: readonly { readonly position: Position; readonly at: number }[];
 }
 
-/** "gone" is an answer: the name does not exist, the port refuses, or something else is there. */
+/** What answers at a member's old address. "gone" is definite: the name does not exist, the port refuses, or something else is there. */
 export type OldAddress = "member" | "gone" | "unknown";
 
-/** In a map, what has not been read has no entry. */
+/** Everything that one pass has read. In the maps, a pod or host that has not been read has no entry. */
 export interface Snapshot extends Facts {
   readonly self: string;
   readonly cluster: Discovery;
-  /** The pods are those of an earlier list, since an election does not wait for the API. */
+  /** True when the pods come from an earlier list, which an election uses so as not to wait for the Kubernetes API. */
   readonly remembered: boolean;
-  /** The mongod beside us, read on loopback. */
+  /** The mongod in the sidecar's own pod, read over loopback. */
   readonly local: Mongod;
-  /** Set in the one pass after its connection has closed, or its node has gone silent. */
+  /** Set only in the first pass after the connection to the primary has closed, or the primary's node has gone silent. */
   readonly lostPrimary: FormerPrimary | undefined;
-  /** The local primary has had writes waiting for a second, and has committed none. */
+  /** The local mongod is primary, has had writes waiting for a second, and has committed none of them. */
   readonly commitAlarm: boolean;
   readonly progress: Progress;
   readonly formerPrimary: FormerPrimary | undefined;
   readonly probes: ReadonlyMap<string, Probe>;
-  /** The names that `claims` answers for. */
+  /** The names of the claims that were looked up. `claims` has the result. */
   readonly claimsAsked: readonly string[];
   readonly claims: Claims | typeof NOT_READ;
-  /** By host. */
+  /** What answers at members' old addresses, by host. */
   readonly oldAddresses: ReadonlyMap<string, OldAddress>;
   readonly declared: Fact<Declared>;
 }
@@ -73,7 +74,7 @@ export const EMPTY_SNAPSHOT: Omit<Snapshot, "self" | "cluster" | "local"> = {
   declared: NOT_READ,
 };
 
-/** What a planner wants read. Each field is named after the fact that it fills. */
+/** What a planner wants the pass to read. Each field is named after the field of the snapshot that gets the result. */
 export interface Wanted extends FactRequests {
   readonly probes?: readonly Pod[];
   readonly claims?: readonly string[];
@@ -86,7 +87,7 @@ export interface Ask extends Wanted {
 
 const some = <T>(all: readonly T[] = []): readonly T[] | undefined => (all.length > 0 ? all : undefined);
 
-/** Asks for those of the facts that have not been read, if there are any. */
+/** Builds a request for whatever is in `wanted` and not yet in the snapshot. Undefined if everything has been read. */
 export function ask(snapshot: Snapshot, wanted: Wanted): Ask | undefined {
   const unread = (Object.entries(wanted) as [FactName, unknown][]).filter(
     ([name]) => name in NO_FACTS && snapshot[name].kind === "not-read",
@@ -103,7 +104,7 @@ export function ask(snapshot: Snapshot, wanted: Wanted): Ask | undefined {
 export const foundClaims = ({ claims }: Snapshot): readonly VolumeClaim[] =>
   claims.kind === "known" ? claims.found : [];
 
-/** What the pod's own mongod said in this pass, if it was asked. */
+/** What the pod's own mongod reported in this pass. Undefined if that mongod was not read. */
 export function mongodOf(podName: string, { self, local, probes }: Snapshot): Mongod | undefined {
   return podName === self ? local : probes.get(podName)?.mongod;
 }
@@ -113,18 +114,18 @@ export interface Rules {
   readonly unhealthyMs: number;
   readonly deadMs: number;
   readonly stableMs: number;
-  /** From a silent primary's last report until a member is asked to stand. */
+  /** How long after a silent primary's last report the sidecar asks another member to stand for election. */
   readonly silentMs: number;
   readonly bootstrap: "auto" | "eager" | "never";
   readonly recovery: "safe" | "manual" | "restore" | "available";
   readonly fastFailover: boolean;
-  /** A person accepts that replacing a silent primary rolls back the writes that it acknowledged with a default of `w: 1`. */
+  /** A person accepts that replacing a silent primary rolls back the writes that it acknowledged under a default of `w: 1`. */
   readonly failoverWithW1?: boolean;
-  /** A person accepts that, beside an arbiter, a majority write may be on one member only. */
+  /** A person accepts that, in a set with an arbiter, a majority write may be stored on one member only. */
   readonly oneCopyWrites?: boolean;
-  /** Whether a set that has MongoDB's own timers gets shorter ones. */
+  /** Whether a set that still has MongoDB's default election and heartbeat timers gets shorter ones. */
   readonly shortTimers?: boolean;
   readonly settingsOfNewSet?: SetSettings;
-  /** What CONFIG_SVR says, if it is set. */
+  /** The value of the CONFIG_SVR setting, if it is set. */
   readonly configServer?: boolean;
 }

@@ -1,27 +1,28 @@
-// What a volume is, written down in it. It is kept in mongod's `local` database, which is never replicated.
+// The stamp: a document in each volume that records which member of which replica set the volume belongs to. It is kept in
+// mongod's `local` database, which is never replicated.
 import type { Configuration } from "./configuration.js";
 
 export const STAMP_COLLECTION = "mongo_k8s_sidecar";
 export const STAMP_ID = "stamp";
 
 export interface Stamp {
-  /** Of this format. */
+  /** The version of the stamp's format. */
   readonly version: 1;
-  /** Random. Only a copy of the volume has the same, until it has been a member in a pod of its own. */
+  /** A random id. A copy of the volume has the same id, until the copy has been a member in a pod of its own. */
   readonly volumeId: string;
   readonly setId: string;
-  /** The member that it last was. An id can be given out again, so the host belongs to it. */
+  /** The `_id` of the member that last used the volume. An `_id` can be reused, so only `memberId` with `host` identifies a member. */
   readonly memberId: number;
   readonly host: string;
   readonly pod: string;
   readonly namespace: string;
-  /** Those of the pod's claims that could be read. */
+  /** The pod's volume claims, as far as the sidecar could read them. */
   readonly claims: readonly { readonly uid: string; readonly volume: string }[];
-  /** Of the configuration in which it last was a member. */
+  /** The generation of the last configuration in which the volume was a member. Each forced reconfiguration begins a new one. */
   readonly generation: number;
 }
 
-/** The server raises the version by at least this much in a force, so each force begins a new generation. */
+/** MongoDB raises the version by at least this much in a forced reconfiguration, so each force begins a new generation. */
 export const FORCED_STEP = 10_000;
 
 export const generationOf = ({ version }: Configuration): number => Math.floor(version / FORCED_STEP);

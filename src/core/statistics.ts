@@ -1,31 +1,31 @@
-// Figures that only reports read. They are fetched when somebody asks, and not in every pass.
+// Statistics that only reports use, such as disk usage and the oplog window. They are read on request, and not in every pass.
 
 export interface PodStatistics {
-  /** The share of its data volume that is in use, from 0 to 1. */
+  /** The share of the pod's data volume that is in use, from 0 to 1. */
   readonly volumeUsed?: number;
-  /** Its mongod has as many connections as it allows. */
+  /** The pod's mongod has as many connections as it allows. */
   readonly atConnectionLimit?: boolean;
-  /** Its mongod's version. */
+  /** The MongoDB version of the pod's mongod. */
   readonly server?: string;
-  /** Of the certificate that its mongod serves, by the wall clock. */
+  /** When the TLS certificate that the pod's mongod serves expires, by the wall clock. */
   readonly certificateExpiresAt?: number;
 }
 
 export interface OplogWindow {
-  /** From its oldest write to its newest. */
+  /** The time between the oldest and the newest write in the oplog. */
   readonly seconds: number;
-  /** The share of its largest size that it has reached. Until that is 1, it drops nothing. */
+  /** The oplog's size as a share of its maximum size. Until the share reaches 1, the oplog drops no writes. */
   readonly filled: number;
 }
 
-/** A figure that could not be read is absent. */
+/** The statistics of the set and its pods. A figure that could not be read is absent. */
 export interface Statistics {
   readonly pods: ReadonlyMap<string, PodStatistics>;
   readonly oplog?: OplogWindow;
   readonly featureVersion?: string;
-  /** A restore into the set has begun, and has not finished. */
+  /** A restore from a backup into the set has begun, and has not finished. */
   readonly restoring?: boolean;
-  /** Set when the server does not have the configured administrator with the configured password. */
+  /** Set when the configured administrator does not exist in MongoDB, or has another password than the configured one. */
   readonly admin?: { readonly name: string; readonly exists: boolean };
 }
 

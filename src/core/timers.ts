@@ -1,22 +1,22 @@
-// How long each condition has held without a break.
-/** The subject is a member's name, unless said otherwise. */
+// Timers that measure how long each condition, such as "this member is down", has held without a break.
+/** The conditions that are timed. A condition's subject is a member's name, unless its comment says otherwise. */
 export type ConditionKind =
   | "healthy"
   | "unhealthy"
   | "down"
-  /** Down, or healthy in an excluded pod. */
+  /** The member is down, or is healthy in a pod that is excluded. */
   | "out-of-service"
   | "absent"
-  /** Its mongod was seen shutting down, and its pod has not returned. */
+  /** The member's mongod was seen shutting down, and its pod has not returned. */
   | "stopped"
-  /** The primary has it at its pod's address, but its mongod still holds a configuration without that. */
+  /** The primary's configuration has the member at its pod's address, but the member's mongod still holds one without that address. */
   | "behind"
-  /** The subject is the pod's uid and grace period. */
+  /** The member's pod is terminating. The subject is the pod's uid and grace period. */
   | "terminating"
   /** Every member is healthy. The subject is the configuration's version, as it is for "no-primary". */
   | "calm"
   | "no-primary"
-  /** Enough pods are fresh to initiate. The subject names them. */
+  /** Enough pods have a fresh mongod for a set to be initiated. The subject names those pods. */
   | "fresh";
 
 export interface Condition {
@@ -33,7 +33,7 @@ export function startOf({ running }: Timers, kind: ConditionKind, subject: Condi
   return running.find((timer) => timer.kind === kind && timer.subject === subject)?.since;
 }
 
-/** Starts a timer for each condition that has begun to hold, and drops the timer of each that no longer does. */
+/** Starts a timer for each condition that has begun to hold, and drops the timer of each condition that no longer holds. */
 export function advance(timers: Timers, conditions: readonly Condition[], now: number): Timers {
   return {
     now,
@@ -41,7 +41,7 @@ export function advance(timers: Timers, conditions: readonly Condition[], now: n
   };
 }
 
-/** How much longer the condition must hold. Infinity when it does not hold. */
+/** How much longer the condition must hold until it has lasted `windowMs`. Infinity when the condition does not hold. */
 export function remaining(
   timers: Timers,
   kind: ConditionKind,

@@ -1,10 +1,10 @@
-// Schemas for values that people type, shared by settings and annotations.
-// Each error text completes the sentence "expected …".
+// Schemas that parse the values which people type into settings and annotations.
+// Each schema's error text completes the sentence "expected …".
 import * as z from "zod/mini";
 
 export type Schema<T> = z.ZodMiniType<T>;
 
-/** A mistake in what a person supplied. Its message is shown as it is, without a stack. */
+/** A mistake in a person's input. The message is shown as it is, without a stack trace. */
 export class InputError extends Error {}
 
 export const flag: Schema<boolean> = z.stringbool({
@@ -46,5 +46,5 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Gives the current value on each call, so that a rotated file is seen, and stays out of anything serialised. */
+/** A secret is a function: each call gives the current value, so a rotated file is noticed, and the value is never serialised. */
 export type Secret = () => string;

@@ -1,21 +1,25 @@
-// The one picture of the set: each member with its pod, health, life cycle and data. identity/view.ts builds it.
+// The view is the sidecar's one picture of the replica set: each member with its pod, health, life cycle and data.
+// identity/view.ts builds the view from a snapshot.
 import type { Configuration, Member } from "./configuration.js";
 import type { Data, HoldingMongod, MemberMongod, MemberStatus, Mongod } from "./mongod.js";
 import type { Cluster, Naming, Pod } from "./pod.js";
 import type { Snapshot } from "./snapshot.js";
 
-/** How a pod was found: by its hostname in the member's name, by its volume's stamp, or as the only pod of a set of one. */
+/**
+ * How the pod of a member with a stale address was found: by the hostname in that address, by the stamp on the pod's volume,
+ * or as the only pod of a one-member set.
+ */
 export type Moved = "hostname" | "stamp" | "sole";
 
 export type Volume =
-  /** It holds nothing that joining would erase. */
+  /** The volume holds nothing that joining the set would erase. */
   | "empty"
-  /** It holds this set. */
+  /** The volume holds this replica set's data. */
   | "member"
-  /** Its stamp names a member, whose address is no longer that of its pod. */
+  /** The volume's stamp names a member whose address is no longer the address of the volume's pod. */
   | "moved"
   | "copy"
-  /** It holds this set, and writes that a force has left out of it. */
+  /** The volume holds this replica set's data, and also writes that a forced reconfiguration left out of the set. */
   | "given-up"
   | "other-set"
   | "standalone-data"
@@ -24,27 +28,27 @@ export type Volume =
 export type Lifecycle = "eligible" | "excluded" | "terminating" | "retired" | "absent";
 
 export interface MemberView {
-  /** The pod's name, or the host of a member that has no pod of ours. */
+  /** The name of the member's pod, or the member's `host` if it is none of the set's pods. */
   readonly name: string;
-  /** False for a foreign member. */
+  /** False for a foreign member: a member that is none of the set's pods, and that the sidecar never changes. */
   readonly ours: boolean;
   readonly entry: Member;
   readonly pod?: Pod;
-  /** Set when its name leads to no pod, and the pod was found by what its mongod holds. */
+  /** Set when the member's `host` leads to no pod, and the pod was found by what its mongod holds. */
   readonly moved?: Moved;
-  /** Its host is not, or is no longer, an address of its pod. */
+  /** The member's `host` is not, or is no longer, an address of its pod. */
   readonly outdated: boolean;
   readonly lifecycle: Lifecycle;
-  /** As the view's source sees it. */
+  /** The member's status, as reported by the mongod that the view was built from. */
   readonly status: MemberStatus;
-  /** What the pod's own mongod says, if it was probed. */
+  /** What the mongod in the member's pod reports about itself, if it was read in this pass. */
   readonly mongod?: Mongod;
   readonly data: Data;
   readonly voting: boolean;
   readonly down: boolean;
-  /** It has stored nothing for a while, although it has writes to store. */
+  /** The member has had writes to store for STALLED_MS, and has stored none. */
   readonly stalled: boolean;
-  /** It is PRIMARY, SECONDARY or ARBITER, and has not stalled. */
+  /** The member is PRIMARY, SECONDARY or ARBITER, and has not stalled. */
   readonly healthy: boolean;
   readonly lagSeconds?: number;
   readonly caughtUp: boolean;
@@ -54,26 +58,26 @@ export interface ReplicaSetView {
   readonly snapshot: Snapshot;
   readonly cluster: Cluster;
   readonly naming: Naming;
-  /** The primary's configuration, or else the newest. */
+  /** The primary's configuration or, if no primary was read, the newest configuration that any mongod holds. */
   readonly config: Configuration;
-  /** The mongod that holds it, and whose heartbeats give the members' health. */
+  /** The mongod that the view was built from. It holds `config`, and its heartbeats give the members' health. */
   readonly source: HoldingMongod;
   readonly members: readonly MemberView[];
   readonly primary?: MemberView;
-  /** A pod whose mongod is primary, or can see one. */
+  /** The name of a pod whose mongod is primary, or can see a primary. */
   readonly witness?: string;
-  /** Pods that are not members. */
+  /** The pods that are not members of the replica set. */
   readonly outsiders: readonly Pod[];
 }
 
-/** A view whose source is the primary itself. */
+/** A view that was built from the primary's own report. */
 export interface PrimaryView extends ReplicaSetView {
   readonly source: MemberMongod;
   readonly primary: MemberView;
 }
 
 export interface Observation extends Snapshot {
-  /** Absent while the pods are unknown, or the local mongod belongs to no set. */
+  /** The view is absent while the pods are unknown, or the local mongod holds no replica set configuration. */
   readonly view?: ReplicaSetView;
 }
 

@@ -1,4 +1,4 @@
-// Pods and StatefulSets as the API lists them → one plain value.
+// Turns the pods and StatefulSets that the Kubernetes API lists into one plain value, the Cluster.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { compareNames, PAUSE_ANNOTATION } from "../core/names.js";
 import { canBePrimary, type Cluster, type StatefulSet } from "../core/pod.js";
@@ -13,7 +13,7 @@ function pauseOf({ metadata = {} }: V1StatefulSet): string | undefined {
   try {
     return text.trim() !== "" && parseValue(subject, text, flag) ? `${subject} is set.` : undefined;
   } catch (error) {
-    // Whoever mistyped the value more likely wanted a pause than not.
+    // An invalid value pauses the sidecars: whoever mistyped the annotation more likely wanted a pause than not.
     return messageOf(error);
   }
 }
@@ -32,7 +32,7 @@ function readStatefulSet(set: V1StatefulSet): StatefulSet {
   };
 }
 
-/** A StatefulSet deleted in the background is gone before its pods are. */
+/** A StatefulSet that is deleted in the background is gone before its pods are. It is treated as having zero replicas. */
 function deletedSets(pods: readonly V1Pod[], listed: readonly StatefulSet[]): StatefulSet[] {
   return [...new Set(pods.flatMap((pod) => statefulSetOf(pod) ?? []))]
     .filter((name) => !listed.some((set) => set.name === name))
@@ -40,7 +40,7 @@ function deletedSets(pods: readonly V1Pod[], listed: readonly StatefulSet[]): St
     .map((name) => ({ name, firstOrdinal: 0, replicas: 0, claimTemplates: [], electable: false }));
 }
 
-/** `sets` is undefined when they may not be read. */
+/** Builds the Cluster. `sets` is undefined when the Role may not read StatefulSets. */
 export function readCluster(
   pods: readonly V1Pod[],
   sets: readonly V1StatefulSet[] | undefined,

@@ -1,9 +1,9 @@
-// What a pod's containers are, as far as its spec shows.
+// Tells from a pod's spec which container is mongod and which is the sidecar.
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
 
 const wordsOf = ({ command = [], args = [] }: V1Container): string => [...command, ...args].join(" ");
 
-/** Native sidecars among them. */
+/** The containers that run for the pod's whole life, including native sidecars (init containers with restartPolicy Always). */
 export const lastingContainers = (spec?: V1PodSpec): V1Container[] => [
   ...(spec?.initContainers ?? []).filter(({ restartPolicy }) => restartPolicy === "Always"),
   ...(spec?.containers ?? []),
@@ -31,10 +31,10 @@ export function findMongod(containers: readonly V1Container[]): V1Container | un
 }
 
 const SERVER_IMAGE = /(^|[/-])mongo(db?)?(-[a-z]+-server)?(:|@|$)/;
-/** The server's image also holds the router, the shell and the tools. */
+/** MongoDB's image also holds mongos, the shell and the tools, so a container with that image may run no mongod. */
 const OTHER_PROGRAM = /\b(mongo(s|sh|dump|restore|export|import|stat|top)|sleep|tail)\b/;
 
-/** False only if every container is plainly something else. */
+/** Whether the pod may run a mongod. False only if every container plainly runs something else. */
 export function mayRunMongod(spec?: V1PodSpec): boolean {
   const containers = lastingContainers(spec);
   const mayServe = (container: V1Container): boolean =>

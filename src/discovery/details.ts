@@ -1,3 +1,4 @@
+// Reads the details of a pod that only reports need, such as why it cannot be scheduled or why a container exited.
 import type { V1Container, V1ContainerStatus, V1Pod, V1PodCondition } from "@kubernetes/client-node";
 import { ROLE_LABEL, TERM_ANNOTATION } from "../core/names.js";
 import type { ContainerState, PodDetails } from "../core/pod.js";
@@ -5,7 +6,7 @@ import { findMongod, lastingContainers } from "./containers.js";
 
 const IMAGE_BEFORE_8 = /(^|\/)mongo(db)?(-[a-z]+-server)?:[2-7](?!\d)/;
 
-/** The client's types say Date; the JSON holds a string. */
+/** Parses a Kubernetes timestamp. The client library's types say Date, but the API's JSON holds a string. */
 export function timeOf(time: Date | string | undefined): number | undefined {
   return time ? new Date(time).getTime() : undefined;
 }
@@ -26,7 +27,10 @@ function describeRequests(containers: readonly V1Container[]): string {
     .join("; ");
 }
 
-/** The official image sets glibc.pthread.rseq=0, which holds unless the spec sets the variable to something else. */
+/**
+ * Whether MongoDB 8 may run with GLIBC_TUNABLES=glibc.pthread.rseq=0, with which it exits on a new kernel. The official image
+ * sets that value, which applies unless the container's spec sets another.
+ */
 function mayFailOnNewKernel({ image = "", env = [] }: V1Container): boolean {
   const tunables = env.findLast(({ name }) => name === "GLIBC_TUNABLES");
   return !IMAGE_BEFORE_8.test(image) && (!tunables || /glibc\.pthread\.rseq=0/.test(tunables.value ?? ""));
@@ -51,7 +55,7 @@ export function readDetails({ metadata = {}, spec, status = {} }: V1Pod): PodDet
   const scheduled = condition("PodScheduled");
   const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
   const portSetting = containers.flatMap(({ env }) => env ?? []).find(({ name }) => name === "MONGO_SIDECAR_HTTP_PORT");
-  // An init container that has done its work is no sign of trouble.
+  // An init container that has exited with code 0 is no sign of trouble, so it is left out.
   const initStatuses = (status.initContainerStatuses ?? []).filter(({ state }) => state?.terminated?.exitCode !== 0);
   const unready = condition("Ready")?.status !== "True" && condition("Ready")?.reason !== "ReadinessGatesNotReady";
   const statuses = [...initStatuses, ...(status.containerStatuses ?? [])];

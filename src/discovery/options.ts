@@ -1,4 +1,4 @@
-// Member options, as a pod asks for them in labels or annotations.
+// Parses the member options (priority, votes, hidden and so on) that a pod declares in its labels or annotations.
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod/mini";
 import { PREFIX, splitOrdinal } from "../core/names.js";
@@ -93,7 +93,7 @@ function parseOptions({ name = "", labels = {}, annotations = {} }: Metadata): D
   return options;
 }
 
-/** One bad option voids them all: half of what a pod asks for may be worse than none of it. */
+/** Reads a pod's member options. One invalid option voids them all, since applying half of them may be worse than applying none. */
 export function readOptions(metadata: Metadata = {}): { options: DeclaredOptions; optionsError?: string } {
   try {
     return { options: parseOptions(metadata) };

@@ -1,4 +1,7 @@
-// Pod discovery: which pods are eligible, and why the others are excluded.
+// Pod discovery, the first of the sidecar's three parts. It turns each Kubernetes pod into a plain value, and decides whether the pod is
+// eligible to be a replica set member: Running and Ready, with an IP, and neither terminating nor retired (scaled away).
+// Start at `exclusionOf` below. scope.ts chooses which pods to look at, io/kube/source.ts lists them, and cluster.ts puts
+// them together. Read on in membership/diff.ts, which compares the pods with the members, and then in executor/execute.ts.
 import type { V1OwnerReference, V1Pod } from "@kubernetes/client-node";
 import { DEFAULT_MONGO_PORT } from "../core/addresses.js";
 import { splitOrdinal, wants } from "../core/names.js";
@@ -17,7 +20,7 @@ export function ownerOf(pod: V1Pod): V1OwnerReference | undefined {
   return owners.find((owner) => owner.controller) ?? owners[0];
 }
 
-/** A pod that `--cascade=orphan` has left without an owner still belongs to the StatefulSet that will adopt it. */
+/** The name of the pod's StatefulSet. A pod left without an owner by `--cascade=orphan` belongs to the one that will adopt it. */
 export function statefulSetOf(pod: V1Pod): string | undefined {
   const { name = "", labels = {} } = pod.metadata ?? {};
   const family = splitOrdinal(name)?.family;
@@ -47,7 +50,10 @@ function exclusionOf(pod: V1Pod, sets: readonly StatefulSet[], requireReady: boo
   return requireReady && !isReady(pod) ? "not-ready" : undefined;
 }
 
-/** An init container may be filling a claim, as in a restore from files. One that mounts no claim for writing cannot. */
+/**
+ * Whether a container that could write to the pod's claims has ever run. An init container may be filling a claim, as in a
+ * restore from files, so init containers count unless they mount no claim for writing.
+ */
 function hasStarted({ spec, status }: V1Pod): boolean {
   if ((status?.phase ?? "Pending") !== "Pending") return true;
   const isClaim = (volume: string): boolean =>
@@ -68,12 +74,12 @@ export function readPod(pod: V1Pod, sets: readonly StatefulSet[], settings: Disc
   const ports = spec?.containers?.flatMap((container) => container.ports ?? []) ?? [];
   const namedPort = ports.find((port) => port.name === "mongodb") ?? ports.find((port) => port.name === "mongo");
   const ips = [status.podIP, ...(status.podIPs ?? []).map(({ ip }) => ip)].filter((ip): ip is string => Boolean(ip));
-  // A finished pod keeps its IP in the API after the network has given it to another.
+  // A pod that has finished keeps its IP in the API, even after the network has given that IP to another pod.
   const finished = status.phase === "Succeeded" || status.phase === "Failed";
   const graceSeconds = metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds;
   const details = readDetails(pod);
   const port = settings.port ?? namedPort?.containerPort ?? DEFAULT_MONGO_PORT;
-  // Where no container declares the port, any of them may be the mongod.
+  // If no container declares mongod's port, any running container may be the mongod.
   const mongod = spec?.containers?.find((each) => each.ports?.some(({ containerPort }) => containerPort === port));
   const mayRun = details.containers.some((each) => each.state === "running" && each.name === (mongod ?? each).name);
   return {

@@ -1,4 +1,5 @@
-// Which pods are ours: among those that the selector matches, and when no selector is set.
+// Decides which pods belong to this replica set: it filters the pods that the label selector matches, and derives a selector
+// when none is configured.
 import type { V1Pod, V1PodSpec, V1StatefulSet } from "@kubernetes/client-node";
 import { PREFIX } from "../core/names.js";
 import type { Labels } from "../core/pod.js";
@@ -8,22 +9,22 @@ import { matches, selectorOf, selectorSchema, type Selector } from "./selector.j
 
 export interface Scope {
   readonly selector: Selector;
-  /** Set when the selector is a guess, which may match more than this owner's pods. */
+  /** Set when the selector was guessed from the pod's labels, and so may match other workloads. Only this owner's pods count. */
   readonly owner?: string;
-  /** Set when the selector is this StatefulSet's, which another may have too. */
+  /** Set when the selector was taken from this StatefulSet. Another StatefulSet may have the same selector. */
   readonly statefulSet?: V1StatefulSet;
 }
 
-/** Pods and StatefulSets, as the API lists them. */
+/** Pods and StatefulSets, as the Kubernetes API lists them. */
 export interface Listed {
   readonly pods: readonly V1Pod[];
   readonly sets?: readonly V1StatefulSet[];
 }
 
-/** Labels that by convention name a workload, and so outlast its revisions. */
+/** Labels that by convention name a workload, and so stay the same across rollouts. */
 const IDENTITY = /^(app|role|name|app\.kubernetes\.io\/(name|instance|component))$/;
 
-/** The same for all ReplicaSets of one Deployment. */
+/** The kind and name of the pod's owner. The result is the same for all ReplicaSets of one Deployment. */
 export function ownerNameOf(pod: V1Pod): string {
   const owner = ownerOf(pod);
   const hash = pod.metadata?.labels?.["pod-template-hash"];
@@ -32,7 +33,10 @@ export function ownerNameOf(pod: V1Pod): string {
   return owner ? `${owner.kind}/${hash ? owner.name.replace(`-${hash}`, "") : owner.name}` : "none";
 }
 
-/** A selector may also match an exporter, a router or a Job. One whose spec leaves it open stays, and is asked. */
+/**
+ * Leaves out the pods that plainly run no mongod, since a selector may also match an exporter, a mongos or a Job. A pod whose
+ * spec leaves the question open is kept, and the sidecar tries to reach a mongod in it.
+ */
 export function mongodPods(listed: readonly V1Pod[], ownName: string): V1Pod[] {
   const own = listed.find(({ metadata }) => metadata?.name === ownName);
   const mayBeMongod = (pod: V1Pod): boolean => {
@@ -55,7 +59,10 @@ function selectorOfSet({ spec }: V1StatefulSet): Selector {
 
 const SELECTOR_SETTINGS = ["MONGO_SIDECAR_POD_LABELS", "KUBERNETES_POD_LABELS"];
 
-/** Whether its sidecar is told to take in pods with these labels. A value that the spec does not show is taken to do so. */
+/**
+ * Whether the sidecar in this pod spec has a selector setting that matches these labels. A selector that the spec does not
+ * show, because it comes from `valueFrom` or a variable, is assumed to match.
+ */
 function takesIn(spec: V1PodSpec | undefined, labels?: Labels): boolean {
   return lastingContainers(spec)
     .flatMap(({ env = [] }) => env)
@@ -67,8 +74,9 @@ function takesIn(spec: V1PodSpec | undefined, labels?: Labels): boolean {
 }
 
 /**
- * For `own`, whose sidecars have no MONGO_SIDECAR_POD_LABELS: the other StatefulSets that are sets of their own, whatever
- * their labels. Only one whose sidecars have that setting, and so count the pods of `own` as theirs, is part of its set.
+ * The names of the other StatefulSets that are separate replica sets, whatever their labels. This applies when the sidecars
+ * of `own` have no MONGO_SIDECAR_POD_LABELS. Another StatefulSet then shares the replica set only if its sidecars have that
+ * setting, and the setting matches the pods of `own`.
  */
 export function separateSets(own: V1StatefulSet, { pods, sets = [] }: Listed): string[] {
   const specs = [
@@ -96,7 +104,7 @@ export function deriveScope(own: V1Pod, sets: readonly V1StatefulSet[] = []): Sc
     ({ key }) => !key.startsWith(PREFIX) && !key.startsWith("topology."),
   );
   const identity = labels.filter(({ key }) => IDENTITY.test(key));
-  // Any other value may change in a rollout, and would hide the old pods from the new. The owner narrows it down.
+  // Other labels' values may change in a rollout, and would hide the old pods from the new. So select by key, and filter by owner.
   const keys = ownerOf(own) ? labels.map(({ key }) => ({ key, negated: false })) : labels;
   return { selector: identity.length > 0 ? identity : keys, owner: ownerNameOf(own) };
 }

@@ -1,3 +1,4 @@
+// Parses, formats and matches Kubernetes label selectors.
 import * as z from "zod/mini";
 import type { Labels } from "../core/pod.js";
 import type { Schema } from "../core/values.js";
@@ -5,7 +6,7 @@ import type { Schema } from "../core/values.js";
 export interface Requirement {
   readonly key: string;
   readonly negated: boolean;
-  /** Absent when only the presence of the key matters. */
+  /** The label values to match. Absent when only the presence of the label's key matters. */
   readonly values?: readonly string[];
 }
 export type Selector = readonly Requirement[];
@@ -25,7 +26,7 @@ function parseRequirement(text: string): Requirement | undefined {
 }
 
 function parseSelector(text: string): (Requirement | undefined)[] {
-  // A comma between brackets does not end a term.
+  // A comma inside parentheses, as in "tier in (a,b)", does not end a term of the selector.
   const terms = (text.match(/(?:[^,(]+|\([^)]*\)?)+/g) ?? []).map((term) => term.trim());
   return terms.filter((term) => term !== "").map(parseRequirement);
 }

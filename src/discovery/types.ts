@@ -1,3 +1,4 @@
+// The settings of pod discovery, and the interface of a source of pods.
 import type { ClaimMarker } from "../core/outcome.js";
 import type { Claims, Cluster, Discovery } from "../core/pod.js";
 import type { Selector } from "./selector.js";
@@ -9,22 +10,22 @@ export interface DiscoverySettings {
   readonly service?: string;
   readonly domain: string;
   readonly port?: number;
-  /** The API server's certificate is not verified. */
+  /** The Kubernetes API server's certificate is not verified. */
   readonly skipTlsVerify?: boolean;
   readonly requireReady: boolean;
 }
 
 export interface Listing {
   readonly discovery: Discovery;
-  /** False for an answer from memory. */
+  /** False when the pods come from the cached list, without a new request to the Kubernetes API. */
   readonly listed: boolean;
-  /** When the API last answered, on the monotonic clock. */
+  /** When the Kubernetes API last answered a list request, on the monotonic clock. */
   readonly listedAt: number;
 }
 
-/** Where a sidecar learns about pods: the Kubernetes API, or a library caller. */
+/** Where a sidecar learns about pods: from the Kubernetes API, or from a program that uses the sidecar as a library. */
 export interface ClusterSource extends ClaimMarker {
-  /** `afresh` forbids an answer from memory. */
+  /** Lists the pods. With `afresh`, the cached list is not used. */
   read(afresh: boolean): Promise<Listing>;
   claims(names: readonly string[], cluster: Cluster): Promise<Claims>;
   close(): void;

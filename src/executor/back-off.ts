@@ -1,4 +1,5 @@
-// The one back-off. A step that keeps failing must neither hammer the server nor starve the steps behind it.
+// The back-off that all steps share, and the choice of the next step. A step that keeps failing must neither hammer mongod
+// nor starve the less urgent steps.
 import type { Outcome } from "../core/outcome.js";
 import type { Wait } from "../core/reasons.js";
 import type { Offer, Proposal } from "./step.js";
@@ -11,14 +12,14 @@ interface Attempt {
   readonly failures: number;
   readonly at: number;
   readonly until: number;
-  /** A success of any step that backs off ends this pause too. */
+  /** True when the delay is a back-off. Every back-off ends as soon as a step with `retry: "back-off"` succeeds. */
   readonly backsOff: boolean;
   readonly refusal?: Wait;
 }
 
 export type Attempts = ReadonlyMap<string, Attempt>;
 
-/** An election makes every step a new one. */
+/** The key under which attempts at a step are counted. It includes the election term, so an election resets the step's back-off. */
 function keyOf({ step: { change, precondition }, subjects, attemptKey }: Proposal): string {
   const term = precondition.kind === "primary" || precondition.kind === "state" ? precondition.term : "";
   return `${change.kind} ${attemptKey ?? subjects.join()} ${term}`;
@@ -27,14 +28,17 @@ function keyOf({ step: { change, precondition }, subjects, attemptKey }: Proposa
 export const attemptAt = (proposal: Proposal, attempts: Attempts): Attempt | undefined =>
   attempts.size === 0 ? undefined : attempts.get(keyOf(proposal));
 
-/** How long until the step may be taken. A reading that began before the last attempt cannot show what came of it. */
+/**
+ * How long until the step may be taken. A step that was planned from a reading older than its last attempt waits for a new
+ * reading, because the old reading cannot show the result of that attempt.
+ */
 export function delayOf(proposal: Proposal, attempts: Attempts, now: number): number {
   const attempt = attemptAt(proposal, attempts);
   if (!attempt) return proposal.dueInMs;
   return attempt.at >= (proposal.readAt ?? Infinity) ? Infinity : Math.max(proposal.dueInMs, attempt.until - now);
 }
 
-/** Forgets the attempts at steps that are no longer proposed, once their back-off has long been over. */
+/** Forgets the attempts at steps that are no longer proposed, 30 s after their back-off ended (or after an attempt with a fixed delay). */
 export function keepRecent(attempts: Attempts, proposals: readonly Proposal[], now: number): Attempts {
   if (attempts.size === 0) return attempts;
   const proposed = new Set(proposals.map(keyOf));
@@ -51,7 +55,7 @@ export function afterAttempt(attempts: Attempts, proposal: Proposal, outcome: Ou
     outcome.result === "refused"
       ? { reason: outcome.reason, message: `${proposal.message} ${outcome.detail}` }
       : undefined;
-  // A step that merely came too late was not taken, so it is tried again soon whatever its kind.
+  // A step with the outcome "stale" was not applied, so it is tried again soon, even if its kind has a long fixed delay.
   const backsOff = retry === "back-off" || outcome.result === "stale";
   const doubled = refusal || failures > 0 ? Math.min(FIRST_RETRY_MS * 2 ** failures, LAST_RETRY_MS) : 0;
   const until = now + (backsOff ? Math.min(doubled, retry === "back-off" ? Infinity : retry) : retry);
@@ -59,9 +63,9 @@ export function afterAttempt(attempts: Attempts, proposal: Proposal, outcome: Ou
 }
 
 export interface Plan extends Wait {
-  /** The step to take now. Without one, the reason and message say what is being waited for. */
+  /** The step to take now. If there is none, `reason` and `message` say what the sidecar is waiting for. */
   readonly proposal?: Proposal;
-  /** Every step that is due, in order. Only the first is taken. */
+  /** Every step that is due, most urgent first. Only the first is taken. */
   readonly due: readonly Proposal[];
 }
 
@@ -73,7 +77,10 @@ const waiting = ({ reason, message, recoverIn }: Wait, dueInMs?: number): Plan =
   due: [],
 });
 
-/** The first proposal that is due, else a refusal to report, else the one that falls due soonest. */
+/**
+ * Chooses the first proposal that is due. If none is due, the plan reports a step that was refused, or else the proposal that
+ * falls due soonest, or else the planner's wait.
+ */
 export function choose({ proposals, wait, pressing }: Offer, attempts: Attempts, now: number): Plan {
   const delay = (proposal: Proposal): number => delayOf(proposal, attempts, now);
   const due = proposals.filter((proposal) => delay(proposal) === 0);

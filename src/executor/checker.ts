@@ -1,4 +1,4 @@
-// The checker. Every step passes it before it is taken. It refuses steps that are unsafe, and does not judge whether one is wanted.
+// The checker, which every step must pass before it is sent. It refuses unsafe steps, and does not judge whether a step is useful.
 import type { Cluster } from "../core/pod.js";
 import type { Rules, Snapshot } from "../core/snapshot.js";
 import type { Step } from "./step.js";
@@ -20,7 +20,7 @@ const NO_PODS: Cluster = {
   naming: { namespace: "", domain: "", fromSubdomain: false },
 };
 
-/** The invariants that the step would break. */
+/** The invariants that the step would break, each as a sentence. An empty list means that the step may be sent. */
 export function check(step: Step, snapshot: Snapshot, rules: Rules): string[] {
   const { change, precondition, target } = step;
   if (!isKnownKind(change)) return ["a step is of a kind that has invariants"];

@@ -1,4 +1,8 @@
-// The replSetReconfig executor. Every step passes the checker, then its precondition on the target mongod, and is sent once.
+// The replSetReconfig executor guarded by primary checks, the last of the sidecar's three parts (after discovery/pods.ts and
+// membership/diff.ts). Every step, whether a reconfiguration or another command, goes through `execute` below. Read on in this order:
+// 1. checker.ts refuses a step that breaks an invariant. Each kind of step has its invariants in steps/, and is listed in table.ts.
+// 2. primary-checks.ts asks the target mongod again: is it still the writable primary, in the same term, with the same configuration?
+// 3. The step is sent once. For a change of members, steps/reconfigure.ts calls repl-set-reconfig.ts, which sends replSetReconfig.
 import type { ClaimMarker, Outcome } from "../core/outcome.js";
 import type { Cluster } from "../core/pod.js";
 import type { Rules, Snapshot } from "../core/snapshot.js";
@@ -14,7 +18,7 @@ export interface Targets {
   readonly source: ClaimMarker;
 }
 
-/** Never throws, and never retries: after any outcome the caller observes again. */
+/** Checks and sends one step. Never throws, and never retries: after any outcome, the caller reads the pods and mongods again. */
 export async function execute(
   step: Step,
   snapshot: Snapshot,
@@ -28,7 +32,7 @@ export async function execute(
   }
   const reach: Recipients["reach"] = (podName) => {
     if (podName === snapshot.self) return mongods.local;
-    // The checker has seen to it that the pods are known, and that the target has answered.
+    // The checker has made sure that the pods are known, and that the target mongod has answered.
     const { pods, naming } = snapshot.cluster as Cluster;
     const pod = pods.find(({ name, ips }) => name === podName && ips.length > 0);
     return pod && mongods.peer(pod, naming);

@@ -1,4 +1,5 @@
-// The primary checks, and their like for the other steps. Each asks the target mongod again, just before the change.
+// The primary checks that guard replSetReconfig, and the preconditions of the other steps. Each check reads the target mongod
+// again, just before the step is sent.
 import { compareConfigurations } from "../core/configuration.js";
 import { configurationOf, ownStatus, seesPrimary, type Mongod } from "../core/mongod.js";
 import type { Precondition } from "../core/outcome.js";
@@ -34,7 +35,7 @@ function stateChecks(mongod: Mongod, { state, setId, term }: Of<"state">): strin
   return mongod.term > term ? "there has been an election" : undefined;
 }
 
-/** What has changed since the step was planned, or undefined if its precondition still holds. */
+/** Says what has changed on the target mongod since the step was planned. Undefined if the step's precondition still holds. */
 export async function whyPreconditionFails(
   { precondition, change }: Step,
   target: MongodClient,

@@ -1,4 +1,5 @@
-// The only code that sends replSetReconfig. execute.ts calls a step's `send`, and so this, only after the primary checks have passed.
+// The only code that sends replSetReconfig. A step's `send` calls it, and execute.ts calls `send` only after the checks in
+// primary-checks.ts have passed.
 import { defaultsToOne, type Member } from "../core/configuration.js";
 import type { SetSettings } from "../core/declared.js";
 import type { Outcome } from "../core/outcome.js";
@@ -6,7 +7,7 @@ import type { MongodClient, Reply } from "../io/mongo/client.js";
 import { CODE } from "../io/mongo/codes.js";
 import { nextDocument, parseConfiguration, type ConfigDocument, type StatusDocument } from "../io/mongo/documents.js";
 
-/** Longer than the 10 s for which the server may wait on an unreachable member. */
+/** The time limit of replSetReconfig. It is longer than the 10 s for which mongod may wait on an unreachable member. */
 const RECONFIGURE_MS = 13_000;
 const WIRE_VERSION_6_0 = 17;
 const SILENT_MEMBER_MS = 33_000;
@@ -14,7 +15,7 @@ const PARAMETER_MS = 5000;
 
 export interface Reconfigure {
   readonly version: number;
-  /** What is absent stays as it is. */
+  /** The new members. If `members` or `settings` is absent, that part of the configuration stays as it is. */
   readonly members?: readonly Member[];
   readonly settings?: SetSettings;
   readonly force: boolean;
@@ -26,8 +27,9 @@ const readDocument = (target: MongodClient): Promise<Reply<{ config: ConfigDocum
   target.request({ replSetGetConfig: 1 });
 
 /**
- * Before 6.0 the server first calls each member in turn, and waits half a minute for one that is silent. The sidecar
- * does not wait with it: the server finishes the command alone, refuses others meanwhile, and drops it on stepping down.
+ * The `maxTimeMS` for replSetReconfig. Before 6.0, mongod first calls each member in turn, and waits half a minute for each
+ * silent member. The sidecar does not wait that long: mongod finishes the command alone, refuses other reconfigurations
+ * meanwhile, and drops the command if it steps down.
  */
 async function serverLimitMs(target: MongodClient): Promise<Reply<number>> {
   const hello = await target.request<{ maxWireVersion: number }>({ hello: 1 });
@@ -41,8 +43,8 @@ async function serverLimitMs(target: MongodClient): Promise<Reply<number>> {
 }
 
 /**
- * The server refuses a configuration that changes its implicit default write concern, and without a primary no explicit one can
- * be set. A recovery only ever raises that default to a majority, so the server's check is turned off for this one command.
+ * MongoDB refuses a configuration that changes the implicit default write concern, and without a primary no explicit default can be set.
+ * A recovery only ever raises the default to "majority", so MongoDB's check is turned off for this one forced replSetReconfig.
  */
 async function forceDespiteDefault(target: MongodClient, replSetReconfig: ConfigDocument): Promise<Outcome> {
   const allow = (allowed: boolean): Promise<Outcome> =>
@@ -60,7 +62,10 @@ async function forceDespiteDefault(target: MongodClient, replSetReconfig: Config
   return outcome;
 }
 
-/** The error NewReplicaSetConfigurationIncompatible has many causes, so the server's state is read to tell them apart. */
+/**
+ * Finds out why replSetReconfig failed with NewReplicaSetConfigurationIncompatible. That error has many causes, so the
+ * configuration and the default write concern are read to tell them apart.
+ */
 async function afterIncompatible(
   refusal: Outcome,
   target: MongodClient,
@@ -88,7 +93,7 @@ async function afterIncompatible(
   return { result: "refused", reason: "write-concern-needed", detail };
 }
 
-/** Changes only what the request names in the server's own document, so that fields which the sidecar does not know are kept. */
+/** Sends replSetReconfig. It edits the document from replSetGetConfig, so that fields which the sidecar does not know are kept. */
 export async function replSetReconfig(target: MongodClient, request: Reconfigure): Promise<Outcome> {
   const held = await readDocument(target);
   if ("failure" in held) return held.failure;

@@ -1,4 +1,5 @@
-// A step is a change, the pod whose mongod gets it, and what must still be true there. Planners propose steps.
+// A step consists of a change, the pod whose mongod gets the change, and a precondition that must still hold on that mongod.
+// Planners propose steps, and execute.ts sends them.
 import type { Precondition } from "../core/outcome.js";
 import type { Reason, Wait } from "../core/reasons.js";
 import type { PrimaryView } from "../core/view.js";
@@ -12,28 +13,31 @@ export interface Step {
 
 export interface Proposal extends Wait {
   readonly step: Step;
-  /** The pods, or failing that the hosts, that the step is about. */
+  /** The names of the pods that the step is about. A member without a pod is named by its host. */
   readonly subjects: readonly string[];
   readonly dueInMs: number;
-  /** Attempts with the same kind and occasion count as one step that is repeated. Default: the subjects. */
+  /** For the back-off, attempts with the same kind of step and the same key count as repeats of one step. Default: the subjects. */
   readonly attemptKey?: string;
-  /** In place of its kind's own. */
+  /** Overrides the `retry` of the step's kind. */
   readonly retry?: "back-off";
-  /** When the reading that it rests on began, if that was before this pass. */
+  /** When the reading that the step was planned from began, if that was before this pass. */
   readonly readAt?: number;
-  /** Not worth announcing yet, since the condition is part of any restart. */
+  /** The coming step is not reported yet, since any ordinary pod restart causes the same condition for a while. */
   readonly tentative?: boolean;
-  /** "strike" makes its subjects wait when they return, "admit" ends that wait, and "excuse" adds none. */
+  /**
+   * The step's effect on hysteresis. "strike" makes the subjects wait before they may return, "admit" ends that wait, and
+   * "excuse" adds no wait.
+   */
   readonly effect?: "strike" | "admit" | "excuse";
 }
 
-/** What a planner gives the scheduler. */
+/** What a planner gives the scheduler: the steps that it proposes, and what to report meanwhile. */
 export interface Offer {
-  /** Most urgent first. */
+  /** The proposed steps, most urgent first. */
   readonly proposals: readonly Proposal[];
-  /** What to report when none of them is in sight. */
+  /** What to report when no proposal is due or going to be due. */
   readonly wait: Wait;
-  /** The wait is reported even beside a proposal that will fall due. */
+  /** Report `wait` even when a proposal is going to be due later. */
   readonly pressing?: boolean;
 }
 
@@ -55,7 +59,7 @@ export function onPrimary({ primary, source, config }: PrimaryView, change: Chan
   return { target: primary.name, precondition, change };
 }
 
-/** The steps that would make something as it is declared, and what is wrong with the declaration. */
+/** The steps that would apply a declaration (of users, settings or a certificate), and the problems with that declaration. */
 export interface DeclaredPlan {
   readonly proposals: readonly Proposal[];
   readonly problems: readonly Wait[];

@@ -1,4 +1,4 @@
-// Every kind of step. A change of any other kind cannot be planned, and a kind without invariants does not compile.
+// The table of every kind of step. A planner cannot propose a kind that is not listed, and a kind without invariants does not compile.
 import { setAbortLimit } from "./steps/abort-limit.js";
 import { announce } from "./steps/announce.js";
 import { endCatchUp } from "./steps/end-catch-up.js";

@@ -1,4 +1,4 @@
-// Whether a pod's mongod can be a member. Whether the pod itself can is decided in discovery.
+// Decides whether a pod's mongod can safely become a member. Whether the pod itself is eligible is decided in discovery/pods.ts.
 import { horizonNames, MAX_MEMBERS, type Configuration } from "../core/configuration.js";
 import { configurationOf, holdsConfiguration, ownHost, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
@@ -15,14 +15,14 @@ export function holdsOtherSet(mongod: Mongod | undefined, config: Configuration)
   return held !== undefined && held.setId !== config.setId;
 }
 
-/** Joining erases a mongod's own data, and rolls back the writes that the set lacks. */
+/** The volumes that keep a pod out. Joining erases a standalone's data, and rolls back the writes that the set lacks. */
 const DATA_OBSTACLES: Readonly<Partial<Record<Volume, DataObstacle>>> = {
   "standalone-data": "holds-data",
   "given-up": "diverged",
   unknown: "data-unknown",
 };
 
-/** Why the pod's mongod cannot be a member under the address that we would write. */
+/** Why the pod's mongod cannot be a member at the address that the sidecar would give it. Undefined if it can. */
 export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: ReplicaSetView): Obstacle | undefined {
   const { mongod, resolves } = snapshot.probes.get(pod.name) ?? {};
   if (!mongod || mongod.kind === "silent" || mongod.kind === "stopping" || mongod.kind === "standalone")
@@ -33,7 +33,7 @@ export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: Replic
   if (setName !== undefined && setName !== config.name) return "other-set-name";
   const member = members.find((each) => each.pod === pod);
   const serving = mongod.kind === "unauthorized" && mongod.serving;
-  // At the address that it already has, MongoDB takes a member back without asking us.
+  // A member's data is checked only if its address changes. At an unchanged address, MongoDB takes the member back by itself.
   const moving = member?.outdated && !member.entry.arbiter && !holdsConfiguration(mongod);
   const data = !member || moving ? DATA_OBSTACLES[volume] : undefined;
   if (data) return data;
@@ -41,7 +41,7 @@ export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: Replic
   if (resolves !== true) return resolves === false ? "name-unresolved" : "name-unchecked";
   if (member) return undefined;
 
-  // It serves a set of our name that we cannot identify: ours under a name that we cannot place, or a twin.
+  // The mongod refuses the login, and serves a set with this set's name: either this set under an unknown address, or a second set.
   if (serving) return "other-name";
   if (config.members.some(({ host }) => host === ownHost(mongod))) return "other-name";
   if (pod.optionsError) return "bad-annotation";
@@ -49,7 +49,7 @@ export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: Replic
   return horizons !== "" && horizons !== horizonNames(pod.options.horizons) ? "horizons-differ" : undefined;
 }
 
-/** An arbiter arrives with its vote, and the server takes only one. */
+/** Whether the set has room for the pod. An arbiter needs a free vote, since it joins as a voter, and MongoDB accepts only one arbiter. */
 export function hasRoomFor(pod: Pod, { members }: ReplicaSetView): boolean {
   if (members.length >= MAX_MEMBERS) return false;
   return !pod.options.arbiter || (hasVoteToSpare(members) && !members.some(({ entry }) => entry.arbiter));

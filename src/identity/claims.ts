@@ -1,4 +1,4 @@
-// What the volume claims prove about pods whose mongods cannot be read.
+// Uses PersistentVolumeClaims to tell whether a volume is new or may hold a replica set, when its mongod cannot be read.
 import { MAX_MEMBERS } from "../core/configuration.js";
 import { PREFIX } from "../core/names.js";
 import type { Cluster, Pod, VolumeClaim } from "../core/pod.js";
@@ -6,14 +6,14 @@ import type { Snapshot } from "../core/snapshot.js";
 
 export const CLAIMS_RULE = '{ apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, patch] }';
 
-/** The controller creates a claim just before its pod, and both times are in whole seconds. */
+/** The StatefulSet controller creates a claim just before its pod, and both creation times are in whole seconds. */
 const SAME_MOMENT_MS = 2000;
 
-/** A new claim can also bind a volume that was there before, so it must have been provisioned. */
+/** Whether the claim's volume was made for this pod. A new claim can also bind an old volume, so the volume must be provisioned. */
 const cameWith = (claim: VolumeClaim, pod: Pod): boolean =>
   claim.provisioned && !claim.restored && claim.createdAt >= pod.createdAt - SAME_MOMENT_MS;
 
-/** The pods' claims, and those that a StatefulSet would have at any ordinal that a member can have had. */
+/** The names of the pods' claims, and of the claims that a StatefulSet would have at any ordinal that a member can have had. */
 export function possibleClaims({ pods, statefulSets }: Cluster): string[] {
   const firstOrdinals = new Map<string, number>();
   for (const { name, claims, statefulSet } of pods) {
@@ -31,7 +31,7 @@ export function possibleClaims({ pods, statefulSets }: Cluster): string[] {
   return [...names];
 }
 
-/** The claims that may hold a set, since no fresh mongod has been seen on them and they are not new. */
+/** The claims that may hold a replica set's data, since they are not new and no fresh mongod has been seen running on them. */
 export function unseenClaims(found: readonly VolumeClaim[], { pods }: Cluster, { probes }: Snapshot): string[] {
   const isAccountedFor = (claim: VolumeClaim): boolean =>
     (!claim.bound && !claim.restored) ||
@@ -43,14 +43,17 @@ export function unseenClaims(found: readonly VolumeClaim[], { pods }: Cluster, {
   return found.filter((claim) => !isAccountedFor(claim)).map(({ name }) => name);
 }
 
-/** A person has said so, or its volumes were made for this very pod, and hold only what its own start put there. */
+/**
+ * Whether joining may erase the pod's data: the pod has the discard-data option, or all its volumes were made for this very
+ * pod, and so hold only what the pod's own start-up wrote.
+ */
 export function mayBeErased(pod: Pod, { claims }: Snapshot): boolean {
   const isNew = (name: string): boolean =>
     claims.kind === "known" && claims.found.some((claim) => claim.name === name && cameWith(claim, pod));
   return pod.options.discardData === true || (pod.claims.length > 0 && pod.claims.every(isNew));
 }
 
-/** For a pod whose data may only be what an init script puts on every new volume. */
+/** Advice for a pod whose data may come from an init script. It is given only when the Role may not read claims. */
 export function initScriptHint({ claims }: Snapshot): string {
   return claims.kind === "forbidden"
     ? ` If an init script writes that on every new volume, add ${CLAIMS_RULE} to the Role's rules: the sidecar then sees which volumes are new.`

@@ -1,11 +1,11 @@
-// Which pod each member is: one pod is one member, under whichever name the configuration holds.
+// Matches each replica set member to its pod, by DNS name, sidecarPod tag or IP. A pod is matched to at most one member.
 import { hostnameIn, isIp, parseAddress, type Address } from "../core/addresses.js";
 import { POD_TAG, type Configuration, type Member } from "../core/configuration.js";
 import { splitOrdinal } from "../core/names.js";
 import type { Cluster } from "../core/pod.js";
 import type { Snapshot } from "../core/snapshot.js";
 
-/** The pod need not exist, if its name fits a StatefulSet or pods of ours. */
+/** The name of the pod that a DNS name stands for. The pod need not exist, if the name fits a StatefulSet or the other pods' names. */
 function podNamedBy({ name }: Address, { pods, statefulSets, naming }: Cluster): string | undefined {
   const hostname = hostnameIn(name, pods, naming);
   const pod = pods.find((each) => each.hostname === hostname);
@@ -21,9 +21,9 @@ function podAtIp({ name, port }: Address, { pods }: Cluster, recorded?: string):
 }
 
 /**
- * The pod of each member, by id. It is the pod that the member's name or tag records, with one exception. MongoDB knows a
- * member by its address, so a pod that the primary has reached at another member's old IP has become that member. The
- * pod that it displaced is then matched to the member that is left over.
+ * The pod's name for each member id. That is the pod which the member's DNS name or sidecarPod tag names, with one exception.
+ * MongoDB knows a member by its address, so a pod that the primary has reached at another member's old IP has become that
+ * member. The displaced pod is then matched to the member that is left over.
  */
 export function matchMembers(
   cluster: Cluster,
@@ -52,7 +52,10 @@ export function matchMembers(
   return matched;
 }
 
-/** An arbiter can carry no tag. At a new IP it is known as the arbiter pod that no longer finds itself in this set. */
+/**
+ * Finds the pod of an arbiter whose IP has changed. An arbiter can carry no sidecarPod tag, so its pod is the arbiter pod
+ * whose mongod holds this set's configuration and no longer finds itself in it.
+ */
 export function movedArbiter({ pods }: Cluster, config: Configuration, probes: Snapshot["probes"]): string | undefined {
   return pods.find(({ name, options }) => {
     const mongod = options.arbiter ? probes.get(name)?.mongod : undefined;

@@ -1,4 +1,5 @@
-// Volumes outlive names. A member whose name leads to no pod is matched by a pod's hostname or its volume's stamp. No stamp, no guess.
+// Finds the pods of members whose addresses lead to no pod, as after a change of Service, namespace or StatefulSet name. Such a member is
+// matched by a pod's hostname or by the stamp on a pod's volume. With neither, only the sole member of a one-pod set is matched.
 import { isIp, isUnderOtherService, parseAddress } from "../core/addresses.js";
 import { POD_TAG, type Configuration, type Member } from "../core/configuration.js";
 import { dataOf, type Mongod } from "../core/mongod.js";
@@ -12,18 +13,18 @@ export interface Search {
   readonly cluster: Cluster;
   readonly config: Configuration;
   readonly probes: Snapshot["probes"];
-  /** What the names alone give, by member id. */
+  /** The pods that match.ts found from the members' addresses alone, by member id. */
   readonly matched: ReadonlyMap<number, string>;
   readonly down: readonly Member[];
   readonly hasPrimary: boolean;
 }
 
-/** It holds this set, and does not find itself in the configuration. */
+/** Whether the mongod holds this set's configuration, and does not find its own address in it. */
 const isLost = (mongod: Mongod | undefined, { setId }: Configuration): boolean =>
   mongod?.kind === "outside" && mongod.config.setId === setId;
 
 const hasIp = ({ host }: Member): boolean => isIp(parseAddress(host).name);
-/** The name that its pod had, or nothing for an untagged IP. */
+/** The hostname that the member's pod had, from its DNS name or its sidecarPod tag. Empty for an IP without that tag. */
 const labelOf = (member: Member): string =>
   hasIp(member) ? (member.tags[POD_TAG] ?? "") : (parseAddress(member.host).name.split(".")[0] ?? "");
 
@@ -50,7 +51,7 @@ export function matchMoved(search: Search): Map<number, { name: string; moved: M
   const familyOf = (name: string): string => splitOrdinal(name)?.family ?? name;
   const isNamed = ({ id }: Member): boolean =>
     cluster.pods.some(({ name }) => familyOf(name) === familyOf(matched.get(id) ?? ""));
-  // Beside members whose names still work, another DNS name is that of a member in another cluster.
+  // While some members' names still lead to pods, an unknown DNS name is taken to be a member in another cluster.
   const allRenamed = !config.members.some(isNamed);
   const strays = down.filter((member) => !isNamed(member) && (allRenamed || hasIp(member)));
   const empty = cluster.pods.filter((pod) => mongodOf(pod)?.kind === "fresh");

@@ -1,4 +1,5 @@
-// Keeps the local volume's stamp in step with the member that it is. It is read once for each change.
+// Plans the step that keeps the local volume's stamp up to date. The stamp is read once each time the local member's set, id,
+// host or generation changes.
 import { isReady, ownHost, ownStatus } from "../core/mongod.js";
 import { ask, foundClaims, type Ask } from "../core/snapshot.js";
 import { generationOf, type Stamp } from "../core/stamp.js";
@@ -7,7 +8,7 @@ import { propose, type Proposal } from "../executor/step.js";
 import type { Effects } from "../executor/steps/kind.js";
 
 export interface StampState {
-  /** The member that the volume was when its stamp was last read. */
+  /** The local member's set, id, host and generation when the stamp was last read. */
   readonly readAs?: string;
   readonly pending?: Proposal;
   /** Why the stamp cannot be written. */
@@ -40,7 +41,7 @@ export function planStamp(
       ([name, value]) => JSON.stringify(found.value?.[name as keyof Stamp]) === JSON.stringify(value),
     );
   if (agrees(place) && agrees(member)) return keeping({ readAs });
-  // In another place it may be a copy, which from now on is a volume of its own.
+  // A volume in another pod, namespace or claim may be a copy, so it gets a new volume id.
   const stamp = {
     version: 1,
     volumeId: agrees(place) ? found.value?.volumeId : undefined,

@@ -1,4 +1,5 @@
-// What must be read before the view can say which pod each member is, and what each volume holds. In a healthy set, nothing.
+// Decides what a pass must read before the view can say which pod each member is, and what each volume holds. In a healthy
+// set, nothing more needs to be read.
 import { holdsConfiguration, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import { ask, type Ask } from "../core/snapshot.js";
@@ -18,7 +19,7 @@ export function survey({ view, local }: Observation): Ask | undefined {
   });
 }
 
-/** Whether to find out what this pod's mongod holds that the local one lacks; or before there is a set, what it holds at all. */
+/** Whether to look for data that the pod's mongod holds and the local mongod lacks; or, before there is a set, for any data at all. */
 export function isWorthComparing({ name }: Pod, mongod: Mongod, { local, view, remembered }: Observation): boolean {
   if (local.kind === "fresh") return mongod.kind === "fresh";
   if (!view?.primary || remembered) return false;

@@ -1,16 +1,16 @@
-// Two sets among the pods. Only a person can say which has the data that matters.
+// Detects and describes a second replica set among the pods. Only a person can say which set has the data that matters.
 import { compareConfigurations, type Configuration } from "../core/configuration.js";
 import { dataOf, holdsConfiguration, ownStatus, seesPrimary, type HoldingMongod } from "../core/mongod.js";
 import { majorityOf } from "../core/quorum.js";
 import type { ReplicaSetView } from "../core/view.js";
 
 export interface HeldSet {
-  /** The newest. */
+  /** The newest configuration of this set that any pod holds. */
   readonly config: Configuration;
   readonly holders: readonly { readonly name: string; readonly mongod: HoldingMongod }[];
 }
 
-/** The sets that the probed pods hold, other than the view's. */
+/** The replica sets that the pods' mongods hold, other than the set of the view. */
 export function otherSets({ snapshot, config: own }: ReplicaSetView): HeldSet[] {
   const holders = [...snapshot.probes]
     .flatMap(([name, { mongod }]) => (holdsConfiguration(mongod) ? { name, mongod } : []))
@@ -23,8 +23,8 @@ export function otherSets({ snapshot, config: own }: ReplicaSetView): HeldSet[] 
 }
 
 /**
- * Whether the set has a primary, or is about to elect one: a majority of its voters find themselves in its configuration, and have
- * their data. Volumes that only hold its configuration, such as those that an earlier install left behind, take no writes.
+ * Whether the set has a primary, or is about to elect one because a majority of its voters are running as members and have their data.
+ * Volumes that only hold the set's configuration, such as those that an earlier install left behind, take no writes.
  */
 export function canTakeWrites({ config, holders }: HeldSet): boolean {
   const voters = config.members.filter(({ votes }) => votes > 0);
@@ -37,7 +37,7 @@ export function canTakeWrites({ config, holders }: HeldSet): boolean {
 const UTC = { dateStyle: "short", timeStyle: "medium", timeZone: "UTC" } as const;
 const formatSeconds = (seconds: number): string => `${new Intl.DateTimeFormat("sv", UTC).format(seconds * 1000)} UTC`;
 
-/** A replicaSetId begins with the second in which the set was initiated. */
+/** Describes a set by its id, start time and pods. A replicaSetId is an ObjectId, which begins with the time of the initiation. */
 function describe({ setId }: Configuration, podNames: readonly string[]): string {
   const started = /^[\da-f]{24}$/.test(setId)
     ? `, started ${formatSeconds(Number.parseInt(setId.slice(0, 8), 16))}`

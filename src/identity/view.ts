@@ -1,4 +1,5 @@
-// Builds the view, from the best-informed mongod in the snapshot, whichever pod took that.
+// Builds the view (see core/view.ts) from the best-informed mongod in the snapshot: the primary, or else the mongod with the
+// newest configuration. That mongod need not be the local one.
 import { isIp, isOutdated, namingFor, parseAddress } from "../core/addresses.js";
 import { compareConfigurations } from "../core/configuration.js";
 import {
@@ -79,7 +80,7 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
     const lostArbiter = entry.arbiter && down && isIp(parseAddress(entry.host).name);
     const named = matched.get(entry.id) ?? (lostArbiter ? movedArbiter(cluster, config, probes) : undefined);
     const { name: match = named, moved } = (lostArbiter && named ? undefined : found.get(entry.id)) ?? {};
-    // The source knows itself under any name, but only a bare one is ours to change.
+    // A mongod recognises its own entry under any host. The sidecar may change such a host only if it has no domain, or is 127.0.0.1.
     const name = match ?? (status.self ? sourcePod : entry.host);
     const pod = cluster.pods.find((each) => each.name === name);
     const lagSeconds =

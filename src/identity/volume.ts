@@ -1,4 +1,5 @@
-// What a volume is. Initiating, joining, renaming and forcing all read this one answer.
+// Classifies what a pod's volume holds: nothing, this set, a copy, another set, and so on. Initiating, joining, renaming and
+// forcing all use this one answer.
 import { givenUpIn, type Configuration, type Member } from "../core/configuration.js";
 import { dataOf, positionOf, type HoldingMongod, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
@@ -7,20 +8,20 @@ import { generationOf } from "../core/stamp.js";
 import type { Volume } from "../core/view.js";
 import { mayBeErased } from "./claims.js";
 
-/** It was that member when it was last stamped. */
+/** Whether the mongod is outside its configuration, and its volume's stamp names this member. */
 export const isStampedAs = (mongod: Mongod | undefined, { id, host }: Member): boolean =>
   mongod?.kind === "outside" &&
   mongod.stamp?.setId === mongod.config.setId &&
   mongod.stamp.memberId === id &&
   mongod.stamp.host === host;
 
-/** A force has been made since it was last a member, so it may have taken writes beside this set. */
+/** Whether a configuration has been forced since the mongod was last a member, so that it may have writes that the set lacks. */
 export function mayHaveDiverged(podName: string, mongod: HoldingMongod, config: Configuration): boolean {
   const generation = (mongod.kind === "outside" ? mongod.stamp?.generation : undefined) ?? generationOf(mongod.config);
   return config.term === undefined || generation < generationOf(config) || givenUpIn(config.members).includes(podName);
 }
 
-/** What shows that the volume is a copy, for a mongod that does not find itself in its configuration. */
+/** The evidence that the pod's volume is a copy, if there is any. Only a mongod that is outside its configuration is examined. */
 export function whyCopy({ name, claims }: Pod, snapshot: Snapshot): string | undefined {
   const mongod = snapshot.probes.get(name)?.mongod;
   if (mongod?.kind !== "outside") return undefined;
@@ -29,7 +30,7 @@ export function whyCopy({ name, claims }: Pod, snapshot: Snapshot): string | und
     if (other !== name && its.kind === "outside" && its.stamp?.volumeId === stamp?.volumeId)
       return `${name} and ${other} hold copies of one volume`;
   const mounted = foundClaims(snapshot).filter((claim) => claims.includes(claim.name));
-  // A new claim over the same volume is a move.
+  // A new claim that binds the same PersistentVolume means that the volume was moved, and not copied.
   const left = stamp?.claims.find(({ volume }) => !mounted.some((claim) => claim.volume === volume));
   if (left && mounted.length > 0) return `the data of ${name} was written on another volume, ${left.volume}`;
   const writtenAt = 1000 * (positionOf(mongod)?.seconds ?? Infinity);
@@ -37,11 +38,11 @@ export function whyCopy({ name, claims }: Pod, snapshot: Snapshot): string | und
   return restored && `the claim ${restored.name} was restored from a snapshot or another volume`;
 }
 
-/** `config` is the set's, once there is one. */
+/** Classifies the pod's volume. `config` is the set's configuration, and is absent before a set exists. */
 export function volumeOf(pod: Pod, snapshot: Snapshot, config?: Configuration): Volume {
   const { mongod, unreplicated } = snapshot.probes.get(pod.name) ?? {};
   const { arbiter, discardData } = pod.options;
-  // A pod that was given up may have taken writes since its volume was new.
+  // A pod that a recovery gave up may have taken writes since its volume was new, so a new claim does not prove it empty.
   const suspect = givenUpIn(config?.members ?? []).includes(pod.name) && !discardData && unreplicated?.kind !== "none";
   switch (mongod?.kind) {
     case "fresh":

@@ -1,4 +1,5 @@
-// Turns off, or back on, the time after which mongod aborts if it cannot finish stepping down.
+// The step that sets `fassertOnLockTimeoutForStepUpDown`, the time after which mongod aborts if it cannot finish stepping
+// down. The step turns that limit off, or back on.
 import { violatedAmong, isIn } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 

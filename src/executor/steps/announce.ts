@@ -1,4 +1,5 @@
-// Tells a mongod that is not in its own configuration where to fetch a newer one. It only brings forward the primary's next heartbeat.
+// The step that tells a mongod which is missing from its own configuration to fetch the newer configuration from the primary.
+// It sends replSetHeartbeat in the primary's name, and so only brings forward the primary's next heartbeat.
 import { APPLIED } from "../../core/outcome.js";
 import { CODE } from "../../io/mongo/codes.js";
 import { violatedAmong, isIn, podAt } from "./evidence.js";
@@ -34,7 +35,7 @@ export const announce: StepKind<Announcement> = {
       QUICK_MS,
     );
     if (outcome.result !== "refused") return outcome;
-    // Such a mongod starts the fetch, and then answers with an error. Any other refusal only costs time.
+    // A mongod outside its configuration starts the fetch, and then answers InvalidReplicaSetConfig. Any other refusal only costs time.
     return outcome.code === CODE.invalidConfiguration ? APPLIED : { result: "unneeded" };
   },
 };

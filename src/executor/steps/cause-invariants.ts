@@ -1,4 +1,4 @@
-// What the snapshot must show for each cause of an election.
+// The invariants of replSetStepUp that depend on the election's cause: a crash, a silent node, a hung disk, or a set without a primary.
 import type { Cause } from "../../core/cause.js";
 import type { Member } from "../../core/configuration.js";
 import { ifKnown } from "../../core/fact.js";
@@ -8,7 +8,7 @@ import type { Circumstances } from "./kind.js";
 
 type Statements = Readonly<Record<string, boolean>>;
 
-/** No healthy primary commits nothing for so long while writes wait. */
+/** A healthy primary never goes this long without committing a write while writes are waiting. */
 const UNCOMMITTED_MS = 4500;
 
 function areMajority(podNames: readonly string[], { config }: MemberMongod, { cluster }: Circumstances): boolean {

@@ -1,4 +1,4 @@
-// What the steps for users, settings and certificates have in common.
+// Code shared by the steps that apply declared users, settings and certificates.
 import type { Declared } from "../../core/declared.js";
 import type { Outcome } from "../../core/outcome.js";
 import type { Reason } from "../../core/reasons.js";
@@ -7,7 +7,10 @@ import type { Circumstances } from "./kind.js";
 
 export const DECLARED = { authority: "self", precondition: "primary", retry: 5000, weight: "normal" } as const;
 
-/** Waiting for a majority could hold up the step that restores one. A write that is rolled back is made again. */
+/**
+ * Declarations are written with w: 1, since waiting for a majority could hold up the step that restores the majority. If such
+ * a write is rolled back, the sidecar makes it again.
+ */
 export const W1_WRITE_CONCERN = { w: 1 };
 
 export function onlyAsDeclared(

@@ -1,4 +1,4 @@
-// A new primary that has every write need not wait for the members that do not answer.
+// The step that sends replSetAbortPrimaryCatchUp. A new primary that has every write need not wait for members that do not answer.
 import type { Mongod } from "../../core/mongod.js";
 import { violatedAmong, covers, holds, mongodsIn, onlyOn } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
@@ -16,7 +16,7 @@ export const endCatchUp: StepKind<{ readonly kind: "end-catch-up" }> = {
         typeof mongod.position === "object" &&
         !covers(winner.position, mongod.position);
       const { snapshot } = circumstances;
-      // Beside a hung disk, the local mongod cannot send its last writes, nor step down into the winner's term.
+      // An old primary whose disk hangs is not waited for: it can neither send its last writes nor step down into the winner's term.
       const hangs = (name: string): boolean =>
         name === snapshot.self &&
         snapshot.local.kind === "member" &&

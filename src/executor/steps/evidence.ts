@@ -1,11 +1,12 @@
-// What the invariants read from a snapshot. It repeats parts of the view on purpose, so that one mistake cannot be in both.
+// The functions with which invariants read a snapshot. They repeat parts of the view (identity/view.ts) on purpose, so that
+// one mistake cannot be in both a planner and the checker.
 import type { Member } from "../../core/configuration.js";
 import type { HoldingMongod, MemberMongod, MemberState, Mongod, Position } from "../../core/mongod.js";
 import type { Cluster, Pod, VolumeClaim } from "../../core/pod.js";
 import type { Snapshot } from "../../core/snapshot.js";
 import type { Circumstances } from "./kind.js";
 
-/** The statements that do not hold. */
+/** Takes invariants, each as a sentence and whether it holds. Returns the sentences of the invariants that do not hold. */
 export const violatedAmong = (statements: Readonly<Record<string, boolean>>): string[] =>
   Object.keys(statements).filter((key) => !statements[key]);
 
@@ -21,7 +22,7 @@ export function podAt({ host }: Member, { pods }: Cluster): Pod | undefined {
 
 const familyOf = (podName: string): string => podName.replace(/-\d+$/, "");
 
-/** The name of the pod of ours, present or not, that the member stands for. */
+/** The name of the member's pod, whether or not that pod exists now. Undefined if the member is none of the set's pods. */
 export function podNameOf(member: Member, cluster: Cluster): string | undefined {
   const { pods, statefulSets, naming } = cluster;
   if (looksLikeIp(member.host)) return podAt(member, cluster)?.name ?? member.tags.sidecarPod;
@@ -37,7 +38,7 @@ export function podNameOf(member: Member, cluster: Cluster): string | undefined 
 export const isForeign = (member: Member, cluster: Cluster): boolean =>
   !looksLikeIp(member.host) && member.host.includes(".") && podNameOf(member, cluster) === undefined;
 
-/** A pod that exists and is not retired, or one in a StatefulSet's range. */
+/** A pod is wanted if it exists and is not retired, or if it is absent and its ordinal is in its StatefulSet's range. */
 export function isWanted(podName: string, { pods, statefulSets }: Cluster): boolean {
   const pod = pods.find(({ name }) => name === podName);
   if (pod) return pod.exclusion !== "retired";
@@ -46,13 +47,13 @@ export function isWanted(podName: string, { pods, statefulSets }: Cluster): bool
   return set !== undefined && ordinal >= set.firstOrdinal && ordinal < set.firstOrdinal + set.replicas;
 }
 
-/** Its volume was made together with the pod, and not from a snapshot. */
+/** Whether the claim's volume was provisioned together with the pod, and was not restored from a snapshot. */
 export const isNewFor = (pod: Pod, claim: VolumeClaim): boolean =>
   claim.provisioned && !claim.restored && pod.createdAt - claim.createdAt <= 2000;
 
 export const claimsIn = ({ claims }: Snapshot): readonly VolumeClaim[] => (claims.kind === "known" ? claims.found : []);
 
-/** A person has said so, or each of its volumes was provisioned for this very pod. */
+/** Whether joining may erase the pod's data: the pod has the discard-data option, or all its volumes were provisioned for this pod. */
 export function isErasable(pod: Pod, snapshot: Snapshot): boolean {
   const made = claimsIn(snapshot).filter((claim) => pod.claims.includes(claim.name) && isNewFor(pod, claim));
   return pod.options.discardData === true || (made.length > 0 && made.length === pod.claims.length);
@@ -75,11 +76,11 @@ export const holds = (mongod?: Mongod): mongod is HoldingMongod =>
 export const isIn = (state: MemberState, mongod?: Mongod): mongod is MemberMongod =>
   mongod?.kind === "member" && mongod.statuses.some((status) => status.self && status.state === state);
 
-/** Every mongod that was read, by its pod's name. */
+/** Every mongod that was read in this pass, by its pod's name. */
 export const mongodsIn = ({ self, local, probes }: Snapshot): Map<string, Mongod> =>
   new Map([...probes].map(([name, { mongod }]) => [name, mongod] as const)).set(self, local);
 
-/** For a step whose target must be in that state. `further` are its other invariants. */
+/** Requires the step's target mongod to be in the given state. If it is, `further` checks the step's other invariants. */
 export function onlyOn(
   state: "primary" | "secondary",
   { target, snapshot }: Circumstances,
@@ -89,16 +90,16 @@ export function onlyOn(
   return isIn(state, mongod) ? further(mongod) : [`this step is taken only on a ${state}`];
 }
 
-/** False unless both are known. */
+/** Whether the oplog position `newer` is at or after `older`. False unless both positions are known. */
 export function covers(newer?: Position | "empty", older?: Position | "empty"): boolean {
   if (typeof newer !== "object" || typeof older !== "object") return false;
   return (newer.term - older.term || newer.seconds - older.seconds || newer.increment - older.increment) >= 0;
 }
 
-/** The versions before which this set's configurations have been given up. */
+/** The versions in the given-up marks on the claims. Configurations of this set with a lower version have been given up. */
 export const marksOn = (setId: string, snapshot: Snapshot): number[] =>
   claimsIn(snapshot).flatMap(({ mark }) => (mark?.setId === setId ? mark.before : []));
 
-/** The member has had writes to store for five seconds, and has stored none. */
+/** Whether the member has had writes to store for five seconds, and has stored none. */
 export const hasStalled = (memberId: number, { progress }: Snapshot): boolean =>
   (progress.members.get(memberId)?.forMs ?? 0) >= 5000;

@@ -1,16 +1,16 @@
-// Steps the local mongod down, and keeps it from standing for a while.
+// The steps that fence the local mongod: it steps down if it is primary, and replSetFreeze keeps it from standing for election.
 import type { MemberMongod } from "../../core/mongod.js";
 import type { Outcome } from "../../core/outcome.js";
 import { CODE } from "../../io/mongo/codes.js";
 import { violatedAmong, holds, marksOn, votersIn } from "./evidence.js";
 import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
 
-/** Long enough to outlast a restart of the sidecar, or a pass that waits for the API. */
+/** The freeze is long enough to outlast a restart of the sidecar, or a pass that waits for the Kubernetes API. */
 const FENCE_SECONDS = 60;
 
 async function freeze(_change: unknown, { target }: Recipients): Promise<Outcome> {
   const outcome = await target.run({ replSetFreeze: FENCE_SECONDS }, COMMAND_MS);
-  // Only a primary refuses so. A forced step-down waits for nobody, and freezes it too.
+  // Only a primary refuses replSetFreeze with NotSecondary. A forced replSetStepDown waits for no secondary, and also freezes mongod.
   const isPrimary = outcome.result === "refused" && outcome.code === CODE.notSecondary;
   return isPrimary ? target.run({ replSetStepDown: FENCE_SECONDS, force: true }, COMMAND_MS) : outcome;
 }
@@ -27,7 +27,7 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
     if (!holds(local)) return ["only a mongod that holds a set is fenced"];
     const { setId, name, version, members } = local.config;
     const marks = marksOn(setId, snapshot);
-    // A volume that was given up can fetch the new configuration, and is then still not in it.
+    // The mongod of a given-up volume can fetch the new configuration, and then still does not find itself in that configuration.
     const isLeftOut =
       local.kind !== "member" && members.some(({ tags }) => tags.sidecarGivenUp?.split(",").includes(self));
     const givenUp = marks.some((before) => version < before || isLeftOut);
@@ -61,7 +61,10 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
   send: freeze,
 };
 
-/** A freeze ends when mongod restarts, and nothing shows whether it is in force. Its reason lasts when it cannot be read any more. */
+/**
+ * Repeats the freeze, since a freeze ends when mongod restarts, and nothing shows whether one is in force. The step needs no
+ * list of pods, because the reason for a fence still holds when the sidecar can no longer read it.
+ */
 export const renewFence: StepKind<{ readonly kind: "renew-fence" }> = {
   authority: "self",
   precondition: "holds",

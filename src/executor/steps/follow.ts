@@ -1,4 +1,5 @@
-// Sends secondaries to the primary: after an election, and before their sync source leaves. Majority writes wait until they fetch from it.
+// The steps that make secondaries replicate from the primary: after an election, and before their sync source leaves.
+// Majority writes wait until the secondaries fetch from the primary.
 import { APPLIED } from "../../core/outcome.js";
 import type { MongodClient } from "../../io/mongo/client.js";
 import { violatedAmong, onlyOn } from "./evidence.js";
@@ -8,7 +9,7 @@ import { QUICK_MS, type Circumstances, type StepKind } from "./kind.js";
 export interface Follow {
   readonly kind: "follow";
   readonly followers: readonly string[];
-  /** The hosts of the members that cannot be fetched from. */
+  /** The hosts of the members that can no longer serve as a sync source. */
   readonly lost: readonly string[];
   /** The pod of a former primary whose disk hangs. */
   readonly hung?: string;
@@ -26,7 +27,10 @@ function checkHeartbeat({ primaryHost, term, version, strangerId }: Heartbeat, c
   });
 }
 
-/** Each follower is asked itself, since the primary learns whom a member syncs from a heartbeat late. Gives whether any was moved. */
+/**
+ * Points at the primary each follower whose sync source is lost or missing, and returns whether any was moved. Each follower
+ * is asked for its sync source directly, since the primary learns of a change one heartbeat late.
+ */
 async function sendToPrimary(
   followers: readonly (MongodClient | undefined)[],
   { lost, primaryHost, heartbeat }: { lost: readonly string[]; primaryHost: string; heartbeat?: Heartbeat },
@@ -35,7 +39,8 @@ async function sendToPrimary(
     const source = (await follower?.query<{ syncSourceHost?: string }>({ replSetGetStatus: 1 }, QUICK_MS))
       ?.syncSourceHost;
     if (!follower || source === undefined || (source !== "" && !lost.includes(source))) return false;
-    // A follower without a source waits for a heartbeat to show the new primary ahead of it. One with a lost source would choose it again.
+    // A follower without a sync source waits for a heartbeat to show that the new primary is ahead, so its heartbeats are
+    // brought forward. A follower with a lost sync source would choose that source again, so it also gets replSetSyncFrom.
     const outcomes = await Promise.all([
       heartbeat && follower.run(heartbeatNow(heartbeat), QUICK_MS),
       source === "" ? undefined : follower.run({ replSetSyncFrom: primaryHost }, QUICK_MS),
@@ -52,11 +57,11 @@ export interface Redirect {
   readonly primaryHost: string;
 }
 
-/** Before members leave, the followers that sync from them are sent to the primary. */
+/** Before members leave the set, the secondaries that sync from them get replSetSyncFrom with the primary's host. */
 export const redirect: StepKind<Redirect> = {
   authority: "self",
   precondition: "primary",
-  // It only spares writers a short stall, so one attempt is enough.
+  // A redirect only spares writers a short stall, so one attempt is enough.
   retry: Infinity,
   weight: "normal",
   violations: (_change, circumstances) => onlyOn("primary", circumstances),
@@ -64,7 +69,7 @@ export const redirect: StepKind<Redirect> = {
     (await sendToPrimary(followers.map(reach), { lost: leavers, primaryHost })) ? APPLIED : { result: "unneeded" },
 };
 
-/** A secondary stays with a hung primary for as long as that keeps its oplog cursor open. */
+/** Kills the oplog cursors on a hung primary. A secondary keeps that sync source for as long as its oplog cursor stays open. */
 async function endOplogCursors(hung?: MongodClient): Promise<void> {
   const found = await hung?.query<{ inprog: { opid: number }[] }>({ currentOp: 1, appName: "OplogFetcher" }, QUICK_MS);
   await Promise.all((found?.inprog ?? []).map(async ({ opid }) => hung?.run({ killOp: 1, op: opid }, QUICK_MS)));
@@ -95,7 +100,7 @@ export const followWinner: StepKind<Follow> = {
   },
 };
 
-/** A secondary's report of its position waits this long for a silent node. */
+/** A secondary's replSetUpdatePosition can be stuck this long, waiting for a silent node. */
 const REPORT_WAITS_MS = 35_000;
 const HEARTBEAT_EVERY_MS = 20;
 
@@ -105,7 +110,10 @@ async function reportsSentBy(follower?: MongodClient): Promise<number | undefine
   return status?.metrics?.repl?.network?.replSetUpdatePosition?.num;
 }
 
-/** Until a secondary's own reports arrive, the winner learns its position only from heartbeats, and each majority write waits for one. */
+/**
+ * Makes the new primary send heartbeats rapidly. Until a secondary's replSetUpdatePosition reports arrive, the primary learns
+ * the secondary's position only from heartbeats, so each majority write waits for a heartbeat.
+ */
 export const hurryHeartbeats: StepKind<
   Pick<Follow, "followers" | "heartbeat"> & { readonly kind: "hurry-heartbeats" }
 > = {

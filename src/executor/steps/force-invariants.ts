@@ -1,4 +1,4 @@
-// The invariants of a forced reconfiguration.
+// The invariants of a forced reconfiguration (replSetReconfig with force: true).
 import type { Configuration, Member } from "../../core/configuration.js";
 import type { Mongod } from "../../core/mongod.js";
 import type { Cluster, Mark, VolumeClaim } from "../../core/pod.js";
@@ -20,16 +20,16 @@ import type { Circumstances } from "./kind.js";
 export interface Force<Kind> {
   readonly kind: Kind;
   readonly members: readonly Member[];
-  /** The newest version that any surviving member holds. */
+  /** The newest configuration version that any surviving member holds. */
   readonly version: number;
-  /** Numbers it above any force that another pod may have made from the same version. */
+  /** Gives the configuration a higher version than any that another pod may have forced from the same starting version. */
   readonly outranks?: boolean;
-  /** Set when volumes are given up. These claims get the mark first, and the force takes its version from it. */
+  /** Set when volumes are given up. Their claims get the given-up mark first, and the forced version is taken from that mark. */
   readonly marking?: {
     readonly namespace: string;
     readonly claims: readonly VolumeClaim[];
     readonly mark: Mark;
-    /** The pods in which another `recover` could force meanwhile. */
+    /** The pods in which another `recover` command could force a configuration at the same time. */
     readonly survivors: readonly string[];
   };
 }
@@ -39,7 +39,7 @@ function showsPrimary(mongod: Mongod): boolean {
   return mongod.kind === "member" && mongod.statuses.some(({ state }) => state === "primary");
 }
 
-/** By term, then version. A forced configuration has no term, and goes by its version alone. */
+/** Compares configurations by term, then by version. A forced configuration has no term, and is compared by version alone. */
 const isNewer = (left: Configuration, right: Configuration): boolean =>
   ((left.term !== undefined && right.term !== undefined && left.term - right.term) || left.version - right.version) > 0;
 
@@ -56,13 +56,16 @@ const isMute = (mongod?: Mongod): boolean =>
 
 const stampOn = (mongod?: Mongod): Stamp | undefined => (mongod?.kind === "outside" ? mongod.stamp : undefined);
 
-/** An old address answers as a member, or two volumes have one id. */
+/** Whether the volumes are copies: a member's old address still answers as a member, or two stamps have the same volume id. */
 function areCopies({ probes, oldAddresses }: Snapshot): boolean {
   const ids = [...probes.values()].flatMap(({ mongod }) => stampOn(mongod)?.volumeId ?? []);
   return new Set(ids).size < ids.length || [...oldAddresses.values()].includes("member");
 }
 
-/** The pod at the new address has the member's own volume: by its stamp, or since the set can have no other. */
+/**
+ * Whether the pod at a member's new address has that member's volume. The volume's stamp shows it; without a stamp, the set
+ * must have one member, one pod and no other volume.
+ */
 function hasOwnVolume(old: Member, members: readonly Member[], snapshot: Snapshot, cluster: Cluster): boolean {
   const pod = members.flatMap((member) => (member.id === old.id ? (podAt(member, cluster) ?? []) : []))[0];
   const stamp = stampOn(snapshot.probes.get(pod?.name ?? "")?.mongod);
@@ -72,7 +75,7 @@ function hasOwnVolume(old: Member, members: readonly Member[], snapshot: Snapsho
   return members.length === 1 && cluster.pods.length === 1 && allSeen;
 }
 
-/** `giveUp` is given when a person forces. */
+/** The invariants that the force would break. `giveUp` is passed only when a person forces, with the `recover` command. */
 export function checkForce(
   change: Force<string>,
   { snapshot, cluster, rules }: Circumstances,

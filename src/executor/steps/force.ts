@@ -1,4 +1,4 @@
-// The only code that forces a reconfiguration. A forced one can make two primaries.
+// The only steps that send replSetReconfig with force: true. A forced reconfiguration can create two primaries.
 import { isDeepStrictEqual } from "node:util";
 import { configurationOf } from "../../core/mongod.js";
 import { formatMark, GIVEN_UP_ANNOTATION } from "../../core/names.js";
@@ -8,19 +8,19 @@ import { replSetReconfig } from "../repl-set-reconfig.js";
 import { checkForce, type Force } from "./force-invariants.js";
 import type { Recipients, StepKind } from "./kind.js";
 
-/** The server adds up to this much, at random, to the version of a forced configuration. */
+/** MongoDB adds a random number, up to this much, to the version of a forced configuration. */
 const FORCED_JUMP = 110_000;
 
 async function send({ members, version, outranks, marking }: Force<string>, target: MongodClient): Promise<Outcome> {
   const next = marking?.mark.before ?? version + 1 + (outranks ? FORCED_JUMP : 0);
   const outcome = await replSetReconfig(target, { version: next, members, force: true });
   if (outcome.result !== "uncertain") return outcome;
-  // A force can close the connection that sent it, so its result is read back.
+  // A forced reconfiguration can close the connection that sent it, so the configuration is read back to see whether it was applied.
   const config = configurationOf(await target.read());
   return config && config.version > version && isDeepStrictEqual(config.members, members) ? APPLIED : outcome;
 }
 
-/** Whether every surviving member that is kept shows that no force has taken effect, by this command or by another. */
+/** Whether every surviving member shows that no forced configuration has taken effect, from this command or from another. */
 async function isUnforced({ marking, version }: Force<string>, { target, reach }: Recipients): Promise<boolean> {
   const clients = [target, ...(marking?.survivors ?? []).map(reach)];
   const held = await Promise.all(clients.map(async (client) => configurationOf(await client?.read())));
@@ -28,8 +28,9 @@ async function isUnforced({ marking, version }: Force<string>, { target, reach }
 }
 
 /**
- * The marks come first, so that no crash leaves a volume that was given up without one. Two commands can overlap. So the one whose
- * force takes effect marks again, and one that takes its marks back looks afterwards whether it should have.
+ * Marks the given-up claims, and then forces the configuration. The marks come first, so that no crash leaves a given-up
+ * volume unmarked. Two `recover` commands can overlap. So the command whose force takes effect marks the claims again, and a
+ * command that removes its marks checks afterwards whether a force has taken effect after all.
  */
 async function markAndSend(change: Force<string>, recipients: Recipients): Promise<Outcome> {
   const { target, marker } = recipients;
@@ -64,7 +65,7 @@ export const force: StepKind<Force<"force">> = {
   send: markAndSend,
 };
 
-/** A person forces. `giveUp` names the pods and hosts that they give up although these may be running. */
+/** The force of the `recover` command. `giveUp` names the pods and hosts that the person gives up although they may be running. */
 export const recovery: StepKind<Force<"recover"> & { readonly giveUp: readonly string[] }> = {
   ...force,
   authority: "person",

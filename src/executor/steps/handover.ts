@@ -1,19 +1,19 @@
-// The primary steps down in favour of a successor.
+// The step in which the primary steps down (replSetStepDown) in favour of a chosen successor.
 import { violatedAmong, isWanted, onlyOn } from "./evidence.js";
 import { COMMAND_MS, QUICK_MS, type StepKind } from "./kind.js";
 
 const FREEZE_SECONDS = 10;
-/** Writes are blocked for as long as the step-down waits for a secondary. */
+/** How long replSetStepDown waits for a secondary to catch up. Writes are blocked during that wait. */
 const CATCH_UP_SECONDS = 3;
 
 export interface Handover {
   readonly kind: "handover";
   readonly successor: string;
-  /** The pods that must not win the election. */
+  /** The pods that must not win the election, and so get replSetFreeze. */
   readonly freeze: readonly string[];
-  /** With those frozen, nobody but the successor can stand. */
+  /** True if no member but the successor can stand for election, once the pods in `freeze` are frozen. */
   readonly unopposed: boolean;
-  /** How long the old primary must not stand again. */
+  /** How long the old primary must not stand for election again. */
   readonly abstainMs: number;
 }
 
@@ -34,7 +34,8 @@ export const handover: StepKind<Handover> = {
     );
   },
   async send({ successor, freeze, abstainMs }, { target, reach }) {
-    // A member that cannot be reached to be frozen is unlikely to win. An earlier handover may have frozen the successor.
+    // A failed freeze is ignored: a member that cannot be reached is unlikely to win. The successor is unfrozen, since an
+    // earlier handover may have frozen it.
     await Promise.all([
       ...freeze.map(async (name) => reach(name)?.run({ replSetFreeze: FREEZE_SECONDS }, QUICK_MS)),
       reach(successor)?.run({ replSetFreeze: 0 }, QUICK_MS),

@@ -1,17 +1,19 @@
-// The command that makes a mongod send its next heartbeats at once. It needs the key where there is a login.
+// Builds a replSetHeartbeat that makes a mongod send its own next heartbeats at once. If mongod requires a login, the sidecar
+// needs the set's keyfile to send this command.
 
 export interface Heartbeat {
   readonly setName: string;
   readonly version: number;
   readonly term: number;
   readonly primaryHost: string;
-  /** An id that no member has. */
+  /** A member `_id` that no member of the set has. */
   readonly strangerId: number;
 }
 
 /**
- * A mongod brings its heartbeats forward when a sender that it does not know as primary says that it is. An unknown sender changes
- * nothing else. Word of a newer configuration works too, but starts one more series of heartbeats each time, which never ends.
+ * A mongod sends its heartbeats early when a sender that it does not know as primary claims to be primary. A sender with an
+ * unknown id changes nothing else. Announcing a newer configuration would work too, but each time starts one more series of
+ * heartbeats, which never ends.
  */
 export const heartbeatNow = ({ setName, version, term, primaryHost, strangerId }: Heartbeat): object => ({
   replSetHeartbeat: setName,

@@ -1,4 +1,4 @@
-// Starts a new set, of one member.
+// The step that starts a new replica set of one member, with replSetInitiate.
 import type { Member } from "../../core/configuration.js";
 import type { SetSettings } from "../../core/declared.js";
 import type { Cluster, DeclaredOptions, Pod, VolumeClaim } from "../../core/pod.js";
@@ -9,7 +9,7 @@ import { COMMAND_MS, type Circumstances, type StepKind } from "./kind.js";
 const mayLead = ({ arbiter, hidden, delay, voting, priority }: DeclaredOptions): boolean =>
   !arbiter && !hidden && !delay && voting !== false && priority !== 0;
 
-/** The first ordinal of the first StatefulSet by name. Without StatefulSets, the oldest pod. */
+/** Whether this pod is the one to initiate: the first ordinal of the first StatefulSet by name, or without StatefulSets the oldest pod. */
 function isFirst(own: Pod, { pods, statefulSets }: Cluster): boolean {
   const able = pods.filter(({ options, exclusion }) => mayLead(options) && exclusion !== "retired");
   const isListed = (family: string): boolean => statefulSets.some(({ name }) => name === family);
@@ -59,7 +59,7 @@ export interface Initiation {
   readonly kind: "initiate";
   readonly setName: string;
   readonly member: Member;
-  /** A secondary keeps the time-out that it began to fetch with, so the timers must be there before it joins. */
+  /** The new set's timers. A secondary keeps the timeout with which it began to fetch the oplog, so they must be set before it joins. */
   readonly settings?: SetSettings;
 }
 

@@ -1,4 +1,5 @@
-// All that the sidecar knows about one kind of step. Its invariants read the raw snapshot, and share no logic with the planners.
+// StepKind declares everything about one kind of step: who may take it, its precondition, its invariants and its commands.
+// The invariants read the raw snapshot, and share no logic with the planners.
 import type { Cause } from "../../core/cause.js";
 import type { Position } from "../../core/mongod.js";
 import type { ClaimMarker, Outcome, Precondition } from "../../core/outcome.js";
@@ -6,7 +7,7 @@ import type { Cluster } from "../../core/pod.js";
 import type { Rules, Snapshot } from "../../core/snapshot.js";
 import type { MongodClient } from "../../io/mongo/client.js";
 
-/** What an invariant is judged from. The pods are known. */
+/** The inputs from which a step's invariants are checked. */
 export interface Circumstances {
   readonly target: string;
   readonly precondition: Precondition;
@@ -15,64 +16,67 @@ export interface Circumstances {
   readonly rules: Rules;
 }
 
-/** What a step can be sent to. */
+/** The clients through which a step sends its commands. */
 export interface Recipients {
   readonly target: MongodClient;
   readonly precondition: Precondition;
-  /** Undefined for a pod without an address. */
+  /** The client for a pod's mongod. Undefined for a pod without an IP. */
   readonly reach: (podName: string) => MongodClient | undefined;
   readonly marker: ClaimMarker;
 }
 
-/** What the sidecar must remember of a step that it has sent. Planners and reports read these, and never a step's kind. */
+/** What the sidecar must remember about a step that it has sent. Planners and reports read these effects, and never a step's kind. */
 export interface Effects {
-  /** An election has begun. A handover names its successor, and whether anybody else can stand. */
+  /** An election has begun. A handover also names its successor, and says whether any other member can stand. */
   readonly election?: {
     readonly cause: Cause["kind"];
     readonly lastWrite?: Position;
     readonly successor?: string;
     readonly unopposed?: boolean;
   };
-  /** The target was asked to stand. */
+  /** The target mongod was asked to stand for election (replSetStepUp), and either answered or did not. */
   readonly candidate?: "answered" | "unanswered";
-  /** The other voters were told to fetch from the primary, or did so already. */
+  /** The other voters were told to replicate from the primary ("told"), or were doing so already ("following"). */
   readonly followers?: "told" | "following";
   readonly heartbeatsHurried?: boolean;
-  /** Whatever the outcome: a freeze that failed is sent again in a second, and one that was not lifted runs out. */
+  /** Recorded whatever the outcome: a replSetFreeze that failed is sent again in a second, and a freeze that was not lifted expires. */
   readonly fence?: "set" | "lifted";
   readonly forced?: boolean;
-  /** The stamp was written, or refused for this reason. */
+  /** The volume's stamp was written or, if `refusal` is set, was refused for that reason. */
   readonly stamp?: { readonly refusal?: string };
-  /** The digest of the CA and the revocation list that mongod has now loaded. */
+  /** The digest of the CA file and the revocation list that mongod has now loaded. */
   readonly trust?: string;
 }
 
 export interface StepKind<C> {
   /**
-   * Who takes it: "self" is the target's own sidecar, "primary" also one that stands in for it, and "any" every sidecar.
-   * A step of a "person" is taken on the local mongod, also while the set is paused.
+   * Who may take the step. "self": only the sidecar in the target's pod. "primary": also a sidecar that stands in while the primary's
+   * sidecar is not working. "any": every sidecar. "person": a person's command, on the local mongod, even while the set is paused.
    */
   readonly authority: "self" | "primary" | "any" | "person";
-  /** What the executor asks the target once more, just before it sends the step. */
+  /** What the executor checks once more on the target mongod, just before it sends the step. */
   readonly precondition: Precondition["kind"];
-  /** It changes the configuration, so the last change must be committed. */
+  /** The step changes the configuration, so the current configuration must be committed first. */
   readonly needsCommit?: boolean;
-  /** It needs no new list of pods; and if "unknown", no list at all. */
+  /** "remembered": the step may be planned from an earlier list of pods. "unknown": the step needs no list of pods at all. */
   readonly pods?: "remembered" | "unknown";
-  /** It only keeps up what an earlier step began, so a pause does not stop it. */
+  /** The step only keeps up what an earlier step began, so pausing the sidecars does not stop it. */
   readonly whilePaused?: boolean;
-  /** How long until it may be taken again: ever longer after each failure, or this many milliseconds whatever came of it. */
+  /** When the step may be repeated: after a delay that doubles with each failure, or after this many milliseconds whatever the outcome. */
   readonly retry: "back-off" | number;
-  /** A "routine" step is repeated until it takes effect, so it makes no Event and is logged only for debugging. */
+  /**
+   * How the step is reported. A "routine" step is repeated until it takes effect, so it makes no Kubernetes Event and is
+   * logged at debug level. A "grave" step is logged as a warning, and makes a Warning Event.
+   */
   readonly weight: "routine" | "normal" | "grave";
-  /** The kind of entry that it gets in the history, once it is applied. */
+  /** The kind of entry that the step gets in the set's history, once it is applied. */
   readonly history?: "membership" | "force" | "switchover" | "fencing";
   effects?(change: C, outcome: Outcome): Effects;
-  /** The invariants that it would break. */
+  /** The invariants that the change would break, each as a sentence. */
   violations(change: C, circumstances: Circumstances): string[];
   send(change: C, recipients: Recipients): Promise<Outcome>;
 }
 
-/** For a peer that is not worth waiting for. */
+/** The time limit of a command that is not worth a long wait, such as one to a peer that may be down. */
 export const QUICK_MS = 500;
 export const COMMAND_MS = 5000;

@@ -1,4 +1,4 @@
-// A change of members, by replSetReconfig on the primary and without force.
+// The step that changes the set's members, by replSetReconfig on the primary and without force, and the invariants of that step.
 import type { Member } from "../../core/configuration.js";
 import type { MemberMongod } from "../../core/mongod.js";
 import type { Outcome, Precondition } from "../../core/outcome.js";
@@ -38,7 +38,7 @@ const byId = <T extends { id: number }>(all: readonly T[], id?: number): T | und
 const isUp = ({ statuses }: MemberMongod, id: number): boolean =>
   ["primary", "secondary", "arbiter"].includes(String(byId(statuses, id)?.state));
 
-/** What a person may have chosen for a member. A withheld vote counts as a vote, with its saved priority. */
+/** The options that a person may have chosen for a member. A vote that the sidecar withholds counts as a vote, with its saved priority. */
 function choicesOf({
   votes,
   priority,
@@ -84,7 +84,7 @@ function losesNothing(pod: Pod, { mongod, unreplicated }: Probe, { snapshot, pri
   return holds(mongod) ? unreplicated?.kind !== "some" : isErasable(pod, snapshot);
 }
 
-/** For a new member, or one at a new address. */
+/** The invariants for a new member, or for a member that gets a new address. */
 function checkAddress(member: Member, isNew: boolean, facts: Facts): string[] {
   const pod = podAt(member, facts.cluster);
   const probe = pod && facts.snapshot.probes.get(pod.name);
@@ -102,7 +102,10 @@ function checkAddress(member: Member, isNew: boolean, facts: Facts): string[] {
   });
 }
 
-/** It is down under the pod's own hostname and namespace, and the pod's mongod has that name in its configuration. */
+/**
+ * Whether a member that looks foreign is really this pod under an old Service: the member is down, its host has the pod's
+ * hostname and namespace, and the pod's mongod has that host in its configuration.
+ */
 function hasLostItsName(before: Member, pod: Pod | undefined, { snapshot, cluster, primary }: Facts): boolean {
   const [label, , namespace = cluster.naming.namespace] = before.host.toLowerCase().replace(/:\d+$/, "").split(".");
   const mongod = pod && snapshot.probes.get(pod.name)?.mongod;
@@ -127,7 +130,10 @@ function checkMember(member: Member, facts: Facts): string[] {
   }).concat(before.host === member.host ? [] : checkAddress(member, false, facts));
 }
 
-/** Beside an arbiter, a member with data that is still wanted as a voter loses the second-last such vote. */
+/**
+ * Whether the change leaves a set with an arbiter only one data-bearing voter, although the member that loses its vote is
+ * still wanted as a voter.
+ */
 function losesSecondCopy(members: readonly Member[], { primary, cluster }: Facts): boolean {
   const withData = (all: readonly Member[]): Member[] => votersIn(all).filter(({ arbiter }) => !arbiter);
   const isChosen = (member: Member): boolean =>

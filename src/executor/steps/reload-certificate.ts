@@ -1,11 +1,11 @@
-// Has the local mongod read its certificate, CA and revocation list again.
+// The step that makes the local mongod read its certificate, CA file and revocation list again (rotateCertificates).
 import { APPLIED } from "../../core/outcome.js";
 import { DECLARED, onlyAsDeclared, refusedAs } from "./declared.js";
 import type { StepKind } from "./kind.js";
 
 export interface CertificateReload {
   readonly kind: "reload-certificate";
-  /** Of the certificate that mongod must serve afterwards. */
+  /** The fingerprint of the certificate that mongod must serve after the reload. */
   readonly fingerprint: string;
   readonly trust: string;
   /** The sidecar can no longer verify the certificate that is being replaced. */

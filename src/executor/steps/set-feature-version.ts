@@ -1,4 +1,4 @@
-// Raises the feature compatibility version. After that, the older server no longer starts on these volumes.
+// The step that raises the feature compatibility version. Afterwards, the older MongoDB release no longer starts on these volumes.
 import { compareReleases } from "../../core/declared.js";
 import { DECLARED, onlyAsDeclared, refusedAs } from "./declared.js";
 import { violatedAmong, onlyOn } from "./evidence.js";
@@ -21,7 +21,7 @@ export const setFeatureVersion: StepKind<{ readonly kind: "set-feature-version";
     ];
   },
   send({ version }, { target }) {
-    // From 7.0 on the server wants `confirm`, and before that it refuses it.
+    // setFeatureCompatibilityVersion requires `confirm` from 7.0 on, and refuses that field in earlier releases.
     const command = {
       setFeatureCompatibilityVersion: version,
       ...(compareReleases(version, "7.0") >= 0 && { confirm: true }),

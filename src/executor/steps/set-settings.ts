@@ -1,4 +1,4 @@
-// Gives the set's configuration its declared settings.
+// The step that writes the declared `settings` into the replica set's configuration, with replSetReconfig.
 import type { SetSettings } from "../../core/declared.js";
 import { DECLARED, onlyAsDeclared, refusedAs } from "./declared.js";
 import { violatedAmong, onlyOn } from "./evidence.js";

@@ -1,4 +1,4 @@
-// Sets the cluster-wide default write concern, and keeps its other fields.
+// The step that sets `w` in the cluster-wide default write concern (setDefaultRWConcern), and keeps that write concern's other fields.
 import type { WriteConcern } from "../../core/declared.js";
 import { DECLARED, onlyAsDeclared, refusedAs, W1_WRITE_CONCERN } from "./declared.js";
 import { onlyOn } from "./evidence.js";

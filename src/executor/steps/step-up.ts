@@ -1,4 +1,4 @@
-// Asks a secondary to stand for election. No other step sends replSetStepUp.
+// The step that asks a secondary to stand for election. No other step sends replSetStepUp.
 import type { Cause } from "../../core/cause.js";
 import type { Member } from "../../core/configuration.js";
 import type { MemberMongod, Mongod } from "../../core/mongod.js";
@@ -6,17 +6,20 @@ import { checkCause } from "./cause-invariants.js";
 import { violatedAmong, covers, hasStalled, mongodsIn, onlyOn, podAt, votersIn } from "./evidence.js";
 import { QUICK_MS, type Circumstances, type StepKind } from "./kind.js";
 
-/** An election takes tens of milliseconds. A candidate whose disk hangs never answers. */
+/** The time limit of replSetStepUp. An election takes tens of milliseconds, but a candidate whose disk hangs never answers. */
 const STAND_MS = 1000;
 
 export interface StepUp {
   readonly kind: "step-up";
   readonly cause: Cause;
-  /** Every candidate has refused, so a freeze may be all that keeps the set from a primary. */
+  /** Lift any replSetFreeze first. Set once every candidate has refused, since a freeze may be all that prevents an election. */
   readonly unfreeze?: boolean;
 }
 
-/** A voter that is empty backs anyone, and one that stores nothing cannot record its vote. */
+/**
+ * Whether a majority of the voters can safely vote for the candidate. An empty voter does not count, since it would vote for
+ * any candidate. Nor does a stalled voter, which cannot record its vote.
+ */
 function hasMajority(candidate: MemberMongod, { snapshot, cluster }: Circumstances): boolean {
   const isOurs = (mongod: Mongod): boolean =>
     mongod.kind !== "member" || mongod.config.setId === candidate.config.setId;

@@ -1,4 +1,4 @@
-// Ends the freeze, if there was one, and takes the mark off the pod's claims.
+// The step that lifts a fence: it removes the given-up mark from the pod's claims, and ends mongod's freeze if there was one.
 import { APPLIED } from "../../core/outcome.js";
 import { violatedAmong, holds, marksOn } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
@@ -23,7 +23,7 @@ export const unfence: StepKind<Unfence> = {
     return violatedAmong({ "a volume that was given up stays fenced": isLive });
   },
   async send({ frozen, claims }, { target, marker }) {
-    // A mark that stays has no effect on a mongod that holds the newer configuration.
+    // A failure to remove the mark is ignored: the mark has no effect on a mongod that holds the newer configuration.
     await marker.mark(claims);
     return frozen ? target.run({ replSetFreeze: 0 }, QUICK_MS) : APPLIED;
   },

@@ -1,4 +1,5 @@
-// Creates a declared user, or gives one its declared roles and password. The first user of a set is the configured administrator.
+// The steps that create a declared user, or give an existing user its declared roles and password. The first user of a set is
+// the configured administrator.
 import type { User } from "../../core/declared.js";
 import type { Outcome } from "../../core/outcome.js";
 import { DECLARED, onlyAsDeclared, refusedAs, W1_WRITE_CONCERN } from "./declared.js";
@@ -8,7 +9,7 @@ import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
 export interface UserChange<Kind> {
   readonly kind: Kind;
   readonly user: User;
-  /** False when only its roles change. */
+  /** False when only the user's roles change. */
   readonly withPassword: boolean;
 }
 

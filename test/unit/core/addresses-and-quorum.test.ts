@@ -1,3 +1,4 @@
+// Tests of how the view combines the reports of several mongods: the primary's, a secondary's own, and another set's.
 import { expect, test } from "vitest";
 import { withSyncsEnded } from "../../../src/core/mongod.js";
 import { given, THREE } from "../../support/given.js";

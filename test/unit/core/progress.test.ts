@@ -1,4 +1,4 @@
-// Health by progress: a member is working if its durable position moves when there is something to store.
+// Tests of stall detection: a member has stalled if its durable optime does not advance while it has writes to store.
 import { describe, expect } from "vitest";
 import { NO_STANDSTILL, trackProgress } from "../../../src/core/progress.js";
 import { withCause } from "../../../src/report/status.js";
@@ -8,7 +8,9 @@ const stalledIn = (set) => set.snapshot.view.members.filter(({ stalled }) => sta
 const after = (notation, ms) => later(given(notation).expect("wait"), ms);
 const ONE_STUCK = `${THREE},stuck`;
 
-/** The standstills after these readings of the primary, 5 s apart. Each gives how member 2 is shown, and how the primary itself is. */
+/**
+ * The progress that is tracked over readings of the primary, 5 s apart. A reading overrides the status of member 2, then of the primary.
+ */
 function tracked(...readings) {
   const { local } = given(THREE).snapshot;
   return readings.reduce((progress, [status, own = {}], index) => {

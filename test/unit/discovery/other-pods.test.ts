@@ -1,4 +1,4 @@
-// Which of the pods that a selector matches may be one of the set's mongods.
+// Tests of which pods count as possible mongods, among all the pods that the label selector matches.
 import { expect, test } from "vitest";
 import { mongodPods } from "../../../src/discovery/scope.js";
 import { podManifest } from "../../support/manifests.js";

@@ -1,3 +1,4 @@
+// Tests of pod discovery: which pods are eligible, and how a pod's port, owner and selector are found.
 import { expect, test } from "vitest";
 import { readCluster } from "../../../src/discovery/cluster.js";
 import { deriveScope } from "../../../src/discovery/scope.js";

@@ -1,4 +1,4 @@
-// When a step that has been tried may be tried again.
+// Tests of the back-off, which decides when a step that has been tried may be tried again.
 import { describe, expect, test } from "vitest";
 import { afterAttempt, choose, delayOf, keepRecent } from "../../../src/executor/back-off.js";
 import { table } from "../../support/given.js";
@@ -15,7 +15,7 @@ const proposal = (kind, precondition = { kind: "primary", term: 1 }, more = {}) 
   dueInMs: 0,
   ...more,
 });
-/** Every attempt is made 100 s after the start. */
+/** The record of attempts at a step with these outcomes. Every attempt is made at the time 100 s. */
 const tried = (step, ...outcomes) =>
   outcomes.reduce((attempts, outcome) => afterAttempt(attempts, step, outcome, 100_000), new Map());
 

@@ -1,4 +1,4 @@
-// The checker alone, given hand-made changes to users, settings and the certificate.
+// Tests of the checker on hand-made steps that change users, settings, the default write concern and the certificate.
 import { expect } from "vitest";
 import { given, SILENT, table, THREE } from "../../support/given.js";
 import { verdictOn } from "../../support/verdict.js";

@@ -1,4 +1,4 @@
-// The checker alone, given steps made by hand. Each row says exactly which invariants refuse the step.
+// Tests of the checker on hand-made steps, without a planner. Each test says exactly which invariants refuse the step.
 import { describe, expect } from "vitest";
 import { plainMember } from "../../../src/core/configuration.js";
 import { FIVE, FRESH, fullName, given, givenByIp, SILENT, table, THREE } from "../../support/given.js";
@@ -14,7 +14,7 @@ const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
 const SPARE = { votes: 0, priority: 0, tags: { sidecarPriority: "1" } };
 const VOTER = { votes: 1, priority: 1, tags: {} };
 
-/** Gives the assertion: with no words the step passes, else it breaks one invariant for each. */
+/** Runs the checker. `passes` asserts that no invariant is broken, and `breaks` that exactly one is broken for each phrase given. */
 function judging(set, change, options?) {
   const verdict = verdictOn(set, change, options);
   return {
@@ -74,7 +74,7 @@ function withStatus(set, id, changes) {
   });
 }
 
-/** Pod 2 is back at a new IP, and its member is to follow it. */
+/** Checks a reconfiguration that gives member 2 the new IP of its pod. */
 function moving(mongod, notation = DEAD) {
   const set = givenByIp(notation).pod(2, { ip: "10.0.1.2" });
   return changing(set.mongod(2, mongod.kind === "outside" ? { config: set.config, ...mongod } : mongod), 2, {

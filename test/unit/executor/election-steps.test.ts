@@ -1,4 +1,4 @@
-// The steps of an election, made by hand: which invariants refuse them, and what they send.
+// Tests of the steps of an election, made by hand: which invariants refuse each step, and which commands each step sends.
 import { describe, expect, test } from "vitest";
 import { kindOf } from "../../../src/executor/table.js";
 import {
@@ -26,7 +26,7 @@ const HEARTBEAT = { primaryHost: fullName(0), setName: "rs0", version: 1, term: 
 const FOLLOW = { kind: "follow", followers: ["mongo-1"], lost: ["dead:1"], heartbeat: HEARTBEAT };
 const ONE_DOWN = "0:secondary 1:secondary 2:down";
 const known = (value) => ({ kind: "known", value });
-/** Pod 0's disk hangs, and all that an election for it needs has been read. */
+/** A set in which the disk of the primary, pod 0, hangs, and every fact that the election needs has been read. */
 const stalled = (notation = THREE, env = {}, facts = {}, primary = {}) =>
   given(notation, env)
     .mongod(0, { ...wrote(5), durable: mustHold, commitPoint: mustHold, commitAgeMs: 4500, ...primary })
@@ -51,7 +51,10 @@ const underDefault = (defaultWriteConcern, env?) => {
 const afterLoss = (set, write) => set.with({ extras: { formerPrimary: endOf("mongo-2", wrote(write)) } });
 const crashed = (env?) => given(ONE_DOWN, env).mongod(2, REFUSES);
 
-/** A row has words of each invariant that refuses the step, or none if it passes. */
+/**
+ * Defines one test for each row. A row has a situation, a set, and a phrase from each invariant that refuses the step (none
+ * if the step passes). The test's name is the verdict, the `action` and the situation.
+ */
 const judging = (change, rows, step = {}) =>
   describe(`the checker, given ${change.cause?.kind ?? change.kind}`, () =>
     test.each(rows)("%s", (_name, set, words = "", differences = {}) => {
@@ -208,7 +211,7 @@ judging(
   { target: "mongo-0" },
 );
 
-/** The result, and each command after its pod's ordinal. The target is pod 0, and `peers` says how each pod differs. */
+/** Sends a step to pod 0, and returns its result and each command with its pod's ordinal. `peers` sets how each pod answers. */
 async function sending(change, peers = {}) {
   const sent = [];
   const reach = (name) => {

@@ -1,4 +1,4 @@
-// The executor against modelled mongods. Each test plans a step, lets the world move, and looks at what the mongods hold.
+// Tests of the executor against simulated mongods. Each test plans a step, changes the mongods, and then executes the step.
 import { expect, test } from "vitest";
 import { plainMember, withhold } from "../../../src/core/configuration.js";
 import { known } from "../../../src/core/fact.js";
@@ -15,7 +15,7 @@ import { World } from "../../simulator/world.js";
 const APPLIED = { result: "applied" };
 const stale = (words) => ({ result: "stale", detail: expect.stringContaining(words) });
 
-/** Pod 0's sidecar. `hooks.delay` runs before its hello and before each command. */
+/** Sets up the sidecar of pod 0. `hooks.delay` runs before the sidecar's `hello`, and before each command. */
 async function stage(prepare = (_world) => {}, world = new World().formed(0)) {
   const { mongo, api, kubernetes } = world;
   prepare(world);

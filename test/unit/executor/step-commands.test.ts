@@ -1,4 +1,4 @@
-// The commands that each kind of step sends, and what it makes of the answers.
+// Tests of the MongoDB commands that each kind of step sends, and of the outcome that each reply leads to.
 import { expect, test } from "vitest";
 import { plainMember } from "../../../src/core/configuration.js";
 import { runOn } from "../../../src/io/mongo/commands.js";

@@ -1,4 +1,4 @@
-// Whether a pod's mongod can be a member, and if not, what is in the way.
+// Tests of whether a pod's mongod can become a member, and of the obstacle that is reported if it cannot.
 import { describe, expect, test } from "vitest";
 import { hasRoomFor, whyNotAdmissible } from "../../../src/identity/admission.js";
 import { FRESH, given, givenByIp, table, THREE } from "../../support/given.js";

@@ -1,4 +1,4 @@
-// Which claims may hold a set, and which volumes the claims show to be new.
+// Tests of which volume claims the sidecar looks for, and of which volumes the claims show to be new.
 import { describe, expect, test } from "vitest";
 import { initScriptHint, mayBeErased, possibleClaims } from "../../../src/identity/claims.js";
 import { table } from "../../support/given.js";

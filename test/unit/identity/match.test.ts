@@ -1,4 +1,4 @@
-// Which pod each member is, by its name, its tag or its IP.
+// Tests of matching each member to its pod, by DNS name, sidecarPod tag or IP.
 import { describe, expect, test } from "vitest";
 import { plainMember } from "../../../src/core/configuration.js";
 import { matchMembers, movedArbiter } from "../../../src/identity/match.js";
@@ -9,7 +9,7 @@ const pod = (name, ip?, facts = {}) => ({ name, hostname: name, ips: ip ? [ip] :
 const at = (ip, sidecarPod?) => ({ host: `${ip}:27017`, tags: sidecarPod ? { sidecarPod } : {} });
 const called = (ordinal) => ({ host: fullName(ordinal) });
 
-/** By member id, which is the place in `entries`. `reached` are the ids that the primary has reached. */
+/** The matched pod for each member id, which is the index in `entries`. `reached` has the ids of the members that the primary reaches. */
 function matches(pods, entries, { reached = [], statefulSets = [] } = {}) {
   const members = entries.map((entry, id) => ({ ...plainMember(id, entry.host), ...entry }));
   const matched = matchMembers({ pods, statefulSets, naming }, members, (id) => reached.includes(id));

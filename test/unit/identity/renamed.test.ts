@@ -1,4 +1,4 @@
-// Members whose names lead to no pod, and the evidence by which a pod is found for them.
+// Tests of finding the pod of a member whose address leads to no pod, by hostname or by the volume's stamp.
 import { describe, expect } from "vitest";
 import { plainMember } from "../../../src/core/configuration.js";
 import { matchMoved } from "../../../src/identity/renamed.js";
@@ -15,7 +15,7 @@ const configOf = (hosts, setId = "ours") => ({ setId, members: hosts.map((host, 
 const lost = (hosts, facts = {}) => ({ kind: "outside", config: configOf(hosts), position, ...facts });
 const stamped = (hosts, memberId) => lost(hosts, { stamp: { setId: "ours", memberId, host: hosts[memberId] } });
 
-/** Every member is down. `mongods` is by pod, and `matched` is what the names alone give, by member id. */
+/** Runs matchMoved with every member down. `mongods` is by pod name. `matched` has the pods found by address alone, by member id. */
 function found(hosts, mongods, { matched = {}, hasPrimary = false, config = configOf(hosts), hostname } = {}) {
   const pods = Object.keys(mongods).map((name) => ({ name, hostname: hostname ?? name, subdomain: "mongo" }));
   const moved = matchMoved({

@@ -1,4 +1,4 @@
-// What is read before a stamp is written, and what is remembered after.
+// Tests of what the sidecar reads before it writes a volume's stamp, and of what it remembers afterwards.
 import { describe, expect, test } from "vitest";
 import { known, NOT_READ } from "../../../src/core/fact.js";
 import { effectsOf } from "../../../src/executor/table.js";

@@ -1,3 +1,4 @@
+// Tests of when a volume is stamped, and of how stamps and claims decide what a volume is taken to hold.
 import { describe, expect, test } from "vitest";
 import { isWorthComparing } from "../../../src/identity/survey.js";
 import { volumeOf } from "../../../src/identity/volume.js";
@@ -15,7 +16,7 @@ const STAMP = {
   claims: [{ uid: "u", volume: "pv" }],
   generation: 0,
 };
-/** `null` is a volume without a stamp. */
+/** A set seen from pod 1, whose volume has this stamp. `null` means no stamp, and `undefined` a stamp that cannot be read. */
 const holding = (stamp, notation = THREE) =>
   given(notation)
     .from(1)

@@ -1,4 +1,4 @@
-// What a pass reads before it trusts the view.
+// Tests of which mongods, claims and oplogs a pass reads before it relies on the view.
 import { describe, expect, test } from "vitest";
 import { EMPTY_SNAPSHOT } from "../../../src/core/snapshot.js";
 import { isWorthComparing, survey } from "../../../src/identity/survey.js";

@@ -1,4 +1,4 @@
-// Finding other sets among the pods, and telling a person which pods hold which.
+// Tests of finding other replica sets among the pods, and of the message that says which pods hold which set.
 import { describe, expect, test } from "vitest";
 import { describeBoth, otherSets } from "../../../src/identity/two-sets.js";
 import { given, table, THREE } from "../../support/given.js";
@@ -23,7 +23,7 @@ test("each other set is listed once, with its newest configuration and its own p
 describe("the description of two sets", () => {
   const described = (set, setId = "theirs") =>
     describeBoth({ config: { setId }, holders: [{ name: "mongo-2" }] }, viewOf(set));
-  // 0x65000000 is 1,694,498,816 seconds.
+  // The first eight digits of this replicaSetId, 0x65000000, are the Unix time 1,694,498,816.
   const ID = "65000000abcdef0123456789";
   table({
     "lists for ours only the pods that exist and do not hold the other": () =>

@@ -1,4 +1,4 @@
-// Whose word the view rests on, and what it says of each member.
+// Tests of which mongod the view is built from, and of what the view says about each member.
 import { describe, expect, test } from "vitest";
 import { withView } from "../../../src/identity/view.js";
 import { fullName, given, givenByIp, table, THREE } from "../../support/given.js";

@@ -1,4 +1,4 @@
-// What shows that a volume is a member's, a copy, or one that has gone its own way.
+// Tests of the evidence that a volume is a member's, is a copy, or may have diverged from the set.
 import { describe, expect, test } from "vitest";
 import { plainMember } from "../../../src/core/configuration.js";
 import { EMPTY_SNAPSHOT } from "../../../src/core/snapshot.js";
