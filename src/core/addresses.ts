@@ -35,25 +35,26 @@ export function fullName(pod: Pick<Pod, "hostname">, service: string, naming: Na
 export function namingFor(
   { naming, pods }: Cluster,
   config: { readonly members: readonly { readonly host: string }[] },
-  lost: boolean,
+  outsideConfiguration: boolean,
 ): Naming {
   if (naming.service !== undefined) {
     // While a rollout changes the headless Service, old and new sidecars must agree on every pod's DNS name.
     const subdomains = new Set(pods.map(({ subdomain }) => subdomain));
-    const changing = subdomains.size > 1 && subdomains.has(naming.service) && !subdomains.has(undefined);
-    return changing ? { ...naming, service: undefined, fromSubdomain: true } : naming;
+    const serviceIsChanging = subdomains.size > 1 && subdomains.has(naming.service) && !subdomains.has(undefined);
+    return serviceIsChanging ? { ...naming, service: undefined, fromSubdomain: true } : naming;
   }
   const services = new Set<string | undefined>();
   for (const { host } of config.members) {
     const { name } = parseAddress(host);
     if (isIp(name)) return naming;
     const service = name.split(".")[1];
-    const local = name.endsWith(suffixOf(naming)) || pods.some(({ subdomain }) => subdomain === service);
-    if (service && local) services.add(service);
+    const isLocalService = name.endsWith(suffixOf(naming)) || pods.some(({ subdomain }) => subdomain === service);
+    if (service && isLocalService) services.add(service);
   }
   // Name each pod by its own subdomain, since the pods may belong to StatefulSets with different Services, or be moving to a new one.
-  const ownNames = naming.fromSubdomain || lost || pods.some(({ subdomain }) => services.has(subdomain));
-  if (ownNames && pods.every(({ subdomain }) => subdomain)) return { ...naming, fromSubdomain: true };
+  const useSubdomains =
+    naming.fromSubdomain || outsideConfiguration || pods.some(({ subdomain }) => services.has(subdomain));
+  if (useSubdomains && pods.every(({ subdomain }) => subdomain)) return { ...naming, fromSubdomain: true };
   return services.size === 1 ? { ...naming, service: [...services][0] } : naming;
 }
 

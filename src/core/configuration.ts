@@ -91,8 +91,8 @@ export function withHost(member: Member, host: string, podName: string): Member 
 
 /** Applies the options and the zone that a pod declares to its member. This may take the member's vote, but never gives one. */
 export function withDeclared(member: Member, { options, zone }: Pod): Member {
-  const restoring = member.votes > 0 && PRIORITY_TAG in member.tags;
-  if (!restoring && zone === undefined && Object.keys(options).length === 0) return member;
+  const hasRegainedVote = member.votes > 0 && PRIORITY_TAG in member.tags;
+  if (!hasRegainedVote && zone === undefined && Object.keys(options).length === 0) return member;
   const horizons = options.horizons ?? member.horizons;
   if (member.arbiter) return { ...member, horizons };
   const hidden = options.hidden ?? member.hidden;
@@ -114,12 +114,12 @@ export function memberFor(pod: Pod, id: number, host: string): Member {
 /** Whether the member has options that were set by hand, which removing it and adding its pod again would not bring back. */
 export function isHandSet(member: Member, pod?: Pod): boolean {
   if (member.arbiter) return true;
-  const bare = (each: Member): Member => {
+  const withoutSidecarState = (each: Member): Member => {
     const restored = PRIORITY_TAG in each.tags ? withVote(each) : each;
     return { ...restored, tags: without(restored.tags, POD_TAG, ZONE_TAG, GIVEN_UP_TAG) };
   };
   const expected = pod ? memberFor(pod, member.id, member.host) : plainMember(member.id, member.host);
-  return !sameMember(bare(member), bare(expected));
+  return !sameMember(withoutSidecarState(member), withoutSidecarState(expected));
 }
 
 /** The pods that a forced recovery dropped, and that have not been added since. They may hold writes that the set lacks. */

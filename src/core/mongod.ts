@@ -40,7 +40,7 @@ export interface MemberStatus {
 
 export type Silence = "refused" | "unreachable" | "tls" | "too-old" | "secret";
 
-interface Holding {
+interface StoredState {
   readonly config: Configuration;
   /** The mongod's newest write. Undefined when its oplog cannot be read. */
   readonly position?: Position | "empty";
@@ -58,7 +58,7 @@ export interface Elected {
   readonly majorityAt?: number;
 }
 
-export interface MemberMongod extends Holding {
+export interface MemberMongod extends StoredState {
   readonly kind: "member";
   readonly term: number;
   readonly statuses: readonly MemberStatus[];
@@ -84,7 +84,7 @@ export interface MemberMongod extends Holding {
  * A mongod that has a stored configuration, but does not act as a member. It is still loading the configuration ("loading",
  * error 94), or does not find its own address in the configuration ("outside", error 93).
  */
-export interface DetachedMongod extends Holding {
+export interface DetachedMongod extends StoredState {
   readonly kind: "loading" | "outside";
   /** The stamp of the mongod's volume. Absent if the volume has none, or the sidecar's login may not read it. */
   readonly stamp?: Stamp;
@@ -187,7 +187,7 @@ export function comparePositions(left: Position, right: Position): number {
  */
 export function withSyncsEnded(local: Mongod, peers: readonly Mongod[]): Mongod {
   if (local.kind !== "member" || !isPrimary(local)) return local;
-  const ownWords = peers.flatMap((peer) =>
+  const selfReports = peers.flatMap((peer) =>
     peer.kind === "member" &&
     peer.config.setId === local.config.setId &&
     compareConfigurations(peer.config, local.config) === 0
@@ -195,9 +195,9 @@ export function withSyncsEnded(local: Mongod, peers: readonly Mongod[]): Mongod 
       : [],
   );
   const statuses = local.statuses.map((status) => {
-    const own = ownWords.find(({ id }) => id === status.id);
-    const awaited = status.state === "starting" || status.state === "syncing";
-    return own && awaited ? { ...status, state: own.state, position: own.position } : status;
+    const own = selfReports.find(({ id }) => id === status.id);
+    const shownAsSyncing = status.state === "starting" || status.state === "syncing";
+    return own && shownAsSyncing ? { ...status, state: own.state, position: own.position } : status;
   });
   return { ...local, statuses };
 }

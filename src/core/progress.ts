@@ -45,8 +45,8 @@ export function trackProgress(previous: Progress, local: Mongod, now: number): P
     if (durable && (isBehind(durable, position) || isBehind(durable, primary?.durable)) && mustKeepUp(status))
       members.set(id, standstillAt(durable, previous.members.get(id), now, reportAgeMs));
   }
-  const waits = primary?.self && commitPoint && isBehind(commitPoint, primary.position);
-  return { members, commit: waits ? standstillAt(commitPoint, previous.commit, now) : undefined };
+  const commitIsBehind = primary?.self && commitPoint && isBehind(commitPoint, primary.position);
+  return { members, commit: commitIsBehind ? standstillAt(commitPoint, previous.commit, now) : undefined };
 }
 
 export const stalledMsOf = ({ members }: Progress, memberId?: number): number =>

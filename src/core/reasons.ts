@@ -1,7 +1,8 @@
 // The reason codes with which the sidecar says why it acts or waits.
+
 /**
  * Every reason code that a log line, an Event or a status can carry. A `problem` needs a person if it lasts;
- * a `warning` is of trouble that has not come yet; the others describe normal work.
+ * a `warning` is about trouble that has not come yet; the others describe normal work.
  */
 export const REASONS = {
   // Why a step is taken

@@ -85,7 +85,7 @@ export interface Ask extends Wanted {
   readonly kind: "ask";
 }
 
-const some = <T>(all: readonly T[] = []): readonly T[] | undefined => (all.length > 0 ? all : undefined);
+const unlessEmpty = <T>(all: readonly T[] = []): readonly T[] | undefined => (all.length > 0 ? all : undefined);
 
 /** Builds a request for whatever is in `wanted` and not yet in the snapshot. Undefined if everything has been read. */
 export function ask(snapshot: Snapshot, wanted: Wanted): Ask | undefined {
@@ -93,9 +93,9 @@ export function ask(snapshot: Snapshot, wanted: Wanted): Ask | undefined {
     ([name]) => name in NO_FACTS && snapshot[name].kind === "not-read",
   );
   const missing: Wanted = {
-    probes: some(wanted.probes?.filter(({ name, ips }) => ips.length > 0 && !snapshot.probes.has(name))),
-    claims: some(wanted.claims?.filter((name) => !snapshot.claimsAsked.includes(name))),
-    oldAddresses: some(wanted.oldAddresses?.filter((host) => !snapshot.oldAddresses.has(host))),
+    probes: unlessEmpty(wanted.probes?.filter(({ name, ips }) => ips.length > 0 && !snapshot.probes.has(name))),
+    claims: unlessEmpty(wanted.claims?.filter((name) => !snapshot.claimsAsked.includes(name))),
+    oldAddresses: unlessEmpty(wanted.oldAddresses?.filter((host) => !snapshot.oldAddresses.has(host))),
     ...Object.fromEntries(unread),
   };
   return Object.values(missing).some(Boolean) ? { kind: "ask", ...missing } : undefined;

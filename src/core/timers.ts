@@ -1,4 +1,5 @@
 // Timers that measure how long each condition, such as "this member is down", has held without a break.
+
 /** The conditions that are timed. A condition's subject is a member's name, unless its comment says otherwise. */
 export type ConditionKind =
   | "healthy"

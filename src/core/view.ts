@@ -9,7 +9,7 @@ import type { Snapshot } from "./snapshot.js";
  * How the pod of a member with a stale address was found: by the hostname in that address, by the stamp on the pod's volume,
  * or as the only pod of a one-member set.
  */
-export type Moved = "hostname" | "stamp" | "sole";
+export type FoundBy = "hostname" | "stamp" | "sole";
 
 export type Volume =
   /** The volume holds nothing that joining the set would erase. */
@@ -35,7 +35,7 @@ export interface MemberView {
   readonly entry: Member;
   readonly pod?: Pod;
   /** Set when the member's `host` leads to no pod, and the pod was found by what its mongod holds. */
-  readonly moved?: Moved;
+  readonly moved?: FoundBy;
   /** The member's `host` is not, or is no longer, an address of its pod. */
   readonly outdated: boolean;
   readonly lifecycle: Lifecycle;

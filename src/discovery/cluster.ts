@@ -19,11 +19,11 @@ function pauseOf({ metadata = {} }: V1StatefulSet): string | undefined {
 }
 
 function readStatefulSet(set: V1StatefulSet): StatefulSet {
-  const takesItsPods = set.metadata?.deletionTimestamp && !set.metadata.finalizers?.includes("orphan");
+  const deletedWithPods = set.metadata?.deletionTimestamp && !set.metadata.finalizers?.includes("orphan");
   return {
     name: set.metadata?.name ?? "",
     firstOrdinal: set.spec?.ordinals?.start ?? 0,
-    replicas: takesItsPods ? 0 : (set.spec?.replicas ?? 1),
+    replicas: deletedWithPods ? 0 : (set.spec?.replicas ?? 1),
     claimTemplates: set.spec?.volumeClaimTemplates?.flatMap(({ metadata }) => metadata?.name ?? []) ?? [],
     parallel: set.spec?.podManagementPolicy === "Parallel",
     revision: set.status?.updateRevision,

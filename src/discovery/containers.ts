@@ -1,7 +1,7 @@
 // Tells from a pod's spec which container is mongod and which is the sidecar.
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
 
-const wordsOf = ({ command = [], args = [] }: V1Container): string => [...command, ...args].join(" ");
+const commandLineOf = ({ command = [], args = [] }: V1Container): string => [...command, ...args].join(" ");
 
 /** The containers that run for the pod's whole life, including native sidecars (init containers with restartPolicy Always). */
 export const lastingContainers = (spec?: V1PodSpec): V1Container[] => [
@@ -21,12 +21,13 @@ export function findSidecar(containers: readonly V1Container[]): V1Container | u
   );
 }
 
-const namesMongod = (container: V1Container): boolean => /(^|[\s/])mongod(\s|$)|--replSet/.test(wordsOf(container));
+const namesMongod = (container: V1Container): boolean =>
+  /(^|[\s/])mongod(\s|$)|--replSet/.test(commandLineOf(container));
 
 export function findMongod(containers: readonly V1Container[]): V1Container | undefined {
   return (
     containers.find(namesMongod) ??
-    containers.find((each) => /(^|\/)mongo(db)?(:|@|$)/.test(each.image ?? "") && !/mongos/.test(wordsOf(each)))
+    containers.find((each) => /(^|\/)mongo(db)?(:|@|$)/.test(each.image ?? "") && !/mongos/.test(commandLineOf(each)))
   );
 }
 
@@ -44,6 +45,6 @@ export function mayRunMongod(spec?: V1PodSpec): boolean {
   const besideSidecar = containers.length > 1 && findSidecar(containers) !== undefined;
   return (
     besideSidecar ||
-    containers.some((each) => namesMongod(each) || (mayServe(each) && !OTHER_PROGRAM.test(wordsOf(each))))
+    containers.some((each) => namesMongod(each) || (mayServe(each) && !OTHER_PROGRAM.test(commandLineOf(each))))
   );
 }

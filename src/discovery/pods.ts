@@ -11,7 +11,7 @@ import { readOptions } from "./options.js";
 import type { DiscoverySettings } from "./types.js";
 
 const DEFAULT_GRACE_SECONDS = 30;
-const SEEN_OR_PASSING = new Set(
+const CLAIMED_OR_TEMPORARY_VOLUME_TYPES = new Set(
   "persistentVolumeClaim emptyDir ephemeral secret configMap projected downwardAPI image".split(" "),
 );
 
@@ -58,12 +58,12 @@ function hasStarted({ spec, status }: V1Pod): boolean {
   if ((status?.phase ?? "Pending") !== "Pending") return true;
   const isClaim = (volume: string): boolean =>
     spec?.volumes?.some(({ name, persistentVolumeClaim }) => name === volume && persistentVolumeClaim) === true;
-  const withoutControlCharacters = (spec?.initContainers ?? [])
+  const harmlessInitContainers = (spec?.initContainers ?? [])
     .filter(({ volumeMounts = [] }) => volumeMounts.every(({ name, readOnly }) => readOnly || !isClaim(name)))
     .map(({ name }) => name);
   return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].some(
     ({ name, state, lastState, restartCount }) =>
-      !withoutControlCharacters.includes(name) &&
+      !harmlessInitContainers.includes(name) &&
       (restartCount > 0 || state?.running || state?.terminated || lastState?.terminated),
   );
 }
@@ -81,7 +81,9 @@ export function readPod(pod: V1Pod, sets: readonly StatefulSet[], settings: Disc
   const port = settings.port ?? namedPort?.containerPort ?? DEFAULT_MONGO_PORT;
   // If no container declares mongod's port, any running container may be the mongod.
   const mongod = spec?.containers?.find((each) => each.ports?.some(({ containerPort }) => containerPort === port));
-  const mayRun = details.containers.some((each) => each.state === "running" && each.name === (mongod ?? each).name);
+  const mongodMayRun = details.containers.some(
+    (each) => each.state === "running" && each.name === (mongod ?? each).name,
+  );
   return {
     name,
     uid: metadata.uid ?? name,
@@ -93,10 +95,11 @@ export function readPod(pod: V1Pod, sets: readonly StatefulSet[], settings: Disc
     statefulSet: statefulSetOf(pod),
     running: status.phase === "Running",
     started: hasStarted(pod),
-    alive: status.phase === "Running" && (isReady(pod) || (mayRun && !details.nodeLost)),
+    alive: status.phase === "Running" && (isReady(pod) || (mongodMayRun && !details.nodeLost)),
     claims: spec?.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []) ?? [],
     unclaimedStorage:
-      spec?.volumes?.some((volume) => !Object.keys(volume).some((key) => SEEN_OR_PASSING.has(key))) ?? false,
+      spec?.volumes?.some((volume) => !Object.keys(volume).some((key) => CLAIMED_OR_TEMPORARY_VOLUME_TYPES.has(key))) ??
+      false,
     terminating: isTerminating(pod),
     graceMs: 1000 * (graceSeconds ?? DEFAULT_GRACE_SECONDS),
     hooked: spec?.containers?.some(({ lifecycle }) => lifecycle?.preStop) ?? false,

@@ -22,7 +22,7 @@ export interface Listed {
 }
 
 /** Labels that by convention name a workload, and so stay the same across rollouts. */
-const IDENTITY = /^(app|role|name|app\.kubernetes\.io\/(name|instance|component))$/;
+const WORKLOAD_LABEL = /^(app|role|name|app\.kubernetes\.io\/(name|instance|component))$/;
 
 /** The kind and name of the pod's owner. The result is the same for all ReplicaSets of one Deployment. */
 export function ownerNameOf(pod: V1Pod): string {
@@ -63,7 +63,7 @@ const SELECTOR_SETTINGS = ["MONGO_SIDECAR_POD_LABELS", "KUBERNETES_POD_LABELS"];
  * Whether the sidecar in this pod spec has a selector setting that matches these labels. A selector that the spec does not
  * show, because it comes from `valueFrom` or a variable, is assumed to match.
  */
-function takesIn(spec: V1PodSpec | undefined, labels?: Labels): boolean {
+function sidecarSelects(spec: V1PodSpec | undefined, labels?: Labels): boolean {
   return lastingContainers(spec)
     .flatMap(({ env = [] }) => env)
     .filter(({ name }) => SELECTOR_SETTINGS.includes(name))
@@ -84,7 +84,7 @@ export function separateSets(own: V1StatefulSet, { pods, sets = [] }: Listed): s
     ...pods.map((pod) => ({ name: statefulSetOf(pod), spec: pod.spec })),
   ];
   const joined = specs
-    .filter(({ spec }) => takesIn(spec, own.spec?.template?.metadata?.labels))
+    .filter(({ spec }) => sidecarSelects(spec, own.spec?.template?.metadata?.labels))
     .map(({ name }) => name);
   const names = new Set(specs.flatMap(({ name }) => name ?? []));
   return [...names].filter((name) => name !== own.metadata?.name && !joined.includes(name));
@@ -103,7 +103,7 @@ export function deriveScope(own: V1Pod, sets: readonly V1StatefulSet[] = []): Sc
   const labels = selectorOf(own.metadata?.labels ?? {}).filter(
     ({ key }) => !key.startsWith(PREFIX) && !key.startsWith("topology."),
   );
-  const identity = labels.filter(({ key }) => IDENTITY.test(key));
+  const identity = labels.filter(({ key }) => WORKLOAD_LABEL.test(key));
   // Other labels' values may change in a rollout, and would hide the old pods from the new. So select by key, and filter by owner.
   const keys = ownerOf(own) ? labels.map(({ key }) => ({ key, negated: false })) : labels;
   return { selector: identity.length > 0 ? identity : keys, owner: ownerNameOf(own) };

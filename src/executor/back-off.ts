@@ -69,7 +69,7 @@ export interface Plan extends Wait {
   readonly due: readonly Proposal[];
 }
 
-const waiting = ({ reason, message, recoverIn }: Wait, dueInMs?: number): Plan => ({
+const planToWait = ({ reason, message, recoverIn }: Wait, dueInMs?: number): Plan => ({
   reason,
   message,
   recoverIn,
@@ -85,10 +85,10 @@ export function choose({ proposals, wait, pressing }: Offer, attempts: Attempts,
   const delay = (proposal: Proposal): number => delayOf(proposal, attempts, now);
   const due = proposals.filter((proposal) => delay(proposal) === 0);
   const [proposal] = due;
-  if (proposal) return { ...waiting(proposal), proposal, due };
+  if (proposal) return { ...planToWait(proposal), proposal, due };
   const pending = pressing ? [] : proposals.filter((each) => !each.tentative && delay(each) < Infinity);
   const [soonest] = pending.sort((a, b) => delay(a) - delay(b));
-  if (!soonest) return waiting(wait, wait.dueInMs);
+  if (!soonest) return planToWait(wait, wait.dueInMs);
   const refusal = pending.map((each) => attemptAt(each, attempts)?.refusal).find(Boolean);
-  return waiting(refusal ?? soonest, delay(soonest));
+  return planToWait(refusal ?? soonest, delay(soonest));
 }

@@ -9,7 +9,7 @@ function whyUnauthorised({ target, change }: Step, { self, idleSidecars }: Snaps
   if (target === self || authority === "any") return undefined;
   if (authority !== "primary") return "a sidecar takes this step only on its local mongod";
   const standsIn = idleSidecars.kind === "known" && idleSidecars.value.includes(target);
-  return standsIn ? undefined : "another sidecar reconfigures only while the primary's is not at work";
+  return standsIn ? undefined : "another pod's sidecar reconfigures only while the primary's sidecar is not at work";
 }
 
 const NO_PODS: Cluster = {
@@ -25,13 +25,13 @@ export function check(step: Step, snapshot: Snapshot, rules: Rules): string[] {
   const { change, precondition, target } = step;
   if (!isKnownKind(change)) return ["a step is of a kind that has invariants"];
   const kind = kindOf(change);
-  if (precondition.kind !== kind.precondition) return ["a step has its kind's precondition"];
+  if (precondition.kind !== kind.precondition) return ["a step has the precondition that its kind requires"];
   if (snapshot.cluster.kind === "unknown" && kind.pods !== "unknown")
     return ["nothing changes while the pods are unknown"];
-  if (snapshot.remembered && !kind.pods) return ["only an election goes by an earlier list of pods"];
+  if (snapshot.remembered && !kind.pods) return ["only an election may use an earlier list of pods"];
   const cluster = snapshot.cluster.kind === "known" ? snapshot.cluster : NO_PODS;
   const sets = kind.authority === "person" || kind.whilePaused ? [] : cluster.statefulSets;
-  if (sets.some(({ pause }) => pause)) return ["nothing changes while paused"];
+  if (sets.some(({ pause }) => pause)) return ["nothing changes while the sidecars are paused"];
   if (sets.length > 0 && sets.every(({ replicas }) => replicas === 0)) return ["nothing changes at zero replicas"];
   const unauthorised = whyUnauthorised(step, snapshot);
   return unauthorised ? [unauthorised] : kind.violations(change, { target, precondition, snapshot, cluster, rules });

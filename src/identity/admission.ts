@@ -34,10 +34,10 @@ export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: Replic
   const member = members.find((each) => each.pod === pod);
   const serving = mongod.kind === "unauthorized" && mongod.serving;
   // A member's data is checked only if its address changes. At an unchanged address, MongoDB takes the member back by itself.
-  const moving = member?.outdated && !member.entry.arbiter && !holdsConfiguration(mongod);
-  const data = !member || moving ? DATA_OBSTACLES[volume] : undefined;
+  const changesAddress = member?.outdated && !member.entry.arbiter && !holdsConfiguration(mongod);
+  const data = !member || changesAddress ? DATA_OBSTACLES[volume] : undefined;
   if (data) return data;
-  if (moving && member.entry.votes > 0 && member.data === "unknown") return "data-unknown";
+  if (changesAddress && member.entry.votes > 0 && member.data === "unknown") return "data-unknown";
   if (resolves !== true) return resolves === false ? "name-unresolved" : "name-unchecked";
   if (member) return undefined;
 

@@ -6,7 +6,7 @@ import { dataOf, type Mongod } from "../core/mongod.js";
 import { splitOrdinal } from "../core/names.js";
 import type { Cluster, Pod } from "../core/pod.js";
 import type { Snapshot } from "../core/snapshot.js";
-import type { Moved } from "../core/view.js";
+import type { FoundBy } from "../core/view.js";
 import { isStampedAs } from "./volume.js";
 
 export interface Search {
@@ -20,52 +20,54 @@ export interface Search {
 }
 
 /** Whether the mongod holds this set's configuration, and does not find its own address in it. */
-const isLost = (mongod: Mongod | undefined, { setId }: Configuration): boolean =>
+const isOutsideThisSet = (mongod: Mongod | undefined, { setId }: Configuration): boolean =>
   mongod?.kind === "outside" && mongod.config.setId === setId;
 
 const hasIp = ({ host }: Member): boolean => isIp(parseAddress(host).name);
 /** The hostname that the member's pod had, from its DNS name or its sidecarPod tag. Empty for an IP without that tag. */
-const labelOf = (member: Member): string =>
+const oldHostnameOf = (member: Member): string =>
   hasIp(member) ? (member.tags[POD_TAG] ?? "") : (parseAddress(member.host).name.split(".")[0] ?? "");
 
-export function matchMoved(search: Search): Map<number, { name: string; moved: Moved }> {
+export function matchMoved(search: Search): Map<number, { name: string; moved: FoundBy }> {
   const { cluster, config, probes, matched, down, hasPrimary } = search;
-  const found = new Map<number, { name: string; moved: Moved }>();
+  const found = new Map<number, { name: string; moved: FoundBy }>();
   const mongodOf = ({ name }: Pod): Mongod | undefined => probes.get(name)?.mongod;
-  const lost = down.length > 0 ? cluster.pods.filter((pod) => isLost(mongodOf(pod), config)) : [];
+  const lost = down.length > 0 ? cluster.pods.filter((pod) => isOutsideThisSet(mongodOf(pod), config)) : [];
   if (lost.length === 0) return found;
-  const match = ({ id }: Member, pods: readonly Pod[], moved: Moved): void => {
+  const match = ({ id }: Member, pods: readonly Pod[], moved: FoundBy): void => {
     const taken = [...matched].flatMap(([other, name]) => (other === id ? [] : name));
     const pod = pods.find(({ name }) => ![...taken, ...[...found.values()].map((each) => each.name)].includes(name));
     if (pod && !found.has(id)) found.set(id, { name: pod.name, moved });
   };
 
   for (const member of down) {
-    const knewIt = (mongod?: Mongod): boolean =>
+    const hasOldHost = (mongod?: Mongod): boolean =>
       mongod?.kind === "outside" && mongod.config.members.some(({ host }) => host === member.host);
-    const pods = lost.filter((pod) => isUnderOtherService(member.host, pod, cluster.naming) && knewIt(mongodOf(pod)));
+    const pods = lost.filter(
+      (pod) => isUnderOtherService(member.host, pod, cluster.naming) && hasOldHost(mongodOf(pod)),
+    );
     match(member, pods, "hostname");
   }
   if (hasPrimary) return found;
 
   const familyOf = (name: string): string => splitOrdinal(name)?.family ?? name;
-  const isNamed = ({ id }: Member): boolean =>
+  const nameFitsPods = ({ id }: Member): boolean =>
     cluster.pods.some(({ name }) => familyOf(name) === familyOf(matched.get(id) ?? ""));
   // While some members' names still lead to pods, an unknown DNS name is taken to be a member in another cluster.
-  const allRenamed = !config.members.some(isNamed);
-  const strays = down.filter((member) => !isNamed(member) && (allRenamed || hasIp(member)));
+  const allRenamed = !config.members.some(nameFitsPods);
+  const unmatched = down.filter((member) => !nameFitsPods(member) && (allRenamed || hasIp(member)));
   const empty = cluster.pods.filter((pod) => mongodOf(pod)?.kind === "fresh");
-  for (const member of strays) {
-    const namesakes = [...lost, ...empty].filter(({ hostname }) => hostname === labelOf(member));
-    match(member, namesakes, "hostname");
+  for (const member of unmatched) {
+    const podsWithHostname = [...lost, ...empty].filter(({ hostname }) => hostname === oldHostnameOf(member));
+    match(member, podsWithHostname, "hostname");
   }
-  for (const member of strays)
+  for (const member of unmatched)
     match(
       member,
       lost.filter((pod) => isStampedAs(mongodOf(pod), member)),
       "stamp",
     );
-  const [sole] = config.members.length === 1 ? strays : [];
+  const [sole] = config.members.length === 1 ? unmatched : [];
   const mayBeSole = (pod: Pod, mongod = mongodOf(pod)): boolean =>
     mongod?.kind === "outside" && !mongod.stamp && dataOf(mongod) !== "empty";
   if (sole && cluster.pods.length === 1)

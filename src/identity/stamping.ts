@@ -20,40 +20,40 @@ export function planStamp(
   state: StampState,
 ): { readonly kind: "stamping"; readonly state: StampState } | Ask {
   const { self, cluster, local, claims, stamp: found } = observation;
-  const keeping = (kept: StampState): { kind: "stamping"; state: StampState } => ({ kind: "stamping", state: kept });
+  const withState = (kept: StampState): { kind: "stamping"; state: StampState } => ({ kind: "stamping", state: kept });
   const [own, host] = [ownStatus(local), ownHost(local)];
-  if (local.kind !== "member" || !own || host === undefined || !isReady(local)) return keeping({});
+  if (local.kind !== "member" || !own || host === undefined || !isReady(local)) return withState({});
   const member = { setId: local.config.setId, memberId: own.id, host, generation: generationOf(local.config) };
   const readAs = Object.values(member).join();
-  if (readAs === state.readAs) return keeping(state);
+  if (readAs === state.readAs) return withState(state);
   const pod = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
-  if (!pod || cluster.kind !== "known") return keeping({});
+  if (!pod || cluster.kind !== "known") return withState({});
   const unread = ask(observation, { stamp: true, claims: found.kind === "known" ? pod.claims : [] });
   if (unread) return unread;
-  if (found.kind !== "known" || claims.kind === "unknown") return keeping({});
+  if (found.kind !== "known" || claims.kind === "unknown") return withState({});
 
   const volumes = foundClaims(observation).flatMap(({ name, uid = "", volume }) =>
     volume && pod.claims.includes(name) ? { uid, volume } : [],
   );
-  const place = { pod: self, namespace: cluster.naming.namespace, claims: volumes };
-  const agrees = (fields: Partial<Stamp>): boolean =>
+  const location = { pod: self, namespace: cluster.naming.namespace, claims: volumes };
+  const stampHas = (fields: Partial<Stamp>): boolean =>
     Object.entries(fields).every(
       ([name, value]) => JSON.stringify(found.value?.[name as keyof Stamp]) === JSON.stringify(value),
     );
-  if (agrees(place) && agrees(member)) return keeping({ readAs });
+  if (stampHas(location) && stampHas(member)) return withState({ readAs });
   // A volume in another pod, namespace or claim may be a copy, so it gets a new volume id.
   const stamp = {
     version: 1,
-    volumeId: agrees(place) ? found.value?.volumeId : undefined,
+    volumeId: stampHas(location) ? found.value?.volumeId : undefined,
     ...member,
-    ...place,
+    ...location,
   } as const;
   const step = {
     target: self,
     precondition: { kind: "holds", setId: member.setId },
     change: { kind: "stamp", stamp },
   } as const;
-  return keeping({
+  return withState({
     readAs,
     pending: propose(step, "stamp", `Stamp the volume of ${self} as the member ${host}.`, [self]),
   });

@@ -49,8 +49,8 @@ export function describeBoth({ config, holders }: HeldSet, view: ReplicaSetView)
   const names = holders.map(({ name }) => name);
   const ours = view.members.flatMap(({ pod }) => (pod && !names.includes(pod.name) ? pod.name : []));
   return (
-    `The other has ${describe(config, names)}. This one has ${describe(view.config, ours.length > 0 ? ours : [view.snapshot.self])}. ` +
-    "Nothing is erased, and either may hold the only copy of some writes. Look at the data of both, and save both with mongodump. " +
+    `The other set has ${describe(config, names)}. This set has ${describe(view.config, ours.length > 0 ? ours : [view.snapshot.self])}. ` +
+    "Nothing is erased, and either set may hold the only copy of some writes. Look at the data of both, and save both with mongodump. " +
     "Then delete the claims and pods of the set that you do not keep."
   );
 }

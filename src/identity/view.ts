@@ -60,9 +60,9 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
   const statuses = source.kind === "member" ? source.statuses : [];
   const statusOf = (id: number): MemberStatus =>
     statuses.find((each) => each.id === id) ?? { id, state: "down", self: false };
-  const head = statuses.find(({ state }) => state === "primary");
+  const primaryStatus = statuses.find(({ state }) => state === "primary");
   const naming = namingFor(cluster, config, source.kind === "outside");
-  const isReached = (id: number): boolean => head !== undefined && statusOf(id).state !== "down";
+  const isReached = (id: number): boolean => primaryStatus !== undefined && statusOf(id).state !== "down";
   const matched = matchMembers({ ...cluster, naming }, config.members, isReached);
   const found = matchMoved({
     cluster: { ...cluster, naming },
@@ -84,7 +84,9 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
     const name = match ?? (status.self ? sourcePod : entry.host);
     const pod = cluster.pods.find((each) => each.name === name);
     const lagSeconds =
-      head?.position && status.position && Math.max(0, head.position.seconds - status.position.seconds);
+      primaryStatus?.position &&
+      status.position &&
+      Math.max(0, primaryStatus.position.seconds - status.position.seconds);
     return {
       name,
       ours: match !== undefined || (status.self && /^([^.]+|127\.0\.0\.1:\d+)$/.test(entry.host)),
@@ -104,7 +106,7 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
       caughtUp: !stalled && status.state === "secondary" && lagSeconds !== undefined && lagSeconds <= CAUGHT_UP_SECONDS,
     };
   });
-  const primary = members.find(({ status }) => status === head);
+  const primary = members.find(({ status }) => status === primaryStatus);
   const outsiders = cluster.pods.filter((pod) => !members.some((member) => member.pod === pod));
   return { snapshot, cluster, naming, config, source, members, primary, witness, outsiders };
 }

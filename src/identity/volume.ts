@@ -26,13 +26,14 @@ export function whyCopy({ name, claims }: Pod, snapshot: Snapshot): string | und
   const mongod = snapshot.probes.get(name)?.mongod;
   if (mongod?.kind !== "outside") return undefined;
   const { stamp } = mongod;
-  for (const [other, { mongod: its }] of stamp ? snapshot.probes : [])
-    if (other !== name && its.kind === "outside" && its.stamp?.volumeId === stamp?.volumeId)
+  for (const [other, { mongod: otherMongod }] of stamp ? snapshot.probes : [])
+    if (other !== name && otherMongod.kind === "outside" && otherMongod.stamp?.volumeId === stamp?.volumeId)
       return `${name} and ${other} hold copies of one volume`;
   const mounted = foundClaims(snapshot).filter((claim) => claims.includes(claim.name));
   // A new claim that binds the same PersistentVolume means that the volume was moved, and not copied.
-  const left = stamp?.claims.find(({ volume }) => !mounted.some((claim) => claim.volume === volume));
-  if (left && mounted.length > 0) return `the data of ${name} was written on another volume, ${left.volume}`;
+  const formerClaim = stamp?.claims.find(({ volume }) => !mounted.some((claim) => claim.volume === volume));
+  if (formerClaim && mounted.length > 0)
+    return `the data of ${name} was written on another volume, ${formerClaim.volume}`;
   const writtenAt = 1000 * (positionOf(mongod)?.seconds ?? Infinity);
   const restored = mounted.find((claim) => claim.restored && claim.createdAt >= writtenAt);
   return restored && `the claim ${restored.name} was restored from a snapshot or another volume`;
@@ -43,20 +44,21 @@ export function volumeOf(pod: Pod, snapshot: Snapshot, config?: Configuration): 
   const { mongod, unreplicated } = snapshot.probes.get(pod.name) ?? {};
   const { arbiter, discardData } = pod.options;
   // A pod that a recovery gave up may have taken writes since its volume was new, so a new claim does not prove it empty.
-  const suspect = givenUpIn(config?.members ?? []).includes(pod.name) && !discardData && unreplicated?.kind !== "none";
+  const mayHaveNewWrites =
+    givenUpIn(config?.members ?? []).includes(pod.name) && !discardData && unreplicated?.kind !== "none";
   switch (mongod?.kind) {
     case "fresh":
       if (arbiter || unreplicated?.kind === "none" || mayBeErased(pod, snapshot)) return "empty";
       return unreplicated?.kind === "some" ? "standalone-data" : "unknown";
     case "unauthorized":
       if (mongod.serving) return "member";
-      return arbiter || mongod.empty || (!suspect && mayBeErased(pod, snapshot)) ? "empty" : "unknown";
+      return arbiter || mongod.empty || (!mayHaveNewWrites && mayBeErased(pod, snapshot)) ? "empty" : "unknown";
     case "member":
     case "loading":
     case "outside":
       if (mongod.config.setId !== config?.setId) return "other-set";
       if (!arbiter && dataOf(mongod) === "empty") return "empty";
-      if (!arbiter && (unreplicated?.kind === "some" || suspect))
+      if (!arbiter && (unreplicated?.kind === "some" || mayHaveNewWrites))
         return unreplicated?.kind === "some" ? "given-up" : "unknown";
       if (whyCopy(pod, snapshot)) return "copy";
       return config.members.some((member) => isStampedAs(mongod, member)) ? "moved" : "member";

@@ -1,6 +1,6 @@
 // The step that sets `fassertOnLockTimeoutForStepUpDown`, the time after which mongod aborts if it cannot finish stepping
 // down. The step turns that limit off, or back on.
-import { violatedAmong, isIn } from "./evidence.js";
+import { violatedAmong, isInState } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 
 export const setAbortLimit: StepKind<{ readonly kind: "set-abort-limit"; readonly seconds: number }> = {
@@ -11,8 +11,8 @@ export const setAbortLimit: StepKind<{ readonly kind: "set-abort-limit"; readonl
   weight: "routine",
   violations: ({ seconds }, { snapshot: { abortLimit, local } }) =>
     violatedAmong({
-      "the time before an abort is turned off only on a primary, and is never shortened":
-        seconds === 0 ? isIn("primary", local) : abortLimit.kind === "known" && abortLimit.value === 0,
+      "fassertOnLockTimeoutForStepUpDown is turned off only on a primary, and is never shortened":
+        seconds === 0 ? isInState("primary", local) : abortLimit.kind === "known" && abortLimit.value === 0,
     }),
   send: ({ seconds }, { target }) =>
     target.run({ setParameter: 1, fassertOnLockTimeoutForStepUpDown: seconds }, QUICK_MS),

@@ -2,7 +2,7 @@
 // It sends replSetHeartbeat in the primary's name, and so only brings forward the primary's next heartbeat.
 import { APPLIED } from "../../core/outcome.js";
 import { CODE } from "../../io/mongo/codes.js";
-import { violatedAmong, isIn, podAt } from "./evidence.js";
+import { violatedAmong, isInState, podAt } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 
 export interface Announcement {
@@ -19,14 +19,15 @@ export const announce: StepKind<Announcement> = {
   retry: 250,
   weight: "routine",
   violations(change, { target, snapshot: { local, probes }, cluster }) {
-    if (!isIn("primary", local)) return ["only the primary's sidecar announces"];
+    if (!isInState("primary", local)) return ["only the primary's sidecar announces a configuration"];
     const { members, setId } = local.config;
     const own = members.find(({ id }) => local.statuses.some((status) => status.self && status.id === id));
     const mongod = probes.get(target)?.mongod;
     return violatedAmong({
       "an announcement names the primary and its term": change.term === local.term && own?.host === change.primaryHost,
-      "it goes to a member's address": members.some((member) => podAt(member, cluster)?.name === target),
-      "it goes to a mongod that holds this set": mongod?.kind === "outside" && mongod.config.setId === setId,
+      "an announcement goes to a member's address": members.some((member) => podAt(member, cluster)?.name === target),
+      "an announcement goes to a mongod that holds this set":
+        mongod?.kind === "outside" && mongod.config.setId === setId,
     });
   },
   async send({ setName, version, term, primaryHost }, { target }) {

@@ -5,7 +5,7 @@ import type { Reason } from "../../core/reasons.js";
 import { violatedAmong } from "./evidence.js";
 import type { Circumstances } from "./kind.js";
 
-export const DECLARED = { authority: "self", precondition: "primary", retry: 5000, weight: "normal" } as const;
+export const DECLARED_STEP = { authority: "self", precondition: "primary", retry: 5000, weight: "normal" } as const;
 
 /**
  * Declarations are written with w: 1, since waiting for a majority could hold up the step that restores the majority. If such
@@ -15,14 +15,14 @@ export const W1_WRITE_CONCERN = { w: 1 };
 
 export function onlyAsDeclared(
   { snapshot: { declared } }: Circumstances,
-  isSo: (declared: Declared) => boolean | undefined,
+  isDeclared: (declared: Declared) => boolean | undefined,
 ): string[] {
   return violatedAmong({
-    "only what is declared is changed": declared.kind === "known" && isSo(declared.value) === true,
+    "only what is declared is changed": declared.kind === "known" && isDeclared(declared.value) === true,
   });
 }
 
-export async function refusedAs(reason: Reason, sending: Promise<Outcome>): Promise<Outcome> {
-  const outcome = await sending;
+export async function refusedAs(reason: Reason, pendingOutcome: Promise<Outcome>): Promise<Outcome> {
+  const outcome = await pendingOutcome;
   return outcome.result === "refused" ? { ...outcome, reason } : outcome;
 }

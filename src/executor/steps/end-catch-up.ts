@@ -1,6 +1,6 @@
 // The step that sends replSetAbortPrimaryCatchUp. A new primary that has every write need not wait for members that do not answer.
 import type { Mongod } from "../../core/mongod.js";
-import { violatedAmong, covers, holds, mongodsIn, onlyOn } from "./evidence.js";
+import { violatedAmong, isAtOrAfter, hasConfiguration, mongodsIn, requireState } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 
 export const endCatchUp: StepKind<{ readonly kind: "end-catch-up" }> = {
@@ -10,11 +10,11 @@ export const endCatchUp: StepKind<{ readonly kind: "end-catch-up" }> = {
   retry: Infinity,
   weight: "routine",
   violations: (_change, circumstances) =>
-    onlyOn("primary", circumstances, (winner) => {
+    requireState("primary", circumstances, (winner) => {
       const isAhead = (mongod: Mongod): boolean =>
-        (holds(mongod) || mongod.kind === "unauthorized") &&
+        (hasConfiguration(mongod) || mongod.kind === "unauthorized") &&
         typeof mongod.position === "object" &&
-        !covers(winner.position, mongod.position);
+        !isAtOrAfter(winner.position, mongod.position);
       const { snapshot } = circumstances;
       // An old primary whose disk hangs is not waited for: it can neither send its last writes nor step down into the winner's term.
       const hangs = (name: string): boolean =>
@@ -25,7 +25,7 @@ export const endCatchUp: StepKind<{ readonly kind: "end-catch-up" }> = {
         snapshot.abortLimit.value === 0;
       const ahead = [...mongodsIn(snapshot)].filter(([name, mongod]) => isAhead(mongod) && !hangs(name));
       return violatedAmong({
-        "no member that answers is ahead of a winner that ends its catch-up": ahead.length === 0,
+        "a new primary ends its catch-up only if no member that answers is ahead of it": ahead.length === 0,
       });
     }),
   send: (_change, { target }) => target.run({ replSetAbortPrimaryCatchUp: 1 }, QUICK_MS),

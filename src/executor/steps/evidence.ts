@@ -7,8 +7,8 @@ import type { Snapshot } from "../../core/snapshot.js";
 import type { Circumstances } from "./kind.js";
 
 /** Takes invariants, each as a sentence and whether it holds. Returns the sentences of the invariants that do not hold. */
-export const violatedAmong = (statements: Readonly<Record<string, boolean>>): string[] =>
-  Object.keys(statements).filter((key) => !statements[key]);
+export const violatedAmong = (invariants: Readonly<Record<string, boolean>>): string[] =>
+  Object.keys(invariants).filter((key) => !invariants[key]);
 
 export const votersIn = (members: readonly Member[]): Member[] => members.filter(({ votes }) => votes > 0);
 export const looksLikeIp = (host: string): boolean => /^(\[|[\d.]+:)/.test(host);
@@ -16,8 +16,8 @@ export const looksLikeIp = (host: string): boolean => /^(\[|[\d.]+:)/.test(host)
 export function podAt({ host }: Member, { pods }: Cluster): Pod | undefined {
   const label = host.toLowerCase().split(/[.:]/)[0];
   const hasIp = ({ ips, port }: Pod): boolean => ips.some((ip) => [`${ip}:${port}`, `[${ip}]:${port}`].includes(host));
-  const there = pods.filter((pod) => (looksLikeIp(host) ? hasIp(pod) : pod.hostname === label));
-  return there.find(({ exclusion }) => !exclusion) ?? there[0];
+  const podsAtHost = pods.filter((pod) => (looksLikeIp(host) ? hasIp(pod) : pod.hostname === label));
+  return podsAtHost.find(({ exclusion }) => !exclusion) ?? podsAtHost[0];
 }
 
 const familyOf = (podName: string): string => podName.replace(/-\d+$/, "");
@@ -55,11 +55,11 @@ export const claimsIn = ({ claims }: Snapshot): readonly VolumeClaim[] => (claim
 
 /** Whether joining may erase the pod's data: the pod has the discard-data option, or all its volumes were provisioned for this pod. */
 export function isErasable(pod: Pod, snapshot: Snapshot): boolean {
-  const made = claimsIn(snapshot).filter((claim) => pod.claims.includes(claim.name) && isNewFor(pod, claim));
-  return pod.options.discardData === true || (made.length > 0 && made.length === pod.claims.length);
+  const newClaims = claimsIn(snapshot).filter((claim) => pod.claims.includes(claim.name) && isNewFor(pod, claim));
+  return pod.options.discardData === true || (newClaims.length > 0 && newClaims.length === pod.claims.length);
 }
 
-export function checkShape(members: readonly Member[]): string[] {
+export function checkMemberList(members: readonly Member[]): string[] {
   const voters = votersIn(members).length;
   return violatedAmong({
     "a set has at most 50 members": members.length <= 50,
@@ -70,10 +70,10 @@ export function checkShape(members: readonly Member[]): string[] {
   });
 }
 
-export const holds = (mongod?: Mongod): mongod is HoldingMongod =>
+export const hasConfiguration = (mongod?: Mongod): mongod is HoldingMongod =>
   mongod?.kind === "member" || mongod?.kind === "outside" || mongod?.kind === "loading";
 
-export const isIn = (state: MemberState, mongod?: Mongod): mongod is MemberMongod =>
+export const isInState = (state: MemberState, mongod?: Mongod): mongod is MemberMongod =>
   mongod?.kind === "member" && mongod.statuses.some((status) => status.self && status.state === state);
 
 /** Every mongod that was read in this pass, by its pod's name. */
@@ -81,23 +81,23 @@ export const mongodsIn = ({ self, local, probes }: Snapshot): Map<string, Mongod
   new Map([...probes].map(([name, { mongod }]) => [name, mongod] as const)).set(self, local);
 
 /** Requires the step's target mongod to be in the given state. If it is, `further` checks the step's other invariants. */
-export function onlyOn(
+export function requireState(
   state: "primary" | "secondary",
   { target, snapshot }: Circumstances,
   further: (mongod: MemberMongod) => string[] = () => [],
 ): string[] {
   const mongod = mongodsIn(snapshot).get(target);
-  return isIn(state, mongod) ? further(mongod) : [`this step is taken only on a ${state}`];
+  return isInState(state, mongod) ? further(mongod) : [`this step is taken only on a ${state}`];
 }
 
 /** Whether the oplog position `newer` is at or after `older`. False unless both positions are known. */
-export function covers(newer?: Position | "empty", older?: Position | "empty"): boolean {
+export function isAtOrAfter(newer?: Position | "empty", older?: Position | "empty"): boolean {
   if (typeof newer !== "object" || typeof older !== "object") return false;
   return (newer.term - older.term || newer.seconds - older.seconds || newer.increment - older.increment) >= 0;
 }
 
 /** The versions in the given-up marks on the claims. Configurations of this set with a lower version have been given up. */
-export const marksOn = (setId: string, snapshot: Snapshot): number[] =>
+export const markedVersions = (setId: string, snapshot: Snapshot): number[] =>
   claimsIn(snapshot).flatMap(({ mark }) => (mark?.setId === setId ? mark.before : []));
 
 /** Whether the member has had writes to store for five seconds, and has stored none. */

@@ -2,7 +2,7 @@
 import type { MemberMongod } from "../../core/mongod.js";
 import type { Outcome } from "../../core/outcome.js";
 import { CODE } from "../../io/mongo/codes.js";
-import { violatedAmong, holds, marksOn, votersIn } from "./evidence.js";
+import { violatedAmong, hasConfiguration, markedVersions, votersIn } from "./evidence.js";
 import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
 
 /** The freeze is long enough to outlast a restart of the sidecar, or a pass that waits for the Kubernetes API. */
@@ -24,22 +24,22 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
   effects: () => ({ fence: "set" }),
   violations(_change, { snapshot }) {
     const { local, self, probes } = snapshot;
-    if (!holds(local)) return ["only a mongod that holds a set is fenced"];
+    if (!hasConfiguration(local)) return ["only a mongod that holds a set is fenced"];
     const { setId, name, version, members } = local.config;
-    const marks = marksOn(setId, snapshot);
+    const marks = markedVersions(setId, snapshot);
     // The mongod of a given-up volume can fetch the new configuration, and then still does not find itself in that configuration.
     const isLeftOut =
       local.kind !== "member" && members.some(({ tags }) => tags.sidecarGivenUp?.split(",").includes(self));
     const givenUp = marks.some((before) => version < before || isLeftOut);
-    const rivals = [...probes.values()]
+    const otherSetMembers = [...probes.values()]
       .map(({ mongod }) => mongod)
       .filter(
         (mongod): mongod is MemberMongod =>
           mongod.kind === "member" && mongod.config.name === name && mongod.config.setId !== setId,
       );
-    const isLive = ({ config, statuses }: MemberMongod): boolean => {
+    const canTakeWrites = ({ config, statuses }: MemberMongod): boolean => {
       const isPresent = (id: number): boolean =>
-        rivals.some(
+        otherSetMembers.some(
           (each) =>
             each.config.setId === config.setId && each.statuses.some((status) => status.self && status.id === id),
         );
@@ -49,13 +49,17 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
         voters.filter(({ id }) => isPresent(id)).length * 2 > voters.length
       );
     };
-    const heldConfigurations = [...probes.values()].flatMap(({ mongod }) => (holds(mongod) ? mongod.config : []));
-    const rivalled = rivals.some((rival) =>
-      heldConfigurations.some((config) => config.setId === rival.config.setId && isLive({ ...rival, config })),
+    const heldConfigurations = [...probes.values()].flatMap(({ mongod }) =>
+      hasConfiguration(mongod) ? mongod.config : [],
+    );
+    const otherSetCanTakeWrites = otherSetMembers.some((otherMember) =>
+      heldConfigurations.some(
+        (config) => config.setId === otherMember.config.setId && canTakeWrites({ ...otherMember, config }),
+      ),
     );
     return violatedAmong({
       "a mongod is fenced only for a mark that voids its configuration, or another set that can take writes":
-        givenUp || rivalled,
+        givenUp || otherSetCanTakeWrites,
     });
   },
   send: freeze,
@@ -73,6 +77,6 @@ export const renewFence: StepKind<{ readonly kind: "renew-fence" }> = {
   retry: 1000,
   weight: "routine",
   violations: (_change, { snapshot }) =>
-    violatedAmong({ "only a mongod that holds a set is fenced": holds(snapshot.local) }),
+    violatedAmong({ "only a mongod that holds a set is fenced": hasConfiguration(snapshot.local) }),
   send: freeze,
 };

@@ -2,7 +2,7 @@
 // Majority writes wait until the secondaries fetch from the primary.
 import { APPLIED } from "../../core/outcome.js";
 import type { MongodClient } from "../../io/mongo/client.js";
-import { violatedAmong, onlyOn } from "./evidence.js";
+import { violatedAmong, requireState } from "./evidence.js";
 import { heartbeatNow, type Heartbeat } from "./heartbeat.js";
 import { QUICK_MS, type Circumstances, type StepKind } from "./kind.js";
 
@@ -17,11 +17,11 @@ export interface Follow {
 }
 
 function checkHeartbeat({ primaryHost, term, version, strangerId }: Heartbeat, circumstances: Circumstances): string[] {
-  return onlyOn("primary", circumstances, ({ config, statuses, term: winnersTerm }) => {
+  return requireState("primary", circumstances, ({ config, statuses, term: winnersTerm }) => {
     const own = config.members.find(({ id }) => statuses.some((each) => each.self && each.id === id));
     return violatedAmong({
       "members are sent to the primary, in its term": own?.host === primaryHost && term === winnersTerm,
-      "a heartbeat speaks for no member, and of no newer configuration":
+      "the sidecar's heartbeat speaks for no member, and names no newer configuration":
         version === config.version && config.members.every(({ id }) => id !== strangerId),
     });
   });
@@ -64,7 +64,7 @@ export const redirect: StepKind<Redirect> = {
   // A redirect only spares writers a short stall, so one attempt is enough.
   retry: Infinity,
   weight: "normal",
-  violations: (_change, circumstances) => onlyOn("primary", circumstances),
+  violations: (_change, circumstances) => requireState("primary", circumstances),
   send: async ({ followers, leavers, primaryHost }, { reach }) =>
     (await sendToPrimary(followers.map(reach), { lost: leavers, primaryHost })) ? APPLIED : { result: "unneeded" },
 };
@@ -86,7 +86,7 @@ export const followWinner: StepKind<Follow> = {
     const { snapshot, target } = circumstances;
     return checkHeartbeat(heartbeat, circumstances).concat(
       violatedAmong({
-        "only the local mongod's oplog cursors are ended, and not the winner's":
+        "oplog cursors are killed only on the local mongod, and never on the new primary":
           hung === undefined || (hung === snapshot.self && hung !== target),
       }),
     );

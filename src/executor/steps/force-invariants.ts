@@ -6,11 +6,11 @@ import type { Snapshot } from "../../core/snapshot.js";
 import type { Stamp } from "../../core/stamp.js";
 import {
   violatedAmong,
-  checkShape,
+  checkMemberList,
   claimsIn,
-  holds,
+  hasConfiguration,
   looksLikeIp,
-  marksOn,
+  markedVersions,
   podAt,
   podNameOf,
   votersIn,
@@ -43,12 +43,12 @@ function showsPrimary(mongod: Mongod): boolean {
 const isNewer = (left: Configuration, right: Configuration): boolean =>
   ((left.term !== undefined && right.term !== undefined && left.term - right.term) || left.version - right.version) > 0;
 
-const idsOf = (members: readonly Member[]): string =>
+const voterIdsOf = (members: readonly Member[]): string =>
   votersIn(members)
     .map(({ id }) => id)
     .join();
 
-const isMute = (mongod?: Mongod): boolean =>
+const hasUnknownData = (mongod?: Mongod): boolean =>
   !mongod ||
   (mongod.kind === "silent" && !mongod.emptyVolume) ||
   mongod.kind === "stopping" ||
@@ -83,60 +83,70 @@ export function checkForce(
 ): string[] {
   const { local, probes, self, oldAddresses } = snapshot;
   const { members, version } = change;
-  if (!holds(local)) return ["only a pod that holds the set forces"];
+  if (!hasConfiguration(local)) return ["only a pod that holds the set forces a configuration"];
   const { setId, name: setName } = local.config;
   const ofThisSet = [...probes].filter(([, { mongod }]) =>
-    holds(mongod) ? mongod.config.setId === setId : mongod.kind === "unauthorized" && mongod.setName === setName,
+    hasConfiguration(mongod)
+      ? mongod.config.setId === setId
+      : mongod.kind === "unauthorized" && mongod.setName === setName,
   );
   let newest = local.config;
-  for (const [, { mongod }] of ofThisSet) if (holds(mongod) && isNewer(mongod.config, newest)) newest = mongod.config;
+  for (const [, { mongod }] of ofThisSet)
+    if (hasConfiguration(mongod) && isNewer(mongod.config, newest)) newest = mongod.config;
   const heldBy = (voter: Member): Configuration | undefined => {
     const mongod = ofThisSet.find(([name]) => name === podNameOf(voter, cluster))?.[1].mongod;
-    if (!holds(mongod)) return undefined;
+    if (!hasConfiguration(mongod)) return undefined;
     return voter.arbiter || typeof mongod.position === "object" ? mongod.config : undefined;
   };
-  const backs = (voter: Member): boolean => {
+  const holdsSameVoters = (voter: Member): boolean => {
     const held = heldBy(voter);
-    return held !== undefined && idsOf(held.members) === idsOf(newest.members);
+    return held !== undefined && voterIdsOf(held.members) === voterIdsOf(newest.members);
   };
   const voters = votersIn(members);
-  const left = newest.members.filter(({ id, host }) => members.some((each) => each.id === id && each.host !== host));
+  const movedMembers = newest.members.filter(({ id, host }) =>
+    members.some((each) => each.id === id && each.host !== host),
+  );
   const byMajority =
-    left.every((old) => old.arbiter || podNameOf(old, cluster)) && voters.filter(backs).length * 2 > voters.length;
+    movedMembers.every((old) => old.arbiter || podNameOf(old, cluster)) &&
+    voters.filter(holdsSameVoters).length * 2 > voters.length;
   const byAll =
     voters.every(heldBy) &&
-    left.every((old) => hasOwnVolume(old, members, snapshot, cluster)) &&
-    left.every((old) => looksLikeIp(old.host) || oldAddresses.get(old.host) === "gone");
-  const provable = idsOf(members) === idsOf(newest.members) && (byMajority || byAll);
+    movedMembers.every((old) => hasOwnVolume(old, members, snapshot, cluster)) &&
+    movedMembers.every((old) => looksLikeIp(old.host) || oldAddresses.get(old.host) === "gone");
+  const keepsVotersSafely = voterIdsOf(members) === voterIdsOf(newest.members) && (byMajority || byAll);
   const kept = members.map((member) => podNameOf(member, cluster));
-  const unheard = cluster.pods.filter(
-    ({ name, alive }) => alive && isMute(probes.get(name)?.mongod) && !kept.includes(name),
+  const droppedWhileRunning = cluster.pods.filter(
+    ({ name, alive }) => alive && hasUnknownData(probes.get(name)?.mongod) && !kept.includes(name),
   );
   const primarySeen = showsPrimary(local) || ofThisSet.some(([, { mongod }]) => showsPrimary(mongod));
   const voterPods = voters.flatMap((voter) => podNameOf(voter, cluster) ?? []);
-  const unrivalled =
-    (change.outranks === true && voterPods[0] === self) || !voterPods.some((name) => isMute(probes.get(name)?.mongod));
-  const restoring =
+  const noOtherForceCanWin =
+    (change.outranks === true && voterPods[0] === self) ||
+    !voterPods.some((name) => hasUnknownData(probes.get(name)?.mongod));
+  const isRestore =
     rules.recovery === "restore" &&
     ofThisSet.every(([, { mongod }]) => mongod.kind === "outside") &&
     members.every(({ host }) => newest.members.every((old) => old.host !== host));
-  const mayLoseWrites = giveUp !== undefined || rules.recovery === "available" || restoring;
-  const marks = marksOn(setId, snapshot);
-  const sent = change.marking?.mark.before ?? version;
-  return checkShape(members).concat(
+  const mayLoseWrites = giveUp !== undefined || rules.recovery === "available" || isRestore;
+  const marks = markedVersions(setId, snapshot);
+  const forcedVersion = change.marking?.mark.before ?? version;
+  return checkMemberList(members).concat(
     violatedAmong({
       "a force does not revive a configuration that was given up":
-        marks.every((before) => sent >= before) && snapshot.claims.kind !== "unknown",
+        marks.every((before) => forcedVersion >= before) && snapshot.claims.kind !== "unknown",
       "nothing is forced in manual recovery": giveUp !== undefined || rules.recovery !== "manual",
       "nothing is forced while a primary is in sight": !primarySeen,
       "a force builds on the newest configuration": version === newest.version,
-      "a force keeps the voters, and a majority of them have those voters": provable || mayLoseWrites,
+      "a force keeps the voters, and a majority of them hold a configuration with those same voters":
+        keepsVotersSafely || mayLoseWrites,
       "only a person starts a set from copies": !areCopies(snapshot) || mayLoseWrites,
       "the set that was copied is not told of a force": members.every(
         ({ host }) => oldAddresses.get(host) !== "member",
       ),
-      "beside a silent voter, only the first voter forces, and outranks it": unrivalled || mayLoseWrites,
-      "a running pod is given up only by name": provable || unheard.every(({ name }) => giveUp?.includes(name)),
+      "while a voter is silent, only the first voter forces, with a version above any that the silent voter may hold":
+        noOtherForceCanWin || mayLoseWrites,
+      "a running pod is given up only by name, in the recover command":
+        keepsVotersSafely || droppedWhileRunning.every(({ name }) => giveUp?.includes(name)),
     }),
   );
 }

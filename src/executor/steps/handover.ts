@@ -1,5 +1,5 @@
 // The step in which the primary steps down (replSetStepDown) in favour of a chosen successor.
-import { violatedAmong, isWanted, onlyOn } from "./evidence.js";
+import { violatedAmong, isWanted, requireState } from "./evidence.js";
 import { COMMAND_MS, QUICK_MS, type StepKind } from "./kind.js";
 
 const FREEZE_SECONDS = 10;
@@ -29,7 +29,7 @@ export const handover: StepKind<Handover> = {
     const { target, cluster } = circumstances;
     const eligible = cluster.pods.some(({ name, exclusion }) => name === successor && !exclusion);
     const outlasts = isWanted(successor, cluster) && !isWanted(target, cluster);
-    return onlyOn("primary", circumstances, () =>
+    return requireState("primary", circumstances, () =>
       violatedAmong({ "the successor is eligible, or outlasts a retired primary": eligible || outlasts }),
     );
   },

@@ -3,21 +3,21 @@ import type { Member } from "../../core/configuration.js";
 import type { SetSettings } from "../../core/declared.js";
 import type { Cluster, DeclaredOptions, Pod, VolumeClaim } from "../../core/pod.js";
 import { memberDocument } from "../../io/mongo/documents.js";
-import { violatedAmong, claimsIn, holds, isErasable, isNewFor } from "./evidence.js";
+import { violatedAmong, claimsIn, hasConfiguration, isErasable, isNewFor } from "./evidence.js";
 import { COMMAND_MS, type Circumstances, type StepKind } from "./kind.js";
 
-const mayLead = ({ arbiter, hidden, delay, voting, priority }: DeclaredOptions): boolean =>
+const mayBePrimary = ({ arbiter, hidden, delay, voting, priority }: DeclaredOptions): boolean =>
   !arbiter && !hidden && !delay && voting !== false && priority !== 0;
 
 /** Whether this pod is the one to initiate: the first ordinal of the first StatefulSet by name, or without StatefulSets the oldest pod. */
 function isFirst(own: Pod, { pods, statefulSets }: Cluster): boolean {
-  const able = pods.filter(({ options, exclusion }) => mayLead(options) && exclusion !== "retired");
+  const electablePods = pods.filter(({ options, exclusion }) => mayBePrimary(options) && exclusion !== "retired");
   const isListed = (family: string): boolean => statefulSets.some(({ name }) => name === family);
   const [first] = [
     ...statefulSets.filter(({ electable, replicas }) => electable && replicas > 0).map(({ name }) => name),
-    ...able.flatMap(({ statefulSet }) => statefulSet ?? []).filter((family) => !isListed(family)),
+    ...electablePods.flatMap(({ statefulSet }) => statefulSet ?? []).filter((family) => !isListed(family)),
   ].sort();
-  if (first === undefined) return able.every(({ createdAt }) => createdAt >= own.createdAt);
+  if (first === undefined) return electablePods.every(({ createdAt }) => createdAt >= own.createdAt);
   return own.name === `${first}-${statefulSets.find(({ name }) => name === first)?.firstOrdinal ?? 0}`;
 }
 
@@ -26,15 +26,18 @@ function checkInitiation({ snapshot, cluster, rules }: Circumstances): string[] 
   const { local, self, probes, claims } = snapshot;
   const isFresh = ({ name }: Pod): boolean => probes.get(name)?.mongod.kind === "fresh";
   const isAccountedFor = (claim: VolumeClaim): boolean => {
-    const users = pods.filter((pod) => pod.claims.includes(claim.name));
+    const mountingPods = pods.filter((pod) => pod.claims.includes(claim.name));
     return (
-      (!claim.bound && !claim.restored) || users.some((pod) => isFresh(pod) || (!pod.started && isNewFor(pod, claim)))
+      (!claim.bound && !claim.restored) ||
+      mountingPods.some((pod) => isFresh(pod) || (!pod.started && isNewFor(pod, claim)))
     );
   };
   const unread = claims.kind === "not-read" ? pods.some((pod) => pod.claims.length > 0) : claims.kind === "unknown";
   const own = pods.find(({ name, exclusion }) => name === self && !exclusion);
   if (local.kind !== "fresh" || !own) return ["only an eligible pod with a fresh mongod initiates"];
-  const hasCompany = pods.some((pod) => pod !== own && pod.claims.length > 0 && !pod.options.arbiter && isFresh(pod));
+  const hasSecondFreshPod = pods.some(
+    (pod) => pod !== own && pod.claims.length > 0 && !pod.options.arbiter && isFresh(pod),
+  );
   const started = pods.filter((pod) => (rules.bootstrap === "eager" ? pod.running : pod.started));
   const holdsCollections = (pod: Pod): boolean => {
     const unreplicated = probes.get(pod.name)?.unreplicated;
@@ -46,11 +49,11 @@ function checkInitiation({ snapshot, cluster, rules }: Circumstances): string[] 
     "no other pod holds a standalone's collections": !pods.some((pod) => pod.name !== self && holdsCollections(pod)),
     "only the first pod, or a former standalone, initiates":
       isFirst(own, cluster) || probes.get(self)?.unreplicated?.kind === "some",
-    "a lone pod that cannot read claims initiates only when told to":
-      claims.kind !== "forbidden" || own.claims.length === 0 || hasCompany || rules.bootstrap === "eager",
-    "no pod holds a configuration": [...probes.values()].every(({ mongod }) => !holds(mongod)),
+    "a lone pod that cannot read claims initiates only with MONGO_SIDECAR_BOOTSTRAP=eager":
+      claims.kind !== "forbidden" || own.claims.length === 0 || hasSecondFreshPod || rules.bootstrap === "eager",
+    "no pod holds a configuration": [...probes.values()].every(({ mongod }) => !hasConfiguration(mongod)),
     "every pod that has started shows a fresh mongod": started.every(isFresh),
-    "every volume claim is accounted for": !unread && claimsIn(snapshot).every(isAccountedFor),
+    "every volume claim is shown to hold no replica set": !unread && claimsIn(snapshot).every(isAccountedFor),
     "bootstrap is allowed": rules.bootstrap !== "never",
   });
 }

@@ -7,13 +7,13 @@ import type { Probe, Rules, Snapshot } from "../../core/snapshot.js";
 import { replSetReconfig, type Reconfigure } from "../repl-set-reconfig.js";
 import {
   violatedAmong,
-  checkShape,
+  checkMemberList,
   hasStalled,
-  holds,
+  hasConfiguration,
   isErasable,
   isForeign,
   isWanted,
-  onlyOn,
+  requireState,
   podAt,
   podNameOf,
   votersIn,
@@ -25,7 +25,7 @@ export interface Reconfiguration {
   readonly members: readonly Member[];
 }
 
-interface Facts {
+interface Inputs {
   readonly snapshot: Snapshot;
   readonly cluster: Cluster;
   readonly rules: Rules;
@@ -39,7 +39,7 @@ const isUp = ({ statuses }: MemberMongod, id: number): boolean =>
   ["primary", "secondary", "arbiter"].includes(String(byId(statuses, id)?.state));
 
 /** The options that a person may have chosen for a member. A vote that the sidecar withholds counts as a vote, with its saved priority. */
-function choicesOf({
+function optionsOf({
   votes,
   priority,
   arbiter,
@@ -56,7 +56,7 @@ function choicesOf({
 
 /** Whether the member has an option that its pod does not declare. */
 function isSetByHand(member: Member, declared: DeclaredOptions = {}): boolean {
-  const { voting, priority, arbiter, hidden, delay, tags, horizons } = choicesOf(member);
+  const { voting, priority, arbiter, hidden, delay, tags, horizons } = optionsOf(member);
   const undeclared = (held: Labels, given: Labels = {}): boolean => Object.keys(held).some((name) => !(name in given));
   if (arbiter || undeclared(tags, declared.tags) || undeclared(horizons, declared.horizons)) return true;
   if ((hidden && !declared.hidden) || (delay > 0 && !declared.delay) || (!voting && declared.voting !== false))
@@ -64,7 +64,7 @@ function isSetByHand(member: Member, declared: DeclaredOptions = {}): boolean {
   return voting && !hidden && delay === 0 && priority !== (declared.priority ?? 1);
 }
 
-function checkRemoval(member: Member, { cluster, primary }: Facts): string[] {
+function checkRemoval(member: Member, { cluster, primary }: Inputs): string[] {
   const podName = podNameOf(member, cluster);
   const pod = cluster.pods.find(({ name }) => name === podName);
   const wanted = podName === undefined || isWanted(podName, cluster);
@@ -76,28 +76,31 @@ function checkRemoval(member: Member, { cluster, primary }: Facts): string[] {
   });
 }
 
-function losesNothing(pod: Pod, { mongod, unreplicated }: Probe, { snapshot, primary }: Facts): boolean {
+function joiningLosesNoData(pod: Pod, { mongod, unreplicated }: Probe, { snapshot, primary }: Inputs): boolean {
   const { arbiter, discardData = false } = pod.options;
   if (unreplicated?.kind === "none" || arbiter) return true;
   const givenUp = primary.config.members.some(({ tags }) => tags.sidecarGivenUp?.split(",").includes(pod.name));
   if (givenUp && mongod.kind !== "fresh" && !discardData) return false;
-  return holds(mongod) ? unreplicated?.kind !== "some" : isErasable(pod, snapshot);
+  return hasConfiguration(mongod) ? unreplicated?.kind !== "some" : isErasable(pod, snapshot);
 }
 
 /** The invariants for a new member, or for a member that gets a new address. */
-function checkAddress(member: Member, isNew: boolean, facts: Facts): string[] {
-  const pod = podAt(member, facts.cluster);
-  const probe = pod && facts.snapshot.probes.get(pod.name);
+function checkAddress(member: Member, isNew: boolean, inputs: Inputs): string[] {
+  const pod = podAt(member, inputs.cluster);
+  const probe = pod && inputs.snapshot.probes.get(pod.name);
   if (!probe?.resolves || pod?.exclusion || ["silent", "stopping", "standalone"].includes(probe.mongod.kind)) {
     return ["a new address belongs to an eligible pod whose mongod answers"];
   }
   const { mongod } = probe;
-  const holdsData = holds(mongod) ? mongod.position !== "empty" : mongod.kind === "unauthorized" && mongod.serving;
+  const holdsData = hasConfiguration(mongod)
+    ? mongod.position !== "empty"
+    : mongod.kind === "unauthorized" && mongod.serving;
   const voting = member.votes > 0 && !member.arbiter;
   return violatedAmong({
-    "a member holds no other set": !holds(mongod) || mongod.config.setId === facts.primary.config.setId,
+    "a member holds no other set": !hasConfiguration(mongod) || mongod.config.setId === inputs.primary.config.setId,
     "a new member has no vote": !(isNew && voting),
-    "joining erases no data": (!isNew && (holdsData || member.arbiter)) || losesNothing(pod as Pod, probe, facts),
+    "joining erases no data":
+      (!isNew && (holdsData || member.arbiter)) || joiningLosesNoData(pod as Pod, probe, inputs),
     "a vote does not move to an empty disk": isNew || !voting || holdsData,
   });
 }
@@ -106,69 +109,71 @@ function checkAddress(member: Member, isNew: boolean, facts: Facts): string[] {
  * Whether a member that looks foreign is really this pod under an old Service: the member is down, its host has the pod's
  * hostname and namespace, and the pod's mongod has that host in its configuration.
  */
-function hasLostItsName(before: Member, pod: Pod | undefined, { snapshot, cluster, primary }: Facts): boolean {
+function isOursUnderOldService(before: Member, pod: Pod | undefined, { snapshot, cluster, primary }: Inputs): boolean {
   const [label, , namespace = cluster.naming.namespace] = before.host.toLowerCase().replace(/:\d+$/, "").split(".");
   const mongod = pod && snapshot.probes.get(pod.name)?.mongod;
-  const knowsIt = mongod?.kind === "outside" && mongod.config.members.some(({ host }) => host === before.host);
-  return knowsIt && label === pod?.hostname && namespace === cluster.naming.namespace && !isUp(primary, before.id);
+  const hasOldHost = mongod?.kind === "outside" && mongod.config.members.some(({ host }) => host === before.host);
+  return hasOldHost && label === pod?.hostname && namespace === cluster.naming.namespace && !isUp(primary, before.id);
 }
 
-function checkMember(member: Member, facts: Facts): string[] {
-  const { config, statuses } = facts.primary;
+function checkMember(member: Member, inputs: Inputs): string[] {
+  const { config, statuses } = inputs.primary;
   const before = byId(config.members, member.id);
-  if (!before) return checkAddress(member, true, facts);
+  if (!before) return checkAddress(member, true, inputs);
   if (JSON.stringify(before) === JSON.stringify(member)) return [];
-  const pod = podAt(member, facts.cluster);
-  const [own, its] = [statuses.find(({ self }) => self), byId(statuses, member.id)];
-  const caughtUp = its?.state === "secondary" && Number(own?.position?.seconds) - Number(its.position?.seconds) <= 2;
+  const pod = podAt(member, inputs.cluster);
+  const [primaryStatus, memberStatus] = [statuses.find(({ self }) => self), byId(statuses, member.id)];
+  const caughtUp =
+    memberStatus?.state === "secondary" &&
+    Number(primaryStatus?.position?.seconds) - Number(memberStatus.position?.seconds) <= 2;
   const declares = Object.values({ ...pod?.options, discardData: undefined }).some((option) => option !== undefined);
-  const fit = pod !== undefined && !pod.exclusion && caughtUp;
+  const mayGainVote = pod !== undefined && !pod.exclusion && caughtUp;
   return violatedAmong({
-    "a foreign member is not changed": !isForeign(before, facts.cluster) || hasLostItsName(before, pod, facts),
-    "options set by hand are kept": declares || JSON.stringify(choicesOf(before)) === JSON.stringify(choicesOf(member)),
-    "only an eligible, caught-up secondary gains a vote": member.votes <= before.votes || fit,
-  }).concat(before.host === member.host ? [] : checkAddress(member, false, facts));
+    "a foreign member is not changed": !isForeign(before, inputs.cluster) || isOursUnderOldService(before, pod, inputs),
+    "options set by hand are kept": declares || JSON.stringify(optionsOf(before)) === JSON.stringify(optionsOf(member)),
+    "only an eligible, caught-up secondary gains a vote": member.votes <= before.votes || mayGainVote,
+  }).concat(before.host === member.host ? [] : checkAddress(member, false, inputs));
 }
 
 /**
  * Whether the change leaves a set with an arbiter only one data-bearing voter, although the member that loses its vote is
  * still wanted as a voter.
  */
-function losesSecondCopy(members: readonly Member[], { primary, cluster }: Facts): boolean {
+function losesSecondCopy(members: readonly Member[], { primary, cluster }: Inputs): boolean {
   const withData = (all: readonly Member[]): Member[] => votersIn(all).filter(({ arbiter }) => !arbiter);
-  const isChosen = (member: Member): boolean =>
+  const losesVoteByChoice = (member: Member): boolean =>
     !isWanted(podNameOf(member, cluster) ?? "", cluster) || podAt(member, cluster)?.options.voting === false;
   const lost = withData(primary.config.members).filter(({ id }) => !byId(withData(members), id));
-  return members.some(({ arbiter }) => arbiter) && withData(members).length === 1 && !lost.every(isChosen);
+  return members.some(({ arbiter }) => arbiter) && withData(members).length === 1 && !lost.every(losesVoteByChoice);
 }
 
-function checkReconfiguration(members: readonly Member[], facts: Facts): string[] {
-  const { primary } = facts;
+function checkReconfiguration(members: readonly Member[], inputs: Inputs): string[] {
+  const { primary } = inputs;
   const before = primary.config.members;
   const [oldVoters, newVoters] = [votersIn(before), votersIn(members)];
   const differing = [...oldVoters, ...newVoters].filter(
     ({ id }) => byId(oldVoters, id)?.host !== byId(newVoters, id)?.host,
   );
   const counted = newVoters.filter(({ id }) => !byId(primary.statuses, id)?.uncounted);
-  const follows = ({ id, arbiter }: Member): boolean =>
+  const isHealthy = ({ id, arbiter }: Member): boolean =>
     isUp(primary, id) &&
-    !hasStalled(id, facts.snapshot) &&
+    !hasStalled(id, inputs.snapshot) &&
     (!arbiter || Number(byId(primary.statuses, id)?.heardMsAgo) <= 2500);
-  const healthy = counted.filter((member) => byId(before, member.id)?.host !== member.host || follows(member));
+  const healthy = counted.filter((member) => byId(before, member.id)?.host !== member.host || isHealthy(member));
   return [
-    ...checkShape(members),
+    ...checkMemberList(members),
     ...violatedAmong({
       "the current configuration is committed": primary.committed,
       "at most one voter changes": new Set(differing.map(({ id }) => id)).size <= 1,
       "the new voters have a healthy majority": healthy.length * 2 > counted.length,
       "a majority write is on one member only by a person's choice":
-        facts.rules.oneCopyWrites === true || !losesSecondCopy(members, facts),
+        inputs.rules.oneCopyWrites === true || !losesSecondCopy(members, inputs),
       "the primary keeps its vote and priority": members.some(
         ({ id, priority }) => byId(primary.statuses, id)?.self && priority > 0,
       ),
     }),
-    ...before.filter(({ id }) => !byId(members, id)).flatMap((member) => checkRemoval(member, facts)),
-    ...members.flatMap((member) => checkMember(member, facts)),
+    ...before.filter(({ id }) => !byId(members, id)).flatMap((member) => checkRemoval(member, inputs)),
+    ...members.flatMap((member) => checkMember(member, inputs)),
   ];
 }
 
@@ -189,7 +194,7 @@ export const reconfiguration: StepKind<Reconfiguration> = {
   weight: "normal",
   history: "membership",
   violations: ({ members }, circumstances) =>
-    onlyOn("primary", circumstances, (primary) => {
+    requireState("primary", circumstances, (primary) => {
       const { precondition } = circumstances;
       const current = precondition.kind === "primary" && precondition.version === primary.config.version;
       return current

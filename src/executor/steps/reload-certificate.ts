@@ -1,6 +1,6 @@
 // The step that makes the local mongod read its certificate, CA file and revocation list again (rotateCertificates).
 import { APPLIED } from "../../core/outcome.js";
-import { DECLARED, onlyAsDeclared, refusedAs } from "./declared.js";
+import { DECLARED_STEP, onlyAsDeclared, refusedAs } from "./declared.js";
 import type { StepKind } from "./kind.js";
 
 export interface CertificateReload {
@@ -13,7 +13,7 @@ export interface CertificateReload {
 }
 
 export const reloadCertificate: StepKind<CertificateReload> = {
-  ...DECLARED,
+  ...DECLARED_STEP,
   precondition: "serves",
   effects: ({ trust }, { result }) => (result === "applied" ? { trust } : {}),
   violations: ({ fingerprint }, circumstances) =>

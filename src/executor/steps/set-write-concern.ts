@@ -1,7 +1,7 @@
 // The step that sets `w` in the cluster-wide default write concern (setDefaultRWConcern), and keeps that write concern's other fields.
 import type { WriteConcern } from "../../core/declared.js";
-import { DECLARED, onlyAsDeclared, refusedAs, W1_WRITE_CONCERN } from "./declared.js";
-import { onlyOn } from "./evidence.js";
+import { DECLARED_STEP, onlyAsDeclared, refusedAs, W1_WRITE_CONCERN } from "./declared.js";
+import { requireState } from "./evidence.js";
 import { COMMAND_MS, type StepKind } from "./kind.js";
 
 interface Defaults {
@@ -10,10 +10,10 @@ interface Defaults {
 }
 
 export const setWriteConcern: StepKind<{ readonly kind: "set-write-concern"; readonly w: WriteConcern }> = {
-  ...DECLARED,
+  ...DECLARED_STEP,
   violations: ({ w }, circumstances) => [
     ...onlyAsDeclared(circumstances, ({ writeConcern }) => writeConcern?.wanted === w),
-    ...onlyOn("primary", circumstances),
+    ...requireState("primary", circumstances),
   ],
   async send({ w }, { target }) {
     const held = await target.query<Defaults>({ getDefaultRWConcern: 1 }, COMMAND_MS);

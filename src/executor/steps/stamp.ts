@@ -28,7 +28,7 @@ export const stamp: StepKind<Stamping> = {
       local.statuses.some((status) => status.self && status.id === memberId) &&
       local.config.members.some((member) => member.id === memberId && member.host === host);
     return violatedAmong({
-      "a volume is stamped only as the member that it is, with its data":
+      "a volume's stamp names the local member, and is written only after that member's initial sync":
         isThatMember && !local.initialSync && pod === self,
     });
   },

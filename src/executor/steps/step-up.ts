@@ -3,11 +3,11 @@ import type { Cause } from "../../core/cause.js";
 import type { Member } from "../../core/configuration.js";
 import type { MemberMongod, Mongod } from "../../core/mongod.js";
 import { checkCause } from "./cause-invariants.js";
-import { violatedAmong, covers, hasStalled, mongodsIn, onlyOn, podAt, votersIn } from "./evidence.js";
+import { violatedAmong, isAtOrAfter, hasStalled, mongodsIn, requireState, podAt, votersIn } from "./evidence.js";
 import { QUICK_MS, type Circumstances, type StepKind } from "./kind.js";
 
 /** The time limit of replSetStepUp. An election takes tens of milliseconds, but a candidate whose disk hangs never answers. */
-const STAND_MS = 1000;
+const STEP_UP_MS = 1000;
 
 export interface StepUp {
   readonly kind: "step-up";
@@ -24,7 +24,7 @@ function hasMajority(candidate: MemberMongod, { snapshot, cluster }: Circumstanc
   const isOurs = (mongod: Mongod): boolean =>
     mongod.kind !== "member" || mongod.config.setId === candidate.config.setId;
   const mongods = new Map([...mongodsIn(snapshot)].filter(([, mongod]) => isOurs(mongod)));
-  const backs = (voter: Member): boolean => {
+  const canVoteForCandidate = (voter: Member): boolean => {
     const mongod =
       [...mongods.values()].find(
         (each) => each.kind === "member" && each.statuses.some(({ self, id }) => self && id === voter.id),
@@ -32,13 +32,13 @@ function hasMajority(candidate: MemberMongod, { snapshot, cluster }: Circumstanc
     if (mongod?.kind !== "member" && !(mongod?.kind === "unauthorized" && mongod.serving)) return false;
     const syncing = mongod.kind === "member" && mongod.initialSync;
     return (
-      voter.arbiter || (!syncing && !hasStalled(voter.id, snapshot) && covers(candidate.position, mongod.position))
+      voter.arbiter || (!syncing && !hasStalled(voter.id, snapshot) && isAtOrAfter(candidate.position, mongod.position))
     );
   };
   const voters = votersIn(candidate.config.members).filter(({ id }) =>
     candidate.statuses.some((status) => status.id === id && !status.uncounted),
   );
-  return voters.filter(backs).length * 2 > voters.length;
+  return voters.filter(canVoteForCandidate).length * 2 > voters.length;
 }
 
 export const stepUp: StepKind<StepUp> = {
@@ -52,16 +52,16 @@ export const stepUp: StepKind<StepUp> = {
     election: result === "applied" ? { cause: cause.kind, lastWrite: cause.mustHold } : undefined,
   }),
   violations: ({ cause }, circumstances) =>
-    onlyOn("secondary", circumstances, (candidate) => {
+    requireState("secondary", circumstances, (candidate) => {
       const { position, durable } = candidate;
       return violatedAmong({
         "a candidate has a majority of voters that answer and hold data": hasMajority(candidate, circumstances),
-        "a candidate has the last known write": covers(position, cause.mustHold ?? position),
-        "a candidate has its writes on disk": covers(durable ?? position, position),
+        "a candidate has the last known write": isAtOrAfter(position, cause.mustHold ?? position),
+        "a candidate has its writes on disk": isAtOrAfter(durable ?? position, position),
       }).concat(checkCause(cause, candidate, circumstances));
     }),
   async send({ unfreeze }, { target }) {
     if (unfreeze) await target.run({ replSetFreeze: 0 }, QUICK_MS);
-    return target.run({ replSetStepUp: 1 }, STAND_MS);
+    return target.run({ replSetStepUp: 1 }, STEP_UP_MS);
   },
 };

@@ -1,6 +1,6 @@
 // The step that lifts a fence: it removes the given-up mark from the pod's claims, and ends mongod's freeze if there was one.
 import { APPLIED } from "../../core/outcome.js";
-import { violatedAmong, holds, marksOn } from "./evidence.js";
+import { violatedAmong, hasConfiguration, markedVersions } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
 
 export interface Unfence {
@@ -18,9 +18,10 @@ export const unfence: StepKind<Unfence> = {
   effects: () => ({ fence: "lifted" }),
   violations(_change, { snapshot }) {
     const { local } = snapshot;
-    const isLive =
-      holds(local) && marksOn(local.config.setId, snapshot).every((before) => local.config.version >= before);
-    return violatedAmong({ "a volume that was given up stays fenced": isLive });
+    const holdsCurrentConfiguration =
+      hasConfiguration(local) &&
+      markedVersions(local.config.setId, snapshot).every((before) => local.config.version >= before);
+    return violatedAmong({ "a volume that was given up stays fenced": holdsCurrentConfiguration });
   },
   async send({ frozen, claims }, { target, marker }) {
     // A failure to remove the mark is ignored: the mark has no effect on a mongod that holds the newer configuration.

@@ -2,8 +2,8 @@
 // the configured administrator.
 import type { User } from "../../core/declared.js";
 import type { Outcome } from "../../core/outcome.js";
-import { DECLARED, onlyAsDeclared, refusedAs, W1_WRITE_CONCERN } from "./declared.js";
-import { onlyOn } from "./evidence.js";
+import { DECLARED_STEP, onlyAsDeclared, refusedAs, W1_WRITE_CONCERN } from "./declared.js";
+import { requireState } from "./evidence.js";
 import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
 
 export interface UserChange<Kind> {
@@ -23,21 +23,21 @@ function send({ kind, user, withPassword }: UserChange<string>, { target }: Reci
 }
 
 export const putUser: StepKind<UserChange<"create-user" | "update-user">> = {
-  ...DECLARED,
+  ...DECLARED_STEP,
   violations: (change, circumstances) => [
     ...onlyAsDeclared(circumstances, ({ users }) =>
       users?.some(({ user, unknownRoles }) => user === change.user && unknownRoles.length === 0),
     ),
-    ...onlyOn("primary", circumstances),
+    ...requireState("primary", circumstances),
   ],
   send,
 };
 
 export const createAdmin: StepKind<UserChange<"create-admin">> = {
-  ...DECLARED,
+  ...DECLARED_STEP,
   violations: ({ user }, circumstances) => [
     ...onlyAsDeclared(circumstances, ({ firstUser }) => firstUser === user),
-    ...onlyOn("primary", circumstances),
+    ...requireState("primary", circumstances),
   ],
   send,
 };

@@ -9,7 +9,7 @@ const outline = ({ snapshot: { view } }) => ({
   members: view.members.map(({ name, lifecycle, status, voting }) => `${name} ${lifecycle} ${status.state} ${voting}`),
 });
 
-test("a follower that has read the primary has the primary's view, not its own", () => {
+test("a secondary's sidecar that has read the primary builds its view from the primary's report, and not from its own mongod's", () => {
   const set = given("0:primary 1:secondary 2:down 3:secondary,spare")
     .replicas(3)
     .pod(1, "terminating")
@@ -24,13 +24,13 @@ test("a follower that has read the primary has the primary's view, not its own",
   for (const self of [0, 1]) expect(outline(set.from(self))).toEqual({ version: 2, primary: "mongo-0", members });
 });
 
-test("another set's primary is neither the source of the view nor a primary in sight", () => {
+test("another replica set's primary is not used to build the view, and does not count as this set's primary", () => {
   const theirs = { ...given(THREE).snapshot.local, config: { name: "rs0", setId: "theirs", version: 9, members: [] } };
   const { view } = given("0:secondary 1:down 2:down").mongod(2, theirs).snapshot;
   expect([view.config.setId, view.witness]).toEqual(["ours", undefined]);
 });
 
-test("a member's own word that it has synced counts before the primary's next heartbeat, and only then", () => {
+test("a member's own report that it is SECONDARY overrides the primary's status only if that shows it syncing, in the same configuration", () => {
   const answerOf = (notation, changes = {}) => given(notation).with(changes).from(1).snapshot.local;
   const stateSeen = (notation, peer) => withSyncsEnded(given(notation).snapshot.local, [peer]).statuses[1].state;
   const [SYNCING, SYNCED] = ["0:primary 1:syncing,spare", "0:primary 1:secondary,spare"];

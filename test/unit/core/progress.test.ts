@@ -25,35 +25,36 @@ function tracked(...readings) {
 const at = (increment) => wrote(increment).position;
 const BEHIND = { durable: at(-1) };
 
-describe("a member has stalled", () =>
+describe("detecting a stalled member", () =>
   table({
-    "after five seconds behind the primary at one position": () =>
+    "a member has stalled once its durable optime has stood still behind the primary's for five seconds": () =>
       expect([4999, 5000].map((ms) => stalledIn(after(ONE_STUCK, ms)))).toEqual([[], [2]]),
-    "never in an idle set": () => expect(stalledIn(after(THREE, 600_000))).toEqual([]),
-    "never if it is meant to be behind": () =>
+    "no member of an idle set counts as stalled": () => expect(stalledIn(after(THREE, 600_000))).toEqual([]),
+    "a delayed member does not count as stalled": () =>
       expect(stalledIn(later(given(ONE_STUCK).edit(2, { delay: 3600 }).expect("wait"), 5000))).toEqual([]),
-    "not while it moves, however far behind it is": () =>
+    "a member whose durable optime advances does not count as stalled, however far behind it is": () =>
       expect(tracked([{ durable: at(-9) }], [{ durable: at(-8) }]).members.get(2).forMs).toBe(0),
-    "not for the time in which it has not answered": () =>
+    "time in which a member does not answer heartbeats does not count towards a stall": () =>
       expect(tracked([BEHIND], [{ ...BEHIND, reportAgeMs: 4000 }]).members.get(2).forMs).toBe(1000),
-    "not while it is down, starting or syncing": () =>
+    "a member that is down, starting, syncing or recovering does not count as stalled": () =>
       expect(
         ["down", "starting", "syncing", "recovering"].map((state) => tracked([{ ...BEHIND, state }]).members.size),
       ).toEqual([0, 0, 0, 0]),
-    "not for writes that the primary has not stored itself": () =>
+    "a secondary does not count as stalled for lacking writes that the primary has not stored on disk": () =>
       expect([...tracked([{}, { position: at(5) }], [{}, { position: at(9) }]).members.keys()]).toEqual([0]),
-    "when it has applied writes that do not reach its own disk": () =>
+    "a member counts as stalled when the writes that it has applied do not reach its own disk": () =>
       expect(tracked([{ position: at(5) }], [{ position: at(9) }]).members.get(2).forMs).toBe(5000),
   }));
 
-describe("the commit point stands still", () =>
+describe("the majority commit point", () =>
   table({
-    "while it is behind the primary's newest write": () => {
-      const standstill = (first, second) =>
-        tracked([{}, { commitPoint: at(first) }], [{}, { commitPoint: at(second) }]).commit?.forMs;
-      expect([standstill(-1, -1), standstill(-2, -1), standstill(0, 0)]).toEqual([5000, 0, undefined]);
-    },
-    "and the primary's sidecar reports that": () =>
+    "the commit point counts as standing still only while it is behind the primary's newest write and does not advance":
+      () => {
+        const standstill = (first, second) =>
+          tracked([{}, { commitPoint: at(first) }], [{}, { commitPoint: at(second) }]).commit?.forMs;
+        expect([standstill(-1, -1), standstill(-2, -1), standstill(0, 0)]).toEqual([5000, 0, undefined]);
+      },
+    "the primary's sidecar reports commit-stalled once the commit point has stood still for five seconds": () =>
       expect(
         later(
           given(THREE)
@@ -66,49 +67,52 @@ describe("the commit point stands still", () =>
 
 describe("a voter that has stalled", () =>
   table({
-    "does not count towards the tolerance": () => expect(after(ONE_STUCK, 5000).status().set.tolerance).toBe(0),
-    "makes the set degraded, and is named as the cause": () =>
+    "a stalled voter does not count towards the number of failures that the set can survive": () =>
+      expect(after(ONE_STUCK, 5000).status().set.tolerance).toBe(0),
+    "a stalled voter makes the set's status degraded, and is named as the cause": () =>
       expect(after(ONE_STUCK, 5000).status()).toMatchObject({
         health: "degraded",
         cause: { pod: "mongo-2", reason: "replication-stalled" },
       }),
-    "is the cause of a commit point that stands still, and is itself explained by its disk": () => {
-      const causeOf = (...findings) => {
-        const { cause, findings: left } = withCause({
-          ...after(ONE_STUCK, 5000).status(),
-          findings: findings.map((each) => ({ pod: each.split(" ")[0], reason: each.split(" ")[1], message: "" })),
-        });
-        return [cause.pod, cause.reason, left.length];
-      };
-      expect(causeOf("mongo-0 commit-stalled", "mongo-2 replication-stalled", "mongo-2 disk-stalled")).toEqual([
-        "mongo-2",
-        "disk-stalled",
-        2,
-      ]);
-      expect(causeOf("mongo-0 replication-stalled", "mongo-0 commit-stalled")).toEqual([
-        "mongo-0",
-        "commit-stalled",
-        1,
-      ]);
-    },
-    "keeps another voter's pod from going": () =>
+    "the status names a secondary's stalled disk as the cause of a stalled commit point, and reports a primary's stall only once":
+      () => {
+        const causeOf = (...findings) => {
+          const { cause, findings: left } = withCause({
+            ...after(ONE_STUCK, 5000).status(),
+            findings: findings.map((each) => ({ pod: each.split(" ")[0], reason: each.split(" ")[1], message: "" })),
+          });
+          return [cause.pod, cause.reason, left.length];
+        };
+        expect(causeOf("mongo-0 commit-stalled", "mongo-2 replication-stalled", "mongo-2 disk-stalled")).toEqual([
+          "mongo-2",
+          "disk-stalled",
+          2,
+        ]);
+        expect(causeOf("mongo-0 replication-stalled", "mongo-0 commit-stalled")).toEqual([
+          "mongo-0",
+          "commit-stalled",
+          1,
+        ]);
+      },
+    "a stalled voter makes the shutdown of another voter's pod wait": () =>
       expect(
         [4999, 5000].map((ms) => later(given(ONE_STUCK).from(1).expect("wait"), ms).pod(1, "terminating").staysBecause),
       ).toEqual([undefined, "the other voters are not a healthy majority"]),
-    "is not handed the primary role": () =>
+    "a stalled voter is not chosen as the primary's successor": () =>
       after("0:primary 1:secondary,stuck 2:secondary 3:secondary 4:secondary", 5000)
         .pod(0, "terminating")
         .expect("handover 2"),
-    "loses its vote to a spare, 15 s later": () =>
+    "a stalled voter loses its vote to a spare member after 15 s": () =>
       after(`${ONE_STUCK} 3:secondary,spare`, 5000).after("15s").expect("promote 3").expect("demote 2"),
-    "is never removed for it": () => after(`${FIVE},stuck`, 5000).after("900s").expect("wait"),
-    "is looked at every second": () =>
+    "a stalled voter is never removed from the set for stalling": () =>
+      after(`${FIVE},stuck`, 5000).after("900s").expect("wait"),
+    "while a voter's durable optime stands still, the sidecar runs a pass every second": () =>
       expect([after(ONE_STUCK, 1), after(THREE, 1)].map(({ plan }) => plan.lookInMs)).toEqual([1000, undefined]),
   }));
 
 describe("a primary that has stalled", () =>
   table({
-    "is not asked to store a new configuration": () =>
+    "a stalled primary is not asked to add a new member": () =>
       later(
         given(THREE)
           .mongod(0, { durable: at(-1) })

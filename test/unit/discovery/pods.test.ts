@@ -13,18 +13,18 @@ const read = (pods, sets = [statefulSetManifest("mongo", 3)], env = {}) =>
 const pod = (changes = {}) => podManifest({ name: "mongo-1", ip: "10.0.0.1", ...changes });
 
 test.each([
-  [undefined, pod()],
-  ["terminating", pod({ terminating: true })],
-  ["not-ready", pod({ ready: false })],
-  ["not-running", pod({ ip: undefined })],
-  ["no-ip", { ...pod(), status: { phase: "Running" } }],
-  ["retired", pod({ name: "mongo-10" })],
-  ["retired", pod({ owner: "ReplicaSet", terminating: true })],
-])("a pod's exclusion is %s", (exclusion, manifest) => {
+  ["is Running and Ready", undefined, pod()],
+  ["is being deleted", "terminating", pod({ terminating: true })],
+  ["is not Ready", "not-ready", pod({ ready: false })],
+  ["is Pending", "not-running", pod({ ip: undefined })],
+  ["is Running without an IP", "no-ip", { ...pod(), status: { phase: "Running" } }],
+  ["is outside its StatefulSet's range", "retired", pod({ name: "mongo-10" })],
+  ["has no StatefulSet and is being deleted", "retired", pod({ owner: "ReplicaSet", terminating: true })],
+])("a pod that %s has the exclusion %s", (_situation, exclusion, manifest) => {
   expect(read([manifest]).pods[0].exclusion).toBe(exclusion);
 });
 
-test("a StatefulSet's range starts at its first ordinal", () => {
+test("pods outside the range that begins at a StatefulSet's ordinals.start are retired", () => {
   const set = statefulSetManifest("mongo", 2);
   set.spec.ordinals = { start: 9 };
   const { pods } = read(
@@ -39,7 +39,7 @@ test("a StatefulSet's range starts at its first ordinal", () => {
   ]);
 });
 
-test("the port is MONGO_PORT, else the named container port, else 27017", () => {
+test("a pod's mongod port is MONGO_PORT, else the named container port, else 27017", () => {
   expect(read([pod({ port: 1 })], [], { MONGO_PORT: "2" }).pods[0].port).toBe(2);
   expect(read([pod({ port: 1 })]).pods[0].port).toBe(1);
   expect(read([{ metadata: { name: "a" } }]).pods[0].port).toBe(27_017);
@@ -59,7 +59,7 @@ test("pods without IP, status, conditions or labels cause no crash and no step",
   expect(buildStatus({ cluster, snapshot, next, evidence: new Map(), now: 0 }).findings).toHaveLength(4);
 });
 
-test("without a selector, the owner's is used, or the labels that outlast a revision", () => {
+test("without a configured selector, the StatefulSet's selector is used, or else the pod's labels that outlast a rollout", () => {
   const labels = {
     "controller-revision-hash": "1",
     "statefulset.kubernetes.io/pod-name": "mongo-1",
@@ -78,17 +78,17 @@ test("without a selector, the owner's is used, or the labels that outlast a revi
 });
 
 test.each([
-  [true, "beside a container that crashes", { mongod: "running", exporter: "waiting" }, "False"],
-  [false, "whose mongod crashes", { mongod: "waiting", exporter: "running" }, "False"],
-  [false, "on a lost node", { mongod: "running" }, "True"],
-])("a pod that is not Ready may be serving (%s) %s", (alive, _case, states, containersReady) => {
+  ["only another container crashes", true, { mongod: "running", exporter: "waiting" }, "False"],
+  ["its mongod crashes", false, { mongod: "waiting", exporter: "running" }, "False"],
+  ["its node is lost", false, { mongod: "running" }, "True"],
+])("when a pod is not Ready and %s, its mongod may still be serving: %s", (_case, alive, states, containersReady) => {
   const manifest = pod({ ready: false });
   manifest.status.conditions.push({ type: "ContainersReady", status: containersReady });
   manifest.status.containerStatuses = Object.entries(states).map(([name, state]) => ({ name, state: { [state]: {} } }));
   expect(read([manifest]).pods[0].alive).toBe(alive);
 });
 
-test("an orphaned pod keeps its StatefulSet, and a bare pod has none", () => {
+test("a pod orphaned by --cascade=orphan still belongs to its StatefulSet, and a bare pod belongs to none", () => {
   const [orphan, bare] = [pod(), pod({ name: "mongo-2" })];
   orphan.metadata.ownerReferences = bare.metadata.ownerReferences = [];
   bare.metadata.labels = {};

@@ -26,21 +26,23 @@ const verdict = (change, set = given(THREE), declared = DECLARED) =>
 const verdicts = (set, declared?) => [USER, SETTINGS, CONCERN, RELOAD].map((change) => verdict(change, set, declared));
 
 table({
-  "what is declared passes on the primary": () => expect(verdicts(given(THREE))).toEqual([[], [], [], []]),
-  "nothing passes when its part is not declared": () =>
+  "declared users, settings, write concerns and certificates may be applied on the primary": () =>
+    expect(verdicts(given(THREE))).toEqual([[], [], [], []]),
+  "a change to a user, the settings, the write concern or the certificate is refused if none is declared": () =>
     expect(verdicts(given(THREE), {})).toEqual(Array(4).fill(UNDECLARED)),
-  "not another user, or one with an unknown role": () =>
+  "creating a user is refused if that user is not declared, or has a role that does not exist": () =>
     [other, typo].forEach((user) => expect(verdict({ ...USER, user })).toEqual(UNDECLARED)),
-  "not another value, another setting, or one more setting": () =>
+  "a change of replica set settings is refused if any setting or value is not the declared one": () =>
     [
       { electionTimeoutMillis: 500 },
       { heartbeatTimeoutSecs: 500 },
       { ...SETTINGS.settings, chainingAllowed: true },
     ].forEach((settings) => expect(verdict({ ...SETTINGS, settings })).toEqual(UNDECLARED)),
-  "only a certificate is kept up on a mongod that is not primary": () =>
-    [given(THREE).from(1), given(THREE).mongod(0, SILENT)].forEach((set) =>
-      expect(verdicts(set)).toEqual([[NOT_PRIMARY], [NOT_PRIMARY], [NOT_PRIMARY], []]),
-    ),
-  "only settings wait for the commit": () =>
-    expect(verdicts(given(THREE).with({ committed: false }))).toEqual([[], [UNCOMMITTED], [], []]),
+  "on a mongod that is not primary, a certificate may be reloaded, but users, settings and the write concern may not change":
+    () =>
+      [given(THREE).from(1), given(THREE).mongod(0, SILENT)].forEach((set) =>
+        expect(verdicts(set)).toEqual([[NOT_PRIMARY], [NOT_PRIMARY], [NOT_PRIMARY], []]),
+      ),
+  "an uncommitted configuration holds up a change of settings, but not of users, the write concern or the certificate":
+    () => expect(verdicts(given(THREE).with({ committed: false }))).toEqual([[], [UNCOMMITTED], [], []]),
 });

@@ -9,35 +9,35 @@ const DEAD = "0:primary 1:secondary 2:down";
 const ALONE = "0:secondary 1:down 2:down";
 const HEADLESS = "0:secondary 1:secondary 2:secondary";
 const NEW = "0:fresh 1:fresh";
-const LOCKED = { kind: "unauthorized", cause: "login", serving: false };
+const UNAUTHORIZED = { kind: "unauthorized", cause: "login", serving: false };
 const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
 const SPARE = { votes: 0, priority: 0, tags: { sidecarPriority: "1" } };
 const VOTER = { votes: 1, priority: 1, tags: {} };
 
 /** Runs the checker. `passes` asserts that no invariant is broken, and `breaks` that exactly one is broken for each phrase given. */
-function judging(set, change, options?) {
+function checkStep(set, change, options?) {
   const verdict = verdictOn(set, change, options);
   return {
     breaks: (...words) => expect(verdict).toEqual(words.map((each) => expect.stringContaining(each))),
     passes: () => expect(verdict).toEqual([]),
   };
 }
-const reconfiguring = (set, members, options?) => judging(set, { kind: "update", members }, options);
-const removing = (set, ...ids) =>
-  reconfiguring(
+const checkReconfiguration = (set, members, options?) => checkStep(set, { kind: "update", members }, options);
+const checkRemoval = (set, ...ids) =>
+  checkReconfiguration(
     set,
     set.members.filter(({ id }) => !ids.includes(id)),
   );
-const changing = (set, id, changes, options?) =>
-  reconfiguring(
+const checkChange = (set, id, changes, options?) =>
+  checkReconfiguration(
     set,
     set.members.map((member) => (member.id === id ? { ...member, ...changes } : member)),
     options,
   );
-const adding = (set, changes = SPARE, options?) =>
-  reconfiguring(set, [...set.members, { ...plainMember(3, fullName(3)), ...changes }], options);
-const forcing = (set, change = {}, options?) =>
-  judging(
+const checkAddition = (set, changes = SPARE, options?) =>
+  checkReconfiguration(set, [...set.members, { ...plainMember(3, fullName(3)), ...changes }], options);
+const checkForce = (set, change = {}, options?) =>
+  checkStep(
     set,
     {
       kind: change.giveUp ? "recover" : "force",
@@ -48,21 +48,21 @@ const forcing = (set, change = {}, options?) =>
     },
     options,
   );
-const forcingAlone = (set, change = {}) => forcing(set, { members: set.members.slice(0, 1), ...change });
-const initiating = (set, options?) => judging(set, { kind: "initiate" }, options);
+const checkForceToOneMember = (set, change = {}) => checkForce(set, { members: set.members.slice(0, 1), ...change });
+const checkInitiation = (set, options?) => checkStep(set, { kind: "initiate" }, options);
 const joiner = (state = "fresh") => given(`${THREE} 3:${state}`);
-const gone = (set) => set.pod(1, "absent").pod(2, "absent");
-const crowd = (size, voters) =>
+const withoutOtherPods = (set) => set.pod(1, "absent").pod(2, "absent");
+const setOfSize = (size, voters) =>
   given(
     [
       "0:primary",
       ...Array.from({ length: size - 1 }, (_, n) => `${n + 1}:secondary${n + 1 < voters ? "" : ",spare"}`),
     ].join(" "),
   );
-const unchanged = (set) => reconfiguring(set, set.members);
+const checkUnchanged = (set) => checkReconfiguration(set, set.members);
 const position = (seconds) => ({ term: 1, seconds, increment: 0 });
 
-function without(podName, set) {
+function withoutProbeOf(podName, set) {
   const { snapshot } = set;
   snapshot.probes.delete(podName);
   return { snapshot };
@@ -75,9 +75,9 @@ function withStatus(set, id, changes) {
 }
 
 /** Checks a reconfiguration that gives member 2 the new IP of its pod. */
-function moving(mongod, notation = DEAD) {
+function checkMove(mongod, notation = DEAD) {
   const set = givenByIp(notation).pod(2, { ip: "10.0.1.2" });
-  return changing(set.mongod(2, mongod.kind === "outside" ? { config: set.config, ...mongod } : mongod), 2, {
+  return checkChange(set.mongod(2, mongod.kind === "outside" ? { config: set.config, ...mongod } : mongod), 2, {
     host: "10.0.1.2:27017",
   });
 }
@@ -86,50 +86,54 @@ const AFTER_HANDOVER = { kind: "step-up", cause: { kind: "handover", former: "mo
 
 describe("any step", () =>
   table({
-    "needs the pods": () => unchanged(given(THREE).with({ apiDown: true })).breaks("pods are unknown"),
-    "is refused while paused": () =>
+    "a step is refused while the pods are unknown": () =>
+      checkUnchanged(given(THREE).with({ apiDown: true })).breaks("pods are unknown"),
+    "steps of every kind are refused while the StatefulSet is paused": () =>
       ["initiate", "force", "remove", "handover", "redirect", "create-admin", "step-up", "end-catch-up"].forEach(
-        (kind) => judging(given(THREE).replicas(3, PAUSED), { kind }).breaks("paused"),
+        (kind) => checkStep(given(THREE).replicas(3, PAUSED), { kind }).breaks("paused"),
       ),
-    "also when another of the StatefulSets is": () =>
-      unchanged(
+    "a step is refused while any one of the set's StatefulSets is paused": () =>
+      checkUnchanged(
         given(THREE).with({ sets: [statefulSetManifest("mongo", 3), statefulSetManifest("other", 0, PAUSED)] }),
       ).breaks("paused"),
-    "but a person's force is not": () => forcingAlone(gone(given(ALONE).replicas(3, PAUSED)), { giveUp: [] }).passes(),
-    "which no other step can claim to be": () =>
-      judging(given(THREE).replicas(3, PAUSED), { kind: "redirect", giveUp: [] }).breaks("paused"),
-    "is refused at zero replicas": () => unchanged(given(THREE).replicas(0)).breaks("zero replicas"),
-    "but not while one StatefulSet has some, or none can be read": () =>
+    "a person's `recover` is allowed while the StatefulSet is paused": () =>
+      checkForceToOneMember(withoutOtherPods(given(ALONE).replicas(3, PAUSED)), { giveUp: [] }).passes(),
+    "a step cannot get past a pause by carrying the giveUp field of `recover`": () =>
+      checkStep(given(THREE).replicas(3, PAUSED), { kind: "redirect", giveUp: [] }).breaks("paused"),
+    "a step is refused while the StatefulSet has zero replicas": () =>
+      checkUnchanged(given(THREE).replicas(0)).breaks("zero replicas"),
+    "a step is allowed while one of two StatefulSets has replicas, or when no StatefulSet can be read": () =>
       [[statefulSetManifest("mongo", 3), statefulSetManifest("other", 0)], undefined].forEach((sets) =>
-        unchanged(given(THREE).with({ sets })).passes(),
+        checkUnchanged(given(THREE).with({ sets })).passes(),
       ),
-    "has the precondition of its kind": () =>
-      reconfiguring(given(THREE), [], { precondition: { kind: "state" } }).breaks("precondition"),
-    "is taken on a primary": () =>
+    "a step is refused if its precondition is not the one that its kind requires": () =>
+      checkReconfiguration(given(THREE), [], { precondition: { kind: "state" } }).breaks("precondition"),
+    "a reconfiguration is refused on a mongod that is a secondary or does not answer": () =>
       [given(THREE).from(1), given(THREE).mongod(0, SILENT)].forEach((set) =>
-        unchanged(set).breaks("only on a primary"),
+        checkUnchanged(set).breaks("only on a primary"),
       ),
-    "that has answered": () =>
-      judging(given(THREE), { kind: "end-catch-up" }, { target: "mongo-1" }).breaks("only on a primary"),
-    "which may be another pod's": () =>
-      judging(given(THREE).from(1).pod(1, "terminating"), { kind: "end-catch-up" }, { target: "mongo-0" }).passes(),
-    "a step-up is for a secondary": () => {
-      judging(given(THREE), AFTER_HANDOVER).breaks("only on a secondary");
-      judging(given(THREE).state(0, "secondary").from(1).with({ scope: "all" }), AFTER_HANDOVER).passes();
+    "ending catch-up is refused on another pod's mongod that has not been read as primary": () =>
+      checkStep(given(THREE), { kind: "end-catch-up" }, { target: "mongo-1" }).breaks("only on a primary"),
+    "a secondary's sidecar may end the catch-up of a primary in another pod": () =>
+      checkStep(given(THREE).from(1).pod(1, "terminating"), { kind: "end-catch-up" }, { target: "mongo-0" }).passes(),
+    "replSetStepUp is refused on a primary, and allowed on a secondary": () => {
+      checkStep(given(THREE), AFTER_HANDOVER).breaks("only on a secondary");
+      checkStep(given(THREE).state(0, "secondary").from(1).with({ scope: "all" }), AFTER_HANDOVER).passes();
     },
-    "initiating and forcing are for the local mongod": () =>
-      [initiating(given(NEW), { target: "mongo-1" }), forcing(given(HEADLESS), {}, { target: "mongo-1" })].forEach(
-        ({ breaks }) => breaks("local mongod"),
-      ),
-    "a successor is eligible": () => {
-      judging(given(THREE), { kind: "handover", successor: "mongo-1" }).passes();
-      judging(given(THREE).pod(1, "terminating"), { kind: "handover", successor: "mongo-1" }).breaks(
+    "a sidecar may not initiate or force a configuration on another pod's mongod": () =>
+      [
+        checkInitiation(given(NEW), { target: "mongo-1" }),
+        checkForce(given(HEADLESS), {}, { target: "mongo-1" }),
+      ].forEach(({ breaks }) => breaks("local mongod")),
+    "a handover to an eligible pod is allowed, and a handover to a terminating pod is refused": () => {
+      checkStep(given(THREE), { kind: "handover", successor: "mongo-1" }).passes();
+      checkStep(given(THREE).pod(1, "terminating"), { kind: "handover", successor: "mongo-1" }).breaks(
         "successor is eligible",
       );
     },
-    "or outlasts a retired primary": () =>
+    "a retired primary may hand over to a terminating pod that will return, but not to another retired pod": () =>
       ["passes", "breaks"].forEach((verdict, index) =>
-        judging(given("0:secondary 1:secondary 2:primary").replicas(1).pod(0, "terminating"), {
+        checkStep(given("0:secondary 1:secondary 2:primary").replicas(1).pod(0, "terminating"), {
           kind: "handover",
           successor: `mongo-${index}`,
         })[verdict]("outlasts"),
@@ -138,98 +142,108 @@ describe("any step", () =>
 
 describe("a reconfiguration", () =>
   table({
-    "builds on the primary's version": () =>
-      reconfiguring(given(THREE), [], { precondition: { kind: "primary", version: 7 } }).breaks("primary's version"),
-    "waits for the commit": () => unchanged(given(THREE).with({ committed: false })).breaks("committed"),
-    "changes one voter at most": () => {
-      removing(given(FIVE).replicas(3), 3, 4).breaks("at most one voter");
-      removing(given(FIVE).replicas(3), 4).passes();
+    "a reconfiguration is refused if it was planned from another configuration version than the primary's": () =>
+      checkReconfiguration(given(THREE), [], { precondition: { kind: "primary", version: 7 } }).breaks(
+        "primary's version",
+      ),
+    "a reconfiguration is refused while the current configuration is not committed": () =>
+      checkUnchanged(given(THREE).with({ committed: false })).breaks("committed"),
+    "a reconfiguration may remove one voter, but not two at once": () => {
+      checkRemoval(given(FIVE).replicas(3), 3, 4).breaks("at most one voter");
+      checkRemoval(given(FIVE).replicas(3), 4).passes();
     },
-    "counting new votes and new addresses too": () => {
+    "a reconfiguration that gives votes to two members at once is refused": () => {
       const set = given(`${THREE} 3:secondary,spare 4:secondary,spare`);
-      reconfiguring(
+      checkReconfiguration(
         set,
         set.members.map((member) => ({ ...member, ...VOTER })),
       ).breaks("at most one voter");
     },
-    "keeps a healthy majority": () => changing(given(DEAD), 1, SPARE).breaks("healthy majority"),
-    "in which arbiters count, and uncounted votes do not": () =>
-      ["0:primary 1:down 2:arbiter", "0:primary 1:down,uncounted"].forEach((set) => unchanged(given(set)).passes()),
-    "and a member at its new address does": () => moving({ kind: "outside" }, "0:primary 2:down").passes(),
-    "keeps the primary": () => removing(given(THREE).pod(0, "terminating"), 0).breaks("primary keeps"),
-    "and its priority": () =>
-      changing(given(THREE).option(0, { priority: "0" }), 0, { priority: 0 }).breaks("primary keeps"),
-    "has at most 50 members": () => {
-      unchanged(crowd(50, 7)).passes();
-      unchanged(crowd(51, 7)).breaks("50 members");
+    "a reconfiguration is refused if the new voters would have no healthy majority": () =>
+      checkChange(given(DEAD), 1, SPARE).breaks("healthy majority"),
+    "an arbiter counts towards the healthy majority, and a newlyAdded member is not counted as a voter": () =>
+      ["0:primary 1:down 2:arbiter", "0:primary 1:down,uncounted"].forEach((set) =>
+        checkUnchanged(given(set)).passes(),
+      ),
+    "a member that a reconfiguration moves to its new address counts towards the healthy majority": () =>
+      checkMove({ kind: "outside" }, "0:primary 2:down").passes(),
+    "a reconfiguration that removes the primary is refused": () =>
+      checkRemoval(given(THREE).pod(0, "terminating"), 0).breaks("primary keeps"),
+    "a reconfiguration that gives the primary priority 0 is refused": () =>
+      checkChange(given(THREE).option(0, { priority: "0" }), 0, { priority: 0 }).breaks("primary keeps"),
+    "a configuration of 50 members is allowed, and one of 51 is refused": () => {
+      checkUnchanged(setOfSize(50, 7)).passes();
+      checkUnchanged(setOfSize(51, 7)).breaks("50 members");
     },
-    "and one to seven voters": () => {
-      unchanged(crowd(8, 8)).breaks("seven voters");
-      unchanged(crowd(1, 1)).passes();
-      forcing(given("0:secondary,spare"), { giveUp: [] }).breaks("seven voters");
+    "a configuration with eight voters or with none is refused, and one with a single voter is allowed": () => {
+      checkUnchanged(setOfSize(8, 8)).breaks("seven voters");
+      checkUnchanged(setOfSize(1, 1)).passes();
+      checkForce(given("0:secondary,spare"), { giveUp: [] }).breaks("seven voters");
     },
-    "with distinct ids and hosts": () => {
+    "a configuration in which two members have the same id and host is refused": () => {
       const set = given(`${THREE},spare`);
-      reconfiguring(set, [...set.members, set.member(2)]).breaks("ids are distinct", "hosts are distinct");
+      checkReconfiguration(set, [...set.members, set.member(2)]).breaks("ids are distinct", "hosts are distinct");
     },
-    "and no priority without a vote": () => changing(given(THREE), 2, { ...SPARE, priority: 1 }).breaks("priority 0"),
+    "a configuration in which a non-voter has a priority above 0 is refused": () =>
+      checkChange(given(THREE), 2, { ...SPARE, priority: 1 }).breaks("priority 0"),
   }));
 
 describe("a removal", () =>
   table({
-    "not of a healthy, wanted member": () =>
+    "removing a healthy member whose pod is wanted is refused": () =>
       [
         given(THREE),
         givenByIp(THREE),
         given(THREE).pod(2, "absent"),
         givenByIp(THREE).pod(2, "absent"),
         givenByIp(THREE).edit(2, { tags: {} }),
-      ].forEach((set) => removing(set, 2).breaks("healthy, wanted")),
-    "under any form of its name": () =>
+      ].forEach((set) => checkRemoval(set, 2).breaks("healthy, wanted")),
+    "removing a healthy, wanted member is refused under every spelling of its DNS name": () =>
       [
         "MONGO-2.mongo.DB.svc.cluster.local.:27017",
         "mongo-2.mongo.db.:27017",
         "mongo-2.mongo.db:27017",
         "mongo-2.mongo:27017",
         "mongo-2:27017",
-      ].forEach((host) => removing(given(THREE).edit(2, { host }).pod(2, "absent"), 2).breaks("healthy, wanted")),
-    "or under an IPv6 address": () =>
-      removing(
+      ].forEach((host) => checkRemoval(given(THREE).edit(2, { host }).pod(2, "absent"), 2).breaks("healthy, wanted")),
+    "removing a healthy, wanted member that has an IPv6 address is refused": () =>
+      checkRemoval(
         givenByIp(THREE)
           .edit(2, { host: "[fd00::2]:27017", tags: {} })
           .pod(2, { ips: ["10.0.0.2", "fd00::2"] }),
         2,
       ).breaks("healthy, wanted"),
-    "or with an ordinal past 9": () =>
-      removing(given("0:primary 1:secondary 10:secondary").pod(10, "absent"), 10).breaks("healthy, wanted"),
-    "of two pods at one IP, the eligible one is the member": () =>
-      removing(givenByIp(THREE).pod(1, { ip: "10.0.0.2", terminating: true }), 2).breaks("healthy, wanted"),
-    "but of one that is down, excluded or retired": () =>
+    "removing a healthy, wanted member whose pod has a two-digit ordinal is refused": () =>
+      checkRemoval(given("0:primary 1:secondary 10:secondary").pod(10, "absent"), 10).breaks("healthy, wanted"),
+    "removing a healthy member is refused when a terminating pod shows the same IP as its eligible pod": () =>
+      checkRemoval(givenByIp(THREE).pod(1, { ip: "10.0.0.2", terminating: true }), 2).breaks("healthy, wanted"),
+    "removing a member that is down, or whose pod is excluded or retired, is allowed": () =>
       [
         given(DEAD),
         given(THREE).pod(2, "not-ready"),
         given(THREE).replicas(2),
         given(THREE).replicas(2).pod(2, "absent"),
         given(THREE).listOnly().pod(2, "absent"),
-      ].forEach((set) => removing(set, 2).passes()),
-    "a StatefulSet's range starts at its first ordinal": () => {
-      const set = (ordinal) =>
-        given("1:secondary 2:secondary 3:primary 4:secondary")
-          .with({
-            sets: [statefulSetManifest("alpha", 9), statefulSetManifest("mongo", 3, {}, { ordinals: { start: 2 } })],
-          })
-          .pod(ordinal, "absent");
-      removing(set(1), 1).passes();
-      [2, 4].forEach((ordinal) => removing(set(ordinal), ordinal).breaks("healthy, wanted"));
-    },
-    "a member whose StatefulSet has no pod left is still ours": () =>
-      removing(
+      ].forEach((set) => checkRemoval(set, 2).passes()),
+    "a healthy member below its StatefulSet's first ordinal may be removed, but a member within the range may not":
+      () => {
+        const set = (ordinal) =>
+          given("1:secondary 2:secondary 3:primary 4:secondary")
+            .with({
+              sets: [statefulSetManifest("alpha", 9), statefulSetManifest("mongo", 3, {}, { ordinals: { start: 2 } })],
+            })
+            .pod(ordinal, "absent");
+        checkRemoval(set(1), 1).passes();
+        [2, 4].forEach((ordinal) => checkRemoval(set(ordinal), ordinal).breaks("healthy, wanted"));
+      },
+    "a member of a StatefulSet that has no pod left is not foreign, and may be removed": () =>
+      checkRemoval(
         given(`${THREE} x:down`)
           .edit(99, { host: "reports-0.mongo.db.svc.cluster.local:27017" })
           .with({ sets: [statefulSetManifest("mongo", 3), statefulSetManifest("reports", 0)] }),
         99,
       ).passes(),
-    "not of a foreign member": () =>
+    "removing a foreign member is refused": () =>
       [
         "dr.backup.example.com:27017",
         "mongo-1.mongo.other.svc.cluster.local:27017",
@@ -237,16 +251,16 @@ describe("a removal", () =>
         "mongo-1-old.mongo:27017",
         "db.example1:27017",
         "mongo-5.other.db.svc.cluster.local:27017",
-      ].forEach((host) => removing(given(`${THREE} x:down`).edit(99, { host }), 99).breaks("foreign")),
-    "nor of an unknown IP that is up": () =>
-      removing(given(`${THREE} x:secondary`).edit(99, { host: "10.9.9.9:27017" }), 99).breaks("foreign"),
-    "but of one that is down": () =>
+      ].forEach((host) => checkRemoval(given(`${THREE} x:down`).edit(99, { host }), 99).breaks("foreign")),
+    "removing a healthy member at an IP that belongs to no pod is refused": () =>
+      checkRemoval(given(`${THREE} x:secondary`).edit(99, { host: "10.9.9.9:27017" }), 99).breaks("foreign"),
+    "removing a member that is down, at an IP or a bare name that belongs to no pod, is allowed": () =>
       ["10.9.9.9:27017", "[fd00::9]:27017", "gone:27017"].forEach((host) =>
-        removing(given(`${THREE} x:down`).edit(99, { host }), 99).passes(),
+        checkRemoval(given(`${THREE} x:down`).edit(99, { host }), 99).passes(),
       ),
-    "unless its options were set by hand": () =>
-      removing(given(`${THREE} x:down,tag`).edit(99, { host: "10.9.9.9:27017" }), 99).breaks("by hand"),
-    "not of a wanted member with options set by hand": () =>
+    "removing a member that is down at an unknown IP is refused if its options were set by hand": () =>
+      checkRemoval(given(`${THREE} x:down,tag`).edit(99, { host: "10.9.9.9:27017" }), 99).breaks("by hand"),
+    "removing a wanted member whose options were set by hand is refused": () =>
       [
         { priority: 2 },
         { priority: 0 },
@@ -260,17 +274,17 @@ describe("a removal", () =>
         { ...SPARE, tags: { sidecarPriority: "2" } },
       ].forEach((options) =>
         [given(DEAD), given(DEAD).pod(2, "absent")].forEach((set) =>
-          removing(set.edit(2, options), 2).breaks("by hand"),
+          checkRemoval(set.edit(2, options), 2).breaks("by hand"),
         ),
       ),
-    "one undeclared tag is enough": () =>
-      removing(
+    "removing a wanted member is refused if even one of its tags is not declared by its pod": () =>
+      checkRemoval(
         given(DEAD)
           .edit(2, { tags: { rack: "a", use: "b" } })
           .option(2, { tags: "use=b" }),
         2,
       ).breaks("by hand"),
-    "but of one whose pod declares them": () =>
+    "removing a member that is down is allowed if its pod declares all of its options": () =>
       [
         [{ priority: 2 }, { priority: "2" }],
         [{ priority: 0, hidden: true }, { hidden: "yes" }],
@@ -279,88 +293,95 @@ describe("a removal", () =>
         [{ tags: { rack: "a" } }, { tags: "rack=a" }],
         [{ horizons: { out: "a:1" } }, { horizons: "out=a:1" }],
         [SPARE, {}],
-      ].forEach(([held, declared]) => removing(given(DEAD).edit(2, held).option(2, declared), 2).passes()),
-    "or that is retired": () => removing(given(`${DEAD},tag`).replicas(2), 2).passes(),
+      ].forEach(([held, declared]) => checkRemoval(given(DEAD).edit(2, held).option(2, declared), 2).passes()),
+    "removing a retired member is allowed even if its options were set by hand": () =>
+      checkRemoval(given(`${DEAD},tag`).replicas(2), 2).passes(),
   }));
 
 describe("an addition", () =>
   table({
-    "of an empty, eligible pod without a vote": () => adding(joiner()).passes(),
-    "not with a vote, unless it is an arbiter": () => {
-      adding(joiner(), VOTER).breaks("no vote");
-      adding(joiner(), { arbiter: true, priority: 0 }).passes();
+    "adding an empty, eligible pod as a non-voter is allowed": () => checkAddition(joiner()).passes(),
+    "adding a member with a vote is refused, unless the member is an arbiter": () => {
+      checkAddition(joiner(), VOTER).breaks("no vote");
+      checkAddition(joiner(), { arbiter: true, priority: 0 }).passes();
     },
-    "not of a pod that is excluded, absent or unresolved": () =>
+    "adding a pod that is excluded or absent, or whose name does not resolve, is refused": () =>
       [joiner().pod(3, "terminating"), joiner().pod(3, "absent"), joiner().with({ resolves: false })].forEach((set) =>
-        adding(set).breaks("eligible pod"),
+        checkAddition(set).breaks("eligible pod"),
       ),
-    "or was not probed": () => adding(joiner(), SPARE, without("mongo-3", joiner())).breaks("eligible pod"),
-    "or whose mongod cannot join": () =>
+    "adding a pod whose mongod was not read is refused": () =>
+      checkAddition(joiner(), SPARE, withoutProbeOf("mongo-3", joiner())).breaks("eligible pod"),
+    "adding a pod whose mongod is silent, shutting down or a standalone is refused": () =>
       ["silent", "stopping", "standalone"].forEach((kind) =>
-        adding(joiner().mongod(3, { kind })).breaks("mongod answers"),
+        checkAddition(joiner().mongod(3, { kind })).breaks("mongod answers"),
       ),
-    "or holds another set": () =>
-      adding(joiner().mongod(3, { kind: "outside", config: { setId: "theirs", members: [] } })).breaks("no other set"),
-    "or holds data, or may": () =>
-      [joiner().unreplicated(3, "some"), joiner().unreplicated(3, "unknown"), joiner().mongod(3, LOCKED)].forEach(
-        (set) => adding(set).breaks("erases no data"),
+    "adding a pod whose mongod holds another replica set is refused": () =>
+      checkAddition(joiner().mongod(3, { kind: "outside", config: { setId: "theirs", members: [] } })).breaks(
+        "no other set",
       ),
-    "unless a person allows it, or it is an arbiter": () =>
+    "adding a pod whose mongod holds, or may hold, data that the set lacks is refused": () =>
+      [joiner().unreplicated(3, "some"), joiner().unreplicated(3, "unknown"), joiner().mongod(3, UNAUTHORIZED)].forEach(
+        (set) => checkAddition(set).breaks("erases no data"),
+      ),
+    "adding a pod that holds its own data is allowed if the pod has discard-data or is an arbiter": () =>
       [{ "discard-data": "yes" }, { arbiter: "yes" }].forEach((option) =>
-        adding(joiner().unreplicated(3, "some").option(3, option)).passes(),
+        checkAddition(joiner().unreplicated(3, "some").option(3, option)).passes(),
       ),
-    "or its own claim was provisioned for it": () =>
-      adding(
+    "adding a pod that holds its own data is allowed if its claim was provisioned together with the pod": () =>
+      checkAddition(
         joiner()
           .unreplicated(3, "some")
           .claims({ 2: { provisioned: true, createdAt: 0 }, 3: { provisioned: true, createdAt: -2000 } }),
       ).passes(),
-    "which no other claim was": () =>
-      [
-        { 3: { provisioned: true, createdAt: -2001 } },
-        { 3: { createdAt: 0 } },
-        { 3: { provisioned: true, createdAt: 0, restored: true } },
-        { 2: { provisioned: true, createdAt: 0 } },
-        { kind: "forbidden" },
-      ].forEach((claims) => adding(joiner().unreplicated(3, "some").claims(claims)).breaks("erases no data")),
-    "all of its claims count": () => {
+    "adding a pod that holds its own data is refused if its claim is old, not provisioned, restored, missing or unreadable":
+      () =>
+        [
+          { 3: { provisioned: true, createdAt: -2001 } },
+          { 3: { createdAt: 0 } },
+          { 3: { provisioned: true, createdAt: 0, restored: true } },
+          { 2: { provisioned: true, createdAt: 0 } },
+          { kind: "forbidden" },
+        ].forEach((claims) => checkAddition(joiner().unreplicated(3, "some").claims(claims)).breaks("erases no data")),
+    "adding a pod that holds its own data is refused if only one of its two claims is new": () => {
       const set = joiner()
         .unreplicated(3, "some")
         .claims({ 3: { provisioned: true, createdAt: 0 } });
       const { snapshot } = set;
       snapshot.cluster.pods[3].claims.push("journal");
-      adding(set, SPARE, { snapshot }).breaks("erases no data");
+      checkAddition(set, SPARE, { snapshot }).breaks("erases no data");
     },
-    "a claim that was new proves nothing once its pod has been given up": () => {
+    "a pod that a recovery gave up is not added on the strength of a new claim, unless its mongod is fresh": () => {
       const set = joiner()
         .edit(1, { tags: { sidecarGivenUp: "mongo-3" } })
         .unreplicated(3, "unknown")
         .claims({ 3: { provisioned: true, createdAt: 0 } });
-      adding(set).passes();
-      adding(set.mongod(3, LOCKED)).breaks("erases no data");
+      checkAddition(set).passes();
+      checkAddition(set.mongod(3, UNAUTHORIZED)).breaks("erases no data");
     },
-    "of a former member": () =>
+    "adding a former member back is allowed": () =>
       [joiner("outside"), joiner("outside").edit(0, { tags: { sidecarGivenUp: "mongo-30" } })].forEach((set) =>
-        adding(set).passes(),
+        checkAddition(set).passes(),
       ),
-    "but not of a diverged one": () =>
-      adding(joiner("outside").unreplicated(3, "some").option(3, { "discard-data": "yes" })).breaks("erases no data"),
-    "nor of one that was given up and not compared, unless a person allows it": () => {
+    "adding back a former member that has writes which the set lacks is refused, even with discard-data": () =>
+      checkAddition(joiner("outside").unreplicated(3, "some").option(3, { "discard-data": "yes" })).breaks(
+        "erases no data",
+      ),
+    "adding back a given-up member whose oplog was not compared is refused, unless its pod has discard-data": () => {
       const set = joiner("outside").edit(1, { tags: { sidecarGivenUp: "mongo-4,mongo-3" } });
-      adding(set).breaks("erases no data");
-      adding(set.option(3, { "discard-data": "yes" })).passes();
+      checkAddition(set).breaks("erases no data");
+      checkAddition(set.option(3, { "discard-data": "yes" })).passes();
     },
   }));
 
 describe("a change to a member", () =>
   table({
-    "not to a foreign one": () =>
-      changing(given(`${THREE} x:down,novote`), 99, { tags: { sidecarZone: "a" } }).breaks("foreign"),
-    "nor is a foreign one moved to a pod that was not probed": () => {
+    "changing a foreign member is refused": () =>
+      checkChange(given(`${THREE} x:down,novote`), 99, { tags: { sidecarZone: "a" } }).breaks("foreign"),
+    "moving a member from an unknown Service to a pod whose mongod was not read is refused": () => {
       const set = given(DEAD).edit(2, { host: "mongo-2.old.db.svc.cluster.local:27017" });
-      changing(set, 2, { host: fullName(2) }, without("mongo-2", set)).breaks("foreign", "answer");
+      checkChange(set, 2, { host: fullName(2) }, withoutProbeOf("mongo-2", set)).breaks("foreign", "answer");
     },
-    "keeps what was set by hand": () =>
+    "changing a member's options is refused if its pod declares no member options": () =>
       [
         { tags: {} },
         { priority: 2 },
@@ -368,19 +389,19 @@ describe("a change to a member", () =>
         { horizons: { out: "a:1" } },
         { votes: 0, priority: 0 },
       ].forEach((change) =>
-        changing(given(`${THREE},tag`).option(2, { "discard-data": "yes" }), 2, change).breaks("by hand are kept"),
+        checkChange(given(`${THREE},tag`).option(2, { "discard-data": "yes" }), 2, change).breaks("by hand are kept"),
       ),
-    "a hidden or delayed member has no priority to keep": () =>
+    "the saved priority of a hidden or delayed member may be changed": () =>
       [{ hidden: true }, { delay: 5 }].forEach((option) =>
-        changing(given(`${THREE},spare`).edit(2, option), 2, { tags: { sidecarPriority: "0" } }).passes(),
+        checkChange(given(`${THREE},spare`).edit(2, option), 2, { tags: { sidecarPriority: "0" } }).passes(),
       ),
-    "unless its pod declares options": () =>
-      changing(given(THREE).option(2, { priority: "2" }), 2, { priority: 2 }).passes(),
-    "withholding a vote keeps them": () =>
-      [given(THREE), given(DEAD).pod(2, "absent")].forEach((set) => changing(set, 2, SPARE).passes()),
-    "a vote goes to an eligible, caught-up secondary": () =>
-      changing(withStatus(given(`${THREE},spare`), 2, { position: position(98) }), 2, VOTER).passes(),
-    "and to no other": () =>
+    "changing a member's priority is allowed if its pod declares that priority": () =>
+      checkChange(given(THREE).option(2, { priority: "2" }), 2, { priority: 2 }).passes(),
+    "withholding a member's vote does not count as changing options that were set by hand": () =>
+      [given(THREE), given(DEAD).pod(2, "absent")].forEach((set) => checkChange(set, 2, SPARE).passes()),
+    "an eligible secondary that is 2 s behind the primary may gain a vote": () =>
+      checkChange(withStatus(given(`${THREE},spare`), 2, { position: position(98) }), 2, VOTER).passes(),
+    "a member may not gain a vote if it lags, has no known optime, is syncing, or has no eligible pod": () =>
       [
         withStatus(given(`${THREE},spare`), 2, { position: position(97) }),
         withStatus(given(`${THREE},spare`), 2, { position: undefined }),
@@ -388,149 +409,167 @@ describe("a change to a member", () =>
         given("0:primary 1:secondary 2:syncing,spare"),
         given(`${THREE},spare`).pod(2, "not-ready"),
         given(`${THREE},spare`).pod(2, "absent"),
-      ].forEach((set) => changing(set, 2, VOTER).breaks("caught-up secondary")),
-    "the lag is counted from the primary": () =>
-      changing(given("0:secondary,lag 1:primary 2:secondary,spare,lag"), 2, VOTER).breaks("caught-up secondary"),
-    "a vote follows its data to a new address": () =>
-      [{ kind: "outside" }, { ...LOCKED, serving: true }].forEach((mongod) => moving(mongod).passes()),
-    "but not to an empty or unknown disk": () => {
-      moving(FRESH).breaks("empty disk");
-      [LOCKED, { kind: "outside", position: "empty" }].forEach((mongod) =>
-        moving(mongod).breaks(...(mongod === LOCKED ? ["erases no data"] : []), "empty disk"),
+      ].forEach((set) => checkChange(set, 2, VOTER).breaks("caught-up secondary")),
+    "the lag of a member that is to gain a vote is measured from the primary, and not from the first member": () =>
+      checkChange(given("0:secondary,lag 1:primary 2:secondary,spare,lag"), 2, VOTER).breaks("caught-up secondary"),
+    "a voter may move to a new address whose mongod holds the set's data": () =>
+      [{ kind: "outside" }, { ...UNAUTHORIZED, serving: true }].forEach((mongod) => checkMove(mongod).passes()),
+    "a voter may not move to a new address whose volume is empty or cannot be read": () => {
+      checkMove(FRESH).breaks("empty disk");
+      [UNAUTHORIZED, { kind: "outside", position: "empty" }].forEach((mongod) =>
+        checkMove(mongod).breaks(...(mongod === UNAUTHORIZED ? ["erases no data"] : []), "empty disk"),
       );
     },
-    "a member without a vote may go to an empty one": () => moving(FRESH, `${DEAD},spare`).passes(),
-    "but not to one with other data, unless it is an arbiter": () => {
-      moving(LOCKED, `${DEAD},spare`).breaks("erases no data");
-      moving(LOCKED, "0:primary 1:secondary 2:arbiter").passes();
+    "a non-voter may move to a new address whose volume is empty": () => checkMove(FRESH, `${DEAD},spare`).passes(),
+    "a non-voter may not move to a new address whose volume may hold other data, but an arbiter may": () => {
+      checkMove(UNAUTHORIZED, `${DEAD},spare`).breaks("erases no data");
+      checkMove(UNAUTHORIZED, "0:primary 1:secondary 2:arbiter").passes();
     },
-    "a new address must answer": () => moving(SILENT).breaks("mongod answers"),
+    "a member may not move to a new address whose mongod does not answer": () =>
+      checkMove(SILENT).breaks("mongod answers"),
   }));
 
 describe("a force", () =>
   table({
-    "of the same voters, when a majority of them hold the configuration": () =>
-      [HEADLESS, "0:secondary 1:secondary 2:down"].forEach((set) => forcing(given(set)).passes()),
-    "beside a silent voter, only by the first voter, and outranking": () => {
-      const set = () => given("0:secondary 1:secondary 2:down");
-      [forcing(set().from(1)), forcing(set(), { outranks: false })].forEach(({ breaks }) =>
-        breaks("only the first voter"),
-      );
-    },
-    "beside a foreign one, by any": () => forcing(given(`${HEADLESS} x:down`).from(1), { outranks: false }).passes(),
-    "an arbiter needs no data for that": () =>
-      forcing(given("0:secondary 1:arbiter 2:down").mongod(1, { position: undefined })).passes(),
-    "not in manual recovery, except by a person": () => {
+    "a force that keeps the same voters is allowed when a majority of them hold the configuration": () =>
+      [HEADLESS, "0:secondary 1:secondary 2:down"].forEach((set) => checkForce(given(set)).passes()),
+    "while a voter is silent, only the first voter may force, and only with a version that outranks other forces":
+      () => {
+        const set = () => given("0:secondary 1:secondary 2:down");
+        [checkForce(set().from(1)), checkForce(set(), { outranks: false })].forEach(({ breaks }) =>
+          breaks("only the first voter"),
+        );
+      },
+    "a silent foreign voter does not restrict which pod may force": () =>
+      checkForce(given(`${HEADLESS} x:down`).from(1), { outranks: false }).passes(),
+    "an arbiter counts towards the majority for a force although it has no data": () =>
+      checkForce(given("0:secondary 1:arbiter 2:down").mongod(1, { position: undefined })).passes(),
+    "with MONGO_SIDECAR_RECOVERY=manual, only a person may force": () => {
       const set = given(HEADLESS, { MONGO_SIDECAR_RECOVERY: "manual" });
-      forcing(set).breaks("manual");
-      forcing(set, { giveUp: [] }).passes();
+      checkForce(set).breaks("manual");
+      checkForce(set, { giveUp: [] }).passes();
     },
-    "not by a pod without the set": () => forcing(given(HEADLESS).mongod(0, FRESH)).breaks("holds the set"),
-    "not while a primary is in sight": () => forcing(given(THREE).from(1), { giveUp: [] }).breaks("in sight"),
-    "or in a peer's sight": () =>
+    "a pod whose mongod holds no configuration may not force": () =>
+      checkForce(given(HEADLESS).mongod(0, FRESH)).breaks("holds the set"),
+    "a force is refused while the local mongod sees a primary": () =>
+      checkForce(given(THREE).from(1), { giveUp: [] }).breaks("in sight"),
+    "a force is refused while another pod's mongod sees a primary": () =>
       [
         { statuses: [{ state: "secondary" }, { state: "primary" }] },
-        { ...LOCKED, setName: "rs0", seesPrimary: true },
-      ].forEach((peer) => forcing(given(HEADLESS).mongod(2, peer)).breaks("in sight")),
-    "another set's primary is no matter": () =>
+        { ...UNAUTHORIZED, setName: "rs0", seesPrimary: true },
+      ].forEach((peer) => checkForce(given(HEADLESS).mongod(2, peer)).breaks("in sight")),
+    "a primary of another replica set does not prevent a force": () =>
       [
         { statuses: [{ state: "primary" }], config: { setId: "theirs", version: 9, members: [] } },
-        { ...LOCKED, setName: "other", seesPrimary: true },
-        { ...LOCKED, setName: "rs0", seesPrimary: false },
-      ].forEach((peer) => forcing(given(HEADLESS).mongod(2, peer)).passes()),
-    "not with half of the voters": () => forcing(given("0:secondary 1:down")).breaks("majority of them"),
-    "not by counting a non-voter": () => forcing(given(`${ALONE} 3:secondary,spare`)).breaks("majority of them"),
-    "or an empty disk, an unread oplog, a locked mongod or another set": () =>
-      [
-        { position: "empty" },
-        { position: undefined },
-        { ...LOCKED, setName: "rs0" },
-        { config: { setId: "theirs", version: 1, term: 1, members: [] } },
-      ].forEach((peer) => forcing(given("0:secondary 1:secondary 2:down").mongod(1, peer)).breaks("majority of them")),
-    "or a voter whose older configuration has other voters": () => {
+        { ...UNAUTHORIZED, setName: "other", seesPrimary: true },
+        { ...UNAUTHORIZED, setName: "rs0", seesPrimary: false },
+      ].forEach((peer) => checkForce(given(HEADLESS).mongod(2, peer)).passes()),
+    "a force is refused when only half of the voters hold the configuration": () =>
+      checkForce(given("0:secondary 1:down")).breaks("majority of them"),
+    "a non-voter does not count towards the majority for a force": () =>
+      checkForce(given(`${ALONE} 3:secondary,spare`)).breaks("majority of them"),
+    "a voter that is empty, has an unreadable oplog, refuses the login or holds another set does not count towards a force":
+      () =>
+        [
+          { position: "empty" },
+          { position: undefined },
+          { ...UNAUTHORIZED, setName: "rs0" },
+          { config: { setId: "theirs", version: 1, term: 1, members: [] } },
+        ].forEach((peer) =>
+          checkForce(given("0:secondary 1:secondary 2:down").mongod(1, peer)).breaks("majority of them"),
+        ),
+    "a voter whose older configuration has other voters does not count towards the majority for a force": () => {
       const set = given("0:secondary 1:secondary 2:down").with({ version: 2 });
       [{ version: 1 }, { term: 0 }, { term: 0, version: 3 }].forEach((older) =>
-        forcing(set.mongod(1, { config: { ...set.config, ...older, members: set.members.slice(0, 2) } })).breaks(
+        checkForce(set.mongod(1, { config: { ...set.config, ...older, members: set.members.slice(0, 2) } })).breaks(
           "majority of them",
         ),
       );
     },
-    "not on an older configuration": () =>
+    "a force is refused if another pod holds a newer configuration": () =>
       [{ version: 2 }, { version: 2, term: undefined }].forEach((newer) => {
         const set = given(HEADLESS);
-        forcing(set.mongod(2, { config: { ...set.config, ...newer } })).breaks("newest configuration");
+        checkForce(set.mongod(2, { config: { ...set.config, ...newer } })).breaks("newest configuration");
       }),
-    "a forced configuration is ordered by its version alone": () => {
+    "a force is allowed when the local configuration has no term, and the same version as the others": () => {
       const set = given(HEADLESS);
-      forcing(set.mongod(0, { config: { ...set.config, term: undefined } })).passes();
+      checkForce(set.mongod(0, { config: { ...set.config, term: undefined } })).passes();
     },
-    "not of other voters": () => forcingAlone(gone(given(ALONE))).breaks("keeps the voters"),
-    "unless recovery is set to available": () =>
-      forcingAlone(gone(given(ALONE, { MONGO_SIDECAR_RECOVERY: "available" }))).passes(),
-    "which never gives up a running pod": () =>
-      forcingAlone(given(ALONE, { MONGO_SIDECAR_RECOVERY: "available" })).breaks("only by name"),
-    "a person must name each": () => {
-      forcingAlone(given(ALONE), { giveUp: ["mongo-1"] }).breaks("only by name");
-      forcingAlone(given(ALONE), { giveUp: ["mongo-1", "mongo-2"] }).passes();
+    "a force that drops voters is refused by default": () =>
+      checkForceToOneMember(withoutOtherPods(given(ALONE))).breaks("keeps the voters"),
+    "with MONGO_SIDECAR_RECOVERY=available, a force may drop voters whose pods are gone": () =>
+      checkForceToOneMember(withoutOtherPods(given(ALONE, { MONGO_SIDECAR_RECOVERY: "available" }))).passes(),
+    "even with MONGO_SIDECAR_RECOVERY=available, a force may not drop a running pod": () =>
+      checkForceToOneMember(given(ALONE, { MONGO_SIDECAR_RECOVERY: "available" })).breaks("only by name"),
+    "`recover` is refused unless the person names every running pod that it gives up": () => {
+      checkForceToOneMember(given(ALONE), { giveUp: ["mongo-1"] }).breaks("only by name");
+      checkForceToOneMember(given(ALONE), { giveUp: ["mongo-1", "mongo-2"] }).passes();
     },
-    "that is shutting down, locked or not probed": () => {
+    "`recover` must name a running pod whose mongod is shutting down, refuses the login or was not read": () => {
       const set = given(ALONE).pod(2, "absent");
-      forcing(set, { members: [set.member(0)], giveUp: [] }, without("mongo-1", set)).breaks("only by name");
-      [{ kind: "stopping" }, LOCKED].forEach((peer) =>
-        forcingAlone(set.mongod(1, peer), { giveUp: [] }).breaks("only by name"),
+      checkForce(set, { members: [set.member(0)], giveUp: [] }, withoutProbeOf("mongo-1", set)).breaks("only by name");
+      [{ kind: "stopping" }, UNAUTHORIZED].forEach((peer) =>
+        checkForceToOneMember(set.mongod(1, peer), { giveUp: [] }).breaks("only by name"),
       );
     },
-    "but not one that is empty, not Ready, or kept": () => {
-      [FRESH, { ...LOCKED, empty: true }].forEach((peer) =>
-        forcingAlone(given(ALONE).pod(2, "not-ready").mongod(1, peer), { giveUp: [] }).passes(),
+    "`recover` need not name a pod that is empty, is not Ready, or stays a member": () => {
+      [FRESH, { ...UNAUTHORIZED, empty: true }].forEach((peer) =>
+        checkForceToOneMember(given(ALONE).pod(2, "not-ready").mongod(1, peer), { giveUp: [] }).passes(),
       );
-      forcing(given(ALONE), { giveUp: [] }).passes();
+      checkForce(given(ALONE), { giveUp: [] }).passes();
     },
-    "a change of addresses gives up nobody": () => forcing(given(HEADLESS).pod(3, "ready")).passes(),
+    "a force that keeps every voter is allowed although a running pod outside the set does not answer": () =>
+      checkForce(given(HEADLESS).pod(3, "ready")).passes(),
   }));
 
 describe("an initiation", () =>
   table({
-    "among fresh pods": () => initiating(given(NEW)).passes(),
-    "not by an excluded pod": () => initiating(given(NEW).pod(0, "not-ready")).breaks("eligible pod"),
-    "or on a mongod that is not fresh": () => {
+    "initiating a set is allowed when every pod has a fresh mongod": () => checkInitiation(given(NEW)).passes(),
+    "a pod that is not eligible may not initiate a set": () =>
+      checkInitiation(given(NEW).pod(0, "not-ready")).breaks("eligible pod"),
+    "initiating a set is refused on a mongod that is not fresh": () => {
       const { snapshot } = given(NEW);
-      initiating(given(NEW), { snapshot: { ...snapshot, local: LOCKED } }).breaks("fresh mongod initiates");
+      checkInitiation(given(NEW), { snapshot: { ...snapshot, local: UNAUTHORIZED } }).breaks("fresh mongod initiates");
     },
-    "not beside a standalone's collections": () => initiating(given(NEW).unreplicated(1, "some")).breaks("standalone"),
-    "unless they are its own, an arbiter's, only users, or may be erased": () =>
+    "initiating a set is refused while another pod holds a standalone's collections": () =>
+      checkInitiation(given(NEW).unreplicated(1, "some")).breaks("standalone"),
+    "a standalone's data does not prevent initiation if it is the initiator's, an arbiter's, only users, or may be erased":
+      () =>
+        [
+          given(NEW).unreplicated(0, "some"),
+          given(NEW).unreplicated(1, "some").option(1, { arbiter: "true" }),
+          given(NEW).with({ unreplicatedBy: new Map([[1, { kind: "some", onlyUsers: true }]]) }),
+          given(NEW).unreplicated(1, "some").option(1, { "discard-data": "true" }),
+        ].forEach((set) => checkInitiation(set).passes()),
+    "initiating a set is refused with MONGO_SIDECAR_BOOTSTRAP=never": () =>
+      checkInitiation(given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "never" })).breaks("allowed"),
+    "initiating a set is refused while another pod is a member of a set": () =>
+      checkInitiation(given("0:fresh 1:secondary")).breaks("holds a configuration", "has started"),
+    "initiating a set is refused while another pod's mongod was not read, is silent or refuses the login": () =>
       [
-        given(NEW).unreplicated(0, "some"),
-        given(NEW).unreplicated(1, "some").option(1, { arbiter: "true" }),
-        given(NEW).with({ unreplicatedBy: new Map([[1, { kind: "some", onlyUsers: true }]]) }),
-        given(NEW).unreplicated(1, "some").option(1, { "discard-data": "true" }),
-      ].forEach((set) => initiating(set).passes()),
-    "not when bootstrap is off": () => initiating(given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "never" })).breaks("allowed"),
-    "not beside a set": () => initiating(given("0:fresh 1:secondary")).breaks("holds a configuration", "has started"),
-    "not beside a pod that was not probed, or is silent or locked": () =>
-      [
-        initiating(given(NEW), without("mongo-1", given(NEW))),
-        ...[SILENT, LOCKED].map((peer) => initiating(given(NEW).mongod(1, peer))),
+        checkInitiation(given(NEW), withoutProbeOf("mongo-1", given(NEW))),
+        ...[SILENT, UNAUTHORIZED].map((peer) => checkInitiation(given(NEW).mongod(1, peer))),
       ].forEach(({ breaks }) => breaks("has started")),
-    "a pod that has run and stopped holds up all but an eager one": () =>
+    "a pod that has run and stopped prevents initiation, except with MONGO_SIDECAR_BOOTSTRAP=eager": () =>
       ["auto", "eager"].forEach((mode) => {
         const set = given(NEW, { MONGO_SIDECAR_BOOTSTRAP: mode }).pod(1, "pending");
         const { snapshot } = set;
         snapshot.cluster.pods[1].started = true;
-        initiating(set, { snapshot })[mode === "auto" ? "breaks" : "passes"]("has started");
+        checkInitiation(set, { snapshot })[mode === "auto" ? "breaks" : "passes"]("has started");
       }),
-    "with claims that are seen, new, unbound or forbidden": () =>
-      [
-        given(NEW).claims({ 0: {}, 1: {} }),
-        given(NEW)
-          .pod(1, "pending")
-          .claims({ 1: { createdAt: 0, provisioned: true }, 5: { bound: false } }),
-        given(NEW).claims({ kind: "forbidden" }),
-        given(NEW)
-          .claims({ 1: { name: "shared" } })
-          .pod(1, { claim: "shared" }),
-      ].forEach((set) => initiating(set).passes()),
-    "not with one that is unseen, restored, or older than its Pending pod": () =>
+    "initiating a set is allowed when each claim has a fresh mongod, is new or is unbound, or claims may not be read":
+      () =>
+        [
+          given(NEW).claims({ 0: {}, 1: {} }),
+          given(NEW)
+            .pod(1, "pending")
+            .claims({ 1: { createdAt: 0, provisioned: true }, 5: { bound: false } }),
+          given(NEW).claims({ kind: "forbidden" }),
+          given(NEW)
+            .claims({ 1: { name: "shared" } })
+            .pod(1, { claim: "shared" }),
+        ].forEach((set) => checkInitiation(set).passes()),
+    "initiating a set is refused if a claim has no pod, is restored, or is not new for its Pending pod": () =>
       [
         { 0: {}, 5: {} },
         { 0: { name: "data-west-mongo-0" } },
@@ -538,196 +577,205 @@ describe("an initiation", () =>
         { 1: { provisioned: true } },
         { 1: { createdAt: 0 } },
         { 5: { createdAt: 0, provisioned: true } },
-      ].forEach((claims) => initiating(given(NEW).pod(1, "pending").claims(claims)).breaks("volume claim")),
-    "or new, but under a pod that has started": () =>
-      initiating(
+      ].forEach((claims) => checkInitiation(given(NEW).pod(1, "pending").claims(claims)).breaks("volume claim")),
+    "initiating a set is refused if a new claim belongs to a pod that has started and does not answer": () =>
+      checkInitiation(
         given(NEW)
           .mongod(1, SILENT)
           .claims({ 1: { createdAt: 0, provisioned: true } }),
       ).breaks("has started", "volume claim"),
-    "not with claims that were not read": () =>
+    "initiating a set is refused if the pods' claims were not read, or reading them failed": () =>
       [given(NEW).claims({ kind: "unknown" }), given(NEW).claims({ kind: "not-read" })].forEach((set) =>
-        initiating(set).breaks("volume claim"),
+        checkInitiation(set).breaks("volume claim"),
       ),
   }));
 
-describe("names", () =>
+describe("matching members to pods", () =>
   table({
-    "a StatefulSet's own name may hold a number": () =>
-      removing(
+    "a healthy member of a StatefulSet whose name contains a number is recognised as wanted, and is not removed": () =>
+      checkRemoval(
         given(`${THREE} x:secondary`)
           .edit(99, { host: "db-7a-1.mongo:27017" })
           .with({ sets: [statefulSetManifest("mongo", 3), statefulSetManifest("db-7a", 2)] }),
         99,
       ).breaks("healthy, wanted"),
-    "a pod is wanted without its StatefulSet, unless it is retired": () => {
-      removing(given(THREE).listOnly(), 2).breaks("healthy, wanted");
-      removing(given(`${DEAD},tag`).pod(2, { owner: "ReplicaSet", terminating: true }), 2).passes();
+    "a pod whose StatefulSet is unknown counts as wanted, unless it has no StatefulSet and is being deleted": () => {
+      checkRemoval(given(THREE).listOnly(), 2).breaks("healthy, wanted");
+      checkRemoval(given(`${DEAD},tag`).pod(2, { owner: "ReplicaSet", terminating: true }), 2).passes();
     },
-    "where the pods have no service, a member's name may have any": () =>
-      removing(
+    "when the pods have no Service, a member under any Service name is not foreign, and may be removed": () =>
+      checkRemoval(
         [0, 1].reduce((set, ordinal) => set.pod(ordinal, { owner: "ReplicaSet" }), given(DEAD).pod(2, "absent")),
         2,
       ).passes(),
     "a force that swaps one voter for another is refused": () => {
       const set = given(`${HEADLESS} 3:secondary,spare`);
-      forcing(set, {
+      checkForce(set, {
         members: set.members.map((member) => ({ ...member, ...(member.id === 2 ? SPARE : VOTER) })),
       }).breaks("keeps the voters");
     },
-    "an ordinal has all its digits": () =>
-      removing(given("0:primary 1:secondary 10:secondary").replicas(2).pod(10, "absent"), 10).passes(),
-    "a foreign member may stay as it is": () => unchanged(given(`${THREE} x:down,novote`)).passes(),
-    "a member without a status is not up, and gains no vote": () => {
+    "the member mongo-10 counts as retired in a StatefulSet of two replicas, and may be removed": () =>
+      checkRemoval(given("0:primary 1:secondary 10:secondary").replicas(2).pod(10, "absent"), 10).passes(),
+    "a reconfiguration that leaves a foreign member unchanged is allowed": () =>
+      checkUnchanged(given(`${THREE} x:down,novote`)).passes(),
+    "a member that is missing from replSetGetStatus may not gain a vote": () => {
       const set = given(`${THREE},spare`);
-      changing(set.mongod(0, { statuses: set.snapshot.local.statuses.slice(0, 2) }), 2, VOTER).breaks("caught-up");
+      checkChange(set.mongod(0, { statuses: set.snapshot.local.statuses.slice(0, 2) }), 2, VOTER).breaks("caught-up");
     },
-    "a new member may come first in the list": () =>
-      reconfiguring(joiner(), [{ ...plainMember(3, fullName(3)), ...SPARE }, ...joiner().members]).passes(),
+    "a reconfiguration may put a new member first in the list of members": () =>
+      checkReconfiguration(joiner(), [{ ...plainMember(3, fullName(3)), ...SPARE }, ...joiner().members]).passes(),
   }));
 
 const LAST_WRITE = { term: 1, seconds: 100, increment: 0 };
 const REFUSES = { kind: "silent", cause: "refused" };
-const lost = (mongod, env?) => given(THREE, env).from(1).with({ scope: "all" }).mongod(0, mongod);
-const failingOver = (set, options?) =>
-  judging(set, { kind: "step-up", cause: { kind: "crash", former: "mongo-0", mustHold: LAST_WRITE } }, options);
+const withOldPrimary = (mongod, env?) => given(THREE, env).from(1).with({ scope: "all" }).mongod(0, mongod);
+const checkFailover = (set, options?) =>
+  checkStep(set, { kind: "step-up", cause: { kind: "crash", former: "mongo-0", mustHold: LAST_WRITE } }, options);
 
 describe("a failover", () =>
   table({
-    "follows a refusal, or the old primary's own word": () =>
-      [REFUSES, { kind: "stopping" }].forEach((mongod) => failingOver(lost(mongod)).passes()),
-    "never follows silence": () => {
-      for (const mongod of [SILENT, LOCKED]) failingOver(lost(mongod)).breaks("silence");
-      const set = lost(REFUSES);
-      failingOver(set, without("mongo-0", set)).breaks("silence");
+    "a failover after a crash is allowed when the old primary's port refuses, or its mongod reports shutting down":
+      () => [REFUSES, { kind: "stopping" }].forEach((mongod) => checkFailover(withOldPrimary(mongod)).passes()),
+    "a failover after a crash is refused when the old primary is silent, refuses the login or was not read": () => {
+      for (const mongod of [SILENT, UNAUTHORIZED]) checkFailover(withOldPrimary(mongod)).breaks("silence");
+      const set = withOldPrimary(REFUSES);
+      checkFailover(set, withoutProbeOf("mongo-0", set)).breaks("silence");
     },
-    "is not called beside a primary": () => {
-      failingOver(lost(undefined)).breaks("is primary");
-      const set = lost(REFUSES).state(0, "down").state(1, "primary");
-      failingOver(set, { target: "mongo-2", ...without("mongo-1", set) }).breaks("is primary");
+    "a failover is refused while any mongod is primary": () => {
+      checkFailover(withOldPrimary(undefined)).breaks("is primary");
+      const set = withOldPrimary(REFUSES).state(0, "down").state(1, "primary");
+      checkFailover(set, { target: "mongo-2", ...withoutProbeOf("mongo-1", set) }).breaks("is primary");
     },
-    "is not called when it is turned off, or paused": () => {
-      failingOver(lost(REFUSES, { MONGO_SIDECAR_FAST_FAILOVER: " No " })).breaks("is on");
-      failingOver(lost(REFUSES).replicas(3, PAUSED)).breaks("paused");
+    "a failover is refused when fast failover is turned off, or the StatefulSet is paused": () => {
+      checkFailover(withOldPrimary(REFUSES, { MONGO_SIDECAR_FAST_FAILOVER: " No " })).breaks("is on");
+      checkFailover(withOldPrimary(REFUSES).replicas(3, PAUSED)).breaks("paused");
     },
-    "asks no pod that is leaving": () => {
-      failingOver(lost(REFUSES).pod(1, "terminating")).breaks("leaving");
-      failingOver(lost(REFUSES).replicas(2), { target: "mongo-2" }).breaks("leaving");
+    "a failover does not ask a terminating or retired pod to stand for election": () => {
+      checkFailover(withOldPrimary(REFUSES).pod(1, "terminating")).breaks("leaving");
+      checkFailover(withOldPrimary(REFUSES).replicas(2), { target: "mongo-2" }).breaks("leaving");
     },
-    "asks only a secondary": () => failingOver(lost(REFUSES).state(1, "syncing")).breaks("only on a secondary"),
+    "a failover does not ask a member in initial sync to stand for election": () =>
+      checkFailover(withOldPrimary(REFUSES).state(1, "syncing")).breaks("only on a secondary"),
   }));
 
 describe("a reconfiguration from another pod", () => {
-  const standingIn = (idleSidecars) => {
+  const checkStandIn = (idleSidecars) => {
     const set = given(THREE).from(1).with({ scope: "all", extras: { idleSidecars } });
-    return reconfiguring(set, set.members, { target: "mongo-0" });
+    return checkReconfiguration(set, set.members, { target: "mongo-0" });
   };
   table({
-    "passes while the primary's sidecar is not at work": () => standingIn(["mongo-0"]).passes(),
-    "and not while it is, or has not been asked": () =>
-      [[], ["mongo-2"], undefined].forEach((idle) => standingIn(idle).breaks("not at work")),
+    "another pod's sidecar may reconfigure while the primary's sidecar is not working": () =>
+      checkStandIn(["mongo-0"]).passes(),
+    "another pod's sidecar may not reconfigure while the primary's sidecar is working, or has not been asked": () =>
+      [[], ["mongo-2"], undefined].forEach((idle) => checkStandIn(idle).breaks("not at work")),
   });
 });
 
-describe("an arbiter counts towards the new majority", () =>
+describe("a set with an arbiter", () =>
   table({
-    "only if its heartbeats reach the primary": () => {
+    "an arbiter counts towards the healthy majority only if its heartbeats reach the primary": () => {
       const allowed = { MONGO_SIDECAR_ONE_COPY_WRITES: "true" };
-      changing(given("0:primary 1:down 2:arbiter", allowed), 1, SPARE).passes();
-      changing(given("0:primary 1:down 2:arbiter,deaf", allowed), 1, SPARE).breaks("healthy majority");
+      checkChange(given("0:primary 1:down 2:arbiter", allowed), 1, SPARE).passes();
+      checkChange(given("0:primary 1:down 2:arbiter,deaf", allowed), 1, SPARE).breaks("healthy majority");
     },
-    "a majority write comes to be on one member only by a person's choice": () => {
-      changing(given("0:primary 1:down 2:arbiter"), 1, SPARE).breaks("on one member only");
-      changing(given("0:primary 1:down 2:arbiter").option(1, { votes: "0" }), 1, SPARE).passes();
+    "a set with an arbiter is left with one data-bearing voter only if a person has chosen that": () => {
+      checkChange(given("0:primary 1:down 2:arbiter"), 1, SPARE).breaks("on one member only");
+      checkChange(given("0:primary 1:down 2:arbiter").option(1, { votes: "0" }), 1, SPARE).passes();
     },
   }));
 
 describe("an announcement", () => {
   const moved = () => given(THREE).state(2, "outside");
-  const announcing = (set, change = {}, target = "mongo-2") =>
-    judging(set, { kind: "announce", term: 1, primaryHost: fullName(0), ...change }, { target });
+  const checkAnnouncement = (set, change = {}, target = "mongo-2") =>
+    checkStep(set, { kind: "announce", term: 1, primaryHost: fullName(0), ...change }, { target });
   table({
-    "passes for a member that has yet to hear of its address": () => announcing(moved()).passes(),
-    "also while another member has no pod": () => announcing(moved().pod(1, "absent")).passes(),
-    "comes only from the primary": () => {
-      announcing(moved().from(1)).breaks("only the primary's");
-      announcing(moved().mongod(0, FRESH)).breaks("only the primary's");
+    "the primary may announce its configuration to a member that has not yet heard of its new address": () =>
+      checkAnnouncement(moved()).passes(),
+    "the primary may announce its configuration while another member has no pod": () =>
+      checkAnnouncement(moved().pod(1, "absent")).passes(),
+    "only the primary's sidecar may announce a configuration": () => {
+      checkAnnouncement(moved().from(1)).breaks("only the primary's");
+      checkAnnouncement(moved().mongod(0, FRESH)).breaks("only the primary's");
     },
-    "names no other source or term": () =>
+    "an announcement of a configuration is refused if it names another host or term than the primary's": () =>
       [{ term: 2 }, { primaryHost: fullName(1) }].forEach((change) =>
-        announcing(moved(), change).breaks("names the primary"),
+        checkAnnouncement(moved(), change).breaks("names the primary"),
       ),
-    "goes to no pod that is not a member": () =>
-      announcing(joiner("outside"), {}, "mongo-3").breaks("member's address"),
-    "and to no mongod that is empty, unread or in another set": () => {
+    "a configuration may not be announced to a pod that is not a member": () =>
+      checkAnnouncement(joiner("outside"), {}, "mongo-3").breaks("member's address"),
+    "a configuration may not be announced to a mongod that is fresh, was not read, or holds another set": () => {
       for (const mongod of [FRESH, { config: { setId: "other", members: [] } }])
-        announcing(moved().mongod(2, mongod)).breaks("holds this set");
-      announcing(given(THREE)).breaks("holds this set");
+        checkAnnouncement(moved().mongod(2, mongod)).breaks("holds this set");
+      checkAnnouncement(given(THREE)).breaks("holds this set");
     },
   });
 });
 
 describe("an election", () => {
-  const standing = (set) => judging(set, AFTER_HANDOVER);
+  const checkStepUp = (set) => checkStep(set, AFTER_HANDOVER);
   const at = (changes) => ({ position: { ...LAST_WRITE, ...changes } });
   table({
-    "needs a majority that answers, holds data and is not ahead": () => {
-      standing(lost(REFUSES)).passes();
-      const unfit = [SILENT, FRESH, { initialSync: true }, { position: undefined }, { ...LOCKED, ...at({}) }];
+    "replSetStepUp needs a majority of voters that answer, hold data and are not ahead of the candidate": () => {
+      checkStepUp(withOldPrimary(REFUSES)).passes();
+      const unfit = [SILENT, FRESH, { initialSync: true }, { position: undefined }, { ...UNAUTHORIZED, ...at({}) }];
       for (const mongod of [...unfit, at({ term: 2, seconds: 1 }), at({ seconds: 101 }), at({ increment: 1 })])
-        standing(lost(REFUSES).mongod(2, mongod)).breaks("majority of voters that answer");
-      standing(lost(REFUSES).mongod(2, { ...LOCKED, serving: true, ...at({ seconds: 99, increment: 5 }) })).passes();
+        checkStepUp(withOldPrimary(REFUSES).mongod(2, mongod)).breaks("majority of voters that answer");
+      checkStepUp(
+        withOldPrimary(REFUSES).mongod(2, { ...UNAUTHORIZED, serving: true, ...at({ seconds: 99, increment: 5 }) }),
+      ).passes();
     },
-    "half is no majority, and a vote that the server does not count is none": () => {
+    "half of the voters are no majority for replSetStepUp, and a newlyAdded member is not counted as a voter": () => {
       const four = (last) => given(`0:down 1:secondary 2:secondary ${last}`).from(1).with({ scope: "all" });
-      standing(four("3:down")).breaks("majority of voters that answer");
-      standing(four("3:down,uncounted")).passes();
+      checkStepUp(four("3:down")).breaks("majority of voters that answer");
+      checkStepUp(four("3:down,uncounted")).passes();
     },
-    "a failover's candidate has the last known write": () =>
-      failingOver(
-        lost(REFUSES)
+    "a failover is refused if the candidate lacks the old primary's last known write": () =>
+      checkFailover(
+        withOldPrimary(REFUSES)
           .mongod(1, at({ seconds: 99 }))
           .mongod(2, at({ seconds: 99 })),
       ).breaks("last known write"),
-    "a winner catches up while a member is ahead": () => {
+    "a new primary's catch-up may not be ended while a member that answers is ahead of it": () => {
       const winner = (mongod) =>
-        judging(given(THREE).with({ scope: "all" }).mongod(2, mongod), { kind: "end-catch-up" });
+        checkStep(given(THREE).with({ scope: "all" }).mongod(2, mongod), { kind: "end-catch-up" });
       winner(at({ increment: 1 })).breaks("is ahead");
       [SILENT, at({})].forEach((mongod) => winner(mongod).passes());
     },
   });
 });
 
-describe("what the checker does not know", () =>
+describe("an unknown kind of step", () =>
   table({
-    "a kind of step is refused": () =>
+    "a step of an unknown kind is refused": () =>
       ["drop-everything", "toString"].forEach((kind) =>
-        judging(given(THREE), { kind }).breaks("a kind that has invariants"),
+        checkStep(given(THREE), { kind }).breaks("a kind that has invariants"),
       ),
   }));
 
-describe("who initiates", () => {
+describe("which pod initiates", () => {
   const all = (notation = NEW) => given(notation).with({ scope: "all" });
   table({
-    "only the first pod": () => {
-      initiating(all().from(1)).breaks("only the first pod");
-      initiating(all().from(1).listOnly().pod(0, "absent")).breaks("only the first pod");
-      initiating(all().with({ sets: [statefulSetManifest("mongo", 2), statefulSetManifest("alpha", 1)] })).breaks(
+    "only the first pod of the first StatefulSet may initiate a set": () => {
+      checkInitiation(all().from(1)).breaks("only the first pod");
+      checkInitiation(all().from(1).listOnly().pod(0, "absent")).breaks("only the first pod");
+      checkInitiation(all().with({ sets: [statefulSetManifest("mongo", 2), statefulSetManifest("alpha", 1)] })).breaks(
         "only the first",
       );
-      initiating(all().with({ sets: [statefulSetManifest("mongo", 2), statefulSetManifest("alpha", 0)] })).passes();
-      initiating(
+      checkInitiation(
+        all().with({ sets: [statefulSetManifest("mongo", 2), statefulSetManifest("alpha", 0)] }),
+      ).passes();
+      checkInitiation(
         all("1:fresh")
           .from(1)
           .with({ sets: [statefulSetManifest("mongo", 1, {}, { ordinals: { start: 1 } })] }),
       ).passes();
     },
-    "without StatefulSets, only the oldest pod that can be primary": () => {
+    "without StatefulSets, only the oldest pod that can be primary may initiate a set": () => {
       const aged = (...createdAt) =>
         createdAt.reduce((each, at, ordinal) => each.pod(ordinal, { owner: null, createdAt: at }), all().listOnly());
-      initiating(aged(1000, 2000)).passes();
-      initiating(aged(1000, 1000)).passes();
-      initiating(aged(2000, 1000)).breaks("only the first pod");
+      checkInitiation(aged(1000, 2000)).passes();
+      checkInitiation(aged(1000, 1000)).passes();
+      checkInitiation(aged(2000, 1000)).breaks("only the first pod");
       const unable = [
         { arbiter: "true" },
         { hidden: "true" },
@@ -735,17 +783,19 @@ describe("who initiates", () => {
         { votes: "0" },
         { priority: "0" },
       ];
-      for (const options of unable) initiating(aged(2000, 1000).option(1, options)).passes();
+      for (const options of unable) checkInitiation(aged(2000, 1000).option(1, options)).passes();
     },
-    "or a former standalone": () => initiating(all().from(1).unreplicated(1, "some")).passes(),
-    "not a lone pod on a claim that may not be read": () => {
-      const forbidden = (notation, env?) => given(notation, env).listOnly().claims({ kind: "forbidden" });
-      initiating(forbidden("0:fresh")).breaks("lone pod");
-      initiating(forbidden(NEW).option(1, { arbiter: "true" })).breaks("lone pod");
-      initiating(forbidden(NEW).pod(1, { claim: undefined })).breaks("lone pod");
-      initiating(forbidden(NEW)).passes();
-      initiating(forbidden("0:fresh").pod(0, { claim: undefined })).passes();
-      initiating(forbidden("0:fresh", { MONGO_SIDECAR_BOOTSTRAP: "eager" })).passes();
-    },
+    "a pod that holds a standalone's data may initiate a set although it is not the first pod": () =>
+      checkInitiation(all().from(1).unreplicated(1, "some")).passes(),
+    "a lone pod on a claim may not initiate a set while the Role may not read claims, unless bootstrap is eager":
+      () => {
+        const forbidden = (notation, env?) => given(notation, env).listOnly().claims({ kind: "forbidden" });
+        checkInitiation(forbidden("0:fresh")).breaks("lone pod");
+        checkInitiation(forbidden(NEW).option(1, { arbiter: "true" })).breaks("lone pod");
+        checkInitiation(forbidden(NEW).pod(1, { claim: undefined })).breaks("lone pod");
+        checkInitiation(forbidden(NEW)).passes();
+        checkInitiation(forbidden("0:fresh").pod(0, { claim: undefined })).passes();
+        checkInitiation(forbidden("0:fresh", { MONGO_SIDECAR_BOOTSTRAP: "eager" })).passes();
+      },
   });
 });

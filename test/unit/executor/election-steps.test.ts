@@ -19,15 +19,15 @@ import {
 import { verdictOn } from "../../support/verdict.js";
 
 const mustHold = wrote(0).position;
-const standing = (kind, facts = {}) => ({ kind: "step-up", cause: { kind, mustHold, ...facts } });
-const ELECT = standing("no-primary");
-const CRASH = standing("crash", { former: "mongo-2" });
+const stepUpFor = (kind, facts = {}) => ({ kind: "step-up", cause: { kind, mustHold, ...facts } });
+const ELECT = stepUpFor("no-primary");
+const CRASH = stepUpFor("crash", { former: "mongo-2" });
 const HEARTBEAT = { primaryHost: fullName(0), setName: "rs0", version: 1, term: 1, strangerId: 9 };
 const FOLLOW = { kind: "follow", followers: ["mongo-1"], lost: ["dead:1"], heartbeat: HEARTBEAT };
 const ONE_DOWN = "0:secondary 1:secondary 2:down";
 const known = (value) => ({ kind: "known", value });
 /** A set in which the disk of the primary, pod 0, hangs, and every fact that the election needs has been read. */
-const stalled = (notation = THREE, env = {}, facts = {}, primary = {}) =>
+const hungDisk = (notation = THREE, env = {}, facts = {}, primary = {}) =>
   given(notation, env)
     .mongod(0, { ...wrote(5), durable: mustHold, commitPoint: mustHold, commitAgeMs: 4500, ...primary })
     .with({
@@ -39,12 +39,12 @@ const stalled = (notation = THREE, env = {}, facts = {}, primary = {}) =>
         ...facts,
       },
     });
-const knowing = (facts) => stalled(THREE, {}, facts);
+const hungDiskWith = (facts) => hungDisk(THREE, {}, facts);
 const silentTo = (set, ...ordinals) =>
   set.with({
     extras: { silentTo: known(ordinals.map((each) => `mongo-${each}`)), defaultWriteConcern: known("majority") },
   });
-const underDefault = (defaultWriteConcern, env?) => {
+const withDefaultConcern = (defaultWriteConcern, env?) => {
   const set = silentTo(given(ONE_DOWN, env), 0, 1);
   return set.with({ extras: { ...set.extras, defaultWriteConcern } });
 };
@@ -53,11 +53,13 @@ const crashed = (env?) => given(ONE_DOWN, env).mongod(2, REFUSES);
 
 /**
  * Defines one test for each row. A row has a situation, a set, and a phrase from each invariant that refuses the step (none
- * if the step passes). The test's name is the verdict, the `action` and the situation.
+ * if the step passes). The test's name is the `action`, the verdict and the situation.
  */
-const judging = (change, rows, step = {}) =>
+const testVerdicts = (action, change, rows, step = {}) =>
   describe(`the checker, given ${change.cause?.kind ?? change.kind}`, () =>
-    test.each(rows)("%s", (_name, set, words = "", differences = {}) => {
+    test.each(
+      rows.map(([situation, ...row]) => [`${action} is ${row[1] ? "refused" : "allowed"} when ${situation}`, ...row]),
+    )("%s", (_name, set, words = "", differences = {}) => {
       const changed = change.cause
         ? { ...change, cause: { ...change.cause, ...differences } }
         : { ...change, ...differences };
@@ -70,33 +72,50 @@ const judging = (change, rows, step = {}) =>
       );
     }));
 
-judging(ELECT, [
+testVerdicts("an election in a set without a primary", ELECT, [
   ["every voter answers", given(HEADLESS)],
   ["a voter is silent", given(ONE_DOWN), "could return"],
-  ["a voter is silent at an IP that is still its own", givenByIp(ONE_DOWN), "could return"],
+  ["a voter is silent at an IP that its pod still has", givenByIp(ONE_DOWN), "could return"],
   ["a voter is empty", given(HEADLESS).mongod(2, { position: "empty" }), "could return"],
   [
     "a voter holds another set",
     given(HEADLESS).mongod(2, { config: { ...given(THREE).config, setId: "x" } }),
     "could return",
   ],
-  ["a voter's IP is gone", givenByIp(ONE_DOWN).pod(2, "absent")],
+  ["a silent voter was addressed by IP, and its pod is gone", givenByIp(ONE_DOWN).pod(2, "absent")],
   ["an arbiter is silent", given(ONE_DOWN).edit(2, { arbiter: true })],
-  ["the last primary answers", given(ONE_DOWN), "", { former: "mongo-1" }],
-  ["the last primary is the silent one", given(ONE_DOWN), "could return", { former: "mongo-2" }],
-  ["after our force", given(ONE_DOWN).with({ configTerm: undefined }), "", { forced: true }],
-  ["after another's force", given(ONE_DOWN).with({ configTerm: undefined }), "could return"],
-  ["after a force that a primary has taken over", given(ONE_DOWN), "could return", { forced: true }],
+  ["a voter is silent, but the last primary answers", given(ONE_DOWN), "", { former: "mongo-1" }],
+  ["the last primary is silent", given(ONE_DOWN), "could return", { former: "mongo-2" }],
   [
-    "the last primary is away with a later write",
+    "a voter is silent, and this sidecar has just forced the configuration",
+    given(ONE_DOWN).with({ configTerm: undefined }),
+    "",
+    { forced: true },
+  ],
+  [
+    "a voter is silent, and another sidecar forced the configuration",
+    given(ONE_DOWN).with({ configTerm: undefined }),
+    "could return",
+  ],
+  [
+    "a voter is silent, and there has been a primary since this sidecar's force",
+    given(ONE_DOWN),
+    "could return",
+    { forced: true },
+  ],
+  [
+    "the last primary is gone, and had reported a write that the candidate lacks",
     afterLoss(givenByIp(ONE_DOWN).pod(2, "absent"), 1),
     "which is away reported",
   ],
-  ["the last primary is away with no later write", afterLoss(givenByIp(ONE_DOWN).pod(2, "absent"), 0)],
-  ["the last primary is back without its last write", afterLoss(given(HEADLESS), 1)],
-  ["a voter is ahead", given(HEADLESS).mongod(2, wrote(1)), "every write"],
   [
-    "a voter that refuses the login is ahead",
+    "the last primary is gone, and the candidate has its last reported write",
+    afterLoss(givenByIp(ONE_DOWN).pod(2, "absent"), 0),
+  ],
+  ["the last primary is back without its last write", afterLoss(given(HEADLESS), 1)],
+  ["a voter is ahead of the candidate", given(HEADLESS).mongod(2, wrote(1)), "every write"],
+  [
+    "a voter that refuses the login is ahead of the candidate",
     given(HEADLESS).mongod(2, { kind: "unauthorized", ...wrote(1) }),
     "every write",
   ],
@@ -106,19 +125,19 @@ judging(ELECT, [
     "majority",
   ],
   ["there is a primary", given(THREE).from(1), "is primary"],
-  ["the target is the primary", given(THREE), "only on a secondary"],
-  ["the target is leaving", given(HEADLESS).pod(0, "terminating"), "leaving"],
-  ["turned off", given(HEADLESS, SLOW_FAILOVER), "fast failover"],
-  ["paused", given(HEADLESS).replicas(3, PAUSED), "paused"],
-  ["from an old list of pods", given(HEADLESS).with({ extras: { remembered: true } }), "current list"],
+  ["the candidate is already primary", given(THREE), "only on a secondary"],
+  ["the candidate's pod is terminating", given(HEADLESS).pod(0, "terminating"), "leaving"],
+  ["fast failover is turned off", given(HEADLESS, SLOW_FAILOVER), "fast failover"],
+  ["the StatefulSet is paused", given(HEADLESS).replicas(3, PAUSED), "paused"],
+  ["the pods come from an earlier list", given(HEADLESS).with({ extras: { remembered: true } }), "current list"],
 ]);
 
-judging(CRASH, [
-  ["the port refuses", crashed()],
-  ["the primary is only silent", silentTo(given(ONE_DOWN), 0, 1), "silence"],
-  ["the primary refuses the login", given(ONE_DOWN).mongod(2, { kind: "unauthorized" }), "silence"],
-  ["the primary was not asked", given(ONE_DOWN).pod(2, "absent"), "silence"],
-  ["the candidate lags", crashed(), "last known write", { mustHold: wrote(1).position }],
+testVerdicts("a failover after a crash", CRASH, [
+  ["the old primary's port refuses connections", crashed()],
+  ["the old primary is only silent", silentTo(given(ONE_DOWN), 0, 1), "silence"],
+  ["the old primary only refuses the login", given(ONE_DOWN).mongod(2, { kind: "unauthorized" }), "silence"],
+  ["the old primary was not read", given(ONE_DOWN).pod(2, "absent"), "silence"],
+  ["the candidate lacks the old primary's last write", crashed(), "last known write", { mustHold: wrote(1).position }],
   ["the candidate's newest write is not on its disk", crashed().mongod(0, { durable: wrote(-1).position }), "on disk"],
   ["the other voter is silent", crashed().mongod(1, SILENT), "majority"],
   [
@@ -126,93 +145,127 @@ judging(CRASH, [
     later(given("0:secondary 1:secondary,stuck 2:down", SLOW_FAILOVER).mongod(2, REFUSES).expect("wait"), 5000),
     ["majority", "fast failover"],
   ],
-  ["turned off", crashed(SLOW_FAILOVER), "fast failover"],
-  ["paused", crashed().replicas(3, PAUSED), "paused"],
+  ["fast failover is turned off", crashed(SLOW_FAILOVER), "fast failover"],
+  ["the StatefulSet is paused", crashed().replicas(3, PAUSED), "paused"],
 ]);
 
-judging(standing("silent-node", { former: "mongo-2" }), [
-  ["silence without witnesses", silentTo(given(ONE_DOWN)), "silence"],
-  ["a majority of witnesses", silentTo(given(ONE_DOWN), 0, 1)],
-  ["half of the voters as witnesses", silentTo(given(`${ONE_DOWN} 3:secondary`), 0, 1), "silence"],
-  ["a witness without a vote", silentTo(given(`${ONE_DOWN} 3:secondary,spare`), 0, 3), "silence"],
+testVerdicts("a failover from a silent node", stepUpFor("silent-node", { former: "mongo-2" }), [
+  ["no sidecar has confirmed that the node is silent", silentTo(given(ONE_DOWN)), "silence"],
+  ["a majority of the voters get no TCP handshake from the node", silentTo(given(ONE_DOWN), 0, 1)],
   [
-    "witnesses against a mongod that answers",
+    "only half of the voters get no TCP handshake from the node",
+    silentTo(given(`${ONE_DOWN} 3:secondary`), 0, 1),
+    "silence",
+  ],
+  [
+    "the majority that gets no TCP handshake would need a non-voter",
+    silentTo(given(`${ONE_DOWN} 3:secondary,spare`), 0, 3),
+    "silence",
+  ],
+  [
+    "the old primary answers, although a majority gets no TCP handshake",
     silentTo(given(ONE_DOWN).mongod(2, { kind: "unauthorized" }), 0, 1),
     "silence",
   ],
-  ["witnesses against a mongod that was not asked", silentTo(given(ONE_DOWN).pod(2, "absent"), 0, 1), "silence"],
-  ["the default write concern is w: 1", underDefault(known(1)), "w: 1"],
-  ["the default write concern is unknown", underDefault({ kind: "unknown" }), "w: 1"],
-  ["a person has accepted w: 1", underDefault(known(1), { MONGO_SIDECAR_FAST_FAILOVER_WITH_W1: "true" })],
+  [
+    "the old primary was not read, although a majority gets no TCP handshake",
+    silentTo(given(ONE_DOWN).pod(2, "absent"), 0, 1),
+    "silence",
+  ],
+  ["the default write concern is w: 1", withDefaultConcern(known(1)), "w: 1"],
+  ["the default write concern is unknown", withDefaultConcern({ kind: "unknown" }), "w: 1"],
+  [
+    "a person has accepted the loss of w: 1 writes",
+    withDefaultConcern(known(1), { MONGO_SIDECAR_FAST_FAILOVER_WITH_W1: "true" }),
+  ],
 ]);
 
-judging(
-  standing("hung-disk", { former: "mongo-0" }),
+testVerdicts(
+  "a failover from a primary whose disk hangs",
+  stepUpFor("hung-disk", { former: "mongo-0" }),
   [
-    ["the disk hangs, and writes wait", stalled()],
-    ["the primary has one write that is not flushed yet", stalled(THREE, {}, {}, { commitAgeMs: 10 }), "stands still"],
-    ["the last commit is 4.499 s old", stalled(THREE, {}, {}, { commitAgeMs: 4499 }), "stands still"],
-    ["every write is committed", stalled(THREE, {}, {}, { commitPoint: wrote(5).position }), "stands still"],
+    ["writes are waiting, and nothing has been committed for 4.5 s", hungDisk()],
+    ["the primary has one write that is not flushed yet", hungDisk(THREE, {}, {}, { commitAgeMs: 10 }), "stands still"],
+    ["the last commit is 4.499 s old", hungDisk(THREE, {}, {}, { commitAgeMs: 4499 }), "stands still"],
+    ["every write is committed", hungDisk(THREE, {}, {}, { commitPoint: wrote(5).position }), "stands still"],
     [
       "every write is committed, but more are waiting",
-      stalled(THREE, {}, { journal: known({ writers: 1 }) }, { commitPoint: wrote(5).position }),
+      hungDisk(THREE, {}, { journal: known({ writers: 1 }) }, { commitPoint: wrote(5).position }),
     ],
-    ["the primary is locked", knowing({ fsyncLocked: known(true) }), "a lock"],
-    ["the primary may be locked", knowing({ fsyncLocked: { kind: "unknown" } }), "a lock"],
-    ["the primary would abort", knowing({ abortLimit: known(30) }), "abort"],
-    ["no disk has been tested", knowing({ workingDisks: { kind: "unknown" } }), "their disks"],
-    ["only the candidate's disk works", knowing({ workingDisks: known(["mongo-1"]) }), "their disks"],
+    ["the primary is under fsyncLock", hungDiskWith({ fsyncLocked: known(true) }), "a lock"],
+    [
+      "it is unknown whether the primary is under fsyncLock",
+      hungDiskWith({ fsyncLocked: { kind: "unknown" } }),
+      "a lock",
+    ],
+    ["the primary would abort for failing to step down", hungDiskWith({ abortLimit: known(30) }), "abort"],
+    ["no other member's disk has been tested", hungDiskWith({ workingDisks: { kind: "unknown" } }), "their disks"],
+    ["only the candidate's disk works", hungDiskWith({ workingDisks: known(["mongo-1"]) }), "their disks"],
     [
       "the primary is counted among the working disks",
-      knowing({ workingDisks: known(["mongo-0", "mongo-1"]) }),
+      hungDiskWith({ workingDisks: known(["mongo-0", "mongo-1"]) }),
       "their disks",
     ],
     [
       "the candidate's own disk hangs",
-      stalled(FIVE, {}, { workingDisks: known(["mongo-2", "mongo-3", "mongo-4"]) }),
+      hungDisk(FIVE, {}, { workingDisks: known(["mongo-2", "mongo-3", "mongo-4"]) }),
       "their disks",
     ],
-    ["the candidate is terminating", stalled().pod(1, "terminating"), "leaving"],
-    ["a backer is ahead", stalled().mongod(2, wrote(1)), ["majority of voters", "their disks"]],
-    ["another pod's sidecar judges the disk", stalled().from(2), "own sidecar"],
-    ["turned off", stalled(THREE, SLOW_FAILOVER), "fast failover"],
-    ["paused", stalled().replicas(3, PAUSED), "paused"],
+    ["the candidate is terminating", hungDisk().pod(1, "terminating"), "leaving"],
+    ["another voter is ahead of the candidate", hungDisk().mongod(2, wrote(1)), ["majority of voters", "their disks"]],
+    ["the step comes from another sidecar than the primary's", hungDisk().from(2), "own sidecar"],
+    ["fast failover is turned off", hungDisk(THREE, SLOW_FAILOVER), "fast failover"],
+    ["the StatefulSet is paused", hungDisk().replicas(3, PAUSED), "paused"],
   ],
   { target: "mongo-1" },
 );
 
-judging({ kind: "set-abort-limit", seconds: 0 }, [
-  ["the abort is turned off on a primary", given(THREE)],
-  ["the abort is turned off on a secondary", given(HEADLESS), "only on a primary"],
-  ["the limit is given back", knowing({}), "", { seconds: 30 }],
-  ["the limit is shortened", knowing({ abortLimit: known(30) }), "never shortened", { seconds: 2 }],
+testVerdicts("setting fassertOnLockTimeoutForStepUpDown", { kind: "set-abort-limit", seconds: 0 }, [
+  ["it turns the limit off on a primary", given(THREE)],
+  ["it turns the limit off on a secondary", given(HEADLESS), "only on a primary"],
+  ["it restores a limit that was turned off", hungDiskWith({}), "", { seconds: 30 }],
+  ["it shortens the limit", hungDiskWith({ abortLimit: known(30) }), "never shortened", { seconds: 2 }],
 ]);
 
 const heartbeatWith = (facts) => ({ heartbeat: { ...HEARTBEAT, ...facts } });
-for (const change of [FOLLOW, { ...FOLLOW, kind: "hurry-heartbeats" }])
-  judging(change, [
-    ["the primary in its term", given(THREE)],
-    ["without fast failover, since a handover ends with it too", given(THREE, SLOW_FAILOVER)],
-    ["another host", given(THREE), "sent to the primary", heartbeatWith({ primaryHost: fullName(1) })],
-    ["another term", given(THREE), "sent to the primary", heartbeatWith({ term: 2 })],
-    ["a heartbeat in a member's name", given(THREE), "speaks for no member", heartbeatWith({ strangerId: 1 })],
-    ["a heartbeat with a newer configuration", given(THREE), "no newer", heartbeatWith({ version: 2 })],
-    ["the target is no primary", given(HEADLESS), "only on a primary"],
-    ["paused", given(THREE).replicas(3, PAUSED), "paused"],
+for (const [action, change] of [
+  ["pointing secondaries at a new primary", FOLLOW],
+  ["sending a new primary's heartbeats early", { ...FOLLOW, kind: "hurry-heartbeats" }],
+])
+  testVerdicts(action, change, [
+    ["the heartbeat names the primary and its term", given(THREE)],
+    ["fast failover is turned off, since a handover needs the step too", given(THREE, SLOW_FAILOVER)],
+    [
+      "the heartbeat names another host than the primary's",
+      given(THREE),
+      "sent to the primary",
+      heartbeatWith({ primaryHost: fullName(1) }),
+    ],
+    [
+      "the heartbeat names another term than the primary's",
+      given(THREE),
+      "sent to the primary",
+      heartbeatWith({ term: 2 }),
+    ],
+    ["the heartbeat has a real member's id", given(THREE), "speaks for no member", heartbeatWith({ strangerId: 1 })],
+    ["the heartbeat names a newer configuration", given(THREE), "no newer", heartbeatWith({ version: 2 })],
+    ["the target mongod is not primary", given(HEADLESS), "only on a primary"],
+    ["the StatefulSet is paused", given(THREE).replicas(3, PAUSED), "paused"],
   ]);
 
-judging(
+testVerdicts(
+  "killing a hung primary's oplog cursors",
   { ...FOLLOW, hung: "mongo-1" },
   [
-    ["the hung primary's own sidecar ends its oplog cursors", given(THREE).from(1)],
-    ["another sidecar ends them", given(THREE).from(2), "oplog cursors"],
-    ["the winner's cursors are ended", given(THREE), "oplog cursors", { hung: "mongo-0" }],
+    ["the step comes from the hung primary's own sidecar", given(THREE).from(1)],
+    ["the step comes from another pod's sidecar", given(THREE).from(2), "oplog cursors"],
+    ["the cursors are those of the new primary", given(THREE), "oplog cursors", { hung: "mongo-0" }],
   ],
   { target: "mongo-0" },
 );
 
 /** Sends a step to pod 0, and returns its result and each command with its pod's ordinal. `peers` sets how each pod answers. */
-async function sending(change, peers = {}) {
+async function sendStep(change, peers = {}) {
   const sent = [];
   const reach = (name) => {
     const ordinal = Number(name.at(-1));
@@ -227,8 +280,8 @@ async function sending(change, peers = {}) {
   return [result, ...sent];
 }
 const STEP_UP = { replSetStepUp: 1 };
-const fetching = (syncSourceHost, result?) => ({ status: { syncSourceHost }, result });
-const NUDGE = {
+const withSyncSource = (syncSourceHost, result?) => ({ status: { syncSourceHost }, result });
+const EARLY_HEARTBEAT = {
   replSetHeartbeat: "rs0",
   configVersion: 1,
   configTerm: 1,
@@ -240,45 +293,70 @@ const NUDGE = {
 const SYNC_FROM = { replSetSyncFrom: fullName(0) };
 
 test.each([
-  ["a step-up asks the target to stand", ELECT, { 0: { result: "refused" } }, ["refused", [0, STEP_UP]]],
   [
-    "a step-up may lift a freeze first",
+    "a step-up sends replSetStepUp to the candidate, and reports its refusal",
+    ELECT,
+    { 0: { result: "refused" } },
+    ["refused", [0, STEP_UP]],
+  ],
+  [
+    "a step-up with `unfreeze` sends replSetFreeze: 0 before replSetStepUp",
     { ...CRASH, unfreeze: true },
     {},
     ["applied", [0, { replSetFreeze: 0 }], [0, STEP_UP]],
   ],
   [
-    "the time before an abort is a parameter",
+    "set-abort-limit sets the parameter fassertOnLockTimeoutForStepUpDown",
     { kind: "set-abort-limit", seconds: 30 },
     {},
     ["applied", [0, { setParameter: 1, fassertOnLockTimeoutForStepUpDown: 30 }]],
   ],
-  ["a follower without a source is made to send its heartbeats", FOLLOW, { 1: fetching("") }, ["applied", [1, NUDGE]]],
   [
-    "a follower of a lost member is sent to the primary",
+    "after an election, a secondary without a sync source is made to send its heartbeats at once",
     FOLLOW,
-    { 1: fetching("dead:1") },
-    ["applied", [1, NUDGE], [1, SYNC_FROM]],
+    { 1: withSyncSource("") },
+    ["applied", [1, EARLY_HEARTBEAT]],
   ],
   [
-    "a hung primary's oplog cursors are ended after its followers have been sent away",
+    "after an election, a secondary whose sync source is lost gets replSetSyncFrom with the new primary",
+    FOLLOW,
+    { 1: withSyncSource("dead:1") },
+    ["applied", [1, EARLY_HEARTBEAT], [1, SYNC_FROM]],
+  ],
+  [
+    "a hung primary's oplog cursors are killed after its secondaries have been pointed at the new primary",
     { ...FOLLOW, hung: "mongo-2" },
-    { 1: fetching("dead:1"), 2: { status: { inprog: [{ opid: 41 }] } } },
-    ["applied", [1, NUDGE], [1, SYNC_FROM], [2, { killOp: 1, op: 41 }]],
+    { 1: withSyncSource("dead:1"), 2: { status: { inprog: [{ opid: 41 }] } } },
+    ["applied", [1, EARLY_HEARTBEAT], [1, SYNC_FROM], [2, { killOp: 1, op: 41 }]],
   ],
-  ["one with a live source is left alone", FOLLOW, { 1: fetching("alive:1") }, ["unneeded"]],
-  ["as is one that does not answer", FOLLOW, {}, ["unneeded"]],
-  ["or has no address", FOLLOW, { 1: { absent: true } }, ["unneeded"]],
-  ["a follower's refusal is no failure", FOLLOW, { 1: fetching("", "refused") }, ["unneeded", [1, NUDGE]]],
   [
-    "one follower that is brought is enough",
-    { ...FOLLOW, followers: ["mongo-1", "mongo-2"] },
-    { 2: fetching("") },
-    ["applied", [2, NUDGE]],
+    "after an election, a secondary with a working sync source gets no command",
+    FOLLOW,
+    { 1: withSyncSource("alive:1") },
+    ["unneeded"],
   ],
-])("%s", async (_name, change, peers, expected) => expect(await sending(change, peers)).toEqual(expected));
+  [
+    "after an election, a secondary that does not answer replSetGetStatus gets no further command",
+    FOLLOW,
+    {},
+    ["unneeded"],
+  ],
+  ["after an election, a secondary whose pod has no IP gets no command", FOLLOW, { 1: { absent: true } }, ["unneeded"]],
+  [
+    "a secondary's refusal of the early heartbeat does not make the follow step fail",
+    FOLLOW,
+    { 1: withSyncSource("", "refused") },
+    ["unneeded", [1, EARLY_HEARTBEAT]],
+  ],
+  [
+    "the follow step counts as applied if at least one secondary was pointed at the primary",
+    { ...FOLLOW, followers: ["mongo-1", "mongo-2"] },
+    { 2: withSyncSource("") },
+    ["applied", [2, EARLY_HEARTBEAT]],
+  ],
+])("%s", async (_name, change, peers, expected) => expect(await sendStep(change, peers)).toEqual(expected));
 
-test("the winner's heartbeats are brought forward until each follower has sent a report of its own", async () => {
+test("a new primary's heartbeats are sent early until every secondary sends replSetUpdatePosition again", async () => {
   const reports = { "mongo-1": 5, "mongo-2": 5 };
   const reach = (name) => ({
     query: async () => ({ metrics: { repl: { network: { replSetUpdatePosition: { num: reports[name] } } } } }),
@@ -291,5 +369,5 @@ test("the winner's heartbeats are brought forward until each follower has sent a
     for (const name of moving) reports[name]++;
     answers.push(await until());
   }
-  expect([command, everyMs, forMs, answers]).toEqual([NUDGE, 20, 35_000, [false, false, false, true]]);
+  expect([command, everyMs, forMs, answers]).toEqual([EARLY_HEARTBEAT, 20, 35_000, [false, false, false, true]]);
 });

@@ -55,7 +55,7 @@ const withoutPrimary = ({ mongo }) => {
   mongo.servers[0].primary = false;
   for (const server of mongo.servers) server.sightings.clear();
 };
-const leaving = ({ kubernetes }) => kubernetes.delete(0);
+const deletePrimaryPod = ({ kubernetes }) => kubernetes.delete(0);
 const edit = (server, changes) => (server.config = { ...server.config, ...changes });
 
 test("a reconfiguration is applied at the planned version plus one, without force", async () => {
@@ -68,10 +68,10 @@ test.each([
   ["is no longer primary", "not the writable primary", ({ servers }) => (servers[0].primary = false)],
   ["is still catching up", "not the writable primary", ({ servers }) => (servers[0].catchingUpUntil = Infinity)],
   ["refuses the login", "not the writable primary", ({ servers }) => (servers[0].loginFailsUntil = Infinity)],
-  ["was elected again", "an election", ({ servers }) => servers[0].term++],
-  ["has a newer version", "has changed", ({ servers }) => edit(servers[0], { version: 6 })],
+  ["has been elected again in a later term", "an election", ({ servers }) => servers[0].term++],
+  ["has a newer configuration version", "has changed", ({ servers }) => edit(servers[0], { version: 6 })],
   ["is in another set", "has changed", ({ servers }) => edit(servers[0], { setId: "other" })],
-  ["has not committed", "not committed", ({ servers }) => servers[0].sightings.clear()],
+  ["has not committed its configuration", "not committed", ({ servers }) => servers[0].sightings.clear()],
 ])("a reconfiguration is not sent to a mongod that %s", async (_case, words, interfere) => {
   const staged = await stage();
   interfere(staged);
@@ -79,7 +79,7 @@ test.each([
   expect(staged.votes()).toEqual([1, 1, 1]);
 });
 
-test("a reconfiguration does not overwrite one that comes between the checks and the command", async () => {
+test("a reconfiguration does not overwrite another that arrives between the primary checks and replSetReconfig", async () => {
   const { demote, hooks, mongo, servers, votes } = await stage();
   let calls = 0;
   hooks.delay = () => {
@@ -103,7 +103,7 @@ test("a step that the checker refuses is not sent", async () => {
 });
 
 test("a handover freezes the pods that it names, and needs no committed configuration", async () => {
-  const { onPrimary: send, mongo, servers } = await stage(leaving);
+  const { onPrimary: send, mongo, servers } = await stage(deletePrimaryPod);
   servers[0].sightings.clear();
   expect(
     await send({ kind: "handover", successor: "mongo-2", freeze: ["mongo-1", "mongo-7"], abstainMs: 9000 }),
@@ -112,7 +112,7 @@ test("a handover freezes the pods that it names, and needs no committed configur
   expect(servers[0].primary).toBe(false);
 });
 
-test("a redirect moves only the followers that sync from a leaving member", async () => {
+test("a redirect changes the sync source only of the secondaries that sync from a leaving member", async () => {
   const { onPrimary: send, servers } = await stage();
   const redirect = () =>
     send({
@@ -127,7 +127,7 @@ test("a redirect moves only the followers that sync from a leaving member", asyn
   expect(await redirect()).toEqual({ result: "unneeded" });
 });
 
-test("a force is applied above the newest version, even when its reply is lost", async () => {
+test("a forced reconfiguration is applied above the newest version, and reported as applied even when its reply is lost", async () => {
   for (const lost of [false, true]) {
     const { force, hooks, servers } = await stage(withoutPrimary);
     hooks.losesReply = () => lost;
@@ -138,19 +138,19 @@ test("a force is applied above the newest version, even when its reply is lost",
 
 test.each([
   ["the mongod has died", ({ mongo, servers }) => mongo.kill(servers[0])],
-  ["it was not applied", ({ mongo }) => (mongo.force = () => "refused")],
+  ["the configuration is unchanged", ({ mongo }) => (mongo.force = () => "refused")],
   [
-    "another was applied instead",
+    "another configuration was applied instead",
     ({ mongo }) => (mongo.force = (server) => (edit(server, { version: 99, members: [] }), "refused")),
   ],
-])("a force whose reply is lost stays uncertain when %s", async (_case, interfere) => {
+])("the outcome of a forced reconfiguration whose reply is lost stays uncertain when %s", async (_case, interfere) => {
   const staged = await stage(withoutPrimary);
   staged.hooks.losesReply = () => true;
   staged.hooks.delay = () => void interfere(staged);
   expect((await staged.force()).result).toBe("uncertain");
 });
 
-test("a force that the server refuses is not read back as applied", async () => {
+test("a forced reconfiguration that mongod refuses is reported as refused, even if the version has risen", async () => {
   const { force, mongo } = await stage(withoutPrimary);
   mongo.force = (server) => (edit(server, { version: 99 }), "refused");
   expect((await force()).result).toBe("refused");
@@ -158,17 +158,17 @@ test("a force that the server refuses is not read back as applied", async () => 
 
 test.each([
   ["a primary has appeared", "a primary has appeared", ({ mongo, servers }) => mongo.stand(servers[0])],
-  ["the configuration is newer", "has changed", ({ servers }) => edit(servers[0], { version: 6 })],
-  ["the set is another", "has changed", ({ servers }) => edit(servers[0], { setId: "other" })],
+  ["the mongod has a newer configuration", "has changed", ({ servers }) => edit(servers[0], { version: 6 })],
+  ["the mongod holds another set", "has changed", ({ servers }) => edit(servers[0], { setId: "other" })],
   ["the mongod has died", "has changed", ({ mongo, servers }) => mongo.kill(servers[0])],
-])("a force is not sent when %s", async (_case, words, interfere) => {
+])("a forced reconfiguration is not sent when %s", async (_case, words, interfere) => {
   const staged = await stage(withoutPrimary);
   interfere(staged);
   expect(await staged.force()).toEqual(stale(words));
   expect(staged.servers[0].config.version).toBeLessThan(10);
 });
 
-test("a step-up makes a secondary stand, unless it or the term has changed", async () => {
+test("a step-up makes a secondary stand for election, unless its state, its set or the term has changed", async () => {
   const { follow, servers } = await stage(withoutPrimary);
   expect(await follow("step-up", "mongo-1", "secondary", { setId: "other" })).toEqual(stale("not a secondary"));
   expect(await follow("step-up", "mongo-1", "secondary")).toEqual(APPLIED);
@@ -196,7 +196,7 @@ test("a set is initiated on a mongod that is still fresh, and only once", async 
 });
 
 test.each(["add", "remove", "promote", "rename", "update"])(
-  "a change of the kind %s is a reconfiguration too",
+  "a step of the kind %s is sent as a reconfiguration, and raises the version by one",
   async (kind) => {
     const { onPrimary: send, view, servers } = await stage();
     expect([await send({ kind, members: view.config.members }), servers[0].config.version]).toEqual([APPLIED, 6]);
@@ -206,7 +206,7 @@ test.each(["add", "remove", "promote", "rename", "update"])(
 test.each([
   [false, 6],
   [true, 110_006],
-])("a force that outranks others (%s) is numbered from %i", async (outranks, version) => {
+])("a forced reconfiguration of version 5 with outranks=%s is sent with the version %i", async (outranks, version) => {
   const { run, view, mongo, servers } = await stage(withoutPrimary);
   mongo.force = (server, _members, given) => (edit(server, { version: given }), "applied");
   await run(forceStep(view, { kind: "force", members: view.config.members, version: 5, outranks }));
@@ -214,21 +214,21 @@ test.each([
 });
 
 test("the local mongod is reached without its pod's IP, and a peer without an IP is not dialled", async () => {
-  const { onPrimary: send, view, mongods, servers } = await stage(leaving);
+  const { onPrimary: send, view, mongods, servers } = await stage(deletePrimaryPod);
   for (const ordinal of [0, 1, 2]) view.cluster.pods[ordinal].ips = [];
   mongods.peer = () => expect.unreachable();
   expect(await send({ kind: "handover", successor: "mongo-2", freeze: ["mongo-1"], abstainMs: 1 })).toEqual(APPLIED);
   expect(servers[0].primary).toBe(false);
 });
 
-test("a successor that an earlier handover has frozen wins all the same", async () => {
-  const { onPrimary: send, servers } = await stage(leaving);
+test("a handover unfreezes a successor that an earlier handover froze, so that the successor wins", async () => {
+  const { onPrimary: send, servers } = await stage(deletePrimaryPod);
   servers[1].frozenUntil = Infinity;
   await send({ kind: "handover", successor: "mongo-1", freeze: ["mongo-2"], abstainMs: 1 });
   expect(servers[1].primary).toBe(true);
 });
 
-test("an announcement brings the configuration to a mongod outside it, and to no other", async () => {
+test("an announcement makes a mongod fetch the configuration only while it holds this set and is outside its configuration", async () => {
   const { run, servers, view } = await stage(({ mongo, kubernetes }) => {
     kubernetes.delete(2);
     edit(mongo.servers[2], { version: 4, members: mongo.servers[2].config.members.slice(0, 2) });
@@ -240,7 +240,7 @@ test("an announcement brings the configuration to a mongod outside it, and to no
   expect(await announce("set0")).toEqual(stale("new configuration"));
 });
 
-test("a failover lifts a freeze only when it is told to", async () => {
+test("a failover lifts the candidate's replSetFreeze only when the step has `unfreeze`", async () => {
   const { run, servers, view } = await stage(
     ({ mongo }) => (mongo.kill(mongo.servers[1]), withoutPrimary({ mongo })),
     new World().formed(1),
@@ -285,7 +285,7 @@ test("declared users, a write concern and settings are applied, and settings onl
   expect(servers[0].config).toMatchObject({ version: 6, settings });
 });
 
-test("a certificate is reloaded only while the mongod serves the one that was seen", async () => {
+test("a certificate is reloaded only while the mongod still serves the certificate that the step was planned from", async () => {
   const { run, mongo, servers } = await stage();
   Object.assign(servers[0], { certificate: "old", certificateInFile: "new" });
   const change = { kind: "reload-certificate", fingerprint: "new" };

@@ -8,7 +8,7 @@ import { connectionWith, inTurn, serverError } from "../../support/fakes.js";
 const APPLIED = { result: "applied" };
 const user = { name: "app", database: "shop", roles: [{ role: "read", db: "shop" }], password: () => "pw" };
 
-async function sending(change, answers, { served, marked = APPLIED, read } = {}) {
+async function sendStep(change, answers, { served, marked = APPLIED, read } = {}) {
   const connection = connectionWith(answers);
   const marks = [];
   const target = {
@@ -30,7 +30,7 @@ async function sending(change, answers, { served, marked = APPLIED, read } = {})
 }
 
 const ANNOUNCE = { kind: "announce", setName: "rs0", version: 4, term: 2, primaryHost: "a:1" };
-const UNAWAITED = { roles: user.roles, writeConcern: { w: 1 }, $db: "shop" };
+const USER_FIELDS = { roles: user.roles, writeConcern: { w: 1 }, $db: "shop" };
 
 test.each([
   [
@@ -70,19 +70,19 @@ test.each([
   [{ kind: "unfence", frozen: true, claims: [] }, { replSetFreeze: 0 }],
   [
     { kind: "create-admin", user, withPassword: true },
-    { createUser: "app", pwd: "pw", ...UNAWAITED },
+    { createUser: "app", pwd: "pw", ...USER_FIELDS },
   ],
   [
     { kind: "create-user", user, withPassword: true },
-    { createUser: "app", pwd: "pw", ...UNAWAITED },
+    { createUser: "app", pwd: "pw", ...USER_FIELDS },
   ],
   [
     { kind: "update-user", user, withPassword: false },
-    { updateUser: "app", ...UNAWAITED },
+    { updateUser: "app", ...USER_FIELDS },
   ],
-])("%j is sent once", async (change, ...documents) => {
+])("the step %j sends each of its MongoDB commands once", async (change, ...documents) => {
   const answers = Object.fromEntries(documents.map((document) => [Object.keys(document)[0], {}]));
-  const { outcome, sent } = await sending(change, answers);
+  const { outcome, sent } = await sendStep(change, answers);
   expect([outcome, sent]).toEqual([APPLIED, documents.map((document) => ({ $db: "admin", ...document }))]);
 });
 
@@ -90,8 +90,8 @@ test.each([
   [93, "applied"],
   [13, "unneeded"],
   [91, "stale"],
-])("an announcement that gets %i is %s", async (code, result) => {
-  expect((await sending(ANNOUNCE, { replSetHeartbeat: serverError(code) })).outcome).toMatchObject({ result });
+])("an announcement whose replSetHeartbeat fails with error %i has the outcome %s", async (code, result) => {
+  expect((await sendStep(ANNOUNCE, { replSetHeartbeat: serverError(code) })).outcome).toMatchObject({ result });
 });
 
 test.each([
@@ -100,10 +100,10 @@ test.each([
   [{ syncSourceHost: "other:1" }, {}, "unneeded", []],
   [serverError(13), {}, "unneeded", []],
 ])(
-  "a follower that answers %j and %j: a redirect is %s",
+  "when a secondary answers replSetGetStatus with %j and replSetSyncFrom with %j, a redirect has the outcome %s",
   async (replSetGetStatus, replSetSyncFrom, result, commands) => {
     const change = { kind: "redirect", followers: ["a"], leavers: ["leaver:1"], primaryHost: "primary:1" };
-    const { outcome, sent } = await sending(change, { replSetGetStatus, replSetSyncFrom });
+    const { outcome, sent } = await sendStep(change, { replSetGetStatus, replSetSyncFrom });
     expect([outcome, sent.slice(1)]).toMatchObject([{ result }, commands]);
   },
 );
@@ -111,13 +111,16 @@ test.each([
 test.each([
   [95, "applied", [{ replSetStepDown: 60, force: true }]],
   [13, "refused", []],
-])("a fence whose freeze gets %i is %s", async (code, result, commands) => {
-  const { outcome, sent } = await sending({ kind: "fence" }, { replSetFreeze: serverError(code), replSetStepDown: {} });
+])("a fence whose replSetFreeze fails with error %i has the outcome %s", async (code, result, commands) => {
+  const { outcome, sent } = await sendStep(
+    { kind: "fence" },
+    { replSetFreeze: serverError(code), replSetStepDown: {} },
+  );
   expect([outcome, sent.slice(1)]).toMatchObject([{ result }, commands]);
 });
 
-test("a mark is taken off without a freeze being lifted that was never sent", async () => {
-  expect(await sending({ kind: "unfence", frozen: false, claims: ["a"] }, {})).toEqual({
+test("lifting the fence of a mongod that is not frozen removes the claims' mark, and sends no replSetFreeze", async () => {
+  expect(await sendStep({ kind: "unfence", frozen: false, claims: ["a"] }, {})).toEqual({
     outcome: APPLIED,
     marks: [[["a"]]],
     sent: [],
@@ -133,7 +136,7 @@ const RESTORED = [
 ];
 test.each([
   [
-    "is made after the marks, at their version, and marks again in case another command took them back",
+    "marks the claims, forces the mark's version, and marks again in case another command removed the marks",
     APPLIED,
     {},
     APPLIED,
@@ -141,7 +144,7 @@ test.each([
     1,
   ],
   [
-    "is not made if marking fails",
+    "forces nothing if marking the claims fails",
     { result: "uncertain", detail: "500" },
     {},
     { result: "stale", detail: expect.stringContaining("500") },
@@ -149,7 +152,7 @@ test.each([
     0,
   ],
   [
-    "leaves the marks as they were if it is refused",
+    "restores the claims' earlier marks if mongod refuses the force",
     APPLIED,
     serverError(103),
     expect.objectContaining({ result: "refused" }),
@@ -164,7 +167,7 @@ test.each([
       [MARKED, ...RESTORED, MARKED],
     ],
   }).map(([when, [versions, marks]]) => [
-    `that is refused leaves the claims marked if ${when}`,
+    `whose force is refused leaves the claims marked if ${when}`,
     APPLIED,
     serverError(109),
     expect.objectContaining({ result: "stale" }),
@@ -173,7 +176,7 @@ test.each([
     versions,
   ]),
   [
-    "gives the line that marks, if the Role may not",
+    "gives the kubectl command that marks the claims, if the Role may not patch them",
     { result: "refused" },
     {},
     {
@@ -185,7 +188,7 @@ test.each([
     [MARKED],
     1,
   ],
-])("a recovery %s", async (_name, marked, reconfigure, outcome, marks, count, versions = [4]) => {
+])("a `recover` command %s", async (_name, marked, reconfigure, outcome, marks, count, versions = [4]) => {
   const change = {
     kind: "recover",
     members: [],
@@ -196,30 +199,33 @@ test.each([
   const read = inTurn(
     ...versions.map((version) => (version ? { kind: "member", config: { version } } : { kind: "silent" })),
   );
-  expect(await sending(change, { replSetReconfig: reconfigure }, { marked, read })).toEqual({ outcome, marks, sent });
+  expect(await sendStep(change, { replSetReconfig: reconfigure }, { marked, read })).toEqual({ outcome, marks, sent });
 });
 
 test.each([
   [{ defaultWriteConcern: { w: 1, wtimeout: 500 } }, "applied", [{ w: 2, wtimeout: 500 }]],
   [{ defaultWriteConcern: { w: 1, wtimeout: 0 }, defaultWriteConcernSource: "implicit" }, "applied", [{ w: 2 }]],
   [serverError(50), "stale", []],
-])("a new default write concern keeps the rest of %j", async (getDefaultRWConcern, result, concerns) => {
-  const { outcome, sent } = await sending(
-    { kind: "set-write-concern", w: 2 },
-    { getDefaultRWConcern, setDefaultRWConcern: {} },
-  );
-  expect([outcome.result, sent.slice(1).map(({ defaultWriteConcern }) => defaultWriteConcern)]).toEqual([
-    result,
-    concerns,
-  ]);
-});
+])(
+  "when getDefaultRWConcern answers %j, setting the default w is %s, and keeps only fields that were set explicitly",
+  async (getDefaultRWConcern, result, concerns) => {
+    const { outcome, sent } = await sendStep(
+      { kind: "set-write-concern", w: 2 },
+      { getDefaultRWConcern, setDefaultRWConcern: {} },
+    );
+    expect([outcome.result, sent.slice(1).map(({ defaultWriteConcern }) => defaultWriteConcern)]).toEqual([
+      result,
+      concerns,
+    ]);
+  },
+);
 
 test.each([
   [{ kind: "create-user", user }, { createUser: serverError(2) }],
   [{ kind: "set-settings", settings: {} }, { replSetReconfig: serverError(2) }],
   [{ kind: "set-write-concern" }, { getDefaultRWConcern: {}, setDefaultRWConcern: serverError(2) }],
-])("a refusal of %j is one of a declaration", async (change, answers) => {
-  expect((await sending(change, answers)).outcome).toMatchObject({ result: "refused", reason: "declaration-refused" });
+])("mongod's refusal of the step %j is reported as declaration-refused", async (change, answers) => {
+  expect((await sendStep(change, answers)).outcome).toMatchObject({ result: "refused", reason: "declaration-refused" });
 });
 
 const NOT_LOADED = { result: "refused", reason: "certificate-not-loaded" };
@@ -228,11 +234,14 @@ test.each([
   [{}, { fingerprint: "old" }, { ...NOT_LOADED, detail: expect.stringMatching(/still serves.*subPath/) }],
   [{}, undefined, { result: "uncertain" }],
   [serverError(140), { fingerprint: "new" }, NOT_LOADED],
-])("a reload that gets %j, after which %j is served", async (rotateCertificates, served, expected) => {
-  const { outcome } = await sending(
-    { kind: "reload-certificate", fingerprint: "new" },
-    { rotateCertificates },
-    { served },
-  );
-  expect(outcome).toMatchObject(expected);
-});
+])(
+  "when rotateCertificates answers %j and mongod then serves %j, the reload's outcome is %j",
+  async (rotateCertificates, served, expected) => {
+    const { outcome } = await sendStep(
+      { kind: "reload-certificate", fingerprint: "new" },
+      { rotateCertificates },
+      { served },
+    );
+    expect(outcome).toMatchObject(expected);
+  },
+);

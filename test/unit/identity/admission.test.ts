@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { hasRoomFor, whyNotAdmissible } from "../../../src/identity/admission.js";
 import { FRESH, given, givenByIp, table, THREE } from "../../support/given.js";
 
-const locked = (facts) => ({ kind: "unauthorized", cause: "role", serving: false, ...facts });
+const unauthorized = (facts) => ({ kind: "unauthorized", cause: "role", serving: false, ...facts });
 function obstacleOfLast(set) {
   const { view } = set.with({ scope: "all" }).snapshot;
   return whyNotAdmissible(view.cluster.pods.at(-1), view);
@@ -12,38 +12,40 @@ function obstacleOfLast(set) {
 describe("a pod that is not a member", () => {
   const newcomer = (mongod = FRESH) => given(`${THREE} 3:fresh`).mongod(3, mongod);
   table({
-    "is admitted if it is empty, even when it cannot be read": () => {
+    "a new pod whose mongod is empty is admitted, even if the mongod refuses the sidecar's role": () => {
       expect(obstacleOfLast(newcomer())).toBeUndefined();
-      expect(obstacleOfLast(newcomer(locked({ empty: true })))).toBeUndefined();
+      expect(obstacleOfLast(newcomer(unauthorized({ empty: true })))).toBeUndefined();
     },
-    "is kept out if its mongod has another set's name": () => {
+    "a new pod is not admitted if its mongod has another replica set name": () => {
       const outside = { kind: "outside", config: { ...given(THREE).config, name: "rs1" }, position: "empty" };
-      for (const mongod of [{ ...FRESH, setName: "rs1" }, locked({ empty: true, setName: "rs1" }), outside])
+      for (const mongod of [{ ...FRESH, setName: "rs1" }, unauthorized({ empty: true, setName: "rs1" }), outside])
         expect(obstacleOfLast(newcomer(mongod))).toBe("other-set-name");
     },
-    "is kept out if it holds data of its own": () =>
+    "a new pod is not admitted if its mongod holds data of its own": () =>
       expect(obstacleOfLast(newcomer().unreplicated(3, "some"))).toBe("holds-data"),
-    "is kept out if it already serves a set of our name": () =>
-      expect(obstacleOfLast(newcomer(locked({ serving: true, setName: "rs0" })))).toBe("other-name"),
-    "waits for its name, and tells a missing one from one not looked up yet": () => {
-      expect(obstacleOfLast(newcomer().with({ resolves: false }))).toBe("name-unresolved");
-      expect(obstacleOfLast(newcomer().with({ resolves: undefined }))).toBe("name-unchecked");
-    },
+    "a new pod is not admitted if its mongod cannot be read and already serves a set with this set's name": () =>
+      expect(obstacleOfLast(newcomer(unauthorized({ serving: true, setName: "rs0" })))).toBe("other-name"),
+    "a new pod waits for its DNS name, and a name that does not resolve is reported differently from one not yet looked up":
+      () => {
+        expect(obstacleOfLast(newcomer().with({ resolves: false }))).toBe("name-unresolved");
+        expect(obstacleOfLast(newcomer().with({ resolves: undefined }))).toBe("name-unchecked");
+      },
   });
 });
 
 describe("a member that is down", () => {
   const down = (marks = "") => givenByIp(`0:primary 1:secondary 2:down${marks}`);
   const atNewIp = (set) => set.pod(2, { ip: "10.0.1.2" });
-  const unreadable = (set) => set.mongod(2, locked({})).option(2, { "discard-data": "true" });
+  const unreadable = (set) => set.mongod(2, unauthorized({})).option(2, { "discard-data": "true" });
   const withOwnData = (set) => set.mongod(2, FRESH).unreplicated(2, "some");
   table({
-    "is held up by data of its own only at a new address": () => {
+    "data of its own on a down member's volume is an obstacle only when the member moves to a new address": () => {
       expect(obstacleOfLast(withOwnData(down()))).toBeUndefined();
       expect(obstacleOfLast(withOwnData(atNewIp(down())))).toBe("holds-data");
     },
-    "may move with an empty volume": () => expect(obstacleOfLast(atNewIp(down()).mongod(2, FRESH))).toBeUndefined(),
-    "may move with a volume that cannot be read only if it has no vote": () => {
+    "a down member may move to a new address with an empty volume": () =>
+      expect(obstacleOfLast(atNewIp(down()).mongod(2, FRESH))).toBeUndefined(),
+    "a down member may move to a new address with an unreadable volume only if it has no vote": () => {
       expect(obstacleOfLast(unreadable(atNewIp(down())))).toBe("data-unknown");
       expect(obstacleOfLast(unreadable(atNewIp(down(",spare"))))).toBeUndefined();
     },

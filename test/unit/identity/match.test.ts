@@ -18,17 +18,17 @@ function matches(pods, entries, { reached = [], statefulSets = [] } = {}) {
 
 describe("a member with a DNS name", () =>
   table({
-    "is the pod with that hostname, whatever the pod is called": () =>
+    "a member with a DNS name is matched to the pod with that hostname, whatever the pod's name is": () =>
       expect(matches([pod("other"), pod("db-x7k", "10.0.0.1", { hostname: "mongo-0" })], [called(0)])).toEqual({
         0: "db-x7k",
       }),
-    "is an absent pod if a StatefulSet or another pod has its family": () => {
+    "a member named mongo-4 is matched to an absent pod if there is a StatefulSet mongo or another pod mongo-N": () => {
       expect(matches([], [called(4)], { statefulSets: [{ name: "mongo" }] })).toEqual({ 0: "mongo-4" });
       expect(matches([pod("solo"), pod("mongo-0")], [called(4)])).toEqual({ 0: "mongo-4" });
     },
-    "is otherwise no pod": () =>
+    "a member whose DNS name fits no pod and no StatefulSet is matched to no pod": () =>
       expect(matches([pod("web-0")], [called(4)], { statefulSets: [{ name: "web" }] })).toStrictEqual({}),
-    "does not take a pod that another member already is": () =>
+    "two members with different DNS names for one pod are not both matched to that pod": () =>
       expect(matches([pod("mongo-0")], [called(0), { host: "mongo-0:27017" }])).toStrictEqual({ 0: "mongo-0" }),
   }));
 
@@ -37,17 +37,19 @@ describe("a member with an IP", () => {
   const leaving = (name) => pod(name, IP, { exclusion: "terminating" });
   const REACHED = { reached: [0] };
   table({
-    "and no tag is the pod at that IP and port, reached or not": () => {
-      const pods = [pod("a", IP, { port: 27018 }), pod("b", IP)];
-      for (const options of [REACHED, {}]) expect(matches(pods, [at(IP)], options)).toEqual({ 0: "b" });
-    },
-    "is the eligible one of two pods that show the IP": () =>
+    "a member with an IP and no sidecarPod tag is matched to the pod at that IP and port, whether or not the primary reaches it":
+      () => {
+        const pods = [pod("a", IP, { port: 27018 }), pod("b", IP)];
+        for (const options of [REACHED, {}]) expect(matches(pods, [at(IP)], options)).toEqual({ 0: "b" });
+      },
+    "when two pods show a member's IP, the member is matched to the eligible pod": () =>
       expect(matches([leaving("a"), pod("b", IP)], [at(IP, "a")], REACHED)).toEqual({ 0: "b" }),
-    "is the tagged one if neither is eligible, or else the first": () => {
-      expect(matches([leaving("a"), leaving("b")], [at(IP, "b")], REACHED)).toEqual({ 0: "b" });
-      expect(matches([leaving("a"), leaving("b")], [at(IP, "c")], REACHED)).toEqual({ 0: "a" });
-    },
-    "stays the tagged pod until the primary reaches another at its IP": () =>
+    "when two terminating pods show a member's IP, the member is matched to the pod in its sidecarPod tag, or else to the first":
+      () => {
+        expect(matches([leaving("a"), leaving("b")], [at(IP, "b")], REACHED)).toEqual({ 0: "b" });
+        expect(matches([leaving("a"), leaving("b")], [at(IP, "c")], REACHED)).toEqual({ 0: "a" });
+      },
+    "a member stays matched to the pod in its sidecarPod tag until the primary reaches another pod at its IP": () =>
       expect(matches([pod("a", "10.0.0.9"), pod("b", IP)], [at(IP, "a")])).toEqual({ 0: "a" }),
   });
 });
@@ -56,18 +58,18 @@ describe("a pod that has become another member by taking its IP", () => {
   const pods = [pod("mongo-0", "10.0.0.0"), pod("mongo-1", "10.0.0.9"), pod("mongo-2", "10.0.0.1")];
   const others = [at("10.9.9.9"), at("10.0.0.0", "mongo-0"), at("10.0.0.1", "mongo-1")];
   table({
-    "leaves its own member to the pod that it displaced": () =>
+    "when a pod takes over another member's IP, the displaced pod is matched to the member that is left over": () =>
       expect(matches(pods, [...others, at("10.0.0.2", "mongo-2")], { reached: [1, 2] })).toStrictEqual({
         1: "mongo-0",
         2: "mongo-2",
         3: "mongo-1",
       }),
-    "but not a member with a DNS name, which leads to no other pod": () =>
+    "a pod whose IP was taken over is not matched to a leftover member that has a DNS name": () =>
       expect(matches(pods, [...others, called(2)], { reached: [1, 2] })).toStrictEqual({ 1: "mongo-0", 2: "mongo-2" }),
   });
 });
 
-test("an arbiter at a new IP is recognised only if it holds this set", () => {
+test("an arbiter's pod at a new IP is recognised only if its mongod holds this set's configuration", () => {
   const found = (setId) =>
     movedArbiter(
       { pods: [pod("judge", "10.0.0.1", { options: { arbiter: true } })] },

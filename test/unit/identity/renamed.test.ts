@@ -29,19 +29,21 @@ function found(hosts, mongods, { matched = {}, hasPrimary = false, config = conf
   return [...moved].map(([id, each]) => `${id} is ${each.name} by ${each.moved}`).sort();
 }
 
-describe("beside a primary, a member under an old service", () => {
+describe("a member under an old Service, in a set with a primary", () => {
   const hosts = [fullName(0), oldService(1)];
   const beside = (mongod, matched = {}) => found(hosts, { "mongo-1": mongod }, { hasPrimary: true, matched });
   table({
-    "is the pod with its hostname, whose mongod knew that name": () =>
-      expect(beside(lost(hosts), { 0: "mongo-0" })).toEqual(["1 is mongo-1 by hostname"]),
-    "also if its name alone gave that pod": () =>
+    "a member under an old Service is matched to the pod with its hostname, if that pod's configuration has the old name":
+      () => expect(beside(lost(hosts), { 0: "mongo-0" })).toEqual(["1 is mongo-1 by hostname"]),
+    "a member under an old Service counts as moved even if its name alone already led to the pod": () =>
       expect(beside(lost(hosts), { 1: "mongo-1" })).toEqual(["1 is mongo-1 by hostname"]),
-    "is not a pod whose mongod never knew the name": () => expect(beside(lost([fullName(0)]))).toEqual([]),
-    "is not a pod that holds another set": () =>
+    "a member under an old Service is not matched to a pod whose configuration lacks the old name": () =>
+      expect(beside(lost([fullName(0)]))).toEqual([]),
+    "a member under an old Service is not matched to a pod that holds another set": () =>
       expect(beside(lost(hosts, { config: configOf(hosts, "theirs") }))).toEqual([]),
-    "is not a pod that another member is": () => expect(beside(lost(hosts), { 0: "mongo-1" })).toEqual([]),
-    "does not share its pod with a member under a second old service": () => {
+    "a member under an old Service is not matched to a pod that is already another member": () =>
+      expect(beside(lost(hosts), { 0: "mongo-1" })).toEqual([]),
+    "of two members with one hostname under two old Services, only the first is matched to the pod": () => {
       const both = [oldService(1), "mongo-1.older.db.svc.cluster.local:27017"];
       expect(found(both, { "mongo-1": lost(both) }, { hasPrimary: true })).toEqual(["0 is mongo-1 by hostname"]);
     },
@@ -51,15 +53,17 @@ describe("beside a primary, a member under an old service", () => {
 describe("when every name is from another namespace", () => {
   const hosts = [0, 1, 2].map(oldNamespace);
   table({
-    "members are their namesakes that hold the set or are empty": () =>
-      [SILENT, undefined].forEach((third) =>
-        expect(found(hosts, { "mongo-0": lost(hosts), "mongo-1": FRESH, "mongo-2": third })).toEqual([
-          "0 is mongo-0 by hostname",
-          "1 is mongo-1 by hostname",
-        ]),
-      ),
-    "empty pods alone are nobody": () => expect(found(hosts, { "mongo-0": FRESH, "mongo-1": FRESH })).toEqual([]),
-    "nothing is matched while there is a primary": () =>
+    "members named in another namespace are matched to the pods with their hostnames, if those hold the set or are empty":
+      () =>
+        [SILENT, undefined].forEach((third) =>
+          expect(found(hosts, { "mongo-0": lost(hosts), "mongo-1": FRESH, "mongo-2": third })).toEqual([
+            "0 is mongo-0 by hostname",
+            "1 is mongo-1 by hostname",
+          ]),
+        ),
+    "members named in another namespace are not matched when every pod is empty": () =>
+      expect(found(hosts, { "mongo-0": FRESH, "mongo-1": FRESH })).toEqual([]),
+    "members named in another namespace are not matched while there is a primary": () =>
       expect(found(hosts, { "mongo-0": stamped(hosts, 0) }, { hasPrimary: true })).toEqual([]),
   });
 });
@@ -71,14 +75,15 @@ describe("a stamp", () => {
     return found(hosts, mongods, { matched: { 0: "mongo-0" } });
   };
   table({
-    "finds a member's pod, even one without an ordinal": () => {
+    "a volume's stamp matches a member to its pod, even if the pod's name has no ordinal": () => {
       const hosts = [0, 1].map(oldFamily);
       expect(found(hosts, { solo: stamped(hosts, 1) })).toEqual(["1 is solo by stamp"]);
     },
-    "finds a member at an IP beside members whose names work": () =>
+    "a volume's stamp matches a member with an old IP, while other members' DNS names still lead to pods": () =>
       expect(besideNamed(IP)).toEqual(["1 is mongo-1 by stamp"]),
-    "but there leaves another DNS name to its own cluster": () => expect(besideNamed(oldFamily(1))).toEqual([]),
-    "does not take a member from an absent pod of our family": () => {
+    "a volume's stamp does not match a member with an unknown DNS name, while other members' names still lead to pods":
+      () => expect(besideNamed(oldFamily(1))).toEqual([]),
+    "a volume's stamp does not match a member whose name belongs to an absent pod of the same StatefulSet": () => {
       const hosts = [fullName(5)];
       expect(found(hosts, { "mongo-0": stamped(hosts, 0) }, { matched: { 0: "mongo-5" } })).toEqual([]);
     },
@@ -87,20 +92,21 @@ describe("a stamp", () => {
 
 describe("a member at an IP", () =>
   table({
-    "is the pod whose hostname its tag records": () => {
+    "a member at an old IP is matched to the pod whose hostname is in its sidecarPod tag": () => {
       const config = configOf([IP, "10.9.9.8:27017"]);
       config.members[0].tags.sidecarPod = "store";
       expect(found([], { "db-x7k": lost([IP]) }, { config, hostname: "store" })).toEqual(["0 is db-x7k by hostname"]);
     },
-    "is the only pod, if it is the only member": () =>
+    "the only member, at an old IP, is matched to the only pod": () =>
       expect(found([IP], { "mongo-0": lost([IP]) })).toEqual(["0 is mongo-0 by sole"]),
-    "is not guessed beside another member or another pod": () => {
+    "a member at an old IP without a tag or a stamp is not matched if there is a second member or a second pod": () => {
       const two = [IP, "10.9.9.8:27017"];
       expect(found(two, { "mongo-0": lost(two) })).toEqual([]);
       expect(found([IP], { "mongo-0": lost([IP]), "mongo-1": SILENT })).toEqual([]);
     },
-    "is not a pod whose volume is empty, or stamped as another member": () => {
-      expect(found([IP], { "mongo-0": lost([IP], { position: "empty" }) })).toEqual([]);
-      expect(found([IP], { "mongo-0": stamped([IP, "10.9.9.8:27017"], 1) })).toEqual([]);
-    },
+    "the only member is not matched to the only pod if that pod's volume is empty, or stamped as another member":
+      () => {
+        expect(found([IP], { "mongo-0": lost([IP], { position: "empty" }) })).toEqual([]);
+        expect(found([IP], { "mongo-0": stamped([IP, "10.9.9.8:27017"], 1) })).toEqual([]);
+      },
   }));

@@ -23,27 +23,27 @@ const planned = (facts, state = {}) => planStamp(observed(facts), state);
 
 describe("before stamping", () =>
   table({
-    "the stamp is read first, and then the pod's claims": () => {
+    "before stamping a volume, the sidecar reads the existing stamp, and then the pod's claims": () => {
       expect(planned(UNREAD)).toEqual({ kind: "ask", stamp: true });
       expect(planned({ ...UNREAD, stamp: known(undefined) })).toMatchObject({ kind: "ask", claims: ["data-mongo-1"] });
     },
-    "a stamp that was found right is not read again": () => {
+    "a volume's stamp that was found to be correct is not read again": () => {
       const { state } = planned({ stamp: known(STAMP) });
       expect(planned(UNREAD, state).kind).toBe("stamping");
       expect(state.pending).toBeUndefined();
     },
-    "nothing is read while the local pod is unknown": () =>
+    "the volume's stamp is not read while the sidecar's own pod is unknown": () =>
       [{ cluster: { kind: "unknown" } }, { self: "mongo-7" }].forEach((facts) =>
         expect(planned({ ...UNREAD, ...facts })).toEqual({ kind: "stamping", state: {} }),
       ),
-    "nor while the mongod is missing from the configuration that it showed": () => {
+    "the volume's stamp is not read while the local mongod is missing from the configuration that it reported": () => {
       const { local, ...rest } = observed(UNREAD);
       const config = { ...local.config, members: [local.config.members[0]] };
       expect(planStamp({ ...rest, local: { ...local, config } }, {})).toEqual({ kind: "stamping", state: {} });
     },
   }));
 
-test("the step names the pod and the member, and records a claim without a uid", () =>
+test("the stamp step's message names the pod and the member, and the stamp records a claim even if it has no uid", () =>
   expect(planned({}).state.pending).toMatchObject({
     message: "Stamp the volume of mongo-1 as the member mongo-1.mongo.db.svc.cluster.local:27017.",
     step: { change: { stamp: STAMP } },
@@ -53,8 +53,10 @@ test.each([
   ["stale", true],
   ["uncertain", true],
   ["applied", false],
-])("after an attempt that was %s, the stamp is still to be written: %s", (result, expected) =>
-  expect("pending" in stampAfter(planned({}).state, effectsOf({ kind: "stamp" }, { result, detail: "" }))).toBe(
-    expected,
-  ),
+])(
+  "after an attempt to write the stamp with the outcome %s, the stamp is still to be written: %s",
+  (result, expected) =>
+    expect("pending" in stampAfter(planned({}).state, effectsOf({ kind: "stamp" }, { result, detail: "" }))).toBe(
+      expected,
+    ),
 );

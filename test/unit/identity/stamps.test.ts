@@ -17,63 +17,66 @@ const STAMP = {
   generation: 0,
 };
 /** A set seen from pod 1, whose volume has this stamp. `null` means no stamp, and `undefined` a stamp that cannot be read. */
-const holding = (stamp, notation = THREE) =>
+const withStamp = (stamp, notation = THREE) =>
   given(notation)
     .from(1)
     .with({ extras: { stamp } })
     .claims({ 0: { volume: "other" }, 1: { uid: "u", volume: "pv" } });
 const written = (set) => set.plan.proposal?.step.change.stamp;
 
-describe("a volume is stamped", () =>
+describe("stamping a volume", () =>
   table({
-    "once, when it is first seen as a member": () => {
-      const set = holding(null);
+    "a volume is stamped once, when its mongod is first seen as a member": () => {
+      const set = withStamp(null);
       expect(written(set)).toEqual({ ...STAMP, volumeId: undefined });
       set.expect("stamp 1", "stamp").expect("wait", "following");
     },
-    "not if its stamp is right": () => holding(STAMP).expect("wait", "following"),
-    "again after a force or a new address, as the same volume": () => {
-      expect(written(holding(STAMP).expect("wait").with({ version: 30_001 }))).toEqual({ ...STAMP, generation: 3 });
-      expect(written(holding({ ...STAMP, host: "old:1" }))).toEqual(STAMP);
+    "a volume whose stamp is correct is not stamped again": () => withStamp(STAMP).expect("wait", "following"),
+    "a volume is stamped again after a forced reconfiguration or a change of address, and keeps its volume id": () => {
+      expect(written(withStamp(STAMP).expect("wait").with({ version: 30_001 }))).toEqual({ ...STAMP, generation: 3 });
+      expect(written(withStamp({ ...STAMP, host: "old:1" }))).toEqual(STAMP);
     },
-    "as a new volume in another pod, namespace or claim": () =>
+    "a volume that is found in another pod, namespace or claim is stamped with a new volume id": () =>
       [{ pod: "mongo-0" }, { namespace: "prod" }, { claims: [] }].forEach((changes) =>
-        expect(written(holding({ ...STAMP, ...changes }))).toEqual({ ...STAMP, volumeId: undefined }),
+        expect(written(withStamp({ ...STAMP, ...changes }))).toEqual({ ...STAMP, volumeId: undefined }),
       ),
-    "without its claim, if the Role may not read that": () =>
-      expect(written(holding(null).claims({ kind: "forbidden" })).claims).toEqual([]),
-    "not while it syncs, is paused or leaving, or something cannot be read": () =>
-      [
-        holding(null).state(1, "syncing"),
-        holding(null).replicas(3, { "mongo-k8s-sidecar/paused": "true" }),
-        holding(null).pod(1, "terminating"),
-        holding(null).claims({ kind: "unknown" }),
-        holding(undefined),
-      ].forEach((set) => set.expect("wait")),
-    "after membership": () => holding(null, `${THREE} 3:fresh`).from(0).expect("add 3"),
-    "again if the reply was lost, but not after a refusal": () => {
-      const set = holding(null).expect("stamp 1", "stamp", { result: "uncertain" });
+    "a volume's stamp lists no claims if the Role may not read claims": () =>
+      expect(written(withStamp(null).claims({ kind: "forbidden" })).claims).toEqual([]),
+    "a volume is not stamped during initial sync, a pause or the pod's termination, or while its stamp or claims cannot be read":
+      () =>
+        [
+          withStamp(null).state(1, "syncing"),
+          withStamp(null).replicas(3, { "mongo-k8s-sidecar/paused": "true" }),
+          withStamp(null).pod(1, "terminating"),
+          withStamp(null).claims({ kind: "unknown" }),
+          withStamp(undefined),
+        ].forEach((set) => set.expect("wait")),
+    "adding a member comes before stamping the primary's volume": () =>
+      withStamp(null, `${THREE} 3:fresh`).from(0).expect("add 3"),
+    "writing a stamp is retried if the reply was lost, but not after mongod refused the write": () => {
+      const set = withStamp(null).expect("stamp 1", "stamp", { result: "uncertain" });
       set.expect("stamp 1", "stamp", { result: "refused", detail: "not authorized to execute { update }" });
       expect(set.after("60s").expect("wait").plan.state.stamp.refusal).toBe("not authorized");
     },
-    "and the checker lets it say only what is so": () => {
-      const verdict = (changes, set = holding(null)) =>
-        verdictOn(set, { kind: "stamp", stamp: { ...STAMP, ...changes } }).length;
-      expect(
-        [{}, { setId: "x" }, { memberId: 2, host: fullName(2) }, { host: fullName(2) }, { pod: "mongo-0" }].map(
-          (each) => verdict(each),
-        ),
-      ).toEqual([0, 1, 1, 1, 1]);
-      expect([{ initialSync: true }, FRESH].map((mongod) => verdict({}, holding(null).mongod(1, mongod)))).toEqual([
-        1, 1,
-      ]);
-    },
+    "the checker refuses a stamp that names another set, member, host or pod, or whose mongod is fresh or in initial sync":
+      () => {
+        const verdict = (changes, set = withStamp(null)) =>
+          verdictOn(set, { kind: "stamp", stamp: { ...STAMP, ...changes } }).length;
+        expect(
+          [{}, { setId: "x" }, { memberId: 2, host: fullName(2) }, { host: fullName(2) }, { pod: "mongo-0" }].map(
+            (each) => verdict(each),
+          ),
+        ).toEqual([0, 1, 1, 1, 1]);
+        expect([{ initialSync: true }, FRESH].map((mongod) => verdict({}, withStamp(null).mongod(1, mongod)))).toEqual([
+          1, 1,
+        ]);
+      },
   }));
 
 const position = { term: 1, seconds: 100, increment: 0 };
 const { config } = given(THREE);
 const outside = (facts = {}) => ({ kind: "outside", config, position, ...facts });
-const locked = (facts = {}) => ({ kind: "unauthorized", cause: "login", serving: false, ...facts });
+const unauthorized = (facts = {}) => ({ kind: "unauthorized", cause: "login", serving: false, ...facts });
 const discards = (set) => set.option(3, { "discard-data": "true" });
 const givenUp = (set) => set.edit(0, { tags: { sidecarGivenUp: "mongo-3" } });
 const arbiter = (set) => set.option(3, { arbiter: "true" });
@@ -88,12 +91,12 @@ test.each([
   ["empty", FRESH, "unknown", newClaim, givenUp],
   ["unknown", SILENT, "none"],
   ["unknown", { kind: "standalone" }, "none"],
-  ["unknown", locked(), "unknown"],
-  ["member", locked({ serving: true }), "unknown"],
-  ["empty", locked({ empty: true }), "none"],
-  ["empty", locked(), "unknown", arbiter],
-  ["empty", locked(), "unknown", newClaim],
-  ["unknown", locked(), "unknown", newClaim, givenUp],
+  ["unknown", unauthorized(), "unknown"],
+  ["member", unauthorized({ serving: true }), "unknown"],
+  ["empty", unauthorized({ empty: true }), "none"],
+  ["empty", unauthorized(), "unknown", arbiter],
+  ["empty", unauthorized(), "unknown", newClaim],
+  ["unknown", unauthorized(), "unknown", newClaim, givenUp],
   ["other-set", outside({ config: { ...config, setId: "theirs" } }), "none"],
   ["empty", outside({ position: "empty" }), "none"],
   ["member", outside({ position: "empty" }), "some", arbiter],
@@ -107,14 +110,17 @@ test.each([
   ["member", outside({ stamp: { ...STAMP, setId: "earlier" } }), "none"],
   ["copy", outside({ stamp: STAMP }), "none", (set) => set.claims({ 3: { volume: "new" } })],
   ["moved", outside({ stamp: STAMP }), "none", (set) => set.claims({ 3: { uid: "new", volume: "pv" } })],
-])("a volume is %s, row %#", (expected, mongod, unreplicated, ...edits) => {
-  const set = edits.reduce(
-    (each, edit) => edit(each),
-    given(`${THREE} 3:outside`).mongod(3, mongod).unreplicated(3, unreplicated),
-  );
-  const { snapshot } = set;
-  expect(volumeOf(snapshot.cluster.pods[3], snapshot, set.config)).toBe(expected);
-});
+])(
+  "volumeOf classifies a pod's volume as %s from its mongod, claims and options (row %#)",
+  (expected, mongod, unreplicated, ...edits) => {
+    const set = edits.reduce(
+      (each, edit) => edit(each),
+      given(`${THREE} 3:outside`).mongod(3, mongod).unreplicated(3, unreplicated),
+    );
+    const { snapshot } = set;
+    expect(volumeOf(snapshot.cluster.pods[3], snapshot, set.config)).toBe(expected);
+  },
+);
 
 test.each([
   [1, 0, false],
@@ -122,7 +128,7 @@ test.each([
   [30_001, 2, true],
   [30_001, undefined, true],
 ])(
-  "at version %i, the oplog of a returning member of generation %s is compared: %s",
+  "at configuration version %i, a returning member with a stamp of generation %s has its oplog compared with the set's: %s",
   (version, generation, expected) => {
     const { snapshot } = given(`${THREE} 3:outside`).with({ version });
     const mongod = outside({ stamp: generation === undefined ? undefined : { ...STAMP, generation } });

@@ -7,18 +7,18 @@ import { FRESH, given, table, THREE } from "../../support/given.js";
 
 const asked = (set, facts = {}) => survey(withView({ ...set.snapshot, ...EMPTY_SNAPSHOT, ...facts }));
 
-describe("the survey asks", () =>
+describe("what a pass reads for the view", () =>
   table({
-    "for nothing in a healthy set": () => expect(asked(given(THREE))).toBeUndefined(),
-    "for nothing while the local mongod is loading": () => {
+    "in a healthy set, a pass reads nothing more to build the view": () => expect(asked(given(THREE))).toBeUndefined(),
+    "while the local mongod is loading its configuration, a pass reads nothing more to build the view": () => {
       const set = given(THREE);
       expect(asked(set, { local: { kind: "loading", config: set.config } })).toBeUndefined();
     },
-    "about a healthy member whose pod is leaving": () =>
+    "a pass reads the mongod of a healthy member whose pod is terminating": () =>
       expect(asked(given(THREE).pod(2, "terminating")).probes.map(({ name }) => name)).toEqual(["mongo-2"]),
-    "for the start of the oplog when a member is recovering": () =>
+    "a pass reads the oldest entry of the oplog when a member is RECOVERING": () =>
       expect(asked(given("0:primary 1:secondary 2:recovering")).oplogStart).toBe(true),
-    "for the claims of those pods that may hold data of their own": () => {
+    "a pass reads the claims of the pods that may hold data of their own": () => {
       const probes = new Map(
         ["none", "some", "unknown"].map((kind, index) => [
           `mongo-${3 + index}`,
@@ -30,19 +30,19 @@ describe("the survey asks", () =>
     },
   }));
 
-describe("a pod's data is looked at", () => {
+describe("when a pod's data is examined", () => {
   const POD = { name: "mongo-3" };
   table({
-    "before there is a set, only if its mongod is fresh too": () => {
+    "before there is a set, a pod's data is examined only if its mongod is fresh": () => {
       const { snapshot } = given("0:fresh");
-      const holding = { kind: "outside", config: given(THREE).config };
-      expect([FRESH, holding].map((mongod) => isWorthComparing(POD, mongod, snapshot))).toEqual([true, false]);
+      const formerMember = { kind: "outside", config: given(THREE).config };
+      expect([FRESH, formerMember].map((mongod) => isWorthComparing(POD, mongod, snapshot))).toEqual([true, false]);
     },
-    "in a set, only beside a primary": () =>
+    "once there is a set, a pod's data is examined only while the set has a primary": () =>
       expect(
         [THREE, "0:secondary 1:down 2:down", "0:down"].map((set) => isWorthComparing(POD, FRESH, given(set).snapshot)),
       ).toEqual([true, false, false]),
   });
-  test("not in an election that runs on an earlier list of pods", () =>
+  test("a pod's data is not examined during an election that uses an earlier list of pods", () =>
     expect(isWorthComparing(POD, FRESH, { ...given(THREE).snapshot, remembered: true })).toBe(false));
 });

@@ -3,12 +3,12 @@ import { describe, expect, test } from "vitest";
 import { describeBoth, otherSets } from "../../../src/identity/two-sets.js";
 import { given, table, THREE } from "../../support/given.js";
 
-const holding = (setId, version = 1) => ({ kind: "outside", config: { name: "rs0", setId, version, members: [] } });
+const mongodOfSet = (setId, version = 1) => ({ kind: "outside", config: { name: "rs0", setId, version, members: [] } });
 const viewOf = (set) => set.with({ scope: "all" }).snapshot.view;
 
-test("each other set is listed once, with its newest configuration and its own pods", () => {
+test("each other replica set among the pods is listed once, with its newest configuration and the pods that hold it", () => {
   const set = given(`${THREE} 3:down 4:down 5:down 6:fresh`);
-  set.mongod(3, holding("a", 9)).mongod(4, holding("b", 5)).mongod(5, holding("a", 2));
+  set.mongod(3, mongodOfSet("a", 9)).mongod(4, mongodOfSet("b", 5)).mongod(5, mongodOfSet("a", 2));
   const listed = otherSets(viewOf(set)).map(({ config, holders }) => [
     config.setId,
     config.version,
@@ -26,17 +26,17 @@ describe("the description of two sets", () => {
   // The first eight digits of this replicaSetId, 0x65000000, are the Unix time 1,694,498,816.
   const ID = "65000000abcdef0123456789";
   table({
-    "lists for ours only the pods that exist and do not hold the other": () =>
+    "the two-sets message lists under this set only the pods that exist and do not hold the other set": () =>
       expect(described(given(`${THREE} 3:down`).pod(3, "absent"))).toContain(
-        "The other has replicaSetId theirs, on mongo-2. This one has replicaSetId ours, on mongo-0, mongo-1. ",
+        "The other set has replicaSetId theirs, on mongo-2. This set has replicaSetId ours, on mongo-0, mongo-1. ",
       ),
-    "names the local pod if no member of ours has another": () =>
-      expect(described(given("0:outside 2:down"))).toContain("This one has replicaSetId ours, on mongo-0. "),
-    "says when a set was started, which its id records": () =>
+    "the two-sets message lists the local pod under this set if none of the set's members has a pod to list": () =>
+      expect(described(given("0:outside 2:down"))).toContain("This set has replicaSetId ours, on mongo-0. "),
+    "the two-sets message says when a set was started, which its replicaSetId records": () =>
       expect(described(given(THREE), ID)).toContain(`replicaSetId ${ID}, started 2023-09-12 06:06:56 UTC, on mongo-2.`),
-    "reads no time out of an id of another length": () =>
+    "the two-sets message gives no start time for a replicaSetId that does not have 24 digits": () =>
       [`${ID}0`, ID.slice(1)].forEach((id) => expect(described(given(THREE), id)).not.toContain("started")),
-    "advises saving both before deleting one": () =>
+    "the two-sets message advises saving both sets with mongodump before deleting one": () =>
       expect(described(given(THREE))).toMatch(/save both with mongodump\. Then delete the claims and pods/),
   });
 });

@@ -7,7 +7,7 @@ const NO_PRIMARY = "0:secondary 1:down 2:down";
 const at = (seconds) => ({ term: 1, seconds, increment: 0 });
 const viewOf = (set) => set.with({ scope: "all" }).snapshot.view;
 const outside = ({ config }, facts = {}) => ({ kind: "outside", config, position: at(100), ...facts });
-const locked = (facts = {}) => ({ kind: "unauthorized", cause: "login", serving: false, ...facts });
+const unauthorized = (facts = {}) => ({ kind: "unauthorized", cause: "login", serving: false, ...facts });
 
 describe("the source of the view", () => {
   function sourceAmong(localKind, otherKind, { pod = "mongo-1", version = 1 } = {}) {
@@ -22,21 +22,23 @@ describe("the source of the view", () => {
     ["member", "outside", "local"],
     ["member", "member", "local"],
     ["outside", "outside", "local"],
-  ])("with one configuration on a local %s and another %s, is the %s one", (local, other, expected) =>
-    expect(sourceAmong(local, other)).toBe(expected),
+  ])(
+    "when the local mongod (%s) and another (%s) hold the same configuration, the view is built from the %s mongod",
+    (local, other, expected) => expect(sourceAmong(local, other)).toBe(expected),
   );
-  test("is another pod with a newer configuration, but never a second reading of the local one", () => {
+  test("the view is built from another pod's mongod that has a newer configuration, but never from a second reading of the local mongod", () => {
     expect(sourceAmong("member", "outside", { version: 2 })).toBe("other");
     expect(sourceAmong("member", "member", { version: 2, pod: "mongo-0" })).toBe("local");
   });
 });
 
-test("a mongod that refuses the login is a witness of a primary only under our set's name", () => {
-  const witness = (setName) => viewOf(given(NO_PRIMARY).mongod(1, locked({ setName, seesPrimary: true }))).witness;
+test("a mongod that refuses the login and sees a primary counts as evidence of a primary only if it has this set's name", () => {
+  const witness = (setName) =>
+    viewOf(given(NO_PRIMARY).mongod(1, unauthorized({ setName, seesPrimary: true }))).witness;
   expect(["rs0", "rs1"].map(witness)).toEqual(["mongo-1", undefined]);
 });
 
-test("an old service is kept for new names only while the mongod finds itself under it", () => {
+test("new members are named under the configuration's old Service only while the mongod still finds itself under that Service", () => {
   const set = givenByIp("0:primary").edit(0, { host: "mongo-0.old.db.svc.cluster.local:27017" });
   expect(viewOf(set).naming).toMatchObject({ service: "old", fromSubdomain: false });
   expect(viewOf(set.mongod(0, outside(set))).naming).toMatchObject({ service: undefined, fromSubdomain: true });
@@ -61,23 +63,24 @@ describe("a member whose address leads to no pod", () => {
   const NOBODY = [undefined, undefined];
   const ARBITER = { arbiter: true, priority: 0 };
   table({
-    "is found under an old service only while it is down": () => {
+    "a member under an old Service is matched to its pod only while the member is down": () => {
       const entry = { host: "mongo-2.old.db.svc.cluster.local:27017" };
       expect(third({ entry })).toEqual(["mongo-2", "hostname"]);
       expect(third({ entry, state: "secondary" })).toEqual(NOBODY);
     },
-    "is found by its stamp only while there is no primary": () => {
+    "a member at an unknown IP is matched by a volume's stamp only while there is no primary": () => {
       expect(third({ stamp: STAMP, first: "secondary" })).toEqual(["mongo-2", "stamp"]);
       expect(third({ stamp: STAMP })).toEqual(NOBODY);
     },
-    "is the lost arbiter pod if it is an arbiter, down, and at an IP": () => {
-      const arbiter = { entry: ARBITER, arbiterPod: true };
-      expect(third(arbiter)).toEqual(["mongo-2", undefined]);
-      expect(third({ ...arbiter, entry: {} })).toEqual(NOBODY);
-      expect(third({ ...arbiter, state: "arbiter" })).toEqual(NOBODY);
-      expect(third({ ...arbiter, entry: { ...ARBITER, host: "judge.example.com:27017" } })).toEqual(NOBODY);
-    },
-    "needs its stamp as an arbiter only if no pod says that it is one": () => {
+    "a member is matched to an arbiter pod that is outside its configuration only if it is an arbiter, is down and has an IP":
+      () => {
+        const arbiter = { entry: ARBITER, arbiterPod: true };
+        expect(third(arbiter)).toEqual(["mongo-2", undefined]);
+        expect(third({ ...arbiter, entry: {} })).toEqual(NOBODY);
+        expect(third({ ...arbiter, state: "arbiter" })).toEqual(NOBODY);
+        expect(third({ ...arbiter, entry: { ...ARBITER, host: "judge.example.com:27017" } })).toEqual(NOBODY);
+      },
+    "an arbiter at an unknown IP is matched by its stamp only if no pod is declared as an arbiter": () => {
       const arbiter = { entry: ARBITER, stamp: STAMP, first: "secondary" };
       expect(third({ ...arbiter, arbiterPod: true })).toEqual(["mongo-2", undefined]);
       expect(third(arbiter)).toEqual(["mongo-2", "stamp"]);
@@ -91,7 +94,7 @@ test.each([
   [0, "db.example.com:27017", false],
   [1, "localhost:27017", false],
   [1, fullName(1), true],
-])("seen from member 0, member %i under %s is ours to change: %s", (id, host, expected) =>
+])("the sidecar of member 0 may change member %i when its host is %s: %s", (id, host, expected) =>
   expect(viewOf(given(THREE).edit(id, { host })).members[id].ours).toBe(expected),
 );
 
@@ -107,20 +110,22 @@ describe("a member that refuses the login", () => {
     viewOf(given("0:primary 1:secondary 2:down").mongod(2, mongod).option(2, { "discard-data": discard })).members[2]
       .data;
   table({
-    "is empty if it is in no set, and its volume may be erased": () => expect(dataOf(locked())).toBe("empty"),
-    "may otherwise hold anything": () =>
-      expect([
-        dataOf(locked(), "false"),
-        dataOf(locked({ setName: "rs0" })),
-        dataOf(locked({ cause: "role" })),
-      ]).toEqual(["unknown", "unknown", "unknown"]),
+    "a member that refuses the login counts as empty if its mongod is in no set, and its volume may be erased": () =>
+      expect(dataOf(unauthorized())).toBe("empty"),
+    "the data of a member that cannot be read is unknown if its volume may not be erased, it is in a set, or only the role is refused":
+      () =>
+        expect([
+          dataOf(unauthorized(), "false"),
+          dataOf(unauthorized({ setName: "rs0" })),
+          dataOf(unauthorized({ cause: "role" })),
+        ]).toEqual(["unknown", "unknown", "unknown"]),
   });
 });
 
 test.each([
   [98, true],
   [97, false],
-])("with the primary at second 100, a secondary at %i has caught up: %s", (seconds, expected) => {
+])("with the primary's optime at second 100, a secondary at second %i counts as caught up: %s", (seconds, expected) => {
   const { snapshot } = given(THREE);
   snapshot.local.statuses[1].position = at(seconds);
   expect(withView(snapshot).view.members[1].caughtUp).toBe(expected);
