@@ -1,4 +1,4 @@
-// A renewed certificate, CA or revocation list is loaded into the running mongod.
+// Plans the step that loads a renewed TLS certificate, CA or revocation list into the running mongod.
 import type { CertificateState } from "../core/declared.js";
 import type { Snapshot } from "../core/snapshot.js";
 import { propose, type Proposal } from "../executor/step.js";

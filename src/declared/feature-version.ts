@@ -1,4 +1,5 @@
-// The declared feature compatibility version is set once every member runs that release. It is never lowered.
+// Plans `setFeatureCompatibilityVersion`. The declared version is set once every member runs that release of MongoDB, and the
+// version is never lowered.
 import { compareReleases, type Declared } from "../core/declared.js";
 import type { PrimaryView } from "../core/view.js";
 import { type DeclaredPlan, onPrimary, propose } from "../executor/step.js";
@@ -12,7 +13,8 @@ export function planFeatureVersion({ featureVersion }: Declared, view: PrimaryVi
   };
   if (compareReleases(wanted, held) < 0) return refusal(`it is never lowered. Declare ${held}`);
   const [release, ...others] = new Set(view.members.map(({ entry }) => servers.get(entry.host)));
-  // A rollout is under way, or a member is down. A warning names those members.
+  // The members' releases differ or are unknown, so a rollout is under way or a member is down. A warning in the status names
+  // the members that the upgrade waits for.
   if (!release || others.length > 0) return { proposals: [], problems: [] };
   if (release !== wanted)
     return refusal(`every member runs MongoDB ${release}. Change mongod's image, or the declaration`);

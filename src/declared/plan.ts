@@ -1,4 +1,5 @@
-// The steps for what is declared: the certificate, the settings of the set, the users and the feature compatibility version.
+// Collects the steps that apply what a person has declared: the TLS certificate, the replica set's settings, the users and the
+// feature compatibility version. Only the primary's sidecar plans the last three.
 import { ifKnown } from "../core/fact.js";
 import { isPrimaryView, type Observation } from "../core/view.js";
 import type { DeclaredPlan } from "../executor/step.js";
@@ -7,7 +8,10 @@ import { planFeatureVersion } from "./feature-version.js";
 import { planSetSettings } from "./settings.js";
 import { planUsers } from "./users.js";
 
-/** `loadedTrust` is the digest of the CA and the revocation list as mongod is taken to have them. */
+/**
+ * `loadedTrust` is the digest of the CA and revocation list that mongod is believed to have loaded. On the first pass it is
+ * unknown, and mongod is assumed to have loaded the files as they are now.
+ */
 export function planDeclared(
   observation: Observation,
   loadedTrust?: string,
@@ -17,8 +21,8 @@ export function planDeclared(
   if (!declared) return { proposals: [], problems: [], trust: loadedTrust };
   const { certificate, faults, readAt } = declared;
   const trust = loadedTrust ?? certificate?.trust;
-  const onOwnPrimary = view && isPrimaryView(view) && view.source === local;
-  const plans = onOwnPrimary
+  const localIsPrimary = view && isPrimaryView(view) && view.source === local;
+  const plans = localIsPrimary
     ? [planSetSettings(declared, view), planUsers(declared, view), planFeatureVersion(declared, view)]
     : [];
   const reloads = certificate && trust !== undefined ? planReload(certificate, trust, observation) : [];

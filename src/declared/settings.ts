@@ -1,9 +1,10 @@
-// The declared settings of the set are corrected. The others are never touched.
+// Plans the steps that give the replica set its declared settings and default write concern. A setting that is not declared is
+// never changed.
 import type { Declared, SetSettings } from "../core/declared.js";
 import type { PrimaryView } from "../core/view.js";
 import { onPrimary, propose, type DeclaredPlan, type Proposal } from "../executor/step.js";
 
-function planSettings(settings: SetSettings, view: PrimaryView): Proposal[] {
+function planConfigurationSettings(settings: SetSettings, view: PrimaryView): Proposal[] {
   const held = view.config.settings ?? {};
   const differing = Object.entries(settings).filter(([name, value]) => held[name as keyof SetSettings] !== value);
   if (differing.length === 0 || !view.source.committed) return [];
@@ -24,7 +25,7 @@ export function planSetSettings(declared: Declared, view: PrimaryView): Declared
   const { electionTimeoutMillis = Infinity } = { ...view.config.settings, ...settings };
   const writeConcern = planWriteConcern(declared, view);
   if ((settings.heartbeatIntervalMillis ?? 0) < electionTimeoutMillis)
-    return { proposals: [...planSettings(settings, view), ...writeConcern], problems: [] };
+    return { proposals: [...planConfigurationSettings(settings, view), ...writeConcern], problems: [] };
   const message = `MONGO_SIDECAR_HEARTBEAT_INTERVAL_SECONDS must be less than the election timeout, ${electionTimeoutMillis / 1000} s. The set's configuration keeps its settings.`;
   return { proposals: writeConcern, problems: [{ reason: "bad-declaration", message }] };
 }

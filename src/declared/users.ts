@@ -1,18 +1,18 @@
-// A declared user is created, or given its declared roles and password. No user is ever dropped.
+// Plans the steps that create each declared user, or give an existing user the declared roles and password. No user is ever dropped.
 import { nameOfRole, nameOfUser, type Declared, type Role, type UserState } from "../core/declared.js";
 import type { Wait } from "../core/reasons.js";
 import type { PrimaryView } from "../core/view.js";
 import { onPrimary, propose, type DeclaredPlan, type Proposal } from "../executor/step.js";
 
-const listOf = (roles: readonly Role[]): string => [...new Set(roles.map(nameOfRole))].sort().join(", ");
+const formatRoles = (roles: readonly Role[]): string => [...new Set(roles.map(nameOfRole))].sort().join(", ");
 
 function planUser({ user, account }: UserState, view: PrimaryView): Proposal | undefined {
   const name = nameOfUser(user);
   const withPassword = !account?.samePassword;
-  const roles = listOf(user.roles);
+  const roles = formatRoles(user.roles);
   const changes = [
     withPassword && "its declared password",
-    (!account || listOf(account.roles) !== roles) && (roles ? `the roles ${roles}` : "no roles"),
+    (!account || formatRoles(account.roles) !== roles) && (roles ? `the roles ${roles}` : "no roles"),
   ].filter(Boolean);
   if (changes.length === 0) return undefined;
   const step = onPrimary(view, { kind: account ? "update-user" : "create-user", user, withPassword });
@@ -21,7 +21,7 @@ function planUser({ user, account }: UserState, view: PrimaryView): Proposal | u
 }
 
 function unknownRoles({ user, unknownRoles: roles }: UserState): Wait {
-  const message = `User ${nameOfUser(user)} is left as it is: the server has no role ${listOf(roles)}. Letter case counts, and a role such as root needs @admin.`;
+  const message = `User ${nameOfUser(user)} is left as it is: the server has no role ${formatRoles(roles)}. Letter case counts, and a role such as root needs @admin.`;
   return { reason: "bad-declaration", message };
 }
 
@@ -31,9 +31,9 @@ export function planUsers({ firstUser, users = [] }: Declared, view: PrimaryView
     const message = "Create the configured admin user: the set has no users.";
     return { proposals: [propose(step, "first-user", message, [view.primary.name])], problems: [] };
   }
-  const isSound = (user: UserState): boolean => user.unknownRoles.length === 0;
+  const hasOnlyKnownRoles = (user: UserState): boolean => user.unknownRoles.length === 0;
   return {
-    proposals: users.filter(isSound).flatMap((user) => planUser(user, view) ?? []),
-    problems: users.filter((user) => !isSound(user)).map(unknownRoles),
+    proposals: users.filter(hasOnlyKnownRoles).flatMap((user) => planUser(user, view) ?? []),
+    problems: users.filter((user) => !hasOnlyKnownRoles(user)).map(unknownRoles),
   };
 }

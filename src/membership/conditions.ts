@@ -1,25 +1,26 @@
-// The conditions that the primary's rules time.
+// Finds the conditions that hold for each member, such as "down" or "terminating", and updates the timers that tell the
+// membership rules how long each condition has lasted.
 import type { Cluster, Pod } from "../core/pod.js";
 import type { Rules } from "../core/snapshot.js";
 import { startOf, type Condition, type Timers } from "../core/timers.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
 import { whyNotAdmissible } from "../identity/admission.js";
 import { isEligible } from "./eligibility.js";
-import { advanceMemory, withChangesBy, type Memory, type PlanningContext } from "./hysteresis.js";
+import { advanceMemory, recordChangesByOthers, type Memory, type PlanningContext } from "./hysteresis.js";
 
-/** What a rule works from. */
+/** The input of every membership rule in rules/. */
 export interface Context {
   readonly view: PrimaryView;
   readonly memory: Memory;
   readonly rules: Rules;
-  /** Eligible pods whose mongods could be added. */
+  /** Eligible pods that are not members yet, and whose mongods could be added to the set. */
   readonly joiners: readonly Pod[];
 }
 
-/** A new pod of the same name, or a new grace period, restarts the timer. */
-export const deletionOf = (pod: Pod): string => `${pod.uid} ${pod.graceMs}`;
+/** The key of a pod's "terminating" timer. A new pod of the same name, or a new grace period, restarts the timer. */
+export const deletionTimerKey = (pod: Pod): string => `${pod.uid} ${pod.graceMs}`;
 
-/** When most pods are excluded, the fault is more likely in their probe than in them. */
+/** When most pods are not eligible, the readiness probe is more likely at fault than the mongods. */
 function hasBadProbe({ pods }: Cluster): boolean {
   const wanted = pods.filter(({ exclusion }) => exclusion !== "retired");
   return wanted.filter(({ exclusion }) => exclusion).length > wanted.length / 2;
@@ -28,16 +29,16 @@ function hasBadProbe({ pods }: Cluster): boolean {
 function conditionsOf(member: MemberView, cluster: Cluster, previous: Timers): Condition[] {
   const { name: subject, pod, healthy, down } = member;
   if (healthy && isEligible(member)) return [{ kind: "healthy", subject }];
-  const stillGoing = (!pod || pod.terminating) && startOf(previous, "stopped", subject) !== undefined;
+  const stoppedAndNotBack = (!pod || pod.terminating) && startOf(previous, "stopped", subject) !== undefined;
   const conditions: (Condition | false)[] = [
     !healthy && { kind: "unhealthy", subject },
     down && { kind: "down", subject },
-    // Time spent syncing does not count, or a long sync would end in a removal.
+    // A member's time in initial sync does not count as out of service, or a long sync would end in the member's removal.
     (down || (healthy && !hasBadProbe(cluster))) && { kind: "out-of-service", subject },
     !pod && { kind: "absent", subject },
     pod !== undefined && member.mongod?.kind === "outside" && !member.outdated && { kind: "behind", subject },
-    pod?.terminating === true && { kind: "terminating", subject: deletionOf(pod) },
-    (member.mongod?.kind === "stopping" || stillGoing) && { kind: "stopped", subject },
+    pod?.terminating === true && { kind: "terminating", subject: deletionTimerKey(pod) },
+    (member.mongod?.kind === "stopping" || stoppedAndNotBack) && { kind: "stopped", subject },
   ];
   return conditions.filter((condition) => condition !== false);
 }
@@ -50,6 +51,9 @@ export function updateConditions(view: PrimaryView, time: PlanningContext): Cont
   if (joiners.length === 0 && members.every((member) => member.healthy && (isEligible(member) || !member.ours))) {
     conditions.push({ kind: "calm", subject: config.version });
   }
-  const memory = withChangesBy(advanceMemory(time, `primary ${config.setId} ${source.term}`, conditions), members);
+  const memory = recordChangesByOthers(
+    advanceMemory(time, `primary ${config.setId} ${source.term}`, conditions),
+    members,
+  );
   return { view, rules: time.rules, joiners, memory };
 }

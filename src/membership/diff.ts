@@ -19,13 +19,13 @@ import {
   leavesOneCopy,
   stalledWriteDemotions,
   waitForSecondCopy,
-  whyStillStalled,
+  whyWritesStayStalled,
 } from "./rules/stall.js";
 import {
   emptiedVoterDemotions,
   evenVoterDemotion,
   leavingVoterDemotion,
-  votesToMakeWay,
+  votesToReleaseRetiredVoter,
   staleVoterDemotion,
   toleranceMoves,
 } from "./rules/votes.js";
@@ -35,7 +35,10 @@ const UNCOMMITTED: Wait = {
   message: "Waiting for a majority to commit the current configuration.",
 };
 
-/** Most urgent first: what protects data, then what races a grace period, then what can wait. */
+/**
+ * The proposals of every rule, most urgent first: steps that protect data, then steps that must finish within a pod's grace
+ * period, then steps that can wait.
+ */
 const proposalsOf = (context: Context, handovers: readonly Proposal[]): Proposal[] => [
   ...emptiedVoterDemotions(context),
   ...planRedirect(context.view),
@@ -44,7 +47,7 @@ const proposalsOf = (context: Context, handovers: readonly Proposal[]): Proposal
   ...renames(context),
   ...handovers,
   ...announcements(context),
-  ...votesToMakeWay(context),
+  ...votesToReleaseRetiredVoter(context),
   ...stalledWriteDemotions(context),
   ...staleVoterDemotion(context),
   ...evictions(context),
@@ -59,13 +62,13 @@ function keepsMajority({ step: { change } }: Proposal, view: PrimaryView): boole
   const voters = change.members.flatMap(({ id, host, votes }) => {
     const member = view.members.find(({ entry }) => entry.id === id);
     if (votes === 0 || member?.status.uncounted) return [];
-    // A member that is new, or at a new address, has just answered there.
+    // A member that is being added, or moved to a new address, counts as healthy: its mongod has just answered there.
     return [{ healthy: member?.entry.host !== host || (member.healthy && !isArbiterUnheard(member)) }];
   });
   return hasHealthyMajority(voters);
 }
 
-function describeRest({ members, outsiders }: PrimaryView): Wait {
+function describeSteadyOrSettling({ members, outsiders }: PrimaryView): Wait {
   const lagging = ({ voting, caughtUp, entry }: MemberView): boolean => !voting && !caughtUp && entry.delay === 0;
   const unsettled = members.filter(
     (member) => !member.healthy || (member.ours && (!isEligible(member) || member.outdated)) || lagging(member),
@@ -80,28 +83,33 @@ export function diffMembership(view: PrimaryView, time: PlanningContext): Decisi
   const context = updateConditions(view, time);
   const { memory } = context;
   const succession = planHandover(view, time.rules, memory.timers);
-  // A primary that stores nothing cannot store a configuration either, and the attempt would hold up the loop.
-  const all = proposalsOf(context, succession.handovers).filter(
+  // A primary whose disk has stalled cannot store a new configuration, and `replSetReconfig` would hold up the loop.
+  const proposed = proposalsOf(context, succession.handovers).filter(
     ({ step }) => !view.primary.stalled || !isReconfiguration(step.change),
   );
-  const proposals = all.filter((proposal) => !leavesOneCopy(proposal, context));
+  const proposals = proposed.filter((proposal) => !leavesOneCopy(proposal, context));
   const safe = proposals.filter((proposal) => keepsMajority(proposal, view));
-  // The steps behind one that waits for the commit wait too. A retired primary's successor must hold its removals.
+  // While the current configuration is uncommitted, a due reconfiguration waits, and so does every less urgent step. A retired
+  // primary's handover waits too, because the successor must have the configuration with that primary's removals.
   const waitsForCommit = ({ step: { change }, dueInMs }: Proposal): boolean =>
     dueInMs === 0 &&
     (isReconfiguration(change) || (change.kind === "handover" && view.primary.lifecycle === "retired"));
-  const held = view.source.committed ? -1 : safe.findIndex(waitsForCommit);
-  if (held >= 0)
+  const firstWaitingForCommit = view.source.committed ? -1 : safe.findIndex(waitsForCommit);
+  if (firstWaitingForCommit >= 0)
     return {
-      offer: { proposals: safe.slice(0, held), wait: whyStillStalled(view) ?? UNCOMMITTED, pressing: true },
+      offer: {
+        proposals: safe.slice(0, firstWaitingForCommit),
+        wait: whyWritesStayStalled(view) ?? UNCOMMITTED,
+        pressing: true,
+      },
       memory,
     };
 
   const unsafe = proposals.find((proposal) => proposal.dueInMs === 0 && !safe.includes(proposal));
-  const message = `${unsafe?.message} That waits, since the remaining voters would lack a healthy majority.`;
-  const oneCopy = all.find((proposal) => !proposals.includes(proposal) && proposal.dueInMs === 0);
+  const message = `${unsafe?.message} This step waits, since the remaining voters would lack a healthy majority.`;
+  const oneCopy = proposed.find((proposal) => !proposals.includes(proposal) && proposal.dueInMs === 0);
   const wait: Wait = unsafe
     ? { reason: "no-safe-step", message }
-    : (succession.blocked ?? (oneCopy && waitForSecondCopy(oneCopy)) ?? describeRest(view));
+    : (succession.blocked ?? (oneCopy && waitForSecondCopy(oneCopy)) ?? describeSteadyOrSettling(view));
   return { offer: { proposals: safe, wait }, memory };
 }

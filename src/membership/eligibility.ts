@@ -1,4 +1,5 @@
-// What a member is fit for. Each question gives the reason why not, which completes "mongo-2 …".
+// Whether a member can be counted on to vote, can be elected, or can be given a vote. Each `whyNot…` function returns the
+// obstacle as the end of a sentence, such as "mongo-2 has no vote", or undefined if there is no obstacle.
 import { isWithheld, priorityOf } from "../core/configuration.js";
 import { ifKnown } from "../core/fact.js";
 import { comparePositions, refuses } from "../core/mongod.js";
@@ -9,7 +10,10 @@ export const isEligible = ({ lifecycle }: MemberView): boolean => lifecycle === 
 
 export const isLeaving = ({ pod }: MemberView): boolean => pod !== undefined && podIsLeaving(pod);
 
-/** Peers show a healthy SECONDARY while a mongod shuts down, and for a heartbeat after, by when a new pod may have its name. */
+/**
+ * Why the member's vote cannot be counted on. Heartbeats alone are not enough: they show a healthy SECONDARY while its mongod
+ * shuts down, and for one heartbeat afterwards, by which time a new pod may have the same name.
+ */
 export function whyNotVoter({ voting, healthy, ours, pod, mongod, outdated }: MemberView): string | undefined {
   if (!voting) return "has no vote";
   if (!healthy) return "is not healthy";
@@ -24,7 +28,7 @@ export function whyNotVoter({ voting, healthy, ours, pod, mongod, outdated }: Me
 export const stayingVoters = ({ members }: ReplicaSetView): MemberView[] =>
   members.filter((member) => !whyNotVoter(member) && !isLeaving(member));
 
-/** Whether its options allow it to be primary, once it has its vote. */
+/** Whether the member's priority and its pod's declared options allow the member to be primary, once it has a vote. */
 export const mayBePrimary = ({ pod, entry }: MemberView): boolean =>
   pod !== undefined && canBePrimary(pod.options) && priorityOf(entry) > 0;
 
@@ -40,13 +44,13 @@ export const isSpare = (member: MemberView): boolean =>
 export function whyNotPromotable(member: MemberView): string | undefined {
   const { pod, entry, mongod, data } = member;
   if (!pod || !isSpare(member)) return "is no spare";
-  // It looks caught up while the set is idle, and would hold up majority writes once it is not.
+  // A delayed member looks caught up while the set is idle, but as a voter it would hold up majority writes under load.
   if (entry.delay > 0) return "is delayed";
   if (!member.caughtUp || data === "empty") return "is not caught up";
   return member.outdated || mongod?.kind === "stopping" ? "is restarting" : undefined;
 }
 
-/** Its last write is older than the local oplog. */
+/** Whether the member is RECOVERING with a last write older than the start of the local oplog, and so cannot catch up. */
 export function isTooStale({ status: { state, position } }: MemberView, { snapshot }: ReplicaSetView): boolean {
   const start = ifKnown(snapshot.oplogStart);
   return (

@@ -1,4 +1,5 @@
-// A primary that is leaving, or that clients can no longer reach, passes on its role while it can still vote.
+// Plans handovers. A primary whose pod is leaving or not Ready steps down for a chosen successor, while the old primary can
+// still vote in the election.
 import { isIp, parseAddress } from "../core/addresses.js";
 import { canBePrimary } from "../core/pod.js";
 import { except, hasVoteToSpare, majorityOf, votersOf } from "../core/quorum.js";
@@ -6,7 +7,7 @@ import type { Wait } from "../core/reasons.js";
 import type { Rules } from "../core/snapshot.js";
 import { remaining, type Timers } from "../core/timers.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
-import { deletionOf } from "./conditions.js";
+import { deletionTimerKey } from "./conditions.js";
 import { isEligible, isLeaving, whyNotElectable, whyNotPromotable, whyNotVoter } from "./eligibility.js";
 import { demotion, promotion } from "./proposals.js";
 import type { Proposal } from "../executor/step.js";
@@ -17,13 +18,13 @@ import {
   handoverAmong,
   successorsIn,
   votesToSpare,
-  type Occasion,
+  type HandoverTerms,
 } from "./succession.js";
 
 const mustHandOver = ({ primary }: PrimaryView): boolean =>
   isLeaving(primary) || (primary.pod !== undefined && !canBePrimary(primary.pod.options));
 
-/** A pod that the rollout has replaced will not have to hand over again. */
+/** Prefers successors whose pods the rollout has already replaced, because they will not have to hand over again. */
 function preferUpdated(candidates: MemberView[], view: PrimaryView): MemberView[] {
   const electable = candidates.filter((member) => !whyNotElectable(member));
   const updated = electable.filter(
@@ -32,42 +33,52 @@ function preferUpdated(candidates: MemberView[], view: PrimaryView): MemberView[
   return updated.length > 0 ? updated : candidates;
 }
 
-/** A client that dialled a restarted pod at its old IP waits 30 s for an answer, and finds a primary there only afterwards. */
+/** A client that dialled a restarted pod at its old IP waits 30 s for an answer, and only then can find a primary in the new pod. */
 const CLIENT_DIAL_MS = 31_000;
-/** Of the grace period, mongod's 15 s of quiesce and its shutdown need this much. */
+/** The part of a pod's grace period that mongod needs for its 15 s of quiesce and its shutdown. */
 const SHUTDOWN_MS = 25_000;
 
-/** The server counts a peer's uptime from when its name led there again. */
+/**
+ * How long until clients can be expected to reach a restarted member by its DNS name. `replSetGetStatus` counts a peer's uptime
+ * from when the peer became reachable under that name again.
+ */
 function clientsFindInMs({ entry, status }: MemberView): number {
   const byName = !isIp(parseAddress(entry.host).name);
   return byName ? Math.max(0, CLIENT_DIAL_MS - 1000 * (status.uptimeSeconds ?? Infinity)) : 0;
 }
 
-/** The hook holds the primary until clients have found its successor. Where there is no time for that, one that they know comes first. */
-function toKnownSuccessor(
+/**
+ * Hands over to a successor that clients can reach. The preStop hook keeps the old primary running until clients have found the
+ * successor's new pod. If the grace period is too short for that, a member that clients already know is preferred.
+ */
+function handoverToReachableSuccessor(
   candidates: MemberView[],
   view: PrimaryView,
   timers: Timers,
-  attemptKey: Occasion,
+  terms: HandoverTerms,
 ): Proposal[] {
   const { pod } = view.primary;
-  const spareMs =
-    pod?.hooked && pod.terminating ? remaining(timers, "terminating", deletionOf(pod), pod.graceMs - SHUTDOWN_MS) : 0;
+  const graceLeftMs =
+    pod?.hooked && pod.terminating
+      ? remaining(timers, "terminating", deletionTimerKey(pod), pod.graceMs - SHUTDOWN_MS)
+      : 0;
   const preferred = preferUpdated(candidates, view);
-  const rank = candidates.find((member) => !whyNotElectable(member))?.entry.priority;
-  const inTime = (members: MemberView[], ms: number): MemberView[] =>
+  const topPriority = candidates.find((member) => !whyNotElectable(member))?.entry.priority;
+  const reachableWithin = (members: MemberView[], ms: number): MemberView[] =>
     members.filter(
-      (member) => !whyNotElectable(member) && member.entry.priority === rank && clientsFindInMs(member) <= ms,
+      (member) => !whyNotElectable(member) && member.entry.priority === topPriority && clientsFindInMs(member) <= ms,
     );
-  const [found] = [inTime(preferred, 0), inTime(preferred, spareMs), inTime(candidates, 0)].filter(
-    (each) => each.length > 0,
-  );
+  const [found] = [
+    reachableWithin(preferred, 0),
+    reachableWithin(preferred, graceLeftMs),
+    reachableWithin(candidates, 0),
+  ].filter((each) => each.length > 0);
   const [first] = found ?? preferred.filter((member) => !whyNotElectable(member));
-  const dueInMs = first ? Math.min(spareMs, clientsFindInMs(first)) : 0;
-  return handoverAmong(found ?? preferred, view, { ...attemptKey, dueInMs });
+  const dueInMs = first ? Math.min(graceLeftMs, clientsFindInMs(first)) : 0;
+  return handoverAmong(found ?? preferred, view, { ...terms, dueInMs });
 }
 
-function leavingHandover(view: PrimaryView, rules: Rules, timers: Timers): Proposal[] {
+function leavingPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers): Proposal[] {
   const { primary, members } = view;
   const voters = votersOf(members).length;
   const others = except(members, primary);
@@ -75,13 +86,15 @@ function leavingHandover(view: PrimaryView, rules: Rules, timers: Timers): Propo
   if (primary.lifecycle === "terminating" && voters >= 3 && !othersCanElect) return [];
 
   const eligible = successorsIn(view, isEligible);
-  // A retired primary cannot remove itself. A pod that is only restarting can do that first, and then comes back.
+  // A retired primary cannot remove itself from the set. So as a last resort it hands over to a pod that is only restarting,
+  // which can remove the old primary before it restarts.
   const lastResort = primary.lifecycle === "retired" && eligible.length === 0;
   const candidates = lastResort ? successorsIn(view, ({ lifecycle }) => lifecycle !== "retired") : eligible;
   const because = `${primary.name} ${isLeaving(primary) ? "is leaving" : "declares options that a primary cannot have"}`;
-  // With a higher priority it would take the role back, and so restart the timer by which it counts as stuck.
+  // The old primary must not stand for election while its pod terminates. With a higher priority it would take the role back,
+  // and that election would restart the timer that finds a pod stuck in Terminating.
   const abstainMs = (primary.pod?.graceMs ?? 0) + rules.unhealthyMs + ABSTAIN_MARGIN_MS;
-  const handover = toKnownSuccessor(candidates, view, timers, { reason: "handover", because, abstainMs });
+  const handover = handoverToReachableSuccessor(candidates, view, timers, { reason: "handover", because, abstainMs });
   const spare = candidates.find((member) => !whyNotPromotable(member));
   if (handover.length > 0 || !spare) return handover;
 
@@ -91,15 +104,19 @@ function leavingHandover(view: PrimaryView, rules: Rules, timers: Timers): Propo
   return leaver ? [demotion(view, leaver, justification)] : [];
 }
 
-/** Services send no clients to a pod that is not Ready. Its timer runs only while most pods are eligible. */
-function unreadyHandover(view: PrimaryView, rules: Rules, timers: Timers): Proposal[] {
+/**
+ * A primary whose pod stays not Ready hands over, because Services send no clients to that pod. The wait for this handover is
+ * not counted while most pods are not eligible.
+ */
+function unreadyPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers): Proposal[] {
   const { primary } = view;
   if (primary.lifecycle !== "excluded" || votesToSpare(view) < 0) return [];
   const candidates = successorsIn(view, isEligible);
-  // With a higher priority it would take the role back, so it abstains until it has lost its vote. Two others must be able to stand meanwhile.
-  const able = candidates.filter((member) => !whyNotElectable(member));
-  const outranks = able.every(({ entry }) => entry.priority < primary.entry.priority);
-  if (outranks && able.length < 2) return [];
+  // An old primary with the highest priority would take the role back, so it must not stand for election until it has lost its
+  // vote. Two other members must be electable during that time.
+  const electable = candidates.filter((member) => !whyNotElectable(member));
+  const outranks = electable.every(({ entry }) => entry.priority < primary.entry.priority);
+  if (outranks && electable.length < 2) return [];
   return handoverAmong(candidates, view, {
     reason: "primary-not-ready",
     because: `${primary.name} has not been Ready for ${rules.unhealthyMs / 1000} s`,
@@ -113,7 +130,8 @@ export function planHandover(
   rules: Rules,
   timers: Timers,
 ): { handovers: Proposal[]; blocked?: Wait } {
-  if (!mustHandOver(view)) return { handovers: [...earlyHandovers(view), ...unreadyHandover(view, rules, timers)] };
+  if (!mustHandOver(view))
+    return { handovers: [...earlyHandovers(view), ...unreadyPrimaryHandover(view, rules, timers)] };
   const message = `${view.primary.name} stays primary until an eligible, caught-up member and a healthy majority can take over.`;
-  return { handovers: leavingHandover(view, rules, timers), blocked: { reason: "no-successor", message } };
+  return { handovers: leavingPrimaryHandover(view, rules, timers), blocked: { reason: "no-successor", message } };
 }

@@ -1,5 +1,5 @@
-// Hysteresis: what the planners remember between passes. That is how long each condition has held, and which members must
-// wait when they return.
+// Hysteresis: what the planners remember between passes. They remember how long each condition has held, and which members were
+// removed or lost their vote for ill health, and so must stay healthy for a while before they return.
 import type { Outcome } from "../core/outcome.js";
 import type { Rules } from "../core/snapshot.js";
 import { advance, remaining, type Condition, type Timers } from "../core/timers.js";
@@ -8,34 +8,39 @@ import type { Offer, Proposal } from "../executor/step.js";
 
 const MAX_RETURN_WAIT_MS = 600_000;
 const FORGIVEN_AFTER_MS = 3_600_000;
-/** Longer than the slowest step, so that only a stalled process restarts the timers. */
+/** A longer gap between two passes restarts all timers. The limit exceeds the slowest step, so only a stalled process reaches it. */
 const LONGEST_PASS_MS = 30_000;
 
-interface Strikes {
-  /** Removals and demotions for ill health. */
+interface StrikeRecord {
+  /** How many times the member has been removed, or has lost its vote, for ill health. */
   readonly strikes: number;
   readonly at: number;
+  /** Whether the member must stay healthy for a while before it returns. */
   readonly owesWait: boolean;
 }
 
 export interface Memory {
-  /** Names the span of unbroken observation, such as one term as primary. */
+  /** Names the period in which the timers have run without a break, such as one term as primary. A new epoch restarts them. */
   readonly epoch?: string;
   readonly timers: Timers;
-  readonly records: ReadonlyMap<string, Strikes>;
-  /** The members as last seen, and those among them that a step of ours may have changed since. */
+  readonly records: ReadonlyMap<string, StrikeRecord>;
+  /** The members as the last pass saw them. */
   readonly members?: readonly MemberView[];
-  readonly touched?: readonly string[];
+  /** The names of the members that this sidecar's own step may have changed since the last pass. */
+  readonly changedByUs?: readonly string[];
 }
 
 export const BLANK_MEMORY: Memory = { timers: { now: 0, running: [] }, records: new Map() };
 
-/** After a gap in observation. Another primary may have removed anyone meanwhile, so every former member waits on return. */
+/**
+ * The memory that is left after a time in which this sidecar did not watch the set. All timers restart. Another primary may
+ * have removed any member meanwhile, so every member with a strike must wait again when it returns.
+ */
 export function afterObservationGap({ records }: Memory): Memory {
   if (records.size === 0) return BLANK_MEMORY;
-  const struck = [...records].filter(([, { strikes }]) => strikes > 0);
-  const owing = struck.map(([name, record]) => [name, { ...record, owesWait: true }] as const);
-  return { ...BLANK_MEMORY, records: new Map(owing) };
+  const withStrikes = [...records].filter(([, { strikes }]) => strikes > 0);
+  const mustWait = withStrikes.map(([name, record]) => [name, { ...record, owesWait: true }] as const);
+  return { ...BLANK_MEMORY, records: new Map(mustWait) };
 }
 
 export function advanceMemory(time: PlanningContext, epoch: string, conditions: readonly Condition[]): Memory {
@@ -52,41 +57,48 @@ function waitAfter(strikes: number, { timers }: Memory, { stableMs }: Rules, nam
 }
 
 /**
- * Coming back is slower than joining. `wasMember` covers what this process did not see:
- * an earlier primary may have removed the pod for ill health.
+ * How long a pod must still stay healthy before it is added. A new pod does not wait, but a member that was removed for ill
+ * health does. Without a record of the pod, `wasMember` decides, since an earlier primary may have removed it for ill health.
  */
 export function returnDelay(memory: Memory, rules: Rules, name: string, wasMember: boolean): number {
   const record = memory.records.get(name);
   return (record?.owesWait ?? wasMember) ? waitAfter(record?.strikes ?? 0, memory, rules, name) : 0;
 }
 
-/** Without its vote the set survives fewer failures than MongoDB alone would, so only a member that has lost it again and again waits. */
+/**
+ * How long a member must still stay healthy before it gets its vote back. Without that vote the set survives fewer failures
+ * than it would without the sidecar, so only a member that has lost its vote more than once waits.
+ */
 export function voteDelay(memory: Memory, rules: Rules, name: string): number {
   const { owesWait = false, strikes = 0 } = memory.records.get(name) ?? {};
   return owesWait && strikes > 1 ? waitAfter(strikes - 1, memory, rules, name) : 0;
 }
 
-function strikesAfter(record: Strikes | undefined, effect: Proposal["effect"], now: number): Strikes {
+function strikesAfter(record: StrikeRecord | undefined, effect: Proposal["effect"], now: number): StrikeRecord {
   const strikes = record?.strikes ?? 0;
-  // A member that loses its vote and is then removed gets one strike.
+  // A member that loses its vote and is then removed gets one strike, not two.
   if (effect === "strike") return { strikes: record?.owesWait ? strikes : strikes + 1, at: now, owesWait: true };
   const at = strikes > 0 && record ? record.at : now;
   return { strikes, at, owesWait: effect === "excuse" && record?.owesWait === true };
 }
 
-/** Counts what another sidecar or a person has changed as if we had, so that two sidecars do not undo each other. */
-export function withChangesBy(memory: Memory, members: readonly MemberView[]): Memory {
-  const { members: before = members, touched = [] } = memory;
-  const ranksLowerIn = (others: readonly MemberView[], { name, entry }: MemberView): boolean =>
-    !touched.includes(name) && (others.find((other) => other.entry.id === entry.id)?.entry.votes ?? -1) < entry.votes;
-  const lost = before.filter((member) => ranksLowerIn(members, member));
-  const gained = members.filter((member) => ranksLowerIn(before, member));
+/**
+ * Records the members and votes that another sidecar or a person has added or removed, as if this sidecar had made the change.
+ * That keeps two sidecars from undoing each other's changes.
+ */
+export function recordChangesByOthers(memory: Memory, members: readonly MemberView[]): Memory {
+  const { members: before = members, changedByUs = [] } = memory;
+  const isMissingOrDemotedIn = (others: readonly MemberView[], { name, entry }: MemberView): boolean =>
+    !changedByUs.includes(name) &&
+    (others.find((other) => other.entry.id === entry.id)?.entry.votes ?? -1) < entry.votes;
+  const lost = before.filter((member) => isMissingOrDemotedIn(members, member));
+  const gained = members.filter((member) => isMissingOrDemotedIn(before, member));
   const records = new Map(memory.records);
-  const note = ({ name }: MemberView, effect: Proposal["effect"]): unknown =>
+  const recordChange = ({ name }: MemberView, effect: Proposal["effect"]): unknown =>
     records.set(name, strikesAfter(records.get(name), effect, memory.timers.now));
-  for (const member of lost) note(member, member.lifecycle === "retired" ? "excuse" : "strike");
-  for (const member of gained) note(member, "admit");
-  return { ...memory, records, members, touched: undefined };
+  for (const member of lost) recordChange(member, member.lifecycle === "retired" ? "excuse" : "strike");
+  for (const member of gained) recordChange(member, "admit");
+  return { ...memory, records, members, changedByUs: undefined };
 }
 
 export function remember(memory: Memory, { effect, subjects }: Proposal, { result }: Outcome, now: number): Memory {
@@ -94,10 +106,10 @@ export function remember(memory: Memory, { effect, subjects }: Proposal, { resul
   const records = new Map(memory.records);
   if (result === "applied" || effect === "strike")
     for (const name of subjects) records.set(name, strikesAfter(records.get(name), effect, now));
-  return { ...memory, records, touched: subjects };
+  return { ...memory, records, changedByUs: subjects };
 }
 
-/** What a rule needs, beside the snapshot, to run its timers. */
+/** What a planner needs besides the snapshot: the configured rules, the memory of earlier passes, and the time. */
 export interface PlanningContext {
   readonly rules: Rules;
   readonly memory: Memory;

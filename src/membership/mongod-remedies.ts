@@ -1,4 +1,4 @@
-// Why a pod's mongod is of no use as it is, and the remedy.
+// The status messages for a mongod that the sidecar cannot use or add: what is wrong, and what a person can do about it.
 import type { Mongod, Silence } from "../core/mongod.js";
 import type { Wait } from "../core/reasons.js";
 
@@ -30,13 +30,13 @@ export function describeMongod(mongod: Mongod, podName: string): Wait {
     return { reason: "no-replset", message: `${subject} runs without --replSet. Add that flag with the set's name.` };
   if (mongod.kind !== "unauthorized") return { reason: "mongod-starting", message: `${subject} is starting.` };
   if (mongod.arbiter) {
-    const message = `${podName} is an arbiter, which has no users, so its sidecar cannot log in. The other pods' sidecars keep the set.`;
+    const message = `${podName} is an arbiter, which has no users, so its sidecar cannot log in. The other pods' sidecars manage the set.`;
     return mongod.seesPrimary
       ? { reason: "following", message }
       : { reason: "no-primary", message: `There is no primary. ${message}` };
   }
   if (mongod.cause === "role") {
-    const message = `${subject} does not allow what the sidecar must read (${mongod.detail}). Give it a login with the documented role, or set MONGO_SIDECAR_KEYFILE.`;
+    const message = `${subject} does not allow what the sidecar must read (${mongod.detail}). Give the sidecar a login with the documented role, or set MONGO_SIDECAR_KEYFILE.`;
     return { reason: "role-insufficient", message };
   }
   const hint = " An empty mongod has no users until a primary adds it; forming a new set needs MONGO_SIDECAR_KEYFILE.";

@@ -1,4 +1,4 @@
-// The steps on the primary that rules are made of.
+// Builds the three reconfigurations that several rules propose: remove a member, take a member's vote, and give a member a vote.
 import { PRIORITY_TAG, priorityOf, replace, withhold, withVote } from "../core/configuration.js";
 import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
@@ -7,7 +7,7 @@ import { onPrimary, propose, type Proposal, type Step } from "../executor/step.j
 
 export interface Justification {
   readonly reason: Wait["reason"];
-  /** Completes "Remove mongo-2: …". */
+  /** The end of the step's message, after a beginning such as "Remove mongo-2: ". */
   readonly because: string;
   readonly dueInMs?: number;
   readonly illHealth?: boolean;
@@ -16,7 +16,8 @@ export interface Justification {
 
 function reconfiguration(step: Step, action: string, member: MemberView, justification: Justification): Proposal {
   const { reason, because, dueInMs, illHealth, tentative } = justification;
-  // A vote that is already withheld may have gone for ill health, under a primary whose records we lack.
+  // Removing a member without a vote leaves its record as it is. An earlier primary, whose records this sidecar lacks, may have
+  // taken the vote for ill health.
   const effect = illHealth ? "strike" : member.entry.votes > 0 ? "excuse" : undefined;
   return {
     ...propose(step, reason, `${action} ${member.name}: ${because}.`, [member.name], dueInMs),
@@ -38,7 +39,8 @@ export function demotion(view: PrimaryView, member: MemberView, justification: J
 export function promotion(view: PrimaryView, member: MemberView, justification: Justification): Proposal {
   const { entry } = member;
   const voters = votersOf(view.members);
-  // Beside one data-bearing voter and an arbiter, the server wants the vote first and the priority in a later step.
+  // In a set whose voters are the primary and an arbiter, `replSetReconfig` refuses a new voter that is electable. So the
+  // member gets its vote now, and its priority in a later step.
   const voteFirst = voters.length === 2 && voters.some((voter) => voter.entry.arbiter);
   const promoted = voteFirst
     ? { ...entry, votes: 1, tags: { ...entry.tags, [PRIORITY_TAG]: String(priorityOf(entry)) } }

@@ -1,11 +1,12 @@
-// Majority writes stall for up to 2 s when a voter loses the member that it syncs from.
+// Plans `replSetSyncFrom` for the voters that may sync from a leaving pod, to make them sync from the primary. Majority writes
+// stall for up to 2 s when a voter loses its sync source.
 import type { PrimaryView } from "../core/view.js";
 import { isLeaving, whyNotVoter } from "./eligibility.js";
 import { onPrimary, propose, type Proposal } from "../executor/step.js";
 
-/** A redirect is sent once for each group of leaving pods. */
+/** Proposes one redirect for each group of leaving pods. The pods' uids are the attempt key, so the step is not repeated. */
 export function planRedirect(view: PrimaryView): Proposal[] {
-  // Nothing shows whether a redirect has been done, so a stand-in leaves it out.
+  // A stand-in cannot tell whether the primary's sidecar has already sent the redirect, so a stand-in never proposes one.
   if (view.source !== view.snapshot.local) return [];
   const secondaries = view.members.filter(({ pod, status }) => pod && status.state === "secondary");
   const leaving = secondaries.filter(isLeaving);

@@ -1,4 +1,5 @@
-// Keeps the primary role away from the pod that a rollout or a scale-down takes next. Both go from the highest ordinal down.
+// Moves the primary role away from the pod that a rollout or a scale-down will delete next. A StatefulSet does both from the
+// highest ordinal down.
 import { isIp, parseAddress } from "../core/addresses.js";
 import { compareNames } from "../core/names.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
@@ -6,14 +7,17 @@ import { isEligible, isLeaving } from "./eligibility.js";
 import type { Proposal } from "../executor/step.js";
 import { ABSTAIN_MARGIN_MS, BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, votesToSpare } from "./succession.js";
 
-/** Whether a rollout that has yet to take the primary has already replaced this member's pod. */
-export function isUpdated({ pod }: MemberView, { primary: { pod: own } }: PrimaryView): boolean {
-  if (!pod || !own || pod.statefulSet !== own.statefulSet) return false;
-  return pod.revision !== own.revision && pod.createdAt >= own.createdAt;
+/** Whether a rollout has already replaced this member's pod, and has yet to replace the primary's pod. */
+export function isUpdated({ pod }: MemberView, { primary: { pod: primaryPod } }: PrimaryView): boolean {
+  if (!pod || !primaryPod || pod.statefulSet !== primaryPod.statefulSet) return false;
+  return pod.revision !== primaryPod.revision && pod.createdAt >= primaryPod.createdAt;
 }
 
-/** Without the hook, a deleted primary stops voting at once, and the pod before it may not have its vote back yet. */
-function toUpdatedPod(view: PrimaryView, higher: readonly MemberView[]): Proposal[] {
+/**
+ * Hands over to an updated pod just before a rollout reaches a primary that has no preStop hook. Such a primary stops voting as
+ * soon as its pod is deleted, and the pod that was replaced before it may not be voting again yet.
+ */
+function handoverToUpdatedPod(view: PrimaryView, higher: readonly MemberView[]): Proposal[] {
   const { pod, name } = view.primary;
   const pending = higher.filter((member) => !isUpdated(member, view) || !isEligible(member));
   const isBeingReplaced = (member: MemberView): boolean => !member.pod || isLeaving(member) || isUpdated(member, view);
@@ -24,32 +28,40 @@ function toUpdatedPod(view: PrimaryView, higher: readonly MemberView[]): Proposa
   return handoverAmong(candidates, view, { reason: "handover", because: `the rollout takes ${name} next`, abstainMs });
 }
 
-/** If no election could be won once the primary is deleted, the role moves down while its vote can still elect. */
-function toLowerOrdinal(view: PrimaryView, siblings: readonly MemberView[], higher: readonly MemberView[]): Proposal[] {
+/**
+ * Hands over to a lower ordinal if the primary's pod may be deleted next, and the other voters could not then elect a primary.
+ * The handover happens now, while the primary's own vote still counts.
+ */
+function handoverToLowerOrdinal(
+  view: PrimaryView,
+  siblings: readonly MemberView[],
+  higher: readonly MemberView[],
+): Proposal[] {
   const { primary, cluster } = view;
   const present = higher.filter(({ pod }) => pod);
   if (present.length === 0 || !present.every(isLeaving) || votesToSpare(view) !== 0) return [];
-  // Without the StatefulSet, any terminating last pod may be the start of a scale-down.
+  // If the StatefulSet cannot be read, a terminating pod with the highest ordinal may be the start of a scale-down.
   const revision = cluster.statefulSets.find(({ name }) => name === primary.pod?.statefulSet)?.revision;
-  const rolling = revision !== undefined && revision !== primary.pod?.revision;
-  const exposed = rolling && !primary.pod?.hooked && isIp(parseAddress(primary.entry.host).name);
-  if (cluster.statefulSetsReadable && !exposed) return [];
+  const rolloutIsPending = revision !== undefined && revision !== primary.pod?.revision;
+  const rolloutWouldCostMajority =
+    rolloutIsPending && !primary.pod?.hooked && isIp(parseAddress(primary.entry.host).name);
+  if (cluster.statefulSetsReadable && !rolloutWouldCostMajority) return [];
 
-  // From a member of lower priority, the server would give the role straight back.
+  // If the successor had a lower priority, MongoDB's priority takeover would give the role straight back to the old primary.
   const candidates = successorsIn(view, isEligible).filter(
     (member) => siblings.includes(member) && member.entry.priority >= primary.entry.priority,
   );
-  const because = `a ${exposed ? "rollout" : "scale-down"} would take ${primary.name} next, and leave too few voters to elect`;
+  const because = `a ${rolloutWouldCostMajority ? "rollout" : "scale-down"} would take ${primary.name} next, and leave too few voters to elect`;
   return handoverAmong(candidates, view, { reason: "handover", because, abstainMs: BRIEF_ABSTAIN_MS });
 }
 
 export function earlyHandovers(view: PrimaryView): Proposal[] {
   const { primary, members } = view;
-  const family = primary.pod?.statefulSet;
-  if (family === undefined || members.every(isEligible)) return [];
+  const statefulSet = primary.pod?.statefulSet;
+  if (statefulSet === undefined || members.every(isEligible)) return [];
   const siblings = members.filter(({ name, pod }) =>
-    pod ? pod.statefulSet === family : name.startsWith(`${family}-`),
+    pod ? pod.statefulSet === statefulSet : name.startsWith(`${statefulSet}-`),
   );
   const higher = siblings.filter(({ name }) => compareNames(name, primary.name) > 0);
-  return [...toUpdatedPod(view, higher), ...toLowerOrdinal(view, siblings, higher)];
+  return [...handoverToUpdatedPod(view, higher), ...handoverToLowerOrdinal(view, siblings, higher)];
 }

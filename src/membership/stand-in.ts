@@ -1,5 +1,6 @@
-// When a sidecar that is not beside the primary takes a step. Two stand by: they plan as the primary's sidecar does, and act
-// once a step is overdue and the sidecars before them are not at work.
+// Lets a secondary's sidecar stand in for the primary's sidecar. Two sidecars stand by, and plan as the primary's sidecar does.
+// A stand-in takes a step once the step is overdue and no sidecar ahead of it in line is at work, which means answering and
+// able to see both the pods and the set.
 import { ifKnown } from "../core/fact.js";
 import { compareNames } from "../core/names.js";
 import type { Pod } from "../core/pod.js";
@@ -13,21 +14,27 @@ import type { Plan } from "../executor/back-off.js";
 import { NOTHING_TO_DO, type Turn } from "./turn.js";
 
 const STAND_INS = 2;
-/** How long a step is left to each sidecar before this one, unless UNHEALTHY_SECONDS is shorter. */
+/**
+ * How long a stand-in leaves a due step to each sidecar ahead of it in line. MONGO_SIDECAR_UNHEALTHY_SECONDS applies if it is
+ * shorter.
+ */
 const OVERDUE_MS = 5000;
 const RETRY_MS = 250;
 
 export interface StandBy {
-  /** What the set looked like when no step was in sight. While it looks the same, the primary is not read. */
+  /**
+   * A fingerprint of the set and its pods when the set was last steady. While the fingerprint is unchanged, the stand-in does
+   * not read the primary.
+   */
   readonly restingAt?: string;
-  /** A step is due, and from this time on the sidecars before us are asked whether they are at work. */
+  /** Set while a step is due: the time from which this sidecar asks the sidecars ahead of it whether they are at work. */
   readonly askAt?: number;
-  /** They were not, when last asked. */
+  /** True if no sidecar ahead of this one was at work when last asked, so that this sidecar is taking the steps. */
   readonly acting?: boolean;
 }
 
-/** The pods whose sidecars come before ours, the primary's first. Undefined if ours does not stand by. */
-function seniorsOf({ members, primary, snapshot }: ReplicaSetView): Pod[] | undefined {
+/** The pods whose sidecars are ahead of this sidecar in line, the primary's pod first. Undefined if this sidecar is not a stand-in. */
+function podsAheadInLine({ members, primary, snapshot }: ReplicaSetView): Pod[] | undefined {
   if (!primary?.pod?.ips[0] || primary.name === snapshot.self) return undefined;
   const line = members
     .filter((member) => member !== primary && member.pod && member.healthy && !isLeaving(member))
@@ -37,8 +44,8 @@ function seniorsOf({ members, primary, snapshot }: ReplicaSetView): Pod[] | unde
   return [primary, ...line.slice(0, place)].flatMap(({ pod }) => pod ?? []);
 }
 
-/** All that can bring a step about, as the local mongod and the pods show it. */
-function outlineOf({ snapshot: { local }, cluster }: ReplicaSetView): string {
+/** A fingerprint of everything that can make a step necessary, as far as the local mongod and the list of pods show it. */
+function fingerprintOf({ snapshot: { local }, cluster }: ReplicaSetView): string {
   return JSON.stringify([
     local.kind === "member" && [local.term, local.config.version, local.statuses.map(({ state }) => state)],
     cluster.pods.map(({ uid, ips, exclusion, options, zone }) => [uid, ips, exclusion, options, zone]),
@@ -46,7 +53,7 @@ function outlineOf({ snapshot: { local }, cluster }: ReplicaSetView): string {
   ]);
 }
 
-function following({ primary }: ReplicaSetView): Wait {
+function followingWait({ primary }: ReplicaSetView): Wait {
   const message =
     primary?.ours === false
       ? `${primary.name} is the primary. It is none of these pods, so no sidecar changes the set until a pod is primary.`
@@ -54,55 +61,70 @@ function following({ primary }: ReplicaSetView): Wait {
   return { reason: "following", message };
 }
 
-type StandingBy = Turn<{ memory: Memory; standBy: StandBy }>;
+type StandInTurn = Turn<{ memory: Memory; standBy: StandBy }>;
 
-/** A hung sidecar takes seconds to show, so this comes before the probes that a step rests on. */
+/**
+ * Asks the sidecars ahead in line whether they are at work, once a step is overdue. A hung sidecar takes seconds to time out,
+ * so this procedure runs before the mongods are probed, or the probes would be old when the step is taken.
+ */
 export function checkPeerSidecars(
   { view }: Observation,
   { standBy }: { readonly standBy: StandBy },
   { now }: PlanningContext,
 ): Turn<never> | Ask {
   const due = view && (standBy.askAt ?? Infinity) <= now;
-  return (due ? ask(view.snapshot, { idleSidecars: seniorsOf(view) }) : undefined) ?? NOTHING_TO_DO;
+  return (due ? ask(view.snapshot, { idleSidecars: podsAheadInLine(view) }) : undefined) ?? NOTHING_TO_DO;
 }
 
-/** A stand-in plans from the primary's view, so it reads the primary unless the set is at rest. */
-export function follow(view: ReplicaSetView, standBy: StandBy, { memory, now }: PlanningContext): StandingBy | Ask {
-  const offer = waitFor(following(view));
-  // Nothing has changed, so this pass is no gap in what the timers have seen.
-  if (standBy.restingAt !== undefined && standBy.restingAt === outlineOf(view))
+/**
+ * The turn of a sidecar that has not read the primary in this pass. A stand-in plans from the primary's view of the set, so it
+ * asks to read the primary unless nothing has changed since the set was last steady.
+ */
+export function followPrimary(
+  view: ReplicaSetView,
+  standBy: StandBy,
+  { memory, now }: PlanningContext,
+): StandInTurn | Ask {
+  const offer = waitFor(followingWait(view));
+  // Nothing has changed since the primary was last read, so the timers keep running although this pass does not read it.
+  if (standBy.restingAt !== undefined && standBy.restingAt === fingerprintOf(view))
     return { kind: "turn", offer, keep: { memory: { ...memory, timers: { ...memory.timers, now } }, standBy } };
   const canAsk = view.snapshot.idleSidecars.kind !== "unknown";
-  const unread = ask(view.snapshot, { probes: canAsk ? seniorsOf(view)?.slice(0, 1) : [] });
+  const unread = ask(view.snapshot, { probes: canAsk ? podsAheadInLine(view)?.slice(0, 1) : [] });
   return unread ?? { kind: "turn", offer, keep: { memory: afterObservationGap(memory), standBy: {} } };
 }
 
-/** `decision` and `plan` are what the primary's sidecar should be doing. */
+/**
+ * Decides whether a stand-in takes the due step itself, or leaves it to a sidecar ahead in line. The first two arguments are
+ * the decision and the plan that the primary's sidecar should have reached.
+ */
 export function standIn(
   { offer, memory }: Decision,
   { proposal, reason, dueInMs }: Plan,
   view: PrimaryView,
   { askAt, acting }: StandBy,
   { rules, now }: PlanningContext,
-): StandingBy {
-  const leaveIt = (standBy: StandBy, lookInMs?: number): StandingBy => ({
+): StandInTurn {
+  const leaveToOthers = (standBy: StandBy, lookInMs?: number): StandInTurn => ({
     kind: "turn",
-    offer: waitFor(following(view)),
+    offer: waitFor(followingWait(view)),
     keep: { memory, standBy },
     lookInMs,
   });
-  const seniors = seniorsOf(view);
-  if (!seniors) return leaveIt({});
-  if (reason === "steady") return leaveIt({ restingAt: outlineOf(view) });
-  if (!proposal) return acting ? { kind: "turn", offer, keep: { memory, standBy: { acting } } } : leaveIt({}, dueInMs);
+  const podsAhead = podsAheadInLine(view);
+  if (!podsAhead) return leaveToOthers({});
+  if (reason === "steady") return leaveToOthers({ restingAt: fingerprintOf(view) });
+  if (!proposal)
+    return acting ? { kind: "turn", offer, keep: { memory, standBy: { acting } } } : leaveToOthers({}, dueInMs);
 
-  const patience = seniors.length * Math.min(OVERDUE_MS, rules.unhealthyMs);
+  const overdueAfterMs = podsAhead.length * Math.min(OVERDUE_MS, rules.unhealthyMs);
   const idle = ifKnown(view.snapshot.idleSidecars);
   if (!idle) {
-    const at = askAt ?? (acting ? now : now + patience);
-    return leaveIt({ askAt: at, acting }, Math.max(askAt === undefined ? 0 : RETRY_MS, at - now));
+    const at = askAt ?? (acting ? now : now + overdueAfterMs);
+    return leaveToOthers({ askAt: at, acting }, Math.max(askAt === undefined ? 0 : RETRY_MS, at - now));
   }
-  if (!seniors.every(({ name }) => idle.includes(name))) return leaveIt({ askAt: now + OVERDUE_MS }, OVERDUE_MS);
+  if (!podsAhead.every(({ name }) => idle.includes(name)))
+    return leaveToOthers({ askAt: now + OVERDUE_MS }, OVERDUE_MS);
   const message = `${proposal.message} This sidecar stands in for that of ${view.primary.name}, which is not at work.`;
   return {
     kind: "turn",

@@ -1,4 +1,5 @@
-// Whatever takes several passes is a procedure: a pure function from the observation and its state to steps, a wait or an end.
+// A procedure is any job that takes several passes, such as an election or forming a set. It is a pure function of the
+// observation and the sidecar's state. This file defines its result for one pass, a Turn: steps, a wait, or nothing to do.
 import type { Cluster } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import { afterObservationGap, type Decision, type Memory } from "./hysteresis.js";
@@ -6,13 +7,13 @@ import { waitFor, type Offer } from "../executor/step.js";
 
 export interface Turn<Kept> {
   readonly kind: "turn";
-  /** What the procedure changes of the sidecar's state. */
+  /** The fields of the sidecar's state that the procedure changes. */
   readonly keep?: Kept;
-  /** Without one, the procedure has nothing to do, and the next gets its turn. */
+  /** The steps that the procedure proposes, or what it waits for. If there is no offer, the scheduler runs the next procedure. */
   readonly offer?: Offer;
-  /** Nothing else is attended to meanwhile. */
+  /** If true, this pass plans no step for declarations or for the volume's stamp. */
   readonly alone?: boolean;
-  /** When to look again, although no step is pending. */
+  /** The longest time until the next pass, for a procedure that must poll although no step is pending. */
   readonly lookInMs?: number;
 }
 
@@ -24,11 +25,11 @@ export const turnOfDecision = ({ offer, memory }: Decision): Turn<{ memory: Memo
   keep: { memory },
 });
 
-/** A wait during which no timer runs. */
+/** A turn that only reports a wait, and clears all timers, so that the time spent waiting counts towards no step. */
 export const waitWithoutTimers = (wait: Wait, memory: Memory): Turn<{ memory: Memory }> =>
   turnOfDecision({ offer: waitFor(wait), memory: afterObservationGap(memory) });
 
-/** Why nothing may change, whatever state the set is in. */
+/** Why the sidecar must change nothing, whatever the set's state: a StatefulSet is paused, or all of them are at zero replicas. */
 export function whyNoStepIsTaken({ statefulSets }: Cluster): Wait | undefined {
   const pause = statefulSets.find((set) => set.pause)?.pause;
   if (pause) return { reason: "paused", message: `${pause} Nothing changes until it is removed.` };

@@ -1,38 +1,41 @@
-// The list of pods for a pass: a new one from the API, or for an election the last one that could be had.
+// Gives each pass its list of pods: a current list from the Kubernetes API or, during an election, the last list that was read.
 import { compareNames } from "../core/names.js";
 import type { Cluster, Pod } from "../core/pod.js";
 import type { ClusterSource, Listing } from "../discovery/types.js";
 
 export class Listings {
-  #known?: Listing & { readonly discovery: Cluster };
-  #recalled?: Pod;
-  /** A pass may stop waiting for a read. The next must not overtake it. */
-  #reading?: Promise<unknown>;
+  #lastListing?: Listing & { readonly discovery: Cluster };
+  #deletedPod?: Pod;
+  /**
+   * The latest read of the pods. A pass may stop waiting for a read, so each read queues behind the previous read and cannot
+   * overtake it.
+   */
+  #latestRead?: Promise<unknown>;
 
   constructor(private readonly source: ClusterSource) {}
 
   get remembered(): (Listing & { readonly discovery: Cluster }) | undefined {
-    const [known, pod] = [this.#known, this.#recalled];
+    const [known, pod] = [this.#lastListing, this.#deletedPod];
     if (!known || !pod || known.discovery.pods.some(({ uid }) => uid === pod.uid)) return known;
     const pods = [...known.discovery.pods.filter(({ name }) => name !== pod.name), pod];
     return { ...known, discovery: { ...known.discovery, pods: pods.sort((a, b) => compareNames(a.name, b.name)) } };
   }
 
   read(afresh: boolean): Promise<Listing> {
-    this.#recalled = undefined;
+    this.#deletedPod = undefined;
     const read = async (): Promise<Listing> => {
       const listing = await this.source.read(afresh);
       const { discovery, listedAt } = listing;
-      if (discovery.kind === "known") this.#known = { discovery, listedAt, listed: false };
-      // A sidecar that is no longer one of the pods has no part in their elections.
-      else if (discovery.reason === "own-pod-missing") this.#known = undefined;
+      if (discovery.kind === "known") this.#lastListing = { discovery, listedAt, listed: false };
+      // A sidecar whose own pod is no longer listed must take no part in elections, so it forgets the last list.
+      else if (discovery.reason === "own-pod-missing") this.#lastListing = undefined;
       return listing;
     };
-    return (this.#reading = this.#reading?.then(read, read) ?? read());
+    return (this.#latestRead = this.#latestRead?.then(read, read) ?? read());
   }
 
-  /** Until the next read begins, the remembered list has this pod although it was deleted, so that its address can be asked. */
+  /** Keeps a deleted pod in the remembered list until the next read begins, so that an election can still probe the pod's address. */
   recall(pod: Pod): void {
-    this.#recalled = pod;
+    this.#deletedPod = pod;
   }
 }

@@ -1,27 +1,28 @@
+// The sidecar's main loop. It runs one pass after another, carries the state between them, and sleeps until it is woken.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { afterObservationGap } from "../membership/hysteresis.js";
 import { BLANK_STATE } from "./scheduler.js";
 import type { Settings } from "../io/settings/settings.js";
 import type { Observer } from "./observer.js";
-import { pauseAfter, signatureOf } from "./pace.js";
+import { pauseAfter, fingerprintOfPass } from "./pace.js";
 import { runPass, type Pass } from "./pass.js";
 
-/** A storm of wake-ups becomes one pass per this interval. */
-const BREATH_MS = 20;
-/** Well beyond the sum of one pass's deadlines. */
+/** The shortest pause between passes that take no step, so that a storm of wake-ups causes only one pass per interval. */
+const MIN_PAUSE_MS = 20;
+/** The loop counts as hung when a pass is this much overdue. The limit is well beyond the sum of all the deadlines in one pass. */
 const HUNG_MS = 90_000;
 
-/** Runs passes one after another. A wake-up during a pass is remembered. */
+/** Runs passes one after another. A wake-up that arrives during a pass is not lost: it causes another pass. */
 export class Loop {
   latest?: Pass;
   #state = BLANK_STATE;
   #woken = false;
   #afresh = false;
   #stopped = false;
-  #alarm?: () => void;
+  #endPause?: () => void;
   #waiters: ((pass?: Pass) => void)[] = [];
-  #beatAt = performance.now();
+  #lastPassEndedAt = performance.now();
 
   constructor(
     private readonly settings: Settings,
@@ -29,15 +30,15 @@ export class Loop {
   ) {}
 
   get alive(): boolean {
-    return performance.now() - this.#beatAt < this.settings.rules.sleepMs + HUNG_MS;
+    return performance.now() - this.#lastPassEndedAt < this.settings.rules.sleepMs + HUNG_MS;
   }
 
   wake(): void {
     this.#woken = true;
-    this.#alarm?.();
+    this.#endPause?.();
   }
 
-  /** The result of a pass that has not begun yet. Undefined if it fails or the loop stops. */
+  /** Wakes the loop, and resolves with the first pass that begins after this call. Undefined if that pass fails or the loop stops. */
   nextPass(afresh: boolean): Promise<Pass | undefined> {
     if (this.#stopped) return Promise.resolve(undefined);
     this.#afresh ||= afresh;
@@ -51,21 +52,21 @@ export class Loop {
   }
 
   async run(observer: Observer, publish: (pass: Pass) => void): Promise<void> {
-    let moved = { signature: "", at: 0 };
+    let lastChange = { fingerprint: "", at: 0 };
     while (!this.#stopped) {
       const [waiters, afresh] = [this.#waiters.splice(0), this.#afresh];
       this.#woken = this.#afresh = false;
       const pass = await this.#pass(observer, afresh);
-      this.#beatAt = performance.now();
+      this.#lastPassEndedAt = performance.now();
       if (pass && !this.#stopped) {
-        const signature = signatureOf(pass);
-        if (signature !== moved.signature) moved = { signature, at: this.#beatAt };
+        const fingerprint = fingerprintOfPass(pass);
+        if (fingerprint !== lastChange.fingerprint) lastChange = { fingerprint, at: this.#lastPassEndedAt };
         this.latest = pass;
         publish(pass);
       }
       for (const waiter of waiters) waiter(pass);
       const { sleepMs } = this.settings.rules;
-      await this.#rest(pass ? pauseAfter(pass, this.#beatAt - moved.at, sleepMs) : sleepMs);
+      await this.#pause(pass ? pauseAfter(pass, this.#lastPassEndedAt - lastChange.at, sleepMs) : sleepMs);
     }
     for (const waiter of this.#waiters.splice(0)) waiter();
   }
@@ -89,12 +90,12 @@ export class Loop {
     }
   }
 
-  async #rest(ms: number): Promise<void> {
+  async #pause(ms: number): Promise<void> {
     if (ms === 0) return;
-    const breathEndsAt = performance.now() + BREATH_MS;
+    const minPauseEndsAt = performance.now() + MIN_PAUSE_MS;
     let timer: NodeJS.Timeout | undefined;
-    if (!this.#woken) await new Promise<void>((resolve) => (timer = setTimeout((this.#alarm = resolve), ms)));
+    if (!this.#woken) await new Promise<void>((resolve) => (timer = setTimeout((this.#endPause = resolve), ms)));
     clearTimeout(timer);
-    if (performance.now() < breathEndsAt) await sleep(breathEndsAt - performance.now());
+    if (performance.now() < minPauseEndsAt) await sleep(minPauseEndsAt - performance.now());
   }
 }

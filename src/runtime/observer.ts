@@ -1,4 +1,5 @@
-// Fetches what a pass asks for. It decides nothing, and keeps nothing between passes but the last list of pods.
+// Reads the pods, the mongods and the other facts that a pass asks for. The observer decides nothing, and keeps nothing between
+// passes but the last list of pods.
 import { isDeepStrictEqual } from "node:util";
 import type { Declared } from "../core/declared.js";
 import { FACT_NAMES, isLocalFact, known, NOT_READ, unknown, type PeerFactName, type RequestOf } from "../core/fact.js";
@@ -14,18 +15,22 @@ import { Listings } from "./listings.js";
 import { readPeerFact, type PeerContacts } from "./peer-facts.js";
 import { PrimaryWatch } from "./primary-watch.js";
 
-/** "remembered" does not ask the API at all. */
+/**
+ * How recent a pass's list of pods must be. "afresh" lists the pods again, "watched" accepts the list that the watch keeps, and
+ * "remembered" reuses the last list without asking the Kubernetes API.
+ */
 export type Freshness = "afresh" | "watched" | "remembered";
 
-export interface Begun extends Omit<Listing, "discovery"> {
+export interface InitialReading extends Omit<Listing, "discovery"> {
   readonly snapshot: Snapshot;
 }
 
-/** What a running sidecar has, and a command does not. */
-export interface Contacts extends PeerContacts {
+/** The sources of facts that a running sidecar has, and a one-off command does not. */
+export interface SidecarSources extends PeerContacts {
   readonly watch?: PrimaryWatch;
-  /** Whether the local mongod is still to start, on an empty volume; and the same of another pod, by its sidecar's word. */
+  /** Whether the local mongod has yet to start, and its volume is empty. */
   readonly isOwnVolumeEmpty?: (local: Mongod) => boolean;
+  /** Whether another pod's mongod has yet to start on an empty volume, according to that pod's sidecar. */
   readonly isVolumeEmpty?: (pod: Pod) => Promise<boolean>;
   readonly readDeclared?: (local: Mongod) => Promise<Declared>;
 }
@@ -40,14 +45,14 @@ export class Observer {
     private readonly self: string,
     readonly source: ClusterSource,
     readonly mongods: Mongods,
-    private readonly contacts: Contacts = {},
+    private readonly sources: SidecarSources = {},
   ) {
     this.#listings = new Listings(source);
   }
 
-  /** What every pass reads: the pods, and the local mongod. */
-  async begin(freshness: Freshness): Promise<Begun> {
-    const { watch, isAtWork, readDeclared } = this.contacts;
+  /** Reads what every pass needs: the list of pods, the local mongod's state and the declarations. */
+  async begin(freshness: Freshness): Promise<InitialReading> {
+    const { watch, isAtWork, readDeclared } = this.sources;
     const list = (): Promise<Listing> => this.#listings.read(freshness === "afresh");
     const read = freshness === "remembered" ? undefined : await this.#unlessAlarmed(list);
     const { lostPrimary, commitAlarm = false } = (read ? undefined : watch?.takeAlarm()) ?? {};
@@ -56,9 +61,11 @@ export class Observer {
 
     if (cluster.kind === "known") this.mongods.follow(cluster);
     const answer = await this.mongods.local.read();
-    const local = withVolume(answer, this.contacts.isOwnVolumeEmpty?.(answer));
+    const local = withVolume(answer, this.sources.isOwnVolumeEmpty?.(answer));
     const declared = read && readDeclared ? known(await readDeclared(local)) : NOT_READ;
-    const idleSidecars = isAtWork ? NOT_READ : unknown("only a running sidecar asks the others");
+    const idleSidecars = isAtWork
+      ? NOT_READ
+      : unknown("only a running sidecar can ask other sidecars whether they are at work");
     return {
       ...listing,
       snapshot: {
@@ -76,14 +83,14 @@ export class Observer {
     };
   }
 
-  /** Reads what `planner` asks for, until it asks no more. */
+  /** Calls `planner`, reads the facts that it asks for, and calls it again, until it returns a result and asks for nothing more. */
   async complete<T extends { readonly kind: string }>(
-    begun: Snapshot,
+    initial: Snapshot,
     planner: (observation: Observation) => T | Ask,
   ): Promise<{ observation: Observation; result: T }> {
-    for (let snapshot = begun; ;) {
+    for (let snapshot = initial; ;) {
       const observation = withView(snapshot);
-      if (snapshot === begun && !begun.remembered) this.#watchPrimary(observation);
+      if (snapshot === initial && !initial.remembered) this.#watchPrimary(observation);
       const result = planner(observation);
       if (result.kind !== "ask") return { observation, result: result as T };
       snapshot = Object.assign(
@@ -94,7 +101,7 @@ export class Observer {
     }
   }
 
-  /** Whether a new list shows the same pods. */
+  /** Lists the pods again, and returns whether the new list equals the list from which a step was planned. */
   async confirms(cluster: Discovery): Promise<boolean> {
     return isDeepStrictEqual((await this.#listings.read(true)).discovery, cluster);
   }
@@ -104,40 +111,40 @@ export class Observer {
     this.mongods.close();
   }
 
-  /** A failover does not wait for the API. */
+  /** Stops waiting for a read of the Kubernetes API as soon as the primary is lost, so that a failover does not wait for the API. */
   #unlessAlarmed<T>(read: () => Promise<T>): Promise<T | undefined> {
-    return this.contacts.watch?.unlessAlarmed(read) ?? read();
+    return this.sources.watch?.unlessAlarmed(read) ?? read();
   }
 
-  /** The primary is followed during an outage of the API too. */
+  /** Points the primary watch at the current primary. During an outage of the Kubernetes API, the last list of pods is used. */
   #watchPrimary(observation: Observation): void {
     const { cluster } = observation;
     const earlier = cluster.kind === "unknown" && this.#listings.remembered?.discovery;
     const { view } = earlier ? withView({ ...observation, cluster: earlier }) : observation;
-    if (view) this.contacts.watch?.follow(view, cluster.kind === "known");
+    if (view) this.sources.watch?.follow(view, cluster.kind === "known");
   }
 
   *#fetch(wanted: Ask, observation: Observation): Generator<Promise<Partial<Snapshot>>> {
     const { view, local } = observation;
-    // Nothing is asked for while the pods are unknown.
+    // The cast is safe: no planner asks for a fact while the list of pods is unknown.
     const cluster = observation.cluster as Cluster;
     const naming = view?.naming ?? cluster.naming;
     if (wanted.probes) yield this.#probe(wanted.probes, naming, observation);
     if (wanted.claims) yield this.#readClaims([...observation.claimsAsked, ...wanted.claims], cluster);
     if (wanted.oldAddresses && view) yield this.#askOldAddresses(wanted.oldAddresses, view);
-    const { self, mongods, contacts } = this;
+    const { self, mongods, sources } = this;
     for (const name of FACT_NAMES) {
       const request = wanted[name];
       if (!request) continue;
       const reading = isLocalFact(name)
         ? mongods.readLocal(name)
         : readPeerFact(name, request as RequestOf<PeerFactName>, {
-            ...contacts,
+            ...sources,
             mongods,
             naming,
             self,
             local,
-            silent: contacts.watch?.silent,
+            silent: sources.watch?.silent,
           });
       yield reading.then((fact) => ({ [name]: fact }));
     }
@@ -154,8 +161,8 @@ export class Observer {
     });
     const withVolumes = pods.map(async (pod): Promise<[string, Probe][]> => {
       const probe = found.get(pod.name);
-      const mayBeHeld = !remembered && pod.exclusion !== undefined && !pod.terminating && refuses(probe?.mongod);
-      const empty = mayBeHeld && (await this.contacts.isVolumeEmpty?.(pod));
+      const mayBeHeldAtStart = !remembered && pod.exclusion !== undefined && !pod.terminating && refuses(probe?.mongod);
+      const empty = mayBeHeldAtStart && (await this.sources.isVolumeEmpty?.(pod));
       return probe && empty ? [[pod.name, { ...probe, mongod: withVolume(probe.mongod, true) }]] : [];
     });
     const held = (await Promise.all(withVolumes)).flat();
@@ -165,7 +172,7 @@ export class Observer {
 
   async #readClaims(claimsAsked: readonly string[], cluster: Cluster): Promise<Partial<Snapshot>> {
     const claims = await this.#unlessAlarmed(() => this.source.claims(claimsAsked, cluster));
-    return { claimsAsked, claims: claims ?? { kind: "unknown", detail: "a failover came first" } };
+    return { claimsAsked, claims: claims ?? { kind: "unknown", detail: "the read was abandoned for a failover" } };
   }
 
   async #askOldAddresses(

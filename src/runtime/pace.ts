@@ -1,20 +1,26 @@
-// How soon to look again.
+// Decides how long the loop pauses before its next pass.
 import { configurationOf, isPrimary } from "../core/mongod.js";
 import type { Reason } from "../core/reasons.js";
 import type { Pass } from "./pass.js";
 
 const FAST_MS = 100;
 const ELECTION_POLL_MS = 50;
-/** For what takes only tens of milliseconds: a commit, or the rest of a name's grace. */
+/**
+ * The pause while waiting for something very brief: the commit of a configuration, or the rest of the short delay before a new
+ * pod's DNS name is looked up.
+ */
 const FASTEST_MS = 25;
-/** For a pod that can only wait to be added. It has no step to take, and its mongod's monitor wakes it. */
+/**
+ * The pause for a pod that is waiting to be added. Its sidecar has no step to take, and the driver's monitor wakes the loop
+ * when the local mongod changes.
+ */
 const SLOW_MS = 1000;
-/** While something is pending, the pause is this share of the time for which nothing has moved. */
-const BACK_OFF = 1 / 20;
+/** While the set is not at rest, the pause grows to this fraction of the time for which nothing has changed. */
+const PAUSE_FRACTION = 1 / 20;
 const AT_REST: readonly Reason[] = ["steady", "following", "paused", "shutdown", "bootstrap-off"];
 
-/** Differs between two passes when something has moved. */
-export function signatureOf({ observation: { cluster, local, probes }, plan }: Pass): string {
+/** A fingerprint of a pass. It differs between two passes if the plan's reason, the set or the pods have changed. */
+export function fingerprintOfPass({ observation: { cluster, local, probes }, plan }: Pass): string {
   return JSON.stringify([
     plan.reason,
     local.kind,
@@ -25,14 +31,14 @@ export function signatureOf({ observation: { cluster, local, probes }, plan }: P
   ]);
 }
 
-export function pauseAfter(pass: Pass, stillForMs: number, sleepMs: number): number {
+export function pauseAfter(pass: Pass, unchangedForMs: number, sleepMs: number): number {
   const { plan, outcome, observation, state } = pass;
   if (outcome) return 0;
   if (observation.remembered) return state.election ? ELECTION_POLL_MS : 0;
   const nameUnchecked = [...observation.probes.values()].some(({ resolves }) => resolves === undefined);
-  const resting = AT_REST.includes(plan.reason) && !nameUnchecked;
-  const hurried = plan.reason === "uncommitted" || (nameUnchecked && isPrimary(observation.local));
-  const shortest = hurried ? FASTEST_MS : plan.reason === "awaiting-admission" ? SLOW_MS : FAST_MS;
-  const pause = resting ? sleepMs : Math.max(shortest, stillForMs * BACK_OFF);
+  const atRest = AT_REST.includes(plan.reason) && !nameUnchecked;
+  const expectsChangeSoon = plan.reason === "uncommitted" || (nameUnchecked && isPrimary(observation.local));
+  const shortest = expectsChangeSoon ? FASTEST_MS : plan.reason === "awaiting-admission" ? SLOW_MS : FAST_MS;
+  const pause = atRest ? sleepMs : Math.max(shortest, unchangedForMs * PAUSE_FRACTION);
   return Math.min(pause, sleepMs, plan.dueInMs ?? Infinity, plan.lookInMs ?? Infinity);
 }

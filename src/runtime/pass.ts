@@ -12,9 +12,9 @@ import type { Observer } from "./observer.js";
 export interface Pass {
   readonly observation: Observation;
   readonly plan: Verdict;
-  /** Present when a step was attempted. */
+  /** The result of the step. Absent if the pass attempted no step. */
   readonly outcome?: Outcome;
-  /** When that began. */
+  /** When the attempt at the step began. */
   readonly sentAt?: number;
   readonly state: State;
   readonly startedAt: number;
@@ -27,7 +27,7 @@ export interface PassOptions {
   readonly rules: Rules;
   readonly dryRun: boolean;
   readonly clock: () => number;
-  /** Default: all. */
+  /** The procedures that the scheduler runs in this pass. By default it runs all of them. */
   readonly procedures?: readonly Procedure[];
 }
 
@@ -38,7 +38,8 @@ export async function runPass(options: PassOptions, previous: State, afresh: boo
     previous.election ? "remembered" : afresh ? "afresh" : "watched",
   );
   const unconfirmed = !listed && !afresh && !snapshot.remembered;
-  // A change in the set often follows a change in the pods, which a dead watch would not announce.
+  // A change in the replica set often follows a change in the pods, which a dead Kubernetes watch would miss. So the pods are
+  // listed again whenever the local mongod's view of the set has changed.
   if (unconfirmed && membershipDigestOf(snapshot.local) !== previous.membershipDigest)
     return runPass(options, previous, true);
 

@@ -1,25 +1,25 @@
-// The reader for each fact that involves other pods.
+// Reads the facts that come from other pods' sidecars or mongods. There is one reader for each such fact.
 import { known, unknown, type Fact, type PeerFactName, type RequestOf, type ValueOf } from "../core/fact.js";
 import type { Mongod } from "../core/mongod.js";
 import type { Naming, Pod } from "../core/pod.js";
 import type { Mongods } from "../io/mongo/client.js";
 
-/** What a running sidecar can ask of its peers, and a command cannot. */
+/** What a running sidecar can ask of other pods, and a one-off command cannot. */
 export interface PeerContacts {
-  /** Whether that pod's sidecar answers, and can see both the pods and the set. */
+  /** Whether the given pod's sidecar is at work: it answers, and can see both the pods and the replica set. */
   readonly isAtWork?: (pod: Pod) => Promise<boolean>;
-  /** The primary whose node that pod's sidecar finds silent. */
+  /** Asks the given pod's sidecar for the name of the primary whose node does not answer it, if there is such a primary. */
   readonly silentTo?: (pod: Pod) => Promise<string | undefined>;
-  /** False in a dry run, which writes nothing to any mongod. */
+  /** Whether test writes may be sent to check the members' disks. False in a dry run, which writes nothing to any mongod. */
   readonly mayTestDisks?: boolean;
 }
 
-export interface Sources extends PeerContacts {
+export interface PeerFactSources extends PeerContacts {
   readonly mongods: Mongods;
   readonly naming: Naming;
   readonly self: string;
   readonly local: Mongod;
-  /** The primary whose node this sidecar finds silent. */
+  /** The name of the primary's pod, if that pod's node does not answer this sidecar. */
   readonly silent?: string;
 }
 
@@ -29,7 +29,7 @@ async function namesWhere(pods: readonly Pod[], holds: (pod: Pod) => Promise<boo
 }
 
 const READERS: {
-  readonly [Name in PeerFactName]: (request: RequestOf<Name>, sources: Sources) => Promise<Fact<ValueOf<Name>>>;
+  readonly [Name in PeerFactName]: (request: RequestOf<Name>, sources: PeerFactSources) => Promise<Fact<ValueOf<Name>>>;
 } = {
   async silentTo({ primary, pods }, { silentTo, silent, self }) {
     const others = await namesWhere(pods, async (pod) => (await silentTo?.(pod)) === primary);
@@ -38,7 +38,7 @@ const READERS: {
   workingDisks: async (pods, { mayTestDisks, mongods, naming }) =>
     mayTestDisks
       ? known(await namesWhere(pods, (pod) => mongods.testDisk(pod, naming)))
-      : unknown("only a sidecar at work tests disks"),
+      : unknown("a command or a dry run sends no test writes"),
   idleSidecars: async (pods, { isAtWork }) => known(await namesWhere(pods, async (pod) => !(await isAtWork?.(pod)))),
   async ownUnreplicated(primary, { mongods, naming, local }) {
     const found = await mongods.lackedBy(primary, naming, local);
@@ -49,5 +49,5 @@ const READERS: {
 export const readPeerFact = <Name extends PeerFactName>(
   name: Name,
   request: RequestOf<Name>,
-  sources: Sources,
+  sources: PeerFactSources,
 ): Promise<Fact<ValueOf<Name>>> => READERS[name](request, sources);

@@ -1,4 +1,5 @@
-// Holds back a terminating pod until the set can do without it. It only waits: the loop takes the steps.
+// Delays a terminating pod's shutdown until the replica set can do without its mongod. This file only waits: the loop takes the
+// steps, such as a handover.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Pod } from "../core/pod.js";
@@ -8,53 +9,59 @@ import type { Loop } from "./loop.js";
 import type { Pass } from "./pass.js";
 
 const POLL_MS = 100;
-/** How long to wait when the API cannot even say whether the pod is terminating: one request's deadline, and a little. */
+/**
+ * How long the preStop hook waits when the Kubernetes API cannot say whether the pod is terminating: the deadline of one API
+ * request, plus a margin.
+ */
 const NO_API_MS = 6000;
-const MOST_RESERVED_MS = 5000;
-/** A held pod trusts no watch, its own or the primary's, for longer than this. */
+const MAX_SHUTDOWN_RESERVE_MS = 5000;
+/** While a shutdown is delayed, this sidecar and the primary's sidecar list the pods this often, in case their watches are dead. */
 const RELIST_MS = 1000;
 
 export class PreStop {
   #deadline = Infinity;
-  /** How long one request may wait. It covers the time in which a slow step keeps the loop from seeing the deletion. */
+  /** How long one preStop request may wait. This limit applies even while a slow step keeps the loop from seeing the pod's deletion. */
   #budgetMs = NO_API_MS;
   #askedAt = -Infinity;
 
   constructor(
     private readonly loop: Loop,
     private readonly log: Logger,
-    /** Has that pod's sidecar list the pods now. */
+    /** Asks the given pod's sidecar to list the pods now. */
     private readonly prompt?: (pod: Pod) => void,
   ) {}
 
-  /** The grace period is counted from first sight, on our own clock. A quarter is left for mongod to shut down. */
-  notice({ observation: { cluster, self }, startedAt }: Pass): void {
+  /**
+   * Updates the shutdown deadline from a pass. The grace period counts from when the pod was first seen terminating, on this
+   * process's clock. A quarter of the period, but at most 5 s, is left for mongod to shut down.
+   */
+  updateDeadline({ observation: { cluster, self }, startedAt }: Pass): void {
     const pod = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
     if (pod) {
-      this.#budgetMs = pod.graceMs - Math.min(pod.graceMs / 4, MOST_RESERVED_MS);
-      // A library caller's pod can stop terminating, and later begin again.
+      this.#budgetMs = pod.graceMs - Math.min(pod.graceMs / 4, MAX_SHUTDOWN_RESERVE_MS);
+      // When the sidecar is used as a library, the caller's pod can stop terminating and later terminate again.
       this.#deadline = pod.terminating ? Math.min(this.#deadline, startedAt + this.#budgetMs) : Infinity;
     } else if (this.#deadline === Infinity) {
       this.#budgetMs = Math.min(this.#budgetMs, NO_API_MS);
     }
   }
 
-  /** Resolves with a sentence once mongod may be stopped. */
+  /** Resolves once mongod may be stopped or the time is up, with a sentence that says which of the two happened. */
   readonly wait: () => Promise<string> = shared(async () => {
-    // However many requests come, they cause a few lists a second at most.
+    // Waits are spaced out, so that any number of preStop requests cause only a few pod lists a second.
     await sleep(Math.max(0, this.#askedAt + 3 * POLL_MS - performance.now()));
     this.#askedAt = performance.now();
-    const left = (): number => Math.min(this.#deadline, this.#askedAt + this.#budgetMs) - performance.now();
+    const remainingMs = (): number => Math.min(this.#deadline, this.#askedAt + this.#budgetMs) - performance.now();
     let reason = "no pass has finished";
-    for (let listedAt = -Infinity; left() > 0;) {
+    for (let listedAt = -Infinity; remainingMs() > 0;) {
       const afresh = performance.now() - listedAt >= RELIST_MS;
       if (afresh) listedAt = performance.now();
-      const pass = await within(left(), () => this.loop.nextPass(afresh)).catch(() => undefined);
+      const pass = await within(remainingMs(), () => this.loop.nextPass(afresh)).catch(() => undefined);
       if (pass) {
-        const electing = pass.observation.remembered || pass.state.election !== undefined;
-        const current = pass.state.fence.fencing ? undefined : reasonToStay(pass.observation, electing);
+        const electionUnderWay = pass.observation.remembered || pass.state.election !== undefined;
+        const current = pass.state.fence.fencing ? undefined : reasonToStay(pass.observation, electionUnderWay);
         const primary = afresh && current !== undefined ? pass.observation.view?.primary?.pod : undefined;
-        // An election's pass has listed nothing.
+        // A pass during an election does not list the pods, so the next pass is asked to list them.
         if (pass.observation.remembered) listedAt = -Infinity;
         else if (primary && !primary.terminating) this.prompt?.(primary);
         if (current === undefined) return "This pod may go.";

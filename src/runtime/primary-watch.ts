@@ -1,5 +1,6 @@
-// A voter's sidecar keeps a connection to the primary, which says its last write on it. The primary's own sidecar follows its
-// commit point. When the connection closes, the node goes silent or the commit point stands still, a pass begins at once, and without the API.
+// Notices the loss of the primary at once. Each voter's sidecar keeps a connection to the primary, on which the primary reports
+// its last write. The primary's own sidecar watches the majority commit point. When the connection closes, the primary's node
+// goes silent or the commit point stops moving, an alarm starts a pass that does not wait for the Kubernetes API.
 import { isPrimary } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import { majorityOf, votersOf } from "../core/quorum.js";
@@ -7,14 +8,14 @@ import type { FormerPrimary } from "../core/snapshot.js";
 import type { ReplicaSetView } from "../core/view.js";
 import type { Mongods, WatchListeners } from "../io/mongo/client.js";
 
-/** What has happened since the last pass began. */
+/** What has gone wrong with the primary since the last pass began: it was lost, or its commit point has stopped moving. */
 export interface Alarm {
   readonly lostPrimary?: FormerPrimary & { readonly pod: Pod };
   readonly commitAlarm?: boolean;
 }
 
 export class PrimaryWatch {
-  /** How the last primary that was watched came to its end. */
+  /** The last primary that was watched, and how it ended: it stepped down, closed the connection or went silent. */
   former?: FormerPrimary;
   #reports: FormerPrimary["reports"] = [];
   #watched?: { readonly pod: Pod; readonly term: number; readonly listed: boolean };
@@ -22,19 +23,22 @@ export class PrimaryWatch {
   #silent = false;
   #interrupt?: () => void;
 
-  /** Without `wake`, it only notes how each primary ends. */
+  /** Without `wake`, as when fast failover is off, the watch raises no alarm and only records how each primary ends. */
   constructor(
     private readonly mongods: Mongods,
     private readonly clock: () => number,
     private readonly wake?: () => void,
   ) {}
 
-  /** The primary whose node completes no handshake, and has not for about two seconds. */
+  /** The name of the primary's pod, if that pod's node has completed no TCP handshake for about two seconds. */
   get silent(): string | undefined {
     return this.#silent ? this.#watched?.pod.name : undefined;
   }
 
-  /** While the view shows no primary, the last one is still watched: the local mongod may have noticed its end first. */
+  /**
+   * Watches the primary that the view shows. While the view shows no primary, the previous primary stays watched, because the
+   * local mongod may have noticed the loss before this watch has.
+   */
   follow({ snapshot: { self, local }, members, primary, naming }: ReplicaSetView, listed: boolean): void {
     const voters = votersOf(members);
     const others = voters.filter(({ name, entry, down }) => name !== self && !entry.arbiter && !down);
@@ -42,23 +46,28 @@ export class PrimaryWatch {
     this.mongods.watchCommits(isReplaceable ? this.#onCommitAlarm : undefined);
     if (!primary || local.kind !== "member") return;
     const { name, pod } = primary;
-    const wanted = name !== self && members.some((member) => member.name === self && member.voting);
-    // A pod that is force-deleted leaves the list while its mongod still runs. One from an old list may be the wrong one.
-    const same = this.#watched?.listed && this.#watched.pod.name === name && this.#watched.term === local.term;
+    const shouldWatch = name !== self && members.some((member) => member.name === self && member.voting);
+    // Within one term the same pod stays watched, because a force-deleted pod leaves the list while its mongod still runs. But
+    // a pod that was taken from an old list may be the wrong pod, so it is looked up again.
+    const isSamePrimary = this.#watched?.listed && this.#watched.pod.name === name && this.#watched.term === local.term;
     const before = this.#watched?.pod;
-    if (!wanted || !same) this.#watched = wanted && pod?.ips[0] ? { pod, term: local.term, listed } : undefined;
+    if (!shouldWatch || !isSamePrimary)
+      this.#watched = shouldWatch && pod?.ips[0] ? { pod, term: local.term, listed } : undefined;
     if (before?.uid !== this.#watched?.pod.uid) [this.#reports, this.#silent] = [[], false];
     this.mongods.watch(this.#watched?.pod, naming, this.#listeners);
   }
 
-  /** Gives each alarm once. */
+  /** Returns the pending alarm and clears it, so that each alarm is handled once. */
   takeAlarm(): Alarm | undefined {
     const alarm = this.#alarm;
     this.#alarm = undefined;
     return alarm;
   }
 
-  /** The task's result, or undefined as soon as there is an alarm. */
+  /**
+   * Resolves with the task's result, or with undefined as soon as an alarm is raised. If an alarm is pending, the task is not
+   * started.
+   */
   unlessAlarmed<T>(task: () => Promise<T>): Promise<T | undefined> {
     return new Promise((resolve, reject) => {
       this.#interrupt = () => resolve(undefined);
@@ -72,29 +81,29 @@ export class PrimaryWatch {
   readonly #listeners: WatchListeners = {
     onReport: (isWritable, position) => {
       this.#silent = false;
-      if (!isWritable) this.#noteEnd("stepped-down");
+      if (!isWritable) this.#recordEnd("stepped-down");
       else if (this.former?.term === position?.term) this.former = undefined;
       if (position) this.#reports = [{ position, at: this.clock() }, ...this.#reports.slice(0, 1)];
     },
     onClose: () => {
       this.#silent = false;
-      this.#lose("closed");
+      this.#reportLoss("closed");
     },
     onSilence: (silent) => {
       this.#silent = silent;
-      if (silent) this.#lose("silent");
+      if (silent) this.#reportLoss("silent");
     },
   };
 
-  #noteEnd(how: FormerPrimary["how"]): void {
+  #recordEnd(how: FormerPrimary["how"]): void {
     const [name, reports] = [this.#watched?.pod.name, this.#reports];
     const term = reports[0]?.position.term;
     if (name !== undefined && term !== undefined && this.former?.term !== term)
       this.former = { name, term, how, at: this.clock(), reports };
   }
 
-  #lose(how: "closed" | "silent"): void {
-    this.#noteEnd(how);
+  #reportLoss(how: "closed" | "silent"): void {
+    this.#recordEnd(how);
     if (!this.#watched) return;
     const { pod, term } = this.#watched;
     this.#raise({ lostPrimary: { pod, name: pod.name, term, how, at: this.clock(), reports: this.#reports } });

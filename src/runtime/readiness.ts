@@ -1,11 +1,12 @@
-// Exceptions to the rule that a pod is Ready when its mongod serves, or waits to be added.
+// A pod is normally Ready when its mongod serves as a member, or waits to be added. This file has the two exceptions to that rule.
 import { isIp, parseAddress } from "../core/addresses.js";
 import { ownHost, ownStatus, seesPrimary, type Mongod } from "../core/mongod.js";
 import type { ReplicaSetView } from "../core/view.js";
 
 /**
- * Whether the local mongod may wait for a sync source for ever, so that it counts as waiting to be added. Either it was removed
- * without hearing of it, or it is empty, and OrderedReady starts the pods that have the data only once it is Ready.
+ * Whether the local mongod may wait for a sync source for ever, and so should count as Ready and waiting to be added. Either
+ * the member was removed without hearing of the removal; or its volume is empty, and under OrderedReady the pods that have the
+ * data start only once this pod is Ready.
  */
 export function isStranded({ snapshot: { local, self }, witness, members }: ReplicaSetView): boolean {
   if (local.kind !== "member" || seesPrimary(local)) return false;
@@ -18,12 +19,13 @@ export function isStranded({ snapshot: { local, self }, witness, members }: Repl
   return !members.some(({ name, entry }) => name === self || entry.host === ownHost(local));
 }
 
-/** The 30 s for which CoreDNS remembers a pod's old address, or that it had none, and a few heartbeats. */
+/** The 30 s for which CoreDNS caches a pod's old address, or the lack of an address, plus a few heartbeats. */
 const DNS_CACHE_SECONDS = 40;
 
 /**
- * Whether a restarted voter sees the primary, but the primary cannot resolve its name yet. If its pod were Ready, a rollout
- * would delete the next pod, whose handover would then wait for DNS. It is bounded, since a name may need the pod to be Ready.
+ * Whether a restarted voter sees the primary, but the primary cannot resolve the voter's DNS name yet. If the voter's pod were
+ * Ready, a rollout would delete the next pod, whose handover would then wait for DNS. The wait has a time limit, because some
+ * Services publish a pod's name only once the pod is Ready.
  */
 export function awaitsDns(mongod: Mongod): boolean {
   const own = ownStatus(mongod);

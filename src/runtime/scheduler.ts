@@ -1,4 +1,5 @@
-// The one scheduler. (observation, state, now) gives one step or a wait, with its reason; or asks for a fact. No I/O and no clock.
+// The scheduler. From an observation, the sidecar's state and the time, it returns one step or a wait, with the reason; or it
+// asks for another fact. It does no I/O and reads no clock.
 import type { Outcome } from "../core/outcome.js";
 import { podIsLeaving } from "../core/pod.js";
 import { NO_STANDSTILL, type Progress } from "../core/progress.js";
@@ -35,12 +36,12 @@ import { fenceAfter, fenceIfNeeded, type FenceState } from "../lifecycle/fence.j
 import { formSet } from "../lifecycle/forming.js";
 import { reconcileMembers } from "../membership/reconcile.js";
 import { recoverWithoutPrimary } from "../lifecycle/without-primary.js";
-import { askForGate } from "../membership/shutdown-gate.js";
+import { askForShutdownProbes } from "../membership/shutdown-gate.js";
 import { holdStart, type StartState } from "../lifecycle/start-hold.js";
 import { checkPeerSidecars, type StandBy } from "../membership/stand-in.js";
 import { whyNoStepIsTaken, waitWithoutTimers, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
 
-/** All that a sidecar carries from one pass to the next. */
+/** The state that the planners carry from one pass to the next. */
 export interface State extends ElectionState, StartState {
   readonly memory: Memory;
   readonly attempts: Attempts;
@@ -50,9 +51,9 @@ export interface State extends ElectionState, StartState {
   readonly disk: DiskState;
   readonly vacancy: Vacancy;
   readonly stamp: StampState;
-  /** The digest of the CA and the revocation list that mongod has loaded. At first, of those that the sidecar finds. */
+  /** The digest of the CA and revocation list that mongod has loaded. At start-up, mongod is assumed to have loaded the current files. */
   readonly trust?: string;
-  /** How the local mongod saw the set in the last pass that had a current list of pods. */
+  /** A digest of the local mongod's view of the replica set, from the last pass that had a current list of pods. */
   readonly membershipDigest?: string;
 }
 
@@ -70,7 +71,7 @@ export const BLANK_STATE: State = {
 export interface Verdict extends Plan {
   readonly kind: "verdict";
   readonly state: State;
-  /** With this pod's own disk, and with what it declares. */
+  /** Problems to report beside the plan: with this pod's own disk, and with declarations that are invalid or were refused. */
   readonly problems: readonly Wait[];
   readonly lookInMs?: number;
 }
@@ -82,12 +83,12 @@ const stopIfPaused: Procedure = ({ cluster }, { memory }) => {
   return hold ? waitWithoutTimers(hold, memory) : NOTHING_TO_DO;
 };
 
-/** In this order. The first that makes an offer decides the pass. */
+/** The procedures run in this order. The first procedure that offers a step or a wait decides the pass. */
 const PROCEDURES: readonly Procedure[] = [
   watchOwnDisk,
   runElection,
   checkPeerSidecars,
-  (observation) => askForGate(observation) ?? survey(observation) ?? NOTHING_TO_DO,
+  (observation) => askForShutdownProbes(observation) ?? survey(observation) ?? NOTHING_TO_DO,
   fenceIfNeeded,
   restoreAbort,
   holdStart,
@@ -98,27 +99,27 @@ const PROCEDURES: readonly Procedure[] = [
   reconcileMembers,
 ];
 
-/** For a command that has begun an election, and takes no other step. */
+/** The procedures for a one-off command that has begun an election, and must take no other kind of step. */
 export const ELECTION_ONLY: readonly Procedure[] = [runElection];
 
 function firstTurn(
   observation: Observation,
-  begun: State,
+  initial: State,
   time: PlanningContext,
   procedures: readonly Procedure[],
 ): (Turn<State> & { keep: State; offer: Offer }) | Ask {
-  let state = begun;
+  let state = initial;
   let lookInMs: number | undefined;
   for (const procedure of procedures) {
     const turn = procedure(observation, state, time);
     if (turn.kind === "ask") return turn;
     if (turn.keep) state = { ...state, ...turn.keep };
     if (turn.lookInMs !== undefined) lookInMs = Math.min(turn.lookInMs, lookInMs ?? Infinity);
-    // Standing by lasts only as long as it decides the passes.
+    // A stand-in's state is cleared whenever a procedure other than the stand-in's decides the pass.
     if (turn.offer)
       return { ...turn, lookInMs, offer: turn.offer, keep: { ...state, standBy: turn.keep?.standBy ?? {} } };
   }
-  // Only a mongod that is in no state to be a member gets here.
+  // No procedure made an offer. That happens only when the local mongod cannot be a member as it is, so the wait says why.
   const offer = waitFor(describeMongod(observation.local, observation.self));
   return { kind: "turn", offer, keep: { ...state, memory: afterObservationGap(state.memory), standBy: {} } };
 }
@@ -135,17 +136,18 @@ export function decide(
   const { offer, keep, alone, lookInMs } = turn;
   const { cluster, self } = observation;
 
-  // Declarations and the stamp wait for membership, which never waits for them. There the step that was tried longest ago comes first.
+  // Steps for declarations and for the volume's stamp come after membership steps, and never delay them. Among these lesser
+  // steps, the step that was tried longest ago comes first.
   const { proposals, problems, trust } = planDeclared(observation, keep.trust);
   const mayAct =
     !alone &&
     cluster.kind === "known" &&
     !whyNoStepIsTaken(cluster) &&
     !cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
-  const isFree = mayAct && !offer.proposals.some(({ dueInMs }) => dueInMs === 0);
-  const stamping = isFree ? planStamp(observation, keep.stamp) : undefined;
-  if (stamping?.kind === "ask") return stamping;
-  const { pending } = stamping?.state ?? {};
+  const noMembershipStepIsDue = mayAct && !offer.proposals.some(({ dueInMs }) => dueInMs === 0);
+  const stampPlan = noMembershipStepIsDue ? planStamp(observation, keep.stamp) : undefined;
+  if (stampPlan?.kind === "ask") return stampPlan;
+  const { pending } = stampPlan?.state ?? {};
   const attempts = keepRecent(keep.attempts, [...offer.proposals, ...proposals], now);
   const triedAt = (proposal: Proposal): number => attemptAt(proposal, attempts)?.at ?? Number.MIN_SAFE_INTEGER;
   const due = (mayAct ? [...proposals, ...(pending ? [pending] : [])] : [])
@@ -166,7 +168,7 @@ export function decide(
       attempts,
       trust,
       vacancy: withEmptied(keep.vacancy, observation.view),
-      stamp: stamping?.state ?? keep.stamp,
+      stamp: stampPlan?.state ?? keep.stamp,
     },
   };
 }

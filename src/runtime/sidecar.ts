@@ -1,4 +1,4 @@
-// One running sidecar: the loop, and what is asked of it from outside.
+// One running sidecar. It wires up the loop, and answers what the kubelet and other sidecars ask: readiness, start-up and preStop.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { isReady, type Mongod } from "../core/mongod.js";
@@ -25,18 +25,22 @@ const VIEW_WAIT_MS = 1500;
 const START_WAIT_MS = 4000;
 const START_POLL_MS = 25;
 
-const isUp = (mongod?: Mongod): boolean => mongod?.kind === "member" || mongod?.kind === "outside";
+const holdsLoadedConfiguration = (mongod?: Mongod): boolean => mongod?.kind === "member" || mongod?.kind === "outside";
 
-/** Without the API nothing can be found out, and an outage must not keep pods from being Ready. */
-const hasJudged = (pass?: Pass): boolean =>
-  isUp(pass?.observation.local) && (pass?.state.fence.checked !== undefined || !pass?.observation.view);
+/**
+ * Whether a pass has checked if the local mongod must be fenced. A pass without a list of pods counts too: it cannot check, and
+ * an outage of the Kubernetes API must not keep pods from being Ready.
+ */
+const hasCheckedFence = (pass?: Pass): boolean =>
+  holdsLoadedConfiguration(pass?.observation.local) &&
+  (pass?.state.fence.checked !== undefined || !pass?.observation.view);
 
-/** For a command, which looks at the set but is not woken by it. */
+/** Creates an observer for a one-off command, which reads the replica set but does not watch it for changes. */
 export function createObserver({ discovery, access }: Settings, source: ClusterSource): Observer {
   return new Observer(discovery.podName, source, new DriverMongods(discovery, access));
 }
 
-/** Whoever reports on the passes. */
+/** Receives every finished pass, in order to report it. */
 export interface PassListener {
   /** Called once, before the first pass. */
   start(mongods: DriverMongods, peers?: Peers): void;
@@ -80,7 +84,7 @@ export class Sidecar {
     this.statistics = new StatisticsReader(mongods, () => loop.latest?.observation);
     this.#preStop = new PreStop(loop, log, peers?.prompt);
     this.#running = loop.run(this.#observer, (pass) => {
-      this.#preStop.notice(pass);
+      this.#preStop.updateDeadline(pass);
       try {
         listener.publish(pass);
       } catch (error) {
@@ -89,15 +93,19 @@ export class Sidecar {
     });
   }
 
-  /** Read apart from the loop, so that neither an API outage nor a slow step makes the pod unready. */
+  /**
+   * Whether the pod is Ready. The local mongod is read outside the loop, so that neither an outage of the Kubernetes API nor a
+   * slow step makes the pod unready.
+   */
   readonly ready: () => Promise<boolean> = shared(async () => {
     if (performance.now() - this.#readiness.at > READINESS_FRESH_MS) {
       const mongod = await this.#observer.mongods.local.read();
-      // Only a pass finds out whether a mongod that has just come up must be fenced.
-      const isJudged = (): boolean => !isUp(mongod) || hasJudged(this.loop.latest);
-      if (!isJudged()) await within(VIEW_WAIT_MS, () => this.loop.nextPass(false)).catch(() => undefined);
+      // A mongod that has just started may have to be fenced, and only a pass can find that out. So readiness waits for a pass.
+      const isFenceChecked = (): boolean => !holdsLoadedConfiguration(mongod) || hasCheckedFence(this.loop.latest);
+      if (!isFenceChecked()) await within(VIEW_WAIT_MS, () => this.loop.nextPass(false)).catch(() => undefined);
       const view = this.loop.latest?.observation.view;
-      const fenced = !this.settings.dryRun && (!isJudged() || this.loop.latest?.state.fence.fencing?.ready === false);
+      const fenced =
+        !this.settings.dryRun && (!isFenceChecked() || this.loop.latest?.state.fence.fencing?.ready === false);
       const stranded = mongod.kind === "member" && view !== undefined && isStranded(view);
       const ready = !fenced && ((isReady(mongod) && !awaitsDns(mongod)) || stranded);
       if (ready !== this.#readiness.ready) this.loop.wake();
@@ -106,7 +114,10 @@ export class Sidecar {
     return this.#readiness.ready;
   });
 
-  /** A watch that says nothing may be dead, so whoever asks for the status gets a recent list if one can be had. */
+  /**
+   * Lists the pods again before the status is served, unless the last list is recent. A Kubernetes watch that reports no
+   * changes may be dead.
+   */
   async freshen(afresh: boolean): Promise<void> {
     const { latest } = this.loop;
     if (latest?.observation.cluster.kind !== "known") return;
@@ -115,17 +126,20 @@ export class Sidecar {
 
   readonly #listAgain = shared(() => within(VIEW_WAIT_MS, () => this.loop.nextPass(true)).catch(() => undefined));
 
-  /** What this sidecar can witness to another: the primary whose node completes no handshake. */
+  /** This sidecar's answer when another sidecar asks whether the primary's node has stopped completing TCP handshakes. */
   get silence(): { observer: string; silent?: string } {
     return { observer: this.settings.discovery.podName, silent: this.#watch.silent };
   }
 
-  /** What this sidecar can say of its volume before its mongod has started. */
+  /** This sidecar's answer when another sidecar asks whether this pod's volume is empty, before this pod's mongod has started. */
   get volume(): { observer: string; empty: boolean } {
     return { observer: this.settings.discovery.podName, empty: this.#data.empty };
   }
 
-  /** Whether mongod may start. It waits a little for a yes, since the kubelet asks again only after its probe's period. */
+  /**
+   * Whether mongod may start. The call waits a few seconds before it says no, since the kubelet asks again only after the
+   * probe's period.
+   */
   readonly mayStart: () => Promise<boolean> = shared(async () => {
     const isHeld = (): boolean => this.#data.empty && !this.loop.latest?.state.mayStart;
     for (const endsAt = performance.now() + START_WAIT_MS; isHeld() && performance.now() < endsAt;)
@@ -141,7 +155,7 @@ export class Sidecar {
     this.loop.stop();
     this.#observer.close();
     await this.#running;
-    // The last pass may have opened more.
+    // The last pass may have opened more connections after the first close.
     this.#observer.close();
   }
 }

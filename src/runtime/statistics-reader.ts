@@ -1,4 +1,4 @@
-// Reads the statistics when somebody asks, apart from the loop, and not more often than every few seconds.
+// Reads the mongods' statistics for the status and the metrics. It reads on request, outside the loop, and at most every two seconds.
 import { NO_STATISTICS, type Statistics } from "../core/statistics.js";
 import type { Observation } from "../core/view.js";
 import { Accounts } from "../io/mongo/accounts.js";
@@ -7,33 +7,33 @@ import { readStatistics } from "../io/mongo/statistics.js";
 
 const FRESH_MS = 2000;
 
-/** Every pod is scraped, so metrics need only the pod's own figures. */
-type Reach = "own" | "all";
+/** Whose statistics are read. Prometheus scrapes every pod, so the metrics need only the local mongod's figures. */
+type Scope = "own" | "all";
 
 export class StatisticsReader {
   readonly #accounts = new Accounts();
-  readonly #read = new Map<Reach, { statistics: Promise<Statistics>; at: number }>();
+  readonly #cache = new Map<Scope, { statistics: Promise<Statistics>; at: number }>();
 
   constructor(
     private readonly mongods: DriverMongods,
     private readonly latest: () => Observation | undefined,
   ) {}
 
-  read(reach: Reach): Promise<Statistics> {
-    const known = this.#read.get(reach);
-    if (known && performance.now() - known.at < FRESH_MS) return known.statistics;
+  read(scope: Scope): Promise<Statistics> {
+    const cached = this.#cache.get(scope);
+    if (cached && performance.now() - cached.at < FRESH_MS) return cached.statistics;
     const observation = this.latest();
-    // Before a set has formed there is nothing to warn of, and its mongods are busy.
+    // Before a replica set has formed there is nothing to warn of, and the mongods are busy, so no statistics are read.
     if (!observation || observation.local.kind === "fresh") return Promise.resolve(NO_STATISTICS);
     const { self, view } = observation;
     const local = this.mongods.localConnection;
     const pods = new Map([[self, local]]);
-    for (const { pod, healthy, status } of reach === "all" ? (view?.members ?? []) : []) {
+    for (const { pod, healthy, status } of scope === "all" ? (view?.members ?? []) : []) {
       if (view && pod?.ips[0] && pod.name !== self && !pod.exclusion && healthy && !status.overdue)
         pods.set(pod.name, this.mongods.connectionTo(pod, view.naming));
     }
     const statistics = readStatistics(local, pods, this.#accounts);
-    this.#read.set(reach, { statistics, at: performance.now() });
+    this.#cache.set(scope, { statistics, at: performance.now() });
     return statistics;
   }
 }

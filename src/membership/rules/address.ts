@@ -1,4 +1,4 @@
-// A member whose pod has a new address keeps its id and its options.
+// The rules for a member whose pod has a new address. The member's host changes, and it keeps its `_id` and its options.
 import { addressOf, isIp, parseAddress } from "../../core/addresses.js";
 import { replace, withHost } from "../../core/configuration.js";
 import { startOf } from "../../core/timers.js";
@@ -14,7 +14,7 @@ export function renames({ view }: Context): Proposal[] {
   return members.flatMap((member): Proposal[] => {
     const { pod, entry, name } = member;
     if (!member.ours || !pod || !isEligible(member) || !member.outdated || whyNotAdmissible(pod, view)) return [];
-    // An empty disk loses its vote first: see emptyVoters.
+    // A voter with an empty volume must lose its vote before its host changes: see `emptiedVoterDemotions`.
     if (member.data === "empty" && entry.votes > 0 && !entry.arbiter) return [];
     const host = addressOf(pod, naming);
     if (host === undefined || config.members.some((other) => other.host === host)) return [];
@@ -25,8 +25,9 @@ export function renames({ view }: Context): Proposal[] {
 }
 
 /**
- * A mongod at a new IP fetches the configuration from whoever sends it the next heartbeat. If that member is shutting down,
- * the fetch fails, and the mongod spends seconds looking for itself at its old IP. A rollout without probes does not wait for that.
+ * Tells a mongod at a new IP to fetch the configuration from the primary. Left alone, the mongod fetches it from whichever
+ * member sends the next heartbeat. If that member is shutting down the fetch fails, and the mongod spends seconds looking for
+ * itself at its old IP. A rollout without readiness probes deletes the next pod meanwhile.
  */
 export function announcements({ view, memory: { timers } }: Context): Proposal[] {
   const { members, config, source, primary, snapshot } = view;

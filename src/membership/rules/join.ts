@@ -1,4 +1,4 @@
-// Who joins. A pod is added only when it is eligible and its mongod can be a member.
+// The rule that adds members. A pod is added only when it is eligible and its mongod can be a member.
 import { addressOf } from "../../core/addresses.js";
 import {
   givenUpIn,
@@ -40,19 +40,20 @@ function addition(view: PrimaryView, pods: readonly Pod[], dueInMs: number): Pro
 export function additions({ view, memory, rules, joiners }: Context): Proposal[] {
   const { snapshot, members, primary } = view;
   if (joiners.length === 0) return [];
-  // New members could not reach a primary that still has a bare name.
+  // New members could not reach a primary whose host is still a bare hostname, so the primary's host is changed first.
   if (primary.ours && isEligible(primary) && primary.outdated) return [];
   const delayOf = ({ name }: Pod): number =>
     returnDelay(memory, rules, name, holdsConfiguration(mongodOf(name, snapshot)));
-  const fitting = joiners.filter((pod) => hasRoomFor(pod, view));
-  const withData = fitting.filter(({ options }) => !options.arbiter);
-  const together = withData.filter((pod) => delayOf(pod) === 0).slice(0, MAX_MEMBERS - members.length);
-  // Data-bearing members get their votes first: beside an arbiter, one more vote often raises no tolerance.
-  const syncing = members.some(({ entry, pod, healthy }) => isWithheld(entry) && pod?.running && !healthy);
-  const arbitersMay = together.length === 0 && !syncing && votersOf(members).length >= 2;
-  // Each is also proposed alone, so that one pod that the server refuses does not keep out the rest.
+  const withRoom = joiners.filter((pod) => hasRoomFor(pod, view));
+  const withData = withRoom.filter(({ options }) => !options.arbiter);
+  const batch = withData.filter((pod) => delayOf(pod) === 0).slice(0, MAX_MEMBERS - members.length);
+  // An arbiter joins only after the members with data have their votes: beside an arbiter, one more vote often does not raise
+  // the tolerance.
+  const spareIsSyncing = members.some(({ entry, pod, healthy }) => isWithheld(entry) && pod?.running && !healthy);
+  const arbitersMayJoin = batch.length === 0 && !spareIsSyncing && votersOf(members).length >= 2;
+  // Each pod is also proposed alone, so that a pod that `replSetReconfig` refuses does not keep the other pods out.
   return [
-    ...(together.length > 1 ? [addition(view, together, 0)] : []),
-    ...(arbitersMay ? fitting : withData).map((pod) => addition(view, [pod], delayOf(pod))),
+    ...(batch.length > 1 ? [addition(view, batch, 0)] : []),
+    ...(arbitersMayJoin ? withRoom : withData).map((pod) => addition(view, [pod], delayOf(pod))),
   ];
 }

@@ -1,4 +1,4 @@
-// Who leaves. A member that would be added again is never removed.
+// The rules that remove members: retired, stuck in Terminating, or dead. A member is never removed if it would be added again at once.
 import { isIp, parseAddress } from "../../core/addresses.js";
 import { isHandSet } from "../../core/configuration.js";
 import { holdsConfiguration } from "../../core/mongod.js";
@@ -8,17 +8,17 @@ import { remaining, startOf } from "../../core/timers.js";
 import type { MemberView } from "../../core/view.js";
 import { holdsOtherSet, whyNotAdmissible } from "../../identity/admission.js";
 import type { Proposal } from "../../executor/step.js";
-import { deletionOf, type Context } from "../conditions.js";
+import { deletionTimerKey, type Context } from "../conditions.js";
 import { isEligible, stayingVoters } from "../eligibility.js";
 import { demotion, removal, type Justification } from "../proposals.js";
 
-/** A StatefulSet replaces a deleted pod within a fraction of this. */
+/** How long a pod must be absent before it counts as scaled away. A StatefulSet replaces a deleted pod much sooner. */
 const ABSENT_MS = 5000;
-/** For this share of the wait for a dead member, it may only be restarting. */
-const RESTART_SHARE = 0.2;
+/** For this first fraction of the wait for a dead member, the member may only be restarting, so its removal is not announced. */
+const RESTART_FRACTION = 0.2;
 
-/** How long until the member counts as not coming back. Infinity while it is wanted. */
-export function retiredIn(
+/** How long until the member counts as retired, which means that its pod is not coming back. Infinity while the pod is wanted. */
+export function retiredInMs(
   { name, ours, lifecycle, down }: MemberView,
   { view, memory: { timers }, rules }: Context,
 ): number {
@@ -29,68 +29,70 @@ export function retiredIn(
   if (family === undefined) return down ? 0 : Infinity;
   const siblings = pods.filter(({ statefulSet }) => statefulSet === family);
   if (statefulSetsReadable) {
-    // A StatefulSet that is absent may be about to be applied again, so that alone retires nobody soon.
+    // A deleted StatefulSet may be about to be applied again, so its members are retired only after the wait for a dead member.
     const deleted = siblings.length === 0 && !statefulSets.some((set) => set.name === family);
     return deleted ? remaining(timers, "down", name, rules.deadMs) : Infinity;
   }
 
-  // Its StatefulSet cannot be read. A scale-down takes the highest ordinals, and does not replace them.
+  // The member's StatefulSet cannot be read, so a scale-down is inferred: it deletes the highest ordinals, and does not replace them.
   if (siblings.some((pod) => compareNames(pod.name, name) > 0)) return Infinity;
   if (!down && startOf(timers, "stopped", name) === undefined) return Infinity;
-  // A mongod that is shutting down takes no new connections, so a majority that needs it can fail at any moment.
-  const nextIsGoing = siblings.some((pod) => pod.terminating && pod.name === `${family}-${ordinal - 1}`);
-  const needsNext = stayingVoters(view).length < majorityOf(votersOf(view.members).length);
-  return nextIsGoing && needsNext ? 0 : remaining(timers, "absent", name, ABSENT_MS);
+  // A mongod that is shutting down accepts no new connections. So if the majority needs the next terminating pod, the majority
+  // can be lost at any moment, and the absent member is retired without a wait.
+  const nextPodIsTerminating = siblings.some((pod) => pod.terminating && pod.name === `${family}-${ordinal - 1}`);
+  const majorityNeedsNextPod = stayingVoters(view).length < majorityOf(votersOf(view.members).length);
+  return nextPodIsTerminating && majorityNeedsNextPod ? 0 : remaining(timers, "absent", name, ABSENT_MS);
 }
 
-/** The unhealthy go first, since the rest must be a healthy majority at every step. */
+/** Removes retired members. Unhealthy members go first, since the remaining voters must be a healthy majority after every step. */
 export function retirements(context: Context): Proposal[] {
   const { view } = context;
   return view.members
-    .filter((member) => member.ours && member !== view.primary && retiredIn(member, context) < Infinity)
+    .filter((member) => member.ours && member !== view.primary && retiredInMs(member, context) < Infinity)
     .sort((a, b) => Number(a.healthy) - Number(b.healthy) || b.entry.id - a.entry.id)
     .map((member) =>
       removal(view, member, {
         reason: "retired",
         because: "its pod is not coming back",
-        dueInMs: retiredIn(member, context),
+        dueInMs: retiredInMs(member, context),
       }),
     );
 }
 
-function stuck({ pod }: MemberView, { memory, rules }: Context): Justification | undefined {
+function whyStuckTerminating({ pod }: MemberView, { memory, rules }: Context): Justification | undefined {
   if (!pod?.terminating) return undefined;
-  const dueInMs = remaining(memory.timers, "terminating", deletionOf(pod), pod.graceMs + rules.unhealthyMs);
+  const dueInMs = remaining(memory.timers, "terminating", deletionTimerKey(pod), pod.graceMs + rules.unhealthyMs);
   const because = "its pod has outlived its grace period";
   return { reason: "stuck-terminating", because, dueInMs, illHealth: true, tentative: dueInMs > rules.unhealthyMs };
 }
 
-function dead(member: MemberView, { view, memory, rules }: Context): Justification | undefined {
+function whyDead(member: MemberView, { view, memory, rules }: Context): Justification | undefined {
   if (member.pod && isEligible(member) && !whyNotAdmissible(member.pod, view)) return undefined;
-  // Its pod has just gone, and is about to be replaced.
+  // A member that looks healthy but has no pod has only just been deleted, and its pod is about to be replaced.
   if (member.healthy && !member.pod) return undefined;
   const dueInMs = remaining(memory.timers, "out-of-service", member.name, rules.deadMs);
   const because = `it has been ${member.down ? "down" : "excluded"} for ${rules.deadMs / 1000} s`;
-  // Peers can take half a minute to reach a restarted member, and its own mongod knows better meanwhile.
+  // Heartbeats can take half a minute to reach a restarted member. So while the member's own mongod answers, the removal is
+  // announced only shortly before it is due.
   const answers = member.healthy || holdsConfiguration(member.mongod);
-  const tentative = dueInMs > (answers ? rules.unhealthyMs : rules.deadMs * (1 - RESTART_SHARE));
+  const tentative = dueInMs > (answers ? rules.unhealthyMs : rules.deadMs * (1 - RESTART_FRACTION));
   return { reason: "dead", because, dueInMs, illHealth: true, tentative };
 }
 
-/** While such a member is configured, the server refuses every other change. */
-function inAnotherSet({ name, mongod }: MemberView, { view, memory, rules }: Context): Justification | undefined {
+/** A member whose mongod holds another set's configuration is removed early: until then, MongoDB refuses every other reconfiguration. */
+function whyInAnotherSet({ name, mongod }: MemberView, { view, memory, rules }: Context): Justification | undefined {
   if (!holdsOtherSet(mongod, view.config)) return undefined;
   const dueInMs = remaining(memory.timers, "down", name, rules.unhealthyMs);
   return { reason: "dead", because: "its mongod now holds another set's configuration", dueInMs, illHealth: true };
 }
 
-function abandoned({ name, entry }: MemberView, { memory, rules }: Context): Justification | undefined {
+function whyAbandoned({ name, entry }: MemberView, { memory, rules }: Context): Justification | undefined {
   if (!isIp(parseAddress(entry.host).name)) return undefined;
   const dueInMs = remaining(memory.timers, "down", name, rules.unhealthyMs);
   return { reason: "abandoned", because: "no pod has that IP, and it is down", dueInMs };
 }
 
-/** Removals of members that are wanted but unhealthy, and of addresses that the original sidecar left behind. */
+/** Removes members whose pods are wanted but stay unhealthy, and dead IP addresses that the original cvallance sidecar left behind. */
 export function evictions(context: Context): Proposal[] {
   const { view } = context;
   const voters = votersOf(view.members).length;
@@ -98,14 +100,15 @@ export function evictions(context: Context): Proposal[] {
     const { ours, healthy, voting, entry } = member;
     if (member === view.primary || (healthy && isEligible(member)) || (voting && voters <= 2)) return [];
     if (isHandSet(entry, member.pod)) {
-      // It stays a member. But with its priority, an excluded pod could take the primary role back again and again.
+      // A member with options set by hand is never removed, since the options would be lost. But it can lose its vote, and with
+      // that its priority: otherwise a pod that is not eligible could take the primary role back again and again.
       if (!ours || !healthy || !voting || entry.arbiter) return [];
       const outranks = entry.priority > view.primary.entry.priority;
-      const justification = stuck(member, context) ?? (outranks ? dead(member, context) : undefined);
+      const justification = whyStuckTerminating(member, context) ?? (outranks ? whyDead(member, context) : undefined);
       return justification ? [demotion(view, member, justification)] : [];
     }
-    return (ours ? [inAnotherSet, stuck, dead] : [abandoned])
-      .flatMap((test) => test(member, context) ?? [])
+    return (ours ? [whyInAnotherSet, whyStuckTerminating, whyDead] : [whyAbandoned])
+      .flatMap((findReason) => findReason(member, context) ?? [])
       .map((justification) => removal(view, member, justification));
   });
 }

@@ -9,17 +9,20 @@ function declaredFor({ ours, entry, name, pod, outdated, status }: MemberView): 
   const tagged = withHost(entry, entry.host, name);
   if (!pod || outdated) return tagged;
   const declared = withDeclared(tagged, pod);
-  // The primary hands over before it takes options that a primary cannot have.
+  // The primary keeps its options until it has handed over, if its pod declares options that a primary cannot have.
   return status.self && declared.priority === 0 ? tagged : declared;
 }
 
 export function optionUpdates({ view }: Context): Proposal[] {
   const declared = view.members.map((member) => ({ member, entry: declaredFor(member) }));
   if (declared.every(({ member, entry }) => entry === member.entry)) return [];
-  // The server wants the same horizons on every member, so they change for all or for none.
-  const uniform = new Set(declared.map(({ entry }) => horizonNames(entry.horizons))).size === 1;
+  // MongoDB requires the same horizon names on every member, so horizons change for all members or for none.
+  const sameHorizonNames = new Set(declared.map(({ entry }) => horizonNames(entry.horizons))).size === 1;
   const changes = declared
-    .map(({ member, entry }) => ({ member, entry: uniform ? entry : { ...entry, horizons: member.entry.horizons } }))
+    .map(({ member, entry }) => ({
+      member,
+      entry: sameHorizonNames ? entry : { ...entry, horizons: member.entry.horizons },
+    }))
     .filter(({ member, entry }) => !sameMember(member.entry, entry));
 
   const update = (kind: "update" | "demote", chosen: typeof changes): Proposal => {

@@ -1,4 +1,5 @@
-// An arbiter votes but holds no data. So a set with one can keep its primary, and yet acknowledge no majority write.
+// The rules for majority writes that stall beside an arbiter. An arbiter votes but holds no data, so a set with an arbiter can
+// keep its primary and yet acknowledge no majority write.
 import { isHandSet, type Member } from "../../core/configuration.js";
 import { refuses } from "../../core/mongod.js";
 import { except, toleranceOf, votersOf } from "../../core/quorum.js";
@@ -10,24 +11,28 @@ import { isReconfiguration } from "../../executor/table.js";
 import type { Context } from "../conditions.js";
 import { demotion, removal } from "../proposals.js";
 
-/** One heartbeat, and a little. */
-const HEARD_MS = 2500;
+/** An arbiter counts as heard if its last heartbeat is no older than this: MongoDB's heartbeat interval of 2 s, plus a margin. */
+const ARBITER_HEARD_WITHIN_MS = 2500;
 
 /**
- * An arbiter fetches a new configuration from the primary. One that cannot would go on voting by the old one, for a
- * secondary that lacks the writes that the primary has acknowledged alone.
+ * Whether the member is an arbiter whose heartbeats no longer reach the primary. Such an arbiter cannot fetch a new
+ * configuration. It would go on voting by the old configuration, and could elect a secondary that lacks writes which the
+ * primary acknowledged alone.
  */
 export const isArbiterUnheard = ({ entry, status }: MemberView): boolean =>
-  entry.arbiter && (status.heardMsAgo ?? Infinity) > HEARD_MS;
+  entry.arbiter && (status.heardMsAgo ?? Infinity) > ARBITER_HEARD_WITHIN_MS;
 
-function stalledVoters({ members }: PrimaryView): MemberView[] {
+function votersIfWritesStall({ members }: PrimaryView): MemberView[] {
   const voters = votersOf(members);
   return voters.some(({ entry }) => entry.arbiter) && toleranceOf(voters) < 0 ? voters : [];
 }
 
-/** A primary that was elected after the loss has made no majority write, and the server wants one before any change. */
-export function whyStillStalled(view: PrimaryView): Wait | undefined {
-  const down = stalledVoters(view).filter((voter) => voter.down && !voter.entry.arbiter);
+/**
+ * Explains why stalled majority writes cannot be repaired. A primary that was elected after a voter went down has made no
+ * majority write, and MongoDB requires such a write before any reconfiguration.
+ */
+export function whyWritesStayStalled(view: PrimaryView): Wait | undefined {
+  const down = votersIfWritesStall(view).filter((voter) => voter.down && !voter.entry.arbiter);
   if (down.length === 0) return undefined;
   const message =
     `Majority writes wait for ${down.map(({ name }) => name).join(", ")}, since an arbiter acknowledges none. MongoDB accepts no ` +
@@ -35,15 +40,20 @@ export function whyStillStalled(view: PrimaryView): Wait | undefined {
   return { reason: "no-safe-step", message };
 }
 
-const copiesIn = (members: readonly Member[]): number =>
+const countDataVoters = (members: readonly Member[]): number =>
   members.filter(({ votes, arbiter }) => votes > 0 && !arbiter).length;
 
-/** Beside an arbiter, taking the second-last vote of a member with data makes one copy a majority. A scale-down or an annotation is a person's choice of that. */
+/**
+ * Whether the step would leave an arbiter and only one voter with data, so that a majority write would have a single copy. That
+ * is allowed only as a person's choice: by MONGO_SIDECAR_ONE_COPY_WRITES, a scale-down or an annotation.
+ */
 export function leavesOneCopy({ step: { change }, reason }: Proposal, { view, rules }: Context): boolean {
   if (!isReconfiguration(change) || rules.oneCopyWrites || reason === "retired" || reason === "options-changed")
     return false;
   const { members } = change;
-  return members.some(({ arbiter }) => arbiter) && copiesIn(members) === 1 && copiesIn(view.config.members) > 1;
+  return (
+    members.some(({ arbiter }) => arbiter) && countDataVoters(members) === 1 && countDataVoters(view.config.members) > 1
+  );
 }
 
 export const waitForSecondCopy = ({ subjects }: Proposal): Wait => ({
@@ -54,7 +64,7 @@ export const waitForSecondCopy = ({ subjects }: Proposal): Wait => ({
 });
 
 export function stalledWriteDemotions({ view, memory, rules }: Context): Proposal[] {
-  const voters = stalledVoters(view);
+  const voters = votersIfWritesStall(view);
   return voters
     .filter(
       (voter) =>
@@ -62,15 +72,16 @@ export function stalledWriteDemotions({ view, memory, rules }: Context): Proposa
     )
     .map((voter) => {
       const { name, entry, pod, mongod, status } = voter;
-      // The server takes ten seconds to call a silent member down, and writes have stalled all that time.
-      const sinceHeard = Math.max(0, rules.unhealthyMs - (status.heardMsAgo ?? 0));
+      // MongoDB takes ten seconds to call a silent member down, and writes stall all that time. So the wait counts from the
+      // member's last heartbeat.
+      const dueByLastHeartbeatMs = Math.max(0, rules.unhealthyMs - (status.heardMsAgo ?? 0));
       const dueInMs = Math.min(
-        voter.down ? sinceHeard : Infinity,
+        voter.down ? dueByLastHeartbeatMs : Infinity,
         remaining(memory.timers, voter.down ? "down" : "unhealthy", name, rules.unhealthyMs),
       );
       const because = `it has ${voter.down ? "been down" : "stored nothing"} for ${rules.unhealthyMs / 1000} s, and majority writes wait for it`;
       const justification = { reason: "writes-stalled", because, dueInMs, illHealth: true } as const;
-      // The server would wait ten seconds more for a silent member that stays in the configuration.
+      // A silent member is removed, not demoted: MongoDB would wait ten more seconds for it if it stayed in the configuration.
       const silent = mongod?.kind === "silent" && !refuses(mongod);
       return (silent && !isHandSet(entry, pod) ? removal : demotion)(view, voter, justification);
     });

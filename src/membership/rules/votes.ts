@@ -1,4 +1,5 @@
-// Votes follow health: one moves only to raise tolerance, or by one of the exceptions below.
+// The rules that give and take votes. The tolerance is the number of members that the set can still lose. A vote moves only to
+// raise the tolerance, or by one of the exceptions that follow `toleranceMoves` in this file.
 import { isHandSet, MAX_VOTERS, priorityOf, ZONE_TAG } from "../../core/configuration.js";
 import { compareNames } from "../../core/names.js";
 import { except, hasHealthyMajority, hasVoteToSpare, toleranceOf, votersOf } from "../../core/quorum.js";
@@ -10,18 +11,21 @@ import type { Context } from "../conditions.js";
 import { isLeaving, isSpare, isTooStale, whyNotPromotable } from "../eligibility.js";
 import { voteDelay } from "../hysteresis.js";
 import { demotion, promotion } from "../proposals.js";
-import { retiredIn } from "./leave.js";
+import { retiredInMs } from "./leave.js";
 
-/** Members that join together catch up within about a heartbeat of each other. */
+/**
+ * How long a vote is kept for a spare that is still catching up in a zone with fewer voters. Members that join together catch
+ * up within about one heartbeat of each other.
+ */
 const ZONE_WAIT_MS = 5000;
 
-interface Move {
+interface VoteChange {
   readonly member: MemberView;
   readonly dueInMs: number;
 }
 
-/** How many healthy voters share the member's zone. */
-function crowdingWarnings(member: MemberView, members: readonly MemberView[]): number {
+/** How many healthy voters are in the member's zone. Zero if the zone is unknown. */
+function healthyVotersInZone(member: MemberView, members: readonly MemberView[]): number {
   const zoneOf = ({ pod, entry }: MemberView): string | undefined => pod?.zone ?? entry.tags[ZONE_TAG];
   const zone = zoneOf(member);
   return zone === undefined
@@ -29,15 +33,15 @@ function crowdingWarnings(member: MemberView, members: readonly MemberView[]): n
     : members.filter((other) => other.voting && other.healthy && zoneOf(other) === zone).length;
 }
 
-const isMovable = (member: MemberView): boolean =>
+const mayLoseVote = (member: MemberView): boolean =>
   member.ours && member.entry.votes > 0 && !member.entry.arbiter && !member.status.self;
 
-/** Members that could gain a vote, best first. */
-function spares({ view: { members }, memory, rules }: Context): Move[] {
+/** The members that could gain a vote, ordered by shortest wait, then highest priority, then fewest voters in their zone. */
+function promotableSpares({ view: { members }, memory, rules }: Context): VoteChange[] {
   const zoneWait = (member: MemberView): number =>
     members.some(
       (other) =>
-        isSpare(other) && !other.caughtUp && crowdingWarnings(other, members) < crowdingWarnings(member, members),
+        isSpare(other) && !other.caughtUp && healthyVotersInZone(other, members) < healthyVotersInZone(member, members),
     )
       ? remaining(memory.timers, "healthy", member.name, ZONE_WAIT_MS)
       : 0;
@@ -48,38 +52,48 @@ function spares({ view: { members }, memory, rules }: Context): Move[] {
       (a, b) =>
         a.dueInMs - b.dueInMs ||
         priorityOf(b.member.entry) - priorityOf(a.member.entry) ||
-        crowdingWarnings(a.member, members) - crowdingWarnings(b.member, members) ||
+        healthyVotersInZone(a.member, members) - healthyVotersInZone(b.member, members) ||
         compareNames(a.member.name, b.member.name),
     );
 }
 
-/** Voters whose vote could be taken for ill health, soonest first. */
-function unhealthyVoters({ view: { members }, memory, rules }: Context): Move[] {
+/** The unhealthy voters that could lose their vote, ordered by how soon the demotion is due. */
+function unhealthyVoters({ view: { members }, memory, rules }: Context): VoteChange[] {
   return members
-    .filter((member) => isMovable(member) && member.voting && !member.healthy)
+    .filter((member) => mayLoseVote(member) && member.voting && !member.healthy)
     .map((member) => ({ member, dueInMs: remaining(memory.timers, "unhealthy", member.name, rules.unhealthyMs) }))
     .sort((a, b) => a.dueInMs - b.dueInMs);
 }
 
-function toggle(voters: readonly MemberView[], { member }: Move): MemberView[] {
+function votersAfter(voters: readonly MemberView[], { member }: VoteChange): MemberView[] {
   return member.voting ? except(voters, member) : [...voters, member];
 }
 
-function carryOut({ view }: Context, { member, dueInMs }: Move, reason: Reason, because: string): Proposal {
+function proposeVoteChange(
+  { view }: Context,
+  { member, dueInMs }: VoteChange,
+  reason: Reason,
+  because: string,
+): Proposal {
   const justification = { reason, because, dueInMs };
   return member.voting
     ? demotion(view, member, { ...justification, illHealth: true })
     : promotion(view, member, justification);
 }
 
-/** The first change of each single change or pair that raises tolerance without lowering it on the way. */
+/**
+ * Tries every single vote change, and every pair. Keeps those that raise the tolerance without lowering it in between, and
+ * proposes the first change of each.
+ */
 export function toleranceMoves(context: Context): Proposal[] {
   const voters = votersOf(context.view.members);
-  const [spare, secondSpare] = spares(context);
+  const [spare, secondSpare] = promotableSpares(context);
   const [unhealthy, secondUnhealthy] = unhealthyVoters(context);
   if (!spare && !unhealthy) return [];
   if (spare && voters.filter(({ entry }) => !entry.arbiter).length === 1 && hasVoteToSpare(context.view.members)) {
-    return [carryOut(context, spare, "second-voter", "two members with data have two votes")];
+    return [
+      proposeVoteChange(context, spare, "second-voter", "a set with two members that hold data needs both to vote"),
+    ];
   }
   const tolerance = toleranceOf(voters);
   const uncounted = context.view.members.filter(({ status }) => status.uncounted).length;
@@ -90,48 +104,57 @@ export function toleranceMoves(context: Context): Proposal[] {
     [unhealthy, spare],
     [unhealthy, secondUnhealthy],
   ];
-  return [[spare], [unhealthy], ...pairs].flatMap((course): Proposal[] => {
-    const [first, second] = course;
-    if (!first || course.includes(undefined)) return [];
-    const halfway = toggle(voters, first);
-    const end = second ? toggle(halfway, second) : halfway;
+  return [[spare], [unhealthy], ...pairs].flatMap((sequence): Proposal[] => {
+    const [first, second] = sequence;
+    if (!first || sequence.includes(undefined)) return [];
+    const halfway = votersAfter(voters, first);
+    const end = second ? votersAfter(halfway, second) : halfway;
     if (!allowed(halfway) || !allowed(end) || toleranceOf(halfway) < tolerance || toleranceOf(end) <= tolerance)
       return [];
     const because = `the set will survive ${Math.max(0, toleranceOf(end))} more failure(s)`;
     const dueInMs = Math.max(first.dueInMs, second?.dueInMs ?? 0);
-    return [carryOut(context, { ...first, dueInMs }, "raises-tolerance", because)];
+    return [proposeVoteChange(context, { ...first, dueInMs }, "raises-tolerance", because)];
   });
 }
 
-/** A voter with a wiped disk has forgotten the writes that it acknowledged, and could elect a peer that lacks them. */
+/**
+ * Takes the vote of a member whose volume was wiped. It has forgotten the writes that it acknowledged, and could help elect a
+ * member that lacks them.
+ */
 export function emptiedVoterDemotions({ view }: Context): Proposal[] {
   return view.members
-    .filter((member) => isMovable(member) && member.data === "empty")
+    .filter((member) => mayLoseVote(member) && member.data === "empty")
     .map((member) =>
       demotion(view, member, { reason: "empty-disk", because: "its disk is empty until it has synced" }),
     );
 }
 
-/** Once one of two voters has exited, the other steps down and can change nothing. */
+/**
+ * Takes the vote of a terminating secondary that is one of only two voters. Once that secondary had exited, the primary would
+ * step down, and could not be reconfigured.
+ */
 export function leavingVoterDemotion({ view }: Context): Proposal[] {
   const voters = votersOf(view.members);
-  // A retired primary needs the other voter as its successor.
+  // A retired primary needs the other voter as its successor, so that voter keeps its vote.
   if (voters.length !== 2 || view.primary.lifecycle === "retired") return [];
   const justification = { reason: "leaving-voter", because: "it is one of two voters, and terminating" } as const;
   return voters
-    .filter((voter) => isMovable(voter) && voter.pod?.terminating)
+    .filter((voter) => mayLoseVote(voter) && voter.pod?.terminating)
     .map((voter) => demotion(view, voter, justification));
 }
 
-/** When a retired voter holds the majority together, the votes are rearranged so that it can go. */
-export function votesToMakeWay(context: Context): Proposal[] {
+/** If the set would have no healthy majority without a retired voter, moves other votes until the retired voter can be removed. */
+export function votesToReleaseRetiredVoter(context: Context): Proposal[] {
   const voters = votersOf(context.view.members);
-  const needed = (member: MemberView): boolean =>
-    isMovable(member) && retiredIn(member, context) === 0 && !hasHealthyMajority(except(voters, member));
-  if (isLeaving(context.view.primary) || !voters.some(needed)) return [];
-  const moves = [...(hasVoteToSpare(context.view.members) ? spares(context) : []), ...unhealthyVoters(context)];
+  const isRetiredButNeeded = (member: MemberView): boolean =>
+    mayLoseVote(member) && retiredInMs(member, context) === 0 && !hasHealthyMajority(except(voters, member));
+  if (isLeaving(context.view.primary) || !voters.some(isRetiredButNeeded)) return [];
+  const moves = [
+    ...(hasVoteToSpare(context.view.members) ? promotableSpares(context) : []),
+    ...unhealthyVoters(context),
+  ];
   const because = "a retired voter cannot leave otherwise";
-  return moves.map((move) => carryOut(context, move, "making-way", because));
+  return moves.map((move) => proposeVoteChange(context, move, "making-way", because));
 }
 
 export function evenVoterDemotion(context: Context): Proposal[] {
@@ -140,23 +163,26 @@ export function evenVoterDemotion(context: Context): Proposal[] {
   const voters = votersOf(members);
   if (voters.length < 4 || voters.length % 2 === 1 || voters.some(({ entry }) => entry.arbiter)) return [];
   const dueInMs = remaining(memory.timers, "calm", config.version, rules.stableMs);
-  // A spare that is still serving its wait will make the number odd again.
+  // A spare that is only waiting for its vote will make the number of voters odd again, so no vote is taken.
   if (dueInMs === Infinity || members.some((member) => !whyNotPromotable(member))) return [];
   const handSet = (member: MemberView): number => Number(isHandSet(member.entry, member.pod));
   const [extra] = voters
-    .filter(isMovable)
+    .filter(mayLoseVote)
     .sort(
       (a, b) =>
         handSet(a) - handSet(b) ||
         a.entry.priority - b.entry.priority ||
-        crowdingWarnings(b, members) - crowdingWarnings(a, members) ||
+        healthyVotersInZone(b, members) - healthyVotersInZone(a, members) ||
         compareNames(b.name, a.name),
     );
   const because = `${voters.length - 1} voters survive as many failures as ${voters.length}`;
   return extra ? [demotion(view, extra, { reason: "even-voters", because, dueInMs })] : [];
 }
 
-/** A member that is too stale to catch up votes, but acknowledges nothing. As one of two voters it stops every majority write. */
+/**
+ * Takes the vote of a member that is too stale to catch up, if majority writes wait for it. Such a member votes but
+ * acknowledges no write, so as one of two voters it stops every majority write.
+ */
 export function staleVoterDemotion({ view, memory, rules }: Context): Proposal[] {
   const voters = votersOf(view.members);
   const justification = {
@@ -167,7 +193,7 @@ export function staleVoterDemotion({ view, memory, rules }: Context): Proposal[]
   return voters
     .filter(
       (voter) =>
-        isMovable(voter) &&
+        mayLoseVote(voter) &&
         isTooStale(voter, view) &&
         toleranceOf(voters) < 0 &&
         toleranceOf(except(voters, voter)) >= 0,

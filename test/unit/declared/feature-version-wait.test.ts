@@ -4,8 +4,8 @@ import { fullName, given } from "../../support/given.js";
 
 test.each([
   ["does not say which release it runs", undefined, /waits for mongo-2 \(which does not answer at mongo-2\.mongo\./],
-  ["still runs the last release", "7.0", /waits for mongo-2 \(which runs 7\.0\)/],
-])("a declared feature version names the member that %s", (_name, release, words) => {
+  ["still runs the previous release", "7.0", /waits for mongo-2 \(which runs 7\.0\)/],
+])("the warning about a pending feature compatibility version names the member that %s", (_name, release, words) => {
   const servers = new Map(
     ["8.0", "8.0", release].flatMap((each, ordinal) => (each ? [[fullName(ordinal), each]] : [])),
   );

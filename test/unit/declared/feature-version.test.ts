@@ -1,14 +1,13 @@
-// The feature compatibility version, passwords in Secrets, and when a member may be resynced.
-import { describe, expect, test, vi } from "vitest";
-import { PasswordSecrets } from "../../../src/io/declarations/password-secrets.js";
-import { faultsOfUsersFile } from "../../../src/io/declarations/users-file.js";
-import { whyNotResync } from "../../../src/tools/cli/resync-plan.js";
+// When the declared feature compatibility version is set, and when it is refused.
+import { describe, expect, test } from "vitest";
+import { ifKnown } from "../../../src/core/fact.js";
+import { planFeatureVersion } from "../../../src/declared/feature-version.js";
 import { readSettings } from "../../../src/io/settings/settings.js";
 import { kindOf } from "../../../src/executor/table.js";
 import { given, PAUSED, THREE } from "../../support/given.js";
 import { verdictOn } from "../../support/verdict.js";
 
-/** `servers` has each member's release, or "-" for one that does not answer. */
+/** A set with a declared feature compatibility version. `servers` has each member's release, or "-" if it does not answer. */
 function declaring(wanted: string, held: string, servers: string, set = given(THREE)) {
   const releases = servers.split(" ").map((release, index) => [set.config.members[index].host, release]);
   const featureVersion = { wanted, held, servers: new Map(releases.filter(([, release]) => release !== "-")) };
@@ -20,15 +19,18 @@ describe("the feature compatibility version", () => {
     ["8.0", "7.0"],
     ["10.0", "9.0"],
     ["8.3", "8.0"],
-  ])("is raised to %s from %s", (wanted, held) => {
-    const { plan } = declaring(wanted, held, `${wanted} ${wanted} ${wanted}`);
-    expect(plan.proposal.step.change).toEqual({ kind: "set-feature-version", version: wanted });
-    expect(
-      verdictOn(declaring(wanted, held, `${wanted} ${wanted} ${wanted}`), plan.proposal.step.change, {
-        precondition: { kind: "primary" },
-      }),
-    ).toEqual([]);
-  });
+  ])(
+    "the feature compatibility version is raised to %s from %s once every member runs the new release",
+    (wanted, held) => {
+      const { plan } = declaring(wanted, held, `${wanted} ${wanted} ${wanted}`);
+      expect(plan.proposal.step.change).toEqual({ kind: "set-feature-version", version: wanted });
+      expect(
+        verdictOn(declaring(wanted, held, `${wanted} ${wanted} ${wanted}`), plan.proposal.step.change, {
+          precondition: { kind: "primary" },
+        }),
+      ).toEqual([]);
+    },
+  );
 
   test.each([
     ["8.0", "8.0", "8.0 8.0 8.0", "only raised", undefined],
@@ -37,17 +39,22 @@ describe("the feature compatibility version", () => {
     ["8.0", "7.0", "- - -", "every member runs", undefined],
     ["8.0", "7.0", "7.0 7.0 7.0", "every member runs", "every member runs MongoDB 7.0"],
     ["7.0", "8.0", "7.0 7.0 7.0", "only raised", "never lowered"],
-  ])("is not set to %s from %s beside %s", (wanted, held, servers, invariant, problem) => {
-    const set = declaring(wanted, held, servers);
-    expect(set.plan).toMatchObject({
-      reason: "steady",
-      problems: problem ? [{ message: expect.stringContaining(problem) }] : [],
-    });
-    const change = { kind: "set-feature-version", version: wanted };
-    expect(verdictOn(set, change, { precondition: { kind: "primary" } })).toEqual([expect.stringContaining(invariant)]);
-  });
+  ])(
+    "the feature compatibility version is not set to %s from %s when the members run %s",
+    (wanted, held, servers, invariant, problem) => {
+      const set = declaring(wanted, held, servers);
+      expect(set.plan).toMatchObject({
+        reason: "steady",
+        problems: problem ? [{ message: expect.stringContaining(problem) }] : [],
+      });
+      const change = { kind: "set-feature-version", version: wanted };
+      expect(verdictOn(set, change, { precondition: { kind: "primary" } })).toEqual([
+        expect.stringContaining(invariant),
+      ]);
+    },
+  );
 
-  test("is not set while paused, or to what is not declared", () => {
+  test("the checker refuses to set the feature compatibility version while the set is paused, or to a version that is not declared", () => {
     const judge = (set, version) =>
       verdictOn(set, { kind: "set-feature-version", version }, { precondition: { kind: "primary" } });
     expect(judge(declaring("8.0", "7.0", "8.0 8.0 8.0", given(THREE).replicas(3, PAUSED)), "8.0").join()).toContain(
@@ -60,7 +67,7 @@ describe("the feature compatibility version", () => {
   test.each([
     ["6.0", {}],
     ["7.0", { confirm: true }],
-  ])("%s is confirmed as its server wants", async (version, more) => {
+  ])("setFeatureCompatibilityVersion %s is sent with the extra fields %j", async (version, more) => {
     const change = { kind: "set-feature-version", version };
     const target = { run: async (command) => ({ result: "refused", command }) };
     expect(await kindOf(change).send(change, { target })).toEqual({
@@ -70,7 +77,7 @@ describe("the feature compatibility version", () => {
     });
   });
 
-  test("is read as people write it", () => {
+  test("MONGO_SIDECAR_FEATURE_VERSION accepts a release such as 8 or 8.0, and refuses a patch version", () => {
     const read = (text: string) =>
       readSettings({ MONGO_SIDECAR_FEATURE_VERSION: text }).declarations.featureVersion?.();
     expect([" 8.0\n", "8", "8.3", ""].map(read)).toEqual(["8.0", "8.0", "8.3", undefined]);
@@ -78,103 +85,54 @@ describe("the feature compatibility version", () => {
   });
 });
 
-test("a password from a Secret is read once a minute, and outlasts an outage of the API but not its Secret", async () => {
-  vi.useFakeTimers();
-  let answer = async () => ({ password: btoa("first\n") });
-  const secrets = new PasswordSecrets(() => answer(), 60_000);
-  const after = (seconds: number, next) => (
-    (answer = next),
-    vi.advanceTimersByTime(1000 * seconds),
-    secrets.get("app")
+describe("the plan for the feature compatibility version", () => {
+  const planFor = (wanted: string, held: string, servers: string) => {
+    const { declared, view } = declaring(wanted, held, servers).snapshot;
+    return planFeatureVersion(ifKnown(declared), view);
+  };
+  const NOTHING = { proposals: [], problems: [] };
+
+  test("the step that raises the feature compatibility version goes to the primary, and names both versions", () =>
+    expect(planFor("8.0", "7.0", "8.0 8.0 8.0")).toMatchObject({
+      proposals: [
+        {
+          step: { target: "mongo-0" },
+          reason: "declared-settings",
+          message: "Raise the feature compatibility version from 7.0 to 8.0, as declared: every member runs 8.0.",
+          subjects: ["mongo-0"],
+        },
+      ],
+      problems: [],
+    }));
+
+  test("nothing is planned when no feature compatibility version is declared", () =>
+    expect(planFeatureVersion({ faults: [] }, given(THREE).snapshot.view)).toEqual(NOTHING));
+
+  test.each([
+    ["is already set", "8.0", "8.0 8.0 8.0"],
+    ["waits for a rollout that has yet to reach the primary", "7.0", "7.0 8.0 8.0"],
+    ["waits because no member says which release it runs", "7.0", "- - -"],
+  ])("no step and no problem is planned when the declared feature compatibility version %s", (_name, held, servers) =>
+    expect(planFor("8.0", held, servers)).toEqual(NOTHING),
   );
-  const second = async () => ({ password: btoa("second") });
-  const seen = [
-    await secrets.get("app"),
-    await after(59, second),
-    await after(1, second),
-    await after(60, () => Promise.reject(new Error())),
-  ];
-  seen.push(await after(60, async () => undefined), await after(10, second));
-  vi.useRealTimers();
-  expect(seen).toEqual(["first", "first", "second", "second", undefined, "second"]);
-});
-
-test.each([
-  ["passwordSecret: ' App-Login '", []],
-  ["passwordSecret: ../pods/x", [/the name of a Secret/]],
-  ["passwordSecret: a, passwordFile: b", [/either passwordFile or passwordSecret/]],
-])("a user with %s", (fields, faults) =>
-  expect(faultsOfUsersFile(`users: [{ name: app, roles: [], ${fields} }]`, "users.yaml")).toEqual(
-    faults.map((each) => expect.stringMatching(each)),
-  ),
-);
-
-describe("a resync of c", () => {
-  const row = (name: string, more = {}) => ({
-    name,
-    pod: "eligible",
-    state: "secondary",
-    vote: true,
-    lagSeconds: 0,
-    ...more,
-  });
-  const DOWN = { state: "down", absentSeconds: 100 };
-  const judge = ({ b = {}, c = {}, status = {}, request = {} }) =>
-    whyNotResync(
-      {
-        observer: "a",
-        set: { primary: "a", voters: 3 },
-        findings: [],
-        members: [row("a", { state: "primary" }), row("b", b), row("c", c)],
-        ...status,
-      },
-      { pod: "c", givenUp: false, discard: false, now: 1_000_000, failovers: [], ...request },
-    );
-  const about = (pod: string, reason: string) => [{ pod, reason, message: "Why." }];
 
   test.each([
-    ["is healthy", {}],
-    ...["secondary", "syncing", "arbiter"].map((state) => [
-      `is ${state} after a failover`,
-      { c: { state }, request: { failovers: [999_000] } },
-    ]),
     [
-      "is too stale",
-      {
-        c: { state: "recovering", lagSeconds: 500 },
-        status: { findings: about("c", "member-recovering") },
-        request: { failovers: [999_000] },
-      },
+      "is lower than the current version",
+      ["7.0", "8.0", "8.0 8.0 8.0"],
+      "The feature compatibility version stays at 8.0, though 7.0 is declared: it is never lowered. Declare 8.0.",
     ],
-    ["is down, with no failover", { c: { state: "down" } }],
-    ["went down long after a failover", { c: DOWN, request: { failovers: [780_000] } }],
-    ["is beside one that has diverged", { status: { findings: about("b", "diverged") } }],
-    ["has diverged, with --discard", { status: { findings: about("c", "diverged") }, request: { discard: true } }],
-    ["is beside a voter that lags a little", { b: { lagSeconds: 10 } }],
-  ])("is allowed if it %s", (_name, facts) => expect(judge(facts)).toBeUndefined());
-
-  test.each([
-    ["no primary", { status: { set: { voters: 3 } } }],
-    ["no primary", { status: { set: undefined } }],
-    ["no primary", { status: { observer: "b" } }],
-    ["no pod d", { request: { pod: "d" } }],
-    ["is the primary", { request: { pod: "a" } }],
-    ...[
-      DOWN,
-      { state: "arbiter" },
-      { lagSeconds: 11 },
-      { lagSeconds: undefined },
-      { vote: false },
-      { pod: "terminating" },
-    ].map((b) => ["1 of 3 voters", { b, request: { discard: true } }]),
-    ...["given-up", "diverged", "other-set", "other-name", "holds-data", "data-unknown"].map((reason) => [
-      "only copy",
-      { status: { findings: about("c", reason) } },
-    ]),
-    ["rolled back", { request: { rolledBack: true } }],
-    ["since a failover", { c: { state: "recovering", lagSeconds: 500 }, request: { failovers: [501_000, 999_000] } }],
-    ["given up", { request: { givenUp: true } }],
-    ["since a failover", { c: DOWN, request: { failovers: [781_000] } }],
-    ["since a failover", { c: { state: "down" }, request: { failovers: [1] } }],
-  ])("is refused with '%s' given %j", (words, facts) => expect(judge(facts)).toContain(words));
+    [
+      "is not the release that the members run",
+      ["8.0", "7.0", "7.0 7.0 7.0"],
+      "The feature compatibility version stays at 7.0, though 8.0 is declared: every member runs MongoDB 7.0. Change mongod's image, or the declaration.",
+    ],
+  ])(
+    "a declared feature compatibility version that %s is reported with the remedy",
+    (_name, [wanted, held, servers], message) =>
+      expect(planFor(wanted, held, servers)).toEqual({
+        proposals: [],
+        problems: [{ reason: "bad-declaration", message }],
+      }),
+  );
 });

@@ -1,3 +1,4 @@
+// When MONGO_SIDECAR_SHORT_TIMERS replaces MongoDB's default election and heartbeat timers.
 import { expect, test } from "vitest";
 import { settingsFor } from "../../../src/core/declared.js";
 import { readSettings } from "../../../src/io/settings/settings.js";
@@ -13,26 +14,31 @@ function wanted(env, held) {
 }
 
 test.each([
-  ["replace MongoDB's own", ON, MONGODB, SHORT],
+  ["replace MongoDB's default timers", ON, MONGODB, SHORT],
   ["are off by default", {}, MONGODB, {}],
-  ["leave alone an election timeout that was set by hand", ON, { ...MONGODB, electionTimeoutMillis: 20_000 }, {}],
-  ["and a heartbeat interval", ON, { ...MONGODB, heartbeatIntervalMillis: 500 }, {}],
-  ["and a heartbeat timeout", ON, { ...MONGODB, heartbeatTimeoutSecs: 20 }, {}],
-  ["and timers that are unknown", ON, undefined, {}],
+  ["are not applied if the election timeout was set by hand", ON, { ...MONGODB, electionTimeoutMillis: 20_000 }, {}],
+  ["are not applied if the heartbeat interval was set by hand", ON, { ...MONGODB, heartbeatIntervalMillis: 500 }, {}],
+  ["are not applied if the heartbeat timeout was set by hand", ON, { ...MONGODB, heartbeatTimeoutSecs: 20 }, {}],
+  ["are not applied if the set's current timers are unknown", ON, undefined, {}],
   [
-    "all give way to one declared timer",
+    "are not applied if any timer is declared",
     { ...ON, MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS: "8" },
     MONGODB,
     { electionTimeoutMillis: 8000 },
   ],
-  ["and to one that cannot be read", { ...ON, MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS: "soon" }, MONGODB, {}],
+  [
+    "are not applied if a declared timer is invalid",
+    { ...ON, MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS: "soon" },
+    MONGODB,
+    {},
+  ],
 ])("the short timers %s", (_name, env, held, expected) => expect(wanted(env, held)).toEqual(expected));
 
-test("the short timers go beside other declared settings", () =>
+test("the short timers are applied together with other declared settings", () =>
   expect(settingsFor({ settings: MONGODB }, { chainingAllowed: false }, { shortTimers: true })).toEqual({
     ...SHORT,
     chainingAllowed: false,
   }));
 
-test("a new set begins with the short timers, if they are on", () =>
+test("a new set is initiated with the short timers only if MONGO_SIDECAR_SHORT_TIMERS is on", () =>
   expect([ON, {}].map((env) => given("0:fresh", env).plan.proposal.step.change.settings)).toEqual([SHORT, undefined]));

@@ -1,4 +1,4 @@
-// What a sidecar beside a secondary says and reads while it has no step to take.
+// What a secondary's sidecar reports and reads while it has no step to take.
 import { describe, expect } from "vitest";
 import { NOT_READ } from "../../../src/core/fact.js";
 import { withView } from "../../../src/identity/view.js";
@@ -9,33 +9,41 @@ const canAsk = (set) => set.with({ extras: { idleSidecars: [] } });
 const probed = (set) => [...set.snapshot.probes.keys()];
 const resting = () => canAsk(given(THREE).from(1)).expect("wait", "following");
 
-describe("a follower", () =>
+describe("a secondary's sidecar", () =>
   table({
-    "names the primary whose sidecar is at work": () =>
+    "a secondary's sidecar reports which pod is primary, and that the primary's sidecar changes the set": () =>
       given(THREE).from(1).says("following", "mongo-0 is the primary, and its sidecar changes the set."),
-    "says that nothing changes under a primary that is no pod": () =>
+    "a secondary's sidecar reports that nothing will change while the primary is none of the pods": () =>
       canAsk(given("0:secondary 1:secondary x:primary").from(0)).says(
         "following",
         /^dr\.backup\.example\.com:27017 is the primary\. It is none of these pods/,
       ),
-    "reads the primary alone if it stands by, and nobody otherwise": () =>
+    "the two stand-in sidecars probe only the primary, and the other secondaries' sidecars probe nobody": () =>
       expect([1, 2, 3].map((self) => probed(canAsk(given(FIVE).from(self))))).toEqual([["mongo-0"], ["mongo-0"], []]),
-    "does not read the primary if it could never ask that one's sidecar": () =>
+    "a secondary's sidecar that cannot ask other sidecars does not probe the primary": () =>
       expect(probed(given(THREE).from(1))).toEqual([]),
-    "does not stand by while its own pod is leaving": () =>
+    "a sidecar whose own pod is terminating does not stand in for the primary's sidecar": () =>
       canAsk(given(`${THREE} 3:fresh`).from(1).pod(1, "terminating"))
         .with({ scope: "all", extras: { idleSidecars: ["mongo-0", "mongo-2"] } })
         .expect("wait", "following"),
-    "drops its timers when it can no longer plan from the primary's view": () => {
+    "a stand-in sidecar drops its timers when it no longer reads the primary": () => {
       const set = given("0:primary 1:secondary 2:down").from(1).with({ scope: "all" }).expect("wait");
       expect(set.memory.memory.timers.running).not.toEqual([]);
       expect(set.with({ scope: undefined }).plan.state.memory.timers.running).toEqual([]);
     },
+    "the status of a secondary's sidecar begins with the name of the primary": () =>
+      given(THREE)
+        .from(1)
+        .says("following", /^mongo-0 is the primary/),
+    "the sidecar of a pod that is not a member yet says that its mongod is not following the primary": () =>
+      given("0:primary 1:outside")
+        .from(1)
+        .says("awaiting-admission", /not following yet/),
   }));
 
 describe("a stand-in at rest", () =>
   table({
-    "reads nobody, and its timers run on": () => {
+    "a stand-in sidecar probes nobody while the set is steady, and its timers keep running": () => {
       const set = resting().with({ now: 5000 });
       expect(probed(set)).toEqual([]);
       expect(set.plan.state.memory.timers).toMatchObject({
@@ -43,13 +51,14 @@ describe("a stand-in at rest", () =>
         running: expect.arrayContaining([{ kind: "healthy", subject: "mongo-2", since: 0 }]),
       });
     },
-    "reads the primary again after an election, a reconfiguration or a member's change of state": () =>
-      [resting().with({ term: 2 }), resting().with({ version: 2 }), resting().state(2, "down")].forEach((set) =>
-        expect(probed(set)).toContain("mongo-0"),
-      ),
+    "a stand-in sidecar probes the primary again after an election, a reconfiguration or a change of a member's state":
+      () =>
+        [resting().with({ term: 2 }), resting().with({ version: 2 }), resting().state(2, "down")].forEach((set) =>
+          expect(probed(set)).toContain("mongo-0"),
+        ),
   }));
 
-describe("the sidecars before a stand-in", () => {
+describe("the sidecars ahead of a stand-in", () => {
   const asked = (set, askAt) =>
     checkPeerSidecars(
       withView({ ...set.snapshot, idleSidecars: NOT_READ }),
@@ -57,17 +66,17 @@ describe("the sidecars before a stand-in", () => {
       { now: 5000 },
     ).idleSidecars?.map(({ name }) => name);
   table({
-    "are asked only once a step is overdue": () =>
+    "a stand-in asks the sidecars ahead of it whether they are at work only once a step is overdue": () =>
       expect([undefined, 5001, 5000].map((at) => asked(given(THREE).from(2), at))).toEqual([
         undefined,
         undefined,
         ["mongo-0", "mongo-1"],
       ]),
-    "are not asked once there is no primary, or none that has a pod with an IP": () =>
+    "a stand-in asks no other sidecar when there is no primary, or the primary has no pod with an IP": () =>
       [given(THREE).state(0, "down"), given(THREE).pod(0, "absent"), given(THREE).pod(0, "pending")].forEach((set) =>
         expect(asked(set.from(2), 5000)).toBeUndefined(),
       ),
-    "are asked without a pause by one that has just acted": () => {
+    "a stand-in that has just taken a step asks the sidecars ahead of it again without a pause": () => {
       const set = given(`${THREE} 3:fresh`).from(1).with({ scope: "all" });
       expect(set.with({ memory: { ...set.memory, standBy: { acting: true } } }).plan.lookInMs).toBe(0);
     },

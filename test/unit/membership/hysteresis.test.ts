@@ -1,3 +1,4 @@
+// How long a removed or demoted member waits to return, how failed steps are retried, and when timers run.
 import { describe, expect } from "vitest";
 import { FIVE, given, table, THREE } from "../../support/given.js";
 
@@ -13,29 +14,31 @@ const relapsed = () =>
 const removedMeanwhile = (set) => set.with({ members: set.members.slice(0, 2) });
 const dueIn = (set) => set.plan.dueInMs;
 
-describe("the wait on return", () =>
+describe("the wait before a member returns", () =>
   table({
-    "is kept across an election": () => returns(relapsed().with({ term: 2 }), "20s", "fresh"),
-    "is owed again after one, by a member that was ever removed": () =>
+    "a removed member's doubled wait to be added survives an election": () =>
+      returns(relapsed().with({ term: 2 }), "20s", "fresh"),
+    "after an election, a member that was once removed for ill health must wait again to be added": () =>
       returns(removedMeanwhile(returns(died(), "10s").with({ term: 2 })), "10s", "fresh"),
-    "but not by an empty pod that never was": () =>
+    "after an election, an empty pod that was never removed for ill health is added at once": () =>
       removedMeanwhile(given("0:primary 1:secondary 2:fresh").expect("add 2").with({ term: 2 })).expect("add 2"),
-    "is owed after a removal that may have happened": () => returns(removedMeanwhile(died(UNCERTAIN)), "10s", "fresh"),
-    "and after one that somebody else made": () =>
+    "a member waits to be added again after a removal whose outcome was uncertain": () =>
+      returns(removedMeanwhile(died(UNCERTAIN)), "10s", "fresh"),
+    "a member waits to be added again after somebody else removed it": () =>
       [STALE, REFUSED].forEach((outcome) => returns(removedMeanwhile(died(outcome)), "10s", "fresh")),
-    "also right after a step of our own": () =>
+    "a member waits to be added again after somebody else removed it right after this sidecar's own step": () =>
       returns(
         removedMeanwhile(given("0:primary 1:secondary 2:down").option(1, { priority: "2" }).expect("update 1")),
         "10s",
         "fresh",
       ),
-    "but not after one that did not happen": () =>
+    "after a failed removal and an election, a pod that returns empty is added at once": () =>
       [STALE, REFUSED].forEach((outcome) =>
         removedMeanwhile(died(outcome).with({ term: 2 }))
           .state(2, "fresh")
           .expect("add 2"),
       ),
-    "is not ended by an addition that may have happened": () =>
+    "an addition whose outcome was uncertain does not end a removed member's wait": () =>
       expect(
         dueIn(
           died()
@@ -47,7 +50,7 @@ describe("the wait on return", () =>
             .state(2, "outside"),
         ),
       ).toBe(10_000),
-    "is owed after each kind of removal for ill health": () =>
+    "a member that was removed as stuck Terminating, or for holding another set, waits to be added again": () =>
       [
         given(THREE).state(2, "down").pod(2, "terminating").after("45s"),
         given(THREE)
@@ -62,11 +65,11 @@ describe("the wait on return", () =>
         set.state(3, "secondary").state(4, "secondary").after(wait).expect("promote 3").expect("promote 4");
       }
     },
-    "a new primary gives back at once the votes that an earlier one took": () =>
+    "a new primary gives back at once the votes that an earlier primary took": () =>
       given(`${THREE} 3:secondary,spare 4:secondary,spare`).expect("promote 3").expect("promote 4"),
-    "a member without its vote is looked for twice a second while it is down": () =>
+    "the loop polls twice a second while a member whose vote is withheld is down": () =>
       expect([" 3:down,spare", " 3:down"].map((word) => given(THREE + word).plan.lookInMs)).toEqual([500, undefined]),
-    "is not owed by a pod that was scaled away, or that gave up its vote by an option": () => [
+    "a member that was scaled away, or gave up its vote by annotation, returns without a wait": () => [
       given(THREE).replicas(2).expect("redirect 2").expect("remove 2").replicas(3).state(2, "outside").expect("add 2"),
       given(THREE)
         .option(2, { votes: "0" })
@@ -75,42 +78,45 @@ describe("the wait on return", () =>
         .expect("update 2")
         .expect("promote 2"),
     ],
-    "keeps a waiting pod out of a batch": () => given("0:primary 1:outside 2:fresh 3:fresh").expect("add 2 3"),
-    "forgets a strike an hour after it, however often the member is admitted meanwhile": () => {
-      const set = returns(died(), "10s")
-        .state(2, "syncing")
-        .after("1800s")
-        .state(2, "secondary")
-        .expect("promote 2")
-        .after("1800s");
-      returns(set.state(2, "down").after("20s").expect("remove 2"), "10s");
-    },
+    "a former member that must still wait is left out when new pods are added together": () =>
+      given("0:primary 1:outside 2:fresh 3:fresh").expect("add 2 3"),
+    "a removal stops lengthening a member's wait after an hour, even if the member was added and promoted meanwhile":
+      () => {
+        const set = returns(died(), "10s")
+          .state(2, "syncing")
+          .after("1800s")
+          .state(2, "secondary")
+          .expect("promote 2")
+          .after("1800s");
+        returns(set.state(2, "down").after("20s").expect("remove 2"), "10s");
+      },
   }));
 
 describe("a step that fails", () =>
   table({
-    "is retried after a pause that doubles, up to 30 s": () => {
+    "a refused step is retried after a pause that doubles, up to 30 s": () => {
       const set = given("0:primary 1:fresh");
       for (const pause of [250, 500, 1000, 2000, 4000, 8000, 16_000, 30_000, 30_000]) {
         expect(dueIn(set.expect("add 1", "new-pod", REFUSED))).toBe(pause);
         set.now += pause;
       }
     },
-    "is reported in the server's words meanwhile": () =>
+    "while a refused step waits for its retry, the status gives MongoDB's error message": () =>
       given("0:primary 1:fresh")
         .expect("add 1", "new-pod", REFUSED)
         .says("step-refused", /^Add mongo-1 .* The server said no\.$/),
-    "is retried at once if it only came too late, but not twice": () =>
-      expect(
-        dueIn(given("0:primary 1:fresh").expect("add 1", "new-pod", STALE).expect("add 1", "new-pod", STALE)),
-      ).toBe(500),
-    "is retried at once after any other step is applied": () =>
+    "a step whose precondition no longer held is retried at once the first time, and after a pause the second time":
+      () =>
+        expect(
+          dueIn(given("0:primary 1:fresh").expect("add 1", "new-pod", STALE).expect("add 1", "new-pod", STALE)),
+        ).toBe(500),
+    "a refused step is retried at once after any other step is applied": () =>
       given("0:primary 1:fresh")
         .option(0, { priority: "2" })
         .expect("add 1", "new-pod", REFUSED)
         .expect("update 0")
         .expect("add 1"),
-    "starts afresh when it has not been tried for 30 s": () =>
+    "a refused step's pause is reset when the step has not been proposed for 30 s": () =>
       expect(
         dueIn(
           given("0:primary 1:fresh")
@@ -123,9 +129,9 @@ describe("a step that fails", () =>
       ).toBe(250),
   }));
 
-describe("a timer", () =>
+describe("timers", () =>
   table({
-    "for a bad probe counts the wanted pods alone": () =>
+    "scaled-away pods are not counted when deciding whether most pods are not Ready": () =>
       given(FIVE)
         .replicas(3)
         .pod(2, "not-ready")
@@ -133,17 +139,18 @@ describe("a timer", () =>
         .edit(4, { host: "b.example.com:1" })
         .after("300s")
         .expect("remove 2", "dead"),
-    "runs when exactly half of the pods are excluded": () =>
+    "an unready member is removed after 300 s when exactly half of the pods are not Ready": () =>
       given(`${THREE} 3:secondary,spare`)
         .pod(2, "not-ready")
         .pod(3, "not-ready")
         .after("300s")
         .expect("remove 2", "dead"),
-    "for an even number of voters waits for joining and excluded pods, but not for foreign members": () => {
-      given(`${THREE} 3:secondary 4:outside`, { MONGO_SIDECAR_STABLE_SECONDS: "60" }).after("60s").expect("add 4");
-      given(`${THREE} 3:secondary`).pod(3, "not-ready").after("60s").expect("wait");
-      given(`${THREE} x:secondary`).after("10s").expect("demote 2", "even-voters");
-    },
-    "for a stopped mongod needs it to have been seen stopping": () =>
-      given(THREE).listOnly().pod(2, "absent").after("60s").expect("wait"),
+    "a fourth voter keeps its vote while a pod is joining or not Ready, but a foreign member does not delay the demotion":
+      () => {
+        given(`${THREE} 3:secondary 4:outside`, { MONGO_SIDECAR_STABLE_SECONDS: "60" }).after("60s").expect("add 4");
+        given(`${THREE} 3:secondary`).pod(3, "not-ready").after("60s").expect("wait");
+        given(`${THREE} x:secondary`).after("10s").expect("demote 2", "even-voters");
+      },
+    "when StatefulSets cannot be read, a healthy member without a pod is kept unless its mongod was seen shutting down":
+      () => given(THREE).listOnly().pod(2, "absent").after("60s").expect("wait"),
   }));

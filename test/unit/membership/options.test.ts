@@ -1,3 +1,4 @@
+// How member options are read from pod annotations, and applied to the members.
 import { describe, expect, test } from "vitest";
 import { readOptions } from "../../../src/discovery/options.js";
 import { given, table, THREE } from "../../support/given.js";
@@ -8,8 +9,10 @@ const read = (options, where = "annotations") =>
     [where]: Object.fromEntries(Object.entries(options).map(([name, value]) => [`mongo-k8s-sidecar/${name}`, value])),
   });
 const outside = { horizons: "outside={pod}.example.com:27017" };
+const dueSteps = (set) =>
+  set.plan.due.map(({ step, subjects }) => `${step.change.kind} ${subjects.join(" ")}`.replaceAll("mongo-", ""));
 
-test("options are read as people type them, from labels too", () => {
+test("member options are read from annotations or labels, whatever their spacing and letter case", () => {
   expect(
     read({ hidden: " YES\n", votes: "0", "delay-seconds": " 60", tags: " use = reports ,\r\ndisk=ssd, " }).options,
   ).toEqual({
@@ -34,23 +37,23 @@ test.each([
   [{ tags: "a=1,a=2" }, /only once/],
   [{ tags: "ssd" }, /pairs such as/],
   [{ horizons: "outside=10.0.0.1:27017" }, /DNS name/],
-])("%o is refused whole", (options, words) => {
+])("the member annotations %o are invalid, so none of the pod's options is used", (options, words) => {
   expect(read({ ...options, votes: "1" })).toEqual({ options: {}, optionsError: expect.stringMatching(words) });
 });
 
 describe("declared options", () =>
   table({
-    "are given on joining": () =>
+    "a new member is added with the priority and tags that its pod declares": () =>
       expect(
         given("0:primary 1:fresh").option(1, { priority: "3", tags: "use=reports" }).expect("add 1").member(1).tags,
       ).toEqual({ use: "reports", sidecarPriority: "3" }),
-    "are applied to members, leaving the rest": () =>
+    "a declared option is applied to an existing member, and its other options stay": () =>
       expect(
         given(`${THREE},tag`).option(2, { hidden: "true" }).expect("update 2").expect("wait", "steady").member(2),
       ).toMatchObject({ hidden: true, priority: 0, votes: 1, tags: { rack: "r1" } }),
-    "votes 0 takes the vote for good": () =>
+    "a member whose pod declares votes 0 loses its vote and never gets it back": () =>
       given(THREE).option(2, { votes: "0" }).expect("demote 2").after("600s").expect("wait", "steady"),
-    "votes 1 gives it back": () =>
+    "a non-voting member whose pod declares votes 1 gets a vote": () =>
       given("0:primary 1:secondary,novote").option(1, { votes: "1" }).expect("update 1").expect("promote 1"),
     "a delayed member never gains a vote": () =>
       given("0:primary 1:fresh")
@@ -59,8 +62,9 @@ describe("declared options", () =>
         .state(1, "secondary")
         .after("600s")
         .expect("wait", "steady"),
-    "a primary hands over before it is hidden": () => given(THREE).option(0, { hidden: "true" }).expect("handover 1"),
-    "an arbiter waits for two data-bearing voters": () =>
+    "a primary whose pod declares hidden hands over first": () =>
+      given(THREE).option(0, { hidden: "true" }).expect("handover 1"),
+    "an arbiter is added only once two members with data have votes": () =>
       expect(
         given("0:primary 1:fresh 2:fresh")
           .option(2, { arbiter: "true" })
@@ -71,16 +75,16 @@ describe("declared options", () =>
           .expect("add 2")
           .member(2),
       ).toMatchObject({ arbiter: true, votes: 1, tags: {} }),
-    "horizons change for all members or none": () =>
+    "horizons are set only once every member's pod declares them": () =>
       given(THREE).option(0, outside).option(1, outside).expect("wait").option(2, outside).expect("update 0 1 2"),
-    "a pod without the set's horizons waits": () =>
+    "a pod that declares no horizons is not added to a set that has them": () =>
       given("0:primary 1:fresh")
         .option(0, outside)
         .expect("add 1", "new-pod", { result: "refused" })
         .expect("update 0")
         .after("60s")
         .expect("wait"),
-    "a bad annotation changes nothing, and is reported": () =>
+    "an invalid member annotation changes nothing, and is reported in the status": () =>
       expect(
         given(`${THREE} 3:fresh`)
           .option(1, { priority: "x" })
@@ -89,11 +93,18 @@ describe("declared options", () =>
           .status()
           .findings.map(({ reason }) => reason),
       ).toEqual(["bad-annotation", "bad-annotation"]),
-    "a member whose options its pod can give again is removed like any other": () =>
+    "a dead member whose priority is declared on its pod is removed like any other member": () =>
       given("0:primary 1:secondary 2:down,priority=3").option(2, { priority: "3" }).after("300s").expect("remove 2"),
+    "a primary whose pod declares priority 0 keeps its priority until it has a successor": () =>
+      given("0:primary").option(0, { priority: "0" }).expect("wait", "no-successor"),
+    "a change of priority and the loss of a vote are separate reconfigurations": () =>
+      expect(dueSteps(given(THREE).option(1, { priority: "2" }).option(2, { votes: "0" }))).toEqual([
+        "update 1",
+        "demote 2",
+      ]),
   }));
 
-test("horizons stay when the annotation goes, and are removed by none", () => {
+test("a member's horizons stay when the annotation is deleted, and are removed by the value none", () => {
   const set = given("0:primary")
     .edit(0, { horizons: { outside: "a.example.com:1" } })
     .expect("wait");

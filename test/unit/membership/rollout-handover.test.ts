@@ -1,50 +1,51 @@
-// The primary passes on its role before a rollout takes its pod.
+// When the primary hands over during a rollout, and to which pod.
 import { describe, expect, test } from "vitest";
 import { earlyHandovers, isUpdated } from "../../../src/membership/rollout.js";
-import { given, givenByIp, table } from "../../support/given.js";
+import { FIVE, given, givenByIp, SILENT, table, THREE } from "../../support/given.js";
 import { statefulSetManifest } from "../../support/manifests.js";
 
 const revision = (hash) => ({ labels: { "controller-revision-hash": hash } });
 const successors = (set) =>
   earlyHandovers(set.with({ scope: "all" }).snapshot.view).map(({ step }) => step.change.successor);
 
-/** Pod 1 is the primary of five, and these pods have the new revision. */
+/** A set of five whose primary is pod 1. The pods with the given ordinals have the new revision. */
 function replaced(...ordinals) {
   const set = given("0:secondary 1:primary 2:secondary 3:secondary 4:secondary");
   for (const ordinal of set.pods.keys()) set.pod(ordinal, revision(ordinals.includes(ordinal) ? "new" : "old"));
   return set;
 }
-const withStranger = (set) =>
+const withPodOfOtherStatefulSet = (set) =>
   set.edit(4, { host: "zeta-4.mongo.db.svc.cluster.local:27017" }).pod(4, { name: "zeta-4" });
 
 test.each([
-  ["a newer pod of another revision has been replaced", {}, true],
-  ["an older one has not, since the primary's is the new revision", { createdAt: 9 }, false],
-  ["nor has one of the same revision", { revision: "old" }, false],
-  ["nor one of another StatefulSet", { statefulSet: "zeta" }, false],
+  ["a pod that is newer than the primary's and has another revision counts as updated", {}, true],
+  ["a pod that is older than the primary's does not count as updated, whatever its revision", { createdAt: 9 }, false],
+  ["a pod with the same revision as the primary's does not count as updated", { revision: "old" }, false],
+  ["a pod of another StatefulSet than the primary's does not count as updated", { statefulSet: "zeta" }, false],
 ])("%s", (_name, differences, expected) => {
   const primary = { pod: { statefulSet: "mongo", revision: "old", createdAt: 10 } };
   const pod = { statefulSet: "mongo", revision: "new", createdAt: 11, ...differences };
   expect(isUpdated({ pod }, { primary })).toBe(expected);
 });
 
-describe("a primary without the hook", () =>
+describe("a primary without a preStop hook", () =>
   table({
-    "hands over to a replaced pod, and abstains for its grace period and 30 s more": () =>
-      expect(replaced(3, 4).pod(2, "terminating").expect("redirect 2").plan.proposal).toMatchObject({
-        message: "Hand the primary role to mongo-3: the rollout takes mongo-1 next.",
-        step: { change: { abstainMs: 60_000 } },
-      }),
-    "also while the pod before it is back but not Ready": () =>
+    "a primary without a preStop hook that a rollout takes next hands over to an updated pod, and abstains for its grace period plus 30 s":
+      () =>
+        expect(replaced(3, 4).pod(2, "terminating").expect("redirect 2").plan.proposal).toMatchObject({
+          message: "Hand the primary role to mongo-3: the rollout takes mongo-1 next.",
+          step: { change: { abstainMs: 60_000 } },
+        }),
+    "a primary without a preStop hook hands over early while the pod replaced before it is not Ready yet": () =>
       expect(successors(replaced(2, 3, 4).pod(2, "not-ready"))).toEqual(["mongo-3"]),
-    "but not when the rollout has stopped above it": () =>
+    "a primary does not hand over early when every pod above it is updated and Ready": () =>
       expect(successors(replaced(2, 3, 4).pod(0, "not-ready"))).toEqual([]),
-    "nor when too few voters stay": () =>
+    "a primary does not hand over early in a rollout when too few voters stay to elect": () =>
       expect(successors(replaced(4).pod(0, "terminating").pod(2, "terminating").pod(3, "terminating"))).toEqual([]),
-    "does not wait for the pods of another StatefulSet": () =>
-      expect(successors(withStranger(replaced(3)).pod(2, "terminating"))).toEqual(["mongo-3"]),
-    "nor take the absence of one for its own rollout": () =>
-      expect(successors(withStranger(replaced(2, 3)).pod(4, "absent"))).toEqual([]),
+    "a primary's early handover in a rollout does not wait for the pods of another StatefulSet": () =>
+      expect(successors(withPodOfOtherStatefulSet(replaced(3)).pod(2, "terminating"))).toEqual(["mongo-3"]),
+    "a primary does not take an absent pod of another StatefulSet for a sign of its own rollout": () =>
+      expect(successors(withPodOfOtherStatefulSet(replaced(2, 3)).pod(4, "absent"))).toEqual([]),
   }));
 
 describe("a primary that is known by its IP, and whose vote is needed", () => {
@@ -56,13 +57,82 @@ describe("a primary that is known by its IP, and whose vote is needed", () => {
       .pod(2, "terminating")
       .with({ sets });
   table({
-    "hands down before a rollout": () =>
-      beside(at("mongo", "new"))
-        .expect("redirect 2")
-        .says("handover", /^Hand the primary role to mongo-0: a rollout would take mongo-1 next/),
-    "but not if its own StatefulSet shows none": () =>
+    "a primary that is known by IP, and whose vote is needed, hands over to a lower ordinal when a rollout begins":
+      () =>
+        beside(at("mongo", "new"))
+          .expect("redirect 2")
+          .says("handover", /^Hand the primary role to mongo-0: a rollout would take mongo-1 next/),
+    "a primary that is known by IP does not hand over early if its own StatefulSet has no new revision": () =>
       [[at("mongo", "old")], [at("mongo", undefined)], [at("alpha", "new"), at("mongo", "old")]].forEach((sets) =>
         expect(successors(beside(...sets))).toEqual([]),
       ),
   });
 });
+
+const revised = (set, ...revisions) => {
+  for (const [ordinal, revision] of revisions.entries())
+    set.pod(ordinal, { labels: { "controller-revision-hash": revision } });
+  return set;
+};
+const SECOND = "0:secondary 1:primary 2:secondary";
+
+describe("the choice of a successor in a rollout", () =>
+  table({
+    "a terminating primary hands over to a pod that the rollout has already updated": () =>
+      expect(revised(given(SECOND), "a", "a", "b").pod(1, "terminating").plan.proposal.step.change).toMatchObject({
+        successor: "mongo-2",
+        freeze: ["mongo-0"],
+      }),
+    "a terminating primary hands over to a higher priority rather than to an updated pod": () =>
+      revised(given("0:secondary,priority=2 1:primary 2:secondary"), "a", "a", "b")
+        .pod(1, "terminating")
+        .expect("handover 0"),
+    "a primary without a preStop hook hands over to an updated pod while the pod above it is terminating": () =>
+      revised(givenByIp(THREE), "a", "a", "b")
+        .pod(1, "terminating")
+        .expect("redirect 1")
+        .expect("handover 2", "handover"),
+    "a primary without a preStop hook hands over to an updated pod once the pod above it is gone": () =>
+      revised(givenByIp(THREE), "a", "a", "b").pod(1, "absent").state(1, "down").expect("handover 2"),
+    "a primary does not hand over early to an updated pod whose new mongod is not back, although heartbeats still show the old mongod":
+      () => {
+        const refusing = { ...SILENT, cause: "refused" };
+        for (const start of [given, givenByIp]) {
+          const rolling = () => revised(start(THREE), "a", "a", "b").pod(1, "absent").state(1, "down");
+          const { config } = rolling();
+          for (const mongod of [refusing, { kind: "loading", config }, { kind: "outside", config }])
+            rolling().mongod(2, mongod).expect("wait");
+        }
+        const moved = revised(givenByIp(THREE), "a", "a", "b").pod(2, { ip: "10.0.1.2" }).mongod(2, SILENT);
+        moved.pod(1, "absent").state(1, "down").expect("wait");
+      },
+    "the set is reported as degraded while heartbeats still show a replaced pod at its old IP": () => {
+      const set = givenByIp(THREE)
+        .pod(2, { ip: "10.0.1.2" })
+        .mongod(2, { ...SILENT, cause: "refused" });
+      expect(set.says("settling", /Watching mongo-2/).status().health).toBe("degraded");
+    },
+    "a terminating primary does not hand over to an updated pod whose new mongod is not back": () =>
+      revised(given("0:secondary 1:secondary 2:secondary 3:primary 4:secondary"), "a", "a", "a", "a", "b")
+        .mongod(4, { ...SILENT, cause: "refused" })
+        .pod(3, "terminating")
+        .expect("handover 0"),
+    "a primary does not hand over early when a pod below an updated canary pod is merely not Ready": () =>
+      revised(givenByIp(THREE), "a", "a", "b").pod(1, "not-ready").expect("wait"),
+    "a primary with a preStop hook does not hand over early in a rollout": () =>
+      revised(givenByIp(THREE), "a", "a", "b").pod(0, { hook: true }).pod(1, "absent").state(1, "down").expect("wait"),
+    "a primary does not hand over early while the rollout has yet to replace a higher pod": () =>
+      revised(givenByIp(FIVE), "a", "a", "a", "a", "b").pod(3, "absent").state(3, "down").expect("wait"),
+    "a primary does not hand over early when the rollout has stopped at a partition": () =>
+      revised(givenByIp(THREE), "a", "b", "b").expect("wait", "steady"),
+    "when a rollout has updated no pod yet, the primary hands over to a lower ordinal only if members are known by IP":
+      () => {
+        const rolling = (set, updateRevision) => {
+          set.sets[0].status = { updateRevision };
+          return revised(set, "a", "a", "a").pod(2, "terminating").expect("redirect 2");
+        };
+        rolling(givenByIp(SECOND), "b").expect("handover 0");
+        rolling(givenByIp(SECOND), "a").expect("wait");
+        rolling(given(SECOND), "b").expect("wait");
+      },
+  }));

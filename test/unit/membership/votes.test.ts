@@ -1,3 +1,4 @@
+// Which members are given a vote, and which lose their vote.
 import { describe, expect, test } from "vitest";
 import { FIVE, FRESH, given, table, THREE } from "../../support/given.js";
 
@@ -5,96 +6,114 @@ const NINE = `${FIVE} 5:secondary 6:secondary 7:secondary,spare 8:secondary,spar
 
 describe("tolerance", () =>
   table({
-    "three members get three votes": () =>
+    "a set of three members gets three votes": () =>
       given("0:primary 1:secondary,spare 2:secondary,spare")
         .expect("promote 1", "second-voter")
         .expect("promote 2", "raises-tolerance")
         .expect("wait", "steady"),
-    "a fourth gets none": () => given(`${THREE} 3:secondary,spare`).after("600s").expect("wait", "steady"),
-    "a fourth and fifth do": () =>
+    "a fourth member gets no vote": () => given(`${THREE} 3:secondary,spare`).after("600s").expect("wait", "steady"),
+    "a fourth and a fifth member both get votes": () =>
       given(`${THREE} 3:secondary,spare 4:secondary,spare`).expect("promote 3").expect("promote 4"),
-    "nine have seven": () => given(NINE).after("600s").expect("wait", "steady"),
-    "a lagging or syncing member gets none": () =>
+    "a set of nine members keeps seven voters": () => given(NINE).after("600s").expect("wait", "steady"),
+    "a member that lags or is in initial sync gets no vote": () =>
       given("0:primary 1:secondary,spare,lag 2:syncing,spare").after("600s").expect("wait"),
-    "nor does one that is shown as caught up, but whose own mongod is empty or shutting down": () =>
+    "a member that heartbeats show as caught up gets no vote if its own mongod is empty or shutting down": () =>
       [FRESH, { kind: "stopping" }].forEach((mongod) =>
         given("0:primary 1:secondary,spare").pod(0, "terminating").mongod(1, mongod).after("60s").expect("wait"),
       ),
-    "a non-voter set by hand stays so": () =>
+    "a member whose votes were set to 0 by hand is not given a vote": () =>
       given("0:primary 1:secondary,novote").after("600s").expect("wait", "steady"),
-    "a withheld priority is restored": () =>
+    "a member that is given its vote gets its saved priority back": () =>
       expect(given("0:primary 1:secondary,priority=5,spare").expect("promote 1").member(1)).toMatchObject({
         priority: 5,
         votes: 1,
         tags: {},
       }),
-    "one dead of three or five changes no vote": () =>
+    "one down member of three or of five causes no change of votes": () =>
       [THREE, FIVE].forEach((set) => given(set).state(2, "down").after("299s").expect("wait")),
-    "two dead of five become three voters": () =>
+    "when two of five voters are down for 15 s, both lose their votes": () =>
       given(`${THREE} 3:down 4:down`).after("15s").expect("demote 3").expect("demote 4").expect("wait"),
-    "a spare takes the place of one of three": () =>
+    "a non-voting member takes over the vote of a down member in a set of three voters": () =>
       given("0:primary 1:secondary 2:down 3:secondary,spare").after("15s").expect("promote 3").expect("demote 2"),
-    "and of one of seven": () =>
+    "a non-voting member takes over the vote of a down member in a set of seven voters": () =>
       given(NINE).state(2, "down").after("15s").expect("demote 2").expect("promote 7").expect("wait"),
-    "a foreign member's vote is never taken": () =>
+    "a down voter that is none of the pods keeps its vote": () =>
       given("0:primary 1:secondary 2:secondary x:down").after("600s").expect("wait"),
+    "of two non-voting members, the one with the higher priority gets a vote first": () =>
+      given("0:primary 1:secondary,spare 2:secondary,priority=2,spare").expect("promote 2"),
+    "a healthy set of five keeps all five votes": () => given(FIVE).after("60s").expect("wait", "steady"),
   }));
 
-describe("exceptions", () =>
+describe("vote changes that do not raise the tolerance", () =>
   table({
-    "a terminating secondary that is one of two voters loses its vote at once, and has it back without a wait": () =>
+    "a terminating secondary that is one of two voters loses its vote at once, and gets it back without a wait": () =>
       given("0:primary 1:secondary")
         .pod(1, "terminating")
         .expect("demote 1", "leaving-voter")
         .pod(1, "ready")
         .expect("promote 1"),
-    "four calm voters become three": () =>
+    "four voters become three once every member has been healthy for 10 s": () =>
       given(`${THREE} 3:secondary`)
         .after("10s")
         .expect("demote 3", "even-voters")
         .after("600s")
         .expect("wait", "steady"),
-    "but not beside an arbiter": () => given(`${THREE} 3:arbiter`).after("600s").expect("wait", "steady"),
-    "and a plain member gives way before a hand-set one": () =>
+    "four voters stay four if one of them is an arbiter": () =>
+      given(`${THREE} 3:arbiter`).after("600s").expect("wait", "steady"),
+    "when four voters become three, a member with default options loses its vote before a hidden member does": () =>
       given(`${THREE} 3:secondary,hidden`).after("10s").expect("demote 2"),
     "a voter in initial sync loses its vote": () =>
       given("0:primary 1:secondary 2:syncing").mongod(2, { initialSync: true }).expect("demote 2", "empty-disk"),
-    "a role that may not read a starting mongod is no proof of an empty disk": () =>
+    "a down voter is not taken for empty just because the sidecar's role may not read its mongod": () =>
       given("0:primary 1:secondary 2:down")
         .mongod(2, { kind: "unauthorized", cause: "role", serving: false })
         .after("60s")
         .expect("wait"),
-    "a vote that the server does not count yet is still one of the seven": () =>
+    "a vote that MongoDB does not count yet still counts towards the limit of seven voters": () =>
       given(`${FIVE} 5:secondary 6:down,uncounted 7:secondary,spare`).after("60s").expect("wait"),
-    "state 5 alone is no proof": () => given("0:primary 1:secondary 2:syncing").after("60s").expect("wait"),
-    "a dead voter makes way for a retired one to leave": () =>
+    "a voter is not taken for empty just because heartbeats show it in STARTUP2": () =>
+      given("0:primary 1:secondary 2:syncing").after("60s").expect("wait"),
+    "a down voter loses its vote so that a scaled-away voter can be removed": () =>
       given("0:primary 1:down 2:secondary")
         .replicas(2)
         .after("15s")
         .expect("demote 1", "making-way")
         .expect("remove 2"),
-    "beside an arbiter the vote comes before the priority": () =>
+    "beside an arbiter, a member gets its vote first and its priority in a second step": () =>
       expect(
         given("0:primary 1:secondary,spare 2:arbiter").expect("promote 1").expect("update 1").member(1),
       ).toMatchObject({ votes: 1, priority: 1, tags: {} }),
+    "a set of four voters gives a fifth member a vote, rather than take the fourth vote": () =>
+      given(`${THREE} 3:secondary 4:secondary,spare`, { MONGO_SIDECAR_STABLE_SECONDS: "0" })
+        .expect("promote 4")
+        .expect("wait", "steady"),
+    "when four voters become three, the primary keeps its vote even if it has the highest ordinal": () =>
+      given("0:secondary 1:secondary 2:secondary 3:primary").after("10s").expect("demote 2"),
+    "one of two voters keeps its vote when its pod is absent": () =>
+      given("0:primary 1:secondary").pod(1, "absent").expect("wait"),
   }));
 
 describe("zones", () =>
   table({
-    "a vote goes to the emptier zone": () =>
+    "votes go first to members in the zones with the fewest voters": () =>
       given("0:primary 1:secondary,spare 2:secondary,spare 3:secondary,spare")
         .zones("aabc")
         .expect("promote 2")
         .expect("promote 3")
         .expect("wait"),
-    "and waits a moment for a member there to catch up": () =>
+    "a vote is kept for 5 s for a member that is still catching up in a zone with fewer voters": () =>
       given("0:primary 1:fresh 2:fresh")
         .zones("aab")
         .expect("add 1 2")
         .state(1, "secondary")
         .after("5s")
         .expect("promote 1"),
-    "and leaves the fuller one": () => given(`${THREE} 3:secondary`).zones("abbc").after("10s").expect("demote 2"),
+    "when four voters become three, the zone with the most voters loses the vote": () =>
+      given(`${THREE} 3:secondary`).zones("abbc").after("10s").expect("demote 2"),
+    "a vote is not kept for a member that is still catching up in a zone with equally many voters": () =>
+      given("0:primary 1:fresh 2:fresh").zones("abb").expect("add 1 2").state(1, "secondary").expect("promote 1"),
+    "a down voter does not count when zones are compared for a new vote": () =>
+      given("0:primary 1:secondary 2:down 3:secondary,spare 4:secondary,spare").zones("abcac").expect("promote 4"),
   }));
 
 test("one member of nine is healthy for 20 s and down for 20 s, for an hour; the changes stop", () => {

@@ -1,4 +1,4 @@
-// Which list of pods a step may rest on.
+// How recent the list of pods must be before a pass takes a step.
 import { expect, test } from "vitest";
 import { membershipDigestOf } from "../../../src/core/mongod.js";
 import { check } from "../../../src/executor/checker.js";
@@ -12,18 +12,21 @@ const LISTED = { listed: true, remembered: false };
 const WATCHED = { listed: false, remembered: false };
 const REMEMBERED = { listed: false, remembered: true };
 
-/** `looks` are what the observer finds, in turn. `asked` has each request to it, and each command that reached a mongod. */
+/**
+ * Runs one pass against a fake observer, which returns each of `readings` in turn. The result's `asked` lists each request to the
+ * observer, and each command that reached a mongod.
+ */
 async function passOver(
-  looks,
+  readings,
   {
     confirmed = true,
     afresh = false,
     dryRun = false,
-    state = { ...BLANK_STATE, membershipDigest: membershipDigestOf(looks[0][0].snapshot.local) },
+    state = { ...BLANK_STATE, membershipDigest: membershipDigestOf(readings[0][0].snapshot.local) },
   } = {},
 ) {
   const asked = [];
-  const { settings, now } = looks[0][0];
+  const { settings, now } = readings[0][0];
   let [snapshot, count] = [undefined, 0];
   const clientOf = (mongod) => ({
     isWritablePrimary: async () => true,
@@ -33,7 +36,7 @@ async function passOver(
   });
   const observer = {
     async begin(freshness) {
-      const [set, { listed, remembered }] = looks[count++];
+      const [set, { listed, remembered }] = readings[count++];
       asked.push(freshness);
       snapshot = withView({ ...set.snapshot, remembered });
       return { snapshot, listedAt: -5, listed };
@@ -48,10 +51,20 @@ async function passOver(
 }
 
 test.each([
-  ["from a new list is taken", [[joining, LISTED]], {}, ["watched", "replSetReconfig"]],
-  ["from a watched list is confirmed first", [[joining, WATCHED]], {}, ["watched", "confirm", "replSetReconfig"]],
   [
-    "is dropped if the new list has no need of it",
+    "that is planned from a new list of pods is applied at once",
+    [[joining, LISTED]],
+    {},
+    ["watched", "replSetReconfig"],
+  ],
+  [
+    "that is planned from the watch's list of pods is applied only after a new list confirms it",
+    [[joining, WATCHED]],
+    {},
+    ["watched", "confirm", "replSetReconfig"],
+  ],
+  [
+    "is dropped if a new list of pods shows that it is not needed",
     [
       [joining, WATCHED],
       [() => given(THREE), LISTED],
@@ -60,7 +73,7 @@ test.each([
     ["watched", "confirm", "afresh"],
   ],
   [
-    "is planned again if the new list differs",
+    "is planned again if a new list of pods differs from the watch's list",
     [
       [joining, WATCHED],
       [joining, LISTED],
@@ -69,20 +82,20 @@ test.each([
     ["watched", "confirm", "afresh", "replSetReconfig"],
   ],
   [
-    "is not confirmed when the list was asked afresh",
+    "needs no second list of pods when the pass began by asking for a new list",
     [[joining, WATCHED]],
     { afresh: true },
     ["afresh", "replSetReconfig"],
   ],
-  ["from a remembered list is not taken", [[joining, REMEMBERED]], {}, ["watched"]],
+  ["is not applied from a remembered list of pods", [[joining, REMEMBERED]], {}, ["watched"]],
   [
-    "from a remembered list is not taken, although a new one was asked",
+    "is not applied from a remembered list of pods, even if the pass asked for a new list",
     [[joining, REMEMBERED]],
     { afresh: true },
     ["afresh"],
   ],
   [
-    "rests on a new list once the mongod sees the set otherwise",
+    "is planned from a new list of pods when the local mongod's view of the set has changed",
     [
       [joining, WATCHED],
       [joining, LISTED],
@@ -90,10 +103,10 @@ test.each([
     { state: BLANK_STATE },
     ["watched", "afresh", "replSetReconfig"],
   ],
-  ["is not taken in a dry run", [[joining, LISTED]], { dryRun: true }, ["watched"]],
-])("a change of members %s", async (_name, looks, options, expected) => {
+  ["is not applied in a dry run", [[joining, LISTED]], { dryRun: true }, ["watched"]],
+])("a change of members %s", async (_name, readings, options, expected) => {
   const { pass, asked } = await passOver(
-    looks.map(([set, how]) => [set(), how]),
+    readings.map(([set, how]) => [set(), how]),
     options,
   );
   expect([asked, pass.outcome?.result]).toEqual([
@@ -113,19 +126,19 @@ function failingOver() {
   return given("0:down 1:secondary 2:secondary").from(1).mongod(0, refusing).with({ extras: { lostPrimary } });
 }
 
-test("a failover does not wait for the API, nor does the pass after it", async () => {
+test("a failover pass does not wait for the Kubernetes API, and the next pass does not ask the API at all", async () => {
   const { pass, asked } = await passOver([[failingOver(), REMEMBERED]]);
   expect(asked).toEqual(["watched", "replSetStepUp"]);
   const next = await passOver([[failingOver(), REMEMBERED]], { state: pass.state, afresh: true });
   expect(next.asked[0]).toBe("remembered");
 });
 
-test("a dry run calls no election", async () => {
+test("a dry run plans a failover but sends no replSetStepUp", async () => {
   const { pass, asked } = await passOver([[failingOver(), REMEMBERED]], { dryRun: true });
   expect([pass.plan.proposal.step.change.kind, asked]).toEqual(["step-up", ["watched"]]);
 });
 
-test("the checker refuses a change of members from a remembered list too", () => {
+test("the checker refuses a change of members that was planned from a remembered list of pods", () => {
   const set = joining();
   expect(check(set.plan.proposal.step, { ...set.snapshot, remembered: true }, set.settings.rules)).toEqual([
     expect.stringContaining("earlier list"),
@@ -136,7 +149,7 @@ test.each([
   [{}, undefined],
   [{ askAt: 1 }, undefined],
   [{ askAt: 0 }, ["mongo-0"]],
-])("standing by with %j, the sidecars that are asked are %j", (standBy, names) => {
+])("at time 0, a stand-in with the state %j asks these sidecars whether they are at work: %j", (standBy, names) => {
   const { snapshot, settings } = given(THREE).from(1);
   const result = decide(
     withView({ ...snapshot, idleSidecars: { kind: "not-read" } }),

@@ -1,4 +1,4 @@
-// Which pod is watched, and asked after a loss, when the list of pods and the primary disagree.
+// How a sidecar watches the primary: which pod it watches, when it raises an alarm, and what it records of the primary's end.
 import { expect, test } from "vitest";
 import { lastWriteOf } from "../../../src/election/lost-primary.js";
 import { Listings } from "../../../src/runtime/listings.js";
@@ -21,15 +21,15 @@ function ipLostAfter(...follows) {
   return watch.takeAlarm().lostPrimary.pod.ips[0];
 }
 
-test("a force-deleted primary stays watched", () => {
+test("a force-deleted primary stays watched at its old IP, although a new pod has its name", () => {
   expect(ipLostAfter([original(), true], [replaced(), true])).toBe("10.0.0.0");
 });
 
-test("a pod that was taken from an old list gives way to the listed one", () => {
+test("a primary's pod that was taken from an old list of pods is replaced by the pod in the current list", () => {
   expect(ipLostAfter([original(), false], [replaced(), true])).toBe("10.0.0.9");
 });
 
-test("a list that arrives during the election does not drop the lost primary", async () => {
+test("a list of pods that arrives during an election does not drop the lost primary's pod from the remembered list", async () => {
   const listings = new Listings({ read: async () => ({ discovery: replaced().cluster }) });
   await listings.read(false);
   const abandoned = listings.read(false);
@@ -42,7 +42,7 @@ test("a list that arrives during the election does not drop the lost primary", a
 
 test.each([
   [
-    "the newest report",
+    "its newest report, if that came 100 ms before the connection closed",
     [
       [0, "a"],
       [400, "b"],
@@ -51,7 +51,7 @@ test.each([
     "b",
   ],
   [
-    "the one before, while the newest may be on its way",
+    "its second-newest report, if the newest write may not have reached the secondaries",
     [
       [0, "a"],
       [400, "b"],
@@ -59,9 +59,9 @@ test.each([
     499,
     "a",
   ],
-  ["the only report", [[400, "b"]], 401, "b"],
+  ["its only report, however recent", [[400, "b"]], 401, "b"],
   [
-    "the newest, if the one before is old",
+    "its newest report, if the report before that is over a second old",
     [
       [0, "a"],
       [3000, "b"],
@@ -69,8 +69,8 @@ test.each([
     3001,
     "b",
   ],
-  ["a report of a second ago", [[0, "a"]], 1000, "a"],
-  ["unknown after a longer silence", [[0, "a"]], 1001, undefined],
+  ["a report that came one second before the connection closed", [[0, "a"]], 1000, "a"],
+  ["unknown if the primary reported nothing in the last second", [[0, "a"]], 1001, undefined],
 ])("a lost primary's last write is %s", (_name, reports, closedAt, expected) => {
   let [now, close, report] = [0];
   const mongods = {
@@ -92,7 +92,7 @@ test.each([
   expect(lastWriteOf(watch.takeAlarm().lostPrimary)?.name).toBe(expected);
 });
 
-/** It has watched mongo-0 report writes 1 and 2, at 0 and 400 ms. Now it is 2500 ms. */
+/** A watch that has seen the primary mongo-0 report write 1 at 0 ms and write 2 at 400 ms. The clock now stands at 2500 ms. */
 function watching(wakes = true) {
   const seen = { now: 0, woken: 0 };
   const mongods = { watchCommits() {}, watch: (pod, _naming, listeners) => Object.assign(seen, { pod }, listeners) };
@@ -115,7 +115,7 @@ const endAfter = (act) => {
 };
 
 table({
-  "a silent node is a loss, given once, with its last two reports": () => {
+  "a primary whose node goes silent raises one alarm, which carries the primary's last two reported writes": () => {
     const seen = watching();
     seen.onSilence(true);
     expect([seen.woken, seen.watch.silent, seen.watch.takeAlarm(), seen.watch.takeAlarm()]).toMatchObject([
@@ -125,55 +125,56 @@ table({
       undefined,
     ]);
   },
-  "a node that answers is no loss": () => {
+  "a primary whose node answers raises no alarm": () => {
     const seen = watching();
     seen.onSilence(false);
     expect([seen.woken, seen.watch.takeAlarm(), seen.watch.former]).toEqual([0, undefined, undefined]);
   },
-  "the silence ends with an answer, a report, a close or another primary": () => {
-    for (const end of [
-      (seen) => seen.onSilence(false),
-      (seen) => seen.onReport(true),
-      (seen) => seen.onClose(),
-      (seen) => seen.watch.follow(given("0:down 1:secondary 2:primary").from(1).snapshot.view, true),
-    ]) {
-      const seen = watching();
-      seen.onSilence(true);
-      end(seen);
-      expect(seen.watch.silent).toBeUndefined();
-    }
-  },
-  "but not with a pass that shows the same primary, or none": () => {
+  "a primary stops counting as silent when its node answers, it reports a write, its connection closes or another member is primary":
+    () => {
+      for (const end of [
+        (seen) => seen.onSilence(false),
+        (seen) => seen.onReport(true),
+        (seen) => seen.onClose(),
+        (seen) => seen.watch.follow(given("0:down 1:secondary 2:primary").from(1).snapshot.view, true),
+      ]) {
+        const seen = watching();
+        seen.onSilence(true);
+        end(seen);
+        expect(seen.watch.silent).toBeUndefined();
+      }
+    },
+  "a primary still counts as silent after a pass that shows the same primary, or no primary": () => {
     const seen = watching();
     seen.onSilence(true);
     for (const { view } of [original(), given(THREE).from(1).state(0, "down").snapshot]) seen.watch.follow(view, true);
     expect(seen.watch.silent).toBe("mongo-0");
   },
-  "neither the primary's own sidecar watches, nor that of a member without a vote": () => {
+  "neither the primary's own sidecar nor a non-voting member's sidecar keeps a watch connection to the primary": () => {
     for (const set of [given(THREE), given(`${THREE},spare`).from(2)]) {
       const seen = watching();
       seen.watch.follow(set.snapshot.view, true);
       expect(seen.pod).toBeUndefined();
     }
   },
-  "a primary's end is noted with its last two reports": () =>
-    expect(
-      [(seen) => seen.onClose(), (seen) => seen.onSilence(true), (seen) => seen.onReport(false)].map(endAfter),
-    ).toEqual(
-      ["closed", "silent", "stepped-down"].map((how) => ({
-        name: "mongo-0",
-        term: 1,
-        how,
-        at: 2500,
-        reports: REPORTS,
-      })),
-    ),
-  "a silent primary's last write is the one before its newest report, and one that stepped down has shown its last":
+  "the watch records whether a primary closed its connection, went silent or stepped down, with its last two reported writes":
     () =>
       expect(
-        ["silent", "stepped-down"].map((how) => lastWriteOf({ how, at: 2500, reports: REPORTS }).increment),
-      ).toEqual([1, 2]),
-  "the primary's own sidecar follows its commit point, if the other voters could elect without it": () => {
+        [(seen) => seen.onClose(), (seen) => seen.onSilence(true), (seen) => seen.onReport(false)].map(endAfter),
+      ).toEqual(
+        ["closed", "silent", "stepped-down"].map((how) => ({
+          name: "mongo-0",
+          term: 1,
+          how,
+          at: 2500,
+          reports: REPORTS,
+        })),
+      ),
+  "a silent primary's last write is its second-newest report, and a stepped-down primary's is its newest": () =>
+    expect(["silent", "stepped-down"].map((how) => lastWriteOf({ how, at: 2500, reports: REPORTS }).increment)).toEqual(
+      [1, 2],
+    ),
+  "the primary's own sidecar watches the commit point only if the other voters could elect without the primary": () => {
     const isFollowed = (notation, wake = () => {}) => {
       let listener;
       const watch = new PrimaryWatch(
@@ -201,22 +202,22 @@ table({
       false,
     ]);
   },
-  "one that steps down and then stops has stepped down": () =>
+  "a primary that steps down and then closes its connection is recorded as having stepped down": () =>
     expect(endAfter((seen) => [seen.onReport(false), seen.onClose()]).how).toBe("stepped-down"),
-  "one that reports again in its term has not ended": () =>
+  "a silent primary that reports a write again in the same term is no longer recorded as ended": () =>
     expect(
       [1, 2].map(
         (term) => endAfter((seen) => [seen.onSilence(true), seen.onReport(true, wrote(3, term).position)])?.how,
       ),
     ).toEqual([undefined, "silent"]),
-  "without fast failover the end is noted, but is no loss": () => {
+  "without fast failover, a primary's end is recorded but raises no alarm": () => {
     const { watch, onClose } = watching(false);
     onClose();
     expect([watch.former.how, watch.takeAlarm()]).toEqual(["closed", undefined]);
   },
 });
 
-test("a loss does not wait for the API, nor asks it until the loss is taken", async () => {
+test("the loss of the primary interrupts a read of the Kubernetes API, and no new read starts until the alarm is taken", async () => {
   const { watch, onSilence } = watching();
   const listing = watch.unlessAlarmed(() => new Promise(() => {}));
   onSilence(true);

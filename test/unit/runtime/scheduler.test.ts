@@ -1,4 +1,4 @@
-// How the scheduler fits declarations and the stamp in beside membership.
+// How the scheduler fits the steps for declarations and for the volume's stamp in between membership steps.
 import { describe, expect } from "vitest";
 import { decide, ELECTION_ONLY } from "../../../src/runtime/scheduler.js";
 import { given, later, table, THREE } from "../../support/given.js";
@@ -15,11 +15,11 @@ const trusting = (trust, more = {}) => ({
 
 describe("declarations", () =>
   table({
-    "take turns, so that one that is refused starves no other": () => {
+    "declared users are tried in turn, so that a user that MongoDB refuses does not starve the others": () => {
       const set = declare(given(THREE).with({ now: 1000 }), users("a", "b", "c"));
       for (const name of "abcabca") later(set.expect(`create-user ${name}@admin`, undefined, REFUSED), 6000);
     },
-    "that were refused are a problem, and leave the set steady": () => {
+    "a declared user that MongoDB refuses is reported as a problem, and the set stays steady": () => {
       const set = declare(given(THREE), users("a"));
       expect(set.plan.problems).toEqual([]);
       expect(set.expect("create-user a@admin", undefined, REFUSED).plan).toMatchObject({
@@ -28,17 +28,18 @@ describe("declarations", () =>
         problems: [{ reason: "declaration-refused", message: expect.stringMatching(/a@admin.* Not allowed\.$/) }],
       });
     },
-    "go on while another pod is leaving": () =>
+    "a declared user is created while another pod is terminating": () =>
       declare(given(THREE).pod(2, "terminating"), users("a")).expect("redirect 2").expect("create-user a@admin"),
   }));
 
 describe("a new CA", () => {
   const changed = (more?) => declare(declare(given(THREE), trusting("old")).expect("wait"), trusting("new", more));
   table({
-    "is loaded once": () => later(changed().expect("reload-certificate 0"), 6000).expect("wait", "steady"),
-    "is loaded again if mongod refused it": () =>
+    "a changed CA is loaded into mongod only once": () =>
+      later(changed().expect("reload-certificate 0"), 6000).expect("wait", "steady"),
+    "a changed CA is loaded again if mongod refused the first attempt": () =>
       later(changed().expect("reload-certificate 0", undefined, REFUSED), 6000).expect("reload-certificate 0"),
-    "is still loaded if another step came between": () => {
+    "a changed CA is still loaded after a membership step came first": () => {
       const set = changed().pod(3, {}).replicas(4).state(3, "fresh").expect("add 3");
       set.state(3, "syncing").expect("reload-certificate 0");
     },
@@ -48,16 +49,17 @@ describe("a new CA", () => {
 describe("the stamp", () => {
   const unstamped = (notation) => given(notation).with({ extras: { stamp: null } });
   table({
-    "is not looked at while a change of members is due": () =>
+    "the volume's stamp is not planned while a change of members is due": () =>
       expect(unstamped(`${THREE} 3:fresh`).plan).toMatchObject({ due: [{ step: { change: { kind: "add" } } }] }),
-    "is written while one is only in sight": () => unstamped("0:primary 1:secondary 2:down").expect("stamp 0"),
-    "is not looked at while the set is paused": () =>
+    "the volume's stamp is written while a change of members is pending but not yet due": () =>
+      unstamped("0:primary 1:secondary 2:down").expect("stamp 0"),
+    "the volume's stamp is not planned while the set is paused": () =>
       expect(unstamped(THREE).replicas(3, { "mongo-k8s-sidecar/paused": "true" }).plan.state.stamp).toEqual({}),
   });
 });
 
 table({
-  "a command that only sees an election through adds no member": () => {
+  "a command that only runs an election to its end adds no member": () => {
     const { snapshot, memory, settings } = given(`${THREE} 3:fresh`);
     expect(decide(snapshot, memory, settings.rules, 0, ELECTION_ONLY).due).toEqual([]);
   },

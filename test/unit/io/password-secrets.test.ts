@@ -1,0 +1,35 @@
+// How declared users' passwords are read from Kubernetes Secrets.
+import { expect, test, vi } from "vitest";
+import { PasswordSecrets } from "../../../src/io/declarations/password-secrets.js";
+import { faultsOfUsersFile } from "../../../src/io/declarations/users-file.js";
+
+test("a password from a Secret is read once a minute, is kept during an outage of the API, and is dropped when the Secret is deleted", async () => {
+  vi.useFakeTimers();
+  let answer = async () => ({ password: btoa("first\n") });
+  const secrets = new PasswordSecrets(() => answer(), 60_000);
+  const after = (seconds: number, next) => (
+    (answer = next),
+    vi.advanceTimersByTime(1000 * seconds),
+    secrets.get("app")
+  );
+  const second = async () => ({ password: btoa("second") });
+  const seen = [
+    await secrets.get("app"),
+    await after(59, second),
+    await after(1, second),
+    await after(60, () => Promise.reject(new Error())),
+  ];
+  seen.push(await after(60, async () => undefined), await after(10, second));
+  vi.useRealTimers();
+  expect(seen).toEqual(["first", "first", "second", "second", undefined, "second"]);
+});
+
+test.each([
+  ["passwordSecret: ' App-Login '", []],
+  ["passwordSecret: ../pods/x", [/the name of a Secret/]],
+  ["passwordSecret: a, passwordFile: b", [/either passwordFile or passwordSecret/]],
+])("a user in the users file with `%s` has the list of faults [%s]", (fields, faults) =>
+  expect(faultsOfUsersFile(`users: [{ name: app, roles: [], ${fields} }]`, "users.yaml")).toEqual(
+    faults.map((each) => expect.stringMatching(each)),
+  ),
+);
