@@ -1,4 +1,4 @@
-// Whether a member can win an election that the sidecar calls, and keep every majority write.
+// Which members can win an election that the sidecar calls, without losing any majority write.
 import { compareConfigurations } from "../core/configuration.js";
 import { comparePositions, dataOf, ownStatus, positionOf, type Position } from "../core/mongod.js";
 import { majorityOf, votersOf } from "../core/quorum.js";
@@ -6,14 +6,20 @@ import { mongodOf } from "../core/snapshot.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
 import { isEligible, isLeaving, mayBePrimary } from "../membership/eligibility.js";
 
-/** An empty voter backs anyone. Once it has synced from a member that lags, it still does not know what it has forgotten. */
-export function emptiedVoters({ members, snapshot }: ReplicaSetView, before: readonly string[] = []): string[] {
+/**
+ * The data-bearing members that are empty now, or were seen empty before. An empty member votes for any candidate. Even after it has
+ * synced, perhaps from a member that lags, it may lack writes that it once acknowledged.
+ */
+export function emptiedVoters(
+  { members, snapshot }: ReplicaSetView,
+  seenEmptyBefore: readonly string[] = [],
+): string[] {
   const isEmpty = ({ name, entry }: MemberView): boolean =>
-    !entry.arbiter && (before.includes(name) || dataOf(mongodOf(name, snapshot)) === "empty");
+    !entry.arbiter && (seenEmptyBefore.includes(name) || dataOf(mongodOf(name, snapshot)) === "empty");
   return members.filter(isEmpty).map(({ name }) => name);
 }
 
-/** The highest term that any member's mongod shows. */
+/** The highest election term that any member's mongod reports. */
 export const latestTermIn = ({ members, snapshot }: ReplicaSetView): number =>
   Math.max(
     ...members
@@ -22,8 +28,9 @@ export const latestTermIn = ({ members, snapshot }: ReplicaSetView): number =>
   );
 
 /**
- * A candidate must be a secondary with the newest configuration, and with all its writes on disk, since it must store its own
- * vote. A majority of the voters must answer, hold their data, store writes, and have nothing newer.
+ * A candidate must be a secondary with the newest configuration, and with all its writes on disk, since it must store its own vote.
+ * A majority of the voters must answer, hold their data, not have stalled, and have no write newer than the candidate's. The votes
+ * of the pods in `uncounted` are left out.
  */
 export function canWin(candidate: MemberView, view: ReplicaSetView, uncounted: readonly string[] = []): boolean {
   const mongod = mongodOf(candidate.name, view.snapshot);
@@ -32,36 +39,39 @@ export function canWin(candidate: MemberView, view: ReplicaSetView, uncounted: r
   if (compareConfigurations(mongod.config, view.config) !== 0) return false;
   if (candidate.stalled || comparePositions(mongod.durable ?? position, position) < 0) return false;
   const voters = votersOf(view.members);
-  const backs = ({ name, entry, stalled }: MemberView): boolean => {
+  const wouldVoteForCandidate = ({ name, entry, stalled }: MemberView): boolean => {
     const voter = mongodOf(name, view.snapshot);
-    const votes =
+    const canVote =
       voter?.kind === "member"
         ? voter.config.setId === view.config.setId
         : voter?.kind === "unauthorized" && voter.serving;
-    if (!votes || stalled || uncounted.includes(name)) return false;
+    if (!canVote || stalled || uncounted.includes(name)) return false;
     if (entry.arbiter) return true;
-    const own = positionOf(voter);
-    return own !== undefined && comparePositions(own, position) <= 0;
+    const voterPosition = positionOf(voter);
+    return voterPosition !== undefined && comparePositions(voterPosition, position) <= 0;
   };
-  return voters.filter(backs).length >= majorityOf(voters.length);
+  return voters.filter(wouldVoteForCandidate).length >= majorityOf(voters.length);
 }
 
-/** The members whose newest write will do, and that can win now without the votes of the `uncounted`. Best first. */
-export function ableToStand(
+/**
+ * The members whose newest write passes `isNewEnough`, and that can win now without the votes of the pods in `uncounted`. They are
+ * sorted by priority, then Ready pods first, then by newest write.
+ */
+export function electableCandidates(
   view: ReplicaSetView,
-  willDo: (position: Position) => boolean,
+  isNewEnough: (position: Position) => boolean,
   uncounted?: readonly string[],
 ): MemberView[] {
-  const standing = votersOf(view.members).flatMap((member) => {
+  const electable = votersOf(view.members).flatMap((member) => {
     const position = positionOf(mongodOf(member.name, view.snapshot));
-    const fit = position && mayBePrimary(member) && member.entry.priority > 0 && !isLeaving(member);
-    return fit && willDo(position) && canWin(member, view, uncounted) ? [{ member, position }] : [];
+    const mayStand = position && mayBePrimary(member) && member.entry.priority > 0 && !isLeaving(member);
+    return mayStand && isNewEnough(position) && canWin(member, view, uncounted) ? [{ member, position }] : [];
   });
-  standing.sort(
+  electable.sort(
     (a, b) =>
       b.member.entry.priority - a.member.entry.priority ||
       Number(isEligible(b.member)) - Number(isEligible(a.member)) ||
       comparePositions(b.position, a.position),
   );
-  return standing.map(({ member }) => member);
+  return electable.map(({ member }) => member);
 }

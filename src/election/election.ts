@@ -1,4 +1,4 @@
-// An election that is under way, what a detector says of one that is due, and the step that asks a member to stand.
+// The state of an election that is under way, a detector's finding that an election is due, and the `replSetStepUp` step.
 import type { Cause } from "../core/cause.js";
 import type { Position } from "../core/mongod.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
@@ -7,39 +7,41 @@ import { latestTermIn } from "./candidates.js";
 
 export interface Election {
   readonly cause: Cause["kind"];
-  /** The pod of the primary that stepped down, was lost or hangs. */
+  /** The pod of the former primary, which has stepped down, has been lost, or has a hung disk. */
   readonly former?: string;
-  /** The term that the election ends. */
+  /** The election term before this election. The winner's term is higher. */
   readonly term: number;
-  /** Only in a handover. For any other cause the candidate is chosen in each pass. */
+  /** The pod that a handover has chosen as the next primary. For any other cause, the candidate is chosen anew in each pass. */
   readonly successor?: string;
   /** The former primary's last known write. */
   readonly lastWrite?: Position;
   /** The voters that have been seen empty since the election began. */
   readonly emptied?: readonly string[];
-  /** The other voters have been brought to the winner. */
-  readonly followed?: boolean;
-  /** The winner's heartbeats are being brought forward. */
-  readonly hurried?: boolean;
+  /** The other voters have been told to sync from the new primary, and need not be told again. */
+  readonly votersRedirected?: boolean;
+  /** The new primary has been told to send heartbeats more often, to learn the other voters' oplog positions sooner. */
+  readonly heartbeatsHurried?: boolean;
   readonly startedAt: number;
+  /** The highest term that any member has reported during this election. */
   readonly latestTerm: number;
-  /** How often a member has been asked to stand. */
+  /** How many `replSetStepUp` requests have been sent in this election. */
   readonly attempts: number;
-  /** Nobody is asked to stand before this time. */
+  /** No member is sent `replSetStepUp` before this time. */
   readonly stepUpAt: number;
 }
 
 /** A detector's finding that an election is due. */
-export interface Due {
+export interface DueElection {
   readonly cause: Cause;
-  /** Completes "Ask mongo-1 to stand for election: …". */
+  /** The reason for the election. It completes the log line "Ask mongo-1 to stand for election: …". */
   readonly because: string;
-  /** The members that can win, best first. */
+  /** The members that can win the election, with the preferred candidate first. */
   readonly candidates: readonly MemberView[];
 }
 
+/** Proposes `replSetStepUp` on the candidate. With `unfreeze`, `replSetFreeze: 0` is sent first. */
 export function askToStand(
-  { cause, because }: Due,
+  { cause, because }: DueElection,
   { name }: MemberView,
   view: ReplicaSetView,
   unfreeze = false,

@@ -1,29 +1,38 @@
-// The detectors for a primary that has crashed, and for one whose node has gone silent.
+// Detects a primary that has crashed, and a primary whose node has gone silent.
 import { ifKnown } from "../core/fact.js";
 import { comparePositions, refuses, type Mongod, type Position } from "../core/mongod.js";
 import { majorityOf, votersOf } from "../core/quorum.js";
 import { mongodOf, type FormerPrimary, type Rules } from "../core/snapshot.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
-import { ableToStand } from "./candidates.js";
-import type { Due, Election } from "./election.js";
+import { electableCandidates } from "./candidates.js";
+import type { DueElection, Election } from "./election.js";
 
-/** A dying process can reset a new connection before its port refuses, and one that is shutting down names its own successor. */
-const SETTLES_MS = 1000;
-/** Every mongod misses a dead primary by its next heartbeat. */
-const WITNESSED_MS = 3000;
-/** A write this young may be on its way to a healthy secondary, so the one before it counts. */
+/**
+ * How long to wait before judging a lost primary whose port does not refuse connections. A dying mongod can reset a new connection
+ * before its port refuses, and a mongod that is shutting down names its own successor.
+ */
+const CRASH_SETTLES_MS = 1000;
+/** Within this time another mongod must have lost the primary too, since each notices a dead primary by its next heartbeat. */
+const WITNESS_DEADLINE_MS = 3000;
+/** A write that the primary reported this shortly before it crashed may not have reached the secondaries, so the report before counts. */
 const IN_FLIGHT_MS = 100;
-/** Two missed reports. The primary may have been cut off, and have taken writes that nobody knows of. */
-const UNHEARD_MS = 1000;
-/** Whatever crashed one primary may crash the next, so failovers are kept this far apart. */
+/**
+ * A primary that has not reported its newest write for this long has missed two reports. It may have been cut off from this sidecar,
+ * and have taken writes that the sidecar does not know of.
+ */
+const REPORT_MAX_AGE_MS = 1000;
+/** Whatever crashed one primary may crash the next primary too, so failovers are kept this far apart. */
 export const BETWEEN_FAILOVERS_MS = 5000;
 
-/** The write that a successor must have. Undefined if the primary was not heard shortly before its connection closed. */
+/**
+ * The former primary's last known write, which a candidate must have. Undefined if the primary sent no report shortly before its
+ * connection closed.
+ */
 export function lastWriteOf({ how, at, reports }: FormerPrimary): Position | undefined {
-  // A silent node's newest report may be the last packet that it sent.
+  // A silent node's newest report may be the last packet that the node sent, so the report before it counts.
   if (how === "silent") return reports.at(-1)?.position;
   if (how === "stepped-down") return reports[0]?.position;
-  const recent = reports.filter((report) => at - report.at <= UNHEARD_MS);
+  const recent = reports.filter((report) => at - report.at <= REPORT_MAX_AGE_MS);
   return (recent.find((report) => at - report.at >= IN_FLIGHT_MS) ?? recent.at(-1))?.position;
 }
 
@@ -42,10 +51,13 @@ export function electionAfterLoss(lost: FormerPrimary, rules: Rules, failedOverA
   };
 }
 
-const saysNothing = (mongod?: Mongod): boolean =>
+const isUnreadable = (mongod?: Mongod): boolean =>
   !mongod || mongod.kind === "unauthorized" || (mongod.kind === "silent" && !refuses(mongod));
 
-/** A firewall can refuse one pod alone, so the mongod of another must have lost the primary too. */
+/**
+ * The other pods whose mongods have lost the primary too. A crash needs such a witness, since a firewall may refuse this pod's
+ * connections alone.
+ */
 function witnessesOf(former: MemberView, { members, snapshot }: ReplicaSetView): MemberView[] {
   return members.filter(({ name, mongod }) => {
     if (name === snapshot.self) return false;
@@ -56,54 +68,75 @@ function witnessesOf(former: MemberView, { members, snapshot }: ReplicaSetView):
   });
 }
 
-/** An arbiter has no writes to show that the primary outlived our connection. Its own sidecar knows, and acts, if it can log in. */
+/**
+ * An arbiter has no oplog that would show whether the primary took writes after this sidecar lost it. So an arbiter is no witness:
+ * the arbiter's own sidecar calls the election. The exception is an arbiter that refuses the sidecars' login.
+ */
 const countsAsWitness = ({ entry, mongod }: MemberView): boolean => !entry.arbiter || mongod?.kind === "unauthorized";
 
-/** Its kernel completes no handshake for a majority of the voters. A primary that a majority still reaches goes on taking writes. */
+/**
+ * Whether the sidecars of a majority of the voters get no TCP handshake from the primary's node. A primary that a majority still
+ * reaches goes on taking writes.
+ */
 function isNodeSilent(former: MemberView, { members, snapshot }: ReplicaSetView): boolean {
   const [voters, silentTo] = [votersOf(members), ifKnown(snapshot.silentTo) ?? []];
   const witnesses = voters.filter(({ name }) => silentTo.includes(name));
   return former.mongod?.kind === "silent" && witnesses.length >= majorityOf(voters.length);
 }
 
-/** A stalled process is left to MongoDB's own timer. So is a primary that only we have lost, since it takes writes that we do not hear of. */
+/**
+ * Whether to give up the election because the primary is not proved dead. A mongod that has only stalled is left to MongoDB's
+ * election timeout. So is a primary that only this sidecar has lost, since that primary takes writes that this sidecar does not hear
+ * of.
+ */
 export function isFalseAlarm(name: string, view: ReplicaSetView, lostForMs: number): boolean {
   const mongod = mongodOf(name, view.snapshot);
   const former = view.members.find((member) => member.name === name);
   if (!refuses(mongod))
-    return lostForMs >= SETTLES_MS && saysNothing(mongod) && !(former && isNodeSilent(former, view));
-  return lostForMs >= WITNESSED_MS && former !== undefined && witnessesOf(former, view).length === 0;
+    return lostForMs >= CRASH_SETTLES_MS && isUnreadable(mongod) && !(former && isNodeSilent(former, view));
+  return lostForMs >= WITNESS_DEADLINE_MS && former !== undefined && witnessesOf(former, view).length === 0;
 }
 
-/** Too few voters answer for anyone to win. The pods may have moved, which only a new list shows. */
+/** Whether too few voters answer for any candidate to win. The pods may have new IPs, which only a new list of pods would show. */
 export function isMajorityMissing({ members }: ReplicaSetView, lostForMs: number): boolean {
   const voters = votersOf(members);
   const answering = voters.filter(({ mongod }) => mongod?.kind === "member" || mongod?.kind === "unauthorized");
-  return lostForMs >= WITNESSED_MS && answering.length < majorityOf(voters.length);
+  return lostForMs >= WITNESS_DEADLINE_MS && answering.length < majorityOf(voters.length);
 }
 
-/** A position from another primary's term can be newer, and yet need not include that write. */
-export const includes = (position: Position, lastWrite: Position, term: number): boolean =>
+/**
+ * Whether a member at this oplog position has `lastWrite`. `term` is the former primary's. A position from another primary's term
+ * can be newer than `lastWrite`, and yet lack that write.
+ */
+export const includesWrite = (position: Position, lastWrite: Position, term: number): boolean =>
   [term, lastWrite.term].includes(position.term) && comparePositions(position, lastWrite) >= 0;
 
-/** A primary that is only cut off goes on acknowledging `w: 1` writes, and an election rolls those back. */
+/**
+ * A silent primary that is only cut off goes on acknowledging `w: 1` writes, which an election rolls back. So it is replaced only if
+ * the default write concern is known not to be `w: 1`, or if a person has accepted that loss.
+ */
 function mayReplaceSilentPrimary({ snapshot }: ReplicaSetView, rules: Rules): boolean {
   return rules.failoverWithW1 === true || (ifKnown(snapshot.defaultWriteConcern) ?? 1) !== 1;
 }
 
-/** What shows that the primary has crashed. It completes "the primary, mongo-0, …". */
+/** The evidence that the primary has crashed, if there is any. It completes the log line "… the primary, mongo-0, …". */
 function proofOfCrash(former: MemberView, view: ReplicaSetView, lostForMs: number): string | undefined {
   if (refuses(former.mongod))
     return witnessesOf(former, view).some(countsAsWitness) ? "refuses connections" : undefined;
-  return lostForMs < SETTLES_MS ? undefined : "has given up the role, and nobody has taken it";
+  return lostForMs < CRASH_SETTLES_MS ? undefined : "has given up the role, and nobody has taken it";
 }
 
-export function detectLoss(election: Election, view: ReplicaSetView, rules: Rules, now: number): Due | undefined {
+export function detectLoss(
+  election: Election,
+  view: ReplicaSetView,
+  rules: Rules,
+  now: number,
+): DueElection | undefined {
   const { lastWrite, term, emptied, startedAt } = election;
   const former = view.members.find(({ name }) => name === election.former);
-  // Without a last write, the primary may hold the only copy of any number of them.
+  // If the primary's last write is unknown, the primary may hold the only copy of any number of writes.
   if (!former || !lastWrite) return undefined;
-  const silent = saysNothing(former.mongod);
+  const silent = isUnreadable(former.mongod);
   const proof = silent
     ? isNodeSilent(former, view) && mayReplaceSilentPrimary(view, rules) && "is on a node that has gone silent"
     : proofOfCrash(former, view, now - startedAt);
@@ -111,6 +144,6 @@ export function detectLoss(election: Election, view: ReplicaSetView, rules: Rule
   return {
     cause: { kind: silent ? "silent-node" : "crash", former: former.name, mustHold: lastWrite },
     because: `the primary, ${former.name}, ${proof}`,
-    candidates: ableToStand(view, (position) => includes(position, lastWrite, term), emptied),
+    candidates: electableCandidates(view, (position) => includesWrite(position, lastWrite, term), emptied),
   };
 }

@@ -1,4 +1,4 @@
-// Follows, from pass to pass, why the local mongod stores or commits nothing: a lock, a hung disk, or neither.
+// Tracks, from pass to pass, why the local mongod stores or commits no writes: `fsyncLock`, a hung disk, or neither.
 import { ifKnown } from "../core/fact.js";
 import {
   comparePositions,
@@ -17,40 +17,44 @@ import type { Observation } from "../core/view.js";
 import type { PlanningContext } from "../membership/hysteresis.js";
 import { whyNoStepIsTaken, type Turn } from "../membership/turn.js";
 
-/** An idle primary writes a no-op every 10 s. A mongod that has applied nothing for longer is asked whether it is locked. */
-const OVERDUE_MS = 10_500;
-/** From this age of the last write on, the next pass is timed to see whether the no-op came. */
-const QUIET_MS = 5000;
-const LOOK_MS = 1000;
+/** An idle primary writes a no-op every 10 s. A mongod that has applied no write for longer is asked whether `fsyncLock` holds it. */
+const NOOP_OVERDUE_MS = 10_500;
+/** Once the last write is this old, a pass is scheduled for the moment when the primary's next no-op would be overdue. */
+const IDLE_MS = 5000;
+const RECHECK_MS = 1000;
 
 export interface DiskState {
-  /** The count of the journal's flushes, and since when it has been that. */
+  /** How many times the journal has been flushed, and since when that count has not changed. */
   readonly flushed?: { readonly count: number; readonly since: number };
-  /** The local primary has had writes waiting since that time, and its commit point has stayed at this position. */
+  /** Set while writes wait on the local primary: its majority commit point, and since when that commit point has not moved. */
   readonly blocked?: { readonly commitPoint: Position; readonly since: number };
-  /** By pod: since when that voter has completed every test write while the primary's journal stood still. */
+  /** By pod: since when that voter has completed every test write, while the primary's journal was not being flushed. */
   readonly workingSince?: ReadonlyMap<string, number>;
+  /** What the status and the log report about the local mongod's disk. */
   readonly problem?: Wait;
 }
 
-const lockedIn = (podName: string): Wait => ({
+const fsyncLockProblem = (podName: string): Wait => ({
   reason: "fsync-locked",
   message:
     `${podName}'s mongod is locked by fsyncLock, so it writes nothing. If no backup is running, unlock it, once for each lock: ` +
     `kubectl exec ${podName} -- mongosh --eval 'db.fsyncUnlock()', with your login and TLS options.`,
 });
 
-const hungIn = (podName: string, advice: string): Wait => ({
+const hungDiskProblem = (podName: string, advice: string): Wait => ({
   reason: "disk-stalled",
   message: `The disk of ${podName} takes no writes. Check its volume and its node.${advice}`,
 });
 
-const uncommittedIn = (podName: string): Wait => ({
+const stalledCommitProblem = (podName: string): Wait => ({
   reason: "commit-stalled",
   message: `Writes wait on the primary, ${podName}, and none reaches a majority. If no member is named as the cause, look for a long write with db.currentOp().`,
 });
 
-/** On 8.0 the secondaries can commit writes that the primary has not stored, so a hung disk need not block anything. */
+/**
+ * Tracks since when writes have waited on the local primary without its commit point moving. On MongoDB 8.0 the secondaries can
+ * commit writes that the primary has not stored, so a hung disk need not block any write.
+ */
 function trackBlocked(
   local: MemberMongod,
   { blocked }: DiskState,
@@ -64,23 +68,26 @@ function trackBlocked(
   return blocked && comparePositions(blocked.commitPoint, commitPoint) === 0 ? blocked : { commitPoint, since: now };
 }
 
-/** For how long the primary's journal and its commit point have both stood still, with writes waiting. */
+/** For how long the primary's journal has not been flushed and its commit point has not moved, with writes waiting. */
 export function hungMsOf({ flushed, blocked }: DiskState, now: number): number {
   return flushed && blocked ? now - Math.max(flushed.since, blocked.since) : 0;
 }
 
 function problemOf({ self, local, progress, journal }: Observation, disk: DiskState, now: number): Wait | undefined {
   const storesNothing = stalledMsOf(progress, ownStatus(local)?.id) >= STALLED_MS;
-  // A write that is slow to commit holds up the primary's durable position too, but not its journal.
-  const flushes = isPrimary(local) && disk.flushed !== undefined && now - disk.flushed.since < LOOK_MS;
+  // A write that is slow to commit holds up the primary's durable position too, but the journal is still flushed meanwhile.
+  const isFlushing = isPrimary(local) && disk.flushed !== undefined && now - disk.flushed.since < RECHECK_MS;
   const hasOwnBacklog =
     local.kind === "member" && local.durable && comparePositions(local.durable, positionOf(local) ?? local.durable) < 0;
-  if (hungMsOf(disk, now) >= STALLED_MS || (storesNothing && hasOwnBacklog && !flushes)) {
-    const byHand =
-      journal.kind === "unknown" ? " The sidecar's login may not do what moving the primary role takes." : "";
-    return hungIn(self, isPrimary(local) ? `${byHand} To move the role by hand, delete the pod.` : "");
+  if (hungMsOf(disk, now) >= STALLED_MS || (storesNothing && hasOwnBacklog && !isFlushing)) {
+    const loginHint =
+      journal.kind === "unknown" ? " The sidecar's login may lack the privileges to move the primary role." : "";
+    return hungDiskProblem(
+      self,
+      isPrimary(local) ? `${loginHint} To move the primary role by hand, delete the pod.` : "",
+    );
   }
-  return (progress.commit?.forMs ?? 0) >= STALLED_MS ? uncommittedIn(self) : undefined;
+  return (progress.commit?.forMs ?? 0) >= STALLED_MS ? stalledCommitProblem(self) : undefined;
 }
 
 export function watchOwnDisk(
@@ -92,25 +99,25 @@ export function watchOwnDisk(
   if (local.kind !== "member") return { kind: "turn", keep: { disk: {} } };
   const { writeAgeMs = 0 } = local;
   const isSuspect = commitAlarm || previous.blocked !== undefined || stalledMsOf(progress, ownStatus(local)?.id) > 0;
-  const mayBeLocked = isSuspect || writeAgeMs >= OVERDUE_MS || previous.problem?.reason === "fsync-locked";
-  const unread = ask(observation, { fsyncLocked: mayBeLocked, journal: isSuspect && isPrimary(local) });
+  const mayBeFsyncLocked = isSuspect || writeAgeMs >= NOOP_OVERDUE_MS || previous.problem?.reason === "fsync-locked";
+  const unread = ask(observation, { fsyncLocked: mayBeFsyncLocked, journal: isSuspect && isPrimary(local) });
   if (unread) return unread;
 
-  const untilOverdue = writeAgeMs >= QUIET_MS && writeAgeMs < OVERDUE_MS ? OVERDUE_MS - writeAgeMs : undefined;
-  const locked = ifKnown(observation.fsyncLocked);
-  // The time under a lock says nothing of the disk.
-  if (locked) return { kind: "turn", keep: { disk: { problem: lockedIn(self) } } };
-  const journal = locked === false ? ifKnown(observation.journal) : undefined;
+  const untilOverdue = writeAgeMs >= IDLE_MS && writeAgeMs < NOOP_OVERDUE_MS ? NOOP_OVERDUE_MS - writeAgeMs : undefined;
+  const fsyncLocked = ifKnown(observation.fsyncLocked);
+  // The time under `fsyncLock` says nothing about the disk, so the disk's timers start again.
+  if (fsyncLocked) return { kind: "turn", keep: { disk: { problem: fsyncLockProblem(self) } } };
+  const journal = fsyncLocked === false ? ifKnown(observation.journal) : undefined;
   const hasFlushed = journal?.flushes !== previous.flushed?.count;
   const flushed = hasFlushed ? journal && { count: journal.flushes, since: now } : previous.flushed;
   const blocked = trackBlocked(local, previous, journal, now);
 
   const mayHang = blocked !== undefined && !(hasFlushed && previous.flushed) && rules.fastFailover;
   const voters = mayHang && view && !whyNoStepIsTaken(view.cluster) ? votersOf(view.members) : [];
-  const others = voters.flatMap(({ pod, name, entry, down }) =>
+  const otherVoters = voters.flatMap(({ pod, name, entry, down }) =>
     pod && name !== self && !entry.arbiter && !down ? pod : [],
   );
-  const untested = ask(observation, { workingDisks: others.length > 0 ? others : undefined });
+  const untested = ask(observation, { workingDisks: otherVoters.length > 0 ? otherVoters : undefined });
   if (untested) return untested;
   const working = ifKnown(observation.workingDisks);
   const workingSince = working
@@ -121,6 +128,6 @@ export function watchOwnDisk(
   return {
     kind: "turn",
     keep: { disk: { ...disk, problem: problemOf(observation, disk, now) } },
-    lookInMs: blocked || hasStandstill(progress) ? LOOK_MS : untilOverdue,
+    lookInMs: blocked || hasStandstill(progress) ? RECHECK_MS : untilOverdue,
   };
 }

@@ -1,5 +1,6 @@
-// The one election. A detector says why it is due; this asks a candidate to stand until there is a winner, and then sees to
-// the winner. It advances over passes, and goes by the last list of pods, so that it never waits for the Kubernetes API.
+// Runs every election that the sidecar calls, whatever the cause. A detector says why an election is due. This file sends
+// `replSetStepUp` to a candidate until a member has won, and then helps the new primary to take writes. An election advances over
+// several passes, and uses the last list of pods, so that a slow Kubernetes API does not hold it up.
 import { ifKnown } from "../core/fact.js";
 import { positionOf } from "../core/mongod.js";
 import type { Effects } from "../executor/steps/kind.js";
@@ -12,8 +13,8 @@ import { whyNoStepIsTaken, NOTHING_TO_DO, type Turn } from "../membership/turn.j
 import { delayOf, type Attempts } from "../executor/back-off.js";
 import { offerOf, type Proposal, type Step } from "../executor/step.js";
 import { canWin, emptiedVoters, latestTermIn } from "./candidates.js";
-import { askToStand, type Due, type Election } from "./election.js";
-import { detectHungDisk, isHung, suspendAbort, type AbortState } from "./hung-disk.js";
+import { askToStand, type DueElection, type Election } from "./election.js";
+import { detectHungDisk, isHung, suspendAbortLimit, type AbortState } from "./hung-disk.js";
 import {
   BETWEEN_FAILOVERS_MS,
   detectLoss,
@@ -25,32 +26,41 @@ import { detectVacancy, type Vacancy } from "./no-primary.js";
 import type { DiskState } from "./own-disk.js";
 import { planForWinner } from "./winner.js";
 
-/** For an election that is under way to be won. */
-const CONTEST_MS = 300;
-/** A winner that we cannot ask may take a heartbeat to show. A step-up meanwhile would depose it. */
+/** How long a vote that may be under way gets to finish, before the next `replSetStepUp`. */
+const VOTING_MS = 300;
+/**
+ * A new primary that this sidecar cannot reach may take a heartbeat to show in its peers' status. A `replSetStepUp` meanwhile would
+ * depose that new primary.
+ */
 const WINNER_SHOWS_MS = 2500;
-/** After this, MongoDB's own election timer takes over. */
-const ELECTION_MS = 10_000;
-/** An arbiter refuses until it has missed the primary, so one refusal says little. A frozen candidate refuses for good. */
-const ATTEMPTS_EACH = 4;
+/** After this long the sidecar gives up its election, and leaves the set to MongoDB's election timeout. */
+const GIVE_UP_MS = 10_000;
+/**
+ * How often a candidate is asked before the next candidate is. An arbiter withholds its vote until it has noticed that the primary
+ * is gone, so one failed `replSetStepUp` says little. A frozen candidate refuses every time.
+ */
+const ATTEMPTS_PER_CANDIDATE = 4;
 
 const LISTING_AGAIN: Wait = { reason: "settling", message: "No election is under way. The pods are listed again." };
 
 export interface ElectionState extends AbortState {
   readonly election?: Election;
-  /** When the last failover that this sidecar has seen ended with a writable primary, or it gave up replacing its own hung one. */
+  /**
+   * When the last failover that this sidecar saw ended with a writable primary, or when this sidecar gave up replacing the local
+   * primary for a hung disk.
+   */
   readonly failedOverAt?: number;
-  /** By pod: when that candidate left a request to stand unanswered. */
+  /** By pod: when that candidate last left a `replSetStepUp` unanswered. */
   readonly unansweredAt?: ReadonlyMap<string, number>;
 }
 
-type Inputs = ElectionState & { readonly disk: DiskState; readonly fence: { readonly fencing?: unknown } };
+type ElectionInputs = ElectionState & { readonly disk: DiskState; readonly fence: { readonly fencing?: unknown } };
 
-interface Progress extends ElectionState {
+interface ElectionUpdate extends ElectionState {
   readonly proposal?: Proposal;
 }
 
-/** The election that a step has begun, if any. */
+/** The election that a step has begun, if any: a handover begins one, and so does a `replSetStepUp` that succeeded. */
 export function electionBegunBy(
   { target, precondition }: Step,
   { election }: Effects,
@@ -59,8 +69,8 @@ export function electionBegunBy(
   if (!election || (precondition.kind !== "primary" && precondition.kind !== "state")) return undefined;
   const { unopposed, ...begun } = election;
   const { term } = precondition;
-  // The server's own choice gets time to win, unless it can only be ours.
-  const stepUpAt = unopposed ? now : now + CONTEST_MS;
+  // The successor that `replSetStepDown` picks by itself gets time to win, unless only the sidecar's candidate can stand.
+  const stepUpAt = unopposed ? now : now + VOTING_MS;
   const former = begun.successor === undefined ? undefined : target;
   return { ...begun, former, term, latestTerm: term, startedAt: now, attempts: 0, stepUpAt };
 }
@@ -74,9 +84,9 @@ export function electionStateAfter(
   const { candidate, followers, heartbeatsHurried } = effects;
   const changes = {
     ...(candidate && { attempts: (election?.attempts ?? 0) + 1 }),
-    // A secondary may go back to the hung primary, so it is told again until none does.
-    ...(followers && { followed: election?.cause !== "hung-disk" || followers === "following" }),
-    ...(heartbeatsHurried && { hurried: true }),
+    // A secondary may go back to syncing from a primary with a hung disk, so the voters are redirected until none needs it.
+    ...(followers && { votersRedirected: election?.cause !== "hung-disk" || followers === "following" }),
+    ...(heartbeatsHurried && { heartbeatsHurried }),
   };
   return {
     election: election ? { ...election, ...changes } : electionBegunBy(step, effects, now),
@@ -84,22 +94,31 @@ export function electionStateAfter(
   };
 }
 
-/** A candidate that has not answered may have a hung disk, and each further request would waste a term. */
-const answeringAmong = ({ candidates }: Due, { unansweredAt }: ElectionState, now: number): MemberView[] =>
-  candidates.filter(({ name }) => now - (unansweredAt?.get(name) ?? -Infinity) >= ELECTION_MS);
+/**
+ * Leaves out the candidates that have lately left a `replSetStepUp` unanswered. Such a candidate may have a hung disk, and each
+ * further request would waste a term.
+ */
+const responsiveCandidates = (
+  { candidates }: DueElection,
+  { unansweredAt }: ElectionState,
+  now: number,
+): MemberView[] => candidates.filter(({ name }) => now - (unansweredAt?.get(name) ?? -Infinity) >= GIVE_UP_MS);
 
-/** `replSetStepDown` picks a successor by itself, and may pick a frozen member. Ours cannot win until it has the last write, so it is asked again and again. */
-function detectHandover({ former = "", successor, emptied }: Election, view: ReplicaSetView): Due {
+/**
+ * `replSetStepDown` picks a successor by itself, and may pick a frozen member. The sidecar's candidate cannot win until it has the
+ * last write, so that candidate is asked to stand again and again.
+ */
+function detectHandover({ former = "", successor, emptied }: Election, view: ReplicaSetView): DueElection {
   const candidates = view.members.filter((member) => member.name === successor && canWin(member, view, emptied));
   return { cause: { kind: "handover", former }, because: `${former} has stepped down for it`, candidates };
 }
 
-function detect(
+function detectByCause(
   election: Election,
   view: ReplicaSetView,
   disk: DiskState,
   { rules, now }: PlanningContext,
-): Due | "over" | undefined {
+): DueElection | "over" | undefined {
   const lostForMs = now - election.startedAt;
   switch (election.cause) {
     case "handover":
@@ -111,32 +130,43 @@ function detect(
     case "hung-disk":
       return detectHungDisk(view, disk, now) ?? "over";
     case "no-primary":
-      // Its candidate had won. Whether another election is due depends on a new list of pods.
+      // This election was recorded only when its candidate won. Whether another election is due depends on a new list of pods.
       return "over";
   }
 }
 
-function nominate(election: Election, due: Due, view: ReplicaSetView, state: ElectionState, now: number): Progress {
-  const candidates = answeringAmong(due, state, now);
-  const turn = Math.floor(election.attempts / ATTEMPTS_EACH);
-  const candidate = candidates[turn % candidates.length];
+function proposeStepUp(
+  election: Election,
+  due: DueElection,
+  view: ReplicaSetView,
+  state: ElectionState,
+  now: number,
+): ElectionUpdate {
+  const candidates = responsiveCandidates(due, state, now);
+  const candidateNumber = Math.floor(election.attempts / ATTEMPTS_PER_CANDIDATE);
+  const candidate = candidates[candidateNumber % candidates.length];
   if (!candidate) return { election };
   const { kind } = due.cause;
   const abortSeconds = kind === "hung-disk" ? ifKnown(view.snapshot.abortLimit) : 0;
   if (abortSeconds === undefined) return {};
-  if (abortSeconds > 0) return { election, proposal: suspendAbort(view), suspendedAbortSeconds: abortSeconds };
-  const unfreeze = (kind === "crash" || kind === "silent-node") && turn >= candidates.length;
+  if (abortSeconds > 0) return { election, proposal: suspendAbortLimit(view), suspendedAbortSeconds: abortSeconds };
+  const unfreeze = (kind === "crash" || kind === "silent-node") && candidateNumber >= candidates.length;
   return { election, proposal: { ...askToStand(due, candidate, view, unfreeze), attemptKey: election.former } };
 }
 
-function advanceElection(begun: Election, view: ReplicaSetView, state: Inputs, time: PlanningContext): Progress {
+function advanceElection(
+  begun: Election,
+  view: ReplicaSetView,
+  state: ElectionInputs,
+  time: PlanningContext,
+): ElectionUpdate {
   const { now } = time;
   const { former = "", cause } = begun;
-  if (now >= begun.startedAt + ELECTION_MS) return {};
+  if (now >= begun.startedAt + GIVE_UP_MS) return {};
   const emptied = emptiedVoters(view, begun.emptied);
-  // A primary that is back shows what it has kept, and that still holds if it crashes again.
-  const kept = emptied.includes(former) ? undefined : positionOf(mongodOf(former, view.snapshot));
-  const election = { ...begun, emptied, lastWrite: kept ?? begun.lastWrite };
+  // A former primary that has restarted shows which writes it has kept. Its newest is the write to require, even if it crashes again.
+  const formersNewestWrite = emptied.includes(former) ? undefined : positionOf(mongodOf(former, view.snapshot));
+  const election = { ...begun, emptied, lastWrite: formersNewestWrite ?? begun.lastWrite };
   if (isPrimaryView(view) && view.source.term > election.term) {
     const proposal = planForWinner(election, view);
     if (proposal || !view.source.writable) return { election, proposal };
@@ -145,43 +175,44 @@ function advanceElection(begun: Election, view: ReplicaSetView, state: Inputs, t
   if (isPrimaryView(view) && cause !== "hung-disk") return view.source.writable ? {} : { election };
 
   const latestTerm = latestTermIn(view);
-  const due = detect(election, view, state.disk, time);
+  const due = detectByCause(election, view, state.disk, time);
   if (due === "over") return {};
   if (latestTerm > election.latestTerm) {
-    const allHeard = view.members.every(
+    const allVotersAnswer = view.members.every(
       ({ down, voting, name }) =>
         down || !voting || name === former || mongodOf(name, view.snapshot)?.kind === "member",
     );
-    const stepUpAt = Math.max(election.stepUpAt, now + (allHeard ? CONTEST_MS : WINNER_SHOWS_MS));
+    const stepUpAt = Math.max(election.stepUpAt, now + (allVotersAnswer ? VOTING_MS : WINNER_SHOWS_MS));
     return { election: { ...election, latestTerm, stepUpAt } };
   }
   if (now < election.stepUpAt) return { election };
-  // Peers go on showing the old primary for a heartbeat. Any other is the winner, although we cannot ask it.
+  // Peers go on showing the old primary for a heartbeat. Any other primary that they show has won, even if this sidecar cannot reach
+  // it.
   if (view.primary && view.primary.name !== former && latestTerm > election.term) return {};
-  return due ? nominate(election, due, view, state, now) : { election };
+  return due ? proposeStepUp(election, due, view, state, now) : { election };
 }
 
-/** An election reads only the voters, and nothing of the API. */
-function askVoters({ former = "", cause }: Election, { members, snapshot }: ReplicaSetView): Ask | undefined {
+/** Asks for the facts that an election needs. They come from the voters' mongods and sidecars, and none from the Kubernetes API. */
+function askForElectionFacts({ former = "", cause }: Election, { members, snapshot }: ReplicaSetView): Ask | undefined {
   const probes = votersOf(members).flatMap(({ pod }) => pod ?? []);
   const pods = probes.filter(({ name }) => name !== former && name !== snapshot.self);
   const silent = cause === "silent-node";
-  // A probe of a silent node takes a while, so the sidecars are asked afterwards.
+  // A probe of a silent node takes a while, so the other sidecars are asked about that node only after the probes.
   return (
     ask(snapshot, { probes, abortLimit: cause === "hung-disk", defaultWriteConcern: silent }) ??
     ask(snapshot, { silentTo: silent ? { primary: former, pods } : undefined })
   );
 }
 
-/** The election that is under way, or that the loss of the primary or the local primary's hung disk begins. */
-function electionOf(
+/** The election that is under way, or a new election if the primary has just been lost or the local primary's disk hangs. */
+function currentElection(
   { lostPrimary, local, self }: Observation,
-  state: Inputs,
+  state: ElectionInputs,
   { rules, now }: PlanningContext,
 ): Election | undefined {
   const { election, failedOverAt = -Infinity } = state;
   if (!rules.fastFailover) return election;
-  // A handover of our own goes on, although it has made the primary close its connections.
+  // A handover makes the old primary close its connections. That is no crash, so this sidecar's handover goes on.
   if (lostPrimary && lostPrimary.name !== election?.former) return electionAfterLoss(lostPrimary, rules, failedOverAt);
   if (election || local.kind !== "member" || !isHung(state.disk, now) || now < failedOverAt + BETWEEN_FAILOVERS_MS)
     return election;
@@ -196,20 +227,26 @@ function waitOf({ cause, former, successor }: Election): Wait {
   const how = cause === "crash" ? "closed" : "gone silent";
   return {
     reason: "failover",
-    message: `The connection to the primary, ${former}, has ${how}. Waiting for it or for an election.`,
+    message: `The connection to the primary, ${former}, has ${how}. Waiting for that primary to answer, or for an election.`,
   };
 }
 
-export function runElection(observation: Observation, state: Inputs, time: PlanningContext): Turn<ElectionState> | Ask {
+export function runElection(
+  observation: Observation,
+  state: ElectionInputs,
+  time: PlanningContext,
+): Turn<ElectionState> | Ask {
   const { view, remembered } = observation;
-  const begun = electionOf(observation, state, time);
+  const begun = currentElection(observation, state, time);
   if (!begun && !remembered) return NOTHING_TO_DO;
-  const goesOn = begun && view && !whyNoStepIsTaken(view.cluster) && !state.fence.fencing;
-  const unread = goesOn && askVoters(begun, view);
+  const mayAdvance = begun && view && !whyNoStepIsTaken(view.cluster) && !state.fence.fencing;
+  const unread = mayAdvance && askForElectionFacts(begun, view);
   if (unread) return unread;
-  const { proposal, election, ...changes }: Progress = goesOn ? advanceElection(begun, view, state, time) : {};
-  const gaveUpOnHung = !election && state.election?.cause === "hung-disk";
-  const keep = { ...changes, election, ...(gaveUpOnHung && { failedOverAt: time.now }) };
+  const { proposal, election, ...changes }: ElectionUpdate = mayAdvance
+    ? advanceElection(begun, view, state, time)
+    : {};
+  const hungDiskElectionEnded = !election && state.election?.cause === "hung-disk";
+  const keep = { ...changes, election, ...(hungDiskElectionEnded && { failedOverAt: time.now }) };
   if (!election && !remembered) return { kind: "turn", keep };
   const offer = {
     proposals: proposal ? [proposal] : [],
@@ -219,7 +256,10 @@ export function runElection(observation: Observation, state: Inputs, time: Plann
   return { kind: "turn", keep, offer, alone: true };
 }
 
-/** This cause rests on a current list of pods and on the fence, so the scheduler comes to it later. `runElection` then sees to the winner. */
+/**
+ * Calls an election in a set that has no primary to wait for. That needs a current list of pods and a mongod that is not fenced, so
+ * the scheduler runs this later than `runElection`. Once a candidate has won, `runElection` takes over.
+ */
 export function electWhenNoPrimary(
   { view, local }: Observation,
   state: ElectionState & { readonly vacancy: Vacancy; readonly attempts: Attempts },
@@ -227,9 +267,10 @@ export function electWhenNoPrimary(
 ): Turn<{ vacancy: Vacancy }> {
   if (!view || local.kind !== "member" || !rules.fastFailover) return NOTHING_TO_DO;
   const { vacancy, due, dueInMs = 0 } = detectVacancy(view, state.vacancy, now);
-  // A candidate that has refused leaves the pass to the procedures that say why there is no primary.
-  const proposal = (due ? answeringAmong(due, state, now) : [])
-    .map((candidate): Proposal => ({ ...askToStand(due as Due, candidate, view), dueInMs, retry: "back-off" }))
+  // A candidate that has refused is skipped during its back-off. With no candidate left, a later procedure says why there is no
+  // primary.
+  const proposal = (due ? responsiveCandidates(due, state, now) : [])
+    .map((candidate): Proposal => ({ ...askToStand(due as DueElection, candidate, view), dueInMs, retry: "back-off" }))
     .find((each) => delayOf(each, state.attempts, now) === dueInMs);
   return { kind: "turn", keep: { vacancy }, offer: proposal && offerOf(proposal) };
 }

@@ -1,4 +1,5 @@
-// What follows a won election: end the winner's catch-up, bring the other voters to it, and keep them heard.
+// The steps after an election is won: end the new primary's catch-up phase, have it send heartbeats more often, and have the other
+// voters sync from it.
 import { unusedId } from "../core/configuration.js";
 import { comparePositions, positionOf, refuses } from "../core/mongod.js";
 import { except, votersOf } from "../core/quorum.js";
@@ -8,37 +9,42 @@ import type { Heartbeat } from "../executor/steps/heartbeat.js";
 import { propose, type Proposal } from "../executor/step.js";
 import type { Change } from "../executor/table.js";
 import type { Election } from "./election.js";
-import { includes } from "./lost-primary.js";
+import { includesWrite } from "./lost-primary.js";
 
 function onWinner({ primary, config, source }: PrimaryView, change: Change, message: string): Proposal {
   const precondition = { kind: "state", state: "primary", setId: config.setId, term: source.term } as const;
   return propose({ target: primary.name, precondition, change }, "handover", message, [primary.name]);
 }
 
-/** A heartbeat to a port that refuses fails at once. */
-const keepsWinnerWaiting = ({ mongod }: MemberView): boolean =>
-  !mongod || (mongod.kind === "silent" && !refuses(mongod));
+/** Whether the new primary's heartbeat to this member must time out. A heartbeat to a port that refuses fails at once. */
+const delaysCatchUp = ({ mongod }: MemberView): boolean => !mongod || (mongod.kind === "silent" && !refuses(mongod));
 
 /**
- * A new primary takes no writes until every member has answered a heartbeat or timed out, and it has fetched any newer data.
- * That is up to 10 s when a node is dead, and has no end when the newer data is on a disk that hangs.
+ * Whether `replSetAbortPrimaryCatchUp` is both safe and useful. A new primary takes no writes until every member has answered a
+ * heartbeat or timed out, and it has fetched any newer writes. That catch-up phase takes up to 10 s when a node is dead, and never
+ * ends when the newer writes are on a disk that hangs.
  */
 function mayEndCatchUp(
   { cause, former, term, lastWrite }: Election,
   { source, members, snapshot }: PrimaryView,
 ): boolean {
-  const has = positionOf(source);
-  const old = former === undefined ? undefined : mongodOf(former, snapshot);
-  const hangs = cause === "hung-disk" && old?.kind === "member" && old.term < source.term;
+  const winnerPosition = positionOf(source);
+  const formerMongod = former === undefined ? undefined : mongodOf(former, snapshot);
+  const formerStillHangs = cause === "hung-disk" && formerMongod?.kind === "member" && formerMongod.term < source.term;
   const others = members.flatMap(({ name }) =>
-    hangs && name === former ? [] : (positionOf(mongodOf(name, snapshot)) ?? []),
+    formerStillHangs && name === former ? [] : (positionOf(mongodOf(name, snapshot)) ?? []),
   );
-  if (!has || others.some((other) => comparePositions(has, other) < 0)) return false;
-  if (cause === "hung-disk") return hangs;
-  // After a handover the old primary shows its writes, but one that has crashed since may come back without the last.
-  if (cause === "handover") return source.term === term + 1 && positionOf(old) !== undefined;
-  const isAway = !old || old.kind === "silent";
-  return isAway && lastWrite !== undefined && includes(has, lastWrite, term) && members.some(keepsWinnerWaiting);
+  if (!winnerPosition || others.some((other) => comparePositions(winnerPosition, other) < 0)) return false;
+  if (cause === "hung-disk") return formerStillHangs;
+  // After a handover the old primary must show its newest write. If it has crashed since, it may come back without that write.
+  if (cause === "handover") return source.term === term + 1 && positionOf(formerMongod) !== undefined;
+  const formerIsAway = !formerMongod || formerMongod.kind === "silent";
+  return (
+    formerIsAway &&
+    lastWrite !== undefined &&
+    includesWrite(winnerPosition, lastWrite, term) &&
+    members.some(delaysCatchUp)
+  );
 }
 
 const heartbeatOf = ({ config, source, primary }: PrimaryView): Heartbeat => ({
@@ -49,7 +55,7 @@ const heartbeatOf = ({ config, source, primary }: PrimaryView): Heartbeat => ({
   strangerId: unusedId(config.members),
 });
 
-/** The next step for a winner, or undefined if there is none to take now. */
+/** The next step for the new primary, or undefined if there is no step to take now. */
 export function planForWinner(election: Election, view: PrimaryView): Proposal | undefined {
   const { primary, members, source, snapshot } = view;
   const { name } = primary;
@@ -64,11 +70,11 @@ export function planForWinner(election: Election, view: PrimaryView): Proposal |
     .map((each) => each.name);
   if (followers.length === 0) return undefined;
   const heartbeat = heartbeatOf(view);
-  if (election.cause === "silent-node" && name === snapshot.self && !election.hurried) {
-    const message = `Bring the heartbeats of ${name} forward until the other voters report their positions to it.`;
+  if (election.cause === "silent-node" && name === snapshot.self && !election.heartbeatsHurried) {
+    const message = `Have ${name} send heartbeats more often, until the other voters report their positions to it.`;
     return onWinner(view, { kind: "hurry-heartbeats", followers, heartbeat }, message);
   }
-  if (election.followed) return undefined;
+  if (election.votersRedirected) return undefined;
   const lost = others
     .filter((each) => each.mongod?.kind === "silent" || each.name === hung)
     .map(({ entry }) => entry.host);

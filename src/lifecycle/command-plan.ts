@@ -1,4 +1,4 @@
-// What the planners of a person's commands share.
+// What the planners of the `recover` and `switchover` commands share: reading every pod, and refusing.
 import { ask, type Ask } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
 import { describeMongod } from "../membership/mongod-remedies.js";
@@ -16,7 +16,7 @@ function whyNoView({ cluster, local, self }: Observation): string {
   return local.kind === "fresh" ? `${self} holds no set.` : describeMongod(local, self).message;
 }
 
-/** A command's planner: it reads every pod, and refuses where there is no set to look at. */
+/** Wraps a command's planner: every pod's mongod is read first, and the command is refused if there is no replica set to look at. */
 export function onView<T>(planner: (view: ReplicaSetView) => T | Ask): (observation: Observation) => T | Refusal | Ask {
   return (observation) => {
     const { view } = observation;

@@ -1,4 +1,4 @@
-// A forced configuration of the surviving members alone. It can lose acknowledged writes.
+// Plans a recovery: a forced reconfiguration that keeps only the surviving members. A recovery can lose acknowledged writes.
 import { addressOf, isIp, parseAddress } from "../core/addresses.js";
 import {
   defaultsToOne,
@@ -33,14 +33,17 @@ import type { ChangeOf } from "../executor/table.js";
 import { commandRefusal, type Refusal } from "./command-plan.js";
 import { isUnderNewNames } from "./renaming.js";
 
-/** Above any version that the members which are given up may have reached meanwhile, by several forces of their own. */
-const RECOVERY_JUMP = 1_000_000;
+/**
+ * A recovery raises the configuration's version by this much. That is above any version that the dropped members may have reached
+ * meanwhile, even by several forced reconfigurations of their own.
+ */
+const RECOVERY_VERSION_JUMP = 1_000_000;
 
 /** A pod whose mongod answers, holds this set's configuration, and is not shown to be empty. */
 export interface Survivor {
   readonly pod: Pod;
   readonly mongod: HoldingMongod;
-  /** Absent if the newest configuration has no member for it. */
+  /** The pod's member. Absent if the pod is not in the newest configuration. */
   readonly member?: MemberView;
 }
 
@@ -48,13 +51,13 @@ export interface Recovery {
   readonly kind: "recovery";
   readonly change: ChangeOf<"force">;
   readonly dropped: readonly MemberView[];
-  /** The volumes have come under new names. The members under the old ones, if they run, go on as a set of their own. */
+  /** The volumes are in pods with new names. The members under the old names, if they still run, go on as a separate set. */
   readonly separate: boolean;
   /** Pods and hosts that would be given up although Kubernetes does not say that they are gone. */
   readonly unconfirmed: readonly string[];
 }
 
-/** In name order. */
+/** The pods that survive with this set's data, or as its arbiters, in name order. */
 export function survivorsOf({ cluster, snapshot, config, members }: ReplicaSetView): Survivor[] {
   return cluster.pods.flatMap((pod) => {
     const mongod = snapshot.probes.get(pod.name)?.mongod;
@@ -64,16 +67,16 @@ export function survivorsOf({ cluster, snapshot, config, members }: ReplicaSetVi
   });
 }
 
-/** The first by name among those with the newest data, and a member before a former one. */
+/** The surviving pod with the newest write. Among equals, a member comes before a former member, and then the first by name. */
 export function newestSurvivor(survivors: readonly Survivor[]): string | undefined {
-  const placed = survivors.flatMap(({ pod, mongod, member }) => {
+  const withPosition = survivors.flatMap(({ pod, mongod, member }) => {
     const position = positionOf(mongod);
     return position && !member?.entry.arbiter ? [{ name: pod.name, position, former: member ? 0 : 1 }] : [];
   });
-  return placed.sort((a, b) => comparePositions(b.position, a.position) || a.former - b.former)[0]?.name;
+  return withPosition.sort((a, b) => comparePositions(b.position, a.position) || a.former - b.former)[0]?.name;
 }
 
-/** The member's entry, with the address at which its pod answers today if it is a survivor. */
+/** The member's entry in the configuration, with its pod's present address if the pod is a survivor and that address resolves. */
 export function withCurrentAddresses(member: MemberView, view: ReplicaSetView): Member {
   const { entry, pod, name } = member;
   const answers = survivorsOf(view).some((each) => each.member === member) && view.snapshot.probes.get(name)?.resolves;
@@ -81,7 +84,10 @@ export function withCurrentAddresses(member: MemberView, view: ReplicaSetView): 
   return host ? withHost(entry, host, name) : entry;
 }
 
-/** A force is sent to the local mongod, as long as that still holds what it held when the force was planned. */
+/**
+ * A forced reconfiguration is sent to the local mongod, provided that this mongod still holds the configuration that it held when
+ * the step was planned.
+ */
 export function forceStep(
   { snapshot: { self, local }, config }: ReplicaSetView,
   change: ChangeOf<"force" | "recover">,
@@ -89,25 +95,34 @@ export function forceStep(
   return { target: self, precondition: { kind: "no-primary", config: configurationOf(local) ?? config }, change };
 }
 
-/** `seen` are members whose pods do not answer us, but which a surviving mongod can reach. */
-function whyNotNewest(own: Survivor, survivors: readonly Survivor[], seen: readonly MemberView[]): string | undefined {
+/**
+ * Why the local pod is not shown to have the newest write. `reachedByPeer` are the members that do not answer this sidecar, but that
+ * a surviving mongod can reach.
+ */
+function whyNotNewest(
+  own: Survivor,
+  survivors: readonly Survivor[],
+  reachedByPeer: readonly MemberView[],
+): string | undefined {
   const positions = [
     ...survivors
       .filter(({ member }) => !member?.entry.arbiter)
       .map(({ pod, mongod }) => ({ name: pod.name, position: positionOf(mongod) })),
-    ...seen.filter(({ entry }) => !entry.arbiter).map(({ name, status }) => ({ name, position: status.position })),
+    ...reachedByPeer
+      .filter(({ entry }) => !entry.arbiter)
+      .map(({ name, status }) => ({ name, position: status.position })),
   ];
   const unread = positions.find(({ position }) => !position);
   const ownPosition = positionOf(own.mongod);
   if (unread || !ownPosition)
     return `The position of ${unread?.name} cannot be read: the login needs find on local.oplog.rs.`;
   const newer = positions.find(({ position }) => position && comparePositions(position, ownPosition) > 0);
-  const foreign = seen.some(({ name, ours }) => name === newer?.name && !ours);
-  const remedy = foreign ? "Try again once MongoDB has copied that here." : "Run recover there.";
+  const foreign = reachedByPeer.some(({ name, ours }) => name === newer?.name && !ours);
+  const remedy = foreign ? "Try again once MongoDB has copied that data here." : "Run recover there.";
   return newer && `${newer.name} has newer data than ${own.pod.name}. ${remedy}`;
 }
 
-/** Pods that Kubernetes shows as running, and whose mongods tell us nothing. They may be beyond a partition. */
+/** Pods that Kubernetes shows as running, but whose mongods do not show what they hold. Those pods may be beyond a network partition. */
 function unheardPods({ cluster, snapshot }: ReplicaSetView): string[] {
   const isHeard = (mongod?: Mongod): boolean =>
     holdsConfiguration(mongod) || dataOf(mongod) === "empty" || mongod?.kind === "standalone";
@@ -116,32 +131,37 @@ function unheardPods({ cluster, snapshot }: ReplicaSetView): string[] {
     .map(({ name }) => name);
 }
 
-/** A member gets no vote from one that has newer data. */
+/** Whether the members that are up can elect a primary without force. A candidate gets no vote from a member that has newer writes. */
 function canElect(up: readonly MemberView[], members: readonly MemberView[]): boolean {
   const votes = (among: readonly MemberView[]): number => among.filter(({ entry }) => entry.votes > 0).length;
-  const placeOf = ({ mongod, status }: MemberView): Position | undefined => positionOf(mongod) ?? status.position;
-  const backs = (voter: MemberView, candidate: MemberView): boolean => {
-    const [its, theirs] = [placeOf(voter), placeOf(candidate)];
-    return !its || !theirs || comparePositions(its, theirs) <= 0;
+  const newestWriteOf = ({ mongod, status }: MemberView): Position | undefined => positionOf(mongod) ?? status.position;
+  const wouldVoteFor = (voter: MemberView, candidate: MemberView): boolean => {
+    const [voterPosition, candidatePosition] = [newestWriteOf(voter), newestWriteOf(candidate)];
+    return !voterPosition || !candidatePosition || comparePositions(voterPosition, candidatePosition) <= 0;
   };
   return up.some(
     (candidate) =>
       candidate.entry.priority > 0 &&
-      votes(up.filter((voter) => backs(voter, candidate))) >= majorityOf(votes(members)),
+      votes(up.filter((voter) => wouldVoteFor(voter, candidate))) >= majorityOf(votes(members)),
   );
 }
 
-/** For a former member whose volume has the newest data that is left. */
+/** A new configuration entry for a former member, whose volume has the newest data that is left. */
 const entryFor = (pod: Pod, { config, naming }: ReplicaSetView): Member =>
   memberFor(pod, unusedId(config.members), addressOf(pod, naming) ?? "");
 
-/** Every claim that the set may have, and what is at the old addresses of a set whose mongods have lost their names. */
+/**
+ * Asks for every volume claim that the set may have. If the volumes may be copies, also asks what answers at the members' old
+ * addresses.
+ */
 export function askForRecovery({ snapshot, cluster, members }: ReplicaSetView): Ask | undefined {
   const mayBeCopy = snapshot.local.kind === "outside" || members.some(({ moved }) => moved);
-  const left = members.filter(({ entry, pod, outdated }) => outdated || (!pod && isIp(parseAddress(entry.host).name)));
+  const atOldAddresses = members.filter(
+    ({ entry, pod, outdated }) => outdated || (!pod && isIp(parseAddress(entry.host).name)),
+  );
   return ask(snapshot, {
     claims: possibleClaims(cluster),
-    oldAddresses: mayBeCopy ? left.map(({ entry }) => entry.host) : [],
+    oldAddresses: mayBeCopy ? atOldAddresses.map(({ entry }) => entry.host) : [],
   });
 }
 
@@ -160,33 +180,41 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
   const survivorOf = (member: MemberView): Survivor | undefined => survivors.find((each) => each.member === member);
   const isReached = ({ healthy, status }: MemberView): boolean =>
     !status.self && (healthy || status.state === "recovering");
-  const seen = members.filter((member) => !survivorOf(member) && isReached(member));
-  const refusal = whyNotNewest(own, survivors, seen);
+  const reachedByPeer = members.filter((member) => !survivorOf(member) && isReached(member));
+  const refusal = whyNotNewest(own, survivors, reachedByPeer);
   if (refusal) return commandRefusal(refusal);
 
-  const up = members.filter((member) => seen.includes(member) || survivorOf(member)?.mongod.kind === "member");
-  const found = foundClaims(view.snapshot);
-  const voidBefore = Math.max(0, ...found.flatMap(({ mark }) => (mark?.setId === config.setId ? mark.before : [])));
-  // A configuration that only a mongod outside it holds never reaches the others, and the voters of a void one are fenced.
+  const up = members.filter((member) => reachedByPeer.includes(member) || survivorOf(member)?.mongod.kind === "member");
+  const existingClaims = foundClaims(view.snapshot);
+  const voidBefore = Math.max(
+    0,
+    ...existingClaims.flatMap(({ mark }) => (mark?.setId === config.setId ? mark.before : [])),
+  );
+  // No election can come if the newest configuration is held only by a mongod that is not in it, since that never reaches the others.
+  // Nor can one come if an earlier recovery gave up this configuration, since its voters are fenced.
   if (view.source.kind === "member" && config.version >= voidBefore && canElect(up, members))
     return commandRefusal("A majority of the voters is up, and can elect a primary without force.");
 
-  const surviving = members.filter((member) => seen.includes(member) || survivorOf(member));
-  // With its arbiter, a smaller set could acknowledge writes on one member by default, where it used to wait for a majority.
-  const weakened = defaultsToOne(surviving.map(({ entry }) => entry)) && !defaultsToOne(config.members);
-  const kept = surviving.filter(({ entry }) => !(weakened && entry.arbiter));
-  // An old address may be that of a member of the set that these volumes were copied from, which must not hear of this.
+  const surviving = members.filter((member) => reachedByPeer.includes(member) || survivorOf(member));
+  // If the smaller set kept its arbiter, MongoDB's default write concern could drop from `w: "majority"` to `w: 1`.
+  const weakensWriteConcern = defaultsToOne(surviving.map(({ entry }) => entry)) && !defaultsToOne(config.members);
+  const kept = surviving.filter(({ entry }) => !(weakensWriteConcern && entry.arbiter));
+  // No survivor may keep its old address. The set that these volumes were copied from may run there, and must not get this
+  // configuration.
   const unresolved = kept.find((member) => member.outdated && withCurrentAddresses(member, view) === member.entry);
   if (unresolved && survivorOf(unresolved))
     return commandRefusal(`The new address of ${unresolved.name} does not resolve yet. See status.`);
   const entries = kept.map((member) => withCurrentAddresses(member, view));
   const ownEntry = own.member ? withCurrentAddresses(own.member, view) : entryFor(own.pod, view);
   const others = entries.filter(({ id }) => id !== ownEntry.id);
-  const voting = others.filter(({ votes }) => votes > 0).length < MAX_VOTERS;
-  // The newest survivor must be able to win, or an older one would roll it back.
+  const hasRoomForVote = others.filter(({ votes }) => votes > 0).length < MAX_VOTERS;
+  // The survivor with the newest data must be able to win the election, or a survivor with older data would win and roll those writes
+  // back.
   const voter = withVote(ownEntry);
-  const leader = voting ? { ...voter, priority: voter.priority || 1, hidden: false, delay: 0 } : ownEntry;
-  const next = own.member ? replace(entries, leader) : [...entries, leader];
+  const electableEntry = hasRoomForVote
+    ? { ...voter, priority: voter.priority || 1, hidden: false, delay: 0 }
+    : ownEntry;
+  const nextMembers = own.member ? replace(entries, electableEntry) : [...entries, electableEntry];
 
   const dropped = members.filter((member) => !kept.includes(member));
   const unheard = unheardPods(view).filter((name) => !kept.some((member) => member.name === name));
@@ -195,18 +223,23 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
     (name) => name !== self,
   );
   const separate = isUnderNewNames(view);
-  // Kubernetes cannot speak for a member outside the cluster.
+  // Kubernetes cannot confirm that a member outside the cluster is gone.
   const foreign = dropped.filter(({ ours, entry }) => !separate && !ours && !isIp(parseAddress(entry.host).name));
   const keptClaims = [own.pod, ...kept.map(({ pod }) => pod)].flatMap((pod) => pod?.claims ?? []);
   const marking = {
     namespace: view.naming.namespace,
-    claims: found.filter(({ name }) => !keptClaims.includes(name)),
+    claims: existingClaims.filter(({ name }) => !keptClaims.includes(name)),
     survivors: survivors.map(({ pod }) => pod.name),
-    mark: { setId: config.setId, before: Math.max(config.version, voidBefore) + RECOVERY_JUMP },
+    mark: { setId: config.setId, before: Math.max(config.version, voidBefore) + RECOVERY_VERSION_JUMP },
   };
   return {
     kind: "recovery",
-    change: { kind: "force", members: withGivenUp(next, givenUp, foreignIds(view)), version: config.version, marking },
+    change: {
+      kind: "force",
+      members: withGivenUp(nextMembers, givenUp, foreignIds(view)),
+      version: config.version,
+      marking,
+    },
     dropped,
     separate,
     unconfirmed: [...unheard, ...foreign.map(({ name }) => name)],

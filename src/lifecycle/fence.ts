@@ -1,4 +1,5 @@
-// Fencing. A mongod that must not take writes is stepped down and frozen by its own sidecar, for as long as the reason lasts.
+// Fencing: a mongod that must not take writes is stepped down and frozen (`replSetFreeze`) by its own sidecar, for as long as the
+// reason lasts. The reason is either that `recover` gave up the mongod's configuration, or that the pods hold two sets.
 import { givenUpIn, type Configuration } from "../core/configuration.js";
 import { ifKnown } from "../core/fact.js";
 import { configurationOf, holdsConfiguration, isPrimary, membershipDigestOf, seesPrimary } from "../core/mongod.js";
@@ -16,32 +17,36 @@ import { holdsUpLaterPod } from "./ordered-start.js";
 import { newestSurvivor, survivorsOf } from "./drop-voters.js";
 import { whyNoStepIsTaken, type Turn } from "../membership/turn.js";
 
-/** The freeze is renewed at least this often, whatever the pause between passes. */
-const LOOK_MS = 2000;
+/** While a mongod is fenced, a pass runs at least this often to renew `replSetFreeze`, whatever the usual pause between passes. */
+const RENEW_FREEZE_MS = 2000;
 
-/** A primary beside a member that is away reads the marks again this often. */
-const RECHECK_MS = 10_000;
+/** While a member is down or a pod is no member, the primary's sidecar reads the claims' given-up marks again this often. */
+const REREAD_MARKS_MS = 10_000;
 
 export interface Fencing extends Wait {
-  /** Whether the pod may be Ready all the same. */
+  /** Whether the pod may be Ready although its mongod is fenced. */
   readonly ready: boolean;
-  /** The claims whose marks are the reason. */
+  /** The volume claims whose given-up marks are the reason for the fence. */
   readonly marked?: readonly string[];
-  /** The other set, the pods that have been seen to hold it, and when. */
+  /** The other replica set that is the reason for the fence, the pods that were seen to hold that set, and when they were last seen. */
   readonly rival?: { readonly setId: string; readonly pods: readonly string[]; readonly seenAt: number };
 }
 
 export interface FenceState {
+  /** Why the local mongod is fenced. Absent if it is not fenced. */
   readonly fencing?: Fencing;
-  /** A freeze has been sent, and not lifted. */
+  /** `replSetFreeze` has been sent to the local mongod, and has not been lifted. */
   readonly frozen?: boolean;
-  /** When the marks were last read, and how the local mongod saw the set then. Absent if that was before it started. */
+  /**
+   * When the claims' given-up marks were last read, and how the local mongod saw the set then. Absent if the marks have not been
+   * read since that mongod started.
+   */
   readonly checked?: { readonly at: number; readonly membershipDigest: string };
-  /** A Role may not allow taking a mark off, so that is tried once. */
-  readonly unmarked?: boolean;
+  /** The sidecar has tried to take the given-up mark off its pod's claims. The Role may not allow that, so it is tried only once. */
+  readonly unmarkTried?: boolean;
 }
 
-/** A fenced pod is Ready all the same while that lets the pods of the live set be created. */
+/** A fenced pod must still be Ready while OrderedReady would otherwise not create the pods of the set that is in use. */
 const mustBeReady = ({ cluster, members, snapshot }: ReplicaSetView, others: readonly string[]): boolean =>
   holdsUpLaterPod(cluster, snapshot.self, [...members.map(({ name }) => name), ...others]);
 
@@ -53,8 +58,11 @@ function ownMarkedClaims(view: ReplicaSetView): string[] {
   return markedClaims(view).flatMap(({ name }) => (own.includes(name) ? name : []));
 }
 
-/** Any claim's mark counts: an emptied pod can fetch a void configuration from a volume that was given up. */
-function givenUp(view: ReplicaSetView): Fencing | undefined {
+/**
+ * The fence for a mongod whose configuration a recovery has given up. The mark on any pod's claim counts, since an emptied pod can
+ * fetch such a configuration from a volume that was given up.
+ */
+function givenUpFencing(view: ReplicaSetView): Fencing | undefined {
   const { self, local, ownUnreplicated } = view.snapshot;
   const held = configurationOf(local) ?? view.config;
   const marked = markedClaims(view).map(({ name }) => name);
@@ -64,16 +72,17 @@ function givenUp(view: ReplicaSetView): Fencing | undefined {
   if (held.version >= before && !stillOut) return undefined;
 
   const fenced = `${self} is fenced, and takes no writes: a recovery gave up the configuration that its volume holds.`;
-  const live = view.config.version >= before && view.witness !== undefined;
-  if (!live) {
+  const recoveredSetHasPrimary = view.config.version >= before && view.witness !== undefined;
+  if (!recoveredSetHasPrimary) {
     const recoverIn = newestSurvivor(survivorsOf(view)) ?? self;
     const message =
       `${fenced} Bring back the pods that the recovery kept. Only if their volumes are lost, with every write since, ` +
       `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}. If that recovery was never completed, take its marks off: ` +
       `kubectl -n ${view.naming.namespace} annotate pvc ${marked.join(" ")} ${GIVEN_UP_ANNOTATION}-`;
-    // A member that the recovery kept has only missed the news, and its name must resolve for it to hear.
-    const kept = view.config.version >= before && view.members.some(({ name }) => name === self);
-    return { reason: "given-up", message, marked, recoverIn, ready: kept || mustBeReady(view, []) };
+    // A member that the recovery kept only lacks the new configuration. Its pod stays Ready, since its name must resolve for it to get
+    // that.
+    const keptByRecovery = view.config.version >= before && view.members.some(({ name }) => name === self);
+    return { reason: "given-up", message, marked, recoverIn, ready: keptByRecovery || mustBeReady(view, []) };
   }
   const { kind = "unknown" } = ifKnown(ownUnreplicated) ?? {};
   const discards = view.cluster.pods.some(({ name, options }) => name === self && options.discardData);
@@ -89,35 +98,35 @@ function givenUp(view: ReplicaSetView): Fencing | undefined {
   };
 }
 
-/** The older set comes first. But one volume that is a set by itself yields to a set of several. */
-function comesFirst(one: Configuration, other: Configuration): boolean {
+/** Of two sets, the older takes precedence, and the younger is fenced. But an older set of one member yields to a set of several. */
+function takesPrecedence(one: Configuration, other: Configuration): boolean {
   const isOlder = one.setId < other.setId;
   const [older, younger] = isOlder ? [one, other] : [other, one];
   return isOlder !== (older.members.length === 1 && younger.members.length > 1);
 }
 
-function rivalled(
+function twoSetsFencing(
   view: ReplicaSetView,
   previous: Fencing | undefined,
   { rules, now }: PlanningContext,
 ): Fencing | undefined {
   const { cluster, config, snapshot } = view;
   const rivals = otherSets(view).filter(
-    (other) => other.config.name === config.name && comesFirst(other.config, config),
+    (other) => other.config.name === config.name && takesPrecedence(other.config, config),
   );
-  const winner = rivals.find(canTakeWrites);
-  if (winner) {
-    const pods = winner.holders.map(({ name }) => name);
-    const message = `${snapshot.self} is fenced, and takes no writes: there are two sets among the pods. ${describeBoth(winner, view)}`;
+  const prevailing = rivals.find(canTakeWrites);
+  if (prevailing) {
+    const pods = prevailing.holders.map(({ name }) => name);
+    const message = `${snapshot.self} is fenced, and takes no writes: there are two sets among the pods. ${describeBoth(prevailing, view)}`;
     return {
       reason: "two-sets",
       message,
       ready: mustBeReady(view, pods),
-      rival: { setId: winner.config.setId, pods, seenAt: now },
+      rival: { setId: prevailing.config.setId, pods, seenAt: now },
     };
   }
   if (!previous?.rival) return undefined;
-  // The other set may only be restarting. It is gone once each of its pods has shown something else, or is not wanted.
+  // The other set may only be restarting. It counts as gone once each of its pods holds something else, or is no longer wanted.
   const { setId, pods, seenAt } = previous.rival;
   const wanted = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
   const mayReturn = !cluster.statefulSetsReadable && now - seenAt < rules.deadMs;
@@ -138,16 +147,20 @@ function fencingOf(
 ): Fencing | undefined {
   if (!view) return local.kind === "fresh" ? undefined : previous;
   const marksUnread = claims.kind !== "known" && previous?.reason === "given-up";
-  return (marksUnread ? previous : givenUp(view)) ?? rivalled(view, previous, time);
+  return (marksUnread ? previous : givenUpFencing(view)) ?? twoSetsFencing(view, previous, time);
 }
 
-/** A mark on any voter's claim can fence this mongod. Where every pod is a healthy member, nobody can have made one. */
+/**
+ * Asks for the claims' given-up marks, since a mark on any voter's claim can fence the local mongod. While every pod is a healthy
+ * member, no recovery can have made a mark, so the claims are not read again.
+ */
 function askForMarks(view: ReplicaSetView, { fencing, checked }: FenceState, now: number): Ask | undefined {
   const { snapshot, cluster, members, outsiders, primary } = view;
   const { self, local } = snapshot;
   const unsettled = outsiders.length > 0 || members.some(({ ours, down }) => ours && down);
-  const mayBeRival = !seesPrimary(local) || (isPrimary(local) && unsettled && now - (checked?.at ?? 0) >= RECHECK_MS);
-  if (!fencing && checked?.membershipDigest === membershipDigestOf(local) && !mayBeRival) return undefined;
+  const mayHaveBeenGivenUp =
+    !seesPrimary(local) || (isPrimary(local) && unsettled && now - (checked?.at ?? 0) >= REREAD_MARKS_MS);
+  if (!fencing && checked?.membershipDigest === membershipDigestOf(local) && !mayHaveBeenGivenUp) return undefined;
   const voting = cluster.pods.filter(
     (pod) => pod.name === self || members.some((each) => each.pod === pod && each.voting),
   );
@@ -158,28 +171,31 @@ function askForMarks(view: ReplicaSetView, { fencing, checked }: FenceState, now
   });
 }
 
-function fenceStep(observation: Observation, { fencing, frozen = false, unmarked }: FenceState): Proposal | undefined {
+function fenceStep(
+  observation: Observation,
+  { fencing, frozen = false, unmarkTried }: FenceState,
+): Proposal | undefined {
   const { self, local, view } = observation;
-  // A mongod that is still reading its configuration cannot stand, and refuses a freeze.
+  // A mongod that is still loading its configuration cannot stand for election, and refuses `replSetFreeze`.
   if (local.kind !== "member" && local.kind !== "outside") return undefined;
-  const proposing = (change: Change, { reason, message, recoverIn }: Wait): Proposal => ({
+  const proposeOnSelf = (change: Change, { reason, message, recoverIn }: Wait): Proposal => ({
     ...propose({ target: self, precondition: { kind: "holds", setId: local.config.setId }, change }, reason, message, [
       self,
     ]),
     attemptKey: String(isPrimary(local)),
     recoverIn,
   });
-  if (fencing) return frozen || view ? proposing({ kind: frozen ? "renew-fence" : "fence" }, fencing) : undefined;
-  const claims = view && !unmarked ? ownMarkedClaims(view) : [];
+  if (fencing) return frozen || view ? proposeOnSelf({ kind: frozen ? "renew-fence" : "fence" }, fencing) : undefined;
+  const claims = view && !unmarkTried ? ownMarkedClaims(view) : [];
   if (!view || (!frozen && claims.length === 0)) return undefined;
   const message = `Lift the fence of ${self}: its mongod holds the set that is in use.`;
-  return proposing(
+  return proposeOnSelf(
     { kind: "unfence", frozen: frozen && !isPrimary(local), claims },
     { reason: "fence-lifted", message },
   );
 }
 
-/** A fenced mongod's sidecar takes no other step. */
+/** Sets, renews or lifts the fence of the local mongod. A fenced mongod's sidecar takes no other step. */
 export function fenceIfNeeded(
   observation: Observation,
   { fence: previous, memory }: { readonly fence: FenceState; readonly memory: Memory },
@@ -199,17 +215,23 @@ export function fenceIfNeeded(
     : holdsConfiguration(local)
       ? previous.checked
       : undefined;
-  const fence = { ...previous, fencing: found, checked, unmarked: previous.unmarked && !found };
+  const fence = { ...previous, fencing: found, checked, unmarkTried: previous.unmarkTried && !found };
   const proposal = fenceStep(observation, fence);
   const wait = found ?? proposal;
-  // A pause stops new fences, and the lifting of one. A fence that stands is renewed.
-  const isHeld = cluster.kind === "known" && whyNoStepIsTaken(cluster) !== undefined && !(found && fence.frozen);
-  if (!wait || isHeld) return { kind: "turn", keep: { fence } };
+  // While the set is paused, no fence is set or lifted. A fence that is already in place is still renewed.
+  const isPaused = cluster.kind === "known" && whyNoStepIsTaken(cluster) !== undefined && !(found && fence.frozen);
+  if (!wait || isPaused) return { kind: "turn", keep: { fence } };
   const offer = { proposals: proposal ? [proposal] : [], wait, pressing: true };
-  return { kind: "turn", keep: { fence, memory: afterObservationGap(memory) }, offer, alone: true, lookInMs: LOOK_MS };
+  return {
+    kind: "turn",
+    keep: { fence, memory: afterObservationGap(memory) },
+    offer,
+    alone: true,
+    lookInMs: RENEW_FREEZE_MS,
+  };
 }
 
 export function fenceAfter(state: FenceState, { fence }: Effects): FenceState {
-  if (fence === "lifted") return { checked: state.checked, unmarked: true };
+  if (fence === "lifted") return { checked: state.checked, unmarkTried: true };
   return fence === "set" ? { ...state, frozen: true } : state;
 }

@@ -1,4 +1,4 @@
-// Who may initiate a set, and when.
+// Which pod may initiate a new replica set with `replSetInitiate`, and when.
 import { addressOf } from "../core/addresses.js";
 import { memberFor } from "../core/configuration.js";
 import { holdsConfiguration, type FreshMongod } from "../core/mongod.js";
@@ -18,10 +18,15 @@ import { addByHand } from "../membership/mongod-remedies.js";
 import { formerStandalone } from "./standalone.js";
 import { turnOfDecision, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
 
+/** How long a majority of fresh mongods waits for pods that have never started, before the set is initiated without those pods. */
 const MAJORITY_FRESH_MS = 60_000;
-const STILL_MS = 3000;
+/** How long the list of pods must stay the same, where that list may still be incomplete. */
+const POD_LIST_STABLE_MS = 3000;
 
-/** The pod that initiates, unless another is a former standalone. It need not exist, and no empty pod takes its place. */
+/**
+ * The pod that initiates the set, unless another pod holds a former standalone's data. This first pod need not exist, and no other
+ * empty pod takes its place.
+ */
 export function firstPod({ pods, statefulSets }: Cluster): string | undefined {
   const electable = pods.filter(({ options, exclusion }) => canBePrimary(options) && exclusion !== "retired");
   const unread = electable.flatMap(({ statefulSet }) =>
@@ -35,35 +40,36 @@ export function firstPod({ pods, statefulSets }: Cluster): string | undefined {
   return electable.sort((a, b) => a.createdAt - b.createdAt || compareNames(a.name, b.name))[0]?.name;
 }
 
-interface Quorum {
-  /** Pods that keep the first pod from initiating. */
+interface PodsToAwait {
+  /** The pods that must show a fresh mongod before the set is initiated. */
   readonly awaited: readonly string[];
-  /** The condition that must then hold, and for how long. */
+  /** A condition that must also hold before the set is initiated, and for how long. */
   readonly timer?: { readonly condition: string; readonly windowMs: number };
-  /** Pods that do not exist yet could hold a set. */
+  /** Pods that do not exist yet could hold a set, and have not been ruled out. */
   readonly unproven: boolean;
 }
 
-function quorumOf({ probes, self }: Snapshot, cluster: Cluster, rules: Rules): Quorum {
+function podsToAwait({ probes, self }: Snapshot, cluster: Cluster, rules: Rules): PodsToAwait {
   const { pods, statefulSets } = cluster;
   const isFresh = (pod: Pod): boolean => !pod.terminating && probes.get(pod.name)?.mongod.kind === "fresh";
   const notFresh = (among: readonly Pod[]): string[] => among.filter((pod) => !isFresh(pod)).map(({ name }) => name);
   const wanted = statefulSets.flatMap(wantedNames);
   const missing = (names: string[]): string[] =>
     names.filter((name) => !pods.some((pod) => pod.name === name && isFresh(pod)));
-  const still = { condition: pods.map(({ uid }) => uid).join(), windowMs: STILL_MS };
+  const stablePodList = { condition: pods.map(({ uid }) => uid).join(), windowMs: POD_LIST_STABLE_MS };
   const first = firstPod(cluster) ?? self;
-  // The first pod may be about to initiate, from a list that does not yet show this one running.
+  // A former standalone waits for every pod. The first pod may be about to initiate, from a list that does not yet show this pod
+  // running.
   if (first !== self)
     return {
       awaited: missing([...new Set([first, ...wanted, ...pods.map(({ name }) => name)])]),
-      timer: still,
+      timer: stablePodList,
       unproven: false,
     };
   if (rules.bootstrap === "eager") return { awaited: notFresh(pods.filter(({ running }) => running)), unproven: true };
 
-  const counted = pods.every(({ statefulSet }) => statefulSets.some(({ name }) => name === statefulSet));
-  if (!counted) return { awaited: notFresh(pods), timer: still, unproven: true };
+  const allStatefulSetsKnown = pods.every(({ statefulSet }) => statefulSets.some(({ name }) => name === statefulSet));
+  if (!allStatefulSetsKnown) return { awaited: notFresh(pods), timer: stablePodList, unproven: true };
 
   const unseen = missing(wanted);
   const started = notFresh(pods.filter((pod) => pod.started));
@@ -74,7 +80,7 @@ function quorumOf({ probes, self }: Snapshot, cluster: Cluster, rules: Rules): Q
   return { awaited: [], timer: { condition: "a majority", windowMs: MAJORITY_FRESH_MS }, unproven: false };
 }
 
-function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rules: Rules): Wait | undefined {
+function whyNotInitiator(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rules: Rules): Wait | undefined {
   const holder = [...snapshot.probes].find(
     ([, { mongod }]) => holdsConfiguration(mongod) || (mongod.kind === "unauthorized" && mongod.setName !== undefined),
   );
@@ -83,7 +89,7 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
     const { view } = withView({ ...snapshot, self: holder[0], local: holder[1].mongod });
     if (own && view?.primary?.ours === false && view.outsiders.includes(own) && !whyNotAdmissible(own, view))
       return addByHand(own.name, addressOf(own, view.naming), view.primary.entry.host);
-    // Our own mongod is read twice in a pass, and may be admitted in between.
+    // The local mongod is read twice in a pass, and a primary may add it to the set in between.
     const message =
       holder[0] === snapshot.self
         ? "This pod's mongod has just been given a configuration."
@@ -104,9 +110,9 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
   if (first !== snapshot.self) {
     const initiator =
       first === undefined ? "No pod's options allow it to initiate a set" : `Only ${first} may initiate a set`;
-    const guessed =
+    const ordinalIsGuessed =
       first !== undefined && !cluster.statefulSetsReadable && !cluster.pods.some(({ name }) => name === first);
-    const hint = guessed
+    const hint = ordinalIsGuessed
       ? ` ${first} does not exist: if the StatefulSet's ordinals start higher, let the Role list statefulsets, or initiate by hand.`
       : "";
     return { reason: "awaiting-admission", message: `${initiator}; this pod waits for a primary to add it.${hint}` };
@@ -122,13 +128,13 @@ function objection(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rul
   return undefined;
 }
 
-function claimsObjection(snapshot: Snapshot, cluster: Cluster): Wait | undefined {
+function whyClaimsMayHoldSet(snapshot: Snapshot, cluster: Cluster): Wait | undefined {
   const { claims } = snapshot;
   if (claims.kind === "unknown") {
     const message = `The volume claims cannot be read (${claims.detail}), so no set is initiated until they can.`;
     return { reason: "api-unavailable", message };
   }
-  // A pod that has started will soon show what is on its claim.
+  // A pod that has started will soon show what is on its volume claim.
   const starting = cluster.pods.flatMap((pod) => (pod.started ? pod.claims : []));
   const found = foundClaims(snapshot);
   const unseen = unseenClaims(found, cluster, snapshot);
@@ -143,8 +149,11 @@ function claimsObjection(snapshot: Snapshot, cluster: Cluster): Wait | undefined
   return { reason: "unseen-volumes", message };
 }
 
-/** A first pod with a replaced volume looks just like a new install, until another volume is seen. */
-function loneObjection({ claims, probes, self }: Snapshot, { pods }: Cluster, rules: Rules): Wait | undefined {
+/**
+ * Where the Role may not read claims, a first pod with a replaced volume looks just like a new install, until a second volume is
+ * seen.
+ */
+function whyLonePodWaits({ claims, probes, self }: Snapshot, { pods }: Cluster, rules: Rules): Wait | undefined {
   const onClaims = pods.filter((pod) => pod.claims.length > 0 && !pod.options.arbiter);
   const others = onClaims.filter(({ name }) => name !== self);
   if (claims.kind !== "forbidden" || rules.bootstrap === "eager" || others.length === onClaims.length) return undefined;
@@ -162,11 +171,15 @@ function loneObjection({ claims, probes, self }: Snapshot, { pods }: Cluster, ru
 
 function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, time: PlanningContext): Decision {
   const { rules } = time;
-  const objected = objection(snapshot, cluster, local, rules);
-  const doubt = objected ?? claimsObjection(snapshot, cluster);
-  const { awaited, timer, unproven } = quorumOf(snapshot, cluster, rules);
-  const memory = advanceMemory(time, "fresh", timer && !objected ? [{ kind: "fresh", subject: timer.condition }] : []);
-  if (doubt) return { offer: waitFor(doubt), memory };
+  const notInitiator = whyNotInitiator(snapshot, cluster, local, rules);
+  const obstacle = notInitiator ?? whyClaimsMayHoldSet(snapshot, cluster);
+  const { awaited, timer, unproven } = podsToAwait(snapshot, cluster, rules);
+  const memory = advanceMemory(
+    time,
+    "fresh",
+    timer && !notInitiator ? [{ kind: "fresh", subject: timer.condition }] : [],
+  );
+  if (obstacle) return { offer: waitFor(obstacle), memory };
 
   const pod = cluster.pods.find(({ name }) => name === snapshot.self);
   const host = pod && addressOf(pod, cluster.naming);
@@ -179,7 +192,7 @@ function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod,
       memory,
     };
   }
-  const lone = loneObjection(snapshot, cluster, rules);
+  const lone = whyLonePodWaits(snapshot, cluster, rules);
   if (lone) return { offer: waitFor(lone), memory };
   const claimsRead = foundClaims(snapshot).length > 0;
   const proof = claimsRead
@@ -203,7 +216,7 @@ export function formSet(
 ): Turn<{ memory: Memory }> | Ask {
   const { cluster, local, self, probes } = observation;
   if (local.kind !== "fresh" || cluster.kind !== "known") return NOTHING_TO_DO;
-  // A former standalone may be the one to initiate, whatever its ordinal.
+  // A pod with a former standalone's data may be the pod that initiates, whatever its ordinal.
   const mayInitiate = firstPod(cluster) === self || probes.get(self)?.unreplicated?.kind === "some";
   const formed = [...probes.values()].some(({ mongod }) => holdsConfiguration(mongod));
   return (

@@ -1,8 +1,11 @@
-// Under OrderedReady, a pod that is not Ready keeps the later ones from being created. They may be the ones with the data.
+// Under OrderedReady, a pod that is not Ready keeps the pods with higher ordinals from being created. Those pods may have the data.
 import { compareNames, splitOrdinal, wantedNames } from "../core/names.js";
 import type { Cluster } from "../core/pod.js";
 
-/** `expected` are the pods that should exist, for when the StatefulSets cannot be read. */
+/**
+ * Whether a missing pod with a higher ordinal is waiting for this pod to be Ready. `expected` are the pods that should exist, and
+ * are used when the StatefulSets cannot be read.
+ */
 export function holdsUpLaterPod(
   { pods, statefulSets, statefulSetsReadable }: Cluster,
   podName: string,

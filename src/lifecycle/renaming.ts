@@ -1,4 +1,4 @@
-// Whether a set whose mongods have lost their names is the same set on the same volumes, or a copy of it.
+// When no mongod finds its own address in the configuration: has the set moved to new names with its own volumes, or is it a copy?
 import { isIp, parseAddress } from "../core/addresses.js";
 import { holdsConfiguration } from "../core/mongod.js";
 import { wantedNames } from "../core/names.js";
@@ -8,14 +8,20 @@ import type { MemberView, ReplicaSetView } from "../core/view.js";
 import { CLAIMS_RULE, unseenClaims } from "../identity/claims.js";
 import { isStampedAs, volumeOf, whyCopy } from "../identity/volume.js";
 
-/** What shows that the volumes are copies. Forcing then starts a new line of history, which a person must choose. */
+/**
+ * The evidence that the volumes are copies, if there is any. A forced reconfiguration would then start a second set from the same
+ * data, which only a person may choose.
+ */
 export function whyCopied({ cluster, config, snapshot }: ReplicaSetView): string | undefined {
   const [running] = [...snapshot.oldAddresses].find(([, state]) => state === "member") ?? [];
   const copy = cluster.pods.find((pod) => volumeOf(pod, snapshot, config) === "copy");
   return running ? `${running} still answers as a member` : copy && whyCopy(copy, snapshot);
 }
 
-/** Without a stamp, the volume may be a removed member's. So the set must have no other that could be the member's own. */
+/**
+ * Why a volume without a stamp may not be the only member's own. Such a volume may be a removed member's, so it is accepted only if
+ * the set can have no other volume.
+ */
 function whyNotOnlyVolume(pod: Pod, { cluster, snapshot }: ReplicaSetView): string | undefined {
   if (pod.unclaimedStorage && pod.claims.length === 0)
     return `the volume of ${pod.name} has no stamp, and no claim shows whether there are others`;
@@ -28,19 +34,19 @@ function whyNotOnlyVolume(pod: Pod, { cluster, snapshot }: ReplicaSetView): stri
   return awaited && `${awaited} may hold newer data`;
 }
 
-function whyUnaccounted(member: MemberView, view: ReplicaSetView): string | undefined {
+function whyMoveIsUnproved(member: MemberView, view: ReplicaSetView): string | undefined {
   const { name, entry, pod, mongod, data, outdated } = member;
   const { snapshot, config } = view;
-  const holds =
+  const showsVolume =
     pod &&
     ["member", "moved"].includes(volumeOf(pod, snapshot, config)) &&
     holdsConfiguration(mongod) &&
     mongod.kind !== "loading";
-  if (!holds || pod.terminating || (!entry.arbiter && data !== "present"))
+  if (!showsVolume || pod.terminating || (!entry.arbiter && data !== "present"))
     return `no running pod shows the volume of ${entry.host}`;
   if (!outdated) return undefined;
   if (!snapshot.probes.get(name)?.resolves) return `the new name of ${name} does not resolve yet`;
-  // A pod's old IP seldom answers at all.
+  // A member's old DNS name must be shown to be gone. An old IP need not be, since a pod's old IP seldom answers at all.
   if (snapshot.oldAddresses.get(entry.host) !== "gone" && !isIp(parseAddress(entry.host).name))
     return `${entry.host} may still be running`;
   if (entry.arbiter || isStampedAs(mongod, entry)) return undefined;
@@ -51,14 +57,14 @@ function whyUnaccounted(member: MemberView, view: ReplicaSetView): string | unde
     : `the volume of ${name} has no stamp that shows it to be that of ${entry.host}`;
 }
 
-/** Why it is not proved that every member has only moved, with its own volume. */
+/** Which proof is missing that every member has only moved to a new name, with its own volume. Undefined if no proof is missing. */
 export const whyNotRenamed = (view: ReplicaSetView): string | undefined =>
-  view.members.map((member) => whyUnaccounted(member, view)).find(Boolean);
+  view.members.map((member) => whyMoveIsUnproved(member, view)).find(Boolean);
 
-/** The volumes have come under new names, so no mongod here is in touch with the set that wrote them. */
+/** Whether the volumes are in pods with new names, so that no mongod here is in touch with the set that wrote those volumes. */
 export function isUnderNewNames(view: ReplicaSetView): boolean {
   const { members, snapshot } = view;
   const noneInPlace = members.every(({ pod, outdated, data }) => !pod || outdated || data === "empty");
-  const nameless = snapshot.local.kind === "outside" && members.every(({ ours }) => !ours);
-  return noneInPlace && (nameless || members.some(({ moved }) => moved) || whyCopied(view) !== undefined);
+  const noMemberIsOurs = snapshot.local.kind === "outside" && members.every(({ ours }) => !ours);
+  return noneInPlace && (noMemberIsOurs || members.some(({ moved }) => moved) || whyCopied(view) !== undefined);
 }

@@ -1,11 +1,14 @@
-// A former standalone's volume becomes the set, since joining another pod's set would erase it.
+// A pod whose volume holds a former standalone's data initiates the set, since joining another pod's set would erase that data.
 import { canBePrimary, type Cluster, type Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import type { Snapshot } from "../core/snapshot.js";
 import { discardCommand, initScriptHint } from "../identity/claims.js";
 import { volumeOf } from "../identity/volume.js";
 
-/** The pod that must initiate because of what it holds, or why none may. Neither when no volume has a claim to that. */
+/**
+ * The pod that must initiate the set because it holds a standalone's data, or why no pod may initiate. Neither is given when no
+ * volume holds such data.
+ */
 export function formerStandalone(snapshot: Snapshot, { pods }: Cluster): { readonly pod?: Pod; readonly wait?: Wait } {
   const read = pods
     .filter((pod) => volumeOf(pod, snapshot) !== "empty")
@@ -19,15 +22,15 @@ export function formerStandalone(snapshot: Snapshot, { pods }: Cluster): { reado
       },
     };
 
-  const holding = (onlyUsers: boolean): Pod[] =>
+  const podsHolding = (onlyUsers: boolean): Pod[] =>
     read.flatMap(({ pod, unreplicated }) =>
       unreplicated?.kind === "some" && !unreplicated.onlyUsers === !onlyUsers ? pod : [],
     );
-  const holders = holding(false);
+  const holders = podsHolding(false);
   const [holder] = holders;
   if (!holder) {
-    // The official image makes users on every volume.
-    const withUsers = holding(true);
+    // The official image creates users on every new volume, so users alone count as data only if a single volume has them.
+    const withUsers = podsHolding(true);
     return { pod: withUsers.find(({ options }) => withUsers.length === 1 && canBePrimary(options)) };
   }
   if (holders.length === 1 && canBePrimary(holder.options)) return { pod: holder };

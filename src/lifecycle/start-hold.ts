@@ -1,5 +1,5 @@
-// A mongod on an emptied volume has forgotten the writes that it acknowledged, and would vote for a member that lacks them.
-// So its start is held back until the set has taken its vote, or that vote is shown to be harmless.
+// The start-up hold. A mongod on an emptied volume has forgotten the writes that it acknowledged, and would vote for a member that
+// lacks them. So that mongod does not start until the primary has taken its vote away, or the vote is shown to be harmless.
 import { comparePositions, dataOf, hasEmptyVolume, holdsConfiguration, positionOf } from "../core/mongod.js";
 import type { Cluster, Pod } from "../core/pod.js";
 import { majorityOf } from "../core/quorum.js";
@@ -12,20 +12,21 @@ import { waitWithoutTimers, NOTHING_TO_DO, type Turn } from "../membership/turn.
 import { describeMongod } from "../membership/mongod-remedies.js";
 import { holdsUpLaterPod } from "./ordered-start.js";
 
-const FOR_THE_PRIMARY = "The primary takes that vote first.";
+const AWAITING_VOTE_REMOVAL = "The primary takes that vote first.";
 
-/** Why the set that this view shows must not hear from the emptied member yet. */
+/** Why the emptied member's vote could still harm the set that this view shows. Undefined if the vote is harmless. */
 function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefined {
   const { members, primary, witness, cluster } = view;
   const own = members.find(({ name }) => name === podName);
   const voters = members.filter(({ entry }) => entry.votes > 0);
   const withData = voters.filter(({ entry }) => !entry.arbiter);
-  // Nobody asks for its vote at an old address. Where a majority write needs every voter with data, the others have them all.
+  // No candidate asks for the vote of a member whose pod has a new address. And where a majority write needs every voter with data,
+  // the other voters have every such write.
   if (own?.outdated || (own && withData.includes(own) && withData.length <= majorityOf(voters.length)))
     return undefined;
-  if (isPrimaryView(view) && !own?.entry.votes) return view.source.committed ? undefined : FOR_THE_PRIMARY;
-  // A primary outside the cluster has no sidecar to take the vote.
-  if (witness !== undefined) return primary?.ours === false ? undefined : FOR_THE_PRIMARY;
+  if (isPrimaryView(view) && !own?.entry.votes) return view.source.committed ? undefined : AWAITING_VOTE_REMOVAL;
+  // A primary outside the cluster has no sidecar that would take the vote away, so waiting would not help.
+  if (witness !== undefined) return primary?.ours === false ? undefined : AWAITING_VOTE_REMOVAL;
 
   const others = withData.filter((voter) => voter !== own && voter.data !== "empty");
   const positions = others.map(({ mongod, ours, down, status }) =>
@@ -47,7 +48,7 @@ function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefin
     : `There is no primary, and ${away.join(", ")} may have the only copy of some writes. Bring them back; if they are gone for good, run \`mongo-k8s-sidecar recover\` in a pod that has the data.`;
 }
 
-/** No pod that answers holds a set. Gives why one may exist all the same. */
+/** Why a replica set may exist, although no pod that answers holds one. */
 function whySetMayExist(
   observation: Observation,
   cluster: Cluster,
@@ -56,8 +57,10 @@ function whySetMayExist(
 ): string | undefined {
   const { probes, claims, self } = observation;
   if (rules.bootstrap === "eager" || holdsUpLaterPod(cluster, self, [])) return undefined;
-  const locked = [...probes].find(([, { mongod }]) => mongod.kind === "unauthorized" && mongod.setName !== undefined);
-  if (locked) return describeMongod(locked[1].mongod, locked[0]).message;
+  const refusesLogin = [...probes].find(
+    ([, { mongod }]) => mongod.kind === "unauthorized" && mongod.setName !== undefined,
+  );
+  if (refusesLogin) return describeMongod(refusesLogin[1].mongod, refusesLogin[0]).message;
   if (claims.kind === "unknown") return `The volume claims cannot be read (${claims.detail}).`;
   const showsNoSet = ({ name }: Pod): boolean => {
     const mongod = probes.get(name)?.mongod;
@@ -76,8 +79,8 @@ function whySetMayExist(
   return `${unseen.join(", ")} may hold a set, and no running mongod shows that yet. Scale up or repair those pods; if their data is not wanted, delete their claims.`;
 }
 
-/** One view of each set among the pods, as a pod that holds it would have it. */
-function viewsIn(observation: Observation): ReplicaSetView[] {
+/** One view for each replica set among the pods, as seen from a pod that holds that set. */
+function viewOfEachSet(observation: Observation): ReplicaSetView[] {
   const holders = [...observation.probes].flatMap(([name, { mongod }]) =>
     holdsConfiguration(mongod) ? { name, mongod } : [],
   );
@@ -100,12 +103,12 @@ export function holdStart(
   const { local, cluster, self } = observation;
   if (!hasEmptyVolume(local) || mayStart || cluster.kind === "unknown") return NOTHING_TO_DO;
   const released = { kind: "turn", keep: { mayStart: true }, lookInMs: 0 } as const;
-  // An arbiter has no writes to forget. While the set is paused, nobody would take a vote.
+  // An arbiter has no writes to forget. While the set is paused, no sidecar would take the vote away, so waiting would not help.
   const isArbiter = cluster.pods.some(({ name, options }) => name === self && options.arbiter);
   if (isArbiter || cluster.statefulSets.some(({ pause }) => pause)) return released;
 
   const others = cluster.pods.filter(({ name }) => name !== self);
-  const views = viewsIn(observation);
+  const views = viewOfEachSet(observation);
   const unread =
     ask(observation, { probes: others }) ??
     ask(observation, { claims: views.length === 0 ? possibleClaims(cluster) : [] });

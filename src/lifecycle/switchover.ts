@@ -1,4 +1,4 @@
-// A handover that a person asks for.
+// Plans the `switchover` command: a handover of the primary role that a person asks for.
 import { isPrimaryView, type MemberView, type PrimaryView, type ReplicaSetView } from "../core/view.js";
 import { isEligible, isLeaving, whyNotElectable } from "../membership/eligibility.js";
 import type { Proposal } from "../executor/step.js";
@@ -6,7 +6,7 @@ import { commandRefusal, type Refusal } from "./command-plan.js";
 import { BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, votesToSpare } from "../membership/succession.js";
 import { whyNoStepIsTaken } from "../membership/turn.js";
 
-/** Completes "mongo-2 …". */
+/** Why the member cannot take over the primary role. The text completes "mongo-2 …". */
 function whyNotSuccessor(member: MemberView, { members }: PrimaryView): string | undefined {
   const { pod, entry, mongod, lagSeconds = 0 } = member;
   if (!pod) return "has no pod";
@@ -37,12 +37,12 @@ export function planSwitchover(
   if (to !== undefined && named.length === 0)
     return commandRefusal(`${to} is not a member. The members are ${members.map(({ name }) => name).join(", ")}.`);
   const candidates = successorsIn(view, (member) => named.includes(member) && !whyNotSuccessor(member, view));
-  const attemptKey = {
+  const occasion = {
     reason: "switchover",
     because: `${primary.name} steps down`,
     abstainMs: BRIEF_ABSTAIN_MS,
   } as const;
-  const [proposal] = handoverAmong(candidates.slice(0, 1), view, attemptKey);
+  const [proposal] = handoverAmong(candidates.slice(0, 1), view, occasion);
   if (!proposal) {
     const reasons = named.map((member) => `${member.name} ${whyNotSuccessor(member, view)}`);
     return commandRefusal(`${reasons.join("; ") || `${primary.name} is the only member`}.`);

@@ -1,4 +1,5 @@
-// Without a primary the sidecar waits and reports. By default it forces only where the voters stay the same.
+// What the sidecar does in a set without a primary: mostly it waits and reports. By default it forces a reconfiguration only to give
+// the same voters their new addresses.
 import { isIp, parseAddress } from "../core/addresses.js";
 import type { Configuration } from "../core/configuration.js";
 import { dataOf, holdsConfiguration, ownStatus, refuses, seesPrimary } from "../core/mongod.js";
@@ -27,21 +28,24 @@ import { turnOfDecision, NOTHING_TO_DO, type Turn } from "../membership/turn.js"
 const voterIdsOf = ({ members }: Configuration): number[] =>
   members.filter(({ votes }) => votes > 0).map(({ id }) => id);
 
-/** The one force that can lose nothing: the same voters, on the same disks, at new addresses. */
-function addressChange(
+/**
+ * Plans the only forced reconfiguration that can lose no write: the same voters, on the same volumes, at new addresses. `forcedBy`
+ * is the pod whose sidecar must send it.
+ */
+function planAddressChange(
   view: ReplicaSetView,
   survivors: Survivor[],
-): { change: ChangeOf<"force">; by: string } | undefined {
+): { change: ChangeOf<"force">; forcedBy: string } | undefined {
   const { config, snapshot } = view;
   const voterIds = voterIdsOf(config);
   const majority = majorityOf(voterIds.length);
-  const findThemselves = survivors.filter(({ mongod }) => voterIds.includes(ownStatus(mongod)?.id ?? -1));
-  if (findThemselves.length >= majority || whyCopied(view)) return undefined;
-  // With every member's volume in sight, no newer configuration can exist.
-  const renamer = view.members.find(({ entry }) => entry.priority > 0);
-  if (renamer && view.members.some(({ moved }) => moved) && !whyNotRenamed(view)) {
+  const votersInOwnConfig = survivors.filter(({ mongod }) => voterIds.includes(ownStatus(mongod)?.id ?? -1));
+  if (votersInOwnConfig.length >= majority || whyCopied(view)) return undefined;
+  // When every member's volume is seen on a running pod, no newer configuration can exist anywhere else.
+  const firstElectable = view.members.find(({ entry }) => entry.priority > 0);
+  if (firstElectable && view.members.some(({ moved }) => moved) && !whyNotRenamed(view)) {
     const members = view.members.map((member) => withCurrentAddresses(member, view));
-    return { change: { kind: "force", members, version: config.version }, by: renamer.name };
+    return { change: { kind: "force", members, version: config.version }, forcedBy: firstElectable.name };
   }
 
   const holders = survivors.filter(
@@ -52,28 +56,29 @@ function addressChange(
       snapshot.probes.get(pod.name)?.resolves &&
       !pod.terminating &&
       mongod.kind !== "loading" &&
-      // One that has missed only changes of address counts the same majority.
+      // A mongod whose configuration has only missed changes of address still counts the same majority.
       voterIdsOf(mongod.config).join() === voterIds.join(),
   );
-  // A silent voter may hold a force that never spread, and that would one day override this one. So beside one, only the
-  // first voter forces, and it outranks every other.
+  // A silent voter may hold a forced configuration that never spread, and that would one day override this one. So while a voter is
+  // silent, only the first voter's sidecar forces, with a version higher than any other sidecar's force could have.
   const voters = view.members.filter(({ ours, moved, entry }) => ours && !moved && entry.votes > 0);
   const outranks = voters.some(({ mongod }) => !holdsConfiguration(mongod) && dataOf(mongod) !== "empty");
   const first = holders.find(({ member }) => !outranks || member === voters[0]);
   if (!first || holders.length < majority) return undefined;
   const members = view.members.map((member) => (member.moved ? member.entry : withCurrentAddresses(member, view)));
   if (new Set(members.map(({ host }) => host)).size < members.length) return undefined;
-  return { change: { kind: "force", members, version: config.version, outranks }, by: first.pod.name };
+  return { change: { kind: "force", members, version: config.version, outranks }, forcedBy: first.pod.name };
 }
 
-/** For pods that start together to be seen together. */
+/** The shortest wait before new addresses are forced, so that pods which start together are seen together. */
 const GATHER_MS = 1000;
-/** An idle primary writes a no-op at least so often. */
+/** An idle primary writes a no-op at least this often. */
 const IDLE_WRITE_MS = 20_000;
 
 /**
- * MongoDB's own election gets its time first, if the voters at their old addresses could hold one. That time is counted by their
- * mongods too, so that it does not begin again with each sidecar.
+ * How long until new addresses may be forced. MongoDB gets time to elect a primary first, if the voters at their old addresses could
+ * do so. The time for which their mongods have been up without a write counts too, so a sidecar's restart does not begin the wait
+ * again.
  */
 function forceDueIn(
   { members, config }: ReplicaSetView,
@@ -85,22 +90,24 @@ function forceDueIn(
   const voters = members.filter(({ entry }) => entry.votes > 0);
   const isRenamed = ({ moved, outdated, entry }: MemberView): boolean =>
     moved !== undefined || (outdated && !isIp(parseAddress(entry.host).name));
-  // Without stamps, only an answer from an old address shows a copy, so those are asked for longer.
+  // Without stamps, only an answer from an old address shows that the volumes are copies, so the old addresses are tried for longer.
   if (voters.some(isRenamed) || survivors.some(({ mongod }) => mongod.kind === "outside" && !mongod.stamp))
     return dueAfter(unhealthyMs);
   const mayVote = ({ outdated, healthy, mongod }: MemberView): boolean =>
     mongod?.kind !== "stopping" && !refuses(mongod) && (!outdated || (healthy && !holdsConfiguration(mongod)));
-  const leaderless = survivors.flatMap(({ mongod }) =>
+  const msWithoutPrimary = survivors.flatMap(({ mongod }) =>
     mongod.kind === "member"
       ? Math.min(1000 * (ownStatus(mongod)?.uptimeSeconds ?? 0), (mongod.writeAgeMs ?? 0) - IDLE_WRITE_MS)
       : [],
   );
   const canElect = voters.filter(mayVote).length >= majorityOf(voters.length);
-  const left = canElect ? unhealthyMs - (leaderless.length > 0 ? Math.min(...leaderless) : 0) : 0;
-  return Math.min(dueAfter(unhealthyMs), Math.max(dueAfter(GATHER_MS), left));
+  const electionTimeLeft = canElect
+    ? unhealthyMs - (msWithoutPrimary.length > 0 ? Math.min(...msWithoutPrimary) : 0)
+    : 0;
+  return Math.min(dueAfter(unhealthyMs), Math.max(dueAfter(GATHER_MS), electionTimeLeft));
 }
 
-const UNSTAMPED = "no volume has a stamp that shows it to be that of a member";
+const NO_MATCHING_STAMP = "no volume has a stamp that shows it to be that of a member";
 
 function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wait {
   const { config, snapshot, members } = view;
@@ -113,10 +120,10 @@ function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wai
   const command = `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}`;
   const doubt =
     whyCopied(view) ??
-    (members.some(({ moved }) => moved) ? whyNotRenamed(view) : isUnderNewNames(view) ? UNSTAMPED : undefined);
+    (members.some(({ moved }) => moved) ? whyNotRenamed(view) : isUnderNewNames(view) ? NO_MATCHING_STAMP : undefined);
   if (doubt) {
     const message =
-      `There is no primary: the volumes hold ${config.name} under other addresses. The sidecar does not change those by itself, since ${doubt}. ` +
+      `There is no primary: the volumes hold ${config.name} under other addresses. The sidecar does not change those addresses by itself, since ${doubt}. ` +
       `To start a set from these volumes, ${command}, or set MONGO_SIDECAR_RECOVERY=restore.`;
     return { reason: "needs-recover", message, recoverIn };
   }
@@ -136,7 +143,7 @@ function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wai
   return { reason: "needs-recover", message, recoverIn };
 }
 
-/** A pod that is still to start may have the newest of the restored volumes. */
+/** Whether every wanted pod has shown its volume. A pod that has not started yet may have the newest of the restored volumes. */
 function isEveryVolumeSeen({ cluster, snapshot }: ReplicaSetView): boolean {
   const names = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
   return names.every((name) => ["outside", "fresh"].includes(snapshot.probes.get(name)?.mongod.kind ?? ""));
@@ -146,14 +153,14 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
   const { self } = view.snapshot;
   const survivors = survivorsOf(view);
   const dueAfter = (windowMs: number): number => remaining(timers, "no-primary", view.config.version, windowMs);
-  const forcing = (change: ChangeOf<"force">, reason: Reason, message: string, dueInMs: number): Offer =>
+  const offerForce = (change: ChangeOf<"force">, reason: Reason, message: string, dueInMs: number): Offer =>
     offerOf(propose(forceStep(view, change), reason, message, [self], dueInMs));
   const noPrimary = (why: string): Offer => waitFor({ reason: "no-primary", message: `There is no primary. ${why}` });
 
   const { claims } = view.snapshot;
   if (claims.kind === "unknown")
     return noPrimary(`Nothing is forced while the volume claims cannot be read (${claims.detail}).`);
-  // A force would bring these volumes to life as a second set, and the live one might be fenced for it.
+  // A forced reconfiguration would revive these volumes as a second set, and the set that is in use might then be fenced.
   const live = otherSets(view).find(
     ({ config, holders }) => config.name === view.config.name && holders.some(({ mongod }) => seesPrimary(mongod)),
   );
@@ -162,12 +169,13 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
       reason: "two-sets",
       message: `The volume of ${self} holds a set without a primary, and another set among the pods has one, so nothing is forced. ${describeBoth(live, view)}`,
     });
-  const moved = rules.recovery === "manual" ? undefined : addressChange(view, survivors);
-  if (moved && moved.by !== self) return noPrimary(`The addresses changed, and ${moved.by} will rewrite them.`);
+  const addressChange = rules.recovery === "manual" ? undefined : planAddressChange(view, survivors);
+  if (addressChange && addressChange.forcedBy !== self)
+    return noPrimary(`The addresses changed, and ${addressChange.forcedBy} will rewrite them.`);
   const why = "too few find themselves in the configuration to elect";
-  if (moved)
-    return forcing(
-      moved.change,
+  if (addressChange)
+    return offerForce(
+      addressChange.change,
       "forced-addresses",
       `Force the same voters at their new addresses: ${why}.`,
       forceDueIn(view, survivors, timers, rules),
@@ -179,10 +187,10 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
     const dropped = recovery.dropped.map(({ entry }) => entry.host).join(", ") || "nobody";
     const message = `Force a configuration that drops ${dropped}, as MONGO_SIDECAR_RECOVERY=available allows. Acknowledged writes may be lost.`;
     if (rules.recovery === "available")
-      return forcing(recovery.change, "forced-recovery", message, dueAfter(rules.deadMs));
+      return offerForce(recovery.change, "forced-recovery", message, dueAfter(rules.deadMs));
     if (recovery.separate && isEveryVolumeSeen(view)) {
-      const restoring = `Start a set from these volumes at the pods' own addresses, as MONGO_SIDECAR_RECOVERY=restore allows. That drops ${dropped}.`;
-      return forcing(recovery.change, "forced-restore", restoring, dueAfter(rules.unhealthyMs));
+      const restoreMessage = `Start a set from these volumes at the pods' own addresses, as MONGO_SIDECAR_RECOVERY=restore allows. That drops ${dropped}.`;
+      return offerForce(recovery.change, "forced-restore", restoreMessage, dueAfter(rules.unhealthyMs));
     }
   }
   return dueAfter(rules.unhealthyMs) === 0

@@ -1,3 +1,4 @@
+// The election that follows a handover: from `replSetStepDown` on the old primary until the new primary takes writes.
 import { describe, expect } from "vitest";
 import { FIVE, given, SILENT, later, table, THREE } from "../../support/given.js";
 
@@ -9,77 +10,82 @@ const catchingUp = (winner = {}) =>
     .mongod(0, { position: at(7) })
     .state(1, "primary")
     .mongod(1, { term: 2, writable: false, position: at(7), ...winner });
-const isOver = (set) => expect(set.plan.state.election).toBeUndefined();
+const expectNoElection = (set) => expect(set.plan.state.election).toBeUndefined();
 
 describe("after a step-down", () =>
   table({
-    "the successor is asked to stand after 0.3 s, and again every 0.3 s": () => {
+    "after a step-down, the successor is asked to stand after 0.3 s, and again every 0.3 s": () => {
       const set = steppedDown();
       for (let round = 0; round < 3; round++)
         later(later(set, 299).expect("wait", "handover"), 1).expect("step-up 1", "handover", { result: "refused" });
     },
-    "as long as it is a secondary in the latest term": () =>
+    "the successor gets replSetStepUp only if it is still a secondary in the latest term": () =>
       expect(later(steppedDown(), 300).plan.proposal.step).toEqual({
         target: "mongo-1",
         precondition: { kind: "state", state: "secondary", setId: "ours", term: 1 },
         change: { kind: "step-up", cause: { kind: "handover", former: "mongo-0" } },
       }),
-    "but not while it does not answer": () => later(steppedDown().mongod(1, SILENT), 300).expect("wait", "handover"),
-    "nor while only an empty voter would back it": () =>
+    "a successor that does not answer is not asked to stand": () =>
+      later(steppedDown().mongod(1, SILENT), 300).expect("wait", "handover"),
+    "a successor is not asked to stand while its majority would depend on an empty voter": () =>
       later(
         steppedDown()
           .mongod(0, { position: at(7) })
           .mongod(2, { initialSync: true }),
         300,
       ).expect("wait", "handover"),
-    "after ten seconds MongoDB is left to itself": () =>
-      isOver(later(later(steppedDown(), 9999).expect("step-up 1"), 1)),
-    "a pause ends it at once": () =>
+    "ten seconds after a step-down, the sidecar leaves the election to MongoDB": () =>
+      expectNoElection(later(later(steppedDown(), 9999).expect("step-up 1"), 1)),
+    "pausing the set ends a handover's election at once": () =>
       later(steppedDown().replicas(3, { "mongo-k8s-sidecar/paused": "true" }), 300).expect("wait", "paused"),
-    "a step-down that was not applied begins nothing": () =>
-      isOver(
+    "a step-down that was refused begins no election": () =>
+      expectNoElection(
         given(THREE)
           .pod(0, "terminating")
           .expect("handover 1", "handover", { result: "refused" })
           .state(0, "secondary"),
       ),
-    "nor does any other step": () => isOver(given("0:primary 1:fresh").expect("add 1").state(0, "secondary")),
-    "an election without a winner is tried again": () =>
+    "adding a member begins no election": () =>
+      expectNoElection(given("0:primary 1:fresh").expect("add 1").state(0, "secondary")),
+    "after a new term without a winner, the successor is asked to stand again 0.3 s later": () =>
       later(later(later(steppedDown(), 300).mongod(2, { term: 2 }).expect("wait"), 299).expect("wait"), 1).expect(
         "step-up 1",
       ),
-    "later, if a member that cannot be asked may have won": () =>
+    "after a new term that an unreachable voter may have won, the successor is asked again only 2.5 s later": () =>
       later(
         later(steppedDown().mongod(1, { term: 2 }).mongod(2, SILENT).expect("wait"), 2499).expect("wait"),
         1,
       ).expect("step-up 1"),
-    "which one that is down cannot have": () =>
+    "a voter that is down cannot have won a new term, so the successor is asked again after 0.3 s": () =>
       later(steppedDown(FIVE).state(4, "down").mongod(1, { term: 2 }).expect("wait"), 300).expect("step-up 1"),
-    "it ends when such a winner shows": () =>
-      isOver(
+    "a handover's election ends when peers show an unreachable member as the primary of a new term": () =>
+      expectNoElection(
         later(steppedDown().with({ term: 2 }).state(2, "primary").mongod(2, SILENT).expect("wait", "handover"), 2500),
       ),
-    "a primary that a peer shows in the old term is no winner": () =>
+    "a member that peers show as primary in the old term has not won the handover's election": () =>
       later(steppedDown().state(2, "primary").mongod(2, SILENT), 300).expect("step-up 1"),
-    "the old primary's pod stays until the winner takes writes": () => {
+    "the old primary's pod is kept from stopping until the new primary takes writes": () => {
       expect(catchingUp({ position: at(6) }).expect("wait").staysBecause).toBe("an election is under way");
       expect(catchingUp({ writable: true }).expect("follow 1").expect("wait").staysBecause).toBeUndefined();
     },
-    "it ends when the winner takes writes and the others follow, and counts as no failover": () => {
+    "a handover ends when the new primary takes writes and the voters sync from it, and counts as no failover": () => {
       const { election, failedOverAt } = catchingUp({ writable: true }).expect("follow 1").plan.state;
       expect([election, failedOverAt]).toEqual([undefined, undefined]);
     },
-    "a winner with every write ends its catch-up phase, once": () => {
+    "after a handover, a new primary that has every write is told once to end its catch-up phase": () => {
       const set = catchingUp();
       expect(set.plan.proposal.step.precondition).toEqual({ kind: "state", state: "primary", setId: "ours", term: 2 });
-      isOver(set.expect("end-catch-up 1").expect("wait", "handover").mongod(1, { term: 2 }).expect("follow 1"));
+      expectNoElection(
+        set.expect("end-catch-up 1").expect("wait", "handover").mongod(1, { term: 2 }).expect("follow 1"),
+      );
     },
-    "not while any member that answers is ahead of it": () =>
+    "after a handover, the new primary's catch-up phase goes on while another member has a newer write": () =>
       catchingUp()
         .mongod(2, { position: at(8) })
         .expect("wait"),
-    "not one that lacks the last write, follows another primary, or does not say how far it is": () =>
-      [{ position: at(6) }, { term: 3 }, { position: undefined }].forEach((winner) =>
-        catchingUp(winner).expect("wait", "handover"),
-      ),
+    "after a handover, catch-up goes on if the new primary lacks the last write, skipped a term, or shows no position":
+      () =>
+        [{ position: at(6) }, { term: 3 }, { position: undefined }].forEach((winner) =>
+          catchingUp(winner).expect("wait", "handover"),
+        ),
   }));

@@ -1,4 +1,4 @@
-// An election when there is no primary, and none to wait for.
+// The election that the sidecar calls in a set that has no primary, and no former primary worth waiting for.
 import { describe, expect } from "vitest";
 import {
   endOf,
@@ -18,12 +18,12 @@ import {
 
 const REFUSED = { result: "refused", reason: "step-refused", detail: "" };
 const ONE_DOWN = "0:secondary 1:secondary 2:down";
-const soon = (set) => later(set.expect("wait"), 500);
+const afterHalfSecond = (set) => later(set.expect("wait"), 500);
 const nobodyStands = (set) => set.after("14s").expect("wait");
-const locked = (facts) => ({ kind: "unauthorized", setName: "rs0", serving: true, seesPrimary: false, ...facts });
-/** Pod 1 has seen pod 0 as primary in term 1. */
+const refusesLogin = (facts) => ({ kind: "unauthorized", setName: "rs0", serving: true, seesPrimary: false, ...facts });
+/** The sidecar of mongo-1 has seen mongo-0 as the primary of term 1. Now mongo-0 is a secondary, and mongo-2 is down. */
 const steppedDown = () => given(THREE).from(1).expect("wait").state(0, "secondary").state(2, "down");
-/** Pods 0 and 1 are members again, at the new IPs that pod 0 has forced. */
+/** mongo-0 and mongo-1 are members again, at the new IPs that the sidecar of mongo-0 has forced. mongo-2 is down. */
 function forced(outcome?) {
   const set = givenByIp(THREE).state(2, "down");
   for (const ordinal of [0, 1]) movedTo(set, ordinal);
@@ -34,121 +34,130 @@ function forced(outcome?) {
 
 describe("when every voter answers, and none is primary", () =>
   table({
-    "one stands after half a second": () =>
+    "when every voter answers and none is primary, a member is asked to stand after half a second": () =>
       later(later(given(HEADLESS).expect("wait"), 499).expect("wait"), 1).expect("step-up 0", "failover"),
-    "the one with the newest write, in the latest term": () =>
-      expect(soon(given(HEADLESS).mongod(1, { term: 4 }).mongod(2, wrote(3))).plan.proposal.step).toEqual({
+    "without a primary, the member with the newest write is asked to stand, in the latest term": () =>
+      expect(afterHalfSecond(given(HEADLESS).mongod(1, { term: 4 }).mongod(2, wrote(3))).plan.proposal.step).toEqual({
         target: "mongo-2",
         precondition: { kind: "state", state: "secondary", setId: "ours", term: 4 },
         change: { kind: "step-up", cause: { kind: "no-primary", mustHold: wrote(3).position } },
       }),
-    "of the highest priority among those": () => {
-      soon(given(`${HEADLESS},priority=2`)).expect("step-up 2");
-      soon(given(`${HEADLESS},priority=2`).mongod(1, wrote(1))).expect("step-up 1");
+    "without a primary, priority decides only among the members that have the newest write": () => {
+      afterHalfSecond(given(`${HEADLESS},priority=2`)).expect("step-up 2");
+      afterHalfSecond(given(`${HEADLESS},priority=2`).mongod(1, wrote(1))).expect("step-up 1");
     },
-    "nobody, while only a member that cannot stand has that write": () =>
+    "without a primary, no election is called while only a member that cannot stand has the newest write": () =>
       [
         given(`${HEADLESS},hidden`).mongod(2, wrote(1)),
         given(`${HEADLESS},priority=0`).mongod(2, wrote(1)),
         given(HEADLESS).pod(2, "terminating").mongod(2, wrote(1)),
       ].forEach(nobodyStands),
-    "a voter that has been seen empty backs no one, even once it has synced": () => {
+    "without a primary, a voter that was seen empty is still waited for after it has synced": () => {
       const set = given(HEADLESS).mongod(2, { initialSync: true }).expect("wait");
       nobodyStands(set.mongod(2, {}));
     },
-    "nor does a last primary that came back empty show what it had": () => {
+    "a last primary that came back empty does not prove which writes the set had, so no election is called": () => {
       const set = steppedDown().mongod(0, { initialSync: true, position: undefined }).expect("wait");
       nobodyStands(set.mongod(0, {}));
     },
-    "a new configuration begins the wait again, and each new term doubles it, up to 10 s": () => {
+    "a new configuration restarts the wait before an election, and each new term doubles that wait, up to 10 s": () => {
       for (const [change, ms] of [
         [{ version: 2 }, 500],
         [{ term: 2 }, 1000],
         [{ term: 3 }, 2000],
         [{ term: 9 }, 10_000],
       ])
-        later(later(soon(given(HEADLESS)).with(change).expect("wait"), ms - 1).expect("wait"), 1).expect("step-up 0");
+        later(later(afterHalfSecond(given(HEADLESS)).with(change).expect("wait"), ms - 1).expect("wait"), 1).expect(
+          "step-up 0",
+        );
     },
-    "so does a primary in between": () =>
-      soon(soon(given(HEADLESS)).state(2, "primary").expect("wait").state(2, "secondary")).expect("step-up 0"),
-    "after a refusal the next one is asked": () =>
-      soon(given(HEADLESS)).expect("step-up 0", "failover", REFUSED).expect("step-up 1"),
-    "and when all have refused, the status says that there is no primary": () =>
-      soon(given(HEADLESS).mongod(0, wrote(1)))
+    "a primary that is seen in between restarts the wait before an election": () =>
+      afterHalfSecond(afterHalfSecond(given(HEADLESS)).state(2, "primary").expect("wait").state(2, "secondary")).expect(
+        "step-up 0",
+      ),
+    "without a primary, the next candidate is asked to stand when the first refuses": () =>
+      afterHalfSecond(given(HEADLESS)).expect("step-up 0", "failover", REFUSED).expect("step-up 1"),
+    "when every candidate has refused to stand, the status says that there is no primary": () =>
+      afterHalfSecond(given(HEADLESS).mongod(0, wrote(1)))
         .expect("step-up 0", "failover", REFUSED)
         .expect("wait", "no-primary"),
-    "the winner is seen through until the others follow it": () => {
-      const set = soon(given(HEADLESS)).expect("step-up 0");
+    "after an election in a set without a primary, the other voters are told to sync from the winner": () => {
+      const set = afterHalfSecond(given(HEADLESS)).expect("step-up 0");
       set.with({ term: 2 }).state(0, "primary").expect("follow 0").expect("wait", "steady");
     },
-    "a voter that refuses the login may be the primary, unless it does not serve": () => {
-      nobodyStands(given(HEADLESS).mongod(2, locked(wrote(0))));
-      soon(given(HEADLESS).mongod(2, locked({ ...wrote(0), serving: false }))).expect("step-up 0");
+    "a serving voter that refuses the login may be the primary, so no election is called beside it": () => {
+      nobodyStands(given(HEADLESS).mongod(2, refusesLogin(wrote(0))));
+      afterHalfSecond(given(HEADLESS).mongod(2, refusesLogin({ ...wrote(0), serving: false }))).expect("step-up 0");
     },
-    "or is an arbiter": () =>
-      soon(given("0:secondary 1:secondary 2:arbiter").mongod(2, locked({ arbiter: true }))).expect("step-up 0"),
-    "nothing is called when it is turned off, or paused": () => {
-      soon(given(HEADLESS, SLOW_FAILOVER)).expect("wait", "no-primary");
-      soon(given(HEADLESS)).replicas(3, PAUSED).expect("wait", "paused");
+    "an arbiter that refuses the login cannot be the primary, so an election is called beside it": () =>
+      afterHalfSecond(given("0:secondary 1:secondary 2:arbiter").mongod(2, refusesLogin({ arbiter: true }))).expect(
+        "step-up 0",
+      ),
+    "a set without a primary gets no early election while fast failover is off or the set is paused": () => {
+      afterHalfSecond(given(HEADLESS, SLOW_FAILOVER)).expect("wait", "no-primary");
+      afterHalfSecond(given(HEADLESS)).replicas(3, PAUSED).expect("wait", "paused");
     },
   }));
 
 describe("a voter that shows no write", () =>
   table({
-    "is waited for": () => {
+    "without a primary, no election is called while a voter shows no write of this set": () => {
       const theirs = { config: { ...given(THREE).config, setId: "theirs" } };
       for (const mongod of [SILENT, REFUSES, { position: "empty" }, theirs])
         nobodyStands(given(HEADLESS).mongod(2, mongod));
     },
-    "also while its pod is gone, since it comes back under its name": () =>
+    "a voter whose pod is gone is waited for before an election, since it comes back under its DNS name": () =>
       nobodyStands(given(ONE_DOWN).pod(2, "absent")),
-    "but not an arbiter, or a member without a vote": () => {
-      soon(given(ONE_DOWN).edit(2, { arbiter: true, priority: 0 })).expect("step-up 0");
-      soon(given(`${HEADLESS} 3:down,spare`)).expect("step-up 0");
+    "an arbiter or a member without a vote is not waited for before an election": () => {
+      afterHalfSecond(given(ONE_DOWN).edit(2, { arbiter: true, priority: 0 })).expect("step-up 0");
+      afterHalfSecond(given(`${HEADLESS} 3:down,spare`)).expect("step-up 0");
     },
-    "nor one whose IP is lost": () => {
+    "a voter named by an IP that its pod has lost is not waited for before an election": () => {
       for (const change of ["absent", "terminating", { ip: "10.0.1.2" }])
-        soon(givenByIp(ONE_DOWN).pod(2, change)).expect("step-up 0");
+        afterHalfSecond(givenByIp(ONE_DOWN).pod(2, change)).expect("step-up 0");
       nobodyStands(givenByIp(ONE_DOWN));
     },
-    "unless a peer still shows that one as primary, and its port does not refuse": () => {
+    "a voter that is losing its IP is waited for while peers show it as primary, unless its port refuses": () => {
       const lost = (mongod) => givenByIp(THREE).from(1).with({ scope: "all" }).pod(0, "terminating").mongod(0, mongod);
       nobodyStands(lost(SILENT));
-      soon(lost(REFUSES)).expect("step-up 1");
+      afterHalfSecond(lost(REFUSES)).expect("step-up 1");
     },
-    "nor when the last primary answers with a write of its term": () =>
-      expect(soon(steppedDown()).plan.proposal.step.change.cause).toMatchObject({
+    "a voter that is down is not waited for when the last primary answers with a write of its own term": () =>
+      expect(afterHalfSecond(steppedDown()).plan.proposal.step.change.cause).toMatchObject({
         kind: "no-primary",
         former: "mongo-0",
       }),
-    "which says nothing if it has lost that term's writes, or another has written since": () => {
+    "a voter that is down is waited for if the last primary lost its term's writes, or a later term has writes": () => {
       nobodyStands(steppedDown().mongod(0, wrote(0, 0)));
       nobodyStands(steppedDown().mongod(1, wrote(0, 2)));
     },
-    "nor right after this sidecar's own force": () =>
-      expect(soon(forced()).plan.proposal.step.change.cause).toMatchObject({ kind: "no-primary", forced: true }),
-    "which says nothing if it was not applied, or a primary has taken it over since": () => {
+    "a voter that is down is not waited for right after this sidecar has forced the configuration": () =>
+      expect(afterHalfSecond(forced()).plan.proposal.step.change.cause).toMatchObject({
+        kind: "no-primary",
+        forced: true,
+      }),
+    "a voter that is down is waited for if the force was refused, or a primary has been elected since": () => {
       nobodyStands(forced(REFUSED));
       nobodyStands(forced().with({ configTerm: 2 }));
     },
   }));
 
 describe("when the last primary was seen to end", () => {
-  const knowing = (set, name, write) =>
+  const withFormerPrimary = (set, name, write) =>
     set.with({
       extras: { formerPrimary: endOf(name, write === undefined ? undefined : wrote(write)) },
     });
   table({
-    "nobody stands while it is away with a later write": () =>
-      nobodyStands(knowing(forced(), "mongo-2", 1).expect("wait")),
-    "one does if it had none, if that is unknown, or if it answers or is no member": () => {
+    "no election is called while the last primary is away and is known to have had a later write": () =>
+      nobodyStands(withFormerPrimary(forced(), "mongo-2", 1).expect("wait")),
+    "the last primary holds up no election if it had no later write that is known, answers, or is no member": () => {
       for (const [name, write] of [
         ["mongo-2", 0],
         ["mongo-2", undefined],
         ["mongo-1", 1],
         ["mongo-7", 1],
       ])
-        soon(knowing(forced(), name, write)).expect("step-up 0");
+        afterHalfSecond(withFormerPrimary(forced(), name, write)).expect("step-up 0");
     },
   });
 });

@@ -1,4 +1,4 @@
-// What a recovery reads, where it may run, and whom it keeps.
+// What `recover` reads, in which pod it may run, and which members it keeps.
 import { describe, expect } from "vitest";
 import { EMPTY_SNAPSHOT } from "../../../src/core/snapshot.js";
 import {
@@ -13,41 +13,41 @@ import { given, givenByIp, SILENT, table, THREE } from "../../support/given.js";
 const ALONE = "0:secondary 1:down 2:down";
 const at = (seconds) => ({ position: { term: 1, seconds, increment: 0 } });
 const recover = ({ snapshot }) => planRecover(snapshot.view);
-const ELECTS = "A majority of the voters is up, and can elect a primary without force.";
+const NEEDS_NO_FORCE = "A majority of the voters is up, and can elect a primary without force.";
 
 describe("a recovery is refused", () => {
   const behind = (others) =>
     recover(given(`0:secondary ${others} 2:down 3:down`).mongod(0, at(95)).mongod(1, SILENT)).refusal;
   table({
-    "while the claims cannot be read": () =>
+    "recover is refused while the volume claims cannot be read": () =>
       expect(recover(given(ALONE).claims({ kind: "unknown", detail: "timeout" })).refusal).toBe(
         "The volume claims cannot be read (timeout).",
       ),
-    "on an empty disk, although another pod survives": () =>
+    "recover is refused on an empty volume, even though another pod has the data": () =>
       expect(recover(given("0:secondary 1:secondary 2:down").mongod(0, { position: "empty" })).refusal).toMatch(
         /^mongo-0 holds none/,
       ),
-    "behind a pod, where it can be run instead": () =>
+    "recover is refused when another pod has newer data, and says to run it in that pod": () =>
       expect(behind("1:secondary x:secondary,lag")).toBe("mongo-1 has newer data than mongo-0. Run recover there."),
-    "behind a foreign member, where it cannot": () =>
+    "recover is refused when a member outside the cluster has newer data, and says to wait for that data": () =>
       expect(behind("1:secondary,lag x:secondary")).toBe(
-        "dr.backup.example.com:27017 has newer data than mongo-0. Try again once MongoDB has copied that here.",
+        "dr.backup.example.com:27017 has newer data than mongo-0. Try again once MongoDB has copied that data here.",
       ),
-    "while a survivor's new address does not resolve": () =>
+    "recover is refused while a survivor's new address does not resolve": () =>
       expect(recover(givenByIp(ALONE).pod(0, { ip: "10.0.1.0" }).with({ resolves: false })).refusal).toMatch(
         /^The new address of mongo-0 does not resolve yet/,
       ),
-    "when an arbiter, which has no position, completes the majority": () => {
+    "recover is refused when an arbiter, which has no oplog position, completes a majority": () => {
       const statuses = [
         { id: 0, state: "secondary", self: true },
         { id: 1, state: "arbiter" },
       ];
       const set = given("0:secondary 1:arbiter 2:down").mongod(0, { statuses }).mongod(1, { position: "empty" });
-      expect(recover(set).refusal).toBe(ELECTS);
+      expect(recover(set).refusal).toBe(NEEDS_NO_FORCE);
     },
-    "when the majority holds the very configuration that an earlier recovery forced": () => {
+    "recover is refused when a majority holds the configuration that an earlier recovery forced": () => {
       const set = given("0:secondary 1:secondary 2:down").claims({ 2: { mark: { setId: "ours", before: 1000 } } });
-      expect(recover(set.with({ version: 1000 })).refusal).toBe(ELECTS);
+      expect(recover(set.with({ version: 1000 })).refusal).toBe(NEEDS_NO_FORCE);
     },
   });
 });
@@ -55,26 +55,26 @@ describe("a recovery is refused", () => {
 describe("a recovery", () => {
   const hidden = (...ordinals) => ordinals.map((ordinal) => `${ordinal}:secondary,hidden`).join(" ");
   table({
-    "goes ahead when the only member that may stand is behind a voter that it needs": () =>
+    "recover goes ahead when the only electable member lags behind a voter whose vote it needs": () =>
       expect(recover(given("0:secondary,hidden 1:secondary 2:down").mongod(0, at(101))).change.members).toMatchObject([
         { id: 0, priority: 1 },
         { id: 1 },
       ]),
-    "belongs on a member rather than on a former one with the same data": () =>
+    "recover is to be run on a member rather than on a former member with the same data": () =>
       expect(newestSurvivor(survivorsOf(given("0:outside 1:secondary 2:down 3:down").snapshot.view))).toBe("mongo-1"),
-    "drops an arbiter that would weaken the default write concern": () =>
+    "recover drops an arbiter that would weaken the default write concern": () =>
       expect(recover(given("0:secondary 1:arbiter 2:down 3:down 4:down")).change.members).toMatchObject([{ id: 0 }]),
-    "lets its own member stand as the seventh voter": () =>
+    "recover makes the local member electable when it is the seventh voter": () =>
       expect(recover(given(`${hidden(0, 1, 2, 3, 4, 5, 6)} 7:secondary,novote`)).change.members[0]).toMatchObject({
         votes: 1,
         priority: 1,
         hidden: false,
       }),
-    "records neither its own pod nor a foreign member as given up": () =>
+    "recover records neither the local pod nor a member outside the cluster as given up": () =>
       expect(
         recover(given(`${ALONE} x:down`).edit(0, { tags: { sidecarGivenUp: "mongo-0" } })).change.members[0].tags,
       ).toEqual({ sidecarGivenUp: "mongo-1,mongo-2" }),
-    "rests on the configuration that the local mongod holds, and not on a peer's newer one": () => {
+    "a force's precondition is the local mongod's configuration, and not a peer's newer configuration": () => {
       const set = given("0:secondary 1:secondary 2:down");
       const { view } = set.mongod(1, { config: { ...set.config, version: 2 } }).snapshot;
       expect(forceStep(view, { kind: "force" }).precondition).toMatchObject({
@@ -86,32 +86,32 @@ describe("a recovery", () => {
 });
 
 describe("before a recovery", () => {
-  function wanted(set) {
+  function factsAskedFor(set) {
     const { view } = set.claims({}).snapshot;
     const { claimsAsked, oldAddresses } = EMPTY_SNAPSHOT;
     return askForRecovery({ ...view, snapshot: { ...view.snapshot, claimsAsked, oldAddresses } });
   }
   const lost = (set) => [0, 1, 2].reduce((each, ordinal) => each.state(ordinal, "outside"), set);
   table({
-    "the claims of pods that no longer exist are read too": () =>
+    "before a recovery, the claims of pods that no longer exist are read too": () =>
       expect(given(ALONE).claims({}).snapshot.claimsAsked).toContain("data-mongo-7"),
-    "a mongod that has lost its address looks at the IPs that pods have left": () =>
+    "before a recovery, the members' old IPs are probed if the local mongod is not in its own configuration": () =>
       expect(
-        wanted(
+        factsAskedFor(
           lost(givenByIp(`${THREE} x:down`))
             .pod(0, { ip: "10.0.1.0" })
             .pod(2, "absent"),
         ).oldAddresses,
       ).toEqual(["10.0.0.0:27017", "10.0.0.2:27017"]),
-    "one that finds itself in the set does not": () =>
-      expect(wanted(givenByIp(ALONE).pod(1, { ip: "10.0.1.1" }).pod(2, "absent")).oldAddresses).toBeUndefined(),
-    "unless another member's volume has come under a new name": () => {
+    "before a recovery, no old address is probed if the local mongod finds itself in its configuration": () =>
+      expect(factsAskedFor(givenByIp(ALONE).pod(1, { ip: "10.0.1.1" }).pod(2, "absent")).oldAddresses).toBeUndefined(),
+    "before a recovery, a member's old name is probed if that member's volume is now under a new name": () => {
       const host = "mongo-1.old.db.svc.cluster.local:27017";
       const set = given(ALONE).edit(1, { host });
       const stamp = { volumeId: "b", setId: "ours", memberId: 1, host, claims: [], generation: 0 };
-      expect(wanted(set.mongod(1, { kind: "outside", config: set.config, ...at(100), stamp })).oldAddresses).toEqual([
-        host,
-      ]);
+      expect(
+        factsAskedFor(set.mongod(1, { kind: "outside", config: set.config, ...at(100), stamp })).oldAddresses,
+      ).toEqual([host]);
     },
   });
 });

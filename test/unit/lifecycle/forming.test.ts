@@ -1,3 +1,4 @@
+// Which pod initiates a new replica set, and what must be shown first.
 import { describe, expect } from "vitest";
 import { firstPod } from "../../../src/lifecycle/forming.js";
 import { FRESH, fullName, given, SILENT, table, THREE } from "../../support/given.js";
@@ -8,46 +9,50 @@ const loading = { kind: "loading", config: given(THREE).config };
 
 describe("bootstrap", () =>
   table({
-    "the first pod initiates one member, under its mongod's set name": () =>
+    "the first pod initiates a set of one member, under its mongod's --replSet name": () =>
       expect(given(NEW).plan.proposal.step.change).toMatchObject({
         kind: "initiate",
         setName: "rs0",
         member: { host: fullName(0), votes: 1 },
       }),
-    "no other pod does": () => given(NEW).from(1).after("600s").expect("wait", "awaiting-admission"),
-    "nobody stands in for it": () => given(NEW).from(1).pod(0, "absent").listOnly().after("600s").expect("wait"),
-    "it must be eligible": () => given(NEW).pod(0, "not-ready").expect("wait", "awaiting-pods"),
-    "the first StatefulSet is the first by name": () =>
+    "no pod other than the first pod initiates a set": () =>
+      given(NEW).from(1).after("600s").expect("wait", "awaiting-admission"),
+    "no other pod initiates a set in place of a missing first pod": () =>
+      given(NEW).from(1).pod(0, "absent").listOnly().after("600s").expect("wait"),
+    "the first pod initiates a set only when it is eligible": () =>
+      given(NEW).pod(0, "not-ready").expect("wait", "awaiting-pods"),
+    "of several StatefulSets, only the first by name initiates a set": () =>
       given("0:fresh")
         .with({ sets: [statefulSetManifest("mongo", 1), statefulSetManifest("alpha", 1)] })
         .expect("wait", "awaiting-admission"),
-    "not while a peer is down": () => given(NEW).mongod(2, SILENT).after("600s").expect("wait", "awaiting-pods"),
-    "not while its peers are not yet created": () =>
+    "no set is initiated while another pod's mongod does not answer": () =>
+      given(NEW).mongod(2, SILENT).after("600s").expect("wait", "awaiting-pods"),
+    "no set is initiated while the other pods have not been created": () =>
       given(NEW).pod(1, "absent").pod(2, "absent").after("600s").expect("wait", "awaiting-pods"),
-    "not while a peer answers 94 but holds a configuration": () =>
+    "no set is initiated while another mongod answers NotYetInitialized but has a stored configuration": () =>
       given(NEW).mongod(2, loading).after("600s").expect("wait", "awaiting-admission"),
-    "Unauthorized is never fresh": () =>
+    "a mongod that refuses the login never counts as fresh": () =>
       given(NEW).mongod(2, { kind: "unauthorized", cause: "login", serving: false }).after("600s").expect("wait"),
-    "a locked peer that is in a set blocks it, even for an eager pod that does not wait for it": () =>
+    "a member of a set that refuses the login prevents a new set, even with BOOTSTRAP=eager": () =>
       given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" })
         .mongod(2, { kind: "unauthorized", setName: "rs0" })
         .after("600s")
         .expect("wait", "awaiting-admission"),
-    "a terminating pod is not counted as fresh": () =>
+    "a terminating pod does not count as fresh when a set is to be initiated": () =>
       given(NEW).pod(2, "terminating").after("600s").expect("wait", "awaiting-pods"),
-    "a fresh minority is not enough": () =>
+    "no set is initiated while only a minority of the pods is fresh": () =>
       given(NEW).pod(1, "pending").pod(2, "pending").after("600s").expect("wait", "awaiting-pods"),
-    "eager waits for a running pod that is not fresh": () =>
+    "BOOTSTRAP=eager still waits for a running pod that is not shown to be fresh": () =>
       given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" }).mongod(1, SILENT).after("600s").expect("wait", "awaiting-pods"),
-    "its own name must resolve, and its options be right": () =>
+    "the first pod initiates a set only if its own name resolves and its member options are valid": () =>
       [given(NEW).with({ resolves: false }), given(NEW).option(0, { priority: "x" })].forEach((set) =>
         set.expect("wait", "awaiting-pods"),
       ),
-    "it must be able to read the set's name": () =>
+    "the first pod initiates a set only if its login may read the set's name": () =>
       given(NEW)
         .mongod(0, { ...FRESH, setName: undefined })
         .expect("wait", "role-insufficient"),
-    "a StatefulSet at zero, or of members that cannot be primary, is not the first": () => {
+    "a StatefulSet at zero replicas, or whose members cannot be primary, does not initiate the set": () => {
       const hidden = statefulSetManifest("alpha", 1);
       hidden.spec.template.metadata = { annotations: { "mongo-k8s-sidecar/hidden": "true" } };
       expect(
@@ -59,58 +64,59 @@ describe("bootstrap", () =>
         ),
       ).toEqual(["mongo-0", "mongo-0"]);
     },
-    "without a StatefulSet it is the oldest pod that may be primary": () => {
+    "without a StatefulSet, the oldest pod that may be primary initiates the set": () => {
       const set = given(`${NEW} 3:fresh`).with({ sets: [] }).option(0, { hidden: "true" });
       [0, 1, 2, 3].forEach((ordinal) => set.pod(ordinal, { owner: "ReplicaSet" }));
       const { cluster } = set.snapshot;
       cluster.pods[1].createdAt = 5;
       expect(firstPod(cluster)).toBe("mongo-2");
     },
-    "the hint about ordinals is for an absent first pod and a list-only Role alone": () =>
+    "the hint about higher ordinals is given only if the first pod is missing and StatefulSets cannot be read": () =>
       expect(
         [given(NEW).listOnly().pod(0, "absent"), given(NEW).listOnly(), given(NEW).pod(0, "absent")].map((set) =>
           /ordinals start higher/.test(set.from(1).plan.message),
         ),
       ).toEqual([true, false, false]),
-    "a claim whose pod has started is waited for, and is no problem yet": () =>
+    "an unseen claim whose pod has started is waited for, and is not reported as unseen-volumes": () =>
       given(NEW)
         .mongod(1, SILENT)
         .claims({ 1: {} })
         .expect("wait", "awaiting-pods")
         .claims({ 1: {}, 7: {} })
         .expect("wait", "unseen-volumes"),
-    "the log names the proof": () =>
+    "the log line for replSetInitiate says whether the volume claims were checked": () =>
       expect(
         [given(NEW).claims({ 0: {} }), given(NEW), given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" })].map(
           (set) => set.plan.message.split("configuration.")[1],
         ),
       ).toEqual([expect.stringContaining("Every volume claim"), "", expect.stringContaining("could not be checked")]),
-    "a fresh majority initiates after a minute, if the rest never started": () =>
+    "a fresh majority initiates a set after a minute, if the other pods have never started": () =>
       given(NEW).pod(2, "pending").after("60s").expect("initiate 0"),
-    "also when the pod that never started has a new claim, or one that was never bound": () =>
+    "a fresh majority initiates a set when a pod that never started has a new or unbound claim": () =>
       [{ createdAt: -1000, provisioned: true }, { bound: false }].forEach((claim) =>
         given(NEW).pod(2, "pending").claims({ 0: {}, 1: {}, 2: claim }).after("60s").expect("initiate 0"),
       ),
-    "but not when its claim is older than it, binds a volume that was there, or is being restored": () =>
-      [
-        {},
-        { createdAt: 0 },
-        { createdAt: 0, provisioned: true, restored: true },
-        { bound: false, restored: true },
-      ].forEach((claim) =>
-        given(NEW).pod(2, "pending").claims({ 2: claim }).after("600s").expect("wait", "unseen-volumes"),
-      ),
-    "a pod does not account for the claim of another StatefulSet with a like name": () =>
+    "no set is initiated if a pending pod's claim is older than the pod, binds an existing volume, or is restored":
+      () =>
+        [
+          {},
+          { createdAt: 0 },
+          { createdAt: 0, provisioned: true, restored: true },
+          { bound: false, restored: true },
+        ].forEach((claim) =>
+          given(NEW).pod(2, "pending").claims({ 2: claim }).after("600s").expect("wait", "unseen-volumes"),
+        ),
+    "a fresh pod does not vouch for the claim of another StatefulSet with a similar name": () =>
       given(NEW)
         .claims({ 0: { name: "data-west-mongo-0" } })
         .expect("wait", "unseen-volumes"),
-    "old claims are accounted for by fresh mongods": () =>
+    "old claims do not prevent a new set when a fresh mongod runs on each": () =>
       given(NEW).claims({ 0: {}, 1: {}, 2: {} }).expect("initiate 0"),
-    "claims that cannot be read for now hold it up": () =>
+    "no set is initiated while reading the claims fails": () =>
       given(NEW).claims({ kind: "unknown", detail: "" }).after("600s").expect("wait", "api-unavailable"),
-    "claims that may not be read do not, and the log says so": () =>
+    "a set is initiated when the Role may not read claims, and the log says that volumes were not checked": () =>
       expect(given(NEW).claims({ kind: "forbidden" }).plan.proposal.message).toContain("could not be checked"),
-    "unless the pod is the only fresh one on a claim": () => {
+    "if the Role may not read claims, the only fresh pod on a claim does not initiate a set": () => {
       const alone = (env?) => given("0:fresh", env).listOnly().claims({ kind: "forbidden" });
       alone()
         .after("600s")
@@ -122,9 +128,9 @@ describe("bootstrap", () =>
       alone({ MONGO_SIDECAR_BOOTSTRAP: "eager" }).expect("initiate 0");
       given("0:fresh").listOnly().after("3s").expect("initiate 0");
     },
-    "a retired pod's configuration forbids it too": () =>
+    "no set is initiated while a retired pod holds a configuration": () =>
       given(NEW).replicas(2).mongod(2, loading).after("600s").expect("wait"),
-    "without the StatefulSet, the list must be still for 3 s": () =>
+    "if StatefulSets cannot be read, a set is initiated only after the list of pods is unchanged for 3 s": () =>
       given("0:fresh 1:fresh")
         .state(2, "fresh")
         .listOnly()
@@ -132,12 +138,13 @@ describe("bootstrap", () =>
         .pod(2, "ready")
         .after("3s")
         .expect("initiate 0"),
-    "and the log says what that cannot rule out": () =>
+    "if StatefulSets cannot be read, the log line for replSetInitiate says that volumes were not checked": () =>
       expect(given(NEW).listOnly().after("3s").plan.message).toContain("could not be checked"),
-    "eager needs only the running pods": () =>
+    "BOOTSTRAP=eager initiates a set without waiting for pods that do not exist": () =>
       given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" }).pod(1, "absent").pod(2, "absent").expect("initiate 0"),
-    never: () => given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "never" }).after("600s").expect("wait", "bootstrap-off"),
-    "CONFIG_SVR must agree with mongod": () =>
+    "with BOOTSTRAP=never, no set is initiated": () =>
+      given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "never" }).after("600s").expect("wait", "bootstrap-off"),
+    "a set is initiated only if CONFIG_SVR agrees with mongod's --configsvr": () =>
       given(NEW, { CONFIG_SVR: "true" })
         .expect("wait", "config-server-mismatch")
         .mongod(0, { ...FRESH, configServer: true })

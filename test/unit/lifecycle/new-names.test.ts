@@ -1,4 +1,4 @@
-// Every mongod is outside its configuration, which names the pods under an old service.
+// Volumes that start under names which are not in their configuration: moved sets, restored copies, and former standalones.
 import { describe, expect } from "vitest";
 import { check } from "../../../src/executor/checker.js";
 import { planRecover } from "../../../src/lifecycle/drop-voters.js";
@@ -28,51 +28,54 @@ function renamed({ state = "gone", volumes = ["a", "b", "c"], env = {}, hostOf =
 }
 const waits = (set, words) => set.after("400s").says("needs-recover", words);
 const forces = (set) => set.after("15s").expect("force 0", "forced-addresses");
-/** Under another StatefulSet's name, so that only the stamps match members to pods. */
+/** The members are named after another StatefulSet, so that only the volumes' stamps match members to pods. */
 const otherFamily = () => renamed({ hostOf: (id) => `before-${id}.old.db.svc.cluster.local:27017` });
 
-describe("by itself", () =>
+describe("forcing new names without a person", () =>
   table({
-    "the same volumes get their new names": () => {
+    "a set whose own volumes have moved to new names gets those names forced": () => {
       const { members } = renamed().after("15s").expect("force 0", "forced-addresses");
       expect(members.map(({ id, host }) => `${id} ${host}`)).toEqual(
         [0, 1, 2].map((id) => `${id} mongo-${id}.mongo.db.svc.cluster.local:27017`),
       );
     },
-    "not beside the first set": () =>
+    "new names are not forced while an old name still answers as a member": () =>
       waits(renamed({ state: "member" }), /still answers as a member.*recover.*mongo-0/),
-    "not while an old name is silent": () => waits(renamed({ state: "unknown" }), /may still be running/),
-    "not from copies of one volume": () => waits(renamed({ volumes: ["a", "a", "c"] }), /copies of one volume/),
-    "not with a volume unseen": () => waits(renamed().pod(2, "absent"), /no running pod shows the volume of mongo-2/),
-    "not from another volume than the stamp names": () =>
+    "new names are not forced while an old name is silent": () =>
+      waits(renamed({ state: "unknown" }), /may still be running/),
+    "new names are not forced when two pods hold copies of one volume": () =>
+      waits(renamed({ volumes: ["a", "a", "c"] }), /copies of one volume/),
+    "new names are not forced while a member's volume is on no running pod": () =>
+      waits(renamed().pod(2, "absent"), /no running pod shows the volume of mongo-2/),
+    "new names are not forced when the data is on another PersistentVolume than its stamp says": () =>
       waits(renamed().claims({ 1: { volume: "pv-9" } }), /written on another volume, pv-1/),
-    "not from a restored claim": () =>
+    "new names are not forced when a claim was restored from a snapshot": () =>
       waits(
         renamed().claims({ 1: { restored: true, createdAt: 200_000, volume: "pv-1" } }),
         /data-mongo-1 was restored/,
       ),
-    "from a restored claim that has been written to since, or one that is not restored or not theirs": () =>
+    "new names are forced beside a claim that was written to after its restore, is not restored, or is no pod's": () =>
       [
         { 1: { restored: true, createdAt: 99_000, volume: "pv-1" } },
         { 1: { createdAt: 200_000, volume: "pv-1" } },
         { 7: { restored: true, createdAt: 200_000 } },
       ].forEach((found) => forces(renamed().claims(found))),
-    "not while the claims cannot be read": () =>
+    "new names are not forced while the claims cannot be read": () =>
       renamed()
         .claims({ kind: "unknown" })
         .after("400s")
         .says("no-primary", /claims cannot be read/),
-    "not while a new name does not resolve": () =>
+    "new names are not forced while one of them does not resolve": () =>
       waits(renamed().with({ resolves: false }), /new name of mongo-0 does not resolve/),
-    "not with a volume that has no stamp": () =>
+    "new names are not forced when a member's volume has no stamp": () =>
       waits(renamed({ volumes: ["a", undefined, "c"] }), /volume of mongo-1 has no stamp.*recover/),
-    "not with a terminating pod, or a volume that cannot be read": () => {
+    "new names are not forced while a pod is terminating, or its oplog cannot be read": () => {
       const unread = renamed();
       unread.mongod(2, { kind: "outside", config: unread.config });
       for (const set of [renamed().pod(2, "terminating"), unread])
         waits(set, /no running pod shows the volume of mongo-2/);
     },
-    "members are matched by their stamps, whatever their names, order and options": () => {
+    "moved members are matched to pods by their stamps, whatever their names, order and options": () => {
       forces(otherFamily().edit(2, { priority: 2 }));
       forces(renamed({ hostOf: (id) => `10.9.9.${id}:27017`, state: "unknown" }));
       const swapped = otherFamily();
@@ -81,7 +84,7 @@ describe("by itself", () =>
         [0, 2, 1].map(fullName),
       );
     },
-    "without stamps nothing is matched, and recover starts from the newest volume": () => {
+    "without stamps no moved member is matched to a pod, and recover starts a set from the newest volume": () => {
       const set = renamed({ volumes: [undefined, undefined, undefined], hostOf: (id) => `before-${id}.old.db:27017` });
       waits(set, /no volume has a stamp.*recover/);
       expect(planRecover(set.snapshot.view)).toMatchObject({
@@ -90,12 +93,12 @@ describe("by itself", () =>
         change: { members: [{ host: fullName(0) }] },
       });
     },
-    "a former member's volume does not pass for the member that has its id now": () => {
+    "a former member's volume does not pass for the member that now has the same _id": () => {
       const set = otherFamily();
       Object.assign(set.mongods.get(2).stamp, { host: "before-7.old.db.svc.cluster.local:27017" });
       waits(set, /no running pod shows the volume of before-2/);
     },
-    "the checker refuses copies too": () => {
+    "the checker refuses to force new names on volumes that are copies": () => {
       const { step } = renamed().after("15s").plan.proposal;
       const copies = renamed({ state: "member" });
       expect(check(step, copies.snapshot, copies.settings.rules)).toContain("only a person starts a set from copies");
@@ -103,50 +106,57 @@ describe("by itself", () =>
   }));
 
 describe("the checker alone", () => {
-  const moving = (set, ids = [0, 1, 2]) =>
+  const withNewNames = (set, ids = [0, 1, 2]) =>
     set.members.map((member) => (ids.includes(member.id) ? { ...member, host: fullName(member.id) } : member));
-  const forcing = (set, members = moving(set)) =>
+  const verdictOnForce = (set, members = withNewNames(set)) =>
     verdictOn(set, { kind: "force", version: 1, members, outranks: true });
   const [UNPROVED, COPIES, TOLD] = ["keeps the voters", "from copies", "not told"].map((words) =>
     expect.stringContaining(words),
   );
   /** Beside a primary, mongo-2's pod has come back under a new service. */
-  const renaming = (host, { state = "down", knows = ["other:27017", host], mongod } = {}) => {
+  const verdictOnRename = (host, { state = "down", knows = ["other:27017", host], mongod } = {}) => {
     const set = given(`0:primary 1:secondary 2:${state}`).edit(2, { host }).with({ scope: "all" });
     const config = { ...set.config, members: knows.map((each) => ({ ...set.member(2), host: each })) };
     set.mongod(2, mongod ?? { kind: "outside", config, position });
-    return verdictOn(set, { kind: "rename", members: moving(set, [2]) });
+    return verdictOn(set, { kind: "rename", members: withNewNames(set, [2]) });
   };
   table({
-    "passes a set that has moved": () => expect(forcing(renamed())).toEqual([]),
-    "refuses copies of one volume": () => expect(forcing(renamed({ volumes: ["a", "a", "c"] }))).toEqual([COPIES]),
-    "refuses while an old name is silent, or was not asked": () =>
+    "the checker allows new names to be forced on a set that has moved": () =>
+      expect(verdictOnForce(renamed())).toEqual([]),
+    "the checker refuses to force new names on two copies of one volume": () =>
+      expect(verdictOnForce(renamed({ volumes: ["a", "a", "c"] }))).toEqual([COPIES]),
+    "the checker refuses to force new names while an old name is silent, or was not probed": () =>
       [renamed({ state: "unknown" }), renamed().with({ extras: {} })].forEach((set) =>
-        expect(forcing(set)).toEqual([UNPROVED]),
+        expect(verdictOnForce(set)).toEqual([UNPROVED]),
       ),
-    "refuses a volume without the member's stamp": () => {
+    "the checker refuses to force new names when a volume lacks its member's stamp": () => {
       const sets = [renamed({ volumes: ["a", undefined, "c"] }), renamed(), renamed()];
       sets[1].mongods.get(2).stamp.memberId = 7;
       sets[2].mongods.get(2).stamp.host = "other:1";
-      for (const set of sets) expect(forcing(set)).toEqual([UNPROVED]);
+      for (const set of sets) expect(verdictOnForce(set)).toEqual([UNPROVED]);
     },
-    "in a restore, refuses to keep an address of the first set": () => {
+    "the checker refuses a restore that keeps an address of the original set": () => {
       const set = renamed({ state: "member", env: RESTORE });
-      expect([forcing(set), forcing(set, moving(set, [0, 1]))]).toEqual([[], [UNPROVED, COPIES, TOLD]]);
+      expect([verdictOnForce(set), verdictOnForce(set, withNewNames(set, [0, 1]))]).toEqual([
+        [],
+        [UNPROVED, COPIES, TOLD],
+      ]);
     },
-    "is no restore while a mongod finds itself": () => {
+    "the checker does not accept a force as a restore while a mongod finds itself in the configuration": () => {
       const set = renamed({ state: "member", env: RESTORE }).mongod(2, {}).state(2, "secondary");
-      expect(forcing(set)).toEqual([UNPROVED, COPIES]);
+      expect(verdictOnForce(set)).toEqual([UNPROVED, COPIES]);
     },
-    "lets a primary rename a member that is down under its pod's own hostname": () =>
-      [oldName(2), "MONGO-2.old:27017", "mongo-2.old.db:27017"].forEach((host) => expect(renaming(host)).toEqual([])),
-    "and no other foreign member": () => {
+    "the checker lets a primary rename a member that is down, if its host begins with its pod's hostname": () =>
+      [oldName(2), "MONGO-2.old:27017", "mongo-2.old.db:27017"].forEach((host) =>
+        expect(verdictOnRename(host)).toEqual([]),
+      ),
+    "the checker refuses to rename a foreign member that is not shown to be one of the pods": () => {
       const refused = [
-        renaming(oldName(7)),
-        renaming("mongo-2.old.elsewhere.svc.cluster.local:27017"),
-        renaming(oldName(2), { state: "secondary" }),
-        renaming(oldName(2), { knows: ["other:27017"] }),
-        renaming(oldName(2), { mongod: SILENT }),
+        verdictOnRename(oldName(7)),
+        verdictOnRename("mongo-2.old.elsewhere.svc.cluster.local:27017"),
+        verdictOnRename(oldName(2), { state: "secondary" }),
+        verdictOnRename(oldName(2), { knows: ["other:27017"] }),
+        verdictOnRename(oldName(2), { mongod: SILENT }),
       ];
       for (const verdict of refused) expect(verdict).toContain("a foreign member is not changed");
     },
@@ -155,36 +165,37 @@ describe("the checker alone", () => {
 
 describe("with RECOVERY=restore", () =>
   table({
-    "copies become a set": () =>
+    "with RECOVERY=restore, copied volumes become a new set": () =>
       renamed({ state: "member", env: RESTORE }).after("15s").expect("force 0", "forced-restore"),
-    "beside empty volumes too": () =>
+    "with RECOVERY=restore, one restored volume becomes a set although the other volumes are empty": () =>
       expect(
         renamed({ env: RESTORE }).mongod(1, FRESH).mongod(2, FRESH).after("15s").expect("force 0", "forced-restore")
           .members,
       ).toHaveLength(1),
-    "not before every pod has answered": () =>
+    "with RECOVERY=restore, no set is started before every pod has answered": () =>
       waits(renamed({ state: "member", env: RESTORE }).pod(2, "pending"), /recover/),
-    "not while paused": () =>
+    "with RECOVERY=restore, no set is started while the StatefulSet is paused": () =>
       renamed({ state: "member", env: RESTORE })
         .replicas(3, { "mongo-k8s-sidecar/paused": "true" })
         .after("60s")
         .expect("wait", "paused"),
-    "a lost majority is no restore": () =>
+    "RECOVERY=restore does not force a set that has only lost its majority": () =>
       waits(given("0:secondary 1:down 2:down", RESTORE).pod(1, "absent").pod(2, "absent"), /1 of 3 voters/),
   }));
 
-describe("no dead ends", () => {
+describe("a pod without the set's data", () => {
   const empty = () => given("0:syncing,spare 1:down").mongod(0, { initialSync: true, position: "empty" });
   table({
-    "an arbiter is not told to recover": () =>
+    "a lone arbiter's message says to bring back the members with data, and not to run recover": () =>
       waits(given("0:arbiter 1:down 2:down"), /Bring back mongo-1, mongo-2: scale up/),
-    "nor is an empty member": () => waits(empty(), /Bring back mongo-1: scale up/),
-    "which is Ready when OrderedReady would otherwise not start the pod with the data": () =>
+    "a lone empty member's message says to bring back the member with data, and not to run recover": () =>
+      waits(empty(), /Bring back mongo-1: scale up/),
+    "an empty member is Ready when OrderedReady would otherwise not start the pod with the data": () =>
       expect([empty(), empty().pod(1, "absent")].map(({ snapshot }) => isStranded(snapshot.view))).toEqual([
         false,
         true,
       ]),
-    "or when every member is empty, and only a removed volume can hold the data": () => {
+    "an empty member is Ready when every member is empty, and only a removed volume can hold the data": () => {
       const set = empty();
       expect(isStranded(set.mongod(1, set.snapshot.local).snapshot.view)).toBe(true);
     },
@@ -194,30 +205,30 @@ describe("no dead ends", () => {
 describe("a standalone's volume", () => {
   const NEW = "0:fresh 1:fresh 2:fresh";
   table({
-    "initiates in place of the first pod": () => {
+    "a pod with a standalone's data initiates the set in place of the first pod": () => {
       given(NEW).unreplicated(1, "some").expect("wait");
       given(NEW).unreplicated(1, "some").from(1).with({ scope: "all" }).after("3s").expect("initiate 1");
     },
-    "but not if it may not be primary": () =>
+    "no set is initiated when the pod with a standalone's data may not be primary": () =>
       given(NEW)
         .unreplicated(1, "some")
         .option(1, { priority: "0" })
         .says("standalone-volumes", /mongo-1 holds.*do not let it be primary/),
-    "or may be erased, or is an arbiter's": () =>
+    "a standalone's data is ignored when its pod has discard-data, or is an arbiter": () =>
       [{ "discard-data": "true" }, { arbiter: "true" }].forEach((option) =>
         given(NEW).unreplicated(1, "some").option(1, option).expect("initiate 0"),
       ),
-    "users alone count when one volume has them": () => {
+    "users alone count as a standalone's data only when a single volume has them": () => {
       const withUsers = (...ordinals) =>
         given(NEW).with({ unreplicatedBy: new Map(ordinals.map((each) => [each, { kind: "some", onlyUsers: true }])) });
       withUsers(1).expect("wait");
       withUsers(1, 2).expect("initiate 0");
     },
-    "a volume that cannot be read yet holds up the set": () =>
+    "no set is initiated while a fresh mongod's data cannot be read yet": () =>
       given(NEW)
         .with({ unreplicatedBy: new Map([[1, { kind: "unknown", passing: true }]]) })
         .says("awaiting-pods", /what mongo-1 holds/),
-    "unless there are two": () =>
+    "no set is initiated when two pods each hold a standalone's data": () =>
       given(NEW)
         .unreplicated(0, "some")
         .unreplicated(2, "some")
@@ -234,23 +245,25 @@ describe("one member under an untagged IP", () => {
     set.mongod(0, { kind: "outside", config: set.config, position });
     return claims ? set.claims(claims) : set;
   }
-  const forcing = (set) =>
+  const verdictOnForce = (set) =>
     verdictOn(set, { kind: "force", version: 1, members: [{ ...set.members[0], host: "10.0.0.0:27017" }] });
   table({
-    "is renamed on the only claim, or on none": () =>
+    "a set of one without a stamp gets its new IP forced when no other claim can hold data": () =>
       [alone({ 0: {} }), alone({ 0: {}, 1: { bound: false } }), alone()].forEach(forces),
-    "waits beside another claim, or while claims may not be read": () => {
+    "a set of one without a stamp keeps its old IP beside another claim, or while claims may not be read": () => {
       waits(alone({ 0: {}, 1: {} }), /data-mongo-1 may hold newer data.*recover/);
       waits(alone({ kind: "forbidden" }), /may not read claims.*verbs: \[get.*recover/);
     },
-    "waits on a host path, or beside a pod that is still to come": () => {
+    "a set of one without a stamp keeps its old IP on a host path, or while another pod is still to come": () => {
       waits(alone().pod(0, { hostPath: "/data" }), /no claim shows whether there are others/);
       waits(alone({ 0: {} }).replicas(2), /mongo-1 may hold newer data/);
-      expect(forcing(alone().pod(0, { hostPath: "/data" }))).toHaveLength(1);
+      expect(verdictOnForce(alone().pod(0, { hostPath: "/data" }))).toHaveLength(1);
     },
-    "and the checker agrees": () =>
+    "the checker lets a set of one without a stamp get a new IP only when its claim is shown to be the only one": () =>
       expect(
-        [alone({ 0: {} }), alone({ 0: {}, 1: {} }), alone({ kind: "forbidden" })].map((set) => forcing(set).length),
+        [alone({ 0: {} }), alone({ 0: {}, 1: {} }), alone({ kind: "forbidden" })].map(
+          (set) => verdictOnForce(set).length,
+        ),
       ).toEqual([0, 1, 1]),
   });
 });
