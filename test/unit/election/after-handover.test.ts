@@ -1,6 +1,7 @@
 // The election that follows a handover: from `replSetStepDown` on the old primary until the new primary takes writes.
 import { describe, expect } from "vitest";
-import { FIVE, given, SILENT, later, table, THREE } from "../../support/given.js";
+import { electionBegunBy } from "../../../src/election/procedure.js";
+import { endOf, FIVE, given, SILENT, SLOW_FAILOVER, later, table, THREE } from "../../support/given.js";
 
 const at = (increment) => ({ term: 1, seconds: 100, increment });
 const steppedDown = (notation = THREE) =>
@@ -88,4 +89,71 @@ describe("after a step-down", () =>
         [{ position: at(6) }, { term: 3 }, { position: undefined }].forEach((winner) =>
           catchingUp(winner).expect("wait", "handover"),
         ),
+  }));
+
+describe("the start of a handover's election", () => {
+  const stepOn = (kind) => ({ target: "mongo-0", precondition: { kind, term: 4 } });
+  table({
+    "a successor that no other member can oppose is asked to stand at once": () =>
+      steppedDown(`${THREE},priority=0`).expect("step-up 1", "handover"),
+    "a handover's election records the old primary, the successor and the term": () =>
+      expect(
+        electionBegunBy(stepOn("primary"), { election: { cause: "handover", successor: "mongo-1" } }, 1000),
+      ).toEqual({
+        cause: "handover",
+        former: "mongo-0",
+        successor: "mongo-1",
+        term: 4,
+        latestTerm: 4,
+        startedAt: 1000,
+        attempts: 0,
+        stepUpAt: 1300,
+      }),
+    "the target of replSetStepUp is not recorded as the old primary": () =>
+      expect(electionBegunBy(stepOn("state"), { election: { cause: "no-primary" } }, 0)).toMatchObject({
+        cause: "no-primary",
+        former: undefined,
+      }),
+    "a step whose precondition names no term begins no election": () =>
+      expect(electionBegunBy(stepOn("holds"), { election: { cause: "handover" } }, 0)).toBeUndefined(),
+    "a handover's election goes on when fast failover is off": () =>
+      later(given(THREE, SLOW_FAILOVER).pod(0, "terminating").expect("handover 1").state(0, "secondary"), 300).expect(
+        "step-up 1",
+        "handover",
+      ),
+    "the connections that a primary closes as it steps down do not turn a handover into a failover": () =>
+      steppedDown()
+        .with({ extras: { lostPrimary: endOf("mongo-0", { position: at(0) }) } })
+        .says("handover", "Waiting for mongo-1 to be elected."),
+  });
+});
+
+describe("the course of a handover's election", () =>
+  table({
+    "a successor that keeps refusing to stand in a handover is never unfrozen": () => {
+      const set = steppedDown();
+      for (let round = 0; round < 5; round++) later(set, 300).expect("step-up 1", "handover", { result: "refused" });
+      expect(later(set, 300).plan.proposal.step.change.unfreeze).toBeUndefined();
+    },
+    "an unreachable member without a vote cannot have won a new term, so the successor is asked again after 0.3 s":
+      () =>
+        later(
+          steppedDown(`${THREE} 3:secondary,novote`).mongod(3, SILENT).mongod(1, { term: 2 }).expect("wait"),
+          300,
+        ).expect("step-up 1"),
+    "an unreachable old primary has not won a new term, so the successor is asked again after 0.3 s": () =>
+      later(steppedDown().from(1).mongod(0, SILENT).mongod(1, { term: 2 }).expect("wait"), 300).expect("step-up 1"),
+    "a voter outside the cluster may have won a new term, so the successor is asked again only after 2.5 s": () => {
+      const set = steppedDown(`${THREE} x:secondary`).mongod(1, { term: 2 }).expect("wait");
+      later(later(set, 2499).expect("wait"), 1).expect("step-up 1");
+    },
+    "after a handover, the new primary's catch-up phase goes on while the old primary does not show its last write":
+      () => catchingUp().from(1).mongod(0, SILENT).expect("wait", "handover"),
+    "the log says why a new primary's catch-up phase is ended": () =>
+      catchingUp().says(
+        "handover",
+        "Ask mongo-1 to end its catch-up phase, since it has every write that can be fetched.",
+      ),
+    "the log names the new primary that the other voters are told to sync from": () =>
+      catchingUp({ writable: true }).says("handover", "Have the other voters fetch from mongo-1 now."),
   }));

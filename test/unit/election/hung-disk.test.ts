@@ -1,6 +1,20 @@
 // A mongod that answers heartbeats but stores no writes: how that is reported, and when such a primary is replaced.
 import { describe, expect } from "vitest";
-import { FIVE, given, later, PAUSED, SILENT, SLOW_FAILOVER, table, THREE, wrote } from "../../support/given.js";
+import { known, unknown } from "../../../src/core/fact.js";
+import { detectHungDisk, restoreAbort } from "../../../src/election/hung-disk.js";
+import { planForWinner } from "../../../src/election/winner.js";
+import {
+  FIVE,
+  fullName,
+  given,
+  later,
+  PAUSED,
+  SILENT,
+  SLOW_FAILOVER,
+  table,
+  THREE,
+  wrote,
+} from "../../support/given.js";
 
 const outcome = (result) => ({ result, reason: "step-refused", detail: "" });
 const writes = (applied, durable, committed = durable) => ({
@@ -167,5 +181,244 @@ describe("fassertOnLockTimeoutForStepUpDown", () => {
         .expect("wait", "paused")
         .replicas(3)
         .expect("set-abort-limit 0"),
+  });
+});
+
+/** The problems that the sidecar reports so long after its first pass. */
+function problemsAfter(set, ms) {
+  expect(set.plan.problems).toEqual([]);
+  return later(set, ms).plan.problems;
+}
+/** Seen from mongo-1, a secondary that has applied writes which are not on its disk. */
+const hungSecondary = () => given(THREE).from(1).mongod(1, writes(5, -1));
+
+describe("what is reported about the local disk", () => {
+  const hungDisk = (podName, advice = "") => ({
+    reason: "disk-stalled",
+    message: `The disk of ${podName} takes no writes. Check its volume and its node.${advice}`,
+  });
+  const BY_HAND = " To move the primary role by hand, delete the pod.";
+  table({
+    "the report of fsyncLock gives the command that unlocks the mongod": () =>
+      expect(underLock().plan.problems).toEqual([
+        {
+          reason: "fsync-locked",
+          message:
+            "mongo-0's mongod is locked by fsyncLock, so it writes nothing. If no backup is running, unlock it, once for each lock: " +
+            "kubectl exec mongo-0 -- mongosh --eval 'db.fsyncUnlock()', with your login and TLS options.",
+        },
+      ]),
+    "the report of a primary's hung disk says how to move the primary role by hand": () =>
+      expect(problemsAfter(blocked(), 5000)).toEqual([hungDisk("mongo-0", BY_HAND)]),
+    "the report of a primary's hung disk points to the login if the journal cannot be read": () =>
+      expect(problemsAfter(blocked().with({ journal: undefined }), 5000)).toEqual([
+        hungDisk("mongo-0", ` The sidecar's login may lack the privileges to move the primary role.${BY_HAND}`),
+      ]),
+    "a secondary that has stored none of its writes for 5 s is reported as having a hung disk": () =>
+      expect([4999, 5000].map((ms) => problemsAfter(hungSecondary(), ms))).toEqual([[], [hungDisk("mongo-1")]]),
+    "a primary whose waiting writes are not in its oplog yet is reported as having a hung disk after 5 s": () => {
+      const writing = () =>
+        blocked()
+          .mongod(0, writes(0, 0))
+          .with({ journal: { flushes: 7, writers: 1 } });
+      expect([4999, 5000].map((ms) => problemsAfter(writing(), ms))).toEqual([[], [hungDisk("mongo-0", BY_HAND)]]);
+    },
+    "a secondary that lags with no unstored write of its own is not reported as having a hung disk": () => {
+      for (const mongod of [{}, { durable: undefined }, { position: undefined }])
+        expect(problemsAfter(given(`${THREE},stuck`).from(2).mongod(2, mongod), 5000)).toEqual([]);
+    },
+    "a primary with unstored writes is reported as having a hung disk once its journal has not been flushed for a second":
+      () => {
+        const set = afterWait().with({ journal: { flushes: 8, writers: 0 } });
+        expect([0, 999, 1].map((ms) => problems(later(set, ms)))).toEqual([[], [], ["disk-stalled"]]);
+      },
+    "a primary whose disk works, but whose writes have reached no majority for 5 s, is reported as commit-stalled":
+      () => {
+        const uncommitted = () => given(THREE).mongod(0, { commitPoint: wrote(-1).position });
+        const message =
+          "Writes wait on the primary, mongo-0, and none reaches a majority. " +
+          "If no member is named as the cause, look for a long write with db.currentOp().";
+        expect([4999, 5000].map((ms) => problemsAfter(uncommitted(), ms))).toEqual([
+          [],
+          [{ reason: "commit-stalled", message }],
+        ]);
+      },
+    "fsyncLock is no longer reported once the mongod has stopped answering": () =>
+      expect(problems(underLock().expect("wait").mongod(0, SILENT))).toEqual([]),
+  });
+});
+
+describe("what is read to judge the local disk", () => {
+  const factsRead = ({ snapshot }) =>
+    ["fsyncLocked", "journal", "workingDisks"].filter((name) => snapshot[name].kind !== "not-read");
+  const withoutTestWrites = ["fsyncLocked", "journal"];
+  table({
+    "a healthy primary is asked for neither fsyncLock nor its journal": () =>
+      expect(factsRead(given(THREE))).toEqual([]),
+    "a primary whose no-op is overdue is asked for fsyncLock alone": () =>
+      expect(factsRead(given(THREE).mongod(0, { writeAgeMs: 10_500 }))).toEqual(["fsyncLocked"]),
+    "a secondary that stores nothing is asked for fsyncLock, but not for its journal": () =>
+      expect(factsRead(later(hungSecondary().expect("wait"), 1))).toEqual(["fsyncLocked"]),
+    "a secondary whose hung disk is reported is no longer asked for fsyncLock once it has stored its writes": () =>
+      expect(factsRead(afterWait(hungSecondary()).expect("wait").mongod(1, {}))).toEqual([]),
+    "a primary with writes waiting is still watched after the commit alarm has passed": () =>
+      expect(
+        factsRead(
+          blocked()
+            .mongod(0, writes(5, 5, 0))
+            .expect("wait")
+            .with({ extras: {} }),
+        ),
+      ).toEqual(["fsyncLocked", "journal", "workingDisks"]),
+    "no test write is made if the primary has no write waiting, or does not show how far its writes have come": () => {
+      for (const mongod of [
+        writes(0, 0),
+        { ...writes(5, 5), commitPoint: undefined },
+        { ...writes(5, 5, 0), position: undefined },
+      ])
+        expect(factsRead(blocked().mongod(0, mongod))).toEqual(withoutTestWrites);
+    },
+    "no test write is made while the primary's journal is being flushed": () =>
+      expect(
+        factsRead(
+          blocked()
+            .expect("wait")
+            .with({ journal: { flushes: 8, writers: 0 } }),
+        ),
+      ).toEqual(withoutTestWrites),
+    "no test write is made while fast failover is off, the set is paused, or the pods are unknown": () => {
+      for (const set of [
+        blocked(THREE, SLOW_FAILOVER),
+        blocked().replicas(3, PAUSED),
+        blocked().with({ apiDown: true }),
+      ])
+        expect(factsRead(set)).toEqual(withoutTestWrites);
+    },
+    "no test write is asked for in a set of one": () =>
+      expect(factsRead(blocked("0:primary"))).toEqual(withoutTestWrites),
+    "test writes go only to the other data-bearing voters that are up and have a pod": () =>
+      expect(blocked(`${THREE} 3:arbiter 4:down 5:secondary,novote x:secondary`).snapshot.workingDisks).toEqual(
+        known(["mongo-1", "mongo-2"]),
+      ),
+    "a member whose durable position stands still is checked again in a second": () =>
+      expect(later(hungSecondary().expect("wait"), 1).plan.lookInMs).toBe(1000),
+  });
+});
+
+describe("the election for a hung disk", () => {
+  /** The primary has hung, and the disks of these pods have worked, since the time 0. */
+  const hungSinceZero = (...ordinals) => ({
+    flushed: { count: 7, since: 0 },
+    blocked: { commitPoint: wrote(0).position, since: 0 },
+    workingSince: new Map(ordinals.map((ordinal) => [`mongo-${ordinal}`, 0])),
+  });
+  const candidatesIn = (set, disk) =>
+    detectHungDisk(set.with({ scope: "all" }).snapshot.view, disk, 5000)?.candidates.map(({ name }) => name);
+  table({
+    "only the primary's own sidecar calls an election for a hung disk": () =>
+      expect([0, 1].map((self) => candidatesIn(given(THREE).from(self), hungSinceZero(1, 2)))).toEqual([
+        ["mongo-1", "mongo-2"],
+        undefined,
+      ]),
+    "no election is called for a hung disk before any test write has been made": () =>
+      expect(candidatesIn(given(THREE), { ...hungSinceZero(), workingSince: undefined })).toBeUndefined(),
+    "a voter whose own disk hangs is no candidate to replace a primary with a hung disk": () =>
+      expect(candidatesIn(given(FIVE), hungSinceZero(2, 3, 4))).toEqual(["mongo-2", "mongo-3", "mongo-4"]),
+    "an empty voter does not count towards the majority that replaces a primary with a hung disk": () =>
+      expect(candidatesIn(given(THREE).mongod(2, { initialSync: true }), hungSinceZero(1, 2))).toBeUndefined(),
+    "a voter that no longer answers as a member does not set the write that a hung primary's successor must have": () =>
+      expect(
+        candidatesIn(
+          given(FIVE).mongod(4, { kind: "unauthorized", serving: true, ...wrote(9) }),
+          hungSinceZero(1, 2, 3, 4),
+        ),
+      ).toEqual(["mongo-1", "mongo-2", "mongo-3"]),
+    "a hung primary's successor must have the newest write of any voter whose disk works": () =>
+      expect(
+        candidatesIn(given(FIVE).mongod(1, { position: undefined }).mongod(3, wrote(1)), hungSinceZero(1, 2, 3, 4)),
+      ).toEqual(["mongo-3"]),
+    "a primary with a hung disk is replaced in a set that has a member outside the cluster": () =>
+      withAbortOff(blocked(`${THREE} x:secondary,novote`)).expect("step-up 1"),
+    "the other voters' disks must work for 5 s after the last flush of the primary's journal": () => {
+      const set = later(blocked().expect("wait"), 3000).with({ journal: { flushes: 8, writers: 0 } });
+      later(set.expect("wait"), 1000).expect("wait");
+      later(later(set, 4999).expect("wait"), 1).expect("set-abort-limit 0");
+    },
+    "a pass in which the test writes cannot be made does not restart the 5 s of the other voters' disks": () => {
+      const set = later(blocked().expect("wait"), 2000);
+      set.with({ extras: { workingDisks: unknown("timeout") } }).expect("wait");
+      later(set.with({ extras: {} }), 3000).expect("set-abort-limit 0");
+    },
+    "the election for a hung disk ends as soon as the primary commits a write": () =>
+      expect(withAbortOff().mongod(0, writes(5, -1, 1)).plan.state.election).toBeUndefined(),
+    "the election for a hung disk is given up if fassertOnLockTimeoutForStepUpDown cannot be read": () =>
+      expect(afterWait(blocked().with({ abortLimit: undefined })).plan.state.election).toBeUndefined(),
+    "a hung disk with no candidate leaves no election under way": () =>
+      expect(afterWait(blocked().with({ hungDisks: [2] })).plan.state.election).toBeUndefined(),
+    "the step that turns off the step-down abort names the parameter, and needs the mongod to hold this set": () =>
+      expect(afterWait().plan.proposal).toMatchObject({
+        message:
+          "Set fassertOnLockTimeoutForStepUpDown on mongo-0 to 0, so that losing an election does not abort its mongod.",
+        step: { target: "mongo-0", precondition: { kind: "holds", setId: "ours" } },
+      }),
+    "between two step-ups for a hung disk, the status says that a new primary is awaited": () =>
+      withAbortOff()
+        .expect("step-up 1", "failover", outcome("refused"))
+        .says("failover", "Waiting for a new primary to take writes."),
+    "after a hung disk, the new primary's catch-up phase goes on if the old primary has stepped down or does not answer":
+      () => {
+        for (const mongod of [{ term: 2 }, SILENT])
+          replaced({ writable: false }).from(1).mongod(0, mongod).expect("wait", "failover");
+      },
+    "secondaries that sync from the primary with the hung disk are moved away from it": () =>
+      expect(replaced().plan.proposal.step.change.lost).toEqual([fullName(0)]),
+    "a primary that had a hung disk and wins the election itself keeps its oplog cursors": () => {
+      const { view } = given(THREE).with({ scope: "all", term: 2 }).snapshot;
+      expect(planForWinner({ cause: "hung-disk", former: "mongo-0", term: 1 }, view).step.change).toMatchObject({
+        followers: ["mongo-1", "mongo-2"],
+        lost: [],
+        hung: undefined,
+      });
+    },
+  });
+});
+
+describe("setting fassertOnLockTimeoutForStepUpDown back", () => {
+  /** What is planned for a mongod whose parameter was 30 s, and is now 0. */
+  const restoring = (set, { disk = {}, ...facts } = {}) =>
+    restoreAbort(
+      { ...set.snapshot, abortLimit: known(0), ...facts },
+      { suspendedAbortSeconds: 30, attempts: new Map(), disk },
+      { now: 0 },
+    );
+  const NOTHING = { kind: "turn" };
+  table({
+    "fassertOnLockTimeoutForStepUpDown is set back on an old primary that has become a secondary": () =>
+      expect(restoring(given(THREE).from(1).mongod(1, { writable: false })).offer.proposals).toMatchObject([
+        {
+          message: "Set fassertOnLockTimeoutForStepUpDown on mongo-1 back to 30 s.",
+          step: { change: { seconds: 30 } },
+        },
+      ]),
+    "fassertOnLockTimeoutForStepUpDown stays at 0 while writes still wait on the primary": () =>
+      expect(restoring(given(THREE), { disk: { blocked: { since: 0 } } })).toEqual(NOTHING),
+    "fassertOnLockTimeoutForStepUpDown stays at 0 while the old primary still calls itself primary": () => {
+      const statuses = [{ id: 0, state: "recovering", self: true, superseded: true }];
+      expect(restoring(given(THREE).mongod(0, { statuses }))).toEqual(NOTHING);
+    },
+    "fassertOnLockTimeoutForStepUpDown stays at 0 while the mongod's durable position stands still": () =>
+      expect(restoring(later(hungSecondary().expect("wait"), 1))).toEqual(NOTHING),
+    "fassertOnLockTimeoutForStepUpDown stays at 0 while the pods are unknown, or the mongod is no member": () =>
+      [given(THREE).with({ apiDown: true }), given(THREE).state(0, "outside")].forEach((set) =>
+        expect(restoring(set)).toEqual(NOTHING),
+      ),
+    "the old fassertOnLockTimeoutForStepUpDown is remembered while the parameter cannot be read": () =>
+      expect(restoring(given(THREE), { abortLimit: unknown("timeout") })).toEqual(NOTHING),
+    "setting fassertOnLockTimeoutForStepUpDown back is tried again after a second, and holds up nothing meanwhile":
+      () => {
+        const set = later(withAbortOff().mongod(0, {}).with({ extras: {} }), 1000);
+        set.expect("set-abort-limit 0", "failover", outcome("refused"));
+        later(later(set, 999).expect("wait", "steady"), 1).expect("set-abort-limit 0");
+      },
   });
 });

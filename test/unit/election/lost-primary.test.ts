@@ -1,5 +1,11 @@
 // Failover after the primary crashes or its node goes silent: when an election is called, who stands, and what follows it.
 import { describe, expect } from "vitest";
+import { NOT_READ } from "../../../src/core/fact.js";
+import { electableCandidates, emptiedVoters } from "../../../src/election/candidates.js";
+import { lastWriteOf } from "../../../src/election/lost-primary.js";
+import { runElection } from "../../../src/election/procedure.js";
+import { withView } from "../../../src/identity/view.js";
+import { returned } from "../../support/given-up.js";
 import {
   endOf,
   FIVE,
@@ -308,5 +314,208 @@ describe("the winner of a failover", () => {
       expect(winner().mongod(2, SILENT).plan).toMatchObject({ due: [], state: { failedOverAt: 100 } }),
     "no step is taken for a new primary while the set is paused": () =>
       winner().replicas(3, PAUSED).expect("wait", "paused"),
+  });
+});
+
+describe("the candidates for an election", () => {
+  /** mongo-0 is down, so a candidate needs the votes of both other members. */
+  const twoLeft = (notation = "1:secondary 2:secondary") => given(`0:down ${notation}`).from(1);
+  function viewOf(set, stalledIds = []) {
+    const progress = { members: new Map(stalledIds.map((id) => [id, { forMs: 5000 }])) };
+    return withView({ ...set.with({ scope: "all" }).snapshot, progress }).view;
+  }
+  const candidatesIn = (set, stalledIds?) =>
+    electableCandidates(viewOf(set, stalledIds), () => true).map(({ entry }) => entry.id);
+  table({
+    "a member that has stalled is no candidate": () =>
+      expect(candidatesIn(twoLeft("1:secondary 2:secondary 3:secondary 4:secondary"), [1])).toEqual([2, 3, 4]),
+    "a member that has stalled does not count towards a candidate's majority": () =>
+      expect(candidatesIn(twoLeft(), [2])).toEqual([]),
+    "a member that does not report its durable position can be a candidate": () =>
+      expect(candidatesIn(twoLeft().mongod(1, { durable: undefined }))).toEqual([1, 2]),
+    "a voter whose oplog cannot be read does not count towards a candidate's majority": () =>
+      expect(candidatesIn(twoLeft().mongod(2, { position: undefined }))).toEqual([]),
+    "a voter that does not find itself in its configuration does not count towards a candidate's majority": () =>
+      expect(candidatesIn(twoLeft().state(2, "outside"))).toEqual([]),
+    "a voter that refuses the login counts towards a majority, but is no candidate itself": () =>
+      expect(candidatesIn(twoLeft().mongod(2, refusesLogin(at(0))))).toEqual([1]),
+    "an arbiter counts towards a candidate's majority without an oplog": () =>
+      expect(candidatesIn(twoLeft("1:secondary 2:arbiter").mongod(2, { position: "empty" }))).toEqual([1]),
+    "an arbiter is never counted among the emptied voters": () => {
+      const set = twoLeft("1:secondary 2:arbiter 3:syncing").mongod(2, { position: "empty" }).mongod(3, EMPTY);
+      expect(emptiedVoters(viewOf(set))).toEqual(["mongo-3"]);
+    },
+    "a member whose pod asks for priority 0 is no candidate": () =>
+      expect(candidatesIn(twoLeft().option(1, { priority: "0" }))).toEqual([2]),
+    "a voter that has not got its withheld priority back is no candidate": () =>
+      expect(candidatesIn(twoLeft().edit(1, { priority: 0, tags: { sidecarPriority: "1" } }))).toEqual([2]),
+    "candidates are ordered by priority, then Ready pods first, then by newest write": () => {
+      const set = given(
+        "0:secondary 1:secondary 2:secondary,priority=2 3:secondary 4:secondary 5:secondary,priority=3",
+      );
+      set.pod(0, "not-ready").pod(2, "not-ready").mongod(0, at(1)).mongod(4, at(1));
+      expect(candidatesIn(set)).toEqual([5, 2, 4, 1, 3, 0]);
+    },
+  });
+});
+
+describe("the last known write of a lost primary", () => {
+  /** The primary was lost at the time 0, so long after it reported its writes 2 and 1. */
+  const lastWriteNumber = (how, ...agesMs) =>
+    lastWriteOf({ how, at: 0, reports: agesMs.map((ageMs, index) => ({ ...at(2 - index), at: -ageMs })) })?.increment;
+  table({
+    "a write that was reported in a crashed primary's last 0.1 s does not count, and the report before it does": () =>
+      expect([lastWriteNumber("closed", 99, 499), lastWriteNumber("closed", 100, 500)]).toEqual([1, 2]),
+    "if both of a crashed primary's reports are from its last 0.1 s, the older counts": () =>
+      expect(lastWriteNumber("closed", 10, 20)).toBe(1),
+    "a crashed primary that had not reported for over a second has no known last write": () =>
+      expect([lastWriteNumber("closed", 1000), lastWriteNumber("closed", 1001)]).toEqual([2, undefined]),
+    "a silent primary's last known write is that of its report before the last": () =>
+      expect(lastWriteNumber("silent", 4000, 4400)).toBe(1),
+    "the last known write of a primary that stepped down is that of its newest report, however young or old": () =>
+      expect([lastWriteNumber("stepped-down", 0, 400), lastWriteNumber("stepped-down", 4000)]).toEqual([2, 2]),
+    "a lost primary that never reported a write has no known last write": () =>
+      expect(["closed", "silent", "stepped-down"].map((how) => lastWriteNumber(how))).toEqual([
+        undefined,
+        undefined,
+        undefined,
+      ]),
+  });
+});
+
+describe("the proof that the primary is lost", () =>
+  table({
+    "the step-up after a crash names the primary, its refused connections and its last write": () =>
+      expect(crashed().plan.proposal).toMatchObject({
+        message: "Ask mongo-1 to stand for election: the primary, mongo-0, refuses connections.",
+        step: { change: { cause: { kind: "crash", former: "mongo-0", mustHold: at(0).position } } },
+      }),
+    "the step-up that replaces a primary which is shutting down says that no member has taken the role": () =>
+      later(closed().mongod(0, { kind: "stopping" }).expect("wait"), 1000).says(
+        "failover",
+        "Ask mongo-1 to stand for election: the primary, mongo-0, has given up the role, and nobody has taken it.",
+      ),
+    "a mongod that has lost another member, but not the primary, is no witness of a crash": () =>
+      closed(FIVE).state(4, "down").mongod(0, REFUSES).expect("wait", "failover"),
+    "a mongod that refuses the login and is not serving is no witness of a crash": () =>
+      expectNoElection(
+        later(
+          closed(FIVE)
+            .mongod(0, REFUSES)
+            .mongod(4, refusesLogin({ serving: false }))
+            .expect("wait"),
+          3000,
+        ),
+      ),
+    "one data-bearing witness proves a crash, even beside an arbiter": () =>
+      crashed(`${THREE} 3:arbiter`).expect("step-up 1"),
+    "a primary whose pod is gone is not proved to have crashed, and the alarm is dropped after a second": () => {
+      const set = closed().state(0, "down").pod(0, "absent").expect("wait", "failover");
+      expectNoElection(later(later(set, 999).expect("wait", "failover"), 1));
+    },
+    "the loss of a primary that is no longer a member calls no election": () => {
+      const set = closes(given("0:down 1:secondary 2:secondary").from(1), "mongo-7").expect("wait", "failover");
+      expectNoElection(later(set, 1000));
+    },
+    "a voter that refuses the login counts as answering, so a failover is not given up after three seconds": () =>
+      later(
+        withLastReport(crashed(), at(5))
+          .mongod(2, refusesLogin(at(0)))
+          .expect("wait"),
+        3000,
+      ).expect("wait", "failover"),
+    "a failover is given up after three seconds if the only other voter is outside the cluster": () =>
+      expectNoElection(later(crashed(`${THREE} 3:down x:secondary`).expect("wait", "failover"), 3000)),
+    "a silent primary that never reported a write is not replaced": () =>
+      later(withLastReport(wentSilent([1, 2]), undefined).expect("wait", "failover"), 3700).expect("wait", "failover"),
+    "the election stays open while a primary that closed its connections answers but takes no writes": () =>
+      closed().mongod(0, { writable: false }).expect("wait", "failover"),
+  }));
+
+describe("the course of a failover", () => {
+  const factsRead = ({ snapshot }) =>
+    ["abortLimit", "defaultWriteConcern", "silentTo"].filter((name) => snapshot[name].kind !== "not-read");
+  table({
+    "a failover probes only the voters": () =>
+      expect([...crashed(`${THREE} 3:secondary,novote x:secondary`).snapshot.probes.keys()]).toEqual([
+        "mongo-0",
+        "mongo-1",
+        "mongo-2",
+      ]),
+    "the default write concern and the other sidecars are asked only when the primary's node is silent": () =>
+      expect([crashed(), wentSilent([1, 2])].map(factsRead)).toEqual([[], ["defaultWriteConcern", "silentTo"]]),
+    "the sidecars of the other voters, and not the silent primary's, are asked whether they reach its node": () => {
+      const set = wentSilent([1, 2]);
+      const asked = runElection(withView({ ...set.snapshot, silentTo: NOT_READ }), set.memory, {
+        rules: set.settings.rules,
+        now: 0,
+      });
+      expect(asked).toMatchObject({ kind: "ask", silentTo: { primary: "mongo-0", pods: [{ name: "mongo-2" }] } });
+    },
+    "between two step-ups after a crash, the status says which primary was lost": () =>
+      crashed()
+        .expect("step-up 1", "failover", REFUSED)
+        .says(
+          "failover",
+          "The connection to the primary, mongo-0, has closed. Waiting for that primary to answer, or for an election.",
+        ),
+    "after a silent node, a candidate is unfrozen when every candidate has refused": () => {
+      const set = wentSilent([1, 2], `${THREE},priority=0`);
+      for (let round = 0; round < 4; round++) later(set.expect("step-up 1", "failover", REFUSED), 300);
+      expect(set.plan.proposal.step.change.unfreeze).toBe(true);
+    },
+    "the first of two candidates is asked again, and unfrozen, only after both have refused four times": () => {
+      const set = crashed();
+      for (const ordinal of [1, 1, 1, 1, 2, 2, 2, 2]) {
+        expect(set.plan.proposal.step.change.unfreeze).toBeUndefined();
+        later(set.expect(`step-up ${ordinal}`, "failover", REFUSED), 300);
+      }
+      expect(set.plan.proposal.step).toMatchObject({ target: "mongo-1", change: { unfreeze: true } });
+    },
+    "a new term does not shorten the 3.7 s for which a silent primary is waited for": () => {
+      const set = wentSilent([1, 2]);
+      set.extras.lostPrimary.reports[0].at = -2000;
+      later(later(set.mongod(2, { term: 2 }).expect("wait"), 1699).expect("wait"), 1).expect("step-up 1");
+    },
+    "a silent primary that peers still show as primary has not won a new term, so the failover goes on": () =>
+      later(wentSilent([1, 2]).mongod(2, { term: 2 }).expect("wait"), 300).expect("step-up 1"),
+    "the sidecar of a fenced mongod takes no part in a failover": () => {
+      const set = returned().expect("fence 1");
+      set.extras.lostPrimary = endOf("mongo-0", at(0));
+      set.expect("renew-fence 1", "given-up");
+    },
+    "no certificate is reloaded during a failover": () => {
+      const certificate = { served: { fingerprint: "old" }, inFile: { fingerprint: "new" }, trust: "" };
+      crashed()
+        .expect("step-up 1", "failover", REFUSED)
+        .with({ extras: { declared: { faults: [], certificate } } })
+        .expect("wait", "failover");
+    },
+    "a pass with an old list of pods and no election only has the pods listed again": () =>
+      given(`${THREE} 3:fresh`)
+        .with({ extras: { remembered: true } })
+        .says("settling", "No election is under way. The pods are listed again."),
+    "after a crash, a new primary is told to end its catch-up phase instead of waiting for a member that was not probed":
+      () =>
+        won(crashed(`${THREE} 3:down,novote`).expect("step-up 1"), 100)
+          .mongod(1, { writable: false })
+          .expect("end-catch-up 1"),
+    "a new primary is told to end its catch-up phase when the crashed primary's pod is gone": () =>
+      won(crashed().expect("step-up 1"), 100).pod(0, "absent").mongod(1, { writable: false }).expect("end-catch-up 1"),
+    "a new primary's catch-up phase goes on if the silent primary's last write is unknown": () =>
+      won(withLastReport(wentSilent([1, 2]), undefined).expect("wait"), 100)
+        .state(0, "down")
+        .mongod(1, { writable: false })
+        .expect("wait", "failover"),
+    "after a silent node, the new primary sends heartbeats more often until the other voters report to it": () =>
+      expect(won(wentSilent([1, 2]).expect("step-up 1"), 100).state(0, "down").plan.proposal).toMatchObject({
+        message: "Have mongo-1 send heartbeats more often, until the other voters report their positions to it.",
+        step: { change: { kind: "hurry-heartbeats", followers: ["mongo-2"] } },
+      }),
+    "a voter outside the cluster is neither told to sync from the new primary nor counted as lost": () =>
+      expect(won(crashed(`${FIVE} x:secondary`).expect("step-up 1"), 100).plan.proposal.step.change).toMatchObject({
+        followers: ["mongo-2", "mongo-3", "mongo-4"],
+        lost: [fullName(0)],
+      }),
   });
 });

@@ -1,5 +1,6 @@
 // The election that the sidecar calls in a set that has no primary, and no former primary worth waiting for.
 import { describe, expect } from "vitest";
+import { detectVacancy, vacancyAfter, withEmptied } from "../../../src/election/no-primary.js";
 import {
   endOf,
   given,
@@ -158,6 +159,102 @@ describe("when the last primary was seen to end", () => {
         ["mongo-7", 1],
       ])
         afterHalfSecond(withFormerPrimary(forced(), name, write)).expect("step-up 0");
+    },
+  });
+});
+
+describe("the election in a set without a primary", () => {
+  /** mongo-0 has been elected in term 2, and is in its catch-up phase. */
+  const catchingUp = (set) =>
+    afterHalfSecond(set).expect("step-up 0").with({ term: 2 }).state(0, "primary").mongod(0, { writable: false });
+  table({
+    "the log says that the candidate in a set without a primary has the newest write": () =>
+      afterHalfSecond(given(HEADLESS)).says(
+        "failover",
+        "Ask mongo-0 to stand for election: there is no primary, and it has the newest write.",
+      ),
+    "a sidecar whose own mongod is no member calls no election": () =>
+      nobodyStands(given(`${HEADLESS} 3:outside`).from(3).with({ scope: "all" })),
+    "a candidate that has left replSetStepUp unanswered is not asked again for 10 s": () => {
+      const set = afterHalfSecond(given(HEADLESS).mongod(0, wrote(1)));
+      set.expect("step-up 0", "failover", { result: "uncertain" });
+      later(later(set, 9999).expect("wait"), 1).expect("step-up 0");
+    },
+    "an election in a set without a primary is over if its winner no longer shows as primary": () =>
+      expect(afterHalfSecond(given(HEADLESS)).expect("step-up 0").plan.state.election).toBeUndefined(),
+    "the status says that a new primary is awaited while the winner is in its catch-up phase": () =>
+      catchingUp(given(HEADLESS)).says("failover", "Waiting for a new primary to take writes."),
+    "a winner in a set that had no primary is told to end its catch-up phase instead of waiting for a silent member":
+      () => catchingUp(givenByIp(ONE_DOWN).pod(2, "terminating")).expect("end-catch-up 0"),
+    "an election in a set that had no primary counts as no failover": () => {
+      const { election, failedOverAt } = catchingUp(given(HEADLESS)).mongod(0, {}).expect("follow 0").plan.state;
+      expect([election, failedOverAt]).toEqual([undefined, undefined]);
+    },
+    "a voter outside the cluster is waited for before an election, even if it is named by an IP": () =>
+      nobodyStands(given("0:secondary 1:secondary x:down").edit(99, { host: "10.9.9.9:27017" })),
+    "the last primary holds up no election if it is away, but its later write is on a voter that answers": () =>
+      afterHalfSecond(
+        forced()
+          .mongod(1, wrote(1))
+          .with({ extras: { formerPrimary: endOf("mongo-2", wrote(1)) } }),
+      ).expect("step-up 1"),
+  });
+});
+
+describe("what a sidecar remembers about a set without a primary", () => {
+  const viewOf = (set) => set.with({ scope: "all" }).snapshot.view;
+  const lastPrimary = { name: "mongo-2", term: 1 };
+  const isVacant = (set) => detectVacancy(viewOf(set), {}, 0).vacancy.noPrimary !== undefined;
+  /** A secondary's own status, in which mongo-0 is still the primary. */
+  const showingPrimary = (id) => ({
+    statuses: [
+      { id: 0, state: "primary" },
+      { id, state: "secondary", self: true },
+    ],
+  });
+  table({
+    "a primary that answers is remembered with its term, and the emptied voters are forgotten": () =>
+      expect(detectVacancy(viewOf(given(THREE)), { emptied: ["mongo-2"], forced: true }, 0)).toEqual({
+        vacancy: { lastPrimary: { name: "mongo-0", term: 1 } },
+      }),
+    "a primary that only its peers show, and whose mongod is silent, does not replace the last primary in memory": () =>
+      expect(detectVacancy(viewOf(given(THREE).from(1).mongod(0, SILENT)), { lastPrimary, noPrimary: {} }, 0)).toEqual({
+        vacancy: { lastPrimary },
+      }),
+    "a primary whose term is unknown does not replace the last primary in memory": () => {
+      const set = given(THREE).mongod(0, { statuses: [{ id: 0, state: "primary", self: true }] });
+      expect(detectVacancy(viewOf(set), { lastPrimary }, 0)).toEqual({ vacancy: { lastPrimary } });
+    },
+    "a primary outside the cluster counts as a primary on its peers' word": () =>
+      expect(isVacant(given("0:secondary 1:secondary x:primary"))).toBe(false),
+    "one peer's word is enough for a silent member to count as primary": () =>
+      expect(isVacant(given(HEADLESS).from(1).mongod(0, SILENT).mongod(2, showingPrimary(2)))).toBe(false),
+    "a member that peers still show as primary does not count as one once its own mongod says that it is a secondary":
+      () => expect(isVacant(given(ONE_DOWN).from(1).mongod(1, showingPrimary(1)))).toBe(true),
+    "no election is called while a pod that is no member is the primary of another set": () => {
+      const { local } = given("3:primary").snapshot;
+      const theirs = { ...local, config: { ...local.config, setId: "theirs" } };
+      expect(isVacant(given(`${HEADLESS} 3:outside`).mongod(3, theirs))).toBe(false);
+    },
+    "a voter whose DNS name no longer leads to its pod is waited for, although its mongod shows its newest write":
+      () => {
+        const view = viewOf(given(HEADLESS));
+        const members = view.members.map((member) => ({ ...member, outdated: member.name === "mongo-2" }));
+        expect(detectVacancy({ ...view, members }, {}, 0).due).toBeUndefined();
+      },
+    "a forced reconfiguration makes the sidecar forget the last primary, but not the emptied voters": () =>
+      expect(vacancyAfter({ lastPrimary, emptied: ["mongo-1"] }, { forced: true })).toEqual({
+        emptied: ["mongo-1"],
+        forced: true,
+      }),
+    "emptied voters are recorded only in a pass that has probed the pods": () => {
+      const view = viewOf(given(HEADLESS).mongod(0, { initialSync: true }));
+      const unprobed = { ...view, snapshot: { ...view.snapshot, probes: new Map() } };
+      expect([view, unprobed, undefined].map((each) => withEmptied({}, each))).toEqual([
+        { emptied: ["mongo-0"] },
+        {},
+        {},
+      ]);
     },
   });
 });

@@ -1,5 +1,6 @@
 // The start-up hold: when a mongod on an empty volume may start.
 import { describe, expect } from "vitest";
+import { holdStart } from "../../../src/lifecycle/start-hold.js";
 import { FIVE, FRESH, given, givenByIp, PAUSED, REFUSES, SILENT, table, THREE, wrote } from "../../support/given.js";
 import { statefulSetManifest } from "../../support/manifests.js";
 
@@ -108,3 +109,98 @@ describe("a mongod whose volume has data", () =>
     "a mongod whose volume has data is never held back from starting": () =>
       given(THREE).from(2).mongod(2, REFUSES).expect("wait", "mongod-unreachable"),
   }));
+
+describe("whether an emptied member's vote can do harm", () => {
+  const SEES_PRIMARY = { kind: "unauthorized", setName: "rs0", serving: true, seesPrimary: true };
+  const TAKES_VOTE = /The primary takes that vote first\.$/;
+  table({
+    "the start-held message names the pod, the risk and what is waited for": () =>
+      emptied(WITH_PRIMARY).says(
+        "start-held",
+        "The volume of mongo-2 is empty, so its mongod does not start while its vote could elect a member that lacks writes. " +
+          "The primary takes that vote first.",
+      ),
+    "an emptied mongod that is one of two voters starts at once, however many members have no vote": () =>
+      starts(emptied("1:primary 2:down 3:secondary,novote")),
+    "an emptied mongod starts at once among three voters with data and an arbiter, since a majority write needs all three":
+      () => starts(emptied(`${WITH_PRIMARY} 3:arbiter`)),
+    "an empty mongod that is no member does not start until the configuration without it is committed": () =>
+      isHeld(emptied("0:primary 1:secondary 2:fresh").with({ committed: false }), TAKES_VOTE),
+    "an emptied mongod without a vote does not start while the primary cannot be asked whether that is committed": () =>
+      isHeld(emptied(`${WITH_PRIMARY},spare`).mongod(0, SILENT), TAKES_VOTE),
+    "an emptied mongod does not start while only a mongod that refuses the login sees a primary": () =>
+      isHeld(emptied(NO_PRIMARY).mongod(0, SEES_PRIMARY), TAKES_VOTE),
+    "an arbiter in another pod does not let an emptied mongod start": () =>
+      isHeld(emptied(`${WITH_PRIMARY} 3:secondary 4:arbiter`).option(4, { arbiter: "true" }), TAKES_VOTE),
+    "an emptied mongod is held back even if StatefulSets cannot be read": () =>
+      isHeld(emptied(WITH_PRIMARY).listOnly(), TAKES_VOTE),
+    "an emptied mongod does not start while its vote can harm either of two sets among the pods": () => {
+      const { local } = given("3:primary").snapshot;
+      const otherSet = { ...local, config: { ...local.config, setId: "theirs" } };
+      isHeld(emptied(`${WITH_PRIMARY} 3:outside`).mongod(3, otherSet), TAKES_VOTE);
+    },
+    "without a primary, the start-held message names every voter with data that is away": () =>
+      isHeld(
+        emptied(`${NO_PRIMARY} 3:down 4:secondary`),
+        /There is no primary, and mongo-0, mongo-3 may have the only copy/,
+      ),
+    "without a primary, an emptied mongod does not start while a pod's last write is known only from heartbeats": () =>
+      isHeld(emptied("0:secondary 1:secondary 2:down").mongod(1, SILENT), /and mongo-1 may have the only copy/),
+    "without a primary, the heartbeats of a voter outside the cluster show its last write only while that voter is up":
+      () => {
+        starts(emptied("1:secondary 2:down x:secondary"));
+        isHeld(emptied("1:secondary 2:down x:secondary,lag"), /still copying/);
+        isHeld(emptied("1:secondary 2:down x:down"), /and dr\.backup\.example\.com:27017 may have the only copy/);
+      },
+    "without a primary, an emptied mongod does not wait for an arbiter or a member without a vote": () =>
+      starts(emptied("0:secondary 1:secondary 2:down 3:secondary 4:down 5:down,novote").edit(4, { arbiter: true })),
+    "if StatefulSets cannot be read, an emptied mongod starts when a later member's pod may be waiting for it": () =>
+      starts(given("0:down 1:secondary 2:down").from(0).mongod(0, HELD).pod(2, "absent").listOnly()),
+  });
+});
+
+describe("whether a set may exist that no pod shows", () => {
+  const ALL_CLAIMS = { 0: {}, 1: {}, 2: {} };
+  table({
+    "under OrderedReady, the empty first pod of a new set starts although a later pod's claim has not been seen": () =>
+      starts(given("0:fresh").replicas(3).mongod(0, HELD).claims({ 0: {}, 1: {} })),
+    "an empty mongod starts beside a standalone, or a mongod that refuses the login and is in no set": () => {
+      for (const mongod of [{ kind: "standalone" }, { kind: "unauthorized", cause: "login", serving: false }]) {
+        starts(emptied(NO_SET).mongod(1, mongod));
+        starts(emptied(NO_SET).claims(ALL_CLAIMS).mongod(1, mongod));
+      }
+    },
+    "an empty mongod starts beside a fresh mongod that knows its --replSet name": () => starts(emptied(NO_SET)),
+    "an empty mongod does not wait for a pod that has never started, if that pod has no claim or claims may not be read":
+      () => {
+        starts(emptied(NO_SET).pod(1, "pending"));
+        starts(emptied(NO_SET).pod(1, "pending").claims({ kind: "forbidden" }));
+      },
+    "the start-held message names each unseen claim in place of its pod, and says what to do": () =>
+      isHeld(
+        emptied(NO_SET).claims(ALL_CLAIMS).mongod(0, SILENT).mongod(1, SILENT),
+        /writes\. data-mongo-0, data-mongo-1 may hold a set, and no running mongod shows that yet\. Scale up or repair those pods/,
+      ),
+    "the start-held message names the pod whose mongod refuses the login": () =>
+      isHeld(
+        emptied(NO_SET).mongod(1, { kind: "unauthorized", cause: "login", detail: "wrong key", setName: "rs0" }),
+        /writes\. mongo-1's mongod refuses the login \(wrong key\)\.$/,
+      ),
+  });
+});
+
+describe("what the start-up hold reads, and what it allows", () => {
+  const turnOf = (set) => holdStart(set.snapshot, set.memory, { rules: set.settings.rules });
+  table({
+    "the start-up hold reads the other pods' mongods, and no claim while one of them holds a set": () => {
+      const { probes, claimsAsked } = emptied(WITH_PRIMARY).claims({}).snapshot;
+      expect([[...probes.keys()], claimsAsked]).toEqual([["mongo-0", "mongo-1"], []]);
+    },
+    "the start-up hold reads the claims of all 50 ordinals when no pod holds a set": () =>
+      expect(emptied(NO_SET).claims({}).snapshot.claimsAsked).toHaveLength(50),
+    "the sidecar of a mongod that is held back takes no other step": () =>
+      expect(turnOf(emptied(WITH_PRIMARY)).alone).toBe(true),
+    "the start-up hold asks for another pass at once when it lets a mongod start": () =>
+      expect(turnOf(emptied(`${WITH_PRIMARY},spare`))).toEqual({ kind: "turn", keep: { mayStart: true }, lookInMs: 0 }),
+  });
+});
