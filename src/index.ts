@@ -1,5 +1,5 @@
-// The package's entry: the test kit, and a sidecar that learns about pods from its caller. Loading it loads neither the driver nor
-// the Kubernetes client.
+// The npm package's entry point. It exports the test kit, and a sidecar that learns about pods from its caller. Importing this file
+// loads neither the MongoDB driver nor the Kubernetes client.
 import { join } from "node:path";
 import type { RunningSidecar, SidecarOptions } from "./tools/library/types.js";
 
@@ -9,7 +9,7 @@ export type { Logger, PodDescription, PodListing, RunningSidecar, SidecarOptions
 export { startReplicaSet } from "./tools/kit/kit.js";
 export type { LogLine, ReplicaSet, ReplicaSetOptions, SetMember } from "./tools/kit/types.js";
 
-/** Starts a sidecar in this process. It serves no HTTP and writes nothing to Kubernetes. Throws on a bad setting. */
+/** Starts a sidecar in this process. This sidecar serves no HTTP and writes nothing to Kubernetes. Throws on a bad setting. */
 export function startSidecar(options: SidecarOptions): RunningSidecar {
   const library = require(join(__dirname, "library.cjs")) as { startSidecar: typeof startSidecar };
   return library.startSidecar(options);

@@ -1,4 +1,4 @@
-// `kubectl mongo-sidecar`
+// The entry point of the kubectl plugin, `kubectl mongo-sidecar`. It declares the plugin's subcommands.
 import type { Command } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import {
@@ -20,7 +20,8 @@ import type { SwitchoverOptions } from "./tools/cli/switchover.js";
 import { parseValue } from "./core/values.js";
 import { dnsLabel } from "./io/settings/settings.js";
 
-function onSet<Options>(command: Command, act: (set: RemoteSet, options: Options) => Promise<number>): void {
+/** Gives a subcommand kubectl's flags, an optional StatefulSet argument, and an action that runs on that replica set. */
+function addSetAction<Options>(command: Command, act: (set: RemoteSet, options: Options) => Promise<number>): void {
   withKubectl(command)
     .argument("[statefulset]", "the set (default: the only one in the namespace)")
     .action(async (name: string | undefined, options: Options & SetReference) =>
@@ -31,25 +32,28 @@ function onSet<Options>(command: Command, act: (set: RemoteSet, options: Options
 const program = newProgram("kubectl mongo-sidecar", manifest.version).description(
   "Looks after a replica set that mongo-k8s-sidecar keeps.",
 );
-onSet<StatusOptions>(statusCommand(program), (set, options) => showStatus(() => set.status(), options));
-onSet<HistoryOptions>(historyCommand(program), (set, options) => showHistory(set.notes(), options));
-onSet<SwitchoverOptions>(switchoverCommand(program), (set, { to }) =>
+addSetAction<StatusOptions>(statusCommand(program), (set, options) => showStatus(() => set.status(), options));
+addSetAction<HistoryOptions>(historyCommand(program), (set, options) => showHistory(set.notes(), options));
+addSetAction<SwitchoverOptions>(switchoverCommand(program), (set, { to }) =>
   set.run(["switchover", ...(to === undefined ? [] : [`--to=${to}`])]),
 );
-onSet<RecoverOptions & { pod?: string }>(
-  recoverCommand(program).option("--pod <name>", "where to run it (default: the pod that status names)"),
+addSetAction<RecoverOptions & { pod?: string }>(
+  recoverCommand(program).option(
+    "--pod <name>",
+    "the pod in which to run the recovery (default: the pod that status names)",
+  ),
   (set, { yes, giveUp = [], pod }) =>
     set.run(["recover", ...(yes ? ["--yes"] : []), ...giveUp.map((name) => `--give-up=${name}`)], pod),
 );
 withKubectl(program.command("resync"))
   .description("delete a member's claim and pod, so that it copies the set's data afresh")
   .argument("<pod>")
-  .option("--discard", "also if it may hold the only copy of some writes")
+  .option("--discard", "resync even if the member may hold the only copy of some writes")
   .action(async (typed: string, options: SetReference & { discard?: boolean }) => {
     const pod = parseValue("The pod", typed.trim().replace(/^pods?\//i, ""), dnsLabel);
     await exitWith(resync(await RemoteSet.find(pod.replace(/-\d+$/, ""), options), pod, options.discard));
   });
-onSet<{ size?: string }>(
+addSetAction<{ size?: string }>(
   program
     .command("grow")
     .description("grow the set's claims and their template, without a restart")

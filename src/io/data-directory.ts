@@ -1,4 +1,4 @@
-// Whether mongod's data directory is empty, for as long as mongod has not started on it.
+// Tells whether mongod's data directory is empty, during the time before mongod has started on that directory.
 import { readdirSync } from "node:fs";
 import type { Logger } from "pino";
 import { refuses, type Mongod } from "../core/mongod.js";
@@ -7,7 +7,7 @@ import { messageOf } from "../core/values.js";
 export class DataDirectory {
   #empty = false;
 
-  /** A directory that cannot be read is not known to be empty, and mongod is never held back on it. */
+  /** A data directory that cannot be read does not count as empty, so it never delays mongod's start. */
   constructor(path: string | undefined, log: Logger) {
     try {
       this.#empty = path !== undefined && !readdirSync(path).includes("WiredTiger");
@@ -22,7 +22,10 @@ export class DataDirectory {
     return this.#empty;
   }
 
-  /** Once mongod answers, it speaks for its volume itself. */
+  /**
+   * Whether the data directory is empty and the local mongod's port still refuses connections. Once mongod has answered, the directory
+   * never counts as empty again: from then on, mongod's own replies say what the volume holds.
+   */
   isEmptyBeside(local: Mongod): boolean {
     return (this.#empty &&= local.kind === "silent") && refuses(local);
   }

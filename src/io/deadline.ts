@@ -1,9 +1,10 @@
+// Two helpers for asynchronous calls: putting a deadline on a call, and letting concurrent callers share one call.
 export interface Deadline {
-  /** For a task that can stop early. A signal is costly, and is made only when it is taken. */
+  /** Aborted at the deadline, for a task that can stop early. An AbortSignal is costly, so Node creates it only on first use. */
   readonly signal: AbortSignal;
 }
 
-/** The one way to put a deadline on anything. Rejects when the time is up, or when `cancel` is aborted. */
+/** Runs `task` with a deadline of `ms`. Rejects when the time is up, or when `cancel` is aborted. Use this for every deadline. */
 export async function within<T>(
   ms: number,
   task: (deadline: Deadline) => Promise<T>,
@@ -26,7 +27,7 @@ export async function within<T>(
   }
 }
 
-/** Calls made while one is under way share its result. */
+/** Wraps `task` so that a call made while the task is already running gets the result of that run, and starts no second run. */
 export function shared<T>(task: () => Promise<T>): () => Promise<T> {
   let running: Promise<T> | undefined;
   return () => (running ??= task().finally(() => (running = undefined)));

@@ -1,4 +1,4 @@
-// Other pods' sidecars, at their read-only HTTP routes.
+// Asks the sidecars of other pods questions, through their read-only HTTP routes.
 import { get, type IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { DEFAULT_HTTP_PORT, formatAddress } from "../core/addresses.js";
@@ -7,22 +7,23 @@ import { within } from "./deadline.js";
 import type { Settings } from "./settings/settings.js";
 
 const DEADLINE_MS = 2500;
-/** An election does not wait long for a witness. */
-const WITNESS_MS = 300;
+/** The deadline for the /silence and /volume routes. It is short so that an election does not wait long for another sidecar. */
+const SHORT_DEADLINE_MS = 300;
 
 export const httpPortOf = (pod: Pod, settings: Settings): number =>
   pod.details.httpPort ?? (settings.httpPort || DEFAULT_HTTP_PORT);
 
-/** What one sidecar asks of another. */
+/** The requests that one sidecar can make of another pod's sidecar. */
 export interface Peers {
-  /** Has it list the pods now. */
+  /** Makes that pod's sidecar list the pods from the Kubernetes API now. Does not wait for the answer. */
   readonly prompt: (pod: Pod) => void;
+  /** Whether that pod's sidecar answers, sees a primary, and reports a health other than "unknown". */
   readonly isAtWork: (pod: Pod) => Promise<boolean>;
-  /** The primary whose node it finds silent. */
+  /** The name of the primary's pod, if the given pod's sidecar gets no TCP handshake from the primary's node. */
   readonly silentTo: (pod: Pod) => Promise<string | undefined>;
-  /** Whether its mongod is still to start, on an empty volume. */
+  /** Whether that pod's sidecar reports an empty data volume, on which mongod has not started yet. */
   readonly isVolumeEmpty: (pod: Pod) => Promise<boolean>;
-  /** The reply of any route, or undefined if none comes. */
+  /** The JSON reply from any route of that pod's sidecar, or undefined if no reply comes. */
   readonly fetch: (pod: Pod, route: string) => Promise<unknown>;
 }
 
@@ -34,7 +35,7 @@ export function fetchStatus(ip: string, port: number, route = "status", deadline
   return within(deadlineMs, async ({ signal }) => json(await request(signal)));
 }
 
-/** Whatever answers on that port must say that it is this pod's sidecar. */
+/** Returns an HTTP reply only if its `observer` field names the expected pod, since something else may answer at that address. */
 export async function answerOf<Reply>(podName: string, reply: Promise<unknown>): Promise<Reply | undefined> {
   const answer = (await reply.catch(() => undefined)) as (Reply & { observer?: string }) | undefined;
   return answer?.observer === podName ? answer : undefined;
@@ -43,16 +44,16 @@ export async function answerOf<Reply>(podName: string, reply: Promise<unknown>):
 export function peersOverHttp(settings: Settings): Peers {
   const fetchFrom = (pod: Pod, route: string, deadlineMs?: number): Promise<unknown> =>
     fetchStatus(pod.ips[0] ?? "", httpPortOf(pod, settings), route, deadlineMs).catch(() => undefined);
-  const witness = <Reply>(pod: Pod, route: string): Promise<Reply | undefined> =>
-    answerOf(pod.name, fetchFrom(pod, route, WITNESS_MS));
+  const askQuickly = <Reply>(pod: Pod, route: string): Promise<Reply | undefined> =>
+    answerOf(pod.name, fetchFrom(pod, route, SHORT_DEADLINE_MS));
   return {
     prompt: (pod) => void fetchFrom(pod, "status?afresh"),
     async isAtWork(pod) {
       const status = await answerOf<{ set?: { primary?: string }; health: string }>(pod.name, fetchFrom(pod, "status"));
       return status?.set?.primary !== undefined && status.health !== "unknown";
     },
-    silentTo: async (pod) => (await witness<{ silent?: string }>(pod, "silence"))?.silent,
-    isVolumeEmpty: async (pod) => (await witness<{ empty?: boolean }>(pod, "volume"))?.empty === true,
+    silentTo: async (pod) => (await askQuickly<{ silent?: string }>(pod, "silence"))?.silent,
+    isVolumeEmpty: async (pod) => (await askQuickly<{ empty?: boolean }>(pod, "volume"))?.empty === true,
     fetch: fetchFrom,
   };
 }

@@ -1,4 +1,4 @@
-// The certificate in mongod's file, beside the one that it serves.
+// Compares the certificate in mongod's certificate file with the certificate that mongod serves, to detect a renewal.
 import { createHash, X509Certificate } from "node:crypto";
 import { lostUsages, type BadDeclaration, type Certificate, type Declared } from "../../core/declared.js";
 import { losesClientAuth, readTlsFiles, type Tls } from "../mongo/access.js";
@@ -7,37 +7,40 @@ import { readSecretFile, showPath } from "../input/text-file.js";
 import { messageOf } from "../../core/values.js";
 
 type Reading = Pick<Declared, "certificate" | "faults">;
-const NOTHING: Reading = { faults: [] };
+const NO_CERTIFICATE: Reading = { faults: [] };
 
-function lacking(setting: string, usages: readonly string[], user: string): BadDeclaration {
+function missingUsageFault(setting: string, usages: readonly string[], holder: string): BadDeclaration {
   const message =
     `The renewed certificate in ${setting} lacks the extended key usage ${usages.join(" and ")}, which the one in use allows, so TLS handshakes would fail. ` +
-    `${user} keeps the certificate that it has until it restarts. Before then, issue one with that usage (in cert-manager, usages: [server auth, client auth]).`;
+    `${holder} keeps the certificate that it has until it restarts. Before then, issue one with that usage (in cert-manager, usages: [server auth, client auth]).`;
   return { reason: "certificate-not-loaded", message };
 }
 
 export class CertificateFiles {
-  /** While the files stay the same, this is all that there is to say, and mongod is not asked. */
-  #settled?: { readonly text: string; readonly reading: Reading };
+  /** The last result that needed no certificate reload. While the TLS files stay the same, it is reused and mongod is not asked. */
+  #cached?: { readonly text: string; readonly reading: Reading };
 
-  /** Without `path`, the sidecar's own certificate counts as mongod's if it has the same names. */
+  /**
+   * `path` is MONGO_SIDECAR_SERVER_CERT. Without that setting, the sidecar's own certificate file counts as mongod's file if its
+   * certificate has the same subject and alternative names as the certificate that mongod serves.
+   */
   constructor(
     private readonly path: string | undefined,
     private readonly tls: Tls | undefined,
-    private readonly served: () => Promise<Certificate | undefined>,
+    private readonly readServed: () => Promise<Certificate | undefined>,
   ) {}
 
   async read(): Promise<Reading> {
     try {
-      const pem = this.path === undefined ? this.tls?.cert?.() : this.#readOwnFile(this.path);
-      return pem === undefined ? NOTHING : await this.#compare(pem);
+      const pem = this.path === undefined ? this.tls?.cert?.() : this.#readServerCertificateFile(this.path);
+      return pem === undefined ? NO_CERTIFICATE : await this.#compare(pem);
     } catch (error) {
       const message = `${messageOf(error)} mongod keeps the certificate that it has. Repair the file before mongod restarts.`;
       return { faults: [{ reason: "certificate-not-loaded", message }] };
     }
   }
 
-  #readOwnFile(path: string): string {
+  #readServerCertificateFile(path: string): string {
     try {
       return readSecretFile(path);
     } catch (error) {
@@ -66,21 +69,21 @@ export class CertificateFiles {
   async #compare(pem: string): Promise<Reading> {
     const trusted = [this.tls?.ca?.(), this.tls?.crl?.()].join();
     const text = [pem, trusted, this.tls?.cert?.(), this.tls?.key?.()].join();
-    if (text === this.#settled?.text) return this.#settled.reading;
+    if (text === this.#cached?.text) return this.#cached.reading;
     const inFile = this.#parse(pem);
     const faults =
       this.tls && losesClientAuth(this.tls, readTlsFiles(this.tls))
-        ? [lacking("MONGO_TLS_CERT", ["clientAuth"], "The sidecar")]
+        ? [missingUsageFault("MONGO_TLS_CERT", ["clientAuth"], "The sidecar")]
         : [];
-    const served = await this.served();
+    const served = await this.readServed();
     if (!served) return { faults };
-    const isMongods = this.path !== undefined || served.identity === inFile.identity;
-    const lost = isMongods ? lostUsages(served.usages, inFile.usages) : [];
-    // A changed CA waits too, since rotateCertificates loads all the files at once.
-    if (lost.length > 0) return { faults: [lacking(this.#setting, lost, "mongod")] };
+    const isMongodsFile = this.path !== undefined || served.identity === inFile.identity;
+    const lost = isMongodsFile ? lostUsages(served.usages, inFile.usages) : [];
+    // No reload is offered even if the CA has changed too, because `rotateCertificates` loads all the TLS files at once.
+    if (lost.length > 0) return { faults: [missingUsageFault(this.#setting, lost, "mongod")] };
     const trust = createHash("sha256").update(trusted).digest("hex");
-    const reading = isMongods ? { certificate: { served, inFile, trust }, faults } : { faults };
-    this.#settled = !isMongods || served.fingerprint === inFile.fingerprint ? { text, reading } : undefined;
+    const reading = isMongodsFile ? { certificate: { served, inFile, trust }, faults } : { faults };
+    this.#cached = !isMongodsFile || served.fingerprint === inFile.fingerprint ? { text, reading } : undefined;
     return reading;
   }
 }

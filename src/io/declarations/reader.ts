@@ -1,4 +1,5 @@
-// Reads what is declared, and what the local mongod has of it. With nothing declared, it sends no command.
+// Reads what a person has declared (users, replica set settings, default write concern, feature compatibility version, certificate),
+// and the local mongod's current values for those things. With nothing declared, no command is sent to mongod.
 import type { BadDeclaration, Declared, User } from "../../core/declared.js";
 import { isPrimary, type MemberMongod, type Mongod } from "../../core/mongod.js";
 import { adminUser } from "../mongo/access.js";
@@ -15,15 +16,15 @@ import { PasswordSecrets, type SecretReader } from "./password-secrets.js";
 import { settingsFor } from "../../core/declared.js";
 import { readUsersFile } from "./users-file.js";
 
-/** Enough for a few users, so that most sidecars plan from a reading of the same pass. */
-const PATIENCE_MS = 20;
+/** How long a pass waits for the declarations to be read. That is enough for a few users, so most passes plan from a fresh reading. */
+const READ_WAIT_MS = 20;
 
-/** A minute, by default. */
+/** A password Secret is read again after this many intervals between passes, which is a minute by default. */
 const PASSES_PER_SECRET_READ = 12;
 
 const fault = (message: string): BadDeclaration => ({ reason: "bad-declaration", message });
 
-function readerOf(
+function createReader(
   { declarations, access, rules }: Settings,
   mongods: DriverMongods,
   readSecret?: SecretReader,
@@ -32,16 +33,22 @@ function readerOf(
   const certificates = new CertificateFiles(serverCertificate, access.tls, () => mongods.local.certificate());
   const accounts = new Accounts();
   const secrets = new PasswordSecrets(readSecret, PASSES_PER_SECRET_READ * rules.sleepMs);
-  /** The set and term in which it is known to have users. A failover may roll the first one back. */
-  let withUsers: string | undefined;
+  /**
+   * The replica set id and term in which the set is known to have users. The term counts because a failover may roll back the first
+   * user.
+   */
+  let hasUsersInTerm: string | undefined;
 
-  /** A set with any user at all is somebody's, and gets no superuser from us. */
-  const firstUserOf = async ({ config, term }: MemberMongod): Promise<User | undefined> => {
+  /**
+   * The administrator to create, if the replica set has no users at all. A set with any user is somebody's, and gets no superuser from
+   * the sidecar.
+   */
+  const firstUserToCreate = async ({ config, term }: MemberMongod): Promise<User | undefined> => {
     const admin = adminUser(access);
-    if (!admin || withUsers === `${config.setId} ${term}`) return undefined;
+    if (!admin || hasUsersInTerm === `${config.setId} ${term}`) return undefined;
     const reply = await ifAllowed(mongods.localConnection.read({ usersInfo: { forAllDBs: true } }));
     if (reply?.users.length === 0) return admin;
-    withUsers = `${config.setId} ${term}`;
+    hasUsersInTerm = `${config.setId} ${term}`;
     return undefined;
   };
 
@@ -61,65 +68,73 @@ function readerOf(
   };
 
   return async (local) => {
-    const { certificate, faults: found } = await certificates.read();
-    const isInCharge = local.kind === "member" && isPrimary(local) && local.writable;
-    // Another primary may set a newer password meanwhile.
-    if (!isInCharge) secrets.forget();
-    const passwordIn = isInCharge ? (name: string) => secrets.get(name) : undefined;
-    const file = usersFile === undefined ? undefined : await readUsersFile(usersFile, passwordIn);
-    const faults = [...found, ...[declarations.fault ?? [], file?.faults ?? []].flat().map(fault)];
-    if (!isInCharge) return { certificate, faults };
+    const { certificate, faults: certificateFaults } = await certificates.read();
+    const isWritablePrimary = local.kind === "member" && isPrimary(local) && local.writable;
+    // Drop the cached passwords: while this mongod is not primary, another primary's sidecar may set a newer password.
+    if (!isWritablePrimary) secrets.forget();
+    const readSecretPassword = isWritablePrimary ? (name: string) => secrets.get(name) : undefined;
+    const file = usersFile === undefined ? undefined : await readUsersFile(usersFile, readSecretPassword);
+    const faults = [...certificateFaults, ...[declarations.fault ?? [], file?.faults ?? []].flat().map(fault)];
+    if (!isWritablePrimary) return { certificate, faults };
 
     const settings = settingsFor(local.config, declarations.settings, rules);
 
-    // Any other failure passes, or is the mongod's and reported as such.
-    const unlessForbidden = <T>(what: string, read: Promise<T>): Promise<T | undefined> =>
+    // Only a lasting refusal is reported as a fault of the declaration. Any other failure is temporary, or is reported as mongod's
+    // failure.
+    const reportIfRefused = <T>(what: string, read: Promise<T>): Promise<T | undefined> =>
       read.catch((error: unknown) => {
         const why = whyForbidden(error);
-        if (why) faults.push(fault(`The sidecar cannot read ${what}, which it must to keep them as declared: ${why}.`));
+        if (why) faults.push(fault(`The sidecar cannot read ${what}, so it cannot keep them as declared: ${why}.`));
         return undefined;
       });
     const connection = mongods.localConnection;
-    // Another user, made first, would keep the set from ever getting its administrator.
-    const first = await firstUserOf(local).then(
+    // No declared user is offered until the set is known to need no administrator. A set that has any user never gets the
+    // administrator, so creating another user first would keep the administrator out for good.
+    const first = await firstUserToCreate(local).then(
       (firstUser) => ({ firstUser }),
       () => undefined,
     );
     if (!first || first.firstUser) return { certificate, settings, faults, ...first };
-    const users = file && (await unlessForbidden("the users", accounts.compare(connection, file.users)));
+    const users = file && (await reportIfRefused("the users", accounts.compare(connection, file.users)));
     const writeConcern =
       wanted === undefined
         ? undefined
-        : await unlessForbidden(
+        : await reportIfRefused(
             "the write concern's defaults",
             readWriteConcern(connection).then((held) => ({ wanted, held: held?.w })),
           );
-    const featureVersion = await unlessForbidden("the versions", featureVersionOf(local, faults));
+    const featureVersion = await reportIfRefused("the versions", featureVersionOf(local, faults));
     return { certificate, users, settings, writeConcern, featureVersion, faults };
   };
 }
 
-/** One reading runs at a time. If it is slow, passes go on with the one before, and its end wakes the loop. */
+/**
+ * Returns the function with which a pass reads the declarations. Only one reading runs at a time. While a reading is slow, passes use
+ * the previous result, and the end of the slow reading wakes the loop.
+ */
 export function declaredReader(
   settings: Settings,
   mongods: DriverMongods,
   wake?: () => void,
   readSecret?: SecretReader,
 ): (local: Mongod) => Promise<Declared> {
-  const read = readerOf(settings, mongods, readSecret);
+  const read = createReader(settings, mongods, readSecret);
   let latest: Declared = { faults: [] };
   let state: "idle" | "reading" | "late" = "idle";
 
   return async (local) => {
-    // The pass that a late reading wakes begins no other, or the loop would never rest.
+    // The pass that a slow reading has woken starts no new reading. Otherwise slow readings would keep the loop running without a
+    // pause.
     if (state === "late") state = "idle";
     else if (state === "idle") {
       state = "reading";
       const readAt = performance.now();
       const reading = read(local)
-        .catch((error: unknown) => ({ faults: [fault(`What is declared could not be read (${messageOf(error)}).`)] }))
+        .catch((error: unknown) => ({
+          faults: [fault(`The declared users, settings and certificate could not be read (${messageOf(error)}).`)],
+        }))
         .then((declared) => (latest = { ...declared, readAt }));
-      await within(PATIENCE_MS, () => reading).then(
+      await within(READ_WAIT_MS, () => reading).then(
         () => (state = "idle"),
         () =>
           void reading.then(() => {

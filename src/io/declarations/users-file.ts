@@ -1,4 +1,5 @@
-// The users file: YAML, with each password in a file or a Secret of its own.
+// Reads and validates the users file (MONGO_SIDECAR_USERS_FILE). The file is YAML, and names a file or a Secret for each user's
+// password.
 import { dirname, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { FAILSAFE_SCHEMA, YAMLException } from "js-yaml";
@@ -29,12 +30,12 @@ const fileSchema = z
   .array(z.nullish(z.strictObject({ users: z.nullable(z.array(z.unknown())) })))
   .check(z.maxLength(1));
 
-/** So many entries are read before anything else that waits gets its turn. */
-const AT_ONCE = 20;
+/** After this many entries of the users file, reading yields to the event loop so that other work can run. */
+const ENTRIES_PER_YIELD = 20;
 
 export interface UsersFile {
   readonly users: readonly User[];
-  /** Each names what is wrong, and never quotes a value that could be a password. */
+  /** Each fault says what is wrong with the users file, and never quotes a value that could be a password. */
   readonly faults: readonly string[];
 }
 
@@ -45,9 +46,9 @@ function roleOf(given: string | Role, ownDatabase: string): Role {
   return at < 0 || db === "" ? { role: given, db: ownDatabase } : { role: given.slice(0, at).trim(), db };
 }
 
-/** A user whose password is still to be read, or why the entry is of no use. */
+/** An entry of the users file: either a user whose password is still to be read, or a message that says why the entry is invalid. */
 type Entry = (Omit<User, "password"> & { subject: string; passwordFile?: string; passwordSecret?: string }) | string;
-type PasswordIn = (secret: string) => Promise<string | undefined>;
+type SecretPasswordReader = (secret: string) => Promise<string | undefined>;
 
 function parseEntry(entry: unknown, index: number, path: string): Entry {
   const named = z.object({ name: text("") }).safeParse(entry).data?.name;
@@ -61,11 +62,15 @@ function parseEntry(entry: unknown, index: number, path: string): Entry {
   return { ...data, subject, roles: data.roles.map((each) => roleOf(each, data.database)) };
 }
 
-async function withPassword(entry: Entry, path: string, passwordIn?: PasswordIn): Promise<User | string> {
+async function withPassword(
+  entry: Entry,
+  path: string,
+  readSecretPassword?: SecretPasswordReader,
+): Promise<User | string> {
   if (typeof entry === "string") return entry;
   const { subject, passwordFile = "", passwordSecret, ...user } = entry;
   if (passwordSecret) {
-    const password = passwordIn ? await passwordIn(passwordSecret) : "";
+    const password = readSecretPassword ? await readSecretPassword(passwordSecret) : "";
     if (password !== undefined && password.length <= LIMITS.passwordBytes) return { ...user, password: () => password };
     return `${subject}: its passwordSecret cannot be read, or has no key password of at most 4 KiB. The sidecar's Role needs get on that Secret.`;
   }
@@ -79,8 +84,8 @@ async function withPassword(entry: Entry, path: string, passwordIn?: PasswordIn)
 
 const countRoles = (entry: unknown): number => [(entry as { roles?: unknown } | null)?.roles ?? []].flat().length;
 
-/** The last text and its entries, since the file is read in every pass and seldom changes. */
-let parsed: { readonly text: string; readonly entries: unknown[] | string } | undefined;
+/** The users file's last text and its parsed entries. They are cached because the file is read in every pass and seldom changes. */
+let lastParsed: { readonly text: string; readonly entries: unknown[] | string } | undefined;
 
 function parseEntries(source: string): unknown[] | string {
   try {
@@ -92,7 +97,7 @@ function parseEntries(source: string): unknown[] | string {
     limit("it", roles, LIMITS.roles, "roles, counted for each user");
     return entries;
   } catch (error) {
-    // The parser's message would quote the file.
+    // The YAML parser's own message is not used, because it would quote the users file.
     return error instanceof YAMLException
       ? `it is not valid YAML at line ${(error.mark?.line ?? 0) + 1}`
       : messageOf(error);
@@ -102,49 +107,52 @@ function parseEntries(source: string): unknown[] | string {
 function readEntries(path: string): unknown[] | string {
   try {
     const source = readText(path, LIMITS.usersFileBytes);
-    if (source !== parsed?.text) parsed = { text: source, entries: parseEntries(source) };
-    return parsed.entries;
+    if (source !== lastParsed?.text) lastParsed = { text: source, entries: parseEntries(source) };
+    return lastParsed.entries;
   } catch (error) {
     return messageOf(error);
   }
 }
 
-/** One bad user does not keep the others from their new passwords. Without `passwordIn` no Secret is read, and only the faults are of use. */
-export async function readUsersFile(path: string, passwordIn?: PasswordIn): Promise<UsersFile> {
+/**
+ * Reads the users file and the passwords. One invalid user does not keep the other users from getting their new passwords. Without
+ * `readSecretPassword` no Secret is read, and only the result's `faults` may be used.
+ */
+export async function readUsersFile(path: string, readSecretPassword?: SecretPasswordReader): Promise<UsersFile> {
   const entries = readEntries(path);
   if (typeof entries === "string")
     return { users: [], faults: [`MONGO_SIDECAR_USERS_FILE (${showPath(path)}) is not used: ${entries}.`] };
   const read: (User | string)[] = [];
   for (const entry of entries) {
-    read.push(await withPassword(parseEntry(entry, read.length, path), path, passwordIn));
-    if (read.length % AT_ONCE === 0) await setImmediate();
+    read.push(await withPassword(parseEntry(entry, read.length, path), path, readSecretPassword));
+    if (read.length % ENTRIES_PER_YIELD === 0) await setImmediate();
   }
-  return withoutRepeats(read, path);
+  return withoutDuplicates(read, path);
 }
 
-/** All that is wrong with a file's text. The password files are not looked for, since only the pod has them. */
+/** Every fault in the text of a users file. Password files are not checked, because they exist only inside the pod. */
 export function faultsOfUsersFile(source: string, path: string): readonly string[] {
   const entries = parseEntries(source);
   if (typeof entries === "string") return [`The users file ${path} is not used: ${entries}.`];
-  return withoutRepeats(
+  return withoutDuplicates(
     entries.map((entry, index) => parseEntry(entry, index, path)),
     path,
   ).faults;
 }
 
-function withoutRepeats<T extends Omit<User, "password">>(
+function withoutDuplicates<T extends Omit<User, "password">>(
   read: readonly (T | string)[],
   path: string,
 ): { users: T[]; faults: string[] } {
   const users = read.filter((each): each is T => typeof each !== "string");
   const names = users.map(nameOfUser);
   const last = new Map(names.map((name, index) => [name, index]));
-  const twice = new Set(names.filter((name, index) => last.get(name) !== index));
+  const duplicates = new Set(names.filter((name, index) => last.get(name) !== index));
   return {
-    users: users.filter((user) => !twice.has(nameOfUser(user))),
+    users: users.filter((user) => !duplicates.has(nameOfUser(user))),
     faults: [
       ...read.filter((each) => typeof each === "string"),
-      ...[...twice].map((name) => `User ${name} in ${path} is left as it is: it is declared more than once.`),
+      ...[...duplicates].map((name) => `User ${name} in ${path} is left as it is: it is declared more than once.`),
     ],
   };
 }

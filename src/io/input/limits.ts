@@ -1,11 +1,11 @@
-// The most that is read of what people supply. docs/settings.md has the same table.
+// Limits on the size of the files and manifests that people supply. docs/settings.md lists the same limits.
 import { InputError } from "../../core/values.js";
 
 const KIB = 1024;
 const MIB = KIB * KIB;
 
 export const LIMITS = {
-  /** All that a Secret or ConfigMap can hold. */
+  /** The most that a Kubernetes Secret or ConfigMap can hold. */
   fileBytes: MIB,
   keyBytes: 16 * KIB,
   keys: 10,
@@ -16,7 +16,7 @@ export const LIMITS = {
   manifestBytes: 32 * MIB,
   objects: 50_000,
   workloads: 500,
-  /** Linux allows one argument no more. */
+  /** The longest single command-line argument that Linux allows. */
   commandBytes: 128 * KIB,
   mongodConfigBytes: 64 * KIB,
   yamlLevels: 100,
@@ -25,21 +25,22 @@ export const LIMITS = {
 
 export class LimitError extends InputError {}
 
-/** `unit` is "bytes", or the plural of what is counted. */
-export function overLimit(subject: string, most: number, unit: string): LimitError {
-  const size = most < MIB ? `${most / KIB} KiB` : `${most / MIB} MiB`;
-  const limit = unit === "bytes" ? size : `${most.toLocaleString("en-US")} ${unit}`;
+/** The error for input that exceeds a limit. `unit` is "bytes", or a plural noun such as "users". */
+export function overLimit(subject: string, maximum: number, unit: string): LimitError {
+  const size = maximum < MIB ? `${maximum / KIB} KiB` : `${maximum / MIB} MiB`;
+  const limit = unit === "bytes" ? size : `${maximum.toLocaleString("en-US")} ${unit}`;
   return new LimitError(`${subject} is over the limit of ${limit}`);
 }
 
-/** Gives a function that adds up amounts, and throws once their sum is over the limit. */
-export function meter(subject: string, most: number, unit: string): (amount: number) => void {
+/** Returns a function that adds up the amounts passed to it, and throws a LimitError once their sum exceeds `maximum`. */
+export function meter(subject: string, maximum: number, unit: string): (amount: number) => void {
   let sum = 0;
   return (amount) => {
     sum += amount;
-    if (sum > most) throw overLimit(subject, most, unit);
+    if (sum > maximum) throw overLimit(subject, maximum, unit);
   };
 }
 
-export const limit = (subject: string, amount: number, most: number, unit: string): void =>
-  meter(subject, most, unit)(amount);
+/** Throws a LimitError if `amount` exceeds `maximum`. */
+export const limit = (subject: string, amount: number, maximum: number, unit: string): void =>
+  meter(subject, maximum, unit)(amount);

@@ -1,15 +1,15 @@
-// Files that people supply, most of them from a Secret.
+// Reads text files that people supply. Most of these files are mounted from a Secret.
 import { readFileSync, statSync } from "node:fs";
 import { limit, LIMITS } from "./limits.js";
 import { messageOf } from "../../core/values.js";
 
-/** Its error gives the cause without the path, which may be a secret that was put in the wrong place. */
-export function readText(path: string, mostBytes: number): string {
+/** Reads a text file. An error gives the cause but not the path, because the "path" may be a secret pasted into the wrong setting. */
+export function readText(path: string, maxBytes: number): string {
   try {
     const stats = statSync(path);
     // Reading a pipe or a device may never end.
     if (!stats.isFile()) throw new Error("it is not a regular file");
-    limit("it", stats.size, mostBytes, "bytes");
+    limit("it", stats.size, maxBytes, "bytes");
     return new TextDecoder().decode(readFileSync(path));
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
@@ -18,19 +18,19 @@ export function readText(path: string, mostBytes: number): string {
   }
 }
 
-/** Spaces may belong to a password; the line end that an editor or `echo` adds does not. */
+/** Removes the line end that an editor or `echo` adds to a text. Keeps trailing spaces, which may be part of a password. */
 export function withoutLineEnd(text: string): string {
   const end = text.trimEnd().length;
   return text.slice(0, end) + text.slice(end).replace(/[\r\n].*/s, "");
 }
 
-export function readSecretFile(path: string, mostBytes: number = LIMITS.fileBytes): string {
-  const text = withoutLineEnd(readText(path, mostBytes));
+export function readSecretFile(path: string, maxBytes: number = LIMITS.fileBytes): string {
+  const text = withoutLineEnd(readText(path, maxBytes));
   if (text.trim() === "") throw new Error("it is empty");
   return text;
 }
 
-/** The value is left out unless it looks like a path: people paste the secret itself in its place. */
+/** Formats a path setting for a message. A value that does not look like a path is hidden: people paste the secret itself there. */
 export function showPath(given: string): string {
   return /^(\.{1,2}|\/[\w.@-]{1,63})(\/[\w.@-]{1,63})+$/.test(given)
     ? JSON.stringify(given)

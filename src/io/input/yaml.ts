@@ -1,4 +1,5 @@
-// YAML that people supply. A few lines of aliases can stand for gigabytes, so it is measured before anything else walks it.
+// Parses YAML that people supply. A few lines of YAML aliases can expand to gigabytes, so each document's expanded size is checked
+// before any other code walks through the document.
 import { loadAll, YAMLException, type Schema } from "js-yaml";
 import { limit, meter, LIMITS, overLimit } from "./limits.js";
 
@@ -11,9 +12,9 @@ declare module "js-yaml" {
 
 const tooDeep = (subject: string): Error => overLimit(subject, LIMITS.yamlLevels, "levels of nesting");
 
-/** Several texts may share one meter. */
-export const aliasMeter = (subject: string, mostBytes: number): ((bytes: number) => void) =>
-  meter(`${subject}, with its YAML aliases written out,`, mostBytes, "bytes");
+/** Counts the size of YAML with its aliases expanded, and throws over the limit. Several YAML texts may share one such counter. */
+export const aliasMeter = (subject: string, maxBytes: number): ((bytes: number) => void) =>
+  meter(`${subject}, with its YAML aliases written out,`, maxBytes, "bytes");
 
 function load(text: string, subject: string, schema?: Schema): unknown[] {
   try {
@@ -27,17 +28,20 @@ function load(text: string, subject: string, schema?: Schema): unknown[] {
   }
 }
 
-/** Throws a LimitError, or a YAMLException, whose message quotes the text and must not be shown. */
+/**
+ * Parses YAML within the size limits. Throws a LimitError or a YAMLException. Never show a YAMLException's message, which quotes the
+ * input.
+ */
 export function parseYaml(
   text: string,
   subject: string,
-  mostBytes: number,
+  maxBytes: number,
   schema?: Schema,
-  count = aliasMeter(subject, mostBytes),
+  count = aliasMeter(subject, maxBytes),
 ): unknown[] {
-  limit(subject, Buffer.byteLength(text), mostBytes, "bytes");
+  limit(subject, Buffer.byteLength(text), maxBytes, "bytes");
   const measure = (value: unknown, level: number): void => {
-    // Aliases can nest deeper than the text does, and without end.
+    // YAML aliases can nest deeper than the text itself does, and can form a cycle.
     if (level > LIMITS.yamlLevels) throw tooDeep(subject);
     count(typeof value === "string" ? value.length + 1 : 1);
     if (Array.isArray(value)) for (const item of value) measure(item, level + 1);

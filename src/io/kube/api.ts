@@ -1,5 +1,5 @@
-// Requests to the Kubernetes API. The client supplies the configuration, credentials and types. Its generated
-// request classes are left out: they have no deadlines, and would take a quarter of the process's memory.
+// Sends requests to the Kubernetes API. @kubernetes/client-node supplies the configuration, credentials and types. That library's
+// generated request classes are not used: they have no deadlines, and would take a quarter of the process's memory.
 import { existsSync } from "node:fs";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
@@ -22,15 +22,15 @@ export interface Call {
   readonly signal?: AbortSignal;
 }
 
-async function refusalOf(response: IncomingMessage): Promise<ApiError> {
-  // A proxy on the way may answer with something other than a Status.
+async function apiErrorOf(response: IncomingMessage): Promise<ApiError> {
+  // A proxy in front of the API server may answer with something other than a Kubernetes Status object.
   const body = (await json(response).catch(() => undefined)) as V1Status | undefined;
   const status = response.statusCode ?? 0;
-  const words = body?.message ?? response.statusMessage;
-  return new ApiError(status, `${status} ${words}`, 1000 * (Number(response.headers["retry-after"]) || 0));
+  const message = body?.message ?? response.statusMessage;
+  return new ApiError(status, `${status} ${message}`, 1000 * (Number(response.headers["retry-after"]) || 0));
 }
 
-/** What a command needs of the API: to read from one namespace. */
+/** The part of the Kubernetes API that a CLI command needs: reading from one namespace. */
 export interface Reader {
   readonly namespace: string;
   call<T>(resource: string, call?: Pick<Call, "query">): Promise<T>;
@@ -46,7 +46,7 @@ export class Api implements Reader {
   readonly #config = new KubeConfig();
 
   constructor({ namespace, skipTlsVerify }: { namespace?: string; skipTlsVerify?: boolean }, context?: string) {
-    // With nothing to load, the client would fall back to localhost:8080.
+    // With no kubeconfig and no service account token, the Kubernetes client library would fall back to localhost:8080.
     if (!process.env.KUBECONFIG && !existsSync(TOKEN_FILE) && !existsSync(join(homedir(), ".kube", "config"))) {
       throw new InputError(
         "No Kubernetes cluster is configured: there is no service account token and no kubeconfig. " +
@@ -54,10 +54,10 @@ export class Api implements Reader {
       );
     }
     try {
-      // As kubectl does, take the current context from the first file that has one.
+      // As kubectl does, take the current context from the first kubeconfig file that names a current context.
       this.#config.loadFromDefault(undefined, true);
     } catch (error) {
-      // The rest of a YAML error quotes the file, tokens included.
+      // Only the first line of the error is shown. The rest of a YAML error quotes the kubeconfig, tokens included.
       throw new InputError(`The kubeconfig cannot be read: ${messageOf(error).split("\n")[0]}`);
     }
     if (skipTlsVerify) this.#config.clusters = this.#config.clusters.map((each) => ({ ...each, skipTLSVerify: true }));
@@ -69,7 +69,7 @@ export class Api implements Reader {
     this.namespace = namespace ?? this.#config.getContextObject(current)?.namespace?.trim() ?? "default";
   }
 
-  /** Opens a resource in our namespace, such as "pods/mongo-0". Anything but success throws an ApiError. */
+  /** Sends a request for a resource in the namespace, such as "pods/mongo-0". Any HTTP status but success throws an ApiError. */
   async open(resource: string, { method, query, body, signal }: Call): Promise<IncomingMessage> {
     const server = this.#config.getCurrentCluster()?.server.replace(/\/$/, "");
     const url = new URL(`${server}${pathOf(this.namespace, resource, query)}`);
@@ -81,7 +81,7 @@ export class Api implements Reader {
       const request = (url.protocol === "http:" ? http : https).request(url, options, resolve);
       request.on("error", reject).end(body === undefined ? undefined : JSON.stringify(body));
     });
-    if ((response.statusCode ?? 0) >= 300) throw await refusalOf(response);
+    if ((response.statusCode ?? 0) >= 300) throw await apiErrorOf(response);
     return response;
   }
 

@@ -1,3 +1,4 @@
+// Keeps a list of one kind of Kubernetes object up to date, by listing again whenever a watch reports a change.
 import { createInterface } from "node:readline";
 import { within, type Deadline } from "../deadline.js";
 import type { Api, Query } from "./api.js";
@@ -14,22 +15,22 @@ interface List<T> {
 }
 
 export interface Watcher<T> {
-  /** Whether a change to this object can matter. */
-  concerns(item: T): boolean;
+  /** Whether a change to this object can matter to the sidecar. */
+  isRelevant(item: T): boolean;
   wake(): void;
   forbidden(verb: "watch"): void;
 }
 
 /**
- * One kind of object, listed when it may have changed. The watch only says when that is:
- * nothing is built from its events, so a lost event can delay a list but never falsify one.
+ * The objects of one kind, listed again whenever they may have changed. The watch only says when to list. Nothing is built from the
+ * watch's events, so a lost event can delay a list but never make a list wrong.
  */
 export class Collection<T> {
   #items: T[] = [];
   #listedAt = -Infinity;
   #changed = true;
   #watch?: AbortController;
-  #watchNotBefore = 0;
+  #watchRetryAt = 0;
   #failure?: { error: unknown; until: number };
   #closed = false;
 
@@ -47,21 +48,21 @@ export class Collection<T> {
   async read(afresh: boolean): Promise<{ items: T[]; listed: boolean }> {
     const now = performance.now();
     if (this.#failure && now < this.#failure.until) throw this.#failure.error;
-    const current = this.#watch && !this.#changed && now - this.#listedAt < RELIST_MS;
-    if (current && !afresh) return { items: this.#items, listed: false };
+    const isCacheFresh = this.#watch && !this.#changed && now - this.#listedAt < RELIST_MS;
+    if (isCacheFresh && !afresh) return { items: this.#items, listed: false };
 
     this.#changed = false;
     try {
       const list = await this.api.call<List<T>>(this.resource, { query: this.query });
       if (!Array.isArray(list.items)) throw new Error(`the answer is not a list of ${this.resource}`);
-      // A change that the watch did not announce means that its connection has died in silence.
-      if (current && !this.#changed && this.#differs(list.items)) this.#stopWatching();
+      // If the list has changed and the watch reported no event, the watch's connection has died without an error.
+      if (isCacheFresh && !this.#changed && this.#differs(list.items)) this.#stopWatching();
       [this.#items, this.#listedAt] = [list.items, now];
-      if (!this.#watch && now >= this.#watchNotBefore) void this.#follow(list.metadata?.resourceVersion ?? "0");
+      if (!this.#watch && now >= this.#watchRetryAt) void this.#runWatch(list.metadata?.resourceVersion ?? "0");
       return { items: list.items, listed: true };
     } catch (error) {
-      const asked = error instanceof ApiError ? Math.min(error.retryAfterMs, RELIST_MS) : 0;
-      this.#failure = { error, until: performance.now() + Math.max(asked, RETRY_MS) };
+      const retryAfterMs = error instanceof ApiError ? Math.min(error.retryAfterMs, RELIST_MS) : 0;
+      this.#failure = { error, until: performance.now() + Math.max(retryAfterMs, RETRY_MS) };
       this.#stopWatching();
       throw error;
     }
@@ -81,12 +82,12 @@ export class Collection<T> {
     this.#watch = undefined;
   }
 
-  #announce(): void {
+  #markChanged(): void {
     this.#changed = true;
     this.watcher?.wake();
   }
 
-  async #follow(resourceVersion: string): Promise<void> {
+  async #runWatch(resourceVersion: string): Promise<void> {
     if (!this.watcher || this.#closed) return;
     const watch = (this.#watch = new AbortController());
     const startedAt = performance.now();
@@ -94,20 +95,21 @@ export class Collection<T> {
     const listen = async ({ signal }: Deadline): Promise<void> => {
       const query = { ...this.query, watch: "true", resourceVersion, timeoutSeconds: String(WATCH_SECONDS) };
       const response = await this.api.open(this.resource, { query, signal });
-      // A quiet watch and a dead connection look alike, until the kernel probes it.
+      // A watch with no events and a dead connection look alike, until the kernel sends a TCP keepalive probe.
       response.socket.setKeepAlive(true, KEEPALIVE_MS);
-      // Leaving the loop drops its error listener, and the abort that follows is an error.
+      // Leaving the `for await` loop removes its error listener, and the abort that follows emits an error. So a second listener is
+      // needed.
       for await (const line of createInterface({ input: response }).on("error", () => undefined)) {
         const event = JSON.parse(line) as { type: string; object: T };
         if (event.type === "ERROR") break;
-        if (watcher.concerns(event.object)) this.#announce();
+        if (watcher.isRelevant(event.object)) this.#markChanged();
       }
     };
     try {
       await within((WATCH_SECONDS + 30) * 1000, listen, watch);
     } catch (error) {
       if (hasStatus(error, 403, 405)) {
-        this.#watchNotBefore = startedAt + RELIST_MS;
+        this.#watchRetryAt = startedAt + RELIST_MS;
         this.watcher.forbidden("watch");
       }
     } finally {
@@ -115,8 +117,8 @@ export class Collection<T> {
     }
     if (this.#watch !== watch) return;
     this.#watch = undefined;
-    // A watch that fails at once is retried by a later pass; waking for it would spin.
-    if (performance.now() - startedAt > RETRY_MS) this.#announce();
-    else this.#watchNotBefore = Math.max(this.#watchNotBefore, startedAt + RETRY_MS);
+    // A watch that fails at once is retried by a later pass. Waking the loop for such a failure would make the loop spin.
+    if (performance.now() - startedAt > RETRY_MS) this.#markChanged();
+    else this.#watchRetryAt = Math.max(this.#watchRetryAt, startedAt + RETRY_MS);
   }
 }

@@ -1,4 +1,5 @@
-// Apart from the client, so that the library need not load that.
+// The error for a failed Kubernetes API request. It is kept apart from api.ts so that the library build need not load the Kubernetes
+// client.
 
 export class ApiError extends Error {
   constructor(

@@ -1,4 +1,4 @@
-// The cluster as kubectl reaches it, so that every kubeconfig, login and proxy that works for kubectl works here.
+// Reaches the Kubernetes API by running kubectl, so that every kubeconfig, login and proxy that works for kubectl works here too.
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { promisify } from "node:util";
@@ -6,7 +6,7 @@ import { InputError } from "../../core/values.js";
 import { pathOf, type Call, type Reader } from "./api.js";
 import { ApiError } from "./error.js";
 
-/** Beyond the time that logging in takes. A pod on a dead node never answers. */
+/** The deadline for a request proxied to a pod, on top of the time that kubectl needs to log in. A pod on a dead node never answers. */
 const POD_DEADLINE_MS = 5000;
 const STATUSES: Readonly<Record<string, number>> = { Forbidden: 403, NotFound: 404 };
 
@@ -22,8 +22,8 @@ export async function kubectl(args: readonly string[], timeout = 0): Promise<str
   } catch (error) {
     const { code, stderr = "" } = error as { code?: unknown; stderr?: string };
     if (code === "ENOENT") throw new InputError("This needs kubectl on the PATH.");
-    const words = stderr.trim() || "kubectl gave no answer";
-    throw new ApiError(STATUSES[/Error from server \((\w+)\)/.exec(words)?.[1] ?? ""] ?? 0, words);
+    const message = stderr.trim() || "kubectl gave no answer";
+    throw new ApiError(STATUSES[/Error from server \((\w+)\)/.exec(message)?.[1] ?? ""] ?? 0, message);
   }
 }
 
@@ -51,7 +51,7 @@ export class Kubectl implements Reader {
     return JSON.parse(text) as T;
   }
 
-  /** What `kubectl get` prints as JSON. */
+  /** The output of `kubectl get -o=json` for a resource. */
   get(what: string): Promise<string> {
     return this.run("get", what, "-o=json");
   }
@@ -60,7 +60,7 @@ export class Kubectl implements Reader {
     return kubectl([...this.flags, "--namespace", this.namespace, ...args]);
   }
 
-  /** Runs the sidecar's own command in a pod, on this terminal, and gives its exit code. */
+  /** Runs `mongo-k8s-sidecar` in a pod through `kubectl exec`, attached to this terminal, and returns the exit code. */
   async exec(pod: string, container: string, args: readonly string[]): Promise<number> {
     const command = ["exec", pod, "--container", container, "--", "mongo-k8s-sidecar", ...args];
     const child = spawn("kubectl", [...this.flags, "--namespace", this.namespace, ...command], { stdio: "inherit" });

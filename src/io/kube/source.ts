@@ -1,3 +1,4 @@
+// Discovers the replica set's pods and StatefulSets from the Kubernetes API, and says why when they cannot be known.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import type { Outcome } from "../../core/outcome.js";
 import type { Claims, Cluster, Discovery, Mark, Pod, UnknownCluster } from "../../core/pod.js";
@@ -22,7 +23,7 @@ import { formatSelector, matches, type Selector } from "../../discovery/selector
 import type { ClusterSource, DiscoverySettings, Listing } from "../../discovery/types.js";
 
 const FORBIDDEN_RETRY_MS = 60_000;
-const PASSING_REFUSAL_MS = 10_000;
+const REFUSAL_GRACE_MS = 10_000;
 
 export interface SourceListener {
   wake(): void;
@@ -37,7 +38,7 @@ function ourStatefulSets(sets: readonly V1StatefulSet[], pods: readonly V1Pod[],
   return sets.filter((set) => owners.has(set.metadata?.name) || mayHaveMongods(set));
 }
 
-function unreadable(error: unknown, namespace: string): UnknownCluster {
+function unreadableCluster(error: unknown, namespace: string): UnknownCluster {
   if (!hasStatus(error, 403)) {
     const message = `The Kubernetes API cannot be read (${messageOf(error)}). Nothing changes until it answers.`;
     return { kind: "unknown", reason: "api-unavailable", message };
@@ -48,18 +49,18 @@ function unreadable(error: unknown, namespace: string): UnknownCluster {
   return { kind: "unknown", reason: "api-forbidden", message };
 }
 
-const missing = (message: string): UnknownCluster => ({ kind: "unknown", reason: "own-pod-missing", message });
+const ownPodMissing = (message: string): UnknownCluster => ({ kind: "unknown", reason: "own-pod-missing", message });
 
-/** Discovery from the Kubernetes API. Without a listener it does not watch. */
+/** Lists the set's pods and StatefulSets from the Kubernetes API. Also watches them, if a listener is given. */
 export class KubernetesSource implements ClusterSource {
   readonly #sets: Collection<V1StatefulSet>;
   readonly #claims: ClaimReader;
   #pods?: Collection<V1Pod>;
   #scope?: Scope;
-  #setsNotBefore = 0;
+  #setsRetryAt = 0;
   #setsRefusedAt?: number;
   #last?: { pods: V1Pod[]; sets?: V1StatefulSet[]; discovery: Discovery };
-  #own?: Pod;
+  #ownPod?: Pod;
 
   constructor(
     private readonly api: Api,
@@ -68,15 +69,15 @@ export class KubernetesSource implements ClusterSource {
   ) {
     this.#claims = new ClaimReader(api);
     this.#scope = settings.selector && { selector: settings.selector };
-    const concerns = (set: V1StatefulSet): boolean =>
+    const isRelevant = (set: V1StatefulSet): boolean =>
       ourStatefulSets([set], this.#last?.pods ?? [], this.#scope?.selector ?? []).length > 0;
-    this.#sets = new Collection(api, "statefulsets", {}, this.#watcher("statefulsets", concerns));
+    this.#sets = new Collection(api, "statefulsets", {}, this.#watcher("statefulsets", isRelevant));
   }
 
   async read(afresh: boolean): Promise<Listing> {
     try {
-      const scope = (this.#scope ??= await this.#derive());
-      if (!scope) return { discovery: this.#underived(), listed: true, listedAt: performance.now() };
+      const scope = (this.#scope ??= await this.#deriveScopeFromOwnPod());
+      if (!scope) return { discovery: this.#noSelectorFound(), listed: true, listedAt: performance.now() };
       const query = { labelSelector: formatSelector(scope.selector) };
       this.#pods ??= new Collection(
         this.api,
@@ -84,21 +85,22 @@ export class KubernetesSource implements ClusterSource {
         query,
         this.#watcher("pods", () => true),
       );
-      // In this order, so that a refusal of everything is reported for the pods, and counts nothing against StatefulSets.
+      // Pods are listed first. If RBAC forbids everything, the refusal is then reported for pods, and is not recorded against
+      // StatefulSets.
       const pods = await this.#pods.read(afresh);
       const sets = await this.#readSets(afresh);
       if (this.#last?.pods !== pods.items || this.#last.sets !== sets?.items) {
         this.#last = {
           pods: pods.items,
           sets: sets?.items,
-          discovery: this.#interpret(scope, { pods: pods.items, sets: sets?.items }),
+          discovery: this.#discoveryFrom(scope, { pods: pods.items, sets: sets?.items }),
         };
       }
       const listedAt = Math.min(this.#pods.listedAt, sets ? this.#sets.listedAt : Infinity);
       return { discovery: this.#last.discovery, listed: pods.listed && sets?.listed !== false, listedAt };
     } catch (error) {
       return {
-        discovery: unreadable(error, this.api.namespace),
+        discovery: unreadableCluster(error, this.api.namespace),
         listed: true,
         listedAt: this.#pods?.listedAt ?? -Infinity,
       };
@@ -118,11 +120,11 @@ export class KubernetesSource implements ClusterSource {
     this.#sets.close();
   }
 
-  #watcher<T>(resource: "pods" | "statefulsets", concerns: (item: T) => boolean): Watcher<T> | undefined {
+  #watcher<T>(resource: "pods" | "statefulsets", isRelevant: (item: T) => boolean): Watcher<T> | undefined {
     const { listener } = this;
     return (
       listener && {
-        concerns,
+        isRelevant,
         wake: () => listener.wake(),
         forbidden: (verb) => listener.forbidden(`${verb} ${resource}`),
       }
@@ -130,7 +132,7 @@ export class KubernetesSource implements ClusterSource {
   }
 
   async #readSets(afresh: boolean): Promise<{ items: V1StatefulSet[]; listed: boolean } | undefined> {
-    if (performance.now() < this.#setsNotBefore) return undefined;
+    if (performance.now() < this.#setsRetryAt) return undefined;
     try {
       const sets = await this.#sets.read(afresh);
       this.#setsRefusedAt = undefined;
@@ -139,16 +141,17 @@ export class KubernetesSource implements ClusterSource {
       if (!hasStatus(error, 403, 404)) throw error;
       const now = performance.now();
       this.#setsRefusedAt ??= now;
-      // Acting without them would ignore a pause or a shutdown, so a refusal must last before it is believed.
-      if (this.#last?.sets && now - this.#setsRefusedAt < PASSING_REFUSAL_MS)
+      // Acting without the StatefulSets would ignore a pause or a shutdown. So after they have been readable, a refusal must last for
+      // some time before the sidecar goes on without them.
+      if (this.#last?.sets && now - this.#setsRefusedAt < REFUSAL_GRACE_MS)
         throw new Error(`StatefulSets: ${messageOf(error)}`);
-      if (this.#last && !this.#last.sets) this.#setsNotBefore = now + FORBIDDEN_RETRY_MS;
+      if (this.#last && !this.#last.sets) this.#setsRetryAt = now + FORBIDDEN_RETRY_MS;
       this.listener?.forbidden("list statefulsets");
       return undefined;
     }
   }
 
-  async #derive(): Promise<Scope | undefined> {
+  async #deriveScopeFromOwnPod(): Promise<Scope | undefined> {
     const { podName } = this.settings;
     const { items } = await this.api.call<{ items: V1Pod[] }>("pods", {
       query: { fieldSelector: `metadata.name=${podName}` },
@@ -158,14 +161,14 @@ export class KubernetesSource implements ClusterSource {
     return scope?.selector.length ? scope : undefined;
   }
 
-  #underived(): UnknownCluster {
-    return missing(
+  #noSelectorFound(): UnknownCluster {
+    return ownPodMissing(
       `Namespace ${this.api.namespace} has no pod ${this.settings.podName} with labels to derive a selector from. ` +
         "Set POD_NAME to this pod's name, or set MONGO_SIDECAR_POD_LABELS.",
     );
   }
 
-  #interpret({ selector, owner, statefulSet }: Scope, all: Listed): Discovery {
+  #discoveryFrom({ selector, owner, statefulSet }: Scope, all: Listed): Discovery {
     const { pods: listed, sets } = without(statefulSet ? separateSets(statefulSet, all) : [], all);
     const pods = mongodPods(listed, this.settings.podName).filter(
       (pod) => owner === undefined || ownerNameOf(pod) === owner,
@@ -178,22 +181,22 @@ export class KubernetesSource implements ClusterSource {
     const { podName } = this.settings;
     const own = cluster.pods.find(({ name }) => name === podName);
     if (!own) {
-      return missing(
+      return ownPodMissing(
         `The selector ${formatSelector(selector)} in namespace ${this.api.namespace} does not match this pod, ${podName}. ` +
           "Correct MONGO_SIDECAR_POD_LABELS, KUBE_NAMESPACE, POD_NAME or the pod's labels.",
       );
     }
-    if (this.#own && own.uid !== this.#own.uid && own.ips[0] !== this.#own.ips[0]) {
-      return missing(
-        `This pod was force-deleted, and another ${podName} has taken its name. Stop this one's containers.`,
+    if (this.#ownPod && own.uid !== this.#ownPod.uid && own.ips[0] !== this.#ownPod.ips[0]) {
+      return ownPodMissing(
+        `This pod was force-deleted, and another ${podName} has taken its name. Stop this old pod's containers.`,
       );
     }
-    this.#own = own;
+    this.#ownPod = own;
     return cluster;
   }
 }
 
-/** One listing, for a reader that is not itself one of the pods. */
+/** Lists the pods and StatefulSets once, for a caller that does not run in one of the set's pods. */
 export async function listCluster(api: Reader, settings: DiscoverySettings, selector: Selector): Promise<Discovery> {
   try {
     const [pods, sets] = await Promise.all([
@@ -205,6 +208,6 @@ export async function listCluster(api: Reader, settings: DiscoverySettings, sele
     const ours = mongodPods(pods.items, "");
     return readCluster(ours, sets && ourStatefulSets(sets.items, ours, selector), settings, api.namespace);
   } catch (error) {
-    return unreadable(error, api.namespace);
+    return unreadableCluster(error, api.namespace);
   }
 }

@@ -1,4 +1,4 @@
-// How the sidecar logs in to a mongod, and what it trusts.
+// Builds the login and TLS options with which the sidecar connects to a mongod.
 import { X509Certificate } from "node:crypto";
 import {
   checkServerIdentity,
@@ -31,13 +31,13 @@ export interface Access {
   readonly keyFile?: Secret;
   readonly mechanism?: "SCRAM-SHA-256" | "SCRAM-SHA-1" | "MONGODB-X509";
   readonly tls?: Tls;
-  /** The variables that gave the user, the password and the database, for messages. */
+  /** The names of the environment variables that gave the user, the password and the database. Error messages quote these names. */
   readonly variables?: readonly string[];
 }
 
 const INTERNAL_USER = "__system";
 
-/** A keyfile is YAML: one key, or while the key is being changed, a list. The server strips whitespace. */
+/** A keyfile is YAML: one key, or a list of keys during a key rotation. mongod strips whitespace from each key, so this does too. */
 function parseKeys(text: string): string[] {
   try {
     const [document, ...others] = parseYaml(text, "The set's key", LIMITS.keyBytes, FAILSAFE_SCHEMA);
@@ -46,12 +46,14 @@ function parseKeys(text: string): string[] {
     if (keys.length > 0 && others.length === 0) return keys;
   } catch (error) {
     if (error instanceof LimitError) throw error;
-    // The parser's message would quote the key.
+    // The YAML parser's own message is not used, because it would quote the key.
   }
   throw new InputError("The set's key is neither a key nor a YAML list of keys.");
 }
 
-/** The ways to log in. There are several only while the key is being changed, when a mongod may know just one of them. */
+/**
+ * The driver options for each login to try. There are several only during a key rotation, when a mongod may know only one of the keys.
+ */
 export function loginOptions({ keyFile, mechanism, username, password, database }: Access): MongoClientOptions[] {
   const asMember = (text: string, options?: MongoClientOptions): MongoClientOptions[] =>
     parseKeys(text).map((key) => ({
@@ -70,7 +72,7 @@ export function loginOptions({ keyFile, mechanism, username, password, database 
 export const hasLogin = ({ keyFile, mechanism, password }: Access): boolean =>
   Boolean(keyFile || password || mechanism === "MONGODB-X509");
 
-/** What to check when a login is refused. */
+/** Tells a person which settings to check when a mongod refuses the sidecar's login. */
 export function loginHint(access: Access): string {
   if (access.keyFile) return "the key in MONGO_SIDECAR_KEYFILE is not the one in mongod's --keyFile";
   if (access.mechanism === "MONGODB-X509")
@@ -80,7 +82,10 @@ export function loginHint(access: Access): string {
   return "it requires authentication: set MONGO_SIDECAR_KEYFILE, or MONGODB_USERNAME and MONGODB_PASSWORD";
 }
 
-/** When the sidecar logs in by other means, the user name and password describe the first user to create. */
+/**
+ * The administrator to create as the set's first user. MONGODB_USERNAME and MONGODB_PASSWORD describe that user only when the sidecar
+ * itself logs in with a keyfile or X.509.
+ */
 export function adminUser({ keyFile, mechanism, username, password, database = "admin" }: Access): User | undefined {
   if (!(keyFile || mechanism === "MONGODB-X509") || !username || !password || username() === INTERNAL_USER)
     return undefined;
@@ -89,7 +94,7 @@ export function adminUser({ keyFile, mechanism, username, password, database = "
 
 type TlsFiles = Pick<SecureContextOptions, "ca" | "crl" | "cert" | "key" | "passphrase">;
 
-/** Throws when they are of no use together. */
+/** Reads the TLS files. Throws if a file is damaged, or if the files do not fit together. */
 export function readTlsFiles(tls: Tls): TlsFiles {
   const [ca, cert] = [tls.ca?.(), tls.cert?.()];
   const files = { ca, crl: tls.crl?.(), cert, key: tls.key?.() ?? cert, passphrase: tls.passphrase?.() };
@@ -102,10 +107,13 @@ export function readTlsFiles(tls: Tls): TlsFiles {
   }
 }
 
-/** Like mongod, the sidecar goes on with the files that it had when a renewal brings broken ones. */
+/** The last TLS files that were usable. Like mongod, the sidecar keeps using them when a renewal brings broken files. */
 const lastUsable = new WeakMap<object, TlsFiles>();
 
-/** Whether the certificate in `files` lacks the usage clientAuth, which the one in use has. mongod would refuse it. */
+/**
+ * Whether a renewed certificate lacks the extended key usage clientAuth, which the certificate in use has. mongod would refuse such a
+ * client certificate.
+ */
 export function losesClientAuth(tls: Tls, { cert }: TlsFiles): boolean {
   const inUse = lastUsable.get(tls.cert ?? tls)?.cert;
   if (typeof inUse !== "string" || typeof cert !== "string" || cert === inUse) return false;
@@ -123,7 +131,10 @@ function usableFiles(tls: Tls): TlsFiles {
   return lastUsable.get(source) ?? {};
 }
 
-/** We dial an IP or loopback, so the certificate is checked against `names`: any name of the pod will do. */
+/**
+ * The TLS options for a connection. The sidecar connects to an IP address or to loopback, so mongod's certificate is checked against
+ * `names` instead. A match with any one of the pod's names is enough.
+ */
 export function tlsOptions({ tls }: Access, names: readonly string[]): ConnectionOptions & { tls?: true } {
   if (!tls) return {};
   const verifyName = (_host: string, certificate: PeerCertificate): Error | undefined => {

@@ -1,4 +1,5 @@
-// The server's users. A password is compared with the stored SCRAM key, so a wrong one makes no failed login.
+// Compares the declared users with the users that mongod has. A password is compared with the stored SCRAM key, so checking a wrong
+// password causes no failed login.
 import { createHash, createHmac, pbkdf2 } from "node:crypto";
 import { promisify } from "node:util";
 import saslprep from "@mongodb-js/saslprep";
@@ -20,29 +21,31 @@ interface UserDocument {
 
 type Login = Omit<User, "roles">;
 
-async function fits({ name, password }: Login, { credentials = {} }: UserDocument): Promise<boolean> {
-  const { "SCRAM-SHA-256": modern, "SCRAM-SHA-1": legacy } = credentials;
-  const credential = modern ?? legacy;
+async function passwordMatches({ name, password }: Login, { credentials = {} }: UserDocument): Promise<boolean> {
+  const { "SCRAM-SHA-256": sha256Credential, "SCRAM-SHA-1": sha1Credential } = credentials;
+  const credential = sha256Credential ?? sha1Credential;
   if (!credential) return false;
-  const [hash, length] = modern ? (["sha256", 32] as const) : (["sha1", 20] as const);
-  const secret = modern ? saslprep(password()) : createHash("md5").update(`${name}:mongo:${password()}`).digest("hex");
+  const [hash, length] = sha256Credential ? (["sha256", 32] as const) : (["sha1", 20] as const);
+  const secret = sha256Credential
+    ? saslprep(password())
+    : createHash("md5").update(`${name}:mongo:${password()}`).digest("hex");
   const salt = Buffer.from(credential.salt, "base64");
   const salted = await promisify(pbkdf2)(secret, salt, credential.iterationCount, length, hash);
   return createHmac(hash, salted).update("Server Key").digest("base64") === credential.serverKey;
 }
 
-/** So many names go into one command, which keeps each reply quick to make and to parse. */
-const AT_ONCE = 100;
+/** The most names in one `usersInfo` or `rolesInfo` command. This keeps each reply quick to build and to parse. */
+const BATCH_SIZE = 100;
 
 async function inBatches<T, Found>(all: readonly T[], ask: (batch: T[]) => Promise<Found[]>): Promise<Found[]> {
   const found: Found[] = [];
-  for (let start = 0; start < all.length; start += AT_ONCE)
-    found.push(...(await ask(all.slice(start, start + AT_ONCE))));
+  for (let start = 0; start < all.length; start += BATCH_SIZE)
+    found.push(...(await ask(all.slice(start, start + BATCH_SIZE))));
   return found;
 }
 
 export class Accounts {
-  /** By password and stored keys, since each comparison takes milliseconds of CPU on purpose. */
+  /** Cached results of password comparisons, by password and stored SCRAM keys. By design, each comparison takes milliseconds of CPU. */
   #compared = new Map<string, boolean>();
 
   async find(connection: Connection, logins: readonly Login[]): Promise<(Account | undefined)[]> {
@@ -52,12 +55,14 @@ export class Accounts {
       const { users } = await connection.read<{ users: UserDocument[] }>({ usersInfo, showCredentials: true });
       const documents = new Map(users.map((each) => [nameOfUser({ name: each.user, database: each.db }), each]));
       const found: (Account | undefined)[] = [];
-      // One at a time: a comparison takes one of Node's four threads, which DNS lookups need too.
+      // Passwords are compared one at a time, because a comparison takes one of Node's four pool threads, which DNS lookups need too.
       for (const login of batch) {
         const document = documents.get(nameOfUser(login));
         const key = JSON.stringify([login.password(), document?.credentials]);
-        // A password that SCRAM does not allow is nobody's. The server says why when it is set.
-        if (document) compared.set(key, this.#compared.get(key) ?? (await fits(login, document).catch(() => false)));
+        // A password with characters that SCRAM forbids matches no user. mongod explains the fault when the sidecar tries to set that
+        // password.
+        if (document)
+          compared.set(key, this.#compared.get(key) ?? (await passwordMatches(login, document).catch(() => false)));
         found.push(document && { roles: document.roles, samePassword: compared.get(key) === true });
       }
       return found;

@@ -1,4 +1,4 @@
-// The certificate that a mongod serves.
+// Reads the TLS certificate that a mongod serves.
 import type { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { connect, type ConnectionOptions, type TLSSocket } from "node:tls";
@@ -24,7 +24,7 @@ export function describeCertificate({
   };
 }
 
-/** By a handshake of its own, which needs no login and accepts a certificate that has expired. */
+/** Reads mongod's certificate through a separate TLS handshake, which needs no login and accepts an expired certificate. */
 export async function servedCertificate({ endpoint, access }: Connection): Promise<Certificate | undefined> {
   let socket: TLSSocket | undefined;
   try {

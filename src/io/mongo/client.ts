@@ -1,4 +1,4 @@
-// The interface to the mongods. The driver code implements it, and so does the simulator.
+// The interfaces through which the sidecar talks to mongods. mongods.ts implements them with the driver, and the simulator fakes them.
 import type { Configuration } from "../../core/configuration.js";
 import type { Certificate } from "../../core/declared.js";
 import type { Mongod, Position } from "../../core/mongod.js";
@@ -7,69 +7,73 @@ import type { Cluster, Naming, Pod } from "../../core/pod.js";
 import type { Fact, LocalFactName, Unreplicated, ValueOf } from "../../core/fact.js";
 import type { OldAddress, Probe } from "../../core/snapshot.js";
 
-/** The server's reply to a command, or what the failure means. */
+/** mongod's reply to a command, or the outcome that the command's failure amounts to. */
 export type Reply<T> = { readonly reply: T } | { readonly failure: Outcome };
 
 export interface Repetition {
   readonly everyMs: number;
   readonly forMs: number;
-  /** Asked once a second. */
+  /** Called once a second. The command is no longer repeated once this returns true. */
   readonly until: () => Promise<boolean>;
 }
 
-/** No call throws, and each has a deadline. */
+/** A client for one mongod. No method throws, and every method has a deadline. */
 export interface MongodClient {
   read(): Promise<Mongod>;
-  /** By `hello`. False also when it does not answer. */
+  /** Whether the mongod's `hello` reply says `isWritablePrimary`. False also when the mongod does not answer. */
   isWritablePrimary(): Promise<boolean>;
-  /** The certificate that it serves now. */
+  /** The TLS certificate that the mongod serves now. */
   certificate(): Promise<Certificate | undefined>;
-  /** The reply to a command that changes nothing, if one comes. */
+  /** Sends a read-only command. Returns the reply, or undefined on any failure. */
   query<T>(command: object, deadlineMs: number): Promise<T | undefined>;
-  /** Like `query`, for a caller that must know why no reply came. */
+  /** Sends a read-only command. Unlike `query`, this says why the command failed. */
   request<T>(command: object): Promise<Reply<T>>;
-  /** Sends a command once. */
+  /** Sends a command that changes something, once and without a retry. */
   run(command: object, deadlineMs: number, database?: string): Promise<Outcome>;
-  /** Sends a command, and then goes on sending it in the background. */
+  /** Sends a command and returns its outcome. If the command succeeded, keeps sending it in the background. */
   repeat(command: object, repetition: Repetition): Promise<Outcome>;
-  /** `unverified` says that the certificate that it serves now cannot be verified any more. */
+  /** Sends `rotateCertificates`. Pass `unverified` when the certificate that the mongod serves now can no longer be verified. */
   reloadCertificate(unverified: boolean): Promise<Outcome>;
 }
 
 export interface ProbeRequest {
   readonly pods: readonly Pod[];
   readonly naming: Naming;
-  /** Whose names to look up. An excluded pod may have no DNS record, and an election does not wait for DNS. */
+  /** Which pods' DNS names to look up. An excluded pod may have no DNS record, and an election does not wait for DNS. */
   readonly names: "all" | "eligible" | "none";
-  /** Whether to find out what this mongod holds that the local one lacks, or before there is a set, what it holds at all. */
+  /** Whether to read what data the probed mongod holds that the local mongod lacks. With `beforeSet`, all its data counts. */
   readonly compare: (pod: Pod, mongod: Mongod) => boolean;
+  /** True while no replica set exists yet, so that there is no local data to compare with. */
   readonly beforeSet?: boolean;
 }
 
 export interface WatchListeners {
-  /** Every 0.4 s, and when its role changes. */
+  /** Called with each `hello` reply of the watched mongod: every 0.4 s, and at once when the mongod's role changes. */
   onReport(isPrimary: boolean, lastWrite?: Position): void;
   onClose(): void;
-  /** Its node has completed no TCP handshake for about two seconds; or does so again. */
+  /**
+   * Called with true when the watched mongod's node has answered no TCP handshake for about two seconds, and with false when it
+   * answers.
+   */
   onSilence(silent: boolean): void;
 }
 
-/** The mongods, as one sidecar reaches them. */
+/** Everything that one sidecar can ask of the local mongod and of the other pods' mongods. */
 export interface Mongods {
   readonly local: MongodClient;
-  /** Takes note of the pods' ports and names. */
+  /** Called in each pass with the current pods, so that connections use the pods' current ports and names. */
   follow(cluster: Cluster): void;
   peer(pod: Pod, naming: Naming): MongodClient;
   probe(request: ProbeRequest): Promise<Map<string, Probe>>;
-  /** What the local mongod holds that this pod's lacks. */
+  /** The data that the local mongod holds and the given pod's mongod lacks. */
   lackedBy(pod: Pod, naming: Naming, local: Mongod): Promise<Unreplicated | undefined>;
-  /** Says hello, without a login, to whatever is at an address that is no longer a pod's. */
+  /** Sends `hello`, without a login, to a member's address that no longer belongs to any pod. */
   askOldAddress(host: string, config: Configuration, pods: readonly Pod[]): Promise<OldAddress>;
-  /** Keeps a connection to this one pod's mongod, or to none. */
+  /** Keeps a `hello` stream open to the given pod's mongod, in place of any earlier stream. Without a pod, closes the stream. */
   watch(pod: Pod | undefined, naming: Naming, listeners: WatchListeners): void;
-  /** While there is a listener, it is called each second in which the local primary has writes waiting and commits none. */
+  /** Calls `onAlarm` each second in which the local primary has writes waiting and commits none. Without `onAlarm`, stops watching. */
   watchCommits(onAlarm?: () => void): void;
-  /** Whether this pod's mongod completes a journaled write in good time. */
+  /** Whether the given pod's mongod gets a test write into its journal before a short deadline. */
   testDisk(pod: Pod, naming: Naming): Promise<boolean>;
   readLocal<Name extends LocalFactName>(name: Name): Promise<Fact<ValueOf<Name>>>;
   close(): void;

@@ -1,4 +1,4 @@
-/** The server's errors. By number, since the names change between server versions. */
+// MongoDB's error codes. Errors are matched by number, because their names change between server versions.
 export const CODE = {
   userNotFound: 11,
   unauthorized: 13,

@@ -1,4 +1,5 @@
-// Sends the commands that change a mongod, and says what each kind of failure means for them.
+// Sends commands to a mongod, and classifies each failure as stale (the set has moved on), uncertain (the command may have taken
+// effect) or refused.
 import { MongoServerError } from "mongodb";
 import { APPLIED, type Outcome } from "../../core/outcome.js";
 import { messageOf } from "../../core/values.js";
@@ -9,8 +10,8 @@ import { hasCode } from "./errors.js";
 
 const COMMAND_MS = 5000;
 
-const INTERRUPTED = [CODE.timeLimit, CODE.steppedDown, CODE.interruptedByStateChange, CODE.interruptedAtShutdown];
-const TOO_LATE = [
+const INTERRUPTED_CODES = [CODE.timeLimit, CODE.steppedDown, CODE.interruptedByStateChange, CODE.interruptedAtShutdown];
+const STALE_CODES = [
   CODE.notPrimary,
   CODE.configurationInProgress,
   CODE.notCommitted,
@@ -20,8 +21,9 @@ const TOO_LATE = [
 
 function outcomeOf(error: unknown): Outcome {
   const detail = messageOf(error);
-  if (hasCode(error, ...TOO_LATE)) return { result: "stale", detail };
-  if (!(error instanceof MongoServerError) || hasCode(error, ...INTERRUPTED)) return { result: "uncertain", detail };
+  if (hasCode(error, ...STALE_CODES)) return { result: "stale", detail };
+  if (!(error instanceof MongoServerError) || hasCode(error, ...INTERRUPTED_CODES))
+    return { result: "uncertain", detail };
   return {
     result: "refused",
     reason: "step-refused",
@@ -48,10 +50,12 @@ export const runOn = (
 
 export async function reloadCertificateOn(connection: Connection, unverified: boolean): Promise<Outcome> {
   const { tls } = connection.access;
-  // This is the pod's own loopback, and the only way to replace a certificate that has expired.
-  const lenient =
-    unverified && tls && connection.with({ ...connection.access, tls: { ...tls, allowInvalidCertificates: true } });
-  const outcome = await runOn(lenient || connection, { rotateCertificates: 1 }, COMMAND_MS);
-  if (lenient) lenient.close();
+  // Skipping verification is acceptable over the pod's own loopback, and is the only way to replace a certificate that has expired.
+  const unverifiedConnection =
+    unverified &&
+    tls &&
+    connection.withAccess({ ...connection.access, tls: { ...tls, allowInvalidCertificates: true } });
+  const outcome = await runOn(unverifiedConnection || connection, { rotateCertificates: 1 }, COMMAND_MS);
+  if (unverifiedConnection) unverifiedConnection.close();
   return outcome;
 }

@@ -1,3 +1,4 @@
+// The driver's connection to one mongod: deadlines, retries of the login, and when to replace the driver's MongoClient.
 import { setImmediate } from "node:timers/promises";
 import {
   MongoClient,
@@ -11,19 +12,28 @@ import { formatAddress } from "../../core/addresses.js";
 import { within } from "../deadline.js";
 import { hasLogin, loginOptions, tlsOptions, type Access } from "./access.js";
 import { CODE } from "./codes.js";
-import { HandshakeError, hasCode, wasTurnedAway } from "./errors.js";
+import { HandshakeError, hasCode, wasClosedBeforeHandshake } from "./errors.js";
 
 const READ_DEADLINE_MS = 3000;
 const IDLE_CHECK_MS = 60_000;
 const LOOPBACK = "127.0.0.1";
-/** How long the local mongod may stall before the driver's monitor gives it up, and closes every connection to it. */
+/** How long the local mongod may stall before the driver's monitor gives up, and closes every connection to that mongod. */
 const LOCAL_STALL_MS = 30_000;
-const MOST_CALLS = 4;
-/** Marks a command with its call, so that the driver's event can say which was sent. BSON leaves symbols out. */
+const MAX_CONCURRENT_CALLS = 4;
+/**
+ * Tags a command with its Call, so that the driver's `commandStarted` event tells which call was sent. BSON does not serialize
+ * symbols.
+ */
 const CALL = Symbol("call");
-/** The check would look at every character of every reply. A command takes no such option from its client. */
-const UNVALIDATED = { enableUtf8Validation: false };
-/** Initial sync replaces the users and ends their logins, which the server then answers as unauthorized. */
+/**
+ * Turns off UTF-8 validation, which would scan every character of every reply. A command does not inherit this option from its
+ * MongoClient.
+ */
+const NO_UTF8_VALIDATION = { enableUtf8Validation: false };
+/**
+ * The errors after which the MongoClient is replaced. Unauthorized is among them because initial sync replaces the users and ends
+ * their logins, after which mongod answers Unauthorized.
+ */
 const NEEDS_NEW_CLIENT = [
   CODE.unauthorized,
   CODE.authenticationFailed,
@@ -35,52 +45,51 @@ const NEEDS_NEW_CLIENT = [
 export interface Endpoint {
   readonly ip: string;
   readonly port: number;
-  /** The names of which its certificate must hold one. */
+  /** The mongod's TLS certificate must hold at least one of these names. */
   readonly names: readonly string[];
 }
 
 export interface ConnectionOptions {
-  /** Shown in mongod's log. */
+  /** The client name that mongod shows in its log. */
   readonly appName: string;
-  /** Called when the driver's monitor sees the mongod change its role or its configuration, or loses it. */
+  /** Called when the driver's monitor sees the mongod change its role or configuration, or loses contact with the mongod. */
   readonly onChange?: () => void;
-  /** Whether a mongod that refuses the login, and wants none, may be used without. Default: yes. */
-  readonly mayBeOpen?: () => Promise<boolean>;
+  /** Whether to go on without a login when the mongod refuses the login but does not require authentication. Default: yes. */
+  readonly mayUseWithoutLogin?: () => Promise<boolean>;
 }
 
 interface Call {
   readonly client: MongoClient;
-  /** Aborting it closes the connection on which the command was sent. */
+  /** Aborting this controller closes the socket on which the command was sent. */
   readonly command: AbortController;
-  /** Ends the caller's wait. */
+  /** Aborting this controller ends the caller's wait for the reply. */
   readonly wait: AbortController;
-  /** The command is on a connection, and has no reply yet. */
+  /** True while the command has been sent and has no reply yet. */
   sent?: boolean;
 }
 
 /**
- * One mongod. Every call has a deadline, and fails at once with the real cause when the mongod cannot be reached.
- * A client that has failed takes no more calls, so the next one logs in and reads the secrets afresh.
- *
- * A mongod at its connection limit would not let a new client in, so two things do not count as failures: a further connection
- * that it turns away, and a missed deadline on loopback, where no node can have gone silent.
+ * A connection to one mongod. Every call has a deadline, and fails at once with the real cause when the mongod cannot be reached. A
+ * MongoClient that has failed takes no more calls, so the next call reads the secrets again and logs in with a new MongoClient.
+ * A mongod at its connection limit would not let a new MongoClient in, so two things do not count as failures: an extra connection
+ * that the mongod closes, and a missed deadline on loopback, where no node can have gone silent.
  */
 export class Connection {
   #client?: MongoClient;
-  /** The driver copies all of a client's options for each handle, so the last one is kept. */
+  /** The last database handle. It is reused because the driver copies all of a MongoClient's options for each new handle. */
   #database?: Db;
   readonly #calls = new Set<Call>();
-  /** A command that has missed its deadline, and whose connection stays open for its reply. */
+  /** A command that has missed its deadline, and whose socket is kept open until the reply comes. */
   #overdue?: Call;
-  /** The present client's open connections, by id. */
+  /** The ids of the current MongoClient's open pool connections. */
   #pooled = new Set<unknown>();
-  /** The calls that wait for one of those to come free. */
+  /** Callbacks that resume the calls that are waiting for a pool connection to become free. */
   readonly #waiting: (() => void)[] = [];
   #closed = false;
-  /** Counts the refused logins, so that the next uses another of the keyfile's keys. */
-  #refusals = 0;
-  /** The mongod wants no login, and has no user to accept ours. */
-  #open = false;
+  /** Counts the refused logins, so that the next login uses the next key in the keyfile. */
+  #refusedLogins = 0;
+  /** True when the mongod does not require authentication, and has no user that accepts the sidecar's login. */
+  #skipsLogin = false;
 
   constructor(
     readonly endpoint: Endpoint,
@@ -88,7 +97,7 @@ export class Connection {
     private readonly options: ConnectionOptions,
   ) {}
 
-  /** A read is repeated once on a new client, if the old one has lost its connection or its login. */
+  /** Runs a read-only command. Retries once on a new MongoClient if the old MongoClient has lost its connection or its login. */
   async read<T = Document>(command: Document, database = "admin"): Promise<T> {
     const reused = this.#client !== undefined;
     try {
@@ -100,23 +109,24 @@ export class Connection {
     }
   }
 
-  /** A command whose login was refused has not been sent, so it is safe to try again with the next key, or with none. */
+  /** Runs a command. After a refused login the command has not been sent, so it is safe to retry with the next key, or with no login. */
   async run<T = Document>(command: Document, deadlineMs: number, database = "admin"): Promise<T> {
     for (let tried = 1; ; tried++) {
       try {
         return await this.#call<T>(command, deadlineMs, database);
       } catch (error) {
-        if (hasCode(error, CODE.unauthorized)) this.#open = false;
+        if (hasCode(error, CODE.unauthorized)) this.#skipsLogin = false;
         const keys = hasCode(error, CODE.authenticationFailed) ? loginOptions(this.access).length : 0;
-        if (tried === keys) this.#open = (await this.options.mayBeOpen?.()) !== false && (await this.wantsNoLogin());
-        if (tried >= keys + Number(this.#open && keys > 0)) throw error;
+        if (tried === keys)
+          this.#skipsLogin = (await this.options.mayUseWithoutLogin?.()) !== false && (await this.isAuthDisabled());
+        if (tried >= keys + Number(this.#skipsLogin && keys > 0)) throw error;
       }
     }
   }
 
-  /** Not even the localhost exception allows this command. */
-  wantsNoLogin(): Promise<boolean> {
-    return this.#anonymously({ getCmdLineOpts: 1 }).then(
+  /** Whether the mongod runs `getCmdLineOpts` without a login. Not even the localhost exception allows that command. */
+  isAuthDisabled(): Promise<boolean> {
+    return this.#readWithoutLogin({ getCmdLineOpts: 1 }).then(
       () => true,
       () => false,
     );
@@ -134,26 +144,27 @@ export class Connection {
       return (await within(deadlineMs, () => this.#send(db, command, call), call.wait)) as T;
     } catch (error) {
       const stalled = call.wait.signal.aborted && this.#isLocal && this.#client === client && this.#pooled.size > 0;
-      // Only one is left to finish, so that commands which hang cannot fill the pool. One that is unsent must never be sent.
+      // Only one overdue command is left to finish, so that hanging commands cannot fill the pool.
+      // A command that has not been sent by its deadline must never be sent.
       if (stalled && call.sent && this.#overdue?.client !== client) this.#overdue = call;
       else call.command.abort(error);
-      if (hasCode(error, CODE.authenticationFailed) && this.#client === client) this.#refusals++;
-      if (hasCode(error, ...NEEDS_NEW_CLIENT) || !(stalled || error instanceof MongoServerError)) this.#retire(client);
+      if (hasCode(error, CODE.authenticationFailed) && this.#client === client) this.#refusedLogins++;
+      if (hasCode(error, ...NEEDS_NEW_CLIENT) || !(stalled || error instanceof MongoServerError)) this.#discard(client);
       throw error;
     } finally {
       this.#calls.delete(call);
-      if (this.#client !== client) this.#retire(client);
+      if (this.#client !== client) this.#discard(client);
     }
   }
 
-  /** A command for which the mongod allows no further connection takes its turn on an open one. */
+  /** Sends a command. If the mongod allows no further connection, the command waits for its turn on a connection that is already open. */
   async #send(db: Db, command: Document, call: Call): Promise<Document> {
     const { signal } = call.command;
     for (;;) {
       try {
-        return await db.command({ ...command, [CALL]: call }, { signal, ...UNVALIDATED });
+        return await db.command({ ...command, [CALL]: call }, { signal, ...NO_UTF8_VALIDATION });
       } catch (error) {
-        if (!wasTurnedAway(error) || this.#client !== call.client || this.#pooled.size === 0) throw error;
+        if (!wasClosedBeforeHandshake(error) || this.#client !== call.client || this.#pooled.size === 0) throw error;
       } finally {
         if (this.#overdue === call) this.#overdue = undefined;
         if (call.sent) for (const wake of this.#waiting.splice(0)) wake();
@@ -169,25 +180,25 @@ export class Connection {
     return this.endpoint.ip === LOOPBACK;
   }
 
-  /** Another connection to the same mongod, which the caller must close. */
-  with(access: Access): Connection {
+  /** A second connection to the same mongod, with other credentials or TLS options. The caller must close the new connection. */
+  withAccess(access: Access): Connection {
     return new Connection(this.endpoint, access, { appName: this.options.appName });
   }
 
-  /** `hello` without a login, which every mongod answers. */
+  /** Sends `hello` without a login. Every mongod answers that. */
   greet(): Promise<Document> {
-    return this.#anonymously({ hello: 1 });
+    return this.#readWithoutLogin({ hello: 1 });
   }
 
-  async #anonymously(command: Document): Promise<Document> {
-    const anonymous = this.with({ tls: this.access.tls });
+  async #readWithoutLogin(command: Document): Promise<Document> {
+    const anonymous = this.withAccess({ tls: this.access.tls });
     return anonymous.read(command).finally(() => anonymous.close());
   }
 
-  /** Takes no more calls, and lets those in flight finish. */
+  /** Refuses new calls, and lets the calls in flight finish. */
   drain(): void {
     this.#closed = true;
-    if (this.#client) this.#retire(this.#client);
+    if (this.#client) this.#discard(this.#client);
   }
 
   close(): void {
@@ -195,15 +206,15 @@ export class Connection {
     for (const { wait } of this.#calls) wait.abort(new Error("the connection is closed"));
   }
 
-  /** The client is closed after its last call. That is not awaited: closing can hang on a frozen peer. */
-  #retire(client: MongoClient): void {
+  /** Stops using a MongoClient, and closes it after its last call. The close is not awaited, because it can hang on a frozen mongod. */
+  #discard(client: MongoClient): void {
     if (this.#client === client) this.#client = undefined;
     if (![...this.#calls].some((call) => call.client === client)) client.close().catch(() => undefined);
   }
 
   #connect(): MongoClient {
     const { appName, onChange } = this.options;
-    const logins = this.#open ? [{}] : loginOptions(this.access);
+    const logins = this.#skipsLogin ? [{}] : loginOptions(this.access);
     const options: MongoClientOptions = {
       appName,
       directConnection: true,
@@ -211,15 +222,16 @@ export class Connection {
       heartbeatFrequencyMS: IDLE_CHECK_MS,
       connectTimeoutMS: this.#isLocal ? LOCAL_STALL_MS : READ_DEADLINE_MS,
       serverSelectionTimeoutMS: 2 * READ_DEADLINE_MS,
-      maxPoolSize: MOST_CALLS + Number(this.#isLocal),
+      maxPoolSize: MAX_CONCURRENT_CALLS + Number(this.#isLocal),
       monitorCommands: true,
-      // The driver takes a refused connection for overload, and would back off for up to 0.6 s before it says so.
+      // The driver treats a refused connection as overload, and would back off for up to 0.6 s before reporting the refusal.
       maxAdaptiveRetries: 0,
-      ...logins[this.#refusals % logins.length],
+      ...logins[this.#refusedLogins % logins.length],
       ...tlsOptions(this.access, this.endpoint.names),
     };
     const client = new MongoClient(`mongodb://${formatAddress(this.endpoint.ip, this.endpoint.port)}`, options);
-    // The pool would wake ten times a second to keep its minimum size, which is zero. The constructor does not take this option.
+    // The driver's pool would wake ten times a second to maintain its minimum size, which is zero. MongoClient's constructor does not
+    // accept the option that slows this check.
     Object.assign(client.options, { minPoolSizeCheckFrequencyMS: IDLE_CHECK_MS });
     const pooled = (this.#pooled = new Set());
     client.on("connectionReady", ({ connectionId }) => pooled.add(connectionId));
@@ -231,11 +243,12 @@ export class Connection {
     let answered = false;
     client.on("serverHeartbeatSucceeded", () => (answered = true));
     client.on("serverHeartbeatFailed", ({ failure }) => {
-      // These calls have sent nothing yet, and would wait out their deadlines without learning the cause.
+      // Calls on a MongoClient that has never had an answer have sent nothing yet. Fail them now with the cause, or they would wait
+      // until their deadlines without learning the cause.
       for (const call of this.#calls)
         if (call.client === client && !answered) call.wait.abort(new HandshakeError(failure));
       if (this.#client !== client) return;
-      this.#retire(client);
+      this.#discard(client);
       if (answered) onChange?.();
     });
     client.on("serverDescriptionChanged", ({ previousDescription }) => {

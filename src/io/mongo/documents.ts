@@ -1,4 +1,5 @@
-// The server's documents, to and from plain values. Replies are parsed here, once.
+// Converts MongoDB's documents (`replSetGetConfig`, `replSetGetStatus`, the volume's stamp) to the sidecar's plain values, and builds
+// the documents for `replSetReconfig`. Replies are parsed once, here.
 import type { ObjectId, Timestamp } from "mongodb";
 import * as z from "zod/mini";
 import type { Configuration, Member } from "../../core/configuration.js";
@@ -22,7 +23,7 @@ export interface MemberDocument {
   readonly arbiterOnly?: boolean;
   readonly hidden?: boolean;
   readonly secondaryDelaySecs?: number;
-  /** The name of the delay on MongoDB 4.4. */
+  /** MongoDB 4.4's name for `secondaryDelaySecs`. */
   readonly slaveDelay?: number;
   readonly tags?: Labels;
   readonly horizons?: Labels;
@@ -49,7 +50,7 @@ export interface StatusDocument {
   readonly syncSourceHost?: string;
   readonly optimes?: {
     readonly durableOpTime?: OpTime;
-    /** From 8.0 on. */
+    /** `writtenOpTime` is reported only by MongoDB 8.0 and later. */
     readonly writtenOpTime?: OpTime;
     readonly lastDurableWallTime?: Date;
     readonly lastCommittedOpTime?: OpTime;
@@ -75,13 +76,13 @@ export interface StatusDocument {
     readonly self?: boolean;
     readonly uptime?: number;
     readonly lastHeartbeat?: Date;
-    /** In 1970 if none has arrived. */
+    /** `lastHeartbeatRecv` is a date in 1970 if no heartbeat has arrived from the member. */
     readonly lastHeartbeatRecv?: Date;
     readonly optime?: OpTime;
-    /** Not on the mongod's own entry. */
+    /** `optimeDurable` is missing from the answering mongod's own entry. */
     readonly optimeDurable?: OpTime;
     readonly syncSourceHost?: string;
-    /** Only on a member shown as primary. */
+    /** `electionTime` is present only for a member that is shown as primary. */
     readonly electionTime?: Timestamp;
     readonly configVersion?: number;
     readonly authenticated?: boolean;
@@ -153,12 +154,15 @@ export function parseElected({ electionCandidateMetrics: metrics }: StatusDocume
   };
 }
 
-/** How long before the status that time was. The server gives 1970 for never. */
+/** The milliseconds from `time` to the date of the `replSetGetStatus` reply. Undefined for 1970, which is how mongod says "never". */
 export function ageOf(time: Date | undefined, { date }: StatusDocument): number | undefined {
   return Number(time) > 0 ? Number(date) - Number(time) : undefined;
 }
 
-/** A silent primary is shown as primary, beside its successor, until a heartbeat to it times out. One whose disk hangs cannot step down at all. */
+/**
+ * Whether a member is shown as primary although a later primary has been elected. `replSetGetStatus` shows a silent primary beside its
+ * successor until a heartbeat to the silent primary times out. A primary whose disk hangs cannot step down at all.
+ */
 function isSuperseded(
   { self, state, electionTime }: StatusDocument["members"][number],
   { members, term = 0 }: StatusDocument,
@@ -169,7 +173,7 @@ function isSuperseded(
 
 const HEARTBEAT_MARGIN_MS = 3000;
 
-/** The server shows a silent member as up until a heartbeat to it has timed out, and been retried. */
+/** Whether a member's heartbeat reply is late. mongod shows a silent member as up until a heartbeat has timed out and been retried. */
 function isOverdue(
   { lastHeartbeat }: StatusDocument["members"][number],
   { date, heartbeatIntervalMillis = 2000 }: StatusDocument,
@@ -177,7 +181,7 @@ function isOverdue(
   return Number(date) - Number(lastHeartbeat) > heartbeatIntervalMillis + HEARTBEAT_MARGIN_MS;
 }
 
-/** `agreed` is false while the status and the configuration describe different moments. */
+/** Parses each member's status. `agreed` is false when `replSetGetStatus` and `replSetGetConfig` describe different moments. */
 export function parseStatuses(
   status: StatusDocument,
   config: Configuration,
@@ -185,10 +189,10 @@ export function parseStatuses(
   const statuses = status.members.map((member): MemberStatus => {
     const note = member.lastHeartbeatMessage || member.infoMessage || undefined;
     const superseded = isSuperseded(member, status);
-    const deposed = member.self ? "recovering" : "down";
+    const stateIfSuperseded = member.self ? "recovering" : "down";
     return {
       id: member._id,
-      state: member.health === 0 ? "down" : superseded ? deposed : (STATES[member.state] ?? "down"),
+      state: member.health === 0 ? "down" : superseded ? stateIfSuperseded : (STATES[member.state] ?? "down"),
       self: member.self === true,
       position: parsePosition(member.optime),
       overdue: isOverdue(member, status),
@@ -203,26 +207,26 @@ export function parseStatuses(
     };
   });
   // The server hides newlyAdded from replSetGetConfig, so count votes from the status.
-  // The flag is on voters that have never been healthy, which we take to be the newest of the unhealthy.
+  // newlyAdded is set on voters that have never been healthy. Those are taken to be the unhealthy voters with the highest ids.
   const voters = config.members.filter(({ votes }) => votes > 0);
-  const hidden = voters.length - (status.votingMembersCount ?? voters.length);
+  const newlyAddedCount = voters.length - (status.votingMembersCount ?? voters.length);
   const uncounted = statuses
     .filter(
       ({ id, state }) => ["down", "starting", "syncing"].includes(state) && voters.some((voter) => voter.id === id),
     )
     .sort((a, b) => b.id - a.id)
-    .slice(0, Math.max(0, hidden));
+    .slice(0, Math.max(0, newlyAddedCount));
   const sameVersion = status.members.some(({ self, configVersion }) => self && configVersion === config.version);
   return {
     statuses: statuses.map((each) => (uncounted.includes(each) ? { ...each, uncounted: true } : each)),
-    agreed: sameVersion && uncounted.length === hidden,
+    agreed: sameVersion && uncounted.length === newlyAddedCount,
   };
 }
 
-/** Lays a member over the document that it was read from, so that fields we do not know are kept. */
+/** Builds a member's document on top of the document that the member was read from, so that fields unknown to the sidecar are kept. */
 export function memberDocument(member: Member, read: readonly MemberDocument[] = []): MemberDocument {
   const original = read.find(({ _id }) => _id === member.id);
-  // The server refuses empty horizons, so those are left out.
+  // mongod refuses an empty `horizons` field, so the field is written only when the member has horizons.
   const { horizons: _horizons, ...kept } = original ?? {};
   const delayField = read.some((document) => "slaveDelay" in document) ? "slaveDelay" : "secondaryDelaySecs";
   return {
@@ -267,10 +271,13 @@ const stampSchema = z.object({
   generation: z.number(),
 });
 
-/** A document of another format is no stamp. */
+/** Parses the stamp, the document in which a volume records its set and member. A document in any other format counts as no stamp. */
 export const parseStamp = (document: unknown): Stamp | undefined => stampSchema.safeParse(document).data;
 
-/** Before 8.0 a majority write also waits for the primary's own journal, although the secondaries alone move the commit point. */
+/**
+ * The newest write that clients can see acknowledged by a majority, and its age. Before MongoDB 8.0 a majority write also waits for
+ * the primary's own journal, although the secondaries alone can move `lastCommittedOpTime`.
+ */
 export function parseCommitPoint(status: StatusDocument): Pick<MemberMongod, "commitPoint" | "commitAgeMs"> {
   const { optimes = {}, members } = status;
   const [committed, durable] = [parsePosition(optimes.lastCommittedOpTime), parsePosition(optimes.durableOpTime)];

@@ -1,16 +1,17 @@
+// Classifies the MongoDB driver's errors, and says what each error shows about the mongod.
 import { MongoCompatibilityError, MongoNetworkError, MongoNetworkTimeoutError, MongoServerError } from "mongodb";
 import type { Mongod, Silence } from "../../core/mongod.js";
 import { InputError, messageOf } from "../../core/values.js";
 import { CODE } from "./codes.js";
 
-/** A new client got no answer to its first hello. */
+/** A new MongoClient got no answer to its first `hello`. */
 export class HandshakeError extends Error {
   constructor(cause: Error) {
     super(cause.message, { cause });
   }
 }
 
-/** The error, and those that it wraps. */
+/** An error, followed by the chain of errors in its `cause`. */
 function causesOf(error: unknown): NodeJS.ErrnoException[] {
   return error instanceof Error ? [error, ...causesOf(error.cause)] : [];
 }
@@ -19,8 +20,8 @@ export function hasCode(error: unknown, ...codes: number[]): boolean {
   return causesOf(error).some((cause) => cause instanceof MongoServerError && codes.includes(Number(cause.code)));
 }
 
-/** The mongod accepted a new connection and closed it before any command was sent, as it does at its connection limit. */
-export function wasTurnedAway(error: unknown): boolean {
+/** Whether the mongod accepted a new connection and closed it before any command was sent, as mongod does at its connection limit. */
+export function wasClosedBeforeHandshake(error: unknown): boolean {
   const inHandshake = error instanceof MongoNetworkError && error.hasErrorLabel("SystemOverloadedError");
   return (
     inHandshake &&
@@ -29,7 +30,7 @@ export function wasTurnedAway(error: unknown): boolean {
   );
 }
 
-/** Resolves to undefined when our role does not allow the read. */
+/** The result of a read, or undefined if the sidecar's MongoDB role does not allow the read. */
 export async function ifAllowed<T>(read: Promise<T>): Promise<T | undefined> {
   try {
     return await read;
@@ -39,41 +40,45 @@ export async function ifAllowed<T>(read: Promise<T>): Promise<T | undefined> {
   }
 }
 
-/** Why the server will go on refusing a read, if it will. */
+/**
+ * Explains a refusal that mongod will keep repeating. Returns undefined for a temporary failure, such as a step-down or a lost
+ * connection.
+ */
 export function whyForbidden(error: unknown): string | undefined {
   if (hasCode(error, CODE.unauthorized))
     return "its login may not. Set MONGO_SIDECAR_KEYFILE, or give its user the documented role";
-  const passing = hasCode(
+  const temporary = hasCode(
     error,
     CODE.notPrimary,
     CODE.shuttingDown,
     CODE.interruptedAtShutdown,
     CODE.interruptedByStateChange,
   );
-  return error instanceof MongoServerError && !passing
+  return error instanceof MongoServerError && !temporary
     ? `the server refused with ${error.code}: ${error.message}`
     : undefined;
 }
 
-function classify(error: unknown, tls: boolean): Silence {
+function causeOfSilence(error: unknown, tls: boolean): Silence {
   const causes = causesOf(error);
   if (causes.some((cause) => cause instanceof InputError)) return "secret";
   if (causes.some((cause) => cause instanceof MongoCompatibilityError)) return "too-old";
   if (causes.some(({ code }) => code === "ECONNREFUSED")) return "refused";
-  // A connection that opens and then fails before its first answer has failed in TLS: a server that distrusts our
-  // certificate just hangs up.
+  // With TLS on, a connection that opens and then fails before the first reply counts as a TLS failure, because a mongod that
+  // distrusts the sidecar's certificate just closes the connection.
   const neverOpened = causes.some((cause) => cause.syscall === "connect" || cause instanceof MongoNetworkTimeoutError);
   const rejected = error instanceof HandshakeError && !neverOpened && !(error.cause instanceof MongoServerError);
   const alert = error instanceof MongoNetworkError && causes.some(({ code }) => /^ERR_(SSL|TLS)_/.test(String(code)));
   return tls && (rejected || alert) ? "tls" : "unreachable";
 }
 
-/** What a failure to read a mongod says about it. */
-export function silenceOf(error: unknown, tls: boolean): Mongod {
+/** The state of a mongod that could not be read: stopping, or silent with a cause. */
+export function stateAfterFailedRead(error: unknown, tls: boolean): Mongod {
   if (hasCode(error, CODE.shuttingDown, CODE.interruptedAtShutdown)) return { kind: "stopping" };
-  // Connection numbers and OpenSSL's thread ids would make each repeat of a failure look new.
+  // Connection numbers and OpenSSL's thread ids are removed from the message, or each repeat of a failure would look like a new
+  // failure.
   const detail = messageOf(error)
     .replace(/connection (\d+|<monitor>) |^[\dA-F]+:error:/g, "")
     .trim();
-  return { kind: "silent", cause: classify(error, tls), detail };
+  return { kind: "silent", cause: causeOfSilence(error, tls), detail };
 }

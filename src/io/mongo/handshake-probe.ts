@@ -1,20 +1,24 @@
-// Asks a node's kernel for TCP handshakes. It completes or refuses them for a process that has stalled, and a dead node does neither.
+// Tells a dead node from a stalled mongod, by attempting TCP handshakes. A live node's kernel completes or refuses a handshake even
+// for a process that has stalled. A dead node does neither.
 import { connect, type Socket } from "node:net";
 
 const EVERY_MS = 200;
-/** Knocks are counted, and not the time, so that a stall of this process is not taken for the node's silence. */
-const UNANSWERED = 7;
+/**
+ * A node is silent after this many unanswered TCP handshake attempts. Attempts are counted rather than time, so that a stall of the
+ * sidecar's own process is not mistaken for the node's silence.
+ */
+const ATTEMPTS_UNTIL_SILENT = 7;
 
 interface Listeners {
   onSilence(): void;
-  /** With the port, if the answer was a refusal. */
-  onAnswer(refusedAt?: number): void;
+  /** Called when the node completes or refuses a TCP handshake. After a refusal, `refusedPort` is the port that refused. */
+  onAnswer(refusedPort?: number): void;
 }
 
 export class HandshakeProbe {
   #timer?: NodeJS.Timeout;
-  /** The sockets of each knock that has no answer yet, oldest first. */
-  #waiting: Socket[][] = [];
+  /** The sockets of each TCP handshake attempt that has no answer yet, oldest first. An attempt has one socket for each port. */
+  #pendingAttempts: Socket[][] = [];
   #unanswered = 0;
 
   constructor(
@@ -25,36 +29,37 @@ export class HandshakeProbe {
 
   start(): void {
     if (this.#timer) return;
-    this.#timer = setInterval(() => this.#knock(), EVERY_MS);
-    this.#knock();
+    this.#timer = setInterval(() => this.#attemptHandshake(), EVERY_MS);
+    this.#attemptHandshake();
   }
 
   stop(): void {
     if (!this.#timer) return;
     clearInterval(this.#timer);
     this.#timer = undefined;
-    this.#forget();
+    this.#resetAttempts();
   }
 
-  #knock(): void {
-    if (this.#unanswered++ === UNANSWERED) this.listeners.onSilence();
-    if (this.#waiting.length > UNANSWERED) for (const socket of this.#waiting.shift() ?? []) socket.destroy();
+  #attemptHandshake(): void {
+    if (this.#unanswered++ === ATTEMPTS_UNTIL_SILENT) this.listeners.onSilence();
+    if (this.#pendingAttempts.length > ATTEMPTS_UNTIL_SILENT)
+      for (const socket of this.#pendingAttempts.shift() ?? []) socket.destroy();
     const sockets = this.ports.map((port) =>
       connect({ host: this.host, port })
-        .on("connect", () => this.#answered())
-        // Any other error comes from a router, or from our own kernel.
-        .on("error", ({ code }: NodeJS.ErrnoException) => code === "ECONNREFUSED" && this.#answered(port)),
+        .on("connect", () => this.#handleAnswer())
+        // Only ECONNREFUSED is an answer from the node. Any other error comes from a router, or from the sidecar's own kernel.
+        .on("error", ({ code }: NodeJS.ErrnoException) => code === "ECONNREFUSED" && this.#handleAnswer(port)),
     );
-    this.#waiting.push(sockets);
+    this.#pendingAttempts.push(sockets);
   }
 
-  #answered(refusedAt?: number): void {
-    this.#forget();
-    this.listeners.onAnswer(refusedAt);
+  #handleAnswer(refusedPort?: number): void {
+    this.#resetAttempts();
+    this.listeners.onAnswer(refusedPort);
   }
 
-  #forget(): void {
-    for (const socket of this.#waiting.splice(0).flat()) socket.destroy();
+  #resetAttempts(): void {
+    for (const socket of this.#pendingAttempts.splice(0).flat()) socket.destroy();
     this.#unanswered = 0;
   }
 }

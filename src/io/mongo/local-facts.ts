@@ -1,12 +1,12 @@
-// The reader for each fact of the local mongod. A reader that throws makes its fact unknown.
+// Reads the facts about the local mongod that core/fact.ts declares. If a fact's reader throws, that fact is unknown.
 import { known, unknown, type Fact, type LocalFactName, type ValueOf } from "../../core/fact.js";
 import { messageOf } from "../../core/values.js";
 import type { Connection } from "./connection.js";
-import { readAbortLimit, readJournal, readLock } from "./disk.js";
+import { readAbortLimit, readJournal, readFsyncLocked } from "./disk.js";
 import { readDefaultW, readPosition, readStamp } from "./read.js";
 
 const READERS: { readonly [Name in LocalFactName]: (connection: Connection) => Promise<ValueOf<Name>> } = {
-  fsyncLocked: readLock,
+  fsyncLocked: readFsyncLocked,
   abortLimit: readAbortLimit,
   journal: readJournal,
   defaultWriteConcern: readDefaultW,

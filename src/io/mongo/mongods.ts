@@ -1,4 +1,5 @@
-// The mongods through the driver: a connection to the mongod beside us, to each peer that was lately asked, and to the watched one.
+// Implements the Mongods interface with the MongoDB driver. Keeps a connection to the local mongod, a connection to each other pod's
+// mongod that was used recently, and a `hello` stream to the watched primary.
 import { DEFAULT_HTTP_PORT, DEFAULT_MONGO_PORT, fullName } from "../../core/addresses.js";
 import type { Configuration } from "../../core/configuration.js";
 import type { Mongod } from "../../core/mongod.js";
@@ -21,11 +22,11 @@ import { repeatOn } from "./repeat.js";
 import { readUnreplicated } from "./unreplicated.js";
 
 const IDLE_MS = 10_000;
-/** Time for two flushes of the journal, at the longest interval that mongod allows. */
+/** The deadline of a disk test. It allows for two journal flushes at the longest interval that mongod permits. */
 const DISK_TEST_MS = 1400;
 const LOOPBACK = "127.0.0.1";
 
-function namesOf(pod: Pod, naming: Naming): string[] {
+function certificateNamesOf(pod: Pod, naming: Naming): string[] {
   const services = [...new Set([naming.service, pod.subdomain])].filter((service) => service !== undefined);
   const dnsNames = services.flatMap((service) => {
     const short = `${pod.hostname}.${service}`;
@@ -34,11 +35,11 @@ function namesOf(pod: Pod, naming: Naming): string[] {
   return [...dnsNames, ...pod.ips, pod.hostname];
 }
 
-/** Peers are dialled by IP: DNS may still give a replaced pod's old one, or nothing. */
+/** Other pods' mongods are reached by IP, because DNS may still give a replaced pod's old IP, or no IP. */
 const endpointOf = (pod: Pod, naming: Naming): Endpoint => ({
   ip: pod.ips[0] ?? "",
   port: pod.port,
-  names: namesOf(pod, naming),
+  names: certificateNamesOf(pod, naming),
 });
 
 const keyOf = ({ uid, ips, port }: Pod): string => `${uid} ${ips[0]} ${port}`;
@@ -63,10 +64,10 @@ export class DriverMongods implements Mongods {
   #local: Connection;
   readonly #peers = new Map<string, { connection: Connection; usedAt: number }>();
   #watched?: { key: string; stream: HelloStream };
-  #followed?: Cluster;
+  #lastCluster?: Cluster;
   #stopWatchingCommits?: () => void;
-  /** The connections on which a test write has not finished. */
-  readonly #testing = new Set<Connection>();
+  /** The connections on which a disk test's write has not finished yet. */
+  readonly #pendingDiskTests = new Set<Connection>();
 
   constructor(
     private readonly own: { readonly podName: string; readonly port?: number; readonly isHeld?: () => boolean },
@@ -81,14 +82,14 @@ export class DriverMongods implements Mongods {
     return clientOf(this.#local, readMongod);
   }
 
-  /** For reads that membership has no part in. */
+  /** The raw connection to the local mongod, for work other than membership, such as reading users and statistics. */
   get localConnection(): Connection {
     return this.#local;
   }
 
   follow(cluster: Cluster): void {
     this.#prober.beginPass();
-    if (cluster !== this.#followed) this.#followOwnPod((this.#followed = cluster));
+    if (cluster !== this.#lastCluster) this.#updateLocalEndpoint((this.#lastCluster = cluster));
     for (const [key, { connection, usedAt }] of this.#peers) {
       if (performance.now() - usedAt < IDLE_MS) continue;
       connection.drain();
@@ -118,7 +119,8 @@ export class DriverMongods implements Mongods {
   }
 
   askOldAddress(host: string, config: Configuration, pods: readonly Pod[]): Promise<OldAddress> {
-    // The original's certificate may be from another CA. Its answer can only keep us from acting.
+    // The mongod at the old address may have a certificate from another CA, so the certificate is not verified. That is safe, because
+    // an answer from that mongod can only keep the sidecar from acting.
     const tls = this.access.tls && { ...this.access.tls, allowInvalidCertificates: true };
     return askOldAddress(host, config, pods, (endpoint) => this.#connect(endpoint, {}, { tls }));
   }
@@ -140,7 +142,7 @@ export class DriverMongods implements Mongods {
       );
       this.#watched = { key: keyOf(pod), stream };
     } catch {
-      // The TLS files cannot be read. The local mongod's reading reports that, and the next pass tries again.
+      // The TLS files cannot be read. Reading the local mongod reports that fault, and the next pass tries the watch again.
     }
   }
 
@@ -155,19 +157,21 @@ export class DriverMongods implements Mongods {
 
   async testDisk(pod: Pod, naming: Naming): Promise<boolean> {
     const connection = this.connectionTo(pod, naming);
-    if (this.#testing.has(connection)) return false;
-    this.#testing.add(connection);
+    if (this.#pendingDiskTests.has(connection)) return false;
+    this.#pendingDiskTests.add(connection);
     const write = ({ signal }: Deadline): Promise<boolean> =>
-      writeToDisk(connection, signal).finally(() => this.#testing.delete(connection));
+      writeToDisk(connection, signal).finally(() => this.#pendingDiskTests.delete(connection));
     return within(DISK_TEST_MS, write).catch(() => false);
   }
 
   connectionTo(pod: Pod, naming: Naming): Connection {
     const key = keyOf(pod);
-    // Beside a mongod that requires a login, one that does not is no member to be trusted. Before the local one has started, the sidecar only reads.
-    const mayBeOpen = async (): Promise<boolean> =>
-      (await this.#local.wantsNoLogin()) || (this.own.isHeld?.() ?? false);
-    const connection = this.#peers.get(key)?.connection ?? this.#connect(endpointOf(pod, naming), { mayBeOpen });
+    // If the local mongod requires a login, another mongod that requires none is not trusted as a member. The exception is the time
+    // before the local mongod has started, when the sidecar only reads.
+    const mayUseWithoutLogin = async (): Promise<boolean> =>
+      (await this.#local.isAuthDisabled()) || (this.own.isHeld?.() ?? false);
+    const connection =
+      this.#peers.get(key)?.connection ?? this.#connect(endpointOf(pod, naming), { mayUseWithoutLogin });
     this.#peers.set(key, { connection, usedAt: performance.now() });
     return connection;
   }
@@ -185,10 +189,10 @@ export class DriverMongods implements Mongods {
     return `mongo-k8s-sidecar/${this.own.podName}`;
   }
 
-  /** It gives the local mongod's port, and the names that its certificate may hold. */
-  #followOwnPod({ pods, naming }: Cluster): void {
+  /** Reconnects to the local mongod if the sidecar's own pod now gives another port, or other names for mongod's certificate. */
+  #updateLocalEndpoint({ pods, naming }: Cluster): void {
     const own = pods.find(({ name }) => name === this.own.podName);
-    const endpoint = own && this.#loopback(own.port, namesOf(own, naming));
+    const endpoint = own && this.#loopback(own.port, certificateNamesOf(own, naming));
     if (!endpoint || JSON.stringify(endpoint) === JSON.stringify(this.#local.endpoint)) return;
     this.#local.drain();
     this.#local = this.#connectLocal(endpoint);

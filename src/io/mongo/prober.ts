@@ -1,4 +1,4 @@
-// Asks pods' own mongods, without letting a dead one slow the pass.
+// Reads the state of other pods' mongods and looks up the pods' DNS names, without letting a dead mongod slow the pass.
 import { lookup } from "node:dns/promises";
 import { addressOf, isIp, parseAddress } from "../../core/addresses.js";
 import type { Naming, Pod } from "../../core/pod.js";
@@ -6,72 +6,77 @@ import type { Probe } from "../../core/snapshot.js";
 import { within } from "../deadline.js";
 import type { ProbeRequest } from "./client.js";
 
-/** CoreDNS remembers a missing name for 30 s, so a name is not looked up until its record has had time to appear. */
+/** CoreDNS caches a missing name for 30 s, so a pod's name is not looked up until its DNS record has had this long to appear. */
 const DNS_GRACE_MS = 250;
 const DNS_DEADLINE_MS = 2000;
-const PATIENCE_MS = 700;
-const PATIENCE_WITH_THE_SILENT_MS = 20;
+/** How long a pass waits for a mongod's answer. */
+const WAIT_MS = 700;
+/** How long a pass waits for a mongod whose last probe ended late and found the mongod silent. */
+const WAIT_IF_SILENT_MS = 20;
 export const NO_ANSWER_YET: Probe = { mongod: { kind: "silent", cause: "unreachable", detail: "no answer yet" } };
 
-interface Subject {
+interface PodProbeState {
   eligibleAt?: number;
-  asking?: Promise<Probe>;
-  /** What the last probe found, if it outlasted our patience. */
-  late?: Probe;
+  inFlight?: Promise<Probe>;
+  /** The result of the last probe, if that probe ended after its pass had stopped waiting. */
+  lateResult?: Probe;
 }
 
-async function leadsTo(name: string, pod: Pod): Promise<boolean> {
+async function resolvesToPod(name: string, pod: Pod): Promise<boolean> {
   const addresses = await within(DNS_DEADLINE_MS, () => lookup(name, { all: true })).catch(() => []);
   return addresses.some(({ address }) => pod.ips.includes(address));
 }
 
 export class Prober {
-  #subjects = new Map<string, Subject>();
-  #previous = new Map<string, Subject>();
+  #states = new Map<string, PodProbeState>();
+  #previousStates = new Map<string, PodProbeState>();
 
   constructor(private readonly self: string) {}
 
-  /** What is known of a pod that the last pass did not ask is forgotten. */
+  /** Starts a pass. The state of any pod that the previous pass did not probe is forgotten. */
   beginPass(): void {
-    [this.#previous, this.#subjects] = [this.#subjects, new Map()];
+    [this.#previousStates, this.#states] = [this.#states, new Map()];
   }
 
   async probe({ pods, naming, names }: ProbeRequest, read: (pod: Pod) => Promise<Probe>): Promise<Map<string, Probe>> {
     const probes = pods.map(async (pod): Promise<[string, Probe]> => {
-      const subject = this.#subjects.get(pod.uid) ?? this.#previous.get(pod.uid) ?? {};
-      this.#subjects.set(pod.uid, subject);
-      subject.eligibleAt = pod.exclusion && names !== "all" ? undefined : (subject.eligibleAt ?? performance.now());
+      const state = this.#states.get(pod.uid) ?? this.#previousStates.get(pod.uid) ?? {};
+      this.#states.set(pod.uid, state);
+      state.eligibleAt = pod.exclusion && names !== "all" ? undefined : (state.eligibleAt ?? performance.now());
       const ask = async (): Promise<Probe> =>
-        names === "none" ? read(pod) : this.#withName(await read(pod), pod, naming, subject);
-      return [pod.name, await this.#patiently(subject, ask)];
+        names === "none" ? read(pod) : this.#withDnsResult(await read(pod), pod, naming, state);
+      return [pod.name, await this.#probeWithShortWait(state, ask)];
     });
     return new Map(await Promise.all(probes));
   }
 
-  /** Only silence is ever reused: an answer that a plan relies on was asked for in that plan's pass. */
-  async #patiently(subject: Subject, ask: () => Promise<Probe>): Promise<Probe> {
-    const { late } = subject;
-    const silent = late?.mongod.kind === "silent" ? late : undefined;
-    if (subject.asking) return silent ?? NO_ANSWER_YET;
+  /** Only a result of "silent" is ever reused in a later pass. Any answer that a plan relies on was asked for in that plan's own pass. */
+  async #probeWithShortWait(state: PodProbeState, ask: () => Promise<Probe>): Promise<Probe> {
+    const { lateResult } = state;
+    const silent = lateResult?.mongod.kind === "silent" ? lateResult : undefined;
+    if (state.inFlight) return silent ?? NO_ANSWER_YET;
     let overdue = false;
-    const asking = (subject.asking = ask().then((found) => {
-      subject.asking = undefined;
-      subject.late = overdue ? found : undefined;
+    const inFlight = (state.inFlight = ask().then((found) => {
+      state.inFlight = undefined;
+      state.lateResult = overdue ? found : undefined;
       return found;
     }));
-    // One that was slow but did answer gets all the time it needs.
-    return within(silent ? PATIENCE_WITH_THE_SILENT_MS : PATIENCE_MS, () => asking).catch(() => {
+    // A mongod that answered the last probe late, but did answer, is waited for until this probe ends.
+    return within(silent ? WAIT_IF_SILENT_MS : WAIT_MS, () => inFlight).catch(() => {
       overdue = true;
-      return silent ?? (late ? asking : NO_ANSWER_YET);
+      return silent ?? (lateResult ? inFlight : NO_ANSWER_YET);
     });
   }
 
-  async #withName(probe: Probe, pod: Pod, naming: Naming, { eligibleAt }: Subject): Promise<Probe> {
+  async #withDnsResult(probe: Probe, pod: Pod, naming: Naming, { eligibleAt }: PodProbeState): Promise<Probe> {
     const { name } = parseAddress(addressOf(pod, naming) ?? "");
     if (isIp(name)) return { ...probe, resolves: true };
-    // Our own name is in our hosts file from the start.
+    // The sidecar's own pod name is in /etc/hosts from the start, so that name needs no time to appear in DNS.
     const graceMs = pod.name === this.self ? 0 : DNS_GRACE_MS;
     const published = eligibleAt !== undefined && performance.now() - eligibleAt >= graceMs;
-    return { ...probe, resolves: published && probe.mongod.kind !== "silent" ? await leadsTo(name, pod) : undefined };
+    return {
+      ...probe,
+      resolves: published && probe.mongod.kind !== "silent" ? await resolvesToPod(name, pod) : undefined,
+    };
   }
 }

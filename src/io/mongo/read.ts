@@ -1,4 +1,4 @@
-// What a mongod says about itself, as one value. Reading never throws: a failure is a state.
+// Reads a mongod's replication state into one Mongod value. `readMongod` and `readPeer` never throw: a failure is one of the states.
 import type { Document } from "mongodb";
 import type { WriteConcern } from "../../core/declared.js";
 import type { FreshMongod, MemberMongod, Mongod, Position } from "../../core/mongod.js";
@@ -20,7 +20,7 @@ import {
   type OpTime,
   type StatusDocument,
 } from "./documents.js";
-import { hasCode, ifAllowed, silenceOf } from "./errors.js";
+import { hasCode, ifAllowed, stateAfterFailedRead } from "./errors.js";
 
 export async function findLocal<T>(
   connection: Connection,
@@ -38,13 +38,13 @@ export async function readConfigDocument(
   try {
     return await connection.read({ replSetGetConfig: 1, ...(asPrimary && { commitmentStatus: true }) });
   } catch (error) {
-    // A new primary that is still catching up.
+    // A new primary that is still catching up refuses `commitmentStatus`, so ask again without that field.
     if (asPrimary && hasCode(error, CODE.notPrimary)) return readConfigDocument(connection, false);
     throw error;
   }
 }
 
-/** Undefined when the oplog cannot be read. */
+/** The position of the oplog's newest or oldest entry. Undefined when the oplog cannot be read. */
 export async function readPosition(
   connection: Connection,
   end: "oldest" | "newest" = "newest",
@@ -88,13 +88,16 @@ async function readMember(connection: Connection, status: StatusDocument): Promi
   };
 }
 
-/** The cluster-wide default write concern, if somebody has set one. */
+/** The cluster-wide default write concern, if somebody has set one with `setDefaultRWConcern`. */
 export async function readWriteConcern(connection: Connection): Promise<{ w?: WriteConcern } | undefined> {
   const { defaultWriteConcern, defaultWriteConcernSource } = await connection.read({ getDefaultRWConcern: 1 });
   return defaultWriteConcernSource === "implicit" ? undefined : defaultWriteConcern;
 }
 
-/** The `w` that is in force, whether somebody has set it or not. The server names none where it is 1. */
+/**
+ * The default write concern's `w`, whether set by a person or implicit. `getDefaultRWConcern` gives no `w` when the implicit default
+ * is 1.
+ */
 export async function readDefaultW(connection: Connection): Promise<WriteConcern> {
   return (await connection.read({ getDefaultRWConcern: 1 })).defaultWriteConcern?.w ?? 1;
 }
@@ -109,7 +112,7 @@ async function readFresh(connection: Connection): Promise<FreshMongod> {
   return { kind: "fresh", setName, configServer: Boolean(hello.configsvr) };
 }
 
-async function readAnswering(connection: Connection): Promise<Mongod> {
+async function readReplicationState(connection: Connection): Promise<Mongod> {
   try {
     return await readMember(connection, await connection.read<StatusDocument>({ replSetGetStatus: 1 }));
   } catch (error) {
@@ -117,14 +120,15 @@ async function readAnswering(connection: Connection): Promise<Mongod> {
     if (hasCode(error, CODE.invalidConfiguration)) return readOutside(connection);
     if (!hasCode(error, CODE.notInitialized)) throw error;
   }
-  // A restarting member also answers 94, for seconds. Only its stored configuration tells it from a fresh one.
+  // A restarting member also answers NotYetInitialized (94), for some seconds. Only the configuration stored in local.system.replset
+  // tells a restarting member from a mongod that has never been in a set.
   const stored = await findLocal<ConfigDocument>(connection, "system.replset");
   return stored
     ? { kind: "loading", config: parseConfiguration(stored), position: await readPosition(connection) }
     : readFresh(connection);
 }
 
-async function readLocked(connection: Connection, error: unknown): Promise<Mongod> {
+async function readUnauthorized(connection: Connection, error: unknown): Promise<Mongod> {
   const hello = await connection.greet();
   const setName = hello.setName as string | undefined;
   if (setName === undefined && !hello.isreplicaset) return { kind: "standalone" };
@@ -135,28 +139,31 @@ async function readLocked(connection: Connection, error: unknown): Promise<Mongo
   const seesPrimary = setName !== undefined && hello.primary !== undefined;
   const facts = { setName, serving, empty, position, seesPrimary, ...(hello.arbiterOnly && { arbiter: true }) };
   if (hasCode(error, CODE.unauthorized) && hasLogin(connection.access)) {
-    // The rest of the message repeats the command, with a session id that differs each time.
+    // The error message is cut at its first comma. The rest repeats the command, with a session id that differs each time.
     return { kind: "unauthorized", cause: "role", detail: messageOf(error).replace(/,.*/s, " }"), ...facts };
   }
   return { kind: "unauthorized", cause: "login", detail: loginHint(connection.access), ...facts };
 }
 
 export async function readMongod(connection: Connection): Promise<Mongod> {
-  return readAnswering(connection)
+  return readReplicationState(connection)
     .catch((error: unknown) => {
       if (hasCode(error, CODE.unauthorized, CODE.authenticationFailed, CODE.userNotFound))
-        return readLocked(connection, error);
+        return readUnauthorized(connection, error);
       throw error;
     })
-    .catch((error: unknown) => silenceOf(error, connection.access.tls !== undefined));
+    .catch((error: unknown) => stateAfterFailedRead(error, connection.access.tls !== undefined));
 }
 
-/** Over a connection that predates its SIGTERM, a mongod that is shutting down refuses only `hello`. */
+/**
+ * Reads another pod's mongod, and also sends `hello`. On a connection opened before its SIGTERM, a mongod that is shutting down
+ * refuses only `hello`.
+ */
 export async function readPeer(connection: Connection): Promise<Mongod> {
   const mongod = await readMongod(connection);
   if (mongod.kind !== "member") return mongod;
   return connection.read({ hello: 1 }).then(
     () => mongod,
-    (error: unknown) => silenceOf(error, connection.access.tls !== undefined),
+    (error: unknown) => stateAfterFailedRead(error, connection.access.tls !== undefined),
   );
 }

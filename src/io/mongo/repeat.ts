@@ -1,4 +1,4 @@
-// Sends one command again and again, beside the loop.
+// Sends one command to a mongod repeatedly, in the background, while the sidecar's passes go on.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Outcome } from "../../core/outcome.js";
 import type { Repetition } from "./client.js";
@@ -6,9 +6,12 @@ import { runOn } from "./commands.js";
 import type { Connection } from "./connection.js";
 
 const COMMAND_MS = 1000;
-const ASK_EVERY_MS = 1000;
+const UNTIL_EVERY_MS = 1000;
 
-/** Gives the outcome of the first time. It goes on unless that was a failure, and ends when the mongod refuses the command. */
+/**
+ * Sends a command and returns the outcome of that first attempt. If the first attempt succeeded, repeats the command until `forMs` has
+ * passed, `until` returns true, or the mongod refuses the command.
+ */
 export async function repeatOn(
   connection: Connection,
   command: object,
@@ -23,6 +26,6 @@ export async function repeatOn(
     }
   };
   void every(everyMs, async () => (await runOn(connection, command, COMMAND_MS)).result === "refused");
-  void every(ASK_EVERY_MS, until);
+  void every(UNTIL_EVERY_MS, until);
   return first;
 }

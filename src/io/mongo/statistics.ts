@@ -1,4 +1,5 @@
-// Reads the figures behind the early warnings. Each needs a privilege of its own, and is left out without it.
+// Reads the statistics behind the early warnings, such as disk use and the oplog window. Each statistic needs its own MongoDB
+// privilege, and is left out if the sidecar's login lacks that privilege.
 import { nameOfUser } from "../../core/declared.js";
 import { RESTORE_MARKER } from "../../core/restore.js";
 import type { OplogWindow, PodStatistics, Statistics } from "../../core/statistics.js";
@@ -55,18 +56,18 @@ async function isRestoring(connection: Connection): Promise<boolean> {
   );
 }
 
-/** `pods` has a connection for each pod that is to be asked. */
+/** Reads the statistics of the set and of each pod. `pods` maps the name of each pod to be asked to a connection to its mongod. */
 export async function readStatistics(
   local: Connection,
   pods: ReadonlyMap<string, Connection>,
   accounts: Accounts,
 ): Promise<Statistics> {
-  const [each, oplog, admin, featureVersion, restoring] = await Promise.all([
+  const [podStatistics, oplog, admin, featureVersion, restoring] = await Promise.all([
     Promise.all([...pods].map(async ([name, connection]) => [name, await readPod(connection)] as const)),
     ifReadable(() => readOplog(local)),
     ifReadable(() => readAdmin(local, accounts)),
     ifReadable(() => readFeatureVersion(local)),
     ifReadable(() => isRestoring(local)),
   ]);
-  return { pods: new Map(each), oplog, admin, featureVersion, restoring };
+  return { pods: new Map(podStatistics), oplog, admin, featureVersion, restoring };
 }

@@ -1,4 +1,4 @@
-// What a mongod holds that the set lacks. Joining would erase it, or roll it back.
+// Finds the data that a mongod holds and the replica set lacks. Joining the set would erase that data, or roll it back.
 import { MongoServerError, Timestamp } from "mongodb";
 import type { Mongod, Position } from "../../core/mongod.js";
 import type { Unreplicated } from "../../core/fact.js";
@@ -16,7 +16,10 @@ async function countDocuments(peer: Connection, namespace: string): Promise<numb
   return (await peer.read<{ numObjects: number }>({ dataSize: namespace, estimate: true })).numObjects;
 }
 
-/** The image makes the same users on every volume. `hello` tells whether a user exists, on any mongod. */
+/**
+ * Counts the set's users that also exist on the other mongod, since the container image creates the same users on every volume.
+ * `hello` with `saslSupportedMechs` tells whether a user exists, on any mongod.
+ */
 async function countSharedUsers(peer: Connection, local: Connection): Promise<number> {
   const { users } = await local.read<{ users: { _id: string }[] }>({ usersInfo: { forAllDBs: true } });
   let shared = 0;
@@ -25,8 +28,11 @@ async function countSharedUsers(peer: Connection, local: Connection): Promise<nu
   return shared;
 }
 
-/** A mongod that is in no set lists nothing outside `local`, so this goes by counts. */
-async function standaloneData(peer: Connection, local?: Connection): Promise<Unreplicated> {
+/**
+ * The data on a mongod that has no replica set configuration. Such a mongod lists no collections outside `local`, so this goes by
+ * counts.
+ */
+async function dataOfUnconfiguredMongod(peer: Connection, local?: Connection): Promise<Unreplicated> {
   const { catalogStats } = await peer.read<{ catalogStats?: CatalogStats }>({
     serverStatus: 1,
     metrics: 0,
@@ -40,23 +46,25 @@ async function standaloneData(peer: Connection, local?: Connection): Promise<Unr
   );
   const users = await countDocuments(peer, "admin.system.users");
   // A run without --replSet leaves admin.system.version and config.system.sessions behind.
-  const ranAlone = (await countDocuments(peer, "admin.system.version")) > 0;
-  const serversOwn = cursor.firstBatch.length + (ranAlone ? 2 : 0) + Math.min(users, 1);
+  const ranStandalone = (await countDocuments(peer, "admin.system.version")) > 0;
+  const builtInCollections = cursor.firstBatch.length + (ranStandalone ? 2 : 0) + Math.min(users, 1);
   const counts = {
     "collection(s)": collections,
     "time-series collection(s)": timeseries,
     "view(s)": views,
     "user(s)": users === 0 || !local ? users : users - (await countSharedUsers(peer, local)),
     "collection(s) of roles, of functions, or in admin or config":
-      timeseries + views > 0 ? 0 : internalCollections - serversOwn,
+      timeseries + views > 0 ? 0 : internalCollections - builtInCollections,
   };
   const held = Object.entries(counts).flatMap(([noun, count]) => (count > 0 ? [`${count} ${noun}`] : []));
   const onlyUsers = held.length === 1 && counts["user(s)"] > 0;
   return held.length > 0 ? { kind: "some", detail: held.join(", "), onlyUsers } : NONE;
 }
 
-/** One oplog continues another only if it holds that one's last write. */
-async function unsharedWrites({ term, seconds, increment }: Position, local: Connection): Promise<Unreplicated> {
+/**
+ * Looks for a mongod's last write in the set's oplog. The set has all of that mongod's writes only if its oplog holds that last write.
+ */
+async function writesMissingFromSet({ term, seconds, increment }: Position, local: Connection): Promise<Unreplicated> {
   const ts = new Timestamp({ t: seconds, i: increment });
   if (await findLocal(local, "oplog.rs", { filter: { ts: { $gte: ts, $lte: ts }, t: term }, projection: { ts: 1 } }))
     return NONE;
@@ -66,19 +74,19 @@ async function unsharedWrites({ term, seconds, increment }: Position, local: Con
   return { kind: "some", detail: `the last at ${new Date(seconds * 1000).toISOString()}, in term ${term}` };
 }
 
-/** `local` is absent while there is no set to compare with. */
+/** The data that the mongod at `peer` holds and the mongod at `local` lacks. `local` is absent while there is no set to compare with. */
 export async function readUnreplicated(
   mongod: Mongod,
   peer: Connection,
   local?: Connection,
 ): Promise<Unreplicated | undefined> {
   try {
-    if (mongod.kind === "fresh") return await standaloneData(peer, local);
+    if (mongod.kind === "fresh") return await dataOfUnconfiguredMongod(peer, local);
     if (mongod.kind === "unauthorized")
       return mongod.empty ? NONE : unknown(`it refuses the sidecar's ${mongod.cause}`);
     if (!("config" in mongod) || !local) return undefined;
     if (mongod.position === "empty" || (mongod.kind === "member" && mongod.initialSync)) return NONE;
-    return mongod.position ? await unsharedWrites(mongod.position, local) : unknown("its oplog cannot be read");
+    return mongod.position ? await writesMissingFromSet(mongod.position, local) : unknown("its oplog cannot be read");
   } catch (error) {
     if (hasCode(error, CODE.unauthorized)) return unknown("the login may not read it");
     return { kind: "unknown", detail: "reading it failed", passing: !(error instanceof MongoServerError) };

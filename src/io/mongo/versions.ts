@@ -1,4 +1,4 @@
-// What a mongod runs, and which features the set may use.
+// Reads the MongoDB version that a mongod runs, and the replica set's feature compatibility version.
 import { parseAddress } from "../../core/addresses.js";
 import type { Configuration, Member } from "../../core/configuration.js";
 import { releaseOf } from "../../core/declared.js";
@@ -6,7 +6,7 @@ import { CODE } from "./codes.js";
 import { Connection } from "./connection.js";
 import { hasCode } from "./errors.js";
 
-/** By the `maxWireVersion` in `hello`. */
+/** The MongoDB release for each `maxWireVersion` in a `hello` reply. */
 const RELEASES: Readonly<Record<number, string>> = {
   9: "4.4",
   13: "5.0",
@@ -18,7 +18,10 @@ const RELEASES: Readonly<Record<number, string>> = {
   28: "8.3",
 };
 
-/** The driver never logs in to an arbiter, and newer servers want a login for `buildInfo`. Then only the release can be had. */
+/**
+ * Reads a mongod's version from `buildInfo`. Newer servers require a login for that, and the driver never logs in to an arbiter.
+ * Without a login only the release, such as "8.0", can be had, from `hello`.
+ */
 export async function readServerVersion(connection: Connection): Promise<string | undefined> {
   try {
     return (await connection.read<{ version: string }>({ buildInfo: 1 })).version;
@@ -28,13 +31,13 @@ export async function readServerVersion(connection: Connection): Promise<string 
   }
 }
 
-/** While it is being raised, this is still the old one. */
+/** Reads `featureCompatibilityVersion`. While the version is being raised, this still returns the old version. */
 export async function readFeatureVersion(connection: Connection): Promise<string> {
   const reply = await connection.read({ getParameter: 1, featureCompatibilityVersion: 1 });
   return reply.featureCompatibilityVersion.version;
 }
 
-/** Each member is asked at its address in the configuration, since not every one has a pod. */
+/** Reads each member's MongoDB release. Members are reached at their hosts in the configuration, because not every member has a pod. */
 export async function readReleases({ members }: Configuration, { access }: Connection): Promise<Map<string, string>> {
   const ask = async ({ host }: Member): Promise<[string, string][]> => {
     const { name, port } = parseAddress(host);

@@ -1,4 +1,5 @@
-// The settings that declare something beside membership. A bad one is reported, and does not stop the sidecar.
+// Reads the settings that declare something other than membership, such as users and replica set timers. An invalid value among these
+// is reported, and does not stop the sidecar.
 import * as z from "zod/mini";
 import type { SetSettings, WriteConcern } from "../../core/declared.js";
 import { LIMITS } from "../input/limits.js";
@@ -11,9 +12,12 @@ export interface Declarations {
   readonly serverCertificate?: string;
   readonly settings?: SetSettings;
   readonly writeConcern?: WriteConcern;
-  /** Absent if none is declared. It gives the present value, since that may be in a file, and throws on a bad one. */
+  /**
+   * Returns the declared feature compatibility version, and throws if that is invalid. This is a function because the version may be
+   * in a file that changes. Absent if no version is declared.
+   */
   readonly featureVersion?: () => string | undefined;
-  /** Why no setting of the set is applied. */
+  /** The message about an invalid value. When present, neither the replica set's settings nor the write concern is applied. */
   readonly fault?: string;
 }
 
@@ -22,10 +26,10 @@ const writeConcern = z.pipe(
   z.transform((text: string) => Number(text) || text),
 );
 
-/** They work together, so one bad value voids them all. */
+/** The replica set's timers, chaining and default write concern work together, so one invalid value voids them all. */
 function readSetSettings(env: Environment): Pick<Declarations, "settings" | "writeConcern" | "fault"> {
-  const milliseconds = (setting: Setting, least: number): number | undefined => {
-    const seconds = readSetting(env, setting, decimal(least, 86_400, "a number of seconds"));
+  const milliseconds = (setting: Setting, minimum: number): number | undefined => {
+    const seconds = readSetting(env, setting, decimal(minimum, 86_400, "a number of seconds"));
     return seconds && Math.round(1000 * seconds);
   };
   try {
@@ -48,7 +52,7 @@ function readSetSettings(env: Environment): Pick<Declarations, "settings" | "wri
   }
 }
 
-/** YAML makes 8 of an unquoted 8.0. */
+/** A MongoDB release. "8" is accepted for "8.0", because YAML turns an unquoted 8.0 into 8. */
 const release = z.pipe(
   matching(/^[1-9]\d?(\.\d)?$/, "a release of MongoDB, such as 8.0"),
   z.transform((text: string) => (text.includes(".") ? text : `${text}.0`)),
@@ -61,7 +65,7 @@ function declaredFeatureVersion(env: Environment): string | undefined {
   const path = readSetting(env, file, z.string());
   const text = path === undefined ? "" : readText(path, LIMITS.fileBytes).trim();
   const { data, error } = text ? release.safeParse(text) : {};
-  // It is not quoted, in case the path leads to a secret.
+  // The message does not quote the file's content, in case the path leads to a secret.
   if (error) throw new InputError(`${file} does not hold ${error.issues[0]?.message}.`);
   return readSetting(env, setting, release) ?? data;
 }

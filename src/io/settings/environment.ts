@@ -1,11 +1,11 @@
-// The names of the settings, and how one value is read from the environment under any of them.
+// Lists the name and aliases of every setting, and reads one setting from the environment under any of its names.
 import { isDeepStrictEqual } from "node:util";
 import { readSecretFile, showPath, withoutLineEnd } from "../input/text-file.js";
 import { InputError, messageOf, parseValue, type Schema, type Secret } from "../../core/values.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-/** Every setting, with the names that the morphy2k and solidatus forks gave it. */
+/** Every setting, with the aliases that it has in the morphy2k and solidatus forks of this sidecar. */
 export const ALIASES = {
   POD_NAME: [],
   MONGO_SIDECAR_POD_LABELS: ["KUBERNETES_POD_LABELS"],
@@ -63,31 +63,36 @@ export const ALIASES = {
 
 export type Setting = keyof typeof ALIASES;
 
-function readAgreed<T>(env: Environment, setting: Setting, parse: (name: string, text: string) => T): T | undefined {
+function readUnderAnyName<T>(
+  env: Environment,
+  setting: Setting,
+  parse: (name: string, text: string) => T,
+): T | undefined {
   const [first, ...others] = [setting, ...ALIASES[setting]].flatMap((name) => {
     const text = env[name] ?? "";
     const serviceLink = name.endsWith("_PORT") && text.trim().startsWith("tcp://");
     return text.trim() === "" || serviceLink ? [] : [{ name, value: parse(name, text) }];
   });
-  const rival = others.find((other) => !isDeepStrictEqual(other.value, first?.value));
-  if (rival) throw new InputError(`${first?.name} and ${rival.name} name one setting but disagree: keep one of them.`);
+  const conflicting = others.find((other) => !isDeepStrictEqual(other.value, first?.value));
+  if (conflicting)
+    throw new InputError(`${first?.name} and ${conflicting.name} name one setting but disagree: keep one of them.`);
   return first?.value;
 }
 
-/** The names under which these settings are given. */
+/** Those names and aliases of the given settings that are set in the environment, and are not blank. */
 export const givenNames = (env: Environment, ...settings: Setting[]): string[] =>
   settings.flatMap((setting) => [setting, ...ALIASES[setting]]).filter((name) => env[name]?.trim());
 
 export function readSetting<T>(env: Environment, setting: Setting, schema: Schema<T>): T | undefined {
-  return readAgreed(env, setting, (name, text) => {
+  return readUnderAnyName(env, setting, (name, text) => {
     const value = parseValue(name, text, schema);
     return name.endsWith("_IDENTITY_CHECK") ? (!value as T) : value;
   });
 }
 
-/** Reads the file once now, so that a wrong path stops the start. */
+/** Returns a function that reads the file named by a setting. Also reads the file once now, so that a wrong path stops the start. */
 export function readFileSetting(env: Environment, setting: Setting): Secret | undefined {
-  const given = readAgreed(env, setting, (_name, text) => text.trim());
+  const given = readUnderAnyName(env, setting, (_name, text) => text.trim());
   if (given === undefined) return undefined;
   const read: Secret = () => {
     try {
@@ -105,14 +110,14 @@ export function readSecret(
   setting: "MONGODB_USERNAME" | "MONGODB_PASSWORD" | "MONGO_TLS_PASS",
 ): Secret | undefined {
   const clean = (text: string): string => (setting === "MONGODB_USERNAME" ? text.trim() : withoutLineEnd(text));
-  const value = readAgreed(env, setting, (_name, text) => clean(text));
+  const value = readUnderAnyName(env, setting, (_name, text) => clean(text));
   const file = readFileSetting(env, `${setting}_FILE`);
   if (file && value !== undefined) throw new InputError(`${setting} and ${setting}_FILE are both set: keep one.`);
   if (file) return () => clean(file());
   return value === undefined ? undefined : () => value;
 }
 
-/** Settings of the forks that have no counterpart. */
+/** Settings that the forks of this sidecar have, and that have no effect here. */
 const WITHOUT_EFFECT = [
   "KUBE_NORMALIZE_MEMBER_HOSTS",
   "MONGODB_FORCE_RECONFIG_GRACE_SECONDS",
@@ -120,12 +125,16 @@ const WITHOUT_EFFECT = [
   "LOG_DEBUG",
 ];
 
-/** Those, and names with our prefix that mean nothing, leaving out the links that a Service named mongo-sidecar injects. */
+/**
+ * The environment variables that look like settings but have no effect: the forks' unsupported settings, and unknown MONGO_SIDECAR_
+ * names. Leaves out the service link variables that Kubernetes injects for a Service named mongo-sidecar.
+ */
 export function unknownSettings(env: Environment): string[] {
-  const isLink = (name: string): boolean =>
+  const isServiceLink = (name: string): boolean =>
     /_SERVICE_(HOST|PORT)|_PORT_\d+_/.test(name) || env[name]?.startsWith("tcp://") === true;
   return Object.keys(env).filter(
     (name) =>
-      WITHOUT_EFFECT.includes(name) || (name.startsWith("MONGO_SIDECAR_") && !(name in ALIASES) && !isLink(name)),
+      WITHOUT_EFFECT.includes(name) ||
+      (name.startsWith("MONGO_SIDECAR_") && !(name in ALIASES) && !isServiceLink(name)),
   );
 }

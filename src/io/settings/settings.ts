@@ -1,3 +1,4 @@
+// Reads the sidecar's settings from environment variables, validates them, and fills in the defaults.
 import { hostname } from "node:os";
 import * as z from "zod/mini";
 import { DEFAULT_HTTP_PORT } from "../../core/addresses.js";
@@ -15,14 +16,17 @@ export interface Settings {
   readonly rules: Rules;
   readonly access: Access;
   readonly declarations: Declarations;
-  /** Where this container sees mongod's data directory. */
+  /** The path at which mongod's data directory is mounted in the sidecar's container. */
   readonly dataDirectory?: string;
   readonly dryRun: boolean;
   readonly httpPort: number;
   readonly logLevel: string;
 }
 
-/** A primary reports every 0.4 s, and its node is tried every 0.2 s. So a link that is back after 3 s has shown by then. */
+/**
+ * How long a primary on a silent node must have sent no `hello` reply before an election is called. A primary replies every 0.4 s, and
+ * a TCP handshake with its node is tried every 0.2 s, so a network link that is back after 3 s is noticed within this time.
+ */
 const SILENT_MS = 3700;
 
 export const dnsLabel: Schema<string> = matching(
@@ -34,10 +38,10 @@ const dnsName = z.pipe(
   z.transform((name: string) => name.replace(/^\.|\.$/g, "")),
 );
 
-/** Throws an InputError that names the first bad variable. */
+/** Reads all the settings. Throws an InputError that names the first invalid environment variable. */
 export function readSettings(env: Environment): Settings {
-  const milliseconds = (setting: Setting, fallback: number, least = 0): number =>
-    1000 * (readSetting(env, setting, decimal(least, 1_000_000, "a number of seconds")) ?? fallback);
+  const milliseconds = (setting: Setting, fallback: number, minimum = 0): number =>
+    1000 * (readSetting(env, setting, decimal(minimum, 1_000_000, "a number of seconds")) ?? fallback);
   const declarations = readDeclarations(env);
   const declaresTimers =
     declarations.fault !== undefined || Object.keys(declarations.settings ?? {}).some((name) => name in SHORT_TIMERS);

@@ -1,4 +1,4 @@
-// What the Kubernetes API's answers, refusals and silences are taken to say.
+// Tests what the Kubernetes API's answers, refusals and failures are taken to mean for volume claims, watches, pods and StatefulSets.
 import { PassThrough } from "node:stream";
 import { describe, expect, test } from "vitest";
 import { ClaimReader } from "../../../src/io/kube/claims.js";
@@ -12,7 +12,7 @@ const status = (code: number, retryAfterMs?: number) => new ApiError(code, `${co
 const list = (...items) => ({ items, metadata: { resourceVersion: "7" } });
 const FAILURES = [status(401), status(429), status(500), status(503), systemError("ECONNRESET")];
 
-/** Answers from `answers`, which a test may change: by resource, or by "watch" and the resource. */
+/** A fake API that replies from `answers`, which a test may change. A key is a resource, or "watch" followed by a resource. */
 function apiWith(answers) {
   const [calls, watches] = [[], []];
   return {
@@ -58,7 +58,7 @@ describe("volume claims", () => {
     [{ spec: { dataSource: {} } }, { restored: true }],
     [{ spec: { dataSourceRef: {} } }, { restored: true }],
     [{ metadata: { annotations: { "volume.kubernetes.io/storage-provisioner": "csi" } } }, { provisioned: true }],
-  ])("%j is read", async (claim, facts) => {
+  ])("the volume claim %j is read as %j", async (claim, facts) => {
     expect(await claimsWith(claim).read()).toMatchObject({ kind: "known", found: [facts] });
   });
 
@@ -66,23 +66,23 @@ describe("volume claims", () => {
     [status(404), { kind: "known", found: [] }],
     [status(403), { kind: "forbidden" }],
     ...FAILURES.map((error) => [error, { kind: "unknown", detail: error.message }]),
-  ])("only 404 is an absent claim, and only 403 a refusal: %s", async (error, claims) => {
+  ])("reading a volume claim that fails with %s gives %j", async (error, claims) => {
     expect(await claimsWith(error).read()).toEqual(claims);
   });
 
-  test("one failure among many makes them all unknown, and no more than eight are asked at once", async () => {
+  test("one failed read makes all the volume claims unknown, and claims are read in batches of eight", async () => {
     const names = Array.from({ length: 20 }, (_, index) => `data-${index}`);
     const { api, read } = claimsWith(BOUND, [], { "persistentvolumeclaims/data-9": status(500) });
     expect([await read(names), api.calls.length]).toMatchObject([{ kind: "unknown" }, 16]);
   });
 
   test.each([
-    ["a claim", BOUND, [], 1000],
-    ["the absence of one that a pod mounts", status(404), ["data-0"], 1000],
-    ["the absence of another", status(404), [], 60_000],
-    ["a refusal", status(403), [], 60_000],
+    ["a volume claim is cached for a second", BOUND, [], 1000],
+    ["the absence of a volume claim that a pod mounts is cached for a second", status(404), ["data-0"], 1000],
+    ["the absence of a volume claim that no pod mounts is cached for a minute", status(404), [], 60_000],
+    ["a 403 for a volume claim is cached for a minute", status(403), [], 60_000],
   ])(
-    "%s is remembered for a limited time",
+    "%s",
     onClock(async (advance, _name, answer, mounted, ms) => {
       const { api, read } = claimsWith(answer, mounted);
       const first = await read();
@@ -94,7 +94,7 @@ describe("volume claims", () => {
     }),
   );
 
-  test("a failure is not remembered", async () => {
+  test("a failure to read a volume claim is not cached", async () => {
     const { api, read } = claimsWith(status(500));
     await read();
     api.answers[FIRST] = BOUND;
@@ -105,21 +105,21 @@ describe("volume claims", () => {
 describe("a watched list", () => {
   async function watched(advance, answers = {}) {
     const api = apiWith({ pods: list("a"), ...answers });
-    const heard = [];
+    const notifications = [];
     const watcher = {
-      concerns: ({ ours }) => ours,
-      wake: () => heard.push("wake"),
-      forbidden: (verb) => heard.push(verb),
+      isRelevant: ({ ours }) => ours,
+      wake: () => notifications.push("wake"),
+      forbidden: (verb) => notifications.push(verb),
     };
     const pods = new Collection(api, "pods", { labelSelector: "app" }, watcher);
     expect(await pods.read(false)).toEqual({ items: ["a"], listed: true });
     await advance(0);
     const listsAgain = async (afresh = false) => (await pods.read(afresh)).listed;
-    return { api, pods, heard, listsAgain, watch: api.watches[0] };
+    return { api, pods, notifications, listsAgain, watch: api.watches[0] };
   }
 
   test(
-    "is watched from its own version, and trusted for a minute",
+    "a list of pods is watched from its resourceVersion, and is reused for a minute while no event arrives",
     onClock(async (advance) => {
       const { api, pods, watch, listsAgain } = await watched(advance);
       expect(api.calls).toEqual([{ resource: "pods", labelSelector: "app" }]);
@@ -143,40 +143,89 @@ describe("a watched list", () => {
   );
 
   test.each([
-    ["an event about one of ours", 0, (watch) => watch.send("MODIFIED", { ours: true }), ["wake"], true, 1],
-    ["an event about another", 0, (watch) => watch.send("MODIFIED"), [], false, 1],
-    ["an error event", 1001, (watch) => watch.send("ERROR"), ["wake"], true, 2],
-    ["the watch's end", 1001, (watch) => watch.end(), ["wake"], true, 2],
-    ["the watch's end within a second", 999, (watch) => watch.end(), [], true, 1],
-    ["the watch's end at one second", 1000, (watch) => watch.end(), [], true, 2],
-    ["a watch that has not yet outlasted its limit", 629_999, () => {}, [], true, 1],
-    ["a watch that the server never ends", 630_000, () => {}, ["wake"], true, 2],
+    [
+      "a watch event about a relevant pod wakes the loop, and the pods are listed again",
+      0,
+      (watch) => watch.send("MODIFIED", { ours: true }),
+      ["wake"],
+      true,
+      1,
+    ],
+    [
+      "a watch event about an irrelevant pod causes neither a wake-up nor a new list",
+      0,
+      (watch) => watch.send("MODIFIED"),
+      [],
+      false,
+      1,
+    ],
+    [
+      "an ERROR event on a watch wakes the loop, and leads to a new list and a new watch",
+      1001,
+      (watch) => watch.send("ERROR"),
+      ["wake"],
+      true,
+      2,
+    ],
+    [
+      "a watch that ends after more than a second wakes the loop, and is opened again",
+      1001,
+      (watch) => watch.end(),
+      ["wake"],
+      true,
+      2,
+    ],
+    [
+      "a watch that ends within a second does not wake the loop, and is not opened again yet",
+      999,
+      (watch) => watch.end(),
+      [],
+      true,
+      1,
+    ],
+    [
+      "a watch that ends at exactly one second does not wake the loop, but the next read opens it again",
+      1000,
+      (watch) => watch.end(),
+      [],
+      true,
+      2,
+    ],
+    ["a watch is kept until 30 s after its timeoutSeconds", 629_999, () => {}, [], true, 1],
+    [
+      "a watch that the API server never ends is replaced 30 s after its timeoutSeconds",
+      630_000,
+      () => {},
+      ["wake"],
+      true,
+      2,
+    ],
   ])(
-    "after %s",
+    "%s",
     onClock(async (advance, _name, ms, happen, wakes, listed, watches) => {
-      const { api, heard, watch, listsAgain } = await watched(advance);
+      const { api, notifications, watch, listsAgain } = await watched(advance);
       await advance(ms);
       happen(watch);
       await advance(0);
-      expect([heard, await listsAgain(), api.watches.length]).toEqual([wakes, listed, watches]);
+      expect([notifications, await listsAgain(), api.watches.length]).toEqual([wakes, listed, watches]);
       if (watches === 2) expect(watch.signal.aborted).toBe(true);
     }),
   );
 
   test.each([
-    ["announced", true, 1],
-    ["not announced", false, 2],
+    ["is kept when a new list shows a change that the watch reported", true, 1],
+    ["is replaced when a new list shows a change that the watch did not report", false, 2],
   ])(
-    "a change that was %s",
+    "a watch on pods %s",
     onClock(async (advance, _name, ours, watches) => {
-      const { api, pods, heard, watch, listsAgain } = await watched(advance);
+      const { api, pods, notifications, watch, listsAgain } = await watched(advance);
       await advance(2000);
       watch.send("ADDED", { ours });
       await advance(0);
       api.answers.pods = list("a", "b");
       expect(await pods.read(true)).toEqual({ items: ["a", "b"], listed: true });
       await advance(0);
-      expect([api.watches.length, watch.signal.aborted, heard.length, await listsAgain()]).toEqual([
+      expect([api.watches.length, watch.signal.aborted, notifications.length, await listsAgain()]).toEqual([
         watches,
         !ours,
         Number(ours),
@@ -186,7 +235,7 @@ describe("a watched list", () => {
   );
 
   test(
-    "an event during a list is not lost",
+    "a watch event that arrives during a list request causes another list",
     onClock(async (advance) => {
       const { api, pods, watch, listsAgain } = await watched(advance);
       let answer;
@@ -205,23 +254,23 @@ describe("a watched list", () => {
     [405, ["watch"], 60_000],
     [500, [], 1000],
   ])(
-    "a watch that gets %i leaves every read to a list, and is tried again",
+    "after a watch fails with HTTP %i, every read lists the pods until the watch is tried again",
     onClock(async (advance, code, reported, ms) => {
-      const { api, heard, listsAgain } = await watched(advance, { "watch pods": status(code) });
+      const { api, notifications, listsAgain } = await watched(advance, { "watch pods": status(code) });
       await advance(ms - 1);
-      expect([heard, await listsAgain(), api.watches.length]).toEqual([reported, true, 1]);
+      expect([notifications, await listsAgain(), api.watches.length]).toEqual([reported, true, 1]);
       await advance(1);
       expect([await listsAgain(), api.watches.length]).toEqual([true, 2]);
     }),
   );
 
   test.each([
-    ["an answer that is no list", { kind: "Status" }, "not a list of pods", 1000],
-    ["an error", status(500), "500", 1000],
-    ["a request to wait", status(429, 5000), "429", 5000],
-    ["a request to wait for an hour", status(429, 3_600_000), "429", 60_000],
+    ["an answer that is not a list", { kind: "Status" }, "not a list of pods", 1000],
+    ["HTTP 500", status(500), "500", 1000],
+    ["HTTP 429 with a Retry-After of 5 s", status(429, 5000), "429", 5000],
+    ["HTTP 429 with a Retry-After of an hour", status(429, 3_600_000), "429", 60_000],
   ])(
-    "%s is never covered by the last list",
+    "after a list request gets %s, reads fail until the retry, and never return the previous list",
     onClock(async (advance, _name, answer, words, ms) => {
       const { api, pods, watch } = await watched(advance);
       api.answers.pods = answer;
@@ -237,7 +286,7 @@ describe("a watched list", () => {
   );
 
   test(
-    "once closed, it is not watched again",
+    "a closed collection of pods aborts its watch, and opens no new watch",
     onClock(async (advance) => {
       const { api, pods, watch, listsAgain } = await watched(advance);
       pods.close();
@@ -256,10 +305,13 @@ describe("the pods and their StatefulSets", () => {
   const USUAL = { pods: list(pod("mongo-0"), pod("mongo-1")), statefulsets: list(SET) };
   function sourceWith(answers = {}, settings = { selector: SELECTOR }, listens = true) {
     const api = apiWith({ ...USUAL, ...answers });
-    const heard = [];
-    const listener = { wake: () => heard.push("wake"), forbidden: (permission) => heard.push(permission) };
+    const notifications = [];
+    const listener = {
+      wake: () => notifications.push("wake"),
+      forbidden: (permission) => notifications.push(permission),
+    };
     const source = new KubernetesSource(api, { ...SETTINGS, ...settings }, listens ? listener : undefined);
-    return { api, heard, source, read: async () => (await source.read(true)).discovery };
+    return { api, notifications, source, read: async () => (await source.read(true)).discovery };
   }
   const unknown = (reason: string, words: RegExp) => ({
     kind: "unknown",
@@ -272,28 +324,58 @@ describe("the pods and their StatefulSets", () => {
   const WITHOUT_SETS = { kind: "known", statefulSetsReadable: false, statefulSets: [] };
 
   test.each([
-    ["both are listed", {}, WITH_SETS, []],
-    ["pods are refused", { pods: status(403), statefulsets: status(403) }, FORBIDDEN, []],
-    ["the pods are no list", { pods: {} }, UNAVAILABLE, []],
-    ["the StatefulSets are no list", { statefulsets: {} }, UNAVAILABLE, []],
-    ...FAILURES.map((error) => [`pods fail with ${error.message}`, { pods: error }, UNAVAILABLE, []]),
-    ...FAILURES.map((error) => [`StatefulSets fail with ${error.message}`, { statefulsets: error }, UNAVAILABLE, []]),
-    ["StatefulSets are refused", { statefulsets: status(403) }, WITHOUT_SETS, ["list statefulsets"]],
-    ["the server has no StatefulSets", { statefulsets: status(404) }, WITHOUT_SETS, ["list statefulsets"]],
+    ["the cluster is known when both pods and StatefulSets can be listed", {}, WITH_SETS, []],
     [
-      "watches are refused",
+      "a 403 for pods is reported as api-forbidden, with the RBAC rule to add",
+      { pods: status(403), statefulsets: status(403) },
+      FORBIDDEN,
+      [],
+    ],
+    ["the API counts as unavailable when its answer for pods is not a list", { pods: {} }, UNAVAILABLE, []],
+    [
+      "the API counts as unavailable when its answer for StatefulSets is not a list",
+      { statefulsets: {} },
+      UNAVAILABLE,
+      [],
+    ],
+    ...FAILURES.map((error) => [
+      `the API counts as unavailable when listing pods fails with ${error.message}`,
+      { pods: error },
+      UNAVAILABLE,
+      [],
+    ]),
+    ...FAILURES.map((error) => [
+      `the API counts as unavailable when listing StatefulSets fails with ${error.message}`,
+      { statefulsets: error },
+      UNAVAILABLE,
+      [],
+    ]),
+    [
+      "a 403 for StatefulSets is reported, and the pods are used without StatefulSets",
+      { statefulsets: status(403) },
+      WITHOUT_SETS,
+      ["list statefulsets"],
+    ],
+    [
+      "a 404 for StatefulSets is reported, and the pods are used without StatefulSets",
+      { statefulsets: status(404) },
+      WITHOUT_SETS,
+      ["list statefulsets"],
+    ],
+    [
+      "a 403 for watches is reported, and the cluster is still known from lists",
       { "watch pods": status(403), "watch statefulsets": status(403) },
       WITH_SETS,
       ["watch pods", "watch statefulsets"],
     ],
     [
-      "our own pod is not listed",
+      "the cluster is unknown when the selector does not match the sidecar's own pod",
       { pods: list(pod("mongo-1")) },
       unknown("own-pod-missing", /app=mongo .*mongo-0\. Correct/),
       [],
     ],
     [
-      "some StatefulSets are others'",
+      "StatefulSets that neither own a listed pod nor match the selector are left out of the cluster",
       {
         statefulsets: list(
           foreign("web"),
@@ -308,30 +390,36 @@ describe("the pods and their StatefulSets", () => {
       [],
     ],
   ])(
-    "when %s",
+    "%s",
     onClock(async (advance, _name, answers, discovery, reported) => {
-      const { source, heard } = sourceWith(answers);
+      const { source, notifications } = sourceWith(answers);
       const listing = await source.read(false);
       await advance(0);
-      expect([listing, heard]).toMatchObject([{ discovery, listed: true }, reported]);
+      expect([listing, notifications]).toMatchObject([{ discovery, listed: true }, reported]);
     }),
   );
 
   test.each([
-    ["pods", pod("mongo-1"), ["wake"], true],
-    ["statefulsets", SET, ["wake"], true],
-    ["statefulsets", foreign("mongo"), ["wake"], true],
-    ["statefulsets", foreign("web"), [], false],
+    ["one of the set's pods, only the pods are listed again", "pods", pod("mongo-1"), ["wake"], true],
+    ["the set's StatefulSet, only the StatefulSets are listed again", "statefulsets", SET, ["wake"], true],
+    [
+      "the pods' owner with other labels, only the StatefulSets are listed again",
+      "statefulsets",
+      foreign("mongo"),
+      ["wake"],
+      true,
+    ],
+    ["an unrelated StatefulSet, nothing is listed again", "statefulsets", foreign("web"), [], false],
   ])(
-    "after event number %#, a list that is partly from memory says so, and has the older time",
-    onClock(async (advance, resource, object, wakes, again) => {
-      const { api, source, heard } = sourceWith();
+    "after a watch event about %s, and the listing counts as cached and keeps the older time",
+    onClock(async (advance, _name, resource, object, wakes, again) => {
+      const { api, source, notifications } = sourceWith();
       const { listedAt, discovery } = await source.read(false);
       await advance(500);
       api.watches.find((watch) => watch.resource === resource).send("MODIFIED", object);
       await advance(0);
       const second = await source.read(false);
-      expect([second, heard]).toEqual([{ discovery, listed: false, listedAt }, wakes]);
+      expect([second, notifications]).toEqual([{ discovery, listed: false, listedAt }, wakes]);
       expect(api.calls.slice(2).map((call) => call.resource)).toEqual(again ? [resource] : []);
       expect(second.discovery === discovery).toBe(!again);
       source.close();
@@ -340,7 +428,7 @@ describe("the pods and their StatefulSets", () => {
   );
 
   test(
-    "a failure keeps the time of the last list",
+    "a failure to list the pods reports the time of the last successful list",
     onClock(async (advance) => {
       const { api, source } = sourceWith({ pods: status(500) }, { selector: SELECTOR }, false);
       expect((await source.read(false)).listedAt).toBe(-Infinity);
@@ -359,7 +447,7 @@ describe("the pods and their StatefulSets", () => {
   );
 
   test(
-    "a new refusal of StatefulSets is believed after 10 s without a break, and then asked about each minute",
+    "discovery goes on without StatefulSets only after 10 s of unbroken 403s, and then retries them each minute",
     onClock(async (advance) => {
       const { api, read } = sourceWith();
       const REFUSING = unknown("api-unavailable", /StatefulSets: 403/);
@@ -385,12 +473,16 @@ describe("the pods and their StatefulSets", () => {
   );
 
   test.each([
-    [{ uid: "new", ip: "10.0.0.9" }, unknown("own-pod-missing", /force-deleted/)],
-    [{ uid: "new" }, WITH_SETS],
-    [{ ip: "10.0.0.9" }, WITH_SETS],
+    [
+      "a new uid and a new IP, the sidecar's pod has been force-deleted",
+      { uid: "new", ip: "10.0.0.9" },
+      unknown("own-pod-missing", /force-deleted/),
+    ],
+    ["a new uid and the same IP, discovery goes on", { uid: "new" }, WITH_SETS],
+    ["the same uid and a new IP, discovery goes on", { ip: "10.0.0.9" }, WITH_SETS],
   ])(
-    "when our own pod comes back with %j",
-    onClock(async (_advance, fields, expected) => {
+    "when the sidecar's own pod name is listed with %s",
+    onClock(async (_advance, _name, fields, expected) => {
       const { api, read } = sourceWith();
       await read();
       api.answers.pods = list(pod("mongo-0", fields));
@@ -402,20 +494,24 @@ describe("the pods and their StatefulSets", () => {
   const MIXED = list(pod("other-0"), pod("mongo-0"));
   test.each([
     [
-      "our StatefulSet's selector chooses, but no other StatefulSet's pod",
+      "the selector of the sidecar's StatefulSet picks the pods, except another StatefulSet's pods",
       { pods: list(pod("bare", { owner: "" }), ...MIXED.items) },
       { pods: [{ name: "bare" }, { name: "mongo-0" }] },
     ],
     [
-      "our owner chooses, if that cannot be read",
+      "pods with the same owner as the sidecar's pod are picked if StatefulSets are forbidden",
       { pods: MIXED, statefulsets: status(403) },
       { pods: [{ name: "mongo-0" }] },
     ],
-    ["nothing is guessed while StatefulSets fail", { statefulsets: status(500) }, UNAVAILABLE],
-    ["another pod is not taken for ours", { pods: list({}, pod("mongo-1")) }, UNDERIVED],
-    ["a pod without labels does not choose every pod", { pods: list({ metadata: { name: "mongo-0" } }) }, UNDERIVED],
+    ["no selector is guessed while listing StatefulSets fails", { statefulsets: status(500) }, UNAVAILABLE],
+    ["no selector is derived from a pod other than the sidecar's own", { pods: list({}, pod("mongo-1")) }, UNDERIVED],
+    [
+      "a sidecar whose pod has no labels does not select every pod",
+      { pods: list({ metadata: { name: "mongo-0" } }) },
+      UNDERIVED,
+    ],
   ])(
-    "without a selector, %s",
+    "without MONGO_SIDECAR_POD_LABELS, %s",
     onClock(async (_advance, _name, answers, discovery) => {
       const { api, source } = sourceWith(answers, {});
       expect(await source.read(true)).toMatchObject({ discovery, listed: true });
@@ -424,12 +520,12 @@ describe("the pods and their StatefulSets", () => {
     }),
   );
 
-  test("a failure before the first list has no time", async () => {
+  test("an API failure before the first successful list reports that the pods have never been listed", async () => {
     expect(await sourceWith({ pods: status(500) }, {}).source.read(false)).toMatchObject({ listedAt: -Infinity });
   });
 
   test(
-    "pods from memory stay known while StatefulSets are refused",
+    "the cached list of pods is still used while listing StatefulSets is forbidden",
     onClock(async (advance) => {
       const { source } = sourceWith({ statefulsets: status(403) });
       await source.read(false);
@@ -438,17 +534,17 @@ describe("the pods and their StatefulSets", () => {
     }),
   );
 
-  test("claims are read through the same API", async () => {
+  test("the Kubernetes source reads volume claims through the same API client as pods", async () => {
     const { source } = sourceWith({ "persistentvolumeclaims/data-0": status(403) });
     expect(await source.claims(["data-0"], { pods: [] })).toEqual({ kind: "forbidden" });
   });
 
   test.each([
-    [{ statefulsets: list(SET, foreign("web")) }, WITH_SETS],
-    [{ statefulsets: status(403) }, WITHOUT_SETS],
-    [{ pods: status(403) }, FORBIDDEN],
-    [{ pods: status(500) }, UNAVAILABLE],
-  ])("listing number %# from outside the pods", async (answers, expected) => {
+    ["leaves out unrelated StatefulSets", { statefulsets: list(SET, foreign("web")) }, WITH_SETS],
+    ["goes on without StatefulSets if they are forbidden", { statefulsets: status(403) }, WITHOUT_SETS],
+    ["reports api-forbidden if pods are forbidden", { pods: status(403) }, FORBIDDEN],
+    ["reports api-unavailable if listing pods fails", { pods: status(500) }, UNAVAILABLE],
+  ])("a listing of the cluster from outside the set's pods %s", async (_name, answers, expected) => {
     const api = apiWith({ ...USUAL, ...answers });
     expect(await listCluster(api, SETTINGS, SELECTOR)).toMatchObject(expected);
     expect(api.calls[0]).toEqual({ resource: "pods", labelSelector: "app=mongo" });

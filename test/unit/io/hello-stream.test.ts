@@ -1,4 +1,4 @@
-// The watch's connection and its knocks, against servers of the test's own on loopback.
+// Tests the `hello` stream from a watched mongod and the TCP handshake probe, against servers that the tests start on loopback.
 import { EventEmitter, on, once } from "node:events";
 import { syncBuiltinESMExports } from "node:module";
 import net from "node:net";
@@ -32,18 +32,18 @@ const hello = (i, isWritablePrimary = true) =>
   });
 const report = (increment, isPrimary = true) => [isPrimary, { term: 2, seconds: 100, increment }];
 
-/** A stream whose first request has arrived. `next` is the next report or close, and `told` has them all. */
+/** A hello stream whose first request has reached the server. `next` gives the next report or close, and `notifications` has them all. */
 async function connected() {
   const [{ server, port }, other] = [await listening(), await listening()];
-  const [events, told] = [new EventEmitter(), []];
-  const tell = (...what) => {
-    told.push(what);
-    events.emit("told", ...what);
+  const [events, notifications] = [new EventEmitter(), []];
+  const notify = (...what) => {
+    notifications.push(what);
+    events.emit("notifications", ...what);
   };
-  const queue = on(events, "told");
+  const queue = on(events, "notifications");
   const stream = new HelloStream({ ip: HOST, port }, other.port, "test", undefined, {
-    onReport: tell,
-    onClose: () => tell("closed"),
+    onReport: notify,
+    onClose: () => notify("closed"),
     onSilence: (silent) => events.emit("silence", silent),
   });
   onTestFinished(() => stream.close());
@@ -59,7 +59,7 @@ async function connected() {
   };
   const ended = new Promise((resolve) => socket.on("close", resolve));
   const next = async () => (await queue.next()).value;
-  return { stream, server, socket, events, told, ended, request, next, first: await request() };
+  return { stream, server, socket, events, notifications, ended, request, next, first: await request() };
 }
 
 async function streaming() {
@@ -69,8 +69,8 @@ async function streaming() {
   return { ...link, second };
 }
 
-test("it says hello, and then asks for a report every 0.4 s", async () => {
-  const { first, second, told } = await streaming();
+test("the hello stream sends one plain hello, and then asks mongod to stream a reply every 0.4 s", async () => {
+  const { first, second, notifications } = await streaming();
   expect(first).toEqual({
     whole: true,
     opCode: 2013,
@@ -83,76 +83,85 @@ test("it says hello, and then asks for a report every 0.4 s", async () => {
     flags: 65_536,
     body: { hello: 1, topologyVersion: { processId, counter: 3n }, maxAwaitTimeMS: 400, $db: "admin" },
   });
-  expect(told).toEqual([report(1)]);
+  expect(notifications).toEqual([report(1)]);
 });
 
-test.each([2, 21, 40])("messages are read when joined, and when split after %i bytes", async (at) => {
-  const { socket, next } = await streaming();
-  const last = hello(4, false);
-  socket.write(Buffer.concat([hello(2), hello(3), last.subarray(0, at)]));
-  expect([await next(), await next()]).toEqual([report(2), report(3)]);
-  socket.write(last.subarray(at));
-  expect(await next()).toEqual(report(4, false));
-});
+test.each([2, 21, 40])(
+  "the hello stream reads replies that arrive in one chunk, and a reply that is split after %i bytes",
+  async (at) => {
+    const { socket, next } = await streaming();
+    const last = hello(4, false);
+    socket.write(Buffer.concat([hello(2), hello(3), last.subarray(0, at)]));
+    expect([await next(), await next()]).toEqual([report(2), report(3)]);
+    socket.write(last.subarray(at));
+    expect(await next()).toEqual(report(4, false));
+  },
+);
 
 const ENDINGS = [
   ["an error reply", (socket) => socket.write(Buffer.concat([reply({ ok: 0, topologyVersion: {} }), hello(2)]))],
   ["a reply without a topology version", (socket) => socket.write(reply({ ok: 1 }))],
-  ["garbage", (socket) => socket.write(framed(Buffer.from("this is not BSON")))],
-  ["a length of more than a megabyte", (socket) => socket.write(framed(Buffer.alloc(0), 1_048_577))],
-  ["a length of nothing", (socket) => socket.write(framed(Buffer.alloc(0), 0))],
-  ["a close", (socket) => socket.end()],
+  ["a reply that is not BSON", (socket) => socket.write(framed(Buffer.from("this is not BSON")))],
+  ["a message length of more than a megabyte", (socket) => socket.write(framed(Buffer.alloc(0), 1_048_577))],
+  ["a message length of zero", (socket) => socket.write(framed(Buffer.alloc(0), 0))],
+  ["a close by the server", (socket) => socket.end()],
 ];
 
-test.each([...ENDINGS, ["a reset", (socket) => socket.resetAndDestroy()]])("%s ends it, once", async (_name, act) => {
-  const { stream, socket, next, ended, told } = await streaming();
-  act(socket);
-  await Promise.all([next(), ended]);
-  expect([stream.closed, told]).toEqual([true, [report(1), ["closed"]]]);
-});
+test.each([...ENDINGS, ["a connection reset", (socket) => socket.resetAndDestroy()]])(
+  "%s ends the hello stream, and the loss is reported once",
+  async (_name, act) => {
+    const { stream, socket, next, ended, notifications } = await streaming();
+    act(socket);
+    await Promise.all([next(), ended]);
+    expect([stream.closed, notifications]).toEqual([true, [report(1), ["closed"]]]);
+  },
+);
 
-test.each(ENDINGS)("%s before the first report is no loss", async (_name, act) => {
-  const { stream, socket, ended, told } = await connected();
-  act(socket);
-  await ended;
-  expect([stream.closed, told]).toEqual([true, []]);
-});
+test.each(ENDINGS)(
+  "%s before the first hello reply ends the hello stream without reporting a loss",
+  async (_name, act) => {
+    const { stream, socket, ended, notifications } = await connected();
+    act(socket);
+    await ended;
+    expect([stream.closed, notifications]).toEqual([true, []]);
+  },
+);
 
-test("nor is it one when we close it", async () => {
-  const { stream, ended, told } = await streaming();
+test("a hello stream that the sidecar itself closes reports no loss", async () => {
+  const { stream, ended, notifications } = await streaming();
   stream.close();
   await ended;
-  expect(told).toEqual([report(1)]);
+  expect(notifications).toEqual([report(1)]);
 });
 
-test("a mongod that stalls on a node that answers is neither silent nor lost", async () => {
+test("a stalled mongod whose node still answers TCP handshakes is reported as neither silent nor lost", async () => {
   const { stream, events } = await streaming();
   expect([await once(events, "silence"), stream.closed]).toEqual([[false], false]);
 });
 
-test("a knock is answered by a port that listens, and by one that refuses", async () => {
+test("both a completed and a refused TCP handshake count as an answer from the node", async () => {
   const { server, port } = await listening();
-  const knock = () =>
+  const attemptHandshake = () =>
     new Promise((resolve) => {
       const handshakeProbe = new HandshakeProbe(HOST, [port], {
-        onAnswer: (refusedAt) => resolve(refusedAt, handshakeProbe.stop()),
+        onAnswer: (refusedPort) => resolve(refusedPort, handshakeProbe.stop()),
       });
       handshakeProbe.start();
     });
-  expect(await knock()).toBeUndefined();
+  expect(await attemptHandshake()).toBeUndefined();
   await once(server.close(), "close");
-  expect(await knock()).toBe(port);
+  expect(await attemptHandshake()).toBe(port);
 });
 
-/** Loopback always answers, so these knocks go to sockets that are connected to nothing. */
-function knockingInVain() {
-  const [sockets, told] = [[], []];
+/** Starts a probe whose TCP handshakes get no answer. Loopback always answers, so the probe is given sockets that connect to nothing. */
+function unansweredProbe() {
+  const [sockets, notifications] = [[], []];
   const connect = vi.spyOn(net, "connect").mockImplementation(() => sockets[sockets.push(new net.Socket()) - 1]);
   syncBuiltinESMExports();
   vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
   const handshakeProbe = new HandshakeProbe(HOST, [1, 2], {
-    onSilence: () => told.push("silent"),
-    onAnswer: () => told.push("answer"),
+    onSilence: () => notifications.push("silent"),
+    onAnswer: () => notifications.push("answer"),
   });
   onTestFinished(() => {
     handshakeProbe.stop();
@@ -161,18 +170,18 @@ function knockingInVain() {
     syncBuiltinESMExports();
   });
   handshakeProbe.start();
-  const after = (ms) => (vi.advanceTimersByTime(ms), [...told]);
+  const after = (ms) => (vi.advanceTimersByTime(ms), [...notifications]);
   return { handshakeProbe, sockets, after, open: () => sockets.filter(({ destroyed }) => !destroyed).length };
 }
 
-test("a node is silent after seven knocks without an answer, which is said once", () => {
-  const { handshakeProbe, after } = knockingInVain();
+test("a node is reported as silent once, after seven TCP handshake attempts without an answer", () => {
+  const { handshakeProbe, after } = unansweredProbe();
   handshakeProbe.start();
   expect([after(1399), after(1), after(5000)]).toEqual([[], ["silent"], ["silent"]]);
 });
 
-test("a late answer at either port begins the count again, and a router's error is none", () => {
-  const { sockets, after, open } = knockingInVain();
+test("a late TCP handshake at either port restarts the count of unanswered attempts, but EHOSTUNREACH does not", () => {
+  const { sockets, after, open } = unansweredProbe();
   after(1200);
   sockets[0].emit("error", { code: "EHOSTUNREACH" });
   expect(after(0)).toEqual([]);
@@ -180,8 +189,8 @@ test("a late answer at either port begins the count again, and a router's error 
   expect([open(), after(1599), after(1)]).toEqual([0, ["answer"], ["answer", "silent"]]);
 });
 
-test("knocks do not pile up, and none is left after a stop", () => {
-  const { handshakeProbe, after, open } = knockingInVain();
+test("unanswered TCP handshake attempts do not pile up, and no socket stays open after the probe stops", () => {
+  const { handshakeProbe, after, open } = unansweredProbe();
   after(10_000);
   expect(open()).toBe(16);
   handshakeProbe.stop();

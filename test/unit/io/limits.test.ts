@@ -1,4 +1,5 @@
-// Each limit of docs/settings.md on the sidecar's own files, from both sides.
+// Tests the size limits that docs/settings.md gives for the sidecar's own files, with input at each limit and input over it. Also
+// tests the order in which the users of a long users file are created.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -17,7 +18,7 @@ file("app-password", "x".repeat(4096));
 file("long", "x".repeat(4097));
 const TEN_ROLES = `[${times(10, (index) => `read@db${index}, `)}]`;
 
-test("a thousand users may share ten roles through an anchor", async () => {
+test("a users file may have a thousand users who share ten roles through a YAML anchor", async () => {
   const first = `  - { name: first, roles: &roles ${TEN_ROLES}, passwordFile: app-password }\n`;
   const { users, faults } = await usersIn(first + manyUsers(999, "*roles"));
   expect([users.length, users[999].roles[9], faults]).toEqual([1000, { role: "read", db: "db9" }, []]);
@@ -30,16 +31,19 @@ test.each([
   ["512 KiB", nestedAliases()],
   ["100 levels of nesting", `  ${"[".repeat(101)}${"]".repeat(101)}`],
   ["4 KiB", manyUsers(1, "[]", "long")],
-])("a users file is held to %s", async (limit, text) => {
+])("a users file that exceeds the limit of %s gives a fault and no users (case %#)", async (limit, text) => {
   expect(await usersIn(text)).toEqual({ users: [], faults: [expect.stringContaining(`over the limit of ${limit}`)] });
 });
 
-test.each(["MONGO_SIDECAR_KEYFILE", "MONGO_TLS_CA", "MONGODB_PASSWORD_FILE"])("%s is held to 1 MiB", (setting) => {
-  const env = { MONGODB_USERNAME: "admin", [setting]: file("large", "x".repeat(1024 * 1024 + 1)) };
-  expect(() => readSettings(env)).toThrow(new RegExp(`${setting}.*over the limit of 1 MiB`));
-});
+test.each(["MONGO_SIDECAR_KEYFILE", "MONGO_TLS_CA", "MONGODB_PASSWORD_FILE"])(
+  "a file of more than 1 MiB in %s is refused",
+  (setting) => {
+    const env = { MONGODB_USERNAME: "admin", [setting]: file("large", "x".repeat(1024 * 1024 + 1)) };
+    expect(() => readSettings(env)).toThrow(new RegExp(`${setting}.*over the limit of 1 MiB`));
+  },
+);
 
-test("a file of 1 MiB is read, and loses only its last line ends", () => {
+test("a password file of exactly 1 MiB is read, and loses only its final line end", () => {
   const text = `${"\n".repeat(1024 * 1024 - 5)}x `;
   const { access } = readSettings({ MONGODB_USERNAME: "admin", MONGODB_PASSWORD_FILE: file("full", `${text}\r\n `) });
   expect(access.password() === text).toBe(true);
@@ -49,7 +53,7 @@ test.each([
   ["16 KiB", "x".repeat(16 * 1024 + 1)],
   ["16 KiB", nestedAliases()],
   ["10 keys", "- key\n".repeat(11)],
-])("the set's key is held to %s", (limit, text) => {
+])("a keyfile that exceeds the limit of %s is refused (case %#)", (limit, text) => {
   expect(() => loginOptions({ keyFile: () => text })).toThrow(`over the limit of ${limit}`);
 });
 
@@ -63,7 +67,7 @@ const readAt = (at: number, ...names: string[]) => ({
 const REFUSED = { result: "refused", reason: "step-refused", detail: "" };
 
 table({
-  "a step is not taken again from a reading that began before it": () =>
+  "a user is not created again from a reading of the users that began before the user was created": () =>
     given(THREE)
       .with({ now: 100, ...readAt(50, "a", "b") })
       .expect("create-user a@admin")
@@ -72,7 +76,7 @@ table({
       .expect("wait")
       .with(readAt(101, "b"))
       .expect("create-user b@admin"),
-  "a user who is refused again and again does not keep a later one waiting": () =>
+  "a user whose creation mongod refuses does not delay the creation of the next declared user": () =>
     given(THREE)
       .with(readAt(Infinity, "a", "b"))
       .expect("create-user a@admin", undefined, REFUSED)

@@ -1,9 +1,15 @@
-// What an error of the driver is taken to say about a mongod, an old address, or a command.
+// Tests what the driver's errors are taken to mean for a mongod's state, a member's old address, a command, and `replSetReconfig`.
 import { MongoCompatibilityError, MongoNetworkError, MongoNetworkTimeoutError } from "mongodb";
 import { plainMember } from "../../../src/core/configuration.js";
 import { replSetReconfig } from "../../../src/executor/repl-set-reconfig.js";
 import { requestOn, runOn } from "../../../src/io/mongo/commands.js";
-import { HandshakeError, hasCode, ifAllowed, silenceOf, whyForbidden } from "../../../src/io/mongo/errors.js";
+import {
+  HandshakeError,
+  hasCode,
+  ifAllowed,
+  stateAfterFailedRead,
+  whyForbidden,
+} from "../../../src/io/mongo/errors.js";
 import { askOldAddress } from "../../../src/io/mongo/old-address.js";
 import { InputError } from "../../../src/core/values.js";
 import { describe, expect, test } from "vitest";
@@ -29,63 +35,80 @@ const REFUSED = new HandshakeError(networkError("ECONNREFUSED", "connect"));
 const RESET = networkError("ECONNRESET", "read");
 
 describe("a failed read", () => {
-  test.each([
-    ["a closed port", REFUSED, "refused", "refused"],
-    ["a deadline", TIMED_OUT, "unreachable", "unreachable"],
-    ["no route", new HandshakeError(networkError("EHOSTUNREACH", "connect")), "unreachable", "unreachable"],
+  test.each(
     [
-      "a first hello that times out",
-      new HandshakeError(new MongoNetworkTimeoutError("late")),
-      "unreachable",
-      "unreachable",
-    ],
-    ["a first hello that the server refuses", new HandshakeError(serverError(8)), "unreachable", "unreachable"],
-    ["a hang-up before the first answer", new HandshakeError(RESET), "unreachable", "tls"],
-    ["a hang-up later", RESET, "unreachable", "unreachable"],
-    ["an alert of OpenSSL", networkError("ERR_SSL_TLSV1_ALERT_UNKNOWN_CA"), "unreachable", "tls"],
-    ["a wrong name in the certificate", networkError("ERR_TLS_CERT_ALTNAME_INVALID"), "unreachable", "tls"],
-    ["a TLS error that is not the network's", systemError("ERR_TLS_INVALID_CONTEXT"), "unreachable", "unreachable"],
-    ["an old server", new HandshakeError(new MongoCompatibilityError("wire version 8")), "too-old", "too-old"],
-    ["a secret that cannot be read", new Error("login", { cause: new InputError("empty") }), "secret", "secret"],
-    ["something that is no error", "ECONNREFUSED", "unreachable", "unreachable"],
-  ])("%s", (_name, error, plain, withTls) => {
-    expect([silenceOf(error, false), silenceOf(error, true)]).toMatchObject([
+      ["a closed port", REFUSED, "refused", "refused"],
+      ["a missed deadline", TIMED_OUT, "unreachable", "unreachable"],
+      ["an unroutable host", new HandshakeError(networkError("EHOSTUNREACH", "connect")), "unreachable", "unreachable"],
+      [
+        "a first hello that times out",
+        new HandshakeError(new MongoNetworkTimeoutError("late")),
+        "unreachable",
+        "unreachable",
+      ],
+      ["a first hello that the server refuses", new HandshakeError(serverError(8)), "unreachable", "unreachable"],
+      ["a connection reset before the first reply", new HandshakeError(RESET), "unreachable", "tls"],
+      ["a connection reset after the first reply", RESET, "unreachable", "unreachable"],
+      ["a TLS alert", networkError("ERR_SSL_TLSV1_ALERT_UNKNOWN_CA"), "unreachable", "tls"],
+      ["a wrong name in the certificate", networkError("ERR_TLS_CERT_ALTNAME_INVALID"), "unreachable", "tls"],
+      ["a TLS error that is not a network error", systemError("ERR_TLS_INVALID_CONTEXT"), "unreachable", "unreachable"],
+      [
+        "a server too old for the driver",
+        new HandshakeError(new MongoCompatibilityError("wire version 8")),
+        "too-old",
+        "too-old",
+      ],
+      ["a secret that cannot be read", new Error("login", { cause: new InputError("empty") }), "secret", "secret"],
+      ["a thrown value that is not an Error", "ECONNREFUSED", "unreachable", "unreachable"],
+    ].map(([name, error, plain, withTls]) => [name, plain, withTls, error]),
+  )("after %s, a mongod is silent with the cause %j, or %j when TLS is on", (_name, plain, withTls, error) => {
+    expect([stateAfterFailedRead(error, false), stateAfterFailedRead(error, true)]).toMatchObject([
       { kind: "silent", cause: plain },
       { kind: "silent", cause: withTls },
     ]);
   });
 
-  test.each([91, 11_600])("%i is a mongod that is stopping, also in a first hello", (code) => {
-    expect(silenceOf(serverError(code), false)).toEqual({ kind: "stopping" });
-    expect(silenceOf(new HandshakeError(serverError(code)), true)).toEqual({ kind: "stopping" });
-  });
+  test.each([91, 11_600])(
+    "error %i means that the mongod is stopping, also when a new connection's first hello gets that error",
+    (code) => {
+      expect(stateAfterFailedRead(serverError(code), false)).toEqual({ kind: "stopping" });
+      expect(stateAfterFailedRead(new HandshakeError(serverError(code)), true)).toEqual({ kind: "stopping" });
+    },
+  );
 
   test.each([
     ["connection 12 to 10.0.0.1:27017 closed", "to 10.0.0.1:27017 closed"],
     ["connection <monitor> to 10.0.0.1:27017 closed", "to 10.0.0.1:27017 closed"],
     ["80A7F3:error:0A000418:SSL routines:error:48\n", "0A000418:SSL routines:error:48"],
     ["alert 48:error:unknown ca", "alert 48:error:unknown ca"],
-  ])("%j reads the same each time", (message, detail) => {
-    expect(silenceOf(new HandshakeError(new MongoNetworkError(message)), false).detail).toBe(detail);
+  ])("the error message %j is reported as %j, which has no part that differs between attempts", (message, detail) => {
+    expect(stateAfterFailedRead(new HandshakeError(new MongoNetworkError(message)), false).detail).toBe(detail);
   });
 
-  test("only the server's own errors have its codes", () => {
+  test("an error that did not come from mongod never matches a MongoDB error code", () => {
     expect(hasCode(Object.assign(new Error("exit"), { code: 13 }), 13)).toBe(false);
   });
 
-  test("only 13 means that a read is not allowed", async () => {
+  test("only Unauthorized (13) means that the login may not make a read, and any other error is thrown", async () => {
     expect(await ifAllowed(Promise.resolve("reply"))).toBe("reply");
     expect(await ifAllowed(Promise.reject(serverError(13)))).toBeUndefined();
     for (const error of [serverError(18), TIMED_OUT])
       await expect(ifAllowed(Promise.reject(error))).rejects.toBe(error);
   });
 
-  test.each([
-    [serverError(13), expect.stringContaining("its login may not")],
-    [serverError(2, "bad value"), "the server refused with 2: bad value"],
-    ...[10_107, 91, 11_600, 11_602].map((code) => [serverError(code), undefined]),
-    [RESET, undefined],
-  ])("refusal number %# lasts or passes", (error, why) => expect(whyForbidden(error)).toEqual(why));
+  test.each(
+    [
+      [serverError(13), expect.stringContaining("its login may not")],
+      [serverError(2, "bad value"), "the server refused with 2: bad value"],
+      ...[10_107, 91, 11_600, 11_602].map((code) => [serverError(code), undefined]),
+      [RESET, undefined],
+    ].map(([error, why]) => [
+      error.code ?? error.message,
+      why ? "a lasting refusal" : "a temporary failure",
+      error,
+      why,
+    ]),
+  )("a read that fails with error %s is %s", (_code, _verdict, error, why) => expect(whyForbidden(error)).toEqual(why));
 });
 
 describe("an old address", () => {
@@ -106,25 +129,44 @@ describe("an old address", () => {
   }
   const failing = (code) => ({ host: NAMED, lookup: () => Promise.reject(systemError(code)) });
 
-  test.each([
-    ["a mongod of the set", { setName: "rs0", hosts: [OLD, OTHER] }, {}, "member"],
-    ["one that lists the others as passive", { setName: "rs0", passives: [OLD], arbiters: [OTHER] }, {}, "member"],
-    ["the only member", { setName: "rs0", hosts: [OLD] }, { hosts: [OLD] }, "member"],
-    ["a namesake under the old DNS name", { setName: "rs0" }, { host: NAMED }, "member"],
-    ["a namesake that was given the IP", { setName: "rs0", hosts: [OLD, "10.0.5.5:27018"] }, {}, "gone"],
-    ["another set", { setName: "other", hosts: [OLD, OTHER] }, {}, "gone"],
-    ["one of our own pods", { setName: "rs0", hosts: [OLD, OTHER] }, { podIp: "10.0.0.1" }, "gone"],
-    ["a closed port", REFUSED, {}, "gone"],
-    ["a name that does not exist", {}, failing("ENOTFOUND"), "gone"],
-    ["DNS that fails", {}, failing("EAI_AGAIN"), "unknown"],
-    ["silence", TIMED_OUT, {}, "unknown"],
-    ["no route", new HandshakeError(networkError("EHOSTUNREACH", "connect")), {}, "unknown"],
-    ["a hang-up", new HandshakeError(RESET), {}, "unknown"],
-    ["a mongod that is stopping", serverError(91), {}, "unknown"],
-  ])("%s", async (_name, hello, options, state) => expect(await ask(hello, options)).toBe(state));
+  test.each(
+    [
+      ["a mongod of the set answers there", { setName: "rs0", hosts: [OLD, OTHER] }, {}, "member"],
+      [
+        "the mongod there lists the set's hosts as passives and arbiters",
+        { setName: "rs0", passives: [OLD], arbiters: [OTHER] },
+        {},
+        "member",
+      ],
+      ["the only member of a set of one answers there", { setName: "rs0", hosts: [OLD] }, { hosts: [OLD] }, "member"],
+      ["it is a DNS name, and a set of the same name answers there", { setName: "rs0" }, { host: NAMED }, "member"],
+      [
+        "it is an IP, and a set of the same name with other hosts answers there",
+        { setName: "rs0", hosts: [OLD, "10.0.5.5:27018"] },
+        {},
+        "gone",
+      ],
+      ["a set of another name answers there", { setName: "other", hosts: [OLD, OTHER] }, {}, "gone"],
+      [
+        "one of the set's current pods has that IP",
+        { setName: "rs0", hosts: [OLD, OTHER] },
+        { podIp: "10.0.0.1" },
+        "gone",
+      ],
+      ["its port is closed", REFUSED, {}, "gone"],
+      ["its DNS name does not exist", {}, failing("ENOTFOUND"), "gone"],
+      ["the DNS lookup fails", {}, failing("EAI_AGAIN"), "unknown"],
+      ["hello times out", TIMED_OUT, {}, "unknown"],
+      ["there is no route to the host", new HandshakeError(networkError("EHOSTUNREACH", "connect")), {}, "unknown"],
+      ["the connection is reset", new HandshakeError(RESET), {}, "unknown"],
+      ["the mongod there is shutting down", serverError(91), {}, "unknown"],
+    ].map(([name, hello, options, state]) => [state, name, hello, options]),
+  )("a member's old address is judged %j when %s", async (state, _name, hello, options) =>
+    expect(await ask(hello, options)).toBe(state),
+  );
 
   test(
-    "DNS that is silent for a second",
+    "a member's old address is judged unknown when DNS gives no answer for a second",
     onClock(async (advance) => {
       const asking = ask({}, { host: NAMED, lookup: never });
       await advance(1000);
@@ -132,7 +174,7 @@ describe("an old address", () => {
     }),
   );
 
-  test("it gets one hello at its IP, and the connection is closed", async () => {
+  test("a member's old address gets one hello at its resolved IP, and the connection is then closed", async () => {
     const asking = ask(TIMED_OUT, { host: NAMED });
     await asking;
     expect(asking.connection).toMatchObject({
@@ -144,22 +186,24 @@ describe("an old address", () => {
 });
 
 describe("a command", () => {
-  test.each([
-    ...[10_107, 109, 308, 23, 91].map((code) => [serverError(code), { result: "stale", detail: "no" }]),
-    ...[50, 189, 11_602, 11_600].map((code) => [serverError(code), { result: "uncertain", detail: "no" }]),
-    [TIMED_OUT, { result: "uncertain", detail: "no answer within 3 s" }],
-    [RESET, { result: "uncertain", detail: "ECONNRESET" }],
-    ...[13, 74, 93, 103, 262].map((code) => [
-      serverError(code),
-      { result: "refused", reason: "step-refused", detail: `The server refused with ${code}: no`, code },
-    ]),
-  ])("failure number %# is stale, uncertain or refused", async (error, outcome) => {
+  test.each(
+    [
+      ...[10_107, 109, 308, 23, 91].map((code) => [serverError(code), { result: "stale", detail: "no" }]),
+      ...[50, 189, 11_602, 11_600].map((code) => [serverError(code), { result: "uncertain", detail: "no" }]),
+      [TIMED_OUT, { result: "uncertain", detail: "no answer within 3 s" }],
+      [RESET, { result: "uncertain", detail: "ECONNRESET" }],
+      ...[13, 74, 93, 103, 262].map((code) => [
+        serverError(code),
+        { result: "refused", reason: "step-refused", detail: `The server refused with ${code}: no`, code },
+      ]),
+    ].map(([error, outcome]) => [error.code ?? error.message, outcome.result, error, outcome]),
+  )("a command that fails with %j has the outcome %j", async (_code, _result, error, outcome) => {
     expect(await runOn(connectionWith({ replSetStepUp: error }), { replSetStepUp: 1 }, 1)).toEqual(outcome);
   });
 });
 
 describe("a reconfiguration", () => {
-  /** A letter for each member: d holds data, a is an arbiter, n has no vote. */
+  /** Builds members from one letter each: d is a voter with data, a is an arbiter, n is a member without a vote. */
   const membersOf = (letters: string) =>
     letters.split("").map((letter, id) => ({
       ...plainMember(id, `m${id}:1`),
@@ -191,9 +235,14 @@ describe("a reconfiguration", () => {
   };
 
   test.each([
-    ["has a time limit", {}, {}, { maxTimeMS: 13_000 }],
-    ["gets longer for each silent member before 6.0", OLD_SERVER, {}, { maxTimeMS: 79_000 }],
-    ["is forced only when that is asked", {}, { force: true }, { force: true }],
+    ["replSetReconfig is sent with a maxTimeMS", {}, {}, { maxTimeMS: 13_000 }],
+    [
+      "before MongoDB 6.0, replSetReconfig gets a longer maxTimeMS for each member that is down",
+      OLD_SERVER,
+      {},
+      { maxTimeMS: 79_000 },
+    ],
+    ["replSetReconfig is sent with force when the request asks for force", {}, { force: true }, { force: true }],
   ])("%s", async (_name, answers, command, options) => {
     expect(await reconfigure(answers, command)).toEqual({
       outcome: { result: "applied" },
@@ -201,7 +250,7 @@ describe("a reconfiguration", () => {
     });
   });
 
-  test("is waited for beyond the server's own limit", async () => {
+  test("the sidecar waits for replSetReconfig longer than the command's maxTimeMS", async () => {
     const connection = connectionWith({ replSetGetConfig: stored("dd"), hello: { maxWireVersion: 17 } });
     let margin;
     connection.run = async ({ maxTimeMS }, deadlineMs) => (margin = deadlineMs - maxTimeMS);
@@ -209,14 +258,14 @@ describe("a reconfiguration", () => {
     expect(margin).toBeGreaterThan(0);
   });
 
-  test("is not sent if the configuration cannot be read", async () => {
+  test("replSetReconfig is not sent if the current configuration cannot be read", async () => {
     expect(await reconfigure({ replSetGetConfig: TIMED_OUT })).toMatchObject({
       outcome: { result: "uncertain" },
       sent: [],
     });
   });
 
-  test("that timed out stays uncertain, although the version has moved", async () => {
+  test("a replSetReconfig that timed out has an uncertain outcome, even if the configuration version has risen since", async () => {
     const answers = { replSetReconfig: serverError(50), replSetGetConfig: inTurn(stored("dd"), stored("dd", 5)) };
     expect((await reconfigure(answers)).outcome.result).toBe("uncertain");
   });
@@ -226,47 +275,79 @@ describe("a reconfiguration", () => {
   const [OTHER, CONCERN] = ["step-refused", "write-concern-needed"].map((reason) => ({ result: "refused", reason }));
   test.each([
     [
-      "another got there first",
+      "is stale if somebody else changed the configuration first",
       stored("dd", 5),
       "dda",
       IMPLICIT,
       { result: "stale", detail: "the configuration has changed" },
     ],
     [
-      "an arbiter joins two",
+      "asks for a default write concern if an arbiter joins two voters with data",
       stored("dd"),
       "dda",
       IMPLICIT,
       { ...CONCERN, detail: expect.stringContaining("setDefaultRWConcern") },
     ],
-    ["an arbiter joins two and two non-voters", stored("ddnn"), "ddnna", IMPLICIT, CONCERN],
-    ["an arbiter leaves", stored("dda"), "dd", IMPLICIT, CONCERN],
-    ["an arbiter joins, and the default may not be read", stored("dd"), "dda", serverError(13), CONCERN],
-    ["an arbiter joins, and a default is set", stored("dd"), "dda", CHOSEN, OTHER],
-    ["an arbiter joins four", stored("dddd"), "dddda", IMPLICIT, OTHER],
-    ["a third member with data joins", stored("dd"), "ddd", IMPLICIT, OTHER],
-    ["only settings change", stored("dda"), undefined, IMPLICIT, OTHER],
-  ])("gets 103 when %s", async (_name, replSetGetConfig, letters, getDefaultRWConcern, expected) => {
-    const answers = { replSetGetConfig, getDefaultRWConcern, replSetReconfig: serverError(103) };
-    const { outcome, sent } = await reconfigure(answers, { members: letters && membersOf(letters) });
-    expect([outcome, sent.length]).toMatchObject([expected, 1]);
-  });
+    [
+      "asks for a default write concern if an arbiter joins two voters and two non-voters",
+      stored("ddnn"),
+      "ddnna",
+      IMPLICIT,
+      CONCERN,
+    ],
+    [
+      "asks for a default write concern if the arbiter leaves two voters with data",
+      stored("dda"),
+      "dd",
+      IMPLICIT,
+      CONCERN,
+    ],
+    [
+      "asks for a default write concern if an arbiter joins and the login may not read that default",
+      stored("dd"),
+      "dda",
+      serverError(13),
+      CONCERN,
+    ],
+    [
+      "is a plain refusal if an arbiter joins and a default write concern is already set",
+      stored("dd"),
+      "dda",
+      CHOSEN,
+      OTHER,
+    ],
+    ["is a plain refusal if an arbiter joins four voters with data", stored("dddd"), "dddda", IMPLICIT, OTHER],
+    ["is a plain refusal if a third member with data joins", stored("dd"), "ddd", IMPLICIT, OTHER],
+    ["is a plain refusal if only the set's settings change", stored("dda"), undefined, IMPLICIT, OTHER],
+  ])(
+    "a replSetReconfig that fails with error 103 %s",
+    async (_name, replSetGetConfig, letters, getDefaultRWConcern, expected) => {
+      const answers = { replSetGetConfig, getDefaultRWConcern, replSetReconfig: serverError(103) };
+      const { outcome, sent } = await reconfigure(answers, { members: letters && membersOf(letters) });
+      expect([outcome, sent.length]).toMatchObject([expected, 1]);
+    },
+  );
 
   test.each([
-    ["goes through with the server's check off, which is then on again", {}, { result: "applied" }, [true, false]],
     [
-      "names the parameter that a newer server needs",
+      "succeeds with mongod's write concern check turned off, and the check is then turned on again",
+      {},
+      { result: "applied" },
+      [true, false],
+    ],
+    [
+      "names enableTestCommands if the server refuses setParameter with InvalidOptions",
       serverError(72),
       { ...CONCERN, detail: expect.stringContaining("enableTestCommands") },
       [true],
     ],
     [
-      "names the login that it needs",
+      "names the keyfile setting if the login may not run setParameter",
       serverError(13),
       { ...CONCERN, detail: expect.stringContaining("KEYFILE") },
       [true],
     ],
-  ])("a force that drops the arbiter %s", async (_name, setParameter, outcome, values) => {
+  ])("a forced replSetReconfig that drops the arbiter %s", async (_name, setParameter, outcome, values) => {
     const connection = connectionWith({
       replSetGetConfig: stored("dda"),
       replSetReconfig: inTurn(serverError(103), {}),

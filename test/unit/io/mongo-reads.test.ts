@@ -1,4 +1,4 @@
-// What a mongod's replies are taken to say about it, and about what its volume holds.
+// Tests how a mongod's replies are turned into its state, and into a verdict on whether its volume holds data that the set lacks.
 import { Timestamp } from "mongodb";
 import { describe, expect, test } from "vitest";
 import { readMongod, readPeer, readPosition, readWriteConcern } from "../../../src/io/mongo/read.js";
@@ -11,7 +11,7 @@ const write = (seconds: number) => ({ ts: new Timestamp({ t: seconds, i: seconds
 const at = (seconds: number) => ({ term: 2, seconds, increment: 7 });
 const config = { _id: "rs0", version: 4, members: [0, 1].map((_id) => ({ _id, host: `m${_id}:1` })) };
 
-/** A collection of `local`, oldest first. */
+/** Fakes `find` on a collection in the `local` database. The documents are given oldest first. */
 const inLocal =
   (...documents) =>
   ({ sort, filter, singleBatch, limit, batchSize }, database) => {
@@ -20,17 +20,22 @@ const inLocal =
       filter._id === (_id ?? null) ||
       (t === filter.t && ts.equals(filter.ts.$gte) && ts.equals(filter.ts.$lte));
     const sorted = (sort?.$natural === -1 ? documents.toReversed() : documents).filter(fits);
-    // Any other cursor would be left open on the server.
+    // Only a `find` with `singleBatch` gets documents, because any other `find` would leave a cursor open on a real server.
     return database === "local" && singleBatch ? batch(...sorted.slice(0, limit ?? batchSize)) : batch();
   };
 
-describe("the oplog's end", () => {
+describe("reading a position from the oplog", () => {
   test.each([
-    ["the newest write", inLocal(write(50), write(100)), undefined, at(100)],
-    ["the oldest write", inLocal(write(50), write(100)), "oldest", at(50)],
-    ["no write", inLocal(), undefined, "empty"],
-    ["a read that is not allowed", serverError(13), undefined, undefined],
-    ["a read that fails", TIMED_OUT, undefined, undefined],
+    ["the oplog position is that of the newest entry by default", inLocal(write(50), write(100)), undefined, at(100)],
+    [
+      "the oplog position is that of the oldest entry when the oldest is asked for",
+      inLocal(write(50), write(100)),
+      "oldest",
+      at(50),
+    ],
+    ["the position of an oplog without entries is 'empty'", inLocal(), undefined, "empty"],
+    ["the oplog position is undefined when the login may not read the oplog", serverError(13), undefined, undefined],
+    ["the oplog position is undefined when reading the oplog times out", TIMED_OUT, undefined, undefined],
   ])("%s", async (_name, oplog, end, position) => {
     expect(await readPosition(connectionWith({ "find oplog.rs": oplog }), end)).toEqual(position);
   });
@@ -39,12 +44,12 @@ describe("the oplog's end", () => {
 test.each([
   ["implicit", undefined],
   ["global", { w: 2 }],
-])("a default write concern that is %s", async (defaultWriteConcernSource, held) => {
+])("a default write concern whose source is %s is read as %j", async (defaultWriteConcernSource, held) => {
   const getDefaultRWConcern = { defaultWriteConcern: { w: 2 }, defaultWriteConcernSource };
   expect(await readWriteConcern(connectionWith({ getDefaultRWConcern }))).toEqual(held);
 });
 
-describe("a mongod", () => {
+describe("reading a mongod's state", () => {
   const fresh = (answers = {}) => ({
     replSetGetStatus: serverError(94),
     "find system.replset": inLocal(),
@@ -85,59 +90,111 @@ describe("a mongod", () => {
   const stored = { "find system.replset": inLocal(config), "find oplog.rs": inLocal(write(100)) };
 
   test.each([
-    ["without --replSet", { replSetGetStatus: serverError(76) }, { kind: "standalone" }],
-    ["with no configuration", fresh(), { kind: "fresh", setName: "rs0", configServer: false }],
+    ["a mongod without --replSet is read as standalone", { replSetGetStatus: serverError(76) }, { kind: "standalone" }],
     [
-      "named in its file",
+      "a mongod with no configuration is read as fresh, with the set name from --replSet",
+      fresh(),
+      { kind: "fresh", setName: "rs0", configServer: false },
+    ],
+    [
+      "a fresh mongod's set name is also read from replSetName in its configuration file",
       fresh({ getCmdLineOpts: { parsed: { replication: { replSetName: "db" } } } }),
       { setName: "db" },
     ],
-    ["whose command line is closed", fresh({ getCmdLineOpts: serverError(13) }), { kind: "fresh", setName: undefined }],
-    ["with --configsvr", fresh({ hello: { configsvr: 2 } }), { kind: "fresh", configServer: true }],
-    ["that is restarting", fresh(stored), { kind: "loading", config: { version: 4 }, position: at(100) }],
-    ["whose stored configuration cannot be read", fresh({ "find system.replset": TIMED_OUT }), SILENT],
-    ["whose status cannot be read", fresh({ replSetGetStatus: TIMED_OUT }), SILENT],
-    ["whose status fails with another code", fresh({ replSetGetStatus: serverError(8), greet: {} }), SILENT],
-    ["that is shutting down", { replSetGetStatus: serverError(91) }, { kind: "stopping" }],
     [
-      "that is not in its configuration",
+      "a fresh mongod that forbids getCmdLineOpts is read as fresh, with no set name",
+      fresh({ getCmdLineOpts: serverError(13) }),
+      { kind: "fresh", setName: undefined },
+    ],
+    [
+      "a fresh mongod with --configsvr is read as a config server",
+      fresh({ hello: { configsvr: 2 } }),
+      { kind: "fresh", configServer: true },
+    ],
+    [
+      "a restarting mongod with a stored configuration is read as loading, not as fresh",
+      fresh(stored),
+      { kind: "loading", config: { version: 4 }, position: at(100) },
+    ],
+    [
+      "a mongod whose local.system.replset cannot be read is silent, not fresh",
+      fresh({ "find system.replset": TIMED_OUT }),
+      SILENT,
+    ],
+    ["a mongod whose replSetGetStatus times out is read as silent", fresh({ replSetGetStatus: TIMED_OUT }), SILENT],
+    [
+      "a mongod whose replSetGetStatus fails with an unexpected code is read as silent",
+      fresh({ replSetGetStatus: serverError(8), greet: {} }),
+      SILENT,
+    ],
+    [
+      "a mongod that answers ShutdownInProgress is read as stopping",
+      { replSetGetStatus: serverError(91) },
+      { kind: "stopping" },
+    ],
+    [
+      "a mongod that is not in its own configuration is read as outside the set, with its oplog position and stamp",
       outside(),
       { kind: "outside", config: { version: 4 }, position: at(100), stamp },
     ],
     [
-      "outside, with a stamp of a later format",
+      "a mongod outside the set has no stamp if its stamp is in a later format",
       outside({ "find mongo_k8s_sidecar": inLocal({ _id: "stamp", ...stamp, version: 2 }) }),
       { stamp: undefined },
     ],
-    ["outside, whose stamp cannot be read for now", outside({ "find mongo_k8s_sidecar": TIMED_OUT }), SILENT],
     [
-      "outside, with a stamp that may not be read",
+      "a mongod outside the set is read as silent if reading its stamp times out",
+      outside({ "find mongo_k8s_sidecar": TIMED_OUT }),
+      SILENT,
+    ],
+    [
+      "a mongod outside the set has no stamp if the login may not read the stamp",
       outside({ "find mongo_k8s_sidecar": serverError(13) }),
       { kind: "outside", stamp: undefined },
     ],
     [
-      "outside, with an unread oplog",
+      "a mongod outside the set has no position and no stamp if its oplog cannot be read",
       outside({ "find oplog.rs": TIMED_OUT }),
       { kind: "outside", position: undefined, stamp: undefined },
     ],
-    ["outside, with an empty oplog", outside({ "find oplog.rs": inLocal() }), { position: "empty", stamp }],
     [
-      "that is primary",
+      "a mongod outside the set keeps its stamp if its oplog is empty",
+      outside({ "find oplog.rs": inLocal() }),
+      { position: "empty", stamp },
+    ],
+    [
+      "a primary with a committed configuration is read as a writable member",
       member(1, true),
       { kind: "member", term: 3, position: at(100), committed: true, writable: true, initialSync: false },
     ],
-    ["whose configuration is not committed", member(1, false), { committed: false, writable: true }],
-    ["whose status is of another version", member(1, true, {}, 3), { committed: false, writable: true }],
     [
-      "that is still catching up",
+      "a primary whose commitmentStatus is false is writable, with an uncommitted configuration",
+      member(1, false),
+      { committed: false, writable: true },
+    ],
+    [
+      "a primary's configuration is not committed if replSetGetStatus shows another configuration version",
+      member(1, true, {}, 3),
+      { committed: false, writable: true },
+    ],
+    [
+      "a new primary that is still catching up is a member, but is not writable",
       member(1, serverError(10_107)),
       { kind: "member", committed: false, writable: false },
     ],
-    ["whose configuration cannot be read", member(1, TIMED_OUT), SILENT],
-    ["that is secondary", member(2, true), { kind: "member", committed: false, writable: false }],
-    ["in initial sync", member(5, true, { initialSyncStatus: {} }), { initialSync: true }],
+    ["a primary whose replSetGetConfig times out is read as silent", member(1, TIMED_OUT), SILENT],
     [
-      "that does not list itself",
+      "a secondary is read as a member that is not writable",
+      member(2, true),
+      { kind: "member", committed: false, writable: false },
+    ],
+    [
+      "a member with initialSyncStatus is read as being in initial sync",
+      member(5, true, { initialSyncStatus: {} }),
+      { initialSync: true },
+    ],
+    [
+      "a member that is missing from its own replSetGetStatus has no oplog position",
       member(2, true, { members: [], term: undefined }),
       { kind: "member", term: 0, position: undefined },
     ],
@@ -146,24 +203,24 @@ describe("a mongod", () => {
   const IN_SET = { setName: "rs0", lastWrite: { opTime: write(100) } };
   const UNWRITTEN = { setName: "rs0", lastWrite: { opTime: write(0) } };
   test.each([
-    ["no set", {}, { kind: "standalone" }],
+    ["names no replica set is read as standalone", {}, { kind: "standalone" }],
     [
-      "no configuration",
+      "shows no configuration has no set name and sees no primary",
       { isreplicaset: true, primary: "a:1" },
       { kind: "unauthorized", setName: undefined, serving: false, empty: false, seesPrimary: false },
     ],
     [
-      "primary",
+      "says primary is serving, and sees a primary",
       { ...IN_SET, isWritablePrimary: true, primary: "a:1" },
       { setName: "rs0", serving: true, empty: false, seesPrimary: true },
     ],
-    ["secondary", { ...IN_SET, secondary: true }, { serving: true, empty: false, seesPrimary: false }],
-    ["arbiter", { ...UNWRITTEN, arbiterOnly: true }, { serving: true, empty: false }],
-    ["recovering", IN_SET, { serving: false, empty: false }],
-    ["no write yet", UNWRITTEN, { serving: false, empty: true }],
-    ["nothing of its writes", { setName: "rs0" }, { kind: "unauthorized", empty: false }],
-    ["nothing at all", TIMED_OUT, SILENT],
-  ])("that refuses the login, and whose hello says %s", async (_name, greet, mongod) => {
+    ["says secondary is serving", { ...IN_SET, secondary: true }, { serving: true, empty: false, seesPrimary: false }],
+    ["says arbiter is serving, and is not empty", { ...UNWRITTEN, arbiterOnly: true }, { serving: true, empty: false }],
+    ["shows a last write but no role is neither serving nor empty", IN_SET, { serving: false, empty: false }],
+    ["shows a last write at time zero is empty", UNWRITTEN, { serving: false, empty: true }],
+    ["has no lastWrite is not taken to be empty", { setName: "rs0" }, { kind: "unauthorized", empty: false }],
+    ["times out is read as silent", TIMED_OUT, SILENT],
+  ])("a mongod that refuses the login and whose hello %s", async (_name, greet, mongod) => {
     expect(await readMongod(connectionWith({ replSetGetStatus: serverError(18), greet }))).toMatchObject(mongod);
   });
 
@@ -173,22 +230,35 @@ describe("a mongod", () => {
     [13, {}, { cause: "login", detail: expect.stringContaining("requires authentication") }],
     [18, LOGIN, { cause: "login" }],
     [11, LOGIN, { cause: "login" }],
-  ])("that answers %i is locked, and never fresh", async (code, access, mongod) => {
-    const refusal = serverError(code, "not authorized { find: 1, lsid:\n7 }");
-    const answers = fresh({ "find system.replset": refusal, greet: { isreplicaset: true } });
-    expect(await readMongod(connectionWith(answers, access))).toMatchObject({ kind: "unauthorized", ...mongod });
-  });
+  ])(
+    "a mongod that refuses to show local.system.replset with error %i is read as unauthorized, never as fresh (case %#)",
+    async (code, access, mongod) => {
+      const refusal = serverError(code, "not authorized { find: 1, lsid:\n7 }");
+      const answers = fresh({ "find system.replset": refusal, greet: { isreplicaset: true } });
+      expect(await readMongod(connectionWith(answers, access))).toMatchObject({ kind: "unauthorized", ...mongod });
+    },
+  );
 
   const ALERT = networkError("ERR_SSL_BAD_RECORD");
   test.each([
-    ["answers hello", { ...member(2), hello: {} }, {}, { kind: "member" }],
-    ["refuses only hello", { ...member(2), hello: serverError(91) }, {}, { kind: "stopping" }],
-    ["is no member", outside({ hello: serverError(91) }), {}, { kind: "outside" }],
-    ["fails in TLS", { replSetGetStatus: ALERT }, { tls: {} }, { cause: "tls" }],
-    ["fails in TLS at hello", { ...member(2), hello: ALERT }, { tls: {} }, { cause: "tls" }],
-    ["fails without TLS", { replSetGetStatus: ALERT }, {}, SILENT],
-    ["fails without TLS at hello", { ...member(2), hello: ALERT }, {}, SILENT],
-  ])("of a peer that %s", async (_name, answers, access, mongod) => {
+    ["is a member if it also answers hello", { ...member(2), hello: {} }, {}, { kind: "member" }],
+    [
+      "is stopping if it refuses only hello, with ShutdownInProgress",
+      { ...member(2), hello: serverError(91) },
+      {},
+      { kind: "stopping" },
+    ],
+    ["is not judged by hello if it is outside the set", outside({ hello: serverError(91) }), {}, { kind: "outside" }],
+    [
+      "has a TLS fault if replSetGetStatus gets a TLS alert",
+      { replSetGetStatus: ALERT },
+      { tls: {} },
+      { cause: "tls" },
+    ],
+    ["has a TLS fault if hello gets a TLS alert", { ...member(2), hello: ALERT }, { tls: {} }, { cause: "tls" }],
+    ["is unreachable if replSetGetStatus gets a TLS alert while TLS is off", { replSetGetStatus: ALERT }, {}, SILENT],
+    ["is unreachable if hello gets a TLS alert while TLS is off", { ...member(2), hello: ALERT }, {}, SILENT],
+  ])("another pod's mongod %s", async (_name, answers, access, mongod) => {
     expect(await readPeer(connectionWith(answers, access))).toMatchObject(mongod);
   });
 });
@@ -217,34 +287,55 @@ describe("the volume of a mongod that is in no set", () => {
   const INTERNAL = "1 collection(s) of roles, of functions, or in admin or config";
 
   test.each([
-    ["new", volume(), NONE],
-    ["run once without --replSet", volume({ internalCollections: 4 }, { ranAlone: 1 }), NONE],
-    ["with collections", volume({ collections: 3 }), some("3 collection(s)")],
-    ["with a time series", volume({ timeseries: 1, internalCollections: 4 }), some("1 time-series collection(s)")],
-    ["with a view", volume({ views: 1, internalCollections: 3 }), some("1 view(s)")],
-    ["with roles", volume({ internalCollections: 3 }), some(INTERNAL)],
-    ["with roles, after a run alone", volume({ internalCollections: 5 }, { ranAlone: 1 }), some(INTERNAL)],
-    ["with the set's own user", withUsers(1, ["admin.root"]), NONE],
-    ["with another user too", withUsers(2, ["admin.root"]), some("1 user(s)", true)],
-    ["with users and roles", withUsers(2, [], { internalCollections: 6 }), some(`2 user(s), ${INTERNAL}`)],
-    ["on a server that does not count", { serverStatus: {} }, unknown("does not count")],
-  ])("%s", async (_name, answers, expected) => expect(await unreplicated(answers, setUsers)).toEqual(expected));
+    ["holds no data if the volume is new", volume(), NONE],
+    [
+      "holds no data if it has only been run once without --replSet",
+      volume({ internalCollections: 4 }, { ranAlone: 1 }),
+      NONE,
+    ],
+    ["holds data if it has collections", volume({ collections: 3 }), some("3 collection(s)")],
+    [
+      "holds data if it has a time-series collection",
+      volume({ timeseries: 1, internalCollections: 4 }),
+      some("1 time-series collection(s)"),
+    ],
+    ["holds data if it has a view", volume({ views: 1, internalCollections: 3 }), some("1 view(s)")],
+    ["holds data if it has roles", volume({ internalCollections: 3 }), some(INTERNAL)],
+    [
+      "holds data if it has roles, also after a run without --replSet",
+      volume({ internalCollections: 5 }, { ranAlone: 1 }),
+      some(INTERNAL),
+    ],
+    ["holds no data if its only user also exists in the set", withUsers(1, ["admin.root"]), NONE],
+    ["holds only users if it has a user that the set lacks", withUsers(2, ["admin.root"]), some("1 user(s)", true)],
+    [
+      "holds more than users if it has both users and roles",
+      withUsers(2, [], { internalCollections: 6 }),
+      some(`2 user(s), ${INTERNAL}`),
+    ],
+    ["holds unknown data if its serverStatus has no catalogStats", { serverStatus: {} }, unknown("does not count")],
+  ])("a mongod with no configuration %s", async (_name, answers, expected) =>
+    expect(await unreplicated(answers, setUsers)).toEqual(expected),
+  );
 
-  test("before there is a set, every user counts", async () => {
+  test("before there is a replica set, every user on a mongod's volume counts as data", async () => {
     expect(await unreplicated(withUsers(1, ["admin.root"]))).toEqual(some("1 user(s)", true));
   });
 
-  test("the set's users are needed only if the volume has some", async () => {
+  test("the set's users are read only if the volume of the joining mongod has users to compare", async () => {
     expect(await unreplicated(volume(), TIMED_OUT)).toEqual(NONE);
     expect(await unreplicated(withUsers(1, ["admin.root"]), TIMED_OUT)).toEqual(failed(true));
   });
 
-  test.each(Object.keys(volume()))("is unknown if %s fails", async (command) => {
-    const failing = (error) => unreplicated({ ...withUsers(1, ["admin.root"]), [command]: error }, setUsers);
-    expect(await failing(TIMED_OUT)).toEqual(failed(true));
-    expect(await failing(serverError(8))).toEqual(failed(false));
-    expect(await failing(serverError(13))).toEqual(unknown("may not read"));
-  });
+  test.each(Object.keys(volume()))(
+    "the data on a mongod with no configuration is unknown if the command %s fails",
+    async (command) => {
+      const failing = (error) => unreplicated({ ...withUsers(1, ["admin.root"]), [command]: error }, setUsers);
+      expect(await failing(TIMED_OUT)).toEqual(failed(true));
+      expect(await failing(serverError(8))).toEqual(failed(false));
+      expect(await failing(serverError(13))).toEqual(unknown("may not read"));
+    },
+  );
 });
 
 describe("the volume of a mongod that has been in a set", () => {
@@ -254,27 +345,72 @@ describe("the volume of a mongod that has been in a set", () => {
   const startFails = (command, database) => (command.filter ? OPLOG(command, database) : TIMED_OUT);
 
   test.each([
-    ["whose last write the set has", holding(at(100)), OPLOG, NONE],
-    ["whose last write the set lacks", holding(at(60)), OPLOG, unshared("00:01:00.000Z, in term 2")],
+    ["holds no unreplicated writes if the set's oplog has its last write", holding(at(100)), OPLOG, NONE],
     [
-      "with a write of the same time in another term",
+      "holds unreplicated writes if the set's oplog lacks its last write",
+      holding(at(60)),
+      OPLOG,
+      unshared("00:01:00.000Z, in term 2"),
+    ],
+    [
+      "holds unreplicated writes if the set's write with the same timestamp is of another term",
       holding({ ...at(100), term: 1 }),
       OPLOG,
       unshared("00:01:40.000Z, in term 1"),
     ],
-    ["older than the set's oplog", holding(at(40)), OPLOG, unknown("older than")],
-    ["of the oplog's first second", holding({ ...at(50), increment: 1 }), OPLOG, unknown("older than")],
-    ["when the start of the set's oplog cannot be read", holding(at(60)), startFails, unknown("older than")],
-    ["when the set's oplog cannot be read", holding(at(100)), TIMED_OUT, failed(true)],
-    ["with an empty oplog", holding("empty"), OPLOG, NONE],
-    ["with an unread oplog", holding(undefined), OPLOG, unknown("cannot be read")],
-    ["in initial sync", holding(undefined, { kind: "member", initialSync: true }), OPLOG, NONE],
-    ["that is a member with an unread oplog", holding(undefined, { kind: "member" }), OPLOG, unknown("cannot be read")],
-    ["that is locked", { kind: "unauthorized", cause: "role" }, OPLOG, unknown("refuses the sidecar's role")],
-    ["that is locked, and has no write", { kind: "unauthorized", empty: true }, OPLOG, NONE],
-    ["that is silent", SILENT, OPLOG, undefined],
-    ["with no set to compare", holding("empty"), undefined, undefined],
-  ])("%s", async (_name, mongod, oplog, expected) => {
+    ["cannot be judged if its last write is older than the set's oplog", holding(at(40)), OPLOG, unknown("older than")],
+    [
+      "cannot be judged if its last write is from the first second of the set's oplog",
+      holding({ ...at(50), increment: 1 }),
+      OPLOG,
+      unknown("older than"),
+    ],
+    [
+      "cannot be judged if the start of the set's oplog cannot be read",
+      holding(at(60)),
+      startFails,
+      unknown("older than"),
+    ],
+    ["cannot be judged for now if reading the set's oplog times out", holding(at(100)), TIMED_OUT, failed(true)],
+    ["holds no unreplicated writes if its oplog is empty", holding("empty"), OPLOG, NONE],
+    [
+      "cannot be judged if it is outside the set and its oplog cannot be read",
+      holding(undefined),
+      OPLOG,
+      unknown("cannot be read"),
+    ],
+    [
+      "holds no unreplicated writes while it is in initial sync",
+      holding(undefined, { kind: "member", initialSync: true }),
+      OPLOG,
+      NONE,
+    ],
+    [
+      "cannot be judged if it is a member and its oplog cannot be read",
+      holding(undefined, { kind: "member" }),
+      OPLOG,
+      unknown("cannot be read"),
+    ],
+    [
+      "cannot be judged if it refuses the sidecar's role",
+      { kind: "unauthorized", cause: "role" },
+      OPLOG,
+      unknown("refuses the sidecar's role"),
+    ],
+    [
+      "holds no unreplicated writes if it refuses the login but its hello shows no write",
+      { kind: "unauthorized", empty: true },
+      OPLOG,
+      NONE,
+    ],
+    ["gets no verdict on unreplicated writes if it does not answer", SILENT, OPLOG, undefined],
+    [
+      "gets no verdict on unreplicated writes while there is no set to compare with",
+      holding("empty"),
+      undefined,
+      undefined,
+    ],
+  ])("a mongod that has been in a set %s", async (_name, mongod, oplog, expected) => {
     const local = oplog && connectionWith({ "find oplog.rs": oplog });
     expect(await readUnreplicated(mongod, connectionWith({}), local)).toEqual(expected);
   });

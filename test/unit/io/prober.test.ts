@@ -1,4 +1,4 @@
-// What a late answer, or a failed lookup, is taken to say about a pod.
+// Tests how the prober treats a mongod that answers late, and when it looks up a pod's DNS name.
 import { describe, expect, test } from "vitest";
 import { Prober } from "../../../src/io/mongo/prober.js";
 import { after, never, onClock, soFar, systemError, withDns } from "../../support/fakes.js";
@@ -8,7 +8,7 @@ const ANSWER = { mongod: FRESH };
 const REFUSAL = { mongod: { kind: "silent", cause: "refused", detail: "closed" } };
 const NO_ANSWER = { mongod: { kind: "silent", cause: "unreachable", detail: "no answer yet" } };
 
-/** Gives a function that probes mongo-0, as one pass does. */
+/** Returns a function that starts a pass and probes mongo-0. */
 function proberOf({ snapshot }, names = "none", self = "mongo-1") {
   const prober = new Prober(self);
   const { pods, naming } = snapshot.cluster;
@@ -24,8 +24,8 @@ describe("a slow mongod", () => {
     await advance(ms);
     return soFar(probing);
   }
-  /** The first pass gave up on it, and it has answered since. */
-  async function afterLate(advance, answer) {
+  /** Returns a probe function after a first pass that stopped waiting for the mongod. The mongod has given `answer` since. */
+  async function afterLateAnswer(advance, answer) {
     const probe = proberOf(givenByIp("0:primary"));
     const first = probe(slowly(answer));
     expect(await pass(advance, first, 699)).toBe("pending");
@@ -35,17 +35,17 @@ describe("a slow mongod", () => {
   }
 
   test(
-    "is waited for in every pass after the first",
+    "a mongod that answers slowly is waited for in every pass after the first",
     onClock(async (advance) => {
-      const probe = await afterLate(advance, ANSWER);
+      const probe = await afterLateAnswer(advance, ANSWER);
       for (let round = 0; round < 3; round++) expect(await pass(advance, probe(slowly(ANSWER)), 1000)).toEqual(ANSWER);
     }),
   );
 
   test(
-    "is asked again, since its late answer may no longer hold",
+    "a mongod that answered late is asked again in the next pass, because the late answer may no longer be true",
     onClock(async (advance) => {
-      const probe = await afterLate(advance, ANSWER);
+      const probe = await afterLateAnswer(advance, ANSWER);
       const second = probe(slowly(REFUSAL));
       expect(await soFar(probe(async () => ANSWER))).toEqual(NO_ANSWER);
       expect(await pass(advance, second, 1000)).toEqual(REFUSAL);
@@ -53,33 +53,33 @@ describe("a slow mongod", () => {
   );
 
   test(
-    "that was silent is taken to be so still, after a short wait",
+    "a mongod whose late probe found it silent still counts as silent after a wait of 20 ms",
     onClock(async (advance) => {
-      const probe = await afterLate(advance, REFUSAL);
+      const probe = await afterLateAnswer(advance, REFUSAL);
       expect(await pass(advance, probe(never), 20)).toEqual(REFUSAL);
       expect(await soFar(probe(async () => ANSWER))).toEqual(REFUSAL);
     }),
   );
 
   test(
-    "that has answered in time since is treated like any other",
+    "a slow mongod that has since answered in time gets the usual wait of 700 ms again",
     onClock(async (advance) => {
-      const probe = await afterLate(advance, REFUSAL);
+      const probe = await afterLateAnswer(advance, REFUSAL);
       expect(await probe(async () => ANSWER)).toEqual(ANSWER);
       expect(await pass(advance, probe(never), 700)).toEqual(NO_ANSWER);
     }),
   );
 
   test(
-    "says nothing about the pod that replaces it",
+    "a late probe result for a pod is not applied to a new pod of the same name",
     onClock(async (advance) => {
-      const probe = await afterLate(advance, REFUSAL);
+      const probe = await afterLateAnswer(advance, REFUSAL);
       expect(await pass(advance, probe(never, { uid: "new" }), 700)).toEqual(NO_ANSWER);
     }),
   );
 
   test(
-    "is not taken to refuse because it once did so promptly",
+    "a prompt connection refusal from a mongod is not reused when the next probe gets no answer",
     onClock(async (advance) => {
       const probe = proberOf(givenByIp("0:primary"));
       expect(await probe(async () => REFUSAL)).toEqual(REFUSAL);
@@ -96,18 +96,43 @@ describe("a pod's name", () => {
   const RIGHT = leadsTo("10.0.0.7", "10.0.0.0");
   const EXCLUDED = { exclusion: "not-ready" };
 
+  // Each row's last column is the probe's `resolves` at once, after 249 ms, and after 250 ms.
   test.each([
-    ["that leads to it", { lookup: RIGHT }, [undefined, undefined, true]],
-    ["that leads to its old IP", { lookup: leadsTo("10.0.0.7") }, [undefined, undefined, false]],
-    ["that does not exist", { lookup: () => Promise.reject(systemError("ENOTFOUND")) }, [undefined, undefined, false]],
-    ["that is our own", { self: "mongo-0" }, [true, true, true]],
-    ["that is an IP", { set: givenByIp }, [true, true, true]],
-    ["of a silent mongod", { answer: REFUSAL }, [undefined, undefined, undefined]],
-    ["of an excluded pod", { pod: EXCLUDED }, [undefined, undefined, undefined]],
-    ["of an excluded pod, when all are wanted", { pod: EXCLUDED, names: "all" }, [undefined, undefined, true]],
-    ["during an election", { names: "none" }, [undefined, undefined, undefined]],
+    [
+      "a pod's DNS name that gives the pod's IP counts as resolving, but is not looked up for the first 250 ms",
+      { lookup: RIGHT },
+      [undefined, undefined, true],
+    ],
+    [
+      "a pod's DNS name that gives only an old IP counts as not resolving",
+      { lookup: leadsTo("10.0.0.7") },
+      [undefined, undefined, false],
+    ],
+    [
+      "a pod's DNS name that does not exist counts as not resolving",
+      { lookup: () => Promise.reject(systemError("ENOTFOUND")) },
+      [undefined, undefined, false],
+    ],
+    ["the DNS name of the sidecar's own pod is looked up at once", { self: "mongo-0" }, [true, true, true]],
+    ["a member address that is an IP counts as resolving at once", { set: givenByIp }, [true, true, true]],
+    [
+      "the DNS name of a pod whose mongod is silent is not looked up",
+      { answer: REFUSAL },
+      [undefined, undefined, undefined],
+    ],
+    ["the DNS name of an excluded pod is not looked up", { pod: EXCLUDED }, [undefined, undefined, undefined]],
+    [
+      "the DNS name of an excluded pod is looked up when the request asks for all names",
+      { pod: EXCLUDED, names: "all" },
+      [undefined, undefined, true],
+    ],
+    [
+      "no DNS name is looked up when the request asks for none, as during an election",
+      { names: "none" },
+      [undefined, undefined, undefined],
+    ],
   ])(
-    "%s, at once, after 249 ms and after 250",
+    "%s",
     onClock(async (advance, _name, options, expected) => {
       const { set = given, names = "eligible", self, lookup = RIGHT, answer = ANSWER, pod } = options;
       const probe = proberOf(set("0:primary"), names, self);

@@ -1,3 +1,4 @@
+// Tests how the sidecar's settings are read from environment variables: defaults, aliases, invalid values, secrets and keyfiles.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -15,7 +16,7 @@ const comparable = (env) =>
     key === "variables" ? undefined : typeof value === "function" ? value() : value,
   );
 
-test("the defaults are the documented ones", () => {
+test("settings that are unset or blank get their documented defaults", () => {
   expect(readSettings({ MONGO_PORT: "", KUBE_NAMESPACE: " " })).toMatchObject({
     discovery: { domain: "cluster.local", requireReady: true, port: undefined, namespace: undefined },
     rules: {
@@ -42,13 +43,16 @@ test.each([
   ["true", "CONFIG_SVR", "MONGO_CONFIG_SVR", "MONGODB_CONFIG_SVR"],
   ["app", "MONGODB_DATABASE", "MONGO_AUTH_SOURCE", "MONGODB_AUTHDB"],
   ["true", "MONGO_SSL_ENABLED", "MONGO_TLS", "MONGODB_TLS"],
-])("%s means the same in %s and its aliases, with spaces around it too", (value, name, ...aliases) => {
-  expect(comparable({ [name]: value })).not.toBe(comparable({}));
-  for (const alias of aliases)
-    expect(comparable({ [alias]: ` ${value}\n`, [name]: "" })).toBe(comparable({ [name]: value }));
-});
+])(
+  "the value %s means the same in %s and in that setting's aliases, even with spaces around the value",
+  (value, name, ...aliases) => {
+    expect(comparable({ [name]: value })).not.toBe(comparable({}));
+    for (const alias of aliases)
+      expect(comparable({ [alias]: ` ${value}\n`, [name]: "" })).toBe(comparable({ [name]: value }));
+  },
+);
 
-test("the forks' login and TLS names are accepted, one of them inverted", () => {
+test("the forks' names for login and TLS settings are accepted, and MONGO_TLS_IDENTITY_CHECK has the inverse meaning", () => {
   const original = {
     MONGODB_USERNAME: "u",
     MONGODB_PASSWORD: "p",
@@ -69,7 +73,7 @@ test("the forks' login and TLS names are accepted, one of them inverted", () => 
   );
 });
 
-test("a service link is not a setting", () => {
+test("a service link variable that Kubernetes injects is neither read as a setting nor reported as unknown", () => {
   const links = {
     MONGO_PORT: "tcp://10.96.0.5:27017",
     MONGO_SIDECAR_PORT: "tcp://10.96.0.6:9927",
@@ -81,7 +85,7 @@ test("a service link is not a setting", () => {
   ]);
 });
 
-test("a selector may have spaces, and any of Kubernetes' forms", () => {
+test("MONGO_SIDECAR_POD_LABELS accepts spaces, and every form of Kubernetes label selector", () => {
   const { selector } = readSettings({
     MONGO_SIDECAR_POD_LABELS: " role = mongo, tier in (a, b),!canary,env!=test,",
   }).discovery;
@@ -101,11 +105,11 @@ test.each([
   [{ MONGO_TLS_CA: "/no/such/file" }, 'MONGO_TLS_CA is "/no/such/file": expected a readable file (ENOENT)'],
   [{ MONGO_SIDECAR_KEYFILE: "keyfile" }, "is not shown, in case it is the secret itself: expected a readable file"],
   [{ MONGO_AUTH_MECHANISM: "mongodb-x509" }, "MONGO_TLS_CERT"],
-])("%o is refused", (env, message) => {
+])("the environment %o is refused with a message that explains the fault", (env, message) => {
   expect(() => readSettings(env)).toThrow(message);
 });
 
-test("an error never quotes a secret", () => {
+test("an error about a setting never quotes a password or a key", () => {
   for (const env of [
     { MONGODB_PASSWORD: "hunter2", MONGO_PASSWORD: "hunter3" },
     { MONGODB_PASSWORD_FILE: "hunter2" },
@@ -115,7 +119,7 @@ test("an error never quotes a secret", () => {
   }
 });
 
-test("a password keeps its spaces, loses its line end, and is read again from its file", () => {
+test("a password from a file keeps its spaces, loses its line end, and is read again for each login", () => {
   const { access } = readSettings({ MONGODB_USERNAME: " admin\n", MONGODB_PASSWORD_FILE: file("\uFEFF p@ss:/% \r\n") });
   expect(loginOptions(access)).toEqual([{ auth: { username: "admin", password: " p@ss:/% " }, authSource: "admin" }]);
   file("next\n  \n");
@@ -128,20 +132,20 @@ test.each([
   "# rotation\n- abcdef\n  ghi\n- newerkey\n",
   "[abcdefghi, newerkey]",
   "---\n- 'abcdefghi' # old\n",
-])("the key in %j is the one that mongod sends", (text) => {
+])("the keyfile %j gives the same first key that mongod would use", (text) => {
   expect(loginOptions(readSettings({ MONGO_SIDECAR_KEYFILE: file(text) }).access)[0]).toMatchObject({
     auth: { username: "__system", password: "abcdefghi" },
     authSource: "local",
   });
 });
 
-test("a keyfile that is not YAML is named, and not quoted", () => {
+test("a keyfile that is not valid YAML gives an error that does not quote the key", () => {
   expect(() => loginOptions(readSettings({ MONGO_SIDECAR_KEYFILE: file("[hunter2") }).access)).toThrow(
     /^(?!.*hunter).*YAML list/,
   );
 });
 
-test("the forks' MONGO_SSL settings turn TLS on", () => {
+test("the forks' MONGO_SSL, MONGO_SSL_CA and MONGO_SSL_IDENTITY_CHECK settings turn on and configure TLS", () => {
   const { tls } = readSettings({
     MONGO_SSL: "true",
     MONGO_SSL_CA: file("our CA"),

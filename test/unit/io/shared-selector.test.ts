@@ -1,4 +1,5 @@
-// Which other StatefulSets belong to the set of a sidecar that has no MONGO_SIDECAR_POD_LABELS.
+// Tests which other StatefulSets count as part of the replica set, when their pods match the selector of the sidecar's own
+// StatefulSet.
 import { expect, test } from "vitest";
 import { KubernetesSource } from "../../../src/io/kube/source.js";
 import { readSettings } from "../../../src/io/settings/settings.js";
@@ -10,8 +11,8 @@ const withSidecar = (spec, env) =>
     initContainers: [{ name: "sidecar", image: "mongo-k8s-sidecar", restartPolicy: "Always", env }],
   });
 
-/** What mongo-0's sidecar sees, given the variables of the other StatefulSet's template and of its pod. */
-async function seen({ template = [], pod = template, own = {} }) {
+/** The pods and StatefulSets that mongo-0's sidecar finds, given the sidecar's variables in the other StatefulSet's template and pod. */
+async function discoveredNames({ template = [], pod = template, own = {} }) {
   const [otherPod, otherSet] = [podManifest({ name: "other-0", ip: "10.0.1.0" }), statefulSetManifest("other", 1)];
   withSidecar(otherPod.spec, pod);
   withSidecar(otherSet.spec.template.spec, template);
@@ -26,20 +27,26 @@ async function seen({ template = [], pod = template, own = {} }) {
 }
 
 test.each([
-  ["neither has the setting", {}],
-  ["its setting is blank", { template: [{ ...SETTING, value: " " }] }],
-  ["its setting does not match our pods", { template: [{ ...SETTING, value: "app=mongo,team=other" }] }],
-])("another StatefulSet with our selector is another set if %s", async (_name, facts) =>
-  expect(await seen(facts)).toEqual(["mongo-0", "mongo"]),
+  ["neither StatefulSet sets MONGO_SIDECAR_POD_LABELS", {}],
+  ["its MONGO_SIDECAR_POD_LABELS is blank", { template: [{ ...SETTING, value: " " }] }],
+  [
+    "its MONGO_SIDECAR_POD_LABELS does not match our pods",
+    { template: [{ ...SETTING, value: "app=mongo,team=other" }] },
+  ],
+])("another StatefulSet with our selector is a separate replica set if %s", async (_name, facts) =>
+  expect(await discoveredNames(facts)).toEqual(["mongo-0", "mongo"]),
 );
 
 test.each([
-  ["its sidecars have the setting, as the chart's arbiter does", { template: [SETTING] }],
-  ["they have it under its other name", { template: [{ ...SETTING, name: "KUBERNETES_POD_LABELS" }] }],
-  ["they take it from a ConfigMap", { template: [{ name: SETTING.name, valueFrom: {} }] }],
-  ["only its template has the setting so far", { template: [SETTING], pod: [] }],
-  ["only its pod still has the setting", { pod: [SETTING] }],
-  ["our own sidecar has the setting", { own: { [SETTING.name]: SETTING.value } }],
-])("another StatefulSet with our selector is part of our set if %s", async (_name, facts) =>
-  expect(await seen(facts)).toEqual(["mongo-0", "other-0", "mongo", "other"]),
+  ["its sidecars set MONGO_SIDECAR_POD_LABELS, as the chart's arbiter does", { template: [SETTING] }],
+  ["its sidecars set the alias KUBERNETES_POD_LABELS", { template: [{ ...SETTING, name: "KUBERNETES_POD_LABELS" }] }],
+  [
+    "its sidecars take MONGO_SIDECAR_POD_LABELS from a ConfigMap",
+    { template: [{ name: SETTING.name, valueFrom: {} }] },
+  ],
+  ["only its pod template sets MONGO_SIDECAR_POD_LABELS so far", { template: [SETTING], pod: [] }],
+  ["only its running pod still sets MONGO_SIDECAR_POD_LABELS", { pod: [SETTING] }],
+  ["our own sidecar sets MONGO_SIDECAR_POD_LABELS", { own: { [SETTING.name]: SETTING.value } }],
+])("another StatefulSet with our selector is part of our replica set if %s", async (_name, facts) =>
+  expect(await discoveredNames(facts)).toEqual(["mongo-0", "other-0", "mongo", "other"]),
 );
