@@ -1,0 +1,37 @@
+// Tests when mongod's data directory counts as empty. An empty directory can delay mongod's start, and cost the member its vote.
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { DataDirectory } from "../../../src/io/data-directory.js";
+import { FRESH, REFUSES, SILENT } from "../../support/given.js";
+
+const root = mkdtempSync(join(tmpdir(), "data-directory-"));
+afterAll(() => rmSync(root, { recursive: true }));
+
+function directoryWith(...files: string[]) {
+  const path = mkdtempSync(join(root, "db-"));
+  for (const file of files) writeFileSync(join(path, file), "");
+  return new DataDirectory(path, {});
+}
+
+test("a data directory is empty unless it has the file WiredTiger, whatever else it holds", () => {
+  expect([directoryWith("lost+found").empty, directoryWith("WiredTiger").empty]).toEqual([true, false]);
+});
+
+test("a data directory that cannot be read does not count as empty, and a warning names the setting", () => {
+  const warnings = [];
+  const { empty } = new DataDirectory(join(root, "missing"), { warn: (message) => warnings.push(message) });
+  expect([empty, warnings]).toEqual([false, [expect.stringContaining("MONGO_SIDECAR_DATA_DIR")]]);
+});
+
+test("an empty data directory is reported only while mongod's port refuses connections, not while mongod times out", () => {
+  const directory = directoryWith();
+  expect([REFUSES, SILENT, REFUSES].map((local) => directory.isEmptyBeside(local))).toEqual([true, false, true]);
+});
+
+test("a data directory never counts as empty again after mongod has answered, even if mongod then crashes", () => {
+  const directory = directoryWith();
+  directory.isEmptyBeside(FRESH);
+  expect([directory.isEmptyBeside(REFUSES), directory.empty]).toEqual([false, false]);
+});

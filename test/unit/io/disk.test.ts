@@ -1,0 +1,149 @@
+// Tests the evidence about a mongod's disk: the test write, the watch on the commit point, and the facts of the local mongod.
+import { Timestamp } from "mongodb";
+import { expect, test } from "vitest";
+import { watchCommits, writeToDisk } from "../../../src/io/mongo/disk.js";
+import { readLocalFact } from "../../../src/io/mongo/local-facts.js";
+import { onClockWithAllTimers } from "../../support/all-timers.js";
+import { batch, connectionWith, inTurn, serverError, soFar } from "../../support/fakes.js";
+
+const TIMED_OUT = new Error("no answer within 1 s");
+const flushed = (count: number) => ({ wiredTiger: { log: { "log flush operations": count } } });
+const optime = (seconds: number) => ({ ts: new Timestamp({ t: seconds, i: 1 }), t: 2 });
+
+test(
+  "a disk passes the test write only when a second journal flush has begun after the write",
+  onClockWithAllTimers(async (advance) => {
+    let flushes = 10;
+    const connection = connectionWith({ update: { n: 1 }, serverStatus: () => flushed(flushes) });
+    const writing = writeToDisk(connection, new AbortController().signal);
+    await advance(0);
+    flushes = 11;
+    await advance(1000);
+    expect(await soFar(writing)).toBe("pending");
+    flushes = 12;
+    await advance(100);
+    expect(await soFar(writing)).toBe(true);
+  }),
+);
+
+test.each([
+  ["the update wrote no document", { n: 0 }, flushed(10)],
+  ["serverStatus does not count journal flushes", { n: 1 }, {}],
+])(
+  "a disk fails the test write if %s",
+  onClockWithAllTimers(async (advance, _name, update, firstStatus) => {
+    const connection = connectionWith({ update, serverStatus: inTurn(firstStatus, flushed(20)) });
+    const writing = writeToDisk(connection, new AbortController().signal);
+    await advance(1000);
+    expect(await soFar(writing)).toBe(false);
+  }),
+);
+
+const hello = (applied: number, committed: number, isWritablePrimary = true) => ({
+  isWritablePrimary,
+  lastWrite: { opTime: optime(applied), majorityOpTime: optime(committed) },
+});
+const NO_WRITERS = { inprog: [] };
+
+/** Watches a mongod's commit point for three seconds, and then stops the watch. */
+async function watchForThreeSeconds(advance, answers) {
+  const connection = connectionWith(answers);
+  let alarms = 0;
+  const stop = watchCommits(
+    () => connection,
+    () => alarms++,
+  );
+  await advance(3000);
+  stop();
+  return { alarms, hellos: connection.sent.filter((command) => "hello" in command).length };
+}
+
+// The first check has no earlier commit point to compare with, so three checks give at most two alarms.
+test.each([
+  [
+    "a primary whose commit point stays behind its last write raises a commit alarm each second",
+    [hello(9, 5)],
+    NO_WRITERS,
+    2,
+  ],
+  [
+    "a primary with a write that holds its lock but is not in the oplog raises commit alarms",
+    [hello(5, 5)],
+    { inprog: [{}] },
+    2,
+  ],
+  ["an idle primary raises no commit alarm", [hello(5, 5)], NO_WRITERS, 0],
+  [
+    "a primary whose commit point lags but moves raises no commit alarm",
+    [hello(9, 5), hello(9, 6), hello(9, 7)],
+    NO_WRITERS,
+    0,
+  ],
+  ["a secondary whose commit point stands still raises no commit alarm", [hello(9, 5, false)], NO_WRITERS, 0],
+])(
+  "%s",
+  onClockWithAllTimers(async (advance, _name, hellos, currentOp, alarms) => {
+    expect(await watchForThreeSeconds(advance, { hello: inTurn(...hellos), currentOp })).toEqual({ alarms, hellos: 3 });
+  }),
+);
+
+test.each([
+  ["stops, without an alarm, once the login is refused currentOp", serverError(13), 2],
+  ["goes on, without an alarm, when currentOp times out", TIMED_OUT, 3],
+])(
+  "the watch on the commit point %s",
+  onClockWithAllTimers(async (advance, _name, currentOp, hellos) => {
+    expect(await watchForThreeSeconds(advance, { hello: hello(5, 5), currentOp })).toEqual({ alarms: 0, hellos });
+  }),
+);
+
+const known = (value) => ({ kind: "known", value });
+const UNKNOWN = { kind: "unknown", detail: expect.any(String) };
+
+test.each([
+  [
+    "a mongod whose currentOp reply has fsyncLock is known to be locked",
+    "fsyncLocked",
+    { currentOp: { fsyncLock: true } },
+    known(true),
+  ],
+  [
+    "a mongod whose currentOp reply has no fsyncLock is known not to be locked",
+    "fsyncLocked",
+    { currentOp: {} },
+    known(false),
+  ],
+  [
+    "whether fsyncLock holds a mongod is unknown if currentOp times out",
+    "fsyncLocked",
+    { currentOp: TIMED_OUT },
+    UNKNOWN,
+  ],
+  [
+    "a mongod without fassertOnLockTimeoutForStepUpDown is known never to abort a step-down",
+    "abortLimit",
+    { getParameter: serverError(72, "no option found to get") },
+    known(0),
+  ],
+  [
+    "fassertOnLockTimeoutForStepUpDown is unknown, not 0, if getParameter is refused",
+    "abortLimit",
+    { getParameter: serverError(13) },
+    UNKNOWN,
+  ],
+  [
+    "the journal's state is unknown if serverStatus does not count flushes",
+    "journal",
+    { serverStatus: {}, currentOp: NO_WRITERS },
+    UNKNOWN,
+  ],
+  ["the start of the oplog is unknown if the oplog is empty", "oplogStart", { "find oplog.rs": batch() }, UNKNOWN],
+  [
+    "the start of the oplog is unknown if the oplog cannot be read",
+    "oplogStart",
+    { "find oplog.rs": TIMED_OUT },
+    UNKNOWN,
+  ],
+])("%s", async (_name, fact, answers, expected) => {
+  expect(await readLocalFact(fact, connectionWith(answers))).toEqual(expected);
+});
