@@ -11,7 +11,8 @@ import { KubernetesSource, listCluster } from "../../io/kube/source.js";
 import type { Api, Reader } from "../../io/kube/api.js";
 import { BLANK_STATE, decide, type Verdict } from "../../runtime/scheduler.js";
 import { ClaimWatch } from "../../report/claim-watch.js";
-import { buildStatus, needsRunningSidecar, isProblem, keyOf, withCause } from "../../report/status.js";
+import { bestInformed, combineStatuses, isFromPrimary } from "../../report/combine-status.js";
+import { buildStatus } from "../../report/status.js";
 import { answerOf, fetchStatus, httpPortOf } from "../../io/peers.js";
 import { createObserver } from "../../runtime/sidecar.js";
 import type { Settings } from "../../io/settings/settings.js";
@@ -29,31 +30,6 @@ async function evidenceFor(api: Reader, cluster: Discovery): Promise<Map<string,
   );
 }
 
-const isFromPrimary = (status?: Status): boolean =>
-  status?.set?.primary !== undefined && status.set.primary === status.observer;
-
-const lowerOf = (own?: number, theirs?: number): number | undefined => own && Math.min(own, theirs ?? own);
-
-/** Only a running sidecar reads the statistics, keeps the history, and sees that a voter has stalled. */
-function withStatisticsOf(running: Status | undefined, own: Status): Status {
-  const members = own.members.map((row) => {
-    const { volumeUsed, server, certificateExpires } = running?.members.find(({ name }) => name === row.name) ?? {};
-    return { ...row, volumeUsed, server, certificateExpires };
-  });
-  const set = own.set && {
-    ...own.set,
-    ...(running?.findings.some(({ reason }) => /-(stalled|locked)$/.test(reason)) && {
-      tolerance: lowerOf(own.set.tolerance, running.set?.tolerance),
-      toleranceAfterNodeLoss: running.set?.toleranceAfterNodeLoss,
-      toleranceAfterZoneLoss: running.set?.toleranceAfterZoneLoss,
-    }),
-    oplogWindowSeconds: running?.set?.oplogWindowSeconds,
-    oplogUsed: running?.set?.oplogUsed,
-    featureCompatibilityVersion: running?.set?.featureCompatibilityVersion,
-  };
-  return { ...own, set, members, warnings: running?.warnings ?? own.warnings, lastIncident: running?.lastIncident };
-}
-
 /** In a pod: read the set afresh, and take the next step and its countdown from the sidecar that will take it. */
 export async function gatherInside(api: Api, settings: Settings): Promise<Status> {
   const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
@@ -69,27 +45,14 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
   const [evidence, deletedClaims] = await Promise.all([evidenceFor(api, cluster), deletedClaimsIn(api, cluster)]);
   const own = buildStatus({ cluster, snapshot, next, evidence, deletedClaims, now: Date.now() });
 
-  const leader =
+  const primary =
     cluster.kind === "known" ? cluster.pods.find(({ name }) => name === own.set?.primary && name !== self) : undefined;
-  const [beside, leading] = await Promise.all([
-    answerOf<Status>(self, fetchStatus("127.0.0.1", settings.httpPort)),
-    leader?.ips[0]
-      ? answerOf<Status>(leader.name, fetchStatus(leader.ips[0], httpPortOf(leader, settings)))
-      : undefined,
-  ]);
-  if (own.health === "unknown") return own;
-  const running = leader?.ips[0] ? leading : beside;
-  const theirs = [beside, leading].flatMap((each) => each?.findings.filter(needsRunningSidecar) ?? []);
-  const findings = [...own.findings, ...new Map(theirs.map((each) => [keyOf(each), each])).values()];
-  const troubled = findings.length > 0 || (running !== undefined && running.health !== "healthy");
-  const status: Status = {
-    ...withStatisticsOf(running ?? beside, own),
-    findings,
-    health: troubled ? "degraded" : own.health,
-  };
-  // A fresh mongod's own sidecar does not ask the other pods.
-  const knowsBetter = snapshot.local.kind === "fresh" && isProblem(own.next);
-  return withCause(running && !knowsBetter ? { ...status, next: running.next, dryRun: running.dryRun } : status);
+  const fromLocal = answerOf<Status>(self, fetchStatus("127.0.0.1", settings.httpPort));
+  const fromLead = primary?.ips[0]
+    ? answerOf<Status>(primary.name, fetchStatus(primary.ips[0], httpPortOf(primary, settings)))
+    : fromLocal;
+  const [localSidecar, leadSidecar] = await Promise.all([fromLocal, fromLead]);
+  return combineStatuses({ own, leadSidecar, localSidecar, localMongodIsFresh: snapshot.local.kind === "fresh" });
 }
 
 /** Through the API server, if `api` is given, and else directly. */
@@ -107,10 +70,7 @@ async function askSidecars(
   const fromPrimary = answers.map(async (answer) =>
     isFromPrimary(await answer) ? answer : Promise.reject(new Error("not the primary")),
   );
-  return Promise.any(fromPrimary).catch(async () => {
-    const views = (await Promise.all(answers)).filter((view) => view?.health !== "unknown");
-    return views.find((view) => view?.set?.primary) ?? views.find((view) => view?.set) ?? views.find(Boolean);
-  });
+  return Promise.any(fromPrimary).catch(async () => bestInformed(await Promise.all(answers)));
 }
 
 export const noSidecar = (command: string): string =>
@@ -127,18 +87,12 @@ function whyUnasked(pods: readonly Pod[], { namespace }: Reader, selector: Selec
 export async function gatherOutside(api: Reader, settings: Settings, selector: Selector): Promise<Status> {
   const cluster = await listCluster(api, settings.discovery, selector);
   const pods = cluster.kind === "known" ? cluster.pods : [];
-  const [evidence, reported] = await Promise.all([evidenceFor(api, cluster), askSidecars(api, pods, settings)]);
+  const [evidence, leadSidecar] = await Promise.all([evidenceFor(api, cluster), askSidecars(api, pods, settings)]);
   const own = buildStatus({
     cluster,
     next: cluster.kind === "unknown" ? cluster : whyUnasked(pods, api, selector),
     evidence,
     now: Date.now(),
   });
-  if (!reported) return own;
-  const better = own.findings.filter((finding) => !pods.some(({ name, running }) => name === finding.pod && running));
-  const findings = [
-    ...reported.findings.filter(({ pod }) => !better.some((finding) => finding.pod === pod)),
-    ...better,
-  ];
-  return withCause({ ...reported, findings, health: findings.length > 0 ? "degraded" : reported.health });
+  return combineStatuses({ own, leadSidecar, pods });
 }
