@@ -3,7 +3,7 @@ import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import { formatMark, GIVEN_UP_ANNOTATION } from "../../core/names.js";
 import { APPLIED, type Outcome } from "../../core/outcome.js";
 import type { Claims, Cluster, Mark, VolumeClaim } from "../../core/pod.js";
-import type { Api } from "./api.js";
+import type { Api, Reader } from "./api.js";
 import { hasStatus } from "./error.js";
 import { messageOf } from "../../core/values.js";
 import { timeOf } from "../../discovery/details.js";
@@ -13,23 +13,41 @@ const RECENT_MS = 1000;
 /** For a refusal, and for the many ordinals that have neither a pod nor a claim. */
 const LASTING_MS = 60_000;
 
+/** A claim, with the fields that only diagnosis and `resync` need. */
+export interface ClaimDetails extends VolumeClaim {
+  readonly phase: string;
+  readonly storageClass?: string;
+  /** True also when the annotation cannot be parsed into a `mark`. */
+  readonly hasGivenUpAnnotation: boolean;
+}
+
 function parseMark(text = ""): Mark | undefined {
   const [, setId, before] = /^v1\/(\w*)\/(\d+)$/.exec(text.trim().toLowerCase()) ?? [];
   return setId === undefined ? undefined : { setId, before: Number(before) };
 }
 
-function parseClaim({ metadata = {}, spec = {}, status }: V1PersistentVolumeClaim): VolumeClaim {
+function parseClaim({ metadata = {}, spec = {}, status }: V1PersistentVolumeClaim): ClaimDetails {
+  const phase = status?.phase ?? "Pending";
+  const givenUpAnnotation = metadata.annotations?.[GIVEN_UP_ANNOTATION];
   return {
     name: metadata.name ?? "",
     uid: metadata.uid,
     volume: spec.volumeName || undefined,
     createdAt: timeOf(metadata.creationTimestamp) ?? 0,
-    bound: Boolean(spec.volumeName) || (status?.phase ?? "Pending") !== "Pending",
+    bound: Boolean(spec.volumeName) || phase !== "Pending",
     restored: Boolean(spec.dataSource ?? spec.dataSourceRef),
     provisioned: "volume.kubernetes.io/storage-provisioner" in (metadata.annotations ?? {}),
     deleted: metadata.deletionTimestamp ? true : undefined,
-    mark: parseMark(metadata.annotations?.[GIVEN_UP_ANNOTATION]),
+    mark: parseMark(givenUpAnnotation),
+    phase,
+    storageClass: spec.storageClassName,
+    hasGivenUpAnnotation: Boolean(givenUpAnnotation),
   };
+}
+
+/** Gets one PersistentVolumeClaim by name. Rejects with the API's error, which is a 404 if the claim does not exist. */
+export async function readClaim(api: Reader, name: string): Promise<ClaimDetails> {
+  return parseClaim(await api.call<V1PersistentVolumeClaim>(`persistentvolumeclaims/${name}`));
 }
 
 /** Gets claims one by one: a Role need not allow listing them. */
@@ -75,9 +93,9 @@ export class ClaimReader {
   }
 
   async #get(name: string): Promise<void> {
-    const claim = await this.api
-      .call<V1PersistentVolumeClaim>(`persistentvolumeclaims/${name}`)
-      .then(parseClaim, (error: unknown) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
+    const claim = await readClaim(this.api, name).catch((error: unknown) =>
+      hasStatus(error, 404) ? undefined : Promise.reject(error),
+    );
     this.#known.set(name, { claim, at: performance.now() });
   }
 }

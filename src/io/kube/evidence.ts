@@ -1,8 +1,9 @@
 // Events and claims, read only to explain a pod that is stuck.
-import type { CoreV1Event, V1PersistentVolumeClaim } from "@kubernetes/client-node";
+import type { CoreV1Event } from "@kubernetes/client-node";
 import { wantedNames } from "../../core/names.js";
 import type { Discovery, Pod } from "../../core/pod.js";
 import type { Reader } from "./api.js";
+import { readClaim } from "./claims.js";
 import { hasStatus } from "./error.js";
 import { timeOf } from "../../discovery/details.js";
 
@@ -73,12 +74,11 @@ export async function readEvidence(api: Reader, pod: StuckPod): Promise<Evidence
     }
   };
 
-  const readClaim = async (name: string): Promise<Claim[]> => {
+  const readClaimEvidence = async (name: string): Promise<Claim[]> => {
     try {
-      const { spec, status } = await api.call<V1PersistentVolumeClaim>(`persistentvolumeclaims/${name}`);
-      const phase = status?.phase ?? "Pending";
+      const { phase, storageClass } = await readClaim(api, name);
       const [event] = phase === "Bound" ? [] : await readEvents("PersistentVolumeClaim", name, () => true);
-      return [{ name, phase, storageClass: spec?.storageClassName, event }];
+      return [{ name, phase, storageClass, event }];
     } catch (error) {
       if (hasStatus(error, 403)) forbidden.add("get persistentvolumeclaims");
       return hasStatus(error, 404) ? [{ name, phase: "missing" }] : [];
@@ -95,6 +95,9 @@ export async function readEvidence(api: Reader, pod: StuckPod): Promise<Evidence
   // Events outlive a pod, and its replacement has the same name.
   const ours = ({ type, involvedObject }: CoreV1Event): boolean =>
     type === "Warning" && (involvedObject.uid ?? pod.uid) === pod.uid;
-  const [warnings, ...claims] = await Promise.all([readEvents("Pod", pod.name, ours), ...pod.claims.map(readClaim)]);
+  const [warnings, ...claims] = await Promise.all([
+    readEvents("Pod", pod.name, ours),
+    ...pod.claims.map(readClaimEvidence),
+  ]);
   return { warnings, claims: claims.flat(), forbidden: [...forbidden] };
 }

@@ -1,7 +1,7 @@
 // `kubectl mongo-sidecar resync`. It deletes with the person's own credentials: the sidecar's Role allows no deletion.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { V1PersistentVolumeClaim, V1Pod } from "@kubernetes/client-node";
-import { GIVEN_UP_ANNOTATION } from "../../core/names.js";
+import type { V1Pod } from "@kubernetes/client-node";
+import { readClaim } from "../../io/kube/claims.js";
 import { historyOfVolume, whyNotResync } from "./resync-plan.js";
 import { refuse, say } from "./in-pod.js";
 import { RemoteSet } from "./remote.js";
@@ -19,14 +19,12 @@ export async function resync(set: RemoteSet, pod: string, discard = false): Prom
       volume.persistentVolumeClaim?.claimName === `${volume.name}-${pod}` ? `${volume.name}-${pod}` : [],
     ) ?? [];
   if (names.length === 0) return refuse(`${pod} has no claim from a StatefulSet's template.`);
-  const claims = await Promise.all(
-    names.map((name) => cluster.call<V1PersistentVolumeClaim>(`persistentvolumeclaims/${name}`)),
-  );
-  const madeAt = Math.min(...claims.map((claim) => new Date(claim.metadata?.creationTimestamp ?? 0).getTime()));
+  const claims = await Promise.all(names.map((name) => readClaim(cluster, name)));
+  const madeAt = Math.min(...claims.map(({ createdAt }) => createdAt));
   const reason = whyNotResync(status, {
     pod,
     discard,
-    givenUp: claims.some((claim) => claim.metadata?.annotations?.[GIVEN_UP_ANNOTATION]),
+    givenUp: claims.some(({ hasGivenUpAnnotation }) => hasGivenUpAnnotation),
     now: Date.now(),
     ...historyOfVolume(notes, pod, madeAt),
   });

@@ -1,5 +1,6 @@
 // `resync` deletes a volume only if the history can show that the volume holds no write of its own.
 import { expect, onTestFinished, test, vi } from "vitest";
+import { GIVEN_UP_ANNOTATION } from "../../../src/core/names.js";
 import { resync } from "../../../src/tools/cli/resync.js";
 
 const MINUTE = 60_000;
@@ -16,7 +17,7 @@ const entries = (kind: string, count: number, minutesAgo: number) =>
   }));
 
 /** What it prints if it refuses, and otherwise "deleted". `copies` are the histories of the sidecars that answer. */
-async function outcome(copies, member = {}, discard = false) {
+async function outcome(copies, member = {}, discard = false, annotations = {}) {
   const printed: string[] = [];
   for (const spy of [
     vi.spyOn(console, "error"),
@@ -36,7 +37,7 @@ async function outcome(copies, member = {}, discard = false) {
   });
   const members = [row("mongo-0", { state: "primary" }), row("mongo-1", {}), row("mongo-2", member)];
   const object = {
-    metadata: { creationTimestamp: new Date(Date.now() - CLAIM_AGE * MINUTE) },
+    metadata: { creationTimestamp: new Date(Date.now() - CLAIM_AGE * MINUTE), annotations },
     spec: { volumes: [{ name: "data", persistentVolumeClaim: { claimName: "data-mongo-2" } }] },
   };
   const set = {
@@ -65,6 +66,12 @@ test.each([
   expect(refusal).toMatch(/^1: .*--discard/);
   expect(await outcome(copies, member, true)).toBe("deleted");
 });
+
+test.each(["v1/ours/3", "unreadable"])(
+  "resync refuses without --discard a claim whose given-up annotation is %s",
+  async (text) =>
+    expect(await outcome([[]], {}, false, { [GIVEN_UP_ANNOTATION]: text })).toMatch(/^1: .*given up by recover/),
+);
 
 test.each([
   ["the history is empty", [[]], {}],
