@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { hasStatus } from "../io/kube/error.js";
-import type { Journal } from "./journal.js";
+import type { SidecarLog } from "./sidecar-log.js";
 
 const FIRST_REST_MS = 500;
 const LONGEST_REST_MS = 10_000;
@@ -16,7 +16,7 @@ export class BackgroundWrites {
   constructor(
     private readonly permission: string,
     private readonly loss: string,
-    private readonly journal: Journal,
+    private readonly sidecarLog: SidecarLog,
     private readonly log: Logger,
   ) {}
 
@@ -33,7 +33,7 @@ export class BackgroundWrites {
           forbidden ? LONGEST_FORBIDDEN_REST_MS : LONGEST_REST_MS,
         );
         this.#notBefore = performance.now() + this.#restMs;
-        if (forbidden) this.journal.forbidden(this.permission, this.loss);
+        if (forbidden) this.sidecarLog.forbidden(this.permission, this.loss);
         else this.log.debug({ err: error }, `Could not ${this.permission}; it will be tried again.`);
       })
       .finally(() => this.#running.delete(key));

@@ -9,7 +9,7 @@ import { hasStatus } from "../io/kube/error.js";
 import type { Pass } from "../runtime/pass.js";
 import { kindOf } from "../executor/table.js";
 import type { BackgroundWrites } from "./background.js";
-import type { LastingFinding } from "./journal.js";
+import type { LastingFinding } from "./sidecar-log.js";
 import { isProblem, keyOf } from "./status.js";
 
 const MOST_UNSENT_STEPS = 100;

@@ -15,7 +15,7 @@ import { ClaimWatch } from "./claim-watch.js";
 import { Events } from "./events.js";
 import { EvidenceCache } from "./evidence-cache.js";
 import { History } from "./history/copy.js";
-import { Journal } from "./journal.js";
+import { SidecarLog } from "./sidecar-log.js";
 import { Metrics } from "./metrics.js";
 import { entryOf, lastIncidentIn, notesOf } from "./history/notes.js";
 import { patchOf, relabellings } from "./role-label.js";
@@ -30,7 +30,7 @@ const RECENT_MS = 60_000;
 const toWallClock = (at: number): number => Math.round(Date.now() - performance.now() + at);
 
 export class Reporter implements PassListener {
-  readonly journal: Journal;
+  readonly sidecarLog: SidecarLog;
   readonly metrics = new Metrics();
   readonly history = new History();
   readonly #kubernetes?: {
@@ -50,20 +50,20 @@ export class Reporter implements PassListener {
     log: Logger,
     api?: Api,
   ) {
-    const journal = (this.journal = new Journal(log, settings.dryRun));
+    const sidecarLog = (this.sidecarLog = new SidecarLog(log, settings.dryRun));
     this.history.listeners.push((own) => own.forEach((note) => this.#announce(note)));
     this.#kubernetes = api && {
       api,
       claims: new ClaimWatch(api),
       evidence: new EvidenceCache(api, ({ forbidden }) => {
-        for (const permission of forbidden) journal.forbidden(permission, "it can say less about a stuck pod");
+        for (const permission of forbidden) sidecarLog.forbidden(permission, "it can say less about a stuck pod");
       }),
       events: new Events(
         api,
-        new BackgroundWrites("create events", "steps and problems appear only in this log", journal, log),
+        new BackgroundWrites("create events", "steps and problems appear only in this log", sidecarLog, log),
         settings.rules.unhealthyMs,
       ),
-      labels: new BackgroundWrites("patch pods", "pods get no role label", journal, log),
+      labels: new BackgroundWrites("patch pods", "pods get no role label", sidecarLog, log),
     };
   }
 
@@ -104,7 +104,7 @@ export class Reporter implements PassListener {
     this.metrics.record(pass);
     this.history.record(notesOf(pass, before, toWallClock, Date.now()));
     const status = this.#statusOf(pass);
-    this.journal.pass(pass, status);
+    this.sidecarLog.pass(pass, status);
     this.#review(pass, status);
     if (!this.#kubernetes || this.settings.dryRun) return;
     const { api, events, labels } = this.#kubernetes;
@@ -113,7 +113,7 @@ export class Reporter implements PassListener {
         api.call(`pods/${change.pod.name}`, { method: "PATCH", body: patchOf(change) }),
       );
     }
-    events.publish(pass, status, this.journal.standing);
+    events.publish(pass, status, this.sidecarLog.standing);
   }
 
   close(): void {
@@ -133,7 +133,7 @@ export class Reporter implements PassListener {
       describeEntry(entry, formatPause(entry)),
     ] as const;
     if (entry.pauseSeconds !== undefined && !entry.pauseAtMost) this.metrics.failoverPause.observe(entry.pauseSeconds);
-    this.journal.incident(reason, message, entry.pauseSeconds);
+    this.sidecarLog.incident(reason, message, entry.pauseSeconds);
     this.#kubernetes?.events.incident(this.settings.discovery.podName, note.id, reason, message);
   }
 
@@ -142,9 +142,9 @@ export class Reporter implements PassListener {
     const { cluster } = pass.observation;
     const now = performance.now();
     this.#kubernetes?.evidence.refresh(cluster, now);
-    this.journal.findings(status, now);
+    this.sidecarLog.findings(status, now);
     clearTimeout(this.#followUp);
-    if (this.journal.hasUnlogged)
+    if (this.sidecarLog.hasUnlogged)
       this.#followUp = setTimeout(() => this.#review(pass, this.#statusOf(pass)), FOLLOW_UP_MS);
   }
 

@@ -39,7 +39,7 @@ export async function run(env: Environment, version: string): Promise<number> {
   const connect = (wake: () => void): KubernetesSource =>
     new KubernetesSource(api, settings.discovery, {
       wake,
-      forbidden: (permission) => reporter.journal.forbidden(permission, LOSSES[permission]),
+      forbidden: (permission) => reporter.sidecarLog.forbidden(permission, LOSSES[permission]),
     });
   const readSecret: SecretReader = (name) =>
     api.call<{ data?: Record<string, string> }>(`secrets/${name}`).then(
@@ -49,7 +49,7 @@ export async function run(env: Environment, version: string): Promise<number> {
   const sidecar = new Sidecar(settings, connect, reporter, log, peersOverHttp(settings), readSecret);
   serve(settings.httpPort, sidecar, reporter, log);
   const logWarnings = (statistics: Statistics): void =>
-    reporter.journal.warnings(reporter.status(statistics)?.warnings ?? []);
+    reporter.sidecarLog.warnings(reporter.status(statistics)?.warnings ?? []);
   setInterval(() => void sidecar.statistics.read("own").then(logWarnings), WARNINGS_EVERY_MS);
   setInterval(() => void reporter.readClaims(podName), OWN_CLAIM_EVERY_MS);
 

@@ -24,7 +24,7 @@ export interface LastingFinding extends Finding {
   readonly since: number;
 }
 
-export class Journal {
+export class SidecarLog {
   #standing = new Map<string, LastingFinding & { logged: boolean }>();
   #next = "";
   #dryRunLogged = new Set<string>();
