@@ -1,40 +1,42 @@
+// Runs writes to the Kubernetes API, such as Events and role labels, that the reconcile loop does not wait for.
 import type { Logger } from "pino";
 import { hasStatus } from "../io/kube/error.js";
 import type { SidecarLog } from "./sidecar-log.js";
 
-const FIRST_REST_MS = 500;
-const LONGEST_REST_MS = 10_000;
-const LONGEST_FORBIDDEN_REST_MS = 600_000;
-const MOST_AT_ONCE = 8;
+const FIRST_BACK_OFF_MS = 500;
+const LONGEST_BACK_OFF_MS = 10_000;
+const LONGEST_FORBIDDEN_BACK_OFF_MS = 600_000;
+const MAX_CONCURRENT_WRITES = 8;
 
-/** Writes to the API that nothing waits for. They are few at a time, and rest longer after each failure. */
+/** Limits how many writes run at once, and backs off for longer after each failed write. */
 export class BackgroundWrites {
   readonly #running = new Set<string>();
   #notBefore = 0;
-  #restMs = 0;
+  #backOffMs = 0;
 
   constructor(
     private readonly permission: string,
-    private readonly loss: string,
+    private readonly consequence: string,
     private readonly sidecarLog: SidecarLog,
     private readonly log: Logger,
   ) {}
 
-  /** Does nothing if it cannot start now: the caller offers the write again after the next pass. */
+  /** Skips a write that cannot start now: the caller offers the write again after the next pass. */
   start(key: string, write: () => Promise<unknown>): void {
-    if (this.#running.has(key) || this.#running.size >= MOST_AT_ONCE || performance.now() < this.#notBefore) return;
+    if (this.#running.has(key) || this.#running.size >= MAX_CONCURRENT_WRITES || performance.now() < this.#notBefore)
+      return;
     this.#running.add(key);
     write()
-      .then(() => (this.#restMs = 0))
+      .then(() => (this.#backOffMs = 0))
       .catch((error: unknown) => {
         const forbidden = hasStatus(error, 403);
-        this.#restMs = Math.min(
-          2 * this.#restMs || FIRST_REST_MS,
-          forbidden ? LONGEST_FORBIDDEN_REST_MS : LONGEST_REST_MS,
+        this.#backOffMs = Math.min(
+          2 * this.#backOffMs || FIRST_BACK_OFF_MS,
+          forbidden ? LONGEST_FORBIDDEN_BACK_OFF_MS : LONGEST_BACK_OFF_MS,
         );
-        this.#notBefore = performance.now() + this.#restMs;
-        if (forbidden) this.sidecarLog.forbidden(this.permission, this.loss);
-        else this.log.debug({ err: error }, `Could not ${this.permission}; it will be tried again.`);
+        this.#notBefore = performance.now() + this.#backOffMs;
+        if (forbidden) this.sidecarLog.logForbidden(this.permission, this.consequence);
+        else this.log.debug({ err: error }, `Could not ${this.permission}; the request will be tried again.`);
       })
       .finally(() => this.#running.delete(key));
   }

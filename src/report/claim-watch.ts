@@ -1,9 +1,9 @@
-// A deleted claim stays in use until its pod restarts, and nothing in the pod shows that.
+// Finds PersistentVolumeClaims that have been deleted. Such a claim stays in use until its pod restarts, and the pod shows no sign of it.
 import type { Discovery } from "../core/pod.js";
 import { ClaimReader } from "../io/kube/claims.js";
 import type { Api } from "../io/kube/api.js";
 
-/** Reads the claims of the pods beside the loop, when somebody asks for the status and now and then. */
+/** Reads the pods' claims outside the reconcile loop: at intervals, and whenever somebody asks for the status. */
 export class ClaimWatch {
   readonly deleted = new Set<string>();
   readonly #reader: ClaimReader;
@@ -12,11 +12,11 @@ export class ClaimWatch {
     this.#reader = new ClaimReader(api);
   }
 
-  /** Without a pod's name, of all pods. What cannot be read stays as it was. */
+  /** Reads the claims of `podName`, or of all pods if no name is given. If the read fails, `deleted` stays unchanged. */
   async refresh(cluster?: Discovery, podName?: string): Promise<void> {
     if (cluster?.kind !== "known") return;
     const names = cluster.pods.flatMap(({ name, claims }) => (name === (podName ?? name) ? claims : []));
-    // What was seen of another pod's claim is followed up, since that pod may have been replaced.
+    // A claim that was seen deleted is read again even if it belongs to another pod, since that pod may have been replaced.
     const asked = [...new Set([...names, ...this.deleted])];
     const claims = await this.#reader.read(asked, cluster);
     if (claims.kind !== "known") return;

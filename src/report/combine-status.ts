@@ -1,7 +1,7 @@
 // Combines the status that a command has built itself with the statuses of running sidecars. It does no I/O.
 import type { Pod } from "../core/pod.js";
 import type { Finding, Status } from "./status-value.js";
-import { isProblem, keyOf, needsRunningSidecar, withCause } from "./status.js";
+import { isProblem, findingKey, needsRunningSidecar, withCause } from "./status.js";
 
 export interface StatusSources {
   /** The status that the command has built. It has an `observer` only if the command runs in a pod, where it reads mongod too. */
@@ -59,7 +59,7 @@ function withVerdictOfLeadSidecar(status: Status, { own, leadSidecar, localMongo
 /** The command's findings, and one copy of each finding that only a running sidecar can make. */
 function addSidecarFindings({ own, localSidecar, leadSidecar }: StatusSources): Finding[] {
   const added = [localSidecar, leadSidecar].flatMap((status) => status?.findings.filter(needsRunningSidecar) ?? []);
-  return [...own.findings, ...new Map(added.map((finding) => [keyOf(finding), finding])).values()];
+  return [...own.findings, ...new Map(added.map((finding) => [findingKey(finding), finding])).values()];
 }
 
 /** For a pod that is not running, the command's findings replace the sidecar's: the user may be allowed to read more Events and claims. */

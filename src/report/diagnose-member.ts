@@ -1,4 +1,4 @@
-// Why a running pod is not a healthy member, as MongoDB reports it, and what to do about it.
+// Explains why a running pod is not a healthy member, from what MongoDB reports, and gives the remedy.
 import { addressOf, parseAddress } from "../core/addresses.js";
 import { horizonNames, type Member } from "../core/configuration.js";
 import { hasEmptyVolume, isReady, ownStatus, type MemberStatus, type Mongod } from "../core/mongod.js";
@@ -11,10 +11,10 @@ import { addByHand } from "../membership/mongod-remedies.js";
 import { diagnoseMongod } from "./diagnose-mongod.js";
 import { quoted } from "./text.js";
 
-/** Twice the time for which CoreDNS remembers a pod's old address, or that it had none. */
+/** How long a restarted member is given to rejoin: twice the time for which CoreDNS caches a pod's old address, or a missing name. */
 const RESTART_SECONDS = 60;
 
-function recovering(member: MemberView, view: ReplicaSetView): Wait {
+function diagnoseRecovering(member: MemberView, view: ReplicaSetView): Wait {
   const { name, status, pod, lagSeconds = 0 } = member;
   if (isTooStale(member, view)) {
     const remedy = pod?.claims.length
@@ -27,30 +27,33 @@ function recovering(member: MemberView, view: ReplicaSetView): Wait {
     ? { reason: "syncing", message: `${name} is RECOVERING, as members are for a moment after a start or a sync.` }
     : {
         reason: "member-recovering",
-        message: `${name} is RECOVERING, and far behind${noteOf(status)}. Read its mongod's log.`,
+        message: `${name} is RECOVERING, and far behind${quotedNoteOf(status)}. Read its mongod's log.`,
       };
 }
 
-const noteOf = ({ note }: MemberStatus): string => (note ? ` (${quoted(note)})` : "");
+const quotedNoteOf = ({ note }: MemberStatus): string => (note ? ` (${quoted(note)})` : "");
 
-/** `status` is how the mongod of `sender` sees `receiver`. A mongod that refuses a certificate hangs up, which reads "stream truncated". */
-function failedHandshake(sender: string, receiver: MemberView, status?: MemberStatus): Wait | undefined {
-  // The receiver's host may hold any word.
+/**
+ * `status` is the entry for `receiver` in the `replSetGetStatus` of `sender`.
+ * A mongod that refuses a certificate closes the connection, which the sender reports as "stream truncated".
+ */
+function diagnoseTlsHandshake(sender: string, receiver: MemberView, status?: MemberStatus): Wait | undefined {
+  // The receiver's host name is removed first, since a host name may itself contain a word such as "tls".
   const words = status?.note?.replaceAll(parseAddress(receiver.entry.host).name, "") ?? "";
   if (status?.state !== "down" || !/ssl|tls|certificate|stream truncated/i.test(words)) return undefined;
   const message =
-    `The heartbeats of ${sender} to ${receiver.name} fail in the TLS handshake${noteOf(status)}. Each mongod's certificate must be valid, come from a CA ` +
+    `The heartbeats of ${sender} to ${receiver.name} fail in the TLS handshake${quotedNoteOf(status)}. Each mongod's certificate must be valid, come from a CA ` +
     `that the others trust, name its pod, and allow both serverAuth and clientAuth. The log of ${receiver.name}'s mongod says why it hung up.`;
   return { reason: "tls-failed", message };
 }
 
-/** A member whose certificate its peers refuse still answers their heartbeats, so only its own mongod shows the failure. */
-function refusedByPeer(name: string, mongod: Mongod | undefined, view: ReplicaSetView): Wait | undefined {
+/** A member whose certificate is refused by its peers still answers their heartbeats, so only that member's mongod shows the failure. */
+function diagnoseRefusalByPeer(name: string, mongod: Mongod | undefined, view: ReplicaSetView): Wait | undefined {
   if (mongod?.kind !== "member" || holdsOtherSet(mongod, view.config)) return undefined;
   return view.members
     .filter(({ down }) => !down)
     .map((peer) =>
-      failedHandshake(
+      diagnoseTlsHandshake(
         name,
         peer,
         mongod.statuses.find(({ id }) => id === peer.entry.id),
@@ -59,8 +62,8 @@ function refusedByPeer(name: string, mongod: Mongod | undefined, view: ReplicaSe
     .find(Boolean);
 }
 
-/** A secondary that is connecting to a silent member waits for TCP to give up, and takes no other sync source meanwhile. */
-function stalled({ name, status }: MemberView, { members }: ReplicaSetView): Wait {
+/** A secondary that is connecting to an unresponsive sync source waits for TCP to time out, and picks no other sync source meanwhile. */
+function diagnoseStalled({ name, status }: MemberView, { members }: ReplicaSetView): Wait {
   const source = members.find(({ entry, down }) => down && entry.host === status.syncSource);
   const remedy = source
     ? `It waits for ${source.name}, which is down. That can take minutes, and so would a clean shutdown. ` +
@@ -69,7 +72,7 @@ function stalled({ name, status }: MemberView, { members }: ReplicaSetView): Wai
   return { reason: "replication-stalled", message: `${name} answers heartbeats, but stores no new writes. ${remedy}` };
 }
 
-/** What the heartbeats say about the member. */
+/** Diagnoses a member from the heartbeat results in `replSetGetStatus`. */
 export function diagnoseHealth(member: MemberView, view: ReplicaSetView): Wait | undefined {
   const { name, status, entry } = member;
   if (view.source.kind !== "member") return undefined;
@@ -77,27 +80,27 @@ export function diagnoseHealth(member: MemberView, view: ReplicaSetView): Wait |
     const message = `${name} and this member reject each other's key. Give every mongod the same --keyFile, or certificates of one cluster.`;
     return { reason: "key-mismatch", message };
   }
-  const handshake = failedHandshake("this member", member, status);
+  const handshake = diagnoseTlsHandshake("this member", member, status);
   if (handshake) return handshake;
-  if (member.stalled && !status.overdue) return stalled(member, view);
+  if (member.stalled && !status.overdue) return diagnoseStalled(member, view);
   if (member.down || ((member.healthy || member.stalled) && status.overdue)) {
-    const state = member.down ? `is down from here${noteOf(status)}` : "has stopped answering heartbeats";
+    const state = member.down ? `is down from here${quotedNoteOf(status)}` : "has stopped answering heartbeats";
     const message = `${name} ${state}. Check its mongod, and the network and DNS on the way to ${entry.host}.`;
     return { reason: "member-down", message };
   }
-  if (status.state === "recovering") return recovering(member, view);
+  if (status.state === "recovering") return diagnoseRecovering(member, view);
   return member.healthy ? undefined : { reason: "syncing", message: `${name} is starting or copying the set's data.` };
 }
 
-function notReady({ name, details }: Pod, mongod: Mongod | undefined, isNew: boolean): Wait {
-  const waits =
+function diagnoseNotReady({ name, details }: Pod, mongod: Mongod | undefined, isNew: boolean): Wait {
+  const waitsToBeAdded =
     mongod && isReady(mongod) && (mongod.kind === "unauthorized" ? !mongod.serving : mongod.kind !== "member");
-  // /readyz passes for a mongod that waits to be added, so it cannot deadlock.
-  if (waits && details.probesOnlySidecar && isNew) {
+  // The sidecar's /readyz passes for a mongod that waits to be added, so a readiness probe of /readyz cannot deadlock.
+  if (waitsToBeAdded && details.probesOnlySidecar && isNew) {
     const message = `${name}'s mongod waits to be added, which happens once its probe of the sidecar's /readyz has passed. If that takes over a minute, see \`kubectl describe pod ${name}\`.`;
     return { reason: "joining", message };
   }
-  if (waits && !details.probesOnlySidecar) {
+  if (waitsToBeAdded && !details.probesOnlySidecar) {
     const message =
       `${name}'s mongod waits to be added, but the pod is not Ready. If its readiness probe needs membership, that is a deadlock: ` +
       "probe the sidecar's /readyz instead, or set MONGO_SIDECAR_REQUIRE_READY=false (with MONGO_SIDECAR_BOOTSTRAP=eager under OrderedReady).";
@@ -107,7 +110,7 @@ function notReady({ name, details }: Pod, mongod: Mongod | undefined, isNew: boo
   return { reason: "pod-not-ready", message };
 }
 
-function unmetOptions({ name, options }: Pod, { arbiter, horizons }: Member): Wait | undefined {
+function diagnoseUnappliedOptions({ name, options }: Pod, { arbiter, horizons }: Member): Wait | undefined {
   if ((options.arbiter ?? arbiter) !== arbiter) {
     const message = `${name} cannot change between arbiter and data-bearing member. Scale it away, and bring it back with an empty volume.`;
     return { reason: "bad-annotation", message };
@@ -117,14 +120,14 @@ function unmetOptions({ name, options }: Pod, { arbiter, horizons }: Member): Wa
   return { reason: "horizons-differ", message };
 }
 
-/** To Kubernetes, a pod whose mongod is held back is only slow to start, and fails a probe. */
-export function diagnoseHold({ name }: Pod, { probes, self, local }: Observation): Wait | undefined {
+/** Explains a pod whose sidecar holds back mongod's start. Kubernetes shows such a pod only as slow to start, with a failing probe. */
+export function diagnoseStartHold({ name }: Pod, { probes, self, local }: Observation): Wait | undefined {
   if (!hasEmptyVolume(name === self ? local : probes.get(name)?.mongod)) return undefined;
   const message = `${name}'s volume is empty, so its mongod starts only once its vote can do no harm. \`status\` in that pod's sidecar says what it waits for.`;
   return { reason: "start-held", message };
 }
 
-/** For a pod in which Kubernetes sees nothing wrong, apart perhaps from its readiness. */
+/** Diagnoses a pod in which Kubernetes sees nothing wrong, except perhaps that the pod is not Ready. */
 export function diagnoseMember(pod: Pod, observation: Observation, now: number): Wait | undefined {
   const { view, probes, self, local } = observation;
   const { name, optionsError, exclusion } = pod;
@@ -134,13 +137,13 @@ export function diagnoseMember(pod: Pod, observation: Observation, now: number):
   const mongod = probes.get(name)?.mongod ?? (name === self && !view ? local : undefined);
   const health = view && member && diagnoseHealth(member, view);
   if (health?.reason === "key-mismatch") return health;
-  const refused = view && refusedByPeer(name, name === self ? local : mongod, view);
+  const refused = view && diagnoseRefusalByPeer(name, name === self ? local : mongod, view);
   if (refused) return refused;
   const justRestarted = (ownStatus(mongod)?.uptimeSeconds ?? Infinity) < RESTART_SECONDS;
   if (view && member?.down && justRestarted && health?.reason !== "tls-failed" && !holdsOtherSet(mongod, view.config)) {
     return {
       reason: "joining",
-      message: `${name} has restarted, and its peers have not reached it again yet${noteOf(member.status)}.`,
+      message: `${name} has restarted, and its peers have not reached it again yet${quotedNoteOf(member.status)}.`,
     };
   }
   const emptied: Wait | undefined =
@@ -158,9 +161,9 @@ export function diagnoseMember(pod: Pod, observation: Observation, now: number):
   // DNS may keep a replaced pod's old address for half a minute.
   const isNew = now - pod.createdAt < 1000 * RESTART_SECONDS;
   if (emptied && isNew && (!byMongod || byMongod.reason === "name-unresolved")) return emptied;
-  const found = byMongod ?? health ?? (exclusion && notReady(pod, mongod, isNew));
+  const found = byMongod ?? health ?? (exclusion && diagnoseNotReady(pod, mongod, isNew));
   if (found || !view) return found;
-  if (member) return unmetOptions(pod, member.entry);
+  if (member) return diagnoseUnappliedOptions(pod, member.entry);
   if (hasRoomFor(pod, view) && view.primary?.ours === false)
     return addByHand(name, addressOf(pod, view.naming), view.primary.entry.host);
   if (hasRoomFor(pod, view)) return { reason: "joining", message: `${name} is waiting to be added.` };

@@ -1,4 +1,4 @@
-// Why a pod's mongod cannot be a member, and what to do about it.
+// Explains why a pod's mongod cannot be a member, and gives the remedy.
 import { addressOf } from "../core/addresses.js";
 import { horizonNames } from "../core/configuration.js";
 import { configurationOf, isUnauthorizedArbiter, ownHost, type Mongod } from "../core/mongod.js";
@@ -11,7 +11,7 @@ import { discardCommand, initScriptHint } from "../identity/claims.js";
 import { describeBoth, otherSets } from "../identity/two-sets.js";
 import { describeMongod } from "../membership/mongod-remedies.js";
 
-function unresolved(pod: Pod, naming: Naming): Wait {
+function diagnoseUnresolvedName(pod: Pod, naming: Naming): Wait {
   const { service = pod.subdomain } = naming;
   const remedy =
     service === pod.subdomain
@@ -23,7 +23,7 @@ function unresolved(pod: Pod, naming: Naming): Wait {
   return { reason: "name-unresolved", message: `${addressOf(pod, naming)} does not resolve to ${pod.name}. ${remedy}` };
 }
 
-function unanswered(pod: Pod, mongod: Mongod, { self, local }: Snapshot): Wait {
+function diagnoseUnreachable(pod: Pod, mongod: Mongod, { self, local }: Snapshot): Wait {
   if (mongod.kind !== "silent" || mongod.cause !== "refused") return describeMongod(mongod, pod.name);
   const flags = `--bind_ip_all${pod.ips[0]?.includes(":") ? " and --ipv6" : ""}`;
   if (pod.name === self && local.kind !== "silent") {
@@ -38,26 +38,26 @@ export function diagnoseMongod(pod: Pod, mongod: Mongod, observation: Observatio
   const { view, cluster, probes } = observation;
   const { name } = pod;
   const { unreplicated, resolves } = probes.get(name) ?? {};
-  if (["silent", "stopping", "standalone"].includes(mongod.kind)) return unanswered(pod, mongod, observation);
+  if (["silent", "stopping", "standalone"].includes(mongod.kind)) return diagnoseUnreachable(pod, mongod, observation);
   if (isUnauthorizedArbiter(mongod)) return undefined;
   if (!view) {
     if (mongod.kind === "unauthorized" || mongod.kind === "loading") return describeMongod(mongod, name);
-    return cluster.kind === "known" && resolves === false ? unresolved(pod, cluster.naming) : undefined;
+    return cluster.kind === "known" && resolves === false ? diagnoseUnresolvedName(pod, cluster.naming) : undefined;
   }
   const reason = whyNotAdmissible(pod, view);
-  if (reason === "name-unresolved") return unresolved(pod, view.naming);
+  if (reason === "name-unresolved") return diagnoseUnresolvedName(pod, view.naming);
   if (!reason || reason === "no-answer" || reason === "bad-annotation" || reason === "name-unchecked") return undefined;
 
-  // A sidecar that has not looked, such as a fenced one, has no advice to give.
+  // A sidecar that has not looked for unreplicated data, as a fenced sidecar has not, has no advice to give about that data.
   if (reason === "data-unknown" && !unreplicated) return undefined;
 
   const { config } = view;
-  const held = configurationOf(mongod);
-  const other = otherSets(view).find((each) => each.config.setId === held?.setId);
+  const mongodConfig = configurationOf(mongod);
+  const other = otherSets(view).find((each) => each.config.setId === mongodConfig?.setId);
   const detail = unreplicated && unreplicated.kind !== "none" ? unreplicated.detail : "it has not been read";
   const messages = {
     "other-set": `${name} holds another set, and is left untouched. ${other && describeBoth(other, view)}`,
-    "other-set-name": `${name}'s mongod runs with --replSet ${"setName" in mongod ? mongod.setName : held?.name}, but this set is ${config.name}. Change the flag.`,
+    "other-set-name": `${name}'s mongod runs with --replSet ${"setName" in mongod ? mongod.setName : mongodConfig?.name}, but this set is ${config.name}. Change the flag.`,
     "other-name": `${name}'s mongod already serves a set of this name as ${ownHost(mongod) ?? "a member that we cannot identify"}. Give that member the pod's own name.`,
     "holds-data": `${name} holds ${detail}, from a run without --replSet, and joining would erase that.${initScriptHint(observation)} To erase it, save what you need, and run ${discardCommand(name)}.`,
     "data-unknown": `What ${name} holds is unknown (${detail}), and joining could erase it. Set MONGO_SIDECAR_KEYFILE so that the sidecar can look. If nothing on its volume is wanted, run ${discardCommand(name)}.`,

@@ -1,17 +1,17 @@
-// Why a pod is excluded, as Kubernetes reports it, and what to do about it.
+// Explains why a pod is not eligible for membership, from what Kubernetes reports, and gives the remedy.
 import type { ContainerState, Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
-import type { Claim, Evidence, Warning } from "../io/kube/evidence.js";
+import type { ClaimEvidence, Evidence, EventSummary } from "../io/kube/evidence.js";
 import { quoted } from "./text.js";
 
-/** Containers take a moment to be reaped after the grace period. */
+/** How long past its grace period a Terminating pod is still normal, since containers take a moment to be reaped. */
 const OVERDUE_MS = 5000;
-const WRONG_VERSION = 62;
-const ROUTINE_WAITS = new Set(["ContainerCreating", "PodInitializing"]);
+const WRONG_VERSION_EXIT_CODE = 62;
+const ROUTINE_WAITING_REASONS = new Set(["ContainerCreating", "PodInitializing"]);
 
-function volumeWarning({ warnings }: Evidence): Warning | undefined {
+function volumeWarning({ warnings }: Evidence): EventSummary | undefined {
   const failures = warnings.filter(({ reason }) => /^Failed(Mount|AttachVolume|MapVolume)$/.test(reason));
-  // The kubelet's summary says only that it timed out; the driver's own error says why.
+  // The kubelet's summary Event says only that mounting timed out; the volume driver's own error says why.
   return failures.find(({ message }) => !message.startsWith("Unable to attach or mount")) ?? failures[0];
 }
 
@@ -20,7 +20,7 @@ const resyncHint = ({ name, claims }: Pod): string =>
     ? ` If its volume was lost with a node, run \`kubectl mongo-sidecar resync ${name}\`, which gives it an empty one.`
     : "";
 
-/** Kubernetes never replaces a StatefulSet's pod while the Node object of its silent node exists. */
+/** Kubernetes never replaces a StatefulSet's pod on an unreachable node for as long as the Node object exists. */
 function lostNodeRemedy(pod: Pod): string {
   const { node = "NODE" } = pod.details;
   return (
@@ -29,7 +29,7 @@ function lostNodeRemedy(pod: Pod): string {
   );
 }
 
-function terminating(pod: Pod, now: number): Wait {
+function diagnoseTerminating(pod: Pod, now: number): Wait {
   const { name } = pod;
   const { deadline = Infinity, node, nodeLost, finalizers } = pod.details;
   if (now < deadline + OVERDUE_MS && !nodeLost)
@@ -49,7 +49,7 @@ function describeExit({ name, reason = "exited", exitCode }: ContainerState): st
   return `${name} (${quoted(reason)}, exit code ${exitCode})`;
 }
 
-function exited({ name, details }: Pod, evidence: Evidence): Wait | undefined {
+function diagnoseExitedContainers({ name, details }: Pod, evidence: Evidence): Wait | undefined {
   const containers = details.containers.filter(({ state }) => state === "exited");
   const finished = details.phase === "Succeeded" || details.phase === "Failed";
   if (!finished && (containers.length === 0 || containers.length < details.containers.length)) return undefined;
@@ -66,7 +66,7 @@ function exited({ name, details }: Pod, evidence: Evidence): Wait | undefined {
   return { reason: "containers-exited", message };
 }
 
-function describeClaim({ name, phase, storageClass, event }: Claim): string {
+function describeClaim({ name, phase, storageClass, event }: ClaimEvidence): string {
   if (phase === "missing") return `claim ${name} does not exist`;
   const why = event ? ` (${quoted(`${event.reason}: ${event.message}`)})` : "";
   return `claim ${name} of storage class ${storageClass ?? "(none)"} is ${phase}${why}`;
@@ -76,29 +76,29 @@ const VOLUME_ELSEWHERE = /volume node affinity|volume zone|PersistentVolume's no
 const ZONE_REMEDY =
   "A disk works only in its own zone: provide a node there, or recreate the claim from a StorageClass with volumeBindingMode: WaitForFirstConsumer.";
 
-function unscheduled(pod: Pod, evidence: Evidence): Wait | undefined {
+function diagnoseUnscheduled(pod: Pod, evidence: Evidence): Wait | undefined {
   const { name, claims: names, details } = pod;
-  const words =
+  const kubernetesMessage =
     details.unschedulable ??
     (details.node ? undefined : evidence.warnings.find(({ reason }) => reason === "FailedScheduling")?.message);
-  if (words === undefined) return undefined;
-  // What follows is the scheduler's note on preemption.
-  const scheduler = quoted(words.replace(/\s*(no new claims to deallocate, )?preemption:.*/s, ""));
-  // A node that has the volume but no room is the one to fix; the others merely lack the volume.
-  const volumeOnly = !/Insufficient|were unschedulable/.test(words);
-  if (volumeOnly && VOLUME_ELSEWHERE.test(words)) {
+  if (kubernetesMessage === undefined) return undefined;
+  // The scheduler's message ends with a note on preemption, which is cut off.
+  const scheduler = quoted(kubernetesMessage.replace(/\s*(no new claims to deallocate, )?preemption:.*/s, ""));
+  // If a node is full or cordoned, that node is the one to fix: it may have the volume, which the other nodes merely lack.
+  const volumeOnly = !/Insufficient|were unschedulable/.test(kubernetesMessage);
+  if (volumeOnly && VOLUME_ELSEWHERE.test(kubernetesMessage)) {
     const message = `${name} cannot be scheduled where its volume is (${scheduler}). ${ZONE_REMEDY}${resyncHint(pod)}`;
     return { reason: "volume-zone", message };
   }
-  // Under WaitForFirstConsumer every unscheduled pod has a Pending claim, so only the scheduler can say that it is the cause.
-  if (volumeOnly && /persistent ?volume/i.test(words)) {
+  // Under WaitForFirstConsumer every unscheduled pod has a Pending claim, so only the scheduler can say that the claim is the cause.
+  if (volumeOnly && /persistent ?volume/i.test(kubernetesMessage)) {
     const unbound = evidence.claims.filter(({ phase }) => phase !== "Bound").map(describeClaim);
     const claims = unbound.join("; ") || `claim ${names.join(", ")} is not bound`;
     const message = `${name} has no volume: ${claims}. The scheduler says: ${scheduler}. Add a volume of that class, or check its provisioner.`;
     return { reason: "claim-pending", message };
   }
-  if (/were unschedulable/.test(words) && !/Insufficient/.test(words)) {
-    const holds = VOLUME_ELSEWHERE.test(words) ? " The other nodes cannot reach its volume." : "";
+  if (/were unschedulable/.test(kubernetesMessage) && !/Insufficient/.test(kubernetesMessage)) {
+    const holds = VOLUME_ELSEWHERE.test(kubernetesMessage) ? " The other nodes cannot reach its volume." : "";
     const message = `${name} waits for a cordoned node (${scheduler}).${holds} Find it with \`kubectl get nodes\`, and run \`kubectl uncordon\` when its maintenance is over.`;
     return { reason: "unschedulable", message };
   }
@@ -107,15 +107,15 @@ function unscheduled(pod: Pod, evidence: Evidence): Wait | undefined {
   return { reason: "unschedulable", message };
 }
 
-function unmounted({ name, running, details }: Pod, evidence: Evidence): Wait | undefined {
+function diagnoseMountFailure({ name, running, details }: Pod, evidence: Evidence): Wait | undefined {
   const warning = running ? undefined : volumeWarning(evidence);
   if (!warning) return undefined;
-  const words = quoted(warning.message);
+  const kubernetesMessage = quoted(warning.message);
   if (warning.reason === "FailedAttachVolume" && /zone/i.test(warning.message)) {
-    const message = `${name} cannot attach its disk, which seems to be in another zone than node ${details.node} (${words}). ${ZONE_REMEDY}`;
+    const message = `${name} cannot attach its disk, which seems to be in another zone than node ${details.node} (${kubernetesMessage}). ${ZONE_REMEDY}`;
     return { reason: "volume-zone", message };
   }
-  const message = `${name} cannot mount a volume (${words}). Check that the volume exists, and that its driver runs on node ${details.node}.`;
+  const message = `${name} cannot mount a volume (${kubernetesMessage}). Check that the volume exists, and that its driver runs on node ${details.node}.`;
   return { reason: "volume-failed", message };
 }
 
@@ -137,13 +137,13 @@ function remedyFor(container: ContainerState, { name, details }: Pod): string {
   );
 }
 
-function failing(pod: Pod): Wait | undefined {
+function diagnoseFailingContainer(pod: Pod): Wait | undefined {
   const { name, details } = pod;
   const container = details.containers.find(
-    ({ state, reason }) => state !== "running" && reason && !ROUTINE_WAITS.has(reason),
+    ({ state, reason }) => state !== "running" && reason && !ROUTINE_WAITING_REASONS.has(reason),
   );
   if (!container) return undefined;
-  if (container.exitCode === WRONG_VERSION) {
+  if (container.exitCode === WRONG_VERSION_EXIT_CODE) {
     const message =
       `Container ${container.name} of ${name} ends with exit code 62, which is mongod's for data of a version that it cannot open. ` +
       "Either a release was skipped, or the feature compatibility version was not raised after the last upgrade. " +
@@ -151,40 +151,44 @@ function failing(pod: Pod): Wait | undefined {
     return { reason: "version-mismatch", message };
   }
   const exit = container.exitCode === undefined ? undefined : `last exit code ${container.exitCode}`;
-  const words = quoted([container.reason, exit, container.message].filter(Boolean).join(", "));
-  const message = `Container ${container.name} of ${name} does not run (${words}). ${remedyFor(container, pod)}`;
+  const kubernetesMessage = quoted([container.reason, exit, container.message].filter(Boolean).join(", "));
+  const message = `Container ${container.name} of ${name} does not run (${kubernetesMessage}). ${remedyFor(container, pod)}`;
   return { reason: "container-failing", message };
 }
 
-function notRunning({ name, details }: Pod, { warnings: [warning], forbidden }: Evidence): Wait {
-  const words = warning ? `${warning.reason}: ${warning.message}` : details.note;
-  if (words) {
-    const message = `${name} is ${details.phase}. Kubernetes says: ${quoted(words)}. See \`kubectl describe pod ${name}\`.`;
+function diagnoseNotRunning({ name, details }: Pod, { warnings: [warning], forbidden }: Evidence): Wait {
+  const kubernetesMessage = warning ? `${warning.reason}: ${warning.message}` : details.note;
+  if (kubernetesMessage) {
+    const message = `${name} is ${details.phase}. Kubernetes says: ${quoted(kubernetesMessage)}. See \`kubectl describe pod ${name}\`.`;
     return { reason: "pod-stuck", message };
   }
   const waiting = details.containers.find(({ state }) => state === "waiting")?.reason ?? details.phase;
   const hint = forbidden.includes("list events")
-    ? ` Its Events may not be read: if this lasts, see \`kubectl describe pod ${name}\`.`
+    ? ` RBAC does not allow reading its Events: if this lasts, see \`kubectl describe pod ${name}\`.`
     : "";
   return { reason: "pod-starting", message: `${name} is starting (${waiting}).${hint}` };
 }
 
-/** Undefined when the pod runs, so that its mongod may have more to say. `now` is wall-clock time. */
+/** Returns undefined for a running pod with no fault beyond readiness, so that its mongod is diagnosed next. `now` is wall-clock time. */
 export function diagnosePod(pod: Pod, evidence: Evidence, now: number): Wait | undefined {
   const { name, exclusion, details } = pod;
   if (exclusion === undefined) return undefined;
-  if (pod.terminating) return terminating(pod, now);
+  if (pod.terminating) return diagnoseTerminating(pod, now);
   if (exclusion === "retired")
     return { reason: "pod-retired", message: `${name} is outside its StatefulSet's range, and will be deleted.` };
-  const stopped = exited(pod, evidence) ?? unscheduled(pod, evidence) ?? failing(pod) ?? unmounted(pod, evidence);
+  const stopped =
+    diagnoseExitedContainers(pod, evidence) ??
+    diagnoseUnscheduled(pod, evidence) ??
+    diagnoseFailingContainer(pod) ??
+    diagnoseMountFailure(pod, evidence);
   if (stopped) return stopped;
-  if (exclusion !== "not-ready") return notRunning(pod, evidence);
+  if (exclusion !== "not-ready") return diagnoseNotRunning(pod, evidence);
   if (!details.nodeLost) return undefined;
   const message = `${name} is on node ${details.node ?? "unknown"}, which has stopped reporting. Kubernetes does not replace the pod by itself. ${lostNodeRemedy(pod)}`;
   return { reason: "node-lost", message };
 }
 
-/** For a pod that its StatefulSet should have, and does not. */
+/** Explains a pod that should exist according to its StatefulSet, but does not. */
 export function diagnoseAbsence(name: string, { warnings: [refusal] }: Evidence): Wait {
   const message = refusal
     ? `${name} does not exist, since its StatefulSet cannot create it. Kubernetes says: ${quoted(refusal.message)}.`

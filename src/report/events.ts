@@ -1,4 +1,4 @@
-// Kubernetes Events, for each step and each lasting problem.
+// Creates Kubernetes Events for the steps that the sidecar takes, for failovers and rollbacks, and for lasting problems.
 import { createHash } from "node:crypto";
 import { configurationOf } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
@@ -10,12 +10,12 @@ import type { Pass } from "../runtime/pass.js";
 import { kindOf } from "../executor/table.js";
 import type { BackgroundWrites } from "./background.js";
 import type { LastingFinding } from "./sidecar-log.js";
-import { isProblem, keyOf } from "./status.js";
+import { isProblem, findingKey } from "./status.js";
 
-const MOST_UNSENT_STEPS = 100;
+const MAX_QUEUED_EVENTS = 100;
 
-interface Notice {
-  /** Names the Event, so that the API itself rejects a repeat from another sidecar or after a restart. */
+interface PendingEvent {
+  /** The Event's name is a hash of this text, so that the API itself rejects a duplicate from another sidecar or after a restart. */
   readonly identity: string;
   readonly pod: Pod;
   readonly type: "Normal" | "Warning";
@@ -27,7 +27,7 @@ const camelCase = (reason: string): string =>
   reason.replace(/(?:^|-)(\w)/g, (_match, letter: string) => letter.toUpperCase());
 
 export class Events {
-  #steps: Notice[] = [];
+  #queued: PendingEvent[] = [];
   #sent = new Set<string>();
   #pods: readonly Pod[] = [];
 
@@ -37,54 +37,56 @@ export class Events {
     private readonly lastingMs: number,
   ) {}
 
-  /** It is sent with the next pass that is published. */
-  incident(podName: string, identity: string, reason: Reason, message: string): void {
+  /** Queues a Warning Event, which is sent when the next pass is published. */
+  queueIncident(podName: string, identity: string, reason: Reason, message: string): void {
     const pod = this.#pods.find(({ name }) => name === podName);
-    if (pod) this.#steps.push({ identity, pod, type: "Warning", reason, message });
+    if (pod) this.#queued.push({ identity, pod, type: "Warning", reason, message });
   }
 
   publish(
     { observation, plan: { proposal }, outcome }: Pass,
     status: Status,
-    standing: readonly LastingFinding[],
+    currentFindings: readonly LastingFinding[],
   ): void {
     const { cluster, self, local } = observation;
     if (cluster.kind === "known") this.#pods = cluster.pods;
-    const own = this.#pods.find(({ name }) => name === self);
-    if (!own) return;
-    const podOf = (subject?: string): Pod => this.#pods.find(({ name }) => name === subject) ?? own;
+    const ownPod = this.#pods.find(({ name }) => name === self);
+    if (!ownPod) return;
+    const podOf = (subject?: string): Pod => this.#pods.find(({ name }) => name === subject) ?? ownPod;
 
     if (proposal && outcome?.result === "applied" && kindOf(proposal.step.change).weight !== "routine") {
       const { step, reason, message, subjects } = proposal;
-      const moment = [own.uid, configurationOf(local)?.version, local.kind === "member" && local.term].join();
+      const moment = [ownPod.uid, configurationOf(local)?.version, local.kind === "member" && local.term].join();
       const type = kindOf(step.change).weight === "grave" ? "Warning" : "Normal";
-      // A password can change twice while nothing else does.
+      // A password can change twice within one configuration version and term, so the time keeps the two Events apart.
       const identity = `${moment} ${message}${proposal.readAt !== undefined ? ` ${Date.now()}` : ""}`;
-      this.#steps.push({ identity, pod: podOf(subjects[0]), type, reason, message });
+      this.#queued.push({ identity, pod: podOf(subjects[0]), type, reason, message });
     }
-    // While there is a primary, its view of the other pods is the one that counts.
-    const speaksForAll = status.set?.primary === undefined || status.set.primary === self;
-    const problems = standing
+    // While the set has a primary, only the primary's sidecar reports the problems of other pods.
+    const reportsOtherPods = status.set?.primary === undefined || status.set.primary === self;
+    const problems = currentFindings
       .filter(
         (each) =>
-          isProblem(each) && performance.now() - each.since >= this.lastingMs && (speaksForAll || each.pod === self),
+          isProblem(each) &&
+          performance.now() - each.since >= this.lastingMs &&
+          (reportsOtherPods || each.pod === self),
       )
-      .map(({ pod, reason, message }): Notice => ({
-        identity: `${podOf(pod).uid} ${keyOf({ pod, reason, message })}`,
+      .map(({ pod, reason, message }): PendingEvent => ({
+        identity: `${podOf(pod).uid} ${findingKey({ pod, reason, message })}`,
         pod: podOf(pod),
         type: "Warning",
         reason,
         message,
       }));
 
-    this.#steps = this.#steps.filter(({ identity }) => !this.#sent.has(identity)).slice(-MOST_UNSENT_STEPS);
+    this.#queued = this.#queued.filter(({ identity }) => !this.#sent.has(identity)).slice(-MAX_QUEUED_EVENTS);
     this.#sent = new Set(problems.map(({ identity }) => identity).filter((identity) => this.#sent.has(identity)));
-    for (const notice of [...this.#steps, ...problems]) {
-      if (!this.#sent.has(notice.identity)) this.writes.start(notice.identity, () => this.#send(notice, self));
+    for (const event of [...this.#queued, ...problems]) {
+      if (!this.#sent.has(event.identity)) this.writes.start(event.identity, () => this.#send(event, self));
     }
   }
 
-  async #send({ identity, pod, type, reason, message }: Notice, self: string): Promise<void> {
+  async #send({ identity, pod, type, reason, message }: PendingEvent, self: string): Promise<void> {
     const now = new Date().toISOString();
     const body = {
       metadata: { name: `${pod.name}.${createHash("sha256").update(identity).digest("hex").slice(0, 16)}` },

@@ -1,12 +1,13 @@
+// Caches the Kubernetes Events and claims that explain why a pod is stuck.
 import type { Discovery } from "../core/pod.js";
 import { readEvidence, stuckPodsIn, type Evidence } from "../io/kube/evidence.js";
 import type { Api } from "../io/kube/api.js";
 
-/** Shorter than the wait before a finding is logged, so that the line has the evidence. */
+/** The first read comes before a finding is due to be logged, so that the log line can include the evidence. */
 const FIRST_READ_MS = 1000;
 const LONGEST_PAUSE_MS = 60_000;
 
-/** Reads Events and claims beside the loop, only for stuck pods, and less often the longer they stay so. */
+/** Reads Events and claims outside the reconcile loop, only for stuck pods, and less often the longer a pod stays stuck. */
 export class EvidenceCache {
   readonly evidence = new Map<string, Evidence>();
   #stuck = new Map<string, { since: number; readAt: number }>();

@@ -1,4 +1,4 @@
-// The HTTP routes. All are read-only, and no number of clients can hold more than a bounded set of sockets.
+// The sidecar's HTTP server. All routes are read-only, and the number of open sockets is bounded however many clients connect.
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { Logger } from "pino";
@@ -7,8 +7,8 @@ import { within } from "../io/deadline.js";
 import type { Sidecar } from "../runtime/sidecar.js";
 import type { Reporter } from "./reporter.js";
 
-const MOST_SOCKETS = 128;
-const MOST_HOOKS = 32;
+const MAX_SOCKETS = 128;
+const MAX_PRESTOP_REQUESTS = 32;
 const REQUEST_MS = 5000;
 const CLAIMS_WAIT_MS = 1000;
 
@@ -58,7 +58,7 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, (url: strin
           sidecar.freshen(url.endsWith("?afresh")),
           within(CLAIMS_WAIT_MS, () => reporter.readClaims()).catch(() => undefined),
         ]);
-        const status = reporter.datedStatus(statistics);
+        const status = reporter.statusWithAge(statistics);
         return status ? [200, JSON.stringify(status), "application/json"] : [503, "The first pass has not finished."];
       },
     ],
@@ -68,7 +68,7 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, (url: strin
 export function serve(port: number, sidecar: Sidecar, reporter: Reporter, log: Logger): Server {
   const routes = routesOf(sidecar, reporter);
   const sockets = new Set<Socket>();
-  const hooks = new Set<Socket>();
+  const preStopSockets = new Set<Socket>();
 
   const answer = async ({ method, url = "", socket }: IncomingMessage): Promise<Reply> => {
     const path = url.split("?")[0] ?? "";
@@ -76,8 +76,8 @@ export function serve(port: number, sidecar: Sidecar, reporter: Reporter, log: L
     if (!route) return [404, `Try ${[...routes.keys()].join(", ")}.`];
     if (method !== "GET" && method !== "HEAD") return [405, "Only GET is allowed."];
     if (path === "/prestop") {
-      if (hooks.size >= MOST_HOOKS) return [429, "Too many requests are waiting."];
-      hooks.add(socket);
+      if (preStopSockets.size >= MAX_PRESTOP_REQUESTS) return [429, "Too many requests are waiting."];
+      preStopSockets.add(socket);
     }
     return route(url);
   };
@@ -107,13 +107,13 @@ export function serve(port: number, sidecar: Sidecar, reporter: Reporter, log: L
   });
   server.maxRequestsPerSocket = 1;
   server.on("connection", (socket: Socket) => {
-    // The oldest makes room for the newest, or idle clients could lock out the kubelet's probes.
-    const oldest = sockets.size >= MOST_SOCKETS ? [...sockets].find((each) => !hooks.has(each)) : undefined;
+    // At the limit, the oldest socket is closed to make room for the new one. Otherwise idle clients could lock out the kubelet's probes.
+    const oldest = sockets.size >= MAX_SOCKETS ? [...sockets].find((each) => !preStopSockets.has(each)) : undefined;
     if (oldest) sockets.delete(oldest.destroy());
     sockets.add(socket);
     socket.on("close", () => {
       sockets.delete(socket);
-      hooks.delete(socket);
+      preStopSockets.delete(socket);
     });
   });
   server.on("error", (error) => {

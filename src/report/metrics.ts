@@ -1,3 +1,4 @@
+// The Prometheus metrics that /metrics serves.
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Note } from "./history/entries.js";
 import { isPrimary, MEMBER_STATES, ownStatus } from "../core/mongod.js";
@@ -7,32 +8,32 @@ import { kindOf } from "../executor/table.js";
 import type { Pass } from "../runtime/pass.js";
 import { isProblem } from "./status.js";
 
-type Figure<Source> = readonly [name: string, help: string, read: (source: Source) => number | undefined];
+type GaugeDefinition<Source> = readonly [name: string, help: string, read: (source: Source) => number | undefined];
 
 const ownRow = ({ members, observer }: Status): Row | undefined => members.find(({ name }) => name === observer);
 const secondsOf = (time?: string): number | undefined => (time === undefined ? undefined : Date.parse(time) / 1000);
 
-const SET_FIGURES: readonly Figure<Status>[] = [
+const SET_GAUGES: readonly GaugeDefinition<Status>[] = [
   ["voters", "Members with a vote.", ({ set }) => set?.voters],
   ["tolerance", "Further failures that leave an election and a majority write possible.", ({ set }) => set?.tolerance],
   [
     "tolerance_after_node_loss",
-    "The tolerance that the loss of the worst node would leave. Negative when that stops the set.",
+    "The tolerance that the loss of the worst node would leave. Negative when that loss would stop the set.",
     ({ set }) => set?.toleranceAfterNodeLoss,
   ],
   [
     "tolerance_after_zone_loss",
-    "The tolerance that the loss of the worst zone would leave. Negative when that stops the set.",
+    "The tolerance that the loss of the worst zone would leave. Negative when that loss would stop the set.",
     ({ set }) => set?.toleranceAfterZoneLoss,
   ],
   ["voter_nodes", "Nodes over which the voters are spread.", ({ set }) => set?.voterNodes],
   ["voter_zones", "Zones over which the voters are spread.", ({ set }) => set?.voterZones],
   [
     "oplog_window_seconds",
-    "From the oldest write in this pod's oplog to the newest.",
+    "Time from the oldest write in this pod's oplog to the newest.",
     ({ set }) => set?.oplogWindowSeconds,
   ],
-  ["oplog_used_ratio", "The share of its largest size that this pod's oplog has reached.", ({ set }) => set?.oplogUsed],
+  ["oplog_used_ratio", "The size of this pod's oplog, as a share of its maximum size.", ({ set }) => set?.oplogUsed],
   ["volume_used_ratio", "The share of this pod's data volume that is in use.", (status) => ownRow(status)?.volumeUsed],
   [
     "certificate_expiry_timestamp_seconds",
@@ -41,7 +42,7 @@ const SET_FIGURES: readonly Figure<Status>[] = [
   ],
 ];
 
-const MEMBER_FIGURES: readonly Figure<Row>[] = [
+const MEMBER_GAUGES: readonly GaugeDefinition<Row>[] = [
   ["member_priority", "A member's priority in elections.", ({ priority }) => priority],
   [
     "member_delay_seconds",
@@ -69,12 +70,12 @@ export class Metrics {
   readonly #excluded = this.#gauge("excluded_pods", "Excluded pods by reason.", "reason");
   readonly #problems = this.#gauge("problems", "Pods with a problem, by reason code.", "reason");
   readonly #warnings = this.#gauge("warnings", "Early warnings, by reason code.", "reason");
-  readonly #ofTheSet = SET_FIGURES.map(([name, help, read]) => ({ gauge: this.#gauge(name, help), read }));
-  readonly #ofMembers = MEMBER_FIGURES.map(([name, help, read]) => ({
+  readonly #setGauges = SET_GAUGES.map(([name, help, read]) => ({ gauge: this.#gauge(name, help), read }));
+  readonly #memberGauges = MEMBER_GAUGES.map(([name, help, read]) => ({
     gauge: this.#gauge(name, help, "member"),
     read,
   }));
-  readonly #happened = this.#gauge(
+  readonly #historyTimestamp = this.#gauge(
     "history_timestamp_seconds",
     "When the newest entry of each kind in the history happened.",
     "kind",
@@ -82,20 +83,23 @@ export class Metrics {
   readonly #uptime = this.#gauge("mongod_uptime_seconds", "How long this pod's mongod has been running.");
   readonly #readAge = this.#gauge("last_good_read_age_seconds", "Time since each source was last read.", "source");
   readonly #steps = new Counter({
-    ...this.#named("steps_total", "Steps attempted, by kind and outcome."),
+    ...this.#metricOptions("steps_total", "Steps attempted, by kind and outcome."),
     labelNames: ["kind", "outcome"],
   });
   readonly #forced = new Counter(
-    this.#named("forced_reconfigurations_total", "Forced reconfigurations that were, or may have been, applied."),
+    this.#metricOptions(
+      "forced_reconfigurations_total",
+      "Forced reconfigurations that were, or may have been, applied.",
+    ),
   );
   readonly #duration = new Histogram({
-    ...this.#named("pass_duration_seconds", "Duration of one pass."),
+    ...this.#metricOptions("pass_duration_seconds", "Duration of one pass."),
     buckets: [0.005, 0.025, 0.1, 0.5, 2.5, 15],
   });
   readonly failoverPause = new Histogram({
-    ...this.#named(
+    ...this.#metricOptions(
       "failover_pause_seconds",
-      "From the end of a primary until this pod's mongod made a majority write.",
+      "Time from the loss of the old primary until this pod's mongod made a majority write.",
     ),
     buckets: [0.25, 0.5, 1, 2, 5, 15],
   });
@@ -118,20 +122,20 @@ export class Metrics {
   }
 
   render(status?: Status, notes: readonly Note[] = []): Promise<string> {
-    for (const { kind, at, resumedAt = at } of notes) this.#happened.set({ kind }, resumedAt / 1000);
+    for (const { kind, at, resumedAt = at } of notes) this.#historyTimestamp.set({ kind }, resumedAt / 1000);
     for (const [source, at] of Object.entries(this.#readAt))
       this.#readAge.set({ source }, (performance.now() - at) / 1000);
     const { members = [], findings = [], warnings = [] } = status ?? {};
     for (const state of MEMBER_STATES)
       this.#members.set({ state }, members.filter((row) => row.state === state).length);
     for (const reason of EXCLUSIONS) this.#excluded.set({ reason }, members.filter((row) => row.pod === reason).length);
-    // Unknown is not zero, or an API outage would raise the alarm.
-    for (const { gauge, read } of this.#ofTheSet) {
+    // An unknown value is left out rather than exported as zero, or an outage of the Kubernetes API would fire alerts.
+    for (const { gauge, read } of this.#setGauges) {
       const value = status && read(status);
       if (value === undefined) gauge.remove();
       else gauge.set(value);
     }
-    for (const { gauge, read } of this.#ofMembers) {
+    for (const { gauge, read } of this.#memberGauges) {
       gauge.reset();
       for (const row of members) {
         const value = read(row);
@@ -145,11 +149,11 @@ export class Metrics {
     return this.registry.metrics();
   }
 
-  #named(name: string, help: string): { name: string; help: string; registers: Registry[] } {
+  #metricOptions(name: string, help: string): { name: string; help: string; registers: Registry[] } {
     return { name: `mongo_sidecar_${name}`, help, registers: [this.registry] };
   }
 
   #gauge(name: string, help: string, ...labelNames: string[]): Gauge {
-    return new Gauge({ ...this.#named(name, help), labelNames });
+    return new Gauge({ ...this.#metricOptions(name, help), labelNames });
   }
 }

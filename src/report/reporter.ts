@@ -1,4 +1,4 @@
-// Reports each pass. Nothing here is awaited by the loop, or can change a step.
+// Turns each pass into a status, log lines, metrics, history, Events and role labels. The loop awaits none of it, and no step depends on it.
 import type { Logger } from "pino";
 import type { Note } from "./history/entries.js";
 import type { Statistics } from "../core/statistics.js";
@@ -18,13 +18,13 @@ import { History } from "./history/copy.js";
 import { SidecarLog } from "./sidecar-log.js";
 import { Metrics } from "./metrics.js";
 import { entryOf, lastIncidentIn, notesOf } from "./history/notes.js";
-import { patchOf, relabellings } from "./role-label.js";
+import { roleLabelPatch, relabellings } from "./role-label.js";
 import { buildStatus } from "./status.js";
 import { describeEntry, formatPause } from "./text.js";
 
 const FOLLOW_UP_MS = 1000;
 const STALE_SECONDS = 10;
-/** A new sidecar finds its mongod's last election and rollback again, however old they are. */
+/** Older incidents are not announced, since a restarted sidecar finds its mongod's last election and rollback again, however old. */
 const RECENT_MS = 60_000;
 
 const toWallClock = (at: number): number => Math.round(Date.now() - performance.now() + at);
@@ -44,7 +44,7 @@ export class Reporter implements PassListener {
   #latest?: Pass;
   #followUp?: NodeJS.Timeout;
 
-  /** Without `api` there are no Events, labels or evidence. */
+  /** Without `api`, the reporter creates no Events, sets no role labels, and reads no Events or claims. */
   constructor(
     private readonly settings: Settings,
     log: Logger,
@@ -56,7 +56,7 @@ export class Reporter implements PassListener {
       api,
       claims: new ClaimWatch(api),
       evidence: new EvidenceCache(api, ({ forbidden }) => {
-        for (const permission of forbidden) sidecarLog.forbidden(permission, "it can say less about a stuck pod");
+        for (const permission of forbidden) sidecarLog.logForbidden(permission, "it can say less about a stuck pod");
       }),
       events: new Events(
         api,
@@ -71,7 +71,7 @@ export class Reporter implements PassListener {
     this.#keeper = new HistoryKeeper(this.history, mongods, this.settings.dryRun, peers);
   }
 
-  /** Another sidecar has said that it has new notes. */
+  /** Called when the sidecar of `podName` has said that it has new history notes. */
   fetchHistoryOf(podName: string): void {
     void this.#keeper?.fetchFrom(podName);
   }
@@ -80,18 +80,18 @@ export class Reporter implements PassListener {
     return this.#latest && this.#statusOf(this.#latest, statistics);
   }
 
-  /** Without a pod's name, of all pods. */
+  /** Looks for deleted claims among those of `podName`, or of all pods if no name is given. */
   async readClaims(podName?: string): Promise<void> {
     await this.#kubernetes?.claims.refresh(this.#latest?.observation.cluster, podName);
   }
 
-  /** The status with its age, for a reader who takes it to be current. */
-  datedStatus(statistics?: Statistics): Status | undefined {
+  /** The status with `ageSeconds`. A stale status is never called healthy, because a reader takes it to be current. */
+  statusWithAge(statistics?: Statistics): Status | undefined {
     if (!this.#latest) return undefined;
     const ageSeconds = Math.floor((performance.now() - this.#latest.listedAt) / 1000);
     const status = { ...this.#statusOf(this.#latest, statistics), ...(Number.isFinite(ageSeconds) && { ageSeconds }) };
     if (ageSeconds < STALE_SECONDS || status.health === "unknown") return status;
-    // An election lists no pods, and ends within seconds.
+    // During an election the sidecar does not list the pods, so an old list is expected. An election ends within seconds.
     if (this.#latest.observation.remembered) return { ...status, health: "degraded" };
     const message = `This view is ${ageSeconds} s old, and no newer one could be had in time, so the sidecar cannot tell how the set is. Check its way to the Kubernetes API and to mongod.`;
     return { ...status, health: "unknown", next: { reason: "stale-view", message } };
@@ -104,16 +104,16 @@ export class Reporter implements PassListener {
     this.metrics.record(pass);
     this.history.record(notesOf(pass, before, toWallClock, Date.now()));
     const status = this.#statusOf(pass);
-    this.sidecarLog.pass(pass, status);
-    this.#review(pass, status);
+    this.sidecarLog.logPass(pass, status);
+    this.#reviewFindings(pass, status);
     if (!this.#kubernetes || this.settings.dryRun) return;
     const { api, events, labels } = this.#kubernetes;
     for (const change of relabellings(pass.observation, pass.state.fence.fencing !== undefined)) {
       labels.start(change.pod.name, () =>
-        api.call(`pods/${change.pod.name}`, { method: "PATCH", body: patchOf(change) }),
+        api.call(`pods/${change.pod.name}`, { method: "PATCH", body: roleLabelPatch(change) }),
       );
     }
-    events.publish(pass, status, this.sidecarLog.standing);
+    events.publish(pass, status, this.sidecarLog.currentFindings);
   }
 
   close(): void {
@@ -121,7 +121,7 @@ export class Reporter implements PassListener {
     clearTimeout(this.#followUp);
   }
 
-  /** A failover is reported by its winner's sidecar, and a rollback by the sidecar of the pod that made it. */
+  /** A failover is announced by the new primary's sidecar, and a rollback by the sidecar of the member that rolled back. */
   #announce(note: Note): void {
     const merged = this.history.notes.find(({ id }) => id === note.id) ?? note;
     const entry = entryOf(merged);
@@ -133,19 +133,19 @@ export class Reporter implements PassListener {
       describeEntry(entry, formatPause(entry)),
     ] as const;
     if (entry.pauseSeconds !== undefined && !entry.pauseAtMost) this.metrics.failoverPause.observe(entry.pauseSeconds);
-    this.sidecarLog.incident(reason, message, entry.pauseSeconds);
-    this.#kubernetes?.events.incident(this.settings.discovery.podName, note.id, reason, message);
+    this.sidecarLog.logIncident(reason, message, entry.pauseSeconds);
+    this.#kubernetes?.events.queueIncident(this.settings.discovery.podName, note.id, reason, message);
   }
 
-  /** A young finding is looked at again between passes, so that a resting loop does not delay its evidence or its log line. */
-  #review(pass: Pass, status: Status): void {
+  /** A finding that is not logged yet is checked again between passes, so that an idle loop does not delay its evidence or its log line. */
+  #reviewFindings(pass: Pass, status: Status): void {
     const { cluster } = pass.observation;
     const now = performance.now();
     this.#kubernetes?.evidence.refresh(cluster, now);
-    this.sidecarLog.findings(status, now);
+    this.sidecarLog.logFindings(status, now);
     clearTimeout(this.#followUp);
-    if (this.sidecarLog.hasUnlogged)
-      this.#followUp = setTimeout(() => this.#review(pass, this.#statusOf(pass)), FOLLOW_UP_MS);
+    if (this.sidecarLog.hasUnloggedFindings)
+      this.#followUp = setTimeout(() => this.#reviewFindings(pass, this.#statusOf(pass)), FOLLOW_UP_MS);
   }
 
   #statusOf({ observation: snapshot, plan, listedAt }: Pass, statistics?: Statistics): Status {
@@ -157,7 +157,7 @@ export class Reporter implements PassListener {
       snapshot,
       next,
       problems: plan.problems,
-      unstamped: plan.state.stamp.refusal,
+      stampRefusal: plan.state.stamp.refusal,
       deletedClaims: this.#kubernetes?.claims.deleted,
       statistics,
       evidence,

@@ -1,4 +1,4 @@
-// The role label, by which a Service follows the primary.
+// Decides the changes to the pods' role label, which lets a Service select the primary.
 import { ownStatus } from "../core/mongod.js";
 import { ROLE_LABEL, TERM_ANNOTATION } from "../core/names.js";
 import { podIsLeaving, type Pod } from "../core/pod.js";
@@ -11,41 +11,41 @@ export interface Relabelling {
 }
 
 /**
- * Each sidecar labels its own pod, and the primary's also clears its predecessor's, whose node may be dead.
- * A deposed primary takes seconds to notice, so between two claims the higher election term wins.
+ * Each sidecar labels its own pod. The primary's sidecar also clears the label of the old primary, whose node may be dead.
+ * A deposed primary takes seconds to notice, so when two pods are labelled primary, the pod with the higher election term wins.
  *
- * A leaving pod keeps the label until its successor is seen to have it. kube-proxy applies one change a second, and a client
- * that retries against a Service with no endpoint soon has its packets dropped, which costs it seconds more.
+ * An old primary whose pod is leaving keeps the label until the new primary is seen to have it. kube-proxy applies one change a second,
+ * and a client that retries against a Service with no endpoint soon has its packets dropped, which costs the client seconds more.
  */
 export function relabellings({ cluster, local, self }: Snapshot, fenced = false): Relabelling[] {
   const own = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
-  // A slow mongod, or one that we cannot read, may well be primary still.
-  const unsure = local.kind === "unauthorized" || (local.kind === "silent" && local.cause !== "refused");
-  if (!own || cluster.kind === "unknown" || unsure) return [];
+  // A mongod that is slow, or that refuses the sidecar's login, may well still be the primary, so its label is left alone.
+  const roleIsUnknown = local.kind === "unauthorized" || (local.kind === "silent" && local.cause !== "refused");
+  if (!own || cluster.kind === "unknown" || roleIsUnknown) return [];
   const state = ownStatus(local)?.state;
   const differs = ({ pod, role, term }: Relabelling): boolean =>
     pod.details.role !== role || pod.details.roleTerm !== term;
   if (fenced) return [{ pod: own }].filter(differs);
-  const rivals = cluster.pods.filter((pod) => pod !== own && pod.details.role === "primary");
-  const labelled = own.details.role === "primary";
-  if (podIsLeaving(own) && labelled && state !== "primary" && rivals.length === 0) return [];
+  const otherLabelledPrimaries = cluster.pods.filter((pod) => pod !== own && pod.details.role === "primary");
+  const isLabelledPrimary = own.details.role === "primary";
+  if (podIsLeaving(own) && isLabelledPrimary && state !== "primary" && otherLabelledPrimaries.length === 0) return [];
   if (local.kind !== "member" || state !== "primary") {
     return [{ pod: own, role: state === "secondary" || state === "arbiter" ? state : undefined }].filter(differs);
   }
-  const deposed = rivals.some(({ details, exclusion }) => {
+  const deposed = otherLabelledPrimaries.some(({ details, exclusion }) => {
     const [setId, term] = details.roleTerm?.split("/") ?? [];
-    // A live primary of another set keeps a label that it had first, or the two would take it from each other for ever.
+    // A live primary of another set keeps the label if it had it first. Otherwise the two primaries would take it from each other for ever.
     return setId === local.config.setId ? Number(term) > local.term : setId !== undefined && !exclusion;
   });
   if (deposed) return [{ pod: own }].filter(differs);
   return [
     { pod: own, role: "primary", term: `${local.config.setId}/${local.term}` },
-    ...rivals.filter((pod) => labelled || !podIsLeaving(pod)).map((pod) => ({ pod })),
+    ...otherLabelledPrimaries.filter((pod) => isLabelledPrimary || !podIsLeaving(pod)).map((pod) => ({ pod })),
   ].filter(differs);
 }
 
-/** A merge patch of our own two keys conflicts with nobody. The uid keeps it off a replacement pod of the same name. */
-export function patchOf({ pod, role, term }: Relabelling): unknown {
+/** A merge patch of the sidecar's two keys conflicts with no other writer. The uid keeps the patch off a new pod of the same name. */
+export function roleLabelPatch({ pod, role, term }: Relabelling): unknown {
   return {
     metadata: {
       uid: pod.uid,

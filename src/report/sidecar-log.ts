@@ -1,4 +1,4 @@
-// The log: a line when something changes, and nothing otherwise.
+// Writes the sidecar's log: a line when something changes, and nothing otherwise.
 import type { Logger } from "pino";
 import type { Outcome } from "../core/outcome.js";
 import type { Reason } from "../core/reasons.js";
@@ -6,13 +6,13 @@ import type { Finding, Status } from "./status-value.js";
 import type { Pass } from "../runtime/pass.js";
 import type { Proposal } from "../executor/step.js";
 import { effectsOf, kindOf } from "../executor/table.js";
-import { isProblem, keyOf } from "./status.js";
+import { isProblem, findingKey } from "./status.js";
 import { formatMembers, withoutControlCharacters } from "./text.js";
 
-/** A finding is logged once it has lasted this long. Every start passes through some, and those get longer. */
+/** A finding is logged once it has lasted this long. Findings that occur at every normal pod start must last longer. */
 const SETTLE_MS = 2000;
 const SETTLE_AT_START_MS = 6000;
-const AT_EVERY_START: readonly Reason[] = [
+const NORMAL_AT_START: readonly Reason[] = [
   "pod-absent",
   "pod-not-ready",
   "mongod-unreachable",
@@ -25,8 +25,8 @@ export interface LastingFinding extends Finding {
 }
 
 export class SidecarLog {
-  #standing = new Map<string, LastingFinding & { logged: boolean }>();
-  #next = "";
+  #findings = new Map<string, LastingFinding & { logged: boolean }>();
+  #lastNextMessage = "";
   #dryRunLogged = new Set<string>();
   #warned = new Set<string>();
   readonly #forbidden = new Set<string>();
@@ -36,59 +36,65 @@ export class SidecarLog {
     private readonly dryRun: boolean,
   ) {}
 
-  /** Each current finding, with the time at which it first appeared. */
-  get standing(): LastingFinding[] {
-    return [...this.#standing.values()];
+  /** Every current finding, with the time at which that finding first appeared. */
+  get currentFindings(): LastingFinding[] {
+    return [...this.#findings.values()];
   }
 
-  get hasUnlogged(): boolean {
-    return [...this.#standing.values()].some(({ logged }) => !logged);
+  get hasUnloggedFindings(): boolean {
+    return [...this.#findings.values()].some(({ logged }) => !logged);
   }
 
-  forbidden(permission: string, loss: string): void {
+  logForbidden(permission: string, consequence: string): void {
     if (this.#forbidden.has(permission)) return;
     this.#forbidden.add(permission);
-    this.log.warn({ permission }, `RBAC does not allow this sidecar to ${permission}, so ${loss}.`);
+    this.log.warn({ permission }, `RBAC does not allow this sidecar to ${permission}, so ${consequence}.`);
   }
 
-  incident(reason: Reason, message: string, pauseSeconds?: number): void {
+  logIncident(reason: Reason, message: string, pauseSeconds?: number): void {
     this.log.warn({ reason, pauseSeconds }, message);
   }
 
-  pass({ plan, outcome, observation }: Pass, status: Status): void {
-    if (plan.proposal && outcome) return this.#step(plan.proposal, outcome);
+  logPass({ plan, outcome, observation }: Pass, status: Status): void {
+    if (plan.proposal && outcome) return this.#logStep(plan.proposal, outcome);
     if (this.dryRun) this.#logDryRun(plan.due);
     const { reason, message, dueInSeconds } = status.next;
-    if (plan.proposal || observation.remembered || message === this.#next || AT_EVERY_START.includes(reason)) return;
-    this.#next = message;
+    if (
+      plan.proposal ||
+      observation.remembered ||
+      message === this.#lastNextMessage ||
+      NORMAL_AT_START.includes(reason)
+    )
+      return;
+    this.#lastNextMessage = message;
     const sentence =
       dueInSeconds && !isProblem(status.next) ? `In ${dueInSeconds} s, if nothing changes: ${message}` : message;
     this.log[isProblem(status.next) ? "warn" : "info"]({ reason }, sentence);
   }
 
-  findings({ findings, next, observer = "" }: Status, now: number): void {
-    const previous = this.#standing;
-    this.#standing = new Map();
-    const ofTheSet = isProblem(next) ? [{ pod: observer, reason: next.reason, message: next.message }] : [];
-    for (const finding of [...findings, ...ofTheSet]) {
-      const key = keyOf(finding);
-      if (this.#standing.has(key)) continue;
+  logFindings({ findings, next, observer = "" }: Status, now: number): void {
+    const previous = this.#findings;
+    this.#findings = new Map();
+    const nextStepProblem = isProblem(next) ? [{ pod: observer, reason: next.reason, message: next.message }] : [];
+    for (const finding of [...findings, ...nextStepProblem]) {
+      const key = findingKey(finding);
+      if (this.#findings.has(key)) continue;
       const { since = now, logged = false } = previous.get(key) ?? {};
-      const due = now - since >= (AT_EVERY_START.includes(finding.reason) ? SETTLE_AT_START_MS : SETTLE_MS);
-      this.#standing.set(key, { ...finding, since, logged: due });
-      if (!due || logged || finding.message === this.#next) continue;
+      const due = now - since >= (NORMAL_AT_START.includes(finding.reason) ? SETTLE_AT_START_MS : SETTLE_MS);
+      this.#findings.set(key, { ...finding, since, logged: due });
+      if (!due || logged || finding.message === this.#lastNextMessage) continue;
       this.log[isProblem(finding) ? "warn" : "info"]({ reason: finding.reason, subject: finding.pod }, finding.message);
     }
   }
 
-  /** Each is logged when it is first seen. */
-  warnings(warnings: readonly Finding[]): void {
-    for (const { pod, reason, message } of warnings.filter((warning) => !this.#warned.has(keyOf(warning))))
+  /** Logs each warning when it first appears. */
+  logWarnings(warnings: readonly Finding[]): void {
+    for (const { pod, reason, message } of warnings.filter((warning) => !this.#warned.has(findingKey(warning))))
       this.log.warn({ reason, subject: pod }, message);
-    this.#warned = new Set(warnings.map(keyOf));
+    this.#warned = new Set(warnings.map(findingKey));
   }
 
-  #step({ step, reason, message, subjects }: Proposal, outcome: Outcome): void {
+  #logStep({ step, reason, message, subjects }: Proposal, outcome: Outcome): void {
     const { change } = step;
     const { weight } = kindOf(change);
     const fields = { step: change.kind, reason, subjects, outcome: outcome.result };
@@ -96,7 +102,7 @@ export class SidecarLog {
     const failedOver = election !== undefined && election.cause !== "handover";
     if (weight === "routine" && !failedOver) return this.log.debug({ ...fields, ...outcome }, message);
     if (outcome.result === "applied") {
-      this.#next = fence === "set" ? message : "";
+      this.#lastNextMessage = fence === "set" ? message : "";
       const members = "members" in change ? formatMembers(change.members) : undefined;
       this.log[weight === "grave" ? "warn" : "info"]({ ...fields, members }, message);
       if (outcome.advice) this.log.warn({ reason }, outcome.advice);
@@ -106,7 +112,7 @@ export class SidecarLog {
         withoutControlCharacters(`${message} It may or may not have happened (${outcome.detail}); looking again.`),
       );
     } else {
-      // A refusal is logged once, as the next pass's reason for waiting.
+      // A refused step is logged only for debugging here. The next pass logs the refusal once, as its reason for waiting.
       this.log.debug({ ...fields, ...outcome }, message);
     }
   }

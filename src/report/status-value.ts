@@ -1,4 +1,4 @@
-// One value that says how the set is: served at /status, printed by `status`, and the source of logs, metrics and Events.
+// The type of the set's status, which /status serves and `status` prints. Logs, metrics and Events are derived from the status too.
 import type { HistoryEntry } from "./history/entries.js";
 import type { MemberState } from "../core/mongod.js";
 import type { Reason } from "../core/reasons.js";
@@ -6,25 +6,25 @@ import type { Reason } from "../core/reasons.js";
 export interface Row {
   /** The pod's name, or the host of a foreign member. */
   readonly name: string;
-  /** "eligible", the reason for its exclusion, "absent" or "foreign". */
+  /** The pod's condition: "eligible", the reason why the pod is excluded, "absent" or "foreign". */
   readonly pod: string;
   readonly host?: string;
   readonly state?: MemberState;
   readonly vote?: boolean;
   readonly lagSeconds?: number;
-  /** Of a delayed member. */
+  /** The configured replication delay of a delayed member. */
   readonly delaySeconds?: number;
   readonly zone?: string;
   readonly priority?: number;
-  /** For a member that is down: how long it has not been heard from. */
+  /** For a member that is down: the time since that member was last heard from. */
   readonly absentSeconds?: number;
-  /** During an initial sync: the share that is copied, from 0 to 1, and the server's estimate for the rest. */
+  /** During an initial sync: the share of the data that has been copied, from 0 to 1, and the server's estimate of the time left. */
   readonly sync?: { readonly copied: number; readonly remainingSeconds?: number };
-  /** The share of its volume that is in use, from 0 to 1. */
+  /** The share of the pod's data volume that is in use, from 0 to 1. */
   readonly volumeUsed?: number;
-  /** Its mongod's version. */
+  /** The version of the pod's mongod. */
   readonly server?: string;
-  /** When the certificate that it serves expires, in ISO 8601. */
+  /** When the certificate that the pod's mongod serves expires, in ISO 8601. */
   readonly certificateExpires?: string;
 }
 
@@ -35,10 +35,10 @@ export interface Finding {
 }
 
 export interface Status {
-  /** The pod whose view this is. Absent when no sidecar could be asked. */
+  /** The pod from which the set was observed. Absent when no sidecar could be asked. */
   readonly observer?: string;
   readonly health: "healthy" | "degraded" | "unknown";
-  /** Why it is not healthy: of the findings and the next step, the one that explains the others. */
+  /** Why the set is not healthy: the finding, or the next step, that explains the other findings. */
   readonly cause?: { readonly pod?: string; readonly reason: Reason };
   readonly set?: {
     readonly name: string;
@@ -46,17 +46,20 @@ export interface Status {
     readonly version: number;
     readonly primary?: string;
     readonly voters: number;
-    /** How many more failures it survives. Absent when no member could be asked. */
+    /** How many more member failures the set survives. Absent when no member could be asked. */
     readonly tolerance?: number;
-    /** What the loss of the worst node, or zone, would leave of that. Negative when the loss stops the set. Absent when no pod names one. */
+    /**
+     * The tolerance that would be left after the loss of the worst node, or zone. Negative when that loss would stop the set.
+     * Absent when no voter's pod names a node, or zone.
+     */
     readonly toleranceAfterNodeLoss?: number;
     readonly toleranceAfterZoneLoss?: number;
-    /** From the oldest write in the observer's oplog to the newest. */
+    /** The time from the oldest write in the observer's oplog to the newest. */
     readonly oplogWindowSeconds?: number;
-    /** The share of its largest size that it has reached, from 0 to 1. */
+    /** The size of the observer's oplog as a share of its maximum size, from 0 to 1. */
     readonly oplogUsed?: number;
     readonly featureCompatibilityVersion?: string;
-    /** Over how many nodes and zones the voters are spread, where the pods say so. */
+    /** Over how many nodes and zones the voters are spread. Absent unless every voter's pod names its node, or zone. */
     readonly voterNodes?: number;
     readonly voterZones?: number;
   };
@@ -64,16 +67,16 @@ export interface Status {
     readonly reason: Reason;
     readonly message: string;
     readonly dueInSeconds?: number;
-    /** The pod in which to run `recover`, if it comes to that. */
+    /** The pod in which to run `recover`, should the set need it. */
     readonly recoverIn?: string;
   };
   readonly members: readonly Row[];
   readonly findings: readonly Finding[];
-  /** Trouble that has not come yet. It does not count against `health`. */
+  /** Early warnings of problems that have not happened yet. Warnings do not count against `health`. */
   readonly warnings?: readonly Finding[];
-  /** The newest failover, force, fencing or rollback in the history. */
+  /** The newest failover, forced reconfiguration, fencing or rollback in the history. */
   readonly lastIncident?: HistoryEntry;
   readonly dryRun?: boolean;
-  /** How long ago the pods were listed. Only `/status` has it. */
+  /** How long ago the pods were listed. Only the reply of `/status` has this field. */
   readonly ageSeconds?: number;
 }

@@ -1,4 +1,4 @@
-// Builds the status from a pass, and from what is read beside it.
+// Builds the set's status from one pass, and from the statistics, Events and claims that are read outside the reconcile loop.
 import type { HistoryEntry } from "./history/entries.js";
 import { isUnauthorizedArbiter } from "../core/mongod.js";
 import { compareNames, wantedNames } from "../core/names.js";
@@ -10,39 +10,39 @@ import { NO_STATISTICS, type Statistics } from "../core/statistics.js";
 import type { Finding, Row, Status } from "./status-value.js";
 import type { MemberView, Observation } from "../core/view.js";
 import { NO_EVIDENCE, type Evidence } from "../io/kube/evidence.js";
-import { diagnoseHealth, diagnoseHold, diagnoseMember } from "./diagnose-member.js";
+import { diagnoseHealth, diagnoseStartHold, diagnoseMember } from "./diagnose-member.js";
 import { diagnoseAbsence, diagnosePod } from "./diagnose-pod.js";
 import { placesOf, worstLoss } from "./placement.js";
 import { withoutControlCharacters } from "./text.js";
-import { absenceOf, warningsOf } from "./warnings.js";
+import { absentSecondsOf, warningsOf } from "./warnings.js";
 
 export interface StatusInput {
   readonly cluster: Snapshot["cluster"];
-  /** Absent when only Kubernetes could be asked. */
+  /** What was observed of the mongods. Absent when only Kubernetes could be asked. */
   readonly snapshot?: Observation;
   readonly next: Wait;
-  /** With the disk of the observer's pod, and with what it declares. */
+  /** Problems with the disk of the observer's pod, and with that pod's declared users, settings and certificate. */
   readonly problems?: readonly Wait[];
   readonly statistics?: Statistics;
   /** Why the observer's volume has no stamp. */
-  readonly unstamped?: string;
+  readonly stampRefusal?: string;
   readonly deletedClaims?: ReadonlySet<string>;
   readonly lastIncident?: HistoryEntry;
-  /** By pod uid, or by the name of a pod that does not exist. */
+  /** Events and claims, keyed by pod uid, or by pod name for a pod that does not exist. */
   readonly evidence: ReadonlyMap<string, Evidence>;
-  /** Wall-clock time. */
+  /** The current wall-clock time, in milliseconds. */
   readonly now: number;
   /** When the pods were listed. A pod that was Terminating then may have been replaced since. Default: now. */
   readonly listedAt?: number;
 }
 
-interface Entry {
+interface PodAndMember {
   readonly name: string;
   readonly pod?: Pod;
   readonly member?: MemberView;
 }
 
-function entriesOf({ pods, statefulSets }: Cluster, members: readonly MemberView[] = []): Entry[] {
+function pairPodsWithMembers({ pods, statefulSets }: Cluster, members: readonly MemberView[] = []): PodAndMember[] {
   const names = new Set([
     ...pods.map(({ name }) => name),
     ...statefulSets.flatMap(wantedNames),
@@ -55,7 +55,7 @@ function entriesOf({ pods, statefulSets }: Cluster, members: readonly MemberView
   }));
 }
 
-function rowOf({ name, pod, member }: Entry, hasHealth: boolean, statistics: Statistics): Row {
+function rowOf({ name, pod, member }: PodAndMember, hasHealth: boolean, statistics: Statistics): Row {
   const { volumeUsed, server, certificateExpiresAt } = statistics.pods.get(name) ?? {};
   return {
     name,
@@ -67,7 +67,7 @@ function rowOf({ name, pod, member }: Entry, hasHealth: boolean, statistics: Sta
     delaySeconds: member?.entry.delay || undefined,
     zone: pod?.zone,
     priority: member?.entry.priority,
-    absentSeconds: member && absenceOf(member),
+    absentSeconds: member && absentSecondsOf(member),
     sync: member?.mongod?.kind === "member" ? member.mongod.progress : undefined,
     volumeUsed,
     server,
@@ -75,7 +75,7 @@ function rowOf({ name, pod, member }: Entry, hasHealth: boolean, statistics: Sta
   };
 }
 
-function deletedClaim({ name, pod }: Entry, { deletedClaims }: StatusInput): Wait | undefined {
+function diagnoseDeletedClaim({ name, pod }: PodAndMember, { deletedClaims }: StatusInput): Wait | undefined {
   const claim = pod?.claims.find((each) => deletedClaims?.has(each));
   if (!claim) return undefined;
   const message =
@@ -85,7 +85,7 @@ function deletedClaim({ name, pod }: Entry, { deletedClaims }: StatusInput): Wai
 }
 
 function diagnose(
-  { name, pod, member }: Entry,
+  { name, pod, member }: PodAndMember,
   { snapshot, evidence, now, listedAt = now }: StatusInput,
 ): Wait | undefined {
   if (pod) {
@@ -95,14 +95,14 @@ function diagnose(
       message: `${name} is not Ready. See \`kubectl describe pod ${name}\`.`,
     };
     const mayBeHeld = ["pod-starting", "pod-stuck", undefined].includes(byKubernetes?.reason);
-    const held = mayBeHeld && snapshot ? diagnoseHold(pod, snapshot) : undefined;
+    const held = mayBeHeld && snapshot ? diagnoseStartHold(pod, snapshot) : undefined;
     return held ?? byKubernetes ?? (snapshot ? diagnoseMember(pod, snapshot, now) : unready);
   }
   if (member?.ours === false) return snapshot?.view && diagnoseHealth(member, snapshot.view);
   return diagnoseAbsence(name, evidence.get(name) ?? NO_EVIDENCE);
 }
 
-function connectionLimit({ name }: Entry, { pods }: Statistics): Wait | undefined {
+function diagnoseConnectionLimit({ name }: PodAndMember, { pods }: Statistics): Wait | undefined {
   if (!pods.get(name)?.atConnectionLimit) return undefined;
   const message =
     `${name}'s mongod has as many connections as it allows, and refuses new ones, also from its peers. ` +
@@ -121,7 +121,7 @@ const findingOf = (pod: string, found?: Wait): Finding[] =>
 
 export const isProblem = ({ reason }: { readonly reason: Reason }): boolean => REASONS[reason] === "problem";
 
-/** Only a running sidecar knows of it, and mostly only that of the pod that it names. */
+/** Whether only a running sidecar can make this finding. Mostly, only the sidecar of the pod that the finding names can. */
 export const needsRunningSidecar = ({ reason }: Finding): boolean =>
   [
     "bad-declaration",
@@ -135,11 +135,14 @@ export const needsRunningSidecar = ({ reason }: Finding): boolean =>
     "restore-unfinished",
   ].includes(reason);
 
-/** The same for as long as a finding lasts. One pod can have several bad declarations. */
-export const keyOf = (finding: Finding): string =>
+/** A key that stays the same while a finding lasts. Some keys include the message, since one pod can have several bad declarations. */
+export const findingKey = (finding: Finding): string =>
   `${finding.pod} ${finding.reason}${needsRunningSidecar(finding) ? ` ${finding.message}` : ""}`;
 
-/** By finding: those of the same pod that explain it. To a new connection, a mongod at its limit looks unreachable, or at fault in its TLS. */
+/**
+ * For each reason, the reasons that explain it when they are found on the same pod. The explained finding is then dropped.
+ * To a new connection, a mongod at its connection limit looks unreachable, or seems to fail the TLS handshake.
+ */
 const EXPLAINED_BY: Partial<Record<Reason, readonly Reason[]>> = {
   "mongod-unreachable": ["connection-limit"],
   "tls-failed": ["connection-limit"],
@@ -150,19 +153,19 @@ const EXPLAINED_BY: Partial<Record<Reason, readonly Reason[]>> = {
 const isExplained = ({ pod, reason }: Finding, findings: readonly Finding[]): boolean =>
   findings.some((other) => other.pod === pod && EXPLAINED_BY[reason]?.includes(other.reason));
 
-/** Gives the status its cause, and a next step that does not call a degraded set steady. */
+/** Drops findings that others explain, and names the status's `cause`. A degraded set with findings is "settling", never "steady". */
 export function withCause(found: Status): Status {
   const status = { ...found, findings: found.findings.filter((each) => !isExplained(each, found.findings)) };
   const { health, findings, next, set } = status;
   if (health === "healthy") return { ...status, cause: undefined };
   const [problems, others] = [findings.filter(isProblem), findings.filter((finding) => !isProblem(finding))];
-  // A step that cannot be taken is the cause. Having no primary is mostly the result of something else.
-  const isResult = ["no-primary", "needs-recover", "no-safe-step"].includes(next.reason);
+  // If the next step cannot be taken, that is the cause. But the lack of a primary or of a safe step mostly results from another problem.
+  const nextIsSymptom = ["no-primary", "needs-recover", "no-safe-step"].includes(next.reason);
   const causes = problems.filter(({ reason }) => reason !== "commit-stalled");
   const worst = causes.find(({ pod }) => pod === set?.primary) ?? causes[0] ?? problems[0];
   const first = worst ?? (isProblem(next) ? undefined : others[0]);
   const cause =
-    first && (isResult || !isProblem(next)) ? { pod: first.pod, reason: first.reason } : { reason: next.reason };
+    first && (nextIsSymptom || !isProblem(next)) ? { pod: first.pod, reason: first.reason } : { reason: next.reason };
   if (next.reason !== "steady" || !first) return { ...status, cause };
   const watched = [...new Set(findings.map(({ pod }) => pod))].join(", ");
   return { ...status, cause, next: { reason: "settling", message: `No change is due. Watching ${watched}.` } };
@@ -184,11 +187,11 @@ function describeSet(input: StatusInput): Status {
 
   const view = snapshot?.view;
   const hasHealth = view?.source.kind === "member";
-  const entries = entriesOf(cluster, view?.members);
+  const entries = pairPodsWithMembers(cluster, view?.members);
   const findings = [
     ...entries.flatMap((entry) => findingOf(entry.name, diagnose(entry, input))),
-    ...entries.flatMap((entry) => findingOf(entry.name, deletedClaim(entry, input))),
-    ...entries.flatMap((entry) => findingOf(entry.name, connectionLimit(entry, statistics))),
+    ...entries.flatMap((entry) => findingOf(entry.name, diagnoseDeletedClaim(entry, input))),
+    ...entries.flatMap((entry) => findingOf(entry.name, diagnoseConnectionLimit(entry, statistics))),
     ...problems.flatMap((problem) => findingOf(snapshot?.self ?? "", problem)),
     ...findingOf(view?.primary?.name ?? snapshot?.self ?? "", statistics.restoring ? UNFINISHED_RESTORE : undefined),
   ];
@@ -207,11 +210,11 @@ function describeSet(input: StatusInput): Status {
     voterNodes: placesOf(view, "node")?.length,
     voterZones: placesOf(view, "zone")?.length,
   };
-  const troubled =
+  const isDegraded =
     findings.length > 0 ||
     (snapshot !== undefined &&
       ((set?.primary === undefined && !isUnauthorizedArbiter(snapshot.local)) || isProblem(next)));
-  const health = troubled ? "degraded" : snapshot ? "healthy" : "unknown";
+  const health = isDegraded ? "degraded" : snapshot ? "healthy" : "unknown";
   return {
     observer: snapshot?.self,
     health,
@@ -222,6 +225,6 @@ function describeSet(input: StatusInput): Status {
     lastIncident: input.lastIncident,
     warnings:
       snapshot &&
-      warningsOf(snapshot, statistics, input.now, input.unstamped).flatMap((each) => findingOf(each.pod, each)),
+      warningsOf(snapshot, statistics, input.now, input.stampRefusal).flatMap((each) => findingOf(each.pod, each)),
   };
 }

@@ -1,4 +1,4 @@
-// Trouble that has not come yet. A warning changes neither the set's health nor an exit code.
+// Early warnings of problems that have not happened yet. A warning changes neither the set's health nor an exit code.
 import { priorityOf } from "../core/configuration.js";
 import { compareReleases, releaseOf, type FeatureVersionState } from "../core/declared.js";
 import { ifKnown } from "../core/fact.js";
@@ -8,7 +8,7 @@ import { STAMP_COLLECTION } from "../core/stamp.js";
 import type { OplogWindow, PodStatistics, Statistics } from "../core/statistics.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { isTooStale } from "../membership/eligibility.js";
-import { crowdingWarnings } from "./placement.js";
+import { crowdingWarning } from "./placement.js";
 import { formatDuration } from "./text.js";
 
 const NEARLY_FULL = 0.85;
@@ -16,11 +16,11 @@ const EXPIRY_WARNING_MS = 14 * 86_400_000;
 
 type Warning = Wait & { readonly pod: string };
 
-/** How long a member that is down has not been heard from. */
-export const absenceOf = ({ down, status }: MemberView): number | undefined =>
+/** For a member that is down: the seconds since that member was last heard from. */
+export const absentSecondsOf = ({ down, status }: MemberView): number | undefined =>
   down && status.heardMsAgo !== undefined ? Math.floor(status.heardMsAgo / 1000) : undefined;
 
-function undeclaredPriority({ name, entry, pod }: MemberView): Wait | undefined {
+function warnOfUndeclaredPriority({ name, entry, pod }: MemberView): Wait | undefined {
   const priority = priorityOf(entry);
   const mustBeZero = entry.arbiter || entry.hidden || entry.delay > 0 || (entry.votes === 0 && priority === 0);
   if (!pod || pod.optionsError || pod.options.priority !== undefined || priority === 1 || mustBeZero) return undefined;
@@ -30,11 +30,11 @@ function undeclaredPriority({ name, entry, pod }: MemberView): Wait | undefined 
   return { reason: "priority-undeclared", message };
 }
 
-function fallingOff(member: MemberView, oplog?: OplogWindow): Wait | undefined {
+function warnOfOplogWindow(member: MemberView, oplog?: OplogWindow): Wait | undefined {
   const { name, entry, down, status, lagSeconds } = member;
-  const behind = down ? absenceOf(member) : lagSeconds;
+  const behind = down ? absentSecondsOf(member) : lagSeconds;
   if (!oplog?.seconds || !behind || entry.arbiter || status.state === "syncing") return undefined;
-  // An oplog that is not full yet will reach further back than it does now.
+  // An oplog that is not full yet will reach further back than it does now, so the window is scaled up to a full oplog.
   const reach = oplog.seconds / oplog.filled;
   if (behind < reach / 2) return undefined;
   const message =
@@ -43,19 +43,23 @@ function fallingOff(member: MemberView, oplog?: OplogWindow): Wait | undefined {
   return { reason: "oplog-window", message };
 }
 
-function filling(name: string, { volumeUsed = 0 }: PodStatistics): Wait | undefined {
+function warnOfFullVolume(name: string, { volumeUsed = 0 }: PodStatistics): Wait | undefined {
   if (volumeUsed < NEARLY_FULL) return undefined;
   const message = `The volume of ${name} is ${Math.floor(100 * volumeUsed)}% full, and mongod stops when it has no room. Grow the volume, or delete data.`;
   return { reason: "volume-filling", message };
 }
 
-function expiring(name: string, { certificateExpiresAt = Infinity }: PodStatistics, now: number): Wait | undefined {
+function warnOfCertificateExpiry(
+  name: string,
+  { certificateExpiresAt = Infinity }: PodStatistics,
+  now: number,
+): Wait | undefined {
   if (certificateExpiresAt - now > EXPIRY_WARNING_MS) return undefined;
   const when = `${certificateExpiresAt < now ? "expired" : "expires"} at ${new Date(certificateExpiresAt).toISOString()}`;
   return { reason: "certificate-expiring", message: `The certificate that ${name} serves ${when}. Renew its Secret.` };
 }
 
-function disagreement({ name, exists }: NonNullable<Statistics["admin"]>): Wait {
+function warnOfAdminMismatch({ name, exists }: NonNullable<Statistics["admin"]>): Wait {
   const message = exists
     ? `The Secret and the server disagree: ${name} does not have the password in MONGODB_PASSWORD, which is used only to create the first user. ` +
       "Put the old password back, or declare the user in MONGO_SIDECAR_USERS_FILE to give it the new one."
@@ -64,7 +68,7 @@ function disagreement({ name, exists }: NonNullable<Statistics["admin"]>): Wait 
   return { reason: "password-differs", message };
 }
 
-function behindServers({ featureVersion, pods }: Statistics, { members }: ReplicaSetView): Wait | undefined {
+function warnOfOldFeatureVersion({ featureVersion, pods }: Statistics, { members }: ReplicaSetView): Wait | undefined {
   const [release, ...others] = new Set(members.map(({ name }) => releaseOf(pods.get(name)?.server ?? "")));
   if (!featureVersion || !release || others.length > 0 || release === featureVersion) return undefined;
   const message =
@@ -73,8 +77,14 @@ function behindServers({ featureVersion, pods }: Statistics, { members }: Replic
   return { reason: "feature-version-behind", message };
 }
 
-/** When every member runs the same release, the version is either set, or refused as a bad declaration. */
-function awaitedServers({ wanted, held, servers }: FeatureVersionState, { members }: ReplicaSetView): Wait | undefined {
+/**
+ * Warns that the declared feature compatibility version waits for members to be upgraded. There is no such warning once every member
+ * runs the same release: the version is then either set, or refused as a bad declaration.
+ */
+function warnOfUnfinishedUpgrade(
+  { wanted, held, servers }: FeatureVersionState,
+  { members }: ReplicaSetView,
+): Wait | undefined {
   const releases = new Set(members.map(({ entry }) => servers.get(entry.host)));
   if (compareReleases(wanted, held) <= 0 || (releases.size === 1 && !releases.has(undefined))) return undefined;
   const awaited = members.flatMap(({ name, entry: { host } }) => {
@@ -87,40 +97,44 @@ function awaitedServers({ wanted, held, servers }: FeatureVersionState, { member
   return { reason: "feature-version-behind", message };
 }
 
-function withoutStamp(name: string, refusal: string): Wait {
+function warnOfMissingStamp(name: string, refusal: string): Wait {
   const message =
     `The volume of ${name} has no stamp, so under new names the set would need recover. ${refusal}. ` +
     `Set MONGO_SIDECAR_KEYFILE, or let the login find, insert and update in local.${STAMP_COLLECTION}.`;
   return { reason: "unstamped", message };
 }
 
-/** `now` is wall-clock time. */
+/** All current warnings about the set and its pods. `now` is wall-clock time. */
 export function warningsOf(
   { view, self, declared }: Observation,
   statistics: Statistics,
   now: number,
-  unstamped?: string,
+  stampRefusal?: string,
 ): Warning[] {
   const about = (pod: string, ...found: (Wait | undefined)[]): Warning[] =>
     found.flatMap((wait) => (wait ? { pod, ...wait } : []));
   const featureVersion = ifKnown(declared)?.featureVersion;
-  const crowded = view && crowdingWarnings(view);
+  const crowded = view && crowdingWarning(view);
   const hasUsers = view?.primary?.name === self && !ifKnown(declared)?.firstUser;
   return [
     ...(view?.members ?? []).flatMap((each) =>
       about(
         each.name,
-        undeclaredPriority(each),
-        view && !isTooStale(each, view) ? fallingOff(each, statistics.oplog) : undefined,
+        warnOfUndeclaredPriority(each),
+        view && !isTooStale(each, view) ? warnOfOplogWindow(each, statistics.oplog) : undefined,
       ),
     ),
-    ...about(self, unstamped === undefined ? undefined : withoutStamp(self, unstamped)),
-    ...[...statistics.pods].flatMap(([name, each]) => about(name, filling(name, each), expiring(name, each, now))),
+    ...about(self, stampRefusal === undefined ? undefined : warnOfMissingStamp(self, stampRefusal)),
+    ...[...statistics.pods].flatMap(([name, each]) =>
+      about(name, warnOfFullVolume(name, each), warnOfCertificateExpiry(name, each, now)),
+    ),
     ...(crowded ? [crowded] : []),
     ...about(
       view?.primary?.name ?? self,
-      view && ((featureVersion && awaitedServers(featureVersion, view)) ?? behindServers(statistics, view)),
-      hasUsers ? statistics.admin && disagreement(statistics.admin) : undefined,
+      view &&
+        ((featureVersion && warnOfUnfinishedUpgrade(featureVersion, view)) ??
+          warnOfOldFeatureVersion(statistics, view)),
+      hasUsers ? statistics.admin && warnOfAdminMismatch(statistics.admin) : undefined,
     ),
   ];
 }

@@ -1,4 +1,4 @@
-// Volume claims outlive pods, so they show what an absent or unstarted pod may hold.
+// Reads and annotates PersistentVolumeClaims. Claims outlive pods, so they show what data an absent or unstarted pod may hold.
 import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import { formatMark, GIVEN_UP_ANNOTATION } from "../../core/names.js";
 import { APPLIED, type Outcome } from "../../core/outcome.js";
@@ -8,10 +8,10 @@ import { hasStatus } from "./error.js";
 import { messageOf } from "../../core/values.js";
 import { timeOf } from "../../discovery/details.js";
 
-const AT_ONCE = 8;
-const RECENT_MS = 1000;
-/** For a refusal, and for the many ordinals that have neither a pod nor a claim. */
-const LASTING_MS = 60_000;
+const MAX_CONCURRENT_READS = 8;
+const SHORT_CACHE_MS = 1000;
+/** How long a 403 is remembered, and also the absence of a claim that no pod mounts: many ordinals have neither a pod nor a claim. */
+const LONG_CACHE_MS = 60_000;
 
 /** A claim, with the fields that only diagnosis and `resync` need. */
 export interface ClaimDetails extends VolumeClaim {
@@ -50,7 +50,7 @@ export async function readClaim(api: Reader, name: string): Promise<ClaimDetails
   return parseClaim(await api.call<V1PersistentVolumeClaim>(`persistentvolumeclaims/${name}`));
 }
 
-/** Gets claims one by one: a Role need not allow listing them. */
+/** Gets and caches claims one by one, by name, so that the sidecar's Role need not allow listing them. */
 export class ClaimReader {
   #known = new Map<string, { claim?: VolumeClaim; at: number }>();
   #forbiddenAt = -Infinity;
@@ -59,16 +59,17 @@ export class ClaimReader {
 
   async read(names: readonly string[], { pods }: Cluster): Promise<Claims> {
     const now = performance.now();
-    if (now - this.#forbiddenAt < LASTING_MS) return { kind: "forbidden" };
+    if (now - this.#forbiddenAt < LONG_CACHE_MS) return { kind: "forbidden" };
     const mounted = new Set(pods.flatMap(({ claims }) => claims));
     this.#known = new Map(
       [...this.#known].filter(
-        ([name, { claim, at }]) => now - at < (claim || mounted.has(name) ? RECENT_MS : LASTING_MS),
+        ([name, { claim, at }]) => now - at < (claim || mounted.has(name) ? SHORT_CACHE_MS : LONG_CACHE_MS),
       ),
     );
     const unread = names.filter((name) => !this.#known.has(name));
     try {
-      while (unread.length > 0) await Promise.all(unread.splice(0, AT_ONCE).map((name) => this.#get(name)));
+      while (unread.length > 0)
+        await Promise.all(unread.splice(0, MAX_CONCURRENT_READS).map((name) => this.#get(name)));
       return { kind: "known", found: names.flatMap((name) => this.#known.get(name)?.claim ?? []) };
     } catch (error) {
       if (!hasStatus(error, 403)) return { kind: "unknown", detail: messageOf(error) };

@@ -1,4 +1,4 @@
-// Events and claims, read only to explain a pod that is stuck.
+// Reads the Kubernetes Events and PersistentVolumeClaims that explain why a pod is stuck.
 import type { CoreV1Event } from "@kubernetes/client-node";
 import { wantedNames } from "../../core/names.js";
 import type { Discovery, Pod } from "../../core/pod.js";
@@ -7,36 +7,36 @@ import { readClaim } from "./claims.js";
 import { hasStatus } from "./error.js";
 import { timeOf } from "../../discovery/details.js";
 
-export interface Warning {
+export interface EventSummary {
   readonly reason: string;
   readonly message: string;
 }
 
-export interface Claim {
+export interface ClaimEvidence {
   readonly name: string;
   readonly phase: string;
   readonly storageClass?: string;
-  /** The newest Event on a claim that is not bound. */
-  readonly event?: Warning;
+  /** The claim's newest Event. Read only for a claim that is not bound. */
+  readonly event?: EventSummary;
 }
 
 export type EvidencePermission = "list events" | "get persistentvolumeclaims";
 
 export interface Evidence {
-  /** Newest first. */
-  readonly warnings: readonly Warning[];
-  readonly claims: readonly Claim[];
+  /** The Warning Events about the pod, newest first. */
+  readonly warnings: readonly EventSummary[];
+  readonly claims: readonly ClaimEvidence[];
   readonly forbidden: readonly EvidencePermission[];
 }
 
 export const NO_EVIDENCE: Evidence = { warnings: [], claims: [], forbidden: [] };
 
-/** Whether Events or claims could add to what the pod itself says. */
+/** Whether Events or claims could explain more than the pod's own status does. */
 function needsEvidence(pod: Pod): boolean {
   return pod.exclusion !== undefined && pod.exclusion !== "retired" && !pod.terminating && !pod.details.nodeLost;
 }
 
-/** A pod that is stuck, or one that does not exist. That one's `uid` is its name. */
+/** A pod that is stuck, or that does not exist. For an absent pod, `uid` is the pod's name, and `absentFrom` names its StatefulSet. */
 export type StuckPod = Pick<Pod, "uid" | "name" | "claims"> & { readonly absentFrom?: string };
 
 export function stuckPodsIn(cluster: Discovery): StuckPod[] {
@@ -56,11 +56,15 @@ const lastSeen = (event: CoreV1Event): number =>
     event.series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? event.metadata.creationTimestamp,
   ) ?? 0;
 
-/** Never fails: it gives what could be read. */
+/** Never rejects: returns whatever could be read, and lists the permissions that were missing. */
 export async function readEvidence(api: Reader, pod: StuckPod): Promise<Evidence> {
   const forbidden = new Set<EvidencePermission>();
 
-  const readEvents = async (kind: string, name: string, keep: (event: CoreV1Event) => boolean): Promise<Warning[]> => {
+  const readEvents = async (
+    kind: string,
+    name: string,
+    keep: (event: CoreV1Event) => boolean,
+  ): Promise<EventSummary[]> => {
     try {
       const query = { fieldSelector: `involvedObject.kind=${kind},involvedObject.name=${name}` };
       const { items } = await api.call<{ items: CoreV1Event[] }>("events", { query });
@@ -74,7 +78,7 @@ export async function readEvidence(api: Reader, pod: StuckPod): Promise<Evidence
     }
   };
 
-  const readClaimEvidence = async (name: string): Promise<Claim[]> => {
+  const readClaimEvidence = async (name: string): Promise<ClaimEvidence[]> => {
     try {
       const { phase, storageClass } = await readClaim(api, name);
       const [event] = phase === "Bound" ? [] : await readEvents("PersistentVolumeClaim", name, () => true);
@@ -88,15 +92,15 @@ export async function readEvidence(api: Reader, pod: StuckPod): Promise<Evidence
   if (pod.absentFrom !== undefined) {
     const isOfPod = ({ reason = "", message = "" }: CoreV1Event): boolean =>
       reason.endsWith("Create") && message.includes(`Pod ${pod.name} in `);
-    // A refusal from before the pod was last created says nothing of now.
+    // Only the newest Event counts: a FailedCreate from before the pod was last created does not explain its absence now.
     const [last] = await readEvents("StatefulSet", pod.absentFrom, isOfPod);
     return { warnings: last?.reason === "FailedCreate" ? [last] : [], claims: [], forbidden: [...forbidden] };
   }
-  // Events outlive a pod, and its replacement has the same name.
-  const ours = ({ type, involvedObject }: CoreV1Event): boolean =>
+  // Events are matched by uid, since they outlive a pod, and the pod's replacement has the same name.
+  const isWarningOfThisPod = ({ type, involvedObject }: CoreV1Event): boolean =>
     type === "Warning" && (involvedObject.uid ?? pod.uid) === pod.uid;
   const [warnings, ...claims] = await Promise.all([
-    readEvents("Pod", pod.name, ours),
+    readEvents("Pod", pod.name, isWarningOfThisPod),
     ...pod.claims.map(readClaimEvidence),
   ]);
   return { warnings, claims: claims.flat(), forbidden: [...forbidden] };

@@ -1,19 +1,19 @@
-// One sidecar's copy of the history.
+// One sidecar's in-memory copy of the set's history.
 import { isDeepStrictEqual } from "node:util";
 import { mergeNotes, type Note } from "./entries.js";
 
 export class History {
   #notes: readonly Note[] = [];
-  /** Called after each change. `own` are the notes of this sidecar's that made it. */
+  /** Called after each change to the history. `own` holds the notes behind the change if this sidecar recorded them, and is else empty. */
   readonly listeners: ((own: readonly Note[]) => void)[] = [];
 
   get notes(): readonly Note[] {
     return this.#notes;
   }
 
-  /** What this sidecar has done or seen. A pass repeats the note of an election for as long as its winner is primary. */
+  /** Records what this sidecar has done or seen. Repeats are ignored: every pass notes an election again while its winner is primary. */
   record(notes: readonly Note[]): void {
-    const news = notes.filter((note) => {
+    const newNotes = notes.filter((note) => {
       const known = this.#notes.find(({ id }) => id === note.id);
       return (
         !known ||
@@ -22,10 +22,10 @@ export class History {
         (note.primary && !known.primary)
       );
     });
-    if (news.length > 0) this.#merge(news, news);
+    if (newNotes.length > 0) this.#merge(newNotes, newNotes);
   }
 
-  /** What was stored, or what another sidecar knows. */
+  /** Merges in notes that were read from the volume, or fetched from another sidecar. */
   learn(notes: readonly Note[]): void {
     this.#merge(notes, []);
   }

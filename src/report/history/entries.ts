@@ -1,22 +1,22 @@
-// What has happened to the set. Each sidecar notes what it does and sees, and notes of the same thing are merged by their id.
+// The types of the set's history, and how it is merged. Each sidecar notes what it does and sees; notes of one event share an id.
 
 export const HISTORY_KINDS = ["failover", "switchover", "membership", "force", "fencing", "rollback"] as const;
 export type HistoryKind = (typeof HISTORY_KINDS)[number];
 
-/** So that many changes of one kind do not push out the only rollback. */
+/** The limit applies to each kind separately, so that many membership changes do not push out the only rollback. */
 export const MAX_ENTRIES_PER_KIND = 20;
 
-/** Times are by the wall clock, in milliseconds. */
+/** One event in the set's history. Times are by the wall clock, in milliseconds. */
 export interface Note {
   readonly id: string;
   readonly kind: HistoryKind;
   readonly at: number;
   readonly message: string;
-  /** It comes from a sidecar that saw only the result, so one that knows the cause has the last word. */
+  /** The note comes from a sidecar that saw only the result. A note from a sidecar that knows the cause overrides its kind and message. */
   readonly inferred?: boolean;
-  /** `at` is the time of the last write before it, which may be much earlier. */
+  /** `at` is only the time of the last write before the event, which may be much earlier than the event. */
   readonly rough?: boolean;
-  /** After an election: the winner, and when it made its first majority write. */
+  /** After an election: the new primary, and when that primary made its first majority write. */
   readonly primary?: string;
   readonly resumedAt?: number;
 }
@@ -35,7 +35,7 @@ function combine(left: Note, right: Note): Note {
   return { id, kind, at, message, inferred, rough, primary, resumedAt };
 }
 
-/** Oldest first, and the newest few of each kind. */
+/** Merges notes that have the same id, keeps the newest MAX_ENTRIES_PER_KIND of each kind, and returns them oldest first. */
 export function mergeNotes(...lists: (readonly Note[])[]): Note[] {
   const byId = new Map<string, Note>();
   for (const note of lists.flat()) byId.set(note.id, combine(byId.get(note.id) ?? note, note));
@@ -45,16 +45,16 @@ export function mergeNotes(...lists: (readonly Note[])[]): Note[] {
   );
 }
 
-/** A note as `history` and `status` give it. */
+/** A note in the form in which the `history` and `status` commands show it. */
 export interface HistoryEntry {
-  /** In ISO 8601. */
+  /** When the event happened, in ISO 8601. */
   readonly time: string;
   readonly kind: HistoryKind;
   readonly message: string;
-  /** After an election: the winner, and the time until its first majority write. */
+  /** After an election: the new primary, and the time until that primary's first majority write. */
   readonly primary?: string;
   readonly pauseSeconds?: number;
-  /** The pause is counted from the last write before it, so on an idle set it was shorter. */
+  /** `pauseSeconds` is counted from the last write before the election, so on an idle set the real pause was shorter. */
   readonly pauseAtMost?: boolean;
 }
 

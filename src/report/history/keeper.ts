@@ -1,4 +1,4 @@
-// Keeps the history beside the loop: on the local volume, and in step with the other sidecars. Nothing waits for it.
+// Stores the history in the local mongod, and exchanges it with the other sidecars. The reconcile loop does not wait for either.
 import { MAX_VOTERS } from "../../core/configuration.js";
 import type { Note } from "./entries.js";
 import { isReady, membershipDigestOf, ownStatus, positionOf } from "../../core/mongod.js";
@@ -13,19 +13,22 @@ import { noteOfRollback } from "./notes.js";
 import type { Pass } from "../../runtime/pass.js";
 import type { Peers } from "../../io/peers.js";
 
-/** Notes come in bursts, and the other pods are busy just then. */
-const TELL_AFTER_MS = 500;
+/** Other sidecars are told of new notes only after this delay, since notes come in bursts, and the other pods are busy just then. */
+const NOTIFY_AFTER_MS = 500;
 
 export class HistoryKeeper {
   #observation?: Observation;
-  /** The notes as the volume has them. "unread" after each start of mongod, whose volume may be new. */
+  /**
+   * The notes as they are stored on the volume. "unread" after each start of mongod, whose volume may be new.
+   * "off" when the login may not store notes, or a later release has written the stored ones.
+   */
   #stored: readonly Note[] | "unread" | "off" = "unread";
-  /** The term in which the local mongod was last asked for a rollback. */
-  #askedInTerm?: number;
-  /** The pods, by uid, whose sidecars have given us their notes. */
-  #heard = new Set<string>();
+  /** The election term in which the local mongod was last asked whether it had rolled back. */
+  #rollbackCheckedInTerm?: number;
+  /** The uids of the pods whose sidecars have been asked for their notes. */
+  #askedPods = new Set<string>();
   #membershipDigest?: string;
-  #telling?: NodeJS.Timeout;
+  #notifyTimer?: NodeJS.Timeout;
 
   constructor(
     private readonly history: History,
@@ -35,26 +38,28 @@ export class HistoryKeeper {
   ) {
     history.listeners.push((own) => {
       void this.#store();
-      if (own.length > 0) this.#telling ??= setTimeout(() => this.#tell(), TELL_AFTER_MS).unref();
+      if (own.length > 0) this.#notifyTimer ??= setTimeout(() => this.#notifyOtherSidecars(), NOTIFY_AFTER_MS).unref();
     });
   }
 
   afterPass({ observation }: Pass): void {
     const { local, self, remembered } = (this.#observation = observation);
-    if (local.kind !== "member" || local.initialSync) [this.#stored, this.#askedInTerm] = ["unread", undefined];
+    if (local.kind !== "member" || local.initialSync)
+      [this.#stored, this.#rollbackCheckedInTerm] = ["unread", undefined];
     if (remembered || local.kind !== "member") return;
     void this.#store();
-    // A pod that was cut off has missed what it was told meanwhile, and the set looks different when it is back.
+    // A pod that was cut off has missed notifications. Member states or the term differ when it is back, so it then asks the others again.
     const membershipDigest = membershipDigestOf(local);
     if (membershipDigest !== this.#membershipDigest && local.statuses.every(({ state }) => state !== "starting"))
-      this.#heard.clear();
+      this.#askedPods.clear();
     this.#membershipDigest = membershipDigest;
-    for (const pod of this.#others.slice(0, MAX_VOTERS)) if (!this.#heard.has(pod.uid)) void this.fetchFrom(pod.name);
+    for (const pod of this.#otherPods.slice(0, MAX_VOTERS))
+      if (!this.#askedPods.has(pod.uid)) void this.fetchFrom(pod.name);
 
-    // A member has rolled back by the time that it has a write of the present term.
-    const follows = ownStatus(local)?.state === "secondary" && positionOf(local)?.term === local.term;
-    if (!follows || this.#askedInTerm === local.term) return;
-    this.#askedInTerm = local.term;
+    // Once a secondary has a write of the current term, any rollback is over.
+    const hasWriteOfCurrentTerm = ownStatus(local)?.state === "secondary" && positionOf(local)?.term === local.term;
+    if (!hasWriteOfCurrentTerm || this.#rollbackCheckedInTerm === local.term) return;
+    this.#rollbackCheckedInTerm = local.term;
     readRollback(this.mongods.localConnection).then(
       (rollback) =>
         this.history.record(
@@ -62,15 +67,15 @@ export class HistoryKeeper {
             (note) => note !== undefined,
           ),
         ),
-      (error: unknown) => whyForbidden(error) ?? (this.#askedInTerm = undefined),
+      (error: unknown) => whyForbidden(error) ?? (this.#rollbackCheckedInTerm = undefined),
     );
   }
 
-  /** Only a pod of the set is ever asked, and each once at a time. */
+  /** Fetches another sidecar's notes. Only pods of the set are ever asked, with one request to each pod at a time. */
   async fetchFrom(podName: string): Promise<void> {
-    const pod = this.#others.find(({ name }) => name === podName);
+    const pod = this.#otherPods.find(({ name }) => name === podName);
     if (!pod || !this.peers || this.#fetching.has(podName)) return;
-    this.#heard.add(pod.uid);
+    this.#askedPods.add(pod.uid);
     this.#fetching.add(podName);
     await this.#learnFrom(pod, "history");
     this.#fetching.delete(podName);
@@ -79,18 +84,18 @@ export class HistoryKeeper {
   readonly #fetching = new Set<string>();
 
   close(): void {
-    clearTimeout(this.#telling);
+    clearTimeout(this.#notifyTimer);
   }
 
-  get #others(): Pod[] {
+  get #otherPods(): Pod[] {
     const { cluster, self } = this.#observation ?? {};
     return cluster?.kind === "known" ? cluster.pods.filter(({ name, ips }) => name !== self && ips.length > 0) : [];
   }
 
-  /** Each of the others then fetches our notes. */
-  #tell(): void {
-    this.#telling = undefined;
-    for (const pod of this.dryRun ? [] : this.#others)
+  /** Tells every other sidecar that this sidecar has new notes. Each of those sidecars then fetches the notes. */
+  #notifyOtherSidecars(): void {
+    this.#notifyTimer = undefined;
+    for (const pod of this.dryRun ? [] : this.#otherPods)
       void this.#learnFrom(pod, `history?from=${this.#observation?.self}`);
   }
 
@@ -98,7 +103,7 @@ export class HistoryKeeper {
     this.history.learn(parseNotes(await this.peers?.fetch(pod, route)) ?? []);
   }
 
-  /** One write at a time, since a disk that hangs would otherwise hold every connection. A failure is tried again after the next pass. */
+  /** Stores the notes, one write at a time, or a hung disk would hold every connection. A failed write is retried after the next pass. */
   readonly #store = shared(async () => {
     const local = this.#observation?.local;
     if (local?.kind !== "member" || !isReady(local)) return;

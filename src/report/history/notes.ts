@@ -1,4 +1,4 @@
-// What a pass adds to the history. `now` is wall-clock time.
+// Makes the notes that a pass adds to the history. Throughout this file, `now` is wall-clock time.
 import type { Configuration } from "../../core/configuration.js";
 import type { HistoryEntry, Note } from "./entries.js";
 import { configurationOf, isPrimary, type Mongod } from "../../core/mongod.js";
@@ -9,15 +9,15 @@ import type { Pass } from "../../runtime/pass.js";
 import { effectsOf, kindOf } from "../../executor/table.js";
 import { formatMembers, withoutControlCharacters, quoted } from "../text.js";
 
-/** An election is named after the term that it ends, which both its caller and its winner know. */
+/** An election's id holds the term that the election ends, since both the sidecar that calls the election and the winner know that term. */
 const electionId = (setId: string, formerTerm: number): string => `${setId} after term ${formerTerm}`;
 const forceId = (before: Configuration): string => `${before.setId} after generation ${generationOf(before)}`;
 const changeId = (setId: string, version: number): string => `${setId} version ${version}`;
 
-/** Writes can wait this long before the primary's sidecar notices. */
+/** Writes can wait this long for a hung disk before the primary's sidecar notices. */
 const UNSEEN_MS = 2000;
 
-/** `startedAt` is when the pass began. */
+/** Notes a step that this sidecar has applied. `startedAt` is when the step was sent, or else when the pass began, by the wall clock. */
 function noteOfStep(
   { plan: { proposal, state }, outcome, observation, sentAt = 0 }: Pass,
   now: number,
@@ -40,7 +40,7 @@ function noteOfStep(
     return { id, kind, at: kind === "switchover" ? startedAt : now, message };
   }
   if (effectsOf(change, outcome).election?.cause !== "hung-disk" || local.kind !== "member") return undefined;
-  // In a quiet set the last commit may be long before the first write that waited.
+  // The hang is dated from the last commit, but within a limit: in a quiet set that commit may be long before the first write that waited.
   const seenForMs = sentAt - (state.disk.blocked?.since ?? sentAt);
   const at = Math.round(startedAt - Math.min(local.commitAgeMs ?? 0, seenForMs + UNSEEN_MS));
   return {
@@ -51,8 +51,8 @@ function noteOfStep(
   };
 }
 
-/** What a person, a command or another sidecar did to the configuration between two passes. */
-function noteOfChange(before: Mongod | undefined, local: Mongod, at: number): Note | undefined {
+/** Notes a change that a person, a command or another sidecar made to the configuration between two passes. */
+function noteOfConfigurationChange(before: Mongod | undefined, local: Mongod, at: number): Note | undefined {
   const [old, config] = [configurationOf(before), configurationOf(local)];
   if (!old || old.setId !== config?.setId || old.version === config.version) return undefined;
   const members = formatMembers(config.members);
@@ -69,33 +69,37 @@ function noteOfChange(before: Mongod | undefined, local: Mongod, at: number): No
   return { id: changeId(config.setId, old.version + 1), kind: "membership", at, message, inferred: true };
 }
 
-const ENDS = {
+const PRIMARY_END_MESSAGES = {
   closed: (name: string) => `The primary's mongod in ${name} stopped.`,
   silent: (name: string) => `The node of the primary, ${name}, went silent.`,
   "stepped-down": (name: string) => `The primary, ${name}, stepped down.`,
 };
 
-/** The winner's sidecar knows when writes resumed. `toWallClock` converts the time at which it saw the last primary end. */
+/**
+ * Notes an election that the local mongod has won, since the winner's sidecar knows when writes resumed.
+ * `toWallClock` converts the monotonic time at which this sidecar saw the old primary end.
+ */
 function noteOfElection(
   { local, self, formerPrimary, view }: Observation,
   toWallClock: (at: number) => number,
 ): Note | undefined {
   if (local.kind !== "member" || !local.elected?.lastWrite || !local.writable) return undefined;
   const { reason, at: electedAt, lastWrite, writableAt, majorityAt } = local.elected;
-  // Beside an arbiter, a majority write may have to wait for the old primary.
+  // In a set with an arbiter, a majority write may have to wait for the old primary, so writes count as resumed once the winner is writable.
   const resumedAt = majorityAt ?? (local.config.members.some(({ arbiter }) => arbiter) ? writableAt : undefined);
   const won = { id: electionId(local.config.setId, lastWrite.term), inferred: true, primary: self, resumedAt };
   if (reason === "priorityTakeover")
     return { ...won, kind: "switchover", at: electedAt, message: `${self} has a higher priority, and took the role.` };
   const former = formerPrimary?.term === lastWrite.term ? formerPrimary : undefined;
-  const hangs =
+  const formerPrimaryHangs =
     former?.how === "stepped-down" &&
     view?.members.some(({ name, status }) => name === former.name && status.superseded);
-  // A step-down that names its successor spares it the dry run.
+  // After `replSetStepDown`, the chosen successor skips the election's dry run, which shows that the election was planned.
   const planned =
-    reason === "stepUpRequestSkipDryRun" || (former?.how === "stepped-down" && reason === "stepUpRequest" && !hangs);
-  // The hung primary's own sidecar adds the cause, and when writes began to wait.
-  if (hangs && !planned)
+    reason === "stepUpRequestSkipDryRun" ||
+    (former?.how === "stepped-down" && reason === "stepUpRequest" && !formerPrimaryHangs);
+  // The hung primary's own sidecar makes another note, with the cause and the time at which writes began to wait.
+  if (formerPrimaryHangs && !planned)
     return {
       ...won,
       kind: "failover",
@@ -106,7 +110,12 @@ function noteOfElection(
   const kind = planned ? "switchover" : "failover";
   if (former) {
     const endedAt = (former.how === "silent" ? former.reports[0]?.at : undefined) ?? former.at;
-    return { ...won, kind, at: Math.min(electedAt, toWallClock(endedAt)), message: ENDS[former.how](former.name) };
+    return {
+      ...won,
+      kind,
+      at: Math.min(electedAt, toWallClock(endedAt)),
+      message: PRIMARY_END_MESSAGES[former.how](former.name),
+    };
   }
   const message = planned ? "The primary stepped down." : "The set had no primary.";
   return { ...won, kind, at: 1000 * lastWrite.seconds, rough: true, message };
@@ -120,12 +129,12 @@ export function notesOf(
 ): Note[] {
   return [
     noteOfStep(pass, now, toWallClock(pass.sentAt ?? pass.startedAt)),
-    noteOfChange(before?.observation.local, pass.observation.local, now),
+    noteOfConfigurationChange(before?.observation.local, pass.observation.local, now),
     noteOfElection(pass.observation, toWallClock),
   ].flatMap((note) => (note ? { ...note, message: withoutControlCharacters(note.message) } : []));
 }
 
-/** Undefined if it undid nothing but the server's own no-ops. */
+/** Notes a rollback. Returns undefined if the rollback undid nothing but the server's own no-op oplog entries. */
 export function noteOfRollback(
   { number, summary }: Rollback,
   podName: string,
@@ -150,7 +159,7 @@ export function entryOf({ at, kind, message, primary, resumedAt, rough }: Note):
   return { time: new Date(at).toISOString(), kind, message, primary, pauseSeconds, pauseAtMost };
 }
 
-/** The newest that nobody had planned. */
+/** The newest unplanned event in the history: a failover, a forced reconfiguration, a fencing or a rollback. */
 export function lastIncidentIn(notes: readonly Note[]): HistoryEntry | undefined {
   const incident = notes.findLast(({ kind }) => kind !== "switchover" && kind !== "membership");
   return incident && entryOf(incident);

@@ -1,4 +1,4 @@
-// The history in mongod's `local` database, beside the stamp; and the last rollback, of which only mongod itself knows.
+// Reads and writes the history in mongod's `local` database, in the stamp's collection. Also reads the last rollback from mongod.
 import * as z from "zod/mini";
 import { HISTORY_KINDS, MAX_ENTRIES_PER_KIND, type Note } from "./entries.js";
 import { STAMP_COLLECTION } from "../../core/stamp.js";
@@ -29,13 +29,13 @@ const notesSchema = z.object({
     .check(z.maxLength(HISTORY_KINDS.length * MAX_ENTRIES_PER_KIND)),
 });
 
-/** As they are stored, and sent between sidecars. */
+/** Serialises notes in the format in which they are stored, and sent between sidecars. */
 export const formatNotes = (notes: readonly Note[]): string => JSON.stringify({ version: 1, notes });
 
-/** Undefined for anything of another format. */
+/** Returns undefined for a document that is not in the format of `formatNotes`. */
 export const parseNotes = (document: unknown): Note[] | undefined => notesSchema.safeParse(document).data?.notes;
 
-/** Undefined if a later release has written it, and it must then be left as it is. */
+/** Returns undefined if a later release of the sidecar wrote the stored history, which must then not be overwritten. */
 export async function readNotes(connection: Connection): Promise<Note[] | undefined> {
   const document = await findLocal<{ version?: number }>(connection, STAMP_COLLECTION, { filter: { _id: HISTORY_ID } });
   return parseNotes(document) ?? ((document?.version ?? 1) > 1 ? undefined : []);
@@ -47,9 +47,9 @@ export async function writeNotes(connection: Connection, notes: readonly Note[])
 }
 
 export interface Rollback {
-  /** The server's count of them. */
+  /** The server's rollback id, `repl.rbid` in `serverStatus`, which counts its rollbacks. */
   readonly number: number;
-  /** From its log, unless that has moved on or may not be read. */
+  /** The "Rollback summary" line of mongod's log. Absent if `getLog` no longer has that line, or is not allowed. */
   readonly summary?: {
     readonly at: number;
     readonly writes: number;
@@ -70,12 +70,12 @@ function parseSummary(line: string): Rollback["summary"] {
     at: Date.parse(t.$date),
     writes: Object.values(rollbackCommandCounts).reduce((sum, count) => sum + count, 0),
     namespaces: affectedNamespaces,
-    // Each collection has a directory of its own in this one.
+    // Each collection has a subdirectory of the rollback directory, so the path is cut after "/rollback".
     directory: /^.*\/rollback(?=\/|$)/.exec(path)?.[0],
   };
 }
 
-/** Undefined unless the mongod's last change of state was a rollback. */
+/** Returns undefined unless `lastStateTransition` in `serverStatus` says that mongod's last change of state was a rollback. */
 export async function readRollback(connection: Connection): Promise<Rollback | undefined> {
   const { repl, metrics } = await connection.read({ serverStatus: 1, wiredTiger: 0, tcmalloc: 0, locks: 0 });
   if (metrics?.repl?.stateTransition?.lastStateTransition !== "rollback") return undefined;

@@ -1,4 +1,4 @@
-// What the sidecar's own command line and the kubectl plugin have in common.
+// The commands and options that the sidecar's own command line shares with the kubectl plugin.
 import { Command } from "commander";
 import type { KubectlOptions } from "../../io/kube/kubectl.js";
 import { integer, parseValue } from "../../core/values.js";
@@ -41,7 +41,7 @@ export const historyCommand = (program: Command): Command =>
 export const switchoverCommand = (program: Command): Command =>
   program
     .command("switchover")
-    .description("move the primary role to another member, and wait until that takes writes")
+    .description("move the primary role to another member, and wait until the new primary takes writes")
     .option("--to <pod>", "the new primary (default: an eligible, caught-up member of the highest priority)");
 
 export const recoverCommand = (program: Command): Command =>

@@ -1,4 +1,4 @@
-// The `demo` command. It is a program of its own in the npm package, so the sidecar's image does not carry it.
+// The `demo` command. The demo is a separate program in the npm package, so that the sidecar's image does not have to carry it.
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";

@@ -1,4 +1,4 @@
-// How each of the programs starts and ends.
+// How each command-line program is set up, and how it turns its result or error into an exit code.
 import { Command, CommanderError } from "commander";
 import { ApiError } from "../../io/kube/error.js";
 import { InputError } from "../../core/values.js";
@@ -12,7 +12,7 @@ export async function exitWith(exitCode: Promise<number>): Promise<void> {
   process.exitCode = await exitCode;
 }
 
-/** Whatever keeps a command from starting exits with 2, so that it is never taken for "degraded". */
+/** An error that keeps a command from running gives exit code 2, so that the error is never taken for a degraded set (exit code 1). */
 export async function runToExit(program: Command): Promise<void> {
   try {
     await program.parseAsync();
@@ -21,6 +21,6 @@ export async function runToExit(program: Command): Promise<void> {
       console.error(error instanceof InputError || error instanceof ApiError ? error.message : error);
     process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : EXIT_CODES.unknown;
   }
-  // The process is ended by hand, once its output is flushed: closing a connection to a frozen peer can hang.
+  // The process exits explicitly once its output is flushed, because closing a connection to a frozen peer can hang.
   process.stdout.write("", () => process.exit());
 }

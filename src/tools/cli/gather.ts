@@ -1,4 +1,4 @@
-// Where the `status` command gets its answer: from the primary's sidecar if it can, since that one holds the timers.
+// Fetches what the `status` command needs. The primary's sidecar is asked if possible, since that sidecar holds the timers.
 import { isUnauthorizedArbiter } from "../../core/mongod.js";
 import type { Discovery, Pod } from "../../core/pod.js";
 import type { Wait } from "../../core/reasons.js";
@@ -30,17 +30,18 @@ async function evidenceFor(api: Reader, cluster: Discovery): Promise<Map<string,
   );
 }
 
-/** In a pod: read the set afresh, and take the next step and its countdown from the sidecar that will take it. */
-export async function gatherInside(api: Api, settings: Settings): Promise<Status> {
+/** For `status` in a pod: reads Kubernetes and the mongods afresh, and asks this pod's sidecar and the primary's sidecar. */
+export async function gatherInPod(api: Api, settings: Settings): Promise<Status> {
   const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
-  // A mongod that is in no set learns of one only from the others.
+  // If the local mongod has no replica set configuration, only the other pods' mongods can show that a set exists.
   const planner = (seen: Observation): Verdict | Ask =>
     ask(seen, { probes: seen.local.kind === "fresh" && seen.cluster.kind === "known" ? seen.cluster.pods : [] }) ??
     decide(seen, BLANK_STATE, settings.rules, 0);
   const { observation: snapshot, result: next } = await observeFully(observer, planner).finally(() => observer.close());
   const { cluster, self } = snapshot;
-  const others = cluster.kind === "known" && isUnauthorizedArbiter(snapshot.local) ? cluster.pods : [];
-  const reported = await askSidecars(undefined, others, settings);
+  // An arbiter refuses the sidecar's login, so in an arbiter's pod the command relays another sidecar's status.
+  const podsToAsk = cluster.kind === "known" && isUnauthorizedArbiter(snapshot.local) ? cluster.pods : [];
+  const reported = await askSidecars(undefined, podsToAsk, settings);
   if (reported?.set) return reported;
   const [evidence, deletedClaims] = await Promise.all([evidenceFor(api, cluster), deletedClaimsIn(api, cluster)]);
   const own = buildStatus({ cluster, snapshot, next, evidence, deletedClaims, now: Date.now() });
@@ -55,7 +56,7 @@ export async function gatherInside(api: Api, settings: Settings): Promise<Status
   return combineStatuses({ own, leadSidecar, localSidecar, localMongodIsFresh: snapshot.local.kind === "fresh" });
 }
 
-/** Through the API server, if `api` is given, and else directly. */
+/** Returns the best status that the pods' sidecars give. Each sidecar is asked through `api`, if given, and else at its pod's IP. */
 async function askSidecars(
   api: Reader | undefined,
   pods: readonly Pod[],
@@ -73,24 +74,24 @@ async function askSidecars(
   return Promise.any(fromPrimary).catch(async () => bestInformed(await Promise.all(answers)));
 }
 
-export const noSidecar = (command: string): string =>
+export const noSidecarMessage = (command: string): string =>
   `No sidecar could be asked. That needs get on pods/proxy, and no NetworkPolicy in the way; or run ${command} in a pod with kubectl exec.`;
 
-function whyUnasked(pods: readonly Pod[], { namespace }: Reader, selector: Selector): Wait {
+function whyNoSidecarAnswered(pods: readonly Pod[], { namespace }: Reader, selector: Selector): Wait {
   if (pods.length === 0)
     return { reason: "no-pods", message: `No pod in namespace ${namespace} matches ${formatSelector(selector)}.` };
   if (!pods.some(({ running }) => running)) return { reason: "awaiting-pods", message: "No pod is running yet." };
-  return { reason: "no-sidecar", message: noSidecar("status") };
+  return { reason: "no-sidecar", message: noSidecarMessage("status") };
 }
 
-/** From a laptop: the sidecars' view, and what Kubernetes says of pods that do not run, read with the user's own permissions. */
-export async function gatherOutside(api: Reader, settings: Settings, selector: Selector): Promise<Status> {
+/** For `status` outside a pod: asks the sidecars, and reads the Events and claims of stuck pods with the user's own permissions. */
+export async function gatherOutsidePod(api: Reader, settings: Settings, selector: Selector): Promise<Status> {
   const cluster = await listCluster(api, settings.discovery, selector);
   const pods = cluster.kind === "known" ? cluster.pods : [];
   const [evidence, leadSidecar] = await Promise.all([evidenceFor(api, cluster), askSidecars(api, pods, settings)]);
   const own = buildStatus({
     cluster,
-    next: cluster.kind === "unknown" ? cluster : whyUnasked(pods, api, selector),
+    next: cluster.kind === "unknown" ? cluster : whyNoSidecarAnswered(pods, api, selector),
     evidence,
     now: Date.now(),
   });

@@ -1,4 +1,4 @@
-// `kubectl mongo-sidecar grow`. Kubernetes lets a claim grow, but not its template, so the StatefulSet is made again around its pods.
+// `kubectl mongo-sidecar grow` enlarges the volumes. A claim template cannot change, so the StatefulSet is recreated while its pods run.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,8 +10,8 @@ import { InputError, messageOf } from "../../core/values.js";
 import { say } from "./in-pod.js";
 import { RemoteSet } from "./remote.js";
 
-/** The chart's value, which it cannot put in the template of a StatefulSet that exists. */
-const WANTED_SIZE = `${PREFIX}storage-size`;
+/** The annotation in which the chart records its `storage.size`, since the chart cannot change an existing StatefulSet's claim template. */
+const WANTED_SIZE_ANNOTATION = `${PREFIX}storage-size`;
 
 const bytesIn = (quantity = "0"): number => Number(quantityToScalar(quantity));
 const sizeOf = ({ spec }: V1PersistentVolumeClaim): string | undefined => spec?.resources?.requests?.storage;
@@ -26,7 +26,7 @@ export function parseSize(typed: string): string {
 interface Growth {
   readonly set: V1StatefulSet;
   readonly size: string;
-  /** The claims that are smaller, those of pods that were scaled away too. */
+  /** The claims that are smaller than `size`, including the claims of pods that were scaled away. */
   readonly claims: readonly string[];
   readonly replacesTemplate: boolean;
 }
@@ -34,7 +34,7 @@ interface Growth {
 function growthOf(set: V1StatefulSet, all: readonly V1PersistentVolumeClaim[], asked?: string): Growth[] {
   const { name, annotations } = set.metadata ?? {};
   const isArbiter = set.spec?.template.metadata?.annotations?.[`${PREFIX}arbiter`] === "true";
-  const size = (isArbiter ? undefined : asked) ?? annotations?.[WANTED_SIZE];
+  const size = (isArbiter ? undefined : asked) ?? annotations?.[WANTED_SIZE_ANNOTATION];
   const [template, ...others] = set.spec?.volumeClaimTemplates ?? [];
   if (!size || !template) return [];
   if (others.length > 0)
@@ -72,14 +72,14 @@ async function replaceTemplate(cluster: Kubectl, { set, size }: Growth): Promise
       spec,
     }),
   );
-  // Permissions and admission policies are applied before the name is found to be taken.
+  // The API server checks permissions and admission policies before it finds the name taken, so AlreadyExists means that creation is allowed.
   await cluster.run("create", "--dry-run=server", "-f", path).catch((error: unknown) => {
     if (!messageOf(error).includes("(AlreadyExists)")) throw error;
   });
   say(`Making ${name} again, while its pods keep running. If this is interrupted, run: kubectl create -f ${path}`);
   await cluster.run("delete", `statefulset/${name}`, "--cascade=orphan");
   await cluster.run("create", "-f", path);
-  // Otherwise its fields would be kubectl's, and Helm or Argo CD would meet conflicts.
+  // The old `managedFields` are put back. Otherwise kubectl would own the StatefulSet's fields, and Helm or Argo CD would meet conflicts.
   await cluster.run(
     "patch",
     `statefulset/${name}`,
@@ -96,16 +96,16 @@ export async function grow(remote: RemoteSet, size?: string): Promise<number> {
     remote.statefulSets(),
     cluster.call<{ items: V1PersistentVolumeClaim[] }>("persistentvolumeclaims"),
   ]);
-  if (!size && !sets.some(({ metadata }) => metadata?.annotations?.[WANTED_SIZE]))
-    throw new InputError("Say how large, as in --size 20Gi.");
+  if (!size && !sets.some(({ metadata }) => metadata?.annotations?.[WANTED_SIZE_ANNOTATION]))
+    throw new InputError("Say how large the volumes should be, as in --size 20Gi.");
   const growths = sets.flatMap((set) => growthOf(set, items, size));
-  // The API server refuses a claim whose class does not allow expansion.
-  for (const trial of [["--dry-run=server"], []])
+  // Every patch gets a dry run first, since the API server refuses to grow a claim whose StorageClass does not allow expansion.
+  for (const dryRunFlags of [["--dry-run=server"], []])
     for (const growth of growths.filter(({ claims }) => claims.length > 0))
       await cluster.run(
         "patch",
         ...growth.claims,
-        ...trial,
+        ...dryRunFlags,
         "--type=merge",
         "-p",
         JSON.stringify({ spec: requestFor(growth.size) }),

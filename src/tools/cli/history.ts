@@ -10,7 +10,7 @@ import { entryOf } from "../../report/history/notes.js";
 import { describeEntry, formatPause, formatTime } from "../../report/text.js";
 import { fetchStatus, httpPortOf } from "../../io/peers.js";
 import type { Settings } from "../../io/settings/settings.js";
-import { noSidecar } from "./gather.js";
+import { noSidecarMessage } from "./gather.js";
 import { alignColumns } from "./table.js";
 
 export interface HistoryOptions {
@@ -28,16 +28,19 @@ function formatHistory(entries: readonly HistoryEntry[]): string {
   return alignColumns([["TIME", "KIND", "PAUSE", "WHAT"], ...rows]).join("\n");
 }
 
-/** Gives the exit code. */
-export async function showHistory(gathering: Promise<(readonly Note[])[]>, { json }: HistoryOptions): Promise<number> {
-  const copies = await gathering;
-  if (copies.length === 0) throw new InputError(noSidecar("history"));
+/** Prints the merged history, and returns the exit code. */
+export async function showHistory(
+  pendingCopies: Promise<(readonly Note[])[]>,
+  { json }: HistoryOptions,
+): Promise<number> {
+  const copies = await pendingCopies;
+  if (copies.length === 0) throw new InputError(noSidecarMessage("history"));
   const entries = mergeNotes(...copies).map(entryOf);
   process.stdout.write(`${json ? JSON.stringify(entries, undefined, 2) : formatHistory(entries)}\n`);
   return 0;
 }
 
-/** From outside a pod, each sidecar is asked through the API server first. */
+/** Returns the notes of each sidecar that answers. From outside a pod, each sidecar is asked through the API server first. */
 export async function gatherNotes(api: Reader, settings: Settings, selector?: Selector): Promise<(readonly Note[])[]> {
   const cluster = selector ? await listCluster(api, settings.discovery, selector) : await listOwnCluster(settings);
   if (selector && cluster.kind === "unknown") throw new InputError(cluster.message);
@@ -48,8 +51,8 @@ export async function gatherNotes(api: Reader, settings: Settings, selector?: Se
     const proxied = selector && (await notesIn(api.call(`pods/${pod.name}:${port}/proxy/history`)));
     return proxied ?? notesIn(fetchStatus(pod.ips[0] ?? "", port, "history"));
   });
-  const beside = selector ? [] : [notesIn(fetchStatus("127.0.0.1", settings.httpPort, "history"))];
-  return (await Promise.all([...answers, ...beside])).filter((notes) => notes !== undefined);
+  const fromLocalSidecar = selector ? [] : [notesIn(fetchStatus("127.0.0.1", settings.httpPort, "history"))];
+  return (await Promise.all([...answers, ...fromLocalSidecar])).filter((notes) => notes !== undefined);
 }
 
 async function listOwnCluster(settings: Settings): Promise<Discovery> {

@@ -1,4 +1,4 @@
-// What the commands that act from inside a pod share.
+// Output and set-up that are shared by the commands that change the set, such as `switchover` and `recover`.
 import type { Outcome } from "../../core/outcome.js";
 import { KubernetesSource } from "../../io/kube/source.js";
 import { Api } from "../../io/kube/api.js";
@@ -10,13 +10,13 @@ import type { Settings } from "../../io/settings/settings.js";
 export const say = (...lines: string[]): boolean =>
   process.stdout.write(lines.map((line) => `${withoutControlCharacters(line)}\n`).join(""));
 
-/** Gives the exit code. */
+/** Prints why the command refuses to act, and returns the exit code. */
 export function refuse(reason: string): number {
   say(`Refused: ${reason}`);
   return 1;
 }
 
-/** Gives the exit code. */
+/** Prints that a step is not known to have been applied, and returns the exit code. */
 export function notConfirmed(outcome: Outcome): number {
   const detail = outcome.result === "applied" || outcome.result === "unneeded" ? "" : `: ${outcome.detail}`;
   say(`Not confirmed (${outcome.result})${detail}. See status.`);

@@ -1,3 +1,4 @@
+// The command line of `mongo-k8s-sidecar`: runs the sidecar, or one of its commands.
 import type { Command } from "commander";
 import {
   addCheck,
@@ -12,7 +13,7 @@ import { exitWith, newProgram } from "./exit.js";
 import { gatherNotes, showHistory } from "./history.js";
 import { recover, type RecoverOptions } from "./recover.js";
 import { run } from "./run.js";
-import { setReferenceOf, gathererFor, showStatus, type StatusOptions } from "./status.js";
+import { targetOf, statusReaderFor, showStatus, type StatusOptions } from "./status.js";
 import { switchover, type SwitchoverOptions } from "./switchover.js";
 
 export function sidecarProgram(version: string): Command {
@@ -24,10 +25,10 @@ export function sidecarProgram(version: string): Command {
     )
     .action(start);
   withNamespace(statusCommand(program)).action((options: StatusOptions) =>
-    exitWith(showStatus(gathererFor(env, options), options)),
+    exitWith(showStatus(statusReaderFor(env, options), options)),
   );
   withNamespace(historyCommand(program)).action((options: StatusOptions) => {
-    const { api, settings, selector } = setReferenceOf(env, options);
+    const { api, settings, selector } = targetOf(env, options);
     return exitWith(showHistory(gatherNotes(api, settings, selector), options));
   });
   switchoverCommand(program).action((options: SwitchoverOptions) => exitWith(switchover(env, options)));
@@ -39,13 +40,13 @@ export function sidecarProgram(version: string): Command {
     .helpOption(false)
     .allowUnknownOption()
     .argument("[command...]")
-    // It reads the command line again, and ends the process.
+    // The backup program parses the command line again by itself, and ends the process.
     .action(() => import(new URL("backup.mjs", import.meta.url).href));
   program
     .command("demo")
     .description("crash a primary and lose a node, on three mongods on this machine")
     .action(() => exitWith(runDemo()));
-  // The original's manifests may say `npm start`, as args or as the command. In the image, npm is a link to this program.
+  // Manifests for the original sidecar may say `npm start`, as args or as the command. In the image, npm is a link to this program.
   const npm = program.command("npm", { hidden: true });
   for (const parent of [program, npm, ...[program, npm].map((each) => each.command("run", { hidden: true }))])
     parent.command("start", { hidden: true }).action(start);

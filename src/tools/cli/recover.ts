@@ -1,4 +1,4 @@
-// The `recover` command: shows what forcing would lose, and forces only with --yes.
+// The `recover` command: shows what a forced reconfiguration would lose, and forces it only with --yes.
 import { givenUpIn } from "../../core/configuration.js";
 import { positionOf, type Position } from "../../core/mongod.js";
 import type { ReplicaSetView } from "../../core/view.js";
@@ -36,7 +36,7 @@ function describeSurvivors(survivors: readonly Survivor[]): string[] {
   return alignColumns([["SURVIVOR", "CONFIGURATION", "LAST WRITE"], ...rows]);
 }
 
-/** What keeps the volumes that are given up from electing a second primary. */
+/** Tells the user how the volumes of the dropped members are kept from electing a second primary. */
 function describeVolumes({ change }: Recovery, { cluster, snapshot }: ReplicaSetView): string {
   const marked = change.marking?.claims.map(({ name }) => name) ?? [];
   const paused = whyNoStepIsTaken(cluster) ? " That needs the pause to be ended." : "";
@@ -53,16 +53,16 @@ function describeVolumes({ change }: Recovery, { cluster, snapshot }: ReplicaSet
 
 function describeLoss(recovery: Recovery, view: ReplicaSetView): string[] {
   const { dropped, separate } = recovery;
-  const apart =
+  const separateSetNotice =
     "These volumes become a set at the pods' own addresses. A set that still runs under the old ones is not contacted, and goes on apart.";
   const hosts = dropped.map(({ entry: { host, tags } }) => (tags.sidecarPod ? `${tags.sidecarPod} (${host})` : host));
   const lost = `May be lost: every write after ${formatPosition(positionOf(view.snapshot.local))} that only other volumes hold, acknowledged ones included.`;
   if (dropped.length === 0)
-    return ["No member would be dropped: only addresses change.", lost, ...(separate ? [apart] : [])];
+    return ["No member would be dropped: only addresses change.", lost, ...(separate ? [separateSetNotice] : [])];
   return [
     `Would drop, with their options: ${hosts.join(", ")}.`,
     lost,
-    separate ? apart : describeVolumes(recovery, view),
+    separate ? separateSetNotice : describeVolumes(recovery, view),
   ];
 }
 
@@ -85,8 +85,8 @@ export async function recover(env: Environment, { yes, giveUp: typed = [] }: Rec
 
   const giveUp = typed.flatMap((text) => text.toLowerCase().split(/[\s,]+/)).filter(Boolean);
   const droppable = [...unconfirmed, ...givenUpIn(change.members)].map((name) => name.toLowerCase());
-  const stray = giveUp.filter((name) => !droppable.includes(name));
-  if (stray.length > 0) return refuse(`--give-up names ${stray.join(", ")}, which would not be dropped.`);
+  const notDroppable = giveUp.filter((name) => !droppable.includes(name));
+  if (notDroppable.length > 0) return refuse(`--give-up names ${notDroppable.join(", ")}, which would not be dropped.`);
   const unnamed = unconfirmed.filter((name) => !giveUp.includes(name.toLowerCase()));
   const warning =
     `${unnamed.join(", ")} cannot be reached from here, but Kubernetes does not say that they are gone. If this pod is the one that is cut off, ` +

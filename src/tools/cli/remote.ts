@@ -1,4 +1,4 @@
-// The commands of `kubectl mongo-sidecar`: they find the set by its StatefulSet, and act through a pod.
+// How `kubectl mongo-sidecar` reaches a set: it finds the set by its StatefulSet, and runs commands in one of the set's pods.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import type { Note } from "../../report/history/entries.js";
 import type { Status } from "../../report/status-value.js";
@@ -10,21 +10,21 @@ import { givenAs, setSelectorOf, workloadOf } from "../check/workload.js";
 import { InputError, parseValue } from "../../core/values.js";
 import { readSettings } from "../../io/settings/settings.js";
 import { LIVE } from "./check.js";
-import { gatherOutside } from "./gather.js";
+import { gatherOutsidePod } from "./gather.js";
 import { gatherNotes } from "./history.js";
 
 export interface SetReference extends KubectlOptions {
   readonly selector?: string;
 }
 
-/** The pods of a set are those that the selector matches, but for those of the `separate` StatefulSets. */
-interface Extent {
+/** The pods of a set are the pods that `selector` matches, except those of the StatefulSets named in `separate`. */
+interface SetScope {
   readonly selector: Selector;
   readonly separate: readonly string[];
 }
 
-/** As that StatefulSet's own sidecars see it. */
-function extentOf(set: V1StatefulSet, all: readonly V1StatefulSet[]): Extent {
+/** Works out which pods form the set, in the same way as the sidecars of this StatefulSet do. */
+function scopeOf(set: V1StatefulSet, all: readonly V1StatefulSet[]): SetScope {
   const workload = workloadOf(set);
   const selector = setSelectorOf(workload);
   const sets = all.filter(({ spec }) => matches(selector, spec?.template.metadata?.labels));
@@ -34,27 +34,28 @@ function extentOf(set: V1StatefulSet, all: readonly V1StatefulSet[]): Extent {
   };
 }
 
-async function findExtent(cluster: Kubectl, typed?: string): Promise<Extent> {
+async function findScope(cluster: Kubectl, typed?: string): Promise<SetScope> {
   const name = typed?.replace(LIVE, "").trim().toLowerCase();
   const { items } = await cluster.call<{ items: V1StatefulSet[] }>("statefulsets");
-  const ours = items.filter((set) => workloadOf(set).sidecar);
-  const named = name ? items.filter(({ metadata }) => metadata?.name === name) : ours;
-  const [first, ...others] = named.map((set) => extentOf(set, items));
-  const termsOf = ({ selector, separate }: Extent): string =>
+  const withSidecar = items.filter((set) => workloadOf(set).sidecar);
+  const named = name ? items.filter(({ metadata }) => metadata?.name === name) : withSidecar;
+  const [first, ...others] = named.map((set) => scopeOf(set, items));
+  const scopeKeyOf = ({ selector, separate }: SetScope): string =>
     [
       ...formatSelector(selector).split(",").sort(),
-      ...separate.filter((each) => ours.some(({ metadata }) => metadata?.name === each)),
+      ...separate.filter((each) => withSidecar.some(({ metadata }) => metadata?.name === each)),
     ].join();
-  if (first && others.every((other) => termsOf(other) === termsOf(first))) return first;
+  if (first && others.every((other) => scopeKeyOf(other) === scopeKeyOf(first))) return first;
   const where = `Namespace ${cluster.namespace} has`;
-  if (ours.length === 0) throw new InputError(`${where} no StatefulSet with the sidecar. Choose another with -n.`);
+  if (withSidecar.length === 0)
+    throw new InputError(`${where} no StatefulSet with the sidecar. Choose another with -n.`);
   throw new InputError(
-    `${where} ${name ? `no StatefulSet ${name}` : "several sets"}. Name one of ${ours.map(({ metadata }) => metadata?.name).join(", ")}.`,
+    `${where} ${name ? `no StatefulSet ${name}` : "several sets"}. Name one of ${withSidecar.map(({ metadata }) => metadata?.name).join(", ")}.`,
   );
 }
 
-/** The cluster, with the `separate` StatefulSets and their pods left out of its lists. */
-function hiding(separate: readonly string[], cluster: Reader): Reader {
+/** Wraps the API reader, so that its lists leave out the `separate` StatefulSets and their pods. */
+function withoutSeparateSets(separate: readonly string[], cluster: Reader): Reader {
   return {
     namespace: cluster.namespace,
     async call<T>(resource: string, call?: Pick<Call, "query">): Promise<T> {
@@ -73,20 +74,20 @@ export class RemoteSet {
     private readonly reader: Reader,
   ) {}
 
-  static async find(name: string | undefined, aim: SetReference): Promise<RemoteSet> {
-    if (name && aim.selector) throw new InputError("Give a StatefulSet or a selector, not both.");
-    const cluster = await Kubectl.open(aim);
-    const { selector, separate } = aim.selector
-      ? { selector: parseValue("--selector", aim.selector, selectorSchema), separate: [] }
-      : await findExtent(cluster, name);
-    return new RemoteSet(cluster, selector, hiding(separate, cluster));
+  static async find(name: string | undefined, reference: SetReference): Promise<RemoteSet> {
+    if (name && reference.selector) throw new InputError("Give a StatefulSet or a selector, not both.");
+    const cluster = await Kubectl.open(reference);
+    const { selector, separate } = reference.selector
+      ? { selector: parseValue("--selector", reference.selector, selectorSchema), separate: [] }
+      : await findScope(cluster, name);
+    return new RemoteSet(cluster, selector, withoutSeparateSets(separate, cluster));
   }
 
   status(): Promise<Status> {
-    return gatherOutside(this.reader, readSettings({}), this.selector);
+    return gatherOutsidePod(this.reader, readSettings({}), this.selector);
   }
 
-  /** Those whose pods are the set's. */
+  /** The StatefulSets whose pods belong to the set. */
   async statefulSets(): Promise<V1StatefulSet[]> {
     const { items } = await this.reader.call<{ items: V1StatefulSet[] }>("statefulsets");
     return items.filter(({ spec }) => matches(this.selector, spec?.template.metadata?.labels ?? {}));
@@ -96,7 +97,7 @@ export class RemoteSet {
     return gatherNotes(this.reader, readSettings({}), this.selector);
   }
 
-  /** In the pod that is asked for, else the one that the report names, else the one that gave the report. */
+  /** Runs a sidecar command in a pod: the pod that the user named, else the status's `recoverIn`, else the pod that gave the status. */
   async run(args: readonly string[], typed?: string): Promise<number> {
     const { next, observer } = typed ? { next: undefined, observer: typed.trim().toLowerCase() } : await this.status();
     const name = next?.recoverIn ?? observer;

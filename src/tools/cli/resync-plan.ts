@@ -1,11 +1,11 @@
-// Whether a member's volume may be emptied, so that it copies the set's data afresh.
+// Decides whether `resync` may delete a member's volume, so that the member makes a new initial sync.
 import { forgottenBefore, mergeNotes, MAX_ENTRIES_PER_KIND, type Note } from "../../report/history/entries.js";
 import { majorityOf } from "../../core/quorum.js";
 import type { Reason } from "../../core/reasons.js";
 import type { Row, Status } from "../../report/status-value.js";
 
-/** The volume holds, or may hold, what no other does. */
-const HOLDS_ITS_OWN: readonly Reason[] = [
+/** The findings which mean that a volume holds, or may hold, data that no other volume has. */
+const UNIQUE_DATA_REASONS: readonly Reason[] = [
   "given-up",
   "diverged",
   "other-set",
@@ -14,16 +14,16 @@ const HOLDS_ITS_OWN: readonly Reason[] = [
   "data-unknown",
 ];
 const CAUGHT_UP_SECONDS = 10;
-/** A failover this near to a member's last sign of life may have been from that member. */
-const NEAR_MS = 120_000;
+/** If a failover was this close to a member's last sign of life, that member may have been the old primary. */
+const NEAR_FAILOVER_MS = 120_000;
 
 /** What the history says, and cannot say, about one volume. Times are by the wall clock. */
 interface VolumeHistory {
-  /** No sidecar gave its copy. */
+  /** No sidecar gave its copy of the history. */
   readonly unread: boolean;
-  /** It has rolled back writes, which are in files on its volume. */
+  /** The member has rolled back writes, which are now only in files on its volume. */
   readonly rolledBack: boolean;
-  /** A rollback since the volume was made may have been pushed out. */
+  /** A rollback since the volume was created may have been pushed out of the history by later rollbacks. */
   readonly rollbacksForgotten: boolean;
   readonly failovers: readonly number[];
   readonly failoversForgottenBefore?: number;
@@ -45,13 +45,13 @@ export interface ResyncRequest extends VolumeHistory {
   readonly pod: string;
   /** A claim of the pod has the mark that `recover` leaves. */
   readonly givenUp: boolean;
-  /** The person accepts the loss of what only this volume holds. */
+  /** The user has passed --discard, and so accepts the loss of data that only this volume holds. */
   readonly discard: boolean;
-  /** By the wall clock. */
+  /** The current wall-clock time, in milliseconds. */
   readonly now: number;
 }
 
-function onlyCopy({ findings }: Status, row: Row, request: ResyncRequest): string | undefined {
+function whyMayHoldOnlyCopy({ findings }: Status, row: Row, request: ResyncRequest): string | undefined {
   const {
     pod,
     givenUp,
@@ -62,23 +62,23 @@ function onlyCopy({ findings }: Status, row: Row, request: ResyncRequest): strin
     failovers,
     failoversForgottenBefore = -Infinity,
   } = request;
-  const finding = findings.find((each) => each.pod === pod && HOLDS_ITS_OWN.includes(each.reason));
+  const finding = findings.find((each) => each.pod === pod && UNIQUE_DATA_REASONS.includes(each.reason));
   if (finding) return finding.message;
-  if (givenUp) return "It was given up by recover.";
-  if (rolledBack) return "It has rolled back writes, which are in the directory rollback of its volume.";
+  if (givenUp) return "Its volume was given up by recover.";
+  if (rolledBack) return "The member has rolled back writes, which are in the directory rollback of its volume.";
   if (row.state === "arbiter") return undefined;
   if (unread)
-    return "The history could not be read from any sidecar, so nothing shows that it has not rolled back writes.";
+    return "The history could not be read from any sidecar, so nothing shows that the member has not rolled back writes.";
   if (rollbacksForgotten)
-    return `The history keeps only the last ${MAX_ENTRIES_PER_KIND} rollbacks, and its volume is older than those. Look for a directory rollback on that volume.`;
-  // One that has replicated again has rolled back what it had to.
+    return `The history keeps only the last ${MAX_ENTRIES_PER_KIND} rollbacks, and the member's volume is older than those. Look for a directory rollback on that volume.`;
+  // A member that replicates again has already finished any rollback.
   if (row.state === "secondary" || row.state === "syncing") return undefined;
   const seconds = row.state === "recovering" ? row.lagSeconds : row.absentSeconds;
   const leftAt = seconds === undefined ? undefined : now - 1000 * seconds;
-  if (failovers.some((at) => leftAt === undefined || Math.abs(leftAt - at) < NEAR_MS))
-    return "It has been away since a failover, so it may have been the primary, with writes that had not reached a majority.";
+  if (failovers.some((at) => leftAt === undefined || Math.abs(leftAt - at) < NEAR_FAILOVER_MS))
+    return "The member has been away since a failover, so it may have been the primary, with writes that had not reached a majority.";
   if (leftAt === undefined || leftAt >= failoversForgottenBefore) return undefined;
-  return `The history keeps only the last ${MAX_ENTRIES_PER_KIND} failovers, and it has been away since before those, so it may have left as the primary.`;
+  return `The history keeps only the last ${MAX_ENTRIES_PER_KIND} failovers, and the member has been away since before those, so it may have left as the primary.`;
 }
 
 export function whyNotResync(status: Status, request: ResyncRequest): string | undefined {
@@ -89,11 +89,11 @@ export function whyNotResync(status: Status, request: ResyncRequest): string | u
   const row = members.find(({ name }) => name === pod);
   if (!row) return `The set has no pod ${pod}.`;
   if (pod === set.primary) return `${pod} is the primary. Run switchover first.`;
-  const isCurrent = ({ state, lagSeconds = Infinity, pod: standing }: Row): boolean =>
-    standing === "eligible" && (state === "primary" || (state === "secondary" && lagSeconds <= CAUGHT_UP_SECONDS));
-  const left = members.filter((each) => each !== row && each.vote && isCurrent(each)).length;
-  if (left < majorityOf(set.voters))
-    return `Without ${pod}, ${left} of ${set.voters} voters would be healthy and have the data, which is no majority. Repair or add members first.`;
-  const held = request.discard ? undefined : onlyCopy(status, row, request);
-  return held && `${pod} may hold the only copy of some writes. ${held} Save what you need, and then add --discard.`;
+  const isCurrent = ({ state, lagSeconds = Infinity, pod: podCondition }: Row): boolean =>
+    podCondition === "eligible" && (state === "primary" || (state === "secondary" && lagSeconds <= CAUGHT_UP_SECONDS));
+  const healthyVotersLeft = members.filter((each) => each !== row && each.vote && isCurrent(each)).length;
+  if (healthyVotersLeft < majorityOf(set.voters))
+    return `Without ${pod}, ${healthyVotersLeft} of ${set.voters} voters would be healthy and have the data, which is no majority. Repair or add members first.`;
+  const risk = request.discard ? undefined : whyMayHoldOnlyCopy(status, row, request);
+  return risk && `${pod} may hold the only copy of some writes. ${risk} Save what you need, and then add --discard.`;
 }

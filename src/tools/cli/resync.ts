@@ -1,4 +1,4 @@
-// `kubectl mongo-sidecar resync`. It deletes with the person's own credentials: the sidecar's Role allows no deletion.
+// `kubectl mongo-sidecar resync` deletes a member's claims and pod, with the user's credentials: the sidecar's Role allows no deletion.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
 import { readClaim } from "../../io/kube/claims.js";
@@ -6,14 +6,14 @@ import { historyOfVolume, whyNotResync } from "./resync-plan.js";
 import { refuse, say } from "./in-pod.js";
 import { RemoteSet } from "./remote.js";
 
-const LOOK_MS = 2000;
+const POLL_MS = 2000;
 
 export async function resync(set: RemoteSet, pod: string, discard = false): Promise<number> {
   const { cluster } = set;
   const [status, notes] = await Promise.all([set.status(), set.notes()]);
   if (!status.members.some(({ name }) => name === pod)) return refuse(`The set has no pod ${pod}.`);
   const { metadata, spec } = await cluster.call<V1Pod>(`pods/${pod}`);
-  // Those of a StatefulSet's templates, which it makes again.
+  // Only claims from the StatefulSet's volumeClaimTemplates are deleted, since the StatefulSet creates those again.
   const names =
     spec?.volumes?.flatMap((volume) =>
       volume.persistentVolumeClaim?.claimName === `${volume.name}-${pod}` ? `${volume.name}-${pod}` : [],
@@ -30,12 +30,12 @@ export async function resync(set: RemoteSet, pod: string, discard = false): Prom
   });
   if (reason) return refuse(reason);
 
-  const doomed = [...names.map((name) => `persistentvolumeclaim/${name}`), `pod/${pod}`];
-  // A claim that is deleted without its pod would be lost at the pod's next restart, whenever that is.
-  await cluster.run("delete", "--wait=false", "--dry-run=server", ...doomed);
-  await cluster.run("delete", "--wait=false", ...doomed);
-  say(`Deleted ${doomed.join(" and ")}. The sync goes on if you stop this command.`);
-  for (let shown = ""; ; await sleep(LOOK_MS)) {
+  const toDelete = [...names.map((name) => `persistentvolumeclaim/${name}`), `pod/${pod}`];
+  // The dry run checks that both deletions are allowed. A claim deleted without its pod would be lost at the pod's next restart.
+  await cluster.run("delete", "--wait=false", "--dry-run=server", ...toDelete);
+  await cluster.run("delete", "--wait=false", ...toDelete);
+  say(`Deleted ${toDelete.join(" and ")}. The sync goes on if you stop this command.`);
+  for (let shown = ""; ; await sleep(POLL_MS)) {
     const next = await cluster.call<V1Pod>(`pods/${pod}`).catch(() => undefined);
     const isNew = next !== undefined && next.metadata?.uid !== metadata?.uid;
     const { members, findings } = await set.status();

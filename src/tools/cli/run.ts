@@ -1,4 +1,4 @@
-// The sidecar as a process.
+// Runs the sidecar as a process: connects its parts, serves HTTP, and stops on a signal.
 import { pino } from "pino";
 import type { Statistics } from "../../core/statistics.js";
 import type { SecretReader } from "../../io/declarations/password-secrets.js";
@@ -14,7 +14,7 @@ import { readSettings } from "../../io/settings/settings.js";
 
 const WARNINGS_EVERY_MS = 300_000;
 const OWN_CLAIM_EVERY_MS = 120_000;
-const LOSSES = {
+const WITHOUT_PERMISSION = {
   "watch pods": "it lists them on every pass and notices changes later",
   "watch statefulsets": "it lists them on every pass and notices scaling later",
   "list statefulsets": "it infers a scale-down only after the pod has gone, and cannot see a pause",
@@ -39,7 +39,7 @@ export async function run(env: Environment, version: string): Promise<number> {
   const connect = (wake: () => void): KubernetesSource =>
     new KubernetesSource(api, settings.discovery, {
       wake,
-      forbidden: (permission) => reporter.sidecarLog.forbidden(permission, LOSSES[permission]),
+      forbidden: (permission) => reporter.sidecarLog.logForbidden(permission, WITHOUT_PERMISSION[permission]),
     });
   const readSecret: SecretReader = (name) =>
     api.call<{ data?: Record<string, string> }>(`secrets/${name}`).then(
@@ -49,7 +49,7 @@ export async function run(env: Environment, version: string): Promise<number> {
   const sidecar = new Sidecar(settings, connect, reporter, log, peersOverHttp(settings), readSecret);
   serve(settings.httpPort, sidecar, reporter, log);
   const logWarnings = (statistics: Statistics): void =>
-    reporter.sidecarLog.warnings(reporter.status(statistics)?.warnings ?? []);
+    reporter.sidecarLog.logWarnings(reporter.status(statistics)?.warnings ?? []);
   setInterval(() => void sidecar.statistics.read("own").then(logWarnings), WARNINGS_EVERY_MS);
   setInterval(() => void reporter.readClaims(podName), OWN_CLAIM_EVERY_MS);
 

@@ -1,3 +1,4 @@
+// The `status` command: prints the set's status once, or whenever it changes.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Status } from "../../report/status-value.js";
 import { selectorSchema, type Selector } from "../../discovery/selector.js";
@@ -6,7 +7,7 @@ import { InputError, parseValue } from "../../core/values.js";
 import type { Environment } from "../../io/settings/environment.js";
 import { readSettings, type Settings } from "../../io/settings/settings.js";
 import { EXIT_CODES } from "./exit.js";
-import { gatherInside, gatherOutside } from "./gather.js";
+import { gatherInPod, gatherOutsidePod } from "./gather.js";
 import { formatStatus } from "./table.js";
 
 const WATCH_INTERVAL_MS = 2000;
@@ -21,16 +22,16 @@ export interface StatusOptions {
   readonly context?: string;
 }
 
-/** In a pod, and with no option that aims elsewhere, there is no selector. */
-export function setReferenceOf(
+/** Finds which set a command is about. In a pod, with no --namespace, --selector or --context, that is the pod's own set: no selector. */
+export function targetOf(
   env: Environment,
   options: StatusOptions,
 ): { api: Api; settings: Settings; selector?: Selector } {
   const settings = readSettings(env);
   const namespace = options.namespace ?? settings.discovery.namespace;
   const api = new Api({ ...settings.discovery, namespace }, options.context?.trim());
-  const aimed = (options.namespace ?? options.selector ?? options.context) !== undefined;
-  if (!aimed && (env.POD_NAME || env.KUBERNETES_SERVICE_HOST)) return { api, settings };
+  const hasTargetOption = (options.namespace ?? options.selector ?? options.context) !== undefined;
+  if (!hasTargetOption && (env.POD_NAME || env.KUBERNETES_SERVICE_HOST)) return { api, settings };
   const selector =
     options.selector === undefined
       ? settings.discovery.selector
@@ -39,9 +40,9 @@ export function setReferenceOf(
   return { api, settings, selector };
 }
 
-export function gathererFor(env: Environment, options: StatusOptions): () => Promise<Status> {
-  const { api, settings, selector } = setReferenceOf(env, options);
-  return () => (selector ? gatherOutside(api, settings, selector) : gatherInside(api, settings));
+export function statusReaderFor(env: Environment, options: StatusOptions): () => Promise<Status> {
+  const { api, settings, selector } = targetOf(env, options);
+  return () => (selector ? gatherOutsidePod(api, settings, selector) : gatherInPod(api, settings));
 }
 
 const survives = ({ health, next, set }: Status, failures: number): boolean =>
@@ -53,7 +54,7 @@ export async function showStatus(gather: () => Promise<Status>, options: StatusO
   const terminal = process.stdout.isTTY && !options.json;
   for (let shown = ""; ; await sleep(WATCH_INTERVAL_MS)) {
     const report = await gather();
-    // Under --watch, JSON is one document a line.
+    // Under --watch, each JSON document is printed on one line.
     const text = options.json
       ? JSON.stringify(report, undefined, watch ? undefined : 2)
       : formatStatus(report, terminal && process.stdout.hasColors());

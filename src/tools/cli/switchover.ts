@@ -1,4 +1,4 @@
-// The `switchover` command: moves the primary role, waits for the election, and says how it went.
+// The `switchover` command: moves the primary role, waits for the election, and prints the result.
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod/mini";
 import type { Rules } from "../../core/snapshot.js";
@@ -19,11 +19,11 @@ import { notConfirmed, observerFor, refuse, say } from "./in-pod.js";
 import { observeFully } from "./observe.js";
 
 const POLL_MS = 20;
-/** MongoDB's own election timer, and a catch-up phase, after ours has run out. */
-const WINNER_MS = 30_000;
+/** How long to wait for a new primary. It allows for MongoDB's own election timeout and catch-up, after the sidecar's election gives up. */
+const WAIT_FOR_PRIMARY_MS = 30_000;
 const clock = (): number => performance.now();
 
-/** As `kubectl get -o name` prints it, or as a member's host begins. */
+/** Accepts a pod's name, also as `kubectl get -o name` prints it, or as the start of a member's host. */
 const podName = z.pipe(
   matching(/^(pods?\/)?[a-z0-9][a-z0-9-]*([.:][a-z0-9.:-]*)?$/, "a pod's name, such as mongo-1"),
   z.transform((text: string) => text.replace(/^pods?\/|[.:].*/g, "")),
@@ -33,15 +33,15 @@ export interface SwitchoverOptions {
   readonly to?: string;
 }
 
-/** The next primary that takes writes, if one shows in time. */
-async function winnerOf(election: Election, observer: Observer, rules: Rules): Promise<string | undefined> {
+/** Drives the election, and returns the name of the next writable primary. Undefined if no primary appears in time. */
+async function awaitNewPrimary(election: Election, observer: Observer, rules: Rules): Promise<string | undefined> {
   const options = { observer, rules, clock, dryRun: false, procedures: ELECTION_ONLY };
   for (
     let state: State = { ...BLANK_STATE, election };
-    clock() < election.startedAt + WINNER_MS;
+    clock() < election.startedAt + WAIT_FOR_PRIMARY_MS;
     await sleep(POLL_MS)
   ) {
-    // Once ours has run out, MongoDB's own election is only watched.
+    // Once the sidecar's election has given up, the command sends no more `replSetStepUp`, and only watches MongoDB's own election.
     const pass = await runPass(
       options,
       { ...state, election: state.election ?? { ...election, startedAt: clock(), stepUpAt: Infinity } },
@@ -75,7 +75,7 @@ export async function switchover(env: Environment, options: SwitchoverOptions): 
   const outcome = await execute(planned.step, snapshot, settings.rules, observer);
   const election = electionBegunBy(planned.step, effectsOf(planned.step.change, outcome), clock());
   if (!election) return notConfirmed(outcome);
-  const winner = await winnerOf(election, observer, settings.rules);
+  const winner = await awaitNewPrimary(election, observer, settings.rules);
   const seconds = ((clock() - startedAt) / 1000).toFixed(2);
   if (!winner) say(`There is no primary after ${seconds} s. See status.`);
   else say(`${winner} is the primary${winner === election.successor ? "" : " instead"}, after ${seconds} s.`);

@@ -1,3 +1,4 @@
+// Formats a status as the table and paragraphs that the `status` command prints.
 import { styleText } from "node:util";
 import type { Row, Status } from "../../report/status-value.js";
 import { isProblem } from "../../report/status.js";
@@ -40,8 +41,11 @@ function cellsOf({ name, pod, state, vote, lagSeconds, zone, priority, sync, abs
   ];
 }
 
-/** A set with every voter in one place has only its warning: it is mostly on a cluster that has no other place. */
-function exceptionOf(set: NonNullable<Status["set"]>, health: Status["health"]): string {
+/**
+ * The words to add to "survives N more failures" when the loss of one node or zone would stop the set all the same.
+ * A set with every voter in one node or zone gets only its warning, since its cluster mostly has no other node or zone.
+ */
+function placementCaveat(set: NonNullable<Status["set"]>, health: Status["health"]): string {
   const stops = (left = 0, places?: number): boolean => Boolean(set.tolerance) && left < 0 && places !== 1;
   const but = (kind: string): string =>
     ` but not the loss of one ${kind} (${health === "healthy" ? `spread the voters over three ${kind}s` : "see the warning"})`;
@@ -54,7 +58,7 @@ function summaryOf({ set, health, observer, dryRun }: Status): string {
   const survives =
     set.tolerance === undefined || !set.primary
       ? []
-      : [`survives ${set.tolerance} more failure${set.tolerance === 1 ? "" : "s"}${exceptionOf(set, health)}`];
+      : [`survives ${set.tolerance} more failure${set.tolerance === 1 ? "" : "s"}${placementCaveat(set, health)}`];
   const facts = [
     set.primary ? `primary ${set.primary}` : "no primary",
     `${set.voters} voter${set.voters === 1 ? "" : "s"}`,
