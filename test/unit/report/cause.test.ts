@@ -1,4 +1,4 @@
-// The status names one cause, and its parts do not contradict each other.
+// Tests that the status names one cause, and that its health, findings and next step do not contradict each other.
 import { describe, expect, test } from "vitest";
 import { formatStatus } from "../../../src/tools/cli/table.js";
 import { readEvidence, stuckPodsIn } from "../../../src/io/kube/evidence.js";
@@ -11,31 +11,41 @@ const statusAt = ({ snapshot }, times) =>
   buildStatus({ cluster: snapshot.cluster, snapshot, next: STEADY, evidence: new Map(), ...times });
 
 test.each([
-  ["the primary's problem comes first", "settling", ["1 member-down", "0 disk-stalled"], "0 disk-stalled"],
-  ["a problem comes before normal work", "settling", ["1 syncing", "2 member-down"], "2 member-down"],
-  ["normal work is the cause when nothing else is", "settling", ["1 syncing"], "1 syncing"],
-  ["a step that cannot be taken comes before any finding", "step-refused", ["1 member-down"], "step-refused"],
-  ["having no primary is the result of a problem", "no-primary", ["1 pod-absent"], "1 pod-absent"],
-  ["as is needing to recover", "needs-recover", ["1 pod-absent"], "1 pod-absent"],
-  ["and having no safe step", "no-safe-step", ["1 pod-absent"], "1 pod-absent"],
-  ["but not of normal work", "no-primary", ["1 syncing"], "no-primary"],
-  ["without findings it is the next step", "failover", [], "failover"],
-])("the cause: %s", (_name, reason, found, expected) => {
+  [
+    "the primary's problem is the cause, ahead of another member's problem",
+    "settling",
+    ["1 member-down", "0 disk-stalled"],
+    "0 disk-stalled",
+  ],
+  [
+    "a member that is down is the cause, ahead of a member that is syncing",
+    "settling",
+    ["1 syncing", "2 member-down"],
+    "2 member-down",
+  ],
+  ["a syncing member is the cause when there is no problem", "settling", ["1 syncing"], "1 syncing"],
+  ["a refused step is the cause, ahead of any finding", "step-refused", ["1 member-down"], "step-refused"],
+  ["an absent pod is the cause, ahead of the lack of a primary", "no-primary", ["1 pod-absent"], "1 pod-absent"],
+  ["an absent pod is the cause, ahead of the need to run recover", "needs-recover", ["1 pod-absent"], "1 pod-absent"],
+  ["an absent pod is the cause, ahead of the lack of a safe step", "no-safe-step", ["1 pod-absent"], "1 pod-absent"],
+  ["the lack of a primary is the cause, ahead of a member that is syncing", "no-primary", ["1 syncing"], "no-primary"],
+  ["the next step is the cause when there are no findings", "failover", [], "failover"],
+])("in a degraded status, %s", (_name, reason, found, expected) => {
   const findings = found.map((each) => each.split(" ")).map(([pod, reason]) => ({ pod, reason }));
   const { cause, next } = withCause({ health: "degraded", set: { primary: "0" }, next: { reason }, findings });
   expect([Object.values(cause).join(" "), next.reason]).toEqual([expected, reason]);
 });
 
 table({
-  "a healthy set has no cause, and is steady": () =>
+  "the status of a healthy set has no cause, and its next step is steady": () =>
     expect(given(THREE).status()).toMatchObject({ health: "healthy", cause: undefined, next: { reason: "steady" } }),
-  "a degraded set is never called steady": () => {
+  "the status of a degraded set says settling, and never steady": () => {
     const status = statusAt(given("0:primary 1:syncing 2:syncing"), { now: 0 });
     expect(status.next).toEqual({ reason: "settling", message: "No change is due. Watching mongo-1, mongo-2." });
     expect(formatStatus(status, false)).toMatch(/^DEGRADED.*syncing/);
     expect(formatStatus(status, false)).not.toMatch(/steady/);
   },
-  "an emptied member does not blame DNS in its pod's first minute": () => {
+  "a member with an emptied volume is reported as syncing, and not as a DNS fault, in its pod's first minute": () => {
     const set = given("0:primary 1:secondary 2:down")
       .mongod(2, { kind: "fresh", setName: "rs0" })
       .with({ resolves: false });
@@ -44,36 +54,37 @@ table({
       ["mongo-2 name-unresolved"],
     ]);
   },
-  "a pod is stuck Terminating only if it was listed after its deadline": () => {
+  "a pod is reported as stuck Terminating only if the pods were listed after its deletion deadline": () => {
     const [set, now] = [given(THREE).pod(2, "terminating"), Date.now() + 600_000];
     expect([Date.now(), undefined].map((listedAt) => reasons(statusAt(set, { now, listedAt })))).toEqual([
       ["mongo-2 pod-terminating"],
       ["mongo-2 terminating-overdue"],
     ]);
   },
-  "an arbiter that refuses the password is healthy, from its own pod too": () => {
-    const arbiter = { kind: "unauthorized", cause: "login", setName: "rs0", serving: true, arbiter: true };
-    const from = (self, seesPrimary) =>
-      given("0:primary 1:secondary 2:arbiter")
-        .with({ scope: "all", self })
-        .mongod(2, { ...arbiter, seesPrimary })
-        .status();
-    expect([from(0, true), from(2, true), from(2, false)]).toMatchObject([
-      { health: "healthy" },
-      { health: "healthy", next: { reason: "following" } },
-      { health: "degraded", cause: { reason: "no-primary" } },
-    ]);
-  },
+  "an arbiter that refuses the sidecar's password leaves the set healthy, seen from its own pod too if it sees a primary":
+    () => {
+      const arbiter = { kind: "unauthorized", cause: "login", setName: "rs0", serving: true, arbiter: true };
+      const from = (self, seesPrimary) =>
+        given("0:primary 1:secondary 2:arbiter")
+          .with({ scope: "all", self })
+          .mongod(2, { ...arbiter, seesPrimary })
+          .status();
+      expect([from(0, true), from(2, true), from(2, false)]).toMatchObject([
+        { health: "healthy" },
+        { health: "healthy", next: { reason: "following" } },
+        { health: "degraded", cause: { reason: "no-primary" } },
+      ]);
+    },
 });
 
 describe("a member that is too stale to catch up", () => {
-  /** Its last write is at second 90. */
+  /** mongo-1's last write is at second 90, and the primary's oplog starts at `seconds`. */
   const stale = (others = "", seconds = 91) =>
     given(`0:primary 1:recovering,lag${others}`).with({ extras: { oplogStart: { term: 1, seconds, increment: 0 } } });
   const overdue = (set) => later(later(set.expect("wait"), 14_999).expect("wait"), 1);
   const statusOf = (set) => set.status(new Map(), { pods: new Map(), oplog: { seconds: 9, filled: 1 } });
   table({
-    "gets one remedy, and no warning of what has already happened": () =>
+    "a member that is too stale to catch up gets the command to empty its volume, and no oplog-window warning": () =>
       expect(statusOf(stale(" 2:secondary").claims({}))).toMatchObject({
         findings: [
           {
@@ -83,20 +94,23 @@ describe("a member that is too stale to catch up", () => {
         ],
         warnings: [],
       }),
-    "is not one whose last write is the oldest in the oplog": () => {
+    "a member whose last write is the oldest entry in the oplog is not too stale to catch up": () => {
       expect(statusOf(stale(" 2:secondary", 90))).toMatchObject({
         findings: [{ reason: "syncing" }],
         warnings: [{ reason: "oplog-window" }],
       });
       overdue(stale("", 90)).expect("wait");
     },
-    "loses its vote after 15 s if majority writes wait for it": () =>
+    "a member that is too stale to catch up loses its vote after 15 s if majority writes wait for it": () =>
       overdue(stale())
         .says("writes-stalled", /too stale to catch up/)
         .expect("demote 1"),
-    "keeps it if they do not": () => overdue(stale(" 2:secondary")).expect("wait"),
-    "or would still wait without it": () => overdue(stale(" 2:down")).expect("wait"),
-    "or the set is paused": () => overdue(stale().replicas(2, PAUSED)).expect("wait", "paused"),
+    "a member that is too stale to catch up keeps its vote if majority writes do not wait for it": () =>
+      overdue(stale(" 2:secondary")).expect("wait"),
+    "a member that is too stale to catch up keeps its vote if majority writes would still wait without that vote": () =>
+      overdue(stale(" 2:down")).expect("wait"),
+    "a member that is too stale to catch up keeps its vote while the set is paused": () =>
+      overdue(stale().replicas(2, PAUSED)).expect("wait", "paused"),
   });
 });
 
@@ -108,30 +122,35 @@ describe("a pod that its StatefulSet cannot create", () => {
     lastTimestamp: `2025-01-01T00:0${minute}:00Z`,
     metadata: {},
   });
-  const suspect = { uid: "mongo-2", name: "mongo-2", claims: [], absentFrom: "mongo" };
+  const absentPod = { uid: "mongo-2", name: "mongo-2", claims: [], absentFrom: "mongo" };
 
-  test("is the first that is absent", () => expect(stuckPodsIn(set().snapshot.cluster)).toEqual([suspect]));
+  test("of a StatefulSet's absent pods, only the first is looked up in the Events", () =>
+    expect(stuckPodsIn(set().snapshot.cluster)).toEqual([absentPod]));
   test.each([
     [
-      "quotes the refusal",
+      "the finding for an absent pod quotes the StatefulSet's FailedCreate Event",
       [event("SuccessfulCreate", "mongo-2", 1), event("FailedCreate", "mongo-2", 2)],
       /cannot create it.*exceeded quota\.$/,
     ],
     [
-      "but not one from before it was last created",
+      "the finding for an absent pod ignores a FailedCreate Event from before the pod was last created",
       [event("FailedCreate", "mongo-2", 1), event("SuccessfulCreate", "mongo-2", 2)],
       /OrderedReady/,
     ],
-    ["nor that of another pod", [event("FailedCreate", "mongo-20", 1)], /OrderedReady/],
     [
-      "also after an Event that is not of a creation",
+      "the finding for an absent pod ignores a FailedCreate Event about another pod",
+      [event("FailedCreate", "mongo-20", 1)],
+      /OrderedReady/,
+    ],
+    [
+      "the finding for an absent pod quotes a FailedCreate Event even after a later SuccessfulDelete Event",
       [event("FailedCreate", "mongo-2", 1), event("SuccessfulDelete", "mongo-2", 2)],
       /exceeded quota/,
     ],
   ])("%s", async (_name, items, words) => {
     const OF_SET = "involvedObject.kind=StatefulSet,involvedObject.name=mongo";
     const api = { call: async (_path, { query }) => ({ items: query.fieldSelector === OF_SET ? items : [] }) };
-    const { findings } = set().status(new Map([["mongo-2", await readEvidence(api, suspect)]]));
+    const { findings } = set().status(new Map([["mongo-2", await readEvidence(api, absentPod)]]));
     expect(findings[0]).toEqual({ pod: "mongo-2", reason: "pod-absent", message: expect.stringMatching(words) });
   });
 });

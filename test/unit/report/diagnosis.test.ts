@@ -1,3 +1,4 @@
+// Tests the findings and remedies in the status, the table that `status` prints, and the role label.
 import { expect, test } from "vitest";
 import { formatStatus } from "../../../src/tools/cli/table.js";
 import { relabellings } from "../../../src/report/role-label.js";
@@ -35,14 +36,14 @@ test.each([
   ["member-recovering", /too stale/, tooStale()],
   ["server-too-old", /4\.4 or later/, given(JOINING).mongod(1, silent("too-old"))],
   ["pod-absent", /does not exist/, given(JOINING).pod(1, "absent")],
-])("%s names its remedy, and the pod is not added", (reason, words, set) => {
+])("a pod with the finding %s gets a message that matches %s, and causes no reconfiguration", (reason, words, set) => {
   expect(set.expect("wait").status()).toMatchObject({
     health: "degraded",
     findings: [{ pod: "mongo-1", reason, message: expect.stringMatching(words) }],
   });
 });
 
-test("the table shows pods, members, tolerance and the countdown", () => {
+test("the status table shows the pods, the members, the tolerance and the countdown to the next step", () => {
   const status = given("0:primary 1:secondary,lag 2:down x:secondary,novote")
     .zones("abc")
     .mongod(2, SILENT)
@@ -68,19 +69,20 @@ test("the table shows pods, members, tolerance and the countdown", () => {
   expect(given(THREE).status().health).toBe("healthy");
 });
 
-test("between two claims to the primary label, the higher term wins", () => {
-  const claim = (term) => ({
+test("when two pods are labelled primary, the pod with the higher election term keeps the label", () => {
+  const labelledInTerm = (term) => ({
     labels: { "mongo-k8s-sidecar/role": "primary" },
     annotations: { "mongo-k8s-sidecar/term": `ours/${term}` },
   });
   const changes = (term) =>
-    relabellings(given(THREE).with({ term }).pod(0, claim(term)).pod(1, claim(5)).snapshot).map(({ pod, role }) => [
-      pod.name,
-      role,
-    ]);
+    relabellings(given(THREE).with({ term }).pod(0, labelledInTerm(term)).pod(1, labelledInTerm(5)).snapshot).map(
+      ({ pod, role }) => [pod.name, role],
+    );
   expect(changes(6)).toEqual([["mongo-1", undefined]]);
   expect(
-    relabellings(given(THREE).pod(1, { ...claim(1), annotations: { "mongo-k8s-sidecar/term": "theirs/1" } }).snapshot),
+    relabellings(
+      given(THREE).pod(1, { ...labelledInTerm(1), annotations: { "mongo-k8s-sidecar/term": "theirs/1" } }).snapshot,
+    ),
   ).toEqual([]);
   expect(changes(4)).toEqual([["mongo-0", undefined]]);
 });
@@ -91,13 +93,13 @@ const relabelled = (set) => relabellings(set.snapshot).map(({ pod, role }) => `$
 test.each([
   ["terminating", () => given(THREE).pod(2, { ...LABELLED, terminating: true })],
   ["retired", () => given(THREE).replicas(2).pod(2, LABELLED)],
-])("a %s predecessor keeps the primary label until its successor has it", (_state, set) => {
+])("an old primary whose pod is %s keeps the primary label until the new primary has the label", (_state, set) => {
   expect(relabelled(set().from(2))).toEqual([]);
   expect(relabelled(set())).toEqual(["mongo-0 primary"]);
   expect(relabelled(set().pod(0, LABELLED).from(2))).toEqual(["mongo-2 secondary"]);
   expect(relabelled(set().pod(0, LABELLED))).toContain("mongo-2 none");
 });
 
-test("a predecessor that is not leaving, as on a dead node, loses the label at once", () => {
+test("an old primary whose pod is not leaving, as on a dead node, loses the primary label at once", () => {
   expect(relabelled(given(THREE).pod(2, LABELLED))).toEqual(["mongo-0 primary", "mongo-2 none"]);
 });

@@ -1,4 +1,4 @@
-// The history: how notes are made, merged and stored.
+// Tests how the notes of the set's history are made, merged and stored.
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { mergeNotes } from "../../../src/report/history/entries.js";
@@ -10,7 +10,7 @@ import { given, table, THREE, wrote } from "../../support/given.js";
 
 const note = (facts = {}) => ({ id: "a", kind: "failover", at: 1000, message: "m", ...facts });
 
-describe("merging", () => {
+describe("merging histories", () => {
   const maybe = (...values) => fc.constantFrom(undefined, ...values);
   const anyNote = fc.record({
     id: fc.nat(70).map(String),
@@ -23,65 +23,77 @@ describe("merging", () => {
     resumedAt: maybe(600, 700),
   });
   const anyList = fc.uniqueArray(anyNote, { selector: ({ id }) => id, maxLength: 60, size: "max" });
-  // No two notes have the same time: between such, the first list wins.
-  const apart = (notes, side) => notes.map((each, index) => ({ ...each, at: each.at * 200 + index * 2 + side }));
-  const always = (holds) =>
+  // Gives every note a different time, since the order of the lists decides between notes that have the same time.
+  const withDistinctTimes = (notes, side) =>
+    notes.map((each, index) => ({ ...each, at: each.at * 200 + index * 2 + side }));
+  const forAnyTwoHistories = (holds) =>
     fc.assert(
-      fc.property(anyList, anyList, (left, right) => void holds(apart(left, 0), apart(right, 1))),
+      fc.property(
+        anyList,
+        anyList,
+        (left, right) => void holds(withDistinctTimes(left, 0), withDistinctTimes(right, 1)),
+      ),
       { seed: 1, numRuns: 40 },
     );
   table({
-    "gives the same in either order": () => always((a, b) => expect(mergeNotes(a, b)).toEqual(mergeNotes(b, a))),
-    "changes nothing the second time": () =>
-      always((a, b) => expect(mergeNotes(mergeNotes(a, b), mergeNotes(a, b))).toEqual(mergeNotes(a, b))),
-    "keeps each id once, oldest first, and at most twenty of a kind": () =>
-      always((a, b) => {
+    "merging two histories gives the same result in either order": () =>
+      forAnyTwoHistories((a, b) => expect(mergeNotes(a, b)).toEqual(mergeNotes(b, a))),
+    "merging a merged history with itself changes nothing": () =>
+      forAnyTwoHistories((a, b) => expect(mergeNotes(mergeNotes(a, b), mergeNotes(a, b))).toEqual(mergeNotes(a, b))),
+    "a merged history has each id once, oldest first, and at most twenty notes of a kind": () =>
+      forAnyTwoHistories((a, b) => {
         const merged = mergeNotes(a, b);
         expect(merged).toEqual(merged.toSorted((x, y) => x.at - y.at));
         expect(new Set(merged.map(({ id }) => id)).size).toBe(merged.length);
         expect(merged.filter(({ kind }) => kind === "failover").length).toBeLessThanOrEqual(20);
       }),
-    "drops the oldest of a kind, and not the only rollback": () => {
+    "a full history drops the oldest membership change, and keeps its only rollback although that is older": () => {
       const many = Array.from({ length: 22 }, (_, at) =>
         note({ id: `${at}`, at, kind: at ? "membership" : "rollback" }),
       );
       expect(mergeNotes(many)).toEqual(many.toSpliced(1, 1));
     },
-    "takes the cause from who knows it, the earliest exact time, and the winner from the winner": () => {
+    "merged notes of one election keep the known cause, the earliest exact time, and the new primary": () => {
       const cause = note({ kind: "switchover", at: 3000, message: "cause" });
       const result = note({ inferred: true, primary: "mongo-1", resumedAt: 4000 });
       const merged = { ...cause, primary: "mongo-1", resumedAt: 4000 };
       expect(mergeNotes([result], [cause])).toEqual([{ ...merged, at: 1000 }]);
       expect(mergeNotes([{ ...result, rough: true }], [cause])).toEqual([merged]);
     },
-    "prefers the exact one of two guesses": () => {
+    "of two inferred notes of one event, merging keeps the note with the exact time": () => {
       const exact = note({ inferred: true, at: 2000, message: "exact" });
       expect(mergeNotes([note({ inferred: true, rough: true })], [exact])).toEqual([exact]);
     },
   });
 });
 
-describe("a sidecar's copy", () => {
-  const GUESS = note({ inferred: true });
-  function toldAfter(act) {
+describe("a sidecar's copy of the history", () => {
+  const INFERRED = note({ inferred: true });
+  function notificationsAfter(act) {
     const [history, told] = [new History(), []];
-    history.record([GUESS]);
+    history.record([INFERRED]);
     history.listeners.push((own) => told.push(own));
     act(history);
     return told;
   }
   table({
-    "passes on a new note, a cause, a winner and the end of a pause": () => {
-      for (const news of [note({ id: "b" }), note(), { ...GUESS, primary: "mongo-1" }, { ...GUESS, resumedAt: 5 }])
-        expect(toldAfter((history) => history.record([news]))).toEqual([[news]]);
-    },
-    "but not one that a pass repeats, at whatever time": () =>
-      expect(toldAfter((history) => history.record([{ ...GUESS, at: 999 }]))).toEqual([]),
-    "what it learns is not its own, and no news if it knew it": () =>
-      expect([note({ id: "b" }), GUESS].map((each) => toldAfter((history) => history.learn([each])))).toEqual([
-        [[]],
-        [],
-      ]),
+    "the history notifies its listeners of a new note, and of a known note's cause, new primary or time of resumed writes":
+      () => {
+        for (const news of [
+          note({ id: "b" }),
+          note(),
+          { ...INFERRED, primary: "mongo-1" },
+          { ...INFERRED, resumedAt: 5 },
+        ])
+          expect(notificationsAfter((history) => history.record([news]))).toEqual([[news]]);
+      },
+    "the history does not notify its listeners of a note that a pass repeats, even with another time": () =>
+      expect(notificationsAfter((history) => history.record([{ ...INFERRED, at: 999 }]))).toEqual([]),
+    "a note from another sidecar is not reported to listeners as this sidecar's own, and a known note is not reported at all":
+      () =>
+        expect(
+          [note({ id: "b" }), INFERRED].map((each) => notificationsAfter((history) => history.learn([each]))),
+        ).toEqual([[[]], []]),
   });
 });
 
@@ -94,15 +106,15 @@ describe("the notes of a pass", () => {
     sentAt: 20,
   });
   const notes = (pass, before?) => notesOf(pass, before, (at) => at + 100_000, 200_000);
-  const stepping = (change, set = given(THREE)) => {
+  const notesOfStep = (change, set = given(THREE)) => {
     const step = { change, precondition: { kind: "primary", term: 4 } };
     return notes({
       ...passOf(set, "applied"),
       plan: { state: { disk: { blocked: { since: -4980 } } }, proposal: { step, message: "Do\nit." } },
     });
   };
-  const changing = (before, after) => notes(passOf(after), passOf(before));
-  const won = (elected, how?, { term = 1, notation = THREE, writable = true } = {}) => {
+  const notesOfChange = (before, after) => notes(passOf(after), passOf(before));
+  const noteOfWonElection = (elected, how?, { term = 1, notation = THREE, writable = true } = {}) => {
     const facts = { at: 105_000, lastWrite: wrote(0).position, writableAt: 105_100, ...elected };
     const formerPrimary = how && { name: "mongo-2", term, how, at: 3000, reports: [{ at: 3000 }] };
     return notes(
@@ -110,42 +122,43 @@ describe("the notes of a pass", () => {
     )[0];
   };
   table({
-    "a change of members is noted if it was applied": () =>
+    "a membership change is noted in the history only if the step was applied": () =>
       expect(
         ["applied", "uncertain", undefined].map((result) => notes(passOf(given(`${THREE} 3:fresh`), result))),
       ).toMatchObject([[{ id: "ours version 2", kind: "membership", at: 200_000 }], [], []]),
-    "a handover dates from when it was sent, and its words are harmless": () =>
-      expect(stepping({ kind: "handover" })).toEqual([
+    "the note of a handover is dated when the step was sent, and its message has no control characters": () =>
+      expect(notesOfStep({ kind: "handover" })).toEqual([
         { id: "ours after term 4", kind: "switchover", at: 100_020, message: "Do it." },
       ]),
-    "a hung disk dates from the last commit, or in a quiet set from just before writes were seen to wait": () =>
-      expect(
-        [6000, 60_000].flatMap((commitAgeMs) =>
-          stepping({ kind: "step-up", cause: { kind: "hung-disk" } }, given(THREE).mongod(0, { commitAgeMs })),
-        ),
-      ).toEqual([
-        { id: "ours after term 1", kind: "failover", at: 94_020, message: "The disk of the primary, mongo-0, hung." },
-        expect.objectContaining({ at: 93_020 }),
-      ]),
-    "a force and a fence are noted, and a routine step is not": () =>
-      expect(["force", "fence", "unfence", "follow"].map((kind) => stepping({ kind })[0]?.id)).toEqual([
+    "the note of a hung disk is dated from the last commit, or in a quiet set from just before writes were seen to wait":
+      () =>
+        expect(
+          [6000, 60_000].flatMap((commitAgeMs) =>
+            notesOfStep({ kind: "step-up", cause: { kind: "hung-disk" } }, given(THREE).mongod(0, { commitAgeMs })),
+          ),
+        ).toEqual([
+          { id: "ours after term 1", kind: "failover", at: 94_020, message: "The disk of the primary, mongo-0, hung." },
+          expect.objectContaining({ at: 93_020 }),
+        ]),
+    "a forced reconfiguration, a fence and an unfence are noted in the history, and a routine step is not": () =>
+      expect(["force", "fence", "unfence", "follow"].map((kind) => notesOfStep({ kind })[0]?.id)).toEqual([
         "ours after generation 0",
         "ours fence mongo-0 1",
         "ours unfence mongo-0 1",
         undefined,
       ]),
-    "another's force is told by the leap in the version": () => {
+    "a reconfiguration that somebody else forced is recognised by the leap in the configuration version": () => {
       const from = (old, version) =>
-        changing(given(THREE).from(1).with({ version: old }), given(THREE).from(1).with({ version }));
+        notesOfChange(given(THREE).from(1).with({ version: old }), given(THREE).from(1).with({ version }));
       expect([from(1, 10_001), from(9999, 10_000)]).toMatchObject([
         [{ id: "ours after generation 0", kind: "force", inferred: true }],
         [],
       ]);
     },
-    "another's change of members is noted beside the primary alone": () =>
+    "a membership change that somebody else made is noted only by the primary's sidecar": () =>
       expect(
         [0, 1].map((self) =>
-          changing(given(THREE).from(self), given(`${THREE},novote`).from(self).with({ version: 2 })),
+          notesOfChange(given(THREE).from(self), given(`${THREE},novote`).from(self).with({ version: 2 })),
         ),
       ).toMatchObject([
         [
@@ -157,10 +170,10 @@ describe("the notes of a pass", () => {
         ],
         [],
       ]),
-    "a new version with the same members is not": () =>
-      expect(changing(given(THREE), given(THREE).with({ version: 2 }))).toEqual([]),
-    "the winner notes how the last primary ended, and when writes resumed": () =>
-      expect(won({ reason: "stepUpRequest", majorityAt: 105_200 }, "silent")).toEqual({
+    "a new configuration version with the same members is not noted in the history": () =>
+      expect(notesOfChange(given(THREE), given(THREE).with({ version: 2 }))).toEqual([]),
+    "the new primary's sidecar notes how the old primary ended, and when writes resumed": () =>
+      expect(noteOfWonElection({ reason: "stepUpRequest", majorityAt: 105_200 }, "silent")).toEqual({
         id: "ours after term 1",
         kind: "failover",
         at: 103_000,
@@ -169,41 +182,49 @@ describe("the notes of a pass", () => {
         primary: "mongo-0",
         resumedAt: 105_200,
       }),
-    "an election was planned after a takeover, or a step-down with a successor": () =>
-      expect(
-        [
-          won({ reason: "priorityTakeover" }),
-          won({ reason: "stepUpRequestSkipDryRun" }),
-          won({ reason: "stepUpRequest" }, "stepped-down"),
-          won({ reason: "electionTimeout" }, "stepped-down"),
-          won({ reason: "stepUpRequest" }, "closed"),
-        ].map(({ kind }) => kind),
-      ).toEqual(["switchover", "switchover", "switchover", "failover", "failover"]),
-    "an end that was not seen dates roughly from the last write": () =>
-      expect(won({}, "closed", { term: 0 })).toMatchObject({
+    "an election is noted as a switchover after a priority takeover or a step-down with a successor, and else as a failover":
+      () =>
+        expect(
+          [
+            noteOfWonElection({ reason: "priorityTakeover" }),
+            noteOfWonElection({ reason: "stepUpRequestSkipDryRun" }),
+            noteOfWonElection({ reason: "stepUpRequest" }, "stepped-down"),
+            noteOfWonElection({ reason: "electionTimeout" }, "stepped-down"),
+            noteOfWonElection({ reason: "stepUpRequest" }, "closed"),
+          ].map(({ kind }) => kind),
+        ).toEqual(["switchover", "switchover", "switchover", "failover", "failover"]),
+    "a failover is dated roughly, from the last write, if the sidecar did not see the old primary end": () =>
+      expect(noteOfWonElection({}, "closed", { term: 0 })).toMatchObject({
         at: 100_000,
         rough: true,
         message: "The set had no primary.",
       }),
-    "an end is never later than the election": () => expect(won({ at: 102_000 }, "closed").at).toBe(102_000),
-    "only beside an arbiter do writes resume before a majority has one": () =>
+    "a failover is never dated later than the election of the new primary": () =>
+      expect(noteOfWonElection({ at: 102_000 }, "closed").at).toBe(102_000),
+    "only in a set with an arbiter do writes count as resumed before the first majority write": () =>
       expect(
-        [THREE, "0:primary 1:down 2:arbiter"].map((notation) => won({}, "closed", { notation }).resumedAt),
+        [THREE, "0:primary 1:down 2:arbiter"].map(
+          (notation) => noteOfWonElection({}, "closed", { notation }).resumedAt,
+        ),
       ).toEqual([undefined, 105_100]),
-    "a set's first primary notes nothing, nor does one that takes no writes yet": () =>
-      expect([won({ lastWrite: undefined }), won({}, "closed", { writable: false })]).toEqual([undefined, undefined]),
-    "a pause is in seconds, never negative, and an upper bound if its start is rough": () =>
-      expect(
-        [{ resumedAt: 2250 }, { resumedAt: 900 }, { resumedAt: 2000, rough: true }, { rough: true }]
-          .map((facts) => entryOf(note(facts)))
-          .map(({ pauseSeconds, pauseAtMost }) => [pauseSeconds, pauseAtMost]),
-      ).toEqual([
-        [1.25, undefined],
-        [0, undefined],
-        [1, true],
-        [undefined, undefined],
-      ]),
-    "the last incident is the newest that nobody planned": () => {
+    "no election is noted for a set's first primary, or for a primary that takes no writes yet": () =>
+      expect([
+        noteOfWonElection({ lastWrite: undefined }),
+        noteOfWonElection({}, "closed", { writable: false }),
+      ]).toEqual([undefined, undefined]),
+    "a history entry's write pause is in seconds, never negative, and an upper bound if its start is only roughly known":
+      () =>
+        expect(
+          [{ resumedAt: 2250 }, { resumedAt: 900 }, { resumedAt: 2000, rough: true }, { rough: true }]
+            .map((facts) => entryOf(note(facts)))
+            .map(({ pauseSeconds, pauseAtMost }) => [pauseSeconds, pauseAtMost]),
+        ).toEqual([
+          [1.25, undefined],
+          [0, undefined],
+          [1, true],
+          [undefined, undefined],
+        ]),
+    "the last incident is the newest history entry that is neither a switchover nor a membership change": () => {
       const all = ["failover", "rollback", "switchover", "membership"].map((kind) => note({ kind }));
       expect([lastIncidentIn(all), lastIncidentIn(all.slice(2))]).toEqual([
         { time: "1970-01-01T00:00:01.000Z", kind: "rollback", message: "m" },
@@ -213,39 +234,41 @@ describe("the notes of a pass", () => {
   });
 });
 
-describe("on the volume", () => {
-  const reading = (...documents) => readNotes(connectionWith({ find: batch(...documents) }));
-  test("notes are read as they were written, in the local database", async () => {
+describe("the history on the volume", () => {
+  const readStored = (...documents) => readNotes(connectionWith({ find: batch(...documents) }));
+  test("history notes are stored in the local database, and read back as they were written", async () => {
     const connection = connectionWith({ update: {} });
     await writeNotes(connection, [note({ primary: undefined })]);
     const [{ $db, updates }] = connection.sent;
-    expect([$db, await reading({ ...updates[0].q, ...updates[0].u })]).toStrictEqual(["local", [note()]]);
+    expect([$db, await readStored({ ...updates[0].q, ...updates[0].u })]).toStrictEqual(["local", [note()]]);
   });
-  test("those of a later release are left alone", async () =>
-    expect(await reading({ version: 2, notes: [note()] })).toBeUndefined());
+  test("a history that a later release has stored is read as undefined, so that it is left alone", async () =>
+    expect(await readStored({ version: 2, notes: [note()] })).toBeUndefined());
   test.each([
-    ["nothing", undefined],
-    ["an unknown kind", { version: 1, notes: [note({ kind: "other" })] }],
-    ["a time that is no date", { version: 1, notes: [note({ at: 9e15 })] }],
-    ["an endless message", { version: 1, notes: [note({ message: "m".repeat(2001) })] }],
+    ["no document", undefined],
+    ["a note of an unknown kind", { version: 1, notes: [note({ kind: "other" })] }],
+    ["a note whose time is no valid date", { version: 1, notes: [note({ at: 9e15 })] }],
+    ["a note with an overlong message", { version: 1, notes: [note({ message: "m".repeat(2001) })] }],
     ["too many notes", { version: 1, notes: Array.from({ length: 121 }, () => note()) }],
-  ])("%s is an empty history", async (_name, document) => expect(await reading(document)).toEqual([]));
+  ])("a stored history with %s is read as empty", async (_name, document) =>
+    expect(await readStored(document)).toEqual([]),
+  );
 });
 
 describe("a rollback", () => {
   const line = (attr, msg = "Rollback summary") =>
     JSON.stringify({ t: { $date: "1970-01-01T00:00:05.000+00:00" }, msg, attr });
   const UNDONE = { rollbackCommandCounts: { insert: 2, update: 1 }, affectedNamespaces: ["a.b", "a.c"] };
-  const reading = (getLog, lastStateTransition = "rollback") =>
+  const rollbackFrom = (getLog, lastStateTransition = "rollback") =>
     readRollback(
       connectionWith({
         serverStatus: { repl: { rbid: 4 }, metrics: { repl: { stateTransition: { lastStateTransition } } } },
         getLog,
       }),
     );
-  const noteAfter = async (getLog) => noteOfRollback(await reading(getLog), "mongo-1", "ours", 9000);
+  const noteAfter = async (getLog) => noteOfRollback(await rollbackFrom(getLog), "mongo-1", "ours", 9000);
 
-  test("is told from the newest summary in the log", async () => {
+  test("a rollback is described from the newest Rollback summary in mongod's log", async () => {
     const log = [line({}), line({ ...UNDONE, rollbackDataFileDirectory: "/data/db/rollback/uuid" }), line({}, "Other")];
     expect(await noteAfter({ log })).toEqual({
       id: "ours rollback mongo-1 4",
@@ -256,22 +279,23 @@ describe("a rollback", () => {
       ),
     });
   });
-  test("may have saved no documents", async () => {
+  test("the note of a rollback that wrote no files says that MongoDB saved no documents", async () => {
     const { message } = await noteAfter({
       log: [line({ ...UNDONE, rollbackDataFileDirectory: "none; no files written" })],
     });
     expect(message).toMatch(/MongoDB saved no documents\.$/);
   });
   test.each([
-    ["has moved on", { log: [] }],
+    ["no longer has the summary", { log: [] }],
     ["may not be read", serverError(13)],
-  ])("is noted without details if the log %s", async (_name, getLog) =>
+  ])("a rollback is noted without details if mongod's log %s", async (_name, getLog) =>
     expect(await noteAfter(getLog)).toMatchObject({
       at: 9000,
       message: expect.stringMatching(/back writes .* rollback\/ in the data/),
     }),
   );
-  test("of nothing but no-ops is not noted", async () => expect(await noteAfter({ log: [line({})] })).toBeUndefined());
-  test("is not looked for after another change of state", async () =>
-    expect(await reading({ log: [line(UNDONE)] }, "stepDown")).toBeUndefined());
+  test("a rollback of nothing but no-op entries is not noted", async () =>
+    expect(await noteAfter({ log: [line({})] })).toBeUndefined());
+  test("no rollback is reported if mongod's last state transition was not a rollback", async () =>
+    expect(await rollbackFrom({ log: [line(UNDONE)] }, "stepDown")).toBeUndefined());
 });

@@ -1,10 +1,10 @@
-// What `status` makes of the server's words on a heartbeat that failed.
+// Tests how the status interprets the message that `replSetGetStatus` gives for a failed heartbeat.
 import { expect, test } from "vitest";
 import { given, THREE } from "../../support/given.js";
 
 const EXPIRED = "Error connecting :: caused by :: SSL peer certificate validation failed: certificate has expired";
 
-/** The statuses of that pod's mongod, with member `id` down for that cause. */
+/** The member statuses as the mongod of pod `ordinal` reports them, with member `id` down and `note` as its heartbeat message. */
 const seenFrom = (ordinal: number, id: number, note: string) =>
   given(THREE)
     .from(ordinal)
@@ -25,13 +25,13 @@ function findingAfterRestart(note: string) {
 }
 
 test.each([
-  ["a failed handshake is a TLS fault", EXPIRED, "tls-failed"],
-  ["a name that does not resolve yet is a wait", "Could not find address for mongo-1", "joining"],
-])("in the first minute after a member's restart, %s, and is quoted", (_name, note, reason) =>
+  ["a failed TLS handshake is reported as tls-failed", EXPIRED, "tls-failed"],
+  ["a name that does not resolve yet is reported as joining", "Could not find address for mongo-1", "joining"],
+])("in the first minute after a member's restart, %s, with the heartbeat's message quoted", (_name, note, reason) =>
   expect(findingAfterRestart(note)).toEqual([{ pod: "mongo-1", reason, message: expect.stringContaining(note) }]),
 );
 
-test("a member that looks healthy to the primary is named if the primary hangs up on its heartbeats", () => {
+test("a member that looks healthy to the primary is reported as tls-failed if the primary hangs up on that member's heartbeats", () => {
   const set = given(THREE)
     .with({ scope: "all" })
     .mongod(1, { statuses: seenFrom(1, 0, "stream truncated") });

@@ -1,10 +1,10 @@
-// What the loss of a whole node or zone would leave of the set.
+// Tests what the status says about surviving the loss of a whole node or zone.
 import { expect, test } from "vitest";
 import { formatStatus } from "../../../src/tools/cli/table.js";
 import { Metrics } from "../../../src/report/metrics.js";
 import { FIVE, given, THREE } from "../../support/given.js";
 
-/** One letter for each pod. */
+/** Puts the pods on nodes: each letter names the node of one pod, in the order of the ordinals. */
 const onNodes = (notation: string, letters: string) =>
   letters.split("").reduce((set, node, ordinal) => set.pod(ordinal, { node }), given(notation));
 const firstLine = (status) => formatStatus(status, false).split("\n")[0];
@@ -16,8 +16,8 @@ test.each([
   ["two of three voters on one node", THREE, "aab", -1, ["voters-on-one-node"]],
   ["five voters on five nodes", FIVE, "abcde", 1, []],
   ["five voters on three nodes", FIVE, "aabbc", 0, []],
-  ["five voters on three nodes, of which one is down", ONE_DOWN, "aabbc", -1, ["voters-on-one-node"]],
-  ["a spare on a voter's node", `${THREE} 3:secondary,spare`, "abca", 0, []],
+  ["five voters on three nodes, and one voter down", ONE_DOWN, "aabbc", -1, ["voters-on-one-node"]],
+  ["a non-voting member on a voter's node", `${THREE} 3:secondary,spare`, "abca", 0, []],
   [
     "a foreign voter, which is on none of the nodes",
     "0:primary 1:secondary x:secondary",
@@ -26,13 +26,16 @@ test.each([
     ["voters-on-one-node"],
   ],
   ["two voters, which survive no failure anyway", "0:primary 1:secondary", "ab", -1, []],
-])("the tolerance after the loss of a node, with %s", (_name, notation, nodes, tolerance, warnings) => {
-  const status = onNodes(notation, nodes).status();
-  expect([status.set.toleranceAfterNodeLoss, reasons(status)]).toEqual([tolerance, warnings]);
-  expect(firstLine(status).includes("not the loss of one node")).toBe(warnings.length > 0);
-});
+])(
+  "the status gives the tolerance after the loss of a node, and any node-loss warning, for a set with %s",
+  (_name, notation, nodes, tolerance, warnings) => {
+    const status = onNodes(notation, nodes).status();
+    expect([status.set.toleranceAfterNodeLoss, reasons(status)]).toEqual([tolerance, warnings]);
+    expect(firstLine(status).includes("not the loss of one node")).toBe(warnings.length > 0);
+  },
+);
 
-test("a set that one node's loss would stop is healthy, and is told which pods to move", () => {
+test("a set that one node's loss would stop is healthy, with a warning that says which pod to move", () => {
   const status = onNodes(THREE, "abb").status();
   expect(firstLine(status)).toMatch(
     /^HEALTHY: .*survives 1 more failure but not the loss of one node \(spread the voters/,
@@ -42,16 +45,16 @@ test("a set that one node's loss would stop is healthy, and is told which pods t
   );
 });
 
-test("a set that is spread well, but has a voter down, is told to repair that voter", () =>
+test("the node-loss warning of a well-spread set with a voter down says to repair that voter", () =>
   expect(onNodes(ONE_DOWN, "aabbc").status().warnings[0].message).toMatch(/Repair mongo-4/));
 
-test("voters in two zones are told that the remedy needs three", () => {
+test("the status of a set with voters in two zones says to spread the voters over three zones", () => {
   const status = given(THREE).zones("aab").status();
   expect([status.set.toleranceAfterZoneLoss, reasons(status)]).toEqual([-1, ["voters-in-one-zone"]]);
   expect(firstLine(status)).toMatch(/^HEALTHY: .*not the loss of one zone \(spread the voters over three zones\)/);
 });
 
-test("voters in three zones survive the loss of one, and pods without zones have no such figure", () =>
+test("a set with voters in three zones survives the loss of a zone, and a set without zones has no toleranceAfterZoneLoss", () =>
   expect([given(THREE).zones("abc"), given(THREE)].map((set) => set.status().set.toleranceAfterZoneLoss)).toEqual([
     0,
     undefined,
@@ -66,7 +69,7 @@ test("a set on a single node has one warning, which stays the same after a failo
   expect(after.warnings).toEqual(before.warnings);
 });
 
-test("each tolerance is a metric", async () => {
+test("the tolerances after the loss of a node and of a zone are exported as metrics", async () => {
   const text = await new Metrics().render(onNodes(THREE, "abc").zones("aab").status());
   expect(text).toContain("\nmongo_sidecar_tolerance_after_node_loss 0\n");
   expect(text).toContain("\nmongo_sidecar_tolerance_after_zone_loss -1\n");

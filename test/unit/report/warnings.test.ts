@@ -1,3 +1,4 @@
+// Tests the early warnings in the status, which do not count against the set's health.
 import { expect, test } from "vitest";
 import { formatStatus } from "../../../src/tools/cli/table.js";
 import { given, table, THREE } from "../../support/given.js";
@@ -8,7 +9,7 @@ const warnings = (set, statistics?) => statusOf(set, statistics).warnings.map(({
 const ofPod = (figures) => ({ pods: new Map([["mongo-1", figures]]) });
 const LAGGING = "0:primary 1:secondary,lag 2:secondary";
 
-test("a priority stays when its annotation goes, and the report shows both", () => {
+test("a member keeps its priority when the annotation is removed, and the status shows the priority with a warning", () => {
   const set = given(THREE).option(1, { priority: "5" }).expect("update 1", "options-changed");
   expect(warnings(set)).toEqual([]);
   const status = statusOf(set.option(1, {}).expect("wait"));
@@ -19,37 +20,38 @@ test("a priority stays when its annotation goes, and the report shows both", () 
 });
 
 table({
-  "a healthy set has none": () => expect(warnings(given(THREE).zones("abc"))).toEqual([]),
-  "a volume is filling from 85%": () =>
+  "a healthy set in three zones has no warnings": () => expect(warnings(given(THREE).zones("abc"))).toEqual([]),
+  "a volume gets the volume-filling warning once it is 85% full": () =>
     expect([0.84, 0.85].map((volumeUsed) => warnings(given(THREE), ofPod({ volumeUsed })))).toEqual([
       [],
       ["mongo-1 volume-filling"],
     ]),
-  "a certificate is expiring within 14 days": () =>
+  "a certificate gets a warning once it has expired, or expires within 14 days": () =>
     expect(
       [15, 13, -1].map(
         (days) => warnings(given(THREE), ofPod({ certificateExpiresAt: Date.now() + days * DAY })).length,
       ),
     ).toEqual([0, 1, 1]),
-  "a lag of 10 s is half of an oplog of 20 s": () =>
+  "a member gets the oplog-window warning once its lag reaches half of the oplog window": () =>
     expect([21, 20].map((seconds) => warnings(given(LAGGING), { oplog: { seconds, filled: 1 } }))).toEqual([
       [],
       ["mongo-1 oplog-window"],
     ]),
-  "an oplog that is not full yet will reach further": () =>
+  "a lagging member gets no oplog-window warning if the oplog is far from full, and so will reach further back": () =>
     expect(warnings(given(LAGGING), { oplog: { seconds: 20, filled: 0.1 } })).toEqual([]),
-  "an absence counts like a lag": () => {
+  "a member that has been down for over half of the oplog window gets the oplog-window warning": () => {
     const set = given("0:primary 1:secondary 2:down");
     const statuses = set.snapshot.local.statuses.map((each) => ({ ...each, heardMsAgo: each.id === 2 ? 600_000 : 0 }));
     const status = statusOf(set.mongod(0, { statuses }), { oplog: { seconds: 900, filled: 1 } });
     expect([status.members[2].absentSeconds, status.warnings[0].reason]).toEqual([600, "oplog-window"]);
   },
-  "every voter in one zone": () => expect(warnings(given(THREE).zones("aaa"))).toEqual(["mongo-0 voters-in-one-zone"]),
-  "every voter on one node, wherever the others are": () =>
+  "a set with every voter in one zone gets the voters-in-one-zone warning": () =>
+    expect(warnings(given(THREE).zones("aaa"))).toEqual(["mongo-0 voters-in-one-zone"]),
+  "a set with every voter on one node gets the voters-on-one-node warning, wherever its non-voting members are": () =>
     expect(
       warnings([0, 1, 2].reduce((set, each) => set.pod(each, { node: "n" }), given(`${THREE} 3:secondary,spare`))),
     ).toEqual(["mongo-0 voters-on-one-node"]),
-  "an initial sync shows its progress": () => {
+  "the status shows the progress of an initial sync": () => {
     const set = given("0:primary 1:syncing,spare").mongod(1, {
       initialSync: true,
       progress: { copied: 0.25, remainingSeconds: 90 },

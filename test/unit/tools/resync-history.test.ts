@@ -1,13 +1,13 @@
-// `resync` deletes a volume only if the history can show that the volume holds no write of its own.
+// Tests that `resync` deletes a volume only if the history shows that the volume holds no write that the other members lack.
 import { expect, onTestFinished, test, vi } from "vitest";
 import { GIVEN_UP_ANNOTATION } from "../../../src/core/names.js";
 import { resync } from "../../../src/tools/cli/resync.js";
 
 const MINUTE = 60_000;
-const CLAIM_AGE = 1000;
+const CLAIM_AGE_MINUTES = 1000;
 const AWAY = { state: "down", absentSeconds: 100 * 60 };
 
-/** So many entries about another pod, the oldest so many minutes ago. */
+/** Makes `count` history notes about mongo-1, which is not the pod to resync. The oldest note is `minutesAgo` minutes old. */
 const entries = (kind: string, count: number, minutesAgo: number) =>
   Array.from({ length: count }, (_, index) => ({
     id: `ours ${kind} mongo-1 ${index}`,
@@ -16,7 +16,7 @@ const entries = (kind: string, count: number, minutesAgo: number) =>
     message: "",
   }));
 
-/** What it prints if it refuses, and otherwise "deleted". `copies` are the histories of the sidecars that answer. */
+/** Runs `resync`, and returns its exit code and output if it refuses, or else "deleted". `copies` are the histories that sidecars give. */
 async function outcome(copies, member = {}, discard = false, annotations = {}) {
   const printed: string[] = [];
   for (const spy of [
@@ -37,7 +37,7 @@ async function outcome(copies, member = {}, discard = false, annotations = {}) {
   });
   const members = [row("mongo-0", { state: "primary" }), row("mongo-1", {}), row("mongo-2", member)];
   const object = {
-    metadata: { creationTimestamp: new Date(Date.now() - CLAIM_AGE * MINUTE), annotations },
+    metadata: { creationTimestamp: new Date(Date.now() - CLAIM_AGE_MINUTES * MINUTE), annotations },
     spec: { volumes: [{ name: "data", persistentVolumeClaim: { claimName: "data-mongo-2" } }] },
   };
   const set = {
@@ -53,9 +53,14 @@ async function outcome(copies, member = {}, discard = false, annotations = {}) {
 
 test.each([
   ["no sidecar gives its history", [], {}, /history could not be read/],
-  ["later rollbacks may have pushed out the member's", [entries("rollback", 20, 10)], {}, /last 20 rollbacks/],
   [
-    "later failovers may have pushed out the one that the member left in",
+    "later rollbacks may have pushed the member's own rollback out of the history",
+    [entries("rollback", 20, 10)],
+    {},
+    /last 20 rollbacks/,
+  ],
+  [
+    "later failovers may have pushed the failover in which the member left out of the history",
     [entries("failover", 20, 10)],
     AWAY,
     /last 20 failovers/,
@@ -76,8 +81,12 @@ test.each(["v1/ours/3", "unreadable"])(
 test.each([
   ["the history is empty", [[]], {}],
   ["the history has room for another rollback", [entries("rollback", 19, 10)], {}],
-  ["the rollbacks reach back to before the claim was made", [entries("rollback", 20, CLAIM_AGE + 1)], {}],
-  ["the failovers reach back to before the member left", [entries("failover", 20, 200)], AWAY],
-  ["the member has replicated since all those failovers", [entries("failover", 20, 10)], {}],
+  [
+    "the history's rollbacks reach back to before the claim was made",
+    [entries("rollback", 20, CLAIM_AGE_MINUTES + 1)],
+    {},
+  ],
+  ["the history's failovers reach back to before the member left", [entries("failover", 20, 200)], AWAY],
+  ["the member has replicated since every failover in the history", [entries("failover", 20, 10)], {}],
   ["the member is an arbiter, which holds no writes", [], { state: "arbiter" }],
 ])("resync goes ahead when %s", async (_name, copies, member) => expect(await outcome(copies, member)).toBe("deleted"));
