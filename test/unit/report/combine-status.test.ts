@@ -20,7 +20,7 @@ const seenFrom = (observer?: string, facts = {}) => ({
 const degraded = (...findings) => ({ health: "degraded", findings });
 
 /** The command runs in mongo-1. Each argument gives what differs from a healthy status; a sidecar that is left out gave no answer. */
-const inPod = ({ own = {}, lead = undefined, local = undefined, localMongodIsFresh = false }) =>
+const inPod = ({ own = {}, lead, local, localMongodIsFresh = false }) =>
   combineStatuses({
     own: seenFrom("mongo-1", own),
     leadSidecar: lead && seenFrom("mongo-0", lead),
