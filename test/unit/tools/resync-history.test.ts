@@ -1,5 +1,5 @@
 // Tests that `resync` deletes a volume only if the history shows that the volume holds no write that the other members lack.
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { GIVEN_UP_ANNOTATION } from "../../../src/core/names.js";
 import { resync } from "../../../src/tools/cli/resync.js";
 
@@ -19,14 +19,6 @@ const entries = (kind: string, count: number, minutesAgo: number) =>
 /** Runs `resync`, and returns its exit code and output if it refuses, or else "deleted". `copies` are the histories that sidecars give. */
 async function outcome(copies, member = {}, discard = false, annotations = {}) {
   const printed: string[] = [];
-  for (const spy of [
-    vi.spyOn(console, "error"),
-    vi.spyOn(process.stdout, "write"),
-    vi.spyOn(process.stderr, "write"),
-  ]) {
-    spy.mockImplementation((text) => printed.push(String(text)) > 0);
-    onTestFinished(() => spy.mockRestore());
-  }
   const row = (name: string, facts) => ({
     name,
     pod: "eligible",
@@ -45,10 +37,15 @@ async function outcome(copies, member = {}, discard = false, annotations = {}) {
     notes: async () => copies,
     cluster: { call: async () => object, run: () => Promise.reject(new Error("deleted")) },
   };
-  return resync(set, "mongo-2", discard).then(
-    (code) => `${code}: ${printed.join("")}`,
-    (error) => error.message,
-  );
+  // The mutation runner has no `vi`, so the output is captured by hand.
+  const write = process.stdout.write.bind(process.stdout);
+  process.stdout.write = (text) => printed.push(String(text)) > 0;
+  return resync(set, "mongo-2", discard)
+    .finally(() => (process.stdout.write = write))
+    .then(
+      (code) => `${code}: ${printed.join("")}`,
+      (error) => error.message,
+    );
 }
 
 test.each([
