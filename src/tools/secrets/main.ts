@@ -5,8 +5,10 @@ import { Api } from "../../io/kube/api.js";
 import { ApiError, hasStatus } from "../../io/kube/error.js";
 import { messageOf } from "../../core/values.js";
 import { generator } from "./generator.js";
-import { planClaims, planSecrets, type Changes, type Stored, type Write } from "./plan.js";
+import { keepRestoredClaims } from "./migration.js";
+import { planSecrets } from "./plan.js";
 import { parseWanted, secretsToRead, type WantedSecrets } from "./wanted.js";
+import type { Changes, Stored, Write } from "./write.js";
 
 type Versioned = Stored & { readonly resourceVersion?: string };
 
@@ -47,7 +49,7 @@ async function provide(api: Api, wanted: WantedSecrets): Promise<void> {
   }
   const claims = (await api.call<V1PersistentVolumeClaimList>("persistentvolumeclaims")).items.map(storedOf);
   const secrets = planSecrets(wanted, found, generator);
-  for (const write of planClaims(wanted, claims))
+  for (const write of keepRestoredClaims(wanted, claims))
     await send(
       api,
       "persistentvolumeclaims",

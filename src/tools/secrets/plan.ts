@@ -1,25 +1,9 @@
 // Which Secrets to write. A key, password or CA that exists is never replaced; what follows from them is kept up to date.
-import type { Labels } from "../../core/pod.js";
 import { withoutLineEnd } from "../../io/input/text-file.js";
 import { InputError } from "../../core/values.js";
+import { keepEarlierSecrets } from "./migration.js";
 import type { WantedSecrets, WantedUser } from "./wanted.js";
-
-export interface Stored {
-  readonly name: string;
-  readonly labels: Labels;
-  readonly annotations: Labels;
-  readonly data: Readonly<Record<string, string>>;
-}
-export type Found = ReadonlyMap<string, Stored>;
-
-/** Part of a merge patch: null removes a key. */
-export type Changes = Readonly<Record<string, string | null>>;
-export interface Write {
-  readonly name: string;
-  readonly labels?: Changes;
-  readonly annotations: Changes;
-  readonly data?: Changes;
-}
+import { changesAnything, changesTo, KEPT, type Contents, type Found, type Write } from "./write.js";
 
 export interface Pair {
   readonly certificate: string;
@@ -34,40 +18,8 @@ export interface Generator {
   namesIn(certificate: string): string[];
 }
 
-/** Undefined leaves a key as it is. */
-type Contents = Readonly<Record<string, string | null | undefined>>;
-
 const PASSWORD_LENGTH = 32;
 const KEYFILE_LENGTH = 756;
-const KEPT: Changes = {
-  "helm.sh/resource-policy": "keep",
-  "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
-  "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
-  // `kubectl apply --prune` deletes only what has this.
-  "kubectl.kubernetes.io/last-applied-configuration": null,
-};
-
-function changesTo(current: Labels = {}, wanted: Contents): Changes {
-  const differs = (entry: [string, Contents[string]]): entry is [string, string | null] =>
-    entry[1] !== undefined && entry[1] !== (current[entry[0]] ?? null);
-  return Object.fromEntries(Object.entries(wanted).filter(differs));
-}
-
-const changesAnything = ({ labels, annotations, data }: Write): boolean =>
-  Object.keys({ ...labels, ...annotations, ...data }).length > 0;
-
-function marks(objects: readonly Stored[]): Write[] {
-  return objects
-    .map(({ name, annotations }) => ({ name, annotations: changesTo(annotations, KEPT) }))
-    .filter(changesAnything);
-}
-
-/** An earlier release rendered the claims of a restore, and kept them only from Helm. */
-export function planClaims({ claimPrefix }: WantedSecrets, claims: readonly Stored[]): Write[] {
-  const isRestored = ({ name, annotations }: Stored): boolean =>
-    name.replace(/-[1-4]?\d$/, "") === claimPrefix && "helm.sh/resource-policy" in annotations;
-  return marks(claims.filter(isRestored));
-}
 
 function tlsContents(
   { tlsSecret, certificate }: WantedSecrets,
@@ -132,7 +84,7 @@ function authContents({ authSecret }: WantedSecrets, found: Found, generator: Ge
 
 /** In the order in which to write them: the CA before what it signs, and last the login, for which new pods wait. */
 export function planSecrets(wanted: WantedSecrets, found: Found, generator: Generator): Write[] {
-  const { tlsSecret, release } = wanted;
+  const { tlsSecret } = wanted;
   const tls = new Map(tlsContents(wanted, found, generator));
   const ca = tlsSecret ? (tls.get(tlsSecret)?.["ca.crt"] ?? found.get(tlsSecret)?.data["ca.crt"]) : null;
   const contents = new Map([
@@ -140,11 +92,6 @@ export function planSecrets(wanted: WantedSecrets, found: Found, generator: Gene
     ...wanted.users.map((user) => [user.secret, userContents(user, ca, found, generator)] as const),
     ...authContents(wanted, found, generator),
   ]);
-  const isLeftOver = ({ name, labels, annotations }: Stored): boolean =>
-    wanted.earlier.includes(name) &&
-    !contents.has(name) &&
-    (name === wanted.certificate?.caSecret ||
-      [labels["app.kubernetes.io/instance"], annotations["meta.helm.sh/release-name"]].includes(release));
   const writes = [...contents].map(([name, data]): Write => {
     const stored = found.get(name);
     return {
@@ -154,5 +101,5 @@ export function planSecrets(wanted: WantedSecrets, found: Found, generator: Gene
       data: changesTo(stored?.data, data),
     };
   });
-  return [...marks([...found.values()].filter(isLeftOver)), ...writes.filter(changesAnything)];
+  return [...keepEarlierSecrets(wanted, found, [...contents.keys()]), ...writes.filter(changesAnything)];
 }

@@ -1,0 +1,39 @@
+// A Secret or claim as the Job has read it, and a write that holds only what must change in it.
+import type { Labels } from "../../core/pod.js";
+
+export interface Stored {
+  readonly name: string;
+  readonly labels: Labels;
+  readonly annotations: Labels;
+  readonly data: Readonly<Record<string, string>>;
+}
+export type Found = ReadonlyMap<string, Stored>;
+
+/** Part of a merge patch: null removes a key. */
+export type Changes = Readonly<Record<string, string | null>>;
+export interface Write {
+  readonly name: string;
+  readonly labels?: Changes;
+  readonly annotations: Changes;
+  readonly data?: Changes;
+}
+
+/** Undefined leaves a key as it is. */
+export type Contents = Readonly<Record<string, string | null | undefined>>;
+
+export const KEPT: Changes = {
+  "helm.sh/resource-policy": "keep",
+  "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+  "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
+  // `kubectl apply --prune` deletes only what has this.
+  "kubectl.kubernetes.io/last-applied-configuration": null,
+};
+
+export function changesTo(current: Labels = {}, wanted: Contents): Changes {
+  const differs = (entry: [string, Contents[string]]): entry is [string, string | null] =>
+    entry[1] !== undefined && entry[1] !== (current[entry[0]] ?? null);
+  return Object.fromEntries(Object.entries(wanted).filter(differs));
+}
+
+export const changesAnything = ({ labels, annotations, data }: Write): boolean =>
+  Object.keys({ ...labels, ...annotations, ...data }).length > 0;
