@@ -3,6 +3,7 @@ import type { Labels } from "../../core/pod.js";
 
 export interface Stored {
   readonly name: string;
+  readonly resourceVersion?: string;
   readonly labels: Labels;
   readonly annotations: Labels;
   readonly data: Readonly<Record<string, string>>;

@@ -1,0 +1,72 @@
+// Turns the Secrets and claims that the Job has read into the Kubernetes API requests that it must send.
+import type { V1Secret } from "@kubernetes/client-node";
+import { keepRestoredClaims } from "./migration.js";
+import { planSecrets, type Generator } from "./plan.js";
+import type { WantedSecrets } from "./wanted.js";
+import type { Changes, Found, Stored, Write } from "./write.js";
+
+export interface WriteRequest {
+  readonly method: "POST" | "PATCH";
+  /** Where the request goes: "secrets" to create a Secret, and "secrets/NAME" to patch one. */
+  readonly path: string;
+  readonly body: object;
+  /** The object's name in messages, such as "secrets/NAME". */
+  readonly subject: string;
+  /** The line to log once the request has succeeded. It names the Secret's keys, and never their values. */
+  readonly logLine: string;
+}
+
+const recoded = <T extends Changes>(data: T, from: BufferEncoding, to: BufferEncoding): T =>
+  Object.fromEntries(
+    Object.entries(data).map(([key, value]) => [key, value && Buffer.from(value, from).toString(to)]),
+  ) as T;
+
+export function storedOf({ metadata = {}, data = {} }: Pick<V1Secret, "metadata" | "data">): Stored {
+  const { name = "", labels = {}, annotations = {}, resourceVersion } = metadata;
+  return { name, labels, annotations, resourceVersion, data: recoded(data, "base64", "utf8") };
+}
+
+/**
+ * A patch carries the `resourceVersion` that was read, and a missing object is created with POST. The API server therefore refuses
+ * the request if another writer came first, so two Jobs that run at once cannot replace each other's passwords.
+ */
+function requestFor(resource: string, { data, ...metadata }: Write, stored: Stored | undefined): WriteRequest {
+  const subject = `${resource}/${metadata.name}`;
+  const written = Object.keys(data ?? {}).join(", ") || "its annotations";
+  return {
+    method: stored ? "PATCH" : "POST",
+    path: stored ? subject : resource,
+    body: {
+      metadata: { ...metadata, resourceVersion: stored?.resourceVersion },
+      data: data && recoded(data, "utf8", "base64"),
+    },
+    subject,
+    logLine: `${subject}: ${stored ? "set" : "created with"} ${written}`,
+  };
+}
+
+/** Plans every request before any is sent, so a plan that is refused changes nothing. The requests must be sent in this order. */
+export function planRequests(
+  wanted: WantedSecrets,
+  found: Found,
+  claims: readonly Stored[],
+  generator: Generator,
+): WriteRequest[] {
+  const claimNamed = (name: string): Stored | undefined => claims.find((claim) => claim.name === name);
+  return [
+    ...keepRestoredClaims(wanted, claims).map((write) =>
+      requestFor("persistentvolumeclaims", write, claimNamed(write.name)),
+    ),
+    ...planSecrets(wanted, found, generator).map((write) => requestFor("secrets", write, found.get(write.name))),
+  ];
+}
+
+/** A log line for each user whose `existingSecret` is missing, or holds no password. */
+export function missingPasswordNotices({ users }: WantedSecrets, found: Found): string[] {
+  return users
+    .filter(({ existingSecret }) => existingSecret && !found.get(existingSecret)?.data.password)
+    .map(
+      ({ existingSecret, secret }) =>
+        `secrets/${existingSecret} has no password yet. Upgrade again once it has, to put it in ${secret}.`,
+    );
+}
