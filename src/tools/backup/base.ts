@@ -5,9 +5,9 @@ import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createGzip } from "node:zlib";
 import { type Document, ReadPreference, Timestamp } from "mongodb";
-import { InputError } from "../../core/values.js";
-import { type Base, formatWall, isSame, type Point } from "./catalog.js";
+import { type Base, formatWall, type Point } from "./catalog.js";
 import { collectionsOf } from "./collections.js";
+import { isEndCommitted, requireNoRestoreMarker, requireNoRollback } from "./guards.js";
 import { ArchiveEnd, entryOf, pointOf } from "./oplog.js";
 import { formatBytes, type Progress } from "./progress.js";
 import { archiveKey, newBaseId, type Repository } from "./repository.js";
@@ -67,8 +67,7 @@ async function dump(
 async function awaitCommit(set: Server, end: Point): Promise<void> {
   for (const last = Date.now() + COMMIT_WAIT_MS; Date.now() < last; await sleep(100)) {
     const [first] = await committedFrom(set, end).limit(1).toArray();
-    if (first && isSame(pointOf(entryOf(first)), end)) return;
-    if (first) throw new Error("The dump's last write has been rolled back, or has left the oplog.");
+    if (isEndCommitted(end, first && pointOf(entryOf(first)))) return;
   }
   throw new Error("The dump's last write has not reached a majority.");
 }
@@ -85,17 +84,12 @@ async function requireNoIndexBuild(member: Server, since: Timestamp, { seconds, 
   if (await member.client.db("local").collection("oplog.rs").findOne(ended)) throw failure;
 }
 
-async function requireNoRestore(set: Server): Promise<void> {
-  if (await set.marker.findOne())
-    throw new InputError("A restore into this set has not finished, so it is not backed up.");
-}
-
 export const describeBase = ({ id, end, bytes }: Base): string =>
   `Took the base ${id}, of ${formatWall(end.wall)} and ${formatBytes(bytes)}.`;
 
 export async function takeBase(set: Server, repository: Repository, progress: Progress): Promise<Base> {
   const setId = await requireOwnStore(set, repository.catalog);
-  await requireNoRestore(set);
+  requireNoRestoreMarker(await set.marker.findOne());
   const { me } = await set.client.db("admin").command({ hello: 1 }, { readPreference: SECONDARY });
   const member = set.member(me);
   const id = newBaseId();
@@ -104,11 +98,10 @@ export async function takeBase(set: Server, repository: Repository, progress: Pr
       member.client.db("admin").command({ serverStatus: 1 }, { readPreference: "nearest" });
     const before = await status();
     const dumped = await dump(member, repository.store, archiveKey(id), progress);
-    // Collections that were read before a rollback may hold writes that no oplog has.
-    if ((await status()).repl.rbid !== before.repl.rbid) throw new Error(`${me} rolled back during the dump.`);
+    requireNoRollback(me, before.repl.rbid, (await status()).repl.rbid);
     await requireNoIndexBuild(member, before.repl.lastWrite.opTime.ts, dumped.end);
     await awaitCommit(set, dumped.end);
-    await requireNoRestore(set);
+    requireNoRestoreMarker(await set.marker.findOne());
     const base = { id, setId, server: before.version, ...dumped };
     await repository.addBase(base);
     return base;

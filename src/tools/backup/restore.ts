@@ -1,12 +1,12 @@
 // Restores a time into a set that has no data. All that can be refused is refused before anything is written.
 import { isDeepStrictEqual } from "node:util";
 import type { Document } from "mongodb";
-import { compareReleases } from "../../core/declared.js";
 import { RESTORE_MARKER } from "../../core/restore.js";
 import { CODE } from "../../io/mongo/codes.js";
 import { InputError } from "../../core/values.js";
 import { type Catalog, describeSpans, formatWall, type Plan, planRestore } from "./catalog.js";
 import { collectionsOf } from "./collections.js";
+import { requireNoData, requireNoElection, requireStartOverIfUnfinished, requireTargetNotOlder } from "./guards.js";
 import type { Progress } from "./progress.js";
 import { ACCOUNTS, entriesOf, replaySlices, restoreBase } from "./replay.js";
 import { archiveKey, DamageError, type Repository } from "./repository.js";
@@ -62,8 +62,7 @@ async function soundPlan(
 async function requireFit(target: Server, { base }: Plan): Promise<void> {
   const admin = target.client.db("admin");
   const { version } = await admin.command({ buildInfo: 1 });
-  if (compareReleases(version, base.server) < 0)
-    throw new InputError(`The backup is of MongoDB ${base.server}, and the target runs the older ${version}.`);
+  requireTargetNotOlder(version, base.server);
   // The server checks the privileges before it finds nothing to do.
   await admin.command({ applyOps: [{ op: "n", ns: "", o: {} }] }).catch((error: { code?: number }) => {
     if (error.code !== CODE.unauthorized) throw error;
@@ -108,15 +107,11 @@ export async function restore(
 ): Promise<Plan> {
   const admin = target.client.db("admin");
   const unfinished = await target.marker.findOne();
-  if (unfinished && !request.startOver)
-    throw new InputError(
-      `A restore to ${formatWall(unfinished.time.getTime())} into this set has not finished. If it no longer runs, use --start-over (restore.startOver in the chart), which first deletes every collection there.`,
-    );
-  const [held] = unfinished ? [] : await collectionsOf(target);
-  if (held)
-    throw new InputError(
-      `The target has data, such as ${held.db.databaseName}.${held.name}. Restore into a new set. ${describeSpans(repository.catalog)}`,
-    );
+  requireStartOverIfUnfinished(unfinished, request.startOver);
+  if (!unfinished) {
+    const namespaces = (await collectionsOf(target)).map(({ db, name }) => `${db.databaseName}.${name}`);
+    requireNoData(namespaces, repository.catalog);
+  }
   await requireFit(target, planRestore(repository.catalog, request.time));
   const plan = await soundPlan(repository, request, progress);
 
@@ -136,8 +131,7 @@ export async function restore(
   await restoreBase(target, plan, repository, progress);
   await putBack(target, own);
   await replaySlices(target, entriesOf(plan, repository), marker.accounts, progress);
-  if ((await election()) !== before)
-    throw new Error("The target elected another primary, which may lack some of the restore's writes.");
+  requireNoElection(before, await election());
   await admin.command({ setParameter: 1, ttlMonitorEnabled: marker.expiresDocuments });
   await target.marker.deleteOne({ _id: marker._id }, MAJORITY);
   return plan;

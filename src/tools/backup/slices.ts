@@ -1,8 +1,8 @@
 // Copies the majority-committed oplog into the store.
 import { type FindCursor, Timestamp } from "mongodb";
-import { RESTORE_MARKER } from "../../core/restore.js";
 import { InputError } from "../../core/values.js";
 import { type Catalog, isSame, type Point } from "./catalog.js";
+import { isRestoreStart, requireBasesOfSet } from "./guards.js";
 import { entryOf, pointOf } from "./oplog.js";
 import type { Repository } from "./repository.js";
 import type { Server } from "./server.js";
@@ -19,15 +19,15 @@ export function committedFrom({ client }: Server, { seconds, increment }: Point)
  * Gives what tells this set from others, since two in one store would delete each other's backups.
  * The `backup` role may not read the set's own id, but every member has one collection from the day on which the set was made.
  */
-export async function requireOwnStore({ client }: Server, { bases }: Catalog): Promise<string> {
+export async function requireOwnStore({ client }: Server, catalog: Catalog): Promise<string> {
   const admin = client.db("admin");
   if (!(await admin.command({ hello: 1 })).setName)
     throw new InputError("Backups need a replica set, and this server is in none.");
   const [first] = await admin.listCollections({ name: "system.version" }, { nameOnly: false }).toArray();
   if (!first?.info?.uuid) throw new InputError("The login may not list collections. Give it the role backup.");
   const setId = first.info.uuid.toString("hex");
-  if (bases.every((base) => base.setId === setId)) return setId;
-  throw new InputError("The store holds the backups of another replica set. Give this one a path of its own.");
+  requireBasesOfSet(setId, catalog);
+  return setId;
 }
 
 /**
@@ -44,7 +44,7 @@ export async function writeSlice(
   for await (const raw of committedFrom(set, from)) {
     const entry = entryOf(raw);
     if (isFirst && !isSame(pointOf(entry), from)) return "ended";
-    if (entry.op === "i" && entry.ns === `${RESTORE_MARKER.database}.${RESTORE_MARKER.collection}`) {
+    if (isRestoreStart(entry)) {
       if (entries.length === 0) return "ended";
       break;
     }
