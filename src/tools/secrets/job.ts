@@ -7,12 +7,12 @@ import { ApiError, hasStatus } from "../../io/kube/error.js";
 import type { Generator } from "./plan.js";
 import { missingPasswordNotices, planRequests, storedOf, type WriteRequest } from "./requests.js";
 import { secretsToRead, type WantedSecrets } from "./wanted.js";
-import type { Found, Stored } from "./write.js";
+import type { SecretsByName, StoredObject } from "./write.js";
 
 type Client = Pick<Api, "call">;
 
-async function readSecrets(api: Client, wanted: WantedSecrets): Promise<Found> {
-  const found = new Map<string, Stored>();
+async function readSecrets(api: Client, wanted: WantedSecrets): Promise<SecretsByName> {
+  const found = new Map<string, StoredObject>();
   for (const name of secretsToRead(wanted)) {
     try {
       found.set(name, storedOf(await api.call<V1Secret>(`secrets/${name}`)));

@@ -1,24 +1,31 @@
 // Only for upgrades from an earlier release of the chart, which rendered Secrets and restored claims itself.
 // Those objects are no longer in the render, so the Job annotates them to keep Helm, Argo CD and kubectl from deleting them.
 import type { WantedSecrets } from "./wanted.js";
-import { changesAnything, changesTo, KEPT, type Found, type Stored, type Write } from "./write.js";
+import {
+  changesAnything,
+  changesTo,
+  KEEP_ANNOTATIONS,
+  type SecretsByName,
+  type StoredObject,
+  type Write,
+} from "./write.js";
 
-function annotateAsKept(objects: readonly Stored[]): Write[] {
+function annotateAsKept(objects: readonly StoredObject[]): Write[] {
   return objects
-    .map(({ name, annotations }) => ({ name, annotations: changesTo(annotations, KEPT) }))
+    .map(({ name, annotations }) => ({ name, annotations: changesTo(annotations, KEEP_ANNOTATIONS) }))
     .filter(changesAnything);
 }
 
 /** An earlier release rendered the claims of a restore, and protected them from deletion by Helm but not by Argo CD or kubectl. */
-export function keepRestoredClaims({ claimPrefix }: WantedSecrets, claims: readonly Stored[]): Write[] {
-  const isRestored = ({ name, annotations }: Stored): boolean =>
+export function keepRestoredClaims({ claimPrefix }: WantedSecrets, claims: readonly StoredObject[]): Write[] {
+  const isRestored = ({ name, annotations }: StoredObject): boolean =>
     name.replace(/-[1-4]?\d$/, "") === claimPrefix && "helm.sh/resource-policy" in annotations;
   return annotateAsKept(claims.filter(isRestored));
 }
 
 /** Protects the release's earlier Secrets that the Job does not fill. The Secrets in `filled` get the annotations with their data. */
-export function keepEarlierSecrets(wanted: WantedSecrets, found: Found, filled: readonly string[]): Write[] {
-  const isLeftOver = ({ name, labels, annotations }: Stored): boolean =>
+export function keepEarlierSecrets(wanted: WantedSecrets, found: SecretsByName, filled: readonly string[]): Write[] {
+  const isLeftOver = ({ name, labels, annotations }: StoredObject): boolean =>
     wanted.earlier.includes(name) &&
     !filled.includes(name) &&
     (name === wanted.certificate?.caSecret ||

@@ -1,20 +1,28 @@
-// Which Secrets to write. A key, password or CA that exists is never replaced; what follows from them is kept up to date.
+// Decides what the Secrets Job writes into each Secret. A key, password or CA that exists is never replaced.
+// Values that are derived from those, such as certificates and connection strings, are kept up to date.
 import { withoutLineEnd } from "../../io/input/text-file.js";
 import { InputError } from "../../core/values.js";
 import { keepEarlierSecrets } from "./migration.js";
 import type { WantedSecrets, WantedUser } from "./wanted.js";
-import { changesAnything, changesTo, KEPT, type Contents, type Found, type Write } from "./write.js";
+import {
+  changesAnything,
+  changesTo,
+  KEEP_ANNOTATIONS,
+  type Contents,
+  type SecretsByName,
+  type Write,
+} from "./write.js";
 
-export interface Pair {
+export interface CertificateAndKey {
   readonly certificate: string;
   readonly key: string;
 }
-/** Keys and certificates are PEM. */
+/** Makes the values that need randomness or X.509. Keys and certificates are PEM text. */
 export interface Generator {
   text(length: number): string;
   key(): string;
   authority(key: string): string;
-  certificate(commonName: string, names: readonly string[], key: string, authority: Pair): string;
+  certificate(commonName: string, names: readonly string[], key: string, authority: CertificateAndKey): string;
   namesIn(certificate: string): string[];
 }
 
@@ -23,7 +31,7 @@ const KEYFILE_LENGTH = 756;
 
 function tlsContents(
   { tlsSecret, certificate }: WantedSecrets,
-  found: Found,
+  found: SecretsByName,
   generator: Generator,
 ): [string, Contents][] {
   if (!tlsSecret || !certificate) return [];
@@ -32,36 +40,40 @@ function tlsContents(
   const ca = found.get(caSecret)?.data ?? {};
   const combined = (key: string, signed: string): Contents => ({ "tls-combined.pem": `${key}\n${signed}` });
 
-  const held = tls["tls.crt"] ? generator.namesIn(tls["tls.crt"]).map((name) => name.toLowerCase()) : [];
-  const lacking = names.filter((name) => !held.includes(name.toLowerCase()));
-  if (tls["tls.crt"] && tls["tls.key"] && tls["ca.crt"] && lacking.length === 0)
+  const certifiedNames = tls["tls.crt"] ? generator.namesIn(tls["tls.crt"]).map((name) => name.toLowerCase()) : [];
+  const missingNames = names.filter((name) => !certifiedNames.includes(name.toLowerCase()));
+  if (tls["tls.crt"] && tls["tls.key"] && tls["ca.crt"] && missingNames.length === 0)
     return [[tlsSecret, combined(tls["tls.key"], tls["tls.crt"])]];
 
-  const isFirst = !(tls["ca.crt"] || tls["tls.crt"] || ca["tls.crt"] || ca["tls.key"]);
-  const caKey = isFirst ? generator.key() : ca["tls.key"];
-  const trusted = isFirst && caKey ? generator.authority(caKey) : ca["tls.crt"];
-  if (!caKey || !trusted || (tls["ca.crt"] && !tls["ca.crt"].includes(trusted.trim())))
+  const needsNewCa = !(tls["ca.crt"] || tls["tls.crt"] || ca["tls.crt"] || ca["tls.key"]);
+  const caKey = needsNewCa ? generator.key() : ca["tls.key"];
+  const caCertificate = needsNewCa && caKey ? generator.authority(caKey) : ca["tls.crt"];
+  if (!caKey || !caCertificate || (tls["ca.crt"] && !tls["ca.crt"].includes(caCertificate.trim())))
     throw new InputError(
       `The Secret ${tlsSecret} needs a certificate for ${names.join(", ")}, and ${caSecret} does not hold the key of its CA. ` +
         "Nothing was changed. For a new CA, upgrade with replicas=0, delete those Secrets, and upgrade again.",
     );
   const key = tls["tls.key"] || generator.key();
-  const signed = generator.certificate(commonName, names, key, { certificate: trusted, key: caKey });
+  const signed = generator.certificate(commonName, names, key, { certificate: caCertificate, key: caKey });
   return [
-    [caSecret, { "tls.crt": trusted, "tls.key": caKey }],
-    [tlsSecret, { "ca.crt": tls["ca.crt"] || trusted, "tls.crt": signed, "tls.key": key, ...combined(key, signed) }],
+    [caSecret, { "tls.crt": caCertificate, "tls.key": caKey }],
+    [
+      tlsSecret,
+      { "ca.crt": tls["ca.crt"] || caCertificate, "tls.crt": signed, "tls.key": key, ...combined(key, signed) },
+    ],
   ];
 }
 
-const escaped = (text: string): string =>
+const percentEncoded = (text: string): string =>
   encodeURIComponent(text).replaceAll(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 
-function userContents(user: WantedUser, ca: Contents[string], found: Found, generator: Generator): Contents {
-  const given = withoutLineEnd(found.get(user.existingSecret ?? "")?.data.password ?? "");
-  const own = found.get(user.secret)?.data.password;
-  const password = given || own || (user.existingSecret ? undefined : generator.text(PASSWORD_LENGTH));
-  // An existing Secret may arrive after this Job. Until the next run, the login is left out.
-  const login = password ? `${escaped(user.name)}:${escaped(withoutLineEnd(password))}@` : "";
+function userContents(user: WantedUser, ca: Contents[string], found: SecretsByName, generator: Generator): Contents {
+  const givenPassword = withoutLineEnd(found.get(user.existingSecret ?? "")?.data.password ?? "");
+  const storedPassword = found.get(user.secret)?.data.password;
+  const password =
+    givenPassword || storedPassword || (user.existingSecret ? undefined : generator.text(PASSWORD_LENGTH));
+  // A user's `existingSecret` may be created after this Job has run. Until the next run, the connection strings have no login.
+  const login = password ? `${percentEncoded(user.name)}:${percentEncoded(withoutLineEnd(password))}@` : "";
   return {
     username: user.name,
     password,
@@ -71,7 +83,7 @@ function userContents(user: WantedUser, ca: Contents[string], found: Found, gene
   };
 }
 
-function authContents({ authSecret }: WantedSecrets, found: Found, generator: Generator): [string, Contents][] {
+function authContents({ authSecret }: WantedSecrets, found: SecretsByName, generator: Generator): [string, Contents][] {
   if (!authSecret) return [];
   const { username, password, keyfile } = found.get(authSecret)?.data ?? {};
   const contents = {
@@ -82,8 +94,11 @@ function authContents({ authSecret }: WantedSecrets, found: Found, generator: Ge
   return [[authSecret, contents]];
 }
 
-/** In the order in which to write them: the CA before what it signs, and last the login, for which new pods wait. */
-export function planSecrets(wanted: WantedSecrets, found: Found, generator: Generator): Write[] {
+/**
+ * Returns the writes in the order in which to send them. The CA comes before the certificate that it signs. The auth Secret comes last,
+ * because new pods wait for it.
+ */
+export function planSecrets(wanted: WantedSecrets, found: SecretsByName, generator: Generator): Write[] {
   const { tlsSecret } = wanted;
   const tls = new Map(tlsContents(wanted, found, generator));
   const ca = tlsSecret ? (tls.get(tlsSecret)?.["ca.crt"] ?? found.get(tlsSecret)?.data["ca.crt"]) : null;
@@ -97,7 +112,7 @@ export function planSecrets(wanted: WantedSecrets, found: Found, generator: Gene
     return {
       name,
       labels: changesTo(stored?.labels, wanted.labels),
-      annotations: changesTo(stored?.annotations, { ...wanted.annotations, ...KEPT }),
+      annotations: changesTo(stored?.annotations, { ...wanted.annotations, ...KEEP_ANNOTATIONS }),
       data: changesTo(stored?.data, data),
     };
   });

@@ -3,7 +3,7 @@ import type { V1Secret } from "@kubernetes/client-node";
 import { keepRestoredClaims } from "./migration.js";
 import { planSecrets, type Generator } from "./plan.js";
 import type { WantedSecrets } from "./wanted.js";
-import type { Changes, Found, Stored, Write } from "./write.js";
+import type { Changes, SecretsByName, StoredObject, Write } from "./write.js";
 
 export interface WriteRequest {
   readonly method: "POST" | "PATCH";
@@ -21,7 +21,7 @@ const recoded = <T extends Changes>(data: T, from: BufferEncoding, to: BufferEnc
     Object.entries(data).map(([key, value]) => [key, value && Buffer.from(value, from).toString(to)]),
   ) as T;
 
-export function storedOf({ metadata = {}, data = {} }: Pick<V1Secret, "metadata" | "data">): Stored {
+export function storedOf({ metadata = {}, data = {} }: Pick<V1Secret, "metadata" | "data">): StoredObject {
   const { name = "", labels = {}, annotations = {}, resourceVersion } = metadata;
   return { name, labels, annotations, resourceVersion, data: recoded(data, "base64", "utf8") };
 }
@@ -30,7 +30,7 @@ export function storedOf({ metadata = {}, data = {} }: Pick<V1Secret, "metadata"
  * A patch carries the `resourceVersion` that was read, and a missing object is created with POST. The API server therefore refuses
  * the request if another writer came first, so two Jobs that run at once cannot replace each other's passwords.
  */
-function requestFor(resource: string, { data, ...metadata }: Write, stored: Stored | undefined): WriteRequest {
+function requestFor(resource: string, { data, ...metadata }: Write, stored: StoredObject | undefined): WriteRequest {
   const subject = `${resource}/${metadata.name}`;
   const written = Object.keys(data ?? {}).join(", ") || "its annotations";
   return {
@@ -48,11 +48,11 @@ function requestFor(resource: string, { data, ...metadata }: Write, stored: Stor
 /** Plans every request before any is sent, so a plan that is refused changes nothing. The requests must be sent in this order. */
 export function planRequests(
   wanted: WantedSecrets,
-  found: Found,
-  claims: readonly Stored[],
+  found: SecretsByName,
+  claims: readonly StoredObject[],
   generator: Generator,
 ): WriteRequest[] {
-  const claimNamed = (name: string): Stored | undefined => claims.find((claim) => claim.name === name);
+  const claimNamed = (name: string): StoredObject | undefined => claims.find((claim) => claim.name === name);
   return [
     ...keepRestoredClaims(wanted, claims).map((write) =>
       requestFor("persistentvolumeclaims", write, claimNamed(write.name)),
@@ -62,11 +62,11 @@ export function planRequests(
 }
 
 /** A log line for each user whose `existingSecret` is missing, or holds no password. */
-export function missingPasswordNotices({ users }: WantedSecrets, found: Found): string[] {
+export function missingPasswordNotices({ users }: WantedSecrets, found: SecretsByName): string[] {
   return users
     .filter(({ existingSecret }) => existingSecret && !found.get(existingSecret)?.data.password)
     .map(
       ({ existingSecret, secret }) =>
-        `secrets/${existingSecret} has no password yet. Upgrade again once it has, to put it in ${secret}.`,
+        `secrets/${existingSecret} has no password yet. Add one and upgrade again, to copy the password into ${secret}.`,
     );
 }

@@ -1,4 +1,4 @@
-// What the chart asks of its Job. It holds names and addresses, and nothing secret.
+// Parses the JSON argument in which the chart tells the Secrets Job what to make. It holds names and addresses, and nothing secret.
 import * as z from "zod/mini";
 import { InputError } from "../../core/values.js";
 
@@ -8,7 +8,7 @@ const user = z.strictObject({
   name: z.string(),
   secret: name,
   existingSecret: z.optional(name),
-  /** Connection strings from the hosts on. */
+  /** `address` and `externalAddress` are the part of a connection string after the login: the hosts, the database and the options. */
   address: z.string(),
   externalAddress: z.optional(z.string()),
 });
@@ -16,13 +16,13 @@ const schema = z.strictObject({
   release: name,
   labels: texts,
   annotations: texts,
-  /** Secrets that an earlier release may have rendered, whether or not these values use them. */
+  /** The names of Secrets that an earlier release of the chart may have rendered, whether or not the current values use them. */
   earlier: z.array(name),
-  /** The claims are called this, with an ordinal added. */
+  /** Each member's claim is named with this prefix, a dash and the pod's ordinal. */
   claimPrefix: name,
   authSecret: z.optional(name),
   tlsSecret: z.optional(name),
-  /** Absent when somebody else fills tlsSecret. */
+  /** The certificate that the Job must issue. Absent when something other than the Job fills `tlsSecret`. */
   certificate: z.optional(z.strictObject({ caSecret: name, commonName: z.string(), names: z.array(z.string()) })),
   users: z.array(user),
 });
@@ -34,9 +34,9 @@ export function parseWanted(text = ""): WantedSecrets {
   try {
     return schema.parse(JSON.parse(text));
   } catch (error) {
-    const place = error instanceof z.core.$ZodError ? error.issues[0]?.path.join(".") : "";
+    const fieldPath = error instanceof z.core.$ZodError ? error.issues[0]?.path.join(".") : "";
     throw new InputError(
-      `${place ? `${place} is not valid in the argument` : "The argument is not the JSON"} that the Helm chart gives this command. Check the values, and that the image is as new as the chart.`,
+      `${fieldPath ? `${fieldPath} is not valid in the argument` : "The argument is not the JSON"} that the Helm chart gives this command. Check the values, and that the image is as new as the chart.`,
     );
   }
 }

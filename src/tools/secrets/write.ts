@@ -1,16 +1,16 @@
 // A Secret or claim as the Job has read it, and a write that holds only what must change in it.
 import type { Labels } from "../../core/pod.js";
 
-export interface Stored {
+export interface StoredObject {
   readonly name: string;
   readonly resourceVersion?: string;
   readonly labels: Labels;
   readonly annotations: Labels;
   readonly data: Readonly<Record<string, string>>;
 }
-export type Found = ReadonlyMap<string, Stored>;
+export type SecretsByName = ReadonlyMap<string, StoredObject>;
 
-/** Part of a merge patch: null removes a key. */
+/** Labels, annotations or data in a JSON merge patch, where null removes a key. */
 export type Changes = Readonly<Record<string, string | null>>;
 export interface Write {
   readonly name: string;
@@ -19,14 +19,15 @@ export interface Write {
   readonly data?: Changes;
 }
 
-/** Undefined leaves a key as it is. */
+/** The wanted value of each key. Null removes the key, and undefined leaves the key as it is. */
 export type Contents = Readonly<Record<string, string | null | undefined>>;
 
-export const KEPT: Changes = {
+/** The annotations that keep Helm, Argo CD and kubectl from deleting an object that is not in the chart's render. */
+export const KEEP_ANNOTATIONS: Changes = {
   "helm.sh/resource-policy": "keep",
   "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
   "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
-  // `kubectl apply --prune` deletes only what has this.
+  // `kubectl apply --prune` deletes only objects that have this annotation, so the Job removes it.
   "kubectl.kubernetes.io/last-applied-configuration": null,
 };
 

@@ -12,7 +12,7 @@ const RESTORED_CLAIM = {
 async function run(values, replies = {}) {
   const [writes, log] = [[], []];
   const allReplies = { "GET persistentvolumeclaims": { items: [] }, ...replies };
-  async function call(path: string, { method = "GET", body = undefined } = {}) {
+  async function call(path: string, { method = "GET", body } = {}) {
     if (method !== "GET") writes.push([method, path, body.metadata.resourceVersion]);
     const reply = allReplies[`${method} ${path}`] ?? (method === "GET" ? new ApiError(404, "404 not found") : {});
     if (reply instanceof Error) throw reply;
@@ -40,7 +40,7 @@ test("the Secrets Job patches what it has read with that resourceVersion, create
       "persistentvolumeclaims/data-db-0: set its annotations",
       "secrets/db-app: created with username, uri",
       "secrets/db-auth: set username, keyfile",
-      "secrets/ours has no password yet. Upgrade again once it has, to put it in db-app.",
+      "secrets/ours has no password yet. Add one and upgrade again, to copy the password into db-app.",
       "The Secrets are up to date.",
     ],
   });

@@ -78,7 +78,7 @@ test("claims are patched before Secrets, and each patch sends the resourceVersio
   ]);
 });
 
-const NOTICE = "secrets/ours has no password yet. Upgrade again once it has, to put it in db-app.";
+const NOTICE = "secrets/ours has no password yet. Add one and upgrade again, to copy the password into db-app.";
 
 test.each([
   ["reports a user whose existingSecret is missing", "ours", [], [NOTICE]],
