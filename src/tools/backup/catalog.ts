@@ -1,7 +1,7 @@
-// What a store holds, and what follows from that: the times that can be restored, and what may be deleted.
+// The catalog lists a store's bases, slices and checks. This file works out which times can be restored, and what may be deleted.
 import { InputError } from "../../core/values.js";
 
-/** An oplog entry. `wall` is when it was written, in milliseconds. */
+/** The position of an oplog entry: its timestamp and term. `wall` is when the entry was written, in milliseconds since the epoch. */
 export interface Point {
   readonly seconds: number;
   readonly increment: number;
@@ -9,7 +9,7 @@ export interface Point {
   readonly wall: number;
 }
 
-/** A dump, which holds the data as it was at `end`. */
+/** A base is a mongodump archive, which holds the set's data as it was at the oplog entry `end`. */
 export interface Base {
   readonly id: string;
   readonly setId: string;
@@ -19,7 +19,7 @@ export interface Base {
   readonly sha256: string;
 }
 
-/** The oplog after `from`, up to and with `to`. Slices may overlap. */
+/** A slice is a stored piece of the oplog: the entries after `from`, up to and including `to`. Slices may overlap. */
 export interface Slice {
   readonly key: string;
   readonly from: Point;
@@ -27,7 +27,7 @@ export interface Slice {
   readonly sha256: string;
 }
 
-/** That base and its slices have been restored and validated. */
+/** A check records that a base and its slices were restored up to the time `to`, and that the restored collections were valid. */
 export interface Check {
   readonly key: string;
   readonly base: string;
@@ -40,30 +40,30 @@ export interface Catalog {
   readonly checks: readonly Check[];
 }
 
-/** Any time from `from` to `to` can be restored. */
+/** A span is a period without a gap in the backups: any time from `from` to `to` can be restored. */
 export interface Span {
   readonly from: Point;
   readonly to: Point;
 }
 
-export interface Plan {
+export interface RestorePlan {
   readonly base: Base;
   readonly slices: readonly Slice[];
   readonly time: number;
 }
 
-export const compare = (a: Point, b: Point): number => a.seconds - b.seconds || a.increment - b.increment;
-export const isSame = (a: Point, b: Point): boolean => compare(a, b) === 0 && a.term === b.term;
+export const comparePoints = (a: Point, b: Point): number => a.seconds - b.seconds || a.increment - b.increment;
+export const isSamePoint = (a: Point, b: Point): boolean => comparePoints(a, b) === 0 && a.term === b.term;
 export const formatWall = (wall: number): string => new Date(wall).toISOString();
-export const oldestFirst = ({ bases }: Catalog): Base[] => bases.toSorted((a, b) => compare(a.end, b.end));
+export const oldestFirst = ({ bases }: Catalog): Base[] => bases.toSorted((a, b) => comparePoints(a.end, b.end));
 
-/** The slices that follow on from a point without a gap. */
+/** The slices that continue the oplog from `start` without a gap, oldest first. */
 function chainFrom(start: Point, { slices }: Catalog): Slice[] {
   const chain: Slice[] = [];
-  for (const slice of slices.toSorted((a, b) => compare(a.from, b.from) || compare(b.to, a.to))) {
+  for (const slice of slices.toSorted((a, b) => comparePoints(a.from, b.from) || comparePoints(b.to, a.to))) {
     const tip = chain.at(-1)?.to ?? start;
-    const holdsTip = compare(slice.from, tip) < 0 && slice.from.term <= tip.term && tip.term <= slice.to.term;
-    if ((holdsTip || isSame(slice.from, tip)) && compare(tip, slice.to) < 0) chain.push(slice);
+    const holdsTip = comparePoints(slice.from, tip) < 0 && slice.from.term <= tip.term && tip.term <= slice.to.term;
+    if ((holdsTip || isSamePoint(slice.from, tip)) && comparePoints(tip, slice.to) < 0) chain.push(slice);
   }
   return chain;
 }
@@ -72,7 +72,8 @@ export function spansOf(catalog: Catalog): Span[] {
   const spans: Span[] = [];
   for (const { end } of oldestFirst(catalog)) {
     const last = spans.at(-1);
-    if (!last || compare(last.to, end) < 0) spans.push({ from: end, to: chainFrom(end, catalog).at(-1)?.to ?? end });
+    if (!last || comparePoints(last.to, end) < 0)
+      spans.push({ from: end, to: chainFrom(end, catalog).at(-1)?.to ?? end });
   }
   return spans;
 }
@@ -82,8 +83,8 @@ export function describeSpans(catalog: Catalog): string {
   return spans.length > 0 ? `These times can be restored:${spans.join("")}` : "The store holds no backup.";
 }
 
-/** Without a time, for the newest. */
-export function planRestore(catalog: Catalog, time = spansOf(catalog).at(-1)?.to.wall): Plan {
+/** Chooses the newest base, and the slices after it, that lead to `time`. The default time is the newest that can be restored. */
+export function planRestore(catalog: Catalog, time = spansOf(catalog).at(-1)?.to.wall): RestorePlan {
   if (time === undefined) throw new InputError(describeSpans(catalog));
   for (const base of oldestFirst(catalog).reverse()) {
     if (base.end.wall > time) continue;
@@ -95,7 +96,10 @@ export function planRestore(catalog: Catalog, time = spansOf(catalog).at(-1)?.to
   throw new InputError(`The backups do not hold ${formatWall(time)}. ${describeSpans(catalog)}`);
 }
 
-/** What is needed neither for a time since `cutoff`, nor by the newest base that has been checked. */
+/**
+ * The bases, slices and checks that may be deleted. Everything that is needed to restore a time since `cutoff` is kept, and so is the
+ * newest base that has been checked, with all later slices.
+ */
 export function expired(catalog: Catalog, cutoff: number): Catalog {
   const bases = oldestFirst(catalog);
   const atCutoff = bases.findLast(({ end }) => end.wall <= cutoff);
@@ -104,7 +108,7 @@ export function expired(catalog: Catalog, cutoff: number): Catalog {
   const [oldest] = kept;
   return {
     bases: bases.filter((base) => !kept.includes(base)),
-    slices: catalog.slices.filter(({ to }) => oldest && compare(to, oldest.end) <= 0),
+    slices: catalog.slices.filter(({ to }) => oldest && comparePoints(to, oldest.end) <= 0),
     checks: catalog.checks.filter(({ base }) => !kept.some(({ id }) => id === base)),
   };
 }

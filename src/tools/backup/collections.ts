@@ -1,14 +1,14 @@
-// The collections of a set.
+// Lists a replica set's collections, and turns their validators off while an oplog is replayed.
 import type { CollectionInfo, Db } from "mongodb";
 import type { Server } from "./server.js";
 
-export interface Found extends CollectionInfo {
+export interface FoundCollection extends CollectionInfo {
   readonly db: Db;
 }
 
-/** The collections and views that are not the server's own. */
-export async function collectionsOf({ client }: Server): Promise<Found[]> {
-  const found: Found[] = [];
+/** The collections and views that hold users' data: none from `local` or `config`, and no `system.` collection except `system.js`. */
+export async function collectionsOf({ client }: Server): Promise<FoundCollection[]> {
+  const found: FoundCollection[] = [];
   for (const { name: database } of (await client.db().admin().listDatabases({ nameOnly: true })).databases) {
     if (database === "local" || database === "config") continue;
     const db = client.db(database);
@@ -18,13 +18,16 @@ export async function collectionsOf({ client }: Server): Promise<Found[]> {
   return found;
 }
 
-/** mongorestore replays an oplog under the validators, whatever it is told, and would stop at a write that had bypassed one. */
+/**
+ * Runs `work` with every collection's validation turned off. mongorestore applies validators when it replays an oplog, even with
+ * `--bypassDocumentValidation`, and would stop at a write that had bypassed a validator.
+ */
 export async function withoutValidators(target: Server, work: () => Promise<void>): Promise<void> {
-  const guarded = (await collectionsOf(target)).filter(({ options }) => options?.validator && !options.timeseries);
-  for (const { db, name } of guarded) await db.command({ collMod: name, validationLevel: "off" });
+  const validated = (await collectionsOf(target)).filter(({ options }) => options?.validator && !options.timeseries);
+  for (const { db, name } of validated) await db.command({ collMod: name, validationLevel: "off" });
   await work();
-  for (const { db, name, info } of guarded.length > 0 ? await collectionsOf(target) : []) {
-    const before = guarded.find((each) => each.info?.uuid?.toString("hex") === info?.uuid?.toString("hex"));
+  for (const { db, name, info } of validated.length > 0 ? await collectionsOf(target) : []) {
+    const before = validated.find((each) => each.info?.uuid?.toString("hex") === info?.uuid?.toString("hex"));
     if (before) await db.command({ collMod: name, validationLevel: before.options?.validationLevel ?? "strict" });
   }
 }

@@ -2,18 +2,20 @@
 import { compareReleases } from "../../core/declared.js";
 import { RESTORE_MARKER } from "../../core/restore.js";
 import { InputError } from "../../core/values.js";
-import { type Catalog, describeSpans, formatWall, isSame, type Point } from "./catalog.js";
-import type { Entry } from "./oplog.js";
-import type { Marker } from "./server.js";
+import { type Catalog, describeSpans, formatWall, isSamePoint, type Point } from "./catalog.js";
+import type { OplogEntry } from "./oplog.js";
+import type { RestoreMarker } from "./server.js";
 
 /** Two replica sets that shared a store would delete each other's backups. */
 export function requireBasesOfSet(setId: string, { bases }: Catalog): void {
   if (bases.some((base) => base.setId !== setId))
-    throw new InputError("The store holds the backups of another replica set. Give this one a path of its own.");
+    throw new InputError(
+      "The store holds the backups of another replica set. Give this replica set a path of its own.",
+    );
 }
 
 /** A set that holds a restore marker has only part of its data. */
-export function requireNoRestoreMarker(marker: Marker | null): void {
+export function requireNoRestoreMarker(marker: RestoreMarker | null): void {
   if (marker) throw new InputError("A restore into this set has not finished, so it is not backed up.");
 }
 
@@ -28,16 +30,16 @@ export function requireNoRollback(host: string, rbidBefore: number, rbidAfter: n
  */
 export function isEndCommitted(end: Point, firstCommitted: Point | undefined): boolean {
   if (!firstCommitted) return false;
-  if (isSame(firstCommitted, end)) return true;
+  if (isSamePoint(firstCommitted, end)) return true;
   throw new Error("The dump's last write has been rolled back, or has left the oplog.");
 }
 
 /** A restore begins by inserting its marker. Slices stop before that oplog entry, so that they hold none of the restore's writes. */
-export const isRestoreStart = ({ op, ns }: Entry): boolean =>
+export const isRestoreStart = ({ op, ns }: OplogEntry): boolean =>
   op === "i" && ns === `${RESTORE_MARKER.database}.${RESTORE_MARKER.collection}`;
 
 /** A restore marker may belong to a restore that is still running, so only --start-over may delete that restore's data. */
-export function requireStartOverIfUnfinished(marker: Marker | null, startOver: boolean | undefined): void {
+export function requireStartOverIfUnfinished(marker: RestoreMarker | null, startOver: boolean | undefined): void {
   if (marker && !startOver)
     throw new InputError(
       `A restore to ${formatWall(marker.time.getTime())} into this set has not finished. If it no longer runs, use --start-over (restore.startOver in the chart), which first deletes every collection there.`,

@@ -1,8 +1,9 @@
-// The tools are in mongod's image, and Node is in ours. A backup pod gets both by copying this program, with Node, into a volume.
+// Copies the backup program and Node into a volume. mongodump and mongorestore are in mongod's image, and Node is in the sidecar's image,
+// so a backup pod runs mongod's image with that volume mounted.
 import { copyFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 
-/** Node brings its own loader and libraries, so it runs in any image that has sh. */
+/** Node is copied with its dynamic loader and shared libraries, so the copy runs in any image that has sh. */
 export function install(directory: string, program: string): void {
   const { sharedObjects } = process.report.getReport() as { sharedObjects: string[] };
   const libraries = sharedObjects.filter((path) => path.startsWith("/"));

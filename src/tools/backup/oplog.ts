@@ -1,9 +1,9 @@
-// Finds the oplog's entries in a slice and in mongodump's archive. Their contents are mongorestore's business.
+// Finds the oplog entries in a slice and in mongodump's archive. Applying the entries is left to mongorestore.
 import { BSON, type Timestamp } from "mongodb";
 import type { Point } from "./catalog.js";
 
-/** Its documents are left as bytes. */
-export interface Entry {
+/** An oplog entry whose `o` and `o2` documents are left as unparsed BSON. */
+export interface OplogEntry {
   readonly ts: Timestamp;
   readonly t?: number;
   readonly wall: Date;
@@ -13,10 +13,10 @@ export interface Entry {
   readonly o2?: Uint8Array;
 }
 
-export const entryOf = (bytes: Uint8Array): Entry => BSON.deserialize(bytes, { raw: true }) as Entry;
+export const entryOf = (bytes: Uint8Array): OplogEntry => BSON.deserialize(bytes, { raw: true }) as OplogEntry;
 
-/** The entry with which a set is initiated has no term. */
-export const pointOf = ({ ts, t = 0, wall }: Entry): Point => ({
+/** The oplog entry that initiates a replica set has no term, and is given term 0 here. */
+export const pointOf = ({ ts, t = 0, wall }: OplogEntry): Point => ({
   seconds: ts.t,
   increment: ts.i,
   term: Math.max(0, t),
@@ -30,10 +30,12 @@ export function* documentsIn(bytes: Buffer): Generator<Buffer> {
 const [MAGIC_BYTES, LENGTH_BYTES, TERMINATOR] = [4, 4, -1];
 
 /**
- * An archive is blocks of documents. Each but the first begins with one that names a collection, and each ends with a terminator.
- * Fed an archive, this finds the last entry that a restore of it applies: the start of a transaction is not applied without its end.
+ * Reads a mongodump archive chunk by chunk, and finds the last oplog entry that a restore of the archive applies. A `partialTxn` entry
+ * does not count, because the start of a transaction is not applied without its end.
+ * An archive consists of blocks of BSON documents. Each block ends with a terminator, and each block but the first begins with a header
+ * that names a collection.
  */
-export class ArchiveEnd {
+export class ArchiveEndFinder {
   point?: Point;
   #block: "other" | "header" | "oplog" = "other";
   #skip = MAGIC_BYTES;

@@ -1,4 +1,5 @@
-// The layout of a store, which docs/backups.md describes. A key says all that planning needs, except for a base.
+// Reads and writes the objects of a backup store, in the layout that docs/backups.md describes.
+// The key of a slice or a check holds all that planning needs. Only a base has a manifest that must be read.
 import { createHash, randomBytes } from "node:crypto";
 import { Readable } from "node:stream";
 import { buffer, json } from "node:stream/consumers";
@@ -20,7 +21,7 @@ const BASE_KEY = /^bases\/(\w+)\.(json|archive\.gz)$/;
 const point = z.object({ seconds: z.number(), increment: z.number(), term: z.number(), wall: z.number() });
 const manifest = z.object({ setId: z.string(), server: z.string(), end: point, bytes: z.number(), sha256: z.string() });
 
-/** An object is not what was written, or is not there. */
+/** An object in the store differs from what was written, or a slice does not continue the oplog before it. */
 export class DamageError extends InputError {
   constructor(
     readonly key: string,
@@ -32,8 +33,8 @@ export class DamageError extends InputError {
 
 const nameOf = ({ seconds, increment, term, wall }: Point): string => [seconds, increment, term, wall].join("-");
 const sha256Of = (bytes: Buffer): string => createHash("sha256").update(bytes).digest("hex");
-const stampOf = (wall: number): string => formatWall(wall).replace(/[-:.]/g, "");
-export const newBaseId = (): string => `${stampOf(Date.now())}_${randomBytes(4).toString("hex")}`;
+const compactTimeOf = (wall: number): string => formatWall(wall).replace(/[-:.]/g, "");
+export const newBaseId = (): string => `${compactTimeOf(Date.now())}_${randomBytes(4).toString("hex")}`;
 export const archiveKey = (id: string): string => `bases/${id}.archive.gz`;
 const manifestKey = (id: string): string => `bases/${id}.json`;
 
@@ -58,7 +59,7 @@ function requireVersion(key: string, version: unknown): void {
 }
 
 export class Repository {
-  /** As it was last listed, with what has been written since. */
+  /** The store's contents as of the last `refresh`, plus what this process has written since. */
   catalog: Catalog = { bases: [], slices: [], checks: [] };
 
   constructor(readonly store: Store) {}
@@ -67,12 +68,12 @@ export class Repository {
     const list = (folder: string): Promise<string[]> => this.store.list(folder);
     const [files, slices, checks] = await Promise.all([list("bases"), list("slices"), list("checks")]);
     const ids = files.flatMap((key) => BASE_KEY.exec(key)?.[1] ?? []);
-    const whole = ids.filter((id, index) => ids.indexOf(id) !== index);
-    const bases = await Promise.all(whole.map((id) => this.#readBase(id)));
+    const completeIds = ids.filter((id, index) => ids.indexOf(id) !== index);
+    const bases = await Promise.all(completeIds.map((id) => this.#readBase(id)));
     return (this.catalog = { bases: bases.flat(), slices: slices.flatMap(sliceAt), checks: checks.flatMap(checkAt) });
   }
 
-  /** Its archive is written first, and counts for nothing until this is. */
+  /** Writes a base's manifest. The base's archive is written first, and does not count as a base until the manifest exists. */
   async addBase({ id, ...base }: Base): Promise<void> {
     await this.#writeJson(manifestKey(id), base);
     this.catalog = { ...this.catalog, bases: [...this.catalog.bases, { id, ...base }] };
@@ -108,18 +109,21 @@ export class Repository {
     if (hash.digest("hex") !== sha256) throw new DamageError(archiveKey(id));
   }
 
-  /** A base goes before its slices, so an interruption leaves none that lacks them. Gives the number of objects deleted. */
+  /**
+   * Deletes what has expired, and returns the number of objects deleted. A base is deleted before its slices, so an interruption leaves
+   * no base without its slices.
+   */
   async deleteBefore(cutoff: number): Promise<number> {
     const catalog = await this.refresh();
     const { bases, slices, checks } = expired(catalog, cutoff);
     const kept = catalog.bases.filter((base) => !bases.includes(base)).map(({ id }) => id);
-    // With them goes what is left of dumps that have not come to count within a day.
+    // Besides the expired bases, delete the files of dumps that began over a day ago and still lack an archive or a valid manifest.
     const files = (await this.store.list("bases")).filter((key) => {
       const id = BASE_KEY.exec(key)?.[1];
       return (
         id !== undefined &&
         !kept.includes(id) &&
-        (id < stampOf(Date.now() - DAY_MS) || bases.some((base) => base.id === id))
+        (id < compactTimeOf(Date.now() - DAY_MS) || bases.some((base) => base.id === id))
       );
     });
     const keys = [...files, ...[...checks, ...slices].map(({ key }) => key)];
@@ -128,7 +132,7 @@ export class Repository {
     return keys.length;
   }
 
-  /** A base whose description is damaged is as good as missing. */
+  /** A base whose manifest is damaged is treated as missing. */
   async #readBase(id: string): Promise<Base[]> {
     const read = await json(await this.store.read(manifestKey(id))).catch((error: unknown) => {
       if (!(error instanceof SyntaxError)) throw error;

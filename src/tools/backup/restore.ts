@@ -1,36 +1,39 @@
-// Restores a time into a set that has no data. All that can be refused is refused before anything is written.
+// Restores the backups, up to a chosen time, into a replica set that has no data. Every refusal comes before the first write.
 import { isDeepStrictEqual } from "node:util";
 import type { Document } from "mongodb";
 import { RESTORE_MARKER } from "../../core/restore.js";
 import { CODE } from "../../io/mongo/codes.js";
 import { InputError } from "../../core/values.js";
-import { type Catalog, describeSpans, formatWall, type Plan, planRestore } from "./catalog.js";
+import { type Catalog, describeSpans, formatWall, type RestorePlan, planRestore } from "./catalog.js";
 import { collectionsOf } from "./collections.js";
 import { requireNoData, requireNoElection, requireStartOverIfUnfinished, requireTargetNotOlder } from "./guards.js";
 import type { Progress } from "./progress.js";
-import { ACCOUNTS, entriesOf, replaySlices, restoreBase } from "./replay.js";
+import { ACCOUNT_COLLECTIONS, entriesOf, replaySlices, restoreBase } from "./replay.js";
 import { archiveKey, DamageError, type Repository } from "./repository.js";
-import type { Marker, Server } from "./server.js";
+import type { RestoreMarker, Server } from "./server.js";
 
 const MAJORITY = { writeConcern: { w: "majority" } } as const;
 
-export interface Request {
-  /** Default: the newest. */
+export interface RestoreRequest {
+  /** The time to restore, in milliseconds since the epoch. Default: the newest time that can be restored. */
   readonly time?: number;
-  /** The id of the base to start from. Default: the newest that leads to the time. */
+  /** The id of the base to start from. Default: the newest base from which the time can be reached. */
   readonly base?: string;
-  /** Discards what an unfinished restore has left. */
+  /** Whether to delete the collections, users and roles that an unfinished restore has left in the target. */
   readonly startOver?: boolean;
-  /** Is told of each object that cannot be used. That is a refusal only if no other base leads to the time. */
+  /** Called for each damaged archive or slice. Damage makes the restore fail only if no other base leads to the time. */
   readonly onDamage?: (error: DamageError) => void;
 }
 
-/** Reads all that the restore will. What is damaged is left out, and an older base may then lead to the time. */
-async function soundPlan(
+/**
+ * Plans the restore, and verifies every object that the plan needs. After finding a damaged object, plans again without that object,
+ * since an older base may also lead to the time.
+ */
+async function planUndamagedRestore(
   repository: Repository,
-  { time: asked, base, onDamage }: Request,
+  { time: asked, base, onDamage }: RestoreRequest,
   progress: Progress,
-): Promise<Plan> {
+): Promise<RestorePlan> {
   const bases = repository.catalog.bases.filter(
     ({ id }) => base === undefined || id.toLowerCase() === base.trim().toLowerCase(),
   );
@@ -46,8 +49,8 @@ async function soundPlan(
       if (!(error instanceof DamageError)) throw error;
       onDamage?.(error);
       damage.push(error.message);
-      const sound = catalog.bases.filter(({ id }) => archiveKey(id) !== error.key);
-      catalog = { ...catalog, bases: sound, slices: catalog.slices.filter(({ key }) => key !== error.key) };
+      const undamagedBases = catalog.bases.filter(({ id }) => archiveKey(id) !== error.key);
+      catalog = { ...catalog, bases: undamagedBases, slices: catalog.slices.filter(({ key }) => key !== error.key) };
     }
     try {
       plan = planRestore(catalog, plan.time);
@@ -59,11 +62,11 @@ async function soundPlan(
   }
 }
 
-async function requireFit(target: Server, { base }: Plan): Promise<void> {
+async function requireSuitableTarget(target: Server, { base }: RestorePlan): Promise<void> {
   const admin = target.client.db("admin");
   const { version } = await admin.command({ buildInfo: 1 });
   requireTargetNotOlder(version, base.server);
-  // The server checks the privileges before it finds nothing to do.
+  // A no-op `applyOps` tests the login, because the server checks privileges before it finds that there is nothing to apply.
   await admin.command({ applyOps: [{ op: "n", ns: "", o: {} }] }).catch((error: { code?: number }) => {
     if (error.code !== CODE.unauthorized) throw error;
     throw new InputError(
@@ -73,25 +76,30 @@ async function requireFit(target: Server, { base }: Plan): Promise<void> {
   await target.start("mongorestore", ["--version"]).done;
 }
 
-/** The documents of the users and roles, by their collection and id. */
+/** The documents of the set's users and roles, keyed by collection name and `_id`, such as "system.users admin.root". */
 async function accountsOf({ client }: Server): Promise<Map<string, Document>> {
   const accounts = new Map<string, Document>();
-  for (const name of ACCOUNTS)
+  for (const name of ACCOUNT_COLLECTIONS)
     for await (const account of client.db("admin").collection(name).find())
       accounts.set(`${name} ${String(account._id)}`, account);
   return accounts;
 }
 
-/** A dump's own oplog goes to mongorestore as it is, and may write over an account of the same name. */
-async function putBack(target: Server, own: ReadonlyMap<string, Document>): Promise<void> {
+/**
+ * Writes the target's own users and roles back after a base is restored. The oplog inside a base goes to mongorestore unfiltered, and may
+ * overwrite a user or role of the same name.
+ */
+async function reinstateAccounts(target: Server, ownAccounts: ReadonlyMap<string, Document>): Promise<void> {
   const present = await accountsOf(target);
-  for (const [key, account] of [...own].filter(([key, account]) => !isDeepStrictEqual(account, present.get(key)))) {
+  for (const [key, account] of [...ownAccounts].filter(
+    ([key, account]) => !isDeepStrictEqual(account, present.get(key)),
+  )) {
     const collection = target.client.db("admin").collection(key.replace(/ .*/s, ""));
     await collection.replaceOne({ _id: account._id }, account, { upsert: true });
   }
 }
 
-async function discard(target: Server, { accounts }: Marker): Promise<void> {
+async function discardUnfinishedRestore(target: Server, { accounts }: RestoreMarker): Promise<void> {
   for (const { db, name } of await collectionsOf(target)) await db.dropCollection(name);
   for (const added of [...(await accountsOf(target)).keys()].filter((account) => !accounts.includes(account))) {
     const [, kind, database, name] = /^system\.(\w+) ([^.]+)\.(.*)$/s.exec(added) ?? [];
@@ -102,9 +110,9 @@ async function discard(target: Server, { accounts }: Marker): Promise<void> {
 export async function restore(
   target: Server,
   repository: Repository,
-  request: Request,
+  request: RestoreRequest,
   progress: Progress,
-): Promise<Plan> {
+): Promise<RestorePlan> {
   const admin = target.client.db("admin");
   const unfinished = await target.marker.findOne();
   requireStartOverIfUnfinished(unfinished, request.startOver);
@@ -112,26 +120,26 @@ export async function restore(
     const namespaces = (await collectionsOf(target)).map(({ db, name }) => `${db.databaseName}.${name}`);
     requireNoData(namespaces, repository.catalog);
   }
-  await requireFit(target, planRestore(repository.catalog, request.time));
-  const plan = await soundPlan(repository, request, progress);
+  await requireSuitableTarget(target, planRestore(repository.catalog, request.time));
+  const plan = await planUndamagedRestore(repository, request, progress);
 
-  const marker: Marker = unfinished ?? {
+  const marker: RestoreMarker = unfinished ?? {
     _id: RESTORE_MARKER.id,
     version: 1,
     time: new Date(plan.time),
     accounts: [...(await accountsOf(target)).keys()],
     expiresDocuments: (await admin.command({ getParameter: 1, ttlMonitorEnabled: 1 })).ttlMonitorEnabled,
   };
-  await (unfinished ? discard(target, marker) : target.marker.insertOne(marker, MAJORITY));
-  // A document of the base may have expired by now, though a slice extends its life.
+  await (unfinished ? discardUnfinishedRestore(target, marker) : target.marker.insertOne(marker, MAJORITY));
+  // Pause TTL deletion: a document in the base may have expired by now, though a later write in a slice extends its life.
   await admin.command({ setParameter: 1, ttlMonitorEnabled: false });
-  const election = async (): Promise<string> => String((await admin.command({ hello: 1 })).electionId);
-  const before = await election();
-  const own = await accountsOf(target);
+  const readElectionId = async (): Promise<string> => String((await admin.command({ hello: 1 })).electionId);
+  const electionIdBefore = await readElectionId();
+  const ownAccounts = await accountsOf(target);
   await restoreBase(target, plan, repository, progress);
-  await putBack(target, own);
+  await reinstateAccounts(target, ownAccounts);
   await replaySlices(target, entriesOf(plan, repository), marker.accounts, progress);
-  requireNoElection(before, await election());
+  requireNoElection(electionIdBefore, await readElectionId());
   await admin.command({ setParameter: 1, ttlMonitorEnabled: marker.expiresDocuments });
   await target.marker.deleteOne({ _id: marker._id }, MAJORITY);
   return plan;

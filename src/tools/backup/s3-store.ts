@@ -1,16 +1,16 @@
-// A bucket. The client takes its endpoint, region and credentials from the usual AWS_ variables, files and roles.
+// A backup store in an S3 bucket. The client takes its endpoint, region and credentials from the usual AWS_ variables, files and roles.
 import type { Readable } from "node:stream";
 import { DeleteObjectCommand, GetObjectCommand, paginateListObjectsV2, S3Client } from "@aws-sdk/client-s3";
 import { Upload } from "@aws-sdk/lib-storage";
 import type { Environment } from "../../io/settings/environment.js";
 import type { Store } from "./store.js";
 
-const [LEAST_PART_BYTES, MOST_PARTS] = [8 * 1024 * 1024, 10_000];
+const [MIN_PART_BYTES, MAX_PARTS] = [8 * 1024 * 1024, 10_000];
 
 export class S3Store implements Store {
   readonly #client: S3Client;
 
-  /** `prefix` is empty, or ends in a slash. */
+  /** `prefix` is the path within the bucket. It is either empty, or ends in a slash. */
   constructor(
     private readonly bucket: string,
     private readonly prefix: string,
@@ -26,7 +26,7 @@ export class S3Store implements Store {
         secretAccessKey && {
           credentials: { accessKeyId, secretAccessKey, sessionToken: env.AWS_SESSION_TOKEN?.trim() || undefined },
         }),
-      // We keep checksums of our own, and not every server takes the client's.
+      // The backups have their own SHA-256 checksums, and not every S3 server accepts the checksums that the AWS client adds.
       requestChecksumCalculation: "WHEN_REQUIRED",
       responseChecksumValidation: "WHEN_REQUIRED",
       requestHandler: { connectionTimeout: 10_000, socketTimeout: 300_000 },
@@ -46,7 +46,7 @@ export class S3Store implements Store {
   }
 
   async write(key: string, contents: Readable, mostBytes = 0): Promise<void> {
-    const partSize = Math.max(LEAST_PART_BYTES, Math.ceil(mostBytes / MOST_PARTS));
+    const partSize = Math.max(MIN_PART_BYTES, Math.ceil(mostBytes / MAX_PARTS));
     const params = { ...this.#at(key), Body: contents };
     await new Upload({ client: this.#client, params, partSize, queueSize: 2 }).done();
   }

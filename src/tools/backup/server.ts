@@ -1,4 +1,4 @@
-// A set or one of its members, for the driver and for MongoDB's tools.
+// A connection to a replica set or to one member, which can also start mongodump and mongorestore against the same address.
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -12,28 +12,30 @@ import { RESTORE_MARKER } from "../../core/restore.js";
 import { type Access, loginOptions } from "../../io/mongo/access.js";
 import { InputError } from "../../core/values.js";
 
-/** They would have a tool read from another member, or wait for too little. */
-const NOT_FOR_TOOLS =
+/** URI options that are not passed on: they could make mongodump or mongorestore read from another member, or wait for too little. */
+const OPTIONS_NOT_PASSED_ON =
   /^(replicaSet|directConnection|read(Preference|Concern).*|maxStalenessSeconds|w|.*TimeoutMS|srv.*)$/i;
 
-export interface Marker {
+/** The document that a restore keeps in its target until the restore has finished. */
+export interface RestoreMarker {
   readonly _id: string;
   readonly version: 1;
   readonly time: Date;
-  /** What the target had before the first attempt. */
+  /** The users and roles that the target had before the first attempt at this restore. */
   readonly accounts: readonly string[];
+  /** The target's `ttlMonitorEnabled` before the restore, which is set again when the restore finishes. */
   readonly expiresDocuments: boolean;
 }
 
-export interface Tool {
+export interface RunningTool {
   readonly input: Writable;
   readonly output: Readable;
-  /** Rejects with its last words. */
+  /** Resolves when mongodump or mongorestore succeeds, and otherwise rejects with the last error that the program printed. */
   readonly done: Promise<void>;
   stop(): void;
 }
 
-export const missing = (program: string): InputError =>
+export const missingProgramError = (program: string): InputError =>
   new InputError(`This needs ${program} on the PATH. The official mongo image has it, and so does conda-forge.`);
 
 export class Server {
@@ -43,25 +45,28 @@ export class Server {
     private readonly url: ConnectionString,
     private readonly options: MongoClientOptions,
   ) {
-    const own = { appName: "mongo-k8s-sidecar/backup", readPreference: "primary", ...options } as const;
-    this.client = new MongoClient(url.toString(), own);
+    const clientOptions = { appName: "mongo-k8s-sidecar/backup", readPreference: "primary", ...options } as const;
+    this.client = new MongoClient(url.toString(), clientOptions);
   }
 
-  /** A login in the URI outranks `access`. */
+  /** Makes a client for a URI. A login in the URI takes precedence over the login in `access`. */
   static at(uri: string, access: Access = {}, options: MongoClientOptions = {}): Server {
     try {
       const url = new ConnectionString(uri.trim());
       return new Server(url, { ...options, ...(!url.username && loginOptions(access)[0]) });
     } catch (error) {
       if (error instanceof InputError) throw error;
-      // The parser's message may quote the password.
+      // The URI parser's message is not shown, because it may quote the password.
       throw new InputError(
         "The URI is not valid. Expected one like mongodb://a,b,c/?replicaSet=rs0, with any : / ? # [ ] @ % in its password escaped, and files that exist.",
       );
     }
   }
 
-  /** Call it once the client has connected, which is when a mongodb+srv URI has given its options. */
+  /**
+   * Makes a direct client for one member. Call this only after the set's client has connected, because a mongodb+srv URI yields its
+   * options only then.
+   */
   member(host: string): Server {
     return new Server(new ConnectionString(this.#uriOf([host], { directConnection: "true" })), {
       socketTimeoutMS: this.options.socketTimeoutMS,
@@ -70,14 +75,16 @@ export class Server {
     });
   }
 
-  get marker(): Collection<Marker> {
+  get marker(): Collection<RestoreMarker> {
     return this.client.db(RESTORE_MARKER.database).collection(RESTORE_MARKER.collection);
   }
 
-  /** The URI reaches the tool in a file that has no name, and so is in no list of processes and on no disk afterwards. */
-  start(program: "mongodump" | "mongorestore", args: readonly string[]): Tool {
+  /**
+   * Starts mongodump or mongorestore. The URI is passed in an unlinked file, so its password is in no process list and stays on no disk.
+   */
+  start(program: "mongodump" | "mongorestore", args: readonly string[]): RunningTool {
     const { hosts, replicaSet, directConnection, credentials } = this.client.options;
-    // The tools put a socket's path in lower case, so they are given only its name.
+    // mongodump and mongorestore lower-case a Unix socket's path, so they run in the socket's directory and are given only its name.
     const socket = hosts[0]?.socketPath;
     const names = socket ? [basename(socket)] : hosts.map(String);
     const uri = this.#uriOf(names, directConnection ? { directConnection: "true" } : { replicaSet });
@@ -93,19 +100,19 @@ export class Server {
     const stop = (): boolean => child.kill("SIGKILL");
     process.once("exit", stop);
     child.once("close", () => process.off("exit", stop));
-    let words = "";
-    child.stderr?.on("data", (chunk: Buffer) => (words = (words + chunk.toString()).slice(-4000)));
+    let stderrTail = "";
+    child.stderr?.on("data", (chunk: Buffer) => (stderrTail = (stderrTail + chunk.toString()).slice(-4000)));
     const done = once(child, "close").then(
       ([code]) => {
         if (code === 0) return;
         if (code === null) throw new Error(`${program} was stopped, or had gone silent.`);
-        const [lines, password = ""] = [words.trim().split("\n"), credentials?.password];
+        const [lines, password = ""] = [stderrTail.trim().split("\n"), credentials?.password];
         let last = (lines.findLast((line) => line.includes("Failed: ")) ?? lines.at(-1) ?? "").replace(/^\S+\t/, "");
         for (const form of password ? [password, encodeURIComponent(password)] : [])
           last = last.replaceAll(form, "***");
         throw new Error(`${program} failed: ${last}`);
       },
-      (error: NodeJS.ErrnoException) => Promise.reject(error.code === "ENOENT" ? missing(program) : error),
+      (error: NodeJS.ErrnoException) => Promise.reject(error.code === "ENOENT" ? missingProgramError(program) : error),
     );
     done.catch(() => undefined);
     return {
@@ -116,11 +123,11 @@ export class Server {
     };
   }
 
-  /** Without a database, which a tool would take for the only one wanted. */
+  /** Builds a URI for these hosts. The URI names no database, because mongodump and mongorestore would then work on only that database. */
   #uriOf(hosts: readonly string[], topology: Record<string, string | undefined>): string {
     const { credentials, tls } = this.client.options;
     const kept = [...this.url.searchParams].filter(
-      ([name]) => !NOT_FOR_TOOLS.test(name) && !/^(authSource|tls|ssl)$/i.test(name),
+      ([name]) => !OPTIONS_NOT_PASSED_ON.test(name) && !/^(authSource|tls|ssl)$/i.test(name),
     );
     const added = Object.entries({ ...topology, authSource: credentials?.source, tls: String(Boolean(tls)) });
     const query = [...kept, ...added].flatMap(([name, value]) => (value ? `${name}=${encodeURIComponent(value)}` : []));

@@ -1,4 +1,5 @@
-// `backup run`: slices all the time, bases and checks on their schedules, and retention. It remembers nothing that the store lacks.
+// `backup run`: writes slices continuously, takes bases and runs checks on their schedules, and deletes expired backups.
+// The service keeps no state on disk apart from the store.
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Cron } from "croner";
@@ -11,9 +12,9 @@ import { type Catalog, formatWall, oldestFirst, spansOf } from "./catalog.js";
 import { DAY_MS, type Repository } from "./repository.js";
 import type { Server } from "./server.js";
 import { requireOwnStore, writeSlice } from "./slices.js";
-import { describeVerified, verify } from "./verify.js";
+import { describeCheckResult, verify } from "./verify.js";
 
-const [LOOK_MS, RETENTION_MS, LONGEST_BACK_OFF_MS] = [1000, 3_600_000, 3_600_000];
+const [POLL_MS, RETENTION_MS, LONGEST_BACK_OFF_MS] = [1000, 3_600_000, 3_600_000];
 
 export interface Schedule {
   readonly bases: Cron;
@@ -23,11 +24,11 @@ export interface Schedule {
   readonly port: number;
 }
 
-const unseen = (): void => undefined;
+const ignoreProgress = (): void => undefined;
 const newestBase = (catalog: Catalog): number | undefined => oldestFirst(catalog).at(-1)?.end.wall;
 const newestCheck = ({ checks }: Catalog): number | undefined => checks.map(({ to }) => to).sort((a, b) => b - a)[0];
 
-/** A time that was missed, as while the pod was down, is made up for. */
+/** Whether a scheduled time has passed since `last`. A run that was missed, as while the pod was down, is therefore made up for. */
 function isDue(cron: Cron, last: number | undefined): boolean {
   return last === undefined || (cron.nextRun(new Date(last))?.getTime() ?? Infinity) <= Date.now();
 }
@@ -46,9 +47,9 @@ function metricsOf(repository: Repository): { registry: Registry; failures: Coun
         this.set((Date.now() - (newest(repository.catalog) ?? -Infinity)) / 1000);
       },
     });
-  age("slice", "Since the newest time that can be restored", (catalog) => spansOf(catalog).at(-1)?.to.wall);
-  age("base", "Since the newest base", newestBase);
-  age("checked", "Since the newest time that a check has restored", newestCheck);
+  age("slice", "Seconds since the newest time that can be restored", (catalog) => spansOf(catalog).at(-1)?.to.wall);
+  age("base", "Seconds since the newest base", newestBase);
+  age("checked", "Seconds since the newest time that a check has restored", newestCheck);
   return {
     registry,
     failures: new Counter({ ...named("failures_total", "Failed attempts"), labelNames: ["task"] }),
@@ -68,14 +69,21 @@ export async function runService(
   }).listen(schedule.port);
 
   let set = connect();
-  /** The tips of chains that cannot be continued. */
-  const ended = new Set<string>();
-  let [isListed, isRefused, needsBase, checksFail] = [false, false, false, false];
-  // An idle set writes its oplog only every ten seconds, so a backup's own time may be before the time that it was due.
-  let [basedAt, checkedAt, tidiedAt] = [0, 0, 0];
-  const since = (stored: number | undefined, own: number): number | undefined => stored && Math.max(stored, own);
+  /** The last oplog positions, as JSON, of the chains of slices that the set's oplog can no longer continue. */
+  const endedChains = new Set<string>();
+  let [isStoreListed, loginWasRefused, needsBase, lastCheckFailed] = [false, false, false, false];
+  // When this process last ran each task. The times in the store are not enough: an idle set writes to its oplog only every ten seconds,
+  // so a backup's last entry may be older than the time at which the backup was due.
+  let [lastBaseAt, lastCheckAt, lastRetentionAt] = [0, 0, 0];
+  const lastRunAt = (stored: number | undefined, ranAt: number): number | undefined =>
+    stored && Math.max(stored, ranAt);
 
-  async function repeat(task: string, everyMs: number, mostMs: number, work: () => Promise<void>): Promise<never> {
+  async function repeat(
+    task: string,
+    everyMs: number,
+    maxBackOffMs: number,
+    work: () => Promise<void>,
+  ): Promise<never> {
     failures.inc({ task }, 0);
     for (let failed = 0; ;) {
       const startedAt = Date.now();
@@ -84,35 +92,38 @@ export async function runService(
         failed = 0;
         await sleep(Math.max(0, startedAt + everyMs - Date.now()));
       } catch (error) {
-        const waitMs = Math.min(mostMs, LOOK_MS * 2 ** failed++);
+        const waitMs = Math.min(maxBackOffMs, POLL_MS * 2 ** failed++);
         failures.inc({ task });
-        isRefused ||= (error as { code?: unknown }).code === CODE.authenticationFailed;
+        loginWasRefused ||= (error as { code?: unknown }).code === CODE.authenticationFailed;
         log.error({ task }, `The ${task} failed, and is tried again in ${waitMs / 1000} s: ${messageOf(error)}`);
         await sleep(waitMs);
       }
     }
   }
 
-  /** Every span is continued while the oplog allows, so that it meets the next: a slice that has been lost is made again. */
-  async function slice(): Promise<void> {
-    // The password in its file may have changed.
-    if (isRefused) {
-      const refused = set;
-      [set, isRefused] = [connect(), false];
-      void refused.client.close().catch(() => undefined);
+  /**
+   * Extends every span of restorable times for as long as the oplog allows, until the span meets the next. A slice that has been lost
+   * from the store is thereby written again.
+   */
+  async function writeSlices(): Promise<void> {
+    // After a refused login, make a new client, because the password in the password file may have changed.
+    if (loginWasRefused) {
+      const oldConnection = set;
+      [set, loginWasRefused] = [connect(), false];
+      void oldConnection.client.close().catch(() => undefined);
     }
-    // A client whose first connection has failed makes no other by itself.
+    // A MongoClient whose first connection has failed does not try again by itself.
     await set.client.connect();
-    if (!isListed) await requireOwnStore(set, await repository.refresh());
-    isListed = true;
+    if (!isStoreListed) await requireOwnStore(set, await repository.refresh());
+    isStoreListed = true;
     for (;;) {
       const spans = spansOf(repository.catalog);
-      const span = spans.find(({ to }) => !ended.has(JSON.stringify(to)));
+      const span = spans.find(({ to }) => !endedChains.has(JSON.stringify(to)));
       if (!span) return;
       const result = await writeSlice(set, repository, span.to);
       if (result === "current") return;
       if (result !== "ended") continue;
-      ended.add(JSON.stringify(span.to));
+      endedChains.add(JSON.stringify(span.to));
       if (span !== spans.at(-1)) continue;
       gaps.inc();
       log.warn(
@@ -122,48 +133,56 @@ export async function runService(
     }
   }
 
-  async function base(): Promise<void> {
-    if (!isListed) return;
-    const hasEnded = ended.has(JSON.stringify(spansOf(repository.catalog).at(-1)?.to));
-    if (needsBase || hasEnded || isDue(schedule.bases, since(newestBase(repository.catalog), basedAt))) {
-      const taken = await takeBase(set, repository, unseen);
-      [basedAt, needsBase] = [Date.now(), false];
+  async function takeBaseIfDue(): Promise<void> {
+    if (!isStoreListed) return;
+    const hasEnded = endedChains.has(JSON.stringify(spansOf(repository.catalog).at(-1)?.to));
+    if (needsBase || hasEnded || isDue(schedule.bases, lastRunAt(newestBase(repository.catalog), lastBaseAt))) {
+      const taken = await takeBase(set, repository, ignoreProgress);
+      [lastBaseAt, needsBase] = [Date.now(), false];
       log.info({ task: "base" }, describeBase(taken));
     }
   }
 
-  async function check(): Promise<void> {
+  async function checkIfDue(): Promise<void> {
     const { catalog } = repository;
-    if (!isListed || catalog.bases.length === 0 || !isDue(schedule.checks, since(newestCheck(catalog), checkedAt)))
+    if (
+      !isStoreListed ||
+      catalog.bases.length === 0 ||
+      !isDue(schedule.checks, lastRunAt(newestCheck(catalog), lastCheckAt))
+    )
       return;
     await repository.refresh();
     const onDamage = (error: Error): void => {
       needsBase = true;
       log.warn({ reason: "damage" }, `${error.message} A new base is taken.`);
     };
-    const verified = await verify(repository, onDamage, unseen).catch((error: unknown) => {
-      // A change of schema during a dump can spoil it. If a second base fails too, the fault is elsewhere.
-      needsBase ||= !checksFail;
-      checksFail = true;
+    const verified = await verify(repository, onDamage, ignoreProgress).catch((error: unknown) => {
+      // A schema change during a dump can spoil the base, so take one new base. If its check fails too, the fault is elsewhere.
+      needsBase ||= !lastCheckFailed;
+      lastCheckFailed = true;
       throw error;
     });
-    [checkedAt, checksFail] = [Date.now(), false];
-    log.info({ task: "check" }, describeVerified(verified));
+    [lastCheckAt, lastCheckFailed] = [Date.now(), false];
+    log.info({ task: "check" }, describeCheckResult(verified));
   }
 
-  async function retention(): Promise<void> {
-    if (!isListed || (tidiedAt > Math.max(basedAt, checkedAt) && Date.now() - tidiedAt < RETENTION_MS)) return;
+  async function deleteExpiredIfDue(): Promise<void> {
+    if (
+      !isStoreListed ||
+      (lastRetentionAt > Math.max(lastBaseAt, lastCheckAt) && Date.now() - lastRetentionAt < RETENTION_MS)
+    )
+      return;
     const startedAt = Date.now();
     const count = await repository.deleteBefore(startedAt - schedule.keepDays * DAY_MS);
-    tidiedAt = startedAt;
+    lastRetentionAt = startedAt;
     if (count > 0) log.info({ task: "retention" }, `Deleted ${count} objects that are no longer needed.`);
   }
 
   const sliceMs = 1000 * schedule.sliceSeconds;
   await Promise.all([
-    repeat("slice", sliceMs, sliceMs, slice),
-    repeat("base", LOOK_MS, LONGEST_BACK_OFF_MS / 4, base),
-    repeat("check", LOOK_MS, LONGEST_BACK_OFF_MS, check),
-    repeat("retention", LOOK_MS, LONGEST_BACK_OFF_MS, retention),
+    repeat("slice", sliceMs, sliceMs, writeSlices),
+    repeat("base", POLL_MS, LONGEST_BACK_OFF_MS / 4, takeBaseIfDue),
+    repeat("check", POLL_MS, LONGEST_BACK_OFF_MS, checkIfDue),
+    repeat("retention", POLL_MS, LONGEST_BACK_OFF_MS, deleteExpiredIfDue),
   ]);
 }

@@ -1,4 +1,4 @@
-// Where backups are kept. An object is written once, and is seen only when it is whole.
+// The interface of a backup store, and the store that uses a directory. An object is written once, and is visible only when complete.
 import { randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
 import { mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
@@ -10,14 +10,14 @@ export interface Store {
   /** The keys in a folder, such as "bases/a.json" in "bases". */
   list(folder: string): Promise<string[]>;
   read(key: string): Promise<Readable>;
-  /** Stores nothing if `contents` fails. `mostBytes` is a generous guess. */
+  /** Writes an object, or nothing if the `contents` stream fails. `mostBytes` is a generous estimate of the object's size. */
   write(key: string, contents: Readable, mostBytes?: number): Promise<void>;
   remove(key: string): Promise<void>;
 }
 
 export const CHUNK_BYTES = 1024 * 1024;
-const UNFINISHED = "unfinished";
-/** A file that is being written grows, so one that has not for so long has lost its writer. */
+const DRAFTS_FOLDER = "unfinished";
+/** A draft file that has not been modified for this long has lost its writer, and is deleted. */
 const ABANDONED_MS = 3_600_000;
 
 export class DirectoryStore implements Store {
@@ -36,9 +36,9 @@ export class DirectoryStore implements Store {
   }
 
   async write(key: string, contents: Readable): Promise<void> {
-    const [draft, path] = [join(this.root, UNFINISHED, randomUUID()), join(this.root, key)];
+    const [draft, path] = [join(this.root, DRAFTS_FOLDER, randomUUID()), join(this.root, key)];
     for (const each of [draft, path]) await mkdir(dirname(each), { recursive: true, mode: 0o770 });
-    for (const other of await this.list(UNFINISHED)) {
+    for (const other of await this.list(DRAFTS_FOLDER)) {
       const changed = await stat(join(this.root, other)).catch(() => undefined);
       if (changed && Date.now() - changed.mtimeMs > ABANDONED_MS) await this.remove(other);
     }

@@ -1,4 +1,4 @@
-// The `backup` commands. They are a program of their own, dist/backup.mjs, which the sidecar loads only to run one of them.
+// The `backup` commands. They are bundled as a separate program, dist/backup.mjs, which is loaded only to run a backup command.
 import { fileURLToPath } from "node:url";
 import { type Command, Option } from "commander";
 import { pino } from "pino";
@@ -13,16 +13,16 @@ import { Repository } from "../backup/repository.js";
 import { restore } from "../backup/restore.js";
 import { Server } from "../backup/server.js";
 import { runService } from "../backup/service.js";
-import { describeVerified, verify } from "../backup/verify.js";
+import { describeCheckResult, verify } from "../backup/verify.js";
 import { decimal, InputError, integer, messageOf, parseValue } from "../../core/values.js";
 import { withoutControlCharacters } from "../../report/text.js";
 import { readAccess } from "../../io/settings/settings.js";
 import { alignColumns } from "./table.js";
 import { newProgram, runToExit } from "./exit.js";
 
-const SILENCE_MS = 30_000;
+const SOCKET_TIMEOUT_MS = 30_000;
 const { env } = process;
-// The S3 client is bundled, so its warning about its own later versions is no concern of a user's.
+// The AWS SDK warns that its later versions will need a newer Node. The SDK is bundled, so a user can do nothing about that.
 env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
 const progress = progressOn(process.stderr);
 
@@ -41,7 +41,7 @@ function serverOf({ uri }: Options, socketTimeoutMS?: number): Server {
   if (uri && /^[^/]*\/\/[^:/]*:.*@|password=/i.test(uri))
     throw new InputError("Anyone on this machine can read --uri. Put a URI that has a password in MONGODB_URI.");
   const given = uri ?? env.MONGODB_URI;
-  if (!given?.trim()) throw new InputError("Say which set, with --uri or MONGODB_URI.");
+  if (!given?.trim()) throw new InputError("Name the replica set with --uri or MONGODB_URI.");
   return Server.at(given, readAccess(env), { socketTimeoutMS });
 }
 
@@ -80,7 +80,7 @@ const backup = program
   .command("backup")
   .description("Backs up a replica set with MongoDB's tools, and restores it to a time.");
 
-/** What `act` gives is printed. A refusal exits with 2, and a failure with 1. */
+/** Defines a `backup` subcommand, which prints the text that `act` returns. A refusal exits with 2, and a failure with 1. */
 function command(
   name: string,
   description: string,
@@ -105,14 +105,14 @@ function command(
     });
 }
 
-const URI = ["--uri <uri>", "the replica set, without a password (default: MONGODB_URI)"] as const;
+const URI_OPTION = ["--uri <uri>", "the replica set, without a password (default: MONGODB_URI)"] as const;
 const warn = ({ message }: Error): void => console.error(message);
 
 command("now", "take a base", async (repository, options) => {
-  const set = serverOf(options, SILENCE_MS);
+  const set = serverOf(options, SOCKET_TIMEOUT_MS);
   await repository.refresh();
   return describeBase(await takeBase(set, repository, progress));
-}).option(...URI);
+}).option(...URI_OPTION);
 
 command("list", "list the bases, and the times that can be restored", async (repository, { json }) => {
   const catalog = await repository.refresh();
@@ -121,7 +121,7 @@ command("list", "list the bases, and the times that can be restored", async (rep
 
 command("verify", "restore the newest time into a scratch mongod under TMPDIR, and validate it", async (repository) => {
   if ((await repository.refresh()).bases.length === 0) throw new InputError(describeSpans(repository.catalog));
-  return describeVerified(await verify(repository, warn, progress));
+  return describeCheckResult(await verify(repository, warn, progress));
 });
 
 command("restore", "restore a time into a set that has no data", async (repository, options) => {
@@ -137,7 +137,7 @@ command("restore", "restore a time into a set that has no data", async (reposito
   );
   return `Restored ${formatWall(plan.time)}, from the base ${plan.base.id} and ${plan.slices.length} slices.`;
 })
-  .option(...URI)
+  .option(...URI_OPTION)
   .requiredOption("--time <time>", "with its zone, as in 2026-03-01T14:05:00Z; or latest")
   .option("--base <id>", "the base to start from (default: the newest that leads to the time)")
   .option("--if-empty", "do nothing if the set has data, unless a restore into it is unfinished")
@@ -156,10 +156,10 @@ command("run", "keep taking slices, bases and checks, and delete what has expire
     timestamp: pino.stdTimeFunctions.isoTime,
     formatters: { level: (level) => ({ level }) },
   });
-  await runService(() => serverOf(options, SILENCE_MS), repository, schedule, log);
+  await runService(() => serverOf(options, SOCKET_TIMEOUT_MS), repository, schedule, log);
   return "";
 })
-  .option(...URI)
+  .option(...URI_OPTION)
   .option("--schedule <cron>", "when to take a base, in UTC", "0 2 * * *")
   .option("--check-schedule <cron>", "when to check, in UTC", "0 4 * * *")
   .option("--keep-days <days>", "how far back a restore must reach", "7")
@@ -171,6 +171,6 @@ backup
   .argument("<directory>")
   .action((directory: string) => install(directory, fileURLToPath(import.meta.url)));
 
-// The first process of a container gets no default handling of signals.
+// A container's first process (PID 1) gets no default signal handlers, so it must exit on these signals itself.
 for (const signal of ["SIGTERM", "SIGINT"] as const) process.on(signal, () => process.exit(1));
 await runToExit(program);

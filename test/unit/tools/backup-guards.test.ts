@@ -28,7 +28,7 @@ const ARCHIVE = [
   BSON.serialize(entry(10)),
 ];
 
-/** A replica set whose oplog holds `committed` and then `uncommitted`. Each read of an rbid or of the marker takes the next in its list. */
+/** A replica set whose oplog holds `committed` and then `uncommitted`. `rbids` and `markers` answer successive reads. */
 function fakeSet({
   committed = [entry(10)],
   uncommitted = [],

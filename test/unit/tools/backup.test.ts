@@ -1,13 +1,16 @@
+// The backup catalog, retention, the parsing of times, schedules and stores, and finding the end of a mongodump archive.
 import { BSON, Timestamp } from "mongodb";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { expired, planRestore, spansOf } from "../../../src/tools/backup/catalog.js";
 import { openStore, parseSchedule, parseTime } from "../../../src/tools/backup/input.js";
-import { ArchiveEnd } from "../../../src/tools/backup/oplog.js";
+import { ArchiveEndFinder } from "../../../src/tools/backup/oplog.js";
 import { Server } from "../../../src/tools/backup/server.js";
 
 const at = (seconds: number, term = 1) => ({ seconds, increment: 1, term, wall: 1000 * seconds });
-/** "b10" is a base at 10 s, "b10!" one that has been checked, and "10-20" a slice. */
+/**
+ * Builds a catalog from words: "b10" is a base at 10 s, "b10!" is a base that has been checked, and "10-20" is a slice of those seconds.
+ */
 function catalogOf(text: string) {
   const words = text.split(" ");
   const bases = words.filter((word) => word.startsWith("b")).map((id) => ({ id, end: at(parseInt(id.slice(1))) }));
@@ -32,9 +35,11 @@ test.each([
   ["b10 10-20 30-40 b35", ["10-20", "35-40"]],
   ["b10 10-20 10-25 20-30 25-27", ["10-30"]],
   ["b10 10-20 b20", ["10-20"]],
-])("%s can restore %j", (text, expected) => expect(spans(catalogOf(text))).toEqual(expected));
+])("a store with the bases (b) and oplog slices '%s' can restore the seconds %j", (text, expected) =>
+  expect(spans(catalogOf(text))).toEqual(expected),
+);
 
-test("a slice of another term does not continue a base", () => {
+test("an oplog slice from another election term does not extend the times that a base can restore", () => {
   const { bases } = catalogOf("b10");
   for (const from of [at(10, 2), at(9, 2)])
     expect(spans({ bases, slices: [{ from, to: at(20, 2) }], checks: [] })).toEqual(["10-10"]);
@@ -46,7 +51,7 @@ test.each([
   [24, "b10 10-20 20-30"],
   [25, "b25 20-30"],
   [undefined, "b25 20-30 30-40"],
-])("a restore to %s takes %s", (seconds, expected) => {
+])("a restore to second %s (undefined is the latest) uses the base and oplog slices '%s'", (seconds, expected) => {
   const { base, slices } = planRestore(catalogOf("b10 b25 10-20 20-30 30-40"), seconds && 1000 * seconds);
   expect([base.id, ...slices.map(({ key }) => key)].join(" ")).toBe(expected);
 });
@@ -64,9 +69,12 @@ describe("retention", () => {
     ["b10! b20 b30 10-20 20-30 30-40", 99, "b20"],
     ["b10 b20 10-20 20-30", 99, "b10 10-20"],
     ["10-20", 99, ""],
-  ])("of %s before %i deletes '%s'", (text, seconds, expected) => expect(deleted(text, seconds)).toBe(expected));
+  ])(
+    "with the bases (b, ! if checked) and oplog slices '%s' and a cutoff at second %i, retention deletes '%s'",
+    (text, seconds, expected) => expect(deleted(text, seconds)).toBe(expected),
+  );
 
-  test("keeps every time since the cutoff, and every time since the last checked base", () => {
+  test("retention keeps the backups for every time since the cutoff, and for every time since the last checked base", () => {
     const base = fc.tuple(fc.integer({ min: 1, max: 60 }), fc.boolean());
     const property = fc.property(
       fc.uniqueArray(base, { minLength: 1, selector: ([end]) => end }),
@@ -107,7 +115,9 @@ test.each([
   "Mar 1, 2026, 9:05AM america/new_york",
   "Sun, 01 Mar 2026 14:05:00 GMT",
   "Sun Mar  1 14:05:00 UTC 2026",
-])("the time %j is understood", (text) => expect(parseTime(text)).toBe(Date.UTC(2026, 2, 1, 14, 5)));
+])("the restore time %j is read as 14:05 UTC on 1 March 2026", (text) =>
+  expect(parseTime(text)).toBe(Date.UTC(2026, 2, 1, 14, 5)),
+);
 
 test.each([
   ["2026-03-01T14:05:00", /no zone/],
@@ -121,9 +131,11 @@ test.each([
   ["2026-03-01 14:05 Europe/Nowhere", /zone Europe.Nowhere/],
   ["2026-10-25 02:30 Europe/Berlin", /happens twice/],
   ["2026-03-29 02:30 Europe/Berlin", /does not happen/],
-])("the time %j is refused", (text, words) => expect(() => parseTime(text)).toThrow(words));
+])("the restore time %j is refused with a message that matches %s", (text, words) =>
+  expect(() => parseTime(text)).toThrow(words),
+);
 
-test("a bad schedule, store or URI is refused without quoting a secret", () => {
+test("a bad backup schedule, store or URI is refused, and the message quotes no password", () => {
   for (const text of ["daily", "0 25 * * *", "2026-01-01T00:00:00", "0 0 30 2 *"])
     expect(() => parseSchedule("--schedule", text)).toThrow(/expected a cron schedule/);
   expect(parseSchedule("--schedule", " @DAILY ").nextRun(new Date(1000)).getTime()).toBe(86_400_000);
@@ -132,7 +144,7 @@ test("a bad schedule, store or URI is refused without quoting a secret", () => {
   expect(() => Server.at("mongodb://app:hunter@2@host")).toThrow(/^The URI is not valid(?!.*hunter)/);
 });
 
-test("an archive's end is its last entry outside an unfinished transaction, however it arrives", () => {
+test("a mongodump archive ends at its last oplog entry outside an unfinished transaction, whatever the size of its chunks", () => {
   const terminator = Buffer.from([255, 255, 255, 255]);
   const block = (...documents) => [...documents.map((each) => BSON.serialize(each)), terminator];
   const entry = (seconds: number, op: string, o = {}) => ({
@@ -151,7 +163,7 @@ test("an archive's end is its last entry outside an unfinished transaction, howe
     ...block({ db: "", collection: "oplog", EOF: true }),
   ]);
   for (let size = 1; size <= archive.length; size++) {
-    const end = new ArchiveEnd();
+    const end = new ArchiveEndFinder();
     for (let start = 0; start < archive.length; start += size) end.feed(archive.subarray(start, start + size));
     expect(end.point).toEqual(at(2));
   }
