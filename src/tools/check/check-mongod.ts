@@ -1,26 +1,27 @@
-// mongod's options, against what the set and the sidecar need of them.
+// Checks mongod's options against what the replica set and the sidecar need: --replSet, the bind addresses and the port.
 import type { V1Container } from "@kubernetes/client-node";
 import { DEFAULT_MONGO_PORT } from "../../core/addresses.js";
 import { checkData } from "./check-data.js";
 import { checkAccess } from "./check-login.js";
 import { checkStart, checkVersion } from "./check-start.js";
-import { breaks, unchecked, variable, type Defect } from "./defect.js";
+import { breaks, unchecked, envRemedy, type Defect } from "./defect.js";
 import { readImage } from "./image.js";
-import { isHidden, type MongodOptions, type Options } from "./mongod-options.js";
+import { isUnresolved, type MongodOptions, type Options } from "./mongod-options.js";
 import { givenAs, valueOf, type Workload } from "./workload.js";
 
 const ROLE_PORTS = { configsvr: 27_019, shardsvr: 27_018 };
 
 function checkBinding(
-  { values: { bind_ip: given, bind_ip_all: all }, entrypoint }: MongodOptions,
+  { values: { bind_ip: given, bind_ip_all: all }, usesOfficialEntrypoint }: MongodOptions,
   { name }: V1Container,
 ): Defect[] {
   const addresses = given === undefined ? [] : String(given).split(",");
   const isLoopback = (address: string): boolean => /^(127\.|localhost$|::1$)/.test(address.trim());
-  const remedy = [`In the args of ${name}${given ? ", in place of its own addresses" : ""}:`, "  - --bind_ip_all"];
-  // Given no address, the official image's entrypoint binds them all.
-  if (all || (!given && entrypoint) || addresses.some((each) => /^(0\.0\.0\.0|\*)$/.test(each.trim()))) return [];
-  if (addresses.some((address) => isHidden(address) && !/POD_?IP/i.test(address)))
+  const remedy = [`In the args of ${name}${given ? ", in place of --bind_ip" : ""}:`, "  - --bind_ip_all"];
+  // When no address is given, the official image's entrypoint makes mongod listen on every address.
+  if (all || (!given && usesOfficialEntrypoint) || addresses.some((each) => /^(0\.0\.0\.0|\*)$/.test(each.trim())))
+    return [];
+  if (addresses.some((address) => isUnresolved(address) && !/POD_?IP/i.test(address)))
     return unchecked(`Whether ${given} includes 127.0.0.1 and the pod's IP.`);
   if (addresses.every(isLoopback))
     return breaks("mongod listens only on loopback, so no other member can reach it.", ...remedy);
@@ -30,17 +31,17 @@ function checkBinding(
 }
 
 function checkPort(options: Options, workload: Workload, { name }: V1Container): Defect[] {
-  const [, ofRole] = Object.entries(ROLE_PORTS).find(([role]) => options[role]) ?? [];
-  const port = Number(options.port ?? ofRole ?? DEFAULT_MONGO_PORT);
-  const named = workload.pod.containers
+  const [, portOfRole] = Object.entries(ROLE_PORTS).find(([role]) => options[role]) ?? [];
+  const port = Number(options.port ?? portOfRole ?? DEFAULT_MONGO_PORT);
+  const namedPort = workload.pod.containers
     .flatMap(({ ports }) => ports ?? [])
     .find((each) => /^mongo(db)?$/.test(each.name ?? ""));
   const setting = givenAs(workload, "MONGO_PORT");
-  const expected = Number(setting ? valueOf(workload, "MONGO_PORT") : (named?.containerPort ?? DEFAULT_MONGO_PORT));
-  if (isHidden(options.port) || Number.isNaN(expected)) return unchecked("Whether the sidecar has mongod's port.");
+  const expected = Number(setting ? valueOf(workload, "MONGO_PORT") : (namedPort?.containerPort ?? DEFAULT_MONGO_PORT));
+  if (isUnresolved(options.port) || Number.isNaN(expected)) return unchecked("Whether the sidecar has mongod's port.");
   if (Number.isNaN(port) || port === expected) return [];
   const remedy = setting
-    ? variable(setting, String(port))
+    ? envRemedy(setting, String(port))
     : [`In the ports of ${name}:`, `  - { name: mongodb, containerPort: ${port} }`];
   return breaks(`mongod listens on port ${port}, and the sidecar would use ${expected}.`, ...remedy);
 }
@@ -51,7 +52,7 @@ export function checkMongod(workload: Workload, mongod: V1Container, options: Mo
     return breaks("mongod will not start: its name and flags are one argument. Give each an item of its own.");
   if (typeof options === "string")
     return [...checkVersion(mongod), ...unchecked(`mongod's options, and where its data goes: ${options}.`)];
-  const unreplicated = breaks(
+  const noReplSetDefect = breaks(
     "mongod runs without --replSet, so it cannot be a member.",
     `In the args of ${mongod.name}:`,
     "  - --replSet=rs0",
@@ -60,7 +61,7 @@ export function checkMongod(workload: Workload, mongod: V1Container, options: Mo
   return [
     ...checkVersion(mongod),
     ...checkStart(options, mongod, workload),
-    ...(options.values.replSet || isMisspelt ? [] : unreplicated),
+    ...(options.values.replSet || isMisspelt ? [] : noReplSetDefect),
     ...checkBinding(options, mongod),
     ...checkPort(options.values, workload, mongod),
     ...checkAccess(options, mongod, workload),

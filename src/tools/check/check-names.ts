@@ -1,22 +1,24 @@
-// Whether the sidecar finds its pods, and the members each other.
+// Checks that the sidecar's selector finds the set's pods, and that a headless Service gives the members their DNS names.
 import { formatSelector, matches, selectorOf } from "../../discovery/selector.js";
-import { breaks, isBeside, missing, unchecked, variable, type Defect } from "./defect.js";
+import { breaks, sharesNamespace, missing, unchecked, envRemedy, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
 import { givenAs, setSelectorOf, valueOf, type Workload } from "./workload.js";
 
-/** The sidecar must find its own pod among those that it lists. */
+/** Checks the namespace, pod name and selector with which the sidecar must find its own pod among the pods that it lists. */
 function checkOwnPod(workload: Workload): Defect[] {
   const { namespace, pod, sidecar } = workload;
-  const [searched, name] = [valueOf(workload, "KUBE_NAMESPACE")?.toLowerCase(), valueOf(workload, "POD_NAME")];
+  const [searchedNamespace, name] = [valueOf(workload, "KUBE_NAMESPACE")?.toLowerCase(), valueOf(workload, "POD_NAME")];
   const setting = givenAs(workload, "KUBE_NAMESPACE");
-  const hostnameIsOwn = !pod.hostNetwork && (workload.kind === "StatefulSet" || !pod.hostname);
-  const nameless = name ? workload.replicas > 1 : !hostnameIsOwn && !givenAs(workload, "POD_NAME") && !sidecar?.envFrom;
+  const hostnameIsPodName = !pod.hostNetwork && (workload.kind === "StatefulSet" || !pod.hostname);
+  const lacksPodName = name
+    ? workload.replicas > 1
+    : !hostnameIsPodName && !givenAs(workload, "POD_NAME") && !sidecar?.envFrom;
   const selector = givenAs(workload, "MONGO_SIDECAR_POD_LABELS");
   return [
-    ...(searched && namespace && searched !== namespace
-      ? breaks(`${setting} is ${searched}, and the pods are in ${namespace}. Remove it.`)
+    ...(searchedNamespace && namespace && searchedNamespace !== namespace
+      ? breaks(`${setting} is ${searchedNamespace}, and the pods are in ${namespace}. Remove it.`)
       : []),
-    ...(nameless
+    ...(lacksPodName
       ? breaks(
           "The sidecar does not know its pod's name.",
           "In the sidecar's env:",
@@ -31,7 +33,7 @@ function checkOwnPod(workload: Workload): Defect[] {
 
 export function checkSelector(workload: Workload): Defect[] {
   const { labels, kind, selector } = workload;
-  const own = formatSelector(selectorOf(labels));
+  const selectorOfOwnLabels = formatSelector(selectorOf(labels));
   if (!matches(selector, labels))
     return breaks(
       `The ${kind}'s selector ${formatSelector(selector)} misses its pods.`,
@@ -42,7 +44,7 @@ export function checkSelector(workload: Workload): Defect[] {
   const setting = givenAs(workload, "MONGO_SIDECAR_POD_LABELS") ?? "";
   return breaks(
     `${setting} is ${formatSelector(setSelectorOf(workload))}, which misses its own pods.`,
-    ...variable(setting, own),
+    ...envRemedy(setting, selectorOfOwnLabels),
   );
 }
 
@@ -52,18 +54,20 @@ export function checkService(workload: Workload, { services, origin }: Manifests
   const named = valueOf(workload, "KUBERNETES_MONGO_SERVICE_NAME")?.toLowerCase();
   if (setting && named && named !== serviceName) {
     const message = `${setting} is ${named}, but pods get DNS names only under their StatefulSet's serviceName.`;
-    return serviceName ? breaks(message, ...variable(setting, serviceName)) : breaks(`${message} Remove it.`);
+    return serviceName ? breaks(message, ...envRemedy(setting, serviceName)) : breaks(`${message} Remove it.`);
   }
   if (!serviceName) return [];
 
-  const byIp = !setting && givenAs(workload, "MONGO_SIDECAR_POD_LABELS") !== undefined;
-  const [fault, loss] = byIp
+  const membersUseIps = !setting && givenAs(workload, "MONGO_SIDECAR_POD_LABELS") !== undefined;
+  const [defectOf, consequence] = membersUseIps
     ? [missing, "clients cannot reach the pods by name"]
     : [breaks, "the members' names do not resolve"];
-  const spec = services.find(({ metadata }) => metadata?.name === serviceName && isBeside(workload, metadata))?.spec;
+  const spec = services.find(
+    ({ metadata }) => metadata?.name === serviceName && sharesNamespace(workload, metadata),
+  )?.spec;
   const [where, selector] = [`In the spec of Service ${serviceName}`, `selector: ${JSON.stringify(labels)}`];
   if (!spec) {
-    const whole = [
+    const addServiceRemedy = [
       "Add:",
       "  apiVersion: v1",
       "  kind: Service",
@@ -71,21 +75,25 @@ export function checkService(workload: Workload, { services, origin }: Manifests
       `  spec: { clusterIP: None, publishNotReadyAddresses: true, ${selector} }`,
     ];
     return origin !== "files"
-      ? fault(`There is no Service ${serviceName}, so ${loss}.`, ...whole)
-      : missing(`Service ${serviceName} is not in these manifests. Without it ${loss}.`, ...whole);
+      ? defectOf(`There is no Service ${serviceName}, so ${consequence}.`, ...addServiceRemedy)
+      : missing(`Service ${serviceName} is not in these manifests. Without it ${consequence}.`, ...addServiceRemedy);
   }
   return [
     ...(spec.clusterIP === "None"
       ? []
-      : fault(
-          `Service ${serviceName} is not headless, so ${loss}.`,
+      : defectOf(
+          `Service ${serviceName} is not headless, so ${consequence}.`,
           `${where}, which must then be deleted and made again:`,
           "  clusterIP: None",
         )),
     ...(spec.selector && matches(selectorOf(spec.selector), labels)
       ? []
-      : fault(`Service ${serviceName} does not select these pods, so ${loss}.`, `${where}:`, `  ${selector}`)),
-    ...(spec.publishNotReadyAddresses || byIp
+      : defectOf(
+          `Service ${serviceName} does not select these pods, so ${consequence}.`,
+          `${where}:`,
+          `  ${selector}`,
+        )),
+    ...(spec.publishNotReadyAddresses || membersUseIps
       ? []
       : missing(
           "A pod's name vanishes as its deletion starts, in the middle of a handover.",

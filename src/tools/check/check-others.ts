@@ -1,20 +1,20 @@
-// What the other objects among the manifests do to the set.
+// Checks the other objects in the manifests: API versions that were removed, workloads with matching labels, and NetworkPolicies.
 import type { V1NetworkPolicy } from "@kubernetes/client-node";
 import { mayRunMongod } from "../../discovery/containers.js";
 import { formatSelector, matches, selectorOf } from "../../discovery/selector.js";
-import { breaks, isBeside, missing, unchecked, type Defect } from "./defect.js";
+import { breaks, sharesNamespace, missing, unchecked, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
 import { setSelectorOf, WORKLOAD_KINDS, type Workload } from "./workload.js";
 
-/** Kubernetes stopped serving the last of these in 1.25. */
-const REMOVED =
+/** API versions that Kubernetes no longer serves. The last of them were removed in 1.25. */
+const REMOVED_API_VERSIONS =
   /^((apps|extensions|policy|batch|(rbac\.authorization|networking|storage)\.k8s\.io)\/v1(alpha|beta)\d)$/;
 
 export function checkApiVersions({ objects }: Manifests): Defect[] {
   return objects.flatMap(({ apiVersion = "", kind, metadata, spec }) => {
     if (apiVersion === "apps/v1" && WORKLOAD_KINDS.includes(kind ?? "") && !spec?.selector)
       return breaks(`${kind} ${metadata?.name} cannot be applied: it has no spec.selector.`);
-    if (!REMOVED.test(apiVersion) || kind === "VolumeAttributesClass") return [];
+    if (!REMOVED_API_VERSIONS.test(apiVersion) || kind === "VolumeAttributesClass") return [];
     const isWorkload = [...WORKLOAD_KINDS, "DaemonSet"].includes(kind ?? "");
     const current = `${isWorkload ? "apps" : apiVersion.replace(/\/.*/, "").replace("extensions", "networking.k8s.io")}/v1`;
     const message = `Kubernetes no longer serves ${apiVersion}, so ${kind} ${metadata?.name} cannot be applied.`;
@@ -23,7 +23,7 @@ export function checkApiVersions({ objects }: Manifests): Defect[] {
   });
 }
 
-/** `setNameOf` gives a workload's --replSet, if the manifests show it. */
+/** Finds other workloads whose pods match the set's selector. `setNameOf` returns a workload's --replSet, if the manifests show it. */
 export function checkNeighbours(
   workload: Workload,
   { workloads }: Manifests,
@@ -32,7 +32,7 @@ export function checkNeighbours(
   const selector = setSelectorOf(workload);
   const others = workloads.filter(
     (other) =>
-      other !== workload && isBeside(workload, other) && selector.length > 0 && matches(selector, other.labels),
+      other !== workload && sharesNamespace(workload, other) && selector.length > 0 && matches(selector, other.labels),
   );
   const remedy = "Give the set's pods a label of their own, and select that.";
   return others.flatMap((other) => {
@@ -53,7 +53,8 @@ export function checkPolicies(workload: Workload, { objects }: Manifests): Defec
   const policies = objects.filter(({ kind }) => kind === "NetworkPolicy") as V1NetworkPolicy[];
   return policies
     .filter(
-      ({ metadata, spec }) => isBeside(workload, metadata) && (spec?.egress || spec?.policyTypes?.includes("Egress")),
+      ({ metadata, spec }) =>
+        sharesNamespace(workload, metadata) && (spec?.egress || spec?.policyTypes?.includes("Egress")),
     )
     .filter(({ spec }) => matches(selectorOf(spec?.podSelector?.matchLabels ?? {}), workload.labels))
     .flatMap(({ metadata }) =>

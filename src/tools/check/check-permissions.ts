@@ -1,11 +1,12 @@
-// What the pods' service account may do, by the Roles that are bound to it.
+// Checks that the Roles bound to the pods' service account grant the permissions that the sidecar needs.
 import type { RbacV1Subject, V1PolicyRule, V1Role } from "@kubernetes/client-node";
 import { CLAIMS_RULE } from "../../identity/claims.js";
-import { breaks, isBeside, missing, unchecked, type Defect } from "./defect.js";
+import { breaks, sharesNamespace, missing, unchecked, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
 import { valueOf, type Workload } from "./workload.js";
 
-const NEEDS = [
+/** Permissions without which the sidecar still runs. `losses` says, for each verb, what the sidecar does less well without that verb. */
+const OPTIONAL_PERMISSIONS = [
   { group: "", resource: "pods", verbs: ["watch"], losses: ["notices changes later"] },
   {
     group: "apps",
@@ -30,15 +31,15 @@ const LIST_PODS = { group: "", resource: "pods", verbs: ["list", "watch"] };
 
 const GET_CLAIMS = { group: "", resource: "persistentvolumeclaims", verbs: ["get"] };
 
-/** What the roles that every cluster has grant of the above. */
-const granting = (...verbs: string[]): V1Role => ({
+/** A stand-in for one of Kubernetes' built-in ClusterRoles, limited to the resources that the sidecar uses. */
+const roleWithVerbs = (...verbs: string[]): V1Role => ({
   rules: [{ apiGroups: ["", "apps"], resources: ["pods", "statefulsets", "events", "persistentvolumeclaims"], verbs }],
 });
-const BUILT_IN = Object.entries({
-  view: granting("get", "list", "watch"),
-  edit: granting("*"),
-  admin: granting("*"),
-  "cluster-admin": granting("*"),
+const BUILT_IN_ROLES = Object.entries({
+  view: roleWithVerbs("get", "list", "watch"),
+  edit: roleWithVerbs("*"),
+  admin: roleWithVerbs("*"),
+  "cluster-admin": roleWithVerbs("*"),
 }).map(([name, role]) => [`ClusterRole/${name}`, role] as const);
 
 const ruleFor = ({ group, resource, verbs }: typeof LIST_PODS): string =>
@@ -47,14 +48,14 @@ const ruleFor = ({ group, resource, verbs }: typeof LIST_PODS): string =>
 function allows(rules: readonly V1PolicyRule[], { group, resource, verbs }: typeof LIST_PODS): boolean {
   const has = (names: readonly string[] | undefined, name: string): boolean =>
     names?.some((each) => each === name || each === "*") === true;
-  const fitting = rules.filter((rule) => has(rule.apiGroups, group) && has(rule.resources, resource));
-  // Only the set's own claims are ever patched, so a rule may name them.
+  const rulesForResource = rules.filter((rule) => has(rule.apiGroups, group) && has(rule.resources, resource));
+  // The sidecar patches only the set's own claims, so a rule for `patch` may be limited by `resourceNames`.
   return verbs.every((verb) =>
-    fitting.some((rule) => has(rule.verbs, verb) && (verb === "patch" || !rule.resourceNames?.length)),
+    rulesForResource.some((rule) => has(rule.verbs, verb) && (verb === "patch" || !rule.resourceNames?.length)),
   );
 }
 
-/** Those of the account, and whether they are all that it has. */
+/** Returns the rules that are bound to the service account. `known` says whether the account is known to have no other rules. */
 function rulesOf(
   account: string,
   workload: Workload,
@@ -64,17 +65,17 @@ function rulesOf(
   const isOurs = (subject: RbacV1Subject): boolean =>
     subject.kind === "Group"
       ? groups.includes(subject.name)
-      : subject.kind === "ServiceAccount" && subject.name === account && isBeside(workload, subject);
-  const named = new Map<string, V1Role>([
-    ...BUILT_IN,
+      : subject.kind === "ServiceAccount" && subject.name === account && sharesNamespace(workload, subject);
+  const rolesByName = new Map<string, V1Role>([
+    ...BUILT_IN_ROLES,
     ...roles
-      .filter(({ metadata }) => isBeside(workload, metadata))
+      .filter(({ metadata }) => sharesNamespace(workload, metadata))
       .map((role) => [`${role.kind}/${role.metadata?.name}`, role] as const),
   ]);
   const bound = bindings
-    .filter(({ subjects, metadata }) => isBeside(workload, metadata) && subjects?.some(isOurs))
-    .map(({ roleRef }) => named.get(`${roleRef.kind}/${roleRef.name}`));
-  // A Role for listing pods that is bound to another account was meant for this one.
+    .filter(({ subjects, metadata }) => sharesNamespace(workload, metadata) && subjects?.some(isOurs))
+    .map(({ roleRef }) => rolesByName.get(`${roleRef.kind}/${roleRef.name}`));
+  // If the files hold a Role for listing pods, assume that it was meant for this account, even if it is bound to another account.
   const hasOwnRole = roles.some(({ rules = [] }) => allows(rules, { ...LIST_PODS, verbs: ["list"] }));
   const known =
     origin === "cluster" || (origin === "files" && (bound.length > 0 || hasOwnRole) && bound.every(Boolean));
@@ -84,11 +85,11 @@ function rulesOf(
 export function checkPermissions(workload: Workload, manifests: Manifests): Defect[] {
   const { serviceAccountName, serviceAccount, automountServiceAccountToken } = workload.pod;
   const account = serviceAccountName || serviceAccount || "default";
-  const declared = manifests.accounts.find(
-    ({ metadata }) => metadata?.name === account && isBeside(workload, metadata),
+  const accountObject = manifests.accounts.find(
+    ({ metadata }) => metadata?.name === account && sharesNamespace(workload, metadata),
   );
   const hasOwnToken = workload.sidecar?.volumeMounts?.some(({ mountPath }) => mountPath.includes("serviceaccount"));
-  if ((automountServiceAccountToken ?? declared?.automountServiceAccountToken) === false && !hasOwnToken)
+  if ((automountServiceAccountToken ?? accountObject?.automountServiceAccountToken) === false && !hasOwnToken)
     return breaks(
       "The pod gets no token for the Kubernetes API.",
       "In the pod's spec:",
@@ -104,7 +105,7 @@ export function checkPermissions(workload: Workload, manifests: Manifests): Defe
         "kind: Role",
         `metadata: { name: ${workload.name} }`,
         "rules:",
-        ...[LIST_PODS, ...NEEDS.slice(1)].map(ruleFor),
+        ...[LIST_PODS, ...OPTIONAL_PERMISSIONS.slice(1)].map(ruleFor),
         "---",
         "apiVersion: rbac.authorization.k8s.io/v1",
         "kind: RoleBinding",
@@ -116,22 +117,23 @@ export function checkPermissions(workload: Workload, manifests: Manifests): Defe
     return known
       ? breaks(`The account ${account} may not list pods.`, ...remedy)
       : unchecked(
-          `Nothing that could be read lets the account ${account} list pods, which the sidecar must.`,
+          `No Role that could be read lets the account ${account} list pods, which the sidecar must do.`,
           ...remedy,
         );
   }
-  const lacking = NEEDS.flatMap((need) => {
+  const missingPermissions = OPTIONAL_PERMISSIONS.flatMap((need) => {
     const verbs = need.verbs.filter((verb) => !allows(rules, { ...need, verbs: [verb] }));
     const loss = [...new Set(verbs.map((verb) => need.losses[need.verbs.indexOf(verb)]))].join(", and ");
     const message = `Without ${verbs.join(" and ")} on ${need.resource}, the sidecar ${loss}.`;
     return verbs.length > 0 ? missing(message, "In the Role's rules:", `  ${ruleFor({ ...need, verbs })}`) : [];
   });
-  const decides = (valueOf(workload, "MONGO_SIDECAR_BOOTSTRAP")?.toLowerCase() ?? "auto") === "auto";
-  if (workload.replicas !== 1 || !workload.hasClaims || !decides || allows(rules, GET_CLAIMS)) return lacking;
-  const lone = (known ? breaks : missing)(
-    "A lone pod on a claim starts no new set while it may not read claims, since other volumes could hold one. A set that exists goes on.",
+  const bootstrapIsAuto = (valueOf(workload, "MONGO_SIDECAR_BOOTSTRAP")?.toLowerCase() ?? "auto") === "auto";
+  if (workload.replicas !== 1 || !workload.hasClaims || !bootstrapIsAuto || allows(rules, GET_CLAIMS))
+    return missingPermissions;
+  const lonePodDefect = (known ? breaks : missing)(
+    "A lone pod on a claim starts no new set while it may not read claims, since other volumes could already hold a set. An existing set keeps working.",
     "In the Role's rules:",
     `  - ${CLAIMS_RULE}`,
   );
-  return [...lone, ...lacking];
+  return [...lonePodDefect, ...missingPermissions];
 }

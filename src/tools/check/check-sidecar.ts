@@ -1,4 +1,4 @@
-// The sidecar's container: its settings, the files that they name, and its place in the pod's life.
+// Checks the sidecar's container: its settings, the files that the settings name, and the pod's probes, hooks and grace period.
 import { posix } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { DEFAULT_HTTP_PORT } from "../../core/addresses.js";
@@ -7,13 +7,13 @@ import { messageOf } from "../../core/values.js";
 import { unknownSettings, type Setting } from "../../io/settings/environment.js";
 import { readSettings } from "../../io/settings/settings.js";
 import { breaks, missing, unchecked, type Defect } from "./defect.js";
-import { configMapFile, modeOf, OF_THE_ACCOUNT, placeOf } from "./mounts.js";
+import { configMapFile, modeOf, SERVICE_ACCOUNT_PATH, mountedPathOf } from "./mounts.js";
 import type { Manifests } from "./read.js";
 import { givenAs, valueOf, type Workload } from "./workload.js";
 
 const IMAGE_USER = 1000;
-/** The hook's time, and mongod's own 15 s. */
-const LEAST_GRACE_SECONDS = 45;
+/** The termination grace period must cover the preStop hook, and then mongod's 15 s of quiesce at shutdown. */
+const MIN_GRACE_SECONDS = 45;
 const FILE_SETTINGS: readonly Setting[] = [
   "MONGO_SIDECAR_KEYFILE",
   "MONGODB_USERNAME_FILE",
@@ -26,22 +26,22 @@ const FILE_SETTINGS: readonly Setting[] = [
   "MONGO_SIDECAR_USERS_FILE",
   "MONGO_SIDECAR_SERVER_CERT",
 ];
-/** They name files, or depend on Secrets, that only the pod has. */
-const OF_THE_LOGIN = /KEYFILE|USERNAME|PASS|MECHANISM|_(TLS|SSL)_(CA|CERT|KEY|CRL)$/;
+/** Login and TLS settings, whose values are not validated here: they name files, or depend on Secrets, that only the running pod has. */
+const LOGIN_SETTINGS = /KEYFILE|USERNAME|PASS|MECHANISM|_(TLS|SSL)_(CA|CERT|KEY|CRL)$/;
 
-const STARTS = /^(\S*(mongo-k8s-sidecar|npm)|(\S*node )?\S*dist\/main\.js)( npm)?(( run)? start)?$/;
+const START_COMMAND = /^(\S*(mongo-k8s-sidecar|npm)|(\S*node )?\S*dist\/main\.js)( npm)?(( run)? start)?$/;
 
 function checkCommands({ name, command = ["mongo-k8s-sidecar"], args = [], ...container }: V1Container): Defect[] {
   const { livenessProbe, readinessProbe, startupProbe, lifecycle } = container;
   const programs = [livenessProbe, readinessProbe, startupProbe, lifecycle?.preStop, lifecycle?.postStart].flatMap(
     (each) => each?.exec?.command?.[0] ?? [],
   );
-  const lacking = programs.filter((program) => !/(^|\/)(node|mongo-k8s-sidecar)$/.test(program));
+  const missingPrograms = programs.filter((program) => !/(^|\/)(node|mongo-k8s-sidecar)$/.test(program));
   return [
-    ...(STARTS.test([...command, ...args].join(" "))
+    ...(START_COMMAND.test([...command, ...args].join(" "))
       ? []
       : breaks(`The image has no shell and no other scripts to run. Remove the command and args of ${name}.`)),
-    ...lacking.flatMap((program) =>
+    ...missingPrograms.flatMap((program) =>
       breaks(
         `The image has no ${program}, which a probe or hook of ${name} runs. Probe /healthz or /readyz by httpGet.`,
       ),
@@ -63,7 +63,7 @@ export function checkSettings(workload: Workload, sidecar: V1Container): Defect[
   ];
   try {
     const { fault } = readSettings(
-      Object.fromEntries(Object.entries(env).filter(([each]) => !OF_THE_LOGIN.test(each))),
+      Object.fromEntries(Object.entries(env).filter(([each]) => !LOGIN_SETTINGS.test(each))),
     ).declarations;
     return fault ? [...defects, ...breaks(fault)] : defects;
   } catch (error) {
@@ -72,23 +72,25 @@ export function checkSettings(workload: Workload, sidecar: V1Container): Defect[
 }
 
 export function checkFiles(workload: Workload, sidecar: V1Container): Defect[] {
-  const [own, shared] = [sidecar.securityContext, workload.pod.securityContext];
-  const user = own?.runAsUser ?? shared?.runAsUser ?? IMAGE_USER;
-  // A pod that sets only the policy leaves the group to its platform, as on OpenShift.
-  const hasGroup = (shared?.fsGroup ?? shared?.fsGroupChangePolicy) !== undefined;
-  // The files are root's. With fsGroup, the kubelet lets that group read them.
+  const [containerContext, podContext] = [sidecar.securityContext, workload.pod.securityContext];
+  const user = containerContext?.runAsUser ?? podContext?.runAsUser ?? IMAGE_USER;
+  // A pod that sets `fsGroupChangePolicy` without `fsGroup` leaves the platform to assign the group, as OpenShift does.
+  const hasGroup = (podContext?.fsGroup ?? podContext?.fsGroupChangePolicy) !== undefined;
+  // Files from a Secret or ConfigMap belong to root. With `fsGroup`, the kubelet also lets that group read them.
   const readable = (mode: number): boolean =>
-    user === 0 || hasGroup || (mode & ((own?.runAsGroup ?? shared?.runAsGroup) === 0 ? 0o044 : 0o004)) !== 0;
+    user === 0 ||
+    hasGroup ||
+    (mode & ((containerContext?.runAsGroup ?? podContext?.runAsGroup) === 0 ? 0o044 : 0o004)) !== 0;
   return FILE_SETTINGS.flatMap((setting) => {
     const [path, name] = [valueOf(workload, setting), givenAs(workload, setting)];
-    if (!path || OF_THE_ACCOUNT.test(path)) return [];
-    const place = placeOf(posix.resolve("/app", path), sidecar, workload);
-    if (!place)
+    if (!path || SERVICE_ACCOUNT_PATH.test(path)) return [];
+    const mounted = mountedPathOf(posix.resolve("/app", path), sidecar, workload);
+    if (!mounted)
       return breaks(`${name} names a file on no volume that the sidecar mounts. Add the volume to its volumeMounts.`);
-    const mode = modeOf(place);
+    const mode = modeOf(mounted);
     if (mode === undefined || readable(mode)) return [];
     const message = `${name} names a file with mode 0${mode.toString(8)} that belongs to root, and the sidecar runs as user ${user}.`;
-    return (own?.runAsNonRoot ?? shared?.runAsNonRoot)
+    return (containerContext?.runAsNonRoot ?? podContext?.runAsNonRoot)
       ? breaks(message, "In the pod's securityContext:", `  fsGroup: ${user}`)
       : breaks(
           message,
@@ -101,7 +103,7 @@ export function checkFiles(workload: Workload, sidecar: V1Container): Defect[] {
 export const defectsOfUsers = (text: string, path: string): Defect[] =>
   faultsOfUsersFile(text, path).flatMap((fault) => breaks(fault));
 
-/** One in a Secret is left to `check FILE`. */
+/** Checks a users file that is in a ConfigMap. A users file in a Secret must be given to `check FILE` directly. */
 export function checkUsersFile(workload: Workload, sidecar: V1Container, manifests: Manifests): Defect[] {
   const path = valueOf(workload, "MONGO_SIDECAR_USERS_FILE");
   if (!path) return [];
@@ -111,50 +113,50 @@ export function checkUsersFile(workload: Workload, sidecar: V1Container, manifes
     : defectsOfUsers(text, path);
 }
 
-export function checkLife(workload: Workload, mongod: V1Container, sidecar: V1Container): Defect[] {
+export function checkLifecycle(workload: Workload, mongod: V1Container, sidecar: V1Container): Defect[] {
   const { terminationGracePeriodSeconds: grace = 30 } = workload.pod;
   const port = Number(valueOf(workload, "MONGO_SIDECAR_HTTP_PORT")) || DEFAULT_HTTP_PORT;
-  const hook = missing(
+  const noHookDefect = missing(
     "There is no preStop hook, so mongod stops before the set can do without it.",
     `In the container ${mongod.name}:`,
     `  lifecycle: { preStop: { httpGet: { path: /prestop, port: ${port} } } }`,
   );
-  const probe = missing(
+  const noProbeDefect = missing(
     "No probe asks the sidecar, so a rollout does not wait for each member.",
     `In the container ${sidecar.name}:`,
     `  readinessProbe: { httpGet: { path: /readyz, port: ${port} }, periodSeconds: 2, timeoutSeconds: 5 }`,
   );
-  const time = missing(
-    `${grace} s of grace is too little for a handover and mongod's own 15 s.`,
+  const shortGraceDefect = missing(
+    `${grace} s of grace is too little for a handover and mongod's 15 s of quiesce at shutdown.`,
     "In the pod's spec:",
     "  terminationGracePeriodSeconds: 60",
   );
-  const hold = missing(
+  const noStartupHoldDefect = missing(
     "mongod starts at once on an emptied volume, and its vote can then elect a member that lacks writes.",
     `In the container ${sidecar.name}, mount mongod's volume read-only, set MONGO_SIDECAR_DATA_DIR to its data directory, and add:`,
     `  startupProbe: { httpGet: { path: /startupz, port: ${port} }, periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 300 }`,
   );
-  // Only a native sidecar starts before mongod.
-  const canHold = workload.pod.initContainers?.includes(sidecar) === true;
+  // Only a native sidecar (an init container) starts before mongod, so only a native sidecar's startup probe can hold mongod back.
+  const canHoldMongod = workload.pod.initContainers?.includes(sidecar) === true;
   const directory = valueOf(workload, "MONGO_SIDECAR_DATA_DIR");
-  const holds =
+  const holdsMongod =
     sidecar.startupProbe?.httpGet?.path === "/startupz" &&
     directory &&
-    placeOf(posix.resolve("/app", directory), sidecar, workload);
-  const asked = [
+    mountedPathOf(posix.resolve("/app", directory), sidecar, workload);
+  const httpRequests = [
     mongod.lifecycle?.preStop,
     sidecar.startupProbe,
     sidecar.readinessProbe,
     sidecar.livenessProbe,
   ].flatMap((each) => each?.httpGet ?? []);
-  const astray = asked.filter((each) => typeof each.port === "number" && each.port !== port);
+  const onWrongPort = httpRequests.filter((each) => typeof each.port === "number" && each.port !== port);
   return [
-    ...astray.flatMap((each) =>
+    ...onWrongPort.flatMap((each) =>
       breaks(`${each.path} is asked for on port ${each.port}, and the sidecar serves it on ${port}.`),
     ),
-    ...(JSON.stringify(mongod.lifecycle?.preStop ?? {}).includes("/prestop") ? [] : hook),
-    ...(JSON.stringify([sidecar.readinessProbe, mongod.readinessProbe]).includes("/readyz") ? [] : probe),
-    ...(holds || !canHold ? [] : hold),
-    ...(grace >= LEAST_GRACE_SECONDS ? [] : time),
+    ...(JSON.stringify(mongod.lifecycle?.preStop ?? {}).includes("/prestop") ? [] : noHookDefect),
+    ...(JSON.stringify([sidecar.readinessProbe, mongod.readinessProbe]).includes("/readyz") ? [] : noProbeDefect),
+    ...(holdsMongod || !canHoldMongod ? [] : noStartupHoldDefect),
+    ...(grace >= MIN_GRACE_SECONDS ? [] : shortGraceDefect),
   ];
 }

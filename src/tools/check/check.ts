@@ -1,4 +1,4 @@
-// What would break, and what is missing, before any rollout.
+// Runs every check of the `check` command on a set of manifests, to find what would break or is missing before a rollout.
 import { readOptions } from "../../discovery/options.js";
 import { limit, LIMITS } from "../../io/input/limits.js";
 import { checkMounts } from "./check-data.js";
@@ -6,7 +6,7 @@ import { checkMongod } from "./check-mongod.js";
 import { checkSelector, checkService } from "./check-names.js";
 import { checkApiVersions, checkNeighbours, checkPolicies } from "./check-others.js";
 import { checkPermissions } from "./check-permissions.js";
-import { checkFiles, checkLife, checkSettings, checkUsersFile } from "./check-sidecar.js";
+import { checkFiles, checkLifecycle, checkSettings, checkUsersFile } from "./check-sidecar.js";
 import { breaks, type Defect } from "./defect.js";
 import { optionsOf, type MongodOptions } from "./mongod-options.js";
 import type { Manifests } from "./read.js";
@@ -20,7 +20,7 @@ function defectsOf(
   const { mongod, sidecar } = workload;
   if (!mongod) return breaks("No container beside the sidecar runs mongod.");
   const { optionsError } = readOptions({ ...workload, name: `${workload.name}-0` });
-  const lacking = breaks(
+  const noSidecarDefect = breaks(
     "The pod has no sidecar.",
     "In the pod's initContainers:",
     "  - { name: sidecar, image: docker.io/library/mongo-k8s-sidecar:dev, restartPolicy: Always }",
@@ -32,7 +32,7 @@ function defectsOf(
           ...checkFiles(workload, sidecar),
           ...checkUsersFile(workload, sidecar, manifests),
         ]
-      : lacking),
+      : noSidecarDefect),
     ...(optionsError ? breaks(optionsError) : []),
     ...checkSelector(workload),
     ...checkNeighbours(workload, manifests, (each) => {
@@ -44,24 +44,25 @@ function defectsOf(
     ...checkMongod(workload, mongod, optionsIn(workload)),
     ...checkService(workload, manifests),
     ...checkPermissions(workload, manifests),
-    ...checkLife(workload, mongod, sidecar ?? { name: "sidecar" }),
+    ...checkLifecycle(workload, mongod, sidecar ?? { name: "sidecar" }),
   ].sort((a, b) => a.severity.localeCompare(b.severity));
 }
 
-/** For each workload with the sidecar. If none has it yet, for each with mongod. */
+/** Returns the defects of each workload that has the sidecar. If none has the sidecar yet, checks each workload with mongod. */
 export function checkManifests(manifests: Manifests): { workload: Workload; defects: Defect[] }[] {
-  const ours = manifests.workloads.filter(({ sidecar }) => sidecar);
-  const chosen = ours.length > 0 ? ours : manifests.workloads.filter(({ mongod }) => mongod);
+  const withSidecar = manifests.workloads.filter(({ sidecar }) => sidecar);
+  const chosen = withSidecar.length > 0 ? withSidecar : manifests.workloads.filter(({ mongod }) => mongod);
   limit("The input", chosen.length, LIMITS.workloads, "workloads with mongod or the sidecar");
-  const read = new Map<Workload, MongodOptions | string>();
+  const optionsCache = new Map<Workload, MongodOptions | string>();
   const optionsIn = (each: Workload): MongodOptions | string => {
-    if (!read.has(each)) read.set(each, each.mongod ? optionsOf(each.mongod, each, manifests) : "it has no mongod");
-    return read.get(each) as MongodOptions | string;
+    if (!optionsCache.has(each))
+      optionsCache.set(each, each.mongod ? optionsOf(each.mongod, each, manifests) : "it has no mongod");
+    return optionsCache.get(each) as MongodOptions | string;
   };
-  // What concerns the files as a whole is said once.
-  const ofAll = (index: number): Defect[] => (index === 0 ? checkApiVersions(manifests) : []);
+  // Defects of the manifests as a whole are reported once, with the first workload.
+  const sharedDefects = (index: number): Defect[] => (index === 0 ? checkApiVersions(manifests) : []);
   return chosen.map((workload, index) => ({
     workload,
-    defects: [...ofAll(index), ...defectsOf(workload, manifests, optionsIn)],
+    defects: [...sharedDefects(index), ...defectsOf(workload, manifests, optionsIn)],
   }));
 }

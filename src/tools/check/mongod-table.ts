@@ -1,8 +1,8 @@
-// The options that mongod takes. test/mongod/check-options.test.ts holds this against the real servers.
+// Tables of the options that mongod takes. test/mongod/check-options.test.ts compares the tables with real servers.
 
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
-/** They take no value. */
+/** The flags that take no value. */
 export const SWITCHES = words(`
   auth noauth bind_ip_all configsvr shardsvr cpu directoryperdb fork ipv6 logappend noscripting notablescan nounixsocket quiet
   syslog transitionToAuth upgrade repair wiredTigerDirectoryForIndexes journal nojournal verbose
@@ -19,12 +19,12 @@ export const WITH_VALUES = words(`
   wiredTigerCacheSizeGB wiredTigerCollectionBlockCompressor wiredTigerIndexPrefixCompression wiredTigerJournalCompressor
   wiredTigerEngineConfigString enableFreeMonitoring nssize`);
 
-export const NUMBERS = words("maxConns oplogMinRetentionHours oplogSize slowms wiredTigerCacheSizeGB");
-export const FILES = words(
+export const NUMERIC_OPTIONS = words("maxConns oplogMinRetentionHours oplogSize slowms wiredTigerCacheSizeGB");
+export const FILE_OPTIONS = words(
   "keyFile tlsCertificateKeyFile tlsCAFile tlsClusterFile sslPEMKeyFile sslCAFile sslClusterFile",
 );
 
-/** The first version that refuses each. The sidecar needs 4.4, so nothing earlier is told apart. */
+/** For each removed option, the first MongoDB version that refuses it. The sidecar needs 4.4, so earlier removals are listed as 4.4. */
 export const REMOVED_IN: Readonly<Record<string, number>> = {
   ...Object.fromEntries(
     words(
@@ -36,8 +36,8 @@ export const REMOVED_IN: Readonly<Record<string, number>> = {
   enableFreeMonitoring: 7.1,
 };
 
-/** The settings of the configuration file, by the flags that they stand for. */
-export const FILE_KEYS: Readonly<Record<string, string>> = {
+/** Maps each setting of mongod's configuration file to the flag that it stands for. */
+export const FLAG_BY_CONFIG_KEY: Readonly<Record<string, string>> = {
   "net.bindIp": "bind_ip",
   "net.bindIpAll": "bind_ip_all",
   "net.port": "port",

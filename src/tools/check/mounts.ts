@@ -1,31 +1,31 @@
-// Where a path in a container leads.
+// Works out which volume a path in a container is on, and the mode and text of a file that comes from a Secret or ConfigMap.
 import { posix } from "node:path";
 import type { V1Container, V1KeyToPath, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
-import { isBeside } from "./defect.js";
+import { sharesNamespace } from "./defect.js";
 import type { Manifests } from "./read.js";
 import type { Workload } from "./workload.js";
 
-export interface Place {
+export interface MountedPath {
   readonly mount: V1VolumeMount;
-  /** Absent for a volume from a claim template. */
+  /** The pod's volume. Absent when the volume comes from one of the StatefulSet's `volumeClaimTemplates`. */
   readonly volume?: V1Volume;
-  /** Within the volume. */
+  /** The file's path within the volume. */
   readonly file: string;
 }
 
-/** The kubelet mounts the service account's files by itself. */
-export const OF_THE_ACCOUNT = /^(\/var)?\/run\/secrets\/kubernetes\.io\/serviceaccount\//;
+/** The service account's files, which Kubernetes mounts without any entry in `volumeMounts`. */
+export const SERVICE_ACCOUNT_PATH = /^(\/var)?\/run\/secrets\/kubernetes\.io\/serviceaccount\//;
 
-export function placeOf(
+export function mountedPathOf(
   path: string,
   { volumeMounts = [] }: V1Container,
   { pod, claimTemplates }: Workload,
-): Place | undefined {
+): MountedPath | undefined {
   const [mount] = volumeMounts
     .filter(({ mountPath }) => posix.join(path, "/").startsWith(posix.join("/", mountPath, "/")))
     .sort((a, b) => b.mountPath.length - a.mountPath.length);
   if (!mount) return undefined;
-  // A claim template wins over a volume of its name.
+  // A claim template takes precedence over a pod volume of the same name.
   const volume = pod.volumes?.find(({ name }) => name === mount.name && !claimTemplates.includes(name));
   return {
     mount,
@@ -36,8 +36,8 @@ export function placeOf(
 
 const DEFAULT_MODE = 0o644;
 
-/** Of a file that the kubelet writes, which belongs to root. Undefined for any other. */
-export function modeOf({ volume, file }: Place): number | undefined {
+/** The mode of a file from a Secret, ConfigMap or projected volume, which belongs to root. Undefined for a file on any other volume. */
+export function modeOf({ volume, file }: MountedPath): number | undefined {
   const { secret, configMap, projected } = volume ?? {};
   const source = secret ?? configMap ?? projected;
   const parts = projected?.sources?.map((each) => each.secret ?? each.configMap) ?? [secret ?? configMap];
@@ -45,19 +45,19 @@ export function modeOf({ volume, file }: Place): number | undefined {
   return source && (items.find(({ path }) => path === file)?.mode ?? source.defaultMode ?? DEFAULT_MODE);
 }
 
-/** The file's text, if it comes from a ConfigMap among the manifests. */
+/** The text of the file at `path` in a container, if that file comes from a ConfigMap among the manifests. */
 export function configMapFile(
   path: string,
   container: V1Container,
   workload: Workload,
   { configMaps }: Manifests,
 ): string | undefined {
-  const { volume, file = "" } = placeOf(path, container, workload) ?? {};
+  const { volume, file = "" } = mountedPathOf(path, container, workload) ?? {};
   const sources = volume?.projected?.sources?.map(({ configMap }) => configMap) ?? [volume?.configMap];
   const texts = sources.map((source) => {
     const key = source?.items ? source.items.find((item) => item.path === file)?.key : file;
     const found = configMaps.find(
-      ({ metadata }) => source && metadata?.name === source.name && isBeside(workload, metadata),
+      ({ metadata }) => source && metadata?.name === source.name && sharesNamespace(workload, metadata),
     );
     return found?.data?.[key ?? ""];
   });

@@ -1,4 +1,4 @@
-// Manifests as text → the objects that `check` looks at.
+// Parses manifests, validates the fields that `check` reads, and sorts the objects by kind.
 import type {
   V1ConfigMap,
   V1Role,
@@ -20,10 +20,13 @@ export interface Manifests {
   readonly services: readonly V1Service[];
   readonly configMaps: readonly V1ConfigMap[];
   readonly accounts: readonly V1ServiceAccount[];
-  /** With the cluster-wide kinds. */
+  /** `roles` includes ClusterRoles, and `bindings` includes ClusterRoleBindings. */
   readonly roles: readonly V1Role[];
   readonly bindings: readonly V1RoleBinding[];
-  /** What files lack may be in others. A person may be allowed to see a cluster's workloads, and not its Roles. */
+  /**
+   * Where the manifests came from, which decides whether a missing object is really absent. An object that is not in the given files may
+   * be in other files, and a person may be allowed to read a cluster's workloads but not its Roles.
+   */
   readonly origin: "files" | "cluster" | "cluster without its Roles";
 }
 
@@ -37,7 +40,7 @@ const octal = new Type("!octal", {
   resolve: (text: string) => /^0[0-7]+$/.test(text),
   construct: (text: string) => Number.parseInt(text, 8),
 });
-const SCHEMA = FAILSAFE_SCHEMA.extend({
+const YAML_SCHEMA = FAILSAFE_SCHEMA.extend({
   implicit: [types.null, types.bool, octal, types.int, types.float, types.merge],
 });
 
@@ -45,11 +48,12 @@ const list = <T extends z.ZodMiniType>(item: T): z.ZodMiniOptional<z.ZodMiniArra
   z.optional(z.array(item, "a list"));
 const text = z.string("text in quotes");
 const labels = z.optional(z.record(z.string(), text, "a map"));
-// Kubernetes allows no longer name. These are matched against patterns, and copied into options.
-const upTo = (most: number): z.ZodMiniString<string> => text.check(z.maxLength(most, `at most ${most} characters`));
-const name = upTo(253);
-const word = z.optional(text);
-const metadata = z.optional(z.looseObject({ name: z.optional(name), namespace: word }, "a map"));
+// Lengths are limited because names are matched against patterns, and copied into options. Kubernetes allows no name over 253.
+const textOfAtMost = (most: number): z.ZodMiniString<string> =>
+  text.check(z.maxLength(most, `at most ${most} characters`));
+const name = textOfAtMost(253);
+const optionalText = z.optional(text);
+const metadata = z.optional(z.looseObject({ name: z.optional(name), namespace: optionalText }, "a map"));
 const action = z.optional(
   z.looseObject(
     {
@@ -61,12 +65,12 @@ const action = z.optional(
 );
 const container = z.looseObject({
   name,
-  image: z.optional(upTo(1024)),
+  image: z.optional(textOfAtMost(1024)),
   command: list(text),
   args: list(text),
   env: list(z.looseObject({ name: text, value: z.optional(text) })),
-  ports: list(z.looseObject({ name: word, containerPort: z.number("a number") })),
-  volumeMounts: list(z.looseObject({ name: text, mountPath: text, subPath: word })),
+  ports: list(z.looseObject({ name: optionalText, containerPort: z.number("a number") })),
+  volumeMounts: list(z.looseObject({ name: text, mountPath: text, subPath: optionalText })),
   livenessProbe: action,
   readinessProbe: action,
   startupProbe: action,
@@ -77,7 +81,7 @@ const files = { secret: source, configMap: source };
 const pod = z.looseObject({
   containers: z.array(container, "a list"),
   initContainers: list(container),
-  serviceAccountName: word,
+  serviceAccountName: optionalText,
   terminationGracePeriodSeconds: z.optional(z.number("a number")),
   volumes: list(
     z.looseObject({ ...files, projected: z.optional(z.looseObject({ sources: list(z.looseObject(files)) })) }),
@@ -97,15 +101,15 @@ const role = z.looseObject({
   rules: list(z.looseObject({ apiGroups: list(text), resources: list(text), verbs: list(text) })),
 });
 const binding = z.looseObject({
-  roleRef: z.looseObject({ kind: word, name: word }, "a role"),
+  roleRef: z.looseObject({ kind: optionalText, name: optionalText }, "a role"),
   subjects: list(z.looseObject({})),
 });
 const anyObject = z.looseObject({
-  apiVersion: word,
-  kind: word,
-  metadata: z.optional(z.looseObject({ name: word }, "a map")),
+  apiVersion: optionalText,
+  kind: optionalText,
+  metadata: z.optional(z.looseObject({ name: optionalText }, "a map")),
 });
-const SHAPES: Readonly<Record<string, z.ZodMiniType>> = {
+const SCHEMA_BY_KIND: Readonly<Record<string, z.ZodMiniType>> = {
   ...Object.fromEntries(
     WORKLOAD_KINDS.map((kind) => [
       kind,
@@ -115,7 +119,7 @@ const SHAPES: Readonly<Record<string, z.ZodMiniType>> = {
           {
             template,
             selector,
-            serviceName: word,
+            serviceName: optionalText,
             replicas: z.optional(z.number("a number")),
             volumeClaimTemplates: list(z.looseObject({ metadata })),
           },
@@ -144,7 +148,7 @@ export interface Document {
 
 function parse(source: string, origin: string, count?: (bytes: number) => void): unknown[] {
   try {
-    return parseYaml(source, origin, LIMITS.manifestBytes, SCHEMA, count);
+    return parseYaml(source, origin, LIMITS.manifestBytes, YAML_SCHEMA, count);
   } catch (error) {
     if (error instanceof LimitError) throw error;
     // The parser's message would quote the file, which may hold a Secret.
@@ -156,14 +160,14 @@ function parse(source: string, origin: string, count?: (bytes: number) => void):
 }
 
 export function documentsOf(values: readonly unknown[], origin: string): Document[] {
-  // To Kubernetes, a field with no value is an absent one.
+  // Kubernetes treats a field whose value is null as absent, so such fields are dropped.
   const json = JSON.stringify(values.filter(Boolean), (_key, value: unknown) => value ?? undefined);
   const documents = (JSON.parse(json) as Document[]).flatMap((each) => each.items ?? each).filter(Boolean);
   for (const document of documents) {
     if (document.kind === undefined) continue;
     const [fault] = anyObject.safeParse(document).error?.issues ?? [];
     if (fault) throw new InputError(`${origin}: an object should have ${fault.message} at ${fault.path.join(".")}.`);
-    const shape = Object.hasOwn(SHAPES, document.kind) ? SHAPES[document.kind] : undefined;
+    const shape = Object.hasOwn(SCHEMA_BY_KIND, document.kind) ? SCHEMA_BY_KIND[document.kind] : undefined;
     const [issue] = shape?.safeParse(document).error?.issues ?? [];
     if (issue)
       throw new InputError(

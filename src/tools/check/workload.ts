@@ -1,4 +1,4 @@
-// A StatefulSet or Deployment with mongod and the sidecar in it, as its manifest describes it.
+// A workload is a StatefulSet, Deployment or similar controller. This file finds mongod and the sidecar in a workload's manifest.
 import type { V1Container, V1LabelSelector, V1PodSpec, V1StatefulSet } from "@kubernetes/client-node";
 import type { Labels } from "../../core/pod.js";
 import { findMongod, findSidecar, lastingContainers, mayRunMongod } from "../../discovery/containers.js";
@@ -19,7 +19,7 @@ export interface Workload {
   readonly claimTemplates: readonly string[];
   readonly mongod?: V1Container;
   readonly sidecar?: V1Container;
-  /** The sidecar's variables. One whose value is not in the manifest is there, and undefined. */
+  /** The sidecar's environment variables. A variable whose value the manifest does not show is present, with the value undefined. */
   readonly env: Environment;
 }
 
@@ -34,7 +34,7 @@ function requirementsOf({ matchLabels = {}, matchExpressions = [] }: V1LabelSele
   return [...selectorOf(matchLabels), ...expressions];
 }
 
-/** An image of another make shows itself by its name or its port. */
+/** Finds mongod's container. A container with an unknown image is recognized by its name or its port. */
 const mongodAmong = (containers: readonly V1Container[]): V1Container | undefined =>
   findMongod(containers) ?? containers.find((each) => mayRunMongod({ containers: [each] }));
 
@@ -66,13 +66,13 @@ export function workloadOf({ kind = "StatefulSet", metadata, spec }: V1StatefulS
   };
 }
 
-/** The name under which the manifest gives a setting, if it does. */
+/** The variable under which the manifest gives a setting: the setting's name or an alias. Undefined if the setting is not given. */
 export const givenAs = ({ env }: Workload, setting: Setting): string | undefined =>
   [setting, ...ALIASES[setting]].find((name) => name in env && env[name]?.trim() !== "");
 
 export const valueOf = (workload: Workload, setting: Setting): string | undefined =>
   workload.env[givenAs(workload, setting) ?? ""]?.trim();
 
-/** The pods of its set, which several StatefulSets may share. */
+/** The selector for the pods of the workload's replica set. Several StatefulSets may share one replica set. */
 export const setSelectorOf = (workload: Workload): Selector =>
   selectorSchema.safeParse(valueOf(workload, "MONGO_SIDECAR_POD_LABELS")).data ?? workload.selector;

@@ -1,4 +1,4 @@
-// The `check` command: reads manifests or a live StatefulSet, and prints what it finds.
+// The `check` command: reads manifests or a live StatefulSet, and prints the defects that it finds.
 import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
@@ -15,7 +15,7 @@ import { withoutControlCharacters } from "../../report/text.js";
 
 export const LIVE = /^\s*(sts|statefulsets?(\.apps)?)\//i;
 
-/** Each text that the paths lead to, with its name. A stream, since a pipe does not tell its size. */
+/** Yields the name and contents of each input that the paths lead to. The contents are a stream, because a pipe's size is not known. */
 async function* open(paths: readonly string[]): AsyncGenerator<[string, Readable | Buffer[]]> {
   for (const path of paths) {
     if (path === "-") yield ["Standard input", process.stdin];
@@ -30,11 +30,11 @@ async function* open(paths: readonly string[]): AsyncGenerator<[string, Readable
 
 interface Input {
   readonly manifests: Manifests;
-  /** By their names. */
+  /** The users files among the inputs, each as its name and its text. */
   readonly usersFiles?: readonly (readonly [string, string])[];
 }
 
-/** The limits are on all the files together. None is parsed until all are known to fit. */
+/** Reads and parses the input files. The size limits apply to all files together, and no file is parsed until all are known to fit. */
 async function readFiles(paths: readonly string[]): Promise<Input> {
   const count = meter("The input", LIMITS.manifestBytes, "bytes");
   const texts: [string, string][] = [];
@@ -50,14 +50,14 @@ async function readFiles(paths: readonly string[]): Promise<Input> {
     }
     texts.push([origin, new TextDecoder().decode(Buffer.concat(chunks))]);
   }
-  const countWrittenOut = aliasMeter("The input", LIMITS.manifestBytes);
-  const files = texts.map(([origin, text]) => readDocuments(text, origin, countWrittenOut));
+  const countExpandedAliases = aliasMeter("The input", LIMITS.manifestBytes);
+  const files = texts.map(([origin, text]) => readDocuments(text, origin, countExpandedAliases));
   limit("The input", files.flat().length, LIMITS.objects, "objects");
-  const isOfUsers = (document: Document): boolean =>
+  const isUsersFile = (document: Document): boolean =>
     !document.kind && Object.keys(document).some((key) => /^users$/i.test(key));
   return {
     manifests: manifestsOf(files.flat(), "files"),
-    usersFiles: texts.filter((_text, index) => files[index]?.some(isOfUsers)),
+    usersFiles: texts.filter((_text, index) => files[index]?.some(isUsersFile)),
   };
 }
 

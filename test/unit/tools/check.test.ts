@@ -1,4 +1,4 @@
-// `check`, on the basic example with one thing wrong at a time.
+// Tests of the `check` command, which run it on the basic example's manifests with one thing changed at a time.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { checkManifests } from "../../../src/tools/check/check.js";
@@ -8,7 +8,7 @@ const BASIC = ["rbac", "services", "statefulset"]
   .map((name) => readFileSync(`k8s-examples/basic/${name}.yaml`, "utf8"))
   .join("---\n");
 
-function found(text: string) {
+function defectsIn(text: string) {
   const [{ defects }] = checkManifests(manifestsOf(readDocuments(text, "input"), "files"));
   return defects.map(({ severity, message, remedy }) => [`${severity}:`, message, ...remedy].join(" "));
 }
@@ -21,7 +21,7 @@ function edited(...edits) {
   }
   return text;
 }
-/** Replaces the sidecar's variables and mounts, and keeps those of its start-up hold. */
+/** An edit that replaces the sidecar's `env` and `volumeMounts`, but keeps the entries that its startup probe needs. */
 function inSidecar(lines: string) {
   const [variable, mount] = [
     "{ name: MONGO_SIDECAR_DATA_DIR, value: /data/db }",
@@ -62,7 +62,7 @@ const keyWithMode = (mode) => [
   ),
   volumes(`{ name: auth, secret: { secretName: auth, defaultMode: ${mode} } }`),
 ];
-/** mongod's key, on a volume that an init container could fill. */
+/** Edits that give mongod a keyfile, on a volume that an init container could fill. */
 const withKey = (...more: string[]) => [
   flags("--keyFile=/private/key", ...more),
   volumes("{ name: private, emptyDir: {} }"),
@@ -73,7 +73,7 @@ const SERVICE_ACCOUNT_CA = env("MONGO_TLS_CA", "/var/run/secrets/kubernetes.io/s
 const PASSWORD_LOGIN = inSidecar("env: [{ name: MONGODB_USERNAME, value: a }, { name: MONGODB_PASSWORD, value: b }]");
 const ROOT_USER = mongodEnv("MONGO_INITDB_ROOT_USERNAME", "a");
 const boundTo = (role: string) => [/kind: Role, name: mongo/, `kind: ClusterRole, name: ${role}`];
-const beside = (container: string) =>
+const otherDeployment = (container: string) =>
   added(
     `{ kind: Deployment, metadata: { name: other }, spec: { template: { metadata: { labels: { app: mongo } }, spec: { containers: [${container}] } } } }`,
   );
@@ -85,150 +85,346 @@ const usersFile = (text: string) => [
   added(`{ kind: ConfigMap, metadata: { name: u }, data: { users.yaml: "${text}" } }`),
 ];
 const NO_FS_GROUP = [/fsGroup.*/g, ""];
-const configured = (file: string) => [
+const withConfigFile = (file: string) => [
   mongod("command: [mongod, -f, /etc/mongo/mongod.conf]"),
   volumes("{ name: config, configMap: { name: config } }"),
   mounts(`${DATA}, { name: config, mountPath: /etc/mongo }`),
   [/$/, `---\n{ kind: ConfigMap, metadata: { name: config }, data: { mongod.conf: "${file}" } }`],
 ];
 
-test("one pod on a claim is told the line that its first start needs, unless a person vouches for it", () => {
+test("check reports that a single pod on a claim needs permission to read claims, unless MONGO_SIDECAR_BOOTSTRAP is eager", () => {
   const lone = [
     ["replicas: 3", "replicas: 1"],
     [/.*persistentvolumeclaims.*\n/g, ""],
   ];
-  expect(found(edited(...lone))[0]).toMatch(/breaks: A lone pod.*resources: \[persistentvolumeclaims\], verbs: \[get/);
-  expect(found(edited(...lone, env("MONGO_SIDECAR_POD_LABELS", "app=mongo")))[0]).toMatch(/breaks: A lone pod/);
+  expect(defectsIn(edited(...lone))[0]).toMatch(
+    /breaks: A lone pod.*resources: \[persistentvolumeclaims\], verbs: \[get/,
+  );
+  expect(defectsIn(edited(...lone, env("MONGO_SIDECAR_POD_LABELS", "app=mongo")))[0]).toMatch(/breaks: A lone pod/);
   for (const edits of [lone.slice(0, 1), lone.slice(1), [...lone, env("MONGO_SIDECAR_BOOTSTRAP", " Eager")]])
-    expect(found(edited(...edits)).join()).not.toContain("lone pod");
+    expect(defectsIn(edited(...edits)).join()).not.toContain("lone pod");
 });
 
 test.each([
   [
+    "KUBERNETES_POD_LABELS does not match the pods",
     /breaks: KUBERNETES_POD_LABELS is app=mango, which misses.*value: "app=mongo"/,
     env("KUBERNETES_POD_LABELS", "app=mango"),
   ],
   [
+    "the StatefulSet's selector does not match its pods",
     /breaks: The StatefulSet's selector app=db misses/,
     ["    matchLabels: { app: mongo }", "    matchLabels: { app: db }"],
   ],
-  [/breaks: .*only on loopback.*- --bind_ip_all/, mongod("command: [mongod, --replSet, rs0]")],
-  [/breaks: .*only on loopback/, mongod("args: [--replSet=rs0, --bind_ip, 'localhost,127.0.0.1']")],
-  [/breaks: .*only on loopback/, ...configured("{replication: {replSetName: rs0}}")],
-  [/breaks: .*does not listen on 127.0.0.1/, mongod("args: [--replSet=rs0, --bind_ip=$(POD_IP)]")],
-  [/breaks: .*without --replSet.*- --replSet=rs0/, mongod("args: [mongod]")],
-  [/breaks: .*port 27019.*containerPort: 27019/, flags("--configsvr", "--dbpath=/data/db")],
-  [/breaks: .*requires a login.*MONGO_SIDECAR_KEYFILE/, ...withKey()],
-  [/breaks: .*requires TLS/, flags(...TLS)],
-  [/breaks: Service mongo is not headless.*clusterIP: None/, ["clusterIP: None", ""]],
-  [/breaks: Service mongo does not select/, ["selector: { app: mongo }", "selector: { app: db }"]],
-  [/missing: .*publishNotReadyAddresses: true/, ["publishNotReadyAddresses: true", ""]],
-  [/missing: Service db is not in these manifests.*kind: Service/, ["serviceName: mongo", "serviceName: db"]],
-  [/breaks: KUBERNETES_SERVICE_NAME is db.*value: "mongo"/, env("KUBERNETES_SERVICE_NAME", "db")],
-  [/breaks: The account default may not list pods.*kind: RoleBinding/, ["serviceAccountName: mongo", ""]],
-  [/breaks: The account mongo may not list pods/, ["[pods], verbs: [list, watch]", "[pods], verbs: [get]"]],
   [
-    /not checked: Nothing that could be read lets the account mongo list pods/,
+    "mongod runs without the entrypoint and without --bind_ip",
+    /breaks: .*only on loopback.*- --bind_ip_all/,
+    mongod("command: [mongod, --replSet, rs0]"),
+  ],
+  [
+    "--bind_ip names only loopback addresses",
+    /breaks: .*only on loopback/,
+    mongod("args: [--replSet=rs0, --bind_ip, 'localhost,127.0.0.1']"),
+  ],
+  [
+    "mongod's configuration file names no bind address",
+    /breaks: .*only on loopback/,
+    ...withConfigFile("{replication: {replSetName: rs0}}"),
+  ],
+  [
+    "--bind_ip names only the pod's IP",
+    /breaks: .*does not listen on 127.0.0.1/,
+    mongod("args: [--replSet=rs0, --bind_ip=$(POD_IP)]"),
+  ],
+  ["mongod has no --replSet", /breaks: .*without --replSet.*- --replSet=rs0/, mongod("args: [mongod]")],
+  [
+    "--configsvr moves mongod to a port that the sidecar does not use",
+    /breaks: .*port 27019.*containerPort: 27019/,
+    flags("--configsvr", "--dbpath=/data/db"),
+  ],
+  [
+    "mongod has a keyfile and the sidecar has no login",
+    /breaks: .*requires a login.*MONGO_SIDECAR_KEYFILE/,
+    ...withKey(),
+  ],
+  ["mongod requires TLS and the sidecar has no TLS setting", /breaks: .*requires TLS/, flags(...TLS)],
+  ["the Service is not headless", /breaks: Service mongo is not headless.*clusterIP: None/, ["clusterIP: None", ""]],
+  [
+    "the Service selects other pods",
+    /breaks: Service mongo does not select/,
+    ["selector: { app: mongo }", "selector: { app: db }"],
+  ],
+  [
+    "the Service does not publish addresses that are not ready",
+    /missing: .*publishNotReadyAddresses: true/,
+    ["publishNotReadyAddresses: true", ""],
+  ],
+  [
+    "serviceName names a Service that is not in the manifests",
+    /missing: Service db is not in these manifests.*kind: Service/,
+    ["serviceName: mongo", "serviceName: db"],
+  ],
+  [
+    "KUBERNETES_SERVICE_NAME differs from serviceName",
+    /breaks: KUBERNETES_SERVICE_NAME is db.*value: "mongo"/,
+    env("KUBERNETES_SERVICE_NAME", "db"),
+  ],
+  [
+    "the pods use the default service account, which has no Role",
+    /breaks: The account default may not list pods.*kind: RoleBinding/,
+    ["serviceAccountName: mongo", ""],
+  ],
+  [
+    "the Role does not allow listing pods",
+    /breaks: The account mongo may not list pods/,
+    ["[pods], verbs: [list, watch]", "[pods], verbs: [get]"],
+  ],
+  [
+    "the manifests hold no Role",
+    /not checked: No Role that could be read lets the account mongo list pods/,
     [/^[^]*?(?=apiVersion: v1\nkind: Service\n)/, ""],
   ],
-  [/missing: .*resources: \[statefulsets\], verbs: \[list, watch\]/, ["[statefulsets]", "[deployments]"]],
   [
+    "the Role has no rule for StatefulSets",
+    /missing: .*resources: \[statefulsets\], verbs: \[list, watch\]/,
+    ["[statefulsets]", "[deployments]"],
+  ],
+  [
+    "the service account's token is not mounted",
     /breaks: .*no token/,
     ["serviceAccountName: mongo", "serviceAccountName: mongo\n      automountServiceAccountToken: false"],
   ],
-  [/breaks: MONGO_SIDECAR_KEYFILE .*mode 0400.*user 999.*fsGroup: 999/, ...keyWithMode("0400"), NO_FS_GROUP],
-  [/breaks: MONGO_SIDECAR_KEYFILE .*mode 0400/, ...keyWithMode(256), NO_FS_GROUP],
-  [/breaks: MONGO_SIDECAR_KEYFILE names a file on no volume/, env("MONGO_SIDECAR_KEYFILE", "/key")],
-  [/breaks: MONGO_SIDECAR_DEAD_SECONDS is "5m"/, env("MONGO_SIDECAR_DEAD_SECONDS", "5m")],
-  [/missing: MONGO_SIDECAR_DRYRUN is not a setting/, env("MONGO_SIDECAR_DRYRUN", "true")],
-  [/breaks: The image has no shell/, inSidecar("command: [sh, -c, npm start]")],
-  [/missing: There is no preStop hook.*path: \/prestop/, [/lifecycle:\s+preStop:\s+.*/, ""]],
-  [/breaks: .*mode 0400.*user 1000.*runAsUser: 0/, ...keyWithMode("0400"), [/(fsGroup|runAs).*/g, ""]],
-  [/breaks: The image has no shell/, inSidecar("args: [node, src/index.js]")],
   [
+    "the sidecar's keyfile has mode 0400 and the pod has no fsGroup",
+    /breaks: MONGO_SIDECAR_KEYFILE .*mode 0400.*user 999.*fsGroup: 999/,
+    ...keyWithMode("0400"),
+    NO_FS_GROUP,
+  ],
+  [
+    "the sidecar's keyfile has mode 256 in decimal and the pod has no fsGroup",
+    /breaks: MONGO_SIDECAR_KEYFILE .*mode 0400/,
+    ...keyWithMode(256),
+    NO_FS_GROUP,
+  ],
+  [
+    "the sidecar's keyfile is on no volume",
+    /breaks: MONGO_SIDECAR_KEYFILE names a file on no volume/,
+    env("MONGO_SIDECAR_KEYFILE", "/key"),
+  ],
+  [
+    "a setting in seconds is given with a unit",
+    /breaks: MONGO_SIDECAR_DEAD_SECONDS is "5m"/,
+    env("MONGO_SIDECAR_DEAD_SECONDS", "5m"),
+  ],
+  [
+    "a setting's name is misspelt",
+    /missing: MONGO_SIDECAR_DRYRUN is not a setting/,
+    env("MONGO_SIDECAR_DRYRUN", "true"),
+  ],
+  ["the sidecar's command needs a shell", /breaks: The image has no shell/, inSidecar("command: [sh, -c, npm start]")],
+  [
+    "mongod has no preStop hook",
+    /missing: There is no preStop hook.*path: \/prestop/,
+    [/lifecycle:\s+preStop:\s+.*/, ""],
+  ],
+  [
+    "the sidecar runs as the image's user and only root may read its keyfile",
+    /breaks: .*mode 0400.*user 1000.*runAsUser: 0/,
+    ...keyWithMode("0400"),
+    [/(fsGroup|runAs).*/g, ""],
+  ],
+  [
+    "the sidecar's args name a script that the image lacks",
+    /breaks: The image has no shell/,
+    inSidecar("args: [node, src/index.js]"),
+  ],
+  [
+    "a probe of the sidecar needs a shell",
     /breaks: The image has no sh, which a probe/,
     [/httpGet: \{ path: \/healthz.*/, "exec: { command: [sh, -c, 'true'] }"],
   ],
-  [/breaks: \/prestop is asked for on port 80/, ["/prestop, port: 9927", "/prestop, port: 80"]],
-  [/breaks: .*requires a login/, ...withKey("--auth")],
-  [/breaks: MONGODB_USERNAME is set without a password/, env("MONGODB_USERNAME", "admin")],
-  [/breaks: The sidecar uses TLS, and mongod does not/, env("MONGO_SSL", "true")],
-  [/breaks: .*requires TLS/, flags(...TLS), env("MONGO_TLS", "false")],
   [
+    "the preStop hook uses the wrong port",
+    /breaks: \/prestop is asked for on port 80/,
+    ["/prestop, port: 9927", "/prestop, port: 80"],
+  ],
+  ["mongod has --auth and a keyfile, and the sidecar has no login", /breaks: .*requires a login/, ...withKey("--auth")],
+  [
+    "the sidecar has a user name and no password",
+    /breaks: MONGODB_USERNAME is set without a password/,
+    env("MONGODB_USERNAME", "admin"),
+  ],
+  [
+    "the sidecar uses TLS and mongod does not",
+    /breaks: The sidecar uses TLS, and mongod does not/,
+    env("MONGO_SSL", "true"),
+  ],
+  ["mongod requires TLS and MONGO_TLS is false", /breaks: .*requires TLS/, flags(...TLS), env("MONGO_TLS", "false")],
+  [
+    "a member option in the pod's labels is misspelt",
     /breaks: mongo-k8s-sidecar\/hiden is no member option/,
     ["labels: { app: mongo }", "labels: { app: mongo, mongo-k8s-sidecar/hiden: y }"],
   ],
-  [/not checked: mongod's options.*a script, a variable/, mongod("command: [sh, -c, exec mongod $FLAGS]")],
-  [/not checked: mongod's options.*a script, a variable/, mongod("command: [/scripts/start.sh]")],
-  [/not checked: mongod's options.*not YAML/, ...configured("replSet=rs0")],
-  [/missing: No probe asks the sidecar/, ["/readyz", "/healthz"]],
-  [/missing: 10 s of grace.*terminationGracePeriodSeconds: 60/, ["Seconds: 60", "Seconds: 10"]],
-
-  // What stops mongod from starting. test/mongod/check-options.test.ts has the flags, beside the real server.
-  [/breaks: MongoDB 3.6 is too old/, image("mongo:3.6")],
-  [/breaks: MongoDB 3.6 is too old/, image("mongo:3")],
-  [/breaks: MongoDB 4.2 is too old/, image("mirror.example/library/mongo:4.2.24-bionic@sha256:ab")],
-  [/not checked: The server's version.*the tag/, image("mongo@sha256:ab")],
   [
+    "mongod's flags come from a shell variable",
+    /not checked: mongod's options.*a script, a variable/,
+    mongod("command: [sh, -c, exec mongod $FLAGS]"),
+  ],
+  [
+    "mongod is started by a script file",
+    /not checked: mongod's options.*a script, a variable/,
+    mongod("command: [/scripts/start.sh]"),
+  ],
+  [
+    "mongod's configuration file is not YAML",
+    /not checked: mongod's options.*not YAML/,
+    ...withConfigFile("replSet=rs0"),
+  ],
+  ["no readiness probe asks for /readyz", /missing: No probe asks the sidecar/, ["/readyz", "/healthz"]],
+  [
+    "the termination grace period is 10 s",
+    /missing: 10 s of grace.*terminationGracePeriodSeconds: 60/,
+    ["Seconds: 60", "Seconds: 10"],
+  ],
+
+  // Faults that stop mongod from starting. test/mongod/check-options.test.ts compares more flags with a real server.
+  ["the image is mongo:3.6", /breaks: MongoDB 3.6 is too old/, image("mongo:3.6")],
+  ["the image is mongo:3", /breaks: MongoDB 3.6 is too old/, image("mongo:3")],
+  [
+    "the image is MongoDB 4.2 from a mirror, with a digest",
+    /breaks: MongoDB 4.2 is too old/,
+    image("mirror.example/library/mongo:4.2.24-bionic@sha256:ab"),
+  ],
+  ["the image has a digest and no tag", /not checked: The server's version.*the tag/, image("mongo@sha256:ab")],
+  [
+    "the image is not a known MongoDB image",
     /not checked: The server's version.*not an image/,
     image("example/mongo:3.6"),
     mongod("command: [mongod, --replSet=r, --bind_ip_all]"),
   ],
-  [/breaks: mongod will not start: .* no --smallfiles/, flags("--smallfiles")],
-  [/breaks: mongod will not start: .* no --noprealloc/, flags("--noprealloc"), image("mongo")],
   [
+    "mongod has the removed flag --smallfiles",
+    /breaks: mongod will not start: .* no --smallfiles/,
+    flags("--smallfiles"),
+  ],
+  [
+    "an image without a tag is given the removed flag --noprealloc",
+    /breaks: mongod will not start: .* no --noprealloc/,
+    flags("--noprealloc"),
+    image("mongo"),
+  ],
+  [
+    "the configuration file has the removed setting storage.journal.enabled",
     /breaks: .* no storage.journal.enabled/,
-    ...configured("{net: {bindIpAll: true}, replication: {replSetName: r}, storage: {journal: {enabled: true}}}"),
+    ...withConfigFile("{net: {bindIpAll: true}, replication: {replSetName: r}, storage: {journal: {enabled: true}}}"),
   ],
   [
+    "a setting in the configuration file has the wrong letter case",
     /breaks: .*no option replication.replsetname. Write replication.replSetName/,
-    ...configured("{net: {bindIpAll: true}, replication: {replsetname: r}}"),
+    ...withConfigFile("{net: {bindIpAll: true}, replication: {replsetname: r}}"),
   ],
-  [/not checked: Whether mongod takes --newer/, flags("--newer", "value")],
-  [/breaks: mongod will not start: .*needs --keyFile/, flags("--auth"), PASSWORD_LOGIN, ROOT_USER],
-  [/breaks: mongod will not start: .*needs --keyFile/, PASSWORD_LOGIN, ROOT_USER],
-  [/breaks: .*--fork its container ends/, flags("--fork", "--logpath=/tmp/log")],
-  [/breaks: .*\/key is on no volume/, flags("--keyFile=/key", "--transitionToAuth")],
+  ["mongod has an unknown flag", /not checked: Whether mongod takes --newer/, flags("--newer", "value")],
   [
-    /breaks: .*others than its owner may read it/,
+    "a member has --auth and no keyfile",
+    /breaks: mongod will not start: .*needs --keyFile/,
+    flags("--auth"),
+    PASSWORD_LOGIN,
+    ROOT_USER,
+  ],
+  [
+    "the entrypoint's root user turns on --auth, and there is no keyfile",
+    /breaks: mongod will not start: .*needs --keyFile/,
+    PASSWORD_LOGIN,
+    ROOT_USER,
+  ],
+  ["mongod has --fork", /breaks: .*--fork its container ends/, flags("--fork", "--logpath=/tmp/log")],
+  [
+    "mongod's keyfile is on no volume",
+    /breaks: .*\/key is on no volume/,
+    flags("--keyFile=/key", "--transitionToAuth"),
+  ],
+  [
+    "fsGroup lets the group read mongod's keyfile",
+    /breaks: .*users other than its owner may read it/,
     ...withKey("--transitionToAuth"),
     ["emptyDir: {}", "secret: { secretName: k, defaultMode: 256 }"],
   ],
   [
+    "only root may read mongod's keyfile",
     /breaks: .*belongs to root/,
     ...withKey("--transitionToAuth"),
     ["emptyDir: {}", "secret: { secretName: k, defaultMode: 256 }"],
     NO_FS_GROUP,
   ],
-  [/breaks: .*no longer serves apps\/v1beta1.*apiVersion: apps\/v1/, ["apps/v1", "apps/v1beta1"]],
-  [/breaks: .*Role mongo cannot be applied.*rbac.authorization.k8s.io\/v1$/, ["k8s.io/v1\n", "k8s.io/v1beta1\n"]],
-  [/breaks: No pod is made: mongod mounts logs/, mounts(`${DATA}, { name: logs, mountPath: /logs }`)],
-
-  [/not checked: mongod's options/, script("chown mongod /data/db; /start.sh")],
-  [/not checked: mongod's options/, mongod("command: [/wrapper.sh, mongod]")],
-  [/not checked: mongod's options/, mongod("command: [/scripts/entrypoint.sh]")],
-  [/breaks: .*name and flags are one argument/, mongod("command: [mongod --replSet r]")],
-  [/breaks: .*--quiet takes no value/, flags("--quiet=true")],
-  [/breaks: .*--logpath needs a value/, flags("--logpath")],
-  [/breaks: .*--oplogSize takes a number/, flags("--oplogSize=1GB")],
-  [/breaks: .*--repair does not go/, flags("--repair")],
-  [/not checked: .*storage engine inMemory/, flags("--storageEngine=inMemory")],
-  [/breaks: .*\/ca.crt is on no volume/, flags("--tlsMode=allowTLS", TLS[1], "--tlsCAFile=/ca.crt")],
-  [/breaks: .*does not listen on 127.0.0.1/, flags("--bind_ip=10.0.0.0")],
-  [/breaks: .*has no spec.selector/, [/ {2}selector:\n {4}matchLabels.*\n/, ""]],
   [
+    "the StatefulSet has a removed apiVersion",
+    /breaks: .*no longer serves apps\/v1beta1.*apiVersion: apps\/v1/,
+    ["apps/v1", "apps/v1beta1"],
+  ],
+  [
+    "the Role has a removed apiVersion",
+    /breaks: .*Role mongo cannot be applied.*rbac.authorization.k8s.io\/v1$/,
+    ["k8s.io/v1\n", "k8s.io/v1beta1\n"],
+  ],
+  [
+    "mongod mounts a volume that does not exist",
+    /breaks: No pod is made: mongod mounts logs/,
+    mounts(`${DATA}, { name: logs, mountPath: /logs }`),
+  ],
+
+  [
+    "a script mentions mongod but starts another script",
+    /not checked: mongod's options/,
+    script("chown mongod /data/db; /start.sh"),
+  ],
+  ["an unknown wrapper starts mongod", /not checked: mongod's options/, mongod("command: [/wrapper.sh, mongod]")],
+  [
+    "an unknown entrypoint script is mongod's command",
+    /not checked: mongod's options/,
+    mongod("command: [/scripts/entrypoint.sh]"),
+  ],
+  [
+    "mongod and its flags are written as one argument",
+    /breaks: .*name and flags are one argument/,
+    mongod("command: [mongod --replSet r]"),
+  ],
+  ["a flag that takes no value is given one", /breaks: .*--quiet takes no value/, flags("--quiet=true")],
+  ["a flag that needs a value has none", /breaks: .*--logpath needs a value/, flags("--logpath")],
+  ["a numeric flag is given with a unit", /breaks: .*--oplogSize takes a number/, flags("--oplogSize=1GB")],
+  ["a member has --repair", /breaks: .*--repair does not go/, flags("--repair")],
+  ["the storage engine is inMemory", /not checked: .*storage engine inMemory/, flags("--storageEngine=inMemory")],
+  [
+    "mongod's CA file is on no volume",
+    /breaks: .*\/ca.crt is on no volume/,
+    flags("--tlsMode=allowTLS", TLS[1], "--tlsCAFile=/ca.crt"),
+  ],
+  [
+    "--bind_ip names an address that only ends like 0.0.0.0",
+    /breaks: .*does not listen on 127.0.0.1/,
+    flags("--bind_ip=10.0.0.0"),
+  ],
+  ["the StatefulSet has no selector", /breaks: .*has no spec.selector/, [/ {2}selector:\n {4}matchLabels.*\n/, ""]],
+  [
+    "a probe runs the old mongo shell on MongoDB 8.0",
     /breaks: .*has no program mongo/,
     ["- name: mongod", "- name: mongod\n          livenessProbe: { exec: { command: [mongo, --eval, '1'] } }"],
   ],
   [
+    "mongod's root file system is read-only and /tmp is on no volume",
     /breaks: .*socket goes in \/tmp/,
     flags(),
     [/(?=capabilities.*\s+volumeMounts)/, "readOnlyRootFilesystem: true\n            "],
   ],
 
-  // What stops the sidecar from finding its pods, or logging in.
-  [/breaks: No new set can form.*MONGO_SIDECAR_KEYFILE/, ...withKey(), PASSWORD_LOGIN],
+  // Faults that stop the sidecar from finding its pods, or from logging in.
   [
+    "nothing creates the user that the sidecar logs in as",
+    /breaks: No new set can form.*MONGO_SIDECAR_KEYFILE/,
+    ...withKey(),
+    PASSWORD_LOGIN,
+  ],
+  [
+    "the entrypoint that would create the sidecar's user is bypassed",
     /breaks: No new set can form/,
     ...withKey(),
     PASSWORD_LOGIN,
@@ -236,116 +432,188 @@ test.each([
     ["args: [mongod,", "command: [mongod, --bind_ip_all,"],
   ],
   [
+    "only a postStart hook could create the sidecar's user",
     /not checked: Whether a script creates/,
     ...withKey(),
     PASSWORD_LOGIN,
     ["lifecycle:", "lifecycle:\n            postStart: { exec: { command: [/s] } }"],
   ],
-  [/breaks: mongod wants a certificate from each client/, flags(...TLS), SERVICE_ACCOUNT_CA],
   [
+    "mongod requires client certificates and the sidecar has none",
+    /breaks: mongod wants a certificate from each client/,
+    flags(...TLS),
+    SERVICE_ACCOUNT_CA,
+  ],
+  [
+    "the sidecar's settings come from envFrom",
     /not checked: The sidecar's settings from envFrom/,
     ...withKey(),
     inSidecar("envFrom: [{ secretRef: { name: s } }]"),
   ],
   [
+    "the set's selector also matches pods that run no mongod",
     /missing: .*also matches the pods of Deployment other. They run no mongod/,
-    beside("{ name: ui, image: mongo-express }"),
+    otherDeployment("{ name: ui, image: mongo-express }"),
   ],
-  [/breaks: .*also matches the pods of Deployment other, whose mongods/, beside("{ name: m, image: mongo }")],
   [
+    "the set's selector also matches a standalone mongod",
+    /breaks: .*also matches the pods of Deployment other, whose mongods/,
+    otherDeployment("{ name: m, image: mongo }"),
+  ],
+  [
+    "KUBE_NAMESPACE is not the pods' namespace",
     /breaks: KUBE_NAMESPACE is prod, and the pods are in db/,
     env("KUBE_NAMESPACE", "Prod"),
     ["{ name: mongo }\nspec:\n  serviceName", "{ name: mongo, namespace: db }\nspec:\n  serviceName"],
   ],
   [
+    "the pod uses the host's network and has no POD_NAME",
     /breaks: The sidecar does not know its pod's name/,
     ["serviceAccountName: mongo", "serviceAccountName: mongo\n      hostNetwork: true"],
   ],
-  [/breaks: The sidecar does not know its pod's name/, env("POD_NAME", "mongo-0")],
+  ["every pod has the same POD_NAME", /breaks: The sidecar does not know its pod's name/, env("POD_NAME", "mongo-0")],
   [
+    "a NetworkPolicy limits the pods' egress",
     /not checked: Whether NetworkPolicy closed/,
     added("{ kind: NetworkPolicy, metadata: { name: closed }, spec: { podSelector: {}, policyTypes: [Egress] } }"),
   ],
-  [/breaks: User app in .* expected a list of roles/, ...usersFile("users: [{ name: app, passwordFile: p }]")],
-
-  // What puts data outside the volume.
   [
+    "a user in the users file has no roles",
+    /breaks: User app in .* expected a list of roles/,
+    ...usersFile("users: [{ name: app, passwordFile: p }]"),
+  ],
+
+  // Faults that put mongod's data outside the persistent volume.
+  [
+    "--configsvr moves the data directory off the claim",
     /breaks: The data goes to \/data\/configdb.*lost with the pod.*--dbpath=\/data\/db/,
     flags("--configsvr", "--port=27017"),
   ],
-  [/breaks: The data goes to \/var\/lib\/mongo, which is not on the claim data/, flags("--dbpath", "/var/lib/mongo/")],
-  [/breaks: The data goes to \/data\/db2/, flags("--dbpath=/data/db2")],
   [
-    /breaks: The data goes to \/srv/,
-    ...configured("{net: {bindIpAll: true}, replication: {replSetName: r}, storage: {dbPath: /srv}}"),
+    "--dbpath is outside the claim",
+    /breaks: The data goes to \/var\/lib\/mongo, which is not on the claim data/,
+    flags("--dbpath", "/var/lib/mongo/"),
   ],
-  [/breaks: The data goes to \/data\/db.*mountPath: \/data\/db/, mounts("{ name: data, mountPath: /data }")],
   [
+    "--dbpath only begins with the same letters as the claim's mount path",
+    /breaks: The data goes to \/data\/db2/,
+    flags("--dbpath=/data/db2"),
+  ],
+  [
+    "the configuration file's dbPath is outside the claim",
+    /breaks: The data goes to \/srv/,
+    ...withConfigFile("{net: {bindIpAll: true}, replication: {replSetName: r}, storage: {dbPath: /srv}}"),
+  ],
+  [
+    "the claim is mounted at /data, where the image's own volume hides /data/db",
+    /breaks: The data goes to \/data\/db.*mountPath: \/data\/db/,
+    mounts("{ name: data, mountPath: /data }"),
+  ],
+  [
+    "an emptyDir is mounted at the data directory instead of the claim",
     /breaks: The data goes to \/data\/db/,
     mounts("{ name: scratch, mountPath: /data/db }"),
     volumes("{ name: scratch, emptyDir: {} }"),
   ],
   [
+    "the data is on an emptyDir and there is no claim",
     /missing: The data in \/data\/db is on no claim/,
     [/ {2}volumeClaimTemplates:[^]*/, ""],
     volumes("{ name: data, emptyDir: {} }"),
   ],
   [
+    "all pods share one claim",
     /breaks: Every pod has its data on the one claim one/,
     [/ {2}volumeClaimTemplates:[^]*/, ""],
     volumes("{ name: data, persistentVolumeClaim: { claimName: one } }"),
   ],
-  [/not checked: Whether \/data\/db\/rs0 exists/, flags("--dbpath=/data/db/rs0")],
   [
-    /not checked: Whether the volume data, which is no claim/,
+    "--dbpath is a subdirectory that nothing creates",
+    /not checked: Whether \/data\/db\/rs0 exists/,
+    flags("--dbpath=/data/db/rs0"),
+  ],
+  [
+    "the data is on an NFS volume",
+    /not checked: Whether the volume data, which is not a claim/,
     [/ {2}volumeClaimTemplates:[^]*/, ""],
     volumes("{ name: data, nfs: { server: s, path: /d } }"),
   ],
-  [/breaks: .*read-only/, mounts("{ name: data, mountPath: /data/db, readOnly: true }")],
-  [/not checked: Whether \$\(DIR\) is on a volume/, flags("--dbpath=$(DIR)")],
-])("finds %s, and nothing else", (words, ...edits) => {
-  expect(found(edited(...edits))).toEqual([expect.stringMatching(words)]);
+  [
+    "the data volume is mounted read-only",
+    /breaks: .*read-only/,
+    mounts("{ name: data, mountPath: /data/db, readOnly: true }"),
+  ],
+  [
+    "--dbpath comes from a variable that the manifest does not define",
+    /not checked: Whether \$\(DIR\) is on a volume/,
+    flags("--dbpath=$(DIR)"),
+  ],
+])("check reports exactly one defect when %s", (_fault, words, ...edits) => {
+  expect(defectsIn(edited(...edits))).toEqual([expect.stringMatching(words)]);
 });
 
 test.each([
-  ["the example as it is"],
+  ["no change from the basic example"],
   ["an entrypoint that binds every address", mongod("args: [--replSet, rs0]")],
-  ["a shell script", mongod(`command: [sh, -c, 'rm -f /x; exec mongod --replSet "rs0" --bind_ip 0.0.0.0']`)],
-  ["a configuration file", ...configured("{net: {bindIpAll: true}, replication: {replSetName: rs0}}")],
-  ["a Secret for root, with an fsGroup", ...keyWithMode("0400")],
-  ["a Secret for everyone", ...keyWithMode("0444"), NO_FS_GROUP],
-  ["a variable", mongod("command: [mongod, --replSet=r, --bind_ip, $(ALL)]"), mongodEnv("ALL", "0.0.0.0")],
   [
-    "an unrelated standalone",
+    "a shell script that starts mongod",
+    mongod(`command: [sh, -c, 'rm -f /x; exec mongod --replSet "rs0" --bind_ip 0.0.0.0']`),
+  ],
+  [
+    "mongod's options in a configuration file",
+    ...withConfigFile("{net: {bindIpAll: true}, replication: {replSetName: rs0}}"),
+  ],
+  ["a keyfile of mode 0400 for the sidecar, and an fsGroup", ...keyWithMode("0400")],
+  ["a keyfile of mode 0444 for the sidecar, and no fsGroup", ...keyWithMode("0444"), NO_FS_GROUP],
+  [
+    "--bind_ip taken from an environment variable",
+    mongod("command: [mongod, --replSet=r, --bind_ip, $(ALL)]"),
+    mongodEnv("ALL", "0.0.0.0"),
+  ],
+  [
+    "an unrelated standalone mongod",
     [/^/, "{ kind: Deployment, spec: { template: { spec: { containers: [{ name: m, image: mongo }] } } } }\n---\n"],
   ],
-  ["the service account's CA", flags(...TLS, "--tlsAllowConnectionsWithoutCertificates"), SERVICE_ACCOUNT_CA],
-  ["a key during the transition to a login", ...withKey("--transitionToAuth")],
-  ["a user that the entrypoint makes", ...withKey(), PASSWORD_LOGIN, ROOT_USER],
-  ["a root user that is left empty", [ROOT_USER[0], ROOT_USER[1].replace("value: a", 'value: ""')]],
-  ["a binding to cluster-admin", boundTo("cluster-admin")],
-  ["a binding to edit", boundTo("edit")],
-  ["a flag that this server still has", flags("--journal"), image("mongo:6")],
   [
-    "a directory that a script makes",
+    "the service account's CA as the sidecar's TLS CA",
+    flags(...TLS, "--tlsAllowConnectionsWithoutCertificates"),
+    SERVICE_ACCOUNT_CA,
+  ],
+  ["--keyFile and --transitionToAuth, and no login for the sidecar", ...withKey("--transitionToAuth")],
+  ["a sidecar login that the image's entrypoint creates", ...withKey(), PASSWORD_LOGIN, ROOT_USER],
+  ["an empty MONGO_INITDB_ROOT_USERNAME", [ROOT_USER[0], ROOT_USER[1].replace("value: a", 'value: ""')]],
+  ["a binding to the ClusterRole cluster-admin", boundTo("cluster-admin")],
+  ["a binding to the ClusterRole edit", boundTo("edit")],
+  ["--journal on MongoDB 6.0, which still has that flag", flags("--journal"), image("mongo:6")],
+  [
+    "a --dbpath that a script creates",
     script("mkdir -p /data/db/a; mongod --replSet r --bind_ip_all --dbpath /data/db/a"),
   ],
   ["a script that runs the entrypoint", script("exec docker-entrypoint.sh mongod --replSet r")],
   ["a script that also mentions mongod", script("echo mongod is next; mongod --replSet r --bind_ip_all & wait")],
-  ["a script with a substitution", script("mongod --replSet $(hostname | cut -c 1) --bind_ip_all")],
-  ["a script with a quoted space", script("mongod --replSet r --bind_ip_all --logpath '/tmp/a b' &>/dev/null")],
-  ["a launcher", mongod("command: [numactl, --interleave=all, mongod, --replSet=r, --bind_ip_all]")],
-  ["the entrypoint by name", mongod("command: [docker-entrypoint.sh, --replSet=r]")],
-  ["a volume that the claim template replaces", volumes("{ name: data, emptyDir: {} }")],
-  ["a kind named as a property of every object", added("{ kind: constructor }")],
   [
-    "a script over several lines",
+    "a command substitution in the script that starts mongod",
+    script("mongod --replSet $(hostname | cut -c 1) --bind_ip_all"),
+  ],
+  [
+    "a quoted space in the script that starts mongod",
+    script("mongod --replSet r --bind_ip_all --logpath '/tmp/a b' &>/dev/null"),
+  ],
+  [
+    "mongod started through numactl",
+    mongod("command: [numactl, --interleave=all, mongod, --replSet=r, --bind_ip_all]"),
+  ],
+  ["docker-entrypoint.sh as mongod's command", mongod("command: [docker-entrypoint.sh, --replSet=r]")],
+  ["a volume that the claim template replaces", volumes("{ name: data, emptyDir: {} }")],
+  ["an object whose kind is 'constructor', a property of every JavaScript object", added("{ kind: constructor }")],
+  [
+    "a script that starts mongod over several lines",
     mongod(
       "command:\n            - sh\n            - -c\n            - |\n              # mongod starts here\n              exec mongod --replSet rs0 \\\n                --bind_ip_all >/tmp/log",
     ),
   ],
-  ["a users file", ...usersFile("users: [{ name: app, roles: [read], passwordFile: p }]")],
-  ["npm start", inSidecar("command: [npm, start]")],
+  ["a valid users file", ...usersFile("users: [{ name: app, roles: [read], passwordFile: p }]")],
+  ["npm start as the sidecar's command", inSidecar("command: [npm, start]")],
   ["wildcards in a Role", [/rules:[^]*?---/, "rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]\n---"]],
   [
     "empty fields and documents, and CRLF",
@@ -353,38 +621,48 @@ test.each([
     [/^/, "---\n# nothing\n---\n"],
     [/\n/g, "\r\n"],
   ],
-])("finds nothing in %s", (_name, ...edits) => {
-  expect(found(edited(...edits))).toEqual([]);
+])("check finds no defect in manifests with %s", (_name, ...edits) => {
+  expect(defectsIn(edited(...edits))).toEqual([]);
 });
 
-test("the flags of an image with an entrypoint of its own are not judged", () => {
-  expect(found(edited(image("bitnami/mongodb:3.6"), mongod("args: []")))).toEqual([
+test("check reports mongod's version and options as not checked when the image has an unknown entrypoint", () => {
+  expect(defectsIn(edited(image("bitnami/mongodb:3.6"), mongod("args: []")))).toEqual([
     expect.stringMatching(/^not checked: The server's version/),
     expect.stringMatching(/^not checked: mongod's options.*the image's own entrypoint/),
   ]);
 });
 
-test("a binding to view lacks only what writes", () => {
-  expect(found(edited(boundTo("view")))).toEqual([
+test("check reports only the missing write permissions for an account that is bound to the ClusterRole view", () => {
+  expect(defectsIn(edited(boundTo("view")))).toEqual([
     expect.stringMatching(/^missing: Without create on events, the sidecar writes no Events\./),
     expect.stringMatching(/^missing: Without patch on persistentvolumeclaims/),
   ]);
 });
 
 test.each([
-  ["kind: Secret\nstringData: { password: hunter2", /^input is not valid YAML at line \d+\.$/],
-  ["metadata:\n  name: {{ .Release.Name }}-db", /helm template/],
-  ["{ kind: Role, apiVersion: [v1] }", /an object should have text in quotes at apiVersion/],
-  [BASIC.replace(/httpGet: .*/, "httpGet: [null]"), /should have a map at .*httpGet/],
   [
+    "a Secret that is not valid YAML",
+    "kind: Secret\nstringData: { password: hunter2",
+    /^input is not valid YAML at line \d+\.$/,
+  ],
+  ["an unrendered Helm template", "metadata:\n  name: {{ .Release.Name }}-db", /helm template/],
+  [
+    "an apiVersion that is a list",
+    "{ kind: Role, apiVersion: [v1] }",
+    /an object should have text in quotes at apiVersion/,
+  ],
+  ["an httpGet that is a list", BASIC.replace(/httpGet: .*/, "httpGet: [null]"), /should have a map at .*httpGet/],
+  [
+    "a selector whose values are not a list",
     BASIC.replace("matchLabels: { app: mongo }", "matchExpressions: [{ key: a, operator: In, values: 5 }]"),
     /a list at .*values/,
   ],
   [
+    "an environment variable whose value is a number",
     BASIC.replace(...inSidecar("env: [{ name: MONGO_PORT, value: 27017 }]")),
     /StatefulSet mongo should have text in quotes at .*env\.0\.value/,
   ],
-])("bad input gets a message that names the cause (%#)", (text, words) => {
+])("check refuses %s, with a message that names the cause", (_name, text, words) => {
   expect(() => readDocuments(text, "input")).toThrow(words);
 });
 
@@ -392,6 +670,8 @@ test.each([
   ["no startup probe", ["/startupz", "/healthz"]],
   ["no data directory", ["MONGO_SIDECAR_DATA_DIR, value: /data/db", "MONGO_SIDECAR_DATA_DIR, value: ''"]],
   ["a data directory on no volume", ["MONGO_SIDECAR_DATA_DIR, value: /data/db", "MONGO_SIDECAR_DATA_DIR, value: /db"]],
-])("a native sidecar with %s lacks the start-up hold", (_name, edit) => {
-  expect(found(edited(edit))).toEqual([expect.stringMatching(/^missing: mongod starts at once on an emptied volume/)]);
+])("check reports that a native sidecar with %s cannot hold mongod back on an emptied volume", (_name, edit) => {
+  expect(defectsIn(edited(edit))).toEqual([
+    expect.stringMatching(/^missing: mongod starts at once on an emptied volume/),
+  ]);
 });
