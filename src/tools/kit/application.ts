@@ -1,7 +1,8 @@
-// An application under load, for the demo and the benchmarks.
+// A client application that writes to a replica set continuously, for the demo, the tests and the benchmarks.
 import { randomUUID } from "node:crypto";
 import { MongoClient } from "mongodb";
 
+/** The longest interval between consecutive times in `all`, counting from the time `from`. */
 export function longestGap(all: number[], from: number): number {
   // The last acknowledgement before `from` begins the first gap.
   const times = all.slice(
@@ -13,7 +14,7 @@ export function longestGap(all: number[], from: number): number {
   return times.slice(1).reduce((longest, at, index) => Math.max(longest, at - (times[index] ?? at)), 0);
 }
 
-/** Serves requests as an application would: each is a write through the official driver, with no option but those of the URI. */
+/** Writes as an application would: through the official driver, with no options except those in the URI. */
 export class Application {
   readonly acknowledged: { id: string; sentAt: number; at: number }[] = [];
   errors = 0;
@@ -28,17 +29,17 @@ export class Application {
     }, everyMs);
   }
 
-  /** Whether several writes that were sent after that time have been acknowledged. */
+  /** Whether more than three writes that were sent after `time` have been acknowledged. */
   hasWrittenSince(time: number): boolean {
     return this.acknowledged.filter(({ sentAt }) => sentAt > time).length > 3;
   }
 
-  /** Acknowledgements per second between those times. */
+  /** The number of acknowledged writes per second between the times `from` and `to`. */
   rate(from: number, to: number): number {
     return (1000 * this.acknowledged.filter(({ at }) => at >= from && at < to).length) / (to - from);
   }
 
-  /** The longest time between two acknowledgements. */
+  /** The longest time between two acknowledged writes, since the time `from`. */
   pauseMs(from: number): number {
     return longestGap(
       this.acknowledged.map(({ at }) => at),
@@ -56,7 +57,7 @@ export class Application {
     clearInterval(this.#timer);
   }
 
-  /** Closing can hang on a silent node, so it is not waited for. */
+  /** Stops writing. Closing the client can hang on a node that does not answer, so the close is not awaited. */
   stop(): void {
     this.stopWriting();
     this.#client.close().catch(() => undefined);

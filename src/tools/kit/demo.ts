@@ -1,4 +1,5 @@
-// `mongo-k8s-sidecar demo`: a primary's mongod is killed, and writes go on. Then a node dies, and its member leaves exactly once.
+// `mongo-k8s-sidecar demo`: kills the primary's mongod, and shows that writes go on. Then simulates a dead node, and shows that the
+// node's member is removed exactly once.
 import { setTimeout as sleep } from "node:timers/promises";
 import { styleText } from "node:util";
 import { MongoClient } from "mongodb";
@@ -7,7 +8,7 @@ import { startReplicaSet } from "./kit.js";
 import type { LogLine } from "./types.js";
 
 const WATCH_SECONDS = 15;
-/** MongoDB keeps its own timers, so that the pause is the one that a cluster would have. */
+/** The empty values restore MongoDB's default election and heartbeat timers, so that writes pause for as long as in a real cluster. */
 const SETTINGS = {
   MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS: "",
   MONGO_SIDECAR_HEARTBEAT_INTERVAL_SECONDS: "",
@@ -15,7 +16,7 @@ const SETTINGS = {
   MONGO_SIDECAR_STABLE_SECONDS: "3",
 };
 
-/** Gives the exit code. */
+/** Runs the demo, and returns the process's exit code. */
 export async function demo(): Promise<number> {
   const startedAt = performance.now();
   const say = (who: string, text: string): void => {

@@ -1,3 +1,4 @@
+// Finds or downloads the mongod that the test kit runs.
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
@@ -11,7 +12,7 @@ const REMEDY =
 const versionOf = (path: string): string | undefined =>
   /db version v(\S+)/.exec(spawnSync(path, ["--version"], { encoding: "utf8" }).stdout ?? "")?.[1];
 
-/** Leaves the path where mongodb-memory-server looks first. */
+/** Finds a mongod of the wanted version, and puts its path in MONGOMS_SYSTEM_BINARY, where mongodb-memory-server looks first. */
 export async function locateMongod({ binary, version }: ReplicaSetOptions): Promise<void> {
   const { env } = process;
   const given = binary?.trim() || env.MONGOMS_SYSTEM_BINARY?.trim();
@@ -22,15 +23,15 @@ export async function locateMongod({ binary, version }: ReplicaSetOptions): Prom
       .map((directory) => join(directory, "mongod"))
       .find((path) => existsSync(path));
   const wanted = version?.trim().replace(/^v/i, "");
-  const has = found && wanted ? versionOf(found) : undefined;
-  const fits = found && (!wanted || `${has}.`.startsWith(`${wanted}.`));
-  if (binary && !fits)
+  const foundVersion = found && wanted ? versionOf(found) : undefined;
+  const isSuitable = found && (!wanted || `${foundVersion}.`.startsWith(`${wanted}.`));
+  if (binary && !isSuitable)
     throw new InputError(
-      `${binary} is MongoDB ${has ?? "of no known version"}, and the option version is ${wanted}. Give only one of them.`,
+      `${binary} is MongoDB ${foundVersion ?? "of no known version"}, and the option version is ${wanted}. Give only one of them.`,
     );
   delete env.MONGOMS_SYSTEM_BINARY;
   env.MONGOMS_SYSTEM_BINARY_VERSION_CHECK = "false";
-  env.MONGOMS_SYSTEM_BINARY = fits
+  env.MONGOMS_SYSTEM_BINARY = isSuitable
     ? found
     : await MongoBinary.getPath(wanted ? { version: wanted } : {}).catch((error: unknown) => {
         const cause = messageOf(error).split("\n")[0];

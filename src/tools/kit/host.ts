@@ -1,4 +1,5 @@
-// The process that runs one replica set for the kit. When its parent lets go of it, or dies, it ends the servers and deletes their data.
+// The child process that runs one replica set for the test kit. When the parent process disconnects or dies, this process kills the
+// mongods and deletes their data.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,28 +7,28 @@ import { InputError, messageOf } from "../../core/values.js";
 import { MEMBER_ACTIONS } from "./kit.js";
 import { LocalPod } from "./local-pod.js";
 import { LocalSet } from "./local-set.js";
-import type { Order, ReplicaSetOptions, Reply } from "./types.js";
+import type { HostRequest, ReplicaSetOptions, HostReply } from "./types.js";
 
-type OfTheSet = "scale" | "primary" | "crashPrimary" | "stepDown" | "rollingRestart" | "waitUntilHealthy" | "status";
+type SetAction = "scale" | "primary" | "crashPrimary" | "stepDown" | "rollingRestart" | "waitUntilHealthy" | "status";
 
 export function host(): void {
   const directory = mkdtempSync(join(tmpdir(), "mongo-k8s-sidecar-"));
-  const send = (reply: Reply): void => {
-    // The parent may have gone, and `end` follows then.
+  const send = (reply: HostReply): void => {
+    // A failed send is ignored: it means that the parent process has gone, and `end` then runs on the disconnect event.
     process.send?.(reply, () => undefined);
   };
   let set: LocalSet | undefined;
 
-  async function perform({ action, argument }: Order): Promise<unknown> {
+  async function perform({ action, argument }: HostRequest): Promise<unknown> {
     if (!set) return (set = new LocalSet(directory, argument as ReplicaSetOptions, (log) => send({ log }))).start();
-    const ofMember = MEMBER_ACTIONS.find((each) => each === action);
-    if (!ofMember) return set[action as OfTheSet](argument);
+    const memberAction = MEMBER_ACTIONS.find((each) => each === action);
+    if (!memberAction) return set[action as SetAction](argument);
     const pod = set.members.find(({ name }) => name === argument);
     if (!pod) throw new InputError(`${String(argument)} has been scaled away.`);
-    return set[ofMember](pod);
+    return set[memberAction](pod);
   }
 
-  process.on("message", (request: Order) => {
+  process.on("message", (request: HostRequest) => {
     const answer = (result: { value?: unknown; error?: string }): void =>
       send({
         id: request.id,
@@ -42,7 +43,7 @@ export function host(): void {
   });
 
   const end = async (): Promise<void> => {
-    // An action that was under way may have started another mongod meanwhile.
+    // Stop twice, because an action that was under way may have started another mongod during the first stop.
     await set?.stop();
     await set?.stop();
     rmSync(directory, { recursive: true, force: true, maxRetries: 3 });

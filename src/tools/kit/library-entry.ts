@@ -1,4 +1,5 @@
-// dist/library.cjs: all that needs the driver. The package's entry loads it only for `startSidecar`, and runs it as a program for the rest.
+// The entry of dist/library.cjs, which holds everything that needs the MongoDB driver. That bundle is loaded as a module for
+// `startSidecar`, and is run as a program for the test kit's child process and for the demo.
 import { startSidecar } from "../library/sidecar.js";
 import { messageOf } from "../../core/values.js";
 import { demo } from "./demo.js";

@@ -1,4 +1,4 @@
-// One pod of the kit: a mongod on loopback, a sidecar in this process, and what the kubelet would say of them.
+// One simulated pod of the test kit: a mongod on loopback, a sidecar in this process, and the status that a kubelet would report.
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, rmSync } from "node:fs";
@@ -16,9 +16,9 @@ const MONGOD_ARGS = [
   "--setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0",
   "--setParameter=oplogNetworkTimeoutBufferSeconds=1",
 ];
-const COMMAND_MS = 3000;
+const COMMAND_TIMEOUT_MS = 3000;
 
-/** This process ends its mongods itself, so they need none of the library's watchers. */
+/** The kit's process kills its mongods itself, so mongodb-memory-server's separate killer process is not started. */
 class UnwatchedInstance extends MongoInstance {
   override _launchKiller(): ChildProcess {
     return undefined as never;
@@ -34,7 +34,7 @@ export interface PodPlan {
 }
 
 export class LocalPod {
-  /** Absent while it has no pod object. */
+  /** The state of the pod's mongod. Absent while the pod does not exist: before its first start, and after it is scaled away. */
   state?: "running" | "frozen" | "down" | "lost";
   terminating = false;
   sidecar?: RunningSidecar;
@@ -51,7 +51,7 @@ export class LocalPod {
     return `127.0.0.1:${this.plan.port}`;
   }
 
-  /** A lost pod is soon past its grace period. */
+  /** The pod as the sidecars see it. A lost pod gets a grace period of 1 s, so that it soon counts as stuck in Terminating. */
   get description(): PodDescription {
     const { name, plan, terminating, state } = this;
     return {
@@ -102,16 +102,16 @@ export class LocalPod {
   async run(command: Document): Promise<Document> {
     const { key } = this.plan;
     const login = key && { auth: { username: "__system", password: key.text }, authSource: "local" };
-    const timers = { serverSelectionTimeoutMS: COMMAND_MS, minHeartbeatFrequencyMS: 20 };
+    const timers = { serverSelectionTimeoutMS: COMMAND_TIMEOUT_MS, minHeartbeatFrequencyMS: 20 };
     const client = (this.#client ??= new MongoClient(`mongodb://${this.host}`, {
       directConnection: true,
       ...timers,
       ...login,
     }));
     try {
-      return await client.db("admin").command(command, { signal: AbortSignal.timeout(COMMAND_MS) });
+      return await client.db("admin").command(command, { signal: AbortSignal.timeout(COMMAND_TIMEOUT_MS) });
     } catch (error) {
-      // An initial sync ends the logins that were made before it.
+      // Use a new client for the next command, because an initial sync invalidates the logins that were made before it.
       if (this.#client === client) this.#client = undefined;
       client.close().catch(() => undefined);
       throw error;

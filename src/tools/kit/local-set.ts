@@ -1,4 +1,4 @@
-// The kit's replica set: it plays the StatefulSet's controller, and waits until each action shows in the set.
+// The test kit's replica set. It acts as the StatefulSet controller, and after each action waits until the members have seen the change.
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -26,7 +26,7 @@ const SHORT_WAITS = {
   MONGO_SIDECAR_HEARTBEAT_TIMEOUT_SECONDS: "2",
 };
 const POLL_MS = 25;
-const PATIENCE_MS = 90_000;
+const WAIT_LIMIT_MS = 90_000;
 
 const sizeOf = (members: unknown): number =>
   parseValue("members", String(members), integer(1, MAX_MEMBERS, "a number"));
@@ -75,7 +75,7 @@ export class LocalSet {
     await locateMongod(this.options);
     await this.scale(size);
     if (this.options.login)
-      await this.#until("the user", async () =>
+      await this.#waitFor("the user", async () =>
         (await Promise.all(this.members.map((pod) => pod.run({ usersInfo: { forAllDBs: true } })))).every(
           ({ users }) => users.length > 0,
         ),
@@ -97,7 +97,7 @@ export class LocalSet {
   }
 
   primary(): Promise<LocalPod> {
-    return this.#until("a primary", () => this.#writable());
+    return this.#waitFor("a primary", () => this.#writablePrimary());
   }
 
   async crashPrimary(): Promise<LocalPod> {
@@ -110,12 +110,12 @@ export class LocalSet {
   async stepDown(): Promise<LocalPod> {
     const old = await this.primary();
     if (this.#running.length < 2) throw new InputError(`No other member runs that could take over from ${old.name}.`);
-    await this.#until("a successor", () => old.run({ replSetStepDown: 2, secondaryCatchUpPeriodSecs: 1 }));
-    const successor = await this.#until(
+    await this.#waitFor("a successor", () => old.run({ replSetStepDown: 2, secondaryCatchUpPeriodSecs: 1 }));
+    const successor = await this.#waitFor(
       "a new primary",
-      async () => ((await this.#writable()) ?? old) !== old && this.#writable(),
+      async () => ((await this.#writablePrimary()) ?? old) !== old && this.#writablePrimary(),
     );
-    // So that it can take the role back in the next step-down.
+    // Unfreeze the old primary, so that it can be elected again at the next step-down.
     await old.run({ replSetFreeze: 0 });
     await this.#settle();
     return successor;
@@ -126,16 +126,16 @@ export class LocalSet {
   }
 
   async waitUntilHealthy(): Promise<void> {
-    const out = this.members.find(({ state }) => state !== "running");
-    if (out)
+    const notRunning = this.members.find(({ state }) => state !== "running");
+    if (notRunning)
       throw new InputError(
-        `${out.name} is ${out.state}, so the set cannot become healthy. Call ${out.state === "frozen" ? "thaw" : "restart"}() on it first.`,
+        `${notRunning.name} is ${notRunning.state}, so the set cannot become healthy. Call ${notRunning.state === "frozen" ? "thaw" : "restart"}() on it first.`,
       );
     await this.#settle();
   }
 
   async status(): Promise<Status> {
-    const pod = (await this.#writable()) ?? this.#running[0] ?? this.#pods.find(({ sidecar }) => sidecar);
+    const pod = (await this.#writablePrimary()) ?? this.#running[0] ?? this.#pods.find(({ sidecar }) => sidecar);
     const status = await pod?.sidecar?.refresh();
     if (!status) throw new InputError("No sidecar is running.");
     return status;
@@ -160,14 +160,14 @@ export class LocalSet {
   }
 
   async freeze(pod: LocalPod): Promise<void> {
-    this.#mustBe(pod, "running");
+    this.#requireState(pod, "running");
     pod.signal("SIGSTOP");
     pod.state = "frozen";
     await this.#settle();
   }
 
   async thaw(pod: LocalPod): Promise<void> {
-    this.#mustBe(pod, "frozen");
+    this.#requireState(pod, "frozen");
     pod.signal("SIGCONT");
     pod.state = "running";
     await this.#settle();
@@ -180,7 +180,7 @@ export class LocalSet {
     await this.#settle();
   }
 
-  /** For the end of the process, so nothing is waited for but the mongods. */
+  /** Kills the mongods. This runs only as the process exits, so the sidecars are not stopped. */
   async stop(): Promise<void> {
     await Promise.all(this.#pods.map((pod) => pod.stopMongod()));
   }
@@ -189,7 +189,7 @@ export class LocalSet {
     return this.members.filter(({ state }) => state === "running");
   }
 
-  #mustBe({ name, state }: LocalPod, wanted: LocalPod["state"]): void {
+  #requireState({ name, state }: LocalPod, wanted: LocalPod["state"]): void {
     if (state !== wanted) throw new InputError(`${name} is ${state}, and not ${wanted}.`);
   }
 
@@ -208,7 +208,7 @@ export class LocalSet {
     });
   }
 
-  /** What the kubelet does to a deleted pod. One that does not answer is killed. */
+  /** Stops a pod as the kubelet stops a deleted pod: the preStop hook, and then SIGTERM. A mongod that does not answer gets SIGKILL. */
   async #shutDown(pod: LocalPod): Promise<void> {
     const graceful = pod.state === "running";
     pod.terminating = true;
@@ -218,20 +218,23 @@ export class LocalSet {
     await pod.stopSidecar();
   }
 
-  /** As a watch event would. */
+  /** Makes the sidecar of every running pod run a pass now, as a watch event would. */
   async #refresh(): Promise<void> {
     await Promise.all(
       this.#pods.filter(({ state }) => state === "running").map(async ({ sidecar }) => sidecar?.refresh()),
     );
   }
 
-  /** A sidecar calls an early election only once it has heard the primary, which takes a pass to begin and another to be sure of. */
+  /**
+   * A sidecar calls an early election only after it has heard from the primary. One pass starts the sidecar's watch on the primary, and a
+   * second pass makes sure that the primary has answered.
+   */
   async #letWatchersConnect(): Promise<void> {
     await this.#refresh();
     await this.#refresh();
   }
 
-  async #writable(): Promise<LocalPod | undefined> {
+  async #writablePrimary(): Promise<LocalPod | undefined> {
     const hellos = await Promise.all(
       this.#running.map(async (pod) => [pod, await pod.run({ hello: 1 }).catch(() => undefined)] as const),
     );
@@ -239,15 +242,18 @@ export class LocalSet {
     return primaries.length === 1 ? primaries[0]?.[0] : undefined;
   }
 
-  /** The members that run are healthy and have their votes, the others are seen to be down, and there is a primary if there can be. */
+  /**
+   * Whether the set has settled: running members are healthy and have their votes, the other members are seen to be down, and there is a
+   * primary if a majority of the voters is running.
+   */
   async #isSettled(): Promise<boolean> {
     const running = this.#running;
     const statuses = await Promise.all(running.map((pod) => pod.run({ replSetGetStatus: 1 })));
-    const seesTruly = ({ members }: Document): boolean =>
+    const reportsTrueStates = ({ members }: Document): boolean =>
       members.every(
         ({ name, state }: Document) => running.some(({ host }) => host === name) === (state === 1 || state === 2),
       );
-    const primary = await this.#writable();
+    const primary = await this.#writablePrimary();
     const [first] = running;
     if (!first) return true;
     const { config, commitmentStatus } = await (primary ?? first).run({
@@ -256,42 +262,43 @@ export class LocalSet {
     });
     const voters: Document[] = config.members.filter(({ votes }: Document) => votes > 0);
     const canElect = 2 * voters.filter(({ host }) => running.some((pod) => pod.host === host)).length > voters.length;
-    if (!canElect) return !primary && statuses.every(seesTruly);
+    if (!canElect) return !primary && statuses.every(reportsTrueStates);
     if (!primary || !commitmentStatus) return false;
 
-    const own = statuses[running.indexOf(primary)] as Document;
+    const primaryStatus = statuses[running.indexOf(primary)] as Document;
     const isMember = ({ host }: LocalPod): boolean => config.members.some((member: Document) => member.host === host);
     const isGone = (pod: LocalPod): boolean =>
       !this.members.includes(pod) || (pod.state === "lost" && voters.length > 2);
     const wanted =
       running.length <= 2 ? running.length : Math.min(MAX_VOTERS, running.length - ((running.length + 1) % 2));
-    const hasVotes = running.length < this.#replicas || own.votingMembersCount === wanted;
+    const hasVotes = running.length < this.#replicas || primaryStatus.votingMembersCount === wanted;
     const allFollow = statuses.every(
       ({ term, members }) =>
-        term === own.term && members.some(({ name, state }: Document) => name === primary.host && state === 1),
+        term === primaryStatus.term &&
+        members.some(({ name, state }: Document) => name === primary.host && state === 1),
     );
     return (
-      seesTruly(own) &&
+      reportsTrueStates(primaryStatus) &&
       allFollow &&
       hasVotes &&
       running.every(isMember) &&
-      own.members.length === config.members.length &&
+      primaryStatus.members.length === config.members.length &&
       !this.#pods.filter(isGone).some(isMember)
     );
   }
 
   async #settle(): Promise<void> {
-    await this.#until("the set to settle", () => this.#isSettled());
+    await this.#waitFor("the set to settle", () => this.#isSettled());
   }
 
-  async #until<T>(what: string, attempt: () => Promise<T | false | undefined>): Promise<T> {
-    for (const deadline = performance.now() + PATIENCE_MS; performance.now() < deadline; await sleep(POLL_MS)) {
+  async #waitFor<T>(what: string, attempt: () => Promise<T | false | undefined>): Promise<T> {
+    for (const deadline = performance.now() + WAIT_LIMIT_MS; performance.now() < deadline; await sleep(POLL_MS)) {
       const result = await attempt().catch(() => undefined);
       if (result) return result;
     }
     const { next, findings } = await this.status();
     throw new Error(
-      `Waited ${PATIENCE_MS / 1000} s for ${what}. ${[...findings, next].map(({ message }) => message).join(" ")}`,
+      `Waited ${WAIT_LIMIT_MS / 1000} s for ${what}. ${[...findings, next].map(({ message }) => message).join(" ")}`,
     );
   }
 }

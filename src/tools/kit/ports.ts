@@ -1,10 +1,10 @@
-// Ports that no other test process takes, even while their server is down.
+// Hands out ports that no other test process will take, even while the server that uses the port is down.
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type Server } from "node:net";
 
-// Below 27017, and the range from which the kernel hands out client ports.
-const [FIRST, BLOCKS, BLOCK] = [11_000, 320, 50];
+// All these ports lie below 27017, and below the range from which the kernel assigns client ports.
+const [FIRST_PORT, BLOCK_COUNT, BLOCK_SIZE] = [11_000, 320, 50];
 
 async function listenOn(port: number): Promise<Server | undefined> {
   const server = createServer().listen(port, "127.0.0.1").unref();
@@ -14,9 +14,9 @@ async function listenOn(port: number): Promise<Server | undefined> {
   );
 }
 
-/** A process owns a block of ports for as long as it listens on the first. */
+/** Claims a block of ports, and returns its first port. A process owns a block for as long as it listens on that first port. */
 async function claimBlock(): Promise<number> {
-  const base = FIRST + BLOCK * randomInt(BLOCKS);
+  const base = FIRST_PORT + BLOCK_SIZE * randomInt(BLOCK_COUNT);
   return (await listenOn(base)) ? base : claimBlock();
 }
 
@@ -24,7 +24,7 @@ let block: Promise<number>;
 let handedOut = 0;
 
 export async function freePort(): Promise<number> {
-  const index = handedOut++ % (BLOCK - 1);
+  const index = handedOut++ % (BLOCK_SIZE - 1);
   if (index === 0) block = claimBlock();
   const port = (await block) + 1 + index;
   const server = await listenOn(port);

@@ -1,19 +1,19 @@
-// What the test kit shows to its users. It names no type of another package, since the package installs none.
+// The test kit's public types. They name no type from another package, since this package installs no dependencies.
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { Status } from "../../report/status-value.js";
 
 export interface ReplicaSetOptions {
-  /** Default: 3. */
+  /** The number of members. Default: 3. */
   readonly members?: number;
-  /** Of MongoDB, such as "8.0.23". mongodb-memory-server downloads it, unless the mongod that is found has that version. */
+  /** The version of MongoDB, such as "8.0.23". mongodb-memory-server downloads it, unless the mongod that is found has that version. */
   readonly version?: string;
   /** The path of a mongod. Default: MONGOMS_SYSTEM_BINARY, else the one on PATH, else a download. */
   readonly binary?: string;
-  /** The set then requires a login. This user has the role root, and is in the URI. */
+  /** Makes the set require a login. This user gets the role root, and is included in `uri`. */
   readonly login?: { readonly username: string; readonly password: string };
-  /** The sidecars' settings, under the names of their environment variables. An empty value gives the usual default. */
+  /** The sidecars' settings, by environment variable name. An empty value gives the sidecar's default instead of the kit's shorter wait. */
   readonly settings?: Readonly<Record<string, string>>;
-  /** Gets each line of the sidecars' logs. */
+  /** Called with each line of the sidecars' logs. */
   readonly onLog?: (line: LogLine) => void;
 }
 
@@ -23,52 +23,56 @@ export interface LogLine {
   readonly [field: string]: unknown;
 }
 
-/** Each action resolves once the other members have seen it, and have a primary if they can elect one. */
+/** One member of the set. Each action resolves once the other members have seen its effect, and have a primary if they can elect one. */
 export interface SetMember {
-  /** Such as mongo-0. */
+  /** The pod's name, such as mongo-0. */
   readonly name: string;
-  /** Such as 127.0.0.1:12345. */
+  /** The mongod's address, such as 127.0.0.1:12345. */
   readonly host: string;
-  /** SIGKILL. It stays down until `restart`. */
+  /** Kills the member's mongod with SIGKILL. The mongod stays down until `restart`. */
   kill(): Promise<void>;
-  /** As `kubectl delete pod` does, with a handover; or starts one that is down. */
+  /** Restarts the member as `kubectl delete pod` would, so a primary first hands over its role. Also starts a member that is down. */
   restart(): Promise<void>;
-  /** SIGSTOP: its connections stay open, and it answers nothing. */
+  /** Suspends the member's mongod with SIGSTOP: its connections stay open, and it answers nothing. */
   freeze(): Promise<void>;
+  /** Resumes a frozen mongod with SIGCONT. */
   thaw(): Promise<void>;
-  /** Starts it again on an empty volume, and waits for its sync. */
+  /** Restarts the member on an empty volume, and waits for its initial sync. */
   wipe(): Promise<void>;
-  /** Its node is gone: it answers nothing, and its pod stays Terminating until `restart`. The sidecars remove it if they can. */
+  /**
+   * Simulates the loss of the member's node: mongod answers nothing, and the pod stays Terminating until `restart`. The sidecars remove
+   * the member from the set if they can.
+   */
   lose(): Promise<void>;
 }
 
 export interface ReplicaSet extends AsyncDisposable {
-  /** A replica-set URI with the present members, and no other option. */
+  /** A connection string that lists the current members, and has no option except `replicaSet`. */
   readonly uri: string;
   readonly members: readonly SetMember[];
-  /** Once there is one. */
+  /** Waits until the set has a primary, and returns that member. */
   primary(): Promise<SetMember>;
-  /** Kills the primary's mongod, and starts it again once another member has the role. Gives the member that crashed. */
+  /** Kills the primary's mongod, and starts it again once another member is primary. Returns the member that crashed. */
   crashPrimary(): Promise<SetMember>;
-  /** Gives the new primary. */
+  /** Makes the primary step down, and returns the new primary. */
   stepDown(): Promise<SetMember>;
   scale(members: number): Promise<void>;
   rollingRestart(): Promise<void>;
   waitUntilHealthy(): Promise<void>;
   /** What `mongo-k8s-sidecar status --json` would print. */
   status(): Promise<Status>;
-  /** Ends every process, and deletes the data. */
+  /** Stops every mongod and sidecar, and deletes the set's data. */
   stop(): Promise<void>;
 }
 
-/** What the kit and the process that runs its servers say to each other. */
-export interface Order {
+/** A message from the test's process to the child process that runs the mongods. The child answers with a `HostReply`. */
+export interface HostRequest {
   readonly id: number;
   readonly action: string;
   readonly argument?: unknown;
 }
 
-export type Reply =
+export type HostReply =
   | { readonly log: LogLine }
   | {
       readonly id: number;

@@ -1,4 +1,4 @@
-// A sidecar that learns about pods from its caller, for staging failovers in tests.
+// `startSidecar`: a sidecar that learns about pods from its caller instead of from Kubernetes, for staging failovers in tests.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { pino, type Logger } from "pino";
 import type { Discovery } from "../../core/pod.js";
