@@ -1,4 +1,4 @@
-// npm run chaos -- [--minutes 20] [--seed 1]: random faults on real mongods, under a majority writer.
+// npm run chaos -- [--minutes 20] [--seed 1]: inflicts random faults on real mongods while a client writes with w: "majority".
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -30,7 +30,7 @@ async function replace(pod, change = () => {}) {
   await pod.start();
 }
 
-/** Each fault ends by giving back what it took. */
+/** The faults to pick from. Each fault repairs what it broke before it returns. */
 const FAULTS = {
   rollout: () => bed.rollout({ newIps: random() < 0.5 }),
   scale: () => bed.scale(pick([1, 2, 3, 4, 5].filter((size) => size !== live().length)), pick(["ordered", "parallel"])),
@@ -73,7 +73,7 @@ const FAULTS = {
     await hold();
     await primary.publish({ ready: true });
   },
-  /** Another pod fails meanwhile, so that a stand-in has work to do. */
+  /** While the primary's sidecar is out of work, another pod's node dies, so that a stand-in sidecar has work to do. */
   async "primary's sidecar dead or hung"(pod) {
     const primary = await bed.primary();
     primary.sidecar.process.kill(pick(["SIGKILL", "SIGSTOP"]));
@@ -91,10 +91,11 @@ const FAULTS = {
     await end(pod.sidecar.process);
     pod.startSidecar();
   },
-  // Only what MongoDB itself survives: one disk of at least three, and never the one that carries the hand-set tag.
+  // Wipes only what MongoDB itself survives: one disk of at least three. mongo-0 is spared, because its member carries the
+  // hand-set tag.
   wipe: (pod) => live().length >= 3 && pod.name !== "mongo-0" && replace(pod, () => pod.wipe()),
 };
-/** These leave the pods alone, so they can run across any other fault that needs no partition to heal. */
+/** Faults that leave the pods alone, and so can run at the same time as any fault that can end while the network is partitioned. */
 const BACKGROUND = ["API outage", "partition"];
 
 try {

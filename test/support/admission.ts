@@ -1,10 +1,14 @@
+// Checks that the real API server admits a set of manifests.
 import { expect } from "vitest";
 import { testbed } from "./fixture.js";
 import { KubeApi, request } from "./kube-api.js";
 import { runToEnd } from "./processes.js";
 import { findTool } from "./programs.js";
 
-/** A server-side dry run, in a namespace that warns of anything below that Pod Security level. */
+/**
+ * Applies the manifests as a server-side dry run, in a namespace that warns of anything below the Pod Security `level`. Any
+ * warning fails the test.
+ */
 export async function expectAdmitted(source: (bed) => Promise<string[]> | string[], level: string) {
   const bed = await testbed({ api: new KubeApi() });
   const { namespace, adminKubeconfig } = bed.api;

@@ -1,4 +1,4 @@
-// The `backup` commands as a user runs them, and a real S3 server.
+// Helpers for the backup tests: the `backup` commands as a user runs them, and a real S3 server.
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { mkdirSync } from "node:fs";
@@ -15,7 +15,7 @@ export const uriOf = ({ pods }: Testbed, options = "", login = "") =>
 
 export class Backups {
   readonly env;
-  /** What `run` has logged. */
+  /** The log entries of the `backup run` service. */
   readonly log = [];
   service;
   #port: number;
@@ -60,7 +60,7 @@ export class Backups {
       );
   }
 
-  /** As a pod ends: with the tools that it has started. */
+  /** Kills a backup process together with the tools that it has started, as the end of its pod would. */
   async kill(child = this.service) {
     if (child?.exitCode !== null || child.signalCode !== null) return;
     const ended = end(child);
@@ -78,7 +78,7 @@ export class Backups {
     return Number(line.split(" ")[1].replace("+Inf", "Infinity"));
   }
 
-  /** Waits until the present can be restored, and with "checked", until a check has done so. */
+  /** Waits until the backups can restore `time`. With `age` set to "checked", waits until a restore check has reached `time`. */
   async covers(age = "slice", time = Date.now()) {
     await until(async () => Date.now() - 1000 * (await this.metric(`${age}_age_seconds`)) > time + 100, 60).catch(
       (error) => {
@@ -88,7 +88,7 @@ export class Backups {
   }
 }
 
-/** Garage, with the bucket `backups`. */
+/** Starts Garage, an S3 server, with the bucket `backups`. */
 export async function startS3(bed: Testbed) {
   const [garage, rpc, port] = [findTool("garage"), await freePort(), await freePort()];
   const directory = join(bed.directory, "s3");
@@ -120,7 +120,7 @@ api_bind_addr = "127.0.0.1:${port}"`,
   await until(() => run("bucket", "create", "backups"));
   run("key", "import", "--yes", key, secret);
   run("bucket", "allow", "--read", "--write", "backups", "--key", key);
-  // As a Secret that was made with `echo` has them.
+  // The credentials end in a newline, as they do in a Secret that was made with `echo`.
   const env = {
     AWS_ENDPOINT_URL: `http://127.0.0.1:${port}`,
     AWS_ACCESS_KEY_ID: `${key}\n`,
@@ -129,7 +129,7 @@ api_bind_addr = "127.0.0.1:${port}"`,
   return { env, start, stop: () => end(server) };
 }
 
-/** The documents and indexes of a database, by MongoDB's own account. */
+/** A database's contents, for comparison: the `dbHash` of each collection, with its options and indexes. */
 export async function contentsOf(client, name: string) {
   const db = client.db(name);
   const collections = (await db.listCollections().toArray()).sort((a, b) => a.name.localeCompare(b.name));

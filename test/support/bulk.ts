@@ -1,8 +1,8 @@
-// Input in bulk, for the tests of the limits.
+// Builds very large inputs, for the tests of the limits on manifests and users files.
 export const times = (count: number, line: (index: number) => string) =>
   Array.from({ length: count }, (_, index) => line(index)).join("");
 
-/** Nine lists, each of nine aliases of the one before: 400 million items in a few hundred bytes. */
+/** Nine YAML lists, each holding nine aliases of the list before. A few hundred bytes expand to 400 million items. */
 export const nestedAliases = (indent = "") =>
   times(9, (level) => `${indent}- &a${level} [${times(9, () => (level ? `*a${level - 1}, ` : "item, "))}]\n`);
 

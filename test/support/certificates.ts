@@ -1,10 +1,14 @@
+// Makes CAs and certificates with openssl, and turns on TLS for a testbed's pods.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "node:tls";
 
-/** A CA in `directory`, which issues certificates as cert-manager lays them out, and in one file for mongod. */
+/**
+ * Creates a CA in `directory`. Each certificate that it issues comes as separate key and certificate files, and as one PEM file
+ * for mongod.
+ */
 export function authority(directory: string, name: string) {
   const create = (file: string, subject: string, ...args: string[]) => {
     const [key, cert, pem] = ["key", "crt", "pem"].map((extension) => join(directory, `${name}-${file}.${extension}`));
@@ -41,7 +45,7 @@ export const tlsFlags = (pem: string, ca: string) => [
   ca,
 ];
 
-/** The fingerprint of the certificate on that local port. */
+/** The SHA-256 fingerprint of the certificate that is served on a local port. */
 export async function servedBy(port: number) {
   const socket = connect({ host: "127.0.0.1", port, rejectUnauthorized: false });
   await once(socket, "secureConnect");
@@ -50,7 +54,7 @@ export async function servedBy(port: number) {
   return fingerprint256;
 }
 
-/** Gives each pod a certificate that names only its full name. */
+/** Turns on TLS for each pod's mongod and sidecar, with a certificate that names only the pod's fully qualified DNS name. */
 export function certify(bed, pods, issuer, flags = []) {
   const client = issuer.issue("client", "DNS:client");
   bed.options.client = {
@@ -63,7 +67,7 @@ export function certify(bed, pods, issuer, flags = []) {
   for (const pod of pods) {
     const { pem, cert, key } = issuer.issue(pod.name, `DNS:${pod.fullName}`);
     pod.mongodArgs = [...tlsFlags(pem, issuer.ca), ...flags];
-    // The paths stay, as those of a mounted Secret do.
+    // A new certificate is copied over the old one, so the sidecar's paths stay the same, as those of a mounted Secret do.
     for (const [setting, source] of Object.entries({
       MONGO_TLS_CA: issuer.ca,
       MONGO_TLS_CERT: cert,

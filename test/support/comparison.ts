@@ -1,11 +1,12 @@
-// Never worse than MongoDB alone: one fault on two real sets at the same time, of which one has had its sidecars stopped.
+// Checks that the sidecars never do worse than MongoDB alone. The same fault hits two real sets at once, and one set has its
+// sidecars stopped.
 import { expect } from "vitest";
 import { testbed } from "./fixture.js";
 import { isRunning } from "./processes.js";
 import { CHART_DEFAULTS } from "./testbed.js";
 import { until } from "./wait.js";
 
-/** Two sets that meet the same fault still differ by a heartbeat, or by the machine's load. */
+/** How much the write pauses of two sets may differ under the same fault, because of heartbeat timing and the machine's load. */
 const NOISE_SECONDS = 3;
 
 async function meet(bed, fault) {
@@ -30,7 +31,10 @@ async function meet(bed, fault) {
   };
 }
 
-/** `fault` inflicts the fault and ends it. Fails if the sidecars lose a write, end a mongod, or make the pause longer. */
+/**
+ * Runs `fault`, which must both inflict a fault and end it, on a set with sidecars and on a set without. Fails if the set with
+ * sidecars loses a write, loses a mongod that the other set keeps, or pauses writes for longer.
+ */
 export async function compareWithAlone(options, fault, replicas = 3) {
   const beds = await Promise.all([0, 1].map(() => testbed({ ...CHART_DEFAULTS, quickElections: false, ...options })));
   await Promise.all(beds.map((bed) => bed.form(replicas)));

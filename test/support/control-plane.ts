@@ -9,7 +9,7 @@ import { end, launch } from "./processes.js";
 import { findTool } from "./programs.js";
 import { until } from "./wait.js";
 
-/** Leaves its address and an administrator's token in the environment, for KubeApi. */
+/** Starts etcd and kube-apiserver, and puts the API server's address and an administrator's token in the environment for KubeApi. */
 export default async function startControlPlane() {
   const directory = mkdtempSync(join(tmpdir(), "sidecar-kube-"));
   const path = (name: string) => join(directory, name);
@@ -40,7 +40,7 @@ export default async function startControlPlane() {
   const apiserver = start("kube-apiserver", {
     "etcd-servers": etcdUrl,
     "bind-address": "127.0.0.1",
-    // Never dialled, and written nowhere: the flag may not be a loopback address.
+    // --advertise-address may not be a loopback address. This address is never dialled, and is written nowhere.
     "advertise-address": "192.0.2.1",
     "endpoint-reconciler-type": "none",
     "secure-port": port,

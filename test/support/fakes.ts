@@ -1,10 +1,10 @@
-// Stand-ins for time, DNS and a mongod's connection. They need nothing of vitest, so the mutation runner can use them.
+// Fakes for the clock, DNS and the connection to a mongod. They do not import vitest, so the mutation runner can use them.
 import dns from "node:dns/promises";
 import { syncBuiltinESMExports } from "node:module";
 import { setImmediate } from "node:timers/promises";
 import { MongoNetworkError, MongoServerError } from "mongodb";
 
-/** A test during which time stands still, until it calls `advance`. */
+/** Wraps a test in a fake clock. `performance.now` and `setTimeout` stand still until the test calls `advance`. */
 export const onClock =
   (run) =>
   async (...row) => {
@@ -41,7 +41,7 @@ export const onClock =
 
 export const never = () => new Promise(() => {});
 export const after = (ms: number, value) => new Promise((resolve) => setTimeout(() => resolve(value), ms));
-/** The promise's value if it has one by now. */
+/** The promise's value if the promise has already resolved, and otherwise "pending". */
 export const soFar = (promise) => Promise.race([promise, setImmediate("pending")]);
 
 export async function withDns<T>(lookup, run: () => Promise<T>) {
@@ -63,8 +63,8 @@ export const networkError = (code: string, syscall?: string) =>
 export const batch = (...firstBatch) => ({ cursor: { firstBatch } });
 
 /**
- * Answers by a command's name, or by its name and value ("find oplog.rs"). An answer is a document, an error to throw, or a
- * function that gives either. `sent` has each command, with its database as `$db`.
+ * A fake connection to a mongod. `answers` is keyed by a command's name, or by its name and value ("find oplog.rs"). An answer is
+ * a document, an error to throw, or a function that returns either. `sent` records each command, with its database as `$db`.
  */
 export function connectionWith(answers, access = {}) {
   const sent = [];
@@ -89,7 +89,7 @@ export function connectionWith(answers, access = {}) {
   };
 }
 
-/** Gives these answers in turn, and then the last again. */
+/** A function that returns the next answer on each call, and then keeps returning the last answer. */
 export const inTurn =
   (...answers) =>
   () =>

@@ -1,4 +1,4 @@
-// A file system of a pod's own, on a loop device, which can be frozen as for a snapshot. That needs root.
+// A file system for one pod's volume, on a loop device, which a test can freeze as a volume snapshot does. Needs root.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
@@ -22,7 +22,10 @@ export class FileSystem {
     }
   }
 
-  /** A process that waits on a frozen file system cannot be killed, so the shell that froze it thaws it even if the test dies. */
+  /**
+   * Freezes the file system. A process that waits on a frozen file system cannot be killed, so the shell that runs `fsfreeze`
+   * also thaws the file system if the test dies.
+   */
   async freeze() {
     const script = `trap '' INT TERM HUP; fsfreeze --freeze "$0" && echo && read line; fsfreeze --unfreeze "$0"`;
     const holder = launch("sh", ["-c", `exec 3<&0; (${script}) <&3`, this.path]);

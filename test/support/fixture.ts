@@ -1,8 +1,9 @@
+// Vitest fixtures: testbeds and backup services that are cleaned up when the test ends, and tests that only a full run includes.
 import { onTestFinished, test } from "vitest";
 import { Backups } from "./backups.js";
 import { Testbed } from "./testbed.js";
 
-/** A testbed that ends with the test, and prints its sidecars' logs if that failed. */
+/** Creates a testbed that is closed when the test ends. If the test failed, the sidecars' last log lines are printed. */
 export async function testbed(options = {}) {
   const bed = await Testbed.create(options);
   onTestFinished(async ({ task }) => {
@@ -21,7 +22,7 @@ export async function testbed(options = {}) {
   return bed;
 }
 
-/** A set of so many members, with a majority writer at work. */
+/** Forms a set of `replicas` members, and starts a client that keeps writing to the set with w: "majority". */
 export async function runningSet(replicas: number, options = {}) {
   const bed = await testbed(options);
   const pods = await bed.form(replicas);
@@ -29,14 +30,14 @@ export async function runningSet(replicas: number, options = {}) {
   return { bed, pods, version: (await bed.config()).version };
 }
 
-/** Costly variants of a case that `.ci/run` already has. They run with FULL_RUN=true. */
+/** Returns the given test cases only with FULL_RUN=true. For costly variants of a case that `.ci/run` already covers. */
 export const inFullRun = <T>(...cases: T[]) => (process.env.FULL_RUN ? cases : []);
 
 /** A costly test, which runs only with FULL_RUN=true. */
 export const fullRunTest = (name: string, run: () => Promise<void>) =>
   inFullRun(run).forEach((each) => test(name, each));
 
-/** Backups whose service ends with the test. */
+/** The `backup` commands for one store. The backup service is killed when the test ends, and its log is printed if the test failed. */
 export function backupsTo(store: string, env = {}) {
   const backups = new Backups(store, env);
   onTestFinished(async ({ task }) => {

@@ -1,13 +1,13 @@
-// Scenarios in which a recovery has given up volumes.
+// Planner scenarios in which `recover` has given up volumes: it dropped their members, and marked their claims.
 import { given } from "./given.js";
 
 export const isReady = (set) => set.plan.state.fence.fencing.ready;
 
 export const mark = { setId: "ours", before: 1000 };
-/** Pods 1 and 2 were given up, and pod 0 is away. */
+/** Pods 1 and 2 are back on the volumes that `recover` gave up, while pod 0, the survivor, is absent. */
 export const returned = (claims = { 1: { mark }, 2: { mark } }, more = "") =>
   given(`0:down 1:secondary 2:secondary${more}`).from(1).claims(claims).pod(0, "absent");
-/** Pod 0 is the primary of the recovered set. */
+/** Brings pod 0 back into the scenario, as the primary and only member of the recovered set. */
 export function besideSurvivor(set = returned()) {
   const members = [{ ...set.members[0], tags: { sidecarGivenUp: "mongo-1,mongo-2" } }];
   const { local } = given("0:primary").with({ members, version: 1000, term: 2 }).snapshot;

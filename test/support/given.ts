@@ -1,9 +1,11 @@
-// The planner's tables, in one line each:
+// A notation that states a planner test in one line:
 //   given("0:primary 1:secondary 2:down").pod(2, "terminating").after("46s").expect("remove 2", "stuck-terminating")
 //
-// A word is `ordinal:state`, then marks after commas. A state of "fresh" or "outside" is a pod that is not a member;
-// the ordinal "x" is a foreign member. Marks: spare (vote withheld), novote, lag, hidden, priority=N, tag, uncounted,
-// stuck (its durable position is a write behind the others'), deaf (its heartbeats do not reach the primary), up=N (seconds of uptime).
+// Each word of the notation is `ordinal:state`, followed by marks after commas. The states "fresh" (mongod has no configuration)
+// and "outside" (mongod has a configuration, but is not in it) are pods that are not members. The ordinal "x" is a member outside
+// Kubernetes. The marks are: spare (the sidecar has withheld the member's vote), novote, lag, hidden, priority=N, tag, uncounted
+// (MongoDB does not count the member's vote yet), stuck (the member's durable position is behind the others'), deaf (the member's
+// heartbeats do not reach the primary), and up=N (seconds of uptime).
 import { expect, test } from "vitest";
 import { plainMember } from "../../src/core/configuration.js";
 import { known } from "../../src/core/fact.js";
@@ -31,7 +33,7 @@ const POD_STATES = {
   pending: { ip: undefined, ready: false },
 };
 
-/** Reading them takes longer than most tests do. */
+/** Parsed settings, cached by environment, because parsing the settings takes longer than most tests do. */
 const settingsRead = {};
 
 class Scenario {
@@ -43,26 +45,26 @@ class Scenario {
   self = 0;
   version = 1;
   term = 1;
-  /** Undefined in a configuration that was forced. */
+  /** The configuration's term. Undefined in a configuration that was forced. */
   configTerm = 1;
   committed = true;
-  /** Undefined when StatefulSets may not be read. */
+  /** The StatefulSet manifests. Undefined when the Role may not read StatefulSets. */
   sets;
   apiDown = false;
   resolves = true;
   unreplicatedBy = new Map();
   /** The ordinals of the pods whose sidecars get no handshake from the lost primary's node. */
   silentTo: number[] = [];
-  /** Of the local mongod. Each is undefined when it cannot be read. */
+  /** Facts about the local mongod: fsyncLocked and the three fields after it. Set one to undefined to make it unreadable. */
   fsyncLocked = false;
   abortLimit = 30;
   journal = { flushes: 7, writers: 0 };
   defaultWriteConcern = "majority";
   /** The ordinals of the pods whose test writes do not finish. */
   hungDisks: number[] = [];
-  /** Further facts of the snapshot. Those that are not given are unknown. */
+  /** Further facts to put in the snapshot. A fact that is not given here is unknown. */
   extras = {};
-  /** "all" has every pod probed, as a command or a stand-in might. */
+  /** With "all", every pod's mongod is probed before planning, as a CLI command or a stand-in sidecar might do. */
   scope;
   memory = BLANK_STATE;
   now = 0;
@@ -97,7 +99,7 @@ class Scenario {
     this.replicas(Math.max(...this.pods.keys()) + 1);
   }
 
-  /** Sets any field, for the cases that the notation has no word for. */
+  /** Sets any field of the scenario, for the cases that the notation has no word for. */
   with(changes) {
     return Object.assign(this, changes);
   }
@@ -142,13 +144,13 @@ class Scenario {
     return this;
   }
 
-  /** The primary's view of a member, or the state of a pod that is not one. */
+  /** Sets the state in which the primary sees a member, or the state of a pod that is not a member. */
   state(ordinal: number, state: string) {
     this.states.set(ordinal, { state, marks: [] });
     return this;
   }
 
-  /** What a pod's own mongod says, when that differs from what its state implies. */
+  /** Sets what a pod's own mongod answers, for when that differs from what the pod's state in the notation implies. */
   mongod(ordinal: number, answer) {
     this.mongods.set(ordinal, answer);
     return this;
@@ -159,7 +161,7 @@ class Scenario {
     return this;
   }
 
-  /** Gives each pod its claim. `found` says, by ordinal, how those that exist differ from an old, bound one. */
+  /** Gives each pod a volume claim. `found` lists the claims that exist, by ordinal, with how each differs from an old, bound claim. */
   claims(found) {
     for (const ordinal of this.pods.keys()) this.pod(ordinal, { claim: `data-mongo-${ordinal}` });
     const claim = ([ordinal, facts]) => ({ name: `data-mongo-${ordinal}`, createdAt: -60_000, bound: true, ...facts });
@@ -180,7 +182,7 @@ class Scenario {
     return { name: "rs0", setId: "ours", version: this.version, term: this.configTerm, members: this.members };
   }
 
-  /** All that the next pass would read. */
+  /** The snapshot that the next pass would plan from, with every fact that the planner asks for. */
   get snapshot() {
     return this.#pass(this.#begin()).snapshot;
   }
@@ -202,7 +204,7 @@ class Scenario {
     return buildStatus({ cluster: snapshot.cluster, snapshot, next: this.plan, evidence, statistics, now: Date.now() });
   }
 
-  /** Lets time pass, and fails if a step falls due more than a second early. */
+  /** Runs passes while `duration` goes by. Fails if a step is proposed more than a second before the end. */
   after(duration: string) {
     const end = this.now + Number.parseFloat(duration) * 1000;
     for (let snapshot = this.#begin(); this.now < end;) {
@@ -217,14 +219,17 @@ class Scenario {
     return this;
   }
 
-  /** The plan's reason code and sentence, as the log and the status give them. */
+  /** Asserts the plan's reason code and sentence, which the log and the status show. */
   says(reason: string, words: string | RegExp) {
     const { reason: given, message } = this.plan;
     expect([given, message]).toEqual([reason, typeof words === "string" ? words : expect.stringMatching(words)]);
     return this;
   }
 
-  /** `step` is "wait", or a step and its subjects, which is then taken. */
+  /**
+   * Asserts the next step, given as "wait" or as a step's kind and subjects ("remove 2"), and then applies the step to the
+   * scenario.
+   */
   expect(step: string, reason?: string, outcome = { result: "applied" }) {
     const { proposal, reason: given } = this.plan;
     const { change } = proposal?.step ?? {};
@@ -353,25 +358,28 @@ class Scenario {
 export const given = (notation: string, env = {}) => new Scenario(notation, env);
 export const givenByIp = (notation: string, env = {}) =>
   given(notation, { MONGO_SIDECAR_POD_LABELS: "app=mongo", ...env });
-/** Moves the clock, with no pass in between. */
+/** Moves the scenario's clock forward without running a pass. */
 export const later = (set, ms) => set.with({ now: set.now + ms });
 export const THREE = "0:primary 1:secondary 2:secondary";
 export const HEADLESS = "0:secondary 1:secondary 2:secondary";
 export const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
 export const SLOW_FAILOVER = { MONGO_SIDECAR_FAST_FAILOVER: "false" };
 export const REFUSES = { kind: "silent", cause: "refused", detail: "" };
-/** A mongod's newest write. Without it, each has that of increment 0. */
+/** Sets the position of a mongod's newest write, for `mongod()`. By default every mongod's newest write has increment 0. */
 export const wrote = (increment: number, term = 1) => ({ position: { term, seconds: 100, increment } });
 export const FIVE = `${THREE} 3:secondary 4:secondary`;
 
-/** Rows of a table: a name, and the line that asserts it. */
+/** The rows of a table of tests: each key is a test's name, and each value is the test's body. */
 export type Rows = Record<string, () => unknown>;
 
 export function table(rows: Rows) {
   for (const [name, row] of Object.entries(rows)) test(name, () => void row());
 }
 
-/** The pod has a new IP, and its mongod a stamped volume. */
+/**
+ * Restarts a member's pod at a new IP. Its mongod no longer finds itself in the configuration, and its volume's stamp has the old
+ * host.
+ */
 export function movedTo(set, ordinal: number) {
   const { id, host } = set.member(ordinal);
   const name = `mongo-${ordinal}`;
@@ -389,7 +397,7 @@ export function movedTo(set, ordinal: number) {
   return set.state(ordinal, "outside").pod(ordinal, { ip: `10.0.1.${ordinal}` });
 }
 
-/** A primary's end as the watch notes it, with one report of that write. */
+/** What PrimaryWatch records when it loses a primary. `write`, if given, is the last write that the primary reported. */
 export const endOf = (name: string, write, facts = {}) => ({
   name,
   term: 1,

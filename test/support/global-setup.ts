@@ -1,7 +1,8 @@
+// Setup for the tests on real servers: finds a mongod, and builds the sidecar.
 import { execFileSync } from "node:child_process";
 import { findMongod } from "./programs.js";
 
-/** Tests on real servers run dist/main.js, so it must be current. */
+/** The tests on real servers run dist/main.js, so it is rebuilt before they start. */
 export default async function setup() {
   process.env.MONGOMS_SYSTEM_BINARY = await findMongod();
   process.env.MONGOMS_SYSTEM_BINARY_VERSION_CHECK = "false";

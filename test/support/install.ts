@@ -1,4 +1,4 @@
-// Installs the servers, for a run that will have no way to conda-forge.
+// Installs mongod, kube-apiserver and mongodump in advance, for a test run whose private network cannot reach conda-forge.
 import { findMongod, findTool } from "./programs.js";
 
 await findMongod();

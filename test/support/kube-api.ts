@@ -1,4 +1,4 @@
-// A namespace on the real API server, for a testbed. Sidecars get the Role of k8s-examples/basic.
+// A testbed's namespace on the real API server. By default the sidecars get the Role of k8s-examples/basic.
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import https from "node:https";
@@ -34,7 +34,7 @@ const GROUPS = {
 export class KubeApi {
   readonly namespace = `test-${randomUUID().slice(0, 8)}`;
 
-  /** `rules` replace those of the example's Role. */
+  /** `rules`, if given, replace the rules of the basic example's Role. */
   constructor(private readonly rules?) {}
 
   get adminKubeconfig() {
@@ -62,7 +62,10 @@ export class KubeApi {
     return kubeconfigFor(process.env.TEST_API_SERVER, this.namespace, { token });
   }
 
-  /** Does the parts of the controller and the kubelet. */
+  /**
+   * Creates or updates a pod or StatefulSet, and writes its status and starts its deletion, since no controller or kubelet runs
+   * here.
+   */
   async put(resource: "pods" | "statefulsets", { metadata, spec, status }) {
     const { name, labels, annotations, ownerReferences, deletionTimestamp, deletionGracePeriodSeconds } = metadata;
     const path = `${resource}/${name}`;
@@ -78,7 +81,7 @@ export class KubeApi {
     if (deletionTimestamp) await this.call("DELETE", path, { gracePeriodSeconds: deletionGracePeriodSeconds });
   }
 
-  /** Creates the claim unless it exists. */
+  /** Creates a PersistentVolumeClaim, unless a claim of that name exists. */
   async claim(name: string, spec = {}, annotations = {}) {
     const body = { ...claimManifest(name, spec), metadata: { name, annotations } };
     await this.call("POST", "persistentvolumeclaims", body).catch((error) => {
@@ -95,9 +98,9 @@ export class KubeApi {
     await this.call("DELETE", `${resource}/${name}`, { gracePeriodSeconds: 0 });
   }
 
-  /** Its objects go with the control plane. */
+  /** Nothing needs cleaning up: the namespace's objects are deleted with the control plane. */
   async stop() {}
 }
 
-/** With the Role of k8s-examples/original. */
+/** A namespace whose sidecars may only list pods, as under the Role of k8s-examples/original. */
 export const listOnlyApi = () => new KubeApi([{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }]);

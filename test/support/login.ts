@@ -1,3 +1,4 @@
+// Helpers for the tests in which mongod requires a login.
 import { MongoClient } from "mongodb";
 import { testbed } from "./fixture.js";
 
@@ -9,7 +10,7 @@ export const INTERNAL = {
   authMechanism: "SCRAM-SHA-256",
 };
 
-/** The least role of docs/security.md. */
+/** The role with the fewest privileges that a sidecar can work with, as docs/security.md gives it. */
 export const LEAST_ROLE = {
   createRole: "sidecar",
   roles: [],
@@ -21,14 +22,14 @@ export const LEAST_ROLE = {
   ],
 };
 
-/** Its mongods require a login. Its sidecars have none yet. */
+/** A testbed whose mongods have a key file, and so require a login. The sidecars have no credentials yet. */
 export async function securedBed(options = {}) {
   const bed = await testbed({ client: INTERNAL, ...options });
   bed.options.keyFile = bed.file("keyfile", `${KEY.slice(0, 10)}\n${KEY.slice(10)}\n`);
   return bed;
 }
 
-/** A set formed with the key, whose sidecars then log in as a user with the least role. */
+/** Forms a set whose sidecars log in with the key file, and then restarts the sidecars as a user that has only LEAST_ROLE. */
 export async function setWithLeastRole(replicas: number, options = {}) {
   const bed = await securedBed(options);
   bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
@@ -46,7 +47,7 @@ export async function setWithLeastRole(replicas: number, options = {}) {
   return { bed, pods };
 }
 
-/** Logs in, and so fails if the password is wrong. */
+/** Logs in to the pod's mongod as the user, and returns the user's roles. Fails if the password is wrong. */
 export async function rolesOf(pod, username: string, password: string, authSource = "admin") {
   const login = { auth: { username, password }, authSource };
   const client = new MongoClient(`mongodb://127.0.0.1:${pod.port}`, { ...pod.clientOptions, ...login });

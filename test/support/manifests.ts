@@ -1,3 +1,4 @@
+// Builds the Pod, PersistentVolumeClaim and StatefulSet objects that the tests use.
 export const LABELS = { app: "mongo" };
 
 export function podManifest({

@@ -1,10 +1,10 @@
-// A network namespace for each pod, and a router between them that can drop packets. It needs private-network.sh.
+// A network namespace for each pod, and a router between the pods that can drop packets. Needs private-network.sh.
 import { execFileSync, type ChildProcess } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { end, launch } from "./processes.js";
 
-/** A process that only keeps a namespace alive, for as long as we hold its input open. */
+/** Creates a network namespace, and returns the process that keeps the namespace alive for as long as its standard input is open. */
 async function newNamespace() {
   const holder = launch("unshare", ["--net", "sh", "-c", "ip link set lo up && echo && exec cat"]);
   await once(holder.stdout, "data");
@@ -20,7 +20,7 @@ function ip(namespace: ChildProcess | undefined, ...commands: string[]) {
 
 export class Network {
   readonly #prefix = `10.${randomInt(1, 255)}.${randomInt(255)}`;
-  /** Where the pods reach this process. */
+  /** The address at which the pods reach the test process. */
   readonly ownIp = `${this.#prefix}.2`;
   readonly #namespaces = new Map<string, ChildProcess>();
   #last = 2;
@@ -32,7 +32,7 @@ export class Network {
     const network = new Network(await newNamespace());
     const [program, ...args] = enter(network.router);
     execFileSync(program, [...args, "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward"]);
-    // An address that no pod has stays silent, as it does in most clusters.
+    // Packets to an address that no pod has are dropped without an answer, as they are in most clusters.
     ip(network.router, `address add ${network.#prefix}.1 dev lo`, "route add blackhole default");
     network.#plugIn(network.ownIp);
     return network;
@@ -42,7 +42,7 @@ export class Network {
     return `${this.#prefix}.${++this.#last}`;
   }
 
-  /** The words that run a command at this address. */
+  /** Returns the `nsenter` prefix that runs a command in the network namespace of `address`. Creates the namespace on first use. */
   async at(address: string) {
     if (!this.#namespaces.has(address)) {
       this.#namespaces.set(address, await newNamespace());
@@ -51,20 +51,20 @@ export class Network {
     return enter(this.#namespaces.get(address));
   }
 
-  /** Nothing answers at this address any more. */
+  /** Deletes the network namespace of `address`, so that nothing answers at that address any more. */
   async release(address: string) {
     await end(this.#namespaces.get(address));
     this.#namespaces.delete(address);
   }
 
-  /** Drops every packet that goes from the first address of a pair to the second, until the result is called. */
+  /** Drops every packet from the first address of each pair to the second. Returns a function that restores the links. */
   drop(...pairs: [from: string, to: string][]) {
     const rules = (verb: string) => pairs.map(([from, to]) => `rule ${verb} from ${from} to ${to} blackhole`);
     ip(this.router, ...rules("add"));
     return () => ip(this.router, ...rules("delete"));
   }
 
-  /** Both ways. */
+  /** Drops packets in both directions between `address` and `from`. Returns a function that restores the link. */
   cut(address: string, from = "all") {
     return this.drop([address, from], [from, address]);
   }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Runs a command with a private /etc/hosts, so that tests can give pods DNS names. Needs Linux user namespaces, not root.
 set -eu
-# Root needs no user namespace, and inside one could not freeze a file system.
+# Root needs no user namespace, and could not freeze a file system from inside a user namespace.
 as_root=--map-root-user
 if [ "$(id -u)" = 0 ] && unshare --mount true 2>/dev/null; then as_root=; fi
 if ! unshare $as_root --mount true 2>/dev/null; then

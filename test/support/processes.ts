@@ -1,10 +1,11 @@
+// Starts and ends the child processes of tests.
 import { spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
 
 const children = new Set<ChildProcess>();
 process.on("exit", () => children.forEach((child) => child.kill("SIGKILL")));
 
-/** A child that does not outlive this process. */
+/** Spawns a child process, which is killed when the test process exits. */
 export function launch(command: string, args: string[], options = {}) {
   const child = spawn(command, args, options);
   children.add(child);

@@ -1,4 +1,4 @@
-// Finds the servers that tests run, installing them from conda-forge when it can.
+// Finds the servers and tools that tests run, and installs missing ones from conda-forge when it can.
 import { execFileSync, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
@@ -17,7 +17,10 @@ function onPath(program: string) {
     .find((path) => existsSync(path));
 }
 
-/** Undefined without micromamba. */
+/**
+ * Installs the packages into a cached conda environment, and returns the program's path. Undefined if that needs micromamba, and
+ * there is none.
+ */
 function fromConda(environment: string, packages: string[], program: string) {
   const prefix = join(CACHE, environment);
   const complete = join(prefix, ".complete");
@@ -82,7 +85,10 @@ export function mongosBeside(mongod: string) {
   return required(existsSync(path) ? path : undefined, `mongos beside ${mongod}`);
 }
 
-/** conda-forge's Prometheus lacks it, so it is unpacked from Debian's. That needs no root, and installs nothing. */
+/**
+ * conda-forge's Prometheus package lacks promtool, so promtool is unpacked from Debian's package. That needs no root, and
+ * installs nothing.
+ */
 export function findPromtool() {
   const cwd = join(CACHE, "promtool");
   const path = onPath("promtool") ?? join(cwd, "usr/bin/promtool");
@@ -95,7 +101,7 @@ export function findPromtool() {
   return path;
 }
 
-/** slow-disk.c, compiled. */
+/** Compiles slow-disk.c into a cached shared library, and returns the library's path. */
 export function slowDiskLibrary() {
   const source = fileURLToPath(new URL("slow-disk.c", import.meta.url));
   const path = join(
@@ -110,7 +116,7 @@ export function slowDiskLibrary() {
   return path;
 }
 
-/** conda-forge lacks it, so it is MongoDB's own package from npm. */
+/** conda-forge has no mongosh, so mongosh is installed from MongoDB's own npm package. */
 export function findMongosh() {
   const prefix = join(CACHE, "mongosh");
   const path = onPath("mongosh") ?? join(prefix, "node_modules/.bin/mongosh");

@@ -1,4 +1,5 @@
-// Partitions without root: a pod's IP is a relay to its mongod, which drops the traffic of pods on the other side.
+// Network partitions without root. A TCP relay listens at a pod's IP, forwards to the pod's mongod, and drops traffic from across
+// the partition.
 import { once } from "node:events";
 import { connect, createServer, type Socket } from "node:net";
 
@@ -7,7 +8,10 @@ export class Relay {
   readonly #greetings = new Map<Socket, string>();
   readonly #server = createServer({ noDelay: true }, (socket) => this.#accept(socket));
 
-  /** `drops` is given a connection's first message, in which a mongod or a sidecar says who it is. */
+  /**
+   * `drops` decides whether to drop a connection's traffic. It gets the connection's first message, in which a mongod or sidecar
+   * names itself.
+   */
   constructor(
     private readonly port: number,
     private readonly drops: (greeting: string) => boolean,
@@ -18,7 +22,10 @@ export class Relay {
     return this;
   }
 
-  /** Takes no new connection, and resets those that it would drop: a firewall that refuses one side. */
+  /**
+   * Acts as a firewall that rejects one side of the partition: refuses all new connections, and resets the open ones that `drops`
+   * selects.
+   */
   refuse() {
     this.#server.close();
     for (const [socket, greeting] of this.#greetings) if (this.drops(greeting)) socket.destroy();
@@ -41,7 +48,7 @@ export class Relay {
       from.on("data", (chunk) => {
         greeting ??= chunk.toString("latin1");
         this.#greetings.set(from, greeting);
-        // A stream with a gap is useless, so it is closed when traffic flows again.
+        // A connection that has lost data is useless, so the relay closes the connection once traffic may flow again.
         if (this.drops(greeting)) lost = true;
         else if (lost) from.destroy();
         else to.write(chunk);

@@ -1,15 +1,15 @@
-// An earlier release, built from this repository's history.
+// Unpacks and builds earlier releases of the sidecar from this repository's git history.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 
-/** The release that fixed format 1 of what the sidecar stores. */
+/** The commit of the release that defined format 1 of the data that the sidecar stores. */
 export const FORMAT_1 = "a4f826c";
 
-/** The release that fixed format 2. Its chart rendered its Secrets. */
+/** The commit of the release that defined format 2 of the stored data. That release's chart rendered its Secrets as templates. */
 export const FORMAT_2 = "d8e0e4a";
 
-/** Gives the directory of its files. */
+/** Unpacks the files of a commit under `parent`, and returns their directory. */
 export function unpackRelease(commit: string, parent: string) {
   const directory = join(parent, commit);
   mkdirSync(directory);
@@ -22,7 +22,7 @@ export function unpackRelease(commit: string, parent: string) {
   return directory;
 }
 
-/** Gives the path of its dist/main.js. */
+/** Unpacks and builds a commit, and returns the path of its dist/main.js. */
 export function buildRelease(commit: string, parent: string) {
   const directory = unpackRelease(commit, parent);
   symlinkSync(resolve("node_modules"), join(directory, "node_modules"));

@@ -1,12 +1,13 @@
+// Runs the built program in a child process, as a sidecar or as a CLI command.
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { launch, runToEnd } from "./processes.js";
 
 const BUILT = fileURLToPath(new URL("../../dist/main.js", import.meta.url));
-/** SIDECAR_MAIN runs the tests against another build, to see them fail there. */
+/** The program under test. Set SIDECAR_MAIN to run the tests against another build, for example to confirm that a test fails there. */
 export const MAIN = process.env.SIDECAR_MAIN ?? BUILT;
-/** Those of the image's entry point. Another build runs without them. */
+/** The V8 flags of the image's ENTRYPOINT. A build other than this checkout's runs without these flags. */
 const V8_FLAGS = /ENTRYPOINT .*/
   .exec(readFileSync(new URL("../../Dockerfile", import.meta.url), "utf8"))[0]
   .match(/--[^"]+/g);
@@ -24,7 +25,7 @@ export class SidecarProcess {
     onLine = (_line: string) => {},
     main = MAIN,
     private readonly address = "127.0.0.1",
-    /** The words that run a command in its pod's network. */
+    /** The command prefix that runs a program in the pod's network namespace. */
     private readonly inNetwork: string[] = [],
   ) {
     const [program, ...args] = [...inNetwork, process.execPath, ...(main === BUILT ? V8_FLAGS : []), main];
@@ -50,7 +51,7 @@ export class SidecarProcess {
     return (await this.status()).findings.find((finding) => finding.pod === pod);
   }
 
-  /** The sum of the samples whose name and labels begin so. */
+  /** The sum of the samples at /metrics whose name and labels begin with `mongo_sidecar_` and then `prefix`. */
   async metric(prefix: string) {
     const lines = (await (await this.get("/metrics")).text()).split("\n");
     return lines
@@ -58,7 +59,7 @@ export class SidecarProcess {
       .reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
   }
 
-  /** As `kubectl exec` would run it. */
+  /** Runs a CLI command with the sidecar's environment and network, as `kubectl exec` in the sidecar's container would. */
   exec(...args: string[]) {
     const [program, ...words] = [...this.inNetwork, process.execPath, MAIN, ...args];
     return runToEnd(program, words, isolated(this.env));

@@ -1,5 +1,5 @@
-// Preloaded into mongod. While the file named by SLOW_DISK holds a number, each write to disk waits that many milliseconds,
-// or until the file is removed.
+// A library that is preloaded into mongod to slow its disk. While the file named by SLOW_DISK holds a number, each write to disk
+// waits that many milliseconds, or until the file is removed.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-// A small stand-in for the Kubernetes API: it lists and watches pods and StatefulSets, and can be made to fail.
+// A small fake of the Kubernetes API server. It serves lists and watches of pods and StatefulSets, and a test can make it fail.
 import { once } from "node:events";
 import { createServer, type ServerResponse } from "node:http";
 
@@ -45,7 +45,7 @@ export class StandInApi {
     this.#watches.clear();
   }
 
-  /** The open watches stay open, and are told nothing more. */
+  /** Stops sending events to the open watches, without closing their connections. */
   silenceWatches() {
     this.#watches.clear();
   }
@@ -73,7 +73,7 @@ export class StandInApi {
     if (watch) {
       response.on("close", () => this.#watches.delete(response)).flushHeaders();
       this.#watches.set(response, resource);
-      // It keeps no history, so a watch that starts in the past gets one event for all that it missed.
+      // The fake keeps no history, so a watch from an old resourceVersion gets one event in place of all the events that it missed.
       if (Number(searchParams.get("resourceVersion")) < this.#version)
         response.write(`${JSON.stringify({ type: "MODIFIED", object: [...this.#objects[resource].values()][0] })}\n`);
       return;

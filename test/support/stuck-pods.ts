@@ -1,4 +1,4 @@
-// Stuck pods as Kubernetes reports them, each with what its diagnosis must name.
+// Stuck pods as Kubernetes reports them, each with the reason code and the words that the sidecar's diagnosis must give.
 import { podManifest } from "./manifests.js";
 
 function pod(status, spec = {}) {

@@ -1,4 +1,4 @@
-// One pod of a testbed: a real mongod, a real sidecar, and the kubelet's part in their lives.
+// One pod of a testbed: a real mongod and a real sidecar, started and stopped as a kubelet would.
 import { randomBytes, randomInt, randomUUID } from "node:crypto";
 import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, rmSync, writeSync } from "node:fs";
 import { cp } from "node:fs/promises";
@@ -22,7 +22,7 @@ export class TestPod {
   ready = false;
   terminating = false;
   exists = false;
-  /** Its sidecar runs, and its startup probe has not passed. */
+  /** True while the pod is Pending: the native sidecar runs, but its startup probe has not passed. */
   pending = false;
   labels = {};
   annotations = {};
@@ -31,18 +31,21 @@ export class TestPod {
   replSet: string | undefined;
   service = "mongo";
   domain = "cluster.local";
-  /** The mongod to run. It gets no --noauth. */
+  /** The path of a mongod to run in place of the default one. This mongod is started without --noauth. */
   binary?: string;
   loopbackOnly = false;
-  /** Its name leads to an address that is not the pod's, as a cached record does. Its mongod still finds itself there. */
+  /**
+   * Makes the pod's DNS name resolve to 127.0.0.1, not to the pod's IP, like a stale cached record. The pod's mongod still finds
+   * itself there.
+   */
   staleDns = false;
   sidecar: SidecarProcess;
   relay?: Relay;
-  /** With the option `fileSystems`. */
+  /** The file system of the pod's volume. Set only with the testbed option `fileSystems`. */
   fileSystem?: FileSystem;
   #mongod?: MongoInstance;
   #client?: MongoClient;
-  /** The words that run a command in its network. */
+  /** The command prefix that runs a program in the pod's network namespace. */
   #inNetwork: string[] = [];
 
   constructor(
@@ -64,7 +67,7 @@ export class TestPod {
     return `${this.bed.options.dns ? this.fullName : this.ip.includes(":") ? `[${this.ip}]` : this.ip}:${this.port}`;
   }
 
-  /** Where a test reaches its containers. */
+  /** The address at which a test reaches the pod's mongod and sidecar. */
   get address() {
     return this.bed.network ? this.ip : "127.0.0.1";
   }
@@ -86,7 +89,7 @@ export class TestPod {
     return (this.#client ??= new MongoClient(`mongodb://${this.address}:${this.port}`, this.clientOptions));
   }
 
-  /** After a change in the testbed's client options. */
+  /** Closes the client, so that the next command connects afresh, with the testbed's current client options. */
   reconnect() {
     void this.#client?.close();
     this.#client = undefined;
@@ -133,7 +136,7 @@ export class TestPod {
       `shutdownTimeoutMillisForSignaledShutdown=${quiesceMs}`,
       "diagnosticDataCollectionEnabled=false",
     ];
-    // With test commands on, a mongod names itself when it connects, which the relay relies on.
+    // With enableTestCommands, a mongod names itself when it connects to a peer. The relay needs that name to tell who is calling.
     if (relayed) parameters.push("enableTestCommands=1");
     const args = [
       "--quiet",
@@ -152,7 +155,8 @@ export class TestPod {
       ? ["env", `LD_PRELOAD=${slowDiskLibrary()}`, `SLOW_DISK=${dbPath}.delay`]
       : [];
     const wrapper = [...this.#inNetwork, ...disk];
-    // The library starts mongod itself, and only a shell can come between them. Its --noauth would rule out a --keyFile of ours.
+    // mongodb-memory-server spawns mongod itself, so a custom shell is the only way to wrap or change the command. The library's
+    // --noauth is removed for `binary`, because --noauth would rule out a --keyFile that the test adds.
     const command = this.binary ? `${this.binary} $(echo "$2" | cut -d' ' -f2- | sed 's/--noauth//')` : "$2";
     const shell = this.bed.file(`${this.name}.sh`, `#!/bin/sh\nexec ${wrapper.join(" ")} ${command}`, 0o700);
     this.#mongod = await MongoInstance.create({
@@ -168,7 +172,7 @@ export class TestPod {
         args: [...args, ...mongodArgs, ...this.mongodArgs],
       },
     });
-    // The library would try to stop a mongod that has aborted.
+    // Without this, mongodb-memory-server would try to stop a mongod that has aborted.
     this.#mongod.removeAllListeners("instanceError");
     if (relayed)
       this.relay = await new Relay(this.port, (greeting) => this.bed.separates(this, greeting)).listen(this.ip);
@@ -200,11 +204,11 @@ export class TestPod {
     await until(() => this.sidecar.status());
   }
 
-  /** Resolves once both containers run. */
+  /** Creates the pod, and resolves once its mongod and its sidecar have both been started. */
   async launch() {
     if (this.bed.options.hold) return this.launchSidecar().then(() => this.startWhenAllowed());
     await this.publish({ uid: randomUUID(), ready: false, terminating: false });
-    // A sidecar that waits for its mongod costs CPU time that the other tests need, so most start second.
+    // A sidecar that waits for its mongod costs CPU time that the other tests need, so by default the sidecar starts after mongod.
     const { sidecarFirst } = this.bed.options;
     await this.#joinNetwork();
     if (sidecarFirst) this.startSidecar();
@@ -212,7 +216,7 @@ export class TestPod {
     if (!sidecarFirst) this.startSidecar();
   }
 
-  /** A native sidecar starts while the pod is Pending. */
+  /** Creates the pod and starts only its sidecar, as Kubernetes starts a native sidecar while the pod is still Pending. */
   async launchSidecar() {
     mkdirSync(this.volume, { recursive: true });
     await this.publish({ uid: randomUUID(), ready: false, terminating: false, pending: true });
@@ -220,7 +224,7 @@ export class TestPod {
     this.startSidecar();
   }
 
-  /** Whether the startup probe passes. A build without that route had no such probe. */
+  /** Whether the startup probe, /startupz, passes. An older build without that route had no startup probe, and so counts as passing. */
   async mayStart() {
     return (await until(() => this.sidecar.get("/startupz"))).status !== 503;
   }
@@ -236,19 +240,19 @@ export class TestPod {
     await this.publish({ ready: true });
   }
 
-  /** Resolves once the readiness probe has passed. */
+  /** Starts the pod, and resolves once its readiness probe has passed. */
   async start() {
     await this.launch();
     await this.awaitReady();
   }
 
-  /** A power cut: peers meet silence, and the API shows no change. */
+  /** Simulates a power cut on the pod's node: the mongod stops answering but closes no connection, and the API shows no change. */
   async killNode() {
     this.mongod.kill("SIGSTOP");
     await end(this.sidecar.process);
   }
 
-  /** The containers end and the pod object goes. */
+  /** Kills both containers at once, and removes the pod from the API. */
   async destroy() {
     await Promise.all([this.stopMongod(), end(this.sidecar?.process)]);
     this.exists = false;
@@ -256,7 +260,10 @@ export class TestPod {
     await this.bed.api.remove("pods", this.name);
   }
 
-  /** `kubectl delete pod`. Without the hook, the sidecar is an ordinary container, and is signalled with mongod. */
+  /**
+   * Acts as `kubectl delete pod`. Without the preStop hook, the sidecar is an ordinary container, and gets SIGTERM together with
+   * mongod.
+   */
   async delete() {
     await this.publish({ terminating: true });
     const shutDown = async () => {
@@ -268,13 +275,19 @@ export class TestPod {
     await this.destroy();
   }
 
-  /** Each write to its disk takes so long. Zero ends that, and lets the waiting writes through. Needs `slowDisks`. */
+  /**
+   * Delays each of mongod's disk writes by `ms`. Zero ends the delay, and lets the waiting writes through. Needs the option
+   * `slowDisks`.
+   */
   delayDisk(ms: number) {
     if (ms > 0) this.bed.file(`${this.name}.delay`, String(ms));
     else rmSync(`${this.volume}.delay`, { force: true });
   }
 
-  /** On 8.0, majority writes go on without the primary's disk until its journal's buffer is full. A large write fills that at once. */
+  /**
+   * Hangs the pod's disk. On MongoDB 8.0, majority writes go on without the primary's disk until the journal's buffer is full, so
+   * this also sends a large write that fills the buffer at once.
+   */
   async hangDisk() {
     if (this.fileSystem) await this.fileSystem.freeze();
     else this.delayDisk(1e9);
@@ -292,14 +305,20 @@ export class TestPod {
     rmSync(this.volume, { recursive: true, force: true });
   }
 
-  /** Copies the volume as a power cut would leave it, while the pod goes on. */
+  /**
+   * Copies the pod's volume to `path`, in the state that a power cut would leave. The mongod is paused for the copy, and then
+   * runs on.
+   */
   async snapshot(path: string) {
     this.mongod.kill("SIGSTOP");
     await cp(this.volume, path, { recursive: true }).finally(() => this.mongod.kill("SIGCONT"));
     return path;
   }
 
-  /** Runs `fill` on a mongod without --replSet or a login, as the image's entrypoint or an earlier life would. */
+  /**
+   * Runs `fill` on a mongod without --replSet or a login, to leave data on the volume as the image's entrypoint or a former
+   * standalone would.
+   */
   async fillAsStandalone(fill: (client: MongoClient) => Promise<unknown>) {
     await this.startMongod({ standalone: true });
     const client = new MongoClient(`mongodb://127.0.0.1:${this.port}`);
@@ -315,14 +334,14 @@ export class TestPod {
     this.#inNetwork = (await this.bed.network?.at(this.ip)) ?? [];
   }
 
-  /** Only ever into the private copy of /etc/hosts that private-hosts.sh has mounted. */
+  /** Gives the pod its DNS name. The name is only ever written to the private copy of /etc/hosts that private-hosts.sh has mounted. */
   #publishName() {
     const hosts = process.env.PRIVATE_HOSTS_FILE;
     if (!hosts) throw new Error("DNS names need a private hosts file: run this through test/support/private-hosts.sh.");
     const text = readFileSync(hosts, "utf8");
     const old = text.split("\n").find((line) => line.endsWith(` ${this.fullName}`));
     const line = `${(this.staleDns ? "127.0.0.1" : this.ip).padEnd(16)} ${this.fullName}`;
-    // In place, since other tests append to the file meanwhile.
+    // An existing line is overwritten in place, because other tests append to the hosts file at the same time.
     if (old) writeAt(hosts, text.indexOf(old), line);
     else appendFileSync(hosts, `${line}\n`);
   }

@@ -1,4 +1,4 @@
-// A StatefulSet on this machine: real mongods and sidecars on loopback addresses, and the controller's part played by hand.
+// A StatefulSet on the local machine: real mongods and sidecars on loopback addresses. The testbed plays the StatefulSet controller.
 import assert from "node:assert/strict";
 import { mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -14,14 +14,14 @@ import { TestPod } from "./test-pod.js";
 import { atMost, until } from "./wait.js";
 import { Writer } from "./writer.js";
 
-/** The windows, shortened so that a test crosses them in seconds. */
+/** The sidecar's waiting times, shortened so that a test outlasts them in seconds. */
 export const QUICK = {
   MONGO_SIDECAR_SLEEP_SECONDS: "0.5",
   MONGO_SIDECAR_UNHEALTHY_SECONDS: "2",
   MONGO_SIDECAR_STABLE_SECONDS: "1",
 };
 
-/** What the chart gives the sidecar and mongod against a silent node. */
+/** The sidecar settings and mongod parameters that the chart sets for a fast failover from a silent node. */
 export const CHART_DEFAULTS = {
   env: { MONGO_SIDECAR_SHORT_TIMERS: "true" },
   mongodArgs: [
@@ -31,7 +31,7 @@ export const CHART_DEFAULTS = {
   ],
 };
 
-/** What the chart adds to the URIs that it generates. */
+/** The options that the chart adds to the connection strings that it generates. */
 export const CHART_OPTIONS = "&connectTimeoutMS=2000&heartbeatFrequencyMS=500";
 
 const DEFAULTS = {
@@ -39,7 +39,10 @@ const DEFAULTS = {
   replSet: "rs0",
   owner: "StatefulSet",
   hook: true,
-  /** The sidecar is native, with the startup probe that holds back a mongod on an empty volume, under the Parallel policy. */
+  /**
+   * Runs the sidecar as a native sidecar, whose startup probe holds back a mongod on an empty volume, and uses the Parallel pod
+   * policy.
+   */
   hold: false,
   /** Gives each pod a volume claim. Needs the real API server. */
   claims: false,
@@ -47,7 +50,10 @@ const DEFAULTS = {
   quiesceMs: 300,
   mongodArgs: [],
   cacheGB: 0.25,
-  /** Shortens the election timeout and heartbeats, as a person could, once the first member is up. */
+  /**
+   * Has `form` shorten electionTimeoutMillis and the heartbeat timers with replSetReconfig, as a person could, once the set has
+   * formed.
+   */
   quickElections: true,
   /** Gives each pod a network namespace. Needs private-network.sh and the stand-in API. */
   network: false,
@@ -66,7 +72,7 @@ export class Testbed {
   writer?: Writer;
   network?: Network;
   readonly #applications: Application[] = [];
-  /** The pods that are cut off from the others. */
+  /** The pods that are cut off from the other pods. Needs the option `relayed`. */
   isolated: TestPod[] = [];
   onLine = (_entry) => {};
 
@@ -84,7 +90,7 @@ export class Testbed {
     return bed;
   }
 
-  /** Writes it in one step, as the kubelet updates a Secret. */
+  /** Writes a file in the testbed's directory atomically, as the kubelet updates a mounted Secret, and returns the file's path. */
   file(name: string, content: string, mode = 0o600) {
     writeFileSync(join(this.directory, `${name}.new`), content, { mode });
     renameSync(join(this.directory, `${name}.new`), join(this.directory, name));
@@ -104,7 +110,7 @@ export class Testbed {
     return done.map(({ step, subjects }) => `${step} ${subjects.join(" ")}`);
   }
 
-  /** A step shows in the set before it is logged, which is when its pass ends. This waits for the passes under way. */
+  /** Like `steps`, but first waits for the passes under way: a step takes effect in the set before the end of its pass logs it. */
   async allSteps() {
     await this.watchFor(0);
     return this.steps();
@@ -119,7 +125,7 @@ export class Testbed {
     return pod;
   }
 
-  /** Declares the replicas, and gives their pods without starting them. */
+  /** Creates or resizes the StatefulSet, and returns its pods without starting them. */
   async declare(replicas: number, family = "mongo") {
     const spec = {
       ...(this.options.claims && { volumeClaimTemplates: [claimManifest("data")] }),
@@ -178,7 +184,7 @@ export class Testbed {
     return caller !== undefined && this.isolated.includes(caller) !== this.isolated.includes(pod);
   }
 
-  /** The writable primary among `pods`, once there is one. */
+  /** Waits until one of `pods` is the writable primary, and returns that pod. */
   primary(pods = this.pods, seconds?: number): Promise<TestPod> {
     const writable = async (pod) =>
       (await atMost(1500, pod.run({ hello: 1 })))?.isWritablePrimary ? pod : Promise.reject(new Error("No primary"));
@@ -189,7 +195,7 @@ export class Testbed {
     return until(async () => (await (await this.primary(pods)).run({ replSetGetConfig: 1 })).config);
   }
 
-  /** A person's reconfiguration. */
+  /** Edits the set's configuration with replSetReconfig, as a person would. */
   reconfigure(edit) {
     return until(async () => {
       const { term: _term, ...config } = await this.config();
@@ -198,7 +204,7 @@ export class Testbed {
     });
   }
 
-  /** From here on, any election is a sidecar's doing. */
+  /** Sets electionTimeoutMillis to ten minutes on every member, so that any later election must have been called by a sidecar. */
   async stopElectionTimer() {
     await this.reconfigure(({ settings }) => (settings.electionTimeoutMillis = 600_000));
     const { version } = await this.config();
@@ -206,14 +212,14 @@ export class Testbed {
       await until(async () => (await pod.run({ replSetGetConfig: 1 })).config.version === version);
   }
 
-  /** Once that pod's volume has a stamp under its present address. */
+  /** Waits until the pod's volume has a stamp with the pod's current host, and returns the stamp. */
   async stampOf(pod: TestPod) {
     const stamps = pod.client.db("local").collection("mongo_k8s_sidecar");
     const stamp = await until(
       async () => (await stamps.findOne({ host: pod.host }, { readPreference: "nearest" })) ?? false,
       20,
     );
-    // The pass that wrote it also has it put on disk.
+    // Wait for the end of the pass that wrote the stamp, because that pass also flushes the stamp to disk.
     await this.watchFor(0, [pod]);
     return stamp;
   }
@@ -222,7 +228,7 @@ export class Testbed {
     return (await (await this.primary(among)).run({ replSetGetStatus: 1 })).term;
   }
 
-  /** The last of the pods joins as an arbiter. */
+  /** Forms a set in which the last pod joins as an arbiter. */
   async formWithArbiter(replicas = 3) {
     const pods = await this.form(replicas - 1);
     await (await this.primary()).run({ setDefaultRWConcern: 1, defaultWriteConcern: { w: "majority" } });
@@ -239,14 +245,14 @@ export class Testbed {
     );
   }
 
-  /** Waits until exactly these pods are healthy members, with that many real votes, in a committed configuration. */
+  /** Waits until exactly `pods` are healthy members, votingMembersCount equals `voters`, and the configuration is committed. */
   settled(
     pods: TestPod[],
     voters = pods.length <= 2 ? pods.length : Math.min(7, pods.length - ((pods.length + 1) % 2)),
   ) {
     return until(async () => {
       const primary = await this.primary(pods);
-      // The primary's view is up to a heartbeat old, so each mongod speaks for itself first.
+      // The primary's view of a member is up to a heartbeat old, so each mongod is first asked for its own state.
       for (const pod of pods) {
         const { isWritablePrimary, secondary, arbiterOnly } = await pod.run({ hello: 1 });
         assert.ok(isWritablePrimary || secondary || arbiterOnly, `${pod.name} is not serving`);
@@ -263,7 +269,7 @@ export class Testbed {
     }, 90);
   }
 
-  /** Waits until that pod's sidecar gives this reason for its next step, and gives the step. */
+  /** Waits until the `next` field of the sidecar's status has this reason code, and returns that field. */
   next(pod: TestPod, reason: string) {
     return until(async () => {
       const { next } = await pod.sidecar.status();
@@ -278,7 +284,10 @@ export class Testbed {
     await this.writable();
   }
 
-  /** `options` are added to its URI. `inSequence` has it send no write while the last is unanswered. */
+  /**
+   * Starts a client that writes through the driver. `options` are added to its URI. With `inSequence`, each write waits for the
+   * previous reply.
+   */
   startApplication(options = "", everyMs?: number, inSequence = false) {
     const uri = `mongodb://${this.pods.map(({ host }) => host).join()}/?replicaSet=rs0${options}`;
     this.#applications.push(new Application(uri, everyMs, undefined, inSequence));
@@ -286,23 +295,24 @@ export class Testbed {
   }
 
   /**
-   * Waits until so many members have a new write on disk. A test does this before it silences a node that others sync from: a
-   * secondary that is only just connecting to it would wait for minutes, and `settled` does not show that.
+   * Waits until `members` members have a new write on disk. Call this before silencing a node that others sync from: a secondary
+   * that is still connecting to the silenced node would wait for minutes, and `settled` does not detect such a secondary.
    */
   replicated(members: number) {
     const write = { insert: "flush", documents: [{}], writeConcern: { w: members, j: true } };
     return until(async () => (await this.primary()).run(write, "app"));
   }
 
-  /** Stops the writer once so many members have all its writes on disk. `aimWriter` starts it again. */
+  /** Stops the writer, and waits until `members` members have all of its writes on disk. `aimWriter` starts the writer again. */
   async flushWrites(members: number) {
     await this.writer.stop();
     await this.replicated(members);
   }
 
   /**
-   * Kills the primary when so many members have its last write, and the sidecars have had its report of that. Under writes, a
-   * hiccup in replication rightly leaves the election to MongoDB's timer, which a test may have stopped.
+   * Kills the primary once `members` members have its last write, and the primary has reported that write to the sidecars. Under
+   * writes, a hiccup in replication would rightly make the sidecars leave the election to MongoDB's timer, which a test may have
+   * stopped.
    */
   async killIdlePrimary(members: number) {
     const victim = await this.primary();
@@ -313,7 +323,7 @@ export class Testbed {
     return victim;
   }
 
-  /** Leaves the set to MongoDB alone. */
+  /** Kills every sidecar, so that MongoDB alone runs the set. */
   stopSidecars() {
     return Promise.all(this.pods.map(({ sidecar }) => end(sidecar?.process)));
   }
@@ -324,7 +334,7 @@ export class Testbed {
     await until(() => this.writer.acknowledged.length > before + 3);
   }
 
-  /** Waits until each of these sidecars has looked at the set for so many more seconds, as its own pass count shows. */
+  /** Waits for `seconds`, and then until the sidecar of each of `pods` has finished another pass, as its metrics show. */
   async watchFor(seconds: number, pods = this.pods.filter(({ sidecar }) => isRunning(sidecar?.process))) {
     const passes = ({ sidecar }) => sidecar.metric("pass_duration_seconds_count");
     const from = performance.now();
@@ -338,7 +348,10 @@ export class Testbed {
     );
   }
 
-  /** One set, writable, with every acknowledged write, and never forced unless `forced`. */
+  /**
+   * Asserts that the pods are in one writable set that has every acknowledged write, and that the configuration was forced only
+   * if `forced`.
+   */
   async assertSafe({ forced = false, among = this.pods } = {}) {
     await this.writable();
     expect(await until(async () => this.writer.missingFrom((await this.primary(among)).client))).toEqual([]);

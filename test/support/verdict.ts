@@ -1,3 +1,4 @@
+// Runs the executor's checker on a hand-made step, for the unit tests of the invariants.
 import { check } from "../../src/executor/checker.js";
 
 const PRECONDITIONS = {
@@ -17,7 +18,7 @@ const PRECONDITIONS = {
   "reload-certificate": "serves",
 };
 
-/** The invariants that a hand-made change to the scenario's own mongod would break. */
+/** Returns the invariants that `change` would break. By default the step's target is the scenario's local mongod. */
 export function verdictOn(set, change, { snapshot = set.snapshot, ...step } = {}) {
   const precondition = { kind: PRECONDITIONS[change.kind] ?? "primary", version: set.version };
   return check({ target: snapshot.self, precondition, change, ...step }, snapshot, set.settings.rules);

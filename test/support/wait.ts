@@ -1,6 +1,7 @@
+// Polling and timeouts for tests.
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** Polls until `attempt` neither throws nor gives false or undefined, and returns what it gave. */
+/** Polls until `attempt` returns something other than false or undefined without throwing, and returns that value. */
 export async function until<T>(attempt: () => T | Promise<T>, seconds = 60, everyMs = 200): Promise<T> {
   const deadline = performance.now() + seconds * 1000;
   for (;;) {

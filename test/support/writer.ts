@@ -1,3 +1,4 @@
+// A client that keeps writing during a test, and records the acknowledged writes so that the test can find lost ones.
 import { setTimeout as sleep } from "node:timers/promises";
 import { MongoClient } from "mongodb";
 import { longestGap } from "../../src/tools/kit/application.js";
@@ -5,8 +6,8 @@ import { longestGap } from "../../src/tools/kit/application.js";
 const ATTEMPT_MS = 3000;
 
 /**
- * Writes with w: "majority" to every mongod that calls itself primary, each by a connection of its own,
- * so that a second primary would take writes too.
+ * Writes, by default with w: "majority", to every mongod that calls itself primary. Each mongod gets a direct connection, so that
+ * a second primary would receive writes too.
  */
 export class Writer {
   readonly acknowledged: { id: number; at: number }[] = [];
@@ -61,7 +62,7 @@ export class Writer {
       await sleep(writable ? this.pauseMs : Math.max(50, 2 * this.pauseMs))
     ) {
       try {
-        // A client whose first connection failed does not try again by itself.
+        // A MongoClient whose first connection failed does not connect again by itself.
         if (!writable) await client.connect();
         writable ||= (await run({ hello: 1 })).isWritablePrimary;
         if (!writable) continue;
