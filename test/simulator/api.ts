@@ -1,4 +1,4 @@
-// The modelled API server, behind the interface that pod discovery implements.
+// The simulator's model of the Kubernetes API server, behind the interface through which a sidecar reads pods and claims.
 import { readCluster } from "../../src/discovery/cluster.js";
 import { nameOf, type Kubernetes, type SimulatedPod } from "./kubernetes.js";
 
@@ -15,7 +15,7 @@ export class ModelledApi {
     readonly clock: () => number,
   ) {}
 
-  /** As a sidecar sees it whose pod has that service. */
+  /** The cluster as it is seen by a sidecar whose pod belongs to the headless Service `service`. */
   list(service: string) {
     const { kubernetes, setup } = this;
     if (this.#listing.version !== kubernetes.resourceVersion || this.#listing.service !== service) {
@@ -43,9 +43,9 @@ export class ModelledApi {
   }
 }
 
-/** One sidecar's connection to it. */
+/** One sidecar's connection to the modelled API server. */
 export class ModelledSource {
-  /** Its watch has died without a sign. The next list that shows a change reveals that. */
+  /** True when the sidecar's watch has died without an error. The sidecar finds out when a later list shows a change. */
   silent = false;
   last = { discovery: undefined, listed: true, listedAt: -Infinity };
 

@@ -1,11 +1,11 @@
-// The simulator as one bundle, which runs faster than the loaded sources, and in which faults can be planted.
+// Bundles the simulator into one file. The bundle runs faster than the separate sources, and a test can plant bugs in it.
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 
-/** Each edit is a file, a pattern that must match in it, and the text to put there. */
+/** Each of `edits` plants a bug: a source file, a pattern that must match in that file, and the text that replaces the match. */
 export async function bundleSimulator(edits: [string, RegExp, string][] = []) {
   const unused = new Set(edits);
   const plant = ({ path }) => {

@@ -1,4 +1,4 @@
-// The commands that a person runs in a pod, on the models.
+// Runs the `recover` and `switchover` commands against the simulator's models, as a person would run them in a pod.
 import { execute } from "../../src/executor/execute.js";
 import { onView } from "../../src/lifecycle/command-plan.js";
 import { effectsOf } from "../../src/executor/table.js";
@@ -31,7 +31,10 @@ async function checked(step, observation, observer: Observer) {
   return outcome;
 }
 
-/** `recover --yes` in that pod, naming the pods that it asks about only with `giveUp`. Gives the version that it forced. */
+/**
+ * Runs `recover --yes` in the server's pod. With `giveUp`, also passes --give-up for the pods that the command asks to have
+ * confirmed. Returns the configuration version that was forced, or false if nothing was forced.
+ */
 export async function recoverIn(world: World, server: Server, giveUp = false) {
   const observer = observerIn(world, server);
   const { observation, result: recovery } = await planned(
@@ -43,7 +46,7 @@ export async function recoverIn(world: World, server: Server, giveUp = false) {
   const step = forceStep(observation.view, { ...recovery.change, kind: "recover", giveUp: recovery.unconfirmed });
   const { result, advice } = await checked(step, observation, observer);
   const { claims, mark } = step.change.marking;
-  // The person runs the line that it prints.
+  // When `recover` cannot mark the claims, it prints a kubectl command that does. The simulated person runs that command.
   if (advice)
     world.kubernetes.mark(
       claims.map(({ name }) => name),
@@ -52,7 +55,7 @@ export async function recoverIn(world: World, server: Server, giveUp = false) {
   return result === "applied" && mark.before;
 }
 
-/** `switchover` in that pod. Time passes until its election is over. */
+/** Runs `switchover` in the server's pod, and advances the clock until the switchover's election is over. */
 export async function switchoverIn(world: World, server: Server, to?: string) {
   const observer = observerIn(world, server);
   const clock = () => world.mongo.now;

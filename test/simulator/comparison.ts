@@ -1,29 +1,42 @@
-// Never worse than MongoDB alone: a history is played again without sidecars, with the same faults on the same pods at the same times.
+// Checks that the sidecars never do worse than MongoDB alone, by replaying a history without sidecars: the same faults hit the
+// same pods at the same times.
 import { must } from "./promises.js";
 import { World } from "./world.js";
 
-/** The faults that a set without sidecars can meet. The others change its members, or need a command of the sidecar's. */
+/**
+ * The faults that can be replayed on a set without sidecars. The other faults change the membership, or need a command of the
+ * sidecar.
+ */
 const FACED_ALONE = new Set(
   `restart restartAll rollout crash crashPrimary killNode stopKubelet reviveNodes cordon partition oneWayPartition heal lag
   rejectOne silencePrimary cutOffPrimary hangDisk lockPrimary failTakeover failDns wipe failProbe failPrimaryProbe failLogin apiDown
   silenceWatches restartSidecar killSidecar hangSidecar cutSidecarFromApi blockHttp mendSidecars`.split(/\s+/),
 );
-/** Longer than an election and its catch-up take in the model, so that the luck of one election decides nothing. */
+/**
+ * How long writes must stop before the sidecars count as worse. This is longer than an election and its catch-up take in the
+ * model, so that the luck of one election decides nothing.
+ */
 const WORSE_FOR = 8000;
-/** A set whose majority writes are this far apart, at most, counts as writable. */
+/** A set counts as writable while its majority writes are at most this many milliseconds apart. */
 const STEADY = 3000;
-/** A member that is back needs a heartbeat, and each vote a reconfiguration. */
+/** The time allowed for returning members to get their votes back: a heartbeat to be seen, and a reconfiguration for each vote. */
 const VOTE_RETURNS_IN = 5000;
-/** After the faults are healed. No person has stepped in by then. */
+/** How long the comparison goes on after the faults are healed. The simulated person has not stepped in by then. */
 const WATCHED_FOR = 25_000;
 
-/** MongoDB alone needs names that outlast a pod, and a set that somebody has formed. */
+/**
+ * Whether a history can be replayed without sidecars. MongoDB alone needs DNS names that outlast a pod, and a set that is already
+ * formed.
+ */
 export const isComparable = ({ setup = {}, forming, faults }) =>
   setup.dns !== false && !forming && faults.every(([name]) => FACED_ALONE.has(name));
 
 const momentAt = (moments, at: number) => moments.findLast((moment) => moment.at <= at) ?? moments[0];
 
-/** Why the votes that were taken had not come back when writes stopped. Undefined if they should have. */
+/**
+ * Explains why the votes that the sidecars took away had not been given back when writes stopped. Undefined if the votes should
+ * have been back.
+ */
 function whyVotesMissing(ours, missing: number, stoppedAt: number) {
   const before = ours.filter(({ at }) => at <= stoppedAt);
   const recent = before.filter(({ at }) => at >= stoppedAt - VOTE_RETURNS_IN);
@@ -40,7 +53,10 @@ function whyVotesMissing(ours, missing: number, stoppedAt: number) {
     : undefined;
 }
 
-/** The kinds of case that cannot be helped. */
+/**
+ * Names the unavoidable reason why the set with sidecars was unwritable while MongoDB alone was writable. Undefined if there is
+ * none.
+ */
 function explain(ours, alone, stoppedAt: number, at: number) {
   const [mine, theirs] = [momentAt(ours, at), momentAt(alone, at)];
   const during = (moments) => moments.filter((moment) => moment.at >= stoppedAt && moment.at <= at);
@@ -48,7 +64,7 @@ function explain(ours, alone, stoppedAt: number, at: number) {
     return "an emptied voter was held back, where MongoDB alone counts its vote";
   if (during(ours).some((moment) => momentAt(alone, moment.at).running & ~moment.running))
     return "a pod that the hook or a probe had held back was restarted later";
-  // A vote that is given in the moment before a fault has not reached the other members.
+  // A vote that was given in the last second before a fault has not reached the other members, so that vote counts as missing.
   const missing = theirs.voters & ~(mine.voters & momentAt(ours, stoppedAt - 1000).voters);
   if ((mine.emptied | momentAt(ours, stoppedAt - VOTE_RETURNS_IN).emptied) & missing)
     return "an emptied member had lost its vote, where MongoDB alone counts it";
@@ -58,7 +74,10 @@ function explain(ours, alone, stoppedAt: number, at: number) {
   return undefined;
 }
 
-/** The first time at which the set with sidecars has taken no write for a while, during all of which the other took them. */
+/**
+ * Yields each outage in which the set with sidecars took no majority write for WORSE_FOR, while the set without sidecars kept
+ * taking writes.
+ */
 function* worseTimes(ours, alone) {
   let [since, reported] = [Infinity, -1];
   for (const { at, writtenAt } of ours) {
@@ -70,7 +89,10 @@ function* worseTimes(ours, alone) {
   }
 }
 
-/** Gives the kinds of case in which the sidecars did worse. Throws if one has no explanation. */
+/**
+ * Replays the history without sidecars, and returns the kinds of case in which the sidecars did worse. Throws if a case has no
+ * explanation.
+ */
 export async function compareWithAlone(world: World) {
   const alone = new World({ ...world.setup, alone: true, hold: false });
   alone.moments = [];
@@ -82,7 +104,7 @@ export async function compareWithAlone(world: World) {
   await alone.run(WATCHED_FOR / 1000);
   const ours = world.moments.filter(({ at }) => at <= alone.mongo.now);
   const kinds = new Set<string>();
-  // One that a sidecar's election causes fails every history, compared or not.
+  // An abort that a sidecar's election causes has already failed the history in Promises.afterTick, so these aborts are MongoDB's own.
   if (world.mongo.aborts.length > alone.mongo.aborts.length)
     kinds.add("a mongod aborted: MongoDB itself deposed a hung primary, which was a secondary in the other run");
   for (const { stoppedAt, at } of worseTimes(ours, alone.moments)) {

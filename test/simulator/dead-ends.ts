@@ -1,4 +1,4 @@
-// No dead ends: while a volume holds the data, a person who does what the report says gets a writable set.
+// Checks that there are no dead ends: while any volume holds the data, a person who follows the sidecars' advice gets a writable set.
 import { faultsOf, recover } from "./faults.js";
 import { ordinalOf } from "./kubernetes.js";
 import { FOREIGN_INDEX } from "./promises.js";
@@ -21,7 +21,7 @@ export async function followReport(world: World) {
     else if (named && !kubernetes.lostAt.has(ordinalOf(named)))
       await recover(world, ordinalOf(named), { giveUp: true });
     else {
-      // No pod runs on a volume with the data, so no command can reach it.
+      // No pod runs on a volume that has the data, so there is nowhere to run `recover` until those pods are back.
       world.note("a person brings back the pods of the volumes");
       faults.reviveNodes();
       kubernetes.scale(Math.max(kubernetes.replicas, holders().at(-1).index + 1));

@@ -1,4 +1,5 @@
-// A user, settings of the set, a feature compatibility version and a certificate, as a person declares them and as the modelled mongods have them.
+// Models what a person declares (a user, the set's settings, a feature compatibility version and a certificate), and checks that
+// the modelled mongods end up with the declared values.
 import type { Replication, Server } from "./replication.js";
 
 export class Declarations {
@@ -19,7 +20,7 @@ export class Declarations {
     return `${2 + this.edition}.0`;
   }
 
-  /** What a sidecar reads of them beside that mongod. */
+  /** What the sidecar beside `server` reads: each declared value, together with the value that the mongod has now. */
   read(server: Server, local) {
     const { documents } = this.mongo;
     const [served, inFile] = [{ fingerprint: server.certificate }, { fingerprint: `renewal ${this.edition}` }];

@@ -1,4 +1,5 @@
-// What can happen in a history. `amount` picks the pod, the size or the side of a partition, and how long it lasts.
+// The faults and operator actions that a simulated history is made of. A fault's `amount` picks the pod, the new size or the side
+// of a partition, and how long the fault lasts.
 import { plainMember } from "../../src/core/configuration.js";
 import { recoverIn, switchoverIn } from "./commands.js";
 import { Declarations } from "./declarations.js";
@@ -9,7 +10,10 @@ import { contains, voters, type Server } from "./replication.js";
 import { renameService, restore } from "./restores.js";
 import type { World } from "./world.js";
 
-/** With these alone, promise 3 holds. */
+/**
+ * The planned changes. In a history that has only these, promise 3 of docs/safety.md holds: rollouts and scale-downs do not stop
+ * writes.
+ */
 export const PLANNED = new Set([
   "declare",
   "restart",
@@ -21,7 +25,10 @@ export const PLANNED = new Set([
   "reviveNodes",
 ]);
 
-/** A person runs `recover --yes`. Under a Role that cannot read claims they delete the dropped volumes, as it says to, or overlook one. */
+/**
+ * A person runs `recover --yes`. Under a Role that cannot read claims, the person then deletes the dropped volumes as the command
+ * says to, unless `overlook` is set.
+ */
 export async function recover(world: World, ordinal: number, { overlook = false, giveUp = false }) {
   const { mongo, kubernetes, promises, sidecars, setup } = world;
   const server = mongo.servers[ordinal];
@@ -52,7 +59,10 @@ export async function recover(world: World, ordinal: number, { overlook = false,
   }
 }
 
-/** `primary` is the server that the faults of the primary hit. Without sidecars it is the one that was primary with them. */
+/**
+ * `primary` is the server that faults aimed at the primary will hit. In a replay without sidecars, it is the primary of the
+ * original run.
+ */
 export function faultsOf(world: World, amount: number, primary = world.mongo.primary) {
   const { mongo, kubernetes, api, sidecars } = world;
   const ordinal = amount % Math.max(1, kubernetes.replicas);
@@ -71,7 +81,7 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       primary: victim.primary,
     };
   };
-  /** Mostly the primary's. */
+  /** Breaks a sidecar: the primary's sidecar for three amounts in four, and otherwise the sidecar of the pod that `amount` picks. */
   const breakSidecar = (fault) => {
     const victim = amount % 4 === 3 ? pod : primaryPod;
     if (victim) victim.sidecarFault = fault;
@@ -82,7 +92,7 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     restartAll: () => kubernetes.pods.forEach((_pod, each) => kubernetes.delete(each)),
     rollout: () => (kubernetes.revision++, kubernetes.resourceVersion++),
     scale() {
-      // Promise 3 holds for a change of size that begins on a settled set.
+      // Promise 3 (a scale-down does not stop writes) holds only for a change of size that begins on a settled set.
       world.onlyPlannedChanges &&=
         amount > 0 && !shortfall(world) && kubernetes.pods.every((each) => !each || mongo.servers[each.ordinal].member);
       kubernetes.scale(amount);
@@ -103,14 +113,17 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       mongo.partition(0);
       [server.blocked, server.rejected] = [1 << primary.index, true];
     },
-    /** Mostly the primary's disk; and for one amount in five, every member's. */
+    /** Hangs the primary's disk for three amounts in five. The other amounts hang the picked pod's disk, or every member's disk. */
     hangDisk() {
       const victims = amount % 5 === 0 ? mongo.servers : [amount % 5 === 1 ? server : primary];
       for (const each of victims) stall(each, false);
     },
     lockPrimary: () => stall(primary, true),
     silencePrimary: () => primary?.index < kubernetes.replicas && faultsOf(world, primary.index).killNode(),
-    /** It runs on. One way, it still connects to the others; for an odd amount, one follower still reaches it. */
+    /**
+     * Cuts the primary off while it keeps running. In the one-way variant the primary can still connect to the other members. For
+     * an odd amount, one secondary can still reach the primary.
+     */
     cutOffPrimary() {
       if (!primary) return;
       const side = 1 << primary.index;
@@ -126,7 +139,7 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     killSidecar: () => breakSidecar("dead"),
     hangSidecar: () => breakSidecar("hung"),
     cutSidecarFromApi: () => breakSidecar("no API"),
-    /** The sidecars are at work, but cannot see that of each other. */
+    /** Blocks HTTP between the pods: the sidecars keep working, but no sidecar can see that the others do. */
     blockHttp: () => (world.httpBlocked = world.needsStandIns = true),
     mendSidecars: () => kubernetes.pods.forEach((each) => each && (each.sidecarFault = undefined)),
     switchover: () =>
@@ -142,7 +155,7 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     restartSidecar: () => (sidecars[ordinal] = undefined),
     wipe: () => kubernetes.replaceVolume(ordinal),
     silenceOldAddresses: () => (mongo.oldAddressesAreSilent = true),
-    /** The next pod comes with a former standalone's volume. */
+    /** Scales up by one pod, whose volume holds the data of a former standalone mongod. */
     addStandalone() {
       const next = kubernetes.replicas;
       if (next > 7 || kubernetes.claims.has(next) || mongo.heldSets.length === 0) return;
@@ -151,7 +164,7 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       kubernetes.scale(next + 1);
     },
     lag: () => (server.lagsUntil = until),
-    /** One follower lags; then the primary crashes, and another follower is wiped or lags too. */
+    /** One secondary lags, and then the primary crashes. A second secondary either lags too or is wiped. */
     async crashBesideLag() {
       const [lagging, other] = mongo.servers.filter(
         ({ member, primary }) => member?.votes && !member.arbiter && !primary,
@@ -161,16 +174,23 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       await world.run(1 + (amount % 4));
       faultsOf(world, amount >> 3).crashPrimary();
       if (amount % 3 === 1) kubernetes.replaceVolume(other.index);
-      // Only a new pod has its start held back, and a volume is replaced only together with its pod.
+      // The start-up hold applies only to a new pod, and a volume is only replaced together with its pod. So a disk is wiped
+      // under a running pod only in setups without the hold.
       if (amount % 3 === 2 && !world.setup.hold) mongo.wipe(other);
     },
-    /** The sidecars that start from now on may initiate without waiting for the other pods. */
+    /**
+     * Sets MONGO_SIDECAR_BOOTSTRAP=eager, so that new sidecars may initiate without waiting for the other pods, and replaces pod
+     * 0's volume.
+     */
     async eagerFirstPod() {
       world.rules = { ...world.rules, bootstrap: "eager" };
       await faultsOf(world, 0).replaceFirstVolume();
       kubernetes.scale(3);
     },
-    /** Through zero, to a size that `amount` picks, with some pods that cannot be scheduled. */
+    /**
+     * Scales to zero, replaces pod 0's volume, and scales up to a size that `amount` picks. Some of the new pods may be
+     * unschedulable.
+     */
     async replaceFirstVolume() {
       kubernetes.scale(0);
       await world.run(13);
@@ -181,7 +201,10 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       await world.run(kubernetes.cordoned ? 65 : 5);
     },
     recover: () => recover(world, ordinal, { overlook: amount % 4 === 0 }),
-    /** A person recovers the first pod. It is then down for a while, and the volumes that were given up return. */
+    /**
+     * The other pods' nodes die, and a person runs `recover` in pod 0. Pod 0 is then down for a while, and the volumes that were
+     * given up return.
+     */
     async returnAfterRecovery() {
       for (let other = 1; other < kubernetes.replicas; other++) faultsOf(world, other).killNode();
       await world.run(6);
@@ -206,7 +229,8 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       const foreign = mongo.servers[FOREIGN_INDEX];
       if (foreign.config || shortfall(world) || mongo.primary.config.members.some(({ host }) => host === FOREIGN_HOST))
         return;
-      // That host belongs to the set from which this one was copied.
+      // After a restore, the foreign host belongs to the original set from which the volumes were copied, so it cannot be added
+      // to the copy.
       if (mongo.original.has(FOREIGN_HOST)) return;
       mongo.start(foreign, [FOREIGN_HOST]);
       const votes = voters(mongo.primary.config).length < 7 ? 1 : 0;

@@ -1,4 +1,4 @@
-// Chosen histories, each on several seeds.
+// Plays hand-picked histories (sequences of faults) in the simulator, on several seeds or on one fixed seed.
 import { expect, test } from "vitest";
 import { play } from "./histories.js";
 import { diskOf } from "./promises.js";
@@ -9,12 +9,20 @@ const changesIn = ({ promises }, from = 0) => promises.changes.filter(({ at }) =
 const SCALED_AWAY = "a majority was scaled away, wiped or is not running";
 const ORIGINAL = { ordered: true, hook: false, listOnly: true, quiesce: 10 };
 
-// The name, the setup, the faults, how it ends, and how many plain and forced reconfigurations it takes, where that is fixed.
+// Each row has the test's name, the setup, the faults, and how the history must end. Where the numbers are fixed, the row also
+// has the expected counts of plain and of forced reconfigurations.
 const HISTORIES: [string, object, unknown[], string, number?, number?][] = [
-  ["a rollout changes nothing", {}, [["rollout", 0, 0]], "converged", 0, 0],
-  ["a rollout with IP names changes three hosts", { dns: false }, [["rollout", 0, 0]], "converged", 3, 0],
+  ["a rollout with DNS names makes no reconfiguration", {}, [["rollout", 0, 0]], "converged", 0, 0],
   [
-    "scaling to zero and back changes nothing",
+    "a rollout of three members named by IP makes three reconfigurations, none of them forced",
+    { dns: false },
+    [["rollout", 0, 0]],
+    "converged",
+    3,
+    0,
+  ],
+  [
+    "scaling to zero and back with DNS names makes no reconfiguration",
     {},
     [
       ["scale", 0, 20],
@@ -25,7 +33,7 @@ const HISTORIES: [string, object, unknown[], string, number?, number?][] = [
     0,
   ],
   [
-    "a restart of every pod with IP names is forced once",
+    "when every pod of a set named by IP restarts, one forced reconfiguration repairs the set",
     { dns: false },
     [
       ["scale", 0, 20],
@@ -36,7 +44,7 @@ const HISTORIES: [string, object, unknown[], string, number?, number?][] = [
     1,
   ],
   [
-    "two of three lost for good are not forced out",
+    "when two of three nodes are lost for good, the sidecars do not force their members out",
     { revive: false },
     [
       ["killNode", 1, 0],
@@ -47,7 +55,7 @@ const HISTORIES: [string, object, unknown[], string, number?, number?][] = [
     0,
   ],
   [
-    "a scale to one while pod 0 is cut off is not forced",
+    "scaling to one pod while pod 0 is cut off causes no forced reconfiguration",
     { hook: false },
     [
       ["partition", 1, 15],
@@ -57,9 +65,16 @@ const HISTORIES: [string, object, unknown[], string, number?, number?][] = [
     undefined,
     0,
   ],
-  ["an ordered scale to one with no hook ends writable", ORIGINAL, [["scale", 1, 0]], "converged", undefined, 0],
   [
-    "a scale to one ends writable although pod 0 restarts",
+    "an ordered scale-down to one pod without the preStop hook leaves a writable set",
+    ORIGINAL,
+    [["scale", 1, 0]],
+    "converged",
+    undefined,
+    0,
+  ],
+  [
+    "a scale-down to one pod leaves a writable set although pod 0 restarts meanwhile",
     {},
     [
       ["scale", 1, 0],
@@ -70,7 +85,7 @@ const HISTORIES: [string, object, unknown[], string, number?, number?][] = [
     0,
   ],
   [
-    "a scale to one ends writable although the watches are dead",
+    "a scale-down to one pod leaves a writable set although the sidecars' watches have silently died",
     { replicas: 2 },
     [
       ["silenceWatches", 0, 1],
@@ -81,7 +96,7 @@ const HISTORIES: [string, object, unknown[], string, number?, number?][] = [
     0,
   ],
   [
-    "old volumes that return while pod 0 is cut off are not forced",
+    "scaled-away pods that return on their old volumes while pod 0 is cut off cause no forced reconfiguration",
     {},
     [
       ["scale", 1, 60],
@@ -93,7 +108,7 @@ const HISTORIES: [string, object, unknown[], string, number?, number?][] = [
     0,
   ],
   [
-    "a first pod that returns alone with a new volume waits",
+    "pod 0, returning alone with a new volume, waits for the other pods and starts no second set",
     {},
     [
       ["replaceFirstVolume", 0, 30],
@@ -114,9 +129,9 @@ test.each(HISTORIES)("%s", async (_name, setup, faults, end, plain, forced) => {
 });
 
 test.each([9, 3])(
-  "one member of %i is up and down in turn for half an hour, and changes die away",
+  "when one member of %i goes down and up for half an hour, reconfigurations stop within the first 15 minutes",
   async (replicas) => {
-    // Down for longer than the simulator's window for a dead member, and then up for as long.
+    // The member is down for longer than the simulator's `deadMs`, and then up for about as long.
     const crash = ["crash", replicas === 9 ? 29 : 28, 60];
     const { world } = await play({ setup: { replicas, primary: 0 }, faults: Array.from({ length: 30 }, () => crash) });
     expect(changesIn(world).length).toBeGreaterThan(0);
@@ -124,7 +139,7 @@ test.each([9, 3])(
   },
 );
 
-test("a force that never spread does not come back to override a later one", async () => {
+test("a forced configuration that never reached the other members does not later override a newer forced one", async () => {
   const faults = [
     ["restartAll", 0, 1],
     ["setByHand", 0, 2],
@@ -137,7 +152,7 @@ test("a force that never spread does not come back to override a later one", asy
   expect(end).toBe("converged");
 });
 
-test("a retired primary hands over only once its successor holds the removals", async () => {
+test("a primary that is scaled away hands over only once its successor has the configuration with the removals", async () => {
   const faults = [
     ["scale", 1, 0],
     ["restart", 0, 0],
@@ -146,7 +161,7 @@ test("a retired primary hands over only once its successor holds the removals", 
   expect(end).toBe("converged");
 });
 
-test("a scale from five to one, in which pod 0 restarts, ends within the grace period", async () => {
+test("a scale-down from five pods to one, during which pod 0 restarts, finishes within the grace period", async () => {
   const faults = [
     ["scale", 1, 0.25],
     ["restart", 0, 1],
@@ -158,7 +173,7 @@ test("a scale from five to one, in which pod 0 restarts, ends within the grace p
 const ARBITER = { arbiter: true };
 
 test.each([{}, { replicas: 5 }, { dns: false }, ARBITER])(
-  "with %j, a crashed primary is replaced before the election timeout, with the API down",
+  "with the setup %j, a crashed primary is replaced before the election timeout, although the Kubernetes API is down",
   async (setup) => {
     for (const seed of SEEDS) {
       const world = new World({ ...setup, seed }).formed(0);
@@ -175,7 +190,7 @@ test.each([{}, { replicas: 5 }, { dns: false }, ARBITER])(
 );
 
 test.each(["killSidecar", "hangSidecar", "cutSidecarFromApi"])(
-  "after %s beside the primary, a pod is added and a dead one removed",
+  "after the fault %s hits the primary's sidecar, another sidecar adds new pods and removes a dead member",
   async (fault) => {
     const faults = [
       [fault, 0, 1],
@@ -188,7 +203,7 @@ test.each(["killSidecar", "hangSidecar", "cutSidecarFromApi"])(
   },
 );
 
-test("beside an arbiter, majority writes resume although the secondary's node never returns", async () => {
+test("in a set with an arbiter that allows one-copy writes, majority writes resume although the secondary's node never returns", async () => {
   const { end } = await play({
     setup: { ...ARBITER, acceptsLoss: true, primary: 0, revive: false },
     faults: [["killNode", 1, 0]],
@@ -196,14 +211,14 @@ test("beside an arbiter, majority writes resume although the secondary's node ne
   expect(end).toBe("converged");
 });
 
-test("a rollout costs one election, or two if it begins with the primary", async () => {
+test("a rollout costs one election, or two if the primary's pod is the first to restart", async () => {
   for (const [primary, elections] of [1, 1, 2].entries()) {
     const { world } = await play({ setup: { primary }, faults: [["rollout", 0, 0]] });
     expect(world.mongo.primary.term - 1).toBe(elections);
   }
 });
 
-test("the secondary keeps its vote while a firewall keeps the arbiter from the primary", async () => {
+test("a crashed secondary keeps its vote while a firewall stops the arbiter from reaching the primary", async () => {
   const faults = [
     ["rejectOne", 2, 5],
     ["crash", 28, 20],
@@ -212,7 +227,7 @@ test("the secondary keeps its vote while a firewall keeps the arbiter from the p
   expect(changesIn(world).filter(({ at }) => at < 30_000)).toEqual([]);
 });
 
-test("a removed member that returns under a new service does not pass for the last member, which was scaled away", async () => {
+test("a removed member that returns under a new Service name is not mistaken for the last member, which was scaled away", async () => {
   const setup = {
     seed: 1525081254,
     replicas: 3,
@@ -232,12 +247,12 @@ test("a removed member that returns under a new service does not pass for the la
     ["scale", 1, 7],
   ];
   const { world, end } = await play({ setup, faults });
-  // The first pod is removed at 53 s, and added again at 60 s.
+  // Pod 0's member is removed at 53 s and added again at 60 s, so no reconfiguration may be forced before then.
   expect(changesIn(world).filter(({ forced, at }) => forced && at < 61_000)).toEqual([]);
   expect(end).toBe("converged");
 });
 
-test("a voter under an old name is waited for, though its pod answers", async () => {
+test("after a Service rename, the sidecars wait for a voter that still has its old name, although the voter's pod answers", async () => {
   const setup = { seed: 1547091849, replicas: 3, dns: true, ordered: false, hook: true, standalone: 1, quiesce: 10 };
   const faults = [
     ["switchover", 0, 11],
@@ -252,7 +267,7 @@ test("a voter under an old name is waited for, though its pod answers", async ()
 
 test.each([
   [
-    "holds the same id in another set",
+    "holds the same member id in another replica set",
     { setup: { seed: 4533940, dns: true, listOnly: true, standalone: 1 }, forming: 8 },
     [
       ["eagerFirstPod", 0, 0],
@@ -260,7 +275,7 @@ test.each([
     ],
   ],
   [
-    "is the primary of another set",
+    "is the primary of another replica set",
     { setup: { seed: 358955960, dns: false, listOnly: true }, forming: 8 },
     [
       ["eagerFirstPod", 0, 1],
@@ -270,12 +285,15 @@ test.each([
       ["crash", 0, 0],
     ],
   ],
-])("the planner and the checker agree on an election when a pod %s", async (_name, { setup, forming }, faults) => {
-  const common = { replicas: 3, ordered: false, hook: false, quiesce: 3 };
-  expect((await play({ setup: { ...common, ...setup }, forming, faults })).end).toBe("converged");
-});
+])(
+  "the checker accepts the election that the planner proposes when a pod %s",
+  async (_name, { setup, forming }, faults) => {
+    const common = { replicas: 3, ordered: false, hook: false, quiesce: 3 };
+    expect((await play({ setup: { ...common, ...setup }, forming, faults })).end).toBe("converged");
+  },
+);
 
-test("no member is elected early after a force while the last primary is away with later writes", async () => {
+test("after a forced reconfiguration, no sidecar calls an election while the last primary is away with later writes", async () => {
   const setup = { seed: 1455501646, replicas: 3, dns: false, ordered: false, hook: false, quiesce: 10 };
   const faults = [
     ["scale", 3, 0],
@@ -287,7 +305,7 @@ test("no member is elected early after a force while the last primary is away wi
   expect(world.trace.filter((line) => parseFloat(line) <= 27).join()).toMatch(/Force the same voters(?!.*Ask mongo-0)/);
 });
 
-test("a voter that refuses the login counts as silent in a force, however new its claim", async () => {
+test("when new addresses are forced, a voter that refuses the login counts as not answering, however new its claim is", async () => {
   const setup = { seed: 0, replicas: 3, dns: false, ordered: false, hook: false, quiesce: 3 };
   const faults = [
     ["rollout", 0, 0],
@@ -299,7 +317,7 @@ test("a voter that refuses the login counts as silent in a force, however new it
 
 test.each([
   [
-    "two standalones' volumes and no set wait for a person",
+    "with two former standalones' volumes and no set, the sidecars wait for a person to choose one volume",
     {
       setup: { seed: 0, replicas: 1, dns: false, hook: false },
       faults: [
@@ -311,7 +329,7 @@ test.each([
     },
   ],
   [
-    "elections that discard a change of host are no flapping",
+    "a change of host that elections discard, and that the sidecar then repeats, does not count as a flapping configuration",
     {
       setup: { seed: 654898558, replicas: 5, dns: false },
       faults: [
@@ -323,7 +341,7 @@ test.each([
     },
   ],
   [
-    "a primary whose disk hangs learns of the election, and so takes no write from a voter that has forgotten it",
+    "a primary whose disk hangs learns of a new election, and so commits no write through a wiped voter that has forgotten the election",
     {
       setup: { seed: 478961078, dns: false, hook: false, standalone: 1 },
       forming: 8,
@@ -336,7 +354,7 @@ test.each([
     },
   ],
   [
-    "writes that the last primary fetched from a cut-off successor are not its own",
+    "writes that the last primary fetched from a cut-off successor do not count as the last primary's own writes",
     {
       setup: { seed: 23689486, replicas: 9, dns: false, hook: false },
       faults: [

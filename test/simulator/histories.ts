@@ -1,3 +1,4 @@
+// Generates random histories (a setup and a sequence of faults), and plays them in the simulator.
 import fc from "fast-check";
 import { compareWithAlone, isComparable } from "./comparison.js";
 import { followReport } from "./dead-ends.js";
@@ -62,7 +63,10 @@ const ANYTHING = [
   fault(2, "restore"),
   fault(2, "declare"),
 ];
-/** Promise 3 is about these alone, and they seldom come without others by chance. */
+/**
+ * Only planned changes, which promise 3 (rollouts and scale-downs do not stop writes) is about. Random histories seldom have only
+ * these.
+ */
 const PLANNED_ONLY = [
   fault(4, "restart", fc.constantFrom(0, 0, 1, 2)),
   fault(4, "scale", fc.constantFrom(1, 1, 2, 3, 5)),
@@ -112,7 +116,10 @@ const drawn = (weight, faults, maxLength) => ({
   arbitrary: fc.array(fc.oneof(...faults), { minLength: 1, maxLength }),
 });
 
-/** Each fault is its name, an amount that picks its pod or size, and the seconds until the next. */
+/**
+ * Histories of a set without an arbiter. Each fault is a name, an amount that picks the pod or size, and the seconds until the
+ * next fault.
+ */
 const withoutArbiter = fc.record({
   setup: fc.record({
     seed: fc.nat(),
@@ -128,7 +135,7 @@ const withoutArbiter = fc.record({
     quiesce: fc.constantFrom(3, 3, 10),
     revive: fc.constantFrom(true, true, false),
   }),
-  /** Seconds since the install, where faults begin while the set is still forming. */
+  /** If set, the faults begin this many seconds after the install, while the set is still forming. */
   forming: fc.constantFrom(undefined, undefined, undefined, undefined, undefined, undefined, 3, 8),
   faults: fc.oneof(drawn(8, ANYTHING, 8), drawn(1, PLANNED_ONLY, 4), drawn(1, DISASTERS, 8)),
 });
@@ -146,7 +153,10 @@ const withArbiter = fc.record({
   faults: drawn(1, WITH_AN_ARBITER, 8).arbitrary,
 });
 
-/** Where promise 3 has no limit: restarts and scale-downs that overlap, with the hook and the StatefulSet. */
+/**
+ * Overlapping restarts and scale-downs. With the preStop hook and a Role that reads the StatefulSet, these must never leave the
+ * set unwritable.
+ */
 const overlaps = fc.record({
   setup: fc.record({
     seed: fc.nat(),
@@ -164,7 +174,10 @@ const overlaps = fc.record({
     { minLength: 2, maxLength: 3 },
   ),
 });
-/** What MongoDB could face alone, mostly under the chart's shape. Few of the other histories have only such faults. */
+/**
+ * Histories that can be replayed on MongoDB alone, mostly with the chart's hook and start-up hold. Few of the other histories can
+ * be replayed.
+ */
 const outages = fc.record({
   setup: fc.record({
     seed: fc.nat(),
@@ -174,7 +187,7 @@ const outages = fc.record({
   }),
   faults: fc.oneof(
     drawn(5, OUTAGES, 6),
-    // Two members are cut off for long enough to lose their votes, and soon after their return two others are.
+    // Two members are cut off for long enough to lose their votes. Soon after they return, two other members are cut off.
     {
       weight: 1,
       arbitrary: fc.tuple(fc.nat(12), fc.nat(8)).map(([away, back]) => [
@@ -183,7 +196,7 @@ const outages = fc.record({
         ["partition", 0b00110, 20],
       ]),
     },
-    // One voter lags, another is emptied, and the primary is lost.
+    // One voter lags, another voter's volume is wiped, and then the primary crashes.
     {
       weight: 1,
       arbitrary: fc.tuple(fc.nat(59), fc.nat(59), pause, pause).map(([one, other, first, second]) => [
@@ -201,7 +214,10 @@ const histories = fc.oneof(
   { weight: 2, arbitrary: overlaps },
 );
 
-/** Throws, with the trace, when a promise is broken or the set stalls without an excuse. `toTheEnd` has a person follow the report afterwards. */
+/**
+ * Plays one history. Throws, with the trace, when a safety promise is broken or the set stalls without an excuse. With
+ * `toTheEnd`, a simulated person then follows the sidecars' advice until the set has a primary.
+ */
 export async function play({ setup = {}, forming, faults }, toTheEnd = false) {
   const world = new World(setup);
   if (isComparable({ setup, forming, faults })) world.moments = [];
@@ -224,7 +240,10 @@ export async function play({ setup = {}, forming, faults }, toTheEnd = false) {
   }
 }
 
-/** Counts how the histories ended, and those that lost a write or started a second set, by cause. With `shrink`, a failure is cut down to the fewest faults that still show it. */
+/**
+ * Plays random histories. Counts how they ended, and counts by cause the histories that lost a write or started a second set.
+ * With `shrink`, a failing history is cut down to the fewest faults that still fail.
+ */
 export async function explore(seed: number, numRuns: number, { shrink = true, overlapsOnly = false, ends = {} } = {}) {
   const property = fc.asyncProperty(overlapsOnly ? overlaps : histories, async (history) => {
     const { world, end, compared } = await play(history, true);

@@ -1,4 +1,4 @@
-// A model of a StatefulSet controller, its volume claims, its kubelets and their nodes.
+// The simulator's model of a StatefulSet: the controller, the volume claims, the kubelets and the nodes.
 import type { Replication } from "./replication.js";
 
 export const GRACE = 10_000;
@@ -14,19 +14,19 @@ export class SimulatedPod {
   ready = false;
   deletedAt?: number = undefined;
   stoppingAt?: number = undefined;
-  /** The preStop hook has answered. */
+  /** True once the sidecar has answered the preStop hook, which lets mongod be stopped. */
   released = false;
-  /** The sidecar's /readyz makes an exception for it. */
+  /** True when /readyz passes although the mongod has no data, because the mongod might wait for a sync source for ever. */
   stranded = false;
-  /** The sidecar's /readyz fails, since it has fenced the mongod. */
+  /** True when /readyz fails because the sidecar has fenced the mongod. */
   fenced = false;
-  /** Its volume was empty when its sidecar started, and its mongod has not started since. */
+  /** True when the pod's volume was empty as the sidecar started, and the mongod has not started since. */
   emptyVolume = false;
   /** The sidecar's /startupz has passed. */
   mayStart = true;
   crashedUntil = 0;
   probeFailsUntil = 0;
-  /** It lasts until the pod is replaced, or the sidecars are mended. */
+  /** What is wrong with the pod's sidecar. The fault lasts until the pod is replaced, or until `mendSidecars`. */
   sidecarFault?: "dead" | "hung" | "no API" = undefined;
 
   constructor(
@@ -41,23 +41,23 @@ export class SimulatedPod {
 
 export class Kubernetes {
   readonly pods: (SimulatedPod | undefined)[] = Array.from({ length: 9 }, () => undefined);
-  /** By ordinal. A claim is bound when its pod first starts. */
+  /** The volume claims, by ordinal. A claim is bound when its pod first starts. */
   readonly claims = new Map<
     number,
     { createdAt: number; bound: boolean; restored?: boolean; provisioned?: boolean; mark?: object }
   >();
-  /** By ordinal: when its kubelet fell silent. */
+  /** The time at which each lost node's kubelet fell silent, by the pod's ordinal. */
   readonly lostAt = new Map<number, number>();
   readonly poweredOff = new Set<number>();
   /** A bit for each ordinal whose new pods stay Pending. */
   cordoned = 0;
   revision = 0;
-  /** Of the pods that are created from now on. */
+  /** The Service name that pods get when they are created from now on. */
   service = "mongo";
   namespace = "db";
   replicas: number;
   hookTimedOutAt = -Infinity;
-  /** Goes up whenever the API would show something else. */
+  /** Increases whenever the objects that the API would list change. */
   resourceVersion = 0;
   #uids = 0;
 
@@ -88,7 +88,7 @@ export class Kubernetes {
     this.resourceVersion++;
   }
 
-  /** Deletes the claim, and the pod with it. */
+  /** Deletes a pod together with its claim, so that the next pod of that ordinal gets an empty volume. */
   replaceVolume(ordinal: number) {
     this.mongo.wipe(this.mongo.servers[ordinal]);
     this.claims.delete(ordinal);
@@ -186,7 +186,7 @@ export class Kubernetes {
     if (lostAt !== undefined) {
       if (now - lostAt >= NODE_NOT_READY) this.#setReady(pod, false);
       if (now - lostAt >= NODE_EVICTED) this.delete(pod.ordinal);
-      // A mongod that has had its signal exits without the kubelet.
+      // A mongod that has already had SIGTERM exits even though its kubelet is lost.
       if (server.phase !== "off" && now - pod.stoppingAt >= this.setup.quiesce * 1000) this.mongo.kill(server);
     } else if (pod.deletedAt !== undefined) {
       const held = this.setup.hook && !pod.released && server.phase !== "off" && pod.sidecarFault !== "dead";
@@ -206,7 +206,7 @@ export class Kubernetes {
         this.claims.get(pod.ordinal).bound = true;
         pod.emptyVolume = this.setup.hold && !server.config && !server.standalone;
         pod.mayStart = !pod.emptyVolume;
-        // Its address refuses connections until mongod listens.
+        // The pod's address refuses connections until mongod listens.
         if (pod.emptyVolume) this.mongo.place(server, [`${pod.ip}:27017`]);
         this.resourceVersion++;
       }

@@ -1,4 +1,4 @@
-// What the models look like after each tick, for the comparison with MongoDB alone. A mask has a bit for each server.
+// Records the state of the models after each tick, for the comparison with MongoDB alone. A mask has one bit for each server.
 import { diskOf } from "./promises.js";
 import { newer, voters } from "./replication.js";
 import type { World } from "./world.js";

@@ -1,4 +1,4 @@
-// The modelled mongods, behind the interface that the driver code implements.
+// The simulator's mongods, behind the interface through which a sidecar reads and commands real mongods.
 import { known, unknown } from "../../src/core/fact.js";
 import { memberDocument, parseConfiguration } from "../../src/io/mongo/documents.js";
 import { ordinalOf } from "./kubernetes.js";
@@ -7,9 +7,9 @@ import { contains, type Entry, type Replication, type Server } from "./replicati
 const FRESH = { kind: "fresh", setName: "rs0", configServer: false };
 const REFUSED = { kind: "silent", cause: "refused", detail: "" };
 const UNREACHABLE = { kind: "silent", cause: "unreachable", detail: "" };
-/** Shortened, like the election timeout. */
+/** The milliseconds that one second of replSetFreeze lasts in the model. It is shortened, like the model's election timeout. */
 const FREEZE_SECOND = 300;
-/** Shortened too. */
+/** The milliseconds without an answer after which the watched primary counts as silent. Shortened for the model. */
 const SILENCE = 1000;
 const NO_PROBES = new Map();
 const positionOf = (entry?: Entry) =>
@@ -20,7 +20,7 @@ const verdict = (accepted) => outcome(accepted ? "applied" : "refused");
 
 function statusesOf(mongo: Replication, server: Server) {
   const own = server.member;
-  // The driver code shows only the latest of several primaries.
+  // When replSetGetStatus shows several primaries, the sidecar's parser keeps only the latest as primary. The model does the same.
   let latest = server.primary ? server : undefined;
   const seen = server.config.members.map(({ host }) => mongo.sighting(server, host));
   for (const each of seen)
@@ -84,7 +84,7 @@ function read(mongo: Replication, server?: Server) {
 }
 
 interface Hooks {
-  /** May let time pass, as a slow network would. */
+  /** Called before a command is sent. It may let simulated time pass, as a slow network would. */
   delay(): Promise<void> | undefined;
   reconfigured(server: Server, before, command): void;
   /** Whether the reply to a reconfiguration is lost. */
@@ -94,7 +94,7 @@ interface Hooks {
 
 export class ModelledMongods {
   readonly local;
-  /** When the watched mongod was last heard. */
+  /** When the sidecar last heard from the primary that it watches. */
   heardAt = 0;
   #onCommitAlarm?: () => void;
   #alarmedAt = 0;
@@ -118,7 +118,7 @@ export class ModelledMongods {
   }
 
   watch(pod, _naming, listeners) {
-    // A connection to a silent node stays open.
+    // The sidecar's connection to a silent node stays open, so the current watch is kept.
     if (pod && this.#watched?.server.hosts[0] === `${pod.ips[0]}:27017`) return;
     const server = pod && this.#at(pod);
     this.#watched =
@@ -126,7 +126,10 @@ export class ModelledMongods {
     if (this.#watched) this.#report();
   }
 
-  /** The connection to the primary. A partition or a dead node closes nothing, but completes no handshake either. */
+  /**
+   * Models the sidecar's connection to the primary. A partition or a dead node does not close the connection, but lets no
+   * handshake complete.
+   */
   monitor() {
     const { own, mongo } = this;
     if (
@@ -151,7 +154,7 @@ export class ModelledMongods {
     }
   }
 
-  /** The model's ticks are long, so the last one's write counts as still on its way. */
+  /** Reports the primary's position to the sidecar. The model's ticks are long, so the last tick's write counts as not reported yet. */
   #report() {
     const { server, listeners } = this.#watched;
     [this.heardAt, this.#watched.silent] = [this.mongo.now, false];

@@ -1,5 +1,5 @@
-// The simulator can fail. Each fix is taken out of the source, in the planner and in the checker alike, and the histories
-// that CI runs must find the harm by themselves.
+// Shows that the simulator can find bugs. Each test takes one safeguard out of the source, and turns off the executor's checker
+// where needed. The random histories that CI plays must then find the harm by themselves.
 import { expect, onTestFinished, test } from "vitest";
 import { bundleSimulator } from "./bundle.js";
 import { CI_HISTORIES, CI_OVERLAPS, CI_SEED } from "./histories.js";
@@ -12,7 +12,7 @@ const FAULTS = {
     /a second set/,
     [NO_CHECKER, ["src/identity/claims.ts", /return \[\.\.\.names\];/, "return pods.flatMap(({ claims }) => claims);"]],
   ],
-  "taking the claim of a pod that never started for a new one": [
+  "mistaking the old claim of a pod that never started for a new claim": [
     /a second set/,
     [NO_CHECKER, ["src/identity/claims.ts", /!pod.started && cameWith\(claim, pod\)/, "!pod.started"]],
   ],
@@ -24,36 +24,36 @@ const FAULTS = {
     /diverged member was added back/,
     [NO_CHECKER, ["src/identity/admission.ts", /"given-up": "diverged",/, ""]],
   ],
-  "releasing every pod of a scale-down in which pod 0 restarts": [
+  "letting every pod shut down during a scale-down in which pod 0 restarts": [
     /stalled without an excuse/,
     [["src/membership/shutdown-gate.ts", /own.voting && voters.length - scaledAway.length < majority/, "false"]],
     OVERLAPS,
   ],
-  "taking the vote of a retired primary's only successor": [
+  "taking the vote from the only possible successor of a primary that is scaled away": [
     /stalled without an excuse/,
     [["src/membership/rules/votes.ts", /view.primary.lifecycle === "retired"/, "false"]],
     OVERLAPS,
   ],
-  "never forcing new addresses": [
+  "never forcing a configuration with the members' new addresses": [
     /stalled without an excuse/,
     [["src/lifecycle/without-primary.ts", /rules.recovery === "manual"/, "true"]],
   ],
-  "forcing whenever there is no primary": [
+  "forcing a configuration whenever there is no primary": [
     /Promise 2/,
     [NO_CHECKER, ["src/lifecycle/without-primary.ts", /rules.recovery === "available"/, "true"]],
   ],
-  "starting a set from copies, unasked": [
+  "starting a set from copied volumes without being asked to": [
     /from copies, unasked/,
     [
       NO_CHECKER,
       ["src/lifecycle/without-primary.ts", / \|\| whyCopied\(view\)\) return undefined/, ") return undefined"],
     ],
   ],
-  "not matching members to pods under new names": [
+  "not matching members to pods that come back under new names": [
     /dead end|stalled without an excuse/,
     [["src/identity/renamed.ts", /lost.length === 0/, "true"]],
   ],
-  "letting any pod initiate": [
+  "letting any pod run replSetInitiate": [
     /a second set/,
     [
       NO_CHECKER,
@@ -61,7 +61,7 @@ const FAULTS = {
       ["src/lifecycle/forming.ts", /awaited.length > 0 \|\|/, ""],
     ],
   ],
-  "failing over on one pod's word": [
+  "failing over when only one pod has lost the primary": [
     /only one member had lost/,
     [["src/election/lost-primary.ts", /witnessesOf\(former, view\).some\(countsAsWitness\)/, "true"]],
   ],
@@ -69,30 +69,30 @@ const FAULTS = {
     /lagging member was elected early/,
     [NO_CHECKER, ["src/election/lost-primary.ts", /comparePositions\(position, lastWrite\) >= 0/, "true"]],
   ],
-  "taking one pod's silence for a dead node": [
+  "treating the primary's node as dead when only one pod finds it silent": [
     /only one member had lost/,
     [
       NO_CHECKER,
       ["src/election/lost-primary.ts", /witnesses.length >= majorityOf\(voters.length\)/, "witnesses.length > 0"],
     ],
   ],
-  "deposing a primary that a person has locked": [
+  "deposing a primary that a person has locked with fsyncLock": [
     /disk did not hang/,
     [NO_CHECKER, ["src/election/own-disk.ts", /ifKnown\(observation.fsyncLocked\)/, "false"]],
   ],
-  "letting a lone pod that cannot read claims initiate": [
+  "letting a lone pod that cannot read claims run replSetInitiate": [
     /a second set/,
     [NO_CHECKER, ["src/lifecycle/forming.ts", /if \(lone\)/, "if (false)"]],
   ],
-  "not fencing the volumes that were given up": [
+  "not fencing the mongods on volumes that recover gave up": [
     /acknowledged write was lost/,
     [NO_CHECKER, ["src/lifecycle/fence.ts", /held.version >= before && !stillOut/, "true"]],
   ],
-  "never standing in for a sidecar": [
+  "never letting another sidecar stand in for the primary's broken sidecar": [
     /stalled without an excuse/,
     [["src/membership/stand-in.ts", /const STAND_INS = 2/, "const STAND_INS = 0"]],
   ],
-  "taking a member back without a wait": [
+  "adding a removed member back without waiting for it to stay healthy": [
     /came back without waiting/,
     [["src/membership/hysteresis.ts", /\(record\?.owesWait \?\? wasMember\)/, "false"]],
   ],
@@ -104,18 +104,18 @@ const FAULTS = {
     /acknowledged write was lost/,
     [["src/lifecycle/start-hold.ts", /if \(why === undefined\) return released/, "return released"]],
   ],
-  "replacing a hung primary that then aborts": [
+  "replacing a primary whose disk hangs without turning off the step-down timeout that aborts its mongod": [
     /abort/,
     [NO_CHECKER, ["src/election/procedure.ts", /abortSeconds > 0/, "false"]],
   ],
-  "electing on a disk that has not been seen to work": [
+  "replacing a hung primary with a member whose own disk has not been seen to work": [
     /whose own disk hangs/,
     [NO_CHECKER, ["src/election/hung-disk.ts", /now - \(disk.workingSince.*? >= STALLED_MS/, "name !== snapshot.self"]],
   ],
 };
 
 test.each(Object.entries(FAULTS))(
-  "%s is caught",
+  "the simulator catches the planted bug of %s",
   async (_name, [harm, edits, { count = CI_HISTORIES, overlapsOnly } = {}]) => {
     const bundle = await bundleSimulator(edits);
     onTestFinished(bundle.remove);

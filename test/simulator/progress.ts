@@ -1,9 +1,10 @@
-// Whether a healed set has converged, and whether it could. Both are judged from the models, never from what a sidecar says.
+// Judges whether a set has converged after its faults are healed, and whether it could have. Both are judged from the models' own
+// state, never from what a sidecar reports.
 import { diskOf, FOREIGN_HOST, namesOriginal } from "./promises.js";
 import { isMajority, newer, voters } from "./replication.js";
 import type { World } from "./world.js";
 
-/** What keeps the set from being what the pods call for. */
+/** Says how the set still differs from what the pods call for. Undefined when the set has converged. */
 export function shortfall({ mongo, kubernetes, promises, declarations }: World) {
   const { primary, servers, now } = mongo;
   if (mongo.heldSets.length > 1) return "there are two sets";
@@ -26,7 +27,8 @@ export function shortfall({ mongo, kubernetes, promises, declarations }: World) 
     return "the StatefulSet has not settled";
   }
   if (members.filter(({ host }) => host !== FOREIGN_HOST).length !== live.length) return "a member has no pod";
-  // Its vote cannot be taken, and taking another's would not help.
+  // A foreign voter is down. The sidecars may not take its vote, and taking another member's vote would not help, so any count is
+  // accepted.
   if (members.some(({ host, votes }) => host === FOREIGN_HOST && votes && !mongo.sighting(primary, host)))
     return undefined;
   const able = members.filter(({ host, votes }) => votes || host !== FOREIGN_HOST).length;
@@ -34,7 +36,10 @@ export function shortfall({ mongo, kubernetes, promises, declarations }: World) 
   return voters(primary.config).length === wanted ? undefined : `it does not have ${wanted} voters`;
 }
 
-/** Whether the primary waits for its running voters: to commit its configuration, or to come within two seconds of it. */
+/**
+ * Whether the primary is waiting for running voters, either to commit its configuration or to replicate to within two seconds of
+ * it.
+ */
 export function isReplicating({ mongo }: World) {
   const { primary, servers, now } = mongo;
   const running = primary ? voters(primary.config).map((member) => servers[diskOf(member)]) : [];
@@ -42,7 +47,10 @@ export function isReplicating({ mongo }: World) {
   return !mongo.committed(primary) || running.some(({ log }) => now - log?.at > 2000);
 }
 
-/** Whether a person must repair a sidecar: only its own can initiate, force or lift a fence, and the primary's has two stand-ins. */
+/**
+ * Whether a person must repair a sidecar before the set can converge. Only a pod's own sidecar can initiate, force a
+ * configuration or lift a fence, and only two other sidecars can stand in for the primary's sidecar.
+ */
 export function lacksSidecar({ mongo, kubernetes }: World) {
   const { primary } = mongo;
   const broken = kubernetes.pods.filter((pod) => pod?.sidecarFault);
@@ -59,7 +67,7 @@ export function lacksSidecar({ mongo, kubernetes }: World) {
   });
 }
 
-/** Why no safe step can give the set a primary. Without such an excuse, it must converge. */
+/** The excuse for a set that has not converged: why no safe step can make it writable. A set without an excuse must converge. */
 export function excuse(world: World) {
   const { mongo, kubernetes, setup, onlyPlannedChanges, rules } = world;
   const { servers, primary, heldSets } = mongo;
@@ -93,7 +101,8 @@ export function excuse(world: World) {
   }
   const isUp = (member) => running.includes(servers[diskOf(member)]);
   if (!newest || !isMajority(newest, isUp)) {
-    // Promise 3: with the hook and the StatefulSet, planned changes never leave too few voters.
+    // Promise 3: with the preStop hook and a Role that reads the StatefulSet, planned changes never leave too few voters, so
+    // there is no excuse.
     if (onlyPlannedChanges && setup.hook && !setup.listOnly) return undefined;
     return lostAt.size > 0
       ? "a majority was lost with its nodes"
@@ -124,7 +133,8 @@ export function excuse(world: World) {
     const isStamped = (member) => atItsAddress(member) || servers[diskOf(member)].stamp?.host === member.host;
     return newest.members.every(isStamped) ? undefined : "the names changed, and a volume has no stamp";
   }
-  // The addresses have changed. Forcing new ones is safe only with a majority of pods that stay and have the newest voters.
+  // The members' addresses have changed. Forcing the new addresses is safe only if a majority of the voters run in pods that are
+  // not terminating, and have the same voters in their configuration as the newest configuration has.
   const idsOf = (config) =>
     voters(config)
       .map(({ id }) => id)

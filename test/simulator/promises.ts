@@ -1,4 +1,4 @@
-// The safety promises, judged from the models' own state.
+// Checks the safety promises of docs/safety.md against the models' own state.
 import { ordinalOf } from "./kubernetes.js";
 import { contains, voters, type Entry, type Server } from "./replication.js";
 import { RULES } from "./sidecar.js";
@@ -16,7 +16,7 @@ const voterIds = (config) =>
   voters(config)
     .map(({ id }) => id)
     .join();
-/** The index of the server whose disk the member stands for. */
+/** The index of the modelled server that holds a member's data. */
 export const diskOf = ({ host, tags }) =>
   host === FOREIGN_HOST ? FOREIGN_INDEX : ordinalOf(tags.sidecarPod ?? host.split(".")[0]);
 
@@ -24,13 +24,16 @@ export function must(holds: unknown, violation: string) {
   if (!holds) throw new Error(violation);
 }
 
-/** Whether at most one running mongod has lost this primary, or follows a later one. The caller's counts although it has just been removed. */
+/**
+ * Whether at most one running mongod has lost contact with `primary`, or follows a later primary. The mongod of `caller` is
+ * counted even if it has just been removed from the set.
+ */
 export function isWellConnected({ mongo }: World, primary: Server, caller: Server) {
   const hasLost = (other: Server) =>
     !other.connects(primary) ||
     mongo.sighting(other, primary.member.host)?.state !== "primary" ||
     other.term !== primary.term;
-  // A witness finds out only with its next try that a link is back.
+  // A sidecar only learns that a link is back at its next attempt to connect, so the primary counts as cut off for one more second.
   if (mongo.now - primary.cutOffAt[1] < 1000) return false;
   return (
     mongo.servers.filter((other) => other.answers && (other.member || other === caller) && hasLost(other)).length < 2
@@ -43,24 +46,30 @@ export const namesOriginal = ({ mongo }: World, { members }) => members.some(({ 
 
 export class Promises {
   acknowledged?: Entry = undefined;
-  /** Why this history has lost a majority write, or started a second set. Any cause but those named here fails it. */
+  /** The excused causes for which this history lost a majority write, or started a second set. Any other cause fails the history. */
   readonly losses = new Set<string>();
-  /** What a person has done that lets two primaries take writes from here on. */
+  /** Set once a person has done something that lets two primaries take writes. It says what the person did. */
   choice?: string = undefined;
-  /** The configurations that a recovery has given up are those before this version. */
+  /** When a person last ran `recover`. The configurations that a recovery gave up are those with a version below `voidBefore`. */
   recoveredAt = -Infinity;
   voidBefore = 0;
   restoredAt = -Infinity;
-  /** Each volume was copied whole, the first set is stopped, and no stamp names a volume. Nothing tells that from a move. */
+  /**
+   * True for a restore that no sidecar can tell from a move of the same set: each volume was copied whole, the original set is
+   * stopped, and no stamp identifies the original volume.
+   */
   passesForMove = false;
   reconfiguredAt = 0;
-  /** Each reconfiguration by a sidecar. */
+  /** The reconfigurations that the sidecars have made. */
   readonly changes: { at: number; forced: boolean }[] = [];
-  /** The disks that `recover` left out, while they hold what they held then. */
+  /** The disks that `recover` left out of the set, until they are added back. */
   readonly givenUp = new Set<Server>();
   readonly #destroyed = new Set<Entry>();
   #seenWhileStill: string[] = [];
-  /** By ordinal: members put out for ill health, and when each was first up again. One that only lost its vote need not wait. */
+  /**
+   * The members that were removed or lost their vote for being down, by ordinal, with the time at which each was first up again.
+   * Only a removed member has to wait before it comes back.
+   */
   readonly #returning = new Map<number, { upAt?: number; removed: boolean }>();
 
   constructor(private readonly world: World) {}
@@ -74,13 +83,16 @@ export class Promises {
     this.acknowledged = entry;
   }
 
-  /** A person has accepted the loss of whatever this log lacks. */
+  /** Records that a person has accepted the loss of any acknowledged write that `log` lacks. */
   startAgainFrom(log: Entry, cause: string) {
     if (!contains(log, this.acknowledged)) this.losses.add(`lost a write: ${cause}`);
     this.acknowledged = undefined;
   }
 
-  /** Why MongoDB would have lost that write without any sidecar. */
+  /**
+   * Explains why MongoDB would have lost the write `lost` even without a sidecar. Undefined if MongoDB alone would have kept the
+   * write.
+   */
   #ownLoss(entry: Entry, lost: Entry) {
     if (!this.world.mongo.servers.some(({ log }) => contains(log, lost)) && this.#destroyed.has(lost))
       return "every disk that held it was wiped";
@@ -94,7 +106,7 @@ export class Promises {
     return undefined;
   }
 
-  /** Called after disks have been wiped. */
+  /** Called after a disk is wiped, to record whether the last acknowledged write is now gone from every disk. */
   wiped() {
     const { acknowledged } = this;
     if (acknowledged && !this.world.mongo.servers.some(({ log }) => contains(log, acknowledged)))
@@ -118,8 +130,9 @@ export class Promises {
   }
 
   /**
-   * Waiting would have kept the writes of a primary that comes back. The model takes a write or two to replicate.
-   * Nobody knows what a primary writes after it has been cut off.
+   * Checks that the winner of a sidecar's election has the old primary's writes, because waiting for the old primary would have
+   * kept them. The last few writes are excused, since the model takes a write or two to replicate. So are the writes made after
+   * the old primary was cut off, since no sidecar can know of them.
    */
   failedOver(former: string, winner: string, cutOffAt: number) {
     let [old, next] = [former, winner].map((name) => this.world.mongo.servers[ordinalOf(name)].log);
@@ -131,7 +144,7 @@ export class Promises {
     );
   }
 
-  /** A pod or a mongod has changed. */
+  /** Called when a pod or a mongod has changed. Configurations from before the change no longer count towards flapping. */
   disturbed() {
     if (this.#seenWhileStill.length > 0) this.#seenWhileStill = [];
   }
@@ -151,7 +164,7 @@ export class Promises {
     }
   }
 
-  /** `cluster` is the last list that the sidecar had. */
+  /** Checks a reconfiguration that a sidecar has made. `cluster` is that sidecar's last list of the pods. */
   reconfigured(server: Server, before, { force, version }, cluster) {
     const { now, servers } = this.world.mongo;
     const after = server.config;
@@ -164,14 +177,15 @@ export class Promises {
     }
     const allMoved = after.members.every(({ host }) => before.members.every((old) => old.host !== host));
     if (force && allMoved && this.world.rules.recovery === "restore") {
-      // Like recover, it may leave out a volume that no pod shows.
+      // Like `recover`, a restore may leave out a member whose volume no pod has.
       if (before.members.some((old) => servers[diskOf(old)].log && !after.members.some(({ id }) => id === old.id)))
         this.choice = "a person set RECOVERY=restore";
       this.voidBefore = version;
       return;
     }
     if (force) {
-      // The server has no compare-and-swap for a force. One that was on its way when a person ran recover undoes that.
+      // replSetReconfig with force has no compare-and-swap. So a sidecar's force that was in flight when a person ran `recover`
+      // can undo the recovery, and is excused.
       if (before.version >= this.voidBefore && version < this.voidBefore && now - this.recoveredAt < 1000) return;
       must(
         !namesOriginal(this.world, before) || this.passesForMove,

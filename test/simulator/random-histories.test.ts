@@ -1,14 +1,18 @@
+// Plays the seeded random histories that CI runs, and checks the safety promises and convergence in each.
 import { expect, onTestFinished, test } from "vitest";
 import { bundleSimulator } from "./bundle.js";
 import { CI_HISTORIES, CI_OVERLAPS, CI_SEED } from "./histories.js";
 
 test.each([
-  ["random histories", CI_HISTORIES, false],
-  ["restarts and scale-downs that overlap", CI_OVERLAPS, true],
-])("seeded %s keep the promises, and converge unless the model excuses them", async (_name, count, overlapsOnly) => {
-  const bundle = await bundleSimulator();
-  onTestFinished(bundle.remove);
-  const ends = await (await import(bundle.url)).explore(CI_SEED, count, { overlapsOnly });
-  // An excuse that grew too wide would hide stalls.
-  expect(ends.converged).toBeGreaterThan(0.85 * count);
-});
+  ["random sequences of faults", CI_HISTORIES, false],
+  ["overlapping restarts and scale-downs", CI_OVERLAPS, true],
+])(
+  "under seeded %s, the sidecars keep the safety promises, and the set converges unless no safe step can repair it",
+  async (_name, count, overlapsOnly) => {
+    const bundle = await bundleSimulator();
+    onTestFinished(bundle.remove);
+    const ends = await (await import(bundle.url)).explore(CI_SEED, count, { overlapsOnly });
+    // Most histories must converge, because an excuse that matched too many histories would hide real stalls.
+    expect(ends.converged).toBeGreaterThan(0.85 * count);
+  },
+);

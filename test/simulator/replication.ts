@@ -4,12 +4,12 @@ export const ELECTION_TIMEOUT = 3000;
 const HEARTBEAT_TIMEOUT = 2500;
 const CATCH_UP_TIMEOUT = 2000;
 
-/** An oplog is its last entry. */
+/** One oplog entry. Each entry links to the previous one, so the last entry stands for the whole oplog. */
 export interface Entry {
   term: number;
   at: number;
   previous?: Entry;
-  /** On the first entry of a term: MongoDB called the election itself, and counted a voter that had forgotten its past. */
+  /** Set on the first entry of a term whose election MongoDB called itself, and which counted the vote of a wiped member. */
   byAmnesia?: boolean;
 }
 
@@ -29,7 +29,10 @@ export function isMajority(config, test) {
   return lead > 0;
 }
 
-/** An arbiter holds no writes, so fewer members may have to acknowledge one. */
+/**
+ * Whether the members that pass `test` are enough for w: "majority". An arbiter holds no writes, so a set with an arbiter may
+ * need fewer.
+ */
 function isWriteMajority(config, test) {
   let [all, withData, agreeing] = [0, 0, 0];
   for (const member of config.members) {
@@ -42,26 +45,26 @@ function isWriteMajority(config, test) {
 }
 
 export class Server {
-  // On disk.
+  // State that is kept on disk.
   config = undefined;
-  /** An arbiter's stays at its first entry. */
+  /** The server's oplog. An arbiter's oplog stays at its first entry. */
   log?: Entry = undefined;
   term = 0;
-  /** The last term in which it was primary. */
+  /** The last term in which this server was primary. */
   wonTerm = 0;
-  /** It was wiped, and has not been part of a majority write since. */
+  /** True if the server was wiped, and has not been part of a majority write since. */
   forgetful = false;
   stamp = undefined;
-  /** It holds collections from a run without --replSet. Joining a set erases them. */
+  /** True if the disk holds collections from a run without --replSet. Joining a set erases those collections. */
   standalone = false;
-  // In the process.
-  /** Replication here does not depend on it. */
+  // State of the running mongod process.
+  /** The sync source that the server reports. Replication in the model does not depend on the sync source. */
   syncSource = "";
-  /** The fingerprint of the one that it serves. */
+  /** The fingerprint of the certificate that the server serves. */
   certificate = "first";
   certificateInFile = "first";
   phase: "off" | "loading" | "running" | "quiescing" = "off";
-  /** Its IP address and its DNS name. */
+  /** The server's hosts: first by IP address, and then by DNS name. */
   hosts: string[] = [];
   primary = false;
   starts = 0;
@@ -72,22 +75,25 @@ export class Server {
   frozenUntil = 0;
   catchingUpUntil = 0;
   syncLeft = 0;
-  /** What must be on a majority before the next reconfiguration. */
+  /** The oplog entry that a majority must have before the next reconfiguration. */
   barrier?: Entry = undefined;
   lastCommitted?: Entry = undefined;
   readonly sightings = new Map<string, { at: number; state: string; log?: Entry; durable?: Entry; config }>();
-  /** When, as primary, it was last cut off from one member, and from two. */
+  /** The last times at which this server, as primary, was cut off from at least one member, and from at least two members. */
   cutOffAt = [-Infinity, -Infinity];
-  // Faults.
-  /** A bit for each server to which it cannot connect. */
+  // Faults that have been inflicted on the server.
+  /** A bit for each server to which this server cannot connect. */
   blocked = 0;
-  /** A firewall answers those connections with a refusal, not with silence. */
+  /** True if a firewall refuses the blocked connections. Otherwise their packets are silently dropped. */
   rejected = false;
-  /** Its node has no power, so its port does not even refuse. */
+  /** True if the server's node has no power, so that its port does not even refuse connections. */
   dark = false;
-  /** It answers and votes, but fetches no writes. */
+  /** Until this time the server answers and votes, but fetches no writes. */
   lagsUntil = 0;
-  /** Its disk takes no writes, by a fault or by fsyncLock. `durable` is what it had by then, and `buffer` how many more it takes in memory. */
+  /**
+   * Set while the server's disk takes no writes, because of a fault or fsyncLock. `durable` is the last entry that reached the
+   * disk, and `buffer` is how many more writes the server can take in memory.
+   */
   stall?: {
     until: number;
     locked: boolean;
@@ -97,7 +103,7 @@ export class Server {
     abortsAt?: number;
     deposedBy?: string;
   } = undefined;
-  /** The seconds after which it aborts if it cannot step down. Zero is never. */
+  /** fassertOnLockTimeoutForStepUpDown: the seconds after which a mongod that cannot step down aborts. Zero means never. */
   abortLimit = 30;
   nameFailsUntil = 0;
   loginFailsUntil = 0;
@@ -106,7 +112,7 @@ export class Server {
 
   constructor(readonly index: number) {}
 
-  /** Its own entry in its configuration. */
+  /** The server's own entry in its configuration, if there is one. */
   get member() {
     const { config, hosts } = this;
     if (this.#found.config !== config || this.#found.hosts !== hosts) {
@@ -123,12 +129,12 @@ export class Server {
     return this.stall?.durable ?? this.log;
   }
 
-  /** As a primary that has made no majority write yet, it still knows the one before. */
+  /** The last majority-committed entry. A new primary that has made no majority write yet uses the last entry before its election. */
   get commitPoint() {
     return this.lastCommitted ?? this.barrier?.previous;
   }
 
-  /** Its disk hangs, and its journal's buffer is full. */
+  /** Whether the server can take no more writes, because its disk hangs and its journal's buffer is full. */
   get isBlocked() {
     return this.stall?.buffer === 0;
   }
@@ -145,17 +151,23 @@ export class Server {
 export class Replication {
   now = 0;
   electedAt = 0;
-  /** For each mongod that has aborted since it could not step down: whose election had deposed it. */
+  /**
+   * One entry for each mongod that aborted because it could not step down: whether a "sidecar" or a "server" called the election
+   * that deposed it.
+   */
   readonly aborts: string[] = [];
   readonly servers = Array.from({ length: 10 }, (_, index) => new Server(index));
   readonly setIds: string[] = [];
-  /** The addresses of the set that these disks were copied from, while that one runs. */
+  /** After a restore, the hosts of the original set from which the disks were copied. */
   readonly original = new Set<string>();
-  /** What those answer. Once that set is stopped, they are gone or stay silent. */
+  /**
+   * What a sidecar finds at the original set's hosts: a "member" while that set runs, and "gone" or "unknown" (silence) once it
+   * is stopped.
+   */
   originalIs: "member" | "gone" | "unknown" = "member";
-  /** Addresses that no pod has any more never answer. */
+  /** If true, an address that no pod has any more stays silent, so a sidecar cannot tell that the address is gone. */
   oldAddressesAreSilent = false;
-  /** Users and the default write concern. They never roll back. */
+  /** The users, the default write concern and the feature compatibility version. In the model these never roll back. */
   readonly documents = new Map<string, unknown>();
   readonly #byHost = new Map<string, Server>();
 
@@ -168,14 +180,17 @@ export class Replication {
     return this.servers.find((server) => server.primary);
   }
 
-  /** The sets whose data is on some disk, oldest first. */
+  /** The ids of the replica sets whose data is on some disk, oldest first. */
   get heldSets() {
     return this.setIds.filter((id) =>
       this.servers.some(({ config, log, member }) => config?.setId === id && log && !member?.arbiter),
     );
   }
 
-  /** Cuts the servers whose bits are set off from the rest. One way, they can still be connected to. */
+  /**
+   * Cuts off the servers whose bits are set in `side` from the other servers. With `oneWay`, the other servers can still connect
+   * to that side.
+   */
   partition(side: number, oneWay = false) {
     for (const server of this.servers) {
       server.blocked = (side >> server.index) & 1 ? ~side : oneWay ? 0 : side;
@@ -190,7 +205,7 @@ export class Replication {
   }
 
   start(server: Server, hosts: string[]) {
-    // With a stored configuration it answers 94 for a while.
+    // A mongod with a stored configuration answers NotYetInitialized (code 94) for a while after it starts.
     const loading = server.config ? 250 + this.random() * 4000 : 0;
     this.place(server, hosts);
     server.starts++;
@@ -208,7 +223,8 @@ export class Replication {
   }
 
   kill(server: Server) {
-    // A member that syncs straight from the primary notices a closed connection at once. The others need a heartbeat.
+    // A member that syncs straight from the primary notices the closed connection at once. The other members need a heartbeat to
+    // notice.
     for (const other of server.primary && !server.dark ? this.servers : []) {
       if (other.state === "secondary" && other.connects(server) && this.random() < 0.8)
         other.sightings.delete(server.member.host);
@@ -230,7 +246,7 @@ export class Replication {
     this.observer.wiped();
   }
 
-  /** SIGTERM: it tries to hand over, then acknowledges writes but does not vote. */
+  /** Models SIGTERM. A primary tries to step down. The mongod then still acknowledges writes, but does not vote. */
   quiesce(server: Server) {
     if (server.phase !== "running") return this.kill(server);
     if (server.primary) this.stepDown(server, 10_000);
@@ -249,7 +265,7 @@ export class Replication {
     primary.primary = false;
     primary.frozenUntil = this.now + abstainMs;
     primary.heardPrimaryAt = this.now;
-    // It may name a member that is frozen, or that does not vote any more.
+    // Like replSetStepDown, the model may pick a successor that is frozen, or that no longer votes.
     this.stand(successor);
     return true;
   }
@@ -278,7 +294,7 @@ export class Replication {
     );
   }
 
-  /** The server's own checks on a reconfiguration without force. Like the real one, it takes any larger version. */
+  /** Models replSetReconfig without force, with the server's own checks. Like a real mongod, the model accepts any larger version. */
   reconfigure(primary: Server, members, version = primary.config.version + 1, settings?) {
     if (!this.isWritable(primary) || primary.stall || version <= primary.config.version || !this.committed(primary))
       return "stale";
@@ -292,7 +308,8 @@ export class Replication {
       return "refused";
     primary.config = config;
     primary.barrier = primary.lastCommitted ?? primary.barrier;
-    // The real server tells every member within milliseconds. Only an arbiter's vote depends on that.
+    // A real primary spreads a new configuration within milliseconds. The model does so only for arbiters, since only their votes
+    // depend on it.
     for (const { host } of members.filter(({ arbiter }) => arbiter))
       if (this.reach(primary, host)) this.#learn(this.reach(primary, host), primary);
     return "applied";
@@ -315,7 +332,10 @@ export class Replication {
     return true;
   }
 
-  /** Secondaries copy from a member that is ahead, even without a primary. The model does so only when asked. */
+  /**
+   * Copies the oplog of `source` to the secondaries that are behind it. Real secondaries do this even without a primary; the
+   * model does it only here.
+   */
   spreadFrom(source: Server) {
     for (const { host } of source.answers && source.member ? source.config.members : []) {
       const peer = this.reach(source, host);
@@ -324,7 +344,7 @@ export class Replication {
     }
   }
 
-  /** How `server` sees a member: late by up to a heartbeat timeout. */
+  /** How `server` last saw the member at `host`. The view can be out of date by up to a heartbeat timeout. */
   sighting(server: Server, host: string) {
     if (host === server.member?.host) return server;
     const seen = server.sightings.get(host);
@@ -404,7 +424,7 @@ export class Replication {
     }
   }
 
-  /** A primary that is deposed meanwhile cannot finish its step-down. */
+  /** Advances a disk stall. A primary that is deposed during the stall cannot finish its step-down, and aborts after `abortLimit`. */
   #stall(server: Server) {
     const { stall } = server;
     if (stall.primary && !server.primary && !stall.locked)
@@ -445,7 +465,7 @@ export class Replication {
       });
   }
 
-  /** A newer configuration is fetched over a connection of the learner's own. */
+  /** `learner` takes a newer term and configuration from `from`. Fetching the configuration needs a connection that `learner` opens. */
   #learn(learner: Server, from: Server) {
     if (from.term > learner.term) [learner.term, learner.primary] = [from.term, false];
     if (from.config && learner.connects(from) && (!learner.config || newer(from.config, learner.config))) {
@@ -454,13 +474,16 @@ export class Replication {
     }
   }
 
-  /** Followers pull, so it is their way to the primary that counts. */
+  /**
+   * The member at `host`, if it can replicate from the primary. Secondaries pull the oplog, so the link towards the primary is
+   * what counts.
+   */
   #follower(primary: Server, host: string) {
     const follower = this.#byHost.get(host);
     return follower?.answers && this.reach(follower, primary.member.host) ? follower : undefined;
   }
 
-  /** Taking the primary's log rolls back whatever else the follower had. */
+  /** Gives the follower the primary's oplog, which rolls back any entries that only the follower had. */
   #replicate(follower: Server, primary: Server) {
     if (
       !follower.member ||
@@ -503,7 +526,7 @@ export class Replication {
       this.observer.acknowledge((primary.lastCommitted = entry));
       for (const server of this.servers) if (server.log === entry) server.forgetful = false;
     }
-    // Priority takeover.
+    // Priority takeover: a caught-up member with a higher priority than the primary stands for election.
     if (rival && this.random() < 0.2) this.stand(rival);
   }
 }

@@ -1,18 +1,18 @@
-// The set's volumes come back under other names.
+// Simulator faults in which the set's volumes come back under other host names: a renamed Service, and a restore from copies.
 import type { World } from "./world.js";
 
-/** The StatefulSet is made again with another `serviceName`. Its pods follow one by one, or all at once. */
+/** Recreates the StatefulSet with another `serviceName`. The pods restart one by one if `rolling`, and otherwise all at once. */
 export function renameService({ kubernetes }: World, rolling: boolean) {
   kubernetes.service = `mongo-r${++kubernetes.revision}`;
   kubernetes.resourceVersion++;
   if (!rolling) kubernetes.pods.forEach((_pod, ordinal) => kubernetes.delete(ordinal));
 }
 
-/** From here on, the history is that of copies of the volumes in another namespace. */
+/** Copies the set's volumes into another namespace. The rest of the history happens to the copies. */
 export function restore(world: World, amount: number) {
   const { mongo, kubernetes, promises } = world;
   const { primary, servers } = mongo;
-  // A snapshot of a set that is coming apart is no fault of the sidecar's.
+  // Skip the restore unless the set is in step: a snapshot of a set that is coming apart is no fault of the sidecar's.
   if (!primary || servers.some(({ config }) => config && config !== primary.config) || kubernetes.replicas === 0)
     return;
   const [layout, declared, fromSnapshots] = [amount % 3, amount % 2 === 0, amount % 5 > 0];
@@ -29,7 +29,7 @@ export function restore(world: World, amount: number) {
     server.dark = false;
     if (!wanted || (layout === 2 && server !== source)) mongo.wipe(server);
     else if (layout === 1) Object.assign(server, { config, log, term, stamp });
-    // Without a snapshot, the claim is bound to a volume that a person has filled.
+    // Without a VolumeSnapshot, the claim is bound to a volume that a person has filled by hand.
     const bound = server.config !== undefined || Boolean(server.standalone);
     const origin = { restored: bound && fromSnapshots, provisioned: !bound || fromSnapshots };
     if (wanted) kubernetes.claims.set(server.index, { createdAt: mongo.now, bound, ...origin });
@@ -40,7 +40,7 @@ export function restore(world: World, amount: number) {
   kubernetes.poweredOff.clear();
   kubernetes.namespace = `copy${++kubernetes.resourceVersion}`;
   world.rules = { ...world.rules, recovery: declared ? "restore" : "safe" };
-  // A copy lacks the writes made after it.
+  // A copy lacks the writes made after it was taken, so the writes acknowledged so far need not survive.
   promises.acknowledged = undefined;
   promises.restoredAt = mongo.now;
 }

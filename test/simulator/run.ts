@@ -1,4 +1,4 @@
-// npm run simulate -- [histories] [first seed]
+// npm run simulate -- [histories] [first seed]: plays many random histories in the simulator, and prints how they ended.
 import { bundleSimulator } from "./bundle.js";
 
 const BATCH = 2000;

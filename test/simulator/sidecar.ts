@@ -1,4 +1,5 @@
-// One sidecar: the real pass, executor included, on the models. Only its pace and its hook are modelled here.
+// One simulated sidecar. It runs the real pass, executor included, against the models. Only the loop's timing and the preStop
+// hook are modelled.
 import { BLANK_STATE } from "../../src/runtime/scheduler.js";
 import { reasonToStay } from "../../src/membership/shutdown-gate.js";
 import { Observer } from "../../src/runtime/observer.js";
@@ -12,7 +13,7 @@ import { isWellConnected, must } from "./promises.js";
 import type { Server } from "./replication.js";
 import type { World } from "./world.js";
 
-/** The default windows, shortened so that a history of a minute or two crosses them all. */
+/** The sidecar's default waiting times, shortened so that a history of a minute or two outlasts them all. */
 export const RULES = {
   sleepMs: 5000,
   unhealthyMs: 5000,
@@ -38,18 +39,18 @@ export class SimulatedSidecar {
   readonly source: ModelledSource;
   readonly watch: PrimaryWatch;
   plan = undefined;
-  /** Another pod's hook has asked it to list the pods. */
+  /** True when another pod's preStop hook has asked this sidecar to list the pods afresh. */
   prompted = false;
   readonly #options;
   readonly #mongods: ModelledMongods;
   #woken = false;
   #onPrimary = false;
-  /** When the primary that it last saw was elected. */
+  /** The election time of the last primary that this sidecar saw. */
   #watching = -1;
   #state = BLANK_STATE;
   #dueAt = 0;
   #seen = { version: -1, config: undefined, state: "", loadedAt: 0 };
-  /** Set while a pass waits on a slow call. */
+  /** Resumes the current pass. Set only while the pass waits on a slow call. */
   #resume?: () => void;
   #turn?: { resolve: () => void; reject: (error) => void };
 
@@ -77,7 +78,8 @@ export class SimulatedSidecar {
       const reached = peer && !world.httpBlocked && this.server.connects(peer.server);
       return reached && !peer.pod.sidecarFault && !peer.source.down && mongo.now >= peer.server.loginFailsUntil;
     };
-    // Until a sidecar fails, followers skip most of their passes, and so do not stand by.
+    // Until a sidecar fails, the simulator skips most passes of the secondaries' sidecars, so they do not check on the primary's
+    // sidecar.
     const contacts = {
       watch,
       async silentTo({ name }) {
@@ -105,16 +107,17 @@ export class SimulatedSidecar {
     return this.#resume !== undefined || this.#state.election !== undefined;
   }
 
-  /** As in the real loop, it sleeps until its timer, its watch or its mongod's monitor wakes it. */
+  /** Whether a pass is due. As in the real loop, the sidecar sleeps until its timer, its pod watch or its mongod's monitor wakes it. */
   get isDue() {
     const { server, pod, world } = this;
     const { now } = world.mongo;
     const seen = this.#seen;
-    // It hangs between passes, or in the middle of a step on its own primary.
+    // A hung sidecar hangs between passes, or in the middle of a step if its own mongod is the primary.
     if (pod.sidecarFault === "hung" && (!this.#resume || this.#onPrimary)) return false;
     this.#mongods.monitor();
     if (this.#resume || this.prompted || this.#woken) return true;
-    // While every sidecar is at work, a follower that still hears the same primary would only say so again.
+    // Skip the pass of a secondary's sidecar that still hears the same primary: while no sidecar is broken, it would only report
+    // "following".
     const following = this.plan?.reason === "following" && !server.primary && pod.deletedAt === undefined;
     const hears = server.phase === "running" && server.member && now - server.heardPrimaryAt <= 2000;
     const newPrimary = this.#watching !== world.mongo.electedAt;
@@ -135,7 +138,7 @@ export class SimulatedSidecar {
     );
   }
 
-  /** Runs until the pass ends, or waits on a slow call. */
+  /** Runs the sidecar until its pass ends, or until the pass waits on a slow call. */
   takeTurn() {
     return new Promise<void>((resolve, reject) => {
       this.#turn = { resolve, reject };

@@ -1,4 +1,4 @@
-// One history: the models and a sidecar per pod, on a virtual clock.
+// The world in which one simulated history plays: the models of MongoDB and Kubernetes, and a sidecar for each pod, on a virtual clock.
 import { plainMember } from "../../src/core/configuration.js";
 import type { Rules } from "../../src/core/snapshot.js";
 import { seededRandom } from "../support/random.js";
@@ -13,9 +13,12 @@ import { contains, newer, Replication } from "./replication.js";
 import { RULES, SimulatedSidecar } from "./sidecar.js";
 
 const SETTLE_LIMIT = 400_000;
-/** Longer than any window, so that a step still to come would have come. */
+/**
+ * How long a set must stay unchanged to count as settled. Longer than any of the sidecar's waits, so that any pending step would
+ * have come.
+ */
 const QUIET = RULES.deadMs + 8000;
-/** For this long after a change, the clock runs in quarters of a second. */
+/** For this many milliseconds after a change, the clock ticks in quarters of a second instead of whole seconds. */
 const EVENTFUL = 500;
 
 const STEP_TIME = 3000;
@@ -26,23 +29,23 @@ const DEFAULT_SETUP = {
   dns: true,
   ordered: false,
   hook: true,
-  /** A startup probe on the sidecar holds back a mongod whose volume is empty. */
+  /** Whether a startup probe on the sidecar holds back a mongod whose volume is empty. */
   hold: false,
-  /** MONGO_SIDECAR_ONE_COPY_WRITES and MONGO_SIDECAR_FAST_FAILOVER_WITH_W1, which matter beside an arbiter. */
+  /** Sets MONGO_SIDECAR_ONE_COPY_WRITES and MONGO_SIDECAR_FAST_FAILOVER_WITH_W1, which matter in a set with an arbiter. */
   acceptsLoss: false,
   listOnly: false,
-  /** Whether a Role that reads claims may also patch them. */
+  /** Whether the sidecars' Role, if it can read claims, may also patch claims. */
   mayPatch: true,
   /** Whether the sidecars' login may write stamps. */
   stamps: true,
   /** The pod, if any, whose volume holds a standalone's data before the set forms. */
   standalone: undefined,
-  /** The last of three pods is an arbiter. */
+  /** Whether the last of three pods is an arbiter. */
   arbiter: false,
-  /** Seconds from SIGTERM until mongod has gone. */
+  /** The seconds from SIGTERM until mongod has exited. */
   quiesce: 3,
   revive: true,
-  /** No sidecar ever runs. */
+  /** If true, no sidecar ever runs. The comparison with MongoDB alone uses this. */
   alone: false,
 };
 
@@ -55,15 +58,15 @@ export class World {
   readonly api: ModelledApi;
   readonly sidecars: (SimulatedSidecar | undefined)[] = Array.from({ length: 9 }, () => undefined);
   readonly trace: string[] = [];
-  /** Of the sidecars that start from now on. */
+  /** The rules that sidecars get when they start from now on. */
   rules: Rules = RULES;
   declarations?: Declarations = undefined;
   onlyPlannedChanges = true;
   httpBlocked = false;
   needsStandIns = false;
-  /** The faults so far. `aim` is the server that was primary then. */
+  /** The faults inflicted so far. `aim` is the index of the server that was primary at the time. */
   readonly inflicted: { at: number; fault: string; amount: number; aim?: number }[] = [];
-  /** Kept, one for each tick, in a history that is compared with MongoDB alone. */
+  /** The state of the models after each tick. Recorded only in a history that is compared with MongoDB alone. */
   moments?: object[] = undefined;
   #changed = { version: 0, at: 0 };
   #replicatingAt = 0;
@@ -81,7 +84,7 @@ export class World {
     this.api = new ModelledApi(this.kubernetes, this.setup, () => this.mongo.now);
   }
 
-  /** Starts from a healthy set, as the sidecars would have formed it, with the primary on that pod. */
+  /** Starts the history from a healthy set, as the sidecars would have formed it, with the primary on the pod that `primary` picks. */
   formed(primary = 0) {
     const { kubernetes, mongo, setup } = this;
     const { replicas, dns } = setup;
@@ -117,7 +120,7 @@ export class World {
     this.note(`${fault} ${amount}`);
     this.onlyPlannedChanges &&= PLANNED.has(fault);
     this.#changed.at = this.mongo.now;
-    // Some faults take time, so the set is disturbed both as they begin and as they end.
+    // Some faults take time, so the check for a flapping configuration is reset both when a fault begins and when it ends.
     this.promises.disturbed();
     await faultsOf(this, amount, this.mongo.servers[aim] ?? null)[fault]();
     this.promises.disturbed();
@@ -128,7 +131,10 @@ export class World {
     return this.#runUntil(() => this.mongo.now >= end);
   }
 
-  /** Runs until the set has converged, or has an excuse, and has stayed so. Gives "converged" or the excuse. */
+  /**
+   * Runs until the set has converged, or has an excuse for not converging, and has stayed that way. Returns "converged" or the
+   * excuse.
+   */
   async settle() {
     const { mongo, promises } = this;
     const limit = mongo.now + SETTLE_LIMIT;
@@ -154,7 +160,7 @@ export class World {
     return state;
   }
 
-  /** Of two sets, at most one may be writable by now. A person keeps that one, or else the older. */
+  /** If there are two sets, at most one may be writable by now. A simulated person keeps the writable set, or else the older set. */
   #chooseOneSet() {
     const { servers, heldSets } = this.mongo;
     if (!servers.some(({ config }) => config && heldSets.some((id) => id !== config.setId))) return;
@@ -167,7 +173,10 @@ export class World {
     for (const { config, index } of servers) if (config && config.setId !== kept) this.kubernetes.replaceVolume(index);
   }
 
-  /** A person saves the data of a standalone that cannot join, and empties its volume. With no set, they keep one. */
+  /**
+   * A simulated person empties the volume of each former standalone that cannot join. If there is no set yet, the person keeps
+   * one such volume.
+   */
   #emptyStandalones() {
     const { primary, servers, heldSets } = this.mongo;
     const standalones = servers.filter(({ standalone }) => standalone);
@@ -175,7 +184,10 @@ export class World {
     for (const { index } of unwanted) this.kubernetes.replaceVolume(index);
   }
 
-  /** A pod that a force left out with writes of its own waits for a person, who in the end empties its volume. */
+  /**
+   * A pod that a forced reconfiguration left out, and that has writes the set lacks, waits for a person. The person empties the
+   * pod's volume.
+   */
   #emptyDivergedVolumes() {
     const { primary, servers } = this.mongo;
     for (const disk of primary ? servers.slice(0, this.kubernetes.replicas) : []) {
@@ -186,7 +198,8 @@ export class World {
         primary.config.version - (disk.stamp?.generation ?? 0) * 10_000 >= 10_000 ||
         primary.config.members.some(({ tags }) => tags.sidecarGivenUp?.includes(nameOf(disk.index)));
       const isMember = primary.config.members.some((member) => diskOf(member) === disk.index);
-      // After an election that counted a wiped member's vote, two configurations can have one number. Neither replaces the other.
+      // After an election that counted a wiped member's vote, two configurations can have the same term and version. Neither
+      // replaces the other.
       const { config } = disk;
       const clashes = config && config !== primary.config && !newer(primary.config, config) && !disk.member;
       if (!clashes && (!leftOut || isMember || contains(primary.log, disk.log))) continue;
@@ -195,7 +208,10 @@ export class World {
     }
   }
 
-  /** A name under an old service whose volume was emptied or scaled away may as well be another cluster's, so it waits for a person. */
+  /**
+   * A simulated person removes a member that is named under an old Service, and whose volume was emptied or scaled away. The
+   * sidecars leave such a member alone, because its host could belong to another cluster.
+   */
   #removeUnclaimedName() {
     const { primary, servers } = this.mongo;
     const members = primary?.config.members ?? [];
@@ -225,7 +241,8 @@ export class World {
         sidecars.some((sidecar) => sidecar?.busy && sidecar.pod.sidecarFault !== "hung");
       mongo.tick(eventful ? 250 : 1000);
       kubernetes.tick();
-      // Promise 3 needs a grace period that is long enough for all the steps, and for MongoDB to replicate each.
+      // Promise 3 (planned changes do not stop writes) needs a grace period long enough for all the steps, and for MongoDB to
+      // replicate each step.
       if (this.onlyPlannedChanges && isReplicating(this)) this.#replicatingAt = mongo.now;
       const progressAt = Math.max(promises.reconfiguredAt, mongo.electedAt, this.#replicatingAt);
       if (kubernetes.hookTimedOutAt === mongo.now && mongo.now - progressAt <= STEP_TIME)
