@@ -1,17 +1,18 @@
-// Real file systems under fsfreeze, as for a snapshot. Each fault meets a set with sidecars and one without.
+// Tests on real file systems that fsfreeze freezes, as for a volume snapshot. Each fault hits one set with sidecars and one set
+// without.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { compareWithAlone } from "../support/comparison.js";
 import { fullRunTest } from "../support/fixture.js";
 
-/** Each sleep is the length of a fault, and no wait for a result. */
+/** Freezes the pods' volumes for `seconds`. The sleep is the length of the fault, and does not wait for a result. */
 async function freeze(pods, seconds: number) {
   await Promise.all(pods.map((pod) => pod.hangDisk()));
   await sleep(1000 * seconds);
   await Promise.all(pods.map((pod) => pod.mendDisk()));
 }
 
-test("a freeze of 15 s on each volume in turn ends no mongod, and pauses writes no longer than with MongoDB alone", async () => {
+test("freezing each volume in turn for 15 s makes no mongod exit, and pauses writes no longer than with MongoDB alone", async () => {
   const { ours, bed } = await compareWithAlone({ fileSystems: true }, async (_bed, pods) => {
     for (const pod of pods) await freeze([pod], 15);
   });
@@ -19,13 +20,13 @@ test("a freeze of 15 s on each volume in turn ends no mongod, and pauses writes 
   await bed.settled(bed.pods);
 });
 
-test("a freeze of every volume at once causes no election", async () => {
+test("freezing every member's volume at once causes no election", async () => {
   const { ours } = await compareWithAlone({ fileSystems: true }, (_bed, pods) => freeze(pods, 12));
   expect(ours.elections).toBe(0);
 });
 
 fullRunTest(
-  "a primary that is replaced, and stays frozen for longer than mongod allows a step-down, does not abort",
+  "a replaced primary does not abort although its volume stays frozen for longer than mongod's time limit for a step-down",
   async () => {
     const { ours, alone } = await compareWithAlone({ fileSystems: true }, (_bed, [primary]) => freeze([primary], 42));
     expect([ours.elections, alone.elections]).toEqual([1, 0]);

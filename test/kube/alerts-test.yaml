@@ -1,6 +1,7 @@
+# promtool tests of the chart's Prometheus alerts. test/kube/chart.test.ts runs them.
 rule_files: [../../k8s-examples/chart/files/alerts.yaml]
 tests:
-  - name: a healthy set
+  - name: a healthy set fires no alert
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x30 }
@@ -11,7 +12,7 @@ tests:
       - eval_time: 20m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: []
-  - name: no primary for over a minute
+  - name: MongoNoPrimary fires when the set has had no primary for over a minute
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1 0 1 0 0 0 }
@@ -22,7 +23,7 @@ tests:
       - eval_time: 5m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoNoPrimary"}', value: 1 }]
-  - name: no sidecar reports
+  - name: MongoNoPrimary fires when no sidecar reports metrics
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1 1 stale }
@@ -33,7 +34,7 @@ tests:
       - eval_time: 5m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoNoPrimary"}', value: 1 }]
-  - name: a pod is stuck, and the set survives nothing more
+  - name: MongoPodStuck and MongoZeroTolerance fire when a pod is stuck and the set would survive no further failure
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x30 }
@@ -50,7 +51,7 @@ tests:
             { labels: '{alertname="MongoZeroTolerance"}', value: 1 },
             { labels: '{alertname="MongoPodStuck"}', value: 1 },
           ]
-  - name: a force before the first scrape
+  - name: MongoForcedReconfiguration fires for a forced reconfiguration that came before the first scrape
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x30 }
@@ -62,7 +63,7 @@ tests:
       - eval_time: 20m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: []
-  - name: a certificate has ten days left
+  - name: MongoCertificateExpiring fires when a certificate has ten days left
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x30 }
@@ -71,7 +72,7 @@ tests:
       - eval_time: 11m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoCertificateExpiring"}', value: 1 }]
-  - name: a failover, but no switchover
+  - name: MongoFailover fires for a failover, but not for a switchover
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
@@ -87,7 +88,7 @@ tests:
       - eval_time: 21m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: []
-  - name: a rollback
+  - name: MongoRollback fires for an hour after a rollback
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
@@ -102,7 +103,7 @@ tests:
       - eval_time: 66m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: []
-  - name: a restart loop, but no single restart
+  - name: MongoRestartLoop fires for a mongod that keeps restarting, but not for a single restart
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
@@ -115,7 +116,7 @@ tests:
       - eval_time: 11m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoRestartLoop"}', value: 1 }]
-  - name: lag, but no declared delay
+  - name: MongoReplicationLag fires for a lagging member, but not for a member's declared delay
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
@@ -130,7 +131,7 @@ tests:
       - eval_time: 8m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoReplicationLag"}', value: 1 }]
-  - name: a short oplog, once it is full
+  - name: MongoOplogWindowShort fires for a short oplog window only once the oplog is full
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
@@ -143,7 +144,7 @@ tests:
       - eval_time: 40m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoOplogWindowShort"}', value: 1 }]
-  - name: a volume that is nearly full
+  - name: MongoVolumeFilling fires for a volume that is nearly full
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
@@ -156,7 +157,7 @@ tests:
       - eval_time: 12m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoVolumeFilling"}', value: 1 }]
-  - name: a volume that fills fast
+  - name: MongoVolumeFilling fires for a volume that is filling fast
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
@@ -165,7 +166,7 @@ tests:
       - eval_time: 30m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoVolumeFilling"}', value: 1 }]
-  - name: slices that stop, beside a backup pod that goes and one that works
+  - name: MongoBackupStale fires when oplog slices stop or the backup pod disappears, but not for a working backup pod
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x90 }
@@ -181,7 +182,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="MongoBackupStale",namespace="stops"}', value: 1 }
           - { labels: '{alertname="MongoBackupStale",namespace="goes"}', value: 1 }
-  - name: checks that stop
+  - name: MongoBackupUnchecked fires when the restore checks of the backups stop
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x300 }
@@ -193,7 +194,7 @@ tests:
       - eval_time: 190m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoBackupUnchecked"}', value: 1 }]
-  - name: two of three voters are on one node
+  - name: MongoNodeLossStopsSet fires when two of three voters are on one node
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x40 }
@@ -206,7 +207,7 @@ tests:
       - eval_time: 35m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoNodeLossStopsSet"}', value: 1 }]
-  - name: two of three voters are in one zone
+  - name: MongoZoneLossStopsSet fires when two of three voters are in one zone
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x40 }
@@ -219,7 +220,7 @@ tests:
       - eval_time: 35m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="MongoZoneLossStopsSet"}', value: 1 }]
-  - name: every voter is on one node
+  - name: no placement alert fires when every voter is on the same node
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x40 }
@@ -232,7 +233,7 @@ tests:
       - eval_time: 35m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: []
-  - name: each voter has a zone of its own
+  - name: no placement alert fires when each voter has a zone of its own
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x40 }

@@ -1,4 +1,5 @@
-// What Kubernetes' own scheduler and controllers make of the manifests. They would upset other tests, so they get an API server of their own.
+// Tests the chart and the examples under Kubernetes' real scheduler and controllers. The controllers would upset other tests, so
+// these tests get an API server of their own.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -30,14 +31,14 @@ beforeAll(async () => {
   };
 });
 
-test("stopping the set keeps its claims, though a scale-down is to delete them", async () => {
+test("scaling the chart to zero replicas keeps the claims, although storage.retention.whenScaled is Delete", async () => {
   const release = await Release.create();
   const values = { storage: { retention: { whenScaled: "Delete" } }, hidden: { replicas: 1 } };
   const scale = async (replicas: number, pods: number) => {
     await release.install({ ...values, replicas });
     await until(async () => (await release.api.call("GET", "pods")).items.length === pods);
   };
-  // The garbage collector takes a claim that a deleted pod owns.
+  // The garbage collector deletes a claim that a deleted pod owns, so only the claims without an owner will last.
   const lasting = async () =>
     (await release.claims()).filter(({ metadata }) => !metadata.ownerReferences).map(({ metadata }) => metadata.name);
   await scale(3, 4);
@@ -49,7 +50,10 @@ test("stopping the set keeps its claims, though a scale-down is to delete them",
   expect(await lasting()).toHaveLength(3);
 });
 
-/** Gives the index of each pod's node. Every node but the first already runs a small pod. */
+/**
+ * Schedules the StatefulSet on one node for each of `zones`, and returns the index of each pod's node. Every node but the first
+ * already runs a small pod.
+ */
 async function place(objects, zones: (string | undefined)[]) {
   const { api } = await Release.create();
   const nodeSelector = { test: api.namespace };
@@ -96,7 +100,7 @@ test.each(Object.keys(MANIFESTS))("%s puts one member on each of three nodes tha
 });
 
 test.each(["the chart", "the basic example"])(
-  "%s spreads over zones, and over nodes of which one has a zone",
+  "%s spreads three members over three zones, and over three nodes when only one node has a zone label",
   async (name) => {
     const zones = ["a", "a", "a", "b", "c"];
     expect(new Set((await place(await MANIFESTS[name](), zones)).map((index) => zones[index])).size).toBe(3);
@@ -104,7 +108,7 @@ test.each(["the chart", "the basic example"])(
   },
 );
 
-test("a larger storage.size does not fail the release, and grow then grows the claims around running pods", async () => {
+test("a Helm upgrade with a larger storage.size succeeds, and the grow command then expands the claims without restarting a pod", async () => {
   const release = await Release.create();
   const { api, bed } = release;
   const className = api.namespace;

@@ -1,4 +1,5 @@
-// Changes to a running release: what Helm refuses or leaves alone, and what the sidecars and the plugin then do.
+// Tests of changes to a running Helm release: what the chart refuses or leaves alone, and what the sidecars and the kubectl
+// plugin then do.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
@@ -25,7 +26,10 @@ const STAGES = [
   ...["allowTLS", "preferTLS", "requireTLS"].map((mode) => ({ tls: { enabled: true, mode } })),
 ];
 
-/** The controller's and the kubelet's part: Ready pods of the present template, in a mesh. */
+/**
+ * Plays the controller and the kubelet: replaces the pods with Ready pods of the current template, each with a service mesh's
+ * proxy container.
+ */
 async function runPods({ api }: Release, ordinals = [0, 1, 2]) {
   const { metadata, spec } = (await api.call("GET", "statefulsets/db-mongo")).spec.template;
   const volumes = [...spec.volumes, { name: "data", emptyDir: {} }];
@@ -40,7 +44,7 @@ async function runPods({ api }: Release, ordinals = [0, 1, 2]) {
   }
 }
 
-test("Helm refuses a skipped stage or release, and names the next", async () => {
+test("the chart refuses an upgrade that skips a stage of turning on login or TLS, or skips a MongoDB release, and names the next step", async () => {
   const release = await Release.create();
   await release.install(STAGES[0]);
   await runPods(release);
@@ -60,7 +64,7 @@ test("Helm refuses a skipped stage or release, and names the next", async () => 
 });
 
 fullRunTest(
-  "login and then TLS are turned on in stages, in each of which the clients of the last still write",
+  "login and then TLS are turned on in staged rollouts, and the previous stage's clients keep writing through each rollout",
   async () => {
     const bed = await testbed({ api: new KubeApi(), dns: true });
     const pods = await bed.declare(3);
@@ -76,7 +80,7 @@ fullRunTest(
     };
     const here = (text: string) => text.replace(/\/.*/, (path) => files[path]);
     const tls = `&tls=true&tlsCAFile=${issuer.ca}`;
-    // Who writes through the rollout to each stage.
+    // The connection string of the client that writes during the rollout to each stage.
     const clients = [uriOf(bed), ...["", "", "", tls].map((options) => uriOf(bed, options, "admin:secret@"))];
     await bed.form(3);
     for (const [index, values] of STAGES.slice(1).entries()) {
@@ -113,7 +117,7 @@ fullRunTest(
   },
 );
 
-test("a user, backups or a feature compatibility version change no pod, and the sidecar follows the user's Secret", async () => {
+test("adding a user, backups or a feature compatibility version to the chart changes no pod, and a user's password follows its Secret", async () => {
   const first = { auth: { users: [user("app")] } };
   const more = {
     auth: { users: [user("app"), user("other")] },
@@ -157,7 +161,7 @@ test("a user, backups or a feature compatibility version change no pod, and the 
   expect(bed.lines.join()).not.toContain("a new one");
 });
 
-test("resync replaces a secondary's volume, and refuses the primary, the majority and an only copy", async () => {
+test("the resync command replaces a secondary's volume, but refuses the primary, a member that the majority needs, and the only copy of a write", async () => {
   const bed = await testbed({ api: new KubeApi(), claims: true });
   const pods = await bed.form(3);
   await bed.startWriter();
@@ -203,7 +207,7 @@ test("resync replaces a secondary's volume, and refuses the primary, the majorit
 
 const BITNAMI = load(readFileSync("k8s-examples/from-bitnami.yaml", "utf8"));
 
-test("the values for a Bitnami release keep its names, and data of another user is named", async () => {
+test("the values in from-bitnami.yaml keep a Bitnami release's names, and the init container reports data files that another uid owns", async () => {
   const objects = await objectsOf(BITNAMI);
   const { spec } = find(objects, "StatefulSet", "mongodb");
   expect([spec.serviceName, spec.volumeClaimTemplates[0].metadata.name]).toEqual(["mongodb-headless", "datadir"]);
@@ -229,43 +233,46 @@ test("the values for a Bitnami release keep its names, and data of another user 
   expect(await start("4242")).toMatchObject({ code: 1, stdout: expect.stringContaining(`runAsUser to ${owner}`) });
 });
 
-fullRunTest("init scripts run once, in order and only in a new set, and go on from one that failed", async () => {
-  const bed = await testbed();
-  const [pod] = await bed.form(1);
-  await pod.run({ createUser: "root", pwd: "p@ss word", roles: ["root"] });
-  mkdirSync(`${bed.directory}/scripts`);
-  const note = (name: string) => `db.getSiblingDB("shop").runs.insertOne({ name: "${name}" });`;
-  const run = async (initScripts) => {
-    const objects = await objectsOf({ initScripts });
-    for (const [name, text] of Object.entries(find(objects, "ConfigMap", "db-mongo-init").data))
-      bed.file(`scripts/${name}`, text);
-    const [{ command }] = objects.find(({ metadata }) => metadata.name.startsWith("db-mongo-init-")).spec.template.spec
-      .containers;
-    const login = {
-      MONGODB_USERNAME_FILE: bed.file("user", "root\n"),
-      MONGODB_PASSWORD_FILE: bed.file("password", "p@ss word\n"),
+fullRunTest(
+  "the chart's init scripts run once, in order and only in a new set, and a later run resumes at the script that failed",
+  async () => {
+    const bed = await testbed();
+    const [pod] = await bed.form(1);
+    await pod.run({ createUser: "root", pwd: "p@ss word", roles: ["root"] });
+    mkdirSync(`${bed.directory}/scripts`);
+    const note = (name: string) => `db.getSiblingDB("shop").runs.insertOne({ name: "${name}" });`;
+    const run = async (initScripts) => {
+      const objects = await objectsOf({ initScripts });
+      for (const [name, text] of Object.entries(find(objects, "ConfigMap", "db-mongo-init").data))
+        bed.file(`scripts/${name}`, text);
+      const [{ command }] = objects.find(({ metadata }) => metadata.name.startsWith("db-mongo-init-")).spec.template
+        .spec.containers;
+      const login = {
+        MONGODB_USERNAME_FILE: bed.file("user", "root\n"),
+        MONGODB_PASSWORD_FILE: bed.file("password", "p@ss word\n"),
+      };
+      const env = {
+        PATH: process.env.PATH,
+        HOME: bed.directory,
+        MONGODB_URI: uriOf(bed),
+        SCRIPTS: `${bed.directory}/scripts`,
+        ...login,
+      };
+      const { code, stdout, stderr } = await runToEnd(findMongosh(), command.slice(1), {
+        env: { ...env, MONGOSH_FORCE_DISABLE_TELEMETRY_FOR_TESTING: "1" },
+      });
+      const runs = await pod.client.db("shop").collection("runs").find().toArray();
+      return { code, output: stdout + stderr, runs: runs.map(({ name }) => name) };
     };
-    const env = {
-      PATH: process.env.PATH,
-      HOME: bed.directory,
-      MONGODB_URI: uriOf(bed),
-      SCRIPTS: `${bed.directory}/scripts`,
-      ...login,
-    };
-    const { code, stdout, stderr } = await runToEnd(findMongosh(), command.slice(1), {
-      env: { ...env, MONGOSH_FORCE_DISABLE_TELEMETRY_FOR_TESTING: "1" },
+    const scripts = { "2-b.js": note("b"), "1-a.js": note("a") };
+    expect(await run({ ...scripts, "2-b.js": "throw new Error('a mistake')" })).toMatchObject({
+      code: 1,
+      runs: ["a"],
+      output: expect.stringContaining("a mistake"),
     });
-    const runs = await pod.client.db("shop").collection("runs").find().toArray();
-    return { code, output: stdout + stderr, runs: runs.map(({ name }) => name) };
-  };
-  const scripts = { "2-b.js": note("b"), "1-a.js": note("a") };
-  expect(await run({ ...scripts, "2-b.js": "throw new Error('a mistake')" })).toMatchObject({
-    code: 1,
-    runs: ["a"],
-    output: expect.stringContaining("a mistake"),
-  });
-  expect(await run(scripts)).toMatchObject({ code: 0, runs: ["a", "b"] });
-  expect(await run({ ...scripts, "3-c.js": note("c") })).toMatchObject({ code: 0, runs: ["a", "b"] });
-  await pod.client.db("config").collection("mongo_k8s_sidecar_init").drop();
-  expect(await run(scripts)).toMatchObject({ code: 0, runs: ["a", "b"] });
-});
+    expect(await run(scripts)).toMatchObject({ code: 0, runs: ["a", "b"] });
+    expect(await run({ ...scripts, "3-c.js": note("c") })).toMatchObject({ code: 0, runs: ["a", "b"] });
+    await pod.client.db("config").collection("mongo_k8s_sidecar_init").drop();
+    expect(await run(scripts)).toMatchObject({ code: 0, runs: ["a", "b"] });
+  },
+);

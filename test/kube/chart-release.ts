@@ -1,4 +1,5 @@
-// The chart on a real API server: Helm, kubectl, and the kubelet's part for its Jobs.
+// Helpers that render and install the chart on a real API server, with Helm or kubectl, and that run the chart's Jobs as a
+// kubelet would.
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { loadAll } from "js-yaml";
@@ -10,7 +11,10 @@ import { unpackRelease } from "../support/release.js";
 import { kubeconfigFor } from "../support/stand-in-api.js";
 import { until } from "../support/wait.js";
 
-/** K8S_EXAMPLES runs the tests against another release's, to see them fail there. */
+/**
+ * The directory of the examples and the chart. Set K8S_EXAMPLES to test another release's, for example to confirm that a test
+ * fails there.
+ */
 export const EXAMPLES = process.env.K8S_EXAMPLES ?? "k8s-examples";
 export const CHART = `${EXAMPLES}/chart`;
 
@@ -28,12 +32,12 @@ export const objectsOfExample = async (name: string) =>
   loadAll(await outputOf("kubectl", ["kustomize", `${EXAMPLES}/${name}`]));
 export const find = (objects, kind, name) => objects.find((each) => each.kind === kind && each.metadata.name === name);
 
-/** As the kubelet treats a container's args, when it has no variables. */
+/** Turns `$$` into `$`, as the kubelet does in the args of a container that has no environment variables. */
 const expanded = (arg: string) => arg.replaceAll("$$", "$");
 
-/** The release `db`, in a namespace of its own. */
+/** A Helm release named `db`, in a namespace of its own. */
 export class Release {
-  /** What its Jobs have printed. */
+  /** The output of the release's Jobs so far. */
   log = "";
   readonly api: KubeApi;
   readonly #flags: string[];
@@ -74,7 +78,7 @@ export class Release {
     );
   }
 
-  /** `helm template | kubectl apply` */
+  /** Installs the chart as `helm template | kubectl apply` does, and runs the chart's Jobs. */
   async apply(values, { chart = CHART, flags = [] } = {}) {
     await this.kubectl(
       "apply",
@@ -93,7 +97,7 @@ export class Release {
     return (await request("GET", `${this.#jobs}?labelSelector=app.kubernetes.io/name=mongo-secrets`)).items;
   }
 
-  /** Gives a way to run the Job's container, under its own account. */
+  /** Returns a token of the Job's ServiceAccount, and a function that runs the Job's container with that token. */
   async containerOf({ spec }) {
     const { serviceAccountName, containers } = spec.template.spec;
     const { token } = (await this.api.call("POST", `serviceaccounts/${serviceAccountName}/token`, { spec: {} })).status;
@@ -116,7 +120,7 @@ export class Release {
     }
   }
 
-  /** The contents of each Secret but Helm's own, by the end of its name. */
+  /** The decoded contents of each Secret except Helm's own, keyed by the Secret's name without the `db-mongo-` prefix. */
   async secrets() {
     const { items } = await this.api.call("GET", "secrets?fieldSelector=type=Opaque");
     const decoded = (data) =>

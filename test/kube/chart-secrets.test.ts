@@ -1,4 +1,4 @@
-// However the chart is installed, no key, password, CA or restored claim is replaced or deleted.
+// Tests that no way of installing or upgrading the chart replaces or deletes a key, a password, a CA or a restored claim.
 import { X509Certificate } from "node:crypto";
 import { dirname } from "node:path";
 import { MongoClient } from "mongodb";
@@ -17,13 +17,16 @@ const loginIn = (uri: string) => {
   const { username, password, source } = new MongoClient(uri).options.credentials;
   return { username, password, source };
 };
-/** Argo CD deletes what has left the render, unless the live object says otherwise. */
+/** The names of the objects that Argo CD would delete once the chart stops rendering them: those without the Prune=false annotation. */
 const prunable = (objects) =>
   objects
     .filter(({ metadata }) => !metadata.annotations?.["argocd.argoproj.io/sync-options"]?.includes("Prune=false"))
     .map(({ metadata }) => metadata.name);
 
-/** OpenSSL, as strict as clients get, accepts the certificate at both ends of a connection. */
+/**
+ * Asserts that `openssl verify -x509_strict`, which is as strict as any client, accepts the certificate for both a server and a
+ * client.
+ */
 async function expectTrusted({ bed }: Release, tls, host: string) {
   const files = ["-CAfile", bed.file("ca.crt", tls["ca.crt"]), bed.file("tls.crt", tls["tls.crt"])];
   for (const purpose of ["sslserver", "sslclient"])
@@ -33,13 +36,13 @@ async function expectTrusted({ bed }: Release, tls, host: string) {
   expect(tls["tls-combined.pem"]).toBe(`${tls["tls.key"]}\n${tls["tls.crt"]}`);
 }
 
-test("two renders are the same bytes, and hold no Secret", async () => {
+test("rendering the chart twice gives the same bytes, and the output holds no Secret", async () => {
   const values = { ...VALUES, ...EXTERNAL, restore: { snapshots: ["monday"] } };
   expect((await render(values)) === (await render(values))).toBe(true);
   expect((await objectsOf(values)).map(({ kind }) => kind)).not.toContain("Secret");
 });
 
-test("a render that is applied again, or with other values, changes no key, password or CA", async () => {
+test("applying the rendered chart again, with the same or other values, changes no key, password or CA", async () => {
   const release = await Release.create();
   const values = { ...VALUES, tolerations: [{ key: "database", operator: "Exists" }] };
   await release.apply(values);
@@ -70,7 +73,7 @@ test("a render that is applied again, or with other values, changes no key, pass
     expect(release.log).not.toContain(secret);
 });
 
-test("Helm's upgrade, rollback, uninstall and new install keep every Secret, and a removed user's too", async () => {
+test("helm upgrade, rollback, uninstall and a new install keep every Secret, including the Secret of a removed user", async () => {
   const release = await Release.create();
   await release.install(VALUES);
   const first = await release.secrets();
@@ -83,7 +86,7 @@ test("Helm's upgrade, rollback, uninstall and new install keep every Secret, and
   expect(await release.kubectl("get", "serviceaccounts,roles", "-o=name")).not.toContain("secrets");
 });
 
-test("a release that rendered its Secrets keeps them all through an upgrade, a rollback and another upgrade", async () => {
+test("an earlier release whose chart rendered its Secrets keeps them all through an upgrade, a rollback and another upgrade", async () => {
   const release = await Release.create();
   await release.install(
     { ...VALUES, waitForSet: false, auth: { users: [user("app"), user("leaves")] } },
@@ -94,7 +97,7 @@ test("a release that rendered its Secrets keeps them all through an upgrade, a r
   const uri = first["user-app"].uri.replace("=rs0", `=rs0${CHART_OPTIONS}`);
   expect(await release.secrets()).toEqual({ ...first, "user-app": { ...first["user-app"], uri } });
   expect(prunable((await release.api.call("GET", "secrets?fieldSelector=type=Opaque")).items)).toEqual([]);
-  // Helm 4 takes a changed `uri` back only by force, and Helm 3 a kept object only at the second attempt.
+  // Helm 4 rolls back a changed `uri` only with --force-conflicts, and Helm 3 rolls back a kept object only at the second attempt.
   await release.helm("rollback", "db", "1").catch(({ message }) => {
     expect(message).toMatch(/no Secret with the name|conflict with "mongo-k8s-sidecar" using v1: .data.uri/);
     return release.helm("rollback", "db", "1", ...(message.includes("conflict") ? ["--force-conflicts"] : []));
@@ -112,7 +115,7 @@ test("a release that rendered its Secrets keeps them all through an upgrade, a r
   await expectTrusted(release, tls, "db-mongo-0.example.com");
 });
 
-test("a release whose CA's key was not kept keeps its certificate, and is refused new names with nothing changed", async () => {
+test("an earlier release that did not keep its CA's key keeps its certificate, and an upgrade that needs new DNS names fails and changes no Secret", async () => {
   const release = await Release.create();
   await release.install({ tls: { enabled: true } }, release.chartOf(FORMAT_1));
   const first = await release.secrets();
@@ -133,7 +136,7 @@ test("a release whose CA's key was not kept keeps its certificate, and is refuse
   await expectTrusted(release, tls, "db-mongo-0.example.com");
 });
 
-test("a generated Secret stays when the same upgrade names it as an existing one", async () => {
+test("a Secret that an earlier chart generated is kept by an upgrade that names it as tls.existingSecret", async () => {
   const release = await Release.create();
   await release.install({ tls: { enabled: true } }, release.chartOf(FORMAT_1));
   const first = await release.secrets();
@@ -141,7 +144,7 @@ test("a generated Secret stays when the same upgrade names it as an existing one
   expect(await release.secrets()).toEqual(first);
 });
 
-test("Jobs that run at once agree on one CA and one password, and may read no other Secret", async () => {
+test("Secrets Jobs that run at the same time agree on one CA and one password, and may not read any Secret but the chart's own", async () => {
   const release = await Release.create();
   await release.kubectl("create", "secret", "generic", "theirs", "--from-literal=password=x");
   await release.kubectl(
@@ -171,7 +174,7 @@ test("Jobs that run at once agree on one CA and one password, and may read no ot
   ])
     await expect(release.api.call(method, path, undefined, token)).rejects.toMatchObject({ status: 403 });
 
-  // A Secret that cannot be read is not a missing one.
+  // The Job must fail when it cannot read a Secret, and must not treat that Secret as missing.
   const rules = [{ apiGroups: [""], resources: ["secrets"], verbs: ["create", "patch"] }];
   await release.api.call("PATCH", "roles/db-mongo-secrets", { rules });
   await expect
@@ -180,7 +183,7 @@ test("Jobs that run at once agree on one CA and one password, and may read no ot
   expect(await release.secrets()).toEqual(secrets);
 });
 
-test("the commands in the notes print connection strings with the right login, whatever text is in it", async () => {
+test("the commands in the chart's notes print connection strings with the right login, whatever characters the name and password have", async () => {
   const release = await Release.create();
   const [name, password] = ["Ann O'Neil: #1 $$ $(HOME) é", "p@ss w+rd/é%0A:"];
   const given = [
@@ -207,7 +210,7 @@ test("the commands in the notes print connection strings with the right login, w
   expect(uris[0]).toContain(`@db-mongo-0.db-mongo.${api.namespace}.svc.cluster.local,`);
 });
 
-test("restored claims are not pruned when they leave the render, and a pod that is added later starts empty", async () => {
+test("restored claims are not pruned once the chart stops rendering them, and a pod that is added later gets no restored claim", async () => {
   const release = await Release.create();
   const restore = { snapshots: ["monday"] };
   await release.apply({ restore });
@@ -218,7 +221,7 @@ test("restored claims are not pruned when they leave the render, and a pod that 
   expect((await release.claims()).length).toBe(restored.length);
 });
 
-test("the claims that an earlier release restored are kept from Argo CD and from kubectl's pruning", async () => {
+test("the claims that an earlier release restored are protected from pruning by Argo CD and by kubectl apply --prune", async () => {
   const release = await Release.create();
   const values = { restore: { claims: ["old"] } };
   await release.apply(values, { chart: release.chartOf(FORMAT_2) });

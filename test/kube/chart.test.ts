@@ -1,3 +1,4 @@
+// Tests of what the Helm chart renders: its values, its refusals, its pods, and its alerts.
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { dump, load } from "js-yaml";
@@ -17,7 +18,7 @@ const [DEFAULTS, SCHEMA, EVERY] = [
   `${CHART}/values.schema.json`,
   "test/kube/every-value.yaml",
 ].map(read);
-/** Those that cannot be combined with the others. */
+/** The values that cannot be combined with those of every-value.yaml. */
 const THE_REST = {
   storage: { ignoreOtherData: true },
   auth: { enabled: false },
@@ -35,13 +36,13 @@ const WITH_LOGIN = {
 };
 const BY_NAME = { auth: { existingSecret: "our-auth", username: "root" }, restore: { time: "latest", claim: "old" } };
 
-/** The path of each value, going no deeper than the schema does. */
+/** The path of each chart value, going no deeper than values.schema.json does. */
 const pathsOf = ({ $ref, properties = SCHEMA.definitions[$ref?.split("/").at(-1)]?.properties }, path = []) =>
   properties ? Object.entries(properties).flatMap(([key, each]) => pathsOf(each, [...path, key])) : [path];
 const at = (values, path) => path.reduce((found, key) => found?.[key], values);
 const PATHS = pathsOf(SCHEMA).filter(([key, , below]) => key !== "global" && !(key === "tls" && below === "group"));
 
-test("each value changes what is rendered", async () => {
+test("each value of the chart changes what the chart renders", async () => {
   const render = async (values) => JSON.stringify(await helm(values));
   const sets = await Promise.all(
     [EVERY, THE_REST, WITH_LOGIN, BY_NAME].map(async (values) => ({ values, whole: await render(values) })),
@@ -59,24 +60,26 @@ test("each value changes what is rendered", async () => {
 test.each(
   Object.entries({
     defaults: {},
-    "every value": EVERY,
-    "the other values": THE_REST,
+    "the values of every-value.yaml": EVERY,
+    "the values that every-value.yaml cannot hold": THE_REST,
     TLS: { tls: { enabled: true } },
-    "a restore": WITH_LOGIN,
+    "backups and a restore": WITH_LOGIN,
   }),
-)("with %s, the API accepts the built-in kinds, and check finds nothing", (_name, values) =>
-  expectAdmitted(async (bed) => {
-    const builtIn = (await helm(values)).filter(({ apiVersion }) => !/coreos|cert-manager/.test(apiVersion));
-    const file = bed.file("chart.yaml", builtIn.map((each) => dump(each)).join("---\n"));
-    expect(await runCommand(["check", file])).toMatchObject({
-      code: 0,
-      stdout: expect.not.stringMatching(/BREAKS|MISSING/),
-    });
-    return ["-f", file];
-  }, "restricted"),
+)(
+  "with %s, the API server admits the chart's objects of built-in kinds, and the check command finds no problem",
+  (_name, values) =>
+    expectAdmitted(async (bed) => {
+      const builtIn = (await helm(values)).filter(({ apiVersion }) => !/coreos|cert-manager/.test(apiVersion));
+      const file = bed.file("chart.yaml", builtIn.map((each) => dump(each)).join("---\n"));
+      expect(await runCommand(["check", file])).toMatchObject({
+        code: 0,
+        stdout: expect.not.stringMatching(/BREAKS|MISSING/),
+      });
+      return ["-f", file];
+    }, "restricted"),
 );
 
-test("values reach the right places, and users' text stays text", async () => {
+test("the chart puts each value in the right place, and text with YAML's special characters stays text", async () => {
   const objects = await helm(EVERY);
   const { metadata, spec } = find(objects, "StatefulSet", "store").spec.template;
   expect(metadata).toMatchObject({
@@ -125,9 +128,11 @@ test.each([
   [{ ...BY_NAME, backup: { enabled: true, claim: "old" } }, /another claim or path/],
   [{ auth: { username: "root" } }, /describe auth.existingSecret/],
   [{ initScripts: { "setup.sh": "" } }, /setup.sh/],
-])("%j is refused with the cause", (values, words) => expect(helm(values)).rejects.toThrow(words));
+])("the chart refuses the values %j, and gives the cause", (values, words) =>
+  expect(helm(values)).rejects.toThrow(words),
+);
 
-test("source ranges reach whatever enforces them", async () => {
+test("external.sourceRanges reaches the LoadBalancer Service, or the NetworkPolicy when the Service is a ClusterIP", async () => {
   const withType = (type) =>
     helm({ tls: { enabled: true }, external: { enabled: true, type, sourceRanges }, networkPolicy: { enabled: true } });
   const service = find(await withType("LoadBalancer"), "Service", "db-mongo-0-external");
@@ -148,11 +153,11 @@ test.each([
   [{ resources: { requests: { memory: 3 * 2 ** 30 } } }, 1],
   [{ extraArgs: ["--wiredTigerCacheSizeGB=7"] }, 7],
   [{ config: { storage: { wiredTiger: { engineConfig: { cacheSizeGB: 7 } } } } }, undefined],
-])("mongod's cache follows its memory: %j gives %s GB", async (mongod, size) => {
+])("the chart sizes WiredTiger's cache from mongod's memory: the mongod values %j give %s GB", async (mongod, size) => {
   expect(cacheSizesOf(await podOf({ mongod }))).toEqual(size ? [`--wiredTigerCacheSizeGB=${size}`] : []);
 });
 
-test("an arbiter's cache follows its own memory, and the examples size theirs", async () => {
+test("an arbiter's WiredTiger cache is sized from the arbiter's own memory, and every example sets its cache size", async () => {
   const values = { arbiter: { enabled: true }, mongod: { resources: { limits: { memory: "32Gi" } } } };
   const examples = await Promise.all(["basic", "secured", "hidden-member", "sharded"].map(objectsOfExample));
   const pods = examples.flat().flatMap(({ kind, spec }) => (kind === "StatefulSet" ? spec.template.spec : []));
@@ -161,16 +166,16 @@ test("an arbiter's cache follows its own memory, and the examples size theirs", 
   );
 });
 
-test("limits below the default requests still make a valid pod", async () => {
+test("resource limits below the chart's default requests lower the requests, so that the pod stays valid", async () => {
   const limits = { cpu: "200m", memory: "1Gi" };
   const { containers } = await podOf({ mongod: { resources: { limits } } });
   expect(containers[0].resources).toEqual({ limits, requests: limits });
 });
 
 test.each([
-  ["a new volume", {}, [], undefined],
-  ["a volume with only a storage system's own copies", {}, [".snapshot/hourly", "lost+found"], undefined],
-  ["data where it is expected, beside a copy", {}, [".", "copy"], undefined],
+  ["a new, empty volume", {}, [], undefined],
+  ["only the storage system's own snapshot directories", {}, [".snapshot/hourly", "lost+found"], undefined],
+  ["data at the top of the volume, and a copy in a subdirectory", {}, [".", "copy"], undefined],
   ["data in the directory that subPath names", { storage: { subPath: "data/db" } }, ["data/db"], undefined],
   [
     "data in the directory that --dbpath names",
@@ -178,28 +183,31 @@ test.each([
     ["x"],
     undefined,
   ],
-  ["data in a directory, and no subPath", {}, ["data/db"], "data/db"],
+  ["data in a subdirectory, and no subPath", {}, ["data/db"], "data/db"],
   ["data in a hidden directory with a space in its name", {}, [".my data"], ".my data"],
-  ["data at the top, and a subPath", { storage: { subPath: "db" } }, ["."], ""],
-  ["data in another directory than subPath", { storage: { subPath: "db" } }, ["mongodb"], "mongodb"],
-])("mongod starts only if it would find the data: %s", async (_name, values, directories, advice) => {
-  const { directory: volume } = await testbed();
-  for (const each of directories) {
-    mkdirSync(join(volume, each), { recursive: true });
-    writeFileSync(join(volume, each, "WiredTiger"), "");
-  }
-  const { initContainers } = await podOf(values);
-  const guard = initContainers.find(({ volumeMounts }) => volumeMounts.some(({ name }) => name === "data"));
-  const [command, ...args] = [...guard.command, ...guard.args];
-  const inVolume = args.map((arg) => (arg === guard.volumeMounts[0].mountPath ? volume : arg));
-  expect(await runToEnd(command, inVolume)).toMatchObject(
-    advice === undefined
-      ? { code: 0, stdout: "" }
-      : { code: 1, stdout: expect.stringContaining(`storage.subPath to "${advice}"`) },
-  );
-});
+  ["data at the top of the volume, and a subPath", { storage: { subPath: "db" } }, ["."], ""],
+  ["data in a directory other than subPath", { storage: { subPath: "db" } }, ["mongodb"], "mongodb"],
+])(
+  "the chart's init container lets mongod start only if mongod would find the volume's data, given %s",
+  async (_name, values, directories, advice) => {
+    const { directory: volume } = await testbed();
+    for (const each of directories) {
+      mkdirSync(join(volume, each), { recursive: true });
+      writeFileSync(join(volume, each, "WiredTiger"), "");
+    }
+    const { initContainers } = await podOf(values);
+    const guard = initContainers.find(({ volumeMounts }) => volumeMounts.some(({ name }) => name === "data"));
+    const [command, ...args] = [...guard.command, ...guard.args];
+    const inVolume = args.map((arg) => (arg === guard.volumeMounts[0].mountPath ? volume : arg));
+    expect(await runToEnd(command, inVolume)).toMatchObject(
+      advice === undefined
+        ? { code: 0, stdout: "" }
+        : { code: 1, stdout: expect.stringContaining(`storage.subPath to "${advice}"`) },
+    );
+  },
+);
 
-test("every image has a registry in its name", async () => {
+test("every image in the chart and the examples has a registry in its name", async () => {
   const examples = readdirSync(EXAMPLES).filter((name) => !/chart|\./.test(name));
   const objects = await Promise.all([helm({}), ...examples.map(objectsOfExample)]);
   expect(new Set(JSON.stringify(objects).match(/(?<="image":")[^"]+/g))).toEqual(
@@ -207,7 +215,7 @@ test("every image has a registry in its name", async () => {
   );
 });
 
-test("the hooks' pods stay out of a mesh, whose proxy would never end, and out of the set", async () => {
+test("the pods of the chart's hooks get no service mesh proxy, which would never exit, and do not carry the members' name label", async () => {
   const hooks = (await helm({ commonLabels: { "sidecar.istio.io/inject": true } })).filter(
     ({ kind }) => kind === "Job" || kind === "Pod",
   );
@@ -219,7 +227,7 @@ test("the hooks' pods stay out of a mesh, whose proxy would never end, and out o
   );
 });
 
-test("the alerts pass their promtool tests, and are valid as the chart narrows them", async () => {
+test("the chart's alerts pass their promtool tests, and the PrometheusRule that narrows them to one release is valid", async () => {
   const bed = await testbed();
   const narrowed = find(await helm({ metrics: { prometheusRule: true } }), "PrometheusRule", "db-mongo").spec;
   const promtool = (...args) => runToEnd(findPromtool(), args);
@@ -227,7 +235,7 @@ test("the alerts pass their promtool tests, and are valid as the chart narrows t
   expect(await promtool("test", "rules", "test/kube/alerts-test.yaml")).toMatchObject({ code: 0, stderr: "" });
 });
 
-test("every metric that an alert or the dashboard names is one that is served", async () => {
+test("every metric that an alert or the dashboard uses is served by the sidecar or the backup service", async () => {
   const bed = await testbed();
   const [pod] = await bed.declare(1);
   await pod.publish();
@@ -241,7 +249,7 @@ test("every metric that an alert or the dashboard names is one that is served", 
   expect([...named].filter((name) => !served.includes(`# TYPE ${name.replace(/_sum$/, "")} `))).toEqual([]);
 });
 
-test("mongod gets what a short failover needs, unless the values give it", async () => {
+test("the chart sets the mongod parameters for a fast failover, except those that the user's values already set", async () => {
   const podOf = async (values) => find(await helm(values), "StatefulSet", "db-mongo").spec.template.spec;
   const { containers, initContainers } = await podOf({});
   expect(containers[0].args).toEqual(

@@ -1,3 +1,4 @@
+// Tests on a real API server of how the sidecar and the `status` command explain pods that are stuck or missing.
 import { expect, test } from "vitest";
 import { testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
@@ -29,7 +30,7 @@ const fromLaptop = (bed) =>
     KUBECONFIG: bed.file("laptop", bed.api.adminKubeconfig),
   });
 
-test("each stuck pod is explained in the log, at /status and by the command, and is not added", async () => {
+test("each kind of stuck pod is explained in the log, at /status and by the status command, and is not added to the set", async () => {
   const bed = await testbed({ api: new KubeApi() });
   const [{ sidecar }] = await bed.form(1);
   await bed.declare(2);
@@ -53,7 +54,7 @@ test("each stuck pod is explained in the log, at /status and by the command, and
   expect((await bed.config()).members).toHaveLength(1);
 });
 
-test("status explains a set in which no pod has started, with what it may read", async () => {
+test("the status command explains a set in which no pod has started, in as much detail as the caller's Role can read", async () => {
   const bed = await testbed({ api: new KubeApi([{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }]) });
   expect(await fromLaptop(bed)).toMatchObject({ code: 2, stdout: expect.stringContaining("No pod in namespace") });
   await bed.api.call("POST", "persistentvolumeclaims", CLAIM);
@@ -82,7 +83,7 @@ test.each([
   expect(await pod.sidecar.exec("status")).toMatchObject({ code: 2, stdout: expect.stringContaining(reason) });
 });
 
-test("a pod that a quota refuses is explained in the quota's words", async () => {
+test("a pod that a ResourceQuota keeps from being created is explained with the quota's own message", async () => {
   const bed = await testbed({ api: new KubeApi() });
   const [{ sidecar }] = await bed.form(1);
   await bed.declare(2);

@@ -1,4 +1,4 @@
-# Each value of the chart, at something other than its default.
+# Chart values for test/kube/chart.test.ts: every value that can be combined with the others, set to something other than its default.
 replicas: 4
 replicaSetName: orders
 clusterDomain: corp.internal

@@ -1,4 +1,5 @@
-// A mongod that must not take writes is stepped down, frozen, not Ready and without a role label. Nothing on it is erased.
+// Tests of fencing. A mongod that must not take writes is stepped down and frozen, and its pod is not Ready and has no role
+// label. None of the mongod's data is erased.
 import { expect, test } from "vitest";
 import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi, listOnlyApi } from "../support/kube-api.js";
@@ -30,7 +31,7 @@ async function expectFenced(bed, pod) {
   await expect(pod.run({ replSetStepUp: 1 })).rejects.toThrow();
 }
 
-test("of two sets among the pods the younger is fenced, also after a restart while the set is paused, and both are described", async () => {
+test("when the pods hold two replica sets, the younger set is fenced, even after a restart during a pause, and the status describes both sets", async () => {
   const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
   const [first, ...older] = pods;
   const olderId = String((await bed.config()).settings.replicaSetId);
@@ -49,7 +50,7 @@ test("of two sets among the pods the younger is fenced, also after a restart whi
   await expectFenced(bed, first);
   bed.aimWriter();
   await bed.assertSafe({ among: older });
-  // A mongod that is slow to answer is reported as that meanwhile.
+  // Poll for the message, because a mongod that is slow to answer is reported with another reason in the meantime.
   for (const read of [
     () => bed.next(first, "two-sets"),
     () => older[0].sidecar.finding(first.name),
@@ -60,7 +61,7 @@ test("of two sets among the pods the younger is fenced, also after a restart whi
     expect(message).not.toMatch(/empty its volume/i);
   }
 
-  // A restart ends the freeze, so only a renewal can bring it back while the set is paused.
+  // Restarting mongod ends its replSetFreeze, so the sidecar must renew the fence even though the StatefulSet is paused.
   await bed.api.put("statefulsets", statefulSetManifest("mongo", 3, { "mongo-k8s-sidecar/paused": "true" }));
   await bed.next(older[0], "paused");
   await first.stopMongod();
@@ -69,14 +70,14 @@ test("of two sets among the pods the younger is fenced, also after a restart whi
   await expectFenced(bed, first);
   expect(await first.client.db("app").collection("notes").countDocuments({}, { readPreference: "nearest" })).toBe(1);
 
-  // A person chooses the younger.
+  // A person chooses the younger set, by deleting the older set's pods and scaling to one.
   await bed.writer.stop();
   await Promise.all(older.map((pod) => pod.destroy()));
   await bed.declare(1);
   await until(async () => (await isWritable(first)) && (await first.sidecar.get("/readyz")).ok, 20);
 });
 
-test("one old volume that is a set by itself does not fence a live set, and is fenced", async () => {
+test("an old volume that holds a one-member set of its own is fenced, and does not cause the live set to be fenced", async () => {
   const bed = await testbed({ api: new KubeApi() });
   const old = (await bed.declare(3)).at(-1);
   await old.startMongod();
@@ -95,7 +96,7 @@ test("one old volume that is a set by itself does not fence a live set, and is f
   for (const pod of live) expect((await pod.sidecar.get("/readyz")).status).toBe(200);
 });
 
-test("two volumes of an earlier install that a scale-up binds stay out, and the live set goes on", async () => {
+test("two volumes of an earlier install that a scale-up binds stay out of the live set, which keeps its primary", async () => {
   const bed = await testbed({ api: new KubeApi() });
   const leftOver = (await bed.declare(5)).slice(3);
   await Promise.all(leftOver.map((pod) => pod.startMongod()));
@@ -109,7 +110,7 @@ test("two volumes of an earlier install that a scale-up binds stay out, and the 
   const term = await bed.term();
 
   await bed.scale(5);
-  // Past the wait after which a set's addresses are forced.
+  // Wait for longer than the sidecars wait before they force new addresses on a set.
   await bed.watchFor(5);
   for (const { name } of leftOver)
     expect(await (await bed.primary(live, 5)).sidecar.finding(name)).toMatchObject({ reason: "other-set" });
@@ -117,7 +118,7 @@ test("two volumes of an earlier install that a scale-up binds stay out, and the 
   expect([await bed.term(live), ...(await Promise.all(leftOver.map(isWritable)))]).toEqual([term, false, false]);
 });
 
-/** Pods 1 and 2 have gone, and pod 0 waits for a person. */
+/** Forms a set of three and destroys pods 1 and 2, so that pod 0 has no majority and waits for a person to run `recover`. */
 async function withoutMajority(api, dns = true) {
   const { bed, pods } = await runningSet(3, {
     api,
@@ -133,17 +134,20 @@ async function withoutMajority(api, dns = true) {
   return { bed, pods, survivor, dropped };
 }
 
-/** The survivor writes on, and is away when the pods that were given up return. */
+/**
+ * After `recover`, the survivor takes more writes and goes away. The pods that were given up then return, and must not become
+ * writable.
+ */
 async function returnWhileSurvivorIsAway({ bed, pods, survivor, dropped }) {
   bed.aimWriter();
   await bed.writable();
   await survivor.destroy();
   for (const pod of pods) pod.moveToNewIp();
-  // With a test's short election timeout, a sidecar that starts second can be too late.
+  // Start each sidecar before its mongod. With a test's short election timeout, a sidecar that starts second can fence too late.
   bed.options.sidecarFirst = true;
   for (const pod of dropped) await pod.launch();
   for (const pod of dropped) await pod.publish({ ready: true });
-  // Past the election timeout, and the wait before addresses are forced.
+  // Wait for longer than the election timeout, and longer than the sidecars wait before they force new addresses.
   await bed.watchFor(8);
   expect(await Promise.all(dropped.map(isWritable))).toEqual([false, false]);
   for (const pod of dropped) expect((await bed.next(pod, "given-up")).message).toContain("Bring back the pods");
@@ -156,7 +160,7 @@ async function rejoin({ bed, pods, survivor, dropped }) {
   for (const pod of dropped) await until(async () => (await pod.sidecar.get("/readyz")).ok);
 }
 
-test("volumes that recover gave up are fenced while the survivor is away, and rejoin when it is back", async () => {
+test("the volumes that recover gave up are fenced while the surviving pod is away, and rejoin when the surviving pod is back", async () => {
   const stage = await withoutMajority(roleWith("get", "patch"));
   const { bed, survivor, dropped } = stage;
   const dryRun = { ...survivor.sidecar.env, MONGO_SIDECAR_DRY_RUN: "true" };
@@ -173,11 +177,12 @@ test("volumes that recover gave up are fenced while the survivor is away, and re
   for (const pod of dropped) await until(async () => (await markOf(bed, pod)) === undefined);
 });
 
-test("when two recover commands overlap, the one that loses leaves the marks", async () => {
+test("when two recover commands overlap, the command that fails does not remove the given-up marks from the claims", async () => {
   const { bed, survivor, dropped } = await withoutMajority(roleWith("get", "patch"));
   const reconfiguring = async () =>
     (await survivor.run({ currentOp: 1, "command.replSetReconfig": { $exists: true } })).inprog.length > 0;
-  // The server refuses a reconfiguration while another is in progress. The first is held there until the second has marked the claims too.
+  // mongod refuses a replSetReconfig while another is in progress. The first command's replSetReconfig is held, and then refused,
+  // after the second command has marked the claims too.
   const data = { failCommands: ["replSetReconfig"], blockConnection: true, blockTimeMS: 6000, errorCode: 109 };
   await survivor.run({ configureFailPoint: "failCommand", mode: { times: 1 }, data });
   const loser = survivor.sidecar.exec("recover", "--yes");
@@ -188,7 +193,7 @@ test("when two recover commands overlap, the one that loses leaves the marks", a
 });
 
 fullRunTest(
-  "without patch, recover prints the line that makes the mark; volumes at new IPs are then not forced",
+  "when the Role may not patch claims, recover prints the kubectl command that marks them, and the marked volumes take no writes at new IPs",
   async () => {
     const stage = await withoutMajority(roleWith("get"), false);
     const { code, stdout } = await stage.survivor.sidecar.exec("recover", "--yes");
@@ -203,7 +208,7 @@ fullRunTest(
 );
 
 fullRunTest(
-  "if the survivor is lost too, recover works on the fenced volumes, and gives up the survivor's",
+  "if the survivor of a recovery is lost too, recover works on the fenced volumes, and gives up the survivor's volume",
   async () => {
     const stage = await withoutMajority(roleWith("get", "patch"));
     const { bed, survivor, dropped } = stage;
@@ -220,9 +225,12 @@ fullRunTest(
   },
 );
 
-fullRunTest("under the original's Role, recover says which claims must go before their pods return", async () => {
-  const { survivor } = await withoutMajority(listOnlyApi());
-  expect((await survivor.sidecar.exec("recover")).stdout).toMatch(
-    /Save what you need from data-mongo-1, data-mongo-2, and delete those claims before their pods return/,
-  );
-});
+fullRunTest(
+  "under a Role that only lists pods, recover says which claims must be deleted before their pods return",
+  async () => {
+    const { survivor } = await withoutMajority(listOnlyApi());
+    expect((await survivor.sidecar.exec("recover")).stdout).toMatch(
+      /Save what you need from data-mongo-1, data-mongo-2, and delete those claims before their pods return/,
+    );
+  },
+);

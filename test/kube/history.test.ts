@@ -1,3 +1,4 @@
+// Tests on real mongods of the set's history: the failovers, switchovers and rollbacks that the sidecars record.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { BSON } from "mongodb";
@@ -10,7 +11,7 @@ import { until } from "../support/wait.js";
 const WITH_FAIL_POINTS = { mongodArgs: ["--setParameter", "enableTestCommands=1"] };
 const historyIn = async ({ sidecar }) => JSON.parse((await sidecar.exec("history", "--json")).stdout);
 
-test("two crashes are in the history after the pod that saw them is replaced, and after every sidecar has restarted", async () => {
+test("two failovers stay in the history after the pod that saw them is replaced, and after all the sidecars have been killed", async () => {
   const { bed, pods } = await runningSet(3);
   await bed.stopElectionTimer();
   const crashes = [];
@@ -53,7 +54,7 @@ test("two crashes are in the history after the pod that saw them is replaced, an
   );
 });
 
-test("a rollback is reported, with the files that hold the documents; and a failed takeover is followed by an election", async () => {
+test("a rollback is reported with the directory that holds the rolled-back documents, and a failed takeover is followed by a new election", async () => {
   const { bed, pods } = await runningSet(3, { ...WITH_FAIL_POINTS, api: new KubeApi() });
   const [primary, ...others] = pods;
   const failPoint = (among, configureFailPoint, mode) =>

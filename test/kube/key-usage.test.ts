@@ -1,4 +1,5 @@
-// A certificate that a mongod may serve, but that its peers refuse when it connects to them.
+// Tests of a certificate that lacks an extended key usage: mongod can serve it, but the other members refuse it as a client
+// certificate.
 import { execFileSync } from "node:child_process";
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
@@ -8,7 +9,10 @@ import { testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 import { until } from "../support/wait.js";
 
-/** Each pod's mongod and sidecar share one file, which `renew` replaces. It gives the new fingerprint. */
+/**
+ * Forms a set with TLS in which each pod's mongod and sidecar share one PEM file. `renew` replaces that file, and returns the new
+ * fingerprint.
+ */
 async function setWithTls(replicas: number) {
   const bed = await testbed({ api: new KubeApi(), dns: true });
   const pods = await bed.declare(replicas);
@@ -46,7 +50,7 @@ async function setWithTls(replicas: number) {
 
 const findingOf = (pod) => expect.poll(() => pod.sidecar.finding(pod.name), { timeout: 15_000, interval: 200 });
 
-test("a renewed certificate that lacks a key usage is not loaded, and the report names the usage", async () => {
+test("a renewed certificate that lacks serverAuth or clientAuth is not loaded, and the status names the missing usage", async () => {
   const { pods, renew } = await setWithTls(1);
   const [pod] = pods;
   const served = await servedBy(pod.port);
@@ -65,13 +69,13 @@ test("a renewed certificate that lacks a key usage is not loaded, and the report
   await until(async () => (await servedBy(pod.port)) === repaired);
 });
 
-test("a member that restarts with such a certificate has its failed handshakes quoted at once", async () => {
+test("when a member restarts with a certificate that lacks clientAuth, the status at once quotes the error of its failed heartbeats", async () => {
   const { pods, renew } = await setWithTls(2);
   const restarted = pods[1];
   await restarted.stopMongod();
   renew(restarted, "serverAuth");
   await restarted.startMongod();
-  // Its sidecar can report only because it keeps the client certificate that it had.
+  // The restarted member's sidecar can still reach its mongod only because the sidecar keeps its previous client certificate.
   await findingOf(restarted).toMatchObject({
     reason: "tls-failed",
     message: expect.stringMatching(/heartbeats of mongo-1 to mongo-0 .*\(.+\).*clientAuth/),

@@ -1,4 +1,5 @@
-// Under the original's Role no claim can be read, so a pod that is alone knows nothing of the other volumes.
+// Tests of a pod that is alone under the original sidecar's Role. That Role cannot read claims, so the pod knows nothing of the
+// other volumes.
 import { expect, test } from "vitest";
 import { inFullRun, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi, listOnlyApi } from "../support/kube-api.js";
@@ -9,7 +10,7 @@ const original = (options = {}) => ({ api: listOnlyApi(), claims: true, hook: fa
 const THE_RULE = /resources: \[persistentvolumeclaims\], verbs: \[get/;
 
 test.each([false, ...inFullRun(true)])(
-  "a first pod that returns alone with an empty volume says why it waits, and then syncs (DNS names: %s)",
+  "pod 0, returning alone with an empty volume under a list-only Role, says why it waits, and syncs once its peers are back (DNS names: %s)",
   async (dns) => {
     const { bed, pods } = await runningSet(3, original({ dns }));
     const [first, ...others] = pods;
@@ -34,16 +35,19 @@ test.each([false, ...inFullRun(true)])(
 );
 
 test.each([
-  ["three pods in order", 3, {}],
+  ["three pods that start in order", 3, {}],
   ["one pod with no claim", 1, { claims: false }],
-  ["one pod that a person vouches for", 1, { env: { ...QUICK, MONGO_SIDECAR_BOOTSTRAP: "eager" } }],
-])("a first install forms by itself: %s", async (_name, replicas, options) => {
+  ["one pod with MONGO_SIDECAR_BOOTSTRAP=eager", 1, { env: { ...QUICK, MONGO_SIDECAR_BOOTSTRAP: "eager" } }],
+])("under a list-only Role, a first install of %s forms a set by itself", async (_name, replicas, options) => {
   const bed = await testbed(original(options));
   await bed.settled(await bed.scale(replicas, "ordered"));
   expect((await bed.config()).members).toHaveLength(replicas);
 });
 
-/** The original sidecar has removed pod 0, and pod 1 has written on. Then only pod 0 returns, with this sidecar. */
+/**
+ * Stages a set from which the original sidecar removed pod 0, after which pod 1 took more writes. Only pod 0 then returns, with
+ * this sidecar.
+ */
 async function removedMemberAlone(options) {
   const bed = await testbed(options);
   const [removed, last] = await bed.declare(2);
@@ -62,22 +66,25 @@ async function removedMemberAlone(options) {
 }
 
 test.each([
-  ["may not be read", original, THE_RULE],
-  ["show another volume", () => original({ api: new KubeApi() }), /data-mongo-1 may hold newer data/],
-])("a set of untagged IPs is not forced onto a lone pod while the claims %s", async (_name, options, words) => {
-  const { bed, removed } = await removedMemberAlone(options());
-  await bed.watchFor(4);
-  expect((await removed.run({ replSetGetConfig: 1 })).config.version).toBeLessThan(10_000);
-  expect(await bed.next(removed, "needs-recover")).toMatchObject({
-    message: expect.stringMatching(words),
-    recoverIn: "mongo-0",
-  });
-  if (words === THE_RULE) expect(await removed.sidecar.exec("recover", "--yes")).toMatchObject({ code: 0 });
-  else await bed.api.removeClaim("data-mongo-1");
-  await bed.settled([removed]);
-});
+  ["cannot be read", original, THE_RULE],
+  ["show another pod's volume", () => original({ api: new KubeApi() }), /data-mongo-1 may hold newer data/],
+])(
+  "a removed member that returns alone, in a set of untagged IPs, gets no forced configuration while the claims %s",
+  async (_name, options, words) => {
+    const { bed, removed } = await removedMemberAlone(options());
+    await bed.watchFor(4);
+    expect((await removed.run({ replSetGetConfig: 1 })).config.version).toBeLessThan(10_000);
+    expect(await bed.next(removed, "needs-recover")).toMatchObject({
+      message: expect.stringMatching(words),
+      recoverIn: "mongo-0",
+    });
+    if (words === THE_RULE) expect(await removed.sidecar.exec("recover", "--yes")).toMatchObject({ code: 0 });
+    else await bed.api.removeClaim("data-mongo-1");
+    await bed.settled([removed]);
+  },
+);
 
-test("where an init script has filled every new volume, the report names the permission with which the set forms", async () => {
+test("when an init script has put data on every new volume, the status names the permission to read claims, with which the set then forms", async () => {
   const bed = await testbed(original());
   const pods = await bed.declare(2);
   await Promise.all(

@@ -1,3 +1,4 @@
+// Tests of membership on a real API server: DNS names, RBAC, role labels and Events.
 import { expect, test } from "vitest";
 import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
@@ -7,7 +8,7 @@ import { until } from "../support/wait.js";
 
 const LIST_ONLY = [{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }];
 
-test("with no settings and the example's Role: DNS names, role labels and Events, through a dead primary", async () => {
+test("with no settings and the basic example's Role, members get DNS names, and the role labels and Events follow the death of the primary's node", async () => {
   const api = new KubeApi();
   const { bed, pods, version } = await runningSet(3, { api, dns: true, graceSeconds: 2 });
   const labelled = async (role) =>
@@ -61,7 +62,7 @@ test("with no settings and the example's Role: DNS names, role labels and Events
   await bed.assertSafe({ among: survivors });
 });
 
-test("permission to list pods is enough, and each missing one is logged once", async () => {
+test("a set forms under a Role that only lists pods, and each missing permission is logged once", async () => {
   const { bed, pods } = await runningSet(2, { api: new KubeApi(LIST_ONLY), dns: true });
   await bed.watchFor(2);
   const missing = pods[0].sidecar.log.flatMap(({ permission }) => permission ?? []);
@@ -70,49 +71,49 @@ test("permission to list pods is enough, and each missing one is logged once", a
   await bed.assertSafe();
 });
 
-fullRunTest("a set initiated under a bare name is renamed, and a wrong service name is explained", async () => {
-  const bed = await testbed({ api: new KubeApi(), dns: true });
-  const pods = await bed.declare(2);
-  const [first] = pods;
-  await first.startMongod();
-  await first.run({ replSetInitiate: { _id: "rs0", members: [{ _id: 7, host: `localhost:${first.port}` }] } });
-  await first.publish({ ready: true });
-  await pods[1].start();
-
-  first.env = { KUBERNETES_MONGO_SERVICE_NAME: "mongodb" };
-  first.startSidecar();
-  await until(async () =>
-    /mongodb.*subdomain.*mongo\..*publishNotReadyAddresses/.test((await first.sidecar.finding("mongo-1")).message),
-  );
-  await end(first.sidecar.process);
-
-  first.env = {};
-  first.startSidecar();
-  await bed.settled(pods);
-  expect((await bed.config()).members.map(({ _id, host }) => [_id, host])).toEqual([
-    [7, first.host],
-    [8, pods[1].host],
-  ]);
-});
-
 fullRunTest(
-  "no removal is announced in a clean rollout, or while DNS still has a restarted pod's old address",
+  "a member that was initiated as localhost is renamed to its pod's DNS name, and a wrong service name is explained",
   async () => {
-    const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
-    const [primary, , restarted] = pods;
-    await bed.makePrimary(primary);
-    await restarted.delete();
-    restarted.staleDns = true;
-    const data = { failCommands: ["replSetHeartbeat"], failInternalCommands: true, errorCode: 6 };
-    const deaf = `failpoint.failCommand=${JSON.stringify({ mode: "alwaysOn", data })}`;
-    restarted.mongodArgs = ["--setParameter", "enableTestCommands=1", "--setParameter", deaf];
-    await restarted.start();
-    await until(async () => (await primary.sidecar.status()).members[2].state === "down");
-    await bed.watchFor(3);
-    expect(await primary.sidecar.status()).toMatchObject({
-      next: { reason: "settling" },
-      findings: [{ pod: "mongo-2", reason: "joining" }],
-    });
-    expect(bed.lines.filter((line) => line.includes("Remove"))).toEqual([]);
+    const bed = await testbed({ api: new KubeApi(), dns: true });
+    const pods = await bed.declare(2);
+    const [first] = pods;
+    await first.startMongod();
+    await first.run({ replSetInitiate: { _id: "rs0", members: [{ _id: 7, host: `localhost:${first.port}` }] } });
+    await first.publish({ ready: true });
+    await pods[1].start();
+
+    first.env = { KUBERNETES_MONGO_SERVICE_NAME: "mongodb" };
+    first.startSidecar();
+    await until(async () =>
+      /mongodb.*subdomain.*mongo\..*publishNotReadyAddresses/.test((await first.sidecar.finding("mongo-1")).message),
+    );
+    await end(first.sidecar.process);
+
+    first.env = {};
+    first.startSidecar();
+    await bed.settled(pods);
+    expect((await bed.config()).members.map(({ _id, host }) => [_id, host])).toEqual([
+      [7, first.host],
+      [8, pods[1].host],
+    ]);
   },
 );
+
+fullRunTest("no removal is logged for a restarted member while DNS still has its pod's old address", async () => {
+  const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
+  const [primary, , restarted] = pods;
+  await bed.makePrimary(primary);
+  await restarted.delete();
+  restarted.staleDns = true;
+  const data = { failCommands: ["replSetHeartbeat"], failInternalCommands: true, errorCode: 6 };
+  const deaf = `failpoint.failCommand=${JSON.stringify({ mode: "alwaysOn", data })}`;
+  restarted.mongodArgs = ["--setParameter", "enableTestCommands=1", "--setParameter", deaf];
+  await restarted.start();
+  await until(async () => (await primary.sidecar.status()).members[2].state === "down");
+  await bed.watchFor(3);
+  expect(await primary.sidecar.status()).toMatchObject({
+    next: { reason: "settling" },
+    findings: [{ pod: "mongo-2", reason: "joining" }],
+  });
+  expect(bed.lines.filter((line) => line.includes("Remove"))).toEqual([]);
+});

@@ -1,3 +1,5 @@
+// Tests of a set whose volumes come back under new host names: another Service, domain or port, or a restore in another
+// namespace.
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -19,7 +21,7 @@ const CHANGES = {
 };
 
 test.each(["service", ...inFullRun("domain and port")])(
-  "the pods come back over the same volumes with another %s, and the set follows by itself",
+  "when the pods come back on the same volumes with another %s, the sidecars rename the members and keep their options",
   async (change) => {
     const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true, claims: true });
     await setOptionsByHand(bed);
@@ -38,7 +40,7 @@ test.each(["service", ...inFullRun("domain and port")])(
 );
 
 fullRunTest(
-  "a rollout to another service renames each member in place, although old sidecars name the old one",
+  "a rollout to another Service renames each member in place, although the sidecars that have not restarted still name the old Service",
   async () => {
     const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
     for (const pod of pods) {
@@ -57,7 +59,7 @@ fullRunTest(
   },
 );
 
-// Which snapshot each pod gets, and whether the new StatefulSet declares that it is a restore.
+// Each row says which pod's snapshot each new pod gets, and whether the new StatefulSet sets MONGO_SIDECAR_RECOVERY=restore.
 const RESTORES = [
   { sources: [0, 1, 2], declared: false },
   { sources: [1, 1, 1], declared: true },
@@ -65,43 +67,46 @@ const RESTORES = [
   ...inFullRun({ sources: [0, 1, 2], declared: true }, { sources: [undefined, undefined, 1], declared: true }),
 ];
 
-fullRunTest("snapshots are restored in another namespace, and the first set is untouched", async () => {
-  const { bed: first, pods } = await runningSet(3, { api: new KubeApi(), dns: true, quickElections: false });
-  await setOptionsByHand(first);
-  await first.settled(pods);
-  const before = await first.config();
-  const mark = { insert: "marks", documents: [{ _id: "before" }], writeConcern: { w: 3, j: true } };
-  await (await first.primary()).run(mark, "app");
-  const snapshots = [];
-  for (const pod of pods) snapshots.push(await pod.snapshot(join(first.directory, `snapshot-${pod.name}`)));
+fullRunTest(
+  "volume snapshots that are restored in another namespace form a working set, and the original set is untouched",
+  async () => {
+    const { bed: first, pods } = await runningSet(3, { api: new KubeApi(), dns: true, quickElections: false });
+    await setOptionsByHand(first);
+    await first.settled(pods);
+    const before = await first.config();
+    const mark = { insert: "marks", documents: [{ _id: "before" }], writeConcern: { w: 3, j: true } };
+    await (await first.primary()).run(mark, "app");
+    const snapshots = [];
+    for (const pod of pods) snapshots.push(await pod.snapshot(join(first.directory, `snapshot-${pod.name}`)));
 
-  for (const { sources, declared } of RESTORES) {
-    const bed = await testbed({ api: new KubeApi(), dns: true });
-    if (declared) bed.env.MONGO_SIDECAR_RECOVERY = "restore";
-    const copies = await bed.declare(3);
-    for (const [ordinal, source] of sources.entries())
-      if (source !== undefined) await cp(snapshots[source], copies[ordinal].volume, { recursive: true });
-    await Promise.all(copies.map((pod) => pod.start()));
-    if (!declared) {
-      const asksFor = async () =>
-        (await copies[1].sidecar.status()).next.message.match(/still answers.*sidecar of (mongo-\d)/)[1];
-      const named = await bed.pod(await until(asksFor));
-      expect(await bed.allSteps()).toEqual([]);
-      expect(await named.sidecar.exec("recover", "--yes")).toMatchObject({
-        code: 0,
-        stdout: expect.stringContaining("goes on apart"),
-      });
+    for (const { sources, declared } of RESTORES) {
+      const bed = await testbed({ api: new KubeApi(), dns: true });
+      if (declared) bed.env.MONGO_SIDECAR_RECOVERY = "restore";
+      const copies = await bed.declare(3);
+      for (const [ordinal, source] of sources.entries())
+        if (source !== undefined) await cp(snapshots[source], copies[ordinal].volume, { recursive: true });
+      await Promise.all(copies.map((pod) => pod.start()));
+      if (!declared) {
+        const asksFor = async () =>
+          (await copies[1].sidecar.status()).next.message.match(/still answers.*sidecar of (mongo-\d)/)[1];
+        const named = await bed.pod(await until(asksFor));
+        expect(await bed.allSteps()).toEqual([]);
+        expect(await named.sidecar.exec("recover", "--yes")).toMatchObject({
+          code: 0,
+          stdout: expect.stringContaining("goes on apart"),
+        });
+      }
+      await bed.settled(copies);
+      const marks = (await bed.primary()).client.db("app").collection("marks");
+      await marks.insertOne({ _id: "copy" }, { writeConcern: { w: "majority" } });
+      expect(await marks.distinct("_id")).toEqual(["before", "copy"]);
+      if (!sources.includes(undefined)) expect(optionsOf(await bed.config())).toEqual(optionsOf(before));
+      await first.writable();
+      await Promise.all(copies.map((pod) => pod.destroy()));
     }
-    await bed.settled(copies);
-    const marks = (await bed.primary()).client.db("app").collection("marks");
-    await marks.insertOne({ _id: "copy" }, { writeConcern: { w: "majority" } });
-    expect(await marks.distinct("_id")).toEqual(["before", "copy"]);
-    if (!sources.includes(undefined)) expect(optionsOf(await bed.config())).toEqual(optionsOf(before));
-    await first.writable();
-    await Promise.all(copies.map((pod) => pod.destroy()));
-  }
-  // The configuration holds the term, so there was no election either.
-  expect(await first.config()).toEqual(before);
-  expect(await (await first.primary()).client.db("app").collection("marks").distinct("_id")).toEqual(["before"]);
-  await first.assertSafe();
-});
+    // The configuration includes the term, so an unchanged configuration also shows that the original set had no election.
+    expect(await first.config()).toEqual(before);
+    expect(await (await first.primary()).client.db("app").collection("marks").distinct("_id")).toEqual(["before"]);
+    await first.assertSafe();
+  },
+);

@@ -1,4 +1,4 @@
-// The official image's environment, under the manifests that are shipped.
+// Tests that the chart and the examples override the GLIBC_TUNABLES of the official mongo image with a value under which mongod starts.
 import { once } from "node:events";
 import { expect, test } from "vitest";
 import { freePort } from "../../src/tools/kit/ports.js";
@@ -14,7 +14,7 @@ const WITH_BACKUPS = {
   hidden: { replicas: 1 },
 };
 
-/** The value in each container that runs mongod or mongos, or a backup command, which starts a mongod. */
+/** The GLIBC_TUNABLES of each container that runs mongod, mongos or a backup command (which starts a mongod). */
 function tunablesIn(objects) {
   const containers = objects.flatMap(({ spec }) => spec?.template?.spec.containers ?? []);
   const startsServer = ({ command = [], args = [] }) =>

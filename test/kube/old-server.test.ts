@@ -1,10 +1,11 @@
+// Tests the sidecar beside a MongoDB release that it does not support.
 import { expect, onTestFinished, test } from "vitest";
 import { testbed } from "../support/fixture.js";
 import { end, launch } from "../support/processes.js";
 import { mongodOfVersion } from "../support/programs.js";
 import { until } from "../support/wait.js";
 
-test("a 4.2 server gets one clear message", async () => {
+test("a sidecar beside MongoDB 4.2 logs once that it needs MongoDB 4.4 or later", async () => {
   const bed = await testbed();
   const [pod] = await bed.declare(1);
   const flags = ["--port", String(pod.port), "--dbpath", bed.directory, "--replSet", "rs0", "--nounixsocket"];

@@ -1,4 +1,5 @@
-// kubectl delete statefulset --cascade=orphan, with the garbage collector's part played by hand.
+// Tests of `kubectl delete statefulset --cascade=orphan`. The tests play the garbage collector, which removes the pods' owner
+// references.
 import { expect, test } from "vitest";
 import { fullRunTest, runningSet } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
@@ -11,21 +12,24 @@ async function orphan(bed, name: string, pods) {
   await bed.watchFor(1);
 }
 
-fullRunTest("orphaning one of two StatefulSets and applying it again changes nothing", async () => {
-  const { bed, pods } = await runningSet(2, { api: new KubeApi() });
-  const [extra] = await bed.declare(1, "reports");
-  await extra.start();
-  await bed.settled([...pods, extra]);
-  const { version } = await bed.config();
-  await orphan(bed, "reports", [extra]);
-  await bed.declare(1, "reports");
-  await extra.publish();
-  await bed.watchFor(1);
-  expect((await bed.config()).version).toBe(version);
-  await bed.assertSafe();
-});
+fullRunTest(
+  "orphaning the pods of one of a set's two StatefulSets, and then applying that StatefulSet again, makes no reconfiguration",
+  async () => {
+    const { bed, pods } = await runningSet(2, { api: new KubeApi() });
+    const [extra] = await bed.declare(1, "reports");
+    await extra.start();
+    await bed.settled([...pods, extra]);
+    const { version } = await bed.config();
+    await orphan(bed, "reports", [extra]);
+    await bed.declare(1, "reports");
+    await extra.publish();
+    await bed.watchFor(1);
+    expect((await bed.config()).version).toBe(version);
+    await bed.assertSafe();
+  },
+);
 
-test("a pod that is deleted while it has no StatefulSet stays a member", async () => {
+test("an orphaned pod that is deleted while it has no StatefulSet stays a member", async () => {
   const { bed, pods, version } = await runningSet(3, { api: new KubeApi() });
   await bed.makePrimary(pods[0]);
   await orphan(bed, "mongo", pods);

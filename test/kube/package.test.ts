@@ -1,4 +1,4 @@
-// What a release builds, used as its users would: outside the checkout, with the examples of the docs as they are written.
+// Tests a release's artifacts as their users would use them: outside the checkout, with the examples exactly as the docs give them.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import {
@@ -23,7 +23,7 @@ const { version, devDependencies } = JSON.parse(readFileSync("package.json", "ut
 const scratch = mkdtempSync(join(tmpdir(), "package-"));
 const out = join(scratch, "release");
 const FLAGS = ["--image", "registry.example/Team/sidecar", "--source", "https://code.example/team/sidecar"];
-// Vitest's and npm's own variables would make the runs in there take themselves for part of this one.
+// Leave out vitest's and npm's own environment variables, which would make the nested runs act as part of this test run.
 const env = {
   ...Object.fromEntries(
     Object.entries(process.env).filter(([name]) => !/^(VITEST|NODE_|npm_(?!config_registry))/.test(name)),
@@ -80,7 +80,7 @@ async function useAsInTheDocs(name: string, source: string) {
   return { installed: join(cwd, "node_modules/mongo-k8s-sidecar"), run };
 }
 
-test("the package installs alone, and the docs' examples run with it", async () => {
+test("the npm package installs with no dependencies, and the examples in docs/testing.md run with it", async () => {
   const { installed } = await useAsInTheDocs("packed", join(out, `mongo-k8s-sidecar-${version}.tgz`));
   expect(readFileSync(join(installed, "dist/library.cjs"), "utf8")).not.toContain("KubeConfig");
   const links = [...readFileSync(join(installed, "README.md"), "utf8").matchAll(/\]\((?!https:|#)([^)#]+)/g)];
@@ -91,14 +91,17 @@ test("the package installs alone, and the docs' examples run with it", async () 
   expect(await bed.allSteps()).toEqual(["initiate mongo-0"]);
 });
 
-fullRunTest("so it does from a git URL, and it has the demo", async () => {
-  const { run } = await useAsInTheDocs("cloned", `git+file://${process.cwd()}`);
-  expect(await run("npx mongo-k8s-sidecar demo")).toMatch(
-    /writes paused for [^]* 0 of \d+ acknowledged writes are lost/,
-  );
-});
+fullRunTest(
+  "the package installs from a git URL, and both the examples in docs/testing.md and the demo command run with it",
+  async () => {
+    const { run } = await useAsInTheDocs("cloned", `git+file://${process.cwd()}`);
+    expect(await run("npx mongo-k8s-sidecar demo")).toMatch(
+      /writes paused for [^]* 0 of \d+ acknowledged writes are lost/,
+    );
+  },
+);
 
-test("the chart names the image of its release", () => {
+test("the packaged chart names the sidecar image of the same release", () => {
   const rendered = execFileSync(findTool("helm"), ["template", "db", join(out, `mongo-${version}.tgz`)], {
     encoding: "utf8",
   });
@@ -109,7 +112,7 @@ test("the chart names the image of its release", () => {
   ]);
 });
 
-test("the plugin, laid out as its krew manifest says, runs under kubectl", async () => {
+test("the kubectl plugin runs under kubectl when it is installed as its krew manifest says", async () => {
   const { metadata, spec } = load(readFileSync(join(out, "mongo-sidecar.yaml"), "utf8"));
   const [{ uri, sha256, bin }] = spec.platforms;
   const file = `kubectl-mongo_sidecar-${version}.tar.gz`;
@@ -131,7 +134,7 @@ test("the plugin, laid out as its krew manifest says, runs under kubectl", async
   expect(result).toMatchObject({ code: 0, stdout: expect.stringMatching(/history[^]*switchover/) });
 });
 
-test("a tag that is not the package's version builds nothing", async () => {
+test("the release script builds nothing for a tag that differs from the version in package.json", async () => {
   const to = join(scratch, "refused");
   expect([await release("v99.0.0", to), existsSync(to)]).toMatchObject([
     { code: 1, stderr: expect.stringContaining("as in package.json") },
@@ -139,7 +142,7 @@ test("a tag that is not the package's version builds nothing", async () => {
   ]);
 });
 
-test("the bill of materials lists what the image's bundles hold, and no build tool", () => {
+test("the image's bill of materials lists the packages in the image's bundles, and no build tool", () => {
   const names = JSON.parse(readFileSync("dist/image.cdx.json", "utf8")).components.map(({ name }) => name);
   expect(names).toEqual(
     expect.arrayContaining(["mongo-k8s-sidecar", "mongodb", "@kubernetes/client-node", "pino", "node-forge"]),

@@ -1,4 +1,5 @@
-// `kubectl mongo-sidecar` against the real API server. Its exec needs a kubelet, and so is in the e2e tests.
+// Tests of `kubectl mongo-sidecar` against the real API server. Commands that exec in a pod need a kubelet, and so are tested in
+// test/e2e.
 import { once } from "node:events";
 import { chmodSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -44,7 +45,7 @@ async function listening(server) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-test("status finds the only set, takes a name, and asks for one when there are several", async () => {
+test("the plugin's status command finds a namespace's only set, accepts a set's name, and asks for a name when there are several sets", async () => {
   const { bed, plugin, addSet } = await laptop();
   expect(await plugin(["status"])).toMatchObject({
     code: 2,
@@ -52,7 +53,7 @@ test("status finds the only set, takes a name, and asks for one when there are s
   });
   await addSet("mongo");
   const [pod] = await bed.form(1);
-  // The API server cannot be made to proxy to loopback, so the sidecar is asked at its pod's IP.
+  // The API server cannot be made to proxy to a loopback address, so the plugin asks the sidecar directly at the pod's IP.
   expect(await plugin(["status"])).toMatchObject({ code: 0, stdout: expect.stringContaining(`primary ${pod.name}`) });
   expect(await plugin(["status", "--until-survives", "0"])).toMatchObject({ code: 0 });
   await bed.form(2);
@@ -66,44 +67,47 @@ test("status finds the only set, takes a name, and asks for one when there are s
   expect(await plugin(["status", " sts/Mongo"])).toMatchObject({ code: 0 });
 });
 
-fullRunTest("every kubeconfig that kubectl takes will do", async () => {
-  const { bed, kubeconfig, plugin, addSet } = await laptop();
-  await addSet("mongo");
-  const { TEST_API_SERVER: server, TEST_API_TOKEN: token } = process.env;
-  const plain = await listening(
-    createServer(async ({ url }, response) => response.end(JSON.stringify(await request("GET", url)))),
-  );
-  const proxy = await listening(
-    createServer().on("connect", (_request, client) => {
-      client.on("error", () => {}).write("HTTP/1.1 200 OK\r\n\r\n");
-      client.pipe(connect(Number(new URL(server).port), "127.0.0.1").on("error", () => {})).pipe(client);
-    }),
-  );
-  const apiVersion = "client.authentication.k8s.io/v1";
-  const credential = JSON.stringify({ apiVersion, kind: "ExecCredential", status: { token } });
-  const command = bed.file("slow-login", `#!/bin/sh\nsleep 6\necho '${credential}'\n`);
-  chmodSync(command, 0o700);
-  const environments = {
-    "a missing file in the list": { KUBECONFIG: `${bed.directory}/missing:${kubeconfig()}` },
-    "a name in two files": { KUBECONFIG: `${kubeconfig()}:${kubeconfig({ user: { token: "wrong" } })}` },
-    "current-context in the second file": {
-      KUBECONFIG: `${kubeconfig({ current: "" })}:${bed.file("second", "current-context: ours")}`,
-    },
-    tokenFile: { KUBECONFIG: kubeconfig({ user: { tokenFile: bed.file("token", `${token}\n`) } }) },
-    "an http:// server": { KUBECONFIG: kubeconfig({ cluster: { server: plain } }) },
-    "a slow exec plugin": {
-      KUBECONFIG: kubeconfig({ user: { exec: { apiVersion, command, interactiveMode: "Never" } } }),
-    },
-    HTTPS_PROXY: { KUBECONFIG: kubeconfig({ cluster: { server: "https://cluster.invalid" } }), HTTPS_PROXY: proxy },
-  };
-  const outcomes = Object.entries(environments).map(async ([name, env]) => {
-    const { stdout, stderr } = await plugin(["status"], env);
-    expect(stdout + stderr, name).toContain("mongo-2 does not exist");
-  });
-  await Promise.all(outcomes);
-});
+fullRunTest(
+  "the plugin works with merged kubeconfigs, token files, exec plugins and proxies, as kubectl does",
+  async () => {
+    const { bed, kubeconfig, plugin, addSet } = await laptop();
+    await addSet("mongo");
+    const { TEST_API_SERVER: server, TEST_API_TOKEN: token } = process.env;
+    const plain = await listening(
+      createServer(async ({ url }, response) => response.end(JSON.stringify(await request("GET", url)))),
+    );
+    const proxy = await listening(
+      createServer().on("connect", (_request, client) => {
+        client.on("error", () => {}).write("HTTP/1.1 200 OK\r\n\r\n");
+        client.pipe(connect(Number(new URL(server).port), "127.0.0.1").on("error", () => {})).pipe(client);
+      }),
+    );
+    const apiVersion = "client.authentication.k8s.io/v1";
+    const credential = JSON.stringify({ apiVersion, kind: "ExecCredential", status: { token } });
+    const command = bed.file("slow-login", `#!/bin/sh\nsleep 6\necho '${credential}'\n`);
+    chmodSync(command, 0o700);
+    const environments = {
+      "a missing file in the list": { KUBECONFIG: `${bed.directory}/missing:${kubeconfig()}` },
+      "a name in two files": { KUBECONFIG: `${kubeconfig()}:${kubeconfig({ user: { token: "wrong" } })}` },
+      "current-context in the second file": {
+        KUBECONFIG: `${kubeconfig({ current: "" })}:${bed.file("second", "current-context: ours")}`,
+      },
+      tokenFile: { KUBECONFIG: kubeconfig({ user: { tokenFile: bed.file("token", `${token}\n`) } }) },
+      "an http:// server": { KUBECONFIG: kubeconfig({ cluster: { server: plain } }) },
+      "a slow exec plugin": {
+        KUBECONFIG: kubeconfig({ user: { exec: { apiVersion, command, interactiveMode: "Never" } } }),
+      },
+      HTTPS_PROXY: { KUBECONFIG: kubeconfig({ cluster: { server: "https://cluster.invalid" } }), HTTPS_PROXY: proxy },
+    };
+    const outcomes = Object.entries(environments).map(async ([name, env]) => {
+      const { stdout, stderr } = await plugin(["status"], env);
+      expect(stdout + stderr, name).toContain("mongo-2 does not exist");
+    });
+    await Promise.all(outcomes);
+  },
+);
 
-test("check reads a live StatefulSet, with its Service and Role", async () => {
+test("the plugin's check command reads a live StatefulSet, with its Service and its Role", async () => {
   const { bed, plugin, addSet } = await laptop();
   await addSet("mongo");
   expect(await plugin(["check", "statefulset/mongo"])).toMatchObject({

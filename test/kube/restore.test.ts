@@ -1,4 +1,4 @@
-// A restore to a time, from S3, with login and TLS.
+// Tests a point-in-time restore from S3, with login and TLS.
 import { readdirSync, readFileSync } from "node:fs";
 import { MongoClient } from "mongodb";
 import { expect, onTestFinished, test } from "vitest";
@@ -34,7 +34,7 @@ function commandLines() {
   return readdirSync("/proc").map(read);
 }
 
-test("a new set restored to just before a drop has every write up to then, and none after", async () => {
+test("a new set that is restored to just before a collection was dropped has every write up to that time, and no later write", async () => {
   const [source, target] = await Promise.all([securedSet(3), securedSet(1)]);
   const { bed, client } = source;
   const shop = client.db("shop");
@@ -74,7 +74,7 @@ test("a new set restored to just before a drop has every write up to then, and n
   await backups.start("--slice-seconds=1");
   await backups.covers();
 
-  // It is larger than one oplog entry, and than a slice.
+  // This transaction is larger than one oplog entry, and larger than one backup slice.
   await client.withSession((session) =>
     session.withTransaction(async () => {
       for (const _id of [1, 2]) await shop.collection("large").insertOne({ _id, text: "x".repeat(9e6) }, { session });

@@ -1,3 +1,4 @@
+// Tests that sets which the sidecars form can be the config servers and a shard of a sharded cluster.
 import { MongoClient } from "mongodb";
 import { expect, onTestFinished, test } from "vitest";
 import { testbed } from "../support/fixture.js";

@@ -1,4 +1,4 @@
-// Two StatefulSets whose selectors match each other's pods.
+// Tests of two StatefulSets whose selectors match each other's pods.
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { load } from "js-yaml";
@@ -10,14 +10,14 @@ import { findTool } from "../support/programs.js";
 import { MAIN } from "../support/sidecar-process.js";
 import { until } from "../support/wait.js";
 
-/** The basic example under another name, with one pod. */
+/** Creates the basic example's StatefulSet under another name, with one replica, and returns its pod. */
 async function addStatefulSet(bed, name: string) {
   const { spec } = load(readFileSync("k8s-examples/basic/statefulset.yaml", "utf8"));
   await bed.api.call("POST", "statefulsets", { metadata: { name }, spec: { ...spec, replicas: 1 } });
   return bed.pod(`${name}-0`);
 }
 
-test("two StatefulSets with one selector form two sets, and the plugin tells them apart", async () => {
+test("two StatefulSets with the same selector form two replica sets, and the kubectl plugin tells the sets apart", async () => {
   const bed = await testbed({ api: new KubeApi(), dns: true });
   const pods = [await addStatefulSet(bed, "orders"), await addStatefulSet(bed, "users")];
   await Promise.all(pods.map((pod) => pod.start()));
@@ -35,7 +35,7 @@ test("two StatefulSets with one selector form two sets, and the plugin tells the
   expect(await status()).toMatchObject({ code: 2, stderr: expect.stringMatching(/several sets.*orders, users/) });
 });
 
-test("a set that already spans two such StatefulSets keeps the other's member, even while that is down", async () => {
+test("a set that already spans two StatefulSets with the same selector keeps the second StatefulSet's member, even while that member is down", async () => {
   const bed = await testbed({ api: new KubeApi(), dns: true });
   Object.assign(bed.env, {
     MONGO_SIDECAR_POD_LABELS: "app=mongo",

@@ -1,4 +1,4 @@
-// What is shipped beside the code: the examples and the workflows.
+// Tests of the files that are shipped beside the code: the example manifests and the GitHub workflows.
 import { X509Certificate } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -18,14 +18,14 @@ test.each([
   ["hidden-member", "restricted"],
   ["sharded", "restricted"],
   ["original", "baseline"],
-])("the API accepts k8s-examples/%s at the Pod Security level %s", (example, level) =>
+])("the API server admits k8s-examples/%s at the Pod Security level %s", (example, level) =>
   expectAdmitted(() => ["-k", `k8s-examples/${example}`], level),
 );
 
-test("the API accepts the StorageClass", () =>
+test("the API server admits k8s-examples/storage-class.yaml", () =>
   expectAdmitted(() => ["-f", "k8s-examples/storage-class.yaml"], "restricted"));
 
-test("check finds nothing in the examples, and nothing that would break in the original's shape", async () => {
+test("the check command finds no problem in the examples, and only missing features in the original sidecar's manifest", async () => {
   const check = (example) => runCommand(["check", `k8s-examples/${example}`], withKubectl());
   for (const example of ["basic", "secured", "hidden-member", "sharded"])
     expect(await check(example)).toMatchObject({
@@ -38,7 +38,7 @@ test("check finds nothing in the examples, and nothing that would break in the o
   });
 });
 
-test("create-secrets.sh makes a certificate for the pods, signed by its CA", async () => {
+test("create-secrets.sh makes a CA, and a certificate for the pods that the CA has signed", async () => {
   const bed = await testbed({ api: new KubeApi() });
   const { namespace, adminKubeconfig } = bed.api;
   const flags = [namespace, "--kubeconfig", bed.file("admin", adminKubeconfig), "--cache-dir", bed.directory];
@@ -51,17 +51,17 @@ test("create-secrets.sh makes a certificate for the pods, signed by its CA", asy
   expect(member.checkHost(`mongo-2.mongo.${namespace}.svc.cluster.local`)).toBeDefined();
 });
 
-test("actionlint accepts the workflows", async () => {
+test("actionlint accepts the GitHub workflows", async () => {
   const workflows = readdirSync(".github/workflows").map((name) => join(".github/workflows", name));
   expect(await runToEnd(findTool("actionlint"), workflows)).toMatchObject({ code: 0, stdout: "" });
 });
 
 test.each(["view", "edit", "admin", "cluster-admin"])(
-  "check judges a binding to %s by what the API server's role grants",
+  "the check command judges a binding to the built-in ClusterRole %s by the rules that the real API server has for that role",
   async (name) => {
     const bed = await testbed({ api: new KubeApi() });
     const { items } = await request("GET", "/apis/rbac.authorization.k8s.io/v1/clusterroles");
-    // No controller runs here to aggregate them.
+    // No controller runs here to aggregate the built-in ClusterRoles, so the test collects their parts itself.
     const parts = { view: ["view"], edit: ["view", "edit"], admin: ["view", "edit", "admin"] }[name]?.map(
       (each) => `system:aggregate-to-${each}`,
     ) ?? [name];

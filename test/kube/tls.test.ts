@@ -1,3 +1,4 @@
+// Tests on real mongods with TLS: X.509 login, failover, certificates that are refused, and renewal.
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
@@ -8,7 +9,7 @@ import { securedBed } from "../support/login.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
 
-test("TLS with X.509 login: a set forms, and follows a rotation of the CA without a sidecar restart", async () => {
+test("a set with TLS and X.509 login forms, and its sidecars follow a rotation of the CA without restarting", async () => {
   const bed = await testbed({ api: new KubeApi(), dns: true, client: { authMechanism: "MONGODB-X509" } });
   Object.assign(bed.env, { MONGO_AUTH_MECHANISM: "mongodb-x509" });
   bed.options.keyFile = bed.file("keyfile", "unusedbutrequiredbythetestserver");
@@ -25,7 +26,7 @@ test("TLS with X.509 login: a set forms, and follows a rotation of the CA withou
     await expect.poll(() => sidecar.status(), { timeout: 60_000, interval: 200 }).toMatchObject({ health: "healthy" });
 });
 
-test("with login, TLS and DNS names, a killed primary is replaced, and an Event gives the pause", async () => {
+test("with login, TLS and DNS names, a killed primary is replaced, and an Event says how long writes paused", async () => {
   const bed = await securedBed({ api: new KubeApi(), dns: true });
   bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
   certify(bed, await bed.declare(3), authority(bed.directory, "ours"));
@@ -39,7 +40,7 @@ test("with login, TLS and DNS names, a killed primary is replaced, and an Event 
   expect(event.message).toMatch(/took writes \d+\.\d\d s later/);
 });
 
-test("an untrusted or misnamed certificate changes nothing, and names the setting", async () => {
+test("with an untrusted or misnamed certificate the sidecar initiates no set, and its log names the TLS setting to change", async () => {
   const bed = await testbed({ api: new KubeApi(), dns: true });
   const [pod] = await bed.declare(1);
   const [ours, theirs] = [authority(bed.directory, "ours"), authority(bed.directory, "theirs")];
@@ -99,36 +100,42 @@ async function tlsSet(env = {}) {
   return { bed, primary: pods[0], stallReads };
 }
 
-fullRunTest("a read that times out does not end a step-down that is in flight", async () => {
-  const { primary, stallReads } = await tlsSet();
-  const hang = "stepdownHangBeforeRSTLEnqueue";
-  const { count } = await primary.run({ configureFailPoint: hang, mode: "alwaysOn" });
-  await primary.publish({ terminating: true });
-  await primary.run({ waitForFailPoint: hang, timesEntered: count + 1, maxTimeMS: 10_000 });
-  await stallReads({ times: 1 });
-  expect((await primary.sidecar.get("/readyz")).status).toBe(503);
-  await primary.run({ configureFailPoint: hang, mode: "off" });
-  const entry = await until(() => primary.sidecar.log.find(({ step }) => step === "handover"));
-  expect(entry.outcome).toBe("applied");
-});
+fullRunTest(
+  "under TLS, a replSetGetStatus that times out does not interrupt a replSetStepDown that is in flight",
+  async () => {
+    const { primary, stallReads } = await tlsSet();
+    const hang = "stepdownHangBeforeRSTLEnqueue";
+    const { count } = await primary.run({ configureFailPoint: hang, mode: "alwaysOn" });
+    await primary.publish({ terminating: true });
+    await primary.run({ waitForFailPoint: hang, timesEntered: count + 1, maxTimeMS: 10_000 });
+    await stallReads({ times: 1 });
+    expect((await primary.sidecar.get("/readyz")).status).toBe(503);
+    await primary.run({ configureFailPoint: hang, mode: "off" });
+    const entry = await until(() => primary.sidecar.log.find(({ step }) => step === "handover"));
+    expect(entry.outcome).toBe("applied");
+  },
+);
 
-fullRunTest("under TLS, reads that time out are no TLS fault, and the hook holds the primary", async () => {
-  // The loop rests, so that the probe's read begins first, and its deadline falls inside the loop's read.
-  const { bed, primary, stallReads } = await tlsSet({ MONGO_SIDECAR_SLEEP_SECONDS: "60" });
-  await bed.watchFor(2, []);
-  const { count } = await stallReads("alwaysOn");
-  const probe = primary.sidecar.get("/readyz");
-  await primary.run({ waitForFailPoint: "failCommand", timesEntered: count + 1, maxTimeMS: 10_000 });
-  await primary.publish({ terminating: true });
-  const roleAtRelease = primary.sidecar.get("/prestop").then(() => primary.run({ hello: 1 }));
-  expect((await probe).status).toBe(503);
-  await bed.watchFor(0, [primary]);
-  await stallReads("off");
-  expect((await roleAtRelease).isWritablePrimary).toBe(false);
-  expect(bed.lines.filter((line) => line.includes("tls-failed"))).toEqual([]);
-});
+fullRunTest(
+  "under TLS, reads that time out are not reported as tls-failed, and the preStop hook waits until the primary has stepped down",
+  async () => {
+    // With a 60 s sleep the sidecar's loop is idle, so the readiness probe's read begins first, and times out during the loop's read.
+    const { bed, primary, stallReads } = await tlsSet({ MONGO_SIDECAR_SLEEP_SECONDS: "60" });
+    await bed.watchFor(2, []);
+    const { count } = await stallReads("alwaysOn");
+    const probe = primary.sidecar.get("/readyz");
+    await primary.run({ waitForFailPoint: "failCommand", timesEntered: count + 1, maxTimeMS: 10_000 });
+    await primary.publish({ terminating: true });
+    const roleAtRelease = primary.sidecar.get("/prestop").then(() => primary.run({ hello: 1 }));
+    expect((await probe).status).toBe(503);
+    await bed.watchFor(0, [primary]);
+    await stallReads("off");
+    expect((await roleAtRelease).isWritablePrimary).toBe(false);
+    expect(bed.lines.filter((line) => line.includes("tls-failed"))).toEqual([]);
+  },
+);
 
-test("a renewed certificate is served without a restart; with a broken one the old stays, and the report says why", async () => {
+test("mongod serves a renewed certificate without a restart, but keeps the old certificate if the new one is broken, and the status says why", async () => {
   const bed = await securedBed({ api: new KubeApi(), dns: true });
   const [pod] = await bed.declare(1);
   const issuer = authority(bed.directory, "ours");

@@ -1,12 +1,13 @@
+// Tests a rollout from an earlier release of the sidecar to the current code.
 import { expect, test } from "vitest";
 import { testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 import { buildRelease, FORMAT_2 } from "../support/release.js";
 import { until } from "../support/wait.js";
 
-test("a set with IP names, zones and a withheld vote rolls from the last release to this code, and only its addresses change", async () => {
+test("a set with IP names, zones and a withheld vote rolls from the last release to this code, and only the members' addresses change", async () => {
   const api = new KubeApi();
-  // The default windows: a slow restart must not move a vote.
+  // Use the sidecar's default waiting times, so that a slow restart does not move a vote.
   const bed = await testbed({ api, claims: true, env: {} });
   bed.options.main = buildRelease(FORMAT_2, bed.directory);
   const pods = await bed.declare(4);
@@ -22,11 +23,12 @@ test("a set with IP names, zones and a withheld vote rolls from the last release
   bed.options.main = undefined;
   for (const pod of pods.toReversed()) {
     await pod.delete();
-    // Pod 3 moves under an old primary, and pod 0 under a new one. The others keep their addresses.
+    // Pod 3 gets a new IP while the primary has an old sidecar, and pod 0 while the primary has a new sidecar. The other pods
+    // keep their IPs.
     if (pod === pods[3] || pod === pods[0]) pod.moveToNewIp();
     await pod.start();
     await bed.settled(pods);
-    // A new sidecar leads old ones for a while.
+    // Make the upgraded pod primary, so that for a while a new sidecar manages a set whose other sidecars are old.
     if (pod !== pods[0] && before.members.some(({ votes, tags }) => votes && tags.sidecarPod === pod.name))
       await bed.makePrimary(pod);
     await bed.watchFor(1);

@@ -1,4 +1,4 @@
-// A new set is initiated only when the volume claims prove that there is no old one.
+// Tests that a sidecar initiates a new set only when the volume claims prove that there is no old set, and other uses of the claims.
 import { expect, test } from "vitest";
 import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi, listOnlyApi } from "../support/kube-api.js";
@@ -15,7 +15,7 @@ const waitsFor = (pod, words) =>
     return reason === "unseen-volumes" && words.test(message);
   });
 
-/** A set of three that was scaled to zero, and whose first volume was then replaced. */
+/** Forms a set of three, scales it to zero, and then replaces pod 0's volume with an empty one. */
 async function stoppedSetWithNewFirstVolume() {
   const { bed, pods } = await runningSet(3, withClaims());
   await bed.flushWrites(3);
@@ -26,7 +26,7 @@ async function stoppedSetWithNewFirstVolume() {
   return { bed, pods };
 }
 
-test("a first pod that returns alone with a new volume names the other claims, and syncs once they are back", async () => {
+test("pod 0, returning alone with a new volume, names the other pods' claims as its reason to wait, and syncs once those pods are back", async () => {
   const { bed, pods } = await stoppedSetWithNewFirstVolume();
   await bed.scale(1);
   await bed.watchFor(3);
@@ -37,17 +37,20 @@ test("a first pod that returns alone with a new volume names the other claims, a
   await bed.assertSafe();
 });
 
-fullRunTest("a fresh majority does not initiate while the pods that hold the data are Pending", async () => {
-  const { bed, pods } = await stoppedSetWithNewFirstVolume();
-  const all = await bed.declare(5);
-  for (const { name } of pods.slice(1))
-    await bed.api.put("pods", podManifest({ name, ready: false, claim: `data-${name}` }));
-  await Promise.all([0, 3, 4].map((ordinal) => all[ordinal].start()));
-  // Past the minute after which a fresh majority is otherwise enough.
-  await bed.watchFor(62);
-  await isUninitiated(pods[0]);
-  await waitsFor(pods[0], /data-mongo-1, data-mongo-2 /);
-});
+fullRunTest(
+  "a majority of empty pods does not initiate a set while the pods that hold the data are Pending",
+  async () => {
+    const { bed, pods } = await stoppedSetWithNewFirstVolume();
+    const all = await bed.declare(5);
+    for (const { name } of pods.slice(1))
+      await bed.api.put("pods", podManifest({ name, ready: false, claim: `data-${name}` }));
+    await Promise.all([0, 3, 4].map((ordinal) => all[ordinal].start()));
+    // Wait for over a minute. Without the old claims, a majority of empty pods would initiate a set after one minute.
+    await bed.watchFor(62);
+    await isUninitiated(pods[0]);
+    await waitsFor(pods[0], /data-mongo-1, data-mongo-2 /);
+  },
+);
 
 test("no set is initiated while an init container restores files onto a new claim, and the restored set comes back", async () => {
   const { bed, pods } = await runningSet(3, withClaims({ dns: true }));
@@ -67,7 +70,7 @@ test("no set is initiated while an init container restores files onto a new clai
   await bed.api.put("pods", copying);
 
   await Promise.all([first.start(), second.start()]);
-  // A fresh majority is otherwise enough after a minute, and the status would count down to that.
+  // Without the restore, a majority of empty pods would initiate a set after a minute, and `dueInSeconds` would count down to that.
   await bed.watchFor(process.env.FULL_RUN ? 62 : 2);
   await isUninitiated(first);
   const { reason, message, dueInSeconds } = (await first.sidecar.status()).next;
@@ -80,7 +83,7 @@ test("no set is initiated while an init container restores files onto a new clai
   await bed.assertSafe();
 });
 
-test("a left-over claim at a far ordinal, or one that is being restored, holds up even an eager first pod until it is deleted", async () => {
+test("a left-over claim at a high ordinal, or a claim that is being restored, stops even BOOTSTRAP=eager from initiating until it is deleted", async () => {
   const bed = await testbed(withClaims({ env: { ...QUICK, MONGO_SIDECAR_BOOTSTRAP: "eager" } }));
   await bed.api.claim("data-mongo-37", { volumeName: "left-over" });
   await bed.api.claim("data-mongo-1", { dataSource: { kind: "PersistentVolumeClaim", name: "backup" } });
@@ -94,7 +97,7 @@ test("a left-over claim at a far ordinal, or one that is being restored, holds u
 });
 
 fullRunTest(
-  "a StatefulSet created at zero forms a set, which comes back after an uninstall that kept the volumes",
+  "a StatefulSet that is created with zero replicas and scaled up forms a set, which comes back after an uninstall that kept the volumes",
   async () => {
     const bed = await testbed(withClaims());
     await bed.declare(0);
@@ -109,7 +112,7 @@ fullRunTest(
   },
 );
 
-test("with an ordinary login, a pod joins if its volume was provisioned for it", async () => {
+test("a new pod that refuses the sidecar's password login still joins if its volume was newly provisioned for it", async () => {
   const { bed } = await setWithLeastRole(1, withClaims());
   await bed.api.claim(
     "data-mongo-1",
@@ -121,7 +124,7 @@ test("with an ordinary login, a pod joins if its volume was provisioned for it",
   expect(await bed.allSteps()).toContain("add mongo-1");
 });
 
-test("with a list-only Role, a StatefulSet whose ordinals start at 1 says why it forms no set", async () => {
+test("under a list-only Role, the sidecar of a StatefulSet whose ordinals start at 1 says why it forms no set", async () => {
   const bed = await testbed({ api: listOnlyApi() });
   await bed.api.put("statefulsets", statefulSetManifest("mongo", 1, {}, { ordinals: { start: 1 } }));
   const pod = await bed.pod("mongo-1");
@@ -132,7 +135,7 @@ test("with a list-only Role, a StatefulSet whose ordinals start at 1 says why it
   );
 });
 
-test("a running member whose claim has been deleted makes the set degraded, with the cause", async () => {
+test("a running member whose claim has been deleted makes the set degraded, with the reason claim-deleted", async () => {
   const bed = await testbed(withClaims());
   const [first, second] = await bed.form(2);
   await until(async () => (await first.sidecar.status()).health === "healthy");

@@ -1,10 +1,11 @@
+// Tests on real mongods of what the sidecars do while the Kubernetes API fails.
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
-test("while the API fails nothing is removed, the cause is named, and work resumes by itself", async () => {
+test("while the Kubernetes API fails, no member is removed and the status names the error, and the sidecar resumes work afterwards", async () => {
   const { bed, pods, version } = await runningSet(3, { env: { ...QUICK, MONGO_SIDECAR_DEAD_SECONDS: "2" } });
   const { sidecar } = pods[0];
   await bed.makePrimary(pods[0]);

@@ -1,10 +1,12 @@
-// The driver never logs in to an arbiter, and MongoDB 8.3 gives its version only after a login.
+// Tests raising the feature compatibility version in a set with an arbiter. The driver never logs in to an arbiter, and MongoDB
+// 8.3 gives its version only after a login.
 import { expect, test } from "vitest";
 import { securedBed } from "../support/login.js";
 import { mongodOfVersion } from "../support/programs.js";
 
-test("a declared feature compatibility version is raised beside an arbiter that does not give its version", async () => {
-  // In a testbed every connection comes from loopback, for which an arbiter makes exceptions.
+test("a declared feature compatibility version is raised although the set's arbiter does not give its server version", async () => {
+  // In a testbed every connection comes from loopback, so turn off the localhost exception, which would let the arbiter answer
+  // without a login.
   const bed = await securedBed({ mongodArgs: ["--setParameter", "enableLocalhostAuthBypass=0"] });
   bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
   for (const pod of await bed.declare(3)) pod.binary = mongodOfVersion("8.3");

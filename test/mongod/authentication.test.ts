@@ -1,14 +1,16 @@
+// Tests on real mongods that require a login: forming a set, the first user, and wrong or changed credentials.
 import { expect, test } from "vitest";
 import { LEAST_ROLE, PASSWORD, rolesOf, securedBed, setWithLeastRole } from "../support/login.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
 
-test("from empty volumes, the set forms and gets its admin, although the first sidecar dies after initiating", async () => {
+test("a set that requires a login forms from empty volumes and gets its admin user, although the first sidecar dies after replSetInitiate", async () => {
   const bed = await securedBed();
   bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
   const pods = await bed.scale(3);
   await until(() => bed.steps().includes("initiate mongo-0"));
-  // This one knew of no admin, so the next finds exactly what a kill between the two steps leaves.
+  // The first sidecar had no admin user to create, so its successor finds exactly what a kill between replSetInitiate and
+  // createUser leaves.
   await end(pods[0].sidecar.process);
   await bed.primary([pods[0]]);
   pods[0].env = { MONGODB_USERNAME: "admin", MONGODB_PASSWORD_FILE: bed.file("password", `${PASSWORD}\n`) };
@@ -18,7 +20,7 @@ test("from empty volumes, the set forms and gets its admin, although the first s
   expect(bed.lines.join()).not.toContain(PASSWORD.trim());
 });
 
-test("with a root user that the image made on each volume, a set forms, and a synced member's sidecar logs in again", async () => {
+test("a set forms from volumes on which the image created a root user, and a member's sidecar logs in again after initial sync", async () => {
   const bed = await securedBed();
   const all = await bed.declare(3);
   const createRoot = (client) => client.db("admin").command({ createUser: "root", pwd: PASSWORD, roles: ["root"] });
@@ -33,7 +35,7 @@ test("with a root user that the image made on each volume, a set forms, and a sy
   expect(pods[1].sidecar.log.filter(({ step }) => step === "add")).toMatchObject([{ subjects: ["mongo-2"] }]);
 });
 
-test("a sidecar whose user is dropped and made again logs in again", async () => {
+test("a sidecar logs in again after its MongoDB user is dropped and recreated", async () => {
   const { bed, pods } = await setWithLeastRole(1);
   await until(async () => (await pods[0].sidecar.status()).health === "healthy");
   pods[0].sidecar.process.kill("SIGSTOP");
@@ -44,7 +46,7 @@ test("a sidecar whose user is dropped and made again logs in again", async () =>
   expect(await pods[0].sidecar.status()).toMatchObject({ health: "healthy", next: { reason: "steady" } });
 });
 
-test("a wrong password or key changes nothing and leaks nothing; with the least role and a rotated file, an empty pod joins on a person's word", async () => {
+test("a wrong password or key changes nothing and is never printed; once the password file is fixed, a pod annotated discard-data joins", async () => {
   const bed = await securedBed();
   const [first] = await bed.declare(1);
   first.env = { MONGO_SIDECAR_KEYFILE: bed.options.keyFile };

@@ -1,4 +1,5 @@
-// Backups beside failures, and restores that must be refused.
+// Tests on real mongods of backups under failures, and of restores that must be refused. A base is a full dump, and a slice is a
+// piece of the oplog.
 import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -21,7 +22,10 @@ const fill = (pod, megabytes: number, name = "bulk") =>
     .collection(name)
     .insertMany(Array.from({ length: megabytes }, () => ({ bytes: randomBytes(1e6) })));
 
-/** Resolves once a tool's command on that collection is held up, which lasts a few seconds. */
+/**
+ * Makes `command` on `namespace` block for four seconds on each pod. `reached` resolves with the pod on which a backup tool has
+ * hit the block.
+ */
 async function holdUp(pods, command: string, namespace: string) {
   const data = { failCommands: [command], namespace, blockConnection: true, blockTimeMS: 4000 };
   const set = (pod, mode) => pod.run({ configureFailPoint: "failCommand", mode, data });
@@ -34,7 +38,10 @@ async function holdUp(pods, command: string, namespace: string) {
   };
 }
 
-/** An idle set would write its oplog only in ten seconds. */
+/**
+ * Waits until the backups cover the present. It writes no-ops meanwhile, because an idle set adds to its oplog only every ten
+ * seconds.
+ */
 async function coversIdle(backups, primary) {
   const notes = setInterval(() => primary.run({ appendOplogNote: 1, data: {} }).catch(() => {}), 100);
   await backups.covers().finally(() => clearInterval(notes));
@@ -42,7 +49,7 @@ async function coversIdle(backups, primary) {
 
 const WITH_FAIL_POINTS = { mongodArgs: ["--setParameter=enableTestCommands=1"] };
 
-test("the chain stays whole when members, the store and the backup pod fail in turn", async () => {
+test("backups stay restorable without a gap when members, the S3 store and the backup pod fail in turn", async () => {
   const [{ bed, pods }, target] = await Promise.all([runningSet(3, WITH_FAIL_POINTS), emptySet()]);
   await fill(await bed.primary(), 10);
   await fill(await bed.primary(), 1, "last");
@@ -87,7 +94,7 @@ test("the chain stays whole when members, the store and the backup pod fail in t
   expect(await contentsOf(target.pod.client, "shop")).toEqual(await contentsOf((await bed.primary()).client, "shop"));
 });
 
-test("a gap is reported and followed by a new base, and a restore that cannot be whole is refused", async () => {
+test("a gap in the oplog backup is reported and followed by a new base backup, and a restore that would be incomplete is refused", async () => {
   const [{ bed, pods }, target] = await Promise.all([runningSet(1, { quickElections: false }), emptySet()]);
   const [pod] = pods;
   const store = join(bed.directory, "store");
@@ -133,7 +140,7 @@ test("a gap is reported and followed by a new base, and a restore that cannot be
   expect(await backups.command(["now", target.uri])).toMatchObject(refusal(/another replica set/));
   expect(await target.databases()).toEqual(["admin", "config", "local"]);
 
-  // A slice that is lost is made again while the oplog has it.
+  // A slice that is deleted from the store is uploaded again, as long as the oplog still has its entries.
   rmSync(middle);
   await start();
   await backups.covers();
@@ -156,7 +163,8 @@ test("a gap is reported and followed by a new base, and a restore that cannot be
   expect(spans).toHaveLength(2);
   expect(await restore(new Date(Date.parse(spans[0].to) + 5).toISOString())).toMatchObject(refusal(restorable));
 
-  // Nothing is to be kept, but only the first base has been checked.
+  // With --keep-days=0 every old base has expired, but the first base stays, because it is the only base that has passed a
+  // restore check.
   await backups.kill();
   await backups.start("--slice-seconds=0.3", "--check-schedule=@yearly", "--keep-days=0");
   await backups.covers();
@@ -169,7 +177,7 @@ test("a gap is reported and followed by a new base, and a restore that cannot be
   await backups.succeed(["restore", target.uri, "--time=latest"]);
 });
 
-test("an interrupted restore shows in status, is not backed up, and is begun again only on request", async () => {
+test("an interrupted restore shows in the status, blocks backups of the half-restored set, and starts again only with --start-over", async () => {
   const [source, bed] = await Promise.all([emptySet(), testbed({ ...WITH_FAIL_POINTS, quickElections: false })]);
   const [pod] = await bed.form(1);
   await fill(source.pod, 2);
@@ -200,32 +208,35 @@ test("an interrupted restore shows in status, is not backed up, and is begun aga
   expect(await backups.succeed(["restore", "--time=latest", "--if-empty"])).toContain("nothing was restored");
 });
 
-fullRunTest("a base that is taken under updates and deletes restores to the same data", async () => {
-  const [source, target] = await Promise.all([emptySet(), emptySet()]);
-  const items = source.pod.client.db("shop").collection("items");
-  await items.insertMany(
-    Array.from({ length: 100_000 }, (_, _id) => ({ _id, key: _id, nested: { count: 0 }, text: "x".repeat(300) })),
-  );
-  await items.createIndex({ key: 1 }, { unique: true });
-  const backups = backupsTo(join(source.bed.directory, "store"), { MONGODB_URI: uriOf(source.bed) });
-  let running = true;
-  const churn = (async () => {
-    for (let step = 0; running; step++) {
-      const [low, high] = [step, 99_999 - step];
-      await items.updateOne({ _id: high }, { $inc: { "nested.count": 1 } });
-      await items.deleteMany({ _id: { $in: [low, high] } });
-      await items.insertOne({ _id: low, key: high, nested: "now text" });
-    }
-  })();
-  await backups.start("--slice-seconds=0.5");
-  await backups.covers("checked", 0).finally(() => (running = false));
-  await churn;
-  await coversIdle(backups, source.pod);
-  await backups.succeed(["restore", target.uri, "--time=latest"]);
-  expect(await contentsOf(target.pod.client, "shop")).toEqual(await contentsOf(source.pod.client, "shop"));
-});
+fullRunTest(
+  "a base backup that is taken during updates and deletes restores to the same data as the source",
+  async () => {
+    const [source, target] = await Promise.all([emptySet(), emptySet()]);
+    const items = source.pod.client.db("shop").collection("items");
+    await items.insertMany(
+      Array.from({ length: 100_000 }, (_, _id) => ({ _id, key: _id, nested: { count: 0 }, text: "x".repeat(300) })),
+    );
+    await items.createIndex({ key: 1 }, { unique: true });
+    const backups = backupsTo(join(source.bed.directory, "store"), { MONGODB_URI: uriOf(source.bed) });
+    let running = true;
+    const churn = (async () => {
+      for (let step = 0; running; step++) {
+        const [low, high] = [step, 99_999 - step];
+        await items.updateOne({ _id: high }, { $inc: { "nested.count": 1 } });
+        await items.deleteMany({ _id: { $in: [low, high] } });
+        await items.insertOne({ _id: low, key: high, nested: "now text" });
+      }
+    })();
+    await backups.start("--slice-seconds=0.5");
+    await backups.covers("checked", 0).finally(() => (running = false));
+    await churn;
+    await coversIdle(backups, source.pod);
+    await backups.succeed(["restore", target.uri, "--time=latest"]);
+    expect(await contentsOf(target.pod.client, "shop")).toEqual(await contentsOf(source.pod.client, "shop"));
+  },
+);
 
-test("a restore passes validators, keeps the target's own users, and never has an index that was not finished", async () => {
+test("a restore bypasses document validators, keeps the target's own users, and never brings back an index whose build did not finish", async () => {
   const [bed, target] = await Promise.all([testbed({ ...WITH_FAIL_POINTS, quickElections: false }), emptySet()]);
   const [pod] = await bed.form(1);
   const shop = pod.client.db("shop");
@@ -261,7 +272,7 @@ test("a restore passes validators, keeps the target's own users, and never has a
   await pod.run({ createUser: "boss", pwd: "theirs", roles: ["read"] });
   await backups.succeed(["now"]);
 
-  // It starts while the set is away.
+  // The backup service starts while the set's only mongod is down.
   await pod.stopMongod("SIGTERM");
   await backups.start("--slice-seconds=0.5");
   await until(() => backups.log.some(({ task }) => task === "slice"));

@@ -1,3 +1,4 @@
+// Tests on real mongods of how a new replica set forms, and of the pods that must not start or join a set.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { runningSet, testbed } from "../support/fixture.js";
@@ -17,7 +18,7 @@ test("five empty pods that start at random moments form one set", async () => {
   await bed.assertSafe();
 });
 
-test("pod 0 returns empty while its peers are absent, down or starting; it waits, then syncs", async () => {
+test("pod 0, returning with an empty volume while its peers are absent, down or starting, starts no second set and later syncs from them", async () => {
   const { bed, pods } = await runningSet(3);
   const [first, ...peers] = pods;
   const { settings } = await bed.config();
@@ -46,7 +47,7 @@ test("pod 0 returns empty while its peers are absent, down or starting; it waits
   await bed.assertSafe();
 });
 
-test("pods that must not join are left as they are, each with its cause", async () => {
+test("a mongod that has another set, other data or wrong flags is not added, and the sidecar reports the cause for each pod", async () => {
   const bed = await testbed();
   const pods = await bed.form(1);
   const [, twin, misnamed, standalone, loopback, laden] = await bed.declare(6);
@@ -91,7 +92,7 @@ test("pods that must not join are left as they are, each with its cause", async 
   expect(await twin.client.db("theirs").collection("data").countDocuments()).toBe(1);
 });
 
-test("a Deployment's pods form a set, and a terminating one is removed at once", async () => {
+test("a Deployment's pods form a set, and the member of a terminating pod is removed at once", async () => {
   const bed = await testbed({ owner: "ReplicaSet" });
   const pods = [await bed.pod("mongo-abcde"), await bed.pod("mongo-fghij"), await bed.pod("mongo-klmno")];
   await Promise.all(pods.map((pod) => pod.start()));

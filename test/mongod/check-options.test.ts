@@ -1,4 +1,4 @@
-// `check` and the real server are given the same options, and must agree on whether mongod starts.
+// Gives the `check` command and a real mongod the same options. The two must agree on whether mongod starts.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
@@ -44,7 +44,7 @@ async function run(args: string[]) {
   return { starts, output };
 }
 
-test("check says that mongod will not start exactly when it does not", async () => {
+test("the check command says that mongod will not start for exactly the options with which a real mongod does not start", async () => {
   const bed = await testbed();
   const issuer = authority(bed.directory, "ours");
   const [key, certificate] = [
@@ -105,7 +105,7 @@ test("check says that mongod will not start exactly when it does not", async () 
   expect(open).toMatchObject({ starts: false, output: expect.stringContaining("too open") });
 });
 
-test("each option that check knows is one that the server takes, unless it was removed", () => {
+test("a real mongod recognises every option that the check command knows, apart from the options listed as removed", () => {
   const takes = (name: string) => {
     const option = WITH_VALUES.includes(name) ? `--${name}=1` : `--${name}`;
     try {

@@ -1,11 +1,14 @@
-// The sidecar's connections to a mongod that takes no new ones, stalls, or hangs in a command.
+// Tests of the sidecar's connections to a real mongod that is at its connection limit, stalls, or hangs in a command.
 import { connect } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { Connection } from "../../src/io/mongo/connection.js";
 import { testbed } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
-/** Takes every connection that the mongod has or gets to spare, as a busy application does. */
+/**
+ * Takes every free connection of the mongod, and each one that becomes free, as a busy application does. Returns a function that
+ * lets them go.
+ */
 function exhaust(port: number, count: number) {
   const ended = new AbortController();
   const hold = () =>
@@ -17,7 +20,7 @@ function exhaust(port: number, count: number) {
   return () => ended.abort();
 }
 
-test("a primary at its connection limit is named so, and its sidecar still reaches it after a stall of 4 s", async () => {
+test("a primary at its connection limit is reported as connection-limit, and its sidecar still reaches it after a stall of 4 s", async () => {
   const bed = await testbed({ mongodArgs: ["--maxConns", "20"], quickElections: false });
   const [pod] = await bed.form(1);
   await bed.stampOf(pod);
@@ -37,7 +40,7 @@ test("a primary at its connection limit is named so, and its sidecar still reach
   await until(async () => (await pod.sidecar.status()).health === "healthy");
 });
 
-/** A mongod that has test commands, and a connection to it at the address that `ipOf` gives. */
+/** Starts a mongod with test commands enabled, and opens a sidecar's Connection to the mongod at the address that `ipOf` returns. */
 async function connected(ipOf = (_pod) => "127.0.0.1", mongodArgs: string[] = []) {
   const bed = await testbed({ mongodArgs: ["--setParameter", "enableTestCommands=1", ...mongodArgs] });
   const pod = await bed.pod("mongo-0");
@@ -50,7 +53,7 @@ async function connected(ipOf = (_pod) => "127.0.0.1", mongodArgs: string[] = []
 
 const sleeping = (millis: number) => ({ sleep: 1, lock: "none", millis });
 
-test("commands that hang give up at their deadlines, and do not block a later read", async () => {
+test("commands that hang on mongod fail at their deadlines, and do not block a later command", async () => {
   const { connection } = await connected();
   for (let round = 0; round < 2; round++) {
     const calls = Array.from({ length: 6 }, () =>
@@ -61,7 +64,7 @@ test("commands that hang give up at their deadlines, and do not block a later re
   expect(await connection.run({ ping: 1 }, 1000)).toMatchObject({ ok: 1 });
 });
 
-test("at the limit a call waits for the open connection, and is never sent after its deadline", async () => {
+test("at mongod's connection limit, a command waits for the sidecar's open connection, and is never sent after its deadline", async () => {
   const { pod, connection, idOf } = await connected(undefined, ["--maxConns", "10"]);
   const id = await idOf();
   await pod.run({ ping: 1 });
@@ -74,7 +77,7 @@ test("at the limit a call waits for the open connection, and is never sent after
   expect(await connection.read({ count: "late" }, "app")).toMatchObject({ n: 0 });
 });
 
-test("the connections to a peer are dropped when a call misses its deadline", async () => {
+test("the sidecar closes its connections to another pod's mongod when a command misses its deadline", async () => {
   const { pod, connection, idOf } = await connected(({ ip }) => ip);
   const id = await idOf();
   await expect(connection.run(sleeping(1000), 200)).rejects.toThrow("no answer");

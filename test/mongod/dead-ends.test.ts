@@ -1,4 +1,5 @@
-// Manifests and sets that differ from the examples still get a set, or a command that works.
+// Tests on real mongods of manifests and sets that differ from the examples. Each must still get a working set, or advice that
+// leads to one.
 import { expect, test } from "vitest";
 import { testbed } from "../support/fixture.js";
 import { securedBed } from "../support/login.js";
@@ -6,8 +7,9 @@ import { podManifest, statefulSetManifest } from "../support/manifests.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
-test("a set with an arbiter and no default write concern is recovered", async () => {
-  // From 8.1 on, the server allows that only with this parameter, which the refusal names.
+test("recover works on a set that has an arbiter and no default write concern", async () => {
+  // From MongoDB 8.1 on, this forced reconfiguration needs enableDefaultWriteConcernUpdatesForInitiate, which the server's
+  // refusal names.
   const bed = await testbed({ mongodArgs: ["--setParameter", "enableTestCommands=1"] });
   const pods = await bed.declare(3);
   const [survivor, ...lost] = pods;
@@ -30,7 +32,7 @@ test("a set with an arbiter and no default write concern is recovered", async ()
   expect((await survivor.run({ getParameter: 1, [parameter]: 1 }))[parameter]).toBe(false);
 });
 
-test("an exporter, a router and a Job's finished pods that the selector matches count for nothing", async () => {
+test("the sidecars ignore an exporter, a mongos and a Job's finished pods that match the pod selector", async () => {
   const bed = await testbed();
   const other = (name, owner, container, phase = "Running") => {
     const pod = podManifest({ name, owner, ip: "127.0.0.1", ready: phase === "Running" });
@@ -60,7 +62,7 @@ test("an exporter, a router and a Job's finished pods that the selector matches 
 
 const UNUSED_LOGIN = { ...QUICK, MONGO_USERNAME: "root", MONGO_PASSWORD: "unused" };
 
-test("a user name and password beside mongods that want no login do not keep the set from forming", async () => {
+test("a set forms although the sidecars have a user name and password, and the mongods require no login", async () => {
   const bed = await testbed({ env: UNUSED_LOGIN });
   const pods = await bed.scale(2);
   await until(async () => (await pods[0].sidecar.status()).health === "healthy", 30);
@@ -68,7 +70,7 @@ test("a user name and password beside mongods that want no login do not keep the
   expect(await pods[1].sidecar.exec("status")).toMatchObject({ code: 0 });
 });
 
-test("where a mongod does want a login and refuses it, the message names the variables that are set", async () => {
+test("when mongod refuses the sidecar's login, the message names the environment variables that the user actually set", async () => {
   const bed = await securedBed({ env: UNUSED_LOGIN });
   const [pod] = await bed.scale(1);
   const { message } = await bed.next(pod, "login-failed");
@@ -76,7 +78,7 @@ test("where a mongod does want a login and refuses it, the message names the var
   expect(message).not.toContain("MONGODB_");
 });
 
-test("while the primary is outside the cluster, the report gives the rs.add with which a pod joins", async () => {
+test("while the primary is outside Kubernetes, the status gives the rs.add command that adds a new pod", async () => {
   const bed = await testbed();
   const machine = await bed.pod("machine");
   await machine.startMongod();

@@ -1,10 +1,11 @@
+// Tests on real mongods of members whose node, kubelet or mongod dies.
 import { expect, test } from "vitest";
 import { parseConfiguration, parseStatuses } from "../../src/io/mongo/documents.js";
 import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
-test("the primary's node dies; its member leaves once, and rejoins when the pod is replaced", async () => {
+test("when the primary's node dies, its member is removed in one reconfiguration, and rejoins when the pod is replaced", async () => {
   const { bed, pods, version } = await runningSet(3, { graceSeconds: 2 });
   const [victim, ...survivors] = pods;
   await bed.makePrimary(victim);
@@ -25,7 +26,7 @@ test("the primary's node dies; its member leaves once, and rejoins when the pod 
   await bed.assertSafe();
 });
 
-test("a voter that is back with an empty disk within a heartbeat has no vote until it has synced", async () => {
+test("a voter that returns with an empty disk within one heartbeat has no vote until its initial sync is done", async () => {
   const { bed, pods, version } = await runningSet(3, { quickElections: false });
   const victim = pods[2];
   const holdSync = "initialSyncHangBeforeCopyingDatabases";
@@ -38,7 +39,8 @@ test("a voter that is back with an empty disk within a heartbeat has no vote unt
   await victim.destroy();
   victim.wipe();
   await victim.launch();
-  // /readyz passes only until the configuration arrives and the held sync begins, which may be before the first probe.
+  // Mark the pod Ready by hand. /readyz passes only until the configuration arrives and initial sync begins, which may be before
+  // the first probe.
   await victim.publish({ ready: true });
   const atRest = bed.settled(pods).then(() => bed.config());
 
@@ -48,7 +50,7 @@ test("a voter that is back with an empty disk within a heartbeat has no vote unt
   await bed.assertSafe();
 });
 
-test("a dead primary that a peer still shows beside its successor is read as down", async () => {
+test("when replSetGetStatus shows both a dead primary and its successor as PRIMARY, the dead primary is read as down", async () => {
   const bed = await testbed();
   const pods = await bed.form(3);
   await bed.makePrimary(pods[0]);
@@ -68,7 +70,7 @@ test("a dead primary that a peer still shows beside its successor is read as dow
   expect(parseStatuses(status, config).statuses.map(({ state }) => state)).toEqual(["down", "primary", "secondary"]);
 });
 
-test("a dead mongod in a pod that stays Ready is removed once", async () => {
+test("the member of a dead mongod whose pod stays Ready is removed in one reconfiguration", async () => {
   const { bed, pods, version } = await runningSet(3, { env: { ...QUICK, MONGO_SIDECAR_DEAD_SECONDS: "3" } });
   await pods[2].stopMongod();
   await bed.settled(pods.slice(0, 2));
@@ -79,9 +81,9 @@ test("a dead mongod in a pod that stays Ready is removed once", async () => {
   await bed.assertSafe();
 });
 
-fullRunTest("three of five nodes die one after another, and the set stays writable", async () => {
+fullRunTest("a set of five stays writable when three nodes die one after another", async () => {
   const { bed, pods } = await runningSet(5);
-  // MongoDB can take a minute to give up on a silent sync source, which is not what is tested here.
+  // Turn off chaining: MongoDB can take a minute to give up on a silent sync source, and that delay is not what this test is about.
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
   await bed.makePrimary(pods[0]);
   await bed.replicated(5);
@@ -89,13 +91,13 @@ fullRunTest("three of five nodes die one after another, and the set stays writab
   await bed.writable();
   await pods[3].killNode();
   const survivors = pods.slice(0, 3);
-  // On 5.0 each step takes over a minute with two silent members.
+  // On MongoDB 5.0, each reconfiguration takes over a minute while two members are silent.
   await until(async () => (await bed.config(survivors)).members.filter(({ votes }) => votes).length === 3, 240);
   await pods[2].killNode();
   await bed.assertSafe({ among: pods.slice(0, 2) });
 });
 
-test("a Terminating primary whose kubelet is gone hands over, and is removed once", async () => {
+test("a Terminating primary whose kubelet is gone hands over the primary role, and is removed in one reconfiguration", async () => {
   const { bed, pods, version } = await runningSet(3, { graceSeconds: 2 });
   const [victim, ...others] = pods;
   await bed.makePrimary(victim);

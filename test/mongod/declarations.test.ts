@@ -1,3 +1,4 @@
+// Tests on real mongods of declared users and replica set settings, and of changing the key file.
 import { expect, test } from "vitest";
 import { fullRunTest, testbed } from "../support/fixture.js";
 import { KEY, PASSWORD, rolesOf, securedBed } from "../support/login.js";
@@ -21,7 +22,7 @@ async function bedWithUsers(users: string) {
   return bed;
 }
 
-test("a declared user is created, follows its password, and is left alone once it is not declared", async () => {
+test("a declared user is created, gets the new password when its password file changes, and is left alone once it is no longer declared", async () => {
   const bed = await bedWithUsers(APP);
   const [pod] = await bed.form(2);
   const term = await bed.term();
@@ -45,7 +46,7 @@ test("a declared user is created, follows its password, and is left alone once i
   expect(JSON.stringify([bed.lines, await pod.sidecar.status()])).not.toMatch(/hunter2|p@ss/);
 });
 
-test("the administrator's password changes in the Secret; it is reported, and applied once declared", async () => {
+test("a change of the administrator's password in the Secret is reported, and is applied once the administrator is a declared user", async () => {
   const bed = await bedWithUsers("");
   const [pod] = await bed.form(1);
   await until(() => rolesOf(pod, "admin", "hunter2-admin"));
@@ -63,7 +64,7 @@ test("the administrator's password changes in the Secret; it is reported, and ap
   await until(async () => (await reported(pod, "warnings", "password-differs")).length === 0);
 });
 
-test("each bad declaration is named and changes nothing, and the set still forms", async () => {
+test("each invalid declared user or setting is reported and changes nothing, and the set still forms", async () => {
   const bed = await bedWithUsers(
     "  - { name: typo, roles: [readwrite], passwordFile: app-password }\n" +
       "  - { name: lost, roles: [read], passwordFile: ./missing }\n" +
@@ -86,7 +87,7 @@ test("each bad declaration is named and changes nothing, and the set still forms
   expect((await bed.config()).settings).toMatchObject({ electionTimeoutMillis: 10_000, chainingAllowed: true });
 });
 
-test("declared settings are applied and kept, others are not touched, and neither a dry run nor a pause applies them", async () => {
+test("declared replica set settings are applied and enforced, other settings are untouched, and a dry run or a pause applies nothing", async () => {
   const bed = await testbed();
   const [pod] = await bed.form(1);
   await bed.reconfigure(({ settings }) => (settings.catchUpTimeoutMillis = 7000));
@@ -118,12 +119,12 @@ test("declared settings are applied and kept, others are not touched, and neithe
 const NEW_KEY = "bmV3ZXJrZXlmb3J0ZXN0cw";
 
 fullRunTest(
-  "the key is changed in two rollouts, with a list in either style, and no sidecar is locked out",
+  "the key file is rotated in two rollouts, with the keys as a YAML block list or flow list, and no sidecar's login fails",
   async () => {
     const bed = await securedBed();
     bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
     const pods = await bed.form(2);
-    // The sidecars see each new file at once, and the mongods only when they restart.
+    // The sidecars read each new key file at once, but a mongod reads the key file only when it restarts.
     const restart = async (pod, keys: string) => {
       bed.file("keyfile", keys);
       for (const each of pods) await each.restartSidecar();

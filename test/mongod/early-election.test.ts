@@ -1,11 +1,12 @@
-// An election that the sidecar calls is never worse than waiting. MongoDB's own timer is off, so any election here is a sidecar's.
+// Tests that an election called by a sidecar never loses writes that waiting for the primary would have kept. MongoDB's own
+// election timer is set to ten minutes, so any election here is a sidecar's.
 import { expect, test } from "vitest";
 import { fullRunTest, testbed } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
 const lag = (pod, mode = "alwaysOn") => pod.run({ configureFailPoint: "stopReplProducer", mode });
 
-/** Pod 0 is the primary, and the others sync from it. */
+/** Forms a set of three in which pod 0 is the primary, and both secondaries sync straight from pod 0. */
 async function setOfThree(w: "majority" | 1, options = {}) {
   const mongodArgs = options.relayed ? [] : ["--setParameter", "enableTestCommands=1"];
   const bed = await testbed({ mongodArgs, ...options });
@@ -21,7 +22,10 @@ async function setOfThree(w: "majority" | 1, options = {}) {
   return { bed, pods };
 }
 
-/** Restarts the killed primary, and expects it to have all but the last half second of what was acknowledged. */
+/**
+ * Restarts the killed primary, makes it primary again, and expects it to have every acknowledged write except those of the last
+ * half second.
+ */
 async function expectKeptAfterRestart(bed, primary) {
   const killedAt = bed.writer.acknowledged.at(-1).at;
   await primary.startMongod();
@@ -47,7 +51,7 @@ test("a lagging member is not elected with the vote of an emptied one", async ()
   await bed.assertSafe();
 });
 
-test("members that lag are not elected in place of a primary that restarts at once", async () => {
+test("lagging secondaries are not elected in place of a crashed primary that restarts at once", async () => {
   const { bed, pods } = await setOfThree(1);
   const [primary, ...others] = pods;
   await Promise.all(others.map((pod) => lag(pod)));
@@ -57,12 +61,15 @@ test("members that lag are not elected in place of a primary that restarts at on
   await expectKeptAfterRestart(bed, primary);
 });
 
-fullRunTest("nor are members that were cut off from it, whose sidecars have not heard its last writes", async () => {
-  const { bed, pods } = await setOfThree(1, { relayed: true });
-  bed.isolated = [pods[0]];
-  await bed.watchFor(2, [pods[0]]);
-  await pods[0].stopMongod();
-  bed.isolated = [];
-  await bed.watchFor(2);
-  await expectKeptAfterRestart(bed, pods[0]);
-});
+fullRunTest(
+  "secondaries that were cut off from the primary before it crashed are not elected, although their sidecars never heard of its last writes",
+  async () => {
+    const { bed, pods } = await setOfThree(1, { relayed: true });
+    bed.isolated = [pods[0]];
+    await bed.watchFor(2, [pods[0]]);
+    await pods[0].stopMongod();
+    bed.isolated = [];
+    await bed.watchFor(2);
+    await expectKeptAfterRestart(bed, pods[0]);
+  },
+);

@@ -1,4 +1,5 @@
-// A native sidecar holds back a mongod whose volume is empty. The tests play the kubelet, which asks /startupz.
+// Tests of the start-up hold, by which a native sidecar holds back a mongod whose volume is empty. The tests play the kubelet,
+// which polls /startupz.
 import { expect, test } from "vitest";
 import { runningSet, testbed } from "../support/fixture.js";
 import { end } from "../support/processes.js";
@@ -12,7 +13,7 @@ async function replaceVolume(pod) {
   await pod.launchSidecar();
 }
 
-test("an emptied voter does not help a lagging member to be elected while the primary is away", async () => {
+test("a voter with an emptied volume is kept from starting while the primary is away, so that it cannot help elect a lagging member", async () => {
   const { bed, pods } = await runningSet(3, HELD);
   const [primary, lagging, emptied] = pods;
   const fetching = (mode) => lagging.run({ configureFailPoint: "stopReplProducer", mode });
@@ -26,7 +27,7 @@ test("an emptied voter does not help a lagging member to be elected while the pr
   await replaceVolume(emptied);
 
   const starting = emptied.startWhenAllowed();
-  // Twice MongoDB's election timeout, and the time of an initial sync.
+  // Wait for twice MongoDB's election timeout, plus the time of an initial sync.
   await bed.watchFor(10, [lagging]);
   expect([emptied.mongod, (await lagging.run({ hello: 1 })).secondary]).toEqual([undefined, true]);
   expect((await emptied.sidecar.status()).next).toMatchObject({
@@ -43,7 +44,7 @@ test("an emptied voter does not help a lagging member to be elected while the pr
   await bed.assertSafe();
 });
 
-test("beside a primary an emptied voter starts once it has lost its vote, and with the others lost recover leads out", async () => {
+test("a voter with an emptied volume starts once the primary has taken its vote or, if the primary is lost, once a person runs recover", async () => {
   const { bed, pods } = await runningSet(3, HELD);
   const [primary, survivor, emptied] = pods;
   await replaceVolume(emptied);
@@ -67,7 +68,7 @@ test("beside a primary an emptied voter starts once it has lost its vote, and wi
   await bed.assertSafe({ forced: true });
 });
 
-test("a volume with data is never held, and a directory that cannot be read holds nothing back", async () => {
+test("the startup probe passes at once for a volume with data, and also when the data directory cannot be read", async () => {
   const bed = await testbed(HELD);
   const [pod] = await bed.form(1);
   await pod.destroy();

@@ -1,3 +1,4 @@
+// Tests on real mongods of the executor's checks before replSetReconfig.
 import { expect, onTestFinished, test } from "vitest";
 import { withhold } from "../../src/core/configuration.js";
 import { KubernetesSource } from "../../src/io/kube/source.js";
@@ -11,7 +12,7 @@ import { runningSet } from "../support/fixture.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
 
-/** A set of three in which the test takes the place of the first pod's sidecar, and the others have none. */
+/** Forms a set of three and kills its sidecars. The test then runs the executor in place of pod 0's sidecar. */
 async function setWithoutSidecars() {
   const { bed, pods } = await runningSet(3);
   await Promise.all(pods.map(({ sidecar }) => end(sidecar.process)));
@@ -27,7 +28,7 @@ async function setWithoutSidecars() {
   return { bed, pods, observer, demoteLast };
 }
 
-test("a step whose plan has been overtaken writes nothing", async () => {
+test("the executor sends no replSetReconfig if the configuration, the primary or the term has changed since the step was planned", async () => {
   const { bed, pods, observer, demoteLast } = await setWithoutSidecars();
   const attemptAfter = async (interference) => {
     await bed.makePrimary(pods[0]);
@@ -56,7 +57,7 @@ test("a step whose plan has been overtaken writes nothing", async () => {
   await bed.assertSafe();
 });
 
-test("a step takes effect although a member that stays is silent", async () => {
+test("a reconfiguration takes effect although a member that stays in the set does not answer", async () => {
   const { bed, pods, observer, demoteLast } = await setWithoutSidecars();
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
   await bed.makePrimary(pods[0]);

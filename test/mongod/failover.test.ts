@@ -1,11 +1,12 @@
-// MongoDB's own election timer is set to ten minutes, so every election here is a sidecar's. The benchmark times them.
+// Tests of fast failover on real mongods. Most set MongoDB's own election timer to ten minutes, so that every election is a
+// sidecar's. The benchmark, not this file, measures how long a failover takes.
 import { expect, test } from "vitest";
 import { inFullRun, runningSet, testbed } from "../support/fixture.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
 
 test.each([3, ...inFullRun(5)])(
-  "of %i members, a killed primary is replaced; also with its sidecar killed and the API hanging",
+  "in a set of %i members, a killed primary is replaced, even when its sidecar is killed too and the Kubernetes API hangs",
   async (replicas) => {
     const { bed, pods, version } = await runningSet(replicas);
     await bed.stopElectionTimer();
@@ -33,7 +34,8 @@ test("a primary that crashes under load is replaced by a sidecar's election, and
   const pods = await bed.form(3);
   await bed.reconfigure(({ settings }) => (settings.electionTimeoutMillis = 15_000));
   const application = bed.startApplication("", 10);
-  // A secondary that has fallen behind at that moment rightly leaves the election to MongoDB's timer, so there are further tries.
+  // If a secondary is behind at the crash, the sidecars rightly leave the election to MongoDB's timer. So the test tries up to
+  // three crashes.
   const reasons = [];
   while (reasons.length < 3 && !reasons.includes("stepUpRequest")) {
     await bed.settled(pods);
@@ -51,7 +53,7 @@ test("a primary that crashes under load is replaced by a sidecar's election, and
   expect(await application.missingFrom((await bed.primary()).client)).toEqual([]);
 });
 
-test("a stall, or a firewall that refuses one follower, calls no election; a crash loop calls one", async () => {
+test("a stalled primary, or a firewall that refuses one secondary, causes no election, and a crash-looping primary causes only one", async () => {
   const { bed, pods } = await runningSet(3, { relayed: true });
   const [primary, follower] = pods;
   await bed.makePrimary(primary);
@@ -84,7 +86,7 @@ test("a stall, or a firewall that refuses one follower, calls no election; a cra
   expect(await bed.term()).toBe(termAfter);
 });
 
-test("in a dry run the failover is only logged, and with the setting off it is not even that", async () => {
+test("in a dry run a sidecar only logs the election that it would call, and with FAST_FAILOVER=false it plans no election", async () => {
   const bed = await testbed();
   const [primary, dry, off] = await bed.form(3);
   await bed.makePrimary(primary);
@@ -99,7 +101,7 @@ test("in a dry run the failover is only logged, and with the setting off it is n
   for (const pod of [dry, off]) expect((await pod.run({ hello: 1 })).secondary).toBe(true);
 });
 
-test("beside an arbiter, majority writes resume without the secondary only by a setting, and a killed primary is replaced", async () => {
+test("in a set with an arbiter, majority writes resume without the secondary only with ONE_COPY_WRITES, and a killed primary is replaced", async () => {
   const bed = await testbed();
   const pods = await bed.formWithArbiter();
   const [primary, secondary] = pods;

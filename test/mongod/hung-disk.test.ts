@@ -1,4 +1,5 @@
-// Disks that are slow or hang, by a library that is preloaded into mongod. test/disks has real frozen file systems.
+// Tests on real mongods whose disks are slow or hang, by means of a preloaded library. test/disks has the tests on real frozen
+// file systems.
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
@@ -9,10 +10,10 @@ import { isRunning } from "../support/processes.js";
 import { until } from "../support/wait.js";
 
 const HANGS = 1e9;
-/** Undefined on a server that is too old to have the limit. */
+/** The mongod's fassertOnLockTimeoutForStepUpDown. Undefined on a server that is too old to have that parameter. */
 const abortLimitOf = async (pod) => (await pod.run({ getParameter: "*" })).fassertOnLockTimeoutForStepUpDown;
 
-test("a lock is reported and left, a slow or briefly frozen disk causes nothing, and a hung one causes a failover without the API", async () => {
+test("a primary under fsyncLock, or with a slow or briefly frozen disk, stays primary; one whose disk hangs is replaced, even with the API down", async () => {
   const { bed, pods } = await runningSet(3, { slowDisks: true });
   const [primary, ...others] = pods;
   await bed.stopElectionTimer();
@@ -57,7 +58,7 @@ test("a lock is reported and left, a slow or briefly frozen disk causes nothing,
   await until(async () => (await abortLimitOf(primary)) === limit);
 });
 
-test("a test write succeeds on a disk that works, and not on one that hangs while the journal's buffer has room", async () => {
+test("the sidecar's test write succeeds on a working disk, and fails on a hung disk even while the journal's buffer has room", async () => {
   const bed = await testbed({ slowDisks: true });
   const [pod] = await bed.form(1);
   const connection = { run: (command, _ms, database) => pod.run(command, database) };
@@ -68,7 +69,7 @@ test("a test write succeeds on a disk that works, and not on one that hangs whil
   pod.delayDisk(0);
 });
 
-test("a primary whose disk hangs stays while the secondaries commit its few writes, and no pause is recorded", async () => {
+test("a primary whose disk hangs stays primary for as long as the secondaries commit its few writes, and no incident is recorded", async () => {
   const { bed, pods } = await runningSet(3, { slowDisks: true });
   const [primary, ...others] = pods;
   await bed.writer.stop();
@@ -76,11 +77,11 @@ test("a primary whose disk hangs stays while the secondaries commit its few writ
   await bed.stopElectionTimer();
   const { version } = await primary.run({ buildInfo: 1 });
   const [term, from] = [await bed.term(), performance.now()];
-  // A checkpoint would wait for the disk too.
+  // Force a checkpoint now, because a checkpoint during the hang would wait for the disk too.
   await primary.run({ fsync: 1 });
   primary.delayDisk(HANGS);
   await until(async () => (await primary.sidecar.finding(primary.name)).reason === "disk-stalled");
-  // Before 8.0, a majority write waits for the primary's own journal.
+  // Before MongoDB 8.0, a majority write waits for the primary's own journal, so the hung primary commits nothing and is replaced.
   const commits = Number.parseInt(version) >= 8;
   await (commits ? bed.watchFor(5, others) : bed.primary(others, 25));
   const { lastIncident, set } = await primary.sidecar.status();
@@ -96,7 +97,7 @@ test("a primary whose disk hangs stays while the secondaries commit its few writ
   await bed.assertSafe();
 });
 
-test("secondaries whose disks hang make the set degraded, and count for neither the hook nor --until-survives", async () => {
+test("secondaries whose disks hang make the set degraded, and do not count as healthy for the preStop hook or for status --until-survives", async () => {
   const { bed, pods } = await runningSet(3, { slowDisks: true });
   const [primary, first, second] = pods;
   const reasons = async () => (await primary.sidecar.status()).findings.map(({ pod, reason }) => `${pod} ${reason}`);
@@ -122,7 +123,7 @@ test("secondaries whose disks hang make the set degraded, and count for neither 
   await bed.assertSafe();
 });
 
-test("of five, a secondary whose disk hangs is not asked to stand when the primary crashes", async () => {
+test("in a set of five, a secondary whose disk hangs is not asked to stand for election when the primary crashes", async () => {
   const { bed, pods } = await runningSet(5, { slowDisks: true });
   const [primary, hung, ...others] = pods;
   await bed.stopElectionTimer();
@@ -133,14 +134,14 @@ test("of five, a secondary whose disk hangs is not asked to stand when the prima
   await bed.watchFor(1, others);
   await primary.stopMongod();
   await bed.primary(others, 20);
-  // Asking the hung member would have cost a term.
+  // The term has risen by only one. Sending replSetStepUp to the hung member first would have cost another term.
   expect(await bed.term(others)).toBe(term + 1);
   bed.aimWriter();
   hung.delayDisk(0);
   await bed.assertSafe({ among: others });
 });
 
-test("when every disk stalls during a bulk import, there is no election and no abort, as with MongoDB alone", async () => {
+test("when every disk stalls during a bulk import, the sidecars call no election and make no mongod abort", async () => {
   const { ours } = await compareWithAlone({ slowDisks: true }, async (_bed, [primary, ...others]) => {
     const batch = () => ({
       insert: "bulk",
@@ -153,7 +154,7 @@ test("when every disk stalls during a bulk import, there is no election and no a
     await sleep(300);
     for (const pod of others) pod.delayDisk(HANGS);
     for (let count = 0; count < 5; count++) primary.run(batch(), "app").catch(() => {});
-    // The fault's length, and no wait for a result.
+    // This sleep is the length of the fault. It does not wait for a result.
     await sleep(process.env.FULL_RUN ? 25_000 : 16_000);
     for (const pod of [...others, primary]) pod.delayDisk(0);
   });
@@ -161,7 +162,7 @@ test("when every disk stalls during a bulk import, there is no election and no a
 });
 
 fullRunTest(
-  "a write that is slow to commit holds up the oplog, and is reported but not taken for a hung disk",
+  "a slow write that holds up the oplog is reported as commit-stalled, and causes no hung-disk failover",
   async () => {
     const { bed } = await runningSet(3, { mongodArgs: ["--setParameter=enableTestCommands=1"] });
     await bed.stopElectionTimer();
@@ -180,15 +181,18 @@ fullRunTest(
   },
 );
 
-fullRunTest("the time before an abort is given back when no candidate would stand", async () => {
-  const { bed, pods } = await runningSet(3, { slowDisks: true });
-  const [primary, ...others] = pods;
-  const limit = await abortLimitOf(primary);
-  for (const pod of others) await pod.run({ replSetFreeze: 600 });
-  await primary.hangDisk();
-  await until(async () => !(await abortLimitOf(primary)));
-  primary.delayDisk(0);
-  await bed.assertSafe();
-  await until(async () => (await abortLimitOf(primary)) === limit);
-  expect(await bed.primary()).toBe(primary);
-});
+fullRunTest(
+  "a hung primary gets its fassertOnLockTimeoutForStepUpDown back when no secondary could stand for election",
+  async () => {
+    const { bed, pods } = await runningSet(3, { slowDisks: true });
+    const [primary, ...others] = pods;
+    const limit = await abortLimitOf(primary);
+    for (const pod of others) await pod.run({ replSetFreeze: 600 });
+    await primary.hangDisk();
+    await until(async () => !(await abortLimitOf(primary)));
+    primary.delayDisk(0);
+    await bed.assertSafe();
+    await until(async () => (await abortLimitOf(primary)) === limit);
+    expect(await bed.primary()).toBe(primary);
+  },
+);

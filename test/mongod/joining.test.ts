@@ -1,4 +1,4 @@
-// Joining erases a mongod's own data, so a pod joins only when it is shown to have none.
+// Tests of which pods may join a set. Initial sync erases a mongod's own data, so a pod joins only when it is shown to have no data.
 import { expect, test } from "vitest";
 import { testbed } from "../support/fixture.js";
 import { setWithLeastRole } from "../support/login.js";
@@ -13,7 +13,7 @@ const KINDS_OF_DATA = [
   [/1 collection/, insertInto("shop", "orders")],
 ];
 
-test("a volume with any kind of standalone data is not added, however much the set has, until a person says so", async () => {
+test("a pod whose volume has any kind of standalone data is not added to the set until a person annotates the pod with discard-data", async () => {
   const bed = await testbed();
   const [first] = await bed.form(1);
   for (const name of ["a", "b", "c"]) await insertInto("app", name)(first.client);
@@ -32,7 +32,7 @@ test("a volume with any kind of standalone data is not added, however much the s
   await bed.settled([first, laden[0]]);
 });
 
-test("a volume behind a login that the sidecar lacks is not added", async () => {
+test("a pod is not added when its mongod refuses the sidecar's login, since its volume may hold data", async () => {
   const { bed, pods } = await setWithLeastRole(1);
   const [, locked] = await bed.declare(2);
   await locked.fillAsStandalone(async (client) => {

@@ -1,4 +1,4 @@
-// The test kit, as it is built. test/kube/package.test.ts installs it.
+// Tests of the built test kit, `startReplicaSet`. test/kube/package.test.ts tests the kit as an installed package.
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -26,7 +26,7 @@ async function started(options) {
 }
 const sorted = (states) => Object.values(states).sort((a, b) => a - b);
 
-test("each action on the set has taken effect when it resolves, and no majority write is lost", async () => {
+test("each test kit action on the whole set has taken effect when its promise resolves, and no majority write is lost", async () => {
   const { set, client, states } = await started({ login: { username: "ad min", password: PASSWORD } });
   const application = new Application(set.uri, 100);
   onTestFinished(() => application.stop());
@@ -54,7 +54,7 @@ test("each action on the set has taken effect when it resolves, and no majority 
   await expect(set.stepDown()).rejects.toThrow("No other member");
 });
 
-test("so has each action on a member", async () => {
+test("each test kit action on one member has taken effect when its promise resolves", async () => {
   const { set, client, states } = await started({});
   const [, second, third] = set.members;
   await client.db("app").collection("notes").insertOne({});
@@ -93,7 +93,7 @@ const environmentOf = (pid: string) => {
   }
 };
 
-test("it prints nothing, and leaves nothing behind when the whole test run is killed", async () => {
+test("the test kit prints nothing, and leaves no process or file behind when the whole test run is killed", async () => {
   const TMPDIR = scratch();
   const body = `const set = await startReplicaSet({ members: 1 }); await set.members[0].freeze(); console.log("up"); setInterval(() => {}, 1000)`;
   const run = launch(process.execPath, script(body), { env: { ...process.env, TMPDIR }, detached: true });
@@ -112,12 +112,15 @@ test.each([
   ["{ members: 0 }", {}, /members is "0": expected a number from 1 to 50/],
   ['{ settings: { MONGO_SIDECAR_SLEEP: "1" } }', {}, /MONGO_SIDECAR_SLEEP is not a setting/],
   ['{ login: { username: "a" } }', {}, /needs a username and a password/],
-])("with %s it fails with the cause, and leaves nothing", async (options, env, words) => {
-  const TMPDIR = scratch();
-  const body = `await startReplicaSet(${options}).catch(({ message }) => console.log(message))`;
-  const offline = { MONGOMS_RUNTIME_DOWNLOAD: "false", MONGOMS_DOWNLOAD_DIR: scratch() };
-  const result = await runToEnd(process.execPath, script(body), {
-    env: { ...process.env, ...offline, ...env, TMPDIR },
-  });
-  expect([result, readdirSync(TMPDIR)]).toEqual([{ code: 0, stdout: expect.stringMatching(words), stderr: "" }, []]);
-});
+])(
+  "startReplicaSet(%s) that cannot start fails with the cause, and leaves no file behind",
+  async (options, env, words) => {
+    const TMPDIR = scratch();
+    const body = `await startReplicaSet(${options}).catch(({ message }) => console.log(message))`;
+    const offline = { MONGOMS_RUNTIME_DOWNLOAD: "false", MONGOMS_DOWNLOAD_DIR: scratch() };
+    const result = await runToEnd(process.execPath, script(body), {
+      env: { ...process.env, ...offline, ...env, TMPDIR },
+    });
+    expect([result, readdirSync(TMPDIR)]).toEqual([{ code: 0, stdout: expect.stringMatching(words), stderr: "" }, []]);
+  },
+);

@@ -1,8 +1,9 @@
+// Tests on real mongods of a set that has more members than MongoDB's limit of seven voters.
 import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
-test("nine members have seven votes, and a spare takes a dead voter's place", async () => {
+test("a set of nine members has seven voters, and a non-voting member gets the vote of a voter that dies", async () => {
   const { bed } = await runningSet(3, { quickElections: false });
   const pods = await bed.scale(9);
   await bed.settled(pods, 7);

@@ -1,3 +1,4 @@
+// Tests on real mongods of member options, whether they come from pod annotations or were set by hand, and of IPv6 hosts.
 import { expect, test } from "vitest";
 import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { until } from "../support/wait.js";
@@ -7,7 +8,7 @@ const options = (values) =>
 const memberOf = async (bed, pod) => (await bed.config()).members.find(({ host }) => host === pod.host);
 
 fullRunTest(
-  "a second StatefulSet supplies a delayed member and an arbiter, once a write concern is chosen",
+  "a delayed member and an arbiter from a second StatefulSet join the set once a person has set a default write concern",
   async () => {
     const { bed, pods } = await runningSet(2);
     const [delayed, arbiter] = await bed.declare(2, "special");
@@ -39,7 +40,7 @@ fullRunTest(
 );
 
 fullRunTest(
-  "hand-set options, settings, horizons, an arbiter and a foreign member survive an add and a removal",
+  "hand-set member options, settings, horizons, an arbiter and a member outside Kubernetes survive a scale-up and a scale-down",
   async () => {
     const { bed, pods } = await runningSet(3);
     const [foreign, arbiter] = [await bed.pod("outside"), await bed.pod("referee")];
@@ -70,7 +71,7 @@ fullRunTest(
   },
 );
 
-test("each option that a pod has asked for can be set back", async () => {
+test("the hidden, delay and horizons options that a pod's annotations set can be set back to their defaults by annotations", async () => {
   const bed = await testbed();
   const [, second] = await bed.form(2);
   const before = await bed.config();
@@ -83,7 +84,7 @@ test("each option that a pod has asked for can be set back", async () => {
   await until(async () => expect((await bed.config()).members).toEqual(before.members) ?? true);
 });
 
-test("an IPv6-only pod, and then a dual-stack one, is named by its first address", async () => {
+test("the member of an IPv6-only pod, and of a dual-stack pod, is named by the pod's first IP address", async () => {
   const bed = await testbed({ ip: "::1", mongodArgs: ["--ipv6"] });
   await bed.form(1);
   bed.options.secondIp = "127.0.0.1";

@@ -1,3 +1,5 @@
+// Tests on real mongods under the original sidecar's manifest: no preStop hook, no probes, 10 s of grace and a Role that only
+// lists pods.
 import { expect, onTestFinished, test } from "vitest";
 import { Connection } from "../../src/io/mongo/connection.js";
 import { readPeer } from "../../src/io/mongo/read.js";
@@ -12,7 +14,7 @@ test.each([
   ...inFullRun({ from: 3, to: 1, policy: "ordered", primary: 1 }),
   ...inFullRun({ from: 5, to: 1, policy: "ordered", primary: 3 }, { from: 5, to: 3, policy: "parallel", primary: 4 }),
 ])(
-  "with no hook, 10 s of grace and a list-only Role, $from to $to, $policy, ends writable (primary on pod $primary)",
+  "with no preStop hook, 10 s of grace and a list-only Role, scaling from $from to $to pods ($policy) leaves a writable set (primary on pod $primary)",
   async ({ from, to, policy, primary }) => {
     const { bed, pods } = await runningSet(from, ORIGINAL);
     await bed.makePrimary(pods[primary]);
@@ -24,7 +26,7 @@ test.each([
 );
 
 test.each([0, ...inFullRun(1, 2)])(
-  "pods without probes restart back to back, and no election waits for MongoDB's timer (primary on pod %i)",
+  "when pods without probes restart back to back, no election waits for MongoDB's election timer (primary on pod %i)",
   async (primary) => {
     const { bed, pods } = await runningSet(3, ORIGINAL);
     await bed.makePrimary(pods[primary]);
@@ -33,7 +35,7 @@ test.each([0, ...inFullRun(1, 2)])(
     for (const pod of pods.toReversed()) {
       await pod.delete();
       pod.moveToNewIp();
-      // Such a pod is Ready before its mongod listens, and the next is deleted at once.
+      // A pod without probes is Ready before its mongod listens, so the rollout deletes the next pod at once.
       await pod.publish({ uid: `new-${pod.name}`, terminating: false, labels: { "controller-revision-hash": "new" } });
       pod.startSidecar();
       starts.push(pod.startMongod());
@@ -62,7 +64,7 @@ fullRunTest("in a rollout, a mongod at a new IP gets the configuration without w
   await until(async () => (await moved.run({ hello: 1 })).secondary);
 });
 
-test("when the majority leaves at once, nothing is forced and the report points to recover", async () => {
+test("when a majority of the pods is scaled away at once without the preStop hook, nothing is forced and the status points to recover", async () => {
   const { bed, pods, version } = await runningSet(3, { hook: false, listOnly: true, graceSeconds: 10 });
   await bed.scale(1, "parallel");
   const { next } = await until(async () => {
@@ -76,7 +78,7 @@ test("when the majority leaves at once, nothing is forced and the report points 
   await bed.assertSafe();
 });
 
-test("a peer's shutdown is seen over a connection that predates it", async () => {
+test("the sidecar sees that another pod's mongod is shutting down, over a connection that was opened before the shutdown", async () => {
   const bed = await testbed(ORIGINAL);
   const pods = await bed.form(2);
   const { ip, port, mongod } = pods[1];
@@ -91,12 +93,12 @@ test("a peer's shutdown is seen over a connection that predates it", async () =>
   expect(seen).toBe("stopping");
 });
 
-fullRunTest("a successor that is behind at the step-down is elected once it has caught up", async () => {
+fullRunTest("a successor that is behind when the primary steps down is elected once it has caught up", async () => {
   const bed = await testbed({ ...ORIGINAL, env: QUICK, mongodArgs: ["--setParameter", "enableTestCommands=1"] });
   const pods = await bed.form(3);
   const [successor, primary, leaver] = pods;
   await bed.makePrimary(primary);
-  // No member stands by itself, as none would within the 10 s of grace.
+  // Stop MongoDB's election timer. With the default timer, too, no member would stand by itself within the 10 s of grace.
   await bed.reconfigure(({ settings }) => (settings.electionTimeoutMillis = 600_000));
   await bed.settled(pods);
   await until(async () => {

@@ -1,8 +1,9 @@
+// Tests on real mongods of network partitions.
 import { expect, test } from "vitest";
 import { inFullRun, runningSet } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
-test("the primary and a secondary are cut off in turn, and the minority changes nothing", async () => {
+test("when a secondary and then the primary are cut off, the cut-off pod's sidecar changes nothing, and the majority stays writable", async () => {
   const { bed, pods, version } = await runningSet(3, { relayed: true });
   await bed.makePrimary(pods[0]);
   for (const pod of [pods[1], pods[0], ...inFullRun(pods[2])]) {

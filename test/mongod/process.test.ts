@@ -1,3 +1,4 @@
+// Tests of the sidecar as a process: its command line, its HTTP server, signals, dry runs and pausing.
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { createInterface } from "node:readline";
@@ -9,7 +10,7 @@ import { end, launch } from "../support/processes.js";
 import { MAIN, runCommand } from "../support/sidecar-process.js";
 import { until } from "../support/wait.js";
 
-test("it answers --help and --version, and says why it cannot start", async () => {
+test("the program answers --help and --version, and explains an unknown command, a missing cluster or an invalid setting", async () => {
   expect(await runCommand(["--version"])).toMatchObject({ code: 0, stdout: `${manifest.version}\n` });
   expect(await runCommand(["--help"])).toMatchObject({ code: 0, stdout: expect.stringMatching(/status[^]*recover/) });
   expect(await runCommand(["stauts"])).toMatchObject({ code: 2, stderr: expect.stringContaining("--help") });
@@ -21,7 +22,7 @@ test("it answers --help and --version, and says why it cannot start", async () =
   });
 });
 
-test("at rest it is silent; its routes are read-only and outlast a flood; status --watch follows; SIGTERM ends it cleanly", async () => {
+test("an idle sidecar logs nothing, its HTTP routes are read-only and survive a flood, status --watch follows changes, and SIGTERM exits with 0", async () => {
   const {
     bed,
     pods: [pod],
@@ -64,7 +65,7 @@ test("at rest it is silent; its routes are read-only and outlast a flood; status
   expect(sidecar.process.exitCode).toBe(0);
 });
 
-test("a dry run and a pause change nothing; a busy HTTP port is only a warning", async () => {
+test("a sidecar adds no member in a dry run or while the StatefulSet is paused, and only warns if its HTTP port is in use", async () => {
   const bed = await testbed();
   const [first] = await bed.form(1);
   const restart = async (env) => (await end(first.sidecar.process), (first.env = env), first.startSidecar());

@@ -1,8 +1,9 @@
+// Tests on real mongods of forced reconfigurations: the automatic one for new addresses, and the `recover` command.
 import { expect, test } from "vitest";
 import { runningSet, testbed } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
-test("every pod restarts with a new IP, and one force changes only the addresses, with no timer to wait for", async () => {
+test("when every pod restarts with a new IP, one forced reconfiguration changes only the addresses, without waiting for any timer", async () => {
   const { bed, pods } = await runningSet(3);
   const ids = ({ members }) => members.map(({ _id, votes, tags }) => [_id, votes, tags.sidecarPod]);
   await bed.stopElectionTimer();
@@ -20,7 +21,7 @@ test("every pod restarts with a new IP, and one force changes only the addresses
   await bed.assertSafe({ forced: true });
 });
 
-test("two of three are lost for good; nothing is forced until a person runs recover --yes", async () => {
+test("when two of three nodes are lost for good, no configuration is forced until a person runs recover --yes", async () => {
   const { bed, pods, version } = await runningSet(3);
   const [survivor, ...lost] = pods;
   await bed.makePrimary(survivor);
@@ -42,7 +43,7 @@ test("two of three are lost for good; nothing is forced until a person runs reco
   await bed.assertSafe({ forced: true, among: [survivor] });
 });
 
-/** Pod 0 is cut off, and the others take writes that it lacks. */
+/** Forms a set of three and cuts off pod 0. The other two members then take writes that pod 0 lacks. */
 async function partitioned() {
   const { bed, pods, version } = await runningSet(3, { relayed: true });
   const [cutOff, ...majority] = pods;
@@ -54,7 +55,7 @@ async function partitioned() {
   return { bed, pods, version, cutOff, majority };
 }
 
-test("on the cut-off side of a partition neither recover nor RECOVERY=available forces, and nothing is lost", async () => {
+test("on the minority side of a partition, neither recover nor RECOVERY=available forces a configuration, and no write is lost", async () => {
   const { bed, pods, cutOff, version } = await partitioned();
   cutOff.env = { MONGO_SIDECAR_RECOVERY: "available", MONGO_SIDECAR_DEAD_SECONDS: "1" };
   await cutOff.restartSidecar();
@@ -73,7 +74,7 @@ test("on the cut-off side of a partition neither recover nor RECOVERY=available 
   await bed.assertSafe();
 });
 
-test("pods that were given up with writes of their own are not added back until their volumes are emptied", async () => {
+test("pods that recover gave up, and that have writes the set lacks, are not added back until their volumes are emptied", async () => {
   const { bed, cutOff, majority } = await partitioned();
   await bed.writer.stop();
   expect(await cutOff.sidecar.exec("recover", "--yes", "--give-up", " Mongo-1, mongo-2")).toMatchObject({ code: 0 });
@@ -90,14 +91,15 @@ test("pods that were given up with writes of their own are not added back until 
   emptied.wipe();
   await emptied.start();
   await bed.settled([cutOff, emptied]);
-  // The configuration is no longer a forced one, and no sidecar remembers the recovery.
+  // The diverged pod must stay out even when the configuration is no longer a forced one, and no running sidecar remembers the
+  // recovery.
   await cutOff.restartSidecar();
   await reported(kept);
   await bed.watchFor(3);
   expect((await bed.config([cutOff])).members.map(({ host }) => host)).toEqual([cutOff.host, emptied.host]);
 });
 
-test("a pod that was given up without writes of its own is added back", async () => {
+test("a pod that recover gave up is added back if it has no writes that the set lacks", async () => {
   const { bed, pods } = await runningSet(2);
   await bed.makePrimary(pods[0]);
   await pods[1].destroy();
@@ -109,7 +111,7 @@ test("a pod that was given up without writes of its own is added back", async ()
   await bed.assertSafe({ forced: true });
 });
 
-test("one member under an untagged IP comes back at another, with this sidecar for the first time", async () => {
+test("a one-member set that was initiated by hand under an IP is repaired when its pod returns at a new IP with this sidecar", async () => {
   const bed = await testbed();
   const [pod] = await bed.declare(1);
   await pod.startMongod();

@@ -1,4 +1,5 @@
-// What has been released stays. These lists only grow.
+// Tests that every released name still exists: reason codes, settings, flags, exports, routes and metrics. The lists here may
+// only grow.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { REASONS } from "../../src/core/reasons.js";
@@ -61,17 +62,20 @@ const FLAGS = {
   switchover: ["--to"],
 };
 
-test("every reason code and setting is still there", () => {
+test("every released reason code and setting still exists", () => {
   expect(missingFrom(Object.keys(REASONS), REASON_CODES)).toEqual([]);
   expect(missingFrom(Object.entries(ALIASES).flat(2), SETTINGS)).toEqual([]);
 });
 
-test.each(Object.entries(FLAGS))("the command '%s' still has its flags", async (command, flags) => {
-  const { stdout } = await runCommand([command, "--help"].filter(Boolean));
-  expect(missingFrom(stdout.split(/[\s,]+/), flags)).toEqual([]);
-});
+test.each(Object.entries(FLAGS))(
+  "the help of 'mongo-k8s-sidecar %s' still lists every released flag and subcommand",
+  async (command, flags) => {
+    const { stdout } = await runCommand([command, "--help"].filter(Boolean));
+    expect(missingFrom(stdout.split(/[\s,]+/), flags)).toEqual([]);
+  },
+);
 
-test("the package still has its exports", async () => {
+test("the package still exports startSidecar and every released type", async () => {
   const { startSidecar } = await import("../../dist/index.js");
   const sidecar = startSidecar({ podName: "mongo-0", listPods: () => ({ pods: [] }), settings: { MONGO_PORT: "1" } });
   expect(Object.keys(sidecar)).toEqual(expect.arrayContaining(["refresh", "preStop", "stop"]));
@@ -85,7 +89,7 @@ test("the package still has its exports", async () => {
   ).toEqual([]);
 });
 
-test("the routes, the metrics and the fields of /status are still there", async () => {
+test("every released HTTP route, metric and field of /status still exists", async () => {
   const bed = await testbed({ quickElections: false });
   const [pod] = await bed.declare(1);
   pod.labels = { "topology.kubernetes.io/zone": "a" };

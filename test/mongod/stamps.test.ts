@@ -1,10 +1,15 @@
+// Tests on real mongods of stamps: the document in each volume's `local` database that records which set and member the volume
+// belongs to.
 import { readFileSync, renameSync } from "node:fs";
 import { expect, test } from "vitest";
 import { fullRunTest, testbed } from "../support/fixture.js";
 import { setWithLeastRole } from "../support/login.js";
 import { until } from "../support/wait.js";
 
-/** Starts the mongods by hand as a set with these members, and then their sidecars. */
+/**
+ * Initiates a set with `members` by hand, and only then starts the sidecars. Returns the configuration from before the sidecars
+ * started.
+ */
 async function adopt(bed, pods, members) {
   await Promise.all(pods.map((pod) => pod.startMongod()));
   const settings = { electionTimeoutMillis: 2000, heartbeatIntervalMillis: 500 };
@@ -20,43 +25,46 @@ async function adopt(bed, pods, members) {
 const countStamps = (pod) =>
   pod.client.db("local").collection("mongo_k8s_sidecar").countDocuments({}, { readPreference: "nearest" });
 
-test.each([1, 2])("a set as format %i stored it is stamped on first sight, with no reconfiguration", async (format) => {
-  const bed = await testbed();
-  const { members } = JSON.parse(readFileSync(`test/fixtures/format-${format}.json`, "utf8"));
-  const pods = await bed.declare(members.length);
-  for (const [index, pod] of pods.entries()) pod.labels = { "topology.kubernetes.io/zone": `zone-${index}` };
-  const last = pods.at(-1);
-  last.env = { MONGO_SIDECAR_DRY_RUN: "true" };
-  const before = await adopt(
-    bed,
-    pods,
-    members.map((member, index) => ({ ...member, host: pods[index].host })),
-  );
-  expect(await bed.stampOf(pods[0])).toEqual({
-    _id: "stamp",
-    version: 1,
-    volumeId: expect.stringMatching(/^[\da-f-]{36}$/),
-    setId: String(before.settings.replicaSetId),
-    memberId: 0,
-    host: pods[0].host,
-    pod: "mongo-0",
-    namespace: "db",
-    claims: [],
-    generation: 0,
-  });
-  await until(() => last.sidecar.log.some(({ msg }) => msg.startsWith("Dry run, not done: Stamp")));
-  expect(await countStamps(last)).toBe(0);
+test.each([1, 2])(
+  "the volumes of a set that an earlier release left in stored format %i are stamped without a reconfiguration",
+  async (format) => {
+    const bed = await testbed();
+    const { members } = JSON.parse(readFileSync(`test/fixtures/format-${format}.json`, "utf8"));
+    const pods = await bed.declare(members.length);
+    for (const [index, pod] of pods.entries()) pod.labels = { "topology.kubernetes.io/zone": `zone-${index}` };
+    const last = pods.at(-1);
+    last.env = { MONGO_SIDECAR_DRY_RUN: "true" };
+    const before = await adopt(
+      bed,
+      pods,
+      members.map((member, index) => ({ ...member, host: pods[index].host })),
+    );
+    expect(await bed.stampOf(pods[0])).toEqual({
+      _id: "stamp",
+      version: 1,
+      volumeId: expect.stringMatching(/^[\da-f-]{36}$/),
+      setId: String(before.settings.replicaSetId),
+      memberId: 0,
+      host: pods[0].host,
+      pod: "mongo-0",
+      namespace: "db",
+      claims: [],
+      generation: 0,
+    });
+    await until(() => last.sidecar.log.some(({ msg }) => msg.startsWith("Dry run, not done: Stamp")));
+    expect(await countStamps(last)).toBe(0);
 
-  last.env = {};
-  await last.restartSidecar();
-  const stamps = await Promise.all(pods.map((pod) => bed.stampOf(pod)));
-  expect(new Set(stamps.map(({ volumeId }) => volumeId)).size).toBe(pods.length);
-  await bed.watchFor(2);
-  expect(await bed.config()).toEqual(before);
-  expect((await pods[0].sidecar.status()).health).toBe("healthy");
-});
+    last.env = {};
+    await last.restartSidecar();
+    const stamps = await Promise.all(pods.map((pod) => bed.stampOf(pod)));
+    expect(new Set(stamps.map(({ volumeId }) => volumeId)).size).toBe(pods.length);
+    await bed.watchFor(2);
+    expect(await bed.config()).toEqual(before);
+    expect((await pods[0].sidecar.status()).health).toBe("healthy");
+  },
+);
 
-test("volumes that come back in other pods of another StatefulSet are matched by their stamps", async () => {
+test("volumes that come back in the pods of another StatefulSet are matched to their members by their stamps", async () => {
   const bed = await testbed();
   const pods = await bed.form(2);
   await bed.startWriter();
@@ -75,29 +83,32 @@ test("volumes that come back in other pods of another StatefulSet are matched by
   await bed.assertSafe({ forced: true });
 });
 
-fullRunTest("without stamps, a set under new names waits for recover, which keeps its data", async () => {
-  const bed = await testbed();
-  const pods = await bed.declare(2);
-  for (const pod of pods) pod.env = { MONGO_SIDECAR_DRY_RUN: "true" };
-  await adopt(
-    bed,
-    pods,
-    pods.map(({ host }, _id) => ({ _id, host })),
-  );
-  await bed.startWriter();
-  await bed.flushWrites(2);
-  await Promise.all(pods.map((pod) => pod.destroy()));
-  for (const pod of pods) Object.assign(pod, { env: {} }).moveToNewIp();
-  await Promise.all(pods.map((pod) => pod.start()));
-  const { message, recoverIn } = await bed.next(pods[0], "needs-recover");
-  expect(message).toContain("no volume has a stamp");
-  expect(await (await bed.pod(recoverIn)).sidecar.exec("recover", "--yes")).toMatchObject({ code: 0 });
-  await bed.settled(pods);
-  bed.aimWriter();
-  await bed.assertSafe({ forced: true });
-});
+fullRunTest(
+  "a set whose volumes have no stamps and whose pods return at new IPs waits for recover, which keeps the data",
+  async () => {
+    const bed = await testbed();
+    const pods = await bed.declare(2);
+    for (const pod of pods) pod.env = { MONGO_SIDECAR_DRY_RUN: "true" };
+    await adopt(
+      bed,
+      pods,
+      pods.map(({ host }, _id) => ({ _id, host })),
+    );
+    await bed.startWriter();
+    await bed.flushWrites(2);
+    await Promise.all(pods.map((pod) => pod.destroy()));
+    for (const pod of pods) Object.assign(pod, { env: {} }).moveToNewIp();
+    await Promise.all(pods.map((pod) => pod.start()));
+    const { message, recoverIn } = await bed.next(pods[0], "needs-recover");
+    expect(message).toContain("no volume has a stamp");
+    expect(await (await bed.pod(recoverIn)).sidecar.exec("recover", "--yes")).toMatchObject({ code: 0 });
+    await bed.settled(pods);
+    bed.aimWriter();
+    await bed.assertSafe({ forced: true });
+  },
+);
 
-test("a login that may not write to local works without a stamp, and status says so", async () => {
+test("a sidecar whose login may not write to the local database works without a stamp, and its status warns of that", async () => {
   const { pods } = await setWithLeastRole(1);
   const { health, warnings } = await until(async () => {
     const status = await pods[0].sidecar.status();

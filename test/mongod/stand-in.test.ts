@@ -1,9 +1,10 @@
+// Tests on real mongods of another pod's sidecar standing in for the primary's sidecar while that sidecar is broken.
 import { expect, test } from "vitest";
 import { inFullRun, runningSet } from "../support/fixture.js";
 import { end } from "../support/processes.js";
 import { StandInApi } from "../support/stand-in-api.js";
 
-/** Each puts the pod's sidecar out of work, and gives the way to bring it back. */
+/** Each fault breaks the pod's sidecar, and returns a function that repairs the sidecar. */
 const FAULTS = {
   async dead(pod) {
     await end(pod.sidecar.process);
@@ -23,7 +24,7 @@ const FAULTS = {
 };
 
 test.each(["dead", ...inFullRun("hung", "cut off from the API")])(
-  "while the primary's sidecar is %s, a pod joins and a dead one leaves; its return undoes nothing",
+  "while the primary's sidecar is %s, another sidecar adds a pod and removes a dead member, and the repaired sidecar undoes neither",
   async (fault) => {
     const { bed, pods } = await runningSet(3, { graceSeconds: 2 });
     const [primary, victim, other] = pods;
@@ -34,7 +35,7 @@ test.each(["dead", ...inFullRun("hung", "cut off from the API")])(
 
     const added = (await bed.scale(4))[3];
     await bed.settled([...pods, added]);
-    // This pod's sidecar was the stand-in.
+    // The victim's sidecar has been standing in so far, so a second sidecar must take over.
     await end(victim.sidecar.process);
     await victim.stopMongod();
     await victim.publish({ terminating: true });

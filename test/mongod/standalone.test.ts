@@ -1,9 +1,10 @@
+// Tests on real mongods of turning a standalone mongod's volume into a replica set.
 import { expect, test } from "vitest";
 import { inFullRun, testbed } from "../support/fixture.js";
 import { PASSWORD, rolesOf, securedBed } from "../support/login.js";
 
 test.each([[0, false], [1, true], ...inFullRun([0, true], [1, false])])(
-  "a standalone's volume as pod %i of three becomes the set's data (with users: %s)",
+  "when pod %i of three starts on a standalone's volume, the new set has the standalone's data (with users: %s)",
   async (ordinal, withUsers) => {
     const bed = await (withUsers ? securedBed() : testbed());
     if (withUsers) bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;

@@ -1,4 +1,4 @@
-// The first line of `status` gives the true cause.
+// Tests on real mongods that the first line of the `status` command gives the set's true health, and the true cause of a problem.
 import { randomBytes } from "node:crypto";
 import { renameSync } from "node:fs";
 import { join } from "node:path";
@@ -9,7 +9,7 @@ import { until } from "../support/wait.js";
 
 const headline = async ({ sidecar }) => (await sidecar.exec("status")).stdout.split(/:\s+set|\n/)[0];
 
-test("an arbiter under a password login is healthy, seen from any pod", async () => {
+test("a set with an arbiter, whose sidecars log in with a password, is reported healthy by the primary's pod and the arbiter's pod", async () => {
   const bed = await securedBed();
   bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
   const pods = await bed.formWithArbiter();
@@ -24,7 +24,7 @@ test("an arbiter under a password login is healthy, seen from any pod", async ()
   expect(await arbiter.sidecar.metric("problems")).toBe(0);
 });
 
-test("one of two voters that comes back too stale gives up its vote, and gets one remedy", async () => {
+test("when one of two voters returns too stale to catch up, it loses its vote, and the status gives one finding, which says to empty its volume", async () => {
   const bed = await testbed({ mongodArgs: ["--syncdelay=1"] });
   const [primary, stale] = await bed.form(2);
   await bed.stopElectionTimer();

@@ -1,9 +1,10 @@
+// Tests on real mongods of planned changes of primary: from a primary that is not Ready, and by the `switchover` command.
 import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
-test("a primary that stays not Ready hands over once; not when Ready flaps, or no pod is Ready", async () => {
+test("a primary whose pod stays not Ready hands over its role once, but not while Ready flaps or while no pod is Ready", async () => {
   const { bed, pods } = await runningSet(3, { env: { ...QUICK, MONGO_SIDECAR_UNHEALTHY_SECONDS: "4" } });
   const [primary, ...others] = pods;
   await bed.makePrimary(primary);
@@ -22,7 +23,7 @@ test("a primary that stays not Ready hands over once; not when Ready flaps, or n
   expect((await bed.allSteps()).filter((step) => step.startsWith("handover"))).toEqual(["handover mongo-0"]);
 });
 
-test("switchover moves the role to the named pod and back, or says why not", async () => {
+test("the switchover command moves the primary role to the named pod and back, and says why it refuses an unsuitable pod", async () => {
   const { bed, pods } = await runningSet(3, { mongodArgs: ["--setParameter", "enableTestCommands=1"] });
   await bed.makePrimary(pods[0]);
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
@@ -38,7 +39,7 @@ test("switchover moves the role to the named pod and back, or says why not", asy
     ),
   });
   expect((await pods[2].run({ hello: 1 })).isWritablePrimary).toBe(true);
-  // The first switchover has left both of the others frozen.
+  // The first switchover has left the other two members frozen by replSetFreeze or replSetStepDown, so retry until a freeze ends.
   await until(async () => (await switchover()).code === 0);
   expect((await bed.primary()).name).toBe("mongo-0");
   const term = await bed.term();

@@ -1,4 +1,4 @@
-// What cannot be read is unknown: it is neither taken as a fact, nor reported as health.
+// Tests on real mongods that whatever a sidecar cannot read counts as unknown: the sidecar neither acts on a guess, nor reports health.
 import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
 import { setWithLeastRole } from "../support/login.js";
@@ -6,7 +6,7 @@ import { until } from "../support/wait.js";
 
 const FAILPOINTS = ["--setParameter", "enableTestCommands=1"];
 
-test("a RECOVERING voter that refuses the login keeps its vote, and nobody is told to empty its volume", async () => {
+test("a RECOVERING voter that refuses the sidecar's login keeps its vote, and no log line advises emptying its volume", async () => {
   const { bed, pods } = await setWithLeastRole(3, { mongodArgs: FAILPOINTS });
   const [primary, , voter] = pods;
   await bed.makePrimary(primary);
@@ -20,7 +20,7 @@ test("a RECOVERING voter that refuses the login keeps its vote, and nobody is to
   expect(bed.lines.join()).not.toMatch(/empty its volume/i);
 });
 
-test("a wiped voter that refuses the login loses its vote, since hello shows that it has no write", async () => {
+test("a wiped voter that refuses the sidecar's login loses its vote, because its reply to hello shows that it has no data", async () => {
   const { bed, pods } = await setWithLeastRole(3);
   await bed.makePrimary(pods[0]);
   await pods[2].destroy();
@@ -35,7 +35,7 @@ test("a wiped voter that refuses the login loses its vote, since hello shows tha
   expect(await bed.allSteps()).toContain("demote mongo-2");
 });
 
-test("new addresses are not forced on survivors whose oplogs cannot be read", async () => {
+test("no configuration with new addresses is forced while the sidecars cannot read the members' oplogs", async () => {
   const { bed, pods } = await setWithLeastRole(2);
   const { version } = await bed.config();
   await Promise.all(pods.map((pod) => pod.destroy()));
@@ -48,7 +48,7 @@ test("new addresses are not forced on survivors whose oplogs cannot be read", as
   );
 });
 
-test("a passing RECOVERING state gets no advice to empty the volume", async () => {
+test("a member that is briefly RECOVERING is reported as syncing, with no advice to empty its volume", async () => {
   const { bed, pods } = await runningSet(3);
   await bed.makePrimary(pods[0]);
   await pods[2].run({ replSetMaintenance: true });
@@ -60,7 +60,7 @@ test("a passing RECOVERING state gets no advice to empty the volume", async () =
   });
 });
 
-test("a sidecar that is silently cut off from the API says how old its view is, and that it cannot tell", async () => {
+test("a sidecar whose Kubernetes API requests hang reports unknown health, and says how old its view of the pods is", async () => {
   const { bed, pods } = await runningSet(1);
   const [{ sidecar }] = pods;
   await until(async () => (await sidecar.status()).health === "healthy");

@@ -1,4 +1,4 @@
-// From one release of MongoDB to the next.
+// Tests on real mongods of upgrades from one MongoDB release to the next.
 import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { fullRunTest } from "../support/fixture.js";
@@ -53,7 +53,7 @@ test("the feature compatibility version is raised only when declared, and once e
 });
 
 fullRunTest(
-  "a server that skips a release, or follows a version that was never raised, ends with 62 and harms nothing",
+  "MongoDB 8.0 exits with code 62 on data whose feature compatibility version is 6.0, and the older server still runs on that data",
   async () => {
     const {
       bed,
@@ -62,7 +62,7 @@ fullRunTest(
       held,
     } = await setOf(1, "6.0");
     await pod.run({ createUser: "app", pwd: "app", roles: [] });
-    // First from 6.0 itself, and then from 7.0.
+    // Try MongoDB 8.0 first straight after 6.0, and then after 7.0 has run without raising the feature compatibility version.
     for (let round = 0; round < 2; round++) {
       await pod.delete();
       const args = [

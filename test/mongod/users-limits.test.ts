@@ -1,4 +1,5 @@
-// A declaration that is large or slow is refused or worked through, and membership does not wait for it.
+// Tests on real mongods of a users file that is very large or slow to apply. The sidecar refuses the file or works through it,
+// and membership changes do not wait for the users.
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -14,7 +15,10 @@ async function bedWithUsers(users: string) {
   return bed;
 }
 
-/** The server takes most of a read's deadline to list roles. Gives a function that ends that, and counts the slow answers. */
+/**
+ * Makes each rolesInfo take most of the sidecar's read deadline. Returns a function that ends the delay and returns the count of
+ * slow answers.
+ */
 async function slowDown(pod) {
   const data = { failCommands: ["rolesInfo"], blockConnection: true, blockTimeMS: 2500 };
   await pod.run({ configureFailPoint: "failCommand", mode: "alwaysOn", data });
@@ -28,7 +32,7 @@ const reports = ({ sidecar }, words: RegExp) =>
     return findings.some(({ reason, message }) => reason === "bad-declaration" && words.test(message));
   }, 20);
 
-test("a users file over a limit is refused by the limit's name and changes nothing, until it is mended", async () => {
+test("a users file that is over a limit creates no user, the status names the limit, and the corrected file is then applied", async () => {
   const bed = await bedWithUsers(manyUsers(10_000, "[]", "pw"));
   bed.file("pw", PASSWORD);
   const [pod] = await bed.form(1);
@@ -40,7 +44,7 @@ test("a users file over a limit is refused by the limit's name and changes nothi
   await until(() => rolesOf(pod, "user0", PASSWORD));
 });
 
-test("a password file that never ends keeps neither the set from forming nor the other users from being made", async () => {
+test("a password file that is a named pipe does not stop the set from forming, or the other users from being created", async () => {
   const bed = await bedWithUsers(`  - { name: piped, roles: [], passwordFile: pipe }\n${manyUsers(1)}`);
   execFileSync("mkfifo", [join(bed.directory, "pipe")]);
   const [pod] = await bed.form(1);
@@ -48,7 +52,7 @@ test("a password file that never ends keeps neither the set from forming nor the
   expect(await until(() => rolesOf(pod, "user0", PASSWORD))).toEqual([{ role: "read", db: "admin" }]);
 });
 
-test("passes go on while the server is slow to answer about the users", async () => {
+test("the sidecar keeps running passes while mongod is slow to answer rolesInfo for the declared users", async () => {
   const bed = await bedWithUsers(manyUsers(1));
   const [pod] = await bed.form(1);
   const stop = await slowDown(pod);
@@ -60,7 +64,7 @@ test("passes go on while the server is slow to answer about the users", async ()
   expect(slowAnswers).toBeLessThan(5);
 });
 
-test("while a thousand users are being made, the set forms and a killed primary is replaced; each is made once", async () => {
+test("while a thousand declared users are being created, the set forms and a killed primary is replaced, and no user is created twice", async () => {
   const bed = await bedWithUsers(manyUsers(1000));
   await bed.form(3);
   const first = await bed.primary();
@@ -73,7 +77,7 @@ test("while a thousand users are being made, the set forms and a killed primary 
   const made = await countUsers(primary);
   expect(made).toBeLessThan(990);
   await until(async () => (await countUsers(primary)) >= made + 10, 90);
-  // One reading serves for many users.
+  // The sidecar creates many users after one read of the roles, so only a few rolesInfo commands were sent.
   expect(await stop()).toBeLessThan(8);
   await rolesOf(primary, `user${made + 9}`, PASSWORD);
   expect(primary.sidecar.lines.join()).not.toMatch(/already exists/);

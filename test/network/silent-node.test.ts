@@ -1,4 +1,5 @@
-// Packets are dropped between network namespaces. MongoDB's election timer is set to ten minutes, so every election is a sidecar's.
+// Tests of failover from a node that goes silent, with packets dropped between network namespaces. MongoDB's election timer is
+// set to ten minutes, so every election is a sidecar's.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { fullRunTest, testbed } from "../support/fixture.js";
@@ -21,7 +22,7 @@ async function setInNetwork(mongodArgs = [], settings = {}) {
   return { bed, pods, settings: timers, term: await bed.term() };
 }
 
-test("a stall, a link that one follower loses and short outages call no election; a silent node calls one", async () => {
+test("a stalled primary, one secondary's lost link and short network outages cause no election, but a primary's silent node causes one", async () => {
   const { bed, pods, settings, term } = await setInNetwork();
   expect(settings).toMatchObject({ electionTimeoutMillis: 5000, heartbeatIntervalMillis: 1000 });
   const [primary, ...others] = pods;
@@ -39,7 +40,7 @@ test("a stall, a link that one follower loses and short outages call no election
   mendLink();
   await until(async () => !(await witnessed(others[0])));
 
-  // The fault's length, and no wait for a result.
+  // Each sleep is the length of an outage. It does not wait for a result.
   await sleep(1000, bed.network.cut("all")).then((mend) => mend());
   await bed.watchFor(2);
   await bed.replicated(3);
@@ -65,15 +66,16 @@ test("a stall, a link that one follower loses and short outages call no election
   await bed.settled(pods);
   await bed.assertSafe();
   expect(await application.missingFrom(winner.client)).toEqual([]);
-  // A timer that a person has set is left alone.
+  // The sidecars leave alone an electionTimeoutMillis that a person has set.
   expect((await bed.config()).settings.electionTimeoutMillis).toBe(600_000);
 });
 
-test("after a silent node, writes in sequence do not wait for heartbeats, and the heartbeats then slow down again", async () => {
+test("after a failover from a silent node, sequential majority writes do not each wait for a heartbeat, and the extra heartbeats stop later", async () => {
   const { bed, pods } = await setInNetwork();
   const [primary, ...others] = pods;
   await bed.replicated(3);
-  // A secondary that syncs from the other one has no report on its way to the primary.
+  // Turn off chaining. A secondary that syncs from the other secondary would have no replSetUpdatePosition in flight to the
+  // silent primary.
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
   for (const pod of others)
     await until(async () => (await pod.run({ replSetGetStatus: 1 })).syncSourceHost === primary.host);
@@ -87,7 +89,8 @@ test("after a silent node, writes in sequence do not wait for heartbeats, and th
   await write();
   const reportsBefore = await reports();
   for (let count = 0; count < 100; count++) await write();
-  // The follower's report waits 30 s for the silent node. At one write for each heartbeat, these would have outlasted that.
+  // The secondary's replSetUpdatePosition still waits for the silent node, for up to 30 s. If each write had waited for a normal
+  // heartbeat, the 100 writes would have outlasted that wait, and the count would have risen.
   expect(await reports()).toBe(reportsBefore);
 
   mend();
@@ -101,7 +104,7 @@ test("after a silent node, writes in sequence do not wait for heartbeats, and th
   await bed.assertSafe();
 });
 
-test("where the default write concern is w: 1, a primary that is cut off is left to MongoDB's timer and keeps its writes", async () => {
+test("with a default write concern of w: 1, the sidecars call no election against a cut-off primary, which keeps its writes", async () => {
   const { bed, pods, term } = await setInNetwork([], { MONGO_SIDECAR_DEFAULT_WRITE_CONCERN: "1" });
   const [primary, ...others] = pods;
   await until(async () => (await primary.run({ getDefaultRWConcern: 1 })).defaultWriteConcern.w === 1);
@@ -114,7 +117,7 @@ test("where the default write concern is w: 1, a primary that is cut off is left
   expect([await bed.term(), (await primary.run({ count: "notes" }, "app")).n]).toEqual([term, 1]);
 });
 
-test("status names a secondary that waits for a silent node, and the command that it gives ends the wait", async () => {
+test("the status names a secondary that is stuck connecting to a silent node, and the kubectl command that it gives unsticks the secondary", async () => {
   const { bed, pods } = await setInNetwork(["--setParameter=enableTestCommands=1"]);
   const [primary, winner, waiting] = pods;
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
@@ -139,27 +142,30 @@ test("status names a secondary that waits for a silent node, and the command tha
     return finding.reason === "replication-stalled" && finding;
   }, 30);
   expect(message).toMatch(/waits for mongo-0, which is down.*kubectl delete pod mongo-2 --grace-period=1$/);
-  // The kubelet kills the mongod when that grace period ends.
+  // Play the kubelet, which kills the mongod when the advised grace period of one second ends.
   await waiting.stopMongod();
   await waiting.startMongod();
   await bed.assertSafe({ among: [winner, waiting] });
 });
 
-fullRunTest("nobody stands in place of a silent primary whose last writes the secondaries lack", async () => {
-  const { bed, pods, term } = await setInNetwork(["--setParameter", "enableTestCommands=1"]);
-  const [primary, ...others] = pods;
-  const failPoint = (mode) =>
-    Promise.all(others.map((pod) => pod.run({ configureFailPoint: "stopReplProducer", mode })));
-  await failPoint("alwaysOn");
-  for (let round = 0; round < 3; round++) {
-    await primary.run({ insert: "notes", documents: [{}], writeConcern: { w: 1 } }, "app");
-    await bed.watchFor(0.5);
-  }
-  const mend = bed.network.cut(primary.ip);
-  await until(async () => (await others[0].sidecar.status()).next.reason === "failover");
-  await bed.watchFor(3, others);
-  mend();
-  await failPoint("off");
-  await bed.assertSafe();
-  expect([await bed.term(), (await primary.run({ count: "notes" }, "app")).n]).toEqual([term, 3]);
-});
+fullRunTest(
+  "the sidecars call no election in place of a silent primary whose last writes the secondaries lack",
+  async () => {
+    const { bed, pods, term } = await setInNetwork(["--setParameter", "enableTestCommands=1"]);
+    const [primary, ...others] = pods;
+    const failPoint = (mode) =>
+      Promise.all(others.map((pod) => pod.run({ configureFailPoint: "stopReplProducer", mode })));
+    await failPoint("alwaysOn");
+    for (let round = 0; round < 3; round++) {
+      await primary.run({ insert: "notes", documents: [{}], writeConcern: { w: 1 } }, "app");
+      await bed.watchFor(0.5);
+    }
+    const mend = bed.network.cut(primary.ip);
+    await until(async () => (await others[0].sidecar.status()).next.reason === "failover");
+    await bed.watchFor(3, others);
+    mend();
+    await failPoint("off");
+    await bed.assertSafe();
+    expect([await bed.term(), (await primary.run({ count: "notes" }, "app")).n]).toEqual([term, 3]);
+  },
+);

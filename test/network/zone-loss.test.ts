@@ -1,11 +1,11 @@
-// Five members, of which two and two are cut off in turn. MongoDB alone keeps five votes, and survives both.
+// Tests a set of five in which two members are cut off, and then two others. MongoDB alone keeps five votes, and survives both outages.
 import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
 import { CHART_DEFAULTS, QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
-test("members that lost their votes get them back as soon as they have caught up, so the loss of two others leaves a primary", async () => {
-  // Any wait for a member that comes back would outlast the test.
+test("two members that lost their votes get them back as soon as they have caught up, so the set of five survives the loss of two others", async () => {
+  // With a stable time of 600 s, the test would time out if a returning member had to wait for its vote.
   const env = { ...QUICK, ...CHART_DEFAULTS.env, MONGO_SIDECAR_STABLE_SECONDS: "600" };
   const { bed, pods } = await runningSet(5, { ...CHART_DEFAULTS, env, network: true, quickElections: false });
   const cutOff = (some) => some.map(({ ip }) => bed.network.cut(ip));
