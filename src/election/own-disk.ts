@@ -125,9 +125,12 @@ export function watchOwnDisk(
     : previous.workingSince;
 
   const disk = { flushed, blocked, workingSince: mayHang ? workingSince : undefined };
+  // The last pass of the wait is timed to end with it, since each pass takes as long as its test writes.
+  const untilHung = STALLED_MS - hungMsOf(disk, now);
+  const recheckMs = untilHung > 0 ? Math.min(RECHECK_MS, untilHung) : RECHECK_MS;
   return {
     kind: "turn",
     keep: { disk: { ...disk, problem: problemOf(observation, disk, now) } },
-    lookInMs: blocked || hasStandstill(progress) ? RECHECK_MS : untilOverdue,
+    lookInMs: blocked || hasStandstill(progress) ? recheckMs : untilOverdue,
   };
 }

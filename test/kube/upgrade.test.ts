@@ -1,15 +1,15 @@
 // Tests a rollout from an earlier release of the sidecar to the current code.
 import { expect, test } from "vitest";
-import { testbed } from "../support/fixture.js";
+import { fullRunTest, testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
-import { buildRelease, FORMAT_2 } from "../support/release.js";
+import { buildRelease, FORMAT_2, FORMAT_3 } from "../support/release.js";
 import { until } from "../support/wait.js";
 
-test("a set with IP names, zones and a withheld vote rolls from the last release to this code, and only the members' addresses change", async () => {
+async function rollOutFrom(release: string) {
   const api = new KubeApi();
   // Use the sidecar's default waiting times, so that a slow restart does not move a vote.
   const bed = await testbed({ api, claims: true, env: {} });
-  bed.options.main = buildRelease(FORMAT_2, bed.directory);
+  bed.options.main = buildRelease(release, bed.directory);
   const pods = await bed.declare(4);
   for (const [index, pod] of pods.entries()) pod.labels = { "topology.kubernetes.io/zone": `zone-${index % 3}` };
   await bed.form(4);
@@ -47,4 +47,8 @@ test("a set with IP names, zones and a withheld vote rolls from the last release
   const labelled = async () => (await api.call("GET", "pods?labelSelector=mongo-k8s-sidecar/role=primary")).items;
   await until(async () => (await labelled()).map(({ metadata }) => metadata.name).join() === name);
   await bed.assertSafe();
-});
+}
+
+test("a set with IP names, zones and a withheld vote rolls from the last release to this code, and only the members' addresses change", () => rollOutFrom(FORMAT_3));
+
+fullRunTest("a set rolls from the release without stamps to this code, and each volume gets a stamp", () => rollOutFrom(FORMAT_2));

@@ -9,6 +9,9 @@ export const FORMAT_1 = "a4f826c";
 /** The commit of the release that defined format 2 of the stored data. That release's chart rendered its Secrets as templates. */
 export const FORMAT_2 = "d8e0e4a";
 
+/** The release that also stored stamps, the history and the marks on claims. */
+export const FORMAT_3 = "8672e97";
+
 /** Unpacks the files of a commit under `parent`, and returns their directory. */
 export function unpackRelease(commit: string, parent: string) {
   const directory = join(parent, commit);

@@ -1,5 +1,5 @@
 // A mongod that answers heartbeats but stores no writes: how that is reported, and when such a primary is replaced.
-import { describe, expect } from "vitest";
+import { describe, expect, test } from "vitest";
 import { known, unknown } from "../../../src/core/fact.js";
 import { detectHungDisk, restoreAbort } from "../../../src/election/hung-disk.js";
 import { planForWinner } from "../../../src/election/winner.js";
@@ -421,4 +421,9 @@ describe("setting fassertOnLockTimeoutForStepUpDown back", () => {
         later(later(set, 999).expect("wait", "steady"), 1).expect("set-abort-limit 0");
       },
   });
+});
+
+test("the pass that ends the wait for a hung disk is timed to come after five seconds, and not up to a second later", () => {
+  const lookAfter = (ms) => later(blocked().expect("wait"), ms).plan.lookInMs;
+  expect([3000, 4700].map(lookAfter)).toEqual([1000, 300]);
 });
