@@ -153,7 +153,7 @@ export function compareConfigurations(left: Configuration, right: Configuration)
  * Whether MongoDB's implicit default write concern is w: 1 for these members. That is so when the set has an arbiter, and the
  * data-bearing voters are no more than a majority of all voters.
  */
-export function defaultsToOne(members: readonly Member[]): boolean {
+export function defaultsToW1(members: readonly Member[]): boolean {
   const voters = members.filter(({ votes }) => votes > 0);
   const withData = voters.filter(({ arbiter }) => !arbiter).length;
   return withData < voters.length && withData <= Math.floor(voters.length / 2) + 1;

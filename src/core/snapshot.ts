@@ -75,24 +75,24 @@ export const EMPTY_SNAPSHOT: Omit<Snapshot, "self" | "cluster" | "local"> = {
 };
 
 /** What a planner wants the pass to read. Each field is named after the field of the snapshot that gets the result. */
-export interface Wanted extends FactRequests {
+export interface ReadRequest extends FactRequests {
   readonly probes?: readonly Pod[];
   readonly claims?: readonly string[];
   readonly oldAddresses?: readonly string[];
 }
 
-export interface Ask extends Wanted {
+export interface Ask extends ReadRequest {
   readonly kind: "ask";
 }
 
 const unlessEmpty = <T>(all: readonly T[] = []): readonly T[] | undefined => (all.length > 0 ? all : undefined);
 
 /** Builds a request for whatever is in `wanted` and not yet in the snapshot. Undefined if everything has been read. */
-export function ask(snapshot: Snapshot, wanted: Wanted): Ask | undefined {
+export function ask(snapshot: Snapshot, wanted: ReadRequest): Ask | undefined {
   const unread = (Object.entries(wanted) as [FactName, unknown][]).filter(
     ([name]) => name in NO_FACTS && snapshot[name].kind === "not-read",
   );
-  const missing: Wanted = {
+  const missing: ReadRequest = {
     probes: unlessEmpty(wanted.probes?.filter(({ name, ips }) => ips.length > 0 && !snapshot.probes.has(name))),
     claims: unlessEmpty(wanted.claims?.filter((name) => !snapshot.claimsAsked.includes(name))),
     oldAddresses: unlessEmpty(wanted.oldAddresses?.filter((host) => !snapshot.oldAddresses.has(host))),

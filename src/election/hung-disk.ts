@@ -70,7 +70,7 @@ export interface AbortState {
 }
 
 /** Sets `fassertOnLockTimeoutForStepUpDown` back to its original value, once the local disk works and any step-down has finished. */
-export function restoreAbort(
+export function restoreAbortLimit(
   observation: Observation,
   {
     disk,

@@ -17,24 +17,24 @@ const FIRST_WAIT_MS = 500;
 const LONGEST_WAIT_MS = 10_000;
 
 /** What a sidecar remembers between passes about the last primary, and about the time since without a primary. */
-export interface Vacancy {
+export interface NoPrimaryState {
   /** The last member that the local mongod saw as primary, and its term. */
   readonly lastPrimary?: { readonly name: string; readonly term: number };
   /** This sidecar has forced a reconfiguration since it last saw a primary. */
   readonly forced?: boolean;
   /** Since when there has been no primary in the present term and configuration version, and the first term that had no primary. */
-  readonly noPrimary?: { readonly termAndVersion: string; readonly since: number; readonly firstTerm: number };
+  readonly unchanged?: { readonly termAndVersion: string; readonly since: number; readonly firstTerm: number };
   /** The voters that have been seen empty since the sidecar last saw a primary. */
   readonly emptied?: readonly string[];
 }
 
-export const vacancyAfter = (vacancy: Vacancy, { forced }: Effects): Vacancy =>
-  forced ? { emptied: vacancy.emptied, forced } : vacancy;
+export const noPrimaryStateAfter = (noPrimary: NoPrimaryState, { forced }: Effects): NoPrimaryState =>
+  forced ? { emptied: noPrimary.emptied, forced } : noPrimary;
 
 /** Records the voters that are seen empty. The scheduler calls this in every pass, even a pass that a running election decides. */
-export function withEmptied(vacancy: Vacancy, view?: ReplicaSetView): Vacancy {
-  const emptied = view && view.snapshot.probes.size > 0 ? emptiedVoters(view, vacancy.emptied) : [];
-  return emptied.length > 0 ? { ...vacancy, emptied } : vacancy;
+export function withEmptiedVoters(noPrimary: NoPrimaryState, view?: ReplicaSetView): NoPrimaryState {
+  const emptied = view && view.snapshot.probes.size > 0 ? emptiedVoters(view, noPrimary.emptied) : [];
+  return emptied.length > 0 ? { ...noPrimary, emptied } : noPrimary;
 }
 
 /**
@@ -56,7 +56,7 @@ function newestWriteOf(name: string, { snapshot, config }: ReplicaSetView): Posi
  */
 function proofThatNoVoterIsAwaited(
   view: ReplicaSetView,
-  { lastPrimary, forced, emptied }: Vacancy,
+  { lastPrimary, forced, emptied }: NoPrimaryState,
 ): { former?: string; forced?: boolean } | undefined {
   const trustedWriteOf = (name: string): Position | undefined =>
     emptied?.includes(name) ? undefined : newestWriteOf(name, view);
@@ -97,8 +97,8 @@ function absentPrimaryHasLaterWrite(newest: Position, view: ReplicaSetView): boo
   return isAway && lastWrite !== undefined && comparePositions(newest, lastWrite) < 0;
 }
 
-function dueElectionOf(view: ReplicaSetView, vacancy: Vacancy): DueElection | undefined {
-  const proof = proofThatNoVoterIsAwaited(view, vacancy);
+function dueElectionOf(view: ReplicaSetView, noPrimary: NoPrimaryState): DueElection | undefined {
+  const proof = proofThatNoVoterIsAwaited(view, noPrimary);
   const [mustHold] = view.members
     .flatMap(({ name }) => newestWriteOf(name, view) ?? [])
     .sort((a, b) => comparePositions(b, a));
@@ -106,26 +106,28 @@ function dueElectionOf(view: ReplicaSetView, vacancy: Vacancy): DueElection | un
   return {
     cause: { kind: "no-primary", mustHold, ...proof },
     because: "there is no primary, and it has the newest write",
-    candidates: electableCandidates(view, (position) => comparePositions(position, mustHold) >= 0, vacancy.emptied),
+    candidates: electableCandidates(view, (position) => comparePositions(position, mustHold) >= 0, noPrimary.emptied),
   };
 }
 
 export function detectVacancy(
   view: ReplicaSetView,
-  previous: Vacancy,
+  previous: NoPrimaryState,
   now: number,
-): { vacancy: Vacancy; due?: DueElection; dueInMs?: number } {
+): { noPrimary: NoPrimaryState; due?: DueElection; dueInMs?: number } {
   const { primary, config } = view;
   if (mayHavePrimary(view)) {
     const term = primary?.status.position?.term;
     const isKnown = primary && term !== undefined && primary.mongod?.kind !== "silent";
-    return { vacancy: isKnown ? { lastPrimary: { name: primary.name, term } } : { ...previous, noPrimary: undefined } };
+    return {
+      noPrimary: isKnown ? { lastPrimary: { name: primary.name, term } } : { ...previous, unchanged: undefined },
+    };
   }
   const term = latestTermIn(view);
   const termAndVersion = `${term} ${config.version}`;
-  const since = previous.noPrimary?.termAndVersion === termAndVersion ? previous.noPrimary.since : now;
-  const firstTerm = previous.noPrimary?.firstTerm ?? term;
-  const vacancy = { ...withEmptied(previous, view), noPrimary: { termAndVersion, since, firstTerm } };
+  const since = previous.unchanged?.termAndVersion === termAndVersion ? previous.unchanged.since : now;
+  const firstTerm = previous.unchanged?.firstTerm ?? term;
+  const noPrimary = { ...withEmptiedVoters(previous, view), unchanged: { termAndVersion, since, firstTerm } };
   const waitMs = Math.min(FIRST_WAIT_MS * 2 ** (term - firstTerm), LONGEST_WAIT_MS);
-  return { vacancy, due: dueElectionOf(view, vacancy), dueInMs: Math.max(0, since + waitMs - now) };
+  return { noPrimary, due: dueElectionOf(view, noPrimary), dueInMs: Math.max(0, since + waitMs - now) };
 }

@@ -22,7 +22,7 @@ import {
   isFalseAlarm,
   isMajorityMissing,
 } from "./lost-primary.js";
-import { detectVacancy, type Vacancy } from "./no-primary.js";
+import { detectVacancy, type NoPrimaryState } from "./no-primary.js";
 import type { DiskState } from "./own-disk.js";
 import { planForWinner } from "./winner.js";
 
@@ -262,15 +262,15 @@ export function runElection(
  */
 export function electWhenNoPrimary(
   { view, local }: Observation,
-  state: ElectionState & { readonly vacancy: Vacancy; readonly attempts: Attempts },
+  state: ElectionState & { readonly noPrimary: NoPrimaryState; readonly attempts: Attempts },
   { rules, now }: PlanningContext,
-): Turn<{ vacancy: Vacancy }> {
+): Turn<{ noPrimary: NoPrimaryState }> {
   if (!view || local.kind !== "member" || !rules.fastFailover) return NOTHING_TO_DO;
-  const { vacancy, due, dueInMs = 0 } = detectVacancy(view, state.vacancy, now);
+  const { noPrimary, due, dueInMs = 0 } = detectVacancy(view, state.noPrimary, now);
   // A candidate that has refused is skipped during its back-off. With no candidate left, a later procedure says why there is no
   // primary.
   const proposal = (due ? responsiveCandidates(due, state, now) : [])
     .map((candidate): Proposal => ({ ...askToStand(due as DueElection, candidate, view), dueInMs, retry: "back-off" }))
     .find((each) => delayOf(each, state.attempts, now) === dueInMs);
-  return { kind: "turn", keep: { vacancy }, offer: proposal && offerOf(proposal) };
+  return { kind: "turn", keep: { noPrimary }, offer: proposal && offerOf(proposal) };
 }

@@ -1,6 +1,6 @@
 // The only code that sends replSetReconfig. A step's `send` calls it, and execute.ts calls `send` only after the checks in
 // primary-checks.ts have passed.
-import { defaultsToOne, type Member } from "../core/configuration.js";
+import { defaultsToW1, type Member } from "../core/configuration.js";
 import type { SetSettings } from "../core/declared.js";
 import type { Outcome } from "../core/outcome.js";
 import type { MongodClient, Reply } from "../io/mongo/client.js";
@@ -76,8 +76,8 @@ async function afterIncompatible(
   if ("failure" in held) return held.failure;
   const config = parseConfiguration(held.reply.config);
   if (config.version >= version) return { result: "stale", detail: "the configuration has changed" };
-  if (!members || defaultsToOne(members) === defaultsToOne(config.members)) return refusal;
-  if (force && !defaultsToOne(members)) return forceDespiteDefault(target, document);
+  if (!members || defaultsToW1(members) === defaultsToW1(config.members)) return refusal;
+  if (force && !defaultsToW1(members)) return forceDespiteDefault(target, document);
   const defaults = await target.request<{ defaultWriteConcern?: object; defaultWriteConcernSource?: string }>({
     getDefaultRWConcern: 1,
   });

@@ -45,7 +45,7 @@ function describe({ setId }: Configuration, podNames: readonly string[]): string
   return `replicaSetId ${setId}${started}, on ${podNames.join(", ")}`;
 }
 
-export function describeBoth({ config, holders }: HeldSet, view: ReplicaSetView): string {
+export function describeBothSets({ config, holders }: HeldSet, view: ReplicaSetView): string {
   const names = holders.map(({ name }) => name);
   const ours = view.members.flatMap(({ pod }) => (pod && !names.includes(pod.name) ? pod.name : []));
   return (

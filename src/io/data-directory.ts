@@ -26,7 +26,7 @@ export class DataDirectory {
    * Whether the data directory is empty and the local mongod's port still refuses connections. Once mongod has answered, the directory
    * never counts as empty again: from then on, mongod's own replies say what the volume holds.
    */
-  isEmptyBeside(local: Mongod): boolean {
+  isEmptyAndMongodDown(local: Mongod): boolean {
     return (this.#empty &&= local.kind === "silent") && refuses(local);
   }
 }

@@ -27,7 +27,7 @@ export interface Peers {
   readonly fetch: (pod: Pod, route: string) => Promise<unknown>;
 }
 
-export function fetchStatus(ip: string, port: number, route = "status", deadlineMs = DEADLINE_MS): Promise<unknown> {
+export function fetchRoute(ip: string, port: number, route = "status", deadlineMs = DEADLINE_MS): Promise<unknown> {
   const request = (signal: AbortSignal): Promise<IncomingMessage> =>
     new Promise((resolve, reject) =>
       get(`http://${formatAddress(ip, port)}/${route}`, { signal }, resolve).on("error", reject),
@@ -36,20 +36,23 @@ export function fetchStatus(ip: string, port: number, route = "status", deadline
 }
 
 /** Returns an HTTP reply only if its `observer` field names the expected pod, since something else may answer at that address. */
-export async function answerOf<Reply>(podName: string, reply: Promise<unknown>): Promise<Reply | undefined> {
+export async function replyIfFromPod<Reply>(podName: string, reply: Promise<unknown>): Promise<Reply | undefined> {
   const answer = (await reply.catch(() => undefined)) as (Reply & { observer?: string }) | undefined;
   return answer?.observer === podName ? answer : undefined;
 }
 
 export function peersOverHttp(settings: Settings): Peers {
   const fetchFrom = (pod: Pod, route: string, deadlineMs?: number): Promise<unknown> =>
-    fetchStatus(pod.ips[0] ?? "", httpPortOf(pod, settings), route, deadlineMs).catch(() => undefined);
+    fetchRoute(pod.ips[0] ?? "", httpPortOf(pod, settings), route, deadlineMs).catch(() => undefined);
   const askQuickly = <Reply>(pod: Pod, route: string): Promise<Reply | undefined> =>
-    answerOf(pod.name, fetchFrom(pod, route, SHORT_DEADLINE_MS));
+    replyIfFromPod(pod.name, fetchFrom(pod, route, SHORT_DEADLINE_MS));
   return {
     prompt: (pod) => void fetchFrom(pod, "status?afresh"),
     async isAtWork(pod) {
-      const status = await answerOf<{ set?: { primary?: string }; health: string }>(pod.name, fetchFrom(pod, "status"));
+      const status = await replyIfFromPod<{ set?: { primary?: string }; health: string }>(
+        pod.name,
+        fetchFrom(pod, "status"),
+      );
       return status?.set?.primary !== undefined && status.health !== "unknown";
     },
     silentTo: async (pod) => (await askQuickly<{ silent?: string }>(pod, "silence"))?.silent,

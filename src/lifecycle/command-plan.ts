@@ -17,7 +17,9 @@ function whyNoView({ cluster, local, self }: Observation): string {
 }
 
 /** Wraps a command's planner: every pod's mongod is read first, and the command is refused if there is no replica set to look at. */
-export function onView<T>(planner: (view: ReplicaSetView) => T | Ask): (observation: Observation) => T | Refusal | Ask {
+export function commandPlanner<T>(
+  planner: (view: ReplicaSetView) => T | Ask,
+): (observation: Observation) => T | Refusal | Ask {
   return (observation) => {
     const { view } = observation;
     if (!view) return commandRefusal(whyNoView(observation));

@@ -1,7 +1,7 @@
 // Plans a recovery: a forced reconfiguration that keeps only the surviving members. A recovery can lose acknowledged writes.
 import { addressOf, isIp, parseAddress } from "../core/addresses.js";
 import {
-  defaultsToOne,
+  defaultsToW1,
   givenUpIn,
   MAX_VOTERS,
   memberFor,
@@ -197,7 +197,7 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
 
   const surviving = members.filter((member) => reachedByPeer.includes(member) || survivorOf(member));
   // If the smaller set kept its arbiter, MongoDB's default write concern could drop from `w: "majority"` to `w: 1`.
-  const weakensWriteConcern = defaultsToOne(surviving.map(({ entry }) => entry)) && !defaultsToOne(config.members);
+  const weakensWriteConcern = defaultsToW1(surviving.map(({ entry }) => entry)) && !defaultsToW1(config.members);
   const kept = surviving.filter(({ entry }) => !(weakensWriteConcern && entry.arbiter));
   // No survivor may keep its old address. The set that these volumes were copied from may run there, and must not get this
   // configuration.

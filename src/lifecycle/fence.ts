@@ -8,7 +8,7 @@ import type { VolumeClaim } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import { ask, foundClaims, type Ask } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
-import { canTakeWrites, describeBoth, otherSets } from "../identity/two-sets.js";
+import { canTakeWrites, describeBothSets, otherSets } from "../identity/two-sets.js";
 import { afterObservationGap, type Memory, type PlanningContext } from "../membership/hysteresis.js";
 import { propose, type Proposal } from "../executor/step.js";
 import type { Effects } from "../executor/steps/kind.js";
@@ -117,7 +117,7 @@ function twoSetsFencing(
   const prevailing = rivals.find(canTakeWrites);
   if (prevailing) {
     const pods = prevailing.holders.map(({ name }) => name);
-    const message = `${snapshot.self} is fenced, and takes no writes: there are two sets among the pods. ${describeBoth(prevailing, view)}`;
+    const message = `${snapshot.self} is fenced, and takes no writes: there are two sets among the pods. ${describeBothSets(prevailing, view)}`;
     return {
       reason: "two-sets",
       message,

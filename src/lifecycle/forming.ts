@@ -209,7 +209,7 @@ function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod,
   return { offer: offerOf(propose(step, "bootstrap", message, [pod.name], dueInMs)), memory };
 }
 
-export function formSet(
+export function initiateSet(
   observation: Observation,
   _state: unknown,
   time: PlanningContext,

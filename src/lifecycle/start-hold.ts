@@ -95,7 +95,7 @@ export interface StartState {
   readonly mayStart?: boolean;
 }
 
-export function holdStart(
+export function holdMongodStart(
   observation: Observation,
   { mayStart, memory }: StartState & { readonly memory: Memory },
   { rules }: PlanningContext,

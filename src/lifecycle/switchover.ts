@@ -3,7 +3,7 @@ import { isPrimaryView, type MemberView, type PrimaryView, type ReplicaSetView }
 import { isEligible, isLeaving, whyNotElectable } from "../membership/eligibility.js";
 import type { Proposal } from "../executor/step.js";
 import { commandRefusal, type Refusal } from "./command-plan.js";
-import { BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, votesToSpare } from "../membership/succession.js";
+import { BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, spareVotesIn } from "../membership/succession.js";
 import { whyNoStepIsTaken } from "../membership/turn.js";
 
 /** Why the member cannot take over the primary role. The text completes "mongo-2 …". */
@@ -47,7 +47,7 @@ export function planSwitchover(
     const reasons = named.map((member) => `${member.name} ${whyNotSuccessor(member, view)}`);
     return commandRefusal(`${reasons.join("; ") || `${primary.name} is the only member`}.`);
   }
-  return votesToSpare(view) < 0
+  return spareVotesIn(view) < 0
     ? commandRefusal("Too few voters are healthy and staying to elect a primary.")
     : { kind: "proposal", ...proposal };
 }

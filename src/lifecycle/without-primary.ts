@@ -9,7 +9,7 @@ import type { Reason, Wait } from "../core/reasons.js";
 import type { Ask, Rules } from "../core/snapshot.js";
 import { remaining, type Timers } from "../core/timers.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
-import { describeBoth, otherSets } from "../identity/two-sets.js";
+import { describeBothSets, otherSets } from "../identity/two-sets.js";
 import { advanceMemory, type Memory, type PlanningContext } from "../membership/hysteresis.js";
 import { offerOf, propose, waitFor, type Offer } from "../executor/step.js";
 import type { ChangeOf } from "../executor/table.js";
@@ -167,7 +167,7 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
   if (live)
     return waitFor({
       reason: "two-sets",
-      message: `The volume of ${self} holds a set without a primary, and another set among the pods has one, so nothing is forced. ${describeBoth(live, view)}`,
+      message: `The volume of ${self} holds a set without a primary, and another set among the pods has one, so nothing is forced. ${describeBothSets(live, view)}`,
     });
   const addressChange = rules.recovery === "manual" ? undefined : planAddressChange(view, survivors);
   if (addressChange && addressChange.forcedBy !== self)

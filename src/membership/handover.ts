@@ -17,7 +17,7 @@ import {
   BRIEF_ABSTAIN_MS,
   handoverAmong,
   successorsIn,
-  votesToSpare,
+  spareVotesIn,
   type HandoverTerms,
 } from "./succession.js";
 
@@ -110,7 +110,7 @@ function leavingPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers)
  */
 function unreadyPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers): Proposal[] {
   const { primary } = view;
-  if (primary.lifecycle !== "excluded" || votesToSpare(view) < 0) return [];
+  if (primary.lifecycle !== "excluded" || spareVotesIn(view) < 0) return [];
   const candidates = successorsIn(view, isEligible);
   // An old primary with the highest priority would take the role back, so it must not stand for election until it has lost its
   // vote. Two other members must be electable during that time.

@@ -5,7 +5,7 @@ import { compareNames } from "../core/names.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
 import { isEligible, isLeaving } from "./eligibility.js";
 import type { Proposal } from "../executor/step.js";
-import { ABSTAIN_MARGIN_MS, BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, votesToSpare } from "./succession.js";
+import { ABSTAIN_MARGIN_MS, BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, spareVotesIn } from "./succession.js";
 
 /** Whether a rollout has already replaced this member's pod, and has yet to replace the primary's pod. */
 export function isUpdated({ pod }: MemberView, { primary: { pod: primaryPod } }: PrimaryView): boolean {
@@ -22,7 +22,7 @@ function handoverToUpdatedPod(view: PrimaryView, higher: readonly MemberView[]):
   const pending = higher.filter((member) => !isUpdated(member, view) || !isEligible(member));
   const isBeingReplaced = (member: MemberView): boolean => !member.pod || isLeaving(member) || isUpdated(member, view);
   const goesNext = pending.length > 0 && pending.every(isBeingReplaced);
-  if (!pod || pod.hooked || !goesNext || votesToSpare(view) < 0) return [];
+  if (!pod || pod.hooked || !goesNext || spareVotesIn(view) < 0) return [];
   const candidates = successorsIn(view, (member) => isEligible(member) && isUpdated(member, view));
   const abstainMs = pod.graceMs + ABSTAIN_MARGIN_MS;
   return handoverAmong(candidates, view, { reason: "handover", because: `the rollout takes ${name} next`, abstainMs });
@@ -39,7 +39,7 @@ function handoverToLowerOrdinal(
 ): Proposal[] {
   const { primary, cluster } = view;
   const present = higher.filter(({ pod }) => pod);
-  if (present.length === 0 || !present.every(isLeaving) || votesToSpare(view) !== 0) return [];
+  if (present.length === 0 || !present.every(isLeaving) || spareVotesIn(view) !== 0) return [];
   // If the StatefulSet cannot be read, a terminating pod with the highest ordinal may be the start of a scale-down.
   const revision = cluster.statefulSets.find(({ name }) => name === primary.pod?.statefulSet)?.revision;
   const rolloutIsPending = revision !== undefined && revision !== primary.pod?.revision;

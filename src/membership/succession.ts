@@ -29,7 +29,7 @@ export function successorsIn({ primary, members }: PrimaryView, fits: (member: M
 }
 
 /** How many of the staying voters could be lost before an election becomes impossible. Negative if it is already impossible. */
-export const votesToSpare = (view: PrimaryView): number =>
+export const spareVotesIn = (view: PrimaryView): number =>
   stayingVoters(view).length - majorityOf(votersOf(view.members).length);
 
 /**

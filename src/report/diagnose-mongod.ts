@@ -8,7 +8,7 @@ import type { Snapshot } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
 import { whyNotAdmissible } from "../identity/admission.js";
 import { discardCommand, initScriptHint } from "../identity/claims.js";
-import { describeBoth, otherSets } from "../identity/two-sets.js";
+import { describeBothSets, otherSets } from "../identity/two-sets.js";
 import { describeMongod } from "../membership/mongod-remedies.js";
 
 function diagnoseUnresolvedName(pod: Pod, naming: Naming): Wait {
@@ -56,7 +56,7 @@ export function diagnoseMongod(pod: Pod, mongod: Mongod, observation: Observatio
   const other = otherSets(view).find((each) => each.config.setId === mongodConfig?.setId);
   const detail = unreplicated && unreplicated.kind !== "none" ? unreplicated.detail : "it has not been read";
   const messages = {
-    "other-set": `${name} holds another set, and is left untouched. ${other && describeBoth(other, view)}`,
+    "other-set": `${name} holds another set, and is left untouched. ${other && describeBothSets(other, view)}`,
     "other-set-name": `${name}'s mongod runs with --replSet ${"setName" in mongod ? mongod.setName : mongodConfig?.name}, but this set is ${config.name}. Change the flag.`,
     "other-name": `${name}'s mongod already serves a set of this name as ${ownHost(mongod) ?? "a member that we cannot identify"}. Give that member the pod's own name.`,
     "holds-data": `${name} holds ${detail}, from a run without --replSet, and joining would erase that.${initScriptHint(observation)} To erase it, save what you need, and run ${discardCommand(name)}.`,

@@ -18,7 +18,7 @@ import { History } from "./history/copy.js";
 import { SidecarLog } from "./sidecar-log.js";
 import { Metrics } from "./metrics.js";
 import { entryOf, lastIncidentIn, notesOf } from "./history/notes.js";
-import { roleLabelPatch, relabellings } from "./role-label.js";
+import { roleLabelPatch, roleLabelChanges } from "./role-label.js";
 import { buildStatus } from "./status.js";
 import { describeEntry, formatPause } from "./text.js";
 
@@ -108,7 +108,7 @@ export class Reporter implements PassListener {
     this.#reviewFindings(pass, status);
     if (!this.#kubernetes || this.settings.dryRun) return;
     const { api, events, labels } = this.#kubernetes;
-    for (const change of relabellings(pass.observation, pass.state.fence.fencing !== undefined)) {
+    for (const change of roleLabelChanges(pass.observation, pass.state.fence.fencing !== undefined)) {
       labels.start(change.pod.name, () =>
         api.call(`pods/${change.pod.name}`, { method: "PATCH", body: roleLabelPatch(change) }),
       );

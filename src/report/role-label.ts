@@ -17,7 +17,7 @@ export interface Relabelling {
  * An old primary whose pod is leaving keeps the label until the new primary is seen to have it. kube-proxy applies one change a second,
  * and a client that retries against a Service with no endpoint soon has its packets dropped, which costs the client seconds more.
  */
-export function relabellings({ cluster, local, self }: Snapshot, fenced = false): Relabelling[] {
+export function roleLabelChanges({ cluster, local, self }: Snapshot, fenced = false): Relabelling[] {
   const own = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
   // A mongod that is slow, or that refuses the sidecar's login, may well still be the primary, so its label is left alone.
   const roleIsUnknown = local.kind === "unauthorized" || (local.kind === "silent" && local.cause !== "refused");

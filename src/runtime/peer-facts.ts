@@ -41,7 +41,7 @@ const READERS: {
       : unknown("a command or a dry run sends no test writes"),
   idleSidecars: async (pods, { isAtWork }) => known(await namesWhere(pods, async (pod) => !(await isAtWork?.(pod)))),
   async ownUnreplicated(primary, { mongods, naming, local }) {
-    const found = await mongods.lackedBy(primary, naming, local);
+    const found = await mongods.localDataMissingFrom(primary, naming, local);
     return found ? known(found) : unknown("the local mongod cannot be read");
   },
 };

@@ -7,8 +7,8 @@ import type { Wait } from "../core/reasons.js";
 import type { Ask, Rules } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
 import { planDeclared } from "../declared/plan.js";
-import { restoreAbort } from "../election/hung-disk.js";
-import { vacancyAfter, withEmptied, type Vacancy } from "../election/no-primary.js";
+import { restoreAbortLimit } from "../election/hung-disk.js";
+import { noPrimaryStateAfter, withEmptiedVoters, type NoPrimaryState } from "../election/no-primary.js";
 import { watchOwnDisk, type DiskState } from "../election/own-disk.js";
 import { electionStateAfter, electWhenNoPrimary, runElection, type ElectionState } from "../election/procedure.js";
 import { planStamp, stampAfter, type StampState } from "../identity/stamping.js";
@@ -33,11 +33,11 @@ import {
 } from "../executor/back-off.js";
 import { describeMongod } from "../membership/mongod-remedies.js";
 import { fenceAfter, fenceIfNeeded, type FenceState } from "../lifecycle/fence.js";
-import { formSet } from "../lifecycle/forming.js";
+import { initiateSet } from "../lifecycle/forming.js";
 import { reconcileMembers } from "../membership/reconcile.js";
 import { recoverWithoutPrimary } from "../lifecycle/without-primary.js";
 import { askForShutdownProbes } from "../membership/shutdown-gate.js";
-import { holdStart, type StartState } from "../lifecycle/start-hold.js";
+import { holdMongodStart, type StartState } from "../lifecycle/start-hold.js";
 import { checkPeerSidecars, type StandBy } from "../membership/stand-in.js";
 import { whyNoStepIsTaken, waitWithoutTimers, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
 
@@ -49,7 +49,7 @@ export interface State extends ElectionState, StartState {
   readonly standBy: StandBy;
   readonly progress: Progress;
   readonly disk: DiskState;
-  readonly vacancy: Vacancy;
+  readonly noPrimary: NoPrimaryState;
   readonly stamp: StampState;
   /** The digest of the CA and revocation list that mongod has loaded. At start-up, mongod is assumed to have loaded the current files. */
   readonly trust?: string;
@@ -64,7 +64,7 @@ export const BLANK_STATE: State = {
   standBy: {},
   progress: NO_STANDSTILL,
   disk: {},
-  vacancy: {},
+  noPrimary: {},
   stamp: {},
 };
 
@@ -90,17 +90,17 @@ const PROCEDURES: readonly Procedure[] = [
   checkPeerSidecars,
   (observation) => askForShutdownProbes(observation) ?? survey(observation) ?? NOTHING_TO_DO,
   fenceIfNeeded,
-  restoreAbort,
-  holdStart,
+  restoreAbortLimit,
+  holdMongodStart,
   stopIfPaused,
-  formSet,
+  initiateSet,
   electWhenNoPrimary,
   recoverWithoutPrimary,
   reconcileMembers,
 ];
 
 /** The procedures for a one-off command that has begun an election, and must take no other kind of step. */
-export const ELECTION_ONLY: readonly Procedure[] = [runElection];
+export const ELECTION_PROCEDURES: readonly Procedure[] = [runElection];
 
 function firstTurn(
   observation: Observation,
@@ -167,7 +167,7 @@ export function decide(
       progress: observation.progress,
       attempts,
       trust,
-      vacancy: withEmptied(keep.vacancy, observation.view),
+      noPrimary: withEmptiedVoters(keep.noPrimary, observation.view),
       stamp: stampPlan?.state ?? keep.stamp,
     },
   };
@@ -181,7 +181,7 @@ export function afterStep(state: State, proposal: Proposal, outcome: Outcome, no
     memory: remember(state.memory, proposal, outcome, now),
     ...electionStateAfter(state, proposal.step, effects, now),
     fence: fenceAfter(state.fence, effects),
-    vacancy: vacancyAfter(state.vacancy, effects),
+    noPrimary: noPrimaryStateAfter(state.noPrimary, effects),
     stamp: stampAfter(state.stamp, effects),
     trust: effects.trust ?? state.trust,
   };

@@ -77,7 +77,7 @@ export class Sidecar {
       silentTo: peers?.silentTo,
       isAtWork: peers?.isAtWork,
       isVolumeEmpty: peers?.isVolumeEmpty,
-      isOwnVolumeEmpty: (local) => this.#data.isEmptyBeside(local),
+      isOwnVolumeEmpty: (local) => this.#data.isEmptyAndMongodDown(local),
       mayTestDisks: !settings.dryRun,
       readDeclared: declaredReader(settings, mongods, wake, readSecret),
     });

@@ -7,7 +7,7 @@ import { load } from "js-yaml";
 import { expect, test } from "vitest";
 import { Application } from "../../src/tools/kit/application.js";
 import { authority } from "../support/certificates.js";
-import { kubeconfigFor } from "../support/stand-in-api.js";
+import { kubeconfigFor } from "../support/fake-api.js";
 import { fullRunTest, testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 import { INTERNAL, KEY, rolesOf } from "../support/login.js";

@@ -8,7 +8,7 @@ import { KubeApi, request } from "../support/kube-api.js";
 import { runToEnd } from "../support/processes.js";
 import { findTool } from "../support/programs.js";
 import { unpackRelease } from "../support/release.js";
-import { kubeconfigFor } from "../support/stand-in-api.js";
+import { kubeconfigFor } from "../support/fake-api.js";
 import { until } from "../support/wait.js";
 
 /**

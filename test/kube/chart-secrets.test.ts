@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { runToEnd } from "../support/processes.js";
 import { findTool } from "../support/programs.js";
 import { FORMAT_1, FORMAT_2 } from "../support/release.js";
-import { kubeconfigFor } from "../support/stand-in-api.js";
+import { kubeconfigFor } from "../support/fake-api.js";
 import { CHART_OPTIONS } from "../support/testbed.js";
 import { objectsOf, Release, render } from "./chart-release.js";
 

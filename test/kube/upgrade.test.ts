@@ -49,6 +49,9 @@ async function rollOutFrom(release: string) {
   await bed.assertSafe();
 }
 
-test("a set with IP names, zones and a withheld vote rolls from the last release to this code, and only the members' addresses change", () => rollOutFrom(FORMAT_3));
+test("a set with IP names, zones and a withheld vote rolls from the last release to this code, and only the members' addresses change", () =>
+  rollOutFrom(FORMAT_3));
 
-fullRunTest("a set rolls from the release without stamps to this code, and each volume gets a stamp", () => rollOutFrom(FORMAT_2));
+fullRunTest("a set rolls from the release without stamps to this code, and each volume gets a stamp", () =>
+  rollOutFrom(FORMAT_2),
+);

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { inFullRun, runningSet } from "../support/fixture.js";
 import { end } from "../support/processes.js";
-import { StandInApi } from "../support/stand-in-api.js";
+import { FakeApi } from "../support/fake-api.js";
 
 /** Each fault breaks the pod's sidecar, and returns a function that repairs the sidecar. */
 const FAULTS = {
@@ -15,7 +15,7 @@ const FAULTS = {
     return () => sidecar.process.kill("SIGCONT");
   },
   async "cut off from the API"(pod, bed) {
-    const api = new StandInApi();
+    const api = new FakeApi();
     pod.env = { KUBECONFIG: bed.file("unreachable", await api.start()) };
     await api.stop();
     await pod.restartSidecar();

@@ -1,10 +1,10 @@
 // Runs the `recover` and `switchover` commands against the simulator's models, as a person would run them in a pod.
 import { execute } from "../../src/executor/execute.js";
-import { onView } from "../../src/lifecycle/command-plan.js";
+import { commandPlanner } from "../../src/lifecycle/command-plan.js";
 import { effectsOf } from "../../src/executor/table.js";
 import { electionBegunBy } from "../../src/election/procedure.js";
 import { askForRecovery, forceStep, planRecover } from "../../src/lifecycle/drop-voters.js";
-import { BLANK_STATE, ELECTION_ONLY } from "../../src/runtime/scheduler.js";
+import { BLANK_STATE, ELECTION_PROCEDURES } from "../../src/runtime/scheduler.js";
 import { planSwitchover } from "../../src/lifecycle/switchover.js";
 import { Observer } from "../../src/runtime/observer.js";
 import { runPass } from "../../src/runtime/pass.js";
@@ -23,7 +23,7 @@ const observerIn = ({ mongo, api, kubernetes }: World, server: Server) =>
   );
 
 const planned = async (observer: Observer, planner) =>
-  observer.complete((await observer.begin("afresh")).snapshot, onView(planner));
+  observer.complete((await observer.begin("afresh")).snapshot, commandPlanner(planner));
 
 async function checked(step, observation, observer: Observer) {
   const outcome = await execute(step, observation, RULES, observer);
@@ -71,7 +71,7 @@ export async function switchoverIn(world: World, server: Server, to?: string) {
     ),
   };
   while (state.election) {
-    ({ state } = await runPass({ observer, rules: RULES, clock, procedures: ELECTION_ONLY }, state, false));
+    ({ state } = await runPass({ observer, rules: RULES, clock, procedures: ELECTION_PROCEDURES }, state, false));
     await world.run(0.25);
   }
 }

@@ -200,7 +200,7 @@ export class ModelledMongods {
     return probes;
   }
 
-  async lackedBy(pod) {
+  async localDataMissingFrom(pod) {
     const peer = this.#at(pod);
     if (!peer?.answers) return { kind: "unknown", detail: "" };
     return contains(peer.log, this.own.log) ? { kind: "none" } : { kind: "some", detail: "" };

@@ -361,7 +361,7 @@ export const givenByIp = (notation: string, env = {}) =>
 /** Moves the scenario's clock forward without running a pass. */
 export const later = (set, ms) => set.with({ now: set.now + ms });
 export const THREE = "0:primary 1:secondary 2:secondary";
-export const HEADLESS = "0:secondary 1:secondary 2:secondary";
+export const WITHOUT_PRIMARY = "0:secondary 1:secondary 2:secondary";
 export const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
 export const SLOW_FAILOVER = { MONGO_SIDECAR_FAST_FAILOVER: "false" };
 export const REFUSES = { kind: "silent", cause: "refused", detail: "" };

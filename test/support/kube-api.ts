@@ -5,7 +5,7 @@ import https from "node:https";
 import { text } from "node:stream/consumers";
 import { loadAllYaml } from "@kubernetes/client-node";
 import { claimManifest } from "./manifests.js";
-import { kubeconfigFor } from "./stand-in-api.js";
+import { kubeconfigFor } from "./fake-api.js";
 import { until } from "./wait.js";
 
 const agent = new https.Agent({ keepAlive: true, rejectUnauthorized: false });

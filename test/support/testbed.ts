@@ -9,7 +9,7 @@ import { freePort } from "../../src/tools/kit/ports.js";
 import { claimManifest, statefulSetManifest } from "./manifests.js";
 import { Network } from "./network.js";
 import { end, isRunning } from "./processes.js";
-import { StandInApi } from "./stand-in-api.js";
+import { FakeApi } from "./fake-api.js";
 import { TestPod } from "./test-pod.js";
 import { atMost, until } from "./wait.js";
 import { Writer } from "./writer.js";
@@ -78,7 +78,7 @@ export class Testbed {
 
   private constructor(options) {
     this.options = { ...DEFAULTS, ...options };
-    this.api = options.api ?? new StandInApi(options.listOnly);
+    this.api = options.api ?? new FakeApi(options.listOnly);
   }
 
   static async create(options = {}) {

@@ -4,7 +4,7 @@ import type { BadDeclaration, Declared, User } from "../../core/declared.js";
 import { isPrimary, type MemberMongod, type Mongod } from "../../core/mongod.js";
 import { adminUser } from "../mongo/access.js";
 import { Accounts } from "../mongo/accounts.js";
-import { ifAllowed, whyForbidden } from "../mongo/errors.js";
+import { ifAllowed, lastingRefusalOf } from "../mongo/errors.js";
 import type { DriverMongods } from "../mongo/mongods.js";
 import { readWriteConcern } from "../mongo/read.js";
 import { readFeatureVersion, readReleases } from "../mongo/versions.js";
@@ -83,7 +83,7 @@ function createReader(
     // failure.
     const reportIfRefused = <T>(what: string, read: Promise<T>): Promise<T | undefined> =>
       read.catch((error: unknown) => {
-        const why = whyForbidden(error);
+        const why = lastingRefusalOf(error);
         if (why) faults.push(fault(`The sidecar cannot read ${what}, so it cannot keep them as declared: ${why}.`));
         return undefined;
       });

@@ -71,7 +71,8 @@ async function withPassword(
   const { subject, passwordFile = "", passwordSecret, ...user } = entry;
   if (passwordSecret) {
     const password = readSecretPassword ? await readSecretPassword(passwordSecret) : "";
-    if (password !== undefined && Buffer.byteLength(password) <= LIMITS.passwordBytes) return { ...user, password: () => password };
+    if (password !== undefined && Buffer.byteLength(password) <= LIMITS.passwordBytes)
+      return { ...user, password: () => password };
     return `${subject}: its passwordSecret cannot be read, or has no key password of at most 4 KiB. The sidecar's Role needs get on that Secret.`;
   }
   try {

@@ -66,7 +66,7 @@ export interface Mongods {
   peer(pod: Pod, naming: Naming): MongodClient;
   probe(request: ProbeRequest): Promise<Map<string, Probe>>;
   /** The data that the local mongod holds and the given pod's mongod lacks. */
-  lackedBy(pod: Pod, naming: Naming, local: Mongod): Promise<Unreplicated | undefined>;
+  localDataMissingFrom(pod: Pod, naming: Naming, local: Mongod): Promise<Unreplicated | undefined>;
   /** Sends `hello`, without a login, to a member's address that no longer belongs to any pod. */
   askOldAddress(host: string, config: Configuration, pods: readonly Pod[]): Promise<OldAddress>;
   /** Keeps a `hello` stream open to the given pod's mongod, in place of any earlier stream. Without a pod, closes the stream. */

@@ -44,7 +44,7 @@ export async function ifAllowed<T>(read: Promise<T>): Promise<T | undefined> {
  * Explains a refusal that mongod will keep repeating. Returns undefined for a temporary failure, such as a step-down or a lost
  * connection.
  */
-export function whyForbidden(error: unknown): string | undefined {
+export function lastingRefusalOf(error: unknown): string | undefined {
   if (hasCode(error, CODE.unauthorized))
     return "its login may not. Set MONGO_SIDECAR_KEYFILE, or give its user the documented role";
   const temporary = hasCode(

@@ -114,7 +114,7 @@ export class DriverMongods implements Mongods {
     });
   }
 
-  lackedBy(pod: Pod, naming: Naming, local: Mongod): Promise<Unreplicated | undefined> {
+  localDataMissingFrom(pod: Pod, naming: Naming, local: Mongod): Promise<Unreplicated | undefined> {
     return readUnreplicated(local, this.#local, this.connectionTo(pod, naming));
   }
 

@@ -4,7 +4,7 @@ import type { Note } from "./entries.js";
 import { isReady, membershipDigestOf, ownStatus, positionOf } from "../../core/mongod.js";
 import type { Pod } from "../../core/pod.js";
 import type { Observation } from "../../core/view.js";
-import { whyForbidden } from "../../io/mongo/errors.js";
+import { lastingRefusalOf } from "../../io/mongo/errors.js";
 import { parseNotes, readNotes, readRollback, writeNotes } from "./store.js";
 import { DriverMongods } from "../../io/mongo/mongods.js";
 import { shared } from "../../io/deadline.js";
@@ -67,7 +67,7 @@ export class HistoryKeeper {
             (note) => note !== undefined,
           ),
         ),
-      (error: unknown) => whyForbidden(error) ?? (this.#rollbackCheckedInTerm = undefined),
+      (error: unknown) => lastingRefusalOf(error) ?? (this.#rollbackCheckedInTerm = undefined),
     );
   }
 
@@ -119,7 +119,7 @@ export class HistoryKeeper {
       await writeNotes(connection, notes);
       this.#stored = notes;
     } catch (error) {
-      if (whyForbidden(error)) this.#stored = "off";
+      if (lastingRefusalOf(error)) this.#stored = "off";
     }
   });
 }

@@ -5,7 +5,7 @@ import type { Setting } from "../../io/settings/environment.js";
 import { breaks, unchecked, envRemedy, type Defect } from "./defect.js";
 import { isUnresolved, makesRootUser, tlsModeOf, type MongodOptions } from "./mongod-options.js";
 import { mountedPathOf } from "./mounts.js";
-import { givenAs, valueOf, type Workload } from "./workload.js";
+import { envNameOf, valueOf, type Workload } from "./workload.js";
 
 function checkLogin(
   { values, usesOfficialEntrypoint, startedByScript }: MongodOptions,
@@ -13,7 +13,7 @@ function checkLogin(
   workload: Workload,
 ): Defect[] {
   const { keyFile, auth, transitionToAuth, clusterAuthMode } = values;
-  const has = (...settings: Setting[]): boolean => settings.some((setting) => givenAs(workload, setting));
+  const has = (...settings: Setting[]): boolean => settings.some((setting) => envNameOf(workload, setting));
   const logsInAsMember =
     has("MONGO_SIDECAR_KEYFILE") ||
     valueOf(workload, "MONGODB_USERNAME") === "__system" ||
@@ -42,7 +42,7 @@ function checkLogin(
 }
 
 function checkTls({ values }: MongodOptions, workload: Workload): Defect[] {
-  const has = (...settings: Setting[]): boolean => settings.some((setting) => givenAs(workload, setting));
+  const has = (...settings: Setting[]): boolean => settings.some((setting) => envNameOf(workload, setting));
   const usesTls =
     flag.safeParse(valueOf(workload, "MONGO_SSL_ENABLED")).data ??
     has("MONGO_SSL_ENABLED", "MONGO_TLS_CA", "MONGO_TLS_CERT");

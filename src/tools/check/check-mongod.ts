@@ -7,7 +7,7 @@ import { checkStart, checkVersion } from "./check-start.js";
 import { breaks, unchecked, envRemedy, type Defect } from "./defect.js";
 import { readImage } from "./image.js";
 import { isUnresolved, type MongodOptions, type Options } from "./mongod-options.js";
-import { givenAs, valueOf, type Workload } from "./workload.js";
+import { envNameOf, valueOf, type Workload } from "./workload.js";
 
 const ROLE_PORTS = { configsvr: 27_019, shardsvr: 27_018 };
 
@@ -36,7 +36,7 @@ function checkPort(options: Options, workload: Workload, { name }: V1Container):
   const namedPort = workload.pod.containers
     .flatMap(({ ports }) => ports ?? [])
     .find((each) => /^mongo(db)?$/.test(each.name ?? ""));
-  const setting = givenAs(workload, "MONGO_PORT");
+  const setting = envNameOf(workload, "MONGO_PORT");
   const expected = Number(setting ? valueOf(workload, "MONGO_PORT") : (namedPort?.containerPort ?? DEFAULT_MONGO_PORT));
   if (isUnresolved(options.port) || Number.isNaN(expected)) return unchecked("Whether the sidecar has mongod's port.");
   if (Number.isNaN(port) || port === expected) return [];

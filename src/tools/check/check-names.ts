@@ -2,18 +2,18 @@
 import { formatSelector, matches, selectorOf } from "../../discovery/selector.js";
 import { breaks, sharesNamespace, missing, unchecked, envRemedy, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
-import { givenAs, setSelectorOf, valueOf, type Workload } from "./workload.js";
+import { envNameOf, setSelectorOf, valueOf, type Workload } from "./workload.js";
 
 /** Checks the namespace, pod name and selector with which the sidecar must find its own pod among the pods that it lists. */
 function checkOwnPod(workload: Workload): Defect[] {
   const { namespace, pod, sidecar } = workload;
   const [searchedNamespace, name] = [valueOf(workload, "KUBE_NAMESPACE")?.toLowerCase(), valueOf(workload, "POD_NAME")];
-  const setting = givenAs(workload, "KUBE_NAMESPACE");
+  const setting = envNameOf(workload, "KUBE_NAMESPACE");
   const hostnameIsPodName = !pod.hostNetwork && (workload.kind === "StatefulSet" || !pod.hostname);
   const lacksPodName = name
     ? workload.replicas > 1
-    : !hostnameIsPodName && !givenAs(workload, "POD_NAME") && !sidecar?.envFrom;
-  const selector = givenAs(workload, "MONGO_SIDECAR_POD_LABELS");
+    : !hostnameIsPodName && !envNameOf(workload, "POD_NAME") && !sidecar?.envFrom;
+  const selector = envNameOf(workload, "MONGO_SIDECAR_POD_LABELS");
   return [
     ...(searchedNamespace && namespace && searchedNamespace !== namespace
       ? breaks(`${setting} is ${searchedNamespace}, and the pods are in ${namespace}. Remove it.`)
@@ -41,7 +41,7 @@ export function checkSelector(workload: Workload): Defect[] {
       `  selector: { matchLabels: ${JSON.stringify(labels)} }`,
     );
   if (matches(setSelectorOf(workload), labels)) return checkOwnPod(workload);
-  const setting = givenAs(workload, "MONGO_SIDECAR_POD_LABELS") ?? "";
+  const setting = envNameOf(workload, "MONGO_SIDECAR_POD_LABELS") ?? "";
   return breaks(
     `${setting} is ${formatSelector(setSelectorOf(workload))}, which misses its own pods.`,
     ...envRemedy(setting, selectorOfOwnLabels),
@@ -50,7 +50,7 @@ export function checkSelector(workload: Workload): Defect[] {
 
 export function checkService(workload: Workload, { services, origin }: Manifests): Defect[] {
   const { serviceName, labels } = workload;
-  const setting = givenAs(workload, "KUBERNETES_MONGO_SERVICE_NAME");
+  const setting = envNameOf(workload, "KUBERNETES_MONGO_SERVICE_NAME");
   const named = valueOf(workload, "KUBERNETES_MONGO_SERVICE_NAME")?.toLowerCase();
   if (setting && named && named !== serviceName) {
     const message = `${setting} is ${named}, but pods get DNS names only under their StatefulSet's serviceName.`;
@@ -58,7 +58,7 @@ export function checkService(workload: Workload, { services, origin }: Manifests
   }
   if (!serviceName) return [];
 
-  const membersUseIps = !setting && givenAs(workload, "MONGO_SIDECAR_POD_LABELS") !== undefined;
+  const membersUseIps = !setting && envNameOf(workload, "MONGO_SIDECAR_POD_LABELS") !== undefined;
   const [defectOf, consequence] = membersUseIps
     ? [missing, "clients cannot reach the pods by name"]
     : [breaks, "the members' names do not resolve"];

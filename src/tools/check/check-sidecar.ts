@@ -9,7 +9,7 @@ import { readSettings } from "../../io/settings/settings.js";
 import { breaks, missing, unchecked, type Defect } from "./defect.js";
 import { configMapFile, modeOf, SERVICE_ACCOUNT_PATH, mountedPathOf } from "./mounts.js";
 import type { Manifests } from "./read.js";
-import { givenAs, valueOf, type Workload } from "./workload.js";
+import { envNameOf, valueOf, type Workload } from "./workload.js";
 
 const IMAGE_USER = 1000;
 /** The termination grace period must cover the preStop hook, and then mongod's 15 s of quiesce at shutdown. */
@@ -52,9 +52,9 @@ function checkCommands({ name, command = ["mongo-k8s-sidecar"], args = [], ...co
 export function checkSettings(workload: Workload, sidecar: V1Container): Defect[] {
   const { env } = workload;
   const [user, password] = (["MONGODB_USERNAME", "MONGODB_PASSWORD"] as const).map(
-    (each) => givenAs(workload, each) ?? givenAs(workload, `${each}_FILE`),
+    (each) => envNameOf(workload, each) ?? envNameOf(workload, `${each}_FILE`),
   );
-  const halfLogin = !user !== !password && !sidecar.envFrom && !givenAs(workload, "MONGO_AUTH_MECHANISM");
+  const halfLogin = !user !== !password && !sidecar.envFrom && !envNameOf(workload, "MONGO_AUTH_MECHANISM");
   const defects = [
     ...unknownSettings(env).flatMap((each) => missing(`${each} is not a setting, and is ignored.`)),
     ...(halfLogin ? breaks(`${user ?? password} is set without a ${user ? "password" : "user name"}.`) : []),
@@ -82,7 +82,7 @@ export function checkFiles(workload: Workload, sidecar: V1Container): Defect[] {
     hasGroup ||
     (mode & ((containerContext?.runAsGroup ?? podContext?.runAsGroup) === 0 ? 0o044 : 0o004)) !== 0;
   return FILE_SETTINGS.flatMap((setting) => {
-    const [path, name] = [valueOf(workload, setting), givenAs(workload, setting)];
+    const [path, name] = [valueOf(workload, setting), envNameOf(workload, setting)];
     if (!path || SERVICE_ACCOUNT_PATH.test(path)) return [];
     const mounted = mountedPathOf(posix.resolve("/app", path), sidecar, workload);
     if (!mounted)

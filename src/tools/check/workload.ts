@@ -67,11 +67,11 @@ export function workloadOf({ kind = "StatefulSet", metadata, spec }: V1StatefulS
 }
 
 /** The variable under which the manifest gives a setting: the setting's name or an alias. Undefined if the setting is not given. */
-export const givenAs = ({ env }: Workload, setting: Setting): string | undefined =>
+export const envNameOf = ({ env }: Workload, setting: Setting): string | undefined =>
   [setting, ...ALIASES[setting]].find((name) => name in env && env[name]?.trim() !== "");
 
 export const valueOf = (workload: Workload, setting: Setting): string | undefined =>
-  workload.env[givenAs(workload, setting) ?? ""]?.trim();
+  workload.env[envNameOf(workload, setting) ?? ""]?.trim();
 
 /** The selector for the pods of the workload's replica set. Several StatefulSets may share one replica set. */
 export const setSelectorOf = (workload: Workload): Selector =>

@@ -13,7 +13,7 @@ import { BLANK_STATE, decide, type Verdict } from "../../runtime/scheduler.js";
 import { ClaimWatch } from "../../report/claim-watch.js";
 import { bestInformed, combineStatuses, isFromPrimary } from "../../report/combine-status.js";
 import { buildStatus } from "../../report/status.js";
-import { answerOf, fetchStatus, httpPortOf } from "../../io/peers.js";
+import { replyIfFromPod, fetchRoute, httpPortOf } from "../../io/peers.js";
 import { createObserver } from "../../runtime/sidecar.js";
 import type { Settings } from "../../io/settings/settings.js";
 import { observeFully } from "./observe.js";
@@ -48,9 +48,9 @@ export async function gatherInPod(api: Api, settings: Settings): Promise<Status>
 
   const primary =
     cluster.kind === "known" ? cluster.pods.find(({ name }) => name === own.set?.primary && name !== self) : undefined;
-  const fromLocal = answerOf<Status>(self, fetchStatus("127.0.0.1", settings.httpPort));
+  const fromLocal = replyIfFromPod<Status>(self, fetchRoute("127.0.0.1", settings.httpPort));
   const fromLead = primary?.ips[0]
-    ? answerOf<Status>(primary.name, fetchStatus(primary.ips[0], httpPortOf(primary, settings)))
+    ? replyIfFromPod<Status>(primary.name, fetchRoute(primary.ips[0], httpPortOf(primary, settings)))
     : fromLocal;
   const [localSidecar, leadSidecar] = await Promise.all([fromLocal, fromLead]);
   return combineStatuses({ own, leadSidecar, localSidecar, localMongodIsFresh: snapshot.local.kind === "fresh" });
@@ -64,8 +64,8 @@ async function askSidecars(
 ): Promise<Status | undefined> {
   const ask = async (pod: Pod): Promise<Status | undefined> => {
     const port = httpPortOf(pod, settings);
-    const proxied = api && (await answerOf<Status>(pod.name, api.call(`pods/${pod.name}:${port}/proxy/status`)));
-    return proxied ?? answerOf<Status>(pod.name, fetchStatus(pod.ips[0] ?? "", port));
+    const proxied = api && (await replyIfFromPod<Status>(pod.name, api.call(`pods/${pod.name}:${port}/proxy/status`)));
+    return proxied ?? replyIfFromPod<Status>(pod.name, fetchRoute(pod.ips[0] ?? "", port));
   };
   const answers = pods.filter(({ ips, running }) => running && ips.length > 0).map(ask);
   const fromPrimary = answers.map(async (answer) =>

@@ -8,7 +8,7 @@ import { parseNotes } from "../../report/history/store.js";
 import { InputError } from "../../core/values.js";
 import { entryOf } from "../../report/history/notes.js";
 import { describeEntry, formatPause, formatTime } from "../../report/text.js";
-import { fetchStatus, httpPortOf } from "../../io/peers.js";
+import { fetchRoute, httpPortOf } from "../../io/peers.js";
 import type { Settings } from "../../io/settings/settings.js";
 import { noSidecarMessage } from "./gather.js";
 import { alignColumns } from "./table.js";
@@ -49,9 +49,9 @@ export async function gatherNotes(api: Reader, settings: Settings, selector?: Se
   const answers = pods.map(async (pod) => {
     const port = httpPortOf(pod, settings);
     const proxied = selector && (await notesIn(api.call(`pods/${pod.name}:${port}/proxy/history`)));
-    return proxied ?? notesIn(fetchStatus(pod.ips[0] ?? "", port, "history"));
+    return proxied ?? notesIn(fetchRoute(pod.ips[0] ?? "", port, "history"));
   });
-  const fromLocalSidecar = selector ? [] : [notesIn(fetchStatus("127.0.0.1", settings.httpPort, "history"))];
+  const fromLocalSidecar = selector ? [] : [notesIn(fetchRoute("127.0.0.1", settings.httpPort, "history"))];
   return (await Promise.all([...answers, ...fromLocalSidecar])).filter((notes) => notes !== undefined);
 }
 

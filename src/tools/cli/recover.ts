@@ -4,7 +4,7 @@ import { positionOf, type Position } from "../../core/mongod.js";
 import type { ReplicaSetView } from "../../core/view.js";
 import { execute } from "../../executor/execute.js";
 import { CLAIMS_RULE, possibleClaims } from "../../identity/claims.js";
-import { onView } from "../../lifecycle/command-plan.js";
+import { commandPlanner } from "../../lifecycle/command-plan.js";
 import {
   askForRecovery,
   forceStep,
@@ -74,7 +74,7 @@ export interface RecoverOptions {
 export async function recover(env: Environment, { yes, giveUp: typed = [] }: RecoverOptions): Promise<number> {
   const settings = readSettings(env);
   const observer = observerFor(settings);
-  const planner = onView((view) => (view.witness ? undefined : askForRecovery(view)) ?? planRecover(view));
+  const planner = commandPlanner((view) => (view.witness ? undefined : askForRecovery(view)) ?? planRecover(view));
   const { observation: snapshot, result: recovery } = await observeFully(observer, planner);
   const survivors = snapshot.view && !snapshot.view.witness ? survivorsOf(snapshot.view) : [];
   if (survivors.length > 0) process.stdout.write(`${describeSurvivors(survivors).join("\n")}\n\n`);

@@ -6,7 +6,7 @@ import { separateSets, without } from "../../discovery/scope.js";
 import { formatSelector, matches, type Selector, selectorSchema } from "../../discovery/selector.js";
 import type { Call, Reader } from "../../io/kube/api.js";
 import { Kubectl, type KubectlOptions } from "../../io/kube/kubectl.js";
-import { givenAs, setSelectorOf, workloadOf } from "../check/workload.js";
+import { envNameOf, setSelectorOf, workloadOf } from "../check/workload.js";
 import { InputError, parseValue } from "../../core/values.js";
 import { readSettings } from "../../io/settings/settings.js";
 import { LIVE } from "./check.js";
@@ -30,7 +30,7 @@ function scopeOf(set: V1StatefulSet, all: readonly V1StatefulSet[]): SetScope {
   const sets = all.filter(({ spec }) => matches(selector, spec?.template.metadata?.labels));
   return {
     selector,
-    separate: givenAs(workload, "MONGO_SIDECAR_POD_LABELS") ? [] : separateSets(set, { pods: [], sets }),
+    separate: envNameOf(workload, "MONGO_SIDECAR_POD_LABELS") ? [] : separateSets(set, { pods: [], sets }),
   };
 }
 

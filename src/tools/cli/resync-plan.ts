@@ -81,7 +81,7 @@ function whyMayHoldOnlyCopy({ findings }: Status, row: Row, request: ResyncReque
   return `The history keeps only the last ${MAX_ENTRIES_PER_KIND} failovers, and the member has been away since before those, so it may have left as the primary.`;
 }
 
-export function whyNotResync(status: Status, request: ResyncRequest): string | undefined {
+export function whyResyncIsRefused(status: Status, request: ResyncRequest): string | undefined {
   const { set, observer, members } = status;
   const { pod } = request;
   if (!set?.primary || observer !== set.primary)

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
 import { readClaim } from "../../io/kube/claims.js";
-import { historyOfVolume, whyNotResync } from "./resync-plan.js";
+import { historyOfVolume, whyResyncIsRefused } from "./resync-plan.js";
 import { refuse, say } from "./in-pod.js";
 import { RemoteSet } from "./remote.js";
 
@@ -21,7 +21,7 @@ export async function resync(set: RemoteSet, pod: string, discard = false): Prom
   if (names.length === 0) return refuse(`${pod} has no claim from a StatefulSet's template.`);
   const claims = await Promise.all(names.map((name) => readClaim(cluster, name)));
   const madeAt = Math.min(...claims.map(({ createdAt }) => createdAt));
-  const reason = whyNotResync(status, {
+  const reason = whyResyncIsRefused(status, {
     pod,
     discard,
     givenUp: claims.some(({ hasGivenUpAnnotation }) => hasGivenUpAnnotation),

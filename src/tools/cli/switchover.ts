@@ -5,11 +5,11 @@ import type { Rules } from "../../core/snapshot.js";
 import { isPrimaryView } from "../../core/view.js";
 import { execute } from "../../executor/execute.js";
 import { matching, parseValue } from "../../core/values.js";
-import { onView } from "../../lifecycle/command-plan.js";
+import { commandPlanner } from "../../lifecycle/command-plan.js";
 import type { Election } from "../../election/election.js";
 import { effectsOf } from "../../executor/table.js";
 import { electionBegunBy } from "../../election/procedure.js";
-import { BLANK_STATE, ELECTION_ONLY, type State } from "../../runtime/scheduler.js";
+import { BLANK_STATE, ELECTION_PROCEDURES, type State } from "../../runtime/scheduler.js";
 import { planSwitchover } from "../../lifecycle/switchover.js";
 import type { Observer } from "../../runtime/observer.js";
 import { runPass } from "../../runtime/pass.js";
@@ -35,7 +35,7 @@ export interface SwitchoverOptions {
 
 /** Drives the election, and returns the name of the next writable primary. Undefined if no primary appears in time. */
 async function awaitNewPrimary(election: Election, observer: Observer, rules: Rules): Promise<string | undefined> {
-  const options = { observer, rules, clock, dryRun: false, procedures: ELECTION_ONLY };
+  const options = { observer, rules, clock, dryRun: false, procedures: ELECTION_PROCEDURES };
   for (
     let state: State = { ...BLANK_STATE, election };
     clock() < election.startedAt + WAIT_FOR_PRIMARY_MS;
@@ -60,7 +60,7 @@ export async function switchover(env: Environment, options: SwitchoverOptions): 
   const observer = observerFor(settings);
   const { observation: snapshot, result: planned } = await observeFully(
     observer,
-    onView((view) => planSwitchover(view, to)),
+    commandPlanner((view) => planSwitchover(view, to)),
   );
   const { view } = snapshot;
   if (view && isPrimaryView(view) && view.primary.name === to) {

@@ -1,7 +1,7 @@
 // A mongod that answers heartbeats but stores no writes: how that is reported, and when such a primary is replaced.
 import { describe, expect, test } from "vitest";
 import { known, unknown } from "../../../src/core/fact.js";
-import { detectHungDisk, restoreAbort } from "../../../src/election/hung-disk.js";
+import { detectHungDisk, restoreAbortLimit } from "../../../src/election/hung-disk.js";
 import { planForWinner } from "../../../src/election/winner.js";
 import {
   FIVE,
@@ -386,7 +386,7 @@ describe("the election for a hung disk", () => {
 describe("setting fassertOnLockTimeoutForStepUpDown back", () => {
   /** What is planned for a mongod whose parameter was 30 s, and is now 0. */
   const restoring = (set, { disk = {}, ...facts } = {}) =>
-    restoreAbort(
+    restoreAbortLimit(
       { ...set.snapshot, abortLimit: known(0), ...facts },
       { suspendedAbortSeconds: 30, attempts: new Map(), disk },
       { now: 0 },

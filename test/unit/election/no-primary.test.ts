@@ -1,12 +1,12 @@
 // The election that the sidecar calls in a set that has no primary, and no former primary worth waiting for.
 import { describe, expect } from "vitest";
-import { detectVacancy, vacancyAfter, withEmptied } from "../../../src/election/no-primary.js";
+import { detectVacancy, noPrimaryStateAfter, withEmptiedVoters } from "../../../src/election/no-primary.js";
 import {
   endOf,
   given,
   givenByIp,
   movedTo,
-  HEADLESS,
+  WITHOUT_PRIMARY,
   later,
   PAUSED,
   REFUSES,
@@ -36,25 +36,27 @@ function forced(outcome?) {
 describe("when every voter answers, and none is primary", () =>
   table({
     "when every voter answers and none is primary, a member is asked to stand after half a second": () =>
-      later(later(given(HEADLESS).expect("wait"), 499).expect("wait"), 1).expect("step-up 0", "failover"),
+      later(later(given(WITHOUT_PRIMARY).expect("wait"), 499).expect("wait"), 1).expect("step-up 0", "failover"),
     "without a primary, the member with the newest write is asked to stand, in the latest term": () =>
-      expect(afterHalfSecond(given(HEADLESS).mongod(1, { term: 4 }).mongod(2, wrote(3))).plan.proposal.step).toEqual({
+      expect(
+        afterHalfSecond(given(WITHOUT_PRIMARY).mongod(1, { term: 4 }).mongod(2, wrote(3))).plan.proposal.step,
+      ).toEqual({
         target: "mongo-2",
         precondition: { kind: "state", state: "secondary", setId: "ours", term: 4 },
         change: { kind: "step-up", cause: { kind: "no-primary", mustHold: wrote(3).position } },
       }),
     "without a primary, priority decides only among the members that have the newest write": () => {
-      afterHalfSecond(given(`${HEADLESS},priority=2`)).expect("step-up 2");
-      afterHalfSecond(given(`${HEADLESS},priority=2`).mongod(1, wrote(1))).expect("step-up 1");
+      afterHalfSecond(given(`${WITHOUT_PRIMARY},priority=2`)).expect("step-up 2");
+      afterHalfSecond(given(`${WITHOUT_PRIMARY},priority=2`).mongod(1, wrote(1))).expect("step-up 1");
     },
     "without a primary, no election is called while only a member that cannot stand has the newest write": () =>
       [
-        given(`${HEADLESS},hidden`).mongod(2, wrote(1)),
-        given(`${HEADLESS},priority=0`).mongod(2, wrote(1)),
-        given(HEADLESS).pod(2, "terminating").mongod(2, wrote(1)),
+        given(`${WITHOUT_PRIMARY},hidden`).mongod(2, wrote(1)),
+        given(`${WITHOUT_PRIMARY},priority=0`).mongod(2, wrote(1)),
+        given(WITHOUT_PRIMARY).pod(2, "terminating").mongod(2, wrote(1)),
       ].forEach(nobodyStands),
     "without a primary, a voter that was seen empty is still waited for after it has synced": () => {
-      const set = given(HEADLESS).mongod(2, { initialSync: true }).expect("wait");
+      const set = given(WITHOUT_PRIMARY).mongod(2, { initialSync: true }).expect("wait");
       nobodyStands(set.mongod(2, {}));
     },
     "a last primary that came back empty does not prove which writes the set had, so no election is called": () => {
@@ -68,35 +70,38 @@ describe("when every voter answers, and none is primary", () =>
         [{ term: 3 }, 2000],
         [{ term: 9 }, 10_000],
       ])
-        later(later(afterHalfSecond(given(HEADLESS)).with(change).expect("wait"), ms - 1).expect("wait"), 1).expect(
-          "step-up 0",
-        );
+        later(
+          later(afterHalfSecond(given(WITHOUT_PRIMARY)).with(change).expect("wait"), ms - 1).expect("wait"),
+          1,
+        ).expect("step-up 0");
     },
     "a primary that is seen in between restarts the wait before an election": () =>
-      afterHalfSecond(afterHalfSecond(given(HEADLESS)).state(2, "primary").expect("wait").state(2, "secondary")).expect(
-        "step-up 0",
-      ),
+      afterHalfSecond(
+        afterHalfSecond(given(WITHOUT_PRIMARY)).state(2, "primary").expect("wait").state(2, "secondary"),
+      ).expect("step-up 0"),
     "without a primary, the next candidate is asked to stand when the first refuses": () =>
-      afterHalfSecond(given(HEADLESS)).expect("step-up 0", "failover", REFUSED).expect("step-up 1"),
+      afterHalfSecond(given(WITHOUT_PRIMARY)).expect("step-up 0", "failover", REFUSED).expect("step-up 1"),
     "when every candidate has refused to stand, the status says that there is no primary": () =>
-      afterHalfSecond(given(HEADLESS).mongod(0, wrote(1)))
+      afterHalfSecond(given(WITHOUT_PRIMARY).mongod(0, wrote(1)))
         .expect("step-up 0", "failover", REFUSED)
         .expect("wait", "no-primary"),
     "after an election in a set without a primary, the other voters are told to sync from the winner": () => {
-      const set = afterHalfSecond(given(HEADLESS)).expect("step-up 0");
+      const set = afterHalfSecond(given(WITHOUT_PRIMARY)).expect("step-up 0");
       set.with({ term: 2 }).state(0, "primary").expect("follow 0").expect("wait", "steady");
     },
     "a serving voter that refuses the login may be the primary, so no election is called beside it": () => {
-      nobodyStands(given(HEADLESS).mongod(2, refusesLogin(wrote(0))));
-      afterHalfSecond(given(HEADLESS).mongod(2, refusesLogin({ ...wrote(0), serving: false }))).expect("step-up 0");
+      nobodyStands(given(WITHOUT_PRIMARY).mongod(2, refusesLogin(wrote(0))));
+      afterHalfSecond(given(WITHOUT_PRIMARY).mongod(2, refusesLogin({ ...wrote(0), serving: false }))).expect(
+        "step-up 0",
+      );
     },
     "an arbiter that refuses the login cannot be the primary, so an election is called beside it": () =>
       afterHalfSecond(given("0:secondary 1:secondary 2:arbiter").mongod(2, refusesLogin({ arbiter: true }))).expect(
         "step-up 0",
       ),
     "a set without a primary gets no early election while fast failover is off or the set is paused": () => {
-      afterHalfSecond(given(HEADLESS, SLOW_FAILOVER)).expect("wait", "no-primary");
-      afterHalfSecond(given(HEADLESS)).replicas(3, PAUSED).expect("wait", "paused");
+      afterHalfSecond(given(WITHOUT_PRIMARY, SLOW_FAILOVER)).expect("wait", "no-primary");
+      afterHalfSecond(given(WITHOUT_PRIMARY)).replicas(3, PAUSED).expect("wait", "paused");
     },
   }));
 
@@ -105,13 +110,13 @@ describe("a voter that shows no write", () =>
     "without a primary, no election is called while a voter shows no write of this set": () => {
       const theirs = { config: { ...given(THREE).config, setId: "theirs" } };
       for (const mongod of [SILENT, REFUSES, { position: "empty" }, theirs])
-        nobodyStands(given(HEADLESS).mongod(2, mongod));
+        nobodyStands(given(WITHOUT_PRIMARY).mongod(2, mongod));
     },
     "a voter whose pod is gone is waited for before an election, since it comes back under its DNS name": () =>
       nobodyStands(given(ONE_DOWN).pod(2, "absent")),
     "an arbiter or a member without a vote is not waited for before an election": () => {
       afterHalfSecond(given(ONE_DOWN).edit(2, { arbiter: true, priority: 0 })).expect("step-up 0");
-      afterHalfSecond(given(`${HEADLESS} 3:down,spare`)).expect("step-up 0");
+      afterHalfSecond(given(`${WITHOUT_PRIMARY} 3:down,spare`)).expect("step-up 0");
     },
     "a voter named by an IP that its pod has lost is not waited for before an election": () => {
       for (const change of ["absent", "terminating", { ip: "10.0.1.2" }])
@@ -169,25 +174,25 @@ describe("the election in a set without a primary", () => {
     afterHalfSecond(set).expect("step-up 0").with({ term: 2 }).state(0, "primary").mongod(0, { writable: false });
   table({
     "the log says that the candidate in a set without a primary has the newest write": () =>
-      afterHalfSecond(given(HEADLESS)).says(
+      afterHalfSecond(given(WITHOUT_PRIMARY)).says(
         "failover",
         "Ask mongo-0 to stand for election: there is no primary, and it has the newest write.",
       ),
     "a sidecar whose own mongod is no member calls no election": () =>
-      nobodyStands(given(`${HEADLESS} 3:outside`).from(3).with({ scope: "all" })),
+      nobodyStands(given(`${WITHOUT_PRIMARY} 3:outside`).from(3).with({ scope: "all" })),
     "a candidate that has left replSetStepUp unanswered is not asked again for 10 s": () => {
-      const set = afterHalfSecond(given(HEADLESS).mongod(0, wrote(1)));
+      const set = afterHalfSecond(given(WITHOUT_PRIMARY).mongod(0, wrote(1)));
       set.expect("step-up 0", "failover", { result: "uncertain" });
       later(later(set, 9999).expect("wait"), 1).expect("step-up 0");
     },
     "an election in a set without a primary is over if its winner no longer shows as primary": () =>
-      expect(afterHalfSecond(given(HEADLESS)).expect("step-up 0").plan.state.election).toBeUndefined(),
+      expect(afterHalfSecond(given(WITHOUT_PRIMARY)).expect("step-up 0").plan.state.election).toBeUndefined(),
     "the status says that a new primary is awaited while the winner is in its catch-up phase": () =>
-      catchingUp(given(HEADLESS)).says("failover", "Waiting for a new primary to take writes."),
+      catchingUp(given(WITHOUT_PRIMARY)).says("failover", "Waiting for a new primary to take writes."),
     "a winner in a set that had no primary is told to end its catch-up phase instead of waiting for a silent member":
       () => catchingUp(givenByIp(ONE_DOWN).pod(2, "terminating")).expect("end-catch-up 0"),
     "an election in a set that had no primary counts as no failover": () => {
-      const { election, failedOverAt } = catchingUp(given(HEADLESS)).mongod(0, {}).expect("follow 0").plan.state;
+      const { election, failedOverAt } = catchingUp(given(WITHOUT_PRIMARY)).mongod(0, {}).expect("follow 0").plan.state;
       expect([election, failedOverAt]).toEqual([undefined, undefined]);
     },
     "a voter outside the cluster is waited for before an election, even if it is named by an IP": () =>
@@ -204,7 +209,7 @@ describe("the election in a set without a primary", () => {
 describe("what a sidecar remembers about a set without a primary", () => {
   const viewOf = (set) => set.with({ scope: "all" }).snapshot.view;
   const lastPrimary = { name: "mongo-2", term: 1 };
-  const isVacant = (set) => detectVacancy(viewOf(set), {}, 0).vacancy.noPrimary !== undefined;
+  const isVacant = (set) => detectVacancy(viewOf(set), {}, 0).noPrimary.noPrimary !== undefined;
   /** A secondary's own status, in which mongo-0 is still the primary. */
   const showingPrimary = (id) => ({
     statuses: [
@@ -215,42 +220,42 @@ describe("what a sidecar remembers about a set without a primary", () => {
   table({
     "a primary that answers is remembered with its term, and the emptied voters are forgotten": () =>
       expect(detectVacancy(viewOf(given(THREE)), { emptied: ["mongo-2"], forced: true }, 0)).toEqual({
-        vacancy: { lastPrimary: { name: "mongo-0", term: 1 } },
+        noPrimary: { lastPrimary: { name: "mongo-0", term: 1 } },
       }),
     "a primary that only its peers show, and whose mongod is silent, does not replace the last primary in memory": () =>
       expect(detectVacancy(viewOf(given(THREE).from(1).mongod(0, SILENT)), { lastPrimary, noPrimary: {} }, 0)).toEqual({
-        vacancy: { lastPrimary },
+        noPrimary: { lastPrimary },
       }),
     "a primary whose term is unknown does not replace the last primary in memory": () => {
       const set = given(THREE).mongod(0, { statuses: [{ id: 0, state: "primary", self: true }] });
-      expect(detectVacancy(viewOf(set), { lastPrimary }, 0)).toEqual({ vacancy: { lastPrimary } });
+      expect(detectVacancy(viewOf(set), { lastPrimary }, 0)).toEqual({ noPrimary: { lastPrimary } });
     },
     "a primary outside the cluster counts as a primary on its peers' word": () =>
       expect(isVacant(given("0:secondary 1:secondary x:primary"))).toBe(false),
     "one peer's word is enough for a silent member to count as primary": () =>
-      expect(isVacant(given(HEADLESS).from(1).mongod(0, SILENT).mongod(2, showingPrimary(2)))).toBe(false),
+      expect(isVacant(given(WITHOUT_PRIMARY).from(1).mongod(0, SILENT).mongod(2, showingPrimary(2)))).toBe(false),
     "a member that peers still show as primary does not count as one once its own mongod says that it is a secondary":
       () => expect(isVacant(given(ONE_DOWN).from(1).mongod(1, showingPrimary(1)))).toBe(true),
     "no election is called while a pod that is no member is the primary of another set": () => {
       const { local } = given("3:primary").snapshot;
       const theirs = { ...local, config: { ...local.config, setId: "theirs" } };
-      expect(isVacant(given(`${HEADLESS} 3:outside`).mongod(3, theirs))).toBe(false);
+      expect(isVacant(given(`${WITHOUT_PRIMARY} 3:outside`).mongod(3, theirs))).toBe(false);
     },
     "a voter whose DNS name no longer leads to its pod is waited for, although its mongod shows its newest write":
       () => {
-        const view = viewOf(given(HEADLESS));
+        const view = viewOf(given(WITHOUT_PRIMARY));
         const members = view.members.map((member) => ({ ...member, outdated: member.name === "mongo-2" }));
         expect(detectVacancy({ ...view, members }, {}, 0).due).toBeUndefined();
       },
     "a forced reconfiguration makes the sidecar forget the last primary, but not the emptied voters": () =>
-      expect(vacancyAfter({ lastPrimary, emptied: ["mongo-1"] }, { forced: true })).toEqual({
+      expect(noPrimaryStateAfter({ lastPrimary, emptied: ["mongo-1"] }, { forced: true })).toEqual({
         emptied: ["mongo-1"],
         forced: true,
       }),
     "emptied voters are recorded only in a pass that has probed the pods": () => {
-      const view = viewOf(given(HEADLESS).mongod(0, { initialSync: true }));
+      const view = viewOf(given(WITHOUT_PRIMARY).mongod(0, { initialSync: true }));
       const unprobed = { ...view, snapshot: { ...view.snapshot, probes: new Map() } };
-      expect([view, unprobed, undefined].map((each) => withEmptied({}, each))).toEqual([
+      expect([view, unprobed, undefined].map((each) => withEmptiedVoters({}, each))).toEqual([
         { emptied: ["mongo-0"] },
         {},
         {},

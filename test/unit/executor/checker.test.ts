@@ -7,7 +7,7 @@ import { verdictOn } from "../../support/verdict.js";
 
 const DEAD = "0:primary 1:secondary 2:down";
 const ALONE = "0:secondary 1:down 2:down";
-const HEADLESS = "0:secondary 1:secondary 2:secondary";
+const WITHOUT_PRIMARY = "0:secondary 1:secondary 2:secondary";
 const NEW = "0:fresh 1:fresh";
 const UNAUTHORIZED = { kind: "unauthorized", cause: "login", serving: false };
 const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
@@ -123,7 +123,7 @@ describe("any step", () =>
     "a sidecar may not initiate or force a configuration on another pod's mongod": () =>
       [
         checkInitiation(given(NEW), { target: "mongo-1" }),
-        checkForce(given(HEADLESS), {}, { target: "mongo-1" }),
+        checkForce(given(WITHOUT_PRIMARY), {}, { target: "mongo-1" }),
       ].forEach(({ breaks }) => breaks("local mongod")),
     "a handover to an eligible pod is allowed, and a handover to a terminating pod is refused": () => {
       checkStep(given(THREE), { kind: "handover", successor: "mongo-1" }).passes();
@@ -432,7 +432,7 @@ describe("a change to a member", () =>
 describe("a force", () =>
   table({
     "a force that keeps the same voters is allowed when a majority of them hold the configuration": () =>
-      [HEADLESS, "0:secondary 1:secondary 2:down"].forEach((set) => checkForce(given(set)).passes()),
+      [WITHOUT_PRIMARY, "0:secondary 1:secondary 2:down"].forEach((set) => checkForce(given(set)).passes()),
     "while a voter is silent, only the first voter may force, and only with a version that outranks other forces":
       () => {
         const set = () => given("0:secondary 1:secondary 2:down");
@@ -441,29 +441,29 @@ describe("a force", () =>
         );
       },
     "a silent foreign voter does not restrict which pod may force": () =>
-      checkForce(given(`${HEADLESS} x:down`).from(1), { outranks: false }).passes(),
+      checkForce(given(`${WITHOUT_PRIMARY} x:down`).from(1), { outranks: false }).passes(),
     "an arbiter counts towards the majority for a force although it has no data": () =>
       checkForce(given("0:secondary 1:arbiter 2:down").mongod(1, { position: undefined })).passes(),
     "with MONGO_SIDECAR_RECOVERY=manual, only a person may force": () => {
-      const set = given(HEADLESS, { MONGO_SIDECAR_RECOVERY: "manual" });
+      const set = given(WITHOUT_PRIMARY, { MONGO_SIDECAR_RECOVERY: "manual" });
       checkForce(set).breaks("manual");
       checkForce(set, { giveUp: [] }).passes();
     },
     "a pod whose mongod holds no configuration may not force": () =>
-      checkForce(given(HEADLESS).mongod(0, FRESH)).breaks("holds the set"),
+      checkForce(given(WITHOUT_PRIMARY).mongod(0, FRESH)).breaks("holds the set"),
     "a force is refused while the local mongod sees a primary": () =>
       checkForce(given(THREE).from(1), { giveUp: [] }).breaks("in sight"),
     "a force is refused while another pod's mongod sees a primary": () =>
       [
         { statuses: [{ state: "secondary" }, { state: "primary" }] },
         { ...UNAUTHORIZED, setName: "rs0", seesPrimary: true },
-      ].forEach((peer) => checkForce(given(HEADLESS).mongod(2, peer)).breaks("in sight")),
+      ].forEach((peer) => checkForce(given(WITHOUT_PRIMARY).mongod(2, peer)).breaks("in sight")),
     "a primary of another replica set does not prevent a force": () =>
       [
         { statuses: [{ state: "primary" }], config: { setId: "theirs", version: 9, members: [] } },
         { ...UNAUTHORIZED, setName: "other", seesPrimary: true },
         { ...UNAUTHORIZED, setName: "rs0", seesPrimary: false },
-      ].forEach((peer) => checkForce(given(HEADLESS).mongod(2, peer)).passes()),
+      ].forEach((peer) => checkForce(given(WITHOUT_PRIMARY).mongod(2, peer)).passes()),
     "a force is refused when only half of the voters hold the configuration": () =>
       checkForce(given("0:secondary 1:down")).breaks("majority of them"),
     "a non-voter does not count towards the majority for a force": () =>
@@ -488,11 +488,11 @@ describe("a force", () =>
     },
     "a force is refused if another pod holds a newer configuration": () =>
       [{ version: 2 }, { version: 2, term: undefined }].forEach((newer) => {
-        const set = given(HEADLESS);
+        const set = given(WITHOUT_PRIMARY);
         checkForce(set.mongod(2, { config: { ...set.config, ...newer } })).breaks("newest configuration");
       }),
     "a force is allowed when the local configuration has no term, and the same version as the others": () => {
-      const set = given(HEADLESS);
+      const set = given(WITHOUT_PRIMARY);
       checkForce(set.mongod(0, { config: { ...set.config, term: undefined } })).passes();
     },
     "a force that drops voters is refused by default": () =>
@@ -519,7 +519,7 @@ describe("a force", () =>
       checkForce(given(ALONE), { giveUp: [] }).passes();
     },
     "a force that keeps every voter is allowed although a running pod outside the set does not answer": () =>
-      checkForce(given(HEADLESS).pod(3, "ready")).passes(),
+      checkForce(given(WITHOUT_PRIMARY).pod(3, "ready")).passes(),
   }));
 
 describe("an initiation", () =>
@@ -609,7 +609,7 @@ describe("matching members to pods", () =>
         2,
       ).passes(),
     "a force that swaps one voter for another is refused": () => {
-      const set = given(`${HEADLESS} 3:secondary,spare`);
+      const set = given(`${WITHOUT_PRIMARY} 3:secondary,spare`);
       checkForce(set, {
         members: set.members.map((member) => ({ ...member, ...(member.id === 2 ? SPARE : VOTER) })),
       }).breaks("keeps the voters");

@@ -7,7 +7,7 @@ import {
   fullName,
   given,
   givenByIp,
-  HEADLESS,
+  WITHOUT_PRIMARY,
   later,
   PAUSED,
   REFUSES,
@@ -73,13 +73,13 @@ const testVerdicts = (action, change, rows, step = {}) =>
     }));
 
 testVerdicts("an election in a set without a primary", ELECT, [
-  ["every voter answers", given(HEADLESS)],
+  ["every voter answers", given(WITHOUT_PRIMARY)],
   ["a voter is silent", given(ONE_DOWN), "could return"],
   ["a voter is silent at an IP that its pod still has", givenByIp(ONE_DOWN), "could return"],
-  ["a voter is empty", given(HEADLESS).mongod(2, { position: "empty" }), "could return"],
+  ["a voter is empty", given(WITHOUT_PRIMARY).mongod(2, { position: "empty" }), "could return"],
   [
     "a voter holds another set",
-    given(HEADLESS).mongod(2, { config: { ...given(THREE).config, setId: "x" } }),
+    given(WITHOUT_PRIMARY).mongod(2, { config: { ...given(THREE).config, setId: "x" } }),
     "could return",
   ],
   ["a silent voter was addressed by IP, and its pod is gone", givenByIp(ONE_DOWN).pod(2, "absent")],
@@ -112,24 +112,24 @@ testVerdicts("an election in a set without a primary", ELECT, [
     "the last primary is gone, and the candidate has its last reported write",
     afterLoss(givenByIp(ONE_DOWN).pod(2, "absent"), 0),
   ],
-  ["the last primary is back without its last write", afterLoss(given(HEADLESS), 1)],
-  ["a voter is ahead of the candidate", given(HEADLESS).mongod(2, wrote(1)), "every write"],
+  ["the last primary is back without its last write", afterLoss(given(WITHOUT_PRIMARY), 1)],
+  ["a voter is ahead of the candidate", given(WITHOUT_PRIMARY).mongod(2, wrote(1)), "every write"],
   [
     "a voter that refuses the login is ahead of the candidate",
-    given(HEADLESS).mongod(2, { kind: "unauthorized", ...wrote(1) }),
+    given(WITHOUT_PRIMARY).mongod(2, { kind: "unauthorized", ...wrote(1) }),
     "every write",
   ],
   [
     "the other voters are syncing",
-    given(HEADLESS).mongod(1, { initialSync: true }).mongod(2, { initialSync: true }),
+    given(WITHOUT_PRIMARY).mongod(1, { initialSync: true }).mongod(2, { initialSync: true }),
     "majority",
   ],
   ["there is a primary", given(THREE).from(1), "is primary"],
   ["the candidate is already primary", given(THREE), "only on a secondary"],
-  ["the candidate's pod is terminating", given(HEADLESS).pod(0, "terminating"), "leaving"],
-  ["fast failover is turned off", given(HEADLESS, SLOW_FAILOVER), "fast failover"],
-  ["the StatefulSet is paused", given(HEADLESS).replicas(3, PAUSED), "paused"],
-  ["the pods come from an earlier list", given(HEADLESS).with({ extras: { remembered: true } }), "current list"],
+  ["the candidate's pod is terminating", given(WITHOUT_PRIMARY).pod(0, "terminating"), "leaving"],
+  ["fast failover is turned off", given(WITHOUT_PRIMARY, SLOW_FAILOVER), "fast failover"],
+  ["the StatefulSet is paused", given(WITHOUT_PRIMARY).replicas(3, PAUSED), "paused"],
+  ["the pods come from an earlier list", given(WITHOUT_PRIMARY).with({ extras: { remembered: true } }), "current list"],
 ]);
 
 testVerdicts("a failover after a crash", CRASH, [
@@ -222,7 +222,7 @@ testVerdicts(
 
 testVerdicts("setting fassertOnLockTimeoutForStepUpDown", { kind: "set-abort-limit", seconds: 0 }, [
   ["it turns the limit off on a primary", given(THREE)],
-  ["it turns the limit off on a secondary", given(HEADLESS), "only on a primary"],
+  ["it turns the limit off on a secondary", given(WITHOUT_PRIMARY), "only on a primary"],
   ["it restores a limit that was turned off", hungDiskWith({}), "", { seconds: 30 }],
   ["it shortens the limit", hungDiskWith({ abortLimit: known(30) }), "never shortened", { seconds: 2 }],
 ]);
@@ -249,7 +249,7 @@ for (const [action, change] of [
     ],
     ["the heartbeat has a real member's id", given(THREE), "speaks for no member", heartbeatWith({ strangerId: 1 })],
     ["the heartbeat names a newer configuration", given(THREE), "no newer", heartbeatWith({ version: 2 })],
-    ["the target mongod is not primary", given(HEADLESS), "only on a primary"],
+    ["the target mongod is not primary", given(WITHOUT_PRIMARY), "only on a primary"],
     ["the StatefulSet is paused", given(THREE).replicas(3, PAUSED), "paused"],
   ]);
 

@@ -1,6 +1,6 @@
 // Tests of finding other replica sets among the pods, and of the message that says which pods hold which set.
 import { describe, expect, test } from "vitest";
-import { describeBoth, otherSets } from "../../../src/identity/two-sets.js";
+import { describeBothSets, otherSets } from "../../../src/identity/two-sets.js";
 import { given, table, THREE } from "../../support/given.js";
 
 const mongodOfSet = (setId, version = 1) => ({ kind: "outside", config: { name: "rs0", setId, version, members: [] } });
@@ -22,7 +22,7 @@ test("each other replica set among the pods is listed once, with its newest conf
 
 describe("the description of two sets", () => {
   const described = (set, setId = "theirs") =>
-    describeBoth({ config: { setId }, holders: [{ name: "mongo-2" }] }, viewOf(set));
+    describeBothSets({ config: { setId }, holders: [{ name: "mongo-2" }] }, viewOf(set));
   // The first eight digits of this replicaSetId, 0x65000000, are the Unix time 1,694,498,816.
   const ID = "65000000abcdef0123456789";
   table({

@@ -31,13 +31,13 @@ test("another replica set's primary is not used to build the view, and does not 
 });
 
 test("a member's own report that it is SECONDARY overrides the primary's status only if that shows it syncing, in the same configuration", () => {
-  const answerOf = (notation, changes = {}) => given(notation).with(changes).from(1).snapshot.local;
+  const replyIfFromPod = (notation, changes = {}) => given(notation).with(changes).from(1).snapshot.local;
   const stateSeen = (notation, peer) => withSyncsEnded(given(notation).snapshot.local, [peer]).statuses[1].state;
   const [SYNCING, SYNCED] = ["0:primary 1:syncing,spare", "0:primary 1:secondary,spare"];
   expect([
-    stateSeen(SYNCING, answerOf(SYNCED)),
-    stateSeen(SYNCING, answerOf(SYNCING)),
-    stateSeen(SYNCING, answerOf(SYNCED, { version: 0 })),
-    stateSeen("0:primary 1:down,spare", answerOf(SYNCED)),
+    stateSeen(SYNCING, replyIfFromPod(SYNCED)),
+    stateSeen(SYNCING, replyIfFromPod(SYNCING)),
+    stateSeen(SYNCING, replyIfFromPod(SYNCED, { version: 0 })),
+    stateSeen("0:primary 1:down,spare", replyIfFromPod(SYNCED)),
   ]).toEqual(["secondary", "syncing", "syncing", "down"]);
 });

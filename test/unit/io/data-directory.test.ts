@@ -27,11 +27,11 @@ test("a data directory that cannot be read does not count as empty, and a warnin
 
 test("an empty data directory is reported only while mongod's port refuses connections, not while mongod times out", () => {
   const directory = directoryWith();
-  expect([REFUSES, SILENT, REFUSES].map((local) => directory.isEmptyBeside(local))).toEqual([true, false, true]);
+  expect([REFUSES, SILENT, REFUSES].map((local) => directory.isEmptyAndMongodDown(local))).toEqual([true, false, true]);
 });
 
 test("a data directory never counts as empty again after mongod has answered, even if mongod then crashes", () => {
   const directory = directoryWith();
-  directory.isEmptyBeside(FRESH);
-  expect([directory.isEmptyBeside(REFUSES), directory.empty]).toEqual([false, false]);
+  directory.isEmptyAndMongodDown(FRESH);
+  expect([directory.isEmptyAndMongodDown(REFUSES), directory.empty]).toEqual([false, false]);
 });

@@ -8,7 +8,7 @@ import {
   hasCode,
   ifAllowed,
   stateAfterFailedRead,
-  whyForbidden,
+  lastingRefusalOf,
 } from "../../../src/io/mongo/errors.js";
 import { askOldAddress } from "../../../src/io/mongo/old-address.js";
 import { InputError } from "../../../src/core/values.js";
@@ -108,7 +108,9 @@ describe("a failed read", () => {
       error,
       why,
     ]),
-  )("a read that fails with error %s is %s", (_code, _verdict, error, why) => expect(whyForbidden(error)).toEqual(why));
+  )("a read that fails with error %s is %s", (_code, _verdict, error, why) =>
+    expect(lastingRefusalOf(error)).toEqual(why),
+  );
 });
 
 describe("an old address", () => {

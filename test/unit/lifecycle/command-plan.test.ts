@@ -1,9 +1,9 @@
 // What `recover` and `switchover` read, and when they are refused, before their own planners are called.
 import { describe, expect } from "vitest";
-import { onView } from "../../../src/lifecycle/command-plan.js";
+import { commandPlanner } from "../../../src/lifecycle/command-plan.js";
 import { given, SILENT, table, THREE } from "../../support/given.js";
 
-const countMembers = onView(({ members }) => members.length);
+const countMembers = commandPlanner(({ members }) => members.length);
 const refusal = (words) => ({ kind: "refusal", refusal: words });
 
 describe("a command", () =>

@@ -1,7 +1,7 @@
 // Fencing a volume that `recover` gave up, fencing the younger of two sets, and the checker's invariants for both.
 import { describe, expect } from "vitest";
 import { planRecover } from "../../../src/lifecycle/drop-voters.js";
-import { relabellings } from "../../../src/report/role-label.js";
+import { roleLabelChanges } from "../../../src/report/role-label.js";
 import { besideSurvivor, isReady, mark, returned } from "../../support/given-up.js";
 import { FRESH, given, SILENT, later, table, THREE, PAUSED } from "../../support/given.js";
 import { verdictOn } from "../../support/verdict.js";
@@ -139,7 +139,10 @@ describe("two sets among the pods", () =>
       set
         .says("two-sets", /replicaSetId older, on mongo-1, mongo-2.*replicaSetId ours, on mongo-0.*save both/)
         .expect("fence 0");
-      expect([isReady(set), relabellings(set.snapshot, true).map(({ role }) => role)]).toEqual([false, [undefined]]);
+      expect([isReady(set), roleLabelChanges(set.snapshot, true).map(({ role }) => role)]).toEqual([
+        false,
+        [undefined],
+      ]);
     },
     "a set is not fenced for a younger set, or for a set with another name": () => {
       twoSets({ theirs: "younger", own: "0:primary 3:secondary" }).expect("wait", "settling");

@@ -1,6 +1,6 @@
 // The start-up hold: when a mongod on an empty volume may start.
 import { describe, expect } from "vitest";
-import { holdStart } from "../../../src/lifecycle/start-hold.js";
+import { holdMongodStart } from "../../../src/lifecycle/start-hold.js";
 import { FIVE, FRESH, given, givenByIp, PAUSED, REFUSES, SILENT, table, THREE, wrote } from "../../support/given.js";
 import { statefulSetManifest } from "../../support/manifests.js";
 
@@ -190,7 +190,7 @@ describe("whether a set may exist that no pod shows", () => {
 });
 
 describe("what the start-up hold reads, and what it allows", () => {
-  const turnOf = (set) => holdStart(set.snapshot, set.memory, { rules: set.settings.rules });
+  const turnOf = (set) => holdMongodStart(set.snapshot, set.memory, { rules: set.settings.rules });
   table({
     "the start-up hold reads the other pods' mongods, and no claim while one of them holds a set": () => {
       const { probes, claimsAsked } = emptied(WITH_PRIMARY).claims({}).snapshot;

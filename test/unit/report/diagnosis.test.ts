@@ -1,7 +1,7 @@
 // Tests the findings and remedies in the status, the table that `status` prints, and the role label.
 import { expect, test } from "vitest";
 import { formatStatus } from "../../../src/tools/cli/table.js";
-import { relabellings } from "../../../src/report/role-label.js";
+import { roleLabelChanges } from "../../../src/report/role-label.js";
 import { given, SILENT, THREE } from "../../support/given.js";
 
 const JOINING = "0:primary 1:fresh";
@@ -75,12 +75,12 @@ test("when two pods are labelled primary, the pod with the higher election term 
     annotations: { "mongo-k8s-sidecar/term": `ours/${term}` },
   });
   const changes = (term) =>
-    relabellings(given(THREE).with({ term }).pod(0, labelledInTerm(term)).pod(1, labelledInTerm(5)).snapshot).map(
+    roleLabelChanges(given(THREE).with({ term }).pod(0, labelledInTerm(term)).pod(1, labelledInTerm(5)).snapshot).map(
       ({ pod, role }) => [pod.name, role],
     );
   expect(changes(6)).toEqual([["mongo-1", undefined]]);
   expect(
-    relabellings(
+    roleLabelChanges(
       given(THREE).pod(1, { ...labelledInTerm(1), annotations: { "mongo-k8s-sidecar/term": "theirs/1" } }).snapshot,
     ),
   ).toEqual([]);
@@ -88,7 +88,7 @@ test("when two pods are labelled primary, the pod with the higher election term 
 });
 
 const LABELLED = { labels: { "mongo-k8s-sidecar/role": "primary" } };
-const relabelled = (set) => relabellings(set.snapshot).map(({ pod, role }) => `${pod.name} ${role ?? "none"}`);
+const relabelled = (set) => roleLabelChanges(set.snapshot).map(({ pod, role }) => `${pod.name} ${role ?? "none"}`);
 
 test.each([
   ["terminating", () => given(THREE).pod(2, { ...LABELLED, terminating: true })],

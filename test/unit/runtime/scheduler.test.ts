@@ -1,6 +1,6 @@
 // How the scheduler fits the steps for declarations and for the volume's stamp in between membership steps.
 import { describe, expect } from "vitest";
-import { decide, ELECTION_ONLY } from "../../../src/runtime/scheduler.js";
+import { decide, ELECTION_PROCEDURES } from "../../../src/runtime/scheduler.js";
 import { given, later, table, THREE } from "../../support/given.js";
 
 const REFUSED = { result: "refused", reason: "declaration-refused", detail: "Not allowed." };
@@ -61,6 +61,6 @@ describe("the stamp", () => {
 table({
   "a command that only runs an election to its end adds no member": () => {
     const { snapshot, memory, settings } = given(`${THREE} 3:fresh`);
-    expect(decide(snapshot, memory, settings.rules, 0, ELECTION_ONLY).due).toEqual([]);
+    expect(decide(snapshot, memory, settings.rules, 0, ELECTION_PROCEDURES).due).toEqual([]);
   },
 });

@@ -1,6 +1,6 @@
 // When the `resync` command may erase a member's data, and why it refuses otherwise.
 import { describe, expect, test } from "vitest";
-import { whyNotResync } from "../../../src/tools/cli/resync-plan.js";
+import { whyResyncIsRefused } from "../../../src/tools/cli/resync-plan.js";
 
 describe("a resync of member c, in a set of a, b and c", () => {
   const row = (name: string, more = {}) => ({
@@ -13,7 +13,7 @@ describe("a resync of member c, in a set of a, b and c", () => {
   });
   const DOWN = { state: "down", absentSeconds: 100 };
   const judge = ({ b = {}, c = {}, status = {}, request = {} }) =>
-    whyNotResync(
+    whyResyncIsRefused(
       {
         observer: "a",
         set: { primary: "a", voters: 3 },

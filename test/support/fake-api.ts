@@ -11,7 +11,7 @@ export function kubeconfigFor(server: string, namespace: string, user = {}) {
   });
 }
 
-export class StandInApi {
+export class FakeApi {
   readonly namespace = "db";
   /** An HTTP status to answer every request with, or "hang". */
   fault?: number | "hang";
