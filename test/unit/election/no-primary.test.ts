@@ -209,7 +209,7 @@ describe("the election in a set without a primary", () => {
 describe("what a sidecar remembers about a set without a primary", () => {
   const viewOf = (set) => set.with({ scope: "all" }).snapshot.view;
   const lastPrimary = { name: "mongo-2", term: 1 };
-  const isVacant = (set) => detectVacancy(viewOf(set), {}, 0).noPrimary.noPrimary !== undefined;
+  const isVacant = (set) => detectVacancy(viewOf(set), {}, 0).noPrimary.unchanged !== undefined;
   /** A secondary's own status, in which mongo-0 is still the primary. */
   const showingPrimary = (id) => ({
     statuses: [
@@ -223,7 +223,7 @@ describe("what a sidecar remembers about a set without a primary", () => {
         noPrimary: { lastPrimary: { name: "mongo-0", term: 1 } },
       }),
     "a primary that only its peers show, and whose mongod is silent, does not replace the last primary in memory": () =>
-      expect(detectVacancy(viewOf(given(THREE).from(1).mongod(0, SILENT)), { lastPrimary, noPrimary: {} }, 0)).toEqual({
+      expect(detectVacancy(viewOf(given(THREE).from(1).mongod(0, SILENT)), { lastPrimary, unchanged: {} }, 0)).toEqual({
         noPrimary: { lastPrimary },
       }),
     "a primary whose term is unknown does not replace the last primary in memory": () => {
