@@ -60,10 +60,13 @@ export function sameMember(left: Member, right: Member): boolean {
 
 export const horizonNames = (horizons: Labels = {}): string => Object.keys(horizons).sort().join(", ");
 
-/** Whether the sidecar has withheld the member's vote. A non-voter without the sidecarPriority tag was set by hand, and stays so. */
+/**
+ * Whether the sidecar has taken away the member's vote. A non-voter without the sidecarPriority tag was made one by a person, and
+ * stays a non-voter.
+ */
 export const isWithheld = (member: Member): boolean => member.votes === 0 && PRIORITY_TAG in member.tags;
 
-/** The member's priority or, while its vote is withheld, the saved priority that it gets back with the vote. */
+/** The member's priority or, while the sidecar has taken its vote away, the saved priority that the member gets back with the vote. */
 export function priorityOf(member: Member): number {
   const saved = member.tags[PRIORITY_TAG];
   if (saved === undefined || member.priority > 0) return member.priority;
@@ -122,14 +125,17 @@ export function isHandSet(member: Member, pod?: Pod): boolean {
   return !sameMember(withoutSidecarState(member), withoutSidecarState(expected));
 }
 
-/** The pods that a forced recovery dropped, and that have not been added since. They may hold writes that the set lacks. */
+/**
+ * The pods that a forced reconfiguration dropped from the set, as `recover` does, and that have not been added since. They may hold
+ * writes that the set lacks.
+ */
 export function givenUpIn(members: readonly Member[]): string[] {
   return [...new Set(members.flatMap(({ tags }) => tags[GIVEN_UP_TAG]?.split(",") ?? []))];
 }
 
 /**
- * Writes the list of given-up pods into the sidecarGivenUp tag of every member, except arbiters and foreign members, so that
- * the list outlasts the removal of any one member.
+ * Writes the list of pods that `recover` dropped into the sidecarGivenUp tag of every member, so that the list outlasts the removal
+ * of any one member. Arbiters, and members that are none of the set's pods, get no tag.
  */
 export function withGivenUp(members: readonly Member[], names: string[], foreignIds: number[]): Member[] {
   return members.map((member) => {

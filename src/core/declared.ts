@@ -66,7 +66,7 @@ export interface CertificateState {
 export interface FeatureVersionState {
   readonly wanted: string;
   readonly held: string;
-  /** The release that each member runs, by host. Read only while `wanted` and `held` differ. A silent member has no entry. */
+  /** The release that each member runs, by host. Read only while `wanted` and `held` differ. A member that does not answer has no entry. */
   readonly servers: ReadonlyMap<string, string>;
 }
 
@@ -76,15 +76,21 @@ export const compareReleases = (a: string, b: string): number => {
   return majorA - majorB || minorA - minorB;
 };
 
-/** A declaration that cannot be applied, with a message that says why. */
+/** A declared user, setting or certificate that cannot be applied, with a message that says why. */
 export interface BadDeclaration {
   readonly reason: "bad-declaration" | "certificate-not-loaded";
   readonly message: string;
 }
 
-/** Everything that is declared. A field is absent when nothing of its kind is declared, or it is not applied on this mongod. */
+/**
+ * The users, settings and certificate that a person has declared. A field is absent when nothing of its kind is declared, or when
+ * that kind is not applied on this mongod.
+ */
 export interface Declared {
-  /** When this reading began. The reading cannot show the result of a step that was sent after that time. */
+  /**
+   * When the sidecar began to read the current users, settings and certificate. What it read cannot show the result of a command
+   * that was sent after that time.
+   */
   readonly readAt?: number;
   /** The configured administrator, present only while the set has no users at all. */
   readonly firstUser?: User;
@@ -107,8 +113,8 @@ export const MONGODB_TIMERS = {
 };
 
 /**
- * The timers that the sidecar uses in place of MongoDB's defaults. A secondary gives up on a silent sync source after half
- * the election timeout. With these heartbeats, a primary that stalls for 3 s causes no election.
+ * The timers that the sidecar uses in place of MongoDB's defaults. A secondary gives up on a sync source that does not answer after
+ * half the election timeout. With these heartbeats, a primary that stalls for 3 s causes no election.
  */
 export const SHORT_TIMERS = { electionTimeoutMillis: 5000, heartbeatIntervalMillis: 1000, heartbeatTimeoutSecs: 5 };
 

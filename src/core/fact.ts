@@ -7,7 +7,7 @@ import type { Stamp } from "./stamp.js";
 
 export type Fact<T> =
   | { readonly kind: "known"; readonly value: T }
-  /** Reading the fact failed. A failed read is never taken as evidence. */
+  /** Reading the fact failed. A failed read is never taken as evidence for or against a change to the set. */
   | { readonly kind: "unknown"; readonly detail: string }
   | { readonly kind: "not-read" };
 
@@ -47,7 +47,7 @@ const LOCAL_FACTS = {
   defaultWriteConcern: fact<WriteConcern>(),
   /** The oldest write in the oplog. */
   oplogStart: fact<Position>(),
-  /** The stamp of the local volume (see stamp.ts). Undefined if there is none, or the sidecar's login may not read it. */
+  /** The identity stamp in the local volume (see stamp.ts). Undefined if there is none, or the sidecar's login may not read it. */
   stamp: fact<Stamp | undefined>(),
 };
 

@@ -28,7 +28,7 @@ export interface MemberStatus {
   readonly syncSource?: string;
   /** The member has a vote in the configuration, but MongoDB does not count that vote yet (`newlyAdded`). */
   readonly uncounted?: boolean;
-  /** The member is shown as up, but has missed heartbeats. Only reports read this field. */
+  /** The member is shown as up, but has missed heartbeats. This is only reported to people, and no decision depends on it. */
   readonly overdue?: boolean;
   /** How long ago the last heartbeat from the member arrived (`lastHeartbeatRecv`). Absent if none ever has. */
   readonly heardMsAgo?: number;
@@ -74,7 +74,7 @@ export interface MemberMongod extends StoredState {
   /** The newest write that can be acknowledged with w: "majority". `commitAgeMs` is how long ago that write was made. */
   readonly commitPoint?: Position;
   readonly commitAgeMs?: number;
-  /** Only on a primary: how it was elected. Only reports read this field. */
+  /** Only on a primary: how it was elected. This is only reported to people, and no decision depends on it. */
   readonly elected?: Elected;
   /** During an initial sync: the share of the data that has been copied, and MongoDB's estimate of the time left. */
   readonly progress?: { readonly copied: number; readonly remainingSeconds?: number };
@@ -86,7 +86,7 @@ export interface MemberMongod extends StoredState {
  */
 export interface DetachedMongod extends StoredState {
   readonly kind: "loading" | "outside";
-  /** The stamp of the mongod's volume. Absent if the volume has none, or the sidecar's login may not read it. */
+  /** The identity stamp in the mongod's volume. Absent if the volume has none, or the sidecar's login may not read it. */
   readonly stamp?: Stamp;
 }
 

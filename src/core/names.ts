@@ -7,7 +7,10 @@ export const TERM_ANNOTATION = `${PREFIX}term`;
 export const GIVEN_UP_ANNOTATION = `${PREFIX}given-up`;
 export const PAUSE_ANNOTATION = `${PREFIX}paused`;
 
-/** Formats a mark as the value of a claim's given-up annotation. The value begins with the version of its format. */
+/**
+ * Formats the value of the annotation that `recover` puts on the volume claims of the pods that it drops from the set. The value
+ * begins with the version of its format.
+ */
 export const formatMark = ({ setId, before }: Mark): string => `v1/${setId}/${before}`;
 
 /** Splits a pod name such as "mongo-10" into its family ("mongo", the StatefulSet's name) and its ordinal (10). */

@@ -7,13 +7,13 @@ export type Precondition =
   | { readonly kind: "fresh" }
   /** The target mongod serves the TLS certificate with this fingerprint. */
   | { readonly kind: "serves"; readonly fingerprint: string }
-  /** The target mongod is the writable primary, in this term and at this configuration version. */
+  /** The target mongod is the writable primary, in the term and at the configuration version that the step was planned from. */
   | { readonly kind: "primary"; readonly setId: string; readonly term: number; readonly version: number }
   /** The target mongod holds a configuration of this set. For "outside", it also does not find its own address in that configuration. */
   | { readonly kind: "holds" | "outside"; readonly setId: string }
-  /** The target mongod sees no primary, and holds this configuration. */
+  /** The target mongod sees no primary, and still holds the configuration that the step was planned from. */
   | { readonly kind: "no-primary"; readonly config: Configuration }
-  /** The target mongod is in this member state, and there has been no election after this term. */
+  /** The target mongod is in the given member state, and there has been no election since the term that the step was planned in. */
   | { readonly kind: "state"; readonly state: "primary" | "secondary"; readonly setId: string; readonly term: number };
 
 export type Outcome =
@@ -25,15 +25,15 @@ export type Outcome =
    * "uncertain": the step may or may not have been applied.
    */
   | { readonly result: "stale" | "uncertain"; readonly detail: string }
-  /** The checker or mongod refused the step. `code` is MongoDB's error code. */
+  /** The safety checker or mongod refused the step. `code` is MongoDB's error code. */
   | { readonly result: "refused"; readonly detail: string; readonly reason: Reason; readonly code?: number };
 
 export const APPLIED: Outcome = { result: "applied" };
 
 export interface ClaimMarker {
   /**
-   * Writes the given-up annotation on the claims, or removes it if `mark` is absent. Never throws. The outcome "refused"
-   * means that the Kubernetes Role does not allow patching claims.
+   * Annotates the volume claims as dropped from the set by `recover`, or removes that annotation if `mark` is absent. Never throws.
+   * The outcome "refused" means that the Kubernetes Role does not allow patching claims.
    */
   mark(claims: readonly string[], mark?: Mark): Promise<Outcome>;
 }

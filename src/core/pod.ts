@@ -43,7 +43,7 @@ export interface Pod {
   readonly hooked: boolean;
   /** The revision of the StatefulSet's template from which the pod was made. */
   readonly revision?: string;
-  /** Why the pod is excluded from membership. A pod without an exclusion is eligible. */
+  /** Why the pod is not eligible to be a member, such as not being Ready or having been scaled away. Absent for an eligible pod. */
   readonly exclusion?: Exclusion;
   readonly zone?: string;
   readonly options: DeclaredOptions;
@@ -51,7 +51,7 @@ export interface Pod {
   readonly details: PodDetails;
 }
 
-/** Details of a pod that only reports need. No membership decision reads them. */
+/** Details of a pod that are only reported to people. No membership decision reads them. */
 export interface PodDetails {
   readonly phase: string;
   readonly node?: string;
@@ -127,8 +127,8 @@ export interface UnknownCluster {
 export type Discovery = Cluster | UnknownCluster;
 
 /**
- * The annotation that a forced recovery leaves on the claims that it gives up. It declares void every configuration of the
- * set `setId` whose version is lower than `before`.
+ * The annotation that `recover` leaves on the volume claims of the pods that it drops from the set. It declares void every
+ * configuration of the set `setId` whose version is lower than `before`.
  */
 export interface Mark {
   readonly setId: string;

@@ -9,11 +9,14 @@ export const STALLED_MS = 5000;
 interface Standstill {
   readonly position: Position;
   readonly since: number;
-  /** How long the position had stood still when it was last reported. Time in which the member does not answer is not counted. */
+  /** How long the optime had stood still when it was last reported. Time in which the member does not answer is not counted. */
   readonly forMs: number;
 }
 
-/** The positions that stand still, as the local mongod has reported them over successive passes. An idle set has no entries. */
+/**
+ * The optimes that are behind and do not advance, as the local mongod has reported them over successive passes of the sidecar's
+ * loop. A set without writes has no entries.
+ */
 export interface Progress {
   /** The members whose durable optime stands still, by member id. */
   readonly members: ReadonlyMap<number, Standstill>;
@@ -52,6 +55,9 @@ export function trackProgress(previous: Progress, local: Mongod, now: number): P
 export const stalledMsOf = ({ members }: Progress, memberId?: number): number =>
   members.get(memberId ?? -1)?.forMs ?? 0;
 
-/** Whether a member or the commit point has stood still from one pass to the next, so that the next pass should come soon. */
+/**
+ * Whether a member's durable optime or the majority commit point has stood still between two checks, so that the sidecar should
+ * check again soon.
+ */
 export const hasStandstill = ({ members, commit }: Progress): boolean =>
   [commit, ...members.values()].some((standstill) => standstill !== undefined && standstill.forMs > 0);

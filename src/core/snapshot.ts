@@ -34,10 +34,13 @@ export interface FormerPrimary {
   readonly reports: readonly { readonly position: Position; readonly at: number }[];
 }
 
-/** What answers at a member's old address. "gone" is definite: the name does not exist, the port refuses, or something else is there. */
+/**
+ * What answers at the address that a member had before the set was renamed. "gone" is definite: the name does not exist, the port
+ * refuses, or something other than that member answers.
+ */
 export type OldAddress = "member" | "gone" | "unknown";
 
-/** Everything that one pass has read. In the maps, a pod or host that has not been read has no entry. */
+/** Everything that one pass of the sidecar's loop has read. In the maps, a pod or host that has not been read has no entry. */
 export interface Snapshot extends Facts {
   readonly self: string;
   readonly cluster: Discovery;
@@ -74,7 +77,10 @@ export const EMPTY_SNAPSHOT: Omit<Snapshot, "self" | "cluster" | "local"> = {
   declared: NOT_READ,
 };
 
-/** What a planner wants the pass to read. Each field is named after the field of the snapshot that gets the result. */
+/**
+ * What a planner wants the current pass of the sidecar's loop to read. Each field is named after the field of the snapshot that gets
+ * the result.
+ */
 export interface ReadRequest extends FactRequests {
   readonly probes?: readonly Pod[];
   readonly claims?: readonly string[];
@@ -114,12 +120,15 @@ export interface Rules {
   readonly unhealthyMs: number;
   readonly deadMs: number;
   readonly stableMs: number;
-  /** How long after a silent primary's last report the sidecar asks another member to stand for election. */
+  /** How long after the last report of a primary that has stopped answering the sidecar asks another member to stand for election. */
   readonly silentMs: number;
   readonly bootstrap: "auto" | "eager" | "never";
   readonly recovery: "safe" | "manual" | "restore" | "available";
   readonly fastFailover: boolean;
-  /** A person accepts that replacing a silent primary rolls back the writes that it acknowledged under a default of `w: 1`. */
+  /**
+   * A person accepts that replacing a primary that does not answer rolls back the writes that it acknowledged under a default of
+   * `w: 1`.
+   */
   readonly failoverWithW1?: boolean;
   /** A person accepts that, in a set with an arbiter, a majority write may be stored on one member only. */
   readonly oneCopyWrites?: boolean;

@@ -1,4 +1,4 @@
-// The stamp: a document in each volume that records which member of which replica set the volume belongs to. It is kept in
+// The identity stamp: a document in each volume that records which member of which replica set the volume belongs to. It is kept in
 // mongod's `local` database, which is never replicated.
 import type { Configuration } from "./configuration.js";
 
@@ -8,7 +8,7 @@ export const STAMP_ID = "stamp";
 export interface Stamp {
   /** The version of the stamp's format. */
   readonly version: 1;
-  /** A random id. A copy of the volume has the same id, until the copy has been a member in a pod of its own. */
+  /** A random id for the volume. A copy of the volume has the same id, until the copy has been a member in a pod of its own. */
   readonly volumeId: string;
   readonly setId: string;
   /** The `_id` of the member that last used the volume. An `_id` can be reused, so only `memberId` with `host` identifies a member. */
@@ -18,11 +18,17 @@ export interface Stamp {
   readonly namespace: string;
   /** The pod's volume claims, as far as the sidecar could read them. */
   readonly claims: readonly { readonly uid: string; readonly volume: string }[];
-  /** The generation of the last configuration in which the volume was a member. Each forced reconfiguration begins a new one. */
+  /**
+   * The generation of the last configuration in which the volume was a member: the configuration's version divided by 10,000. Each
+   * forced reconfiguration begins a new generation.
+   */
   readonly generation: number;
 }
 
-/** MongoDB raises the version by at least this much in a forced reconfiguration, so each force begins a new generation. */
+/**
+ * MongoDB raises the configuration's version by at least this much in a forced reconfiguration, so the version shows whether one has
+ * happened.
+ */
 export const FORCED_STEP = 10_000;
 
 export const generationOf = ({ version }: Configuration): number => Math.floor(version / FORCED_STEP);

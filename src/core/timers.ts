@@ -5,19 +5,22 @@ export type ConditionKind =
   | "healthy"
   | "unhealthy"
   | "down"
-  /** The member is down, or is healthy in a pod that is excluded. */
+  /** The member is down, or is healthy in a pod that is not eligible to be a member, such as one that is not Ready. */
   | "out-of-service"
   | "absent"
   /** The member's mongod was seen shutting down, and its pod has not returned. */
   | "stopped"
-  /** The primary's configuration has the member at its pod's address, but the member's mongod still holds one without that address. */
+  /**
+   * The primary's configuration has the member at its pod's address, but the member's mongod still holds a configuration without
+   * that address.
+   */
   | "behind"
   /** The member's pod is terminating. The subject is the pod's uid and grace period. */
   | "terminating"
   /** Every member is healthy. The subject is the configuration's version, as it is for "no-primary". */
   | "calm"
   | "no-primary"
-  /** Enough pods have a fresh mongod for a set to be initiated. The subject names those pods. */
+  /** Enough pods have a mongod that has never been in a set for a new set to be initiated. The timer's subject names those pods. */
   | "fresh";
 
 export interface Condition {

@@ -6,8 +6,8 @@ import type { Cluster, Naming, Pod } from "./pod.js";
 import type { Snapshot } from "./snapshot.js";
 
 /**
- * How the pod of a member with a stale address was found: by the hostname in that address, by the stamp on the pod's volume,
- * or as the only pod of a one-member set.
+ * How the pod of a member with a stale address was found: by the hostname in that address, by the identity stamp in the pod's
+ * volume, or as the only pod of a one-member set.
  */
 export type FoundBy = "hostname" | "stamp" | "sole";
 
@@ -16,7 +16,7 @@ export type Volume =
   | "empty"
   /** The volume holds this replica set's data. */
   | "member"
-  /** The volume's stamp names a member whose address is no longer the address of the volume's pod. */
+  /** The identity stamp in the volume names a member whose address is no longer the address of the volume's pod. */
   | "moved"
   | "copy"
   /** The volume holds this replica set's data, and also writes that a forced reconfiguration left out of the set. */
@@ -39,7 +39,10 @@ export interface MemberView {
   /** The member's `host` is not, or is no longer, an address of its pod. */
   readonly outdated: boolean;
   readonly lifecycle: Lifecycle;
-  /** The member's status, as reported by the mongod that the view was built from. */
+  /**
+   * The member's status, as reported by the mongod that the sidecar relies on: the primary, or else the mongod with the newest
+   * configuration.
+   */
   readonly status: MemberStatus;
   /** What the mongod in the member's pod reports about itself, if it was read in this pass. */
   readonly mongod?: Mongod;
@@ -60,7 +63,7 @@ export interface ReplicaSetView {
   readonly naming: Naming;
   /** The primary's configuration or, if no primary was read, the newest configuration that any mongod holds. */
   readonly config: Configuration;
-  /** The mongod that the view was built from. It holds `config`, and its heartbeats give the members' health. */
+  /** The mongod whose report the sidecar relies on. It holds `config`, and its heartbeats give the members' health. */
   readonly source: HoldingMongod;
   readonly members: readonly MemberView[];
   readonly primary?: MemberView;
@@ -70,14 +73,14 @@ export interface ReplicaSetView {
   readonly outsiders: readonly Pod[];
 }
 
-/** A view that was built from the primary's own report. */
+/** A view of the replica set that was built from the primary's own report. */
 export interface PrimaryView extends ReplicaSetView {
   readonly source: MemberMongod;
   readonly primary: MemberView;
 }
 
 export interface Observation extends Snapshot {
-  /** The view is absent while the pods are unknown, or the local mongod holds no replica set configuration. */
+  /** The view of the replica set is absent while the pods are unknown, or the local mongod holds no replica set configuration. */
   readonly view?: ReplicaSetView;
 }
 

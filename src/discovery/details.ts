@@ -1,4 +1,4 @@
-// Reads the details of a pod that only reports need, such as why it cannot be scheduled or why a container exited.
+// Reads the details of a pod that are only reported to people, such as why it cannot be scheduled or why a container exited.
 import type { V1Container, V1ContainerStatus, V1Pod, V1PodCondition } from "@kubernetes/client-node";
 import { ROLE_LABEL, TERM_ANNOTATION } from "../core/names.js";
 import type { ContainerState, PodDetails } from "../core/pod.js";

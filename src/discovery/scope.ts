@@ -9,7 +9,10 @@ import { matches, selectorOf, selectorSchema, type Selector } from "./selector.j
 
 export interface Scope {
   readonly selector: Selector;
-  /** Set when the selector was guessed from the pod's labels, and so may match other workloads. Only this owner's pods count. */
+  /**
+   * Set when the selector was guessed from the pod's labels, and so may match other workloads. Only this owner's pods then belong to
+   * the set.
+   */
   readonly owner?: string;
   /** Set when the selector was taken from this StatefulSet. Another StatefulSet may have the same selector. */
   readonly statefulSet?: V1StatefulSet;

@@ -12,7 +12,7 @@ interface Attempt {
   readonly failures: number;
   readonly at: number;
   readonly until: number;
-  /** True when the delay is a back-off. Every back-off ends as soon as a step with `retry: "back-off"` succeeds. */
+  /** True when the retry delay doubles with each failure. All such delays end as soon as a step with `retry: "back-off"` succeeds. */
   readonly backsOff: boolean;
   readonly refusal?: Wait;
 }
@@ -29,8 +29,8 @@ export const attemptAt = (proposal: Proposal, attempts: Attempts): Attempt | und
   attempts.size === 0 ? undefined : attempts.get(keyOf(proposal));
 
 /**
- * How long until the step may be taken. A step that was planned from a reading older than its last attempt waits for a new
- * reading, because the old reading cannot show the result of that attempt.
+ * How long until the step may be taken. A step that was planned from data read before its last attempt waits until that data has
+ * been read again, because the old data cannot show the result of the attempt.
  */
 export function delayOf(proposal: Proposal, attempts: Attempts, now: number): number {
   const attempt = attemptAt(proposal, attempts);
@@ -78,8 +78,8 @@ const planToWait = ({ reason, message, recoverIn }: Wait, dueInMs?: number): Pla
 });
 
 /**
- * Chooses the first proposal that is due. If none is due, the plan reports a step that was refused, or else the proposal that
- * falls due soonest, or else the planner's wait.
+ * Chooses the first proposal that is due. If none is due, the plan reports a step that was refused, or else the proposal that falls
+ * due soonest, or else the planner's reason for doing nothing.
  */
 export function choose({ proposals, wait, pressing }: Offer, attempts: Attempts, now: number): Plan {
   const delay = (proposal: Proposal): number => delayOf(proposal, attempts, now);

@@ -1,4 +1,4 @@
-// The checker, which every step must pass before it is sent. It refuses unsafe steps, and does not judge whether a step is useful.
+// The safety checker, which every step must pass before it is sent. It refuses unsafe steps, and does not judge whether a step is useful.
 import type { Cluster } from "../core/pod.js";
 import type { Rules, Snapshot } from "../core/snapshot.js";
 import type { Step } from "./step.js";

@@ -32,7 +32,7 @@ export async function execute(
   }
   const reach: Recipients["reach"] = (podName) => {
     if (podName === snapshot.self) return mongods.local;
-    // The checker has made sure that the pods are known, and that the target mongod has answered.
+    // The safety checker has made sure that the pods are known, and that the target mongod has answered.
     const { pods, naming } = snapshot.cluster as Cluster;
     const pod = pods.find(({ name, ips }) => name === podName && ips.length > 0);
     return pod && mongods.peer(pod, naming);

@@ -27,8 +27,8 @@ const readDocument = (target: MongodClient): Promise<Reply<{ config: ConfigDocum
   target.request({ replSetGetConfig: 1 });
 
 /**
- * The `maxTimeMS` for replSetReconfig. Before 6.0, mongod first calls each member in turn, and waits half a minute for each
- * silent member. The sidecar does not wait that long: mongod finishes the command alone, refuses other reconfigurations
+ * The `maxTimeMS` for replSetReconfig. Before 6.0, mongod first calls each member in turn, and waits half a minute for each member
+ * that does not answer. The sidecar does not wait that long: mongod finishes the command alone, refuses other reconfigurations
  * meanwhile, and drops the command if it steps down.
  */
 async function serverLimitMs(target: MongodClient): Promise<Reply<number>> {
@@ -43,8 +43,9 @@ async function serverLimitMs(target: MongodClient): Promise<Reply<number>> {
 }
 
 /**
- * MongoDB refuses a configuration that changes the implicit default write concern, and without a primary no explicit default can be set.
- * A recovery only ever raises the default to "majority", so MongoDB's check is turned off for this one forced replSetReconfig.
+ * MongoDB refuses a configuration that changes the implicit default write concern, and without a primary no explicit default can be
+ * set. Dropping members by a forced reconfiguration only ever raises the default to "majority", so MongoDB's check is turned off for
+ * this one forced replSetReconfig.
  */
 async function forceDespiteDefault(target: MongodClient, replSetReconfig: ConfigDocument): Promise<Outcome> {
   const allow = (allowed: boolean): Promise<Outcome> =>

@@ -20,13 +20,16 @@ export interface Proposal extends Wait {
   readonly attemptKey?: string;
   /** Overrides the `retry` of the step's kind. */
   readonly retry?: "back-off";
-  /** When the reading that the step was planned from began, if that was before this pass. */
+  /** When the sidecar began to read the data that the step was planned from, if that was before the current pass of its loop. */
   readonly readAt?: number;
-  /** The coming step is not reported yet, since any ordinary pod restart causes the same condition for a while. */
+  /**
+   * The step is not yet reported as upcoming, since any ordinary pod restart causes for a while the condition that would lead to the
+   * step.
+   */
   readonly tentative?: boolean;
   /**
-   * The step's effect on hysteresis. "strike" makes the subjects wait before they may return, "admit" ends that wait, and
-   * "excuse" adds no wait.
+   * The step's effect on how long a member must stay healthy before it gets its place or its vote back. "strike" imposes that wait
+   * on the step's subjects, "admit" ends it, and "excuse" adds no wait.
    */
   readonly effect?: "strike" | "admit" | "excuse";
 }
@@ -35,9 +38,9 @@ export interface Proposal extends Wait {
 export interface Offer {
   /** The proposed steps, most urgent first. */
   readonly proposals: readonly Proposal[];
-  /** What to report when no proposal is due or going to be due. */
+  /** What the sidecar reports as its reason for doing nothing, when no proposed step is due or going to be due. */
   readonly wait: Wait;
-  /** Report `wait` even when a proposal is going to be due later. */
+  /** Report the reason in `wait` even when a proposed step is going to be due later. */
   readonly pressing?: boolean;
 }
 
@@ -59,7 +62,7 @@ export function onPrimary({ primary, source, config }: PrimaryView, change: Chan
   return { target: primary.name, precondition, change };
 }
 
-/** The steps that would apply a declaration (of users, settings or a certificate), and the problems with that declaration. */
+/** The steps that would apply declared users, settings or a certificate, and the problems with what was declared. */
 export interface DeclaredPlan {
   readonly proposals: readonly Proposal[];
   readonly problems: readonly Wait[];

@@ -1,4 +1,5 @@
-// Decides whether a pod's mongod can safely become a member. Whether the pod itself is eligible is decided in discovery/pods.ts.
+// Decides whether a pod's mongod can safely become a member. Whether the pod itself is eligible (Running and Ready) is decided in
+// discovery/pods.ts.
 import { horizonNames, MAX_MEMBERS, type Configuration } from "../core/configuration.js";
 import { configurationOf, holdsConfiguration, ownHost, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
@@ -15,7 +16,10 @@ export function holdsOtherSet(mongod: Mongod | undefined, config: Configuration)
   return held !== undefined && held.setId !== config.setId;
 }
 
-/** The volumes that keep a pod out. Joining erases a standalone's data, and rolls back the writes that the set lacks. */
+/**
+ * The kinds of volume that keep a pod from joining the set. Joining erases a standalone's data, and rolls back the writes that the
+ * set lacks.
+ */
 const DATA_OBSTACLES: Readonly<Partial<Record<Volume, DataObstacle>>> = {
   "standalone-data": "holds-data",
   "given-up": "diverged",
@@ -33,7 +37,8 @@ export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: Replic
   if (setName !== undefined && setName !== config.name) return "other-set-name";
   const member = members.find((each) => each.pod === pod);
   const serving = mongod.kind === "unauthorized" && mongod.serving;
-  // A member's data is checked only if its address changes. At an unchanged address, MongoDB takes the member back by itself.
+  // The sidecar checks whether rejoining would erase a member's data only if its address changes. At an unchanged address, MongoDB
+  // takes the member back by itself.
   const changesAddress = member?.outdated && !member.entry.arbiter && !holdsConfiguration(mongod);
   const data = !member || changesAddress ? DATA_OBSTACLES[volume] : undefined;
   if (data) return data;
@@ -41,7 +46,8 @@ export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: Replic
   if (resolves !== true) return resolves === false ? "name-unresolved" : "name-unchecked";
   if (member) return undefined;
 
-  // The mongod refuses the login, and serves a set with this set's name: either this set under an unknown address, or a second set.
+  // The mongod refuses the login, and is PRIMARY, SECONDARY or ARBITER in a set with this set's name: either this set under an
+  // unknown address, or a second set.
   if (serving) return "other-name";
   if (config.members.some(({ host }) => host === ownHost(mongod))) return "other-name";
   if (pod.optionsError) return "bad-annotation";

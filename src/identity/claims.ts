@@ -31,7 +31,10 @@ export function possibleClaims({ pods, statefulSets }: Cluster): string[] {
   return [...names];
 }
 
-/** The claims that may hold a replica set's data, since they are not new and no fresh mongod has been seen running on them. */
+/**
+ * The volume claims that may hold a replica set's data: they are not new, and no mongod on them has shown that it has never been in
+ * a set.
+ */
 export function unseenClaims(found: readonly VolumeClaim[], { pods }: Cluster, { probes }: Snapshot): string[] {
   const isAccountedFor = (claim: VolumeClaim): boolean =>
     (!claim.bound && !claim.restored) ||

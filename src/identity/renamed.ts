@@ -1,5 +1,6 @@
-// Finds the pods of members whose addresses lead to no pod, as after a change of Service, namespace or StatefulSet name. Such a member is
-// matched by a pod's hostname or by the stamp on a pod's volume. With neither, only the sole member of a one-pod set is matched.
+// Finds the pods of members whose addresses lead to no pod, as after a change of Service, namespace or StatefulSet name. Such a
+// member is matched by a pod's hostname or by the identity stamp in a pod's volume. With neither, only the sole member of a one-pod
+// set is matched.
 import { isIp, isUnderOtherService, parseAddress } from "../core/addresses.js";
 import { POD_TAG, type Configuration, type Member } from "../core/configuration.js";
 import { dataOf, type Mongod } from "../core/mongod.js";

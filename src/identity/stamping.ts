@@ -1,5 +1,5 @@
-// Plans the step that keeps the local volume's stamp up to date. The stamp is read once each time the local member's set, id,
-// host or generation changes.
+// Plans the step that keeps the identity stamp in the local volume up to date. The stamp is read once each time the local member's
+// set, id or host changes, and after each forced reconfiguration.
 import { isReady, ownHost, ownStatus } from "../core/mongod.js";
 import { ask, foundClaims, type Ask } from "../core/snapshot.js";
 import { generationOf, type Stamp } from "../core/stamp.js";
@@ -8,10 +8,13 @@ import { propose, type Proposal } from "../executor/step.js";
 import type { Effects } from "../executor/steps/kind.js";
 
 export interface StampState {
-  /** The local member's set, id, host and generation when the stamp was last read. */
+  /**
+   * The local member's set, id, host and generation (which each forced reconfiguration raises) when the identity stamp in its volume
+   * was last read.
+   */
   readonly readAs?: string;
   readonly pending?: Proposal;
-  /** Why the stamp cannot be written. */
+  /** Why the identity stamp cannot be written in the volume. */
   readonly refusal?: string;
 }
 
@@ -41,7 +44,7 @@ export function planStamp(
       ([name, value]) => JSON.stringify(found.value?.[name as keyof Stamp]) === JSON.stringify(value),
     );
   if (stampHas(location) && stampHas(member)) return withState({ readAs });
-  // A volume in another pod, namespace or claim may be a copy, so it gets a new volume id.
+  // A volume in another pod, namespace or claim may be a copy, so its identity stamp gets a new volume id.
   const stamp = {
     version: 1,
     volumeId: stampHas(location) ? found.value?.volumeId : undefined,

@@ -1,5 +1,5 @@
-// Decides what a pass must read before the view can say which pod each member is, and what each volume holds. In a healthy
-// set, nothing more needs to be read.
+// Decides what the sidecar must read before it can say which pod each member is, and what each volume holds. In a healthy set,
+// nothing more needs to be read.
 import { holdsConfiguration, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import { ask, type Ask } from "../core/snapshot.js";

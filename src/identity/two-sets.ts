@@ -10,7 +10,7 @@ export interface HeldSet {
   readonly holders: readonly { readonly name: string; readonly mongod: HoldingMongod }[];
 }
 
-/** The replica sets that the pods' mongods hold, other than the set of the view. */
+/** The replica sets that the pods' mongods hold, other than the set of the sidecar's own mongod. */
 export function otherSets({ snapshot, config: own }: ReplicaSetView): HeldSet[] {
   const holders = [...snapshot.probes]
     .flatMap(([name, { mongod }]) => (holdsConfiguration(mongod) ? { name, mongod } : []))

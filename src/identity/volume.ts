@@ -1,5 +1,5 @@
-// Classifies what a pod's volume holds: nothing, this set, a copy, another set, and so on. Initiating, joining, renaming and
-// forcing all use this one answer.
+// Classifies what a pod's volume holds: nothing, this set, a copy, another set, and so on. Initiating a set, adding or renaming a
+// member, and forced reconfigurations all use this one answer.
 import { givenUpIn, type Configuration, type Member } from "../core/configuration.js";
 import { dataOf, positionOf, type HoldingMongod, type Mongod } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
@@ -8,20 +8,23 @@ import { generationOf } from "../core/stamp.js";
 import type { Volume } from "../core/view.js";
 import { mayBeErased } from "./claims.js";
 
-/** Whether the mongod is outside its configuration, and its volume's stamp names this member. */
+/** Whether the mongod does not find its own address in its configuration, and the identity stamp in its volume names this member. */
 export const isStampedAs = (mongod: Mongod | undefined, { id, host }: Member): boolean =>
   mongod?.kind === "outside" &&
   mongod.stamp?.setId === mongod.config.setId &&
   mongod.stamp.memberId === id &&
   mongod.stamp.host === host;
 
-/** Whether a configuration has been forced since the mongod was last a member, so that it may have writes that the set lacks. */
+/** Whether there has been a forced reconfiguration since the mongod was last a member, so that it may have writes that the set lacks. */
 export function mayHaveDiverged(podName: string, mongod: HoldingMongod, config: Configuration): boolean {
   const generation = (mongod.kind === "outside" ? mongod.stamp?.generation : undefined) ?? generationOf(mongod.config);
   return config.term === undefined || generation < generationOf(config) || givenUpIn(config.members).includes(podName);
 }
 
-/** The evidence that the pod's volume is a copy, if there is any. Only a mongod that is outside its configuration is examined. */
+/**
+ * The evidence that the pod's volume is a copy, if there is any. Only a mongod that does not find its own address in its
+ * configuration is examined.
+ */
 export function whyCopy({ name, claims }: Pod, snapshot: Snapshot): string | undefined {
   const mongod = snapshot.probes.get(name)?.mongod;
   if (mongod?.kind !== "outside") return undefined;
@@ -43,7 +46,8 @@ export function whyCopy({ name, claims }: Pod, snapshot: Snapshot): string | und
 export function volumeOf(pod: Pod, snapshot: Snapshot, config?: Configuration): Volume {
   const { mongod, unreplicated } = snapshot.probes.get(pod.name) ?? {};
   const { arbiter, discardData } = pod.options;
-  // A pod that a recovery gave up may have taken writes since its volume was new, so a new claim does not prove it empty.
+  // A pod that `recover` dropped from the set may have taken writes since its volume was new, so a new claim does not prove that
+  // volume empty.
   const mayHaveNewWrites =
     givenUpIn(config?.members ?? []).includes(pod.name) && !discardData && unreplicated?.kind !== "none";
   switch (mongod?.kind) {

@@ -36,7 +36,8 @@ export const announce: StepKind<Announcement> = {
       QUICK_MS,
     );
     if (outcome.result !== "refused") return outcome;
-    // A mongod outside its configuration starts the fetch, and then answers InvalidReplicaSetConfig. Any other refusal only costs time.
+    // A mongod that is missing from its own configuration starts to fetch the newer one, and then answers InvalidReplicaSetConfig.
+    // After any other refusal, the mongod merely waits for the primary's next heartbeat.
     return outcome.code === CODE.invalidConfiguration ? APPLIED : { result: "unneeded" };
   },
 };

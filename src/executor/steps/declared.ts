@@ -8,8 +8,8 @@ import type { Circumstances } from "./kind.js";
 export const DECLARED_STEP = { authority: "self", precondition: "primary", retry: 5000, weight: "normal" } as const;
 
 /**
- * Declarations are written with w: 1, since waiting for a majority could hold up the step that restores the majority. If such
- * a write is rolled back, the sidecar makes it again.
+ * Declared users and the default write concern are written with w: 1, since waiting for a majority could hold up the step that
+ * restores the majority. If such a write is rolled back, the sidecar makes it again.
  */
 export const W1_WRITE_CONCERN = { w: 1 };
 

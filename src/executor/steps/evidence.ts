@@ -1,5 +1,5 @@
-// The functions with which invariants read a snapshot. They repeat parts of the view (identity/view.ts) on purpose, so that
-// one mistake cannot be in both a planner and the checker.
+// The functions with which invariants read a snapshot. They repeat parts of the view (identity/view.ts) on purpose, so that one
+// mistake cannot be in both a planner and the safety checker.
 import type { Member } from "../../core/configuration.js";
 import type { HoldingMongod, MemberMongod, MemberState, Mongod, Position } from "../../core/mongod.js";
 import type { Cluster, Pod, VolumeClaim } from "../../core/pod.js";
@@ -38,7 +38,10 @@ export function podNameOf(member: Member, cluster: Cluster): string | undefined 
 export const isForeign = (member: Member, cluster: Cluster): boolean =>
   !looksLikeIp(member.host) && member.host.includes(".") && podNameOf(member, cluster) === undefined;
 
-/** A pod is wanted if it exists and is not retired, or if it is absent and its ordinal is in its StatefulSet's range. */
+/**
+ * Whether the pod is meant to stay in the set: it exists and is not being scaled away or deleted for good, or it is absent and its
+ * ordinal is in its StatefulSet's range.
+ */
 export function isWanted(podName: string, { pods, statefulSets }: Cluster): boolean {
   const pod = pods.find(({ name }) => name === podName);
   if (pod) return pod.exclusion !== "retired";
@@ -96,7 +99,10 @@ export function isAtOrAfter(newer?: Position | "empty", older?: Position | "empt
   return (newer.term - older.term || newer.seconds - older.seconds || newer.increment - older.increment) >= 0;
 }
 
-/** The versions in the given-up marks on the claims. Configurations of this set with a lower version have been given up. */
+/**
+ * The configuration versions in the annotations that `recover` left on dropped pods' volume claims. Configurations of this set with
+ * a lower version are void.
+ */
 export const markedVersions = (setId: string, snapshot: Snapshot): number[] =>
   claimsIn(snapshot).flatMap(({ mark }) => (mark?.setId === setId ? mark.before : []));
 

@@ -1,11 +1,12 @@
-// The steps that fence the local mongod: it steps down if it is primary, and replSetFreeze keeps it from standing for election.
+// The steps that fence the local mongod (keep it from being primary): it steps down if it is primary, and replSetFreeze keeps it
+// from standing for election.
 import type { MemberMongod } from "../../core/mongod.js";
 import type { Outcome } from "../../core/outcome.js";
 import { CODE } from "../../io/mongo/codes.js";
 import { violatedAmong, hasConfiguration, markedVersions, votersIn } from "./evidence.js";
 import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
 
-/** The freeze is long enough to outlast a restart of the sidecar, or a pass that waits for the Kubernetes API. */
+/** The replSetFreeze lasts long enough to outlast a restart of the sidecar, or a pass that waits for the Kubernetes API. */
 const FENCE_SECONDS = 60;
 
 async function freeze(_change: unknown, { target }: Recipients): Promise<Outcome> {
@@ -27,7 +28,8 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
     if (!hasConfiguration(local)) return ["only a mongod that holds a set is fenced"];
     const { setId, name, version, members } = local.config;
     const marks = markedVersions(setId, snapshot);
-    // The mongod of a given-up volume can fetch the new configuration, and then still does not find itself in that configuration.
+    // A mongod that `recover` dropped from the set can fetch the new configuration, and then still does not find itself in that
+    // configuration.
     const isLeftOut =
       local.kind !== "member" && members.some(({ tags }) => tags.sidecarGivenUp?.split(",").includes(self));
     const givenUp = marks.some((before) => version < before || isLeftOut);
@@ -66,8 +68,8 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
 };
 
 /**
- * Repeats the freeze, since a freeze ends when mongod restarts, and nothing shows whether one is in force. The step needs no
- * list of pods, because the reason for a fence still holds when the sidecar can no longer read it.
+ * Repeats replSetFreeze, since a freeze ends when mongod restarts, and nothing shows whether one is in force. The step needs no list
+ * of pods, because the reason to keep a mongod from being primary still holds when the sidecar can no longer read that reason.
  */
 export const renewFence: StepKind<{ readonly kind: "renew-fence" }> = {
   authority: "self",

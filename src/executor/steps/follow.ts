@@ -28,8 +28,8 @@ function checkHeartbeat({ primaryHost, term, version, strangerId }: Heartbeat, c
 }
 
 /**
- * Points at the primary each follower whose sync source is lost or missing, and returns whether any was moved. Each follower
- * is asked for its sync source directly, since the primary learns of a change one heartbeat late.
+ * Points at the primary each secondary whose sync source is lost or missing, and returns whether any was moved. Each secondary is
+ * asked for its sync source directly, since the primary learns of a change one heartbeat late.
  */
 async function sendToPrimary(
   followers: readonly (MongodClient | undefined)[],
@@ -39,8 +39,8 @@ async function sendToPrimary(
     const source = (await follower?.query<{ syncSourceHost?: string }>({ replSetGetStatus: 1 }, QUICK_MS))
       ?.syncSourceHost;
     if (!follower || source === undefined || (source !== "" && !lost.includes(source))) return false;
-    // A follower without a sync source waits for a heartbeat to show that the new primary is ahead, so its heartbeats are
-    // brought forward. A follower with a lost sync source would choose that source again, so it also gets replSetSyncFrom.
+    // A secondary without a sync source waits for a heartbeat to show that the new primary is ahead, so its heartbeats are brought
+    // forward. A secondary with a lost sync source would choose that source again, so it also gets replSetSyncFrom.
     const outcomes = await Promise.all([
       heartbeat && follower.run(heartbeatNow(heartbeat), QUICK_MS),
       source === "" ? undefined : follower.run({ replSetSyncFrom: primaryHost }, QUICK_MS),
@@ -61,7 +61,7 @@ export interface Redirect {
 export const redirect: StepKind<Redirect> = {
   authority: "self",
   precondition: "primary",
-  // A redirect only spares writers a short stall, so one attempt is enough.
+  // Changing the secondaries' sync source in advance only spares writers a short stall, so one attempt is enough.
   retry: Infinity,
   weight: "normal",
   violations: (_change, circumstances) => requireState("primary", circumstances),
@@ -69,7 +69,10 @@ export const redirect: StepKind<Redirect> = {
     (await sendToPrimary(followers.map(reach), { lost: leavers, primaryHost })) ? APPLIED : { result: "unneeded" },
 };
 
-/** Kills the oplog cursors on a hung primary. A secondary keeps that sync source for as long as its oplog cursor stays open. */
+/**
+ * Kills the oplog cursors on a former primary whose disk hangs. A secondary keeps that sync source for as long as its oplog cursor
+ * stays open.
+ */
 async function endOplogCursors(hung?: MongodClient): Promise<void> {
   const found = await hung?.query<{ inprog: { opid: number }[] }>({ currentOp: 1, appName: "OplogFetcher" }, QUICK_MS);
   await Promise.all((found?.inprog ?? []).map(async ({ opid }) => hung?.run({ killOp: 1, op: opid }, QUICK_MS)));
@@ -100,7 +103,7 @@ export const followWinner: StepKind<Follow> = {
   },
 };
 
-/** A secondary's replSetUpdatePosition can be stuck this long, waiting for a silent node. */
+/** A secondary's replSetUpdatePosition can be stuck this long, waiting for a node that does not answer. */
 const REPORT_WAITS_MS = 35_000;
 const HEARTBEAT_EVERY_MS = 20;
 

@@ -24,7 +24,10 @@ export interface Force<Kind> {
   readonly version: number;
   /** Gives the configuration a higher version than any that another pod may have forced from the same starting version. */
   readonly outranks?: boolean;
-  /** Set when volumes are given up. Their claims get the given-up mark first, and the forced version is taken from that mark. */
+  /**
+   * Set when the forced reconfiguration drops pods from the set. Their volume claims first get the given-up annotation, and the new
+   * configuration's version is taken from that annotation.
+   */
   readonly marking?: {
     readonly namespace: string;
     readonly claims: readonly VolumeClaim[];
@@ -56,15 +59,18 @@ const hasUnknownData = (mongod?: Mongod): boolean =>
 
 const stampOn = (mongod?: Mongod): Stamp | undefined => (mongod?.kind === "outside" ? mongod.stamp : undefined);
 
-/** Whether the volumes are copies: a member's old address still answers as a member, or two stamps have the same volume id. */
+/**
+ * Whether the volumes are copies: a member's old address still answers as a member, or the identity stamps in two volumes have the
+ * same volume id.
+ */
 function areCopies({ probes, oldAddresses }: Snapshot): boolean {
   const ids = [...probes.values()].flatMap(({ mongod }) => stampOn(mongod)?.volumeId ?? []);
   return new Set(ids).size < ids.length || [...oldAddresses.values()].includes("member");
 }
 
 /**
- * Whether the pod at a member's new address has that member's volume. The volume's stamp shows it; without a stamp, the set
- * must have one member, one pod and no other volume.
+ * Whether the pod at a member's new address has that member's volume. The identity stamp in the volume shows it; without a stamp,
+ * the set must have one member, one pod and no other volume.
  */
 function hasOwnVolume(old: Member, members: readonly Member[], snapshot: Snapshot, cluster: Cluster): boolean {
   const pod = members.flatMap((member) => (member.id === old.id ? (podAt(member, cluster) ?? []) : []))[0];
@@ -75,7 +81,7 @@ function hasOwnVolume(old: Member, members: readonly Member[], snapshot: Snapsho
   return members.length === 1 && cluster.pods.length === 1 && allSeen;
 }
 
-/** The invariants that the force would break. `giveUp` is passed only when a person forces, with the `recover` command. */
+/** The invariants that the forced reconfiguration would break. `giveUp` is passed only when a person runs the `recover` command. */
 export function checkForce(
   change: Force<string>,
   { snapshot, cluster, rules }: Circumstances,

@@ -28,9 +28,10 @@ async function isUnforced({ marking, version }: Force<string>, { target, reach }
 }
 
 /**
- * Marks the given-up claims, and then forces the configuration. The marks come first, so that no crash leaves a given-up
- * volume unmarked. Two `recover` commands can overlap. So the command whose force takes effect marks the claims again, and a
- * command that removes its marks checks afterwards whether a force has taken effect after all.
+ * Annotates the volume claims of the pods that are dropped from the set, and then sends the forced reconfiguration. The annotations
+ * come first, so that no crash leaves a dropped volume without one. Two `recover` commands can overlap. So the command whose
+ * reconfiguration takes effect annotates the claims again, and a command that removes its annotations checks afterwards whether a
+ * forced reconfiguration has taken effect after all.
  */
 async function markAndSend(change: Force<string>, recipients: Recipients): Promise<Outcome> {
   const { target, marker } = recipients;
@@ -44,7 +45,7 @@ async function markAndSend(change: Force<string>, recipients: Recipients): Promi
       : await send(change, target);
   if (outcome.result === "stale" || outcome.result === "refused") {
     if (!(await isUnforced(change, recipients))) return outcome;
-    // Each claim gets back the mark that an earlier recovery gave it, if any.
+    // Each volume claim gets back the given-up annotation that an earlier `recover` put on it, if any.
     await Promise.all(change.marking.claims.map((claim) => marker.mark([claim.name], claim.mark)));
     if (await isUnforced(change, recipients)) return outcome;
   }
@@ -65,7 +66,10 @@ export const force: StepKind<Force<"force">> = {
   send: markAndSend,
 };
 
-/** The force of the `recover` command. `giveUp` names the pods and hosts that the person gives up although they may be running. */
+/**
+ * The forced reconfiguration of the `recover` command. `giveUp` names the pods and hosts that the person drops from the set although
+ * they may be running.
+ */
 export const recovery: StepKind<Force<"recover"> & { readonly giveUp: readonly string[] }> = {
   ...force,
   authority: "person",

@@ -34,8 +34,8 @@ export const handover: StepKind<Handover> = {
     );
   },
   async send({ successor, freeze, abstainMs }, { target, reach }) {
-    // A failed freeze is ignored: a member that cannot be reached is unlikely to win. The successor is unfrozen, since an
-    // earlier handover may have frozen it.
+    // A failed replSetFreeze is ignored: a member that cannot be reached is unlikely to win the election. The successor is unfrozen,
+    // since an earlier step-down may have frozen it.
     await Promise.all([
       ...freeze.map(async (name) => reach(name)?.run({ replSetFreeze: FREEZE_SECONDS }, QUICK_MS)),
       reach(successor)?.run({ replSetFreeze: 0 }, QUICK_MS),

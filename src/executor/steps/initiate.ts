@@ -9,7 +9,10 @@ import { COMMAND_MS, type Circumstances, type StepKind } from "./kind.js";
 const mayBePrimary = ({ arbiter, hidden, delay, voting, priority }: DeclaredOptions): boolean =>
   !arbiter && !hidden && !delay && voting !== false && priority !== 0;
 
-/** Whether this pod is the one to initiate: the first ordinal of the first StatefulSet by name, or without StatefulSets the oldest pod. */
+/**
+ * Whether this pod is the one to run replSetInitiate: the lowest ordinal of the first StatefulSet by name, or without StatefulSets
+ * the oldest pod.
+ */
 function isFirst(own: Pod, { pods, statefulSets }: Cluster): boolean {
   const electablePods = pods.filter(({ options, exclusion }) => mayBePrimary(options) && exclusion !== "retired");
   const isListed = (family: string): boolean => statefulSets.some(({ name }) => name === family);
@@ -62,7 +65,10 @@ export interface Initiation {
   readonly kind: "initiate";
   readonly setName: string;
   readonly member: Member;
-  /** The new set's timers. A secondary keeps the timeout with which it began to fetch the oplog, so they must be set before it joins. */
+  /**
+   * The new set's election and heartbeat timers. A secondary keeps the timeout with which it began to fetch the oplog, so the timers
+   * must be set before any secondary joins.
+   */
   readonly settings?: SetSettings;
 }
 

@@ -27,7 +27,7 @@ export interface Recipients {
 
 /** What the sidecar must remember about a step that it has sent. Planners and reports read these effects, and never a step's kind. */
 export interface Effects {
-  /** An election has begun. A handover also names its successor, and says whether any other member can stand. */
+  /** An election has begun. A planned step-down also names its successor, and says whether any other member can stand. */
   readonly election?: {
     readonly cause: Cause["kind"];
     readonly lastWrite?: Position;
@@ -39,10 +39,13 @@ export interface Effects {
   /** The other voters were told to replicate from the primary ("told"), or were doing so already ("following"). */
   readonly followers?: "told" | "following";
   readonly heartbeatsHurried?: boolean;
-  /** Recorded whatever the outcome: a replSetFreeze that failed is sent again in a second, and a freeze that was not lifted expires. */
+  /**
+   * Whether the sidecar began or ceased to keep its mongod from being primary. Recorded whatever the outcome: a replSetFreeze that
+   * failed is sent again in a second, and a freeze that was not lifted expires.
+   */
   readonly fence?: "set" | "lifted";
   readonly forced?: boolean;
-  /** The volume's stamp was written or, if `refusal` is set, was refused for that reason. */
+  /** The identity stamp was written in the volume or, if `refusal` is set, the write was refused for that reason. */
   readonly stamp?: { readonly refusal?: string };
   /** The digest of the CA file and the revocation list that mongod has now loaded. */
   readonly trust?: string;
@@ -50,7 +53,7 @@ export interface Effects {
 
 export interface StepKind<C> {
   /**
-   * Who may take the step. "self": only the sidecar in the target's pod. "primary": also a sidecar that stands in while the primary's
+   * Who may take the step. "self": only the sidecar in the target's pod. "primary": also another pod's sidecar, while the primary's
    * sidecar is not working. "any": every sidecar. "person": a person's command, on the local mongod, even while the set is paused.
    */
   readonly authority: "self" | "primary" | "any" | "person";
@@ -69,7 +72,7 @@ export interface StepKind<C> {
    * logged at debug level. A "grave" step is logged as a warning, and makes a Warning Event.
    */
   readonly weight: "routine" | "normal" | "grave";
-  /** The kind of entry that the step gets in the set's history, once it is applied. */
+  /** The kind of entry that the step gets, once it is applied, in the sidecar's history of failovers and changes. */
   readonly history?: "membership" | "force" | "switchover" | "fencing";
   effects?(change: C, outcome: Outcome): Effects;
   /** The invariants that the change would break, each as a sentence. */

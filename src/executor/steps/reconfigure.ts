@@ -38,7 +38,10 @@ const byId = <T extends { id: number }>(all: readonly T[], id?: number): T | und
 const isUp = ({ statuses }: MemberMongod, id: number): boolean =>
   ["primary", "secondary", "arbiter"].includes(String(byId(statuses, id)?.state));
 
-/** The options that a person may have chosen for a member. A vote that the sidecar withholds counts as a vote, with its saved priority. */
+/**
+ * The options that a person may have chosen for a member. A member whose vote the sidecar took away is treated as a voter, with its
+ * saved priority.
+ */
 function optionsOf({
   votes,
   priority,
@@ -106,8 +109,8 @@ function checkAddress(member: Member, isNew: boolean, inputs: Inputs): string[] 
 }
 
 /**
- * Whether a member that looks foreign is really this pod under an old Service: the member is down, its host has the pod's
- * hostname and namespace, and the pod's mongod has that host in its configuration.
+ * Whether a member that seems to be none of the set's pods is really this pod under an old Service: the member is down, its host has
+ * the pod's hostname and namespace, and the pod's mongod has that host in its configuration.
  */
 function isOursUnderOldService(before: Member, pod: Pod | undefined, { snapshot, cluster, primary }: Inputs): boolean {
   const [label, , namespace = cluster.naming.namespace] = before.host.toLowerCase().replace(/:\d+$/, "").split(".");
@@ -136,8 +139,8 @@ function checkMember(member: Member, inputs: Inputs): string[] {
 }
 
 /**
- * Whether the change leaves a set with an arbiter only one data-bearing voter, although the member that loses its vote is
- * still wanted as a voter.
+ * Whether the change leaves a set with an arbiter only one data-bearing voter, although the member that loses its vote has neither
+ * been scaled away nor been declared a non-voter.
  */
 function losesSecondCopy(members: readonly Member[], { primary, cluster }: Inputs): boolean {
   const withData = (all: readonly Member[]): Member[] => votersIn(all).filter(({ arbiter }) => !arbiter);

@@ -1,4 +1,4 @@
-// The step that writes the stamp, which records in the local volume which member of which set the volume belongs to.
+// The step that writes the identity stamp, which records in the local volume which member of which set the volume belongs to.
 import { randomUUID } from "node:crypto";
 import { STAMP_COLLECTION, STAMP_ID, type Stamp } from "../../core/stamp.js";
 import { violatedAmong } from "./evidence.js";
@@ -6,7 +6,7 @@ import { COMMAND_MS, QUICK_MS, type StepKind } from "./kind.js";
 
 export interface Stamping {
   readonly kind: "stamp";
-  /** The stamp to write. A stamp without a `volumeId` gets a new random one. */
+  /** The identity stamp to write. A stamp without a `volumeId` gets a new random one. */
   readonly stamp: Omit<Stamp, "volumeId"> & { readonly volumeId?: string };
 }
 
@@ -39,8 +39,8 @@ export const stamp: StepKind<Stamping> = {
       COMMAND_MS,
       "local",
     );
-    // The journal does not hold a new collection, so a crash before the next checkpoint would lose the first stamp. `fsync`
-    // forces a checkpoint, and the sidecar waits for it only briefly.
+    // The journal does not hold a new collection, so a crash before the next checkpoint would lose the volume's first identity
+    // stamp. `fsync` forces a checkpoint, and the sidecar waits for it only briefly.
     if (outcome.result === "applied" && !stamp.volumeId) await target.run({ fsync: 1 }, QUICK_MS);
     return outcome;
   },

@@ -17,8 +17,8 @@ export interface StepUp {
 }
 
 /**
- * Whether a majority of the voters can safely vote for the candidate. An empty voter does not count, since it would vote for
- * any candidate. Nor does a stalled voter, which cannot record its vote.
+ * Whether a majority of the voters can safely vote for the candidate. A voter without data is not counted, since it would vote for
+ * any candidate. Nor is a voter whose disk writes have stalled, since it cannot record its vote.
  */
 function hasMajority(candidate: MemberMongod, { snapshot, cluster }: Circumstances): boolean {
   const isOurs = (mongod: Mongod): boolean =>

@@ -1,4 +1,5 @@
-// The step that lifts a fence: it removes the given-up mark from the pod's claims, and ends mongod's freeze if there was one.
+// The step that lets a fenced mongod be primary again: it removes the annotation that `recover` left on the pod's volume claims, and
+// ends mongod's replSetFreeze if there was one.
 import { APPLIED } from "../../core/outcome.js";
 import { violatedAmong, hasConfiguration, markedVersions } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
@@ -24,7 +25,8 @@ export const unfence: StepKind<Unfence> = {
     return violatedAmong({ "a volume that was given up stays fenced": holdsCurrentConfiguration });
   },
   async send({ frozen, claims }, { target, marker }) {
-    // A failure to remove the mark is ignored: the mark has no effect on a mongod that holds the newer configuration.
+    // A failure to remove the given-up annotation from the claims is ignored: it has no effect on a mongod that holds the newer
+    // configuration.
     await marker.mark(claims);
     return frozen ? target.run({ replSetFreeze: 0 }, QUICK_MS) : APPLIED;
   },
