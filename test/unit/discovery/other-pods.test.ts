@@ -22,7 +22,12 @@ test.each([
   ],
   ["does not look", "a Job that uses MongoDB's image", "Job", [{ image: "mongo:8.0", command: ["/backup.sh"] }]],
   ["does not look", "a Job that runs a scratch mongod", "Job", [{ image: "mongo:8.0", command: ["mongod"] }]],
-  ["does not look", "a shell without an owner", null, [{ image: "mongo:8.0", command: ["sleep", "infinity"] }]],
+  [
+    "does not look",
+    "a MongoDB image that only sleeps, and has no owner",
+    null,
+    [{ image: "mongo:8.0", command: ["sleep", "infinity"] }],
+  ],
   ["does not look", "the sidecar's image running alone", null, [SIDECAR]],
   ["looks", "MongoDB's image with its default entrypoint", "ReplicaSet", [{ image: "docker.io/library/mongo:8.0" }]],
   ["looks", "Percona's MongoDB server", null, [{ image: "percona/percona-server-mongodb:8.0" }]],
@@ -43,7 +48,7 @@ test.each([
   expect(mongodPods([podManifest({ name: "mongo-0" }), other], "mongo-0").includes(other)).toBe(verdict === "looks");
 });
 
-test("a pod with the same owner as the sidecar's pod counts as a possible mongod, whatever its spec", () => {
+test("a pod with the same owner as the sidecar's own pod is searched for a mongod, whatever its containers look like", () => {
   const pods = ["mongo-0", "mongo-1"].map((name) => ({
     ...podManifest({ name }),
     spec: { containers: [{ name: "db", image: "db" }] },

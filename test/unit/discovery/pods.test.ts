@@ -13,18 +13,34 @@ const read = (pods, sets = [statefulSetManifest("mongo", 3)], env = {}) =>
 const pod = (changes = {}) => podManifest({ name: "mongo-1", ip: "10.0.0.1", ...changes });
 
 test.each([
-  ["is Running and Ready", undefined, pod()],
-  ["is being deleted", "terminating", pod({ terminating: true })],
-  ["is not Ready", "not-ready", pod({ ready: false })],
-  ["is Pending", "not-running", pod({ ip: undefined })],
-  ["is Running without an IP", "no-ip", { ...pod(), status: { phase: "Running" } }],
-  ["is outside its StatefulSet's range", "retired", pod({ name: "mongo-10" })],
-  ["has no StatefulSet and is being deleted", "retired", pod({ owner: "ReplicaSet", terminating: true })],
-])("a pod that %s has the exclusion %s", (_situation, exclusion, manifest) => {
+  ["is Running and Ready may be a replica set member", undefined, pod()],
+  [
+    "is being deleted is not eligible to be a member, with the reason `terminating`",
+    "terminating",
+    pod({ terminating: true }),
+  ],
+  ["is not Ready is not eligible to be a member, with the reason `not-ready`", "not-ready", pod({ ready: false })],
+  ["is Pending is not eligible to be a member, with the reason `not-running`", "not-running", pod({ ip: undefined })],
+  [
+    "is Running without an IP is not eligible to be a member, with the reason `no-ip`",
+    "no-ip",
+    { ...pod(), status: { phase: "Running" } },
+  ],
+  [
+    "has an ordinal beyond its StatefulSet's replicas counts as scaled away, and is not eligible to be a member",
+    "retired",
+    pod({ name: "mongo-10" }),
+  ],
+  [
+    "has no StatefulSet and is being deleted counts as gone for good, and is not eligible to be a member",
+    "retired",
+    pod({ owner: "ReplicaSet", terminating: true }),
+  ],
+])("a pod that %s", (_situation, exclusion, manifest) => {
   expect(read([manifest]).pods[0].exclusion).toBe(exclusion);
 });
 
-test("pods outside the range that begins at a StatefulSet's ordinals.start are retired", () => {
+test("in a StatefulSet with ordinals.start, pods below that ordinal or beyond the last replica count as scaled away", () => {
   const set = statefulSetManifest("mongo", 2);
   set.spec.ordinals = { start: 9 };
   const { pods } = read(
@@ -39,13 +55,13 @@ test("pods outside the range that begins at a StatefulSet's ordinals.start are r
   ]);
 });
 
-test("a pod's mongod port is MONGO_PORT, else the named container port, else 27017", () => {
+test("a pod's mongod port is MONGO_PORT, else the container port named mongodb or mongo, else 27017", () => {
   expect(read([pod({ port: 1 })], [], { MONGO_PORT: "2" }).pods[0].port).toBe(2);
   expect(read([pod({ port: 1 })]).pods[0].port).toBe(1);
   expect(read([{ metadata: { name: "a" } }]).pods[0].port).toBe(27_017);
 });
 
-test("pods without IP, status, conditions or labels cause no crash and no step", () => {
+test("pods without an IP, status, conditions or labels neither crash the sidecar nor make it change the replica set", () => {
   const bare = [
     {},
     { metadata: { name: "mongo-1" } },
@@ -59,7 +75,7 @@ test("pods without IP, status, conditions or labels cause no crash and no step",
   expect(buildStatus({ cluster, snapshot, next, evidence: new Map(), now: 0 }).findings).toHaveLength(4);
 });
 
-test("without a configured selector, the StatefulSet's selector is used, or else the pod's labels that outlast a rollout", () => {
+test("without a configured label selector, the sidecar finds pods by its StatefulSet's selector, or else by those labels of its own pod that outlast a rollout", () => {
   const labels = {
     "controller-revision-hash": "1",
     "statefulset.kubernetes.io/pod-name": "mongo-1",
@@ -78,10 +94,20 @@ test("without a configured selector, the StatefulSet's selector is used, or else
 });
 
 test.each([
-  ["only another container crashes", true, { mongod: "running", exporter: "waiting" }, "False"],
-  ["its mongod crashes", false, { mongod: "waiting", exporter: "running" }, "False"],
-  ["its node is lost", false, { mongod: "running" }, "True"],
-])("when a pod is not Ready and %s, its mongod may still be serving: %s", (_case, alive, states, containersReady) => {
+  [
+    "only another container crashes, the sidecar assumes that the pod's mongod may still be running",
+    true,
+    { mongod: "running", exporter: "waiting" },
+    "False",
+  ],
+  [
+    "its mongod container crashes, the sidecar does not count that mongod as running",
+    false,
+    { mongod: "waiting", exporter: "running" },
+    "False",
+  ],
+  ["its node is lost, the sidecar does not count the pod's mongod as running", false, { mongod: "running" }, "True"],
+])("when a pod is not Ready because %s", (_case, alive, states, containersReady) => {
   const manifest = pod({ ready: false });
   manifest.status.conditions.push({ type: "ContainersReady", status: containersReady });
   manifest.status.containerStatuses = Object.entries(states).map(([name, state]) => ({ name, state: { [state]: {} } }));

@@ -26,23 +26,24 @@ const verdict = (change, set = given(THREE), declared = DECLARED) =>
 const verdicts = (set, declared?) => [USER, SETTINGS, CONCERN, RELOAD].map((change) => verdict(change, set, declared));
 
 table({
-  "declared users, settings, write concerns and certificates may be applied on the primary": () =>
-    expect(verdicts(given(THREE))).toEqual([[], [], [], []]),
-  "a change to a user, the settings, the write concern or the certificate is refused if none is declared": () =>
-    expect(verdicts(given(THREE), {})).toEqual(Array(4).fill(UNDECLARED)),
-  "creating a user is refused if that user is not declared, or has a role that does not exist": () =>
-    [other, typo].forEach((user) => expect(verdict({ ...USER, user })).toEqual(UNDECLARED)),
-  "a change of replica set settings is refused if any setting or value is not the declared one": () =>
-    [
-      { electionTimeoutMillis: 500 },
-      { heartbeatTimeoutSecs: 500 },
-      { ...SETTINGS.settings, chainingAllowed: true },
-    ].forEach((settings) => expect(verdict({ ...SETTINGS, settings })).toEqual(UNDECLARED)),
+  "the safety checker allows the users, settings, default write concern and certificate that a person has declared to be applied on the primary":
+    () => expect(verdicts(given(THREE))).toEqual([[], [], [], []]),
+  "the safety checker refuses to change a user, the replica set settings, the default write concern or the certificate if a person has declared none":
+    () => expect(verdicts(given(THREE), {})).toEqual(Array(4).fill(UNDECLARED)),
+  "the safety checker refuses to create a user that no person has declared, or that has a role which does not exist":
+    () => [other, typo].forEach((user) => expect(verdict({ ...USER, user })).toEqual(UNDECLARED)),
+  "the safety checker refuses a change of the replica set's `settings` if any field or value differs from what a person has declared":
+    () =>
+      [
+        { electionTimeoutMillis: 500 },
+        { heartbeatTimeoutSecs: 500 },
+        { ...SETTINGS.settings, chainingAllowed: true },
+      ].forEach((settings) => expect(verdict({ ...SETTINGS, settings })).toEqual(UNDECLARED)),
   "on a mongod that is not primary, a certificate may be reloaded, but users, settings and the write concern may not change":
     () =>
       [given(THREE).from(1), given(THREE).mongod(0, SILENT)].forEach((set) =>
         expect(verdicts(set)).toEqual([[NOT_PRIMARY], [NOT_PRIMARY], [NOT_PRIMARY], []]),
       ),
-  "an uncommitted configuration holds up a change of settings, but not of users, the write concern or the certificate":
+  "a replica set configuration that is not yet committed holds up a change of `settings`, but not of users, the default write concern or the certificate":
     () => expect(verdicts(given(THREE).with({ committed: false }))).toEqual([[], [UNCOMMITTED], [], []]),
 });

@@ -56,7 +56,7 @@ const crashed = (env?) => given(ONE_DOWN, env).mongod(2, REFUSES);
  * if the step passes). The test's name is the `action`, the verdict and the situation.
  */
 const testVerdicts = (action, change, rows, step = {}) =>
-  describe(`the checker, given ${change.cause?.kind ?? change.kind}`, () =>
+  describe(`the safety checker, given ${change.cause?.kind ?? change.kind}`, () =>
     test.each(
       rows.map(([situation, ...row]) => [`${action} is ${row[1] ? "refused" : "allowed"} when ${situation}`, ...row]),
     )("%s", (_name, set, words = "", differences = {}) => {
@@ -72,33 +72,40 @@ const testVerdicts = (action, change, rows, step = {}) =>
       );
     }));
 
-testVerdicts("an election in a set without a primary", ELECT, [
+testVerdicts("calling an election in a set without a primary", ELECT, [
   ["every voter answers", given(WITHOUT_PRIMARY)],
-  ["a voter is silent", given(ONE_DOWN), "could return"],
-  ["a voter is silent at an IP that its pod still has", givenByIp(ONE_DOWN), "could return"],
-  ["a voter is empty", given(WITHOUT_PRIMARY).mongod(2, { position: "empty" }), "could return"],
+  ["a voter that may have newer writes does not answer", given(ONE_DOWN), "could return"],
+  [
+    "a voter that may have newer writes does not answer at an IP that its pod still has",
+    givenByIp(ONE_DOWN),
+    "could return",
+  ],
+  ["a voter's mongod holds no data", given(WITHOUT_PRIMARY).mongod(2, { position: "empty" }), "could return"],
   [
     "a voter holds another set",
     given(WITHOUT_PRIMARY).mongod(2, { config: { ...given(THREE).config, setId: "x" } }),
     "could return",
   ],
-  ["a silent voter was addressed by IP, and its pod is gone", givenByIp(ONE_DOWN).pod(2, "absent")],
-  ["an arbiter is silent", given(ONE_DOWN).edit(2, { arbiter: true })],
-  ["a voter is silent, but the last primary answers", given(ONE_DOWN), "", { former: "mongo-1" }],
-  ["the last primary is silent", given(ONE_DOWN), "could return", { former: "mongo-2" }],
   [
-    "a voter is silent, and this sidecar has just forced the configuration",
+    "a voter that does not answer cannot return, since it was addressed by IP and its pod is gone",
+    givenByIp(ONE_DOWN).pod(2, "absent"),
+  ],
+  ["the only voter that does not answer is an arbiter", given(ONE_DOWN).edit(2, { arbiter: true })],
+  ["a voter does not answer, but the last primary does", given(ONE_DOWN), "", { former: "mongo-1" }],
+  ["the last primary does not answer", given(ONE_DOWN), "could return", { former: "mongo-2" }],
+  [
+    "a voter does not answer, but this sidecar has just forced a reconfiguration",
     given(ONE_DOWN).with({ configTerm: undefined }),
     "",
     { forced: true },
   ],
   [
-    "a voter is silent, and another sidecar forced the configuration",
+    "a voter does not answer, and the last forced reconfiguration came from another sidecar",
     given(ONE_DOWN).with({ configTerm: undefined }),
     "could return",
   ],
   [
-    "a voter is silent, and there has been a primary since this sidecar's force",
+    "a voter does not answer, and there has been a primary since this sidecar forced a reconfiguration",
     given(ONE_DOWN),
     "could return",
     { forced: true },
@@ -112,7 +119,10 @@ testVerdicts("an election in a set without a primary", ELECT, [
     "the last primary is gone, and the candidate has its last reported write",
     afterLoss(givenByIp(ONE_DOWN).pod(2, "absent"), 0),
   ],
-  ["the last primary is back without its last write", afterLoss(given(WITHOUT_PRIMARY), 1)],
+  [
+    "the last primary answers again, and has itself lost the last write that it reported",
+    afterLoss(given(WITHOUT_PRIMARY), 1),
+  ],
   ["a voter is ahead of the candidate", given(WITHOUT_PRIMARY).mongod(2, wrote(1)), "every write"],
   [
     "a voter that refuses the login is ahead of the candidate",
@@ -120,76 +130,96 @@ testVerdicts("an election in a set without a primary", ELECT, [
     "every write",
   ],
   [
-    "the other voters are syncing",
+    "all voters but the candidate are in initial sync",
     given(WITHOUT_PRIMARY).mongod(1, { initialSync: true }).mongod(2, { initialSync: true }),
     "majority",
   ],
   ["there is a primary", given(THREE).from(1), "is primary"],
   ["the candidate is already primary", given(THREE), "only on a secondary"],
   ["the candidate's pod is terminating", given(WITHOUT_PRIMARY).pod(0, "terminating"), "leaving"],
-  ["fast failover is turned off", given(WITHOUT_PRIMARY, SLOW_FAILOVER), "fast failover"],
-  ["the StatefulSet is paused", given(WITHOUT_PRIMARY).replicas(3, PAUSED), "paused"],
-  ["the pods come from an earlier list", given(WITHOUT_PRIMARY).with({ extras: { remembered: true } }), "current list"],
+  ["MONGO_SIDECAR_FAST_FAILOVER is off", given(WITHOUT_PRIMARY, SLOW_FAILOVER), "fast failover"],
+  ["an annotation on the StatefulSet pauses the sidecars", given(WITHOUT_PRIMARY).replicas(3, PAUSED), "paused"],
+  [
+    "the sidecar has only a cached list of the pods",
+    given(WITHOUT_PRIMARY).with({ extras: { remembered: true } }),
+    "current list",
+  ],
 ]);
 
-testVerdicts("a failover after a crash", CRASH, [
+testVerdicts("calling an election to replace a crashed primary", CRASH, [
   ["the old primary's port refuses connections", crashed()],
-  ["the old primary is only silent", silentTo(given(ONE_DOWN), 0, 1), "silence"],
+  ["the old primary merely times out, which does not prove a crash", silentTo(given(ONE_DOWN), 0, 1), "silence"],
   ["the old primary only refuses the login", given(ONE_DOWN).mongod(2, { kind: "unauthorized" }), "silence"],
-  ["the old primary was not read", given(ONE_DOWN).pod(2, "absent"), "silence"],
+  ["the sidecar has not queried the old primary", given(ONE_DOWN).pod(2, "absent"), "silence"],
   ["the candidate lacks the old primary's last write", crashed(), "last known write", { mustHold: wrote(1).position }],
   ["the candidate's newest write is not on its disk", crashed().mongod(0, { durable: wrote(-1).position }), "on disk"],
-  ["the other voter is silent", crashed().mongod(1, SILENT), "majority"],
+  ["the third of three voters does not answer either", crashed().mongod(1, SILENT), "majority"],
   [
-    "the other voter has stored nothing for five seconds",
+    "the only other surviving voter has stored none of its waiting writes for five seconds",
     later(given("0:secondary 1:secondary,stuck 2:down", SLOW_FAILOVER).mongod(2, REFUSES).expect("wait"), 5000),
     ["majority", "fast failover"],
   ],
-  ["fast failover is turned off", crashed(SLOW_FAILOVER), "fast failover"],
-  ["the StatefulSet is paused", crashed().replicas(3, PAUSED), "paused"],
-]);
-
-testVerdicts("a failover from a silent node", stepUpFor("silent-node", { former: "mongo-2" }), [
-  ["no sidecar has confirmed that the node is silent", silentTo(given(ONE_DOWN)), "silence"],
-  ["a majority of the voters get no TCP handshake from the node", silentTo(given(ONE_DOWN), 0, 1)],
-  [
-    "only half of the voters get no TCP handshake from the node",
-    silentTo(given(`${ONE_DOWN} 3:secondary`), 0, 1),
-    "silence",
-  ],
-  [
-    "the majority that gets no TCP handshake would need a non-voter",
-    silentTo(given(`${ONE_DOWN} 3:secondary,spare`), 0, 3),
-    "silence",
-  ],
-  [
-    "the old primary answers, although a majority gets no TCP handshake",
-    silentTo(given(ONE_DOWN).mongod(2, { kind: "unauthorized" }), 0, 1),
-    "silence",
-  ],
-  [
-    "the old primary was not read, although a majority gets no TCP handshake",
-    silentTo(given(ONE_DOWN).pod(2, "absent"), 0, 1),
-    "silence",
-  ],
-  ["the default write concern is w: 1", withDefaultConcern(known(1)), "w: 1"],
-  ["the default write concern is unknown", withDefaultConcern({ kind: "unknown" }), "w: 1"],
-  [
-    "a person has accepted the loss of w: 1 writes",
-    withDefaultConcern(known(1), { MONGO_SIDECAR_FAST_FAILOVER_WITH_W1: "true" }),
-  ],
+  ["MONGO_SIDECAR_FAST_FAILOVER is off", crashed(SLOW_FAILOVER), "fast failover"],
+  ["an annotation on the StatefulSet pauses the sidecars", crashed().replicas(3, PAUSED), "paused"],
 ]);
 
 testVerdicts(
-  "a failover from a primary whose disk hangs",
+  "calling an election to replace a primary whose node does not answer",
+  stepUpFor("silent-node", { former: "mongo-2" }),
+  [
+    ["no sidecar has confirmed that the node gives no TCP handshake", silentTo(given(ONE_DOWN)), "silence"],
+    ["a majority of the voters get no TCP handshake from the node", silentTo(given(ONE_DOWN), 0, 1)],
+    [
+      "only half of the voters get no TCP handshake from the node",
+      silentTo(given(`${ONE_DOWN} 3:secondary`), 0, 1),
+      "silence",
+    ],
+    [
+      "the members that get no TCP handshake are a majority only with a non-voter",
+      silentTo(given(`${ONE_DOWN} 3:secondary,spare`), 0, 3),
+      "silence",
+    ],
+    [
+      "the old primary answers, although a majority gets no TCP handshake",
+      silentTo(given(ONE_DOWN).mongod(2, { kind: "unauthorized" }), 0, 1),
+      "silence",
+    ],
+    [
+      "that primary was not queried, although a majority gets no TCP handshake",
+      silentTo(given(ONE_DOWN).pod(2, "absent"), 0, 1),
+      "silence",
+    ],
+    ["the default write concern is w: 1", withDefaultConcern(known(1)), "w: 1"],
+    ["the default write concern is unknown", withDefaultConcern({ kind: "unknown" }), "w: 1"],
+    [
+      "MONGO_SIDECAR_FAST_FAILOVER_WITH_W1 accepts the loss of w: 1 writes",
+      withDefaultConcern(known(1), { MONGO_SIDECAR_FAST_FAILOVER_WITH_W1: "true" }),
+    ],
+  ],
+);
+
+testVerdicts(
+  "calling an election to replace a primary whose disk hangs",
   stepUpFor("hung-disk", { former: "mongo-0" }),
   [
-    ["writes are waiting, and nothing has been committed for 4.5 s", hungDisk()],
-    ["the primary has one write that is not flushed yet", hungDisk(THREE, {}, {}, { commitAgeMs: 10 }), "stands still"],
-    ["the last commit is 4.499 s old", hungDisk(THREE, {}, {}, { commitAgeMs: 4499 }), "stands still"],
-    ["every write is committed", hungDisk(THREE, {}, {}, { commitPoint: wrote(5).position }), "stands still"],
+    ["writes are waiting, and the majority commit point has not moved for 4.5 s", hungDisk()],
     [
-      "every write is committed, but more are waiting",
+      "writes are waiting, but the majority commit point moved 10 ms ago",
+      hungDisk(THREE, {}, {}, { commitAgeMs: 10 }),
+      "stands still",
+    ],
+    [
+      "the majority commit point has stood still for just under 4.5 s",
+      hungDisk(THREE, {}, {}, { commitAgeMs: 4499 }),
+      "stands still",
+    ],
+    [
+      "every write is majority-committed, and no more are waiting",
+      hungDisk(THREE, {}, {}, { commitPoint: wrote(5).position }),
+      "stands still",
+    ],
+    [
+      "every write in the oplog is majority-committed, but more writes are stuck in progress",
       hungDisk(THREE, {}, { journal: known({ writers: 1 }) }, { commitPoint: wrote(5).position }),
     ],
     ["the primary is under fsyncLock", hungDiskWith({ fsyncLocked: known(true) }), "a lock"],
@@ -198,11 +228,23 @@ testVerdicts(
       hungDiskWith({ fsyncLocked: { kind: "unknown" } }),
       "a lock",
     ],
-    ["the primary would abort for failing to step down", hungDiskWith({ abortLimit: known(30) }), "abort"],
-    ["no other member's disk has been tested", hungDiskWith({ workingDisks: { kind: "unknown" } }), "their disks"],
-    ["only the candidate's disk works", hungDiskWith({ workingDisks: known(["mongo-1"]) }), "their disks"],
     [
-      "the primary is counted among the working disks",
+      "fassertOnLockTimeoutForStepUpDown would make that primary abort",
+      hungDiskWith({ abortLimit: known(30) }),
+      "abort",
+    ],
+    [
+      "no secondary's disk has been tested with a write",
+      hungDiskWith({ workingDisks: { kind: "unknown" } }),
+      "their disks",
+    ],
+    [
+      "the candidate's disk is the only one of three that passed a test write",
+      hungDiskWith({ workingDisks: known(["mongo-1"]) }),
+      "their disks",
+    ],
+    [
+      "the disks that passed a test write are a majority only with that primary's own",
       hungDiskWith({ workingDisks: known(["mongo-0", "mongo-1"]) }),
       "their disks",
     ],
@@ -211,30 +253,38 @@ testVerdicts(
       hungDisk(FIVE, {}, { workingDisks: known(["mongo-2", "mongo-3", "mongo-4"]) }),
       "their disks",
     ],
-    ["the candidate is terminating", hungDisk().pod(1, "terminating"), "leaving"],
+    ["the candidate's pod is terminating", hungDisk().pod(1, "terminating"), "leaving"],
     ["another voter is ahead of the candidate", hungDisk().mongod(2, wrote(1)), ["majority of voters", "their disks"]],
-    ["the step comes from another sidecar than the primary's", hungDisk().from(2), "own sidecar"],
-    ["fast failover is turned off", hungDisk(THREE, SLOW_FAILOVER), "fast failover"],
-    ["the StatefulSet is paused", hungDisk().replicas(3, PAUSED), "paused"],
+    ["the sidecar that calls the election is not in that primary's pod", hungDisk().from(2), "own sidecar"],
+    ["MONGO_SIDECAR_FAST_FAILOVER is off", hungDisk(THREE, SLOW_FAILOVER), "fast failover"],
+    ["an annotation on the StatefulSet pauses the sidecars", hungDisk().replicas(3, PAUSED), "paused"],
   ],
   { target: "mongo-1" },
 );
 
 testVerdicts("setting fassertOnLockTimeoutForStepUpDown", { kind: "set-abort-limit", seconds: 0 }, [
-  ["it turns the limit off on a primary", given(THREE)],
-  ["it turns the limit off on a secondary", given(WITHOUT_PRIMARY), "only on a primary"],
-  ["it restores a limit that was turned off", hungDiskWith({}), "", { seconds: 30 }],
-  ["it shortens the limit", hungDiskWith({ abortLimit: known(30) }), "never shortened", { seconds: 2 }],
+  ["the new value is 0 (never abort), and the mongod is primary", given(THREE)],
+  ["the new value is 0 (never abort), and the mongod is a secondary", given(WITHOUT_PRIMARY), "only on a primary"],
+  ["the value goes from 0 (never abort) back to 30 s", hungDiskWith({}), "", { seconds: 30 }],
+  [
+    "the value would be shortened from 30 s to 2 s",
+    hungDiskWith({ abortLimit: known(30) }),
+    "never shortened",
+    { seconds: 2 },
+  ],
 ]);
 
 const heartbeatWith = (facts) => ({ heartbeat: { ...HEARTBEAT, ...facts } });
 for (const [action, change] of [
-  ["pointing secondaries at a new primary", FOLLOW],
-  ["sending a new primary's heartbeats early", { ...FOLLOW, kind: "hurry-heartbeats" }],
+  ["a replSetHeartbeat from the sidecar that points secondaries at a new primary", FOLLOW],
+  [
+    "a replSetHeartbeat from the sidecar that makes a new primary send its heartbeats early",
+    { ...FOLLOW, kind: "hurry-heartbeats" },
+  ],
 ])
   testVerdicts(action, change, [
     ["the heartbeat names the primary and its term", given(THREE)],
-    ["fast failover is turned off, since a handover needs the step too", given(THREE, SLOW_FAILOVER)],
+    ["fast failover is off, since a planned step-down needs it too", given(THREE, SLOW_FAILOVER)],
     [
       "the heartbeat names another host than the primary's",
       given(THREE),
@@ -247,19 +297,29 @@ for (const [action, change] of [
       "sent to the primary",
       heartbeatWith({ term: 2 }),
     ],
-    ["the heartbeat has a real member's id", given(THREE), "speaks for no member", heartbeatWith({ strangerId: 1 })],
-    ["the heartbeat names a newer configuration", given(THREE), "no newer", heartbeatWith({ version: 2 })],
-    ["the target mongod is not primary", given(WITHOUT_PRIMARY), "only on a primary"],
-    ["the StatefulSet is paused", given(THREE).replicas(3, PAUSED), "paused"],
+    [
+      "the heartbeat's sender id is the _id of a real member",
+      given(THREE),
+      "speaks for no member",
+      heartbeatWith({ strangerId: 1 }),
+    ],
+    [
+      "the heartbeat names a newer configuration than the primary's",
+      given(THREE),
+      "no newer",
+      heartbeatWith({ version: 2 }),
+    ],
+    ["the supposed new primary is not primary", given(WITHOUT_PRIMARY), "only on a primary"],
+    ["an annotation on the StatefulSet pauses the sidecars", given(THREE).replicas(3, PAUSED), "paused"],
   ]);
 
 testVerdicts(
-  "killing a hung primary's oplog cursors",
+  "killing the oplog cursors on a former primary whose disk hangs",
   { ...FOLLOW, hung: "mongo-1" },
   [
-    ["the step comes from the hung primary's own sidecar", given(THREE).from(1)],
-    ["the step comes from another pod's sidecar", given(THREE).from(2), "oplog cursors"],
-    ["the cursors are those of the new primary", given(THREE), "oplog cursors", { hung: "mongo-0" }],
+    ["the sidecar in that former primary's own pod sends killOp", given(THREE).from(1)],
+    ["another pod's sidecar would send killOp", given(THREE).from(2), "oplog cursors"],
+    ["the mongod named as hung is really the new primary", given(THREE), "oplog cursors", { hung: "mongo-0" }],
   ],
   { target: "mongo-0" },
 );
@@ -294,19 +354,19 @@ const SYNC_FROM = { replSetSyncFrom: fullName(0) };
 
 test.each([
   [
-    "a step-up sends replSetStepUp to the candidate, and reports its refusal",
+    "to call an election, the sidecar sends replSetStepUp to the candidate, and reports the candidate's refusal",
     ELECT,
     { 0: { result: "refused" } },
     ["refused", [0, STEP_UP]],
   ],
   [
-    "a step-up with `unfreeze` sends replSetFreeze: 0 before replSetStepUp",
+    "when an election is to lift the candidate's freeze, the sidecar sends replSetFreeze: 0 before replSetStepUp",
     { ...CRASH, unfreeze: true },
     {},
     ["applied", [0, { replSetFreeze: 0 }], [0, STEP_UP]],
   ],
   [
-    "set-abort-limit sets the parameter fassertOnLockTimeoutForStepUpDown",
+    "the time after which a mongod aborts if it cannot step down is set with setParameter fassertOnLockTimeoutForStepUpDown",
     { kind: "set-abort-limit", seconds: 30 },
     {},
     ["applied", [0, { setParameter: 1, fassertOnLockTimeoutForStepUpDown: 30 }]],
@@ -324,7 +384,7 @@ test.each([
     ["applied", [1, EARLY_HEARTBEAT], [1, SYNC_FROM]],
   ],
   [
-    "a hung primary's oplog cursors are killed after its secondaries have been pointed at the new primary",
+    "the oplog cursors on a former primary whose disk hangs are killed after its secondaries have been pointed at the new primary",
     { ...FOLLOW, hung: "mongo-2" },
     { 1: withSyncSource("dead:1"), 2: { status: { inprog: [{ opid: 41 }] } } },
     ["applied", [1, EARLY_HEARTBEAT], [1, SYNC_FROM], [2, { killOp: 1, op: 41 }]],
@@ -343,20 +403,20 @@ test.each([
   ],
   ["after an election, a secondary whose pod has no IP gets no command", FOLLOW, { 1: { absent: true } }, ["unneeded"]],
   [
-    "a secondary's refusal of the early heartbeat does not make the follow step fail",
+    "after an election, a secondary's refusal of the replSetHeartbeat that points it at the new primary is not reported as a failure",
     FOLLOW,
     { 1: withSyncSource("", "refused") },
     ["unneeded", [1, EARLY_HEARTBEAT]],
   ],
   [
-    "the follow step counts as applied if at least one secondary was pointed at the primary",
+    "after an election, pointing the secondaries at the new primary counts as done if at least one of them accepted the command",
     { ...FOLLOW, followers: ["mongo-1", "mongo-2"] },
     { 2: withSyncSource("") },
     ["applied", [2, EARLY_HEARTBEAT]],
   ],
 ])("%s", async (_name, change, peers, expected) => expect(await sendStep(change, peers)).toEqual(expected));
 
-test("a new primary's heartbeats are sent early until every secondary sends replSetUpdatePosition again", async () => {
+test("the sidecar makes a new primary send rapid heartbeats until every secondary sends replSetUpdatePosition again", async () => {
   const reports = { "mongo-1": 5, "mongo-2": 5 };
   const reach = (name) => ({
     query: async () => ({ metrics: { repl: { network: { replSetUpdatePosition: { num: reports[name] } } } } }),

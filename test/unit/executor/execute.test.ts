@@ -58,7 +58,7 @@ const withoutPrimary = ({ mongo }) => {
 const deletePrimaryPod = ({ kubernetes }) => kubernetes.delete(0);
 const edit = (server, changes) => (server.config = { ...server.config, ...changes });
 
-test("a reconfiguration is applied at the planned version plus one, without force", async () => {
+test("a reconfiguration is sent without force, at exactly one version above the configuration that it was planned from", async () => {
   const { demote, servers, votes } = await stage();
   expect(await demote()).toEqual(APPLIED);
   expect([votes(), servers[0].config.version, servers[0].config.term]).toEqual([[1, 1, 0], 6, 1]);
@@ -69,8 +69,16 @@ test.each([
   ["is still catching up", "not the writable primary", ({ servers }) => (servers[0].catchingUpUntil = Infinity)],
   ["refuses the login", "not the writable primary", ({ servers }) => (servers[0].loginFailsUntil = Infinity)],
   ["has been elected again in a later term", "an election", ({ servers }) => servers[0].term++],
-  ["has a newer configuration version", "has changed", ({ servers }) => edit(servers[0], { version: 6 })],
-  ["is in another set", "has changed", ({ servers }) => edit(servers[0], { setId: "other" })],
+  [
+    "has got a newer configuration version since the change was planned",
+    "has changed",
+    ({ servers }) => edit(servers[0], { version: 6 }),
+  ],
+  [
+    "holds another replica set than when the change was planned",
+    "has changed",
+    ({ servers }) => edit(servers[0], { setId: "other" }),
+  ],
   ["has not committed its configuration", "not committed", ({ servers }) => servers[0].sightings.clear()],
 ])("a reconfiguration is not sent to a mongod that %s", async (_case, words, interfere) => {
   const staged = await stage();
@@ -79,7 +87,7 @@ test.each([
   expect(staged.votes()).toEqual([1, 1, 1]);
 });
 
-test("a reconfiguration does not overwrite another that arrives between the primary checks and replSetReconfig", async () => {
+test("a reconfiguration does not overwrite a concurrent one that arrives between the sidecar's last check of the primary and its replSetReconfig", async () => {
   const { demote, hooks, mongo, servers, votes } = await stage();
   let calls = 0;
   hooks.delay = () => {
@@ -91,7 +99,7 @@ test("a reconfiguration does not overwrite another that arrives between the prim
   expect(votes()).toEqual([1, 1, 1]);
 });
 
-test("a step that the checker refuses is not sent", async () => {
+test("a reconfiguration that the safety checker refuses is not sent to mongod", async () => {
   const { onPrimary: send, view, votes } = await stage();
   const members = [...view.config.members.slice(0, 2), { ...plainMember(7, "nowhere:1"), votes: 0, priority: 0 }];
   expect(await send({ kind: "remove", members })).toEqual({
@@ -102,7 +110,7 @@ test("a step that the checker refuses is not sent", async () => {
   expect(votes()).toEqual([1, 1, 1]);
 });
 
-test("a handover freezes the pods that it names, and needs no committed configuration", async () => {
+test("a planned step-down sends replSetFreeze to the members that must not win, and does not wait for the configuration to be committed", async () => {
   const { onPrimary: send, mongo, servers } = await stage(deletePrimaryPod);
   servers[0].sightings.clear();
   expect(
@@ -112,7 +120,7 @@ test("a handover freezes the pods that it names, and needs no committed configur
   expect(servers[0].primary).toBe(false);
 });
 
-test("a redirect changes the sync source only of the secondaries that sync from a leaving member", async () => {
+test("before a member leaves the set, only the secondaries that sync from that member get replSetSyncFrom with the primary", async () => {
   const { onPrimary: send, servers } = await stage();
   const redirect = () =>
     send({
@@ -138,9 +146,9 @@ test("a forced reconfiguration is applied above the newest version, and reported
 
 test.each([
   ["the mongod has died", ({ mongo, servers }) => mongo.kill(servers[0])],
-  ["the configuration is unchanged", ({ mongo }) => (mongo.force = () => "refused")],
+  ["the configuration that is read back is unchanged", ({ mongo }) => (mongo.force = () => "refused")],
   [
-    "another configuration was applied instead",
+    "a different configuration was applied instead",
     ({ mongo }) => (mongo.force = (server) => (edit(server, { version: 99, members: [] }), "refused")),
   ],
 ])("the outcome of a forced reconfiguration whose reply is lost stays uncertain when %s", async (_case, interfere) => {
@@ -150,7 +158,7 @@ test.each([
   expect((await staged.force()).result).toBe("uncertain");
 });
 
-test("a forced reconfiguration that mongod refuses is reported as refused, even if the version has risen", async () => {
+test("a forced reconfiguration that mongod refuses is reported as refused, even if the configuration's version has risen meanwhile", async () => {
   const { force, mongo } = await stage(withoutPrimary);
   mongo.force = (server) => (edit(server, { version: 99 }), "refused");
   expect((await force()).result).toBe("refused");
@@ -161,14 +169,17 @@ test.each([
   ["the mongod has a newer configuration", "has changed", ({ servers }) => edit(servers[0], { version: 6 })],
   ["the mongod holds another set", "has changed", ({ servers }) => edit(servers[0], { setId: "other" })],
   ["the mongod has died", "has changed", ({ mongo, servers }) => mongo.kill(servers[0])],
-])("a forced reconfiguration is not sent when %s", async (_case, words, interfere) => {
-  const staged = await stage(withoutPrimary);
-  interfere(staged);
-  expect(await staged.force()).toEqual(stale(words));
-  expect(staged.servers[0].config.version).toBeLessThan(10);
-});
+])(
+  "a forced reconfiguration is not sent if the last check before sending finds that %s",
+  async (_case, words, interfere) => {
+    const staged = await stage(withoutPrimary);
+    interfere(staged);
+    expect(await staged.force()).toEqual(stale(words));
+    expect(staged.servers[0].config.version).toBeLessThan(10);
+  },
+);
 
-test("a step-up makes a secondary stand for election, unless its state, its set or the term has changed", async () => {
+test("replSetStepUp is sent to a secondary, unless that member's state, replica set or term has changed since the election was planned", async () => {
   const { follow, servers } = await stage(withoutPrimary);
   expect(await follow("step-up", "mongo-1", "secondary", { setId: "other" })).toEqual(stale("not a secondary"));
   expect(await follow("step-up", "mongo-1", "secondary")).toEqual(APPLIED);
@@ -179,12 +190,12 @@ test("a step-up makes a secondary stand for election, unless its state, its set 
   expect([servers[1].primary, servers[1].term]).toEqual([true, 2]);
 });
 
-test("a new primary's catch-up phase can be ended", async () => {
+test("the sidecar can end a new primary's catch-up phase, after which the primary accepts writes", async () => {
   const { follow, mongo, servers } = await stage((world) => (world.mongo.servers[0].catchingUpUntil = Infinity));
   expect([await follow("end-catch-up", "mongo-0", "primary"), mongo.isWritable(servers[0])]).toEqual([APPLIED, true]);
 });
 
-test("a set is initiated on a mongod that is still fresh, and only once", async () => {
+test("replSetInitiate is sent only to a mongod that has still never been in a set, so a second attempt starts no second set", async () => {
   const start = ({ kubernetes }) => ((kubernetes.create(0).startsAt = 0), kubernetes.tick());
   const { run, mongo, servers } = await stage(start, new World({ replicas: 1 }));
   const step = {
@@ -195,25 +206,32 @@ test("a set is initiated on a mongod that is still fresh, and only once", async 
   expect([await run(step), await run(step), mongo.setIds]).toEqual([APPLIED, stale("no longer fresh"), ["set0"]]);
 });
 
-test.each(["add", "remove", "promote", "rename", "update"])(
-  "a step of the kind %s is sent as a reconfiguration, and raises the version by one",
-  async (kind) => {
-    const { onPrimary: send, view, servers } = await stage();
-    expect([await send({ kind, members: view.config.members }), servers[0].config.version]).toEqual([APPLIED, 6]);
-  },
-);
+test.each([
+  ["adding a member", "add"],
+  ["removing a member", "remove"],
+  ["giving a member a vote", "promote"],
+  ["changing a member's host", "rename"],
+  ["changing a member's options", "update"],
+])("%s is sent as a replSetReconfig that raises the configuration's version by one", async (_change, kind) => {
+  const { onPrimary: send, view, servers } = await stage();
+  expect([await send({ kind, members: view.config.members }), servers[0].config.version]).toEqual([APPLIED, 6]);
+});
 
 test.each([
-  [false, 6],
-  [true, 110_006],
-])("a forced reconfiguration of version 5 with outranks=%s is sent with the version %i", async (outranks, version) => {
+  ["normally asks for the next configuration version", false, 6],
+  [
+    "that must win over any that another pod may have forced asks for a version 110,000 above the next one",
+    true,
+    110_006,
+  ],
+])("a forced reconfiguration %s", async (_name, outranks, version) => {
   const { run, view, mongo, servers } = await stage(withoutPrimary);
   mongo.force = (server, _members, given) => (edit(server, { version: given }), "applied");
   await run(forceStep(view, { kind: "force", members: view.config.members, version: 5, outranks }));
   expect(servers[0].config.version).toBe(version);
 });
 
-test("the local mongod is reached without its pod's IP, and a peer without an IP is not dialled", async () => {
+test("the sidecar reaches the mongod in its own pod even if the pod has no IP, and does not connect to another pod that has no IP", async () => {
   const { onPrimary: send, view, mongods, servers } = await stage(deletePrimaryPod);
   for (const ordinal of [0, 1, 2]) view.cluster.pods[ordinal].ips = [];
   mongods.peer = () => expect.unreachable();
@@ -221,14 +239,14 @@ test("the local mongod is reached without its pod's IP, and a peer without an IP
   expect(servers[0].primary).toBe(false);
 });
 
-test("a handover unfreezes a successor that an earlier handover froze, so that the successor wins", async () => {
+test("a planned step-down lifts a replSetFreeze that an earlier step-down left on the chosen successor, so that the successor wins", async () => {
   const { onPrimary: send, servers } = await stage(deletePrimaryPod);
   servers[1].frozenUntil = Infinity;
   await send({ kind: "handover", successor: "mongo-1", freeze: ["mongo-2"], abstainMs: 1 });
   expect(servers[1].primary).toBe(true);
 });
 
-test("an announcement makes a mongod fetch the configuration only while it holds this set and is outside its configuration", async () => {
+test("a mongod is told to fetch the primary's configuration only while it belongs to this set and does not find itself in the configuration that it holds", async () => {
   const { run, servers, view } = await stage(({ mongo, kubernetes }) => {
     kubernetes.delete(2);
     edit(mongo.servers[2], { version: 4, members: mongo.servers[2].config.members.slice(0, 2) });
@@ -240,7 +258,7 @@ test("an announcement makes a mongod fetch the configuration only while it holds
   expect(await announce("set0")).toEqual(stale("new configuration"));
 });
 
-test("a failover lifts the candidate's replSetFreeze only when the step has `unfreeze`", async () => {
+test("a failover lifts the candidate's replSetFreeze only when it was planned to do so, and otherwise the frozen candidate is not elected", async () => {
   const { run, servers, view } = await stage(
     ({ mongo }) => (mongo.kill(mongo.servers[1]), withoutPrimary({ mongo })),
     new World().formed(1),
@@ -261,7 +279,7 @@ test("a failover lifts the candidate's replSetFreeze only when the step has `unf
   }
 });
 
-test("declared users, a write concern and settings are applied, and settings only on a committed configuration", async () => {
+test("the users, default write concern and replica set `settings` that a person declared are applied, and `settings` only once the configuration is committed", async () => {
   const { run, view, mongo, servers } = await stage();
   const user = { name: "app", database: "admin", roles: [], password: () => "secret" };
   const settings = { heartbeatTimeoutSecs: 3 };
@@ -285,7 +303,7 @@ test("declared users, a write concern and settings are applied, and settings onl
   expect(servers[0].config).toMatchObject({ version: 6, settings });
 });
 
-test("a certificate is reloaded only while the mongod still serves the certificate that the step was planned from", async () => {
+test("rotateCertificates is sent only while mongod still serves the certificate that it served when the reload was planned", async () => {
   const { run, mongo, servers } = await stage();
   Object.assign(servers[0], { certificate: "old", certificateInFile: "new" });
   const change = { kind: "reload-certificate", fingerprint: "new" };

@@ -34,17 +34,24 @@ const USER_FIELDS = { roles: user.roles, writeConcern: { w: 1 }, $db: "shop" };
 
 test.each([
   [
+    "starting a set sends replSetInitiate with one member",
     { kind: "initiate", setName: "rs0", member: plainMember(0, "a:1") },
     { replSetInitiate: { _id: "rs0", version: 1, members: [expect.objectContaining({ _id: 0, host: "a:1" })] } },
   ],
-  [ANNOUNCE, { replSetHeartbeat: "rs0", configVersion: 4, term: 2, from: "a:1" }],
   [
+    "telling a member to fetch the new configuration sends replSetHeartbeat in the primary's name",
+    ANNOUNCE,
+    { replSetHeartbeat: "rs0", configVersion: 4, term: 2, from: "a:1" },
+  ],
+  [
+    "a planned step-down freezes the members that must not win, unfreezes the successor, and sends replSetStepDown",
     { kind: "handover", freeze: ["a"], abstainMs: 10_500 },
     { replSetFreeze: 10 },
     { replSetFreeze: 0 },
     { replSetStepDown: 11, secondaryCatchUpPeriodSecs: 3 },
   ],
   [
+    "renewing the identity stamp in a volume sends one journaled upsert to the `local` database",
     { kind: "stamp", stamp: { volumeId: "v" } },
     {
       update: "mongo_k8s_sidecar",
@@ -54,6 +61,7 @@ test.each([
     },
   ],
   [
+    "writing an identity stamp with a new volume id sends a journaled upsert to the `local` database, and then fsync",
     { kind: "stamp", stamp: {} },
     {
       update: "mongo_k8s_sidecar",
@@ -63,55 +71,99 @@ test.each([
     },
     { fsync: 1 },
   ],
-  [{ kind: "step-up" }, { replSetStepUp: 1 }],
-  [{ kind: "end-catch-up" }, { replSetAbortPrimaryCatchUp: 1 }],
-  [{ kind: "fence" }, { replSetFreeze: 60 }],
-  [{ kind: "renew-fence" }, { replSetFreeze: 60 }],
-  [{ kind: "unfence", frozen: true, claims: [] }, { replSetFreeze: 0 }],
+  ["calling an election sends replSetStepUp", { kind: "step-up" }, { replSetStepUp: 1 }],
   [
+    "ending a new primary's catch-up phase sends replSetAbortPrimaryCatchUp",
+    { kind: "end-catch-up" },
+    { replSetAbortPrimaryCatchUp: 1 },
+  ],
+  [
+    "fencing a mongod (keeping it from being primary) sends replSetFreeze for 60 s",
+    { kind: "fence" },
+    { replSetFreeze: 60 },
+  ],
+  [
+    "keeping a mongod fenced (kept from being primary) sends another replSetFreeze for 60 s",
+    { kind: "renew-fence" },
+    { replSetFreeze: 60 },
+  ],
+  [
+    "letting a frozen mongod be primary again sends replSetFreeze: 0",
+    { kind: "unfence", frozen: true, claims: [] },
+    { replSetFreeze: 0 },
+  ],
+  [
+    "creating the set's first administrator sends createUser with w: 1",
     { kind: "create-admin", user, withPassword: true },
     { createUser: "app", pwd: "pw", ...USER_FIELDS },
   ],
   [
+    "creating a user that a person has declared sends createUser with w: 1",
     { kind: "create-user", user, withPassword: true },
     { createUser: "app", pwd: "pw", ...USER_FIELDS },
   ],
   [
+    "changing only a user's roles sends updateUser without a password",
     { kind: "update-user", user, withPassword: false },
     { updateUser: "app", ...USER_FIELDS },
   ],
-])("the step %j sends each of its MongoDB commands once", async (change, ...documents) => {
+])("%s", async (_name, change, ...documents) => {
   const answers = Object.fromEntries(documents.map((document) => [Object.keys(document)[0], {}]));
   const { outcome, sent } = await sendStep(change, answers);
   expect([outcome, sent]).toEqual([APPLIED, documents.map((document) => ({ $db: "admin", ...document }))]);
 });
 
 test.each([
-  [93, "applied"],
-  [13, "unneeded"],
-  [91, "stale"],
-])("an announcement whose replSetHeartbeat fails with error %i has the outcome %s", async (code, result) => {
+  ["counts as delivered if mongod answers InvalidReplicaSetConfig", 93, "applied"],
+  ["is not reported as a failure if mongod answers Unauthorized", 13, "unneeded"],
+  ["counts as overtaken by events if mongod answers ShutdownInProgress", 91, "stale"],
+])("a replSetHeartbeat that tells a member to fetch the new configuration %s", async (_name, code, result) => {
   expect((await sendStep(ANNOUNCE, { replSetHeartbeat: serverError(code) })).outcome).toMatchObject({ result });
 });
 
 test.each([
-  [{ syncSourceHost: "leaver:1" }, {}, "applied", [{ replSetSyncFrom: "primary:1" }]],
-  [{ syncSourceHost: "leaver:1" }, serverError(2), "unneeded", [{ replSetSyncFrom: "primary:1" }]],
-  [{ syncSourceHost: "other:1" }, {}, "unneeded", []],
-  [serverError(13), {}, "unneeded", []],
-])(
-  "when a secondary answers replSetGetStatus with %j and replSetSyncFrom with %j, a redirect has the outcome %s",
-  async (replSetGetStatus, replSetSyncFrom, result, commands) => {
-    const change = { kind: "redirect", followers: ["a"], leavers: ["leaver:1"], primaryHost: "primary:1" };
-    const { outcome, sent } = await sendStep(change, { replSetGetStatus, replSetSyncFrom });
-    expect([outcome, sent.slice(1)]).toMatchObject([{ result }, commands]);
-  },
-);
+  [
+    "a secondary that syncs from that member gets replSetSyncFrom with the primary",
+    { syncSourceHost: "leaver:1" },
+    {},
+    "applied",
+    [{ replSetSyncFrom: "primary:1" }],
+  ],
+  [
+    "a secondary's refusal of replSetSyncFrom is not reported as a failure",
+    { syncSourceHost: "leaver:1" },
+    serverError(2),
+    "unneeded",
+    [{ replSetSyncFrom: "primary:1" }],
+  ],
+  [
+    "a secondary that syncs from a member that stays gets no replSetSyncFrom",
+    { syncSourceHost: "other:1" },
+    {},
+    "unneeded",
+    [],
+  ],
+  ["a secondary that refuses replSetGetStatus gets no replSetSyncFrom", serverError(13), {}, "unneeded", []],
+])("before a member leaves the set, %s", async (_name, replSetGetStatus, replSetSyncFrom, result, commands) => {
+  const change = { kind: "redirect", followers: ["a"], leavers: ["leaver:1"], primaryHost: "primary:1" };
+  const { outcome, sent } = await sendStep(change, { replSetGetStatus, replSetSyncFrom });
+  expect([outcome, sent.slice(1)]).toMatchObject([{ result }, commands]);
+});
 
 test.each([
-  [95, "applied", [{ replSetStepDown: 60, force: true }]],
-  [13, "refused", []],
-])("a fence whose replSetFreeze fails with error %i has the outcome %s", async (code, result, commands) => {
+  [
+    "gets a forced replSetStepDown if it answers replSetFreeze with NotSecondary",
+    95,
+    "applied",
+    [{ replSetStepDown: 60, force: true }],
+  ],
+  [
+    "gets no further command if it answers replSetFreeze with Unauthorized, and the refusal is reported",
+    13,
+    "refused",
+    [],
+  ],
+])("a mongod that must be kept from being primary %s", async (_name, code, result, commands) => {
   const { outcome, sent } = await sendStep(
     { kind: "fence" },
     { replSetFreeze: serverError(code), replSetStepDown: {} },
@@ -119,7 +171,7 @@ test.each([
   expect([outcome, sent.slice(1)]).toMatchObject([{ result }, commands]);
 });
 
-test("lifting the fence of a mongod that is not frozen removes the claims' mark, and sends no replSetFreeze", async () => {
+test("when a mongod that `recover` dropped may be primary again and is not frozen, its claims lose the given-up annotation and no replSetFreeze is sent", async () => {
   expect(await sendStep({ kind: "unfence", frozen: false, claims: ["a"] }, {})).toEqual({
     outcome: APPLIED,
     marks: [[["a"]]],
@@ -136,7 +188,7 @@ const RESTORED = [
 ];
 test.each([
   [
-    "marks the claims, forces the mark's version, and marks again in case another command removed the marks",
+    "annotates the dropped pods' claims, forces the version in that annotation, and annotates again in case a concurrent `recover` undid that",
     APPLIED,
     {},
     APPLIED,
@@ -144,7 +196,7 @@ test.each([
     1,
   ],
   [
-    "forces nothing if marking the claims fails",
+    "forces no reconfiguration if annotating the dropped pods' volume claims fails",
     { result: "uncertain", detail: "500" },
     {},
     { result: "stale", detail: expect.stringContaining("500") },
@@ -152,7 +204,7 @@ test.each([
     0,
   ],
   [
-    "restores the claims' earlier marks if mongod refuses the force",
+    "puts back the earlier annotations of the dropped pods' volume claims if mongod refuses the forced reconfiguration",
     APPLIED,
     serverError(103),
     expect.objectContaining({ result: "refused" }),
@@ -160,14 +212,14 @@ test.each([
     1,
   ],
   ...Object.entries({
-    "another command's force has taken effect": [[1_050_000], [MARKED]],
-    "a survivor does not say which configuration it holds": [[4, undefined], [MARKED]],
-    "another command's force takes effect just as the marks are taken back": [
+    "a concurrent `recover` has succeeded": [[1_050_000], [MARKED]],
+    "a surviving member does not report its configuration": [[4, undefined], [MARKED]],
+    "a concurrent `recover` succeeds during their removal": [
       [4, 4, 1_050_000],
       [MARKED, ...RESTORED, MARKED],
     ],
   }).map(([when, [versions, marks]]) => [
-    `whose force is refused leaves the claims marked if ${when}`,
+    `that mongod refuses leaves the given-up annotations on the dropped pods' claims if ${when}`,
     APPLIED,
     serverError(109),
     expect.objectContaining({ result: "stale" }),
@@ -176,7 +228,7 @@ test.each([
     versions,
   ]),
   [
-    "gives the kubectl command that marks the claims, if the Role may not patch them",
+    "gives the kubectl command that annotates the dropped pods' volume claims, if the Role may not patch claims",
     { result: "refused" },
     {},
     {
@@ -203,45 +255,69 @@ test.each([
 });
 
 test.each([
-  [{ defaultWriteConcern: { w: 1, wtimeout: 500 } }, "applied", [{ w: 2, wtimeout: 500 }]],
-  [{ defaultWriteConcern: { w: 1, wtimeout: 0 }, defaultWriteConcernSource: "implicit" }, "applied", [{ w: 2 }]],
-  [serverError(50), "stale", []],
-])(
-  "when getDefaultRWConcern answers %j, setting the default w is %s, and keeps only fields that were set explicitly",
-  async (getDefaultRWConcern, result, concerns) => {
-    const { outcome, sent } = await sendStep(
-      { kind: "set-write-concern", w: 2 },
-      { getDefaultRWConcern, setDefaultRWConcern: {} },
-    );
-    expect([outcome.result, sent.slice(1).map(({ defaultWriteConcern }) => defaultWriteConcern)]).toEqual([
-      result,
-      concerns,
-    ]);
-  },
-);
+  [
+    "keeps a wtimeout that a person has set",
+    { defaultWriteConcern: { w: 1, wtimeout: 500 } },
+    "applied",
+    [{ w: 2, wtimeout: 500 }],
+  ],
+  [
+    "copies no field from MongoDB's implicit default",
+    { defaultWriteConcern: { w: 1, wtimeout: 0 }, defaultWriteConcernSource: "implicit" },
+    "applied",
+    [{ w: 2 }],
+  ],
+  ["sends no setDefaultRWConcern if getDefaultRWConcern fails", serverError(50), "stale", []],
+])("setting `w` in the default write concern %s", async (_name, getDefaultRWConcern, result, concerns) => {
+  const { outcome, sent } = await sendStep(
+    { kind: "set-write-concern", w: 2 },
+    { getDefaultRWConcern, setDefaultRWConcern: {} },
+  );
+  expect([outcome.result, sent.slice(1).map(({ defaultWriteConcern }) => defaultWriteConcern)]).toEqual([
+    result,
+    concerns,
+  ]);
+});
 
 test.each([
-  [{ kind: "create-user", user }, { createUser: serverError(2) }],
-  [{ kind: "set-settings", settings: {} }, { replSetReconfig: serverError(2) }],
-  [{ kind: "set-write-concern" }, { getDefaultRWConcern: {}, setDefaultRWConcern: serverError(2) }],
-])("mongod's refusal of the step %j is reported as declaration-refused", async (change, answers) => {
-  expect((await sendStep(change, answers)).outcome).toMatchObject({ result: "refused", reason: "declaration-refused" });
-});
+  ["user", { kind: "create-user", user }, { createUser: serverError(2) }],
+  ["change of replica set settings", { kind: "set-settings", settings: {} }, { replSetReconfig: serverError(2) }],
+  [
+    "default write concern",
+    { kind: "set-write-concern" },
+    { getDefaultRWConcern: {}, setDefaultRWConcern: serverError(2) },
+  ],
+])(
+  "mongod's refusal of a %s that a person has declared is reported with the reason `declaration-refused`",
+  async (_name, change, answers) => {
+    expect((await sendStep(change, answers)).outcome).toMatchObject({
+      result: "refused",
+      reason: "declaration-refused",
+    });
+  },
+);
 
 const NOT_LOADED = { result: "refused", reason: "certificate-not-loaded" };
 test.each([
-  [{}, { fingerprint: "new" }, APPLIED],
-  [{}, { fingerprint: "old" }, { ...NOT_LOADED, detail: expect.stringMatching(/still serves.*subPath/) }],
-  [{}, undefined, { result: "uncertain" }],
-  [serverError(140), { fingerprint: "new" }, NOT_LOADED],
-])(
-  "when rotateCertificates answers %j and mongod then serves %j, the reload's outcome is %j",
-  async (rotateCertificates, served, expected) => {
-    const { outcome } = await sendStep(
-      { kind: "reload-certificate", fingerprint: "new" },
-      { rotateCertificates },
-      { served },
-    );
-    expect(outcome).toMatchObject(expected);
-  },
-);
+  ["succeeds if mongod serves the new certificate after rotateCertificates", {}, { fingerprint: "new" }, APPLIED],
+  [
+    "fails, with advice about subPath mounts, if mongod still serves the old certificate after rotateCertificates",
+    {},
+    { fingerprint: "old" },
+    { ...NOT_LOADED, detail: expect.stringMatching(/still serves.*subPath/) },
+  ],
+  [
+    "has an uncertain outcome if the served certificate cannot be read after rotateCertificates",
+    {},
+    undefined,
+    { result: "uncertain" },
+  ],
+  ["fails if mongod refuses rotateCertificates", serverError(140), { fingerprint: "new" }, NOT_LOADED],
+])("reloading the TLS certificate %s", async (_name, rotateCertificates, served, expected) => {
+  const { outcome } = await sendStep(
+    { kind: "reload-certificate", fingerprint: "new" },
+    { rotateCertificates },
+    { served },
+  );
+  expect(outcome).toMatchObject(expected);
+});

@@ -12,20 +12,21 @@ function obstacleOfLast(set) {
 describe("a pod that is not a member", () => {
   const newcomer = (mongod = FRESH) => given(`${THREE} 3:fresh`).mongod(3, mongod);
   table({
-    "a new pod whose mongod is empty is admitted, even if the mongod refuses the sidecar's role": () => {
-      expect(obstacleOfLast(newcomer())).toBeUndefined();
-      expect(obstacleOfLast(newcomer(unauthorized({ empty: true })))).toBeUndefined();
-    },
-    "a new pod is not admitted if its mongod has another replica set name": () => {
+    "a new pod whose mongod is empty may join the set, even if that mongod denies the sidecar's user the privileges to inspect it":
+      () => {
+        expect(obstacleOfLast(newcomer())).toBeUndefined();
+        expect(obstacleOfLast(newcomer(unauthorized({ empty: true })))).toBeUndefined();
+      },
+    "a new pod may not join the set if its mongod has another replica set name": () => {
       const outside = { kind: "outside", config: { ...given(THREE).config, name: "rs1" }, position: "empty" };
       for (const mongod of [{ ...FRESH, setName: "rs1" }, unauthorized({ empty: true, setName: "rs1" }), outside])
         expect(obstacleOfLast(newcomer(mongod))).toBe("other-set-name");
     },
-    "a new pod is not admitted if its mongod holds data of its own": () =>
+    "a new pod may not join the set if its mongod holds data that joining would erase": () =>
       expect(obstacleOfLast(newcomer().unreplicated(3, "some"))).toBe("holds-data"),
-    "a new pod is not admitted if its mongod cannot be read and already serves a set with this set's name": () =>
-      expect(obstacleOfLast(newcomer(unauthorized({ serving: true, setName: "rs0" })))).toBe("other-name"),
-    "a new pod waits for its DNS name, and a name that does not resolve is reported differently from one not yet looked up":
+    "a new pod may not join the set if the sidecar may not query its mongod, and that mongod is already PRIMARY or SECONDARY in a set of the same name":
+      () => expect(obstacleOfLast(newcomer(unauthorized({ serving: true, setName: "rs0" })))).toBe("other-name"),
+    "a new pod does not join the set until its DNS name resolves, and a failed lookup is reported differently from one not yet made":
       () => {
         expect(obstacleOfLast(newcomer().with({ resolves: false }))).toBe("name-unresolved");
         expect(obstacleOfLast(newcomer().with({ resolves: undefined }))).toBe("name-unchecked");
@@ -39,23 +40,25 @@ describe("a member that is down", () => {
   const unreadable = (set) => set.mongod(2, unauthorized({})).option(2, { "discard-data": "true" });
   const withOwnData = (set) => set.mongod(2, FRESH).unreplicated(2, "some");
   table({
-    "data of its own on a down member's volume is an obstacle only when the member moves to a new address": () => {
-      expect(obstacleOfLast(withOwnData(down()))).toBeUndefined();
-      expect(obstacleOfLast(withOwnData(atNewIp(down())))).toBe("holds-data");
-    },
-    "a down member may move to a new address with an empty volume": () =>
+    "when a down member's volume holds data from outside the set, the sidecar objects only if it would have to give that member a new address":
+      () => {
+        expect(obstacleOfLast(withOwnData(down()))).toBeUndefined();
+        expect(obstacleOfLast(withOwnData(atNewIp(down())))).toBe("holds-data");
+      },
+    "a down member may be given its pod's new IP although the pod's volume is empty": () =>
       expect(obstacleOfLast(atNewIp(down()).mongod(2, FRESH))).toBeUndefined(),
-    "a down member may move to a new address with an unreadable volume only if it has no vote": () => {
-      expect(obstacleOfLast(unreadable(atNewIp(down())))).toBe("data-unknown");
-      expect(obstacleOfLast(unreadable(atNewIp(down(",spare"))))).toBeUndefined();
-    },
+    "a down member whose mongod the sidecar may not query is given its pod's new IP only if the member has no vote":
+      () => {
+        expect(obstacleOfLast(unreadable(atNewIp(down())))).toBe("data-unknown");
+        expect(obstacleOfLast(unreadable(atNewIp(down(",spare"))))).toBeUndefined();
+      },
   });
 });
 
 test.each([
-  [49, true],
-  [50, false],
-])("a set of %i members has room for another: %s", (count, expected) => {
+  [49, "has room for one more member", true],
+  [50, "is at MongoDB's limit, and has no room for another member", false],
+])("a set of %i members %s", (count, _verdict, expected) => {
   const { view } = given(`${THREE} 3:fresh`).snapshot;
   const members = Array.from({ length: count }, () => view.members[1]);
   expect(hasRoomFor(view.cluster.pods[3], { ...view, members })).toBe(expected);

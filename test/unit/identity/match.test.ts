@@ -22,10 +22,11 @@ describe("a member with a DNS name", () =>
       expect(matches([pod("other"), pod("db-x7k", "10.0.0.1", { hostname: "mongo-0" })], [called(0)])).toEqual({
         0: "db-x7k",
       }),
-    "a member named mongo-4 is matched to an absent pod if there is a StatefulSet mongo or another pod mongo-N": () => {
-      expect(matches([], [called(4)], { statefulSets: [{ name: "mongo" }] })).toEqual({ 0: "mongo-4" });
-      expect(matches([pod("solo"), pod("mongo-0")], [called(4)])).toEqual({ 0: "mongo-4" });
-    },
+    "a member named mongo-4 whose pod is absent is still recognised as that pod's, if there is a StatefulSet mongo or another pod mongo-N":
+      () => {
+        expect(matches([], [called(4)], { statefulSets: [{ name: "mongo" }] })).toEqual({ 0: "mongo-4" });
+        expect(matches([pod("solo"), pod("mongo-0")], [called(4)])).toEqual({ 0: "mongo-4" });
+      },
     "a member whose DNS name fits no pod and no StatefulSet is matched to no pod": () =>
       expect(matches([pod("web-0")], [called(4)], { statefulSets: [{ name: "web" }] })).toStrictEqual({}),
     "two members with different DNS names for one pod are not both matched to that pod": () =>
@@ -37,20 +38,20 @@ describe("a member with an IP", () => {
   const leaving = (name) => pod(name, IP, { exclusion: "terminating" });
   const REACHED = { reached: [0] };
   table({
-    "a member with an IP and no sidecarPod tag is matched to the pod at that IP and port, whether or not the primary reaches it":
+    "a member addressed by IP, without a member tag that names its pod, is matched to the pod at that IP and port, whether or not the primary reaches it":
       () => {
         const pods = [pod("a", IP, { port: 27018 }), pod("b", IP)];
         for (const options of [REACHED, {}]) expect(matches(pods, [at(IP)], options)).toEqual({ 0: "b" });
       },
-    "when two pods show a member's IP, the member is matched to the eligible pod": () =>
-      expect(matches([leaving("a"), pod("b", IP)], [at(IP, "a")], REACHED)).toEqual({ 0: "b" }),
-    "when two terminating pods show a member's IP, the member is matched to the pod in its sidecarPod tag, or else to the first":
+    "when a terminating pod and a Running and Ready pod both show a member's IP, the member is matched to the Running and Ready pod":
+      () => expect(matches([leaving("a"), pod("b", IP)], [at(IP, "a")], REACHED)).toEqual({ 0: "b" }),
+    "when two terminating pods show a member's IP, the member is matched to the pod that its sidecarPod tag names, or else to the first pod listed":
       () => {
         expect(matches([leaving("a"), leaving("b")], [at(IP, "b")], REACHED)).toEqual({ 0: "b" });
         expect(matches([leaving("a"), leaving("b")], [at(IP, "c")], REACHED)).toEqual({ 0: "a" });
       },
-    "a member stays matched to the pod in its sidecarPod tag until the primary reaches another pod at its IP": () =>
-      expect(matches([pod("a", "10.0.0.9"), pod("b", IP)], [at(IP, "a")])).toEqual({ 0: "a" }),
+    "a member stays matched to the pod that its sidecarPod tag names until the primary reaches a different pod at the member's IP":
+      () => expect(matches([pod("a", "10.0.0.9"), pod("b", IP)], [at(IP, "a")])).toEqual({ 0: "a" }),
   });
 });
 
@@ -58,18 +59,23 @@ describe("a pod that has become another member by taking its IP", () => {
   const pods = [pod("mongo-0", "10.0.0.0"), pod("mongo-1", "10.0.0.9"), pod("mongo-2", "10.0.0.1")];
   const others = [at("10.9.9.9"), at("10.0.0.0", "mongo-0"), at("10.0.0.1", "mongo-1")];
   table({
-    "when a pod takes over another member's IP, the displaced pod is matched to the member that is left over": () =>
-      expect(matches(pods, [...others, at("10.0.0.2", "mongo-2")], { reached: [1, 2] })).toStrictEqual({
-        1: "mongo-0",
-        2: "mongo-2",
-        3: "mongo-1",
-      }),
-    "a pod whose IP was taken over is not matched to a leftover member that has a DNS name": () =>
-      expect(matches(pods, [...others, called(2)], { reached: [1, 2] })).toStrictEqual({ 1: "mongo-0", 2: "mongo-2" }),
+    "when pod A gets the IP of pod B's member and so becomes that member, pod B is matched to the member that pod A used to be":
+      () =>
+        expect(matches(pods, [...others, at("10.0.0.2", "mongo-2")], { reached: [1, 2] })).toStrictEqual({
+          1: "mongo-0",
+          2: "mongo-2",
+          3: "mongo-1",
+        }),
+    "when pod A gets the IP of pod B's member and so becomes that member, pod B is not matched to pod A's former member if that has a DNS name":
+      () =>
+        expect(matches(pods, [...others, called(2)], { reached: [1, 2] })).toStrictEqual({
+          1: "mongo-0",
+          2: "mongo-2",
+        }),
   });
 });
 
-test("an arbiter's pod at a new IP is recognised only if its mongod holds this set's configuration", () => {
+test("an arbiter pod with a new IP is recognised as the set's arbiter only if its mongod holds this set's configuration", () => {
   const found = (setId) =>
     movedArbiter(
       { pods: [pod("judge", "10.0.0.1", { options: { arbiter: true } })] },

@@ -33,27 +33,28 @@ describe("a member under an old Service, in a set with a primary", () => {
   const hosts = [fullName(0), oldService(1)];
   const beside = (mongod, matched = {}) => found(hosts, { "mongo-1": mongod }, { hasPrimary: true, matched });
   table({
-    "a member under an old Service is matched to the pod with its hostname, if that pod's configuration has the old name":
+    "a member whose DNS name is under a former Service is matched to the pod with the same hostname, if that pod's replica set configuration has the old name":
       () => expect(beside(lost(hosts), { 0: "mongo-0" })).toEqual(["1 is mongo-1 by hostname"]),
-    "a member under an old Service counts as moved even if its name alone already led to the pod": () =>
-      expect(beside(lost(hosts), { 1: "mongo-1" })).toEqual(["1 is mongo-1 by hostname"]),
-    "a member under an old Service is not matched to a pod whose configuration lacks the old name": () =>
-      expect(beside(lost([fullName(0)]))).toEqual([]),
-    "a member under an old Service is not matched to a pod that holds another set": () =>
+    "a member whose DNS name is under a former Service is marked as needing a new address, even if the old name was enough to find its pod":
+      () => expect(beside(lost(hosts), { 1: "mongo-1" })).toEqual(["1 is mongo-1 by hostname"]),
+    "a member whose DNS name is under a former Service is not matched to a pod whose replica set configuration lacks that name":
+      () => expect(beside(lost([fullName(0)]))).toEqual([]),
+    "a member whose DNS name is under a former Service is not matched to a pod that holds another set": () =>
       expect(beside(lost(hosts, { config: configOf(hosts, "theirs") }))).toEqual([]),
-    "a member under an old Service is not matched to a pod that is already another member": () =>
+    "a member whose DNS name is under a former Service is not matched to a pod that is already another member": () =>
       expect(beside(lost(hosts), { 0: "mongo-1" })).toEqual([]),
-    "of two members with one hostname under two old Services, only the first is matched to the pod": () => {
-      const both = [oldService(1), "mongo-1.older.db.svc.cluster.local:27017"];
-      expect(found(both, { "mongo-1": lost(both) }, { hasPrimary: true })).toEqual(["0 is mongo-1 by hostname"]);
-    },
+    "of two members with the same hostname under two former Services, only the first in the configuration is matched to the pod with that hostname":
+      () => {
+        const both = [oldService(1), "mongo-1.older.db.svc.cluster.local:27017"];
+        expect(found(both, { "mongo-1": lost(both) }, { hasPrimary: true })).toEqual(["0 is mongo-1 by hostname"]);
+      },
   });
 });
 
 describe("when every name is from another namespace", () => {
   const hosts = [0, 1, 2].map(oldNamespace);
   table({
-    "members named in another namespace are matched to the pods with their hostnames, if those hold the set or are empty":
+    "members whose DNS names are in another namespace are matched to the pods with the same hostnames, if those pods hold the set's data or are empty":
       () =>
         [SILENT, undefined].forEach((third) =>
           expect(found(hosts, { "mongo-0": lost(hosts), "mongo-1": FRESH, "mongo-2": third })).toEqual([
@@ -61,50 +62,53 @@ describe("when every name is from another namespace", () => {
             "1 is mongo-1 by hostname",
           ]),
         ),
-    "members named in another namespace are not matched when every pod is empty": () =>
-      expect(found(hosts, { "mongo-0": FRESH, "mongo-1": FRESH })).toEqual([]),
-    "members named in another namespace are not matched while there is a primary": () =>
-      expect(found(hosts, { "mongo-0": stamped(hosts, 0) }, { hasPrimary: true })).toEqual([]),
+    "members whose DNS names are in another namespace are not matched to this namespace's pods when none of those pods holds data":
+      () => expect(found(hosts, { "mongo-0": FRESH, "mongo-1": FRESH })).toEqual([]),
+    "members whose DNS names are in another namespace are not matched to this namespace's pods while the set has a primary":
+      () => expect(found(hosts, { "mongo-0": stamped(hosts, 0) }, { hasPrimary: true })).toEqual([]),
   });
 });
 
-describe("a stamp", () => {
+describe("the identity stamp in a volume", () => {
   const besideNamed = (host) => {
     const hosts = [fullName(0), host];
     const mongods = { "arbiter-0": SILENT, "mongo-0": SILENT, "mongo-1": stamped(hosts, 1) };
     return found(hosts, mongods, { matched: { 0: "mongo-0" } });
   };
   table({
-    "a volume's stamp matches a member to its pod, even if the pod's name has no ordinal": () => {
-      const hosts = [0, 1].map(oldFamily);
-      expect(found(hosts, { solo: stamped(hosts, 1) })).toEqual(["1 is solo by stamp"]);
-    },
-    "a volume's stamp matches a member with an old IP, while other members' DNS names still lead to pods": () =>
-      expect(besideNamed(IP)).toEqual(["1 is mongo-1 by stamp"]),
-    "a volume's stamp does not match a member with an unknown DNS name, while other members' names still lead to pods":
+    "a member with an outdated DNS name is matched to a pod by the identity stamp in the pod's volume, even if the pod's name has no ordinal":
+      () => {
+        const hosts = [0, 1].map(oldFamily);
+        expect(found(hosts, { solo: stamped(hosts, 1) })).toEqual(["1 is solo by stamp"]);
+      },
+    "a member with an outdated IP is matched to a pod by the identity stamp in the pod's volume, even while other members' DNS names still lead to pods":
+      () => expect(besideNamed(IP)).toEqual(["1 is mongo-1 by stamp"]),
+    "a member with an unknown DNS name is not matched to a pod by the identity stamp in the pod's volume while other members' names still lead to pods":
       () => expect(besideNamed(oldFamily(1))).toEqual([]),
-    "a volume's stamp does not match a member whose name belongs to an absent pod of the same StatefulSet": () => {
-      const hosts = [fullName(5)];
-      expect(found(hosts, { "mongo-0": stamped(hosts, 0) }, { matched: { 0: "mongo-5" } })).toEqual([]);
-    },
+    "a member named after an absent pod of the StatefulSet is not matched to a different pod, even if the identity stamp in that pod's volume names the member":
+      () => {
+        const hosts = [fullName(5)];
+        expect(found(hosts, { "mongo-0": stamped(hosts, 0) }, { matched: { 0: "mongo-5" } })).toEqual([]);
+      },
   });
 });
 
 describe("a member at an IP", () =>
   table({
-    "a member at an old IP is matched to the pod whose hostname is in its sidecarPod tag": () => {
+    "a member at an outdated IP is matched to the pod whose hostname is in the member's sidecarPod tag": () => {
       const config = configOf([IP, "10.9.9.8:27017"]);
       config.members[0].tags.sidecarPod = "store";
       expect(found([], { "db-x7k": lost([IP]) }, { config, hostname: "store" })).toEqual(["0 is db-x7k by hostname"]);
     },
-    "the only member, at an old IP, is matched to the only pod": () =>
+    "the only member of a set, at an outdated IP, is matched to the only pod": () =>
       expect(found([IP], { "mongo-0": lost([IP]) })).toEqual(["0 is mongo-0 by sole"]),
-    "a member at an old IP without a tag or a stamp is not matched if there is a second member or a second pod": () => {
-      const two = [IP, "10.9.9.8:27017"];
-      expect(found(two, { "mongo-0": lost(two) })).toEqual([]);
-      expect(found([IP], { "mongo-0": lost([IP]), "mongo-1": SILENT })).toEqual([]);
-    },
-    "the only member is not matched to the only pod if that pod's volume is empty, or stamped as another member":
+    "a member at an outdated IP, which neither a member tag nor a volume's identity stamp ties to a pod, is matched to no pod if there is a second member or pod":
+      () => {
+        const two = [IP, "10.9.9.8:27017"];
+        expect(found(two, { "mongo-0": lost(two) })).toEqual([]);
+        expect(found([IP], { "mongo-0": lost([IP]), "mongo-1": SILENT })).toEqual([]);
+      },
+    "the only member of a set is not matched to the only pod if that pod's volume is empty, or has the identity stamp of another member":
       () => {
         expect(found([IP], { "mongo-0": lost([IP], { position: "empty" }) })).toEqual([]);
         expect(found([IP], { "mongo-0": stamped([IP, "10.9.9.8:27017"], 1) })).toEqual([]);

@@ -21,42 +21,46 @@ const UNREAD = { stamp: NOT_READ, claims: NOT_READ, claimsAsked: [] };
 const observed = (facts = {}) => ({ ...given(THREE).from(1).claims({}).snapshot, ...READ, ...facts });
 const planned = (facts, state = {}) => planStamp(observed(facts), state);
 
-describe("before stamping", () =>
+describe("before writing the identity stamp in a volume", () =>
   table({
-    "before stamping a volume, the sidecar reads the existing stamp, and then the pod's claims": () => {
-      expect(planned(UNREAD)).toEqual({ kind: "ask", stamp: true });
-      expect(planned({ ...UNREAD, stamp: known(undefined) })).toMatchObject({ kind: "ask", claims: ["data-mongo-1"] });
-    },
-    "a volume's stamp that was found to be correct is not read again": () => {
+    "before writing the identity stamp in its volume, the sidecar reads the existing stamp, and then the pod's volume claims":
+      () => {
+        expect(planned(UNREAD)).toEqual({ kind: "ask", stamp: true });
+        expect(planned({ ...UNREAD, stamp: known(undefined) })).toMatchObject({
+          kind: "ask",
+          claims: ["data-mongo-1"],
+        });
+      },
+    "the identity stamp in a volume is not read again once it has been found to be correct": () => {
       const { state } = planned({ stamp: known(STAMP) });
       expect(planned(UNREAD, state).kind).toBe("stamping");
       expect(state.pending).toBeUndefined();
     },
-    "the volume's stamp is not read while the sidecar's own pod is unknown": () =>
-      [{ cluster: { kind: "unknown" } }, { self: "mongo-7" }].forEach((facts) =>
-        expect(planned({ ...UNREAD, ...facts })).toEqual({ kind: "stamping", state: {} }),
-      ),
-    "the volume's stamp is not read while the local mongod is missing from the configuration that it reported": () => {
-      const { local, ...rest } = observed(UNREAD);
-      const config = { ...local.config, members: [local.config.members[0]] };
-      expect(planStamp({ ...rest, local: { ...local, config } }, {})).toEqual({ kind: "stamping", state: {} });
-    },
+    "the identity stamp in the volume is not read while the sidecar cannot find its own pod in the Kubernetes API":
+      () =>
+        [{ cluster: { kind: "unknown" } }, { self: "mongo-7" }].forEach((facts) =>
+          expect(planned({ ...UNREAD, ...facts })).toEqual({ kind: "stamping", state: {} }),
+        ),
+    "the identity stamp in the volume is not read while the local mongod is missing from the replica set configuration that it reported":
+      () => {
+        const { local, ...rest } = observed(UNREAD);
+        const config = { ...local.config, members: [local.config.members[0]] };
+        expect(planStamp({ ...rest, local: { ...local, config } }, {})).toEqual({ kind: "stamping", state: {} });
+      },
   }));
 
-test("the stamp step's message names the pod and the member, and the stamp records a claim even if it has no uid", () =>
+test("the message about writing a volume's identity stamp names the pod and the member, and the stamp records a volume claim even if the claim has no uid", () =>
   expect(planned({}).state.pending).toMatchObject({
     message: "Stamp the volume of mongo-1 as the member mongo-1.mongo.db.svc.cluster.local:27017.",
     step: { change: { stamp: STAMP } },
   }));
 
 test.each([
-  ["stale", true],
-  ["uncertain", true],
-  ["applied", false],
-])(
-  "after an attempt to write the stamp with the outcome %s, the stamp is still to be written: %s",
-  (result, expected) =>
-    expect("pending" in stampAfter(planned({}).state, effectsOf({ kind: "stamp" }, { result, detail: "" }))).toBe(
-      expected,
-    ),
+  ["is tried again if it was skipped because the mongod had changed", "stale", true],
+  ["is tried again if the reply was lost", "uncertain", true],
+  ["is not repeated once it has succeeded", "applied", false],
+])("writing the identity stamp in a volume %s", (_name, result, expected) =>
+  expect("pending" in stampAfter(planned({}).state, effectsOf({ kind: "stamp" }, { result, detail: "" }))).toBe(
+    expected,
+  ),
 );

@@ -7,18 +7,20 @@ import { FRESH, given, table, THREE } from "../../support/given.js";
 
 const asked = (set, facts = {}) => survey(withView({ ...set.snapshot, ...EMPTY_SNAPSHOT, ...facts }));
 
-describe("what a pass reads for the view", () =>
+describe("what the sidecar reads to learn the state of the set", () =>
   table({
-    "in a healthy set, a pass reads nothing more to build the view": () => expect(asked(given(THREE))).toBeUndefined(),
-    "while the local mongod is loading its configuration, a pass reads nothing more to build the view": () => {
-      const set = given(THREE);
-      expect(asked(set, { local: { kind: "loading", config: set.config } })).toBeUndefined();
-    },
-    "a pass reads the mongod of a healthy member whose pod is terminating": () =>
+    "in a healthy set, the primary's sidecar queries no other pod's mongod and no volume claim to learn the members' state":
+      () => expect(asked(given(THREE))).toBeUndefined(),
+    "while the local mongod is loading its replica set configuration, the sidecar queries no other pod's mongod and no volume claim to learn the members' state":
+      () => {
+        const set = given(THREE);
+        expect(asked(set, { local: { kind: "loading", config: set.config } })).toBeUndefined();
+      },
+    "the sidecar directly queries the mongod of a healthy member whose pod is terminating": () =>
       expect(asked(given(THREE).pod(2, "terminating")).probes.map(({ name }) => name)).toEqual(["mongo-2"]),
-    "a pass reads the oldest entry of the oplog when a member is RECOVERING": () =>
+    "the sidecar reads the oldest entry of its mongod's oplog when a member is RECOVERING": () =>
       expect(asked(given("0:primary 1:secondary 2:recovering")).oplogStart).toBe(true),
-    "a pass reads the claims of the pods that may hold data of their own": () => {
+    "the sidecar reads the volume claims of only those new pods that may hold data which joining would erase": () => {
       const probes = new Map(
         ["none", "some", "unknown"].map((kind, index) => [
           `mongo-${3 + index}`,
@@ -30,19 +32,20 @@ describe("what a pass reads for the view", () =>
     },
   }));
 
-describe("when a pod's data is examined", () => {
+describe("when a pod is searched for data that joining would erase", () => {
   const POD = { name: "mongo-3" };
   table({
-    "before there is a set, a pod's data is examined only if its mongod is fresh": () => {
-      const { snapshot } = given("0:fresh");
-      const formerMember = { kind: "outside", config: given(THREE).config };
-      expect([FRESH, formerMember].map((mongod) => isWorthComparing(POD, mongod, snapshot))).toEqual([true, false]);
-    },
-    "once there is a set, a pod's data is examined only while the set has a primary": () =>
+    "before there is a set, a pod is searched for data that joining would erase only if its mongod has never been in a set":
+      () => {
+        const { snapshot } = given("0:fresh");
+        const formerMember = { kind: "outside", config: given(THREE).config };
+        expect([FRESH, formerMember].map((mongod) => isWorthComparing(POD, mongod, snapshot))).toEqual([true, false]);
+      },
+    "once there is a set, a pod is searched for data that joining would erase only while the set has a primary": () =>
       expect(
         [THREE, "0:secondary 1:down 2:down", "0:down"].map((set) => isWorthComparing(POD, FRESH, given(set).snapshot)),
       ).toEqual([true, false, false]),
   });
-  test("a pod's data is not examined during an election that uses an earlier list of pods", () =>
+  test("no pod is searched for data that joining would erase during an election that works from a cached list of pods", () =>
     expect(isWorthComparing(POD, FRESH, { ...given(THREE).snapshot, remembered: true })).toBe(false));
 });

@@ -6,7 +6,7 @@ import { given, table, THREE } from "../../support/given.js";
 const mongodOfSet = (setId, version = 1) => ({ kind: "outside", config: { name: "rs0", setId, version, members: [] } });
 const viewOf = (set) => set.with({ scope: "all" }).snapshot.view;
 
-test("each other replica set among the pods is listed once, with its newest configuration and the pods that hold it", () => {
+test("when pods hold replica sets other than the sidecar's own, each such set is listed once, with its newest configuration and the pods that hold it", () => {
   const set = given(`${THREE} 3:down 4:down 5:down 6:fresh`);
   set.mongod(3, mongodOfSet("a", 9)).mongod(4, mongodOfSet("b", 5)).mongod(5, mongodOfSet("a", 2));
   const listed = otherSets(viewOf(set)).map(({ config, holders }) => [
@@ -26,17 +26,21 @@ describe("the description of two sets", () => {
   // The first eight digits of this replicaSetId, 0x65000000, are the Unix time 1,694,498,816.
   const ID = "65000000abcdef0123456789";
   table({
-    "the two-sets message lists under this set only the pods that exist and do not hold the other set": () =>
-      expect(described(given(`${THREE} 3:down`).pod(3, "absent"))).toContain(
-        "The other set has replicaSetId theirs, on mongo-2. This set has replicaSetId ours, on mongo-0, mongo-1. ",
-      ),
-    "the two-sets message lists the local pod under this set if none of the set's members has a pod to list": () =>
-      expect(described(given("0:outside 2:down"))).toContain("This set has replicaSetId ours, on mongo-0. "),
-    "the two-sets message says when a set was started, which its replicaSetId records": () =>
-      expect(described(given(THREE), ID)).toContain(`replicaSetId ${ID}, started 2023-09-12 06:06:56 UTC, on mongo-2.`),
-    "the two-sets message gives no start time for a replicaSetId that does not have 24 digits": () =>
-      [`${ID}0`, ID.slice(1)].forEach((id) => expect(described(given(THREE), id)).not.toContain("started")),
-    "the two-sets message advises saving both sets with mongodump before deleting one": () =>
-      expect(described(given(THREE))).toMatch(/save both with mongodump\. Then delete the claims and pods/),
+    "the message about two replica sets among the pods lists, for the sidecar's own set, only pods that exist and do not hold the second set":
+      () =>
+        expect(described(given(`${THREE} 3:down`).pod(3, "absent"))).toContain(
+          "The other set has replicaSetId theirs, on mongo-2. This set has replicaSetId ours, on mongo-0, mongo-1. ",
+        ),
+    "the message about two replica sets among the pods lists the sidecar's own pod for its own set, if no member of that set has a pod to list":
+      () => expect(described(given("0:outside 2:down"))).toContain("This set has replicaSetId ours, on mongo-0. "),
+    "the message about two replica sets among the pods says when a set was started, which its replicaSetId records":
+      () =>
+        expect(described(given(THREE), ID)).toContain(
+          `replicaSetId ${ID}, started 2023-09-12 06:06:56 UTC, on mongo-2.`,
+        ),
+    "the message about two replica sets among the pods gives no start time for a replicaSetId that does not have 24 digits":
+      () => [`${ID}0`, ID.slice(1)].forEach((id) => expect(described(given(THREE), id)).not.toContain("started")),
+    "the message about two replica sets among the pods advises saving both sets with mongodump before deleting one":
+      () => expect(described(given(THREE))).toMatch(/save both with mongodump\. Then delete the claims and pods/),
   });
 });

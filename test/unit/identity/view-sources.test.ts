@@ -9,7 +9,7 @@ const outline = ({ snapshot: { view } }) => ({
   members: view.members.map(({ name, lifecycle, status, voting }) => `${name} ${lifecycle} ${status.state} ${voting}`),
 });
 
-test("a secondary's sidecar that has read the primary builds its view from the primary's report, and not from its own mongod's", () => {
+test("a secondary's sidecar that has queried the primary takes the configuration and the members' states from the primary, and not from its own mongod", () => {
   const set = given("0:primary 1:secondary 2:down 3:secondary,spare")
     .replicas(3)
     .pod(1, "terminating")
@@ -24,13 +24,13 @@ test("a secondary's sidecar that has read the primary builds its view from the p
   for (const self of [0, 1]) expect(outline(set.from(self))).toEqual({ version: 2, primary: "mongo-0", members });
 });
 
-test("another replica set's primary is not used to build the view, and does not count as this set's primary", () => {
+test("the primary of a different replica set among the pods does not count as this set's primary, and its configuration is ignored", () => {
   const theirs = { ...given(THREE).snapshot.local, config: { name: "rs0", setId: "theirs", version: 9, members: [] } };
   const { view } = given("0:secondary 1:down 2:down").mongod(2, theirs).snapshot;
   expect([view.config.setId, view.witness]).toEqual(["ours", undefined]);
 });
 
-test("a member's own report that it is SECONDARY overrides the primary's status only if that shows it syncing, in the same configuration", () => {
+test("a member's own report that it is SECONDARY overrides the primary's replSetGetStatus only if the primary shows it in initial sync, and both have the same configuration", () => {
   const replyIfFromPod = (notation, changes = {}) => given(notation).with(changes).from(1).snapshot.local;
   const stateSeen = (notation, peer) => withSyncsEnded(given(notation).snapshot.local, [peer]).statuses[1].state;
   const [SYNCING, SYNCED] = ["0:primary 1:syncing,spare", "0:primary 1:secondary,spare"];

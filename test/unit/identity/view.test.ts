@@ -9,7 +9,7 @@ const viewOf = (set) => set.with({ scope: "all" }).snapshot.view;
 const outside = ({ config }, facts = {}) => ({ kind: "outside", config, position: at(100), ...facts });
 const unauthorized = (facts = {}) => ({ kind: "unauthorized", cause: "login", serving: false, ...facts });
 
-describe("the source of the view", () => {
+describe("which mongod the members' states are taken from", () => {
   function sourceAmong(localKind, otherKind, { pod = "mongo-1", version = 1 } = {}) {
     const { snapshot } = given(NO_PRIMARY);
     const local = { ...snapshot.local, kind: localKind };
@@ -18,33 +18,47 @@ describe("the source of the view", () => {
     return view.source === local ? "local" : "other";
   }
   test.each([
-    ["outside", "member", "other"],
-    ["member", "outside", "local"],
-    ["member", "member", "local"],
-    ["outside", "outside", "local"],
-  ])(
-    "when the local mongod (%s) and another (%s) hold the same configuration, the view is built from the %s mongod",
-    (local, other, expected) => expect(sourceAmong(local, other)).toBe(expected),
+    [
+      "only the second finds itself in it, the sidecar takes the members' states from the second",
+      "outside",
+      "member",
+      "other",
+    ],
+    [
+      "only the local one finds itself in it, the sidecar takes the members' states from the local one",
+      "member",
+      "outside",
+      "local",
+    ],
+    [
+      "both find themselves in it, the sidecar takes the members' states from the local one",
+      "member",
+      "member",
+      "local",
+    ],
+    ["neither finds itself in it, the sidecar relies on the local one", "outside", "outside", "local"],
+  ])("when the local mongod and a second mongod hold the same configuration and %s", (_name, local, other, expected) =>
+    expect(sourceAmong(local, other)).toBe(expected),
   );
-  test("the view is built from another pod's mongod that has a newer configuration, but never from a second reading of the local mongod", () => {
+  test("the sidecar relies on another pod's mongod that has a newer configuration, but never on a second query of its own mongod through the pod's IP", () => {
     expect(sourceAmong("member", "outside", { version: 2 })).toBe("other");
     expect(sourceAmong("member", "member", { version: 2, pod: "mongo-0" })).toBe("local");
   });
 });
 
-test("a mongod that refuses the login and sees a primary counts as evidence of a primary only if it has this set's name", () => {
+test("a mongod that refuses the login, but whose `hello` shows a primary, is evidence that this set has a primary only if it reports this set's name", () => {
   const witness = (setName) =>
     viewOf(given(NO_PRIMARY).mongod(1, unauthorized({ setName, seesPrimary: true }))).witness;
   expect(["rs0", "rs1"].map(witness)).toEqual(["mongo-1", undefined]);
 });
 
-test("new members are named under the configuration's old Service only while the mongod still finds itself under that Service", () => {
+test("after a change of headless Service, new members get DNS names under the old Service only while mongod still finds itself in the configuration under its old name", () => {
   const set = givenByIp("0:primary").edit(0, { host: "mongo-0.old.db.svc.cluster.local:27017" });
   expect(viewOf(set).naming).toMatchObject({ service: "old", fromSubdomain: false });
   expect(viewOf(set.mongod(0, outside(set))).naming).toMatchObject({ service: undefined, fromSubdomain: true });
 });
 
-test("two pods that swap IPs swap members only once a primary has reached them", () => {
+test("when two pods swap IPs, the sidecar takes each pod for the other's member only once a primary has reached them at those IPs", () => {
   const names = (notation) =>
     viewOf(givenByIp(notation).pod(1, { ip: "10.0.0.2" }).pod(2, { ip: "10.0.0.1" })).members.map(({ name }) => name);
   expect(names(THREE)).toEqual(["mongo-0", "mongo-2", "mongo-1"]);
@@ -63,16 +77,17 @@ describe("a member whose address leads to no pod", () => {
   const NOBODY = [undefined, undefined];
   const ARBITER = { arbiter: true, priority: 0 };
   table({
-    "a member under an old Service is matched to its pod only while the member is down": () => {
+    "a member whose DNS name is under a former Service is matched to its pod only while the member is down": () => {
       const entry = { host: "mongo-2.old.db.svc.cluster.local:27017" };
       expect(third({ entry })).toEqual(["mongo-2", "hostname"]);
       expect(third({ entry, state: "secondary" })).toEqual(NOBODY);
     },
-    "a member at an unknown IP is matched by a volume's stamp only while there is no primary": () => {
-      expect(third({ stamp: STAMP, first: "secondary" })).toEqual(["mongo-2", "stamp"]);
-      expect(third({ stamp: STAMP })).toEqual(NOBODY);
-    },
-    "a member is matched to an arbiter pod that is outside its configuration only if it is an arbiter, is down and has an IP":
+    "a member at an IP that no pod has is matched to a pod by the identity stamp in the pod's volume only while there is no primary":
+      () => {
+        expect(third({ stamp: STAMP, first: "secondary" })).toEqual(["mongo-2", "stamp"]);
+        expect(third({ stamp: STAMP })).toEqual(NOBODY);
+      },
+    "an arbiter pod that no longer finds itself in the configuration is matched to a member only if that member is an arbiter, is down and is addressed by IP":
       () => {
         const arbiter = { entry: ARBITER, arbiterPod: true };
         expect(third(arbiter)).toEqual(["mongo-2", undefined]);
@@ -80,25 +95,31 @@ describe("a member whose address leads to no pod", () => {
         expect(third({ ...arbiter, state: "arbiter" })).toEqual(NOBODY);
         expect(third({ ...arbiter, entry: { ...ARBITER, host: "judge.example.com:27017" } })).toEqual(NOBODY);
       },
-    "an arbiter at an unknown IP is matched by its stamp only if no pod is declared as an arbiter": () => {
-      const arbiter = { entry: ARBITER, stamp: STAMP, first: "secondary" };
-      expect(third({ ...arbiter, arbiterPod: true })).toEqual(["mongo-2", undefined]);
-      expect(third(arbiter)).toEqual(["mongo-2", "stamp"]);
-    },
+    "an arbiter at an IP that no pod has is matched to a pod by the identity stamp in the pod's volume only if no pod is annotated as an arbiter":
+      () => {
+        const arbiter = { entry: ARBITER, stamp: STAMP, first: "secondary" };
+        expect(third({ ...arbiter, arbiterPod: true })).toEqual(["mongo-2", undefined]);
+        expect(third(arbiter)).toEqual(["mongo-2", "stamp"]);
+      },
   });
 });
 
 test.each([
-  [0, "localhost:27017", true],
-  [0, "127.0.0.1:27017", true],
-  [0, "db.example.com:27017", false],
-  [1, "localhost:27017", false],
-  [1, fullName(1), true],
-])("the sidecar of member 0 may change member %i when its host is %s: %s", (id, host, expected) =>
+  ["may change its own mongod's member whose host is localhost", 0, "localhost:27017", true],
+  ["may change its own mongod's member whose host is 127.0.0.1", 0, "127.0.0.1:27017", true],
+  [
+    "may not change its own mongod's member whose host is a DNS name outside the cluster",
+    0,
+    "db.example.com:27017",
+    false,
+  ],
+  ["may not change another mongod's member whose host is localhost", 1, "localhost:27017", false],
+  ["may change another mongod's member whose host is a pod's DNS name", 1, fullName(1), true],
+])("a sidecar %s", (_name, id, host, expected) =>
   expect(viewOf(given(THREE).edit(id, { host })).members[id].ours).toBe(expected),
 );
 
-test("a member without a pod is retired if it was scaled away, else absent, and its data is unknown", () => {
+test("a member without a pod counts as scaled away if its ordinal is beyond the StatefulSet's replicas, else as merely absent, and whether it has data is unknown", () => {
   const third = (replicas) =>
     viewOf(given("0:primary 1:secondary 2:down").pod(2, "absent").replicas(replicas)).members[2];
   expect(third(2)).toMatchObject({ lifecycle: "retired", data: "unknown" });
@@ -110,9 +131,9 @@ describe("a member that refuses the login", () => {
     viewOf(given("0:primary 1:secondary 2:down").mongod(2, mongod).option(2, { "discard-data": discard })).members[2]
       .data;
   table({
-    "a member that refuses the login counts as empty if its mongod is in no set, and its volume may be erased": () =>
-      expect(dataOf(unauthorized())).toBe("empty"),
-    "the data of a member that cannot be read is unknown if its volume may not be erased, it is in a set, or only the role is refused":
+    "a member that refuses the login is assumed to hold no data if its mongod is in no set, and its pod has the discard-data annotation":
+      () => expect(dataOf(unauthorized())).toBe("empty"),
+    "a member that the sidecar may not query is not assumed to be empty if its pod lacks discard-data, its mongod is in a set, or the sidecar only lacks privileges":
       () =>
         expect([
           dataOf(unauthorized(), "false"),
@@ -123,9 +144,9 @@ describe("a member that refuses the login", () => {
 });
 
 test.each([
-  [98, true],
-  [97, false],
-])("with the primary's optime at second 100, a secondary at second %i counts as caught up: %s", (seconds, expected) => {
+  ["2 s behind the primary counts", 98, true],
+  ["3 s behind the primary does not count", 97, false],
+])("a secondary whose optime is %s as caught up", (_lag, seconds, expected) => {
   const { snapshot } = given(THREE);
   snapshot.local.statuses[1].position = at(seconds);
   expect(withView(snapshot).view.members[1].caughtUp).toBe(expected);

@@ -20,20 +20,21 @@ const snapshotWith = (mongod, found = []) => ({
   claims: { kind: "known", found },
 });
 
-describe("which member a stamp names", () =>
+describe("which member the identity stamp in a volume names", () =>
   table({
-    "a volume's stamp names a member only if the member's id matches as well as its host": () =>
+    "the identity stamp in a volume identifies a member only if the member's _id matches as well as its host": () =>
       expect([1, 2].map((id) => isStampedAs(mongodOfKind("outside", { stamp }), plainMember(id, "old:1")))).toEqual([
         true,
         false,
       ]),
-    "a volume's stamp is used to identify a member only when its mongod is known to be outside its configuration": () =>
-      [undefined, mongodOfKind("loading", { stamp })].forEach((mongod) =>
-        expect(isStampedAs(mongod, plainMember(1, "old:1"))).toBe(false),
-      ),
+    "the identity stamp in a volume is used to identify a member only when the volume's mongod does not find its own address in its configuration":
+      () =>
+        [undefined, mongodOfKind("loading", { stamp })].forEach((mongod) =>
+          expect(isStampedAs(mongod, plainMember(1, "old:1"))).toBe(false),
+        ),
   }));
 
-test("any volume may have diverged while the configuration is a forced one", () =>
+test("while the set's configuration comes from a forced reconfiguration, any member's volume is suspected of holding writes that the set lacks", () =>
   expect([1, undefined].map((term) => mayHaveDiverged("mongo-1", mongodOfKind("member"), { ...config, term }))).toEqual(
     [false, true],
   ));
@@ -41,15 +42,17 @@ test("any volume may have diverged while the configuration is a forced one", () 
 describe("whether a volume is a copy", () => {
   const restoredAt = (createdAt) => [{ name: "data", restored: true, createdAt }];
   table({
-    "a volume counts as a copy if its claim was restored no earlier than its last write": () =>
-      expect(
-        [100_000, 99_999].map((time) => whyCopy(POD, snapshotWith(mongodOfKind("outside"), restoredAt(time)))),
-      ).toEqual(["the claim data was restored from a snapshot or another volume", undefined]),
-    "a restored volume does not count as a copy if its mongod is a member, or was not read": () =>
-      [mongodOfKind("member"), undefined].forEach((mongod) =>
-        expect(whyCopy(POD, snapshotWith(mongod, restoredAt(200_000)))).toBeUndefined(),
-      ),
-    "a volume does not count as a copy if the PersistentVolume in its stamp is one of several that the pod mounts":
+    "a volume counts as a copy of a member's volume if its claim was restored from a snapshot no earlier than the last write on the volume":
+      () =>
+        expect(
+          [100_000, 99_999].map((time) => whyCopy(POD, snapshotWith(mongodOfKind("outside"), restoredAt(time)))),
+        ).toEqual(["the claim data was restored from a snapshot or another volume", undefined]),
+    "a volume restored from a snapshot does not count as a copy if its mongod is already a working member, or was not queried":
+      () =>
+        [mongodOfKind("member"), undefined].forEach((mongod) =>
+          expect(whyCopy(POD, snapshotWith(mongod, restoredAt(200_000)))).toBeUndefined(),
+        ),
+    "a volume does not count as a copy if the PersistentVolume named in its identity stamp is one of several that the pod mounts":
       () => {
         const found = [
           { name: "data", volume: "pv" },
@@ -61,11 +64,26 @@ describe("whether a volume is a copy", () => {
 });
 
 test.each([
-  ["a member of the set", "member", mongodOfKind("member"), config],
-  ["still loading the set's configuration", "member", mongodOfKind("loading"), config],
-  ["a member of a set while the local mongod has none", "other-set", mongodOfKind("member"), undefined],
-  ["stopping", "unknown", { kind: "stopping" }, config],
-  ["fresh, and was not searched for data,", "unknown", FRESH, config],
-])("the volume of a mongod that is %s counts as %s", (_state, expected, mongod, ours) =>
+  ["is a member of the set is treated as holding the set's data", "member", mongodOfKind("member"), config],
+  [
+    "is still loading the set's configuration is treated as holding the set's data",
+    "member",
+    mongodOfKind("loading"),
+    config,
+  ],
+  [
+    "is a member of a set, while the sidecar's own mongod is in none, is treated as holding another set",
+    "other-set",
+    mongodOfKind("member"),
+    undefined,
+  ],
+  ["is shutting down is treated as having unknown contents", "unknown", { kind: "stopping" }, config],
+  [
+    "has never been in a set, and was not searched for data, is treated as having unknown contents",
+    "unknown",
+    FRESH,
+    config,
+  ],
+])("the volume of a mongod that %s", (_state, expected, mongod, ours) =>
   expect(volumeOf(POD, snapshotWith(mongod), ours)).toBe(expected),
 );
