@@ -13,8 +13,8 @@ export function planFeatureVersion({ featureVersion }: Declared, view: PrimaryVi
   };
   if (compareReleases(wanted, held) < 0) return refusal(`it is never lowered. Declare ${held}`);
   const [release, ...others] = new Set(view.members.map(({ entry }) => servers.get(entry.host)));
-  // The members' releases differ or are unknown, so a rollout is under way or a member is down. A warning in the status names
-  // the members that the upgrade waits for.
+  // The members' MongoDB releases differ or are unknown, so a rollout is under way or a member is down. A warning in the status names
+  // the members that the new feature compatibility version waits for.
   if (!release || others.length > 0) return { proposals: [], problems: [] };
   if (release !== wanted)
     return refusal(`every member runs MongoDB ${release}. Change mongod's image, or the declaration`);

@@ -9,8 +9,8 @@ import { planSetSettings } from "./settings.js";
 import { planUsers } from "./users.js";
 
 /**
- * `loadedTrust` is the digest of the CA and revocation list that mongod is believed to have loaded. On the first pass it is
- * unknown, and mongod is assumed to have loaded the files as they are now.
+ * `loadedTrust` is the digest of the CA and revocation list that mongod is believed to have loaded. When the sidecar has just started
+ * it is unknown, and mongod is assumed to have loaded the files as they are now.
  */
 export function planDeclared(
   observation: Observation,

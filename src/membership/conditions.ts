@@ -8,19 +8,22 @@ import { whyNotAdmissible } from "../identity/admission.js";
 import { isEligible } from "./eligibility.js";
 import { advanceMemory, recordChangesByOthers, type Memory, type PlanningContext } from "./hysteresis.js";
 
-/** The input of every membership rule in rules/. */
+/** What every rule in rules/ is given in order to decide which members to add, change or remove. */
 export interface Context {
   readonly view: PrimaryView;
   readonly memory: Memory;
   readonly rules: Rules;
-  /** Eligible pods that are not members yet, and whose mongods could be added to the set. */
+  /** Running and Ready pods that are not members yet, and whose mongods could be added to the set. */
   readonly joiners: readonly Pod[];
 }
 
-/** The key of a pod's "terminating" timer. A new pod of the same name, or a new grace period, restarts the timer. */
+/**
+ * The key of the timer that measures how long a pod has been terminating. A new pod of the same name, or a new grace period, restarts
+ * the timer.
+ */
 export const deletionTimerKey = (pod: Pod): string => `${pod.uid} ${pod.graceMs}`;
 
-/** When most pods are not eligible, the readiness probe is more likely at fault than the mongods. */
+/** When most pods are not Running and Ready, the readiness probe is more likely at fault than the mongods. */
 function hasBadProbe({ pods }: Cluster): boolean {
   const wanted = pods.filter(({ exclusion }) => exclusion !== "retired");
   return wanted.filter(({ exclusion }) => exclusion).length > wanted.length / 2;
@@ -33,7 +36,8 @@ function conditionsOf(member: MemberView, cluster: Cluster, previous: Timers): C
   const conditions: (Condition | false)[] = [
     !healthy && { kind: "unhealthy", subject },
     down && { kind: "down", subject },
-    // A member's time in initial sync does not count as out of service, or a long sync would end in the member's removal.
+    // A member's time in initial sync does not count towards its removal for being down or not Ready, or a long sync would end in
+    // removal.
     (down || (healthy && !hasBadProbe(cluster))) && { kind: "out-of-service", subject },
     !pod && { kind: "absent", subject },
     pod !== undefined && member.mongod?.kind === "outside" && !member.outdated && { kind: "behind", subject },

@@ -1,5 +1,5 @@
-// The membership diff. It compares the set's members with the pods: each rule in rules/ proposes steps, each step is due only
-// once its condition has lasted (hysteresis.ts), and the steps that are safe are offered, most urgent first.
+// Compares the set's members with the pods. Each rule in rules/ proposes changes, such as removing a member. A change is due only once
+// its cause has lasted long enough (hysteresis.ts). The changes that are safe are returned, most urgent first.
 import { hasHealthyMajority } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
@@ -62,7 +62,8 @@ function keepsMajority({ step: { change } }: Proposal, view: PrimaryView): boole
   const voters = change.members.flatMap(({ id, host, votes }) => {
     const member = view.members.find(({ entry }) => entry.id === id);
     if (votes === 0 || member?.status.uncounted) return [];
-    // A member that is being added, or moved to a new address, counts as healthy: its mongod has just answered there.
+    // When checking that a healthy majority remains, a member that is being added or moved to a new address counts as healthy: its
+    // mongod has just answered there.
     return [{ healthy: member?.entry.host !== host || (member.healthy && !isArbiterUnheard(member)) }];
   });
   return hasHealthyMajority(voters);
@@ -83,14 +84,14 @@ export function diffMembership(view: PrimaryView, time: PlanningContext): Decisi
   const context = updateConditions(view, time);
   const { memory } = context;
   const succession = planHandover(view, time.rules, memory.timers);
-  // A primary whose disk has stalled cannot store a new configuration, and `replSetReconfig` would hold up the loop.
+  // A primary whose disk has stalled cannot store a new configuration, and `replSetReconfig` would block the sidecar's main loop.
   const proposed = proposalsOf(context, succession.handovers).filter(
     ({ step }) => !view.primary.stalled || !isReconfiguration(step.change),
   );
   const proposals = proposed.filter((proposal) => !leavesOneCopy(proposal, context));
   const safe = proposals.filter((proposal) => keepsMajority(proposal, view));
-  // While the current configuration is uncommitted, a due reconfiguration waits, and so does every less urgent step. A retired
-  // primary's handover waits too, because the successor must have the configuration with that primary's removals.
+  // Until a majority has committed the current configuration, a due reconfiguration waits, and so does every less urgent step. A
+  // scaled-away primary's step-down waits too, because its successor must have the configuration in which it removed members.
   const waitsForCommit = ({ step: { change }, dueInMs }: Proposal): boolean =>
     dueInMs === 0 &&
     (isReconfiguration(change) || (change.kind === "handover" && view.primary.lifecycle === "retired"));

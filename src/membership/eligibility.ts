@@ -24,11 +24,11 @@ export function whyNotVoter({ voting, healthy, ours, pod, mongod, outdated }: Me
   return starting || refuses(mongod) || (outdated && mongod?.kind === "silent") ? "is restarting" : undefined;
 }
 
-/** The voters that can be counted on once the leaving pods have gone. */
+/** The voters that will still be able to vote once the terminating and scaled-away pods have gone. */
 export const stayingVoters = ({ members }: ReplicaSetView): MemberView[] =>
   members.filter((member) => !whyNotVoter(member) && !isLeaving(member));
 
-/** Whether the member's priority and its pod's declared options allow the member to be primary, once it has a vote. */
+/** Whether the member's priority and its pod's annotations allow the member to be primary, once it has a vote. */
 export const mayBePrimary = ({ pod, entry }: MemberView): boolean =>
   pod !== undefined && canBePrimary(pod.options) && priorityOf(entry) > 0;
 
@@ -37,7 +37,7 @@ export function whyNotElectable(member: MemberView): string | undefined {
   return whyNotVoter(member) ?? (member.caughtUp ? undefined : "is not caught up");
 }
 
-/** A spare is an eligible member whose vote the sidecar has withheld. */
+/** A spare is a member whose pod is Running and Ready, but whose vote the sidecar has taken away or has not given yet. */
 export const isSpare = (member: MemberView): boolean =>
   member.ours && isEligible(member) && isWithheld(member.entry) && member.pod?.options.voting !== false;
 

@@ -1,5 +1,5 @@
-// Plans handovers. A primary whose pod is leaving or not Ready steps down for a chosen successor, while the old primary can
-// still vote in the election.
+// Plans handovers. In a handover, a primary whose pod is terminating, scaled away or not Ready steps down for a chosen successor, while
+// the old primary can still vote in the election.
 import { isIp, parseAddress } from "../core/addresses.js";
 import { canBePrimary } from "../core/pod.js";
 import { except, hasVoteToSpare, majorityOf, votersOf } from "../core/quorum.js";
@@ -24,7 +24,7 @@ import {
 const mustHandOver = ({ primary }: PrimaryView): boolean =>
   isLeaving(primary) || (primary.pod !== undefined && !canBePrimary(primary.pod.options));
 
-/** Prefers successors whose pods the rollout has already replaced, because they will not have to hand over again. */
+/** Prefers, as the next primary, pods that the rollout has already replaced, because they will not have to step down again. */
 function preferUpdated(candidates: MemberView[], view: PrimaryView): MemberView[] {
   const electable = candidates.filter((member) => !whyNotElectable(member));
   const updated = electable.filter(
@@ -48,8 +48,8 @@ function clientsFindInMs({ entry, status }: MemberView): number {
 }
 
 /**
- * Hands over to a successor that clients can reach. The preStop hook keeps the old primary running until clients have found the
- * successor's new pod. If the grace period is too short for that, a member that clients already know is preferred.
+ * Has the primary step down for a successor that clients can reach. The preStop hook keeps the old primary running until clients have
+ * found the successor's new pod. If the grace period is too short for that, a member that clients already know is preferred.
  */
 function handoverToReachableSuccessor(
   candidates: MemberView[],
@@ -86,13 +86,13 @@ function leavingPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers)
   if (primary.lifecycle === "terminating" && voters >= 3 && !othersCanElect) return [];
 
   const eligible = successorsIn(view, isEligible);
-  // A retired primary cannot remove itself from the set. So as a last resort it hands over to a pod that is only restarting,
-  // which can remove the old primary before it restarts.
+  // A scaled-away primary cannot remove itself from the set. So as a last resort it steps down for a pod that is only restarting, which
+  // can remove the old primary before it restarts.
   const lastResort = primary.lifecycle === "retired" && eligible.length === 0;
   const candidates = lastResort ? successorsIn(view, ({ lifecycle }) => lifecycle !== "retired") : eligible;
   const because = `${primary.name} ${isLeaving(primary) ? "is leaving" : "declares options that a primary cannot have"}`;
-  // The old primary must not stand for election while its pod terminates. With a higher priority it would take the role back,
-  // and that election would restart the timer that finds a pod stuck in Terminating.
+  // The old primary must not stand for election while its pod terminates. With a higher priority it would be elected again, and that
+  // election would restart the wait after which a pod counts as stuck in Terminating.
   const abstainMs = (primary.pod?.graceMs ?? 0) + rules.unhealthyMs + ABSTAIN_MARGIN_MS;
   const handover = handoverToReachableSuccessor(candidates, view, timers, { reason: "handover", because, abstainMs });
   const spare = candidates.find((member) => !whyNotPromotable(member));
@@ -105,15 +105,15 @@ function leavingPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers)
 }
 
 /**
- * A primary whose pod stays not Ready hands over, because Services send no clients to that pod. The wait for this handover is
- * not counted while most pods are not eligible.
+ * A primary whose pod stays not Ready steps down, because Services send no clients to that pod. Time in which most pods are not Ready
+ * does not count towards the wait before that step-down.
  */
 function unreadyPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers): Proposal[] {
   const { primary } = view;
   if (primary.lifecycle !== "excluded" || spareVotesIn(view) < 0) return [];
   const candidates = successorsIn(view, isEligible);
-  // An old primary with the highest priority would take the role back, so it must not stand for election until it has lost its
-  // vote. Two other members must be electable during that time.
+  // An old primary with the highest priority would be elected again, so it must not stand for election until the sidecar has taken its
+  // vote away. Two other members must be electable during that time.
   const electable = candidates.filter((member) => !whyNotElectable(member));
   const outranks = electable.every(({ entry }) => entry.priority < primary.entry.priority);
   if (outranks && electable.length < 2) return [];

@@ -1,5 +1,6 @@
-// Hysteresis: what the planners remember between passes. They remember how long each condition has held, and which members were
-// removed or lost their vote for ill health, and so must stay healthy for a while before they return.
+// What the sidecar remembers between passes of its loop, so that it does not react to brief trouble: how long each member has been
+// down, not Ready and so on, and which members were removed or lost their vote for ill health, and so must stay healthy for a while
+// before they return.
 import type { Outcome } from "../core/outcome.js";
 import type { Rules } from "../core/snapshot.js";
 import { advance, remaining, type Condition, type Timers } from "../core/timers.js";
@@ -8,23 +9,29 @@ import type { Offer, Proposal } from "../executor/step.js";
 
 const MAX_RETURN_WAIT_MS = 600_000;
 const FORGIVEN_AFTER_MS = 3_600_000;
-/** A longer gap between two passes restarts all timers. The limit exceeds the slowest step, so only a stalled process reaches it. */
+/**
+ * After a longer gap between two passes of the loop, the sidecar starts again to time how long members have been down or healthy. The
+ * limit exceeds the slowest step, so only a stalled process reaches it.
+ */
 const LONGEST_PASS_MS = 30_000;
 
 interface StrikeRecord {
   /** How many times the member has been removed, or has lost its vote, for ill health. */
   readonly strikes: number;
   readonly at: number;
-  /** Whether the member must stay healthy for a while before it returns. */
+  /** Whether the member must stay healthy for a while before it is added back, or gets its vote back. */
   readonly owesWait: boolean;
 }
 
 export interface Memory {
-  /** Names the period in which the timers have run without a break, such as one term as primary. A new epoch restarts them. */
+  /**
+   * Names the period in which members have been observed without a break, such as one term as primary. When the period changes, the
+   * timers of how long each member has been down or healthy restart.
+   */
   readonly epoch?: string;
   readonly timers: Timers;
   readonly records: ReadonlyMap<string, StrikeRecord>;
-  /** The members as the last pass saw them. */
+  /** The set's members as the previous pass of the loop saw them, kept in order to notice changes that somebody else has made. */
   readonly members?: readonly MemberView[];
   /** The names of the members that this sidecar's own step may have changed since the last pass. */
   readonly changedByUs?: readonly string[];
@@ -33,8 +40,9 @@ export interface Memory {
 export const BLANK_MEMORY: Memory = { timers: { now: 0, running: [] }, records: new Map() };
 
 /**
- * The memory that is left after a time in which this sidecar did not watch the set. All timers restart. Another primary may
- * have removed any member meanwhile, so every member with a strike must wait again when it returns.
+ * What the sidecar still remembers after a time in which it did not watch the set. All timers restart. Another primary may have removed
+ * any member meanwhile, so every member on record as removed or deprived of its vote for ill health must again stay healthy for a while
+ * before it returns.
  */
 export function afterObservationGap({ records }: Memory): Memory {
   if (records.size === 0) return BLANK_MEMORY;
@@ -57,8 +65,9 @@ function waitAfter(strikes: number, { timers }: Memory, { stableMs }: Rules, nam
 }
 
 /**
- * How long a pod must still stay healthy before it is added. A new pod does not wait, but a member that was removed for ill
- * health does. Without a record of the pod, `wasMember` decides, since an earlier primary may have removed it for ill health.
+ * How long a pod must still stay healthy before it is added to the set. A new pod does not wait, but a member that was removed for ill
+ * health does. So does a former member (`wasMember`) of which this sidecar has no record, since an earlier primary's sidecar may have
+ * removed it for ill health.
  */
 export function returnDelay(memory: Memory, rules: Rules, name: string, wasMember: boolean): number {
   const record = memory.records.get(name);
@@ -76,7 +85,7 @@ export function voteDelay(memory: Memory, rules: Rules, name: string): number {
 
 function strikesAfter(record: StrikeRecord | undefined, effect: Proposal["effect"], now: number): StrikeRecord {
   const strikes = record?.strikes ?? 0;
-  // A member that loses its vote and is then removed gets one strike, not two.
+  // A member that loses its vote and is then removed counts as having failed once, so its wait to be added back is not doubled twice.
   if (effect === "strike") return { strikes: record?.owesWait ? strikes : strikes + 1, at: now, owesWait: true };
   const at = strikes > 0 && record ? record.at : now;
   return { strikes, at, owesWait: effect === "excuse" && record?.owesWait === true };
@@ -109,7 +118,10 @@ export function remember(memory: Memory, { effect, subjects }: Proposal, { resul
   return { ...memory, records, changedByUs: subjects };
 }
 
-/** What a planner needs besides the snapshot: the configured rules, the memory of earlier passes, and the time. */
+/**
+ * What planning needs besides the current state of the pods and mongods: the settings, what earlier passes of the loop saw, and the
+ * time.
+ */
 export interface PlanningContext {
   readonly rules: Rules;
   readonly memory: Memory;

@@ -1,5 +1,5 @@
-// The procedure that keeps the members in step with the pods while the set has a primary. The primary's sidecar takes the
-// steps. Another sidecar takes them only as a stand-in (see stand-in.ts).
+// Keeps the members in step with the pods while the set has a primary. The primary's sidecar makes the changes. A secondary's sidecar
+// makes them only if the primary's sidecar is not working (see stand-in.ts).
 import { isWithheld } from "../core/configuration.js";
 import { seesPrimary } from "../core/mongod.js";
 import type { Wait } from "../core/reasons.js";
@@ -32,15 +32,15 @@ export function reconcileMembers(
   if (!view || local.kind === "loading") return NOTHING_TO_DO;
   if (!seesPrimary(local)) return waitWithoutTimers(NOT_FOLLOWING, memory);
   if (!isPrimaryView(view)) return followPrimary(view, standBy, time);
-  // The primary may hand over early in a rollout. Only a successor's own mongod shows that it has finished restarting, so every
-  // pod is probed while any member's pod is not eligible.
+  // The primary may step down before a rollout reaches its pod. Only a successor's own mongod shows that it has finished restarting, so
+  // every pod's mongod is queried while any member's pod is not Running and Ready.
   const mayBeRollout = view.members.some((member) => member.ours && !isEligible(member));
   const unread = ask(view.snapshot, { probes: mayBeRollout ? view.cluster.pods : [] });
   if (unread) return unread;
   const decision = diffMembership(view, time);
   if (view.source !== local) return standIn(decision, choose(decision.offer, attempts, time.now), view, standBy, time);
-  // No event wakes the loop when a down member returns, and the set survives fewer failures until that member has its vote
-  // back. So the loop polls while a member whose vote is withheld is down.
+  // No event wakes the loop when a down member returns, and the set survives fewer failures until that member has its vote back. So the
+  // loop polls while a member whose vote the sidecar took away is down.
   const awaitsDownMember = view.members.some(({ entry, down }) => down && isWithheld(entry));
   return { ...turnOfDecision(decision), lookInMs: awaitsDownMember ? DOWN_MEMBER_POLL_MS : undefined };
 }

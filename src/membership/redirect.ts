@@ -4,9 +4,12 @@ import type { PrimaryView } from "../core/view.js";
 import { isLeaving, whyNotVoter } from "./eligibility.js";
 import { onPrimary, propose, type Proposal } from "../executor/step.js";
 
-/** Proposes one redirect for each group of leaving pods. The pods' uids are the attempt key, so the step is not repeated. */
+/**
+ * Proposes one round of `replSetSyncFrom` for each group of terminating or scaled-away pods. The attempt is recorded under those pods'
+ * uids, so that it is not repeated for the same pods.
+ */
 export function planRedirect(view: PrimaryView): Proposal[] {
-  // A stand-in cannot tell whether the primary's sidecar has already sent the redirect, so a stand-in never proposes one.
+  // A secondary's sidecar cannot tell whether the primary's sidecar has already sent `replSetSyncFrom`, so it never sends that command.
   if (view.source !== view.snapshot.local) return [];
   const secondaries = view.members.filter(({ pod, status }) => pod && status.state === "secondary");
   const leaving = secondaries.filter(isLeaving);

@@ -14,8 +14,8 @@ export function isUpdated({ pod }: MemberView, { primary: { pod: primaryPod } }:
 }
 
 /**
- * Hands over to an updated pod just before a rollout reaches a primary that has no preStop hook. Such a primary stops voting as
- * soon as its pod is deleted, and the pod that was replaced before it may not be voting again yet.
+ * Has a primary without a preStop hook step down for an already updated pod, just before a rollout reaches it. Such a primary stops
+ * voting as soon as its pod is deleted, and the pod that was replaced before it may not be voting again yet.
  */
 function handoverToUpdatedPod(view: PrimaryView, higher: readonly MemberView[]): Proposal[] {
   const { pod, name } = view.primary;
@@ -29,8 +29,8 @@ function handoverToUpdatedPod(view: PrimaryView, higher: readonly MemberView[]):
 }
 
 /**
- * Hands over to a lower ordinal if the primary's pod may be deleted next, and the other voters could not then elect a primary.
- * The handover happens now, while the primary's own vote still counts.
+ * Has the primary step down for a lower ordinal if its pod may be deleted next, and the other voters could not then elect a primary. It
+ * steps down now, while it can still vote for its successor.
  */
 function handoverToLowerOrdinal(
   view: PrimaryView,

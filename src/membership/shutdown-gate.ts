@@ -30,8 +30,8 @@ function whySetNeedsMember(own: MemberView, view: ReplicaSetView): string | unde
   if (!primary) return "its vote may be needed to elect a primary";
   if (voters.length === 2) return own.ours && !own.entry.arbiter ? "it is still one of two voters" : undefined;
 
-  // Voters that terminate together stop one at a time, from the last name to the first. Each counts on the votes of the
-  // terminating voters that will stop after it.
+  // Voters that terminate together stop one at a time, in reverse order of pod name. When a voter checks that a majority remains
+  // without it, it counts the terminating voters that will stop after it.
   const stopsAfterUs = ({ pod, name }: MemberView): boolean => !pod?.terminating || compareNames(name, own.name) < 0;
   const staying = except(voters, own).filter(
     (voter) => !whyNotVoter(voter) && voter.pod?.running !== false && stopsAfterUs(voter),
@@ -60,8 +60,8 @@ export function reasonToStay(
 }
 
 /**
- * Asks for every pod's mongod to be probed while this pod is leaving. A leaving pod counts on the other members' votes, and
- * heartbeats do not show that a mongod is shutting down.
+ * Asks for every pod's mongod to be queried while this pod is terminating or scaled away. This pod may stop only if enough other
+ * members can vote, and heartbeats do not show that a mongod is shutting down.
  */
 export function askForShutdownProbes({ view, self }: Observation): Ask | undefined {
   const leaving = view?.cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));

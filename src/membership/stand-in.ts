@@ -1,6 +1,7 @@
-// Lets a secondary's sidecar stand in for the primary's sidecar. Two sidecars stand by, and plan as the primary's sidecar does.
-// A stand-in takes a step once the step is overdue and no sidecar ahead of it in line is at work, which means answering and
-// able to see both the pods and the set.
+// Lets a secondary's sidecar change the set when the primary's sidecar does not. Two secondaries' sidecars, the stand-ins, plan as the
+// primary's sidecar does. The order of precedence is the primary's sidecar, and then the stand-ins: Ready pods first, by name. A
+// stand-in makes a change once it is overdue and no sidecar before it in that order is working, which means answering and able to see
+// both the pods and the set.
 import { ifKnown } from "../core/fact.js";
 import { compareNames } from "../core/names.js";
 import type { Pod } from "../core/pod.js";
@@ -15,25 +16,34 @@ import { NOTHING_TO_DO, type Turn } from "./turn.js";
 
 const STAND_INS = 2;
 /**
- * How long a stand-in leaves a due step to each sidecar ahead of it in line. MONGO_SIDECAR_UNHEALTHY_SECONDS applies if it is
- * shorter.
+ * How long a secondary's sidecar waits for the primary's sidecar to make a due change of members, before it considers making the change
+ * itself. The second such sidecar waits twice as long. MONGO_SIDECAR_UNHEALTHY_SECONDS applies if it is shorter.
  */
 const OVERDUE_MS = 5000;
 const RETRY_MS = 250;
 
 export interface StandBy {
   /**
-   * A fingerprint of the set and its pods when the set was last steady. While the fingerprint is unchanged, the stand-in does
-   * not read the primary.
+   * A fingerprint of the set and its pods when the members last matched the pods. While the fingerprint is unchanged, this secondary's
+   * sidecar does not query the primary.
    */
   readonly restingAt?: string;
-  /** Set while a step is due: the time from which this sidecar asks the sidecars ahead of it whether they are at work. */
+  /**
+   * Set while a change of members is due: the time from which this secondary's sidecar checks whether the sidecars that should make the
+   * change first, such as the primary's, are working.
+   */
   readonly askAt?: number;
-  /** True if no sidecar ahead of this one was at work when last asked, so that this sidecar is taking the steps. */
+  /**
+   * True while this secondary's sidecar changes the set itself, because at the last check no sidecar with precedence over it was
+   * working.
+   */
   readonly acting?: boolean;
 }
 
-/** The pods whose sidecars are ahead of this sidecar in line, the primary's pod first. Undefined if this sidecar is not a stand-in. */
+/**
+ * The pods whose sidecars have precedence over this one in changing the set, the primary's pod first. Undefined if this is not one of
+ * the two secondaries' sidecars that can act for the primary's.
+ */
 function podsAheadInLine({ members, primary, snapshot }: ReplicaSetView): Pod[] | undefined {
   if (!primary?.pod?.ips[0] || primary.name === snapshot.self) return undefined;
   const line = members
@@ -44,7 +54,7 @@ function podsAheadInLine({ members, primary, snapshot }: ReplicaSetView): Pod[] 
   return [primary, ...line.slice(0, place)].flatMap(({ pod }) => pod ?? []);
 }
 
-/** A fingerprint of everything that can make a step necessary, as far as the local mongod and the list of pods show it. */
+/** A fingerprint of everything that can make a change of members necessary, as far as the local mongod and the list of pods show it. */
 function fingerprintOf({ snapshot: { local }, cluster }: ReplicaSetView): string {
   return JSON.stringify([
     local.kind === "member" && [local.term, local.config.version, local.statuses.map(({ state }) => state)],
@@ -64,8 +74,9 @@ function followingWait({ primary }: ReplicaSetView): Wait {
 type StandInTurn = Turn<{ memory: Memory; standBy: StandBy }>;
 
 /**
- * Asks the sidecars ahead in line whether they are at work, once a step is overdue. A hung sidecar takes seconds to time out,
- * so this procedure runs before the mongods are probed, or the probes would be old when the step is taken.
+ * Once a change of members is overdue, checks whether the sidecars that should have made it, such as the primary's, are working. A hung
+ * sidecar takes seconds to time out, so this runs before the mongods are queried, or their answers would be old by the time of the
+ * change.
  */
 export function checkPeerSidecars(
   { view }: Observation,
@@ -77,8 +88,9 @@ export function checkPeerSidecars(
 }
 
 /**
- * The turn of a sidecar that has not read the primary in this pass. A stand-in plans from the primary's view of the set, so it
- * asks to read the primary unless nothing has changed since the set was last steady.
+ * What a secondary's sidecar does when it has not queried the primary in this pass of the loop. A sidecar that can act for the
+ * primary's needs the primary's view of the set, so it asks for that view unless nothing has changed since the members last matched the
+ * pods.
  */
 export function followPrimary(
   view: ReplicaSetView,
@@ -86,7 +98,7 @@ export function followPrimary(
   { memory, now }: PlanningContext,
 ): StandInTurn | Ask {
   const offer = waitFor(followingWait(view));
-  // Nothing has changed since the primary was last read, so the timers keep running although this pass does not read it.
+  // Nothing has changed since the primary was last queried, so the timers of how long members have been healthy keep running.
   if (standBy.restingAt !== undefined && standBy.restingAt === fingerprintOf(view))
     return { kind: "turn", offer, keep: { memory: { ...memory, timers: { ...memory.timers, now } }, standBy } };
   const canAsk = view.snapshot.idleSidecars.kind !== "unknown";
@@ -95,8 +107,8 @@ export function followPrimary(
 }
 
 /**
- * Decides whether a stand-in takes the due step itself, or leaves it to a sidecar ahead in line. The first two arguments are
- * the decision and the plan that the primary's sidecar should have reached.
+ * Decides whether a secondary's sidecar makes a due change of members itself, or leaves it to a sidecar with precedence, such as the
+ * primary's. The first two arguments are the decision and the plan that the primary's sidecar should have reached.
  */
 export function standIn(
   { offer, memory }: Decision,

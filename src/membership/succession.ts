@@ -1,4 +1,4 @@
-// Finds the members that can succeed the primary, and builds the handover step.
+// Finds the members that can succeed the primary, and builds the step in which the primary steps down for one of them.
 import { priorityOf } from "../core/configuration.js";
 import { except, majorityOf, votersOf } from "../core/quorum.js";
 import type { Reason } from "../core/reasons.js";
@@ -6,7 +6,7 @@ import type { MemberView, PrimaryView } from "../core/view.js";
 import { mayBePrimary, stayingVoters, whyNotElectable } from "./eligibility.js";
 import { onPrimary, propose, type Proposal } from "../executor/step.js";
 
-/** A `replSetStepDown` period that keeps the old primary from standing just long enough for its successor to be elected. */
+/** A `replSetStepDown` period that keeps the old primary from standing for election just long enough for its successor to be elected. */
 export const BRIEF_ABSTAIN_MS = 10_000;
 export const ABSTAIN_MARGIN_MS = 30_000;
 
@@ -28,13 +28,16 @@ export function successorsIn({ primary, members }: PrimaryView, fits: (member: M
     .sort((a, b) => priorityOf(b.entry) - priorityOf(a.entry));
 }
 
-/** How many of the staying voters could be lost before an election becomes impossible. Negative if it is already impossible. */
+/**
+ * How many healthy voters, not counting terminating or scaled-away pods, could be lost before an election becomes impossible. Negative
+ * if it is already impossible.
+ */
 export const spareVotesIn = (view: PrimaryView): number =>
   stayingVoters(view).length - majorityOf(votersOf(view.members).length);
 
 /**
- * Proposes a handover to the first candidate that can win an election now. Electable members that are not candidates get
- * `replSetFreeze`.
+ * Proposes that the primary steps down for the first of `candidates` that can win an election now. Electable members that are not
+ * candidates get `replSetFreeze`, so that they do not win instead.
  */
 export function handoverAmong(candidates: readonly MemberView[], view: PrimaryView, terms: HandoverTerms): Proposal[] {
   const successor = candidates.find((member) => !whyNotElectable(member));

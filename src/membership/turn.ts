@@ -1,5 +1,6 @@
-// A procedure is any job that takes several passes, such as an election or forming a set. It is a pure function of the
-// observation and the sidecar's state. This file defines its result for one pass, a Turn: steps, a wait, or nothing to do.
+// A procedure is any job that takes several passes of the sidecar's loop, such as an election or forming a set. It is a pure function
+// of what was read from the pods and mongods, and of the sidecar's state. This file defines its result for one pass, a Turn: steps, a
+// wait, or nothing to do.
 import type { Cluster } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import { afterObservationGap, type Decision, type Memory } from "./hysteresis.js";
@@ -7,13 +8,16 @@ import { waitFor, type Offer } from "../executor/step.js";
 
 export interface Turn<Kept> {
   readonly kind: "turn";
-  /** The fields of the sidecar's state that the procedure changes. */
+  /** The fields that a procedure, such as an election, changes in the state that the sidecar carries to the next pass of its loop. */
   readonly keep?: Kept;
-  /** The steps that the procedure proposes, or what it waits for. If there is no offer, the scheduler runs the next procedure. */
+  /** The steps that a procedure, such as an election, proposes, or what it waits for. If absent, the scheduler runs the next procedure. */
   readonly offer?: Offer;
-  /** If true, this pass plans no step for declarations or for the volume's stamp. */
+  /**
+   * If true, this pass of the loop applies no declared user, setting or certificate, and does not write the identity stamp in the
+   * volume.
+   */
   readonly alone?: boolean;
-  /** The longest time until the next pass, for a procedure that must poll although no step is pending. */
+  /** The longest time until the loop's next pass, for a procedure that must poll the mongods although it has no change pending. */
   readonly lookInMs?: number;
 }
 
@@ -25,7 +29,10 @@ export const turnOfDecision = ({ offer, memory }: Decision): Turn<{ memory: Memo
   keep: { memory },
 });
 
-/** A turn that only reports a wait, and clears all timers, so that the time spent waiting counts towards no step. */
+/**
+ * A result that only reports what the sidecar waits for. It clears all timers, so that the time spent waiting does not count towards
+ * any change, such as a down member's removal.
+ */
 export const waitWithoutTimers = (wait: Wait, memory: Memory): Turn<{ memory: Memory }> =>
   turnOfDecision({ offer: waitFor(wait), memory: afterObservationGap(memory) });
 

@@ -1,4 +1,5 @@
-// Gives each pass its list of pods: a current list from the Kubernetes API or, during an election, the last list that was read.
+// Gives each pass of the sidecar's loop its list of pods: a current list from the Kubernetes API or, during an election, the last list
+// that was read.
 import { compareNames } from "../core/names.js";
 import type { Cluster, Pod } from "../core/pod.js";
 import type { ClusterSource, Listing } from "../discovery/types.js";
@@ -7,8 +8,8 @@ export class Listings {
   #lastListing?: Listing & { readonly discovery: Cluster };
   #deletedPod?: Pod;
   /**
-   * The latest read of the pods. A pass may stop waiting for a read, so each read queues behind the previous read and cannot
-   * overtake it.
+   * The latest request for the list of pods. The loop may stop waiting for a request, so each request queues behind the previous one
+   * and cannot overtake it.
    */
   #latestRead?: Promise<unknown>;
 
@@ -34,7 +35,10 @@ export class Listings {
     return (this.#latestRead = this.#latestRead?.then(read, read) ?? read());
   }
 
-  /** Keeps a deleted pod in the remembered list until the next read begins, so that an election can still probe the pod's address. */
+  /**
+   * Keeps a deleted pod in the list that elections use until the pods are next read, so that an election can still query the pod's
+   * address.
+   */
   recall(pod: Pod): void {
     this.#deletedPod = pod;
   }

@@ -1,4 +1,5 @@
-// The sidecar's main loop. It runs one pass after another, carries the state between them, and sleeps until it is woken.
+// The sidecar's main loop. Each pass reads the pods and mongods, and makes at most one change. The loop carries the state between
+// passes, and sleeps until it is woken.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { afterObservationGap } from "../membership/hysteresis.js";
@@ -8,7 +9,7 @@ import type { Observer } from "./observer.js";
 import { pauseAfter, fingerprintOfPass } from "./pace.js";
 import { runPass, type Pass } from "./pass.js";
 
-/** The shortest pause between passes that take no step, so that a storm of wake-ups causes only one pass per interval. */
+/** The shortest pause between passes of the loop that change nothing, so that a storm of wake-ups causes only one pass per interval. */
 const MIN_PAUSE_MS = 20;
 /** The loop counts as hung when a pass is this much overdue. The limit is well beyond the sum of all the deadlines in one pass. */
 const HUNG_MS = 90_000;

@@ -1,5 +1,5 @@
-// Reads the pods, the mongods and the other facts that a pass asks for. The observer decides nothing, and keeps nothing between
-// passes but the last list of pods.
+// Reads the pods, the mongods and the other facts that a pass of the sidecar's loop asks for. The observer decides nothing, and keeps
+// nothing between passes but the last list of pods.
 import { isDeepStrictEqual } from "node:util";
 import type { Declared } from "../core/declared.js";
 import { FACT_NAMES, isLocalFact, known, NOT_READ, unknown, type PeerFactName, type RequestOf } from "../core/fact.js";
@@ -16,7 +16,7 @@ import { readPeerFact, type PeerContacts } from "./peer-facts.js";
 import { PrimaryWatch } from "./primary-watch.js";
 
 /**
- * How recent a pass's list of pods must be. "afresh" lists the pods again, "watched" accepts the list that the watch keeps, and
+ * How recent the list of pods must be. "afresh" lists the pods again, "watched" accepts the list that the Kubernetes watch keeps, and
  * "remembered" reuses the last list without asking the Kubernetes API.
  */
 export type Freshness = "afresh" | "watched" | "remembered";
@@ -25,7 +25,7 @@ export interface InitialReading extends Omit<Listing, "discovery"> {
   readonly snapshot: Snapshot;
 }
 
-/** The sources of facts that a running sidecar has, and a one-off command does not. */
+/** The sources of information, such as other pods' sidecars, that a running sidecar has and a one-off CLI command does not. */
 export interface SidecarSources extends PeerContacts {
   readonly watch?: PrimaryWatch;
   /** Whether the local mongod has yet to start, and its volume is empty. */
@@ -50,7 +50,7 @@ export class Observer {
     this.#listings = new Listings(source);
   }
 
-  /** Reads what every pass needs: the list of pods, the local mongod's state and the declarations. */
+  /** Reads what every pass of the loop needs: the list of pods, the local mongod's state, and the declared users and settings. */
   async begin(freshness: Freshness): Promise<InitialReading> {
     const { watch, isAtWork, readDeclared } = this.sources;
     const list = (): Promise<Listing> => this.#listings.read(freshness === "afresh");
@@ -116,7 +116,10 @@ export class Observer {
     return this.sources.watch?.unlessAlarmed(read) ?? read();
   }
 
-  /** Points the primary watch at the current primary. During an outage of the Kubernetes API, the last list of pods is used. */
+  /**
+   * Points the connection that detects the loss of the primary at the current primary. During an outage of the Kubernetes API, the last
+   * list of pods is used.
+   */
   #watchPrimary(observation: Observation): void {
     const { cluster } = observation;
     const earlier = cluster.kind === "unknown" && this.#listings.remembered?.discovery;

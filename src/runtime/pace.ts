@@ -6,20 +6,23 @@ import type { Pass } from "./pass.js";
 const FAST_MS = 100;
 const ELECTION_POLL_MS = 50;
 /**
- * The pause while waiting for something very brief: the commit of a configuration, or the rest of the short delay before a new
+ * The loop's pause while it waits for something very brief: the commit of a configuration, or the rest of the short delay before a new
  * pod's DNS name is looked up.
  */
 const FASTEST_MS = 25;
 /**
- * The pause for a pod that is waiting to be added. Its sidecar has no step to take, and the driver's monitor wakes the loop
- * when the local mongod changes.
+ * The loop's pause in a pod that is waiting to be added to the set. That pod's sidecar has nothing to do, and the driver's monitor
+ * wakes the loop when the local mongod changes.
  */
 const SLOW_MS = 1000;
-/** While the set is not at rest, the pause grows to this fraction of the time for which nothing has changed. */
+/**
+ * While the sidecar waits for the set or the pods to change, the loop's pause grows to this fraction of the time for which nothing has
+ * changed.
+ */
 const PAUSE_FRACTION = 1 / 20;
 const AT_REST: readonly Reason[] = ["steady", "following", "paused", "shutdown", "bootstrap-off"];
 
-/** A fingerprint of a pass. It differs between two passes if the plan's reason, the set or the pods have changed. */
+/** A fingerprint of one pass of the loop. It differs between two passes if the status's reason code, the set or the pods have changed. */
 export function fingerprintOfPass({ observation: { cluster, local, probes }, plan }: Pass): string {
   return JSON.stringify([
     plan.reason,

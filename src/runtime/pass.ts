@@ -1,4 +1,5 @@
-// One pass: observe, plan, and then check and apply at most one step.
+// One pass of the sidecar's loop: read the pods and mongods, plan, and then check and apply at most one step, such as a
+// reconfiguration.
 import { membershipDigestOf } from "../core/mongod.js";
 import type { Outcome } from "../core/outcome.js";
 import { trackProgress } from "../core/progress.js";
@@ -12,13 +13,13 @@ import type { Observer } from "./observer.js";
 export interface Pass {
   readonly observation: Observation;
   readonly plan: Verdict;
-  /** The result of the step. Absent if the pass attempted no step. */
+  /** The result of the step, such as a reconfiguration, that this pass of the loop attempted. Absent if it attempted none. */
   readonly outcome?: Outcome;
-  /** When the attempt at the step began. */
+  /** When this pass of the loop began to attempt its step, such as a reconfiguration. */
   readonly sentAt?: number;
   readonly state: State;
   readonly startedAt: number;
-  /** When the pods of the observation were listed. */
+  /** When the pods that this pass of the loop planned from were listed from the Kubernetes API. */
   readonly listedAt: number;
 }
 
@@ -27,7 +28,7 @@ export interface PassOptions {
   readonly rules: Rules;
   readonly dryRun: boolean;
   readonly clock: () => number;
-  /** The procedures that the scheduler runs in this pass. By default it runs all of them. */
+  /** The jobs, such as running an election or reconciling members, that the scheduler runs in this pass. By default it runs all of them. */
   readonly procedures?: readonly Procedure[];
 }
 

@@ -4,11 +4,11 @@ import type { Mongod } from "../core/mongod.js";
 import type { Naming, Pod } from "../core/pod.js";
 import type { Mongods } from "../io/mongo/client.js";
 
-/** What a running sidecar can ask of other pods, and a one-off command cannot. */
+/** What a running sidecar can ask of other pods, and a one-off CLI command cannot. */
 export interface PeerContacts {
-  /** Whether the given pod's sidecar is at work: it answers, and can see both the pods and the replica set. */
+  /** Whether the given pod's sidecar is working: it answers, and can see both the pods and the replica set. */
   readonly isAtWork?: (pod: Pod) => Promise<boolean>;
-  /** Asks the given pod's sidecar for the name of the primary whose node does not answer it, if there is such a primary. */
+  /** Asks the given pod's sidecar whether it has lost contact with the primary's node. Returns the primary's name if so. */
   readonly silentTo?: (pod: Pod) => Promise<string | undefined>;
   /** Whether test writes may be sent to check the members' disks. False in a dry run, which writes nothing to any mongod. */
   readonly mayTestDisks?: boolean;

@@ -1,5 +1,5 @@
-// Delays a terminating pod's shutdown until the replica set can do without its mongod. This file only waits: the loop takes the
-// steps, such as a handover.
+// Delays a terminating pod's shutdown until the replica set can do without its mongod. This file only waits: the main loop makes the
+// changes, such as the primary's step-down.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Pod } from "../core/pod.js";
@@ -20,7 +20,10 @@ const RELIST_MS = 1000;
 
 export class PreStop {
   #deadline = Infinity;
-  /** How long one preStop request may wait. This limit applies even while a slow step keeps the loop from seeing the pod's deletion. */
+  /**
+   * How long one preStop request may wait. This limit applies even while a slow MongoDB command keeps the main loop from seeing the
+   * pod's deletion.
+   */
   #budgetMs = NO_API_MS;
   #askedAt = -Infinity;
 
@@ -32,8 +35,8 @@ export class PreStop {
   ) {}
 
   /**
-   * Updates the shutdown deadline from a pass. The grace period counts from when the pod was first seen terminating, on this
-   * process's clock. A quarter of the period, but at most 5 s, is left for mongod to shut down.
+   * Updates the time by which the preStop hook must return. The grace period counts from when the pod was first seen terminating, on
+   * this process's clock. A quarter of the period, but at most 5 s, is left for mongod to shut down.
    */
   updateDeadline({ observation: { cluster, self }, startedAt }: Pass): void {
     const pod = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
@@ -61,7 +64,7 @@ export class PreStop {
         const electionUnderWay = pass.observation.remembered || pass.state.election !== undefined;
         const current = pass.state.fence.fencing ? undefined : reasonToStay(pass.observation, electionUnderWay);
         const primary = afresh && current !== undefined ? pass.observation.view?.primary?.pod : undefined;
-        // A pass during an election does not list the pods, so the next pass is asked to list them.
+        // During an election the loop does not list the pods, so its next pass is asked to list them.
         if (pass.observation.remembered) listedAt = -Infinity;
         else if (primary && !primary.terminating) this.prompt?.(primary);
         if (current === undefined) return "This pod may go.";

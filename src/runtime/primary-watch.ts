@@ -1,6 +1,6 @@
-// Notices the loss of the primary at once. Each voter's sidecar keeps a connection to the primary, on which the primary reports
-// its last write. The primary's own sidecar watches the majority commit point. When the connection closes, the primary's node
-// goes silent or the commit point stops moving, an alarm starts a pass that does not wait for the Kubernetes API.
+// Notices the loss of the primary at once. Each voter's sidecar keeps a connection to the primary, on which the primary reports its
+// last write. The primary's own sidecar watches the majority commit point. When the connection closes, the primary's node stops
+// answering or the commit point stops moving, an alarm starts a pass of the loop that does not wait for the Kubernetes API.
 import { isPrimary } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import { majorityOf, votersOf } from "../core/quorum.js";
@@ -15,7 +15,7 @@ export interface Alarm {
 }
 
 export class PrimaryWatch {
-  /** The last primary that was watched, and how it ended: it stepped down, closed the connection or went silent. */
+  /** The last primary that this sidecar watched, and how it ended: it stepped down, closed the connection or stopped answering. */
   former?: FormerPrimary;
   #reports: FormerPrimary["reports"] = [];
   #watched?: { readonly pod: Pod; readonly term: number; readonly listed: boolean };
@@ -23,7 +23,10 @@ export class PrimaryWatch {
   #silent = false;
   #interrupt?: () => void;
 
-  /** Without `wake`, as when fast failover is off, the watch raises no alarm and only records how each primary ends. */
+  /**
+   * Without `wake`, as when fast failover is off, the loss of a primary is only recorded, and does not wake the loop to start a
+   * failover.
+   */
   constructor(
     private readonly mongods: Mongods,
     private readonly clock: () => number,
@@ -36,8 +39,8 @@ export class PrimaryWatch {
   }
 
   /**
-   * Watches the primary that the view shows. While the view shows no primary, the previous primary stays watched, because the
-   * local mongod may have noticed the loss before this watch has.
+   * Watches the member that is now known as the primary. While none is known, the previous primary stays watched, because the local
+   * mongod may have noticed the loss before this sidecar's own connection has.
    */
   follow({ snapshot: { self, local }, members, primary, naming }: ReplicaSetView, listed: boolean): void {
     const voters = votersOf(members);
@@ -47,8 +50,8 @@ export class PrimaryWatch {
     if (!primary || local.kind !== "member") return;
     const { name, pod } = primary;
     const shouldWatch = name !== self && members.some((member) => member.name === self && member.voting);
-    // Within one term the same pod stays watched, because a force-deleted pod leaves the list while its mongod still runs. But
-    // a pod that was taken from an old list may be the wrong pod, so it is looked up again.
+    // Within one election term the same pod stays watched as the primary, because a force-deleted pod leaves the list of pods while its
+    // mongod still runs. But a pod that was taken from an outdated list may be the wrong pod, so it is looked up again.
     const isSamePrimary = this.#watched?.listed && this.#watched.pod.name === name && this.#watched.term === local.term;
     const before = this.#watched?.pod;
     if (!shouldWatch || !isSamePrimary)
@@ -57,7 +60,7 @@ export class PrimaryWatch {
     this.mongods.watch(this.#watched?.pod, naming, this.#listeners);
   }
 
-  /** Returns the pending alarm and clears it, so that each alarm is handled once. */
+  /** Returns and clears the pending alarm about a lost primary or a stuck commit point, so that each alarm is handled once. */
   takeAlarm(): Alarm | undefined {
     const alarm = this.#alarm;
     this.#alarm = undefined;
@@ -65,8 +68,8 @@ export class PrimaryWatch {
   }
 
   /**
-   * Resolves with the task's result, or with undefined as soon as an alarm is raised. If an alarm is pending, the task is not
-   * started.
+   * Resolves with the task's result, or with undefined as soon as the primary is lost or its commit point is stuck. If such an alarm is
+   * already pending, the task is not started.
    */
   unlessAlarmed<T>(task: () => Promise<T>): Promise<T | undefined> {
     return new Promise((resolve, reject) => {

@@ -1,4 +1,4 @@
-// A pod is normally Ready when its mongod serves as a member, or waits to be added. This file has the two exceptions to that rule.
+// A pod is normally Ready when its mongod is a healthy member, or waits to be added to the set. This file has the two exceptions.
 import { isIp, parseAddress } from "../core/addresses.js";
 import { ownHost, ownStatus, seesPrimary, type Mongod } from "../core/mongod.js";
 import type { ReplicaSetView } from "../core/view.js";
@@ -23,9 +23,9 @@ export function isStranded({ snapshot: { local, self }, witness, members }: Repl
 const DNS_CACHE_SECONDS = 40;
 
 /**
- * Whether a restarted voter sees the primary, but the primary cannot resolve the voter's DNS name yet. If the voter's pod were
- * Ready, a rollout would delete the next pod, whose handover would then wait for DNS. The wait has a time limit, because some
- * Services publish a pod's name only once the pod is Ready.
+ * Whether a restarted voter sees the primary, but the primary cannot resolve the voter's DNS name yet. If the voter's pod were Ready, a
+ * rollout would delete the next pod, and a primary there would have to wait for DNS before it could step down. The pod is kept from
+ * being Ready only for a limited time, because some Services publish a pod's name only once the pod is Ready.
  */
 export function awaitsDns(mongod: Mongod): boolean {
   const own = ownStatus(mongod);

@@ -1,5 +1,5 @@
-// The scheduler. From an observation, the sidecar's state and the time, it returns one step or a wait, with the reason; or it
-// asks for another fact. It does no I/O and reads no clock.
+// The scheduler. From what was read of the pods and mongods, the sidecar's state and the time, it returns one step or a wait, with the
+// reason; or it asks for more to be read. It does no I/O and reads no clock.
 import type { Outcome } from "../core/outcome.js";
 import { podIsLeaving } from "../core/pod.js";
 import { NO_STANDSTILL, type Progress } from "../core/progress.js";
@@ -41,7 +41,7 @@ import { holdMongodStart, type StartState } from "../lifecycle/start-hold.js";
 import { checkPeerSidecars, type StandBy } from "../membership/stand-in.js";
 import { whyNoStepIsTaken, waitWithoutTimers, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
 
-/** The state that the planners carry from one pass to the next. */
+/** The state that the sidecar carries from one pass of its loop to the next. */
 export interface State extends ElectionState, StartState {
   readonly memory: Memory;
   readonly attempts: Attempts;
@@ -71,7 +71,10 @@ export const BLANK_STATE: State = {
 export interface Verdict extends Plan {
   readonly kind: "verdict";
   readonly state: State;
-  /** Problems to report beside the plan: with this pod's own disk, and with declarations that are invalid or were refused. */
+  /**
+   * Problems that the status reports besides the next step: with this pod's own disk, and with declared users and settings that are
+   * invalid or that MongoDB refused.
+   */
   readonly problems: readonly Wait[];
   readonly lookInMs?: number;
 }
@@ -83,7 +86,10 @@ const stopIfPaused: Procedure = ({ cluster }, { memory }) => {
   return hold ? waitWithoutTimers(hold, memory) : NOTHING_TO_DO;
 };
 
-/** The procedures run in this order. The first procedure that offers a step or a wait decides the pass. */
+/**
+ * The sidecar's jobs, in the order in which they run. The first job that has a step to take, or something to wait for, decides what
+ * this pass of the loop does.
+ */
 const PROCEDURES: readonly Procedure[] = [
   watchOwnDisk,
   runElection,
@@ -99,7 +105,7 @@ const PROCEDURES: readonly Procedure[] = [
   reconcileMembers,
 ];
 
-/** The procedures for a one-off command that has begun an election, and must take no other kind of step. */
+/** The jobs for a CLI command, such as `switchover`, that has begun an election and must change nothing else. */
 export const ELECTION_PROCEDURES: readonly Procedure[] = [runElection];
 
 function firstTurn(
@@ -115,11 +121,13 @@ function firstTurn(
     if (turn.kind === "ask") return turn;
     if (turn.keep) state = { ...state, ...turn.keep };
     if (turn.lookInMs !== undefined) lookInMs = Math.min(turn.lookInMs, lookInMs ?? Infinity);
-    // A stand-in's state is cleared whenever a procedure other than the stand-in's decides the pass.
+    // A secondary's sidecar forgets that it was about to act for the primary's whenever another job, such as an election, decides the
+    // pass.
     if (turn.offer)
       return { ...turn, lookInMs, offer: turn.offer, keep: { ...state, standBy: turn.keep?.standBy ?? {} } };
   }
-  // No procedure made an offer. That happens only when the local mongod cannot be a member as it is, so the wait says why.
+  // No job had a step to take or anything to wait for. That happens only when the local mongod cannot be a member as it is, so the
+  // status says why.
   const offer = waitFor(describeMongod(observation.local, observation.self));
   return { kind: "turn", offer, keep: { ...state, memory: afterObservationGap(state.memory), standBy: {} } };
 }
@@ -136,8 +144,8 @@ export function decide(
   const { offer, keep, alone, lookInMs } = turn;
   const { cluster, self } = observation;
 
-  // Steps for declarations and for the volume's stamp come after membership steps, and never delay them. Among these lesser
-  // steps, the step that was tried longest ago comes first.
+  // Applying declared users and settings, and writing the identity stamp in the volume, come after changes of members and never delay
+  // them. Among these lesser steps, the one that was tried longest ago comes first.
   const { proposals, problems, trust } = planDeclared(observation, keep.trust);
   const mayAct =
     !alone &&

@@ -28,21 +28,21 @@ const START_POLL_MS = 25;
 const holdsLoadedConfiguration = (mongod?: Mongod): boolean => mongod?.kind === "member" || mongod?.kind === "outside";
 
 /**
- * Whether a pass has checked if the local mongod must be fenced. A pass without a list of pods counts too: it cannot check, and
- * an outage of the Kubernetes API must not keep pods from being Ready.
+ * Whether a pass of the loop has checked if the local mongod must be fenced (kept from being primary). A pass without a list of pods
+ * counts as having checked: it cannot check, and an outage of the Kubernetes API must not keep pods from being Ready.
  */
 const hasCheckedFence = (pass?: Pass): boolean =>
   holdsLoadedConfiguration(pass?.observation.local) &&
   (pass?.state.fence.checked !== undefined || !pass?.observation.view);
 
-/** Creates an observer for a one-off command, which reads the replica set but does not watch it for changes. */
+/** Creates the reader of pods and mongods for a one-off CLI command, which reads the replica set but does not watch it for changes. */
 export function createObserver({ discovery, access }: Settings, source: ClusterSource): Observer {
   return new Observer(discovery.podName, source, new DriverMongods(discovery, access));
 }
 
-/** Receives every finished pass, in order to report it. */
+/** Receives the result of every finished pass of the sidecar's loop, in order to report it. */
 export interface PassListener {
-  /** Called once, before the first pass. */
+  /** Called once, before the first pass of the sidecar's loop. */
   start(mongods: DriverMongods, peers?: Peers): void;
   publish(pass: Pass): void;
 }
@@ -100,7 +100,8 @@ export class Sidecar {
   readonly ready: () => Promise<boolean> = shared(async () => {
     if (performance.now() - this.#readiness.at > READINESS_FRESH_MS) {
       const mongod = await this.#observer.mongods.local.read();
-      // A mongod that has just started may have to be fenced, and only a pass can find that out. So readiness waits for a pass.
+      // A mongod that has just started may have to be fenced (kept from being primary), and only a pass of the loop can find that out.
+      // So the readiness probe waits for a pass.
       const isFenceChecked = (): boolean => !holdsLoadedConfiguration(mongod) || hasCheckedFence(this.loop.latest);
       if (!isFenceChecked()) await within(VIEW_WAIT_MS, () => this.loop.nextPass(false)).catch(() => undefined);
       const view = this.loop.latest?.observation.view;
@@ -137,8 +138,8 @@ export class Sidecar {
   }
 
   /**
-   * Whether mongod may start. The call waits a few seconds before it says no, since the kubelet asks again only after the
-   * probe's period.
+   * Whether mongod may start, which on an empty volume must wait until its vote can do no harm. The call waits a few seconds before it
+   * says no, since the kubelet asks again only after the probe's period.
    */
   readonly mayStart: () => Promise<boolean> = shared(async () => {
     const isHeld = (): boolean => this.#data.empty && !this.loop.latest?.state.mayStart;

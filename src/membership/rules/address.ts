@@ -14,7 +14,7 @@ export function renames({ view }: Context): Proposal[] {
   return members.flatMap((member): Proposal[] => {
     const { pod, entry, name } = member;
     if (!member.ours || !pod || !isEligible(member) || !member.outdated || whyNotAdmissible(pod, view)) return [];
-    // A voter with an empty volume must lose its vote before its host changes: see `emptiedVoterDemotions`.
+    // A voter with an empty volume must lose its vote before its host is changed to its pod's new address: see `emptiedVoterDemotions`.
     if (member.data === "empty" && entry.votes > 0 && !entry.arbiter) return [];
     const host = addressOf(pod, naming);
     if (host === undefined || config.members.some((other) => other.host === host)) return [];

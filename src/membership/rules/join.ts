@@ -1,4 +1,4 @@
-// The rule that adds members. A pod is added only when it is eligible and its mongod can be a member.
+// The rule that adds members. A pod is added only when it is Running and Ready, and its mongod can be a member.
 import { addressOf } from "../../core/addresses.js";
 import {
   givenUpIn,
@@ -47,8 +47,8 @@ export function additions({ view, memory, rules, joiners }: Context): Proposal[]
   const withRoom = joiners.filter((pod) => hasRoomFor(pod, view));
   const withData = withRoom.filter(({ options }) => !options.arbiter);
   const batch = withData.filter((pod) => delayOf(pod) === 0).slice(0, MAX_MEMBERS - members.length);
-  // An arbiter joins only after the members with data have their votes: beside an arbiter, one more vote often does not raise
-  // the tolerance.
+  // An arbiter joins only after the members with data have their votes. Once there is an arbiter, one more vote often does not let the
+  // set survive more failures, and so would not be given.
   const spareIsSyncing = members.some(({ entry, pod, healthy }) => isWithheld(entry) && pod?.running && !healthy);
   const arbitersMayJoin = batch.length === 0 && !spareIsSyncing && votersOf(members).length >= 2;
   // Each pod is also proposed alone, so that a pod that `replSetReconfig` refuses does not keep the other pods out.

@@ -1,4 +1,5 @@
-// The rules that remove members: retired, stuck in Terminating, or dead. A member is never removed if it would be added again at once.
+// The rules that remove members that are scaled away, stuck in Terminating, or long down. A member is never removed if it would be
+// added again at once.
 import { isIp, parseAddress } from "../../core/addresses.js";
 import { isHandSet } from "../../core/configuration.js";
 import { holdsConfiguration } from "../../core/mongod.js";
@@ -14,10 +15,13 @@ import { demotion, removal, type Justification } from "../proposals.js";
 
 /** How long a pod must be absent before it counts as scaled away. A StatefulSet replaces a deleted pod much sooner. */
 const ABSENT_MS = 5000;
-/** For this first fraction of the wait for a dead member, the member may only be restarting, so its removal is not announced. */
+/**
+ * For this first fraction of the wait before a down member is removed, the member may only be restarting, so the status does not show
+ * the coming removal.
+ */
 const RESTART_FRACTION = 0.2;
 
-/** How long until the member counts as retired, which means that its pod is not coming back. Infinity while the pod is wanted. */
+/** How long until the member counts as scaled away for good, and so can be removed. Infinity while its pod is expected to exist. */
 export function retiredInMs(
   { name, ours, lifecycle, down }: MemberView,
   { view, memory: { timers }, rules }: Context,
@@ -29,7 +33,7 @@ export function retiredInMs(
   if (family === undefined) return down ? 0 : Infinity;
   const siblings = pods.filter(({ statefulSet }) => statefulSet === family);
   if (statefulSetsReadable) {
-    // A deleted StatefulSet may be about to be applied again, so its members are retired only after the wait for a dead member.
+    // A deleted StatefulSet may be about to be applied again, so its members are removed only after the usual wait for a down member.
     const deleted = siblings.length === 0 && !statefulSets.some((set) => set.name === family);
     return deleted ? remaining(timers, "down", name, rules.deadMs) : Infinity;
   }
@@ -37,14 +41,14 @@ export function retiredInMs(
   // The member's StatefulSet cannot be read, so a scale-down is inferred: it deletes the highest ordinals, and does not replace them.
   if (siblings.some((pod) => compareNames(pod.name, name) > 0)) return Infinity;
   if (!down && startOf(timers, "stopped", name) === undefined) return Infinity;
-  // A mongod that is shutting down accepts no new connections. So if the majority needs the next terminating pod, the majority
-  // can be lost at any moment, and the absent member is retired without a wait.
+  // A mongod that is shutting down accepts no new connections. So if the pod with the next lower ordinal is terminating and the
+  // majority needs its vote, the majority can be lost at any moment, and the member whose pod is gone is removed without a wait.
   const nextPodIsTerminating = siblings.some((pod) => pod.terminating && pod.name === `${family}-${ordinal - 1}`);
   const majorityNeedsNextPod = stayingVoters(view).length < majorityOf(votersOf(view.members).length);
   return nextPodIsTerminating && majorityNeedsNextPod ? 0 : remaining(timers, "absent", name, ABSENT_MS);
 }
 
-/** Removes retired members. Unhealthy members go first, since the remaining voters must be a healthy majority after every step. */
+/** Removes scaled-away members. Unhealthy members go first, since the remaining voters must be a healthy majority after every removal. */
 export function retirements(context: Context): Proposal[] {
   const { view } = context;
   return view.members
@@ -72,8 +76,8 @@ function whyDead(member: MemberView, { view, memory, rules }: Context): Justific
   if (member.healthy && !member.pod) return undefined;
   const dueInMs = remaining(memory.timers, "out-of-service", member.name, rules.deadMs);
   const because = `it has been ${member.down ? "down" : "excluded"} for ${rules.deadMs / 1000} s`;
-  // Heartbeats can take half a minute to reach a restarted member. So while the member's own mongod answers, the removal is
-  // announced only shortly before it is due.
+  // Heartbeats can take half a minute to reach a restarted member. So while the member's own mongod answers, the status shows the
+  // coming removal only shortly before it is due.
   const answers = member.healthy || holdsConfiguration(member.mongod);
   const tentative = dueInMs > (answers ? rules.unhealthyMs : rules.deadMs * (1 - RESTART_FRACTION));
   return { reason: "dead", because, dueInMs, illHealth: true, tentative };
@@ -92,7 +96,7 @@ function whyAbandoned({ name, entry }: MemberView, { memory, rules }: Context): 
   return { reason: "abandoned", because: "no pod has that IP, and it is down", dueInMs };
 }
 
-/** Removes members whose pods are wanted but stay unhealthy, and dead IP addresses that the original cvallance sidecar left behind. */
+/** Removes members that are not scaled away but stay unhealthy, and dead IP addresses that the original cvallance sidecar left behind. */
 export function evictions(context: Context): Proposal[] {
   const { view } = context;
   const voters = votersOf(view.members).length;
@@ -100,8 +104,8 @@ export function evictions(context: Context): Proposal[] {
     const { ours, healthy, voting, entry } = member;
     if (member === view.primary || (healthy && isEligible(member)) || (voting && voters <= 2)) return [];
     if (isHandSet(entry, member.pod)) {
-      // A member with options set by hand is never removed, since the options would be lost. But it can lose its vote, and with
-      // that its priority: otherwise a pod that is not eligible could take the primary role back again and again.
+      // A member whose options, such as priority or tags, were set by hand is never removed, since they would be lost. But it can lose
+      // its vote, and with that its priority: otherwise a pod that is not Ready, or is terminating, could be elected again and again.
       if (!ours || !healthy || !voting || entry.arbiter) return [];
       const outranks = entry.priority > view.primary.entry.priority;
       const justification = whyStuckTerminating(member, context) ?? (outranks ? whyDead(member, context) : undefined);

@@ -1,4 +1,4 @@
-// Keeps each member's options and tags in step with what its pod declares.
+// Keeps each member's options, such as priority and hidden, and its tags in step with its pod's annotations.
 import { horizonNames, replace, sameMember, withDeclared, withHost, type Member } from "../../core/configuration.js";
 import type { MemberView } from "../../core/view.js";
 import { onPrimary, propose, type Proposal } from "../../executor/step.js";
@@ -9,7 +9,8 @@ function declaredFor({ ours, entry, name, pod, outdated, status }: MemberView): 
   const tagged = withHost(entry, entry.host, name);
   if (!pod || outdated) return tagged;
   const declared = withDeclared(tagged, pod);
-  // The primary keeps its options until it has handed over, if its pod declares options that a primary cannot have.
+  // If the primary's pod is annotated with options that a primary cannot have, such as hidden, they are applied only after it steps
+  // down.
   return status.self && declared.priority === 0 ? tagged : declared;
 }
 

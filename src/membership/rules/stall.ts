@@ -1,5 +1,5 @@
-// The rules for majority writes that stall beside an arbiter. An arbiter votes but holds no data, so a set with an arbiter can
-// keep its primary and yet acknowledge no majority write.
+// The rules for majority writes that stall in a set with an arbiter. An arbiter votes but holds no data, so such a set can keep its
+// primary and yet acknowledge no majority write.
 import { isHandSet, type Member } from "../../core/configuration.js";
 import { refuses } from "../../core/mongod.js";
 import { except, toleranceOf, votersOf } from "../../core/quorum.js";
@@ -11,7 +11,10 @@ import { isReconfiguration } from "../../executor/table.js";
 import type { Context } from "../conditions.js";
 import { demotion, removal } from "../proposals.js";
 
-/** An arbiter counts as heard if its last heartbeat is no older than this: MongoDB's heartbeat interval of 2 s, plus a margin. */
+/**
+ * An arbiter counts as in contact with the primary if its last heartbeat is no older than this: MongoDB's heartbeat interval of 2 s,
+ * plus a margin.
+ */
 const ARBITER_HEARD_WITHIN_MS = 2500;
 
 /**
@@ -72,8 +75,8 @@ export function stalledWriteDemotions({ view, memory, rules }: Context): Proposa
     )
     .map((voter) => {
       const { name, entry, pod, mongod, status } = voter;
-      // MongoDB takes ten seconds to call a silent member down, and writes stall all that time. So the wait counts from the
-      // member's last heartbeat.
+      // MongoDB takes ten seconds to mark a member that does not answer as down, and writes stall all that time. So the wait before
+      // that member loses its vote counts from its last heartbeat.
       const dueByLastHeartbeatMs = Math.max(0, rules.unhealthyMs - (status.heardMsAgo ?? 0));
       const dueInMs = Math.min(
         voter.down ? dueByLastHeartbeatMs : Infinity,
@@ -81,7 +84,8 @@ export function stalledWriteDemotions({ view, memory, rules }: Context): Proposa
       );
       const because = `it has ${voter.down ? "been down" : "stored nothing"} for ${rules.unhealthyMs / 1000} s, and majority writes wait for it`;
       const justification = { reason: "writes-stalled", because, dueInMs, illHealth: true } as const;
-      // A silent member is removed, not demoted: MongoDB would wait ten more seconds for it if it stayed in the configuration.
+      // A member that does not answer at all is removed, instead of only losing its vote: MongoDB would wait ten more seconds for it if
+      // it stayed in the configuration.
       const silent = mongod?.kind === "silent" && !refuses(mongod);
       return (silent && !isHandSet(entry, pod) ? removal : demotion)(view, voter, justification);
     });

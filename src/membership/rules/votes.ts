@@ -14,8 +14,8 @@ import { demotion, promotion } from "../proposals.js";
 import { retiredInMs } from "./leave.js";
 
 /**
- * How long a vote is kept for a spare that is still catching up in a zone with fewer voters. Members that join together catch
- * up within about one heartbeat of each other.
+ * How long a caught-up member waits for its vote while a non-voting member in a zone with fewer voters is still catching up. Members
+ * that join together catch up within about one heartbeat of each other.
  */
 const ZONE_WAIT_MS = 5000;
 
@@ -36,7 +36,7 @@ function healthyVotersInZone(member: MemberView, members: readonly MemberView[])
 const mayLoseVote = (member: MemberView): boolean =>
   member.ours && member.entry.votes > 0 && !member.entry.arbiter && !member.status.self;
 
-/** The members that could gain a vote, ordered by shortest wait, then highest priority, then fewest voters in their zone. */
+/** The members that could gain a vote, ordered by how soon the vote is due, then highest priority, then fewest voters in their zone. */
 function promotableSpares({ view: { members }, memory, rules }: Context): VoteChange[] {
   const zoneWait = (member: MemberView): number =>
     members.some(
@@ -57,7 +57,7 @@ function promotableSpares({ view: { members }, memory, rules }: Context): VoteCh
     );
 }
 
-/** The unhealthy voters that could lose their vote, ordered by how soon the demotion is due. */
+/** The unhealthy voters that could lose their vote, ordered by how soon they are due to lose it. */
 function unhealthyVoters({ view: { members }, memory, rules }: Context): VoteChange[] {
   return members
     .filter((member) => mayLoseVote(member) && member.voting && !member.healthy)
@@ -82,8 +82,8 @@ function proposeVoteChange(
 }
 
 /**
- * Tries every single vote change, and every pair. Keeps those that raise the tolerance without lowering it in between, and
- * proposes the first change of each.
+ * Tries every single vote change, and every pair. Keeps those that raise the number of failures that the set survives, without lowering
+ * it in between, and proposes the first change of each.
  */
 export function toleranceMoves(context: Context): Proposal[] {
   const voters = votersOf(context.view.members);
@@ -135,7 +135,7 @@ export function emptiedVoterDemotions({ view }: Context): Proposal[] {
  */
 export function leavingVoterDemotion({ view }: Context): Proposal[] {
   const voters = votersOf(view.members);
-  // A retired primary needs the other voter as its successor, so that voter keeps its vote.
+  // A scaled-away primary needs the only other voter as its successor, so that voter keeps its vote.
   if (voters.length !== 2 || view.primary.lifecycle === "retired") return [];
   const justification = { reason: "leaving-voter", because: "it is one of two voters, and terminating" } as const;
   return voters
@@ -143,7 +143,7 @@ export function leavingVoterDemotion({ view }: Context): Proposal[] {
     .map((voter) => demotion(view, voter, justification));
 }
 
-/** If the set would have no healthy majority without a retired voter, moves other votes until the retired voter can be removed. */
+/** If the set would have no healthy majority without a scaled-away voter, moves other votes until that voter can be removed. */
 export function votesToReleaseRetiredVoter(context: Context): Proposal[] {
   const voters = votersOf(context.view.members);
   const isRetiredButNeeded = (member: MemberView): boolean =>
@@ -163,7 +163,7 @@ export function evenVoterDemotion(context: Context): Proposal[] {
   const voters = votersOf(members);
   if (voters.length < 4 || voters.length % 2 === 1 || voters.some(({ entry }) => entry.arbiter)) return [];
   const dueInMs = remaining(memory.timers, "calm", config.version, rules.stableMs);
-  // A spare that is only waiting for its vote will make the number of voters odd again, so no vote is taken.
+  // A non-voting member that is about to get its vote will make the number of voters odd again, so no vote is taken away.
   if (dueInMs === Infinity || members.some((member) => !whyNotPromotable(member))) return [];
   const handSet = (member: MemberView): number => Number(isHandSet(member.entry, member.pod));
   const [extra] = voters

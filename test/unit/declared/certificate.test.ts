@@ -9,10 +9,10 @@ const RENEWED = { fingerprint: "BB:CC:DD:EE:FF:00" };
 const planFor = (inFile, trust, local = { kind: "member" }) =>
   planReload({ served: OLD, inFile, trust }, "old-ca", { self: "mongo-1", local });
 
-test("nothing is reloaded while mongod has the certificate and the CA that are in the files", () =>
+test("no TLS reload is planned while mongod has already loaded the certificate and the CA that are in the mounted files", () =>
   expect(planFor(OLD, "old-ca")).toEqual([]));
 
-test("a renewed certificate is loaded into the local mongod, provided that mongod still serves the old certificate", () =>
+test("a renewed TLS certificate is loaded into the local mongod, provided that mongod still presents the old certificate", () =>
   expect(planFor(RENEWED, "old-ca")).toEqual([
     {
       step: {
@@ -35,15 +35,27 @@ test("a changed CA or revocation list is loaded although the certificate is unch
     },
   ]));
 
-test("a certificate and a CA that change together are loaded in one step, whose message names the certificate", () =>
+test("a TLS certificate and a CA that change together are loaded into mongod in one reload, whose message names the certificate", () =>
   expect(planFor(RENEWED, "new-ca")).toMatchObject([
     { step: { change: { trust: "new-ca" } }, message: expect.stringContaining("the renewed certificate") },
   ]));
 
 test.each([
-  ["is marked unverified when the TLS handshake with mongod fails", { kind: "silent", cause: "tls" }, true],
-  ["is not marked unverified when mongod refuses connections", { kind: "silent", cause: "refused" }, false],
-  ["is not marked unverified when mongod refuses the login", { kind: "unauthorized", cause: "login" }, false],
+  [
+    "is sent without verifying mongod's current certificate when the TLS handshake with mongod fails",
+    { kind: "silent", cause: "tls" },
+    true,
+  ],
+  [
+    "still verifies mongod's current certificate when mongod refuses connections",
+    { kind: "silent", cause: "refused" },
+    false,
+  ],
+  [
+    "still verifies mongod's current certificate when mongod refuses the login",
+    { kind: "unauthorized", cause: "login" },
+    false,
+  ],
 ])("a certificate reload %s", (_name, local, unverified) =>
   expect(planFor(RENEWED, "old-ca", local)).toMatchObject([{ step: { change: { unverified } } }]),
 );

@@ -5,14 +5,17 @@ import { readSettings } from "../../../src/io/settings/settings.js";
 import { given, table, THREE } from "../../support/given.js";
 
 test.each([
-  { MONGO_SIDECAR_HEARTBEAT_TIMEOUT_SECONDS: "1.5" },
-  { MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS: "0" },
-  { MONGO_SIDECAR_DEFAULT_WRITE_CONCERN: "0" },
-])("the invalid declaration %j does not stop the sidecar from starting, but no declared setting is applied", (env) => {
-  const { declarations } = readSettings({ MONGO_SIDECAR_CHAINING: "false", ...env });
-  const { fault, settings, writeConcern } = declarations;
-  expect({ fault, settings, writeConcern }).toEqual({ fault: expect.stringContaining(Object.keys(env)[0]) });
-});
+  ["heartbeat timeout of 1.5 s", { MONGO_SIDECAR_HEARTBEAT_TIMEOUT_SECONDS: "1.5" }],
+  ["election timeout of 0 s", { MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS: "0" }],
+  ["default write concern of 0", { MONGO_SIDECAR_DEFAULT_WRITE_CONCERN: "0" }],
+])(
+  "an invalid declared %s does not stop the sidecar from starting, but no declared replica set setting is applied",
+  (_name, env) => {
+    const { declarations } = readSettings({ MONGO_SIDECAR_CHAINING: "false", ...env });
+    const { fault, settings, writeConcern } = declarations;
+    expect({ fault, settings, writeConcern }).toEqual({ fault: expect.stringContaining(Object.keys(env)[0]) });
+  },
+);
 
 const user = { name: "app", database: "admin", roles: [], password: () => "" };
 const [served, inFile] = [{ fingerprint: "old" }, { fingerprint: "new" }];
@@ -23,36 +26,45 @@ const STEPS = {
   "set-write-concern 0": { writeConcern: { wanted: "majority" } },
   "reload-certificate 0": { certificate: { served, inFile, trust: "" } },
 };
+const TITLES = {
+  "create-user app@admin": "creating a declared user",
+  "update-user app@admin": "updating a declared user",
+  "set-settings 0": "applying declared replica set settings",
+  "set-write-concern 0": "setting the declared default write concern",
+  "reload-certificate 0": "loading a renewed TLS certificate",
+};
 const declaring = (declared, notation = THREE) =>
   given(notation).with({ extras: { declared: { faults: [], ...declared } } });
 
 describe.each(Object.entries(STEPS))("%s", (step, declared) =>
   table({
-    [`the declared step ${step} is taken, and is tried again 5 s after a refusal`]: () =>
+    [`${TITLES[step]} is tried again 5 s after MongoDB refuses it`]: () =>
       declaring(declared)
         .expect(step, undefined, { result: "refused", reason: "step-refused", detail: "" })
         .after("5s")
         .expect(step),
-    [`the declared step ${step} waits while the set is paused`]: () =>
+    [`${TITLES[step]} waits while the StatefulSet has the paused annotation`]: () =>
       declaring(declared).replicas(3, { "mongo-k8s-sidecar/paused": "true" }).expect("wait"),
-    [`the declared step ${step} waits while the Kubernetes API is down`]: () =>
+    [`${TITLES[step]} waits while the Kubernetes API is down`]: () =>
       declaring(declared).with({ apiDown: true }).expect("wait"),
-    [`the declared step ${step} waits while a member is due to be added`]: () =>
+    [`${TITLES[step]} waits while a member is due to be added`]: () =>
       declaring(declared, `${THREE} 3:fresh`).expect("add 3"),
-    [`the checker refuses ${step} if it is not declared, or is sent to another pod's mongod`]: () => {
-      const set = declaring(declared);
-      const planned = set.plan.proposal.step;
-      const { rules } = set.settings;
-      expect(check(planned, given(THREE).snapshot, rules)).toEqual(["only what is declared is changed"]);
-      expect(check({ ...planned, target: "mongo-1" }, set.snapshot, rules)).toContain(
-        "a sidecar takes this step only on its local mongod",
-      );
-    },
+    [`the safety checker refuses ${TITLES[step]} if nothing asks for that change, or if it is sent to another pod's mongod`]:
+      () => {
+        const set = declaring(declared);
+        const planned = set.plan.proposal.step;
+        const { rules } = set.settings;
+        expect(check(planned, given(THREE).snapshot, rules)).toEqual(["only what is declared is changed"]);
+        expect(check({ ...planned, target: "mongo-1" }, set.snapshot, rules)).toContain(
+          "a sidecar takes this step only on its local mongod",
+        );
+      },
   }),
 );
 
 table({
-  "a secondary's sidecar changes no user": () => declaring(STEPS["create-user app@admin"]).from(1).expect("wait"),
+  "a secondary's sidecar does not create a declared MongoDB user": () =>
+    declaring(STEPS["create-user app@admin"]).from(1).expect("wait"),
   "a declared heartbeat interval that equals the election timeout is reported, and not applied": () => {
     const { proposal, problems } = declaring({
       settings: { heartbeatIntervalMillis: 2000, electionTimeoutMillis: 2000 },

@@ -40,7 +40,7 @@ describe("the feature compatibility version", () => {
     ["8.0", "7.0", "7.0 7.0 7.0", "every member runs", "every member runs MongoDB 7.0"],
     ["7.0", "8.0", "7.0 7.0 7.0", "only raised", "never lowered"],
   ])(
-    "the feature compatibility version is not set to %s from %s when the members run %s",
+    "the feature compatibility version is not set to %s from %s when the three members run the releases %s (a dash is a member that does not answer)",
     (wanted, held, servers, invariant, problem) => {
       const set = declaring(wanted, held, servers);
       expect(set.plan).toMatchObject({
@@ -54,7 +54,7 @@ describe("the feature compatibility version", () => {
     },
   );
 
-  test("the checker refuses to set the feature compatibility version while the set is paused, or to a version that is not declared", () => {
+  test("the safety checker refuses to set the feature compatibility version while the StatefulSet has the paused annotation, or to a version that is not declared", () => {
     const judge = (set, version) =>
       verdictOn(set, { kind: "set-feature-version", version }, { precondition: { kind: "primary" } });
     expect(judge(declaring("8.0", "7.0", "8.0 8.0 8.0", given(THREE).replicas(3, PAUSED)), "8.0").join()).toContain(
@@ -65,9 +65,9 @@ describe("the feature compatibility version", () => {
   });
 
   test.each([
-    ["6.0", {}],
-    ["7.0", { confirm: true }],
-  ])("setFeatureCompatibilityVersion %s is sent with the extra fields %j", async (version, more) => {
+    ["6.0", "without", {}],
+    ["7.0", "with", { confirm: true }],
+  ])("setFeatureCompatibilityVersion %s is sent %s confirm: true", async (version, _name, more) => {
     const change = { kind: "set-feature-version", version };
     const target = { run: async (command) => ({ result: "refused", command }) };
     expect(await kindOf(change).send(change, { target })).toEqual({
@@ -92,7 +92,7 @@ describe("the plan for the feature compatibility version", () => {
   };
   const NOTHING = { proposals: [], problems: [] };
 
-  test("the step that raises the feature compatibility version goes to the primary, and names both versions", () =>
+  test("the command that raises the feature compatibility version goes to the primary, and its message names the old and the new version", () =>
     expect(planFor("8.0", "7.0", "8.0 8.0 8.0")).toMatchObject({
       proposals: [
         {
@@ -105,15 +105,16 @@ describe("the plan for the feature compatibility version", () => {
       problems: [],
     }));
 
-  test("nothing is planned when no feature compatibility version is declared", () =>
+  test("the feature compatibility version is left alone when none is declared", () =>
     expect(planFeatureVersion({ faults: [] }, given(THREE).snapshot.view)).toEqual(NOTHING));
 
   test.each([
     ["is already set", "8.0", "8.0 8.0 8.0"],
     ["waits for a rollout that has yet to reach the primary", "7.0", "7.0 8.0 8.0"],
     ["waits because no member says which release it runs", "7.0", "- - -"],
-  ])("no step and no problem is planned when the declared feature compatibility version %s", (_name, held, servers) =>
-    expect(planFor("8.0", held, servers)).toEqual(NOTHING),
+  ])(
+    "nothing is changed and no error is reported when the declared feature compatibility version %s",
+    (_name, held, servers) => expect(planFor("8.0", held, servers)).toEqual(NOTHING),
   );
 
   test.each([

@@ -22,10 +22,10 @@ const observe = (declared, set = given(THREE)) =>
   set.with({ extras: { declared: { faults: [], ...declared } } }).snapshot;
 const kindsOf = ({ proposals }) => proposals.map(({ step }) => step.change.kind);
 
-test("a pass that has not read the declarations plans nothing, and keeps the digest of the loaded CA", () =>
+test("when the declared users, settings and TLS files have not been read, no change is planned for them, and the sidecar still remembers which CA mongod has loaded", () =>
   expect(planDeclared(given(THREE).snapshot, "ca")).toEqual({ proposals: [], problems: [], trust: "ca" }));
 
-test("the primary's sidecar plans the certificate, the settings, the write concern, the users and the feature version, in that order", () =>
+test("the primary's sidecar plans the declared changes in this order: TLS certificate, replica set settings, write concern, users, feature compatibility version", () =>
   expect(kindsOf(planDeclared(observe(EVERY_KIND)))).toEqual([
     "reload-certificate",
     "set-settings",
@@ -36,20 +36,20 @@ test("the primary's sidecar plans the certificate, the settings, the write conce
 
 test.each([
   ["a secondary's sidecar", () => given(THREE).from(1)],
-  ["a stand-in that has read the primary", () => given(THREE).from(1).with({ scope: "all" })],
+  ["a secondary's sidecar that can act for the primary's", () => given(THREE).from(1).with({ scope: "all" })],
   ["a sidecar in a set without a primary", () => given("0:secondary 1:down 2:down")],
   ["a sidecar whose mongod does not answer", () => given(THREE).mongod(0, SILENT)],
-])("of all the declarations, %s plans only the reload of its own certificate", (_name, set) => {
+])("%s reloads its own mongod's TLS certificate, but applies no declared user or setting", (_name, set) => {
   const plan = planDeclared(observe(EVERY_KIND, set()));
   expect([kindsOf(plan), plan.problems]).toEqual([["reload-certificate"], []]);
 });
 
-test("every step for a declaration carries the time at which the declarations were read", () => {
+test("every planned change to a declared user, setting or certificate carries the time at which the declared values were read", () => {
   const { proposals } = planDeclared(observe({ ...EVERY_KIND, readAt: 1234 }));
   expect(proposals.map(({ readAt }) => readAt)).toEqual([1234, 1234, 1234, 1234, 1234]);
 });
 
-test("faults in reading the declarations are reported before the problems that planning finds", () => {
+test("an unreadable users file is reported before a problem with a single declared user, such as an unknown role", () => {
   const users = [{ user, unknownRoles: [{ role: "typo", db: "admin" }] }];
   expect(planDeclared(observe({ faults: [FAULT], users })).problems).toEqual([
     FAULT,
@@ -57,19 +57,22 @@ test("faults in reading the declarations are reported before the problems that p
   ]);
 });
 
-test("on the first pass, mongod is assumed to have loaded the CA that is in the file", () =>
+test("when the sidecar has just started, mongod is assumed to have loaded the CA that is in the file", () =>
   expect(planDeclared(observe({ certificate: UNCHANGED_CERTIFICATE }))).toEqual({
     proposals: [],
     problems: [],
     trust: "ca",
   }));
 
-test("a changed CA is planned for reload, and the old CA still counts as loaded until the step is taken", () => {
+test("a changed CA file leads to a planned reload, and the sidecar remembers the old CA as the one that mongod has loaded until the reload is done", () => {
   const plan = planDeclared(observe({ certificate: UNCHANGED_CERTIFICATE }), "old-ca");
   expect([kindsOf(plan), plan.trust]).toEqual([["reload-certificate"], "old-ca"]);
 });
 
-test.each([undefined, "ca"])(
-  "a pass without a certificate plans no reload, and the digest of the loaded CA stays %s",
-  (trust) => expect(planDeclared(observe({}), trust)).toEqual({ proposals: [], problems: [], trust }),
+test.each([
+  ["does not know", undefined],
+  ["remembers", "ca"],
+])(
+  "when no TLS certificate has been read, no reload is planned, and the sidecar still %s which CA mongod has loaded",
+  (_name, trust) => expect(planDeclared(observe({}), trust)).toEqual({ proposals: [], problems: [], trust }),
 );

@@ -14,12 +14,12 @@ function planFor(declared, current?, committed = true) {
 const changesOf = ({ proposals }) => proposals.map(({ step }) => step.change);
 
 describe("declared replica set settings", () => {
-  test("no setting is changed when none is declared, or the declared settings are already in place", () => {
+  test("no replica set setting is changed when none is declared, or the declared settings are already in place", () => {
     expect(planFor({}, CURRENT)).toEqual(NOTHING);
     expect(planFor({ settings: CURRENT }, CURRENT)).toEqual(NOTHING);
   });
 
-  test("only the declared settings that differ from the configuration are set, in one step that names them", () => {
+  test("only the declared replica set settings that differ from the configuration are set, in one reconfiguration whose message names them", () => {
     const differing = { electionTimeoutMillis: 5000, chainingAllowed: false };
     const plan = planFor({ settings: { heartbeatIntervalMillis: 2000, ...differing } }, CURRENT);
     expect(changesOf(plan)).toEqual([{ kind: "set-settings", settings: differing }]);
@@ -41,7 +41,7 @@ describe("declared replica set settings", () => {
       { kind: "set-settings", settings: { heartbeatIntervalMillis: 500 } },
     ]));
 
-  test("a declared setting waits until the current configuration is committed", () =>
+  test("a declared replica set setting is not applied until a majority has committed the current configuration", () =>
     expect(planFor({ settings: { chainingAllowed: false } }, CURRENT, false)).toEqual(NOTHING));
 
   test.each([
@@ -87,7 +87,7 @@ describe("the declared default write concern", () => {
     }),
   );
 
-  test("a default write concern that is already as declared needs no step", () =>
+  test("a default write concern that is already as declared is not set again", () =>
     expect(planFor({ writeConcern: { wanted: 2, held: 2 } })).toEqual(NOTHING));
 
   test("the default write concern is set although the declared heartbeat interval is invalid", () =>

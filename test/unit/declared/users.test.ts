@@ -12,37 +12,37 @@ const planFor = (declared) => planUsers({ faults: [], ...declared }, given(THREE
 describe("a declared user", () => {
   test.each([
     [
-      "a missing user is created with its password, and its roles are listed once each in alphabetical order",
+      "a declared user that MongoDB lacks is created with its password, and the message lists its roles once each in alphabetical order",
       stateOf([WRITE, READ, WRITE]),
       { kind: "create-user", withPassword: true },
       "Create the user app@shop with its declared password and the roles read@reports, readWrite@shop.",
     ],
     [
-      "a missing user that declares no roles is created with no roles",
+      "a declared user that MongoDB lacks, and that is declared without roles, is created with no roles",
       stateOf([]),
       { kind: "create-user", withPassword: true },
       "Create the user app@shop with its declared password and no roles.",
     ],
     [
-      "an existing user with another password is given the declared password",
+      "an existing user whose password differs from the declared one is given the declared password",
       stateOf([READ], { roles: [READ], samePassword: false }),
       { kind: "update-user", withPassword: true },
       "Give the user app@shop its declared password.",
     ],
     [
-      "an existing user with other roles is given the declared roles, and its password is not sent",
+      "an existing user whose roles differ from the declared ones is given the declared roles, and its password is not sent",
       stateOf([WRITE], { roles: [READ], samePassword: true }),
       { kind: "update-user", withPassword: false },
       "Give the user app@shop the roles readWrite@shop.",
     ],
     [
-      "an existing user that declares no roles loses the roles that it has",
+      "an existing user that is declared without roles loses the roles that it has",
       stateOf([], { roles: [READ], samePassword: true }),
       { kind: "update-user", withPassword: false },
       "Give the user app@shop no roles.",
     ],
     [
-      "an existing user with another password and other roles gets both in one step",
+      "an existing user whose password and roles both differ from the declared ones gets both in one update",
       stateOf([WRITE], { roles: [READ], samePassword: false }),
       { kind: "update-user", withPassword: true },
       "Give the user app@shop its declared password and the roles readWrite@shop.",
@@ -61,13 +61,13 @@ describe("a declared user", () => {
     }),
   );
 
-  test("an existing user with the declared password and the declared roles in another order needs no step", () =>
+  test("an existing user with the declared password, and the declared roles in another order, is not updated", () =>
     expect(planFor({ users: [stateOf([READ, WRITE, READ], { roles: [WRITE, READ], samePassword: true })] })).toEqual({
       proposals: [],
       problems: [],
     }));
 
-  test("no user step is planned when no users are declared", () =>
+  test("no MongoDB user is created or updated when no users are declared", () =>
     expect(planFor({})).toEqual({ proposals: [], problems: [] }));
 
   test("a user with a role that MongoDB does not have is reported and skipped, and the other users are still created", () => {
@@ -102,7 +102,7 @@ describe("the first admin user", () =>
         problems: [],
       });
     },
-    "the step that creates the first admin user says that the set has no users": () =>
+    "the message for creating the first admin user says that the set has no users": () =>
       given("0:primary")
         .with({ extras: { declared: { firstUser: { name: "root" }, faults: [] } } })
         .says("first-user", /admin user: the set has no users/)

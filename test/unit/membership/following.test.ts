@@ -13,45 +13,50 @@ describe("a secondary's sidecar", () =>
   table({
     "a secondary's sidecar reports which pod is primary, and that the primary's sidecar changes the set": () =>
       given(THREE).from(1).says("following", "mongo-0 is the primary, and its sidecar changes the set."),
-    "a secondary's sidecar reports that nothing will change while the primary is none of the pods": () =>
+    "a secondary's sidecar reports that no sidecar will change the set while the primary is not one of the pods": () =>
       canAsk(given("0:secondary 1:secondary x:primary").from(0)).says(
         "following",
         /^dr\.backup\.example\.com:27017 is the primary\. It is none of these pods/,
       ),
-    "the two stand-in sidecars probe only the primary, and the other secondaries' sidecars probe nobody": () =>
-      expect([1, 2, 3].map((self) => probed(canAsk(given(FIVE).from(self))))).toEqual([["mongo-0"], ["mongo-0"], []]),
-    "a secondary's sidecar that cannot ask other sidecars does not probe the primary": () =>
+    "the two secondaries' sidecars that can act for the primary's sidecar query only the primary, and the other secondaries' sidecars query no other mongod":
+      () =>
+        expect([1, 2, 3].map((self) => probed(canAsk(given(FIVE).from(self))))).toEqual([["mongo-0"], ["mongo-0"], []]),
+    "a secondary's sidecar that has no way to contact other sidecars does not query the primary's mongod": () =>
       expect(probed(given(THREE).from(1))).toEqual([]),
-    "a sidecar whose own pod is terminating does not stand in for the primary's sidecar": () =>
-      canAsk(given(`${THREE} 3:fresh`).from(1).pod(1, "terminating"))
-        .with({ scope: "all", extras: { idleSidecars: ["mongo-0", "mongo-2"] } })
-        .expect("wait", "following"),
-    "a stand-in sidecar drops its timers when it no longer reads the primary": () => {
-      const set = given("0:primary 1:secondary 2:down").from(1).with({ scope: "all" }).expect("wait");
-      expect(set.memory.memory.timers.running).not.toEqual([]);
-      expect(set.with({ scope: undefined }).plan.state.memory.timers.running).toEqual([]);
-    },
+    "a secondary's sidecar whose own pod is terminating does not add members in place of a primary's sidecar that is not working":
+      () =>
+        canAsk(given(`${THREE} 3:fresh`).from(1).pod(1, "terminating"))
+          .with({ scope: "all", extras: { idleSidecars: ["mongo-0", "mongo-2"] } })
+          .expect("wait", "following"),
+    "a secondary's sidecar that can act for the primary's forgets how long members have been down once it no longer queries the primary":
+      () => {
+        const set = given("0:primary 1:secondary 2:down").from(1).with({ scope: "all" }).expect("wait");
+        expect(set.memory.memory.timers.running).not.toEqual([]);
+        expect(set.with({ scope: undefined }).plan.state.memory.timers.running).toEqual([]);
+      },
     "the status of a secondary's sidecar begins with the name of the primary": () =>
       given(THREE)
         .from(1)
         .says("following", /^mongo-0 is the primary/),
-    "the sidecar of a pod that is not a member yet says that its mongod is not following the primary": () =>
-      given("0:primary 1:outside")
-        .from(1)
-        .says("awaiting-admission", /not following yet/),
+    "the sidecar of a pod that is not a member yet reports that the set has a primary that its mongod does not replicate from yet":
+      () =>
+        given("0:primary 1:outside")
+          .from(1)
+          .says("awaiting-admission", /not following yet/),
   }));
 
 describe("a stand-in at rest", () =>
   table({
-    "a stand-in sidecar probes nobody while the set is steady, and its timers keep running": () => {
-      const set = resting().with({ now: 5000 });
-      expect(probed(set)).toEqual([]);
-      expect(set.plan.state.memory.timers).toMatchObject({
-        now: 5000,
-        running: expect.arrayContaining([{ kind: "healthy", subject: "mongo-2", since: 0 }]),
-      });
-    },
-    "a stand-in sidecar probes the primary again after an election, a reconfiguration or a change of a member's state":
+    "a secondary's sidecar that can act for the primary's queries no other mongod while the set needs no change, but keeps timing how long members are healthy":
+      () => {
+        const set = resting().with({ now: 5000 });
+        expect(probed(set)).toEqual([]);
+        expect(set.plan.state.memory.timers).toMatchObject({
+          now: 5000,
+          running: expect.arrayContaining([{ kind: "healthy", subject: "mongo-2", since: 0 }]),
+        });
+      },
+    "a secondary's sidecar that can act for the primary's queries the primary again after an election, a reconfiguration or a change of a member's state":
       () =>
         [resting().with({ term: 2 }), resting().with({ version: 2 }), resting().state(2, "down")].forEach((set) =>
           expect(probed(set)).toContain("mongo-0"),
@@ -66,19 +71,22 @@ describe("the sidecars ahead of a stand-in", () => {
       { now: 5000 },
     ).idleSidecars?.map(({ name }) => name);
   table({
-    "a stand-in asks the sidecars ahead of it whether they are at work only once a step is overdue": () =>
-      expect([undefined, 5001, 5000].map((at) => asked(given(THREE).from(2), at))).toEqual([
-        undefined,
-        undefined,
-        ["mongo-0", "mongo-1"],
-      ]),
-    "a stand-in asks no other sidecar when there is no primary, or the primary has no pod with an IP": () =>
-      [given(THREE).state(0, "down"), given(THREE).pod(0, "absent"), given(THREE).pod(0, "pending")].forEach((set) =>
-        expect(asked(set.from(2), 5000)).toBeUndefined(),
-      ),
-    "a stand-in that has just taken a step asks the sidecars ahead of it again without a pause": () => {
-      const set = given(`${THREE} 3:fresh`).from(1).with({ scope: "all" });
-      expect(set.with({ memory: { ...set.memory, standBy: { acting: true } } }).plan.lookInMs).toBe(0);
-    },
+    "a secondary's sidecar checks whether the primary's sidecar and those of lower-named secondaries are working only once a change of members is overdue":
+      () =>
+        expect([undefined, 5001, 5000].map((at) => asked(given(THREE).from(2), at))).toEqual([
+          undefined,
+          undefined,
+          ["mongo-0", "mongo-1"],
+        ]),
+    "a secondary's sidecar does not check whether other sidecars are working when there is no primary, or the primary has no pod with an IP":
+      () =>
+        [given(THREE).state(0, "down"), given(THREE).pod(0, "absent"), given(THREE).pod(0, "pending")].forEach((set) =>
+          expect(asked(set.from(2), 5000)).toBeUndefined(),
+        ),
+    "a secondary's sidecar that has just changed the set in place of the primary's sidecar checks again without a pause whether that sidecar is working":
+      () => {
+        const set = given(`${THREE} 3:fresh`).from(1).with({ scope: "all" });
+        expect(set.with({ memory: { ...set.memory, standBy: { acting: true } } }).plan.lookInMs).toBe(0);
+      },
   });
 });

@@ -16,71 +16,83 @@ const dueIn = (set) => set.plan.dueInMs;
 
 describe("the wait before a member returns", () =>
   table({
-    "a removed member's doubled wait to be added survives an election": () =>
-      returns(relapsed().with({ term: 2 }), "20s", "fresh"),
-    "after an election, a member that was once removed for ill health must wait again to be added": () =>
-      returns(removedMeanwhile(returns(died(), "10s").with({ term: 2 })), "10s", "fresh"),
-    "after an election, an empty pod that was never removed for ill health is added at once": () =>
-      removedMeanwhile(given("0:primary 1:secondary 2:fresh").expect("add 2").with({ term: 2 })).expect("add 2"),
-    "a member waits to be added again after a removal whose outcome was uncertain": () =>
-      returns(removedMeanwhile(died(UNCERTAIN)), "10s", "fresh"),
-    "a member waits to be added again after somebody else removed it": () =>
+    "a member that was removed twice must be healthy for 20 s, not 10 s, before it is added back, even after an election":
+      () => returns(relapsed().with({ term: 2 }), "20s", "fresh"),
+    "a member that was once removed for ill health, and is missing again after an election, must be healthy for 10 s before it is added back":
+      () => returns(removedMeanwhile(returns(died(), "10s").with({ term: 2 })), "10s", "fresh"),
+    "after an election, a pod with an empty volume that was never removed for ill health is added to the set at once":
+      () => removedMeanwhile(given("0:primary 1:secondary 2:fresh").expect("add 2").with({ term: 2 })).expect("add 2"),
+    "a member must be healthy for 10 s before it is added back, even if the sidecar never learned whether its removal succeeded":
+      () => returns(removedMeanwhile(died(UNCERTAIN)), "10s", "fresh"),
+    "a member that a person or another sidecar removed must be healthy for 10 s before it is added back": () =>
       [STALE, REFUSED].forEach((outcome) => returns(removedMeanwhile(died(outcome)), "10s", "fresh")),
-    "a member waits to be added again after somebody else removed it right after this sidecar's own step": () =>
-      returns(
-        removedMeanwhile(given("0:primary 1:secondary 2:down").option(1, { priority: "2" }).expect("update 1")),
-        "10s",
-        "fresh",
-      ),
-    "after a failed removal and an election, a pod that returns empty is added at once": () =>
-      [STALE, REFUSED].forEach((outcome) =>
-        removedMeanwhile(died(outcome).with({ term: 2 }))
-          .state(2, "fresh")
-          .expect("add 2"),
-      ),
-    "an addition whose outcome was uncertain does not end a removed member's wait": () =>
-      expect(
-        dueIn(
-          died()
-            .state(2, "outside")
-            .after("10s")
-            .expect("add 2", "new-pod", UNCERTAIN)
-            .state(2, "down")
-            .after("1s")
-            .state(2, "outside"),
+    "a member that somebody else removed right after this sidecar's own reconfiguration must be healthy for 10 s before it is added back":
+      () =>
+        returns(
+          removedMeanwhile(given("0:primary 1:secondary 2:down").option(1, { priority: "2" }).expect("update 1")),
+          "10s",
+          "fresh",
         ),
-      ).toBe(10_000),
-    "a member that was removed as stuck Terminating, or for holding another set, waits to be added again": () =>
-      [
-        given(THREE).state(2, "down").pod(2, "terminating").after("45s"),
-        given(THREE)
-          .state(2, "down")
-          .mongod(2, { kind: "outside", config: { ...given(THREE).config, setId: "theirs" } })
-          .after("15s"),
-      ].forEach((set) => returns(set.expect("remove 2").pod(2, "ready").mongod(2, undefined), "10s", "fresh")),
-    "a vote that was taken for ill health returns at once the first time, then after 10 s, then after 20 s": () => {
-      const set = given(`${THREE} 3:secondary 4:secondary`);
-      for (const wait of ["0s", "10s", "20s"]) {
-        set.state(3, "down").state(4, "down").after("15s").expect("demote 3").expect("demote 4");
-        set.state(3, "secondary").state(4, "secondary").after(wait).expect("promote 3").expect("promote 4");
-      }
-    },
-    "a new primary gives back at once the votes that an earlier primary took": () =>
+    "if the sidecar's removal of a member failed and an election followed, that member's pod is added at once when it returns with an empty volume":
+      () =>
+        [STALE, REFUSED].forEach((outcome) =>
+          removedMeanwhile(died(outcome).with({ term: 2 }))
+            .state(2, "fresh")
+            .expect("add 2"),
+        ),
+    "after an attempt to add a removed member back whose result is unknown, the member must still be healthy for 10 s before the next attempt":
+      () =>
+        expect(
+          dueIn(
+            died()
+              .state(2, "outside")
+              .after("10s")
+              .expect("add 2", "new-pod", UNCERTAIN)
+              .state(2, "down")
+              .after("1s")
+              .state(2, "outside"),
+          ),
+        ).toBe(10_000),
+    "a member that was removed as stuck Terminating, or for belonging to another replica set, must be healthy for 10 s before it is added back":
+      () =>
+        [
+          given(THREE).state(2, "down").pod(2, "terminating").after("45s"),
+          given(THREE)
+            .state(2, "down")
+            .mongod(2, { kind: "outside", config: { ...given(THREE).config, setId: "theirs" } })
+            .after("15s"),
+        ].forEach((set) => returns(set.expect("remove 2").pod(2, "ready").mongod(2, undefined), "10s", "fresh")),
+    "a member that lost its vote for being down gets it back at once the first time, after 10 s of health the second time, and after 20 s the third":
+      () => {
+        const set = given(`${THREE} 3:secondary 4:secondary`);
+        for (const wait of ["0s", "10s", "20s"]) {
+          set.state(3, "down").state(4, "down").after("15s").expect("demote 3").expect("demote 4");
+          set.state(3, "secondary").state(4, "secondary").after(wait).expect("promote 3").expect("promote 4");
+        }
+      },
+    "a new primary's sidecar gives back at once the votes that an earlier primary's sidecar took away": () =>
       given(`${THREE} 3:secondary,spare 4:secondary,spare`).expect("promote 3").expect("promote 4"),
-    "the loop polls twice a second while a member whose vote is withheld is down": () =>
+    "the sidecar checks the set twice a second while a member whose vote it took away is down": () =>
       expect([" 3:down,spare", " 3:down"].map((word) => given(THREE + word).plan.lookInMs)).toEqual([500, undefined]),
-    "a member that was scaled away, or gave up its vote by annotation, returns without a wait": () => [
-      given(THREE).replicas(2).expect("redirect 2").expect("remove 2").replicas(3).state(2, "outside").expect("add 2"),
-      given(THREE)
-        .option(2, { votes: "0" })
-        .expect("demote 2")
-        .option(2, { votes: "1" })
-        .expect("update 2")
-        .expect("promote 2"),
-    ],
-    "a former member that must still wait is left out when new pods are added together": () =>
-      given("0:primary 1:outside 2:fresh 3:fresh").expect("add 2 3"),
-    "a removal stops lengthening a member's wait after an hour, even if the member was added and promoted meanwhile":
+    "a member that was scaled away, or lost its vote by annotation, gets its place or its vote back without first having to stay healthy for 10 s":
+      () => [
+        given(THREE)
+          .replicas(2)
+          .expect("redirect 2")
+          .expect("remove 2")
+          .replicas(3)
+          .state(2, "outside")
+          .expect("add 2"),
+        given(THREE)
+          .option(2, { votes: "0" })
+          .expect("demote 2")
+          .option(2, { votes: "1" })
+          .expect("update 2")
+          .expect("promote 2"),
+      ],
+    "a former member that has not been healthy for 10 s yet is left out of the reconfiguration that adds new pods":
+      () => given("0:primary 1:outside 2:fresh 3:fresh").expect("add 2 3"),
+    "an hour after a member's removal, that removal no longer doubles how long it must be healthy to be added back, even if it rejoined and got its vote meanwhile":
       () => {
         const set = returns(died(), "10s")
           .state(2, "syncing")
@@ -94,58 +106,60 @@ describe("the wait before a member returns", () =>
 
 describe("a step that fails", () =>
   table({
-    "a refused step is retried after a pause that doubles, up to 30 s": () => {
+    "a reconfiguration that MongoDB refuses is retried after a pause that doubles, up to 30 s": () => {
       const set = given("0:primary 1:fresh");
       for (const pause of [250, 500, 1000, 2000, 4000, 8000, 16_000, 30_000, 30_000]) {
         expect(dueIn(set.expect("add 1", "new-pod", REFUSED))).toBe(pause);
         set.now += pause;
       }
     },
-    "while a refused step waits for its retry, the status gives MongoDB's error message": () =>
+    "while a reconfiguration that MongoDB refused waits for its retry, the status gives MongoDB's error message": () =>
       given("0:primary 1:fresh")
         .expect("add 1", "new-pod", REFUSED)
         .says("step-refused", /^Add mongo-1 .* The server said no\.$/),
-    "a step whose precondition no longer held is retried at once the first time, and after a pause the second time":
+    "a reconfiguration that was called off because the set had just changed is retried at once the first time, and after a pause the second time":
       () =>
         expect(
           dueIn(given("0:primary 1:fresh").expect("add 1", "new-pod", STALE).expect("add 1", "new-pod", STALE)),
         ).toBe(500),
-    "a refused step is retried at once after any other step is applied": () =>
+    "a reconfiguration that MongoDB refused is retried at once after any other reconfiguration succeeds": () =>
       given("0:primary 1:fresh")
         .option(0, { priority: "2" })
         .expect("add 1", "new-pod", REFUSED)
         .expect("update 0")
         .expect("add 1"),
-    "a refused step's pause is reset when the step has not been proposed for 30 s": () =>
-      expect(
-        dueIn(
-          given("0:primary 1:fresh")
-            .expect("add 1", "new-pod", REFUSED)
-            .pod(1, "not-ready")
-            .after("32s")
-            .pod(1, "ready")
-            .expect("add 1", "new-pod", REFUSED),
-        ),
-      ).toBe(250),
+    "the growing pause between retries of a refused reconfiguration is reset once that reconfiguration has not been needed for 30 s":
+      () =>
+        expect(
+          dueIn(
+            given("0:primary 1:fresh")
+              .expect("add 1", "new-pod", REFUSED)
+              .pod(1, "not-ready")
+              .after("32s")
+              .pod(1, "ready")
+              .expect("add 1", "new-pod", REFUSED),
+          ),
+        ).toBe(250),
   }));
 
 describe("timers", () =>
   table({
-    "scaled-away pods are not counted when deciding whether most pods are not Ready": () =>
-      given(FIVE)
-        .replicas(3)
-        .pod(2, "not-ready")
-        .edit(3, { host: "a.example.com:1" })
-        .edit(4, { host: "b.example.com:1" })
-        .after("300s")
-        .expect("remove 2", "dead"),
+    "scaled-away pods do not count towards the rule that no healthy member is removed while most pods are not Ready":
+      () =>
+        given(FIVE)
+          .replicas(3)
+          .pod(2, "not-ready")
+          .edit(3, { host: "a.example.com:1" })
+          .edit(4, { host: "b.example.com:1" })
+          .after("300s")
+          .expect("remove 2", "dead"),
     "an unready member is removed after 300 s when exactly half of the pods are not Ready": () =>
       given(`${THREE} 3:secondary,spare`)
         .pod(2, "not-ready")
         .pod(3, "not-ready")
         .after("300s")
         .expect("remove 2", "dead"),
-    "a fourth voter keeps its vote while a pod is joining or not Ready, but a foreign member does not delay the demotion":
+    "four voters are not reduced to three while a pod is joining or not Ready, but a healthy member outside Kubernetes does not delay that reduction":
       () => {
         given(`${THREE} 3:secondary 4:outside`, { MONGO_SIDECAR_STABLE_SECONDS: "60" }).after("60s").expect("add 4");
         given(`${THREE} 3:secondary`).pod(3, "not-ready").after("60s").expect("wait");

@@ -10,14 +10,15 @@ describe("a local mongod that the sidecar cannot use", () =>
   table({
     "the status says so when the local mongod is shutting down": () =>
       withLocalMongod({ kind: "stopping" }).says("mongod-stopping", "mongo-0's mongod is shutting down."),
-    "when the local mongod denies a read, the status advises the documented role or the key file": () =>
-      unauthorized("role", "rs0").says(
-        "role-insufficient",
-        /^mongo-0's mongod does not allow.*\(code 13\).*role.*KEYFILE/,
-      ),
-    "when a member's mongod refuses the login, the status gives no advice on forming a set": () =>
-      unauthorized("login", "rs0").says("login-failed", "mongo-0's mongod refuses the login (code 13)."),
-    "when a mongod outside any set refuses the login, the status says that it may have no users yet": () =>
+    "when the local mongod denies the sidecar a read, the status advises giving its user the documented MongoDB role, or using the key file":
+      () =>
+        unauthorized("role", "rs0").says(
+          "role-insufficient",
+          /^mongo-0's mongod does not allow.*\(code 13\).*role.*KEYFILE/,
+        ),
+    "when the local mongod is already in a set and refuses the sidecar's login, the status reports that without the advice on forming a new set":
+      () => unauthorized("login", "rs0").says("login-failed", "mongo-0's mongod refuses the login (code 13)."),
+    "when a mongod outside any set refuses the sidecar's login, the status says that it may have no users yet": () =>
       unauthorized("login").says("login-failed", /\(code 13\)\. An empty mongod has no users.*MONGO_SIDECAR_KEYFILE/),
     "when TLS to the local mongod fails, the status names the settings that fix it and those that turn the checks off":
       () =>

@@ -28,32 +28,36 @@ test("member options are read from annotations or labels, whatever their spacing
 });
 
 test.each([
-  [{ priority: "high" }, /priority is "high": expected a number from 0 to 1000/],
-  [{ priority: "1,5" }, /expected a number/],
-  [{ prority: "1" }, /prority is no member option/],
-  [{ priority: "2", hidden: "true" }, /must be 0/],
-  [{ arbiter: "true", tags: "a=b" }, /does not go with/],
-  [{ tags: "sidecarPod=mongo-0" }, /none named sidecar/],
-  [{ tags: "a=1,a=2" }, /only once/],
-  [{ tags: "ssd" }, /pairs such as/],
-  [{ horizons: "outside=10.0.0.1:27017" }, /DNS name/],
-])("the member annotations %o are invalid, so none of the pod's options is used", (options, words) => {
-  expect(read({ ...options, votes: "1" })).toEqual({ options: {}, optionsError: expect.stringMatching(words) });
-});
+  ["a priority that is a word", { priority: "high" }, /priority is "high": expected a number from 0 to 1000/],
+  ["a priority with a decimal comma", { priority: "1,5" }, /expected a number/],
+  ["a misspelt option name", { prority: "1" }, /prority is no member option/],
+  ["both hidden and a priority above 0", { priority: "2", hidden: "true" }, /must be 0/],
+  ["both arbiter and member tags", { arbiter: "true", tags: "a=b" }, /does not go with/],
+  ["a member tag whose name the sidecar reserves", { tags: "sidecarPod=mongo-0" }, /none named sidecar/],
+  ["the same member tag twice", { tags: "a=1,a=2" }, /only once/],
+  ["a member tag without a value", { tags: "ssd" }, /pairs such as/],
+  ["a horizon that is an IP address", { horizons: "outside=10.0.0.1:27017" }, /DNS name/],
+])(
+  "a pod annotated with %s is reported as invalid, and none of its annotated member options is used",
+  (_name, options, words) => {
+    expect(read({ ...options, votes: "1" })).toEqual({ options: {}, optionsError: expect.stringMatching(words) });
+  },
+);
 
 describe("declared options", () =>
   table({
-    "a new member is added with the priority and tags that its pod declares": () =>
-      expect(
-        given("0:primary 1:fresh").option(1, { priority: "3", tags: "use=reports" }).expect("add 1").member(1).tags,
-      ).toEqual({ use: "reports", sidecarPriority: "3" }),
-    "a declared option is applied to an existing member, and its other options stay": () =>
+    "a new member is added with the tags in its pod's annotations, and the annotated priority is saved in a tag until it gets its vote":
+      () =>
+        expect(
+          given("0:primary 1:fresh").option(1, { priority: "3", tags: "use=reports" }).expect("add 1").member(1).tags,
+        ).toEqual({ use: "reports", sidecarPriority: "3" }),
+    "a pod's hidden annotation is applied to its existing member, whose vote and tags stay": () =>
       expect(
         given(`${THREE},tag`).option(2, { hidden: "true" }).expect("update 2").expect("wait", "steady").member(2),
       ).toMatchObject({ hidden: true, priority: 0, votes: 1, tags: { rack: "r1" } }),
-    "a member whose pod declares votes 0 loses its vote and never gets it back": () =>
+    "a member whose pod is annotated with votes 0 loses its vote and is not given it back": () =>
       given(THREE).option(2, { votes: "0" }).expect("demote 2").after("600s").expect("wait", "steady"),
-    "a non-voting member whose pod declares votes 1 gets a vote": () =>
+    "a non-voting member whose pod is annotated with votes 1 gets a vote": () =>
       given("0:primary 1:secondary,novote").option(1, { votes: "1" }).expect("update 1").expect("promote 1"),
     "a delayed member never gains a vote": () =>
       given("0:primary 1:fresh")
@@ -62,7 +66,7 @@ describe("declared options", () =>
         .state(1, "secondary")
         .after("600s")
         .expect("wait", "steady"),
-    "a primary whose pod declares hidden hands over first": () =>
+    "a primary whose pod is annotated as hidden steps down before it is made hidden": () =>
       given(THREE).option(0, { hidden: "true" }).expect("handover 1"),
     "an arbiter is added only once two members with data have votes": () =>
       expect(
@@ -75,9 +79,9 @@ describe("declared options", () =>
           .expect("add 2")
           .member(2),
       ).toMatchObject({ arbiter: true, votes: 1, tags: {} }),
-    "horizons are set only once every member's pod declares them": () =>
+    "replica set horizons are set only once every member's pod has the horizons annotation": () =>
       given(THREE).option(0, outside).option(1, outside).expect("wait").option(2, outside).expect("update 0 1 2"),
-    "a pod that declares no horizons is not added to a set that has them": () =>
+    "a pod without the horizons annotation is not added to a set whose members have horizons": () =>
       given("0:primary 1:fresh")
         .option(0, outside)
         .expect("add 1", "new-pod", { result: "refused" })
@@ -93,15 +97,17 @@ describe("declared options", () =>
           .status()
           .findings.map(({ reason }) => reason),
       ).toEqual(["bad-annotation", "bad-annotation"]),
-    "a dead member whose priority is declared on its pod is removed like any other member": () =>
-      given("0:primary 1:secondary 2:down,priority=3").option(2, { priority: "3" }).after("300s").expect("remove 2"),
-    "a primary whose pod declares priority 0 keeps its priority until it has a successor": () =>
+    "a member that is down for 300 s is removed although it has a custom priority, if that priority comes from its pod's annotation":
+      () =>
+        given("0:primary 1:secondary 2:down,priority=3").option(2, { priority: "3" }).after("300s").expect("remove 2"),
+    "a primary whose pod is annotated with priority 0 keeps its priority until another member can take over": () =>
       given("0:primary").option(0, { priority: "0" }).expect("wait", "no-successor"),
-    "a change of priority and the loss of a vote are separate reconfigurations": () =>
-      expect(dueSteps(given(THREE).option(1, { priority: "2" }).option(2, { votes: "0" }))).toEqual([
-        "update 1",
-        "demote 2",
-      ]),
+    "annotations that change one member's priority and take another member's vote are applied in separate reconfigurations":
+      () =>
+        expect(dueSteps(given(THREE).option(1, { priority: "2" }).option(2, { votes: "0" }))).toEqual([
+          "update 1",
+          "demote 2",
+        ]),
   }));
 
 test("a member's horizons stay when the annotation is deleted, and are removed by the value none", () => {

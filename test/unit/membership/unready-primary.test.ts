@@ -4,25 +4,26 @@ import { given, table, THREE } from "../../support/given.js";
 
 describe("a primary that is not Ready", () =>
   table({
-    "a primary whose pod is not Ready hands over after 15 s": () =>
+    "a primary whose pod is not Ready steps down after 15 s": () =>
       given(THREE).pod(0, "not-ready").after("15s").expect("handover 1", "primary-not-ready"),
-    "an unready primary with the highest priority keeps its role if only one other member could be elected": () =>
+    "an unready primary with the highest priority stays primary if only one other member could be elected": () =>
       given("0:primary,priority=2 1:secondary 2:arbiter").pod(0, "not-ready").after("900s").expect("wait"),
-    "a primary whose pod is never unready for 15 s at a time keeps its role": () => {
+    "a primary whose pod is never unready for 15 s at a time stays primary": () => {
       const set = given(THREE);
       for (let round = 0; round < 5; round++) set.pod(0, "not-ready").after("14s").pod(0, "ready").after("1s");
       set.expect("wait", "steady");
     },
-    "an unready primary keeps its role when most pods are not Ready": () =>
+    "an unready primary stays primary when most pods are not Ready": () =>
       given(THREE).pod(0, "not-ready").pod(1, "not-ready").after("900s").expect("wait"),
-    "an unready primary with the highest priority does not stand for election again until it has lost its vote": () => {
-      const abstainMs = (set) => set.pod(0, "not-ready").after("15s").plan.proposal.step.change.abstainMs;
-      expect([given(THREE), given("0:primary,priority=2 1:secondary 2:secondary")].map(abstainMs)).toEqual([
-        10_000, 330_000,
-      ]);
-      given("0:secondary,priority=2 1:primary 2:secondary")
-        .pod(0, "not-ready")
-        .after("300s")
-        .expect("demote 0", "dead");
-    },
+    "a primary with the highest priority that steps down for not being Ready does not stand for election again until its vote is taken away, after 300 s":
+      () => {
+        const abstainMs = (set) => set.pod(0, "not-ready").after("15s").plan.proposal.step.change.abstainMs;
+        expect([given(THREE), given("0:primary,priority=2 1:secondary 2:secondary")].map(abstainMs)).toEqual([
+          10_000, 330_000,
+        ]);
+        given("0:secondary,priority=2 1:primary 2:secondary")
+          .pod(0, "not-ready")
+          .after("300s")
+          .expect("demote 0", "dead");
+      },
   }));

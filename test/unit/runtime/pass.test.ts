@@ -52,19 +52,19 @@ async function passOver(
 
 test.each([
   [
-    "that is planned from a new list of pods is applied at once",
+    "that is planned from pods that were just listed from the Kubernetes API is applied at once",
     [[joining, LISTED]],
     {},
     ["watched", "replSetReconfig"],
   ],
   [
-    "that is planned from the watch's list of pods is applied only after a new list confirms it",
+    "that is planned from the Kubernetes watch's cached pods is applied only after listing the pods again confirms them",
     [[joining, WATCHED]],
     {},
     ["watched", "confirm", "replSetReconfig"],
   ],
   [
-    "is dropped if a new list of pods shows that it is not needed",
+    "is dropped if listing the pods again shows that it is not needed",
     [
       [joining, WATCHED],
       [() => given(THREE), LISTED],
@@ -73,7 +73,7 @@ test.each([
     ["watched", "confirm", "afresh"],
   ],
   [
-    "is planned again if a new list of pods differs from the watch's list",
+    "is planned again if a new list of pods differs from the Kubernetes watch's cached pods",
     [
       [joining, WATCHED],
       [joining, LISTED],
@@ -82,20 +82,25 @@ test.each([
     ["watched", "confirm", "afresh", "replSetReconfig"],
   ],
   [
-    "needs no second list of pods when the pass began by asking for a new list",
+    "is applied without listing the pods a second time, if the sidecar asked for a new list just before planning it",
     [[joining, WATCHED]],
     { afresh: true },
     ["afresh", "replSetReconfig"],
   ],
-  ["is not applied from a remembered list of pods", [[joining, REMEMBERED]], {}, ["watched"]],
   [
-    "is not applied from a remembered list of pods, even if the pass asked for a new list",
+    "is not applied if it was planned from an earlier list of pods, which the sidecar reuses during a failover",
+    [[joining, REMEMBERED]],
+    {},
+    ["watched"],
+  ],
+  [
+    "is not applied if it was planned from an earlier, reused list of pods, even if the sidecar had asked for a new list",
     [[joining, REMEMBERED]],
     { afresh: true },
     ["afresh"],
   ],
   [
-    "is planned from a new list of pods when the local mongod's view of the set has changed",
+    "is planned from a new list of pods, not from the Kubernetes watch's cache, when the local mongod's view of the set has changed",
     [
       [joining, WATCHED],
       [joining, LISTED],
@@ -126,7 +131,7 @@ function failingOver() {
   return given("0:down 1:secondary 2:secondary").from(1).mongod(0, refusing).with({ extras: { lostPrimary } });
 }
 
-test("a failover pass does not wait for the Kubernetes API, and the next pass does not ask the API at all", async () => {
+test("a failover sends replSetStepUp without waiting for the Kubernetes API, and the sidecar's next check of the set does not ask the API at all", async () => {
   const { pass, asked } = await passOver([[failingOver(), REMEMBERED]]);
   expect(asked).toEqual(["watched", "replSetStepUp"]);
   const next = await passOver([[failingOver(), REMEMBERED]], { state: pass.state, afresh: true });
@@ -138,7 +143,7 @@ test("a dry run plans a failover but sends no replSetStepUp", async () => {
   expect([pass.plan.proposal.step.change.kind, asked]).toEqual(["step-up", ["watched"]]);
 });
 
-test("the checker refuses a change of members that was planned from a remembered list of pods", () => {
+test("the safety checker refuses a change of members that was planned from an earlier list of pods instead of the current one", () => {
   const set = joining();
   expect(check(set.plan.proposal.step, { ...set.snapshot, remembered: true }, set.settings.rules)).toEqual([
     expect.stringContaining("earlier list"),
@@ -146,10 +151,10 @@ test("the checker refuses a change of members that was planned from a remembered
 });
 
 test.each([
-  [{}, undefined],
-  [{ askAt: 1 }, undefined],
-  [{ askAt: 0 }, ["mongo-0"]],
-])("at time 0, a stand-in with the state %j asks these sidecars whether they are at work: %j", (standBy, names) => {
+  ["does not check", "no change of members is due", {}, undefined],
+  ["does not check", "a change of members is due but not yet overdue", { askAt: 1 }, undefined],
+  ["checks", "a change of members is overdue", { askAt: 0 }, ["mongo-0"]],
+])("a secondary's sidecar %s whether the primary's sidecar is working when %s", (_verb, _when, standBy, names) => {
   const { snapshot, settings } = given(THREE).from(1);
   const result = decide(
     withView({ ...snapshot, idleSidecars: { kind: "not-read" } }),

@@ -21,15 +21,15 @@ function ipLostAfter(...follows) {
   return watch.takeAlarm().lostPrimary.pod.ips[0];
 }
 
-test("a force-deleted primary stays watched at its old IP, although a new pod has its name", () => {
+test("a secondary's sidecar keeps watching a force-deleted primary at its old IP, although a new pod has the same name", () => {
   expect(ipLostAfter([original(), true], [replaced(), true])).toBe("10.0.0.0");
 });
 
-test("a primary's pod that was taken from an old list of pods is replaced by the pod in the current list", () => {
+test("a sidecar that found the primary's IP in an outdated list of pods switches to watching the IP in the current list", () => {
   expect(ipLostAfter([original(), false], [replaced(), true])).toBe("10.0.0.9");
 });
 
-test("a list of pods that arrives during an election does not drop the lost primary's pod from the remembered list", async () => {
+test("a list of pods that arrives during an election does not drop the lost primary's deleted pod from the list that the election uses", async () => {
   const listings = new Listings({ read: async () => ({ discovery: replaced().cluster }) });
   await listings.read(false);
   const abandoned = listings.read(false);
@@ -42,7 +42,7 @@ test("a list of pods that arrives during an election does not drop the lost prim
 
 test.each([
   [
-    "its newest report, if that came 100 ms before the connection closed",
+    "the newest write that it reported, if that report came 100 ms before its connection closed",
     [
       [0, "a"],
       [400, "b"],
@@ -51,7 +51,7 @@ test.each([
     "b",
   ],
   [
-    "its second-newest report, if the newest write may not have reached the secondaries",
+    "the second-newest write that it reported, if the newest may not have replicated",
     [
       [0, "a"],
       [400, "b"],
@@ -59,9 +59,9 @@ test.each([
     499,
     "a",
   ],
-  ["its only report, however recent", [[400, "b"]], 401, "b"],
+  ["the only write that it reported, however recent", [[400, "b"]], 401, "b"],
   [
-    "its newest report, if the report before that is over a second old",
+    "the newest write that it reported, if the report before that is over a second old",
     [
       [0, "a"],
       [3000, "b"],
@@ -69,28 +69,31 @@ test.each([
     3001,
     "b",
   ],
-  ["a report that came one second before the connection closed", [[0, "a"]], 1000, "a"],
-  ["unknown if the primary reported nothing in the last second", [[0, "a"]], 1001, undefined],
-])("a lost primary's last write is %s", (_name, reports, closedAt, expected) => {
-  let [now, close, report] = [0];
-  const mongods = {
-    watchCommits() {},
-    watch: (_pod, _naming, { onClose, onReport }) => ([close, report] = [onClose, onReport]),
-  };
-  const watch = new PrimaryWatch(
-    mongods,
-    () => now,
-    () => {},
-  );
-  watch.follow(original().view, true);
-  for (const [at, position] of reports) {
-    now = at;
-    report(true, { term: 1, name: position });
-  }
-  now = closedAt;
-  close();
-  expect(lastWriteOf(watch.takeAlarm().lostPrimary)?.name).toBe(expected);
-});
+  ["a write that it reported as long as one second before its connection closed", [[0, "a"]], 1000, "a"],
+  ["unknown if it reported no write in the last second", [[0, "a"]], 1001, undefined],
+])(
+  "the last write of a crashed primary, which a successor must have, is taken to be %s",
+  (_name, reports, closedAt, expected) => {
+    let [now, close, report] = [0];
+    const mongods = {
+      watchCommits() {},
+      watch: (_pod, _naming, { onClose, onReport }) => ([close, report] = [onClose, onReport]),
+    };
+    const watch = new PrimaryWatch(
+      mongods,
+      () => now,
+      () => {},
+    );
+    watch.follow(original().view, true);
+    for (const [at, position] of reports) {
+      now = at;
+      report(true, { term: 1, name: position });
+    }
+    now = closedAt;
+    close();
+    expect(lastWriteOf(watch.takeAlarm().lostPrimary)?.name).toBe(expected);
+  },
+);
 
 /** A watch that has seen the primary mongo-0 report write 1 at 0 ms and write 2 at 400 ms. The clock now stands at 2500 ms. */
 function watching(wakes = true) {
@@ -115,22 +118,23 @@ const endAfter = (act) => {
 };
 
 table({
-  "a primary whose node goes silent raises one alarm, which carries the primary's last two reported writes": () => {
-    const seen = watching();
-    seen.onSilence(true);
-    expect([seen.woken, seen.watch.silent, seen.watch.takeAlarm(), seen.watch.takeAlarm()]).toMatchObject([
-      1,
-      "mongo-0",
-      { lostPrimary: { name: "mongo-0", term: 1, at: 2500, how: "silent", reports: REPORTS } },
-      undefined,
-    ]);
-  },
-  "a primary whose node answers raises no alarm": () => {
+  "a primary whose node stops answering triggers one immediate failover check, which is given the primary's last two reported writes":
+    () => {
+      const seen = watching();
+      seen.onSilence(true);
+      expect([seen.woken, seen.watch.silent, seen.watch.takeAlarm(), seen.watch.takeAlarm()]).toMatchObject([
+        1,
+        "mongo-0",
+        { lostPrimary: { name: "mongo-0", term: 1, at: 2500, how: "silent", reports: REPORTS } },
+        undefined,
+      ]);
+    },
+  "a primary whose node answers triggers no failover check": () => {
     const seen = watching();
     seen.onSilence(false);
     expect([seen.woken, seen.watch.takeAlarm(), seen.watch.former]).toEqual([0, undefined, undefined]);
   },
-  "a primary stops counting as silent when its node answers, it reports a write, its connection closes or another member is primary":
+  "a primary's node is no longer reported as unreachable once it answers, the primary reports a write or closes its connection, or another member is primary":
     () => {
       for (const end of [
         (seen) => seen.onSilence(false),
@@ -144,20 +148,23 @@ table({
         expect(seen.watch.silent).toBeUndefined();
       }
     },
-  "a primary still counts as silent after a pass that shows the same primary, or no primary": () => {
-    const seen = watching();
-    seen.onSilence(true);
-    for (const { view } of [original(), given(THREE).from(1).state(0, "down").snapshot]) seen.watch.follow(view, true);
-    expect(seen.watch.silent).toBe("mongo-0");
-  },
-  "neither the primary's own sidecar nor a non-voting member's sidecar keeps a watch connection to the primary": () => {
-    for (const set of [given(THREE), given(`${THREE},spare`).from(2)]) {
+  "a primary's node that does not answer is still reported as unreachable while the local mongod shows the same primary, or no primary":
+    () => {
       const seen = watching();
-      seen.watch.follow(set.snapshot.view, true);
-      expect(seen.pod).toBeUndefined();
-    }
-  },
-  "the watch records whether a primary closed its connection, went silent or stepped down, with its last two reported writes":
+      seen.onSilence(true);
+      for (const { view } of [original(), given(THREE).from(1).state(0, "down").snapshot])
+        seen.watch.follow(view, true);
+      expect(seen.watch.silent).toBe("mongo-0");
+    },
+  "neither the primary's own sidecar nor a non-voting member's sidecar keeps a connection open to notice the loss of the primary":
+    () => {
+      for (const set of [given(THREE), given(`${THREE},spare`).from(2)]) {
+        const seen = watching();
+        seen.watch.follow(set.snapshot.view, true);
+        expect(seen.pod).toBeUndefined();
+      }
+    },
+  "a secondary's sidecar records whether the primary closed its connection, stopped answering or stepped down, with the primary's last two reported writes":
     () =>
       expect(
         [(seen) => seen.onClose(), (seen) => seen.onSilence(true), (seen) => seen.onReport(false)].map(endAfter),
@@ -170,54 +177,56 @@ table({
           reports: REPORTS,
         })),
       ),
-  "a silent primary's last write is its second-newest report, and a stepped-down primary's is its newest": () =>
-    expect(["silent", "stepped-down"].map((how) => lastWriteOf({ how, at: 2500, reports: REPORTS }).increment)).toEqual(
-      [1, 2],
-    ),
-  "the primary's own sidecar watches the commit point only if the other voters could elect without the primary": () => {
-    const isFollowed = (notation, wake = () => {}) => {
-      let listener;
-      const watch = new PrimaryWatch(
-        { watch() {}, watchCommits: (onAlarm) => (listener = onAlarm) },
-        () => 0,
-        wake || undefined,
-      );
-      watch.follow(given(notation).snapshot.view, true);
-      listener?.();
-      return watch.takeAlarm()?.commitAlarm === true;
-    };
-    const sets = [
-      THREE,
-      "0:primary 1:secondary",
-      "0:primary 1:secondary 2:down",
-      "0:primary 1:secondary 2:arbiter",
-      "0:secondary 1:secondary 2:secondary",
-    ];
-    expect([...sets.map((each) => isFollowed(each)), isFollowed(THREE, null)]).toEqual([
-      true,
-      false,
-      false,
-      false,
-      false,
-      false,
-    ]);
-  },
+  "a successor must have the second-newest write reported by a primary that stopped answering, but the newest write of a primary that stepped down":
+    () =>
+      expect(
+        ["silent", "stepped-down"].map((how) => lastWriteOf({ how, at: 2500, reports: REPORTS }).increment),
+      ).toEqual([1, 2]),
+  "the primary's own sidecar watches for a stuck majority commit point only with fast failover on, and if the other voters with data could elect a successor":
+    () => {
+      const isFollowed = (notation, wake = () => {}) => {
+        let listener;
+        const watch = new PrimaryWatch(
+          { watch() {}, watchCommits: (onAlarm) => (listener = onAlarm) },
+          () => 0,
+          wake || undefined,
+        );
+        watch.follow(given(notation).snapshot.view, true);
+        listener?.();
+        return watch.takeAlarm()?.commitAlarm === true;
+      };
+      const sets = [
+        THREE,
+        "0:primary 1:secondary",
+        "0:primary 1:secondary 2:down",
+        "0:primary 1:secondary 2:arbiter",
+        "0:secondary 1:secondary 2:secondary",
+      ];
+      expect([...sets.map((each) => isFollowed(each)), isFollowed(THREE, null)]).toEqual([
+        true,
+        false,
+        false,
+        false,
+        false,
+        false,
+      ]);
+    },
   "a primary that steps down and then closes its connection is recorded as having stepped down": () =>
     expect(endAfter((seen) => [seen.onReport(false), seen.onClose()]).how).toBe("stepped-down"),
-  "a silent primary that reports a write again in the same term is no longer recorded as ended": () =>
+  "a primary that stopped answering is no longer recorded as lost once it reports a write again in the same term": () =>
     expect(
       [1, 2].map(
         (term) => endAfter((seen) => [seen.onSilence(true), seen.onReport(true, wrote(3, term).position)])?.how,
       ),
     ).toEqual([undefined, "silent"]),
-  "without fast failover, a primary's end is recorded but raises no alarm": () => {
+  "with MONGO_SIDECAR_FAST_FAILOVER off, the loss of the primary is recorded but triggers no failover check": () => {
     const { watch, onClose } = watching(false);
     onClose();
     expect([watch.former.how, watch.takeAlarm()]).toEqual(["closed", undefined]);
   },
 });
 
-test("the loss of the primary interrupts a read of the Kubernetes API, and no new read starts until the alarm is taken", async () => {
+test("the loss of the primary interrupts a read of the Kubernetes API, and no new read starts until the sidecar has begun to handle that loss", async () => {
   const { watch, onSilence } = watching();
   const listing = watch.unlessAlarmed(() => new Promise(() => {}));
   onSilence(true);

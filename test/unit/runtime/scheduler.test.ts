@@ -19,15 +19,16 @@ describe("declarations", () =>
       const set = declare(given(THREE).with({ now: 1000 }), users("a", "b", "c"));
       for (const name of "abcabca") later(set.expect(`create-user ${name}@admin`, undefined, REFUSED), 6000);
     },
-    "a declared user that MongoDB refuses is reported as a problem, and the set stays steady": () => {
-      const set = declare(given(THREE), users("a"));
-      expect(set.plan.problems).toEqual([]);
-      expect(set.expect("create-user a@admin", undefined, REFUSED).plan).toMatchObject({
-        kind: "verdict",
-        reason: "steady",
-        problems: [{ reason: "declaration-refused", message: expect.stringMatching(/a@admin.* Not allowed\.$/) }],
-      });
-    },
+    "a declared user that MongoDB refuses is reported as a problem, while the status still says that the members match the pods":
+      () => {
+        const set = declare(given(THREE), users("a"));
+        expect(set.plan.problems).toEqual([]);
+        expect(set.expect("create-user a@admin", undefined, REFUSED).plan).toMatchObject({
+          kind: "verdict",
+          reason: "steady",
+          problems: [{ reason: "declaration-refused", message: expect.stringMatching(/a@admin.* Not allowed\.$/) }],
+        });
+      },
     "a declared user is created while another pod is terminating": () =>
       declare(given(THREE).pod(2, "terminating"), users("a")).expect("redirect 2").expect("create-user a@admin"),
   }));
@@ -39,7 +40,7 @@ describe("a new CA", () => {
       later(changed().expect("reload-certificate 0"), 6000).expect("wait", "steady"),
     "a changed CA is loaded again if mongod refused the first attempt": () =>
       later(changed().expect("reload-certificate 0", undefined, REFUSED), 6000).expect("reload-certificate 0"),
-    "a changed CA is still loaded after a membership step came first": () => {
+    "a changed CA is still loaded into mongod after the addition of a member took precedence": () => {
       const set = changed().pod(3, {}).replicas(4).state(3, "fresh").expect("add 3");
       set.state(3, "syncing").expect("reload-certificate 0");
     },
@@ -49,17 +50,17 @@ describe("a new CA", () => {
 describe("the stamp", () => {
   const unstamped = (notation) => given(notation).with({ extras: { stamp: null } });
   table({
-    "the volume's stamp is not planned while a change of members is due": () =>
-      expect(unstamped(`${THREE} 3:fresh`).plan).toMatchObject({ due: [{ step: { change: { kind: "add" } } }] }),
-    "the volume's stamp is written while a change of members is pending but not yet due": () =>
-      unstamped("0:primary 1:secondary 2:down").expect("stamp 0"),
-    "the volume's stamp is not planned while the set is paused": () =>
-      expect(unstamped(THREE).replicas(3, { "mongo-k8s-sidecar/paused": "true" }).plan.state.stamp).toEqual({}),
+    "the identity stamp, which says which member a volume belongs to, is not written while a change of members is due":
+      () => expect(unstamped(`${THREE} 3:fresh`).plan).toMatchObject({ due: [{ step: { change: { kind: "add" } } }] }),
+    "the identity stamp, which says which member a volume belongs to, is written while a down member's removal is not due yet":
+      () => unstamped("0:primary 1:secondary 2:down").expect("stamp 0"),
+    "the identity stamp, which says which member a volume belongs to, is not written while the StatefulSet has the paused annotation":
+      () => expect(unstamped(THREE).replicas(3, { "mongo-k8s-sidecar/paused": "true" }).plan.state.stamp).toEqual({}),
   });
 });
 
 table({
-  "a command that only runs an election to its end adds no member": () => {
+  "a command that only sees an election through, as `switchover` does, adds no new pod to the set": () => {
     const { snapshot, memory, settings } = given(`${THREE} 3:fresh`);
     expect(decide(snapshot, memory, settings.rules, 0, ELECTION_PROCEDURES).due).toEqual([]);
   },
