@@ -1,4 +1,4 @@
-// The state of an election that is under way, a detector's finding that an election is due, and the `replSetStepUp` step.
+// The state of an election that is under way, the finding that the sidecar should call an election, and the `replSetStepUp` step.
 import type { Cause } from "../core/cause.js";
 import type { Position } from "../core/mongod.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
@@ -11,11 +11,11 @@ export interface Election {
   readonly former?: string;
   /** The election term before this election. The winner's term is higher. */
   readonly term: number;
-  /** The pod that a handover has chosen as the next primary. For any other cause, the candidate is chosen anew in each pass. */
+  /** The pod chosen as the next primary in a planned step-down. In any other election, each reconcile pass chooses the candidate anew. */
   readonly successor?: string;
   /** The former primary's last known write. */
   readonly lastWrite?: Position;
-  /** The voters that have been seen empty since the election began. */
+  /** The voters that have been seen without data since the election began. */
   readonly emptied?: readonly string[];
   /** The other voters have been told to sync from the new primary, and need not be told again. */
   readonly votersRedirected?: boolean;
@@ -30,7 +30,7 @@ export interface Election {
   readonly stepUpAt: number;
 }
 
-/** A detector's finding that an election is due. */
+/** The finding that the sidecar should call an election: why, and which members can win. */
 export interface DueElection {
   readonly cause: Cause;
   /** The reason for the election. It completes the log line "Ask mongo-1 to stand for election: …". */

@@ -20,8 +20,8 @@ import { hungMsOf, type DiskState } from "./own-disk.js";
 export const isHung = (disk: DiskState, now: number): boolean => hungMsOf(disk, now) >= STALLED_MS;
 
 /**
- * A primary with a hung disk cannot store a vote, so the majority must come from voters whose disks have worked for the last 5 s.
- * Where all the volumes stall together, or come back together, an election would gain nothing.
+ * A primary with a hung disk cannot store a vote, so the majority that elects its successor must come from voters whose disks have
+ * worked for the last 5 s. Where all the volumes stall together, or come back together, an election would gain nothing.
  */
 export function detectHungDisk(view: ReplicaSetView, disk: DiskState, now: number): DueElection | undefined {
   const { members, snapshot } = view;

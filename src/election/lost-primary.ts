@@ -1,4 +1,4 @@
-// Detects a primary that has crashed, and a primary whose node has gone silent.
+// Detects a primary that has crashed, and a primary whose node has stopped answering.
 import { ifKnown } from "../core/fact.js";
 import { comparePositions, refuses, type Mongod, type Position } from "../core/mongod.js";
 import { majorityOf, votersOf } from "../core/quorum.js";
@@ -8,28 +8,35 @@ import { electableCandidates } from "./candidates.js";
 import type { DueElection, Election } from "./election.js";
 
 /**
- * How long to wait before judging a lost primary whose port does not refuse connections. A dying mongod can reset a new connection
- * before its port refuses, and a mongod that is shutting down names its own successor.
+ * How long to wait before deciding on a failover when the connection to the primary is lost, but its port does not refuse connections.
+ * A dying mongod can reset a new connection before its port refuses, and a mongod that is shutting down names its own successor.
  */
 const CRASH_SETTLES_MS = 1000;
-/** Within this time another mongod must have lost the primary too, since each notices a dead primary by its next heartbeat. */
+/**
+ * A failover is dropped unless another mongod also sees the primary as down within this time. Each mongod notices a dead primary by
+ * its next heartbeat.
+ */
 const WITNESS_DEADLINE_MS = 3000;
-/** A write that the primary reported this shortly before it crashed may not have reached the secondaries, so the report before counts. */
+/**
+ * A write that the primary reported this shortly before it crashed may not have reached the secondaries, so a candidate for election
+ * need only have the write that the primary reported before that one.
+ */
 const IN_FLIGHT_MS = 100;
 /**
- * A primary that has not reported its newest write for this long has missed two reports. It may have been cut off from this sidecar,
- * and have taken writes that the sidecar does not know of.
+ * A primary that has not reported its newest write for this long has missed two of its regular reports to the sidecar. It may have
+ * been cut off from this sidecar, and have taken writes that the sidecar does not know of.
  */
 const REPORT_MAX_AGE_MS = 1000;
 /** Whatever crashed one primary may crash the next primary too, so failovers are kept this far apart. */
 export const BETWEEN_FAILOVERS_MS = 5000;
 
 /**
- * The former primary's last known write, which a candidate must have. Undefined if the primary sent no report shortly before its
- * connection closed.
+ * The former primary's last known write, which a candidate for election must have. Undefined if the primary did not report its newest
+ * write shortly before its connection closed.
  */
 export function lastWriteOf({ how, at, reports }: FormerPrimary): Position | undefined {
-  // A silent node's newest report may be the last packet that the node sent, so the report before it counts.
+  // When the primary's node stops answering, the newest write that it reported may have been in the last packet that it sent. So a
+  // candidate need only have the write that was reported before.
   if (how === "silent") return reports.at(-1)?.position;
   if (how === "stepped-down") return reports[0]?.position;
   const recent = reports.filter((report) => at - report.at <= REPORT_MAX_AGE_MS);
@@ -55,8 +62,8 @@ const isUnreadable = (mongod?: Mongod): boolean =>
   !mongod || mongod.kind === "unauthorized" || (mongod.kind === "silent" && !refuses(mongod));
 
 /**
- * The other pods whose mongods have lost the primary too. A crash needs such a witness, since a firewall may refuse this pod's
- * connections alone.
+ * The other pods whose mongods also see the primary as down. A failover after a crash needs such a witness, since a firewall may
+ * refuse this pod's connections alone.
  */
 function witnessesOf(former: MemberView, { members, snapshot }: ReplicaSetView): MemberView[] {
   return members.filter(({ name, mongod }) => {
@@ -69,8 +76,9 @@ function witnessesOf(former: MemberView, { members, snapshot }: ReplicaSetView):
 }
 
 /**
- * An arbiter has no oplog that would show whether the primary took writes after this sidecar lost it. So an arbiter is no witness:
- * the arbiter's own sidecar calls the election. The exception is an arbiter that refuses the sidecars' login.
+ * An arbiter has no oplog that would show whether the primary took writes after this sidecar lost it. So an arbiter does not confirm a
+ * crash to another pod's sidecar: the arbiter's own sidecar calls the election. The exception is an arbiter that refuses the sidecars'
+ * login.
  */
 const countsAsWitness = ({ entry, mongod }: MemberView): boolean => !entry.arbiter || mongod?.kind === "unauthorized";
 
@@ -105,15 +113,15 @@ export function isMajorityMissing({ members }: ReplicaSetView, lostForMs: number
 }
 
 /**
- * Whether a member at this oplog position has `lastWrite`. `term` is the former primary's. A position from another primary's term
- * can be newer than `lastWrite`, and yet lack that write.
+ * Whether a member at this oplog position has the former primary's last write, `lastWrite`. `term` is that primary's term. A position
+ * from another primary's term can be newer than `lastWrite`, and yet lack that write.
  */
 export const includesWrite = (position: Position, lastWrite: Position, term: number): boolean =>
   [term, lastWrite.term].includes(position.term) && comparePositions(position, lastWrite) >= 0;
 
 /**
- * A silent primary that is only cut off goes on acknowledging `w: 1` writes, which an election rolls back. So it is replaced only if
- * the default write concern is known not to be `w: 1`, or if a person has accepted that loss.
+ * A primary whose node does not answer may only be cut off, and then goes on acknowledging `w: 1` writes, which an election rolls
+ * back. So it is replaced only if the default write concern is known not to be `w: 1`, or if a person has accepted that loss.
  */
 function mayReplaceSilentPrimary({ snapshot }: ReplicaSetView, rules: Rules): boolean {
   return rules.failoverWithW1 === true || (ifKnown(snapshot.defaultWriteConcern) ?? 1) !== 1;

@@ -20,18 +20,21 @@ const LONGEST_WAIT_MS = 10_000;
 export interface NoPrimaryState {
   /** The last member that the local mongod saw as primary, and its term. */
   readonly lastPrimary?: { readonly name: string; readonly term: number };
-  /** This sidecar has forced a reconfiguration since it last saw a primary. */
+  /** This sidecar has sent a forced reconfiguration since it last saw a primary. */
   readonly forced?: boolean;
   /** Since when there has been no primary in the present term and configuration version, and the first term that had no primary. */
   readonly unchanged?: { readonly termAndVersion: string; readonly since: number; readonly firstTerm: number };
-  /** The voters that have been seen empty since the sidecar last saw a primary. */
+  /** The voters that have been seen without data since the sidecar last saw a primary. */
   readonly emptied?: readonly string[];
 }
 
 export const noPrimaryStateAfter = (noPrimary: NoPrimaryState, { forced }: Effects): NoPrimaryState =>
   forced ? { emptied: noPrimary.emptied, forced } : noPrimary;
 
-/** Records the voters that are seen empty. The scheduler calls this in every pass, even a pass that a running election decides. */
+/**
+ * Records the voters that are seen without data. The scheduler calls this in every reconcile pass, even while an election is under
+ * way.
+ */
 export function withEmptiedVoters(noPrimary: NoPrimaryState, view?: ReplicaSetView): NoPrimaryState {
   const emptied = view && view.snapshot.probes.size > 0 ? emptiedVoters(view, noPrimary.emptied) : [];
   return emptied.length > 0 ? { ...noPrimary, emptied } : noPrimary;
@@ -51,8 +54,9 @@ function newestWriteOf(name: string, { snapshot, config }: ReplicaSetView): Posi
 }
 
 /**
- * The proof, if there is one, that waiting would not bring back a voter with newer writes. It is empty if every voter that can
- * return shows its newest write. Otherwise it names this sidecar's forced reconfiguration, or the last primary, which answers.
+ * The proof, if there is one, that waiting would not bring back a voter with newer writes. The proof is an empty object if every voter
+ * that can return shows its newest write. Otherwise the proof is this sidecar's own forced reconfiguration, or that the last primary
+ * answers and has the writes of its term.
  */
 function proofThatNoVoterIsAwaited(
   view: ReplicaSetView,
@@ -71,8 +75,8 @@ function proofThatNoVoterIsAwaited(
 }
 
 /**
- * Whether any member may be primary. Peers go on showing a deposed primary for one heartbeat, so a member that they show as primary
- * counts as one unless its own mongod answers otherwise, or its port refuses.
+ * Whether any member may be primary. The other members go on showing a deposed primary for one heartbeat. So their word is believed
+ * only if that member's own mongod does not say otherwise, and its port does not refuse connections.
  */
 function mayHavePrimary({ members, snapshot }: ReplicaSetView): boolean {
   const mongods = members.map(({ name }) => mongodOf(name, snapshot));

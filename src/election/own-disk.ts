@@ -19,7 +19,9 @@ import { whyNoStepIsTaken, type Turn } from "../membership/turn.js";
 
 /** An idle primary writes a no-op every 10 s. A mongod that has applied no write for longer is asked whether `fsyncLock` holds it. */
 const NOOP_OVERDUE_MS = 10_500;
-/** Once the last write is this old, a pass is scheduled for the moment when the primary's next no-op would be overdue. */
+/**
+ * Once the last write is this old, a check for `fsyncLock` is scheduled for the moment when the primary's next no-op would be overdue.
+ */
 const IDLE_MS = 5000;
 const RECHECK_MS = 1000;
 
@@ -28,7 +30,10 @@ export interface DiskState {
   readonly flushed?: { readonly count: number; readonly since: number };
   /** Set while writes wait on the local primary: its majority commit point, and since when that commit point has not moved. */
   readonly blocked?: { readonly commitPoint: Position; readonly since: number };
-  /** By pod: since when that voter has completed every test write, while the primary's journal was not being flushed. */
+  /**
+   * By pod: since when that voter's disk has completed every test write from this sidecar, while the primary's journal was not being
+   * flushed.
+   */
   readonly workingSince?: ReadonlyMap<string, number>;
   /** What the status and the log report about the local mongod's disk. */
   readonly problem?: Wait;
@@ -105,7 +110,7 @@ export function watchOwnDisk(
 
   const untilOverdue = writeAgeMs >= IDLE_MS && writeAgeMs < NOOP_OVERDUE_MS ? NOOP_OVERDUE_MS - writeAgeMs : undefined;
   const fsyncLocked = ifKnown(observation.fsyncLocked);
-  // The time under `fsyncLock` says nothing about the disk, so the disk's timers start again.
+  // The time under `fsyncLock` says nothing about the disk, so the timers that detect a hung disk start again.
   if (fsyncLocked) return { kind: "turn", keep: { disk: { problem: fsyncLockProblem(self) } } };
   const journal = fsyncLocked === false ? ifKnown(observation.journal) : undefined;
   const hasFlushed = journal?.flushes !== previous.flushed?.count;
@@ -125,7 +130,8 @@ export function watchOwnDisk(
     : previous.workingSince;
 
   const disk = { flushed, blocked, workingSince: mayHang ? workingSince : undefined };
-  // The last pass of the wait is timed to end with it, since each pass takes as long as its test writes.
+  // One reconcile pass is timed for the very end of the 5 s wait before a disk counts as hung, since each pass takes as long as its
+  // test writes to the other voters.
   const untilHung = STALLED_MS - hungMsOf(disk, now);
   const recheckMs = untilHung > 0 ? Math.min(RECHECK_MS, untilHung) : RECHECK_MS;
   return {

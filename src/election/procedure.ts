@@ -1,6 +1,6 @@
-// Runs every election that the sidecar calls, whatever the cause. A detector says why an election is due. This file sends
-// `replSetStepUp` to a candidate until a member has won, and then helps the new primary to take writes. An election advances over
-// several passes, and uses the last list of pods, so that a slow Kubernetes API does not hold it up.
+// Runs every election that the sidecar calls, whatever the cause. Other files in this folder detect that an election is due. This file
+// sends `replSetStepUp` to a candidate until a member has won, and then helps the new primary to take writes. An election advances
+// over several passes, and uses the last list of pods, so that a slow Kubernetes API does not hold it up.
 import { ifKnown } from "../core/fact.js";
 import { positionOf } from "../core/mongod.js";
 import type { Effects } from "../executor/steps/kind.js";
@@ -26,7 +26,7 @@ import { detectVacancy, type NoPrimaryState } from "./no-primary.js";
 import type { DiskState } from "./own-disk.js";
 import { planForWinner } from "./winner.js";
 
-/** How long a vote that may be under way gets to finish, before the next `replSetStepUp`. */
+/** How long a vote that may be under way gets to finish, before the sidecar sends the next `replSetStepUp`. */
 const VOTING_MS = 300;
 /**
  * A new primary that this sidecar cannot reach may take a heartbeat to show in its peers' status. A `replSetStepUp` meanwhile would
@@ -36,8 +36,8 @@ const WINNER_SHOWS_MS = 2500;
 /** After this long the sidecar gives up its election, and leaves the set to MongoDB's election timeout. */
 const GIVE_UP_MS = 10_000;
 /**
- * How often a candidate is asked before the next candidate is. An arbiter withholds its vote until it has noticed that the primary
- * is gone, so one failed `replSetStepUp` says little. A frozen candidate refuses every time.
+ * How many `replSetStepUp` requests one candidate gets before the next candidate is tried. An arbiter refuses to vote until it has
+ * noticed that the primary is gone, so one failed `replSetStepUp` says little. A candidate under `replSetFreeze` refuses every time.
  */
 const ATTEMPTS_PER_CANDIDATE = 4;
 
@@ -60,7 +60,7 @@ interface ElectionUpdate extends ElectionState {
   readonly proposal?: Proposal;
 }
 
-/** The election that a step has begun, if any: a handover begins one, and so does a `replSetStepUp` that succeeded. */
+/** The election that a step has begun, if any: a planned `replSetStepDown` begins one, and so does a `replSetStepUp` that succeeded. */
 export function electionBegunBy(
   { target, precondition }: Step,
   { election }: Effects,
@@ -84,7 +84,8 @@ export function electionStateAfter(
   const { candidate, followers, heartbeatsHurried } = effects;
   const changes = {
     ...(candidate && { attempts: (election?.attempts ?? 0) + 1 }),
-    // A secondary may go back to syncing from a primary with a hung disk, so the voters are redirected until none needs it.
+    // A secondary may go back to syncing from a primary with a hung disk, so the voters are told to sync from the new primary until
+    // all of them do.
     ...(followers && { votersRedirected: election?.cause !== "hung-disk" || followers === "following" }),
     ...(heartbeatsHurried && { heartbeatsHurried }),
   };
@@ -105,8 +106,8 @@ const responsiveCandidates = (
 ): MemberView[] => candidates.filter(({ name }) => now - (unansweredAt?.get(name) ?? -Infinity) >= GIVE_UP_MS);
 
 /**
- * `replSetStepDown` picks a successor by itself, and may pick a frozen member. The sidecar's candidate cannot win until it has the
- * last write, so that candidate is asked to stand again and again.
+ * `replSetStepDown` picks a successor by itself, and may pick a member under `replSetFreeze`. The sidecar's candidate cannot win until
+ * it has the last write, so that candidate is sent `replSetStepUp` again and again.
  */
 function detectHandover({ former = "", successor, emptied }: Election, view: ReplicaSetView): DueElection {
   const candidates = view.members.filter((member) => member.name === successor && canWin(member, view, emptied));
@@ -130,7 +131,8 @@ function detectByCause(
     case "hung-disk":
       return detectHungDisk(view, disk, now) ?? "over";
     case "no-primary":
-      // This election was recorded only when its candidate won. Whether another election is due depends on a new list of pods.
+      // An election in a set that had no primary is recorded only once its candidate has won, so nothing is left to ask. Whether
+      // another election is due depends on a new list of pods.
       return "over";
   }
 }
@@ -164,7 +166,8 @@ function advanceElection(
   const { former = "", cause } = begun;
   if (now >= begun.startedAt + GIVE_UP_MS) return {};
   const emptied = emptiedVoters(view, begun.emptied);
-  // A former primary that has restarted shows which writes it has kept. Its newest is the write to require, even if it crashes again.
+  // A former primary that has restarted shows which writes it has kept. A candidate must have the newest of those writes, even if the
+  // former primary crashes again.
   const formersNewestWrite = emptied.includes(former) ? undefined : positionOf(mongodOf(former, view.snapshot));
   const election = { ...begun, emptied, lastWrite: formersNewestWrite ?? begun.lastWrite };
   if (isPrimaryView(view) && view.source.term > election.term) {
@@ -197,7 +200,8 @@ function askForElectionFacts({ former = "", cause }: Election, { members, snapsh
   const probes = votersOf(members).flatMap(({ pod }) => pod ?? []);
   const pods = probes.filter(({ name }) => name !== former && name !== snapshot.self);
   const silent = cause === "silent-node";
-  // A probe of a silent node takes a while, so the other sidecars are asked about that node only after the probes.
+  // A query to a node that does not answer takes a while, so the other sidecars are asked about that node only after the mongods have
+  // been queried.
   return (
     ask(snapshot, { probes, abortLimit: cause === "hung-disk", defaultWriteConcern: silent }) ??
     ask(snapshot, { silentTo: silent ? { primary: former, pods } : undefined })
@@ -212,7 +216,8 @@ function currentElection(
 ): Election | undefined {
   const { election, failedOverAt = -Infinity } = state;
   if (!rules.fastFailover) return election;
-  // A handover makes the old primary close its connections. That is no crash, so this sidecar's handover goes on.
+  // A planned step-down makes the old primary close its connections. That is no crash, so the election of its chosen successor goes
+  // on.
   if (lostPrimary && lostPrimary.name !== election?.former) return electionAfterLoss(lostPrimary, rules, failedOverAt);
   if (election || local.kind !== "member" || !isHung(state.disk, now) || now < failedOverAt + BETWEEN_FAILOVERS_MS)
     return election;
@@ -257,8 +262,8 @@ export function runElection(
 }
 
 /**
- * Calls an election in a set that has no primary to wait for. That needs a current list of pods and a mongod that is not fenced, so
- * the scheduler runs this later than `runElection`. Once a candidate has won, `runElection` takes over.
+ * Calls an election in a set that has no primary to wait for. That needs a current list of pods and a local mongod that is not fenced
+ * (kept from being primary), so the scheduler runs this later than `runElection`. Once a candidate has won, `runElection` takes over.
  */
 export function electWhenNoPrimary(
   { view, local }: Observation,
@@ -267,8 +272,8 @@ export function electWhenNoPrimary(
 ): Turn<{ noPrimary: NoPrimaryState }> {
   if (!view || local.kind !== "member" || !rules.fastFailover) return NOTHING_TO_DO;
   const { noPrimary, due, dueInMs = 0 } = detectVacancy(view, state.noPrimary, now);
-  // A candidate that has refused is skipped during its back-off. With no candidate left, a later procedure says why there is no
-  // primary.
+  // A candidate that has refused `replSetStepUp` is skipped during its back-off. With no candidate left, `recoverWithoutPrimary`
+  // reports why there is no primary.
   const proposal = (due ? responsiveCandidates(due, state, now) : [])
     .map((candidate): Proposal => ({ ...askToStand(due as DueElection, candidate, view), dueInMs, retry: "back-off" }))
     .find((each) => delayOf(each, state.attempts, now) === dueInMs);

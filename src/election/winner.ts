@@ -16,7 +16,7 @@ function onWinner({ primary, config, source }: PrimaryView, change: Change, mess
   return propose({ target: primary.name, precondition, change }, "handover", message, [primary.name]);
 }
 
-/** Whether the new primary's heartbeat to this member must time out. A heartbeat to a port that refuses fails at once. */
+/** Whether the new primary's heartbeat to this member must time out. A heartbeat to a port that refuses connections fails at once. */
 const delaysCatchUp = ({ mongod }: MemberView): boolean => !mongod || (mongod.kind === "silent" && !refuses(mongod));
 
 /**
@@ -36,7 +36,8 @@ function mayEndCatchUp(
   );
   if (!winnerPosition || others.some((other) => comparePositions(winnerPosition, other) < 0)) return false;
   if (cause === "hung-disk") return formerStillHangs;
-  // After a handover the old primary must show its newest write. If it has crashed since, it may come back without that write.
+  // After a planned step-down, catch-up is ended only if the old primary shows its newest write. If that mongod has crashed since, it
+  // may come back without that write.
   if (cause === "handover") return source.term === term + 1 && positionOf(formerMongod) !== undefined;
   const formerIsAway = !formerMongod || formerMongod.kind === "silent";
   return (

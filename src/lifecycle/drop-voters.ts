@@ -53,7 +53,7 @@ export interface Recovery {
   readonly dropped: readonly MemberView[];
   /** The volumes are in pods with new names. The members under the old names, if they still run, go on as a separate set. */
   readonly separate: boolean;
-  /** Pods and hosts that would be given up although Kubernetes does not say that they are gone. */
+  /** Pods and hosts that `recover` would drop from the set although Kubernetes does not say that they are gone. */
   readonly unconfirmed: readonly string[];
 }
 
@@ -76,7 +76,10 @@ export function newestSurvivor(survivors: readonly Survivor[]): string | undefin
   return withPosition.sort((a, b) => comparePositions(b.position, a.position) || a.former - b.former)[0]?.name;
 }
 
-/** The member's entry in the configuration, with its pod's present address if the pod is a survivor and that address resolves. */
+/**
+ * The member's entry in the configuration, with its pod's present address if that pod's mongod answers, holds this set, and that
+ * address resolves.
+ */
 export function withCurrentAddresses(member: MemberView, view: ReplicaSetView): Member {
   const { entry, pod, name } = member;
   const answers = survivorsOf(view).some((each) => each.member === member) && view.snapshot.probes.get(name)?.resolves;
@@ -131,7 +134,10 @@ function unheardPods({ cluster, snapshot }: ReplicaSetView): string[] {
     .map(({ name }) => name);
 }
 
-/** Whether the members that are up can elect a primary without force. A candidate gets no vote from a member that has newer writes. */
+/**
+ * Whether the members that are up can elect a primary without a forced reconfiguration. A candidate gets no vote from a member that
+ * has newer writes.
+ */
 function canElect(up: readonly MemberView[], members: readonly MemberView[]): boolean {
   const votes = (among: readonly MemberView[]): number => among.filter(({ entry }) => entry.votes > 0).length;
   const newestWriteOf = ({ mongod, status }: MemberView): Position | undefined => positionOf(mongod) ?? status.position;
@@ -190,8 +196,9 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
     0,
     ...existingClaims.flatMap(({ mark }) => (mark?.setId === config.setId ? mark.before : [])),
   );
-  // No election can come if the newest configuration is held only by a mongod that is not in it, since that never reaches the others.
-  // Nor can one come if an earlier recovery gave up this configuration, since its voters are fenced.
+  // No election can come if the newest configuration is held only by a mongod that is not in it, since that configuration never
+  // reaches the other members. Nor can an election come if an earlier `recover` dropped the members with this configuration, since
+  // their sidecars keep them from being primary.
   if (view.source.kind === "member" && config.version >= voidBefore && canElect(up, members))
     return commandRefusal("A majority of the voters is up, and can elect a primary without force.");
 
@@ -199,7 +206,7 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
   // If the smaller set kept its arbiter, MongoDB's default write concern could drop from `w: "majority"` to `w: 1`.
   const weakensWriteConcern = defaultsToW1(surviving.map(({ entry }) => entry)) && !defaultsToW1(config.members);
   const kept = surviving.filter(({ entry }) => !(weakensWriteConcern && entry.arbiter));
-  // No survivor may keep its old address. The set that these volumes were copied from may run there, and must not get this
+  // No surviving member may keep its old address. The set that these volumes were copied from may run there, and must not get this
   // configuration.
   const unresolved = kept.find((member) => member.outdated && withCurrentAddresses(member, view) === member.entry);
   if (unresolved && survivorOf(unresolved))
@@ -208,8 +215,8 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
   const ownEntry = own.member ? withCurrentAddresses(own.member, view) : entryFor(own.pod, view);
   const others = entries.filter(({ id }) => id !== ownEntry.id);
   const hasRoomForVote = others.filter(({ votes }) => votes > 0).length < MAX_VOTERS;
-  // The survivor with the newest data must be able to win the election, or a survivor with older data would win and roll those writes
-  // back.
+  // The surviving member with the newest data must be able to win the election, or a member with older data would win and roll those
+  // writes back.
   const voter = withVote(ownEntry);
   const electableEntry = hasRoomForVote
     ? { ...voter, priority: voter.priority || 1, hidden: false, delay: 0 }
@@ -223,7 +230,7 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
     (name) => name !== self,
   );
   const separate = isUnderNewNames(view);
-  // Kubernetes cannot confirm that a member outside the cluster is gone.
+  // Kubernetes cannot confirm that a member outside Kubernetes is gone.
   const foreign = dropped.filter(({ ours, entry }) => !separate && !ours && !isIp(parseAddress(entry.host).name));
   const keptClaims = [own.pod, ...kept.map(({ pod }) => pod)].flatMap((pod) => pod?.claims ?? []);
   const marking = {

@@ -1,5 +1,5 @@
 // Fencing: a mongod that must not take writes is stepped down and frozen (`replSetFreeze`) by its own sidecar, for as long as the
-// reason lasts. The reason is either that `recover` gave up the mongod's configuration, or that the pods hold two sets.
+// reason lasts. The reason is either that `recover` dropped the mongod from the set, or that the pods hold two replica sets.
 import { givenUpIn, type Configuration } from "../core/configuration.js";
 import { ifKnown } from "../core/fact.js";
 import { configurationOf, holdsConfiguration, isPrimary, membershipDigestOf, seesPrimary } from "../core/mongod.js";
@@ -17,36 +17,51 @@ import { holdsUpLaterPod } from "./ordered-start.js";
 import { newestSurvivor, survivorsOf } from "./drop-voters.js";
 import { whyNoStepIsTaken, type Turn } from "../membership/turn.js";
 
-/** While a mongod is fenced, a pass runs at least this often to renew `replSetFreeze`, whatever the usual pause between passes. */
+/**
+ * While a mongod is fenced (kept from being primary), a reconcile pass runs at least this often to renew `replSetFreeze`, whatever the
+ * usual pause between passes.
+ */
 const RENEW_FREEZE_MS = 2000;
 
-/** While a member is down or a pod is no member, the primary's sidecar reads the claims' given-up marks again this often. */
+/**
+ * While a member is down or a pod is no member, the primary's sidecar checks this often whether `recover` has marked a volume claim as
+ * dropped from the set.
+ */
 const REREAD_MARKS_MS = 10_000;
 
 export interface Fencing extends Wait {
-  /** Whether the pod may be Ready although its mongod is fenced. */
+  /** Whether the pod may be Ready although its mongod is fenced (kept from being primary). */
   readonly ready: boolean;
-  /** The volume claims whose given-up marks are the reason for the fence. */
+  /** The volume claims that `recover` marked as dropped from the set, if those are why the mongod is kept from being primary. */
   readonly marked?: readonly string[];
-  /** The other replica set that is the reason for the fence, the pods that were seen to hold that set, and when they were last seen. */
+  /**
+   * The other replica set for whose sake the local mongod is kept from being primary, the pods that were seen to hold that set, and
+   * when they were last seen.
+   */
   readonly rival?: { readonly setId: string; readonly pods: readonly string[]; readonly seenAt: number };
 }
 
 export interface FenceState {
-  /** Why the local mongod is fenced. Absent if it is not fenced. */
+  /** Why the local mongod is fenced (kept from being primary). Absent if it is not fenced. */
   readonly fencing?: Fencing;
   /** `replSetFreeze` has been sent to the local mongod, and has not been lifted. */
   readonly frozen?: boolean;
   /**
-   * When the claims' given-up marks were last read, and how the local mongod saw the set then. Absent if the marks have not been
-   * read since that mongod started.
+   * When the volume claims were last checked for the marks that `recover` puts on dropped volumes, and how the local mongod saw the
+   * set then. Absent if the marks have not been read since that mongod started.
    */
   readonly checked?: { readonly at: number; readonly membershipDigest: string };
-  /** The sidecar has tried to take the given-up mark off its pod's claims. The Role may not allow that, so it is tried only once. */
+  /**
+   * The sidecar has tried to remove the annotation that marks its pod's volume claims as dropped by `recover`. The Role may not allow
+   * that, so it is tried only once.
+   */
   readonly unmarkTried?: boolean;
 }
 
-/** A fenced pod must still be Ready while OrderedReady would otherwise not create the pods of the set that is in use. */
+/**
+ * A pod whose mongod is kept from being primary must still be Ready while OrderedReady would otherwise not create the pods of the set
+ * that is in use.
+ */
 const mustBeReady = ({ cluster, members, snapshot }: ReplicaSetView, others: readonly string[]): boolean =>
   holdsUpLaterPod(cluster, snapshot.self, [...members.map(({ name }) => name), ...others]);
 
@@ -59,8 +74,8 @@ function ownMarkedClaims(view: ReplicaSetView): string[] {
 }
 
 /**
- * The fence for a mongod whose configuration a recovery has given up. The mark on any pod's claim counts, since an emptied pod can
- * fetch such a configuration from a volume that was given up.
+ * Keeps a mongod from being primary if it holds a configuration from before `recover` dropped members. The mark that `recover` left on
+ * any pod's volume claim is reason enough, since an emptied pod can fetch such a configuration from a dropped volume.
  */
 function givenUpFencing(view: ReplicaSetView): Fencing | undefined {
   const { self, local, ownUnreplicated } = view.snapshot;
@@ -79,8 +94,8 @@ function givenUpFencing(view: ReplicaSetView): Fencing | undefined {
       `${fenced} Bring back the pods that the recovery kept. Only if their volumes are lost, with every write since, ` +
       `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}. If that recovery was never completed, take its marks off: ` +
       `kubectl -n ${view.naming.namespace} annotate pvc ${marked.join(" ")} ${GIVEN_UP_ANNOTATION}-`;
-    // A member that the recovery kept only lacks the new configuration. Its pod stays Ready, since its name must resolve for it to get
-    // that.
+    // A member that `recover` kept only lacks the new configuration. Its pod stays Ready, since the pod's DNS name must resolve for
+    // the mongod to get that configuration.
     const keptByRecovery = view.config.version >= before && view.members.some(({ name }) => name === self);
     return { reason: "given-up", message, marked, recoverIn, ready: keptByRecovery || mustBeReady(view, []) };
   }
@@ -98,7 +113,10 @@ function givenUpFencing(view: ReplicaSetView): Fencing | undefined {
   };
 }
 
-/** Of two sets, the older takes precedence, and the younger is fenced. But an older set of one member yields to a set of several. */
+/**
+ * Of two replica sets among the pods, the older takes precedence, and the younger is kept from having a primary. But an older set of
+ * one member yields to a set of several.
+ */
 function takesPrecedence(one: Configuration, other: Configuration): boolean {
   const isOlder = one.setId < other.setId;
   const [older, younger] = isOlder ? [one, other] : [other, one];
@@ -126,7 +144,8 @@ function twoSetsFencing(
     };
   }
   if (!previous?.rival) return undefined;
-  // The other set may only be restarting. It counts as gone once each of its pods holds something else, or is no longer wanted.
+  // The replica set that takes precedence may only be restarting. The local mongod may be primary again only once each of that set's
+  // pods holds something else, or is scaled away.
   const { setId, pods, seenAt } = previous.rival;
   const wanted = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
   const mayReturn = !cluster.statefulSetsReadable && now - seenAt < rules.deadMs;
@@ -151,8 +170,8 @@ function fencingOf(
 }
 
 /**
- * Asks for the claims' given-up marks, since a mark on any voter's claim can fence the local mongod. While every pod is a healthy
- * member, no recovery can have made a mark, so the claims are not read again.
+ * Asks which volume claims `recover` has marked as dropped, since a mark on any voter's claim can keep the local mongod from being
+ * primary. While every pod is a healthy member, no recovery can have made a mark, so the claims are not read again.
  */
 function askForMarks(view: ReplicaSetView, { fencing, checked }: FenceState, now: number): Ask | undefined {
   const { snapshot, cluster, members, outsiders, primary } = view;
@@ -195,7 +214,9 @@ function fenceStep(
   );
 }
 
-/** Sets, renews or lifts the fence of the local mongod. A fenced mongod's sidecar takes no other step. */
+/**
+ * Sets, renews or lifts the `replSetFreeze` that keeps the local mongod from being primary. Meanwhile its sidecar takes no other step.
+ */
 export function fenceIfNeeded(
   observation: Observation,
   { fence: previous, memory }: { readonly fence: FenceState; readonly memory: Memory },
@@ -218,7 +239,7 @@ export function fenceIfNeeded(
   const fence = { ...previous, fencing: found, checked, unmarkTried: previous.unmarkTried && !found };
   const proposal = fenceStep(observation, fence);
   const wait = found ?? proposal;
-  // While the set is paused, no fence is set or lifted. A fence that is already in place is still renewed.
+  // While the set is paused, no mongod is newly frozen or unfrozen. A `replSetFreeze` that is already in place is still renewed.
   const isPaused = cluster.kind === "known" && whyNoStepIsTaken(cluster) !== undefined && !(found && fence.frozen);
   if (!wait || isPaused) return { kind: "turn", keep: { fence } };
   const offer = { proposals: proposal ? [proposal] : [], wait, pressing: true };

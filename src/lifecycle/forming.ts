@@ -18,14 +18,18 @@ import { addByHand } from "../membership/mongod-remedies.js";
 import { formerStandalone } from "./standalone.js";
 import { turnOfDecision, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
 
-/** How long a majority of fresh mongods waits for pods that have never started, before the set is initiated without those pods. */
+/**
+ * How long to wait for pods that have never started before a set is initiated without them, once a majority of the pods run mongods
+ * that have never been in a set.
+ */
 const MAJORITY_FRESH_MS = 60_000;
-/** How long the list of pods must stay the same, where that list may still be incomplete. */
+/** How long the list of pods must stay the same before a set is initiated, where that list may still be incomplete. */
 const POD_LIST_STABLE_MS = 3000;
 
 /**
- * The pod that initiates the set, unless another pod holds a former standalone's data. This first pod need not exist, and no other
- * empty pod takes its place.
+ * The pod that initiates the set, unless another pod holds a former standalone's data. It has the lowest ordinal of the first
+ * StatefulSet by name, or is the oldest pod if there is no StatefulSet. That pod need not exist, and no other empty pod takes its
+ * place.
  */
 export function firstPod({ pods, statefulSets }: Cluster): string | undefined {
   const electable = pods.filter(({ options, exclusion }) => canBePrimary(options) && exclusion !== "retired");
@@ -41,7 +45,7 @@ export function firstPod({ pods, statefulSets }: Cluster): string | undefined {
 }
 
 interface PodsToAwait {
-  /** The pods that must show a fresh mongod before the set is initiated. */
+  /** The pods whose mongods must show that they have never been in a set, before a set is initiated. */
   readonly awaited: readonly string[];
   /** A condition that must also hold before the set is initiated, and for how long. */
   readonly timer?: { readonly condition: string; readonly windowMs: number };
@@ -58,8 +62,8 @@ function podsToAwait({ probes, self }: Snapshot, cluster: Cluster, rules: Rules)
     names.filter((name) => !pods.some((pod) => pod.name === name && isFresh(pod)));
   const stablePodList = { condition: pods.map(({ uid }) => uid).join(), windowMs: POD_LIST_STABLE_MS };
   const first = firstPod(cluster) ?? self;
-  // A former standalone waits for every pod. The first pod may be about to initiate, from a list that does not yet show this pod
-  // running.
+  // A pod with a former standalone's data waits for every pod before it initiates a set. The pod with the lowest ordinal may be about
+  // to initiate one, from a list of pods that does not yet show this pod running.
   if (first !== self)
     return {
       awaited: missing([...new Set([first, ...wanted, ...pods.map(({ name }) => name)])]),
@@ -150,15 +154,15 @@ function whyClaimsMayHoldSet(snapshot: Snapshot, cluster: Cluster): Wait | undef
 }
 
 /**
- * Where the Role may not read claims, a first pod with a replaced volume looks just like a new install, until a second volume is
- * seen.
+ * Where the Role may not read volume claims, a replaced volume in the pod with the lowest ordinal looks just like a new install, until
+ * a second volume is seen.
  */
 function whyLonePodWaits({ claims, probes, self }: Snapshot, { pods }: Cluster, rules: Rules): Wait | undefined {
   const onClaims = pods.filter((pod) => pod.claims.length > 0 && !pod.options.arbiter);
   const others = onClaims.filter(({ name }) => name !== self);
   if (claims.kind !== "forbidden" || rules.bootstrap === "eager" || others.length === onClaims.length) return undefined;
   if (others.some(({ name }) => probes.get(name)?.mongod.kind === "fresh")) {
-    // Under OrderedReady, the pods with the data are not created until these are Ready.
+    // Under OrderedReady, the pods with the data are not created until the pods with lower ordinals are Ready.
     const unready = pods.filter(({ exclusion }) => exclusion).map(({ name }) => name);
     const message = `Waiting for ${unready.join(", ")} to be eligible before initiating a set.`;
     return unready.length > 0 ? { reason: "awaiting-pods", message } : undefined;

@@ -19,8 +19,8 @@ export function whyCopied({ cluster, config, snapshot }: ReplicaSetView): string
 }
 
 /**
- * Why a volume without a stamp may not be the only member's own. Such a volume may be a removed member's, so it is accepted only if
- * the set can have no other volume.
+ * In a set of one member: why a volume without an identity stamp may not be that member's own. Such a volume may be a removed
+ * member's, so it is accepted only if the set can have no other volume.
  */
 function whyNotOnlyVolume(pod: Pod, { cluster, snapshot }: ReplicaSetView): string | undefined {
   if (pod.unclaimedStorage && pod.claims.length === 0)
@@ -46,7 +46,8 @@ function whyMoveIsUnproved(member: MemberView, view: ReplicaSetView): string | u
     return `no running pod shows the volume of ${entry.host}`;
   if (!outdated) return undefined;
   if (!snapshot.probes.get(name)?.resolves) return `the new name of ${name} does not resolve yet`;
-  // A member's old DNS name must be shown to be gone. An old IP need not be, since a pod's old IP seldom answers at all.
+  // A member's old DNS name must be shown to be gone before the member gets a new host. An old IP need not be, since a pod's old IP
+  // seldom answers at all.
   if (snapshot.oldAddresses.get(entry.host) !== "gone" && !isIp(parseAddress(entry.host).name))
     return `${entry.host} may still be running`;
   if (entry.arbiter || isStampedAs(mongod, entry)) return undefined;

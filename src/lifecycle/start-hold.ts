@@ -14,7 +14,7 @@ import { holdsUpLaterPod } from "./ordered-start.js";
 
 const AWAITING_VOTE_REMOVAL = "The primary takes that vote first.";
 
-/** Why the emptied member's vote could still harm the set that this view shows. Undefined if the vote is harmless. */
+/** Why the vote of a member with an emptied volume could still elect a primary that lacks writes. Undefined if the vote is harmless. */
 function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefined {
   const { members, primary, witness, cluster } = view;
   const own = members.find(({ name }) => name === podName);
@@ -25,7 +25,8 @@ function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefin
   if (own?.outdated || (own && withData.includes(own) && withData.length <= majorityOf(voters.length)))
     return undefined;
   if (isPrimaryView(view) && !own?.entry.votes) return view.source.committed ? undefined : AWAITING_VOTE_REMOVAL;
-  // A primary outside the cluster has no sidecar that would take the vote away, so waiting would not help.
+  // A primary outside Kubernetes has no sidecar that would take the emptied member's vote away, so delaying that mongod's start would
+  // not help.
   if (witness !== undefined) return primary?.ours === false ? undefined : AWAITING_VOTE_REMOVAL;
 
   const others = withData.filter((voter) => voter !== own && voter.data !== "empty");
@@ -103,7 +104,8 @@ export function holdMongodStart(
   const { local, cluster, self } = observation;
   if (!hasEmptyVolume(local) || mayStart || cluster.kind === "unknown") return NOTHING_TO_DO;
   const released = { kind: "turn", keep: { mayStart: true }, lookInMs: 0 } as const;
-  // An arbiter has no writes to forget. While the set is paused, no sidecar would take the vote away, so waiting would not help.
+  // An arbiter has no writes to forget. While the set is paused, no sidecar would take the emptied member's vote away, so delaying
+  // that mongod's start would not help.
   const isArbiter = cluster.pods.some(({ name, options }) => name === self && options.arbiter);
   if (isArbiter || cluster.statefulSets.some(({ pause }) => pause)) return released;
 

@@ -56,11 +56,13 @@ function planAddressChange(
       snapshot.probes.get(pod.name)?.resolves &&
       !pod.terminating &&
       mongod.kind !== "loading" &&
-      // A mongod whose configuration has only missed changes of address still counts the same majority.
+      // A mongod whose configuration has only missed changes of address has the same voters, so it still counts towards the majority
+      // that a forced reconfiguration needs.
       voterIdsOf(mongod.config).join() === voterIds.join(),
   );
-  // A silent voter may hold a forced configuration that never spread, and that would one day override this one. So while a voter is
-  // silent, only the first voter's sidecar forces, with a version higher than any other sidecar's force could have.
+  // A voter that does not answer may hold a forced configuration that never spread, and that would one day override this one. So in
+  // that case only the sidecar of the first voter in the configuration's member list forces a reconfiguration, with a version higher
+  // than any other sidecar could have forced.
   const voters = view.members.filter(({ ours, moved, entry }) => ours && !moved && entry.votes > 0);
   const outranks = voters.some(({ mongod }) => !holdsConfiguration(mongod) && dataOf(mongod) !== "empty");
   const first = holders.find(({ member }) => !outranks || member === voters[0]);
@@ -70,15 +72,15 @@ function planAddressChange(
   return { change: { kind: "force", members, version: config.version, outranks }, forcedBy: first.pod.name };
 }
 
-/** The shortest wait before new addresses are forced, so that pods which start together are seen together. */
+/** The shortest wait before a forced reconfiguration to new addresses, so that pods which start together are seen together. */
 const GATHER_MS = 1000;
 /** An idle primary writes a no-op at least this often. */
 const IDLE_WRITE_MS = 20_000;
 
 /**
- * How long until new addresses may be forced. MongoDB gets time to elect a primary first, if the voters at their old addresses could
- * do so. The time for which their mongods have been up without a write counts too, so a sidecar's restart does not begin the wait
- * again.
+ * How long until a reconfiguration to new addresses may be forced. MongoDB gets time to elect a primary first, if the voters at their
+ * old addresses could do so. The time for which their mongods have been up without a write counts towards this wait, so a sidecar's
+ * restart does not begin the wait again.
  */
 function forceDueIn(
   { members, config }: ReplicaSetView,
@@ -90,7 +92,8 @@ function forceDueIn(
   const voters = members.filter(({ entry }) => entry.votes > 0);
   const isRenamed = ({ moved, outdated, entry }: MemberView): boolean =>
     moved !== undefined || (outdated && !isIp(parseAddress(entry.host).name));
-  // Without stamps, only an answer from an old address shows that the volumes are copies, so the old addresses are tried for longer.
+  // Without identity stamps in the volumes, only an answer from an old address shows that the volumes are copies, so the old addresses
+  // are tried for longer.
   if (voters.some(isRenamed) || survivors.some(({ mongod }) => mongod.kind === "outside" && !mongod.stamp))
     return dueAfter(unhealthyMs);
   const mayVote = ({ outdated, healthy, mongod }: MemberView): boolean =>
@@ -143,7 +146,10 @@ function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wai
   return { reason: "needs-recover", message, recoverIn };
 }
 
-/** Whether every wanted pod has shown its volume. A pod that has not started yet may have the newest of the restored volumes. */
+/**
+ * Whether the mongod of every pod that exists, or that a StatefulSet should have, has shown what is on its volume. A pod that has not
+ * started yet may have the newest of the restored volumes.
+ */
 function isEveryVolumeSeen({ cluster, snapshot }: ReplicaSetView): boolean {
   const names = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
   return names.every((name) => ["outside", "fresh"].includes(snapshot.probes.get(name)?.mongod.kind ?? ""));
@@ -160,7 +166,8 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
   const { claims } = view.snapshot;
   if (claims.kind === "unknown")
     return noPrimary(`Nothing is forced while the volume claims cannot be read (${claims.detail}).`);
-  // A forced reconfiguration would revive these volumes as a second set, and the set that is in use might then be fenced.
+  // A forced reconfiguration would revive these volumes as a second set, and the set that is in use might then be kept from having a
+  // primary.
   const live = otherSets(view).find(
     ({ config, holders }) => config.name === view.config.name && holders.some(({ mongod }) => seesPrimary(mongod)),
   );

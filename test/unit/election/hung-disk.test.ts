@@ -43,24 +43,25 @@ const replaced = (winner = {}) =>
 
 describe("a primary that has stored and committed nothing while writes wait", () =>
   table({
-    "after 5 s, a primary with a hung disk is reported, has its step-down abort turned off, and is replaced": () => {
-      const set = later(blocked().expect("wait"), 4999).expect("wait");
-      expect([problems(set), problems(later(set, 1))]).toEqual([[], ["disk-stalled"]]);
-      expect(set.plan.proposal.step.change).toEqual({ kind: "set-abort-limit", seconds: 0 });
-      set
-        .expect("set-abort-limit 0")
-        .says("failover", /^Ask mongo-1 .* the disk of the primary, mongo-0, takes no writes/);
-    },
+    "after 5 s, a primary with a hung disk is reported, has fassertOnLockTimeoutForStepUpDown set to 0, and is replaced by an election":
+      () => {
+        const set = later(blocked().expect("wait"), 4999).expect("wait");
+        expect([problems(set), problems(later(set, 1))]).toEqual([[], ["disk-stalled"]]);
+        expect(set.plan.proposal.step.change).toEqual({ kind: "set-abort-limit", seconds: 0 });
+        set
+          .expect("set-abort-limit 0")
+          .says("failover", /^Ask mongo-1 .* the disk of the primary, mongo-0, takes no writes/);
+      },
     "a primary with a hung disk is replaced even if the waiting writes are not in its oplog yet": () =>
       withAbortOff(
         blocked()
           .mongod(0, writes(0, 0))
           .with({ journal: { flushes: 7, writers: 1 } }),
       ).expect("step-up 1"),
-    "a primary with a hung disk is replaced without a new list of pods": () =>
+    "a primary with a hung disk is replaced without first listing the pods from the Kubernetes API again": () =>
       withAbortOff(blocked().with({ extras: { commitAlarm: true, remembered: true } })).expect("step-up 1"),
     "a primary whose writes do not commit is checked every second": () => expect(blocked().plan.lookInMs).toBe(1000),
-    "each commit gives a primary with a hung disk five more seconds": () => {
+    "each write that reaches a majority restarts the 5 s wait before a primary with a hung disk is replaced": () => {
       const set = afterWait()
         .mongod(0, writes(5, -1, 1))
         .expect("wait");
@@ -85,19 +86,20 @@ describe("a primary that has stored and committed nothing while writes wait", ()
         .expect("wait");
       later(later(set, 4999).expect("wait"), 1).expect("set-abort-limit 0");
     },
-    "a hung disk is only reported if no candidate has a majority of working disks, or failover is not allowed": () => {
-      for (const set of [
-        blocked(`${THREE},hidden`).mongod(2, wrote(3)),
-        blocked().mongod(2, SILENT),
-        blocked().with({ hungDisks: [2] }),
-        blocked().mongod(2, { kind: "unauthorized", setName: "rs0", serving: true, ...wrote(0) }),
-        blocked("0:primary 1:secondary 2:arbiter").mongod(2, { position: undefined }),
-        blocked().with({ abortLimit: undefined }),
-        blocked(THREE, SLOW_FAILOVER),
-        blocked().replicas(3, PAUSED),
-      ])
-        expect(problems(expectNoStep(set))).toEqual(["disk-stalled"]);
-    },
+    "a primary with a hung disk is reported but not replaced if no candidate has a majority of voters with working disks, or failover is not allowed":
+      () => {
+        for (const set of [
+          blocked(`${THREE},hidden`).mongod(2, wrote(3)),
+          blocked().mongod(2, SILENT),
+          blocked().with({ hungDisks: [2] }),
+          blocked().mongod(2, { kind: "unauthorized", setName: "rs0", serving: true, ...wrote(0) }),
+          blocked("0:primary 1:secondary 2:arbiter").mongod(2, { position: undefined }),
+          blocked().with({ abortLimit: undefined }),
+          blocked(THREE, SLOW_FAILOVER),
+          blocked().replicas(3, PAUSED),
+        ])
+          expect(problems(expectNoStep(set))).toEqual(["disk-stalled"]);
+      },
     "a primary whose journal is still flushed is neither replaced nor reported as having a hung disk": () => {
       const set = blocked().expect("wait");
       for (let flushes = 8; flushes < 12; flushes++) {
@@ -105,12 +107,14 @@ describe("a primary that has stored and committed nothing while writes wait", ()
         set.expect("wait");
       }
     },
-    "a primary is not replaced if its fsyncLock state or its journal's flush count cannot be read": () =>
-      [{ fsyncLocked: undefined }, { journal: undefined }].forEach((facts) => expectNoStep(blocked().with(facts))),
-    "after 10 s of refused step-ups, the next election for a hung disk waits 5 s": () => {
-      const set = later(withAbortOff().expect("step-up 1", "failover", outcome("refused")), 10_000).expect("wait");
-      later(later(set, 4999).expect("wait"), 1).expect("step-up 1");
-    },
+    "a primary whose disk seems to hang is not replaced if its fsyncLock state or its journal's flush count cannot be read":
+      () =>
+        [{ fsyncLocked: undefined }, { journal: undefined }].forEach((facts) => expectNoStep(blocked().with(facts))),
+    "after 10 s of refused replSetStepUp commands, the sidecar waits 5 s before it tries again to replace a primary with a hung disk":
+      () => {
+        const set = later(withAbortOff().expect("step-up 1", "failover", outcome("refused")), 10_000).expect("wait");
+        later(later(set, 4999).expect("wait"), 1).expect("step-up 1");
+      },
   }));
 
 describe("a primary whose disk hangs while the secondaries commit its writes", () =>
@@ -126,9 +130,9 @@ describe("the new primary that replaces one with a hung disk", () =>
   table({
     "a new primary ends its catch-up phase although the old primary has later writes on its hung disk": () =>
       replaced({ writable: false }).expect("end-catch-up 1"),
-    "after a hung disk, the new primary's catch-up phase goes on while a working secondary has a newer write": () =>
-      replaced({ writable: false }).mongod(2, wrote(1)).expect("wait"),
-    "secondaries are sent from a primary with a hung disk to the new primary, again and again until none is left":
+    "after a primary with a hung disk is replaced, the new primary's catch-up phase is not cut short while a working secondary has a newer write":
+      () => replaced({ writable: false }).mongod(2, wrote(1)).expect("wait"),
+    "secondaries are told again and again to sync from the new primary, until none syncs from the old primary with the hung disk":
       () => {
         const set = replaced();
         expect(set.plan.proposal.step.change).toMatchObject({
@@ -149,17 +153,19 @@ describe("a mongod under fsyncLock", () =>
       const set = afterWait(underLock()).expect("wait").with({ fsyncLocked: false }).expect("wait");
       later(later(set, 4999).expect("wait"), 1).expect("set-abort-limit 0");
     },
-    "fsyncLock is reported as soon as an idle primary's no-op is overdue": () =>
-      expect(
-        [10_499, 10_500].map((writeAgeMs) =>
-          problems(given(THREE).from(1).with({ fsyncLocked: true }).mongod(1, { writeAgeMs })),
-        ),
-      ).toEqual([[], ["fsync-locked"]]),
-    "once the last write is 5 s old, a pass is scheduled for when the primary's no-op would be overdue": () =>
-      expect(
-        [4999, 5000, 10_499, 10_500].map((writeAgeMs) => given(THREE).mongod(0, { writeAgeMs }).plan.lookInMs),
-      ).toEqual([undefined, 5500, 1, undefined]),
-    "fsyncLock stays reported in every pass, however recent the mongod's last write": () =>
+    "fsyncLock is reported once a mongod has applied no write for 10.5 s, since even an idle primary writes a no-op every 10 s":
+      () =>
+        expect(
+          [10_499, 10_500].map((writeAgeMs) =>
+            problems(given(THREE).from(1).with({ fsyncLocked: true }).mongod(1, { writeAgeMs })),
+          ),
+        ).toEqual([[], ["fsync-locked"]]),
+    "once the last write is 5 s old, the sidecar schedules a check for fsyncLock for when the primary's periodic no-op write would be overdue":
+      () =>
+        expect(
+          [4999, 5000, 10_499, 10_500].map((writeAgeMs) => given(THREE).mongod(0, { writeAgeMs }).plan.lookInMs),
+        ).toEqual([undefined, 5500, 1, undefined]),
+    "once reported, fsyncLock stays reported while the lock is held, however recent the mongod's last write": () =>
       expect(problems(underLock().expect("wait").mongod(0, {}).with({ extras: {} }))).toEqual(["fsync-locked"]),
   }));
 
@@ -175,7 +181,7 @@ describe("fassertOnLockTimeoutForStepUpDown", () => {
       later(diskWorksAgain().mongod(0, { writable: false }), 20_000).expect("wait"),
     "fassertOnLockTimeoutForStepUpDown is not set back if mongod has restarted meanwhile": () =>
       later(diskWorksAgain(), 1000).with({ abortLimit: 15 }).expect("wait", "steady"),
-    "fassertOnLockTimeoutForStepUpDown is set back after a pause of the set, and not during the pause": () =>
+    "fassertOnLockTimeoutForStepUpDown is set back only after the StatefulSet's paused annotation is removed": () =>
       later(diskWorksAgain(), 1000)
         .replicas(3, PAUSED)
         .expect("wait", "paused")
@@ -210,10 +216,11 @@ describe("what is reported about the local disk", () => {
       ]),
     "the report of a primary's hung disk says how to move the primary role by hand": () =>
       expect(problemsAfter(blocked(), 5000)).toEqual([hungDisk("mongo-0", BY_HAND)]),
-    "the report of a primary's hung disk points to the login if the journal cannot be read": () =>
-      expect(problemsAfter(blocked().with({ journal: undefined }), 5000)).toEqual([
-        hungDisk("mongo-0", ` The sidecar's login may lack the privileges to move the primary role.${BY_HAND}`),
-      ]),
+    "the report of a primary's hung disk says that the sidecar's login may lack privileges, if the journal's statistics cannot be read":
+      () =>
+        expect(problemsAfter(blocked().with({ journal: undefined }), 5000)).toEqual([
+          hungDisk("mongo-0", ` The sidecar's login may lack the privileges to move the primary role.${BY_HAND}`),
+        ]),
     "a secondary that has stored none of its writes for 5 s is reported as having a hung disk": () =>
       expect([4999, 5000].map((ms) => problemsAfter(hungSecondary(), ms))).toEqual([[], [hungDisk("mongo-1")]]),
     "a primary whose waiting writes are not in its oplog yet is reported as having a hung disk after 5 s": () => {
@@ -223,11 +230,12 @@ describe("what is reported about the local disk", () => {
           .with({ journal: { flushes: 7, writers: 1 } });
       expect([4999, 5000].map((ms) => problemsAfter(writing(), ms))).toEqual([[], [hungDisk("mongo-0", BY_HAND)]]);
     },
-    "a secondary that lags with no unstored write of its own is not reported as having a hung disk": () => {
-      for (const mongod of [{}, { durable: undefined }, { position: undefined }])
-        expect(problemsAfter(given(`${THREE},stuck`).from(2).mongod(2, mongod), 5000)).toEqual([]);
-    },
-    "a primary with unstored writes is reported as having a hung disk once its journal has not been flushed for a second":
+    "a secondary that lags, but has no applied write waiting for its own disk, is not reported as having a hung disk":
+      () => {
+        for (const mongod of [{}, { durable: undefined }, { position: undefined }])
+          expect(problemsAfter(given(`${THREE},stuck`).from(2).mongod(2, mongod), 5000)).toEqual([]);
+      },
+    "a primary whose writes have been waiting for its disk is reported as having a hung disk once its journal has not been flushed for a second":
       () => {
         const set = afterWait().with({ journal: { flushes: 8, writers: 0 } });
         expect([0, 999, 1].map((ms) => problems(later(set, ms)))).toEqual([[], [], ["disk-stalled"]]);
@@ -253,32 +261,34 @@ describe("what is read to judge the local disk", () => {
     ["fsyncLocked", "journal", "workingDisks"].filter((name) => snapshot[name].kind !== "not-read");
   const withoutTestWrites = ["fsyncLocked", "journal"];
   table({
-    "a healthy primary is asked for neither fsyncLock nor its journal": () =>
+    "the sidecar reads neither the fsyncLock state nor the journal statistics of a healthy primary": () =>
       expect(factsRead(given(THREE))).toEqual([]),
-    "a primary whose no-op is overdue is asked for fsyncLock alone": () =>
-      expect(factsRead(given(THREE).mongod(0, { writeAgeMs: 10_500 }))).toEqual(["fsyncLocked"]),
-    "a secondary that stores nothing is asked for fsyncLock, but not for its journal": () =>
-      expect(factsRead(later(hungSecondary().expect("wait"), 1))).toEqual(["fsyncLocked"]),
-    "a secondary whose hung disk is reported is no longer asked for fsyncLock once it has stored its writes": () =>
-      expect(factsRead(afterWait(hungSecondary()).expect("wait").mongod(1, {}))).toEqual([]),
-    "a primary with writes waiting is still watched after the commit alarm has passed": () =>
-      expect(
-        factsRead(
-          blocked()
-            .mongod(0, writes(5, 5, 0))
-            .expect("wait")
-            .with({ extras: {} }),
-        ),
-      ).toEqual(["fsyncLocked", "journal", "workingDisks"]),
-    "no test write is made if the primary has no write waiting, or does not show how far its writes have come": () => {
-      for (const mongod of [
-        writes(0, 0),
-        { ...writes(5, 5), commitPoint: undefined },
-        { ...writes(5, 5, 0), position: undefined },
-      ])
-        expect(factsRead(blocked().mongod(0, mongod))).toEqual(withoutTestWrites);
-    },
-    "no test write is made while the primary's journal is being flushed": () =>
+    "when a primary's periodic no-op write is overdue, the sidecar reads its fsyncLock state, but not its journal statistics":
+      () => expect(factsRead(given(THREE).mongod(0, { writeAgeMs: 10_500 }))).toEqual(["fsyncLocked"]),
+    "when a secondary's writes do not reach its disk, the sidecar reads its fsyncLock state, but not its journal statistics":
+      () => expect(factsRead(later(hungSecondary().expect("wait"), 1))).toEqual(["fsyncLocked"]),
+    "the sidecar stops reading the fsyncLock state of a secondary whose disk had hung, once that secondary's writes are on disk":
+      () => expect(factsRead(afterWait(hungSecondary()).expect("wait").mongod(1, {}))).toEqual([]),
+    "the sidecar keeps checking a primary's disk while writes wait for a majority, even after the alarm about the stuck commit point has ended":
+      () =>
+        expect(
+          factsRead(
+            blocked()
+              .mongod(0, writes(5, 5, 0))
+              .expect("wait")
+              .with({ extras: {} }),
+          ),
+        ).toEqual(["fsyncLocked", "journal", "workingDisks"]),
+    "the other voters' disks get no test write if the primary has no write waiting, or does not report its commit point or oplog position":
+      () => {
+        for (const mongod of [
+          writes(0, 0),
+          { ...writes(5, 5), commitPoint: undefined },
+          { ...writes(5, 5, 0), position: undefined },
+        ])
+          expect(factsRead(blocked().mongod(0, mongod))).toEqual(withoutTestWrites);
+      },
+    "the other voters' disks get no test write while the primary's journal is being flushed": () =>
       expect(
         factsRead(
           blocked()
@@ -286,21 +296,23 @@ describe("what is read to judge the local disk", () => {
             .with({ journal: { flushes: 8, writers: 0 } }),
         ),
       ).toEqual(withoutTestWrites),
-    "no test write is made while fast failover is off, the set is paused, or the pods are unknown": () => {
-      for (const set of [
-        blocked(THREE, SLOW_FAILOVER),
-        blocked().replicas(3, PAUSED),
-        blocked().with({ apiDown: true }),
-      ])
-        expect(factsRead(set)).toEqual(withoutTestWrites);
-    },
-    "no test write is asked for in a set of one": () =>
+    "the other voters' disks get no test write while FAST_FAILOVER is false, the set is paused, or the pods cannot be listed":
+      () => {
+        for (const set of [
+          blocked(THREE, SLOW_FAILOVER),
+          blocked().replicas(3, PAUSED),
+          blocked().with({ apiDown: true }),
+        ])
+          expect(factsRead(set)).toEqual(withoutTestWrites);
+      },
+    "in a set of one member, no test write is made to check disks when the primary's disk seems to hang": () =>
       expect(factsRead(blocked("0:primary"))).toEqual(withoutTestWrites),
-    "test writes go only to the other data-bearing voters that are up and have a pod": () =>
-      expect(blocked(`${THREE} 3:arbiter 4:down 5:secondary,novote x:secondary`).snapshot.workingDisks).toEqual(
-        known(["mongo-1", "mongo-2"]),
-      ),
-    "a member whose durable position stands still is checked again in a second": () =>
+    "when the primary's disk seems to hang, test writes check the disks of only those other data-bearing voters that are up and have a pod":
+      () =>
+        expect(blocked(`${THREE} 3:arbiter 4:down 5:secondary,novote x:secondary`).snapshot.workingDisks).toEqual(
+          known(["mongo-1", "mongo-2"]),
+        ),
+    "the sidecar checks a member's disk again after a second when that member's durable optime does not advance": () =>
       expect(later(hungSecondary().expect("wait"), 1).plan.lookInMs).toBe(1000),
   });
 });
@@ -315,71 +327,77 @@ describe("the election for a hung disk", () => {
   const candidatesIn = (set, disk) =>
     detectHungDisk(set.with({ scope: "all" }).snapshot.view, disk, 5000)?.candidates.map(({ name }) => name);
   table({
-    "only the primary's own sidecar calls an election for a hung disk": () =>
+    "only the primary's own sidecar calls an election to replace a primary with a hung disk": () =>
       expect([0, 1].map((self) => candidatesIn(given(THREE).from(self), hungSinceZero(1, 2)))).toEqual([
         ["mongo-1", "mongo-2"],
         undefined,
       ]),
-    "no election is called for a hung disk before any test write has been made": () =>
+    "a primary with a hung disk is not replaced before test writes have shown that the other voters' disks work": () =>
       expect(candidatesIn(given(THREE), { ...hungSinceZero(), workingSince: undefined })).toBeUndefined(),
     "a voter whose own disk hangs is no candidate to replace a primary with a hung disk": () =>
       expect(candidatesIn(given(FIVE), hungSinceZero(2, 3, 4))).toEqual(["mongo-2", "mongo-3", "mongo-4"]),
-    "an empty voter does not count towards the majority that replaces a primary with a hung disk": () =>
+    "a voter without data does not count towards the majority that replaces a primary with a hung disk": () =>
       expect(candidatesIn(given(THREE).mongod(2, { initialSync: true }), hungSinceZero(1, 2))).toBeUndefined(),
-    "a voter that no longer answers as a member does not set the write that a hung primary's successor must have": () =>
-      expect(
-        candidatesIn(
-          given(FIVE).mongod(4, { kind: "unauthorized", serving: true, ...wrote(9) }),
-          hungSinceZero(1, 2, 3, 4),
-        ),
-      ).toEqual(["mongo-1", "mongo-2", "mongo-3"]),
-    "a hung primary's successor must have the newest write of any voter whose disk works": () =>
+    "the successor of a primary with a hung disk need not have the newest write of a voter that now refuses the sidecar's login":
+      () =>
+        expect(
+          candidatesIn(
+            given(FIVE).mongod(4, { kind: "unauthorized", serving: true, ...wrote(9) }),
+            hungSinceZero(1, 2, 3, 4),
+          ),
+        ).toEqual(["mongo-1", "mongo-2", "mongo-3"]),
+    "the successor of a primary with a hung disk must have the newest write of any voter whose disk works": () =>
       expect(
         candidatesIn(given(FIVE).mongod(1, { position: undefined }).mongod(3, wrote(1)), hungSinceZero(1, 2, 3, 4)),
       ).toEqual(["mongo-3"]),
-    "a primary with a hung disk is replaced in a set that has a member outside the cluster": () =>
+    "a primary with a hung disk is replaced in a set that has a member outside Kubernetes": () =>
       withAbortOff(blocked(`${THREE} x:secondary,novote`)).expect("step-up 1"),
-    "the other voters' disks must work for 5 s after the last flush of the primary's journal": () => {
-      const set = later(blocked().expect("wait"), 3000).with({ journal: { flushes: 8, writers: 0 } });
-      later(set.expect("wait"), 1000).expect("wait");
-      later(later(set, 4999).expect("wait"), 1).expect("set-abort-limit 0");
-    },
-    "a pass in which the test writes cannot be made does not restart the 5 s of the other voters' disks": () => {
-      const set = later(blocked().expect("wait"), 2000);
-      set.with({ extras: { workingDisks: unknown("timeout") } }).expect("wait");
-      later(set.with({ extras: {} }), 3000).expect("set-abort-limit 0");
-    },
-    "the election for a hung disk ends as soon as the primary commits a write": () =>
+    "a primary with a hung disk is replaced only once the other voters' disks have worked for 5 s since the primary's last journal flush":
+      () => {
+        const set = later(blocked().expect("wait"), 3000).with({ journal: { flushes: 8, writers: 0 } });
+        later(set.expect("wait"), 1000).expect("wait");
+        later(later(set, 4999).expect("wait"), 1).expect("set-abort-limit 0");
+      },
+    "one missed round of test writes does not restart the 5 s for which the other voters' disks must work before a primary with a hung disk is replaced":
+      () => {
+        const set = later(blocked().expect("wait"), 2000);
+        set.with({ extras: { workingDisks: unknown("timeout") } }).expect("wait");
+        later(set.with({ extras: {} }), 3000).expect("set-abort-limit 0");
+      },
+    "the election to replace a primary with a hung disk ends as soon as the primary commits a write": () =>
       expect(withAbortOff().mongod(0, writes(5, -1, 1)).plan.state.election).toBeUndefined(),
-    "the election for a hung disk is given up if fassertOnLockTimeoutForStepUpDown cannot be read": () =>
-      expect(afterWait(blocked().with({ abortLimit: undefined })).plan.state.election).toBeUndefined(),
-    "a hung disk with no candidate leaves no election under way": () =>
+    "the election to replace a primary with a hung disk is given up if fassertOnLockTimeoutForStepUpDown cannot be read":
+      () => expect(afterWait(blocked().with({ abortLimit: undefined })).plan.state.election).toBeUndefined(),
+    "the sidecar keeps no election open when no member can replace a primary with a hung disk": () =>
       expect(afterWait(blocked().with({ hungDisks: [2] })).plan.state.election).toBeUndefined(),
-    "the step that turns off the step-down abort names the parameter, and needs the mongod to hold this set": () =>
-      expect(afterWait().plan.proposal).toMatchObject({
-        message:
-          "Set fassertOnLockTimeoutForStepUpDown on mongo-0 to 0, so that losing an election does not abort its mongod.",
-        step: { target: "mongo-0", precondition: { kind: "holds", setId: "ours" } },
-      }),
-    "between two step-ups for a hung disk, the status says that a new primary is awaited": () =>
-      withAbortOff()
-        .expect("step-up 1", "failover", outcome("refused"))
-        .says("failover", "Waiting for a new primary to take writes."),
-    "after a hung disk, the new primary's catch-up phase goes on if the old primary has stepped down or does not answer":
+    "fassertOnLockTimeoutForStepUpDown is set to 0 only if the mongod still holds this replica set, and the log names that parameter":
+      () =>
+        expect(afterWait().plan.proposal).toMatchObject({
+          message:
+            "Set fassertOnLockTimeoutForStepUpDown on mongo-0 to 0, so that losing an election does not abort its mongod.",
+          step: { target: "mongo-0", precondition: { kind: "holds", setId: "ours" } },
+        }),
+    "between two replSetStepUp attempts to replace a primary with a hung disk, the status says that a new primary is awaited":
+      () =>
+        withAbortOff()
+          .expect("step-up 1", "failover", outcome("refused"))
+          .says("failover", "Waiting for a new primary to take writes."),
+    "after a primary with a hung disk is replaced, the new primary's catch-up phase is not cut short if the old primary has stepped down or does not answer":
       () => {
         for (const mongod of [{ term: 2 }, SILENT])
           replaced({ writable: false }).from(1).mongod(0, mongod).expect("wait", "failover");
       },
     "secondaries that sync from the primary with the hung disk are moved away from it": () =>
       expect(replaced().plan.proposal.step.change.lost).toEqual([fullName(0)]),
-    "a primary that had a hung disk and wins the election itself keeps its oplog cursors": () => {
-      const { view } = given(THREE).with({ scope: "all", term: 2 }).snapshot;
-      expect(planForWinner({ cause: "hung-disk", former: "mongo-0", term: 1 }, view).step.change).toMatchObject({
-        followers: ["mongo-1", "mongo-2"],
-        lost: [],
-        hung: undefined,
-      });
-    },
+    "if a primary whose disk had hung wins the election itself, the secondaries that sync from it are not cut off from its oplog":
+      () => {
+        const { view } = given(THREE).with({ scope: "all", term: 2 }).snapshot;
+        expect(planForWinner({ cause: "hung-disk", former: "mongo-0", term: 1 }, view).step.change).toMatchObject({
+          followers: ["mongo-1", "mongo-2"],
+          lost: [],
+          hung: undefined,
+        });
+      },
   });
 });
 
@@ -406,15 +424,15 @@ describe("setting fassertOnLockTimeoutForStepUpDown back", () => {
       const statuses = [{ id: 0, state: "recovering", self: true, superseded: true }];
       expect(restoring(given(THREE).mongod(0, { statuses }))).toEqual(NOTHING);
     },
-    "fassertOnLockTimeoutForStepUpDown stays at 0 while the mongod's durable position stands still": () =>
+    "fassertOnLockTimeoutForStepUpDown stays at 0 while the mongod's durable optime does not advance": () =>
       expect(restoring(later(hungSecondary().expect("wait"), 1))).toEqual(NOTHING),
-    "fassertOnLockTimeoutForStepUpDown stays at 0 while the pods are unknown, or the mongod is no member": () =>
+    "fassertOnLockTimeoutForStepUpDown stays at 0 while the pods cannot be listed, or the mongod is not a member": () =>
       [given(THREE).with({ apiDown: true }), given(THREE).state(0, "outside")].forEach((set) =>
         expect(restoring(set)).toEqual(NOTHING),
       ),
-    "the old fassertOnLockTimeoutForStepUpDown is remembered while the parameter cannot be read": () =>
-      expect(restoring(given(THREE), { abortLimit: unknown("timeout") })).toEqual(NOTHING),
-    "setting fassertOnLockTimeoutForStepUpDown back is tried again after a second, and holds up nothing meanwhile":
+    "the sidecar remembers the original value of fassertOnLockTimeoutForStepUpDown while that parameter cannot be read":
+      () => expect(restoring(given(THREE), { abortLimit: unknown("timeout") })).toEqual(NOTHING),
+    "a failed attempt to set fassertOnLockTimeoutForStepUpDown back is repeated after a second, and blocks no other work meanwhile":
       () => {
         const set = later(withAbortOff().mongod(0, {}).with({ extras: {} }), 1000);
         set.expect("set-abort-limit 0", "failover", outcome("refused"));
@@ -423,7 +441,7 @@ describe("setting fassertOnLockTimeoutForStepUpDown back", () => {
   });
 });
 
-test("the pass that ends the wait for a hung disk is timed to come after five seconds, and not up to a second later", () => {
+test("the sidecar times its next check of a primary's hung disk for the end of the 5 s wait before replacing it, and not up to a second later", () => {
   const lookAfter = (ms) => later(blocked().expect("wait"), ms).plan.lookInMs;
   expect([3000, 4700].map(lookAfter)).toEqual([1000, 300]);
 });

@@ -8,22 +8,23 @@ const refusal = (words) => ({ kind: "refusal", refusal: words });
 
 describe("a command", () =>
   table({
-    "a command reads every pod's mongod before it is planned": () =>
+    "a recover or switchover command reads every pod's mongod before it is planned": () =>
       expect(countMembers(given(THREE).snapshot)).toMatchObject({
         kind: "ask",
         probes: [{ name: "mongo-0" }, { name: "mongo-1" }, { name: "mongo-2" }],
       }),
-    "a command is planned on the view of the set once every pod has been read": () =>
-      expect(countMembers(given(THREE).with({ scope: "all" }).snapshot)).toBe(3),
-    "a command is refused with the Kubernetes API's error while the pods are unknown": () => {
-      const cluster = { kind: "unknown", reason: "api-forbidden", message: "Pods may not be listed." };
-      expect(countMembers(given(THREE).with({ extras: { cluster } }).snapshot)).toEqual(
-        refusal("Pods may not be listed."),
-      );
-    },
-    "a command is refused in a pod whose mongod has never been in a set": () =>
+    "a recover or switchover command is planned from the replica set's state once every pod's mongod has been read":
+      () => expect(countMembers(given(THREE).with({ scope: "all" }).snapshot)).toBe(3),
+    "a recover or switchover command is refused with the Kubernetes API's error while the pods cannot be listed":
+      () => {
+        const cluster = { kind: "unknown", reason: "api-forbidden", message: "Pods may not be listed." };
+        expect(countMembers(given(THREE).with({ extras: { cluster } }).snapshot)).toEqual(
+          refusal("Pods may not be listed."),
+        );
+      },
+    "a recover or switchover command is refused in a pod whose mongod has never been in a set": () =>
       expect(countMembers(given("0:fresh").snapshot)).toEqual(refusal("mongo-0 holds no set.")),
-    "a command is refused in a pod whose mongod does not answer": () =>
+    "a recover or switchover command is refused in a pod whose mongod does not answer": () =>
       expect(countMembers(given(THREE).mongod(0, SILENT).snapshot)).toEqual(
         refusal(expect.stringMatching(/^mongo-0's mongod does not answer/)),
       ),

@@ -10,9 +10,9 @@ describe("recover", () =>
   table({
     "recover drops the down voters although non-voting members make the reachable members a majority": () =>
       expect(recover(given("0:secondary 1:down 2:down 3:secondary,spare 4:secondary,spare")).dropped).toHaveLength(2),
-    "recover refuses to force when a majority of voters is up and one of them can be elected": () =>
+    "recover refuses to force a reconfiguration when a majority of voters is up and one of them can be elected": () =>
       expect(recover(given("0:secondary 1:secondary,hidden 2:down")).refusal).toContain("without force"),
-    "recover does not give its own member a vote when the set already has seven voters": () =>
+    "recover does not give a vote to the member in whose pod it runs when the set already has seven voters": () =>
       expect(
         recover(
           given(
@@ -20,7 +20,7 @@ describe("recover", () =>
           ).from(7),
         ).change.members[7],
       ).toMatchObject({ votes: 0 }),
-    "recover needs no confirmation to give up a pod whose mongod runs standalone, or a Pending pod": () =>
+    "recover needs no confirmation to drop a pod whose mongod runs standalone, or a Pending pod": () =>
       expect(
         recover(given("0:secondary 1:down 2:down").mongod(1, { kind: "standalone" }).pod(2, "pending")).unconfirmed,
       ).toEqual([]),

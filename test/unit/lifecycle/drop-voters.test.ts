@@ -29,26 +29,28 @@ describe("a recovery is refused", () => {
       ),
     "recover is refused when another pod has newer data, and says to run it in that pod": () =>
       expect(behind("1:secondary x:secondary,lag")).toBe("mongo-1 has newer data than mongo-0. Run recover there."),
-    "recover is refused when a member outside the cluster has newer data, and says to wait for that data": () =>
+    "recover is refused when a member outside Kubernetes has newer data, and says to wait for that data": () =>
       expect(behind("1:secondary,lag x:secondary")).toBe(
         "dr.backup.example.com:27017 has newer data than mongo-0. Try again once MongoDB has copied that data here.",
       ),
-    "recover is refused while a survivor's new address does not resolve": () =>
+    "recover is refused while a surviving member's new address does not resolve": () =>
       expect(recover(givenByIp(ALONE).pod(0, { ip: "10.0.1.0" }).with({ resolves: false })).refusal).toMatch(
         /^The new address of mongo-0 does not resolve yet/,
       ),
-    "recover is refused when an arbiter, which has no oplog position, completes a majority": () => {
-      const statuses = [
-        { id: 0, state: "secondary", self: true },
-        { id: 1, state: "arbiter" },
-      ];
-      const set = given("0:secondary 1:arbiter 2:down").mongod(0, { statuses }).mongod(1, { position: "empty" });
-      expect(recover(set).refusal).toBe(NEEDS_NO_FORCE);
-    },
-    "recover is refused when a majority holds the configuration that an earlier recovery forced": () => {
-      const set = given("0:secondary 1:secondary 2:down").claims({ 2: { mark: { setId: "ours", before: 1000 } } });
-      expect(recover(set.with({ version: 1000 })).refusal).toBe(NEEDS_NO_FORCE);
-    },
+    "recover is refused as needless when an arbiter, which has no oplog position, completes a majority of the voters":
+      () => {
+        const statuses = [
+          { id: 0, state: "secondary", self: true },
+          { id: 1, state: "arbiter" },
+        ];
+        const set = given("0:secondary 1:arbiter 2:down").mongod(0, { statuses }).mongod(1, { position: "empty" });
+        expect(recover(set).refusal).toBe(NEEDS_NO_FORCE);
+      },
+    "recover is refused as needless when a majority of the voters holds the configuration that an earlier recover forced":
+      () => {
+        const set = given("0:secondary 1:secondary 2:down").claims({ 2: { mark: { setId: "ours", before: 1000 } } });
+        expect(recover(set.with({ version: 1000 })).refusal).toBe(NEEDS_NO_FORCE);
+      },
   });
 });
 
@@ -60,28 +62,31 @@ describe("a recovery", () => {
         { id: 0, priority: 1 },
         { id: 1 },
       ]),
-    "recover is to be run on a member rather than on a former member with the same data": () =>
-      expect(newestSurvivor(survivorsOf(given("0:outside 1:secondary 2:down 3:down").snapshot.view))).toBe("mongo-1"),
+    "the sidecar advises running recover in a member's pod rather than in the pod of a former member with the same data":
+      () =>
+        expect(newestSurvivor(survivorsOf(given("0:outside 1:secondary 2:down 3:down").snapshot.view))).toBe("mongo-1"),
     "recover drops an arbiter that would weaken the default write concern": () =>
       expect(recover(given("0:secondary 1:arbiter 2:down 3:down 4:down")).change.members).toMatchObject([{ id: 0 }]),
-    "recover makes the local member electable when it is the seventh voter": () =>
+    "recover makes the member in whose pod it runs electable when that member is one of exactly seven voters": () =>
       expect(recover(given(`${hidden(0, 1, 2, 3, 4, 5, 6)} 7:secondary,novote`)).change.members[0]).toMatchObject({
         votes: 1,
         priority: 1,
         hidden: false,
       }),
-    "recover records neither the local pod nor a member outside the cluster as given up": () =>
-      expect(
-        recover(given(`${ALONE} x:down`).edit(0, { tags: { sidecarGivenUp: "mongo-0" } })).change.members[0].tags,
-      ).toEqual({ sidecarGivenUp: "mongo-1,mongo-2" }),
-    "a force's precondition is the local mongod's configuration, and not a peer's newer configuration": () => {
-      const set = given("0:secondary 1:secondary 2:down");
-      const { view } = set.mongod(1, { config: { ...set.config, version: 2 } }).snapshot;
-      expect(forceStep(view, { kind: "force" }).precondition).toMatchObject({
-        kind: "no-primary",
-        config: { version: 1 },
-      });
-    },
+    "the member tag that lists the pods that recover dropped names neither the pod in which recover ran nor a member outside Kubernetes":
+      () =>
+        expect(
+          recover(given(`${ALONE} x:down`).edit(0, { tags: { sidecarGivenUp: "mongo-0" } })).change.members[0].tags,
+        ).toEqual({ sidecarGivenUp: "mongo-1,mongo-2" }),
+    "a forced reconfiguration is conditional on the local mongod's configuration being unchanged, and not on another member's newer configuration":
+      () => {
+        const set = given("0:secondary 1:secondary 2:down");
+        const { view } = set.mongod(1, { config: { ...set.config, version: 2 } }).snapshot;
+        expect(forceStep(view, { kind: "force" }).precondition).toMatchObject({
+          kind: "no-primary",
+          config: { version: 1 },
+        });
+      },
   });
 });
 
@@ -93,25 +98,30 @@ describe("before a recovery", () => {
   }
   const lost = (set) => [0, 1, 2].reduce((each, ordinal) => each.state(ordinal, "outside"), set);
   table({
-    "before a recovery, the claims of pods that no longer exist are read too": () =>
+    "before recover runs, the volume claims of pods that no longer exist are read too": () =>
       expect(given(ALONE).claims({}).snapshot.claimsAsked).toContain("data-mongo-7"),
-    "before a recovery, the members' old IPs are probed if the local mongod is not in its own configuration": () =>
-      expect(
-        factsAskedFor(
-          lost(givenByIp(`${THREE} x:down`))
-            .pod(0, { ip: "10.0.1.0" })
-            .pod(2, "absent"),
-        ).oldAddresses,
-      ).toEqual(["10.0.0.0:27017", "10.0.0.2:27017"]),
-    "before a recovery, no old address is probed if the local mongod finds itself in its configuration": () =>
-      expect(factsAskedFor(givenByIp(ALONE).pod(1, { ip: "10.0.1.1" }).pod(2, "absent")).oldAddresses).toBeUndefined(),
-    "before a recovery, a member's old name is probed if that member's volume is now under a new name": () => {
-      const host = "mongo-1.old.db.svc.cluster.local:27017";
-      const set = given(ALONE).edit(1, { host });
-      const stamp = { volumeId: "b", setId: "ours", memberId: 1, host, claims: [], generation: 0 };
-      expect(
-        factsAskedFor(set.mongod(1, { kind: "outside", config: set.config, ...at(100), stamp })).oldAddresses,
-      ).toEqual([host]);
-    },
+    "before recover runs, the members' old IPs are checked for running mongods if the local mongod does not find itself in its configuration":
+      () =>
+        expect(
+          factsAskedFor(
+            lost(givenByIp(`${THREE} x:down`))
+              .pod(0, { ip: "10.0.1.0" })
+              .pod(2, "absent"),
+          ).oldAddresses,
+        ).toEqual(["10.0.0.0:27017", "10.0.0.2:27017"]),
+    "before recover runs, the members' old addresses are not checked for running mongods if the local mongod finds itself in its configuration":
+      () =>
+        expect(
+          factsAskedFor(givenByIp(ALONE).pod(1, { ip: "10.0.1.1" }).pod(2, "absent")).oldAddresses,
+        ).toBeUndefined(),
+    "before recover runs, a member's old hostname is checked for a running mongod if that member's volume is now under a new hostname":
+      () => {
+        const host = "mongo-1.old.db.svc.cluster.local:27017";
+        const set = given(ALONE).edit(1, { host });
+        const stamp = { volumeId: "b", setId: "ours", memberId: 1, host, claims: [], generation: 0 };
+        expect(
+          factsAskedFor(set.mongod(1, { kind: "outside", config: set.config, ...at(100), stamp })).oldAddresses,
+        ).toEqual([host]);
+      },
   });
 });

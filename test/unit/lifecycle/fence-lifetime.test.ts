@@ -7,32 +7,36 @@ import { statefulSetManifest } from "../../support/manifests.js";
 const position = { term: 1, seconds: 100, increment: 0 };
 const DISCARD = { "discard-data": "true" };
 
-describe("a volume that was given up", () =>
+describe("a volume that recover dropped from the set", () =>
   table({
-    "a given-up pod's message says to run recover in the surviving pod with the newest data": () =>
-      returned()
-        .mongod(2, { position: { ...position, seconds: 101 } })
-        .says("given-up", /^mongo-1 is fenced, and takes no writes.*recover` in the sidecar of mongo-2\./),
-    "a primary of the given-up configuration is not mistaken for the recovered set's primary": () =>
-      returned()
-        .state(2, "primary")
-        .says("given-up", /Bring back the pods that the recovery kept/),
-    "a given-up pod's message says whether its volume has writes that the recovered set lacks": () => {
-      const judged = (set) => set.expect("fence 1");
-      judged(besideSurvivor().unreplicated(1, "none")).says("given-up", /It has no write that the set lacks/);
-      judged(besideSurvivor()).says("given-up", /It may have writes that the set lacks/);
-    },
-    "a given-up pod whose writes are unknown is Ready with discard-data on itself, but not on another pod": () =>
-      expect([1, 2].map((ordinal) => isReady(besideSurvivor().option(ordinal, DISCARD).expect("fence 1")))).toEqual([
-        true,
-        false,
-      ]),
-    "a given-up pod is not Ready while the recovered set that left it out has no primary": () => {
+    "the status of a pod that recover dropped from the set names the pod with the newest data as the place to run recover again":
+      () =>
+        returned()
+          .mongod(2, { position: { ...position, seconds: 101 } })
+          .says("given-up", /^mongo-1 is fenced, and takes no writes.*recover` in the sidecar of mongo-2\./),
+    "a primary elected among the members that recover dropped is not mistaken for the primary of the recovered set":
+      () =>
+        returned()
+          .state(2, "primary")
+          .says("given-up", /Bring back the pods that the recovery kept/),
+    "the status of a pod that recover dropped from the set says whether its volume has writes that the recovered set lacks":
+      () => {
+        const judged = (set) => set.expect("fence 1");
+        judged(besideSurvivor().unreplicated(1, "none")).says("given-up", /It has no write that the set lacks/);
+        judged(besideSurvivor()).says("given-up", /It may have writes that the set lacks/);
+      },
+    "a pod that recover dropped, and that may have writes which the set lacks, is Ready only if that very pod has the discard-data annotation":
+      () =>
+        expect([1, 2].map((ordinal) => isReady(besideSurvivor().option(ordinal, DISCARD).expect("fence 1")))).toEqual([
+          true,
+          false,
+        ]),
+    "a pod that recover dropped from the set is not Ready while the recovered set has no primary": () => {
       const set = returned();
       const config = { ...set.config, version: 1000, term: undefined, members: [set.member(2)] };
       expect(isReady(set.mongod(2, { kind: "outside", config, position }))).toBe(false);
     },
-    "a given-up pod is not made Ready for a missing pod of another StatefulSet, or a member outside the cluster":
+    "a pod that recover dropped is not made Ready to unblock OrderedReady when only another StatefulSet's pod or a member outside Kubernetes is missing":
       () => {
         const sets = [statefulSetManifest("mongo", 3), statefulSetManifest("zeta", 1)];
         expect([returned().with({ sets }), returned(undefined, " x:down").listOnly()].map(isReady)).toEqual([
@@ -40,39 +44,43 @@ describe("a volume that was given up", () =>
           false,
         ]);
       },
-    "a removed mongod that holds the recovered configuration is not fenced if its own claim has no mark": () => {
-      const set = besideSurvivor(returned({ 1: {}, 2: { mark } }));
-      set.claims({ 0: { mark }, 1: {} }).mongod(1, { kind: "outside", config: set.mongods.get(0).config, position });
-      set.expect("wait", "awaiting-admission");
-    },
-    "a given-up mongod gets no first replSetFreeze while the pods are unknown": () =>
+    "a removed mongod with the recovered set's configuration is not fenced (kept from being primary) if recover did not mark its own volume claim as dropped":
+      () => {
+        const set = besideSurvivor(returned({ 1: {}, 2: { mark } }));
+        set.claims({ 0: { mark }, 1: {} }).mongod(1, { kind: "outside", config: set.mongods.get(0).config, position });
+        set.expect("wait", "awaiting-admission");
+      },
+    "a mongod that recover dropped from the set gets no first replSetFreeze while the pods cannot be listed": () =>
       returned()
         .says("given-up", /is fenced/)
         .with({ apiDown: true })
         .expect("wait", "given-up"),
-    "a fence is still reported when replSetFreeze is refused": () =>
+    "the status still says that recover dropped a pod from the set when its mongod refuses replSetFreeze": () =>
       returned()
         .expect("fence 1")
         .expect("renew-fence 1", "given-up", { result: "refused", reason: "step-refused", detail: "" })
         .expect("wait", "given-up"),
-    "a fenced mongod's sidecar does not reload a certificate between two freezes": () => {
-      const set = returned().expect("fence 1").expect("renew-fence 1");
-      const certificate = { served: { fingerprint: "old" }, inFile: { fingerprint: "new" }, trust: "" };
-      set.with({ extras: { ...set.extras, declared: { faults: [], certificate } } }).expect("wait", "given-up");
-    },
+    "the sidecar of a fenced mongod (one kept from being primary) does not reload a TLS certificate between two replSetFreeze commands":
+      () => {
+        const set = returned().expect("fence 1").expect("renew-fence 1");
+        const certificate = { served: { fingerprint: "old" }, inFile: { fingerprint: "new" }, trust: "" };
+        set.with({ extras: { ...set.extras, declared: { faults: [], certificate } } }).expect("wait", "given-up");
+      },
   }));
 
 describe("lifting a fence", () =>
   table({
-    "a given-up mark that is left on a member's claim is taken off, even if this sidecar sent no freeze": () =>
-      expect(returned().with({ version: 1001 }).plan.proposal).toMatchObject({
-        message: "Lift the fence of mongo-1: its mongod holds the set that is in use.",
-        step: { change: { kind: "unfence", frozen: false, claims: ["data-mongo-1"] } },
-      }),
-    "lifting a fence sends no replSetFreeze to a mongod that is primary": () =>
-      expect(
-        returned().expect("fence 1").with({ version: 1001 }).state(1, "primary").plan.proposal.step.change,
-      ).toMatchObject({ kind: "unfence", frozen: false }),
+    "the annotation that marks a volume claim as dropped by recover is removed once its pod is a member again, even if its sidecar never froze the mongod":
+      () =>
+        expect(returned().with({ version: 1001 }).plan.proposal).toMatchObject({
+          message: "Lift the fence of mongo-1: its mongod holds the set that is in use.",
+          step: { change: { kind: "unfence", frozen: false, claims: ["data-mongo-1"] } },
+        }),
+    "when the sidecar stops keeping its mongod from being primary, it sends no replSetFreeze if that mongod is already primary":
+      () =>
+        expect(
+          returned().expect("fence 1").with({ version: 1001 }).state(1, "primary").plan.proposal.step.change,
+        ).toMatchObject({ kind: "unfence", frozen: false }),
   }));
 
 /** mongo-0 is in a younger set, and mongo-1 and mongo-2 hold an older set. */
@@ -94,21 +102,24 @@ describe("an older set among the pods", () => {
     return set;
   };
   table({
-    "an older set fences a younger set once a majority of its voters is up, whatever became of its other members": () =>
-      twoSets(given("1:primary 2:secondary,novote").members, PAIR).mongod(2, SILENT).expect("fence 0", "two-sets"),
-    "an older set under names that are no pod's fences a younger set, if its mongods find themselves in it": () =>
-      shownBy(findsItself).expect("fence 0"),
-    "an older set fences nothing while its mongods do not find themselves in it, whatever their stamps say": () => {
-      shownBy((id) => ({
-        stamp: { setId: "older", memberId: id, host: `db${id}.example.com:27017`, claims: [] },
-      })).expect("wait", "settling");
-      twoSets().mongod(1, holding("older")).mongod(2, holding("older")).expect("wait", "settling");
-    },
-    "an older set fences a younger set even if only one of its mongods sees its primary": () =>
-      twoSets()
-        .mongod(1, holding("older", undefined, { kind: "member", statuses: [{ id: 0, state: "primary" }] }))
-        .mongod(2, holding("older", undefined, { position: "empty" }))
-        .expect("fence 0"),
+    "of two replica sets among the pods, the younger is kept from having a primary once a majority of the older set's voters is up, even if a non-voter is down":
+      () =>
+        twoSets(given("1:primary 2:secondary,novote").members, PAIR).mongod(2, SILENT).expect("fence 0", "two-sets"),
+    "the younger of two replica sets is kept from having a primary even if the older set's hosts are not pod names, when its mongods find themselves in it":
+      () => shownBy(findsItself).expect("fence 0"),
+    "the younger of two replica sets may keep its primary while the older set's mongods do not find themselves in their configuration, whatever their volumes record":
+      () => {
+        shownBy((id) => ({
+          stamp: { setId: "older", memberId: id, host: `db${id}.example.com:27017`, claims: [] },
+        })).expect("wait", "settling");
+        twoSets().mongod(1, holding("older")).mongod(2, holding("older")).expect("wait", "settling");
+      },
+    "the younger of two replica sets among the pods is kept from having a primary even if only one of the older set's mongods sees a primary":
+      () =>
+        twoSets()
+          .mongod(1, holding("older", undefined, { kind: "member", statuses: [{ id: 0, state: "primary" }] }))
+          .mongod(2, holding("older", undefined, { position: "empty" }))
+          .expect("fence 0"),
   });
 });
 
@@ -116,24 +127,27 @@ describe("the fence of the younger set", () => {
   const fenced = (own?) => twoSets(undefined, own).expect("fence 0").state(0, "secondary");
   const shrunk = () => holding("older", given("1:primary").members);
   table({
-    "the younger set stays fenced while one volume still holds the older set": () =>
-      [FRESH, holding("eldest")].forEach((other) => fenced().mongod(2, other).expect("renew-fence 0", "two-sets")),
-    "the younger set stays fenced while a silent pod of the older set is scaled away, but still exists": () =>
-      fenced().replicas(1).mongod(1, SILENT).mongod(2, FRESH).expect("renew-fence 0"),
-    "the younger set's fence ends when the older set has shrunk to one member": () =>
+    "the younger of two replica sets stays fenced (kept from having a primary) while even one volume still holds the older set":
+      () =>
+        [FRESH, holding("eldest")].forEach((other) => fenced().mongod(2, other).expect("renew-fence 0", "two-sets")),
+    "the younger of two replica sets stays fenced (kept from having a primary) while a scaled-away pod of the older set still exists and does not answer":
+      () => fenced().replicas(1).mongod(1, SILENT).mongod(2, FRESH).expect("renew-fence 0"),
+    "the younger of two replica sets may have a primary again when the older set has shrunk to one member": () =>
       [FRESH, holding("eldest")].forEach((other) =>
         fenced(PAIR).mongod(1, shrunk()).mongod(2, other).expect("unfence 0"),
       ),
-    "the younger set's fence ends when a pod of the older set has joined it, even if that pod does not answer": () => {
-      const set = fenced()
-        .with({ members: given("0:primary 1:secondary").members })
-        .state(1, "secondary");
-      set.mongod(1, SILENT).mongod(2, FRESH).expect("unfence 0");
-    },
-    "the five minutes for which missing pods keep a fence count from when the older set was last seen": () => {
-      const set = twoSets().listOnly().with({ now: 1_000_000 }).expect("fence 0").state(0, "secondary");
-      later(set.pod(1, "absent").pod(2, "absent"), 299_999).expect("renew-fence 0");
-    },
+    "the younger of two replica sets may have a primary again when the older set's last pod has joined the younger set, even if that pod does not answer":
+      () => {
+        const set = fenced()
+          .with({ members: given("0:primary 1:secondary").members })
+          .state(1, "secondary");
+        set.mongod(1, SILENT).mongod(2, FRESH).expect("unfence 0");
+      },
+    "when the older of two replica sets loses its pods, the younger is kept from having a primary for five minutes from when the older set was last seen":
+      () => {
+        const set = twoSets().listOnly().with({ now: 1_000_000 }).expect("fence 0").state(0, "secondary");
+        later(set.pod(1, "absent").pod(2, "absent"), 299_999).expect("renew-fence 0");
+      },
   });
 });
 
@@ -150,20 +164,23 @@ describe("what is read for a fence", () => {
       return claimsAsked.length > 0;
     });
   table({
-    "given-up marks are looked for on the voters' claims, and on the local pod's own claim": () =>
-      expect(onClaims(given(`${THREE} 3:secondary,novote 4:secondary,novote`).from(3)).snapshot.claimsAsked).toEqual(
-        [0, 1, 2, 3].map((ordinal) => `data-mongo-${ordinal}`),
-      ),
-    "the primary's sidecar reads the given-up marks every 10 s while a pod is no member": () => {
-      const set = onClaims(given(THREE).pod(3, "ready").replicas(4));
-      expect(readsAfter(set, [60_000, 9999, 1, 9999, 1])).toEqual([true, false, true, false, true]);
-    },
-    "pods without claims count as checked for given-up marks, until the term or a member's state changes": () => {
-      const set = given(THREE);
-      const checkedAt = (term) => later(set, 1000).with({ term }).plan.state.fence.checked.at;
-      expect([1, 1, 2].map(checkedAt)).toEqual([1000, 1000, 3000]);
-    },
-    "the local mongod's writes are compared with the primary's only if it was given up and another pod is primary":
+    "the sidecar looks for the annotation that marks a volume as dropped by recover on the voters' volume claims, and on its own pod's claim":
+      () =>
+        expect(onClaims(given(`${THREE} 3:secondary,novote 4:secondary,novote`).from(3)).snapshot.claimsAsked).toEqual(
+          [0, 1, 2, 3].map((ordinal) => `data-mongo-${ordinal}`),
+        ),
+    "while a pod is not a member, the primary's sidecar checks every 10 s whether recover has marked a volume claim as dropped":
+      () => {
+        const set = onClaims(given(THREE).pod(3, "ready").replicas(4));
+        expect(readsAfter(set, [60_000, 9999, 1, 9999, 1])).toEqual([true, false, true, false, true]);
+      },
+    "where pods have no volume claims, the check for volumes that recover dropped is repeated only when the term or a member's state changes":
+      () => {
+        const set = given(THREE);
+        const checkedAt = (term) => later(set, 1000).with({ term }).plan.state.fence.checked.at;
+        expect([1, 1, 2].map(checkedAt)).toEqual([1000, 1000, 3000]);
+      },
+    "a sidecar checks its mongod for writes that the primary lacks only if recover dropped that mongod from the set and another pod is primary":
       () => {
         const isCompared = (set) => set.snapshot.ownUnreplicated.kind !== "not-read";
         expect(

@@ -9,17 +9,17 @@ const loading = { kind: "loading", config: given(THREE).config };
 
 describe("bootstrap", () =>
   table({
-    "the first pod initiates a set of one member, under its mongod's --replSet name": () =>
+    "the pod with the lowest ordinal initiates a set of one member, under its mongod's --replSet name": () =>
       expect(given(NEW).plan.proposal.step.change).toMatchObject({
         kind: "initiate",
         setName: "rs0",
         member: { host: fullName(0), votes: 1 },
       }),
-    "no pod other than the first pod initiates a set": () =>
+    "no pod other than the pod with the lowest ordinal initiates a set": () =>
       given(NEW).from(1).after("600s").expect("wait", "awaiting-admission"),
-    "no other pod initiates a set in place of a missing first pod": () =>
+    "when the pod with the lowest ordinal is missing, no other pod initiates a set in its place": () =>
       given(NEW).from(1).pod(0, "absent").listOnly().after("600s").expect("wait"),
-    "the first pod initiates a set only when it is eligible": () =>
+    "the pod with the lowest ordinal initiates a set only when it is Running and Ready": () =>
       given(NEW).pod(0, "not-ready").expect("wait", "awaiting-pods"),
     "of several StatefulSets, only the first by name initiates a set": () =>
       given("0:fresh")
@@ -31,24 +31,30 @@ describe("bootstrap", () =>
       given(NEW).pod(1, "absent").pod(2, "absent").after("600s").expect("wait", "awaiting-pods"),
     "no set is initiated while another mongod answers NotYetInitialized but has a stored configuration": () =>
       given(NEW).mongod(2, loading).after("600s").expect("wait", "awaiting-admission"),
-    "a mongod that refuses the login never counts as fresh": () =>
-      given(NEW).mongod(2, { kind: "unauthorized", cause: "login", serving: false }).after("600s").expect("wait"),
-    "a member of a set that refuses the login prevents a new set, even with BOOTSTRAP=eager": () =>
-      given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" })
-        .mongod(2, { kind: "unauthorized", setName: "rs0" })
-        .after("600s")
-        .expect("wait", "awaiting-admission"),
-    "a terminating pod does not count as fresh when a set is to be initiated": () =>
+    "no set is initiated while another mongod refuses the sidecar's login, since that mongod may already be in a set":
+      () => given(NEW).mongod(2, { kind: "unauthorized", cause: "login", serving: false }).after("600s").expect("wait"),
+    "no set is initiated, even with BOOTSTRAP=eager, while a mongod that is already in a set refuses the sidecar's login":
+      () =>
+        given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" })
+          .mongod(2, { kind: "unauthorized", setName: "rs0" })
+          .after("600s")
+          .expect("wait", "awaiting-admission"),
+    "no set is initiated while another pod is terminating, even if its mongod has never been in a set": () =>
       given(NEW).pod(2, "terminating").after("600s").expect("wait", "awaiting-pods"),
-    "no set is initiated while only a minority of the pods is fresh": () =>
+    "no set is initiated while most of the pods are still Pending": () =>
       given(NEW).pod(1, "pending").pod(2, "pending").after("600s").expect("wait", "awaiting-pods"),
-    "BOOTSTRAP=eager still waits for a running pod that is not shown to be fresh": () =>
-      given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" }).mongod(1, SILENT).after("600s").expect("wait", "awaiting-pods"),
-    "the first pod initiates a set only if its own name resolves and its member options are valid": () =>
-      [given(NEW).with({ resolves: false }), given(NEW).option(0, { priority: "x" })].forEach((set) =>
-        set.expect("wait", "awaiting-pods"),
-      ),
-    "the first pod initiates a set only if its login may read the set's name": () =>
+    "even with BOOTSTRAP=eager, no set is initiated until every running pod's mongod shows that it has never been in a set":
+      () =>
+        given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" })
+          .mongod(1, SILENT)
+          .after("600s")
+          .expect("wait", "awaiting-pods"),
+    "the pod with the lowest ordinal initiates a set only if its own name resolves and its member options are valid":
+      () =>
+        [given(NEW).with({ resolves: false }), given(NEW).option(0, { priority: "x" })].forEach((set) =>
+          set.expect("wait", "awaiting-pods"),
+        ),
+    "the pod with the lowest ordinal initiates a set only if its login may read the set's name": () =>
       given(NEW)
         .mongod(0, { ...FRESH, setName: undefined })
         .expect("wait", "role-insufficient"),
@@ -71,31 +77,34 @@ describe("bootstrap", () =>
       cluster.pods[1].createdAt = 5;
       expect(firstPod(cluster)).toBe("mongo-2");
     },
-    "the hint about higher ordinals is given only if the first pod is missing and StatefulSets cannot be read": () =>
-      expect(
-        [given(NEW).listOnly().pod(0, "absent"), given(NEW).listOnly(), given(NEW).pod(0, "absent")].map((set) =>
-          /ordinals start higher/.test(set.from(1).plan.message),
-        ),
-      ).toEqual([true, false, false]),
-    "an unseen claim whose pod has started is waited for, and is not reported as unseen-volumes": () =>
-      given(NEW)
-        .mongod(1, SILENT)
-        .claims({ 1: {} })
-        .expect("wait", "awaiting-pods")
-        .claims({ 1: {}, 7: {} })
-        .expect("wait", "unseen-volumes"),
+    "the status hints that the StatefulSet's ordinals may start above 0 only if pod 0 is missing and StatefulSets cannot be read":
+      () =>
+        expect(
+          [given(NEW).listOnly().pod(0, "absent"), given(NEW).listOnly(), given(NEW).pod(0, "absent")].map((set) =>
+            /ordinals start higher/.test(set.from(1).plan.message),
+          ),
+        ).toEqual([true, false, false]),
+    "before a set is initiated, a volume claim with unknown contents is reported as awaiting-pods if its pod has started, and otherwise as unseen-volumes":
+      () =>
+        given(NEW)
+          .mongod(1, SILENT)
+          .claims({ 1: {} })
+          .expect("wait", "awaiting-pods")
+          .claims({ 1: {}, 7: {} })
+          .expect("wait", "unseen-volumes"),
     "the log line for replSetInitiate says whether the volume claims were checked": () =>
       expect(
         [given(NEW).claims({ 0: {} }), given(NEW), given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" })].map(
           (set) => set.plan.message.split("configuration.")[1],
         ),
       ).toEqual([expect.stringContaining("Every volume claim"), "", expect.stringContaining("could not be checked")]),
-    "a fresh majority initiates a set after a minute, if the other pods have never started": () =>
-      given(NEW).pod(2, "pending").after("60s").expect("initiate 0"),
-    "a fresh majority initiates a set when a pod that never started has a new or unbound claim": () =>
-      [{ createdAt: -1000, provisioned: true }, { bound: false }].forEach((claim) =>
-        given(NEW).pod(2, "pending").claims({ 0: {}, 1: {}, 2: claim }).after("60s").expect("initiate 0"),
-      ),
+    "a set is initiated after a minute if a majority of the pods run mongods that have never been in a set, and the other pods have never started":
+      () => given(NEW).pod(2, "pending").after("60s").expect("initiate 0"),
+    "a set is initiated without a pod that has never started, if that pod's volume claim is new or unbound and a majority of the pods runs":
+      () =>
+        [{ createdAt: -1000, provisioned: true }, { bound: false }].forEach((claim) =>
+          given(NEW).pod(2, "pending").claims({ 0: {}, 1: {}, 2: claim }).after("60s").expect("initiate 0"),
+        ),
     "no set is initiated if a pending pod's claim is older than the pod, binds an existing volume, or is restored":
       () =>
         [
@@ -106,29 +115,31 @@ describe("bootstrap", () =>
         ].forEach((claim) =>
           given(NEW).pod(2, "pending").claims({ 2: claim }).after("600s").expect("wait", "unseen-volumes"),
         ),
-    "a fresh pod does not vouch for the claim of another StatefulSet with a similar name": () =>
-      given(NEW)
-        .claims({ 0: { name: "data-west-mongo-0" } })
-        .expect("wait", "unseen-volumes"),
-    "old claims do not prevent a new set when a fresh mongod runs on each": () =>
+    "no set is initiated while a volume claim of another StatefulSet with a similar name exists, since no pod shows that the claim is empty":
+      () =>
+        given(NEW)
+          .claims({ 0: { name: "data-west-mongo-0" } })
+          .expect("wait", "unseen-volumes"),
+    "old volume claims do not keep a set from being initiated when the mongod on each has never been in a set": () =>
       given(NEW).claims({ 0: {}, 1: {}, 2: {} }).expect("initiate 0"),
-    "no set is initiated while reading the claims fails": () =>
+    "no set is initiated while reading the volume claims fails": () =>
       given(NEW).claims({ kind: "unknown", detail: "" }).after("600s").expect("wait", "api-unavailable"),
-    "a set is initiated when the Role may not read claims, and the log says that volumes were not checked": () =>
+    "a set is initiated when the Role may not read volume claims, and the log says that volumes were not checked": () =>
       expect(given(NEW).claims({ kind: "forbidden" }).plan.proposal.message).toContain("could not be checked"),
-    "if the Role may not read claims, the only fresh pod on a claim does not initiate a set": () => {
-      const alone = (env?) => given("0:fresh", env).listOnly().claims({ kind: "forbidden" });
-      alone()
-        .after("600s")
-        .says("claims-unreadable", /verbs: \[get, patch\].*BOOTSTRAP=eager/);
-      alone().replicas(1).after("600s").expect("wait", "claims-unreadable");
-      alone().state(1, "fresh").pod(1, {}).after("600s").expect("wait", "claims-unreadable");
-      alone().state(1, "fresh").pod(1, { claim: "c" }).option(1, { arbiter: "true" }).after("600s").expect("wait");
-      alone().state(1, "fresh").pod(1, { claim: "c" }).after("3s").expect("initiate 0");
-      alone({ MONGO_SIDECAR_BOOTSTRAP: "eager" }).expect("initiate 0");
-      given("0:fresh").listOnly().after("3s").expect("initiate 0");
-    },
-    "no set is initiated while a retired pod holds a configuration": () =>
+    "if the Role may not read volume claims, a single empty pod on a claim does not initiate a set, since other volumes may hold one":
+      () => {
+        const alone = (env?) => given("0:fresh", env).listOnly().claims({ kind: "forbidden" });
+        alone()
+          .after("600s")
+          .says("claims-unreadable", /verbs: \[get, patch\].*BOOTSTRAP=eager/);
+        alone().replicas(1).after("600s").expect("wait", "claims-unreadable");
+        alone().state(1, "fresh").pod(1, {}).after("600s").expect("wait", "claims-unreadable");
+        alone().state(1, "fresh").pod(1, { claim: "c" }).option(1, { arbiter: "true" }).after("600s").expect("wait");
+        alone().state(1, "fresh").pod(1, { claim: "c" }).after("3s").expect("initiate 0");
+        alone({ MONGO_SIDECAR_BOOTSTRAP: "eager" }).expect("initiate 0");
+        given("0:fresh").listOnly().after("3s").expect("initiate 0");
+      },
+    "no set is initiated while a scaled-away pod still holds a replica set configuration": () =>
       given(NEW).replicas(2).mongod(2, loading).after("600s").expect("wait"),
     "if StatefulSets cannot be read, a set is initiated only after the list of pods is unchanged for 3 s": () =>
       given("0:fresh 1:fresh")

@@ -33,79 +33,88 @@ const otherFamily = () => renamed({ hostOf: (id) => `before-${id}.old.db.svc.clu
 
 describe("forcing new names without a person", () =>
   table({
-    "a set whose own volumes have moved to new names gets those names forced": () => {
-      const { members } = renamed().after("15s").expect("force 0", "forced-addresses");
-      expect(members.map(({ id, host }) => `${id} ${host}`)).toEqual(
-        [0, 1, 2].map((id) => `${id} mongo-${id}.mongo.db.svc.cluster.local:27017`),
-      );
-    },
-    "new names are not forced while an old name still answers as a member": () =>
+    "a set whose own volumes have moved to pods with new hostnames gets those hostnames by a forced reconfiguration":
+      () => {
+        const { members } = renamed().after("15s").expect("force 0", "forced-addresses");
+        expect(members.map(({ id, host }) => `${id} ${host}`)).toEqual(
+          [0, 1, 2].map((id) => `${id} mongo-${id}.mongo.db.svc.cluster.local:27017`),
+        );
+      },
+    "new hostnames are not forced into the configuration while an old hostname still answers as a member": () =>
       waits(renamed({ state: "member" }), /still answers as a member.*recover.*mongo-0/),
-    "new names are not forced while an old name is silent": () =>
-      waits(renamed({ state: "unknown" }), /may still be running/),
-    "new names are not forced when two pods hold copies of one volume": () =>
+    "new hostnames are not forced into the configuration while an old hostname times out, since a member may still run there":
+      () => waits(renamed({ state: "unknown" }), /may still be running/),
+    "new hostnames are not forced into the configuration when two pods hold copies of one volume": () =>
       waits(renamed({ volumes: ["a", "a", "c"] }), /copies of one volume/),
-    "new names are not forced while a member's volume is on no running pod": () =>
+    "new hostnames are not forced into the configuration while a member's volume is on no running pod": () =>
       waits(renamed().pod(2, "absent"), /no running pod shows the volume of mongo-2/),
-    "new names are not forced when the data is on another PersistentVolume than its stamp says": () =>
-      waits(renamed().claims({ 1: { volume: "pv-9" } }), /written on another volume, pv-1/),
-    "new names are not forced when a claim was restored from a snapshot": () =>
+    "new hostnames are not forced into the configuration when a member's data is on another PersistentVolume than the identity stamp in that data names":
+      () => waits(renamed().claims({ 1: { volume: "pv-9" } }), /written on another volume, pv-1/),
+    "new hostnames are not forced into the configuration when a volume claim was restored from a snapshot": () =>
       waits(
         renamed().claims({ 1: { restored: true, createdAt: 200_000, volume: "pv-1" } }),
         /data-mongo-1 was restored/,
       ),
-    "new names are forced beside a claim that was written to after its restore, is not restored, or is no pod's": () =>
-      [
-        { 1: { restored: true, createdAt: 99_000, volume: "pv-1" } },
-        { 1: { createdAt: 200_000, volume: "pv-1" } },
-        { 7: { restored: true, createdAt: 200_000 } },
-      ].forEach((found) => forces(renamed().claims(found))),
-    "new names are not forced while the claims cannot be read": () =>
+    "a volume claim does not block a forced change of hostnames if it was written to after its restore, was never restored, or belongs to no pod":
+      () =>
+        [
+          { 1: { restored: true, createdAt: 99_000, volume: "pv-1" } },
+          { 1: { createdAt: 200_000, volume: "pv-1" } },
+          { 7: { restored: true, createdAt: 200_000 } },
+        ].forEach((found) => forces(renamed().claims(found))),
+    "new hostnames are not forced into the configuration while the volume claims cannot be read": () =>
       renamed()
         .claims({ kind: "unknown" })
         .after("400s")
         .says("no-primary", /claims cannot be read/),
-    "new names are not forced while one of them does not resolve": () =>
+    "new hostnames are not forced into the configuration while one of them does not resolve": () =>
       waits(renamed().with({ resolves: false }), /new name of mongo-0 does not resolve/),
-    "new names are not forced when a member's volume has no stamp": () =>
-      waits(renamed({ volumes: ["a", undefined, "c"] }), /volume of mongo-1 has no stamp.*recover/),
-    "new names are not forced while a pod is terminating, or its oplog cannot be read": () => {
-      const unread = renamed();
-      unread.mongod(2, { kind: "outside", config: unread.config });
-      for (const set of [renamed().pod(2, "terminating"), unread])
-        waits(set, /no running pod shows the volume of mongo-2/);
-    },
-    "moved members are matched to pods by their stamps, whatever their names, order and options": () => {
-      forces(otherFamily().edit(2, { priority: 2 }));
-      forces(renamed({ hostOf: (id) => `10.9.9.${id}:27017`, state: "unknown" }));
-      const swapped = otherFamily();
-      const [first, second] = [1, 2].map((ordinal) => swapped.mongods.get(ordinal));
-      expect(forces(swapped.mongod(1, second).mongod(2, first)).members.map(({ host }) => host)).toEqual(
-        [0, 2, 1].map(fullName),
-      );
-    },
-    "without stamps no moved member is matched to a pod, and recover starts a set from the newest volume": () => {
-      const set = renamed({ volumes: [undefined, undefined, undefined], hostOf: (id) => `before-${id}.old.db:27017` });
-      waits(set, /no volume has a stamp.*recover/);
-      expect(planRecover(set.snapshot.view)).toMatchObject({
-        separate: true,
-        unconfirmed: [],
-        change: { members: [{ host: fullName(0) }] },
-      });
-    },
-    "a former member's volume does not pass for the member that now has the same _id": () => {
-      const set = otherFamily();
-      Object.assign(set.mongods.get(2).stamp, { host: "before-7.old.db.svc.cluster.local:27017" });
-      waits(set, /no running pod shows the volume of before-2/);
-    },
-    "the checker refuses to force new names on volumes that are copies": () => {
+    "new hostnames are not forced into the configuration when a member's volume has no identity stamp that names its member":
+      () => waits(renamed({ volumes: ["a", undefined, "c"] }), /volume of mongo-1 has no stamp.*recover/),
+    "new hostnames are not forced into the configuration while a pod is terminating, or its oplog cannot be read":
+      () => {
+        const unread = renamed();
+        unread.mongod(2, { kind: "outside", config: unread.config });
+        for (const set of [renamed().pod(2, "terminating"), unread])
+          waits(set, /no running pod shows the volume of mongo-2/);
+      },
+    "after a change of hostnames, members are matched to pods by the identity stamps in their volumes, whatever their names, order and options":
+      () => {
+        forces(otherFamily().edit(2, { priority: 2 }));
+        forces(renamed({ hostOf: (id) => `10.9.9.${id}:27017`, state: "unknown" }));
+        const swapped = otherFamily();
+        const [first, second] = [1, 2].map((ordinal) => swapped.mongods.get(ordinal));
+        expect(forces(swapped.mongod(1, second).mongod(2, first)).members.map(({ host }) => host)).toEqual(
+          [0, 2, 1].map(fullName),
+        );
+      },
+    "after a change of hostnames, volumes without identity stamps are matched to no member, and recover starts a set from the newest volume":
+      () => {
+        const set = renamed({
+          volumes: [undefined, undefined, undefined],
+          hostOf: (id) => `before-${id}.old.db:27017`,
+        });
+        waits(set, /no volume has a stamp.*recover/);
+        expect(planRecover(set.snapshot.view)).toMatchObject({
+          separate: true,
+          unconfirmed: [],
+          change: { members: [{ host: fullName(0) }] },
+        });
+      },
+    "after a change of hostnames, a former member's volume is not mistaken for that of the member that now has the same _id":
+      () => {
+        const set = otherFamily();
+        Object.assign(set.mongods.get(2).stamp, { host: "before-7.old.db.svc.cluster.local:27017" });
+        waits(set, /no running pod shows the volume of before-2/);
+      },
+    "the safety checker refuses a forced reconfiguration to new hostnames on volumes that are copies": () => {
       const { step } = renamed().after("15s").plan.proposal;
       const copies = renamed({ state: "member" });
       expect(check(step, copies.snapshot, copies.settings.rules)).toContain("only a person starts a set from copies");
     },
   }));
 
-describe("the checker alone", () => {
+describe("the safety checker alone", () => {
   const withNewNames = (set, ids = [0, 1, 2]) =>
     set.members.map((member) => (ids.includes(member.id) ? { ...member, host: fullName(member.id) } : member));
   const verdictOnForce = (set, members = withNewNames(set)) =>
@@ -121,36 +130,41 @@ describe("the checker alone", () => {
     return verdictOn(set, { kind: "rename", members: withNewNames(set, [2]) });
   };
   table({
-    "the checker allows new names to be forced on a set that has moved": () =>
-      expect(verdictOnForce(renamed())).toEqual([]),
-    "the checker refuses to force new names on two copies of one volume": () =>
+    "the safety checker allows a forced reconfiguration to new hostnames when the set has moved there with its own volumes":
+      () => expect(verdictOnForce(renamed())).toEqual([]),
+    "the safety checker refuses a forced reconfiguration to new hostnames on two copies of one volume": () =>
       expect(verdictOnForce(renamed({ volumes: ["a", "a", "c"] }))).toEqual([COPIES]),
-    "the checker refuses to force new names while an old name is silent, or was not probed": () =>
-      [renamed({ state: "unknown" }), renamed().with({ extras: {} })].forEach((set) =>
-        expect(verdictOnForce(set)).toEqual([UNPROVED]),
-      ),
-    "the checker refuses to force new names when a volume lacks its member's stamp": () => {
-      const sets = [renamed({ volumes: ["a", undefined, "c"] }), renamed(), renamed()];
-      sets[1].mongods.get(2).stamp.memberId = 7;
-      sets[2].mongods.get(2).stamp.host = "other:1";
-      for (const set of sets) expect(verdictOnForce(set)).toEqual([UNPROVED]);
-    },
-    "the checker refuses a restore that keeps an address of the original set": () => {
-      const set = renamed({ state: "member", env: RESTORE });
-      expect([verdictOnForce(set), verdictOnForce(set, withNewNames(set, [0, 1]))]).toEqual([
-        [],
-        [UNPROVED, COPIES, TOLD],
-      ]);
-    },
-    "the checker does not accept a force as a restore while a mongod finds itself in the configuration": () => {
-      const set = renamed({ state: "member", env: RESTORE }).mongod(2, {}).state(2, "secondary");
-      expect(verdictOnForce(set)).toEqual([UNPROVED, COPIES]);
-    },
-    "the checker lets a primary rename a member that is down, if its host begins with its pod's hostname": () =>
-      [oldName(2), "MONGO-2.old:27017", "mongo-2.old.db:27017"].forEach((host) =>
-        expect(verdictOnRename(host)).toEqual([]),
-      ),
-    "the checker refuses to rename a foreign member that is not shown to be one of the pods": () => {
+    "the safety checker refuses a forced reconfiguration to new hostnames while an old hostname times out, or was not checked":
+      () =>
+        [renamed({ state: "unknown" }), renamed().with({ extras: {} })].forEach((set) =>
+          expect(verdictOnForce(set)).toEqual([UNPROVED]),
+        ),
+    "the safety checker refuses a forced reconfiguration to new hostnames when a volume lacks the identity stamp that names its member":
+      () => {
+        const sets = [renamed({ volumes: ["a", undefined, "c"] }), renamed(), renamed()];
+        sets[1].mongods.get(2).stamp.memberId = 7;
+        sets[2].mongods.get(2).stamp.host = "other:1";
+        for (const set of sets) expect(verdictOnForce(set)).toEqual([UNPROVED]);
+      },
+    "the safety checker refuses to start a set from restored volumes if its configuration keeps an address of the original set":
+      () => {
+        const set = renamed({ state: "member", env: RESTORE });
+        expect([verdictOnForce(set), verdictOnForce(set, withNewNames(set, [0, 1]))]).toEqual([
+          [],
+          [UNPROVED, COPIES, TOLD],
+        ]);
+      },
+    "even with RECOVERY=restore, the safety checker refuses a forced reconfiguration of copied volumes while a mongod finds itself in the old configuration":
+      () => {
+        const set = renamed({ state: "member", env: RESTORE }).mongod(2, {}).state(2, "secondary");
+        expect(verdictOnForce(set)).toEqual([UNPROVED, COPIES]);
+      },
+    "the safety checker lets the primary change the host of a member that is down, if the old host begins with the hostname of that member's pod":
+      () =>
+        [oldName(2), "MONGO-2.old:27017", "mongo-2.old.db:27017"].forEach((host) =>
+          expect(verdictOnRename(host)).toEqual([]),
+        ),
+    "the safety checker refuses to change the host of a member that is not shown to be one of the pods": () => {
       const refused = [
         verdictOnRename(oldName(7)),
         verdictOnRename("mongo-2.old.elsewhere.svc.cluster.local:27017"),
@@ -165,7 +179,7 @@ describe("the checker alone", () => {
 
 describe("with RECOVERY=restore", () =>
   table({
-    "with RECOVERY=restore, copied volumes become a new set": () =>
+    "with RECOVERY=restore, copies of a running set's volumes are started as a separate replica set": () =>
       renamed({ state: "member", env: RESTORE }).after("15s").expect("force 0", "forced-restore"),
     "with RECOVERY=restore, one restored volume becomes a set although the other volumes are empty": () =>
       expect(
@@ -179,56 +193,62 @@ describe("with RECOVERY=restore", () =>
         .replicas(3, { "mongo-k8s-sidecar/paused": "true" })
         .after("60s")
         .expect("wait", "paused"),
-    "RECOVERY=restore does not force a set that has only lost its majority": () =>
+    "RECOVERY=restore causes no forced reconfiguration in a set that has only lost its majority": () =>
       waits(given("0:secondary 1:down 2:down", RESTORE).pod(1, "absent").pod(2, "absent"), /1 of 3 voters/),
   }));
 
 describe("a pod without the set's data", () => {
   const empty = () => given("0:syncing,spare 1:down").mongod(0, { initialSync: true, position: "empty" });
   table({
-    "a lone arbiter's message says to bring back the members with data, and not to run recover": () =>
-      waits(given("0:arbiter 1:down 2:down"), /Bring back mongo-1, mongo-2: scale up/),
-    "a lone empty member's message says to bring back the member with data, and not to run recover": () =>
-      waits(empty(), /Bring back mongo-1: scale up/),
-    "an empty member is Ready when OrderedReady would otherwise not start the pod with the data": () =>
+    "when only an arbiter is left, the status says to bring back the members with data, and does not advise recover":
+      () => waits(given("0:arbiter 1:down 2:down"), /Bring back mongo-1, mongo-2: scale up/),
+    "when only a member without data is left, the status says to bring back the member with data, and does not advise recover":
+      () => waits(empty(), /Bring back mongo-1: scale up/),
+    "the pod of a member without data is Ready when OrderedReady would otherwise not start the pod with the data": () =>
       expect([empty(), empty().pod(1, "absent")].map(({ snapshot }) => isStranded(snapshot.view))).toEqual([
         false,
         true,
       ]),
-    "an empty member is Ready when every member is empty, and only a removed volume can hold the data": () => {
-      const set = empty();
-      expect(isStranded(set.mongod(1, set.snapshot.local).snapshot.view)).toBe(true);
-    },
+    "the pod of a member without data is Ready when no member has data, so that only a removed member's volume can hold the data":
+      () => {
+        const set = empty();
+        expect(isStranded(set.mongod(1, set.snapshot.local).snapshot.view)).toBe(true);
+      },
   });
 });
 
 describe("a standalone's volume", () => {
   const NEW = "0:fresh 1:fresh 2:fresh";
   table({
-    "a pod with a standalone's data initiates the set in place of the first pod": () => {
+    "a pod with a former standalone's data initiates the set in place of the pod with the lowest ordinal": () => {
       given(NEW).unreplicated(1, "some").expect("wait");
       given(NEW).unreplicated(1, "some").from(1).with({ scope: "all" }).after("3s").expect("initiate 1");
     },
-    "no set is initiated when the pod with a standalone's data may not be primary": () =>
+    "no set is initiated when the pod with a former standalone's data may not be primary": () =>
       given(NEW)
         .unreplicated(1, "some")
         .option(1, { priority: "0" })
         .says("standalone-volumes", /mongo-1 holds.*do not let it be primary/),
-    "a standalone's data is ignored when its pod has discard-data, or is an arbiter": () =>
-      [{ "discard-data": "true" }, { arbiter: "true" }].forEach((option) =>
-        given(NEW).unreplicated(1, "some").option(1, option).expect("initiate 0"),
-      ),
-    "users alone count as a standalone's data only when a single volume has them": () => {
-      const withUsers = (...ordinals) =>
-        given(NEW).with({ unreplicatedBy: new Map(ordinals.map((each) => [each, { kind: "some", onlyUsers: true }])) });
-      withUsers(1).expect("wait");
-      withUsers(1, 2).expect("initiate 0");
-    },
-    "no set is initiated while a fresh mongod's data cannot be read yet": () =>
-      given(NEW)
-        .with({ unreplicatedBy: new Map([[1, { kind: "unknown", passing: true }]]) })
-        .says("awaiting-pods", /what mongo-1 holds/),
-    "no set is initiated when two pods each hold a standalone's data": () =>
+    "a former standalone's data does not decide which pod initiates the set when its pod has the discard-data annotation, or is an arbiter":
+      () =>
+        [{ "discard-data": "true" }, { arbiter: "true" }].forEach((option) =>
+          given(NEW).unreplicated(1, "some").option(1, option).expect("initiate 0"),
+        ),
+    "a pod whose volume has users but no other data initiates the set, as a former standalone would, only if no other volume has users":
+      () => {
+        const withUsers = (...ordinals) =>
+          given(NEW).with({
+            unreplicatedBy: new Map(ordinals.map((each) => [each, { kind: "some", onlyUsers: true }])),
+          });
+        withUsers(1).expect("wait");
+        withUsers(1, 2).expect("initiate 0");
+      },
+    "no set is initiated while the sidecar cannot yet read whether a mongod that has never been in a set holds data":
+      () =>
+        given(NEW)
+          .with({ unreplicatedBy: new Map([[1, { kind: "unknown", passing: true }]]) })
+          .says("awaiting-pods", /what mongo-1 holds/),
+    "no set is initiated when two pods each hold a former standalone's data": () =>
       given(NEW)
         .unreplicated(0, "some")
         .unreplicated(2, "some")
@@ -248,22 +268,25 @@ describe("one member under an untagged IP", () => {
   const verdictOnForce = (set) =>
     verdictOn(set, { kind: "force", version: 1, members: [{ ...set.members[0], host: "10.0.0.0:27017" }] });
   table({
-    "a set of one without a stamp gets its new IP forced when no other claim can hold data": () =>
-      [alone({ 0: {} }), alone({ 0: {}, 1: { bound: false } }), alone()].forEach(forces),
-    "a set of one without a stamp keeps its old IP beside another claim, or while claims may not be read": () => {
-      waits(alone({ 0: {}, 1: {} }), /data-mongo-1 may hold newer data.*recover/);
-      waits(alone({ kind: "forbidden" }), /may not read claims.*verbs: \[get.*recover/);
-    },
-    "a set of one without a stamp keeps its old IP on a host path, or while another pod is still to come": () => {
-      waits(alone().pod(0, { hostPath: "/data" }), /no claim shows whether there are others/);
-      waits(alone({ 0: {} }).replicas(2), /mongo-1 may hold newer data/);
-      expect(verdictOnForce(alone().pod(0, { hostPath: "/data" }))).toHaveLength(1);
-    },
-    "the checker lets a set of one without a stamp get a new IP only when its claim is shown to be the only one": () =>
-      expect(
-        [alone({ 0: {} }), alone({ 0: {}, 1: {} }), alone({ kind: "forbidden" })].map(
-          (set) => verdictOnForce(set).length,
-        ),
-      ).toEqual([0, 1, 1]),
+    "a one-member set whose volume has no identity stamp gets its new IP by a forced reconfiguration when no other volume claim can hold data":
+      () => [alone({ 0: {} }), alone({ 0: {}, 1: { bound: false } }), alone()].forEach(forces),
+    "a one-member set whose volume has no identity stamp is not reconfigured to its new IP if another volume claim exists, or claims may not be read":
+      () => {
+        waits(alone({ 0: {}, 1: {} }), /data-mongo-1 may hold newer data.*recover/);
+        waits(alone({ kind: "forbidden" }), /may not read claims.*verbs: \[get.*recover/);
+      },
+    "a one-member set whose volume has no identity stamp is not reconfigured to its new IP on a hostPath volume, or while another pod is still to be created":
+      () => {
+        waits(alone().pod(0, { hostPath: "/data" }), /no claim shows whether there are others/);
+        waits(alone({ 0: {} }).replicas(2), /mongo-1 may hold newer data/);
+        expect(verdictOnForce(alone().pod(0, { hostPath: "/data" }))).toHaveLength(1);
+      },
+    "the safety checker lets a one-member set whose volume has no identity stamp get a new IP only when its volume claim is shown to be the only one":
+      () =>
+        expect(
+          [alone({ 0: {} }), alone({ 0: {}, 1: {} }), alone({ kind: "forbidden" })].map(
+            (set) => verdictOnForce(set).length,
+          ),
+        ).toEqual([0, 1, 1]),
   });
 });

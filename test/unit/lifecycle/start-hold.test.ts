@@ -22,74 +22,77 @@ describe("beside a primary, a mongod on an emptied volume", () =>
   table({
     "a mongod on an emptied volume does not start while its member has a vote": () =>
       isHeld(emptied(WITH_PRIMARY), /The primary takes that vote first/),
-    "a mongod that is held back from starting is named in the other pods' status": () =>
+    "a mongod that its sidecar keeps from starting on an empty volume is named in the other pods' status": () =>
       expect(emptied(WITH_PRIMARY).from(0).status().findings).toMatchObject([{ pod: "mongo-2", reason: "start-held" }]),
-    "the primary takes a member's vote at once when that member's sidecar reports an empty volume": () =>
+    "the primary's sidecar takes away a member's vote at once when that member's sidecar reports an empty volume": () =>
       emptied(WITH_PRIMARY).from(0).expect("demote 2", "empty-disk"),
     "a mongod on an emptied volume starts once the configuration without its vote is committed": () => {
       isHeld(emptied(`${WITH_PRIMARY},spare`).with({ committed: false }), /primary takes/);
       starts(emptied(`${WITH_PRIMARY},spare`));
     },
-    "a mongod on an empty volume starts at once if it is no member": () =>
+    "a mongod on an empty volume starts at once if it is not a member": () =>
       starts(emptied("0:primary 1:secondary 2:fresh")),
     "a mongod on an emptied volume starts at once if every majority write is on every voter with data": () =>
       ["1:primary 2:down", "0:arbiter 1:primary 2:down"].forEach((notation) => starts(emptied(notation))),
     "a mongod on an emptied volume starts at once at a new IP, where no candidate asks for its vote": () =>
       starts(emptied(WITH_PRIMARY, givenByIp).pod(2, { ip: "10.0.1.2" })),
-    "a mongod on an emptied volume starts at once if the primary is outside the cluster": () =>
+    "a mongod on an emptied volume starts at once if the primary is outside Kubernetes": () =>
       starts(emptied("0:secondary 1:secondary 2:down 3:secondary x:primary")),
     "a mongod on an emptied volume starts at once if it is an arbiter, or the set is paused": () => {
       starts(emptied(WITH_PRIMARY).option(2, { arbiter: "true" }));
       starts(emptied(WITH_PRIMARY).replicas(3, PAUSED));
     },
-    "a mongod on an empty volume does not start while the pods are unknown": () =>
+    "a mongod on an empty volume does not start while the pods cannot be listed": () =>
       expect(emptied(`${WITH_PRIMARY},spare`).with({ apiDown: true }).plan.state.mayStart).toBeUndefined(),
-    "a mongod that has been allowed to start is not held back again": () => {
-      const set = emptied(`${WITH_PRIMARY},spare`);
-      starts(set);
-      starts(set.edit(2, { votes: 1 }));
-    },
+    "a mongod on an empty volume that has been allowed to start stays allowed, even if its member then gets a vote":
+      () => {
+        const set = emptied(`${WITH_PRIMARY},spare`);
+        starts(set);
+        starts(set.edit(2, { votes: 1 }));
+      },
   }));
 
 describe("without a primary, a mongod on an emptied volume", () =>
   table({
-    "without a primary, an emptied mongod does not start while a voter with data is away, and recover is advised": () =>
-      isHeld(emptied(NO_PRIMARY), /mongo-0 may have the only copy of some writes.*recover/),
-    "without a primary, an emptied mongod does not start while one voter lags behind another": () =>
+    "without a primary, a mongod on an emptied volume does not start while a voter with data is down, and recover is advised":
+      () => isHeld(emptied(NO_PRIMARY), /mongo-0 may have the only copy of some writes.*recover/),
+    "without a primary, a mongod on an emptied volume does not start while one voter lags behind another": () =>
       isHeld(emptied(FIVE).state(0, "secondary").mongod(3, HELD).mongod(4, HELD).mongod(1, wrote(1)), /still copying/),
-    "without a primary, an emptied mongod starts when every voter with data has the same newest write": () =>
-      starts(emptied(NO_PRIMARY).mongod(0, HELD)),
-    "under OrderedReady, an emptied mongod starts if a later pod is waiting for its pod to be Ready": () => {
-      const first = () => given("0:down 1:secondary 2:down").from(0).mongod(0, HELD).pod(2, "absent");
-      starts(first());
-      isHeld(inParallel(first(), 3), /mongo-2 may have/);
-    },
-    "other sidecars see a mongod that is held back as empty, so it is no obstacle to recover": () =>
-      expect(emptied(NO_PRIMARY).from(1).snapshot.view.members[2].data).toBe("empty"),
+    "without a primary, a mongod on an emptied volume starts when every voter with data has the same newest write":
+      () => starts(emptied(NO_PRIMARY).mongod(0, HELD)),
+    "under OrderedReady, a mongod on an emptied volume starts if a later pod is waiting for its pod to be Ready":
+      () => {
+        const first = () => given("0:down 1:secondary 2:down").from(0).mongod(0, HELD).pod(2, "absent");
+        starts(first());
+        isHeld(inParallel(first(), 3), /mongo-2 may have/);
+      },
+    "other sidecars see a mongod that is kept from starting on an empty volume as having no data, so it is no obstacle to recover":
+      () => expect(emptied(NO_PRIMARY).from(1).snapshot.view.members[2].data).toBe("empty"),
   }));
 
 describe("where no pod shows a set, a mongod on an empty volume", () =>
   table({
-    "where no pod shows a set, a mongod on an empty volume starts when every other volume is shown to be empty": () =>
-      starts(emptied(NO_SET).claims({ 0: {}, 1: {}, 2: {} }).mongod(0, HELD).mongod(1, FRESH)),
-    "a mongod on an empty volume does not wait for a pod that has not started on its new claim": () =>
+    "where no running mongod holds a replica set, a mongod on an empty volume starts when every other volume is shown to be empty":
+      () => starts(emptied(NO_SET).claims({ 0: {}, 1: {}, 2: {} }).mongod(0, HELD).mongod(1, FRESH)),
+    "a mongod on an empty volume starts without waiting for a Pending pod whose volume claim is new": () =>
       starts(
         emptied(NO_SET)
           .pod(1, "pending")
           .claims({ 0: {}, 1: { createdAt: 0, provisioned: true }, 2: {} }),
       ),
-    "where no pod shows a set, an empty mongod does not start while a claim's contents have not been seen": () => {
-      isHeld(emptied(NO_SET).claims({ 0: {}, 1: {}, 2: {} }).mongod(1, SILENT), /data-mongo-1 may hold a set/);
-      isHeld(emptied(NO_SET).claims({ 0: {}, 1: {}, 2: {}, 4: {} }), /data-mongo-4 may hold a set/);
-    },
-    "an empty mongod does not start while a running pod does not answer, whether or not the Role may read claims":
+    "where no running mongod holds a replica set, a mongod on an empty volume does not start while a volume claim's contents are unknown":
+      () => {
+        isHeld(emptied(NO_SET).claims({ 0: {}, 1: {}, 2: {} }).mongod(1, SILENT), /data-mongo-1 may hold a set/);
+        isHeld(emptied(NO_SET).claims({ 0: {}, 1: {}, 2: {}, 4: {} }), /data-mongo-4 may hold a set/);
+      },
+    "a mongod on an empty volume does not start while a running pod does not answer, whether or not the Role may read claims":
       () => {
         isHeld(emptied(NO_SET).mongod(1, SILENT), /mongo-1 may hold a set/);
         isHeld(emptied(NO_SET).claims({ kind: "forbidden" }).mongod(1, SILENT), /data-mongo-1 may hold a set/);
       },
-    "where no pod shows a set, an empty mongod does not start while the claims cannot be read": () =>
-      isHeld(emptied(NO_SET).claims({ kind: "unknown", detail: "500" }), /cannot be read \(500\)/),
-    "an empty mongod does not start while a member of a set refuses the sidecar's login": () =>
+    "where no running mongod holds a replica set, a mongod on an empty volume does not start while the volume claims cannot be read":
+      () => isHeld(emptied(NO_SET).claims({ kind: "unknown", detail: "500" }), /cannot be read \(500\)/),
+    "a mongod on an empty volume does not start while a member of a set refuses the sidecar's login": () =>
       isHeld(
         emptied(NO_SET).mongod(1, {
           kind: "unauthorized",
@@ -100,7 +103,7 @@ describe("where no pod shows a set, a mongod on an empty volume", () =>
         }),
         /refuses the login/,
       ),
-    "with BOOTSTRAP=eager, an empty mongod starts although another pod does not answer": () =>
+    "with BOOTSTRAP=eager, a mongod on an empty volume starts although another pod does not answer": () =>
       starts(emptied(NO_SET, given, { MONGO_SIDECAR_BOOTSTRAP: "eager" }).mongod(1, SILENT)),
   }));
 
@@ -114,93 +117,101 @@ describe("whether an emptied member's vote can do harm", () => {
   const SEES_PRIMARY = { kind: "unauthorized", setName: "rs0", serving: true, seesPrimary: true };
   const TAKES_VOTE = /The primary takes that vote first\.$/;
   table({
-    "the start-held message names the pod, the risk and what is waited for": () =>
-      emptied(WITH_PRIMARY).says(
-        "start-held",
-        "The volume of mongo-2 is empty, so its mongod does not start while its vote could elect a member that lacks writes. " +
-          "The primary takes that vote first.",
-      ),
-    "an emptied mongod that is one of two voters starts at once, however many members have no vote": () =>
+    "the status of a mongod that is kept from starting on an empty volume names the pod, the risk of its vote, and what must happen first":
+      () =>
+        emptied(WITH_PRIMARY).says(
+          "start-held",
+          "The volume of mongo-2 is empty, so its mongod does not start while its vote could elect a member that lacks writes. " +
+            "The primary takes that vote first.",
+        ),
+    "a mongod on an emptied volume that is one of two voters starts at once, however many members have no vote": () =>
       starts(emptied("1:primary 2:down 3:secondary,novote")),
-    "an emptied mongod starts at once among three voters with data and an arbiter, since a majority write needs all three":
+    "a mongod on an emptied volume starts at once among three voters with data and an arbiter, since a majority write needs all three":
       () => starts(emptied(`${WITH_PRIMARY} 3:arbiter`)),
-    "an empty mongod that is no member does not start until the configuration without it is committed": () =>
-      isHeld(emptied("0:primary 1:secondary 2:fresh").with({ committed: false }), TAKES_VOTE),
-    "an emptied mongod without a vote does not start while the primary cannot be asked whether that is committed": () =>
-      isHeld(emptied(`${WITH_PRIMARY},spare`).mongod(0, SILENT), TAKES_VOTE),
-    "an emptied mongod does not start while only a mongod that refuses the login sees a primary": () =>
-      isHeld(emptied(NO_PRIMARY).mongod(0, SEES_PRIMARY), TAKES_VOTE),
-    "an arbiter in another pod does not let an emptied mongod start": () =>
+    "a mongod on an empty volume that is not a member does not start until the configuration without it is committed":
+      () => isHeld(emptied("0:primary 1:secondary 2:fresh").with({ committed: false }), TAKES_VOTE),
+    "a mongod on an emptied volume does not start while the primary cannot be asked whether the removal of its vote is committed":
+      () => isHeld(emptied(`${WITH_PRIMARY},spare`).mongod(0, SILENT), TAKES_VOTE),
+    "a mongod on an emptied volume does not start while a primary exists, even if only a mongod that refuses the sidecar's login sees that primary":
+      () => isHeld(emptied(NO_PRIMARY).mongod(0, SEES_PRIMARY), TAKES_VOTE),
+    "a mongod on an emptied volume is still kept from starting when another pod, and not its own, is an arbiter": () =>
       isHeld(emptied(`${WITH_PRIMARY} 3:secondary 4:arbiter`).option(4, { arbiter: "true" }), TAKES_VOTE),
-    "an emptied mongod is held back even if StatefulSets cannot be read": () =>
+    "a mongod on an emptied volume is kept from starting even if StatefulSets cannot be read": () =>
       isHeld(emptied(WITH_PRIMARY).listOnly(), TAKES_VOTE),
-    "an emptied mongod does not start while its vote can harm either of two sets among the pods": () => {
+    "a mongod on an emptied volume does not start while its vote can harm either of two sets among the pods": () => {
       const { local } = given("3:primary").snapshot;
       const otherSet = { ...local, config: { ...local.config, setId: "theirs" } };
       isHeld(emptied(`${WITH_PRIMARY} 3:outside`).mongod(3, otherSet), TAKES_VOTE);
     },
-    "without a primary, the start-held message names every voter with data that is away": () =>
-      isHeld(
-        emptied(`${NO_PRIMARY} 3:down 4:secondary`),
-        /There is no primary, and mongo-0, mongo-3 may have the only copy/,
-      ),
-    "without a primary, an emptied mongod does not start while a pod's last write is known only from heartbeats": () =>
-      isHeld(emptied("0:secondary 1:secondary 2:down").mongod(1, SILENT), /and mongo-1 may have the only copy/),
-    "without a primary, the heartbeats of a voter outside the cluster show its last write only while that voter is up":
+    "without a primary, the status of a mongod that is kept from starting on an empty volume names every data-bearing voter that does not answer":
+      () =>
+        isHeld(
+          emptied(`${NO_PRIMARY} 3:down 4:secondary`),
+          /There is no primary, and mongo-0, mongo-3 may have the only copy/,
+        ),
+    "without a primary, a mongod on an emptied volume does not start while a pod's last write is known only from heartbeats":
+      () => isHeld(emptied("0:secondary 1:secondary 2:down").mongod(1, SILENT), /and mongo-1 may have the only copy/),
+    "without a primary, a mongod on an emptied volume starts only if heartbeats show a voter outside Kubernetes as up, with the same last write as the other voters":
       () => {
         starts(emptied("1:secondary 2:down x:secondary"));
         isHeld(emptied("1:secondary 2:down x:secondary,lag"), /still copying/);
         isHeld(emptied("1:secondary 2:down x:down"), /and dr\.backup\.example\.com:27017 may have the only copy/);
       },
-    "without a primary, an emptied mongod does not wait for an arbiter or a member without a vote": () =>
-      starts(emptied("0:secondary 1:secondary 2:down 3:secondary 4:down 5:down,novote").edit(4, { arbiter: true })),
-    "if StatefulSets cannot be read, an emptied mongod starts when a later member's pod may be waiting for it": () =>
-      starts(given("0:down 1:secondary 2:down").from(0).mongod(0, HELD).pod(2, "absent").listOnly()),
+    "without a primary, a mongod on an emptied volume starts without waiting for an arbiter or a non-voter that is down":
+      () =>
+        starts(emptied("0:secondary 1:secondary 2:down 3:secondary 4:down 5:down,novote").edit(4, { arbiter: true })),
+    "if StatefulSets cannot be read, a mongod on an emptied volume starts when OrderedReady may be keeping a later member's pod from being created":
+      () => starts(given("0:down 1:secondary 2:down").from(0).mongod(0, HELD).pod(2, "absent").listOnly()),
   });
 });
 
 describe("whether a set may exist that no pod shows", () => {
   const ALL_CLAIMS = { 0: {}, 1: {}, 2: {} };
   table({
-    "under OrderedReady, the empty first pod of a new set starts although a later pod's claim has not been seen": () =>
-      starts(given("0:fresh").replicas(3).mongod(0, HELD).claims({ 0: {}, 1: {} })),
-    "an empty mongod starts beside a standalone, or a mongod that refuses the login and is in no set": () => {
-      for (const mongod of [{ kind: "standalone" }, { kind: "unauthorized", cause: "login", serving: false }]) {
-        starts(emptied(NO_SET).mongod(1, mongod));
-        starts(emptied(NO_SET).claims(ALL_CLAIMS).mongod(1, mongod));
-      }
-    },
-    "an empty mongod starts beside a fresh mongod that knows its --replSet name": () => starts(emptied(NO_SET)),
-    "an empty mongod does not wait for a pod that has never started, if that pod has no claim or claims may not be read":
+    "under OrderedReady, the mongod on pod 0's empty volume starts although the contents of a later pod's volume claim are unknown":
+      () => starts(given("0:fresh").replicas(3).mongod(0, HELD).claims({ 0: {}, 1: {} })),
+    "a mongod on an empty volume starts beside a standalone, or a mongod that refuses the login and is in no set":
+      () => {
+        for (const mongod of [{ kind: "standalone" }, { kind: "unauthorized", cause: "login", serving: false }]) {
+          starts(emptied(NO_SET).mongod(1, mongod));
+          starts(emptied(NO_SET).claims(ALL_CLAIMS).mongod(1, mongod));
+        }
+      },
+    "a mongod on an empty volume starts when the other mongods run with --replSet but have never been in a set": () =>
+      starts(emptied(NO_SET)),
+    "a mongod on an empty volume starts without waiting for a pod that has never started, if that pod has no volume claim or claims may not be read":
       () => {
         starts(emptied(NO_SET).pod(1, "pending"));
         starts(emptied(NO_SET).pod(1, "pending").claims({ kind: "forbidden" }));
       },
-    "the start-held message names each unseen claim in place of its pod, and says what to do": () =>
-      isHeld(
-        emptied(NO_SET).claims(ALL_CLAIMS).mongod(0, SILENT).mongod(1, SILENT),
-        /writes\. data-mongo-0, data-mongo-1 may hold a set, and no running mongod shows that yet\. Scale up or repair those pods/,
-      ),
-    "the start-held message names the pod whose mongod refuses the login": () =>
-      isHeld(
-        emptied(NO_SET).mongod(1, { kind: "unauthorized", cause: "login", detail: "wrong key", setName: "rs0" }),
-        /writes\. mongo-1's mongod refuses the login \(wrong key\)\.$/,
-      ),
+    "the status of a mongod that is kept from starting names each volume claim whose contents are unknown, in place of its pod, and says what to do":
+      () =>
+        isHeld(
+          emptied(NO_SET).claims(ALL_CLAIMS).mongod(0, SILENT).mongod(1, SILENT),
+          /writes\. data-mongo-0, data-mongo-1 may hold a set, and no running mongod shows that yet\. Scale up or repair those pods/,
+        ),
+    "the status of a mongod that is kept from starting on an empty volume names the pod whose mongod refuses the sidecar's login":
+      () =>
+        isHeld(
+          emptied(NO_SET).mongod(1, { kind: "unauthorized", cause: "login", detail: "wrong key", setName: "rs0" }),
+          /writes\. mongo-1's mongod refuses the login \(wrong key\)\.$/,
+        ),
   });
 });
 
 describe("what the start-up hold reads, and what it allows", () => {
   const turnOf = (set) => holdMongodStart(set.snapshot, set.memory, { rules: set.settings.rules });
   table({
-    "the start-up hold reads the other pods' mongods, and no claim while one of them holds a set": () => {
-      const { probes, claimsAsked } = emptied(WITH_PRIMARY).claims({}).snapshot;
-      expect([[...probes.keys()], claimsAsked]).toEqual([["mongo-0", "mongo-1"], []]);
-    },
-    "the start-up hold reads the claims of all 50 ordinals when no pod holds a set": () =>
-      expect(emptied(NO_SET).claims({}).snapshot.claimsAsked).toHaveLength(50),
-    "the sidecar of a mongod that is held back takes no other step": () =>
+    "to decide whether a mongod on an empty volume may start, the sidecar queries the other mongods, and reads no volume claim if one of those holds a set":
+      () => {
+        const { probes, claimsAsked } = emptied(WITH_PRIMARY).claims({}).snapshot;
+        expect([[...probes.keys()], claimsAsked]).toEqual([["mongo-0", "mongo-1"], []]);
+      },
+    "to decide whether a mongod on an empty volume may start, the sidecar reads the volume claims of the first 50 ordinals when no pod holds a set":
+      () => expect(emptied(NO_SET).claims({}).snapshot.claimsAsked).toHaveLength(50),
+    "a sidecar that keeps its mongod from starting on an empty volume does nothing else meanwhile": () =>
       expect(turnOf(emptied(WITH_PRIMARY)).alone).toBe(true),
-    "the start-up hold asks for another pass at once when it lets a mongod start": () =>
+    "the sidecar reconciles again at once after it lets a mongod on an empty volume start": () =>
       expect(turnOf(emptied(`${WITH_PRIMARY},spare`))).toEqual({ kind: "turn", keep: { mayStart: true }, lookInMs: 0 }),
   });
 });

@@ -9,13 +9,14 @@ const refusing = (set, to, refusal) =>
 
 describe("a switchover", () =>
   table({
-    "a switchover goes to the named pod, and freezes the other secondaries": () =>
-      expect(switching(given(THREE).from(1), "mongo-2").step).toMatchObject({
-        target: "mongo-0",
-        change: { successor: "mongo-2", freeze: ["mongo-1"], unopposed: true },
-      }),
-    "a switchover that names no pod goes to the first member that can be elected": () =>
-      expect(switching(given("0:primary 1:secondary,lag 2:secondary")).step.change.successor).toBe("mongo-2"),
+    "a switchover hands the primary role to the named pod, and keeps the other secondaries out of the election with replSetFreeze":
+      () =>
+        expect(switching(given(THREE).from(1), "mongo-2").step).toMatchObject({
+          target: "mongo-0",
+          change: { successor: "mongo-2", freeze: ["mongo-1"], unopposed: true },
+        }),
+    "a switchover that names no pod hands the primary role to a secondary that can be elected, and passes over one that lags":
+      () => expect(switching(given("0:primary 1:secondary,lag 2:secondary")).step.change.successor).toBe("mongo-2"),
     "a switchover that cannot succeed is refused with the reason": () => {
       refusing(given(`${THREE},lag`), "mongo-2", "mongo-2 is not caught up (10 s behind).");
       refusing(given(`${THREE},hidden`), "mongo-2", "mongo-2 is hidden.");
