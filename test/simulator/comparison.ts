@@ -104,8 +104,8 @@ export async function compareWithAlone(world: World) {
   await alone.run(WATCHED_FOR / 1000);
   const ours = world.moments.filter(({ at }) => at <= alone.mongo.now);
   const kinds = new Set<string>();
-  // An abort that a sidecar's election causes has already failed the history in Promises.afterTick, so these aborts are MongoDB's own.
-  if (world.mongo.aborts.length > alone.mongo.aborts.length)
+  // Promises.afterTick has dealt with the aborts that follow a sidecar's election.
+  if (world.mongo.aborts.filter((cause) => cause === "server").length > alone.mongo.aborts.length)
     kinds.add("a mongod aborted: MongoDB itself deposed a hung primary, which was a secondary in the other run");
   for (const { stoppedAt, at } of worseTimes(ours, alone.moments)) {
     const kind = explain(ours, alone.moments, stoppedAt, at);

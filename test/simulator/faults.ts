@@ -214,6 +214,17 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       mongo.kill(mongo.servers[0]);
       faultsOf(world, 0).reviveNodes();
     },
+    /** Pod 0 falls behind, the other nodes are lost, and a person recovers from pod 0. The other nodes then return with later writes. */
+    async recoverFromLaggingPod() {
+      mongo.partition(1);
+      await world.run(5);
+      for (let other = 1; other < kubernetes.replicas; other++) faultsOf(world, other).killNode();
+      faultsOf(world, 0).heal();
+      await world.run(6);
+      await recover(world, 0, { giveUp: true });
+      await world.run(3);
+      faultsOf(world, 0).reviveNodes();
+    },
     renameService: () => renameService(world, amount % 2 === 1),
     restore: () => restore(world, amount),
     declare: () => (world.declarations = new Declarations(mongo, amount)),

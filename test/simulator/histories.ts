@@ -79,6 +79,7 @@ const DISASTERS = [
   fault(1, "stopKubelet"),
   fault(4, "recover"),
   fault(1, "returnAfterRecovery"),
+  fault(1, "recoverFromLaggingPod"),
   fault(2, "reviveNodes"),
   fault(2, "restart"),
   fault(1, "wipe"),

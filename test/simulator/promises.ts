@@ -151,7 +151,13 @@ export class Promises {
 
   afterTick() {
     const { mongo } = this.world;
-    must(!mongo.aborts.includes("sidecar"), "Worse than MongoDB alone: a sidecar's election made a mongod abort");
+    must(
+      !mongo.aborts.includes("sidecar, for the disk"),
+      "Worse than MongoDB alone: a sidecar's election made a mongod abort",
+    );
+    // The abort is turned off only by the hung primary's own sidecar, before an election that it calls itself.
+    if (mongo.aborts.includes("sidecar"))
+      this.losses.add("a mongod aborted: its disk hung while a sidecar replaced it for another cause");
     for (const server of mongo.original.size > 0 && mongo.originalIs === "member" ? mongo.servers : [])
       must(
         !server.answers || !server.member || !namesOriginal(this.world, server.config),

@@ -167,6 +167,7 @@ export class SimulatedSidecar {
     };
     const [{ heardAt }, { stall }, committedAt] = [this.#mongods, server, server.commitPoint?.at];
     const stalls = world.mongo.servers.map((each) => each.stall);
+    const wasDeposed = stall?.deposedBy !== undefined;
     const { observation, plan, outcome, state } = await runPass(this.#options, this.#state, afresh);
     const electing = observation.remembered;
     [this.#state, this.plan] = [state, plan];
@@ -191,6 +192,7 @@ export class SimulatedSidecar {
       kind !== "hung-disk" || !asked.stall || asked.stall !== stalls[asked.index],
       "A member whose own disk hangs was asked to replace a hung primary",
     );
+    if (kind === "hung-disk" && !wasDeposed && stall.deposedBy) stall.deposedBy = "sidecar, for the disk";
     must(!needless, "An election was called against a primary that only one member had lost");
     if (observation.view?.primary?.name === nameOf(world.mongo.primary?.index)) this.#watching = world.mongo.electedAt;
     pod.mayStart ||= state.mayStart === true;
