@@ -47,30 +47,55 @@ describe("volume claims", () => {
   }
 
   test.each([
-    [{}, { name: "", createdAt: 0, bound: false, restored: false, provisioned: false }],
     [
+      "with no fields is read as not bound, not restored from a snapshot, and not made by a provisioner",
+      {},
+      { name: "", createdAt: 0, bound: false, restored: false, provisioned: false },
+    ],
+    [
+      "is read with its name and its creation time",
       { metadata: { name: "data-0", creationTimestamp: "1970-01-01T00:01:00Z" } },
       { name: "data-0", createdAt: 60_000 },
     ],
-    [{ status: { phase: "Pending" } }, { bound: false }],
-    [{ status: { phase: "Pending" }, spec: { volumeName: "pv" } }, { bound: true }],
-    [{ status: { phase: "Lost" } }, { bound: true }],
-    [{ spec: { dataSource: {} } }, { restored: true }],
-    [{ spec: { dataSourceRef: {} } }, { restored: true }],
-    [{ metadata: { annotations: { "volume.kubernetes.io/storage-provisioner": "csi" } } }, { provisioned: true }],
-  ])("the volume claim %j is read as %j", async (claim, facts) => {
+    ["that is Pending is read as not bound to a volume", { status: { phase: "Pending" } }, { bound: false }],
+    [
+      "that is Pending but has a volumeName is read as bound to a volume",
+      { status: { phase: "Pending" }, spec: { volumeName: "pv" } },
+      { bound: true },
+    ],
+    ["whose phase is Lost is read as bound to a volume", { status: { phase: "Lost" } }, { bound: true }],
+    [
+      "with a dataSource is read as restored from a snapshot or another volume",
+      { spec: { dataSource: {} } },
+      { restored: true },
+    ],
+    [
+      "with a dataSourceRef is read as restored from a snapshot or another volume",
+      { spec: { dataSourceRef: {} } },
+      { restored: true },
+    ],
+    [
+      "with the storage-provisioner annotation is read as made by a provisioner",
+      { metadata: { annotations: { "volume.kubernetes.io/storage-provisioner": "csi" } } },
+      { provisioned: true },
+    ],
+  ])("a PersistentVolumeClaim %s", async (_name, claim, facts) => {
     expect(await claimsWith(claim).read()).toMatchObject({ kind: "known", found: [facts] });
   });
 
   test.each([
-    [status(404), { kind: "known", found: [] }],
-    [status(403), { kind: "forbidden" }],
-    ...FAILURES.map((error) => [error, { kind: "unknown", detail: error.message }]),
-  ])("reading a volume claim that fails with %s gives %j", async (error, claims) => {
+    ["HTTP 404, the sidecar concludes that the claim does not exist", status(404), { kind: "known", found: [] }],
+    ["HTTP 403, the sidecar concludes that its Role may not read claims", status(403), { kind: "forbidden" }],
+    ...FAILURES.map((error) => [
+      `the error "${error.message}", the sidecar draws no conclusion about whether the claim exists`,
+      error,
+      { kind: "unknown", detail: error.message },
+    ]),
+  ])("when the request for a volume claim fails with %s", async (_name, error, claims) => {
     expect(await claimsWith(error).read()).toEqual(claims);
   });
 
-  test("one failed read makes all the volume claims unknown, and claims are read in batches of eight", async () => {
+  test("volume claims are read in batches of eight, and if one request fails, the state of all the claims is reported as unknown", async () => {
     const names = Array.from({ length: 20 }, (_, index) => `data-${index}`);
     const { api, read } = claimsWith(BOUND, [], { "persistentvolumeclaims/data-9": status(500) });
     expect([await read(names), api.calls.length]).toMatchObject([{ kind: "unknown" }, 16]);
@@ -80,7 +105,7 @@ describe("volume claims", () => {
     ["a volume claim is cached for a second", BOUND, [], 1000],
     ["the absence of a volume claim that a pod mounts is cached for a second", status(404), ["data-0"], 1000],
     ["the absence of a volume claim that no pod mounts is cached for a minute", status(404), [], 60_000],
-    ["a 403 for a volume claim is cached for a minute", status(403), [], 60_000],
+    ["an HTTP 403 in reply to reading a volume claim is cached for a minute", status(403), [], 60_000],
   ])(
     "%s",
     onClock(async (advance, _name, answer, mounted, ms) => {
@@ -144,7 +169,7 @@ describe("a watched list", () => {
 
   test.each([
     [
-      "a watch event about a relevant pod wakes the loop, and the pods are listed again",
+      "a watch event about a pod that matters to the replica set wakes the reconcile loop, and the pods are listed again",
       0,
       (watch) => watch.send("MODIFIED", { ours: true }),
       ["wake"],
@@ -152,7 +177,7 @@ describe("a watched list", () => {
       1,
     ],
     [
-      "a watch event about an irrelevant pod causes neither a wake-up nor a new list",
+      "a watch event about a pod that does not matter to the replica set neither wakes the reconcile loop nor has the pods listed again",
       0,
       (watch) => watch.send("MODIFIED"),
       [],
@@ -160,7 +185,7 @@ describe("a watched list", () => {
       1,
     ],
     [
-      "an ERROR event on a watch wakes the loop, and leads to a new list and a new watch",
+      "an ERROR event on a watch of pods wakes the reconcile loop, and leads to a new list and a new watch",
       1001,
       (watch) => watch.send("ERROR"),
       ["wake"],
@@ -168,7 +193,7 @@ describe("a watched list", () => {
       2,
     ],
     [
-      "a watch that ends after more than a second wakes the loop, and is opened again",
+      "a watch of pods that ends after more than a second wakes the reconcile loop, and is opened again",
       1001,
       (watch) => watch.end(),
       ["wake"],
@@ -176,7 +201,7 @@ describe("a watched list", () => {
       2,
     ],
     [
-      "a watch that ends within a second does not wake the loop, and is not opened again yet",
+      "a watch of pods that ends within a second does not wake the reconcile loop, and is not opened again yet",
       999,
       (watch) => watch.end(),
       [],
@@ -184,16 +209,23 @@ describe("a watched list", () => {
       1,
     ],
     [
-      "a watch that ends at exactly one second does not wake the loop, but the next read opens it again",
+      "a watch of pods that ends after exactly one second does not wake the reconcile loop, but is opened again when the pods are next read",
       1000,
       (watch) => watch.end(),
       [],
       true,
       2,
     ],
-    ["a watch is kept until 30 s after its timeoutSeconds", 629_999, () => {}, [], true, 1],
     [
-      "a watch that the API server never ends is replaced 30 s after its timeoutSeconds",
+      "a watch of pods that the API server does not end is kept open until 30 s after its timeoutSeconds",
+      629_999,
+      () => {},
+      [],
+      true,
+      1,
+    ],
+    [
+      "a watch of pods that the API server never ends is replaced 30 s after its timeoutSeconds",
       630_000,
       () => {},
       ["wake"],
@@ -235,7 +267,7 @@ describe("a watched list", () => {
   );
 
   test(
-    "a watch event that arrives during a list request causes another list",
+    "a watch event that arrives while the pods are being listed has the pods listed once more",
     onClock(async (advance) => {
       const { api, pods, watch, listsAgain } = await watched(advance);
       let answer;
@@ -254,7 +286,7 @@ describe("a watched list", () => {
     [405, ["watch"], 60_000],
     [500, [], 1000],
   ])(
-    "after a watch fails with HTTP %i, every read lists the pods until the watch is tried again",
+    "after a watch of pods fails with HTTP %i, the sidecar lists the pods each time that it needs them, until the watch is tried again",
     onClock(async (advance, code, reported, ms) => {
       const { api, notifications, listsAgain } = await watched(advance, { "watch pods": status(code) });
       await advance(ms - 1);
@@ -270,7 +302,7 @@ describe("a watched list", () => {
     ["HTTP 429 with a Retry-After of 5 s", status(429, 5000), "429", 5000],
     ["HTTP 429 with a Retry-After of an hour", status(429, 3_600_000), "429", 60_000],
   ])(
-    "after a list request gets %s, reads fail until the retry, and never return the previous list",
+    "after a request to list pods gets %s, reading the pods fails until the request is retried, and never gives the outdated list",
     onClock(async (advance, _name, answer, words, ms) => {
       const { api, pods, watch } = await watched(advance);
       api.answers.pods = answer;
@@ -286,7 +318,7 @@ describe("a watched list", () => {
   );
 
   test(
-    "a closed collection of pods aborts its watch, and opens no new watch",
+    "once the sidecar closes its cached list of pods, it aborts the watch of pods, and opens no new watch",
     onClock(async (advance) => {
       const { api, pods, watch, listsAgain } = await watched(advance);
       pods.close();
@@ -324,58 +356,68 @@ describe("the pods and their StatefulSets", () => {
   const WITHOUT_SETS = { kind: "known", statefulSetsReadable: false, statefulSets: [] };
 
   test.each([
-    ["the cluster is known when both pods and StatefulSets can be listed", {}, WITH_SETS, []],
     [
-      "a 403 for pods is reported as api-forbidden, with the RBAC rule to add",
+      "the sidecar finds the replica set's pods and StatefulSet when both pods and StatefulSets can be listed",
+      {},
+      WITH_SETS,
+      [],
+    ],
+    [
+      "an HTTP 403 for listing pods is reported as api-forbidden, with the RBAC rule to add",
       { pods: status(403), statefulsets: status(403) },
       FORBIDDEN,
       [],
     ],
-    ["the API counts as unavailable when its answer for pods is not a list", { pods: {} }, UNAVAILABLE, []],
     [
-      "the API counts as unavailable when its answer for StatefulSets is not a list",
+      "the Kubernetes API is reported as unavailable when its answer for pods is not a list",
+      { pods: {} },
+      UNAVAILABLE,
+      [],
+    ],
+    [
+      "the Kubernetes API is reported as unavailable when its answer for StatefulSets is not a list",
       { statefulsets: {} },
       UNAVAILABLE,
       [],
     ],
     ...FAILURES.map((error) => [
-      `the API counts as unavailable when listing pods fails with ${error.message}`,
+      `the Kubernetes API is reported as unavailable when listing pods fails with ${error.message}`,
       { pods: error },
       UNAVAILABLE,
       [],
     ]),
     ...FAILURES.map((error) => [
-      `the API counts as unavailable when listing StatefulSets fails with ${error.message}`,
+      `the Kubernetes API is reported as unavailable when listing StatefulSets fails with ${error.message}`,
       { statefulsets: error },
       UNAVAILABLE,
       [],
     ]),
     [
-      "a 403 for StatefulSets is reported, and the pods are used without StatefulSets",
+      "an HTTP 403 for listing StatefulSets is reported as a missing permission, and the sidecar works from the pods alone",
       { statefulsets: status(403) },
       WITHOUT_SETS,
       ["list statefulsets"],
     ],
     [
-      "a 404 for StatefulSets is reported, and the pods are used without StatefulSets",
+      "an HTTP 404 for listing StatefulSets is reported as a missing permission, and the sidecar works from the pods alone",
       { statefulsets: status(404) },
       WITHOUT_SETS,
       ["list statefulsets"],
     ],
     [
-      "a 403 for watches is reported, and the cluster is still known from lists",
+      "an HTTP 403 for watching is reported as a missing permission, and the sidecar still finds pods and StatefulSets by listing them",
       { "watch pods": status(403), "watch statefulsets": status(403) },
       WITH_SETS,
       ["watch pods", "watch statefulsets"],
     ],
     [
-      "the cluster is unknown when the selector does not match the sidecar's own pod",
+      "the sidecar does not use the list of pods, and says to correct the label selector, when that selector misses its own pod",
       { pods: list(pod("mongo-1")) },
       unknown("own-pod-missing", /app=mongo .*mongo-0\. Correct/),
       [],
     ],
     [
-      "StatefulSets that neither own a listed pod nor match the selector are left out of the cluster",
+      "StatefulSets that neither own a listed pod nor match the label selector are not taken to be part of the replica set",
       {
         statefulsets: list(
           foreign("web"),
@@ -403,7 +445,7 @@ describe("the pods and their StatefulSets", () => {
     ["one of the set's pods, only the pods are listed again", "pods", pod("mongo-1"), ["wake"], true],
     ["the set's StatefulSet, only the StatefulSets are listed again", "statefulsets", SET, ["wake"], true],
     [
-      "the pods' owner with other labels, only the StatefulSets are listed again",
+      "the pods' own StatefulSet, whose template has new labels, only the StatefulSets are listed again",
       "statefulsets",
       foreign("mongo"),
       ["wake"],
@@ -411,7 +453,7 @@ describe("the pods and their StatefulSets", () => {
     ],
     ["an unrelated StatefulSet, nothing is listed again", "statefulsets", foreign("web"), [], false],
   ])(
-    "after a watch event about %s, and the listing counts as cached and keeps the older time",
+    "after a watch event about %s, and the result keeps the time of the earlier listing",
     onClock(async (advance, _name, resource, object, wakes, again) => {
       const { api, source, notifications } = sourceWith();
       const { listedAt, discovery } = await source.read(false);
@@ -447,7 +489,7 @@ describe("the pods and their StatefulSets", () => {
   );
 
   test(
-    "discovery goes on without StatefulSets only after 10 s of unbroken 403s, and then retries them each minute",
+    "the sidecar works from the pods alone only after listing StatefulSets has got HTTP 403 for 10 s without a break, and then retries each minute",
     onClock(async (advance) => {
       const { api, read } = sourceWith();
       const REFUSING = unknown("api-unavailable", /StatefulSets: 403/);
@@ -474,12 +516,12 @@ describe("the pods and their StatefulSets", () => {
 
   test.each([
     [
-      "a new uid and a new IP, the sidecar's pod has been force-deleted",
+      "a new uid and a new IP, the sidecar reports that its pod has been force-deleted",
       { uid: "new", ip: "10.0.0.9" },
       unknown("own-pod-missing", /force-deleted/),
     ],
-    ["a new uid and the same IP, discovery goes on", { uid: "new" }, WITH_SETS],
-    ["the same uid and a new IP, discovery goes on", { ip: "10.0.0.9" }, WITH_SETS],
+    ["a new uid and the same IP, the sidecar does not take its pod to be force-deleted", { uid: "new" }, WITH_SETS],
+    ["the same uid and a new IP, the sidecar does not take its pod to be force-deleted", { ip: "10.0.0.9" }, WITH_SETS],
   ])(
     "when the sidecar's own pod name is listed with %s",
     onClock(async (_advance, _name, fields, expected) => {
@@ -494,17 +536,25 @@ describe("the pods and their StatefulSets", () => {
   const MIXED = list(pod("other-0"), pod("mongo-0"));
   test.each([
     [
-      "the selector of the sidecar's StatefulSet picks the pods, except another StatefulSet's pods",
+      "the selector of the sidecar's StatefulSet picks the replica set's pods, but pods that another StatefulSet owns are left out",
       { pods: list(pod("bare", { owner: "" }), ...MIXED.items) },
       { pods: [{ name: "bare" }, { name: "mongo-0" }] },
     ],
     [
-      "pods with the same owner as the sidecar's pod are picked if StatefulSets are forbidden",
+      "the replica set is the pods with the same owner as the sidecar's pod, if RBAC forbids listing StatefulSets",
       { pods: MIXED, statefulsets: status(403) },
       { pods: [{ name: "mongo-0" }] },
     ],
-    ["no selector is guessed while listing StatefulSets fails", { statefulsets: status(500) }, UNAVAILABLE],
-    ["no selector is derived from a pod other than the sidecar's own", { pods: list({}, pod("mongo-1")) }, UNDERIVED],
+    [
+      "no label selector for the replica set's pods is guessed while listing StatefulSets fails",
+      { statefulsets: status(500) },
+      UNAVAILABLE,
+    ],
+    [
+      "no label selector for the replica set's pods is derived from a pod other than the sidecar's own",
+      { pods: list({}, pod("mongo-1")) },
+      UNDERIVED,
+    ],
     [
       "a sidecar whose pod has no labels does not select every pod",
       { pods: list({ metadata: { name: "mongo-0" } }) },
@@ -534,19 +584,22 @@ describe("the pods and their StatefulSets", () => {
     }),
   );
 
-  test("the Kubernetes source reads volume claims through the same API client as pods", async () => {
+  test("the sidecar reads volume claims through the same Kubernetes API client as pods", async () => {
     const { source } = sourceWith({ "persistentvolumeclaims/data-0": status(403) });
     expect(await source.claims(["data-0"], { pods: [] })).toEqual({ kind: "forbidden" });
   });
 
   test.each([
     ["leaves out unrelated StatefulSets", { statefulsets: list(SET, foreign("web")) }, WITH_SETS],
-    ["goes on without StatefulSets if they are forbidden", { statefulsets: status(403) }, WITHOUT_SETS],
-    ["reports api-forbidden if pods are forbidden", { pods: status(403) }, FORBIDDEN],
+    ["goes on without StatefulSets if RBAC forbids listing them", { statefulsets: status(403) }, WITHOUT_SETS],
+    ["reports api-forbidden if RBAC forbids listing pods", { pods: status(403) }, FORBIDDEN],
     ["reports api-unavailable if listing pods fails", { pods: status(500) }, UNAVAILABLE],
-  ])("a listing of the cluster from outside the set's pods %s", async (_name, answers, expected) => {
-    const api = apiWith({ ...USUAL, ...answers });
-    expect(await listCluster(api, SETTINGS, SELECTOR)).toMatchObject(expected);
-    expect(api.calls[0]).toEqual({ resource: "pods", labelSelector: "app=mongo" });
-  });
+  ])(
+    "a command that lists the replica set's pods and StatefulSets from outside those pods %s",
+    async (_name, answers, expected) => {
+      const api = apiWith({ ...USUAL, ...answers });
+      expect(await listCluster(api, SETTINGS, SELECTOR)).toMatchObject(expected);
+      expect(api.calls[0]).toEqual({ resource: "pods", labelSelector: "app=mongo" });
+    },
+  );
 });

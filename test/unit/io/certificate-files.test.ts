@@ -29,7 +29,7 @@ const notLoaded = (words: string) => ({
   faults: [{ reason: "certificate-not-loaded", message: expect.stringContaining(words) }],
 });
 
-test("a renewed certificate is compared with the served certificate in every pass, until mongod serves the renewed one", async () => {
+test("the sidecar keeps comparing a renewed certificate file with the certificate that mongod serves, until mongod serves the renewed certificate", async () => {
   const [old, renewed] = [issue(), issue()];
   const serve = inTurn(old.described, renewed.described);
   const files = new CertificateFiles(renewed.path, undefined, async () => serve());
@@ -37,7 +37,7 @@ test("a renewed certificate is compared with the served certificate in every pas
   expect((await files.read()).certificate).toMatchObject({ served: renewed.described });
 });
 
-test("a renewed certificate that has lost the usage clientAuth is reported, and is not offered to mongod", async () => {
+test("a renewed certificate that has lost the usage clientAuth is reported, and mongod is not told to load it with rotateCertificates", async () => {
   const files = new CertificateFiles(issue({ usages: "serverAuth" }).path, undefined, async () => issue().described);
   expect(await files.read()).toEqual(notLoaded("lacks the extended key usage clientAuth"));
 });
@@ -45,19 +45,22 @@ test("a renewed certificate that has lost the usage clientAuth is reported, and 
 test.each([
   ["has expired", 3],
   ["is not valid yet", -1],
-])("a certificate that %s is reported, and is not offered to mongod", async (_name, days) => {
-  const [served, renewed] = [issue(), issue()];
-  const realNow = Date.now;
-  Date.now = () => realNow() + days * 86_400_000;
-  try {
-    const files = new CertificateFiles(renewed.path, undefined, async () => served.described);
-    expect(await files.read()).toEqual(notLoaded("is valid only from"));
-  } finally {
-    Date.now = realNow;
-  }
-});
+])(
+  "a certificate that %s is reported, and mongod is not told to load it with rotateCertificates",
+  async (_name, days) => {
+    const [served, renewed] = [issue(), issue()];
+    const realNow = Date.now;
+    Date.now = () => realNow() + days * 86_400_000;
+    try {
+      const files = new CertificateFiles(renewed.path, undefined, async () => served.described);
+      expect(await files.read()).toEqual(notLoaded("is valid only from"));
+    } finally {
+      Date.now = realNow;
+    }
+  },
+);
 
-test("the sidecar's own certificate is not offered to mongod if mongod serves a certificate with other names", async () => {
+test("the sidecar's own client certificate causes no rotateCertificates if mongod serves a certificate for different names", async () => {
   const { pem } = issue({ name: "sidecar" });
   const files = new CertificateFiles(undefined, { cert: () => pem }, async () => issue().described);
   expect(await files.read()).toEqual({ faults: [] });

@@ -15,22 +15,22 @@ function directoryWith(...files: string[]) {
   return new DataDirectory(path, {});
 }
 
-test("a data directory is empty unless it has the file WiredTiger, whatever else it holds", () => {
+test("mongod's data directory is taken to be empty unless it has the file WiredTiger, whatever else it holds", () => {
   expect([directoryWith("lost+found").empty, directoryWith("WiredTiger").empty]).toEqual([true, false]);
 });
 
-test("a data directory that cannot be read does not count as empty, and a warning names the setting", () => {
+test("a data directory that cannot be read is not taken to be empty, and a warning names MONGO_SIDECAR_DATA_DIR", () => {
   const warnings = [];
   const { empty } = new DataDirectory(join(root, "missing"), { warn: (message) => warnings.push(message) });
   expect([empty, warnings]).toEqual([false, [expect.stringContaining("MONGO_SIDECAR_DATA_DIR")]]);
 });
 
-test("an empty data directory is reported only while mongod's port refuses connections, not while mongod times out", () => {
+test("the sidecar reports its data directory as empty only while mongod's port refuses connections, not while mongod times out", () => {
   const directory = directoryWith();
   expect([REFUSES, SILENT, REFUSES].map((local) => directory.isEmptyAndMongodDown(local))).toEqual([true, false, true]);
 });
 
-test("a data directory never counts as empty again after mongod has answered, even if mongod then crashes", () => {
+test("the sidecar never reports its data directory as empty again after mongod has answered, even if mongod then crashes", () => {
   const directory = directoryWith();
   directory.isEmptyAndMongodDown(FRESH);
   expect([directory.isEmptyAndMongodDown(REFUSES), directory.empty]).toEqual([false, false]);

@@ -49,7 +49,7 @@ test.each([
   ["a secondary", SECONDARY],
   ["a new primary that is not yet writable", member("primary", { writable: false })],
 ])(
-  "the sidecar of %s reads no password Secret, and offers no user to create",
+  "the sidecar of %s reads no password Secret, and proposes no user to create",
   onClock(async (_advance, _name, local) => {
     const { read, sent, counts } = readerWith({ access: WITH_ADMIN });
     const { users, firstUser } = await read(local);
@@ -69,10 +69,30 @@ test(
 );
 
 test.each([
-  ["a set with no users is offered the administrator, and no declared user yet", NO_USERS, "root", undefined],
-  ["a set that has any user is offered the declared users, and no administrator", SOME_USERS, undefined, 1],
-  ["a set whose users the login may not list is offered no administrator", serverError(13), undefined, 1],
-  ["a set whose users cannot be listed for now is offered no user at all", TIMED_OUT, undefined, undefined],
+  [
+    "in a set with no users, the sidecar proposes to create the administrator, and none of the users file's users yet",
+    NO_USERS,
+    "root",
+    undefined,
+  ],
+  [
+    "in a set that has any user, the sidecar proposes to create the users file's users, and no administrator",
+    SOME_USERS,
+    undefined,
+    1,
+  ],
+  [
+    "the sidecar does not propose to create the administrator if its login may not list the set's users",
+    serverError(13),
+    undefined,
+    1,
+  ],
+  [
+    "the sidecar proposes to create no user at all while listing the set's users times out",
+    TIMED_OUT,
+    undefined,
+    undefined,
+  ],
 ])(
   "%s",
   onClock(async (_advance, _name, reply, administrator, declaredUsers) => {
@@ -82,7 +102,7 @@ test.each([
 );
 
 test(
-  "a set's users are counted again in a new term, because a failover may have rolled back the administrator",
+  "a set's users are listed again in a new election term, because a failover may have rolled back the creation of the administrator",
   onClock(async () => {
     const { read } = readerWith({ access: WITH_ADMIN, allUsers: inTurn(SOME_USERS, NO_USERS) });
     const offered = async (term: number) => (await read({ ...PRIMARY, term })).firstUser?.name;
@@ -94,7 +114,7 @@ test.each([
   ["is refused, a fault is reported", serverError(13), [{ reason: "bad-declaration" }]],
   ["times out, no fault is reported", TIMED_OUT, []],
 ])(
-  "when usersInfo for the declared users %s, and no user is taken to be missing",
+  "when usersInfo for the users file's users %s, and the sidecar does not conclude that those users must be created",
   onClock(async (_advance, _name, error, expectedFaults) => {
     const { users, faults } = await readerWith({ declaredUsers: () => error }).read(PRIMARY);
     expect([users, faults]).toMatchObject([undefined, expectedFaults]);
@@ -102,7 +122,7 @@ test.each([
 );
 
 test(
-  "a slow reading of the declarations runs alone, wakes the loop once, and is dated from its start",
+  "a slow usersInfo for the users file's users is not sent twice, wakes the reconcile loop once it answers, and is dated from when it was sent",
   onClock(async (advance) => {
     const { read, sent, counts } = readerWith({ declaredUsers: () => after(1000, NO_USERS) });
     const startedAt = performance.now();

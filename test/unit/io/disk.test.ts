@@ -11,7 +11,7 @@ const flushed = (count: number) => ({ wiredTiger: { log: { "log flush operations
 const optime = (seconds: number) => ({ ts: new Timestamp({ t: seconds, i: 1 }), t: 2 });
 
 test(
-  "a disk passes the test write only when a second journal flush has begun after the write",
+  "the sidecar's test write shows that a member's disk works only once a second journal flush has begun after that write",
   onClockWithAllTimers(async (advance) => {
     let flushes = 10;
     const connection = connectionWith({ update: { n: 1 }, serverStatus: () => flushed(flushes) });
@@ -30,7 +30,7 @@ test.each([
   ["the update wrote no document", { n: 0 }, flushed(10)],
   ["serverStatus does not count journal flushes", { n: 1 }, {}],
 ])(
-  "a disk fails the test write if %s",
+  "the sidecar's test write does not show that a member's disk works if %s",
   onClockWithAllTimers(async (advance, _name, update, firstStatus) => {
     const connection = connectionWith({ update, serverStatus: inTurn(firstStatus, flushed(20)) });
     const writing = writeToDisk(connection, new AbortController().signal);
@@ -61,25 +61,30 @@ async function watchForThreeSeconds(advance, answers) {
 // The first check has no earlier commit point to compare with, so three checks give at most two alarms.
 test.each([
   [
-    "a primary whose commit point stays behind its last write raises a commit alarm each second",
+    "the sidecar's check for stuck writes fires each second while the primary's majority commit point stays behind its last write",
     [hello(9, 5)],
     NO_WRITERS,
     2,
   ],
   [
-    "a primary with a write that holds its lock but is not in the oplog raises commit alarms",
+    "the sidecar's check for stuck writes fires while a write on the primary holds its lock but is not in the oplog",
     [hello(5, 5)],
     { inprog: [{}] },
     2,
   ],
-  ["an idle primary raises no commit alarm", [hello(5, 5)], NO_WRITERS, 0],
+  ["the sidecar's check for stuck writes does not fire on an idle primary", [hello(5, 5)], NO_WRITERS, 0],
   [
-    "a primary whose commit point lags but moves raises no commit alarm",
+    "the sidecar's check for stuck writes does not fire on a primary whose majority commit point lags but moves",
     [hello(9, 5), hello(9, 6), hello(9, 7)],
     NO_WRITERS,
     0,
   ],
-  ["a secondary whose commit point stands still raises no commit alarm", [hello(9, 5, false)], NO_WRITERS, 0],
+  [
+    "the sidecar's check for stuck writes does not fire on a secondary whose majority commit point stands still",
+    [hello(9, 5, false)],
+    NO_WRITERS,
+    0,
+  ],
 ])(
   "%s",
   onClockWithAllTimers(async (advance, _name, hellos, currentOp, alarms) => {
@@ -88,10 +93,10 @@ test.each([
 );
 
 test.each([
-  ["stops, without an alarm, once the login is refused currentOp", serverError(13), 2],
-  ["goes on, without an alarm, when currentOp times out", TIMED_OUT, 3],
+  ["stops, without firing, once mongod refuses currentOp to the sidecar's login", serverError(13), 2],
+  ["goes on, without firing, when currentOp times out", TIMED_OUT, 3],
 ])(
-  "the watch on the commit point %s",
+  "the sidecar's check for stuck writes on the primary %s",
   onClockWithAllTimers(async (advance, _name, currentOp, hellos) => {
     expect(await watchForThreeSeconds(advance, { hello: hello(5, 5), currentOp })).toEqual({ alarms: 0, hellos });
   }),
@@ -120,7 +125,7 @@ test.each([
     UNKNOWN,
   ],
   [
-    "a mongod without fassertOnLockTimeoutForStepUpDown is known never to abort a step-down",
+    "a mongod without fassertOnLockTimeoutForStepUpDown is read as one that never exits because a step-down is blocked",
     "abortLimit",
     { getParameter: serverError(72, "no option found to get") },
     known(0),
@@ -132,7 +137,7 @@ test.each([
     UNKNOWN,
   ],
   [
-    "the journal's state is unknown if serverStatus does not count flushes",
+    "whether mongod is flushing its journal is unknown if serverStatus does not count journal flushes",
     "journal",
     { serverStatus: {}, currentOp: NO_WRITERS },
     UNKNOWN,

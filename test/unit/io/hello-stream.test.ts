@@ -69,7 +69,7 @@ async function streaming() {
   return { ...link, second };
 }
 
-test("the hello stream sends one plain hello, and then asks mongod to stream a reply every 0.4 s", async () => {
+test("to monitor a mongod, the sidecar sends one plain hello, and then asks mongod to stream a hello reply every 0.4 s", async () => {
   const { first, second, notifications } = await streaming();
   expect(first).toEqual({
     whole: true,
@@ -87,7 +87,7 @@ test("the hello stream sends one plain hello, and then asks mongod to stream a r
 });
 
 test.each([2, 21, 40])(
-  "the hello stream reads replies that arrive in one chunk, and a reply that is split after %i bytes",
+  "the sidecar reads a mongod's streamed hello replies that arrive in one chunk, and a reply that is split after %i bytes",
   async (at) => {
     const { socket, next } = await streaming();
     const last = hello(4, false);
@@ -108,7 +108,7 @@ const ENDINGS = [
 ];
 
 test.each([...ENDINGS, ["a connection reset", (socket) => socket.resetAndDestroy()]])(
-  "%s ends the hello stream, and the loss is reported once",
+  "%s ends the stream of hello replies from a monitored mongod, and the lost connection is reported once",
   async (_name, act) => {
     const { stream, socket, next, ended, notifications } = await streaming();
     act(socket);
@@ -118,7 +118,7 @@ test.each([...ENDINGS, ["a connection reset", (socket) => socket.resetAndDestroy
 );
 
 test.each(ENDINGS)(
-  "%s before the first hello reply ends the hello stream without reporting a loss",
+  "%s before a monitored mongod's first hello reply ends the connection, but the mongod is not reported as lost",
   async (_name, act) => {
     const { stream, socket, ended, notifications } = await connected();
     act(socket);
@@ -127,19 +127,19 @@ test.each(ENDINGS)(
   },
 );
 
-test("a hello stream that the sidecar itself closes reports no loss", async () => {
+test("a monitored mongod is not reported as lost when the sidecar itself closes the stream of hello replies", async () => {
   const { stream, ended, notifications } = await streaming();
   stream.close();
   await ended;
   expect(notifications).toEqual([report(1)]);
 });
 
-test("a stalled mongod whose node still answers TCP handshakes is reported as neither silent nor lost", async () => {
+test("when a mongod stops sending hello replies but its node still answers TCP handshakes, the node is not reported as unreachable, and the connection is kept", async () => {
   const { stream, events } = await streaming();
   expect([await once(events, "silence"), stream.closed]).toEqual([[false], false]);
 });
 
-test("both a completed and a refused TCP handshake count as an answer from the node", async () => {
+test("both a completed and a refused TCP handshake show that a mongod's node is still reachable", async () => {
   const { server, port } = await listening();
   const attemptHandshake = () =>
     new Promise((resolve) => {
@@ -174,13 +174,13 @@ function unansweredProbe() {
   return { handshakeProbe, sockets, after, open: () => sockets.filter(({ destroyed }) => !destroyed).length };
 }
 
-test("a node is reported as silent once, after seven TCP handshake attempts without an answer", () => {
+test("a mongod's node is reported as unreachable, only once, after seven TCP handshake attempts without an answer", () => {
   const { handshakeProbe, after } = unansweredProbe();
   handshakeProbe.start();
   expect([after(1399), after(1), after(5000)]).toEqual([[], ["silent"], ["silent"]]);
 });
 
-test("a late TCP handshake at either port restarts the count of unanswered attempts, but EHOSTUNREACH does not", () => {
+test("a late TCP handshake at either probed port restarts the count of unanswered attempts after which a node is called unreachable, but EHOSTUNREACH does not", () => {
   const { sockets, after, open } = unansweredProbe();
   after(1200);
   sockets[0].emit("error", { code: "EHOSTUNREACH" });
@@ -189,7 +189,7 @@ test("a late TCP handshake at either port restarts the count of unanswered attem
   expect([open(), after(1599), after(1)]).toEqual([0, ["answer"], ["answer", "silent"]]);
 });
 
-test("unanswered TCP handshake attempts do not pile up, and no socket stays open after the probe stops", () => {
+test("unanswered TCP handshakes with a mongod's node do not pile up, and no socket stays open after the sidecar stops probing that node", () => {
   const { handshakeProbe, after, open } = unansweredProbe();
   after(10_000);
   expect(open()).toBe(16);

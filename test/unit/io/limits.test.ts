@@ -25,13 +25,17 @@ test("a users file may have a thousand users who share ten roles through a YAML 
 });
 
 test.each([
-  ["1,000 users", manyUsers(1001)],
-  ["10,000 roles", manyUsers(999, TEN_ROLES) + manyUsers(1, TEN_ROLES.replace("[", "[read, "))],
-  ["512 KiB", `#${" ".repeat(512 * 1024)}`],
-  ["512 KiB", nestedAliases()],
-  ["100 levels of nesting", `  ${"[".repeat(101)}${"]".repeat(101)}`],
-  ["4 KiB", manyUsers(1, "[]", "long")],
-])("a users file that exceeds the limit of %s gives a fault and no users (case %#)", async (limit, text) => {
+  ["more than 1,000 users", "1,000 users", manyUsers(1001)],
+  [
+    "more than 10,000 roles",
+    "10,000 roles",
+    manyUsers(999, TEN_ROLES) + manyUsers(1, TEN_ROLES.replace("[", "[read, ")),
+  ],
+  ["more than 512 KiB of text", "512 KiB", `#${" ".repeat(512 * 1024)}`],
+  ["YAML aliases that expand to more than 512 KiB", "512 KiB", nestedAliases()],
+  ["more than 100 levels of nesting", "100 levels of nesting", `  ${"[".repeat(101)}${"]".repeat(101)}`],
+  ["a passwordFile of more than 4 KiB", "4 KiB", manyUsers(1, "[]", "long")],
+])("a users file with %s is reported as over the limit, and declares no users", async (_name, limit, text) => {
   expect(await usersIn(text)).toEqual({ users: [], faults: [expect.stringContaining(`over the limit of ${limit}`)] });
 });
 
@@ -50,10 +54,10 @@ test("a password file of exactly 1 MiB is read, and loses only its final line en
 });
 
 test.each([
-  ["16 KiB", "x".repeat(16 * 1024 + 1)],
-  ["16 KiB", nestedAliases()],
-  ["10 keys", "- key\n".repeat(11)],
-])("a keyfile that exceeds the limit of %s is refused (case %#)", (limit, text) => {
+  ["more than 16 KiB of text", "16 KiB", "x".repeat(16 * 1024 + 1)],
+  ["YAML aliases that expand to more than 16 KiB", "16 KiB", nestedAliases()],
+  ["more than 10 keys", "10 keys", "- key\n".repeat(11)],
+])("a keyfile with %s is refused as over the limit", (_name, limit, text) => {
   expect(() => loginOptions({ keyFile: () => text })).toThrow(`over the limit of ${limit}`);
 });
 
@@ -67,7 +71,7 @@ const readAt = (at: number, ...names: string[]) => ({
 const REFUSED = { result: "refused", reason: "step-refused", detail: "" };
 
 table({
-  "a user is not created again from a reading of the users that began before the user was created": () =>
+  "a user is not created a second time because of a usersInfo that was sent before the user was created": () =>
     given(THREE)
       .with({ now: 100, ...readAt(50, "a", "b") })
       .expect("create-user a@admin")
@@ -76,7 +80,7 @@ table({
       .expect("wait")
       .with(readAt(101, "b"))
       .expect("create-user b@admin"),
-  "a user whose creation mongod refuses does not delay the creation of the next declared user": () =>
+  "a user whose creation mongod refuses does not delay the creation of the next user in the users file": () =>
     given(THREE)
       .with(readAt(Infinity, "a", "b"))
       .expect("create-user a@admin", undefined, REFUSED)

@@ -61,15 +61,18 @@ describe("a failed read", () => {
       ["a secret that cannot be read", new Error("login", { cause: new InputError("empty") }), "secret", "secret"],
       ["a thrown value that is not an Error", "ECONNREFUSED", "unreachable", "unreachable"],
     ].map(([name, error, plain, withTls]) => [name, plain, withTls, error]),
-  )("after %s, a mongod is silent with the cause %j, or %j when TLS is on", (_name, plain, withTls, error) => {
-    expect([stateAfterFailedRead(error, false), stateAfterFailedRead(error, true)]).toMatchObject([
-      { kind: "silent", cause: plain },
-      { kind: "silent", cause: withTls },
-    ]);
-  });
+  )(
+    "after %s, a mongod is reported as not answering, with the cause %j when TLS is off and %j when TLS is on",
+    (_name, plain, withTls, error) => {
+      expect([stateAfterFailedRead(error, false), stateAfterFailedRead(error, true)]).toMatchObject([
+        { kind: "silent", cause: plain },
+        { kind: "silent", cause: withTls },
+      ]);
+    },
+  );
 
   test.each([91, 11_600])(
-    "error %i means that the mongod is stopping, also when a new connection's first hello gets that error",
+    "MongoDB's shutdown error %i means that the mongod is stopping, also when a new connection's first hello gets that error",
     (code) => {
       expect(stateAfterFailedRead(serverError(code), false)).toEqual({ kind: "stopping" });
       expect(stateAfterFailedRead(new HandshakeError(serverError(code)), true)).toEqual({ kind: "stopping" });
@@ -77,11 +80,27 @@ describe("a failed read", () => {
   );
 
   test.each([
-    ["connection 12 to 10.0.0.1:27017 closed", "to 10.0.0.1:27017 closed"],
-    ["connection <monitor> to 10.0.0.1:27017 closed", "to 10.0.0.1:27017 closed"],
-    ["80A7F3:error:0A000418:SSL routines:error:48\n", "0A000418:SSL routines:error:48"],
-    ["alert 48:error:unknown ca", "alert 48:error:unknown ca"],
-  ])("the error message %j is reported as %j, which has no part that differs between attempts", (message, detail) => {
+    [
+      "the connection's number is removed from the driver's error message",
+      "connection 12 to 10.0.0.1:27017 closed",
+      "to 10.0.0.1:27017 closed",
+    ],
+    [
+      "the connection's name <monitor> is removed from the driver's error message",
+      "connection <monitor> to 10.0.0.1:27017 closed",
+      "to 10.0.0.1:27017 closed",
+    ],
+    [
+      "OpenSSL's thread id is removed from the start of an error message",
+      "80A7F3:error:0A000418:SSL routines:error:48\n",
+      "0A000418:SSL routines:error:48",
+    ],
+    [
+      "only OpenSSL's thread id, and no similar text later on, is removed from an error message",
+      "alert 48:error:unknown ca",
+      "alert 48:error:unknown ca",
+    ],
+  ])("%s, so that a repeated connection failure does not look like a new failure", (_name, message, detail) => {
     expect(stateAfterFailedRead(new HandshakeError(new MongoNetworkError(message)), false).detail).toBe(detail);
   });
 
@@ -89,7 +108,7 @@ describe("a failed read", () => {
     expect(hasCode(Object.assign(new Error("exit"), { code: 13 }), 13)).toBe(false);
   });
 
-  test("only Unauthorized (13) means that the login may not make a read, and any other error is thrown", async () => {
+  test("only Unauthorized (13) is taken to mean that the sidecar's login may not run a read command, and any other error is thrown", async () => {
     expect(await ifAllowed(Promise.resolve("reply"))).toBe("reply");
     expect(await ifAllowed(Promise.reject(serverError(13)))).toBeUndefined();
     for (const error of [serverError(18), TIMED_OUT])
@@ -104,11 +123,11 @@ describe("a failed read", () => {
       [RESET, undefined],
     ].map(([error, why]) => [
       error.code ?? error.message,
-      why ? "a lasting refusal" : "a temporary failure",
+      why ? "a refusal that mongod will keep repeating" : "a temporary failure",
       error,
       why,
     ]),
-  )("a read that fails with error %s is %s", (_code, _verdict, error, why) =>
+  )("when a read from mongod fails with error %s, the sidecar takes that for %s", (_code, _verdict, error, why) =>
     expect(lastingRefusalOf(error)).toEqual(why),
   );
 });
@@ -141,9 +160,14 @@ describe("an old address", () => {
         "member",
       ],
       ["the only member of a set of one answers there", { setName: "rs0", hosts: [OLD] }, { hosts: [OLD] }, "member"],
-      ["it is a DNS name, and a set of the same name answers there", { setName: "rs0" }, { host: NAMED }, "member"],
       [
-        "it is an IP, and a set of the same name with other hosts answers there",
+        "the address is a DNS name, and a set of the same name answers there",
+        { setName: "rs0" },
+        { host: NAMED },
+        "member",
+      ],
+      [
+        "the address is an IP, and a set of the same name with other hosts answers there",
         { setName: "rs0", hosts: [OLD, "10.0.5.5:27018"] },
         {},
         "gone",
@@ -162,13 +186,23 @@ describe("an old address", () => {
       ["there is no route to the host", new HandshakeError(networkError("EHOSTUNREACH", "connect")), {}, "unknown"],
       ["the connection is reset", new HandshakeError(RESET), {}, "unknown"],
       ["the mongod there is shutting down", serverError(91), {}, "unknown"],
-    ].map(([name, hello, options, state]) => [state, name, hello, options]),
-  )("a member's old address is judged %j when %s", async (state, _name, hello, options) =>
+    ].map(([name, hello, options, state]) => [
+      {
+        member: "still in use by the set",
+        gone: "no longer in use by the set",
+        unknown: "possibly still in use by the set",
+      }[state],
+      name,
+      state,
+      hello,
+      options,
+    ]),
+  )("a member's address from before a move is judged %s when %s", async (_verdict, _name, state, hello, options) =>
     expect(await ask(hello, options)).toBe(state),
   );
 
   test(
-    "a member's old address is judged unknown when DNS gives no answer for a second",
+    "a member's address from before a move is judged possibly still in use by the set when DNS gives no answer for a second",
     onClock(async (advance) => {
       const asking = ask({}, { host: NAMED, lookup: never });
       await advance(1000);
@@ -176,7 +210,7 @@ describe("an old address", () => {
     }),
   );
 
-  test("a member's old address gets one hello at its resolved IP, and the connection is then closed", async () => {
+  test("to learn whether a member's old address is still in use, the sidecar sends one hello to the resolved IP, and then closes the connection", async () => {
     const asking = ask(TIMED_OUT, { host: NAMED });
     await asking;
     expect(asking.connection).toMatchObject({
@@ -198,8 +232,15 @@ describe("a command", () => {
         serverError(code),
         { result: "refused", reason: "step-refused", detail: `The server refused with ${code}: no`, code },
       ]),
-    ].map(([error, outcome]) => [error.code ?? error.message, outcome.result, error, outcome]),
-  )("a command that fails with %j has the outcome %j", async (_code, _result, error, outcome) => {
+    ].map(([error, outcome]) => [
+      error.code ?? error.message,
+      { stale: "planned on an outdated view of the set", uncertain: "possibly applied", refused: "refused by mongod" }[
+        outcome.result
+      ],
+      error,
+      outcome,
+    ]),
+  )("a replica set command that fails with error %j is treated as %s", async (_code, _result, error, outcome) => {
     expect(await runOn(connectionWith({ replSetStepUp: error }), { replSetStepUp: 1 }, 1)).toEqual(outcome);
   });
 });
@@ -244,7 +285,12 @@ describe("a reconfiguration", () => {
       {},
       { maxTimeMS: 79_000 },
     ],
-    ["replSetReconfig is sent with force when the request asks for force", {}, { force: true }, { force: true }],
+    [
+      "replSetReconfig is sent with `force: true` when the sidecar has planned a forced reconfiguration",
+      {},
+      { force: true },
+      { force: true },
+    ],
   ])("%s", async (_name, answers, command, options) => {
     expect(await reconfigure(answers, command)).toEqual({
       outcome: { result: "applied" },
@@ -267,7 +313,7 @@ describe("a reconfiguration", () => {
     });
   });
 
-  test("a replSetReconfig that timed out has an uncertain outcome, even if the configuration version has risen since", async () => {
+  test("a replSetReconfig that timed out is treated as possibly applied and possibly not, even if the configuration version has risen since", async () => {
     const answers = { replSetReconfig: serverError(50), replSetGetConfig: inTurn(stored("dd"), stored("dd", 5)) };
     expect((await reconfigure(answers)).outcome.result).toBe("uncertain");
   });
@@ -277,52 +323,70 @@ describe("a reconfiguration", () => {
   const [OTHER, CONCERN] = ["step-refused", "write-concern-needed"].map((reason) => ({ result: "refused", reason }));
   test.each([
     [
-      "is stale if somebody else changed the configuration first",
+      "is treated as outdated if somebody else changed the configuration first",
       stored("dd", 5),
       "dda",
       IMPLICIT,
       { result: "stale", detail: "the configuration has changed" },
     ],
     [
-      "asks for a default write concern if an arbiter joins two voters with data",
+      "is reported with advice to set a default write concern if an arbiter joins two voters with data",
       stored("dd"),
       "dda",
       IMPLICIT,
       { ...CONCERN, detail: expect.stringContaining("setDefaultRWConcern") },
     ],
     [
-      "asks for a default write concern if an arbiter joins two voters and two non-voters",
+      "is reported with advice to set a default write concern if an arbiter joins two voters and two non-voters",
       stored("ddnn"),
       "ddnna",
       IMPLICIT,
       CONCERN,
     ],
     [
-      "asks for a default write concern if the arbiter leaves two voters with data",
+      "is reported with advice to set a default write concern if the arbiter leaves two voters with data",
       stored("dda"),
       "dd",
       IMPLICIT,
       CONCERN,
     ],
     [
-      "asks for a default write concern if an arbiter joins and the login may not read that default",
+      "is reported with advice to set a default write concern if an arbiter joins and the login may not read the default",
       stored("dd"),
       "dda",
       serverError(13),
       CONCERN,
     ],
     [
-      "is a plain refusal if an arbiter joins and a default write concern is already set",
+      "is reported without advice on the default write concern if an arbiter joins and a default write concern is already set",
       stored("dd"),
       "dda",
       CHOSEN,
       OTHER,
     ],
-    ["is a plain refusal if an arbiter joins four voters with data", stored("dddd"), "dddda", IMPLICIT, OTHER],
-    ["is a plain refusal if a third member with data joins", stored("dd"), "ddd", IMPLICIT, OTHER],
-    ["is a plain refusal if only the set's settings change", stored("dda"), undefined, IMPLICIT, OTHER],
+    [
+      "is reported without advice on the default write concern if an arbiter joins four voters with data",
+      stored("dddd"),
+      "dddda",
+      IMPLICIT,
+      OTHER,
+    ],
+    [
+      "is reported without advice on the default write concern if a third member with data joins",
+      stored("dd"),
+      "ddd",
+      IMPLICIT,
+      OTHER,
+    ],
+    [
+      "is reported without advice on the default write concern if only the set's settings change",
+      stored("dda"),
+      undefined,
+      IMPLICIT,
+      OTHER,
+    ],
   ])(
-    "a replSetReconfig that fails with error 103 %s",
+    "a replSetReconfig that fails as incompatible (error 103) %s",
     async (_name, replSetGetConfig, letters, getDefaultRWConcern, expected) => {
       const answers = { replSetGetConfig, getDefaultRWConcern, replSetReconfig: serverError(103) };
       const { outcome, sent } = await reconfigure(answers, { members: letters && membersOf(letters) });
@@ -338,13 +402,13 @@ describe("a reconfiguration", () => {
       [true, false],
     ],
     [
-      "names enableTestCommands if the server refuses setParameter with InvalidOptions",
+      "fails with a message that names enableTestCommands if mongod does not know the parameter that turns off its write concern check",
       serverError(72),
       { ...CONCERN, detail: expect.stringContaining("enableTestCommands") },
       [true],
     ],
     [
-      "names the keyfile setting if the login may not run setParameter",
+      "fails with a message that names MONGO_SIDECAR_KEYFILE if the login may not turn off mongod's write concern check",
       serverError(13),
       { ...CONCERN, detail: expect.stringContaining("KEYFILE") },
       [true],

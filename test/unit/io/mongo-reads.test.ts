@@ -26,25 +26,30 @@ const inLocal =
 
 describe("reading a position from the oplog", () => {
   test.each([
-    ["the oplog position is that of the newest entry by default", inLocal(write(50), write(100)), undefined, at(100)],
     [
-      "the oplog position is that of the oldest entry when the oldest is asked for",
+      "a mongod's oplog position is by default the optime of its newest oplog entry",
+      inLocal(write(50), write(100)),
+      undefined,
+      at(100),
+    ],
+    [
+      "the start of a mongod's oplog is read as the optime of its oldest oplog entry",
       inLocal(write(50), write(100)),
       "oldest",
       at(50),
     ],
-    ["the position of an oplog without entries is 'empty'", inLocal(), undefined, "empty"],
-    ["the oplog position is undefined when the login may not read the oplog", serverError(13), undefined, undefined],
-    ["the oplog position is undefined when reading the oplog times out", TIMED_OUT, undefined, undefined],
+    ["a mongod whose oplog has no entries is read as having an empty oplog", inLocal(), undefined, "empty"],
+    ["a mongod's last write is unknown when the login may not read the oplog", serverError(13), undefined, undefined],
+    ["a mongod's last write is unknown when reading the oplog times out", TIMED_OUT, undefined, undefined],
   ])("%s", async (_name, oplog, end, position) => {
     expect(await readPosition(connectionWith({ "find oplog.rs": oplog }), end)).toEqual(position);
   });
 });
 
 test.each([
-  ["implicit", undefined],
-  ["global", { w: 2 }],
-])("a default write concern whose source is %s is read as %j", async (defaultWriteConcernSource, held) => {
+  ["a default write concern that getDefaultRWConcern calls implicit is read as not set", "implicit", undefined],
+  ["a default write concern that getDefaultRWConcern calls global is read with its value", "global", { w: 2 }],
+])("%s", async (_name, defaultWriteConcernSource, held) => {
   const getDefaultRWConcern = { defaultWriteConcern: { w: 2 }, defaultWriteConcernSource };
   expect(await readWriteConcern(connectionWith({ getDefaultRWConcern }))).toEqual(held);
 });
@@ -92,38 +97,42 @@ describe("reading a mongod's state", () => {
   test.each([
     ["a mongod without --replSet is read as standalone", { replSetGetStatus: serverError(76) }, { kind: "standalone" }],
     [
-      "a mongod with no configuration is read as fresh, with the set name from --replSet",
+      "a mongod with no configuration is read as never having been in a set, with the set name from --replSet",
       fresh(),
       { kind: "fresh", setName: "rs0", configServer: false },
     ],
     [
-      "a fresh mongod's set name is also read from replSetName in its configuration file",
+      "the set name of a mongod that has never been in a set is also read from replSetName in its configuration file",
       fresh({ getCmdLineOpts: { parsed: { replication: { replSetName: "db" } } } }),
       { setName: "db" },
     ],
     [
-      "a fresh mongod that forbids getCmdLineOpts is read as fresh, with no set name",
+      "a mongod with no configuration that forbids getCmdLineOpts is read as never having been in a set, with no set name",
       fresh({ getCmdLineOpts: serverError(13) }),
       { kind: "fresh", setName: undefined },
     ],
     [
-      "a fresh mongod with --configsvr is read as a config server",
+      "a mongod with --configsvr that has never been in a set is read as a config server",
       fresh({ hello: { configsvr: 2 } }),
       { kind: "fresh", configServer: true },
     ],
     [
-      "a restarting mongod with a stored configuration is read as loading, not as fresh",
+      "a restarting mongod with a stored configuration is read as still loading that configuration, not as never having been in a set",
       fresh(stored),
       { kind: "loading", config: { version: 4 }, position: at(100) },
     ],
     [
-      "a mongod whose local.system.replset cannot be read is silent, not fresh",
+      "a mongod whose local.system.replset cannot be read is treated as not answering, not as never having been in a set",
       fresh({ "find system.replset": TIMED_OUT }),
       SILENT,
     ],
-    ["a mongod whose replSetGetStatus times out is read as silent", fresh({ replSetGetStatus: TIMED_OUT }), SILENT],
     [
-      "a mongod whose replSetGetStatus fails with an unexpected code is read as silent",
+      "a mongod whose replSetGetStatus times out is treated as not answering",
+      fresh({ replSetGetStatus: TIMED_OUT }),
+      SILENT,
+    ],
+    [
+      "a mongod whose replSetGetStatus fails with an unexpected code is treated as not answering",
       fresh({ replSetGetStatus: serverError(8), greet: {} }),
       SILENT,
     ],
@@ -133,32 +142,32 @@ describe("reading a mongod's state", () => {
       { kind: "stopping" },
     ],
     [
-      "a mongod that is not in its own configuration is read as outside the set, with its oplog position and stamp",
+      "a mongod that is not in its own configuration is read as outside the set, with its last write and the identity stamp in its volume",
       outside(),
       { kind: "outside", config: { version: 4 }, position: at(100), stamp },
     ],
     [
-      "a mongod outside the set has no stamp if its stamp is in a later format",
+      "the identity stamp in the volume of a REMOVED mongod is ignored if a later release of the sidecar wrote it in a newer format",
       outside({ "find mongo_k8s_sidecar": inLocal({ _id: "stamp", ...stamp, version: 2 }) }),
       { stamp: undefined },
     ],
     [
-      "a mongod outside the set is read as silent if reading its stamp times out",
+      "a REMOVED mongod is treated as not answering if reading the identity stamp in its volume times out",
       outside({ "find mongo_k8s_sidecar": TIMED_OUT }),
       SILENT,
     ],
     [
-      "a mongod outside the set has no stamp if the login may not read the stamp",
+      "a REMOVED mongod is read without the identity stamp in its volume if the sidecar's login may not read that stamp",
       outside({ "find mongo_k8s_sidecar": serverError(13) }),
       { kind: "outside", stamp: undefined },
     ],
     [
-      "a mongod outside the set has no position and no stamp if its oplog cannot be read",
+      "a REMOVED mongod is read without its last write, and without the identity stamp in its volume, if its oplog cannot be read",
       outside({ "find oplog.rs": TIMED_OUT }),
       { kind: "outside", position: undefined, stamp: undefined },
     ],
     [
-      "a mongod outside the set keeps its stamp if its oplog is empty",
+      "a REMOVED mongod is read with the identity stamp in its volume even if its oplog is empty",
       outside({ "find oplog.rs": inLocal() }),
       { position: "empty", stamp },
     ],
@@ -173,7 +182,7 @@ describe("reading a mongod's state", () => {
       { committed: false, writable: true },
     ],
     [
-      "a primary's configuration is not committed if replSetGetStatus shows another configuration version",
+      "a primary's configuration is not taken to be committed if replSetGetStatus shows a different configuration version",
       member(1, true, {}, 3),
       { committed: false, writable: true },
     ],
@@ -182,7 +191,7 @@ describe("reading a mongod's state", () => {
       member(1, serverError(10_107)),
       { kind: "member", committed: false, writable: false },
     ],
-    ["a primary whose replSetGetConfig times out is read as silent", member(1, TIMED_OUT), SILENT],
+    ["a primary whose replSetGetConfig times out is treated as not answering", member(1, TIMED_OUT), SILENT],
     [
       "a secondary is read as a member that is not writable",
       member(2, true),
@@ -194,7 +203,7 @@ describe("reading a mongod's state", () => {
       { initialSync: true },
     ],
     [
-      "a member that is missing from its own replSetGetStatus has no oplog position",
+      "a member that is missing from its own replSetGetStatus is read with its last write unknown",
       member(2, true, { members: [], term: undefined }),
       { kind: "member", term: 0, position: undefined },
     ],
@@ -205,34 +214,59 @@ describe("reading a mongod's state", () => {
   test.each([
     ["names no replica set is read as standalone", {}, { kind: "standalone" }],
     [
-      "shows no configuration has no set name and sees no primary",
+      "shows no configuration is read as having no set name and seeing no primary",
       { isreplicaset: true, primary: "a:1" },
       { kind: "unauthorized", setName: undefined, serving: false, empty: false, seesPrimary: false },
     ],
     [
-      "says primary is serving, and sees a primary",
+      "says primary is read as a working member that sees a primary",
       { ...IN_SET, isWritablePrimary: true, primary: "a:1" },
       { setName: "rs0", serving: true, empty: false, seesPrimary: true },
     ],
-    ["says secondary is serving", { ...IN_SET, secondary: true }, { serving: true, empty: false, seesPrimary: false }],
-    ["says arbiter is serving, and is not empty", { ...UNWRITTEN, arbiterOnly: true }, { serving: true, empty: false }],
-    ["shows a last write but no role is neither serving nor empty", IN_SET, { serving: false, empty: false }],
-    ["shows a last write at time zero is empty", UNWRITTEN, { serving: false, empty: true }],
-    ["has no lastWrite is not taken to be empty", { setName: "rs0" }, { kind: "unauthorized", empty: false }],
-    ["times out is read as silent", TIMED_OUT, SILENT],
-  ])("a mongod that refuses the login and whose hello %s", async (_name, greet, mongod) => {
+    [
+      "says secondary is read as a working member",
+      { ...IN_SET, secondary: true },
+      { serving: true, empty: false, seesPrimary: false },
+    ],
+    [
+      "says arbiter is read as a working member, and not as one whose volume was emptied",
+      { ...UNWRITTEN, arbiterOnly: true },
+      { serving: true, empty: false },
+    ],
+    [
+      "shows a last write but no role is read neither as a working member nor as one whose volume was emptied",
+      IN_SET,
+      { serving: false, empty: false },
+    ],
+    [
+      "shows a last write at time zero is read as a member whose volume was emptied",
+      UNWRITTEN,
+      { serving: false, empty: true },
+    ],
+    [
+      "has no lastWrite is not read as a member whose volume was emptied",
+      { setName: "rs0" },
+      { kind: "unauthorized", empty: false },
+    ],
+    ["times out is treated as not answering", TIMED_OUT, SILENT],
+  ])("a mongod that refuses the sidecar's login and whose hello %s", async (_name, greet, mongod) => {
     expect(await readMongod(connectionWith({ replSetGetStatus: serverError(18), greet }))).toMatchObject(mongod);
   });
 
   const LOGIN = { password: () => "pw" };
   test.each([
-    [13, LOGIN, { cause: "role", detail: "not authorized { find: 1 }" }],
-    [13, {}, { cause: "login", detail: expect.stringContaining("requires authentication") }],
-    [18, LOGIN, { cause: "login" }],
-    [11, LOGIN, { cause: "login" }],
+    ["Unauthorized (13) after a login", 13, LOGIN, { cause: "role", detail: "not authorized { find: 1 }" }],
+    [
+      "Unauthorized (13) to a sidecar with no login",
+      13,
+      {},
+      { cause: "login", detail: expect.stringContaining("requires authentication") },
+    ],
+    ["AuthenticationFailed (18)", 18, LOGIN, { cause: "login" }],
+    ["UserNotFound (11)", 11, LOGIN, { cause: "login" }],
   ])(
-    "a mongod that refuses to show local.system.replset with error %i is read as unauthorized, never as fresh (case %#)",
-    async (code, access, mongod) => {
+    "a mongod that refuses to show local.system.replset with %s is read as refusing access, not as one that has never been in a set",
+    async (_name, code, access, mongod) => {
       const refusal = serverError(code, "not authorized { find: 1, lsid:\n7 }");
       const answers = fresh({ "find system.replset": refusal, greet: { isreplicaset: true } });
       expect(await readMongod(connectionWith(answers, access))).toMatchObject({ kind: "unauthorized", ...mongod });
@@ -241,23 +275,48 @@ describe("reading a mongod's state", () => {
 
   const ALERT = networkError("ERR_SSL_BAD_RECORD");
   test.each([
-    ["is a member if it also answers hello", { ...member(2), hello: {} }, {}, { kind: "member" }],
     [
-      "is stopping if it refuses only hello, with ShutdownInProgress",
+      "is read as a member if it answers both replSetGetStatus and hello",
+      { ...member(2), hello: {} },
+      {},
+      { kind: "member" },
+    ],
+    [
+      "is read as shutting down if it answers replSetGetStatus but refuses hello with ShutdownInProgress",
       { ...member(2), hello: serverError(91) },
       {},
       { kind: "stopping" },
     ],
-    ["is not judged by hello if it is outside the set", outside({ hello: serverError(91) }), {}, { kind: "outside" }],
     [
-      "has a TLS fault if replSetGetStatus gets a TLS alert",
+      "that is not in its own configuration is read as REMOVED, even if hello fails with ShutdownInProgress",
+      outside({ hello: serverError(91) }),
+      {},
+      { kind: "outside" },
+    ],
+    [
+      "is reported with a TLS fault if replSetGetStatus gets a TLS alert",
       { replSetGetStatus: ALERT },
       { tls: {} },
       { cause: "tls" },
     ],
-    ["has a TLS fault if hello gets a TLS alert", { ...member(2), hello: ALERT }, { tls: {} }, { cause: "tls" }],
-    ["is unreachable if replSetGetStatus gets a TLS alert while TLS is off", { replSetGetStatus: ALERT }, {}, SILENT],
-    ["is unreachable if hello gets a TLS alert while TLS is off", { ...member(2), hello: ALERT }, {}, SILENT],
+    [
+      "is reported with a TLS fault if hello gets a TLS alert",
+      { ...member(2), hello: ALERT },
+      { tls: {} },
+      { cause: "tls" },
+    ],
+    [
+      "is reported as unreachable if replSetGetStatus gets a TLS alert while TLS is off",
+      { replSetGetStatus: ALERT },
+      {},
+      SILENT,
+    ],
+    [
+      "is reported as unreachable if hello gets a TLS alert while TLS is off",
+      { ...member(2), hello: ALERT },
+      {},
+      SILENT,
+    ],
   ])("another pod's mongod %s", async (_name, answers, access, mongod) => {
     expect(await readPeer(connectionWith(answers, access))).toMatchObject(mongod);
   });
@@ -287,48 +346,68 @@ describe("the volume of a mongod that is in no set", () => {
   const INTERNAL = "1 collection(s) of roles, of functions, or in admin or config";
 
   test.each([
-    ["holds no data if the volume is new", volume(), NONE],
+    ["holds no data that joining the set would erase if the volume is new", volume(), NONE],
     [
-      "holds no data if it has only been run once without --replSet",
+      "holds no data that joining the set would erase if it has only been run once without --replSet",
       volume({ internalCollections: 4 }, { ranAlone: 1 }),
       NONE,
     ],
-    ["holds data if it has collections", volume({ collections: 3 }), some("3 collection(s)")],
     [
-      "holds data if it has a time-series collection",
+      "holds data that joining the set would erase if it has collections",
+      volume({ collections: 3 }),
+      some("3 collection(s)"),
+    ],
+    [
+      "holds data that joining the set would erase if it has a time-series collection",
       volume({ timeseries: 1, internalCollections: 4 }),
       some("1 time-series collection(s)"),
     ],
-    ["holds data if it has a view", volume({ views: 1, internalCollections: 3 }), some("1 view(s)")],
-    ["holds data if it has roles", volume({ internalCollections: 3 }), some(INTERNAL)],
     [
-      "holds data if it has roles, also after a run without --replSet",
+      "holds data that joining the set would erase if it has a view",
+      volume({ views: 1, internalCollections: 3 }),
+      some("1 view(s)"),
+    ],
+    ["holds data that joining the set would erase if it has roles", volume({ internalCollections: 3 }), some(INTERNAL)],
+    [
+      "holds data that joining the set would erase if it has roles, also after a run without --replSet",
       volume({ internalCollections: 5 }, { ranAlone: 1 }),
       some(INTERNAL),
     ],
-    ["holds no data if its only user also exists in the set", withUsers(1, ["admin.root"]), NONE],
-    ["holds only users if it has a user that the set lacks", withUsers(2, ["admin.root"]), some("1 user(s)", true)],
     [
-      "holds more than users if it has both users and roles",
+      "holds no data that joining the set would erase if its only user also exists in the set",
+      withUsers(1, ["admin.root"]),
+      NONE,
+    ],
+    [
+      "holds users, and nothing else, that joining the set would erase if it has a user that the set lacks",
+      withUsers(2, ["admin.root"]),
+      some("1 user(s)", true),
+    ],
+    [
+      "holds more than just users that joining the set would erase if it has both users and roles",
       withUsers(2, [], { internalCollections: 6 }),
       some(`2 user(s), ${INTERNAL}`),
     ],
-    ["holds unknown data if its serverStatus has no catalogStats", { serverStatus: {} }, unknown("does not count")],
+    [
+      "may hold data that joining the set would erase if its serverStatus has no catalogStats",
+      { serverStatus: {} },
+      unknown("does not count"),
+    ],
   ])("a mongod with no configuration %s", async (_name, answers, expected) =>
     expect(await unreplicated(answers, setUsers)).toEqual(expected),
   );
 
-  test("before there is a replica set, every user on a mongod's volume counts as data", async () => {
+  test("before there is a replica set, every user on a mongod's volume is reported as data that joining a set would erase", async () => {
     expect(await unreplicated(withUsers(1, ["admin.root"]))).toEqual(some("1 user(s)", true));
   });
 
-  test("the set's users are read only if the volume of the joining mongod has users to compare", async () => {
+  test("to learn whether joining would erase a mongod's users, the sidecar lists the set's users only if that mongod has any", async () => {
     expect(await unreplicated(volume(), TIMED_OUT)).toEqual(NONE);
     expect(await unreplicated(withUsers(1, ["admin.root"]), TIMED_OUT)).toEqual(failed(true));
   });
 
   test.each(Object.keys(volume()))(
-    "the data on a mongod with no configuration is unknown if the command %s fails",
+    "whether joining the set would erase data on a mongod with no configuration is unknown if the command %s fails",
     async (command) => {
       const failing = (error) => unreplicated({ ...withUsers(1, ["admin.root"]), [command]: error }, setUsers);
       expect(await failing(TIMED_OUT)).toEqual(failed(true));
@@ -345,67 +424,77 @@ describe("the volume of a mongod that has been in a set", () => {
   const startFails = (command, database) => (command.filter ? OPLOG(command, database) : TIMED_OUT);
 
   test.each([
-    ["holds no unreplicated writes if the set's oplog has its last write", holding(at(100)), OPLOG, NONE],
+    ["holds no writes that the set lacks if the set's oplog has its last write", holding(at(100)), OPLOG, NONE],
     [
-      "holds unreplicated writes if the set's oplog lacks its last write",
+      "holds writes that the set lacks if the set's oplog lacks its last write",
       holding(at(60)),
       OPLOG,
       unshared("00:01:00.000Z, in term 2"),
     ],
     [
-      "holds unreplicated writes if the set's write with the same timestamp is of another term",
+      "holds writes that the set lacks if the set's write with the same timestamp is of another term",
       holding({ ...at(100), term: 1 }),
       OPLOG,
       unshared("00:01:40.000Z, in term 1"),
     ],
-    ["cannot be judged if its last write is older than the set's oplog", holding(at(40)), OPLOG, unknown("older than")],
     [
-      "cannot be judged if its last write is from the first second of the set's oplog",
+      "may hold writes that the set lacks if its last write is older than the set's oplog",
+      holding(at(40)),
+      OPLOG,
+      unknown("older than"),
+    ],
+    [
+      "may hold writes that the set lacks if its last write is from the first second of the set's oplog",
       holding({ ...at(50), increment: 1 }),
       OPLOG,
       unknown("older than"),
     ],
     [
-      "cannot be judged if the start of the set's oplog cannot be read",
+      "may hold writes that the set lacks if the start of the set's oplog cannot be read",
       holding(at(60)),
       startFails,
       unknown("older than"),
     ],
-    ["cannot be judged for now if reading the set's oplog times out", holding(at(100)), TIMED_OUT, failed(true)],
-    ["holds no unreplicated writes if its oplog is empty", holding("empty"), OPLOG, NONE],
     [
-      "cannot be judged if it is outside the set and its oplog cannot be read",
+      "may hold writes that the set lacks, until a later try shows otherwise, if reading the set's oplog times out",
+      holding(at(100)),
+      TIMED_OUT,
+      failed(true),
+    ],
+    ["holds no writes that the set lacks if its oplog is empty", holding("empty"), OPLOG, NONE],
+    [
+      "may hold writes that the set lacks if it is REMOVED and its oplog cannot be read",
       holding(undefined),
       OPLOG,
       unknown("cannot be read"),
     ],
     [
-      "holds no unreplicated writes while it is in initial sync",
+      "holds no writes that the set lacks while it is in initial sync",
       holding(undefined, { kind: "member", initialSync: true }),
       OPLOG,
       NONE,
     ],
     [
-      "cannot be judged if it is a member and its oplog cannot be read",
+      "may hold writes that the set lacks if it is a member and its oplog cannot be read",
       holding(undefined, { kind: "member" }),
       OPLOG,
       unknown("cannot be read"),
     ],
     [
-      "cannot be judged if it refuses the sidecar's role",
+      "may hold writes that the set lacks if the sidecar's MongoDB role may not read it",
       { kind: "unauthorized", cause: "role" },
       OPLOG,
       unknown("refuses the sidecar's role"),
     ],
     [
-      "holds no unreplicated writes if it refuses the login but its hello shows no write",
+      "holds no writes that the set lacks if it refuses the login but its hello shows no write",
       { kind: "unauthorized", empty: true },
       OPLOG,
       NONE,
     ],
-    ["gets no verdict on unreplicated writes if it does not answer", SILENT, OPLOG, undefined],
+    ["is not checked for writes that the set lacks if it does not answer", SILENT, OPLOG, undefined],
     [
-      "gets no verdict on unreplicated writes while there is no set to compare with",
+      "is not checked for unreplicated writes while there is no member's oplog to compare with",
       holding("empty"),
       undefined,
       undefined,

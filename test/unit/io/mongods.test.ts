@@ -29,10 +29,10 @@ const withFakeConnections = (run) =>
   });
 
 test.each([
-  ["is not used without a login if the local mongod requires a login", serverError(13), false, false],
-  ["may be used without a login if the local mongod requires no login", {}, false, true],
+  ["is not queried without a login if the local mongod requires a login", serverError(13), false, false],
+  ["may be queried without a login if the local mongod requires no login", {}, false, true],
   [
-    "may be used without a login while the local mongod waits to start on an empty volume",
+    "may be queried without a login while the local mongod waits to start on an empty volume",
     new Error("refused"),
     true,
     true,
@@ -46,7 +46,7 @@ test.each([
 );
 
 test(
-  "the sidecar's key is never offered to whatever answers at a member's old address",
+  "the key from the sidecar's keyfile is never used to log in to whatever answers at a member's old address",
   withFakeConnections(async ({ start }) => {
     const { mongods, connections } = start({ hello: {} });
     await withDns(
@@ -61,7 +61,7 @@ test.each([
   ["uid", { uid: "new" }],
   ["IP", { ips: ["10.0.9.9"] }],
 ])(
-  "a pod with a new %s does not inherit the connection to the earlier pod's mongod",
+  "a pod with a new %s gets a new connection to its mongod, and not the connection that the sidecar had under the same pod name",
   withFakeConnections(async ({ start }, _name, changes) => {
     const { mongods } = start({});
     const first = mongods.connectionTo(pods[1], naming);
@@ -71,7 +71,7 @@ test.each([
 );
 
 test(
-  "a disk test fails if its write has not reached the journal within 1.4 s",
+  "the sidecar's test of a member's disk fails if the test write has not reached the journal within 1.4 s",
   withFakeConnections(async ({ advance, start }) => {
     const testing = start({ update: never }).mongods.testDisk(pods[1], naming);
     await advance(1399);
@@ -82,7 +82,7 @@ test(
 );
 
 test(
-  "no second test write is sent to a mongod while the first still hangs, and the disk is tested again once that write ends",
+  "the sidecar sends no second write to test a member's disk while the first still hangs, and tests the disk again once that write ends",
   withFakeConnections(async ({ advance, start }) => {
     let flushes = 0;
     const { mongods, sent } = start({
@@ -101,7 +101,7 @@ test(
 );
 
 test(
-  "the commit point is watched only once however many passes ask, and not at all after a pass turns the watch off",
+  "only one check for stuck writes on the primary runs, however often the reconcile loop starts it, and none after the loop turns it off",
   withFakeConnections(async ({ advance, start }) => {
     const { mongods, sent } = start({ hello: {} });
     mongods.watchCommits(() => {});

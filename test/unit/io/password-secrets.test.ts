@@ -25,10 +25,18 @@ test("a password from a Secret is read once a minute, is kept during an outage o
 });
 
 test.each([
-  ["passwordSecret: ' App-Login '", []],
-  ["passwordSecret: ../pods/x", [/the name of a Secret/]],
-  ["passwordSecret: a, passwordFile: b", [/either passwordFile or passwordSecret/]],
-])("a user in the users file with `%s` has the list of faults [%s]", (fields, faults) =>
+  ["is accepted with a passwordSecret that has capitals and surrounding spaces", "passwordSecret: ' App-Login '", []],
+  [
+    "is refused if passwordSecret is a path, and not the name of a Secret",
+    "passwordSecret: ../pods/x",
+    [/the name of a Secret/],
+  ],
+  [
+    "is refused if both passwordSecret and passwordFile are given",
+    "passwordSecret: a, passwordFile: b",
+    [/either passwordFile or passwordSecret/],
+  ],
+])("a user in the users file %s", (_name, fields, faults) =>
   expect(faultsOfUsersFile(`users: [{ name: app, roles: [], ${fields} }]`, "users.yaml")).toEqual(
     faults.map((each) => expect.stringMatching(each)),
   ),

@@ -29,46 +29,56 @@ async function withHttpReply(body, ask) {
 const AT_WORK = { observer: "mongo-1", set: { primary: "mongo-0" }, health: "healthy" };
 
 test.each([
-  ["a sidecar that sees a primary and knows the set's health is at work", "isAtWork", AT_WORK, true],
-  ["a sidecar that sees no primary is not at work", "isAtWork", { ...AT_WORK, set: {} }, false],
   [
-    "a sidecar that reports the set's health as unknown is not at work",
+    "another pod's sidecar that sees a primary and knows the set's health is taken to be working, so no sidecar needs to act for it",
+    "isAtWork",
+    AT_WORK,
+    true,
+  ],
+  [
+    "another pod's sidecar that sees no primary is taken not to be working, so a secondary's sidecar may act for it",
+    "isAtWork",
+    { ...AT_WORK, set: {} },
+    false,
+  ],
+  [
+    "another pod's sidecar that reports the set's health as unknown is taken not to be working, so a secondary's sidecar may act for it",
     "isAtWork",
     { ...AT_WORK, health: "unknown" },
     false,
   ],
   [
-    "a status from another pod's sidecar at the same IP does not show that a sidecar is at work",
+    "a pod's sidecar is not taken to be working if the status from that pod's IP names a different pod",
     "isAtWork",
     { ...AT_WORK, observer: "other-1" },
     false,
   ],
   [
-    "a sidecar's report that the primary's node is silent is believed",
+    "another sidecar's report that the primary's node answers no TCP handshake is believed",
     "silentTo",
     { observer: "mongo-1", silent: "mongo-0" },
     "mongo-0",
   ],
   [
-    "a report of a silent node from another pod's sidecar at the same IP is ignored",
+    "a report that the primary's node answers no TCP handshake is ignored if it comes from a different pod than the one that was asked",
     "silentTo",
     { observer: "other-1", silent: "mongo-0" },
     undefined,
   ],
   [
-    "a sidecar's report that its volume is empty is believed",
+    "another sidecar's report that its own data volume is empty is believed",
     "isVolumeEmpty",
     { observer: "mongo-1", empty: true },
     true,
   ],
   [
-    "a report of an empty volume from another pod's sidecar at the same IP is ignored",
+    "a report of an empty data volume is ignored if it comes from a different pod than the one that was asked",
     "isVolumeEmpty",
     { observer: "other-1", empty: true },
     false,
   ],
   [
-    "a volume does not count as empty if its sidecar's reply has no `empty` field",
+    "another pod's data volume is not taken to be empty if that pod's sidecar's reply has no `empty` field",
     "isVolumeEmpty",
     { observer: "mongo-1" },
     false,
@@ -78,7 +88,7 @@ test.each([
 });
 
 test(
-  "a sidecar that does not answer within 0.3 s confirms neither a silent node nor an empty volume",
+  "a sidecar that does not answer within 0.3 s confirms neither that the primary's node is unreachable nor that its own volume is empty",
   onClock((advance) =>
     withHttpReply(undefined, async () => {
       const answers = Promise.all([peers.silentTo(POD), peers.isVolumeEmpty(POD)]);

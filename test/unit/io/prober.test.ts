@@ -35,7 +35,7 @@ describe("a slow mongod", () => {
   }
 
   test(
-    "a mongod that answers slowly is waited for in every pass after the first",
+    "once a mongod has answered after the usual 700 ms, later passes of the reconcile loop wait for its slow answers",
     onClock(async (advance) => {
       const probe = await afterLateAnswer(advance, ANSWER);
       for (let round = 0; round < 3; round++) expect(await pass(advance, probe(slowly(ANSWER)), 1000)).toEqual(ANSWER);
@@ -43,7 +43,7 @@ describe("a slow mongod", () => {
   );
 
   test(
-    "a mongod that answered late is asked again in the next pass, because the late answer may no longer be true",
+    "a mongod that answered late is asked for its state again in the reconcile loop's next pass, because the late answer may no longer be true",
     onClock(async (advance) => {
       const probe = await afterLateAnswer(advance, ANSWER);
       const second = probe(slowly(REFUSAL));
@@ -53,7 +53,7 @@ describe("a slow mongod", () => {
   );
 
   test(
-    "a mongod whose late probe found it silent still counts as silent after a wait of 20 ms",
+    "after a slow attempt to reach a mongod has failed, the reconcile loop waits only 20 ms for that mongod before it reuses the failure",
     onClock(async (advance) => {
       const probe = await afterLateAnswer(advance, REFUSAL);
       expect(await pass(advance, probe(never), 20)).toEqual(REFUSAL);
@@ -62,7 +62,7 @@ describe("a slow mongod", () => {
   );
 
   test(
-    "a slow mongod that has since answered in time gets the usual wait of 700 ms again",
+    "once an unreachable mongod has answered in time again, the reconcile loop goes back to waiting 700 ms for its answers",
     onClock(async (advance) => {
       const probe = await afterLateAnswer(advance, REFUSAL);
       expect(await probe(async () => ANSWER)).toEqual(ANSWER);
@@ -71,7 +71,7 @@ describe("a slow mongod", () => {
   );
 
   test(
-    "a late probe result for a pod is not applied to a new pod of the same name",
+    "a late failure to reach a pod's mongod is not applied to a new pod of the same name",
     onClock(async (advance) => {
       const probe = await afterLateAnswer(advance, REFUSAL);
       expect(await pass(advance, probe(never, { uid: "new" }), 700)).toEqual(NO_ANSWER);
@@ -79,7 +79,7 @@ describe("a slow mongod", () => {
   );
 
   test(
-    "a prompt connection refusal from a mongod is not reused when the next probe gets no answer",
+    "a prompt connection refusal from a mongod is not reused when the next attempt to read that mongod gets no answer",
     onClock(async (advance) => {
       const probe = proberOf(givenByIp("0:primary"));
       expect(await probe(async () => REFUSAL)).toEqual(REFUSAL);
@@ -99,35 +99,43 @@ describe("a pod's name", () => {
   // Each row's last column is the probe's `resolves` at once, after 249 ms, and after 250 ms.
   test.each([
     [
-      "a pod's DNS name that gives the pod's IP counts as resolving, but is not looked up for the first 250 ms",
+      "a pod's DNS name that gives the pod's IP is reported as resolving, but is not looked up in the pod's first 250 ms of being Ready",
       { lookup: RIGHT },
       [undefined, undefined, true],
     ],
     [
-      "a pod's DNS name that gives only an old IP counts as not resolving",
+      "a pod's DNS name that gives only an old IP is reported as not resolving to the pod",
       { lookup: leadsTo("10.0.0.7") },
       [undefined, undefined, false],
     ],
     [
-      "a pod's DNS name that does not exist counts as not resolving",
+      "a pod's DNS name that does not exist is reported as not resolving to the pod",
       { lookup: () => Promise.reject(systemError("ENOTFOUND")) },
       [undefined, undefined, false],
     ],
     ["the DNS name of the sidecar's own pod is looked up at once", { self: "mongo-0" }, [true, true, true]],
-    ["a member address that is an IP counts as resolving at once", { set: givenByIp }, [true, true, true]],
     [
-      "the DNS name of a pod whose mongod is silent is not looked up",
+      "a member address that is an IP needs no DNS lookup, and is reported as resolving at once",
+      { set: givenByIp },
+      [true, true, true],
+    ],
+    [
+      "the DNS name of a pod whose mongod does not answer is not looked up",
       { answer: REFUSAL },
       [undefined, undefined, undefined],
     ],
-    ["the DNS name of an excluded pod is not looked up", { pod: EXCLUDED }, [undefined, undefined, undefined]],
     [
-      "the DNS name of an excluded pod is looked up when the request asks for all names",
+      "the DNS name of a pod that is not Ready is not looked up by default",
+      { pod: EXCLUDED },
+      [undefined, undefined, undefined],
+    ],
+    [
+      "the DNS name of a pod that is not Ready is looked up when the reconcile loop asks for every pod's name",
       { pod: EXCLUDED, names: "all" },
       [undefined, undefined, true],
     ],
     [
-      "no DNS name is looked up when the request asks for none, as during an election",
+      "no pod's DNS name is looked up when the reconcile loop asks for no lookups, as during an election",
       { names: "none" },
       [undefined, undefined, undefined],
     ],

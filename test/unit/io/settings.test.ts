@@ -52,7 +52,7 @@ test.each([
   },
 );
 
-test("the forks' names for login and TLS settings are accepted, and MONGO_TLS_IDENTITY_CHECK has the inverse meaning", () => {
+test("the login and TLS variables of the original sidecar's forks are accepted, and MONGO_TLS_IDENTITY_CHECK=false allows invalid host names", () => {
   const original = {
     MONGODB_USERNAME: "u",
     MONGODB_PASSWORD: "p",
@@ -93,19 +93,43 @@ test("MONGO_SIDECAR_POD_LABELS accepts spaces, and every form of Kubernetes labe
 });
 
 test.each([
-  [{ MONGO_PORT: "70000" }, 'MONGO_PORT is "70000": expected a port from 1 to 65535.'],
-  [{ MONGO_SIDECAR_SLEEP_SECONDS: "5s" }, 'MONGO_SIDECAR_SLEEP_SECONDS is "5s": expected a number of seconds'],
-  [{ MONGO_SIDECAR_SLEEP_SECONDS: "0" }, "from 0.01"],
-  [{ MONGO_TLS: "maybe" }, 'MONGO_TLS is "maybe": expected true or false'],
-  [{ MONGO_SIDECAR_BOOTSTRAP: "always" }, "expected one of auto, eager, never"],
-  [{ MONGO_SIDECAR_POD_LABELS: "role: mongo" }, "expected a label selector"],
-  [{ MONGO_SIDECAR_POD_LABELS: "," }, "expected a label selector"],
-  [{ KUBE_NAMESPACE: "a", KUBERNETES_NAMESPACE: "b" }, /KUBE_NAMESPACE and KUBERNETES_NAMESPACE .* disagree/],
-  [{ MONGODB_USERNAME: "u" }, "without MONGODB_PASSWORD"],
-  [{ MONGO_TLS_CA: "/no/such/file" }, 'MONGO_TLS_CA is "/no/such/file": expected a readable file (ENOENT)'],
-  [{ MONGO_SIDECAR_KEYFILE: "keyfile" }, "is not shown, in case it is the secret itself: expected a readable file"],
-  [{ MONGO_AUTH_MECHANISM: "mongodb-x509" }, "MONGO_TLS_CERT"],
-])("the environment %o is refused with a message that explains the fault", (env, message) => {
+  ["MONGO_PORT is above 65535", { MONGO_PORT: "70000" }, 'MONGO_PORT is "70000": expected a port from 1 to 65535.'],
+  [
+    "MONGO_SIDECAR_SLEEP_SECONDS is given with a unit",
+    { MONGO_SIDECAR_SLEEP_SECONDS: "5s" },
+    'MONGO_SIDECAR_SLEEP_SECONDS is "5s": expected a number of seconds',
+  ],
+  ["MONGO_SIDECAR_SLEEP_SECONDS is 0", { MONGO_SIDECAR_SLEEP_SECONDS: "0" }, "from 0.01"],
+  ["MONGO_TLS is neither true nor false", { MONGO_TLS: "maybe" }, 'MONGO_TLS is "maybe": expected true or false'],
+  [
+    "MONGO_SIDECAR_BOOTSTRAP names an unknown mode",
+    { MONGO_SIDECAR_BOOTSTRAP: "always" },
+    "expected one of auto, eager, never",
+  ],
+  [
+    "MONGO_SIDECAR_POD_LABELS is written as YAML, and not as a label selector",
+    { MONGO_SIDECAR_POD_LABELS: "role: mongo" },
+    "expected a label selector",
+  ],
+  ["MONGO_SIDECAR_POD_LABELS is only a comma", { MONGO_SIDECAR_POD_LABELS: "," }, "expected a label selector"],
+  [
+    "KUBE_NAMESPACE and its alias KUBERNETES_NAMESPACE disagree",
+    { KUBE_NAMESPACE: "a", KUBERNETES_NAMESPACE: "b" },
+    /KUBE_NAMESPACE and KUBERNETES_NAMESPACE .* disagree/,
+  ],
+  ["MONGODB_USERNAME is set without a password", { MONGODB_USERNAME: "u" }, "without MONGODB_PASSWORD"],
+  [
+    "MONGO_TLS_CA names a file that does not exist",
+    { MONGO_TLS_CA: "/no/such/file" },
+    'MONGO_TLS_CA is "/no/such/file": expected a readable file (ENOENT)',
+  ],
+  [
+    "MONGO_SIDECAR_KEYFILE names no readable file",
+    { MONGO_SIDECAR_KEYFILE: "keyfile" },
+    "is not shown, in case it is the secret itself: expected a readable file",
+  ],
+  ["X.509 login is chosen without MONGO_TLS_CERT", { MONGO_AUTH_MECHANISM: "mongodb-x509" }, "MONGO_TLS_CERT"],
+])("the sidecar's settings are refused, with a message that explains the fault, if %s", (_name, env, message) => {
   expect(() => readSettings(env)).toThrow(message);
 });
 
@@ -127,12 +151,12 @@ test("a password from a file keeps its spaces, loses its line end, and is read a
 });
 
 test.each([
-  "abc def\r\nghi\n",
-  '- "abcdefghi"\n- newerkey\n',
-  "# rotation\n- abcdef\n  ghi\n- newerkey\n",
-  "[abcdefghi, newerkey]",
-  "---\n- 'abcdefghi' # old\n",
-])("the keyfile %j gives the same first key that mongod would use", (text) => {
+  ["one key with spaces and line ends in it", "abc def\r\nghi\n"],
+  ["a YAML list whose first key is quoted", '- "abcdefghi"\n- newerkey\n'],
+  ["a YAML list with a comment and a key over two lines", "# rotation\n- abcdef\n  ghi\n- newerkey\n"],
+  ["a YAML list in brackets", "[abcdefghi, newerkey]"],
+  ["a YAML document with a comment after its only key", "---\n- 'abcdefghi' # old\n"],
+])("from a keyfile that is %s, the sidecar logs in with the same first key that mongod would use", (_name, text) => {
   expect(loginOptions(readSettings({ MONGO_SIDECAR_KEYFILE: file(text) }).access)[0]).toMatchObject({
     auth: { username: "__system", password: "abcdefghi" },
     authSource: "local",
@@ -145,7 +169,7 @@ test("a keyfile that is not valid YAML gives an error that does not quote the ke
   );
 });
 
-test("the forks' MONGO_SSL, MONGO_SSL_CA and MONGO_SSL_IDENTITY_CHECK settings turn on and configure TLS", () => {
+test("MONGO_SSL, MONGO_SSL_CA and MONGO_SSL_IDENTITY_CHECK, as forks of the original sidecar name them, turn on and configure TLS", () => {
   const { tls } = readSettings({
     MONGO_SSL: "true",
     MONGO_SSL_CA: file("our CA"),

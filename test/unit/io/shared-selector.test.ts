@@ -30,10 +30,10 @@ test.each([
   ["neither StatefulSet sets MONGO_SIDECAR_POD_LABELS", {}],
   ["its MONGO_SIDECAR_POD_LABELS is blank", { template: [{ ...SETTING, value: " " }] }],
   [
-    "its MONGO_SIDECAR_POD_LABELS does not match our pods",
+    "its MONGO_SIDECAR_POD_LABELS does not match the first StatefulSet's pods",
     { template: [{ ...SETTING, value: "app=mongo,team=other" }] },
   ],
-])("another StatefulSet with our selector is a separate replica set if %s", async (_name, facts) =>
+])("a second StatefulSet with the same label selector is a separate replica set if %s", async (_name, facts) =>
   expect(await discoveredNames(facts)).toEqual(["mongo-0", "mongo"]),
 );
 
@@ -46,7 +46,8 @@ test.each([
   ],
   ["only its pod template sets MONGO_SIDECAR_POD_LABELS so far", { template: [SETTING], pod: [] }],
   ["only its running pod still sets MONGO_SIDECAR_POD_LABELS", { pod: [SETTING] }],
-  ["our own sidecar sets MONGO_SIDECAR_POD_LABELS", { own: { [SETTING.name]: SETTING.value } }],
-])("another StatefulSet with our selector is part of our replica set if %s", async (_name, facts) =>
-  expect(await discoveredNames(facts)).toEqual(["mongo-0", "other-0", "mongo", "other"]),
+  ["the first StatefulSet's sidecar sets MONGO_SIDECAR_POD_LABELS", { own: { [SETTING.name]: SETTING.value } }],
+])(
+  "a second StatefulSet with the same label selector is part of the first one's replica set if %s",
+  async (_name, facts) => expect(await discoveredNames(facts)).toEqual(["mongo-0", "other-0", "mongo", "other"]),
 );

@@ -16,10 +16,16 @@ async function usersIn(text: string) {
 
 describe("the users file", () => {
   test.each([
-    "users:\n- name: 007\n  database: shop\n  roles: [readWrite, read@reports]\n  passwordFile: pw\n",
-    "\uFEFF---\r\nusers:\r\n  - name: ' 007 ' # ours\r\n    database: shop\r\n    roles:\r\n    - readWrite\r\n    - read @ reports\r\n    passwordFile: ./pw",
-    `{"users": [{"name": "007", "database": "shop", "roles": ["readWrite", {"role": "read", "db": "reports"}], "passwordFile": "pw"}]}`,
-  ])("the users file %j declares the user 007 with two roles and a password", async (text) => {
+    ["plain YAML", "users:\n- name: 007\n  database: shop\n  roles: [readWrite, read@reports]\n  passwordFile: pw\n"],
+    [
+      "YAML with a byte order mark, CRLF line ends, a comment and stray spaces",
+      "\uFEFF---\r\nusers:\r\n  - name: ' 007 ' # ours\r\n    database: shop\r\n    roles:\r\n    - readWrite\r\n    - read @ reports\r\n    passwordFile: ./pw",
+    ],
+    [
+      "JSON",
+      `{"users": [{"name": "007", "database": "shop", "roles": ["readWrite", {"role": "read", "db": "reports"}], "passwordFile": "pw"}]}`,
+    ],
+  ])("a users file in %s is read with the user's name, database, roles and password", async (_name, text) => {
     const roles = [
       { role: "readWrite", db: "shop" },
       { role: "read", db: "reports" },
@@ -31,15 +37,35 @@ describe("the users file", () => {
   });
 
   test.each([
-    ["users: [{name: a, roles: [read], password: hunter2}]", /User a .*passwordFile/],
-    ["users: [{name: a, roles: [read], passwordFile: hunter2}]", /User a .*cannot be read/],
-    ["users: [{name: a, roles: read, passwordFile: pw}]", /User a .*a list of roles/],
-    ["users: [{roles: [], passwordFile: pw}]", /User number 1 .*name/],
-    ["users: [{name: a, database: x.y, roles: [], passwordFile: pw}]", /a database's name/],
-    ["users: [{name: a, roles: [], passwordFile: pw}, {name: a, roles: [], passwordFile: pw}]", /more than once/],
-    ["users: [hunter2", /not valid YAML at line/],
-    ["- hunter2", /one key, users/],
-  ])("the invalid users file %j is reported without quoting any password", async (text, words) => {
+    [
+      "holds a password in place of a passwordFile",
+      "users: [{name: a, roles: [read], password: hunter2}]",
+      /User a .*passwordFile/,
+    ],
+    [
+      "names a passwordFile that cannot be read",
+      "users: [{name: a, roles: [read], passwordFile: hunter2}]",
+      /User a .*cannot be read/,
+    ],
+    [
+      "gives roles that are not a list",
+      "users: [{name: a, roles: read, passwordFile: pw}]",
+      /User a .*a list of roles/,
+    ],
+    ["has a user without a name", "users: [{roles: [], passwordFile: pw}]", /User number 1 .*name/],
+    [
+      "has a dot in a database's name",
+      "users: [{name: a, database: x.y, roles: [], passwordFile: pw}]",
+      /a database's name/,
+    ],
+    [
+      "declares the same user twice",
+      "users: [{name: a, roles: [], passwordFile: pw}, {name: a, roles: [], passwordFile: pw}]",
+      /more than once/,
+    ],
+    ["is not valid YAML", "users: [hunter2", /not valid YAML at line/],
+    ["is a list without the key `users`", "- hunter2", /one key, users/],
+  ])("a users file that %s is reported as invalid, without quoting any password", async (_name, text, words) => {
     const found = await usersIn(text);
     expect(found).toEqual({ users: [], faults: [expect.stringMatching(words)] });
     expect(found.faults.join()).not.toContain("hunter2");

@@ -12,39 +12,65 @@ const statusAt = ({ snapshot }, times) =>
 
 test.each([
   [
-    "the primary's problem is the cause, ahead of another member's problem",
+    "the primary's problem is named as the cause, rather than another member's problem",
     "settling",
     ["1 member-down", "0 disk-stalled"],
     "0 disk-stalled",
   ],
   [
-    "a member that is down is the cause, ahead of a member that is syncing",
+    "a member that is down is named as the cause, rather than a member that is syncing",
     "settling",
     ["1 syncing", "2 member-down"],
     "2 member-down",
   ],
-  ["a syncing member is the cause when there is no problem", "settling", ["1 syncing"], "1 syncing"],
-  ["a refused step is the cause, ahead of any finding", "step-refused", ["1 member-down"], "step-refused"],
-  ["an absent pod is the cause, ahead of the lack of a primary", "no-primary", ["1 pod-absent"], "1 pod-absent"],
-  ["an absent pod is the cause, ahead of the need to run recover", "needs-recover", ["1 pod-absent"], "1 pod-absent"],
-  ["an absent pod is the cause, ahead of the lack of a safe step", "no-safe-step", ["1 pod-absent"], "1 pod-absent"],
-  ["the lack of a primary is the cause, ahead of a member that is syncing", "no-primary", ["1 syncing"], "no-primary"],
-  ["the next step is the cause when there are no findings", "failover", [], "failover"],
-])("in a degraded status, %s", (_name, reason, found, expected) => {
+  ["a member in initial sync is named as the cause when nothing else is wrong", "settling", ["1 syncing"], "1 syncing"],
+  [
+    "a change that mongod refused is named as the cause, rather than a member that is down",
+    "step-refused",
+    ["1 member-down"],
+    "step-refused",
+  ],
+  [
+    "an absent pod is named as the cause, rather than the lack of a primary",
+    "no-primary",
+    ["1 pod-absent"],
+    "1 pod-absent",
+  ],
+  [
+    "an absent pod is named as the cause, rather than the need to run `recover`",
+    "needs-recover",
+    ["1 pod-absent"],
+    "1 pod-absent",
+  ],
+  [
+    "an absent pod is named as the cause, rather than the lack of a safe reconfiguration",
+    "no-safe-step",
+    ["1 pod-absent"],
+    "1 pod-absent",
+  ],
+  [
+    "the lack of a primary is named as the cause, rather than a member that is syncing",
+    "no-primary",
+    ["1 syncing"],
+    "no-primary",
+  ],
+  ["the sidecar's next action is named as the cause when no pod has a problem", "failover", [], "failover"],
+])("in the status of a degraded set, %s", (_name, reason, found, expected) => {
   const findings = found.map((each) => each.split(" ")).map(([pod, reason]) => ({ pod, reason }));
   const { cause, next } = withCause({ health: "degraded", set: { primary: "0" }, next: { reason }, findings });
   expect([Object.values(cause).join(" "), next.reason]).toEqual([expected, reason]);
 });
 
 table({
-  "the status of a healthy set has no cause, and its next step is steady": () =>
+  "the status of a healthy set names no cause of trouble, and says 'steady' in place of a next action": () =>
     expect(given(THREE).status()).toMatchObject({ health: "healthy", cause: undefined, next: { reason: "steady" } }),
-  "the status of a degraded set says settling, and never steady": () => {
-    const status = statusAt(given("0:primary 1:syncing 2:syncing"), { now: 0 });
-    expect(status.next).toEqual({ reason: "settling", message: "No change is due. Watching mongo-1, mongo-2." });
-    expect(formatStatus(status, false)).toMatch(/^DEGRADED.*syncing/);
-    expect(formatStatus(status, false)).not.toMatch(/steady/);
-  },
+  "the status of a degraded set with no change due says 'settling' and names the pods that it watches, and never says 'steady'":
+    () => {
+      const status = statusAt(given("0:primary 1:syncing 2:syncing"), { now: 0 });
+      expect(status.next).toEqual({ reason: "settling", message: "No change is due. Watching mongo-1, mongo-2." });
+      expect(formatStatus(status, false)).toMatch(/^DEGRADED.*syncing/);
+      expect(formatStatus(status, false)).not.toMatch(/steady/);
+    },
   "a member with an emptied volume is reported as syncing, and not as a DNS fault, in its pod's first minute": () => {
     const set = given("0:primary 1:secondary 2:down")
       .mongod(2, { kind: "fresh", setName: "rs0" })
@@ -61,7 +87,7 @@ table({
       ["mongo-2 terminating-overdue"],
     ]);
   },
-  "an arbiter that refuses the sidecar's password leaves the set healthy, seen from its own pod too if it sees a primary":
+  "an arbiter that refuses the sidecar's password does not make the status degraded, even in the arbiter's own pod as long as the arbiter sees a primary":
     () => {
       const arbiter = { kind: "unauthorized", cause: "login", setName: "rs0", serving: true, arbiter: true };
       const from = (self, seesPrimary) =>
@@ -84,16 +110,17 @@ describe("a member that is too stale to catch up", () => {
   const overdue = (set) => later(later(set.expect("wait"), 14_999).expect("wait"), 1);
   const statusOf = (set) => set.status(new Map(), { pods: new Map(), oplog: { seconds: 9, filled: 1 } });
   table({
-    "a member that is too stale to catch up gets the command to empty its volume, and no oplog-window warning": () =>
-      expect(statusOf(stale(" 2:secondary").claims({}))).toMatchObject({
-        findings: [
-          {
-            reason: "member-recovering",
-            message: expect.stringMatching(/afresh: kubectl delete --wait=false pvc\/data-mongo-1 pod\/mongo-1$/),
-          },
-        ],
-        warnings: [],
-      }),
+    "for a member that is too stale to catch up, the status gives the command to empty its volume, and no early warning about the oplog window":
+      () =>
+        expect(statusOf(stale(" 2:secondary").claims({}))).toMatchObject({
+          findings: [
+            {
+              reason: "member-recovering",
+              message: expect.stringMatching(/afresh: kubectl delete --wait=false pvc\/data-mongo-1 pod\/mongo-1$/),
+            },
+          ],
+          warnings: [],
+        }),
     "a member whose last write is the oldest entry in the oplog is not too stale to catch up": () => {
       expect(statusOf(stale(" 2:secondary", 90))).toMatchObject({
         findings: [{ reason: "syncing" }],
@@ -107,10 +134,10 @@ describe("a member that is too stale to catch up", () => {
         .expect("demote 1"),
     "a member that is too stale to catch up keeps its vote if majority writes do not wait for it": () =>
       overdue(stale(" 2:secondary")).expect("wait"),
-    "a member that is too stale to catch up keeps its vote if majority writes would still wait without that vote": () =>
-      overdue(stale(" 2:down")).expect("wait"),
-    "a member that is too stale to catch up keeps its vote while the set is paused": () =>
-      overdue(stale().replicas(2, PAUSED)).expect("wait", "paused"),
+    "a member that is too stale to catch up keeps its vote if majority writes would still be blocked after that vote was taken away":
+      () => overdue(stale(" 2:down")).expect("wait"),
+    "a member that is too stale to catch up keeps its vote while an operator has paused the sidecar's changes to the set":
+      () => overdue(stale().replicas(2, PAUSED)).expect("wait", "paused"),
   });
 });
 
@@ -124,26 +151,26 @@ describe("a pod that its StatefulSet cannot create", () => {
   });
   const absentPod = { uid: "mongo-2", name: "mongo-2", claims: [], absentFrom: "mongo" };
 
-  test("of a StatefulSet's absent pods, only the first is looked up in the Events", () =>
+  test("of a StatefulSet's absent pods, only the one with the lowest ordinal has the reason for its absence looked up in Kubernetes Events", () =>
     expect(stuckPodsIn(set().snapshot.cluster)).toEqual([absentPod]));
   test.each([
     [
-      "the finding for an absent pod quotes the StatefulSet's FailedCreate Event",
+      "the status message about a missing pod quotes the StatefulSet's FailedCreate Event",
       [event("SuccessfulCreate", "mongo-2", 1), event("FailedCreate", "mongo-2", 2)],
       /cannot create it.*exceeded quota\.$/,
     ],
     [
-      "the finding for an absent pod ignores a FailedCreate Event from before the pod was last created",
+      "the status message about a missing pod ignores a FailedCreate Event from before the pod was last created",
       [event("FailedCreate", "mongo-2", 1), event("SuccessfulCreate", "mongo-2", 2)],
       /OrderedReady/,
     ],
     [
-      "the finding for an absent pod ignores a FailedCreate Event about another pod",
+      "the status message about a missing pod ignores a FailedCreate Event about another pod",
       [event("FailedCreate", "mongo-20", 1)],
       /OrderedReady/,
     ],
     [
-      "the finding for an absent pod quotes a FailedCreate Event even after a later SuccessfulDelete Event",
+      "the status message about a missing pod quotes a FailedCreate Event even after a later SuccessfulDelete Event",
       [event("FailedCreate", "mongo-2", 1), event("SuccessfulDelete", "mongo-2", 2)],
       /exceeded quota/,
     ],

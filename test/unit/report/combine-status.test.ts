@@ -38,39 +38,41 @@ const WITH_STATISTICS = { ...STATISTICS, members: [{ ...STATISTICS.members[0], s
 const NO_TOLERANCE = { ...SET, tolerance: 0, toleranceAfterNodeLoss: -1, toleranceAfterZoneLoss: -1 };
 
 table({
-  "in a pod, the command's own status stands when no sidecar answers": () => {
+  "`status`, run in a pod, shows what it has read itself when no sidecar answers": () => {
     const own = { next: COUNTDOWN, warnings: [finding("mongo-1", "oplog-window")] };
     expect(inPod({ own })).toEqual(seenFrom("mongo-1", own));
   },
-  "in a pod, a command that cannot tell the set's health takes nothing from the sidecars": () =>
+  "`status`, run in a pod, takes nothing from the running sidecars if it cannot tell the set's health itself": () =>
     expect(inPod({ own: { health: "unknown" }, lead: degraded(finding("mongo-0", "disk-stalled")) })).toEqual(
       seenFrom("mongo-1", { health: "unknown" }),
     ),
-  "in a pod, statistics, warnings and the last incident come from the lead sidecar, and member states from the command":
+  "`status`, run in a pod, takes statistics, warnings and the last incident from the primary's sidecar, but reads the members' states itself":
     () => expect(inPod({ lead: STATISTICS, local: {} })).toEqual(seenFrom("mongo-1", WITH_STATISTICS)),
-  "in a pod, the local sidecar gives the statistics, but neither health nor next step, when the lead sidecar is silent":
+  "`status`, run in a pod, takes statistics, but neither health nor next action, from that pod's sidecar when the primary's sidecar does not answer":
     () =>
       expect(inPod({ local: { ...STATISTICS, health: "degraded", next: COUNTDOWN } })).toEqual(
         seenFrom("mongo-1", WITH_STATISTICS),
       ),
-  "in a pod, the next step, its countdown and the dry-run flag come from the lead sidecar": () =>
+  "`status`, run in a pod, takes the next action, its countdown and the dry-run flag from the primary's sidecar": () =>
     expect(inPod({ own: { next: REFUSED }, lead: { next: COUNTDOWN, dryRun: true } })).toMatchObject({
       next: COUNTDOWN,
       dryRun: true,
     }),
-  "beside a mongod with no configuration, the command keeps its own next step only if that step is a problem": () =>
-    expect(
-      [{ next: REFUSED }, {}].map((own) => inPod({ own, lead: { next: COUNTDOWN }, localMongodIsFresh: true }).next),
-    ).toEqual([REFUSED, COUNTDOWN]),
-  "in a pod, the set is degraded when the lead sidecar calls it degraded or cannot tell": () =>
-    expect(["healthy", "degraded", "unknown"].map((health) => inPod({ lead: { health } }).health)).toEqual([
-      "healthy",
-      "degraded",
-      "degraded",
-    ]),
-  "in a pod, a set that the command finds degraded stays degraded although the lead sidecar calls it healthy": () =>
-    expect(inPod({ own: { health: "degraded" }, lead: {} }).health).toBe("degraded"),
-  "in a pod, each finding that only a running sidecar can make is added once, and other sidecar findings are left out":
+  "`status`, run beside a mongod with no configuration, shows a running sidecar's next action unless it has itself found a problem that blocks the next action":
+    () =>
+      expect(
+        [{ next: REFUSED }, {}].map((own) => inPod({ own, lead: { next: COUNTDOWN }, localMongodIsFresh: true }).next),
+      ).toEqual([REFUSED, COUNTDOWN]),
+  "`status`, run in a pod, calls the set degraded when the primary's sidecar does, or when that sidecar cannot tell the set's health":
+    () =>
+      expect(["healthy", "degraded", "unknown"].map((health) => inPod({ lead: { health } }).health)).toEqual([
+        "healthy",
+        "degraded",
+        "degraded",
+      ]),
+  "`status`, run in a pod, calls the set degraded if it finds so itself, although the primary's sidecar calls the set healthy":
+    () => expect(inPod({ own: { health: "degraded" }, lead: {} }).health).toBe("degraded"),
+  "`status`, run in a pod, takes from the running sidecars only the problems that it cannot detect itself, such as fsyncLock, and shows each once":
     () => {
       const [own, locked] = [finding("mongo-2", "syncing"), finding("mongo-0", "fsync-locked")];
       const declarations = ["first", "second"].map((message) => finding("mongo-1", "bad-declaration", message));
@@ -81,22 +83,25 @@ table({
       });
       expect(findings).toEqual([own, ...declarations, locked]);
     },
-  "in a pod, a finding of the local sidecar makes a healthy set degraded, and becomes the cause": () =>
-    expect(inPod({ lead: {}, local: degraded(finding("mongo-1", "disk-stalled")) })).toMatchObject({
-      health: "degraded",
-      cause: { pod: "mongo-1", reason: "disk-stalled" },
-      next: { reason: "settling" },
-    }),
-  "in a pod, the sidecar's tolerances count only when it reports a stalled or fsync-locked member": () =>
-    expect(
-      ["replication-stalled", "fsync-locked", "member-down"].map(
-        (reason) => inPod({ lead: { ...degraded(finding("mongo-2", reason)), set: NO_TOLERANCE } }).set,
-      ),
-    ).toEqual([NO_TOLERANCE, NO_TOLERANCE, SET]),
-  "in a pod, a sidecar that reports a stalled member never raises the tolerance that the command has found": () => {
-    const lead = { ...degraded(finding("mongo-2", "disk-stalled")), set: { ...SET, tolerance: 2 } };
-    expect(inPod({ lead }).set.tolerance).toBe(1);
-  },
+  "`status`, run in a pod, calls the set degraded if that pod's sidecar reports a stalled disk, and names the disk as the cause":
+    () =>
+      expect(inPod({ lead: {}, local: degraded(finding("mongo-1", "disk-stalled")) })).toMatchObject({
+        health: "degraded",
+        cause: { pod: "mongo-1", reason: "disk-stalled" },
+        next: { reason: "settling" },
+      }),
+  "`status`, run in a pod, takes the number of failures that the set survives from the primary's sidecar only if that sidecar reports a stalled or fsync-locked member":
+    () =>
+      expect(
+        ["replication-stalled", "fsync-locked", "member-down"].map(
+          (reason) => inPod({ lead: { ...degraded(finding("mongo-2", reason)), set: NO_TOLERANCE } }).set,
+        ),
+      ).toEqual([NO_TOLERANCE, NO_TOLERANCE, SET]),
+  "`status`, run in a pod, never says that the set survives more failures than it has worked out itself, even if a sidecar that sees a stalled disk says so":
+    () => {
+      const lead = { ...degraded(finding("mongo-2", "disk-stalled")), set: { ...SET, tolerance: 2 } };
+      expect(inPod({ lead }).set.tolerance).toBe(1);
+    },
 });
 
 const PODS = [
@@ -108,35 +113,42 @@ const ofKubernetes = (...findings) =>
 const outsidePod = (own, lead?) => combineStatuses({ own, leadSidecar: lead && seenFrom("mongo-0", lead), pods: PODS });
 
 table({
-  "outside a pod, the command's own status stands when no sidecar answers": () => {
+  "`status`, run outside the pods, shows what it has read from Kubernetes when no sidecar answers": () => {
     const own = ofKubernetes(finding("mongo-0", "pod-not-ready"));
     expect(outsidePod(own)).toEqual(own);
   },
-  "outside a pod, the lead sidecar's status stands when the command has no finding": () => {
-    const lead = { ...STATISTICS, next: COUNTDOWN };
-    expect(outsidePod(ofKubernetes(), lead)).toEqual(seenFrom("mongo-0", lead));
-  },
-  "outside a pod, the command's finding replaces the sidecar's for a stopped pod, but not for a running pod": () => {
-    const [syncing, pending] = [finding("mongo-0", "syncing"), finding("mongo-1", "claim-pending")];
-    const own = ofKubernetes(finding("mongo-0", "pod-not-ready"), pending);
-    expect(outsidePod(own, degraded(finding("mongo-1", "pod-starting"), syncing)).findings).toEqual([syncing, pending]);
-  },
-  "outside a pod, an absent pod that the sidecar has not noticed makes the set degraded, and becomes the cause": () =>
-    expect(outsidePod(ofKubernetes(finding("mongo-2", "pod-absent")), {})).toMatchObject({
-      health: "degraded",
-      cause: { pod: "mongo-2", reason: "pod-absent" },
-    }),
+  "`status`, run outside the pods, shows the status of the primary's sidecar unchanged when Kubernetes shows nothing wrong with any pod":
+    () => {
+      const lead = { ...STATISTICS, next: COUNTDOWN };
+      expect(outsidePod(ofKubernetes(), lead)).toEqual(seenFrom("mongo-0", lead));
+    },
+  "`status`, run outside the pods, shows its own diagnosis of a pod that is not running, and the sidecar's diagnosis of a running pod":
+    () => {
+      const [syncing, pending] = [finding("mongo-0", "syncing"), finding("mongo-1", "claim-pending")];
+      const own = ofKubernetes(finding("mongo-0", "pod-not-ready"), pending);
+      expect(outsidePod(own, degraded(finding("mongo-1", "pod-starting"), syncing)).findings).toEqual([
+        syncing,
+        pending,
+      ]);
+    },
+  "`status`, run outside the pods, calls the set degraded if a pod is missing that the sidecar has not noticed, and names that pod as the cause":
+    () =>
+      expect(outsidePod(ofKubernetes(finding("mongo-2", "pod-absent")), {})).toMatchObject({
+        health: "degraded",
+        cause: { pod: "mongo-2", reason: "pod-absent" },
+      }),
 });
 
 table({
-  "a status is from the primary only if its observer is the primary that it names": () =>
-    expect([seenFrom("mongo-0"), seenFrom("mongo-1"), ofKubernetes(), undefined].map(isFromPrimary)).toEqual([
-      true,
-      false,
-      false,
-      false,
-    ]),
-  "the best-informed sidecar names a primary, or else a set, and is never a sidecar that cannot tell the health":
+  "a status is taken to come from the primary's sidecar only if the pod that reports it is the pod that it names as primary":
+    () =>
+      expect([seenFrom("mongo-0"), seenFrom("mongo-1"), ofKubernetes(), undefined].map(isFromPrimary)).toEqual([
+        true,
+        false,
+        false,
+        false,
+      ]),
+  "without an answer from the primary's sidecar, `status` prefers a sidecar that sees a primary, then one that sees a set, and never one that cannot tell the health":
     () => {
       const answers = [
         undefined,

@@ -23,27 +23,58 @@ const tooStale = () => {
 };
 
 test.each([
-  ["no-replset", /--replSet/, given(JOINING).mongod(1, { kind: "standalone" })],
   [
+    "whose mongod is standalone, and the status names --replSet",
+    "no-replset",
+    /--replSet/,
+    given(JOINING).mongod(1, { kind: "standalone" }),
+  ],
+  [
+    "whose subdomain differs from KUBERNETES_MONGO_SERVICE_NAME, and the status names both",
     "name-unresolved",
     /NAME is mongodb.*subdomain.* is mongo\..*publishNotReadyAddresses/,
     given(JOINING, { KUBERNETES_MONGO_SERVICE_NAME: "mongodb" }).with({ resolves: false }),
   ],
-  ["name-unresolved", /headless.*publishNotReadyAddresses/, given(JOINING).with({ resolves: false })],
-  ["readiness-deadlock", /deadlock.*\/readyz.*REQUIRE_READY=false/, given(JOINING).pod(1, "not-ready")],
-  ["key-mismatch", /--keyFile/, keyRejected()],
-  ["tls-failed", /MONGO_TLS_CA/, given(JOINING).mongod(1, silent("tls"))],
-  ["member-recovering", /too stale/, tooStale()],
-  ["server-too-old", /4\.4 or later/, given(JOINING).mongod(1, silent("too-old"))],
-  ["pod-absent", /does not exist/, given(JOINING).pod(1, "absent")],
-])("a pod with the finding %s gets a message that matches %s, and causes no reconfiguration", (reason, words, set) => {
+  [
+    "whose DNS name does not resolve, and the status says to check the headless Service",
+    "name-unresolved",
+    /headless.*publishNotReadyAddresses/,
+    given(JOINING).with({ resolves: false }),
+  ],
+  [
+    "that is not Ready while its mongod waits to be added, and the status warns of a readiness deadlock",
+    "readiness-deadlock",
+    /deadlock.*\/readyz.*REQUIRE_READY=false/,
+    given(JOINING).pod(1, "not-ready"),
+  ],
+  ["whose mongod rejects the set's key, and the status names --keyFile", "key-mismatch", /--keyFile/, keyRejected()],
+  [
+    "whose mongod fails the sidecar's TLS handshake, and the status names MONGO_TLS_CA",
+    "tls-failed",
+    /MONGO_TLS_CA/,
+    given(JOINING).mongod(1, silent("tls")),
+  ],
+  ["whose mongod is too stale to catch up, and the status says so", "member-recovering", /too stale/, tooStale()],
+  [
+    "whose mongod is too old, and the status asks for MongoDB 4.4 or later",
+    "server-too-old",
+    /4\.4 or later/,
+    given(JOINING).mongod(1, silent("too-old")),
+  ],
+  [
+    "that its StatefulSet has not created, and the status says that the pod does not exist",
+    "pod-absent",
+    /does not exist/,
+    given(JOINING).pod(1, "absent"),
+  ],
+])("the set is not reconfigured for a pod %s", (_name, reason, words, set) => {
   expect(set.expect("wait").status()).toMatchObject({
     health: "degraded",
     findings: [{ pod: "mongo-1", reason, message: expect.stringMatching(words) }],
   });
 });
 
-test("the status table shows the pods, the members, the tolerance and the countdown to the next step", () => {
+test("`status` prints the pods, the members, the number of failures that the set survives, and the countdown to the sidecar's next action", () => {
   const status = given("0:primary 1:secondary,lag 2:down x:secondary,novote")
     .zones("abc")
     .mongod(2, SILENT)
@@ -92,7 +123,7 @@ const relabelled = (set) => roleLabelChanges(set.snapshot).map(({ pod, role }) =
 
 test.each([
   ["terminating", () => given(THREE).pod(2, { ...LABELLED, terminating: true })],
-  ["retired", () => given(THREE).replicas(2).pod(2, LABELLED)],
+  ["being scaled away", () => given(THREE).replicas(2).pod(2, LABELLED)],
 ])("an old primary whose pod is %s keeps the primary label until the new primary has the label", (_state, set) => {
   expect(relabelled(set().from(2))).toEqual([]);
   expect(relabelled(set())).toEqual(["mongo-0 primary"]);
@@ -100,6 +131,6 @@ test.each([
   expect(relabelled(set().pod(0, LABELLED))).toContain("mongo-2 none");
 });
 
-test("an old primary whose pod is not leaving, as on a dead node, loses the primary label at once", () => {
+test("an old primary whose pod is neither terminating nor being scaled away, as on a dead node, loses the primary label at once", () => {
   expect(relabelled(given(THREE).pod(2, LABELLED))).toEqual(["mongo-0 primary", "mongo-2 none"]);
 });

@@ -26,7 +26,11 @@ function findingAfterRestart(note: string) {
 
 test.each([
   ["a failed TLS handshake is reported as tls-failed", EXPIRED, "tls-failed"],
-  ["a name that does not resolve yet is reported as joining", "Could not find address for mongo-1", "joining"],
+  [
+    "a DNS name that does not resolve yet is reported as a member that is still rejoining",
+    "Could not find address for mongo-1",
+    "joining",
+  ],
 ])("in the first minute after a member's restart, %s, with the heartbeat's message quoted", (_name, note, reason) =>
   expect(findingAfterRestart(note)).toEqual([{ pod: "mongo-1", reason, message: expect.stringContaining(note) }]),
 );

@@ -19,7 +19,7 @@ test.each([
   ["five voters on three nodes, and one voter down", ONE_DOWN, "aabbc", -1, ["voters-on-one-node"]],
   ["a non-voting member on a voter's node", `${THREE} 3:secondary,spare`, "abca", 0, []],
   [
-    "a foreign voter, which is on none of the nodes",
+    "two voters on one node, and a third that is not a pod",
     "0:primary 1:secondary x:secondary",
     "aa",
     -1,
@@ -27,7 +27,7 @@ test.each([
   ],
   ["two voters, which survive no failure anyway", "0:primary 1:secondary", "ab", -1, []],
 ])(
-  "the status gives the tolerance after the loss of a node, and any node-loss warning, for a set with %s",
+  "the status says how many failures the set would survive after losing a node, and warns if needed, for a set with %s",
   (_name, notation, nodes, tolerance, warnings) => {
     const status = onNodes(notation, nodes).status();
     expect([status.set.toleranceAfterNodeLoss, reasons(status)]).toEqual([tolerance, warnings]);
@@ -45,7 +45,7 @@ test("a set that one node's loss would stop is healthy, with a warning that says
   );
 });
 
-test("the node-loss warning of a well-spread set with a voter down says to repair that voter", () =>
+test("when a well-spread set would not survive a node's loss only because a voter is down, the warning says to repair that voter", () =>
   expect(onNodes(ONE_DOWN, "aabbc").status().warnings[0].message).toMatch(/Repair mongo-4/));
 
 test("the status of a set with voters in two zones says to spread the voters over three zones", () => {
@@ -54,13 +54,13 @@ test("the status of a set with voters in two zones says to spread the voters ove
   expect(firstLine(status)).toMatch(/^HEALTHY: .*not the loss of one zone \(spread the voters over three zones\)/);
 });
 
-test("a set with voters in three zones survives the loss of a zone, and a set without zones has no toleranceAfterZoneLoss", () =>
+test("a set with voters in three zones survives the loss of a zone, and the status of a set whose pods have no zones says nothing about such a loss", () =>
   expect([given(THREE).zones("abc"), given(THREE)].map((set) => set.status().set.toleranceAfterZoneLoss)).toEqual([
     0,
     undefined,
   ]));
 
-test("a set on a single node has one warning, which stays the same after a failover", () => {
+test("a set on a single node gets one warning about the placement of its voters, which stays the same after a failover", () => {
   const [before, after] = [THREE, "0:secondary 1:primary 2:secondary"].map((notation) =>
     onNodes(notation, "aaa").zones("zzz").status(),
   );
@@ -69,7 +69,7 @@ test("a set on a single node has one warning, which stays the same after a failo
   expect(after.warnings).toEqual(before.warnings);
 });
 
-test("the tolerances after the loss of a node and of a zone are exported as metrics", async () => {
+test("the numbers of failures that the set would survive after the loss of a node, and of a zone, are exported as metrics", async () => {
   const text = await new Metrics().render(onNodes(THREE, "abc").zones("aab").status());
   expect(text).toContain("\nmongo_sidecar_tolerance_after_node_loss 0\n");
   expect(text).toContain("\nmongo_sidecar_tolerance_after_zone_loss -1\n");

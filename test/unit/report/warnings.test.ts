@@ -9,7 +9,7 @@ const warnings = (set, statistics?) => statusOf(set, statistics).warnings.map(({
 const ofPod = (figures) => ({ pods: new Map([["mongo-1", figures]]) });
 const LAGGING = "0:primary 1:secondary,lag 2:secondary";
 
-test("a member keeps its priority when the annotation is removed, and the status shows the priority with a warning", () => {
+test("a member keeps its priority when its pod's priority annotation is removed, and the status shows the priority with a warning", () => {
   const set = given(THREE).option(1, { priority: "5" }).expect("update 1", "options-changed");
   expect(warnings(set)).toEqual([]);
   const status = statusOf(set.option(1, {}).expect("wait"));
@@ -21,30 +21,34 @@ test("a member keeps its priority when the annotation is removed, and the status
 
 table({
   "a healthy set in three zones has no warnings": () => expect(warnings(given(THREE).zones("abc"))).toEqual([]),
-  "a volume gets the volume-filling warning once it is 85% full": () =>
+  "the status warns about a member's data volume once that volume is 85% full": () =>
     expect([0.84, 0.85].map((volumeUsed) => warnings(given(THREE), ofPod({ volumeUsed })))).toEqual([
       [],
       ["mongo-1 volume-filling"],
     ]),
-  "a certificate gets a warning once it has expired, or expires within 14 days": () =>
+  "the status warns about a mongod's certificate once the certificate has expired, or expires within 14 days": () =>
     expect(
       [15, 13, -1].map(
         (days) => warnings(given(THREE), ofPod({ certificateExpiresAt: Date.now() + days * DAY })).length,
       ),
     ).toEqual([0, 1, 1]),
-  "a member gets the oplog-window warning once its lag reaches half of the oplog window": () =>
+  "the status warns that a member may fall off the oplog once the member's lag reaches half of the oplog window": () =>
     expect([21, 20].map((seconds) => warnings(given(LAGGING), { oplog: { seconds, filled: 1 } }))).toEqual([
       [],
       ["mongo-1 oplog-window"],
     ]),
-  "a lagging member gets no oplog-window warning if the oplog is far from full, and so will reach further back": () =>
-    expect(warnings(given(LAGGING), { oplog: { seconds: 20, filled: 0.1 } })).toEqual([]),
-  "a member that has been down for over half of the oplog window gets the oplog-window warning": () => {
-    const set = given("0:primary 1:secondary 2:down");
-    const statuses = set.snapshot.local.statuses.map((each) => ({ ...each, heardMsAgo: each.id === 2 ? 600_000 : 0 }));
-    const status = statusOf(set.mongod(0, { statuses }), { oplog: { seconds: 900, filled: 1 } });
-    expect([status.members[2].absentSeconds, status.warnings[0].reason]).toEqual([600, "oplog-window"]);
-  },
+  "the status does not warn that a lagging member may fall off the oplog if the oplog is far from full, and so will reach further back":
+    () => expect(warnings(given(LAGGING), { oplog: { seconds: 20, filled: 0.1 } })).toEqual([]),
+  "the status warns that a member may fall off the oplog when the member has been down for over half of the oplog window":
+    () => {
+      const set = given("0:primary 1:secondary 2:down");
+      const statuses = set.snapshot.local.statuses.map((each) => ({
+        ...each,
+        heardMsAgo: each.id === 2 ? 600_000 : 0,
+      }));
+      const status = statusOf(set.mongod(0, { statuses }), { oplog: { seconds: 900, filled: 1 } });
+      expect([status.members[2].absentSeconds, status.warnings[0].reason]).toEqual([600, "oplog-window"]);
+    },
   "a set with every voter in one zone gets the voters-in-one-zone warning": () =>
     expect(warnings(given(THREE).zones("aaa"))).toEqual(["mongo-0 voters-in-one-zone"]),
   "a set with every voter on one node gets the voters-on-one-node warning, wherever its non-voting members are": () =>

@@ -81,20 +81,24 @@ const noProgress = () => undefined;
 test.each([
   ["the dump's last write was rolled back", { committed: [entry(10, { t: 2 })] }, "has been rolled back"],
   ["the dump's last write has left the oplog", { committed: [entry(11)] }, "has left the oplog"],
-  ["the dumped member rolled back meanwhile", { rbids: [1, 2] }, "mongo-1 rolled back during the dump"],
+  [
+    "the member that was being dumped rolled back during the dump",
+    { rbids: [1, 2] },
+    "mongo-1 rolled back during the dump",
+  ],
   ["a restore into the set is unfinished", { markers: [MARKER] }, "it is not backed up"],
   ["a restore into the set began during the dump", { markers: [null, MARKER] }, "it is not backed up"],
-])("no base is stored when %s", async (_name, state, message) => {
+])("no base backup (a full mongodump) is stored when %s", async (_name, state, message) => {
   const { objects, repository } = emptyRepository();
   await expect(takeBase(fakeSet(state), repository, noProgress)).rejects.toThrow(message);
   expect([...objects.keys()]).toEqual([]);
 });
 
-test("a dump's last write counts as committed only once a majority read returns that oplog entry", () => {
+test("a backup treats a dump's last write as safe from rollback only once a majority read returns that oplog entry", () => {
   expect([isEndCommitted(at(10), undefined), isEndCommitted(at(10), at(10))]).toEqual([false, true]);
 });
 
-test("no base is added to a store that holds a base of another replica set", async () => {
+test("no base backup is added to a backup store that holds a base backup of another replica set", async () => {
   const { repository } = emptyRepository();
   await takeBase(fakeSet(), repository, noProgress);
   await takeBase(fakeSet(), repository, noProgress);
@@ -105,17 +109,17 @@ const RESTORE_START = entry(12, { ns: "config.mongo_k8s_sidecar" });
 
 test.each([
   [
-    "a slice holds only majority-committed oplog entries",
+    "a backup's oplog slice holds only majority-committed oplog entries",
     { committed: [entry(10), entry(11)], uncommitted: [entry(12)] },
     [11],
   ],
   [
-    "a slice stops before a restore into the set",
+    "a backup's oplog slice ends before the first write of a restore into the set",
     { committed: [entry(10), entry(11), RESTORE_START, entry(13)] },
     [11],
   ],
   [
-    "no slice is written once the previous slice's last entry has left the oplog",
+    "no oplog slice is backed up once the previous slice's last entry has left the oplog",
     { committed: [entry(11), entry(12)] },
     [],
   ],
@@ -127,8 +131,12 @@ test.each([
 
 test.each([
   ["has a collection", { collections: ["orders"] }, "The target has data, such as shop.orders."],
-  ["holds an unfinished restore, without --start-over", { markers: [MARKER] }, "use --start-over"],
-  ["runs an older release of MongoDB than the base", { version: "7.0.9" }, "the target runs the older 7.0.9"],
+  ["holds an unfinished restore, unless --start-over is given", { markers: [MARKER] }, "use --start-over"],
+  [
+    "runs an older release of MongoDB than the backup was taken from",
+    { version: "7.0.9" },
+    "the target runs the older 7.0.9",
+  ],
 ])("a restore refuses a set that %s", async (_name, state, message) => {
   const { repository } = emptyRepository();
   await takeBase(fakeSet(), repository, noProgress);

@@ -26,32 +26,58 @@ function catalogOf(text: string) {
 const spans = (catalog) => spansOf(catalog).map(({ from, to }) => `${from.seconds}-${to.seconds}`);
 
 test.each([
-  ["b10", ["10-10"]],
-  ["10-20", []],
-  ["b10 10-20 20-30", ["10-30"]],
-  ["b10 20-30 10-20 b25 30-40", ["10-40"]],
-  ["b15 10-20 20-30", ["15-30"]],
-  ["b10 10-20 30-40", ["10-20"]],
-  ["b10 10-20 30-40 b35", ["10-20", "35-40"]],
-  ["b10 10-20 10-25 20-30 25-27", ["10-30"]],
-  ["b10 10-20 b20", ["10-20"]],
-])("a store with the bases (b) and oplog slices '%s' can restore the seconds %j", (text, expected) =>
-  expect(spans(catalogOf(text))).toEqual(expected),
-);
+  ["a base backup without oplog slices can restore only its own moment", "b10", ["10-10"]],
+  ["an oplog slice without a base backup can restore nothing", "10-20", []],
+  [
+    "a base backup and unbroken oplog slices can restore any time up to the end of the last slice",
+    "b10 10-20 20-30",
+    ["10-30"],
+  ],
+  [
+    "oplog slices that are listed out of order still give one unbroken range of restorable times",
+    "b10 20-30 10-20 b25 30-40",
+    ["10-40"],
+  ],
+  [
+    "no time before the first base backup can be restored, even if an oplog slice covers that time",
+    "b15 10-20 20-30",
+    ["15-30"],
+  ],
+  [
+    "no time after a gap in the oplog slices can be restored from the base backup before the gap",
+    "b10 10-20 30-40",
+    ["10-20"],
+  ],
+  [
+    "a base backup after a gap in the oplog slices starts a second range of restorable times",
+    "b10 10-20 30-40 b35",
+    ["10-20", "35-40"],
+  ],
+  ["overlapping oplog slices give one range of restorable times", "b10 10-20 10-25 20-30 25-27", ["10-30"]],
+  [
+    "a base backup at the end of the last oplog slice starts no second range of restorable times",
+    "b10 10-20 b20",
+    ["10-20"],
+  ],
+])("in a backup store, %s", (_name, text, expected) => expect(spans(catalogOf(text))).toEqual(expected));
 
-test("an oplog slice from another election term does not extend the times that a base can restore", () => {
+test("an oplog slice from another election term does not extend the times that a base backup can restore", () => {
   const { bases } = catalogOf("b10");
   for (const from of [at(10, 2), at(9, 2)])
     expect(spans({ bases, slices: [{ from, to: at(20, 2) }], checks: [] })).toEqual(["10-10"]);
 });
 
 test.each([
-  [10, "b10 10-20"],
-  [20, "b10 10-20 20-30"],
-  [24, "b10 10-20 20-30"],
-  [25, "b25 20-30"],
-  [undefined, "b25 20-30 30-40"],
-])("a restore to second %s (undefined is the latest) uses the base and oplog slices '%s'", (seconds, expected) => {
+  ["the exact time of a base backup uses that backup, and the oplog slice that starts then", 10, "b10 10-20"],
+  ["the moment where two oplog slices meet uses the earlier base backup, and both slices", 20, "b10 10-20 20-30"],
+  [
+    "just before the second base backup uses the first base backup, and the oplog slices up to that time",
+    24,
+    "b10 10-20 20-30",
+  ],
+  ["the time of the second base backup uses that backup, and no oplog slice that ended earlier", 25, "b25 20-30"],
+  ["the latest time uses the newest base backup, and every oplog slice since", undefined, "b25 20-30 30-40"],
+])("a restore to %s", (_name, seconds, expected) => {
   const { base, slices } = planRestore(catalogOf("b10 b25 10-20 20-30 30-40"), seconds && 1000 * seconds);
   expect([base.id, ...slices.map(({ key }) => key)].join(" ")).toBe(expected);
 });
@@ -63,18 +89,40 @@ describe("retention", () => {
   };
 
   test.each([
-    ["b10! b25! 10-20 20-30", 24, ""],
-    ["b10! b25! 10-20 20-30", 25, "b10! 10-20 check b10!"],
-    ["b10! b20! 10-20 20-30", 99, "b10! 10-20 check b10!"],
-    ["b10! b20 b30 10-20 20-30 30-40", 99, "b20"],
-    ["b10 b20 10-20 20-30", 99, "b10 10-20"],
-    ["10-20", 99, ""],
-  ])(
-    "with the bases (b, ! if checked) and oplog slices '%s' and a cutoff at second %i, retention deletes '%s'",
-    (text, seconds, expected) => expect(deleted(text, seconds)).toBe(expected),
-  );
+    [
+      "keeps an old base backup while a time within the retention period still needs that backup",
+      "b10! b25! 10-20 20-30",
+      24,
+      "",
+    ],
+    [
+      "deletes an old base backup, its oplog slices and its test restore's record once a newer tested backup covers the retention period",
+      "b10! b25! 10-20 20-30",
+      25,
+      "b10! 10-20 check b10!",
+    ],
+    [
+      "keeps the newest base backup and the oplog slices after it, even if they are older than the retention period",
+      "b10! b20! 10-20 20-30",
+      99,
+      "b10! 10-20 check b10!",
+    ],
+    [
+      "keeps the last base backup that passed a test restore, and the newest, and deletes an expired backup between them",
+      "b10! b20 b30 10-20 20-30 30-40",
+      99,
+      "b20",
+    ],
+    [
+      "deletes an expired base backup and its oplog slices even if no backup has passed a test restore",
+      "b10 b20 10-20 20-30",
+      99,
+      "b10 10-20",
+    ],
+    ["deletes no oplog slice from a store that has no base backup", "10-20", 99, ""],
+  ])("backup retention %s", (_name, text, seconds, expected) => expect(deleted(text, seconds)).toBe(expected));
 
-  test("retention keeps the backups for every time since the cutoff, and for every time since the last checked base", () => {
+  test("backup retention keeps every time restorable that is within the retention period, or after the last base backup that passed a test restore", () => {
     const base = fc.tuple(fc.integer({ min: 1, max: 60 }), fc.boolean());
     const property = fc.property(
       fc.uniqueArray(base, { minLength: 1, selector: ([end]) => end }),
@@ -120,18 +168,18 @@ test.each([
 );
 
 test.each([
-  ["2026-03-01T14:05:00", /no zone/],
-  ["2026-03-01 14:05", /no zone/],
-  ["2026-03-01", /no time of day/],
-  ["", /no time of day/],
-  ["2026-03-01 14:05 CST", /zone CST/],
-  ["03/01/2026 14:05 UTC", /only one way/],
-  ["14:05 UTC", /only one way/],
-  ["2026-02-30 14:05 UTC", /only one way/],
-  ["2026-03-01 14:05 Europe/Nowhere", /zone Europe.Nowhere/],
-  ["2026-10-25 02:30 Europe/Berlin", /happens twice/],
-  ["2026-03-29 02:30 Europe/Berlin", /does not happen/],
-])("the restore time %j is refused with a message that matches %s", (text, words) =>
+  ["is in ISO 8601 without a time zone", "2026-03-01T14:05:00", /no zone/],
+  ["is a date and a time of day without a time zone", "2026-03-01 14:05", /no zone/],
+  ["has no time of day", "2026-03-01", /no time of day/],
+  ["is empty", "", /no time of day/],
+  ["has the ambiguous time zone CST", "2026-03-01 14:05 CST", /zone CST/],
+  ["has a date whose day and month could be swapped", "03/01/2026 14:05 UTC", /only one way/],
+  ["has no date", "14:05 UTC", /only one way/],
+  ["is on 30 February", "2026-02-30 14:05 UTC", /only one way/],
+  ["names a time zone that does not exist", "2026-03-01 14:05 Europe/Nowhere", /zone Europe.Nowhere/],
+  ["happens twice, when the clocks go back", "2026-10-25 02:30 Europe/Berlin", /happens twice/],
+  ["does not happen, when the clocks go forward", "2026-03-29 02:30 Europe/Berlin", /does not happen/],
+])("a time to restore to is refused, with the reason, if it %s", (_name, text, words) =>
   expect(() => parseTime(text)).toThrow(words),
 );
 
@@ -144,7 +192,7 @@ test("a bad backup schedule, store or URI is refused, and the message quotes no 
   expect(() => Server.at("mongodb://app:hunter@2@host")).toThrow(/^The URI is not valid(?!.*hunter)/);
 });
 
-test("a mongodump archive ends at its last oplog entry outside an unfinished transaction, whatever the size of its chunks", () => {
+test("a base backup's end time is the last oplog entry in mongodump's archive outside an unfinished transaction, however the archive is split into chunks", () => {
   const terminator = Buffer.from([255, 255, 255, 255]);
   const block = (...documents) => [...documents.map((each) => BSON.serialize(each)), terminator];
   const entry = (seconds: number, op: string, o = {}) => ({

@@ -92,7 +92,7 @@ const withConfigFile = (file: string) => [
   [/$/, `---\n{ kind: ConfigMap, metadata: { name: config }, data: { mongod.conf: "${file}" } }`],
 ];
 
-test("check reports that a single pod on a claim needs permission to read claims, unless MONGO_SIDECAR_BOOTSTRAP is eager", () => {
+test("`check` reports that a set of one pod with a volume claim cannot form without permission to read claims, unless MONGO_SIDECAR_BOOTSTRAP is eager", () => {
   const lone = [
     ["replicas: 3", "replicas: 1"],
     [/.*persistentvolumeclaims.*\n/g, ""],
@@ -117,7 +117,7 @@ test.each([
     ["    matchLabels: { app: mongo }", "    matchLabels: { app: db }"],
   ],
   [
-    "mongod runs without the entrypoint and without --bind_ip",
+    "mongod runs without the image's entrypoint and without --bind_ip",
     /breaks: .*only on loopback.*- --bind_ip_all/,
     mongod("command: [mongod, --replSet, rs0]"),
   ],
@@ -148,14 +148,18 @@ test.each([
     ...withKey(),
   ],
   ["mongod requires TLS and the sidecar has no TLS setting", /breaks: .*requires TLS/, flags(...TLS)],
-  ["the Service is not headless", /breaks: Service mongo is not headless.*clusterIP: None/, ["clusterIP: None", ""]],
   [
-    "the Service selects other pods",
+    "the StatefulSet's Service is not headless",
+    /breaks: Service mongo is not headless.*clusterIP: None/,
+    ["clusterIP: None", ""],
+  ],
+  [
+    "the StatefulSet's Service does not select the StatefulSet's pods",
     /breaks: Service mongo does not select/,
     ["selector: { app: mongo }", "selector: { app: db }"],
   ],
   [
-    "the Service does not publish addresses that are not ready",
+    "the StatefulSet's Service does not publish addresses that are not ready",
     /missing: .*publishNotReadyAddresses: true/,
     ["publishNotReadyAddresses: true", ""],
   ],
@@ -261,7 +265,7 @@ test.each([
   ],
   ["mongod requires TLS and MONGO_TLS is false", /breaks: .*requires TLS/, flags(...TLS), env("MONGO_TLS", "false")],
   [
-    "a member option in the pod's labels is misspelt",
+    "a pod label that sets a member option, such as mongo-k8s-sidecar/hidden, is misspelt",
     /breaks: mongo-k8s-sidecar\/hiden is no member option/,
     ["labels: { app: mongo }", "labels: { app: mongo, mongo-k8s-sidecar/hiden: y }"],
   ],
@@ -280,7 +284,7 @@ test.each([
     /not checked: mongod's options.*not YAML/,
     ...withConfigFile("replSet=rs0"),
   ],
-  ["no readiness probe asks for /readyz", /missing: No probe asks the sidecar/, ["/readyz", "/healthz"]],
+  ["no readiness probe asks for the sidecar's /readyz", /missing: No probe asks the sidecar/, ["/readyz", "/healthz"]],
   [
     "the termination grace period is 10 s",
     /missing: 10 s of grace.*terminationGracePeriodSeconds: 60/,
@@ -332,7 +336,7 @@ test.each([
     ROOT_USER,
   ],
   [
-    "the entrypoint's root user turns on --auth, and there is no keyfile",
+    "MONGO_INITDB_ROOT_USERNAME makes the image's entrypoint turn on --auth, and there is no keyfile",
     /breaks: mongod will not start: .*needs --keyFile/,
     PASSWORD_LOGIN,
     ROOT_USER,
@@ -388,9 +392,9 @@ test.each([
     /breaks: .*name and flags are one argument/,
     mongod("command: [mongod --replSet r]"),
   ],
-  ["a flag that takes no value is given one", /breaks: .*--quiet takes no value/, flags("--quiet=true")],
-  ["a flag that needs a value has none", /breaks: .*--logpath needs a value/, flags("--logpath")],
-  ["a numeric flag is given with a unit", /breaks: .*--oplogSize takes a number/, flags("--oplogSize=1GB")],
+  ["a mongod flag that takes no value is given one", /breaks: .*--quiet takes no value/, flags("--quiet=true")],
+  ["a mongod flag that needs a value has none", /breaks: .*--logpath needs a value/, flags("--logpath")],
+  ["a numeric mongod flag is given with a unit", /breaks: .*--oplogSize takes a number/, flags("--oplogSize=1GB")],
   ["a member has --repair", /breaks: .*--repair does not go/, flags("--repair")],
   ["the storage engine is inMemory", /not checked: .*storage engine inMemory/, flags("--storageEngine=inMemory")],
   [
@@ -399,7 +403,7 @@ test.each([
     flags("--tlsMode=allowTLS", TLS[1], "--tlsCAFile=/ca.crt"),
   ],
   [
-    "--bind_ip names an address that only ends like 0.0.0.0",
+    "--bind_ip names only 10.0.0.0, which must not be mistaken for 0.0.0.0",
     /breaks: .*does not listen on 127.0.0.1/,
     flags("--bind_ip=10.0.0.0"),
   ],
@@ -485,22 +489,22 @@ test.each([
 
   // Faults that put mongod's data outside the persistent volume.
   [
-    "--configsvr moves the data directory off the claim",
+    "--configsvr moves the data directory off the volume claim",
     /breaks: The data goes to \/data\/configdb.*lost with the pod.*--dbpath=\/data\/db/,
     flags("--configsvr", "--port=27017"),
   ],
   [
-    "--dbpath is outside the claim",
+    "--dbpath is outside the volume claim",
     /breaks: The data goes to \/var\/lib\/mongo, which is not on the claim data/,
     flags("--dbpath", "/var/lib/mongo/"),
   ],
   [
-    "--dbpath only begins with the same letters as the claim's mount path",
+    "--dbpath is /data/db2, and the volume claim is mounted at /data/db",
     /breaks: The data goes to \/data\/db2/,
     flags("--dbpath=/data/db2"),
   ],
   [
-    "the configuration file's dbPath is outside the claim",
+    "the configuration file's dbPath is outside the volume claim",
     /breaks: The data goes to \/srv/,
     ...withConfigFile("{net: {bindIpAll: true}, replication: {replSetName: r}, storage: {dbPath: /srv}}"),
   ],
@@ -522,7 +526,7 @@ test.each([
     volumes("{ name: data, emptyDir: {} }"),
   ],
   [
-    "all pods share one claim",
+    "all pods share one volume claim",
     /breaks: Every pod has its data on the one claim one/,
     [/ {2}volumeClaimTemplates:[^]*/, ""],
     volumes("{ name: data, persistentVolumeClaim: { claimName: one } }"),
@@ -548,13 +552,13 @@ test.each([
     /not checked: Whether \$\(DIR\) is on a volume/,
     flags("--dbpath=$(DIR)"),
   ],
-])("check reports exactly one defect when %s", (_fault, words, ...edits) => {
+])("the manifest checker `check` reports exactly one defect when %s", (_fault, words, ...edits) => {
   expect(defectsIn(edited(...edits))).toEqual([expect.stringMatching(words)]);
 });
 
 test.each([
   ["no change from the basic example"],
-  ["an entrypoint that binds every address", mongod("args: [--replSet, rs0]")],
+  ["no bind flag, since the image's entrypoint binds mongod to every address", mongod("args: [--replSet, rs0]")],
   [
     "a shell script that starts mongod",
     mongod(`command: [sh, -c, 'rm -f /x; exec mongod --replSet "rs0" --bind_ip 0.0.0.0']`),
@@ -589,8 +593,14 @@ test.each([
     "a --dbpath that a script creates",
     script("mkdir -p /data/db/a; mongod --replSet r --bind_ip_all --dbpath /data/db/a"),
   ],
-  ["a script that runs the entrypoint", script("exec docker-entrypoint.sh mongod --replSet r")],
-  ["a script that also mentions mongod", script("echo mongod is next; mongod --replSet r --bind_ip_all & wait")],
+  [
+    "a script that starts mongod through the image's entrypoint",
+    script("exec docker-entrypoint.sh mongod --replSet r"),
+  ],
+  [
+    "a script that has the word mongod in an echo before it starts mongod",
+    script("echo mongod is next; mongod --replSet r --bind_ip_all & wait"),
+  ],
   [
     "a command substitution in the script that starts mongod",
     script("mongod --replSet $(hostname | cut -c 1) --bind_ip_all"),
@@ -604,7 +614,7 @@ test.each([
     mongod("command: [numactl, --interleave=all, mongod, --replSet=r, --bind_ip_all]"),
   ],
   ["docker-entrypoint.sh as mongod's command", mongod("command: [docker-entrypoint.sh, --replSet=r]")],
-  ["a volume that the claim template replaces", volumes("{ name: data, emptyDir: {} }")],
+  ["an emptyDir that a volumeClaimTemplate of the same name replaces", volumes("{ name: data, emptyDir: {} }")],
   ["an object whose kind is 'constructor', a property of every JavaScript object", added("{ kind: constructor }")],
   [
     "a script that starts mongod over several lines",
@@ -621,18 +631,18 @@ test.each([
     [/^/, "---\n# nothing\n---\n"],
     [/\n/g, "\r\n"],
   ],
-])("check finds no defect in manifests with %s", (_name, ...edits) => {
+])("the manifest checker `check` finds no defect in manifests with %s", (_name, ...edits) => {
   expect(defectsIn(edited(...edits))).toEqual([]);
 });
 
-test("check reports mongod's version and options as not checked when the image has an unknown entrypoint", () => {
+test("the manifest checker `check` reports mongod's version and options as not checked when the image has an unknown entrypoint", () => {
   expect(defectsIn(edited(image("bitnami/mongodb:3.6"), mongod("args: []")))).toEqual([
     expect.stringMatching(/^not checked: The server's version/),
     expect.stringMatching(/^not checked: mongod's options.*the image's own entrypoint/),
   ]);
 });
 
-test("check reports only the missing write permissions for an account that is bound to the ClusterRole view", () => {
+test("the manifest checker `check` reports only the missing write permissions for a service account that is bound to the ClusterRole view", () => {
   expect(defectsIn(edited(boundTo("view")))).toEqual([
     expect.stringMatching(/^missing: Without create on events, the sidecar writes no Events\./),
     expect.stringMatching(/^missing: Without patch on persistentvolumeclaims/),
@@ -662,15 +672,18 @@ test.each([
     BASIC.replace(...inSidecar("env: [{ name: MONGO_PORT, value: 27017 }]")),
     /StatefulSet mongo should have text in quotes at .*env\.0\.value/,
   ],
-])("check refuses %s, with a message that names the cause", (_name, text, words) => {
+])("the manifest checker `check` refuses %s, with a message that names the cause", (_name, text, words) => {
   expect(() => readDocuments(text, "input")).toThrow(words);
 });
 
 test.each([
   ["no startup probe", ["/startupz", "/healthz"]],
-  ["no data directory", ["MONGO_SIDECAR_DATA_DIR, value: /data/db", "MONGO_SIDECAR_DATA_DIR, value: ''"]],
-  ["a data directory on no volume", ["MONGO_SIDECAR_DATA_DIR, value: /data/db", "MONGO_SIDECAR_DATA_DIR, value: /db"]],
-])("check reports that a native sidecar with %s cannot hold mongod back on an emptied volume", (_name, edit) => {
+  ["an empty MONGO_SIDECAR_DATA_DIR", ["MONGO_SIDECAR_DATA_DIR, value: /data/db", "MONGO_SIDECAR_DATA_DIR, value: ''"]],
+  [
+    "a MONGO_SIDECAR_DATA_DIR on no volume",
+    ["MONGO_SIDECAR_DATA_DIR, value: /data/db", "MONGO_SIDECAR_DATA_DIR, value: /db"],
+  ],
+])("`check` reports that a native sidecar with %s cannot delay mongod's start on an emptied volume", (_name, edit) => {
   expect(defectsIn(edited(edit))).toEqual([
     expect.stringMatching(/^missing: mongod starts at once on an emptied volume/),
   ]);

@@ -49,41 +49,54 @@ async function outcome(copies, member = {}, discard = false, annotations = {}) {
 }
 
 test.each([
-  ["no sidecar gives its history", [], {}, /history could not be read/],
+  ["no sidecar gives its history of failovers and rollbacks", [], {}, /history could not be read/],
   [
-    "later rollbacks may have pushed the member's own rollback out of the history",
+    "later rollbacks may have pushed the member's own rollback out of the sidecars' limited history",
     [entries("rollback", 20, 10)],
     {},
     /last 20 rollbacks/,
   ],
   [
-    "later failovers may have pushed the failover in which the member left out of the history",
+    "the sidecars' limited history of failovers does not reach back to when the member went down",
     [entries("failover", 20, 10)],
     AWAY,
     /last 20 failovers/,
   ],
-])("resync refuses without --discard when %s", async (_name, copies, member, words) => {
+])("resync refuses to erase a member's volume without --discard when %s", async (_name, copies, member, words) => {
   const refusal = await outcome(copies, member);
   expect(refusal).toMatch(words);
   expect(refusal).toMatch(/^1: .*--discard/);
   expect(await outcome(copies, member, true)).toBe("deleted");
 });
 
-test.each(["v1/ours/3", "unreadable"])(
-  "resync refuses without --discard a claim whose given-up annotation is %s",
-  async (text) =>
+test.each([
+  ["valid", "v1/ours/3"],
+  ["unreadable", "unreadable"],
+])(
+  "resync refuses to erase, without --discard, a volume that `recover` dropped from the set, when the annotation that says so is %s",
+  async (_name, text) =>
     expect(await outcome([[]], {}, false, { [GIVEN_UP_ANNOTATION]: text })).toMatch(/^1: .*given up by recover/),
 );
 
 test.each([
-  ["the history is empty", [[]], {}],
-  ["the history has room for another rollback", [entries("rollback", 19, 10)], {}],
+  ["the sidecars' history of failovers and rollbacks is empty", [[]], {}],
   [
-    "the history's rollbacks reach back to before the claim was made",
+    "the sidecars' history has no rollback of that member, and is not full enough to have dropped one",
+    [entries("rollback", 19, 10)],
+    {},
+  ],
+  [
+    "the sidecars' history has no rollback of that member, and reaches back to before the volume claim was made",
     [entries("rollback", 20, CLAIM_AGE_MINUTES + 1)],
     {},
   ],
-  ["the history's failovers reach back to before the member left", [entries("failover", 20, 200)], AWAY],
-  ["the member has replicated since every failover in the history", [entries("failover", 20, 10)], {}],
+  [
+    "the sidecars' history reaches back to before the member went down, and shows no failover at that time",
+    [entries("failover", 20, 200)],
+    AWAY,
+  ],
+  ["the member has replicated since every failover in the sidecars' history", [entries("failover", 20, 10)], {}],
   ["the member is an arbiter, which holds no writes", [], { state: "arbiter" }],
-])("resync goes ahead when %s", async (_name, copies, member) => expect(await outcome(copies, member)).toBe("deleted"));
+])("resync erases a member's volume when %s", async (_name, copies, member) =>
+  expect(await outcome(copies, member)).toBe("deleted"),
+);

@@ -41,38 +41,57 @@ describe("a resync of member c, in a set of a, b and c", () => {
     ],
     ["is down, and there has been no failover", { c: { state: "down" } }],
     ["went down long after a failover", { c: DOWN, request: { failovers: [780_000] } }],
-    ["has not diverged, although another member has", { status: { findings: about("b", "diverged") } }],
+    ["has no writes that the set lacks, although another member has", { status: { findings: about("b", "diverged") } }],
     [
-      "has diverged, and --discard is given",
+      "has writes that the set lacks, but --discard is given",
       { status: { findings: about("c", "diverged") }, request: { discard: true } },
     ],
     ["is healthy, and another voter lags by only 10 s", { b: { lagSeconds: 10 } }],
-  ])("a member may be resynced if it %s", (_name, facts) => expect(judge(facts)).toBeUndefined());
+  ])("resync may erase a member's volume if the member %s", (_name, facts) => expect(judge(facts)).toBeUndefined());
 
   test.each([
-    ["no primary", { status: { set: { voters: 3 } } }],
-    ["no primary", { status: { set: undefined } }],
-    ["no primary", { status: { observer: "b" } }],
-    ["no pod d", { request: { pod: "d" } }],
-    ["is the primary", { request: { pod: "a" } }],
+    ["the set has no primary", "no primary", { status: { set: { voters: 3 } } }],
+    ["the status shows no replica set", "no primary", { status: { set: undefined } }],
+    ["the status does not come from the primary's sidecar", "no primary", { status: { observer: "b" } }],
+    ["the set has no pod of the given name", "no pod d", { request: { pod: "d" } }],
+    ["the member is the primary", "is the primary", { request: { pod: "a" } }],
     ...[
-      DOWN,
-      { state: "arbiter" },
-      { lagSeconds: 11 },
-      { lagSeconds: undefined },
-      { vote: false },
-      { pod: "terminating" },
-    ].map((b) => ["1 of 3 voters", { b, request: { discard: true } }]),
+      ["is down", DOWN],
+      ["is an arbiter", { state: "arbiter" }],
+      ["lags by more than 10 s", { lagSeconds: 11 }],
+      ["has an unknown lag", { lagSeconds: undefined }],
+      ["has no vote", { vote: false }],
+      ["is terminating", { pod: "terminating" }],
+    ].map(([condition, b]) => [
+      `the only other secondary ${condition}, so that no healthy majority with data would be left`,
+      "1 of 3 voters",
+      { b, request: { discard: true } },
+    ]),
     ...["given-up", "diverged", "other-set", "other-name", "holds-data", "data-unknown"].map((reason) => [
+      `the status reports the member as "${reason}", which means that the volume may hold the only copy of some data`,
       "only copy",
       { status: { findings: about("c", reason) } },
     ]),
-    ["rolled back", { request: { rolledBack: true } }],
-    ["since a failover", { c: { state: "recovering", lagSeconds: 500 }, request: { failovers: [501_000, 999_000] } }],
-    ["given up", { request: { givenUp: true } }],
-    ["since a failover", { c: DOWN, request: { failovers: [781_000] } }],
-    ["since a failover", { c: { state: "down" }, request: { failovers: [1] } }],
-  ])("a resync is refused with the words '%s' when the status and the request have %j", (words, facts) =>
-    expect(judge(facts)).toContain(words),
-  );
+    [
+      "the member has rolled back writes, whose files are on that volume",
+      "rolled back",
+      { request: { rolledBack: true } },
+    ],
+    [
+      "the member has been RECOVERING since about the time of a failover",
+      "since a failover",
+      { c: { state: "recovering", lagSeconds: 500 }, request: { failovers: [501_000, 999_000] } },
+    ],
+    ["`recover` dropped that volume from the set", "given up", { request: { givenUp: true } }],
+    [
+      "the member went down within two minutes of a failover",
+      "since a failover",
+      { c: DOWN, request: { failovers: [781_000] } },
+    ],
+    [
+      "the member has been down for an unknown time, and there has been a failover",
+      "since a failover",
+      { c: { state: "down" }, request: { failovers: [1] } },
+    ],
+  ])("resync refuses to erase a member's volume if %s", (_name, words, facts) => expect(judge(facts)).toContain(words));
 });

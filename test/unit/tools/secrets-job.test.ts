@@ -24,7 +24,7 @@ async function run(values, replies = {}) {
   return { writes, log, failure };
 }
 
-test("the Secrets Job patches what it has read with that resourceVersion, creates what is missing, and logs each write", async () => {
+test("the chart's Secrets Job patches each existing object at the resourceVersion that it read, creates the missing Secrets, and logs each write", async () => {
   const values = { authSecret: "db-auth", users: [{ ...APP_USER, existingSecret: "ours" }] };
   const replies = {
     "GET secrets/db-auth": { metadata: { name: "db-auth", resourceVersion: "7" }, data: { password: "b2xk" } },
@@ -60,15 +60,17 @@ test.each([
 test.each([
   ["409 Conflict", new ApiError(409, '409 a webhook quotes {"tls.key":"a2V5MQ=="}')],
   ["socket hang up", new Error("socket hang up")],
-])("the Secrets Job stops at a write that fails with %s, and quotes no data", async (cause, error) =>
-  expect(await run(WITH_TLS, { "POST secrets": error })).toEqual({
-    writes: [["POST", "secrets", undefined]],
-    log: [],
-    failure: `Could not write secrets/db-ca: ${cause}`,
-  }),
+])(
+  "the Secrets Job stops at a write that fails with %s, and its error quotes no data from the Secret",
+  async (cause, error) =>
+    expect(await run(WITH_TLS, { "POST secrets": error })).toEqual({
+      writes: [["POST", "secrets", undefined]],
+      log: [],
+      failure: `Could not write secrets/db-ca: ${cause}`,
+    }),
 );
 
-test("a Secrets Job that refuses to issue a certificate writes nothing, not even a claim's annotations", async () => {
+test("a Secrets Job that refuses to issue a certificate writes nothing, not even a volume claim's annotations", async () => {
   const replies = {
     "GET secrets/db-tls": { metadata: { name: "db-tls" }, data: { "ca.crt": "b2xk" } },
     "GET persistentvolumeclaims": { items: [RESTORED_CLAIM] },

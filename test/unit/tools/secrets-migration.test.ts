@@ -8,24 +8,24 @@ const KEEP_FROM_HELM = { "helm.sh/resource-policy": "keep" };
 const claimWrites = (name: string, annotations) => keepRestoredClaims(wantedWith(), [stored(name, { annotations })]);
 
 test.each(["data-db-0", "data-db-9", "data-db-10", "data-db-49"])(
-  "the restored claim %s, which only Helm would keep, gets the annotations for Argo CD",
+  "the volume claim %s, which an earlier chart made for a restore and protected only from Helm, is annotated so that Argo CD does not delete it either",
   (name) => expect(claimWrites(name, KEEP_FROM_HELM)).toEqual([{ name, annotations: KEEP_FROM_ARGO }]),
 );
 
 test.each(["data-db-50", "data-db-01", "data-db-x", "data-db-other-0", "data-0-db", "logs-db-0"])(
-  "the claim %s, whose name is not that of a member's claim, is not annotated",
+  "the Secrets Job does not protect the volume claim %s from deletion, since that is not the name of a member's claim",
   (name) => expect(claimWrites(name, KEEP_FROM_HELM)).toEqual([]),
 );
 
-test("a claim that the StatefulSet made, which lacks Helm's resource policy, is not annotated", () => {
+test("the Secrets Job adds no annotations against deletion to a volume claim that the StatefulSet made, which lacks Helm's resource policy", () => {
   expect(claimWrites("data-db-0", {})).toEqual([]);
 });
 
-test("a restored claim that already has every protecting annotation is not written again", () => {
+test("the Secrets Job does not patch a volume claim from a restore that already has every annotation against deletion by Helm and Argo CD", () => {
   expect(claimWrites("data-db-0", KEEP)).toEqual([]);
 });
 
-test("a restored claim loses the annotation by which kubectl apply --prune would delete it", () => {
+test("a volume claim that an earlier chart made for a restore loses the annotation by which kubectl apply --prune would delete it", () => {
   expect(claimWrites("data-db-0", { ...KEEP, [LAST_APPLIED]: "{}" })).toEqual([
     { name: "data-db-0", annotations: { [LAST_APPLIED]: null } },
   ]);
@@ -41,16 +41,19 @@ test.each([
   ["has the release's instance label", "db-old", RELEASE_LABEL, {}],
   ["has Helm's annotation for the release", "db-old", { annotations: { "meta.helm.sh/release-name": "db" } }, {}],
   ["holds the CA that is in use", "db-ca", {}, WITH_TLS],
-])("an earlier Secret that %s is annotated as kept, and its data is not touched", (_name, name, fields, values) =>
-  expect(secretWrites(name, fields, values)).toStrictEqual([{ name, annotations: KEEP }]),
+])(
+  "a Secret from an earlier chart that %s is annotated against deletion by Helm and Argo CD, and its data is not touched",
+  (_name, name, fields, values) =>
+    expect(secretWrites(name, fields, values)).toStrictEqual([{ name, annotations: KEEP }]),
 );
 
 test.each([
-  ["belongs to no release", "db-old", {}, WITH_TLS, []],
-  ["belongs to another release", "db-old", { labels: { "app.kubernetes.io/instance": "other" } }, {}, []],
+  ["belongs to no Helm release", "db-old", {}, WITH_TLS, []],
+  ["belongs to another Helm release", "db-old", { labels: { "app.kubernetes.io/instance": "other" } }, {}, []],
   ["has a name that the chart never rendered", "ours", RELEASE_LABEL, {}, []],
-  ["the Job fills in the same run", "db-old", RELEASE_LABEL, {}, ["db-old"]],
+  ["the Job writes data to in the same run", "db-old", RELEASE_LABEL, {}, ["db-old"]],
   ["already has every protecting annotation", "db-old", { ...RELEASE_LABEL, annotations: KEEP }, {}, []],
-])("the migration does not annotate a Secret that %s", (_name, name, fields, values, filled) =>
-  expect(secretWrites(name, fields, values, filled)).toEqual([]),
+])(
+  "the Secrets Job's step that protects an earlier chart's Secrets from deletion skips a Secret that %s",
+  (_name, name, fields, values, filled) => expect(secretWrites(name, fields, values, filled)).toEqual([]),
 );

@@ -33,9 +33,9 @@ const TLS_LACKING_A_NAME = { ...TLS, "tls.crt": "[db-0]" };
 const APP = { username: "app", password: "old", uri: "mongodb://app:old@db-0/shop" };
 
 describe("the whole plan", () => {
-  test("no Secret is written when the chart asks for none", () => expect(plan({})).toEqual([]));
+  test("the Secrets Job writes no Secret when the chart asks for none", () => expect(plan({})).toEqual([]));
 
-  test("earlier Secrets are annotated first, then the CA, the certificate and the users are written, and the auth Secret last", () => {
+  test("the Secrets Job first protects an earlier chart's Secrets from deletion, then writes the CA, the certificate and the users, and the admin's Secret last", () => {
     const earlier = stored("db-old", { labels: { "app.kubernetes.io/instance": "db" }, annotations: {} });
     const names = plan({ ...EVERYTHING, earlier: ["db-old"] }, earlier).map(({ name }) => name);
     expect(names).toEqual(["db-old", "db-ca", "db-tls", "db-app", "db-auth"]);
@@ -45,13 +45,13 @@ describe("the whole plan", () => {
     expect(dataWritten(EVERYTHING, dataWritten(EVERYTHING))).toEqual({});
   });
 
-  test("a new Secret gets the chart's labels and annotations, which cannot turn off the annotations that keep the Secret", () => {
+  test("a new Secret gets the chart's labels and annotations, which cannot turn off the annotations that keep Helm and Argo CD from deleting the Secret", () => {
     const annotations = { note: "ours", "helm.sh/resource-policy": "delete" };
     const [write] = plan({ authSecret: "db-auth", labels: { team: "shop" }, annotations });
     expect([write.labels, write.annotations]).toEqual([{ team: "shop" }, { note: "ours", ...KEEP }]);
   });
 
-  test("an auth Secret that an earlier release rendered gets one write, with only the labels and annotations that differ", () => {
+  test("the Secret with the admin's login, if an earlier chart rendered it, gets one write from the Secrets Job, with only the labels and annotations that differ", () => {
     const labels = { "app.kubernetes.io/instance": "db" };
     const values = { authSecret: "db-auth", earlier: ["db-auth"], labels: { ...labels, team: "shop" } };
     expect(plan(values, stored("db-auth", { labels, annotations: { [LAST_APPLIED]: "{}" }, data: AUTH }))).toEqual([
@@ -59,7 +59,7 @@ describe("the whole plan", () => {
     ]);
   });
 
-  test("whichever keys are missing from the Secrets, no key, password or CA that exists is replaced", () => {
+  test("whichever keys are missing from the Secrets, the Secrets Job replaces no private key, keyfile, password or CA that exists", () => {
     const whole = { "db-auth": AUTH, "db-ca": CA, "db-tls": TLS_LACKING_A_NAME, "db-app": { password: "old" } };
     const isDerived = (name: string, key: string) => name === "db-tls" && ["tls.crt", "tls-combined.pem"].includes(key);
     const keys = Object.entries(whole).flatMap(([name, data]) => Object.keys(data).map((key) => [name, key]));
@@ -81,7 +81,7 @@ describe("the whole plan", () => {
 });
 
 describe("the auth Secret", () => {
-  test("a new auth Secret gets the user admin, a password of 32 characters and a keyfile of 756", () => {
+  test("the Secrets Job gives a new auth Secret the user admin, a password of 32 characters and a keyfile of 756 characters", () => {
     expect(dataWritten({ authSecret: "db-auth" })).toEqual({
       "db-auth": { username: "admin", password: "text1-of-32", keyfile: "text2-of-756" },
     });
@@ -91,10 +91,12 @@ describe("the auth Secret", () => {
     ["username", "admin"],
     ["password", "text1-of-32"],
     ["keyfile", "text1-of-756"],
-  ])("an auth Secret with an empty %s gets that key filled, and keeps its other keys", (key, value) =>
-    expect(dataWritten({ authSecret: "db-auth" }, { "db-auth": { ...AUTH, [key]: "" } })).toEqual({
-      "db-auth": { [key]: value },
-    }),
+  ])(
+    "the Secrets Job fills in an empty %s in the Secret with the admin's login, and keeps that Secret's other values",
+    (key, value) =>
+      expect(dataWritten({ authSecret: "db-auth" }, { "db-auth": { ...AUTH, [key]: "" } })).toEqual({
+        "db-auth": { [key]: value },
+      }),
   );
 });
 
@@ -104,7 +106,7 @@ describe("the certificate and its CA", () => {
     return { "tls.crt": certificate, "tls-combined.pem": `${key}\n${certificate}` };
   };
 
-  test("a first install gets a new CA, and a certificate for every name that is signed by that CA", () => {
+  test("a first install gets a new CA, and a certificate from that CA for every host name that the chart asks for", () => {
     expect(dataWritten(WITH_TLS)).toEqual({
       "db-ca": { "tls.crt": "ca(key1)", "tls.key": "key1" },
       "db-tls": { "ca.crt": "ca(key1)", "tls.key": "key2", ...issued("key2", "ca(key1) with key1") },
@@ -114,9 +116,9 @@ describe("the certificate and its CA", () => {
   test.each([
     ["the TLS Secret is supplied by someone else", { tlsSecret: "db-tls" }],
     ["the chart names no TLS Secret", { certificate: WITH_TLS.certificate }],
-  ])("no CA or certificate is written when %s", (_name, values) => expect(dataWritten(values)).toEqual({}));
+  ])("the Secrets Job writes no CA or certificate when %s", (_name, values) => expect(dataWritten(values)).toEqual({}));
 
-  test("a certificate that has every wanted name, in any letter case, is kept even without the CA's key", () => {
+  test("the Secrets Job keeps a certificate that has every host name that the chart asks for, in any letter case, even without the CA's key", () => {
     const values = { ...WITH_TLS, certificate: { ...WITH_TLS.certificate, names: ["DB-0", "db-1"] } };
     const tls = { "ca.crt": "old-ca", "tls.crt": "[db-0,DB-1,db-2]", "tls.key": "old-key" };
     expect(dataWritten(values, { "db-tls": tls })).toEqual({
@@ -125,15 +127,27 @@ describe("the certificate and its CA", () => {
   });
 
   test.each([
-    ["lacks a wanted name is issued again for the same key", TLS_LACKING_A_NAME, issued("old-key")],
-    ["is missing is issued for the key that exists", { ...TLS, "tls.crt": "" }, issued("old-key")],
-    ["has lost its key is issued for a new key", { ...TLS, "tls.key": "" }, { "tls.key": "key1", ...issued("key1") }],
-    ["has lost its ca.crt is issued again", { ...TLS, "ca.crt": "" }, { "ca.crt": "old-ca", ...issued("old-key") }],
-  ])("a certificate that %s, by the CA that exists", (_name, tls, expected) =>
+    [
+      "for the same private key if the old certificate lacks a host name that the chart asks for",
+      TLS_LACKING_A_NAME,
+      issued("old-key"),
+    ],
+    ["for the existing private key if the certificate is missing", { ...TLS, "tls.crt": "" }, issued("old-key")],
+    [
+      "for a new private key if the TLS Secret has lost its key",
+      { ...TLS, "tls.key": "" },
+      { "tls.key": "key1", ...issued("key1") },
+    ],
+    [
+      "for the same private key if the TLS Secret has lost its ca.crt",
+      { ...TLS, "ca.crt": "" },
+      { "ca.crt": "old-ca", ...issued("old-key") },
+    ],
+  ])("the Secrets Job has the existing CA issue a certificate %s", (_name, tls, expected) =>
     expect(dataWritten(WITH_TLS, { "db-ca": CA, "db-tls": tls })).toEqual({ "db-tls": expected }),
   );
 
-  test("a Job that finds only the CA, as after an interrupted first run, signs with that CA", () => {
+  test("a Secrets Job that finds only the CA, as after an interrupted first run, signs the new certificate with that CA", () => {
     expect(dataWritten(WITH_TLS, { "db-ca": CA })).toEqual({
       "db-tls": { "ca.crt": "old-ca", "tls.key": "key1", ...issued("key1") },
     });
@@ -168,7 +182,7 @@ describe("a user's Secret", () => {
   const userData = (user, existing = {}, values = {}) =>
     dataWritten({ users: [{ ...APP_USER, ...user }], ...values }, existing)["db-app"];
 
-  test("a new user's Secret gets the name, a new password and a connection string", () => {
+  test("a new database user's Secret gets the user name, a new password and a connection string", () => {
     expect(userData({})).toEqual({
       username: "app",
       password: "text1-of-32",
@@ -176,7 +190,7 @@ describe("a user's Secret", () => {
     });
   });
 
-  test("a user's connection strings follow new addresses, and keep the password", () => {
+  test("the connection strings in a user's Secret are updated when the set's addresses change, and keep the password", () => {
     expect(userData({ address: "db-1/shop", externalAddress: "example.com/shop" }, { "db-app": APP })).toEqual({
       uri: "mongodb://app:old@db-1/shop",
       "external-uri": "mongodb://app:old@example.com/shop",
@@ -202,17 +216,17 @@ describe("a user's Secret", () => {
     });
   });
 
-  test("a user whose existingSecret has not arrived gets no generated password, and a connection string without a login", () => {
+  test("a user whose existingSecret does not exist yet gets no generated password, and a connection string without a login", () => {
     expect(userData({ existingSecret: "ours" })).toEqual({ username: "app", uri: "mongodb://db-0/shop" });
   });
 
-  test("a user whose existingSecret has been deleted keeps the password that was copied before", () => {
+  test("a user whose existingSecret has been deleted keeps the password that the Secrets Job had copied from that Secret", () => {
     expect(userData({ existingSecret: "ours" }, { "db-app": APP })).toBeUndefined();
   });
 
   test.each([
-    ["a CA that is made in the same run", WITH_TLS, {}, "ca(key1)"],
-    ["the CA of a certificate that is kept", WITH_TLS, { "db-tls": TLS }, "old-ca"],
+    ["the CA that the Secrets Job makes in the same run", WITH_TLS, {}, "ca(key1)"],
+    ["the CA of mongod's existing certificate", WITH_TLS, { "db-tls": TLS }, "old-ca"],
     [
       "the CA of a TLS Secret that someone else supplies",
       { tlsSecret: "ours" },

@@ -9,7 +9,7 @@ const requests = (values, secrets = [], claims = []) =>
 const restoredClaim = (name: string, resourceVersion: string) =>
   stored(name, { resourceVersion, annotations: { ...KEEP, [LAST_APPLIED]: "{}" } });
 
-test("a Secret from the API is read with its resourceVersion, and with its data decoded as UTF-8", () => {
+test("the Secrets Job reads a Secret with its resourceVersion, and with its data decoded as UTF-8", () => {
   const metadata = { name: "db-auth", resourceVersion: "7", labels: { a: "1" }, annotations: { b: "2" } };
   expect(storedOf({ metadata, data: { password: base64("pé"), empty: "" } })).toEqual({
     ...metadata,
@@ -17,7 +17,7 @@ test("a Secret from the API is read with its resourceVersion, and with its data 
   });
 });
 
-test("an object from the API that has no metadata or data is read as empty", () => {
+test("the Secrets Job reads a Kubernetes object that has no metadata or data as empty", () => {
   expect(storedOf({})).toEqual({ name: "", labels: {}, annotations: {}, data: {} });
 });
 
@@ -54,7 +54,7 @@ test("a patch of a Secret sends the resourceVersion that was read, changed value
   );
 });
 
-test("a patch of a restored claim sends the resourceVersion that was read, and only annotations", () => {
+test("the Secrets Job's patch of a volume claim from a restore sends the resourceVersion that was read, and only annotations", () => {
   expect(requests({}, [], [restoredClaim("data-db-0", "3")])).toEqual([
     {
       method: "PATCH",
@@ -66,7 +66,7 @@ test("a patch of a restored claim sends the resourceVersion that was read, and o
   ]);
 });
 
-test("claims are patched before Secrets, and each patch sends the resourceVersion of its own object", () => {
+test("the Secrets Job patches volume claims before Secrets, and each patch sends the resourceVersion of its own object", () => {
   const secrets = [stored("db-auth", { resourceVersion: "4" }), stored("db-app", { resourceVersion: "3" })];
   const claims = [restoredClaim("data-db-0", "1"), restoredClaim("data-db-1", "2")];
   const planned = requests({ authSecret: "db-auth", users: [APP_USER] }, secrets, claims);
@@ -81,15 +81,20 @@ test("claims are patched before Secrets, and each patch sends the resourceVersio
 const NOTICE = "secrets/ours has no password yet. Add one and upgrade again, to copy the password into db-app.";
 
 test.each([
-  ["reports a user whose existingSecret is missing", "ours", [], [NOTICE]],
-  ["reports a user whose existingSecret has no password", "ours", [stored("ours")], [NOTICE]],
+  ["logs a notice about a missing password for a user whose existingSecret is missing", "ours", [], [NOTICE]],
   [
-    "does not report a user whose existingSecret has a password",
+    "logs a notice about a missing password for a user whose existingSecret has no password",
+    "ours",
+    [stored("ours")],
+    [NOTICE],
+  ],
+  [
+    "logs no notice about a missing password for a user whose existingSecret has a password",
     "ours",
     [stored("ours", { data: { password: "p" } })],
     [],
   ],
-  ["does not report a user whose password is generated", undefined, [], []],
+  ["logs no notice about a missing password for a user whose password is generated", undefined, [], []],
 ])("the Secrets Job %s", (_name, existingSecret, secrets, notices) =>
   expect(missingPasswordNotices(wantedWith({ users: [{ ...APP_USER, existingSecret }] }), byName(...secrets))).toEqual(
     notices,

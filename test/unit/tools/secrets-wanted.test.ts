@@ -20,7 +20,7 @@ const EVERY_FIELD = wantedWith({
 test.each([
   ["only the required fields", wantedWith()],
   ["every field", EVERY_FIELD],
-])("the Secrets Job accepts an argument with %s", (_name, wanted) =>
+])("the Secrets Job accepts a JSON argument from the chart with %s", (_name, wanted) =>
   expect(parseWanted(JSON.stringify(wanted))).toEqual(wanted),
 );
 
@@ -29,12 +29,12 @@ test.each([
   ["a dash at the start of a name", { authSecret: "-auth" }, "authSecret"],
   ["a slash in a name", { tlsSecret: "db/tls" }, "tlsSecret"],
   ["an empty name", { earlier: ["db-auth", ""] }, "earlier.1"],
-  ["no claim prefix", { claimPrefix: undefined }, "claimPrefix"],
+  ["no prefix for the names of the volume claims", { claimPrefix: undefined }, "claimPrefix"],
   ["a label that is a number", { labels: { tier: 1 } }, "labels.tier"],
   ["a user without an address", { users: [{ name: "app", secret: "db-app" }] }, "users.0.address"],
   ["an unknown field in a user", { users: [{ ...APP_USER, password: "hunter2" }] }, "users.0"],
-  ["a certificate without names", { certificate: { caSecret: "db-ca", commonName: "db" } }, "certificate.names"],
-])("the Secrets Job refuses an argument with %s, and names the field", (_name, fields, path) =>
+  ["a certificate without host names", { certificate: { caSecret: "db-ca", commonName: "db" } }, "certificate.names"],
+])("the Secrets Job refuses a JSON argument from the chart with %s, and names the field", (_name, fields, path) =>
   expect(() => parseWanted(JSON.stringify(wantedWith(fields)))).toThrow(
     new InputError(`${path} is not valid in the argument ${ADVICE}`),
   ),
@@ -45,14 +45,14 @@ test.each([
   ["is not JSON", "{ release: db"],
   ["is a list", "[]"],
   ["has a field from a newer chart", JSON.stringify(wantedWith({ newer: true }))],
-])("the Secrets Job refuses an argument that %s, without quoting the argument", (_name, text) =>
+])("the Secrets Job refuses an argument from the chart that %s, without quoting the argument", (_name, text) =>
   expect(() => parseWanted(text)).toThrow(new InputError(`The argument is not the JSON ${ADVICE}`)),
 );
 
-test("the Secrets Job reads each Secret that its argument names, once", () => {
+test("the Secrets Job reads each Secret that its argument from the chart names, once", () => {
   expect(secretsToRead(EVERY_FIELD)).toEqual(["db-auth", "0.db-old", "db-tls", "db-ca", "db-app", "db-ann", "ours"]);
 });
 
-test("the Secrets Job reads no Secret when its argument names none", () => {
+test("the Secrets Job reads no Secret when its argument from the chart names none", () => {
   expect(secretsToRead(wantedWith())).toStrictEqual([]);
 });

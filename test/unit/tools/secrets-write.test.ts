@@ -12,13 +12,15 @@ test.each([
   ["removes a stored key whose wanted value is null", { a: "1" }, { a: null }, { a: null }],
   ["removes an empty key whose wanted value is null", { a: "" }, { a: null }, { a: null }],
   ["does not remove a key that is already absent", {}, { a: null }, {}],
-])("a merge patch %s", (_name, current, wanted, patch) => expect(changesTo(current, wanted)).toStrictEqual(patch));
+])("the Secrets Job's merge patch for a Secret or volume claim %s", (_name, current, wanted, patch) =>
+  expect(changesTo(current, wanted)).toStrictEqual(patch),
+);
 
 test.each([
-  ["that changes only a label is needed", { labels: { a: "1" } }, true],
-  ["that only removes an annotation is needed", { annotations: { a: null } }, true],
-  ["that changes only data is needed", { data: { a: "1" } }, true],
-  ["with no label, annotation or data to change is not needed", { labels: {}, data: {} }, false],
-])("a write to a Secret %s", (_name, fields, isNeeded) =>
+  ["writes to a Secret even if only a label changes", { labels: { a: "1" } }, true],
+  ["writes to a Secret even if only an annotation is removed", { annotations: { a: null } }, true],
+  ["writes to a Secret even if only its data changes", { data: { a: "1" } }, true],
+  ["does not write to a Secret that has no label, annotation or data to change", { labels: {}, data: {} }, false],
+])("the Secrets Job %s", (_name, fields, isNeeded) =>
   expect(changesAnything({ name: "db-auth", annotations: {}, ...fields })).toBe(isNeeded),
 );
