@@ -8,7 +8,7 @@ const LONGEST_BACK_OFF_MS = 10_000;
 const LONGEST_FORBIDDEN_BACK_OFF_MS = 600_000;
 const MAX_CONCURRENT_WRITES = 8;
 
-/** Limits how many writes run at once, and backs off for longer after each failed write. */
+/** Limits how many writes to the Kubernetes API run at once, and backs off for longer after each failed write. */
 export class BackgroundWrites {
   readonly #running = new Set<string>();
   #notBefore = 0;
@@ -21,7 +21,7 @@ export class BackgroundWrites {
     private readonly log: Logger,
   ) {}
 
-  /** Skips a write that cannot start now: the caller offers the write again after the next pass. */
+  /** Skips a Kubernetes API write that cannot start now: the caller asks for it again after the reconcile loop's next pass. */
   start(key: string, write: () => Promise<unknown>): void {
     if (this.#running.has(key) || this.#running.size >= MAX_CONCURRENT_WRITES || performance.now() < this.#notBefore)
       return;

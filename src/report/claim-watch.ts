@@ -12,11 +12,11 @@ export class ClaimWatch {
     this.#reader = new ClaimReader(api);
   }
 
-  /** Reads the claims of `podName`, or of all pods if no name is given. If the read fails, `deleted` stays unchanged. */
+  /** Reads the claims of `podName`, or of all pods if no name is given. A failed read leaves the list of deleted claims as it was. */
   async refresh(cluster?: Discovery, podName?: string): Promise<void> {
     if (cluster?.kind !== "known") return;
     const names = cluster.pods.flatMap(({ name, claims }) => (name === (podName ?? name) ? claims : []));
-    // A claim that was seen deleted is read again even if it belongs to another pod, since that pod may have been replaced.
+    // A volume claim that was seen deleted is read again even if its pod was not asked about, since that pod may have been replaced.
     const asked = [...new Set([...names, ...this.deleted])];
     const claims = await this.#reader.read(asked, cluster);
     if (claims.kind !== "known") return;

@@ -1,18 +1,18 @@
-// Combines the status that a command has built itself with the statuses of running sidecars. It does no I/O.
+// Combines the status that the `status` command has built itself with the statuses of running sidecars. It does no I/O.
 import type { Pod } from "../core/pod.js";
 import type { Finding, Status } from "./status-value.js";
 import { isProblem, findingKey, needsRunningSidecar, withCause } from "./status.js";
 
 export interface StatusSources {
-  /** The status that the command has built. It has an `observer` only if the command runs in a pod, where it reads mongod too. */
+  /** What the `status` command has read itself. It names an observing pod only if the command runs in a pod, where it reads mongod too. */
   readonly own: Status;
-  /** The status of the sidecar that speaks for the set. That is the primary's sidecar if possible, since it takes the next step. */
+  /** The status from the primary's sidecar, which makes the next change to the set; or, failing that, from the best-informed sidecar. */
   readonly leadSidecar?: Status;
-  /** In a pod: the status of that pod's running sidecar. */
+  /** When `status` runs in a pod: the status from that pod's running sidecar. */
   readonly localSidecar?: Status;
-  /** In a pod: that pod's mongod has no replica set configuration yet. */
+  /** When `status` runs in a pod: whether that pod's mongod has no replica set configuration yet. */
   readonly localMongodIsFresh?: boolean;
-  /** Outside a pod: the pods that the command has listed. */
+  /** When `status` runs outside the pods: the pods that the command has listed. */
   readonly pods?: readonly Pick<Pod, "name" | "running">[];
 }
 
@@ -27,7 +27,7 @@ export function bestInformed(answers: readonly (Status | undefined)[]): Status |
 
 const lowerOf = (own?: number, theirs?: number): number | undefined => own && Math.min(own, theirs ?? own);
 
-/** Only a running sidecar reads the statistics, keeps the history, and sees that a voter has stalled. */
+/** Adds what only a running sidecar knows: oplog and volume statistics, past failovers, and whether a voter has stopped storing writes. */
 function withStatisticsOf(sidecar: Status | undefined, own: Status): Status {
   const members = own.members.map((row) => {
     const { volumeUsed, server, certificateExpires } = sidecar?.members.find(({ name }) => name === row.name) ?? {};
@@ -47,22 +47,22 @@ function withStatisticsOf(sidecar: Status | undefined, own: Status): Status {
   return { ...own, set, members, warnings: sidecar?.warnings ?? own.warnings, lastIncident: sidecar?.lastIncident };
 }
 
-/** The command has no timers, so the next step and its countdown come from the sidecar that will take the step. */
+/** `status` cannot know how long a problem has lasted, so the next action and its countdown come from the sidecar that will act. */
 function withVerdictOfLeadSidecar(status: Status, { own, leadSidecar, localMongodIsFresh }: StatusSources): Status {
   if (!leadSidecar) return status;
   const health = leadSidecar.health === "healthy" ? status.health : "degraded";
-  // The sidecar of a mongod with no configuration does not ask the other pods, so it can miss a problem that the command has found.
+  // The sidecar of a mongod with no configuration does not ask the other pods, so it can miss a problem that `status` has found.
   if (localMongodIsFresh && isProblem(own.next)) return { ...status, health };
   return { ...status, health, next: leadSidecar.next, dryRun: leadSidecar.dryRun };
 }
 
-/** The command's findings, and one copy of each finding that only a running sidecar can make. */
+/** The problems that `status` has found, and one copy of each problem that only a running sidecar can detect, such as a hung disk. */
 function addSidecarFindings({ own, localSidecar, leadSidecar }: StatusSources): Finding[] {
   const added = [localSidecar, leadSidecar].flatMap((status) => status?.findings.filter(needsRunningSidecar) ?? []);
   return [...own.findings, ...new Map(added.map((finding) => [findingKey(finding), finding])).values()];
 }
 
-/** For a pod that is not running, the command's findings replace the sidecar's: the user may be allowed to read more Events and claims. */
+/** For a pod that is not running, the diagnosis by `status` replaces the sidecar's: its user may have more access to Events and claims. */
 function replaceFindingsOfStoppedPods({ own, leadSidecar, pods = [] }: StatusSources): Finding[] {
   const ofStoppedPods = own.findings.filter(({ pod }) => !pods.some(({ name, running }) => name === pod && running));
   const kept = leadSidecar?.findings.filter(({ pod }) => !ofStoppedPods.some((finding) => finding.pod === pod));
@@ -74,8 +74,8 @@ function conclude(base: Status, findings: readonly Finding[]): Status {
 }
 
 /**
- * The base is the newest status that comes from reading mongod: the command's own in a pod, and the lead sidecar's outside a pod.
- * The other side adds what it alone knows. The health and the cause are then worked out again.
+ * Builds what `status` prints. In a pod, it starts from the command's own reading of mongod; outside the pods, from a sidecar's status.
+ * It adds what only the other of those two sources knows, and then works out the set's health, and the cause of any trouble, again.
  */
 export function combineStatuses(sources: StatusSources): Status {
   const { own, leadSidecar, localSidecar } = sources;

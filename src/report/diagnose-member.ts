@@ -34,11 +34,11 @@ function diagnoseRecovering(member: MemberView, view: ReplicaSetView): Wait {
 const quotedNoteOf = ({ note }: MemberStatus): string => (note ? ` (${quoted(note)})` : "");
 
 /**
- * `status` is the entry for `receiver` in the `replSetGetStatus` of `sender`.
+ * Explains heartbeats that fail in the TLS handshake. `status` is the receiving member's entry in the sender's `replSetGetStatus`.
  * A mongod that refuses a certificate closes the connection, which the sender reports as "stream truncated".
  */
 function diagnoseTlsHandshake(sender: string, receiver: MemberView, status?: MemberStatus): Wait | undefined {
-  // The receiver's host name is removed first, since a host name may itself contain a word such as "tls".
+  // The host name is cut from the heartbeat's error before that is searched for words such as "tls", which a host name may contain.
   const words = status?.note?.replaceAll(parseAddress(receiver.entry.host).name, "") ?? "";
   if (status?.state !== "down" || !/ssl|tls|certificate|stream truncated/i.test(words)) return undefined;
   const message =
@@ -158,7 +158,7 @@ export function diagnoseMember(pod: Pod, observation: Observation, now: number):
         }
       : undefined;
   const byMongod = mongod && diagnoseMongod(pod, mongod, observation);
-  // DNS may keep a replaced pod's old address for half a minute.
+  // DNS may keep a replaced pod's old address for half a minute, so a new pod with an emptied volume is not reported as a DNS fault.
   const isNew = now - pod.createdAt < 1000 * RESTART_SECONDS;
   if (emptied && isNew && (!byMongod || byMongod.reason === "name-unresolved")) return emptied;
   const found = byMongod ?? health ?? (exclusion && diagnoseNotReady(pod, mongod, isNew));

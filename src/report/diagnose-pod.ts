@@ -1,4 +1,4 @@
-// Explains why a pod is not eligible for membership, from what Kubernetes reports, and gives the remedy.
+// Explains why a pod is not Running and Ready, or is being removed, from what Kubernetes reports, and gives the remedy.
 import type { ContainerState, Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
 import type { ClaimEvidence, Evidence, EventSummary } from "../io/kube/evidence.js";
@@ -84,7 +84,7 @@ function diagnoseUnscheduled(pod: Pod, evidence: Evidence): Wait | undefined {
   if (kubernetesMessage === undefined) return undefined;
   // The scheduler's message ends with a note on preemption, which is cut off.
   const scheduler = quoted(kubernetesMessage.replace(/\s*(no new claims to deallocate, )?preemption:.*/s, ""));
-  // If a node is full or cordoned, that node is the one to fix: it may have the volume, which the other nodes merely lack.
+  // If a node is full or cordoned, the advice is to fix that node: it may hold the pod's volume, which the other nodes merely lack.
   const volumeOnly = !/Insufficient|were unschedulable/.test(kubernetesMessage);
   if (volumeOnly && VOLUME_ELSEWHERE.test(kubernetesMessage)) {
     const message = `${name} cannot be scheduled where its volume is (${scheduler}). ${ZONE_REMEDY}${resyncHint(pod)}`;

@@ -1,4 +1,4 @@
-// Creates Kubernetes Events for the steps that the sidecar takes, for failovers and rollbacks, and for lasting problems.
+// Creates Kubernetes Events for the changes that the sidecar makes, for failovers and rollbacks, and for lasting problems.
 import { createHash } from "node:crypto";
 import { configurationOf } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
@@ -37,7 +37,7 @@ export class Events {
     private readonly lastingMs: number,
   ) {}
 
-  /** Queues a Warning Event, which is sent when the next pass is published. */
+  /** Queues a Warning Event, which is sent after the reconcile loop's next pass. */
   queueIncident(podName: string, identity: string, reason: Reason, message: string): void {
     const pod = this.#pods.find(({ name }) => name === podName);
     if (pod) this.#queued.push({ identity, pod, type: "Warning", reason, message });
@@ -58,7 +58,7 @@ export class Events {
       const { step, reason, message, subjects } = proposal;
       const moment = [ownPod.uid, configurationOf(local)?.version, local.kind === "member" && local.term].join();
       const type = kindOf(step.change).weight === "grave" ? "Warning" : "Normal";
-      // A password can change twice within one configuration version and term, so the time keeps the two Events apart.
+      // A password can change twice within one configuration version and term, so the time is added to give each its own Event.
       const identity = `${moment} ${message}${proposal.readAt !== undefined ? ` ${Date.now()}` : ""}`;
       this.#queued.push({ identity, pod: podOf(subjects[0]), type, reason, message });
     }

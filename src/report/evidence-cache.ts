@@ -3,7 +3,7 @@ import type { Discovery } from "../core/pod.js";
 import { readEvidence, stuckPodsIn, type Evidence } from "../io/kube/evidence.js";
 import type { Api } from "../io/kube/api.js";
 
-/** The first read comes before a finding is due to be logged, so that the log line can include the evidence. */
+/** A stuck pod's Events and claims are first read before its problem is due to be logged, so that the log line can quote them. */
 const FIRST_READ_MS = 1000;
 const LONGEST_PAUSE_MS = 60_000;
 

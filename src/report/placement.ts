@@ -28,7 +28,7 @@ export function placesOf({ members }: ReplicaSetView, kind: PlaceKind): string[]
   return places.every((place) => place !== undefined) ? [...new Set(places)] : undefined;
 }
 
-/** Finds the node or zone whose loss hurts most. A voter whose place is unknown, such as a foreign member, counts as being elsewhere. */
+/** Finds the node or zone whose loss hurts most. A voter with no known node or zone, such as a non-pod, is taken to survive. */
 export function worstLoss(voters: readonly MemberView[], kind: PlaceKind): Loss | undefined {
   const losses = [...new Set(voters.flatMap((voter) => placeOf(voter, kind) ?? []))].map((place): Loss => {
     const lost = voters.filter((voter) => placeOf(voter, kind) === place);

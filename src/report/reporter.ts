@@ -1,4 +1,5 @@
-// Turns each pass into a status, log lines, metrics, history, Events and role labels. The loop awaits none of it, and no step depends on it.
+// Turns each pass of the reconcile loop into a status, log lines, metrics, history entries, Events and the pods' role labels.
+// The loop waits for none of that, and no change to the set depends on it.
 import type { Logger } from "pino";
 import type { Note } from "./history/entries.js";
 import type { Statistics } from "../core/statistics.js";
@@ -24,7 +25,7 @@ import { describeEntry, formatPause } from "./text.js";
 
 const FOLLOW_UP_MS = 1000;
 const STALE_SECONDS = 10;
-/** Older incidents are not announced, since a restarted sidecar finds its mongod's last election and rollback again, however old. */
+/** A failover or rollback older than this gets no log line or Event, since a restarted sidecar finds the last ones again, however old. */
 const RECENT_MS = 60_000;
 
 const toWallClock = (at: number): number => Math.round(Date.now() - performance.now() + at);
@@ -44,7 +45,7 @@ export class Reporter implements PassListener {
   #latest?: Pass;
   #followUp?: NodeJS.Timeout;
 
-  /** Without `api`, the reporter creates no Events, sets no role labels, and reads no Events or claims. */
+  /** Without a Kubernetes API client, the reporter creates no Events, sets no role labels, and reads no Events or claims. */
   constructor(
     private readonly settings: Settings,
     log: Logger,
@@ -71,7 +72,7 @@ export class Reporter implements PassListener {
     this.#keeper = new HistoryKeeper(this.history, mongods, this.settings.dryRun, peers);
   }
 
-  /** Called when the sidecar of `podName` has said that it has new history notes. */
+  /** Called when the sidecar of `podName` has said that it has new entries in its history of failovers and changes. */
   fetchHistoryOf(podName: string): void {
     void this.#keeper?.fetchFrom(podName);
   }
@@ -80,12 +81,12 @@ export class Reporter implements PassListener {
     return this.#latest && this.#statusOf(this.#latest, statistics);
   }
 
-  /** Looks for deleted claims among those of `podName`, or of all pods if no name is given. */
+  /** Looks for deleted volume claims among those of `podName`, or of all pods if no name is given. */
   async readClaims(podName?: string): Promise<void> {
     await this.#kubernetes?.claims.refresh(this.#latest?.observation.cluster, podName);
   }
 
-  /** The status with `ageSeconds`. A stale status is never called healthy, because a reader takes it to be current. */
+  /** The set's status, with its age. A stale status is never called healthy, because a reader takes it to be current. */
   statusWithAge(statistics?: Statistics): Status | undefined {
     if (!this.#latest) return undefined;
     const ageSeconds = Math.floor((performance.now() - this.#latest.listedAt) / 1000);
@@ -121,7 +122,7 @@ export class Reporter implements PassListener {
     clearTimeout(this.#followUp);
   }
 
-  /** A failover is announced by the new primary's sidecar, and a rollback by the sidecar of the member that rolled back. */
+  /** Logs a failover or rollback and creates its Event. The new primary's sidecar does so, or that of the member that rolled back. */
   #announce(note: Note): void {
     const merged = this.history.notes.find(({ id }) => id === note.id) ?? note;
     const entry = entryOf(merged);
@@ -137,7 +138,7 @@ export class Reporter implements PassListener {
     this.#kubernetes?.events.queueIncident(this.settings.discovery.podName, note.id, reason, message);
   }
 
-  /** A finding that is not logged yet is checked again between passes, so that an idle loop does not delay its evidence or its log line. */
+  /** A pod's problem that is not logged yet is rechecked on a timer, or an idle reconcile loop would delay its log line. */
   #reviewFindings(pass: Pass, status: Status): void {
     const { cluster } = pass.observation;
     const now = performance.now();

@@ -14,7 +14,8 @@ export interface Relabelling {
  * Each sidecar labels its own pod. The primary's sidecar also clears the label of the old primary, whose node may be dead.
  * A deposed primary takes seconds to notice, so when two pods are labelled primary, the pod with the higher election term wins.
  *
- * An old primary whose pod is leaving keeps the label until the new primary is seen to have it. kube-proxy applies one change a second,
+ * An old primary whose pod is terminating or being scaled away keeps the label until the new primary is seen to have it.
+ * The reason is that kube-proxy applies one change a second,
  * and a client that retries against a Service with no endpoint soon has its packets dropped, which costs the client seconds more.
  */
 export function roleLabelChanges({ cluster, local, self }: Snapshot, fenced = false): Relabelling[] {
@@ -34,7 +35,7 @@ export function roleLabelChanges({ cluster, local, self }: Snapshot, fenced = fa
   }
   const deposed = otherLabelledPrimaries.some(({ details, exclusion }) => {
     const [setId, term] = details.roleTerm?.split("/") ?? [];
-    // A live primary of another set keeps the label if it had it first. Otherwise the two primaries would take it from each other for ever.
+    // If the pods hold two replica sets, the Ready primary that had the role label first keeps it, or the two would trade it for ever.
     return setId === local.config.setId ? Number(term) > local.term : setId !== undefined && !exclusion;
   });
   if (deposed) return [{ pod: own }].filter(differs);
@@ -44,7 +45,7 @@ export function roleLabelChanges({ cluster, local, self }: Snapshot, fenced = fa
   ].filter(differs);
 }
 
-/** A merge patch of the sidecar's two keys conflicts with no other writer. The uid keeps the patch off a new pod of the same name. */
+/** Patches only a pod's role label and term annotation, so no other writer conflicts. The uid keeps it off a new pod of the same name. */
 export function roleLabelPatch({ pod, role, term }: Relabelling): unknown {
   return {
     metadata: {

@@ -9,7 +9,7 @@ import { effectsOf, kindOf } from "../executor/table.js";
 import { isProblem, findingKey } from "./status.js";
 import { formatMembers, withoutControlCharacters } from "./text.js";
 
-/** A finding is logged once it has lasted this long. Findings that occur at every normal pod start must last longer. */
+/** A pod's problem is logged once it has lasted this long. Problems that occur at every normal pod start must last longer. */
 const SETTLE_MS = 2000;
 const SETTLE_AT_START_MS = 6000;
 const NORMAL_AT_START: readonly Reason[] = [
@@ -36,7 +36,7 @@ export class SidecarLog {
     private readonly dryRun: boolean,
   ) {}
 
-  /** Every current finding, with the time at which that finding first appeared. */
+  /** Everything that the status currently reports about the pods, each with the time at which it first appeared. */
   get currentFindings(): LastingFinding[] {
     return [...this.#findings.values()];
   }
@@ -112,7 +112,7 @@ export class SidecarLog {
         withoutControlCharacters(`${message} It may or may not have happened (${outcome.detail}); looking again.`),
       );
     } else {
-      // A refused step is logged only for debugging here. The next pass logs the refusal once, as its reason for waiting.
+      // A refused change is logged here only at debug level. The reconcile loop's next pass logs the refusal once, as its reason to wait.
       this.log.debug({ ...fields, ...outcome }, message);
     }
   }

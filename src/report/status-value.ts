@@ -4,9 +4,9 @@ import type { MemberState } from "../core/mongod.js";
 import type { Reason } from "../core/reasons.js";
 
 export interface Row {
-  /** The pod's name, or the host of a foreign member. */
+  /** The pod's name, or the host of a member that is none of the set's pods. */
   readonly name: string;
-  /** The pod's condition: "eligible", the reason why the pod is excluded, "absent" or "foreign". */
+  /** "eligible" (Running and Ready), or why the pod is not; "absent" if the pod is missing; "foreign" for a member that is not our pod. */
   readonly pod: string;
   readonly host?: string;
   readonly state?: MemberState;
@@ -38,7 +38,7 @@ export interface Status {
   /** The pod from which the set was observed. Absent when no sidecar could be asked. */
   readonly observer?: string;
   readonly health: "healthy" | "degraded" | "unknown";
-  /** Why the set is not healthy: the finding, or the next step, that explains the other findings. */
+  /** Why the set is not healthy: the one problem, of a pod or with the sidecar's next action, that explains the other problems. */
   readonly cause?: { readonly pod?: string; readonly reason: Reason };
   readonly set?: {
     readonly name: string;
@@ -49,14 +49,14 @@ export interface Status {
     /** How many more member failures the set survives. Absent when no member could be asked. */
     readonly tolerance?: number;
     /**
-     * The tolerance that would be left after the loss of the worst node, or zone. Negative when that loss would stop the set.
+     * How many more failures the set would survive after losing the node, or zone, that hurts most. Negative if that loss stops the set.
      * Absent when no voter's pod names a node, or zone.
      */
     readonly toleranceAfterNodeLoss?: number;
     readonly toleranceAfterZoneLoss?: number;
-    /** The time from the oldest write in the observer's oplog to the newest. */
+    /** The time from the oldest write in the reporting pod's oplog to the newest. */
     readonly oplogWindowSeconds?: number;
-    /** The size of the observer's oplog as a share of its maximum size, from 0 to 1. */
+    /** The size of the reporting pod's oplog as a share of its maximum size, from 0 to 1. */
     readonly oplogUsed?: number;
     readonly featureCompatibilityVersion?: string;
     /** Over how many nodes and zones the voters are spread. Absent unless every voter's pod names its node, or zone. */
@@ -67,14 +67,14 @@ export interface Status {
     readonly reason: Reason;
     readonly message: string;
     readonly dueInSeconds?: number;
-    /** The pod in which to run `recover`, should the set need it. */
+    /** The pod in which to run `recover`, should the set need that command's forced reconfiguration. */
     readonly recoverIn?: string;
   };
   readonly members: readonly Row[];
   readonly findings: readonly Finding[];
-  /** Early warnings of problems that have not happened yet. Warnings do not count against `health`. */
+  /** Early warnings of problems that have not happened yet. A warning does not make the set "degraded". */
   readonly warnings?: readonly Finding[];
-  /** The newest failover, forced reconfiguration, fencing or rollback in the history. */
+  /** The newest recorded failover, forced reconfiguration, rollback, or fencing of a mongod (keeping it from being primary). */
   readonly lastIncident?: HistoryEntry;
   readonly dryRun?: boolean;
   /** How long ago the pods were listed. Only the reply of `/status` has this field. */

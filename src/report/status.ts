@@ -1,4 +1,4 @@
-// Builds the set's status from one pass, and from the statistics, Events and claims that are read outside the reconcile loop.
+// Builds the set's status from one pass of the reconcile loop, and from the statistics, Events and claims that are read outside that loop.
 import type { HistoryEntry } from "./history/entries.js";
 import { isUnauthorizedArbiter } from "../core/mongod.js";
 import { compareNames, wantedNames } from "../core/names.js";
@@ -21,14 +21,14 @@ export interface StatusInput {
   /** What was observed of the mongods. Absent when only Kubernetes could be asked. */
   readonly snapshot?: Observation;
   readonly next: Wait;
-  /** Problems with the disk of the observer's pod, and with that pod's declared users, settings and certificate. */
+  /** Problems with the disk of the reporting pod, and with that pod's declared users, settings and certificate. */
   readonly problems?: readonly Wait[];
   readonly statistics?: Statistics;
-  /** Why the observer's volume has no stamp. */
+  /** Why the sidecar could not write the identity stamp (which set and member the volume belongs to) into its own pod's volume. */
   readonly stampRefusal?: string;
   readonly deletedClaims?: ReadonlySet<string>;
   readonly lastIncident?: HistoryEntry;
-  /** Events and claims, keyed by pod uid, or by pod name for a pod that does not exist. */
+  /** The Events and volume claims that explain stuck pods, keyed by pod uid, or by pod name for a pod that does not exist. */
   readonly evidence: ReadonlyMap<string, Evidence>;
   /** The current wall-clock time, in milliseconds. */
   readonly now: number;
@@ -121,7 +121,7 @@ const findingOf = (pod: string, found?: Wait): Finding[] =>
 
 export const isProblem = ({ reason }: { readonly reason: Reason }): boolean => REASONS[reason] === "problem";
 
-/** Whether only a running sidecar can make this finding. Mostly, only the sidecar of the pod that the finding names can. */
+/** Whether only a running sidecar, and not the `status` command, can detect this problem. Mostly only the affected pod's sidecar can. */
 export const needsRunningSidecar = ({ reason }: Finding): boolean =>
   [
     "bad-declaration",
@@ -135,12 +135,12 @@ export const needsRunningSidecar = ({ reason }: Finding): boolean =>
     "restore-unfinished",
   ].includes(reason);
 
-/** A key that stays the same while a finding lasts. Some keys include the message, since one pod can have several bad declarations. */
+/** A stable key for a pod's problem. Some keys include the message, since a pod can have several bad declared users or settings. */
 export const findingKey = (finding: Finding): string =>
   `${finding.pod} ${finding.reason}${needsRunningSidecar(finding) ? ` ${finding.message}` : ""}`;
 
 /**
- * For each reason, the reasons that explain it when they are found on the same pod. The explained finding is then dropped.
+ * For each problem that can be a mere symptom, the problems that cause it. If a pod has both, the status shows only the cause.
  * To a new connection, a mongod at its connection limit looks unreachable, or seems to fail the TLS handshake.
  */
 const EXPLAINED_BY: Partial<Record<Reason, readonly Reason[]>> = {
@@ -153,13 +153,14 @@ const EXPLAINED_BY: Partial<Record<Reason, readonly Reason[]>> = {
 const isExplained = ({ pod, reason }: Finding, findings: readonly Finding[]): boolean =>
   findings.some((other) => other.pod === pod && EXPLAINED_BY[reason]?.includes(other.reason));
 
-/** Drops findings that others explain, and names the status's `cause`. A degraded set with findings is "settling", never "steady". */
+/** Drops problems that are symptoms of others, and names the main cause. A set with a troubled pod is "settling", never "steady". */
 export function withCause(found: Status): Status {
   const status = { ...found, findings: found.findings.filter((each) => !isExplained(each, found.findings)) };
   const { health, findings, next, set } = status;
   if (health === "healthy") return { ...status, cause: undefined };
   const [problems, others] = [findings.filter(isProblem), findings.filter((finding) => !isProblem(finding))];
-  // If the next step cannot be taken, that is the cause. But the lack of a primary or of a safe step mostly results from another problem.
+  // Whatever blocks the sidecar's next action is named as the cause of a degraded set. The exception is the lack of a primary or of a
+  // safe reconfiguration, which mostly results from a pod's problem.
   const nextIsSymptom = ["no-primary", "needs-recover", "no-safe-step"].includes(next.reason);
   const causes = problems.filter(({ reason }) => reason !== "commit-stalled");
   const worst = causes.find(({ pod }) => pod === set?.primary) ?? causes[0] ?? problems[0];

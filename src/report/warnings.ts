@@ -34,7 +34,7 @@ function warnOfOplogWindow(member: MemberView, oplog?: OplogWindow): Wait | unde
   const { name, entry, down, status, lagSeconds } = member;
   const behind = down ? absentSecondsOf(member) : lagSeconds;
   if (!oplog?.seconds || !behind || entry.arbiter || status.state === "syncing") return undefined;
-  // An oplog that is not full yet will reach further back than it does now, so the window is scaled up to a full oplog.
+  // An oplog that is not full yet will reach further back than it does now, so its window is extrapolated to that of a full oplog.
   const reach = oplog.seconds / oplog.filled;
   if (behind < reach / 2) return undefined;
   const message =
@@ -79,7 +79,7 @@ function warnOfOldFeatureVersion({ featureVersion, pods }: Statistics, { members
 
 /**
  * Warns that the declared feature compatibility version waits for members to be upgraded. There is no such warning once every member
- * runs the same release: the version is then either set, or refused as a bad declaration.
+ * runs the same release: the version is then either set, or reported as an invalid setting.
  */
 function warnOfUnfinishedUpgrade(
   { wanted, held, servers }: FeatureVersionState,

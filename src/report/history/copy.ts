@@ -1,17 +1,17 @@
-// One sidecar's in-memory copy of the set's history.
+// One sidecar's in-memory copy of the set's history of failovers, rollbacks and configuration changes.
 import { isDeepStrictEqual } from "node:util";
 import { mergeNotes, type Note } from "./entries.js";
 
 export class History {
   #notes: readonly Note[] = [];
-  /** Called after each change to the history. `own` holds the notes behind the change if this sidecar recorded them, and is else empty. */
+  /** Called after each change to the history of failovers and changes, with any entries that this sidecar has just recorded. */
   readonly listeners: ((own: readonly Note[]) => void)[] = [];
 
   get notes(): readonly Note[] {
     return this.#notes;
   }
 
-  /** Records what this sidecar has done or seen. Repeats are ignored: every pass notes an election again while its winner is primary. */
+  /** Adds what this sidecar has done or seen to the history. Ignores repeats: the reconcile loop keeps reporting the last election. */
   record(notes: readonly Note[]): void {
     const newNotes = notes.filter((note) => {
       const known = this.#notes.find(({ id }) => id === note.id);
@@ -25,7 +25,7 @@ export class History {
     if (newNotes.length > 0) this.#merge(newNotes, newNotes);
   }
 
-  /** Merges in notes that were read from the volume, or fetched from another sidecar. */
+  /** Merges in history entries that were read from the local mongod, or fetched from another sidecar. */
   learn(notes: readonly Note[]): void {
     this.#merge(notes, []);
   }

@@ -1,20 +1,21 @@
-// The types of the set's history, and how it is merged. Each sidecar notes what it does and sees; notes of one event share an id.
+// The types of the set's history of failovers and changes, and how the sidecars' copies of that history are merged.
+// Each sidecar records what it does and sees as "notes". Different sidecars' notes of one event share an id.
 
 export const HISTORY_KINDS = ["failover", "switchover", "membership", "force", "fencing", "rollback"] as const;
 export type HistoryKind = (typeof HISTORY_KINDS)[number];
 
-/** The limit applies to each kind separately, so that many membership changes do not push out the only rollback. */
+/** The history's size is limited for each kind of event separately, so that many membership changes do not push out the only rollback. */
 export const MAX_ENTRIES_PER_KIND = 20;
 
-/** One event in the set's history. Times are by the wall clock, in milliseconds. */
+/** One sidecar's record of a failover, a rollback or a change to the set. Times are by the wall clock, in milliseconds. */
 export interface Note {
   readonly id: string;
   readonly kind: HistoryKind;
   readonly at: number;
   readonly message: string;
-  /** The note comes from a sidecar that saw only the result. A note from a sidecar that knows the cause overrides its kind and message. */
+  /** The recording sidecar saw only the event's result. A record by a sidecar that knows the cause overrides this kind and message. */
   readonly inferred?: boolean;
-  /** `at` is only the time of the last write before the event, which may be much earlier than the event. */
+  /** The event's recorded time is only that of the last write before the event, and so may be much too early. */
   readonly rough?: boolean;
   /** After an election: the new primary, and when that primary made its first majority write. */
   readonly primary?: string;
@@ -35,7 +36,7 @@ function combine(left: Note, right: Note): Note {
   return { id, kind, at, message, inferred, rough, primary, resumedAt };
 }
 
-/** Merges notes that have the same id, keeps the newest MAX_ENTRIES_PER_KIND of each kind, and returns them oldest first. */
+/** Merges the sidecars' records of each event into one, keeps the newest MAX_ENTRIES_PER_KIND of each kind, and sorts them oldest first. */
 export function mergeNotes(...lists: (readonly Note[])[]): Note[] {
   const byId = new Map<string, Note>();
   for (const note of lists.flat()) byId.set(note.id, combine(byId.get(note.id) ?? note, note));
@@ -45,7 +46,7 @@ export function mergeNotes(...lists: (readonly Note[])[]): Note[] {
   );
 }
 
-/** A note in the form in which the `history` and `status` commands show it. */
+/** A failover, a rollback or a change to the set, as the `history` and `status` commands show it. */
 export interface HistoryEntry {
   /** When the event happened, in ISO 8601. */
   readonly time: string;
@@ -54,11 +55,14 @@ export interface HistoryEntry {
   /** After an election: the new primary, and the time until that primary's first majority write. */
   readonly primary?: string;
   readonly pauseSeconds?: number;
-  /** `pauseSeconds` is counted from the last write before the election, so on an idle set the real pause was shorter. */
+  /** The pause in writes is only an upper bound: it is counted from the last write before the election, and the set may have been idle. */
   readonly pauseAtMost?: boolean;
 }
 
-/** The time before which entries of this kind may have been pushed out. Undefined while the history has room for more. */
+/**
+ * The history keeps only the newest events of each kind, such as failovers. Once it is full for a kind, this returns the time of the
+ * oldest event kept, before which events may have been dropped. Until then it returns undefined.
+ */
 export function forgottenBefore(notes: readonly Note[], kind: HistoryKind): number | undefined {
   const times = notes.filter((note) => note.kind === kind).map(({ at }) => at);
   return times.length < MAX_ENTRIES_PER_KIND ? undefined : Math.min(...times);

@@ -1,4 +1,4 @@
-// Stores the history in the local mongod, and exchanges it with the other sidecars. The reconcile loop does not wait for either.
+// Stores the history of failovers and changes in the local mongod, and exchanges it with the other sidecars, outside the reconcile loop.
 import { MAX_VOTERS } from "../../core/configuration.js";
 import type { Note } from "./entries.js";
 import { isReady, membershipDigestOf, ownStatus, positionOf } from "../../core/mongod.js";
@@ -13,19 +13,19 @@ import { noteOfRollback } from "./notes.js";
 import type { Pass } from "../../runtime/pass.js";
 import type { Peers } from "../../io/peers.js";
 
-/** Other sidecars are told of new notes only after this delay, since notes come in bursts, and the other pods are busy just then. */
+/** Other sidecars are told of new history entries only after this delay, since entries come in bursts while the other pods are busy. */
 const NOTIFY_AFTER_MS = 500;
 
 export class HistoryKeeper {
   #observation?: Observation;
   /**
-   * The notes as they are stored on the volume. "unread" after each start of mongod, whose volume may be new.
-   * "off" when the login may not store notes, or a later release has written the stored ones.
+   * The history entries as they are stored in the local mongod. "unread" after each start of mongod, whose volume may be new.
+   * "off" when the sidecar's login may not store the history, or a later release of the sidecar has written the stored history.
    */
   #stored: readonly Note[] | "unread" | "off" = "unread";
   /** The election term in which the local mongod was last asked whether it had rolled back. */
   #rollbackCheckedInTerm?: number;
-  /** The uids of the pods whose sidecars have been asked for their notes. */
+  /** The uids of the pods whose sidecars have been asked for their copy of the history of failovers and changes. */
   #askedPods = new Set<string>();
   #membershipDigest?: string;
   #notifyTimer?: NodeJS.Timeout;
@@ -48,7 +48,8 @@ export class HistoryKeeper {
       [this.#stored, this.#rollbackCheckedInTerm] = ["unread", undefined];
     if (remembered || local.kind !== "member") return;
     void this.#store();
-    // A pod that was cut off has missed notifications. Member states or the term differ when it is back, so it then asks the others again.
+    // A sidecar that was cut off has missed new history entries. So whenever the members' states or the election term change, as they
+    // do when it is back, it fetches the other sidecars' histories again.
     const membershipDigest = membershipDigestOf(local);
     if (membershipDigest !== this.#membershipDigest && local.statuses.every(({ state }) => state !== "starting"))
       this.#askedPods.clear();
@@ -71,7 +72,7 @@ export class HistoryKeeper {
     );
   }
 
-  /** Fetches another sidecar's notes. Only pods of the set are ever asked, with one request to each pod at a time. */
+  /** Fetches another sidecar's history of failovers and changes. Only the set's pods are asked, with one request to each at a time. */
   async fetchFrom(podName: string): Promise<void> {
     const pod = this.#otherPods.find(({ name }) => name === podName);
     if (!pod || !this.peers || this.#fetching.has(podName)) return;
@@ -92,7 +93,7 @@ export class HistoryKeeper {
     return cluster?.kind === "known" ? cluster.pods.filter(({ name, ips }) => name !== self && ips.length > 0) : [];
   }
 
-  /** Tells every other sidecar that this sidecar has new notes. Each of those sidecars then fetches the notes. */
+  /** Tells every other sidecar that this sidecar has new history entries. Each of those sidecars then fetches the entries. */
   #notifyOtherSidecars(): void {
     this.#notifyTimer = undefined;
     for (const pod of this.dryRun ? [] : this.#otherPods)
@@ -103,7 +104,7 @@ export class HistoryKeeper {
     this.history.learn(parseNotes(await this.peers?.fetch(pod, route)) ?? []);
   }
 
-  /** Stores the notes, one write at a time, or a hung disk would hold every connection. A failed write is retried after the next pass. */
+  /** Stores the history in mongod, one write at a time, or a hung disk would block every connection. A failed write is retried later. */
   readonly #store = shared(async () => {
     const local = this.#observation?.local;
     if (local?.kind !== "member" || !isReady(local)) return;

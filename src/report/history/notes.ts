@@ -1,4 +1,4 @@
-// Makes the notes that a pass adds to the history. Throughout this file, `now` is wall-clock time.
+// Makes the entries that a pass of the reconcile loop adds to the history of failovers and changes. Here, `now` is wall-clock time.
 import type { Configuration } from "../../core/configuration.js";
 import type { HistoryEntry, Note } from "./entries.js";
 import { configurationOf, isPrimary, type Mongod } from "../../core/mongod.js";
@@ -9,7 +9,7 @@ import type { Pass } from "../../runtime/pass.js";
 import { effectsOf, kindOf } from "../../executor/table.js";
 import { formatMembers, withoutControlCharacters, quoted } from "../text.js";
 
-/** An election's id holds the term that the election ends, since both the sidecar that calls the election and the winner know that term. */
+/** An election's id in the history uses the old term, which the sidecar that calls the election and the winner's sidecar both know. */
 const electionId = (setId: string, formerTerm: number): string => `${setId} after term ${formerTerm}`;
 const forceId = (before: Configuration): string => `${before.setId} after generation ${generationOf(before)}`;
 const changeId = (setId: string, version: number): string => `${setId} version ${version}`;
@@ -17,7 +17,7 @@ const changeId = (setId: string, version: number): string => `${setId} version $
 /** Writes can wait this long for a hung disk before the primary's sidecar notices. */
 const UNSEEN_MS = 2000;
 
-/** Notes a step that this sidecar has applied. `startedAt` is when the step was sent, or else when the pass began, by the wall clock. */
+/** The history entry for a change that this sidecar has made. `startedAt` is when the command was sent, or else when the pass began. */
 function noteOfStep(
   { plan: { proposal, state }, outcome, observation, sentAt = 0 }: Pass,
   now: number,
@@ -40,7 +40,8 @@ function noteOfStep(
     return { id, kind, at: kind === "switchover" ? startedAt : now, message };
   }
   if (effectsOf(change, outcome).election?.cause !== "hung-disk" || local.kind !== "member") return undefined;
-  // The hang is dated from the last commit, but within a limit: in a quiet set that commit may be long before the first write that waited.
+  // A disk's hang is dated from the last majority commit, but no earlier than shortly before writes were seen to wait: in a quiet set,
+  // that commit may be long before the hang.
   const seenForMs = sentAt - (state.disk.blocked?.since ?? sentAt);
   const at = Math.round(startedAt - Math.min(local.commitAgeMs ?? 0, seenForMs + UNSEEN_MS));
   return {
@@ -51,7 +52,7 @@ function noteOfStep(
   };
 }
 
-/** Notes a change that a person, a command or another sidecar made to the configuration between two passes. */
+/** The history entry for a reconfiguration that a person, a command or another sidecar made since the reconcile loop's last pass. */
 function noteOfConfigurationChange(before: Mongod | undefined, local: Mongod, at: number): Note | undefined {
   const [old, config] = [configurationOf(before), configurationOf(local)];
   if (!old || old.setId !== config?.setId || old.version === config.version) return undefined;
@@ -76,8 +77,8 @@ const PRIMARY_END_MESSAGES = {
 };
 
 /**
- * Notes an election that the local mongod has won, since the winner's sidecar knows when writes resumed.
- * `toWallClock` converts the monotonic time at which this sidecar saw the old primary end.
+ * The history entry for an election that the local mongod has won. Only the winner's sidecar knows when writes resumed.
+ * `toWallClock` converts the monotonic time at which this sidecar saw the old primary stop, step down or become unreachable.
  */
 function noteOfElection(
   { local, self, formerPrimary, view }: Observation,
@@ -98,7 +99,7 @@ function noteOfElection(
   const planned =
     reason === "stepUpRequestSkipDryRun" ||
     (former?.how === "stepped-down" && reason === "stepUpRequest" && !formerPrimaryHangs);
-  // The hung primary's own sidecar makes another note, with the cause and the time at which writes began to wait.
+  // The sidecar of a primary whose disk hangs records the same failover too, with the cause and the time at which writes began to wait.
   if (formerPrimaryHangs && !planned)
     return {
       ...won,
@@ -134,7 +135,7 @@ export function notesOf(
   ].flatMap((note) => (note ? { ...note, message: withoutControlCharacters(note.message) } : []));
 }
 
-/** Notes a rollback. Returns undefined if the rollback undid nothing but the server's own no-op oplog entries. */
+/** The history entry for a rollback. Returns undefined if the rollback undid nothing but the server's own no-op oplog entries. */
 export function noteOfRollback(
   { number, summary }: Rollback,
   podName: string,
@@ -159,7 +160,7 @@ export function entryOf({ at, kind, message, primary, resumedAt, rough }: Note):
   return { time: new Date(at).toISOString(), kind, message, primary, pauseSeconds, pauseAtMost };
 }
 
-/** The newest unplanned event in the history: a failover, a forced reconfiguration, a fencing or a rollback. */
+/** The newest unplanned event in the history: a failover, a forced reconfiguration, a rollback, or fencing (barring a primary). */
 export function lastIncidentIn(notes: readonly Note[]): HistoryEntry | undefined {
   const incident = notes.findLast(({ kind }) => kind !== "switchover" && kind !== "membership");
   return incident && entryOf(incident);

@@ -1,4 +1,4 @@
-// Reads and writes the history in mongod's `local` database, in the stamp's collection. Also reads the last rollback from mongod.
+// Reads and writes the history of failovers and changes in the collection `local.mongo_k8s_sidecar`. Also reads mongod's last rollback.
 import * as z from "zod/mini";
 import { HISTORY_KINDS, MAX_ENTRIES_PER_KIND, type Note } from "./entries.js";
 import { STAMP_COLLECTION } from "../../core/stamp.js";
@@ -29,10 +29,10 @@ const notesSchema = z.object({
     .check(z.maxLength(HISTORY_KINDS.length * MAX_ENTRIES_PER_KIND)),
 });
 
-/** Serialises notes in the format in which they are stored, and sent between sidecars. */
+/** Serialises history entries in the format in which they are stored, and sent between sidecars. */
 export const formatNotes = (notes: readonly Note[]): string => JSON.stringify({ version: 1, notes });
 
-/** Returns undefined for a document that is not in the format of `formatNotes`. */
+/** Parses a history that was stored, or sent by another sidecar. Returns undefined for a document in any other format. */
 export const parseNotes = (document: unknown): Note[] | undefined => notesSchema.safeParse(document).data?.notes;
 
 /** Returns undefined if a later release of the sidecar wrote the stored history, which must then not be overwritten. */
