@@ -1,4 +1,4 @@
-// How long writes, or changes of membership, wait after a failure. MongoDB and the sidecars have their default settings.
+// Measures how long writes, or changes of membership, wait after a failure. MongoDB and the sidecars have their default settings.
 import { setTimeout as sleep } from "node:timers/promises";
 import { end } from "../support/processes.js";
 import type { Testbed } from "../support/testbed.js";
@@ -6,7 +6,10 @@ import { until } from "../support/wait.js";
 import { IN_NETWORK, seconds, withBed } from "./timing.js";
 import { report } from "./usage.js";
 
-/** Longer than the sidecar keeps between two failovers. The random part spreads the kills over MongoDB's heartbeats. */
+/**
+ * A wait between faults, since a sidecar calls no election within 5 s of its last one. The random part makes the faults fall at
+ * different moments between MongoDB's heartbeats.
+ */
 const rest = () => sleep(4000 + Math.random() * 2000);
 
 async function killRepeatedly(name: string, bed: Testbed, pods, kills: number, w: "majority" | 1) {
@@ -27,7 +30,7 @@ async function killRepeatedly(name: string, bed: Testbed, pods, kills: number, w
   console.log(`${lost.length} of ${application.acknowledged.length} acknowledged writes lost`);
 }
 
-/** With two members that hold data, a majority write needs both, so only the election can be timed. */
+/** Times failovers in sets with an arbiter. With only two data members a majority write needs both, so that set is timed with `w: 1`. */
 export async function arbiterFailover(_runs: number, { samples }) {
   const measure = (name: string, size: number, w) =>
     withBed(async (bed) => killRepeatedly(name, bed, await bed.formWithArbiter(size), Number(samples), w));
@@ -41,7 +44,7 @@ export function standIn(runs: number) {
     await end(primary.sidecar.process);
     const times = [];
     for (let size = 4; size < runs + 4; size++) {
-      // A stand-in that has just acted does not wait again.
+      // A secondary's sidecar that has just acted for the primary's dead sidecar would act again without its usual delay, so wait first.
       await rest();
       const pods = await bed.declare(size);
       await pods.at(-1).launch();

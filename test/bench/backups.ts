@@ -1,4 +1,4 @@
-// Backups beside MongoDB's tools alone.
+// Compares the time and memory of the sidecar's backups and restores with those of plain mongodump and mongorestore.
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync, rmSync } from "node:fs";
@@ -11,7 +11,7 @@ import type { Testbed } from "../support/testbed.js";
 import { withBed } from "./timing.js";
 import { report } from "./usage.js";
 
-/** The time that it takes, and the most memory of that process alone. */
+/** Measures how long a child process runs, and its peak RSS in MiB, without the processes that it starts. */
 async function measure(child) {
   const start = performance.now();
   let peak = 0;
@@ -24,7 +24,7 @@ async function measure(child) {
   return { seconds: (performance.now() - start) / 1000, peak };
 }
 
-/** Documents of 1 kB, of which half is random. */
+/** Fills a collection with this many megabytes of 1 kB documents. Half of each document is random text. */
 async function fill(pod, megabytes: number) {
   const document = () => ({
     key: Math.random(),

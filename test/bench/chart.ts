@@ -1,3 +1,4 @@
+// Draws the failover benchmark's results as an SVG bar chart.
 import { median } from "./usage.js";
 
 const [WIDTH, LEFT, RIGHT, TOP, ROW, STEP] = [760, 150, 110, 40, 20, 5];

@@ -1,4 +1,4 @@
-// What a sidecar costs.
+// Measures a sidecar's CPU, memory and Kubernetes API requests: at rest, in large sets, and while pods come and go.
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "../../src/tools/kit/ports.js";
 import { request } from "../support/kube-api.js";
@@ -11,7 +11,7 @@ import { cpuMs, descriptors, report, rssMiB } from "./usage.js";
 
 const pidOf = ({ sidecar }) => sidecar.process.pid;
 
-/** By the API server's own count. */
+/** The number of requests for pods, StatefulSets, Events and volume claims so far, from the API server's own metrics. */
 async function apiRequests() {
   const lines = (await request("GET", "/metrics")).split("\n");
   const ours = lines.filter((line) =>
@@ -36,7 +36,10 @@ export function rest() {
   });
 }
 
-/** At five passes a second. A sample is three periods of an idle primary's no-op, between two scrapes. */
+/**
+ * Measures the CPU time of one pass of the reconcile loop, at five passes a second. Each sample lasts 30 s between two reads of
+ * /metrics, and so covers three of the no-op writes that an idle primary makes every 10 s.
+ */
 async function measurePass(name: string, sidecar: SidecarProcess, runs: number) {
   const { pid } = sidecar.process;
   const count = () => sidecar.metric("pass_duration_seconds_count");
@@ -50,7 +53,10 @@ async function measurePass(name: string, sidecar: SidecarProcess, runs: number) 
   report(name, costs, `ms of CPU, at ${Math.round(rssMiB(pid))} MiB`);
 }
 
-/** Runs differ by more than builds do, so the build `beside` runs at the same time beside the same mongod. Both start afresh. */
+/**
+ * Reports the CPU time of a reconcile pass. Two runs differ by more than two builds of the sidecar do, so a build to compare with
+ * (`beside`) runs at the same time against the same mongod. Both sidecars are newly started.
+ */
 async function reportPass(name: string, primary, runs: number, beside?: string) {
   const env = { ...primary.sidecar.env, MONGO_SIDECAR_HTTP_PORT: String(await freePort()) };
   await primary.restartSidecar();
@@ -65,7 +71,7 @@ async function reportPass(name: string, primary, runs: number, beside?: string) 
 export function passes(runs: number, { beside }: { beside?: string }) {
   return withBed(
     async (bed) => {
-      // Only the primary's sidecar runs: the others would just watch.
+      // Only the primary's sidecar runs: the secondaries' sidecars would change nothing.
       const grow = async (size) => {
         const pods = await bed.declare(size);
         for (const pod of pods.filter(({ exists }) => !exists)) await pod.startMongod();
@@ -83,7 +89,7 @@ export function passes(runs: number, { beside }: { beside?: string }) {
         await Promise.all(Array.from({ length: 50 }, (_, index) => bed.api.call("POST", "pods", stranger(index))));
       }
       await reportPass("5 members and 5,000 unrelated pods", primary, runs, beside);
-      // Fifty mongods on one machine would spend it on 2,450 heartbeats every two seconds.
+      // Fifty mongods on one machine would use up its CPU on 2,450 heartbeats every two seconds, so heartbeats are slowed down.
       await bed.reconfigure(({ settings }) =>
         Object.assign(settings, {
           heartbeatIntervalMillis: 20_000,
@@ -98,7 +104,7 @@ export function passes(runs: number, { beside }: { beside?: string }) {
   );
 }
 
-/** A fourth pod joins, and is scaled away, again and again, each time with a new uid and IP. */
+/** Looks for leaks of memory and file descriptors while a fourth pod joins and is scaled away again and again, with new uids and IPs. */
 export function churn() {
   return withBed(
     async (bed) => {

@@ -1,4 +1,4 @@
-// How soon a changed file takes effect.
+// Measures how soon a changed password file, and a renewed certificate file, take effect in mongod.
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,7 +9,7 @@ import { until } from "../support/wait.js";
 import { seconds, withBed } from "./timing.js";
 import { report } from "./usage.js";
 
-/** The random part spreads what follows over MongoDB's heartbeats and the sidecar's passes. */
+/** A wait of random length, so that file changes fall at different moments between MongoDB's heartbeats and the sidecar's passes. */
 const rest = () => sleep(5000 + Math.random() * 5000);
 
 export function renewals(runs: number) {

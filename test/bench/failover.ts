@@ -1,4 +1,4 @@
-// How long an application's writes pause when the primary fails: with the sidecar, with MongoDB alone, and at best by hand.
+// Measures how long writes pause when the primary fails: with the sidecar, with MongoDB alone, and with an ideal operator's commands.
 import { writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,13 +9,16 @@ import { drawChart } from "./chart.js";
 import { IN_NETWORK, withBed } from "./timing.js";
 import { report } from "./usage.js";
 
-/** A pause that has not ended by then counts as this long. */
+/** A pause in writes that has not ended after this many seconds is recorded as this long. */
 const GIVE_UP_SECONDS = 30;
 
-/** Longer than the sidecar keeps between two failovers. The random part spreads the faults over the heartbeats and the passes. */
+/**
+ * A wait between faults, since a sidecar calls no election within 5 s of its last one. The random part makes the faults fall at
+ * different moments between MongoDB's heartbeats and the sidecar's passes.
+ */
 const rest = () => sleep(3000 + Math.random() * 5000);
 
-/** The quickest commands that are known, from someone who knows at once what has failed. */
+/** Elects a new primary with the quickest known commands, as an operator would who knew at once what had failed. */
 async function electByHand(others) {
   const winner = await until(
     async () => {
@@ -41,7 +44,7 @@ const silence = {
   },
 };
 
-/** `inflict` gives the function that ends the fault. */
+/** The ways in which the primary is made to fail. Each `inflict` starts the fault, and returns the function that ends it. */
 const FAULTS = {
   crash: {
     label: "mongod is killed",
@@ -68,7 +71,7 @@ const FAULTS = {
   },
 };
 
-/** The slowest five seconds from the 6th to the 30th, as a share of the rate in the three seconds before the fault. */
+/** The write rate in the slowest five seconds from 5 s to 30 s after a fault, as a share of the rate in the three seconds before it. */
 async function slowestShare(application, from: number) {
   await sleep(Math.max(0, from + 30_000 - performance.now()));
   const rates = [5, 10, 15, 20, 25].map((second) => application.rate(from + 1000 * second, from + 1000 * (second + 5)));
@@ -96,7 +99,7 @@ async function sample(bed: Testbed, fault, who: string, isLast: boolean) {
   const share = inSequence && (await slowestShare(inSequence, from));
   if (inSequence) inSequence.stop();
   for (const each of applications) each.stopWriting();
-  // A write that was on its way to the old primary waits until the driver gives that one up.
+  // A write that was on its way to the old primary waits until the driver gives up on the old primary.
   if (isLast && uris.length > 1 && who === "with the sidecar")
     await until(() => applications.every(({ waiting }) => waiting === 0), 90);
   const slowest = applications.map(
@@ -160,7 +163,7 @@ export async function failover(_runs: number, { samples, faults = Object.keys(FA
     for (const fault of !only || who.includes(only) ? some : [])
       groups[fault.label][who] = await measure(fault, who, Number(samples));
   };
-  // A crash is over too soon to be timed beside other work. The rest mostly wait for timers, and so run side by side.
+  // Failover after a crash is too quick to be timed while other sets run. The other faults mostly wait for timers, and so run in parallel.
   const [crash, slow] = [true, false].map((wanted) => chosen.filter((fault) => (fault === FAULTS.crash) === wanted));
   await inTurn("with the sidecar", crash);
   await inTurn("by hand", crash);
@@ -188,7 +191,7 @@ const FREEZES = {
   "A freeze of 25 s on all volumes": (pods) => freeze(pods, 25),
 };
 
-/** Freezes that end, as for a snapshot. All four sets run side by side. */
+/** Measures write pauses while volumes are frozen for a time, as for a snapshot, with and without sidecars. The sets run in parallel. */
 export function freezes(_runs: number, { samples }) {
   const measureOne = async (bed: Testbed, name: string, who: string) => {
     const pods = await bed.form(3);
@@ -237,7 +240,7 @@ const DISTURBANCES = {
   },
 };
 
-/** None of these may cause an election, with the chart's short timers. */
+/** Counts the elections during brief stalls, network cuts and CPU load. There should be none, even with the chart's short timeouts. */
 export function disturbances(_runs: number, { minutes }) {
   const run = async (bed: Testbed) => {
     const pods = await bed.form(3);

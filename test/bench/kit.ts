@@ -1,4 +1,4 @@
-// How soon a test has a replica set of three to write to.
+// Measures how soon a test can write to a new set of three members: with this package's `startReplicaSet`, and with MongoMemoryReplSet.
 import { MongoClient } from "mongodb";
 import { MongoMemoryReplSet } from "mongodb-memory-server";
 import { seconds } from "./timing.js";

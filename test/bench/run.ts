@@ -1,4 +1,5 @@
-// npm run bench -- [--runs 3] [--samples 10] [--faults crash,hung] [--only sidecar] [--minutes 30] [--chart FILE] [--beside MAIN] [parts]. The figures and the method are in docs/benchmarks.md.
+// Runs the benchmarks. The figures and the method are in docs/benchmarks.md. Usage:
+// npm run bench -- [--runs 3] [--samples 10] [--faults crash,hung] [--only sidecar] [--minutes 30] [--chart FILE] [--beside MAIN] [parts]
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import startControlPlane from "../support/control-plane.js";

@@ -1,4 +1,4 @@
-// How long things take. Every sidecar runs with default settings.
+// Times forming a set, adding a member, replacing a terminating primary, and write pauses in rollouts. Sidecars have default settings.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { KubeApi } from "../support/kube-api.js";
@@ -8,7 +8,7 @@ import { median, report } from "./usage.js";
 
 const POLL_MS = 20;
 
-/** The real API server listens on loopback, which pods in networks of their own do not reach. */
+/** Options for pods in network namespaces of their own. They cannot reach the real Kubernetes API server on loopback, so it is not used. */
 export const IN_NETWORK = { api: undefined, dns: false, network: true };
 
 export async function withBed<T>(measure: (bed: Testbed) => Promise<T>, options = {}) {
@@ -44,7 +44,7 @@ const formed = (pods) =>
     POLL_MS,
   );
 
-/** The fewest safe commands: initiate one, add the rest without votes, and give each a vote once it is SECONDARY. */
+/** Forms a set with the fewest safe commands: initiates one member, adds the rest without votes, and gives each a vote once SECONDARY. */
 async function idealScript([first, ...others]) {
   const reconfigure = (edit) =>
     until(
@@ -81,7 +81,7 @@ export async function forming(runs: number) {
           async (bed) => {
             const pods = await bed.declare(size);
             await Promise.all(pods.map((pod) => (who === "script" ? pod.startMongod() : pod.launch())));
-            // Start-up is over before the clock starts.
+            // The processes are given time to start, so that their start-up is not part of the measured time.
             await sleep(2000);
             const form =
               who === "script"
@@ -144,7 +144,7 @@ export async function pauses(runs: number) {
       await sleep(3000);
       found.scale.push(await longestPause(() => bed.scale(1)));
     };
-    // mongod's own 15 s of quiesce, and the examples' grace period.
+    // Pods stop as in production: with mongod's default 15 s of quiesce at shutdown, and the example manifests' grace period of 60 s.
     for (let run = 0; run < runs; run++) await withBed(measure, { dns, quiesceMs: 15_000, graceSeconds: 60 });
     report(`Reconfigurations in a rollout, ${names}`, found.changes, "");
     report(`Longest write pause in a rollout, ${names}`, found.rollout, "s");

@@ -1,4 +1,4 @@
-// What a process uses, from Linux's /proc.
+// Reads a process's memory, CPU time and open file descriptors from Linux's /proc, and prints a benchmark's samples with their median.
 import { readdirSync, readFileSync } from "node:fs";
 
 export const rssMiB = (pid: number) =>

@@ -1,4 +1,5 @@
-// Backups, and changes to a running release, under the official driver. mongo:8.0 must have MongoDB's tools, as the official image does.
+// Tests backups, and changes to a running Helm release, on a real cluster while an application writes through MongoDB's Node.js driver.
+// The image mongo:8.0 must have mongodump and mongorestore, as the official image does.
 import { expect, test } from "vitest";
 import { until } from "../support/wait.js";
 import { CHART, Namespace } from "./namespace.js";
@@ -18,7 +19,7 @@ const report = async (phase: string, application) =>
   );
 const claimSpec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "8Gi" } } };
 
-test("backups and a user are added with no restart, and a new release is restored to just before a drop", async () => {
+test("a Helm upgrade adds backups and a user without restarting mongod, and a new release is restored from those backups to just before a collection was dropped", async () => {
   const namespace = await Namespace.create("baseline");
   await namespace.apply({
     apiVersion: "v1",
@@ -86,7 +87,7 @@ test("backups and a user are added with no restart, and a new release is restore
   const present = new Set((await namespace.command({ distinct: "writes", key: "_id" }, "app")).values);
   const before = application.writes.filter(({ at }) => at <= time);
   expect(before.filter(({ id }) => !present.has(id))).toEqual([]);
-  // A write is acknowledged a moment after it is made.
+  // A write is acknowledged a moment after it is made, so the restore may hold writes that were acknowledged up to 1 s after its time.
   expect(application.writes.filter(({ id, at }) => at > time + 1000 && present.has(id))).toEqual([]);
   const names = async (command) => (await namespace.command(command, "app")).cursor.firstBatch.map(({ name }) => name);
   expect([await names({ listCollections: 1 }), await names({ listIndexes: "writes" })]).toEqual([
@@ -98,7 +99,7 @@ test("backups and a user are added with no restart, and a new release is restore
   console.log(`restored ${before.length} acknowledged writes, none lost`);
 });
 
-test("login and then TLS are turned on with no outage", async () => {
+test("authentication and then TLS are turned on in a running Helm release, in stages, while an application keeps writing and loses no write", async () => {
   const namespace = await Namespace.create("baseline");
   const auth = { users: [user("app")] };
   await namespace.install({ auth: { enabled: false } });
@@ -130,11 +131,11 @@ test("login and then TLS are turned on with no outage", async () => {
   expect(await namespace.plugin("status")).toContain("HEALTHY");
 }, 1_800_000);
 
-test("one values file takes over a stopped release of Bitnami's shape, with its data and its URI", async () => {
+test("the chart, with from-bitnami.yaml, takes over the volumes of a stopped set that is laid out like Bitnami's chart, and keeps its data and connection string", async () => {
   const namespace = await Namespace.create("baseline");
   namespace.set = { name: "mongodb", service: "mongodb-headless" };
   const labels = { "app.kubernetes.io/name": "mongodb" };
-  // Bitnami's scripts form the set from inside the pods. --transitionToAuth lets this test do so from outside.
+  // Bitnami's scripts form the set from inside the pods. --transitionToAuth lets this test form the set from outside, with no login.
   const script =
     "umask 077; cat /secret/mongodb-replica-set-key >/dev/shm/key; mkdir -p /bitnami/mongodb/data/db; " +
     "exec mongod --dbpath=/bitnami/mongodb/data/db --replSet=rs0 --bind_ip_all --nounixsocket --keyFile=/dev/shm/key --transitionToAuth";
@@ -203,7 +204,7 @@ test("one values file takes over a stopped release of Bitnami's shape, with its 
   expect(await namespace.plugin("status")).toContain("HEALTHY");
 });
 
-test("with login and TLS, MongoDB is upgraded through Helm, and a member is resynced", async () => {
+test("with authentication and TLS, Helm upgrades MongoDB from 8.0 to 8.3, and `resync` then gives a member a new volume, with no write lost", async () => {
   const namespace = await Namespace.create("baseline");
   await namespace.install({ tls: { enabled: true }, auth: { users: [user("app")] } });
   await namespace.useSecrets();

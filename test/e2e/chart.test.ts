@@ -1,3 +1,4 @@
+// Tests installs and upgrades of the Helm chart on a real cluster.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -18,12 +19,12 @@ const chartOf = (commit: string) => join(unpackRelease(commit, scratch()), CHART
 
 async function secretsIn(namespace: Namespace) {
   const { items } = JSON.parse(await namespace.kubectl("get", "secrets", "--field-selector=type=Opaque", "-o=json"));
-  // An upgrade brings the options of a URI up to date.
+  // A Helm upgrade updates the driver options in a Secret's connection string, so those options are left out of the comparison.
   const plain = (data) => ({ ...data, uri: data.uri && atob(data.uri).replace(CHART_OPTIONS, "") });
   return Object.fromEntries(items.map(({ metadata, data }) => [metadata.name, plain(data)]));
 }
 
-/** An upgrade of values, a drain, a switchover, and a scale to five and back. */
+/** Puts a release through a Helm upgrade, a node drain, a switchover, and scaling to five and back, and checks that no write is lost. */
 async function liveWith(namespace: Namespace, values, ...writers) {
   const after = async (phase: string, members = 3) => {
     await namespace.settled(members);
@@ -37,7 +38,7 @@ async function liveWith(namespace: Namespace, values, ...writers) {
 
   const primary = async () => (await namespace.command({ hello: 1 })).primary.split(".")[0];
   const node = await namespace.kubectl("get", "pod", await primary(), "-o=jsonpath={.spec.nodeName}");
-  // A drain evicts the matching pods of every namespace.
+  // A drain evicts the matching pods of every namespace, so this test's pods get a label that no other pod has.
   const own = `drained-by=${namespace.name}`;
   await namespace.kubectl("label", "pods", "-l", "app.kubernetes.io/name=mongo", own);
   await namespace
@@ -57,7 +58,7 @@ async function liveWith(namespace: Namespace, values, ...writers) {
   console.log(`${writers.map((writer) => writer.count()).join(", ")} acknowledged writes, none lost`);
 }
 
-test("with login, TLS and a user, applications inside and by a horizon need only its Secret, and lose nothing", async () => {
+test("applications with only a user's Secret connect over TLS, by internal and external addresses, and lose no write in an upgrade, a drain, a switchover and scaling", async () => {
   const namespace = await Namespace.create("baseline");
   const external = { enabled: true, type: "ClusterIP", address: `{pod}-external.${namespace.name}.svc:30000` };
   const values = { ...WITH_USER, external, networkPolicy: { enabled: true } };
@@ -76,7 +77,7 @@ test("with login, TLS and a user, applications inside and by a horizon need only
   await expect(namespace.plugin("recover")).rejects.toThrow("Refused: A primary is reachable");
 });
 
-test("a release of the first chart keeps its data and Secrets through an upgrade", async () => {
+test("a Helm release of the chart's first version keeps its data and Secrets through an upgrade to the current chart", async () => {
   const namespace = await Namespace.create("baseline");
   await namespace.install({ tls: { enabled: true } }, chartOf(FORMAT_1));
   await namespace.useSecrets();
@@ -86,7 +87,7 @@ test("a release of the first chart keeps its data and Secrets through an upgrade
   await liveWith(namespace, WITH_USER, writer, await namespace.startApplication("mongo-user-app"));
 });
 
-test("a render that is applied twice, and then with other values, changes no login and loses nothing", async () => {
+test("applying the output of `helm template` twice, and then with changed values, changes no Secret and loses no write", async () => {
   const namespace = await Namespace.create("baseline");
   const file = join(scratch(), "render.yaml");
   const apply = async (values) => {
@@ -117,7 +118,7 @@ test("a render that is applied twice, and then with other values, changes no log
   }
 });
 
-test("a release that rendered its Secrets keeps its logins and data through an upgrade, and through a stop", async () => {
+test("a release of an older chart that rendered its Secrets as templates keeps its passwords and data through an upgrade, and through scaling to zero and back", async () => {
   const namespace = await Namespace.create("baseline");
   const values = { ...WITH_USER, storage: { retention: { whenScaled: "Delete" } } };
   await namespace.install(values, chartOf(FORMAT_2));
@@ -142,7 +143,7 @@ test("a release that rendered its Secrets keeps its logins and data through an u
   await after("stop and start");
 });
 
-test("mongod does not start beside data in another directory, and finds it once subPath is as the message says", async () => {
+test("the chart does not start mongod if the volume has its data in a different directory, and mongod finds the data once storage.subPath is set as the error says", async () => {
   const namespace = await Namespace.create();
   const values = { replicas: 1, auth: { enabled: false } };
   const marks = async () => (await namespace.command({ distinct: "marks", key: "_id" }, "app")).values;
@@ -161,7 +162,7 @@ test("mongod does not start beside data in another directory, and finds it once 
   expect(await marks()).toEqual(["kept"]);
 });
 
-test("an arbiter and a hidden member join, under an arbitrary user, and leave with external access", async () => {
+test("the chart's arbiter and hidden member join under an arbitrary Unix user id, and an upgrade removes both members and the horizons for external access", async () => {
   const namespace = await Namespace.create();
   const podSecurityContext = { runAsUser: 1_000_650_000, runAsGroup: 0, fsGroup: 1_000_650_000 };
   const values = { ...WITH_USER, podSecurityContext, replicas: 2 };

@@ -1,4 +1,4 @@
-// Runs in a pod of the cluster, piped into `node -`, since a contributor's machine may not reach pod IPs.
+// The MongoDB client of the end-to-end tests. It runs in a pod, piped into `node -`, since a contributor's machine may not reach pod IPs.
 import { writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MongoClient, MongoServerSelectionError } from "mongodb";
@@ -14,7 +14,7 @@ const connect = () =>
     ...options,
   });
 
-/** Prints each acknowledged write and its time, until nobody listens. */
+/** Makes majority writes, and prints the id and time of each acknowledged write, until the test stops reading the output. */
 async function write() {
   let client = connect();
   for (let count = 0; ; count++, await sleep(20)) {
@@ -26,7 +26,8 @@ async function write() {
         .insertOne({ _id }, { writeConcern: { w: "majority" } });
       console.log(_id, Date.now());
     } catch (error) {
-      // A Service sends only new connections to the new primary, and a driver whose members have all moved never asks its seed again.
+      // The client reconnects in two cases. A Service sends only new connections to the new primary. And a driver never goes back to
+      // its seed address, even when every member that it knows has moved to a new IP.
       if (!options.directConnection && !(error instanceof MongoServerSelectionError)) continue;
       void client.close();
       client = connect();

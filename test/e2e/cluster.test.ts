@@ -1,3 +1,4 @@
+// Tests the example manifests on a real cluster.
 // Needs the images mongo-k8s-sidecar:dev and mongo:8.0 on the cluster's nodes, and a default StorageClass.
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
@@ -9,7 +10,7 @@ const rollout = (namespace) => namespace.kubectl("rollout", "restart", "stateful
 const writeViaService = (namespace) =>
   namespace.startWriter("mongodb://mongo-primary", { directConnection: true, retryWrites: false });
 
-test("the basic example forms, rolls out with one election and no reconfiguration, and scales 3 → 5 → 1 → 3", async () => {
+test("the basic example manifest forms a set, restarts its pods with one election and no reconfiguration, and scales from 3 to 5, 1 and 3 without losing a write", async () => {
   const namespace = await basicExample();
   const writer = await namespace.startWriter();
   const viaService = await writeViaService(namespace);
@@ -32,11 +33,11 @@ test("the basic example forms, rolls out with one election and no reconfiguratio
     await namespace.settled(replicas);
     await report(`scale to ${replicas}`);
   }
-  // A forced version jumps by tens of thousands.
+  // A forced reconfiguration raises the configuration version by tens of thousands, so a low version shows that none was forced.
   expect((await namespace.config()).version).toBeLessThan(100);
 });
 
-test("the primary Service follows each handover", async () => {
+test("the Service that selects the primary leads to the new primary each time that the old primary's pod is deleted", async () => {
   const namespace = await basicExample();
   const writer = await writeViaService(namespace);
   const primary = async () => (await namespace.command({ hello: 1 })).primary.split(".")[0];
@@ -51,7 +52,7 @@ test("the primary Service follows each handover", async () => {
   console.log(`handovers: pauses through the primary Service of ${pauses.join(", ")} ms`);
 });
 
-test("the secured example comes up from nothing", async () => {
+test("the example manifest with authentication and TLS forms a set in an empty namespace, and takes writes", async () => {
   const namespace = await Namespace.create();
   const env = { ...process.env, PATH: `${dirname(findTool("kubectl"))}:${process.env.PATH}` };
   await mustRun("k8s-examples/secured/create-secrets.sh", [namespace.name, "--context", CONTEXT], { env });
@@ -61,7 +62,7 @@ test("the secured example comes up from nothing", async () => {
   await (await namespace.startWriter()).check();
 });
 
-test("a second StatefulSet supplies a hidden member", async () => {
+test("in the hidden-member example, the pod of a second StatefulSet joins the set as a hidden member with no vote", async () => {
   const namespace = await Namespace.create();
   await namespace.kubectl("apply", "-k", "k8s-examples/hidden-member");
   await namespace.settled(4, 3);
@@ -70,7 +71,7 @@ test("a second StatefulSet supplies a hidden member", async () => {
   ]);
 });
 
-test("the original's manifest shape forms a set, and survives rollouts with the primary on each pod", async () => {
+test("a manifest written for the original mongo-k8s-sidecar forms a set, and loses no write in a rolling restart, whichever pod is the primary", async () => {
   const namespace = await Namespace.create("baseline");
   await namespace.kubectl("apply", "-k", "k8s-examples/original");
   await namespace.settled(3);
@@ -91,7 +92,7 @@ test("the original's manifest shape forms a set, and survives rollouts with the 
   }
 });
 
-test("a first pod that returns alone with a new volume starts no second set", async () => {
+test("when mongo-0 returns alone with an empty volume after a scale to zero, it does not initiate a second replica set", async () => {
   const namespace = await basicExample();
   const writer = await namespace.startWriter();
   const { settings } = await namespace.config();
@@ -113,13 +114,13 @@ test("a first pod that returns alone with a new volume starts no second set", as
   console.log(`new first volume: ${writer.count()} acknowledged writes, none lost`);
 });
 
-test("nor does it under the original's Role, which cannot read claims", async () => {
+test("when mongo-0 returns alone with an empty volume, it does not initiate a second replica set even under a Role that cannot read volume claims", async () => {
   const namespace = await Namespace.create("baseline");
   await namespace.kubectl("apply", "-k", "k8s-examples/original");
   await namespace.settled(3);
   const writer = await namespace.startWriter();
   const { settings } = await namespace.config();
-  // All at once: under this manifest a scale-down in order would remove the members first.
+  // The pods are deleted all at once, since under this manifest a scale-down, pod by pod, would first remove their members from the set.
   await namespace.kubectl("delete", "statefulset", "mongo", "--cascade=foreground");
   await namespace.kubectl("delete", "pvc", "data-mongo-0");
   await namespace.shell(
@@ -135,7 +136,7 @@ test("nor does it under the original's Role, which cannot read claims", async ()
   console.log(`new first volume, original's Role: ${writer.count()} acknowledged writes, none lost`);
 });
 
-test("deleting the StatefulSet with --cascade=orphan, and applying it again, changes nothing", async () => {
+test("deleting the StatefulSet with --cascade=orphan, and applying it again, causes no reconfiguration and loses no write", async () => {
   const namespace = await basicExample();
   const writer = await namespace.startWriter();
   const { version } = await namespace.config();
@@ -151,7 +152,7 @@ test("deleting the StatefulSet with --cascade=orphan, and applying it again, cha
   console.log(`orphaned three times: ${writer.count()} acknowledged writes, none lost`);
 });
 
-test("the sharded example takes a write through mongos on each shard", async () => {
+test("the sharded example manifest forms two shards of three members, and an insert through mongos reaches both shards", async () => {
   const namespace = await Namespace.create();
   await namespace.kubectl("apply", "-k", "k8s-examples/sharded");
   await namespace.kubectl("wait", "--for=condition=Complete", "job/add-shards", "--timeout=600s");

@@ -1,9 +1,10 @@
+// Runs the commands of docs/getting-started.md on a real cluster.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { findTool } from "../support/programs.js";
 import { CONTEXT, Namespace } from "./namespace.js";
 
-test("the first walk-through works as it is written", async () => {
+test("the commands in docs/getting-started.md work on a real cluster as they are written", async () => {
   const namespace = await Namespace.create();
   await namespace.shell(
     "command -v mongosh || { echo 'This test needs mongosh on the PATH: npm install -g mongosh'; exit 1; }",
@@ -11,7 +12,7 @@ test("the first walk-through works as it is written", async () => {
   const blocks = [...readFileSync("docs/getting-started.md", "utf8").matchAll(/```sh\n([^]*?)```/g)].map(
     ([, text]) => text,
   );
-  // A function in the background would be a shell of its own, which `kill` ends in place of kubectl.
+  // Background commands call kubectl by its path: a shell function would run in a subshell, which `kill` would end in place of kubectl.
   const kubectl = `"${findTool("kubectl")}" --context ${CONTEXT} --namespace ${namespace.name}`;
   const helm = `helm() { "${findTool("helm")}" --kube-context ${CONTEXT} --namespace ${namespace.name} "$@"; }`;
   const output = await namespace.shell([helm, ...blocks].join("\n").replaceAll(/^kubectl (?=.*&)/gm, `${kubectl} `));

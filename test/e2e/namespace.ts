@@ -1,4 +1,4 @@
-// A namespace of its own on a real cluster, with a pod from which to use the set.
+// Gives each end-to-end test its own namespace on a real cluster, with a client pod from which the test uses the replica set.
 import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -40,7 +40,7 @@ export class Namespace {
   readonly #kubectl = findTool("kubectl");
   readonly #flags = ["--context", CONTEXT, "--namespace", this.name];
   readonly #directory = mkdtempSync(join(tmpdir(), "sidecar-e2e-"));
-  /** Driver options for the login and TLS. */
+  /** The MongoDB driver's options for authentication and TLS, which the test's client connects with. */
   options = {};
   /** The names of the StatefulSet and its headless Service. */
   set = { name: "mongo", service: "mongo" };
@@ -51,7 +51,7 @@ export class Namespace {
     return namespace.prepare(level);
   }
 
-  /** Starts the client's pod, and has the namespace deleted when the test ends. */
+  /** Starts the pod in which the test's MongoDB client runs, and has the namespace deleted when the test ends. */
   async prepare(level = "restricted") {
     onTestFinished(async ({ task }) => {
       if (task.result?.state === "fail")
@@ -90,7 +90,7 @@ export class Namespace {
     return mustRun(this.#kubectl, [...this.#flags, ...args]);
   }
 
-  /** Runs commands as a person would whose context is this namespace: in the checkout, or in a directory of the test's. */
+  /** Runs shell commands with kubectl pointed at this namespace, in the repository's root or in the test's temporary directory. */
   shell(commands: string, inScratch = false) {
     const kubectl = `kubectl() { "${this.#kubectl}" ${this.#flags.join(" ")} "$@"; }`;
     return mustRun("sh", ["-ec", `${kubectl}\n${commands}`], { cwd: inScratch ? this.#directory : undefined });
@@ -100,7 +100,7 @@ export class Namespace {
     return mustRun(findTool("helm"), ["--kube-context", CONTEXT, "--namespace", this.name, ...args]);
   }
 
-  /** The release `mongo`, with these values and no others. */
+  /** Installs or upgrades the Helm release `mongo`, with the given values and none from an earlier install. */
   install(values, chart = CHART) {
     return this.helm("upgrade", "--install", "--wait", "--timeout=10m", "mongo", chart, ...flagsFor(values));
   }
@@ -118,7 +118,7 @@ export class Namespace {
     return atob(JSON.parse(await this.kubectl("get", "secret", name, "-o=json")).data[key]).trim();
   }
 
-  /** Takes the admin's login and the CA from the Secrets. */
+  /** Makes the test's client connect with the admin's password and the TLS CA from the namespace's Secrets. */
   async useSecrets() {
     this.options = {
       auth: { username: "admin", password: await this.secret("mongo-auth", "password") },
@@ -127,7 +127,7 @@ export class Namespace {
     };
   }
 
-  /** By the headless Service's own name, which resolves to every pod, or a pod's name where a certificate must match. */
+  /** The set's connection string. It names the headless Service, or with TLS the pods, since the names must match the certificate. */
   get uri() {
     const { name, service } = this.set;
     const seeds = this.options.tls
@@ -147,7 +147,7 @@ export class Namespace {
     return (await until(() => this.command({ replSetGetConfig: 1 }))).config;
   }
 
-  /** The pods are all there, and the set has that many healthy members and voters. */
+  /** Waits until the StatefulSet's pods are all updated and Ready, and the set has the given numbers of healthy members and voters. */
   async settled(members: number, voters = members, arbiters = 0) {
     await until(
       async () => {
@@ -180,12 +180,12 @@ export class Namespace {
     return this.#follow(this.#client({ uri, options: { ...this.options, ...options } }));
   }
 
-  /** An application that gives the driver nothing but this URI, and any CA. */
+  /** Starts an application that keeps writing, and that gives the driver only this connection string and, if there is one, the CA. */
   async startRequests(uri: string, ca?: string) {
     return this.#follow(this.#client({ uri, requests: true, options: { ca } }));
   }
 
-  /** A pod that is given nothing but a user's Secret. It stays beside the client's pod. */
+  /** Starts a pod that keeps writing, and is configured only by a database user's Secret. It runs on the same node as the client pod. */
   async startApplication(secret: string, key = "uri") {
     const name = `application-${key}`;
     const container = {
@@ -217,7 +217,7 @@ export class Namespace {
       writes,
       stop: () => end(client),
       count: () => writes.length,
-      /** Checks that writes go on and none is lost, and gives the longest pause since the last check. */
+      /** Checks that writes go on and no acknowledged write is lost. Returns the longest pause in writes since the last check, in ms. */
       check: async () => {
         await progress();
         const batch = [...writes];

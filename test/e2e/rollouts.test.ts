@@ -1,4 +1,4 @@
-// Rollouts as an application sees them. `npm run bench:cluster` takes ten samples.
+// Measures how long an application's writes pause in rolling restarts on a real cluster. `npm run bench:cluster` takes ten samples.
 import { expect, test } from "vitest";
 import { report } from "../bench/usage.js";
 import { until } from "../support/wait.js";
@@ -12,7 +12,7 @@ async function rollout(namespace: Namespace) {
 }
 
 test(
-  "the chart rolls out under the official driver, with its own URI and a bare one, and loses nothing",
+  "a rolling restart of the chart's pods loses no write of MongoDB's Node.js driver, with the chart's connection string or one with no tuning options",
   async () => {
     const namespace = await Namespace.create("baseline");
     const users = JSON.stringify([{ name: "app", database: "app", roles: ["readWrite"] }]);
@@ -52,7 +52,7 @@ test(
 );
 
 test(
-  "the original's manifest rolls out twice with no wait between, and loses nothing",
+  "two rolling restarts in a row of a manifest written for the original mongo-k8s-sidecar lose no acknowledged write",
   async () => {
     const namespace = await Namespace.create("baseline");
     await namespace.kubectl("apply", "-k", "k8s-examples/original");

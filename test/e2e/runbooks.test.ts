@@ -9,7 +9,7 @@ function commandsOf(title: string) {
   return [...section.matchAll(/```sh\n([^]*?)```/g)].map(([, commands]) => commands);
 }
 
-/** The part of a CSI driver, for a cluster that has none: it copies the files, and marks the snapshot as ready. */
+/** The VolumeSnapshot CRD, for a cluster with no CSI driver. In the driver's place, the test copies the files and sets readyToUse. */
 const SNAPSHOT_KIND = JSON.stringify({
   apiVersion: "apiextensions.k8s.io/v1",
   kind: "CustomResourceDefinition",
@@ -48,7 +48,7 @@ const podOn = (claim: string) =>
     },
   });
 
-test("back up and restore", async () => {
+test("the runbook 'Back up and restore' brings back the data from before a volume snapshot, and none from after it", async () => {
   const [backUp, makeClaims, start] = commandsOf("Back up and restore");
   const namespace = await basicExample("baseline");
   await namespace.shell(
@@ -81,7 +81,7 @@ test("back up and restore", async () => {
   expect((await namespace.command({ distinct: "marks", key: "_id" }, "app")).values).toEqual(["before"]);
 });
 
-test("replace a volume, grow the volumes and upgrade MongoDB, under writes", async () => {
+test("the runbooks for replacing a volume, growing the volumes and upgrading MongoDB work while an application writes, and lose no write", async () => {
   const namespace = await basicExample();
   const writer = await namespace.startWriter();
   const read = (object, path) => namespace.kubectl("get", object, `-o=jsonpath={${path}}`);
@@ -107,7 +107,7 @@ test("replace a volume, grow the volumes and upgrade MongoDB, under writes", asy
   await until(async () => (await held()).featureCompatibilityVersion.version === "8.3");
 });
 
-test("move to another namespace", async () => {
+test("the runbook 'Move to another namespace' brings the set up in the new namespace with its data", async () => {
   const old = await basicExample();
   await old.command({ insert: "marks", documents: [{ _id: "kept" }], writeConcern: { w: "majority" } }, "app");
   const moved = new Namespace();
@@ -117,10 +117,10 @@ test("move to another namespace", async () => {
   expect((await moved.command({ distinct: "marks", key: "_id" }, "app")).values).toEqual(["kept"]);
 });
 
-test("lose a majority", async () => {
+test("the runbook 'Lose a majority' brings the set back to three members, with its data, after two of the three pods are lost", async () => {
   const namespace = await basicExample();
   await namespace.command({ insert: "marks", documents: [{ _id: "kept" }], writeConcern: { w: 3 } }, "app");
-  // Their replacements find no node, as if the nodes with their volumes had gone.
+  // A nodeSelector keeps the two deleted pods' replacements from being scheduled, as if the nodes with their volumes had gone.
   const place = (nodeSelector) =>
     namespace.kubectl(
       "patch",

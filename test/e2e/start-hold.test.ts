@@ -1,9 +1,10 @@
-// How long the start-up hold delays mongod under a real kubelet, and that no write is lost meanwhile.
+// The sidecar's startup probe holds mongod back on an empty volume until its vote is harmless. This measures that delay under a real
+// kubelet, and tests that no write is lost meanwhile.
 import { expect, test } from "vitest";
 import { until } from "../support/wait.js";
 import { Namespace } from "./namespace.js";
 
-/** By pod: the seconds from the start of the sidecar's container to the start of mongod's. */
+/** For each pod, the seconds from the start of the sidecar's container to the start of mongod's. */
 async function delaysIn(namespace: Namespace) {
   const { items } = JSON.parse(await namespace.kubectl("get", "pods", "-o=json"));
   const startOf = (statuses, name) => Date.parse(statuses.find((each) => each.name === name).state.running.startedAt);
@@ -13,7 +14,7 @@ async function delaysIn(namespace: Namespace) {
   return Object.fromEntries(members.map(({ metadata, status }) => [metadata.name, delayOf(status)]));
 }
 
-test("the start-up hold lets a first install, a rollout and a resync finish, and no write is lost", async () => {
+test("the sidecar's delay of mongod's start on an empty volume does not block a first install, a rolling restart or a resync, and no write is lost", async () => {
   const namespace = await Namespace.create("baseline");
   await namespace.install({ auth: { users: [{ name: "app", database: "app", roles: ["readWrite"] }] } });
   namespace.options = { auth: { username: "admin", password: await namespace.secret("mongo-auth", "password") } };
