@@ -14,16 +14,30 @@ import { holdsUpLaterPod } from "./ordered-start.js";
 
 const AWAITING_VOTE_REMOVAL = "The primary takes that vote first.";
 
+/** The pods whose mongods are members by a configuration older than the newest, and lack writes that another pod has. */
+function podsWithOlderConfiguration({ snapshot, config, source }: ReplicaSetView): string[] {
+  const newest = positionOf(source);
+  return [...snapshot.probes].flatMap(([name, { mongod }]) => {
+    if (mongod.kind !== "member" || mongod.config.setId !== config.setId) return [];
+    const position = positionOf(mongod);
+    const lags = position && newest && comparePositions(position, newest) < 0;
+    return lags && mongod.config.version < config.version ? name : [];
+  });
+}
+
 /** Why the vote of a member with an emptied volume could still elect a primary that lacks writes. Undefined if the vote is harmless. */
 function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefined {
   const { members, primary, witness, cluster } = view;
   const own = members.find(({ name }) => name === podName);
   const voters = members.filter(({ entry }) => entry.votes > 0);
   const withData = voters.filter(({ entry }) => !entry.arbiter);
-  // No candidate asks for the vote of a member whose pod has a new address. And where a majority write needs every voter with data,
-  // the other voters have every such write.
-  if (own?.outdated || (own && withData.includes(own) && withData.length <= majorityOf(voters.length)))
-    return undefined;
+  // No candidate asks for the vote of a member whose pod has a new address.
+  if (own?.outdated) return undefined;
+  const outOfDate = witness === undefined ? podsWithOlderConfiguration(view) : [];
+  if (outOfDate.length > 0)
+    return `There is no primary, and ${outOfDate.join(", ")} could still be elected under an older configuration, which a heartbeat from the other members replaces.`;
+  // Where a majority write needs every voter with data, the other voters have every such write.
+  if (own && withData.includes(own) && withData.length <= majorityOf(voters.length)) return undefined;
   if (isPrimaryView(view) && !own?.entry.votes) return view.source.committed ? undefined : AWAITING_VOTE_REMOVAL;
   // A primary outside Kubernetes has no sidecar that would take the emptied member's vote away, so delaying that mongod's start would
   // not help.
@@ -57,7 +71,9 @@ function whySetMayExist(
   rules: Rules,
 ): string | undefined {
   const { probes, claims, self } = observation;
-  if (rules.bootstrap === "eager" || holdsUpLaterPod(cluster, self, [])) return undefined;
+  // BOOTSTRAP=eager is a person's word for what the Role cannot read. It does not outweigh a claim that can be read.
+  if ((rules.bootstrap === "eager" && claims.kind === "forbidden") || holdsUpLaterPod(cluster, self, []))
+    return undefined;
   const refusesLogin = [...probes].find(
     ([, { mongod }]) => mongod.kind === "unauthorized" && mongod.setName !== undefined,
   );
@@ -71,13 +87,15 @@ function whySetMayExist(
   };
   const seen = cluster.pods.filter(showsNoSet).flatMap((pod) => pod.claims);
   const unseen = [
-    ...others.filter((pod) => pod.started && pod.claims.length === 0 && !showsNoSet(pod)).map(({ name }) => name),
+    ...others
+      .filter((pod) => rules.bootstrap !== "eager" && pod.started && pod.claims.length === 0 && !showsNoSet(pod))
+      .map(({ name }) => name),
     ...(claims.kind === "forbidden"
       ? others.filter((pod) => pod.started).flatMap((pod) => pod.claims)
       : unseenClaims(foundClaims(observation), cluster, observation)),
   ].filter((name) => !seen.includes(name));
   if (unseen.length === 0) return undefined;
-  return `${unseen.join(", ")} may hold a set, and no running mongod shows that yet. Scale up or repair those pods; if their data is not wanted, delete their claims.`;
+  return `${unseen.join(", ")} may hold a set, and no running mongod shows that yet. Scale up or repair those pods, and let the pods reach each other's sidecar port; if their data is not wanted, delete their claims.`;
 }
 
 /** One view for each replica set among the pods, as seen from a pod that holds that set. */

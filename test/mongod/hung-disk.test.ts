@@ -87,7 +87,7 @@ test("a primary whose disk hangs stays primary for as long as the secondaries co
   const { lastIncident, set } = await primary.sidecar.status();
   const stayed = { term, lastIncident: undefined, tolerance: 0, wrote: true };
   const seen = {
-    term: await bed.term(others),
+    term: await bed.term(commits ? pods : others),
     lastIncident,
     tolerance: set.tolerance,
     wrote: bed.writer.longestPauseMs(from) < 5000,

@@ -70,7 +70,8 @@ function explain(ours, alone, stoppedAt: number, at: number) {
     return "an emptied member had lost its vote, where MongoDB alone counts it";
   const differs = ({ at: time, primary }) => primary !== undefined && primary !== momentAt(alone, time).primary;
   if (missing) return whyVotesMissing(ours, missing, stoppedAt);
-  if (during(ours).some(differs)) return "a fault met the primary in one run, and a secondary in the other";
+  if ([momentAt(ours, stoppedAt - 1000), ...during(ours)].some(differs))
+    return "a fault met the primary in one run, and a secondary in the other";
   return undefined;
 }
 

@@ -141,7 +141,11 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     cutSidecarFromApi: () => breakSidecar("no API"),
     /** Blocks HTTP between the pods: the sidecars keep working, but no sidecar can see that the others do. */
     blockHttp: () => (world.httpBlocked = world.needsStandIns = true),
-    mendSidecars: () => kubernetes.pods.forEach((each) => each && (each.sidecarFault = undefined)),
+    mendSidecars() {
+      for (const each of kubernetes.pods) if (each) each.sidecarFault = undefined;
+      // A held pod's status tells a person to open the sidecars' port.
+      if (kubernetes.pods.some((each) => each && !each.mayStart)) world.httpBlocked = false;
+    },
     switchover: () =>
       sidecars[ordinal] && switchoverIn(world, server, amount < 40 ? nameOf((amount >> 3) % 5) : undefined),
     failProbe: () => pod && (pod.probeFailsUntil = until),

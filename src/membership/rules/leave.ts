@@ -103,6 +103,8 @@ export function evictions(context: Context): Proposal[] {
   return view.members.flatMap((member): Proposal[] => {
     const { ours, healthy, voting, entry } = member;
     if (member === view.primary || (healthy && isEligible(member)) || (voting && voters <= 2)) return [];
+    // A member that is still under its pod's old name waits to be renamed. The checker takes that name for a foreign member's.
+    if (member.moved) return [];
     if (isHandSet(entry, member.pod)) {
       // A member whose options, such as priority or tags, were set by hand is never removed, since they would be lost. But it can lose
       // its vote, and with that its priority: otherwise a pod that is not Ready, or is terminating, could be elected again and again.
