@@ -37,13 +37,17 @@ function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefin
   if (outOfDate.length > 0)
     return `There is no primary, and ${outOfDate.join(", ")} could still be elected under an older configuration, which a heartbeat from the other members replaces.`;
   // Where a majority write needs every voter with data, the other voters have every such write.
-  if (own && withData.includes(own) && withData.length <= majorityOf(voters.length)) return undefined;
+  const isDataVoter = own !== undefined && withData.includes(own);
+  const isOnlyVoter = isDataVoter && withData.length === 1;
+  if (isDataVoter && !isOnlyVoter && withData.length <= majorityOf(voters.length)) return undefined;
   if (isPrimaryView(view) && !own?.entry.votes) return view.source.committed ? undefined : AWAITING_VOTE_REMOVAL;
   // A primary outside Kubernetes has no sidecar that would take the emptied member's vote away, so delaying that mongod's start would
   // not help.
   if (witness !== undefined) return primary?.ours === false ? undefined : AWAITING_VOTE_REMOVAL;
 
-  const others = withData.filter((voter) => voter !== own && voter.data !== "empty");
+  // The only voter copies its data from a member without a vote, and then elects itself.
+  const holders = isOnlyVoter ? members.filter(({ entry }) => !entry.arbiter) : withData;
+  const others = holders.filter((voter) => voter !== own && voter.data !== "empty");
   const positions = others.map(({ mongod, ours, down, status }) =>
     ours || down ? positionOf(mongod) : status.position,
   );

@@ -65,7 +65,7 @@ function explain(ours, alone, stoppedAt: number, at: number) {
   if (during(ours).some((moment) => momentAt(alone, moment.at).running & ~moment.running))
     return "a pod that the hook or a probe had held back was restarted later";
   // A vote that was given in the last second before a fault has not reached the other members, so that vote counts as missing.
-  const missing = theirs.voters & ~(mine.voters & momentAt(ours, stoppedAt - 1000).voters);
+  const missing = theirs.voters & ~(momentAt(ours, stoppedAt).voters & momentAt(ours, stoppedAt - 1000).voters);
   if ((mine.emptied | momentAt(ours, stoppedAt - VOTE_RETURNS_IN).emptied) & missing)
     return "an emptied member had lost its vote, where MongoDB alone counts it";
   const differs = ({ at: time, primary }) => primary !== undefined && primary !== momentAt(alone, time).primary;

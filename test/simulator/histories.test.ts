@@ -368,3 +368,125 @@ test.each([
 ])("%s", async (_name, history) => {
   expect((await play(history, true)).end).toBe("converged");
 });
+
+test.each([
+  [
+    "a removed member with an old configuration returns beside an emptied voter",
+    {
+      setup: {
+        seed: 1743136,
+        replicas: 3,
+        dns: true,
+        ordered: false,
+        hook: false,
+        hold: true,
+        listOnly: false,
+        stamps: true,
+        mayPatch: true,
+        quiesce: 3,
+        revive: true,
+      },
+      faults: [
+        ["partition", 358, 0],
+        ["recover", 0, 16],
+        ["restart", 0, 6],
+        ["killNode", 17, 0],
+        ["wipe", 16, 4],
+      ],
+    },
+  ],
+  [
+    "a person has set BOOTSTRAP=eager, and an emptied voter cannot reach the others",
+    {
+      setup: {
+        seed: 0,
+        replicas: 3,
+        dns: true,
+        ordered: false,
+        hook: false,
+        hold: true,
+        listOnly: false,
+        stamps: true,
+        mayPatch: true,
+        quiesce: 3,
+        revive: true,
+      },
+      faults: [
+        ["partition", 466, 0],
+        ["eagerFirstPod", 0, 0],
+        ["crashPrimary", 0, 0],
+      ],
+    },
+  ],
+  [
+    "the only voter is emptied while the members without a vote differ",
+    {
+      setup: {
+        seed: 1212831299,
+        replicas: 3,
+        dns: true,
+        ordered: false,
+        hook: false,
+        hold: true,
+        listOnly: false,
+        stamps: false,
+        mayPatch: true,
+        quiesce: 3,
+        revive: true,
+      },
+      forming: 3,
+      faults: [["eagerFirstPod", 0, 0]],
+    },
+  ],
+  [
+    "a member's pod has a new name that does not resolve",
+    {
+      setup: {
+        seed: 0,
+        replicas: 3,
+        dns: true,
+        ordered: false,
+        hook: false,
+        hold: false,
+        listOnly: false,
+        stamps: true,
+        mayPatch: true,
+        quiesce: 3,
+        revive: true,
+      },
+      faults: [
+        ["restart", 1, 1],
+        ["renameService", 3, 3],
+        ["silenceWatches", 0, 10],
+        ["failDns", 24, 0],
+        ["lag", 0, 0],
+      ],
+    },
+  ],
+  [
+    "the pods of a new set restart while the sidecars' port is blocked",
+    {
+      setup: {
+        seed: 0,
+        replicas: 3,
+        dns: false,
+        ordered: false,
+        hook: false,
+        hold: true,
+        listOnly: false,
+        stamps: true,
+        mayPatch: true,
+        quiesce: 3,
+        revive: true,
+      },
+      forming: 3,
+      faults: [
+        ["blockHttp", 0, 0],
+        ["renameService", 0, 0],
+      ],
+    },
+  ],
+])("the set converges, and loses no majority write that a disk still holds, when %s", async (_name, history) => {
+  const { end, world } = await play(history, true);
+  expect([end, [...world.promises.losses].filter((cause) => !cause.includes("every disk"))]).toEqual(["converged", []]);
+});

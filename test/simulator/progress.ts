@@ -130,7 +130,9 @@ export function excuse(world: World) {
     const isSeen = (member) => isUp(member) && pods[diskOf(member)] && pods[diskOf(member)].deletedAt === undefined;
     if (!newest.members.every(isSeen)) return "the names changed, and a member's volume is not seen";
     if (mongo.oldAddressesAreSilent) return "the names changed, and the old ones stay silent";
-    const isStamped = (member) => atItsAddress(member) || servers[diskOf(member)].stamp?.host === member.host;
+    const isStamped = (member) =>
+      atItsAddress(member) ||
+      (servers[diskOf(member)].stamp?.host === member.host && servers[diskOf(member)].stamp.memberId === member.id);
     return newest.members.every(isStamped) ? undefined : "the names changed, and a volume has no stamp";
   }
   // The members' addresses have changed. Forcing the new addresses is safe only if a majority of the voters run in pods that are
