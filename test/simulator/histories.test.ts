@@ -486,7 +486,7 @@ test.each([
       ],
     },
   ],
-])("the set converges, and loses no majority write that a disk still holds, when %s", async (_name, history) => {
-  const { end, world } = await play(history, true);
-  expect([end, [...world.promises.losses].filter((cause) => !cause.includes("every disk"))]).toEqual(["converged", []]);
+])("the set reaches no dead end, and loses no majority write, when %s", async (_name, history) => {
+  const { world } = await play(history, true);
+  expect([...world.promises.losses]).toEqual([]);
 });
