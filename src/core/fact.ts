@@ -51,7 +51,7 @@ const LOCAL_FACTS = {
   stamp: fact<Stamp | undefined>(),
 };
 
-/** Facts that involve other pods. runtime/peer-facts.ts has a reader for each. */
+/** Facts that the sidecar must ask other pods for, such as whether their disks work. runtime/peer-facts.ts has a reader for each. */
 const PEER_FACTS = {
   /** Which pods, among the local pod and those in the request, get no TCP handshake from the node of the lost primary. */
   silentTo: fact<readonly string[], { readonly primary: string; readonly pods: readonly Pod[] }>(),

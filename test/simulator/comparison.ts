@@ -66,13 +66,15 @@ function explain(ours, alone, stoppedAt: number, at: number) {
     return "a pod that the hook or a probe had held back was restarted later";
   // A vote that was given in the last second before a fault has not reached the other members, so that vote counts as missing.
   const missing = theirs.voters & ~(momentAt(ours, stoppedAt).voters & momentAt(ours, stoppedAt - 1000).voters);
-  if ((mine.emptied | momentAt(ours, stoppedAt - VOTE_RETURNS_IN).emptied) & missing)
+  if ((mine.emptied | momentAt(ours, stoppedAt - VOTE_RETURNS_IN).emptied) & (missing | (theirs.voters & ~mine.voters)))
     return "an emptied member had lost its vote, where MongoDB alone counts it";
   const differs = ({ at: time, primary }) => primary !== undefined && primary !== momentAt(alone, time).primary;
   if (missing) return whyVotesMissing(ours, missing, stoppedAt);
   if ([momentAt(ours, stoppedAt - 1000), ...during(ours)].some(differs))
     return "a fault met the primary in one run, and a secondary in the other";
-  return undefined;
+  // A vote can also be taken after writes have stopped, and before the fault that keeps them stopped.
+  const takenSince = theirs.voters & ~mine.voters;
+  return takenSince ? whyVotesMissing(ours, takenSince, stoppedAt) : undefined;
 }
 
 /**

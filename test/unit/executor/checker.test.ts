@@ -677,7 +677,7 @@ describe("a failover", () =>
   table({
     "the sidecar may call an election for a crashed primary when that primary's port refuses connections, or its mongod reports shutting down":
       () => [REFUSES, { kind: "stopping" }].forEach((mongod) => checkFailover(withOldPrimary(mongod)).passes()),
-    "the sidecar may not call an election for a crashed primary when that primary merely times out, refuses the login or was not queried":
+    "the sidecar may not call an election on the ground that the primary has crashed when that primary merely times out, refuses the login or was not queried":
       () => {
         for (const mongod of [SILENT, UNAUTHORIZED]) checkFailover(withOldPrimary(mongod)).breaks("silence");
         const set = withOldPrimary(REFUSES);

@@ -1,4 +1,4 @@
-// What a secondary's sidecar reports and reads while it has no step to take.
+// Tests which mongods a secondary's sidecar reads, and what its status says, while it has no step to take.
 import { describe, expect } from "vitest";
 import { NOT_READ } from "../../../src/core/fact.js";
 import { withView } from "../../../src/identity/view.js";

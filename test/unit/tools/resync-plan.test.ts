@@ -63,7 +63,7 @@ describe("a resync of member c, in a set of a, b and c", () => {
       ["has no vote", { vote: false }],
       ["is terminating", { pod: "terminating" }],
     ].map(([condition, b]) => [
-      `the only other secondary ${condition}, so that no healthy majority with data would be left`,
+      `the only other secondary ${condition as string}, so that no healthy majority with data would be left`,
       "1 of 3 voters",
       { b, request: { discard: true } },
     ]),
