@@ -74,7 +74,7 @@ function explain(ours, alone, stoppedAt: number, at: number) {
     return "a fault met the primary in one run, and a secondary in the other";
   // A vote can also be taken after writes have stopped, and before the fault that keeps them stopped.
   const takenSince = theirs.voters & ~mine.voters;
-  return takenSince ? whyVotesMissing(ours, takenSince, stoppedAt) : undefined;
+  return takenSince ? whyVotesMissing(ours, takenSince, at) : undefined;
 }
 
 /**
