@@ -490,3 +490,25 @@ test.each([
   const { world } = await play(history, true);
   expect([...world.promises.losses]).toEqual([]);
 });
+
+test("beside an arbiter, a secondary whose disk hangs is not removed while it answers heartbeats, even if the sidecar cannot reach it", async () => {
+  const setup = {
+    seed: 115084214,
+    arbiter: true,
+    listOnly: false,
+    hook: false,
+    hold: false,
+    acceptsLoss: true,
+    revive: false,
+  };
+  const { world } = await play({
+    setup,
+    faults: [
+      ["hangDisk", 9, 0],
+      ["rejectOne", 4, 23],
+      ["switchover", 0, 2],
+      ["partition", 2, 0.5],
+    ],
+  });
+  expect(world.trace.join()).not.toMatch(/Remove mongo-1: it has stored nothing/);
+});

@@ -86,7 +86,7 @@ export function stalledWriteDemotions({ view, memory, rules }: Context): Proposa
       const justification = { reason: "writes-stalled", because, dueInMs, illHealth: true } as const;
       // A member that does not answer at all is removed, instead of only losing its vote: MongoDB would wait ten more seconds for it if
       // it stayed in the configuration.
-      const silent = mongod?.kind === "silent" && !refuses(mongod);
+      const silent = voter.down && mongod?.kind === "silent" && !refuses(mongod);
       return (silent && !isHandSet(entry, pod) ? removal : demotion)(view, voter, justification);
     });
 }
