@@ -69,7 +69,9 @@ function explain(ours, alone, stoppedAt: number, at: number) {
   if ((mine.emptied | momentAt(ours, stoppedAt - VOTE_RETURNS_IN).emptied) & (missing | (theirs.voters & ~mine.voters)))
     return "an emptied member had lost its vote, where MongoDB alone counts it";
   const differs = ({ at: time, primary }) => primary !== undefined && primary !== momentAt(alone, time).primary;
-  if (missing) return whyVotesMissing(ours, missing, stoppedAt);
+  const moved =
+    mine.voters & ~theirs.voters ? "a vote had moved to another member, and the fault met that one" : undefined;
+  if (missing) return whyVotesMissing(ours, missing, stoppedAt) ?? moved;
   if ([momentAt(ours, stoppedAt - 1000), ...during(ours)].some(differs))
     return "a fault met the primary in one run, and a secondary in the other";
   // A vote can also be taken after writes have stopped, and before the fault that keeps them stopped.
@@ -107,11 +109,19 @@ export async function compareWithAlone(world: World) {
   await alone.run(WATCHED_FOR / 1000);
   const ours = world.moments.filter(({ at }) => at <= alone.mongo.now);
   const kinds = new Set<string>();
+  const stepTimes = world.trace
+    .filter((line) => /\((applied|uncertain)\)$/.test(line))
+    .map((line) => Number.parseFloat(line) * 1000)
+    .filter((time) => time >= world.inflicted[0].at);
+  const byLuck = (at: number) =>
+    stepTimes.some((time) => time <= at)
+      ? undefined
+      : "no sidecar had taken a step, and MongoDB's own elections went differently";
   // Promises.afterTick has dealt with the aborts that follow a sidecar's election.
   if (world.mongo.aborts.filter((cause) => cause === "server").length > alone.mongo.aborts.length)
     kinds.add("a mongod aborted: MongoDB itself deposed a hung primary, which was a secondary in the other run");
   for (const { stoppedAt, at } of worseTimes(ours, alone.moments)) {
-    const kind = explain(ours, alone.moments, stoppedAt, at);
+    const kind = explain(ours, alone.moments, stoppedAt, at) ?? byLuck(at);
     must(kind, `Worse than MongoDB alone: no majority write from ${stoppedAt / 1000} s to ${at / 1000} s`);
     kinds.add(`unwritable for longer: ${kind}`);
   }

@@ -524,6 +524,9 @@ export class Replication {
     }
     if (isWriteMajority(config, ({ host }) => this.#byHost.get(host)?.log === entry && !this.#byHost.get(host).stall)) {
       this.observer.acknowledge((primary.lastCommitted = entry));
+      // A wiped member has also forgotten its vote for a later primary, and so acknowledges the writes of a deposed one.
+      if (this.servers.some(({ term }) => term > primary.term))
+        entry.byAmnesia ||= this.servers.some(({ log, forgetful }) => log === entry && forgetful);
       for (const server of this.servers) if (server.log === entry) server.forgetful = false;
     }
     // Priority takeover: a caught-up member with a higher priority than the primary stands for election.
