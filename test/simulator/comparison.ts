@@ -74,6 +74,8 @@ function explain(ours, alone, stoppedAt: number, at: number) {
   if (missing) return whyVotesMissing(ours, missing, stoppedAt) ?? moved;
   if ([momentAt(ours, stoppedAt - 1000), ...during(ours)].some(differs))
     return "a fault met the primary in one run, and a secondary in the other";
+  if (during(ours).some((moment) => moment.hung & ~momentAt(alone, moment.at).hung))
+    return "a disk fault met a running mongod in one run, and one that was still starting in the other";
   // A vote can also be taken after writes have stopped, and before the fault that keeps them stopped.
   const takenSince = theirs.voters & ~mine.voters;
   return takenSince ? whyVotesMissing(ours, takenSince, at) : undefined;

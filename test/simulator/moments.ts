@@ -24,6 +24,7 @@ export function momentOf({ mongo, kubernetes, promises, api, httpBlocked }: Worl
     writtenAt: promises.acknowledged?.at ?? 0,
     primary: primary?.index,
     running: maskOf(servers.filter(({ phase }) => phase === "running").map(({ index }) => index)),
+    hung: maskOf(servers.filter(({ stall }) => stall).map(({ index }) => index)),
     fit: maskOf(servers.filter(isFit).map(({ index }) => index)),
     voters: newest ? maskOf(voters(newest).map(diskOf)) : 0,
     members: newest ? maskOf(newest.members.map(diskOf)) : 0,

@@ -100,7 +100,8 @@ export class Promises {
       [entry, lost],
       [lost, entry],
     ])
-      for (let each = line; each && !contains(other, each); each = each.previous)
+      // A wiped voter can vote twice in one term. Two primaries then share that term, which `contains` cannot tell apart.
+      for (let each = line; each && (each.term === lost.term || !contains(other, each)); each = each.previous)
         if (each.byAmnesia && !isChartsShape(this.world.setup))
           return "MongoDB's own election counted the vote of a wiped member, without the chart's start-up hold";
     return undefined;
