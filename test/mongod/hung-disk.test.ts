@@ -141,6 +141,23 @@ test("in a set of five, a secondary whose disk hangs is not asked to stand for e
   await bed.assertSafe({ among: others });
 });
 
+test("in a set of five, a candidate whose disk hangs after its last write is passed over, and another secondary is elected", async () => {
+  const { bed, pods } = await runningSet(5, { slowDisks: true });
+  const [primary, hung, ...others] = pods;
+  await bed.stopElectionTimer();
+  const term = await bed.term();
+  await bed.flushWrites(5);
+  await bed.watchFor(1);
+  hung.delayDisk(HANGS);
+  await primary.stopMongod();
+  await bed.primary(others, 5);
+  // Nothing showed the hang beforehand, so the hung member may have cost one term.
+  expect(await bed.term(others)).toBeLessThanOrEqual(term + 2);
+  bed.aimWriter();
+  hung.delayDisk(0);
+  await bed.assertSafe({ among: others });
+});
+
 test("when every disk stalls during a bulk import, the sidecars call no election and make no mongod abort", async () => {
   const { ours } = await compareWithAlone({ slowDisks: true }, async (_bed, [primary, ...others]) => {
     const batch = () => ({

@@ -1,5 +1,5 @@
 // Tests of stall detection: a member has stalled if its durable optime does not advance while it has writes to store.
-import { describe, expect } from "vitest";
+import { describe, expect, test } from "vitest";
 import { NO_STANDSTILL, trackProgress } from "../../../src/core/progress.js";
 import { withCause } from "../../../src/report/status.js";
 import { FIVE, given, later, table, THREE, wrote } from "../../support/given.js";
@@ -130,3 +130,16 @@ describe("a primary that has stalled", () =>
         .state(3, "fresh")
         .expect("wait"),
   }));
+
+test("the status gives the command that kills a stalled secondary's mongod only while its sync source is down", () => {
+  const messageFor = (source: number) => {
+    const set = after("0:primary 1:down 2:secondary,stuck 3:secondary 4:secondary", 5000);
+    const syncSource = set.config.members[source].host;
+    const statuses = set.snapshot.local.statuses.map((each) => (each.id === 2 ? { ...each, syncSource } : each));
+    return set
+      .mongod(0, { statuses })
+      .status()
+      .findings.find(({ pod }) => pod === "mongo-2").message;
+  };
+  expect([1, 0].map((source) => messageFor(source).includes("kubectl delete pod mongo-2"))).toEqual([true, false]);
+});
