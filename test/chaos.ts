@@ -124,7 +124,7 @@ try {
     );
     const { version, members } = await bed.config();
     assert.equal(members[0].tags.byHand, "yes", "Promise 4: a hand-set tag was lost");
-    await bed.watchFor(3);
+    await bed.letSidecarsRun(3);
     assert.equal((await bed.config()).version, version, "Promise 1: the configuration changed at rest");
     rounds++;
   }

@@ -44,7 +44,7 @@ test("when the pods hold two replica sets, the younger set is fenced, even after
   const youngerId = String((await bed.config([first])).settings.replicaSetId);
 
   await older[0].start();
-  await bed.watchFor(1);
+  await bed.letSidecarsRun(1);
   expect(await isWritable(first)).toBe(true);
   await older[1].start();
   await expectFenced(bed, first);
@@ -66,7 +66,7 @@ test("when the pods hold two replica sets, the younger set is fenced, even after
   await bed.next(older[0], "paused");
   await first.stopMongod();
   await first.startMongod();
-  await bed.watchFor(2);
+  await bed.letSidecarsRun(2);
   await expectFenced(bed, first);
   expect(await first.client.db("app").collection("notes").countDocuments({}, { readPreference: "nearest" })).toBe(1);
 
@@ -90,7 +90,7 @@ test("an old volume that holds a one-member set of its own is fenced, and does n
   await old.publish({ ready: true });
   old.startSidecar();
   await expectFenced(bed, old);
-  await bed.watchFor(1);
+  await bed.letSidecarsRun(1);
   await bed.startWriter();
   await bed.assertSafe({ among: live });
   for (const pod of live) expect((await pod.sidecar.get("/readyz")).status).toBe(200);
@@ -111,7 +111,7 @@ test("two volumes of an earlier install that a scale-up binds stay out of the li
 
   await bed.scale(5);
   // Wait for longer than the sidecars wait before they force new addresses on a set.
-  await bed.watchFor(5);
+  await bed.letSidecarsRun(5);
   for (const { name } of leftOver)
     expect(await (await bed.primary(live, 5)).sidecar.finding(name)).toMatchObject({ reason: "other-set" });
   await bed.assertSafe({ among: live });
@@ -148,7 +148,7 @@ async function returnWhileSurvivorIsAway({ bed, pods, survivor, dropped }) {
   for (const pod of dropped) await pod.launch();
   for (const pod of dropped) await pod.publish({ ready: true });
   // Wait for longer than the election timeout, and longer than the sidecars wait before they force new addresses.
-  await bed.watchFor(8);
+  await bed.letSidecarsRun(8);
   expect(await Promise.all(dropped.map(isWritable))).toEqual([false, false]);
   for (const pod of dropped) expect((await bed.next(pod, "given-up")).message).toContain("Bring back the pods");
 }

@@ -19,7 +19,7 @@ test.each([false, ...inFullRun(true)])(
     first.wipe();
     for (const pod of pods) pod.moveToNewIp();
     await first.start();
-    await bed.watchFor(5);
+    await bed.letSidecarsRun(5);
     await expect(first.run({ replSetGetStatus: 1 })).rejects.toMatchObject({ code: 94 });
     const { message } = await bed.next(first, "claims-unreadable");
     expect(message).toMatch(THE_RULE);
@@ -72,7 +72,7 @@ test.each([
   "a removed member that returns alone, in a set of untagged IPs, gets no forced configuration while the claims %s",
   async (_name, options, words) => {
     const { bed, removed } = await removedMemberAlone(options());
-    await bed.watchFor(4);
+    await bed.letSidecarsRun(4);
     expect((await removed.run({ replSetGetConfig: 1 })).config.version).toBeLessThan(10_000);
     expect(await bed.next(removed, "needs-recover")).toMatchObject({
       message: expect.stringMatching(words),

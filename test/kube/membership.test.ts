@@ -51,7 +51,7 @@ test("with no settings and the basic example's Role, members get DNS names, and 
   const reasons = async () =>
     (await api.call("GET", "events?fieldSelector=involvedObject.name=mongo-0")).items.map(({ reason }) => reason);
   await until(async () => (await reasons()).includes("TerminatingOverdue"));
-  await bed.watchFor(3, survivors);
+  await bed.letSidecarsRun(3, survivors);
   expect((await reasons()).filter((reason) => /Bootstrap|Terminating/.test(reason)).sort()).toEqual([
     "Bootstrap",
     "StuckTerminating",
@@ -64,7 +64,7 @@ test("with no settings and the basic example's Role, members get DNS names, and 
 
 test("a set forms under a Role that only lists pods, and each missing permission is logged once", async () => {
   const { bed, pods } = await runningSet(2, { api: new KubeApi(LIST_ONLY), dns: true });
-  await bed.watchFor(2);
+  await bed.letSidecarsRun(2);
   const missing = pods[0].sidecar.log.flatMap(({ permission }) => permission ?? []);
   expect(missing).toEqual(expect.arrayContaining(["watch pods", "list statefulsets", "patch pods", "create events"]));
   expect(missing).toEqual([...new Set(missing)]);
@@ -110,7 +110,7 @@ fullRunTest("no removal is logged for a restarted member while DNS still has its
   restarted.mongodArgs = ["--setParameter", "enableTestCommands=1", "--setParameter", deaf];
   await restarted.start();
   await until(async () => (await primary.sidecar.status()).members[2].state === "down");
-  await bed.watchFor(3);
+  await bed.letSidecarsRun(3);
   expect(await primary.sidecar.status()).toMatchObject({
     next: { reason: "settling" },
     findings: [{ pod: "mongo-2", reason: "joining" }],

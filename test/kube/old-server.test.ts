@@ -14,7 +14,7 @@ test("a sidecar beside MongoDB 4.2 logs once that it needs MongoDB 4.4 or later"
   await pod.publish({ ready: true });
   pod.startSidecar();
   await until(async () => (await pod.sidecar.status()).next.reason === "server-too-old");
-  await bed.watchFor(4);
+  await bed.letSidecarsRun(4);
   expect(pod.sidecar.log.filter(({ reason }) => reason === "server-too-old").map(({ msg }) => msg)).toEqual([
     expect.stringContaining("needs MongoDB 4.4 or later"),
   ]);

@@ -6,10 +6,10 @@ import { KubeApi } from "../support/kube-api.js";
 
 async function orphan(bed, name: string, pods) {
   await bed.api.call("DELETE", `statefulsets/${name}`, { propagationPolicy: "Orphan" });
-  await bed.watchFor(1);
+  await bed.letSidecarsRun(1);
   for (const pod of pods) await bed.api.call("PATCH", `pods/${pod.name}`, { metadata: { ownerReferences: null } });
   await bed.api.call("PATCH", `statefulsets/${name}`, { metadata: { finalizers: null } });
-  await bed.watchFor(1);
+  await bed.letSidecarsRun(1);
 }
 
 fullRunTest(
@@ -23,7 +23,7 @@ fullRunTest(
     await orphan(bed, "reports", [extra]);
     await bed.declare(1, "reports");
     await extra.publish();
-    await bed.watchFor(1);
+    await bed.letSidecarsRun(1);
     expect((await bed.config()).version).toBe(version);
     await bed.assertSafe();
   },
@@ -36,7 +36,7 @@ test("an orphaned pod that is deleted while it has no StatefulSet stays a member
   await bed.api.call("DELETE", "pods/mongo-2", { gracePeriodSeconds: 30 });
   await pods[2].sidecar.get("/prestop");
   await pods[2].destroy();
-  await bed.watchFor(7);
+  await bed.letSidecarsRun(7);
   expect((await bed.config()).version).toBe(version);
   await bed.scale(3);
   await bed.settled(pods);

@@ -54,7 +54,7 @@ test("a set that already spans two StatefulSets with the same selector keeps the
   const { members } = await bed.config();
   await other.destroy();
   await until(async () => (await own[0].sidecar.status()).members.some(({ state }) => state === "down"));
-  await bed.watchFor(4);
+  await bed.letSidecarsRun(4);
   expect((await bed.config()).members).toEqual(members);
 
   await other.start();

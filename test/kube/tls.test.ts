@@ -121,14 +121,14 @@ fullRunTest(
   async () => {
     // With a 60 s sleep the sidecar's loop is idle, so the readiness probe's read begins first, and times out during the loop's read.
     const { bed, primary, stallReads } = await tlsSet({ MONGO_SIDECAR_SLEEP_SECONDS: "60" });
-    await bed.watchFor(2, []);
+    await bed.letSidecarsRun(2, []);
     const { count } = await stallReads("alwaysOn");
     const probe = primary.sidecar.get("/readyz");
     await primary.run({ waitForFailPoint: "failCommand", timesEntered: count + 1, maxTimeMS: 10_000 });
     await primary.publish({ terminating: true });
     const roleAtRelease = primary.sidecar.get("/prestop").then(() => primary.run({ hello: 1 }));
     expect((await probe).status).toBe(503);
-    await bed.watchFor(0, [primary]);
+    await bed.letSidecarsRun(0, [primary]);
     await stallReads("off");
     expect((await roleAtRelease).isWritablePrimary).toBe(false);
     expect(bed.lines.filter((line) => line.includes("tls-failed"))).toEqual([]);

@@ -31,7 +31,7 @@ async function rollOutFrom(release: string) {
     // Make the upgraded pod primary, so that for a while a new sidecar manages a set whose other sidecars are old.
     if (pod !== pods[0] && before.members.some(({ votes, tags }) => votes && tags.sidecarPod === pod.name))
       await bed.makePrimary(pod);
-    await bed.watchFor(1);
+    await bed.letSidecarsRun(1);
   }
 
   const after = await bed.config();

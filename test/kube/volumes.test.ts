@@ -29,7 +29,7 @@ async function stoppedSetWithNewFirstVolume() {
 test("pod 0, returning alone with a new volume, names the other pods' claims as its reason to wait, and syncs once those pods are back", async () => {
   const { bed, pods } = await stoppedSetWithNewFirstVolume();
   await bed.scale(1);
-  await bed.watchFor(3);
+  await bed.letSidecarsRun(3);
   await isUninitiated(pods[0]);
   await waitsFor(pods[0], /data-mongo-1, data-mongo-2 .*Scale up.*delete/);
   await bed.scale(3);
@@ -46,7 +46,7 @@ fullRunTest(
       await bed.api.put("pods", podManifest({ name, ready: false, claim: `data-${name}` }));
     await Promise.all([0, 3, 4].map((ordinal) => all[ordinal].start()));
     // Wait for over a minute. Without the old claims, a majority of empty pods would initiate a set after one minute.
-    await bed.watchFor(62);
+    await bed.letSidecarsRun(62);
     await isUninitiated(pods[0]);
     await waitsFor(pods[0], /data-mongo-1, data-mongo-2 /);
   },
@@ -71,7 +71,7 @@ test("no set is initiated while an init container restores files onto a new clai
 
   await Promise.all([first.start(), second.start()]);
   // Without the restore, a majority of empty pods would initiate a set after a minute, and `dueInSeconds` would count down to that.
-  await bed.watchFor(process.env.FULL_RUN ? 62 : 2);
+  await bed.letSidecarsRun(process.env.FULL_RUN ? 62 : 2);
   await isUninitiated(first);
   const { reason, message, dueInSeconds } = (await first.sidecar.status()).next;
   expect([reason, message, dueInSeconds]).toEqual(["awaiting-pods", expect.stringContaining(claim), undefined]);
@@ -89,7 +89,7 @@ test("a left-over claim at a high ordinal, or a claim that is being restored, st
   await bed.api.claim("data-mongo-1", { dataSource: { kind: "PersistentVolumeClaim", name: "backup" } });
   await bed.api.claim("data-mongo-2");
   const pods = await bed.scale(1);
-  await bed.watchFor(2);
+  await bed.letSidecarsRun(2);
   await isUninitiated(pods[0]);
   await waitsFor(pods[0], /claims data-mongo-1, data-mongo-37 may/);
   for (const name of ["data-mongo-1", "data-mongo-37"]) await bed.api.removeClaim(name);
@@ -129,7 +129,7 @@ test("under a list-only Role, the sidecar of a StatefulSet whose ordinals start 
   await bed.api.put("statefulsets", statefulSetManifest("mongo", 1, {}, { ordinals: { start: 1 } }));
   const pod = await bed.pod("mongo-1");
   await pod.start();
-  await bed.watchFor(1);
+  await bed.letSidecarsRun(1);
   expect((await pod.sidecar.status()).next.message).toMatch(
     /mongo-0 does not exist.*ordinals start higher.*list statefulsets/,
   );

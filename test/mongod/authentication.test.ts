@@ -42,7 +42,7 @@ test("a sidecar logs in again after its MongoDB user is dropped and recreated", 
   await pods[0].run({ dropUser: "sidecar" });
   await pods[0].run({ createUser: "sidecar", pwd: PASSWORD, roles: ["sidecar"] });
   pods[0].sidecar.process.kill("SIGCONT");
-  await bed.watchFor(2);
+  await bed.letSidecarsRun(2);
   expect(await pods[0].sidecar.status()).toMatchObject({ health: "healthy", next: { reason: "steady" } });
 });
 

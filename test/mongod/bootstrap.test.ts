@@ -31,7 +31,7 @@ test("pod 0, returning with an empty volume while its peers are absent, down or 
   first.wipe();
 
   const waits = async () => {
-    await bed.watchFor(4, [first]);
+    await bed.letSidecarsRun(4, [first]);
     await expect(first.run({ replSetGetStatus: 1 })).rejects.toMatchObject({ code: 94 });
   };
   await first.start();

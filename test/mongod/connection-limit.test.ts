@@ -28,7 +28,7 @@ test("a primary at its connection limit is reported as connection-limit, and its
   await until(async () => (await pod.run({ serverStatus: 1 })).connections.available <= 0);
 
   pod.mongod.kill("SIGSTOP");
-  await bed.watchFor(4, []);
+  await bed.letSidecarsRun(4, []);
   pod.mongod.kill("SIGCONT");
   const atLimit = { set: { primary: pod.name }, findings: [{ pod: pod.name, reason: "connection-limit" }] };
   await expect.poll(() => pod.sidecar.status(), { timeout: 8000, interval: 200 }).toMatchObject(atLimit);

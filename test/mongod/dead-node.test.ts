@@ -14,7 +14,7 @@ test("when the primary's node dies, its member is removed in one reconfiguration
   await victim.publish({ terminating: true });
 
   await bed.settled(survivors);
-  await bed.watchFor(6);
+  await bed.letSidecarsRun(6);
   expect((await bed.config(survivors)).version).toBe(version + 1);
   await bed.assertSafe({ among: survivors });
 
@@ -74,7 +74,7 @@ test("the member of a dead mongod whose pod stays Ready is removed in one reconf
   const { bed, pods, version } = await runningSet(3, { env: { ...QUICK, MONGO_SIDECAR_DEAD_SECONDS: "3" } });
   await pods[2].stopMongod();
   await bed.settled(pods.slice(0, 2));
-  await bed.watchFor(4);
+  await bed.letSidecarsRun(4);
   expect((await bed.config()).version).toBe(version + 1);
   expect((await pods[2].sidecar.get("/healthz")).status).toBe(200);
   expect((await pods[2].sidecar.get("/readyz")).status).toBe(503);
@@ -103,7 +103,7 @@ test("a Terminating primary whose kubelet is gone hands over the primary role, a
   await bed.makePrimary(victim);
   await victim.publish({ terminating: true, ready: false });
   await bed.settled(others);
-  await bed.watchFor(4);
+  await bed.letSidecarsRun(4);
   expect(bed.steps().slice(-2)).toEqual(["handover mongo-0", "remove mongo-0"]);
   expect((await bed.config()).version).toBe(version + 1);
   await bed.assertSafe();

@@ -37,9 +37,9 @@ test("a declared user is created, gets the new password when its password file c
   await expect(rolesOf(pod, "app", PASSWORD, "shop")).rejects.toThrow("Authentication failed");
 
   bed.file("users.yaml", "users: []");
-  await bed.watchFor(0);
+  await bed.letSidecarsRun(0);
   bed.file("app-password", "hunter2-unused");
-  await bed.watchFor(1);
+  await bed.letSidecarsRun(1);
   expect(await rolesOf(pod, "app", "hunter2-next", "shop")).toHaveLength(2);
   expect(await bed.term()).toBe(term);
   expect(bed.steps().filter((step) => step.includes("user"))).toEqual(["create-user app@shop", "update-user app@shop"]);
@@ -104,7 +104,7 @@ test("declared replica set settings are applied and enforced, other settings are
   await bed.api.put("statefulsets", statefulSetManifest("mongo", 1, { "mongo-k8s-sidecar/paused": "true" }));
   pod.env.MONGO_SIDECAR_DRY_RUN = "";
   await pod.restartSidecar();
-  await bed.watchFor(1);
+  await bed.letSidecarsRun(1);
   expect((await bed.config()).version).toBe(version);
 
   await bed.declare(1);

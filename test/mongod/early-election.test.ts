@@ -18,7 +18,7 @@ async function setOfThree(w: "majority" | 1, options = {}) {
   await bed.stopElectionTimer();
   await bed.startWriter(20, w);
   await bed.replicated(3);
-  await bed.watchFor(0);
+  await bed.letSidecarsRun(0);
   return { bed, pods };
 }
 
@@ -38,13 +38,13 @@ test("a lagging member is not elected with the vote of an emptied one", async ()
   const { bed, pods } = await setOfThree("majority");
   const [primary, emptied, lagging] = pods;
   await lag(lagging);
-  await bed.watchFor(2);
+  await bed.letSidecarsRun(2);
   await Promise.all([primary.stopMongod(), emptied.stopMongod()]);
   await lag(lagging, "off");
   emptied.wipe();
   await emptied.startMongod();
   await until(async () => (await emptied.run({ hello: 1 })).setName);
-  await bed.watchFor(2);
+  await bed.letSidecarsRun(2);
   await primary.startMongod();
   await bed.makePrimary(primary);
   expect(await bed.writer.missingFrom(primary.client)).toEqual([]);
@@ -55,7 +55,7 @@ test("lagging secondaries are not elected in place of a crashed primary that res
   const { bed, pods } = await setOfThree(1);
   const [primary, ...others] = pods;
   await Promise.all(others.map((pod) => lag(pod)));
-  await bed.watchFor(3);
+  await bed.letSidecarsRun(3);
   await primary.stopMongod();
   await Promise.all(others.map((pod) => lag(pod, "off")));
   await expectKeptAfterRestart(bed, primary);
@@ -66,10 +66,10 @@ fullRunTest(
   async () => {
     const { bed, pods } = await setOfThree(1, { relayed: true });
     bed.isolated = [pods[0]];
-    await bed.watchFor(2, [pods[0]]);
+    await bed.letSidecarsRun(2, [pods[0]]);
     await pods[0].stopMongod();
     bed.isolated = [];
-    await bed.watchFor(2);
+    await bed.letSidecarsRun(2);
     await expectKeptAfterRestart(bed, pods[0]);
   },
 );

@@ -28,7 +28,7 @@ test("a voter with an emptied volume is kept from starting while the primary is 
 
   const starting = emptied.startWhenAllowed();
   // Wait for twice MongoDB's election timeout, plus the time of an initial sync.
-  await bed.watchFor(10, [lagging]);
+  await bed.letSidecarsRun(10, [lagging]);
   expect([emptied.mongod, (await lagging.run({ hello: 1 })).secondary]).toEqual([undefined, true]);
   expect((await emptied.sidecar.status()).next).toMatchObject({
     reason: "start-held",

@@ -39,7 +39,7 @@ test("a primary that crashes under load is replaced by a sidecar's election, and
   const reasons = [];
   while (reasons.length < 3 && !reasons.includes("stepUpRequest")) {
     await bed.settled(pods);
-    await bed.watchFor(2);
+    await bed.letSidecarsRun(2);
     const victim = await bed.primary();
     await victim.stopMongod();
     const killedAt = performance.now();
@@ -62,7 +62,7 @@ test("a stalled primary, or a firewall that refuses one secondary, causes no ele
   const term = await bed.term();
 
   primary.mongod.kill("SIGSTOP");
-  await bed.watchFor(3, pods.slice(1));
+  await bed.letSidecarsRun(3, pods.slice(1));
   primary.mongod.kill("SIGCONT");
   await bed.writable();
   expect(await bed.term()).toBe(term);
@@ -71,7 +71,7 @@ test("a stalled primary, or a firewall that refuses one secondary, causes no ele
   primary.relay.refuse();
   bed.isolated = [];
   await until(async () => (await follower.sidecar.status()).next.reason === "failover");
-  await bed.watchFor(3, [follower]);
+  await bed.letSidecarsRun(3, [follower]);
   expect(await bed.term()).toBe(term);
 
   await primary.stopMongod();
@@ -94,7 +94,7 @@ test("in a dry run a sidecar only logs the election that it would call, and with
   dry.env = { MONGO_SIDECAR_DRY_RUN: "true" };
   off.env = { MONGO_SIDECAR_FAST_FAILOVER: "false" };
   await Promise.all([dry.restartSidecar(), off.restartSidecar()]);
-  await bed.watchFor(0);
+  await bed.letSidecarsRun(0);
   await primary.stopMongod();
   await until(() => dry.sidecar.log.some(({ msg }) => /^Dry run, not done: Ask .* to stand/.test(msg)));
   await until(async () => (await off.sidecar.status()).next.reason === "needs-recover");
@@ -113,7 +113,7 @@ test("in a set with an arbiter, majority writes resume without the secondary onl
     30,
   );
   const acknowledged = bed.writer.acknowledged.length;
-  await bed.watchFor(2, [primary]);
+  await bed.letSidecarsRun(2, [primary]);
   expect([bed.writer.acknowledged.length, (await bed.config([primary])).members[1].votes]).toEqual([acknowledged, 1]);
 
   bed.env.MONGO_SIDECAR_ONE_COPY_WRITES = "true";

@@ -28,7 +28,7 @@ test("a primary under fsyncLock, or with a slow or briefly frozen disk, stays pr
     1,
     expect.stringMatching(/^DEGRADED \(mongo-0: fsync-locked\)[^]*db\.fsyncUnlock\(\)/),
   ]);
-  await bed.watchFor(6, [primary]);
+  await bed.letSidecarsRun(6, [primary]);
   await primary.run({ fsyncUnlock: 1 });
 
   for (const [delayMs, seconds] of [
@@ -36,7 +36,7 @@ test("a primary under fsyncLock, or with a slow or briefly frozen disk, stays pr
     [HANGS, 3],
   ]) {
     primary.delayDisk(delayMs);
-    await bed.watchFor(seconds, others);
+    await bed.letSidecarsRun(seconds, others);
     expect((await primary.sidecar.status()).findings).toEqual([]);
     primary.delayDisk(0);
     await bed.writable();
@@ -51,7 +51,7 @@ test("a primary under fsyncLock, or with a slow or briefly frozen disk, stays pr
   await until(async () =>
     /disk of the primary, mongo-0, hung/.test((await winner.sidecar.status()).lastIncident.message),
   );
-  await bed.watchFor(4, others);
+  await bed.letSidecarsRun(4, others);
   expect(isRunning(primary.mongod)).toBe(true);
   await primary.mendDisk();
   await bed.settled(pods);
@@ -83,7 +83,7 @@ test("a primary whose disk hangs stays primary for as long as the secondaries co
   await until(async () => (await primary.sidecar.finding(primary.name)).reason === "disk-stalled");
   // Before MongoDB 8.0, a majority write waits for the primary's own journal, so the hung primary commits nothing and is replaced.
   const commits = Number.parseInt(version) >= 8;
-  await (commits ? bed.watchFor(5, others) : bed.primary(others, 25));
+  await (commits ? bed.letSidecarsRun(5, others) : bed.primary(others, 25));
   const { lastIncident, set } = await primary.sidecar.status();
   const stayed = { term, lastIncident: undefined, tolerance: 0, wrote: true };
   const seen = {
@@ -111,7 +111,7 @@ test("secondaries whose disks hang make the set degraded, and do not count as he
   await first.publish({ terminating: true });
   const hook = first.sidecar.get("/prestop");
   await until(() => first.sidecar.log.some(({ msg }) => /Holding back.*not a healthy majority/.test(msg)));
-  expect(await Promise.race([survives, hook, bed.watchFor(1).then(() => "both wait")])).toBe("both wait");
+  expect(await Promise.race([survives, hook, bed.letSidecarsRun(1).then(() => "both wait")])).toBe("both wait");
 
   first.delayDisk(HANGS);
   await until(async () => (await reasons()).includes("mongo-0 commit-stalled"), 20);
@@ -131,7 +131,7 @@ test("in a set of five, a secondary whose disk hangs is not asked to stand for e
   hung.delayDisk(HANGS);
   await bed.writable();
   await bed.flushWrites(4);
-  await bed.watchFor(1, others);
+  await bed.letSidecarsRun(1, others);
   await primary.stopMongod();
   await bed.primary(others, 20);
   // The term has risen by only one. Sending replSetStepUp to the hung member first would have cost another term.
@@ -147,7 +147,7 @@ test("in a set of five, a candidate whose disk hangs after its last write is pas
   await bed.stopElectionTimer();
   const term = await bed.term();
   await bed.flushWrites(5);
-  await bed.watchFor(1);
+  await bed.letSidecarsRun(1);
   hung.delayDisk(HANGS);
   await primary.stopMongod();
   await bed.primary(others, 5);
@@ -189,7 +189,7 @@ fullRunTest(
       primary.run({ configureFailPoint: "hangAfterCollectionInserts", mode, data: { collectionNS: "app.slow" } });
     await holdUp("alwaysOn");
     const slow = primary.run({ insert: "slow", documents: [{}] }, "app");
-    await bed.watchFor(11, [primary]);
+    await bed.letSidecarsRun(11, [primary]);
     expect((await primary.sidecar.status()).findings).toMatchObject([{ pod: primary.name, reason: "commit-stalled" }]);
     await holdUp("off");
     await slow;

@@ -22,7 +22,7 @@ test("a pod whose volume has any kind of standalone data is not added to the set
   await Promise.all(laden.map((pod) => pod.startMongod()));
   for (const pod of laden) await pod.publish({ ready: true });
 
-  await bed.watchFor(3);
+  await bed.letSidecarsRun(3);
   expect((await bed.config([first])).members).toHaveLength(1);
   for (const [index, [words]] of KINDS_OF_DATA.entries()) {
     const expected = { reason: "holds-data", message: expect.stringMatching(words) };
@@ -40,7 +40,7 @@ test("a pod is not added when its mongod refuses the sidecar's login, since its 
     await client.db("admin").command({ createUser: "owner", pwd: "theirs", roles: ["root"] });
   });
   await locked.start();
-  await bed.watchFor(3);
+  await bed.letSidecarsRun(3);
   expect((await bed.config(pods)).members).toHaveLength(1);
   expect(await pods[0].sidecar.finding(locked.name)).toMatchObject({
     reason: "data-unknown",

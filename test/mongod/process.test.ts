@@ -29,9 +29,9 @@ test("an idle sidecar logs nothing, its HTTP routes are read-only and survive a 
   } = await runningSet(1);
   const { sidecar } = pod;
   await until(async () => (await sidecar.status()).health === "healthy");
-  await bed.watchFor(3);
+  await bed.letSidecarsRun(3);
   const [lines, reads] = [sidecar.lines.length, bed.api.reads];
-  await bed.watchFor(3);
+  await bed.letSidecarsRun(3);
   expect([sidecar.lines.length, bed.api.reads]).toEqual([lines, reads]);
 
   const idlers = Array.from({ length: 400 }, () =>
@@ -72,7 +72,7 @@ test("a sidecar adds no member in a dry run or while the StatefulSet is paused, 
   await restart({ MONGO_SIDECAR_DRY_RUN: "yes" });
   const pods = await bed.scale(2);
   await until(() => first.sidecar.log.some(({ msg }) => msg.startsWith("Dry run, not done: Add mongo-1")));
-  await bed.watchFor(1);
+  await bed.letSidecarsRun(1);
   expect(first.sidecar.log.filter(({ permission }) => /patch|create/.test(permission))).toEqual([]);
 
   await bed.api.put("statefulsets", statefulSetManifest("mongo", 2, { "mongo-k8s-sidecar/paused": "true" }));

@@ -67,7 +67,7 @@ test("on the minority side of a partition, neither recover nor RECOVERY=availabl
   expect(unnamed).toMatchObject({ code: 1, stdout: expect.stringMatching(/Refused.*--give-up mongo-1,mongo-2/) });
   expect(halfNamed).toMatchObject({ code: 1, stdout: expect.stringContaining("Refused: mongo-2 cannot be reached") });
   expect(misnamed).toMatchObject({ code: 1, stdout: expect.stringContaining("mongo-0, which would not be dropped") });
-  await bed.watchFor(3, [cutOff]);
+  await bed.letSidecarsRun(3, [cutOff]);
   expect((await cutOff.run({ replSetGetConfig: 1 })).config.version).toBe(version);
   bed.isolated = [];
   await bed.settled(pods);
@@ -95,7 +95,7 @@ test("pods that recover gave up, and that have writes the set lacks, are not add
   // recovery.
   await cutOff.restartSidecar();
   await reported(kept);
-  await bed.watchFor(3);
+  await bed.letSidecarsRun(3);
   expect((await bed.config([cutOff])).members.map(({ host }) => host)).toEqual([cutOff.host, emptied.host]);
 });
 

@@ -64,7 +64,7 @@ test.each([true, ...inFullRun(false)])(
   async (hook) => {
     const { bed, pods } = await runningSet(2, { hook, graceSeconds: 10, quiesceMs: hook ? 300 : 2000 });
     await bed.makePrimary(pods[0]);
-    await bed.watchFor(2);
+    await bed.letSidecarsRun(2);
     bed.api.silenceWatches();
     await bed.scale(1);
     await bed.settled([pods[0]]);

@@ -58,7 +58,7 @@ test.each([1, 2])(
     await last.restartSidecar();
     const stamps = await Promise.all(pods.map((pod) => bed.stampOf(pod)));
     expect(new Set(stamps.map(({ volumeId }) => volumeId)).size).toBe(pods.length);
-    await bed.watchFor(2);
+    await bed.letSidecarsRun(2);
     expect(await bed.config()).toEqual(before);
     expect((await pods[0].sidecar.status()).health).toBe("healthy");
   },

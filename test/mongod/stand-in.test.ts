@@ -44,7 +44,7 @@ test.each(["dead", ...inFullRun("hung", "cut off from the API")])(
 
     const config = await bed.config();
     await mend();
-    await bed.watchFor(3);
+    await bed.letSidecarsRun(3);
     expect(await bed.config()).toEqual(config);
     await bed.assertSafe();
   },

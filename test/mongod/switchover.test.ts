@@ -11,10 +11,10 @@ test("a primary whose pod stays not Ready hands over its role once, but not whil
   const term = await bed.term();
   for (const ready of [false, true, false, true, false, true, false, true]) {
     await primary.publish({ ready });
-    await bed.watchFor(0, [primary]);
+    await bed.letSidecarsRun(0, [primary]);
   }
   for (const pod of pods) await pod.publish({ ready: false });
-  await bed.watchFor(5, [primary]);
+  await bed.letSidecarsRun(5, [primary]);
   expect(await bed.term()).toBe(term);
 
   for (const pod of others) await pod.publish({ ready: true });

@@ -15,7 +15,7 @@ test("a RECOVERING voter that refuses the sidecar's login keeps its vote, and no
   await voter.run({ configureFailPoint: "failCommand", mode: "alwaysOn", data });
   await voter.run({ replSetMaintenance: true });
   await until(async () => (await primary.sidecar.status()).members[2].state === "recovering");
-  await bed.watchFor(3);
+  await bed.letSidecarsRun(3);
   expect((await bed.config()).version).toBe(version);
   expect(bed.lines.join()).not.toMatch(/empty its volume/i);
 });
@@ -41,7 +41,7 @@ test("no configuration with new addresses is forced while the sidecars cannot re
   await Promise.all(pods.map((pod) => pod.destroy()));
   for (const pod of pods) pod.moveToNewIp();
   await Promise.all(pods.map((pod) => pod.start()));
-  await bed.watchFor(4);
+  await bed.letSidecarsRun(4);
   expect((await pods[0].run({ replSetGetConfig: 1 })).config.version).toBe(version);
   await until(async () =>
     /oplog of mongo-0, mongo-1 cannot be read/.test((await pods[0].sidecar.status()).next.message),
@@ -65,7 +65,7 @@ test("a sidecar whose Kubernetes API requests hang reports unknown health, and s
   const [{ sidecar }] = pods;
   await until(async () => (await sidecar.status()).health === "healthy");
   bed.api.fault = "hang";
-  await bed.watchFor(10);
+  await bed.letSidecarsRun(10);
   expect(await sidecar.metric('last_good_read_age_seconds{source="kubernetes"}')).toBeGreaterThan(10);
   const status = await sidecar.status();
   expect(status).toMatchObject({

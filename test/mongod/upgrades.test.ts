@@ -37,7 +37,7 @@ test("the feature compatibility version is raised only when declared, and once e
   for (const pod of [pods[2], pods[1]]) await upgrade(pod, "8.0");
   await bed.makePrimary(pods[1]);
   await until(async () => (await status()).members.map(({ server }) => server?.slice(0, 3)).join() === "7.0,8.0,8.0");
-  await bed.watchFor(1);
+  await bed.letSidecarsRun(1);
   expect(await held()).toBe("7.0");
 
   declare("");

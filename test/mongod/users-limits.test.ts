@@ -70,7 +70,7 @@ test("while a thousand declared users are being created, the set forms and a kil
   const first = await bed.primary();
   await until(async () => (await countUsers(first)) > 0);
   await bed.stopElectionTimer();
-  await bed.watchFor(0);
+  await bed.letSidecarsRun(0);
   await first.stopMongod();
   const primary = await bed.primary();
   const stop = await slowDown(primary);

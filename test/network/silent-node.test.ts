@@ -18,7 +18,7 @@ async function setInNetwork(mongodArgs = [], settings = {}) {
   const { settings: timers } = await bed.config();
   await bed.startWriter();
   await bed.stopElectionTimer();
-  await bed.watchFor(0);
+  await bed.letSidecarsRun(0);
   return { bed, pods, settings: timers, term: await bed.term() };
 }
 
@@ -29,23 +29,23 @@ test("a stalled primary, one secondary's lost link and short network outages cau
   const witnessed = async ({ sidecar }) => (await (await sidecar.get("/silence")).json()).silent;
 
   primary.mongod.kill("SIGSTOP");
-  await bed.watchFor(3, others);
+  await bed.letSidecarsRun(3, others);
   expect(await Promise.all(others.map(witnessed))).toEqual([undefined, undefined]);
   primary.mongod.kill("SIGCONT");
   await bed.writable();
 
   const mendLink = bed.network.cut(primary.ip, others[0].ip);
   await until(async () => (await witnessed(others[0])) === primary.name);
-  await bed.watchFor(2, others);
+  await bed.letSidecarsRun(2, others);
   mendLink();
   await until(async () => !(await witnessed(others[0])));
 
   // Each sleep is the length of an outage. It does not wait for a result.
   await sleep(1000, bed.network.cut("all")).then((mend) => mend());
-  await bed.watchFor(2);
+  await bed.letSidecarsRun(2);
   await bed.replicated(3);
   await sleep(2800, bed.network.cut(primary.ip)).then((mend) => mend());
-  await bed.watchFor(2);
+  await bed.letSidecarsRun(2);
   expect(await bed.term()).toBe(term);
 
   const application = bed.startApplication(CHART_OPTIONS, 100);
@@ -98,7 +98,7 @@ test("after a failover from a silent node, sequential majority writes do not eac
   const heartbeats = async () => (await metricsOf(follower)).commands.replSetHeartbeat.total;
   await until(async () => {
     const before = await heartbeats();
-    await bed.watchFor(1, [winner]);
+    await bed.letSidecarsRun(1, [winner]);
     return (await heartbeats()) - before < 10;
   });
   await bed.assertSafe();
@@ -111,7 +111,7 @@ test("with a default write concern of w: 1, the sidecars call no election agains
   await bed.replicated(3);
   const mends = others.map(({ ip }) => bed.network.cut(primary.ip, ip));
   await primary.run({ insert: "notes", documents: [{}] }, "app");
-  await bed.watchFor(6, others);
+  await bed.letSidecarsRun(6, others);
   for (const mend of mends) mend();
   await bed.assertSafe();
   expect([await bed.term(), (await primary.run({ count: "notes" }, "app")).n]).toEqual([term, 1]);
@@ -158,11 +158,11 @@ fullRunTest(
     await failPoint("alwaysOn");
     for (let round = 0; round < 3; round++) {
       await primary.run({ insert: "notes", documents: [{}], writeConcern: { w: 1 } }, "app");
-      await bed.watchFor(0.5);
+      await bed.letSidecarsRun(0.5);
     }
     const mend = bed.network.cut(primary.ip);
     await until(async () => (await others[0].sidecar.status()).next.reason === "failover");
-    await bed.watchFor(3, others);
+    await bed.letSidecarsRun(3, others);
     mend();
     await failPoint("off");
     await bed.assertSafe();

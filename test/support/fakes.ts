@@ -42,7 +42,7 @@ export const onClock =
 export const never = () => new Promise(() => {});
 export const after = (ms: number, value) => new Promise((resolve) => setTimeout(() => resolve(value), ms));
 /** The promise's value if the promise has already resolved, and otherwise "pending". */
-export const soFar = (promise) => Promise.race([promise, setImmediate("pending")]);
+export const valueOrPending = (promise) => Promise.race([promise, setImmediate("pending")]);
 
 export async function withDns<T>(lookup, run: () => Promise<T>) {
   const real = dns.lookup;

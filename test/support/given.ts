@@ -220,7 +220,7 @@ class Scenario {
   }
 
   /** Asserts the plan's reason code and sentence, which the log and the status show. */
-  says(reason: string, words: string | RegExp) {
+  expectMessage(reason: string, words: string | RegExp) {
     const { reason: given, message } = this.plan;
     expect([given, message]).toEqual([reason, typeof words === "string" ? words : expect.stringMatching(words)]);
     return this;
@@ -364,7 +364,7 @@ export const THREE = "0:primary 1:secondary 2:secondary";
 export const WITHOUT_PRIMARY = "0:secondary 1:secondary 2:secondary";
 export const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
 export const SLOW_FAILOVER = { MONGO_SIDECAR_FAST_FAILOVER: "false" };
-export const REFUSES = { kind: "silent", cause: "refused", detail: "" };
+export const CONNECTION_REFUSED = { kind: "silent", cause: "refused", detail: "" };
 /** Sets the position of a mongod's newest write, for `mongod()`. By default every mongod's newest write has increment 0. */
 export const wrote = (increment: number, term = 1) => ({ position: { term, seconds: 100, increment } });
 export const FIVE = `${THREE} 3:secondary 4:secondary`;

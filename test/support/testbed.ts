@@ -112,7 +112,7 @@ export class Testbed {
 
   /** Like `steps`, but first waits for the passes under way: a step takes effect in the set before the end of its pass logs it. */
   async allSteps() {
-    await this.watchFor(0);
+    await this.letSidecarsRun(0);
     return this.steps();
   }
 
@@ -220,7 +220,7 @@ export class Testbed {
       20,
     );
     // Wait for the end of the pass that wrote the stamp, because that pass also flushes the stamp to disk.
-    await this.watchFor(0, [pod]);
+    await this.letSidecarsRun(0, [pod]);
     return stamp;
   }
 
@@ -317,7 +317,7 @@ export class Testbed {
   async killIdlePrimary(members: number) {
     const victim = await this.primary();
     await this.flushWrites(members);
-    await this.watchFor(1);
+    await this.letSidecarsRun(1);
     await victim.stopMongod();
     this.aimWriter();
     return victim;
@@ -335,7 +335,7 @@ export class Testbed {
   }
 
   /** Waits for `seconds`, and then until the sidecar of each of `pods` has finished another pass, as its metrics show. */
-  async watchFor(seconds: number, pods = this.pods.filter(({ sidecar }) => isRunning(sidecar?.process))) {
+  async letSidecarsRun(seconds: number, pods = this.pods.filter(({ sidecar }) => isRunning(sidecar?.process))) {
     const passes = ({ sidecar }) => sidecar.metric("pass_duration_seconds_count");
     const from = performance.now();
     await until(() => performance.now() - from > seconds * 1000, seconds + 1);

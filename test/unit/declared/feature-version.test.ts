@@ -5,7 +5,7 @@ import { planFeatureVersion } from "../../../src/declared/feature-version.js";
 import { readSettings } from "../../../src/io/settings/settings.js";
 import { kindOf } from "../../../src/executor/table.js";
 import { given, PAUSED, THREE } from "../../support/given.js";
-import { verdictOn } from "../../support/verdict.js";
+import { brokenInvariants } from "../../support/broken-invariants.js";
 
 /** A set with a declared feature compatibility version. `servers` has each member's release, or "-" if it does not answer. */
 function declaring(wanted: string, held: string, servers: string, set = given(THREE)) {
@@ -25,7 +25,7 @@ describe("the feature compatibility version", () => {
       const { plan } = declaring(wanted, held, `${wanted} ${wanted} ${wanted}`);
       expect(plan.proposal.step.change).toEqual({ kind: "set-feature-version", version: wanted });
       expect(
-        verdictOn(declaring(wanted, held, `${wanted} ${wanted} ${wanted}`), plan.proposal.step.change, {
+        brokenInvariants(declaring(wanted, held, `${wanted} ${wanted} ${wanted}`), plan.proposal.step.change, {
           precondition: { kind: "primary" },
         }),
       ).toEqual([]);
@@ -48,7 +48,7 @@ describe("the feature compatibility version", () => {
         problems: problem ? [{ message: expect.stringContaining(problem) }] : [],
       });
       const change = { kind: "set-feature-version", version: wanted };
-      expect(verdictOn(set, change, { precondition: { kind: "primary" } })).toEqual([
+      expect(brokenInvariants(set, change, { precondition: { kind: "primary" } })).toEqual([
         expect.stringContaining(invariant),
       ]);
     },
@@ -56,7 +56,7 @@ describe("the feature compatibility version", () => {
 
   test("the safety checker refuses to set the feature compatibility version while the StatefulSet has the paused annotation, or to a version that is not declared", () => {
     const judge = (set, version) =>
-      verdictOn(set, { kind: "set-feature-version", version }, { precondition: { kind: "primary" } });
+      brokenInvariants(set, { kind: "set-feature-version", version }, { precondition: { kind: "primary" } });
     expect(judge(declaring("8.0", "7.0", "8.0 8.0 8.0", given(THREE).replicas(3, PAUSED)), "8.0").join()).toContain(
       "paused",
     );

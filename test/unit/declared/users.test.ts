@@ -105,6 +105,6 @@ describe("the first admin user", () =>
     "the message for creating the first admin user says that the set has no users": () =>
       given("0:primary")
         .with({ extras: { declared: { firstUser: { name: "root" }, faults: [] } } })
-        .says("first-user", /admin user: the set has no users/)
+        .expectMessage("first-user", /admin user: the set has no users/)
         .expect("create-admin 0"),
   }));

@@ -135,7 +135,7 @@ describe("the start of a handover's election", () => {
     "the connections that a primary closes in a planned step-down are not mistaken for a crash": () =>
       steppedDown()
         .with({ extras: { lostPrimary: endOf("mongo-0", { position: at(0) }) } })
-        .says("handover", "Waiting for mongo-1 to be elected."),
+        .expectMessage("handover", "Waiting for mongo-1 to be elected."),
   });
 });
 
@@ -164,10 +164,10 @@ describe("the course of a handover's election", () =>
     "after a planned step-down, the new primary's catch-up phase is not cut short while the old primary does not show its last write":
       () => catchingUp().from(1).mongod(0, SILENT).expect("wait", "handover"),
     "the log says why a new primary's catch-up phase is ended": () =>
-      catchingUp().says(
+      catchingUp().expectMessage(
         "handover",
         "Ask mongo-1 to end its catch-up phase, since it has every write that can be fetched.",
       ),
     "the log names the new primary that the other voters are told to sync from": () =>
-      catchingUp({ writable: true }).says("handover", "Have the other voters fetch from mongo-1 now."),
+      catchingUp({ writable: true }).expectMessage("handover", "Have the other voters fetch from mongo-1 now."),
   }));

@@ -50,7 +50,7 @@ describe("a primary that has stored and committed nothing while writes wait", ()
         expect(set.plan.proposal.step.change).toEqual({ kind: "set-abort-limit", seconds: 0 });
         set
           .expect("set-abort-limit 0")
-          .says("failover", /^Ask mongo-1 .* the disk of the primary, mongo-0, takes no writes/);
+          .expectMessage("failover", /^Ask mongo-1 .* the disk of the primary, mongo-0, takes no writes/);
       },
     "a primary with a hung disk is replaced even if the waiting writes are not in its oplog yet": () =>
       withAbortOff(
@@ -381,7 +381,7 @@ describe("the election for a hung disk", () => {
       () =>
         withAbortOff()
           .expect("step-up 1", "failover", outcome("refused"))
-          .says("failover", "Waiting for a new primary to take writes."),
+          .expectMessage("failover", "Waiting for a new primary to take writes."),
     "after a primary with a hung disk is replaced, the new primary's catch-up phase is not cut short if the old primary has stepped down or does not answer":
       () => {
         for (const mongod of [{ term: 2 }, SILENT])

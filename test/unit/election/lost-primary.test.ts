@@ -13,7 +13,7 @@ import {
   given,
   later,
   PAUSED,
-  REFUSES,
+  CONNECTION_REFUSED,
   SILENT,
   SLOW_FAILOVER,
   table,
@@ -26,7 +26,7 @@ const closes = (set, name = "mongo-0") =>
   set.with({ extras: { lostPrimary: endOf(name, at(0), { term: set.term, at: set.now }) } });
 /** Seen from the sidecar of mongo-1, just after its connection to the primary has closed. */
 const closed = (notation = THREE, env = {}) => closes(given(notation, env).from(1));
-const crashed = (notation = THREE, env = {}) => closed(notation, env).state(0, "down").mongod(0, REFUSES);
+const crashed = (notation = THREE, env = {}) => closed(notation, env).state(0, "down").mongod(0, CONNECTION_REFUSED);
 const expectNoElection = (set) => expect(set.plan.state.election).toBeUndefined();
 const won = (set, ms) => later(set, ms).with({ term: 2 }).state(1, "primary");
 
@@ -68,7 +68,7 @@ describe("when the primary's port refuses", () =>
       () => {
         const set = crashed().state(1, "recovering").state(2, "recovering").expect("wait");
         later(set.state(0, "recovering").mongod(0, at(5)), 1000).expect("wait");
-        set.state(1, "secondary").state(2, "secondary").state(0, "down").mongod(0, REFUSES).expect("wait");
+        set.state(1, "secondary").state(2, "secondary").state(0, "down").mongod(0, CONNECTION_REFUSED).expect("wait");
         set.mongod(2, at(5)).expect("step-up 2");
       },
     "a write of a later term does not prove that a member has the crashed primary's last write": () =>
@@ -80,7 +80,7 @@ describe("when the primary's port refuses", () =>
         const again = () =>
           closes(given(THREE).from(1).with({ term: 3 }))
             .state(0, "down")
-            .mongod(0, REFUSES);
+            .mongod(0, CONNECTION_REFUSED);
         const inTerm = (term) => again().mongod(2, { position: { term, seconds: 101, increment: 0 } });
         inTerm(2).expect("wait");
         inTerm(3).expect("step-up 2");
@@ -118,7 +118,7 @@ describe("when the primary's port refuses", () =>
     },
     "the election after a second crash waits until five seconds after the first failover": () => {
       const set = won(crashed(FIVE).from(2).expect("step-up 1"), 200).expect("follow 1").expect("wait");
-      closes(later(set, 1000), "mongo-1").state(1, "down").mongod(1, REFUSES).expect("wait", "failover");
+      closes(later(set, 1000), "mongo-1").state(1, "down").mongod(1, CONNECTION_REFUSED).expect("wait", "failover");
       later(later(set, 3999).expect("wait", "failover"), 1).expect("step-up 2");
     },
     "the sidecar calls no election for a crashed primary while FAST_FAILOVER is false or the set is paused": () => {
@@ -139,13 +139,13 @@ describe("a closed connection alone calls no election", () =>
         expectNoElection(later(later(set, 999).expect("wait", "failover"), 1));
       },
     "a primary that refuses one sidecar's connections is not replaced while the other pods' mongods still reach it":
-      () => later(closed().mongod(0, REFUSES).expect("wait", "failover"), 2999).expect("wait", "failover"),
+      () => later(closed().mongod(0, CONNECTION_REFUSED).expect("wait", "failover"), 2999).expect("wait", "failover"),
     "a primary that refuses one sidecar's connections is not replaced while no other pod answers to confirm the crash":
       () => crashed(FIVE).mongod(2, SILENT).mongod(3, SILENT).mongod(4, SILENT).expect("wait"),
     "a sidecar calls no election if the other members notice the primary's crash only 3 s after that sidecar lost its connection":
       () => {
         const crashAfter = (ms) => {
-          const set = later(closed().mongod(0, REFUSES).expect("wait", "failover"), ms);
+          const set = later(closed().mongod(0, CONNECTION_REFUSED).expect("wait", "failover"), ms);
           return set.expect("wait").state(0, "down");
         };
         crashAfter(2999).expect("step-up 1");
@@ -240,7 +240,7 @@ describe("when the primary's node stops answering", () =>
   table({
     "a member is asked to stand for election when a majority of the voters gets no TCP handshake from the primary's node":
       () => {
-        wentSilent([1, 2]).says("failover", /^Ask mongo-1 .* mongo-0, is on a node that has gone silent\.$/);
+        wentSilent([1, 2]).expectMessage("failover", /^Ask mongo-1 .* mongo-0, is on a node that has gone silent\.$/);
         wentSilent([1, 2, 3], FIVE).expect("step-up 1");
       },
     "a primary whose node stops answering is replaced only 3.7 s after it last reported its newest write, so that a 3 s network outage causes no failover":
@@ -265,7 +265,7 @@ describe("when the primary's node stops answering", () =>
       () => {
         for (const set of [wentSilent([1]), wentSilent([1, 2], FIVE), wentSilent([1, 2], `${THREE} 3:secondary`)])
           expectNoElection(
-            later(later(set.says("failover", /mongo-0, has gone silent/), 999).expect("wait", "failover"), 1),
+            later(later(set.expectMessage("failover", /mongo-0, has gone silent/), 999).expect("wait", "failover"), 1),
           );
       },
     "a member without a vote does not count towards the majority that must find the primary's node unreachable before a failover":
@@ -290,7 +290,7 @@ describe("when the primary's node stops answering", () =>
         closed()
           .mongod(0, SILENT)
           .with({ silentTo: [1, 2] })
-          .says("failover", /mongo-0, has closed/),
+          .expectMessage("failover", /mongo-0, has closed/),
     "the sidecar calls no election for a primary whose node stops answering while FAST_FAILOVER is false or the set is paused":
       () => {
         wentSilent([1, 2], THREE, SLOW_FAILOVER).expect("wait", "following");
@@ -417,18 +417,18 @@ describe("the proof that the primary is lost", () =>
         }),
     "when a primary that is shutting down is replaced, the log says that it has given up the role and no member has taken it":
       () =>
-        later(closed().mongod(0, { kind: "stopping" }).expect("wait"), 1000).says(
+        later(closed().mongod(0, { kind: "stopping" }).expect("wait"), 1000).expectMessage(
           "failover",
           "Ask mongo-1 to stand for election: the primary, mongo-0, has given up the role, and nobody has taken it.",
         ),
     "a mongod that sees a secondary as down, but still reaches the primary, does not confirm that the primary has crashed":
-      () => closed(FIVE).state(4, "down").mongod(0, REFUSES).expect("wait", "failover"),
+      () => closed(FIVE).state(4, "down").mongod(0, CONNECTION_REFUSED).expect("wait", "failover"),
     "a data-bearing mongod that refuses the sidecar's login, and is neither PRIMARY nor SECONDARY, does not confirm that the primary has crashed":
       () =>
         expectNoElection(
           later(
             closed(FIVE)
-              .mongod(0, REFUSES)
+              .mongod(0, CONNECTION_REFUSED)
               .mongod(4, refusesLogin({ serving: false }))
               .expect("wait"),
             3000,
@@ -485,7 +485,7 @@ describe("the course of a failover", () => {
     "between two replSetStepUp attempts after a crash, the status says which primary was lost": () =>
       crashed()
         .expect("step-up 1", "failover", REFUSED)
-        .says(
+        .expectMessage(
           "failover",
           "The connection to the primary, mongo-0, has closed. Waiting for that primary to answer, or for an election.",
         ),
@@ -528,7 +528,7 @@ describe("the course of a failover", () => {
       () =>
         given(`${THREE} 3:fresh`)
           .with({ extras: { remembered: true } })
-          .says("settling", "No election is under way. The pods are listed again."),
+          .expectMessage("settling", "No election is under way. The pods are listed again."),
     "after a crash, a new primary is told to end its catch-up phase instead of waiting for a non-voter that the sidecar has not queried":
       () =>
         won(crashed(`${THREE} 3:down,novote`).expect("step-up 1"), 100)

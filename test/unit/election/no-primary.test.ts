@@ -9,7 +9,7 @@ import {
   WITHOUT_PRIMARY,
   later,
   PAUSED,
-  REFUSES,
+  CONNECTION_REFUSED,
   SILENT,
   SLOW_FAILOVER,
   table,
@@ -118,7 +118,7 @@ describe("a voter that shows no write", () =>
     "without a primary, the sidecar calls no election while a voter does not answer, has an empty oplog, or holds another replica set":
       () => {
         const theirs = { config: { ...given(THREE).config, setId: "theirs" } };
-        for (const mongod of [SILENT, REFUSES, { position: "empty" }, theirs])
+        for (const mongod of [SILENT, CONNECTION_REFUSED, { position: "empty" }, theirs])
           nobodyStands(given(WITHOUT_PRIMARY).mongod(2, mongod));
       },
     "without a primary, the sidecar calls no election while a voter's pod is gone, since that voter can come back under its DNS name":
@@ -139,7 +139,7 @@ describe("a voter that shows no write", () =>
         const lost = (mongod) =>
           givenByIp(THREE).from(1).with({ scope: "all" }).pod(0, "terminating").mongod(0, mongod);
         nobodyStands(lost(SILENT));
-        afterHalfSecond(lost(REFUSES)).expect("step-up 1");
+        afterHalfSecond(lost(CONNECTION_REFUSED)).expect("step-up 1");
       },
     "the sidecar calls an election without waiting for a voter that is down, if the last primary answers and has a write from its term as primary":
       () =>
@@ -192,7 +192,7 @@ describe("the election in a set without a primary", () => {
     afterHalfSecond(set).expect("step-up 0").with({ term: 2 }).state(0, "primary").mongod(0, { writable: false });
   table({
     "the log says that the candidate in a set without a primary has the newest write": () =>
-      afterHalfSecond(given(WITHOUT_PRIMARY)).says(
+      afterHalfSecond(given(WITHOUT_PRIMARY)).expectMessage(
         "failover",
         "Ask mongo-0 to stand for election: there is no primary, and it has the newest write.",
       ),
@@ -206,7 +206,7 @@ describe("the election in a set without a primary", () => {
     "the sidecar stops tracking the election that it called in a set without a primary if the winner no longer shows as primary":
       () => expect(afterHalfSecond(given(WITHOUT_PRIMARY)).expect("step-up 0").plan.state.election).toBeUndefined(),
     "the status says that a new primary is awaited while the winner is in its catch-up phase": () =>
-      catchingUp(given(WITHOUT_PRIMARY)).says("failover", "Waiting for a new primary to take writes."),
+      catchingUp(given(WITHOUT_PRIMARY)).expectMessage("failover", "Waiting for a new primary to take writes."),
     "in a set that had no primary, the newly elected primary is told to end its catch-up phase instead of waiting for a member that does not answer":
       () => catchingUp(givenByIp(ONE_DOWN).pod(2, "terminating")).expect("end-catch-up 0"),
     "an election in a set that had no primary is not recorded as a failover, so it does not delay the next failover":

@@ -1,7 +1,7 @@
 // Tests of the checker on hand-made steps that change users, settings, the default write concern and the certificate.
 import { expect } from "vitest";
 import { given, SILENT, table, THREE } from "../../support/given.js";
-import { verdictOn } from "../../support/verdict.js";
+import { brokenInvariants } from "../../support/broken-invariants.js";
 
 const [app, other, typo] = ["app", "other", "typo"].map((name) => ({ name, database: "admin", roles: [] }));
 const DECLARED = {
@@ -22,7 +22,7 @@ const NOT_PRIMARY = "this step is taken only on a primary";
 const UNCOMMITTED = "the current configuration is committed";
 
 const verdict = (change, set = given(THREE), declared = DECLARED) =>
-  verdictOn(set.with({ extras: { declared: { faults: [], ...declared } } }), change);
+  brokenInvariants(set.with({ extras: { declared: { faults: [], ...declared } } }), change);
 const verdicts = (set, declared?) => [USER, SETTINGS, CONCERN, RELOAD].map((change) => verdict(change, set, declared));
 
 table({

@@ -3,7 +3,7 @@ import { describe, expect } from "vitest";
 import { plainMember } from "../../../src/core/configuration.js";
 import { FIVE, FRESH, fullName, given, givenByIp, SILENT, table, THREE } from "../../support/given.js";
 import { statefulSetManifest } from "../../support/manifests.js";
-import { verdictOn } from "../../support/verdict.js";
+import { brokenInvariants } from "../../support/broken-invariants.js";
 
 const DEAD = "0:primary 1:secondary 2:down";
 const ALONE = "0:secondary 1:down 2:down";
@@ -16,7 +16,7 @@ const VOTER = { votes: 1, priority: 1, tags: {} };
 
 /** Runs the checker. `passes` asserts that no invariant is broken, and `breaks` that exactly one is broken for each phrase given. */
 function checkStep(set, change, options?) {
-  const verdict = verdictOn(set, change, options);
+  const verdict = brokenInvariants(set, change, options);
   return {
     breaks: (...words) => expect(verdict).toEqual(words.map((each) => expect.stringContaining(each))),
     passes: () => expect(verdict).toEqual([]),
@@ -668,7 +668,7 @@ describe("matching members to pods", () =>
   }));
 
 const LAST_WRITE = { term: 1, seconds: 100, increment: 0 };
-const REFUSES = { kind: "silent", cause: "refused" };
+const CONNECTION_REFUSED = { kind: "silent", cause: "refused" };
 const withOldPrimary = (mongod, env?) => given(THREE, env).from(1).with({ scope: "all" }).mongod(0, mongod);
 const checkFailover = (set, options?) =>
   checkStep(set, { kind: "step-up", cause: { kind: "crash", former: "mongo-0", mustHold: LAST_WRITE } }, options);
@@ -676,29 +676,30 @@ const checkFailover = (set, options?) =>
 describe("a failover", () =>
   table({
     "the sidecar may call an election for a crashed primary when that primary's port refuses connections, or its mongod reports shutting down":
-      () => [REFUSES, { kind: "stopping" }].forEach((mongod) => checkFailover(withOldPrimary(mongod)).passes()),
+      () =>
+        [CONNECTION_REFUSED, { kind: "stopping" }].forEach((mongod) => checkFailover(withOldPrimary(mongod)).passes()),
     "the sidecar may not call an election on the ground that the primary has crashed when that primary merely times out, refuses the login or was not queried":
       () => {
         for (const mongod of [SILENT, UNAUTHORIZED]) checkFailover(withOldPrimary(mongod)).breaks("silence");
-        const set = withOldPrimary(REFUSES);
+        const set = withOldPrimary(CONNECTION_REFUSED);
         checkFailover(set, withoutProbeOf("mongo-0", set)).breaks("silence");
       },
     "the sidecar may not call an election for a crashed primary while any mongod is primary": () => {
       checkFailover(withOldPrimary(undefined)).breaks("is primary");
-      const set = withOldPrimary(REFUSES).state(0, "down").state(1, "primary");
+      const set = withOldPrimary(CONNECTION_REFUSED).state(0, "down").state(1, "primary");
       checkFailover(set, { target: "mongo-2", ...withoutProbeOf("mongo-1", set) }).breaks("is primary");
     },
     "the sidecar may not call an election for a crashed primary when MONGO_SIDECAR_FAST_FAILOVER is off, or the sidecars are paused":
       () => {
-        checkFailover(withOldPrimary(REFUSES, { MONGO_SIDECAR_FAST_FAILOVER: " No " })).breaks("is on");
-        checkFailover(withOldPrimary(REFUSES).replicas(3, PAUSED)).breaks("paused");
+        checkFailover(withOldPrimary(CONNECTION_REFUSED, { MONGO_SIDECAR_FAST_FAILOVER: " No " })).breaks("is on");
+        checkFailover(withOldPrimary(CONNECTION_REFUSED).replicas(3, PAUSED)).breaks("paused");
       },
     "a failover does not ask a terminating or scaled-away pod to stand for election": () => {
-      checkFailover(withOldPrimary(REFUSES).pod(1, "terminating")).breaks("leaving");
-      checkFailover(withOldPrimary(REFUSES).replicas(2), { target: "mongo-2" }).breaks("leaving");
+      checkFailover(withOldPrimary(CONNECTION_REFUSED).pod(1, "terminating")).breaks("leaving");
+      checkFailover(withOldPrimary(CONNECTION_REFUSED).replicas(2), { target: "mongo-2" }).breaks("leaving");
     },
     "a failover does not ask a member in initial sync to stand for election": () =>
-      checkFailover(withOldPrimary(REFUSES).state(1, "syncing")).breaks("only on a secondary"),
+      checkFailover(withOldPrimary(CONNECTION_REFUSED).state(1, "syncing")).breaks("only on a secondary"),
   }));
 
 describe("a reconfiguration from another pod", () => {
@@ -763,12 +764,16 @@ describe("an election", () => {
   const at = (changes) => ({ position: { ...LAST_WRITE, ...changes } });
   table({
     "replSetStepUp needs a majority of voters that answer, hold data and are not ahead of the candidate": () => {
-      checkStepUp(withOldPrimary(REFUSES)).passes();
+      checkStepUp(withOldPrimary(CONNECTION_REFUSED)).passes();
       const unfit = [SILENT, FRESH, { initialSync: true }, { position: undefined }, { ...UNAUTHORIZED, ...at({}) }];
       for (const mongod of [...unfit, at({ term: 2, seconds: 1 }), at({ seconds: 101 }), at({ increment: 1 })])
-        checkStepUp(withOldPrimary(REFUSES).mongod(2, mongod)).breaks("majority of voters that answer");
+        checkStepUp(withOldPrimary(CONNECTION_REFUSED).mongod(2, mongod)).breaks("majority of voters that answer");
       checkStepUp(
-        withOldPrimary(REFUSES).mongod(2, { ...UNAUTHORIZED, serving: true, ...at({ seconds: 99, increment: 5 }) }),
+        withOldPrimary(CONNECTION_REFUSED).mongod(2, {
+          ...UNAUTHORIZED,
+          serving: true,
+          ...at({ seconds: 99, increment: 5 }),
+        }),
       ).passes();
     },
     "half of the voters are no majority for replSetStepUp, and a newlyAdded member is not counted as a voter": () => {
@@ -778,7 +783,7 @@ describe("an election", () => {
     },
     "a failover is refused if the candidate lacks the old primary's last known write": () =>
       checkFailover(
-        withOldPrimary(REFUSES)
+        withOldPrimary(CONNECTION_REFUSED)
           .mongod(1, at({ seconds: 99 }))
           .mongod(2, at({ seconds: 99 })),
       ).breaks("last known write"),

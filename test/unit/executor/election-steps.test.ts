@@ -10,13 +10,13 @@ import {
   WITHOUT_PRIMARY,
   later,
   PAUSED,
-  REFUSES,
+  CONNECTION_REFUSED,
   SILENT,
   SLOW_FAILOVER,
   THREE,
   wrote,
 } from "../../support/given.js";
-import { verdictOn } from "../../support/verdict.js";
+import { brokenInvariants } from "../../support/broken-invariants.js";
 
 const mustHold = wrote(0).position;
 const stepUpFor = (kind, facts = {}) => ({ kind: "step-up", cause: { kind, mustHold, ...facts } });
@@ -49,7 +49,7 @@ const withDefaultConcern = (defaultWriteConcern, env?) => {
   return set.with({ extras: { ...set.extras, defaultWriteConcern } });
 };
 const afterLoss = (set, write) => set.with({ extras: { formerPrimary: endOf("mongo-2", wrote(write)) } });
-const crashed = (env?) => given(ONE_DOWN, env).mongod(2, REFUSES);
+const crashed = (env?) => given(ONE_DOWN, env).mongod(2, CONNECTION_REFUSED);
 
 /**
  * Defines one test for each row. A row has a situation, a set, and a phrase from each invariant that refuses the step (none
@@ -63,7 +63,7 @@ const testVerdicts = (action, change, rows, step = {}) =>
       const changed = change.cause
         ? { ...change, cause: { ...change.cause, ...differences } }
         : { ...change, ...differences };
-      const verdict = verdictOn(set.with({ scope: "all" }), changed, step);
+      const verdict = brokenInvariants(set.with({ scope: "all" }), changed, step);
       expect(verdict).toEqual(
         [words]
           .flat()
@@ -156,7 +156,10 @@ testVerdicts("calling an election to replace a crashed primary", CRASH, [
   ["the third of three voters does not answer either", crashed().mongod(1, SILENT), "majority"],
   [
     "the only other surviving voter has stored none of its waiting writes for five seconds",
-    later(given("0:secondary 1:secondary,stuck 2:down", SLOW_FAILOVER).mongod(2, REFUSES).expect("wait"), 5000),
+    later(
+      given("0:secondary 1:secondary,stuck 2:down", SLOW_FAILOVER).mongod(2, CONNECTION_REFUSED).expect("wait"),
+      5000,
+    ),
     ["majority", "fast failover"],
   ],
   ["MONGO_SIDECAR_FAST_FAILOVER is off", crashed(SLOW_FAILOVER), "fast failover"],

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { isWorthComparing } from "../../../src/identity/survey.js";
 import { volumeOf } from "../../../src/identity/volume.js";
 import { FRESH, fullName, given, SILENT, table, THREE } from "../../support/given.js";
-import { verdictOn } from "../../support/verdict.js";
+import { brokenInvariants } from "../../support/broken-invariants.js";
 
 const STAMP = {
   version: 1,
@@ -66,7 +66,7 @@ describe("writing the identity stamp in a volume", () =>
     "the safety checker refuses to write a volume's identity stamp that names the wrong set, member, host or pod, or on a mongod that is in no set or in initial sync":
       () => {
         const verdict = (changes, set = withStamp(null)) =>
-          verdictOn(set, { kind: "stamp", stamp: { ...STAMP, ...changes } }).length;
+          brokenInvariants(set, { kind: "stamp", stamp: { ...STAMP, ...changes } }).length;
         expect(
           [{}, { setId: "x" }, { memberId: 2, host: fullName(2) }, { host: fullName(2) }, { pod: "mongo-0" }].map(
             (each) => verdict(each),

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { DataDirectory } from "../../../src/io/data-directory.js";
-import { FRESH, REFUSES, SILENT } from "../../support/given.js";
+import { FRESH, CONNECTION_REFUSED, SILENT } from "../../support/given.js";
 
 const root = mkdtempSync(join(tmpdir(), "data-directory-"));
 afterAll(() => rmSync(root, { recursive: true }));
@@ -27,11 +27,13 @@ test("a data directory that cannot be read is not taken to be empty, and a warni
 
 test("the sidecar reports its data directory as empty only while mongod's port refuses connections, not while mongod times out", () => {
   const directory = directoryWith();
-  expect([REFUSES, SILENT, REFUSES].map((local) => directory.isEmptyAndMongodDown(local))).toEqual([true, false, true]);
+  expect(
+    [CONNECTION_REFUSED, SILENT, CONNECTION_REFUSED].map((local) => directory.isEmptyAndMongodDown(local)),
+  ).toEqual([true, false, true]);
 });
 
 test("the sidecar never reports its data directory as empty again after mongod has answered, even if mongod then crashes", () => {
   const directory = directoryWith();
   directory.isEmptyAndMongodDown(FRESH);
-  expect([directory.isEmptyAndMongodDown(REFUSES), directory.empty]).toEqual([false, false]);
+  expect([directory.isEmptyAndMongodDown(CONNECTION_REFUSED), directory.empty]).toEqual([false, false]);
 });

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { watchCommits, writeToDisk } from "../../../src/io/mongo/disk.js";
 import { readLocalFact } from "../../../src/io/mongo/local-facts.js";
 import { onClockWithAllTimers } from "../../support/all-timers.js";
-import { batch, connectionWith, inTurn, serverError, soFar } from "../../support/fakes.js";
+import { batch, connectionWith, inTurn, serverError, valueOrPending } from "../../support/fakes.js";
 
 const TIMED_OUT = new Error("no answer within 1 s");
 const flushed = (count: number) => ({ wiredTiger: { log: { "log flush operations": count } } });
@@ -19,10 +19,10 @@ test(
     await advance(0);
     flushes = 11;
     await advance(1000);
-    expect(await soFar(writing)).toBe("pending");
+    expect(await valueOrPending(writing)).toBe("pending");
     flushes = 12;
     await advance(100);
-    expect(await soFar(writing)).toBe(true);
+    expect(await valueOrPending(writing)).toBe(true);
   }),
 );
 
@@ -35,7 +35,7 @@ test.each([
     const connection = connectionWith({ update, serverStatus: inTurn(firstStatus, flushed(20)) });
     const writing = writeToDisk(connection, new AbortController().signal);
     await advance(1000);
-    expect(await soFar(writing)).toBe(false);
+    expect(await valueOrPending(writing)).toBe(false);
   }),
 );
 

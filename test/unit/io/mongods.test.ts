@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { Connection } from "../../../src/io/mongo/connection.js";
 import { DriverMongods } from "../../../src/io/mongo/mongods.js";
 import { onClockWithAllTimers } from "../../support/all-timers.js";
-import { after, connectionWith, inTurn, never, serverError, soFar, withDns } from "../../support/fakes.js";
+import { after, connectionWith, inTurn, never, serverError, valueOrPending, withDns } from "../../support/fakes.js";
 import { given, THREE } from "../../support/given.js";
 
 const { pods, naming } = given(THREE).snapshot.cluster;
@@ -75,9 +75,9 @@ test(
   withFakeConnections(async ({ advance, start }) => {
     const testing = start({ update: never }).mongods.testDisk(pods[1], naming);
     await advance(1399);
-    expect(await soFar(testing)).toBe("pending");
+    expect(await valueOrPending(testing)).toBe("pending");
     await advance(1);
-    expect(await soFar(testing)).toBe(false);
+    expect(await valueOrPending(testing)).toBe(false);
   }),
 );
 

@@ -5,7 +5,7 @@ import { syncBuiltinESMExports } from "node:module";
 import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { peersOverHttp } from "../../../src/io/peers.js";
-import { onClock, soFar } from "../../support/fakes.js";
+import { onClock, valueOrPending } from "../../support/fakes.js";
 
 const POD = { name: "mongo-1", ips: ["10.0.0.1"], details: {} };
 const peers = peersOverHttp({ httpPort: 9927 });
@@ -93,7 +93,7 @@ test(
     withHttpReply(undefined, async () => {
       const answers = Promise.all([peers.silentTo(POD), peers.isVolumeEmpty(POD)]);
       await advance(300);
-      expect(await soFar(answers)).toEqual([undefined, false]);
+      expect(await valueOrPending(answers)).toEqual([undefined, false]);
     }),
   ),
 );

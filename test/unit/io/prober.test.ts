@@ -1,7 +1,7 @@
 // Tests how the prober treats a mongod that answers late, and when it looks up a pod's DNS name.
 import { describe, expect, test } from "vitest";
 import { Prober } from "../../../src/io/mongo/prober.js";
-import { after, never, onClock, soFar, systemError, withDns } from "../../support/fakes.js";
+import { after, never, onClock, valueOrPending, systemError, withDns } from "../../support/fakes.js";
 import { FRESH, given, givenByIp } from "../../support/given.js";
 
 const ANSWER = { mongod: FRESH };
@@ -22,7 +22,7 @@ describe("a slow mongod", () => {
   const slowly = (answer) => () => after(1000, answer);
   async function pass(advance, probing, ms: number) {
     await advance(ms);
-    return soFar(probing);
+    return valueOrPending(probing);
   }
   /** Returns a probe function after a first pass that stopped waiting for the mongod. The mongod has given `answer` since. */
   async function afterLateAnswer(advance, answer) {
@@ -47,7 +47,7 @@ describe("a slow mongod", () => {
     onClock(async (advance) => {
       const probe = await afterLateAnswer(advance, ANSWER);
       const second = probe(slowly(REFUSAL));
-      expect(await soFar(probe(async () => ANSWER))).toEqual(NO_ANSWER);
+      expect(await valueOrPending(probe(async () => ANSWER))).toEqual(NO_ANSWER);
       expect(await pass(advance, second, 1000)).toEqual(REFUSAL);
     }),
   );
@@ -57,7 +57,7 @@ describe("a slow mongod", () => {
     onClock(async (advance) => {
       const probe = await afterLateAnswer(advance, REFUSAL);
       expect(await pass(advance, probe(never), 20)).toEqual(REFUSAL);
-      expect(await soFar(probe(async () => ANSWER))).toEqual(REFUSAL);
+      expect(await valueOrPending(probe(async () => ANSWER))).toEqual(REFUSAL);
     }),
   );
 

@@ -13,17 +13,20 @@ describe("a volume that recover dropped from the set", () =>
       () =>
         returned()
           .mongod(2, { position: { ...position, seconds: 101 } })
-          .says("given-up", /^mongo-1 is fenced, and takes no writes.*recover` in the sidecar of mongo-2\./),
+          .expectMessage("given-up", /^mongo-1 is fenced, and takes no writes.*recover` in the sidecar of mongo-2\./),
     "a primary elected among the members that recover dropped is not mistaken for the primary of the recovered set":
       () =>
         returned()
           .state(2, "primary")
-          .says("given-up", /Bring back the pods that the recovery kept/),
+          .expectMessage("given-up", /Bring back the pods that the recovery kept/),
     "the status of a pod that recover dropped from the set says whether its volume has writes that the recovered set lacks":
       () => {
         const judged = (set) => set.expect("fence 1");
-        judged(besideSurvivor().unreplicated(1, "none")).says("given-up", /It has no write that the set lacks/);
-        judged(besideSurvivor()).says("given-up", /It may have writes that the set lacks/);
+        judged(besideSurvivor().unreplicated(1, "none")).expectMessage(
+          "given-up",
+          /It has no write that the set lacks/,
+        );
+        judged(besideSurvivor()).expectMessage("given-up", /It may have writes that the set lacks/);
       },
     "a pod that recover dropped, and that may have writes which the set lacks, is Ready only if that very pod has the discard-data annotation":
       () =>
@@ -52,7 +55,7 @@ describe("a volume that recover dropped from the set", () =>
       },
     "a mongod that recover dropped from the set gets no first replSetFreeze while the pods cannot be listed": () =>
       returned()
-        .says("given-up", /is fenced/)
+        .expectMessage("given-up", /is fenced/)
         .with({ apiDown: true })
         .expect("wait", "given-up"),
     "the status still says that recover dropped a pod from the set when its mongod refuses replSetFreeze": () =>

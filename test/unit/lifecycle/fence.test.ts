@@ -4,7 +4,7 @@ import { planRecover } from "../../../src/lifecycle/drop-voters.js";
 import { roleLabelChanges } from "../../../src/report/role-label.js";
 import { besideSurvivor, isReady, mark, returned } from "../../support/given-up.js";
 import { FRESH, given, SILENT, later, table, THREE, PAUSED } from "../../support/given.js";
-import { verdictOn } from "../../support/verdict.js";
+import { brokenInvariants } from "../../support/broken-invariants.js";
 
 const position = { term: 1, seconds: 100, increment: 0 };
 
@@ -62,7 +62,7 @@ describe("a volume that recover dropped from the set", () =>
             isReady,
           ),
         ).toEqual([true, false, false, true, false]);
-        judged("some").says("given-up", /It has writes that the set lacks.*mongodump/);
+        judged("some").expectMessage("given-up", /It has writes that the set lacks.*mongodump/);
       },
     "a mongod that recover dropped stays fenced (kept from being primary) after it has got the configuration that removed it":
       () => {
@@ -83,7 +83,7 @@ describe("a volume that recover dropped from the set", () =>
         .expect("unfence 1"),
     "the status of a pod that recover marked as dropped gives the kubectl command that removes the volume claims' marks, in case recover never completed":
       () =>
-        returned().says(
+        returned().expectMessage(
           "given-up",
           /kubectl -n db annotate pvc data-mongo-1 data-mongo-2 mongo-k8s-sidecar\/given-up-$/,
         ),
@@ -154,7 +154,10 @@ describe("two sets among the pods", () =>
       () => {
         const set = twoSets().pod(0, { labels: { "mongo-k8s-sidecar/role": "primary" } });
         set
-          .says("two-sets", /replicaSetId older, on mongo-1, mongo-2.*replicaSetId ours, on mongo-0.*save both/)
+          .expectMessage(
+            "two-sets",
+            /replicaSetId older, on mongo-1, mongo-2.*replicaSetId ours, on mongo-0.*save both/,
+          )
           .expect("fence 0");
         expect([isReady(set), roleLabelChanges(set.snapshot, true).map(({ role }) => role)]).toEqual([
           false,
@@ -230,32 +233,37 @@ describe("the safety checker", () => {
   table({
     "the safety checker refuses to fence a mongod (keep it from being primary) without a dropped volume or a second set as the reason, or from another pod's sidecar":
       () => {
-        breaks(verdictOn(given(THREE), fence), "only for a mark");
-        breaks(verdictOn(twoSets({ name: "other" }), fence), "only for a mark");
-        breaks(verdictOn(returned({ 1: { mark: { ...mark, setId: "theirs" } } }), fence), "only for a mark");
-        breaks(verdictOn(returned(), fence, { target: "mongo-2" }), "only on its local mongod");
-        breaks(verdictOn(given("0:fresh"), fence), "that holds a set");
+        breaks(brokenInvariants(given(THREE), fence), "only for a mark");
+        breaks(brokenInvariants(twoSets({ name: "other" }), fence), "only for a mark");
+        breaks(brokenInvariants(returned({ 1: { mark: { ...mark, setId: "theirs" } } }), fence), "only for a mark");
+        breaks(brokenInvariants(returned(), fence, { target: "mongo-2" }), "only on its local mongod");
+        breaks(brokenInvariants(given("0:fresh"), fence), "that holds a set");
       },
     "the safety checker refuses to step down and freeze a primary whose configuration is newer than the one that recover marked as dropped":
-      () => breaks(verdictOn(returned().state(1, "primary").with({ version: 1001 }), fence), "voids its configuration"),
+      () =>
+        breaks(
+          brokenInvariants(returned().state(1, "primary").with({ version: 1001 }), fence),
+          "voids its configuration",
+        ),
     "the safety checker refuses to step down and freeze a primary in favour of a second replica set that cannot elect a primary":
       () => {
         const leftOver = twoSets();
         for (const id of [1, 2]) leftOver.mongod(id, { ...leftOver.mongods.get(id), kind: "outside" });
-        for (const set of [leftOver, twoSets().mongod(2, SILENT)]) breaks(verdictOn(set, fence), "can take writes");
+        for (const set of [leftOver, twoSets().mongod(2, SILENT)])
+          breaks(brokenInvariants(set, fence), "can take writes");
       },
     "while the pods cannot be listed, the safety checker allows a replSetFreeze that keeps a mongod from being primary to be renewed, but allows no new one":
       () => {
-        breaks(verdictOn(returned().with({ apiDown: true }), fence), "pods are unknown");
-        expect(verdictOn(returned().with({ apiDown: true }), { kind: "renew-fence" })).toEqual([]);
+        breaks(brokenInvariants(returned().with({ apiDown: true }), fence), "pods are unknown");
+        expect(brokenInvariants(returned().with({ apiDown: true }), { kind: "renew-fence" })).toEqual([]);
       },
     "the safety checker refuses to unfreeze a mongod that recover dropped from the set, or to force that mongod's old configuration":
       () => {
         const set = returned().pod(0, "ready").state(0, "secondary");
-        breaks(verdictOn(set, { kind: "unfence" }), "stays fenced");
-        breaks(verdictOn(set, { kind: "force", version: 1, members: set.members }), "does not revive");
+        breaks(brokenInvariants(set, { kind: "unfence" }), "stays fenced");
+        breaks(brokenInvariants(set, { kind: "force", version: 1, members: set.members }), "does not revive");
         breaks(
-          verdictOn(set.claims({ kind: "unknown" }), { kind: "force", version: 1, members: set.members }),
+          brokenInvariants(set.claims({ kind: "unknown" }), { kind: "force", version: 1, members: set.members }),
           "does not revive",
         );
       },

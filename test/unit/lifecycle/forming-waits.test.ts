@@ -24,7 +24,7 @@ describe("an empty pod", () => {
       const probes = new Map([["mongo-0", { mongod: given(THREE).snapshot.local }]]);
       given(NEW)
         .with({ extras: { probes } })
-        .says("awaiting-admission", "This pod's mongod has just been given a configuration.");
+        .expectMessage("awaiting-admission", "This pod's mongod has just been given a configuration.");
     },
   });
 });
@@ -33,7 +33,7 @@ describe("a new pod beside an existing set", () => {
   const joining = (notation) => given(`${notation} 2:fresh`).from(2).with({ scope: "all" });
   table({
     "when the primary has no sidecar, the status of a new pod gives the rs.add command that adds that pod": () =>
-      joining("0:secondary 1:secondary x:primary").says(
+      joining("0:secondary 1:secondary x:primary").expectMessage(
         "foreign-primary",
         "mongo-2 is not added: the primary, dr.backup.example.com:27017, is none of these pods, and has no sidecar. " +
           `Run \`rs.add("${fullName(2)}")\` there, or make a pod the primary with \`rs.stepDown()\`.`,
@@ -41,7 +41,7 @@ describe("a new pod beside an existing set", () => {
     "when the primary has no sidecar, the status of a new pod gives no rs.add command if joining would erase that pod's data":
       () => joining("0:secondary 1:secondary x:primary").unreplicated(2, "some").expect("wait", "awaiting-admission"),
     "when the primary is one of the pods, a pod that has never been in a set waits for that primary to add it": () =>
-      joining("0:primary 1:secondary").says("awaiting-admission", /^mongo-0 holds a configuration/),
+      joining("0:primary 1:secondary").expectMessage("awaiting-admission", /^mongo-0 holds a configuration/),
   });
 });
 
@@ -49,12 +49,12 @@ describe("a former standalone", () => {
   const second = () => given(NEW).unreplicated(1, "some");
   table({
     "the pod with the lowest ordinal waits for a pod with a former standalone's data to initiate the set": () =>
-      second().says("awaiting-admission", /^mongo-1 holds a standalone's data/),
+      second().expectMessage("awaiting-admission", /^mongo-1 holds a standalone's data/),
     "a pod with a former standalone's data initiates the set after 3 s, and says why": () =>
       second()
         .from(1)
         .after("3s")
-        .says("bootstrap", /, and only this one holds a standalone's data\.$/),
+        .expectMessage("bootstrap", /, and only this one holds a standalone's data\.$/),
     "before it initiates a set, a pod with a former standalone's data waits for every other pod of the StatefulSet, even one that does not exist yet":
       () =>
         second()
@@ -62,7 +62,7 @@ describe("a former standalone", () => {
           .pod(0, "absent")
           .mongod(2, SILENT)
           .after("600s")
-          .says("awaiting-pods", /^Waiting for mongo-0, mongo-2 to show a fresh mongod/),
+          .expectMessage("awaiting-pods", /^Waiting for mongo-0, mongo-2 to show a fresh mongod/),
   });
 });
 
@@ -73,14 +73,14 @@ describe("when claims may not be read", () => {
       claimsForbidden()
         .pod(1, "not-ready")
         .pod(2, "not-ready")
-        .says("awaiting-pods", "Waiting for mongo-1, mongo-2 to be eligible before initiating a set."),
+        .expectMessage("awaiting-pods", "Waiting for mongo-1, mongo-2 to be eligible before initiating a set."),
     "if the Role may not read volume claims, a pod that has never started does not count as the second empty volume that is needed to initiate a set":
       () =>
         claimsForbidden()
           .pod(1, { claim: undefined })
           .pod(2, "pending")
           .after("600s")
-          .says("claims-unreadable", /^No set is initiated: mongo-0 is the only fresh pod on a volume claim/),
+          .expectMessage("claims-unreadable", /^No set is initiated: mongo-0 is the only fresh pod on a volume claim/),
     "a single pod without a volume claim initiates the set even if the Role may not read volume claims": () =>
       claimsForbidden("0:fresh").pod(0, { claim: undefined }).expect("initiate 0"),
   });

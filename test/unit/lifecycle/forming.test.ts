@@ -131,7 +131,7 @@ describe("bootstrap", () =>
         const alone = (env?) => given("0:fresh", env).listOnly().claims({ kind: "forbidden" });
         alone()
           .after("600s")
-          .says("claims-unreadable", /verbs: \[get, patch\].*BOOTSTRAP=eager/);
+          .expectMessage("claims-unreadable", /verbs: \[get, patch\].*BOOTSTRAP=eager/);
         alone().replicas(1).after("600s").expect("wait", "claims-unreadable");
         alone().state(1, "fresh").pod(1, {}).after("600s").expect("wait", "claims-unreadable");
         alone().state(1, "fresh").pod(1, { claim: "c" }).option(1, { arbiter: "true" }).after("600s").expect("wait");

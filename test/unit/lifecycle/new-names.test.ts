@@ -4,7 +4,7 @@ import { check } from "../../../src/executor/checker.js";
 import { planRecover } from "../../../src/lifecycle/drop-voters.js";
 import { isStranded } from "../../../src/runtime/readiness.js";
 import { FRESH, fullName, given, SILENT, table } from "../../support/given.js";
-import { verdictOn } from "../../support/verdict.js";
+import { brokenInvariants } from "../../support/broken-invariants.js";
 
 const position = { term: 1, seconds: 100, increment: 0 };
 const oldName = (ordinal) => `mongo-${ordinal}.old.db.svc.cluster.local:27017`;
@@ -26,7 +26,7 @@ function renamed({ state = "gone", volumes = ["a", "b", "c"], env = {}, hostOf =
   }
   return set.with({ extras: { oldAddresses: new Map([0, 1, 2].map((id) => [hostOf(id), state])) } });
 }
-const waits = (set, words) => set.after("400s").says("needs-recover", words);
+const waits = (set, words) => set.after("400s").expectMessage("needs-recover", words);
 const forces = (set) => set.after("15s").expect("force 0", "forced-addresses");
 /** The members are named after another StatefulSet, so that only the volumes' stamps match members to pods. */
 const otherFamily = () => renamed({ hostOf: (id) => `before-${id}.old.db.svc.cluster.local:27017` });
@@ -66,7 +66,7 @@ describe("forcing new names without a person", () =>
       renamed()
         .claims({ kind: "unknown" })
         .after("400s")
-        .says("no-primary", /claims cannot be read/),
+        .expectMessage("no-primary", /claims cannot be read/),
     "new hostnames are not forced into the configuration while one of them does not resolve": () =>
       waits(renamed().with({ resolves: false }), /new name of mongo-0 does not resolve/),
     "new hostnames are not forced into the configuration when a member's volume has no identity stamp that names its member":
@@ -118,7 +118,7 @@ describe("the safety checker alone", () => {
   const withNewNames = (set, ids = [0, 1, 2]) =>
     set.members.map((member) => (ids.includes(member.id) ? { ...member, host: fullName(member.id) } : member));
   const verdictOnForce = (set, members = withNewNames(set)) =>
-    verdictOn(set, { kind: "force", version: 1, members, outranks: true });
+    brokenInvariants(set, { kind: "force", version: 1, members, outranks: true });
   const [UNPROVED, COPIES, TOLD] = ["keeps the voters", "from copies", "not told"].map((words) =>
     expect.stringContaining(words),
   );
@@ -127,7 +127,7 @@ describe("the safety checker alone", () => {
     const set = given(`0:primary 1:secondary 2:${state}`).edit(2, { host }).with({ scope: "all" });
     const config = { ...set.config, members: knows.map((each) => ({ ...set.member(2), host: each })) };
     set.mongod(2, mongod ?? { kind: "outside", config, position });
-    return verdictOn(set, { kind: "rename", members: withNewNames(set, [2]) });
+    return brokenInvariants(set, { kind: "rename", members: withNewNames(set, [2]) });
   };
   table({
     "the safety checker allows a forced reconfiguration to new hostnames when the set has moved there with its own volumes":
@@ -228,7 +228,7 @@ describe("a standalone's volume", () => {
       given(NEW)
         .unreplicated(1, "some")
         .option(1, { priority: "0" })
-        .says("standalone-volumes", /mongo-1 holds.*do not let it be primary/),
+        .expectMessage("standalone-volumes", /mongo-1 holds.*do not let it be primary/),
     "a former standalone's data does not decide which pod initiates the set when its pod has the discard-data annotation, or is an arbiter":
       () =>
         [{ "discard-data": "true" }, { arbiter: "true" }].forEach((option) =>
@@ -247,12 +247,12 @@ describe("a standalone's volume", () => {
       () =>
         given(NEW)
           .with({ unreplicatedBy: new Map([[1, { kind: "unknown", passing: true }]]) })
-          .says("awaiting-pods", /what mongo-1 holds/),
+          .expectMessage("awaiting-pods", /what mongo-1 holds/),
     "no set is initiated when two pods each hold a former standalone's data": () =>
       given(NEW)
         .unreplicated(0, "some")
         .unreplicated(2, "some")
-        .says("standalone-volumes", /mongo-0, mongo-2/),
+        .expectMessage("standalone-volumes", /mongo-0, mongo-2/),
   });
 });
 
@@ -266,7 +266,7 @@ describe("one member under an untagged IP", () => {
     return claims ? set.claims(claims) : set;
   }
   const verdictOnForce = (set) =>
-    verdictOn(set, { kind: "force", version: 1, members: [{ ...set.members[0], host: "10.0.0.0:27017" }] });
+    brokenInvariants(set, { kind: "force", version: 1, members: [{ ...set.members[0], host: "10.0.0.0:27017" }] });
   table({
     "a one-member set whose volume has no identity stamp gets its new IP by a forced reconfiguration when no other volume claim can hold data":
       () => [alone({ 0: {} }), alone({ 0: {}, 1: { bound: false } }), alone()].forEach(forces),

@@ -1,10 +1,21 @@
 // The start-up hold: when a mongod on an empty volume may start.
 import { describe, expect } from "vitest";
 import { holdMongodStart } from "../../../src/lifecycle/start-hold.js";
-import { FIVE, FRESH, given, givenByIp, PAUSED, REFUSES, SILENT, table, THREE, wrote } from "../../support/given.js";
+import {
+  FIVE,
+  FRESH,
+  given,
+  givenByIp,
+  PAUSED,
+  CONNECTION_REFUSED,
+  SILENT,
+  table,
+  THREE,
+  wrote,
+} from "../../support/given.js";
 import { statefulSetManifest } from "../../support/manifests.js";
 
-const HELD = { ...REFUSES, emptyVolume: true };
+const HELD = { ...CONNECTION_REFUSED, emptyVolume: true };
 const inParallel = (set, replicas = set.pods.size) =>
   set.with({ sets: [statefulSetManifest("mongo", replicas, {}, { podManagementPolicy: "Parallel" })] });
 /** Seen from the sidecar of mongo-2, whose volume is empty. */
@@ -12,7 +23,7 @@ const emptied = (notation, make = given, env = {}) =>
   inParallel(make(notation, env)).from(2).mongod(2, HELD).pod(2, "not-ready");
 const starts = (set) => expect(set.plan.state.mayStart).toBe(true);
 function isHeld(set, words: RegExp) {
-  expect(set.says("start-held", words).plan.state.mayStart).toBeUndefined();
+  expect(set.expectMessage("start-held", words).plan.state.mayStart).toBeUndefined();
 }
 const WITH_PRIMARY = "0:primary 1:secondary 2:down";
 const NO_PRIMARY = "0:down 1:secondary 2:down";
@@ -110,7 +121,7 @@ describe("where no pod shows a set, a mongod on an empty volume", () =>
 describe("a mongod whose volume has data", () =>
   table({
     "a mongod whose volume has data is never held back from starting": () =>
-      given(THREE).from(2).mongod(2, REFUSES).expect("wait", "mongod-unreachable"),
+      given(THREE).from(2).mongod(2, CONNECTION_REFUSED).expect("wait", "mongod-unreachable"),
   }));
 
 describe("whether an emptied member's vote can do harm", () => {
@@ -119,7 +130,7 @@ describe("whether an emptied member's vote can do harm", () => {
   table({
     "the status of a mongod that is kept from starting on an empty volume names the pod, the risk of its vote, and what must happen first":
       () =>
-        emptied(WITH_PRIMARY).says(
+        emptied(WITH_PRIMARY).expectMessage(
           "start-held",
           "The volume of mongo-2 is empty, so its mongod does not start while its vote could elect a member that lacks writes. " +
             "The primary takes that vote first.",

@@ -1,7 +1,7 @@
 // A set without a primary: when new addresses are forced, how long the sidecar waits first, and what `recover` plans.
 import { describe, expect } from "vitest";
 import { planRecover } from "../../../src/lifecycle/drop-voters.js";
-import { FRESH, given, givenByIp, movedTo, REFUSES, SILENT, table, THREE } from "../../support/given.js";
+import { FRESH, given, givenByIp, movedTo, CONNECTION_REFUSED, SILENT, table, THREE } from "../../support/given.js";
 
 function moved(env = {}) {
   const set = givenByIp(THREE, env);
@@ -164,7 +164,7 @@ describe("the wait before new IPs are forced", () => {
     "a reconfiguration to new IPs is forced only after UNHEALTHY_SECONDS while the voters at their old IPs might elect a primary":
       () => expect(dueIn(oneMoved())).toBe(15_000),
     "a voter that refuses connections or is shutting down does not delay a forced reconfiguration to new IPs": () =>
-      expect([REFUSES, { kind: "stopping" }].map((mongod) => dueIn(oneMoved().mongod(2, mongod)))).toEqual([
+      expect([CONNECTION_REFUSED, { kind: "stopping" }].map((mongod) => dueIn(oneMoved().mongod(2, mongod)))).toEqual([
         1000, 1000,
       ]),
     "a mongod's uptime without a write, less the 20 s that an idle primary may go without one, counts towards the wait before a forced reconfiguration to new IPs":

@@ -9,51 +9,57 @@ describe("a step's message", () =>
   table({
     "the message for adding pods to the set names them, and says that they get no vote and that nothing is erased":
       () =>
-        given("0:primary 1:fresh 2:fresh").says("new-pod", /^Add mongo-1, mongo-2 without a vote: .*erases nothing/),
+        given("0:primary 1:fresh 2:fresh").expectMessage(
+          "new-pod",
+          /^Add mongo-1, mongo-2 without a vote: .*erases nothing/,
+        ),
     "the message for adding an arbiter says that the member is an arbiter": () =>
       given("0:primary 1:secondary 2:fresh")
         .option(2, { arbiter: "yes" })
-        .says("new-pod", /^Add mongo-2 as an arbiter/),
+        .expectMessage("new-pod", /^Add mongo-2 as an arbiter/),
     "the message for changing a member's host gives the old host and the new host": () =>
       givenByIp(THREE)
         .pod(2, { ip: "10.0.1.2" })
-        .says("address-changed", "Change the host of mongo-2 from 10.0.0.2:27017 to 10.0.1.2:27017."),
+        .expectMessage("address-changed", "Change the host of mongo-2 from 10.0.0.2:27017 to 10.0.1.2:27017."),
     "the message for applying the pods' priority annotations names every member that is changed": () =>
       given(THREE)
         .option(1, { priority: "2" })
         .option(2, { priority: "2" })
-        .says("options-changed", /^Update the options and tags of mongo-1, mongo-2 /),
+        .expectMessage("options-changed", /^Update the options and tags of mongo-1, mongo-2 /),
     "the message for removing a scaled-away member says that its pod is not coming back": () =>
-      given(DEAD).replicas(2).says("retired", "Remove mongo-2: its pod is not coming back."),
+      given(DEAD).replicas(2).expectMessage("retired", "Remove mongo-2: its pod is not coming back."),
     "the message for removing a long-down member says how long the member has been down": () =>
-      given(DEAD).after("300s").says("dead", "Remove mongo-2: it has been down for 300 s."),
+      given(DEAD).after("300s").expectMessage("dead", "Remove mongo-2: it has been down for 300 s."),
     "the message for removing a member whose pod is not Ready says how long that has lasted": () =>
-      given(THREE).pod(2, "not-ready").after("300s").says("dead", "Remove mongo-2: it has been excluded for 300 s."),
+      given(THREE)
+        .pod(2, "not-ready")
+        .after("300s")
+        .expectMessage("dead", "Remove mongo-2: it has been excluded for 300 s."),
     "the message for removing a member whose mongod belongs to another replica set gives that as the reason": () =>
       given(DEAD)
         .mongod(2, OTHER_SET)
-        .says("dead", /now holds another set/),
+        .expectMessage("dead", /now holds another set/),
     "the message for removing a down member at an IP that no pod has gives that as the reason": () =>
       given(`${THREE} x:down`)
         .edit(99, { host: "10.9.9.9:27017" })
-        .says("abandoned", /no pod has that IP/),
+        .expectMessage("abandoned", /no pod has that IP/),
     "the message for giving a second member its vote says that both members must vote": () =>
-      given("0:primary 1:secondary,spare").says(
+      given("0:primary 1:secondary,spare").expectMessage(
         "second-voter",
         "Give a vote to mongo-1: a set with two members that hold data needs both to vote.",
       ),
     "the message for a vote change that lets the set survive more failures says how many it will survive": () =>
-      given(`${THREE},spare`).says("raises-tolerance", /will survive 1 more failure/),
+      given(`${THREE},spare`).expectMessage("raises-tolerance", /will survive 1 more failure/),
     "the message for taking the vote of a member whose volume was wiped says that its disk is empty": () =>
       given(DEAD)
         .mongod(2, FRESH)
-        .says("empty-disk", "Take the vote of mongo-2: its disk is empty until it has synced."),
+        .expectMessage("empty-disk", "Take the vote of mongo-2: its disk is empty until it has synced."),
     "the message for a vote change that lets a scaled-away voter be removed gives that as the reason": () =>
       given("0:primary 1:down 2:secondary")
         .replicas(2)
-        .says("making-way", /retired voter cannot leave otherwise/),
+        .expectMessage("making-way", /retired voter cannot leave otherwise/),
     "the message for taking the vote of one of four voters says that three voters survive as many failures": () =>
-      given(`${THREE} 3:secondary`).says("even-voters", /3 voters survive as many failures as 4/),
+      given(`${THREE} 3:secondary`).expectMessage("even-voters", /3 voters survive as many failures as 4/),
   }));
 
 describe("announcing a removal", () =>
@@ -64,7 +70,7 @@ describe("announcing a removal", () =>
         .after("29s")
         .expect("wait", "settling")
         .after("1s")
-        .says("stuck-terminating", "Remove mongo-2: its pod has outlived its grace period."),
+        .expectMessage("stuck-terminating", "Remove mongo-2: its pod has outlived its grace period."),
     "the status shows the coming removal of a down member only once it has been down for a minute": () =>
       given(DEAD).after("59s").expect("wait", "settling").after("1s").expect("wait", "dead"),
     "the status shows the coming removal of a member that is healthy but not Ready, or down but answering the sidecar, only 15 s before the removal":
@@ -89,19 +95,19 @@ describe("announcing a removal", () =>
 describe("a wait's message", () =>
   table({
     "the status of a healthy set that needs no change says that the members match the pods": () =>
-      given(`${THREE} x:secondary,novote`).says("steady", "The members match the pods."),
+      given(`${THREE} x:secondary,novote`).expectMessage("steady", "The members match the pods."),
     "while no change is due, the status names every member and pod that is down, syncing, lagging, not Ready or not yet a member":
       () =>
         given("0:primary 1:secondary 2:secondary 3:syncing,spare 4:secondary,spare,lag 5:fresh x:down,novote")
           .pod(2, "not-ready")
           .pod(5, "pending")
-          .says("settling", /^No change is due. Watching mongo-2, mongo-3, mongo-4, dr.*, mongo-5\.$/),
+          .expectMessage("settling", /^No change is due. Watching mongo-2, mongo-3, mongo-4, dr.*, mongo-5\.$/),
     "a delayed member that lags does not keep the status from saying that the members match the pods": () =>
       given(`${THREE} 3:secondary,spare,lag`).edit(3, { delay: 60 }).expect("wait", "steady"),
     "the status says so when the next reconfiguration waits for a majority to commit the current one": () =>
       given("0:primary 1:fresh")
         .with({ committed: false })
-        .says("uncommitted", /majority to commit/),
+        .expectMessage("uncommitted", /majority to commit/),
     "a configuration that a majority has yet to commit is not reported, and does not delay the primary's step-down, while no further reconfiguration is due":
       () =>
         given(DEAD)
@@ -116,5 +122,5 @@ describe("a wait's message", () =>
         .edit(1, { host: "dr.example.com:27017" })
         .pod(1, "absent")
         .replicas(2)
-        .says("no-safe-step", /^Remove mongo-2: .*lack a healthy majority/),
+        .expectMessage("no-safe-step", /^Remove mongo-2: .*lack a healthy majority/),
   }));

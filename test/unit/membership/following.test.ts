@@ -12,9 +12,9 @@ const resting = () => canAsk(given(THREE).from(1)).expect("wait", "following");
 describe("a secondary's sidecar", () =>
   table({
     "a secondary's sidecar reports which pod is primary, and that the primary's sidecar changes the set": () =>
-      given(THREE).from(1).says("following", "mongo-0 is the primary, and its sidecar changes the set."),
+      given(THREE).from(1).expectMessage("following", "mongo-0 is the primary, and its sidecar changes the set."),
     "a secondary's sidecar reports that no sidecar will change the set while the primary is not one of the pods": () =>
-      canAsk(given("0:secondary 1:secondary x:primary").from(0)).says(
+      canAsk(given("0:secondary 1:secondary x:primary").from(0)).expectMessage(
         "following",
         /^dr\.backup\.example\.com:27017 is the primary\. It is none of these pods/,
       ),
@@ -37,12 +37,12 @@ describe("a secondary's sidecar", () =>
     "the status of a secondary's sidecar begins with the name of the primary": () =>
       given(THREE)
         .from(1)
-        .says("following", /^mongo-0 is the primary/),
+        .expectMessage("following", /^mongo-0 is the primary/),
     "the sidecar of a pod that is not a member yet reports that the set has a primary that its mongod does not replicate from yet":
       () =>
         given("0:primary 1:outside")
           .from(1)
-          .says("awaiting-admission", /not following yet/),
+          .expectMessage("awaiting-admission", /not following yet/),
   }));
 
 describe("a stand-in at rest", () =>

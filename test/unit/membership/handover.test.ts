@@ -201,28 +201,29 @@ describe("messages about a handover", () =>
   table({
     "the message for a terminating primary's step-down names the successor, and says that the primary is leaving": () =>
       expect(
-        given(THREE).pod(0, "terminating").says("handover", "Hand the primary role to mongo-1: mongo-0 is leaving.")
-          .plan.proposal.subjects,
+        given(THREE)
+          .pod(0, "terminating")
+          .expectMessage("handover", "Hand the primary role to mongo-1: mongo-0 is leaving.").plan.proposal.subjects,
       ).toEqual(["mongo-0"]),
     "the message for the step-down of a primary whose pod is annotated as hidden says that a primary cannot have that option":
       () =>
         given(THREE)
           .option(0, { hidden: "yes" })
-          .says("handover", /declares options that a primary cannot have/),
+          .expectMessage("handover", /declares options that a primary cannot have/),
     "the message for a step-down in anticipation of a scale-down says that the scale-down would take the primary next":
       () =>
         given("0:secondary 1:primary 2:secondary")
           .listOnly()
           .pod(2, "terminating")
           .expect("redirect 2")
-          .says("handover", /scale-down would take mongo-1 next/),
+          .expectMessage("handover", /scale-down would take mongo-1 next/),
     "in a scale-down, replSetSyncFrom goes to every voting secondary, and its message names the leaving members that they may be syncing from":
       () =>
         expect(
           given(FIVE)
             .replicas(3)
-            .says("sync-source-leaving", "Have members that sync from mongo-3, mongo-4 sync from the primary.").plan
-            .proposal.step.change,
+            .expectMessage("sync-source-leaving", "Have members that sync from mongo-3, mongo-4 sync from the primary.")
+            .plan.proposal.step.change,
         ).toMatchObject({
           followers: ["mongo-1", "mongo-2", "mongo-3", "mongo-4"],
           leavers: [expect.stringMatching(/^mongo-3/), expect.stringMatching(/^mongo-4/)],
@@ -233,19 +234,20 @@ describe("messages about a handover", () =>
           .pod(0, "terminating")
           .expect("handover 1")
           .state(0, "secondary")
-          .says("handover", "Waiting for mongo-1 to be elected.");
+          .expectMessage("handover", "Waiting for mongo-1 to be elected.");
         expect(set.plan.due).toEqual([]);
         expect(
-          set.with({ now: 300 }).says("handover", "Ask mongo-1 to stand for election: mongo-0 has stepped down for it.")
-            .plan.due,
+          set
+            .with({ now: 300 })
+            .expectMessage("handover", "Ask mongo-1 to stand for election: mongo-0 has stepped down for it.").plan.due,
         ).toMatchObject([{ reason: "handover" }]);
         set
           .state(1, "primary")
           .mongod(1, { term: 2, writable: false })
-          .says("handover", /^Ask mongo-1 to end its catch-up phase/);
+          .expectMessage("handover", /^Ask mongo-1 to end its catch-up phase/);
       },
     "the status says that a terminating primary without a successor stays primary": () =>
       given("0:primary")
         .pod(0, "terminating")
-        .says("no-successor", /^mongo-0 stays primary until/),
+        .expectMessage("no-successor", /^mongo-0 stays primary until/),
   }));

@@ -116,7 +116,7 @@ describe("a step that fails", () =>
     "while a reconfiguration that MongoDB refused waits for its retry, the status gives MongoDB's error message": () =>
       given("0:primary 1:fresh")
         .expect("add 1", "new-pod", REFUSED)
-        .says("step-refused", /^Add mongo-1 .* The server said no\.$/),
+        .expectMessage("step-refused", /^Add mongo-1 .* The server said no\.$/),
     "a reconfiguration that was called off because the set had just changed is retried at once the first time, and after a pause the second time":
       () =>
         expect(

@@ -77,7 +77,7 @@ describe("a primary that is known by its IP, and whose vote is needed", () => {
       () =>
         beside(at("mongo", "new"))
           .expect("redirect 2")
-          .says("handover", /^Hand the primary role to mongo-0: a rollout would take mongo-1 next/),
+          .expectMessage("handover", /^Hand the primary role to mongo-0: a rollout would take mongo-1 next/),
     "a primary whose host is an IP does not step down in anticipation of a rollout if its own StatefulSet has no new revision":
       () =>
         [[at("mongo", "old")], [at("mongo", undefined)], [at("alpha", "new"), at("mongo", "old")]].forEach((sets) =>
@@ -129,7 +129,7 @@ describe("the choice of a successor in a rollout", () =>
       const set = givenByIp(THREE)
         .pod(2, { ip: "10.0.1.2" })
         .mongod(2, { ...SILENT, cause: "refused" });
-      expect(set.says("settling", /Watching mongo-2/).status().health).toBe("degraded");
+      expect(set.expectMessage("settling", /Watching mongo-2/).status().health).toBe("degraded");
     },
     "a terminating primary does not step down for a pod that the rollout has updated, if that pod's new mongod refuses connections":
       () =>

@@ -22,7 +22,7 @@ describe("with MONGO_SIDECAR_ONE_COPY_WRITES=true", () =>
         given(PSA, ONE_COPY)
           .with({ committed: false })
           .after("15s")
-          .says("no-safe-step", /wait for mongo-1.*bring that member back/),
+          .expectMessage("no-safe-step", /wait for mongo-1.*bring that member back/),
     "a down secondary keeps its vote while the arbiter's heartbeats do not reach the primary, even with MONGO_SIDECAR_ONE_COPY_WRITES=true":
       () => given(`${PSA},deaf`, ONE_COPY).after("900s").expect("wait", "no-safe-step"),
     "in a set with an arbiter, the 15 s before a down secondary loses its vote count from its last heartbeat": () => {
@@ -48,7 +48,7 @@ describe("without MONGO_SIDECAR_ONE_COPY_WRITES", () =>
       () =>
         given(PSA)
           .after("900s")
-          .says("no-safe-step", /Majority writes wait for mongo-1.*MONGO_SIDECAR_ONE_COPY_WRITES=true/),
+          .expectMessage("no-safe-step", /Majority writes wait for mongo-1.*MONGO_SIDECAR_ONE_COPY_WRITES=true/),
     "in a set with an arbiter, the only secondary keeps its vote when its pod is stuck Terminating": () =>
       given(PSA).pod(1, "terminating").after("900s").expect("wait", "no-safe-step"),
     "in a set with an arbiter, the only secondary keeps its vote when its volume was emptied": () =>

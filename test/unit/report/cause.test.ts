@@ -130,7 +130,7 @@ describe("a member that is too stale to catch up", () => {
     },
     "a member that is too stale to catch up loses its vote after 15 s if majority writes wait for it": () =>
       overdue(stale())
-        .says("writes-stalled", /too stale to catch up/)
+        .expectMessage("writes-stalled", /too stale to catch up/)
         .expect("demote 1"),
     "a member that is too stale to catch up keeps its vote if majority writes do not wait for it": () =>
       overdue(stale(" 2:secondary")).expect("wait"),
