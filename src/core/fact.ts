@@ -23,8 +23,8 @@ export const ifKnown = <T>(fact: Fact<T>): T | undefined => (fact.kind === "know
 export type Unreplicated =
   | { readonly kind: "none" }
   | { readonly kind: "some"; readonly detail: string; readonly onlyUsers?: boolean }
-  /** The mongod's data could not be read. `passing` means that the failure may be temporary, so another attempt may succeed. */
-  | { readonly kind: "unknown"; readonly detail: string; readonly passing?: boolean };
+  /** The mongod's data could not be read. `temporary` means that the failure may be temporary, so another attempt may succeed. */
+  | { readonly kind: "unknown"; readonly detail: string; readonly temporary?: boolean };
 
 export interface Journal {
   /** How many times mongod has flushed its journal. It flushes ten times a second, even when there is nothing to write. */

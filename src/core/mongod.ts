@@ -38,7 +38,7 @@ export interface MemberStatus {
   readonly note?: string;
 }
 
-export type Silence = "refused" | "unreachable" | "tls" | "too-old" | "secret";
+export type NoAnswerCause = "refused" | "unreachable" | "tls" | "too-old" | "secret";
 
 interface StoredState {
   readonly config: Configuration;
@@ -47,7 +47,7 @@ interface StoredState {
 }
 
 /** How the primary was elected. Times are by the primary's wall clock. */
-export interface Elected {
+export interface ElectionDetails {
   /** MongoDB's name for the reason of the election. */
   readonly reason: string;
   readonly at: number;
@@ -75,7 +75,7 @@ export interface MemberMongod extends StoredState {
   readonly commitPoint?: Position;
   readonly commitAgeMs?: number;
   /** Only on a primary: how it was elected. This is only reported to people, and no decision depends on it. */
-  readonly elected?: Elected;
+  readonly elected?: ElectionDetails;
   /** During an initial sync: the share of the data that has been copied, and MongoDB's estimate of the time left. */
   readonly progress?: { readonly copied: number; readonly remainingSeconds?: number };
 }
@@ -114,7 +114,7 @@ export interface UnauthorizedMongod {
 
 export type Mongod =
   /** The mongod does not answer. `emptyVolume`: its own sidecar reports that mongod has not started, and has an empty data directory. */
-  | { readonly kind: "silent"; readonly cause: Silence; readonly detail: string; readonly emptyVolume?: boolean }
+  | { readonly kind: "silent"; readonly cause: NoAnswerCause; readonly detail: string; readonly emptyVolume?: boolean }
   | { readonly kind: "stopping" }
   | { readonly kind: "standalone" }
   | UnauthorizedMongod
@@ -149,14 +149,14 @@ export function seesPrimary(mongod?: Mongod): boolean {
 }
 
 /** Whether the mongod's port refuses connections. Unlike a timeout, a refusal proves that nothing is listening. */
-export const refuses = (mongod?: Mongod): boolean => mongod?.kind === "silent" && mongod.cause === "refused";
+export const refusesConnections = (mongod?: Mongod): boolean => mongod?.kind === "silent" && mongod.cause === "refused";
 
 export const hasEmptyVolume = (mongod?: Mongod): boolean => mongod?.kind === "silent" && mongod.emptyVolume === true;
 
-export type Data = "present" | "empty" | "unknown";
+export type DataPresence = "present" | "empty" | "unknown";
 
 /** Whether the mongod holds a replica set's data. A mongod in initial sync counts as empty. */
-export function dataOf(mongod?: Mongod): Data {
+export function dataOf(mongod?: Mongod): DataPresence {
   if (mongod?.kind === "fresh" || hasEmptyVolume(mongod) || (mongod?.kind === "member" && mongod.initialSync))
     return "empty";
   if (mongod?.kind === "unauthorized") return mongod.empty ? "empty" : mongod.serving ? "present" : "unknown";

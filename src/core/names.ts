@@ -1,5 +1,5 @@
 // The names of the sidecar's labels and annotations, and the names and ordinals of a StatefulSet's pods.
-import type { Cluster, Mark, StatefulSet } from "./pod.js";
+import type { Cluster, GivenUpMark, StatefulSet } from "./pod.js";
 
 export const PREFIX = "mongo-k8s-sidecar/";
 export const ROLE_LABEL = `${PREFIX}role`;
@@ -11,7 +11,7 @@ export const PAUSE_ANNOTATION = `${PREFIX}paused`;
  * Formats the value of the annotation that `recover` puts on the volume claims of the pods that it drops from the set. The value
  * begins with the version of its format.
  */
-export const formatMark = ({ setId, before }: Mark): string => `v1/${setId}/${before}`;
+export const formatMark = ({ setId, before }: GivenUpMark): string => `v1/${setId}/${before}`;
 
 /** Splits a pod name such as "mongo-10" into its family ("mongo", the StatefulSet's name) and its ordinal (10). */
 export function splitOrdinal(name: string): { family: string; ordinal: number } | undefined {
@@ -27,7 +27,7 @@ export function compareNames(left: string, right: string): number {
   return (first?.ordinal ?? -1) - (second?.ordinal ?? -1);
 }
 
-export function wants(set: StatefulSet, podName: string): boolean {
+export function wantsPod(set: StatefulSet, podName: string): boolean {
   const ordinal = splitOrdinal(podName)?.ordinal ?? -1;
   return ordinal >= set.firstOrdinal && ordinal < set.firstOrdinal + set.replicas;
 }
@@ -37,5 +37,5 @@ export function wantedNames(set: StatefulSet): string[] {
 }
 
 export function isScaledAway(podName: string, { statefulSets }: Cluster): boolean {
-  return statefulSets.some((set) => set.name === splitOrdinal(podName)?.family && !wants(set, podName));
+  return statefulSets.some((set) => set.name === splitOrdinal(podName)?.family && !wantsPod(set, podName));
 }

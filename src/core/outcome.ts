@@ -1,6 +1,6 @@
 // A step's precondition (what must still be true of the target mongod when the step is sent), and the outcomes of sending a step.
 import type { Configuration } from "./configuration.js";
-import type { Mark } from "./pod.js";
+import type { GivenUpMark } from "./pod.js";
 import type { Reason } from "./reasons.js";
 
 export type Precondition =
@@ -35,5 +35,5 @@ export interface ClaimMarker {
    * Annotates the volume claims as dropped from the set by `recover`, or removes that annotation if `mark` is absent. Never throws.
    * The outcome "refused" means that the Kubernetes Role does not allow patching claims.
    */
-  mark(claims: readonly string[], mark?: Mark): Promise<Outcome>;
+  mark(claims: readonly string[], mark?: GivenUpMark): Promise<Outcome>;
 }

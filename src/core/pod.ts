@@ -130,7 +130,7 @@ export type Discovery = Cluster | UnknownCluster;
  * The annotation that `recover` leaves on the volume claims of the pods that it drops from the set. It declares void every
  * configuration of the set `setId` whose version is lower than `before`.
  */
-export interface Mark {
+export interface GivenUpMark {
   readonly setId: string;
   readonly before: number;
 }
@@ -148,7 +148,7 @@ export interface VolumeClaim {
   readonly provisioned: boolean;
   /** The claim has been deleted, and disappears as soon as no pod mounts it. */
   readonly deleted?: boolean;
-  readonly mark?: Mark;
+  readonly mark?: GivenUpMark;
 }
 
 /** The result of reading volume claims by name. `found` has the claims that exist. */

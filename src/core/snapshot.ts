@@ -45,7 +45,7 @@ export interface Snapshot extends Facts {
   readonly self: string;
   readonly cluster: Discovery;
   /** True when the pods come from an earlier list, which an election uses so as not to wait for the Kubernetes API. */
-  readonly remembered: boolean;
+  readonly usesEarlierPodList: boolean;
   /** The mongod in the sidecar's own pod, read over loopback. */
   readonly local: Mongod;
   /** Set only in the first pass after the connection to the primary has closed, or the primary's node has gone silent. */
@@ -65,7 +65,7 @@ export interface Snapshot extends Facts {
 
 export const EMPTY_SNAPSHOT: Omit<Snapshot, "self" | "cluster" | "local"> = {
   ...NO_FACTS,
-  remembered: false,
+  usesEarlierPodList: false,
   lostPrimary: undefined,
   commitAlarm: false,
   progress: NO_STANDSTILL,
@@ -81,30 +81,30 @@ export const EMPTY_SNAPSHOT: Omit<Snapshot, "self" | "cluster" | "local"> = {
  * What a planner wants the current pass of the sidecar's loop to read. Each field is named after the field of the snapshot that gets
  * the result.
  */
-export interface ReadRequest extends FactRequests {
+export interface WantedReads extends FactRequests {
   readonly probes?: readonly Pod[];
   readonly claims?: readonly string[];
   readonly oldAddresses?: readonly string[];
 }
 
-export interface Ask extends ReadRequest {
-  readonly kind: "ask";
+export interface ReadRequest extends WantedReads {
+  readonly kind: "read-request";
 }
 
 const unlessEmpty = <T>(all: readonly T[] = []): readonly T[] | undefined => (all.length > 0 ? all : undefined);
 
 /** Builds a request for whatever is in `wanted` and not yet in the snapshot. Undefined if everything has been read. */
-export function ask(snapshot: Snapshot, wanted: ReadRequest): Ask | undefined {
+export function askToRead(snapshot: Snapshot, wanted: WantedReads): ReadRequest | undefined {
   const unread = (Object.entries(wanted) as [FactName, unknown][]).filter(
     ([name]) => name in NO_FACTS && snapshot[name].kind === "not-read",
   );
-  const missing: ReadRequest = {
+  const missing: WantedReads = {
     probes: unlessEmpty(wanted.probes?.filter(({ name, ips }) => ips.length > 0 && !snapshot.probes.has(name))),
     claims: unlessEmpty(wanted.claims?.filter((name) => !snapshot.claimsAsked.includes(name))),
     oldAddresses: unlessEmpty(wanted.oldAddresses?.filter((host) => !snapshot.oldAddresses.has(host))),
     ...Object.fromEntries(unread),
   };
-  return Object.values(missing).some(Boolean) ? { kind: "ask", ...missing } : undefined;
+  return Object.values(missing).some(Boolean) ? { kind: "read-request", ...missing } : undefined;
 }
 
 export const foundClaims = ({ claims }: Snapshot): readonly VolumeClaim[] =>
@@ -115,7 +115,7 @@ export function mongodOf(podName: string, { self, local, probes }: Snapshot): Mo
   return podName === self ? local : probes.get(podName)?.mongod;
 }
 
-export interface Rules {
+export interface Policy {
   readonly sleepMs: number;
   readonly unhealthyMs: number;
   readonly deadMs: number;

@@ -1,7 +1,7 @@
 // The view is the sidecar's one picture of the replica set: each member with its pod, health, life cycle and data.
 // identity/view.ts builds the view from a snapshot.
 import type { Configuration, Member } from "./configuration.js";
-import type { Data, HoldingMongod, MemberMongod, MemberStatus, Mongod } from "./mongod.js";
+import type { DataPresence, HoldingMongod, MemberMongod, MemberStatus, Mongod } from "./mongod.js";
 import type { Cluster, Naming, Pod } from "./pod.js";
 import type { Snapshot } from "./snapshot.js";
 
@@ -46,7 +46,7 @@ export interface MemberView {
   readonly status: MemberStatus;
   /** What the mongod in the member's pod reports about itself, if it was read in this pass. */
   readonly mongod?: Mongod;
-  readonly data: Data;
+  readonly data: DataPresence;
   readonly voting: boolean;
   readonly down: boolean;
   /** The member has had writes to store for STALLED_MS, and has stored none. */
@@ -68,7 +68,7 @@ export interface ReplicaSetView {
   readonly members: readonly MemberView[];
   readonly primary?: MemberView;
   /** The name of a pod whose mongod is primary, or can see a primary. */
-  readonly witness?: string;
+  readonly primarySeenBy?: string;
   /** The pods that are not members of the replica set. */
   readonly outsiders: readonly Pod[];
 }

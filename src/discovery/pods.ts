@@ -4,7 +4,7 @@
 // them together. Read on in membership/diff.ts, which compares the pods with the members, and then in executor/execute.ts.
 import type { V1OwnerReference, V1Pod } from "@kubernetes/client-node";
 import { DEFAULT_MONGO_PORT } from "../core/addresses.js";
-import { splitOrdinal, wants } from "../core/names.js";
+import { splitOrdinal, wantsPod } from "../core/names.js";
 import type { Exclusion, Pod, StatefulSet } from "../core/pod.js";
 import { readDetails, timeOf } from "./details.js";
 import { readOptions } from "./options.js";
@@ -38,7 +38,7 @@ function isRetired(pod: V1Pod, sets: readonly StatefulSet[]): boolean {
   const owner = statefulSetOf(pod);
   if (owner === undefined) return isTerminating(pod);
   const set = sets.find(({ name }) => name === owner);
-  return set !== undefined && !wants(set, pod.metadata?.name ?? "");
+  return set !== undefined && !wantsPod(set, pod.metadata?.name ?? "");
 }
 
 // The phase alone proves nothing: a pod on a dead node stays Running, and a deleted one stays Ready.

@@ -19,7 +19,7 @@ export interface Scope {
 }
 
 /** Pods and StatefulSets, as the Kubernetes API lists them. */
-export interface Listed {
+export interface ListedObjects {
   readonly pods: readonly V1Pod[];
   readonly sets?: readonly V1StatefulSet[];
 }
@@ -81,7 +81,7 @@ function sidecarSelects(spec: V1PodSpec | undefined, labels?: Labels): boolean {
  * of `own` have no MONGO_SIDECAR_POD_LABELS. Another StatefulSet then shares the replica set only if its sidecars have that
  * setting, and the setting matches the pods of `own`.
  */
-export function separateSets(own: V1StatefulSet, { pods, sets = [] }: Listed): string[] {
+export function separateSets(own: V1StatefulSet, { pods, sets = [] }: ListedObjects): string[] {
   const specs = [
     ...sets.map(({ metadata, spec }) => ({ name: metadata?.name, spec: spec?.template?.spec })),
     ...pods.map((pod) => ({ name: statefulSetOf(pod), spec: pod.spec })),
@@ -93,7 +93,7 @@ export function separateSets(own: V1StatefulSet, { pods, sets = [] }: Listed): s
   return [...names].filter((name) => name !== own.metadata?.name && !joined.includes(name));
 }
 
-export function without(separate: readonly string[], { pods, sets }: Listed): Listed {
+export function without(separate: readonly string[], { pods, sets }: ListedObjects): ListedObjects {
   return {
     pods: pods.filter((pod) => !separate.includes(statefulSetOf(pod) ?? "")),
     sets: sets?.filter(({ metadata }) => !separate.includes(metadata?.name ?? "")),

@@ -3,7 +3,7 @@
 import { ifKnown } from "../core/fact.js";
 import { comparePositions, isPrimary, ownStatus, positionOf, type Position } from "../core/mongod.js";
 import { STALLED_MS, stalledMsOf } from "../core/progress.js";
-import { ask, type Ask } from "../core/snapshot.js";
+import { askToRead, type ReadRequest } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
 import type { PlanningContext } from "../membership/hysteresis.js";
 import { whyNoStepIsTaken, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
@@ -78,7 +78,7 @@ export function restoreAbortLimit(
     suspendedAbortSeconds: seconds,
   }: AbortState & { readonly disk: DiskState; readonly attempts: Attempts },
   { now }: PlanningContext,
-): Turn<AbortState> | Ask {
+): Turn<AbortState> | ReadRequest {
   const { view, local, self, progress } = observation;
   if (seconds === undefined || !view || whyNoStepIsTaken(view.cluster) || local.kind !== "member") return NOTHING_TO_DO;
   const localStatus = ownStatus(local);
@@ -89,10 +89,11 @@ export function restoreAbortLimit(
     stalledMsOf(progress, localStatus?.id) > 0
   )
     return NOTHING_TO_DO;
-  const unread = ask(observation, { abortLimit: true });
+  const unread = askToRead(observation, { abortLimit: true });
   if (unread || observation.abortLimit.kind !== "known") return unread ?? NOTHING_TO_DO;
   // The parameter is no longer 0: either the sidecar has set it back, or mongod has restarted.
-  if (ifKnown(observation.abortLimit) !== 0) return { kind: "turn", keep: { suspendedAbortSeconds: undefined } };
+  if (ifKnown(observation.abortLimit) !== 0)
+    return { kind: "turn", stateChanges: { suspendedAbortSeconds: undefined } };
   const proposal = setAbortLimit(view, seconds, `Set ${ABORT_PARAMETER} on ${self} back to ${seconds} s.`);
   return delayOf(proposal, attempts, now) === 0 ? { kind: "turn", offer: offerOf(proposal) } : NOTHING_TO_DO;
 }

@@ -1,8 +1,8 @@
 // Detects a primary that has crashed, and a primary whose node has stopped answering.
 import { ifKnown } from "../core/fact.js";
-import { comparePositions, refuses, type Mongod, type Position } from "../core/mongod.js";
+import { comparePositions, refusesConnections, type Mongod, type Position } from "../core/mongod.js";
 import { majorityOf, votersOf } from "../core/quorum.js";
-import { mongodOf, type FormerPrimary, type Rules } from "../core/snapshot.js";
+import { mongodOf, type FormerPrimary, type Policy } from "../core/snapshot.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
 import { electableCandidates } from "./candidates.js";
 import type { DueElection, Election } from "./election.js";
@@ -43,9 +43,9 @@ export function lastWriteOf({ how, at, reports }: FormerPrimary): Position | und
   return (recent.find((report) => at - report.at >= IN_FLIGHT_MS) ?? recent.at(-1))?.position;
 }
 
-export function electionAfterLoss(lost: FormerPrimary, rules: Rules, failedOverAt = -Infinity): Election {
+export function electionAfterLoss(lost: FormerPrimary, policy: Policy, failedOverAt = -Infinity): Election {
   const { name, term, at, how, reports } = lost;
-  const provenAt = how === "silent" ? (reports[0]?.at ?? at) + rules.silentMs : at;
+  const provenAt = how === "silent" ? (reports[0]?.at ?? at) + policy.silentMs : at;
   return {
     cause: how === "silent" ? "silent-node" : "crash",
     former: name,
@@ -59,7 +59,7 @@ export function electionAfterLoss(lost: FormerPrimary, rules: Rules, failedOverA
 }
 
 const isUnreadable = (mongod?: Mongod): boolean =>
-  !mongod || mongod.kind === "unauthorized" || (mongod.kind === "silent" && !refuses(mongod));
+  !mongod || mongod.kind === "unauthorized" || (mongod.kind === "silent" && !refusesConnections(mongod));
 
 /**
  * The other pods whose mongods also see the primary as down. A failover after a crash needs such a witness, since a firewall may
@@ -100,7 +100,7 @@ function isNodeSilent(former: MemberView, { members, snapshot }: ReplicaSetView)
 export function isFalseAlarm(name: string, view: ReplicaSetView, lostForMs: number): boolean {
   const mongod = mongodOf(name, view.snapshot);
   const former = view.members.find((member) => member.name === name);
-  if (!refuses(mongod))
+  if (!refusesConnections(mongod))
     return lostForMs >= CRASH_SETTLES_MS && isUnreadable(mongod) && !(former && isNodeSilent(former, view));
   return lostForMs >= WITNESS_DEADLINE_MS && former !== undefined && witnessesOf(former, view).length === 0;
 }
@@ -123,13 +123,13 @@ export const includesWrite = (position: Position, lastWrite: Position, term: num
  * A primary whose node does not answer may only be cut off, and then goes on acknowledging `w: 1` writes, which an election rolls
  * back. So it is replaced only if the default write concern is known not to be `w: 1`, or if a person has accepted that loss.
  */
-function mayReplaceSilentPrimary({ snapshot }: ReplicaSetView, rules: Rules): boolean {
-  return rules.failoverWithW1 === true || (ifKnown(snapshot.defaultWriteConcern) ?? 1) !== 1;
+function mayReplaceSilentPrimary({ snapshot }: ReplicaSetView, policy: Policy): boolean {
+  return policy.failoverWithW1 === true || (ifKnown(snapshot.defaultWriteConcern) ?? 1) !== 1;
 }
 
 /** The evidence that the primary has crashed, if there is any. It completes the log line "… the primary, mongo-0, …". */
 function proofOfCrash(former: MemberView, view: ReplicaSetView, lostForMs: number): string | undefined {
-  if (refuses(former.mongod))
+  if (refusesConnections(former.mongod))
     return witnessesOf(former, view).some(countsAsWitness) ? "refuses connections" : undefined;
   return lostForMs < CRASH_SETTLES_MS ? undefined : "has given up the role, and nobody has taken it";
 }
@@ -137,7 +137,7 @@ function proofOfCrash(former: MemberView, view: ReplicaSetView, lostForMs: numbe
 export function detectLoss(
   election: Election,
   view: ReplicaSetView,
-  rules: Rules,
+  policy: Policy,
   now: number,
 ): DueElection | undefined {
   const { lastWrite, term, emptied, startedAt } = election;
@@ -146,7 +146,7 @@ export function detectLoss(
   if (!former || !lastWrite) return undefined;
   const silent = isUnreadable(former.mongod);
   const proof = silent
-    ? isNodeSilent(former, view) && mayReplaceSilentPrimary(view, rules) && "is on a node that has gone silent"
+    ? isNodeSilent(former, view) && mayReplaceSilentPrimary(view, policy) && "is on a node that has gone silent"
     : proofOfCrash(former, view, now - startedAt);
   if (!proof) return undefined;
   return {

@@ -1,7 +1,7 @@
 // Detects a set that has no primary, and no former primary worth waiting for: after a forced reconfiguration, a failed priority
 // takeover, or a restart of every pod.
 import { isIp, parseAddress } from "../core/addresses.js";
-import { comparePositions, isPrimary, positionOf, refuses, type Position } from "../core/mongod.js";
+import { comparePositions, isPrimary, positionOf, refusesConnections, type Position } from "../core/mongod.js";
 import { votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
@@ -89,7 +89,7 @@ function mayHavePrimary({ members, snapshot }: ReplicaSetView): boolean {
   return members.some(({ entry }, index) => {
     const mongod = mongods[index];
     if (mongod?.kind === "unauthorized" && !entry.arbiter) return mongod.serving;
-    return isShownAsPrimary(entry.id) && (!mongod || (mongod.kind === "silent" && !refuses(mongod)));
+    return isShownAsPrimary(entry.id) && (!mongod || (mongod.kind === "silent" && !refusesConnections(mongod)));
   });
 }
 
@@ -114,7 +114,7 @@ function dueElectionOf(view: ReplicaSetView, noPrimary: NoPrimaryState): DueElec
   };
 }
 
-export function detectVacancy(
+export function detectNoPrimary(
   view: ReplicaSetView,
   previous: NoPrimaryState,
   now: number,

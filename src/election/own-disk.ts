@@ -12,7 +12,7 @@ import { hasStandstill, STALLED_MS, stalledMsOf } from "../core/progress.js";
 import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
 import type { Journal } from "../core/fact.js";
-import { ask, type Ask } from "../core/snapshot.js";
+import { askToRead, type ReadRequest } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
 import type { PlanningContext } from "../membership/hysteresis.js";
 import { whyNoStepIsTaken, type Turn } from "../membership/turn.js";
@@ -98,31 +98,31 @@ function problemOf({ self, local, progress, journal }: Observation, disk: DiskSt
 export function watchOwnDisk(
   observation: Observation,
   { disk: previous }: { readonly disk: DiskState },
-  { rules, now }: PlanningContext,
-): Turn<{ disk: DiskState }> | Ask {
+  { policy, now }: PlanningContext,
+): Turn<{ disk: DiskState }> | ReadRequest {
   const { local, self, view, progress, commitAlarm } = observation;
-  if (local.kind !== "member") return { kind: "turn", keep: { disk: {} } };
+  if (local.kind !== "member") return { kind: "turn", stateChanges: { disk: {} } };
   const { writeAgeMs = 0 } = local;
   const isSuspect = commitAlarm || previous.blocked !== undefined || stalledMsOf(progress, ownStatus(local)?.id) > 0;
   const mayBeFsyncLocked = isSuspect || writeAgeMs >= NOOP_OVERDUE_MS || previous.problem?.reason === "fsync-locked";
-  const unread = ask(observation, { fsyncLocked: mayBeFsyncLocked, journal: isSuspect && isPrimary(local) });
+  const unread = askToRead(observation, { fsyncLocked: mayBeFsyncLocked, journal: isSuspect && isPrimary(local) });
   if (unread) return unread;
 
   const untilOverdue = writeAgeMs >= IDLE_MS && writeAgeMs < NOOP_OVERDUE_MS ? NOOP_OVERDUE_MS - writeAgeMs : undefined;
   const fsyncLocked = ifKnown(observation.fsyncLocked);
   // The time under `fsyncLock` says nothing about the disk, so the timers that detect a hung disk start again.
-  if (fsyncLocked) return { kind: "turn", keep: { disk: { problem: fsyncLockProblem(self) } } };
+  if (fsyncLocked) return { kind: "turn", stateChanges: { disk: { problem: fsyncLockProblem(self) } } };
   const journal = fsyncLocked === false ? ifKnown(observation.journal) : undefined;
   const hasFlushed = journal?.flushes !== previous.flushed?.count;
   const flushed = hasFlushed ? journal && { count: journal.flushes, since: now } : previous.flushed;
   const blocked = trackBlocked(local, previous, journal, now);
 
-  const mayHang = blocked !== undefined && !(hasFlushed && previous.flushed) && rules.fastFailover;
+  const mayHang = blocked !== undefined && !(hasFlushed && previous.flushed) && policy.fastFailover;
   const voters = mayHang && view && !whyNoStepIsTaken(view.cluster) ? votersOf(view.members) : [];
   const otherVoters = voters.flatMap(({ pod, name, entry, down }) =>
     pod && name !== self && !entry.arbiter && !down ? pod : [],
   );
-  const untested = ask(observation, { workingDisks: otherVoters.length > 0 ? otherVoters : undefined });
+  const untested = askToRead(observation, { workingDisks: otherVoters.length > 0 ? otherVoters : undefined });
   if (untested) return untested;
   const working = ifKnown(observation.workingDisks);
   const workingSince = working
@@ -136,7 +136,7 @@ export function watchOwnDisk(
   const recheckMs = untilHung > 0 ? Math.min(RECHECK_MS, untilHung) : RECHECK_MS;
   return {
     kind: "turn",
-    keep: { disk: { ...disk, problem: problemOf(observation, disk, now) } },
-    lookInMs: blocked || hasStandstill(progress) ? recheckMs : untilOverdue,
+    stateChanges: { disk: { ...disk, problem: problemOf(observation, disk, now) } },
+    nextPassInMs: blocked || hasStandstill(progress) ? recheckMs : untilOverdue,
   };
 }

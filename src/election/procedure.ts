@@ -6,7 +6,7 @@ import { positionOf } from "../core/mongod.js";
 import type { Effects } from "../executor/steps/kind.js";
 import { votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
-import { ask, mongodOf, type Ask } from "../core/snapshot.js";
+import { askToRead, mongodOf, type ReadRequest } from "../core/snapshot.js";
 import { isPrimaryView, type MemberView, type Observation, type ReplicaSetView } from "../core/view.js";
 import type { PlanningContext } from "../membership/hysteresis.js";
 import { whyNoStepIsTaken, NOTHING_TO_DO, type Turn } from "../membership/turn.js";
@@ -22,7 +22,7 @@ import {
   isFalseAlarm,
   isMajorityMissing,
 } from "./lost-primary.js";
-import { detectVacancy, type NoPrimaryState } from "./no-primary.js";
+import { detectNoPrimary, type NoPrimaryState } from "./no-primary.js";
 import type { DiskState } from "./own-disk.js";
 import { planForWinner } from "./winner.js";
 
@@ -118,7 +118,7 @@ function detectByCause(
   election: Election,
   view: ReplicaSetView,
   disk: DiskState,
-  { rules, now }: PlanningContext,
+  { policy, now }: PlanningContext,
 ): DueElection | "over" | undefined {
   const lostForMs = now - election.startedAt;
   switch (election.cause) {
@@ -127,7 +127,7 @@ function detectByCause(
     case "crash":
     case "silent-node":
       if (isFalseAlarm(election.former ?? "", view, lostForMs) || isMajorityMissing(view, lostForMs)) return "over";
-      return detectLoss(election, view, rules, now);
+      return detectLoss(election, view, policy, now);
     case "hung-disk":
       return detectHungDisk(view, disk, now) ?? "over";
     case "no-primary":
@@ -196,15 +196,18 @@ function advanceElection(
 }
 
 /** Asks for the facts that an election needs. They come from the voters' mongods and sidecars, and none from the Kubernetes API. */
-function askForElectionFacts({ former = "", cause }: Election, { members, snapshot }: ReplicaSetView): Ask | undefined {
+function askForElectionFacts(
+  { former = "", cause }: Election,
+  { members, snapshot }: ReplicaSetView,
+): ReadRequest | undefined {
   const probes = votersOf(members).flatMap(({ pod }) => pod ?? []);
   const pods = probes.filter(({ name }) => name !== former && name !== snapshot.self);
   const silent = cause === "silent-node";
   // A query to a node that does not answer takes a while, so the other sidecars are asked about that node only after the mongods have
   // been queried.
   return (
-    ask(snapshot, { probes, abortLimit: cause === "hung-disk", defaultWriteConcern: silent }) ??
-    ask(snapshot, { silentTo: silent ? { primary: former, pods } : undefined })
+    askToRead(snapshot, { probes, abortLimit: cause === "hung-disk", defaultWriteConcern: silent }) ??
+    askToRead(snapshot, { silentTo: silent ? { primary: former, pods } : undefined })
   );
 }
 
@@ -212,13 +215,13 @@ function askForElectionFacts({ former = "", cause }: Election, { members, snapsh
 function currentElection(
   { lostPrimary, local, self }: Observation,
   state: ElectionInputs,
-  { rules, now }: PlanningContext,
+  { policy, now }: PlanningContext,
 ): Election | undefined {
   const { election, failedOverAt = -Infinity } = state;
-  if (!rules.fastFailover) return election;
+  if (!policy.fastFailover) return election;
   // A planned step-down makes the old primary close its connections. That is no crash, so the election of its chosen successor goes
   // on.
-  if (lostPrimary && lostPrimary.name !== election?.former) return electionAfterLoss(lostPrimary, rules, failedOverAt);
+  if (lostPrimary && lostPrimary.name !== election?.former) return electionAfterLoss(lostPrimary, policy, failedOverAt);
   if (election || local.kind !== "member" || !isHung(state.disk, now) || now < failedOverAt + BETWEEN_FAILOVERS_MS)
     return election;
   const { term } = local;
@@ -240,10 +243,10 @@ export function runElection(
   observation: Observation,
   state: ElectionInputs,
   time: PlanningContext,
-): Turn<ElectionState> | Ask {
-  const { view, remembered } = observation;
+): Turn<ElectionState> | ReadRequest {
+  const { view, usesEarlierPodList } = observation;
   const begun = currentElection(observation, state, time);
-  if (!begun && !remembered) return NOTHING_TO_DO;
+  if (!begun && !usesEarlierPodList) return NOTHING_TO_DO;
   const mayAdvance = begun && view && !whyNoStepIsTaken(view.cluster) && !state.fence.fencing;
   const unread = mayAdvance && askForElectionFacts(begun, view);
   if (unread) return unread;
@@ -251,14 +254,14 @@ export function runElection(
     ? advanceElection(begun, view, state, time)
     : {};
   const hungDiskElectionEnded = !election && state.election?.cause === "hung-disk";
-  const keep = { ...changes, election, ...(hungDiskElectionEnded && { failedOverAt: time.now }) };
-  if (!election && !remembered) return { kind: "turn", keep };
+  const stateChanges = { ...changes, election, ...(hungDiskElectionEnded && { failedOverAt: time.now }) };
+  if (!election && !usesEarlierPodList) return { kind: "turn", stateChanges };
   const offer = {
     proposals: proposal ? [proposal] : [],
     wait: election ? waitOf(election) : LISTING_AGAIN,
-    pressing: true,
+    alwaysReportWait: true,
   };
-  return { kind: "turn", keep, offer, alone: true };
+  return { kind: "turn", stateChanges, offer, skipsDeclarationsAndStamp: true };
 }
 
 /**
@@ -268,14 +271,14 @@ export function runElection(
 export function electWhenNoPrimary(
   { view, local }: Observation,
   state: ElectionState & { readonly noPrimary: NoPrimaryState; readonly attempts: Attempts },
-  { rules, now }: PlanningContext,
+  { policy, now }: PlanningContext,
 ): Turn<{ noPrimary: NoPrimaryState }> {
-  if (!view || local.kind !== "member" || !rules.fastFailover) return NOTHING_TO_DO;
-  const { noPrimary, due, dueInMs = 0 } = detectVacancy(view, state.noPrimary, now);
+  if (!view || local.kind !== "member" || !policy.fastFailover) return NOTHING_TO_DO;
+  const { noPrimary, due, dueInMs = 0 } = detectNoPrimary(view, state.noPrimary, now);
   // A candidate that has refused `replSetStepUp` is skipped during its back-off. With no candidate left, `recoverWithoutPrimary`
   // reports why there is no primary.
   const proposal = (due ? responsiveCandidates(due, state, now) : [])
     .map((candidate): Proposal => ({ ...askToStand(due as DueElection, candidate, view), dueInMs, retry: "back-off" }))
     .find((each) => delayOf(each, state.attempts, now) === dueInMs);
-  return { kind: "turn", keep: { noPrimary }, offer: proposal && offerOf(proposal) };
+  return { kind: "turn", stateChanges: { noPrimary }, offer: proposal && offerOf(proposal) };
 }

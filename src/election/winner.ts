@@ -1,7 +1,7 @@
 // The steps after an election is won: end the new primary's catch-up phase, have it send heartbeats more often, and have the other
 // voters sync from it.
 import { unusedId } from "../core/configuration.js";
-import { comparePositions, positionOf, refuses } from "../core/mongod.js";
+import { comparePositions, positionOf, refusesConnections } from "../core/mongod.js";
 import { except, votersOf } from "../core/quorum.js";
 import { mongodOf } from "../core/snapshot.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
@@ -17,7 +17,8 @@ function onWinner({ primary, config, source }: PrimaryView, change: Change, mess
 }
 
 /** Whether the new primary's heartbeat to this member must time out. A heartbeat to a port that refuses connections fails at once. */
-const delaysCatchUp = ({ mongod }: MemberView): boolean => !mongod || (mongod.kind === "silent" && !refuses(mongod));
+const delaysCatchUp = ({ mongod }: MemberView): boolean =>
+  !mongod || (mongod.kind === "silent" && !refusesConnections(mongod));
 
 /**
  * Whether `replSetAbortPrimaryCatchUp` is both safe and useful. A new primary takes no writes until every member has answered a

@@ -81,12 +81,12 @@ const planToWait = ({ reason, message, recoverIn }: Wait, dueInMs?: number): Pla
  * Chooses the first proposal that is due. If none is due, the plan reports a step that was refused, or else the proposal that falls
  * due soonest, or else the planner's reason for doing nothing.
  */
-export function choose({ proposals, wait, pressing }: Offer, attempts: Attempts, now: number): Plan {
+export function chooseStep({ proposals, wait, alwaysReportWait }: Offer, attempts: Attempts, now: number): Plan {
   const delay = (proposal: Proposal): number => delayOf(proposal, attempts, now);
   const due = proposals.filter((proposal) => delay(proposal) === 0);
   const [proposal] = due;
   if (proposal) return { ...planToWait(proposal), proposal, due };
-  const pending = pressing ? [] : proposals.filter((each) => !each.tentative && delay(each) < Infinity);
+  const pending = alwaysReportWait ? [] : proposals.filter((each) => !each.tentative && delay(each) < Infinity);
   const [soonest] = pending.sort((a, b) => delay(a) - delay(b));
   if (!soonest) return planToWait(wait, wait.dueInMs);
   const refusal = pending.map((each) => attemptAt(each, attempts)?.refusal).find(Boolean);

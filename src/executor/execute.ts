@@ -5,9 +5,9 @@
 // 3. The step is sent once. For a change of members, steps/reconfigure.ts calls repl-set-reconfig.ts, which sends replSetReconfig.
 import type { ClaimMarker, Outcome } from "../core/outcome.js";
 import type { Cluster } from "../core/pod.js";
-import type { Rules, Snapshot } from "../core/snapshot.js";
+import type { Policy, Snapshot } from "../core/snapshot.js";
 import type { MongodClient, Mongods } from "../io/mongo/client.js";
-import type { Recipients } from "./steps/kind.js";
+import type { StepClients } from "./steps/kind.js";
 import type { Step } from "./step.js";
 import { kindOf } from "./table.js";
 import { check } from "./checker.js";
@@ -22,15 +22,15 @@ export interface Targets {
 export async function execute(
   step: Step,
   snapshot: Snapshot,
-  rules: Rules,
+  policy: Policy,
   { mongods, source: marker }: Targets,
 ): Promise<Outcome> {
-  const violated = check(step, snapshot, rules);
+  const violated = check(step, snapshot, policy);
   if (violated.length > 0) {
     const detail = `It was not done, since it breaks the rule that ${violated.join(", and that ")}.`;
     return { result: "refused", reason: "check-failed", detail };
   }
-  const reach: Recipients["reach"] = (podName) => {
+  const reach: StepClients["reach"] = (podName) => {
     if (podName === snapshot.self) return mongods.local;
     // The safety checker has made sure that the pods are known, and that the target mongod has answered.
     const { pods, naming } = snapshot.cluster as Cluster;

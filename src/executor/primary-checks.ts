@@ -7,11 +7,11 @@ import type { MongodClient } from "../io/mongo/client.js";
 import type { Step } from "./step.js";
 import { kindOf } from "./table.js";
 
-type Of<Kind extends Precondition["kind"]> = Extract<Precondition, { kind: Kind }>;
+type PreconditionOf<Kind extends Precondition["kind"]> = Extract<Precondition, { kind: Kind }>;
 
 async function primaryChecks(
   target: MongodClient,
-  planned: Of<"primary">,
+  planned: PreconditionOf<"primary">,
   mustBeCommitted: boolean,
 ): Promise<string | undefined> {
   const mongod = (await target.isWritablePrimary()) ? await target.read() : undefined;
@@ -22,14 +22,14 @@ async function primaryChecks(
   return mustBeCommitted && !mongod.committed ? "the configuration is not committed" : undefined;
 }
 
-function noPrimaryChecks(mongod: Mongod, planned: Of<"no-primary">): string | undefined {
+function noPrimaryChecks(mongod: Mongod, planned: PreconditionOf<"no-primary">): string | undefined {
   if (seesPrimary(mongod)) return "a primary has appeared";
   const config = configurationOf(mongod);
   const same = config?.setId === planned.config.setId && compareConfigurations(config, planned.config) === 0;
   return same ? undefined : "the configuration has changed";
 }
 
-function stateChecks(mongod: Mongod, { state, setId, term }: Of<"state">): string | undefined {
+function stateChecks(mongod: Mongod, { state, setId, term }: PreconditionOf<"state">): string | undefined {
   if (mongod.kind !== "member" || mongod.config.setId !== setId || ownStatus(mongod)?.state !== state)
     return `this mongod is not a ${state} of the set`;
   return mongod.term > term ? "there has been an election" : undefined;

@@ -41,7 +41,7 @@ export interface Offer {
   /** What the sidecar reports as its reason for doing nothing, when no proposed step is due or going to be due. */
   readonly wait: Wait;
   /** Report the reason in `wait` even when a proposed step is going to be due later. */
-  readonly pressing?: boolean;
+  readonly alwaysReportWait?: boolean;
 }
 
 export const waitFor = (wait: Wait): Offer => ({ proposals: [], wait });

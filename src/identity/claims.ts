@@ -10,7 +10,7 @@ export const CLAIMS_RULE = '{ apiGroups: [""], resources: [persistentvolumeclaim
 const SAME_MOMENT_MS = 2000;
 
 /** Whether the claim's volume was made for this pod. A new claim can also bind an old volume, so the volume must be provisioned. */
-const cameWith = (claim: VolumeClaim, pod: Pod): boolean =>
+const wasCreatedWithPod = (claim: VolumeClaim, pod: Pod): boolean =>
   claim.provisioned && !claim.restored && claim.createdAt >= pod.createdAt - SAME_MOMENT_MS;
 
 /** The names of the pods' claims, and of the claims that a StatefulSet would have at any ordinal that a member can have had. */
@@ -41,7 +41,7 @@ export function unseenClaims(found: readonly VolumeClaim[], { pods }: Cluster, {
     pods.some(
       (pod) =>
         pod.claims.includes(claim.name) &&
-        (probes.get(pod.name)?.mongod.kind === "fresh" || (!pod.started && cameWith(claim, pod))),
+        (probes.get(pod.name)?.mongod.kind === "fresh" || (!pod.started && wasCreatedWithPod(claim, pod))),
     );
   return found.filter((claim) => !isAccountedFor(claim)).map(({ name }) => name);
 }
@@ -52,7 +52,7 @@ export function unseenClaims(found: readonly VolumeClaim[], { pods }: Cluster, {
  */
 export function mayBeErased(pod: Pod, { claims }: Snapshot): boolean {
   const isNew = (name: string): boolean =>
-    claims.kind === "known" && claims.found.some((claim) => claim.name === name && cameWith(claim, pod));
+    claims.kind === "known" && claims.found.some((claim) => claim.name === name && wasCreatedWithPod(claim, pod));
   return pod.options.discardData === true || (pod.claims.length > 0 && pod.claims.every(isNew));
 }
 

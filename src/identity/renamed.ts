@@ -10,7 +10,7 @@ import type { Snapshot } from "../core/snapshot.js";
 import type { FoundBy } from "../core/view.js";
 import { isStampedAs } from "./volume.js";
 
-export interface Search {
+export interface PodSearch {
   readonly cluster: Cluster;
   readonly config: Configuration;
   readonly probes: Snapshot["probes"];
@@ -29,7 +29,7 @@ const hasIp = ({ host }: Member): boolean => isIp(parseAddress(host).name);
 const oldHostnameOf = (member: Member): string =>
   hasIp(member) ? (member.tags[POD_TAG] ?? "") : (parseAddress(member.host).name.split(".")[0] ?? "");
 
-export function matchMoved(search: Search): Map<number, { name: string; moved: FoundBy }> {
+export function matchMoved(search: PodSearch): Map<number, { name: string; moved: FoundBy }> {
   const { cluster, config, probes, matched, down, hasPrimary } = search;
   const found = new Map<number, { name: string; moved: FoundBy }>();
   const mongodOf = ({ name }: Pod): Mongod | undefined => probes.get(name)?.mongod;

@@ -1,7 +1,7 @@
 // Plans the step that keeps the identity stamp in the local volume up to date. The stamp is read once each time the local member's
 // set, id or host changes, and after each forced reconfiguration.
 import { isReady, ownHost, ownStatus } from "../core/mongod.js";
-import { ask, foundClaims, type Ask } from "../core/snapshot.js";
+import { askToRead, foundClaims, type ReadRequest } from "../core/snapshot.js";
 import { generationOf, type Stamp } from "../core/stamp.js";
 import type { Observation } from "../core/view.js";
 import { propose, type Proposal } from "../executor/step.js";
@@ -21,7 +21,7 @@ export interface StampState {
 export function planStamp(
   observation: Observation,
   state: StampState,
-): { readonly kind: "stamping"; readonly state: StampState } | Ask {
+): { readonly kind: "stamping"; readonly state: StampState } | ReadRequest {
   const { self, cluster, local, claims, stamp: found } = observation;
   const withState = (kept: StampState): { kind: "stamping"; state: StampState } => ({ kind: "stamping", state: kept });
   const [own, host] = [ownStatus(local), ownHost(local)];
@@ -31,7 +31,7 @@ export function planStamp(
   if (readAs === state.readAs) return withState(state);
   const pod = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
   if (!pod || cluster.kind !== "known") return withState({});
-  const unread = ask(observation, { stamp: true, claims: found.kind === "known" ? pod.claims : [] });
+  const unread = askToRead(observation, { stamp: true, claims: found.kind === "known" ? pod.claims : [] });
   if (unread) return unread;
   if (found.kind !== "known" || claims.kind === "unknown") return withState({});
 

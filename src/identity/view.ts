@@ -7,7 +7,7 @@ import {
   holdsConfiguration,
   isPrimary,
   seesPrimary,
-  type Data,
+  type DataPresence,
   type HoldingMongod,
   type MemberStatus,
   type Mongod,
@@ -39,7 +39,7 @@ function lifecycleOf(name: string, pod: Pod | undefined, cluster: Cluster): Life
   return pod.exclusion ? "excluded" : "eligible";
 }
 
-function dataOfPod(pod: Pod, snapshot: Snapshot): Data {
+function dataOfPod(pod: Pod, snapshot: Snapshot): DataPresence {
   const mongod = snapshot.probes.get(pod.name)?.mongod;
   const refusesLogin = mongod?.kind === "unauthorized" && mongod.cause === "login" && mongod.setName === undefined;
   return refusesLogin && mayBeErased(pod, snapshot) ? "empty" : dataOf(mongod);
@@ -48,12 +48,12 @@ function dataOfPod(pod: Pod, snapshot: Snapshot): Data {
 function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): ReplicaSetView {
   const { self, probes } = snapshot;
   let [sourcePod, source] = [self, local];
-  let witness = seesPrimary(local) ? self : undefined;
+  let primarySeenBy = seesPrimary(local) ? self : undefined;
   for (const [name, { mongod }] of probes) {
     const holds = holdsConfiguration(mongod) && mongod.config.setId === local.config.setId;
     if (holds && name !== self && isBetterInformed(mongod, source)) [sourcePod, source] = [name, mongod];
     const sameSet = holds || (mongod.kind === "unauthorized" && mongod.setName === local.config.name);
-    if (sameSet && seesPrimary(mongod)) witness ??= name;
+    if (sameSet && seesPrimary(mongod)) primarySeenBy ??= name;
   }
 
   const { config } = source;
@@ -70,7 +70,7 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
     probes,
     matched,
     down: config.members.filter(({ id }) => statusOf(id).state === "down"),
-    hasPrimary: witness !== undefined,
+    hasPrimary: primarySeenBy !== undefined,
   });
 
   const members = config.members.map((entry): MemberView => {
@@ -108,7 +108,7 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
   });
   const primary = members.find(({ status }) => status === primaryStatus);
   const outsiders = cluster.pods.filter((pod) => !members.some((member) => member.pod === pod));
-  return { snapshot, cluster, naming, config, source, members, primary, witness, outsiders };
+  return { snapshot, cluster, naming, config, source, members, primary, primarySeenBy, outsiders };
 }
 
 export function withView(snapshot: Snapshot): Observation {

@@ -1,7 +1,7 @@
 // Tells whether mongod's data directory is empty, during the time before mongod has started on that directory.
 import { readdirSync } from "node:fs";
 import type { Logger } from "pino";
-import { refuses, type Mongod } from "../core/mongod.js";
+import { refusesConnections, type Mongod } from "../core/mongod.js";
 import { messageOf } from "../core/values.js";
 
 export class DataDirectory {
@@ -27,6 +27,6 @@ export class DataDirectory {
    * never counts as empty again: from then on, mongod's own replies say what the volume holds.
    */
   isEmptyAndMongodDown(local: Mongod): boolean {
-    return (this.#empty &&= local.kind === "silent") && refuses(local);
+    return (this.#empty &&= local.kind === "silent") && refusesConnections(local);
   }
 }

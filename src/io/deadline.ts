@@ -5,7 +5,7 @@ export interface Deadline {
 }
 
 /** Runs `task` with a deadline of `ms`. Rejects when the time is up, or when `cancel` is aborted. Use this for every deadline. */
-export async function within<T>(
+export async function withDeadline<T>(
   ms: number,
   task: (deadline: Deadline) => Promise<T>,
   cancel?: AbortController,
@@ -28,7 +28,7 @@ export async function within<T>(
 }
 
 /** Wraps `task` so that a call made while the task is already running gets the result of that run, and starts no second run. */
-export function shared<T>(task: () => Promise<T>): () => Promise<T> {
+export function singleFlight<T>(task: () => Promise<T>): () => Promise<T> {
   let running: Promise<T> | undefined;
   return () => (running ??= task().finally(() => (running = undefined)));
 }

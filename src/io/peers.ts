@@ -3,7 +3,7 @@ import { get, type IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { DEFAULT_HTTP_PORT, formatAddress } from "../core/addresses.js";
 import type { Pod } from "../core/pod.js";
-import { within } from "./deadline.js";
+import { withDeadline } from "./deadline.js";
 import type { Settings } from "./settings/settings.js";
 
 const DEADLINE_MS = 2500;
@@ -32,7 +32,7 @@ export function fetchRoute(ip: string, port: number, route = "status", deadlineM
     new Promise((resolve, reject) =>
       get(`http://${formatAddress(ip, port)}/${route}`, { signal }, resolve).on("error", reject),
     );
-  return within(deadlineMs, async ({ signal }) => json(await request(signal)));
+  return withDeadline(deadlineMs, async ({ signal }) => json(await request(signal)));
 }
 
 /** Returns an HTTP reply only if its `observer` field names the expected pod, since something else may answer at that address. */

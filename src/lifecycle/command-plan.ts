@@ -1,5 +1,5 @@
 // What the planners of the `recover` and `switchover` commands share: reading every pod, and refusing.
-import { ask, type Ask } from "../core/snapshot.js";
+import { askToRead, type ReadRequest } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
 import { describeMongod } from "../membership/mongod-remedies.js";
 
@@ -18,11 +18,11 @@ function whyNoView({ cluster, local, self }: Observation): string {
 
 /** Wraps a command's planner: every pod's mongod is read first, and the command is refused if there is no replica set to look at. */
 export function commandPlanner<T>(
-  planner: (view: ReplicaSetView) => T | Ask,
-): (observation: Observation) => T | Refusal | Ask {
+  planner: (view: ReplicaSetView) => T | ReadRequest,
+): (observation: Observation) => T | Refusal | ReadRequest {
   return (observation) => {
     const { view } = observation;
     if (!view) return commandRefusal(whyNoView(observation));
-    return ask(observation, { probes: view.cluster.pods }) ?? planner(view);
+    return askToRead(observation, { probes: view.cluster.pods }) ?? planner(view);
   };
 }

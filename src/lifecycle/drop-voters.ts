@@ -24,7 +24,7 @@ import {
 } from "../core/mongod.js";
 import type { Pod } from "../core/pod.js";
 import { majorityOf } from "../core/quorum.js";
-import { ask, foundClaims, type Ask } from "../core/snapshot.js";
+import { askToRead, foundClaims, type ReadRequest } from "../core/snapshot.js";
 import { foreignIds, type MemberView, type ReplicaSetView } from "../core/view.js";
 import { holdsOtherSet } from "../identity/admission.js";
 import { possibleClaims } from "../identity/claims.js";
@@ -160,22 +160,22 @@ const entryFor = (pod: Pod, { config, naming }: ReplicaSetView): Member =>
  * Asks for every volume claim that the set may have. If the volumes may be copies, also asks what answers at the members' old
  * addresses.
  */
-export function askForRecovery({ snapshot, cluster, members }: ReplicaSetView): Ask | undefined {
+export function askForRecovery({ snapshot, cluster, members }: ReplicaSetView): ReadRequest | undefined {
   const mayBeCopy = snapshot.local.kind === "outside" || members.some(({ moved }) => moved);
   const atOldAddresses = members.filter(
     ({ entry, pod, outdated }) => outdated || (!pod && isIp(parseAddress(entry.host).name)),
   );
-  return ask(snapshot, {
+  return askToRead(snapshot, {
     claims: possibleClaims(cluster),
     oldAddresses: mayBeCopy ? atOldAddresses.map(({ entry }) => entry.host) : [],
   });
 }
 
 export function planRecover(view: ReplicaSetView): Recovery | Refusal {
-  const { config, members, witness } = view;
+  const { config, members, primarySeenBy } = view;
   const { self, claims } = view.snapshot;
   if (claims.kind === "unknown") return commandRefusal(`The volume claims cannot be read (${claims.detail}).`);
-  if (witness) return commandRefusal(`A primary is reachable from ${witness}.`);
+  if (primarySeenBy) return commandRefusal(`A primary is reachable from ${primarySeenBy}.`);
   const survivors = survivorsOf(view);
   const own = survivors.find(({ pod }) => pod.name === self);
   if (!own) return commandRefusal(`${self} holds none of the set's data, or does not answer at its pod's IP.`);

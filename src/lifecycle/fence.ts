@@ -6,7 +6,7 @@ import { configurationOf, holdsConfiguration, isPrimary, membershipDigestOf, see
 import { GIVEN_UP_ANNOTATION, wantedNames } from "../core/names.js";
 import type { VolumeClaim } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
-import { ask, foundClaims, type Ask } from "../core/snapshot.js";
+import { askToRead, foundClaims, type ReadRequest } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
 import { canTakeWrites, describeBothSets, otherSets } from "../identity/two-sets.js";
 import { afterObservationGap, type Memory, type PlanningContext } from "../membership/hysteresis.js";
@@ -87,7 +87,7 @@ function givenUpFencing(view: ReplicaSetView): Fencing | undefined {
   if (held.version >= before && !stillOut) return undefined;
 
   const fenced = `${self} is fenced, and takes no writes: a recovery gave up the configuration that its volume holds.`;
-  const recoveredSetHasPrimary = view.config.version >= before && view.witness !== undefined;
+  const recoveredSetHasPrimary = view.config.version >= before && view.primarySeenBy !== undefined;
   if (!recoveredSetHasPrimary) {
     const recoverIn = newestSurvivor(survivorsOf(view)) ?? self;
     const message =
@@ -126,7 +126,7 @@ function takesPrecedence(one: Configuration, other: Configuration): boolean {
 function twoSetsFencing(
   view: ReplicaSetView,
   previous: Fencing | undefined,
-  { rules, now }: PlanningContext,
+  { policy, now }: PlanningContext,
 ): Fencing | undefined {
   const { cluster, config, snapshot } = view;
   const rivals = otherSets(view).filter(
@@ -148,7 +148,7 @@ function twoSetsFencing(
   // pods holds something else, or is scaled away.
   const { setId, pods, seenAt } = previous.rival;
   const wanted = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
-  const mayReturn = !cluster.statefulSetsReadable && now - seenAt < rules.deadMs;
+  const mayReturn = !cluster.statefulSetsReadable && now - seenAt < policy.deadMs;
   const mayHold = (podName: string): boolean => {
     const mongod = snapshot.probes.get(podName)?.mongod;
     if (holdsConfiguration(mongod))
@@ -173,7 +173,7 @@ function fencingOf(
  * Asks which volume claims `recover` has marked as dropped, since a mark on any voter's claim can keep the local mongod from being
  * primary. While every pod is a healthy member, no recovery can have made a mark, so the claims are not read again.
  */
-function askForMarks(view: ReplicaSetView, { fencing, checked }: FenceState, now: number): Ask | undefined {
+function askForMarks(view: ReplicaSetView, { fencing, checked }: FenceState, now: number): ReadRequest | undefined {
   const { snapshot, cluster, members, outsiders, primary } = view;
   const { self, local } = snapshot;
   const unsettled = outsiders.length > 0 || members.some(({ ours, down }) => ours && down);
@@ -183,7 +183,7 @@ function askForMarks(view: ReplicaSetView, { fencing, checked }: FenceState, now
   const voting = cluster.pods.filter(
     (pod) => pod.name === self || members.some((each) => each.pod === pod && each.voting),
   );
-  return ask(snapshot, {
+  return askToRead(snapshot, {
     claims: [...new Set([...voting.flatMap(({ claims }) => claims), ...(fencing?.marked ?? [])])],
     probes: fencing ? cluster.pods : [],
     ownUnreplicated: fencing?.reason === "given-up" && primary?.name !== self ? primary?.pod : undefined,
@@ -221,7 +221,7 @@ export function fenceIfNeeded(
   observation: Observation,
   { fence: previous, memory }: { readonly fence: FenceState; readonly memory: Memory },
   time: PlanningContext,
-): Turn<{ fence: FenceState; memory?: Memory }> | Ask {
+): Turn<{ fence: FenceState; memory?: Memory }> | ReadRequest {
   const { view, cluster, claims, local } = observation;
   const unread = view && askForMarks(view, previous, time.now);
   if (unread) return unread;
@@ -241,14 +241,14 @@ export function fenceIfNeeded(
   const wait = found ?? proposal;
   // While the set is paused, no mongod is newly frozen or unfrozen. A `replSetFreeze` that is already in place is still renewed.
   const isPaused = cluster.kind === "known" && whyNoStepIsTaken(cluster) !== undefined && !(found && fence.frozen);
-  if (!wait || isPaused) return { kind: "turn", keep: { fence } };
-  const offer = { proposals: proposal ? [proposal] : [], wait, pressing: true };
+  if (!wait || isPaused) return { kind: "turn", stateChanges: { fence } };
+  const offer = { proposals: proposal ? [proposal] : [], wait, alwaysReportWait: true };
   return {
     kind: "turn",
-    keep: { fence, memory: afterObservationGap(memory) },
+    stateChanges: { fence, memory: afterObservationGap(memory) },
     offer,
-    alone: true,
-    lookInMs: RENEW_FREEZE_MS,
+    skipsDeclarationsAndStamp: true,
+    nextPassInMs: RENEW_FREEZE_MS,
   };
 }
 

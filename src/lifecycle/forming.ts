@@ -6,7 +6,7 @@ import { compareNames, wantedNames } from "../core/names.js";
 import { canBePrimary, type Cluster, type Pod } from "../core/pod.js";
 import { majorityOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
-import { ask, foundClaims, type Ask, type Rules, type Snapshot } from "../core/snapshot.js";
+import { askToRead, foundClaims, type ReadRequest, type Policy, type Snapshot } from "../core/snapshot.js";
 import { remaining } from "../core/timers.js";
 import type { Observation } from "../core/view.js";
 import { whyNotAdmissible } from "../identity/admission.js";
@@ -53,7 +53,7 @@ interface PodsToAwait {
   readonly unproven: boolean;
 }
 
-function podsToAwait({ probes, self }: Snapshot, cluster: Cluster, rules: Rules): PodsToAwait {
+function podsToAwait({ probes, self }: Snapshot, cluster: Cluster, policy: Policy): PodsToAwait {
   const { pods, statefulSets } = cluster;
   const isFresh = (pod: Pod): boolean => !pod.terminating && probes.get(pod.name)?.mongod.kind === "fresh";
   const notFresh = (among: readonly Pod[]): string[] => among.filter((pod) => !isFresh(pod)).map(({ name }) => name);
@@ -70,7 +70,7 @@ function podsToAwait({ probes, self }: Snapshot, cluster: Cluster, rules: Rules)
       timer: stablePodList,
       unproven: false,
     };
-  if (rules.bootstrap === "eager") return { awaited: notFresh(pods.filter(({ running }) => running)), unproven: true };
+  if (policy.bootstrap === "eager") return { awaited: notFresh(pods.filter(({ running }) => running)), unproven: true };
 
   const allStatefulSetsKnown = pods.every(({ statefulSet }) => statefulSets.some(({ name }) => name === statefulSet));
   if (!allStatefulSetsKnown) return { awaited: notFresh(pods), timer: stablePodList, unproven: true };
@@ -84,7 +84,7 @@ function podsToAwait({ probes, self }: Snapshot, cluster: Cluster, rules: Rules)
   return { awaited: [], timer: { condition: "a majority", windowMs: MAJORITY_FRESH_MS }, unproven: false };
 }
 
-function whyNotInitiator(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, rules: Rules): Wait | undefined {
+function whyNotInitiator(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, policy: Policy): Wait | undefined {
   const holder = [...snapshot.probes].find(
     ([, { mongod }]) => holdsConfiguration(mongod) || (mongod.kind === "unauthorized" && mongod.setName !== undefined),
   );
@@ -100,7 +100,7 @@ function whyNotInitiator(snapshot: Snapshot, cluster: Cluster, local: FreshMongo
         : `${holder[0]} holds a configuration, so this pod waits for the primary to add it.`;
     return { reason: "awaiting-admission", message };
   }
-  if (rules.bootstrap === "never") {
+  if (policy.bootstrap === "never") {
     const message = "MONGO_SIDECAR_BOOTSTRAP is never: this pod waits to be initiated by hand, or added by a primary.";
     return { reason: "bootstrap-off", message };
   }
@@ -121,8 +121,8 @@ function whyNotInitiator(snapshot: Snapshot, cluster: Cluster, local: FreshMongo
       : "";
     return { reason: "awaiting-admission", message: `${initiator}; this pod waits for a primary to add it.${hint}` };
   }
-  if (rules.configServer !== undefined && rules.configServer !== local.configServer) {
-    const message = `CONFIG_SVR is ${rules.configServer}, but mongod runs ${local.configServer ? "with" : "without"} --configsvr. Change one of them.`;
+  if (policy.configServer !== undefined && policy.configServer !== local.configServer) {
+    const message = `CONFIG_SVR is ${policy.configServer}, but mongod runs ${local.configServer ? "with" : "without"} --configsvr. Change one of them.`;
     return { reason: "config-server-mismatch", message };
   }
   if (local.setName === undefined) {
@@ -157,10 +157,11 @@ function whyClaimsMayHoldSet(snapshot: Snapshot, cluster: Cluster): Wait | undef
  * Where the Role may not read volume claims, a replaced volume in the pod with the lowest ordinal looks just like a new install, until
  * a second volume is seen.
  */
-function whyLonePodWaits({ claims, probes, self }: Snapshot, { pods }: Cluster, rules: Rules): Wait | undefined {
+function whyLonePodWaits({ claims, probes, self }: Snapshot, { pods }: Cluster, policy: Policy): Wait | undefined {
   const onClaims = pods.filter((pod) => pod.claims.length > 0 && !pod.options.arbiter);
   const others = onClaims.filter(({ name }) => name !== self);
-  if (claims.kind !== "forbidden" || rules.bootstrap === "eager" || others.length === onClaims.length) return undefined;
+  if (claims.kind !== "forbidden" || policy.bootstrap === "eager" || others.length === onClaims.length)
+    return undefined;
   if (others.some(({ name }) => probes.get(name)?.mongod.kind === "fresh")) {
     // Under OrderedReady, the pods with the data are not created until the pods with lower ordinals are Ready.
     const unready = pods.filter(({ exclusion }) => exclusion).map(({ name }) => name);
@@ -174,10 +175,10 @@ function whyLonePodWaits({ claims, probes, self }: Snapshot, { pods }: Cluster, 
 }
 
 function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, time: PlanningContext): Decision {
-  const { rules } = time;
-  const notInitiator = whyNotInitiator(snapshot, cluster, local, rules);
+  const { policy } = time;
+  const notInitiator = whyNotInitiator(snapshot, cluster, local, policy);
   const obstacle = notInitiator ?? whyClaimsMayHoldSet(snapshot, cluster);
-  const { awaited, timer, unproven } = podsToAwait(snapshot, cluster, rules);
+  const { awaited, timer, unproven } = podsToAwait(snapshot, cluster, policy);
   const memory = advanceMemory(
     time,
     "fresh",
@@ -196,7 +197,7 @@ function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod,
       memory,
     };
   }
-  const lone = whyLonePodWaits(snapshot, cluster, rules);
+  const lone = whyLonePodWaits(snapshot, cluster, policy);
   if (lone) return { offer: waitFor(lone), memory };
   const claimsRead = foundClaims(snapshot).length > 0;
   const proof = claimsRead
@@ -204,7 +205,7 @@ function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod,
     : unproven || snapshot.claims.kind === "forbidden"
       ? " Volumes without a running pod could not be checked."
       : "";
-  const settings = rules.settingsOfNewSet;
+  const settings = policy.settingsOfNewSet;
   const change = { kind: "initiate", setName: local.setName ?? "", member: memberFor(pod, 0, host), settings } as const;
   const step = { target: pod.name, precondition: { kind: "fresh" }, change } as const;
   const own = formerStandalone(snapshot, cluster).pod ? ", and only this one holds a standalone's data" : "";
@@ -217,15 +218,15 @@ export function initiateSet(
   observation: Observation,
   _state: unknown,
   time: PlanningContext,
-): Turn<{ memory: Memory }> | Ask {
+): Turn<{ memory: Memory }> | ReadRequest {
   const { cluster, local, self, probes } = observation;
   if (local.kind !== "fresh" || cluster.kind !== "known") return NOTHING_TO_DO;
   // A pod with a former standalone's data may be the pod that initiates, whatever its ordinal.
   const mayInitiate = firstPod(cluster) === self || probes.get(self)?.unreplicated?.kind === "some";
   const formed = [...probes.values()].some(({ mongod }) => holdsConfiguration(mongod));
   return (
-    ask(observation, { probes: cluster.pods.filter(({ name }) => mayInitiate || name === self) }) ??
-    ask(observation, { claims: mayInitiate && !formed ? possibleClaims(cluster) : [] }) ??
+    askToRead(observation, { probes: cluster.pods.filter(({ name }) => mayInitiate || name === self) }) ??
+    askToRead(observation, { claims: mayInitiate && !formed ? possibleClaims(cluster) : [] }) ??
     turnOfDecision(planBootstrap(observation, cluster, local, time))
   );
 }

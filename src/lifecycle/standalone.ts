@@ -13,7 +13,7 @@ export function formerStandalone(snapshot: Snapshot, { pods }: Cluster): { reado
   const read = pods
     .filter((pod) => volumeOf(pod, snapshot) !== "empty")
     .map((pod) => ({ pod, unreplicated: snapshot.probes.get(pod.name)?.unreplicated }));
-  const unread = read.find(({ unreplicated }) => unreplicated?.kind === "unknown" && unreplicated.passing);
+  const unread = read.find(({ unreplicated }) => unreplicated?.kind === "unknown" && unreplicated.temporary);
   if (unread)
     return {
       wait: {

@@ -3,7 +3,7 @@
 import { comparePositions, dataOf, hasEmptyVolume, holdsConfiguration, positionOf } from "../core/mongod.js";
 import type { Cluster, Pod } from "../core/pod.js";
 import { majorityOf } from "../core/quorum.js";
-import { ask, foundClaims, type Ask, type Rules } from "../core/snapshot.js";
+import { askToRead, foundClaims, type ReadRequest, type Policy } from "../core/snapshot.js";
 import { isPrimaryView, type Observation, type ReplicaSetView } from "../core/view.js";
 import { possibleClaims, unseenClaims } from "../identity/claims.js";
 import { withView } from "../identity/view.js";
@@ -27,13 +27,13 @@ function podsWithOlderConfiguration({ snapshot, config, source }: ReplicaSetView
 
 /** Why the vote of a member with an emptied volume could still elect a primary that lacks writes. Undefined if the vote is harmless. */
 function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefined {
-  const { members, primary, witness, cluster } = view;
+  const { members, primary, primarySeenBy, cluster } = view;
   const own = members.find(({ name }) => name === podName);
   const voters = members.filter(({ entry }) => entry.votes > 0);
   const withData = voters.filter(({ entry }) => !entry.arbiter);
   // No candidate asks for the vote of a member whose pod has a new address.
   if (own?.outdated) return undefined;
-  const outOfDate = witness === undefined ? podsWithOlderConfiguration(view) : [];
+  const outOfDate = primarySeenBy === undefined ? podsWithOlderConfiguration(view) : [];
   if (outOfDate.length > 0)
     return `There is no primary, and ${outOfDate.join(", ")} could still be elected under an older configuration, which a heartbeat from the other members replaces.`;
   // Where a majority write needs every voter with data, the other voters have every such write.
@@ -43,7 +43,7 @@ function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefin
   if (isPrimaryView(view) && !own?.entry.votes) return view.source.committed ? undefined : AWAITING_VOTE_REMOVAL;
   // A primary outside Kubernetes has no sidecar that would take the emptied member's vote away, so delaying that mongod's start would
   // not help.
-  if (witness !== undefined) return primary?.ours === false ? undefined : AWAITING_VOTE_REMOVAL;
+  if (primarySeenBy !== undefined) return primary?.ours === false ? undefined : AWAITING_VOTE_REMOVAL;
 
   // The only voter copies its data from a member without a vote, and then elects itself.
   const holders = isOnlyVoter ? members.filter(({ entry }) => !entry.arbiter) : withData;
@@ -72,11 +72,11 @@ function whySetMayExist(
   observation: Observation,
   cluster: Cluster,
   others: readonly Pod[],
-  rules: Rules,
+  policy: Policy,
 ): string | undefined {
   const { probes, claims, self } = observation;
   // BOOTSTRAP=eager is a person's word for what the Role cannot read. It does not outweigh a claim that can be read.
-  if ((rules.bootstrap === "eager" && claims.kind === "forbidden") || holdsUpLaterPod(cluster, self, []))
+  if ((policy.bootstrap === "eager" && claims.kind === "forbidden") || holdsUpLaterPod(cluster, self, []))
     return undefined;
   const refusesLogin = [...probes].find(
     ([, { mongod }]) => mongod.kind === "unauthorized" && mongod.setName !== undefined,
@@ -92,7 +92,7 @@ function whySetMayExist(
   const seen = cluster.pods.filter(showsNoSet).flatMap((pod) => pod.claims);
   const unseen = [
     ...others
-      .filter((pod) => rules.bootstrap !== "eager" && pod.started && pod.claims.length === 0 && !showsNoSet(pod))
+      .filter((pod) => policy.bootstrap !== "eager" && pod.started && pod.claims.length === 0 && !showsNoSet(pod))
       .map(({ name }) => name),
     ...(claims.kind === "forbidden"
       ? others.filter((pod) => pod.started).flatMap((pod) => pod.claims)
@@ -121,11 +121,11 @@ export interface StartState {
 export function holdMongodStart(
   observation: Observation,
   { mayStart, memory }: StartState & { readonly memory: Memory },
-  { rules }: PlanningContext,
-): Turn<StartState & { memory?: Memory }> | Ask {
+  { policy }: PlanningContext,
+): Turn<StartState & { memory?: Memory }> | ReadRequest {
   const { local, cluster, self } = observation;
   if (!hasEmptyVolume(local) || mayStart || cluster.kind === "unknown") return NOTHING_TO_DO;
-  const released = { kind: "turn", keep: { mayStart: true }, lookInMs: 0 } as const;
+  const released = { kind: "turn", stateChanges: { mayStart: true }, nextPassInMs: 0 } as const;
   // An arbiter has no writes to forget. While the set is paused, no sidecar would take the emptied member's vote away, so delaying
   // that mongod's start would not help.
   const isArbiter = cluster.pods.some(({ name, options }) => name === self && options.arbiter);
@@ -134,14 +134,14 @@ export function holdMongodStart(
   const others = cluster.pods.filter(({ name }) => name !== self);
   const views = viewOfEachSet(observation);
   const unread =
-    ask(observation, { probes: others }) ??
-    ask(observation, { claims: views.length === 0 ? possibleClaims(cluster) : [] });
+    askToRead(observation, { probes: others }) ??
+    askToRead(observation, { claims: views.length === 0 ? possibleClaims(cluster) : [] });
   if (unread) return unread;
   const why =
     views.length === 0
-      ? whySetMayExist(observation, cluster, others, rules)
+      ? whySetMayExist(observation, cluster, others, policy)
       : views.map((view) => whyVoteMayHarm(view, self)).find(Boolean);
   if (why === undefined) return released;
   const message = `The volume of ${self} is empty, so its mongod does not start while its vote could elect a member that lacks writes. ${why}`;
-  return { ...waitWithoutTimers({ reason: "start-held", message }, memory), alone: true };
+  return { ...waitWithoutTimers({ reason: "start-held", message }, memory), skipsDeclarationsAndStamp: true };
 }

@@ -2,11 +2,11 @@
 // the same voters their new addresses.
 import { isIp, parseAddress } from "../core/addresses.js";
 import type { Configuration } from "../core/configuration.js";
-import { dataOf, holdsConfiguration, ownStatus, refuses, seesPrimary } from "../core/mongod.js";
+import { dataOf, holdsConfiguration, ownStatus, refusesConnections, seesPrimary } from "../core/mongod.js";
 import { wantedNames } from "../core/names.js";
 import { majorityOf } from "../core/quorum.js";
 import type { Reason, Wait } from "../core/reasons.js";
-import type { Ask, Rules } from "../core/snapshot.js";
+import type { ReadRequest, Policy } from "../core/snapshot.js";
 import { remaining, type Timers } from "../core/timers.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { describeBothSets, otherSets } from "../identity/two-sets.js";
@@ -86,7 +86,7 @@ function forceDueIn(
   { members, config }: ReplicaSetView,
   survivors: readonly Survivor[],
   timers: Timers,
-  { unhealthyMs }: Rules,
+  { unhealthyMs }: Policy,
 ): number {
   const dueAfter = (windowMs: number): number => remaining(timers, "no-primary", config.version, windowMs);
   const voters = members.filter(({ entry }) => entry.votes > 0);
@@ -97,7 +97,9 @@ function forceDueIn(
   if (voters.some(isRenamed) || survivors.some(({ mongod }) => mongod.kind === "outside" && !mongod.stamp))
     return dueAfter(unhealthyMs);
   const mayVote = ({ outdated, healthy, mongod }: MemberView): boolean =>
-    mongod?.kind !== "stopping" && !refuses(mongod) && (!outdated || (healthy && !holdsConfiguration(mongod)));
+    mongod?.kind !== "stopping" &&
+    !refusesConnections(mongod) &&
+    (!outdated || (healthy && !holdsConfiguration(mongod)));
   const msWithoutPrimary = survivors.flatMap(({ mongod }) =>
     mongod.kind === "member"
       ? Math.min(1000 * (ownStatus(mongod)?.uptimeSeconds ?? 0), (mongod.writeAgeMs ?? 0) - IDLE_WRITE_MS)
@@ -155,7 +157,7 @@ function isEveryVolumeSeen({ cluster, snapshot }: ReplicaSetView): boolean {
   return names.every((name) => ["outside", "fresh"].includes(snapshot.probes.get(name)?.mongod.kind ?? ""));
 }
 
-function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Offer {
+function chooseRecovery(view: ReplicaSetView, timers: Timers, policy: Policy): Offer {
   const { self } = view.snapshot;
   const survivors = survivorsOf(view);
   const dueAfter = (windowMs: number): number => remaining(timers, "no-primary", view.config.version, windowMs);
@@ -176,7 +178,7 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
       reason: "two-sets",
       message: `The volume of ${self} holds a set without a primary, and another set among the pods has one, so nothing is forced. ${describeBothSets(live, view)}`,
     });
-  const addressChange = rules.recovery === "manual" ? undefined : planAddressChange(view, survivors);
+  const addressChange = policy.recovery === "manual" ? undefined : planAddressChange(view, survivors);
   if (addressChange && addressChange.forcedBy !== self)
     return noPrimary(`The addresses changed, and ${addressChange.forcedBy} will rewrite them.`);
   const why = "too few find themselves in the configuration to elect";
@@ -185,22 +187,22 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, rules: Rules): Off
       addressChange.change,
       "forced-addresses",
       `Force the same voters at their new addresses: ${why}.`,
-      forceDueIn(view, survivors, timers, rules),
+      forceDueIn(view, survivors, timers, policy),
     );
 
-  const allowed = rules.recovery === "available" || rules.recovery === "restore";
+  const allowed = policy.recovery === "available" || policy.recovery === "restore";
   const recovery = allowed && newestSurvivor(survivors) === self ? planRecover(view) : undefined;
   if (recovery?.kind === "recovery" && recovery.unconfirmed.length === 0) {
     const dropped = recovery.dropped.map(({ entry }) => entry.host).join(", ") || "nobody";
     const message = `Force a configuration that drops ${dropped}, as MONGO_SIDECAR_RECOVERY=available allows. Acknowledged writes may be lost.`;
-    if (rules.recovery === "available")
-      return offerForce(recovery.change, "forced-recovery", message, dueAfter(rules.deadMs));
+    if (policy.recovery === "available")
+      return offerForce(recovery.change, "forced-recovery", message, dueAfter(policy.deadMs));
     if (recovery.separate && isEveryVolumeSeen(view)) {
       const restoreMessage = `Start a set from these volumes at the pods' own addresses, as MONGO_SIDECAR_RECOVERY=restore allows. That drops ${dropped}.`;
-      return offerForce(recovery.change, "forced-restore", restoreMessage, dueAfter(rules.unhealthyMs));
+      return offerForce(recovery.change, "forced-restore", restoreMessage, dueAfter(policy.unhealthyMs));
     }
   }
-  return dueAfter(rules.unhealthyMs) === 0
+  return dueAfter(policy.unhealthyMs) === 0
     ? waitFor(needsRecover(view, survivors))
     : noPrimary("Waiting for an election.");
 }
@@ -209,10 +211,10 @@ export function recoverWithoutPrimary(
   { view, local }: Observation,
   _state: unknown,
   time: PlanningContext,
-): Turn<{ memory: Memory }> | Ask {
-  if (!view || view.witness || local.kind === "loading") return NOTHING_TO_DO;
+): Turn<{ memory: Memory }> | ReadRequest {
+  if (!view || view.primarySeenBy || local.kind === "loading") return NOTHING_TO_DO;
   const unread = askForRecovery(view);
   if (unread) return unread;
   const memory = advanceMemory(time, "no-primary", [{ kind: "no-primary", subject: view.config.version }]);
-  return turnOfDecision({ offer: chooseRecovery(view, memory.timers, time.rules), memory });
+  return turnOfDecision({ offer: chooseRecovery(view, memory.timers, time.policy), memory });
 }

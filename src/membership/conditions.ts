@@ -1,7 +1,7 @@
 // Finds the conditions that hold for each member, such as "down" or "terminating", and updates the timers that tell the
 // membership rules how long each condition has lasted.
 import type { Cluster, Pod } from "../core/pod.js";
-import type { Rules } from "../core/snapshot.js";
+import type { Policy } from "../core/snapshot.js";
 import { startOf, type Condition, type Timers } from "../core/timers.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
 import { whyNotAdmissible } from "../identity/admission.js";
@@ -12,7 +12,7 @@ import { advanceMemory, recordChangesByOthers, type Memory, type PlanningContext
 export interface Context {
   readonly view: PrimaryView;
   readonly memory: Memory;
-  readonly rules: Rules;
+  readonly policy: Policy;
   /** Running and Ready pods that are not members yet, and whose mongods could be added to the set. */
   readonly joiners: readonly Pod[];
 }
@@ -59,5 +59,5 @@ export function updateConditions(view: PrimaryView, time: PlanningContext): Cont
     advanceMemory(time, `primary ${config.setId} ${source.term}`, conditions),
     members,
   );
-  return { view, rules: time.rules, joiners, memory };
+  return { view, policy: time.policy, joiners, memory };
 }

@@ -83,7 +83,7 @@ function describeSteadyOrSettling({ members, outsiders }: PrimaryView): Wait {
 export function diffMembership(view: PrimaryView, time: PlanningContext): Decision {
   const context = updateConditions(view, time);
   const { memory } = context;
-  const succession = planHandover(view, time.rules, memory.timers);
+  const succession = planHandover(view, time.policy, memory.timers);
   // A primary whose disk has stalled cannot store a new configuration, and `replSetReconfig` would block the sidecar's main loop.
   const proposed = proposalsOf(context, succession.handovers).filter(
     ({ step }) => !view.primary.stalled || !isReconfiguration(step.change),
@@ -101,7 +101,7 @@ export function diffMembership(view: PrimaryView, time: PlanningContext): Decisi
       offer: {
         proposals: safe.slice(0, firstWaitingForCommit),
         wait: whyWritesStayStalled(view) ?? UNCOMMITTED,
-        pressing: true,
+        alwaysReportWait: true,
       },
       memory,
     };

@@ -2,7 +2,7 @@
 // obstacle as the end of a sentence, such as "mongo-2 has no vote", or undefined if there is no obstacle.
 import { isWithheld, priorityOf } from "../core/configuration.js";
 import { ifKnown } from "../core/fact.js";
-import { comparePositions, refuses } from "../core/mongod.js";
+import { comparePositions, refusesConnections } from "../core/mongod.js";
 import { canBePrimary, podIsLeaving } from "../core/pod.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
 
@@ -21,7 +21,9 @@ export function whyNotVoter({ voting, healthy, ours, pod, mongod, outdated }: Me
   const exited = pod ? pod.terminating && mongod?.kind === "silent" : ours;
   if (exited) return "has exited";
   const starting = mongod?.kind === "loading" || mongod?.kind === "outside" || mongod?.kind === "fresh";
-  return starting || refuses(mongod) || (outdated && mongod?.kind === "silent") ? "is restarting" : undefined;
+  return starting || refusesConnections(mongod) || (outdated && mongod?.kind === "silent")
+    ? "is restarting"
+    : undefined;
 }
 
 /** The voters that will still be able to vote once the terminating and scaled-away pods have gone. */

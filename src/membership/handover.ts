@@ -4,7 +4,7 @@ import { isIp, parseAddress } from "../core/addresses.js";
 import { canBePrimary } from "../core/pod.js";
 import { except, hasVoteToSpare, majorityOf, votersOf } from "../core/quorum.js";
 import type { Wait } from "../core/reasons.js";
-import type { Rules } from "../core/snapshot.js";
+import type { Policy } from "../core/snapshot.js";
 import { remaining, type Timers } from "../core/timers.js";
 import type { MemberView, PrimaryView } from "../core/view.js";
 import { deletionTimerKey } from "./conditions.js";
@@ -78,7 +78,7 @@ function handoverToReachableSuccessor(
   return handoverAmong(found ?? preferred, view, { ...terms, dueInMs });
 }
 
-function leavingPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers): Proposal[] {
+function leavingPrimaryHandover(view: PrimaryView, policy: Policy, timers: Timers): Proposal[] {
   const { primary, members } = view;
   const voters = votersOf(members).length;
   const others = except(members, primary);
@@ -93,7 +93,7 @@ function leavingPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers)
   const because = `${primary.name} ${isLeaving(primary) ? "is leaving" : "declares options that a primary cannot have"}`;
   // The old primary must not stand for election while its pod terminates. With a higher priority it would be elected again, and that
   // election would restart the wait after which a pod counts as stuck in Terminating.
-  const abstainMs = (primary.pod?.graceMs ?? 0) + rules.unhealthyMs + ABSTAIN_MARGIN_MS;
+  const abstainMs = (primary.pod?.graceMs ?? 0) + policy.unhealthyMs + ABSTAIN_MARGIN_MS;
   const handover = handoverToReachableSuccessor(candidates, view, timers, { reason: "handover", because, abstainMs });
   const spare = candidates.find((member) => !whyNotPromotable(member));
   if (handover.length > 0 || !spare) return handover;
@@ -108,7 +108,7 @@ function leavingPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers)
  * A primary whose pod stays not Ready steps down, because Services send no clients to that pod. Time in which most pods are not Ready
  * does not count towards the wait before that step-down.
  */
-function unreadyPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers): Proposal[] {
+function unreadyPrimaryHandover(view: PrimaryView, policy: Policy, timers: Timers): Proposal[] {
   const { primary } = view;
   if (primary.lifecycle !== "excluded" || spareVotesIn(view) < 0) return [];
   const candidates = successorsIn(view, isEligible);
@@ -119,19 +119,19 @@ function unreadyPrimaryHandover(view: PrimaryView, rules: Rules, timers: Timers)
   if (outranks && electable.length < 2) return [];
   return handoverAmong(candidates, view, {
     reason: "primary-not-ready",
-    because: `${primary.name} has not been Ready for ${rules.unhealthyMs / 1000} s`,
-    abstainMs: outranks ? rules.deadMs + ABSTAIN_MARGIN_MS : BRIEF_ABSTAIN_MS,
-    dueInMs: remaining(timers, "out-of-service", primary.name, rules.unhealthyMs),
+    because: `${primary.name} has not been Ready for ${policy.unhealthyMs / 1000} s`,
+    abstainMs: outranks ? policy.deadMs + ABSTAIN_MARGIN_MS : BRIEF_ABSTAIN_MS,
+    dueInMs: remaining(timers, "out-of-service", primary.name, policy.unhealthyMs),
   });
 }
 
 export function planHandover(
   view: PrimaryView,
-  rules: Rules,
+  policy: Policy,
   timers: Timers,
 ): { handovers: Proposal[]; blocked?: Wait } {
   if (!mustHandOver(view))
-    return { handovers: [...earlyHandovers(view), ...unreadyPrimaryHandover(view, rules, timers)] };
+    return { handovers: [...earlyHandovers(view), ...unreadyPrimaryHandover(view, policy, timers)] };
   const message = `${view.primary.name} stays primary until an eligible, caught-up member and a healthy majority can take over.`;
-  return { handovers: leavingPrimaryHandover(view, rules, timers), blocked: { reason: "no-successor", message } };
+  return { handovers: leavingPrimaryHandover(view, policy, timers), blocked: { reason: "no-successor", message } };
 }

@@ -2,7 +2,7 @@
 // down, not Ready and so on, and which members were removed or lost their vote for ill health, and so must stay healthy for a while
 // before they return.
 import type { Outcome } from "../core/outcome.js";
-import type { Rules } from "../core/snapshot.js";
+import type { Policy } from "../core/snapshot.js";
 import { advance, remaining, type Condition, type Timers } from "../core/timers.js";
 import type { MemberView } from "../core/view.js";
 import type { Offer, Proposal } from "../executor/step.js";
@@ -52,14 +52,14 @@ export function afterObservationGap({ records }: Memory): Memory {
 }
 
 export function advanceMemory(time: PlanningContext, epoch: string, conditions: readonly Condition[]): Memory {
-  const { memory: previous, rules, now } = time;
-  const unbroken = previous.epoch === epoch && now - previous.timers.now <= rules.sleepMs + LONGEST_PASS_MS;
+  const { memory: previous, policy, now } = time;
+  const unbroken = previous.epoch === epoch && now - previous.timers.now <= policy.sleepMs + LONGEST_PASS_MS;
   const memory = unbroken ? previous : afterObservationGap(previous);
   const records = new Map([...memory.records].filter(([, { at }]) => now - at < FORGIVEN_AFTER_MS));
   return { ...memory, epoch, timers: advance(memory.timers, conditions, now), records };
 }
 
-function waitAfter(strikes: number, { timers }: Memory, { stableMs }: Rules, name: string): number {
+function waitAfter(strikes: number, { timers }: Memory, { stableMs }: Policy, name: string): number {
   const doubled = stableMs * 2 ** Math.max(0, strikes - 1);
   return remaining(timers, "healthy", name, Math.min(doubled, Math.max(MAX_RETURN_WAIT_MS, stableMs)));
 }
@@ -69,18 +69,18 @@ function waitAfter(strikes: number, { timers }: Memory, { stableMs }: Rules, nam
  * health does. So does a former member (`wasMember`) of which this sidecar has no record, since an earlier primary's sidecar may have
  * removed it for ill health.
  */
-export function returnDelay(memory: Memory, rules: Rules, name: string, wasMember: boolean): number {
+export function returnDelay(memory: Memory, policy: Policy, name: string, wasMember: boolean): number {
   const record = memory.records.get(name);
-  return (record?.owesWait ?? wasMember) ? waitAfter(record?.strikes ?? 0, memory, rules, name) : 0;
+  return (record?.owesWait ?? wasMember) ? waitAfter(record?.strikes ?? 0, memory, policy, name) : 0;
 }
 
 /**
  * How long a member must still stay healthy before it gets its vote back. Without that vote the set survives fewer failures
  * than it would without the sidecar, so only a member that has lost its vote more than once waits.
  */
-export function voteDelay(memory: Memory, rules: Rules, name: string): number {
+export function voteDelay(memory: Memory, policy: Policy, name: string): number {
   const { owesWait = false, strikes = 0 } = memory.records.get(name) ?? {};
-  return owesWait && strikes > 1 ? waitAfter(strikes - 1, memory, rules, name) : 0;
+  return owesWait && strikes > 1 ? waitAfter(strikes - 1, memory, policy, name) : 0;
 }
 
 function strikesAfter(record: StrikeRecord | undefined, effect: Proposal["effect"], now: number): StrikeRecord {
@@ -110,7 +110,12 @@ export function recordChangesByOthers(memory: Memory, members: readonly MemberVi
   return { ...memory, records, members, changedByUs: undefined };
 }
 
-export function remember(memory: Memory, { effect, subjects }: Proposal, { result }: Outcome, now: number): Memory {
+export function memoryAfterStep(
+  memory: Memory,
+  { effect, subjects }: Proposal,
+  { result }: Outcome,
+  now: number,
+): Memory {
   if (!effect || (result !== "applied" && result !== "uncertain")) return memory;
   const records = new Map(memory.records);
   if (result === "applied" || effect === "strike")
@@ -123,7 +128,7 @@ export function remember(memory: Memory, { effect, subjects }: Proposal, { resul
  * time.
  */
 export interface PlanningContext {
-  readonly rules: Rules;
+  readonly policy: Policy;
   readonly memory: Memory;
   readonly now: number;
 }

@@ -1,5 +1,5 @@
 // The status messages for a mongod that the sidecar cannot use or add: what is wrong, and what a person can do about it.
-import type { Mongod, Silence } from "../core/mongod.js";
+import type { Mongod, NoAnswerCause } from "../core/mongod.js";
 import type { Wait } from "../core/reasons.js";
 
 const SILENCES = {
@@ -10,7 +10,7 @@ const SILENCES = {
   secret: "secret-unreadable",
 } as const;
 
-function describeSilence(cause: Silence, detail: string, subject: string): Wait {
+function describeSilence(cause: NoAnswerCause, detail: string, subject: string): Wait {
   const messages = {
     "mongod-unreachable": `${subject} does not answer (${detail}). Check that it runs, its port (MONGO_PORT), its TLS mode and any NetworkPolicy.`,
     "tls-failed":

@@ -3,12 +3,12 @@
 import { isWithheld } from "../core/configuration.js";
 import { seesPrimary } from "../core/mongod.js";
 import type { Wait } from "../core/reasons.js";
-import { ask, type Ask } from "../core/snapshot.js";
+import { askToRead, type ReadRequest } from "../core/snapshot.js";
 import { isPrimaryView, type Observation } from "../core/view.js";
 import { isEligible } from "./eligibility.js";
 import type { Memory, PlanningContext } from "./hysteresis.js";
 import { diffMembership } from "./diff.js";
-import { choose, type Attempts } from "../executor/back-off.js";
+import { chooseStep, type Attempts } from "../executor/back-off.js";
 import { followPrimary, standIn, type StandBy } from "./stand-in.js";
 import { turnOfDecision, waitWithoutTimers, NOTHING_TO_DO, type Turn } from "./turn.js";
 
@@ -28,19 +28,20 @@ export function reconcileMembers(
   { view, local }: Observation,
   { memory, standBy, attempts }: MembershipState & { readonly attempts: Attempts },
   time: PlanningContext,
-): Turn<Partial<MembershipState>> | Ask {
+): Turn<Partial<MembershipState>> | ReadRequest {
   if (!view || local.kind === "loading") return NOTHING_TO_DO;
   if (!seesPrimary(local)) return waitWithoutTimers(NOT_FOLLOWING, memory);
   if (!isPrimaryView(view)) return followPrimary(view, standBy, time);
   // The primary may step down before a rollout reaches its pod. Only a successor's own mongod shows that it has finished restarting, so
   // every pod's mongod is queried while any member's pod is not Running and Ready.
   const mayBeRollout = view.members.some((member) => member.ours && !isEligible(member));
-  const unread = ask(view.snapshot, { probes: mayBeRollout ? view.cluster.pods : [] });
+  const unread = askToRead(view.snapshot, { probes: mayBeRollout ? view.cluster.pods : [] });
   if (unread) return unread;
   const decision = diffMembership(view, time);
-  if (view.source !== local) return standIn(decision, choose(decision.offer, attempts, time.now), view, standBy, time);
+  if (view.source !== local)
+    return standIn(decision, chooseStep(decision.offer, attempts, time.now), view, standBy, time);
   // No event wakes the loop when a down member returns, and the set survives fewer failures until that member has its vote back. So the
   // loop polls while a member whose vote the sidecar took away is down.
   const awaitsDownMember = view.members.some(({ entry, down }) => down && isWithheld(entry));
-  return { ...turnOfDecision(decision), lookInMs: awaitsDownMember ? DOWN_MEMBER_POLL_MS : undefined };
+  return { ...turnOfDecision(decision), nextPassInMs: awaitsDownMember ? DOWN_MEMBER_POLL_MS : undefined };
 }

@@ -3,7 +3,7 @@ import { ownHost } from "../core/mongod.js";
 import { compareNames, isScaledAway } from "../core/names.js";
 import { canBePrimary, podIsLeaving } from "../core/pod.js";
 import { except, majorityOf, votersOf } from "../core/quorum.js";
-import { ask, type Ask } from "../core/snapshot.js";
+import { askToRead, type ReadRequest } from "../core/snapshot.js";
 import type { MemberView, Observation, ReplicaSetView } from "../core/view.js";
 import { isEligible, mayBePrimary, whyNotVoter } from "./eligibility.js";
 import { whyNoStepIsTaken } from "./turn.js";
@@ -63,7 +63,7 @@ export function reasonToStay(
  * Asks for every pod's mongod to be queried while this pod is terminating or scaled away. This pod may stop only if enough other
  * members can vote, and heartbeats do not show that a mongod is shutting down.
  */
-export function askForShutdownProbes({ view, self }: Observation): Ask | undefined {
+export function askForShutdownProbes({ view, self }: Observation): ReadRequest | undefined {
   const leaving = view?.cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
-  return view && leaving ? ask(view.snapshot, { probes: view.cluster.pods }) : undefined;
+  return view && leaving ? askToRead(view.snapshot, { probes: view.cluster.pods }) : undefined;
 }

@@ -6,7 +6,7 @@ import { ifKnown } from "../core/fact.js";
 import { compareNames } from "../core/names.js";
 import type { Pod } from "../core/pod.js";
 import type { Wait } from "../core/reasons.js";
-import { ask, type Ask } from "../core/snapshot.js";
+import { askToRead, type ReadRequest } from "../core/snapshot.js";
 import type { Observation, PrimaryView, ReplicaSetView } from "../core/view.js";
 import { isEligible, isLeaving } from "./eligibility.js";
 import { afterObservationGap, type Decision, type Memory, type PlanningContext } from "./hysteresis.js";
@@ -82,9 +82,9 @@ export function checkPeerSidecars(
   { view }: Observation,
   { standBy }: { readonly standBy: StandBy },
   { now }: PlanningContext,
-): Turn<never> | Ask {
+): Turn<never> | ReadRequest {
   const due = view && (standBy.askAt ?? Infinity) <= now;
-  return (due ? ask(view.snapshot, { idleSidecars: podsAheadInLine(view) }) : undefined) ?? NOTHING_TO_DO;
+  return (due ? askToRead(view.snapshot, { idleSidecars: podsAheadInLine(view) }) : undefined) ?? NOTHING_TO_DO;
 }
 
 /**
@@ -96,14 +96,14 @@ export function followPrimary(
   view: ReplicaSetView,
   standBy: StandBy,
   { memory, now }: PlanningContext,
-): StandInTurn | Ask {
+): StandInTurn | ReadRequest {
   const offer = waitFor(followingWait(view));
   // Nothing has changed since the primary was last queried, so the timers of how long members have been healthy keep running.
   if (standBy.restingAt !== undefined && standBy.restingAt === fingerprintOf(view))
-    return { kind: "turn", offer, keep: { memory: { ...memory, timers: { ...memory.timers, now } }, standBy } };
+    return { kind: "turn", offer, stateChanges: { memory: { ...memory, timers: { ...memory.timers, now } }, standBy } };
   const canAsk = view.snapshot.idleSidecars.kind !== "unknown";
-  const unread = ask(view.snapshot, { probes: canAsk ? podsAheadInLine(view)?.slice(0, 1) : [] });
-  return unread ?? { kind: "turn", offer, keep: { memory: afterObservationGap(memory), standBy: {} } };
+  const unread = askToRead(view.snapshot, { probes: canAsk ? podsAheadInLine(view)?.slice(0, 1) : [] });
+  return unread ?? { kind: "turn", offer, stateChanges: { memory: afterObservationGap(memory), standBy: {} } };
 }
 
 /**
@@ -115,21 +115,21 @@ export function standIn(
   { proposal, reason, dueInMs }: Plan,
   view: PrimaryView,
   { askAt, acting }: StandBy,
-  { rules, now }: PlanningContext,
+  { policy, now }: PlanningContext,
 ): StandInTurn {
-  const leaveToOthers = (standBy: StandBy, lookInMs?: number): StandInTurn => ({
+  const leaveToOthers = (standBy: StandBy, nextPassInMs?: number): StandInTurn => ({
     kind: "turn",
     offer: waitFor(followingWait(view)),
-    keep: { memory, standBy },
-    lookInMs,
+    stateChanges: { memory, standBy },
+    nextPassInMs,
   });
   const podsAhead = podsAheadInLine(view);
   if (!podsAhead) return leaveToOthers({});
   if (reason === "steady") return leaveToOthers({ restingAt: fingerprintOf(view) });
   if (!proposal)
-    return acting ? { kind: "turn", offer, keep: { memory, standBy: { acting } } } : leaveToOthers({}, dueInMs);
+    return acting ? { kind: "turn", offer, stateChanges: { memory, standBy: { acting } } } : leaveToOthers({}, dueInMs);
 
-  const overdueAfterMs = podsAhead.length * Math.min(OVERDUE_MS, rules.unhealthyMs);
+  const overdueAfterMs = podsAhead.length * Math.min(OVERDUE_MS, policy.unhealthyMs);
   const idle = ifKnown(view.snapshot.idleSidecars);
   if (!idle) {
     const at = askAt ?? (acting ? now : now + overdueAfterMs);
@@ -141,6 +141,6 @@ export function standIn(
   return {
     kind: "turn",
     offer: offerOf({ ...proposal, message }),
-    keep: { memory, standBy: { askAt: now, acting: true } },
+    stateChanges: { memory, standBy: { askAt: now, acting: true } },
   };
 }

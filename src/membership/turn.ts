@@ -6,19 +6,19 @@ import type { Wait } from "../core/reasons.js";
 import { afterObservationGap, type Decision, type Memory } from "./hysteresis.js";
 import { waitFor, type Offer } from "../executor/step.js";
 
-export interface Turn<Kept> {
+export interface Turn<Changed> {
   readonly kind: "turn";
   /** The fields that a procedure, such as an election, changes in the state that the sidecar carries to the next pass of its loop. */
-  readonly keep?: Kept;
+  readonly stateChanges?: Changed;
   /** The steps that a procedure, such as an election, proposes, or what it waits for. If absent, the scheduler runs the next procedure. */
   readonly offer?: Offer;
   /**
    * If true, this pass of the loop applies no declared user, setting or certificate, and does not write the identity stamp in the
    * volume.
    */
-  readonly alone?: boolean;
+  readonly skipsDeclarationsAndStamp?: boolean;
   /** The longest time until the loop's next pass, for a procedure that must poll the mongods although it has no change pending. */
-  readonly lookInMs?: number;
+  readonly nextPassInMs?: number;
 }
 
 export const NOTHING_TO_DO = { kind: "turn" } as const;
@@ -26,7 +26,7 @@ export const NOTHING_TO_DO = { kind: "turn" } as const;
 export const turnOfDecision = ({ offer, memory }: Decision): Turn<{ memory: Memory }> => ({
   kind: "turn",
   offer,
-  keep: { memory },
+  stateChanges: { memory },
 });
 
 /**

@@ -1,7 +1,7 @@
 // Combines the status that the `status` command has built itself with the statuses of running sidecars. It does no I/O.
 import type { Pod } from "../core/pod.js";
 import type { Finding, Status } from "./status-value.js";
-import { isProblem, findingKey, needsRunningSidecar, withCause } from "./status.js";
+import { isProblem, findingKey, needsRunningSidecar, withMainCause } from "./status.js";
 
 export interface StatusSources {
   /** What the `status` command has read itself. It names an observing pod only if the command runs in a pod, where it reads mongod too. */
@@ -48,7 +48,7 @@ function withStatisticsOf(sidecar: Status | undefined, own: Status): Status {
 }
 
 /** `status` cannot know how long a problem has lasted, so the next action and its countdown come from the sidecar that will act. */
-function withVerdictOfLeadSidecar(status: Status, { own, leadSidecar, localMongodIsFresh }: StatusSources): Status {
+function withNextActionOfLeadSidecar(status: Status, { own, leadSidecar, localMongodIsFresh }: StatusSources): Status {
   if (!leadSidecar) return status;
   const health = leadSidecar.health === "healthy" ? status.health : "degraded";
   // The sidecar of a mongod with no configuration does not ask the other pods, so it can miss a problem that `status` has found.
@@ -69,8 +69,8 @@ function replaceFindingsOfStoppedPods({ own, leadSidecar, pods = [] }: StatusSou
   return [...(kept ?? []), ...ofStoppedPods];
 }
 
-function conclude(base: Status, findings: readonly Finding[]): Status {
-  return withCause({ ...base, findings, health: findings.length > 0 ? "degraded" : base.health });
+function withFindings(base: Status, findings: readonly Finding[]): Status {
+  return withMainCause({ ...base, findings, health: findings.length > 0 ? "degraded" : base.health });
 }
 
 /**
@@ -80,8 +80,8 @@ function conclude(base: Status, findings: readonly Finding[]): Status {
 export function combineStatuses(sources: StatusSources): Status {
   const { own, leadSidecar, localSidecar } = sources;
   const hasReadMongod = own.observer !== undefined;
-  if (!hasReadMongod) return leadSidecar ? conclude(leadSidecar, replaceFindingsOfStoppedPods(sources)) : own;
+  if (!hasReadMongod) return leadSidecar ? withFindings(leadSidecar, replaceFindingsOfStoppedPods(sources)) : own;
   if (own.health === "unknown") return own;
-  const base = withVerdictOfLeadSidecar(withStatisticsOf(leadSidecar ?? localSidecar, own), sources);
-  return conclude(base, addSidecarFindings(sources));
+  const base = withNextActionOfLeadSidecar(withStatisticsOf(leadSidecar ?? localSidecar, own), sources);
+  return withFindings(base, addSidecarFindings(sources));
 }

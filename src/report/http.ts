@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { Socket } from "node:net";
 import type { Logger } from "pino";
 import { formatNotes } from "./history/store.js";
-import { within } from "../io/deadline.js";
+import { withDeadline } from "../io/deadline.js";
 import type { Sidecar } from "../runtime/sidecar.js";
 import type { Reporter } from "./reporter.js";
 
@@ -56,7 +56,7 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, (url: strin
         const [statistics] = await Promise.all([
           sidecar.statistics.read("all"),
           sidecar.freshen(url.endsWith("?afresh")),
-          within(CLAIMS_WAIT_MS, () => reporter.readClaims()).catch(() => undefined),
+          withDeadline(CLAIMS_WAIT_MS, () => reporter.readClaims()).catch(() => undefined),
         ]);
         const status = reporter.statusWithAge(statistics);
         return status ? [200, JSON.stringify(status), "application/json"] : [503, "The first pass has not finished."];

@@ -62,7 +62,7 @@ export class Reporter implements PassListener {
       events: new Events(
         api,
         new BackgroundWrites("create events", "steps and problems appear only in this log", sidecarLog, log),
-        settings.rules.unhealthyMs,
+        settings.policy.unhealthyMs,
       ),
       labels: new BackgroundWrites("patch pods", "pods get no role label", sidecarLog, log),
     };
@@ -93,7 +93,7 @@ export class Reporter implements PassListener {
     const status = { ...this.#statusOf(this.#latest, statistics), ...(Number.isFinite(ageSeconds) && { ageSeconds }) };
     if (ageSeconds < STALE_SECONDS || status.health === "unknown") return status;
     // During an election the sidecar does not list the pods, so an old list is expected. An election ends within seconds.
-    if (this.#latest.observation.remembered) return { ...status, health: "degraded" };
+    if (this.#latest.observation.usesEarlierPodList) return { ...status, health: "degraded" };
     const message = `This view is ${ageSeconds} s old, and no newer one could be had in time, so the sidecar cannot tell how the set is. Check its way to the Kubernetes API and to mongod.`;
     return { ...status, health: "unknown", next: { reason: "stale-view", message } };
   }

@@ -61,7 +61,7 @@ export class SidecarLog {
     const { reason, message, dueInSeconds } = status.next;
     if (
       plan.proposal ||
-      observation.remembered ||
+      observation.usesEarlierPodList ||
       message === this.#lastNextMessage ||
       NORMAL_AT_START.includes(reason)
     )

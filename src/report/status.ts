@@ -150,12 +150,12 @@ const EXPLAINED_BY: Partial<Record<Reason, readonly Reason[]>> = {
   "commit-stalled": ["disk-stalled", "fsync-locked"],
 };
 
-const isExplained = ({ pod, reason }: Finding, findings: readonly Finding[]): boolean =>
+const isSymptom = ({ pod, reason }: Finding, findings: readonly Finding[]): boolean =>
   findings.some((other) => other.pod === pod && EXPLAINED_BY[reason]?.includes(other.reason));
 
 /** Drops problems that are symptoms of others, and names the main cause. A set with a troubled pod is "settling", never "steady". */
-export function withCause(found: Status): Status {
-  const status = { ...found, findings: found.findings.filter((each) => !isExplained(each, found.findings)) };
+export function withMainCause(found: Status): Status {
+  const status = { ...found, findings: found.findings.filter((each) => !isSymptom(each, found.findings)) };
   const { health, findings, next, set } = status;
   if (health === "healthy") return { ...status, cause: undefined };
   const [problems, others] = [findings.filter(isProblem), findings.filter((finding) => !isProblem(finding))];
@@ -172,7 +172,7 @@ export function withCause(found: Status): Status {
   return { ...status, cause, next: { reason: "settling", message: `No change is due. Watching ${watched}.` } };
 }
 
-export const buildStatus = (input: StatusInput): Status => withCause(describeSet(input));
+export const buildStatus = (input: StatusInput): Status => withMainCause(describeSet(input));
 
 function describeSet(input: StatusInput): Status {
   const { cluster, snapshot, problems = [], statistics = NO_STATISTICS } = input;

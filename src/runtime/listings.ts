@@ -15,7 +15,7 @@ export class Listings {
 
   constructor(private readonly source: ClusterSource) {}
 
-  get remembered(): (Listing & { readonly discovery: Cluster }) | undefined {
+  get lastKnown(): (Listing & { readonly discovery: Cluster }) | undefined {
     const [known, pod] = [this.#lastListing, this.#deletedPod];
     if (!known || !pod || known.discovery.pods.some(({ uid }) => uid === pod.uid)) return known;
     const pods = [...known.discovery.pods.filter(({ name }) => name !== pod.name), pod];
@@ -39,7 +39,7 @@ export class Listings {
    * Keeps a deleted pod in the list that elections use until the pods are next read, so that an election can still query the pod's
    * address.
    */
-  recall(pod: Pod): void {
+  keepDeletedPod(pod: Pod): void {
     this.#deletedPod = pod;
   }
 }

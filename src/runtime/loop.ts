@@ -31,7 +31,7 @@ export class Loop {
   ) {}
 
   get alive(): boolean {
-    return performance.now() - this.#lastPassEndedAt < this.settings.rules.sleepMs + HUNG_MS;
+    return performance.now() - this.#lastPassEndedAt < this.settings.policy.sleepMs + HUNG_MS;
   }
 
   wake(): void {
@@ -66,7 +66,7 @@ export class Loop {
         publish(pass);
       }
       for (const waiter of waiters) waiter(pass);
-      const { sleepMs } = this.settings.rules;
+      const { sleepMs } = this.settings.policy;
       await this.#pause(pass ? pauseAfter(pass, this.#lastPassEndedAt - lastChange.at, sleepMs) : sleepMs);
     }
     for (const waiter of this.#waiters.splice(0)) waiter();
@@ -74,8 +74,8 @@ export class Loop {
 
   async #pass(observer: Observer, afresh: boolean): Promise<Pass | undefined> {
     try {
-      const { rules, dryRun } = this.settings;
-      const pass = await runPass({ observer, rules, dryRun, clock: () => performance.now() }, this.#state, afresh);
+      const { policy, dryRun } = this.settings;
+      const pass = await runPass({ observer, policy, dryRun, clock: () => performance.now() }, this.#state, afresh);
       this.#state = pass.state;
       return pass;
     } catch (error) {

@@ -3,12 +3,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Declared } from "../core/declared.js";
 import { FACT_NAMES, isLocalFact, known, NOT_READ, unknown, type PeerFactName, type RequestOf } from "../core/fact.js";
-import { refuses, withSyncsEnded, type Mongod } from "../core/mongod.js";
+import { refusesConnections, withSyncsEnded, type Mongod } from "../core/mongod.js";
 import type { Cluster, Discovery, Naming, Pod } from "../core/pod.js";
-import { EMPTY_SNAPSHOT, type Ask, type Probe, type Snapshot } from "../core/snapshot.js";
+import { EMPTY_SNAPSHOT, type ReadRequest, type Probe, type Snapshot } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
 import type { ClusterSource, Listing } from "../discovery/types.js";
-import { isWorthComparing } from "../identity/survey.js";
+import { isWorthComparing } from "../identity/needed-reads.js";
 import { withView } from "../identity/view.js";
 import type { Mongods } from "../io/mongo/client.js";
 import { Listings } from "./listings.js";
@@ -17,9 +17,9 @@ import { PrimaryWatch } from "./primary-watch.js";
 
 /**
  * How recent the list of pods must be. "afresh" lists the pods again, "watched" accepts the list that the Kubernetes watch keeps, and
- * "remembered" reuses the last list without asking the Kubernetes API.
+ * "earlier" reuses the last list without asking the Kubernetes API.
  */
-export type Freshness = "afresh" | "watched" | "remembered";
+export type Freshness = "afresh" | "watched" | "earlier";
 
 export interface InitialReading extends Omit<Listing, "discovery"> {
   readonly snapshot: Snapshot;
@@ -54,10 +54,10 @@ export class Observer {
   async begin(freshness: Freshness): Promise<InitialReading> {
     const { watch, isAtWork, readDeclared } = this.sources;
     const list = (): Promise<Listing> => this.#listings.read(freshness === "afresh");
-    const read = freshness === "remembered" ? undefined : await this.#unlessAlarmed(list);
+    const read = freshness === "earlier" ? undefined : await this.#unlessAlarmed(list);
     const { lostPrimary, commitAlarm = false } = (read ? undefined : watch?.takeAlarm()) ?? {};
-    if (lostPrimary) this.#listings.recall(lostPrimary.pod);
-    const { discovery: cluster, ...listing } = read ?? this.#listings.remembered ?? (await list());
+    if (lostPrimary) this.#listings.keepDeletedPod(lostPrimary.pod);
+    const { discovery: cluster, ...listing } = read ?? this.#listings.lastKnown ?? (await list());
 
     if (cluster.kind === "known") this.mongods.follow(cluster);
     const answer = await this.mongods.local.read();
@@ -72,7 +72,7 @@ export class Observer {
         ...EMPTY_SNAPSHOT,
         self: this.self,
         cluster,
-        remembered: !read,
+        usesEarlierPodList: !read,
         local,
         lostPrimary,
         commitAlarm,
@@ -86,17 +86,17 @@ export class Observer {
   /** Calls `planner`, reads the facts that it asks for, and calls it again, until it returns a result and asks for nothing more. */
   async complete<T extends { readonly kind: string }>(
     initial: Snapshot,
-    planner: (observation: Observation) => T | Ask,
+    planner: (observation: Observation) => T | ReadRequest,
   ): Promise<{ observation: Observation; result: T }> {
     for (let snapshot = initial; ;) {
       const observation = withView(snapshot);
-      if (snapshot === initial && !initial.remembered) this.#watchPrimary(observation);
+      if (snapshot === initial && !initial.usesEarlierPodList) this.#watchPrimary(observation);
       const result = planner(observation);
-      if (result.kind !== "ask") return { observation, result: result as T };
+      if (result.kind !== "read-request") return { observation, result: result as T };
       snapshot = Object.assign(
         {},
         snapshot,
-        ...(await Promise.all(this.#fetch(result as Ask, observation))),
+        ...(await Promise.all(this.#fetch(result as ReadRequest, observation))),
       ) as Snapshot;
     }
   }
@@ -122,12 +122,12 @@ export class Observer {
    */
   #watchPrimary(observation: Observation): void {
     const { cluster } = observation;
-    const earlier = cluster.kind === "unknown" && this.#listings.remembered?.discovery;
+    const earlier = cluster.kind === "unknown" && this.#listings.lastKnown?.discovery;
     const { view } = earlier ? withView({ ...observation, cluster: earlier }) : observation;
     if (view) this.sources.watch?.follow(view, cluster.kind === "known");
   }
 
-  *#fetch(wanted: Ask, observation: Observation): Generator<Promise<Partial<Snapshot>>> {
+  *#fetch(wanted: ReadRequest, observation: Observation): Generator<Promise<Partial<Snapshot>>> {
     const { view, local } = observation;
     // The cast is safe: no planner asks for a fact while the list of pods is unknown.
     const cluster = observation.cluster as Cluster;
@@ -154,17 +154,18 @@ export class Observer {
   }
 
   async #probe(pods: readonly Pod[], naming: Naming, observation: Observation): Promise<Partial<Snapshot>> {
-    const { view, local, remembered } = observation;
+    const { view, local, usesEarlierPodList } = observation;
     const found = await this.mongods.probe({
       pods,
       naming,
       beforeSet: local.kind === "fresh",
-      names: remembered ? "none" : view && !view.primary ? "all" : "eligible",
+      names: usesEarlierPodList ? "none" : view && !view.primary ? "all" : "eligible",
       compare: (pod, mongod) => isWorthComparing(pod, mongod, observation),
     });
     const withVolumes = pods.map(async (pod): Promise<[string, Probe][]> => {
       const probe = found.get(pod.name);
-      const mayBeHeldAtStart = !remembered && pod.exclusion !== undefined && !pod.terminating && refuses(probe?.mongod);
+      const mayBeHeldAtStart =
+        !usesEarlierPodList && pod.exclusion !== undefined && !pod.terminating && refusesConnections(probe?.mongod);
       const empty = mayBeHeldAtStart && (await this.sources.isVolumeEmpty?.(pod));
       return probe && empty ? [[pod.name, { ...probe, mongod: withVolume(probe.mongod, true) }]] : [];
     });

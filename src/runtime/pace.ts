@@ -37,11 +37,11 @@ export function fingerprintOfPass({ observation: { cluster, local, probes }, pla
 export function pauseAfter(pass: Pass, unchangedForMs: number, sleepMs: number): number {
   const { plan, outcome, observation, state } = pass;
   if (outcome) return 0;
-  if (observation.remembered) return state.election ? ELECTION_POLL_MS : 0;
+  if (observation.usesEarlierPodList) return state.election ? ELECTION_POLL_MS : 0;
   const nameUnchecked = [...observation.probes.values()].some(({ resolves }) => resolves === undefined);
   const atRest = AT_REST.includes(plan.reason) && !nameUnchecked;
   const expectsChangeSoon = plan.reason === "uncommitted" || (nameUnchecked && isPrimary(observation.local));
   const shortest = expectsChangeSoon ? FASTEST_MS : plan.reason === "awaiting-admission" ? SLOW_MS : FAST_MS;
   const pause = atRest ? sleepMs : Math.max(shortest, unchangedForMs * PAUSE_FRACTION);
-  return Math.min(pause, sleepMs, plan.dueInMs ?? Infinity, plan.lookInMs ?? Infinity);
+  return Math.min(pause, sleepMs, plan.dueInMs ?? Infinity, plan.nextPassInMs ?? Infinity);
 }

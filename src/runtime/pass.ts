@@ -3,16 +3,16 @@
 import { membershipDigestOf } from "../core/mongod.js";
 import type { Outcome } from "../core/outcome.js";
 import { trackProgress } from "../core/progress.js";
-import type { Rules } from "../core/snapshot.js";
+import type { Policy } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
 import { execute } from "../executor/execute.js";
-import { afterStep, decide, type Procedure, type State, type Verdict } from "./scheduler.js";
+import { afterStep, decide, type Procedure, type State, type PassPlan } from "./scheduler.js";
 import { kindOf } from "../executor/table.js";
 import type { Observer } from "./observer.js";
 
 export interface Pass {
   readonly observation: Observation;
-  readonly plan: Verdict;
+  readonly plan: PassPlan;
   /** The result of the step, such as a reconfiguration, that this pass of the loop attempted. Absent if it attempted none. */
   readonly outcome?: Outcome;
   /** When this pass of the loop began to attempt its step, such as a reconfiguration. */
@@ -25,7 +25,7 @@ export interface Pass {
 
 export interface PassOptions {
   readonly observer: Observer;
-  readonly rules: Rules;
+  readonly policy: Policy;
   readonly dryRun: boolean;
   readonly clock: () => number;
   /** The jobs, such as running an election or reconciling members, that the scheduler runs in this pass. By default it runs all of them. */
@@ -33,12 +33,12 @@ export interface PassOptions {
 }
 
 export async function runPass(options: PassOptions, previous: State, afresh: boolean): Promise<Pass> {
-  const { observer, rules, dryRun, clock, procedures } = options;
+  const { observer, policy, dryRun, clock, procedures } = options;
   const startedAt = clock();
   const { snapshot, listed, listedAt } = await observer.begin(
-    previous.election ? "remembered" : afresh ? "afresh" : "watched",
+    previous.election ? "earlier" : afresh ? "afresh" : "watched",
   );
-  const unconfirmed = !listed && !afresh && !snapshot.remembered;
+  const unconfirmed = !listed && !afresh && !snapshot.usesEarlierPodList;
   // A change in the replica set often follows a change in the pods, which a dead Kubernetes watch would miss. So the pods are
   // listed again whenever the local mongod's view of the set has changed.
   if (unconfirmed && membershipDigestOf(snapshot.local) !== previous.membershipDigest)
@@ -46,10 +46,10 @@ export async function runPass(options: PassOptions, previous: State, afresh: boo
 
   const progress = trackProgress(previous.progress, snapshot.local, clock());
   const { observation, result: plan } = await observer.complete({ ...snapshot, progress }, (seen) =>
-    decide(seen, previous, rules, clock(), procedures),
+    decide(seen, previous, policy, clock(), procedures),
   );
   const { proposal } = plan;
-  const state = snapshot.remembered
+  const state = snapshot.usesEarlierPodList
     ? plan.state
     : { ...plan.state, membershipDigest: membershipDigestOf(snapshot.local) };
   const pass = { observation, plan, state, startedAt, listedAt };
@@ -57,6 +57,6 @@ export async function runPass(options: PassOptions, previous: State, afresh: boo
   if (unconfirmed && !kindOf(proposal.step.change).pods && !(await observer.confirms(observation.cluster)))
     return runPass(options, state, true);
   const sentAt = clock();
-  const outcome = await execute(proposal.step, observation, rules, observer);
+  const outcome = await execute(proposal.step, observation, policy, observer);
   return { ...pass, outcome, sentAt, state: afterStep(state, proposal, outcome, clock()) };
 }

@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Pod } from "../core/pod.js";
-import { shared, within } from "../io/deadline.js";
+import { singleFlight, withDeadline } from "../io/deadline.js";
 import { reasonToStay } from "../membership/shutdown-gate.js";
 import type { Loop } from "./loop.js";
 import type { Pass } from "./pass.js";
@@ -50,7 +50,7 @@ export class PreStop {
   }
 
   /** Resolves once mongod may be stopped or the time is up, with a sentence that says which of the two happened. */
-  readonly wait: () => Promise<string> = shared(async () => {
+  readonly wait: () => Promise<string> = singleFlight(async () => {
     // Waits are spaced out, so that any number of preStop requests cause only a few pod lists a second.
     await sleep(Math.max(0, this.#askedAt + 3 * POLL_MS - performance.now()));
     this.#askedAt = performance.now();
@@ -59,13 +59,13 @@ export class PreStop {
     for (let listedAt = -Infinity; remainingMs() > 0;) {
       const afresh = performance.now() - listedAt >= RELIST_MS;
       if (afresh) listedAt = performance.now();
-      const pass = await within(remainingMs(), () => this.loop.nextPass(afresh)).catch(() => undefined);
+      const pass = await withDeadline(remainingMs(), () => this.loop.nextPass(afresh)).catch(() => undefined);
       if (pass) {
-        const electionUnderWay = pass.observation.remembered || pass.state.election !== undefined;
+        const electionUnderWay = pass.observation.usesEarlierPodList || pass.state.election !== undefined;
         const current = pass.state.fence.fencing ? undefined : reasonToStay(pass.observation, electionUnderWay);
         const primary = afresh && current !== undefined ? pass.observation.view?.primary?.pod : undefined;
         // During an election the loop does not list the pods, so its next pass is asked to list them.
-        if (pass.observation.remembered) listedAt = -Infinity;
+        if (pass.observation.usesEarlierPodList) listedAt = -Infinity;
         else if (primary && !primary.terminating) this.prompt?.(primary);
         if (current === undefined) return "This pod may go.";
         if (current !== reason) this.log.info(`Holding back this pod's shutdown: ${current}.`);

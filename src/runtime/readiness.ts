@@ -8,9 +8,9 @@ import type { ReplicaSetView } from "../core/view.js";
  * the member was removed without hearing of the removal; or its volume is empty, and under OrderedReady the pods that have the
  * data start only once this pod is Ready.
  */
-export function isStranded({ snapshot: { local, self }, witness, members }: ReplicaSetView): boolean {
+export function mayNeverFindSyncSource({ snapshot: { local, self }, primarySeenBy, members }: ReplicaSetView): boolean {
   if (local.kind !== "member" || seesPrimary(local)) return false;
-  if (witness === undefined) {
+  if (primarySeenBy === undefined) {
     const others = members.filter(({ name }) => name !== self);
     const dataIsElsewhere =
       others.some(({ ours, pod }) => ours && !pod) || others.every(({ data }) => data === "empty");

@@ -4,7 +4,7 @@ import type { Outcome } from "../core/outcome.js";
 import { podIsLeaving } from "../core/pod.js";
 import { NO_STANDSTILL, type Progress } from "../core/progress.js";
 import type { Wait } from "../core/reasons.js";
-import type { Ask, Rules } from "../core/snapshot.js";
+import type { ReadRequest, Policy } from "../core/snapshot.js";
 import type { Observation } from "../core/view.js";
 import { planDeclared } from "../declared/plan.js";
 import { restoreAbortLimit } from "../election/hung-disk.js";
@@ -12,11 +12,11 @@ import { noPrimaryStateAfter, withEmptiedVoters, type NoPrimaryState } from "../
 import { watchOwnDisk, type DiskState } from "../election/own-disk.js";
 import { electionStateAfter, electWhenNoPrimary, runElection, type ElectionState } from "../election/procedure.js";
 import { planStamp, stampAfter, type StampState } from "../identity/stamping.js";
-import { survey } from "../identity/survey.js";
+import { askToIdentifyPods } from "../identity/needed-reads.js";
 import {
   afterObservationGap,
   BLANK_MEMORY,
-  remember,
+  memoryAfterStep,
   type Memory,
   type PlanningContext,
 } from "../membership/hysteresis.js";
@@ -25,7 +25,7 @@ import { waitFor, type Offer, type Proposal } from "../executor/step.js";
 import {
   afterAttempt,
   attemptAt,
-  choose,
+  chooseStep,
   delayOf,
   keepRecent,
   type Attempts,
@@ -68,18 +68,22 @@ export const BLANK_STATE: State = {
   stamp: {},
 };
 
-export interface Verdict extends Plan {
-  readonly kind: "verdict";
+export interface PassPlan extends Plan {
+  readonly kind: "plan";
   readonly state: State;
   /**
    * Problems that the status reports besides the next step: with this pod's own disk, and with declared users and settings that are
    * invalid or that MongoDB refused.
    */
   readonly problems: readonly Wait[];
-  readonly lookInMs?: number;
+  readonly nextPassInMs?: number;
 }
 
-export type Procedure = (observation: Observation, state: State, time: PlanningContext) => Turn<Partial<State>> | Ask;
+export type Procedure = (
+  observation: Observation,
+  state: State,
+  time: PlanningContext,
+) => Turn<Partial<State>> | ReadRequest;
 
 const stopIfPaused: Procedure = ({ cluster }, { memory }) => {
   const hold = cluster.kind === "unknown" ? cluster : whyNoStepIsTaken(cluster);
@@ -94,7 +98,7 @@ const PROCEDURES: readonly Procedure[] = [
   watchOwnDisk,
   runElection,
   checkPeerSidecars,
-  (observation) => askForShutdownProbes(observation) ?? survey(observation) ?? NOTHING_TO_DO,
+  (observation) => askForShutdownProbes(observation) ?? askToIdentifyPods(observation) ?? NOTHING_TO_DO,
   fenceIfNeeded,
   restoreAbortLimit,
   holdMongodStart,
@@ -113,70 +117,75 @@ function firstTurn(
   initial: State,
   time: PlanningContext,
   procedures: readonly Procedure[],
-): (Turn<State> & { keep: State; offer: Offer }) | Ask {
+): (Turn<State> & { stateChanges: State; offer: Offer }) | ReadRequest {
   let state = initial;
-  let lookInMs: number | undefined;
+  let nextPassInMs: number | undefined;
   for (const procedure of procedures) {
     const turn = procedure(observation, state, time);
-    if (turn.kind === "ask") return turn;
-    if (turn.keep) state = { ...state, ...turn.keep };
-    if (turn.lookInMs !== undefined) lookInMs = Math.min(turn.lookInMs, lookInMs ?? Infinity);
+    if (turn.kind === "read-request") return turn;
+    if (turn.stateChanges) state = { ...state, ...turn.stateChanges };
+    if (turn.nextPassInMs !== undefined) nextPassInMs = Math.min(turn.nextPassInMs, nextPassInMs ?? Infinity);
     // A secondary's sidecar forgets that it was about to act for the primary's whenever another job, such as an election, decides the
     // pass.
     if (turn.offer)
-      return { ...turn, lookInMs, offer: turn.offer, keep: { ...state, standBy: turn.keep?.standBy ?? {} } };
+      return {
+        ...turn,
+        nextPassInMs,
+        offer: turn.offer,
+        stateChanges: { ...state, standBy: turn.stateChanges?.standBy ?? {} },
+      };
   }
   // No job had a step to take or anything to wait for. That happens only when the local mongod cannot be a member as it is, so the
   // status says why.
   const offer = waitFor(describeMongod(observation.local, observation.self));
-  return { kind: "turn", offer, keep: { ...state, memory: afterObservationGap(state.memory), standBy: {} } };
+  return { kind: "turn", offer, stateChanges: { ...state, memory: afterObservationGap(state.memory), standBy: {} } };
 }
 
 export function decide(
   observation: Observation,
   previous: State,
-  rules: Rules,
+  policy: Policy,
   now: number,
   procedures = PROCEDURES,
-): Verdict | Ask {
-  const turn = firstTurn(observation, previous, { memory: previous.memory, rules, now }, procedures);
-  if (turn.kind === "ask") return turn;
-  const { offer, keep, alone, lookInMs } = turn;
+): PassPlan | ReadRequest {
+  const turn = firstTurn(observation, previous, { memory: previous.memory, policy, now }, procedures);
+  if (turn.kind === "read-request") return turn;
+  const { offer, stateChanges, skipsDeclarationsAndStamp, nextPassInMs } = turn;
   const { cluster, self } = observation;
 
   // Applying declared users and settings, and writing the identity stamp in the volume, come after changes of members and never delay
   // them. Among these lesser steps, the one that was tried longest ago comes first.
-  const { proposals, problems, trust } = planDeclared(observation, keep.trust);
+  const { proposals, problems, trust } = planDeclared(observation, stateChanges.trust);
   const mayAct =
-    !alone &&
+    !skipsDeclarationsAndStamp &&
     cluster.kind === "known" &&
     !whyNoStepIsTaken(cluster) &&
     !cluster.pods.some((pod) => pod.name === self && podIsLeaving(pod));
   const noMembershipStepIsDue = mayAct && !offer.proposals.some(({ dueInMs }) => dueInMs === 0);
-  const stampPlan = noMembershipStepIsDue ? planStamp(observation, keep.stamp) : undefined;
-  if (stampPlan?.kind === "ask") return stampPlan;
+  const stampPlan = noMembershipStepIsDue ? planStamp(observation, stateChanges.stamp) : undefined;
+  if (stampPlan?.kind === "read-request") return stampPlan;
   const { pending } = stampPlan?.state ?? {};
-  const attempts = keepRecent(keep.attempts, [...offer.proposals, ...proposals], now);
+  const attempts = keepRecent(stateChanges.attempts, [...offer.proposals, ...proposals], now);
   const triedAt = (proposal: Proposal): number => attemptAt(proposal, attempts)?.at ?? Number.MIN_SAFE_INTEGER;
   const due = (mayAct ? [...proposals, ...(pending ? [pending] : [])] : [])
     .filter((proposal) => delayOf(proposal, attempts, now) === 0)
     .sort((a, b) => triedAt(a) - triedAt(b));
   return {
-    kind: "verdict",
-    ...choose({ ...offer, proposals: [...offer.proposals, ...due] }, attempts, now),
+    kind: "plan",
+    ...chooseStep({ ...offer, proposals: [...offer.proposals, ...due] }, attempts, now),
     problems: [
-      ...(keep.disk.problem ? [keep.disk.problem] : []),
+      ...(stateChanges.disk.problem ? [stateChanges.disk.problem] : []),
       ...problems,
       ...proposals.flatMap((proposal) => attemptAt(proposal, attempts)?.refusal ?? []),
     ],
-    lookInMs,
+    nextPassInMs,
     state: {
-      ...keep,
+      ...stateChanges,
       progress: observation.progress,
       attempts,
       trust,
-      noPrimary: withEmptiedVoters(keep.noPrimary, observation.view),
-      stamp: stampPlan?.state ?? keep.stamp,
+      noPrimary: withEmptiedVoters(stateChanges.noPrimary, observation.view),
+      stamp: stampPlan?.state ?? stateChanges.stamp,
     },
   };
 }
@@ -186,7 +195,7 @@ export function afterStep(state: State, proposal: Proposal, outcome: Outcome, no
   return {
     ...state,
     attempts: afterAttempt(state.attempts, proposal, outcome, now),
-    memory: remember(state.memory, proposal, outcome, now),
+    memory: memoryAfterStep(state.memory, proposal, outcome, now),
     ...electionStateAfter(state, proposal.step, effects, now),
     fence: fenceAfter(state.fence, effects),
     noPrimary: noPrimaryStateAfter(state.noPrimary, effects),

@@ -6,7 +6,7 @@ import type { SecretReader } from "../io/declarations/password-secrets.js";
 import { declaredReader } from "../io/declarations/reader.js";
 import type { ClusterSource } from "../discovery/types.js";
 import { DriverMongods } from "../io/mongo/mongods.js";
-import { shared, within } from "../io/deadline.js";
+import { singleFlight, withDeadline } from "../io/deadline.js";
 import type { Settings } from "../io/settings/settings.js";
 import { DataDirectory } from "../io/data-directory.js";
 import { Loop } from "./loop.js";
@@ -15,7 +15,7 @@ import type { Pass } from "./pass.js";
 import type { Peers } from "../io/peers.js";
 import { PreStop } from "./prestop.js";
 import { PrimaryWatch } from "./primary-watch.js";
-import { awaitsDns, isStranded } from "./readiness.js";
+import { awaitsDns, mayNeverFindSyncSource } from "./readiness.js";
 import { StatisticsReader } from "./statistics-reader.js";
 
 const READINESS_FRESH_MS = 250;
@@ -67,9 +67,9 @@ export class Sidecar {
   ) {
     const loop = (this.loop = new Loop(settings, log));
     const wake = (): void => loop.wake();
-    const { discovery, access, rules } = settings;
+    const { discovery, access, policy } = settings;
     const mongods = new DriverMongods({ ...discovery, isHeld: () => this.#data.empty }, access, wake);
-    this.#watch = new PrimaryWatch(mongods, () => performance.now(), rules.fastFailover ? wake : undefined);
+    this.#watch = new PrimaryWatch(mongods, () => performance.now(), policy.fastFailover ? wake : undefined);
     listener.start(mongods, peers);
     this.#data = new DataDirectory(settings.dryRun ? undefined : settings.dataDirectory, log);
     this.#observer = new Observer(discovery.podName, connect(wake), mongods, {
@@ -97,17 +97,17 @@ export class Sidecar {
    * Whether the pod is Ready. The local mongod is read outside the loop, so that neither an outage of the Kubernetes API nor a
    * slow step makes the pod unready.
    */
-  readonly ready: () => Promise<boolean> = shared(async () => {
+  readonly ready: () => Promise<boolean> = singleFlight(async () => {
     if (performance.now() - this.#readiness.at > READINESS_FRESH_MS) {
       const mongod = await this.#observer.mongods.local.read();
       // A mongod that has just started may have to be fenced (kept from being primary), and only a pass of the loop can find that out.
       // So the readiness probe waits for a pass.
       const isFenceChecked = (): boolean => !holdsLoadedConfiguration(mongod) || hasCheckedFence(this.loop.latest);
-      if (!isFenceChecked()) await within(VIEW_WAIT_MS, () => this.loop.nextPass(false)).catch(() => undefined);
+      if (!isFenceChecked()) await withDeadline(VIEW_WAIT_MS, () => this.loop.nextPass(false)).catch(() => undefined);
       const view = this.loop.latest?.observation.view;
       const fenced =
         !this.settings.dryRun && (!isFenceChecked() || this.loop.latest?.state.fence.fencing?.ready === false);
-      const stranded = mongod.kind === "member" && view !== undefined && isStranded(view);
+      const stranded = mongod.kind === "member" && view !== undefined && mayNeverFindSyncSource(view);
       const ready = !fenced && ((isReady(mongod) && !awaitsDns(mongod)) || stranded);
       if (ready !== this.#readiness.ready) this.loop.wake();
       this.#readiness = { ready, at: performance.now() };
@@ -125,7 +125,9 @@ export class Sidecar {
     if (performance.now() - latest.listedAt > (afresh ? LIST_AT_MOST_EVERY_MS : VIEW_FRESH_MS)) await this.#listAgain();
   }
 
-  readonly #listAgain = shared(() => within(VIEW_WAIT_MS, () => this.loop.nextPass(true)).catch(() => undefined));
+  readonly #listAgain = singleFlight(() =>
+    withDeadline(VIEW_WAIT_MS, () => this.loop.nextPass(true)).catch(() => undefined),
+  );
 
   /** This sidecar's answer when another sidecar asks whether the primary's node has stopped completing TCP handshakes. */
   get silence(): { observer: string; silent?: string } {
@@ -141,7 +143,7 @@ export class Sidecar {
    * Whether mongod may start, which on an empty volume must wait until its vote can do no harm. The call waits a few seconds before it
    * says no, since the kubelet asks again only after the probe's period.
    */
-  readonly mayStart: () => Promise<boolean> = shared(async () => {
+  readonly mayStart: () => Promise<boolean> = singleFlight(async () => {
     const isHeld = (): boolean => this.#data.empty && !this.loop.latest?.state.mayStart;
     for (const endsAt = performance.now() + START_WAIT_MS; isHeld() && performance.now() < endsAt;)
       await sleep(START_POLL_MS);

@@ -23,7 +23,7 @@ async function setWithoutSidecars() {
   const demoteLast = (observation) => {
     const { members } = observation.local.config;
     const step = onPrimary(observation.view, { kind: "demote", members: members.with(2, withhold(members[2])) });
-    return execute(step, observation, settings.rules, observer);
+    return execute(step, observation, settings.policy, observer);
   };
   return { bed, pods, observer, demoteLast };
 }

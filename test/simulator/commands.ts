@@ -12,7 +12,7 @@ import { ModelledSource } from "./api.js";
 import { nameOf } from "./kubernetes.js";
 import { ModelledMongods } from "./mongods.js";
 import type { Server } from "./replication.js";
-import { RULES } from "./sidecar.js";
+import { POLICY } from "./sidecar.js";
 import type { World } from "./world.js";
 
 const observerIn = ({ mongo, api, kubernetes }: World, server: Server) =>
@@ -26,7 +26,7 @@ const planned = async (observer: Observer, planner) =>
   observer.complete((await observer.begin("afresh")).snapshot, commandPlanner(planner));
 
 async function checked(step, observation, observer: Observer) {
-  const outcome = await execute(step, observation, RULES, observer);
+  const outcome = await execute(step, observation, POLICY, observer);
   if (outcome.reason === "check-failed") throw new Error(`The checker refused a command. ${outcome.detail}`);
   return outcome;
 }
@@ -71,7 +71,7 @@ export async function switchoverIn(world: World, server: Server, to?: string) {
     ),
   };
   while (state.election) {
-    ({ state } = await runPass({ observer, rules: RULES, clock, procedures: ELECTION_PROCEDURES }, state, false));
+    ({ state } = await runPass({ observer, policy: POLICY, clock, procedures: ELECTION_PROCEDURES }, state, false));
     await world.run(0.25);
   }
 }

@@ -1,6 +1,6 @@
 // Checks that the sidecars never do worse than MongoDB alone, by replaying a history without sidecars: the same faults hit the
 // same pods at the same times.
-import { must } from "./promises.js";
+import { assertRule } from "./promises.js";
 import { World } from "./world.js";
 
 /**
@@ -57,7 +57,7 @@ function whyVotesMissing(ours, missing: number, stoppedAt: number) {
  * Names the unavoidable reason why the set with sidecars was unwritable while MongoDB alone was writable. Undefined if there is
  * none.
  */
-function explain(ours, alone, stoppedAt: number, at: number) {
+function causeOfLongerOutage(ours, alone, stoppedAt: number, at: number) {
   const [mine, theirs] = [momentAt(ours, at), momentAt(alone, at)];
   const during = (moments) => moments.filter((moment) => moment.at >= stoppedAt && moment.at <= at);
   if (during(ours).some(({ held }) => held))
@@ -85,7 +85,7 @@ function explain(ours, alone, stoppedAt: number, at: number) {
  * Yields each outage in which the set with sidecars took no majority write for WORSE_FOR, while the set without sidecars kept
  * taking writes.
  */
-function* worseTimes(ours, alone) {
+function* outagesOnlyWithSidecars(ours, alone) {
   let [since, reported] = [Infinity, -1];
   for (const { at, writtenAt } of ours) {
     const isWorse = at - writtenAt > STEADY && at - momentAt(alone, at).writtenAt <= STEADY;
@@ -101,7 +101,7 @@ function* worseTimes(ours, alone) {
  * explanation.
  */
 export async function compareWithAlone(world: World) {
-  const alone = new World({ ...world.setup, alone: true, hold: false });
+  const alone = new World({ ...world.setup, withoutSidecars: true, hold: false });
   alone.moments = [];
   alone.formed(world.setup.primary ?? world.setup.seed);
   for (const { at, fault, amount, aim } of world.inflicted) {
@@ -122,9 +122,9 @@ export async function compareWithAlone(world: World) {
   // Promises.afterTick has dealt with the aborts that follow a sidecar's election.
   if (world.mongo.aborts.filter((cause) => cause === "server").length > alone.mongo.aborts.length)
     kinds.add("a mongod aborted: MongoDB itself deposed a hung primary, which was a secondary in the other run");
-  for (const { stoppedAt, at } of worseTimes(ours, alone.moments)) {
-    const kind = explain(ours, alone.moments, stoppedAt, at) ?? byLuck(at);
-    must(kind, `Worse than MongoDB alone: no majority write from ${stoppedAt / 1000} s to ${at / 1000} s`);
+  for (const { stoppedAt, at } of outagesOnlyWithSidecars(ours, alone.moments)) {
+    const kind = causeOfLongerOutage(ours, alone.moments, stoppedAt, at) ?? byLuck(at);
+    assertRule(kind, `Worse than MongoDB alone: no majority write from ${stoppedAt / 1000} s to ${at / 1000} s`);
     kinds.add(`unwritable for longer: ${kind}`);
   }
   return ["compared with MongoDB alone", ...kinds];

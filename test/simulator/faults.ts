@@ -4,8 +4,8 @@ import { plainMember } from "../../src/core/configuration.js";
 import { recoverIn, switchoverIn } from "./commands.js";
 import { Declarations } from "./declarations.js";
 import { nameOf } from "./kubernetes.js";
-import { shortfall } from "./progress.js";
-import { diskOf, FOREIGN_HOST, FOREIGN_INDEX, must } from "./promises.js";
+import { whyNotConverged } from "./progress.js";
+import { diskOf, FOREIGN_HOST, FOREIGN_INDEX, assertRule } from "./promises.js";
 import { contains, voters, type Server } from "./replication.js";
 import { renameService, restore } from "./restores.js";
 import type { World } from "./world.js";
@@ -42,7 +42,7 @@ export async function recover(world: World, ordinal: number, { overlook = false,
   );
   for (const { index, log } of dropped) {
     const lostWrites = !contains(server.log, log) && !server.connects(mongo.servers[index]);
-    must(
+    assertRule(
       giveUp || !(kubernetes.pods[index]?.ready && lostWrites),
       "Promise 2: recover gave up a Ready pod that has newer writes",
     );
@@ -94,15 +94,22 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     scale() {
       // Promise 3 (a scale-down does not stop writes) holds only for a change of size that begins on a settled set.
       world.onlyPlannedChanges &&=
-        amount > 0 && !shortfall(world) && kubernetes.pods.every((each) => !each || mongo.servers[each.ordinal].member);
+        amount > 0 &&
+        !whyNotConverged(world) &&
+        kubernetes.pods.every((each) => !each || mongo.servers[each.ordinal].member);
       kubernetes.scale(amount);
     },
     stopKubelet,
-    killNode: () => (stopKubelet(), kubernetes.poweredOff.add(ordinal), (server.dark = true), mongo.kill(server)),
+    killNode: () => (
+      stopKubelet(),
+      kubernetes.poweredOff.add(ordinal),
+      (server.nodeIsSilent = true),
+      mongo.kill(server)
+    ),
     reviveNodes() {
       kubernetes.lostAt.clear();
       kubernetes.poweredOff.clear();
-      for (const each of mongo.servers) each.dark = false;
+      for (const each of mongo.servers) each.nodeIsSilent = false;
     },
     cordon: () => (kubernetes.cordoned = amount),
     crash: () => pod && ((pod.crashedUntil = until), mongo.kill(server)),
@@ -187,7 +194,7 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
      * 0's volume.
      */
     async eagerFirstPod() {
-      world.rules = { ...world.rules, bootstrap: "eager" };
+      world.policy = { ...world.policy, bootstrap: "eager" };
       await faultsOf(world, 0).replaceFirstVolume();
       kubernetes.scale(3);
     },
@@ -242,7 +249,11 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       ),
     addForeign() {
       const foreign = mongo.servers[FOREIGN_INDEX];
-      if (foreign.config || shortfall(world) || mongo.primary.config.members.some(({ host }) => host === FOREIGN_HOST))
+      if (
+        foreign.config ||
+        whyNotConverged(world) ||
+        mongo.primary.config.members.some(({ host }) => host === FOREIGN_HOST)
+      )
         return;
       // After a restore, the foreign host belongs to the original set from which the volumes were copied, so it cannot be added
       // to the copy.

@@ -29,7 +29,7 @@ export function momentOf({ mongo, kubernetes, promises, api, httpBlocked }: Worl
     voters: newest ? maskOf(voters(newest).map(diskOf)) : 0,
     members: newest ? maskOf(newest.members.map(diskOf)) : 0,
     held: kubernetes.pods.some((pod) => pod?.emptyVolume && !pod.mayStart),
-    emptied: maskOf(servers.filter(({ forgetful }) => forgetful).map(({ index }) => index)),
+    emptied: maskOf(servers.filter(({ wasWiped }) => wasWiped).map(({ index }) => index)),
     sidecarsWork: now >= api.downUntil && !httpBlocked && kubernetes.pods.every((pod) => !pod?.sidecarFault),
   };
 }

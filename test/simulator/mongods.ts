@@ -16,7 +16,7 @@ const positionOf = (entry?: Entry) =>
   entry && { term: entry.term, seconds: Math.floor(entry.at / 1000), increment: entry.at % 1000 };
 const outcome = (result) =>
   ["applied", "unneeded"].includes(result) ? { result } : { result, detail: "", reason: "step-refused" };
-const verdict = (accepted) => outcome(accepted ? "applied" : "refused");
+const outcomeOfAcceptance = (accepted) => outcome(accepted ? "applied" : "refused");
 
 function statusesOf(mongo: Replication, server: Server) {
   const own = server.member;
@@ -42,7 +42,7 @@ function statusesOf(mongo: Replication, server: Server) {
 }
 
 function read(mongo: Replication, server?: Server) {
-  if (!server || server.dark) return UNREACHABLE;
+  if (!server || server.nodeIsSilent) return UNREACHABLE;
   const { config, log, phase, member } = server;
   if (phase === "off") return REFUSED;
   if (phase === "quiescing") return { kind: "stopping" };
@@ -144,7 +144,7 @@ export class ModelledMongods {
     if (!watched) return;
     const { server, starts, listeners } = watched;
     const connects = this.own.connects(server);
-    if (connects ? server.dark : !this.own.rejected) {
+    if (connects ? server.nodeIsSilent : !this.own.rejected) {
       if (!watched.silent && this.mongo.now - this.heardAt >= SILENCE) listeners.onSilence((watched.silent = true));
     } else if (connects && server.phase === "running" && server.starts === starts) {
       this.#report();
@@ -248,7 +248,7 @@ export class ModelledMongods {
         if (hello) return { reply: { maxWireVersion: 25 } };
         return { reply: { config: { _id: config.name, members: config.members.map((each) => memberDocument(each)) } } };
       },
-      reloadCertificate: () => send((server) => verdict((server.certificate = server.certificateInFile))),
+      reloadCertificate: () => send((server) => outcomeOfAcceptance((server.certificate = server.certificateInFile))),
     };
   }
 
@@ -268,24 +268,26 @@ export class ModelledMongods {
       case "replSetReconfig":
         return this.#reconfigure(server, command);
       case "replSetInitiate":
-        return verdict(mongo.initiate(server, parseConfiguration(value).members[0]));
+        return outcomeOfAcceptance(mongo.initiate(server, parseConfiguration(value).members[0]));
       case "replSetStepDown":
         if (!server.primary) return outcome("stale");
-        if (!command.force) return verdict(mongo.stepDown(server, value * 1000));
+        if (!command.force) return outcomeOfAcceptance(mongo.stepDown(server, value * 1000));
         [server.primary, server.frozenUntil] = [false, mongo.now + value * FREEZE_SECOND];
         return outcome("applied");
       case "replSetStepUp":
-        return server.stall ? outcome("uncertain") : verdict(server.primary || mongo.stand(server, "sidecar"));
+        return server.stall
+          ? outcome("uncertain")
+          : outcomeOfAcceptance(server.primary || mongo.stand(server, "sidecar"));
       case "replSetAbortPrimaryCatchUp":
         server.catchingUpUntil = 0;
-        return verdict(server.primary);
+        return outcomeOfAcceptance(server.primary);
       case "replSetFreeze":
         if (server.primary) return { ...outcome("refused"), code: 95 };
         server.frozenUntil = value && Math.max(server.frozenUntil, mongo.now + value * FREEZE_SECOND);
         return outcome("applied");
       case "replSetHeartbeat":
         if (command.primaryId !== undefined && !server.primary) server.syncSource = command.from;
-        return verdict(mongo.fetchConfiguration(server, command.from));
+        return outcomeOfAcceptance(mongo.fetchConfiguration(server, command.from));
       case "replSetSyncFrom":
         server.syncSource = value;
         return outcome("applied");

@@ -14,7 +14,7 @@ const FAULTS = {
   ],
   "mistaking the old claim of a pod that never started for a new claim": [
     /a second set/,
-    [NO_CHECKER, ["src/identity/claims.ts", /!pod.started && cameWith\(claim, pod\)/, "!pod.started"]],
+    [NO_CHECKER, ["src/identity/claims.ts", /!pod.started && wasCreatedWithPod\(claim, pod\)/, "!pod.started"]],
   ],
   "letting recover give up Ready pods": [
     /recover gave up a Ready pod/,
@@ -25,22 +25,22 @@ const FAULTS = {
     [NO_CHECKER, ["src/identity/admission.ts", /"given-up": "diverged",/, ""]],
   ],
   "letting every pod shut down during a scale-down in which pod 0 restarts": [
-    /stalled without an excuse/,
+    /stalled although a safe step was possible/,
     [["src/membership/shutdown-gate.ts", /own.voting && voters.length - scaledAway.length < majority/, "false"]],
     OVERLAPS,
   ],
   "taking the vote from the only possible successor of a primary that is scaled away": [
-    /stalled without an excuse/,
+    /stalled although a safe step was possible/,
     [["src/membership/rules/votes.ts", /view.primary.lifecycle === "retired"/, "false"]],
     OVERLAPS,
   ],
   "never forcing a configuration with the members' new addresses": [
-    /stalled without an excuse/,
-    [["src/lifecycle/without-primary.ts", /rules.recovery === "manual"/, "true"]],
+    /stalled although a safe step was possible/,
+    [["src/lifecycle/without-primary.ts", /policy.recovery === "manual"/, "true"]],
   ],
   "forcing a configuration whenever there is no primary": [
     /Promise 2/,
-    [NO_CHECKER, ["src/lifecycle/without-primary.ts", /rules.recovery === "available"/, "true"]],
+    [NO_CHECKER, ["src/lifecycle/without-primary.ts", /policy.recovery === "available"/g, "true"]],
   ],
   "starting a set from copied volumes without being asked to": [
     /from copies, unasked/,
@@ -50,7 +50,7 @@ const FAULTS = {
     ],
   ],
   "not matching members to pods that come back under new names": [
-    /dead end|stalled without an excuse/,
+    /dead end|stalled although a safe step was possible/,
     [["src/identity/renamed.ts", /lost.length === 0/, "true"]],
   ],
   "letting any pod run replSetInitiate": [
@@ -89,7 +89,7 @@ const FAULTS = {
     [NO_CHECKER, ["src/lifecycle/fence.ts", /held.version >= before && !stillOut/, "true"]],
   ],
   "never letting another sidecar stand in for the primary's broken sidecar": [
-    /stalled without an excuse/,
+    /stalled although a safe step was possible/,
     [["src/membership/stand-in.ts", /const STAND_INS = 2/, "const STAND_INS = 0"]],
   ],
   "adding a removed member back without waiting for it to stay healthy": [

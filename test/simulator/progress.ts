@@ -5,7 +5,7 @@ import { isMajority, newer, voters } from "./replication.js";
 import type { World } from "./world.js";
 
 /** Says how the set still differs from what the pods call for. Undefined when the set has converged. */
-export function shortfall({ mongo, kubernetes, promises, declarations }: World) {
+export function whyNotConverged({ mongo, kubernetes, promises, declarations }: World) {
   const { primary, servers, now } = mongo;
   if (mongo.heldSets.length > 1) return "there are two sets";
   if (!primary || !(now - promises.acknowledged?.at <= 6000)) return "it takes no majority writes";
@@ -68,8 +68,8 @@ export function lacksSidecar({ mongo, kubernetes }: World) {
 }
 
 /** The excuse for a set that has not converged: why no safe step can make it writable. A set without an excuse must converge. */
-export function excuse(world: World) {
-  const { mongo, kubernetes, setup, onlyPlannedChanges, rules } = world;
+export function whyStallIsUnavoidable(world: World) {
+  const { mongo, kubernetes, setup, onlyPlannedChanges, policy } = world;
   const { servers, primary, heldSets } = mongo;
   const { replicas, lostAt, claims, pods } = kubernetes;
   if (replicas === 0) return "scaled to zero";
@@ -82,7 +82,7 @@ export function excuse(world: World) {
   }
   if (heldSets.length === 0) {
     if (servers.some(({ config }) => config)) return "every volume with data was wiped";
-    if (setup.listOnly && replicas === 1 && rules.bootstrap !== "eager") return "a lone first pod cannot read claims";
+    if (setup.listOnly && replicas === 1 && policy.bootstrap !== "eager") return "a lone first pod cannot read claims";
     if (lostAt.size > 0) return "a node was lost before the set formed";
     return [...claims].some(([ordinal, { bound }]) => bound && ordinal >= replicas) && !setup.listOnly
       ? "an unseen volume was left before the set formed"
@@ -95,7 +95,7 @@ export function excuse(world: World) {
     return "the volumes that a recovery kept are not running";
   if (newest && namesOriginal(world, newest)) {
     const allSeen = pods.every((pod, ordinal) => (pod ? servers[ordinal].phase === "running" : ordinal >= replicas));
-    return rules.recovery === "restore" && allSeen && !world.promises.passesForMove
+    return policy.recovery === "restore" && allSeen && !world.promises.copiesLookLikeMove
       ? undefined
       : "the volumes are copies";
   }

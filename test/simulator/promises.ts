@@ -1,7 +1,7 @@
 // Checks the safety promises of docs/safety.md against the models' own state.
 import { ordinalOf } from "./kubernetes.js";
 import { contains, voters, type Entry, type Server } from "./replication.js";
-import { RULES } from "./sidecar.js";
+import { POLICY } from "./sidecar.js";
 import type { World } from "./world.js";
 
 export const FOREIGN_HOST = "dr.backup.example.com:27017";
@@ -20,7 +20,7 @@ const voterIds = (config) =>
 export const diskOf = ({ host, tags }) =>
   host === FOREIGN_HOST ? FOREIGN_INDEX : ordinalOf(tags.sidecarPod ?? host.split(".")[0]);
 
-export function must(holds: unknown, violation: string) {
+export function assertRule(holds: unknown, violation: string) {
   if (!holds) throw new Error(violation);
 }
 
@@ -58,14 +58,14 @@ export class Promises {
    * True for a restore that no sidecar can tell from a move of the same set: each volume was copied whole, the original set is
    * stopped, and no stamp identifies the original volume.
    */
-  passesForMove = false;
+  copiesLookLikeMove = false;
   reconfiguredAt = 0;
   /** The reconfigurations that the sidecars have made. */
   readonly changes: { at: number; forced: boolean }[] = [];
   /** The disks that `recover` left out of the set, until they are added back. */
   readonly givenUp = new Set<Server>();
   readonly #destroyed = new Set<Entry>();
-  #seenWhileStill: string[] = [];
+  #configsSinceLastFault: string[] = [];
   /**
    * The members that were removed or lost their vote for being down, by ordinal, with the time at which each was first up again.
    * Only a removed member has to wait before it comes back.
@@ -76,8 +76,9 @@ export class Promises {
 
   acknowledge(entry: Entry) {
     if (!contains(entry, this.acknowledged)) {
-      const cause = this.world.setup.alone || (this.choice ?? this.#ownLoss(entry, this.acknowledged));
-      must(cause, "Promise 2: an acknowledged write was lost, or two primaries acknowledged writes");
+      const cause =
+        this.world.setup.withoutSidecars || (this.choice ?? this.#causeOfMongoDbLoss(entry, this.acknowledged));
+      assertRule(cause, "Promise 2: an acknowledged write was lost, or two primaries acknowledged writes");
       this.losses.add(`lost a write: ${cause}`);
     }
     this.acknowledged = entry;
@@ -93,7 +94,7 @@ export class Promises {
    * Explains why MongoDB would have lost the write `lost` even without a sidecar. Undefined if MongoDB alone would have kept the
    * write.
    */
-  #ownLoss(entry: Entry, lost: Entry) {
+  #causeOfMongoDbLoss(entry: Entry, lost: Entry) {
     if (!this.world.mongo.servers.some(({ log }) => contains(log, lost)) && this.#destroyed.has(lost))
       return "every disk that held it was wiped";
     for (const [line, other] of [
@@ -102,7 +103,7 @@ export class Promises {
     ])
       // A wiped voter can vote twice in one term. Two primaries then share that term, which `contains` cannot tell apart.
       for (let each = line; each && (each.term === lost.term || !contains(other, each)); each = each.previous)
-        if (each.byAmnesia && !isChartsShape(this.world.setup))
+        if (each.countedWipedMember && !isChartsShape(this.world.setup))
           return "MongoDB's own election counted the vote of a wiped member, without the chart's start-up hold";
     return undefined;
   }
@@ -115,18 +116,18 @@ export class Promises {
   }
 
   initiated() {
-    const { mongo, kubernetes, setup, rules } = this.world;
+    const { mongo, kubernetes, setup, policy } = this.world;
     if (mongo.heldSets.length === 0) return;
     const allEmptied = kubernetes.replicas >= 2 && mongo.servers.slice(0, kubernetes.replicas).every(({ log }) => !log);
     const [cause] = [
-      rules.bootstrap === "eager" && "a person set BOOTSTRAP=eager",
+      policy.bootstrap === "eager" && "a person set BOOTSTRAP=eager",
       mongo.servers.every(({ log, index }) => !log || index === FOREIGN_INDEX) &&
         "a person emptied every volume, and only a member outside Kubernetes held the set",
       setup.listOnly &&
         allEmptied &&
         "a person emptied the volumes of all the pods, under a Role that cannot read claims",
     ].filter(Boolean);
-    must(cause, "Promise 2: a second set was initiated");
+    assertRule(cause, "Promise 2: a second set was initiated");
     this.losses.add(`started a second set: ${(this.choice = cause)}`);
   }
 
@@ -139,7 +140,7 @@ export class Promises {
     let [old, next] = [former, winner].map((name) => this.world.mongo.servers[ordinalOf(name)].log);
     const { wonTerm } = this.world.mongo.servers[ordinalOf(former)];
     while (old?.at >= cutOffAt || old?.term > wonTerm) old = old.previous;
-    must(
+    assertRule(
       !old || !next || old.term !== next.term - 1 || contains(next, old.previous?.previous?.previous),
       "A lagging member was elected early",
     );
@@ -147,12 +148,12 @@ export class Promises {
 
   /** Called when a pod or a mongod has changed. Configurations from before the change no longer count towards flapping. */
   disturbed() {
-    if (this.#seenWhileStill.length > 0) this.#seenWhileStill = [];
+    if (this.#configsSinceLastFault.length > 0) this.#configsSinceLastFault = [];
   }
 
   afterTick() {
     const { mongo } = this.world;
-    must(
+    assertRule(
       !mongo.aborts.includes("sidecar, for the disk"),
       "Worse than MongoDB alone: a sidecar's election made a mongod abort",
     );
@@ -160,7 +161,7 @@ export class Promises {
     if (mongo.aborts.includes("sidecar"))
       this.losses.add("a mongod aborted: its disk hung while a sidecar replaced it for another cause");
     for (const server of mongo.original.size > 0 && mongo.originalIs === "member" ? mongo.servers : [])
-      must(
+      assertRule(
         !server.answers || !server.member || !namesOriginal(this.world, server.config),
         "Promise 4: a copy sends heartbeats to the first set",
       );
@@ -179,11 +180,14 @@ export class Promises {
     this.reconfiguredAt = now;
     const shape = digest(after);
     if (digest(before) !== shape) {
-      must(this.#seenWhileStill.filter((seen) => seen === shape).length < 2, "Promise 1: the configuration flaps");
-      this.#seenWhileStill.push(shape);
+      assertRule(
+        this.#configsSinceLastFault.filter((seen) => seen === shape).length < 2,
+        "Promise 1: the configuration flaps",
+      );
+      this.#configsSinceLastFault.push(shape);
     }
     const allMoved = after.members.every(({ host }) => before.members.every((old) => old.host !== host));
-    if (force && allMoved && this.world.rules.recovery === "restore") {
+    if (force && allMoved && this.world.policy.recovery === "restore") {
       // Like `recover`, a restore may leave out a member whose volume no pod has.
       if (before.members.some((old) => servers[diskOf(old)].log && !after.members.some(({ id }) => id === old.id)))
         this.choice = "a person set RECOVERY=restore";
@@ -194,8 +198,8 @@ export class Promises {
       // replSetReconfig with force has no compare-and-swap. So a sidecar's force that was in flight when a person ran `recover`
       // can undo the recovery, and is excused.
       if (before.version >= this.voidBefore && version < this.voidBefore && now - this.recoveredAt < 1000) return;
-      must(
-        !namesOriginal(this.world, before) || this.passesForMove,
+      assertRule(
+        !namesOriginal(this.world, before) || this.copiesLookLikeMove,
         "Promise 2: a sidecar started a set from copies, unasked",
       );
       const bases = [
@@ -204,7 +208,7 @@ export class Promises {
           [version - 1, version - 110_001].includes(config?.version) ? [config] : [],
         ),
       ];
-      return must(
+      return assertRule(
         bases.some((config) => voterIds(config) === voterIds(after)),
         "Promise 2: a force changed the voters",
       );
@@ -212,35 +216,35 @@ export class Promises {
     for (const disk of after.members
       .filter(({ id }) => !before.members.some((old) => old.id === id))
       .map((each) => servers[diskOf(each)]))
-      must(!disk.standalone || disk.config, "Promise 4: a standalone's data was erased");
+      assertRule(!disk.standalone || disk.config, "Promise 4: a standalone's data was erased");
     if (cluster.kind !== "known") return;
-    this.#keepsWhatIsNotOurs(cluster, before, after);
-    this.#comesBackSlowly(server, cluster, before, after);
+    this.#assertOutsideMembersUnchanged(cluster, before, after);
+    this.#assertReturnWaited(server, cluster, before, after);
     for (const disk of after.members
       .map((member) => servers[diskOf(member)])
       .filter((each) => this.givenUp.has(each))) {
-      must(contains(server.log, disk.log), "Promise 2: a diverged member was added back");
+      assertRule(contains(server.log, disk.log), "Promise 2: a diverged member was added back");
       this.givenUp.delete(disk);
     }
   }
 
-  #keepsWhatIsNotOurs(cluster, before, after) {
+  #assertOutsideMembersUnchanged(cluster, before, after) {
     for (const old of before.members) {
       const kept = after.members.find(({ id }) => id === old.id);
       if (old.host === FOREIGN_HOST)
-        must(JSON.stringify(kept) === JSON.stringify(old), "Promise 4: a foreign member was changed");
+        assertRule(JSON.stringify(kept) === JSON.stringify(old), "Promise 4: a foreign member was changed");
       if (!old.tags.byHand) continue;
       const pod = cluster.pods.find(({ name }) => ordinalOf(name) === diskOf(old));
       const retired = cluster.statefulSets[0] ? diskOf(old) >= cluster.statefulSets[0].replicas : !pod;
       const priority = kept && String(kept.priority || kept.tags.sidecarPriority);
-      must(
+      assertRule(
         kept ? kept.tags.byHand === old.tags.byHand && priority === old.tags.byHand : retired,
         "Promise 4: options set by hand were lost",
       );
     }
   }
 
-  #comesBackSlowly(primary: Server, cluster, before, after) {
+  #assertReturnWaited(primary: Server, cluster, before, after) {
     const { now, servers } = this.world.mongo;
     const podOf = (ordinal) => cluster.pods.find(({ name }) => ordinalOf(name) === ordinal);
     const rank = ({ members }, id) => members.find((member) => member.id === id)?.votes ?? -1;
@@ -255,8 +259,8 @@ export class Promises {
       const successorNeeded = ["terminating", "retired"].includes(podOf(primary.index).exclusion);
       // A restarted sidecar cannot know that a mongod which refuses its login was ever a member.
       const unrecognisable = now < servers[diskOf(member)].loginFailsUntil + 2000;
-      must(
-        !record?.removed || unrecognisable || now - record.upAt >= RULES.stableMs - 1000 || successorNeeded,
+      assertRule(
+        !record?.removed || unrecognisable || now - record.upAt >= POLICY.stableMs - 1000 || successorNeeded,
         "Promise 1: a member came back without waiting",
       );
       this.#returning.delete(diskOf(member));

@@ -10,7 +10,7 @@ export interface Entry {
   at: number;
   previous?: Entry;
   /** Set on the first entry of a term whose election MongoDB called itself, and which counted the vote of a wiped member. */
-  byAmnesia?: boolean;
+  countedWipedMember?: boolean;
 }
 
 export function contains(log: Entry | undefined, entry: Entry | undefined) {
@@ -53,7 +53,7 @@ export class Server {
   /** The last term in which this server was primary. */
   wonTerm = 0;
   /** True if the server was wiped, and has not been part of a majority write since. */
-  forgetful = false;
+  wasWiped = false;
   stamp = undefined;
   /** True if the disk holds collections from a run without --replSet. Joining a set erases those collections. */
   standalone = false;
@@ -87,7 +87,7 @@ export class Server {
   /** True if a firewall refuses the blocked connections. Otherwise their packets are silently dropped. */
   rejected = false;
   /** True if the server's node has no power, so that its port does not even refuse connections. */
-  dark = false;
+  nodeIsSilent = false;
   /** Until this time the server answers and votes, but fetches no writes. */
   lagsUntil = 0;
   /**
@@ -225,7 +225,7 @@ export class Replication {
   kill(server: Server) {
     // A member that syncs straight from the primary notices the closed connection at once. The other members need a heartbeat to
     // notice.
-    for (const other of server.primary && !server.dark ? this.servers : []) {
+    for (const other of server.primary && !server.nodeIsSilent ? this.servers : []) {
       if (other.state === "secondary" && other.connects(server) && this.random() < 0.8)
         other.sightings.delete(server.member.host);
     }
@@ -238,7 +238,7 @@ export class Replication {
 
   wipe(server: Server) {
     this.kill(server);
-    server.forgetful ||= server.config !== undefined;
+    server.wasWiped ||= server.config !== undefined;
     server.config = server.log = undefined;
     server.term = 0;
     server.stamp = undefined;
@@ -273,7 +273,7 @@ export class Replication {
   initiate(server: Server, member) {
     if (server.config) return false;
     this.observer.initiated();
-    server.forgetful = server.standalone = false;
+    server.wasWiped = server.standalone = false;
     this.setIds.push(`set${this.setIds.length}`);
     server.config = { name: "rs0", setId: this.setIds.at(-1), version: 1, term: 0, members: [member] };
     server.log = { term: 0, at: this.now };
@@ -383,8 +383,8 @@ export class Replication {
       voter.stall.deposedBy ??= voter.primary ? caller : undefined;
       [voter.term, voter.primary] = [term, false];
     }
-    const byAmnesia = caller === "server" && supporters.some(({ forgetful }) => forgetful);
-    candidate.log = candidate.barrier = { term, at: this.now, previous: candidate.log, byAmnesia };
+    const countedWipedMember = caller === "server" && supporters.some(({ wasWiped }) => wasWiped);
+    candidate.log = candidate.barrier = { term, at: this.now, previous: candidate.log, countedWipedMember };
     candidate.lastCommitted = undefined;
     candidate.primary = true;
     candidate.wonTerm = term;
@@ -409,7 +409,7 @@ export class Replication {
         const peer = this.reach(server, host);
         if (peer && peer !== server) this.#heartbeat(server, peer, host);
         // A heartbeat to a primary whose port refuses fails without a time-out.
-        else if (!peer && server.sightings.get(host)?.state === "primary" && this.#refuses(server, host))
+        else if (!peer && server.sightings.get(host)?.state === "primary" && this.#refusesConnections(server, host))
           server.sightings.delete(host);
       }
     }
@@ -443,9 +443,9 @@ export class Replication {
     if (source && --server.syncLeft <= 0) server.log = source.log;
   }
 
-  #refuses(from: Server, host: string) {
+  #refusesConnections(from: Server, host: string) {
     const server = this.#byHost.get(host);
-    return server && (from.connects(server) ? server.phase === "off" && !server.dark : from.rejected);
+    return server && (from.connects(server) ? server.phase === "off" && !server.nodeIsSilent : from.rejected);
   }
 
   #heartbeat(server: Server, peer: Server, host: string) {
@@ -526,8 +526,8 @@ export class Replication {
       this.observer.acknowledge((primary.lastCommitted = entry));
       // A wiped member has also forgotten its vote for a later primary, and so acknowledges the writes of a deposed one.
       if (this.servers.some(({ term }) => term > primary.term))
-        entry.byAmnesia ||= this.servers.some(({ log, forgetful }) => log === entry && forgetful);
-      for (const server of this.servers) if (server.log === entry) server.forgetful = false;
+        entry.countedWipedMember ||= this.servers.some(({ log, wasWiped }) => log === entry && wasWiped);
+      for (const server of this.servers) if (server.log === entry) server.wasWiped = false;
     }
     // Priority takeover: a caught-up member with a higher priority than the primary stands for election.
     if (rival && this.random() < 0.2) this.stand(rival);

@@ -21,12 +21,12 @@ export function restore(world: World, amount: number) {
   const { config, log, term, stamp } = source;
   for (const { host } of config.members) mongo.original.add(host);
   mongo.originalIs = ["member", "member", "gone", "unknown"][(amount >> 1) % 4];
-  promises.passesForMove =
+  promises.copiesLookLikeMove =
     mongo.originalIs !== "member" && (world.setup.listOnly || !servers.every(({ config, stamp }) => !config || stamp));
   for (const server of servers) {
     const wanted = server.index < kubernetes.replicas;
     mongo.kill(server);
-    server.dark = false;
+    server.nodeIsSilent = false;
     if (!wanted || (layout === 2 && server !== source)) mongo.wipe(server);
     else if (layout === 1) Object.assign(server, { config, log, term, stamp });
     // Without a VolumeSnapshot, the claim is bound to a volume that a person has filled by hand.
@@ -39,7 +39,7 @@ export function restore(world: World, amount: number) {
   kubernetes.lostAt.clear();
   kubernetes.poweredOff.clear();
   kubernetes.namespace = `copy${++kubernetes.resourceVersion}`;
-  world.rules = { ...world.rules, recovery: declared ? "restore" : "safe" };
+  world.policy = { ...world.policy, recovery: declared ? "restore" : "safe" };
   // A copy lacks the writes made after it was taken, so the writes acknowledged so far need not survive.
   promises.acknowledged = undefined;
   promises.restoredAt = mongo.now;

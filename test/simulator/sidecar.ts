@@ -5,16 +5,16 @@ import { reasonToStay } from "../../src/membership/shutdown-gate.js";
 import { Observer } from "../../src/runtime/observer.js";
 import { runPass } from "../../src/runtime/pass.js";
 import { PrimaryWatch } from "../../src/runtime/primary-watch.js";
-import { isStranded } from "../../src/runtime/readiness.js";
+import { mayNeverFindSyncSource } from "../../src/runtime/readiness.js";
 import { ModelledSource } from "./api.js";
 import { nameOf, ordinalOf, type SimulatedPod } from "./kubernetes.js";
 import { ModelledMongods } from "./mongods.js";
-import { isWellConnected, must } from "./promises.js";
+import { isWellConnected, assertRule } from "./promises.js";
 import type { Server } from "./replication.js";
 import type { World } from "./world.js";
 
 /** The sidecar's default waiting times, shortened so that a history of a minute or two outlasts them all. */
-export const RULES = {
+export const POLICY = {
   sleepMs: 5000,
   unhealthyMs: 5000,
   deadMs: 20_000,
@@ -100,7 +100,7 @@ export class SimulatedSidecar {
     };
     const observer = new Observer(nameOf(pod.ordinal), this.source, mongods, contacts);
     this.#mongods = mongods;
-    this.#options = { observer, rules: world.rules, dryRun: false, clock };
+    this.#options = { observer, policy: world.policy, dryRun: false, clock };
   }
 
   get busy() {
@@ -169,7 +169,7 @@ export class SimulatedSidecar {
     const stalls = world.mongo.servers.map((each) => each.stall);
     const wasDeposed = stall?.deposedBy !== undefined;
     const { observation, plan, outcome, state } = await runPass(this.#options, this.#state, afresh);
-    const electing = observation.remembered;
+    const electing = observation.usesEarlierPodList;
     [this.#state, this.plan] = [state, plan];
     if (outcome?.reason === "check-failed") throw new Error(`The checker refused "${plan.message}" ${outcome.detail}`);
     if (outcome && plan.reason !== "stamp") world.note(`${nameOf(pod.ordinal)}: ${plan.message} (${outcome.result})`);
@@ -182,22 +182,22 @@ export class SimulatedSidecar {
         plan.proposal.step.target,
         kind === "silent-node" || world.mongo.servers[ordinalOf(former)].cutOffAt[0] >= heardAt ? heardAt : Infinity,
       );
-    must(kind !== "hung-disk" || stall?.locked === false, "A primary was deposed whose disk did not hang");
-    must(
+    assertRule(kind !== "hung-disk" || stall?.locked === false, "A primary was deposed whose disk did not hang");
+    assertRule(
       kind !== "hung-disk" || world.mongo.now - committedAt >= 4000,
       "A primary was deposed that still committed writes",
     );
     const asked = world.mongo.servers[ordinalOf(plan.proposal?.step.target ?? "")];
-    must(
+    assertRule(
       kind !== "hung-disk" || !asked.stall || asked.stall !== stalls[asked.index],
       "A member whose own disk hangs was asked to replace a hung primary",
     );
     if (kind === "hung-disk" && !wasDeposed && stall.deposedBy) stall.deposedBy = "sidecar, for the disk";
-    must(!needless, "An election was called against a primary that only one member had lost");
+    assertRule(!needless, "An election was called against a primary that only one member had lost");
     if (observation.view?.primary?.name === nameOf(world.mongo.primary?.index)) this.#watching = world.mongo.electedAt;
     pod.mayStart ||= state.mayStart === true;
     pod.fenced = state.fence.fencing?.ready === false;
-    pod.stranded = observation.view !== undefined && isStranded(observation.view);
+    pod.stranded = observation.view !== undefined && mayNeverFindSyncSource(observation.view);
     if (leaving && afresh) {
       pod.released =
         state.fence.fencing !== undefined ||
@@ -213,8 +213,8 @@ export class SimulatedSidecar {
         : leaving || plan.reason === "uncommitted"
           ? 500
           : AT_REST.has(plan.reason)
-            ? RULES.sleepMs
+            ? POLICY.sleepMs
             : 2000;
-    this.#dueAt = world.mongo.now + Math.min(pause, plan.dueInMs ?? Infinity, plan.lookInMs ?? Infinity);
+    this.#dueAt = world.mongo.now + Math.min(pause, plan.dueInMs ?? Infinity, plan.nextPassInMs ?? Infinity);
   }
 }

@@ -1,23 +1,23 @@
 // The world in which one simulated history plays: the models of MongoDB and Kubernetes, and a sidecar for each pod, on a virtual clock.
 import { plainMember } from "../../src/core/configuration.js";
-import type { Rules } from "../../src/core/snapshot.js";
+import type { Policy } from "../../src/core/snapshot.js";
 import { seededRandom } from "../support/random.js";
 import { ModelledApi } from "./api.js";
 import { momentOf } from "./moments.js";
 import type { Declarations } from "./declarations.js";
 import { faultsOf, PLANNED } from "./faults.js";
 import { ARBITER, Kubernetes, nameOf } from "./kubernetes.js";
-import { excuse, isReplicating, lacksSidecar, shortfall } from "./progress.js";
-import { diskOf, must, Promises } from "./promises.js";
+import { whyStallIsUnavoidable, isReplicating, lacksSidecar, whyNotConverged } from "./progress.js";
+import { diskOf, assertRule, Promises } from "./promises.js";
 import { contains, newer, Replication } from "./replication.js";
-import { RULES, SimulatedSidecar } from "./sidecar.js";
+import { POLICY, SimulatedSidecar } from "./sidecar.js";
 
 const SETTLE_LIMIT = 400_000;
 /**
  * How long a set must stay unchanged to count as settled. Longer than any of the sidecar's waits, so that any pending step would
  * have come.
  */
-const QUIET = RULES.deadMs + 8000;
+const QUIET = POLICY.deadMs + 8000;
 /** For this many milliseconds after a change, the clock ticks in quarters of a second instead of whole seconds. */
 const EVENTFUL = 500;
 
@@ -46,7 +46,7 @@ const DEFAULT_SETUP = {
   quiesce: 3,
   revive: true,
   /** If true, no sidecar ever runs. The comparison with MongoDB alone uses this. */
-  alone: false,
+  withoutSidecars: false,
 };
 
 export class World {
@@ -59,7 +59,7 @@ export class World {
   readonly sidecars: (SimulatedSidecar | undefined)[] = Array.from({ length: 9 }, () => undefined);
   readonly trace: string[] = [];
   /** The rules that sidecars get when they start from now on. */
-  rules: Rules = RULES;
+  policy: Policy = POLICY;
   declarations?: Declarations = undefined;
   onlyPlannedChanges = true;
   httpBlocked = false;
@@ -73,7 +73,7 @@ export class World {
 
   constructor(setup = {}) {
     this.setup = { ...DEFAULT_SETUP, ...setup };
-    if (this.setup.acceptsLoss) this.rules = { ...RULES, oneCopyWrites: true, failoverWithW1: true };
+    if (this.setup.acceptsLoss) this.policy = { ...POLICY, oneCopyWrites: true, failoverWithW1: true };
     this.random = seededRandom(this.setup.seed);
     this.mongo = new Replication(this.random, this.promises);
     this.kubernetes = new Kubernetes(this.setup, this.mongo, this.random);
@@ -115,7 +115,7 @@ export class World {
     this.trace.push(`${this.mongo.now / 1000} s ${text}`);
   }
 
-  async inflict(fault: string, amount = 0, aim = this.setup.alone ? undefined : this.mongo.primary?.index) {
+  async inflict(fault: string, amount = 0, aim = this.setup.withoutSidecars ? undefined : this.mongo.primary?.index) {
     this.inflicted.push({ at: this.mongo.now, fault, amount, aim });
     this.note(`${fault} ${amount}`);
     this.onlyPlannedChanges &&= PLANNED.has(fault);
@@ -140,14 +140,14 @@ export class World {
     const limit = mongo.now + SETTLE_LIMIT;
     let [state, since] = ["", 0];
     await this.#runUntil(() => {
-      const lacking = shortfall(this);
-      const current = lacking === undefined ? "converged" : (excuse(this) ?? "");
+      const lacking = whyNotConverged(this);
+      const current = lacking === undefined ? "converged" : (whyStallIsUnavoidable(this) ?? "");
       if (current !== state) [state, since] = [current, mongo.now];
       if (mongo.now > limit) {
         const plans = this.sidecars.flatMap((each) =>
           each ? `${nameOf(each.pod.ordinal)}: ${each.plan?.message}` : [],
         );
-        throw new Error(`The set stalled without an excuse: ${lacking}\n${plans.join("\n")}`);
+        throw new Error(`The set stalled although a safe step was possible: ${lacking}\n${plans.join("\n")}`);
       }
       const stillFor = mongo.now - Math.max(since, promises.reconfiguredAt, this.#changed.at);
       if (state === "" && stillFor > QUIET) this.#chooseOneSet();
@@ -167,7 +167,7 @@ export class World {
     const watched = servers.filter(
       ({ primary, index }) => primary && this.sidecars[index] && !this.kubernetes.pods[index].sidecarFault,
     );
-    must(watched.length < 2 || this.kubernetes.lostAt.size > 0, "Of two sets, neither was fenced");
+    assertRule(watched.length < 2 || this.kubernetes.lostAt.size > 0, "Of two sets, neither was fenced");
     const kept = watched[0]?.config.setId ?? heldSets[0];
     this.note(`a person keeps ${kept}`);
     for (const { config, index } of servers) if (config && config.setId !== kept) this.kubernetes.replaceVolume(index);
@@ -253,7 +253,7 @@ export class World {
       }
       for (let ordinal = 0; ordinal < sidecars.length; ordinal++) {
         const pod = kubernetes.pods[ordinal];
-        if (pod && this.setup.alone) pod.sidecarFault = "dead";
+        if (pod && this.setup.withoutSidecars) pod.sidecarFault = "dead";
         if (!pod?.ip || kubernetes.poweredOff.has(ordinal) || pod.sidecarFault === "dead")
           sidecars[ordinal] = undefined;
         else if (sidecars[ordinal]?.pod !== pod) sidecars[ordinal] = new SimulatedSidecar(this, pod);

@@ -21,5 +21,5 @@ const PRECONDITIONS = {
 /** Returns the invariants that `change` would break. By default the step's target is the scenario's local mongod. */
 export function brokenInvariants(set, change, { snapshot = set.snapshot, ...step } = {}) {
   const precondition = { kind: PRECONDITIONS[change.kind] ?? "primary", version: set.version };
-  return check({ target: snapshot.self, precondition, change, ...step }, snapshot, set.settings.rules);
+  return check({ target: snapshot.self, precondition, change, ...step }, snapshot, set.settings.policy);
 }

@@ -191,7 +191,7 @@ class Scenario {
     const { snapshot, planned } = this.#pass(this.#begin());
     this.memory = planned.state;
     delete this.extras.lostPrimary;
-    if (planned.proposal) expect(check(planned.proposal.step, snapshot, this.settings.rules)).toEqual([]);
+    if (planned.proposal) expect(check(planned.proposal.step, snapshot, this.settings.policy)).toEqual([]);
     return planned;
   }
 
@@ -270,8 +270,10 @@ class Scenario {
   }
 
   #pass(snapshot) {
-    const planned = decide(snapshot, this.memory, this.settings.rules, this.now);
-    return planned.kind === "ask" ? this.#pass(withView(this.#answer(snapshot, planned))) : { snapshot, planned };
+    const planned = decide(snapshot, this.memory, this.settings.policy, this.now);
+    return planned.kind === "read-request"
+      ? this.#pass(withView(this.#answer(snapshot, planned)))
+      : { snapshot, planned };
   }
 
   #answer(snapshot, { probes = [], claims, oldAddresses = [], ownUnreplicated, silentTo, workingDisks, ...wanted }) {

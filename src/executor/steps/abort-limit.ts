@@ -6,7 +6,7 @@ import { QUICK_MS, type StepKind } from "./kind.js";
 export const setAbortLimit: StepKind<{ readonly kind: "set-abort-limit"; readonly seconds: number }> = {
   authority: "self",
   precondition: "holds",
-  pods: "remembered",
+  pods: "earlier",
   retry: 1000,
   weight: "routine",
   violations: ({ seconds }, { snapshot: { abortLimit, local } }) =>

@@ -15,37 +15,37 @@ import {
   podNameOf,
   votersIn,
 } from "./evidence.js";
-import type { Circumstances } from "./kind.js";
+import type { InvariantInputs } from "./kind.js";
 
 type Invariants = Readonly<Record<string, boolean>>;
 
 /** A healthy primary never goes this long without committing a write while writes are waiting. */
 const UNCOMMITTED_MS = 4500;
 
-function areMajority(podNames: readonly string[], { config }: MemberMongod, { cluster }: Circumstances): boolean {
+function areMajority(podNames: readonly string[], { config }: MemberMongod, { cluster }: InvariantInputs): boolean {
   const voters = votersIn(config.members);
   return voters.filter((voter) => podNames.includes(podNameOf(voter, cluster) ?? "")).length * 2 > voters.length;
 }
 
-function crashInvariants(former: string, { snapshot }: Circumstances): Invariants {
+function crashInvariants(former: string, { snapshot }: InvariantInputs): Invariants {
   const mongod = snapshot.probes.get(former)?.mongod;
   const crashIsUnproven =
     !mongod || mongod.kind === "unauthorized" || (mongod.kind === "silent" && mongod.cause !== "refused");
   return { "a primary's silence does not prove that it has crashed": !crashIsUnproven };
 }
 
-function silentNodeInvariants(former: string, candidate: MemberMongod, circumstances: Circumstances): Invariants {
-  const { snapshot, rules } = circumstances;
+function silentNodeInvariants(former: string, candidate: MemberMongod, circumstances: InvariantInputs): Invariants {
+  const { snapshot, policy } = circumstances;
   const { probes, silentTo, defaultWriteConcern } = snapshot;
   return {
     "a primary's silence causes no election, unless a majority of voters get no TCP handshake from its node":
       probes.get(former)?.mongod.kind === "silent" && areMajority(ifKnown(silentTo) ?? [], candidate, circumstances),
     "a silent primary that may be acknowledging w: 1 writes is replaced only by a person's choice":
-      rules.failoverWithW1 === true || (defaultWriteConcern.kind === "known" && defaultWriteConcern.value !== 1),
+      policy.failoverWithW1 === true || (defaultWriteConcern.kind === "known" && defaultWriteConcern.value !== 1),
   };
 }
 
-function hungDiskInvariants(former: string, candidate: MemberMongod, circumstances: Circumstances): Invariants {
+function hungDiskInvariants(former: string, candidate: MemberMongod, circumstances: InvariantInputs): Invariants {
   const { snapshot, target } = circumstances;
   const { local, self, probes, fsyncLocked, journal, workingDisks, abortLimit } = snapshot;
   if (former !== self || !isInState("primary", local))
@@ -68,7 +68,7 @@ function hungDiskInvariants(former: string, candidate: MemberMongod, circumstanc
 function noPrimaryInvariants(
   { former, forced }: Extract<Cause, { kind: "no-primary" }>,
   { position, config }: MemberMongod,
-  { snapshot, cluster }: Circumstances,
+  { snapshot, cluster }: InvariantInputs,
 ): Invariants {
   const mongods = mongodsIn(snapshot);
   const newestWriteOf = (name = ""): Position | undefined => {
@@ -87,7 +87,7 @@ function noPrimaryInvariants(
   const isAway = voters.some((voter) => podNameOf(voter, cluster) === lost?.name) && !newestWriteOf(lost?.name);
   const reported = lost?.reports.findLast(({ at }) => lost.how === "silent" || lost.at - at <= 1000);
   return {
-    "only a current list of pods shows that no voter can return": !snapshot.remembered,
+    "only a current list of pods shows that no voter can return": !snapshot.usesEarlierPodList,
     "a candidate has the last write that a former primary which is away reported":
       !isAway || isAtOrAfter(position, reported?.position ?? position),
     "no voter that could return with newer writes is left out":
@@ -98,7 +98,7 @@ function noPrimaryInvariants(
   };
 }
 
-function invariantsFor(cause: Cause, candidate: MemberMongod, circumstances: Circumstances): Invariants {
+function invariantsFor(cause: Cause, candidate: MemberMongod, circumstances: InvariantInputs): Invariants {
   switch (cause.kind) {
     case "crash":
       return crashInvariants(cause.former, circumstances);
@@ -113,13 +113,13 @@ function invariantsFor(cause: Cause, candidate: MemberMongod, circumstances: Cir
   }
 }
 
-export function checkCause(cause: Cause, candidate: MemberMongod, circumstances: Circumstances): string[] {
-  const { target, snapshot, cluster, rules } = circumstances;
+export function checkCause(cause: Cause, candidate: MemberMongod, circumstances: InvariantInputs): string[] {
+  const { target, snapshot, cluster, policy } = circumstances;
   const pod = cluster.pods.find(({ name }) => name === target);
   const isHandover = cause.kind === "handover";
   const mayBePrimary = cause.kind === "hung-disk" ? cause.former : undefined;
   return violatedAmong({
-    "fast failover is on": isHandover || rules.fastFailover,
+    "fast failover is on": isHandover || policy.fastFailover,
     "no mongod that answers is primary": [...mongodsIn(snapshot)].every(
       ([name, mongod]) => name === mayBePrimary || !isInState("primary", mongod),
     ),

@@ -3,7 +3,7 @@ import type { Declared } from "../../core/declared.js";
 import type { Outcome } from "../../core/outcome.js";
 import type { Reason } from "../../core/reasons.js";
 import { violatedAmong } from "./evidence.js";
-import type { Circumstances } from "./kind.js";
+import type { InvariantInputs } from "./kind.js";
 
 export const DECLARED_STEP = { authority: "self", precondition: "primary", retry: 5000, weight: "normal" } as const;
 
@@ -14,7 +14,7 @@ export const DECLARED_STEP = { authority: "self", precondition: "primary", retry
 export const W1_WRITE_CONCERN = { w: 1 };
 
 export function onlyAsDeclared(
-  { snapshot: { declared } }: Circumstances,
+  { snapshot: { declared } }: InvariantInputs,
   isDeclared: (declared: Declared) => boolean | undefined,
 ): string[] {
   return violatedAmong({

@@ -6,7 +6,7 @@ import { QUICK_MS, type StepKind } from "./kind.js";
 export const endCatchUp: StepKind<{ readonly kind: "end-catch-up" }> = {
   authority: "any",
   precondition: "state",
-  pods: "remembered",
+  pods: "earlier",
   retry: Infinity,
   weight: "routine",
   violations: (_change, circumstances) =>

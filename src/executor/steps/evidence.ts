@@ -4,7 +4,7 @@ import type { Member } from "../../core/configuration.js";
 import type { HoldingMongod, MemberMongod, MemberState, Mongod, Position } from "../../core/mongod.js";
 import type { Cluster, Pod, VolumeClaim } from "../../core/pod.js";
 import type { Snapshot } from "../../core/snapshot.js";
-import type { Circumstances } from "./kind.js";
+import type { InvariantInputs } from "./kind.js";
 
 /** Takes invariants, each as a sentence and whether it holds. Returns the sentences of the invariants that do not hold. */
 export const violatedAmong = (invariants: Readonly<Record<string, boolean>>): string[] =>
@@ -86,7 +86,7 @@ export const mongodsIn = ({ self, local, probes }: Snapshot): Map<string, Mongod
 /** Requires the step's target mongod to be in the given state. If it is, `further` checks the step's other invariants. */
 export function requireState(
   state: "primary" | "secondary",
-  { target, snapshot }: Circumstances,
+  { target, snapshot }: InvariantInputs,
   further: (mongod: MemberMongod) => string[] = () => [],
 ): string[] {
   const mongod = mongodsIn(snapshot).get(target);

@@ -4,12 +4,12 @@ import type { MemberMongod } from "../../core/mongod.js";
 import type { Outcome } from "../../core/outcome.js";
 import { CODE } from "../../io/mongo/codes.js";
 import { violatedAmong, hasConfiguration, markedVersions, votersIn } from "./evidence.js";
-import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
+import { COMMAND_MS, type StepClients, type StepKind } from "./kind.js";
 
 /** The replSetFreeze lasts long enough to outlast a restart of the sidecar, or a pass that waits for the Kubernetes API. */
 const FENCE_SECONDS = 60;
 
-async function freeze(_change: unknown, { target }: Recipients): Promise<Outcome> {
+async function freeze(_change: unknown, { target }: StepClients): Promise<Outcome> {
   const outcome = await target.run({ replSetFreeze: FENCE_SECONDS }, COMMAND_MS);
   // Only a primary refuses replSetFreeze with NotSecondary. A forced replSetStepDown waits for no secondary, and also freezes mongod.
   const isPrimary = outcome.result === "refused" && outcome.code === CODE.notSecondary;

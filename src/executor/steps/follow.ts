@@ -4,7 +4,7 @@ import { APPLIED } from "../../core/outcome.js";
 import type { MongodClient } from "../../io/mongo/client.js";
 import { violatedAmong, requireState } from "./evidence.js";
 import { heartbeatNow, type Heartbeat } from "./heartbeat.js";
-import { QUICK_MS, type Circumstances, type StepKind } from "./kind.js";
+import { QUICK_MS, type InvariantInputs, type StepKind } from "./kind.js";
 
 export interface Follow {
   readonly kind: "follow";
@@ -16,7 +16,10 @@ export interface Follow {
   readonly heartbeat: Heartbeat;
 }
 
-function checkHeartbeat({ primaryHost, term, version, strangerId }: Heartbeat, circumstances: Circumstances): string[] {
+function checkHeartbeat(
+  { primaryHost, term, version, strangerId }: Heartbeat,
+  circumstances: InvariantInputs,
+): string[] {
   return requireState("primary", circumstances, ({ config, statuses, term: winnersTerm }) => {
     const own = config.members.find(({ id }) => statuses.some((each) => each.self && each.id === id));
     return violatedAmong({
@@ -81,7 +84,7 @@ async function endOplogCursors(hung?: MongodClient): Promise<void> {
 export const followWinner: StepKind<Follow> = {
   authority: "any",
   precondition: "state",
-  pods: "remembered",
+  pods: "earlier",
   retry: 200,
   weight: "routine",
   effects: (_change, { result }) => ({ followers: result === "unneeded" ? "following" : "told" }),
@@ -122,7 +125,7 @@ export const hurryHeartbeats: StepKind<
 > = {
   authority: "self",
   precondition: "state",
-  pods: "remembered",
+  pods: "earlier",
   retry: Infinity,
   weight: "routine",
   effects: () => ({ heartbeatsHurried: true }),

@@ -1,7 +1,7 @@
 // The invariants of a forced reconfiguration (replSetReconfig with force: true).
 import type { Configuration, Member } from "../../core/configuration.js";
 import type { Mongod } from "../../core/mongod.js";
-import type { Cluster, Mark, VolumeClaim } from "../../core/pod.js";
+import type { Cluster, GivenUpMark, VolumeClaim } from "../../core/pod.js";
 import type { Snapshot } from "../../core/snapshot.js";
 import type { Stamp } from "../../core/stamp.js";
 import {
@@ -15,7 +15,7 @@ import {
   podNameOf,
   votersIn,
 } from "./evidence.js";
-import type { Circumstances } from "./kind.js";
+import type { InvariantInputs } from "./kind.js";
 
 export interface Force<Kind> {
   readonly kind: Kind;
@@ -31,7 +31,7 @@ export interface Force<Kind> {
   readonly marking?: {
     readonly namespace: string;
     readonly claims: readonly VolumeClaim[];
-    readonly mark: Mark;
+    readonly mark: GivenUpMark;
     /** The pods in which another `recover` command could force a configuration at the same time. */
     readonly survivors: readonly string[];
   };
@@ -84,7 +84,7 @@ function hasOwnVolume(old: Member, members: readonly Member[], snapshot: Snapsho
 /** The invariants that the forced reconfiguration would break. `giveUp` is passed only when a person runs the `recover` command. */
 export function checkForce(
   change: Force<string>,
-  { snapshot, cluster, rules }: Circumstances,
+  { snapshot, cluster, policy }: InvariantInputs,
   giveUp?: readonly string[],
 ): string[] {
   const { local, probes, self, oldAddresses } = snapshot;
@@ -130,17 +130,17 @@ export function checkForce(
     (change.outranks === true && voterPods[0] === self) ||
     !voterPods.some((name) => hasUnknownData(probes.get(name)?.mongod));
   const isRestore =
-    rules.recovery === "restore" &&
+    policy.recovery === "restore" &&
     ofThisSet.every(([, { mongod }]) => mongod.kind === "outside") &&
     members.every(({ host }) => newest.members.every((old) => old.host !== host));
-  const mayLoseWrites = giveUp !== undefined || rules.recovery === "available" || isRestore;
+  const mayLoseWrites = giveUp !== undefined || policy.recovery === "available" || isRestore;
   const marks = markedVersions(setId, snapshot);
   const forcedVersion = change.marking?.mark.before ?? version;
   return checkMemberList(members).concat(
     violatedAmong({
       "a force does not revive a configuration that was given up":
         marks.every((before) => forcedVersion >= before) && snapshot.claims.kind !== "unknown",
-      "nothing is forced in manual recovery": giveUp !== undefined || rules.recovery !== "manual",
+      "nothing is forced in manual recovery": giveUp !== undefined || policy.recovery !== "manual",
       "nothing is forced while a primary is in sight": !primarySeen,
       "a force builds on the newest configuration": version === newest.version,
       "a force keeps the voters, and a majority of them hold a configuration with those same voters":

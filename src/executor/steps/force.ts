@@ -6,7 +6,7 @@ import { APPLIED, type Outcome } from "../../core/outcome.js";
 import type { MongodClient } from "../../io/mongo/client.js";
 import { replSetReconfig } from "../repl-set-reconfig.js";
 import { checkForce, type Force } from "./force-invariants.js";
-import type { Recipients, StepKind } from "./kind.js";
+import type { StepClients, StepKind } from "./kind.js";
 
 /** MongoDB adds a random number, up to this much, to the version of a forced configuration. */
 const FORCED_JUMP = 110_000;
@@ -21,7 +21,7 @@ async function send({ members, version, outranks, marking }: Force<string>, targ
 }
 
 /** Whether every surviving member shows that no forced configuration has taken effect, from this command or from another. */
-async function isUnforced({ marking, version }: Force<string>, { target, reach }: Recipients): Promise<boolean> {
+async function isUnforced({ marking, version }: Force<string>, { target, reach }: StepClients): Promise<boolean> {
   const clients = [target, ...(marking?.survivors ?? []).map(reach)];
   const held = await Promise.all(clients.map(async (client) => configurationOf(await client?.read())));
   return held.every((config) => config !== undefined && config.version <= version);
@@ -33,7 +33,7 @@ async function isUnforced({ marking, version }: Force<string>, { target, reach }
  * reconfiguration takes effect annotates the claims again, and a command that removes its annotations checks afterwards whether a
  * forced reconfiguration has taken effect after all.
  */
-async function markAndSend(change: Force<string>, recipients: Recipients): Promise<Outcome> {
+async function markAndSend(change: Force<string>, recipients: StepClients): Promise<Outcome> {
   const { target, marker } = recipients;
   if (!change.marking) return send(change, target);
   const { namespace, mark } = change.marking;

@@ -4,7 +4,7 @@ import type { SetSettings } from "../../core/declared.js";
 import type { Cluster, DeclaredOptions, Pod, VolumeClaim } from "../../core/pod.js";
 import { memberDocument } from "../../io/mongo/documents.js";
 import { violatedAmong, claimsIn, hasConfiguration, isErasable, isNewFor } from "./evidence.js";
-import { COMMAND_MS, type Circumstances, type StepKind } from "./kind.js";
+import { COMMAND_MS, type InvariantInputs, type StepKind } from "./kind.js";
 
 const mayBePrimary = ({ arbiter, hidden, delay, voting, priority }: DeclaredOptions): boolean =>
   !arbiter && !hidden && !delay && voting !== false && priority !== 0;
@@ -13,7 +13,7 @@ const mayBePrimary = ({ arbiter, hidden, delay, voting, priority }: DeclaredOpti
  * Whether this pod is the one to run replSetInitiate: the lowest ordinal of the first StatefulSet by name, or without StatefulSets
  * the oldest pod.
  */
-function isFirst(own: Pod, { pods, statefulSets }: Cluster): boolean {
+function isInitiator(own: Pod, { pods, statefulSets }: Cluster): boolean {
   const electablePods = pods.filter(({ options, exclusion }) => mayBePrimary(options) && exclusion !== "retired");
   const isListed = (family: string): boolean => statefulSets.some(({ name }) => name === family);
   const [first] = [
@@ -24,7 +24,7 @@ function isFirst(own: Pod, { pods, statefulSets }: Cluster): boolean {
   return own.name === `${first}-${statefulSets.find(({ name }) => name === first)?.firstOrdinal ?? 0}`;
 }
 
-function checkInitiation({ snapshot, cluster, rules }: Circumstances): string[] {
+function checkInitiation({ snapshot, cluster, policy }: InvariantInputs): string[] {
   const { pods } = cluster;
   const { local, self, probes, claims } = snapshot;
   const isFresh = ({ name }: Pod): boolean => probes.get(name)?.mongod.kind === "fresh";
@@ -41,7 +41,7 @@ function checkInitiation({ snapshot, cluster, rules }: Circumstances): string[] 
   const hasSecondFreshPod = pods.some(
     (pod) => pod !== own && pod.claims.length > 0 && !pod.options.arbiter && isFresh(pod),
   );
-  const started = pods.filter((pod) => (rules.bootstrap === "eager" ? pod.running : pod.started));
+  const started = pods.filter((pod) => (policy.bootstrap === "eager" ? pod.running : pod.started));
   const holdsCollections = (pod: Pod): boolean => {
     const unreplicated = probes.get(pod.name)?.unreplicated;
     return (
@@ -51,13 +51,13 @@ function checkInitiation({ snapshot, cluster, rules }: Circumstances): string[] 
   return violatedAmong({
     "no other pod holds a standalone's collections": !pods.some((pod) => pod.name !== self && holdsCollections(pod)),
     "only the first pod, or a former standalone, initiates":
-      isFirst(own, cluster) || probes.get(self)?.unreplicated?.kind === "some",
+      isInitiator(own, cluster) || probes.get(self)?.unreplicated?.kind === "some",
     "a lone pod that cannot read claims initiates only with MONGO_SIDECAR_BOOTSTRAP=eager":
-      claims.kind !== "forbidden" || own.claims.length === 0 || hasSecondFreshPod || rules.bootstrap === "eager",
+      claims.kind !== "forbidden" || own.claims.length === 0 || hasSecondFreshPod || policy.bootstrap === "eager",
     "no pod holds a configuration": [...probes.values()].every(({ mongod }) => !hasConfiguration(mongod)),
     "every pod that has started shows a fresh mongod": started.every(isFresh),
     "every volume claim is shown to hold no replica set": !unread && claimsIn(snapshot).every(isAccountedFor),
-    "bootstrap is allowed": rules.bootstrap !== "never",
+    "bootstrap is allowed": policy.bootstrap !== "never",
   });
 }
 

@@ -4,20 +4,20 @@ import type { Cause } from "../../core/cause.js";
 import type { Position } from "../../core/mongod.js";
 import type { ClaimMarker, Outcome, Precondition } from "../../core/outcome.js";
 import type { Cluster } from "../../core/pod.js";
-import type { Rules, Snapshot } from "../../core/snapshot.js";
+import type { Policy, Snapshot } from "../../core/snapshot.js";
 import type { MongodClient } from "../../io/mongo/client.js";
 
 /** The inputs from which a step's invariants are checked. */
-export interface Circumstances {
+export interface InvariantInputs {
   readonly target: string;
   readonly precondition: Precondition;
   readonly snapshot: Snapshot;
   readonly cluster: Cluster;
-  readonly rules: Rules;
+  readonly policy: Policy;
 }
 
 /** The clients through which a step sends its commands. */
-export interface Recipients {
+export interface StepClients {
   readonly target: MongodClient;
   readonly precondition: Precondition;
   /** The client for a pod's mongod. Undefined for a pod without an IP. */
@@ -61,8 +61,8 @@ export interface StepKind<C> {
   readonly precondition: Precondition["kind"];
   /** The step changes the configuration, so the current configuration must be committed first. */
   readonly needsCommit?: boolean;
-  /** "remembered": the step may be planned from an earlier list of pods. "unknown": the step needs no list of pods at all. */
-  readonly pods?: "remembered" | "unknown";
+  /** "earlier": the step may be planned from an earlier list of pods. "unknown": the step needs no list of pods at all. */
+  readonly pods?: "earlier" | "unknown";
   /** The step only keeps up what an earlier step began, so pausing the sidecars does not stop it. */
   readonly whilePaused?: boolean;
   /** When the step may be repeated: after a delay that doubles with each failure, or after this many milliseconds whatever the outcome. */
@@ -76,8 +76,8 @@ export interface StepKind<C> {
   readonly history?: "membership" | "force" | "switchover" | "fencing";
   effects?(change: C, outcome: Outcome): Effects;
   /** The invariants that the change would break, each as a sentence. */
-  violations(change: C, circumstances: Circumstances): string[];
-  send(change: C, recipients: Recipients): Promise<Outcome>;
+  violations(change: C, circumstances: InvariantInputs): string[];
+  send(change: C, recipients: StepClients): Promise<Outcome>;
 }
 
 /** The time limit of a command that is not worth a long wait, such as one to a peer that may be down. */

@@ -3,7 +3,7 @@ import type { Member } from "../../core/configuration.js";
 import type { MemberMongod } from "../../core/mongod.js";
 import type { Outcome, Precondition } from "../../core/outcome.js";
 import type { Cluster, DeclaredOptions, Labels, Pod } from "../../core/pod.js";
-import type { Probe, Rules, Snapshot } from "../../core/snapshot.js";
+import type { Probe, Policy, Snapshot } from "../../core/snapshot.js";
 import { replSetReconfig, type Reconfigure } from "../repl-set-reconfig.js";
 import {
   violatedAmong,
@@ -18,7 +18,7 @@ import {
   podNameOf,
   votersIn,
 } from "./evidence.js";
-import type { Recipients, StepKind } from "./kind.js";
+import type { StepClients, StepKind } from "./kind.js";
 
 export interface Reconfiguration {
   readonly kind: "add" | "remove" | "promote" | "demote" | "rename" | "update";
@@ -28,7 +28,7 @@ export interface Reconfiguration {
 interface Inputs {
   readonly snapshot: Snapshot;
   readonly cluster: Cluster;
-  readonly rules: Rules;
+  readonly policy: Policy;
   readonly primary: MemberMongod;
 }
 
@@ -170,7 +170,7 @@ function checkReconfiguration(members: readonly Member[], inputs: Inputs): strin
       "at most one voter changes": new Set(differing.map(({ id }) => id)).size <= 1,
       "the new voters have a healthy majority": healthy.length * 2 > counted.length,
       "a majority write is on one member only by a person's choice":
-        inputs.rules.oneCopyWrites === true || !losesSecondCopy(members, inputs),
+        inputs.policy.oneCopyWrites === true || !losesSecondCopy(members, inputs),
       "the primary keeps its vote and priority": members.some(
         ({ id, priority }) => byId(primary.statuses, id)?.self && priority > 0,
       ),
@@ -183,7 +183,7 @@ function checkReconfiguration(members: readonly Member[], inputs: Inputs): strin
 /** The server accepts any larger version, so only the planned version plus one is a compare-and-swap. */
 export function compareAndSwap(
   change: Pick<Reconfigure, "members" | "settings">,
-  { target, precondition }: Recipients,
+  { target, precondition }: StepClients,
 ): Promise<Outcome> {
   const { version } = precondition as Extract<Precondition, { kind: "primary" }>;
   return replSetReconfig(target, { ...change, version: version + 1, force: false });

@@ -4,7 +4,7 @@ import { DECLARED_STEP, onlyAsDeclared, refusedAs, W1_WRITE_CONCERN } from "./de
 import { requireState } from "./evidence.js";
 import { COMMAND_MS, type StepKind } from "./kind.js";
 
-interface Defaults {
+interface DefaultConcernsReply {
   readonly defaultWriteConcern?: object;
   readonly defaultWriteConcernSource?: string;
 }
@@ -16,7 +16,7 @@ export const setWriteConcern: StepKind<{ readonly kind: "set-write-concern"; rea
     ...requireState("primary", circumstances),
   ],
   async send({ w }, { target }) {
-    const held = await target.query<Defaults>({ getDefaultRWConcern: 1 }, COMMAND_MS);
+    const held = await target.query<DefaultConcernsReply>({ getDefaultRWConcern: 1 }, COMMAND_MS);
     if (!held) return { result: "stale", detail: "the present default could not be read" };
     const defaultWriteConcern = { ...(held.defaultWriteConcernSource !== "implicit" && held.defaultWriteConcern), w };
     const command = { setDefaultRWConcern: 1, defaultWriteConcern, writeConcern: W1_WRITE_CONCERN };

@@ -4,7 +4,7 @@ import type { Member } from "../../core/configuration.js";
 import type { MemberMongod, Mongod } from "../../core/mongod.js";
 import { checkCause } from "./cause-invariants.js";
 import { violatedAmong, isAtOrAfter, hasStalled, mongodsIn, requireState, podAt, votersIn } from "./evidence.js";
-import { QUICK_MS, type Circumstances, type StepKind } from "./kind.js";
+import { QUICK_MS, type InvariantInputs, type StepKind } from "./kind.js";
 
 /** The time limit of replSetStepUp. An election takes tens of milliseconds, but a candidate whose disk hangs never answers. */
 const STEP_UP_MS = 1000;
@@ -20,7 +20,7 @@ export interface StepUp {
  * Whether a majority of the voters can safely vote for the candidate. A voter without data is not counted, since it would vote for
  * any candidate. Nor is a voter whose disk writes have stalled, since it cannot record its vote.
  */
-function hasMajority(candidate: MemberMongod, { snapshot, cluster }: Circumstances): boolean {
+function hasMajority(candidate: MemberMongod, { snapshot, cluster }: InvariantInputs): boolean {
   const isOurs = (mongod: Mongod): boolean =>
     mongod.kind !== "member" || mongod.config.setId === candidate.config.setId;
   const mongods = new Map([...mongodsIn(snapshot)].filter(([, mongod]) => isOurs(mongod)));
@@ -44,7 +44,7 @@ function hasMajority(candidate: MemberMongod, { snapshot, cluster }: Circumstanc
 export const stepUp: StepKind<StepUp> = {
   authority: "any",
   precondition: "state",
-  pods: "remembered",
+  pods: "earlier",
   retry: 300,
   weight: "routine",
   effects: ({ cause }, { result }) => ({

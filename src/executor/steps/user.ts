@@ -4,7 +4,7 @@ import type { User } from "../../core/declared.js";
 import type { Outcome } from "../../core/outcome.js";
 import { DECLARED_STEP, onlyAsDeclared, refusedAs, W1_WRITE_CONCERN } from "./declared.js";
 import { requireState } from "./evidence.js";
-import { COMMAND_MS, type Recipients, type StepKind } from "./kind.js";
+import { COMMAND_MS, type StepClients, type StepKind } from "./kind.js";
 
 export interface UserChange<Kind> {
   readonly kind: Kind;
@@ -13,7 +13,7 @@ export interface UserChange<Kind> {
   readonly withPassword: boolean;
 }
 
-function send({ kind, user, withPassword }: UserChange<string>, { target }: Recipients): Promise<Outcome> {
+function send({ kind, user, withPassword }: UserChange<string>, { target }: StepClients): Promise<Outcome> {
   const verb = kind === "update-user" ? "updateUser" : "createUser";
   const command = { [verb]: user.name, roles: user.roles, ...(withPassword && { pwd: user.password() }) };
   return refusedAs(

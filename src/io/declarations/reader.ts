@@ -8,7 +8,7 @@ import { ifAllowed, lastingRefusalOf } from "../mongo/errors.js";
 import type { DriverMongods } from "../mongo/mongods.js";
 import { readWriteConcern } from "../mongo/read.js";
 import { readFeatureVersion, readReleases } from "../mongo/versions.js";
-import { within } from "../deadline.js";
+import { withDeadline } from "../deadline.js";
 import { messageOf } from "../../core/values.js";
 import type { Settings } from "../settings/settings.js";
 import { CertificateFiles } from "./certificate-files.js";
@@ -25,14 +25,14 @@ const PASSES_PER_SECRET_READ = 12;
 const fault = (message: string): BadDeclaration => ({ reason: "bad-declaration", message });
 
 function createReader(
-  { declarations, access, rules }: Settings,
+  { declarations, access, policy }: Settings,
   mongods: DriverMongods,
   readSecret?: SecretReader,
 ): (local: Mongod) => Promise<Declared> {
   const { usersFile, serverCertificate, writeConcern: wanted } = declarations;
   const certificates = new CertificateFiles(serverCertificate, access.tls, () => mongods.local.certificate());
   const accounts = new Accounts();
-  const secrets = new PasswordSecrets(readSecret, PASSES_PER_SECRET_READ * rules.sleepMs);
+  const secrets = new PasswordSecrets(readSecret, PASSES_PER_SECRET_READ * policy.sleepMs);
   /**
    * The replica set id and term in which the set is known to have users. The term counts because a failover may roll back the first
    * user.
@@ -77,7 +77,7 @@ function createReader(
     const faults = [...certificateFaults, ...[declarations.fault ?? [], file?.faults ?? []].flat().map(fault)];
     if (!isWritablePrimary) return { certificate, faults };
 
-    const settings = settingsFor(local.config, declarations.settings, rules);
+    const settings = settingsFor(local.config, declarations.settings, policy);
 
     // Only a lasting refusal is reported as a fault of the declaration. Any other failure is temporary, or is reported as mongod's
     // failure.
@@ -134,7 +134,7 @@ export function declaredReader(
           faults: [fault(`The declared users, settings and certificate could not be read (${messageOf(error)}).`)],
         }))
         .then((declared) => (latest = { ...declared, readAt }));
-      await within(READ_WAIT_MS, () => reading).then(
+      await withDeadline(READ_WAIT_MS, () => reading).then(
         () => (state = "idle"),
         () =>
           void reading.then(() => {

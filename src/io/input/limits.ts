@@ -33,7 +33,7 @@ export function overLimit(subject: string, maximum: number, unit: string): Limit
 }
 
 /** Returns a function that adds up the amounts passed to it, and throws a LimitError once their sum exceeds `maximum`. */
-export function meter(subject: string, maximum: number, unit: string): (amount: number) => void {
+export function limitCounter(subject: string, maximum: number, unit: string): (amount: number) => void {
   let sum = 0;
   return (amount) => {
     sum += amount;
@@ -43,4 +43,4 @@ export function meter(subject: string, maximum: number, unit: string): (amount: 
 
 /** Throws a LimitError if `amount` exceeds `maximum`. */
 export const limit = (subject: string, amount: number, maximum: number, unit: string): void =>
-  meter(subject, maximum, unit)(amount);
+  limitCounter(subject, maximum, unit)(amount);

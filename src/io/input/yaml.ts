@@ -1,7 +1,7 @@
 // Parses YAML that people supply. A few lines of YAML aliases can expand to gigabytes, so each document's expanded size is checked
 // before any other code walks through the document.
 import { loadAll, YAMLException, type Schema } from "js-yaml";
-import { limit, meter, LIMITS, overLimit } from "./limits.js";
+import { limit, limitCounter, LIMITS, overLimit } from "./limits.js";
 
 declare module "js-yaml" {
   interface LoadOptions {
@@ -14,7 +14,7 @@ const tooDeep = (subject: string): Error => overLimit(subject, LIMITS.yamlLevels
 
 /** Counts the size of YAML with its aliases expanded, and throws over the limit. Several YAML texts may share one such counter. */
 export const aliasMeter = (subject: string, maxBytes: number): ((bytes: number) => void) =>
-  meter(`${subject}, with its YAML aliases written out,`, maxBytes, "bytes");
+  limitCounter(`${subject}, with its YAML aliases written out,`, maxBytes, "bytes");
 
 function load(text: string, subject: string, schema?: Schema): unknown[] {
   try {

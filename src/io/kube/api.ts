@@ -7,7 +7,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { KubeConfig, type V1Status } from "@kubernetes/client-node";
-import { within } from "../deadline.js";
+import { withDeadline } from "../deadline.js";
 import { InputError, messageOf } from "../../core/values.js";
 import { ApiError } from "./error.js";
 
@@ -86,6 +86,9 @@ export class Api implements Reader {
   }
 
   call<T>(resource: string, call: Call = {}): Promise<T> {
-    return within(DEADLINE_MS, async ({ signal }) => (await json(await this.open(resource, { ...call, signal }))) as T);
+    return withDeadline(
+      DEADLINE_MS,
+      async ({ signal }) => (await json(await this.open(resource, { ...call, signal }))) as T,
+    );
   }
 }

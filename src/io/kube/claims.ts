@@ -2,7 +2,7 @@
 import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import { formatMark, GIVEN_UP_ANNOTATION } from "../../core/names.js";
 import { APPLIED, type Outcome } from "../../core/outcome.js";
-import type { Claims, Cluster, Mark, VolumeClaim } from "../../core/pod.js";
+import type { Claims, Cluster, GivenUpMark, VolumeClaim } from "../../core/pod.js";
 import type { Api, Reader } from "./api.js";
 import { hasStatus } from "./error.js";
 import { messageOf } from "../../core/values.js";
@@ -21,7 +21,7 @@ export interface ClaimDetails extends VolumeClaim {
   readonly hasGivenUpAnnotation: boolean;
 }
 
-function parseMark(text = ""): Mark | undefined {
+function parseMark(text = ""): GivenUpMark | undefined {
   const [, setId, before] = /^v1\/(\w*)\/(\d+)$/.exec(text.trim().toLowerCase()) ?? [];
   return setId === undefined ? undefined : { setId, before: Number(before) };
 }
@@ -78,7 +78,7 @@ export class ClaimReader {
     }
   }
 
-  async mark(names: readonly string[], mark?: Mark): Promise<Outcome> {
+  async mark(names: readonly string[], mark?: GivenUpMark): Promise<Outcome> {
     const body = { metadata: { annotations: { [GIVEN_UP_ANNOTATION]: mark ? formatMark(mark) : null } } };
     const patch = (name: string): Promise<unknown> =>
       this.api

@@ -1,6 +1,6 @@
 // Keeps a list of one kind of Kubernetes object up to date, by listing again whenever a watch reports a change.
 import { createInterface } from "node:readline";
-import { within, type Deadline } from "../deadline.js";
+import { withDeadline, type Deadline } from "../deadline.js";
 import type { Api, Query } from "./api.js";
 import { ApiError, hasStatus } from "./error.js";
 
@@ -106,7 +106,7 @@ export class Collection<T> {
       }
     };
     try {
-      await within((WATCH_SECONDS + 30) * 1000, listen, watch);
+      await withDeadline((WATCH_SECONDS + 30) * 1000, listen, watch);
     } catch (error) {
       if (hasStatus(error, 403, 405)) {
         this.#watchRetryAt = startedAt + RELIST_MS;

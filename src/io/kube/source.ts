@@ -1,7 +1,7 @@
 // Discovers the replica set's pods and StatefulSets from the Kubernetes API, and says why when they cannot be known.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import type { Outcome } from "../../core/outcome.js";
-import type { Claims, Cluster, Discovery, Mark, Pod, UnknownCluster } from "../../core/pod.js";
+import type { Claims, Cluster, Discovery, GivenUpMark, Pod, UnknownCluster } from "../../core/pod.js";
 import type { Api, Reader } from "./api.js";
 import { Collection, type Watcher } from "./collection.js";
 import { hasStatus } from "./error.js";
@@ -16,7 +16,7 @@ import {
   ownerNameOf,
   separateSets,
   without,
-  type Listed,
+  type ListedObjects,
   type Scope,
 } from "../../discovery/scope.js";
 import { formatSelector, matches, type Selector } from "../../discovery/selector.js";
@@ -111,7 +111,7 @@ export class KubernetesSource implements ClusterSource {
     return this.#claims.read(names, cluster);
   }
 
-  mark(claims: readonly string[], mark?: Mark): Promise<Outcome> {
+  mark(claims: readonly string[], mark?: GivenUpMark): Promise<Outcome> {
     return this.#claims.mark(claims, mark);
   }
 
@@ -168,7 +168,7 @@ export class KubernetesSource implements ClusterSource {
     );
   }
 
-  #discoveryFrom({ selector, owner, statefulSet }: Scope, all: Listed): Discovery {
+  #discoveryFrom({ selector, owner, statefulSet }: Scope, all: ListedObjects): Discovery {
     const { pods: listed, sets } = without(statefulSet ? separateSets(statefulSet, all) : [], all);
     const pods = mongodPods(listed, this.settings.podName).filter(
       (pod) => owner === undefined || ownerNameOf(pod) === owner,

@@ -3,7 +3,7 @@ import type { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { connect, type ConnectionOptions, type TLSSocket } from "node:tls";
 import type { Certificate } from "../../core/declared.js";
-import { within } from "../deadline.js";
+import { withDeadline } from "../deadline.js";
 import { tlsOptions } from "./access.js";
 import type { Connection } from "./connection.js";
 
@@ -36,7 +36,7 @@ export async function servedCertificate({ endpoint, access }: Connection): Promi
       rejectUnauthorized: false,
     }));
     opened.on("error", () => undefined);
-    await within(HANDSHAKE_MS, () => once(opened, "secureConnect"));
+    await withDeadline(HANDSHAKE_MS, () => once(opened, "secureConnect"));
     const certificate = opened.getPeerX509Certificate();
     return certificate && describeCertificate(certificate);
   } catch {

@@ -9,7 +9,7 @@ import {
   type MongoClientOptions,
 } from "mongodb";
 import { formatAddress } from "../../core/addresses.js";
-import { within } from "../deadline.js";
+import { withDeadline } from "../deadline.js";
 import { hasLogin, loginOptions, tlsOptions, type Access } from "./access.js";
 import { CODE } from "./codes.js";
 import { HandshakeError, hasCode, wasClosedBeforeHandshake } from "./errors.js";
@@ -141,7 +141,7 @@ export class Connection {
     const call: Call = { client, command: new AbortController(), wait: new AbortController() };
     this.#calls.add(call);
     try {
-      return (await within(deadlineMs, () => this.#send(db, command, call), call.wait)) as T;
+      return (await withDeadline(deadlineMs, () => this.#send(db, command, call), call.wait)) as T;
     } catch (error) {
       const stalled = call.wait.signal.aborted && this.#isLocal && this.#client === client && this.#pooled.size > 0;
       // Only one overdue command is left to finish, so that hanging commands cannot fill the pool.

@@ -6,7 +6,7 @@ import type { Configuration, Member } from "../../core/configuration.js";
 import type { SetSettings } from "../../core/declared.js";
 import {
   comparePositions,
-  type Elected,
+  type ElectionDetails,
   type MemberMongod,
   type MemberState,
   type MemberStatus,
@@ -142,7 +142,7 @@ export function parsePosition({ ts, t = 0 }: OpTime = {}): Position | undefined 
   return ts?.t ? { term: t, seconds: ts.t, increment: ts.i } : undefined;
 }
 
-export function parseElected({ electionCandidateMetrics: metrics }: StatusDocument): Elected | undefined {
+export function parseElected({ electionCandidateMetrics: metrics }: StatusDocument): ElectionDetails | undefined {
   if (!metrics) return undefined;
   const lastWrite = parsePosition(metrics.lastSeenOpTimeAtElection);
   return {

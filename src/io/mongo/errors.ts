@@ -1,6 +1,6 @@
 // Classifies the MongoDB driver's errors, and says what each error shows about the mongod.
 import { MongoCompatibilityError, MongoNetworkError, MongoNetworkTimeoutError, MongoServerError } from "mongodb";
-import type { Mongod, Silence } from "../../core/mongod.js";
+import type { Mongod, NoAnswerCause } from "../../core/mongod.js";
 import { InputError, messageOf } from "../../core/values.js";
 import { CODE } from "./codes.js";
 
@@ -59,7 +59,7 @@ export function lastingRefusalOf(error: unknown): string | undefined {
     : undefined;
 }
 
-function causeOfSilence(error: unknown, tls: boolean): Silence {
+function causeOfSilence(error: unknown, tls: boolean): NoAnswerCause {
   const causes = causesOf(error);
   if (causes.some((cause) => cause instanceof InputError)) return "secret";
   if (causes.some((cause) => cause instanceof MongoCompatibilityError)) return "too-old";

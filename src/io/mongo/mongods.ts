@@ -6,7 +6,7 @@ import type { Mongod } from "../../core/mongod.js";
 import type { Cluster, Naming, Pod } from "../../core/pod.js";
 import type { Fact, LocalFactName, Unreplicated, ValueOf } from "../../core/fact.js";
 import type { OldAddress, Probe } from "../../core/snapshot.js";
-import { within, type Deadline } from "../deadline.js";
+import { withDeadline, type Deadline } from "../deadline.js";
 import { tlsOptions, type Access } from "./access.js";
 import { servedCertificate } from "./certificate.js";
 import type { MongodClient, Mongods, ProbeRequest, WatchListeners } from "./client.js";
@@ -161,7 +161,7 @@ export class DriverMongods implements Mongods {
     this.#pendingDiskTests.add(connection);
     const write = ({ signal }: Deadline): Promise<boolean> =>
       writeToDisk(connection, signal).finally(() => this.#pendingDiskTests.delete(connection));
-    return within(DISK_TEST_MS, write).catch(() => false);
+    return withDeadline(DISK_TEST_MS, write).catch(() => false);
   }
 
   connectionTo(pod: Pod, naming: Naming): Connection {

@@ -5,7 +5,7 @@ import { isIp, parseAddress } from "../../core/addresses.js";
 import type { Configuration } from "../../core/configuration.js";
 import type { Pod } from "../../core/pod.js";
 import type { OldAddress } from "../../core/snapshot.js";
-import { within } from "../deadline.js";
+import { withDeadline } from "../deadline.js";
 import type { Connection, Endpoint } from "./connection.js";
 import { stateAfterFailedRead } from "./errors.js";
 
@@ -32,7 +32,7 @@ export async function askOldAddress(
   const { name, port } = parseAddress(host);
   let connection: Connection | undefined;
   try {
-    const { address: ip } = await within(DEADLINE_MS, () => lookup(name));
+    const { address: ip } = await withDeadline(DEADLINE_MS, () => lookup(name));
     if (pods.some(({ ips }) => ips.includes(ip))) return "gone";
     connection = connect({ ip, port, names: [name] });
     return isMemberOfSet(await connection.run<Hello>({ hello: 1 }, DEADLINE_MS), host, config) ? "member" : "gone";

@@ -3,7 +3,7 @@ import { lookup } from "node:dns/promises";
 import { addressOf, isIp, parseAddress } from "../../core/addresses.js";
 import type { Naming, Pod } from "../../core/pod.js";
 import type { Probe } from "../../core/snapshot.js";
-import { within } from "../deadline.js";
+import { withDeadline } from "../deadline.js";
 import type { ProbeRequest } from "./client.js";
 
 /** CoreDNS caches a missing name for 30 s, so a pod's name is not looked up until its DNS record has had this long to appear. */
@@ -23,7 +23,7 @@ interface PodProbeState {
 }
 
 async function resolvesToPod(name: string, pod: Pod): Promise<boolean> {
-  const addresses = await within(DNS_DEADLINE_MS, () => lookup(name, { all: true })).catch(() => []);
+  const addresses = await withDeadline(DNS_DEADLINE_MS, () => lookup(name, { all: true })).catch(() => []);
   return addresses.some(({ address }) => pod.ips.includes(address));
 }
 
@@ -62,7 +62,7 @@ export class Prober {
       return found;
     }));
     // A mongod that answered the last probe late, but did answer, is waited for until this probe ends.
-    return within(silent ? WAIT_IF_SILENT_MS : WAIT_MS, () => inFlight).catch(() => {
+    return withDeadline(silent ? WAIT_IF_SILENT_MS : WAIT_MS, () => inFlight).catch(() => {
       overdue = true;
       return silent ?? (lateResult ? inFlight : NO_ANSWER_YET);
     });

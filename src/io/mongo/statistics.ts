@@ -3,7 +3,7 @@
 import { nameOfUser } from "../../core/declared.js";
 import { RESTORE_MARKER } from "../../core/restore.js";
 import type { OplogWindow, PodStatistics, Statistics } from "../../core/statistics.js";
-import { within } from "../deadline.js";
+import { withDeadline } from "../deadline.js";
 import { adminUser } from "./access.js";
 import type { Accounts } from "./accounts.js";
 import { servedCertificate } from "./certificate.js";
@@ -14,7 +14,7 @@ import { readFeatureVersion, readServerVersion } from "./versions.js";
 const DEADLINE_MS = 1200;
 
 const ifReadable = <T>(read: () => Promise<T>): Promise<T | undefined> =>
-  within(DEADLINE_MS, read).catch(() => undefined);
+  withDeadline(DEADLINE_MS, read).catch(() => undefined);
 
 async function isAtConnectionLimit(connection: Connection): Promise<boolean> {
   const command = { serverStatus: 1, wiredTiger: 0, tcmalloc: 0, locks: 0, metrics: 0, repl: 0 };

@@ -89,6 +89,6 @@ export async function readUnreplicated(
     return mongod.position ? await writesMissingFromSet(mongod.position, local) : unknown("its oplog cannot be read");
   } catch (error) {
     if (hasCode(error, CODE.unauthorized)) return unknown("the login may not read it");
-    return { kind: "unknown", detail: "reading it failed", passing: !(error instanceof MongoServerError) };
+    return { kind: "unknown", detail: "reading it failed", temporary: !(error instanceof MongoServerError) };
   }
 }

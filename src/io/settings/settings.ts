@@ -3,7 +3,7 @@ import { hostname } from "node:os";
 import * as z from "zod/mini";
 import { DEFAULT_HTTP_PORT } from "../../core/addresses.js";
 import { MONGODB_TIMERS, SHORT_TIMERS } from "../../core/declared.js";
-import type { Rules } from "../../core/snapshot.js";
+import type { Policy } from "../../core/snapshot.js";
 import { selectorSchema } from "../../discovery/selector.js";
 import type { DiscoverySettings } from "../../discovery/types.js";
 import type { Access, Tls } from "../mongo/access.js";
@@ -13,7 +13,7 @@ import { givenNames, readFileSetting, readSecret, readSetting, type Environment,
 
 export interface Settings {
   readonly discovery: DiscoverySettings;
-  readonly rules: Rules;
+  readonly policy: Policy;
   readonly access: Access;
   readonly declarations: Declarations;
   /** The path at which mongod's data directory is mounted in the sidecar's container. */
@@ -59,7 +59,7 @@ export function readSettings(env: Environment): Settings {
       skipTlsVerify: readSetting(env, "KUBE_CLUSTER_SKIP_TLS_VERIFY", flag),
       requireReady: readSetting(env, "MONGO_SIDECAR_REQUIRE_READY", flag) ?? true,
     },
-    rules: {
+    policy: {
       sleepMs: milliseconds("MONGO_SIDECAR_SLEEP_SECONDS", 5, 0.01),
       unhealthyMs: milliseconds("MONGO_SIDECAR_UNHEALTHY_SECONDS", 15),
       deadMs: milliseconds("MONGO_SIDECAR_DEAD_SECONDS", 300),

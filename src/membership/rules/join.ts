@@ -37,13 +37,13 @@ function addition(view: PrimaryView, pods: readonly Pod[], dueInMs: number): Pro
   return { ...propose(step, "new-pod", message, subjects, dueInMs), effect: "admit" };
 }
 
-export function additions({ view, memory, rules, joiners }: Context): Proposal[] {
+export function additions({ view, memory, policy, joiners }: Context): Proposal[] {
   const { snapshot, members, primary } = view;
   if (joiners.length === 0) return [];
   // New members could not reach a primary whose host is still a bare hostname, so the primary's host is changed first.
   if (primary.ours && isEligible(primary) && primary.outdated) return [];
   const delayOf = ({ name }: Pod): number =>
-    returnDelay(memory, rules, name, holdsConfiguration(mongodOf(name, snapshot)));
+    returnDelay(memory, policy, name, holdsConfiguration(mongodOf(name, snapshot)));
   const withRoom = joiners.filter((pod) => hasRoomFor(pod, view));
   const withData = withRoom.filter(({ options }) => !options.arbiter);
   const batch = withData.filter((pod) => delayOf(pod) === 0).slice(0, MAX_MEMBERS - members.length);

@@ -24,7 +24,7 @@ const RESTART_FRACTION = 0.2;
 /** How long until the member counts as scaled away for good, and so can be removed. Infinity while its pod is expected to exist. */
 export function retiredInMs(
   { name, ours, lifecycle, down }: MemberView,
-  { view, memory: { timers }, rules }: Context,
+  { view, memory: { timers }, policy }: Context,
 ): number {
   if (lifecycle === "retired") return 0;
   if (lifecycle !== "absent" || !ours) return Infinity;
@@ -35,7 +35,7 @@ export function retiredInMs(
   if (statefulSetsReadable) {
     // A deleted StatefulSet may be about to be applied again, so its members are removed only after the usual wait for a down member.
     const deleted = siblings.length === 0 && !statefulSets.some((set) => set.name === family);
-    return deleted ? remaining(timers, "down", name, rules.deadMs) : Infinity;
+    return deleted ? remaining(timers, "down", name, policy.deadMs) : Infinity;
   }
 
   // The member's StatefulSet cannot be read, so a scale-down is inferred: it deletes the highest ordinals, and does not replace them.
@@ -63,36 +63,36 @@ export function retirements(context: Context): Proposal[] {
     );
 }
 
-function whyStuckTerminating({ pod }: MemberView, { memory, rules }: Context): Justification | undefined {
+function whyStuckTerminating({ pod }: MemberView, { memory, policy }: Context): Justification | undefined {
   if (!pod?.terminating) return undefined;
-  const dueInMs = remaining(memory.timers, "terminating", deletionTimerKey(pod), pod.graceMs + rules.unhealthyMs);
+  const dueInMs = remaining(memory.timers, "terminating", deletionTimerKey(pod), pod.graceMs + policy.unhealthyMs);
   const because = "its pod has outlived its grace period";
-  return { reason: "stuck-terminating", because, dueInMs, illHealth: true, tentative: dueInMs > rules.unhealthyMs };
+  return { reason: "stuck-terminating", because, dueInMs, illHealth: true, tentative: dueInMs > policy.unhealthyMs };
 }
 
-function whyDead(member: MemberView, { view, memory, rules }: Context): Justification | undefined {
+function whyDead(member: MemberView, { view, memory, policy }: Context): Justification | undefined {
   if (member.pod && isEligible(member) && !whyNotAdmissible(member.pod, view)) return undefined;
   // A member that looks healthy but has no pod has only just been deleted, and its pod is about to be replaced.
   if (member.healthy && !member.pod) return undefined;
-  const dueInMs = remaining(memory.timers, "out-of-service", member.name, rules.deadMs);
-  const because = `it has been ${member.down ? "down" : "excluded"} for ${rules.deadMs / 1000} s`;
+  const dueInMs = remaining(memory.timers, "out-of-service", member.name, policy.deadMs);
+  const because = `it has been ${member.down ? "down" : "excluded"} for ${policy.deadMs / 1000} s`;
   // Heartbeats can take half a minute to reach a restarted member. So while the member's own mongod answers, the status shows the
   // coming removal only shortly before it is due.
   const answers = member.healthy || holdsConfiguration(member.mongod);
-  const tentative = dueInMs > (answers ? rules.unhealthyMs : rules.deadMs * (1 - RESTART_FRACTION));
+  const tentative = dueInMs > (answers ? policy.unhealthyMs : policy.deadMs * (1 - RESTART_FRACTION));
   return { reason: "dead", because, dueInMs, illHealth: true, tentative };
 }
 
 /** A member whose mongod holds another set's configuration is removed early: until then, MongoDB refuses every other reconfiguration. */
-function whyInAnotherSet({ name, mongod }: MemberView, { view, memory, rules }: Context): Justification | undefined {
+function whyInAnotherSet({ name, mongod }: MemberView, { view, memory, policy }: Context): Justification | undefined {
   if (!holdsOtherSet(mongod, view.config)) return undefined;
-  const dueInMs = remaining(memory.timers, "down", name, rules.unhealthyMs);
+  const dueInMs = remaining(memory.timers, "down", name, policy.unhealthyMs);
   return { reason: "dead", because: "its mongod now holds another set's configuration", dueInMs, illHealth: true };
 }
 
-function whyAbandoned({ name, entry }: MemberView, { memory, rules }: Context): Justification | undefined {
+function whyAbandoned({ name, entry }: MemberView, { memory, policy }: Context): Justification | undefined {
   if (!isIp(parseAddress(entry.host).name)) return undefined;
-  const dueInMs = remaining(memory.timers, "down", name, rules.unhealthyMs);
+  const dueInMs = remaining(memory.timers, "down", name, policy.unhealthyMs);
   return { reason: "abandoned", because: "no pod has that IP, and it is down", dueInMs };
 }
 

@@ -1,7 +1,7 @@
 // The rules for majority writes that stall in a set with an arbiter. An arbiter votes but holds no data, so such a set can keep its
 // primary and yet acknowledge no majority write.
 import { isHandSet, type Member } from "../../core/configuration.js";
-import { refuses } from "../../core/mongod.js";
+import { refusesConnections } from "../../core/mongod.js";
 import { except, toleranceOf, votersOf } from "../../core/quorum.js";
 import type { Wait } from "../../core/reasons.js";
 import { remaining } from "../../core/timers.js";
@@ -50,8 +50,8 @@ const countDataVoters = (members: readonly Member[]): number =>
  * Whether the step would leave an arbiter and only one voter with data, so that a majority write would have a single copy. That
  * is allowed only as a person's choice: by MONGO_SIDECAR_ONE_COPY_WRITES, a scale-down or an annotation.
  */
-export function leavesOneCopy({ step: { change }, reason }: Proposal, { view, rules }: Context): boolean {
-  if (!isReconfiguration(change) || rules.oneCopyWrites || reason === "retired" || reason === "options-changed")
+export function leavesOneCopy({ step: { change }, reason }: Proposal, { view, policy }: Context): boolean {
+  if (!isReconfiguration(change) || policy.oneCopyWrites || reason === "retired" || reason === "options-changed")
     return false;
   const { members } = change;
   return (
@@ -66,7 +66,7 @@ export const waitForSecondCopy = ({ subjects }: Proposal): Wait => ({
     "MONGO_SIDECAR_ONE_COPY_WRITES=true (in the chart, arbiter.oneCopyWrites): it then loses its vote, and a majority write is on the primary alone.",
 });
 
-export function stalledWriteDemotions({ view, memory, rules }: Context): Proposal[] {
+export function stalledWriteDemotions({ view, memory, policy }: Context): Proposal[] {
   const voters = votersIfWritesStall(view);
   return voters
     .filter(
@@ -77,16 +77,16 @@ export function stalledWriteDemotions({ view, memory, rules }: Context): Proposa
       const { name, entry, pod, mongod, status } = voter;
       // MongoDB takes ten seconds to mark a member that does not answer as down, and writes stall all that time. So the wait before
       // that member loses its vote counts from its last heartbeat.
-      const dueByLastHeartbeatMs = Math.max(0, rules.unhealthyMs - (status.heardMsAgo ?? 0));
+      const dueByLastHeartbeatMs = Math.max(0, policy.unhealthyMs - (status.heardMsAgo ?? 0));
       const dueInMs = Math.min(
         voter.down ? dueByLastHeartbeatMs : Infinity,
-        remaining(memory.timers, voter.down ? "down" : "unhealthy", name, rules.unhealthyMs),
+        remaining(memory.timers, voter.down ? "down" : "unhealthy", name, policy.unhealthyMs),
       );
-      const because = `it has ${voter.down ? "been down" : "stored nothing"} for ${rules.unhealthyMs / 1000} s, and majority writes wait for it`;
+      const because = `it has ${voter.down ? "been down" : "stored nothing"} for ${policy.unhealthyMs / 1000} s, and majority writes wait for it`;
       const justification = { reason: "writes-stalled", because, dueInMs, illHealth: true } as const;
       // A member that does not answer at all is removed, instead of only losing its vote: MongoDB would wait ten more seconds for it if
       // it stayed in the configuration.
-      const silent = voter.down && mongod?.kind === "silent" && !refuses(mongod);
+      const silent = voter.down && mongod?.kind === "silent" && !refusesConnections(mongod);
       return (silent && !isHandSet(entry, pod) ? removal : demotion)(view, voter, justification);
     });
 }

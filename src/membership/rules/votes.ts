@@ -37,7 +37,7 @@ const mayLoseVote = (member: MemberView): boolean =>
   member.ours && member.entry.votes > 0 && !member.entry.arbiter && !member.status.self;
 
 /** The members that could gain a vote, ordered by how soon the vote is due, then highest priority, then fewest voters in their zone. */
-function promotableSpares({ view: { members }, memory, rules }: Context): VoteChange[] {
+function promotableSpares({ view: { members }, memory, policy }: Context): VoteChange[] {
   const zoneWait = (member: MemberView): number =>
     members.some(
       (other) =>
@@ -47,7 +47,7 @@ function promotableSpares({ view: { members }, memory, rules }: Context): VoteCh
       : 0;
   return members
     .filter((member) => !whyNotPromotable(member))
-    .map((member) => ({ member, dueInMs: Math.max(voteDelay(memory, rules, member.name), zoneWait(member)) }))
+    .map((member) => ({ member, dueInMs: Math.max(voteDelay(memory, policy, member.name), zoneWait(member)) }))
     .sort(
       (a, b) =>
         a.dueInMs - b.dueInMs ||
@@ -58,10 +58,10 @@ function promotableSpares({ view: { members }, memory, rules }: Context): VoteCh
 }
 
 /** The unhealthy voters that could lose their vote, ordered by how soon they are due to lose it. */
-function unhealthyVoters({ view: { members }, memory, rules }: Context): VoteChange[] {
+function unhealthyVoters({ view: { members }, memory, policy }: Context): VoteChange[] {
   return members
     .filter((member) => mayLoseVote(member) && member.voting && !member.healthy)
-    .map((member) => ({ member, dueInMs: remaining(memory.timers, "unhealthy", member.name, rules.unhealthyMs) }))
+    .map((member) => ({ member, dueInMs: remaining(memory.timers, "unhealthy", member.name, policy.unhealthyMs) }))
     .sort((a, b) => a.dueInMs - b.dueInMs);
 }
 
@@ -158,11 +158,11 @@ export function votesToReleaseRetiredVoter(context: Context): Proposal[] {
 }
 
 export function evenVoterDemotion(context: Context): Proposal[] {
-  const { memory, rules, view } = context;
+  const { memory, policy, view } = context;
   const { members, config } = view;
   const voters = votersOf(members);
   if (voters.length < 4 || voters.length % 2 === 1 || voters.some(({ entry }) => entry.arbiter)) return [];
-  const dueInMs = remaining(memory.timers, "calm", config.version, rules.stableMs);
+  const dueInMs = remaining(memory.timers, "calm", config.version, policy.stableMs);
   // A non-voting member that is about to get its vote will make the number of voters odd again, so no vote is taken away.
   if (dueInMs === Infinity || members.some((member) => !whyNotPromotable(member))) return [];
   const handSet = (member: MemberView): number => Number(isHandSet(member.entry, member.pod));
@@ -183,7 +183,7 @@ export function evenVoterDemotion(context: Context): Proposal[] {
  * Takes the vote of a member that is too stale to catch up, if majority writes wait for it. Such a member votes but
  * acknowledges no write, so as one of two voters it stops every majority write.
  */
-export function staleVoterDemotion({ view, memory, rules }: Context): Proposal[] {
+export function staleVoterDemotion({ view, memory, policy }: Context): Proposal[] {
   const voters = votersOf(view.members);
   const justification = {
     reason: "writes-stalled",
@@ -201,7 +201,7 @@ export function staleVoterDemotion({ view, memory, rules }: Context): Proposal[]
     .map((voter) =>
       demotion(view, voter, {
         ...justification,
-        dueInMs: remaining(memory.timers, "unhealthy", voter.name, rules.unhealthyMs),
+        dueInMs: remaining(memory.timers, "unhealthy", voter.name, policy.unhealthyMs),
       }),
     );
 }

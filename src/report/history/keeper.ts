@@ -7,7 +7,7 @@ import type { Observation } from "../../core/view.js";
 import { lastingRefusalOf } from "../../io/mongo/errors.js";
 import { parseNotes, readNotes, readRollback, writeNotes } from "./store.js";
 import { DriverMongods } from "../../io/mongo/mongods.js";
-import { shared } from "../../io/deadline.js";
+import { singleFlight } from "../../io/deadline.js";
 import { History } from "./copy.js";
 import { noteOfRollback } from "./notes.js";
 import type { Pass } from "../../runtime/pass.js";
@@ -43,10 +43,10 @@ export class HistoryKeeper {
   }
 
   afterPass({ observation }: Pass): void {
-    const { local, self, remembered } = (this.#observation = observation);
+    const { local, self, usesEarlierPodList } = (this.#observation = observation);
     if (local.kind !== "member" || local.initialSync)
       [this.#stored, this.#rollbackCheckedInTerm] = ["unread", undefined];
-    if (remembered || local.kind !== "member") return;
+    if (usesEarlierPodList || local.kind !== "member") return;
     void this.#store();
     // A sidecar that was cut off has missed new history entries. So whenever the members' states or the election term change, as they
     // do when it is back, it fetches the other sidecars' histories again.
@@ -105,7 +105,7 @@ export class HistoryKeeper {
   }
 
   /** Stores the history in mongod, one write at a time, or a hung disk would block every connection. A failed write is retried later. */
-  readonly #store = shared(async () => {
+  readonly #store = singleFlight(async () => {
     const local = this.#observation?.local;
     if (local?.kind !== "member" || !isReady(local)) return;
     const connection = this.mongods.localConnection;

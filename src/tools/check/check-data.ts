@@ -1,7 +1,7 @@
 // Checks that mongod's data is on a volume that outlives the pod, and that every volume mount names a volume.
 import { posix } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
-import { breaks, missing, unchecked, type Defect } from "./defect.js";
+import { breakingDefect, missing, unchecked, type Defect } from "./defect.js";
 import { readImage } from "./image.js";
 import { isUnresolved, type MongodOptions } from "./mongod-options.js";
 import { mountedPathOf } from "./mounts.js";
@@ -48,14 +48,14 @@ export function checkData(
             `In the volumeMounts of ${mongod.name}:`,
             `  - { name: ${claim}, mountPath: ${shadowingImageVolume ?? path} }`,
           ];
-    return breaks(
+    return breakingDefect(
       `The data goes to ${path}, which is not on the claim ${claim}, and is lost with the pod. Save what is there before you change that.`,
       ...remedy,
     );
   }
-  if (mount.readOnly) return breaks(`mongod will not start: ${mountPath} is mounted read-only.`);
+  if (mount.readOnly) return breakingDefect(`mongod will not start: ${mountPath} is mounted read-only.`);
   if (volume?.persistentVolumeClaim && workload.replicas > 1 && !mount.subPathExpr)
-    return breaks(
+    return breakingDefect(
       `Every pod has its data on the one claim ${volume.persistentVolumeClaim.claimName}, so only one mongod starts. Use volumeClaimTemplates.`,
     );
   if (volume && !volume.persistentVolumeClaim)
@@ -76,7 +76,9 @@ export function checkMounts({ pod, claimTemplates }: Workload): Defect[] {
     (container.volumeMounts ?? [])
       .filter(({ name }) => !names.has(name))
       .flatMap(({ name }) =>
-        breaks(`No pod is made: ${container.name} mounts ${name}, which is neither a volume nor a claim template.`),
+        breakingDefect(
+          `No pod is made: ${container.name} mounts ${name}, which is neither a volume nor a claim template.`,
+        ),
       ),
   );
 }

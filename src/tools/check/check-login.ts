@@ -2,7 +2,7 @@
 import type { V1Container } from "@kubernetes/client-node";
 import { flag } from "../../core/values.js";
 import type { Setting } from "../../io/settings/environment.js";
-import { breaks, unchecked, envRemedy, type Defect } from "./defect.js";
+import { breakingDefect, unchecked, envRemedy, type Defect } from "./defect.js";
 import { isUnresolved, makesRootUser, tlsModeOf, type MongodOptions } from "./mongod-options.js";
 import { mountedPathOf } from "./mounts.js";
 import { envNameOf, valueOf, type Workload } from "./workload.js";
@@ -21,7 +21,7 @@ function checkLogin(
   if (!(keyFile || auth || clusterAuthMode) || transitionToAuth || logsInAsMember) return [];
   const remedy = envRemedy("MONGO_SIDECAR_KEYFILE", String(keyFile ?? "/auth/keyfile"));
   if (!has("MONGODB_USERNAME", "MONGODB_USERNAME_FILE"))
-    return breaks(
+    return breakingDefect(
       "mongod requires a login, and the sidecar has none. Mount the keyfile in the sidecar too.",
       ...remedy,
     );
@@ -35,7 +35,7 @@ function checkLogin(
         "Whether a script creates the sidecar's user on each empty volume. Without that, no new set can form.",
         ...remedy,
       )
-    : breaks(
+    : breakingDefect(
         "No new set can form: nothing creates the sidecar's user on an empty volume. An existing set keeps working. Mount the keyfile in the sidecar too.",
         ...remedy,
       );
@@ -50,18 +50,18 @@ function checkTls({ values }: MongodOptions, workload: Workload): Defect[] {
   if (isUnresolved(mode)) return unchecked("Whether mongod and the sidecar agree on TLS.");
   if (!usesTls)
     return mode === "require"
-      ? breaks(
+      ? breakingDefect(
           "mongod requires TLS, and the sidecar does not use it. Mount the CA in the sidecar too.",
           ...envRemedy("MONGO_TLS_CA", "/tls/ca.crt"),
         )
       : [];
   if (mode === "disabled")
-    return breaks("The sidecar uses TLS, and mongod does not.", ...envRemedy("MONGO_SSL_ENABLED", "false"));
+    return breakingDefect("The sidecar uses TLS, and mongod does not.", ...envRemedy("MONGO_SSL_ENABLED", "false"));
   const wantsCertificate =
     (values.tlsCAFile ?? values.sslCAFile) &&
     !(values.tlsAllowConnectionsWithoutCertificates ?? values.sslAllowConnectionsWithoutCertificates);
   return wantsCertificate && !has("MONGO_TLS_CERT")
-    ? breaks(
+    ? breakingDefect(
         "mongod wants a certificate from each client, and the sidecar has none.",
         ...envRemedy("MONGO_TLS_CERT", String(values.tlsCertificateKeyFile ?? values.sslPEMKeyFile)),
       )

@@ -4,7 +4,7 @@ import { DEFAULT_MONGO_PORT } from "../../core/addresses.js";
 import { checkData } from "./check-data.js";
 import { checkAccess } from "./check-login.js";
 import { checkStart, checkVersion } from "./check-start.js";
-import { breaks, unchecked, envRemedy, type Defect } from "./defect.js";
+import { breakingDefect, unchecked, envRemedy, type Defect } from "./defect.js";
 import { readImage } from "./image.js";
 import { isUnresolved, type MongodOptions, type Options } from "./mongod-options.js";
 import { envNameOf, valueOf, type Workload } from "./workload.js";
@@ -24,10 +24,10 @@ function checkBinding(
   if (addresses.some((address) => isUnresolved(address) && !/POD_?IP/i.test(address)))
     return unchecked(`Whether ${given} includes 127.0.0.1 and the pod's IP.`);
   if (addresses.every(isLoopback))
-    return breaks("mongod listens only on loopback, so no other member can reach it.", ...remedy);
+    return breakingDefect("mongod listens only on loopback, so no other member can reach it.", ...remedy);
   return addresses.some(isLoopback)
     ? []
-    : breaks("mongod does not listen on 127.0.0.1, where its sidecar looks for it.", ...remedy);
+    : breakingDefect("mongod does not listen on 127.0.0.1, where its sidecar looks for it.", ...remedy);
 }
 
 function checkPort(options: Options, workload: Workload, { name }: V1Container): Defect[] {
@@ -43,16 +43,16 @@ function checkPort(options: Options, workload: Workload, { name }: V1Container):
   const remedy = setting
     ? envRemedy(setting, String(port))
     : [`In the ports of ${name}:`, `  - { name: mongodb, containerPort: ${port} }`];
-  return breaks(`mongod listens on port ${port}, and the sidecar would use ${expected}.`, ...remedy);
+  return breakingDefect(`mongod listens on port ${port}, and the sidecar would use ${expected}.`, ...remedy);
 }
 
 export function checkMongod(workload: Workload, mongod: V1Container, options: MongodOptions | string): Defect[] {
   const [program = ""] = mongod.command ?? mongod.args ?? [];
   if (/^(\S*\/)?mongod\s/.test(program) && (mongod.command || readImage(mongod.image).known))
-    return breaks("mongod will not start: its name and flags are one argument. Give each an item of its own.");
+    return breakingDefect("mongod will not start: its name and flags are one argument. Give each an item of its own.");
   if (typeof options === "string")
     return [...checkVersion(mongod), ...unchecked(`mongod's options, and where its data goes: ${options}.`)];
-  const noReplSetDefect = breaks(
+  const noReplSetDefect = breakingDefect(
     "mongod runs without --replSet, so it cannot be a member.",
     `In the args of ${mongod.name}:`,
     "  - --replSet=rs0",

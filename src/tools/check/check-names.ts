@@ -1,6 +1,6 @@
 // Checks that the sidecar's selector finds the set's pods, and that a headless Service gives the members their DNS names.
 import { formatSelector, matches, selectorOf } from "../../discovery/selector.js";
-import { breaks, sharesNamespace, missing, unchecked, envRemedy, type Defect } from "./defect.js";
+import { breakingDefect, sharesNamespace, missing, unchecked, envRemedy, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
 import { envNameOf, setSelectorOf, valueOf, type Workload } from "./workload.js";
 
@@ -16,10 +16,10 @@ function checkOwnPod(workload: Workload): Defect[] {
   const selector = envNameOf(workload, "MONGO_SIDECAR_POD_LABELS");
   return [
     ...(searchedNamespace && namespace && searchedNamespace !== namespace
-      ? breaks(`${setting} is ${searchedNamespace}, and the pods are in ${namespace}. Remove it.`)
+      ? breakingDefect(`${setting} is ${searchedNamespace}, and the pods are in ${namespace}. Remove it.`)
       : []),
     ...(lacksPodName
-      ? breaks(
+      ? breakingDefect(
           "The sidecar does not know its pod's name.",
           "In the sidecar's env:",
           "  - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }",
@@ -35,14 +35,14 @@ export function checkSelector(workload: Workload): Defect[] {
   const { labels, kind, selector } = workload;
   const selectorOfOwnLabels = formatSelector(selectorOf(labels));
   if (!matches(selector, labels))
-    return breaks(
+    return breakingDefect(
       `The ${kind}'s selector ${formatSelector(selector)} misses its pods.`,
       "In its spec:",
       `  selector: { matchLabels: ${JSON.stringify(labels)} }`,
     );
   if (matches(setSelectorOf(workload), labels)) return checkOwnPod(workload);
   const setting = envNameOf(workload, "MONGO_SIDECAR_POD_LABELS") ?? "";
-  return breaks(
+  return breakingDefect(
     `${setting} is ${formatSelector(setSelectorOf(workload))}, which misses its own pods.`,
     ...envRemedy(setting, selectorOfOwnLabels),
   );
@@ -54,14 +54,16 @@ export function checkService(workload: Workload, { services, origin }: Manifests
   const named = valueOf(workload, "KUBERNETES_MONGO_SERVICE_NAME")?.toLowerCase();
   if (setting && named && named !== serviceName) {
     const message = `${setting} is ${named}, but pods get DNS names only under their StatefulSet's serviceName.`;
-    return serviceName ? breaks(message, ...envRemedy(setting, serviceName)) : breaks(`${message} Remove it.`);
+    return serviceName
+      ? breakingDefect(message, ...envRemedy(setting, serviceName))
+      : breakingDefect(`${message} Remove it.`);
   }
   if (!serviceName) return [];
 
   const membersUseIps = !setting && envNameOf(workload, "MONGO_SIDECAR_POD_LABELS") !== undefined;
   const [defectOf, consequence] = membersUseIps
     ? [missing, "clients cannot reach the pods by name"]
-    : [breaks, "the members' names do not resolve"];
+    : [breakingDefect, "the members' names do not resolve"];
   const spec = services.find(
     ({ metadata }) => metadata?.name === serviceName && sharesNamespace(workload, metadata),
   )?.spec;

@@ -2,7 +2,7 @@
 import type { V1NetworkPolicy } from "@kubernetes/client-node";
 import { mayRunMongod } from "../../discovery/containers.js";
 import { formatSelector, matches, selectorOf } from "../../discovery/selector.js";
-import { breaks, sharesNamespace, missing, unchecked, type Defect } from "./defect.js";
+import { breakingDefect, sharesNamespace, missing, unchecked, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
 import { setSelectorOf, WORKLOAD_KINDS, type Workload } from "./workload.js";
 
@@ -13,13 +13,17 @@ const REMOVED_API_VERSIONS =
 export function checkApiVersions({ objects }: Manifests): Defect[] {
   return objects.flatMap(({ apiVersion = "", kind, metadata, spec }) => {
     if (apiVersion === "apps/v1" && WORKLOAD_KINDS.includes(kind ?? "") && !spec?.selector)
-      return breaks(`${kind} ${metadata?.name} cannot be applied: it has no spec.selector.`);
+      return breakingDefect(`${kind} ${metadata?.name} cannot be applied: it has no spec.selector.`);
     if (!REMOVED_API_VERSIONS.test(apiVersion) || kind === "VolumeAttributesClass") return [];
     const isWorkload = [...WORKLOAD_KINDS, "DaemonSet"].includes(kind ?? "");
     const current = `${isWorkload ? "apps" : apiVersion.replace(/\/.*/, "").replace("extensions", "networking.k8s.io")}/v1`;
     const message = `Kubernetes no longer serves ${apiVersion}, so ${kind} ${metadata?.name} cannot be applied.`;
-    if (kind === "PodSecurityPolicy") return breaks(`${message} Remove it.`);
-    return breaks(message, `In its place${isWorkload ? ", with a spec.selector" : ""}:`, `  apiVersion: ${current}`);
+    if (kind === "PodSecurityPolicy") return breakingDefect(`${message} Remove it.`);
+    return breakingDefect(
+      message,
+      `In its place${isWorkload ? ", with a spec.selector" : ""}:`,
+      `  apiVersion: ${current}`,
+    );
   });
 }
 
@@ -45,7 +49,7 @@ export function checkNeighbours(
     if (ours === undefined || theirs === undefined) return unchecked(`${found}, which may not be meant as members.`);
     return ours === theirs
       ? []
-      : breaks(`${found}, whose mongods are not of this set. No new set forms beside them. ${remedy}`);
+      : breakingDefect(`${found}, whose mongods are not of this set. No new set forms beside them. ${remedy}`);
   });
 }
 

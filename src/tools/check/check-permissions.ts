@@ -1,7 +1,7 @@
 // Checks that the Roles bound to the pods' service account grant the permissions that the sidecar needs.
 import type { RbacV1Subject, V1PolicyRule, V1Role } from "@kubernetes/client-node";
 import { CLAIMS_RULE } from "../../identity/claims.js";
-import { breaks, sharesNamespace, missing, unchecked, type Defect } from "./defect.js";
+import { breakingDefect, sharesNamespace, missing, unchecked, type Defect } from "./defect.js";
 import type { Manifests } from "./read.js";
 import { valueOf, type Workload } from "./workload.js";
 
@@ -90,7 +90,7 @@ export function checkPermissions(workload: Workload, manifests: Manifests): Defe
   );
   const hasOwnToken = workload.sidecar?.volumeMounts?.some(({ mountPath }) => mountPath.includes("serviceaccount"));
   if ((automountServiceAccountToken ?? accountObject?.automountServiceAccountToken) === false && !hasOwnToken)
-    return breaks(
+    return breakingDefect(
       "The pod gets no token for the Kubernetes API.",
       "In the pod's spec:",
       "  automountServiceAccountToken: true",
@@ -115,7 +115,7 @@ export function checkPermissions(workload: Workload, manifests: Manifests): Defe
       ].map((line) => `  ${line}`),
     ];
     return known
-      ? breaks(`The account ${account} may not list pods.`, ...remedy)
+      ? breakingDefect(`The account ${account} may not list pods.`, ...remedy)
       : unchecked(
           `No Role that could be read lets the account ${account} list pods, which the sidecar must do.`,
           ...remedy,
@@ -130,7 +130,7 @@ export function checkPermissions(workload: Workload, manifests: Manifests): Defe
   const bootstrapIsAuto = (valueOf(workload, "MONGO_SIDECAR_BOOTSTRAP")?.toLowerCase() ?? "auto") === "auto";
   if (workload.replicas !== 1 || !workload.hasClaims || !bootstrapIsAuto || allows(rules, GET_CLAIMS))
     return missingPermissions;
-  const lonePodDefect = (known ? breaks : missing)(
+  const lonePodDefect = (known ? breakingDefect : missing)(
     "A lone pod on a claim starts no new set while it may not read claims, since other volumes could already hold a set. An existing set keeps working.",
     "In the Role's rules:",
     `  - ${CLAIMS_RULE}`,

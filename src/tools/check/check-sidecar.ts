@@ -6,7 +6,7 @@ import { faultsOfUsersFile } from "../../io/declarations/users-file.js";
 import { messageOf } from "../../core/values.js";
 import { unknownSettings, type Setting } from "../../io/settings/environment.js";
 import { readSettings } from "../../io/settings/settings.js";
-import { breaks, missing, unchecked, type Defect } from "./defect.js";
+import { breakingDefect, missing, unchecked, type Defect } from "./defect.js";
 import { configMapFile, modeOf, SERVICE_ACCOUNT_PATH, mountedPathOf } from "./mounts.js";
 import type { Manifests } from "./read.js";
 import { envNameOf, valueOf, type Workload } from "./workload.js";
@@ -40,9 +40,9 @@ function checkCommands({ name, command = ["mongo-k8s-sidecar"], args = [], ...co
   return [
     ...(START_COMMAND.test([...command, ...args].join(" "))
       ? []
-      : breaks(`The image has no shell and no other scripts to run. Remove the command and args of ${name}.`)),
+      : breakingDefect(`The image has no shell and no other scripts to run. Remove the command and args of ${name}.`)),
     ...missingPrograms.flatMap((program) =>
-      breaks(
+      breakingDefect(
         `The image has no ${program}, which a probe or hook of ${name} runs. Probe /healthz or /readyz by httpGet.`,
       ),
     ),
@@ -57,7 +57,7 @@ export function checkSettings(workload: Workload, sidecar: V1Container): Defect[
   const halfLogin = !user !== !password && !sidecar.envFrom && !envNameOf(workload, "MONGO_AUTH_MECHANISM");
   const defects = [
     ...unknownSettings(env).flatMap((each) => missing(`${each} is not a setting, and is ignored.`)),
-    ...(halfLogin ? breaks(`${user ?? password} is set without a ${user ? "password" : "user name"}.`) : []),
+    ...(halfLogin ? breakingDefect(`${user ?? password} is set without a ${user ? "password" : "user name"}.`) : []),
     ...(sidecar.envFrom ? unchecked("The sidecar's settings from envFrom, and so its login and TLS.") : []),
     ...checkCommands(sidecar),
   ];
@@ -65,9 +65,9 @@ export function checkSettings(workload: Workload, sidecar: V1Container): Defect[
     const { fault } = readSettings(
       Object.fromEntries(Object.entries(env).filter(([each]) => !LOGIN_SETTINGS.test(each))),
     ).declarations;
-    return fault ? [...defects, ...breaks(fault)] : defects;
+    return fault ? [...defects, ...breakingDefect(fault)] : defects;
   } catch (error) {
-    return [...defects, ...breaks(messageOf(error))];
+    return [...defects, ...breakingDefect(messageOf(error))];
   }
 }
 
@@ -86,13 +86,15 @@ export function checkFiles(workload: Workload, sidecar: V1Container): Defect[] {
     if (!path || SERVICE_ACCOUNT_PATH.test(path)) return [];
     const mounted = mountedPathOf(posix.resolve("/app", path), sidecar, workload);
     if (!mounted)
-      return breaks(`${name} names a file on no volume that the sidecar mounts. Add the volume to its volumeMounts.`);
+      return breakingDefect(
+        `${name} names a file on no volume that the sidecar mounts. Add the volume to its volumeMounts.`,
+      );
     const mode = modeOf(mounted);
     if (mode === undefined || readable(mode)) return [];
     const message = `${name} names a file with mode 0${mode.toString(8)} that belongs to root, and the sidecar runs as user ${user}.`;
     return (containerContext?.runAsNonRoot ?? podContext?.runAsNonRoot)
-      ? breaks(message, "In the pod's securityContext:", `  fsGroup: ${user}`)
-      : breaks(
+      ? breakingDefect(message, "In the pod's securityContext:", `  fsGroup: ${user}`)
+      : breakingDefect(
           message,
           "In the sidecar's container, which leaves mongod's files as they are:",
           "  securityContext: { runAsUser: 0 }",
@@ -101,7 +103,7 @@ export function checkFiles(workload: Workload, sidecar: V1Container): Defect[] {
 }
 
 export const defectsOfUsers = (text: string, path: string): Defect[] =>
-  faultsOfUsersFile(text, path).flatMap((fault) => breaks(fault));
+  faultsOfUsersFile(text, path).flatMap((fault) => breakingDefect(fault));
 
 /** Checks a users file that is in a ConfigMap. A users file in a Secret must be given to `check FILE` directly. */
 export function checkUsersFile(workload: Workload, sidecar: V1Container, manifests: Manifests): Defect[] {
@@ -152,7 +154,7 @@ export function checkLifecycle(workload: Workload, mongod: V1Container, sidecar:
   const onWrongPort = httpRequests.filter((each) => typeof each.port === "number" && each.port !== port);
   return [
     ...onWrongPort.flatMap((each) =>
-      breaks(`${each.path} is asked for on port ${each.port}, and the sidecar serves it on ${port}.`),
+      breakingDefect(`${each.path} is asked for on port ${each.port}, and the sidecar serves it on ${port}.`),
     ),
     ...(JSON.stringify(mongod.lifecycle?.preStop ?? {}).includes("/prestop") ? [] : noHookDefect),
     ...(JSON.stringify([sidecar.readinessProbe, mongod.readinessProbe]).includes("/readyz") ? [] : noProbeDefect),

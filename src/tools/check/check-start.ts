@@ -1,6 +1,6 @@
 // Finds what would stop mongod from starting: its version, unknown or conflicting options, and missing or unreadable files.
 import type { V1Container } from "@kubernetes/client-node";
-import { breaks, unchecked, type Defect } from "./defect.js";
+import { breakingDefect, unchecked, type Defect } from "./defect.js";
 import { nameOfVersion, readImage } from "./image.js";
 import { isUnresolved, tlsModeOf, type MongodOptions } from "./mongod-options.js";
 import {
@@ -24,7 +24,7 @@ export function checkVersion({ image = "(none)" }: V1Container): Defect[] {
       `The server's version, which must be 4.4 or later: ${known ? `the tag of ${image} does not give it` : `${image} is not an image whose tags are known`}.`,
     );
   return version < OLDEST_VERSION
-    ? breaks(
+    ? breakingDefect(
         `${nameOfVersion(version)} is too old: this sidecar needs 4.4 or later. Upgrade the server first, as docs/migrating.md says.`,
       )
     : [];
@@ -37,7 +37,7 @@ function checkEachOption({ given, strayArguments }: MongodOptions, version?: num
     if (name === undefined) {
       const [flag, ...rest] = written.split(/\s+/);
       if (rest.length > 0)
-        return breaks(
+        return breakingDefect(
           `${WILL_NOT_START}: "${written}" is one argument.`,
           "Write it as:",
           `  - ${flag}=${rest.join(" ")}`,
@@ -47,16 +47,16 @@ function checkEachOption({ given, strayArguments }: MongodOptions, version?: num
         (each) => normalized(each) === normalized(written),
       );
       return meant
-        ? breaks(`${WILL_NOT_START}: it has no option ${written}. Write ${meant}.`)
+        ? breakingDefect(`${WILL_NOT_START}: it has no option ${written}. Write ${meant}.`)
         : unchecked(`Whether mongod takes ${written}.`);
     }
     const repeated = !inFile && seen.has(name) && name !== "setParameter" && name !== "verbose";
     seen.add(name);
-    if (repeated) return breaks(`${WILL_NOT_START}: ${written} is given twice.`);
+    if (repeated) return breakingDefect(`${WILL_NOT_START}: ${written} is given twice.`);
     if (!inFile && name !== "verbose" && SWITCHES.includes(name) !== (value === undefined))
-      return breaks(`${WILL_NOT_START}: ${written} ${value === undefined ? "needs a" : "takes no"} value.`);
+      return breakingDefect(`${WILL_NOT_START}: ${written} ${value === undefined ? "needs a" : "takes no"} value.`);
     if (value && NUMERIC_OPTIONS.includes(name) && !isUnresolved(value) && Number.isNaN(Number(value)))
-      return breaks(`${WILL_NOT_START}: ${written} takes a number, with no unit.`);
+      return breakingDefect(`${WILL_NOT_START}: ${written} takes a number, with no unit.`);
     if (name === "storageEngine" && value && !/^(wiredTiger|mmapv1)$/.test(value))
       return unchecked(`Whether this server has the storage engine ${value}.`);
     const removedIn = REMOVED_IN[name];
@@ -65,11 +65,11 @@ function checkEachOption({ given, strayArguments }: MongodOptions, version?: num
     const fact = `MongoDB ${removedIn.toFixed(1)} and later have no ${written}`;
     return version === undefined && removedIn > OLDEST_VERSION
       ? unchecked(`Whether this server takes ${written}: ${fact}.`)
-      : breaks(`${WILL_NOT_START}: ${fact}. Remove it.`);
+      : breakingDefect(`${WILL_NOT_START}: ${fact}. Remove it.`);
   });
   return [
     ...optionDefects,
-    ...strayArguments.flatMap((word) => breaks(`${WILL_NOT_START}: "${word}" belongs to no flag.`)),
+    ...strayArguments.flatMap((word) => breakingDefect(`${WILL_NOT_START}: "${word}" belongs to no flag.`)),
   ];
 }
 
@@ -124,7 +124,7 @@ function checkKeyFile(
   const why = othersMayRead
     ? "users other than its owner may read it"
     : "it belongs to root, and mongod runs as another user";
-  return breaks(
+  return breakingDefect(
     `${WILL_NOT_START} with the key in ${keyFile}: ${why}. Copy it in an init container, as k8s-examples/secured does.`,
   );
 }
@@ -136,14 +136,14 @@ function checkProbes({ livenessProbe, readinessProbe, startupProbe }: V1Containe
     return /^(\S*sh -\w+ )?(\S*\/)?mongo\s/.test(line) && !line.includes("mongosh");
   });
   return runsOldShell && version >= 6
-    ? breaks(`A probe of mongod never passes: ${nameOfVersion(version)} has no program mongo. Write mongosh.`)
+    ? breakingDefect(`A probe of mongod never passes: ${nameOfVersion(version)} has no program mongo. Write mongosh.`)
     : [];
 }
 
 function checkSocket({ values }: MongodOptions, mongod: V1Container, workload: Workload): Defect[] {
   const usesTmp = (values.nounixsocket ?? values.unixSocketPrefix ?? values.config) === undefined;
   return usesTmp && mongod.securityContext?.readOnlyRootFilesystem && !mountedPathOf("/tmp", mongod, workload)
-    ? breaks(`${WILL_NOT_START}: its socket goes in /tmp, which is read-only. Add --nounixsocket.`)
+    ? breakingDefect(`${WILL_NOT_START}: its socket goes in /tmp, which is read-only. Add --nounixsocket.`)
     : [];
 }
 
@@ -158,14 +158,14 @@ function checkFileExists(
   if (SERVICE_ACCOUNT_PATH.test(path) || path.startsWith("/etc/ssl/certs/ca-")) return [];
   return startedByScript || !readImage(mongod.image).known
     ? unchecked(`Whether ${path} exists.`)
-    : breaks(`${WILL_NOT_START}: ${path} is on no volume that it mounts.`);
+    : breakingDefect(`${WILL_NOT_START}: ${path} is on no volume that it mounts.`);
 }
 
 export function checkStart(options: MongodOptions, mongod: V1Container, workload: Workload): Defect[] {
   const { version } = readImage(mongod.image);
   return [
     ...checkEachOption(options, version),
-    ...conflictsIn(options, version).flatMap((why) => (why ? breaks(`${WILL_NOT_START}: ${why}.`) : [])),
+    ...conflictsIn(options, version).flatMap((why) => (why ? breakingDefect(`${WILL_NOT_START}: ${why}.`) : [])),
     ...[...new Set(FILE_OPTIONS.map((name) => options.values[name]))].flatMap((path) =>
       checkFileExists(path, options, mongod, workload),
     ),

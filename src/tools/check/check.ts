@@ -7,7 +7,7 @@ import { checkSelector, checkService } from "./check-names.js";
 import { checkApiVersions, checkNeighbours, checkPolicies } from "./check-others.js";
 import { checkPermissions } from "./check-permissions.js";
 import { checkFiles, checkLifecycle, checkSettings, checkUsersFile } from "./check-sidecar.js";
-import { breaks, type Defect } from "./defect.js";
+import { breakingDefect, type Defect } from "./defect.js";
 import { optionsOf, type MongodOptions } from "./mongod-options.js";
 import type { Manifests } from "./read.js";
 import type { Workload } from "./workload.js";
@@ -18,9 +18,9 @@ function defectsOf(
   optionsIn: (each: Workload) => MongodOptions | string,
 ): Defect[] {
   const { mongod, sidecar } = workload;
-  if (!mongod) return breaks("No container beside the sidecar runs mongod.");
+  if (!mongod) return breakingDefect("No container beside the sidecar runs mongod.");
   const { optionsError } = readOptions({ ...workload, name: `${workload.name}-0` });
-  const noSidecarDefect = breaks(
+  const noSidecarDefect = breakingDefect(
     "The pod has no sidecar.",
     "In the pod's initContainers:",
     "  - { name: sidecar, image: docker.io/library/mongo-k8s-sidecar:dev, restartPolicy: Always }",
@@ -33,7 +33,7 @@ function defectsOf(
           ...checkUsersFile(workload, sidecar, manifests),
         ]
       : noSidecarDefect),
-    ...(optionsError ? breaks(optionsError) : []),
+    ...(optionsError ? breakingDefect(optionsError) : []),
     ...checkSelector(workload),
     ...checkNeighbours(workload, manifests, (each) => {
       const options = optionsIn(each);

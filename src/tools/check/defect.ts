@@ -10,7 +10,9 @@ export interface Defect {
   readonly remedy: readonly string[];
 }
 
-export const breaks = (message: string, ...remedy: string[]): Defect[] => [{ severity: "breaks", message, remedy }];
+export const breakingDefect = (message: string, ...remedy: string[]): Defect[] => [
+  { severity: "breaks", message, remedy },
+];
 export const missing = (message: string, ...remedy: string[]): Defect[] => [{ severity: "missing", message, remedy }];
 
 /** A defect for something that could not be checked. The message names what the manifests do not show. */

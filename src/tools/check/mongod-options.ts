@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import { parseArgs } from "node:util";
 import type { V1Container } from "@kubernetes/client-node";
-import { LimitError, meter, LIMITS } from "../../io/input/limits.js";
+import { LimitError, limitCounter, LIMITS } from "../../io/input/limits.js";
 import { parseYaml } from "../../io/input/yaml.js";
 import { readImage } from "./image.js";
 import { FLAG_BY_CONFIG_KEY, SWITCHES, WITH_VALUES } from "./mongod-table.js";
@@ -56,7 +56,7 @@ function mongodArgumentsOf(
   workload: Workload,
 ): { words: string[]; startedByScript: boolean } | undefined {
   const values = new Map(env.map(({ name, value }) => [name, value]));
-  const count = meter(`mongod's command in ${workload.name}, with its variables,`, LIMITS.commandBytes, "bytes");
+  const count = limitCounter(`mongod's command in ${workload.name}, with its variables,`, LIMITS.commandBytes, "bytes");
   const expand = (text: string, name: string): string => {
     count(values.get(name)?.length ?? 0);
     return values.get(name) ?? text;

@@ -8,7 +8,7 @@ import { defectsOfUsers } from "../check/check-sidecar.js";
 import { checkManifests } from "../check/check.js";
 import { unchecked, type Defect } from "../check/defect.js";
 import { documentsOf, manifestsOf, readDocuments, type Document, type Manifests } from "../check/read.js";
-import { limit, meter, LIMITS } from "../../io/input/limits.js";
+import { limit, limitCounter, LIMITS } from "../../io/input/limits.js";
 import { InputError, messageOf } from "../../core/values.js";
 import { aliasMeter } from "../../io/input/yaml.js";
 import { withoutControlCharacters } from "../../report/text.js";
@@ -36,7 +36,7 @@ interface Input {
 
 /** Reads and parses the input files. The size limits apply to all files together, and no file is parsed until all are known to fit. */
 async function readFiles(paths: readonly string[]): Promise<Input> {
-  const count = meter("The input", LIMITS.manifestBytes, "bytes");
+  const count = limitCounter("The input", LIMITS.manifestBytes, "bytes");
   const texts: [string, string][] = [];
   for await (const [origin, stream] of open(paths)) {
     const chunks: Buffer[] = [];

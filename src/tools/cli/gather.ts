@@ -2,14 +2,14 @@
 import { isUnauthorizedArbiter } from "../../core/mongod.js";
 import type { Discovery, Pod } from "../../core/pod.js";
 import type { Wait } from "../../core/reasons.js";
-import { ask, type Ask } from "../../core/snapshot.js";
+import { askToRead, type ReadRequest } from "../../core/snapshot.js";
 import type { Status } from "../../report/status-value.js";
 import type { Observation } from "../../core/view.js";
 import { readEvidence, stuckPodsIn, type Evidence } from "../../io/kube/evidence.js";
 import { formatSelector, type Selector } from "../../discovery/selector.js";
 import { KubernetesSource, listCluster } from "../../io/kube/source.js";
 import type { Api, Reader } from "../../io/kube/api.js";
-import { BLANK_STATE, decide, type Verdict } from "../../runtime/scheduler.js";
+import { BLANK_STATE, decide, type PassPlan } from "../../runtime/scheduler.js";
 import { ClaimWatch } from "../../report/claim-watch.js";
 import { bestInformed, combineStatuses, isFromPrimary } from "../../report/combine-status.js";
 import { buildStatus } from "../../report/status.js";
@@ -34,9 +34,10 @@ async function evidenceFor(api: Reader, cluster: Discovery): Promise<Map<string,
 export async function gatherInPod(api: Api, settings: Settings): Promise<Status> {
   const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
   // If the local mongod has no replica set configuration, only the other pods' mongods can show that a set exists.
-  const planner = (seen: Observation): Verdict | Ask =>
-    ask(seen, { probes: seen.local.kind === "fresh" && seen.cluster.kind === "known" ? seen.cluster.pods : [] }) ??
-    decide(seen, BLANK_STATE, settings.rules, 0);
+  const planner = (seen: Observation): PassPlan | ReadRequest =>
+    askToRead(seen, {
+      probes: seen.local.kind === "fresh" && seen.cluster.kind === "known" ? seen.cluster.pods : [],
+    }) ?? decide(seen, BLANK_STATE, settings.policy, 0);
   const { observation: snapshot, result: next } = await observeFully(observer, planner).finally(() => observer.close());
   const { cluster, self } = snapshot;
   // An arbiter refuses the sidecar's login, so in an arbiter's pod the command relays another sidecar's status.

@@ -1,6 +1,6 @@
 // Observes the set once, for the commands that run in a pod.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Ask } from "../../core/snapshot.js";
+import type { ReadRequest } from "../../core/snapshot.js";
 import type { Observation } from "../../core/view.js";
 import { NO_ANSWER_YET } from "../../io/mongo/prober.js";
 import { Observer } from "../../runtime/observer.js";
@@ -14,7 +14,7 @@ const RETRY_MS = 300;
  */
 export async function observeFully<T extends { readonly kind: string }>(
   observer: Observer,
-  planner: (observation: Observation) => T | Ask,
+  planner: (observation: Observation) => T | ReadRequest,
 ): Promise<{ observation: Observation; result: T }> {
   for (let first = true; ; first = false) {
     const seen = await observer.complete((await observer.begin(first ? "afresh" : "watched")).snapshot, planner);

@@ -74,9 +74,11 @@ export interface RecoverOptions {
 export async function recover(env: Environment, { yes, giveUp: typed = [] }: RecoverOptions): Promise<number> {
   const settings = readSettings(env);
   const observer = observerFor(settings);
-  const planner = commandPlanner((view) => (view.witness ? undefined : askForRecovery(view)) ?? planRecover(view));
+  const planner = commandPlanner(
+    (view) => (view.primarySeenBy ? undefined : askForRecovery(view)) ?? planRecover(view),
+  );
   const { observation: snapshot, result: recovery } = await observeFully(observer, planner);
-  const survivors = snapshot.view && !snapshot.view.witness ? survivorsOf(snapshot.view) : [];
+  const survivors = snapshot.view && !snapshot.view.primarySeenBy ? survivorsOf(snapshot.view) : [];
   if (survivors.length > 0) process.stdout.write(`${describeSurvivors(survivors).join("\n")}\n\n`);
   if (recovery.kind === "refusal") return refuse(recovery.refusal);
   const view = snapshot.view as ReplicaSetView;
@@ -104,7 +106,7 @@ export async function recover(env: Environment, { yes, giveUp: typed = [] }: Rec
   const outcome = await execute(
     forceStep(view, { ...change, kind: "recover", giveUp }),
     snapshot,
-    settings.rules,
+    settings.policy,
     observer,
   );
   if (outcome.result !== "applied") return notConfirmed(outcome);

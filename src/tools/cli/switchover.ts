@@ -1,7 +1,7 @@
 // The `switchover` command: moves the primary role, waits for the election, and prints the result.
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod/mini";
-import type { Rules } from "../../core/snapshot.js";
+import type { Policy } from "../../core/snapshot.js";
 import { isPrimaryView } from "../../core/view.js";
 import { execute } from "../../executor/execute.js";
 import { matching, parseValue } from "../../core/values.js";
@@ -34,8 +34,8 @@ export interface SwitchoverOptions {
 }
 
 /** Drives the election, and returns the name of the next writable primary. Undefined if no primary appears in time. */
-async function awaitNewPrimary(election: Election, observer: Observer, rules: Rules): Promise<string | undefined> {
-  const options = { observer, rules, clock, dryRun: false, procedures: ELECTION_PROCEDURES };
+async function awaitNewPrimary(election: Election, observer: Observer, policy: Policy): Promise<string | undefined> {
+  const options = { observer, policy, clock, dryRun: false, procedures: ELECTION_PROCEDURES };
   for (
     let state: State = { ...BLANK_STATE, election };
     clock() < election.startedAt + WAIT_FOR_PRIMARY_MS;
@@ -72,10 +72,10 @@ export async function switchover(env: Environment, options: SwitchoverOptions): 
   if (settings.dryRun) return refuse("MONGO_SIDECAR_DRY_RUN is set.");
 
   const startedAt = clock();
-  const outcome = await execute(planned.step, snapshot, settings.rules, observer);
+  const outcome = await execute(planned.step, snapshot, settings.policy, observer);
   const election = electionBegunBy(planned.step, effectsOf(planned.step.change, outcome), clock());
   if (!election) return notConfirmed(outcome);
-  const winner = await awaitNewPrimary(election, observer, settings.rules);
+  const winner = await awaitNewPrimary(election, observer, settings.policy);
   const seconds = ((clock() - startedAt) / 1000).toFixed(2);
   if (!winner) say(`There is no primary after ${seconds} s. See status.`);
   else say(`${winner} is the primary${winner === election.successor ? "" : " instead"}, after ${seconds} s.`);

@@ -4,7 +4,7 @@ import { pino, type Logger } from "pino";
 import type { Discovery } from "../../core/pod.js";
 import { readCluster } from "../../discovery/cluster.js";
 import type { ClusterSource, DiscoverySettings } from "../../discovery/types.js";
-import { within } from "../../io/deadline.js";
+import { withDeadline } from "../../io/deadline.js";
 import { messageOf } from "../../core/values.js";
 import { Reporter } from "../../report/reporter.js";
 import { Sidecar } from "../../runtime/sidecar.js";
@@ -39,7 +39,7 @@ function toKubernetes({ pods, statefulSet }: PodListing): [V1Pod[], V1StatefulSe
 function sourceOf({ listPods, podName }: SidecarOptions, settings: DiscoverySettings): ClusterSource {
   const discover = async (): Promise<Discovery> => {
     try {
-      const listing = await within(LIST_DEADLINE_MS, async () => listPods());
+      const listing = await withDeadline(LIST_DEADLINE_MS, async () => listPods());
       const cluster = readCluster(...toKubernetes(listing), settings, settings.namespace ?? "default");
       if (cluster.pods.some(({ name }) => name === podName)) return cluster;
       return { kind: "unknown", reason: "own-pod-missing", message: `listPods does not list ${podName}.` };

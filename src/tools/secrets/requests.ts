@@ -16,14 +16,14 @@ export interface WriteRequest {
   readonly logLine: string;
 }
 
-const recoded = <T extends Changes>(data: T, from: BufferEncoding, to: BufferEncoding): T =>
+const reencoded = <T extends Changes>(data: T, from: BufferEncoding, to: BufferEncoding): T =>
   Object.fromEntries(
     Object.entries(data).map(([key, value]) => [key, value && Buffer.from(value, from).toString(to)]),
   ) as T;
 
 export function storedOf({ metadata = {}, data = {} }: Pick<V1Secret, "metadata" | "data">): StoredObject {
   const { name = "", labels = {}, annotations = {}, resourceVersion } = metadata;
-  return { name, labels, annotations, resourceVersion, data: recoded(data, "base64", "utf8") };
+  return { name, labels, annotations, resourceVersion, data: reencoded(data, "base64", "utf8") };
 }
 
 /**
@@ -38,7 +38,7 @@ function requestFor(resource: string, { data, ...metadata }: Write, stored: Stor
     path: stored ? subject : resource,
     body: {
       metadata: { ...metadata, resourceVersion: stored?.resourceVersion },
-      data: data && recoded(data, "utf8", "base64"),
+      data: data && reencoded(data, "utf8", "base64"),
     },
     subject,
     logLine: `${subject}: ${stored ? "set" : "created with"} ${written}`,

@@ -1,7 +1,7 @@
 // Tests of stall detection: a member has stalled if its durable optime does not advance while it has writes to store.
 import { describe, expect, test } from "vitest";
 import { NO_STANDSTILL, trackProgress } from "../../../src/core/progress.js";
-import { withCause } from "../../../src/report/status.js";
+import { withMainCause } from "../../../src/report/status.js";
 import { FIVE, given, later, table, THREE, wrote } from "../../support/given.js";
 
 const stalledIn = (set) => set.snapshot.view.members.filter(({ stalled }) => stalled).map(({ entry }) => entry.id);
@@ -80,7 +80,7 @@ describe("a voter whose replication has stalled", () =>
     "when majority writes stall, the status names a secondary's stalled disk as the cause, and does not report a stall of the primary twice":
       () => {
         const causeOf = (...findings) => {
-          const { cause, findings: left } = withCause({
+          const { cause, findings: left } = withMainCause({
             ...after(ONE_STUCK, 5000).status(),
             findings: findings.map((each) => ({ pod: each.split(" ")[0], reason: each.split(" ")[1], message: "" })),
           });
@@ -113,7 +113,7 @@ describe("a voter whose replication has stalled", () =>
     "a voter whose replication has stalled is never removed from the set for that reason": () =>
       after(`${FIVE},stuck`, 5000).after("900s").expect("wait"),
     "while a voter's durable optime stands still behind the primary's, the sidecar checks the set every second": () =>
-      expect([after(ONE_STUCK, 1), after(THREE, 1)].map(({ plan }) => plan.lookInMs)).toEqual([1000, undefined]),
+      expect([after(ONE_STUCK, 1), after(THREE, 1)].map(({ plan }) => plan.nextPassInMs)).toEqual([1000, undefined]),
   }));
 
 describe("a primary that has stalled", () =>

@@ -53,9 +53,9 @@ describe.each(Object.entries(STEPS))("%s", (step, declared) =>
       () => {
         const set = declaring(declared);
         const planned = set.plan.proposal.step;
-        const { rules } = set.settings;
-        expect(check(planned, given(THREE).snapshot, rules)).toEqual(["only what is declared is changed"]);
-        expect(check({ ...planned, target: "mongo-1" }, set.snapshot, rules)).toContain(
+        const { policy } = set.settings;
+        expect(check(planned, given(THREE).snapshot, policy)).toEqual(["only what is declared is changed"]);
+        expect(check({ ...planned, target: "mongo-1" }, set.snapshot, policy)).toContain(
           "a sidecar takes this step only on its local mongod",
         );
       },

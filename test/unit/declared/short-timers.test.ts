@@ -9,8 +9,8 @@ const MONGODB = { electionTimeoutMillis: 10_000, heartbeatIntervalMillis: 2000, 
 const SHORT = { electionTimeoutMillis: 5000, heartbeatIntervalMillis: 1000, heartbeatTimeoutSecs: 5 };
 
 function wanted(env, held) {
-  const { declarations, rules } = readSettings(env);
-  return settingsFor({ settings: held }, declarations.settings, rules) ?? {};
+  const { declarations, policy } = readSettings(env);
+  return settingsFor({ settings: held }, declarations.settings, policy) ?? {};
 }
 
 test.each([

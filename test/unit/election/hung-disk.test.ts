@@ -59,8 +59,9 @@ describe("a primary that has stored and committed nothing while writes wait", ()
           .with({ journal: { flushes: 7, writers: 1 } }),
       ).expect("step-up 1"),
     "a primary with a hung disk is replaced without first listing the pods from the Kubernetes API again": () =>
-      withAbortOff(blocked().with({ extras: { commitAlarm: true, remembered: true } })).expect("step-up 1"),
-    "a primary whose writes do not commit is checked every second": () => expect(blocked().plan.lookInMs).toBe(1000),
+      withAbortOff(blocked().with({ extras: { commitAlarm: true, usesEarlierPodList: true } })).expect("step-up 1"),
+    "a primary whose writes do not commit is checked every second": () =>
+      expect(blocked().plan.nextPassInMs).toBe(1000),
     "each write that reaches a majority restarts the 5 s wait before a primary with a hung disk is replaced": () => {
       const set = afterWait()
         .mongod(0, writes(5, -1, 1))
@@ -163,7 +164,7 @@ describe("a mongod under fsyncLock", () =>
     "once the last write is 5 s old, the sidecar schedules a check for fsyncLock for when the primary's periodic no-op write would be overdue":
       () =>
         expect(
-          [4999, 5000, 10_499, 10_500].map((writeAgeMs) => given(THREE).mongod(0, { writeAgeMs }).plan.lookInMs),
+          [4999, 5000, 10_499, 10_500].map((writeAgeMs) => given(THREE).mongod(0, { writeAgeMs }).plan.nextPassInMs),
         ).toEqual([undefined, 5500, 1, undefined]),
     "once reported, fsyncLock stays reported while the lock is held, however recent the mongod's last write": () =>
       expect(problems(underLock().expect("wait").mongod(0, {}).with({ extras: {} }))).toEqual(["fsync-locked"]),
@@ -313,7 +314,7 @@ describe("what is read to judge the local disk", () => {
           known(["mongo-1", "mongo-2"]),
         ),
     "the sidecar checks a member's disk again after a second when that member's durable optime does not advance": () =>
-      expect(later(hungSecondary().expect("wait"), 1).plan.lookInMs).toBe(1000),
+      expect(later(hungSecondary().expect("wait"), 1).plan.nextPassInMs).toBe(1000),
   });
 });
 
@@ -442,6 +443,6 @@ describe("setting fassertOnLockTimeoutForStepUpDown back", () => {
 });
 
 test("the sidecar times its next check of a primary's hung disk for the end of the 5 s wait before replacing it, and not up to a second later", () => {
-  const lookAfter = (ms) => later(blocked().expect("wait"), ms).plan.lookInMs;
+  const lookAfter = (ms) => later(blocked().expect("wait"), ms).plan.nextPassInMs;
   expect([3000, 4700].map(lookAfter)).toEqual([1000, 300]);
 });

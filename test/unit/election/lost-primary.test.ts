@@ -477,10 +477,13 @@ describe("the course of a failover", () => {
       () => {
         const set = wentSilent([1, 2]);
         const asked = runElection(withView({ ...set.snapshot, silentTo: NOT_READ }), set.memory, {
-          rules: set.settings.rules,
+          policy: set.settings.policy,
           now: 0,
         });
-        expect(asked).toMatchObject({ kind: "ask", silentTo: { primary: "mongo-0", pods: [{ name: "mongo-2" }] } });
+        expect(asked).toMatchObject({
+          kind: "read-request",
+          silentTo: { primary: "mongo-0", pods: [{ name: "mongo-2" }] },
+        });
       },
     "between two replSetStepUp attempts after a crash, the status says which primary was lost": () =>
       crashed()
@@ -527,7 +530,7 @@ describe("the course of a failover", () => {
     "a reconcile pass that uses a cached list of pods, and finds no election under way, changes nothing and has the pods listed again":
       () =>
         given(`${THREE} 3:fresh`)
-          .with({ extras: { remembered: true } })
+          .with({ extras: { usesEarlierPodList: true } })
           .expectMessage("settling", "No election is under way. The pods are listed again."),
     "after a crash, a new primary is told to end its catch-up phase instead of waiting for a non-voter that the sidecar has not queried":
       () =>

@@ -1,6 +1,6 @@
 // The election that the sidecar calls in a set that has no primary, and no former primary worth waiting for.
 import { describe, expect } from "vitest";
-import { detectVacancy, noPrimaryStateAfter, withEmptiedVoters } from "../../../src/election/no-primary.js";
+import { detectNoPrimary, noPrimaryStateAfter, withEmptiedVoters } from "../../../src/election/no-primary.js";
 import {
   endOf,
   given,
@@ -230,7 +230,7 @@ describe("the election in a set without a primary", () => {
 describe("what a sidecar remembers about a set without a primary", () => {
   const viewOf = (set) => set.with({ scope: "all" }).snapshot.view;
   const lastPrimary = { name: "mongo-2", term: 1 };
-  const isVacant = (set) => detectVacancy(viewOf(set), {}, 0).noPrimary.unchanged !== undefined;
+  const isVacant = (set) => detectNoPrimary(viewOf(set), {}, 0).noPrimary.unchanged !== undefined;
   /** A secondary's own status, in which mongo-0 is still the primary. */
   const showingPrimary = (id) => ({
     statuses: [
@@ -241,19 +241,19 @@ describe("what a sidecar remembers about a set without a primary", () => {
   table({
     "when a primary answers, the sidecar remembers that primary and its term, and forgets which voters it has seen without data":
       () =>
-        expect(detectVacancy(viewOf(given(THREE)), { emptied: ["mongo-2"], forced: true }, 0)).toEqual({
+        expect(detectNoPrimary(viewOf(given(THREE)), { emptied: ["mongo-2"], forced: true }, 0)).toEqual({
           noPrimary: { lastPrimary: { name: "mongo-0", term: 1 } },
         }),
     "a primary that other members report, but that does not answer the sidecar, is not remembered as the last primary":
       () =>
         expect(
-          detectVacancy(viewOf(given(THREE).from(1).mongod(0, SILENT)), { lastPrimary, unchanged: {} }, 0),
+          detectNoPrimary(viewOf(given(THREE).from(1).mongod(0, SILENT)), { lastPrimary, unchanged: {} }, 0),
         ).toEqual({
           noPrimary: { lastPrimary },
         }),
     "a primary whose term is unknown is not remembered as the last primary": () => {
       const set = given(THREE).mongod(0, { statuses: [{ id: 0, state: "primary", self: true }] });
-      expect(detectVacancy(viewOf(set), { lastPrimary }, 0)).toEqual({ noPrimary: { lastPrimary } });
+      expect(detectNoPrimary(viewOf(set), { lastPrimary }, 0)).toEqual({ noPrimary: { lastPrimary } });
     },
     "the sidecar takes the set to have a primary when the members report a primary outside Kubernetes": () =>
       expect(isVacant(given("0:secondary 1:secondary x:primary"))).toBe(false),
@@ -270,7 +270,7 @@ describe("what a sidecar remembers about a set without a primary", () => {
       () => {
         const view = viewOf(given(WITHOUT_PRIMARY));
         const members = view.members.map((member) => ({ ...member, outdated: member.name === "mongo-2" }));
-        expect(detectVacancy({ ...view, members }, {}, 0).due).toBeUndefined();
+        expect(detectNoPrimary({ ...view, members }, {}, 0).due).toBeUndefined();
       },
     "a forced reconfiguration makes the sidecar forget the last primary, but not which voters it has seen without data":
       () =>

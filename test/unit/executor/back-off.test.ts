@@ -1,6 +1,6 @@
 // Tests of the back-off, which decides when a step that has been tried may be tried again.
 import { describe, expect, test } from "vitest";
-import { afterAttempt, choose, delayOf, keepRecent } from "../../../src/executor/back-off.js";
+import { afterAttempt, chooseStep, delayOf, keepRecent } from "../../../src/executor/back-off.js";
 import { table } from "../../support/given.js";
 
 const REFUSED = { result: "refused", reason: "step-refused", detail: "No." };
@@ -50,7 +50,7 @@ describe("a step that was planned from an earlier reading of the users", () => {
     "a user that has just been created is not reported as still to be created while the sidecar waits to read the users again":
       () => {
         const offer = { proposals: [readAt(1)], wait: { reason: "steady", message: "All is well." } };
-        expect(choose(offer, tried(readAt(1), APPLIED), 200_000)).toEqual({ ...offer.wait, due: [] });
+        expect(chooseStep(offer, tried(readAt(1), APPLIED), 200_000)).toEqual({ ...offer.wait, due: [] });
       },
   });
 });

@@ -141,7 +141,7 @@ testVerdicts("calling an election in a set without a primary", ELECT, [
   ["an annotation on the StatefulSet pauses the sidecars", given(WITHOUT_PRIMARY).replicas(3, PAUSED), "paused"],
   [
     "the sidecar has only a cached list of the pods",
-    given(WITHOUT_PRIMARY).with({ extras: { remembered: true } }),
+    given(WITHOUT_PRIMARY).with({ extras: { usesEarlierPodList: true } }),
     "current list",
   ],
 ]);

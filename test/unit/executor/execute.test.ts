@@ -2,14 +2,14 @@
 import { expect, test } from "vitest";
 import { plainMember, withhold } from "../../../src/core/configuration.js";
 import { known } from "../../../src/core/fact.js";
-import { ask } from "../../../src/core/snapshot.js";
+import { askToRead } from "../../../src/core/snapshot.js";
 import { execute } from "../../../src/executor/execute.js";
 import { forceStep } from "../../../src/lifecycle/drop-voters.js";
 import { Observer } from "../../../src/runtime/observer.js";
 import { onPrimary } from "../../../src/executor/step.js";
 import { ModelledSource } from "../../simulator/api.js";
 import { ModelledMongods } from "../../simulator/mongods.js";
-import { RULES } from "../../simulator/sidecar.js";
+import { POLICY } from "../../simulator/sidecar.js";
 import { World } from "../../simulator/world.js";
 
 const APPLIED = { result: "applied" };
@@ -25,9 +25,9 @@ async function stage(prepare = (_world) => {}, world = new World().formed(0)) {
   const observer = new Observer("mongo-0", source, mongods);
   const { observation } = await observer.complete(
     (await observer.begin("afresh")).snapshot,
-    (seen) => ask(seen, { probes: seen.cluster.pods, claims: ["data-mongo-0"] }) ?? {},
+    (seen) => askToRead(seen, { probes: seen.cluster.pods, claims: ["data-mongo-0"] }) ?? {},
   );
-  const run = (step, declared?) => execute(step, { ...observation, declared: known(declared) }, RULES, observer);
+  const run = (step, declared?) => execute(step, { ...observation, declared: known(declared) }, POLICY, observer);
   const { view } = observation;
   return {
     mongo,

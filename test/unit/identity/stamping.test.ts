@@ -25,9 +25,9 @@ describe("before writing the identity stamp in a volume", () =>
   table({
     "before writing the identity stamp in its volume, the sidecar reads the existing stamp, and then the pod's volume claims":
       () => {
-        expect(planned(UNREAD)).toEqual({ kind: "ask", stamp: true });
+        expect(planned(UNREAD)).toEqual({ kind: "read-request", stamp: true });
         expect(planned({ ...UNREAD, stamp: known(undefined) })).toMatchObject({
-          kind: "ask",
+          kind: "read-request",
           claims: ["data-mongo-1"],
         });
       },

@@ -1,6 +1,6 @@
 // Tests of when a volume is stamped, and of how stamps and claims decide what a volume is taken to hold.
 import { describe, expect, test } from "vitest";
-import { isWorthComparing } from "../../../src/identity/survey.js";
+import { isWorthComparing } from "../../../src/identity/needed-reads.js";
 import { volumeOf } from "../../../src/identity/volume.js";
 import { FRESH, fullName, given, SILENT, table, THREE } from "../../support/given.js";
 import { brokenInvariants } from "../../support/broken-invariants.js";

@@ -27,7 +27,7 @@ test("a secondary's sidecar that has queried the primary takes the configuration
 test("the primary of a different replica set among the pods does not count as this set's primary, and its configuration is ignored", () => {
   const theirs = { ...given(THREE).snapshot.local, config: { name: "rs0", setId: "theirs", version: 9, members: [] } };
   const { view } = given("0:secondary 1:down 2:down").mongod(2, theirs).snapshot;
-  expect([view.config.setId, view.witness]).toEqual(["ours", undefined]);
+  expect([view.config.setId, view.primarySeenBy]).toEqual(["ours", undefined]);
 });
 
 test("a member's own report that it is SECONDARY overrides the primary's replSetGetStatus only if the primary shows it in initial sync, and both have the same configuration", () => {

@@ -47,9 +47,9 @@ describe("which mongod the members' states are taken from", () => {
 });
 
 test("a mongod that refuses the login, but whose `hello` shows a primary, is evidence that this set has a primary only if it reports this set's name", () => {
-  const witness = (setName) =>
-    viewOf(given(NO_PRIMARY).mongod(1, unauthorized({ setName, seesPrimary: true }))).witness;
-  expect(["rs0", "rs1"].map(witness)).toEqual(["mongo-1", undefined]);
+  const primarySeenBy = (setName) =>
+    viewOf(given(NO_PRIMARY).mongod(1, unauthorized({ setName, seesPrimary: true }))).primarySeenBy;
+  expect(["rs0", "rs1"].map(primarySeenBy)).toEqual(["mongo-1", undefined]);
 });
 
 test("after a change of headless Service, new members get DNS names under the old Service only while mongod still finds itself in the configuration under its old name", () => {

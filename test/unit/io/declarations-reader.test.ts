@@ -40,7 +40,7 @@ function readerWith({
     counts.secretReads++;
     return { password: btoa(nextPassword()) };
   };
-  const settings = { declarations: { usersFile }, access, rules: { sleepMs: 5000 } };
+  const settings = { declarations: { usersFile }, access, policy: { sleepMs: 5000 } };
   const read = declaredReader(settings, { localConnection: connection }, () => counts.wakes++, readSecret);
   return { read, sent: connection.sent, counts };
 }

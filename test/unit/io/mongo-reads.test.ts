@@ -324,7 +324,7 @@ describe("reading a mongod's state", () => {
 
 const NONE = { kind: "none" };
 const unknown = (words: string) => ({ kind: "unknown", detail: expect.stringContaining(words) });
-const failed = (passing: boolean) => ({ kind: "unknown", detail: "reading it failed", passing });
+const failed = (temporary: boolean) => ({ kind: "unknown", detail: "reading it failed", temporary });
 
 describe("the volume of a mongod that is in no set", () => {
   const volume = (stats = {}, { users = 0, ranAlone = 0, known = [] } = {}) => ({

@@ -19,7 +19,7 @@ const comparable = (env) =>
 test("settings that are unset or blank get their documented defaults", () => {
   expect(readSettings({ MONGO_PORT: "", KUBE_NAMESPACE: " " })).toMatchObject({
     discovery: { domain: "cluster.local", requireReady: true, port: undefined, namespace: undefined },
-    rules: {
+    policy: {
       sleepMs: 5000,
       unhealthyMs: 15_000,
       deadMs: 300_000,

@@ -10,7 +10,7 @@ describe("a command", () =>
   table({
     "a recover or switchover command reads every pod's mongod before it is planned": () =>
       expect(countMembers(given(THREE).snapshot)).toMatchObject({
-        kind: "ask",
+        kind: "read-request",
         probes: [{ name: "mongo-0" }, { name: "mongo-1" }, { name: "mongo-2" }],
       }),
     "a recover or switchover command is planned from the replica set's state once every pod's mongod has been read":

@@ -2,7 +2,7 @@
 import { describe, expect } from "vitest";
 import { check } from "../../../src/executor/checker.js";
 import { planRecover } from "../../../src/lifecycle/drop-voters.js";
-import { isStranded } from "../../../src/runtime/readiness.js";
+import { mayNeverFindSyncSource } from "../../../src/runtime/readiness.js";
 import { FRESH, fullName, given, SILENT, table } from "../../support/given.js";
 import { brokenInvariants } from "../../support/broken-invariants.js";
 
@@ -110,14 +110,14 @@ describe("forcing new names without a person", () =>
     "the safety checker refuses a forced reconfiguration to new hostnames on volumes that are copies": () => {
       const { step } = renamed().after("15s").plan.proposal;
       const copies = renamed({ state: "member" });
-      expect(check(step, copies.snapshot, copies.settings.rules)).toContain("only a person starts a set from copies");
+      expect(check(step, copies.snapshot, copies.settings.policy)).toContain("only a person starts a set from copies");
     },
   }));
 
 describe("the safety checker alone", () => {
   const withNewNames = (set, ids = [0, 1, 2]) =>
     set.members.map((member) => (ids.includes(member.id) ? { ...member, host: fullName(member.id) } : member));
-  const verdictOnForce = (set, members = withNewNames(set)) =>
+  const invariantsBrokenByForce = (set, members = withNewNames(set)) =>
     brokenInvariants(set, { kind: "force", version: 1, members, outranks: true });
   const [UNPROVED, COPIES, TOLD] = ["keeps the voters", "from copies", "not told"].map((words) =>
     expect.stringContaining(words),
@@ -131,25 +131,25 @@ describe("the safety checker alone", () => {
   };
   table({
     "the safety checker allows a forced reconfiguration to new hostnames when the set has moved there with its own volumes":
-      () => expect(verdictOnForce(renamed())).toEqual([]),
+      () => expect(invariantsBrokenByForce(renamed())).toEqual([]),
     "the safety checker refuses a forced reconfiguration to new hostnames on two copies of one volume": () =>
-      expect(verdictOnForce(renamed({ volumes: ["a", "a", "c"] }))).toEqual([COPIES]),
+      expect(invariantsBrokenByForce(renamed({ volumes: ["a", "a", "c"] }))).toEqual([COPIES]),
     "the safety checker refuses a forced reconfiguration to new hostnames while an old hostname times out, or was not checked":
       () =>
         [renamed({ state: "unknown" }), renamed().with({ extras: {} })].forEach((set) =>
-          expect(verdictOnForce(set)).toEqual([UNPROVED]),
+          expect(invariantsBrokenByForce(set)).toEqual([UNPROVED]),
         ),
     "the safety checker refuses a forced reconfiguration to new hostnames when a volume lacks the identity stamp that names its member":
       () => {
         const sets = [renamed({ volumes: ["a", undefined, "c"] }), renamed(), renamed()];
         sets[1].mongods.get(2).stamp.memberId = 7;
         sets[2].mongods.get(2).stamp.host = "other:1";
-        for (const set of sets) expect(verdictOnForce(set)).toEqual([UNPROVED]);
+        for (const set of sets) expect(invariantsBrokenByForce(set)).toEqual([UNPROVED]);
       },
     "the safety checker refuses to start a set from restored volumes if its configuration keeps an address of the original set":
       () => {
         const set = renamed({ state: "member", env: RESTORE });
-        expect([verdictOnForce(set), verdictOnForce(set, withNewNames(set, [0, 1]))]).toEqual([
+        expect([invariantsBrokenByForce(set), invariantsBrokenByForce(set, withNewNames(set, [0, 1]))]).toEqual([
           [],
           [UNPROVED, COPIES, TOLD],
         ]);
@@ -157,7 +157,7 @@ describe("the safety checker alone", () => {
     "even with RECOVERY=restore, the safety checker refuses a forced reconfiguration of copied volumes while a mongod finds itself in the old configuration":
       () => {
         const set = renamed({ state: "member", env: RESTORE }).mongod(2, {}).state(2, "secondary");
-        expect(verdictOnForce(set)).toEqual([UNPROVED, COPIES]);
+        expect(invariantsBrokenByForce(set)).toEqual([UNPROVED, COPIES]);
       },
     "the safety checker lets the primary change the host of a member that is down, if the old host begins with the hostname of that member's pod":
       () =>
@@ -205,14 +205,14 @@ describe("a pod without the set's data", () => {
     "when only a member without data is left, the status says to bring back the member with data, and does not advise recover":
       () => waits(empty(), /Bring back mongo-1: scale up/),
     "the pod of a member without data is Ready when OrderedReady would otherwise not start the pod with the data": () =>
-      expect([empty(), empty().pod(1, "absent")].map(({ snapshot }) => isStranded(snapshot.view))).toEqual([
+      expect([empty(), empty().pod(1, "absent")].map(({ snapshot }) => mayNeverFindSyncSource(snapshot.view))).toEqual([
         false,
         true,
       ]),
     "the pod of a member without data is Ready when no member has data, so that only a removed member's volume can hold the data":
       () => {
         const set = empty();
-        expect(isStranded(set.mongod(1, set.snapshot.local).snapshot.view)).toBe(true);
+        expect(mayNeverFindSyncSource(set.mongod(1, set.snapshot.local).snapshot.view)).toBe(true);
       },
   });
 });
@@ -246,7 +246,7 @@ describe("a standalone's volume", () => {
     "no set is initiated while the sidecar cannot yet read whether a mongod that has never been in a set holds data":
       () =>
         given(NEW)
-          .with({ unreplicatedBy: new Map([[1, { kind: "unknown", passing: true }]]) })
+          .with({ unreplicatedBy: new Map([[1, { kind: "unknown", temporary: true }]]) })
           .expectMessage("awaiting-pods", /what mongo-1 holds/),
     "no set is initiated when two pods each hold a former standalone's data": () =>
       given(NEW)
@@ -265,7 +265,7 @@ describe("one member under an untagged IP", () => {
     set.mongod(0, { kind: "outside", config: set.config, position });
     return claims ? set.claims(claims) : set;
   }
-  const verdictOnForce = (set) =>
+  const invariantsBrokenByForce = (set) =>
     brokenInvariants(set, { kind: "force", version: 1, members: [{ ...set.members[0], host: "10.0.0.0:27017" }] });
   table({
     "a one-member set whose volume has no identity stamp gets its new IP by a forced reconfiguration when no other volume claim can hold data":
@@ -279,13 +279,13 @@ describe("one member under an untagged IP", () => {
       () => {
         waits(alone().pod(0, { hostPath: "/data" }), /no claim shows whether there are others/);
         waits(alone({ 0: {} }).replicas(2), /mongo-1 may hold newer data/);
-        expect(verdictOnForce(alone().pod(0, { hostPath: "/data" }))).toHaveLength(1);
+        expect(invariantsBrokenByForce(alone().pod(0, { hostPath: "/data" }))).toHaveLength(1);
       },
     "the safety checker lets a one-member set whose volume has no identity stamp get a new IP only when its volume claim is shown to be the only one":
       () =>
         expect(
           [alone({ 0: {} }), alone({ 0: {}, 1: {} }), alone({ kind: "forbidden" })].map(
-            (set) => verdictOnForce(set).length,
+            (set) => invariantsBrokenByForce(set).length,
           ),
         ).toEqual([0, 1, 1]),
   });

@@ -211,7 +211,7 @@ describe("whether a set may exist that no pod shows", () => {
 });
 
 describe("what the start-up hold reads, and what it allows", () => {
-  const turnOf = (set) => holdMongodStart(set.snapshot, set.memory, { rules: set.settings.rules });
+  const turnOf = (set) => holdMongodStart(set.snapshot, set.memory, { policy: set.settings.policy });
   table({
     "to decide whether a mongod on an empty volume may start, the sidecar queries the other mongods, and reads no volume claim if one of those holds a set":
       () => {
@@ -221,8 +221,12 @@ describe("what the start-up hold reads, and what it allows", () => {
     "to decide whether a mongod on an empty volume may start, the sidecar reads the volume claims of the first 50 ordinals when no pod holds a set":
       () => expect(emptied(NO_SET).claims({}).snapshot.claimsAsked).toHaveLength(50),
     "a sidecar that keeps its mongod from starting on an empty volume does nothing else meanwhile": () =>
-      expect(turnOf(emptied(WITH_PRIMARY)).alone).toBe(true),
+      expect(turnOf(emptied(WITH_PRIMARY)).skipsDeclarationsAndStamp).toBe(true),
     "the sidecar reconciles again at once after it lets a mongod on an empty volume start": () =>
-      expect(turnOf(emptied(`${WITH_PRIMARY},spare`))).toEqual({ kind: "turn", keep: { mayStart: true }, lookInMs: 0 }),
+      expect(turnOf(emptied(`${WITH_PRIMARY},spare`))).toEqual({
+        kind: "turn",
+        stateChanges: { mayStart: true },
+        nextPassInMs: 0,
+      }),
   });
 });

@@ -86,7 +86,7 @@ describe("the sidecars ahead of a stand-in", () => {
     "a secondary's sidecar that has just changed the set in place of the primary's sidecar checks again without a pause whether that sidecar is working":
       () => {
         const set = given(`${THREE} 3:fresh`).from(1).with({ scope: "all" });
-        expect(set.with({ memory: { ...set.memory, standBy: { acting: true } } }).plan.lookInMs).toBe(0);
+        expect(set.with({ memory: { ...set.memory, standBy: { acting: true } } }).plan.nextPassInMs).toBe(0);
       },
   });
 });

@@ -73,7 +73,10 @@ describe("the wait before a member returns", () =>
     "a new primary's sidecar gives back at once the votes that an earlier primary's sidecar took away": () =>
       given(`${THREE} 3:secondary,spare 4:secondary,spare`).expect("promote 3").expect("promote 4"),
     "the sidecar checks the set twice a second while a member whose vote it took away is down": () =>
-      expect([" 3:down,spare", " 3:down"].map((word) => given(THREE + word).plan.lookInMs)).toEqual([500, undefined]),
+      expect([" 3:down,spare", " 3:down"].map((word) => given(THREE + word).plan.nextPassInMs)).toEqual([
+        500,
+        undefined,
+      ]),
     "a member that was scaled away, or lost its vote by annotation, gets its place or its vote back without first having to stay healthy for 10 s":
       () => [
         given(THREE)

@@ -14,7 +14,7 @@ describe("a stand-in", () =>
         expect(from(1).plan).toMatchObject({
           reason: "following",
           state: { standBy: { askAt: 5000 } },
-          lookInMs: 5000,
+          nextPassInMs: 5000,
         });
         expect(from(2).plan.state.standBy.askAt).toBe(10_000);
       },
@@ -54,7 +54,7 @@ describe("a stand-in", () =>
         expect(set.with({ now: 1000 }).pod(4, {}).replicas(5).state(4, "fresh").plan.state.standBy.askAt).toBe(1000);
       },
     "a secondary's sidecar that has an overdue change of members, but cannot check whether the primary's sidecar is working, tries again every 250 ms":
-      () => expect(from(1).expect("wait").with({ now: 6000 }).plan.lookInMs).toBe(250),
+      () => expect(from(1).expect("wait").with({ now: 6000 }).plan.nextPassInMs).toBe(250),
     "a secondary's sidecar stops waiting to make a change of members for the primary's sidecar when the StatefulSet gets the paused annotation":
       () =>
         expect(from(1).expect("wait").replicas(4, { "mongo-k8s-sidecar/paused": "true" }).plan.state.standBy).toEqual(

@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { formatStatus } from "../../../src/tools/cli/table.js";
 import { readEvidence, stuckPodsIn } from "../../../src/io/kube/evidence.js";
-import { buildStatus, withCause } from "../../../src/report/status.js";
+import { buildStatus, withMainCause } from "../../../src/report/status.js";
 import { given, later, PAUSED, table, THREE } from "../../support/given.js";
 
 const STEADY = { reason: "steady", message: "" };
@@ -57,7 +57,7 @@ test.each([
   ["the sidecar's next action is named as the cause when no pod has a problem", "failover", [], "failover"],
 ])("in the status of a degraded set, %s", (_name, reason, found, expected) => {
   const findings = found.map((each) => each.split(" ")).map(([pod, reason]) => ({ pod, reason }));
-  const { cause, next } = withCause({ health: "degraded", set: { primary: "0" }, next: { reason }, findings });
+  const { cause, next } = withMainCause({ health: "degraded", set: { primary: "0" }, next: { reason }, findings });
   expect([Object.values(cause).join(" "), next.reason]).toEqual([expected, reason]);
 });
 

@@ -8,9 +8,9 @@ import { runPass } from "../../../src/runtime/pass.js";
 import { endOf, given, THREE, wrote } from "../../support/given.js";
 
 const joining = () => given(`${THREE} 3:fresh`);
-const LISTED = { listed: true, remembered: false };
-const WATCHED = { listed: false, remembered: false };
-const REMEMBERED = { listed: false, remembered: true };
+const LISTED = { listed: true, usesEarlierPodList: false };
+const WATCHED = { listed: false, usesEarlierPodList: false };
+const REMEMBERED = { listed: false, usesEarlierPodList: true };
 
 /**
  * Runs one pass against a fake observer, which returns each of `readings` in turn. The result's `asked` lists each request to the
@@ -36,9 +36,9 @@ async function passOver(
   });
   const observer = {
     async begin(freshness) {
-      const [set, { listed, remembered }] = readings[count++];
+      const [set, { listed, usesEarlierPodList }] = readings[count++];
       asked.push(freshness);
-      snapshot = withView({ ...set.snapshot, remembered });
+      snapshot = withView({ ...set.snapshot, usesEarlierPodList });
       return { snapshot, listedAt: -5, listed };
     },
     complete: async (observation, planner) => ({ observation, result: planner(observation) }),
@@ -47,7 +47,7 @@ async function passOver(
       return { local: clientOf(snapshot.local), peer: ({ name }) => clientOf(snapshot.probes.get(name).mongod) };
     },
   };
-  return { pass: await runPass({ observer, rules: settings.rules, dryRun, clock: () => now }, state, afresh), asked };
+  return { pass: await runPass({ observer, policy: settings.policy, dryRun, clock: () => now }, state, afresh), asked };
 }
 
 test.each([
@@ -135,7 +135,7 @@ test("a failover sends replSetStepUp without waiting for the Kubernetes API, and
   const { pass, asked } = await passOver([[failingOver(), REMEMBERED]]);
   expect(asked).toEqual(["watched", "replSetStepUp"]);
   const next = await passOver([[failingOver(), REMEMBERED]], { state: pass.state, afresh: true });
-  expect(next.asked[0]).toBe("remembered");
+  expect(next.asked[0]).toBe("earlier");
 });
 
 test("a dry run plans a failover but sends no replSetStepUp", async () => {
@@ -145,7 +145,7 @@ test("a dry run plans a failover but sends no replSetStepUp", async () => {
 
 test("the safety checker refuses a change of members that was planned from an earlier list of pods instead of the current one", () => {
   const set = joining();
-  expect(check(set.plan.proposal.step, { ...set.snapshot, remembered: true }, set.settings.rules)).toEqual([
+  expect(check(set.plan.proposal.step, { ...set.snapshot, usesEarlierPodList: true }, set.settings.policy)).toEqual([
     expect.stringContaining("earlier list"),
   ]);
 });
@@ -159,7 +159,7 @@ test.each([
   const result = decide(
     withView({ ...snapshot, idleSidecars: { kind: "not-read" } }),
     { ...BLANK_STATE, standBy },
-    settings.rules,
+    settings.policy,
     0,
   );
   expect(result.idleSidecars?.map(({ name }) => name)).toEqual(names);

@@ -33,11 +33,11 @@ test("a list of pods that arrives during an election does not drop the lost prim
   const listings = new Listings({ read: async () => ({ discovery: replaced().cluster }) });
   await listings.read(false);
   const abandoned = listings.read(false);
-  listings.recall(original().cluster.pods[0]);
+  listings.keepDeletedPod(original().cluster.pods[0]);
   await abandoned;
-  expect(listings.remembered.discovery.pods.map(({ ips }) => ips[0])).toEqual(["10.0.0.0", "10.0.0.1", "10.0.0.2"]);
+  expect(listings.lastKnown.discovery.pods.map(({ ips }) => ips[0])).toEqual(["10.0.0.0", "10.0.0.1", "10.0.0.2"]);
   await listings.read(false);
-  expect(listings.remembered.discovery.pods[0].ips).toEqual(["10.0.0.9"]);
+  expect(listings.lastKnown.discovery.pods[0].ips).toEqual(["10.0.0.9"]);
 });
 
 test.each([

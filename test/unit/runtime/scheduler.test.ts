@@ -24,7 +24,7 @@ describe("declarations", () =>
         const set = declare(given(THREE), users("a"));
         expect(set.plan.problems).toEqual([]);
         expect(set.expect("create-user a@admin", undefined, REFUSED).plan).toMatchObject({
-          kind: "verdict",
+          kind: "plan",
           reason: "steady",
           problems: [{ reason: "declaration-refused", message: expect.stringMatching(/a@admin.* Not allowed\.$/) }],
         });
@@ -62,6 +62,6 @@ describe("the stamp", () => {
 table({
   "a command that only sees an election through, as `switchover` does, adds no new pod to the set": () => {
     const { snapshot, memory, settings } = given(`${THREE} 3:fresh`);
-    expect(decide(snapshot, memory, settings.rules, 0, ELECTION_PROCEDURES).due).toEqual([]);
+    expect(decide(snapshot, memory, settings.policy, 0, ELECTION_PROCEDURES).due).toEqual([]);
   },
 });

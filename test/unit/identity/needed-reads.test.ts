@@ -1,11 +1,11 @@
 // Tests of which mongods, claims and oplogs a pass reads before it relies on the view.
 import { describe, expect, test } from "vitest";
 import { EMPTY_SNAPSHOT } from "../../../src/core/snapshot.js";
-import { isWorthComparing, survey } from "../../../src/identity/survey.js";
+import { isWorthComparing, askToIdentifyPods } from "../../../src/identity/needed-reads.js";
 import { withView } from "../../../src/identity/view.js";
 import { FRESH, given, table, THREE } from "../../support/given.js";
 
-const asked = (set, facts = {}) => survey(withView({ ...set.snapshot, ...EMPTY_SNAPSHOT, ...facts }));
+const asked = (set, facts = {}) => askToIdentifyPods(withView({ ...set.snapshot, ...EMPTY_SNAPSHOT, ...facts }));
 
 describe("what the sidecar reads to learn the state of the set", () =>
   table({
@@ -47,5 +47,5 @@ describe("when a pod is searched for data that joining would erase", () => {
       ).toEqual([true, false, false]),
   });
   test("no pod is searched for data that joining would erase during an election that works from a cached list of pods", () =>
-    expect(isWorthComparing(POD, FRESH, { ...given(THREE).snapshot, remembered: true })).toBe(false));
+    expect(isWorthComparing(POD, FRESH, { ...given(THREE).snapshot, usesEarlierPodList: true })).toBe(false));
 });
