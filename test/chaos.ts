@@ -73,7 +73,10 @@ const FAULTS = {
     await hold();
     await primary.publish({ ready: true });
   },
-  /** While the primary's sidecar is out of work, another pod's node dies, so that a stand-in sidecar has work to do. */
+  /**
+   * While the primary's sidecar is not working, another pod's node dies, so that a secondary's sidecar must change the set in its
+   * place.
+   */
   async "primary's sidecar dead or hung"(pod) {
     const primary = await bed.primary();
     primary.sidecar.process.kill(pick(["SIGKILL", "SIGSTOP"]));
@@ -91,11 +94,14 @@ const FAULTS = {
     await end(pod.sidecar.process);
     pod.startSidecar();
   },
-  // Wipes only what MongoDB itself survives: one disk of at least three. mongo-0 is spared, because its member carries the
-  // hand-set tag.
+  // Wipes one member's disk, but only in a set of at least three, where MongoDB itself survives that. mongo-0 is never wiped, because
+  // its member has the tag that this run set by hand and checks at the end.
   wipe: (pod) => live().length >= 3 && pod.name !== "mongo-0" && replace(pod, () => pod.wipe()),
 };
-/** Faults that leave the pods alone, and so can run at the same time as any fault that can end while the network is partitioned. */
+/**
+ * Faults that restart or delete no pod. One of these can run at the same time as any other fault, provided that the other fault can
+ * end while the network is partitioned.
+ */
 const BACKGROUND = ["API outage", "partition"];
 
 try {

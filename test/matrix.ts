@@ -5,7 +5,7 @@ import { mongodOfVersion, versionOf } from "./support/programs.js";
 
 const { values, positionals } = parseArgs({ options: { short: { type: "boolean" } }, allowPositionals: true });
 const SHORT = ["--project", "mongod", "--testNamePattern", "every pod restarts with|of 3 members, a killed"];
-// Those tests of the kube project that depend on the server's version.
+// The tests in test/kube whose results depend on MongoDB's version, and which are therefore run on each version.
 const FULL = [
   "--project",
   "quick",

@@ -1,5 +1,5 @@
-// A Stryker test runner for the tests in test/unit that need no file, timer or server. Stryker's own runner for vitest starts a
-// worker for each mutant, which takes over a second. This one bundles the tests once, and calls them in its own process.
+// A Stryker test runner for the tests in test/unit that need no file, timer or server. Stryker's own runner for vitest starts a worker
+// for each mutant, which takes over a second. This runner bundles the tests once, and calls them in its own process.
 import { readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { compileFunction } from "node:vm";
@@ -7,7 +7,7 @@ import { build } from "esbuild";
 import { expect } from "vitest";
 
 const NEEDS_VITEST = /(^|\/)(settings|docs|hello-stream|limits|check|unreadable-files)\./;
-/** Too slow, or on fake timers. */
+/** The names of the tests that mutation testing skips, because they are too slow or need vitest's fake timers. */
 const LEFT_OUT = /for an hour; the changes stop|^Ready flips on all|^a password from a Secret is read once/;
 const require = createRequire(import.meta.url);
 
@@ -47,7 +47,8 @@ class Runner {
         timeSpentMs: performance.now() - start,
       });
     }
-    // Code that runs as the tests load would be tried against every test. Where some tests run it too, those are enough.
+    // A mutant in code that runs while the test files load would be tried against every test, which is slow. If some tests also run
+    // that code themselves, only those tests are tried.
     const { mutantCoverage } = this.stryker;
     for (const id of Object.values(mutantCoverage.perTest).flatMap(Object.keys)) delete mutantCoverage.static[id];
     return { status: "complete", tests, mutantCoverage };
@@ -61,7 +62,8 @@ class Runner {
       const tests = (mutantActivation === "static" ? this.#load() : this.tests).filter(
         ({ id }) => wanted?.has(id) ?? true,
       );
-      // Mutants come in the order of the source, so a test that has just killed one is the likeliest to kill the next.
+      // Mutants come in the order of the source, so a test that has just caught a mutant is the likeliest to catch the next mutant,
+      // and is run first.
       tests.sort((a, b) => (b.killedAt ?? 0) - (a.killedAt ?? 0));
       for (const test of tests) {
         const failure = await this.#failureOf(test);

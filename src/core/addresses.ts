@@ -28,8 +28,8 @@ export function fullName(pod: Pick<Pod, "hostname">, service: string, naming: Na
 }
 
 /**
- * Chooses how to name members, given the hosts that the configuration already has. Forks of the original sidecar always write
- * DNS names, so a set that has only DNS names keeps them, even when no Service is configured.
+ * Chooses whether members are named by DNS name or by IP, given the hosts that the configuration already has. A set that has only DNS
+ * names keeps them, even when no Service is configured, because forks of the original cvallance sidecar always write DNS names.
  * `outsideConfiguration` is true when the mongod that holds the configuration does not find its own address in it.
  */
 export function namingFor(
@@ -51,7 +51,8 @@ export function namingFor(
     const isLocalService = name.endsWith(suffixOf(naming)) || pods.some(({ subdomain }) => subdomain === service);
     if (service && isLocalService) services.add(service);
   }
-  // Name each pod by its own subdomain, since the pods may belong to StatefulSets with different Services, or be moving to a new one.
+  // Build each pod's DNS name from the pod's own `subdomain` field, since the pods may belong to StatefulSets with different Services,
+  // or be moving to a new Service.
   const useSubdomains =
     naming.fromSubdomain || outsideConfiguration || pods.some(({ subdomain }) => services.has(subdomain));
   if (useSubdomains && pods.every(({ subdomain }) => subdomain)) return { ...naming, fromSubdomain: true };
@@ -65,7 +66,10 @@ export function addressOf(pod: Pod, naming: Naming): string | undefined {
   return name === undefined ? undefined : formatAddress(name, pod.port);
 }
 
-/** The hostname part of a DNS name, if the name has no dots, or is a full or shortened name under one of the set's Services. */
+/**
+ * Takes the pod's hostname from a member's DNS name, such as mongo-0 from mongo-0.mongo.db. Undefined unless the name has no dots, or
+ * is a full or shortened name under one of the set's Services.
+ */
 export function hostnameIn(name: string, pods: readonly Pod[], naming: Naming): string | undefined {
   const dot = name.indexOf(".");
   if (dot < 0) return name;

@@ -19,7 +19,7 @@ export interface Configuration {
   readonly name: string;
   readonly setId: string;
   readonly version: number;
-  /** The election term in which the configuration was written. A forced configuration has none. */
+  /** The election term in which the configuration was written. A configuration that was written by a forced reconfiguration has no term. */
   readonly term?: number;
   readonly members: readonly Member[];
   readonly settings?: SetSettings;
@@ -61,8 +61,8 @@ export function sameMember(left: Member, right: Member): boolean {
 export const horizonNames = (horizons: Labels = {}): string => Object.keys(horizons).sort().join(", ");
 
 /**
- * Whether the sidecar has taken away the member's vote. A non-voter without the sidecarPriority tag was made one by a person, and
- * stays a non-voter.
+ * Whether the sidecar has taken away the member's vote, which the member's sidecarPriority tag records. A non-voter without that tag
+ * is taken to be a person's choice, and is never given a vote.
  */
 export const isWithheld = (member: Member): boolean => member.votes === 0 && PRIORITY_TAG in member.tags;
 
@@ -92,7 +92,10 @@ export function withHost(member: Member, host: string, podName: string): Member 
   return { ...member, host, tags: tagged ? { ...member.tags, [POD_TAG]: podName } : without(member.tags, POD_TAG) };
 }
 
-/** Applies the options and the zone that a pod declares to its member. This may take the member's vote, but never gives one. */
+/**
+ * Updates a member with the options (priority, hidden and so on) and the zone that its pod's labels and annotations ask for. This may
+ * take the member's vote away, but never gives a vote.
+ */
 export function withDeclared(member: Member, { options, zone }: Pod): Member {
   const hasRegainedVote = member.votes > 0 && PRIORITY_TAG in member.tags;
   if (!hasRegainedVote && zone === undefined && Object.keys(options).length === 0) return member;
@@ -114,7 +117,10 @@ export function memberFor(pod: Pod, id: number, host: string): Member {
   return withDeclared(withHost(member, host, pod.name), pod);
 }
 
-/** Whether the member has options that were set by hand, which removing it and adding its pod again would not bring back. */
+/**
+ * Whether a person has set options of the member, such as its priority or tags, directly in MongoDB and not by pod annotations.
+ * Removing the member and adding its pod again would lose those options.
+ */
 export function isHandSet(member: Member, pod?: Pod): boolean {
   if (member.arbiter) return true;
   const withoutSidecarState = (each: Member): Member => {
@@ -134,8 +140,8 @@ export function givenUpIn(members: readonly Member[]): string[] {
 }
 
 /**
- * Writes the list of pods that `recover` dropped into the sidecarGivenUp tag of every member, so that the list outlasts the removal
- * of any one member. Arbiters, and members that are none of the set's pods, get no tag.
+ * Writes the list of pods that `recover` dropped into the sidecarGivenUp tag of every member, so that the list outlasts the removal of
+ * any one member. Arbiters, and members that run outside the set's pods, get no tag.
  */
 export function withGivenUp(members: readonly Member[], names: string[], foreignIds: number[]): Member[] {
   return members.map((member) => {

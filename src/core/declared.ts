@@ -1,4 +1,4 @@
-// What a person can declare besides membership (users, replica set settings, the default write concern, the feature
+// What a person can ask the sidecar to manage besides the members (users, replica set settings, the default write concern, the feature
 // compatibility version and the TLS certificate), and what the mongod now has for each.
 
 export interface Role {
@@ -14,7 +14,7 @@ export interface User {
   readonly password: () => string;
 }
 
-/** The user that already exists in MongoDB under a declared user's name. */
+/** The user as it already exists in MongoDB, if one has the name of a user in the sidecar's users file. */
 export interface Account {
   readonly roles: readonly Role[];
   readonly samePassword: boolean;
@@ -23,7 +23,7 @@ export interface Account {
 export interface UserState {
   readonly user: User;
   readonly account?: Account;
-  /** The user's declared roles that do not exist in MongoDB. */
+  /** The roles that the users file gives to this user, but that do not exist in MongoDB. */
   readonly unknownRoles: readonly Role[];
 }
 
@@ -39,7 +39,7 @@ export type WriteConcern = string | number;
 
 export interface Certificate {
   readonly fingerprint: string;
-  /** The certificate's subject and alternative names, which a renewal keeps. */
+  /** The certificate's subject and alternative names, which stay the same when the certificate is renewed. */
   readonly identity: string;
   /** When the certificate expires, by the wall clock. */
   readonly expiresAt: number;
@@ -58,15 +58,21 @@ export function lostUsages(old: Certificate["usages"], renewed: Certificate["usa
 export interface CertificateState {
   readonly served: Certificate;
   readonly inFile: Certificate;
-  /** A digest of the CA file and the certificate revocation list. */
+  /** A hash of the CA file and the certificate revocation list, by which the sidecar notices that either file has changed. */
   readonly trust: string;
 }
 
-/** The declared (`wanted`) and the current (`held`) feature compatibility version. Each is a release, such as "8.0". */
+/**
+ * The feature compatibility version that a person has asked for (`wanted`), and the one that the set has now (`held`). Each is a
+ * MongoDB release, such as "8.0".
+ */
 export interface FeatureVersionState {
   readonly wanted: string;
   readonly held: string;
-  /** The release that each member runs, by host. Read only while `wanted` and `held` differ. A member that does not answer has no entry. */
+  /**
+   * The MongoDB release that each member runs, by host. It is read only while the set's feature compatibility version differs from the
+   * wanted one. A member that does not answer has no entry.
+   */
   readonly servers: ReadonlyMap<string, string>;
 }
 
@@ -76,27 +82,33 @@ export const compareReleases = (a: string, b: string): number => {
   return majorA - majorB || minorA - minorB;
 };
 
-/** A declared user, setting or certificate that cannot be applied, with a message that says why. */
+/** A user, setting or certificate that a person has asked for but the sidecar cannot apply, with a message that says why. */
 export interface BadDeclaration {
   readonly reason: "bad-declaration" | "certificate-not-loaded";
   readonly message: string;
 }
 
 /**
- * The users, settings and certificate that a person has declared. A field is absent when nothing of its kind is declared, or when
- * that kind is not applied on this mongod.
+ * The users, replica set settings and TLS certificate that a person has asked the sidecar to manage. A field is absent when the person
+ * has asked for no such thing, or when it is not applied through this mongod, as users are not on a secondary.
  */
 export interface Declared {
   /**
-   * When the sidecar began to read the current users, settings and certificate. What it read cannot show the result of a command
-   * that was sent after that time.
+   * When the sidecar began to read mongod's current users, settings and certificate. The result of a command that was sent after this
+   * time may be missing from what was read.
    */
   readonly readAt?: number;
-  /** The configured administrator, present only while the set has no users at all. */
+  /**
+   * The administrator account from the sidecar's settings, to be created as the first user. Present only while the set has no users at
+   * all.
+   */
   readonly firstUser?: User;
   readonly users?: readonly UserState[];
   readonly settings?: SetSettings;
-  /** The default write concern. `held` is absent while MongoDB uses its implicit default. */
+  /**
+   * The default write concern that a person has asked for, and the one that the set has now (`held`). `held` is absent while MongoDB
+   * uses its implicit default.
+   */
   readonly writeConcern?: { readonly wanted: WriteConcern; readonly held?: WriteConcern };
   readonly featureVersion?: FeatureVersionState;
   readonly certificate?: CertificateState;
@@ -113,14 +125,16 @@ export const MONGODB_TIMERS = {
 };
 
 /**
- * The timers that the sidecar uses in place of MongoDB's defaults. A secondary gives up on a sync source that does not answer after
- * half the election timeout. With these heartbeats, a primary that stalls for 3 s causes no election.
+ * The shorter election and heartbeat timers that the sidecar uses in place of MongoDB's defaults. A secondary gives up on a sync
+ * source that does not answer after half the election timeout. With these heartbeats, a primary that stalls for 3 s causes no
+ * election.
  */
 export const SHORT_TIMERS = { electionTimeoutMillis: 5000, heartbeatIntervalMillis: 1000, heartbeatTimeoutSecs: 5 };
 
 /**
- * The `settings` that the configuration should have. The short timers replace only MongoDB's defaults: if any timer differs
- * from its default, a person is taken to have chosen the timers.
+ * The `settings` that the replica set's configuration should have. The sidecar shortens the election and heartbeat timers only while
+ * all of them have MongoDB's defaults. If any timer differs from its default, the sidecar assumes that a person chose the timers, and
+ * leaves them alone.
  */
 export function settingsFor(
   { settings: held = {} }: { readonly settings?: SetSettings },

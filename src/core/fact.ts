@@ -1,5 +1,6 @@
-// A fact is something that the sidecar reads in a pass only when a planner asks for it, such as whether mongod is under
-// fsyncLock. Each fact is declared once, in LOCAL_FACTS or PEER_FACTS below.
+// A "fact" is a piece of information that the sidecar reads only on request, and not in every pass of its loop, such as whether mongod
+// is under fsyncLock. The planning code asks for a fact when a decision needs it. Each fact is declared once, in LOCAL_FACTS or
+// PEER_FACTS below.
 import type { WriteConcern } from "./declared.js";
 import type { Position } from "./mongod.js";
 import type { Pod } from "./pod.js";
@@ -7,7 +8,10 @@ import type { Stamp } from "./stamp.js";
 
 export type Fact<T> =
   | { readonly kind: "known"; readonly value: T }
-  /** Reading the fact failed. A failed read is never taken as evidence for or against a change to the set. */
+  /**
+   * The information could not be read from the mongod or the other sidecar. A failed read is never taken as evidence for or against a
+   * change to the set.
+   */
   | { readonly kind: "unknown"; readonly detail: string }
   | { readonly kind: "not-read" };
 
@@ -27,39 +31,57 @@ export type Unreplicated =
   | { readonly kind: "unknown"; readonly detail: string; readonly temporary?: boolean };
 
 export interface Journal {
-  /** How many times mongod has flushed its journal. It flushes ten times a second, even when there is nothing to write. */
+  /**
+   * How many times mongod has flushed its journal. A working mongod flushes ten times a second, even with nothing to write, so a count
+   * that stops rising suggests a hung disk.
+   */
   readonly flushes: number;
-  /** The number of operations that are writing now. */
+  /** The number of operations that are writing on the mongod now. */
   readonly writers: number;
 }
 
-/** Declares one fact. The result only carries two types: the fact's value, and the request with which a planner asks for it. */
+/**
+ * Declares one piece of information that is read only on request (a "fact"). The result has no use at run time: it only carries the
+ * TypeScript types of the value, and of the request for that value.
+ */
 const fact = <Value, Request = boolean>(): { types?: [Value, Request] } => ({});
 
-/** Facts about the local mongod. io/mongo/local-facts.ts has a reader for each. */
+/** What can be read from the local mongod on request. io/mongo/local-facts.ts has a function that reads each entry. */
 const LOCAL_FACTS = {
   /** Whether the mongod is locked by the `fsync` command (fsyncLock). */
   fsyncLocked: fact<boolean>(),
   /** `fassertOnLockTimeoutForStepUpDown`: the seconds after which mongod aborts if it cannot step down. Zero means never. */
   abortLimit: fact<number>(),
   journal: fact<Journal>(),
-  /** The `w` that applies to a write that names no write concern. */
+  /** The `w` of MongoDB's default write concern, which applies to a write that names no write concern. */
   defaultWriteConcern: fact<WriteConcern>(),
   /** The oldest write in the oplog. */
   oplogStart: fact<Position>(),
-  /** The identity stamp in the local volume (see stamp.ts). Undefined if there is none, or the sidecar's login may not read it. */
+  /**
+   * The document in the local volume that records which set and member the volume belongs to (see stamp.ts). Undefined if there is no
+   * such document, or the sidecar's login may not read it.
+   */
   stamp: fact<Stamp | undefined>(),
 };
 
-/** Facts that the sidecar must ask other pods for, such as whether their disks work. runtime/peer-facts.ts has a reader for each. */
+/**
+ * What can be learnt from other pods on request, such as whether their disks work. runtime/peer-facts.ts has a function that reads
+ * each entry.
+ */
 const PEER_FACTS = {
-  /** Which pods, among the local pod and those in the request, get no TCP handshake from the node of the lost primary. */
+  /**
+   * The pods, among the local pod and those that were asked, whose sidecars get no TCP handshake from the node of a primary that has
+   * stopped answering.
+   */
   silentTo: fact<readonly string[], { readonly primary: string; readonly pods: readonly Pod[] }>(),
-  /** Which of the requested pods have a mongod that has just completed a journaled test write. Unknown in a dry run. */
+  /**
+   * Which of the requested pods have a mongod that has just completed a journaled test write. Unknown in a dry run, which writes
+   * nothing.
+   */
   workingDisks: fact<readonly string[], readonly Pod[]>(),
   /** Which of the requested pods have no working sidecar. Unknown to a CLI command or the library, which cannot ask sidecars. */
   idleSidecars: fact<readonly string[], readonly Pod[]>(),
-  /** The data that the local mongod holds and the primary lacks. The request is the primary's pod. */
+  /** The data that the local mongod holds and the primary lacks. The request for this information names the primary's pod. */
   ownUnreplicated: fact<Unreplicated, Pod>(),
 };
 

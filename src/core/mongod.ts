@@ -28,7 +28,10 @@ export interface MemberStatus {
   readonly syncSource?: string;
   /** The member has a vote in the configuration, but MongoDB does not count that vote yet (`newlyAdded`). */
   readonly uncounted?: boolean;
-  /** The member is shown as up, but has missed heartbeats. This is only reported to people, and no decision depends on it. */
+  /**
+   * `replSetGetStatus` still shows the member as up, but has missed heartbeats. This is only reported to people, and no decision
+   * depends on it.
+   */
   readonly overdue?: boolean;
   /** How long ago the last heartbeat from the member arrived (`lastHeartbeatRecv`). Absent if none ever has. */
   readonly heardMsAgo?: number;
@@ -54,7 +57,7 @@ export interface ElectionDetails {
   /** The newest write that the primary knew of when it was elected. Absent for the set's first primary. */
   readonly lastWrite?: Position;
   readonly writableAt?: number;
-  /** When the new primary's first write reached a majority. */
+  /** When the new primary's first write after its election reached a majority of the members. */
   readonly majorityAt?: number;
 }
 
@@ -62,7 +65,10 @@ export interface MemberMongod extends StoredState {
   readonly kind: "member";
   readonly term: number;
   readonly statuses: readonly MemberStatus[];
-  /** Only on a primary: the configuration is committed, and agrees with the `replSetGetStatus` that was read together with it. */
+  /**
+   * Only on a primary: a majority has committed the configuration, and that configuration agrees with the `replSetGetStatus` reply
+   * that was read together with it.
+   */
   readonly committed: boolean;
   /** Only on a primary: the catch-up phase after its election is over, so it accepts writes. */
   readonly writable: boolean;
@@ -86,7 +92,10 @@ export interface MemberMongod extends StoredState {
  */
 export interface DetachedMongod extends StoredState {
   readonly kind: "loading" | "outside";
-  /** The identity stamp in the mongod's volume. Absent if the volume has none, or the sidecar's login may not read it. */
+  /**
+   * The document in the mongod's volume that records which set and member the volume belongs to. Absent if the volume has no such
+   * document, or the sidecar's login may not read it.
+   */
   readonly stamp?: Stamp;
 }
 
@@ -107,7 +116,7 @@ export interface UnauthorizedMongod {
   readonly serving: boolean;
   readonly arbiter?: boolean;
   readonly seesPrimary?: boolean;
-  /** The mongod has been given a configuration, but holds no write yet. */
+  /** The mongod has been given a replica set configuration, but its oplog is still empty, as on a new or wiped volume. */
   readonly empty?: boolean;
   readonly position?: Position;
 }

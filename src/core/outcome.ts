@@ -5,19 +5,28 @@ import type { Reason } from "./reasons.js";
 
 export type Precondition =
   | { readonly kind: "fresh" }
-  /** The target mongod serves the TLS certificate with this fingerprint. */
+  /** The step is sent only if the mongod still serves the TLS certificate with this fingerprint. */
   | { readonly kind: "serves"; readonly fingerprint: string }
-  /** The target mongod is the writable primary, in the term and at the configuration version that the step was planned from. */
+  /**
+   * The step is sent only if the mongod is still the writable primary, with the election term and configuration version that it had
+   * when the step was planned.
+   */
   | { readonly kind: "primary"; readonly setId: string; readonly term: number; readonly version: number }
-  /** The target mongod holds a configuration of this set. For "outside", it also does not find its own address in that configuration. */
+  /**
+   * The step is sent only if the mongod still holds a configuration of this replica set. With "outside", the mongod must also not find
+   * its own address in that configuration.
+   */
   | { readonly kind: "holds" | "outside"; readonly setId: string }
-  /** The target mongod sees no primary, and still holds the configuration that the step was planned from. */
+  /**
+   * The step is sent only if the mongod still sees no primary, and still holds the configuration that it held when the step was
+   * planned.
+   */
   | { readonly kind: "no-primary"; readonly config: Configuration }
-  /** The target mongod is in the given member state, and there has been no election since the term that the step was planned in. */
+  /** The step is sent only if the mongod is in the given member state, and there has been no election since the step was planned. */
   | { readonly kind: "state"; readonly state: "primary" | "secondary"; readonly setId: string; readonly term: number };
 
 export type Outcome =
-  /** The step took effect. `advice` says what a person must still do. */
+  /** The step's command took effect. `advice` says what a person must still do by hand. */
   | { readonly result: "applied"; readonly advice?: string }
   | { readonly result: "unneeded" }
   /**
@@ -25,7 +34,7 @@ export type Outcome =
    * "uncertain": the step may or may not have been applied.
    */
   | { readonly result: "stale" | "uncertain"; readonly detail: string }
-  /** The safety checker or mongod refused the step. `code` is MongoDB's error code. */
+  /** The change was refused, either by the sidecar's own safety checker or by mongod. `code` is MongoDB's error code. */
   | { readonly result: "refused"; readonly detail: string; readonly reason: Reason; readonly code?: number };
 
 export const APPLIED: Outcome = { result: "applied" };

@@ -14,7 +14,10 @@ export interface DeclaredOptions {
   readonly arbiter?: boolean;
   readonly tags?: Labels;
   readonly horizons?: Labels;
-  /** A person allows whatever the pod's volume holds to be erased when its mongod joins the set. */
+  /**
+   * Set by the pod's discard-data annotation: a person allows whatever the pod's volume holds to be erased when its mongod joins the
+   * set.
+   */
   readonly discardData?: boolean;
 }
 
@@ -31,7 +34,10 @@ export interface Pod {
   readonly running: boolean;
   /** Whether any container that could write to the pod's volumes has ever run. */
   readonly started: boolean;
-  /** The pod is Ready, or its mongod container runs on a node that still reports. So mongod may be serving, even if unreachable. */
+  /**
+   * True if the pod is Ready, or its mongod container runs on a node whose kubelet still reports. Such a mongod may be serving
+   * clients, even if the sidecar cannot reach it.
+   */
   readonly alive: boolean;
   readonly terminating: boolean;
   /** The names of the PersistentVolumeClaims that the pod mounts. */
@@ -39,7 +45,7 @@ export interface Pod {
   /** The pod mounts storage that outlives the pod and has no claim, such as a hostPath. */
   readonly unclaimedStorage: boolean;
   readonly graceMs: number;
-  /** One of the pod's containers has a preStop hook. Without a hook, mongod stops voting as soon as the pod is deleted. */
+  /** True if one of the pod's containers has a preStop hook. Without a hook, mongod stops voting as soon as the pod is deleted. */
   readonly hooked: boolean;
   /** The revision of the StatefulSet's template from which the pod was made. */
   readonly revision?: string;
@@ -65,14 +71,20 @@ export interface PodDetails {
   readonly note?: string;
   readonly requests: string;
   readonly containers: readonly ContainerState[];
-  /** The name of mongod's container, if its spec does not rule out the GLIBC_TUNABLES with which MongoDB 8 exits on a new kernel. */
+  /**
+   * The name of mongod's container, if that container may run with GLIBC_TUNABLES=glibc.pthread.rseq=0, which makes MongoDB 8 exit on
+   * new Linux kernels. Used to explain such a crash.
+   */
   readonly mayFailOnNewKernel?: string;
   /** The pod has at least one readiness probe, and every readiness probe asks the sidecar's /readyz. */
   readonly probesOnlySidecar?: boolean;
   /** The containers whose last run was OOMKilled, each with its memory limit if it has one. */
   readonly outOfMemory?: readonly { readonly name: string; readonly limit?: string }[];
   readonly role?: string;
-  /** The replicaSetId and the election term in which the pod was labelled primary. */
+  /**
+   * The replicaSetId and the election term at the time that the pod got its `primary` role label. If two pods have that label, the
+   * later term wins.
+   */
   readonly roleTerm?: string;
   readonly httpPort?: number;
 }
@@ -97,7 +109,7 @@ export interface StatefulSet {
   readonly parallel?: boolean;
   /** False when the StatefulSet's pod template declares members that can never be primary. */
   readonly electable: boolean;
-  /** Set while the StatefulSet's annotation pauses the sidecars: a sentence that says so. */
+  /** A sentence for the status, which says that the StatefulSet's annotation has paused the sidecars. Absent while they are not paused. */
   readonly pause?: string;
 }
 
@@ -127,8 +139,8 @@ export interface UnknownCluster {
 export type Discovery = Cluster | UnknownCluster;
 
 /**
- * The annotation that `recover` leaves on the volume claims of the pods that it drops from the set. It declares void every
- * configuration of the set `setId` whose version is lower than `before`.
+ * The annotation that `recover` leaves on the volume claims of the pods that it drops from the set. No mongod may become primary with
+ * a configuration of the set `setId` whose version is lower than `before`.
  */
 export interface GivenUpMark {
   readonly setId: string;
@@ -142,7 +154,7 @@ export interface VolumeClaim {
   readonly bound: boolean;
   /** The name of the claim's PersistentVolume. */
   readonly volume?: string;
-  /** The claim is filled from a snapshot or from another volume. */
+  /** True if the claim has a data source: its volume is filled from a snapshot or from another volume. */
   readonly restored: boolean;
   /** The claim's volume was dynamically provisioned for this claim. */
   readonly provisioned: boolean;

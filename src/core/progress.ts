@@ -2,10 +2,16 @@
 // advances. A member's state says little about that, since a SECONDARY whose disk hangs goes on answering heartbeats.
 import { comparePositions, type MemberStatus, type Mongod, type Position } from "./mongod.js";
 
-/** A member that stores no waiting write for this long has stalled. Even a slow disk stores a write within a second or two. */
+/**
+ * A member counts as stalled when it has writes waiting to reach its disk, and none has done so for this long. Even a slow disk stores
+ * a write within a second or two.
+ */
 export const STALLED_MS = 5000;
 
-/** An oplog position that was behind when it was first seen, and has not advanced since. */
+/**
+ * A member's durable optime, or the majority commit point, that was behind the newest write when the sidecar first saw it, and has not
+ * advanced since.
+ */
 interface Standstill {
   readonly position: Position;
   readonly since: number;
@@ -18,9 +24,12 @@ interface Standstill {
  * loop. A set without writes has no entries.
  */
 export interface Progress {
-  /** The members whose durable optime stands still, by member id. */
+  /** The members whose durable optime is behind and does not advance, by member id. */
   readonly members: ReadonlyMap<number, Standstill>;
-  /** Set when the commit point stands still. Tracked only on the primary. */
+  /**
+   * Set when the majority commit point is behind the primary's newest write and does not advance. Tracked only by the primary's
+   * sidecar.
+   */
   readonly commit?: Standstill;
 }
 
@@ -44,7 +53,8 @@ export function trackProgress(previous: Progress, local: Mongod, now: number): P
   const members = new Map<number, Standstill>();
   for (const status of statuses) {
     const { id, durable, position, reportAgeMs } = status;
-    // A secondary may be unable to fetch writes that the primary has not stored, so it is compared with the primary's durable optime.
+    // A secondary may be unable to fetch writes that the primary has not stored, so a secondary counts as behind only if it is behind
+    // the primary's durable optime.
     if (durable && (isBehind(durable, position) || isBehind(durable, primary?.durable)) && mustKeepUp(status))
       members.set(id, standstillAt(durable, previous.members.get(id), now, reportAgeMs));
   }

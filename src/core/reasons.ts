@@ -5,7 +5,7 @@
  * a `warning` is about trouble that has not come yet; the others describe normal work.
  */
 export const REASONS = {
-  // Why a step is taken
+  // Reason codes that say why the sidecar makes a change
   bootstrap: "step",
   "first-user": "step",
   "new-pod": "step",
@@ -36,7 +36,7 @@ export const REASONS = {
   "declared-settings": "step",
   "certificate-renewed": "step",
 
-  // The state of the replica set as a whole
+  // Reason codes for the state of the replica set as a whole
   steady: "wait",
   following: "wait",
   settling: "wait",
@@ -67,7 +67,7 @@ export const REASONS = {
   "no-pods": "problem",
   "no-sidecar": "problem",
 
-  // The state of a pod, as Kubernetes reports it
+  // Reason codes for the state of a pod, as Kubernetes reports it
   "pod-starting": "wait",
   "pod-terminating": "wait",
   "pod-retired": "wait",
@@ -87,7 +87,7 @@ export const REASONS = {
   "readiness-deadlock": "problem",
   "bad-annotation": "problem",
 
-  // The state of a pod's mongod
+  // Reason codes for the state of a pod's mongod
   joining: "wait",
   syncing: "wait",
   "mongod-starting": "wait",
@@ -120,12 +120,12 @@ export const REASONS = {
   "tls-failed": "problem",
   "server-too-old": "problem",
 
-  // Declared users, settings and certificates
+  // Reason codes for the users, settings and certificates that the sidecar manages
   "bad-declaration": "problem",
   "declaration-refused": "problem",
   "certificate-not-loaded": "problem",
 
-  // Early warnings
+  // Reason codes for early warnings of trouble that has not come yet
   "certificate-expiring": "warning",
   "password-differs": "warning",
   unstamped: "warning",
@@ -142,7 +142,10 @@ export type Reason = keyof typeof REASONS;
 
 export interface Wait {
   readonly reason: Reason;
-  /** One sentence for a person. It has no countdown, so that it changes only when the situation does. */
+  /**
+   * One sentence for the log and the status, which says why the sidecar acts or waits. The sentence has no countdown, so that it
+   * changes only when the situation does.
+   */
   readonly message: string;
   readonly dueInMs?: number;
   /** The pod in which a person should run the `recover` command. */

@@ -1,5 +1,5 @@
-// The inputs of every decision: the snapshot, which is everything that one pass of the sidecar's loop has read, and the
-// rules, which are the settings that affect decisions.
+// The inputs of every decision: the snapshot, which is everything that one pass of the sidecar's loop has read, and the policy, which
+// is the settings that affect decisions.
 import type { Declared, SetSettings } from "./declared.js";
 import {
   NO_FACTS,
@@ -19,11 +19,17 @@ export interface Probe {
   readonly mongod: Mongod;
   /** The data that the mongod holds and the set lacks. Absent when the sidecar did not look for such data. */
   readonly unreplicated?: Unreplicated;
-  /** Whether the address that the pod would get as a member resolves to the pod. Undefined while it is too early to ask DNS. */
+  /**
+   * Whether the address that the pod would get as a member resolves to the pod. Undefined for a pod that has only just become Ready,
+   * since an early lookup would make DNS cache the missing name.
+   */
   readonly resolves?: boolean;
 }
 
-/** How the primary of one term stopped being primary, as seen on this sidecar's connection to it. */
+/**
+ * How the primary of one election term stopped being primary (it stepped down, closed the connection or went silent), as seen on this
+ * sidecar's connection to that primary.
+ */
 export interface FormerPrimary {
   readonly name: string;
   readonly term: number;
@@ -35,8 +41,8 @@ export interface FormerPrimary {
 }
 
 /**
- * What answers at the address that a member had before the set was renamed. "gone" is definite: the name does not exist, the port
- * refuses, or something other than that member answers.
+ * What answers now at the address that a member had before its pod got a new name. "gone" means that the member is proved not to be
+ * there: the name does not exist, the port refuses connections, or something other than that member answers.
  */
 export type OldAddress = "member" | "gone" | "unknown";
 
@@ -44,21 +50,27 @@ export type OldAddress = "member" | "gone" | "unknown";
 export interface Snapshot extends Facts {
   readonly self: string;
   readonly cluster: Discovery;
-  /** True when the pods come from an earlier list, which an election uses so as not to wait for the Kubernetes API. */
+  /**
+   * True when this pass reuses the last list of pods instead of a current one. The sidecar does that during an election, so as not to
+   * wait for the Kubernetes API.
+   */
   readonly usesEarlierPodList: boolean;
   /** The mongod in the sidecar's own pod, read over loopback. */
   readonly local: Mongod;
-  /** Set only in the first pass after the connection to the primary has closed, or the primary's node has gone silent. */
+  /**
+   * Details of the primary that has just been lost. Set only in the first pass of the loop after the connection to that primary has
+   * closed, or its node has stopped answering.
+   */
   readonly lostPrimary: FormerPrimary | undefined;
-  /** The local mongod is primary, has had writes waiting for a second, and has committed none of them. */
+  /** A first sign of a hung disk: the local mongod is primary, has had writes waiting for a second, and has committed none of them. */
   readonly commitAlarm: boolean;
   readonly progress: Progress;
   readonly formerPrimary: FormerPrimary | undefined;
   readonly probes: ReadonlyMap<string, Probe>;
-  /** The names of the claims that were looked up. `claims` has the result. */
+  /** The names of the PersistentVolumeClaims that were looked up in this pass of the loop. `claims` has those that exist. */
   readonly claimsAsked: readonly string[];
   readonly claims: Claims | typeof NOT_READ;
-  /** What answers at members' old addresses, by host. */
+  /** For members whose pods have new names: whether anything still answers at each member's old address, by host. */
   readonly oldAddresses: ReadonlyMap<string, OldAddress>;
   readonly declared: Fact<Declared>;
 }
@@ -78,8 +90,8 @@ export const EMPTY_SNAPSHOT: Omit<Snapshot, "self" | "cluster" | "local"> = {
 };
 
 /**
- * What a planner wants the current pass of the sidecar's loop to read. Each field is named after the field of the snapshot that gets
- * the result.
+ * What the planning code wants the sidecar to read before it decides, such as other pods' mongods or volume claims. Each field is
+ * named after the field of the snapshot that gets the result.
  */
 export interface WantedReads extends FactRequests {
   readonly probes?: readonly Pod[];
@@ -93,7 +105,10 @@ export interface ReadRequest extends WantedReads {
 
 const unlessEmpty = <T>(all: readonly T[] = []): readonly T[] | undefined => (all.length > 0 ? all : undefined);
 
-/** Builds a request for whatever is in `wanted` and not yet in the snapshot. Undefined if everything has been read. */
+/**
+ * Builds a request to read whatever is in `wanted` and has not been read yet in this pass of the loop. Undefined if everything has
+ * been read, so that planning can go on.
+ */
 export function askToRead(snapshot: Snapshot, wanted: WantedReads): ReadRequest | undefined {
   const unread = (Object.entries(wanted) as [FactName, unknown][]).filter(
     ([name]) => name in NO_FACTS && snapshot[name].kind === "not-read",
@@ -120,21 +135,27 @@ export interface Policy {
   readonly unhealthyMs: number;
   readonly deadMs: number;
   readonly stableMs: number;
-  /** How long after the last report of a primary that has stopped answering the sidecar asks another member to stand for election. */
+  /**
+   * How long a primary that has stopped answering must have sent no `hello` reply before the sidecar asks another member to stand for
+   * election.
+   */
   readonly silentMs: number;
   readonly bootstrap: "auto" | "eager" | "never";
   readonly recovery: "safe" | "manual" | "restore" | "available";
   readonly fastFailover: boolean;
   /**
-   * A person accepts that replacing a primary that does not answer rolls back the writes that it acknowledged under a default of
-   * `w: 1`.
+   * If true, a primary that does not answer is replaced even under a default write concern of `w: 1`. The person who sets this accepts
+   * that the old primary's last acknowledged writes may be rolled back.
    */
   readonly failoverWithW1?: boolean;
-  /** A person accepts that, in a set with an arbiter, a majority write may be stored on one member only. */
+  /**
+   * If true, a set with an arbiter may drop the vote of its only secondary to keep taking writes. The person who sets this accepts
+   * that a majority write is then stored on one member only.
+   */
   readonly oneCopyWrites?: boolean;
   /** Whether a set that still has MongoDB's default election and heartbeat timers gets shorter ones. */
   readonly shortTimers?: boolean;
   readonly settingsOfNewSet?: SetSettings;
-  /** The value of the CONFIG_SVR setting, if it is set. */
+  /** The value of the CONFIG_SVR setting, which says whether the set is a sharded cluster's config server. Undefined if it is not set. */
   readonly configServer?: boolean;
 }

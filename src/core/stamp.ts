@@ -6,7 +6,7 @@ export const STAMP_COLLECTION = "mongo_k8s_sidecar";
 export const STAMP_ID = "stamp";
 
 export interface Stamp {
-  /** The version of the stamp's format. */
+  /** The version of the identity stamp's format, so that a sidecar can recognise a document that a later release wrote. */
   readonly version: 1;
   /** A random id for the volume. A copy of the volume has the same id, until the copy has been a member in a pod of its own. */
   readonly volumeId: string;
@@ -16,11 +16,14 @@ export interface Stamp {
   readonly host: string;
   readonly pod: string;
   readonly namespace: string;
-  /** The pod's volume claims, as far as the sidecar could read them. */
+  /**
+   * The PersistentVolumeClaims that the pod mounted when the volume's identity stamp was written, as far as the sidecar could read
+   * them.
+   */
   readonly claims: readonly { readonly uid: string; readonly volume: string }[];
   /**
-   * The generation of the last configuration in which the volume was a member: the configuration's version divided by 10,000. Each
-   * forced reconfiguration begins a new generation.
+   * Shows whether there has been a forced reconfiguration since the volume was last a member. It is the version of the volume's last
+   * configuration divided by 10,000, and each forced reconfiguration raises the version by at least that much.
    */
   readonly generation: number;
 }

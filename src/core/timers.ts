@@ -1,6 +1,9 @@
 // Timers that measure how long each condition, such as "this member is down", has held without a break.
 
-/** The conditions that are timed. A condition's subject is a member's name, unless its comment says otherwise. */
+/**
+ * The conditions whose duration the sidecar measures, such as a member being down. There is one timer for each member that a condition
+ * applies to, unless the condition's comment names another key.
+ */
 export type ConditionKind =
   | "healthy"
   | "unhealthy"
@@ -15,12 +18,18 @@ export type ConditionKind =
    * that address.
    */
   | "behind"
-  /** The member's pod is terminating. The subject is the pod's uid and grace period. */
+  /** The member's pod is terminating. The timer is keyed by the pod's uid and grace period, so it restarts if either changes. */
   | "terminating"
-  /** Every member is healthy. The subject is the configuration's version, as it is for "no-primary". */
+  /**
+   * Every member is healthy. This timer and the "no-primary" timer are keyed by the configuration's version, so a reconfiguration
+   * restarts them.
+   */
   | "calm"
   | "no-primary"
-  /** Enough pods have a mongod that has never been in a set for a new set to be initiated. The timer's subject names those pods. */
+  /**
+   * Enough pods have a mongod that has never been in a set for a new set to be initiated. The timer is keyed by those pods, so it
+   * restarts when they change.
+   */
   | "fresh";
 
 export interface Condition {
@@ -45,7 +54,10 @@ export function advance(timers: Timers, conditions: readonly Condition[], now: n
   };
 }
 
-/** How much longer the condition must hold until it has lasted `windowMs`. Infinity when the condition does not hold. */
+/**
+ * How much longer a condition, such as a member being down, must hold until it has lasted `windowMs`. Infinity when the condition does
+ * not hold.
+ */
 export function remaining(
   timers: Timers,
   kind: ConditionKind,

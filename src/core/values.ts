@@ -46,5 +46,8 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** A secret is a function: each call gives the current value, so a rotated file is noticed, and the value is never serialised. */
+/**
+ * A password or key is held as a function: each call gives the current value, so a rotated file is noticed, and the value is never
+ * serialised.
+ */
 export type Secret = () => string;

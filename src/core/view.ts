@@ -6,8 +6,8 @@ import type { Cluster, Naming, Pod } from "./pod.js";
 import type { Snapshot } from "./snapshot.js";
 
 /**
- * How the pod of a member with a stale address was found: by the hostname in that address, by the identity stamp in the pod's
- * volume, or as the only pod of a one-member set.
+ * How the sidecar found the pod of a member whose address leads to no pod: by the hostname in that address, by the identity stamp (the
+ * record of set and member) in the pod's volume, or as the only pod of a one-member set.
  */
 export type FoundBy = "hostname" | "stamp" | "sole";
 
@@ -16,7 +16,10 @@ export type Volume =
   | "empty"
   /** The volume holds this replica set's data. */
   | "member"
-  /** The identity stamp in the volume names a member whose address is no longer the address of the volume's pod. */
+  /**
+   * The volume has moved: its identity stamp (the record of its set and member) names a member whose address is not the address of the
+   * pod that now has the volume.
+   */
   | "moved"
   | "copy"
   /** The volume holds this replica set's data, and also writes that a forced reconfiguration left out of the set. */
@@ -28,13 +31,16 @@ export type Volume =
 export type Lifecycle = "eligible" | "excluded" | "terminating" | "retired" | "absent";
 
 export interface MemberView {
-  /** The name of the member's pod, or the member's `host` if it is none of the set's pods. */
+  /** The name of the member's pod, or the member's `host` if the member runs outside the set's pods. */
   readonly name: string;
-  /** False for a foreign member: a member that is none of the set's pods, and that the sidecar never changes. */
+  /** False for a member that runs outside the set's pods, such as a server in another cluster. The sidecar never changes such a member. */
   readonly ours: boolean;
   readonly entry: Member;
   readonly pod?: Pod;
-  /** Set when the member's `host` leads to no pod, and the pod was found by what its mongod holds. */
+  /**
+   * How the member's pod was found. Set only when the member's `host` leads to no pod, so that the pod had to be recognised by its
+   * hostname or by the data on its volume.
+   */
   readonly moved?: FoundBy;
   /** The member's `host` is not, or is no longer, an address of its pod. */
   readonly outdated: boolean;
@@ -49,9 +55,9 @@ export interface MemberView {
   readonly data: DataPresence;
   readonly voting: boolean;
   readonly down: boolean;
-  /** The member has had writes to store for STALLED_MS, and has stored none. */
+  /** True if the member has had writes waiting to reach its disk for STALLED_MS (5 s), and none has done so. */
   readonly stalled: boolean;
-  /** The member is PRIMARY, SECONDARY or ARBITER, and has not stalled. */
+  /** True if the member is PRIMARY, SECONDARY or ARBITER, and its writes have not stopped reaching its disk. */
   readonly healthy: boolean;
   readonly lagSeconds?: number;
   readonly caughtUp: boolean;
@@ -63,7 +69,10 @@ export interface ReplicaSetView {
   readonly naming: Naming;
   /** The primary's configuration or, if no primary was read, the newest configuration that any mongod holds. */
   readonly config: Configuration;
-  /** The mongod whose report the sidecar relies on. It holds `config`, and its heartbeats give the members' health. */
+  /**
+   * The mongod from which the sidecar takes the set's configuration and the members' health: the primary, or else the mongod with the
+   * newest configuration.
+   */
   readonly source: HoldingMongod;
   readonly members: readonly MemberView[];
   readonly primary?: MemberView;

@@ -13,7 +13,8 @@ function pauseOf({ metadata = {} }: V1StatefulSet): string | undefined {
   try {
     return text.trim() !== "" && parseValue(subject, text, flag) ? `${subject} is set.` : undefined;
   } catch (error) {
-    // An invalid value pauses the sidecars: whoever mistyped the annotation more likely wanted a pause than not.
+    // An invalid value of the `paused` annotation pauses the sidecars: whoever mistyped the annotation more likely wanted a pause than
+    // not.
     return messageOf(error);
   }
 }
@@ -40,7 +41,10 @@ function deletedSets(pods: readonly V1Pod[], listed: readonly StatefulSet[]): St
     .map((name) => ({ name, firstOrdinal: 0, replicas: 0, claimTemplates: [], electable: false }));
 }
 
-/** Builds the Cluster. `sets` is undefined when the Role may not read StatefulSets. */
+/**
+ * Builds the Cluster, the sidecar's summary of the set's pods and StatefulSets. `sets` is undefined when the Role may not read
+ * StatefulSets.
+ */
 export function readCluster(
   pods: readonly V1Pod[],
   sets: readonly V1StatefulSet[] | undefined,

@@ -20,7 +20,10 @@ export function ownerOf(pod: V1Pod): V1OwnerReference | undefined {
   return owners.find((owner) => owner.controller) ?? owners[0];
 }
 
-/** The name of the pod's StatefulSet. A pod left without an owner by `--cascade=orphan` belongs to the one that will adopt it. */
+/**
+ * The name of the pod's StatefulSet. A pod left without an owner by `--cascade=orphan` counts as belonging to the StatefulSet that
+ * will adopt it.
+ */
 export function statefulSetOf(pod: V1Pod): string | undefined {
   const { name = "", labels = {} } = pod.metadata ?? {};
   const family = splitOrdinal(name)?.family;
@@ -79,7 +82,8 @@ export function readPod(pod: V1Pod, sets: readonly StatefulSet[], settings: Disc
   const graceSeconds = metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds;
   const details = readDetails(pod);
   const port = settings.port ?? namedPort?.containerPort ?? DEFAULT_MONGO_PORT;
-  // If no container declares mongod's port, any running container may be the mongod.
+  // If no container declares mongod's port, the sidecar cannot tell which container is mongod, so it assumes that mongod runs while
+  // any container does.
   const mongod = spec?.containers?.find((each) => each.ports?.some(({ containerPort }) => containerPort === port));
   const mongodMayRun = details.containers.some(
     (each) => each.state === "running" && each.name === (mongod ?? each).name,

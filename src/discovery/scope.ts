@@ -10,11 +10,14 @@ import { matches, selectorOf, selectorSchema, type Selector } from "./selector.j
 export interface Scope {
   readonly selector: Selector;
   /**
-   * Set when the selector was guessed from the pod's labels, and so may match other workloads. Only this owner's pods then belong to
-   * the set.
+   * The owner of the sidecar's own pod. Set when the label selector was guessed from that pod's labels, and so may match other
+   * workloads. Only pods with this owner then belong to the set.
    */
   readonly owner?: string;
-  /** Set when the selector was taken from this StatefulSet. Another StatefulSet may have the same selector. */
+  /**
+   * The StatefulSet from which the label selector was taken, if it was taken from one. It is recorded because another StatefulSet may
+   * have the same selector.
+   */
   readonly statefulSet?: V1StatefulSet;
 }
 
@@ -107,7 +110,8 @@ export function deriveScope(own: V1Pod, sets: readonly V1StatefulSet[] = []): Sc
     ({ key }) => !key.startsWith(PREFIX) && !key.startsWith("topology."),
   );
   const identity = labels.filter(({ key }) => WORKLOAD_LABEL.test(key));
-  // Other labels' values may change in a rollout, and would hide the old pods from the new. So select by key, and filter by owner.
+  // The values of the pod's other labels may change in a rollout, and a selector with those values would hide the old pods from the
+  // new ones. So pods are selected by a label's key alone, and then filtered by their owner.
   const keys = ownerOf(own) ? labels.map(({ key }) => ({ key, negated: false })) : labels;
   return { selector: identity.length > 0 ? identity : keys, owner: ownerNameOf(own) };
 }

@@ -10,7 +10,7 @@ export interface DiscoverySettings {
   readonly service?: string;
   readonly domain: string;
   readonly port?: number;
-  /** The Kubernetes API server's certificate is not verified. */
+  /** If true, the sidecar does not verify the Kubernetes API server's TLS certificate. */
   readonly skipTlsVerify?: boolean;
   readonly requireReady: boolean;
 }

@@ -7,8 +7,8 @@ import type { MemberView, ReplicaSetView } from "../core/view.js";
 import { isEligible, isLeaving, mayBePrimary } from "../membership/eligibility.js";
 
 /**
- * The data-bearing members that have no data now, or were seen without data before. Such a member votes for any candidate. Even after
- * it has synced, perhaps from a member that lags, it may lack writes that it once acknowledged.
+ * The data-bearing members that have no data now, or were seen without data before. A member without data votes for any candidate,
+ * however far behind. Even after it has synced, perhaps from a member that lags, it may lack writes that it once acknowledged.
  */
 export function emptiedVoters(
   { members, snapshot }: ReplicaSetView,
@@ -28,9 +28,9 @@ export const latestTermIn = ({ members, snapshot }: ReplicaSetView): number =>
   );
 
 /**
- * A candidate must be a secondary with the newest configuration, and with all its writes on disk, since it must store its own vote. A
- * majority of the voters must answer, hold their data, not have a stuck durable optime, and have no write newer than the candidate's.
- * The votes of the pods in `uncounted` are left out.
+ * Whether a member can safely win an election. A candidate must be a secondary with the newest configuration, and with all its writes
+ * on disk, since it must store its own vote. A majority of the voters must answer, hold their data, not have a stuck durable optime,
+ * and have no write newer than the candidate's. The votes of the pods in `uncounted` are left out.
  */
 export function canWin(candidate: MemberView, view: ReplicaSetView, uncounted: readonly string[] = []): boolean {
   const mongod = mongodOf(candidate.name, view.snapshot);
@@ -54,8 +54,8 @@ export function canWin(candidate: MemberView, view: ReplicaSetView, uncounted: r
 }
 
 /**
- * The members whose newest write passes `isNewEnough`, and that can win now without the votes of the pods in `uncounted`. They are
- * sorted by priority, then Ready pods first, then by newest write.
+ * The candidates for an election: the members whose newest write passes `isNewEnough`, and that can win now without the votes of the
+ * pods in `uncounted`. They are sorted by priority, then Ready pods first, then by newest write.
  */
 export function electableCandidates(
   view: ReplicaSetView,

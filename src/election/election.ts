@@ -1,4 +1,5 @@
-// The state of an election that is under way, the finding that the sidecar should call an election, and the `replSetStepUp` step.
+// The types that describe an election which the sidecar is running, or has found a reason to call. Also builds the step that sends
+// `replSetStepUp`.
 import type { Cause } from "../core/cause.js";
 import type { Position } from "../core/mongod.js";
 import type { MemberView, ReplicaSetView } from "../core/view.js";
@@ -15,22 +16,22 @@ export interface Election {
   readonly successor?: string;
   /** The former primary's last known write. */
   readonly lastWrite?: Position;
-  /** The voters that have been seen without data since the election began. */
+  /** The voters that have been seen without data since the election began. Their votes are not counted towards a candidate's majority. */
   readonly emptied?: readonly string[];
-  /** The other voters have been told to sync from the new primary, and need not be told again. */
+  /** True once the other voters have been told to sync from the new primary, and need not be told again. */
   readonly votersRedirected?: boolean;
-  /** The new primary has been told to send heartbeats more often, to learn the other voters' oplog positions sooner. */
+  /** True once the new primary has been told to send heartbeats more often, to learn the other voters' oplog positions sooner. */
   readonly heartbeatsHurried?: boolean;
   readonly startedAt: number;
   /** The highest term that any member has reported during this election. */
   readonly latestTerm: number;
   /** How many `replSetStepUp` requests have been sent in this election. */
   readonly attempts: number;
-  /** No member is sent `replSetStepUp` before this time. */
+  /** No member is sent `replSetStepUp` before this time, so that a vote that may be under way can finish. */
   readonly stepUpAt: number;
 }
 
-/** The finding that the sidecar should call an election: why, and which members can win. */
+/** An election that the sidecar should call now: the reason for it, and the members that can win. */
 export interface DueElection {
   readonly cause: Cause;
   /** The reason for the election. It completes the log line "Ask mongo-1 to stand for election: …". */
@@ -39,7 +40,10 @@ export interface DueElection {
   readonly candidates: readonly MemberView[];
 }
 
-/** Proposes `replSetStepUp` on the candidate. With `unfreeze`, `replSetFreeze: 0` is sent first. */
+/**
+ * Proposes to send `replSetStepUp` to the candidate. With `unfreeze`, `replSetFreeze: 0` is sent first, in case the candidate is
+ * frozen.
+ */
 export function askToStand(
   { cause, because }: DueElection,
   { name }: MemberView,

@@ -91,7 +91,8 @@ export function restoreAbortLimit(
     return NOTHING_TO_DO;
   const unread = askToRead(observation, { abortLimit: true });
   if (unread || observation.abortLimit.kind !== "known") return unread ?? NOTHING_TO_DO;
-  // The parameter is no longer 0: either the sidecar has set it back, or mongod has restarted.
+  // `fassertOnLockTimeoutForStepUpDown` is no longer 0, so its saved value can be forgotten: either the sidecar has set it back, or
+  // mongod has restarted.
   if (ifKnown(observation.abortLimit) !== 0)
     return { kind: "turn", stateChanges: { suspendedAbortSeconds: undefined } };
   const proposal = setAbortLimit(view, seconds, `Set ${ABORT_PARAMETER} on ${self} back to ${seconds} s.`);

@@ -13,8 +13,8 @@ import type { DueElection, Election } from "./election.js";
  */
 const CRASH_SETTLES_MS = 1000;
 /**
- * A failover is dropped unless another mongod also sees the primary as down within this time. Each mongod notices a dead primary by
- * its next heartbeat.
+ * The sidecar gives up a failover unless another mongod also sees the primary as down within this time. Each mongod notices a dead
+ * primary by its next heartbeat.
  */
 const WITNESS_DEADLINE_MS = 3000;
 /**
@@ -35,8 +35,8 @@ export const BETWEEN_FAILOVERS_MS = 5000;
  * write shortly before its connection closed.
  */
 export function lastWriteOf({ how, at, reports }: FormerPrimary): Position | undefined {
-  // When the primary's node stops answering, the newest write that it reported may have been in the last packet that it sent. So a
-  // candidate need only have the write that was reported before.
+  // When the primary's node stops answering, the newest write that it reported may have been in the last packet that it sent. That
+  // write may never have reached a secondary, so a candidate for election need only have the write in the primary's previous report.
   if (how === "silent") return reports.at(-1)?.position;
   if (how === "stepped-down") return reports[0]?.position;
   const recent = reports.filter((report) => at - report.at <= REPORT_MAX_AGE_MS);
@@ -62,8 +62,8 @@ const isUnreadable = (mongod?: Mongod): boolean =>
   !mongod || mongod.kind === "unauthorized" || (mongod.kind === "silent" && !refusesConnections(mongod));
 
 /**
- * The other pods whose mongods also see the primary as down. A failover after a crash needs such a witness, since a firewall may
- * refuse this pod's connections alone.
+ * The other pods whose mongods also see the primary as down. A failover after a crash needs such a mongod to confirm the crash, since
+ * a firewall may refuse this pod's connections alone.
  */
 function witnessesOf(former: MemberView, { members, snapshot }: ReplicaSetView): MemberView[] {
   return members.filter(({ name, mongod }) => {
@@ -76,9 +76,9 @@ function witnessesOf(former: MemberView, { members, snapshot }: ReplicaSetView):
 }
 
 /**
- * An arbiter has no oplog that would show whether the primary took writes after this sidecar lost it. So an arbiter does not confirm a
- * crash to another pod's sidecar: the arbiter's own sidecar calls the election. The exception is an arbiter that refuses the sidecars'
- * login.
+ * An arbiter has no oplog, so it cannot show whether the primary took more writes after this sidecar lost contact with the primary. So
+ * an arbiter does not confirm a crash to another pod's sidecar: the arbiter's own sidecar calls the election. The exception is an
+ * arbiter that refuses the sidecars' login.
  */
 const countsAsWitness = ({ entry, mongod }: MemberView): boolean => !entry.arbiter || mongod?.kind === "unauthorized";
 
@@ -105,7 +105,10 @@ export function isFalseAlarm(name: string, view: ReplicaSetView, lostForMs: numb
   return lostForMs >= WITNESS_DEADLINE_MS && former !== undefined && witnessesOf(former, view).length === 0;
 }
 
-/** Whether too few voters answer for any candidate to win. The pods may have new IPs, which only a new list of pods would show. */
+/**
+ * Whether too few voters answer for any candidate to win. The sidecar then gives up the election and lists the pods again, since they
+ * may have new IPs.
+ */
 export function isMajorityMissing({ members }: ReplicaSetView, lostForMs: number): boolean {
   const voters = votersOf(members);
   const answering = voters.filter(({ mongod }) => mongod?.kind === "member" || mongod?.kind === "unauthorized");
@@ -127,7 +130,10 @@ function mayReplaceSilentPrimary({ snapshot }: ReplicaSetView, policy: Policy): 
   return policy.failoverWithW1 === true || (ifKnown(snapshot.defaultWriteConcern) ?? 1) !== 1;
 }
 
-/** The evidence that the primary has crashed, if there is any. It completes the log line "… the primary, mongo-0, …". */
+/**
+ * The evidence that the primary has crashed, such as "refuses connections", as words for the log. Undefined if there is no such
+ * evidence.
+ */
 function proofOfCrash(former: MemberView, view: ReplicaSetView, lostForMs: number): string | undefined {
   if (refusesConnections(former.mongod))
     return witnessesOf(former, view).some(countsAsWitness) ? "refuses connections" : undefined;
@@ -142,7 +148,7 @@ export function detectLoss(
 ): DueElection | undefined {
   const { lastWrite, term, emptied, startedAt } = election;
   const former = view.members.find(({ name }) => name === election.former);
-  // If the primary's last write is unknown, the primary may hold the only copy of any number of writes.
+  // If the primary's last write is unknown, the sidecar calls no election: the primary may hold the only copy of any number of writes.
   if (!former || !lastWrite) return undefined;
   const silent = isUnreadable(former.mongod);
   const proof = silent

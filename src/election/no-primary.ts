@@ -1,5 +1,5 @@
-// Detects a set that has no primary, and no former primary worth waiting for: after a forced reconfiguration, a failed priority
-// takeover, or a restart of every pod.
+// Detects when the sidecar should call an election in a set that has had no primary for a while, and where no crashed primary may
+// return with newer writes. That happens after a forced reconfiguration, a failed priority takeover, or a restart of every pod.
 import { isIp, parseAddress } from "../core/addresses.js";
 import { comparePositions, isPrimary, positionOf, refusesConnections, type Position } from "../core/mongod.js";
 import { votersOf } from "../core/quorum.js";
@@ -22,9 +22,15 @@ export interface NoPrimaryState {
   readonly lastPrimary?: { readonly name: string; readonly term: number };
   /** This sidecar has sent a forced reconfiguration since it last saw a primary. */
   readonly forced?: boolean;
-  /** Since when there has been no primary in the present term and configuration version, and the first term that had no primary. */
+  /**
+   * Since when the set has had no primary, with its election term and configuration version unchanged. Also the first term without a
+   * primary, from which the growing wait before an election is worked out.
+   */
   readonly unchanged?: { readonly termAndVersion: string; readonly since: number; readonly firstTerm: number };
-  /** The voters that have been seen without data since the sidecar last saw a primary. */
+  /**
+   * The voters that have been seen without data since the sidecar last saw a primary. Their votes are not counted towards a
+   * candidate's majority.
+   */
   readonly emptied?: readonly string[];
 }
 
@@ -54,9 +60,9 @@ function newestWriteOf(name: string, { snapshot, config }: ReplicaSetView): Posi
 }
 
 /**
- * The proof, if there is one, that waiting would not bring back a voter with newer writes. The proof is an empty object if every voter
- * that can return shows its newest write. Otherwise the proof is this sidecar's own forced reconfiguration, or that the last primary
- * answers and has the writes of its term.
+ * Shows that an election need not wait for an absent voter that might return with newer writes. Returns an empty object if every voter
+ * that can return has reported its newest write. Otherwise returns the reason that makes waiting needless: this sidecar has just
+ * forced a reconfiguration, or the last primary answers and still has the writes of its term. Undefined if the election must wait.
  */
 function proofThatNoVoterIsAwaited(
   view: ReplicaSetView,
@@ -75,8 +81,8 @@ function proofThatNoVoterIsAwaited(
 }
 
 /**
- * Whether any member may be primary. The other members go on showing a deposed primary for one heartbeat. So their word is believed
- * only if that member's own mongod does not say otherwise, and its port does not refuse connections.
+ * Whether any member may be primary. The other members go on showing a deposed primary for one heartbeat. So their report of a primary
+ * is believed only if that primary's own mongod does not say otherwise, and its port does not refuse connections.
  */
 function mayHavePrimary({ members, snapshot }: ReplicaSetView): boolean {
   const mongods = members.map(({ name }) => mongodOf(name, snapshot));
@@ -93,7 +99,10 @@ function mayHavePrimary({ members, snapshot }: ReplicaSetView): boolean {
   });
 }
 
-/** Whether the last primary is a voter that does not answer, and is known to have had a write later than `newest`. */
+/**
+ * Whether the last primary is a voter that does not answer, and is known to have had a write later than `newest`, the newest write of
+ * the members that do answer. An election would then lose that write.
+ */
 function absentPrimaryHasLaterWrite(newest: Position, view: ReplicaSetView): boolean {
   const { formerPrimary } = view.snapshot;
   const [name, lastWrite] = [formerPrimary?.name, formerPrimary && lastWriteOf(formerPrimary)];

@@ -17,7 +17,10 @@ import type { Observation } from "../core/view.js";
 import type { PlanningContext } from "../membership/hysteresis.js";
 import { whyNoStepIsTaken, type Turn } from "../membership/turn.js";
 
-/** An idle primary writes a no-op every 10 s. A mongod that has applied no write for longer is asked whether `fsyncLock` holds it. */
+/**
+ * An idle primary writes a no-op every 10 s. So when a mongod has applied no write for longer than that, the sidecar checks whether it
+ * is locked by `fsyncLock`.
+ */
 const NOOP_OVERDUE_MS = 10_500;
 /**
  * Once the last write is this old, a check for `fsyncLock` is scheduled for the moment when the primary's next no-op would be overdue.
@@ -31,8 +34,8 @@ export interface DiskState {
   /** Set while writes wait on the local primary: its majority commit point, and since when that commit point has not moved. */
   readonly blocked?: { readonly commitPoint: Position; readonly since: number };
   /**
-   * By pod: since when that voter's disk has completed every test write from this sidecar, while the primary's journal was not being
-   * flushed.
+   * For each other voter's pod: since when its disk has completed every test write from this sidecar. Tracked while the primary's own
+   * disk seems to hang, to find a successor whose disk works.
    */
   readonly workingSince?: ReadonlyMap<string, number>;
   /** What the status and the log report about the local mongod's disk. */
@@ -57,8 +60,8 @@ const stalledCommitProblem = (podName: string): Wait => ({
 });
 
 /**
- * Tracks since when writes have waited on the local primary without its commit point moving. On MongoDB 8.0 the secondaries can
- * commit writes that the primary has not stored, so a hung disk need not block any write.
+ * Tracks since when writes have waited on the local primary without its commit point moving. On MongoDB 8.0 the secondaries can commit
+ * writes that the primary has not stored, so the primary's disk can hang without blocking any write.
  */
 function trackBlocked(
   local: MemberMongod,
@@ -80,7 +83,8 @@ export function hungMsOf({ flushed, blocked }: DiskState, now: number): number {
 
 function problemOf({ self, local, progress, journal }: Observation, disk: DiskState, now: number): Wait | undefined {
   const storesNothing = stalledMsOf(progress, ownStatus(local)?.id) >= STALLED_MS;
-  // A write that is slow to commit holds up the primary's durable position too, but the journal is still flushed meanwhile.
+  // A write that is only slow to commit also stops the primary's durable optime, but unlike a hung disk it does not stop the journal
+  // from being flushed.
   const isFlushing = isPrimary(local) && disk.flushed !== undefined && now - disk.flushed.since < RECHECK_MS;
   const hasOwnBacklog =
     local.kind === "member" && local.durable && comparePositions(local.durable, positionOf(local) ?? local.durable) < 0;
@@ -110,7 +114,7 @@ export function watchOwnDisk(
 
   const untilOverdue = writeAgeMs >= IDLE_MS && writeAgeMs < NOOP_OVERDUE_MS ? NOOP_OVERDUE_MS - writeAgeMs : undefined;
   const fsyncLocked = ifKnown(observation.fsyncLocked);
-  // The time under `fsyncLock` says nothing about the disk, so the timers that detect a hung disk start again.
+  // A mongod under `fsyncLock` stores no writes although its disk works, so the timers that detect a hung disk start again.
   if (fsyncLocked) return { kind: "turn", stateChanges: { disk: { problem: fsyncLockProblem(self) } } };
   const journal = fsyncLocked === false ? ifKnown(observation.journal) : undefined;
   const hasFlushed = journal?.flushes !== previous.flushed?.count;
@@ -130,8 +134,8 @@ export function watchOwnDisk(
     : previous.workingSince;
 
   const disk = { flushed, blocked, workingSince: mayHang ? workingSince : undefined };
-  // One reconcile pass is timed for the very end of the 5 s wait before a disk counts as hung, since each pass takes as long as its
-  // test writes to the other voters.
+  // A disk counts as hung after 5 s. The next pass of the loop is scheduled for exactly that moment, since a pass at the usual
+  // interval could come up to a second late.
   const untilHung = STALLED_MS - hungMsOf(disk, now);
   const recheckMs = untilHung > 0 ? Math.min(RECHECK_MS, untilHung) : RECHECK_MS;
   return {

@@ -46,11 +46,11 @@ const LISTING_AGAIN: Wait = { reason: "settling", message: "No election is under
 export interface ElectionState extends AbortState {
   readonly election?: Election;
   /**
-   * When the last failover that this sidecar saw ended with a writable primary, or when this sidecar gave up replacing the local
-   * primary for a hung disk.
+   * Keeps failovers at least 5 s apart. It is the time at which the last failover that this sidecar saw ended with a writable primary,
+   * or at which this sidecar gave up replacing the local primary for a hung disk.
    */
   readonly failedOverAt?: number;
-  /** By pod: when that candidate last left a `replSetStepUp` unanswered. */
+  /** For each candidate's pod: when that candidate last failed to answer a `replSetStepUp`. */
   readonly unansweredAt?: ReadonlyMap<string, number>;
 }
 
@@ -60,7 +60,10 @@ interface ElectionUpdate extends ElectionState {
   readonly proposal?: Proposal;
 }
 
-/** The election that a step has begun, if any: a planned `replSetStepDown` begins one, and so does a `replSetStepUp` that succeeded. */
+/**
+ * The election that the sidecar must now see through because of the command that it has just sent, if any. A planned `replSetStepDown`
+ * begins an election, and so does a `replSetStepUp` that succeeded.
+ */
 export function electionBegunBy(
   { target, precondition }: Step,
   { election }: Effects,
@@ -69,7 +72,8 @@ export function electionBegunBy(
   if (!election || (precondition.kind !== "primary" && precondition.kind !== "state")) return undefined;
   const { unopposed, ...begun } = election;
   const { term } = precondition;
-  // The successor that `replSetStepDown` picks by itself gets time to win, unless only the sidecar's candidate can stand.
+  // After `replSetStepDown`, MongoDB asks a successor to stand by itself. The sidecar waits briefly for that election before it sends
+  // `replSetStepUp`, unless its own candidate is the only member that can stand.
   const stepUpAt = unopposed ? now : now + VOTING_MS;
   const former = begun.successor === undefined ? undefined : target;
   return { ...begun, former, term, latestTerm: term, startedAt: now, attempts: 0, stepUpAt };
@@ -131,8 +135,9 @@ function detectByCause(
     case "hung-disk":
       return detectHungDisk(view, disk, now) ?? "over";
     case "no-primary":
-      // An election in a set that had no primary is recorded only once its candidate has won, so nothing is left to ask. Whether
-      // another election is due depends on a new list of pods.
+      // In a set that had no primary, the sidecar tracks an election only after its candidate has won, so there is no further
+      // `replSetStepUp` to send. If that winner is no longer primary, the tracking ends, and the sidecar lists the pods again before
+      // it considers another election.
       return "over";
   }
 }
@@ -195,7 +200,10 @@ function advanceElection(
   return due ? proposeStepUp(election, due, view, state, now) : { election };
 }
 
-/** Asks for the facts that an election needs. They come from the voters' mongods and sidecars, and none from the Kubernetes API. */
+/**
+ * Asks for the information that an election needs to be read. All of it comes from the voters' mongods and sidecars, and none from the
+ * Kubernetes API.
+ */
 function askForElectionFacts(
   { former = "", cause }: Election,
   { members, snapshot }: ReplicaSetView,
@@ -203,8 +211,8 @@ function askForElectionFacts(
   const probes = votersOf(members).flatMap(({ pod }) => pod ?? []);
   const pods = probes.filter(({ name }) => name !== former && name !== snapshot.self);
   const silent = cause === "silent-node";
-  // A query to a node that does not answer takes a while, so the other sidecars are asked about that node only after the mongods have
-  // been queried.
+  // The voters' mongods are queried first. Only then are the other sidecars asked whether they reach the primary's node, because the
+  // queries take a while, and the sidecars' answers would otherwise be out of date.
   return (
     askToRead(snapshot, { probes, abortLimit: cause === "hung-disk", defaultWriteConcern: silent }) ??
     askToRead(snapshot, { silentTo: silent ? { primary: former, pods } : undefined })
@@ -265,8 +273,9 @@ export function runElection(
 }
 
 /**
- * Calls an election in a set that has no primary to wait for. That needs a current list of pods and a local mongod that is not fenced
- * (kept from being primary), so the scheduler runs this later than `runElection`. Once a candidate has won, `runElection` takes over.
+ * Calls an election in a set that has no primary, when no former primary may return with newer writes. That needs a current list of
+ * pods and a local mongod that is not fenced (kept from being primary), so the scheduler runs this later than `runElection`. Once a
+ * candidate has won, `runElection` takes over.
  */
 export function electWhenNoPrimary(
   { view, local }: Observation,

@@ -16,7 +16,10 @@ function onWinner({ primary, config, source }: PrimaryView, change: Change, mess
   return propose({ target: primary.name, precondition, change }, "handover", message, [primary.name]);
 }
 
-/** Whether the new primary's heartbeat to this member must time out. A heartbeat to a port that refuses connections fails at once. */
+/**
+ * Whether this member delays a new primary's catch-up phase, because a heartbeat to it can only time out. A heartbeat to a port that
+ * refuses connections fails at once.
+ */
 const delaysCatchUp = ({ mongod }: MemberView): boolean =>
   !mongod || (mongod.kind === "silent" && !refusesConnections(mongod));
 
@@ -37,8 +40,8 @@ function mayEndCatchUp(
   );
   if (!winnerPosition || others.some((other) => comparePositions(winnerPosition, other) < 0)) return false;
   if (cause === "hung-disk") return formerStillHangs;
-  // After a planned step-down, catch-up is ended only if the old primary shows its newest write. If that mongod has crashed since, it
-  // may come back without that write.
+  // After a planned step-down, the sidecar cuts the new primary's catch-up phase short only if the old primary reports its newest
+  // write. An old primary that has crashed since it stepped down may come back without that write.
   if (cause === "handover") return source.term === term + 1 && positionOf(formerMongod) !== undefined;
   const formerIsAway = !formerMongod || formerMongod.kind === "silent";
   return (
@@ -57,7 +60,10 @@ const heartbeatOf = ({ config, source, primary }: PrimaryView): Heartbeat => ({
   strangerId: unusedId(config.members),
 });
 
-/** The next step for the new primary, or undefined if there is no step to take now. */
+/**
+ * The next command that helps a newly elected primary to take writes, such as ending its catch-up phase. Undefined if none is needed
+ * now.
+ */
 export function planForWinner(election: Election, view: PrimaryView): Proposal | undefined {
   const { primary, members, source, snapshot } = view;
   const { name } = primary;

@@ -1,5 +1,5 @@
-// The back-off that all steps share, and the choice of the next step. A step that keeps failing must neither hammer mongod
-// nor starve the less urgent steps.
+// Decides when a failed step (a command such as a reconfiguration) may be retried, and which step the sidecar takes next. A step that
+// keeps failing must neither hammer mongod nor starve the less urgent steps.
 import type { Outcome } from "../core/outcome.js";
 import type { Wait } from "../core/reasons.js";
 import type { Offer, Proposal } from "./step.js";
@@ -12,14 +12,20 @@ interface Attempt {
   readonly failures: number;
   readonly at: number;
   readonly until: number;
-  /** True when the retry delay doubles with each failure. All such delays end as soon as a step with `retry: "back-off"` succeeds. */
+  /**
+   * True when the retry delay doubles with each failure. When any step with a doubling delay succeeds, the set has changed, so all the
+   * other such steps may be retried at once.
+   */
   readonly backsOff: boolean;
   readonly refusal?: Wait;
 }
 
 export type Attempts = ReadonlyMap<string, Attempt>;
 
-/** The key under which attempts at a step are counted. It includes the election term, so an election resets the step's back-off. */
+/**
+ * The key under which the attempts at a step, such as removing one member, are counted. It includes the election term, so an election
+ * resets the step's back-off.
+ */
 function keyOf({ step: { change, precondition }, subjects, attemptKey }: Proposal): string {
   const term = precondition.kind === "primary" || precondition.kind === "state" ? precondition.term : "";
   return `${change.kind} ${attemptKey ?? subjects.join()} ${term}`;
@@ -29,8 +35,8 @@ export const attemptAt = (proposal: Proposal, attempts: Attempts): Attempt | und
   attempts.size === 0 ? undefined : attempts.get(keyOf(proposal));
 
 /**
- * How long until the step may be taken. A step that was planned from data read before its last attempt waits until that data has
- * been read again, because the old data cannot show the result of the attempt.
+ * How long until a step may be sent. A step is not repeated until the data that it was planned from, such as the list of users, has
+ * been read again since the last attempt, because older data cannot show whether that attempt worked.
  */
 export function delayOf(proposal: Proposal, attempts: Attempts, now: number): number {
   const attempt = attemptAt(proposal, attempts);
@@ -38,7 +44,10 @@ export function delayOf(proposal: Proposal, attempts: Attempts, now: number): nu
   return attempt.at >= (proposal.readAt ?? Infinity) ? Infinity : Math.max(proposal.dueInMs, attempt.until - now);
 }
 
-/** Forgets the attempts at steps that are no longer proposed, 30 s after their back-off ended (or after an attempt with a fixed delay). */
+/**
+ * Forgets the failed attempts at steps that the sidecar no longer wants to take. An attempt is forgotten 30 s after its retry delay
+ * has ended or, if the step has a fixed retry interval, 30 s after the attempt.
+ */
 export function keepRecent(attempts: Attempts, proposals: readonly Proposal[], now: number): Attempts {
   if (attempts.size === 0) return attempts;
   const proposed = new Set(proposals.map(keyOf));
@@ -55,7 +64,8 @@ export function afterAttempt(attempts: Attempts, proposal: Proposal, outcome: Ou
     outcome.result === "refused"
       ? { reason: outcome.reason, message: `${proposal.message} ${outcome.detail}` }
       : undefined;
-  // A step with the outcome "stale" was not applied, so it is tried again soon, even if its kind has a long fixed delay.
+  // The outcome "stale" means that the step was not applied because the set had just changed. Such a step is tried again soon, even if
+  // it normally has a long retry interval.
   const backsOff = retry === "back-off" || outcome.result === "stale";
   const doubled = refusal || failures > 0 ? Math.min(FIRST_RETRY_MS * 2 ** failures, LAST_RETRY_MS) : 0;
   const until = now + (backsOff ? Math.min(doubled, retry === "back-off" ? Infinity : retry) : retry);
@@ -63,9 +73,12 @@ export function afterAttempt(attempts: Attempts, proposal: Proposal, outcome: Ou
 }
 
 export interface Plan extends Wait {
-  /** The step to take now. If there is none, `reason` and `message` say what the sidecar is waiting for. */
+  /**
+   * The step, such as a reconfiguration, that the sidecar should take now. If there is none, `reason` and `message` say what the
+   * sidecar is waiting for.
+   */
   readonly proposal?: Proposal;
-  /** Every step that is due, most urgent first. Only the first is taken. */
+  /** Every step whose waiting time is over, most urgent first. Only the first is taken in this pass of the loop. */
   readonly due: readonly Proposal[];
 }
 
@@ -78,8 +91,8 @@ const planToWait = ({ reason, message, recoverIn }: Wait, dueInMs?: number): Pla
 });
 
 /**
- * Chooses the first proposal that is due. If none is due, the plan reports a step that was refused, or else the proposal that falls
- * due soonest, or else the planner's reason for doing nothing.
+ * Chooses the most urgent of the proposed steps whose waiting time is over. If there is none, the result says why the sidecar waits: a
+ * step was refused, or else a step falls due later, or else the reason that the planning code gave.
  */
 export function chooseStep({ proposals, wait, alwaysReportWait }: Offer, attempts: Attempts, now: number): Plan {
   const delay = (proposal: Proposal): number => delayOf(proposal, attempts, now);

@@ -20,7 +20,7 @@ const NO_PODS: Cluster = {
   naming: { namespace: "", domain: "", fromSubdomain: false },
 };
 
-/** The invariants that the step would break, each as a sentence. An empty list means that the step may be sent. */
+/** The safety rules (invariants) that the step would break, each as a sentence. An empty list means that the step may be sent. */
 export function check(step: Step, snapshot: Snapshot, policy: Policy): string[] {
   const { change, precondition, target } = step;
   if (!isKnownKind(change)) return ["a step is of a kind that has invariants"];

@@ -32,7 +32,8 @@ export async function execute(
   }
   const reach: StepClients["reach"] = (podName) => {
     if (podName === snapshot.self) return mongods.local;
-    // The safety checker has made sure that the pods are known, and that the target mongod has answered.
+    // By this point the safety checker has made sure that the list of pods is known, and that the mongod which gets the command has
+    // answered.
     const { pods, naming } = snapshot.cluster as Cluster;
     const pod = pods.find(({ name, ips }) => name === podName && ips.length > 0);
     return pod && mongods.peer(pod, naming);

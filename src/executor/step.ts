@@ -13,34 +13,40 @@ export interface Step {
 
 export interface Proposal extends Wait {
   readonly step: Step;
-  /** The names of the pods that the step is about. A member without a pod is named by its host. */
+  /** The names of the pods that the step adds, removes or otherwise acts on. A member without a pod is named by its host. */
   readonly subjects: readonly string[];
   readonly dueInMs: number;
-  /** For the back-off, attempts with the same kind of step and the same key count as repeats of one step. Default: the subjects. */
+  /**
+   * Tells repeats of one step from different steps, for the delay between retries: two attempts are repeats if they have the same type
+   * of change and the same key. By default the key is the names of the pods that the step acts on.
+   */
   readonly attemptKey?: string;
-  /** Overrides the `retry` of the step's kind. */
+  /** The retry delay of this step, in place of the default for its type of change. */
   readonly retry?: "back-off";
   /** When the sidecar began to read the data that the step was planned from, if that was before the current pass of its loop. */
   readonly readAt?: number;
   /**
-   * The step is not yet reported as upcoming, since any ordinary pod restart causes for a while the condition that would lead to the
-   * step.
+   * If true, the status does not yet announce this step as coming. An ordinary pod restart briefly causes the same condition, such as
+   * a member being down, and should not raise an alarm.
    */
   readonly tentative?: boolean;
   /**
-   * The step's effect on how long a member must stay healthy before it gets its place or its vote back. "strike" imposes that wait
-   * on the step's subjects, "admit" ends it, and "excuse" adds no wait.
+   * The step's effect on how long a member must stay healthy before it gets its place or its vote back. "strike" makes the members
+   * that the step acts on wait, "admit" ends their wait, and "excuse" adds no wait.
    */
   readonly effect?: "strike" | "admit" | "excuse";
 }
 
-/** What a planner gives the scheduler: the steps that it proposes, and what to report meanwhile. */
+/**
+ * The result of planning one job, such as reconciling the members: the steps that should be taken, and what the status says while none
+ * is due.
+ */
 export interface Offer {
-  /** The proposed steps, most urgent first. */
+  /** The steps, such as reconfigurations, that the planning code wants to take, most urgent first. */
   readonly proposals: readonly Proposal[];
   /** What the sidecar reports as its reason for doing nothing, when no proposed step is due or going to be due. */
   readonly wait: Wait;
-  /** Report the reason in `wait` even when a proposed step is going to be due later. */
+  /** If true, the status gives the reason in `wait`, even when it could announce a step that falls due later. */
   readonly alwaysReportWait?: boolean;
 }
 

@@ -1,4 +1,5 @@
-// The table of every kind of step. A planner cannot propose a kind that is not listed, and a kind without invariants does not compile.
+// The table of every type of step that the sidecar can take, such as adding a member or calling an election. A type that is not listed
+// cannot be planned, and a type without safety rules (invariants) does not compile.
 import { setAbortLimit } from "./steps/abort-limit.js";
 import { announce } from "./steps/announce.js";
 import { endCatchUp } from "./steps/end-catch-up.js";

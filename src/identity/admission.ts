@@ -17,8 +17,8 @@ export function holdsOtherSet(mongod: Mongod | undefined, config: Configuration)
 }
 
 /**
- * The kinds of volume that keep a pod from joining the set. Joining erases a standalone's data, and rolls back the writes that the
- * set lacks.
+ * The contents of a volume that keep a pod from joining the set. Joining erases a standalone's data, and rolls back the writes that
+ * the set lacks.
  */
 const DATA_OBSTACLES: Readonly<Partial<Record<Volume, DataObstacle>>> = {
   "standalone-data": "holds-data",
@@ -37,8 +37,8 @@ export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: Replic
   if (setName !== undefined && setName !== config.name) return "other-set-name";
   const member = members.find((each) => each.pod === pod);
   const serving = mongod.kind === "unauthorized" && mongod.serving;
-  // The sidecar checks whether rejoining would erase a member's data only if its address changes. At an unchanged address, MongoDB
-  // takes the member back by itself.
+  // For a pod that is already a member, the sidecar checks whether rejoining would erase the pod's data only if the member needs a new
+  // address. At an unchanged address, MongoDB takes the member back by itself, and the sidecar has no say.
   const changesAddress = member?.outdated && !member.entry.arbiter && !holdsConfiguration(mongod);
   const data = !member || changesAddress ? DATA_OBSTACLES[volume] : undefined;
   if (data) return data;
@@ -46,8 +46,8 @@ export function whyNotAdmissible(pod: Pod, { snapshot, config, members }: Replic
   if (resolves !== true) return resolves === false ? "name-unresolved" : "name-unchecked";
   if (member) return undefined;
 
-  // The mongod refuses the login, and is PRIMARY, SECONDARY or ARBITER in a set with this set's name: either this set under an
-  // unknown address, or a second set.
+  // The pod may not be added: its mongod refuses the sidecar's login, and is PRIMARY, SECONDARY or ARBITER in a set with this set's
+  // name. So it is either in this set under an unknown address, or in a second set.
   if (serving) return "other-name";
   if (config.members.some(({ host }) => host === ownHost(mongod))) return "other-name";
   if (pod.optionsError) return "bad-annotation";

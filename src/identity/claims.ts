@@ -6,14 +6,23 @@ import type { Snapshot } from "../core/snapshot.js";
 
 export const CLAIMS_RULE = '{ apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, patch] }';
 
-/** The StatefulSet controller creates a claim just before its pod, and both creation times are in whole seconds. */
+/**
+ * A claim that is at most this much older than its pod counts as created for that pod. The StatefulSet controller creates a claim just
+ * before its pod, and both creation times are in whole seconds.
+ */
 const SAME_MOMENT_MS = 2000;
 
-/** Whether the claim's volume was made for this pod. A new claim can also bind an old volume, so the volume must be provisioned. */
+/**
+ * Whether the claim's volume was made for this pod. A new claim can also bind an old volume, so the volume must also have been
+ * dynamically provisioned.
+ */
 const wasCreatedWithPod = (claim: VolumeClaim, pod: Pod): boolean =>
   claim.provisioned && !claim.restored && claim.createdAt >= pod.createdAt - SAME_MOMENT_MS;
 
-/** The names of the pods' claims, and of the claims that a StatefulSet would have at any ordinal that a member can have had. */
+/**
+ * The names of the volume claims to look up when searching for an earlier set's data: the pods' claims, and the claims that a
+ * StatefulSet would have at any ordinal that a member can have had.
+ */
 export function possibleClaims({ pods, statefulSets }: Cluster): string[] {
   const firstOrdinals = new Map<string, number>();
   for (const { name, claims, statefulSet } of pods) {
@@ -56,7 +65,10 @@ export function mayBeErased(pod: Pod, { claims }: Snapshot): boolean {
   return pod.options.discardData === true || (pod.claims.length > 0 && pod.claims.every(isNew));
 }
 
-/** Advice for a pod whose data may come from an init script. It is given only when the Role may not read claims. */
+/**
+ * Advice for a pod that cannot join because its new volume has data, which may come only from an init script. The advice is to let the
+ * Role read claims, so that the sidecar can see that the volume is new. It is given only when the Role may not read claims.
+ */
 export function initScriptHint({ claims }: Snapshot): string {
   return claims.kind === "forbidden"
     ? ` If an init script writes that on every new volume, add ${CLAIMS_RULE} to the Role's rules: the sidecar then sees which volumes are new.`

@@ -19,7 +19,10 @@ export function askToIdentifyPods({ view, local }: Observation): ReadRequest | u
   });
 }
 
-/** Whether to look for data that the pod's mongod holds and the local mongod lacks; or, before there is a set, for any data at all. */
+/**
+ * Whether the sidecar should search another pod's mongod for data that joining the set would erase: data that the local mongod lacks
+ * or, before there is a set, any data at all.
+ */
 export function isWorthComparing(
   { name }: Pod,
   mongod: Mongod,

@@ -14,7 +14,7 @@ export interface PodSearch {
   readonly cluster: Cluster;
   readonly config: Configuration;
   readonly probes: Snapshot["probes"];
-  /** The pods that match.ts found from the members' addresses alone, by member id. */
+  /** The pods that were matched to members (in match.ts) from the members' addresses alone, by member id. */
   readonly matched: ReadonlyMap<number, string>;
   readonly down: readonly Member[];
   readonly hasPrimary: boolean;
@@ -54,7 +54,8 @@ export function matchMoved(search: PodSearch): Map<number, { name: string; moved
   const familyOf = (name: string): string => splitOrdinal(name)?.family ?? name;
   const nameFitsPods = ({ id }: Member): boolean =>
     cluster.pods.some(({ name }) => familyOf(name) === familyOf(matched.get(id) ?? ""));
-  // While some members' names still lead to pods, an unknown DNS name is taken to be a member in another cluster.
+  // While some members' hosts still lead to pods, the set has not been renamed as a whole. So a member with an unknown DNS name is
+  // assumed to run in another cluster, and is matched to no pod.
   const allRenamed = !config.members.some(nameFitsPods);
   const unmatched = down.filter((member) => !nameFitsPods(member) && (allRenamed || hasIp(member)));
   const empty = cluster.pods.filter((pod) => mongodOf(pod)?.kind === "fresh");

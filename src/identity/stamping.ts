@@ -1,5 +1,5 @@
-// Plans the step that keeps the identity stamp in the local volume up to date. The stamp is read once each time the local member's
-// set, id or host changes, and after each forced reconfiguration.
+// Plans the step that keeps the local volume's identity stamp (the record of its set and member) up to date. The stamp is read once
+// each time the local member's set, id or host changes, and after each forced reconfiguration.
 import { isReady, ownHost, ownStatus } from "../core/mongod.js";
 import { askToRead, foundClaims, type ReadRequest } from "../core/snapshot.js";
 import { generationOf, type Stamp } from "../core/stamp.js";
@@ -9,12 +9,12 @@ import type { Effects } from "../executor/steps/kind.js";
 
 export interface StampState {
   /**
-   * The local member's set, id, host and generation (which each forced reconfiguration raises) when the identity stamp in its volume
-   * was last read.
+   * The local member's set, id, host and count of forced reconfigurations when the volume's identity stamp was last read. The stamp is
+   * read again only when one of these changes.
    */
   readonly readAs?: string;
   readonly pending?: Proposal;
-  /** Why the identity stamp cannot be written in the volume. */
+  /** Why mongod refuses to write the volume's identity stamp (the record of its set and member), such as a missing privilege. */
   readonly refusal?: string;
 }
 
@@ -44,7 +44,8 @@ export function planStamp(
       ([name, value]) => JSON.stringify(found.value?.[name as keyof Stamp]) === JSON.stringify(value),
     );
   if (stampHas(location) && stampHas(member)) return withState({ readAs });
-  // A volume in another pod, namespace or claim may be a copy, so its identity stamp gets a new volume id.
+  // A volume that is now in another pod, namespace or claim than its identity stamp records may be a copy, so the stamp gets a new
+  // random volume id.
   const stamp = {
     version: 1,
     volumeId: stampHas(location) ? found.value?.volumeId : undefined,

@@ -5,7 +5,7 @@ import { majorityOf } from "../core/quorum.js";
 import type { ReplicaSetView } from "../core/view.js";
 
 export interface HeldSet {
-  /** The newest configuration of this set that any pod holds. */
+  /** The newest configuration that any pod holds of this particular replica set. */
   readonly config: Configuration;
   readonly holders: readonly { readonly name: string; readonly mongod: HoldingMongod }[];
 }

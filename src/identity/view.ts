@@ -80,7 +80,8 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
     const lostArbiter = entry.arbiter && down && isIp(parseAddress(entry.host).name);
     const named = matched.get(entry.id) ?? (lostArbiter ? movedArbiter(cluster, config, probes) : undefined);
     const { name: match = named, moved } = (lostArbiter && named ? undefined : found.get(entry.id)) ?? {};
-    // A mongod recognises its own entry under any host. The sidecar may change such a host only if it has no domain, or is 127.0.0.1.
+    // A mongod finds its own entry in the configuration even under a host that matches no pod. The sidecar may replace such a host
+    // with the pod's address only if the host has no domain, or is 127.0.0.1. Any other host is assumed to be a person's choice.
     const name = match ?? (status.self ? sourcePod : entry.host);
     const pod = cluster.pods.find((each) => each.name === name);
     const lagSeconds =

@@ -8,7 +8,10 @@ import { generationOf } from "../core/stamp.js";
 import type { Volume } from "../core/view.js";
 import { mayBeErased } from "./claims.js";
 
-/** Whether the mongod does not find its own address in its configuration, and the identity stamp in its volume names this member. */
+/**
+ * Whether the volume has moved here from this member: its mongod does not find its own address in its configuration, and its identity
+ * stamp (the record of its set and member) names this member.
+ */
 export const isStampedAs = (mongod: Mongod | undefined, { id, host }: Member): boolean =>
   mongod?.kind === "outside" &&
   mongod.stamp?.setId === mongod.config.setId &&
@@ -22,8 +25,8 @@ export function mayHaveDiverged(podName: string, mongod: HoldingMongod, config: 
 }
 
 /**
- * The evidence that the pod's volume is a copy, if there is any. Only a mongod that does not find its own address in its
- * configuration is examined.
+ * The evidence that the pod's volume is a copy of a member's volume, such as a restored snapshot, if there is any. Only a mongod that
+ * does not find its own address in its configuration is examined.
  */
 export function whyCopy({ name, claims }: Pod, snapshot: Snapshot): string | undefined {
   const mongod = snapshot.probes.get(name)?.mongod;

@@ -1,6 +1,9 @@
 // Two helpers for asynchronous calls: putting a deadline on a call, and letting concurrent callers share one call.
 export interface Deadline {
-  /** Aborted at the deadline, for a task that can stop early. An AbortSignal is costly, so Node creates it only on first use. */
+  /**
+   * A signal that is aborted at the deadline, for a task that can stop early. An AbortSignal is costly, so Node creates it only on
+   * first use.
+   */
   readonly signal: AbortSignal;
 }
 

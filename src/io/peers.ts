@@ -7,7 +7,10 @@ import { withDeadline } from "./deadline.js";
 import type { Settings } from "./settings/settings.js";
 
 const DEADLINE_MS = 2500;
-/** The deadline for the /silence and /volume routes. It is short so that an election does not wait long for another sidecar. */
+/**
+ * The deadline for asking another sidecar whether it reaches the primary's node (/silence), or whether its volume is empty (/volume).
+ * The deadline is short so that an election does not wait long for another sidecar.
+ */
 const SHORT_DEADLINE_MS = 300;
 
 export const httpPortOf = (pod: Pod, settings: Settings): number =>
@@ -15,15 +18,18 @@ export const httpPortOf = (pod: Pod, settings: Settings): number =>
 
 /** The requests that one sidecar can make of another pod's sidecar. */
 export interface Peers {
-  /** Makes that pod's sidecar list the pods from the Kubernetes API now. Does not wait for the answer. */
+  /** Makes the given pod's sidecar list the pods from the Kubernetes API now. Does not wait for the answer. */
   readonly prompt: (pod: Pod) => void;
-  /** Whether that pod's sidecar answers, sees a primary, and reports a health other than "unknown". */
+  /** Whether the given pod's sidecar is working: it answers, sees a primary, and reports a health other than "unknown". */
   readonly isAtWork: (pod: Pod) => Promise<boolean>;
-  /** The name of the primary's pod, if the given pod's sidecar gets no TCP handshake from the primary's node. */
+  /**
+   * Asks the given pod's sidecar whether the primary's node has stopped answering its TCP handshakes. Returns the name of the
+   * primary's pod if so.
+   */
   readonly silentTo: (pod: Pod) => Promise<string | undefined>;
-  /** Whether that pod's sidecar reports an empty data volume, on which mongod has not started yet. */
+  /** Whether the given pod's sidecar reports an empty data volume, on which mongod has not started yet. */
   readonly isVolumeEmpty: (pod: Pod) => Promise<boolean>;
-  /** The JSON reply from any route of that pod's sidecar, or undefined if no reply comes. */
+  /** The JSON reply from any route of the given pod's sidecar, or undefined if no reply comes. */
   readonly fetch: (pod: Pod, route: string) => Promise<unknown>;
 }
 

@@ -1,9 +1,9 @@
-// What the planners of the `recover` and `switchover` commands share: reading every pod, and refusing.
+// Code that the `recover` and `switchover` commands share: querying every pod's mongod first, and refusing to act with a reason.
 import { askToRead, type ReadRequest } from "../core/snapshot.js";
 import type { Observation, ReplicaSetView } from "../core/view.js";
 import { describeMongod } from "../membership/mongod-remedies.js";
 
-/** Why a person's command is not carried out. */
+/** Why a `recover` or `switchover` command refuses to act. */
 export interface Refusal {
   readonly kind: "refusal";
   readonly refusal: string;
@@ -16,7 +16,10 @@ function whyNoView({ cluster, local, self }: Observation): string {
   return local.kind === "fresh" ? `${self} holds no set.` : describeMongod(local, self).message;
 }
 
-/** Wraps a command's planner: every pod's mongod is read first, and the command is refused if there is no replica set to look at. */
+/**
+ * Wraps the function that plans a `recover` or `switchover` command: every pod's mongod is read first, and the command is refused if
+ * there is no replica set to look at.
+ */
 export function commandPlanner<T>(
   planner: (view: ReplicaSetView) => T | ReadRequest,
 ): (observation: Observation) => T | Refusal | ReadRequest {

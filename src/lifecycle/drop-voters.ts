@@ -39,11 +39,11 @@ import { isUnderNewNames } from "./renaming.js";
  */
 const RECOVERY_VERSION_JUMP = 1_000_000;
 
-/** A pod whose mongod answers, holds this set's configuration, and is not shown to be empty. */
+/** A pod that `recover` can keep in the set: its mongod answers, holds this set's configuration, and is not shown to be empty. */
 export interface Survivor {
   readonly pod: Pod;
   readonly mongod: HoldingMongod;
-  /** The pod's member. Absent if the pod is not in the newest configuration. */
+  /** The surviving pod's entry among the set's members. Absent if the newest configuration no longer has that pod. */
   readonly member?: MemberView;
 }
 
@@ -51,13 +51,19 @@ export interface Recovery {
   readonly kind: "recovery";
   readonly change: ChangeOf<"force">;
   readonly dropped: readonly MemberView[];
-  /** The volumes are in pods with new names. The members under the old names, if they still run, go on as a separate set. */
+  /**
+   * True when the recovered volumes are in pods with new names, as after a restore elsewhere. If the members under the old names still
+   * run, they go on as a separate replica set.
+   */
   readonly separate: boolean;
-  /** Pods and hosts that `recover` would drop from the set although Kubernetes does not say that they are gone. */
+  /**
+   * Pods and hosts that `recover` would drop from the set although they may still be running. A person must confirm each of them by
+   * name.
+   */
   readonly unconfirmed: readonly string[];
 }
 
-/** The pods that survive with this set's data, or as its arbiters, in name order. */
+/** The pods that `recover` can keep, in name order: those whose mongods answer and hold this set's data, or are its arbiters. */
 export function survivorsOf({ cluster, snapshot, config, members }: ReplicaSetView): Survivor[] {
   return cluster.pods.flatMap((pod) => {
     const mongod = snapshot.probes.get(pod.name)?.mongod;
@@ -77,8 +83,8 @@ export function newestSurvivor(survivors: readonly Survivor[]): string | undefin
 }
 
 /**
- * The member's entry in the configuration, with its pod's present address if that pod's mongod answers, holds this set, and that
- * address resolves.
+ * The member's entry for the forced configuration. The entry gets the pod's present address if that pod's mongod answers, holds this
+ * set, and that address resolves.
  */
 export function withCurrentAddresses(member: MemberView, view: ReplicaSetView): Member {
   const { entry, pod, name } = member;
@@ -99,8 +105,8 @@ export function forceStep(
 }
 
 /**
- * Why the local pod is not shown to have the newest write. `reachedByPeer` are the members that do not answer this sidecar, but that
- * a surviving mongod can reach.
+ * Why `recover` may not run in this pod: another member has, or may have, a newer write. `reachedByPeer` are the members that do not
+ * answer this sidecar, but that a surviving mongod can reach.
  */
 function whyNotNewest(
   own: Survivor,
@@ -203,11 +209,12 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
     return commandRefusal("A majority of the voters is up, and can elect a primary without force.");
 
   const surviving = members.filter((member) => reachedByPeer.includes(member) || survivorOf(member));
-  // If the smaller set kept its arbiter, MongoDB's default write concern could drop from `w: "majority"` to `w: 1`.
+  // The arbiter is dropped too if, by staying in the smaller set, it would weaken the default write concern. MongoDB's default write
+  // concern could drop from `w: "majority"` to `w: 1`.
   const weakensWriteConcern = defaultsToW1(surviving.map(({ entry }) => entry)) && !defaultsToW1(config.members);
   const kept = surviving.filter(({ entry }) => !(weakensWriteConcern && entry.arbiter));
-  // No surviving member may keep its old address. The set that these volumes were copied from may run there, and must not get this
-  // configuration.
+  // When a set is started from copied volumes, no member may keep its old address. The set that these volumes were copied from may run
+  // there, and must not get this configuration.
   const unresolved = kept.find((member) => member.outdated && withCurrentAddresses(member, view) === member.entry);
   if (unresolved && survivorOf(unresolved))
     return commandRefusal(`The new address of ${unresolved.name} does not resolve yet. See status.`);
@@ -230,7 +237,7 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
     (name) => name !== self,
   );
   const separate = isUnderNewNames(view);
-  // Kubernetes cannot confirm that a member outside Kubernetes is gone.
+  // Kubernetes cannot confirm that a member outside Kubernetes is gone, so a person must confirm by name that `recover` may drop it.
   const foreign = dropped.filter(({ ours, entry }) => !separate && !ours && !isIp(parseAddress(entry.host).name));
   const keptClaims = [own.pod, ...kept.map(({ pod }) => pod)].flatMap((pod) => pod?.claims ?? []);
   const marking = {

@@ -35,8 +35,8 @@ export interface Fencing extends Wait {
   /** The volume claims that `recover` marked as dropped from the set, if those are why the mongod is kept from being primary. */
   readonly marked?: readonly string[];
   /**
-   * The other replica set for whose sake the local mongod is kept from being primary, the pods that were seen to hold that set, and
-   * when they were last seen.
+   * Set while the local mongod is kept from being primary because other pods hold a second replica set that takes precedence. It
+   * records that set, the pods that were seen to hold it, and when they were last seen.
    */
   readonly rival?: { readonly setId: string; readonly pods: readonly string[]; readonly seenAt: number };
 }
@@ -44,7 +44,7 @@ export interface Fencing extends Wait {
 export interface FenceState {
   /** Why the local mongod is fenced (kept from being primary). Absent if it is not fenced. */
   readonly fencing?: Fencing;
-  /** `replSetFreeze` has been sent to the local mongod, and has not been lifted. */
+  /** True if `replSetFreeze` has been sent to the local mongod, and has not been lifted. */
   readonly frozen?: boolean;
   /**
    * When the volume claims were last checked for the marks that `recover` puts on dropped volumes, and how the local mongod saw the
@@ -59,8 +59,8 @@ export interface FenceState {
 }
 
 /**
- * A pod whose mongod is kept from being primary must still be Ready while OrderedReady would otherwise not create the pods of the set
- * that is in use.
+ * A pod whose mongod is kept from being primary is normally not Ready. It is made Ready if, under OrderedReady, it would otherwise
+ * keep the StatefulSet from creating the later pods, which hold the replica set that is in use.
  */
 const mustBeReady = ({ cluster, members, snapshot }: ReplicaSetView, others: readonly string[]): boolean =>
   holdsUpLaterPod(cluster, snapshot.self, [...members.map(({ name }) => name), ...others]);
@@ -94,8 +94,8 @@ function givenUpFencing(view: ReplicaSetView): Fencing | undefined {
       `${fenced} Bring back the pods that the recovery kept. Only if their volumes are lost, with every write since, ` +
       `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}. If that recovery was never completed, take its marks off: ` +
       `kubectl -n ${view.naming.namespace} annotate pvc ${marked.join(" ")} ${GIVEN_UP_ANNOTATION}-`;
-    // A member that `recover` kept only lacks the new configuration. Its pod stays Ready, since the pod's DNS name must resolve for
-    // the mongod to get that configuration.
+    // A member that `recover` kept in the set is frozen only until it gets the new configuration. Its pod stays Ready, since the pod's
+    // DNS name must resolve for the mongod to get that configuration.
     const keptByRecovery = view.config.version >= before && view.members.some(({ name }) => name === self);
     return { reason: "given-up", message, marked, recoverIn, ready: keptByRecovery || mustBeReady(view, []) };
   }
@@ -144,8 +144,8 @@ function twoSetsFencing(
     };
   }
   if (!previous?.rival) return undefined;
-  // The replica set that takes precedence may only be restarting. The local mongod may be primary again only once each of that set's
-  // pods holds something else, or is scaled away.
+  // A second replica set that took precedence over the local mongod's set may be out of sight only because it is restarting. So the
+  // local mongod may be primary again only once each of that set's pods is seen to hold other data, or is scaled away.
   const { setId, pods, seenAt } = previous.rival;
   const wanted = [...cluster.pods.map(({ name }) => name), ...cluster.statefulSets.flatMap(wantedNames)];
   const mayReturn = !cluster.statefulSetsReadable && now - seenAt < policy.deadMs;

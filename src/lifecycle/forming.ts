@@ -23,13 +23,16 @@ import { turnOfDecision, NOTHING_TO_DO, type Turn } from "../membership/turn.js"
  * that have never been in a set.
  */
 const MAJORITY_FRESH_MS = 60_000;
-/** How long the list of pods must stay the same before a set is initiated, where that list may still be incomplete. */
+/**
+ * How long the list of pods must stay the same before a set is initiated, in cases where more pods may yet appear, as when the
+ * StatefulSet cannot be read.
+ */
 const POD_LIST_STABLE_MS = 3000;
 
 /**
  * The pod that initiates the set, unless another pod holds a former standalone's data. It has the lowest ordinal of the first
- * StatefulSet by name, or is the oldest pod if there is no StatefulSet. That pod need not exist, and no other empty pod takes its
- * place.
+ * StatefulSet by name, or is the oldest pod if there is no StatefulSet. If that pod is missing, the set waits for it: no other empty
+ * pod initiates in its place.
  */
 export function firstPod({ pods, statefulSets }: Cluster): string | undefined {
   const electable = pods.filter(({ options, exclusion }) => canBePrimary(options) && exclusion !== "retired");
@@ -47,9 +50,9 @@ export function firstPod({ pods, statefulSets }: Cluster): string | undefined {
 interface PodsToAwait {
   /** The pods whose mongods must show that they have never been in a set, before a set is initiated. */
   readonly awaited: readonly string[];
-  /** A condition that must also hold before the set is initiated, and for how long. */
+  /** A further condition that must hold before a new set is initiated, such as an unchanged list of pods, and for how long it must hold. */
   readonly timer?: { readonly condition: string; readonly windowMs: number };
-  /** Pods that do not exist yet could hold a set, and have not been ruled out. */
+  /** True if a pod that does not exist yet might turn out to hold an earlier replica set. */
   readonly unproven: boolean;
 }
 
@@ -93,7 +96,8 @@ function whyNotInitiator(snapshot: Snapshot, cluster: Cluster, local: FreshMongo
     const { view } = withView({ ...snapshot, self: holder[0], local: holder[1].mongod });
     if (own && view?.primary?.ours === false && view.outsiders.includes(own) && !whyNotAdmissible(own, view))
       return addByHand(own.name, addressOf(own, view.naming), view.primary.entry.host);
-    // The local mongod is read twice in a pass, and a primary may add it to the set in between.
+    // The local mongod is read twice in one pass of the loop. It was in no set at the first read, but a primary may have added it to a
+    // set before the second.
     const message =
       holder[0] === snapshot.self
         ? "This pod's mongod has just been given a configuration."
@@ -138,7 +142,8 @@ function whyClaimsMayHoldSet(snapshot: Snapshot, cluster: Cluster): Wait | undef
     const message = `The volume claims cannot be read (${claims.detail}), so no set is initiated until they can.`;
     return { reason: "api-unavailable", message };
   }
-  // A pod that has started will soon show what is on its volume claim.
+  // The mongod of a pod that has started will soon answer and show what its volume holds, so the status says to wait for the pod, and
+  // does not blame the claim.
   const starting = cluster.pods.flatMap((pod) => (pod.started ? pod.claims : []));
   const found = foundClaims(snapshot);
   const unseen = unseenClaims(found, cluster, snapshot);
@@ -155,7 +160,7 @@ function whyClaimsMayHoldSet(snapshot: Snapshot, cluster: Cluster): Wait | undef
 
 /**
  * Where the Role may not read volume claims, a replaced volume in the pod with the lowest ordinal looks just like a new install, until
- * a second volume is seen.
+ * a second pod shows that its volume is empty too.
  */
 function whyLonePodWaits({ claims, probes, self }: Snapshot, { pods }: Cluster, policy: Policy): Wait | undefined {
   const onClaims = pods.filter((pod) => pod.claims.length > 0 && !pod.options.arbiter);

@@ -1,4 +1,5 @@
-// When no mongod finds its own address in the configuration: has the set moved to new names with its own volumes, or is it a copy?
+// Decides, when no mongod finds its own address in the configuration, whether the set has only moved to pods with new names, or the
+// volumes are copies of a set that may still run elsewhere.
 import { isIp, parseAddress } from "../core/addresses.js";
 import { holdsConfiguration } from "../core/mongod.js";
 import { wantedNames } from "../core/names.js";
@@ -19,8 +20,8 @@ export function whyCopied({ cluster, config, snapshot }: ReplicaSetView): string
 }
 
 /**
- * In a set of one member: why a volume without an identity stamp may not be that member's own. Such a volume may be a removed
- * member's, so it is accepted only if the set can have no other volume.
+ * Why a pod's volume cannot be assumed to belong to the set's only member. A volume without an identity stamp (the record of its set
+ * and member) may be a removed member's, so it is accepted only if the set can have no other volume.
  */
 function whyNotOnlyVolume(pod: Pod, { cluster, snapshot }: ReplicaSetView): string | undefined {
   if (pod.unclaimedStorage && pod.claims.length === 0)
@@ -58,7 +59,10 @@ function whyMoveIsUnproved(member: MemberView, view: ReplicaSetView): string | u
     : `the volume of ${name} has no stamp that shows it to be that of ${entry.host}`;
 }
 
-/** Which proof is missing that every member has only moved to a new name, with its own volume. Undefined if no proof is missing. */
+/**
+ * Why the sidecar may not force the members' new names into the configuration. It may do so only with proof that every member has
+ * merely moved, with its own volume. Returns the proof that is missing, or undefined if none is.
+ */
 export const whyNotRenamed = (view: ReplicaSetView): string | undefined =>
   view.members.map((member) => whyMoveIsUnproved(member, view)).find(Boolean);
 

@@ -29,8 +29,8 @@ export function formerStandalone(snapshot: Snapshot, { pods }: Cluster): { reado
   const holders = podsHolding(false);
   const [holder] = holders;
   if (!holder) {
-    // The official image creates users on every new volume, so a volume with only users makes its pod the one to initiate the set only
-    // if no other volume has users.
+    // The official image creates users on every new volume, so users alone seldom mean a former standalone. A volume that has users
+    // and no other data is treated as a standalone's only if no other volume has users.
     const withUsers = podsHolding(true);
     return { pod: withUsers.find(({ options }) => withUsers.length === 1 && canBePrimary(options)) };
   }

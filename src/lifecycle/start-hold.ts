@@ -14,7 +14,10 @@ import { holdsUpLaterPod } from "./ordered-start.js";
 
 const AWAITING_VOTE_REMOVAL = "The primary takes that vote first.";
 
-/** The pods whose mongods are members by a configuration older than the newest, and lack writes that another pod has. */
+/**
+ * The pods whose mongods still act as members under an outdated configuration, and lack writes that another pod has. The vote of an
+ * emptied member could elect one of them.
+ */
 function podsWithOlderConfiguration({ snapshot, config, source }: ReplicaSetView): string[] {
   const newest = positionOf(source);
   return [...snapshot.probes].flatMap(([name, { mongod }]) => {
@@ -31,12 +34,13 @@ function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefin
   const own = members.find(({ name }) => name === podName);
   const voters = members.filter(({ entry }) => entry.votes > 0);
   const withData = voters.filter(({ entry }) => !entry.arbiter);
-  // No candidate asks for the vote of a member whose pod has a new address.
+  // The emptied member's vote is harmless if its pod has a new address: candidates still ask for that vote at the old address.
   if (own?.outdated) return undefined;
   const outOfDate = primarySeenBy === undefined ? podsWithOlderConfiguration(view) : [];
   if (outOfDate.length > 0)
     return `There is no primary, and ${outOfDate.join(", ")} could still be elected under an older configuration, which a heartbeat from the other members replaces.`;
-  // Where a majority write needs every voter with data, the other voters have every such write.
+  // The emptied member's vote is harmless in a set where a majority write needs every data-bearing voter: the other voters then have
+  // every such write.
   const isDataVoter = own !== undefined && withData.includes(own);
   const isOnlyVoter = isDataVoter && withData.length === 1;
   if (isDataVoter && !isOnlyVoter && withData.length <= majorityOf(voters.length)) return undefined;
@@ -45,7 +49,8 @@ function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefin
   // not help.
   if (primarySeenBy !== undefined) return primary?.ours === false ? undefined : AWAITING_VOTE_REMOVAL;
 
-  // The only voter copies its data from a member without a vote, and then elects itself.
+  // If the emptied member is the set's only voter, it will copy its data from any member without a vote, and then elect itself. So
+  // those members must all have the same newest write before it may start.
   const holders = isOnlyVoter ? members.filter(({ entry }) => !entry.arbiter) : withData;
   const others = holders.filter((voter) => voter !== own && voter.data !== "empty");
   const positions = others.map(({ mongod, ours, down, status }) =>
@@ -67,7 +72,10 @@ function whyVoteMayHarm(view: ReplicaSetView, podName: string): string | undefin
     : `There is no primary, and ${away.join(", ")} may have the only copy of some writes. Bring them back; if they are gone for good, run \`mongo-k8s-sidecar recover\` in a pod that has the data.`;
 }
 
-/** Why a replica set may exist, although no pod that answers holds one. */
+/**
+ * Why a mongod on an empty volume must still wait although no pod that answers holds a replica set: a set may exist on a pod or volume
+ * that cannot be read.
+ */
 function whySetMayExist(
   observation: Observation,
   cluster: Cluster,
@@ -75,7 +83,8 @@ function whySetMayExist(
   policy: Policy,
 ): string | undefined {
   const { probes, claims, self } = observation;
-  // BOOTSTRAP=eager is a person's word for what the Role cannot read. It does not outweigh a claim that can be read.
+  // With BOOTSTRAP=eager, a person vouches that no replica set exists when the Role may not read volume claims. That does not override
+  // a claim which the sidecar can read, and which may hold a set.
   if ((policy.bootstrap === "eager" && claims.kind === "forbidden") || holdsUpLaterPod(cluster, self, []))
     return undefined;
   const refusesLogin = [...probes].find(
@@ -102,7 +111,7 @@ function whySetMayExist(
   return `${unseen.join(", ")} may hold a set, and no running mongod shows that yet. Scale up or repair those pods, and let the pods reach each other's sidecar port; if their data is not wanted, delete their claims.`;
 }
 
-/** One view for each replica set among the pods, as seen from a pod that holds that set. */
+/** For each replica set that the pods hold: its members and their state, as reported by a pod that holds that set. */
 function viewOfEachSet(observation: Observation): ReplicaSetView[] {
   const holders = [...observation.probes].flatMap(([name, { mongod }]) =>
     holdsConfiguration(mongod) ? { name, mongod } : [],
@@ -114,7 +123,7 @@ function viewOfEachSet(observation: Observation): ReplicaSetView[] {
 }
 
 export interface StartState {
-  /** The mongod on the empty volume may start. */
+  /** True once the sidecar has decided that the mongod on the empty volume may start. */
   readonly mayStart?: boolean;
 }
 
@@ -126,8 +135,8 @@ export function holdMongodStart(
   const { local, cluster, self } = observation;
   if (!hasEmptyVolume(local) || mayStart || cluster.kind === "unknown") return NOTHING_TO_DO;
   const released = { kind: "turn", stateChanges: { mayStart: true }, nextPassInMs: 0 } as const;
-  // An arbiter has no writes to forget. While the set is paused, no sidecar would take the emptied member's vote away, so delaying
-  // that mongod's start would not help.
+  // An arbiter may start at once, since it has no writes to forget. While the set is paused, no sidecar would take the emptied
+  // member's vote away, so delaying that mongod's start would not help.
   const isArbiter = cluster.pods.some(({ name, options }) => name === self && options.arbiter);
   if (isArbiter || cluster.statefulSets.some(({ pause }) => pause)) return released;
 

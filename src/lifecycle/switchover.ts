@@ -6,7 +6,7 @@ import { commandRefusal, type Refusal } from "./command-plan.js";
 import { BRIEF_ABSTAIN_MS, handoverAmong, successorsIn, spareVotesIn } from "../membership/succession.js";
 import { whyNoStepIsTaken } from "../membership/turn.js";
 
-/** Why the member cannot take over the primary role. The text completes "mongo-2 …". */
+/** Why the member cannot take over the primary role. The text follows the pod's name in a message, as in "mongo-2 has no vote". */
 function whyNotSuccessor(member: MemberView, { members }: PrimaryView): string | undefined {
   const { pod, entry, mongod, lagSeconds = 0 } = member;
   if (!pod) return "has no pod";

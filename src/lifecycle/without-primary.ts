@@ -56,8 +56,8 @@ function planAddressChange(
       snapshot.probes.get(pod.name)?.resolves &&
       !pod.terminating &&
       mongod.kind !== "loading" &&
-      // A mongod whose configuration has only missed changes of address has the same voters, so it still counts towards the majority
-      // that a forced reconfiguration needs.
+      // A mongod with an older configuration that differs only in the members' addresses has the same voters. So that mongod still
+      // counts towards the majority that a forced reconfiguration needs.
       voterIdsOf(mongod.config).join() === voterIds.join(),
   );
   // A voter that does not answer may hold a forced configuration that never spread, and that would one day override this one. So in
@@ -92,8 +92,8 @@ function forceDueIn(
   const voters = members.filter(({ entry }) => entry.votes > 0);
   const isRenamed = ({ moved, outdated, entry }: MemberView): boolean =>
     moved !== undefined || (outdated && !isIp(parseAddress(entry.host).name));
-  // Without identity stamps in the volumes, only an answer from an old address shows that the volumes are copies, so the old addresses
-  // are tried for longer.
+  // If a volume has no identity stamp (the record of its set and member), the only sign that it is a copy is that the original member
+  // still answers at its old address. So the sidecar tries the old addresses for longer before it forces new ones.
   if (voters.some(isRenamed) || survivors.some(({ mongod }) => mongod.kind === "outside" && !mongod.stamp))
     return dueAfter(unhealthyMs);
   const mayVote = ({ outdated, healthy, mongod }: MemberView): boolean =>
@@ -168,8 +168,8 @@ function chooseRecovery(view: ReplicaSetView, timers: Timers, policy: Policy): O
   const { claims } = view.snapshot;
   if (claims.kind === "unknown")
     return noPrimary(`Nothing is forced while the volume claims cannot be read (${claims.detail}).`);
-  // A forced reconfiguration would revive these volumes as a second set, and the set that is in use might then be kept from having a
-  // primary.
+  // Nothing is forced while other pods hold a replica set that is in use. Forcing would revive these volumes as a second set, and the
+  // sidecars might then keep the set in use from having a primary.
   const live = otherSets(view).find(
     ({ config, holders }) => config.name === view.config.name && holders.some(({ mongod }) => seesPrimary(mongod)),
   );

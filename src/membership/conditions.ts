@@ -23,7 +23,10 @@ export interface Context {
  */
 export const deletionTimerKey = (pod: Pod): string => `${pod.uid} ${pod.graceMs}`;
 
-/** When most pods are not Running and Ready, the readiness probe is more likely at fault than the mongods. */
+/**
+ * When most pods are not Running and Ready, the readiness probe is more likely at fault than the mongods, so no member is removed for
+ * being not Ready.
+ */
 function hasBadProbe({ pods }: Cluster): boolean {
   const wanted = pods.filter(({ exclusion }) => exclusion !== "retired");
   return wanted.filter(({ exclusion }) => exclusion).length > wanted.length / 2;

@@ -62,8 +62,8 @@ function keepsMajority({ step: { change } }: Proposal, view: PrimaryView): boole
   const voters = change.members.flatMap(({ id, host, votes }) => {
     const member = view.members.find(({ entry }) => entry.id === id);
     if (votes === 0 || member?.status.uncounted) return [];
-    // When checking that a healthy majority remains, a member that is being added or moved to a new address counts as healthy: its
-    // mongod has just answered there.
+    // When checking that a healthy majority remains, a member that is being added or given a new address counts as healthy: its mongod
+    // has just answered there.
     return [{ healthy: member?.entry.host !== host || (member.healthy && !isArbiterUnheard(member)) }];
   });
   return hasHealthyMajority(voters);

@@ -39,14 +39,18 @@ export function whyNotElectable(member: MemberView): string | undefined {
   return whyNotVoter(member) ?? (member.caughtUp ? undefined : "is not caught up");
 }
 
-/** A spare is a member whose pod is Running and Ready, but whose vote the sidecar has taken away or has not given yet. */
+/**
+ * Whether the member is a "spare", which can be given a vote when one is needed: its pod is Running and Ready, but the sidecar has
+ * taken its vote away or has not given it one yet.
+ */
 export const isSpare = (member: MemberView): boolean =>
   member.ours && isEligible(member) && isWithheld(member.entry) && member.pod?.options.voting !== false;
 
 export function whyNotPromotable(member: MemberView): string | undefined {
   const { pod, entry, mongod, data } = member;
   if (!pod || !isSpare(member)) return "is no spare";
-  // A delayed member looks caught up while the set is idle, but as a voter it would hold up majority writes under load.
+  // A delayed member is never given a vote. It looks caught up while the set is idle, but as a voter it would hold up majority writes
+  // under load.
   if (entry.delay > 0) return "is delayed";
   if (!member.caughtUp || data === "empty") return "is not caught up";
   return member.outdated || mongod?.kind === "stopping" ? "is restarting" : undefined;

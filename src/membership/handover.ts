@@ -33,7 +33,10 @@ function preferUpdated(candidates: MemberView[], view: PrimaryView): MemberView[
   return updated.length > 0 ? updated : candidates;
 }
 
-/** A client that dialled a restarted pod at its old IP waits 30 s for an answer, and only then can find a primary in the new pod. */
+/**
+ * How long clients need to find a restarted pod. A client that dialled the pod at its old IP waits 30 s for an answer, and only then
+ * tries the new IP.
+ */
 const CLIENT_DIAL_MS = 31_000;
 /** The part of a pod's grace period that mongod needs for its 15 s of quiesce and its shutdown. */
 const SHUTDOWN_MS = 25_000;

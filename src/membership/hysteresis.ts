@@ -25,15 +25,18 @@ interface StrikeRecord {
 
 export interface Memory {
   /**
-   * Names the period in which members have been observed without a break, such as one term as primary. When the period changes, the
-   * timers of how long each member has been down or healthy restart.
+   * Identifies the current unbroken period in which this sidecar has watched the members, such as one election term. When a new period
+   * begins, the timers of how long each member has been down or healthy restart.
    */
   readonly epoch?: string;
   readonly timers: Timers;
   readonly records: ReadonlyMap<string, StrikeRecord>;
   /** The set's members as the previous pass of the loop saw them, kept in order to notice changes that somebody else has made. */
   readonly members?: readonly MemberView[];
-  /** The names of the members that this sidecar's own step may have changed since the last pass. */
+  /**
+   * The names of the members that this sidecar's own step may have changed since the last pass of the loop. Any other change to the
+   * members was made by somebody else.
+   */
   readonly changedByUs?: readonly string[];
 }
 
@@ -85,7 +88,8 @@ export function voteDelay(memory: Memory, policy: Policy, name: string): number 
 
 function strikesAfter(record: StrikeRecord | undefined, effect: Proposal["effect"], now: number): StrikeRecord {
   const strikes = record?.strikes ?? 0;
-  // A member that loses its vote and is then removed counts as having failed once, so its wait to be added back is not doubled twice.
+  // A member that loses its vote and is then removed for the same outage counts as having failed only once. That matters because each
+  // failure doubles the time for which a member must be healthy before it is added back.
   if (effect === "strike") return { strikes: record?.owesWait ? strikes : strikes + 1, at: now, owesWait: true };
   const at = strikes > 0 && record ? record.at : now;
   return { strikes, at, owesWait: effect === "excuse" && record?.owesWait === true };

@@ -16,8 +16,8 @@ export interface Justification {
 
 function reconfiguration(step: Step, action: string, member: MemberView, justification: Justification): Proposal {
   const { reason, because, dueInMs, illHealth, tentative } = justification;
-  // Removing a non-voting member does not excuse it from staying healthy for a while before it is added back. An earlier primary's
-  // sidecar, whose records this sidecar lacks, may have taken its vote for ill health.
+  // A non-voting member that is removed must still stay healthy for a while before it is added back. An earlier primary's sidecar,
+  // whose records this sidecar lacks, may have taken its vote for ill health.
   const effect = illHealth ? "strike" : member.entry.votes > 0 ? "excuse" : undefined;
   return {
     ...propose(step, reason, `${action} ${member.name}: ${because}.`, [member.name], dueInMs),

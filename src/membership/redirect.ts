@@ -5,8 +5,8 @@ import { isLeaving, whyNotVoter } from "./eligibility.js";
 import { onPrimary, propose, type Proposal } from "../executor/step.js";
 
 /**
- * Proposes one round of `replSetSyncFrom` for each group of terminating or scaled-away pods. The attempt is recorded under those pods'
- * uids, so that it is not repeated for the same pods.
+ * When pods are terminating or scaled away, proposes to send `replSetSyncFrom` to the voters that may sync from them. The attempt is
+ * recorded under those pods' uids, so that it is not repeated for the same pods.
  */
 export function planRedirect(view: PrimaryView): Proposal[] {
   // A secondary's sidecar cannot tell whether the primary's sidecar has already sent `replSetSyncFrom`, so it never sends that command.

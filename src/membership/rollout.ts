@@ -40,7 +40,8 @@ function handoverToLowerOrdinal(
   const { primary, cluster } = view;
   const present = higher.filter(({ pod }) => pod);
   if (present.length === 0 || !present.every(isLeaving) || spareVotesIn(view) !== 0) return [];
-  // If the StatefulSet cannot be read, a terminating pod with the highest ordinal may be the start of a scale-down.
+  // If the StatefulSet cannot be read, a terminating pod with the highest ordinal may be the start of a scale-down, and is treated as
+  // one.
   const revision = cluster.statefulSets.find(({ name }) => name === primary.pod?.statefulSet)?.revision;
   const rolloutIsPending = revision !== undefined && revision !== primary.pod?.revision;
   const rolloutWouldCostMajority =

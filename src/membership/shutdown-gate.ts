@@ -31,7 +31,7 @@ function whySetNeedsMember(own: MemberView, view: ReplicaSetView): string | unde
   if (voters.length === 2) return own.ours && !own.entry.arbiter ? "it is still one of two voters" : undefined;
 
   // Voters that terminate together stop one at a time, in reverse order of pod name. When a voter checks that a majority remains
-  // without it, it counts the terminating voters that will stop after it.
+  // without it, that majority may include the terminating voters that will stop after it.
   const stopsAfterUs = ({ pod, name }: MemberView): boolean => !pod?.terminating || compareNames(name, own.name) < 0;
   const staying = except(voters, own).filter(
     (voter) => !whyNotVoter(voter) && voter.pod?.running !== false && stopsAfterUs(voter),

@@ -74,9 +74,9 @@ function followingWait({ primary }: ReplicaSetView): Wait {
 type StandInTurn = Turn<{ memory: Memory; standBy: StandBy }>;
 
 /**
- * Once a change of members is overdue, checks whether the sidecars that should have made it, such as the primary's, are working. A hung
- * sidecar takes seconds to time out, so this runs before the mongods are queried, or their answers would be old by the time of the
- * change.
+ * Once a change of members is overdue, checks whether the sidecars that should have made it, such as the primary's, are working. This
+ * check runs before the mongods are queried: a hung sidecar takes seconds to time out, and the mongods' answers would be out of date
+ * by then.
  */
 export function checkPeerSidecars(
   { view }: Observation,
@@ -88,9 +88,9 @@ export function checkPeerSidecars(
 }
 
 /**
- * What a secondary's sidecar does when it has not queried the primary in this pass of the loop. A sidecar that can act for the
- * primary's needs the primary's view of the set, so it asks for that view unless nothing has changed since the members last matched the
- * pods.
+ * Plans the pass of a secondary's sidecar that has not queried the primary yet. Most such sidecars only report that they follow the
+ * primary. The two that may have to act for the primary's sidecar ask for the primary to be queried, unless nothing has changed since
+ * the members last matched the pods.
  */
 export function followPrimary(
   view: ReplicaSetView,

@@ -13,8 +13,8 @@ export interface Turn<Changed> {
   /** The steps that a procedure, such as an election, proposes, or what it waits for. If absent, the scheduler runs the next procedure. */
   readonly offer?: Offer;
   /**
-   * If true, this pass of the loop applies no declared user, setting or certificate, and does not write the identity stamp in the
-   * volume.
+   * If true, this pass of the loop does none of the lesser work: it changes no user, setting or certificate, and does not write the
+   * identity stamp in the volume.
    */
   readonly skipsDeclarationsAndStamp?: boolean;
   /** The longest time until the loop's next pass, for a procedure that must poll the mongods although it has no change pending. */

@@ -16,7 +16,8 @@ export class ClaimWatch {
   async refresh(cluster?: Discovery, podName?: string): Promise<void> {
     if (cluster?.kind !== "known") return;
     const names = cluster.pods.flatMap(({ name, claims }) => (name === (podName ?? name) ? claims : []));
-    // A volume claim that was seen deleted is read again even if its pod was not asked about, since that pod may have been replaced.
+    // A volume claim that was seen deleted is read again even if its pod was not asked about, since that pod may have been replaced,
+    // and have a new claim by now.
     const asked = [...new Set([...names, ...this.deleted])];
     const claims = await this.#reader.read(asked, cluster);
     if (claims.kind !== "known") return;

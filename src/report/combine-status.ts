@@ -4,7 +4,10 @@ import type { Finding, Status } from "./status-value.js";
 import { isProblem, findingKey, needsRunningSidecar, withMainCause } from "./status.js";
 
 export interface StatusSources {
-  /** What the `status` command has read itself. It names an observing pod only if the command runs in a pod, where it reads mongod too. */
+  /**
+   * The status that the `status` command has built from its own reads. It names the pod that it was observed from only if the command
+   * runs in a pod, where it reads mongod too.
+   */
   readonly own: Status;
   /** The status from the primary's sidecar, which makes the next change to the set; or, failing that, from the best-informed sidecar. */
   readonly leadSidecar?: Status;
@@ -12,14 +15,17 @@ export interface StatusSources {
   readonly localSidecar?: Status;
   /** When `status` runs in a pod: whether that pod's mongod has no replica set configuration yet. */
   readonly localMongodIsFresh?: boolean;
-  /** When `status` runs outside the pods: the pods that the command has listed. */
+  /** When `status` runs outside the pods: the pods that the command has listed from the Kubernetes API. */
   readonly pods?: readonly Pick<Pod, "name" | "running">[];
 }
 
 export const isFromPrimary = (status?: Status): boolean =>
   status?.set?.primary !== undefined && status.set.primary === status.observer;
 
-/** For when the primary's sidecar gives no answer: prefers a status that names a primary, and then a status that names a set. */
+/**
+ * Chooses among the other sidecars' statuses when the primary's sidecar gives no answer. Prefers a status that names a primary, and
+ * then a status that names a replica set.
+ */
 export function bestInformed(answers: readonly (Status | undefined)[]): Status | undefined {
   const usable = answers.filter((status) => status?.health !== "unknown");
   return usable.find((status) => status?.set?.primary) ?? usable.find((status) => status?.set) ?? usable.find(Boolean);
@@ -62,7 +68,10 @@ function addSidecarFindings({ own, localSidecar, leadSidecar }: StatusSources): 
   return [...own.findings, ...new Map(added.map((finding) => [findingKey(finding), finding])).values()];
 }
 
-/** For a pod that is not running, the diagnosis by `status` replaces the sidecar's: its user may have more access to Events and claims. */
+/**
+ * For a pod that is not running, the `status` command shows its own diagnosis instead of the sidecar's, because the person who runs
+ * the command may have more access to Events and claims.
+ */
 function replaceFindingsOfStoppedPods({ own, leadSidecar, pods = [] }: StatusSources): Finding[] {
   const ofStoppedPods = own.findings.filter(({ pod }) => !pods.some(({ name, running }) => name === pod && running));
   const kept = leadSidecar?.findings.filter(({ pod }) => !ofStoppedPods.some((finding) => finding.pod === pod));

@@ -95,7 +95,8 @@ export function diagnoseHealth(member: MemberView, view: ReplicaSetView): Wait |
 function diagnoseNotReady({ name, details }: Pod, mongod: Mongod | undefined, isNew: boolean): Wait {
   const waitsToBeAdded =
     mongod && isReady(mongod) && (mongod.kind === "unauthorized" ? !mongod.serving : mongod.kind !== "member");
-  // The sidecar's /readyz passes for a mongod that waits to be added, so a readiness probe of /readyz cannot deadlock.
+  // A readiness probe that needs mongod to be a member never passes, since only Ready pods are added. A probe of the sidecar's /readyz
+  // has no such deadlock, because it passes for a mongod that waits to be added.
   if (waitsToBeAdded && details.probesOnlySidecar && isNew) {
     const message = `${name}'s mongod waits to be added, which happens once its probe of the sidecar's /readyz has passed. If that takes over a minute, see \`kubectl describe pod ${name}\`.`;
     return { reason: "joining", message };

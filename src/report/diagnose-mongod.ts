@@ -48,8 +48,8 @@ export function diagnoseMongod(pod: Pod, mongod: Mongod, observation: Observatio
   if (reason === "name-unresolved") return diagnoseUnresolvedName(pod, view.naming);
   if (!reason || reason === "no-answer" || reason === "bad-annotation" || reason === "name-unchecked") return undefined;
 
-  // A sidecar gives no advice about data that joining would erase unless it has looked for such data. It does not look while it is
-  // fencing its own mongod (keeping it from being primary).
+  // The status advises on data that joining the set would erase only if the sidecar has searched the pod for such data. A sidecar
+  // skips that search while it is keeping its own mongod from being primary.
   if (reason === "data-unknown" && !unreplicated) return undefined;
 
   const { config } = view;

@@ -82,7 +82,7 @@ function diagnoseUnscheduled(pod: Pod, evidence: Evidence): Wait | undefined {
     details.unschedulable ??
     (details.node ? undefined : evidence.warnings.find(({ reason }) => reason === "FailedScheduling")?.message);
   if (kubernetesMessage === undefined) return undefined;
-  // The scheduler's message ends with a note on preemption, which is cut off.
+  // The Kubernetes scheduler's message ends with a note on preemption, which is cut off.
   const scheduler = quoted(kubernetesMessage.replace(/\s*(no new claims to deallocate, )?preemption:.*/s, ""));
   // If a node is full or cordoned, the advice is to fix that node: it may hold the pod's volume, which the other nodes merely lack.
   const volumeOnly = !/Insufficient|were unschedulable/.test(kubernetesMessage);

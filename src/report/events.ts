@@ -58,7 +58,8 @@ export class Events {
       const { step, reason, message, subjects } = proposal;
       const moment = [ownPod.uid, configurationOf(local)?.version, local.kind === "member" && local.term].join();
       const type = kindOf(step.change).weight === "grave" ? "Warning" : "Normal";
-      // A password can change twice within one configuration version and term, so the time is added to give each its own Event.
+      // A password can change twice within one configuration version and term, so the time is added to the Event's key, to give each
+      // change its own Event.
       const identity = `${moment} ${message}${proposal.readAt !== undefined ? ` ${Date.now()}` : ""}`;
       this.#queued.push({ identity, pod: podOf(subjects[0]), type, reason, message });
     }

@@ -107,7 +107,8 @@ export function serve(port: number, sidecar: Sidecar, reporter: Reporter, log: L
   });
   server.maxRequestsPerSocket = 1;
   server.on("connection", (socket: Socket) => {
-    // At the limit, the oldest socket is closed to make room for the new one. Otherwise idle clients could lock out the kubelet's probes.
+    // At the limit of open HTTP connections, the oldest socket is closed to make room for the new one. Otherwise idle clients could
+    // lock out the kubelet's probes.
     const oldest = sockets.size >= MAX_SOCKETS ? [...sockets].find((each) => !preStopSockets.has(each)) : undefined;
     if (oldest) sockets.delete(oldest.destroy());
     sockets.add(socket);

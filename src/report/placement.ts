@@ -8,7 +8,10 @@ type PlaceKind = "node" | "zone";
 interface Loss {
   readonly place: string;
   readonly lost: readonly MemberView[];
-  /** How many more failures the set would survive after the loss. Negative when the loss stops elections or majority writes. */
+  /**
+   * How many more failures the set would survive after losing this node or zone. Negative when that loss alone stops elections or
+   * majority writes.
+   */
   readonly tolerance: number;
 }
 
@@ -28,7 +31,10 @@ export function placesOf({ members }: ReplicaSetView, kind: PlaceKind): string[]
   return places.every((place) => place !== undefined) ? [...new Set(places)] : undefined;
 }
 
-/** Finds the node or zone whose loss hurts most. A voter with no known node or zone, such as a non-pod, is taken to survive. */
+/**
+ * Finds the node or zone whose loss would leave the set able to survive the fewest further failures. A voter with no known node or
+ * zone, such as a server outside Kubernetes, is assumed to survive that loss.
+ */
 export function worstLoss(voters: readonly MemberView[], kind: PlaceKind): Loss | undefined {
   const losses = [...new Set(voters.flatMap((voter) => placeOf(voter, kind) ?? []))].map((place): Loss => {
     const lost = voters.filter((voter) => placeOf(voter, kind) === place);
@@ -53,7 +59,8 @@ function crowdingWarningFor(view: ReplicaSetView, kind: PlaceKind): Finding | un
   const loss = worstLoss(voters, kind);
   const [first, second] = loss?.lost ?? [];
   if (!loss || !first || !second) return undefined;
-  // The warning names the first voter in that node or zone, and not the primary, so that a failover does not produce a new warning.
+  // The warning about too many voters in one node or zone names the first of those voters, and not the primary, so that a failover
+  // does not produce a new warning.
   const warning = (message: string): Finding => ({ pod: first.name, reason: REASON[kind], message });
   if (loss.lost.length === voters.length) {
     const where = `${kind === "node" ? "on" : "in"} ${kind} ${loss.place}`;

@@ -92,7 +92,8 @@ export class Reporter implements PassListener {
     const ageSeconds = Math.floor((performance.now() - this.#latest.listedAt) / 1000);
     const status = { ...this.#statusOf(this.#latest, statistics), ...(Number.isFinite(ageSeconds) && { ageSeconds }) };
     if (ageSeconds < STALE_SECONDS || status.health === "unknown") return status;
-    // During an election the sidecar does not list the pods, so an old list is expected. An election ends within seconds.
+    // During an election, which ends within seconds, the sidecar does not list the pods. So an old list of pods then makes the set's
+    // health "degraded", and not "unknown".
     if (this.#latest.observation.usesEarlierPodList) return { ...status, health: "degraded" };
     const message = `This view is ${ageSeconds} s old, and no newer one could be had in time, so the sidecar cannot tell how the set is. Check its way to the Kubernetes API and to mongod.`;
     return { ...status, health: "unknown", next: { reason: "stale-view", message } };
@@ -138,7 +139,10 @@ export class Reporter implements PassListener {
     this.#kubernetes?.events.queueIncident(this.settings.discovery.podName, note.id, reason, message);
   }
 
-  /** A pod's problem that is not logged yet is rechecked on a timer, or an idle reconcile loop would delay its log line. */
+  /**
+   * A pod's problem is logged only once it has lasted a while. A timer checks it again at that moment, since an idle reconcile loop
+   * would delay the log line.
+   */
   #reviewFindings(pass: Pass, status: Status): void {
     const { cluster } = pass.observation;
     const now = performance.now();

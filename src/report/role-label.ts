@@ -20,7 +20,7 @@ export interface Relabelling {
  */
 export function roleLabelChanges({ cluster, local, self }: Snapshot, fenced = false): Relabelling[] {
   const own = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
-  // A mongod that is slow, or that refuses the sidecar's login, may well still be the primary, so its label is left alone.
+  // A mongod that is slow, or that refuses the sidecar's login, may well still be the primary, so its pod's role label is left alone.
   const roleIsUnknown = local.kind === "unauthorized" || (local.kind === "silent" && local.cause !== "refused");
   if (!own || cluster.kind === "unknown" || roleIsUnknown) return [];
   const state = ownStatus(local)?.state;
@@ -45,7 +45,10 @@ export function roleLabelChanges({ cluster, local, self }: Snapshot, fenced = fa
   ].filter(differs);
 }
 
-/** Patches only a pod's role label and term annotation, so no other writer conflicts. The uid keeps it off a new pod of the same name. */
+/**
+ * Patches only a pod's role label and term annotation, so no other writer conflicts. The patch names the pod's uid, so it cannot hit a
+ * new pod of the same name.
+ */
 export function roleLabelPatch({ pod, role, term }: Relabelling): unknown {
   return {
     metadata: {

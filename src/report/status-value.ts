@@ -4,9 +4,12 @@ import type { MemberState } from "../core/mongod.js";
 import type { Reason } from "../core/reasons.js";
 
 export interface Row {
-  /** The pod's name, or the host of a member that is none of the set's pods. */
+  /** The pod's name, or the host of a member that runs outside the set's pods. */
   readonly name: string;
-  /** "eligible" (Running and Ready), or why the pod is not; "absent" if the pod is missing; "foreign" for a member that is not our pod. */
+  /**
+   * "eligible" (Running and Ready), or why the pod is not; "absent" if the pod is missing; "foreign" for a member that runs outside
+   * the set's pods.
+   */
   readonly pod: string;
   readonly host?: string;
   readonly state?: MemberState;
@@ -38,7 +41,10 @@ export interface Status {
   /** The pod from which the set was observed. Absent when no sidecar could be asked. */
   readonly observer?: string;
   readonly health: "healthy" | "degraded" | "unknown";
-  /** Why the set is not healthy: the one problem, of a pod or with the sidecar's next action, that explains the other problems. */
+  /**
+   * Why the set is not healthy: the main problem, which explains the others. It is either a pod's problem, or whatever blocks the
+   * sidecar's next action.
+   */
   readonly cause?: { readonly pod?: string; readonly reason: Reason };
   readonly set?: {
     readonly name: string;
@@ -49,8 +55,8 @@ export interface Status {
     /** How many more member failures the set survives. Absent when no member could be asked. */
     readonly tolerance?: number;
     /**
-     * How many more failures the set would survive after losing the node, or zone, that hurts most. Negative if that loss stops the set.
-     * Absent when no voter's pod names a node, or zone.
+     * How many more failures the set would survive after the worst loss of one whole node, or of one whole zone. Negative if that loss
+     * stops the set. Absent when no voter's pod names a node, or zone.
      */
     readonly toleranceAfterNodeLoss?: number;
     readonly toleranceAfterZoneLoss?: number;

@@ -135,7 +135,10 @@ export const needsRunningSidecar = ({ reason }: Finding): boolean =>
     "restore-unfinished",
   ].includes(reason);
 
-/** A stable key for a pod's problem. Some keys include the message, since a pod can have several bad declared users or settings. */
+/**
+ * Identifies a pod's problem from one status to the next. For invalid users and settings the key includes the message, since one pod
+ * can report several of those.
+ */
 export const findingKey = (finding: Finding): string =>
   `${finding.pod} ${finding.reason}${needsRunningSidecar(finding) ? ` ${finding.message}` : ""}`;
 
@@ -153,14 +156,17 @@ const EXPLAINED_BY: Partial<Record<Reason, readonly Reason[]>> = {
 const isSymptom = ({ pod, reason }: Finding, findings: readonly Finding[]): boolean =>
   findings.some((other) => other.pod === pod && EXPLAINED_BY[reason]?.includes(other.reason));
 
-/** Drops problems that are symptoms of others, and names the main cause. A set with a troubled pod is "settling", never "steady". */
+/**
+ * Drops problems that are symptoms of others, and names the main cause. While any pod has a problem, the status gives the sidecar's
+ * next action as "settling", never as "steady".
+ */
 export function withMainCause(found: Status): Status {
   const status = { ...found, findings: found.findings.filter((each) => !isSymptom(each, found.findings)) };
   const { health, findings, next, set } = status;
   if (health === "healthy") return { ...status, cause: undefined };
   const [problems, others] = [findings.filter(isProblem), findings.filter((finding) => !isProblem(finding))];
-  // Whatever blocks the sidecar's next action is named as the cause of a degraded set. The exception is the lack of a primary or of a
-  // safe reconfiguration, which mostly results from a pod's problem.
+  // If something blocks the sidecar's next action, the status names that as the cause of a degraded set. But a missing primary, or the
+  // lack of a safe reconfiguration, mostly results from a pod's problem, so then the pod's problem is named.
   const nextIsSymptom = ["no-primary", "needs-recover", "no-safe-step"].includes(next.reason);
   const causes = problems.filter(({ reason }) => reason !== "commit-stalled");
   const worst = causes.find(({ pod }) => pod === set?.primary) ?? causes[0] ?? problems[0];

@@ -78,8 +78,8 @@ function warnOfOldFeatureVersion({ featureVersion, pods }: Statistics, { members
 }
 
 /**
- * Warns that the declared feature compatibility version waits for members to be upgraded. There is no such warning once every member
- * runs the same release: the version is then either set, or reported as an invalid setting.
+ * Warns that the feature compatibility version that a person asked for cannot be set until every member is upgraded. There is no such
+ * warning once every member runs the same release: the version is then either set, or reported as an invalid setting.
  */
 function warnOfUnfinishedUpgrade(
   { wanted, held, servers }: FeatureVersionState,

@@ -1,5 +1,5 @@
-// Reads the pods, the mongods and the other facts that a pass of the sidecar's loop asks for. The observer decides nothing, and keeps
-// nothing between passes but the last list of pods.
+// Reads the pods, the mongods and whatever else a pass of the sidecar's loop asks for. The observer decides nothing, and keeps nothing
+// between passes but the last list of pods.
 import { isDeepStrictEqual } from "node:util";
 import type { Declared } from "../core/declared.js";
 import { FACT_NAMES, isLocalFact, known, NOT_READ, unknown, type PeerFactName, type RequestOf } from "../core/fact.js";
@@ -83,7 +83,10 @@ export class Observer {
     };
   }
 
-  /** Calls `planner`, reads the facts that it asks for, and calls it again, until it returns a result and asks for nothing more. */
+  /**
+   * Calls the planning function `planner`. Whenever that function asks for more information, such as another pod's mongod, reads the
+   * information and calls the function again, until it returns a result.
+   */
   async complete<T extends { readonly kind: string }>(
     initial: Snapshot,
     planner: (observation: Observation) => T | ReadRequest,
@@ -129,7 +132,7 @@ export class Observer {
 
   *#fetch(wanted: ReadRequest, observation: Observation): Generator<Promise<Partial<Snapshot>>> {
     const { view, local } = observation;
-    // The cast is safe: no planner asks for a fact while the list of pods is unknown.
+    // The type cast is safe: the planning code asks for no further information while the list of pods is unknown.
     const cluster = observation.cluster as Cluster;
     const naming = view?.naming ?? cluster.naming;
     if (wanted.probes) yield this.#probe(wanted.probes, naming, observation);

@@ -28,7 +28,10 @@ export interface PassOptions {
   readonly policy: Policy;
   readonly dryRun: boolean;
   readonly clock: () => number;
-  /** The jobs, such as running an election or reconciling members, that the scheduler runs in this pass. By default it runs all of them. */
+  /**
+   * The procedures, such as running an election or reconciling members, that the scheduler runs in this pass. By default it runs all
+   * of them.
+   */
   readonly procedures?: readonly Procedure[];
 }
 

@@ -1,4 +1,5 @@
-// Reads the facts that come from other pods' sidecars or mongods. There is one reader for each such fact.
+// Reads the information that the planning code can request from other pods' sidecars or mongods, such as whether their disks work.
+// core/fact.ts lists each such "fact".
 import { known, unknown, type Fact, type PeerFactName, type RequestOf, type ValueOf } from "../core/fact.js";
 import type { Mongod } from "../core/mongod.js";
 import type { Naming, Pod } from "../core/pod.js";

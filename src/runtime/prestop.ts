@@ -42,7 +42,8 @@ export class PreStop {
     const pod = cluster.kind === "known" ? cluster.pods.find(({ name }) => name === self) : undefined;
     if (pod) {
       this.#budgetMs = pod.graceMs - Math.min(pod.graceMs / 4, MAX_SHUTDOWN_RESERVE_MS);
-      // When the sidecar is used as a library, the caller's pod can stop terminating and later terminate again.
+      // The shutdown deadline is reset when the pod is no longer terminating. That cannot happen in Kubernetes, but a program that
+      // uses the sidecar as a library may report it.
       this.#deadline = pod.terminating ? Math.min(this.#deadline, startedAt + this.#budgetMs) : Infinity;
     } else if (this.#deadline === Infinity) {
       this.#budgetMs = Math.min(this.#budgetMs, NO_API_MS);
@@ -51,7 +52,7 @@ export class PreStop {
 
   /** Resolves once mongod may be stopped or the time is up, with a sentence that says which of the two happened. */
   readonly wait: () => Promise<string> = singleFlight(async () => {
-    // Waits are spaced out, so that any number of preStop requests cause only a few pod lists a second.
+    // Checks of whether mongod may stop are spaced out, so that any number of preStop requests cause only a few pod lists a second.
     await sleep(Math.max(0, this.#askedAt + 3 * POLL_MS - performance.now()));
     this.#askedAt = performance.now();
     const remainingMs = (): number => Math.min(this.#deadline, this.#askedAt + this.#budgetMs) - performance.now();
@@ -64,7 +65,7 @@ export class PreStop {
         const electionUnderWay = pass.observation.usesEarlierPodList || pass.state.election !== undefined;
         const current = pass.state.fence.fencing ? undefined : reasonToStay(pass.observation, electionUnderWay);
         const primary = afresh && current !== undefined ? pass.observation.view?.primary?.pod : undefined;
-        // During an election the loop does not list the pods, so its next pass is asked to list them.
+        // During an election the loop reuses an old list of pods, so the preStop hook asks the loop's next pass for a current list.
         if (pass.observation.usesEarlierPodList) listedAt = -Infinity;
         else if (primary && !primary.terminating) this.prompt?.(primary);
         if (current === undefined) return "This pod may go.";

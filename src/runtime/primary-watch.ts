@@ -24,8 +24,8 @@ export class PrimaryWatch {
   #interrupt?: () => void;
 
   /**
-   * Without `wake`, as when fast failover is off, the loss of a primary is only recorded, and does not wake the loop to start a
-   * failover.
+   * `wake` wakes the sidecar's loop. Without it, as when fast failover is off, the loss of a primary is only recorded, and does not
+   * wake the loop to start a failover.
    */
   constructor(
     private readonly mongods: Mongods,
@@ -50,8 +50,9 @@ export class PrimaryWatch {
     if (!primary || local.kind !== "member") return;
     const { name, pod } = primary;
     const shouldWatch = name !== self && members.some((member) => member.name === self && member.voting);
-    // Within one election term the same pod stays watched as the primary, because a force-deleted pod leaves the list of pods while its
-    // mongod still runs. But a pod that was taken from an outdated list may be the wrong pod, so it is looked up again.
+    // Within one election term the same pod stays watched as the primary, because a force-deleted pod leaves the list of pods while
+    // its mongod still runs. The exception is a pod that was found in an outdated list of pods: that may be the wrong pod, so the
+    // primary is looked up again in the current list.
     const isSamePrimary = this.#watched?.listed && this.#watched.pod.name === name && this.#watched.term === local.term;
     const before = this.#watched?.pod;
     if (!shouldWatch || !isSamePrimary)

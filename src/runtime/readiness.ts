@@ -4,9 +4,9 @@ import { ownHost, ownStatus, seesPrimary, type Mongod } from "../core/mongod.js"
 import type { ReplicaSetView } from "../core/view.js";
 
 /**
- * Whether the local mongod may wait for a sync source for ever, and so should count as Ready and waiting to be added. Either
- * the member was removed without hearing of the removal; or its volume is empty, and under OrderedReady the pods that have the
- * data start only once this pod is Ready.
+ * Whether the local mongod may wait for a sync source for ever, and so should count as Ready and waiting to be added. There are two
+ * cases. Either the member was removed without hearing of the removal; or its volume is empty, and under OrderedReady the pods that
+ * have the data start only once this pod is Ready.
  */
 export function mayNeverFindSyncSource({ snapshot: { local, self }, primarySeenBy, members }: ReplicaSetView): boolean {
   if (local.kind !== "member" || seesPrimary(local)) return false;

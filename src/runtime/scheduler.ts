@@ -91,8 +91,8 @@ const stopIfPaused: Procedure = ({ cluster }, { memory }) => {
 };
 
 /**
- * The sidecar's jobs, in the order in which they run. The first job that has a step to take, or something to wait for, decides what
- * this pass of the loop does.
+ * The sidecar's procedures, such as running an election or reconciling the members, in the order in which they run. The first
+ * procedure that has a step to take, or something to wait for, decides what this pass of the loop does.
  */
 const PROCEDURES: readonly Procedure[] = [
   watchOwnDisk,
@@ -109,7 +109,7 @@ const PROCEDURES: readonly Procedure[] = [
   reconcileMembers,
 ];
 
-/** The jobs for a CLI command, such as `switchover`, that has begun an election and must change nothing else. */
+/** The only procedure that runs in a CLI command, such as `switchover`, that has begun an election and must change nothing else. */
 export const ELECTION_PROCEDURES: readonly Procedure[] = [runElection];
 
 function firstTurn(
@@ -125,8 +125,8 @@ function firstTurn(
     if (turn.kind === "read-request") return turn;
     if (turn.stateChanges) state = { ...state, ...turn.stateChanges };
     if (turn.nextPassInMs !== undefined) nextPassInMs = Math.min(turn.nextPassInMs, nextPassInMs ?? Infinity);
-    // A secondary's sidecar forgets that it was about to act for the primary's whenever another job, such as an election, decides the
-    // pass.
+    // A secondary's sidecar may be waiting to change the members in place of the primary's sidecar. That wait is reset whenever
+    // another procedure, such as an election, decides what the pass does.
     if (turn.offer)
       return {
         ...turn,
@@ -135,8 +135,8 @@ function firstTurn(
         stateChanges: { ...state, standBy: turn.stateChanges?.standBy ?? {} },
       };
   }
-  // No job had a step to take or anything to wait for. That happens only when the local mongod cannot be a member as it is, so the
-  // status says why.
+  // No procedure had a step to take or anything to wait for. That happens only when the local mongod cannot be a member as it is, so
+  // the status says why.
   const offer = waitFor(describeMongod(observation.local, observation.self));
   return { kind: "turn", offer, stateChanges: { ...state, memory: afterObservationGap(state.memory), standBy: {} } };
 }
@@ -153,8 +153,8 @@ export function decide(
   const { offer, stateChanges, skipsDeclarationsAndStamp, nextPassInMs } = turn;
   const { cluster, self } = observation;
 
-  // Applying declared users and settings, and writing the identity stamp in the volume, come after changes of members and never delay
-  // them. Among these lesser steps, the one that was tried longest ago comes first.
+  // Applying the users and settings that a person has asked for, and writing the identity stamp in the volume, come after changes of
+  // members and never delay them. Among these lesser steps, the one that was tried longest ago comes first.
   const { proposals, problems, trust } = planDeclared(observation, stateChanges.trust);
   const mayAct =
     !skipsDeclarationsAndStamp &&

@@ -158,7 +158,7 @@ export class Sidecar {
     this.loop.stop();
     this.#observer.close();
     await this.#running;
-    // The last pass may have opened more connections after the first close.
+    // The connections are closed a second time, because the loop's last pass may have opened new ones while the sidecar was stopping.
     this.#observer.close();
   }
 }

@@ -23,7 +23,8 @@ export class StatisticsReader {
     const cached = this.#cache.get(scope);
     if (cached && performance.now() - cached.at < FRESH_MS) return cached.statistics;
     const observation = this.latest();
-    // Before a replica set has formed there is nothing to warn of, and the mongods are busy, so no statistics are read.
+    // Before a replica set has formed, no statistics are read: they only feed warnings about a running set, and the mongods are busy
+    // starting.
     if (!observation || observation.local.kind === "fresh") return Promise.resolve(NO_STATISTICS);
     const { self, view } = observation;
     const local = this.mongods.localConnection;

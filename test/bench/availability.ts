@@ -7,8 +7,8 @@ import { IN_NETWORK, seconds, withBed } from "./timing.js";
 import { report } from "./usage.js";
 
 /**
- * A wait between faults, since a sidecar calls no election within 5 s of its last one. The random part makes the faults fall at
- * different moments between MongoDB's heartbeats.
+ * A wait between faults, since a sidecar calls no election within 5 s of its previous election. The random part makes the faults fall
+ * at different moments between MongoDB's heartbeats.
  */
 const rest = () => sleep(4000 + Math.random() * 2000);
 
@@ -44,7 +44,8 @@ export function standIn(runs: number) {
     await end(primary.sidecar.process);
     const times = [];
     for (let size = 4; size < runs + 4; size++) {
-      // A secondary's sidecar that has just acted for the primary's dead sidecar would act again without its usual delay, so wait first.
+      // A secondary's sidecar that has just changed the set in place of the primary's dead sidecar would make the next change without
+      // its usual delay. Wait until that has passed, so that the delay is measured.
       await rest();
       const pods = await bed.declare(size);
       await pods.at(-1).launch();

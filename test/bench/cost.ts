@@ -54,8 +54,9 @@ async function measurePass(name: string, sidecar: SidecarProcess, runs: number) 
 }
 
 /**
- * Reports the CPU time of a reconcile pass. Two runs differ by more than two builds of the sidecar do, so a build to compare with
- * (`beside`) runs at the same time against the same mongod. Both sidecars are newly started.
+ * Reports the CPU time of a reconcile pass. The noise between two runs is larger than the difference between two builds of the
+ * sidecar, so a second build to compare with (`beside`) runs at the same time against the same mongod. Both sidecars are newly
+ * started.
  */
 async function reportPass(name: string, primary, runs: number, beside?: string) {
   const env = { ...primary.sidecar.env, MONGO_SIDECAR_HTTP_PORT: String(await freePort()) };

@@ -13,8 +13,8 @@ import { report } from "./usage.js";
 const GIVE_UP_SECONDS = 30;
 
 /**
- * A wait between faults, since a sidecar calls no election within 5 s of its last one. The random part makes the faults fall at
- * different moments between MongoDB's heartbeats and the sidecar's passes.
+ * A wait between faults, since a sidecar calls no election within 5 s of its previous election. The random part makes the faults fall
+ * at different moments between MongoDB's heartbeats and the sidecar's passes.
  */
 const rest = () => sleep(3000 + Math.random() * 5000);
 
@@ -99,7 +99,8 @@ async function sample(bed: Testbed, fault, who: string, isLast: boolean) {
   const share = inSequence && (await slowestShare(inSequence, from));
   if (inSequence) inSequence.stop();
   for (const each of applications) each.stopWriting();
-  // A write that was on its way to the old primary waits until the driver gives up on the old primary.
+  // Let the last writes finish. A write that was already on its way to the old primary ends only when the driver gives up on that
+  // primary.
   if (isLast && uris.length > 1 && who === "with the sidecar")
     await until(() => applications.every(({ waiting }) => waiting === 0), 90);
   const slowest = applications.map(

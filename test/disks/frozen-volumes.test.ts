@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { compareWithAlone } from "../support/comparison.js";
 import { fullRunTest } from "../support/fixture.js";
 
-/** Freezes the pods' volumes for `seconds`. The sleep is the length of the fault, and does not wait for a result. */
+/** Freezes the pods' volumes for `seconds`. The fixed sleep is how long the freeze lasts, and is not a wait for something to happen. */
 async function freeze(pods, seconds: number) {
   await Promise.all(pods.map((pod) => pod.hangDisk()));
   await sleep(1000 * seconds);

@@ -62,7 +62,8 @@ test(
     for (let round = 0; round < ROUNDS; round++) {
       await rollout(namespace);
       await rollout(namespace);
-      // Until the last pod has its new address, heartbeats may show its old mongod as a secondary.
+      // Wait until the configuration has the last restarted pod's new address. Until then, heartbeats may still show that pod's old
+      // mongod as a healthy secondary.
       const ips = await namespace.kubectl("get", "pods", "-l", "role=mongo", "-o=jsonpath={.items[*].status.podIP}");
       const addresses = async () => (await namespace.config()).members.map(({ host }) => host.replace(":27017", ""));
       await until(async () => (await addresses()).sort().join() === ips.split(" ").sort().join(), 180, 1000);

@@ -1,5 +1,5 @@
-// The sidecar's startup probe holds mongod back on an empty volume until its vote is harmless. This measures that delay under a real
-// kubelet, and tests that no write is lost meanwhile.
+// Measures, under a real kubelet, how long the sidecar's startup probe delays a mongod on an empty volume. That mongod may start only
+// once its vote cannot help elect a member that lacks writes. Also tests that no write is lost meanwhile.
 import { expect, test } from "vitest";
 import { until } from "../support/wait.js";
 import { Namespace } from "./namespace.js";

@@ -30,7 +30,7 @@ const fromLaptop = (bed) =>
     KUBECONFIG: bed.file("laptop", bed.api.adminKubeconfig),
   });
 
-test("each kind of stuck pod is explained in the log, at /status and by the status command, and is not added to the set", async () => {
+test("a pod that is stuck, as when it cannot be scheduled or its container crashes, is explained in the log, at /status and by the status command, and is not added to the set", async () => {
   const bed = await testbed({ api: new KubeApi() });
   const [{ sidecar }] = await bed.form(1);
   await bed.declare(2);
@@ -73,7 +73,7 @@ test("the status command explains a set in which no pod has started, in as much 
 test.each([
   ["own-pod-missing", undefined, /selector app=mango .* does not match this pod, mongo-0/],
   ["api-forbidden", [], /resources: \[pods\], verbs: \[list, watch\]/],
-])("a sidecar that cannot find the pods reports %s", async (reason, rules, words) => {
+])("a sidecar that cannot find the set's pods says why, with the reason code %s", async (reason, rules, words) => {
   const bed = await testbed({ api: new KubeApi(rules), env: { MONGO_SIDECAR_POD_LABELS: "app=mango" } });
   const [pod] = await bed.declare(1);
   await pod.publish();

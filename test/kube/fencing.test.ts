@@ -1,5 +1,5 @@
-// Tests of fencing. A mongod that must not take writes is stepped down and frozen, and its pod is not Ready and has no role
-// label. None of the mongod's data is erased.
+// Tests of fencing, by which a sidecar keeps its mongod from being primary. A mongod that must not take writes is stepped down and
+// frozen, and its pod is not Ready and has no role label. None of the mongod's data is erased.
 import { expect, test } from "vitest";
 import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi, listOnlyApi } from "../support/kube-api.js";
@@ -31,7 +31,7 @@ async function expectFenced(bed, pod) {
   await expect(pod.run({ replSetStepUp: 1 })).rejects.toThrow();
 }
 
-test("when the pods hold two replica sets, the younger set is fenced, even after a restart during a pause, and the status describes both sets", async () => {
+test("when the pods hold two replica sets, the younger set is kept from having a primary, even after a mongod restarts while the sidecars are paused, and the status describes both sets", async () => {
   const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
   const [first, ...older] = pods;
   const olderId = String((await bed.config()).settings.replicaSetId);
@@ -61,7 +61,8 @@ test("when the pods hold two replica sets, the younger set is fenced, even after
     expect(message).not.toMatch(/empty its volume/i);
   }
 
-  // Restarting mongod ends its replSetFreeze, so the sidecar must renew the fence even though the StatefulSet is paused.
+  // Restarting mongod ends its replSetFreeze, so the sidecar must freeze mongod again, even though the StatefulSet has the annotation
+  // that pauses the sidecars.
   await bed.api.put("statefulsets", statefulSetManifest("mongo", 3, { "mongo-k8s-sidecar/paused": "true" }));
   await bed.next(older[0], "paused");
   await first.stopMongod();
@@ -70,14 +71,14 @@ test("when the pods hold two replica sets, the younger set is fenced, even after
   await expectFenced(bed, first);
   expect(await first.client.db("app").collection("notes").countDocuments({}, { readPreference: "nearest" })).toBe(1);
 
-  // A person chooses the younger set, by deleting the older set's pods and scaling to one.
+  // A person chooses to keep the younger of the two replica sets, by deleting the older set's pods and scaling to one.
   await bed.writer.stop();
   await Promise.all(older.map((pod) => pod.destroy()));
   await bed.declare(1);
   await until(async () => (await isWritable(first)) && (await first.sidecar.get("/readyz")).ok, 20);
 });
 
-test("an old volume that holds a one-member set of its own is fenced, and does not cause the live set to be fenced", async () => {
+test("an old volume that holds a one-member replica set of its own is kept from being primary, and the set that is in use keeps its primary", async () => {
   const bed = await testbed({ api: new KubeApi() });
   const old = (await bed.declare(3)).at(-1);
   await old.startMongod();
@@ -96,7 +97,7 @@ test("an old volume that holds a one-member set of its own is fenced, and does n
   for (const pod of live) expect((await pod.sidecar.get("/readyz")).status).toBe(200);
 });
 
-test("two volumes of an earlier install that a scale-up binds stay out of the live set, which keeps its primary", async () => {
+test("when a scale-up binds two volumes that an earlier install left behind, their pods are not added to the set that is in use, and that set keeps its primary", async () => {
   const bed = await testbed({ api: new KubeApi() });
   const leftOver = (await bed.declare(5)).slice(3);
   await Promise.all(leftOver.map((pod) => pod.startMongod()));
@@ -110,7 +111,8 @@ test("two volumes of an earlier install that a scale-up binds stay out of the li
   const term = await bed.term();
 
   await bed.scale(5);
-  // Wait for longer than the sidecars wait before they force new addresses on a set.
+  // Wait for longer than a sidecar would before it forced a reconfiguration to new addresses, to show that the old volumes are not
+  // revived as a second set.
   await bed.letSidecarsRun(5);
   for (const { name } of leftOver)
     expect(await (await bed.primary(live, 5)).sidecar.finding(name)).toMatchObject({ reason: "other-set" });
@@ -135,19 +137,21 @@ async function withoutMajority(api, dns = true) {
 }
 
 /**
- * After `recover`, the survivor takes more writes and goes away. The pods that were given up then return, and must not become
- * writable.
+ * After `recover`, the surviving pod takes more writes and then goes away. The pods that `recover` dropped from the set then return,
+ * and must not become writable.
  */
 async function returnWhileSurvivorIsAway({ bed, pods, survivor, dropped }) {
   bed.aimWriter();
   await bed.writable();
   await survivor.destroy();
   for (const pod of pods) pod.moveToNewIp();
-  // Start each sidecar before its mongod. With a test's short election timeout, a sidecar that starts second can fence too late.
+  // Start each sidecar before its mongod. With a test's short election timeout, a mongod that starts first can be elected before its
+  // sidecar has frozen it.
   bed.options.sidecarFirst = true;
   for (const pod of dropped) await pod.launch();
   for (const pod of dropped) await pod.publish({ ready: true });
-  // Wait for longer than the election timeout, and longer than the sidecars wait before they force new addresses.
+  // Wait for longer than the election timeout, and longer than a sidecar would before it forced a reconfiguration to new addresses, to
+  // show that neither gives the dropped pods a primary.
   await bed.letSidecarsRun(8);
   expect(await Promise.all(dropped.map(isWritable))).toEqual([false, false]);
   for (const pod of dropped) expect((await bed.next(pod, "given-up")).message).toContain("Bring back the pods");
@@ -160,7 +164,7 @@ async function rejoin({ bed, pods, survivor, dropped }) {
   for (const pod of dropped) await until(async () => (await pod.sidecar.get("/readyz")).ok);
 }
 
-test("the volumes that recover gave up are fenced while the surviving pod is away, and rejoin when the surviving pod is back", async () => {
+test("the pods that recover dropped from the set elect no primary while the surviving pod is away, and rejoin the set when the surviving pod is back", async () => {
   const stage = await withoutMajority(roleWith("get", "patch"));
   const { bed, survivor, dropped } = stage;
   const dryRun = { ...survivor.sidecar.env, MONGO_SIDECAR_DRY_RUN: "true" };
@@ -177,12 +181,12 @@ test("the volumes that recover gave up are fenced while the surviving pod is awa
   for (const pod of dropped) await until(async () => (await markOf(bed, pod)) === undefined);
 });
 
-test("when two recover commands overlap, the command that fails does not remove the given-up marks from the claims", async () => {
+test("when two recover commands overlap, the command that fails does not remove the annotations that mark the volume claims as dropped from the set", async () => {
   const { bed, survivor, dropped } = await withoutMajority(roleWith("get", "patch"));
   const reconfiguring = async () =>
     (await survivor.run({ currentOp: 1, "command.replSetReconfig": { $exists: true } })).inprog.length > 0;
   // mongod refuses a replSetReconfig while another is in progress. The first command's replSetReconfig is held, and then refused,
-  // after the second command has marked the claims too.
+  // after the second `recover` command has also annotated the dropped pods' volume claims.
   const data = { failCommands: ["replSetReconfig"], blockConnection: true, blockTimeMS: 6000, errorCode: 109 };
   await survivor.run({ configureFailPoint: "failCommand", mode: { times: 1 }, data });
   const loser = survivor.sidecar.exec("recover", "--yes");
@@ -193,7 +197,7 @@ test("when two recover commands overlap, the command that fails does not remove 
 });
 
 fullRunTest(
-  "when the Role may not patch claims, recover prints the kubectl command that marks them, and the marked volumes take no writes at new IPs",
+  "when the Role may not patch volume claims, recover prints the kubectl command that marks the dropped pods' claims, and those pods take no writes even after they return at new IPs",
   async () => {
     const stage = await withoutMajority(roleWith("get"), false);
     const { code, stdout } = await stage.survivor.sidecar.exec("recover", "--yes");
@@ -208,7 +212,7 @@ fullRunTest(
 );
 
 fullRunTest(
-  "if the survivor of a recovery is lost too, recover works on the fenced volumes, and gives up the survivor's volume",
+  "if the pod that recover kept is lost too, recover can run again on the volumes that it had dropped, and then drops the lost pod's volume",
   async () => {
     const stage = await withoutMajority(roleWith("get", "patch"));
     const { bed, survivor, dropped } = stage;
@@ -226,7 +230,7 @@ fullRunTest(
 );
 
 fullRunTest(
-  "under a Role that only lists pods, recover says which claims must be deleted before their pods return",
+  "under a Role that only lists pods, recover cannot mark the dropped pods' volume claims, and so says which claims must be deleted before those pods return",
   async () => {
     const { survivor } = await withoutMajority(listOnlyApi());
     expect((await survivor.sidecar.exec("recover")).stdout).toMatch(

@@ -1,5 +1,5 @@
-// Tests of a pod that is alone under the original sidecar's Role. That Role cannot read claims, so the pod knows nothing of the
-// other volumes.
+// Tests of a pod that is the only one running, under the original cvallance sidecar's Role, which only lists pods. That Role cannot
+// read volume claims, so the pod's sidecar cannot tell whether other volumes hold a replica set.
 import { expect, test } from "vitest";
 import { inFullRun, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi, listOnlyApi } from "../support/kube-api.js";
@@ -10,7 +10,7 @@ const original = (options = {}) => ({ api: listOnlyApi(), claims: true, hook: fa
 const THE_RULE = /resources: \[persistentvolumeclaims\], verbs: \[get/;
 
 test.each([false, ...inFullRun(true)])(
-  "pod 0, returning alone with an empty volume under a list-only Role, says why it waits, and syncs once its peers are back (DNS names: %s)",
+  "when pod 0 returns alone with an empty volume, under a Role that only lists pods, it starts no new set and says why, and it syncs once the other pods are back (DNS names: %s)",
   async (dns) => {
     const { bed, pods } = await runningSet(3, original({ dns }));
     const [first, ...others] = pods;
@@ -38,15 +38,18 @@ test.each([
   ["three pods that start in order", 3, {}],
   ["one pod with no claim", 1, { claims: false }],
   ["one pod with MONGO_SIDECAR_BOOTSTRAP=eager", 1, { env: { ...QUICK, MONGO_SIDECAR_BOOTSTRAP: "eager" } }],
-])("under a list-only Role, a first install of %s forms a set by itself", async (_name, replicas, options) => {
-  const bed = await testbed(original(options));
-  await bed.settled(await bed.scale(replicas, "ordered"));
-  expect((await bed.config()).members).toHaveLength(replicas);
-});
+])(
+  "under a Role that only lists pods, a first install of %s forms a set by itself",
+  async (_name, replicas, options) => {
+    const bed = await testbed(original(options));
+    await bed.settled(await bed.scale(replicas, "ordered"));
+    expect((await bed.config()).members).toHaveLength(replicas);
+  },
+);
 
 /**
- * Stages a set from which the original sidecar removed pod 0, after which pod 1 took more writes. Only pod 0 then returns, with
- * this sidecar.
+ * Sets up a replica set from which the original cvallance sidecar removed pod 0, after which pod 1 took more writes. Then only pod 0
+ * returns, with outdated data, and runs the current sidecar.
  */
 async function removedMemberAlone(options) {
   const bed = await testbed(options);
@@ -69,7 +72,7 @@ test.each([
   ["cannot be read", original, THE_RULE],
   ["show another pod's volume", () => original({ api: new KubeApi() }), /data-mongo-1 may hold newer data/],
 ])(
-  "a removed member that returns alone, in a set of untagged IPs, gets no forced configuration while the claims %s",
+  "when a removed member returns alone with outdated data, in a set whose members are IPs without pod tags, no configuration is forced to make it primary while the volume claims %s",
   async (_name, options, words) => {
     const { bed, removed } = await removedMemberAlone(options());
     await bed.letSidecarsRun(4);
@@ -84,7 +87,7 @@ test.each([
   },
 );
 
-test("when an init script has put data on every new volume, the status names the permission to read claims, with which the set then forms", async () => {
+test("when an init script has put data on every new volume, the status asks for permission to read volume claims, and the set forms once the Role has that permission", async () => {
   const bed = await testbed(original());
   const pods = await bed.declare(2);
   await Promise.all(

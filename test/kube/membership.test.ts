@@ -99,21 +99,24 @@ fullRunTest(
   },
 );
 
-fullRunTest("no removal is logged for a restarted member while DNS still has its pod's old address", async () => {
-  const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
-  const [primary, , restarted] = pods;
-  await bed.makePrimary(primary);
-  await restarted.delete();
-  restarted.staleDns = true;
-  const data = { failCommands: ["replSetHeartbeat"], failInternalCommands: true, errorCode: 6 };
-  const deaf = `failpoint.failCommand=${JSON.stringify({ mode: "alwaysOn", data })}`;
-  restarted.mongodArgs = ["--setParameter", "enableTestCommands=1", "--setParameter", deaf];
-  await restarted.start();
-  await until(async () => (await primary.sidecar.status()).members[2].state === "down");
-  await bed.letSidecarsRun(3);
-  expect(await primary.sidecar.status()).toMatchObject({
-    next: { reason: "settling" },
-    findings: [{ pod: "mongo-2", reason: "joining" }],
-  });
-  expect(bed.lines.filter((line) => line.includes("Remove"))).toEqual([]);
-});
+fullRunTest(
+  "the log does not announce the removal of a restarted member while DNS still has its pod's old address",
+  async () => {
+    const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
+    const [primary, , restarted] = pods;
+    await bed.makePrimary(primary);
+    await restarted.delete();
+    restarted.staleDns = true;
+    const data = { failCommands: ["replSetHeartbeat"], failInternalCommands: true, errorCode: 6 };
+    const deaf = `failpoint.failCommand=${JSON.stringify({ mode: "alwaysOn", data })}`;
+    restarted.mongodArgs = ["--setParameter", "enableTestCommands=1", "--setParameter", deaf];
+    await restarted.start();
+    await until(async () => (await primary.sidecar.status()).members[2].state === "down");
+    await bed.letSidecarsRun(3);
+    expect(await primary.sidecar.status()).toMatchObject({
+      next: { reason: "settling" },
+      findings: [{ pod: "mongo-2", reason: "joining" }],
+    });
+    expect(bed.lines.filter((line) => line.includes("Remove"))).toEqual([]);
+  },
+);

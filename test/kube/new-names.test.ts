@@ -40,7 +40,7 @@ test.each(["service", ...inFullRun("domain and port")])(
 );
 
 fullRunTest(
-  "a rollout to another Service renames each member in place, although the sidecars that have not restarted still name the old Service",
+  "a rollout to another headless Service changes each member's host without removing the member, although the sidecars that have not restarted yet are still configured with the old Service",
   async () => {
     const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
     for (const pod of pods) {

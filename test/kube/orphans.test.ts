@@ -29,7 +29,7 @@ fullRunTest(
   },
 );
 
-test("an orphaned pod that is deleted while it has no StatefulSet stays a member", async () => {
+test("after its StatefulSet is deleted with --cascade=orphan, a pod that is deleted is not removed from the replica set", async () => {
   const { bed, pods, version } = await runningSet(3, { api: new KubeApi() });
   await bed.makePrimary(pods[0]);
   await orphan(bed, "mongo", pods);

@@ -10,7 +10,7 @@ import { findTool } from "../support/programs.js";
 import { MAIN } from "../support/sidecar-process.js";
 import { until } from "../support/wait.js";
 
-/** Creates the basic example's StatefulSet under another name, with one replica, and returns its pod. */
+/** Creates the StatefulSet of k8s-examples/basic under another name, with one replica, and returns its pod. */
 async function addStatefulSet(bed, name: string) {
   const { spec } = load(readFileSync("k8s-examples/basic/statefulset.yaml", "utf8"));
   await bed.api.call("POST", "statefulsets", { metadata: { name }, spec: { ...spec, replicas: 1 } });

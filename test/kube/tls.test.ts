@@ -119,7 +119,8 @@ fullRunTest(
 fullRunTest(
   "under TLS, reads that time out are not reported as tls-failed, and the preStop hook waits until the primary has stepped down",
   async () => {
-    // With a 60 s sleep the sidecar's loop is idle, so the readiness probe's read begins first, and times out during the loop's read.
+    // The sidecar's loop sleeps for 60 s between passes here. So the readiness probe's read of mongod begins first, and times out
+    // while the loop's own read is still waiting, which is the case under test.
     const { bed, primary, stallReads } = await tlsSet({ MONGO_SIDECAR_SLEEP_SECONDS: "60" });
     await bed.letSidecarsRun(2, []);
     const { count } = await stallReads("alwaysOn");

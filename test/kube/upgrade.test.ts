@@ -7,7 +7,7 @@ import { until } from "../support/wait.js";
 
 async function rollOutFrom(release: string) {
   const api = new KubeApi();
-  // Use the sidecar's default waiting times, so that a slow restart does not move a vote.
+  // Use the sidecar's default waiting times, so that a slow restart does not cost a member its vote.
   const bed = await testbed({ api, claims: true, env: {} });
   bed.options.main = buildRelease(release, bed.directory);
   const pods = await bed.declare(4);
@@ -49,9 +49,10 @@ async function rollOutFrom(release: string) {
   await bed.assertSafe();
 }
 
-test("a set with IP names, zones and a withheld vote rolls from the last release to this code, and only the members' addresses change", () =>
+test("a rollout from the sidecar's last release to the current code changes only the members' addresses, in a set with IP hosts, zone tags and a member whose vote the sidecar had taken away", () =>
   rollOutFrom(FORMAT_3));
 
-fullRunTest("a set rolls from the release without stamps to this code, and each volume gets a stamp", () =>
-  rollOutFrom(FORMAT_2),
+fullRunTest(
+  "a rollout from a release that wrote no identity stamps (each volume's record of its set and member) to the current code gives each volume its stamp",
+  () => rollOutFrom(FORMAT_2),
 );

@@ -1,4 +1,5 @@
-// Tests that a sidecar initiates a new set only when the volume claims prove that there is no old set, and other uses of the claims.
+// Tests that a sidecar initiates a new set only when the volume claims prove that there is no old set. Also tests the sidecar's other
+// uses of volume claims.
 import { expect, test } from "vitest";
 import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { KubeApi, listOnlyApi } from "../support/kube-api.js";
@@ -26,7 +27,7 @@ async function stoppedSetWithNewFirstVolume() {
   return { bed, pods };
 }
 
-test("pod 0, returning alone with a new volume, names the other pods' claims as its reason to wait, and syncs once those pods are back", async () => {
+test("when pod 0 returns alone with a new volume, it starts no new set, gives the other pods' volume claims as its reason, and syncs once those pods are back", async () => {
   const { bed, pods } = await stoppedSetWithNewFirstVolume();
   await bed.scale(1);
   await bed.letSidecarsRun(3);
@@ -70,7 +71,8 @@ test("no set is initiated while an init container restores files onto a new clai
   await bed.api.put("pods", copying);
 
   await Promise.all([first.start(), second.start()]);
-  // Without the restore, a majority of empty pods would initiate a set after a minute, and `dueInSeconds` would count down to that.
+  // Without the restore, a majority of empty pods would initiate a set after a minute, and `dueInSeconds` in the status would count
+  // down to that initiation.
   await bed.letSidecarsRun(process.env.FULL_RUN ? 62 : 2);
   await isUninitiated(first);
   const { reason, message, dueInSeconds } = (await first.sidecar.status()).next;
@@ -83,7 +85,7 @@ test("no set is initiated while an init container restores files onto a new clai
   await bed.assertSafe();
 });
 
-test("a left-over claim at a high ordinal, or a claim that is being restored, stops even BOOTSTRAP=eager from initiating until it is deleted", async () => {
+test("a left-over volume claim at a high ordinal, or a claim that is being restored, keeps a new set from being initiated until that claim is deleted, even with BOOTSTRAP=eager", async () => {
   const bed = await testbed(withClaims({ env: { ...QUICK, MONGO_SIDECAR_BOOTSTRAP: "eager" } }));
   await bed.api.claim("data-mongo-37", { volumeName: "left-over" });
   await bed.api.claim("data-mongo-1", { dataSource: { kind: "PersistentVolumeClaim", name: "backup" } });
@@ -124,7 +126,7 @@ test("a new pod that refuses the sidecar's password login still joins if its vol
   expect(await bed.allSteps()).toContain("add mongo-1");
 });
 
-test("under a list-only Role, the sidecar of a StatefulSet whose ordinals start at 1 says why it forms no set", async () => {
+test("under a Role that only lists pods, the sidecar of a StatefulSet whose ordinals start at 1 says why it forms no set", async () => {
   const bed = await testbed({ api: listOnlyApi() });
   await bed.api.put("statefulsets", statefulSetManifest("mongo", 1, {}, { ordinals: { start: 1 } }));
   const pod = await bed.pod("mongo-1");

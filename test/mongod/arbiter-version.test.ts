@@ -5,7 +5,7 @@ import { securedBed } from "../support/login.js";
 import { mongodOfVersion } from "../support/programs.js";
 
 test("a declared feature compatibility version is raised although the set's arbiter does not give its server version", async () => {
-  // In a testbed every connection comes from loopback, so turn off the localhost exception, which would let the arbiter answer
+  // In these tests every connection comes from loopback, so turn off the localhost exception, which would let the arbiter answer
   // without a login.
   const bed = await securedBed({ mongodArgs: ["--setParameter", "enableLocalhostAuthBypass=0"] });
   bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;

@@ -9,8 +9,8 @@ test("a set that requires a login forms from empty volumes and gets its admin us
   bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
   const pods = await bed.scale(3);
   await until(() => bed.steps().includes("initiate mongo-0"));
-  // The first sidecar had no admin user to create, so its successor finds exactly what a kill between replSetInitiate and
-  // createUser leaves.
+  // The first sidecar was configured with no admin user to create. So the sidecar that replaces it finds the same state as if the
+  // first had been killed between replSetInitiate and createUser.
   await end(pods[0].sidecar.process);
   await bed.primary([pods[0]]);
   pods[0].env = { MONGODB_USERNAME: "admin", MONGODB_PASSWORD_FILE: bed.file("password", `${PASSWORD}\n`) };
@@ -46,7 +46,7 @@ test("a sidecar logs in again after its MongoDB user is dropped and recreated", 
   expect(await pods[0].sidecar.status()).toMatchObject({ health: "healthy", next: { reason: "steady" } });
 });
 
-test("a wrong password or key changes nothing and is never printed; once the password file is fixed, a pod annotated discard-data joins", async () => {
+test("a wrong password or key changes nothing in the set and is never logged; once the password file is fixed, a pod whose discard-data annotation allows erasing its volume joins the set", async () => {
   const bed = await securedBed();
   const [first] = await bed.declare(1);
   first.env = { MONGO_SIDECAR_KEYFILE: bed.options.keyFile };

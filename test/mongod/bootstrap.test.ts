@@ -92,7 +92,7 @@ test("a mongod that has another set, other data or wrong flags is not added, and
   expect(await twin.client.db("theirs").collection("data").countDocuments()).toBe(1);
 });
 
-test("a Deployment's pods form a set, and the member of a terminating pod is removed at once", async () => {
+test("a Deployment's pods form a set, and since such pods never come back, the member of a terminating pod is removed at once", async () => {
   const bed = await testbed({ owner: "ReplicaSet" });
   const pods = [await bed.pod("mongo-abcde"), await bed.pod("mongo-fghij"), await bed.pod("mongo-klmno")];
   await Promise.all(pods.map((pod) => pod.start()));

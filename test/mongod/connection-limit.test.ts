@@ -53,7 +53,7 @@ async function connected(ipOf = (_pod) => "127.0.0.1", mongodArgs: string[] = []
 
 const sleeping = (millis: number) => ({ sleep: 1, lock: "none", millis });
 
-test("commands that hang on mongod fail at their deadlines, and do not block a later command", async () => {
+test("the sidecar's commands that hang on mongod fail at their deadlines, and do not block a later command", async () => {
   const { connection } = await connected();
   for (let round = 0; round < 2; round++) {
     const calls = Array.from({ length: 6 }, () =>

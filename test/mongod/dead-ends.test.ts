@@ -1,5 +1,5 @@
-// Tests on real mongods of manifests and sets that differ from the examples. Each must still get a working set, or advice that
-// leads to one.
+// Tests on real mongods of manifests and sets that differ from the examples. Each must still get a working set, or advice in the
+// status that leads to a working set.
 import { expect, test } from "vitest";
 import { testbed } from "../support/fixture.js";
 import { securedBed } from "../support/login.js";

@@ -26,7 +26,7 @@ test("when the primary's node dies, its member is removed in one reconfiguration
   await bed.assertSafe();
 });
 
-test("a voter that returns with an empty disk within one heartbeat has no vote until its initial sync is done", async () => {
+test("a voter whose disk is wiped so quickly that no heartbeat shows it down still loses its vote, and has no vote until its initial sync is done", async () => {
   const { bed, pods, version } = await runningSet(3, { quickElections: false });
   const victim = pods[2];
   const holdSync = "initialSyncHangBeforeCopyingDatabases";
@@ -97,7 +97,7 @@ fullRunTest("a set of five stays writable when three nodes die one after another
   await bed.assertSafe({ among: pods.slice(0, 2) });
 });
 
-test("a Terminating primary whose kubelet is gone hands over the primary role, and is removed in one reconfiguration", async () => {
+test("a Terminating primary whose kubelet is gone steps down for a secondary, and is removed from the set in one reconfiguration", async () => {
   const { bed, pods, version } = await runningSet(3, { graceSeconds: 2 });
   const [victim, ...others] = pods;
   await bed.makePrimary(victim);

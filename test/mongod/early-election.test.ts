@@ -34,7 +34,7 @@ async function expectKeptAfterRestart(bed, primary) {
   expect(bed.writer.acknowledged.filter(({ id, at }) => missing.includes(id) && at < killedAt - 500)).toEqual([]);
 }
 
-test("a lagging member is not elected with the vote of an emptied one", async () => {
+test("after the primary crashes, the sidecars do not elect a lagging member with the vote of a member whose volume was emptied", async () => {
   const { bed, pods } = await setOfThree("majority");
   const [primary, emptied, lagging] = pods;
   await lag(lagging);
@@ -51,7 +51,7 @@ test("a lagging member is not elected with the vote of an emptied one", async ()
   await bed.assertSafe();
 });
 
-test("lagging secondaries are not elected in place of a crashed primary that restarts at once", async () => {
+test("the sidecars do not elect a lagging secondary in place of a crashed primary that restarts at once with the newer writes", async () => {
   const { bed, pods } = await setOfThree(1);
   const [primary, ...others] = pods;
   await Promise.all(others.map((pod) => lag(pod)));
@@ -62,7 +62,7 @@ test("lagging secondaries are not elected in place of a crashed primary that res
 });
 
 fullRunTest(
-  "secondaries that were cut off from the primary before it crashed are not elected, although their sidecars never heard of its last writes",
+  "the sidecars do not elect a secondary that was cut off from the primary before the primary crashed, even though its sidecar never heard of the primary's last writes",
   async () => {
     const { bed, pods } = await setOfThree(1, { relayed: true });
     bed.isolated = [pods[0]];

@@ -1,5 +1,5 @@
-// Tests of the start-up hold, by which a native sidecar holds back a mongod whose volume is empty. The tests play the kubelet,
-// which polls /startupz.
+// Tests that the sidecar's startup probe keeps a mongod on an emptied volume from starting while its vote could elect a member that
+// lacks writes. The tests play the kubelet, which polls /startupz.
 import { expect, test } from "vitest";
 import { runningSet, testbed } from "../support/fixture.js";
 import { end } from "../support/processes.js";
@@ -27,7 +27,7 @@ test("a voter with an emptied volume is kept from starting while the primary is 
   await replaceVolume(emptied);
 
   const starting = emptied.startWhenAllowed();
-  // Wait for twice MongoDB's election timeout, plus the time of an initial sync.
+  // Wait for twice MongoDB's election timeout, plus the time of an initial sync, to show that no lagging member gets elected.
   await bed.letSidecarsRun(10, [lagging]);
   expect([emptied.mongod, (await lagging.run({ hello: 1 })).secondary]).toEqual([undefined, true]);
   expect((await emptied.sidecar.status()).next).toMatchObject({
@@ -44,7 +44,7 @@ test("a voter with an emptied volume is kept from starting while the primary is 
   await bed.assertSafe();
 });
 
-test("a voter with an emptied volume starts once the primary has taken its vote or, if the primary is lost, once a person runs recover", async () => {
+test("the mongod of a voter with an emptied volume is allowed to start once the primary's sidecar has taken its vote away or, if the primary is lost, once a person runs recover", async () => {
   const { bed, pods } = await runningSet(3, HELD);
   const [primary, survivor, emptied] = pods;
   await replaceVolume(emptied);
@@ -68,7 +68,7 @@ test("a voter with an emptied volume starts once the primary has taken its vote 
   await bed.assertSafe({ forced: true });
 });
 
-test("the startup probe passes at once for a volume with data, and also when the data directory cannot be read", async () => {
+test("the sidecar's startup probe lets mongod start at once for a volume with data, and also when the data directory cannot be read", async () => {
   const bed = await testbed(HELD);
   const [pod] = await bed.form(1);
   await pod.destroy();

@@ -1,4 +1,4 @@
-// Tests on real mongods of the executor's checks before replSetReconfig.
+// Tests on real mongods of the checks that the sidecar makes just before it sends replSetReconfig.
 import { expect, onTestFinished, test } from "vitest";
 import { withhold } from "../../src/core/configuration.js";
 import { KubernetesSource } from "../../src/io/kube/source.js";
@@ -12,7 +12,10 @@ import { runningSet } from "../support/fixture.js";
 import { end } from "../support/processes.js";
 import { until } from "../support/wait.js";
 
-/** Forms a set of three and kills its sidecars. The test then runs the executor in place of pod 0's sidecar. */
+/**
+ * Forms a set of three and kills its sidecars. The test then sends reconfigurations itself, through the same code that pod 0's sidecar
+ * would use.
+ */
 async function setWithoutSidecars() {
   const { bed, pods } = await runningSet(3);
   await Promise.all(pods.map(({ sidecar }) => end(sidecar.process)));
@@ -28,7 +31,7 @@ async function setWithoutSidecars() {
   return { bed, pods, observer, demoteLast };
 }
 
-test("the executor sends no replSetReconfig if the configuration, the primary or the term has changed since the step was planned", async () => {
+test("the sidecar sends no replSetReconfig if the configuration, the primary or the term has changed since the reconfiguration was planned", async () => {
   const { bed, pods, observer, demoteLast } = await setWithoutSidecars();
   const attemptAfter = async (interference) => {
     await bed.makePrimary(pods[0]);

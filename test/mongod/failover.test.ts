@@ -53,7 +53,7 @@ test("a primary that crashes under load is replaced by a sidecar's election, and
   expect(await application.missingFrom((await bed.primary()).client)).toEqual([]);
 });
 
-test("a stalled primary, or a firewall that refuses one secondary, causes no election, and a crash-looping primary causes only one", async () => {
+test("the sidecars call no election for a primary that only stalls, or that a firewall hides from one secondary, and call only one election for a primary that keeps crashing", async () => {
   const { bed, pods } = await runningSet(3, { relayed: true });
   const [primary, follower] = pods;
   await bed.makePrimary(primary);
@@ -101,7 +101,7 @@ test("in a dry run a sidecar only logs the election that it would call, and with
   for (const pod of [dry, off]) expect((await pod.run({ hello: 1 })).secondary).toBe(true);
 });
 
-test("in a set with an arbiter, majority writes resume without the secondary only with ONE_COPY_WRITES, and a killed primary is replaced", async () => {
+test("in a set with an arbiter, majority writes resume while the secondary is down only if MONGO_SIDECAR_ONE_COPY_WRITES is set, and a killed primary is replaced", async () => {
   const bed = await testbed();
   const pods = await bed.formWithArbiter();
   const [primary, secondary] = pods;

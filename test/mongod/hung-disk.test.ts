@@ -13,7 +13,7 @@ const HANGS = 1e9;
 /** The mongod's fassertOnLockTimeoutForStepUpDown. Undefined on a server that is too old to have that parameter. */
 const abortLimitOf = async (pod) => (await pod.run({ getParameter: "*" })).fassertOnLockTimeoutForStepUpDown;
 
-test("a primary under fsyncLock, or with a slow or briefly frozen disk, stays primary; one whose disk hangs is replaced, even with the API down", async () => {
+test("a primary under fsyncLock, or with a slow or briefly frozen disk, stays primary; one whose disk hangs is replaced, even while the Kubernetes API is down", async () => {
   const { bed, pods } = await runningSet(3, { slowDisks: true });
   const [primary, ...others] = pods;
   await bed.stopElectionTimer();
@@ -58,7 +58,7 @@ test("a primary under fsyncLock, or with a slow or briefly frozen disk, stays pr
   await until(async () => (await abortLimitOf(primary)) === limit);
 });
 
-test("the sidecar's test write succeeds on a working disk, and fails on a hung disk even while the journal's buffer has room", async () => {
+test("the write with which the sidecar tests a member's disk succeeds on a working disk, and fails on a hung disk even while the journal's buffer has room", async () => {
   const bed = await testbed({ slowDisks: true });
   const [pod] = await bed.form(1);
   const connection = { run: (command, _ms, database) => pod.run(command, database) };
@@ -97,7 +97,7 @@ test("a primary whose disk hangs stays primary for as long as the secondaries co
   await bed.assertSafe();
 });
 
-test("secondaries whose disks hang make the set degraded, and do not count as healthy for the preStop hook or for status --until-survives", async () => {
+test("secondaries whose disks hang make the set degraded, and neither the preStop hook nor `status --until-survives` counts them as healthy voters", async () => {
   const { bed, pods } = await runningSet(3, { slowDisks: true });
   const [primary, first, second] = pods;
   const reasons = async () => (await primary.sidecar.status()).findings.map(({ pod, reason }) => `${pod} ${reason}`);
@@ -141,7 +141,7 @@ test("in a set of five, a secondary whose disk hangs is not asked to stand for e
   await bed.assertSafe({ among: others });
 });
 
-test("in a set of five, a candidate whose disk hangs after its last write is passed over, and another secondary is elected", async () => {
+test("in a set of five, when the primary crashes and the first candidate's disk hangs although it has every write, the sidecars have another secondary elected", async () => {
   const { bed, pods } = await runningSet(5, { slowDisks: true });
   const [primary, hung, ...others] = pods;
   await bed.stopElectionTimer();
@@ -151,7 +151,8 @@ test("in a set of five, a candidate whose disk hangs after its last write is pas
   hung.delayDisk(HANGS);
   await primary.stopMongod();
   await bed.primary(others, 5);
-  // Nothing showed the hang beforehand, so the hung member may have cost one term.
+  // The sidecars had no way to see the hung disk beforehand, so they may have asked that member to stand first. That costs one extra
+  // election term, which the test allows.
   expect(await bed.term(others)).toBeLessThanOrEqual(term + 2);
   bed.aimWriter();
   hung.delayDisk(0);
@@ -171,7 +172,7 @@ test("when every disk stalls during a bulk import, the sidecars call no election
     await sleep(300);
     for (const pod of others) pod.delayDisk(HANGS);
     for (let count = 0; count < 5; count++) primary.run(batch(), "app").catch(() => {});
-    // This sleep is the length of the fault. It does not wait for a result.
+    // This fixed sleep is how long the disks stay stalled. It is not a wait for something to happen.
     await sleep(process.env.FULL_RUN ? 25_000 : 16_000);
     for (const pod of [...others, primary]) pod.delayDisk(0);
   });
@@ -179,7 +180,7 @@ test("when every disk stalls during a bulk import, the sidecars call no election
 });
 
 fullRunTest(
-  "a slow write that holds up the oplog is reported as commit-stalled, and causes no hung-disk failover",
+  "a slow write that holds up the oplog is reported as commit-stalled, and is not mistaken for a hung disk, so the primary is not replaced",
   async () => {
     const { bed } = await runningSet(3, { mongodArgs: ["--setParameter=enableTestCommands=1"] });
     await bed.stopElectionTimer();
@@ -199,7 +200,7 @@ fullRunTest(
 );
 
 fullRunTest(
-  "a hung primary gets its fassertOnLockTimeoutForStepUpDown back when no secondary could stand for election",
+  "when no secondary can replace a primary with a hung disk, the sidecar sets that primary's fassertOnLockTimeoutForStepUpDown back from 0 to its original value",
   async () => {
     const { bed, pods } = await runningSet(3, { slowDisks: true });
     const [primary, ...others] = pods;

@@ -14,7 +14,7 @@ test.each([
   ...inFullRun({ from: 3, to: 1, policy: "ordered", primary: 1 }),
   ...inFullRun({ from: 5, to: 1, policy: "ordered", primary: 3 }, { from: 5, to: 3, policy: "parallel", primary: 4 }),
 ])(
-  "with no preStop hook, 10 s of grace and a list-only Role, scaling from $from to $to pods ($policy) leaves a writable set (primary on pod $primary)",
+  "under the original sidecar's manifest (no preStop hook, 10 s of grace, a Role that only lists pods), scaling from $from to $to pods ($policy) leaves a writable set (primary on pod $primary)",
   async ({ from, to, policy, primary }) => {
     const { bed, pods } = await runningSet(from, ORIGINAL);
     await bed.makePrimary(pods[primary]);
@@ -26,7 +26,7 @@ test.each([
 );
 
 test.each([0, ...inFullRun(1, 2)])(
-  "when pods without probes restart back to back, no election waits for MongoDB's election timer (primary on pod %i)",
+  "when pods without probes restart back to back, each new primary is elected without waiting for MongoDB's election timeout (primary on pod %i)",
   async (primary) => {
     const { bed, pods } = await runningSet(3, ORIGINAL);
     await bed.makePrimary(pods[primary]);
@@ -64,7 +64,7 @@ fullRunTest("in a rollout, a mongod at a new IP gets the configuration without w
   await until(async () => (await moved.run({ hello: 1 })).secondary);
 });
 
-test("when a majority of the pods is scaled away at once without the preStop hook, nothing is forced and the status points to recover", async () => {
+test("when a majority of the pods is scaled away at once without the preStop hook, the sidecar forces no reconfiguration, and the status advises running recover", async () => {
   const { bed, pods, version } = await runningSet(3, { hook: false, listOnly: true, graceSeconds: 10 });
   await bed.scale(1, "parallel");
   const { next } = await until(async () => {
@@ -93,28 +93,32 @@ test("the sidecar sees that another pod's mongod is shutting down, over a connec
   expect(seen).toBe("stopping");
 });
 
-fullRunTest("a successor that is behind when the primary steps down is elected once it has caught up", async () => {
-  const bed = await testbed({ ...ORIGINAL, env: QUICK, mongodArgs: ["--setParameter", "enableTestCommands=1"] });
-  const pods = await bed.form(3);
-  const [successor, primary, leaver] = pods;
-  await bed.makePrimary(primary);
-  // Stop MongoDB's election timer. With the default timer, too, no member would stand by itself within the 10 s of grace.
-  await bed.reconfigure(({ settings }) => (settings.electionTimeoutMillis = 600_000));
-  await bed.settled(pods);
-  await until(async () => {
-    await leaver.run({ replSetSyncFrom: primary.host });
-    return (await leaver.run({ replSetGetStatus: 1 })).syncSourceHost === primary.host;
-  });
-  const write = (w) => primary.run({ insert: "notes", documents: [{ w }], writeConcern: { w } }, "test");
-  await write(3);
-  const { count } = await successor.run({ configureFailPoint: "stopReplProducer", mode: "alwaysOn" });
-  await write(2);
-  await successor.run({ waitForFailPoint: "stopReplProducer", timesEntered: count + 1, maxTimeMS: 10_000 });
-  await write("majority");
+fullRunTest(
+  "when the primary steps down, its chosen successor that still lacks the last writes is elected once it has caught up",
+  async () => {
+    const bed = await testbed({ ...ORIGINAL, env: QUICK, mongodArgs: ["--setParameter", "enableTestCommands=1"] });
+    const pods = await bed.form(3);
+    const [successor, primary, leaver] = pods;
+    await bed.makePrimary(primary);
+    // Turn off MongoDB's election timeout. That does not make the test harder than reality: with the default timeout, too, no member
+    // would stand by itself within the pod's 10 s grace period.
+    await bed.reconfigure(({ settings }) => (settings.electionTimeoutMillis = 600_000));
+    await bed.settled(pods);
+    await until(async () => {
+      await leaver.run({ replSetSyncFrom: primary.host });
+      return (await leaver.run({ replSetGetStatus: 1 })).syncSourceHost === primary.host;
+    });
+    const write = (w) => primary.run({ insert: "notes", documents: [{ w }], writeConcern: { w } }, "test");
+    await write(3);
+    const { count } = await successor.run({ configureFailPoint: "stopReplProducer", mode: "alwaysOn" });
+    await write(2);
+    await successor.run({ waitForFailPoint: "stopReplProducer", timesEntered: count + 1, maxTimeMS: 10_000 });
+    await write("majority");
 
-  await leaver.publish({ terminating: true });
-  await until(async () => (await primary.run({ hello: 1 })).secondary);
-  await successor.run({ configureFailPoint: "stopReplProducer", mode: "off" });
-  expect((await bed.primary()).name).toBe(successor.name);
-  expect((await successor.run({ count: "notes" }, "test")).n).toBe(3);
-});
+    await leaver.publish({ terminating: true });
+    await until(async () => (await primary.run({ hello: 1 })).secondary);
+    await successor.run({ configureFailPoint: "stopReplProducer", mode: "off" });
+    expect((await bed.primary()).name).toBe(successor.name);
+    expect((await successor.run({ count: "notes" }, "test")).n).toBe(3);
+  },
+);

@@ -74,7 +74,7 @@ test("on the minority side of a partition, neither recover nor RECOVERY=availabl
   await bed.assertSafe();
 });
 
-test("pods that recover gave up, and that have writes the set lacks, are not added back until their volumes are emptied", async () => {
+test("pods that recover dropped from the set, and that have writes the set lacks, are not added back until their volumes are emptied", async () => {
   const { bed, cutOff, majority } = await partitioned();
   await bed.writer.stop();
   expect(await cutOff.sidecar.exec("recover", "--yes", "--give-up", " Mongo-1, mongo-2")).toMatchObject({ code: 0 });
@@ -91,15 +91,15 @@ test("pods that recover gave up, and that have writes the set lacks, are not add
   emptied.wipe();
   await emptied.start();
   await bed.settled([cutOff, emptied]);
-  // The diverged pod must stay out even when the configuration is no longer a forced one, and no running sidecar remembers the
-  // recovery.
+  // The pod with writes that the set lacks must not be added back even when the configuration is no longer a forced one, and no
+  // running sidecar remembers the recovery.
   await cutOff.restartSidecar();
   await reported(kept);
   await bed.letSidecarsRun(3);
   expect((await bed.config([cutOff])).members.map(({ host }) => host)).toEqual([cutOff.host, emptied.host]);
 });
 
-test("a pod that recover gave up is added back if it has no writes that the set lacks", async () => {
+test("a pod that recover dropped from the set is added back if it has no writes that the set lacks", async () => {
   const { bed, pods } = await runningSet(2);
   await bed.makePrimary(pods[0]);
   await pods[1].destroy();

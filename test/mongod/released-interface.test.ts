@@ -1,5 +1,5 @@
-// Tests that every released name still exists: reason codes, settings, flags, exports, routes and metrics. The lists here may
-// only grow.
+// Tests that every public name from earlier releases still exists: reason codes, settings, flags, exports, routes and metrics. The
+// lists here may only grow.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { REASONS } from "../../src/core/reasons.js";
@@ -62,20 +62,20 @@ const FLAGS = {
   switchover: ["--to"],
 };
 
-test("every released reason code and setting still exists", () => {
+test("every reason code and setting of the sidecar's earlier releases still exists", () => {
   expect(missingFrom(Object.keys(REASONS), REASON_CODES)).toEqual([]);
   expect(missingFrom(Object.entries(ALIASES).flat(2), SETTINGS)).toEqual([]);
 });
 
 test.each(Object.entries(FLAGS))(
-  "the help of 'mongo-k8s-sidecar %s' still lists every released flag and subcommand",
+  "the help of 'mongo-k8s-sidecar %s' still lists every flag and subcommand of earlier releases",
   async (command, flags) => {
     const { stdout } = await runCommand([command, "--help"].filter(Boolean));
     expect(missingFrom(stdout.split(/[\s,]+/), flags)).toEqual([]);
   },
 );
 
-test("the package still exports startSidecar and every released type", async () => {
+test("the package still exports startSidecar and every type that earlier releases exported", async () => {
   const { startSidecar } = await import("../../dist/index.js");
   const sidecar = startSidecar({ podName: "mongo-0", listPods: () => ({ pods: [] }), settings: { MONGO_PORT: "1" } });
   expect(Object.keys(sidecar)).toEqual(expect.arrayContaining(["refresh", "preStop", "stop"]));
@@ -89,7 +89,7 @@ test("the package still exports startSidecar and every released type", async () 
   ).toEqual([]);
 });
 
-test("every released HTTP route, metric and field of /status still exists", async () => {
+test("every HTTP route, metric and field of /status from the sidecar's earlier releases still exists", async () => {
   const bed = await testbed({ quickElections: false });
   const [pod] = await bed.declare(1);
   pod.labels = { "topology.kubernetes.io/zone": "a" };

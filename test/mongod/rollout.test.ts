@@ -3,7 +3,8 @@ import { expect, test } from "vitest";
 import { fullRunTest, inFullRun, runningSet } from "../support/fixture.js";
 
 test.each([3, ...inFullRun(5)])("a rolling restart of %i members makes no reconfiguration", async (replicas) => {
-  // Use the sidecar's default waiting times, because a slow machine may take longer over a restart than the shortened ones allow.
+  // Use the sidecar's default waiting times, because a slow machine may take longer over a restart than the tests' usual shortened
+  // waiting times allow.
   const { bed, pods, version } = await runningSet(replicas, { env: {} });
   await bed.rollout();
   await bed.settled(pods);
@@ -32,17 +33,20 @@ fullRunTest(
   },
 );
 
-fullRunTest("a new primary that has every write ends its catch-up without waiting for a silent member", async () => {
-  const { bed, pods } = await runningSet(5, { env: {} });
-  await bed.makePrimary(pods[0]);
-  // With these timers, the new primary's catch-up would wait ten minutes for the silent member unless a sidecar ended it.
-  const patient = { chainingAllowed: false, heartbeatTimeoutSecs: 600, electionTimeoutMillis: 600_000 };
-  await bed.reconfigure(({ settings }) => Object.assign(settings, patient));
-  await bed.settled(pods);
-  await pods[4].killNode();
-  await pods[0].delete();
-  const among = pods.slice(1, 4);
-  const { electionMetrics } = await (await bed.primary(among)).run({ serverStatus: 1 });
-  expect(electionMetrics.numCatchUpsFailedWithReplSetAbortPrimaryCatchUpCmd).toBe(1);
-  await bed.assertSafe({ among });
-});
+fullRunTest(
+  "a new primary that has every write is told to end its catch-up phase, instead of waiting for a member that does not answer",
+  async () => {
+    const { bed, pods } = await runningSet(5, { env: {} });
+    await bed.makePrimary(pods[0]);
+    // With these timers, the new primary's catch-up would wait ten minutes for the silent member unless a sidecar ended it.
+    const patient = { chainingAllowed: false, heartbeatTimeoutSecs: 600, electionTimeoutMillis: 600_000 };
+    await bed.reconfigure(({ settings }) => Object.assign(settings, patient));
+    await bed.settled(pods);
+    await pods[4].killNode();
+    await pods[0].delete();
+    const among = pods.slice(1, 4);
+    const { electionMetrics } = await (await bed.primary(among)).run({ serverStatus: 1 });
+    expect(electionMetrics.numCatchUpsFailedWithReplSetAbortPrimaryCatchUpCmd).toBe(1);
+    await bed.assertSafe({ among });
+  },
+);

@@ -11,7 +11,7 @@ test.each([
     { sizes: [1], policy: "ordered" },
   ),
 ])(
-  "scaling from 5 pods to $sizes ($policy) removes each leaving member once, although the primary is one of them",
+  "scaling from 5 pods to $sizes ($policy) removes each leaving member once, although the primary is among the members that leave",
   async ({ sizes, policy }) => {
     const { bed, pods } = await runningSet(5);
     const formed = (await bed.allSteps()).length;
@@ -60,7 +60,7 @@ fullRunTest(
 );
 
 test.each([true, ...inFullRun(false)])(
-  "a scale-down from two pods to one leaves a writable set although the sidecars' watches have silently died (preStop hook: %s)",
+  "a scale-down from two pods to one leaves a writable set although the sidecars' Kubernetes watches have silently died (preStop hook: %s)",
   async (hook) => {
     const { bed, pods } = await runningSet(2, { hook, graceSeconds: 10, quiesceMs: hook ? 300 : 2000 });
     await bed.makePrimary(pods[0]);

@@ -26,7 +26,7 @@ const countStamps = (pod) =>
   pod.client.db("local").collection("mongo_k8s_sidecar").countDocuments({}, { readPreference: "nearest" });
 
 test.each([1, 2])(
-  "the volumes of a set that an earlier release left in stored format %i are stamped without a reconfiguration",
+  "in a set whose member tags an earlier release of the sidecar wrote (format %i), each volume gets its identity stamp (the record of its set and member) without a reconfiguration",
   async (format) => {
     const bed = await testbed();
     const { members } = JSON.parse(readFileSync(`test/fixtures/format-${format}.json`, "utf8"));
@@ -64,7 +64,7 @@ test.each([1, 2])(
   },
 );
 
-test("volumes that come back in the pods of another StatefulSet are matched to their members by their stamps", async () => {
+test("volumes that come back in the pods of another StatefulSet are matched to their members by the identity stamp in each volume, which records its set and member", async () => {
   const bed = await testbed();
   const pods = await bed.form(2);
   await bed.startWriter();
@@ -84,7 +84,7 @@ test("volumes that come back in the pods of another StatefulSet are matched to t
 });
 
 fullRunTest(
-  "a set whose volumes have no stamps and whose pods return at new IPs waits for recover, which keeps the data",
+  "when pods return at new IPs and nothing in their volumes records which member each is, no reconfiguration is forced until a person runs recover, which keeps the data",
   async () => {
     const bed = await testbed();
     const pods = await bed.declare(2);
@@ -108,7 +108,7 @@ fullRunTest(
   },
 );
 
-test("a sidecar whose login may not write to the local database works without a stamp, and its status warns of that", async () => {
+test("a sidecar whose login may not write to the local database still manages the set, and its status warns that the volume has no identity stamp (the record of its set and member)", async () => {
   const { pods } = await setWithLeastRole(1);
   const { health, warnings } = await until(async () => {
     const status = await pods[0].sidecar.status();

@@ -35,7 +35,8 @@ test.each(["dead", ...inFullRun("hung", "cut off from the API")])(
 
     const added = (await bed.scale(4))[3];
     await bed.settled([...pods, added]);
-    // The victim's sidecar has been standing in so far, so a second sidecar must take over.
+    // The sidecar of the pod that is about to be killed has been changing the set in place of the primary's sidecar, so a second
+    // secondary's sidecar must now take over that job.
     await end(victim.sidecar.process);
     await victim.stopMongod();
     await victim.publish({ terminating: true });

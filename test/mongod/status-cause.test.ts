@@ -24,7 +24,7 @@ test("a set with an arbiter, whose sidecars log in with a password, is reported 
   expect(await arbiter.sidecar.metric("problems")).toBe(0);
 });
 
-test("when one of two voters returns too stale to catch up, it loses its vote, and the status gives one finding, which says to empty its volume", async () => {
+test("when one of two voters returns too stale to catch up, it loses its vote, and the status reports one problem, which says to empty its volume", async () => {
   const bed = await testbed({ mongodArgs: ["--syncdelay=1"] });
   const [primary, stale] = await bed.form(2);
   await bed.stopElectionTimer();

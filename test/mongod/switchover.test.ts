@@ -4,7 +4,7 @@ import { runningSet } from "../support/fixture.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
-test("a primary whose pod stays not Ready hands over its role once, but not while Ready flaps or while no pod is Ready", async () => {
+test("a primary whose pod stays not Ready steps down once, but does not step down while its readiness flaps or while no pod is Ready", async () => {
   const { bed, pods } = await runningSet(3, { env: { ...QUICK, MONGO_SIDECAR_UNHEALTHY_SECONDS: "4" } });
   const [primary, ...others] = pods;
   await bed.makePrimary(primary);

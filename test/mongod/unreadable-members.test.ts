@@ -1,4 +1,5 @@
-// Tests on real mongods that whatever a sidecar cannot read counts as unknown: the sidecar neither acts on a guess, nor reports health.
+// Tests on real mongods that a sidecar which cannot read a mongod or the Kubernetes API neither acts on a guess, nor reports the set
+// as healthy.
 import { expect, test } from "vitest";
 import { runningSet } from "../support/fixture.js";
 import { setWithLeastRole } from "../support/login.js";
@@ -35,7 +36,7 @@ test("a wiped voter that refuses the sidecar's login loses its vote, because its
   expect(await bed.allSteps()).toContain("demote mongo-2");
 });
 
-test("no configuration with new addresses is forced while the sidecars cannot read the members' oplogs", async () => {
+test("when the pods return at new IPs, no reconfiguration to those IPs is forced while the sidecars cannot read the members' oplogs", async () => {
   const { bed, pods } = await setWithLeastRole(2);
   const { version } = await bed.config();
   await Promise.all(pods.map((pod) => pod.destroy()));
@@ -77,7 +78,7 @@ test("a sidecar whose Kubernetes API requests hang reports unknown health, and s
   await until(async () => (await sidecar.status()).health === "healthy");
 });
 
-test("a member that has stopped answering is reported before MongoDB shows it as down", async () => {
+test("a member that has stopped answering is reported in the sidecar's status before replSetGetStatus shows it as down", async () => {
   const { bed, pods } = await runningSet(3, { quickElections: false });
   await bed.makePrimary(pods[0]);
   await bed.reconfigure(({ settings }) =>

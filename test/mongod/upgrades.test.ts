@@ -27,7 +27,7 @@ async function setOf(replicas: number, version: string) {
   return { bed, pods, declare, upgrade, held };
 }
 
-test("the feature compatibility version is raised only when declared, and once every member runs the new server", async () => {
+test("the feature compatibility version is raised only when a person has asked for it in the sidecar's settings, and once every member runs the new server", async () => {
   const { bed, pods, declare, upgrade, held } = await setOf(3, "7.0");
   const status = async () => (await bed.primary()).sidecar.status();
   const says = (words: RegExp) => until(async () => words.test(JSON.stringify(await status())));

@@ -22,7 +22,7 @@ async function setInNetwork(mongodArgs = [], settings = {}) {
   return { bed, pods, settings: timers, term: await bed.term() };
 }
 
-test("a stalled primary, one secondary's lost link and short network outages cause no election, but a primary's silent node causes one", async () => {
+test("a stalled primary, one secondary's lost link and short network outages cause no election, but the sidecars call an election when the primary's node stops answering altogether", async () => {
   const { bed, pods, settings, term } = await setInNetwork();
   expect(settings).toMatchObject({ electionTimeoutMillis: 5000, heartbeatIntervalMillis: 1000 });
   const [primary, ...others] = pods;
@@ -40,7 +40,7 @@ test("a stalled primary, one secondary's lost link and short network outages cau
   mendLink();
   await until(async () => !(await witnessed(others[0])));
 
-  // Each sleep is the length of an outage. It does not wait for a result.
+  // Each fixed sleep is how long a network outage lasts. It is not a wait for something to happen.
   await sleep(1000, bed.network.cut("all")).then((mend) => mend());
   await bed.letSidecarsRun(2);
   await bed.replicated(3);
@@ -70,7 +70,7 @@ test("a stalled primary, one secondary's lost link and short network outages cau
   expect((await bed.config()).settings.electionTimeoutMillis).toBe(600_000);
 });
 
-test("after a failover from a silent node, sequential majority writes do not each wait for a heartbeat, and the extra heartbeats stop later", async () => {
+test("after a failover from a node that stopped answering, sequential majority writes do not each wait for a heartbeat, and the rapid heartbeats that the sidecar requested for that purpose stop later", async () => {
   const { bed, pods } = await setInNetwork();
   const [primary, ...others] = pods;
   await bed.replicated(3);
@@ -90,7 +90,8 @@ test("after a failover from a silent node, sequential majority writes do not eac
   const reportsBefore = await reports();
   for (let count = 0; count < 100; count++) await write();
   // The secondary's replSetUpdatePosition still waits for the silent node, for up to 30 s. If each write had waited for a normal
-  // heartbeat, the 100 writes would have outlasted that wait, and the count would have risen.
+  // heartbeat, the 100 writes would have taken longer than that, and the new primary would have received a replSetUpdatePosition by
+  // now.
   expect(await reports()).toBe(reportsBefore);
 
   mend();
@@ -117,7 +118,7 @@ test("with a default write concern of w: 1, the sidecars call no election agains
   expect([await bed.term(), (await primary.run({ count: "notes" }, "app")).n]).toEqual([term, 1]);
 });
 
-test("the status names a secondary that is stuck connecting to a silent node, and the kubectl command that it gives unsticks the secondary", async () => {
+test("the status names a secondary that is stuck connecting to a node that does not answer, and the kubectl command that it gives unsticks the secondary", async () => {
   const { bed, pods } = await setInNetwork(["--setParameter=enableTestCommands=1"]);
   const [primary, winner, waiting] = pods;
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));
@@ -149,7 +150,7 @@ test("the status names a secondary that is stuck connecting to a silent node, an
 });
 
 fullRunTest(
-  "the sidecars call no election in place of a silent primary whose last writes the secondaries lack",
+  "the sidecars call no election to replace a primary whose node stops answering, if the secondaries lack that primary's last writes",
   async () => {
     const { bed, pods, term } = await setInNetwork(["--setParameter", "enableTestCommands=1"]);
     const [primary, ...others] = pods;

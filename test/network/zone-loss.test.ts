@@ -5,7 +5,8 @@ import { CHART_DEFAULTS, QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
 test("two members that lost their votes get them back as soon as they have caught up, so the set of five survives the loss of two others", async () => {
-  // With a stable time of 600 s, the test would time out if a returning member had to wait for its vote.
+  // A removed member must be healthy for 600 s here before it is added back. So the test would time out if a returning member also had
+  // to wait that long for its vote.
   const env = { ...QUICK, ...CHART_DEFAULTS.env, MONGO_SIDECAR_STABLE_SECONDS: "600" };
   const { bed, pods } = await runningSet(5, { ...CHART_DEFAULTS, env, network: true, quickElections: false });
   const cutOff = (some) => some.map(({ ip }) => bed.network.cut(ip));

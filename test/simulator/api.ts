@@ -43,9 +43,9 @@ export class ModelledApi {
   }
 }
 
-/** One sidecar's connection to the modelled API server. */
+/** One sidecar's connection to the simulator's model of the Kubernetes API server. */
 export class ModelledSource {
-  /** True when the sidecar's watch has died without an error. The sidecar finds out when a later list shows a change. */
+  /** True when the sidecar's Kubernetes watch has died without an error. The sidecar finds out when a later list shows a change. */
   silent = false;
   last = { discovery: undefined, listed: true, listedAt: -Infinity };
 

@@ -1,5 +1,5 @@
-// Checks that the sidecars never do worse than MongoDB alone, by replaying a history without sidecars: the same faults hit the
-// same pods at the same times.
+// Checks that the sidecars never do worse than MongoDB alone, by replaying a simulated run (a "history") without sidecars: the same
+// faults hit the same pods at the same times.
 import { assertRule } from "./promises.js";
 import { World } from "./world.js";
 
@@ -13,20 +13,23 @@ const FACED_ALONE = new Set(
   silenceWatches restartSidecar killSidecar hangSidecar cutSidecarFromApi blockHttp mendSidecars`.split(/\s+/),
 );
 /**
- * How long writes must stop before the sidecars count as worse. This is longer than an election and its catch-up take in the
- * model, so that the luck of one election decides nothing.
+ * How long writes must stop before the set with sidecars counts as doing worse than MongoDB alone. This is longer than an election and
+ * its catch-up take in the model, so that the luck of one election decides nothing.
  */
 const WORSE_FOR = 8000;
 /** A set counts as writable while its majority writes are at most this many milliseconds apart. */
 const STEADY = 3000;
 /** The time allowed for returning members to get their votes back: a heartbeat to be seen, and a reconfiguration for each vote. */
 const VOTE_RETURNS_IN = 5000;
-/** How long the comparison goes on after the faults are healed. The simulated person has not stepped in by then. */
+/**
+ * How long the sets with and without sidecars are still compared after the faults are healed. The comparison ends before the simulated
+ * person repairs anything by hand.
+ */
 const WATCHED_FOR = 25_000;
 
 /**
- * Whether a history can be replayed without sidecars. MongoDB alone needs DNS names that outlast a pod, and a set that is already
- * formed.
+ * Whether a simulated sequence of faults can be replayed without sidecars. MongoDB alone needs DNS names that outlast a pod, and a set
+ * that is already formed.
  */
 export const isComparable = ({ setup = {}, forming, faults }) =>
   setup.dns !== false && !forming && faults.every(([name]) => FACED_ALONE.has(name));
@@ -34,8 +37,8 @@ export const isComparable = ({ setup = {}, forming, faults }) =>
 const momentAt = (moments, at: number) => moments.findLast((moment) => moment.at <= at) ?? moments[0];
 
 /**
- * Explains why the votes that the sidecars took away had not been given back when writes stopped. Undefined if the votes should
- * have been back.
+ * For an outage that only the set with sidecars had: explains why the votes that the sidecars took away had not been given back when
+ * writes stopped. Undefined if the votes should have been back.
  */
 function whyVotesMissing(ours, missing: number, stoppedAt: number) {
   const before = ours.filter(({ at }) => at <= stoppedAt);
@@ -97,8 +100,8 @@ function* outagesOnlyWithSidecars(ours, alone) {
 }
 
 /**
- * Replays the history without sidecars, and returns the kinds of case in which the sidecars did worse. Throws if a case has no
- * explanation.
+ * Replays the same faults on a set without sidecars. Returns the explanation of each outage that only the set with sidecars had.
+ * Throws if such an outage has no explanation.
  */
 export async function compareWithAlone(world: World) {
   const alone = new World({ ...world.setup, withoutSidecars: true, hold: false });
@@ -119,7 +122,8 @@ export async function compareWithAlone(world: World) {
     stepTimes.some((time) => time <= at)
       ? undefined
       : "no sidecar had taken a step, and MongoDB's own elections went differently";
-  // Promises.afterTick has dealt with the aborts that follow a sidecar's election.
+  // A mongod that aborted after an election that a sidecar called is already checked in `Promises.afterTick`, so only aborts after
+  // MongoDB's own elections are compared here.
   if (world.mongo.aborts.filter((cause) => cause === "server").length > alone.mongo.aborts.length)
     kinds.add("a mongod aborted: MongoDB itself deposed a hung primary, which was a secondary in the other run");
   for (const { stoppedAt, at } of outagesOnlyWithSidecars(ours, alone.moments)) {

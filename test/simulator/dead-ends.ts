@@ -1,4 +1,5 @@
-// Checks that there are no dead ends: while any volume holds the data, a person who follows the sidecars' advice gets a writable set.
+// Checks that the simulated set is never stuck for good: while any volume holds the data, a person who follows the sidecars' advice
+// gets a writable set.
 import { faultsOf, recover } from "./faults.js";
 import { ordinalOf } from "./kubernetes.js";
 import { FOREIGN_INDEX } from "./promises.js";

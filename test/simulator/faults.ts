@@ -1,5 +1,5 @@
-// The faults and operator actions that a simulated history is made of. A fault's `amount` picks the pod, the new size or the side
-// of a partition, and how long the fault lasts.
+// The faults and operator actions that a simulated run (a "history") is made of. A fault's `amount` picks the pod, the new size or the
+// side of a partition, and how long the fault lasts.
 import { plainMember } from "../../src/core/configuration.js";
 import { recoverIn, switchoverIn } from "./commands.js";
 import { Declarations } from "./declarations.js";
@@ -11,8 +11,8 @@ import { renameService, restore } from "./restores.js";
 import type { World } from "./world.js";
 
 /**
- * The planned changes. In a history that has only these, promise 3 of docs/safety.md holds: rollouts and scale-downs do not stop
- * writes.
+ * The faults that are planned changes, such as rollouts and scale-downs. In a simulated run that has only these, writes must never
+ * stop for good (promise 3 in docs/safety.md).
  */
 export const PLANNED = new Set([
   "declare",
@@ -81,7 +81,10 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       primary: victim.primary,
     };
   };
-  /** Breaks a sidecar: the primary's sidecar for three amounts in four, and otherwise the sidecar of the pod that `amount` picks. */
+  /**
+   * Breaks a sidecar. The fault's random number, `amount`, picks the primary's sidecar in three cases out of four, and otherwise picks
+   * some pod's sidecar.
+   */
   const breakSidecar = (fault) => {
     const victim = amount % 4 === 3 ? pod : primaryPod;
     if (victim) victim.sidecarFault = fault;
@@ -92,7 +95,8 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     restartAll: () => kubernetes.pods.forEach((_pod, each) => kubernetes.delete(each)),
     rollout: () => (kubernetes.revision++, kubernetes.resourceVersion++),
     scale() {
-      // Promise 3 (a scale-down does not stop writes) holds only for a change of size that begins on a settled set.
+      // The promise that a scale-down does not stop writes (promise 3 in docs/safety.md) holds only if the set was healthy and
+      // unchanging when the scaling began.
       world.onlyPlannedChanges &&=
         amount > 0 &&
         !whyNotConverged(world) &&
@@ -120,7 +124,10 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       mongo.partition(0);
       [server.blocked, server.rejected] = [1 << primary.index, true];
     },
-    /** Hangs the primary's disk for three amounts in five. The other amounts hang the picked pod's disk, or every member's disk. */
+    /**
+     * Hangs a disk. The fault's random number, `amount`, picks the primary's disk in three cases out of five, and otherwise some pod's
+     * disk or every member's disk.
+     */
     hangDisk() {
       const victims = amount % 5 === 0 ? mongo.servers : [amount % 5 === 1 ? server : primary];
       for (const each of victims) stall(each, false);
@@ -128,8 +135,8 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     lockPrimary: () => stall(primary, true),
     silencePrimary: () => primary?.index < kubernetes.replicas && faultsOf(world, primary.index).killNode(),
     /**
-     * Cuts the primary off while it keeps running. In the one-way variant the primary can still connect to the other members. For
-     * an odd amount, one secondary can still reach the primary.
+     * Cuts the primary off while it keeps running. In the one-way variant the primary can still connect to the other members. If the
+     * fault's random number, `amount`, is odd, one secondary can still reach the primary.
      */
     cutOffPrimary() {
       if (!primary) return;
@@ -138,7 +145,7 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       else mongo.partition(~side, true);
       if (amount % 2 === 1) server.blocked = 0;
     },
-    /** A member raises the term, which deposes the primary, and then loses the vote. */
+    /** Models a failed takeover: a member stands for election, which raises the term and deposes the primary, and then loses the vote. */
     failTakeover() {
       if (primary && !server.primary && server.member && server.answers) server.term = primary.term + 1;
     },
@@ -150,7 +157,8 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     blockHttp: () => (world.httpBlocked = world.needsStandIns = true),
     mendSidecars() {
       for (const each of kubernetes.pods) if (each) each.sidecarFault = undefined;
-      // A held pod's status tells a person to open the sidecars' port.
+      // When HTTP between the pods is blocked, a mongod on an empty volume may be kept from starting. Its status tells a person to
+      // open the sidecars' port, and the simulated person does so.
       if (kubernetes.pods.some((each) => each && !each.mayStart)) world.httpBlocked = false;
     },
     switchover: () =>
@@ -185,8 +193,8 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       await world.run(1 + (amount % 4));
       faultsOf(world, amount >> 3).crashPrimary();
       if (amount % 3 === 1) kubernetes.replaceVolume(other.index);
-      // The start-up hold applies only to a new pod, and a volume is only replaced together with its pod. So a disk is wiped
-      // under a running pod only in setups without the hold.
+      // The sidecar can delay mongod's start on an empty volume only in a new pod, and in Kubernetes a volume is only replaced
+      // together with its pod. So the simulator wipes a disk under a running pod only in setups that do not use that delay.
       if (amount % 3 === 2 && !world.setup.hold) mongo.wipe(other);
     },
     /**
@@ -199,8 +207,8 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       kubernetes.scale(3);
     },
     /**
-     * Scales to zero, replaces pod 0's volume, and scales up to a size that `amount` picks. Some of the new pods may be
-     * unschedulable.
+     * Scales to zero, replaces pod 0's volume, and scales up to a size that the fault's random number picks. Some of the new pods may
+     * be unschedulable.
      */
     async replaceFirstVolume() {
       kubernetes.scale(0);
@@ -213,8 +221,8 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     },
     recover: () => recover(world, ordinal, { overlook: amount % 4 === 0 }),
     /**
-     * The other pods' nodes die, and a person runs `recover` in pod 0. Pod 0 is then down for a while, and the volumes that were
-     * given up return.
+     * The other pods' nodes die, and a person runs `recover` in pod 0. Pod 0 is then down for a while, and the volumes that `recover`
+     * dropped from the set return.
      */
     async returnAfterRecovery() {
       for (let other = 1; other < kubernetes.replicas; other++) faultsOf(world, other).killNode();
@@ -225,7 +233,10 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       mongo.kill(mongo.servers[0]);
       faultsOf(world, 0).reviveNodes();
     },
-    /** Pod 0 falls behind, the other nodes are lost, and a person recovers from pod 0. The other nodes then return with later writes. */
+    /**
+     * Pod 0 falls behind, the other nodes are lost, and a person runs `recover` in pod 0. The other nodes then return with later
+     * writes.
+     */
     async recoverFromLaggingPod() {
       mongo.partition(1);
       await world.run(5);
@@ -255,8 +266,8 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
         mongo.primary.config.members.some(({ host }) => host === FOREIGN_HOST)
       )
         return;
-      // After a restore, the foreign host belongs to the original set from which the volumes were copied, so it cannot be added
-      // to the copy.
+      // After a restore, the member outside Kubernetes belongs to the original set from which the volumes were copied, so the
+      // simulated person does not add it to the restored set.
       if (mongo.original.has(FOREIGN_HOST)) return;
       mongo.start(foreign, [FOREIGN_HOST]);
       const votes = voters(mongo.primary.config).length < 7 ? 1 : 0;

@@ -9,8 +9,8 @@ const changesIn = ({ promises }, from = 0) => promises.changes.filter(({ at }) =
 const SCALED_AWAY = "a majority was scaled away, wiped or is not running";
 const ORIGINAL = { ordered: true, hook: false, listOnly: true, quiesce: 10 };
 
-// Each row has the test's name, the setup, the faults, and how the history must end. Where the numbers are fixed, the row also
-// has the expected counts of plain and of forced reconfigurations.
+// Each row has the test's name, the setup, the faults, and the state in which the simulated set must end. Where the numbers are fixed,
+// the row also has the expected counts of plain and of forced reconfigurations.
 const HISTORIES: [string, object, unknown[], string, number?, number?][] = [
   ["a rollout with DNS names makes no reconfiguration", {}, [["rollout", 0, 0]], "converged", 0, 0],
   [
@@ -131,7 +131,7 @@ test.each(HISTORIES)("%s", async (_name, setup, faults, end, plain, forced) => {
 test.each([9, 3])(
   "when one member of %i goes down and up for half an hour, reconfigurations stop within the first 15 minutes",
   async (replicas) => {
-    // The member is down for longer than the simulator's `deadMs`, and then up for about as long.
+    // The member is down for longer than the time after which the sidecar removes it (`deadMs`), and then up for about as long.
     const crash = ["crash", replicas === 9 ? 29 : 28, 60];
     const { world } = await play({ setup: { replicas, primary: 0 }, faults: Array.from({ length: 30 }, () => crash) });
     expect(changesIn(world).length).toBeGreaterThan(0);
@@ -139,7 +139,7 @@ test.each([9, 3])(
   },
 );
 
-test("a forced configuration that never reached the other members does not later override a newer forced one", async () => {
+test("a forced configuration that never reached the other members does not later override a newer forced configuration", async () => {
   const faults = [
     ["restartAll", 0, 1],
     ["setByHand", 0, 2],
@@ -152,7 +152,7 @@ test("a forced configuration that never reached the other members does not later
   expect(end).toBe("converged");
 });
 
-test("a primary that is scaled away hands over only once its successor has the configuration with the removals", async () => {
+test("a primary that is scaled away steps down only once its successor has the configuration from which the other scaled-away members were removed", async () => {
   const faults = [
     ["scale", 1, 0],
     ["restart", 0, 0],
@@ -203,7 +203,7 @@ test.each(["killSidecar", "hangSidecar", "cutSidecarFromApi"])(
   },
 );
 
-test("in a set with an arbiter that allows one-copy writes, majority writes resume although the secondary's node never returns", async () => {
+test("in a set with an arbiter and MONGO_SIDECAR_ONE_COPY_WRITES=true, majority writes resume although the secondary's node never returns", async () => {
   const { end } = await play({
     setup: { ...ARBITER, acceptsLoss: true, primary: 0, revive: false },
     faults: [["killNode", 1, 0]],
@@ -218,7 +218,7 @@ test("a rollout costs one election, or two if the primary's pod is the first to 
   }
 });
 
-test("a crashed secondary keeps its vote while a firewall stops the arbiter from reaching the primary", async () => {
+test("a crashed secondary does not lose its vote while a firewall stops the arbiter from reaching the primary, since the arbiter could not learn of the change", async () => {
   const faults = [
     ["rejectOne", 2, 5],
     ["crash", 28, 20],
@@ -227,7 +227,7 @@ test("a crashed secondary keeps its vote while a firewall stops the arbiter from
   expect(changesIn(world).filter(({ at }) => at < 30_000)).toEqual([]);
 });
 
-test("a removed member that returns under a new Service name is not mistaken for the last member, which was scaled away", async () => {
+test("when a removed member's pod returns under a new Service name, its outdated volume is not mistaken for that of the set's only remaining member, which was scaled away", async () => {
   const setup = {
     seed: 1525081254,
     replicas: 3,
@@ -252,7 +252,7 @@ test("a removed member that returns under a new Service name is not mistaken for
   expect(end).toBe("converged");
 });
 
-test("after a Service rename, the sidecars wait for a voter that still has its old name, although the voter's pod answers", async () => {
+test("after the headless Service is renamed, the sidecars call no election that would skip a voter whose host is still its old DNS name, although that voter's pod answers", async () => {
   const setup = { seed: 1547091849, replicas: 3, dns: true, ordered: false, hook: true, standalone: 1, quiesce: 10 };
   const faults = [
     ["switchover", 0, 11],
@@ -286,7 +286,7 @@ test.each([
     ],
   ],
 ])(
-  "the checker accepts the election that the planner proposes when a pod %s",
+  "the sidecar plans no election that its own safety checker then refuses, when one of the pods %s",
   async (_name, { setup, forming }, faults) => {
     const common = { replicas: 3, ordered: false, hook: false, quiesce: 3 };
     expect((await play({ setup: { ...common, ...setup }, forming, faults })).end).toBe("converged");
@@ -305,7 +305,7 @@ test("after a forced reconfiguration, no sidecar calls an election while the las
   expect(world.trace.filter((line) => parseFloat(line) <= 27).join()).toMatch(/Force the same voters(?!.*Ask mongo-0)/);
 });
 
-test("when new addresses are forced, a voter that refuses the login counts as not answering, however new its claim is", async () => {
+test("in a forced reconfiguration to new addresses, a voter whose mongod refuses the sidecar's login is treated as not answering, even if its volume claim is new", async () => {
   const setup = { seed: 0, replicas: 3, dns: false, ordered: false, hook: false, quiesce: 3 };
   const faults = [
     ["rollout", 0, 0],
@@ -329,7 +329,7 @@ test.each([
     },
   ],
   [
-    "a change of host that elections discard, and that the sidecar then repeats, does not count as a flapping configuration",
+    "the simulator does not report a flapping configuration when an election discards a change of a member's host, and the sidecar then repeats that change",
     {
       setup: { seed: 654898558, replicas: 5, dns: false },
       faults: [
@@ -341,7 +341,7 @@ test.each([
     },
   ],
   [
-    "a primary whose disk hangs learns of a new election, and so commits no write through a wiped voter that has forgotten the election",
+    "a primary whose disk hangs learns that another primary was elected, and so commits no more writes with the help of a wiped voter that has forgotten that election",
     {
       setup: { seed: 478961078, dns: false, hook: false, standalone: 1 },
       forming: 8,
@@ -354,7 +354,7 @@ test.each([
     },
   ],
   [
-    "writes that the last primary fetched from a cut-off successor do not count as the last primary's own writes",
+    "a member's writes count as proof that it was the last primary only if it made them as primary, not if it fetched them from a later primary that is now cut off",
     {
       setup: { seed: 23689486, replicas: 9, dns: false, hook: false },
       faults: [
@@ -486,12 +486,15 @@ test.each([
       ],
     },
   ],
-])("the set reaches no dead end, and loses no majority write, when %s", async (_name, history) => {
-  const { world } = await play(history, true);
-  expect([...world.promises.losses]).toEqual([]);
-});
+])(
+  "the set becomes writable again, at worst by following the status's advice, and loses no majority write, when %s",
+  async (_name, history) => {
+    const { world } = await play(history, true);
+    expect([...world.promises.losses]).toEqual([]);
+  },
+);
 
-test("beside an arbiter, a secondary whose disk hangs is not removed while it answers heartbeats, even if the sidecar cannot reach it", async () => {
+test("in a set with an arbiter, a secondary whose disk hangs is not removed while it answers heartbeats, even if the sidecar cannot reach it", async () => {
   const setup = {
     seed: 115084214,
     arbiter: true,

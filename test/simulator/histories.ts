@@ -64,8 +64,8 @@ const ANYTHING = [
   fault(2, "declare"),
 ];
 /**
- * Only planned changes, which promise 3 (rollouts and scale-downs do not stop writes) is about. Random histories seldom have only
- * these.
+ * Simulated runs that have only planned changes, such as rollouts and scale-downs, which must never stop writes (promise 3 in
+ * docs/safety.md). Fully random runs seldom have only such changes.
  */
 const PLANNED_ONLY = [
   fault(4, "restart", fc.constantFrom(0, 0, 1, 2)),
@@ -118,8 +118,8 @@ const drawn = (weight, faults, maxLength) => ({
 });
 
 /**
- * Histories of a set without an arbiter. Each fault is a name, an amount that picks the pod or size, and the seconds until the
- * next fault.
+ * Random simulated runs of a set without an arbiter. Each fault is a name, a random number that picks the pod or size, and the seconds
+ * until the next fault.
  */
 const withoutArbiter = fc.record({
   setup: fc.record({
@@ -176,8 +176,8 @@ const overlaps = fc.record({
   ),
 });
 /**
- * Histories that can be replayed on MongoDB alone, mostly with the chart's hook and start-up hold. Few of the other histories can
- * be replayed.
+ * Random simulated runs whose faults can also be replayed on MongoDB without sidecars, for comparison. Most use the chart's preStop
+ * hook and startup probe. Few of the other random runs can be replayed.
  */
 const outages = fc.record({
   setup: fc.record({
@@ -216,8 +216,9 @@ const histories = fc.oneof(
 );
 
 /**
- * Plays one history. Throws, with the trace, when a safety promise is broken or the set stalls without an excuse. With
- * `toTheEnd`, a simulated person then follows the sidecars' advice until the set has a primary.
+ * Plays one simulated run (a "history"). Throws, with the run's trace, when a promise of docs/safety.md is broken, or the set stays
+ * broken although a safe step could repair it. With `toTheEnd`, a simulated person then follows the sidecars' advice until the set has
+ * a primary.
  */
 export async function play({ setup = {}, forming, faults }, toTheEnd = false) {
   const world = new World(setup);
@@ -242,8 +243,8 @@ export async function play({ setup = {}, forming, faults }, toTheEnd = false) {
 }
 
 /**
- * Plays random histories. Counts how they ended, and counts by cause the histories that lost a write or started a second set.
- * With `shrink`, a failing history is cut down to the fewest faults that still fail.
+ * Plays random simulated runs ("histories"). Counts how they ended, and counts by cause the histories that lost a write or started a
+ * second set. With `shrink`, a failing history is cut down to the fewest faults that still fail.
  */
 export async function explore(seed: number, numRuns: number, { shrink = true, overlapsOnly = false, ends = {} } = {}) {
   const property = fc.asyncProperty(overlapsOnly ? overlaps : histories, async (history) => {

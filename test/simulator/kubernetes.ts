@@ -18,11 +18,11 @@ export class SimulatedPod {
   released = false;
   /** True when /readyz passes although the mongod has no data, because the mongod might wait for a sync source for ever. */
   stranded = false;
-  /** True when /readyz fails because the sidecar has fenced the mongod. */
+  /** True when /readyz fails because the sidecar is keeping the mongod from being primary. */
   fenced = false;
   /** True when the pod's volume was empty as the sidecar started, and the mongod has not started since. */
   emptyVolume = false;
-  /** The sidecar's /startupz has passed. */
+  /** True once the sidecar's startup probe, /startupz, has passed, which lets the pod's mongod start. */
   mayStart = true;
   crashedUntil = 0;
   probeFailsUntil = 0;
@@ -49,10 +49,10 @@ export class Kubernetes {
   /** The time at which each lost node's kubelet fell silent, by the pod's ordinal. */
   readonly lostAt = new Map<number, number>();
   readonly poweredOff = new Set<number>();
-  /** A bit for each ordinal whose new pods stay Pending. */
+  /** A bit mask of the ordinals whose new pods cannot be scheduled, and so stay Pending. */
   cordoned = 0;
   revision = 0;
-  /** The Service name that pods get when they are created from now on. */
+  /** The headless Service in the DNS names of pods that are created from now on. Existing pods keep their old names. */
   service = "mongo";
   namespace = "db";
   replicas: number;

@@ -1,4 +1,5 @@
-// Records the state of the models after each tick, for the comparison with MongoDB alone. A mask has one bit for each server.
+// Records the state of the simulated set after each tick of the clock, for the comparison between a set with sidecars and MongoDB
+// alone. Sets of servers are stored as bit masks, with one bit for each server.
 import { diskOf } from "./promises.js";
 import { newer, voters } from "./replication.js";
 import type { World } from "./world.js";

@@ -9,7 +9,10 @@ const REFUSED = { kind: "silent", cause: "refused", detail: "" };
 const UNREACHABLE = { kind: "silent", cause: "unreachable", detail: "" };
 /** The milliseconds that one second of replSetFreeze lasts in the model. It is shortened, like the model's election timeout. */
 const FREEZE_SECOND = 300;
-/** The milliseconds without an answer after which the watched primary counts as silent. Shortened for the model. */
+/**
+ * The milliseconds without an answer after which the watched primary counts as silent. The simulator uses a shorter time than the real
+ * sidecar.
+ */
 const SILENCE = 1000;
 const NO_PROBES = new Map();
 const positionOf = (entry?: Entry) =>
@@ -84,10 +87,10 @@ function read(mongo: Replication, server?: Server) {
 }
 
 interface Hooks {
-  /** Called before a command is sent. It may let simulated time pass, as a slow network would. */
+  /** Called before a simulated sidecar sends a command to a mongod. It may let simulated time pass, as a slow network would. */
   delay(): Promise<void> | undefined;
   reconfigured(server: Server, before, command): void;
-  /** Whether the reply to a reconfiguration is lost. */
+  /** Decides whether the reply to a replSetReconfig is lost on its way to the sidecar, although the command took effect. */
   losesReply(): boolean;
   mayStamp(): boolean;
 }
@@ -118,7 +121,8 @@ export class ModelledMongods {
   }
 
   watch(pod, _naming, listeners) {
-    // The sidecar's connection to a silent node stays open, so the current watch is kept.
+    // A connection to a node that has stopped answering stays open, so the sidecar goes on monitoring the primary over that
+    // connection.
     if (pod && this.#watched?.server.hosts[0] === `${pod.ips[0]}:27017`) return;
     const server = pod && this.#at(pod);
     this.#watched =
@@ -154,7 +158,10 @@ export class ModelledMongods {
     }
   }
 
-  /** Reports the primary's position to the sidecar. The model's ticks are long, so the last tick's write counts as not reported yet. */
+  /**
+   * Reports the primary's newest write to the sidecar. The write of the clock's latest tick is left out, since a real primary's report
+   * lags a little behind its writes.
+   */
   #report() {
     const { server, listeners } = this.#watched;
     [this.heardAt, this.#watched.silent] = [this.mongo.now, false];

@@ -1,5 +1,5 @@
-// Shows that the simulator can find bugs. Each test takes one safeguard out of the source, and turns off the executor's checker
-// where needed. The random histories that CI plays must then find the harm by themselves.
+// Shows that the simulator can find bugs. Each test takes one safeguard out of the source, and turns off the safety checker where
+// needed. The random simulated runs that CI plays must then find the harm by themselves.
 import { expect, onTestFinished, test } from "vitest";
 import { bundleSimulator } from "./bundle.js";
 import { CI_HISTORIES, CI_OVERLAPS, CI_SEED } from "./histories.js";
@@ -16,11 +16,11 @@ const FAULTS = {
     /a second set/,
     [NO_CHECKER, ["src/identity/claims.ts", /!pod.started && wasCreatedWithPod\(claim, pod\)/, "!pod.started"]],
   ],
-  "letting recover give up Ready pods": [
+  "letting recover drop Ready pods from the set without a person's confirmation": [
     /recover gave up a Ready pod/,
     [NO_CHECKER, ["src/lifecycle/drop-voters.ts", /unconfirmed: \[\.\.\.unheard.*?\]/, "unconfirmed: []"]],
   ],
-  "adding back a diverged member": [
+  "adding back a member that has writes which the set lacks": [
     /diverged member was added back/,
     [NO_CHECKER, ["src/identity/admission.ts", /"given-up": "diverged",/, ""]],
   ],
@@ -80,11 +80,11 @@ const FAULTS = {
     /disk did not hang/,
     [NO_CHECKER, ["src/election/own-disk.ts", /ifKnown\(observation.fsyncLocked\)/, "false"]],
   ],
-  "letting a lone pod that cannot read claims run replSetInitiate": [
+  "letting a pod run replSetInitiate while it is the only pod and cannot read the volume claims": [
     /a second set/,
     [NO_CHECKER, ["src/lifecycle/forming.ts", /if \(lone\)/, "if (false)"]],
   ],
-  "not fencing the mongods on volumes that recover gave up": [
+  "letting the mongods that recover dropped from the set become primary": [
     /acknowledged write was lost/,
     [NO_CHECKER, ["src/lifecycle/fence.ts", /held.version >= before && !stillOut/, "true"]],
   ],
@@ -96,7 +96,7 @@ const FAULTS = {
     /came back without waiting/,
     [["src/membership/hysteresis.ts", /\(record\?.owesWait \?\? wasMember\)/, "false"]],
   ],
-  "making a member that has caught up wait for its vote": [
+  "making a member that lost its vote once wait for that vote after it has caught up": [
     /Worse than MongoDB alone/,
     [["src/membership/hysteresis.ts", /strikes > 1 \? waitAfter\(strikes - 1/, "strikes > 0 ? waitAfter(strikes"]],
   ],
@@ -115,7 +115,7 @@ const FAULTS = {
 };
 
 test.each(Object.entries(FAULTS))(
-  "the simulator catches the planted bug of %s",
+  "the simulator's random runs catch a bug that is put into the source on purpose: %s",
   async (_name, [harm, edits, { count = CI_HISTORIES, overlapsOnly } = {}]) => {
     const bundle = await bundleSimulator(edits);
     onTestFinished(bundle.remove);

@@ -27,8 +27,8 @@ export function whyNotConverged({ mongo, kubernetes, promises, declarations }: W
     return "the StatefulSet has not settled";
   }
   if (members.filter(({ host }) => host !== FOREIGN_HOST).length !== live.length) return "a member has no pod";
-  // A foreign voter is down. The sidecars may not take its vote, and taking another member's vote would not help, so any count is
-  // accepted.
+  // A voter outside Kubernetes is down. The sidecars may not take its vote, and taking another member's vote would not help, so the
+  // set counts as converged with any number of voters.
   if (members.some(({ host, votes }) => host === FOREIGN_HOST && votes && !mongo.sighting(primary, host)))
     return undefined;
   const able = members.filter(({ host, votes }) => votes || host !== FOREIGN_HOST).length;
@@ -48,8 +48,8 @@ export function isReplicating({ mongo }: World) {
 }
 
 /**
- * Whether a person must repair a sidecar before the set can converge. Only a pod's own sidecar can initiate, force a
- * configuration or lift a fence, and only two other sidecars can stand in for the primary's sidecar.
+ * Whether a person must repair a sidecar before the set can converge. Only a pod's own sidecar can initiate, force a configuration or
+ * let a frozen mongod be primary again, and only two other sidecars can act in place of the primary's sidecar.
  */
 export function lacksSidecar({ mongo, kubernetes }: World) {
   const { primary } = mongo;
@@ -67,7 +67,10 @@ export function lacksSidecar({ mongo, kubernetes }: World) {
   });
 }
 
-/** The excuse for a set that has not converged: why no safe step can make it writable. A set without an excuse must converge. */
+/**
+ * For a set that has not converged: the reason why no safe step could make it writable, such as a lost majority. Undefined if there is
+ * no such reason, in which case the sidecars are at fault.
+ */
 export function whyStallIsUnavoidable(world: World) {
   const { mongo, kubernetes, setup, onlyPlannedChanges, policy } = world;
   const { servers, primary, heldSets } = mongo;
@@ -101,8 +104,8 @@ export function whyStallIsUnavoidable(world: World) {
   }
   const isUp = (member) => running.includes(servers[diskOf(member)]);
   if (!newest || !isMajority(newest, isUp)) {
-    // Promise 3: with the preStop hook and a Role that reads the StatefulSet, planned changes never leave too few voters, so
-    // there is no excuse.
+    // With the preStop hook and a Role that reads the StatefulSet, rollouts and scale-downs must never leave too few voters (promise 3
+    // in docs/safety.md). So in that case the lack of voters is the sidecars' fault.
     if (onlyPlannedChanges && setup.hook && !setup.listOnly) return undefined;
     return lostAt.size > 0
       ? "a majority was lost with its nodes"

@@ -1,4 +1,4 @@
-// Checks the safety promises of docs/safety.md against the models' own state.
+// Checks the safety promises of docs/safety.md against the simulated mongods' true state, and not against what the sidecars report.
 import { ordinalOf } from "./kubernetes.js";
 import { contains, voters, type Entry, type Server } from "./replication.js";
 import { POLICY } from "./sidecar.js";
@@ -46,17 +46,20 @@ export const namesOriginal = ({ mongo }: World, { members }) => members.some(({ 
 
 export class Promises {
   acknowledged?: Entry = undefined;
-  /** The excused causes for which this history lost a majority write, or started a second set. Any other cause fails the history. */
+  /**
+   * The accepted reasons, such as a person's choice, for which this simulated run lost a majority write or started a second replica
+   * set. A loss for any other reason fails the run.
+   */
   readonly losses = new Set<string>();
   /** Set once a person has done something that lets two primaries take writes. It says what the person did. */
   choice?: string = undefined;
-  /** When a person last ran `recover`. The configurations that a recovery gave up are those with a version below `voidBefore`. */
+  /** When a person last ran `recover`. The configurations that the recovery made obsolete are those with a version below `voidBefore`. */
   recoveredAt = -Infinity;
   voidBefore = 0;
   restoredAt = -Infinity;
   /**
    * True for a restore that no sidecar can tell from a move of the same set: each volume was copied whole, the original set is
-   * stopped, and no stamp identifies the original volume.
+   * stopped, and nothing in a copy names the volume that it was copied from.
    */
   copiesLookLikeMove = false;
   reconfiguredAt = 0;
@@ -101,7 +104,8 @@ export class Promises {
       [entry, lost],
       [lost, entry],
     ])
-      // A wiped voter can vote twice in one term. Two primaries then share that term, which `contains` cannot tell apart.
+      // A wiped voter can vote twice in one term. Two primaries then write in the same term, and the model's `contains` cannot tell
+      // their oplogs apart, so every entry of that term is examined.
       for (let each = line; each && (each.term === lost.term || !contains(other, each)); each = each.previous)
         if (each.countedWipedMember && !isChartsShape(this.world.setup))
           return "MongoDB's own election counted the vote of a wiped member, without the chart's start-up hold";
@@ -132,9 +136,9 @@ export class Promises {
   }
 
   /**
-   * Checks that the winner of a sidecar's election has the old primary's writes, because waiting for the old primary would have
-   * kept them. The last few writes are excused, since the model takes a write or two to replicate. So are the writes made after
-   * the old primary was cut off, since no sidecar can know of them.
+   * Checks that the winner of a sidecar's election has the old primary's writes, because waiting for the old primary would have kept
+   * them. The winner may lack the last few writes, since the model takes a write or two to replicate. It may also lack the writes made
+   * after the old primary was cut off, since no sidecar can know of them.
    */
   failedOver(former: string, winner: string, cutOffAt: number) {
     let [old, next] = [former, winner].map((name) => this.world.mongo.servers[ordinalOf(name)].log);
@@ -146,7 +150,10 @@ export class Promises {
     );
   }
 
-  /** Called when a pod or a mongod has changed. Configurations from before the change no longer count towards flapping. */
+  /**
+   * Called when a pod or a mongod has changed. The check that the configuration does not flap between the same values then starts
+   * afresh, since a new fault can justify an earlier configuration.
+   */
   disturbed() {
     if (this.#configsSinceLastFault.length > 0) this.#configsSinceLastFault = [];
   }
@@ -157,7 +164,8 @@ export class Promises {
       !mongo.aborts.includes("sidecar, for the disk"),
       "Worse than MongoDB alone: a sidecar's election made a mongod abort",
     );
-    // The abort is turned off only by the hung primary's own sidecar, before an election that it calls itself.
+    // A primary with a hung disk aborts when it cannot step down. Only that primary's own sidecar turns the abort off, and only before
+    // an election that it calls itself.
     if (mongo.aborts.includes("sidecar"))
       this.losses.add("a mongod aborted: its disk hung while a sidecar replaced it for another cause");
     for (const server of mongo.original.size > 0 && mongo.originalIs === "member" ? mongo.servers : [])
@@ -188,15 +196,15 @@ export class Promises {
     }
     const allMoved = after.members.every(({ host }) => before.members.every((old) => old.host !== host));
     if (force && allMoved && this.world.policy.recovery === "restore") {
-      // Like `recover`, a restore may leave out a member whose volume no pod has.
+      // Like `recover`, a forced reconfiguration for a restore may drop a member whose volume no pod has.
       if (before.members.some((old) => servers[diskOf(old)].log && !after.members.some(({ id }) => id === old.id)))
         this.choice = "a person set RECOVERY=restore";
       this.voidBefore = version;
       return;
     }
     if (force) {
-      // replSetReconfig with force has no compare-and-swap. So a sidecar's force that was in flight when a person ran `recover`
-      // can undo the recovery, and is excused.
+      // replSetReconfig with force has no compare-and-swap. So a sidecar's forced reconfiguration that was in flight when a person ran
+      // `recover` can undo the recovery. That cannot be prevented, and does not fail the simulated run.
       if (before.version >= this.voidBefore && version < this.voidBefore && now - this.recoveredAt < 1000) return;
       assertRule(
         !namesOriginal(this.world, before) || this.copiesLookLikeMove,
@@ -257,7 +265,8 @@ export class Promises {
     for (const member of after.members.filter(({ id }) => rank(after, id) > rank(before, id))) {
       const record = this.#returning.get(diskOf(member));
       const successorNeeded = ["terminating", "retired"].includes(podOf(primary.index).exclusion);
-      // A restarted sidecar cannot know that a mongod which refuses its login was ever a member.
+      // A restarted sidecar cannot know that a mongod which refuses its login was ever a member, so it is not required to delay that
+      // member's return to the set.
       const unrecognisable = now < servers[diskOf(member)].loginFailsUntil + 2000;
       assertRule(
         !record?.removed || unrecognisable || now - record.upAt >= POLICY.stableMs - 1000 || successorNeeded,

@@ -1,4 +1,4 @@
-// Plays the seeded random histories that CI runs, and checks the safety promises and convergence in each.
+// Plays the seeded random sequences of faults that CI runs in the simulator, and checks the safety promises and convergence in each.
 import { expect, onTestFinished, test } from "vitest";
 import { bundleSimulator } from "./bundle.js";
 import { CI_HISTORIES, CI_OVERLAPS, CI_SEED } from "./histories.js";
@@ -12,7 +12,8 @@ test.each([
     const bundle = await bundleSimulator();
     onTestFinished(bundle.remove);
     const ends = await (await import(bundle.url)).explore(CI_SEED, count, { overlapsOnly });
-    // Most histories must converge, because an excuse that matched too many histories would hide real stalls.
+    // Most simulated runs must end with a healthy set. If too many were accepted as impossible to repair, that would hide the runs in
+    // which the sidecars really got stuck.
     expect(ends.converged).toBeGreaterThan(0.85 * count);
   },
 );

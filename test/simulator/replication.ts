@@ -45,9 +45,9 @@ function isWriteMajority(config, test) {
 }
 
 export class Server {
-  // State that is kept on disk.
+  // The state of the simulated mongod that is kept on disk, and so outlasts a restart.
   config = undefined;
-  /** The server's oplog. An arbiter's oplog stays at its first entry. */
+  /** The server's oplog. An arbiter replicates nothing, so in the model its oplog stays at the first entry. */
   log?: Entry = undefined;
   term = 0;
   /** The last term in which this server was primary. */
@@ -57,7 +57,7 @@ export class Server {
   stamp = undefined;
   /** True if the disk holds collections from a run without --replSet. Joining a set erases those collections. */
   standalone = false;
-  // State of the running mongod process.
+  // The state of the simulated mongod's process, as opposed to what is on its disk.
   /** The sync source that the server reports. Replication in the model does not depend on the sync source. */
   syncSource = "";
   /** The fingerprint of the certificate that the server serves. */
@@ -75,14 +75,14 @@ export class Server {
   frozenUntil = 0;
   catchingUpUntil = 0;
   syncLeft = 0;
-  /** The oplog entry that a majority must have before the next reconfiguration. */
+  /** The oplog entry that a majority must have before this primary accepts another replSetReconfig. */
   barrier?: Entry = undefined;
   lastCommitted?: Entry = undefined;
   readonly sightings = new Map<string, { at: number; state: string; log?: Entry; durable?: Entry; config }>();
   /** The last times at which this server, as primary, was cut off from at least one member, and from at least two members. */
   cutOffAt = [-Infinity, -Infinity];
   // Faults that have been inflicted on the server.
-  /** A bit for each server to which this server cannot connect. */
+  /** A bit mask of the servers to which this server cannot connect. */
   blocked = 0;
   /** True if a firewall refuses the blocked connections. Otherwise their packets are silently dropped. */
   rejected = false;
@@ -188,8 +188,8 @@ export class Replication {
   }
 
   /**
-   * Cuts off the servers whose bits are set in `side` from the other servers. With `oneWay`, the other servers can still connect
-   * to that side.
+   * Partitions the network: the servers in the bit mask `side` are cut off from the other servers. With `oneWay`, the other servers
+   * can still connect to that side.
    */
   partition(side: number, oneWay = false) {
     for (const server of this.servers) {
@@ -308,8 +308,8 @@ export class Replication {
       return "refused";
     primary.config = config;
     primary.barrier = primary.lastCommitted ?? primary.barrier;
-    // A real primary spreads a new configuration within milliseconds. The model does so only for arbiters, since only their votes
-    // depend on it.
+    // A real primary spreads a new configuration within milliseconds. The model sends it at once only to arbiters, since only their
+    // votes depend on that speed. Other members get it with a heartbeat.
     for (const { host } of members.filter(({ arbiter }) => arbiter))
       if (this.reach(primary, host)) this.#learn(this.reach(primary, host), primary);
     return "applied";
@@ -333,8 +333,8 @@ export class Replication {
   }
 
   /**
-   * Copies the oplog of `source` to the secondaries that are behind it. Real secondaries do this even without a primary; the
-   * model does it only here.
+   * Copies the oplog of `source` to the secondaries that are behind it. Real secondaries do this even without a primary; in the model
+   * that happens only when this method is called.
    */
   spreadFrom(source: Server) {
     for (const { host } of source.answers && source.member ? source.config.members : []) {
@@ -344,7 +344,10 @@ export class Replication {
     }
   }
 
-  /** How `server` last saw the member at `host`. The view can be out of date by up to a heartbeat timeout. */
+  /**
+   * The state, such as primary or down, in which `server` last saw the member at `host`. That state can be out of date by up to a
+   * heartbeat timeout.
+   */
   sighting(server: Server, host: string) {
     if (host === server.member?.host) return server;
     const seen = server.sightings.get(host);
@@ -465,7 +468,10 @@ export class Replication {
       });
   }
 
-  /** `learner` takes a newer term and configuration from `from`. Fetching the configuration needs a connection that `learner` opens. */
+  /**
+   * The server `learner` takes a newer term and configuration from the server `from`. Fetching the configuration needs a connection
+   * that `learner` opens.
+   */
   #learn(learner: Server, from: Server) {
     if (from.term > learner.term) [learner.term, learner.primary] = [from.term, false];
     if (from.config && learner.connects(from) && (!learner.config || newer(from.config, learner.config))) {
@@ -483,7 +489,7 @@ export class Replication {
     return follower?.answers && this.reach(follower, primary.member.host) ? follower : undefined;
   }
 
-  /** Gives the follower the primary's oplog, which rolls back any entries that only the follower had. */
+  /** Gives a secondary the primary's oplog, which rolls back any entries that only the secondary had. */
   #replicate(follower: Server, primary: Server) {
     if (
       !follower.member ||
@@ -498,7 +504,7 @@ export class Replication {
     if (follower.log ? behind(primary.log, follower.log) : --follower.syncLeft > 0) return;
     follower.log = primary.log;
     follower.term = primary.term;
-    // A follower reports its position at once, without waiting for a heartbeat.
+    // A secondary reports its oplog position to the primary at once, without waiting for a heartbeat.
     const seen = primary.sightings.get(follower.member.host);
     if (seen) seen.log = seen.durable = follower.log;
   }
@@ -524,7 +530,7 @@ export class Replication {
     }
     if (isWriteMajority(config, ({ host }) => this.#byHost.get(host)?.log === entry && !this.#byHost.get(host).stall)) {
       this.observer.acknowledge((primary.lastCommitted = entry));
-      // A wiped member has also forgotten its vote for a later primary, and so acknowledges the writes of a deposed one.
+      // A wiped member has forgotten that it voted for a later primary, and so acknowledges the writes of the old, deposed primary.
       if (this.servers.some(({ term }) => term > primary.term))
         entry.countedWipedMember ||= this.servers.some(({ log, wasWiped }) => log === entry && wasWiped);
       for (const server of this.servers) if (server.log === entry) server.wasWiped = false;

@@ -8,11 +8,12 @@ export function renameService({ kubernetes }: World, rolling: boolean) {
   if (!rolling) kubernetes.pods.forEach((_pod, ordinal) => kubernetes.delete(ordinal));
 }
 
-/** Copies the set's volumes into another namespace. The rest of the history happens to the copies. */
+/** Copies the set's volumes into another namespace. The rest of the simulated run happens to the copies. */
 export function restore(world: World, amount: number) {
   const { mongo, kubernetes, promises } = world;
   const { primary, servers } = mongo;
-  // Skip the restore unless the set is in step: a snapshot of a set that is coming apart is no fault of the sidecar's.
+  // Skip the restore unless the set is healthy and its members agree. A snapshot of a set that is already broken may be impossible to
+  // restore, and that would be no fault of the sidecar's.
   if (!primary || servers.some(({ config }) => config && config !== primary.config) || kubernetes.replicas === 0)
     return;
   const [layout, declared, fromSnapshots] = [amount % 3, amount % 2 === 0, amount % 5 > 0];

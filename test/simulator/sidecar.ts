@@ -1,5 +1,5 @@
-// One simulated sidecar. It runs the real pass, executor included, against the models. Only the loop's timing and the preStop
-// hook are modelled.
+// One simulated sidecar. It runs the sidecar's real code for reading, planning and sending commands, against the models of MongoDB and
+// Kubernetes. Only the loop's timing and the preStop hook are modelled.
 import { BLANK_STATE } from "../../src/runtime/scheduler.js";
 import { reasonToStay } from "../../src/membership/shutdown-gate.js";
 import { Observer } from "../../src/runtime/observer.js";
@@ -13,7 +13,7 @@ import { isWellConnected, assertRule } from "./promises.js";
 import type { Server } from "./replication.js";
 import type { World } from "./world.js";
 
-/** The sidecar's default waiting times, shortened so that a history of a minute or two outlasts them all. */
+/** The sidecar's default waiting times, shortened so that a simulated run of a minute or two outlasts them all. */
 export const POLICY = {
   sleepMs: 5000,
   unhealthyMs: 5000,
@@ -50,7 +50,7 @@ export class SimulatedSidecar {
   #state = BLANK_STATE;
   #dueAt = 0;
   #seen = { version: -1, config: undefined, state: "", loadedAt: 0 };
-  /** Resumes the current pass. Set only while the pass waits on a slow call. */
+  /** Resumes the current pass of the simulated sidecar's loop. Set only while that pass waits on a slow call. */
   #resume?: () => void;
   #turn?: { resolve: () => void; reject: (error) => void };
 
@@ -78,8 +78,8 @@ export class SimulatedSidecar {
       const reached = peer && !world.httpBlocked && this.server.connects(peer.server);
       return reached && !peer.pod.sidecarFault && !peer.source.down && mongo.now >= peer.server.loginFailsUntil;
     };
-    // Until a sidecar fails, the simulator skips most passes of the secondaries' sidecars, so they do not check on the primary's
-    // sidecar.
+    // To save time, the simulator skips most passes of the secondaries' sidecars until some sidecar is broken. Until then, they do not
+    // check on the primary's sidecar.
     const contacts = {
       watch,
       async silentTo({ name }) {
@@ -107,12 +107,16 @@ export class SimulatedSidecar {
     return this.#resume !== undefined || this.#state.election !== undefined;
   }
 
-  /** Whether a pass is due. As in the real loop, the sidecar sleeps until its timer, its pod watch or its mongod's monitor wakes it. */
+  /**
+   * Whether the simulated sidecar should run another pass of its loop now. As in the real loop, the sidecar sleeps until its timer,
+   * its pod watch or its mongod's monitor wakes it.
+   */
   get isDue() {
     const { server, pod, world } = this;
     const { now } = world.mongo;
     const seen = this.#seen;
-    // A hung sidecar hangs between passes, or in the middle of a step if its own mongod is the primary.
+    // A sidecar with the "hung" fault stops between two passes of its loop. If its own mongod is the primary, it stops in the middle
+    // of sending a command instead, which is the harder case.
     if (pod.sidecarFault === "hung" && (!this.#resume || this.#onPrimary)) return false;
     this.#mongods.monitor();
     if (this.#resume || this.prompted || this.#woken) return true;
@@ -123,7 +127,8 @@ export class SimulatedSidecar {
     const newPrimary = this.#watching !== world.mongo.electedAt;
     if (following && hears && !newPrimary && !world.needsStandIns) return false;
     if (!pod.mayStart) return true;
-    // A mongod that is not up gives its sidecar nothing to do, but a leaving pod's hook must still be answered.
+    // A sidecar whose mongod is not running has nothing to do, unless its pod is terminating: the preStop hook must then still be
+    // answered.
     if (server.phase !== "running")
       return pod.deletedAt !== undefined && !pod.released && pod.stoppingAt === undefined && server.phase === "loading";
     const waits = this.plan?.reason === "awaiting-admission" && pod.deletedAt === undefined;

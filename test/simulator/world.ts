@@ -1,4 +1,5 @@
-// The world in which one simulated history plays: the models of MongoDB and Kubernetes, and a sidecar for each pod, on a virtual clock.
+// The world in which one simulated run (a "history") plays: the models of MongoDB and Kubernetes, and a sidecar for each pod, on a
+// virtual clock.
 import { plainMember } from "../../src/core/configuration.js";
 import type { Policy } from "../../src/core/snapshot.js";
 import { seededRandom } from "../support/random.js";
@@ -36,7 +37,7 @@ const DEFAULT_SETUP = {
   listOnly: false,
   /** Whether the sidecars' Role, if it can read claims, may also patch claims. */
   mayPatch: true,
-  /** Whether the sidecars' login may write stamps. */
+  /** Whether the sidecars' login may write each volume's identity stamp, the record of its set and member. */
   stamps: true,
   /** The pod, if any, whose volume holds a standalone's data before the set forms. */
   standalone: undefined,
@@ -58,7 +59,7 @@ export class World {
   readonly api: ModelledApi;
   readonly sidecars: (SimulatedSidecar | undefined)[] = Array.from({ length: 9 }, () => undefined);
   readonly trace: string[] = [];
-  /** The rules that sidecars get when they start from now on. */
+  /** The settings for the sidecars that start from now on. Sidecars that are already running keep theirs. */
   policy: Policy = POLICY;
   declarations?: Declarations = undefined;
   onlyPlannedChanges = true;
@@ -66,7 +67,7 @@ export class World {
   needsStandIns = false;
   /** The faults inflicted so far. `aim` is the index of the server that was primary at the time. */
   readonly inflicted: { at: number; fault: string; amount: number; aim?: number }[] = [];
-  /** The state of the models after each tick. Recorded only in a history that is compared with MongoDB alone. */
+  /** The state of the models after each tick. Recorded only in a simulated run that is compared with MongoDB alone. */
   moments?: object[] = undefined;
   #changed = { version: 0, at: 0 };
   #replicatingAt = 0;
@@ -84,7 +85,10 @@ export class World {
     this.api = new ModelledApi(this.kubernetes, this.setup, () => this.mongo.now);
   }
 
-  /** Starts the history from a healthy set, as the sidecars would have formed it, with the primary on the pod that `primary` picks. */
+  /**
+   * Starts the simulated run from a healthy set, as the sidecars would have formed it, with the primary on the pod that `primary`
+   * picks.
+   */
   formed(primary = 0) {
     const { kubernetes, mongo, setup } = this;
     const { replicas, dns } = setup;
@@ -132,8 +136,8 @@ export class World {
   }
 
   /**
-   * Runs until the set has converged, or has an excuse for not converging, and has stayed that way. Returns "converged" or the
-   * excuse.
+   * Runs until the set has converged, or has a reason why no safe step can repair it, and has stayed that way. Returns "converged" or
+   * that reason.
    */
   async settle() {
     const { mongo, promises } = this;
@@ -160,7 +164,10 @@ export class World {
     return state;
   }
 
-  /** If there are two sets, at most one may be writable by now. A simulated person keeps the writable set, or else the older set. */
+  /**
+   * If the pods hold two replica sets, at most one may be writable by now. A simulated person keeps the writable set, or else the
+   * older set.
+   */
   #chooseOneSet() {
     const { servers, heldSets } = this.mongo;
     if (!servers.some(({ config }) => config && heldSets.some((id) => id !== config.setId))) return;
@@ -198,8 +205,8 @@ export class World {
         primary.config.version - (disk.stamp?.generation ?? 0) * 10_000 >= 10_000 ||
         primary.config.members.some(({ tags }) => tags.sidecarGivenUp?.includes(nameOf(disk.index)));
       const isMember = primary.config.members.some((member) => diskOf(member) === disk.index);
-      // After an election that counted a wiped member's vote, two configurations can have the same term and version. Neither
-      // replaces the other.
+      // After an election that counted a wiped member's vote, two configurations can have the same term and version. Neither replaces
+      // the other, so the simulated person also empties a volume whose configuration clashes with the primary's in that way.
       const { config } = disk;
       const clashes = config && config !== primary.config && !newer(primary.config, config) && !disk.member;
       if (!clashes && (!leftOut || isMember || contains(primary.log, disk.log))) continue;
@@ -241,8 +248,8 @@ export class World {
         sidecars.some((sidecar) => sidecar?.busy && sidecar.pod.sidecarFault !== "hung");
       mongo.tick(eventful ? 250 : 1000);
       kubernetes.tick();
-      // Promise 3 (planned changes do not stop writes) needs a grace period long enough for all the steps, and for MongoDB to
-      // replicate each step.
+      // The promise that rollouts and scale-downs do not stop writes (promise 3 in docs/safety.md) holds only if the pods' grace
+      // period is long enough for all the reconfigurations, and for MongoDB to replicate each of them.
       if (this.onlyPlannedChanges && isReplicating(this)) this.#replicatingAt = mongo.now;
       const progressAt = Math.max(promises.reconfiguredAt, mongo.electedAt, this.#replicatingAt);
       if (kubernetes.hookTimedOutAt === mongo.now && mongo.now - progressAt <= STEP_TIME)

@@ -1,4 +1,4 @@
-// Runs the executor's checker on a hand-made step, for the unit tests of the invariants.
+// Runs the sidecar's safety checker on a hand-made step, such as a reconfiguration, for the unit tests of the checker's rules.
 import { check } from "../../src/executor/checker.js";
 
 const PRECONDITIONS = {
@@ -18,7 +18,10 @@ const PRECONDITIONS = {
   "reload-certificate": "serves",
 };
 
-/** Returns the invariants that `change` would break. By default the step's target is the scenario's local mongod. */
+/**
+ * Returns the safety rules (invariants) that `change` would break. By default the change is sent to the mongod in the sidecar's own
+ * pod.
+ */
 export function brokenInvariants(set, change, { snapshot = set.snapshot, ...step } = {}) {
   const precondition = { kind: PRECONDITIONS[change.kind] ?? "primary", version: set.version };
   return check({ target: snapshot.self, precondition, change, ...step }, snapshot, set.settings.policy);

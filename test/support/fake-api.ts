@@ -13,7 +13,7 @@ export function kubeconfigFor(server: string, namespace: string, user = {}) {
 
 export class FakeApi {
   readonly namespace = "db";
-  /** An HTTP status to answer every request with, or "hang". */
+  /** The fault that the fake API server has now: an HTTP status to answer every request with, or "hang". */
   fault?: number | "hang";
   reads = 0;
   readonly server = createServer((request, response) => this.#answer(request, response));
@@ -73,7 +73,8 @@ export class FakeApi {
     if (watch) {
       response.on("close", () => this.#watches.delete(response)).flushHeaders();
       this.#watches.set(response, resource);
-      // The fake keeps no history, so a watch from an old resourceVersion gets one event in place of all the events that it missed.
+      // The fake API server keeps no past events, so a watch from an old resourceVersion gets one event in place of all the events
+      // that it missed.
       if (Number(searchParams.get("resourceVersion")) < this.#version)
         response.write(`${JSON.stringify({ type: "MODIFIED", object: [...this.#objects[resource].values()][0] })}\n`);
       return;

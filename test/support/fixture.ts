@@ -1,9 +1,13 @@
-// Vitest fixtures: testbeds and backup services that are cleaned up when the test ends, and tests that only a full run includes.
+// Vitest fixtures: local test clusters ("testbeds") and backup services that are cleaned up when the test ends, and tests that only a
+// full run includes.
 import { onTestFinished, test } from "vitest";
 import { Backups } from "./backups.js";
 import { Testbed } from "./testbed.js";
 
-/** Creates a testbed that is closed when the test ends. If the test failed, the sidecars' last log lines are printed. */
+/**
+ * Creates a testbed (a local StatefulSet of real mongods and sidecars) that is closed when the test ends. If the test failed, the
+ * sidecars' last log lines are printed.
+ */
 export async function testbed(options = {}) {
   const bed = await Testbed.create(options);
   onTestFinished(async ({ task }) => {

@@ -53,18 +53,27 @@ class Scenario {
   apiDown = false;
   resolves = true;
   unreplicatedBy = new Map();
-  /** The ordinals of the pods whose sidecars get no handshake from the lost primary's node. */
+  /** The ordinals of the pods whose sidecars get no TCP handshake from the lost primary's node. */
   silentTo: number[] = [];
-  /** Facts about the local mongod: fsyncLocked and the three fields after it. Set one to undefined to make it unreadable. */
+  /**
+   * What the local mongod answers when the sidecar asks for `fsyncLocked`, or for any of the three fields after it. Set a field to
+   * undefined to make that read fail.
+   */
   fsyncLocked = false;
   abortLimit = 30;
   journal = { flushes: 7, writers: 0 };
   defaultWriteConcern = "majority";
-  /** The ordinals of the pods whose test writes do not finish. */
+  /** The ordinals of the pods whose disks hang, so that the sidecar's test writes to them do not finish. */
   hungDisks: number[] = [];
-  /** Further facts to put in the snapshot. A fact that is not given here is unknown. */
+  /**
+   * Further values that the sidecar reads in this scenario, such as volume claims or declared users. A value that is not given here is
+   * reported as unknown.
+   */
   extras = {};
-  /** With "all", every pod's mongod is probed before planning, as a CLI command or a stand-in sidecar might do. */
+  /**
+   * With "all", every pod's mongod is queried before planning, as a CLI command might do, or a secondary's sidecar that acts for the
+   * primary's.
+   */
   scope;
   memory = BLANK_STATE;
   now = 0;
@@ -99,7 +108,7 @@ class Scenario {
     this.replicas(Math.max(...this.pods.keys()) + 1);
   }
 
-  /** Sets any field of the scenario, for the cases that the notation has no word for. */
+  /** Sets any field of the scenario, for the cases that the one-line notation of `given` cannot express. */
   with(changes) {
     return Object.assign(this, changes);
   }
@@ -182,7 +191,7 @@ class Scenario {
     return { name: "rs0", setId: "ours", version: this.version, term: this.configTerm, members: this.members };
   }
 
-  /** The snapshot that the next pass would plan from, with every fact that the planner asks for. */
+  /** Everything that the sidecar would have read in its next pass, including whatever the planning code asks for on the way. */
   get snapshot() {
     return this.#pass(this.#begin()).snapshot;
   }
@@ -204,7 +213,10 @@ class Scenario {
     return buildStatus({ cluster: snapshot.cluster, snapshot, next: this.plan, evidence, statistics, now: Date.now() });
   }
 
-  /** Runs passes while `duration` goes by. Fails if a step is proposed more than a second before the end. */
+  /**
+   * Runs passes of the sidecar's loop while `duration` goes by. Fails if the sidecar wants to change anything more than a second
+   * before the end.
+   */
   after(duration: string) {
     const end = this.now + Number.parseFloat(duration) * 1000;
     for (let snapshot = this.#begin(); this.now < end;) {
@@ -219,7 +231,7 @@ class Scenario {
     return this;
   }
 
-  /** Asserts the plan's reason code and sentence, which the log and the status show. */
+  /** Asserts the reason code and the sentence that the sidecar's log and status would show next. */
   expectMessage(reason: string, words: string | RegExp) {
     const { reason: given, message } = this.plan;
     expect([given, message]).toEqual([reason, typeof words === "string" ? words : expect.stringMatching(words)]);
@@ -227,8 +239,8 @@ class Scenario {
   }
 
   /**
-   * Asserts the next step, given as "wait" or as a step's kind and subjects ("remove 2"), and then applies the step to the
-   * scenario.
+   * Asserts what the sidecar does next: "wait", or a type of change and the pods that it acts on ("remove 2"). Then applies that
+   * change to the scenario.
    */
   expect(step: string, reason?: string, outcome = { result: "applied" }) {
     const { proposal, reason: given } = this.plan;
@@ -360,7 +372,7 @@ class Scenario {
 export const given = (notation: string, env = {}) => new Scenario(notation, env);
 export const givenByIp = (notation: string, env = {}) =>
   given(notation, { MONGO_SIDECAR_POD_LABELS: "app=mongo", ...env });
-/** Moves the scenario's clock forward without running a pass. */
+/** Moves the scenario's clock forward without running a pass of the sidecar's loop. */
 export const later = (set, ms) => set.with({ now: set.now + ms });
 export const THREE = "0:primary 1:secondary 2:secondary";
 export const WITHOUT_PRIMARY = "0:secondary 1:secondary 2:secondary";
@@ -379,8 +391,8 @@ export function table(rows: Rows) {
 }
 
 /**
- * Restarts a member's pod at a new IP. Its mongod no longer finds itself in the configuration, and its volume's stamp has the old
- * host.
+ * Restarts a member's pod at a new IP. Its mongod no longer finds itself in the configuration, and the identity stamp in its volume
+ * still names the old host.
  */
 export function movedTo(set, ordinal: number) {
   const { id, host } = set.member(ordinal);
@@ -399,7 +411,7 @@ export function movedTo(set, ordinal: number) {
   return set.state(ordinal, "outside").pod(ordinal, { ip: `10.0.1.${ordinal}` });
 }
 
-/** What PrimaryWatch records when it loses a primary. `write`, if given, is the last write that the primary reported. */
+/** Builds the record that a sidecar keeps of a primary that it has lost. `write`, if given, is the last write that the primary reported. */
 export const endOf = (name: string, write, facts = {}) => ({
   name,
   term: 1,

@@ -1,4 +1,4 @@
-// A testbed's namespace on the real API server. By default the sidecars get the Role of k8s-examples/basic.
+// Gives a test its own namespace on the real Kubernetes API server. By default the sidecars get the Role of k8s-examples/basic.
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import https from "node:https";
@@ -34,7 +34,7 @@ const GROUPS = {
 export class KubeApi {
   readonly namespace = `test-${randomUUID().slice(0, 8)}`;
 
-  /** `rules`, if given, replace the rules of the basic example's Role. */
+  /** `rules`, if given, replace the rules of the Role in k8s-examples/basic. */
   constructor(private readonly rules?) {}
 
   get adminKubeconfig() {

@@ -22,7 +22,7 @@ export const LEAST_ROLE = {
   ],
 };
 
-/** A testbed whose mongods have a key file, and so require a login. The sidecars have no credentials yet. */
+/** A local test cluster whose mongods have a key file, and so require a login. The sidecars have no credentials yet. */
 export async function securedBed(options = {}) {
   const bed = await testbed({ client: INTERNAL, ...options });
   bed.options.keyFile = bed.file("keyfile", `${KEY.slice(0, 10)}\n${KEY.slice(10)}\n`);

@@ -3,13 +3,22 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 
-/** The commit of the release that defined format 1 of the data that the sidecar stores. */
+/**
+ * The commit of an earlier release of the sidecar, which defined the first format of the data that the sidecar stores in member tags
+ * and annotations.
+ */
 export const FORMAT_1 = "a4f826c";
 
-/** The commit of the release that defined format 2 of the stored data. That release's chart rendered its Secrets as templates. */
+/**
+ * The commit of an earlier release of the sidecar, which defined the second format of the data that the sidecar stores. That release's
+ * chart rendered its Secrets as templates.
+ */
 export const FORMAT_2 = "d8e0e4a";
 
-/** The release that also stored stamps, the history and the marks on claims. */
+/**
+ * The commit of the earlier release of the sidecar that also stored an identity stamp in each volume, the history of failovers, and
+ * the annotations that `recover` puts on volume claims.
+ */
 export const FORMAT_3 = "8672e97";
 
 /** Unpacks the files of a commit under `parent`, and returns their directory. */

@@ -1,4 +1,4 @@
-// One pod of a testbed: a real mongod and a real sidecar, started and stopped as a kubelet would.
+// One pod of a local test cluster (a "testbed"): a real mongod and a real sidecar, started and stopped as a kubelet would.
 import { randomBytes, randomInt, randomUUID } from "node:crypto";
 import { appendFileSync, closeSync, mkdirSync, openSync, readFileSync, rmSync, writeSync } from "node:fs";
 import { cp } from "node:fs/promises";
@@ -36,7 +36,7 @@ export class TestPod {
   loopbackOnly = false;
   /**
    * Makes the pod's DNS name resolve to 127.0.0.1, not to the pod's IP, like a stale cached record. The pod's mongod still finds
-   * itself there.
+   * itself in the configuration under that name.
    */
   staleDns = false;
   sidecar: SidecarProcess;
@@ -155,8 +155,8 @@ export class TestPod {
       ? ["env", `LD_PRELOAD=${slowDiskLibrary()}`, `SLOW_DISK=${dbPath}.delay`]
       : [];
     const wrapper = [...this.#inNetwork, ...disk];
-    // mongodb-memory-server spawns mongod itself, so a custom shell is the only way to wrap or change the command. The library's
-    // --noauth is removed for `binary`, because --noauth would rule out a --keyFile that the test adds.
+    // mongodb-memory-server spawns mongod itself, so a custom shell is the only way to wrap or change the command. When a test gives
+    // its own mongod `binary`, the library's --noauth is removed, because --noauth would rule out a --keyFile that the test adds.
     const command = this.binary ? `${this.binary} $(echo "$2" | cut -d' ' -f2- | sed 's/--noauth//')` : "$2";
     const shell = this.bed.file(`${this.name}.sh`, `#!/bin/sh\nexec ${wrapper.join(" ")} ${command}`, 0o700);
     this.#mongod = await MongoInstance.create({
@@ -172,7 +172,7 @@ export class TestPod {
         args: [...args, ...mongodArgs, ...this.mongodArgs],
       },
     });
-    // Without this, mongodb-memory-server would try to stop a mongod that has aborted.
+    // Remove mongodb-memory-server's error handler, which would otherwise try to stop a mongod that has already aborted.
     this.#mongod.removeAllListeners("instanceError");
     if (relayed)
       this.relay = await new Relay(this.port, (greeting) => this.bed.separates(this, greeting)).listen(this.ip);
@@ -224,7 +224,7 @@ export class TestPod {
     this.startSidecar();
   }
 
-  /** Whether the startup probe, /startupz, passes. An older build without that route had no startup probe, and so counts as passing. */
+  /** Whether the startup probe, /startupz, passes. An older build of the sidecar has no such route, and so counts as passing. */
   async mayStart() {
     return (await until(() => this.sidecar.get("/startupz"))).status !== 503;
   }

@@ -14,14 +14,14 @@ import { TestPod } from "./test-pod.js";
 import { atMost, until } from "./wait.js";
 import { Writer } from "./writer.js";
 
-/** The sidecar's waiting times, shortened so that a test outlasts them in seconds. */
+/** The sidecar's waiting times, shortened so that a test takes seconds instead of minutes. */
 export const QUICK = {
   MONGO_SIDECAR_SLEEP_SECONDS: "0.5",
   MONGO_SIDECAR_UNHEALTHY_SECONDS: "2",
   MONGO_SIDECAR_STABLE_SECONDS: "1",
 };
 
-/** The sidecar settings and mongod parameters that the chart sets for a fast failover from a silent node. */
+/** The sidecar settings and mongod parameters that the chart sets for a fast failover when the primary's node stops answering. */
 export const CHART_DEFAULTS = {
   env: { MONGO_SIDECAR_SHORT_TIMERS: "true" },
   mongodArgs: [
@@ -51,11 +51,11 @@ const DEFAULTS = {
   mongodArgs: [],
   cacheGB: 0.25,
   /**
-   * Has `form` shorten electionTimeoutMillis and the heartbeat timers with replSetReconfig, as a person could, once the set has
+   * Makes the testbed shorten electionTimeoutMillis and the heartbeat timers with replSetReconfig, as a person could, once the set has
    * formed.
    */
   quickElections: true,
-  /** Gives each pod a network namespace. Needs private-network.sh and the stand-in API. */
+  /** Gives each pod a network namespace. Needs private-network.sh and the fake Kubernetes API server. */
   network: false,
   slowDisks: false,
   /** Gives each pod a file system that can be frozen. Needs root. */
@@ -102,7 +102,7 @@ export class Testbed {
     if (line.startsWith("{")) this.onLine(JSON.parse(line));
   }
 
-  /** The steps that sidecars have logged as done, such as "remove mongo-2". */
+  /** The changes to the set that sidecars have logged as done, such as "remove mongo-2". */
   steps() {
     const done = this.lines
       .map((line) => JSON.parse(line))
@@ -110,7 +110,10 @@ export class Testbed {
     return done.map(({ step, subjects }) => `${step} ${subjects.join(" ")}`);
   }
 
-  /** Like `steps`, but first waits for the passes under way: a step takes effect in the set before the end of its pass logs it. */
+  /**
+   * Returns the changes that sidecars have logged as done, after waiting for each sidecar to finish its current pass. A change takes
+   * effect in the set before the end of that pass logs it.
+   */
   async allSteps() {
     await this.letSidecarsRun(0);
     return this.steps();
@@ -212,14 +215,18 @@ export class Testbed {
       await until(async () => (await pod.run({ replSetGetConfig: 1 })).config.version === version);
   }
 
-  /** Waits until the pod's volume has a stamp with the pod's current host, and returns the stamp. */
+  /**
+   * Waits until the pod's volume has an identity stamp (the record of its set and member) with the pod's current host, and returns the
+   * stamp.
+   */
   async stampOf(pod: TestPod) {
     const stamps = pod.client.db("local").collection("mongo_k8s_sidecar");
     const stamp = await until(
       async () => (await stamps.findOne({ host: pod.host }, { readPreference: "nearest" })) ?? false,
       20,
     );
-    // Wait for the end of the pass that wrote the stamp, because that pass also flushes the stamp to disk.
+    // Wait for the sidecar to finish the pass of its loop in which it wrote the volume's identity stamp, because that pass also
+    // flushes the stamp to disk.
     await this.letSidecarsRun(0, [pod]);
     return stamp;
   }
@@ -269,7 +276,7 @@ export class Testbed {
     }, 90);
   }
 
-  /** Waits until the `next` field of the sidecar's status has this reason code, and returns that field. */
+  /** Waits until the sidecar's status gives this reason code for its next action, and returns that part of the status. */
   next(pod: TestPod, reason: string) {
     return until(async () => {
       const { next } = await pod.sidecar.status();
@@ -295,8 +302,8 @@ export class Testbed {
   }
 
   /**
-   * Waits until `members` members have a new write on disk. Call this before silencing a node that others sync from: a secondary
-   * that is still connecting to the silenced node would wait for minutes, and `settled` does not detect such a secondary.
+   * Waits until `members` members have a new write on disk. Call this before cutting off a node that other members sync from: a
+   * secondary that is still connecting to that node would wait for minutes, and `settled` does not detect such a secondary.
    */
   replicated(members: number) {
     const write = { insert: "flush", documents: [{}], writeConcern: { w: members, j: true } };
@@ -310,9 +317,9 @@ export class Testbed {
   }
 
   /**
-   * Kills the primary once `members` members have its last write, and the primary has reported that write to the sidecars. Under
-   * writes, a hiccup in replication would rightly make the sidecars leave the election to MongoDB's timer, which a test may have
-   * stopped.
+   * Kills the primary once `members` members have its last write, and the primary has reported that write to the sidecars. If writes
+   * went on, a secondary could be behind at the crash. The sidecars would then rightly leave the election to MongoDB's timeout, which
+   * a test may have turned off.
    */
   async killIdlePrimary(members: number) {
     const victim = await this.primary();
@@ -341,7 +348,7 @@ export class Testbed {
     await until(() => performance.now() - from > seconds * 1000, seconds + 1);
     await Promise.all(
       pods.map(async (pod) => {
-        // A sidecar that has only just been started does not listen yet.
+        // Retry the request for metrics, since a sidecar that has only just been started does not listen yet.
         const before = await until(() => passes(pod));
         await until(async () => (await passes(pod)) > before);
       }),

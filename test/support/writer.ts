@@ -33,7 +33,7 @@ export class Writer {
     await Promise.all(this.#loops.values());
   }
 
-  /** The longest time between two acknowledgements since `from`. */
+  /** The longest time between two acknowledged writes since `from`. */
   longestPauseMs(from = 0) {
     return longestGap(
       this.acknowledged.map(({ at }) => at),

@@ -36,8 +36,8 @@ export const announce: StepKind<Announcement> = {
       QUICK_MS,
     );
     if (outcome.result !== "refused") return outcome;
-    // A mongod that is missing from its own configuration starts to fetch the newer one, and then answers InvalidReplicaSetConfig.
-    // After any other refusal, the mongod merely waits for the primary's next heartbeat.
+    // A mongod that is missing from its own configuration starts to fetch the newer one, and then answers InvalidReplicaSetConfig. So
+    // that error counts as success. Any other refusal is harmless too: the mongod merely waits for the primary's next heartbeat.
     return outcome.code === CODE.invalidConfiguration ? APPLIED : { result: "unneeded" };
   },
 };

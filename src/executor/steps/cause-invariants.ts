@@ -1,4 +1,4 @@
-// The invariants of replSetStepUp that depend on the election's cause: a crash, a node that does not answer, a hung disk, or a set
+// The safety rules for replSetStepUp that depend on the election's cause: a crash, a node that does not answer, a hung disk, or a set
 // without a primary.
 import type { Cause } from "../../core/cause.js";
 import type { Member } from "../../core/configuration.js";

@@ -1,4 +1,4 @@
-// Code shared by the steps that apply declared users, settings and certificates.
+// Code shared by the steps that apply the users, settings and certificates that a person has asked the sidecar to manage.
 import type { Declared } from "../../core/declared.js";
 import type { Outcome } from "../../core/outcome.js";
 import type { Reason } from "../../core/reasons.js";
@@ -8,8 +8,8 @@ import type { InvariantInputs } from "./kind.js";
 export const DECLARED_STEP = { authority: "self", precondition: "primary", retry: 5000, weight: "normal" } as const;
 
 /**
- * Declared users and the default write concern are written with w: 1, since waiting for a majority could hold up the step that
- * restores the majority. If such a write is rolled back, the sidecar makes it again.
+ * The sidecar writes users and the default write concern with w: 1. Waiting for a majority could block its loop, and so hold up the
+ * reconfiguration that would restore the majority. If such a write is rolled back, the sidecar makes it again.
  */
 export const W1_WRITE_CONCERN = { w: 1 };
 

@@ -16,8 +16,8 @@ export const endCatchUp: StepKind<{ readonly kind: "end-catch-up" }> = {
         typeof mongod.position === "object" &&
         !isAtOrAfter(winner.position, mongod.position);
       const { snapshot } = circumstances;
-      // The new primary's catch-up does not wait for an old primary whose disk hangs, which can neither send its last writes nor
-      // step down into the new term.
+      // The new primary's catch-up phase may be ended although an old primary with a hung disk has later writes. That old primary can
+      // neither send its last writes nor step down into the new term.
       const hangs = (name: string): boolean =>
         name === snapshot.self &&
         snapshot.local.kind === "member" &&

@@ -1,12 +1,12 @@
-// The functions with which invariants read a snapshot. They repeat parts of the view (identity/view.ts) on purpose, so that one
-// mistake cannot be in both a planner and the safety checker.
+// Helpers with which the safety checker reads the raw state of the pods and mongods. They repeat parts of identity/view.ts, which the
+// planning code uses, on purpose: one mistake then cannot be in both the plan and its check.
 import type { Member } from "../../core/configuration.js";
 import type { HoldingMongod, MemberMongod, MemberState, Mongod, Position } from "../../core/mongod.js";
 import type { Cluster, Pod, VolumeClaim } from "../../core/pod.js";
 import type { Snapshot } from "../../core/snapshot.js";
 import type { InvariantInputs } from "./kind.js";
 
-/** Takes invariants, each as a sentence and whether it holds. Returns the sentences of the invariants that do not hold. */
+/** Takes safety rules, each as a sentence and whether the rule holds. Returns the sentences of the rules that are broken. */
 export const violatedAmong = (invariants: Readonly<Record<string, boolean>>): string[] =>
   Object.keys(invariants).filter((key) => !invariants[key]);
 
@@ -22,7 +22,7 @@ export function podAt({ host }: Member, { pods }: Cluster): Pod | undefined {
 
 const familyOf = (podName: string): string => podName.replace(/-\d+$/, "");
 
-/** The name of the member's pod, whether or not that pod exists now. Undefined if the member is none of the set's pods. */
+/** The name of the member's pod, whether or not that pod exists now. Undefined if the member runs outside the set's pods. */
 export function podNameOf(member: Member, cluster: Cluster): string | undefined {
   const { pods, statefulSets, naming } = cluster;
   if (looksLikeIp(member.host)) return podAt(member, cluster)?.name ?? member.tags.sidecarPod;
@@ -83,7 +83,10 @@ export const isInState = (state: MemberState, mongod?: Mongod): mongod is Member
 export const mongodsIn = ({ self, local, probes }: Snapshot): Map<string, Mongod> =>
   new Map([...probes].map(([name, { mongod }]) => [name, mongod] as const)).set(self, local);
 
-/** Requires the step's target mongod to be in the given state. If it is, `further` checks the step's other invariants. */
+/**
+ * A safety rule: the mongod that gets the command must be in the given member state. If it is, `further` checks the step's other
+ * safety rules.
+ */
 export function requireState(
   state: "primary" | "secondary",
   { target, snapshot }: InvariantInputs,
@@ -100,8 +103,8 @@ export function isAtOrAfter(newer?: Position | "empty", older?: Position | "empt
 }
 
 /**
- * The configuration versions in the annotations that `recover` left on dropped pods' volume claims. Configurations of this set with
- * a lower version are void.
+ * The configuration versions in the annotations that `recover` left on dropped pods' volume claims. No mongod may become primary with
+ * a lower version of this set's configuration.
  */
 export const markedVersions = (setId: string, snapshot: Snapshot): number[] =>
   claimsIn(snapshot).flatMap(({ mark }) => (mark?.setId === setId ? mark.before : []));

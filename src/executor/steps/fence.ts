@@ -11,7 +11,8 @@ const FENCE_SECONDS = 60;
 
 async function freeze(_change: unknown, { target }: StepClients): Promise<Outcome> {
   const outcome = await target.run({ replSetFreeze: FENCE_SECONDS }, COMMAND_MS);
-  // Only a primary refuses replSetFreeze with NotSecondary. A forced replSetStepDown waits for no secondary, and also freezes mongod.
+  // Only a primary refuses replSetFreeze with NotSecondary. So that mongod gets a forced replSetStepDown, which waits for no
+  // secondary, and also freezes mongod.
   const isPrimary = outcome.result === "refused" && outcome.code === CODE.notSecondary;
   return isPrimary ? target.run({ replSetStepDown: FENCE_SECONDS, force: true }, COMMAND_MS) : outcome;
 }
@@ -28,8 +29,8 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
     if (!hasConfiguration(local)) return ["only a mongod that holds a set is fenced"];
     const { setId, name, version, members } = local.config;
     const marks = markedVersions(setId, snapshot);
-    // A mongod that `recover` dropped from the set can fetch the new configuration, and then still does not find itself in that
-    // configuration.
+    // A mongod that `recover` dropped from the set may fetch the recovered set's configuration. It is still not a member then, since
+    // it does not find itself in that configuration.
     const isLeftOut =
       local.kind !== "member" && members.some(({ tags }) => tags.sidecarGivenUp?.split(",").includes(self));
     const givenUp = marks.some((before) => version < before || isLeftOut);

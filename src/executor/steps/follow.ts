@@ -9,7 +9,7 @@ import { QUICK_MS, type InvariantInputs, type StepKind } from "./kind.js";
 export interface Follow {
   readonly kind: "follow";
   readonly followers: readonly string[];
-  /** The hosts of the members that can no longer serve as a sync source. */
+  /** The hosts of the members that secondaries should stop syncing from, because those members are lost or leaving. */
   readonly lost: readonly string[];
   /** The pod of a former primary whose disk hangs. */
   readonly hung?: string;
@@ -31,8 +31,8 @@ function checkHeartbeat(
 }
 
 /**
- * Points at the primary each secondary whose sync source is lost or missing, and returns whether any was moved. Each secondary is
- * asked for its sync source directly, since the primary learns of a change one heartbeat late.
+ * Makes each secondary whose sync source is lost or missing sync from the primary, and returns whether any secondary needed that. Each
+ * secondary is asked for its sync source directly, since the primary learns of a change one heartbeat late.
  */
 async function sendToPrimary(
   followers: readonly (MongodClient | undefined)[],
@@ -64,7 +64,8 @@ export interface Redirect {
 export const redirect: StepKind<Redirect> = {
   authority: "self",
   precondition: "primary",
-  // Changing the secondaries' sync source in advance only spares writers a short stall, so one attempt is enough.
+  // Moving secondaries off a sync source that is about to leave only spares writers a short stall, so a failed attempt is not
+  // repeated.
   retry: Infinity,
   weight: "normal",
   violations: (_change, circumstances) => requireState("primary", circumstances),
@@ -106,7 +107,10 @@ export const followWinner: StepKind<Follow> = {
   },
 };
 
-/** A secondary's replSetUpdatePosition can be stuck this long, waiting for a node that does not answer. */
+/**
+ * How long a secondary's replSetUpdatePosition can be stuck on an old primary's dead node. The new primary sends rapid heartbeats for
+ * at most this long.
+ */
 const REPORT_WAITS_MS = 35_000;
 const HEARTBEAT_EVERY_MS = 20;
 

@@ -1,4 +1,4 @@
-// The invariants of a forced reconfiguration (replSetReconfig with force: true).
+// The safety rules for a forced reconfiguration (replSetReconfig with force: true).
 import type { Configuration, Member } from "../../core/configuration.js";
 import type { Mongod } from "../../core/mongod.js";
 import type { Cluster, GivenUpMark, VolumeClaim } from "../../core/pod.js";
@@ -22,17 +22,23 @@ export interface Force<Kind> {
   readonly members: readonly Member[];
   /** The newest configuration version that any surviving member holds. */
   readonly version: number;
-  /** Gives the configuration a higher version than any that another pod may have forced from the same starting version. */
+  /**
+   * If true, the forced configuration gets a version above any that another pod's sidecar may have forced from the same starting
+   * version, so that this configuration wins.
+   */
   readonly outranks?: boolean;
   /**
-   * Set when the forced reconfiguration drops pods from the set. Their volume claims first get the given-up annotation, and the new
-   * configuration's version is taken from that annotation.
+   * Set when the forced reconfiguration drops pods from the set. Their volume claims first get an annotation that marks them as
+   * dropped (given up), and the new configuration's version is taken from that annotation.
    */
   readonly marking?: {
     readonly namespace: string;
     readonly claims: readonly VolumeClaim[];
     readonly mark: GivenUpMark;
-    /** The pods in which another `recover` command could force a configuration at the same time. */
+    /**
+     * The pods in which a person could run a second `recover` command at the same time. If this command fails, their mongods are
+     * checked for a configuration that the other command has forced.
+     */
     readonly survivors: readonly string[];
   };
 }
@@ -69,8 +75,8 @@ function areCopies({ probes, oldAddresses }: Snapshot): boolean {
 }
 
 /**
- * Whether the pod at a member's new address has that member's volume. The identity stamp in the volume shows it; without a stamp,
- * the set must have one member, one pod and no other volume.
+ * Whether the pod at a member's new address has that member's volume. The proof is the volume's identity stamp, which records its set
+ * and member. A volume without a stamp is accepted only in a set with one member, one pod and no other volume.
  */
 function hasOwnVolume(old: Member, members: readonly Member[], snapshot: Snapshot, cluster: Cluster): boolean {
   const pod = members.flatMap((member) => (member.id === old.id ? (podAt(member, cluster) ?? []) : []))[0];
@@ -81,7 +87,10 @@ function hasOwnVolume(old: Member, members: readonly Member[], snapshot: Snapsho
   return members.length === 1 && cluster.pods.length === 1 && allSeen;
 }
 
-/** The invariants that the forced reconfiguration would break. `giveUp` is passed only when a person runs the `recover` command. */
+/**
+ * The safety rules that the forced reconfiguration would break. `giveUp` lists the pods that a person agrees to drop from the set, and
+ * is passed only by the `recover` command.
+ */
 export function checkForce(
   change: Force<string>,
   { snapshot, cluster, policy }: InvariantInputs,

@@ -20,7 +20,10 @@ async function send({ members, version, outranks, marking }: Force<string>, targ
   return config && config.version > version && isDeepStrictEqual(config.members, members) ? APPLIED : outcome;
 }
 
-/** Whether every surviving member shows that no forced configuration has taken effect, from this command or from another. */
+/**
+ * Whether every member that `recover` keeps reports a configuration from before the recovery, which proves that neither this `recover`
+ * command nor a concurrent one has taken effect.
+ */
 async function isUnforced({ marking, version }: Force<string>, { target, reach }: StepClients): Promise<boolean> {
   const clients = [target, ...(marking?.survivors ?? []).map(reach)];
   const held = await Promise.all(clients.map(async (client) => configurationOf(await client?.read())));
@@ -45,7 +48,8 @@ async function markAndSend(change: Force<string>, recipients: StepClients): Prom
       : await send(change, target);
   if (outcome.result === "stale" || outcome.result === "refused") {
     if (!(await isUnforced(change, recipients))) return outcome;
-    // Each volume claim gets back the given-up annotation that an earlier `recover` put on it, if any.
+    // The forced reconfiguration failed, so undo the annotations that mark the volume claims as dropped from the set. A claim gets
+    // back the annotation of an earlier `recover`, if it had one.
     await Promise.all(change.marking.claims.map((claim) => marker.mark([claim.name], claim.mark)));
     if (await isUnforced(change, recipients)) return outcome;
   }

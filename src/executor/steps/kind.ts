@@ -1,5 +1,6 @@
-// StepKind declares everything about one kind of step: who may take it, its precondition, its invariants and its commands.
-// The invariants read the raw snapshot, and share no logic with the planners.
+// StepKind declares everything about one type of step, such as adding a member or calling an election: who may take it, its
+// precondition, its invariants and its commands. The invariants are safety rules. They read the raw state of the pods and mongods, and
+// share no logic with the code that plans the step.
 import type { Cause } from "../../core/cause.js";
 import type { Position } from "../../core/mongod.js";
 import type { ClaimMarker, Outcome, Precondition } from "../../core/outcome.js";
@@ -7,7 +8,10 @@ import type { Cluster } from "../../core/pod.js";
 import type { Policy, Snapshot } from "../../core/snapshot.js";
 import type { MongodClient } from "../../io/mongo/client.js";
 
-/** The inputs from which a step's invariants are checked. */
+/**
+ * What the safety checker is given to decide whether a step is safe: the step's target and precondition, the state of the pods and
+ * mongods, and the settings.
+ */
 export interface InvariantInputs {
   readonly target: string;
   readonly precondition: Precondition;
@@ -16,7 +20,7 @@ export interface InvariantInputs {
   readonly policy: Policy;
 }
 
-/** The clients through which a step sends its commands. */
+/** The clients for the mongods and the Kubernetes API, through which a step such as a reconfiguration sends its commands. */
 export interface StepClients {
   readonly target: MongodClient;
   readonly precondition: Precondition;
@@ -25,27 +29,33 @@ export interface StepClients {
   readonly marker: ClaimMarker;
 }
 
-/** What the sidecar must remember about a step that it has sent. Planners and reports read these effects, and never a step's kind. */
+/**
+ * What the sidecar must remember about a step that it has sent. The planning and reporting code reads only these effects, so it need
+ * not know each type of step.
+ */
 export interface Effects {
-  /** An election has begun. A planned step-down also names its successor, and says whether any other member can stand. */
+  /** Set when the step has begun an election. A planned step-down also names its successor, and says whether any other member can stand. */
   readonly election?: {
     readonly cause: Cause["kind"];
     readonly lastWrite?: Position;
     readonly successor?: string;
     readonly unopposed?: boolean;
   };
-  /** The target mongod was asked to stand for election (replSetStepUp), and either answered or did not. */
+  /** Set when the step sent replSetStepUp. It says whether the candidate answered. */
   readonly candidate?: "answered" | "unanswered";
   /** The other voters were told to replicate from the primary ("told"), or were doing so already ("following"). */
   readonly followers?: "told" | "following";
   readonly heartbeatsHurried?: boolean;
   /**
-   * Whether the sidecar began or ceased to keep its mongod from being primary. Recorded whatever the outcome: a replSetFreeze that
-   * failed is sent again in a second, and a freeze that was not lifted expires.
+   * Whether the step began or ended fencing, in which the sidecar keeps its mongod from being primary. This is recorded even if the
+   * command failed: a failed replSetFreeze is sent again in a second, and a freeze that could not be lifted expires.
    */
   readonly fence?: "set" | "lifted";
   readonly forced?: boolean;
-  /** The identity stamp was written in the volume or, if `refusal` is set, the write was refused for that reason. */
+  /**
+   * Set when the step tried to write the volume's identity stamp (the record of its set and member). `refusal` says why mongod refused
+   * the write, if it did.
+   */
   readonly stamp?: { readonly refusal?: string };
   /** The digest of the CA file and the revocation list that mongod has now loaded. */
   readonly trust?: string;
@@ -59,11 +69,17 @@ export interface StepKind<C> {
   readonly authority: "self" | "primary" | "any" | "person";
   /** What the executor checks once more on the target mongod, just before it sends the step. */
   readonly precondition: Precondition["kind"];
-  /** The step changes the configuration, so the current configuration must be committed first. */
+  /**
+   * True for a step that changes the replica set's configuration. Such a step is sent only once a majority has committed the current
+   * configuration.
+   */
   readonly needsCommit?: boolean;
   /** "earlier": the step may be planned from an earlier list of pods. "unknown": the step needs no list of pods at all. */
   readonly pods?: "earlier" | "unknown";
-  /** The step only keeps up what an earlier step began, so pausing the sidecars does not stop it. */
+  /**
+   * True for a step that only maintains what an earlier step began, such as renewing a replSetFreeze. Such a step is taken even while
+   * the sidecars are paused.
+   */
   readonly whilePaused?: boolean;
   /** When the step may be repeated: after a delay that doubles with each failure, or after this many milliseconds whatever the outcome. */
   readonly retry: "back-off" | number;
@@ -72,10 +88,10 @@ export interface StepKind<C> {
    * logged at debug level. A "grave" step is logged as a warning, and makes a Warning Event.
    */
   readonly weight: "routine" | "normal" | "grave";
-  /** The kind of entry that the step gets, once it is applied, in the sidecar's history of failovers and changes. */
+  /** Whether the step, once applied, is recorded in the sidecar's history of failovers and changes, and as which type of event. */
   readonly history?: "membership" | "force" | "switchover" | "fencing";
   effects?(change: C, outcome: Outcome): Effects;
-  /** The invariants that the change would break, each as a sentence. */
+  /** The safety rules (invariants) that the change would break, each as a sentence. */
   violations(change: C, circumstances: InvariantInputs): string[];
   send(change: C, recipients: StepClients): Promise<Outcome>;
 }

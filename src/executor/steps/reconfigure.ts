@@ -57,7 +57,10 @@ function optionsOf({
   return { voting, priority: chosen, arbiter, hidden, delay, tags: own, horizons };
 }
 
-/** Whether the member has an option that its pod does not declare. */
+/**
+ * Whether the member has an option, such as a priority or a tag, that its pod's annotations do not ask for, and that a person must
+ * therefore have set by hand.
+ */
 function isSetByHand(member: Member, declared: DeclaredOptions = {}): boolean {
   const { voting, priority, arbiter, hidden, delay, tags, horizons } = optionsOf(member);
   const undeclared = (held: Labels, given: Labels = {}): boolean => Object.keys(held).some((name) => !(name in given));
@@ -87,7 +90,7 @@ function joiningLosesNoData(pod: Pod, { mongod, unreplicated }: Probe, { snapsho
   return hasConfiguration(mongod) ? unreplicated?.kind !== "some" : isErasable(pod, snapshot);
 }
 
-/** The invariants for a new member, or for a member that gets a new address. */
+/** The safety rules for adding a member, or for giving a member a new address. */
 function checkAddress(member: Member, isNew: boolean, inputs: Inputs): string[] {
   const pod = podAt(member, inputs.cluster);
   const probe = pod && inputs.snapshot.probes.get(pod.name);
@@ -109,8 +112,8 @@ function checkAddress(member: Member, isNew: boolean, inputs: Inputs): string[] 
 }
 
 /**
- * Whether a member that seems to be none of the set's pods is really this pod under an old Service: the member is down, its host has
- * the pod's hostname and namespace, and the pod's mongod has that host in its configuration.
+ * Whether a member whose host matches no pod is really this pod, named under a Service that it had before. That is so if the member is
+ * down, its host has the pod's hostname and namespace, and the pod's mongod has that host in its configuration.
  */
 function isOursUnderOldService(before: Member, pod: Pod | undefined, { snapshot, cluster, primary }: Inputs): boolean {
   const [label, , namespace = cluster.naming.namespace] = before.host.toLowerCase().replace(/:\d+$/, "").split(".");

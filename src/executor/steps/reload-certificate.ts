@@ -8,7 +8,10 @@ export interface CertificateReload {
   /** The fingerprint of the certificate that mongod must serve after the reload. */
   readonly fingerprint: string;
   readonly trust: string;
-  /** The sidecar can no longer verify the certificate that is being replaced. */
+  /**
+   * True when the certificate that mongod serves now fails verification, as after it has expired. The reload is then sent over a
+   * connection that does not verify it.
+   */
   readonly unverified: boolean;
 }
 

@@ -6,7 +6,10 @@ import { COMMAND_MS, QUICK_MS, type StepKind } from "./kind.js";
 
 export interface Stamping {
   readonly kind: "stamp";
-  /** The identity stamp to write. A stamp without a `volumeId` gets a new random one. */
+  /**
+   * The identity stamp (the record of which set and member the volume belongs to) that the step writes. A stamp without a `volumeId`
+   * gets a new random one.
+   */
   readonly stamp: Omit<Stamp, "volumeId"> & { readonly volumeId?: string };
 }
 

@@ -12,7 +12,10 @@ const STEP_UP_MS = 1000;
 export interface StepUp {
   readonly kind: "step-up";
   readonly cause: Cause;
-  /** Lift any replSetFreeze first. Set once every candidate has refused, since a freeze may be all that prevents an election. */
+  /**
+   * If true, the candidate gets `replSetFreeze: 0` before replSetStepUp. Set once every candidate has refused to stand, since a freeze
+   * may be all that prevents an election.
+   */
   readonly unfreeze?: boolean;
 }
 

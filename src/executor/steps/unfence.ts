@@ -25,8 +25,8 @@ export const unfence: StepKind<Unfence> = {
     return violatedAmong({ "a volume that was given up stays fenced": holdsCurrentConfiguration });
   },
   async send({ frozen, claims }, { target, marker }) {
-    // A failure to remove the given-up annotation from the claims is ignored: it has no effect on a mongod that holds the newer
-    // configuration.
+    // A failure to remove the annotation that marks the volume claims as dropped by `recover` is ignored. That annotation has no
+    // effect on a mongod that holds the recovered set's newer configuration.
     await marker.mark(claims);
     return frozen ? target.run({ replSetFreeze: 0 }, QUICK_MS) : APPLIED;
   },

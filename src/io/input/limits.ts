@@ -5,7 +5,7 @@ const KIB = 1024;
 const MIB = KIB * KIB;
 
 export const LIMITS = {
-  /** The most that a Kubernetes Secret or ConfigMap can hold. */
+  /** The most bytes that a Kubernetes Secret or ConfigMap can hold. */
   fileBytes: MIB,
   keyBytes: 16 * KIB,
   keys: 10,

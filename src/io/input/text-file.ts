@@ -7,7 +7,7 @@ import { messageOf } from "../../core/values.js";
 export function readText(path: string, maxBytes: number): string {
   try {
     const stats = statSync(path);
-    // Reading a pipe or a device may never end.
+    // Only regular files are read, because reading a pipe or a device may never end.
     if (!stats.isFile()) throw new Error("it is not a regular file");
     limit("it", stats.size, maxBytes, "bytes");
     return new TextDecoder().decode(readFileSync(path));

@@ -41,7 +41,7 @@ export function parseYaml(
 ): unknown[] {
   limit(subject, Buffer.byteLength(text), maxBytes, "bytes");
   const measure = (value: unknown, level: number): void => {
-    // YAML aliases can nest deeper than the text itself does, and can form a cycle.
+    // The depth is checked here too, since YAML aliases can nest deeper than the text itself does, and can form a cycle.
     if (level > LIMITS.yamlLevels) throw tooDeep(subject);
     count(typeof value === "string" ? value.length + 1 : 1);
     if (Array.isArray(value)) for (const item of value) measure(item, level + 1);

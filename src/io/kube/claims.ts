@@ -10,14 +10,20 @@ import { timeOf } from "../../discovery/details.js";
 
 const MAX_CONCURRENT_READS = 8;
 const SHORT_CACHE_MS = 1000;
-/** How long a 403 is remembered, and also the absence of a claim that no pod mounts: many ordinals have neither a pod nor a claim. */
+/**
+ * How long the sidecar caches an HTTP 403 for reading claims, and the absence of a claim that no pod mounts. The second matters
+ * because the sidecar looks for claims at many ordinals that have neither a pod nor a claim.
+ */
 const LONG_CACHE_MS = 60_000;
 
-/** A claim, with the fields that only diagnosis and `resync` need. */
+/** A PersistentVolumeClaim, with the further fields that only the diagnosis of stuck pods and the `resync` command need. */
 export interface ClaimDetails extends VolumeClaim {
   readonly phase: string;
   readonly storageClass?: string;
-  /** True also when the annotation cannot be parsed into a `mark`. */
+  /**
+   * Whether the claim has the annotation with which `recover` marks a volume as dropped from the set, even if the annotation's value
+   * cannot be parsed.
+   */
   readonly hasGivenUpAnnotation: boolean;
 }
 

@@ -15,15 +15,15 @@ interface List<T> {
 }
 
 export interface Watcher<T> {
-  /** Whether a change to this object can matter to the sidecar. */
+  /** Whether a change to this Kubernetes object can matter to the sidecar, and so should cause a new list request. */
   isRelevant(item: T): boolean;
   wake(): void;
   forbidden(verb: "watch"): void;
 }
 
 /**
- * The objects of one kind, listed again whenever they may have changed. The watch only says when to list. Nothing is built from the
- * watch's events, so a lost event can delay a list but never make a list wrong.
+ * A cached list of one kind of Kubernetes object, such as pods, which is listed again whenever they may have changed. The watch only
+ * says when to list. Nothing is built from the watch's events, so a lost event can delay a list but never make a list wrong.
  */
 export class Collection<T> {
   #items: T[] = [];
@@ -55,7 +55,8 @@ export class Collection<T> {
     try {
       const list = await this.api.call<List<T>>(this.resource, { query: this.query });
       if (!Array.isArray(list.items)) throw new Error(`the answer is not a list of ${this.resource}`);
-      // If the list has changed and the watch reported no event, the watch's connection has died without an error.
+      // If the list has changed and the watch reported no event, the watch's connection has died without an error, so the watch is
+      // opened again.
       if (isCacheFresh && !this.#changed && this.#differs(list.items)) this.#stopWatching();
       [this.#items, this.#listedAt] = [list.items, now];
       if (!this.#watch && now >= this.#watchRetryAt) void this.#runWatch(list.metadata?.resourceVersion ?? "0");
@@ -95,7 +96,7 @@ export class Collection<T> {
     const listen = async ({ signal }: Deadline): Promise<void> => {
       const query = { ...this.query, watch: "true", resourceVersion, timeoutSeconds: String(WATCH_SECONDS) };
       const response = await this.api.open(this.resource, { query, signal });
-      // A watch with no events and a dead connection look alike, until the kernel sends a TCP keepalive probe.
+      // Turn on TCP keepalive. A watch with no events and a dead connection look alike, until the kernel sends a TCP keepalive probe.
       response.socket.setKeepAlive(true, KEEPALIVE_MS);
       // Leaving the `for await` loop removes its error listener, and the abort that follows emits an error. So a second listener is
       // needed.
@@ -117,7 +118,8 @@ export class Collection<T> {
     }
     if (this.#watch !== watch) return;
     this.#watch = undefined;
-    // A watch that fails at once is retried by a later pass. Waking the loop for such a failure would make the loop spin.
+    // A Kubernetes watch that fails as soon as it is opened is retried by a later pass of the loop. Waking the loop for such a failure
+    // would make the loop spin.
     if (performance.now() - startedAt > RETRY_MS) this.#markChanged();
     else this.#watchRetryAt = Math.max(this.#watchRetryAt, startedAt + RETRY_MS);
   }

@@ -16,7 +16,7 @@ export interface ClaimEvidence {
   readonly name: string;
   readonly phase: string;
   readonly storageClass?: string;
-  /** The claim's newest Event. Read only for a claim that is not bound. */
+  /** The newest Kubernetes Event about the volume claim, which may say why it is Pending. Read only for a claim that is not bound. */
   readonly event?: EventSummary;
 }
 
@@ -31,7 +31,7 @@ export interface Evidence {
 
 export const NO_EVIDENCE: Evidence = { warnings: [], claims: [], forbidden: [] };
 
-/** Whether Events or claims could explain more than the pod's own status does. */
+/** Whether Kubernetes Events or volume claims could explain a stuck pod better than the pod's own status does. */
 function needsEvidence(pod: Pod): boolean {
   return pod.exclusion !== undefined && pod.exclusion !== "retired" && !pod.terminating && !pod.details.nodeLost;
 }
@@ -44,7 +44,8 @@ export function stuckPodsIn(cluster: Discovery): StuckPod[] {
   const absent = cluster.statefulSets.flatMap((set) =>
     wantedNames(set)
       .filter((name) => !cluster.pods.some((pod) => pod.name === name))
-      // A StatefulSet stops at the first pod that it cannot create.
+      // A StatefulSet stops at the first pod that it cannot create, so only the absent pod with the lowest ordinal has Events that
+      // explain its absence.
       .slice(0, 1)
       .map((name) => ({ uid: name, name, claims: [], absentFrom: set.name })),
   );
@@ -56,7 +57,10 @@ const lastSeen = (event: CoreV1Event): number =>
     event.series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? event.metadata.creationTimestamp,
   ) ?? 0;
 
-/** Never rejects: returns whatever could be read, and lists the permissions that were missing. */
+/**
+ * Reads the Events and volume claims that explain stuck pods. Never rejects: returns whatever could be read, and lists the permissions
+ * that were missing.
+ */
 export async function readEvidence(api: Reader, pod: StuckPod): Promise<Evidence> {
   const forbidden = new Set<EvidencePermission>();
 
@@ -92,7 +96,8 @@ export async function readEvidence(api: Reader, pod: StuckPod): Promise<Evidence
   if (pod.absentFrom !== undefined) {
     const isOfPod = ({ reason = "", message = "" }: CoreV1Event): boolean =>
       reason.endsWith("Create") && message.includes(`Pod ${pod.name} in `);
-    // Only the newest Event counts: a FailedCreate from before the pod was last created does not explain its absence now.
+    // Only the StatefulSet's newest Event about creating the pod is used: a FailedCreate from before the pod was last created does not
+    // explain why the pod is absent now.
     const [last] = await readEvents("StatefulSet", pod.absentFrom, isOfPod);
     return { warnings: last?.reason === "FailedCreate" ? [last] : [], claims: [], forbidden: [...forbidden] };
   }

@@ -141,8 +141,8 @@ export class KubernetesSource implements ClusterSource {
       if (!hasStatus(error, 403, 404)) throw error;
       const now = performance.now();
       this.#setsRefusedAt ??= now;
-      // Acting without the StatefulSets would ignore a pause or a shutdown. So after they have been readable, a refusal must last for
-      // some time before the sidecar goes on without them.
+      // A sidecar that acts without reading the StatefulSets would miss their `paused` annotation, or a scale to zero. So once
+      // StatefulSets have been readable, an HTTP 403 for them must last for some time before the sidecar goes on without them.
       if (this.#last?.sets && now - this.#setsRefusedAt < REFUSAL_GRACE_MS)
         throw new Error(`StatefulSets: ${messageOf(error)}`);
       if (this.#last && !this.#last.sets) this.#setsRetryAt = now + FORBIDDEN_RETRY_MS;

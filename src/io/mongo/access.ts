@@ -83,8 +83,8 @@ export function loginHint(access: Access): string {
 }
 
 /**
- * The administrator to create as the set's first user. MONGODB_USERNAME and MONGODB_PASSWORD describe that user only when the sidecar
- * itself logs in with a keyfile or X.509.
+ * The administrator to create as the set's first user. When the sidecar itself logs in with a keyfile or X.509, MONGODB_USERNAME and
+ * MONGODB_PASSWORD describe that administrator. Otherwise they are the sidecar's own login.
  */
 export function adminUser({ keyFile, mechanism, username, password, database = "admin" }: Access): User | undefined {
   if (!(keyFile || mechanism === "MONGODB-X509") || !username || !password || username() === INTERNAL_USER)

@@ -7,13 +7,16 @@ import type { Cluster, Naming, Pod } from "../../core/pod.js";
 import type { Fact, LocalFactName, Unreplicated, ValueOf } from "../../core/fact.js";
 import type { OldAddress, Probe } from "../../core/snapshot.js";
 
-/** mongod's reply to a command, or the outcome that the command's failure amounts to. */
+/**
+ * mongod's reply to a command or, if the command failed, whether it was refused, was overtaken by a change in the set, or may have
+ * taken effect.
+ */
 export type Reply<T> = { readonly reply: T } | { readonly failure: Outcome };
 
 export interface Repetition {
   readonly everyMs: number;
   readonly forMs: number;
-  /** Called once a second. The command is no longer repeated once this returns true. */
+  /** Called once a second while a command is being repeated in the background. The repetition stops once this returns true. */
   readonly until: () => Promise<boolean>;
 }
 
@@ -30,7 +33,10 @@ export interface MongodClient {
   request<T>(command: object): Promise<Reply<T>>;
   /** Sends a command that changes something, once and without a retry. */
   run(command: object, deadlineMs: number, database?: string): Promise<Outcome>;
-  /** Sends a command and returns its outcome. If the command succeeded, keeps sending it in the background. */
+  /**
+   * Sends a command and returns its outcome. If the command succeeded, keeps sending it again in the background, until a time limit or
+   * a condition ends the repetition.
+   */
   repeat(command: object, repetition: Repetition): Promise<Outcome>;
   /** Sends `rotateCertificates`. Pass `unverified` when the certificate that the mongod serves now can no longer be verified. */
   reloadCertificate(unverified: boolean): Promise<Outcome>;
@@ -39,16 +45,22 @@ export interface MongodClient {
 export interface ProbeRequest {
   readonly pods: readonly Pod[];
   readonly naming: Naming;
-  /** Which pods' DNS names to look up. An excluded pod may have no DNS record, and an election does not wait for DNS. */
+  /**
+   * Which pods' DNS names to look up. A pod that is not Running and Ready may have no DNS record, and during an election no name is
+   * looked up, so as not to wait for DNS.
+   */
   readonly names: "all" | "eligible" | "none";
-  /** Whether to read what data the probed mongod holds that the local mongod lacks. With `beforeSet`, all its data counts. */
+  /**
+   * Whether to search the other pod's mongod for data that the local mongod lacks. With `beforeSet`, there is no set to compare with
+   * yet, so any data on that mongod is reported.
+   */
   readonly compare: (pod: Pod, mongod: Mongod) => boolean;
   /** True while no replica set exists yet, so that there is no local data to compare with. */
   readonly beforeSet?: boolean;
 }
 
 export interface WatchListeners {
-  /** Called with each `hello` reply of the watched mongod: every 0.4 s, and at once when the mongod's role changes. */
+  /** Called with each `hello` reply of the primary that the sidecar monitors: every 0.4 s, and at once when the mongod's role changes. */
   onReport(isPrimary: boolean, lastWrite?: Position): void;
   onClose(): void;
   /**
@@ -67,7 +79,7 @@ export interface Mongods {
   probe(request: ProbeRequest): Promise<Map<string, Probe>>;
   /** The data that the local mongod holds and the given pod's mongod lacks. */
   localDataMissingFrom(pod: Pod, naming: Naming, local: Mongod): Promise<Unreplicated | undefined>;
-  /** Sends `hello`, without a login, to a member's address that no longer belongs to any pod. */
+  /** Finds out whether a member still runs at an address that no longer belongs to any pod, by sending `hello` there without a login. */
   askOldAddress(host: string, config: Configuration, pods: readonly Pod[]): Promise<OldAddress>;
   /** Keeps a `hello` stream open to the given pod's mongod, in place of any earlier stream. Without a pod, closes the stream. */
   watch(pod: Pod | undefined, naming: Naming, listeners: WatchListeners): void;

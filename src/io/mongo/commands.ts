@@ -50,7 +50,8 @@ export const runOn = (
 
 export async function reloadCertificateOn(connection: Connection, unverified: boolean): Promise<Outcome> {
   const { tls } = connection.access;
-  // Skipping verification is acceptable over the pod's own loopback, and is the only way to replace a certificate that has expired.
+  // Not verifying mongod's TLS certificate is acceptable over the pod's own loopback, and is the only way to replace a certificate
+  // that has expired.
   const unverifiedConnection =
     unverified &&
     tls &&

@@ -21,8 +21,8 @@ const LOOPBACK = "127.0.0.1";
 const LOCAL_STALL_MS = 30_000;
 const MAX_CONCURRENT_CALLS = 4;
 /**
- * Tags a command with its Call, so that the driver's `commandStarted` event tells which call was sent. BSON does not serialize
- * symbols.
+ * A symbol key that links a command document to the call that sends it, so that the driver's `commandStarted` event shows which call
+ * has been sent. The key never reaches mongod, since BSON does not serialize symbols.
  */
 const CALL = Symbol("call");
 /**
@@ -70,9 +70,9 @@ interface Call {
 
 /**
  * A connection to one mongod. Every call has a deadline, and fails at once with the real cause when the mongod cannot be reached. A
- * MongoClient that has failed takes no more calls, so the next call reads the secrets again and logs in with a new MongoClient.
- * A mongod at its connection limit would not let a new MongoClient in, so two things do not count as failures: an extra connection
- * that the mongod closes, and a missed deadline on loopback, where no node can have gone silent.
+ * MongoClient that has failed takes no more calls, so the next call reads the secrets again and logs in with a new MongoClient. A
+ * mongod at its connection limit would not let a new MongoClient in, so the MongoClient is kept in two cases: when the mongod closes
+ * an extra connection, and when a call misses its deadline on loopback, where the cause cannot be a dead node.
  */
 export class Connection {
   #client?: MongoClient;
@@ -124,7 +124,10 @@ export class Connection {
     }
   }
 
-  /** Whether the mongod runs `getCmdLineOpts` without a login. Not even the localhost exception allows that command. */
+  /**
+   * Whether the mongod has authentication turned off. The test is `getCmdLineOpts` without a login, which not even the localhost
+   * exception allows.
+   */
   isAuthDisabled(): Promise<boolean> {
     return this.#readWithoutLogin({ getCmdLineOpts: 1 }).then(
       () => true,
@@ -144,8 +147,8 @@ export class Connection {
       return (await withDeadline(deadlineMs, () => this.#send(db, command, call), call.wait)) as T;
     } catch (error) {
       const stalled = call.wait.signal.aborted && this.#isLocal && this.#client === client && this.#pooled.size > 0;
-      // Only one overdue command is left to finish, so that hanging commands cannot fill the pool.
-      // A command that has not been sent by its deadline must never be sent.
+      // Of the commands that have missed their deadlines, only one keeps its socket open, so that hanging commands cannot fill the
+      // connection pool. A command that has not been sent by its deadline must never be sent.
       if (stalled && call.sent && this.#overdue?.client !== client) this.#overdue = call;
       else call.command.abort(error);
       if (hasCode(error, CODE.authenticationFailed) && this.#client === client) this.#refusedLogins++;
@@ -195,7 +198,7 @@ export class Connection {
     return anonymous.read(command).finally(() => anonymous.close());
   }
 
-  /** Refuses new calls, and lets the calls in flight finish. */
+  /** Closes the connection: refuses new calls, and lets the calls in flight finish. */
   drain(): void {
     this.#closed = true;
     if (this.#client) this.#discard(this.#client);

@@ -11,7 +11,10 @@ import { parsePosition } from "./documents.js";
 import { hasCode } from "./errors.js";
 
 const DEADLINE_MS = 1000;
-/** The test write's deadline is long so that a hanging write stays pending, and no second test write queues behind it. */
+/**
+ * The deadline of the write with which the sidecar tests a member's disk. It is long so that a write to a hung disk stays pending, and
+ * no second test write queues behind it.
+ */
 const TEST_WRITE_MS = 600_000;
 const FLUSH_POLL_MS = 100;
 const ALARM_EVERY_MS = 1000;
@@ -78,7 +81,8 @@ export function watchCommits(connect: () => Connection, onAlarm: () => void): ()
   const timer = setInterval(() => {
     isStuck().then(
       (stuck) => stuck && onAlarm(),
-      // Stop watching if the login may not run `currentOp`. Such a login could not replace the primary either.
+      // Stop watching for stuck writes if the sidecar's login may not run `currentOp`. Such a login could not replace the primary
+      // either.
       (error: unknown) => hasCode(error, CODE.unauthorized) && clearInterval(timer),
     );
   }, ALARM_EVERY_MS);

@@ -79,7 +79,7 @@ export interface StatusDocument {
     /** `lastHeartbeatRecv` is a date in 1970 if no heartbeat has arrived from the member. */
     readonly lastHeartbeatRecv?: Date;
     readonly optime?: OpTime;
-    /** `optimeDurable` is missing from the answering mongod's own entry. */
+    /** In `replSetGetStatus`, `optimeDurable` is missing from the answering mongod's own entry in `members`. */
     readonly optimeDurable?: OpTime;
     readonly syncSourceHost?: string;
     /** `electionTime` is present only for a member that is shown as primary. */
@@ -181,7 +181,10 @@ function isOverdue(
   return Number(date) - Number(lastHeartbeat) > heartbeatIntervalMillis + HEARTBEAT_MARGIN_MS;
 }
 
-/** Parses each member's status. `agreed` is false when `replSetGetStatus` and `replSetGetConfig` describe different moments. */
+/**
+ * Parses each member's entry in `replSetGetStatus`. `agreed` is false when that reply and the `replSetGetConfig` reply disagree,
+ * because the configuration changed between the two commands.
+ */
 export function parseStatuses(
   status: StatusDocument,
   config: Configuration,
@@ -206,8 +209,9 @@ export function parseStatuses(
       note,
     };
   });
-  // The server hides newlyAdded from replSetGetConfig, so count votes from the status.
-  // newlyAdded is set on voters that have never been healthy. Those are taken to be the unhealthy voters with the highest ids.
+  // `replSetGetConfig` does not show which voters are `newlyAdded`, and so have a vote that MongoDB does not count yet. Their number
+  // is worked out from `votingMembersCount` in `replSetGetStatus`. Only a voter that has never been healthy is `newlyAdded`, so the
+  // sidecar assumes that they are the unhealthy voters with the highest ids.
   const voters = config.members.filter(({ votes }) => votes > 0);
   const newlyAddedCount = voters.length - (status.votingMembersCount ?? voters.length);
   const uncounted = statuses

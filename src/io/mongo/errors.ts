@@ -4,7 +4,7 @@ import type { Mongod, NoAnswerCause } from "../../core/mongod.js";
 import { InputError, messageOf } from "../../core/values.js";
 import { CODE } from "./codes.js";
 
-/** A new MongoClient got no answer to its first `hello`. */
+/** The error for a new MongoClient that got no answer to its first `hello`. */
 export class HandshakeError extends Error {
   constructor(cause: Error) {
     super(cause.message, { cause });
@@ -72,7 +72,10 @@ function causeOfSilence(error: unknown, tls: boolean): NoAnswerCause {
   return tls && (rejected || alert) ? "tls" : "unreachable";
 }
 
-/** The state of a mongod that could not be read: stopping, or silent with a cause. */
+/**
+ * Turns a failed read into the mongod's state: shutting down, or not answering, with a cause such as a refused connection or a TLS
+ * error.
+ */
 export function stateAfterFailedRead(error: unknown, tls: boolean): Mongod {
   if (hasCode(error, CODE.shuttingDown, CODE.interruptedAtShutdown)) return { kind: "stopping" };
   // Connection numbers and OpenSSL's thread ids are removed from the message, or each repeat of a failure would look like a new

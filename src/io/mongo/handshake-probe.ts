@@ -4,8 +4,8 @@ import { connect, type Socket } from "node:net";
 
 const EVERY_MS = 200;
 /**
- * A node is silent after this many unanswered TCP handshake attempts. Attempts are counted rather than time, so that a stall of the
- * sidecar's own process is not mistaken for the node's silence.
+ * A node counts as dead or cut off after this many unanswered TCP handshake attempts. Attempts are counted rather than time, so that a
+ * stall of the sidecar's own process is not mistaken for the node's silence.
  */
 const ATTEMPTS_UNTIL_SILENT = 7;
 

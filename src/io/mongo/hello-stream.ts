@@ -35,7 +35,10 @@ export class HelloStream {
   #unread: Buffer = Buffer.alloc(0);
   #lastReplyAt?: number;
 
-  /** `otherPort` is a second port at the same IP. TCP handshakes go there too, in case mongod's port has no room for a connection. */
+  /**
+   * `otherPort` is a second port of the same pod. The TCP handshakes that test whether the node is alive go there too, in case
+   * mongod's listen queue is full.
+   */
   constructor(
     { ip: host, port }: Endpoint,
     otherPort: number,

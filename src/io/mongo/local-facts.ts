@@ -1,4 +1,5 @@
-// Reads the facts about the local mongod that core/fact.ts declares. If a fact's reader throws, that fact is unknown.
+// Reads the information that the planning code can request about the local mongod, such as whether it is under fsyncLock. core/fact.ts
+// lists each such "fact". If a read throws, the value is reported as unknown.
 import { known, unknown, type Fact, type LocalFactName, type ValueOf } from "../../core/fact.js";
 import { messageOf } from "../../core/values.js";
 import type { Connection } from "./connection.js";

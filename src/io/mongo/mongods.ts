@@ -22,7 +22,10 @@ import { repeatOn } from "./repeat.js";
 import { readUnreplicated } from "./unreplicated.js";
 
 const IDLE_MS = 10_000;
-/** The deadline of a disk test. It allows for two journal flushes at the longest interval that mongod permits. */
+/**
+ * How long a test write may take to reach a member's journal before that member's disk counts as not working. The time allows for two
+ * journal flushes at the longest interval that mongod permits.
+ */
 const DISK_TEST_MS = 1400;
 const LOOPBACK = "127.0.0.1";
 
@@ -66,7 +69,7 @@ export class DriverMongods implements Mongods {
   #watched?: { key: string; stream: HelloStream };
   #lastCluster?: Cluster;
   #stopWatchingCommits?: () => void;
-  /** The connections on which a disk test's write has not finished yet. */
+  /** The connections on which a write that tests the member's disk has not finished yet. No second test write is sent on those. */
   readonly #pendingDiskTests = new Set<Connection>();
 
   constructor(
@@ -119,8 +122,8 @@ export class DriverMongods implements Mongods {
   }
 
   askOldAddress(host: string, config: Configuration, pods: readonly Pod[]): Promise<OldAddress> {
-    // The mongod at the old address may have a certificate from another CA, so the certificate is not verified. That is safe, because
-    // an answer from that mongod can only keep the sidecar from acting.
+    // A mongod at a member's former address may have a certificate from another CA, so the certificate is not verified. That is safe,
+    // because an answer from that mongod can only keep the sidecar from acting.
     const tls = this.access.tls && { ...this.access.tls, allowInvalidCertificates: true };
     return askOldAddress(host, config, pods, (endpoint) => this.#connect(endpoint, {}, { tls }));
   }
@@ -142,7 +145,8 @@ export class DriverMongods implements Mongods {
       );
       this.#watched = { key: keyOf(pod), stream };
     } catch {
-      // The TLS files cannot be read. Reading the local mongod reports that fault, and the next pass tries the watch again.
+      // The TLS files cannot be read, so the primary cannot be monitored. The error is ignored here, since reading the local mongod
+      // reports the same fault. The next pass of the loop tries again.
     }
   }
 

@@ -9,16 +9,19 @@ import type { ProbeRequest } from "./client.js";
 /** CoreDNS caches a missing name for 30 s, so a pod's name is not looked up until its DNS record has had this long to appear. */
 const DNS_GRACE_MS = 250;
 const DNS_DEADLINE_MS = 2000;
-/** How long a pass waits for a mongod's answer. */
+/** How long a pass of the loop waits for another pod's mongod to answer, before it goes on without that answer. */
 const WAIT_MS = 700;
-/** How long a pass waits for a mongod whose last probe ended late and found the mongod silent. */
+/**
+ * How long a pass of the loop waits for a mongod whose previous query was slow and got no answer. It is short, so that a dead mongod
+ * does not slow every pass.
+ */
 const WAIT_IF_SILENT_MS = 20;
 export const NO_ANSWER_YET: Probe = { mongod: { kind: "silent", cause: "unreachable", detail: "no answer yet" } };
 
 interface PodProbeState {
   eligibleAt?: number;
   inFlight?: Promise<Probe>;
-  /** The result of the last probe, if that probe ended after its pass had stopped waiting. */
+  /** The result of the last query to this pod's mongod, if that query ended only after the loop had stopped waiting for it. */
   lateResult?: Probe;
 }
 
@@ -33,7 +36,7 @@ export class Prober {
 
   constructor(private readonly self: string) {}
 
-  /** Starts a pass. The state of any pod that the previous pass did not probe is forgotten. */
+  /** Called at the start of each pass of the loop. Forgets what is known about any pod whose mongod the previous pass did not query. */
   beginPass(): void {
     [this.#previousStates, this.#states] = [this.#states, new Map()];
   }
@@ -50,7 +53,10 @@ export class Prober {
     return new Map(await Promise.all(probes));
   }
 
-  /** Only a result of "silent" is ever reused in a later pass. Any answer that a plan relies on was asked for in that plan's own pass. */
+  /**
+   * A late result is reused in a later pass of the loop only if it says that the mongod did not answer. A mongod's actual answer is
+   * never reused, since it may no longer be true.
+   */
   async #probeWithShortWait(state: PodProbeState, ask: () => Promise<Probe>): Promise<Probe> {
     const { lateResult } = state;
     const silent = lateResult?.mongod.kind === "silent" ? lateResult : undefined;
@@ -61,7 +67,7 @@ export class Prober {
       state.lateResult = overdue ? found : undefined;
       return found;
     }));
-    // A mongod that answered the last probe late, but did answer, is waited for until this probe ends.
+    // A mongod that answered its last query late is slow but alive, so this time the loop waits for the query to end.
     return withDeadline(silent ? WAIT_IF_SILENT_MS : WAIT_MS, () => inFlight).catch(() => {
       overdue = true;
       return silent ?? (lateResult ? inFlight : NO_ANSWER_YET);

@@ -38,7 +38,7 @@ export async function readConfigDocument(
   try {
     return await connection.read({ replSetGetConfig: 1, ...(asPrimary && { commitmentStatus: true }) });
   } catch (error) {
-    // A new primary that is still catching up refuses `commitmentStatus`, so ask again without that field.
+    // A new primary that is still catching up refuses `commitmentStatus`, so `replSetGetConfig` is sent again without that option.
     if (asPrimary && hasCode(error, CODE.notPrimary)) return readConfigDocument(connection, false);
     throw error;
   }
@@ -107,7 +107,7 @@ async function readFresh(connection: Connection): Promise<FreshMongod> {
   const hello = await connection.read({ hello: 1 });
   const { replSet, replSetName } =
     (await ifAllowed(connection.read<CommandLine>({ getCmdLineOpts: 1 })))?.parsed.replication ?? {};
-  // --replSet may be followed by a slash and a seed list.
+  // The value of --replSet may have a slash and a seed list after the set's name, so only the part before the slash is used.
   const setName = (replSet ?? replSetName)?.split("/")[0];
   return { kind: "fresh", setName, configServer: Boolean(hello.configsvr) };
 }

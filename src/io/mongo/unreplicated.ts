@@ -29,8 +29,8 @@ async function countSharedUsers(peer: Connection, local: Connection): Promise<nu
 }
 
 /**
- * The data on a mongod that has no replica set configuration. Such a mongod lists no collections outside `local`, so this goes by
- * counts.
+ * The data on a mongod that has no replica set configuration. Such a mongod lists no collections outside `local`, so the numbers of
+ * collections, users and roles are used instead.
  */
 async function dataOfUnconfiguredMongod(peer: Connection, local?: Connection): Promise<Unreplicated> {
   const { catalogStats } = await peer.read<{ catalogStats?: CatalogStats }>({
@@ -45,7 +45,8 @@ async function dataOfUnconfiguredMongod(peer: Connection, local?: Connection): P
     "local",
   );
   const users = await countDocuments(peer, "admin.system.users");
-  // A run without --replSet leaves admin.system.version and config.system.sessions behind.
+  // Any run without --replSet leaves admin.system.version and config.system.sessions behind, so those two collections are not taken
+  // for a user's data.
   const ranStandalone = (await countDocuments(peer, "admin.system.version")) > 0;
   const builtInCollections = cursor.firstBatch.length + (ranStandalone ? 2 : 0) + Math.min(users, 1);
   const counts = {

@@ -17,7 +17,10 @@ export interface Declarations {
    * in a file that changes. Absent if no version is declared.
    */
   readonly featureVersion?: () => string | undefined;
-  /** The message about an invalid value. When present, neither the replica set's settings nor the write concern is applied. */
+  /**
+   * The error message if one of the replica set's timers, chaining or default write concern has an invalid value. When present,
+   * neither the replica set's settings nor the write concern is applied.
+   */
   readonly fault?: string;
 }
 

@@ -126,8 +126,8 @@ const WITHOUT_EFFECT = [
 ];
 
 /**
- * The environment variables that look like settings but have no effect: the forks' unsupported settings, and unknown MONGO_SIDECAR_
- * names. Leaves out the service link variables that Kubernetes injects for a Service named mongo-sidecar.
+ * The environment variables that look like settings but have no effect: settings that only forks of the original sidecar support, and
+ * unknown MONGO_SIDECAR_ names. Leaves out the service link variables that Kubernetes injects for a Service named mongo-sidecar.
  */
 export function unknownSettings(env: Environment): string[] {
   const isServiceLink = (name: string): boolean =>

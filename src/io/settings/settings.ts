@@ -24,8 +24,9 @@ export interface Settings {
 }
 
 /**
- * How long a primary on a silent node must have sent no `hello` reply before an election is called. A primary replies every 0.4 s, and
- * a TCP handshake with its node is tried every 0.2 s, so a network link that is back after 3 s is noticed within this time.
+ * How long a primary whose node has stopped answering must have sent no `hello` reply before an election is called. A primary replies
+ * every 0.4 s, and a TCP handshake with its node is tried every 0.2 s, so a network link that is back after 3 s is noticed within this
+ * time.
  */
 const SILENT_MS = 3700;
 

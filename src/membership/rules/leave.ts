@@ -13,11 +13,14 @@ import { deletionTimerKey, type Context } from "../conditions.js";
 import { isEligible, stayingVoters } from "../eligibility.js";
 import { demotion, removal, type Justification } from "../proposals.js";
 
-/** How long a pod must be absent before it counts as scaled away. A StatefulSet replaces a deleted pod much sooner. */
+/**
+ * When the StatefulSet cannot be read: how long the pod with the highest ordinal must be absent before the sidecar assumes that it was
+ * scaled away. A StatefulSet replaces a deleted pod much sooner.
+ */
 const ABSENT_MS = 5000;
 /**
- * For this first fraction of the wait before a down member is removed, the member may only be restarting, so the status does not show
- * the coming removal.
+ * The status does not announce a down member's removal until this fraction of the wait before that removal has passed, since until
+ * then the member may only be restarting.
  */
 const RESTART_FRACTION = 0.2;
 
@@ -41,8 +44,9 @@ export function retiredInMs(
   // The member's StatefulSet cannot be read, so a scale-down is inferred: it deletes the highest ordinals, and does not replace them.
   if (siblings.some((pod) => compareNames(pod.name, name) > 0)) return Infinity;
   if (!down && startOf(timers, "stopped", name) === undefined) return Infinity;
-  // A mongod that is shutting down accepts no new connections. So if the pod with the next lower ordinal is terminating and the
-  // majority needs its vote, the majority can be lost at any moment, and the member whose pod is gone is removed without a wait.
+  // In a scale-down, a member whose pod is gone is removed without the usual wait if the pod with the next lower ordinal is
+  // terminating too, and the majority needs that pod's vote. A mongod that is shutting down accepts no new connections, so that
+  // majority can be lost at any moment.
   const nextPodIsTerminating = siblings.some((pod) => pod.terminating && pod.name === `${family}-${ordinal - 1}`);
   const majorityNeedsNextPod = stayingVoters(view).length < majorityOf(votersOf(view.members).length);
   return nextPodIsTerminating && majorityNeedsNextPod ? 0 : remaining(timers, "absent", name, ABSENT_MS);
@@ -72,7 +76,8 @@ function whyStuckTerminating({ pod }: MemberView, { memory, policy }: Context): 
 
 function whyDead(member: MemberView, { view, memory, policy }: Context): Justification | undefined {
   if (member.pod && isEligible(member) && !whyNotAdmissible(member.pod, view)) return undefined;
-  // A member that looks healthy but has no pod has only just been deleted, and its pod is about to be replaced.
+  // A member that heartbeats still show as healthy, but that has no pod, is not removed: the pod has only just been deleted, and is
+  // probably about to be replaced.
   if (member.healthy && !member.pod) return undefined;
   const dueInMs = remaining(memory.timers, "out-of-service", member.name, policy.deadMs);
   const because = `it has been ${member.down ? "down" : "excluded"} for ${policy.deadMs / 1000} s`;
@@ -103,7 +108,8 @@ export function evictions(context: Context): Proposal[] {
   return view.members.flatMap((member): Proposal[] => {
     const { ours, healthy, voting, entry } = member;
     if (member === view.primary || (healthy && isEligible(member)) || (voting && voters <= 2)) return [];
-    // A member that is still under its pod's old name waits to be renamed. The checker takes that name for a foreign member's.
+    // A member whose host is still its pod's old DNS name is not removed, but waits to be renamed. The safety checker would take that
+    // host for a server outside the set's pods, and refuse the removal.
     if (member.moved) return [];
     if (isHandSet(entry, member.pod)) {
       // A member whose options, such as priority or tags, were set by hand is never removed, since they would be lost. But it can lose

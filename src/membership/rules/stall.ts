@@ -18,9 +18,9 @@ import { demotion, removal } from "../proposals.js";
 const ARBITER_HEARD_WITHIN_MS = 2500;
 
 /**
- * Whether the member is an arbiter whose heartbeats no longer reach the primary. Such an arbiter cannot fetch a new
- * configuration. It would go on voting by the old configuration, and could elect a secondary that lacks writes which the
- * primary acknowledged alone.
+ * Whether the member is an arbiter whose heartbeats no longer reach the primary. No vote is taken away then, because such an arbiter
+ * cannot fetch the new configuration. It would go on voting by the old configuration, and could elect a secondary that lacks writes
+ * which the primary acknowledged alone.
  */
 export const isArbiterUnheard = ({ entry, status }: MemberView): boolean =>
   entry.arbiter && (status.heardMsAgo ?? Infinity) > ARBITER_HEARD_WITHIN_MS;

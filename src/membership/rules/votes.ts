@@ -1,5 +1,6 @@
-// The rules that give and take votes. The tolerance is the number of members that the set can still lose. A vote moves only to
-// raise the tolerance, or by one of the exceptions that follow `toleranceMoves` in this file.
+// The rules that give members votes and take votes away. As a rule, a vote changes only if the set then survives more failures (its
+// "tolerance" rises). The functions after `toleranceMoves` in this file are the exceptions, such as taking the vote of a member whose
+// volume was wiped.
 import { isHandSet, MAX_VOTERS, priorityOf, ZONE_TAG } from "../../core/configuration.js";
 import { compareNames } from "../../core/names.js";
 import { except, hasHealthyMajority, hasVoteToSpare, toleranceOf, votersOf } from "../../core/quorum.js";
@@ -143,7 +144,10 @@ export function leavingVoterDemotion({ view }: Context): Proposal[] {
     .map((voter) => demotion(view, voter, justification));
 }
 
-/** If the set would have no healthy majority without a scaled-away voter, moves other votes until that voter can be removed. */
+/**
+ * If the set would have no healthy majority without a scaled-away voter, gives votes to healthy members, or takes them from unhealthy
+ * ones, until that voter can be removed.
+ */
 export function votesToReleaseRetiredVoter(context: Context): Proposal[] {
   const voters = votersOf(context.view.members);
   const isRetiredButNeeded = (member: MemberView): boolean =>
@@ -163,7 +167,8 @@ export function evenVoterDemotion(context: Context): Proposal[] {
   const voters = votersOf(members);
   if (voters.length < 4 || voters.length % 2 === 1 || voters.some(({ entry }) => entry.arbiter)) return [];
   const dueInMs = remaining(memory.timers, "calm", config.version, policy.stableMs);
-  // A non-voting member that is about to get its vote will make the number of voters odd again, so no vote is taken away.
+  // An even number of voters is normally reduced by one. That is not done while a non-voting member is about to get its vote, which
+  // will make the number odd again.
   if (dueInMs === Infinity || members.some((member) => !whyNotPromotable(member))) return [];
   const handSet = (member: MemberView): number => Number(isHandSet(member.entry, member.pod));
   const [extra] = voters

@@ -13,9 +13,15 @@ export interface Note {
   readonly kind: HistoryKind;
   readonly at: number;
   readonly message: string;
-  /** The recording sidecar saw only the event's result. A record by a sidecar that knows the cause overrides this kind and message. */
+  /**
+   * True if the sidecar that recorded this event, such as a failover, saw only its result. When the records are merged, one from a
+   * sidecar that knows the cause takes precedence.
+   */
   readonly inferred?: boolean;
-  /** The event's recorded time is only that of the last write before the event, and so may be much too early. */
+  /**
+   * True if the exact time of the failover is unknown. The recorded time is then that of the last write before it, which may be much
+   * too early.
+   */
   readonly rough?: boolean;
   /** After an election: the new primary, and when that primary made its first majority write. */
   readonly primary?: string;
@@ -55,7 +61,10 @@ export interface HistoryEntry {
   /** After an election: the new primary, and the time until that primary's first majority write. */
   readonly primary?: string;
   readonly pauseSeconds?: number;
-  /** The pause in writes is only an upper bound: it is counted from the last write before the election, and the set may have been idle. */
+  /**
+   * True if the recorded pause in writes is only an upper bound: it is counted from the last write before the election, and the set
+   * may have been idle.
+   */
   readonly pauseAtMost?: boolean;
 }
 

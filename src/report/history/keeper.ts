@@ -25,7 +25,10 @@ export class HistoryKeeper {
   #stored: readonly Note[] | "unread" | "off" = "unread";
   /** The election term in which the local mongod was last asked whether it had rolled back. */
   #rollbackCheckedInTerm?: number;
-  /** The uids of the pods whose sidecars have been asked for their copy of the history of failovers and changes. */
+  /**
+   * The uids of the pods whose sidecars have been asked for their copy of the history of failovers and changes, and need not be asked
+   * again.
+   */
   #askedPods = new Set<string>();
   #membershipDigest?: string;
   #notifyTimer?: NodeJS.Timeout;
@@ -57,7 +60,7 @@ export class HistoryKeeper {
     for (const pod of this.#otherPods.slice(0, MAX_VOTERS))
       if (!this.#askedPods.has(pod.uid)) void this.fetchFrom(pod.name);
 
-    // Once a secondary has a write of the current term, any rollback is over.
+    // Once a secondary has a write of the current election term, any rollback is over, so its details can be read for the history.
     const hasWriteOfCurrentTerm = ownStatus(local)?.state === "secondary" && positionOf(local)?.term === local.term;
     if (!hasWriteOfCurrentTerm || this.#rollbackCheckedInTerm === local.term) return;
     this.#rollbackCheckedInTerm = local.term;

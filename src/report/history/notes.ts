@@ -9,7 +9,10 @@ import type { Pass } from "../../runtime/pass.js";
 import { effectsOf, kindOf } from "../../executor/table.js";
 import { formatMembers, withoutControlCharacters, quoted } from "../text.js";
 
-/** An election's id in the history uses the old term, which the sidecar that calls the election and the winner's sidecar both know. */
+/**
+ * The id of an election in the history of failovers. It is built from the term before the election, which both the sidecar that called
+ * the election and the winner's sidecar know, so their two records merge into one.
+ */
 const electionId = (setId: string, formerTerm: number): string => `${setId} after term ${formerTerm}`;
 const forceId = (before: Configuration): string => `${before.setId} after generation ${generationOf(before)}`;
 const changeId = (setId: string, version: number): string => `${setId} version ${version}`;
@@ -40,8 +43,8 @@ function noteOfStep(
     return { id, kind, at: kind === "switchover" ? startedAt : now, message };
   }
   if (effectsOf(change, outcome).election?.cause !== "hung-disk" || local.kind !== "member") return undefined;
-  // A disk's hang is dated from the last majority commit, but no earlier than shortly before writes were seen to wait: in a quiet set,
-  // that commit may be long before the hang.
+  // In the history, a failover for a hung disk begins at the last majority commit. In a quiet set that commit may be long before the
+  // hang, so the time is never earlier than shortly before writes were seen to wait.
   const seenForMs = sentAt - (state.disk.blocked?.since ?? sentAt);
   const at = Math.round(startedAt - Math.min(local.commitAgeMs ?? 0, seenForMs + UNSEEN_MS));
   return {
@@ -95,7 +98,8 @@ function noteOfElection(
   const formerPrimaryHangs =
     former?.how === "stepped-down" &&
     view?.members.some(({ name, status }) => name === former.name && status.superseded);
-  // After `replSetStepDown`, the chosen successor skips the election's dry run, which shows that the election was planned.
+  // After `replSetStepDown`, the chosen successor skips the election's dry run. So an election without a dry run is recorded as
+  // planned, and not as a failover.
   const planned =
     reason === "stepUpRequestSkipDryRun" ||
     (former?.how === "stepped-down" && reason === "stepUpRequest" && !formerPrimaryHangs);

@@ -70,7 +70,8 @@ function parseSummary(line: string): Rollback["summary"] {
     at: Date.parse(t.$date),
     writes: Object.values(rollbackCommandCounts).reduce((sum, count) => sum + count, 0),
     namespaces: affectedNamespaces,
-    // Each collection has a subdirectory of the rollback directory, so the path is cut after "/rollback".
+    // mongod saves each collection's rolled-back documents in a subdirectory of its rollback directory. The path is cut after
+    // "/rollback", so that it covers all of them.
     directory: /^.*\/rollback(?=\/|$)/.exec(path)?.[0],
   };
 }

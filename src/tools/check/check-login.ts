@@ -69,7 +69,8 @@ function checkTls({ values }: MongodOptions, workload: Workload): Defect[] {
 }
 
 export function checkAccess(options: MongodOptions, mongod: V1Container, workload: Workload): Defect[] {
-  // With `envFrom`, the sidecar's login and TLS settings cannot be seen. `checkSettings` reports them as not checked.
+  // If the sidecar's container uses `envFrom`, its login and TLS settings cannot be seen in the manifest, so they are skipped here.
+  // `checkSettings` reports them as not checked.
   if (workload.sidecar?.envFrom) return [];
   return [...checkLogin(options, mongod, workload), ...checkTls(options, workload)];
 }

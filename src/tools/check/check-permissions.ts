@@ -5,7 +5,10 @@ import { breakingDefect, sharesNamespace, missing, unchecked, type Defect } from
 import type { Manifests } from "./read.js";
 import { valueOf, type Workload } from "./workload.js";
 
-/** Permissions without which the sidecar still runs. `losses` says, for each verb, what the sidecar does less well without that verb. */
+/**
+ * Permissions without which the sidecar still runs. For each RBAC verb, `losses` says what the sidecar does less well without that
+ * verb.
+ */
 const OPTIONAL_PERMISSIONS = [
   { group: "", resource: "pods", verbs: ["watch"], losses: ["notices changes later"] },
   {
@@ -31,7 +34,10 @@ const LIST_PODS = { group: "", resource: "pods", verbs: ["list", "watch"] };
 
 const GET_CLAIMS = { group: "", resource: "persistentvolumeclaims", verbs: ["get"] };
 
-/** A stand-in for one of Kubernetes' built-in ClusterRoles, limited to the resources that the sidecar uses. */
+/**
+ * The rules of one of Kubernetes' built-in ClusterRoles, such as `view`, which the manifests can bind but do not contain. They are
+ * limited to the resources that the sidecar uses.
+ */
 const roleWithVerbs = (...verbs: string[]): V1Role => ({
   rules: [{ apiGroups: ["", "apps"], resources: ["pods", "statefulsets", "events", "persistentvolumeclaims"], verbs }],
 });
@@ -55,7 +61,7 @@ function allows(rules: readonly V1PolicyRule[], { group, resource, verbs }: type
   );
 }
 
-/** Returns the rules that are bound to the service account. `known` says whether the account is known to have no other rules. */
+/** Returns the RBAC rules that are bound to the pods' service account. `known` says whether the account is known to have no other rules. */
 function rulesOf(
   account: string,
   workload: Workload,
@@ -75,7 +81,8 @@ function rulesOf(
   const bound = bindings
     .filter(({ subjects, metadata }) => sharesNamespace(workload, metadata) && subjects?.some(isOurs))
     .map(({ roleRef }) => rolesByName.get(`${roleRef.kind}/${roleRef.name}`));
-  // If the files hold a Role for listing pods, assume that it was meant for this account, even if it is bound to another account.
+  // If the manifests hold a Role for listing pods, `check` assumes that this Role was meant for the sidecar's service account, even if
+  // it is bound to another account.
   const hasOwnRole = roles.some(({ rules = [] }) => allows(rules, { ...LIST_PODS, verbs: ["list"] }));
   const known =
     origin === "cluster" || (origin === "files" && (bound.length > 0 || hasOwnRole) && bound.every(Boolean));

@@ -105,7 +105,10 @@ export function checkFiles(workload: Workload, sidecar: V1Container): Defect[] {
 export const defectsOfUsers = (text: string, path: string): Defect[] =>
   faultsOfUsersFile(text, path).flatMap((fault) => breakingDefect(fault));
 
-/** Checks a users file that is in a ConfigMap. A users file in a Secret must be given to `check FILE` directly. */
+/**
+ * Checks the file of MongoDB users that the sidecar manages, if that file is in a ConfigMap among the manifests. A users file in a
+ * Secret must be given to `check FILE` directly.
+ */
 export function checkUsersFile(workload: Workload, sidecar: V1Container, manifests: Manifests): Defect[] {
   const path = valueOf(workload, "MONGO_SIDECAR_USERS_FILE");
   if (!path) return [];
@@ -138,7 +141,8 @@ export function checkLifecycle(workload: Workload, mongod: V1Container, sidecar:
     `In the container ${sidecar.name}, mount mongod's volume read-only, set MONGO_SIDECAR_DATA_DIR to its data directory, and add:`,
     `  startupProbe: { httpGet: { path: /startupz, port: ${port} }, periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 300 }`,
   );
-  // Only a native sidecar (an init container) starts before mongod, so only a native sidecar's startup probe can hold mongod back.
+  // Only a native sidecar (an init container) starts before mongod, so only a native sidecar's startup probe can delay mongod's start
+  // on an emptied volume.
   const canHoldMongod = workload.pod.initContainers?.includes(sidecar) === true;
   const directory = valueOf(workload, "MONGO_SIDECAR_DATA_DIR");
   const holdsMongod =

@@ -119,7 +119,7 @@ function checkKeyFile(
   if (mode === undefined) return [];
   const runAsUser = mongod.securityContext?.runAsUser ?? workload.pod.securityContext?.runAsUser;
   const othersMayRead = (mode & 0o077) !== 0 || workload.pod.securityContext?.fsGroup !== undefined;
-  // The official entrypoint switches from root to the user mongodb, who cannot read a keyfile that only root may read.
+  // The official mongo image's entrypoint switches from root to the user mongodb, who cannot read a keyfile that only root may read.
   if (!othersMayRead && !usesOfficialEntrypoint && !runAsUser) return [];
   const why = othersMayRead
     ? "users other than its owner may read it"
@@ -147,7 +147,10 @@ function checkSocket({ values }: MongodOptions, mongod: V1Container, workload: W
     : [];
 }
 
-/** Checks that a keyfile or certificate is on a mounted volume. A script, or an unknown image, may supply the file in another way. */
+/**
+ * Checks that a keyfile or certificate is on a mounted volume. If a script or an unknown image starts mongod, a missing file is only
+ * reported as not checked, since those may supply the file in another way.
+ */
 function checkFileExists(
   path: unknown,
   { startedByScript }: MongodOptions,

@@ -59,7 +59,8 @@ export function checkManifests(manifests: Manifests): { workload: Workload; defe
       optionsCache.set(each, each.mongod ? optionsOf(each.mongod, each, manifests) : "it has no mongod");
     return optionsCache.get(each) as MongodOptions | string;
   };
-  // Defects of the manifests as a whole are reported once, with the first workload.
+  // Problems that belong to no single workload, such as a removed API version, are reported once, with the first StatefulSet or
+  // Deployment.
   const sharedDefects = (index: number): Defect[] => (index === 0 ? checkApiVersions(manifests) : []);
   return chosen.map((workload, index) => ({
     workload,

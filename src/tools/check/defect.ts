@@ -3,7 +3,7 @@ import type { V1ObjectMeta } from "@kubernetes/client-node";
 import type { Workload } from "./workload.js";
 
 export interface Defect {
-  /** "missing" means that the set works, but less well, or that the missing object may be in a file that was not given. */
+  /** The severity "missing" means that the set works, but less well, or that the missing object may be in a file that was not given. */
   readonly severity: "breaks" | "missing" | "not checked";
   readonly message: string;
   /** Lines of advice that say what to add to the manifests, and where. */
@@ -15,7 +15,7 @@ export const breakingDefect = (message: string, ...remedy: string[]): Defect[] =
 ];
 export const missing = (message: string, ...remedy: string[]): Defect[] => [{ severity: "missing", message, remedy }];
 
-/** A defect for something that could not be checked. The message names what the manifests do not show. */
+/** A finding of the `check` command for something that it could not check. The message names what the manifests do not show. */
 export const unchecked = (message: string, ...remedy: string[]): Defect[] => [
   { severity: "not checked", message, remedy },
 ];

@@ -1,6 +1,9 @@
 // Works out from an image's name whether it is a known MongoDB image, and which version of the server it holds.
 
-/** Matches Docker's official image, also through a mirror, and MongoDB's own images, whose entrypoint is a port of the official one. */
+/**
+ * Matches Docker's official image, also through a mirror, and MongoDB's own images, whose entrypoint script behaves like the official
+ * image's.
+ */
 const KNOWN_IMAGES =
   /^((docker\.io\/)?mongo|(.*\/)?library\/mongo|(.*\/)?mongodb\/mongodb-(community|enterprise)-server)$/;
 /** The minor version that a tag such as `4` stands for: the newest release of that major version. */

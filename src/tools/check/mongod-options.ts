@@ -15,7 +15,7 @@ export type Options = Readonly<Record<string, string | number | boolean | undefi
 export interface MongodOptions {
   /** The options' values, keyed by flag name. A flag on the command line overrides the same option in the configuration file. */
   readonly values: Options;
-  /** Each option as it was written, for use in messages. An option that mongod is not known to take has no `name`. */
+  /** Each of mongod's options as the manifest spells it, for use in messages. An option that mongod is not known to take has no `name`. */
   readonly given: readonly {
     readonly written: string;
     readonly name?: string;
@@ -40,7 +40,10 @@ const PARSE_ARGS_OPTIONS = {
 export const isUnresolved = (value: unknown): boolean => String(value).includes("$");
 
 const ENTRYPOINT = /docker-entrypoint\.(sh|py)$/;
-/** Words that may precede mongod in a command without changing its flags. Any other program may add flags, or merely mention mongod. */
+/**
+ * Launchers, such as `exec` or `numactl`, that may precede mongod in a container's command without changing mongod's flags. With any
+ * other program the flags count as unknown, since it may add flags, or merely mention mongod.
+ */
 const LAUNCHER = /^(exec|then|else|do|env|nice|numactl|tini|dumb-init|python3|gosu|mongodb)$/;
 
 function argumentsAfterMongod(words: readonly string[]): string[] | undefined {
@@ -64,7 +67,8 @@ function mongodArgumentsOf(
   const all = [...(command ?? []), ...args];
   count(all.join(" ").length);
   const expanded = all.map((word) => word.replaceAll(/\$\((\w+)\)/g, expand));
-  // The entrypoint of an unknown image may add flags or a configuration file of its own.
+  // The entrypoint of an unknown image may add flags or a configuration file of its own, so mongod's options cannot be known from the
+  // manifest.
   if ((!command || /entrypoint/.test(command[0] ?? "")) && !readImage(image).known) return undefined;
   const direct = argumentsAfterMongod(expanded);
   if (direct) return { words: direct, startedByScript: false };
@@ -127,7 +131,7 @@ function configFileOptionsOf(
   }
 }
 
-/** Returns mongod's options, or else a phrase that says why the options cannot be known. The phrase completes "mongod's options: …". */
+/** Returns mongod's options, or else a phrase that says why the options cannot be known. The `check` command prints that phrase. */
 export function optionsOf(mongod: V1Container, workload: Workload, manifests: Manifests): MongodOptions | string {
   const line = mongodArgumentsOf(mongod, workload);
   const whyUnknown = "they come from a script, a variable or the image's own entrypoint";
@@ -143,7 +147,7 @@ export function optionsOf(mongod: V1Container, workload: Workload, manifests: Ma
       ? { written: token.rawName, value: token.value, name: KNOWN_OPTIONS.has(token.name) ? token.name : undefined }
       : [],
   );
-  // An argument that follows an unknown flag may be that flag's value, so it does not count as stray.
+  // An argument that follows an unknown flag may be that flag's value, so it is not reported as an argument that belongs to no flag.
   const strayArguments = tokens.flatMap((token, index) => {
     const before = tokens[index - 1];
     const mayBeValue = before?.kind === "option" && (!KNOWN_OPTIONS.has(before.name) || before.name === "verbose");

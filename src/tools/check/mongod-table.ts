@@ -2,7 +2,7 @@
 
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
-/** The flags that take no value. */
+/** mongod's command-line flags that take no value. */
 export const SWITCHES = words(`
   auth noauth bind_ip_all configsvr shardsvr cpu directoryperdb fork ipv6 logappend noscripting notablescan nounixsocket quiet
   syslog transitionToAuth upgrade repair wiredTigerDirectoryForIndexes journal nojournal verbose
@@ -24,7 +24,10 @@ export const FILE_OPTIONS = words(
   "keyFile tlsCertificateKeyFile tlsCAFile tlsClusterFile sslPEMKeyFile sslCAFile sslClusterFile",
 );
 
-/** For each removed option, the first MongoDB version that refuses it. The sidecar needs 4.4, so earlier removals are listed as 4.4. */
+/**
+ * For each option that mongod no longer has, the first MongoDB version that refuses it. The sidecar needs 4.4, so earlier removals are
+ * listed as 4.4.
+ */
 export const REMOVED_IN: Readonly<Record<string, number>> = {
   ...Object.fromEntries(
     words(

@@ -9,7 +9,7 @@ export interface MountedPath {
   readonly mount: V1VolumeMount;
   /** The pod's volume. Absent when the volume comes from one of the StatefulSet's `volumeClaimTemplates`. */
   readonly volume?: V1Volume;
-  /** The file's path within the volume. */
+  /** The file's path relative to the root of the volume that it is on. */
   readonly file: string;
 }
 
@@ -25,7 +25,7 @@ export function mountedPathOf(
     .filter(({ mountPath }) => posix.join(path, "/").startsWith(posix.join("/", mountPath, "/")))
     .sort((a, b) => b.mountPath.length - a.mountPath.length);
   if (!mount) return undefined;
-  // A claim template takes precedence over a pod volume of the same name.
+  // In a StatefulSet, a volumeClaimTemplate takes precedence over a volume of the same name in the pod's spec.
   const volume = pod.volumes?.find(({ name }) => name === mount.name && !claimTemplates.includes(name));
   return {
     mount,

@@ -48,7 +48,8 @@ const list = <T extends z.ZodMiniType>(item: T): z.ZodMiniOptional<z.ZodMiniArra
   z.optional(z.array(item, "a list"));
 const text = z.string("text in quotes");
 const labels = z.optional(z.record(z.string(), text, "a map"));
-// Lengths are limited because names are matched against patterns, and copied into options. Kubernetes allows no name over 253.
+// The length of a name in a manifest is limited, because `check` matches names against regular expressions and copies them into
+// mongod's options, which would be slow with huge names. Kubernetes allows no name over 253 characters.
 const textOfAtMost = (most: number): z.ZodMiniString<string> =>
   text.check(z.maxLength(most, `at most ${most} characters`));
 const name = textOfAtMost(253);
@@ -151,7 +152,7 @@ function parse(source: string, origin: string, count?: (bytes: number) => void):
     return parseYaml(source, origin, LIMITS.manifestBytes, YAML_SCHEMA, count);
   } catch (error) {
     if (error instanceof LimitError) throw error;
-    // The parser's message would quote the file, which may hold a Secret.
+    // The YAML parser's own error message is not shown, because it would quote the file, which may hold a Secret.
     const line = error instanceof YAMLException ? ` at line ${error.mark.line + 1}` : "";
     throw new InputError(
       `${origin} is not valid YAML${line}.${source.includes("{{") ? " Render a chart first, with `helm template`." : ""}`,

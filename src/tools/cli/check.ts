@@ -30,7 +30,7 @@ async function* open(paths: readonly string[]): AsyncGenerator<[string, Readable
 
 interface Input {
   readonly manifests: Manifests;
-  /** The users files among the inputs, each as its name and its text. */
+  /** The input files that declare MongoDB users instead of Kubernetes objects, each as its name and its text. */
   readonly usersFiles?: readonly (readonly [string, string])[];
 }
 

@@ -1,4 +1,5 @@
-// Fetches what the `status` command needs. The primary's sidecar is asked if possible, since that sidecar holds the timers.
+// Fetches what the `status` command needs. The primary's sidecar is asked if possible, since only that sidecar knows how long each
+// problem has lasted, and when it will act.
 import { isUnauthorizedArbiter } from "../../core/mongod.js";
 import type { Discovery, Pod } from "../../core/pod.js";
 import type { Wait } from "../../core/reasons.js";

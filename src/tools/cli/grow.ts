@@ -26,7 +26,7 @@ export function parseSize(typed: string): string {
 interface Growth {
   readonly set: V1StatefulSet;
   readonly size: string;
-  /** The claims that are smaller than `size`, including the claims of pods that were scaled away. */
+  /** The volume claims that must grow because they are smaller than `size`, including the claims of pods that were scaled away. */
   readonly claims: readonly string[];
   readonly replacesTemplate: boolean;
 }
@@ -72,7 +72,8 @@ async function replaceTemplate(cluster: Kubectl, { set, size }: Growth): Promise
       spec,
     }),
   );
-  // The API server checks permissions and admission policies before it finds the name taken, so AlreadyExists means that creation is allowed.
+  // A dry run tests whether the StatefulSet could be created again, before it is deleted. The API server checks permissions and
+  // admission policies before it finds the name taken, so AlreadyExists means that creation is allowed.
   await cluster.run("create", "--dry-run=server", "-f", path).catch((error: unknown) => {
     if (!messageOf(error).includes("(AlreadyExists)")) throw error;
   });

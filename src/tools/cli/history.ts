@@ -1,4 +1,4 @@
-// The `history` command: asks every sidecar for its notes, and merges them.
+// The `history` command: asks every sidecar for its record of failovers, rollbacks and changes to the set, and merges those records.
 import { mergeNotes, type HistoryEntry, type Note } from "../../report/history/entries.js";
 import type { Discovery } from "../../core/pod.js";
 import type { Selector } from "../../discovery/selector.js";
@@ -28,7 +28,7 @@ function formatHistory(entries: readonly HistoryEntry[]): string {
   return alignColumns([["TIME", "KIND", "PAUSE", "WHAT"], ...rows]).join("\n");
 }
 
-/** Prints the merged history, and returns the exit code. */
+/** Prints the set's history of failovers and changes, merged from all the sidecars, and returns the exit code. */
 export async function showHistory(
   pendingCopies: Promise<(readonly Note[])[]>,
   { json }: HistoryOptions,
@@ -40,7 +40,10 @@ export async function showHistory(
   return 0;
 }
 
-/** Returns the notes of each sidecar that answers. From outside a pod, each sidecar is asked through the API server first. */
+/**
+ * Returns the record of failovers and changes from each sidecar that answers. From outside a pod, each sidecar is asked through the
+ * API server first.
+ */
 export async function gatherNotes(api: Reader, settings: Settings, selector?: Selector): Promise<(readonly Note[])[]> {
   const cluster = selector ? await listCluster(api, settings.discovery, selector) : await listOwnCluster(settings);
   if (selector && cluster.kind === "unknown") throw new InputError(cluster.message);

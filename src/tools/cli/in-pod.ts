@@ -16,7 +16,7 @@ export function refuse(reason: string): number {
   return 1;
 }
 
-/** Prints that a step is not known to have been applied, and returns the exit code. */
+/** Prints that a command's change to the set was refused, or may not have taken effect, and returns the exit code. */
 export function notConfirmed(outcome: Outcome): number {
   const detail = outcome.result === "applied" || outcome.result === "unneeded" ? "" : `: ${outcome.detail}`;
   say(`Not confirmed (${outcome.result})${detail}. See status.`);

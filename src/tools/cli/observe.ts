@@ -1,16 +1,19 @@
-// Observes the set once, for the commands that run in a pod.
+// Reads the pods and their mongods once, for the CLI commands that run in a pod, such as `recover`.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ReadRequest } from "../../core/snapshot.js";
 import type { Observation } from "../../core/view.js";
 import { NO_ANSWER_YET } from "../../io/mongo/prober.js";
 import { Observer } from "../../runtime/observer.js";
 
-/** Longer than the prober waits before it first looks up a pod's name in DNS. */
+/**
+ * How long a CLI command waits before it reads the pods' mongods again. A pod's DNS name is looked up only once the pod has been known
+ * for a moment, and this wait is longer than that moment.
+ */
 const RETRY_MS = 300;
 
 /**
- * Makes one complete observation, for a command that has no reconcile loop to observe again later.
- * Each peer gets its full deadline: `recover` must not take a slow survivor for a dead one.
+ * Reads the pods and mongods completely, for a CLI command that has no loop in which to read them again later. Each mongod gets its
+ * full time to answer: `recover` must not take a slow member for a dead one.
  */
 export async function observeFully<T extends { readonly kind: string }>(
   observer: Observer,

@@ -17,7 +17,10 @@ export interface SetReference extends KubectlOptions {
   readonly selector?: string;
 }
 
-/** The pods of a set are the pods that `selector` matches, except those of the StatefulSets named in `separate`. */
+/**
+ * The pods of a set are the pods that `selector` matches, except those of the StatefulSets named in `separate`, which have the same
+ * labels but are other replica sets.
+ */
 interface SetScope {
   readonly selector: Selector;
   readonly separate: readonly string[];
@@ -54,7 +57,7 @@ async function findScope(cluster: Kubectl, typed?: string): Promise<SetScope> {
   );
 }
 
-/** Wraps the API reader, so that its lists leave out the `separate` StatefulSets and their pods. */
+/** Wraps the API reader, so that its lists leave out the StatefulSets that are other replica sets (`separate`), and their pods. */
 function withoutSeparateSets(separate: readonly string[], cluster: Reader): Reader {
   return {
     namespace: cluster.namespace,
@@ -97,7 +100,10 @@ export class RemoteSet {
     return gatherNotes(this.reader, readSettings({}), this.selector);
   }
 
-  /** Runs a sidecar command in a pod: the pod that the user named, else the status's `recoverIn`, else the pod that gave the status. */
+  /**
+   * Runs a sidecar command in a pod: the pod that the user named, else the pod in which the status says to run `recover`, else the pod
+   * whose sidecar gave the status.
+   */
   async run(args: readonly string[], typed?: string): Promise<number> {
     const { next, observer } = typed ? { next: undefined, observer: typed.trim().toLowerCase() } : await this.status();
     const name = next?.recoverIn ?? observer;

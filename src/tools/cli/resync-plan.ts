@@ -4,7 +4,7 @@ import { majorityOf } from "../../core/quorum.js";
 import type { Reason } from "../../core/reasons.js";
 import type { Row, Status } from "../../report/status-value.js";
 
-/** The findings which mean that a volume holds, or may hold, data that no other volume has. */
+/** The reason codes in the status which mean that a volume holds, or may hold, data that no other volume has. */
 const UNIQUE_DATA_REASONS: readonly Reason[] = [
   "given-up",
   "diverged",
@@ -14,22 +14,34 @@ const UNIQUE_DATA_REASONS: readonly Reason[] = [
   "data-unknown",
 ];
 const CAUGHT_UP_SECONDS = 10;
-/** If a failover was this close to a member's last sign of life, that member may have been the old primary. */
+/**
+ * If a failover happened within this time of a member's last sign of life, that member may have been the old primary, and its volume
+ * may hold writes that no other member has.
+ */
 const NEAR_FAILOVER_MS = 120_000;
 
-/** What the history says, and cannot say, about one volume. Times are by the wall clock. */
+/**
+ * What the sidecars' history of failovers and rollbacks shows about the volume that `resync` would erase, and where that history has
+ * gaps. Times are by the wall clock.
+ */
 interface VolumeHistory {
-  /** No sidecar gave its copy of the history. */
+  /** True if no sidecar gave its history of failovers and rollbacks, so nothing is known about the volume's past. */
   readonly unread: boolean;
-  /** The member has rolled back writes, which are now only in files on its volume. */
+  /** True if the member has rolled back writes, which are now only in files on its volume. */
   readonly rolledBack: boolean;
-  /** A rollback since the volume was created may have been pushed out of the history by later rollbacks. */
+  /**
+   * True if the sidecars' history, which keeps only the newest rollbacks, does not reach back to when the volume was created. A
+   * rollback of this member may then be missing from it.
+   */
   readonly rollbacksForgotten: boolean;
   readonly failovers: readonly number[];
   readonly failoversForgottenBefore?: number;
 }
 
-/** `copies` has one history for each sidecar that answered. `madeAt` is when the pod's oldest claim was made. */
+/**
+ * Works out what the sidecars' history of failovers and rollbacks shows about a pod's volume. `copies` has the history of each sidecar
+ * that answered. `madeAt` is when the pod's oldest volume claim was created.
+ */
 export function historyOfVolume(copies: readonly (readonly Note[])[], pod: string, madeAt: number): VolumeHistory {
   const notes = mergeNotes(...copies);
   return {
@@ -43,7 +55,7 @@ export function historyOfVolume(copies: readonly (readonly Note[])[], pod: strin
 
 export interface ResyncRequest extends VolumeHistory {
   readonly pod: string;
-  /** A claim of the pod has the mark that `recover` leaves. */
+  /** True if one of the pod's volume claims has the annotation with which `recover` marks a volume as dropped from the set. */
   readonly givenUp: boolean;
   /** The user has passed --discard, and so accepts the loss of data that only this volume holds. */
   readonly discard: boolean;
@@ -71,7 +83,8 @@ function whyMayHoldOnlyCopy({ findings }: Status, row: Row, request: ResyncReque
     return "The history could not be read from any sidecar, so nothing shows that the member has not rolled back writes.";
   if (rollbacksForgotten)
     return `The history keeps only the last ${MAX_ENTRIES_PER_KIND} rollbacks, and the member's volume is older than those. Look for a directory rollback on that volume.`;
-  // A member that replicates again has already finished any rollback.
+  // A member that replicates again has already finished any rollback, so a past failover cannot have left writes in its data that the
+  // set lacks.
   if (row.state === "secondary" || row.state === "syncing") return undefined;
   const seconds = row.state === "recovering" ? row.lagSeconds : row.absentSeconds;
   const leftAt = seconds === undefined ? undefined : now - 1000 * seconds;

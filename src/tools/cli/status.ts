@@ -22,7 +22,10 @@ export interface StatusOptions {
   readonly context?: string;
 }
 
-/** Finds which set a command is about. In a pod, with no --namespace, --selector or --context, that is the pod's own set: no selector. */
+/**
+ * Finds which replica set a command is about. In a pod, with no --namespace, --selector or --context, that is the pod's own set, and
+ * the result has no label selector.
+ */
 export function targetOf(
   env: Environment,
   options: StatusOptions,

@@ -23,7 +23,7 @@ const POLL_MS = 20;
 const WAIT_FOR_PRIMARY_MS = 30_000;
 const clock = (): number => performance.now();
 
-/** Accepts a pod's name, also as `kubectl get -o name` prints it, or as the start of a member's host. */
+/** Gets the pod's name from what a person typed: `mongo-1`, `pod/mongo-1`, or a member's host such as `mongo-1.mongo:27017`. */
 const podName = z.pipe(
   matching(/^(pods?\/)?[a-z0-9][a-z0-9-]*([.:][a-z0-9.:-]*)?$/, "a pod's name, such as mongo-1"),
   z.transform((text: string) => text.replace(/^pods?\/|[.:].*/g, "")),

@@ -42,8 +42,9 @@ function cellsOf({ name, pod, state, vote, lagSeconds, zone, priority, sync, abs
 }
 
 /**
- * The words to add to "survives N more failures" when the loss of one node or zone would stop the set all the same.
- * A set with every voter in one node or zone gets only its warning, since its cluster mostly has no other node or zone.
+ * The words to add to "survives N more failures" when the loss of one node or zone would stop the set all the same. No words are added
+ * if every voter is in one node or zone: such a cluster mostly has no other node or zone, and the status has a separate warning about
+ * that.
  */
 function placementCaveat(set: NonNullable<Status["set"]>, health: Status["health"]): string {
   const stops = (left = 0, places?: number): boolean => Boolean(set.tolerance) && left < 0 && places !== 1;

@@ -11,7 +11,7 @@ const { pki, md } = forge;
 function issue(commonName: string, key: string, extensions: object[], authority?: CertificateAndKey): string {
   const certificate = pki.createCertificate();
   certificate.publicKey = pki.publicKeyFromPem(createPublicKey(key).export({ type: "spki", format: "pem" }).toString());
-  // A first byte of 01 keeps the serial number positive.
+  // A first byte of 01 keeps the certificate's serial number positive.
   certificate.serialNumber = `01${randomBytes(15).toString("hex")}`;
   // The certificate is valid from an hour ago, because another node's clock may be behind.
   certificate.validity.notBefore = new Date(Date.now() - HOUR_MS);

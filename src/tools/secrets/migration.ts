@@ -16,14 +16,20 @@ function annotateAsKept(objects: readonly StoredObject[]): Write[] {
     .filter(changesAnything);
 }
 
-/** An earlier release rendered the claims of a restore, and protected them from deletion by Helm but not by Argo CD or kubectl. */
+/**
+ * An earlier release of the chart created the volume claims for a restore itself, and protected them from deletion by Helm but not by
+ * Argo CD or kubectl.
+ */
 export function keepRestoredClaims({ claimPrefix }: WantedSecrets, claims: readonly StoredObject[]): Write[] {
   const isRestored = ({ name, annotations }: StoredObject): boolean =>
     name.replace(/-[1-4]?\d$/, "") === claimPrefix && "helm.sh/resource-policy" in annotations;
   return annotateAsKept(claims.filter(isRestored));
 }
 
-/** Protects the release's earlier Secrets that the Job does not fill. The Secrets in `filled` get the annotations with their data. */
+/**
+ * Annotates the Secrets that an earlier chart created, so that Helm, Argo CD and kubectl do not delete them. The Secrets in `filled`
+ * are skipped: the Job writes their data, and adds the same annotations in that write.
+ */
 export function keepEarlierSecrets(wanted: WantedSecrets, found: SecretsByName, filled: readonly string[]): Write[] {
   const isLeftOver = ({ name, labels, annotations }: StoredObject): boolean =>
     wanted.earlier.includes(name) &&

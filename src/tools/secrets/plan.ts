@@ -72,7 +72,8 @@ function userContents(user: WantedUser, ca: Contents[string], found: SecretsByNa
   const storedPassword = found.get(user.secret)?.data.password;
   const password =
     givenPassword || storedPassword || (user.existingSecret ? undefined : generator.text(PASSWORD_LENGTH));
-  // A user's `existingSecret` may be created after this Job has run. Until the next run, the connection strings have no login.
+  // The Secret that holds a database user's password (`existingSecret`) may be created only after this Job has run. Until the Job's
+  // next run, that user's connection strings have no login.
   const login = password ? `${percentEncoded(user.name)}:${percentEncoded(withoutLineEnd(password))}@` : "";
   return {
     username: user.name,

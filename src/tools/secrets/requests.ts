@@ -45,7 +45,10 @@ function requestFor(resource: string, { data, ...metadata }: Write, stored: Stor
   };
 }
 
-/** Plans every request before any is sent, so a plan that is refused changes nothing. The requests must be sent in this order. */
+/**
+ * Plans every request before any is sent, so if the Job refuses to go on, as when a CA's key is missing, nothing has been changed. The
+ * requests must be sent in this order.
+ */
 export function planRequests(
   wanted: WantedSecrets,
   found: SecretsByName,

@@ -18,7 +18,7 @@ const schema = z.strictObject({
   annotations: texts,
   /** The names of Secrets that an earlier release of the chart may have rendered, whether or not the current values use them. */
   earlier: z.array(name),
-  /** Each member's claim is named with this prefix, a dash and the pod's ordinal. */
+  /** Each member's PersistentVolumeClaim is named with this prefix, a dash and the pod's ordinal. */
   claimPrefix: name,
   authSecret: z.optional(name),
   tlsSecret: z.optional(name),

@@ -1,4 +1,5 @@
-// A Secret or claim as the Job has read it, and a write that holds only what must change in it.
+// The types for a Secret or volume claim as the chart's Secrets Job has read it, and for a patch that holds only what must change in
+// that object.
 import type { Labels } from "../../core/pod.js";
 
 export interface StoredObject {
@@ -19,7 +20,7 @@ export interface Write {
   readonly data?: Changes;
 }
 
-/** The wanted value of each key. Null removes the key, and undefined leaves the key as it is. */
+/** The wanted value of each label, annotation or data key. Null removes the key, and undefined leaves the key as it is. */
 export type Contents = Readonly<Record<string, string | null | undefined>>;
 
 /** The annotations that keep Helm, Argo CD and kubectl from deleting an object that is not in the chart's render. */

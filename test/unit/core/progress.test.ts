@@ -9,7 +9,8 @@ const after = (notation, ms) => later(given(notation).expect("wait"), ms);
 const ONE_STUCK = `${THREE},stuck`;
 
 /**
- * The progress that is tracked over readings of the primary, 5 s apart. A reading overrides the status of member 2, then of the primary.
+ * Tracks replication progress over a series of `replSetGetStatus` readings from the primary, 5 s apart. Each reading gives what
+ * differs from a healthy status: first for member 2, then for the primary.
  */
 function tracked(...readings) {
   const { local } = given(THREE).snapshot;
@@ -48,7 +49,7 @@ describe("detecting a member whose replication has stalled", () =>
       expect(tracked([{ position: at(5) }], [{ position: at(9) }]).members.get(2).forMs).toBe(5000),
   }));
 
-describe("the majority commit point", () =>
+describe("a majority commit point that stalls", () =>
   table({
     "the majority commit point counts as stalled only while it is behind the primary's newest write and does not advance":
       () => {

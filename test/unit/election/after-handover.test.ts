@@ -13,7 +13,7 @@ const catchingUp = (winner = {}) =>
     .mongod(1, { term: 2, writable: false, position: at(7), ...winner });
 const expectNoElection = (set) => expect(set.plan.state.election).toBeUndefined();
 
-describe("after a step-down", () =>
+describe("the election after the primary has stepped down", () =>
   table({
     "after the primary steps down, its chosen successor is asked to stand for election after 0.3 s, and again every 0.3 s":
       () => {
@@ -21,7 +21,7 @@ describe("after a step-down", () =>
         for (let round = 0; round < 3; round++)
           later(later(set, 299).expect("wait", "handover"), 1).expect("step-up 1", "handover", { result: "refused" });
       },
-    "after the primary steps down, its chosen successor gets replSetStepUp only if it is still a secondary in the latest term":
+    "after the primary steps down, its chosen successor gets replSetStepUp only if it is still a secondary, and no newer election has begun":
       () =>
         expect(later(steppedDown(), 300).plan.proposal.step).toEqual({
           target: "mongo-1",
@@ -51,25 +51,25 @@ describe("after a step-down", () =>
       ),
     "the sidecar begins no election after adding a member": () =>
       expectNoElection(given("0:primary 1:fresh").expect("add 1").state(0, "secondary")),
-    "if a new term has no winner after the primary steps down, the chosen successor is asked to stand for election again 0.3 s later":
+    "if an election after the primary's step-down ends without a winner, the chosen successor is asked to stand for election again 0.3 s later":
       () =>
         later(later(later(steppedDown(), 300).mongod(2, { term: 2 }).expect("wait"), 299).expect("wait"), 1).expect(
           "step-up 1",
         ),
-    "if an unreachable voter may have won a new term after the primary steps down, the chosen successor gets replSetStepUp only 2.5 s later":
+    "after the primary steps down, the sidecar waits 2.5 s before it sends replSetStepUp if the term has risen and a voter is unreachable, since that voter may have been elected":
       () =>
         later(
           later(steppedDown().mongod(1, { term: 2 }).mongod(2, SILENT).expect("wait"), 2499).expect("wait"),
           1,
         ).expect("step-up 1"),
-    "after the primary steps down, a voter that is down cannot have won a new term, so the chosen successor gets replSetStepUp after only 0.3 s":
+    "after the primary steps down, the sidecar waits only 0.3 s before it sends replSetStepUp if the only voter that does not answer is down, and so cannot have been elected":
       () => later(steppedDown(FIVE).state(4, "down").mongod(1, { term: 2 }).expect("wait"), 300).expect("step-up 1"),
-    "the sidecar ends its election after a step-down when other members show an unreachable member as the primary of a new term":
+    "after the primary steps down, the sidecar stops sending replSetStepUp once other members show an unreachable member as the primary of a new term":
       () =>
         expectNoElection(
           later(steppedDown().with({ term: 2 }).state(2, "primary").mongod(2, SILENT).expect("wait", "handover"), 2500),
         ),
-    "after a step-down, a member that other members show as primary in the old term is no winner, so the chosen successor still gets replSetStepUp":
+    "after the primary steps down, outdated heartbeats that still show a primary in the old term are not taken for a new primary, so the chosen successor still gets replSetStepUp":
       () => later(steppedDown().state(2, "primary").mongod(2, SILENT), 300).expect("step-up 1"),
     "after a step-down, the preStop hook keeps the old primary's pod from stopping until the new primary takes writes":
       () => {
@@ -93,14 +93,14 @@ describe("after a step-down", () =>
         catchingUp()
           .mongod(2, { position: at(8) })
           .expect("wait"),
-    "after a planned step-down, the new primary's catch-up phase is not cut short if it lacks the last write, skipped a term, or shows no oplog position":
+    "after a planned step-down, the sidecar does not end the new primary's catch-up phase early if that primary lacks the old primary's last write, shows no oplog position, or was elected after another election in between":
       () =>
         [{ position: at(6) }, { term: 3 }, { position: undefined }].forEach((winner) =>
           catchingUp(winner).expect("wait", "handover"),
         ),
   }));
 
-describe("the start of a handover's election", () => {
+describe("the start of the election after a planned step-down", () => {
   const stepOn = (kind) => ({ target: "mongo-0", precondition: { kind, term: 4 } });
   table({
     "after the primary steps down, its chosen successor is asked to stand for election at once if no other secondary can be elected":
@@ -119,12 +119,13 @@ describe("the start of a handover's election", () => {
           attempts: 0,
           stepUpAt: 1300,
         }),
-    "when replSetStepUp begins an election, the member that got the command is not recorded as the old primary": () =>
-      expect(electionBegunBy(stepOn("state"), { election: { cause: "no-primary" } }, 0)).toMatchObject({
-        cause: "no-primary",
-        former: undefined,
-      }),
-    "the sidecar begins to track an election only after a command that was conditional on a member's state and election term":
+    "when the sidecar begins an election by sending replSetStepUp to a candidate, it does not record that candidate as the old primary":
+      () =>
+        expect(electionBegunBy(stepOn("state"), { election: { cause: "no-primary" } }, 0)).toMatchObject({
+          cause: "no-primary",
+          former: undefined,
+        }),
+    "the sidecar follows an election through only if the command that began it recorded the election term, by which the winner is later recognised":
       () => expect(electionBegunBy(stepOn("holds"), { election: { cause: "handover" } }, 0)).toBeUndefined(),
     "after a planned step-down, the chosen successor is asked to stand for election even with FAST_FAILOVER=false":
       () =>
@@ -139,7 +140,7 @@ describe("the start of a handover's election", () => {
   });
 });
 
-describe("the course of a handover's election", () =>
+describe("the course of the election after a planned step-down", () =>
   table({
     "after a planned step-down, a chosen successor that keeps refusing replSetStepUp is never unfrozen with replSetFreeze: 0":
       () => {
@@ -147,16 +148,16 @@ describe("the course of a handover's election", () =>
         for (let round = 0; round < 5; round++) later(set, 300).expect("step-up 1", "handover", { result: "refused" });
         expect(later(set, 300).plan.proposal.step.change.unfreeze).toBeUndefined();
       },
-    "after the primary steps down, an unreachable non-voter cannot have won a new term, so the chosen successor gets replSetStepUp after only 0.3 s":
+    "after the primary steps down, the sidecar waits only 0.3 s before it sends replSetStepUp if the only unreachable member has no vote, and so cannot have been elected":
       () =>
         later(
           steppedDown(`${THREE} 3:secondary,novote`).mongod(3, SILENT).mongod(1, { term: 2 }).expect("wait"),
           300,
         ).expect("step-up 1"),
-    "a primary that stepped down and is unreachable is not taken for the winner of a new term, so its chosen successor gets replSetStepUp after only 0.3 s":
+    "when the primary steps down and then becomes unreachable, the sidecar does not assume that it was elected again, and sends its chosen successor replSetStepUp after only 0.3 s":
       () =>
         later(steppedDown().from(1).mongod(0, SILENT).mongod(1, { term: 2 }).expect("wait"), 300).expect("step-up 1"),
-    "after the primary steps down, a voter outside Kubernetes may have won a new term, so the chosen successor gets replSetStepUp only 2.5 s later":
+    "after the primary steps down, the sidecar waits 2.5 s before it sends replSetStepUp if the term has risen and a voter runs outside Kubernetes, since that voter may have been elected":
       () => {
         const set = steppedDown(`${THREE} x:secondary`).mongod(1, { term: 2 }).expect("wait");
         later(later(set, 2499).expect("wait"), 1).expect("step-up 1");

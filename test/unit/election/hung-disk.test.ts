@@ -23,7 +23,10 @@ const writes = (applied, durable, committed = durable) => ({
   commitPoint: wrote(committed).position,
   commitAgeMs: 6000,
 });
-/** The sidecar of mongo-0, the primary, has just had the alarm that the majority commit point is not moving. */
+/**
+ * A scenario in which the sidecar of mongo-0, the primary, has just noticed that writes are waiting and the majority commit point is
+ * not moving.
+ */
 const blocked = (notation = THREE, env = {}) =>
   given(notation, env)
     .mongod(0, writes(5, -1, 0))
@@ -33,7 +36,7 @@ const expectNoStep = (set) => later(afterWait(set).expect("wait"), 20_000).expec
 const withAbortOff = (set?) => afterWait(set).expect("set-abort-limit 0", "failover");
 const problems = (set) => set.plan.problems.map(({ reason }) => reason);
 const underLock = () => blocked().with({ fsyncLocked: true });
-/** mongo-1 has won the election, and mongo-0 cannot finish stepping down. */
+/** A scenario in which mongo-1 has been elected to replace mongo-0, whose disk hangs, and mongo-0 cannot finish stepping down. */
 const replaced = (winner = {}) =>
   withAbortOff()
     .expect("step-up 1")
@@ -60,7 +63,7 @@ describe("a primary that has stored and committed nothing while writes wait", ()
       ).expect("step-up 1"),
     "a primary with a hung disk is replaced without first listing the pods from the Kubernetes API again": () =>
       withAbortOff(blocked().with({ extras: { commitAlarm: true, usesEarlierPodList: true } })).expect("step-up 1"),
-    "a primary whose writes do not commit is checked every second": () =>
+    "the sidecar checks its primary for a hung disk every second while that primary's writes do not commit": () =>
       expect(blocked().plan.nextPassInMs).toBe(1000),
     "each write that reaches a majority restarts the 5 s wait before a primary with a hung disk is replaced": () => {
       const set = afterWait()
@@ -173,30 +176,32 @@ describe("a mongod under fsyncLock", () =>
 describe("fassertOnLockTimeoutForStepUpDown", () => {
   const diskWorksAgain = (set = withAbortOff()) => set.mongod(0, {}).with({ extras: {} });
   table({
-    "fassertOnLockTimeoutForStepUpDown is set back to its old value once the disk works": () => {
-      const set = later(diskWorksAgain(), 1000);
-      expect(set.plan.proposal.step.change).toEqual({ kind: "set-abort-limit", seconds: 30 });
-      expect(set.expect("set-abort-limit 0").expect("wait", "steady").memory.suspendedAbortSeconds).toBeUndefined();
-    },
-    "fassertOnLockTimeoutForStepUpDown stays at 0 until the old primary has finished stepping down": () =>
-      later(diskWorksAgain().mongod(0, { writable: false }), 20_000).expect("wait"),
-    "fassertOnLockTimeoutForStepUpDown is not set back if mongod has restarted meanwhile": () =>
-      later(diskWorksAgain(), 1000).with({ abortLimit: 15 }).expect("wait", "steady"),
-    "fassertOnLockTimeoutForStepUpDown is set back only after the StatefulSet's paused annotation is removed": () =>
-      later(diskWorksAgain(), 1000)
-        .replicas(3, PAUSED)
-        .expect("wait", "paused")
-        .replicas(3)
-        .expect("set-abort-limit 0"),
+    "fassertOnLockTimeoutForStepUpDown, which the sidecar set to 0 on a primary with a hung disk, is set back to its old value once the disk works":
+      () => {
+        const set = later(diskWorksAgain(), 1000);
+        expect(set.plan.proposal.step.change).toEqual({ kind: "set-abort-limit", seconds: 30 });
+        expect(set.expect("set-abort-limit 0").expect("wait", "steady").memory.suspendedAbortSeconds).toBeUndefined();
+      },
+    "fassertOnLockTimeoutForStepUpDown, which the sidecar set to 0 on a primary with a hung disk, stays at 0 until the old primary has finished stepping down":
+      () => later(diskWorksAgain().mongod(0, { writable: false }), 20_000).expect("wait"),
+    "fassertOnLockTimeoutForStepUpDown, which the sidecar set to 0 on a primary with a hung disk, is not set back if mongod has restarted meanwhile":
+      () => later(diskWorksAgain(), 1000).with({ abortLimit: 15 }).expect("wait", "steady"),
+    "fassertOnLockTimeoutForStepUpDown, which the sidecar set to 0 on a primary with a hung disk, is set back only after the StatefulSet's paused annotation is removed":
+      () =>
+        later(diskWorksAgain(), 1000)
+          .replicas(3, PAUSED)
+          .expect("wait", "paused")
+          .replicas(3)
+          .expect("set-abort-limit 0"),
   });
 });
 
-/** The problems that the sidecar reports so long after its first pass. */
+/** The problems that the sidecar reports once the given time has passed since it first checked the set. */
 function problemsAfter(set, ms) {
   expect(set.plan.problems).toEqual([]);
   return later(set, ms).plan.problems;
 }
-/** Seen from mongo-1, a secondary that has applied writes which are not on its disk. */
+/** A scenario for the sidecar of mongo-1, a secondary that has applied writes which have not reached its disk. */
 const hungSecondary = () => given(THREE).from(1).mongod(1, writes(5, -1));
 
 describe("what is reported about the local disk", () => {
@@ -270,7 +275,7 @@ describe("what is read to judge the local disk", () => {
       () => expect(factsRead(later(hungSecondary().expect("wait"), 1))).toEqual(["fsyncLocked"]),
     "the sidecar stops reading the fsyncLock state of a secondary whose disk had hung, once that secondary's writes are on disk":
       () => expect(factsRead(afterWait(hungSecondary()).expect("wait").mongod(1, {}))).toEqual([]),
-    "the sidecar keeps checking a primary's disk while writes wait for a majority, even after the alarm about the stuck commit point has ended":
+    "the sidecar keeps checking a primary's disk while writes wait for a majority, even after the background check that first noticed the stuck writes has stopped firing":
       () =>
         expect(
           factsRead(
@@ -280,7 +285,7 @@ describe("what is read to judge the local disk", () => {
               .with({ extras: {} }),
           ),
         ).toEqual(["fsyncLocked", "journal", "workingDisks"]),
-    "the other voters' disks get no test write if the primary has no write waiting, or does not report its commit point or oplog position":
+    "the sidecar does not test the other voters' disks, in search of a successor, if the primary has no write waiting, or does not report its commit point or oplog position":
       () => {
         for (const mongod of [
           writes(0, 0),
@@ -289,15 +294,16 @@ describe("what is read to judge the local disk", () => {
         ])
           expect(factsRead(blocked().mongod(0, mongod))).toEqual(withoutTestWrites);
       },
-    "the other voters' disks get no test write while the primary's journal is being flushed": () =>
-      expect(
-        factsRead(
-          blocked()
-            .expect("wait")
-            .with({ journal: { flushes: 8, writers: 0 } }),
-        ),
-      ).toEqual(withoutTestWrites),
-    "the other voters' disks get no test write while FAST_FAILOVER is false, the set is paused, or the pods cannot be listed":
+    "the sidecar does not test the other voters' disks, in search of a successor, while the primary's journal is still being flushed":
+      () =>
+        expect(
+          factsRead(
+            blocked()
+              .expect("wait")
+              .with({ journal: { flushes: 8, writers: 0 } }),
+          ),
+        ).toEqual(withoutTestWrites),
+    "when the primary's disk seems to hang, the sidecar does not test the other voters' disks while FAST_FAILOVER is false, the sidecars are paused, or the pods cannot be listed":
       () => {
         for (const set of [
           blocked(THREE, SLOW_FAILOVER),
@@ -319,7 +325,7 @@ describe("what is read to judge the local disk", () => {
 });
 
 describe("the election for a hung disk", () => {
-  /** The primary has hung, and the disks of these pods have worked, since the time 0. */
+  /** A scenario in which the primary's disk has hung since time 0, while the disks of the given pods have worked for all that time. */
   const hungSinceZero = (...ordinals) => ({
     flushed: { count: 7, since: 0 },
     blocked: { commitPoint: wrote(0).position, since: 0 },
@@ -339,7 +345,7 @@ describe("the election for a hung disk", () => {
       expect(candidatesIn(given(FIVE), hungSinceZero(2, 3, 4))).toEqual(["mongo-2", "mongo-3", "mongo-4"]),
     "a voter without data does not count towards the majority that replaces a primary with a hung disk": () =>
       expect(candidatesIn(given(THREE).mongod(2, { initialSync: true }), hungSinceZero(1, 2))).toBeUndefined(),
-    "the successor of a primary with a hung disk need not have the newest write of a voter that now refuses the sidecar's login":
+    "when choosing a successor for a primary with a hung disk, the sidecar ignores the newest write of a voter that now refuses its login":
       () =>
         expect(
           candidatesIn(
@@ -369,9 +375,9 @@ describe("the election for a hung disk", () => {
       expect(withAbortOff().mongod(0, writes(5, -1, 1)).plan.state.election).toBeUndefined(),
     "the election to replace a primary with a hung disk is given up if fassertOnLockTimeoutForStepUpDown cannot be read":
       () => expect(afterWait(blocked().with({ abortLimit: undefined })).plan.state.election).toBeUndefined(),
-    "the sidecar keeps no election open when no member can replace a primary with a hung disk": () =>
+    "the sidecar begins no election when no member can replace a primary with a hung disk": () =>
       expect(afterWait(blocked().with({ hungDisks: [2] })).plan.state.election).toBeUndefined(),
-    "fassertOnLockTimeoutForStepUpDown is set to 0 only if the mongod still holds this replica set, and the log names that parameter":
+    "before it replaces a primary with a hung disk, the sidecar sets fassertOnLockTimeoutForStepUpDown to 0 only if the mongod still holds this replica set, and the log names that parameter":
       () =>
         expect(afterWait().plan.proposal).toMatchObject({
           message:
@@ -403,7 +409,7 @@ describe("the election for a hung disk", () => {
 });
 
 describe("setting fassertOnLockTimeoutForStepUpDown back", () => {
-  /** What is planned for a mongod whose parameter was 30 s, and is now 0. */
+  /** What the sidecar plans for a mongod on which it has changed fassertOnLockTimeoutForStepUpDown from 30 s to 0. */
   const restoring = (set, { disk = {}, ...facts } = {}) =>
     restoreAbortLimit(
       { ...set.snapshot, abortLimit: known(0), ...facts },
@@ -412,28 +418,31 @@ describe("setting fassertOnLockTimeoutForStepUpDown back", () => {
     );
   const NOTHING = { kind: "turn" };
   table({
-    "fassertOnLockTimeoutForStepUpDown is set back on an old primary that has become a secondary": () =>
-      expect(restoring(given(THREE).from(1).mongod(1, { writable: false })).offer.proposals).toMatchObject([
-        {
-          message: "Set fassertOnLockTimeoutForStepUpDown on mongo-1 back to 30 s.",
-          step: { change: { seconds: 30 } },
-        },
-      ]),
-    "fassertOnLockTimeoutForStepUpDown stays at 0 while writes still wait on the primary": () =>
-      expect(restoring(given(THREE), { disk: { blocked: { since: 0 } } })).toEqual(NOTHING),
-    "fassertOnLockTimeoutForStepUpDown stays at 0 while the old primary still calls itself primary": () => {
-      const statuses = [{ id: 0, state: "recovering", self: true, superseded: true }];
-      expect(restoring(given(THREE).mongod(0, { statuses }))).toEqual(NOTHING);
-    },
-    "fassertOnLockTimeoutForStepUpDown stays at 0 while the mongod's durable optime does not advance": () =>
-      expect(restoring(later(hungSecondary().expect("wait"), 1))).toEqual(NOTHING),
-    "fassertOnLockTimeoutForStepUpDown stays at 0 while the pods cannot be listed, or the mongod is not a member": () =>
-      [given(THREE).with({ apiDown: true }), given(THREE).state(0, "outside")].forEach((set) =>
-        expect(restoring(set)).toEqual(NOTHING),
-      ),
+    "fassertOnLockTimeoutForStepUpDown, which the sidecar set to 0 on a primary with a hung disk, is set back once that primary has become a secondary":
+      () =>
+        expect(restoring(given(THREE).from(1).mongod(1, { writable: false })).offer.proposals).toMatchObject([
+          {
+            message: "Set fassertOnLockTimeoutForStepUpDown on mongo-1 back to 30 s.",
+            step: { change: { seconds: 30 } },
+          },
+        ]),
+    "fassertOnLockTimeoutForStepUpDown, which the sidecar set to 0 on a primary with a hung disk, stays at 0 while writes still wait on the primary":
+      () => expect(restoring(given(THREE), { disk: { blocked: { since: 0 } } })).toEqual(NOTHING),
+    "fassertOnLockTimeoutForStepUpDown, which the sidecar set to 0 on a primary with a hung disk, stays at 0 while the old primary still calls itself primary":
+      () => {
+        const statuses = [{ id: 0, state: "recovering", self: true, superseded: true }];
+        expect(restoring(given(THREE).mongod(0, { statuses }))).toEqual(NOTHING);
+      },
+    "fassertOnLockTimeoutForStepUpDown, which the sidecar set to 0 on a primary with a hung disk, stays at 0 while the mongod's durable optime does not advance":
+      () => expect(restoring(later(hungSecondary().expect("wait"), 1))).toEqual(NOTHING),
+    "fassertOnLockTimeoutForStepUpDown, which the sidecar set to 0 on a primary with a hung disk, stays at 0 while the pods cannot be listed, or the mongod is not a member":
+      () =>
+        [given(THREE).with({ apiDown: true }), given(THREE).state(0, "outside")].forEach((set) =>
+          expect(restoring(set)).toEqual(NOTHING),
+        ),
     "the sidecar remembers the original value of fassertOnLockTimeoutForStepUpDown while that parameter cannot be read":
       () => expect(restoring(given(THREE), { abortLimit: unknown("timeout") })).toEqual(NOTHING),
-    "a failed attempt to set fassertOnLockTimeoutForStepUpDown back is repeated after a second, and blocks no other work meanwhile":
+    "a failed attempt to set fassertOnLockTimeoutForStepUpDown back from 0 to its original value is repeated after a second, and blocks no other work meanwhile":
       () => {
         const set = later(withAbortOff().mongod(0, {}).with({ extras: {} }), 1000);
         set.expect("set-abort-limit 0", "failover", outcome("refused"));

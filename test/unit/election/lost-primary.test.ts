@@ -24,13 +24,13 @@ import {
 const REFUSED = { result: "refused" };
 const closes = (set, name = "mongo-0") =>
   set.with({ extras: { lostPrimary: endOf(name, at(0), { term: set.term, at: set.now }) } });
-/** Seen from the sidecar of mongo-1, just after its connection to the primary has closed. */
+/** A scenario for the sidecar of mongo-1, just after its connection to the primary has closed. */
 const closed = (notation = THREE, env = {}) => closes(given(notation, env).from(1));
 const crashed = (notation = THREE, env = {}) => closed(notation, env).state(0, "down").mongod(0, CONNECTION_REFUSED);
 const expectNoElection = (set) => expect(set.plan.state.election).toBeUndefined();
 const won = (set, ms) => later(set, ms).with({ term: 2 }).state(1, "primary");
 
-describe("when the primary's port refuses", () =>
+describe("when the primary's port refuses connections", () =>
   table({
     "when the primary's port refuses connections, another member is asked to stand for election at once": () =>
       crashed().expect("step-up 1", "failover"),
@@ -71,11 +71,12 @@ describe("when the primary's port refuses", () =>
         set.state(1, "secondary").state(2, "secondary").state(0, "down").mongod(0, CONNECTION_REFUSED).expect("wait");
         set.mongod(2, at(5)).expect("step-up 2");
       },
-    "a write of a later term does not prove that a member has the crashed primary's last write": () =>
-      crashed()
-        .mongod(2, { position: { term: 2, seconds: 101, increment: 0 } })
-        .expect("wait"),
-    "a member is not asked to replace a crashed primary if its newest write is from a term between that of the primary's last write and the primary's own term":
+    "a member is not asked to replace a crashed primary merely because it has a write of a later term, since it may still lack that primary's last write":
+      () =>
+        crashed()
+          .mongod(2, { position: { term: 2, seconds: 101, increment: 0 } })
+          .expect("wait"),
+    "a member whose newest write came from an earlier primary is not asked to replace a crashed primary, even if that write is newer than the crashed primary's last write, which it may lack":
       () => {
         const again = () =>
           closes(given(THREE).from(1).with({ term: 3 }))
@@ -180,7 +181,7 @@ const refusesLogin = (facts?) => ({
   ...facts,
 });
 
-describe("an early election is never worse than waiting", () =>
+describe("an election that the sidecar calls loses no write that waiting for the primary would have kept", () =>
   table({
     "after the primary crashes, a voter that has no data or is in initial sync does not count towards a candidate's majority":
       () => {
@@ -218,16 +219,18 @@ describe("an early election is never worse than waiting", () =>
         ),
     "no election is called if the crashed primary's last write is unknown": () =>
       withLastReport(crashed(), undefined).expect("wait", "failover"),
-    "a crashed primary that restarts is asked to stand for election with the writes that it has kept": () => {
-      const back = (write, own) =>
-        later(withLastReport(crashed(), write).expect("wait").state(0, "secondary").mongod(0, own), 1000);
-      back(undefined, at(9)).expect("step-up 0");
-      back(at(9), at(0)).expect("step-up 0");
-    },
-    "a crashed primary that comes back empty does not lower the last write that a candidate must have": () => {
-      const set = withLastReport(crashed(), at(9)).state(0, "syncing").mongod(0, EMPTY).expect("wait");
-      later(set.state(0, "secondary").mongod(0, at(0)), 2000).expect("wait", "failover");
-    },
+    "a crashed primary that restarts during the failover is itself asked to stand for election, if it has the newest of the writes that survived":
+      () => {
+        const back = (write, own) =>
+          later(withLastReport(crashed(), write).expect("wait").state(0, "secondary").mongod(0, own), 1000);
+        back(undefined, at(9)).expect("step-up 0");
+        back(at(9), at(0)).expect("step-up 0");
+      },
+    "when a crashed primary comes back with an empty volume, its successor must still have the last write from before the crash":
+      () => {
+        const set = withLastReport(crashed(), at(9)).state(0, "syncing").mongod(0, EMPTY).expect("wait");
+        later(set.state(0, "secondary").mongod(0, at(0)), 2000).expect("wait", "failover");
+      },
   }));
 
 const wentSilent = (witnesses, notation = THREE, env = {}) => {
@@ -342,7 +345,7 @@ describe("the winner of a failover", () => {
 });
 
 describe("the candidates for an election", () => {
-  /** mongo-0 is down, so a candidate needs the votes of both other members. */
+  /** In this scenario mongo-0 is down, so a candidate for election needs the votes of both other members. */
   const twoLeft = (notation = "1:secondary 2:secondary") => given(`0:down ${notation}`).from(1);
   function viewOf(set, stalledIds = []) {
     const progress = { members: new Map(stalledIds.map((id) => [id, { forMs: 5000 }])) };
@@ -363,7 +366,7 @@ describe("the candidates for an election", () => {
       expect(candidatesIn(twoLeft().state(2, "outside"))).toEqual([]),
     "a voter that refuses the sidecar's login counts towards a candidate's majority, but is no candidate for election itself":
       () => expect(candidatesIn(twoLeft().mongod(2, refusesLogin(at(0))))).toEqual([1]),
-    "an arbiter counts towards a candidate's majority without an oplog": () =>
+    "an arbiter's vote counts towards a candidate's majority in an election, although an arbiter has no oplog": () =>
       expect(candidatesIn(twoLeft("1:secondary 2:arbiter").mongod(2, { position: "empty" }))).toEqual([1]),
     "an arbiter, which never has data, is not listed among the voters that have lost their data": () => {
       const set = twoLeft("1:secondary 2:arbiter 3:syncing").mongod(2, { position: "empty" }).mongod(3, EMPTY);
@@ -384,7 +387,10 @@ describe("the candidates for an election", () => {
 });
 
 describe("the last known write of a lost primary", () => {
-  /** The primary was lost at the time 0, so long after it reported its writes 2 and 1. */
+  /**
+   * Builds a primary that was lost at time 0. The arguments say how long before that it reported its newest write (2), and the write
+   * before (1).
+   */
   const lastWriteNumber = (how, ...agesMs) =>
     lastWriteOf({ how, at: 0, reports: agesMs.map((ageMs, index) => ({ ...at(2 - index), at: -ageMs })) })?.increment;
   table({
@@ -394,7 +400,7 @@ describe("the last known write of a lost primary", () => {
       () => expect(lastWriteNumber("closed", 10, 20)).toBe(1),
     "a crashed primary's last write is taken as unknown if it had not reported its newest write to the sidecar for over a second":
       () => expect([lastWriteNumber("closed", 1000), lastWriteNumber("closed", 1001)]).toEqual([2, undefined]),
-    "when the primary's node stops answering, the write that a successor must have is the one in the primary's last report but one":
+    "when the primary's node stops answering, its successor must have the write from the primary's second-last report, since the write in the last report may never have replicated":
       () => expect(lastWriteNumber("silent", 4000, 4400)).toBe(1),
     "the last known write of a primary that stepped down is the newest write that it reported to the sidecar, however recent or old that report is":
       () => expect([lastWriteNumber("stepped-down", 0, 400), lastWriteNumber("stepped-down", 4000)]).toEqual([2, 2]),
@@ -457,8 +463,8 @@ describe("the proof that the primary is lost", () =>
       expectNoElection(later(crashed(`${THREE} 3:down x:secondary`).expect("wait", "failover"), 3000)),
     "a primary whose node stops answering is not replaced if it never reported its newest write to the sidecar": () =>
       later(withLastReport(wentSilent([1, 2]), undefined).expect("wait", "failover"), 3700).expect("wait", "failover"),
-    "the sidecar keeps a failover open while a primary that closed its connections answers but takes no writes": () =>
-      closed().mongod(0, { writable: false }).expect("wait", "failover"),
+    "the sidecar does not give up a failover when the primary that closed its connections answers again but takes no writes":
+      () => closed().mongod(0, { writable: false }).expect("wait", "failover"),
   }));
 
 describe("the course of a failover", () => {
@@ -513,7 +519,7 @@ describe("the course of a failover", () => {
         set.extras.lostPrimary.reports[0].at = -2000;
         later(later(set.mongod(2, { term: 2 }).expect("wait"), 1699).expect("wait"), 1).expect("step-up 1");
       },
-    "an unreachable old primary that other members still show as primary is not taken for the winner of a new term, so the failover goes on":
+    "an unreachable old primary that other members still show as primary is not assumed to have been elected again, so the failover goes on":
       () => later(wentSilent([1, 2]).mongod(2, { term: 2 }).expect("wait"), 300).expect("step-up 1"),
     "the sidecar of a mongod that is fenced (kept from being primary) takes no part in a failover": () => {
       const set = returned().expect("fence 1");
@@ -527,12 +533,12 @@ describe("the course of a failover", () => {
         .with({ extras: { declared: { faults: [], certificate } } })
         .expect("wait", "failover");
     },
-    "a reconcile pass that uses a cached list of pods, and finds no election under way, changes nothing and has the pods listed again":
+    "when the sidecar has reused an old list of pods for an election and finds that the election is over, it changes nothing and lists the pods again":
       () =>
         given(`${THREE} 3:fresh`)
           .with({ extras: { usesEarlierPodList: true } })
           .expectMessage("settling", "No election is under way. The pods are listed again."),
-    "after a crash, a new primary is told to end its catch-up phase instead of waiting for a non-voter that the sidecar has not queried":
+    "after a crash, a new primary is told to end its catch-up phase instead of waiting for a non-voter whose state the sidecar does not know":
       () =>
         won(crashed(`${THREE} 3:down,novote`).expect("step-up 1"), 100)
           .mongod(1, { writable: false })

@@ -22,9 +22,15 @@ const ONE_DOWN = "0:secondary 1:secondary 2:down";
 const afterHalfSecond = (set) => later(set.expect("wait"), 500);
 const nobodyStands = (set) => set.after("14s").expect("wait");
 const refusesLogin = (facts) => ({ kind: "unauthorized", setName: "rs0", serving: true, seesPrimary: false, ...facts });
-/** The sidecar of mongo-1 has seen mongo-0 as the primary of term 1. Now mongo-0 is a secondary, and mongo-2 is down. */
+/**
+ * A scenario in which the sidecar of mongo-1 has seen mongo-0 as the primary of term 1. Now mongo-0 is a secondary, and mongo-2 is
+ * down.
+ */
 const steppedDown = () => given(THREE).from(1).expect("wait").state(0, "secondary").state(2, "down");
-/** mongo-0 and mongo-1 are members again, at the new IPs that the sidecar of mongo-0 has forced. mongo-2 is down. */
+/**
+ * A scenario after a forced reconfiguration by the sidecar of mongo-0: mongo-0 and mongo-1 are members again at their new IPs, and
+ * mongo-2 is down.
+ */
 function forced(outcome?) {
   const set = givenByIp(THREE).state(2, "down");
   for (const ordinal of [0, 1]) movedTo(set, ordinal);
@@ -113,7 +119,7 @@ describe("when every voter answers, and none is primary", () =>
       },
   }));
 
-describe("a voter that shows no write", () =>
+describe("a voter whose newest write is unknown", () =>
   table({
     "without a primary, the sidecar calls no election while a voter does not answer, has an empty oplog, or holds another replica set":
       () => {
@@ -128,26 +134,26 @@ describe("a voter that shows no write", () =>
         afterHalfSecond(given(ONE_DOWN).edit(2, { arbiter: true, priority: 0 })).expect("step-up 0");
         afterHalfSecond(given(`${WITHOUT_PRIMARY} 3:down,spare`)).expect("step-up 0");
       },
-    "without a primary, the sidecar calls an election without waiting for a voter whose host is an IP that its pod has lost":
+    "without a primary, the sidecar calls an election without waiting for a voter whose host is an old IP of its pod, since that voter cannot return there":
       () => {
         for (const change of ["absent", "terminating", { ip: "10.0.1.2" }])
           afterHalfSecond(givenByIp(ONE_DOWN).pod(2, change)).expect("step-up 0");
         nobodyStands(givenByIp(ONE_DOWN));
       },
-    "the sidecar calls no election while other members show a terminating pod, whose host is an IP, as primary, unless that pod refuses connections":
+    "the sidecar calls no election while heartbeats still show a terminating pod as primary at its IP, unless that pod's port refuses connections":
       () => {
         const lost = (mongod) =>
           givenByIp(THREE).from(1).with({ scope: "all" }).pod(0, "terminating").mongod(0, mongod);
         nobodyStands(lost(SILENT));
         afterHalfSecond(lost(CONNECTION_REFUSED)).expect("step-up 1");
       },
-    "the sidecar calls an election without waiting for a voter that is down, if the last primary answers and has a write from its term as primary":
+    "without a primary, the sidecar calls an election although a voter is down, if the last primary answers and still has its own writes, so that the down voter can have none newer":
       () =>
         expect(afterHalfSecond(steppedDown()).plan.proposal.step.change.cause).toMatchObject({
           kind: "no-primary",
           former: "mongo-0",
         }),
-    "the sidecar calls no election while a voter is down, if the last primary has lost the writes of its term, or a member has writes of a later term":
+    "without a primary, the sidecar calls no election while a down voter may have newer writes: the last primary has lost its own writes, or there has been a later primary":
       () => {
         nobodyStands(steppedDown().mongod(0, wrote(0, 0)));
         nobodyStands(steppedDown().mongod(1, wrote(0, 2)));
@@ -165,7 +171,7 @@ describe("a voter that shows no write", () =>
       },
   }));
 
-describe("when the last primary was seen to end", () => {
+describe("when the sidecar saw how the last primary was lost", () => {
   const withFormerPrimary = (set, name, write) =>
     set.with({
       extras: { formerPrimary: endOf(name, write === undefined ? undefined : wrote(write)) },
@@ -173,7 +179,7 @@ describe("when the last primary was seen to end", () => {
   table({
     "the sidecar calls no election while the last primary does not answer and is known to have had a write that the other members lack":
       () => nobodyStands(withFormerPrimary(forced(), "mongo-2", 1).expect("wait")),
-    "the sidecar calls an election without waiting for the last primary if that primary had no known newer write, answers, or is no longer a member":
+    "the sidecar calls an election without waiting for the last primary to return, if that primary is not known to have a newer write, already answers, or is no longer a member":
       () => {
         for (const [name, write] of [
           ["mongo-2", 0],
@@ -187,7 +193,7 @@ describe("when the last primary was seen to end", () => {
 });
 
 describe("the election in a set without a primary", () => {
-  /** mongo-0 has been elected in term 2, and is in its catch-up phase. */
+  /** A scenario in which mongo-0 has been elected in term 2, and is still in its catch-up phase. */
   const catchingUp = (set) =>
     afterHalfSecond(set).expect("step-up 0").with({ term: 2 }).state(0, "primary").mongod(0, { writable: false });
   table({
@@ -231,7 +237,7 @@ describe("what a sidecar remembers about a set without a primary", () => {
   const viewOf = (set) => set.with({ scope: "all" }).snapshot.view;
   const lastPrimary = { name: "mongo-2", term: 1 };
   const isVacant = (set) => detectNoPrimary(viewOf(set), {}, 0).noPrimary.unchanged !== undefined;
-  /** A secondary's own status, in which mongo-0 is still the primary. */
+  /** The status that a secondary reports, in which its heartbeats still show mongo-0 as the primary. */
   const showingPrimary = (id) => ({
     statuses: [
       { id: 0, state: "primary" },
@@ -266,7 +272,7 @@ describe("what a sidecar remembers about a set without a primary", () => {
       const theirs = { ...local, config: { ...local.config, setId: "theirs" } };
       expect(isVacant(given(`${WITHOUT_PRIMARY} 3:outside`).mongod(3, theirs))).toBe(false);
     },
-    "without a primary, the sidecar calls no election while a voter's DNS name no longer leads to its pod, even if that mongod shows its newest write":
+    "without a primary, the sidecar calls no election while a voter's DNS name no longer leads to its pod, even if the mongod in that pod reports its newest write":
       () => {
         const view = viewOf(given(WITHOUT_PRIMARY));
         const members = view.members.map((member) => ({ ...member, outdated: member.name === "mongo-2" }));

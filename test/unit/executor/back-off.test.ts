@@ -1,4 +1,4 @@
-// Tests of the back-off, which decides when a step that has been tried may be tried again.
+// Tests of the back-off, which decides when a step, such as a reconfiguration, that has failed may be tried again.
 import { describe, expect, test } from "vitest";
 import { afterAttempt, chooseStep, delayOf, keepRecent } from "../../../src/executor/back-off.js";
 import { table } from "../../support/given.js";
@@ -15,7 +15,10 @@ const proposal = (kind, precondition = { kind: "primary", term: 1 }, more = {}) 
   dueInMs: 0,
   ...more,
 });
-/** The record of attempts at a step with these outcomes. Every attempt is made at the time 100 s. */
+/**
+ * Builds the sidecar's record of its attempts at one step, such as a reconfiguration, with the given outcomes. Every attempt is made
+ * at the time 100 s.
+ */
 const tried = (step, ...outcomes) =>
   outcomes.reduce((attempts, outcome) => afterAttempt(attempts, step, outcome, 100_000), new Map());
 
@@ -55,7 +58,7 @@ describe("a step that was planned from an earlier reading of the users", () => {
   });
 });
 
-describe("an attempt", () => {
+describe("forgetting past attempts at a step", () => {
   const keptAt = (step, times, proposed = []) =>
     times.map((now) => keepRecent(tried(step, REFUSED), proposed, now).size);
   table({

@@ -1,4 +1,5 @@
-// Tests of the checker on hand-made steps, without a planner. Each test says exactly which invariants refuse the step.
+// Tests of the safety checker on hand-made steps, such as reconfigurations. Each test says exactly which safety rules (invariants)
+// refuse the step.
 import { describe, expect } from "vitest";
 import { plainMember } from "../../../src/core/configuration.js";
 import { FIVE, FRESH, fullName, given, givenByIp, SILENT, table, THREE } from "../../support/given.js";
@@ -14,7 +15,10 @@ const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
 const SPARE = { votes: 0, priority: 0, tags: { sidecarPriority: "1" } };
 const VOTER = { votes: 1, priority: 1, tags: {} };
 
-/** Runs the checker. `passes` asserts that no invariant is broken, and `breaks` that exactly one is broken for each phrase given. */
+/**
+ * Runs the safety checker. `passes` asserts that no safety rule is broken. `breaks` asserts that each given phrase matches one broken
+ * rule, and that no other rule is broken.
+ */
 function checkStep(set, change, options?) {
   const verdict = brokenInvariants(set, change, options);
   return {
@@ -84,7 +88,7 @@ function checkMove(mongod, notation = DEAD) {
 
 const AFTER_HANDOVER = { kind: "step-up", cause: { kind: "handover", former: "mongo-0" } };
 
-describe("any step", () =>
+describe("the safety rules for every step", () =>
   table({
     "the safety checker refuses a reconfiguration while the pods cannot be listed from the Kubernetes API": () =>
       checkUnchanged(given(THREE).with({ apiDown: true })).breaks("pods are unknown"),
@@ -100,7 +104,7 @@ describe("any step", () =>
         ).breaks("paused"),
     "the `recover` command may force a reconfiguration although the StatefulSet has the annotation that pauses the sidecars":
       () => checkForceToOneMember(withoutOtherPods(given(ALONE).replicas(3, PAUSED)), { giveUp: [] }).passes(),
-    "while the sidecars are paused, an automatic change is refused even if it carries a list of pods to drop, as the `recover` command does":
+    "while the sidecars are paused, the safety checker refuses a sidecar's own forced reconfiguration even if it lists pods to drop, and so looks like a person's `recover` command":
       () => checkStep(given(THREE).replicas(3, PAUSED), { kind: "redirect", giveUp: [] }).breaks("paused"),
     "a reconfiguration is refused while the StatefulSet is scaled to zero replicas": () =>
       checkUnchanged(given(THREE).replicas(0)).breaks("zero replicas"),
@@ -144,7 +148,7 @@ describe("any step", () =>
         ),
   }));
 
-describe("a reconfiguration", () =>
+describe("the safety rules for a reconfiguration", () =>
   table({
     "a reconfiguration is refused if it was planned from another configuration version than the primary's": () =>
       checkReconfiguration(given(THREE), [], { precondition: { kind: "primary", version: 7 } }).breaks(
@@ -193,7 +197,7 @@ describe("a reconfiguration", () =>
       checkChange(given(THREE), 2, { ...SPARE, priority: 1 }).breaks("priority 0"),
   }));
 
-describe("a removal", () =>
+describe("the safety rules for removing a member", () =>
   table({
     "removing a healthy member whose pod has not been scaled away is refused": () =>
       [
@@ -241,7 +245,7 @@ describe("a removal", () =>
         checkRemoval(set(1), 1).passes();
         [2, 4].forEach((ordinal) => checkRemoval(set(ordinal), ordinal).breaks("healthy, wanted"));
       },
-    "a down member of a StatefulSet that was scaled to zero is still recognised as managed by the sidecar, and may be removed":
+    "a down member of a StatefulSet that was scaled to zero is still recognised as one of the set's pods, and may be removed":
       () =>
         checkRemoval(
           given(`${THREE} x:down`)
@@ -308,7 +312,7 @@ describe("a removal", () =>
       checkRemoval(given(`${DEAD},tag`).replicas(2), 2).passes(),
   }));
 
-describe("an addition", () =>
+describe("the safety rules for adding a member", () =>
   table({
     "adding a Running and Ready pod with an empty mongod as a non-voting member is allowed": () =>
       checkAddition(joiner()).passes(),
@@ -390,7 +394,7 @@ describe("an addition", () =>
       },
   }));
 
-describe("a change to a member", () =>
+describe("the safety rules for changing a member", () =>
   table({
     "changing a member that is none of the set's pods, such as a member in another cluster, is refused": () =>
       checkChange(given(`${THREE} x:down,novote`), 99, { tags: { sidecarZone: "a" } }).breaks("foreign"),
@@ -452,18 +456,18 @@ describe("a change to a member", () =>
       checkMove(SILENT).breaks("mongod answers"),
   }));
 
-describe("a forced reconfiguration", () =>
+describe("the safety rules for a forced reconfiguration", () =>
   table({
     "a forced reconfiguration that keeps the same voters is allowed when a majority of those voters answer and hold the set's configuration":
       () => [WITHOUT_PRIMARY, "0:secondary 1:secondary 2:down"].forEach((set) => checkForce(given(set)).passes()),
-    "while a voter does not answer, only the pod of the configuration's first voter may force a reconfiguration, at a version above any that another pod may have forced":
+    "while a voter does not answer, only one sidecar (that of the first voter in the member list) may force a reconfiguration, and it must use a version above any that the silent voter's sidecar may have forced":
       () => {
         const set = () => given("0:secondary 1:secondary 2:down");
         [checkForce(set().from(1)), checkForce(set(), { outranks: false })].forEach(({ breaks }) =>
           breaks("only the first voter"),
         );
       },
-    "when the only voter that does not answer is none of the set's pods, a pod other than that of the configuration's first voter may force a reconfiguration":
+    "the rule that only the first voter's sidecar may force a reconfiguration while a voter does not answer does not apply if that voter runs outside Kubernetes, and so has no sidecar":
       () => checkForce(given(`${WITHOUT_PRIMARY} x:down`).from(1), { outranks: false }).passes(),
     "an arbiter counts towards the majority of voters that a forced reconfiguration needs, although it has no data":
       () => checkForce(given("0:secondary 1:arbiter 2:down").mongod(1, { position: undefined })).passes(),
@@ -515,7 +519,7 @@ describe("a forced reconfiguration", () =>
         const set = given(WITHOUT_PRIMARY);
         checkForce(set.mongod(2, { config: { ...set.config, ...newer } })).breaks("newest configuration");
       }),
-    "a forced reconfiguration is allowed when the local mongod's configuration was itself forced (it has no term), and the other members hold the same version":
+    "a second forced reconfiguration is allowed when the local mongod's configuration came from an earlier one, and the other members hold the same version":
       () => {
         const set = given(WITHOUT_PRIMARY);
         checkForce(set.mongod(0, { config: { ...set.config, term: undefined } })).passes();
@@ -541,7 +545,7 @@ describe("a forced reconfiguration", () =>
           checkForceToOneMember(set.mongod(1, peer), { giveUp: [] }).breaks("only by name"),
         );
       },
-    "the person who runs `recover` need not confirm by name a pod that holds no data, is not Ready, or stays a member":
+    "the person who runs `recover` need not name, as a pod that may be dropped from the set, a pod that holds no data, is not Ready, or stays a member":
       () => {
         [FRESH, { ...UNAUTHORIZED, empty: true }].forEach((peer) =>
           checkForceToOneMember(given(ALONE).pod(2, "not-ready").mongod(1, peer), { giveUp: [] }).passes(),
@@ -552,7 +556,7 @@ describe("a forced reconfiguration", () =>
       () => checkForce(given(WITHOUT_PRIMARY).pod(3, "ready")).passes(),
   }));
 
-describe("an initiation", () =>
+describe("the safety rules for replSetInitiate", () =>
   table({
     "initiating a set is allowed when no pod's mongod has ever been in a set": () =>
       checkInitiation(given(NEW)).passes(),
@@ -638,12 +642,12 @@ describe("matching members to pods", () =>
             .with({ sets: [statefulSetManifest("mongo", 3), statefulSetManifest("db-7a", 2)] }),
           99,
         ).breaks("healthy, wanted"),
-    "a pod whose StatefulSet cannot be read is expected to stay in the set, but a terminating pod without a StatefulSet may have its member removed":
+    "the safety checker does not take a pod for scaled away just because its StatefulSet cannot be read, but allows removing the member of a terminating pod that has no StatefulSet":
       () => {
         checkRemoval(given(THREE).listOnly(), 2).breaks("healthy, wanted");
         checkRemoval(given(`${DEAD},tag`).pod(2, { owner: "ReplicaSet", terminating: true }), 2).passes();
       },
-    "when the pods have no headless Service, a down member with a pod's hostname under any Service counts as that pod's, and may be removed":
+    "when the pods have no headless Service, a down member whose DNS name begins with a pod's hostname is treated as that pod's member, and may be removed":
       () =>
         checkRemoval(
           [0, 1].reduce((set, ordinal) => set.pod(ordinal, { owner: "ReplicaSet" }), given(DEAD).pod(2, "absent")),
@@ -657,7 +661,7 @@ describe("matching members to pods", () =>
     },
     "the member mongo-10 counts as scaled away in a StatefulSet of two replicas, and may be removed": () =>
       checkRemoval(given("0:primary 1:secondary 10:secondary").replicas(2).pod(10, "absent"), 10).passes(),
-    "a reconfiguration is allowed in a set with a member that is none of the pods, if it leaves that member unchanged":
+    "a reconfiguration is allowed in a set with a member that runs outside the set's pods, if it leaves that member unchanged":
       () => checkUnchanged(given(`${THREE} x:down,novote`)).passes(),
     "a member that is missing from replSetGetStatus may not gain a vote": () => {
       const set = given(`${THREE},spare`);
@@ -673,7 +677,7 @@ const withOldPrimary = (mongod, env?) => given(THREE, env).from(1).with({ scope:
 const checkFailover = (set, options?) =>
   checkStep(set, { kind: "step-up", cause: { kind: "crash", former: "mongo-0", mustHold: LAST_WRITE } }, options);
 
-describe("a failover", () =>
+describe("the safety rules for a failover", () =>
   table({
     "the sidecar may call an election for a crashed primary when that primary's port refuses connections, or its mongod reports shutting down":
       () =>
@@ -759,7 +763,7 @@ describe("a heartbeat that tells a member to fetch the primary's configuration",
   });
 });
 
-describe("an election", () => {
+describe("the safety rules for replSetStepUp", () => {
   const checkStepUp = (set) => checkStep(set, AFTER_HANDOVER);
   const at = (changes) => ({ position: { ...LAST_WRITE, ...changes } });
   table({
@@ -798,7 +802,7 @@ describe("an election", () => {
 
 describe("an unknown kind of step", () =>
   table({
-    "the safety checker refuses a kind of change for which it has no rules": () =>
+    "the safety checker refuses a type of change for which it has no safety rules": () =>
       ["drop-everything", "toString"].forEach((kind) =>
         checkStep(given(THREE), { kind }).breaks("a kind that has invariants"),
       ),

@@ -1,4 +1,5 @@
-// Tests of the steps of an election, made by hand: which invariants refuse each step, and which commands each step sends.
+// Tests of the commands with which the sidecar runs an election: which safety rules refuse each hand-made step, and which MongoDB
+// commands each step sends.
 import { describe, expect, test } from "vitest";
 import { kindOf } from "../../../src/executor/table.js";
 import {
@@ -26,7 +27,10 @@ const HEARTBEAT = { primaryHost: fullName(0), setName: "rs0", version: 1, term: 
 const FOLLOW = { kind: "follow", followers: ["mongo-1"], lost: ["dead:1"], heartbeat: HEARTBEAT };
 const ONE_DOWN = "0:secondary 1:secondary 2:down";
 const known = (value) => ({ kind: "known", value });
-/** A set in which the disk of the primary, pod 0, hangs, and every fact that the election needs has been read. */
+/**
+ * A set in which the disk of the primary, pod 0, hangs, and the sidecar has already read everything that it needs in order to call an
+ * election.
+ */
 const hungDisk = (notation = THREE, env = {}, facts = {}, primary = {}) =>
   given(notation, env)
     .mongod(0, { ...wrote(5), durable: mustHold, commitPoint: mustHold, commitAgeMs: 4500, ...primary })
@@ -52,8 +56,8 @@ const afterLoss = (set, write) => set.with({ extras: { formerPrimary: endOf("mon
 const crashed = (env?) => given(ONE_DOWN, env).mongod(2, CONNECTION_REFUSED);
 
 /**
- * Defines one test for each row. A row has a situation, a set, and a phrase from each invariant that refuses the step (none
- * if the step passes). The test's name is the `action`, the verdict and the situation.
+ * Defines one test for each row. A row has a situation, a set, and a phrase from each safety rule that refuses the step (none if the
+ * step is allowed). The test's name is built from the `action`, whether it is allowed, and the situation.
  */
 const testVerdicts = (action, change, rows, step = {}) =>
   describe(`the safety checker, given ${change.cause?.kind ?? change.kind}`, () =>

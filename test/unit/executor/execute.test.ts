@@ -1,4 +1,5 @@
-// Tests of the executor against simulated mongods. Each test plans a step, changes the mongods, and then executes the step.
+// Tests of the code that checks and sends the sidecar's commands, against simulated mongods. Each test plans a step such as a
+// reconfiguration, changes the mongods, and then executes the step.
 import { expect, test } from "vitest";
 import { plainMember, withhold } from "../../../src/core/configuration.js";
 import { known } from "../../../src/core/fact.js";
@@ -220,7 +221,7 @@ test.each([
 test.each([
   ["normally asks for the next configuration version", false, 6],
   [
-    "that must win over any that another pod may have forced asks for a version 110,000 above the next one",
+    "asks for a version 110,000 higher than usual when it must override one that another pod's sidecar may have forced",
     true,
     110_006,
   ],
@@ -279,7 +280,7 @@ test("a failover lifts the candidate's replSetFreeze only when it was planned to
   }
 });
 
-test("the users, default write concern and replica set `settings` that a person declared are applied, and `settings` only once the configuration is committed", async () => {
+test("the sidecar applies the users, default write concern and replica set settings that a person asked for, and changes the settings only once the current configuration is committed", async () => {
   const { run, view, mongo, servers } = await stage();
   const user = { name: "app", database: "admin", roles: [], password: () => "secret" };
   const settings = { heartbeatTimeoutSecs: 3 };

@@ -1,4 +1,5 @@
-// Tests of the MongoDB commands that each kind of step sends, and of the outcome that each reply leads to.
+// Tests of the MongoDB commands that each of the sidecar's actions sends, such as starting a set or calling an election, and of the
+// outcome that each reply leads to.
 import { expect, test } from "vitest";
 import { plainMember } from "../../../src/core/configuration.js";
 import { runOn } from "../../../src/io/mongo/commands.js";
@@ -51,7 +52,7 @@ test.each([
     { replSetStepDown: 11, secondaryCatchUpPeriodSecs: 3 },
   ],
   [
-    "renewing the identity stamp in a volume sends one journaled upsert to the `local` database",
+    "updating a volume's identity stamp (the record of its set and member) sends one journaled upsert to the `local` database",
     { kind: "stamp", stamp: { volumeId: "v" } },
     {
       update: "mongo_k8s_sidecar",
@@ -61,7 +62,7 @@ test.each([
     },
   ],
   [
-    "writing an identity stamp with a new volume id sends a journaled upsert to the `local` database, and then fsync",
+    "writing a volume's identity stamp (the record of its set and member) for the first time sends a journaled upsert to the `local` database, and then fsync",
     { kind: "stamp", stamp: {} },
     {
       update: "mongo_k8s_sidecar",
@@ -116,7 +117,7 @@ test.each([
 test.each([
   ["counts as delivered if mongod answers InvalidReplicaSetConfig", 93, "applied"],
   ["is not reported as a failure if mongod answers Unauthorized", 13, "unneeded"],
-  ["counts as overtaken by events if mongod answers ShutdownInProgress", 91, "stale"],
+  ["is reported as not applied, rather than as refused, if mongod answers ShutdownInProgress", 91, "stale"],
 ])("a replSetHeartbeat that tells a member to fetch the new configuration %s", async (_name, code, result) => {
   expect((await sendStep(ANNOUNCE, { replSetHeartbeat: serverError(code) })).outcome).toMatchObject({ result });
 });
@@ -171,7 +172,7 @@ test.each([
   expect([outcome, sent.slice(1)]).toMatchObject([{ result }, commands]);
 });
 
-test("when a mongod that `recover` dropped may be primary again and is not frozen, its claims lose the given-up annotation and no replSetFreeze is sent", async () => {
+test("when a mongod that `recover` dropped from the set may be primary again, the sidecar removes the annotation that marks its volume claims as dropped, and sends no replSetFreeze if it never froze that mongod", async () => {
   expect(await sendStep({ kind: "unfence", frozen: false, claims: ["a"] }, {})).toEqual({
     outcome: APPLIED,
     marks: [[["a"]]],
@@ -188,7 +189,7 @@ const RESTORED = [
 ];
 test.each([
   [
-    "annotates the dropped pods' claims, forces the version in that annotation, and annotates again in case a concurrent `recover` undid that",
+    "marks the dropped pods' volume claims, forces a configuration with the version in that mark, and marks the claims again in case a concurrent `recover` removed the marks",
     APPLIED,
     {},
     APPLIED,

@@ -9,7 +9,7 @@ function obstacleOfLast(set) {
   return whyNotAdmissible(view.cluster.pods.at(-1), view);
 }
 
-describe("a pod that is not a member", () => {
+describe("whether a pod that is not a member may join", () => {
   const newcomer = (mongod = FRESH) => given(`${THREE} 3:fresh`).mongod(3, mongod);
   table({
     "a new pod whose mongod is empty may join the set, even if that mongod denies the sidecar's user the privileges to inspect it":
@@ -34,7 +34,7 @@ describe("a pod that is not a member", () => {
   });
 });
 
-describe("a member that is down", () => {
+describe("whether a down member may get a new address", () => {
   const down = (marks = "") => givenByIp(`0:primary 1:secondary 2:down${marks}`);
   const atNewIp = (set) => set.pod(2, { ip: "10.0.1.2" });
   const unreadable = (set) => set.mongod(2, unauthorized({})).option(2, { "discard-data": "true" });

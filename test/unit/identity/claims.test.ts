@@ -21,7 +21,7 @@ describe("the claims to look for", () => {
         expect(ofSet(["data"], 100)).toEqual([...named("data-mongo", 0, 49), ...named("data-mongo", 100, 149)].sort()),
     "when a StatefulSet cannot be read, the claims that may hold an earlier set are guessed from the name of a pod's own claim":
       () => expect(ofPod("rs-1-12", ["data-rs-1-12"], "rs-1")).toEqual(named("data-rs-1", 0, 49).sort()),
-    "when searching for volumes of an earlier set, a claim that came from no volumeClaimTemplate is looked up only under its own name, not at other ordinals":
+    "when searching for volumes of an earlier set, the sidecar does not guess claim names for other ordinals from a claim that came from no volumeClaimTemplate":
       () => {
         expect(ofPod("mongo-0", ["backups-7"], "mongo")).toEqual(["backups-7"]);
         expect(ofPod("mongo-0", ["data-mongo-0"])).toEqual(["data-mongo-0"]);

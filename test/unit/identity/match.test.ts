@@ -9,7 +9,10 @@ const pod = (name, ip?, facts = {}) => ({ name, hostname: name, ips: ip ? [ip] :
 const at = (ip, sidecarPod?) => ({ host: `${ip}:27017`, tags: sidecarPod ? { sidecarPod } : {} });
 const called = (ordinal) => ({ host: fullName(ordinal) });
 
-/** The matched pod for each member id, which is the index in `entries`. `reached` has the ids of the members that the primary reaches. */
+/**
+ * Returns the pod that is matched to each member. A member's id is its index in `entries`. `reached` has the ids of the members that
+ * the primary reaches.
+ */
 function matches(pods, entries, { reached = [], statefulSets = [] } = {}) {
   const members = entries.map((entry, id) => ({ ...plainMember(id, entry.host), ...entry }));
   const matched = matchMembers({ pods, statefulSets, naming }, members, (id) => reached.includes(id));
@@ -22,7 +25,7 @@ describe("a member with a DNS name", () =>
       expect(matches([pod("other"), pod("db-x7k", "10.0.0.1", { hostname: "mongo-0" })], [called(0)])).toEqual({
         0: "db-x7k",
       }),
-    "a member named mongo-4 whose pod is absent is still recognised as that pod's, if there is a StatefulSet mongo or another pod mongo-N":
+    "a member named mongo-4 is recognised as belonging to the set's pod mongo-4 even while that pod is absent, if there is a StatefulSet named mongo or another pod named mongo-N":
       () => {
         expect(matches([], [called(4)], { statefulSets: [{ name: "mongo" }] })).toEqual({ 0: "mongo-4" });
         expect(matches([pod("solo"), pod("mongo-0")], [called(4)])).toEqual({ 0: "mongo-4" });
@@ -50,7 +53,7 @@ describe("a member with an IP", () => {
         expect(matches([leaving("a"), leaving("b")], [at(IP, "b")], REACHED)).toEqual({ 0: "b" });
         expect(matches([leaving("a"), leaving("b")], [at(IP, "c")], REACHED)).toEqual({ 0: "a" });
       },
-    "a member stays matched to the pod that its sidecarPod tag names until the primary reaches a different pod at the member's IP":
+    "a member addressed by IP is taken to belong to the pod named in its sidecarPod member tag, until the primary's heartbeats reach a different pod at that IP":
       () => expect(matches([pod("a", "10.0.0.9"), pod("b", IP)], [at(IP, "a")])).toEqual({ 0: "a" }),
   });
 });

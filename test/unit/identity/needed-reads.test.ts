@@ -1,4 +1,5 @@
-// Tests of which mongods, claims and oplogs a pass reads before it relies on the view.
+// Tests of which mongods, volume claims and oplogs the sidecar reads before it decides which pod each member is, and how healthy it
+// is.
 import { describe, expect, test } from "vitest";
 import { EMPTY_SNAPSHOT } from "../../../src/core/snapshot.js";
 import { isWorthComparing, askToIdentifyPods } from "../../../src/identity/needed-reads.js";

@@ -1,4 +1,5 @@
-// Tests of finding the pod of a member whose address leads to no pod, by hostname or by the volume's stamp.
+// Tests of finding the pod of a member whose address leads to no pod, by hostname or by the identity stamp (the record of set and
+// member) in the pod's volume.
 import { describe, expect } from "vitest";
 import { plainMember } from "../../../src/core/configuration.js";
 import { matchMoved } from "../../../src/identity/renamed.js";
@@ -15,7 +16,10 @@ const configOf = (hosts, setId = "ours") => ({ setId, members: hosts.map((host, 
 const lost = (hosts, facts = {}) => ({ kind: "outside", config: configOf(hosts), position, ...facts });
 const stamped = (hosts, memberId) => lost(hosts, { stamp: { setId: "ours", memberId, host: hosts[memberId] } });
 
-/** Runs matchMoved with every member down. `mongods` is by pod name. `matched` has the pods found by address alone, by member id. */
+/**
+ * Looks for the pods of members whose addresses lead to no pod, with every member down. `mongods` is by pod name. `matched` has the
+ * pods found by address alone, by member id.
+ */
 function found(hosts, mongods, { matched = {}, hasPrimary = false, config = configOf(hosts), hostname } = {}) {
   const pods = Object.keys(mongods).map((name) => ({ name, hostname: hostname ?? name, subdomain: "mongo" }));
   const moved = matchMoved({
@@ -35,7 +39,7 @@ describe("a member under an old Service, in a set with a primary", () => {
   table({
     "a member whose DNS name is under a former Service is matched to the pod with the same hostname, if that pod's replica set configuration has the old name":
       () => expect(beside(lost(hosts), { 0: "mongo-0" })).toEqual(["1 is mongo-1 by hostname"]),
-    "a member whose DNS name is under a former Service is marked as needing a new address, even if the old name was enough to find its pod":
+    "a member whose DNS name is under a former Service is marked as needing a new address, even if its pod can still be found from the old name":
       () => expect(beside(lost(hosts), { 1: "mongo-1" })).toEqual(["1 is mongo-1 by hostname"]),
     "a member whose DNS name is under a former Service is not matched to a pod whose replica set configuration lacks that name":
       () => expect(beside(lost([fullName(0)]))).toEqual([]),

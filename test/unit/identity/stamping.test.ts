@@ -1,4 +1,5 @@
-// Tests of what the sidecar reads before it writes a volume's stamp, and of what it remembers afterwards.
+// Tests of what the sidecar reads before it writes a volume's identity stamp (the record of its set and member), and of what it
+// remembers afterwards.
 import { describe, expect, test } from "vitest";
 import { known, NOT_READ } from "../../../src/core/fact.js";
 import { effectsOf } from "../../../src/executor/table.js";

@@ -1,4 +1,5 @@
-// Tests of when a volume is stamped, and of how stamps and claims decide what a volume is taken to hold.
+// Tests of when the sidecar writes a volume's identity stamp (the record of its set and member), and of how that stamp and the
+// volume's claim decide what the volume is taken to hold.
 import { describe, expect, test } from "vitest";
 import { isWorthComparing } from "../../../src/identity/needed-reads.js";
 import { volumeOf } from "../../../src/identity/volume.js";
@@ -16,7 +17,10 @@ const STAMP = {
   claims: [{ uid: "u", volume: "pv" }],
   generation: 0,
 };
-/** A set seen from pod 1, whose volume has this stamp. `null` means no stamp, and `undefined` a stamp that cannot be read. */
+/**
+ * A scenario for the sidecar of pod 1, whose volume has the given identity stamp. `null` means no stamp, and `undefined` a stamp that
+ * cannot be read.
+ */
 const withStamp = (stamp, notation = THREE) =>
   given(notation)
     .from(1)
@@ -151,7 +155,7 @@ test.each([
   ],
   ["empty if its mongod has the set's configuration but no write", "empty", outside({ position: "empty" }), "none"],
   [
-    "a member's if the pod is an arbiter with the set's configuration, whatever other data it has",
+    "belonging to a member if the pod is an arbiter with the set's configuration, whatever other data it has",
     "member",
     outside({ position: "empty" }),
     "some",
@@ -194,26 +198,26 @@ test.each([
     discards,
   ],
   [
-    "moved to a new pod if the identity stamp in it names a member at another address",
+    "a member's volume that has moved to a new pod, if its identity stamp (the record of its set and member) names a member at another address",
     "moved",
     outside({ stamp: STAMP }),
     "none",
   ],
   [
-    "holding the set's data, and not as moved, if the identity stamp in it is from an earlier set",
+    "holding the set's data, and not as a volume that has moved from another pod, if its identity stamp (the record of its set and member) is left over from an earlier set",
     "member",
     outside({ stamp: { ...STAMP, setId: "earlier" } }),
     "none",
   ],
   [
-    "a copy if the identity stamp in it names another PersistentVolume than the pod mounts",
+    "a copy if its identity stamp (the record of its set, member and volume) names another PersistentVolume than the pod mounts",
     "copy",
     outside({ stamp: STAMP }),
     "none",
     (set) => set.claims({ 3: { volume: "new" } }),
   ],
   [
-    "moved, and not copied, if a new claim binds the PersistentVolume that its identity stamp names",
+    "moved to a new pod, and not as a copy, if a new claim binds the same PersistentVolume that the data was written on",
     "moved",
     outside({ stamp: STAMP }),
     "none",
@@ -248,8 +252,11 @@ test.each([
     undefined,
     true,
   ],
-])("a returning member's oplog %s", (_name, version, generation, expected) => {
-  const { snapshot } = given(`${THREE} 3:outside`).with({ version });
-  const mongod = outside({ stamp: generation === undefined ? undefined : { ...STAMP, generation } });
-  expect(isWorthComparing(snapshot.cluster.pods[3], mongod, snapshot)).toBe(expected);
-});
+])(
+  "when a former member returns, its oplog, which may hold writes that the set lacks, %s",
+  (_name, version, generation, expected) => {
+    const { snapshot } = given(`${THREE} 3:outside`).with({ version });
+    const mongod = outside({ stamp: generation === undefined ? undefined : { ...STAMP, generation } });
+    expect(isWorthComparing(snapshot.cluster.pods[3], mongod, snapshot)).toBe(expected);
+  },
+);

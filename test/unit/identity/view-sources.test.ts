@@ -1,4 +1,5 @@
-// Tests of how the view combines the reports of several mongods: the primary's, a secondary's own, and another set's.
+// Tests of how the sidecar's picture of the replica set combines the reports of several mongods: the primary's, a secondary's own, and
+// another set's.
 import { expect, test } from "vitest";
 import { withSyncsEnded } from "../../../src/core/mongod.js";
 import { given, THREE } from "../../support/given.js";

@@ -1,4 +1,4 @@
-// Tests of which mongod the view is built from, and of what the view says about each member.
+// Tests of which mongod's report the sidecar takes the members' states from, and of what it concludes about each member.
 import { describe, expect, test } from "vitest";
 import { withView } from "../../../src/identity/view.js";
 import { fullName, given, givenByIp, table, THREE } from "../../support/given.js";
@@ -19,28 +19,33 @@ describe("which mongod the members' states are taken from", () => {
   }
   test.each([
     [
-      "only the second finds itself in it, the sidecar takes the members' states from the second",
+      "only the second finds its own address in that configuration, the sidecar takes the members' states from the second",
       "outside",
       "member",
       "other",
     ],
     [
-      "only the local one finds itself in it, the sidecar takes the members' states from the local one",
+      "only the local one finds its own address in that configuration, the sidecar takes the members' states from the local one",
       "member",
       "outside",
       "local",
     ],
     [
-      "both find themselves in it, the sidecar takes the members' states from the local one",
+      "both find their own addresses in that configuration, the sidecar takes the members' states from the local one",
       "member",
       "member",
       "local",
     ],
-    ["neither finds itself in it, the sidecar relies on the local one", "outside", "outside", "local"],
+    [
+      "neither finds its own address in that configuration, the sidecar relies on the local one",
+      "outside",
+      "outside",
+      "local",
+    ],
   ])("when the local mongod and a second mongod hold the same configuration and %s", (_name, local, other, expected) =>
     expect(sourceAmong(local, other)).toBe(expected),
   );
-  test("the sidecar relies on another pod's mongod that has a newer configuration, but never on a second query of its own mongod through the pod's IP", () => {
+  test("the sidecar relies on another pod's mongod that has a newer configuration, but always reads its own mongod over loopback, and ignores what that mongod answers at the pod's IP", () => {
     expect(sourceAmong("member", "outside", { version: 2 })).toBe("other");
     expect(sourceAmong("member", "member", { version: 2, pod: "mongo-0" })).toBe("local");
   });
@@ -87,7 +92,7 @@ describe("a member whose address leads to no pod", () => {
         expect(third({ stamp: STAMP, first: "secondary" })).toEqual(["mongo-2", "stamp"]);
         expect(third({ stamp: STAMP })).toEqual(NOBODY);
       },
-    "an arbiter pod that no longer finds itself in the configuration is matched to a member only if that member is an arbiter, is down and is addressed by IP":
+    "an arbiter pod that has a new IP is recognised as an existing member only if that member is an arbiter, is down and is addressed by IP":
       () => {
         const arbiter = { entry: ARBITER, arbiterPod: true };
         expect(third(arbiter)).toEqual(["mongo-2", undefined]);
@@ -105,21 +110,21 @@ describe("a member whose address leads to no pod", () => {
 });
 
 test.each([
-  ["may change its own mongod's member whose host is localhost", 0, "localhost:27017", true],
-  ["may change its own mongod's member whose host is 127.0.0.1", 0, "127.0.0.1:27017", true],
+  ["may change the host of its own mongod's member when that host is localhost", 0, "localhost:27017", true],
+  ["may change the host of its own mongod's member when that host is 127.0.0.1", 0, "127.0.0.1:27017", true],
   [
-    "may not change its own mongod's member whose host is a DNS name outside the cluster",
+    "may not change the host of its own mongod's member when that host is a DNS name outside the cluster",
     0,
     "db.example.com:27017",
     false,
   ],
-  ["may not change another mongod's member whose host is localhost", 1, "localhost:27017", false],
-  ["may change another mongod's member whose host is a pod's DNS name", 1, fullName(1), true],
+  ["may not change the host of another mongod's member when that host is localhost", 1, "localhost:27017", false],
+  ["may change the host of another mongod's member when that host is a pod's DNS name", 1, fullName(1), true],
 ])("a sidecar %s", (_name, id, host, expected) =>
   expect(viewOf(given(THREE).edit(id, { host })).members[id].ours).toBe(expected),
 );
 
-test("a member without a pod counts as scaled away if its ordinal is beyond the StatefulSet's replicas, else as merely absent, and whether it has data is unknown", () => {
+test("a member without a pod counts as scaled away if its ordinal is beyond the StatefulSet's replicas, and otherwise as only absent; in both cases the sidecar does not know whether it has data", () => {
   const third = (replicas) =>
     viewOf(given("0:primary 1:secondary 2:down").pod(2, "absent").replicas(replicas)).members[2];
   expect(third(2)).toMatchObject({ lifecycle: "retired", data: "unknown" });
@@ -133,7 +138,7 @@ describe("a member that refuses the login", () => {
   table({
     "a member that refuses the login is assumed to hold no data if its mongod is in no set, and its pod has the discard-data annotation":
       () => expect(dataOf(unauthorized())).toBe("empty"),
-    "a member that the sidecar may not query is not assumed to be empty if its pod lacks discard-data, its mongod is in a set, or the sidecar only lacks privileges":
+    "a member that refuses the sidecar's queries is not assumed to have no data if its pod lacks the discard-data annotation, its mongod is in a set, or the login works but lacks privileges":
       () =>
         expect([
           dataOf(unauthorized(), "false"),

@@ -453,7 +453,7 @@ describe("the pods and their StatefulSets", () => {
     ],
     ["an unrelated StatefulSet, nothing is listed again", "statefulsets", foreign("web"), [], false],
   ])(
-    "after a watch event about %s, and the result keeps the time of the earlier listing",
+    "after a watch event about %s, and the sidecar still reports the time of its last complete listing",
     onClock(async (advance, _name, resource, object, wakes, again) => {
       const { api, source, notifications } = sourceWith();
       const { listedAt, discovery } = await source.read(false);

@@ -1,4 +1,5 @@
-// Tests when mongod's data directory counts as empty. An empty directory can delay mongod's start, and cost the member its vote.
+// Tests when the sidecar takes mongod's data directory to be empty. An empty directory can delay mongod's start, and cost the member
+// its vote.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

@@ -1,4 +1,5 @@
-// Tests the evidence about a mongod's disk: the test write, the watch on the commit point, and the facts of the local mongod.
+// Tests how the sidecar finds out whether a mongod's disk works: by a test write, by watching the majority commit point, and by
+// reading the local mongod's fsyncLock state, journal and oplog.
 import { Timestamp } from "mongodb";
 import { expect, test } from "vitest";
 import { watchCommits, writeToDisk } from "../../../src/io/mongo/disk.js";
@@ -58,7 +59,7 @@ async function watchForThreeSeconds(advance, answers) {
   return { alarms, hellos: connection.sent.filter((command) => "hello" in command).length };
 }
 
-// The first check has no earlier commit point to compare with, so three checks give at most two alarms.
+// The first check of the commit point has no earlier value to compare with, so three checks report stuck writes at most twice.
 test.each([
   [
     "the sidecar's check for stuck writes fires each second while the primary's majority commit point stays behind its last write",

@@ -32,7 +32,10 @@ const hello = (i, isWritablePrimary = true) =>
   });
 const report = (increment, isPrimary = true) => [isPrimary, { term: 2, seconds: 100, increment }];
 
-/** A hello stream whose first request has reached the server. `next` gives the next report or close, and `notifications` has them all. */
+/**
+ * Opens a stream of `hello` replies to a fake mongod, and waits until its first request has arrived. `next` gives the next report or
+ * close, and `notifications` has them all.
+ */
 async function connected() {
   const [{ server, port }, other] = [await listening(), await listening()];
   const [events, notifications] = [new EventEmitter(), []];

@@ -1,5 +1,4 @@
-// Tests the size limits that docs/settings.md gives for the sidecar's own files, with input at each limit and input over it. Also
-// tests the order in which the users of a long users file are created.
+// Tests the size limits that docs/settings.md gives for the sidecar's own files, with input at each limit and input over it.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -71,15 +70,16 @@ const readAt = (at: number, ...names: string[]) => ({
 const REFUSED = { result: "refused", reason: "step-refused", detail: "" };
 
 table({
-  "a user is not created a second time because of a usersInfo that was sent before the user was created": () =>
-    given(THREE)
-      .with({ now: 100, ...readAt(50, "a", "b") })
-      .expect("create-user a@admin")
-      .expect("create-user b@admin")
-      .after("60s")
-      .expect("wait")
-      .with(readAt(101, "b"))
-      .expect("create-user b@admin"),
+  "the sidecar does not create a user a second time just because a usersInfo reply from before the creation does not list that user":
+    () =>
+      given(THREE)
+        .with({ now: 100, ...readAt(50, "a", "b") })
+        .expect("create-user a@admin")
+        .expect("create-user b@admin")
+        .after("60s")
+        .expect("wait")
+        .with(readAt(101, "b"))
+        .expect("create-user b@admin"),
   "a user whose creation mongod refuses does not delay the creation of the next user in the users file": () =>
     given(THREE)
       .with(readAt(Infinity, "a", "b"))

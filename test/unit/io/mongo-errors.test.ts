@@ -323,7 +323,7 @@ describe("a reconfiguration", () => {
   const [OTHER, CONCERN] = ["step-refused", "write-concern-needed"].map((reason) => ({ result: "refused", reason }));
   test.each([
     [
-      "is treated as outdated if somebody else changed the configuration first",
+      "is treated as overtaken, and planned again, if somebody else changed the configuration first",
       stored("dd", 5),
       "dda",
       IMPLICIT,

@@ -1,4 +1,4 @@
-// Tests how a mongod's replies are turned into its state, and into a verdict on whether its volume holds data that the set lacks.
+// Tests how a mongod's replies are turned into its state, and into an answer to whether its volume holds data that the set lacks.
 import { Timestamp } from "mongodb";
 import { describe, expect, test } from "vitest";
 import { readMongod, readPeer, readPosition, readWriteConcern } from "../../../src/io/mongo/read.js";

@@ -1,4 +1,5 @@
-// Tests the safety decisions that DriverMongods makes around its connections. Every command goes to a fake, so no socket is opened.
+// Tests the safety decisions that the sidecar makes around its connections to mongods, such as when it logs in and when it reconnects.
+// Every command goes to a fake, so no socket is opened.
 import { expect, test } from "vitest";
 import { Connection } from "../../../src/io/mongo/connection.js";
 import { DriverMongods } from "../../../src/io/mongo/mongods.js";
@@ -9,7 +10,10 @@ import { given, THREE } from "../../support/given.js";
 const { pods, naming } = given(THREE).snapshot.cluster;
 const ACCESS = { keyFile: () => "secretkey" };
 
-/** A test in which every Connection replies from the answers given to `start`. `connections` has the Connection of each command. */
+/**
+ * Defines a test in which every connection to a mongod is a fake that replies from the answers given to `start`. `connections` has the
+ * Connection of each command.
+ */
 const withFakeConnections = (run) =>
   onClockWithAllTimers(async (advance, ...row) => {
     const realRun = Object.getOwnPropertyDescriptor(Connection.prototype, "run");

@@ -10,7 +10,7 @@ import { onClock, valueOrPending } from "../../support/fakes.js";
 const POD = { name: "mongo-1", ips: ["10.0.0.1"], details: {} };
 const peers = peersOverHttp({ httpPort: 9927 });
 
-/** Calls `ask` while every HTTP request gets `body` as JSON. Without a body, no request is ever answered. */
+/** Calls the function `ask` while every HTTP request gets `body` as JSON. Without a body, no request is ever answered. */
 async function withHttpReply(body, ask) {
   const realGet = http.get;
   http.get = (_url, _options, onResponse) => {

@@ -1,4 +1,4 @@
-// Tests how the prober treats a mongod that answers late, and when it looks up a pod's DNS name.
+// Tests how the sidecar treats another pod's mongod that answers late, and when it looks up a pod's DNS name.
 import { describe, expect, test } from "vitest";
 import { Prober } from "../../../src/io/mongo/prober.js";
 import { after, never, onClock, valueOrPending, systemError, withDns } from "../../support/fakes.js";
@@ -8,7 +8,7 @@ const ANSWER = { mongod: FRESH };
 const REFUSAL = { mongod: { kind: "silent", cause: "refused", detail: "closed" } };
 const NO_ANSWER = { mongod: { kind: "silent", cause: "unreachable", detail: "no answer yet" } };
 
-/** Returns a function that starts a pass and probes mongo-0. */
+/** Returns a function that begins a new pass of the sidecar's loop, and queries the mongod of mongo-0. */
 function proberOf({ snapshot }, names = "none", self = "mongo-1") {
   const prober = new Prober(self);
   const { pods, naming } = snapshot.cluster;
@@ -24,7 +24,10 @@ describe("a slow mongod", () => {
     await advance(ms);
     return valueOrPending(probing);
   }
-  /** Returns a probe function after a first pass that stopped waiting for the mongod. The mongod has given `answer` since. */
+  /**
+   * Returns a function that queries a slow mongod again. The first query has already taken too long for the sidecar's loop to wait for
+   * it, and the mongod has since given `answer`.
+   */
   async function afterLateAnswer(advance, answer) {
     const probe = proberOf(givenByIp("0:primary"));
     const first = probe(slowly(answer));
@@ -53,7 +56,7 @@ describe("a slow mongod", () => {
   );
 
   test(
-    "after a slow attempt to reach a mongod has failed, the reconcile loop waits only 20 ms for that mongod before it reuses the failure",
+    "after a slow attempt to reach a mongod has failed, the reconcile loop waits only 20 ms for that mongod before it again treats the mongod as unreachable",
     onClock(async (advance) => {
       const probe = await afterLateAnswer(advance, REFUSAL);
       expect(await pass(advance, probe(never), 20)).toEqual(REFUSAL);
@@ -96,7 +99,7 @@ describe("a pod's name", () => {
   const RIGHT = leadsTo("10.0.0.7", "10.0.0.0");
   const EXCLUDED = { exclusion: "not-ready" };
 
-  // Each row's last column is the probe's `resolves` at once, after 249 ms, and after 250 ms.
+  // Each row's last column says whether the pod's DNS name is reported as resolving: at once, after 249 ms, and after 250 ms.
   test.each([
     [
       "a pod's DNS name that gives the pod's IP is reported as resolving, but is not looked up in the pod's first 250 ms of being Ready",

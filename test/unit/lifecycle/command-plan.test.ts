@@ -1,4 +1,4 @@
-// What `recover` and `switchover` read, and when they are refused, before their own planners are called.
+// What `recover` and `switchover` read, and when they are refused, before either command plans its change to the set.
 import { describe, expect } from "vitest";
 import { commandPlanner } from "../../../src/lifecycle/command-plan.js";
 import { given, SILENT, table, THREE } from "../../support/given.js";
@@ -6,7 +6,7 @@ import { given, SILENT, table, THREE } from "../../support/given.js";
 const countMembers = commandPlanner(({ members }) => members.length);
 const refusal = (words) => ({ kind: "refusal", refusal: words });
 
-describe("a command", () =>
+describe("a recover or switchover command", () =>
   table({
     "a recover or switchover command reads every pod's mongod before it is planned": () =>
       expect(countMembers(given(THREE).snapshot)).toMatchObject({

@@ -12,14 +12,15 @@ describe("recover", () =>
       expect(recover(given("0:secondary 1:down 2:down 3:secondary,spare 4:secondary,spare")).dropped).toHaveLength(2),
     "recover refuses to force a reconfiguration when a majority of voters is up and one of them can be elected": () =>
       expect(recover(given("0:secondary 1:secondary,hidden 2:down")).refusal).toContain("without force"),
-    "recover does not give a vote to the member in whose pod it runs when the set already has seven voters": () =>
-      expect(
-        recover(
-          given(
-            `${SEVEN.replace("primary", "secondary").replaceAll("secondary", "secondary,hidden")} 7:secondary,spare`,
-          ).from(7),
-        ).change.members[7],
-      ).toMatchObject({ votes: 0 }),
+    "recover, run in a non-voting member's pod, does not give that member a vote when the set already has seven voters":
+      () =>
+        expect(
+          recover(
+            given(
+              `${SEVEN.replace("primary", "secondary").replaceAll("secondary", "secondary,hidden")} 7:secondary,spare`,
+            ).from(7),
+          ).change.members[7],
+        ).toMatchObject({ votes: 0 }),
     "recover needs no confirmation to drop a pod whose mongod runs standalone, or a Pending pod": () =>
       expect(
         recover(given("0:secondary 1:down 2:down").mongod(1, { kind: "standalone" }).pod(2, "pending")).unconfirmed,

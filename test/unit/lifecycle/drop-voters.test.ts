@@ -37,7 +37,7 @@ describe("a recovery is refused", () => {
       expect(recover(givenByIp(ALONE).pod(0, { ip: "10.0.1.0" }).with({ resolves: false })).refusal).toMatch(
         /^The new address of mongo-0 does not resolve yet/,
       ),
-    "recover is refused as needless when an arbiter, which has no oplog position, completes a majority of the voters":
+    "recover is refused as needless when a majority of the voters is up only by counting an arbiter, although an arbiter has no oplog position":
       () => {
         const statuses = [
           { id: 0, state: "secondary", self: true },
@@ -57,11 +57,11 @@ describe("a recovery is refused", () => {
 describe("a recovery", () => {
   const hidden = (...ordinals) => ordinals.map((ordinal) => `${ordinal}:secondary,hidden`).join(" ");
   table({
-    "recover goes ahead when the only electable member lags behind a voter whose vote it needs": () =>
-      expect(recover(given("0:secondary,hidden 1:secondary 2:down").mongod(0, at(101))).change.members).toMatchObject([
-        { id: 0, priority: 1 },
-        { id: 1 },
-      ]),
+    "recover forces a reconfiguration although a majority is up, if no election can succeed because the only electable member lags behind a voter whose vote it needs":
+      () =>
+        expect(recover(given("0:secondary,hidden 1:secondary 2:down").mongod(0, at(101))).change.members).toMatchObject(
+          [{ id: 0, priority: 1 }, { id: 1 }],
+        ),
     "the sidecar advises running recover in a member's pod rather than in the pod of a former member with the same data":
       () =>
         expect(newestSurvivor(survivorsOf(given("0:outside 1:secondary 2:down 3:down").snapshot.view))).toBe("mongo-1"),
@@ -78,7 +78,7 @@ describe("a recovery", () => {
         expect(
           recover(given(`${ALONE} x:down`).edit(0, { tags: { sidecarGivenUp: "mongo-0" } })).change.members[0].tags,
         ).toEqual({ sidecarGivenUp: "mongo-1,mongo-2" }),
-    "a forced reconfiguration is conditional on the local mongod's configuration being unchanged, and not on another member's newer configuration":
+    "before recover forces a reconfiguration, it checks that the local mongod still has the configuration version that it had, even if another member has a newer version":
       () => {
         const set = given("0:secondary 1:secondary 2:down");
         const { view } = set.mongod(1, { config: { ...set.config, version: 2 } }).snapshot;

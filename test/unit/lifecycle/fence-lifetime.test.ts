@@ -1,4 +1,5 @@
-// The rarer cases that begin and end a fence, what is read to decide on a fence, and what a fenced pod's sidecar reports.
+// The rarer cases of fencing, by which a sidecar keeps its mongod from being primary: when it begins and ends, what the sidecar reads
+// to decide, and what its status then says.
 import { describe, expect } from "vitest";
 import { besideSurvivor, isReady, mark, returned } from "../../support/given-up.js";
 import { FRESH, given, SILENT, later, table, THREE } from "../../support/given.js";
@@ -39,7 +40,7 @@ describe("a volume that recover dropped from the set", () =>
       const config = { ...set.config, version: 1000, term: undefined, members: [set.member(2)] };
       expect(isReady(set.mongod(2, { kind: "outside", config, position }))).toBe(false);
     },
-    "a pod that recover dropped is not made Ready to unblock OrderedReady when only another StatefulSet's pod or a member outside Kubernetes is missing":
+    "a pod that recover dropped from the set is made Ready only to let its own StatefulSet create later pods, not when the missing member is in another StatefulSet or outside Kubernetes":
       () => {
         const sets = [statefulSetManifest("mongo", 3), statefulSetManifest("zeta", 1)];
         expect([returned().with({ sets }), returned(undefined, " x:down").listOnly()].map(isReady)).toEqual([
@@ -47,17 +48,18 @@ describe("a volume that recover dropped from the set", () =>
           false,
         ]);
       },
-    "a removed mongod with the recovered set's configuration is not fenced (kept from being primary) if recover did not mark its own volume claim as dropped":
+    "a member that was removed normally, after a recovery, is not kept from being primary just because recover marked other pods' volume claims as dropped":
       () => {
         const set = besideSurvivor(returned({ 1: {}, 2: { mark } }));
         set.claims({ 0: { mark }, 1: {} }).mongod(1, { kind: "outside", config: set.mongods.get(0).config, position });
         set.expect("wait", "awaiting-admission");
       },
-    "a mongod that recover dropped from the set gets no first replSetFreeze while the pods cannot be listed": () =>
-      returned()
-        .expectMessage("given-up", /is fenced/)
-        .with({ apiDown: true })
-        .expect("wait", "given-up"),
+    "a mongod that recover dropped from the set is not newly frozen with replSetFreeze while the pods cannot be listed":
+      () =>
+        returned()
+          .expectMessage("given-up", /is fenced/)
+          .with({ apiDown: true })
+          .expect("wait", "given-up"),
     "the status still says that recover dropped a pod from the set when its mongod refuses replSetFreeze": () =>
       returned()
         .expect("fence 1")
@@ -71,7 +73,7 @@ describe("a volume that recover dropped from the set", () =>
       },
   }));
 
-describe("lifting a fence", () =>
+describe("letting a fenced mongod be primary again", () =>
   table({
     "the annotation that marks a volume claim as dropped by recover is removed once its pod is a member again, even if its sidecar never froze the mongod":
       () =>
@@ -86,7 +88,7 @@ describe("lifting a fence", () =>
         ).toMatchObject({ kind: "unfence", frozen: false }),
   }));
 
-/** mongo-0 is in a younger set, and mongo-1 and mongo-2 hold an older set. */
+/** A scenario with two replica sets among the pods: mongo-0 is in the younger set, and mongo-1 and mongo-2 hold the older set. */
 function twoSets(members = given(THREE).members, own = "0:primary") {
   const set = given(`${own} 1:outside 2:outside`);
   return set.mongod(1, holding("older", members, findsItself(1))).mongod(2, holding("older", members, findsItself(2)));
@@ -108,9 +110,9 @@ describe("an older set among the pods", () => {
     "of two replica sets among the pods, the younger is kept from having a primary once a majority of the older set's voters is up, even if a non-voter is down":
       () =>
         twoSets(given("1:primary 2:secondary,novote").members, PAIR).mongod(2, SILENT).expect("fence 0", "two-sets"),
-    "the younger of two replica sets is kept from having a primary even if the older set's hosts are not pod names, when its mongods find themselves in it":
+    "the younger of two replica sets is kept from having a primary even if the older set's hosts are not the pods' DNS names, as long as the older set's mongods are working members":
       () => shownBy(findsItself).expect("fence 0"),
-    "the younger of two replica sets may keep its primary while the older set's mongods do not find themselves in their configuration, whatever their volumes record":
+    "the younger of two replica sets may keep its primary while the older set's mongods cannot elect one, because none finds its own address in its configuration":
       () => {
         shownBy((id) => ({
           stamp: { setId: "older", memberId: id, host: `db${id}.example.com:27017`, claims: [] },
@@ -126,7 +128,7 @@ describe("an older set among the pods", () => {
   });
 });
 
-describe("the fence of the younger set", () => {
+describe("keeping the younger of two replica sets from having a primary", () => {
   const fenced = (own?) => twoSets(undefined, own).expect("fence 0").state(0, "secondary");
   const shrunk = () => holding("older", given("1:primary").members);
   table({
@@ -154,8 +156,8 @@ describe("the fence of the younger set", () => {
   });
 });
 
-describe("what is read for a fence", () => {
-  /** Gives each pod a claim, which the scenario reads only when the planner asks for it. */
+describe("what the sidecar reads to decide whether its mongod may be primary", () => {
+  /** Gives each pod a volume claim, which the sidecar sees only if it asks to read that claim. */
   function onClaims(set) {
     delete set.claims({}).extras.claims;
     return set;
@@ -177,7 +179,7 @@ describe("what is read for a fence", () => {
         const set = onClaims(given(THREE).pod(3, "ready").replicas(4));
         expect(readsAfter(set, [60_000, 9999, 1, 9999, 1])).toEqual([true, false, true, false, true]);
       },
-    "where pods have no volume claims, the check for volumes that recover dropped is repeated only when the term or a member's state changes":
+    "where pods have no volume claims, the sidecar repeats its check for volumes that recover dropped from the set only when the election term or a member's state changes":
       () => {
         const set = given(THREE);
         const checkedAt = (term) => later(set, 1000).with({ term }).plan.state.fence.checked.at;

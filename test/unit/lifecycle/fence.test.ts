@@ -1,4 +1,5 @@
-// Fencing a volume that `recover` gave up, fencing the younger of two sets, and the checker's invariants for both.
+// Tests of fencing, by which a sidecar keeps its mongod from being primary: on a volume that `recover` dropped from the set, and in
+// the younger of two replica sets. Also tests the safety checker's rules for both.
 import { describe, expect } from "vitest";
 import { planRecover } from "../../../src/lifecycle/drop-voters.js";
 import { roleLabelChanges } from "../../../src/report/role-label.js";
@@ -40,7 +41,7 @@ describe("a volume that recover dropped from the set", () =>
           .with({ apiDown: true })
           .expect("renew-fence 1");
       },
-    "a mongod that recover dropped is not fenced (kept from being primary) while the StatefulSet has the paused annotation":
+    "a mongod that recover dropped is not newly fenced (kept from being primary) while the StatefulSet has the paused annotation":
       () => returned().replicas(3, PAUSED).expect("wait", "paused"),
     "a pod that recover dropped from the set is not Ready, unless OrderedReady would otherwise not create a pod with a higher ordinal":
       () =>
@@ -97,7 +98,7 @@ describe("a volume that recover dropped from the set", () =>
           });
         const onClaims = (notation) => {
           const set = given(notation).claims({});
-          // The scenario then reads the claims only when the planner asks for them.
+          // From here on, the sidecar sees the volume claims only if it asks to read them.
           delete set.extras.claims;
           return set;
         };
@@ -132,7 +133,7 @@ describe("a volume that recover dropped from the set", () =>
         }),
   }));
 
-/** mongo-0 is a set by itself, and mongo-1 and mongo-2 hold a set of three. */
+/** A scenario with two replica sets among the pods: mongo-0 is a set by itself, and mongo-1 and mongo-2 hold a set of three members. */
 function twoSets({ theirs = "older", name = "rs0", members = given(THREE).members, own = "0:primary" } = {}) {
   const set = given(`${own} 1:outside 2:outside`);
   const config = { ...set.config, setId: theirs, name, members };

@@ -1,4 +1,4 @@
-// What the log and the status say when a fresh pod initiates a replica set, or waits to do so.
+// What the log and the status say when a pod whose mongod has never been in a set initiates a replica set, or waits to do so.
 import { describe } from "vitest";
 import { FRESH, given, SILENT, table } from "../../support/given.js";
 

@@ -1,4 +1,4 @@
-// Which pods the first pod waits for before it initiates a replica set.
+// Which pods the pod with the lowest ordinal waits for before it initiates a replica set.
 import { describe, expect } from "vitest";
 import { given, SILENT, table } from "../../support/given.js";
 import { statefulSetManifest } from "../../support/manifests.js";
@@ -11,7 +11,7 @@ describe("initiating a set", () =>
       given("0:fresh 1:fresh").replicas(1).mongod(1, SILENT).after("600s").expect("wait", "awaiting-pods"),
     "when StatefulSets cannot be read, a replaced pod restarts the 3 s wait before the set is initiated": () =>
       given("0:fresh 1:fresh").listOnly().after("2s").pod(1, { uid: "next" }).after("3s").expect("initiate 0"),
-    "the log line for replSetInitiate has no warning about unchecked volumes when a majority of the pods runs, one is Pending, and no volume claim exists":
+    "the log line for replSetInitiate does not warn that other volumes may hold an earlier set when a majority of the pods runs, one is Pending, and no volume claim exists":
       () =>
         expect(given("0:fresh 1:fresh 2:fresh").pod(2, "pending").claims({}).after("60s").plan.message).toMatch(
           /holds a configuration\.$/,

@@ -1,4 +1,4 @@
-// What the sidecar of a fresh mongod reads before a set is initiated, and what it says that it is waiting for.
+// What the sidecar of a mongod that has never been in a set reads before a set is initiated, and what it says that it is waiting for.
 import { describe, expect } from "vitest";
 import { firstPod } from "../../../src/lifecycle/forming.js";
 import { fullName, given, SILENT, table, THREE } from "../../support/given.js";
@@ -74,7 +74,7 @@ describe("when claims may not be read", () => {
         .pod(1, "not-ready")
         .pod(2, "not-ready")
         .expectMessage("awaiting-pods", "Waiting for mongo-1, mongo-2 to be eligible before initiating a set."),
-    "if the Role may not read volume claims, a pod that has never started does not count as the second empty volume that is needed to initiate a set":
+    "if the Role may not read volume claims, a set is initiated only once a second pod shows an empty volume, and a pod that has never started does not count as that second pod":
       () =>
         claimsForbidden()
           .pod(1, { claim: undefined })
@@ -94,7 +94,7 @@ describe("the pod that initiates", () => {
       expect(firstPod({ pods: [pod("mongo-5", { statefulSet: "mongo" })], statefulSets: [set("mongo", 5)] })).toBe(
         "mongo-5",
       ),
-    "the pod that initiates a set may belong to a StatefulSet that could not be read": () =>
+    "a pod can be chosen to initiate a new set even if the sidecar could not read that pod's StatefulSet": () =>
       expect(firstPod({ pods: [pod("alpha-1", { statefulSet: "alpha" })], statefulSets: [set("mongo")] })).toBe(
         "alpha-0",
       ),

@@ -1,4 +1,4 @@
-// Which pod initiates a new replica set, and what must be shown first.
+// Which pod initiates a new replica set, and what must first be proved about the other pods and volumes.
 import { describe, expect } from "vitest";
 import { firstPod } from "../../../src/lifecycle/forming.js";
 import { FRESH, fullName, given, SILENT, table, THREE } from "../../support/given.js";
@@ -84,7 +84,7 @@ describe("bootstrap", () =>
             /ordinals start higher/.test(set.from(1).plan.message),
           ),
         ).toEqual([true, false, false]),
-    "before a set is initiated, a volume claim with unknown contents is reported as awaiting-pods if its pod has started, and otherwise as unseen-volumes":
+    "before a set is initiated, a volume whose contents are unknown makes the sidecar wait, with the reason `awaiting-pods` if that volume's pod has started, and otherwise `unseen-volumes`":
       () =>
         given(NEW)
           .mongod(1, SILENT)
@@ -124,8 +124,8 @@ describe("bootstrap", () =>
       given(NEW).claims({ 0: {}, 1: {}, 2: {} }).expect("initiate 0"),
     "no set is initiated while reading the volume claims fails": () =>
       given(NEW).claims({ kind: "unknown", detail: "" }).after("600s").expect("wait", "api-unavailable"),
-    "a set is initiated when the Role may not read volume claims, and the log says that volumes were not checked": () =>
-      expect(given(NEW).claims({ kind: "forbidden" }).plan.proposal.message).toContain("could not be checked"),
+    "a set is initiated when the Role may not read volume claims, and the log says that other volumes were not checked for an earlier set":
+      () => expect(given(NEW).claims({ kind: "forbidden" }).plan.proposal.message).toContain("could not be checked"),
     "if the Role may not read volume claims, a single empty pod on a claim does not initiate a set, since other volumes may hold one":
       () => {
         const alone = (env?) => given("0:fresh", env).listOnly().claims({ kind: "forbidden" });
@@ -149,8 +149,8 @@ describe("bootstrap", () =>
         .pod(2, "ready")
         .after("3s")
         .expect("initiate 0"),
-    "if StatefulSets cannot be read, the log line for replSetInitiate says that volumes were not checked": () =>
-      expect(given(NEW).listOnly().after("3s").plan.message).toContain("could not be checked"),
+    "if StatefulSets cannot be read, the log line for replSetInitiate says that other volumes were not checked for an earlier set":
+      () => expect(given(NEW).listOnly().after("3s").plan.message).toContain("could not be checked"),
     "BOOTSTRAP=eager initiates a set without waiting for pods that do not exist": () =>
       given(NEW, { MONGO_SIDECAR_BOOTSTRAP: "eager" }).pod(1, "absent").pod(2, "absent").expect("initiate 0"),
     "with BOOTSTRAP=never, no set is initiated": () =>

@@ -28,7 +28,10 @@ function renamed({ state = "gone", volumes = ["a", "b", "c"], env = {}, hostOf =
 }
 const waits = (set, words) => set.after("400s").expectMessage("needs-recover", words);
 const forces = (set) => set.after("15s").expect("force 0", "forced-addresses");
-/** The members are named after another StatefulSet, so that only the volumes' stamps match members to pods. */
+/**
+ * The members are named after another StatefulSet, so that only the identity stamps in the volumes (each volume's record of its set
+ * and member) show which pod is which member.
+ */
 const otherFamily = () => renamed({ hostOf: (id) => `before-${id}.old.db.svc.cluster.local:27017` });
 
 describe("forcing new names without a person", () =>
@@ -55,7 +58,7 @@ describe("forcing new names without a person", () =>
         renamed().claims({ 1: { restored: true, createdAt: 200_000, volume: "pv-1" } }),
         /data-mongo-1 was restored/,
       ),
-    "a volume claim does not block a forced change of hostnames if it was written to after its restore, was never restored, or belongs to no pod":
+    "a volume is not taken for a copy, and so does not prevent a forced reconfiguration to new hostnames, if it was never restored from a snapshot, was written to since its restore, or belongs to no pod":
       () =>
         [
           { 1: { restored: true, createdAt: 99_000, volume: "pv-1" } },
@@ -114,7 +117,7 @@ describe("forcing new names without a person", () =>
     },
   }));
 
-describe("the safety checker alone", () => {
+describe("the safety checker's own rules for new hostnames", () => {
   const withNewNames = (set, ids = [0, 1, 2]) =>
     set.members.map((member) => (ids.includes(member.id) ? { ...member, host: fullName(member.id) } : member));
   const invariantsBrokenByForce = (set, members = withNewNames(set)) =>
@@ -122,7 +125,7 @@ describe("the safety checker alone", () => {
   const [UNPROVED, COPIES, TOLD] = ["keeps the voters", "from copies", "not told"].map((words) =>
     expect.stringContaining(words),
   );
-  /** Beside a primary, mongo-2's pod has come back under a new service. */
+  /** A scenario in which the set has a primary, and mongo-2's pod has come back under a new headless Service. */
   const verdictOnRename = (host, { state = "down", knows = ["other:27017", host], mongod } = {}) => {
     const set = given(`0:primary 1:secondary 2:${state}`).edit(2, { host }).with({ scope: "all" });
     const config = { ...set.config, members: knows.map((each) => ({ ...set.member(2), host: each })) };
@@ -154,7 +157,7 @@ describe("the safety checker alone", () => {
           [UNPROVED, COPIES, TOLD],
         ]);
       },
-    "even with RECOVERY=restore, the safety checker refuses a forced reconfiguration of copied volumes while a mongod finds itself in the old configuration":
+    "even with RECOVERY=restore, the safety checker refuses a forced reconfiguration of copied volumes while one of the mongods still finds its own address in the old configuration, and so is a member of the original set":
       () => {
         const set = renamed({ state: "member", env: RESTORE }).mongod(2, {}).state(2, "secondary");
         expect(invariantsBrokenByForce(set)).toEqual([UNPROVED, COPIES]);
@@ -209,7 +212,7 @@ describe("a pod without the set's data", () => {
         false,
         true,
       ]),
-    "the pod of a member without data is Ready when no member has data, so that only a removed member's volume can hold the data":
+    "the pod of a member without data is Ready when no member has data, so that the StatefulSet goes on to start the later pods, where a removed member's volume may hold the data":
       () => {
         const set = empty();
         expect(mayNeverFindSyncSource(set.mongod(1, set.snapshot.local).snapshot.view)).toBe(true);
@@ -256,7 +259,7 @@ describe("a standalone's volume", () => {
   });
 });
 
-describe("one member under an untagged IP", () => {
+describe("a one-member set whose host is an IP without a tag that names its pod", () => {
   function alone(claims?) {
     const set = given("0:down", { MONGO_SIDECAR_POD_LABELS: "app=mongo" }).edit(0, {
       host: "10.9.9.9:27017",

@@ -1,4 +1,5 @@
-// The start-up hold: when a mongod on an empty volume may start.
+// When the sidecar's startup probe lets a mongod on an empty volume start, and when it makes that mongod wait because its vote could
+// elect a member that lacks writes.
 import { describe, expect } from "vitest";
 import { holdMongodStart } from "../../../src/lifecycle/start-hold.js";
 import {
@@ -18,7 +19,7 @@ import { statefulSetManifest } from "../../support/manifests.js";
 const HELD = { ...CONNECTION_REFUSED, emptyVolume: true };
 const inParallel = (set, replicas = set.pods.size) =>
   set.with({ sets: [statefulSetManifest("mongo", replicas, {}, { podManagementPolicy: "Parallel" })] });
-/** Seen from the sidecar of mongo-2, whose volume is empty. */
+/** A scenario for the sidecar of mongo-2, whose volume is empty. */
 const emptied = (notation, make = given, env = {}) =>
   inParallel(make(notation, env)).from(2).mongod(2, HELD).pod(2, "not-ready");
 const starts = (set) => expect(set.plan.state.mayStart).toBe(true);
@@ -37,14 +38,15 @@ describe("beside a primary, a mongod on an emptied volume", () =>
       expect(emptied(WITH_PRIMARY).from(0).status().findings).toMatchObject([{ pod: "mongo-2", reason: "start-held" }]),
     "the primary's sidecar takes away a member's vote at once when that member's sidecar reports an empty volume": () =>
       emptied(WITH_PRIMARY).from(0).expect("demote 2", "empty-disk"),
-    "a mongod on an emptied volume starts once the configuration without its vote is committed": () => {
-      isHeld(emptied(`${WITH_PRIMARY},spare`).with({ committed: false }), /primary takes/);
-      starts(emptied(`${WITH_PRIMARY},spare`));
-    },
+    "a mongod on an emptied volume starts once a majority has committed the configuration that takes its vote away":
+      () => {
+        isHeld(emptied(`${WITH_PRIMARY},spare`).with({ committed: false }), /primary takes/);
+        starts(emptied(`${WITH_PRIMARY},spare`));
+      },
     "a mongod on an empty volume starts at once if it is not a member": () =>
       starts(emptied("0:primary 1:secondary 2:fresh")),
-    "a mongod on an emptied volume starts at once if every majority write is on every voter with data": () =>
-      ["1:primary 2:down", "0:arbiter 1:primary 2:down"].forEach((notation) => starts(emptied(notation))),
+    "a mongod on an emptied volume starts at once if a majority write needs every data-bearing voter, so that no other voter can lack one":
+      () => ["1:primary 2:down", "0:arbiter 1:primary 2:down"].forEach((notation) => starts(emptied(notation))),
     "a mongod on an emptied volume starts at once at a new IP, where no candidate asks for its vote": () =>
       starts(emptied(WITH_PRIMARY, givenByIp).pod(2, { ip: "10.0.1.2" })),
     "a mongod on an emptied volume starts at once if the primary is outside Kubernetes": () =>
@@ -77,7 +79,7 @@ describe("without a primary, a mongod on an emptied volume", () =>
         starts(first());
         isHeld(inParallel(first(), 3), /mongo-2 may have/);
       },
-    "other sidecars see a mongod that is kept from starting on an empty volume as having no data, so it is no obstacle to recover":
+    "other sidecars see a mongod that is kept from starting on an empty volume as having no data, so that mongod does not keep the recover command from running":
       () => expect(emptied(NO_PRIMARY).from(1).snapshot.view.members[2].data).toBe("empty"),
   }));
 
@@ -171,7 +173,7 @@ describe("whether an emptied member's vote can do harm", () => {
     "without a primary, a mongod on an emptied volume starts without waiting for an arbiter or a non-voter that is down":
       () =>
         starts(emptied("0:secondary 1:secondary 2:down 3:secondary 4:down 5:down,novote").edit(4, { arbiter: true })),
-    "if StatefulSets cannot be read, a mongod on an emptied volume starts when OrderedReady may be keeping a later member's pod from being created":
+    "if StatefulSets cannot be read, a mongod on an emptied volume is allowed to start while a member with a higher ordinal has no pod, since OrderedReady may be holding that pod back":
       () => starts(given("0:down 1:secondary 2:down").from(0).mongod(0, HELD).pod(2, "absent").listOnly()),
   });
 });
@@ -195,7 +197,7 @@ describe("whether a set may exist that no pod shows", () => {
         starts(emptied(NO_SET).pod(1, "pending"));
         starts(emptied(NO_SET).pod(1, "pending").claims({ kind: "forbidden" }));
       },
-    "the status of a mongod that is kept from starting names each volume claim whose contents are unknown, in place of its pod, and says what to do":
+    "the status of a mongod that is kept from starting on an empty volume names each volume claim that may hold a set, rather than that claim's pod, and says what to do":
       () =>
         isHeld(
           emptied(NO_SET).claims(ALL_CLAIMS).mongod(0, SILENT).mongod(1, SILENT),
@@ -220,8 +222,8 @@ describe("what the start-up hold reads, and what it allows", () => {
       },
     "to decide whether a mongod on an empty volume may start, the sidecar reads the volume claims of the first 50 ordinals when no pod holds a set":
       () => expect(emptied(NO_SET).claims({}).snapshot.claimsAsked).toHaveLength(50),
-    "a sidecar that keeps its mongod from starting on an empty volume does nothing else meanwhile": () =>
-      expect(turnOf(emptied(WITH_PRIMARY)).skipsDeclarationsAndStamp).toBe(true),
+    "a sidecar that keeps its mongod from starting on an empty volume changes no user, setting or certificate meanwhile":
+      () => expect(turnOf(emptied(WITH_PRIMARY)).skipsDeclarationsAndStamp).toBe(true),
     "the sidecar reconciles again at once after it lets a mongod on an empty volume start": () =>
       expect(turnOf(emptied(`${WITH_PRIMARY},spare`))).toEqual({
         kind: "turn",

@@ -29,7 +29,7 @@ describe("without a primary", () =>
       expect(hosts(moved().mongod(2, FRESH).after("1s").expect("force 0"))[2]).toBe("10.0.0.2"),
     "there is no forced reconfiguration to the pods' new IPs unless a majority of the voters answer and have their data":
       () => moved().mongod(1, SILENT).mongod(2, FRESH).after("600s").expect("wait", "needs-recover"),
-    "a reconfiguration to the pods' new IPs is forced even when most members have missed the newest configuration, if that has the same voters":
+    "a reconfiguration to the pods' new IPs is forced even when most members hold an older configuration, provided that it has the same voters as the newest":
       () => {
         const set = moved();
         set
@@ -83,9 +83,9 @@ describe("without a primary", () =>
             (set) => set.after("1s").plan.proposal.step.change.outranks,
           ),
         ).toEqual([false, false, true]),
-    "no sidecar forces a reconfiguration to new IPs while the first voter in the configuration's member list does not answer":
+    "no sidecar forces a reconfiguration to new IPs while the first voter in the member list does not answer, since only that voter's sidecar may force one when a voter is missing":
       () => moved().mongod(0, SILENT).from(1).after("600s").expect("wait", "needs-recover"),
-    "a non-voter that does not answer does not keep the sidecar of the configuration's first listed voter from forcing a reconfiguration to new IPs":
+    "a non-voter that does not answer does not delay a forced reconfiguration to new IPs, even if it comes first in the configuration's member list":
       () => moved().edit(0, { votes: 0, priority: 0 }).mongod(0, SILENT).from(1).after("1s").expect("force 1"),
     "an arbiter counts towards the majority needed for a forced reconfiguration to new IPs, although it has no data":
       () =>
@@ -97,12 +97,13 @@ describe("without a primary", () =>
           .expect("force 0"),
     "there is no forced reconfiguration to new IPs when one of those IPs is still the address of a member that does not answer":
       () => moved().pod(1, { ip: "10.0.0.2" }).mongod(2, SILENT).after("600s").expect("wait"),
-    "a pod that now has another member's old IP stays the same member in a forced reconfiguration to new IPs": () =>
-      expect(hosts(moved().pod(1, { ip: "10.0.0.2" }).after("1s").expect("force 0"))).toEqual([
-        "10.0.1.0",
-        "10.0.0.2",
-        "10.0.1.2",
-      ]),
+    "in a forced reconfiguration to new IPs, a pod keeps its own member _id even if it now has the old IP of another member":
+      () =>
+        expect(hosts(moved().pod(1, { ip: "10.0.0.2" }).after("1s").expect("force 0"))).toEqual([
+          "10.0.1.0",
+          "10.0.0.2",
+          "10.0.1.2",
+        ]),
     "the status that advises recover names the surviving pod with the newest data": () =>
       expect(given("0:secondary 1:secondary 2:down 3:down 4:down").mongod(1, NEWER).after("15s").plan.message).toMatch(
         /2 of 5 voters.*sidecar of mongo-1 to see what forcing would lose\.$/,
@@ -145,7 +146,7 @@ describe("without a primary", () =>
 
 describe("the wait before new IPs are forced", () => {
   const dueIn = (set) => set.expect("wait", "forced-addresses").plan.dueInMs;
-  /** mongo-0 has kept its IP, mongo-1 has a new IP, and mongo-2 does not answer at its old IP. */
+  /** A scenario in which mongo-0 has kept its IP, mongo-1 has a new IP, and mongo-2 does not answer at its old IP. */
   const oneMoved = (uptime = 0, writeAgeMs = 0) =>
     movedTo(givenByIp(`0:secondary,up=${uptime} 1:secondary 2:down`), 1).mongod(0, { writeAgeMs });
   table({
@@ -153,7 +154,7 @@ describe("the wait before new IPs are forced", () => {
       expect(dueIn(moved())).toBe(1000),
     "a reconfiguration to new IPs is forced only after 15 s when a volume has no identity stamp, since that volume may be a copy":
       () => expect(dueIn(moved().mongod(1, { stamp: undefined }))).toBe(15_000),
-    "a mongod's uptime and the sidecar's own time without a primary overlap, so they are not added up in the wait before a forced reconfiguration to new IPs":
+    "the wait before a forced reconfiguration to new IPs counts either the mongod's uptime or the time that the sidecar has seen no primary, and never their sum":
       () => {
         const set = oneMoved(0, 600_000).after("8s");
         set.states.get(0).marks = ["up=8"];
@@ -167,7 +168,7 @@ describe("the wait before new IPs are forced", () => {
       expect([CONNECTION_REFUSED, { kind: "stopping" }].map((mongod) => dueIn(oneMoved().mongod(2, mongod)))).toEqual([
         1000, 1000,
       ]),
-    "a mongod's uptime without a write, less the 20 s that an idle primary may go without one, counts towards the wait before a forced reconfiguration to new IPs":
+    "the time for which a mongod has been up without a write counts towards the wait before a forced reconfiguration to new IPs, apart from 20 s in which an idle primary need not write":
       () =>
         expect([oneMoved(5, 600_000), oneMoved(600, 24_000), oneMoved(600, 600_000)].map(dueIn)).toEqual([
           10_000, 11_000, 1000,
@@ -279,16 +280,17 @@ describe("recover", () =>
         const statuses = [{ id: 0, state: "secondary", self: true }];
         expect(hosts(recover(set.mongod(1, { statuses })).change)).toEqual(["10.0.0.0"]);
       },
-    "recover goes ahead when only a pod with a new IP holds the newest configuration": () => {
-      const set = givenByIp("0:outside 1:secondary 2:secondary")
-        .with({ members: givenByIp(THREE).members })
-        .pod(0, { ip: "10.0.1.0" });
-      expect(hosts(recover(set.mongod(0, { config: { ...set.config, version: 2 } })).change)).toEqual([
-        "10.0.1.0",
-        "10.0.0.1",
-        "10.0.0.2",
-      ]);
-    },
+    "recover forces a reconfiguration when the newest configuration is held only by a pod with a new IP, since it can never reach the other members":
+      () => {
+        const set = givenByIp("0:outside 1:secondary 2:secondary")
+          .with({ members: givenByIp(THREE).members })
+          .pod(0, { ip: "10.0.1.0" });
+        expect(hosts(recover(set.mongod(0, { config: { ...set.config, version: 2 } })).change)).toEqual([
+          "10.0.1.0",
+          "10.0.0.1",
+          "10.0.0.2",
+        ]);
+      },
     "recover needs no confirmation to drop a member at an IP that no pod has": () =>
       expect(recover(given("0:secondary x:down").edit(99, { host: "10.9.9.9:27017" })).unconfirmed).toEqual([]),
     "recover is refused while the voters can elect a primary without a forced reconfiguration": () =>

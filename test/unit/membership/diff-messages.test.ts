@@ -1,11 +1,11 @@
-// What the log and the status say about each membership step, and about each wait between steps.
+// What the log and the status say about each change to the set's members, and about each wait between changes.
 import { describe, expect } from "vitest";
 import { FIVE, FRESH, given, givenByIp, table, THREE } from "../../support/given.js";
 
 const DEAD = "0:primary 1:secondary 2:down";
 const OTHER_SET = { kind: "outside", config: { name: "rs0", setId: "theirs", version: 1, members: [] } };
 
-describe("a step's message", () =>
+describe("the message about a change of members", () =>
   table({
     "the message for adding pods to the set names them, and says that they get no vote and that nothing is erased":
       () =>
@@ -92,7 +92,7 @@ describe("announcing a removal", () =>
       ).toMatchObject({ reason: "stuck-terminating", dueInMs: 14_000 }),
   }));
 
-describe("a wait's message", () =>
+describe("the message while no change is due", () =>
   table({
     "the status of a healthy set that needs no change says that the members match the pods": () =>
       given(`${THREE} x:secondary,novote`).expectMessage("steady", "The members match the pods."),
@@ -108,7 +108,7 @@ describe("a wait's message", () =>
       given("0:primary 1:fresh")
         .with({ committed: false })
         .expectMessage("uncommitted", /majority to commit/),
-    "a configuration that a majority has yet to commit is not reported, and does not delay the primary's step-down, while no further reconfiguration is due":
+    "while no further reconfiguration is due, an uncommitted configuration neither shows in the status nor delays the primary's step-down":
       () =>
         given(DEAD)
           .after("70s")

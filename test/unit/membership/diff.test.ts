@@ -1,4 +1,4 @@
-// Which members the membership diff adds, renames and removes, and how long it waits first.
+// Which members the sidecar adds, renames and removes, and how long it waits first.
 import { describe, expect } from "vitest";
 import { FIVE, FRESH, fullName, given, givenByIp, SILENT, table, THREE } from "../../support/given.js";
 import { statefulSetManifest } from "../../support/manifests.js";
@@ -17,7 +17,7 @@ const HORIZON = { horizons: "outside={pod}.example.com:27017" };
 const dueSteps = (set) =>
   set.plan.due.map(({ step, subjects }) => `${step.change.kind} ${subjects.join(" ")}`.replaceAll("mongo-", ""));
 
-describe("joining", () =>
+describe("adding members", () =>
   table({
     "a healthy set whose members match its pods is never reconfigured": () =>
       given(THREE).after("600s").expect("wait", "steady"),
@@ -96,7 +96,7 @@ describe("joining", () =>
           .mongod(1, REFUSES_LOGIN)
           .claims({ 1: { createdAt: 0, provisioned: true } })
           .expect("wait"),
-    "a down voter whose mongod at a new IP denies the sidecar's reads is removed after 300 s, and then added back if its pod has the discard-data annotation":
+    "a down voter that returns at a new IP, where its mongod denies the sidecar's reads, is removed after 300 s, and is added back if its pod's discard-data annotation allows erasing its data":
       () =>
         givenByIp(DEAD)
           .pod(2, { ip: "10.0.1.2" })
@@ -142,7 +142,7 @@ describe("joining", () =>
       expect(
         [7, 254, 255].map((id) => ids(given("0:primary 1:secondary 2:fresh").edit(1, { id }).expect("add 2"))[2]),
       ).toEqual([8, 255, 1]),
-    "only one reconfiguration is planned for a single new pod, not a second one that adds it as a batch of one": () =>
+    "a single new pod is proposed for adding only once, and not a second time as a batch of one pod": () =>
       expect(dueSteps(given("0:primary 1:fresh"))).toEqual(["add 1"]),
     "the replica set horizons in a new pod's annotation are written only into a set whose members already have horizons":
       () =>
@@ -177,7 +177,7 @@ describe("joining", () =>
         ].forEach((set) => arbiter(set, 9).expect("add 9")),
   }));
 
-describe("addresses", () =>
+describe("changing a member's address", () =>
   table({
     "a primary with a bare hostname gets its full name, and keeps its _id, before other pods are added": () =>
       expect(
@@ -269,7 +269,7 @@ describe("addresses", () =>
       },
   }));
 
-describe("leaving", () =>
+describe("removing members", () =>
   table({
     "a member whose pod is stuck Terminating is removed 15 s after the grace period, and is not added again": () =>
       given(DEAD)
@@ -344,7 +344,7 @@ describe("leaving", () =>
         .pod(0, { owner: "ReplicationController" })
         .pod(1, { owner: "ReplicationController", terminating: true })
         .expect("remove 1", "retired"),
-    "when StatefulSets cannot be read, a down member with the highest ordinal is taken for scaled away, and removed, once its pod has been gone for 5 s":
+    "when StatefulSets cannot be read, a down member with the highest ordinal is assumed to be scaled away, and removed, once its pod has been gone for 5 s":
       () => given(DEAD).listOnly().pod(2, "absent").after("5s").expect("remove 2", "retired"),
     "when StatefulSets cannot be read, the member with the highest ordinal is removed 5 s after its pod is gone, if its mongod was seen shutting down":
       () =>
@@ -356,7 +356,7 @@ describe("leaving", () =>
           .pod(2, "absent")
           .after("5s")
           .expect("remove 2", "retired"),
-    "when StatefulSets cannot be read, the highest ordinal is removed as soon as its pod is gone, if the pod below it is terminating and the majority needs that vote":
+    "when StatefulSets cannot be read, the member with the highest ordinal is removed as soon as its pod is gone, if the pod with the next lower ordinal is terminating too and the majority needs its vote":
       () =>
         given(DEAD)
           .listOnly()
@@ -364,7 +364,7 @@ describe("leaving", () =>
           .pod(1, "terminating")
           .expect("remove 2", "retired")
           .expect("demote 1", "leaving-voter"),
-    "when StatefulSets cannot be read, the highest ordinal is removed only 5 s after its pod is gone, if a majority of voters remains without the terminating pod below it":
+    "when StatefulSets cannot be read, the member with the highest ordinal is removed only 5 s after its pod is gone, if the set keeps a majority even when the terminating pod with the next lower ordinal stops":
       () =>
         given("0:primary 1:secondary 2:secondary 3:secondary 4:down")
           .listOnly()
@@ -373,7 +373,7 @@ describe("leaving", () =>
           .expect("redirect 3")
           .after("5s")
           .expect("remove 4", "retired"),
-    "when StatefulSets cannot be read, the highest ordinal is removed only 5 s after its pod is gone, if another pod is terminating but not the one just below it":
+    "when StatefulSets cannot be read, the member with the highest ordinal is removed only 5 s after its pod is gone, if the only other terminating pod is not the one that a scale-down would delete next":
       () =>
         given("0:secondary 1:primary 2:down")
           .listOnly()
@@ -436,7 +436,7 @@ describe("leaving", () =>
       given("0:primary 1:secondary,priority=0 2:secondary,priority=0").pod(0, "not-ready").after("900s").expect("wait"),
   }));
 
-describe("foreign members, and members with options set by hand", () =>
+describe("members outside the set's pods, and members with options set by hand", () =>
   table({
     "a down member with a priority, tag, hidden flag or zero votes set by hand is never removed": () =>
       ["priority=2", "hidden", "tag", "novote"].forEach((mark) =>
@@ -457,7 +457,7 @@ describe("foreign members, and members with options set by hand", () =>
       () => given(DEAD).zones("abc").pod(2, "absent").after("300s").expect("remove 2"),
   }));
 
-describe("hysteresis", () =>
+describe("waiting before a removal, and before a removed member returns", () =>
   table({
     "a member that was removed for being down is added back after 10 s of health, and gets its vote as soon as it has caught up":
       () =>

@@ -1,4 +1,4 @@
-// Tests which mongods a secondary's sidecar reads, and what its status says, while it has no step to take.
+// Tests which mongods a secondary's sidecar reads, and what its status says, while it has nothing to change.
 import { describe, expect } from "vitest";
 import { NOT_READ } from "../../../src/core/fact.js";
 import { withView } from "../../../src/identity/view.js";
@@ -18,7 +18,7 @@ describe("a secondary's sidecar", () =>
         "following",
         /^dr\.backup\.example\.com:27017 is the primary\. It is none of these pods/,
       ),
-    "the two secondaries' sidecars that can act for the primary's sidecar query only the primary, and the other secondaries' sidecars query no other mongod":
+    "of the secondaries' sidecars, only the two that would take over if the primary's sidecar failed query another mongod, and they query only the primary":
       () =>
         expect([1, 2, 3].map((self) => probed(canAsk(given(FIVE).from(self))))).toEqual([["mongo-0"], ["mongo-0"], []]),
     "a secondary's sidecar that has no way to contact other sidecars does not query the primary's mongod": () =>
@@ -28,7 +28,7 @@ describe("a secondary's sidecar", () =>
         canAsk(given(`${THREE} 3:fresh`).from(1).pod(1, "terminating"))
           .with({ scope: "all", extras: { idleSidecars: ["mongo-0", "mongo-2"] } })
           .expect("wait", "following"),
-    "a secondary's sidecar that can act for the primary's forgets how long members have been down once it no longer queries the primary":
+    "a secondary's sidecar that is the backup for the primary's sidecar forgets how long members have been down once it no longer queries the primary":
       () => {
         const set = given("0:primary 1:secondary 2:down").from(1).with({ scope: "all" }).expect("wait");
         expect(set.memory.memory.timers.running).not.toEqual([]);
@@ -45,9 +45,9 @@ describe("a secondary's sidecar", () =>
           .expectMessage("awaiting-admission", /not following yet/),
   }));
 
-describe("a stand-in at rest", () =>
+describe("a secondary's sidecar that is the backup for the primary's, while no change is needed", () =>
   table({
-    "a secondary's sidecar that can act for the primary's queries no other mongod while the set needs no change, but keeps timing how long members are healthy":
+    "a secondary's sidecar that is the backup for the primary's sidecar queries no other mongod while the set needs no change, but keeps timing how long members are healthy":
       () => {
         const set = resting().with({ now: 5000 });
         expect(probed(set)).toEqual([]);
@@ -56,14 +56,14 @@ describe("a stand-in at rest", () =>
           running: expect.arrayContaining([{ kind: "healthy", subject: "mongo-2", since: 0 }]),
         });
       },
-    "a secondary's sidecar that can act for the primary's queries the primary again after an election, a reconfiguration or a change of a member's state":
+    "a secondary's sidecar that is the backup for the primary's sidecar queries the primary again after an election, a reconfiguration or a change of a member's state":
       () =>
         [resting().with({ term: 2 }), resting().with({ version: 2 }), resting().state(2, "down")].forEach((set) =>
           expect(probed(set)).toContain("mongo-0"),
         ),
   }));
 
-describe("the sidecars ahead of a stand-in", () => {
+describe("a secondary's sidecar that checks whether other sidecars are working", () => {
   const asked = (set, askAt) =>
     checkPeerSidecars(
       withView({ ...set.snapshot, idleSidecars: NOT_READ }),
@@ -71,7 +71,7 @@ describe("the sidecars ahead of a stand-in", () => {
       { now: 5000 },
     ).idleSidecars?.map(({ name }) => name);
   table({
-    "a secondary's sidecar checks whether the primary's sidecar and those of lower-named secondaries are working only once a change of members is overdue":
+    "a secondary's sidecar checks whether the sidecars that should change the set before it, such as the primary's, are working only once a change of members is overdue":
       () =>
         expect([undefined, 5001, 5000].map((at) => asked(given(THREE).from(2), at))).toEqual([
           undefined,

@@ -1,8 +1,8 @@
-// When a leaving primary hands over, and which member succeeds it.
+// When a primary whose pod is terminating or scaled away steps down, and which member succeeds it.
 import { describe, expect } from "vitest";
 import { FIVE, given, givenByIp, SILENT, table, THREE } from "../../support/given.js";
 
-describe("handover", () =>
+describe("the step-down of a primary whose pod is leaving", () =>
   table({
     "a terminating primary steps down for a secondary": () =>
       given(THREE).pod(0, "terminating").expect("handover 1", "handover"),
@@ -116,7 +116,7 @@ describe("without the StatefulSet, a primary that a scale-down would take next",
   table({
     "when StatefulSets cannot be read, a primary that a scale-down would delete next steps down early, while it can still vote for its successor":
       () => withLastPodTerminating().expect("handover 0", "handover"),
-    "when StatefulSets cannot be read, a primary in the third of five pods steps down once the two higher ordinals are terminating or gone":
+    "when StatefulSets cannot be read, a primary in the third of five pods steps down once the two higher ordinals are terminating or gone, since a scale-down may delete it next":
       () =>
         given("0:secondary 1:secondary 2:primary 3:secondary 4:down")
           .listOnly()

@@ -1,4 +1,5 @@
-// How long a removed or demoted member waits to return, how failed steps are retried, and when timers run.
+// How long a member that was removed or lost its vote waits to return, how failed reconfigurations are retried, and which time counts
+// towards a member's removal.
 import { describe, expect } from "vitest";
 import { FIVE, given, table, THREE } from "../../support/given.js";
 
@@ -33,7 +34,7 @@ describe("the wait before a member returns", () =>
           "10s",
           "fresh",
         ),
-    "if the sidecar's removal of a member failed and an election followed, that member's pod is added at once when it returns with an empty volume":
+    "a failed attempt to remove a member is not held against it: after an election, its pod is added without the usual 10 s wait when it returns with an empty volume":
       () =>
         [STALE, REFUSED].forEach((outcome) =>
           removedMeanwhile(died(outcome).with({ term: 2 }))
@@ -95,7 +96,7 @@ describe("the wait before a member returns", () =>
       ],
     "a former member that has not been healthy for 10 s yet is left out of the reconfiguration that adds new pods":
       () => given("0:primary 1:outside 2:fresh 3:fresh").expect("add 2 3"),
-    "an hour after a member's removal, that removal no longer doubles how long it must be healthy to be added back, even if it rejoined and got its vote meanwhile":
+    "an hour after a member was removed, that removal no longer doubles the time for which the member must be healthy before it is added back after a new removal":
       () => {
         const set = returns(died(), "10s")
           .state(2, "syncing")
@@ -147,7 +148,7 @@ describe("a step that fails", () =>
 
 describe("timers", () =>
   table({
-    "scaled-away pods do not count towards the rule that no healthy member is removed while most pods are not Ready":
+    "when the sidecar checks whether most pods are not Ready, in which case it removes no healthy member, it does not count scaled-away pods":
       () =>
         given(FIVE)
           .replicas(3)
@@ -156,13 +157,14 @@ describe("timers", () =>
           .edit(4, { host: "b.example.com:1" })
           .after("300s")
           .expect("remove 2", "dead"),
-    "an unready member is removed after 300 s when exactly half of the pods are not Ready": () =>
-      given(`${THREE} 3:secondary,spare`)
-        .pod(2, "not-ready")
-        .pod(3, "not-ready")
-        .after("300s")
-        .expect("remove 2", "dead"),
-    "four voters are not reduced to three while a pod is joining or not Ready, but a healthy member outside Kubernetes does not delay that reduction":
+    "a member whose pod is not Ready is still removed after 300 s when exactly half of the pods are not Ready, since removals stop only when most are":
+      () =>
+        given(`${THREE} 3:secondary,spare`)
+          .pod(2, "not-ready")
+          .pod(3, "not-ready")
+          .after("300s")
+          .expect("remove 2", "dead"),
+    "the sidecar takes one of four votes away, to make the number odd, only once no pod is joining or not Ready; a healthy member outside Kubernetes does not delay that":
       () => {
         given(`${THREE} 3:secondary 4:outside`, { MONGO_SIDECAR_STABLE_SECONDS: "60" }).after("60s").expect("add 4");
         given(`${THREE} 3:secondary`).pod(3, "not-ready").after("60s").expect("wait");

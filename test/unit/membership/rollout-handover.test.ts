@@ -1,4 +1,4 @@
-// When the primary hands over during a rollout, and to which pod.
+// When the primary steps down during a rollout, and for which pod.
 import { describe, expect, test } from "vitest";
 import { earlyHandovers, isUpdated } from "../../../src/membership/rollout.js";
 import { FIVE, given, givenByIp, SILENT, table, THREE } from "../../support/given.js";
@@ -137,7 +137,7 @@ describe("the choice of a successor in a rollout", () =>
           .mongod(4, { ...SILENT, cause: "refused" })
           .pod(3, "terminating")
           .expect("handover 0"),
-    "a primary does not step down in anticipation of a rollout when only a canary pod is updated, and the next lower ordinal is merely not Ready":
+    "a primary does not step down ahead of a rollout when only one canary pod has been updated, even if the pod with the next lower ordinal is not Ready":
       () => revised(givenByIp(THREE), "a", "a", "b").pod(1, "not-ready").expect("wait"),
     "a primary with a preStop hook does not step down before a rollout reaches its pod": () =>
       revised(givenByIp(THREE), "a", "a", "b").pod(0, { hook: true }).pod(1, "absent").state(1, "down").expect("wait"),

@@ -1,4 +1,4 @@
-// When the preStop hook holds a terminating pod's mongod, and when it lets the mongod stop.
+// When the preStop hook keeps a terminating pod's mongod running, and when it lets the mongod stop.
 import { describe, expect } from "vitest";
 import { given, SILENT, table, THREE } from "../../support/given.js";
 

@@ -15,7 +15,7 @@ describe("with MONGO_SIDECAR_ONE_COPY_WRITES=true", () =>
           .expect("demote 1", "writes-stalled"),
     "with an arbiter and MONGO_SIDECAR_ONE_COPY_WRITES=true, the only secondary is removed after not answering at all for 15 s":
       () => given(PSA, ONE_COPY).after("15s").expect("remove 1", "writes-stalled"),
-    "with an arbiter and MONGO_SIDECAR_ONE_COPY_WRITES=true, a secondary that does not answer loses its vote, but is not removed, if it has a member tag set by hand":
+    "with an arbiter and MONGO_SIDECAR_ONE_COPY_WRITES=true, a secondary that does not answer only loses its vote, instead of being removed, if a removal would lose a member tag that a person set by hand":
       () => given("0:primary 1:down,tag 2:arbiter", ONE_COPY).after("15s").expect("demote 1"),
     "in a set with an arbiter, the status says to bring a down secondary back if the primary cannot reconfigure, having made no majority write since its election":
       () =>

@@ -1,4 +1,4 @@
-// When a secondary's sidecar takes a step in place of the primary's sidecar.
+// When a secondary's sidecar changes the set in place of the primary's sidecar.
 import { describe, expect } from "vitest";
 import { FIVE, given, table, THREE } from "../../support/given.js";
 
@@ -7,7 +7,7 @@ const from = (self, notation = JOINER) => given(notation).from(self).with({ scop
 const withIdleSidecars = (set, ...ordinals) =>
   set.with({ extras: { idleSidecars: ordinals.map((each) => `mongo-${each}`) } });
 
-describe("a stand-in", () =>
+describe("a secondary's sidecar that acts in place of the primary's sidecar", () =>
   table({
     "a due change of members is left to the primary's sidecar for 5 s by the first secondary's sidecar in name order, and for 10 s by the second's":
       () => {
@@ -60,7 +60,7 @@ describe("a stand-in", () =>
         expect(from(1).expect("wait").replicas(4, { "mongo-k8s-sidecar/paused": "true" }).plan.state.standBy).toEqual(
           {},
         ),
-    "a secondary's sidecar that can act for the primary's stops querying the primary while the set needs no change, and resumes when a pod's annotations change":
+    "a secondary's sidecar that is the backup for the primary's sidecar stops querying the primary while the set needs no change, and resumes when a pod's annotations change":
       () => {
         const set = from(1, THREE).expect("wait", "following").with({ scope: undefined });
         expect(set.plan.state.standBy.restingAt).toBeDefined();

@@ -1,4 +1,4 @@
-// When a primary whose pod is not Ready hands over, although its pod is not leaving.
+// When a primary whose pod is not Ready steps down, although its pod is neither terminating nor scaled away.
 import { describe, expect } from "vitest";
 import { given, table, THREE } from "../../support/given.js";
 
@@ -6,8 +6,8 @@ describe("a primary that is not Ready", () =>
   table({
     "a primary whose pod is not Ready steps down after 15 s": () =>
       given(THREE).pod(0, "not-ready").after("15s").expect("handover 1", "primary-not-ready"),
-    "an unready primary with the highest priority stays primary if only one other member could be elected": () =>
-      given("0:primary,priority=2 1:secondary 2:arbiter").pod(0, "not-ready").after("900s").expect("wait"),
+    "a primary that is not Ready, but has the highest priority, does not step down if only one other member could be elected while it must stay out of elections":
+      () => given("0:primary,priority=2 1:secondary 2:arbiter").pod(0, "not-ready").after("900s").expect("wait"),
     "a primary whose pod is never unready for 15 s at a time stays primary": () => {
       const set = given(THREE);
       for (let round = 0; round < 5; round++) set.pod(0, "not-ready").after("14s").pod(0, "ready").after("1s");

@@ -4,7 +4,7 @@ import { FIVE, FRESH, given, table, THREE } from "../../support/given.js";
 
 const NINE = `${FIVE} 5:secondary 6:secondary 7:secondary,spare 8:secondary,spare`;
 
-describe("tolerance", () =>
+describe("vote changes that let the set survive more failures", () =>
   table({
     "in a set of three members, every member is given a vote": () =>
       given("0:primary 1:secondary,spare 2:secondary,spare")
@@ -45,7 +45,7 @@ describe("tolerance", () =>
     "a healthy set of five keeps all five votes": () => given(FIVE).after("60s").expect("wait", "steady"),
   }));
 
-describe("vote changes that do not raise the tolerance", () =>
+describe("vote changes for other reasons than surviving more failures", () =>
   table({
     "a terminating secondary that is one of two voters loses its vote at once, and gets it back as soon as its pod is Ready again":
       () =>
@@ -66,7 +66,7 @@ describe("vote changes that do not raise the tolerance", () =>
       given(`${THREE} 3:secondary,hidden`).after("10s").expect("demote 2"),
     "a voter in initial sync loses its vote": () =>
       given("0:primary 1:secondary 2:syncing").mongod(2, { initialSync: true }).expect("demote 2", "empty-disk"),
-    "a down voter does not lose its vote as if its volume were wiped just because its mongod denies the sidecar's reads":
+    "a down voter whose mongod denies the sidecar's reads is not assumed to have a wiped volume, and so keeps its vote":
       () =>
         given("0:primary 1:secondary 2:down")
           .mongod(2, { kind: "unauthorized", cause: "role", serving: false })
@@ -74,8 +74,8 @@ describe("vote changes that do not raise the tolerance", () =>
           .expect("wait"),
     "a vote that MongoDB does not count yet (newlyAdded) still counts towards the limit of seven voters": () =>
       given(`${FIVE} 5:secondary 6:down,uncounted 7:secondary,spare`).after("60s").expect("wait"),
-    "a voter does not lose its vote as if its volume were wiped just because heartbeats show it in STARTUP2": () =>
-      given("0:primary 1:secondary 2:syncing").after("60s").expect("wait"),
+    "a voter that heartbeats show in STARTUP2 is not assumed to have a wiped volume on that evidence alone, and so keeps its vote":
+      () => given("0:primary 1:secondary 2:syncing").after("60s").expect("wait"),
     "a down voter loses its vote if removing a scaled-away voter would otherwise leave no healthy majority": () =>
       given("0:primary 1:down 2:secondary")
         .replicas(2)

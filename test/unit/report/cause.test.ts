@@ -1,4 +1,5 @@
-// Tests that the status names one cause, and that its health, findings and next step do not contradict each other.
+// Tests that the status names one cause, and that its health, the pods' problems and the sidecar's next action do not contradict each
+// other.
 import { describe, expect, test } from "vitest";
 import { formatStatus } from "../../../src/tools/cli/table.js";
 import { readEvidence, stuckPodsIn } from "../../../src/io/kube/evidence.js";
@@ -104,7 +105,7 @@ table({
 });
 
 describe("a member that is too stale to catch up", () => {
-  /** mongo-1's last write is at second 90, and the primary's oplog starts at `seconds`. */
+  /** A scenario in which mongo-1's last write is at second 90, and the primary's oplog starts at second `seconds`. */
   const stale = (others = "", seconds = 91) =>
     given(`0:primary 1:recovering,lag${others}`).with({ extras: { oplogStart: { term: 1, seconds, increment: 0 } } });
   const overdue = (set) => later(later(set.expect("wait"), 14_999).expect("wait"), 1);

@@ -19,7 +19,10 @@ const seenFrom = (observer?: string, facts = {}) => ({
 });
 const degraded = (...findings) => ({ health: "degraded", findings });
 
-/** The command runs in mongo-1. Each argument gives what differs from a healthy status; a sidecar that is left out gave no answer. */
+/**
+ * Builds what the `status` command prints when it runs in mongo-1. Each argument gives what differs from a healthy status; a sidecar
+ * that is left out gave no answer.
+ */
 const inPod = ({ own = {}, lead, local, localMongodIsFresh = false }) =>
   combineStatuses({
     own: seenFrom("mongo-1", own),
@@ -58,7 +61,7 @@ table({
       next: COUNTDOWN,
       dryRun: true,
     }),
-  "`status`, run beside a mongod with no configuration, shows a running sidecar's next action unless it has itself found a problem that blocks the next action":
+  "`status`, run in a pod whose mongod is in no set yet, shows what that pod's sidecar will do next, unless the command has itself found a problem that blocks that action":
     () =>
       expect(
         [{ next: REFUSED }, {}].map((own) => inPod({ own, lead: { next: COUNTDOWN }, localMongodIsFresh: true }).next),

@@ -1,4 +1,4 @@
-// Tests the findings and remedies in the status, the table that `status` prints, and the role label.
+// Tests the problems and remedies in the status, the table that `status` prints, and the role label.
 import { expect, test } from "vitest";
 import { formatStatus } from "../../../src/tools/cli/table.js";
 import { roleLabelChanges } from "../../../src/report/role-label.js";

@@ -1,4 +1,4 @@
-// Tests how the notes of the set's history are made, merged and stored.
+// Tests how the sidecars' records of failovers, rollbacks and configuration changes are made, merged and stored.
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { mergeNotes } from "../../../src/report/history/entries.js";
@@ -23,7 +23,8 @@ describe("merging histories", () => {
     resumedAt: maybe(600, 700),
   });
   const anyList = fc.uniqueArray(anyNote, { selector: ({ id }) => id, maxLength: 60, size: "max" });
-  // Gives every note a different time, since the order of the lists decides between notes that have the same time.
+  // Gives every history record a different time. Records with the same time are ordered by which list they came from, so the result
+  // would depend on the order of merging.
   const withDistinctTimes = (notes, side) =>
     notes.map((each, index) => ({ ...each, at: each.at * 200 + index * 2 + side }));
   const forAnyTwoHistories = (holds) =>
@@ -93,7 +94,7 @@ describe("a sidecar's copy of the history", () => {
       },
     "the sidecar's history of failovers does not notify its listeners when the same event is recorded again, even with a different time":
       () => expect(notificationsAfter((history) => history.record([{ ...INFERRED, at: 999 }]))).toEqual([]),
-    "a history entry fetched from another sidecar is not announced as this sidecar's own, and an entry that is already known is not announced at all":
+    "a sidecar does not tell the other sidecars about a failover record that it fetched from one of them, and does not react at all to a record that it already has":
       () =>
         expect(
           [note({ id: "b" }), INFERRED].map((each) => notificationsAfter((history) => history.learn([each]))),
@@ -101,7 +102,7 @@ describe("a sidecar's copy of the history", () => {
   });
 });
 
-describe("the notes of a pass", () => {
+describe("what one pass of the sidecar's loop adds to the history of failovers and changes", () => {
   const passOf = (set, result?) => ({
     observation: set.snapshot,
     plan: set.plan,

@@ -1,4 +1,4 @@
-// How recent the list of pods must be before a pass takes a step.
+// How recent the list of pods must be before the sidecar changes the set's members.
 import { expect, test } from "vitest";
 import { membershipDigestOf } from "../../../src/core/mongod.js";
 import { check } from "../../../src/executor/checker.js";
@@ -13,8 +13,8 @@ const WATCHED = { listed: false, usesEarlierPodList: false };
 const REMEMBERED = { listed: false, usesEarlierPodList: true };
 
 /**
- * Runs one pass against a fake observer, which returns each of `readings` in turn. The result's `asked` lists each request to the
- * observer, and each command that reached a mongod.
+ * Runs one pass of the sidecar's loop against a fake source of pods and mongods, which returns each of `readings` in turn. The
+ * result's `asked` lists each request to that source, and each command that reached a mongod.
  */
 async function passOver(
   readings,

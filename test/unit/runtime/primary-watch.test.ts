@@ -1,4 +1,5 @@
-// How a sidecar watches the primary: which pod it watches, when it raises an alarm, and what it records of the primary's end.
+// How a sidecar watches the primary: which pod it watches, when it wakes its loop to consider a failover, and what it records of how
+// the primary was lost.
 import { expect, test } from "vitest";
 import { lastWriteOf } from "../../../src/election/lost-primary.js";
 import { Listings } from "../../../src/runtime/listings.js";
@@ -29,7 +30,7 @@ test("a sidecar that found the primary's IP in an outdated list of pods switches
   expect(ipLostAfter([original(), false], [replaced(), true])).toBe("10.0.0.9");
 });
 
-test("a list of pods that arrives during an election does not drop the lost primary's deleted pod from the list that the election uses", async () => {
+test("during a failover, the sidecar can still query the old primary's address even if a new list of pods no longer has that deleted pod", async () => {
   const listings = new Listings({ read: async () => ({ discovery: replaced().cluster }) });
   await listings.read(false);
   const abandoned = listings.read(false);
@@ -95,7 +96,10 @@ test.each([
   },
 );
 
-/** A watch that has seen the primary mongo-0 report write 1 at 0 ms and write 2 at 400 ms. The clock now stands at 2500 ms. */
+/**
+ * A sidecar's monitor of the primary, which has seen the primary mongo-0 report write 1 at 0 ms and write 2 at 400 ms. The clock now
+ * stands at 2500 ms.
+ */
 function watching(wakes = true) {
   const seen = { now: 0, woken: 0 };
   const mongods = { watchCommits() {}, watch: (pod, _naming, listeners) => Object.assign(seen, { pod }, listeners) };

@@ -1,4 +1,5 @@
-// How the scheduler fits the steps for declarations and for the volume's stamp in between membership steps.
+// How the sidecar fits lesser work (users, settings, certificates, and the identity stamp in its volume) in between changes to the
+// set's members.
 import { describe, expect } from "vitest";
 import { decide, ELECTION_PROCEDURES } from "../../../src/runtime/scheduler.js";
 import { given, later, table, THREE } from "../../support/given.js";
@@ -13,7 +14,7 @@ const trusting = (trust, more = {}) => ({
   ...more,
 });
 
-describe("declarations", () =>
+describe("the users that a person has declared", () =>
   table({
     "declared users are tried in turn, so that a user that MongoDB refuses does not starve the others": () => {
       const set = declare(given(THREE).with({ now: 1000 }), users("a", "b", "c"));
@@ -47,7 +48,7 @@ describe("a new CA", () => {
   });
 });
 
-describe("the stamp", () => {
+describe("writing the identity stamp in the volume", () => {
   const unstamped = (notation) => given(notation).with({ extras: { stamp: null } });
   table({
     "the identity stamp, which says which member a volume belongs to, is not written while a change of members is due":
@@ -60,8 +61,9 @@ describe("the stamp", () => {
 });
 
 table({
-  "a command that only sees an election through, as `switchover` does, adds no new pod to the set": () => {
-    const { snapshot, memory, settings } = given(`${THREE} 3:fresh`);
-    expect(decide(snapshot, memory, settings.policy, 0, ELECTION_PROCEDURES).due).toEqual([]);
-  },
+  "while the `switchover` command waits for its election to finish, it makes no other change, such as adding a new pod to the set":
+    () => {
+      const { snapshot, memory, settings } = given(`${THREE} 3:fresh`);
+      expect(decide(snapshot, memory, settings.policy, 0, ELECTION_PROCEDURES).due).toEqual([]);
+    },
 });

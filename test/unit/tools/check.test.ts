@@ -21,7 +21,10 @@ function edited(...edits) {
   }
   return text;
 }
-/** An edit that replaces the sidecar's `env` and `volumeMounts`, but keeps the entries that its startup probe needs. */
+/**
+ * An edit to the example manifest that replaces the sidecar's `env` and `volumeMounts`, but keeps the entries that its startup probe
+ * needs.
+ */
 function inSidecar(lines: string) {
   const [variable, mount] = [
     "{ name: MONGO_SIDECAR_DATA_DIR, value: /data/db }",
@@ -62,7 +65,7 @@ const keyWithMode = (mode) => [
   ),
   volumes(`{ name: auth, secret: { secretName: auth, defaultMode: ${mode} } }`),
 ];
-/** Edits that give mongod a keyfile, on a volume that an init container could fill. */
+/** Edits to the example manifest that give mongod a keyfile, on a volume that an init container could fill. */
 const withKey = (...more: string[]) => [
   flags("--keyFile=/private/key", ...more),
   volumes("{ name: private, emptyDir: {} }"),

@@ -1,4 +1,5 @@
-// Tests that `resync` deletes a volume only if the history shows that the volume holds no write that the other members lack.
+// Tests that `resync` deletes a volume only if the sidecars' history of failovers and rollbacks shows that the volume holds no write
+// that the other members lack.
 import { expect, test } from "vitest";
 import { GIVEN_UP_ANNOTATION } from "../../../src/core/names.js";
 import { resync } from "../../../src/tools/cli/resync.js";
@@ -7,7 +8,10 @@ const MINUTE = 60_000;
 const CLAIM_AGE_MINUTES = 1000;
 const AWAY = { state: "down", absentSeconds: 100 * 60 };
 
-/** Makes `count` history notes about mongo-1, which is not the pod to resync. The oldest note is `minutesAgo` minutes old. */
+/**
+ * Makes `count` records for the history of failovers and rollbacks, all about mongo-1, which is not the pod to resync. The oldest
+ * record is `minutesAgo` minutes old.
+ */
 const entries = (kind: string, count: number, minutesAgo: number) =>
   Array.from({ length: count }, (_, index) => ({
     id: `ours ${kind} mongo-1 ${index}`,
@@ -37,7 +41,7 @@ async function outcome(copies, member = {}, discard = false, annotations = {}) {
     notes: async () => copies,
     cluster: { call: async () => object, run: () => Promise.reject(new Error("deleted")) },
   };
-  // The mutation runner has no `vi`, so the output is captured by hand.
+  // These tests also run under test/mutation-runner.mjs, which lacks vitest's `vi` mocks, so the output is captured by hand.
   const write = process.stdout.write.bind(process.stdout);
   process.stdout.write = (text) => printed.push(String(text)) > 0;
   return resync(set, "mongo-2", discard)

@@ -25,7 +25,7 @@ export const wantedWith = (fields = {}) => ({
   ...fields,
 });
 
-/** A Secret or claim as the Job has read it. By default it already has the annotations that keep it. */
+/** A Secret or claim as the Job has read it. By default it already has the annotations that protect it from deletion. */
 export const stored = (name: string, fields = {}) => ({ name, labels: {}, annotations: KEEP, data: {}, ...fields });
 export const byName = (...secrets) => new Map(secrets.map((secret) => [secret.name, secret]));
 

@@ -72,7 +72,7 @@ describe("the whole plan", () => {
         const written = dataWritten(EVERYTHING, existing);
         replaced.push(...present.filter(([name, key]) => !isDerived(name, key) && key in (written[name] ?? {})));
       } catch (error) {
-        // A refused plan writes nothing.
+        // When the Job refuses to go on, it writes nothing, so no existing value can have been replaced.
         if (!(error instanceof InputError)) throw error;
       }
     }
