@@ -138,7 +138,12 @@ function firstTurn(
   // No procedure had a step to take or anything to wait for. That happens only when the local mongod cannot be a member as it is, so
   // the status says why.
   const offer = waitFor(describeMongod(observation.local, observation.self));
-  return { kind: "turn", offer, stateChanges: { ...state, memory: afterObservationGap(state.memory), standBy: {} } };
+  return {
+    kind: "turn",
+    offer,
+    nextPassInMs,
+    stateChanges: { ...state, memory: afterObservationGap(state.memory), standBy: {} },
+  };
 }
 
 export function decide(

@@ -212,7 +212,7 @@ describe("whether a set may exist that no pod shows", () => {
   });
 });
 
-describe("what the start-up hold reads, and what it allows", () => {
+describe("what the sidecar reads and does while it keeps a mongod from starting", () => {
   const turnOf = (set) => holdMongodStart(set.snapshot, set.memory, { policy: set.settings.policy });
   table({
     "to decide whether a mongod on an empty volume may start, the sidecar queries the other mongods, and reads no volume claim if one of those holds a set":
@@ -225,10 +225,52 @@ describe("what the start-up hold reads, and what it allows", () => {
     "a sidecar that keeps its mongod from starting on an empty volume changes no user, setting or certificate meanwhile":
       () => expect(turnOf(emptied(WITH_PRIMARY)).skipsDeclarationsAndStamp).toBe(true),
     "the sidecar reconciles again at once after it lets a mongod on an empty volume start": () =>
-      expect(turnOf(emptied(`${WITH_PRIMARY},spare`))).toEqual({
-        kind: "turn",
-        stateChanges: { mayStart: true },
-        nextPassInMs: 0,
-      }),
+      expect(emptied(`${WITH_PRIMARY},spare`).plan.nextPassInMs).toBe(0),
+  });
+});
+
+describe("a removed member that still has its old configuration", () => {
+  /** A scenario in which version 2 of the configuration has dropped mongo-3, whose mongod still acts as a member by version 1. */
+  function withRemovedMember(increment: number, config = {}, notation = "0:secondary 1:secondary 2:down") {
+    const { local } = given("0:down 1:down 2:down 3:secondary").from(3).snapshot;
+    const set = emptied(`${notation} 3:outside`).with({ version: 2 }).mongod(0, wrote(5)).mongod(1, wrote(5));
+    return set.mongod(3, { ...local, ...wrote(increment), config: { ...local.config, ...config } });
+  }
+  table({
+    "without a primary, a mongod on an emptied volume does not start while its vote could elect a removed member that lacks writes":
+      () =>
+        isHeld(
+          withRemovedMember(4),
+          /There is no primary, and mongo-3 could still be elected under an older configuration/,
+        ),
+    "a mongod on an emptied volume starts beside a removed member with an old configuration, if that member has every write":
+      () => [5, 6].forEach((increment) => starts(withRemovedMember(increment))),
+    "a mongod on an emptied volume starts beside a removed member that lacks writes, if the set has a primary and the emptied member has no vote":
+      () => starts(withRemovedMember(4, {}, `${WITH_PRIMARY},spare`)),
+    "a mongod on an emptied volume is not kept from starting by a lagging member of another replica set, whose configuration has a lower version":
+      () => starts(withRemovedMember(4, { setId: "theirs", members: given("3:primary").members })),
+  });
+});
+
+describe("an emptied member that is the set's only voter", () => {
+  const onlyVoter = () => emptied("0:secondary,novote 1:secondary,novote 2:down");
+  table({
+    "the only voter starts on an emptied volume when all the members without a vote have the same newest write": () =>
+      starts(onlyVoter()),
+    "the only voter does not start on an emptied volume while it might copy its data from a non-voting member that lags":
+      () => isHeld(onlyVoter().mongod(0, wrote(1)), /still copying/),
+    "the only voter with data starts on an emptied volume without waiting for an arbiter, which has no writes to copy":
+      () => starts(emptied("0:secondary,novote 1:down 2:down").edit(1, { arbiter: true })),
+  });
+});
+
+describe("with BOOTSTRAP=eager, where no pod shows a set", () => {
+  const besideSilentPod = (claims) =>
+    emptied(NO_SET, given, { MONGO_SIDECAR_BOOTSTRAP: "eager" }).claims(claims).mongod(1, SILENT);
+  table({
+    "with BOOTSTRAP=eager and a Role that may not read volume claims, a mongod on an empty volume starts although a pod with a claim does not answer":
+      () => starts(besideSilentPod({ kind: "forbidden" })),
+    "even with BOOTSTRAP=eager, a mongod on an empty volume does not start while a volume claim that the sidecar can read may hold a set":
+      () => isHeld(besideSilentPod({ 0: {}, 1: {}, 2: {} }), /data-mongo-1 may hold a set/),
   });
 });
