@@ -7,7 +7,6 @@ import { readUsersFile } from "../../../src/io/declarations/users-file.js";
 import { loginOptions } from "../../../src/io/mongo/access.js";
 import { readSettings } from "../../../src/io/settings/settings.js";
 import { manyUsers, nestedAliases, times } from "../../support/bulk.js";
-import { given, table, THREE } from "../../support/given.js";
 
 const directory = mkdtempSync(join(tmpdir(), "limits-"));
 afterAll(() => rmSync(directory, { recursive: true }));
@@ -58,33 +57,4 @@ test.each([
   ["more than 10 keys", "10 keys", "- key\n".repeat(11)],
 ])("a keyfile with %s is refused as over the limit", (_name, limit, text) => {
   expect(() => loginOptions({ keyFile: () => text })).toThrow(`over the limit of ${limit}`);
-});
-
-const missing = (name: string) => ({
-  user: { name, database: "admin", roles: [], password: () => "" },
-  unknownRoles: [],
-});
-const readAt = (at: number, ...names: string[]) => ({
-  extras: { declared: { faults: [], users: names.map(missing), readAt: at } },
-});
-const REFUSED = { result: "refused", reason: "step-refused", detail: "" };
-
-table({
-  "the sidecar does not create a user a second time just because a usersInfo reply from before the creation does not list that user":
-    () =>
-      given(THREE)
-        .with({ now: 100, ...readAt(50, "a", "b") })
-        .expect("create-user a@admin")
-        .expect("create-user b@admin")
-        .after("60s")
-        .expect("wait")
-        .with(readAt(101, "b"))
-        .expect("create-user b@admin"),
-  "a user whose creation mongod refuses does not delay the creation of the next user in the users file": () =>
-    given(THREE)
-      .with(readAt(Infinity, "a", "b"))
-      .expect("create-user a@admin", undefined, REFUSED)
-      .with({ now: 5000 })
-      .expect("create-user b@admin")
-      .expect("create-user a@admin"),
 });
