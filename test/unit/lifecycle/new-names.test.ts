@@ -293,3 +293,51 @@ describe("a one-member set whose host is an IP without a tag that names its pod"
         ).toEqual([0, 1, 1]),
   });
 });
+
+describe("an old set's volumes beside a second set", () => {
+  /** A scenario in which the renamed set has no primary, and the new pod mongo-3 holds a replica set of its own. */
+  function besideSecondSet(state: string, name = "rs0") {
+    const { local } = given(`3:${state}`).from(3).snapshot;
+    const config = { ...local.config, name, setId: "theirs" };
+    return renamed()
+      .pod(3, {})
+      .replicas(4)
+      .mongod(3, { ...local, config });
+  }
+  table({
+    "new hostnames are not forced into an old set's configuration while another pod holds a set of the same name that has a primary":
+      () =>
+        besideSecondSet("primary")
+          .after("400s")
+          .expectMessage(
+            "two-sets",
+            /holds a set without a primary, and another set among the pods has one, so nothing is forced/,
+          ),
+    "new hostnames are forced into a set's configuration although another pod is the primary of a set with another name":
+      () => forces(besideSecondSet("primary", "rs1")),
+  });
+});
+
+describe("a volume without an identity stamp, under a new hostname", () => {
+  const unstamped = (notation) => {
+    const set = given(notation).edit(0, { host: oldName(0) });
+    set.mongod(0, { kind: "outside", config: set.config, position });
+    return set.with({ extras: { oldAddresses: new Map([[oldName(0), "gone"]]) } });
+  };
+  table({
+    "a one-member set whose volume has no identity stamp gets its new hostname by a forced reconfiguration when its pod is the only pod":
+      () => forces(unstamped("0:down")),
+    "a one-member set whose volume has no identity stamp does not get its new hostname while there is a second pod, even an empty one":
+      () =>
+        waits(unstamped("0:down 1:fresh"), /volume of mongo-0 has no stamp that shows it to be that of mongo-0\.old/),
+  });
+});
+
+table({
+  "new hostnames are not forced into the configuration while a member's mongod is still loading that configuration":
+    () => {
+      const set = renamed();
+      set.mongod(2, { ...set.mongods.get(2), kind: "loading" });
+      waits(set, /no running pod shows the volume of mongo-2/);
+    },
+});

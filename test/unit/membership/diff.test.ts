@@ -526,3 +526,11 @@ describe("waiting before a removal, and before a removed member returns", () =>
         given("0:primary 1:fresh").replicas(2, { "mongo-k8s-sidecar/paused": value }).expect("wait", "paused"),
       ),
   }));
+
+table({
+  "a set that spans two StatefulSets still gets new members when only one of those StatefulSets is scaled to zero":
+    () =>
+      given(`${THREE} 3:fresh`)
+        .with({ sets: [statefulSetManifest("mongo", 4), statefulSetManifest("other", 0)] })
+        .expect("add 3"),
+});

@@ -173,3 +173,25 @@ describe("timers", () =>
     "when StatefulSets cannot be read, a healthy member without a pod is kept unless its mongod was seen shutting down":
       () => given(THREE).listOnly().pod(2, "absent").after("60s").expect("wait"),
   }));
+
+describe("changes that somebody else made", () =>
+  table({
+    "a member that somebody else removed while it was scaled away is added back without first having to stay healthy for 10 s":
+      () => {
+        const set = given(THREE).replicas(2).expect("redirect 2").expect("remove 2", "retired", STALE);
+        removedMeanwhile(set).state(2, "outside").expect("wait");
+        set.replicas(3).expect("add 2");
+      },
+    "a member that was removed for being down, and that somebody else added back, waits 20 s to return after its next removal":
+      () => {
+        const set = died().state(2, "outside").expect("wait");
+        set.with({ members: given(THREE).members }).state(2, "down");
+        returns(set.after("20s").expect("remove 2", "dead"), "20s");
+      },
+    "a member's past removal still lengthens its next wait to be added back when the sidecar has been running for hours":
+      () => {
+        const set = given("0:primary 1:secondary 2:down", QUICK_DEATH).with({ now: 7_200_000 });
+        returns(set.after("20s").expect("remove 2"), "10s").state(2, "secondary").expect("promote 2");
+        returns(set.state(2, "down").after("20s").expect("remove 2"), "20s");
+      },
+  }));

@@ -1,6 +1,6 @@
 // What happens to a secondary that stalls majority writes in a set with an arbiter.
 import { describe, expect } from "vitest";
-import { given, table } from "../../support/given.js";
+import { given, SILENT, table } from "../../support/given.js";
 
 const ONE_COPY = { MONGO_SIDECAR_ONE_COPY_WRITES: "true" };
 const PSA = "0:primary 1:down 2:arbiter";
@@ -62,4 +62,39 @@ describe("without MONGO_SIDECAR_ONE_COPY_WRITES", () =>
       given("0:primary 1:secondary 2:arbiter").option(1, { votes: "0" }).expect("demote 1", "options-changed"),
     "in a set with an arbiter, a down member is removed when two other members with data remain": () =>
       given("0:primary 1:secondary 2:down 3:arbiter").after("15s").expect("remove 2", "writes-stalled"),
+  }));
+
+describe("which voter loses its vote when majority writes stall", () =>
+  table({
+    "in a set with an arbiter, the message for dropping a down voter says how long it has been down, and that majority writes wait for it":
+      () =>
+        given(PSA, ONE_COPY)
+          .after("15s")
+          .expectMessage(
+            "writes-stalled",
+            "Remove mongo-1: it has been down for 15 s, and majority writes wait for it.",
+          ),
+    "with an arbiter and MONGO_SIDECAR_ONE_COPY_WRITES=true, a secondary whose disk stores no writes loses its vote after 15 s of that stall, and stays a member":
+      () =>
+        given("0:primary 1:secondary,stuck 2:arbiter", ONE_COPY)
+          .mongod(1, SILENT)
+          .after("5s")
+          .after("15s")
+          .expectMessage(
+            "writes-stalled",
+            "Take the vote of mongo-1: it has stored nothing for 15 s, and majority writes wait for it.",
+          ),
+    "in a set with an arbiter, a down voter outside Kubernetes keeps its vote although majority writes wait for it":
+      () => given("0:primary 1:arbiter x:down", ONE_COPY).after("900s").expect("wait"),
+    "in a set with an arbiter, a down voter is not dropped after 15 s if majority writes go on without it": () =>
+      given("0:primary 1:secondary 2:secondary 3:down 4:arbiter", ONE_COPY).after("60s").expect("wait"),
+    "in a set with an arbiter, the status names every down voter that majority writes wait for, if the primary cannot reconfigure":
+      () =>
+        given("0:primary 1:secondary 2:down 3:down 4:arbiter", ONE_COPY)
+          .with({ committed: false })
+          .after("15s")
+          .expectMessage(
+            "no-safe-step",
+            /^Majority writes wait for mongo-2, mongo-3, since an arbiter acknowledges none/,
+          ),
   }));
