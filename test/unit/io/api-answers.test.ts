@@ -11,6 +11,7 @@ import { podManifest, statefulSetManifest } from "../../support/manifests.js";
 const status = (code: number, retryAfterMs?: number) => new ApiError(code, `${code} no`, retryAfterMs);
 const list = (...items) => ({ items, metadata: { resourceVersion: "7" } });
 const FAILURES = [status(401), status(429), status(500), status(503), systemError("ECONNRESET")];
+const nameOf = (error) => (error instanceof ApiError ? `HTTP ${parseInt(error.message)}` : error.message);
 
 /** A fake API that replies from `answers`, which a test may change. A key is a resource, or "watch" followed by a resource. */
 function apiWith(answers) {
@@ -87,7 +88,7 @@ describe("volume claims", () => {
     ["HTTP 404, the sidecar concludes that the claim does not exist", status(404), { kind: "known", found: [] }],
     ["HTTP 403, the sidecar concludes that its Role may not read claims", status(403), { kind: "forbidden" }],
     ...FAILURES.map((error) => [
-      `the error "${error.message}", the sidecar draws no conclusion about whether the claim exists`,
+      `${nameOf(error)}, the sidecar draws no conclusion about whether the claim exists`,
       error,
       { kind: "unknown", detail: error.message },
     ]),
@@ -381,13 +382,13 @@ describe("the pods and their StatefulSets", () => {
       [],
     ],
     ...FAILURES.map((error) => [
-      `the Kubernetes API is reported as unavailable when listing pods fails with ${error.message}`,
+      `the Kubernetes API is reported as unavailable when listing pods fails with ${nameOf(error)}`,
       { pods: error },
       UNAVAILABLE,
       [],
     ]),
     ...FAILURES.map((error) => [
-      `the Kubernetes API is reported as unavailable when listing StatefulSets fails with ${error.message}`,
+      `the Kubernetes API is reported as unavailable when listing StatefulSets fails with ${nameOf(error)}`,
       { statefulsets: error },
       UNAVAILABLE,
       [],

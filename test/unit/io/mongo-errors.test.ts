@@ -33,6 +33,25 @@ const reconfigureOn = (connection, request) =>
 const TIMED_OUT = new Error("no answer within 3 s");
 const REFUSED = new HandshakeError(networkError("ECONNREFUSED", "connect"));
 const RESET = networkError("ECONNRESET", "read");
+/** MongoDB's names for the error codes in this file, for use in the tests' names. */
+const CODE_NAMES = {
+  2: "BadValue",
+  13: "Unauthorized",
+  23: "AlreadyInitialized",
+  50: "MaxTimeMSExpired",
+  74: "NodeNotFound",
+  91: "ShutdownInProgress",
+  93: "InvalidReplicaSetConfig",
+  103: "NewReplicaSetConfigurationIncompatible",
+  109: "ConfigurationInProgress",
+  189: "PrimarySteppedDown",
+  262: "ExceededTimeLimit",
+  308: "CurrentConfigNotCommittedYet",
+  10_107: "NotWritablePrimary",
+  11_600: "InterruptedAtShutdown",
+  11_602: "InterruptedDueToReplStateChange",
+};
+const nameOf = ({ code, message }) => (code in CODE_NAMES ? `${CODE_NAMES[code]} (${code})` : `"${message}"`);
 
 describe("a failed read", () => {
   test.each(
@@ -62,7 +81,7 @@ describe("a failed read", () => {
       ["a thrown value that is not an Error", "ECONNREFUSED", "unreachable", "unreachable"],
     ].map(([name, error, plain, withTls]) => [name, plain, withTls, error]),
   )(
-    "after %s, a mongod is reported as not answering, with the cause %j when TLS is off and %j when TLS is on",
+    "when reading a mongod fails with %s, the mongod is reported as not answering, with the cause %j when TLS is off and %j when TLS is on",
     (_name, plain, withTls, error) => {
       expect([stateAfterFailedRead(error, false), stateAfterFailedRead(error, true)]).toMatchObject([
         { kind: "silent", cause: plain },
@@ -122,12 +141,12 @@ describe("a failed read", () => {
       ...[10_107, 91, 11_600, 11_602].map((code) => [serverError(code), undefined]),
       [RESET, undefined],
     ].map(([error, why]) => [
-      error.code ?? error.message,
+      nameOf(error),
       why ? "a refusal that mongod will keep repeating" : "a temporary failure",
       error,
       why,
     ]),
-  )("when a read from mongod fails with error %s, the sidecar takes that for %s", (_code, _verdict, error, why) =>
+  )("when a read from mongod fails with the error %s, the sidecar takes that for %s", (_code, _verdict, error, why) =>
     expect(lastingRefusalOf(error)).toEqual(why),
   );
 });
@@ -197,12 +216,13 @@ describe("an old address", () => {
       hello,
       options,
     ]),
-  )("a member's address from before a move is judged %s when %s", async (_verdict, _name, state, hello, options) =>
-    expect(await ask(hello, options)).toBe(state),
+  )(
+    "after a set's pods get new names, a member's old address is judged %s when %s",
+    async (_verdict, _name, state, hello, options) => expect(await ask(hello, options)).toBe(state),
   );
 
   test(
-    "a member's address from before a move is judged possibly still in use by the set when DNS gives no answer for a second",
+    "after a set's pods get new names, a member's old address is judged possibly still in use by the set when DNS gives no answer for a second",
     onClock(async (advance) => {
       const asking = ask({}, { host: NAMED, lookup: never });
       await advance(1000);
@@ -233,14 +253,16 @@ describe("a command", () => {
         { result: "refused", reason: "step-refused", detail: `The server refused with ${code}: no`, code },
       ]),
     ].map(([error, outcome]) => [
-      error.code ?? error.message,
-      { stale: "planned on an outdated view of the set", uncertain: "possibly applied", refused: "refused by mongod" }[
-        outcome.result
-      ],
+      nameOf(error),
+      {
+        stale: "not applied because the set had changed, and is planned again",
+        uncertain: "possibly applied",
+        refused: "refused by mongod",
+      }[outcome.result],
       error,
       outcome,
     ]),
-  )("a replica set command that fails with error %j is treated as %s", async (_code, _result, error, outcome) => {
+  )("a replica set command that fails with the error %s is treated as %s", async (_code, _result, error, outcome) => {
     expect(await runOn(connectionWith({ replSetStepUp: error }), { replSetStepUp: 1 }, 1)).toEqual(outcome);
   });
 });

@@ -44,7 +44,7 @@ test.each([
   ["app", "MONGODB_DATABASE", "MONGO_AUTH_SOURCE", "MONGODB_AUTHDB"],
   ["true", "MONGO_SSL_ENABLED", "MONGO_TLS", "MONGODB_TLS"],
 ])(
-  "the value %s means the same in %s and in that setting's aliases, even with spaces around the value",
+  "the setting value %j is read the same from %s and from each alias of that variable, even with spaces around the value",
   (value, name, ...aliases) => {
     expect(comparable({ [name]: value })).not.toBe(comparable({}));
     for (const alias of aliases)

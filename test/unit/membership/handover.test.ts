@@ -251,3 +251,11 @@ describe("messages about a handover", () =>
         .pod(0, "terminating")
         .expectMessage("no-successor", /^mongo-0 stays primary until/),
   }));
+
+table({
+  "a scaled-away primary that has no member left to remove steps down only once a majority has committed the current configuration":
+    () => {
+      const set = given("0:secondary 1:primary").replicas(1).with({ committed: false });
+      set.expect("wait", "uncommitted").with({ committed: true }).expect("handover 0");
+    },
+});

@@ -27,3 +27,25 @@ describe("a primary that is not Ready", () =>
           .expect("demote 0", "dead");
       },
   }));
+
+describe("the step-down of a primary that is not Ready, in a set with other troubles", () =>
+  table({
+    "the message for the step-down of a primary that is not Ready says for how long it has not been Ready": () =>
+      given(THREE)
+        .pod(0, "not-ready")
+        .after("15s")
+        .expectMessage("primary-not-ready", /mongo-0 has not been Ready for 15 s/),
+    "a primary that is not Ready steps down although one of three voters is down, since its own vote completes the successor's majority":
+      () =>
+        given("0:primary 1:secondary 2:down")
+          .pod(0, "not-ready")
+          .after("15s")
+          .expect("handover 1", "primary-not-ready"),
+    "a primary that is not Ready and has the highest priority stays primary if one of its two possible successors lags":
+      () => given("0:primary,priority=2 1:secondary 2:secondary,lag").pod(0, "not-ready").after("60s").expect("wait"),
+    "a primary that is not Ready stays out of elections for only 10 s after it steps down, if another member has the same priority":
+      () => {
+        const set = given("0:primary,priority=2 1:secondary,priority=2 2:secondary").pod(0, "not-ready");
+        expect(set.after("15s").plan.proposal.step.change.abstainMs).toBe(10_000);
+      },
+  }));

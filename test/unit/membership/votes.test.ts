@@ -133,3 +133,13 @@ test("one member of nine is healthy for 20 s and down for 20 s in turn, for an h
   }
   expect(steps).toEqual(["demote 2", "promote 7"]);
 });
+
+table({
+  "of two down voters, the one that has been down for longer is the first whose vote goes to a non-voting member":
+    () => {
+      const set = given(`${FIVE} 5:secondary,spare`).state(4, "down").after("5s").state(3, "down");
+      set.after("10s").expect("promote 5").expect("demote 4");
+    },
+  "when four voters become three, the member with a tag set by hand keeps its vote although it has the highest ordinal":
+    () => given(`${THREE} 3:secondary,tag`).after("10s").expect("demote 2", "even-voters"),
+});
