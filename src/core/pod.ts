@@ -46,7 +46,7 @@ export interface Pod {
   readonly unclaimedStorage: boolean;
   readonly graceMs: number;
   /** True if one of the pod's containers has a preStop hook. Without a hook, mongod stops voting as soon as the pod is deleted. */
-  readonly hooked: boolean;
+  readonly hasPreStopHook: boolean;
   /** The revision of the StatefulSet's template from which the pod was made. */
   readonly revision?: string;
   /** Why the pod is not eligible to be a member, such as not being Ready or having been scaled away. Absent for an eligible pod. */

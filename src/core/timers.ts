@@ -24,7 +24,7 @@ export type ConditionKind =
    * Every member is healthy. This timer and the "no-primary" timer are keyed by the configuration's version, so a reconfiguration
    * restarts them.
    */
-  | "calm"
+  | "all-healthy"
   | "no-primary"
   /**
    * Enough pods have a mongod that has never been in a set for a new set to be initiated. The timer is keyed by those pods, so it

@@ -106,7 +106,7 @@ export function readPod(pod: V1Pod, sets: readonly StatefulSet[], settings: Disc
       false,
     terminating: isTerminating(pod),
     graceMs: 1000 * (graceSeconds ?? DEFAULT_GRACE_SECONDS),
-    hooked: spec?.containers?.some(({ lifecycle }) => lifecycle?.preStop) ?? false,
+    hasPreStopHook: spec?.containers?.some(({ lifecycle }) => lifecycle?.preStop) ?? false,
     revision: metadata.labels?.["controller-revision-hash"],
     exclusion: exclusionOf(pod, sets, settings.requireReady),
     zone: metadata.labels?.["topology.kubernetes.io/zone"] || undefined,

@@ -99,7 +99,7 @@ export function chooseStep({ proposals, wait, alwaysReportWait }: Offer, attempt
   const due = proposals.filter((proposal) => delay(proposal) === 0);
   const [proposal] = due;
   if (proposal) return { ...planToWait(proposal), proposal, due };
-  const pending = alwaysReportWait ? [] : proposals.filter((each) => !each.tentative && delay(each) < Infinity);
+  const pending = alwaysReportWait ? [] : proposals.filter((each) => !each.notYetAnnounced && delay(each) < Infinity);
   const [soonest] = pending.sort((a, b) => delay(a) - delay(b));
   if (!soonest) return planToWait(wait, wait.dueInMs);
   const refusal = pending.map((each) => attemptAt(each, attempts)?.refusal).find(Boolean);

@@ -29,12 +29,12 @@ export interface Proposal extends Wait {
    * If true, the status does not yet announce this step as coming. An ordinary pod restart briefly causes the same condition, such as
    * a member being down, and should not raise an alarm.
    */
-  readonly tentative?: boolean;
+  readonly notYetAnnounced?: boolean;
   /**
-   * The step's effect on how long a member must stay healthy before it gets its place or its vote back. "strike" makes the members
-   * that the step acts on wait, "admit" ends their wait, and "excuse" adds no wait.
+   * The step's effect on how long a member must stay healthy before it gets its place or its vote back. "add-wait" makes the members
+   * that the step acts on wait, "end-wait" ends their wait, and "no-new-wait" adds no wait.
    */
-  readonly effect?: "strike" | "admit" | "excuse";
+  readonly effect?: "add-wait" | "end-wait" | "no-new-wait";
 }
 
 /**

@@ -53,7 +53,7 @@ interface PodsToAwait {
   /** A further condition that must hold before a new set is initiated, such as an unchanged list of pods, and for how long it must hold. */
   readonly timer?: { readonly condition: string; readonly windowMs: number };
   /** True if a pod that does not exist yet might turn out to hold an earlier replica set. */
-  readonly unproven: boolean;
+  readonly absentPodMayHoldSet: boolean;
 }
 
 function podsToAwait({ probes, self }: Snapshot, cluster: Cluster, policy: Policy): PodsToAwait {
@@ -71,20 +71,21 @@ function podsToAwait({ probes, self }: Snapshot, cluster: Cluster, policy: Polic
     return {
       awaited: missing([...new Set([first, ...wanted, ...pods.map(({ name }) => name)])]),
       timer: stablePodList,
-      unproven: false,
+      absentPodMayHoldSet: false,
     };
-  if (policy.bootstrap === "eager") return { awaited: notFresh(pods.filter(({ running }) => running)), unproven: true };
+  if (policy.bootstrap === "eager")
+    return { awaited: notFresh(pods.filter(({ running }) => running)), absentPodMayHoldSet: true };
 
   const allStatefulSetsKnown = pods.every(({ statefulSet }) => statefulSets.some(({ name }) => name === statefulSet));
-  if (!allStatefulSetsKnown) return { awaited: notFresh(pods), timer: stablePodList, unproven: true };
+  if (!allStatefulSetsKnown) return { awaited: notFresh(pods), timer: stablePodList, absentPodMayHoldSet: true };
 
   const unseen = missing(wanted);
   const started = notFresh(pods.filter((pod) => pod.started));
-  if (unseen.length === 0 && started.length === 0) return { awaited: [], unproven: false };
+  if (unseen.length === 0 && started.length === 0) return { awaited: [], absentPodMayHoldSet: false };
   if (started.length > 0 || wanted.length - unseen.length < majorityOf(wanted.length)) {
-    return { awaited: [...new Set([...unseen, ...started])], unproven: false };
+    return { awaited: [...new Set([...unseen, ...started])], absentPodMayHoldSet: false };
   }
-  return { awaited: [], timer: { condition: "a majority", windowMs: MAJORITY_FRESH_MS }, unproven: false };
+  return { awaited: [], timer: { condition: "a majority", windowMs: MAJORITY_FRESH_MS }, absentPodMayHoldSet: false };
 }
 
 function whyNotInitiator(snapshot: Snapshot, cluster: Cluster, local: FreshMongod, policy: Policy): Wait | undefined {
@@ -183,7 +184,7 @@ function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod,
   const { policy } = time;
   const notInitiator = whyNotInitiator(snapshot, cluster, local, policy);
   const obstacle = notInitiator ?? whyClaimsMayHoldSet(snapshot, cluster);
-  const { awaited, timer, unproven } = podsToAwait(snapshot, cluster, policy);
+  const { awaited, timer, absentPodMayHoldSet } = podsToAwait(snapshot, cluster, policy);
   const memory = advanceMemory(
     time,
     "fresh",
@@ -207,7 +208,7 @@ function planBootstrap(snapshot: Snapshot, cluster: Cluster, local: FreshMongod,
   const claimsRead = foundClaims(snapshot).length > 0;
   const proof = claimsRead
     ? " Every volume claim is empty, new or was never bound."
-    : unproven || snapshot.claims.kind === "forbidden"
+    : absentPodMayHoldSet || snapshot.claims.kind === "forbidden"
       ? " Volumes without a running pod could not be checked."
       : "";
   const settings = policy.settingsOfNewSet;

@@ -56,7 +56,7 @@ export function updateConditions(view: PrimaryView, time: PlanningContext): Cont
   const conditions = members.flatMap((member) => conditionsOf(member, cluster, time.memory.timers));
   for (const { name } of joiners) conditions.push({ kind: "healthy", subject: name });
   if (joiners.length === 0 && members.every((member) => member.healthy && (isEligible(member) || !member.ours))) {
-    conditions.push({ kind: "calm", subject: config.version });
+    conditions.push({ kind: "all-healthy", subject: config.version });
   }
   const memory = recordChangesByOthers(
     advanceMemory(time, `primary ${config.setId} ${source.term}`, conditions),

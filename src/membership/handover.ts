@@ -62,7 +62,7 @@ function handoverToReachableSuccessor(
 ): Proposal[] {
   const { pod } = view.primary;
   const graceLeftMs =
-    pod?.hooked && pod.terminating
+    pod?.hasPreStopHook && pod.terminating
       ? remaining(timers, "terminating", deletionTimerKey(pod), pod.graceMs - SHUTDOWN_MS)
       : 0;
   const preferred = preferUpdated(candidates, view);

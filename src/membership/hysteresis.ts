@@ -90,9 +90,9 @@ function strikesAfter(record: StrikeRecord | undefined, effect: Proposal["effect
   const strikes = record?.strikes ?? 0;
   // A member that loses its vote and is then removed for the same outage counts as having failed only once. That matters because each
   // failure doubles the time for which a member must be healthy before it is added back.
-  if (effect === "strike") return { strikes: record?.owesWait ? strikes : strikes + 1, at: now, owesWait: true };
+  if (effect === "add-wait") return { strikes: record?.owesWait ? strikes : strikes + 1, at: now, owesWait: true };
   const at = strikes > 0 && record ? record.at : now;
-  return { strikes, at, owesWait: effect === "excuse" && record?.owesWait === true };
+  return { strikes, at, owesWait: effect === "no-new-wait" && record?.owesWait === true };
 }
 
 /**
@@ -109,8 +109,8 @@ export function recordChangesByOthers(memory: Memory, members: readonly MemberVi
   const records = new Map(memory.records);
   const recordChange = ({ name }: MemberView, effect: Proposal["effect"]): unknown =>
     records.set(name, strikesAfter(records.get(name), effect, memory.timers.now));
-  for (const member of lost) recordChange(member, member.lifecycle === "retired" ? "excuse" : "strike");
-  for (const member of gained) recordChange(member, "admit");
+  for (const member of lost) recordChange(member, member.lifecycle === "retired" ? "no-new-wait" : "add-wait");
+  for (const member of gained) recordChange(member, "end-wait");
   return { ...memory, records, members, changedByUs: undefined };
 }
 
@@ -122,7 +122,7 @@ export function memoryAfterStep(
 ): Memory {
   if (!effect || (result !== "applied" && result !== "uncertain")) return memory;
   const records = new Map(memory.records);
-  if (result === "applied" || effect === "strike")
+  if (result === "applied" || effect === "add-wait")
     for (const name of subjects) records.set(name, strikesAfter(records.get(name), effect, now));
   return { ...memory, records, changedByUs: subjects };
 }

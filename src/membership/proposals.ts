@@ -11,17 +11,17 @@ export interface Justification {
   readonly because: string;
   readonly dueInMs?: number;
   readonly illHealth?: boolean;
-  readonly tentative?: boolean;
+  readonly notYetAnnounced?: boolean;
 }
 
 function reconfiguration(step: Step, action: string, member: MemberView, justification: Justification): Proposal {
-  const { reason, because, dueInMs, illHealth, tentative } = justification;
+  const { reason, because, dueInMs, illHealth, notYetAnnounced } = justification;
   // A non-voting member that is removed must still stay healthy for a while before it is added back. An earlier primary's sidecar,
   // whose records this sidecar lacks, may have taken its vote for ill health.
-  const effect = illHealth ? "strike" : member.entry.votes > 0 ? "excuse" : undefined;
+  const effect = illHealth ? "add-wait" : member.entry.votes > 0 ? "no-new-wait" : undefined;
   return {
     ...propose(step, reason, `${action} ${member.name}: ${because}.`, [member.name], dueInMs),
-    tentative,
+    notYetAnnounced,
     effect,
   };
 }
@@ -46,5 +46,5 @@ export function promotion(view: PrimaryView, member: MemberView, justification: 
     ? { ...entry, votes: 1, tags: { ...entry.tags, [PRIORITY_TAG]: String(priorityOf(entry)) } }
     : withVote(entry);
   const step = onPrimary(view, { kind: "promote", members: replace(view.config.members, promoted) });
-  return { ...reconfiguration(step, "Give a vote to", member, justification), effect: "admit" };
+  return { ...reconfiguration(step, "Give a vote to", member, justification), effect: "end-wait" };
 }

@@ -22,7 +22,7 @@ function handoverToUpdatedPod(view: PrimaryView, higher: readonly MemberView[]):
   const pending = higher.filter((member) => !isUpdated(member, view) || !isEligible(member));
   const isBeingReplaced = (member: MemberView): boolean => !member.pod || isLeaving(member) || isUpdated(member, view);
   const goesNext = pending.length > 0 && pending.every(isBeingReplaced);
-  if (!pod || pod.hooked || !goesNext || spareVotesIn(view) < 0) return [];
+  if (!pod || pod.hasPreStopHook || !goesNext || spareVotesIn(view) < 0) return [];
   const candidates = successorsIn(view, (member) => isEligible(member) && isUpdated(member, view));
   const abstainMs = pod.graceMs + ABSTAIN_MARGIN_MS;
   return handoverAmong(candidates, view, { reason: "handover", because: `the rollout takes ${name} next`, abstainMs });
@@ -45,7 +45,7 @@ function handoverToLowerOrdinal(
   const revision = cluster.statefulSets.find(({ name }) => name === primary.pod?.statefulSet)?.revision;
   const rolloutIsPending = revision !== undefined && revision !== primary.pod?.revision;
   const rolloutWouldCostMajority =
-    rolloutIsPending && !primary.pod?.hooked && isIp(parseAddress(primary.entry.host).name);
+    rolloutIsPending && !primary.pod?.hasPreStopHook && isIp(parseAddress(primary.entry.host).name);
   if (cluster.statefulSetsReadable && !rolloutWouldCostMajority) return [];
 
   // If the successor had a lower priority, MongoDB's priority takeover would give the role straight back to the old primary.

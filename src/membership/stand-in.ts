@@ -27,7 +27,7 @@ export interface StandBy {
    * A fingerprint of the set and its pods when the members last matched the pods. While the fingerprint is unchanged, this secondary's
    * sidecar does not query the primary.
    */
-  readonly restingAt?: string;
+  readonly fingerprintWhenInStep?: string;
   /**
    * Set while a change of members is due: the time from which this secondary's sidecar checks whether the sidecars that should make the
    * change first, such as the primary's, are working.
@@ -99,7 +99,7 @@ export function followPrimary(
 ): StandInTurn | ReadRequest {
   const offer = waitFor(followingWait(view));
   // Nothing has changed since the primary was last queried, so the timers of how long members have been healthy keep running.
-  if (standBy.restingAt !== undefined && standBy.restingAt === fingerprintOf(view))
+  if (standBy.fingerprintWhenInStep !== undefined && standBy.fingerprintWhenInStep === fingerprintOf(view))
     return { kind: "turn", offer, stateChanges: { memory: { ...memory, timers: { ...memory.timers, now } }, standBy } };
   const canAsk = view.snapshot.idleSidecars.kind !== "unknown";
   const unread = askToRead(view.snapshot, { probes: canAsk ? podsAheadInLine(view)?.slice(0, 1) : [] });
@@ -125,7 +125,7 @@ export function standIn(
   });
   const podsAhead = podsAheadInLine(view);
   if (!podsAhead) return leaveToOthers({});
-  if (reason === "steady") return leaveToOthers({ restingAt: fingerprintOf(view) });
+  if (reason === "steady") return leaveToOthers({ fingerprintWhenInStep: fingerprintOf(view) });
   if (!proposal)
     return acting ? { kind: "turn", offer, stateChanges: { memory, standBy: { acting } } } : leaveToOthers({}, dueInMs);
 

@@ -9,7 +9,7 @@ import { MAIN } from "../support/sidecar-process.js";
 import { until } from "../support/wait.js";
 
 test.each(["npm start", "start", "npm run start"])(
-  "the sidecar starts when its container has the args '%s'",
+  "the sidecar starts when its container has the args '%s', as in manifests written for the original sidecar",
   async (args) => {
     const bed = await testbed();
     const child = launch(process.execPath, [MAIN, ...args.split(" ")], {

@@ -44,7 +44,7 @@ const HISTORIES: [string, object, unknown[], string, number?, number?][] = [
     1,
   ],
   [
-    "when two of three nodes are lost for good, the sidecars do not force their members out",
+    "when two of three nodes are lost for good, the sidecars force no reconfiguration to drop those members",
     { revive: false },
     [
       ["killNode", 1, 0],
@@ -85,7 +85,7 @@ const HISTORIES: [string, object, unknown[], string, number?, number?][] = [
     0,
   ],
   [
-    "a scale-down to one pod leaves a writable set although the sidecars' watches have silently died",
+    "a scale-down to one pod leaves a writable set although the sidecars' Kubernetes watches have silently died",
     { replicas: 2 },
     [
       ["silenceWatches", 0, 1],
@@ -172,9 +172,14 @@ test("a scale-down from five pods to one, during which pod 0 restarts, finishes 
 
 const ARBITER = { arbiter: true };
 
-test.each([{}, { replicas: 5 }, { dns: false }, ARBITER])(
-  "with the setup %j, a crashed primary is replaced before the election timeout, although the Kubernetes API is down",
-  async (setup) => {
+test.each([
+  ["three members", {}],
+  ["five members", { replicas: 5 }],
+  ["members named by IP", { dns: false }],
+  ["an arbiter", ARBITER],
+])(
+  "in a set with %s, a crashed primary is replaced before the election timeout, although the Kubernetes API is down",
+  async (_name, setup) => {
     for (const seed of SEEDS) {
       const world = new World({ ...setup, seed }).formed(0);
       await world.run(1);
@@ -189,19 +194,20 @@ test.each([{}, { replicas: 5 }, { dns: false }, ARBITER])(
   },
 );
 
-test.each(["killSidecar", "hangSidecar", "cutSidecarFromApi"])(
-  "after the fault %s hits the primary's sidecar, another sidecar adds new pods and removes a dead member",
-  async (fault) => {
-    const faults = [
-      [fault, 0, 1],
-      ["scale", 5, 30],
-      ["killNode", 1, 60],
-    ];
-    const { world, end } = await play({ setup: { primary: 0, revive: false }, faults });
-    expect([end, world.kubernetes.pods[0].sidecarFault !== undefined]).toEqual(["converged", true]);
-    expect(world.mongo.primary.config.members.map(diskOf).sort()).toEqual([0, 2, 3, 4]);
-  },
-);
+test.each([
+  ["is killed", "killSidecar"],
+  ["hangs", "hangSidecar"],
+  ["loses the Kubernetes API", "cutSidecarFromApi"],
+])("after the primary's sidecar %s, another sidecar adds new pods and removes a dead member", async (_name, fault) => {
+  const faults = [
+    [fault, 0, 1],
+    ["scale", 5, 30],
+    ["killNode", 1, 60],
+  ];
+  const { world, end } = await play({ setup: { primary: 0, revive: false }, faults });
+  expect([end, world.kubernetes.pods[0].sidecarFault !== undefined]).toEqual(["converged", true]);
+  expect(world.mongo.primary.config.members.map(diskOf).sort()).toEqual([0, 2, 3, 4]);
+});
 
 test("in a set with an arbiter and MONGO_SIDECAR_ONE_COPY_WRITES=true, majority writes resume although the secondary's node never returns", async () => {
   const { end } = await play({

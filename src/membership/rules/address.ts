@@ -39,6 +39,6 @@ export function announcements({ view, memory: { timers } }: Context): Proposal[]
     const change = { kind: "announce", setName, version, term: source.term, primaryHost: primary.entry.host } as const;
     const step = { target: name, precondition: { kind: "outside", setId }, change } as const;
     const message = `Have ${name} fetch the configuration from the primary now.`;
-    return [{ ...propose(step, "address-changed", message, [name]), tentative: true }];
+    return [{ ...propose(step, "address-changed", message, [name]), notYetAnnounced: true }];
   });
 }

@@ -34,7 +34,7 @@ function addition(view: PrimaryView, pods: readonly Pod[], dueInMs: number): Pro
   const step = onPrimary(view, { kind: "add", members: withGivenUp(entries, givenUp, foreignIds(view)) });
   const how = pods[0]?.options.arbiter ? "as an arbiter" : "without a vote";
   const message = `Add ${subjects.join(", ")} ${how}: the pod is eligible, its mongod answers, and joining erases nothing that is wanted.`;
-  return { ...propose(step, "new-pod", message, subjects, dueInMs), effect: "admit" };
+  return { ...propose(step, "new-pod", message, subjects, dueInMs), effect: "end-wait" };
 }
 
 export function additions({ view, memory, policy, joiners }: Context): Proposal[] {

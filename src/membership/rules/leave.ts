@@ -71,7 +71,13 @@ function whyStuckTerminating({ pod }: MemberView, { memory, policy }: Context): 
   if (!pod?.terminating) return undefined;
   const dueInMs = remaining(memory.timers, "terminating", deletionTimerKey(pod), pod.graceMs + policy.unhealthyMs);
   const because = "its pod has outlived its grace period";
-  return { reason: "stuck-terminating", because, dueInMs, illHealth: true, tentative: dueInMs > policy.unhealthyMs };
+  return {
+    reason: "stuck-terminating",
+    because,
+    dueInMs,
+    illHealth: true,
+    notYetAnnounced: dueInMs > policy.unhealthyMs,
+  };
 }
 
 function whyDead(member: MemberView, { view, memory, policy }: Context): Justification | undefined {
@@ -84,8 +90,8 @@ function whyDead(member: MemberView, { view, memory, policy }: Context): Justifi
   // Heartbeats can take half a minute to reach a restarted member. So while the member's own mongod answers, the status shows the
   // coming removal only shortly before it is due.
   const answers = member.healthy || holdsConfiguration(member.mongod);
-  const tentative = dueInMs > (answers ? policy.unhealthyMs : policy.deadMs * (1 - RESTART_FRACTION));
-  return { reason: "dead", because, dueInMs, illHealth: true, tentative };
+  const notYetAnnounced = dueInMs > (answers ? policy.unhealthyMs : policy.deadMs * (1 - RESTART_FRACTION));
+  return { reason: "dead", because, dueInMs, illHealth: true, notYetAnnounced };
 }
 
 /** A member whose mongod holds another set's configuration is removed early: until then, MongoDB refuses every other reconfiguration. */

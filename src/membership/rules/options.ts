@@ -31,7 +31,7 @@ export function optionUpdates({ view }: Context): Proposal[] {
     const members = chosen.reduce((all, { entry }) => replace(all, entry), view.config.members);
     const message = `Update the options and tags of ${subjects.join(", ")} to match the pods.`;
     const proposal = propose(onPrimary(view, { kind, members }), "options-changed", message, subjects);
-    return kind === "demote" ? { ...proposal, effect: "excuse" } : proposal;
+    return kind === "demote" ? { ...proposal, effect: "no-new-wait" } : proposal;
   };
   const sameVote = changes.filter(({ member, entry }) => entry.votes === member.entry.votes);
   return [

@@ -166,7 +166,7 @@ export function evenVoterDemotion(context: Context): Proposal[] {
   const { members, config } = view;
   const voters = votersOf(members);
   if (voters.length < 4 || voters.length % 2 === 1 || voters.some(({ entry }) => entry.arbiter)) return [];
-  const dueInMs = remaining(memory.timers, "calm", config.version, policy.stableMs);
+  const dueInMs = remaining(memory.timers, "all-healthy", config.version, policy.stableMs);
   // An even number of voters is normally reduced by one. That is not done while a non-voting member is about to get its vote, which
   // will make the number odd again.
   if (dueInMs === Infinity || members.some((member) => !whyNotPromotable(member))) return [];

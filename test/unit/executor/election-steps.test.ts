@@ -67,8 +67,8 @@ const testVerdicts = (action, change, rows, step = {}) =>
       const changed = change.cause
         ? { ...change, cause: { ...change.cause, ...differences } }
         : { ...change, ...differences };
-      const verdict = brokenInvariants(set.with({ scope: "all" }), changed, step);
-      expect(verdict).toEqual(
+      const broken = brokenInvariants(set.with({ scope: "all" }), changed, step);
+      expect(broken).toEqual(
         [words]
           .flat()
           .filter(Boolean)

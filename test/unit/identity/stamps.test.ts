@@ -69,14 +69,14 @@ describe("writing the identity stamp in a volume", () =>
       },
     "the safety checker refuses to write a volume's identity stamp that names the wrong set, member, host or pod, or on a mongod that is in no set or in initial sync":
       () => {
-        const verdict = (changes, set = withStamp(null)) =>
+        const broken = (changes, set = withStamp(null)) =>
           brokenInvariants(set, { kind: "stamp", stamp: { ...STAMP, ...changes } }).length;
         expect(
           [{}, { setId: "x" }, { memberId: 2, host: fullName(2) }, { host: fullName(2) }, { pod: "mongo-0" }].map(
-            (each) => verdict(each),
+            (each) => broken(each),
           ),
         ).toEqual([0, 1, 1, 1, 1]);
-        expect([{ initialSync: true }, FRESH].map((mongod) => verdict({}, withStamp(null).mongod(1, mongod)))).toEqual([
+        expect([{ initialSync: true }, FRESH].map((mongod) => broken({}, withStamp(null).mongod(1, mongod)))).toEqual([
           1, 1,
         ]);
       },

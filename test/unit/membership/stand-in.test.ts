@@ -63,7 +63,7 @@ describe("a secondary's sidecar that acts in place of the primary's sidecar", ()
     "a secondary's sidecar that is the backup for the primary's sidecar stops querying the primary while the set needs no change, and resumes when a pod's annotations change":
       () => {
         const set = from(1, THREE).expect("wait", "following").with({ scope: undefined });
-        expect(set.plan.state.standBy.restingAt).toBeDefined();
+        expect(set.plan.state.standBy.fingerprintWhenInStep).toBeDefined();
         expect(set.option(2, { priority: "2" }).plan.state.standBy).toEqual({});
       },
   }));
