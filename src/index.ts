@@ -9,7 +9,7 @@ export type { Logger, PodDescription, PodListing, RunningSidecar, SidecarOptions
 export { startReplicaSet } from "./tools/kit/kit.js";
 export type { LogLine, ReplicaSet, ReplicaSetOptions, SetMember } from "./tools/kit/types.js";
 
-/** Starts a sidecar in this process. This sidecar serves no HTTP and writes nothing to Kubernetes. Throws on a bad setting. */
+/** Starts a sidecar in this process. This sidecar serves no HTTP and writes nothing to Kubernetes. Throws on a bad option or setting. */
 export function startSidecar(options: SidecarOptions): RunningSidecar {
   const library = require(join(__dirname, "library.cjs")) as { startSidecar: typeof startSidecar };
   return library.startSidecar(options);

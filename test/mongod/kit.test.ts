@@ -109,9 +109,9 @@ test.each([
   ["{}", { PATH: "", MONGOMS_SYSTEM_BINARY: "" }, /No mongod was found.*Put mongod on PATH/],
   ['{ binary: "/no/mongod" }', {}, /There is no mongod at \/no\/mongod/],
   ['{ version: "4.9.1" }', {}, /No mongod of version 4.9.1/],
-  ["{ members: 0 }", {}, /members is "0": expected a number from 1 to 50/],
-  ['{ settings: { MONGO_SIDECAR_SLEEP: "1" } }', {}, /MONGO_SIDECAR_SLEEP is not a setting/],
-  ['{ login: { username: "a" } }', {}, /needs a username and a password/],
+  ['{ settings: { MONGO_SIDECAR_SLEEP_SECONDS: "soon" } }', {}, /MONGO_SIDECAR_SLEEP_SECONDS is "soon"/],
+  ['{ args: ["--noSuchFlag"] }', {}, /mongod of mongo-\d did not start.*unrecognised option '--noSuchFlag'/],
+  ['{ args: ["--setParameter", "noSuchParameter=1"] }', {}, /mongod of mongo-\d did not start.*noSuchParameter/],
 ])(
   "startReplicaSet(%s) that cannot start fails with the cause, and leaves no file behind",
   async (options, env, words) => {
@@ -124,3 +124,58 @@ test.each([
     expect([result, readdirSync(TMPDIR)]).toEqual([{ code: 0, stdout: expect.stringMatching(words), stderr: "" }, []]);
   },
 );
+
+test.each([
+  [{ member: 1 }, /member is not an option\. The options are members, /],
+  [{ onlog: () => {} }, /onlog is not an option/],
+  [3, /expected an object of options/],
+  [{ members: 0 }, /members: expected a whole number from 1 to 50/],
+  [{ members: 1, count: 3 }, /count is another name for members/],
+  [{ replSet: { count: 1 } }, /replSet is not an option\. .*top level/],
+  [{ auth: { enable: true } }, /auth is not an option\. .*login/],
+  [{ binary: { version: "8.0.23" } }, /binary: expected the path of a mongod.*option version/],
+  [{ storageEngine: "ephemeralForTest" }, /storageEngine: expected wiredTiger/],
+  [{ MONGO_SIDECAR_DRY_RUN: "true" }, /MONGO_SIDECAR_DRY_RUN is not an option\. .*in settings/],
+  [{ settings: { members: "1" } }, /settings\.members: not a setting/],
+  [{ settings: { MONGO_SIDECAR_SLEEP: "1" } }, /settings\.MONGO_SIDECAR_SLEEP: not a setting/],
+  [{ login: { username: "a" } }, /login\.password: expected a string/],
+  [{ login: { username: "a", password: "b", roles: [] } }, /login: .*roles/],
+  [{ dbName: "my.shop" }, /dbName: expected the name of a database/],
+  [{ args: "--notablescan" }, /args: expected an array of strings/],
+  [{ args: ["--port", "1"] }, /args\.0: .*--port/],
+  [{ args: ["--replSet=other"] }, /args\.0: .*--replSet.*option name/],
+])("startReplicaSet(%o) is refused, with a message that names the cause", async (options, words) => {
+  await expect(startReplicaSet(options).then((set) => set.stop())).rejects.toThrow(words);
+});
+
+test("on Windows, startReplicaSet says that it is not supported, before it looks for a mongod", async () => {
+  const body = `Object.defineProperty(process, "platform", { value: "win32" });
+    await startReplicaSet({ binary: "/no/mongod" }).catch(({ message }) => console.log(message))`;
+  expect((await runToEnd(process.execPath, script(body))).stdout).toMatch(/not supported on Windows.*WSL/);
+});
+
+test("count, name, dbName, args, storageEngine and getUri mean what they mean to MongoMemoryReplSet", async () => {
+  const { set, client } = await started({
+    count: 1,
+    name: "testset",
+    dbName: "shop",
+    storageEngine: "wiredTiger",
+    // The kit has its own values for the last two.
+    args: ["--slowms", "123", "--oplogSize", "64", "--setParameter", "oplogNetworkTimeoutBufferSeconds=2"],
+    login: { username: "admin", password: PASSWORD },
+  });
+  await client.db().collection("orders").insertOne({});
+  await set.rollingRestart();
+
+  await using other = await MongoClient.connect(set.getUri("billing"));
+  const admin = other.db("admin");
+  expect([other.db().databaseName, set.getUri()]).toEqual(["billing", set.uri]);
+  expect(await other.db("shop").collection("orders").countDocuments()).toBe(1);
+  expect(await admin.command({ hello: 1 })).toMatchObject({ setName: "testset", hosts: [set.members[0].host] });
+  expect(await admin.command({ profile: -1 })).toMatchObject({ slowms: 123 });
+  expect(await other.db("local").command({ collStats: "oplog.rs" })).toMatchObject({ maxSize: 64 * 2 ** 20 });
+  expect(await admin.command({ getParameter: "*" })).toMatchObject({
+    oplogNetworkTimeoutBufferSeconds: 2,
+    diagnosticDataCollectionEnabled: false,
+  });
+});

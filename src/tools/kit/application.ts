@@ -17,11 +17,14 @@ export function longestGap(all: number[], from: number): number {
 /** Writes as an application would: through the official driver, with no options except those in the URI. */
 export class Application {
   readonly acknowledged: { id: string; sentAt: number; at: number }[] = [];
+  /** The number of writes that have failed. */
   errors = 0;
+  /** The number of writes that have been sent, and have no answer yet. */
   waiting = 0;
   readonly #client: MongoClient;
   readonly #timer: NodeJS.Timeout;
 
+  /** Sends a write every `everyMs`. With `inSequence`, no write is sent while another waits. `onWrite` gets each acknowledged id. */
   constructor(uri: string, everyMs = 20, onWrite?: (id: string) => void, inSequence = false) {
     this.#client = new MongoClient(uri);
     this.#timer = setInterval(() => {
@@ -47,6 +50,7 @@ export class Application {
     );
   }
 
+  /** The ids of the acknowledged writes that the server does not have. */
   async missingFrom(primary: MongoClient): Promise<string[]> {
     const expected = this.acknowledged.map(({ id }) => id);
     const present = new Set(await primary.db("app").collection<{ _id: string }>("writes").distinct("_id"));

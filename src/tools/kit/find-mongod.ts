@@ -13,7 +13,7 @@ const versionOf = (path: string): string | undefined =>
   /db version v(\S+)/.exec(spawnSync(path, ["--version"], { encoding: "utf8" }).stdout ?? "")?.[1];
 
 /** Finds a mongod of the wanted version, and puts its path in MONGOMS_SYSTEM_BINARY, where mongodb-memory-server looks first. */
-export async function locateMongod({ binary, version }: ReplicaSetOptions): Promise<void> {
+export async function locateMongod({ binary, version }: Pick<ReplicaSetOptions, "binary" | "version">): Promise<void> {
   const { env } = process;
   const given = binary?.trim() || env.MONGOMS_SYSTEM_BINARY?.trim();
   if (given && !existsSync(given)) throw new InputError(`There is no mongod at ${given}. ${REMEDY}`);

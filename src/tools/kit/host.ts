@@ -7,22 +7,24 @@ import { InputError, messageOf } from "../../core/values.js";
 import { MEMBER_ACTIONS } from "./kit.js";
 import { LocalPod } from "./local-pod.js";
 import { LocalSet } from "./local-set.js";
-import type { HostRequest, ReplicaSetOptions, HostReply } from "./types.js";
+import type { SetOptions } from "./options.js";
+import type { HostRequest, HostReply } from "./types.js";
 
 type SetAction = "scale" | "primary" | "crashPrimary" | "stepDown" | "rollingRestart" | "waitUntilHealthy" | "status";
 
-export function host(): void {
+export function runHost(): void {
   const directory = mkdtempSync(join(tmpdir(), "mongo-k8s-sidecar-"));
   const send = (reply: HostReply): void => {
-    // A failed send is ignored: it means that the parent process has gone, and `end` then runs on the disconnect event.
+    // A failed send is ignored: it means that the parent process has gone, and `cleanUpAndExit` then runs on the disconnect event.
     process.send?.(reply, () => undefined);
   };
   let set: LocalSet | undefined;
 
   async function perform({ action, argument }: HostRequest): Promise<unknown> {
-    if (!set) return (set = new LocalSet(directory, argument as ReplicaSetOptions, (log) => send({ log }))).start();
+    // The first request carries the options, and starts the set.
+    if (!set) return (set = new LocalSet(directory, argument as SetOptions, (log) => send({ log }))).start();
     const memberAction = MEMBER_ACTIONS.find((each) => each === action);
-    if (!memberAction) return set[action as SetAction](argument);
+    if (!memberAction) return set[action as SetAction](argument as number);
     const pod = set.members.find(({ name }) => name === argument);
     if (!pod) throw new InputError(`${String(argument)} has been scaled away.`);
     return set[memberAction](pod);
@@ -33,7 +35,6 @@ export function host(): void {
       send({
         id: request.id,
         ...result,
-        uri: set?.uri ?? "",
         members: set?.members.map(({ name, host }) => ({ name, host })) ?? [],
       });
     perform(request).then(
@@ -42,7 +43,7 @@ export function host(): void {
     );
   });
 
-  const end = async (): Promise<void> => {
+  const cleanUpAndExit = async (): Promise<void> => {
     // Stop twice, because an action that was under way may have started another mongod during the first stop.
     await set?.stop();
     await set?.stop();
@@ -50,6 +51,6 @@ export function host(): void {
     process.exit();
   };
   for (const event of ["disconnect", "SIGTERM", "SIGINT", "SIGHUP", "uncaughtException"])
-    process.on(event, () => void end());
-  if (!process.connected) void end();
+    process.on(event, () => void cleanUpAndExit());
+  if (!process.connected) void cleanUpAndExit();
 }

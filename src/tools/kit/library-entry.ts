@@ -3,11 +3,11 @@
 import { startSidecar } from "../library/sidecar.js";
 import { messageOf } from "../../core/values.js";
 import { demo } from "./demo.js";
-import { host } from "./host.js";
+import { runHost } from "./host.js";
 
 export { startSidecar };
 
-if (require.main === module && process.argv[2] === "host") host();
+if (require.main === module && process.argv[2] === "host") runHost();
 else if (require.main === module)
   demo().then(
     (code) => process.exit(code),

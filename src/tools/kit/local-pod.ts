@@ -1,35 +1,52 @@
 // One simulated pod of the test kit: a mongod on loopback, a sidecar in this process, and the status that a kubelet would report.
 import type { ChildProcess } from "node:child_process";
-import { once } from "node:events";
-import { mkdirSync, rmSync } from "node:fs";
+import { once, type EventEmitter } from "node:events";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { MongoClient, type Document } from "mongodb";
 import { MongoInstance } from "mongodb-memory-server";
+import { messageOf } from "../../core/values.js";
 import type { PodDescription, RunningSidecar } from "../library/types.js";
 
-const MONGOD_ARGS = [
-  "--quiet",
-  "--nounixsocket",
-  "--wiredTigerCacheSizeGB=0.25",
-  "--oplogSize=200",
-  "--setParameter=shutdownTimeoutMillisForSignaledShutdown=100",
-  "--setParameter=diagnosticDataCollectionEnabled=false",
-  "--setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0",
-  "--setParameter=oplogNetworkTimeoutBufferSeconds=1",
-];
+/**
+ * Makes mongod small, and quick to stop and to leave a dead sync source. These are in a configuration file, so that the caller's
+ * `args` override them: mongod refuses a flag that its command line has twice.
+ */
+const MONGOD_CONFIG = {
+  systemLog: { quiet: true },
+  net: { unixDomainSocket: { enabled: false } },
+  storage: { wiredTiger: { engineConfig: { cacheSizeGB: 0.25 } } },
+  replication: { oplogSizeMB: 200 },
+  setParameter: {
+    shutdownTimeoutMillisForSignaledShutdown: 100,
+    diagnosticDataCollectionEnabled: false,
+    oplogFetcherSteadyStateMaxFetcherRestarts: 0,
+    oplogNetworkTimeoutBufferSeconds: 1,
+  },
+};
+/** A line of mongod's JSON log that has the severity Error or Fatal. */
+const ERROR_LINE = /^.*"s":"[EF]".*$/m;
 const COMMAND_TIMEOUT_MS = 3000;
 
 /** The kit's process kills its mongods itself, so mongodb-memory-server's separate killer process is not started. */
-class UnwatchedInstance extends MongoInstance {
+class InstanceWithoutKiller extends MongoInstance {
   override _launchKiller(): ChildProcess {
     return undefined as never;
   }
 }
 
-export interface PodPlan {
+/** The key with which the members log in to each other, and the file that holds it. */
+export interface KeyFile {
+  readonly path: string;
+  readonly text: string;
+}
+
+export interface PodSpec {
   readonly name: string;
+  readonly setName: string;
+  readonly args: readonly string[];
   readonly port: number;
   readonly dbPath: string;
-  readonly key?: { readonly path: string; readonly text: string };
+  readonly key?: KeyFile;
   readonly startSidecar: () => RunningSidecar;
 }
 
@@ -41,23 +58,23 @@ export class LocalPod {
   #instance?: MongoInstance;
   #client?: MongoClient;
 
-  constructor(private readonly plan: PodPlan) {}
+  constructor(private readonly spec: PodSpec) {}
 
   get name(): string {
-    return this.plan.name;
+    return this.spec.name;
   }
 
   get host(): string {
-    return `127.0.0.1:${this.plan.port}`;
+    return `127.0.0.1:${this.spec.port}`;
   }
 
   /** The pod as the sidecars see it. A lost pod gets a grace period of 1 s, so that it soon counts as stuck in Terminating. */
   get description(): PodDescription {
-    const { name, plan, terminating, state } = this;
+    const { name, spec, terminating, state } = this;
     return {
       name,
       ip: "127.0.0.1",
-      port: plan.port,
+      port: spec.port,
       ready: state !== "down",
       terminating,
       graceSeconds: state === "lost" ? 1 : 30,
@@ -65,16 +82,35 @@ export class LocalPod {
   }
 
   async startMongod(): Promise<void> {
-    const { port, dbPath, key } = this.plan;
+    const { name, setName, args, port, dbPath, key } = this.spec;
+    const configPath = `${dbPath}.conf`;
     mkdirSync(dbPath, { recursive: true });
-    const instance = { port, dbPath, ip: "127.0.0.1", replSet: "rs0", auth: Boolean(key), keyfileLocation: key?.path };
-    this.#instance = new UnwatchedInstance({ instance: { ...instance, args: MONGOD_ARGS, launchTimeout: 60_000 } });
-    await this.#instance.start();
+    writeFileSync(configPath, JSON.stringify(MONGOD_CONFIG));
+    this.#instance = new InstanceWithoutKiller({
+      instance: {
+        port,
+        dbPath,
+        ip: "127.0.0.1",
+        replSet: setName,
+        auth: Boolean(key),
+        keyfileLocation: key?.path,
+        args: ["--config", configPath, ...args],
+        launchTimeout: 60_000,
+      },
+    });
+    // mongodb-memory-server reports only the exit code of a mongod that refuses its arguments, so keep mongod's own first error.
+    let firstError: string | undefined;
+    const output: EventEmitter = this.#instance;
+    output.on("instanceSTDERR", (text: string) => (firstError ??= text.split("\n")[0]));
+    output.on("instanceSTDOUT", (text: string) => (firstError ??= ERROR_LINE.exec(text)?.[0]));
+    await this.#instance.start().catch((error: unknown) => {
+      throw new Error(`The mongod of ${name} did not start: ${firstError ?? messageOf(error)}`);
+    });
     [this.state, this.terminating] = ["running", false];
   }
 
   startSidecar(): void {
-    this.sidecar ??= this.plan.startSidecar();
+    this.sidecar ??= this.spec.startSidecar();
   }
 
   async stopSidecar(): Promise<void> {
@@ -96,11 +132,12 @@ export class LocalPod {
   }
 
   emptyVolume(): void {
-    rmSync(this.plan.dbPath, { recursive: true, force: true });
+    rmSync(this.spec.dbPath, { recursive: true, force: true });
   }
 
+  /** Runs a command on the admin database of this pod's mongod. */
   async run(command: Document): Promise<Document> {
-    const { key } = this.plan;
+    const { key } = this.spec;
     const login = key && { auth: { username: "__system", password: key.text }, authSource: "local" };
     const timers = { serverSelectionTimeoutMS: COMMAND_TIMEOUT_MS, minHeartbeatFrequencyMS: 20 };
     const client = (this.#client ??= new MongoClient(`mongodb://${this.host}`, {

@@ -23,6 +23,7 @@ async function claimBlock(): Promise<number> {
 let block: Promise<number>;
 let handedOut = 0;
 
+/** The next port in this process's block on which nothing listens. */
 export async function freePort(): Promise<number> {
   const index = handedOut++ % (BLOCK_SIZE - 1);
   if (index === 0) block = claimBlock();

@@ -5,6 +5,16 @@ import type { Status } from "../../report/status-value.js";
 export interface ReplicaSetOptions {
   /** The number of members. Default: 3. */
   readonly members?: number;
+  /** MongoMemoryReplSet's name for `members`. */
+  readonly count?: number;
+  /** The name of the replica set. Default: rs0. */
+  readonly name?: string;
+  /** The default database in `uri`. */
+  readonly dbName?: string;
+  /** More command-line arguments for every mongod. */
+  readonly args?: readonly string[];
+  /** The only storage engine that keeps a member's data across a restart, and the default. */
+  readonly storageEngine?: "wiredTiger";
   /** The version of MongoDB, such as "8.0.23". mongodb-memory-server downloads it, unless the mongod that is found has that version. */
   readonly version?: string;
   /** The path of a mongod. Default: MONGOMS_SYSTEM_BINARY, else the one on PATH, else a download. */
@@ -47,8 +57,10 @@ export interface SetMember {
 }
 
 export interface ReplicaSet extends AsyncDisposable {
-  /** A connection string that lists the current members, and has no option except `replicaSet`. */
+  /** A connection string that lists the current members, and leaves the driver's timers and write concern at their defaults. */
   readonly uri: string;
+  /** The same as `uri`, but with `dbName` as the default database if that is given. */
+  getUri(dbName?: string): string;
   readonly members: readonly SetMember[];
   /** Waits until the set has a primary, and returns that member. */
   primary(): Promise<SetMember>;
@@ -56,8 +68,11 @@ export interface ReplicaSet extends AsyncDisposable {
   crashPrimary(): Promise<SetMember>;
   /** Makes the primary step down, and returns the new primary. */
   stepDown(): Promise<SetMember>;
+  /** Adds or removes the members with the highest ordinals. A member that is added again has its old data. */
   scale(members: number): Promise<void>;
+  /** Restarts each member in turn, from the highest ordinal down. */
   rollingRestart(): Promise<void>;
+  /** Waits until every member is healthy. Rejects at once if a member is down, frozen or lost. */
   waitUntilHealthy(): Promise<void>;
   /** What `mongo-k8s-sidecar status --json` would print. */
   status(): Promise<Status>;
@@ -72,12 +87,12 @@ export interface HostRequest {
   readonly argument?: unknown;
 }
 
+/** A line of a sidecar's log, or the answer to the request with the same `id`. Each answer lists the current members. */
 export type HostReply =
   | { readonly log: LogLine }
   | {
       readonly id: number;
       readonly value?: unknown;
       readonly error?: string;
-      readonly uri: string;
       readonly members: readonly Pick<SetMember, "name" | "host">[];
     };

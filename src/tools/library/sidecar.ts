@@ -1,6 +1,7 @@
 // `startSidecar`: a sidecar that learns about pods from its caller instead of from Kubernetes, for staging failovers in tests.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
 import { pino, type Logger } from "pino";
+import * as z from "zod/mini";
 import type { Discovery } from "../../core/pod.js";
 import { readCluster } from "../../discovery/cluster.js";
 import type { ClusterSource, DiscoverySettings } from "../../discovery/types.js";
@@ -9,9 +10,17 @@ import { messageOf } from "../../core/values.js";
 import { Reporter } from "../../report/reporter.js";
 import { Sidecar } from "../../runtime/sidecar.js";
 import { readSettings } from "../../io/settings/settings.js";
+import { aFunction, optionsObject, parseOptions } from "./options.js";
 import type { PodDescription, PodListing, RunningSidecar, SidecarOptions } from "./types.js";
 
 const LIST_DEADLINE_MS = 5000;
+
+const OPTIONS = optionsObject({
+  podName: z.string(),
+  listPods: aFunction(),
+  settings: z.optional(z.looseObject({}, "expected an object")),
+  logger: z.optional(z.unknown()),
+} satisfies Record<keyof SidecarOptions, unknown>);
 
 function toKubernetes({ pods, statefulSet }: PodListing): [V1Pod[], V1StatefulSet[]] {
   const toPod = ({ name, ip, port, ready = true, terminating, graceSeconds, annotations }: PodDescription): V1Pod => ({
@@ -36,7 +45,7 @@ function toKubernetes({ pods, statefulSet }: PodListing): [V1Pod[], V1StatefulSe
   return [pods.map(toPod), sets];
 }
 
-function sourceOf({ listPods, podName }: SidecarOptions, settings: DiscoverySettings): ClusterSource {
+function clusterSourceFor({ listPods, podName }: SidecarOptions, settings: DiscoverySettings): ClusterSource {
   const discover = async (): Promise<Discovery> => {
     try {
       const listing = await withDeadline(LIST_DEADLINE_MS, async () => listPods());
@@ -56,10 +65,11 @@ function sourceOf({ listPods, podName }: SidecarOptions, settings: DiscoverySett
 }
 
 export function startSidecar(options: SidecarOptions): RunningSidecar {
+  parseOptions("startSidecar", OPTIONS, options);
   const settings = readSettings({ ...options.settings, POD_NAME: options.podName });
   const log = (options.logger as Logger | undefined) ?? pino({ level: "silent" });
   const reporter = new Reporter(settings, log);
-  const sidecar = new Sidecar(settings, () => sourceOf(options, settings.discovery), reporter, log);
+  const sidecar = new Sidecar(settings, () => clusterSourceFor(options, settings.discovery), reporter, log);
   return {
     refresh: async () => {
       await sidecar.loop.nextPass(true);
