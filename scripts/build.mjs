@@ -1,5 +1,6 @@
-// Every file is self-contained, so the package installs nothing else. The image holds dist/main.js, dist/backup.mjs, and dist/secrets.js
-// for the chart's Job. dist/plugin.js is the kubectl plugin. dist/index.cjs is the package's entry, and dist/library.cjs what it loads or runs on demand.
+// Bundles the programs into dist/. Each bundle holds all of its dependencies, so the npm package installs nothing else.
+// The image holds dist/main.js, dist/backup.mjs, and dist/secrets.js for the chart's Job. dist/plugin.js is the kubectl plugin.
+// dist/index.cjs is the npm package's entry point, which loads or runs dist/library.cjs when a sidecar or a replica set is started.
 import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
@@ -13,7 +14,7 @@ const require = process.getBuiltinModule("node:module").createRequire(import.met
 const unusedCode = {
   name: "unused-code",
   setup(bundler) {
-    // The Kubernetes client does not declare its 700 modules free of side effects, so all would be kept.
+    // The Kubernetes client does not declare its 700 modules free of side effects, so esbuild would bundle them all.
     bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir }) => {
       const file = resolve(resolveDir, path);
       return /client-node[\\/]dist[\\/]/.test(file) ? { path: file, sideEffects: false } : undefined;
@@ -31,7 +32,7 @@ const { metafile } = await build({
   entryPoints: { main: "src/main.ts", plugin: "src/plugin.ts", secrets: "src/tools/secrets/main.ts" },
   outdir: "dist",
   banner: { js: banner },
-  // V8 keeps the source in memory. Names stay, for stack traces and for the driver's error classes.
+  // Minifying saves memory, because V8 keeps the source. Identifiers are not minified: stack traces and the driver's errors need them.
   minifyWhitespace: true,
   minifySyntax: true,
   metafile: true,
@@ -64,7 +65,7 @@ const library = await build({
 });
 writeFileSync("dist/index.js", 'export { startReplicaSet, startSidecar } from "./index.cjs";\n');
 
-/** The directories of the packages of which some code is in these files. */
+/** The directories of the npm packages that have code in the given bundles. */
 function packagesIn(...files) {
   const outputs = { ...metafile.outputs, ...backup.metafile.outputs, ...library.metafile.outputs };
   const paths = files.flatMap((file) =>
@@ -81,10 +82,11 @@ const notices = packagesIn(...IN_IMAGE, "dist/plugin.js", "dist/library.cjs").fl
 );
 writeFileSync("dist/THIRD-PARTY-LICENSES", notices.join("\n\n"));
 
-// A scanner finds no package files in a bundle, so the image carries this list of what is in its three.
+// A vulnerability scanner cannot see into a bundle, so the image carries a bill of materials that lists the bundled packages.
 const components = ["."].concat(packagesIn(...IN_IMAGE)).map((directory) => {
   const { name, version, license } = JSON.parse(readFileSync(`${directory}/package.json`, "utf8"));
-  const purl = `pkg:npm/${name.replace("@", "%40")}@${version}`;
+  // This project gets no package URL, because its unscoped name would identify an unrelated package on npm.
+  const purl = directory === "." ? undefined : `pkg:npm/${name.replace("@", "%40")}@${version}`;
   return { type: "library", name, version, purl, licenses: license ? [{ expression: license }] : [] };
 });
 writeFileSync(
@@ -92,7 +94,7 @@ writeFileSync(
   JSON.stringify({ bomFormat: "CycloneDX", specVersion: "1.5", version: 1, components }),
 );
 
-// Only the entry's own types, which name no other package. As CommonJS they serve both `import` and `require`.
+// Emits the type declarations of src/index.ts. They are marked as CommonJS, so that they work with both `import` and `require`.
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "--project", "scripts/tsconfig.types.json"], {
   stdio: "inherit",
 });

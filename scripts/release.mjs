@@ -1,6 +1,6 @@
 // node scripts/release.mjs --tag v1.2.3 --image REGISTRY/NAME --source https://HOST/OWNER/NAME [--out release]
-// Builds all that a tag releases but the image: the chart, the npm package, and the plugin with its krew manifest.
-// It needs helm and tar, and dist/ as `npm run build` leaves it. It publishes nothing.
+// Builds the files of a release: the chart, the npm package, and the plugin with its krew manifest. It does not build the image, and it
+// publishes nothing. It needs helm and tar, and `npm run build` must have run first.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -29,20 +29,23 @@ const options = new Command()
   )
   .requiredOption(
     "--source <url>",
-    "the repository",
-    matching(/^https:\/\/[\w./-]+[^/]$/, "an https URL that does not end in a slash"),
+    "the repository, whose owner is also the npm package's scope",
+    matching(/^https:\/\/[\w.-]+(\/[\w.-]+){2,}$/, "https://HOST/OWNER/NAME, with no slash at the end"),
   )
   .option("--out <directory>", "where the files go", "release")
   .parse()
   .opts();
-// A registry takes only lower case, whatever the owner's name has.
+// The name of an image and the scope of a package must be in lower case, even if the owner's name has capitals.
 const [image, out] = [`${options.image.toLowerCase()}:${version}`, resolve(options.out)];
+const scope = `@${new URL(options.source).pathname.split("/")[1].toLowerCase()}`;
 const scratch = mkdtempSync(join(tmpdir(), "release-"));
 const run = (program, ...args) => execFileSync(program, args, { stdio: ["ignore", "ignore", "inherit"] });
 
+/** Rewrites a file. Throws if nothing changes, which means that the text to be replaced is no longer in the file. */
 function edit(path, change) {
-  const [before, after] = [readFileSync(path, "utf8")].flatMap((text) => [text, change(text)]);
-  if (before === after) throw new Error(`${path} no longer has what a release changes in it.`);
+  const before = readFileSync(path, "utf8");
+  const after = change(before);
+  if (before === after) throw new Error(`${path} no longer has the text that a release replaces.`);
   writeFileSync(path, after);
 }
 
@@ -53,22 +56,27 @@ function packChart() {
   run("helm", "package", chart, `--version=${version}`, `--destination=${out}`);
 }
 
-/** With the repository named, the registry can resolve the README's links, and check the package's provenance. */
+/**
+ * The package gets the owner's scope, because the unscoped name on npm belongs to an unrelated package. It also gets the `repository`
+ * field, which trusted publishing requires, and with which npm resolves the README's links.
+ */
 function packPackage() {
   const directory = join(scratch, "package");
   const { files } = JSON.parse(readFileSync("package.json", "utf8"));
   for (const path of ["package.json", "README.md", "LICENSE", ...files.filter((each) => !each.startsWith("!"))])
     cpSync(path, join(directory, path), { recursive: true, dereference: true });
   edit(join(directory, "package.json"), (text) => {
-    const { scripts: _scripts, devDependencies: _bundled, ...manifest } = JSON.parse(text);
-    return JSON.stringify({ ...manifest, repository: { type: "git", url: `git+${options.source}.git` } }, undefined, 2);
+    const { scripts: _scripts, devDependencies: _bundled, private: _private, ...manifest } = JSON.parse(text);
+    const repository = { type: "git", url: `git+${options.source}.git` };
+    return JSON.stringify({ ...manifest, name: `${scope}/${name}`, repository }, undefined, 2);
   });
+  edit(join(directory, "docs/testing.md"), (text) => text.replaceAll("@OWNER", scope));
   run("npm", "pack", directory, "--silent", `--pack-destination=${out}`);
 }
 
 function packPlugin() {
   const [directory, file] = [join(scratch, "plugin"), `kubectl-mongo_sidecar-${version}.tar.gz`];
-  // Node takes a file for an ES module by its extension.
+  // The archive has no package.json, so the plugin needs the extension .mjs for Node to load it as an ES module.
   const files = {
     "dist/plugin.js": "plugin.mjs",
     LICENSE: "LICENSE",
