@@ -39,7 +39,8 @@ beforeAll(async () => {
 });
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-async function useAsInTheDocs(name: string, source: string) {
+/** Installs the package from `source` into a new project, and there type-checks and runs the examples of docs/testing.md. */
+async function installAndRunExamples(name: string, source: string) {
   const cwd = join(scratch, name);
   mkdirSync(cwd);
   const run = async (command: string) => {
@@ -56,14 +57,15 @@ async function useAsInTheDocs(name: string, source: string) {
       compilerOptions: { ...compilerOptions, skipLibCheck: true },
       include: ["*.mts"],
     }),
-    "own.json": JSON.stringify({ compilerOptions, files: ["own.cts"] }),
-    "own.cts":
+    "package-types.json": JSON.stringify({ compilerOptions, files: ["package-types.cts"] }),
+    "package-types.cts":
       'import { startReplicaSet, startSidecar } from "mongo-k8s-sidecar";\nvoid [startReplicaSet, startSidecar];\n',
     "payments.test.mts": example("ts"),
-    "step-down.test.js": example("js"),
+    "step-down.test.js": `${example("js")}
+      test("the example's client is connected", () => client.db().command({ ping: 1 }));`,
     "library.test.js":
-      'test("startSidecar loads", () => expect(() => require("mongo-k8s-sidecar").startSidecar({ podName: "?" })).toThrow("POD_NAME"));',
-    "plain.mjs": `import { test } from "node:test"; import { startReplicaSet } from "mongo-k8s-sidecar";
+      'test("startSidecar loads", () => expect(() => require("mongo-k8s-sidecar").startSidecar({ podName: "?", listPods() {} })).toThrow("POD_NAME"));',
+    "node-test.mjs": `import { test } from "node:test"; import { startReplicaSet } from "mongo-k8s-sidecar";
       test("one member", async () => (await startReplicaSet({ members: 1 })).stop());`,
   };
   for (const [file, text] of Object.entries(files)) writeFileSync(join(cwd, file), text);
@@ -73,15 +75,16 @@ async function useAsInTheDocs(name: string, source: string) {
   expect(readdirSync(join(cwd, "node_modules")).filter((each) => !each.startsWith("."))).toEqual(["mongo-k8s-sidecar"]);
   const tools = ["mongodb", "vitest", "typescript", "@types/node"].map((each) => `'${each}@${devDependencies[each]}'`);
   await run(`npm install --no-audit --no-fund --prefer-offline --save-dev jest@30 ${tools.join(" ")}`);
-  await run("npx tsc && npx tsc -p own.json");
+  await run("npx tsc && npx tsc -p package-types.json");
   await run("npx vitest run payments");
   await run("npx jest step-down library");
-  await run("node --test plain.mjs");
+  await run("node --test node-test.mjs");
   return { installed: join(cwd, "node_modules/mongo-k8s-sidecar"), run };
 }
 
 test("the npm package installs with no dependencies, and the examples in docs/testing.md run with it", async () => {
-  const { installed } = await useAsInTheDocs("packed", join(out, `mongo-k8s-sidecar-${version}.tgz`));
+  const tarball = join(out, `team-mongo-k8s-sidecar-${version}.tgz`);
+  const { installed } = await installAndRunExamples("packed", `mongo-k8s-sidecar@file:${tarball}`);
   expect(readFileSync(join(installed, "dist/library.cjs"), "utf8")).not.toContain("KubeConfig");
   const links = [...readFileSync(join(installed, "README.md"), "utf8").matchAll(/\]\((?!https:|#)([^)#]+)/g)];
   expect(links.map(([, path]) => path).filter((path) => !existsSync(join(installed, path)))).toEqual([]);
@@ -92,10 +95,13 @@ test("the npm package installs with no dependencies, and the examples in docs/te
 });
 
 fullRunTest(
-  "the package installs from a git URL, and both the examples in docs/testing.md and the demo command run with it",
+  "the package installs from a tarball that is packed in a fresh clone, and both the examples in docs/testing.md and the demo command run with it",
   async () => {
-    const { run } = await useAsInTheDocs("cloned", `git+file://${process.cwd()}`);
-    expect(await run("npx mongo-k8s-sidecar demo")).toMatch(
+    const clone = join(scratch, "clone");
+    execFileSync("git", ["clone", "--quiet", ".", clone]);
+    expect(await runToEnd("sh", ["-c", "npm ci && npm pack"], { cwd: clone, env })).toMatchObject({ code: 0 });
+    const { run } = await installAndRunExamples("cloned", join(clone, `mongo-k8s-sidecar-${version}.tgz`));
+    expect(await run("node_modules/.bin/mongo-k8s-sidecar demo")).toMatch(
       /writes paused for [^]* 0 of \d+ acknowledged writes are lost/,
     );
   },
@@ -143,7 +149,10 @@ test("the release script builds nothing for a tag that differs from the version 
 });
 
 test("the image's bill of materials lists the packages in the image's bundles, and no build tool", () => {
-  const names = JSON.parse(readFileSync("dist/image.cdx.json", "utf8")).components.map(({ name }) => name);
+  const { components } = JSON.parse(readFileSync("dist/image.cdx.json", "utf8"));
+  const names = components.map(({ name }) => name);
+  // A package URL with the unscoped name would identify an unrelated package on npm.
+  expect(components.filter(({ purl }) => purl?.startsWith("pkg:npm/mongo-k8s-sidecar@"))).toEqual([]);
   expect(names).toEqual(
     expect.arrayContaining(["mongo-k8s-sidecar", "mongodb", "@kubernetes/client-node", "pino", "node-forge"]),
   );

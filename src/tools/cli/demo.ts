@@ -8,7 +8,7 @@ export async function runDemo(): Promise<number> {
   const program = fileURLToPath(new URL("library.cjs", import.meta.url));
   if (!existsSync(program))
     throw new InputError(
-      "The demo starts mongods, which this image lacks. Run it from the npm package: npx mongo-k8s-sidecar demo",
+      "The demo starts mongods, which this image lacks. Run it in a checkout of the repository: npm ci && npm run demo",
     );
   return spawnSync(process.execPath, [program, "demo"], { stdio: "inherit" }).status ?? 1;
 }
