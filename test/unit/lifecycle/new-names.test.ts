@@ -126,7 +126,7 @@ describe("the safety checker's own rules for new hostnames", () => {
     expect.stringContaining(words),
   );
   /** A scenario in which the set has a primary, and mongo-2's pod has come back under a new headless Service. */
-  const verdictOnRename = (host, { state = "down", knows = ["other:27017", host], mongod } = {}) => {
+  const invariantsBrokenByRename = (host, { state = "down", knows = ["other:27017", host], mongod } = {}) => {
     const set = given(`0:primary 1:secondary 2:${state}`).edit(2, { host }).with({ scope: "all" });
     const config = { ...set.config, members: knows.map((each) => ({ ...set.member(2), host: each })) };
     set.mongod(2, mongod ?? { kind: "outside", config, position });
@@ -165,15 +165,15 @@ describe("the safety checker's own rules for new hostnames", () => {
     "the safety checker lets the primary change the host of a member that is down, if the old host begins with the hostname of that member's pod":
       () =>
         [oldName(2), "MONGO-2.old:27017", "mongo-2.old.db:27017"].forEach((host) =>
-          expect(verdictOnRename(host)).toEqual([]),
+          expect(invariantsBrokenByRename(host)).toEqual([]),
         ),
     "the safety checker refuses to change the host of a member that is not shown to be one of the pods": () => {
       const refused = [
-        verdictOnRename(oldName(7)),
-        verdictOnRename("mongo-2.old.elsewhere.svc.cluster.local:27017"),
-        verdictOnRename(oldName(2), { state: "secondary" }),
-        verdictOnRename(oldName(2), { knows: ["other:27017"] }),
-        verdictOnRename(oldName(2), { mongod: SILENT }),
+        invariantsBrokenByRename(oldName(7)),
+        invariantsBrokenByRename("mongo-2.old.elsewhere.svc.cluster.local:27017"),
+        invariantsBrokenByRename(oldName(2), { state: "secondary" }),
+        invariantsBrokenByRename(oldName(2), { knows: ["other:27017"] }),
+        invariantsBrokenByRename(oldName(2), { mongod: SILENT }),
       ];
       for (const verdict of refused) expect(verdict).toContain("a foreign member is not changed");
     },
