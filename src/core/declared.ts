@@ -14,10 +14,46 @@ export interface User {
   readonly password: () => string;
 }
 
+/**
+ * What the sidecar stores in the `customData` of each declared user, so that it can tell a user that has left the users file from a
+ * user that somebody else made.
+ */
+export interface UserMark {
+  readonly version: 1;
+  /** The namespace and StatefulSet whose users file listed the user. A set that is restored under another name does not drop the user. */
+  readonly keeper: string;
+  /** The `asOf` of the users file that listed the user. */
+  readonly listedAt: number;
+}
+
+export const USER_MARK_FIELD = "mongoK8sSidecar";
+
+export type UserName = Pick<User, "name" | "database">;
+export type MarkedUser = UserName & { readonly mark: UserMark };
+
+/** A users file of which every entry could be read. */
+export interface UserList {
+  /** Every user that must not be dropped, as `name@database`: those in the file, and the sidecar's own login or administrator. */
+  readonly names: ReadonlySet<string>;
+  /** The file is known to be no older than this time, by the wall clock. */
+  readonly asOf: number;
+}
+
+/** The keys of a user's `connectionSecret` that do not hold the user's password yet. */
+export interface SecretUpdate {
+  readonly name: string;
+  readonly resourceVersion: string;
+  /** The new value of each such key. The values are behind a function, since they hold the password. */
+  readonly data: () => Readonly<Record<string, string>>;
+}
+
 /** The user as it already exists in MongoDB, if one has the name of a user in the sidecar's users file. */
 export interface Account {
   readonly roles: readonly Role[];
   readonly samePassword: boolean;
+  readonly mark?: UserMark;
+  /** The user's whole `customData`, which `updateUser` can only replace. */
+  readonly customData?: () => object;
 }
 
 export interface UserState {
@@ -25,6 +61,7 @@ export interface UserState {
   readonly account?: Account;
   /** The roles that the users file gives to this user, but that do not exist in MongoDB. */
   readonly unknownRoles: readonly Role[];
+  readonly secretUpdate?: SecretUpdate;
 }
 
 /** Fields of `settings` in the replica set's configuration, under MongoDB's names. */
@@ -103,7 +140,13 @@ export interface Declared {
    * all.
    */
   readonly firstUser?: User;
+  /** The configured administrator, present only while the server has another password for it, and is to follow the configured one. */
+  readonly outdatedAdmin?: User;
   readonly users?: readonly UserState[];
+  /** Absent unless the whole users file could be read. Without it no user is marked or dropped. */
+  readonly userList?: UserList;
+  /** The users that have the sidecar's mark, and are not in `userList`. */
+  readonly unlistedUsers?: readonly MarkedUser[];
   readonly settings?: SetSettings;
   /**
    * The default write concern that a person has asked for, and the one that the set has now (`held`). `held` is absent while MongoDB
@@ -115,7 +158,7 @@ export interface Declared {
   readonly faults: readonly BadDeclaration[];
 }
 
-export const nameOfUser = ({ name, database }: Pick<User, "name" | "database">): string => `${name}@${database}`;
+export const nameOfUser = ({ name, database }: UserName): string => `${name}@${database}`;
 export const nameOfRole = ({ role, db }: Role): string => `${role}@${db}`;
 
 export const MONGODB_TIMERS = {

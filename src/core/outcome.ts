@@ -1,5 +1,6 @@
 // A step's precondition (what must still be true of the target mongod when the step is sent), and the outcomes of sending a step.
 import type { Configuration } from "./configuration.js";
+import type { SecretUpdate } from "./declared.js";
 import type { GivenUpMark } from "./pod.js";
 import type { Reason } from "./reasons.js";
 
@@ -38,6 +39,11 @@ export type Outcome =
   | { readonly result: "refused"; readonly detail: string; readonly reason: Reason; readonly code?: number };
 
 export const APPLIED: Outcome = { result: "applied" };
+
+export interface SecretWriter {
+  /** Patches a Secret, unless it has changed since it was read. Never throws. Absent where the sidecar has no Kubernetes API. */
+  updateSecret?(update: SecretUpdate): Promise<Outcome>;
+}
 
 export interface ClaimMarker {
   /**

@@ -33,6 +33,7 @@ export const REASONS = {
   "fence-lifted": "step",
   stamp: "step",
   "declared-user": "step",
+  "user-removed": "step",
   "declared-settings": "step",
   "certificate-renewed": "step",
 

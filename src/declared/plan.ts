@@ -1,11 +1,12 @@
 // Collects the steps that apply what a person has declared: the TLS certificate, the replica set's settings, the users and the
-// feature compatibility version. Only the primary's sidecar plans the last three.
+// feature compatibility version. Only the primary's sidecar plans all but the first.
 import { ifKnown } from "../core/fact.js";
 import { isPrimaryView, type Observation } from "../core/view.js";
 import type { DeclaredPlan } from "../executor/step.js";
 import { planReload } from "./certificate.js";
 import { planFeatureVersion } from "./feature-version.js";
 import { planSetSettings } from "./settings.js";
+import { planUserRemovals } from "./user-removal.js";
 import { planUsers } from "./users.js";
 
 /**
@@ -23,7 +24,12 @@ export function planDeclared(
   const trust = loadedTrust ?? certificate?.trust;
   const localIsPrimary = view && isPrimaryView(view) && view.source === local;
   const plans = localIsPrimary
-    ? [planSetSettings(declared, view), planUsers(declared, view), planFeatureVersion(declared, view)]
+    ? [
+        planSetSettings(declared, view),
+        planUsers(declared, view),
+        planUserRemovals(declared, view),
+        planFeatureVersion(declared, view),
+      ]
     : [];
   const reloads = certificate && trust !== undefined ? planReload(certificate, trust, observation) : [];
   return {

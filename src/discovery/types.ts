@@ -1,5 +1,5 @@
 // The settings of pod discovery, and the interface of a source of pods.
-import type { ClaimMarker } from "../core/outcome.js";
+import type { ClaimMarker, SecretWriter } from "../core/outcome.js";
 import type { Claims, Cluster, Discovery } from "../core/pod.js";
 import type { Selector } from "./selector.js";
 
@@ -24,7 +24,7 @@ export interface Listing {
 }
 
 /** Where a sidecar learns about pods: from the Kubernetes API, or from a program that uses the sidecar as a library. */
-export interface ClusterSource extends ClaimMarker {
+export interface ClusterSource extends ClaimMarker, SecretWriter {
   /** Lists the pods. With `afresh`, the cached list is not used. */
   read(afresh: boolean): Promise<Listing>;
   claims(names: readonly string[], cluster: Cluster): Promise<Claims>;

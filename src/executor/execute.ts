@@ -3,7 +3,7 @@
 // 1. checker.ts refuses a step that breaks an invariant. Each kind of step has its invariants in steps/, and is listed in table.ts.
 // 2. primary-checks.ts asks the target mongod again: is it still the writable primary, in the same term, with the same configuration?
 // 3. The step is sent once. For a change of members, steps/reconfigure.ts calls repl-set-reconfig.ts, which sends replSetReconfig.
-import type { ClaimMarker, Outcome } from "../core/outcome.js";
+import type { ClaimMarker, Outcome, SecretWriter } from "../core/outcome.js";
 import type { Cluster } from "../core/pod.js";
 import type { Policy, Snapshot } from "../core/snapshot.js";
 import type { MongodClient, Mongods } from "../io/mongo/client.js";
@@ -15,7 +15,7 @@ import { whyPreconditionFails } from "./primary-checks.js";
 
 export interface Targets {
   readonly mongods: Mongods;
-  readonly source: ClaimMarker;
+  readonly source: ClaimMarker & SecretWriter;
 }
 
 /** Checks and sends one step. Never throws, and never retries: after any outcome, the caller reads the pods and mongods again. */
@@ -23,7 +23,7 @@ export async function execute(
   step: Step,
   snapshot: Snapshot,
   policy: Policy,
-  { mongods, source: marker }: Targets,
+  { mongods, source }: Targets,
 ): Promise<Outcome> {
   const violated = check(step, snapshot, policy);
   if (violated.length > 0) {
@@ -42,5 +42,5 @@ export async function execute(
   const target = reach(step.target) as MongodClient;
   const detail = await whyPreconditionFails(step, target);
   if (detail !== undefined) return { result: "stale", detail };
-  return kindOf(change).send(change, { target, precondition, reach, marker });
+  return kindOf(change).send(change, { target, precondition, reach, marker: source, secrets: source });
 }

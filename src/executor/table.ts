@@ -18,7 +18,7 @@ import { setWriteConcern } from "./steps/set-write-concern.js";
 import { stamp } from "./steps/stamp.js";
 import { stepUp } from "./steps/step-up.js";
 import { unfence } from "./steps/unfence.js";
-import { createAdmin, putUser } from "./steps/user.js";
+import { createAdmin, dropUser, putUser, updateAdmin, updateSecret } from "./steps/user.js";
 
 const KINDS = {
   initiate,
@@ -45,6 +45,9 @@ const KINDS = {
   "create-admin": createAdmin,
   "create-user": putUser,
   "update-user": putUser,
+  "drop-user": dropUser,
+  "update-admin": updateAdmin,
+  "update-secret": updateSecret,
   "set-settings": setSettings,
   "set-write-concern": setWriteConcern,
   "set-feature-version": setFeatureVersion,

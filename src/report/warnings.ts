@@ -61,10 +61,10 @@ function warnOfCertificateExpiry(
 
 function warnOfAdminMismatch({ name, exists }: NonNullable<Statistics["admin"]>): Wait {
   const message = exists
-    ? `The Secret and the server disagree: ${name} does not have the password in MONGODB_PASSWORD, which is used only to create the first user. ` +
-      "Put the old password back, or declare the user in MONGO_SIDECAR_USERS_FILE to give it the new one."
+    ? `The Secret and the server disagree: ${name} does not have the password in MONGODB_PASSWORD. ` +
+      "With MONGO_SIDECAR_SYNC_ADMIN_PASSWORD=true, which the chart sets, the server gets that password, unless the user is declared with another."
     : `The Secret and the server disagree: there is no user ${name}, and it is not created in a set that has other users. ` +
-      "Declare it in MONGO_SIDECAR_USERS_FILE, or name the real administrator in MONGODB_USERNAME.";
+      "Name the real administrator in MONGODB_USERNAME, or in the chart's auth.existingSecret.";
   return { reason: "password-differs", message };
 }
 

@@ -1,5 +1,6 @@
 // Tests on real mongods of declared users and replica set settings, and of changing the key file.
-import { expect, test } from "vitest";
+import { MongoClient } from "mongodb";
+import { expect, onTestFinished, test } from "vitest";
 import { fullRunTest, testbed } from "../support/fixture.js";
 import { KEY, PASSWORD, rolesOf, securedBed } from "../support/login.js";
 import { statefulSetManifest } from "../support/manifests.js";
@@ -22,7 +23,7 @@ async function bedWithUsers(users: string) {
   return bed;
 }
 
-test("a declared user is created, gets the new password when its password file changes, and is left alone once it is no longer declared", async () => {
+test("a declared user is created, gets the new password when its password file changes, and is dropped once it is no longer declared", async () => {
   const bed = await bedWithUsers(APP);
   const [pod] = await bed.form(2);
   const term = await bed.term();
@@ -36,14 +37,70 @@ test("a declared user is created, gets the new password when its password file c
   await until(() => rolesOf(pod, "app", "hunter2-next", "shop"));
   await expect(rolesOf(pod, "app", PASSWORD, "shop")).rejects.toThrow("Authentication failed");
 
+  const login = { auth: { username: "app", password: "hunter2-next" }, authSource: "shop" };
+  const connected = new MongoClient(`mongodb://127.0.0.1:${pod.port}`, { directConnection: true, ...login });
+  onTestFinished(() => connected.close());
+  const read = () => connected.db("shop").collection("orders").findOne();
+  await read();
   bed.file("users.yaml", "users: []");
-  await bed.letSidecarsRun(0);
-  bed.file("app-password", "hunter2-unused");
-  await bed.letSidecarsRun(1);
-  expect(await rolesOf(pod, "app", "hunter2-next", "shop")).toHaveLength(2);
+  await until(
+    () =>
+      read().then(
+        () => false,
+        ({ code }) => code === 13 || code === 18,
+      ),
+    20,
+  );
+  await expect(rolesOf(pod, "app", "hunter2-next", "shop")).rejects.toThrow("Authentication failed");
+  await until(() => bed.steps().includes("drop-user app@shop"));
   expect(await bed.term()).toBe(term);
-  expect(bed.steps().filter((step) => step.includes("user"))).toEqual(["create-user app@shop", "update-user app@shop"]);
+  expect(bed.steps().filter((step) => step.includes("user"))).toEqual([
+    "create-user app@shop",
+    "update-user app@shop",
+    "drop-user app@shop",
+  ]);
   expect(JSON.stringify([bed.lines, await pod.sidecar.status()])).not.toMatch(/hunter2|p@ss/);
+});
+
+test("the sidecar drops neither the administrator nor a user that somebody else made, and drops nobody while the list is broken or in a dry run", async () => {
+  const bed = await bedWithUsers("");
+  const [pod] = await bed.form(1);
+  await until(() => rolesOf(pod, "admin", "hunter2-admin"));
+  const shop = pod.client.db("shop");
+  const names = async () => (await pod.run({ usersInfo: { forAllDBs: true } })).users.map(({ user }) => user).sort();
+  await shop.command({ createUser: "theirs", pwd: "x", roles: [] });
+  // An earlier release made its declared users without a mark.
+  await shop.command({
+    createUser: "app",
+    pwd: PASSWORD,
+    roles: ["readWrite", { role: "read", db: "reports" }],
+    customData: { team: "shop" },
+  });
+  const mongoK8sSidecar = { version: 1, keeper: "elsewhere/mongo", listedAt: 0 };
+  await shop.command({ createUser: "restored", pwd: "x", roles: [], customData: { mongoK8sSidecar } });
+  bed.file("users.yaml", `users:\n${APP}${ADMIN}`);
+  await until(() => ["app@shop", "admin@admin"].every((name) => bed.steps().includes(`update-user ${name}`)), 20);
+  expect((await shop.command({ usersInfo: "app" })).users[0].customData).toMatchObject({
+    team: "shop",
+    mongoK8sSidecar: { version: 1 },
+  });
+
+  const everybody = ["admin", "app", "restored", "theirs"];
+  for (const text of ["", "users: [", "users: [{ nmae: app }]", `users:\n${APP.replace("app-password", "missing")}`]) {
+    bed.file("users.yaml", text);
+    await bed.letSidecarsRun(0);
+    expect(await names(), text).toEqual(everybody);
+  }
+  bed.env.MONGO_SIDECAR_DRY_RUN = "true";
+  await pod.restartSidecar();
+  bed.file("users.yaml", "users: []");
+  await until(() => bed.lines.some((line) => line.includes("Drop the user app@shop")));
+  expect(await names()).toEqual(everybody);
+  bed.env.MONGO_SIDECAR_DRY_RUN = "";
+  await pod.restartSidecar();
+  await until(async () => !(await names()).includes("app"));
+  await bed.letSidecarsRun(0);
+  expect(await names()).toEqual(["admin", "restored", "theirs"]);
 });
 
 test("a change of the administrator's password in the Secret is reported, and is applied once the administrator is a declared user", async () => {
@@ -52,7 +109,7 @@ test("a change of the administrator's password in the Secret is reported, and is
   await until(() => rolesOf(pod, "admin", "hunter2-admin"));
   bed.file("admin-password", "hunter2-next");
   const message = await until(async () => (await reported(pod, "warnings", "password-differs")).at(0));
-  expect(message).toMatch(/Secret and the server disagree.*admin.*MONGO_SIDECAR_USERS_FILE/);
+  expect(message).toMatch(/Secret and the server disagree.*admin.*MONGO_SIDECAR_SYNC_ADMIN_PASSWORD/);
   expect(await pod.sidecar.exec("status")).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("password-differs"),

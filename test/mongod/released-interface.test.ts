@@ -26,7 +26,7 @@ const REASON_CODES = words(`
   certificate-renewed standalone-volumes bad-declaration declaration-refused certificate-not-loaded certificate-expiring
   password-differs priority-undeclared oplog-window volume-filling voters-on-one-node voters-in-one-zone
   claims-unreadable given-up two-sets fence-lifted claim-deleted foreign-primary stamp unstamped
-  disk-stalled fsync-locked rolled-back replication-stalled commit-stalled connection-limit start-held
+  disk-stalled fsync-locked rolled-back replication-stalled commit-stalled connection-limit start-held user-removed
 `);
 const SETTINGS = words(`
   CONFIG_SVR KUBERNETES_CLUSTER_DOMAIN KUBERNETES_MONGO_SERVICE_NAME KUBERNETES_NAMESPACE KUBERNETES_POD_LABELS
@@ -45,6 +45,7 @@ const SETTINGS = words(`
   MONGO_SIDECAR_USERS_FILE MONGO_SIDECAR_SERVER_CERT KUBE_CLUSTER_SKIP_TLS_VERIFY MONGO_SSL MONGO_SSL_CA MONGO_SSL_CERT
   MONGO_SSL_KEY MONGO_SSL_CRL MONGO_SSL_PASS MONGO_SSL_IDENTITY_CHECK MONGO_SIDECAR_SHORT_TIMERS
   MONGO_SIDECAR_FAST_FAILOVER_WITH_W1 MONGO_SIDECAR_ONE_COPY_WRITES MONGO_SIDECAR_DATA_DIR
+  MONGO_SIDECAR_SYNC_ADMIN_PASSWORD
 `);
 const METRICS = words(`
   members{state} voters tolerance is_primary excluded_pods{reason} problems{reason} steps_total{kind,outcome}

@@ -1,9 +1,11 @@
-// Models what a person declares (a user, the set's settings, a feature compatibility version and a certificate), and checks that
+// Models what a person declares (users, the set's settings, a feature compatibility version and a certificate), and checks that
 // the modelled mongods end up with the declared values.
 import type { Replication, Server } from "./replication.js";
 
 export class Declarations {
-  readonly #user;
+  readonly #users;
+  /** When this list of users was written. It is later than every list before it. */
+  readonly #asOf: number;
   readonly #settings;
   readonly #password: string;
 
@@ -12,7 +14,15 @@ export class Declarations {
     private readonly edition: number,
   ) {
     this.#password = `password ${edition}`;
-    this.#user = { name: "app", database: "admin", roles: [], password: () => this.#password };
+    // The second user is in this edition's list only, so the sidecar must drop it once another edition is declared.
+    this.#users = ["app", `guest ${edition}`].map((name) => ({
+      name,
+      database: "admin",
+      roles: [],
+      password: () => this.#password,
+    }));
+    this.#asOf = 1 + Math.max(0, ...[...mongo.userMarks.values()].map(({ listedAt }) => listedAt));
+    mongo.documents.set("made by hand", "its own password");
     this.#settings = { heartbeatTimeoutSecs: 1 + edition };
   }
 
@@ -22,17 +32,22 @@ export class Declarations {
 
   /** What the sidecar beside `server` reads: each declared value, together with the value that the mongod has now. */
   read(server: Server, local) {
-    const { documents } = this.mongo;
+    const { documents, userMarks } = this.mongo;
     const [served, inFile] = [{ fingerprint: server.certificate }, { fingerprint: `renewal ${this.edition}` }];
     server.certificateInFile = inFile.fingerprint;
     const certificate = server.answers ? { served, inFile, trust: "" } : undefined;
     if (!local.writable) return { certificate, faults: [] };
-    const account = documents.has("app")
-      ? { roles: [], samePassword: documents.get("app") === this.#password }
-      : undefined;
+    const accountOf = ({ name }) =>
+      documents.has(name)
+        ? { roles: [], samePassword: documents.get(name) === this.#password, mark: userMarks.get(name) }
+        : undefined;
     return {
       certificate,
-      users: [{ user: this.#user, account, unknownRoles: [] }],
+      users: this.#users.map((user) => ({ user, account: accountOf(user), unknownRoles: [] })),
+      userList: { names: new Set(this.#users.map(({ name }) => `${name}@admin`)), asOf: this.#asOf },
+      unlistedUsers: [...userMarks]
+        .filter(([name]) => !this.#users.some((user) => user.name === name))
+        .map(([name, mark]) => ({ name, database: "admin", mark })),
       settings: this.#settings,
       writeConcern: { wanted: "majority", held: documents.get("w") },
       featureVersion: {
@@ -48,6 +63,8 @@ export class Declarations {
     const { documents } = this.mongo;
     return (
       documents.get("app") === this.#password &&
+      documents.has("made by hand") &&
+      [...documents.keys()].filter((name) => name.startsWith("guest")).join() === `guest ${this.edition}` &&
       documents.get("w") === "majority" &&
       parseFloat(documents.get("features")) >= parseFloat(this.#release) &&
       primary.config.settings?.heartbeatTimeoutSecs === 1 + this.edition &&

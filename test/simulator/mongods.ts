@@ -314,9 +314,18 @@ export class ModelledMongods {
         return outcome("applied");
       case "createUser":
       case "updateUser":
+        if (!mongo.isWritable(server)) return outcome("stale");
+        if (command.pwd) mongo.documents.set(value, command.pwd);
+        if (command.customData) mongo.userMarks.set(value, command.customData.mongoK8sSidecar);
+        return outcome("applied");
+      case "dropUser":
+        if (!mongo.isWritable(server)) return outcome("stale");
+        mongo.documents.delete(value);
+        mongo.userMarks.delete(value);
+        return outcome("applied");
       case "setDefaultRWConcern":
         if (!mongo.isWritable(server)) return outcome("stale");
-        mongo.documents.set(command.pwd ? value : "w", command.pwd ?? command.defaultWriteConcern.w);
+        mongo.documents.set("w", command.defaultWriteConcern.w);
         return outcome("applied");
       default:
         throw new Error(`No such command: ${name}`);

@@ -3,7 +3,7 @@
 // share no logic with the code that plans the step.
 import type { Cause } from "../../core/cause.js";
 import type { Position } from "../../core/mongod.js";
-import type { ClaimMarker, Outcome, Precondition } from "../../core/outcome.js";
+import type { ClaimMarker, Outcome, Precondition, SecretWriter } from "../../core/outcome.js";
 import type { Cluster } from "../../core/pod.js";
 import type { Policy, Snapshot } from "../../core/snapshot.js";
 import type { MongodClient } from "../../io/mongo/client.js";
@@ -27,6 +27,7 @@ export interface StepClients {
   /** The client for a pod's mongod. Undefined for a pod without an IP. */
   readonly reach: (podName: string) => MongodClient | undefined;
   readonly marker: ClaimMarker;
+  readonly secrets: SecretWriter;
 }
 
 /**

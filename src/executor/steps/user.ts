@@ -1,25 +1,27 @@
-// The steps that create a declared user, or give an existing user its declared roles and password. The first user of a set is
-// the configured administrator.
-import type { User } from "../../core/declared.js";
+// The steps that create a declared user, give it its declared roles and password, write that password into its connection strings,
+// and drop it once it is no longer declared. The first user of a set is the configured administrator.
+import { nameOfUser, type SecretUpdate, type User, type UserName } from "../../core/declared.js";
 import type { Outcome } from "../../core/outcome.js";
 import { DECLARED_STEP, onlyAsDeclared, refusedAs, W1_WRITE_CONCERN } from "./declared.js";
-import { requireState } from "./evidence.js";
+import { requireState, violatedAmong } from "./evidence.js";
 import { COMMAND_MS, type StepClients, type StepKind } from "./kind.js";
 
 export interface UserChange<Kind> {
   readonly kind: Kind;
   readonly user: User;
-  /** False when only the user's roles change. */
+  /** False when the user keeps its password. */
   readonly withPassword: boolean;
+  /** Replaces the user's `customData`, in order to add the sidecar's mark. */
+  readonly customData?: () => object;
 }
 
-function send({ kind, user, withPassword }: UserChange<string>, { target }: StepClients): Promise<Outcome> {
+const run = (command: object, { database }: UserName, { target }: StepClients): Promise<Outcome> =>
+  refusedAs("declaration-refused", target.run({ ...command, writeConcern: W1_WRITE_CONCERN }, COMMAND_MS, database));
+
+function send({ kind, user, withPassword, customData }: UserChange<string>, recipients: StepClients): Promise<Outcome> {
   const verb = kind === "update-user" ? "updateUser" : "createUser";
   const command = { [verb]: user.name, roles: user.roles, ...(withPassword && { pwd: user.password() }) };
-  return refusedAs(
-    "declaration-refused",
-    target.run({ ...command, writeConcern: W1_WRITE_CONCERN }, COMMAND_MS, user.database),
-  );
+  return run({ ...command, ...(customData && { customData: customData() }) }, user, recipients);
 }
 
 export const putUser: StepKind<UserChange<"create-user" | "update-user">> = {
@@ -40,4 +42,44 @@ export const createAdmin: StepKind<UserChange<"create-admin">> = {
     ...requireState("primary", circumstances),
   ],
   send,
+};
+
+export const updateAdmin: StepKind<{ readonly kind: "update-admin"; readonly user: User }> = {
+  ...DECLARED_STEP,
+  violations: ({ user }, inputs) => [
+    ...onlyAsDeclared(inputs, ({ outdatedAdmin }) => outdatedAdmin === user),
+    ...requireState("primary", inputs),
+  ],
+  send: ({ user }, recipients) => run({ updateUser: user.name, pwd: user.password() }, user, recipients),
+};
+
+export const dropUser: StepKind<{ readonly kind: "drop-user"; readonly user: UserName }> = {
+  ...DECLARED_STEP,
+  violations: ({ user }, inputs) => {
+    const { declared } = inputs.snapshot;
+    const { userList, unlistedUsers } = declared.kind === "known" ? declared.value : {};
+    const mark = unlistedUsers?.find((each) => nameOfUser(each) === nameOfUser(user))?.mark;
+    return [
+      ...violatedAmong({
+        "a user is dropped only if the whole users file was read, and does not list it":
+          userList?.names.has(nameOfUser(user)) === false,
+        "a user is dropped only if an earlier users file listed it":
+          (mark?.listedAt ?? Infinity) < (userList?.asOf ?? Infinity),
+      }),
+      ...requireState("primary", inputs),
+    ];
+  },
+  send: ({ user }, recipients) => run({ dropUser: user.name }, user, recipients),
+};
+
+export const updateSecret: StepKind<{ readonly kind: "update-secret"; readonly update: SecretUpdate }> = {
+  ...DECLARED_STEP,
+  violations: ({ update }, inputs) => [
+    // A connection string gets a password only once the server accepts that password.
+    ...onlyAsDeclared(inputs, ({ users }) =>
+      users?.some(({ account, secretUpdate }) => secretUpdate === update && account?.samePassword),
+    ),
+    ...requireState("primary", inputs),
+  ],
+  send: async ({ update }, { secrets }) => (await secrets.updateSecret?.(update)) ?? { result: "unneeded" },
 };

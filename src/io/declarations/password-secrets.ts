@@ -1,33 +1,45 @@
-// Reads and caches users' passwords from Secrets, through the Kubernetes API. A new user then needs no new volume, and so no restart.
+// Reads and caches users' Secrets, through the Kubernetes API. A new user then needs no new volume, and so no restart.
 import { withoutLineEnd } from "../input/text-file.js";
+import type { StoredSecret } from "../kube/secrets.js";
 
-/** Returns a Secret's data, in base64. Returns undefined if the Secret does not exist, or if RBAC forbids reading it. */
-export type SecretReader = (name: string) => Promise<Readonly<Record<string, string>> | undefined>;
+/** Returns undefined if the Secret does not exist, or if RBAC forbids reading it. */
+export type SecretReader = (name: string) => Promise<StoredSecret | undefined>;
 
-/** A missing password is read again this many times more often than a password that was found. */
+/** A missing Secret or password is read again this many times more often than one that was found. */
 const MISSING_RETRY_FACTOR = 6;
 
+const passwordIn = (secret: StoredSecret | undefined, key: string): string | undefined =>
+  withoutLineEnd(secret && Object.hasOwn(secret.data, key) ? (secret.data[key] ?? "") : "") || undefined;
+
 export class PasswordSecrets {
-  readonly #cache = new Map<string, { readonly password?: string; readonly until: number }>();
+  readonly #cache = new Map<string, { readonly secret?: StoredSecret; readonly readAt: number }>();
 
   constructor(
     private readonly read: SecretReader | undefined,
     private readonly cacheMs: number,
   ) {}
 
-  /** The password in the named Secret. While the Kubernetes API does not answer, returns the password that was last read. */
-  async get(name: string): Promise<string | undefined> {
+  /** The password under `key` in the named Secret. */
+  async get(name: string, key = "password"): Promise<string | undefined> {
+    return passwordIn(await this.secret(name, (cached) => passwordIn(cached, key) !== undefined), key);
+  }
+
+  /** The named Secret. While the Kubernetes API does not answer, returns the Secret as it was last read. */
+  async secret(
+    name: string,
+    isComplete: (cached?: StoredSecret) => boolean = Boolean,
+  ): Promise<StoredSecret | undefined> {
     const cached = this.#cache.get(name);
-    if (cached && performance.now() < cached.until) return cached.password;
-    const password = await this.read?.(name).then(
-      (data) => withoutLineEnd(new TextDecoder().decode(Buffer.from(data?.password ?? "", "base64"))) || undefined,
-      () => cached?.password,
-    );
-    this.#cache.set(name, {
-      password,
-      until: performance.now() + this.cacheMs / (password ? 1 : MISSING_RETRY_FACTOR),
-    });
-    return password;
+    const keptMs = this.cacheMs / (isComplete(cached?.secret) ? 1 : MISSING_RETRY_FACTOR);
+    if (cached && performance.now() < cached.readAt + keptMs) return cached.secret;
+    const secret = await this.read?.(name).catch(() => cached?.secret);
+    this.#cache.set(name, { secret, readAt: performance.now() });
+    return secret;
+  }
+
+  /** Has the named Secret read again at its next use. */
+  expire(name: string): void {
+    this.#cache.set(name, { ...this.#cache.get(name), readAt: -Infinity });
   }
 
   forget(): void {

@@ -3,7 +3,6 @@
 import type { BadDeclaration, Declared, User } from "../../core/declared.js";
 import { isPrimary, type MemberMongod, type Mongod } from "../../core/mongod.js";
 import { adminUser } from "../mongo/access.js";
-import { Accounts } from "../mongo/accounts.js";
 import { ifAllowed, lastingRefusalOf } from "../mongo/errors.js";
 import type { DriverMongods } from "../mongo/mongods.js";
 import { readWriteConcern } from "../mongo/read.js";
@@ -14,13 +13,14 @@ import type { Settings } from "../settings/settings.js";
 import { CertificateFiles } from "./certificate-files.js";
 import { PasswordSecrets, type SecretReader } from "./password-secrets.js";
 import { settingsFor } from "../../core/declared.js";
+import { UserReader } from "./user-reader.js";
 import { readUsersFile } from "./users-file.js";
 
 /** How long a pass waits for the declarations to be read. That is enough for a few users, so most passes plan from a fresh reading. */
 const READ_WAIT_MS = 20;
 
-/** A password Secret is read again after this many intervals between passes, which is a minute by default. */
-const PASSES_PER_SECRET_READ = 12;
+/** A password Secret is read again after this many intervals between passes, which is 30 s by default. */
+const PASSES_PER_SECRET_READ = 6;
 
 const fault = (message: string): BadDeclaration => ({ reason: "bad-declaration", message });
 
@@ -31,8 +31,8 @@ function createReader(
 ): (local: Mongod) => Promise<Declared> {
   const { usersFile, serverCertificate, writeConcern: wanted } = declarations;
   const certificates = new CertificateFiles(serverCertificate, access.tls, () => mongods.local.certificate());
-  const accounts = new Accounts();
   const secrets = new PasswordSecrets(readSecret, PASSES_PER_SECRET_READ * policy.sleepMs);
+  const userReader = new UserReader(access, secrets);
   /**
    * The replica set id and term in which the set is known to have users. The term counts because a failover may roll back the first
    * user.
@@ -72,7 +72,7 @@ function createReader(
     const isWritablePrimary = local.kind === "member" && isPrimary(local) && local.writable;
     // Drop the cached passwords: while this mongod is not primary, another primary's sidecar may set a newer password.
     if (!isWritablePrimary) secrets.forget();
-    const readSecretPassword = isWritablePrimary ? (name: string) => secrets.get(name) : undefined;
+    const readSecretPassword = isWritablePrimary ? (name: string, key: string) => secrets.get(name, key) : undefined;
     const file = usersFile === undefined ? undefined : await readUsersFile(usersFile, readSecretPassword);
     const faults = [...certificateFaults, ...[declarations.fault ?? [], file?.faults ?? []].flat().map(fault)];
     if (!isWritablePrimary) return { certificate, faults };
@@ -95,7 +95,11 @@ function createReader(
       () => undefined,
     );
     if (!first || first.firstUser) return { certificate, settings, faults, ...first };
-    const users = file && (await reportIfRefused("the users", accounts.compare(connection, file.users)));
+    const users = file && (await reportIfRefused("the users", userReader.read(connection, file)));
+    faults.push(...(users?.faults ?? []).map(fault));
+    const outdatedAdmin = declarations.syncsAdminPassword
+      ? await reportIfRefused("the administrator", userReader.outdatedAdmin(connection, file))
+      : undefined;
     const writeConcern =
       wanted === undefined
         ? undefined
@@ -104,7 +108,7 @@ function createReader(
             readWriteConcern(connection).then((held) => ({ wanted, held: held?.w })),
           );
     const featureVersion = await reportIfRefused("the versions", featureVersionOf(local, faults));
-    return { certificate, users, settings, writeConcern, featureVersion, faults };
+    return { ...users, certificate, outdatedAdmin, settings, writeConcern, featureVersion, faults };
   };
 }
 

@@ -1,5 +1,6 @@
 // Discovers the replica set's pods and StatefulSets from the Kubernetes API, and says why when they cannot be known.
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import type { SecretUpdate } from "../../core/declared.js";
 import type { Outcome } from "../../core/outcome.js";
 import type { Claims, Cluster, Discovery, GivenUpMark, Pod, UnknownCluster } from "../../core/pod.js";
 import type { Api, Reader } from "./api.js";
@@ -7,6 +8,7 @@ import { Collection, type Watcher } from "./collection.js";
 import { hasStatus } from "./error.js";
 import { messageOf } from "../../core/values.js";
 import { ClaimReader } from "./claims.js";
+import { updateSecret } from "./secrets.js";
 import { readCluster } from "../../discovery/cluster.js";
 import { mayRunMongod } from "../../discovery/containers.js";
 import { statefulSetOf } from "../../discovery/pods.js";
@@ -113,6 +115,10 @@ export class KubernetesSource implements ClusterSource {
 
   mark(claims: readonly string[], mark?: GivenUpMark): Promise<Outcome> {
     return this.#claims.mark(claims, mark);
+  }
+
+  updateSecret(update: SecretUpdate): Promise<Outcome> {
+    return updateSecret(this.api, update);
   }
 
   close(): void {

@@ -3,7 +3,18 @@
 import { createHash, createHmac, pbkdf2 } from "node:crypto";
 import { promisify } from "node:util";
 import saslprep from "@mongodb-js/saslprep";
-import { nameOfRole, nameOfUser, type Account, type Role, type User, type UserState } from "../../core/declared.js";
+import * as z from "zod/mini";
+import {
+  nameOfRole,
+  nameOfUser,
+  USER_MARK_FIELD,
+  type Account,
+  type MarkedUser,
+  type Role,
+  type User,
+  type UserMark,
+  type UserState,
+} from "../../core/declared.js";
 import type { Connection } from "./connection.js";
 
 interface Credential {
@@ -17,6 +28,26 @@ interface UserDocument {
   readonly db: string;
   readonly roles: readonly Role[];
   readonly credentials?: Partial<Record<"SCRAM-SHA-256" | "SCRAM-SHA-1", Credential>>;
+  readonly customData?: Readonly<Record<string, unknown>>;
+}
+
+const markSchema = z.object({ version: z.literal(1), keeper: z.string(), listedAt: z.number() });
+
+const markOf = ({ customData }: UserDocument): UserMark | undefined =>
+  markSchema.safeParse(customData?.[USER_MARK_FIELD]).data;
+
+/** The users that have the sidecar's mark, apart from those in `listed`, which are written as `name@database`. */
+export async function readUnlistedUsers(connection: Connection, listed: ReadonlySet<string>): Promise<MarkedUser[]> {
+  // The server leaves out the listed users, so the reply is usually empty.
+  const filter = {
+    [`customData.${USER_MARK_FIELD}`]: { $exists: true },
+    $expr: { $not: { $in: [{ $concat: ["$user", "@", "$db"] }, { $literal: [...listed] }] } },
+  };
+  const { users } = await connection.read<{ users: UserDocument[] }>({ usersInfo: { forAllDBs: true }, filter });
+  return users.flatMap((document) => {
+    const mark = markOf(document);
+    return mark ? { name: document.user, database: document.db, mark } : [];
+  });
 }
 
 type Login = Omit<User, "roles">;
@@ -63,7 +94,14 @@ export class Accounts {
         // password.
         if (document)
           compared.set(key, this.#compared.get(key) ?? (await passwordMatches(login, document).catch(() => false)));
-        found.push(document && { roles: document.roles, samePassword: compared.get(key) === true });
+        found.push(
+          document && {
+            roles: document.roles,
+            samePassword: compared.get(key) === true,
+            mark: markOf(document),
+            customData: () => document.customData ?? {},
+          },
+        );
       }
       return found;
     });

@@ -9,6 +9,8 @@ import { givenNames, readSetting, type Environment, type Setting } from "./envir
 
 export interface Declarations {
   readonly usersFile?: string;
+  /** The administrator's password on the server follows MONGODB_PASSWORD. */
+  readonly syncsAdminPassword?: boolean;
   readonly serverCertificate?: string;
   readonly settings?: SetSettings;
   readonly writeConcern?: WriteConcern;
@@ -76,6 +78,7 @@ function declaredFeatureVersion(env: Environment): string | undefined {
 export const readDeclarations = (env: Environment): Declarations => ({
   featureVersion: givenNames(env, ...FEATURE_VERSION).length > 0 ? () => declaredFeatureVersion(env) : undefined,
   usersFile: readSetting(env, "MONGO_SIDECAR_USERS_FILE", z.string()),
+  syncsAdminPassword: readSetting(env, "MONGO_SIDECAR_SYNC_ADMIN_PASSWORD", flag),
   serverCertificate: readSetting(env, "MONGO_SIDECAR_SERVER_CERT", z.string()),
   ...readSetSettings(env),
 });

@@ -1,10 +1,9 @@
 // Runs the sidecar as a process: connects its parts, serves HTTP, and stops on a signal.
 import { pino } from "pino";
 import type { Statistics } from "../../core/statistics.js";
-import type { SecretReader } from "../../io/declarations/password-secrets.js";
 import { KubernetesSource } from "../../io/kube/source.js";
 import { Api } from "../../io/kube/api.js";
-import { hasStatus } from "../../io/kube/error.js";
+import { readSecret } from "../../io/kube/secrets.js";
 import { serve } from "../../report/http.js";
 import { Reporter } from "../../report/reporter.js";
 import { peersOverHttp } from "../../io/peers.js";
@@ -41,12 +40,9 @@ export async function run(env: Environment, version: string): Promise<number> {
       wake,
       forbidden: (permission) => reporter.sidecarLog.logForbidden(permission, WITHOUT_PERMISSION[permission]),
     });
-  const readSecret: SecretReader = (name) =>
-    api.call<{ data?: Record<string, string> }>(`secrets/${name}`).then(
-      ({ data }) => data,
-      (error: unknown) => (hasStatus(error, 403, 404) ? undefined : Promise.reject(error)),
-    );
-  const sidecar = new Sidecar(settings, connect, reporter, log, peersOverHttp(settings), readSecret);
+  const sidecar = new Sidecar(settings, connect, reporter, log, peersOverHttp(settings), (name) =>
+    readSecret(api, name),
+  );
   serve(settings.httpPort, sidecar, reporter, log);
   const logWarnings = (statistics: Statistics): void =>
     reporter.sidecarLog.logWarnings(reporter.status(statistics)?.warnings ?? []);

@@ -22,6 +22,10 @@ const [served, inFile] = [{ fingerprint: "old" }, { fingerprint: "new" }];
 const STEPS = {
   "create-user app@admin": { users: [{ user, unknownRoles: [] }] },
   "update-user app@admin": { users: [{ user, unknownRoles: [], account: { roles: [], samePassword: false } }] },
+  "update-admin app@admin": { outdatedAdmin: user },
+  "update-secret app@admin": {
+    users: [{ user, unknownRoles: [], account: { roles: [], samePassword: true }, secretUpdate: { name: "app" } }],
+  },
   "set-settings 0": { settings: { chainingAllowed: false } },
   "set-write-concern 0": { writeConcern: { wanted: "majority" } },
   "reload-certificate 0": { certificate: { served, inFile, trust: "" } },
@@ -29,6 +33,8 @@ const STEPS = {
 const TITLES = {
   "create-user app@admin": "creating a declared user",
   "update-user app@admin": "updating a declared user",
+  "update-admin app@admin": "changing the administrator's password",
+  "update-secret app@admin": "writing a user's password into its Secret",
   "set-settings 0": "applying declared replica set settings",
   "set-write-concern 0": "setting the declared default write concern",
   "reload-certificate 0": "loading a renewed TLS certificate",

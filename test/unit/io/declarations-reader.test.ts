@@ -32,13 +32,13 @@ function readerWith({
   passwords = ["first"],
 } = {}) {
   const connection = connectionWith({
-    usersInfo: ({ usersInfo }) => (usersInfo.forAllDBs ? allUsers() : declaredUsers()),
+    usersInfo: ({ usersInfo, filter }) => (filter ? NO_USERS : usersInfo.forAllDBs ? allUsers() : declaredUsers()),
   });
   const counts = { secretReads: 0, wakes: 0 };
   const nextPassword = inTurn(...passwords);
   const readSecret = async () => {
     counts.secretReads++;
-    return { password: btoa(nextPassword()) };
+    return { data: { password: nextPassword() } };
   };
   const settings = { declarations: { usersFile }, access, policy: { sleepMs: 5000 } };
   const read = declaredReader(settings, { localConnection: connection }, () => counts.wakes++, readSecret);
@@ -133,6 +133,6 @@ test(
     }
     expect([await pass(20), await pass(980)]).toEqual([{ faults: [] }, { faults: [] }]);
     expect(await pass(2000)).toMatchObject({ users: [{ user: { name: "app" } }], readAt: startedAt });
-    expect([sent.length, counts.wakes]).toEqual([1, 1]);
+    expect([sent.filter(({ filter }) => !filter).length, counts.wakes]).toEqual([1, 1]);
   }),
 );

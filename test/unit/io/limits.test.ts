@@ -34,7 +34,10 @@ test.each([
   ["more than 100 levels of nesting", "100 levels of nesting", `  ${"[".repeat(101)}${"]".repeat(101)}`],
   ["a passwordFile of more than 4 KiB", "4 KiB", manyUsers(1, "[]", "long")],
 ])("a users file with %s is reported as over the limit, and declares no users", async (_name, limit, text) => {
-  expect(await usersIn(text)).toEqual({ users: [], faults: [expect.stringContaining(`over the limit of ${limit}`)] });
+  expect(await usersIn(text)).toMatchObject({
+    users: [],
+    faults: [expect.stringContaining(`over the limit of ${limit}`)],
+  });
 });
 
 test.each(["MONGO_SIDECAR_KEYFILE", "MONGO_TLS_CA", "MONGODB_PASSWORD_FILE"])(

@@ -3,16 +3,16 @@ import { expect, test, vi } from "vitest";
 import { PasswordSecrets } from "../../../src/io/declarations/password-secrets.js";
 import { faultsOfUsersFile } from "../../../src/io/declarations/users-file.js";
 
-test("a password from a Secret is read once a minute, is kept during an outage of the API, and is dropped when the Secret is deleted", async () => {
+test("a password from a Secret is cached, is kept during an outage of the API, and is dropped when the Secret is deleted", async () => {
   vi.useFakeTimers();
-  let answer = async () => ({ password: btoa("first\n") });
+  let answer = async () => ({ data: { password: "first\n" } });
   const secrets = new PasswordSecrets(() => answer(), 60_000);
   const after = (seconds: number, next) => (
     (answer = next),
     vi.advanceTimersByTime(1000 * seconds),
     secrets.get("app")
   );
-  const second = async () => ({ password: btoa("second") });
+  const second = async () => ({ data: { password: "second" } });
   const seen = [
     await secrets.get("app"),
     await after(59, second),

@@ -1,5 +1,5 @@
 // How the file of declared users is parsed, and how its faults are reported.
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
@@ -69,5 +69,35 @@ describe("the users file", () => {
     const found = await usersIn(text);
     expect(found).toEqual({ users: [], faults: [expect.stringMatching(words)] });
     expect(found.faults.join()).not.toContain("hunter2");
+  });
+});
+
+describe("the list by which users are dropped", () => {
+  const path = join(directory, "list.yaml");
+  async function listIn(text: string, ageSeconds = 0) {
+    writeFileSync(path, text);
+    utimesSync(path, 0, Date.now() / 1000 - ageSeconds);
+    return (await readUsersFile(path)).list;
+  }
+
+  test.each([
+    ["an empty file", "", undefined],
+    ["a file that ends after its first key", "users:", undefined],
+    ["a file with an invalid entry", "users: [{ name: a, roles: [], passwordFile: pw }, { nmae: b }]", undefined],
+    ["an empty list", "users: []", new Set()],
+    [
+      "a user whose password cannot be read",
+      "users: [{ name: a, roles: [], passwordFile: gone }]",
+      new Set(["a@admin"]),
+    ],
+  ])("the names that %s gives", async (_name, text, names) => expect((await listIn(text))?.names).toEqual(names));
+
+  test.each([
+    [60, 60],
+    [3600, 300],
+    [-3600, 0],
+  ])("a users file that was written %d s ago counts as %d s old", async (age, counted) => {
+    const { asOf } = await listIn("users: []", age);
+    expect((Date.now() - asOf) / 1000).toBeCloseTo(counted, -1);
   });
 });
