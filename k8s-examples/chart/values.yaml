@@ -1,8 +1,15 @@
+# A feature whose `enabled` is null is off, and the chart refuses its other values, since they would have no effect.
+# Write `enabled: false` to turn a feature off and keep its values.
+
+# For a parent chart's `condition`. The chart also follows global.imageRegistry, global.imagePullSecrets and global.storageClass.
+enabled: true
 # 0 stops the set, and keeps its claims.
 replicas: 3
 replicaSetName: rs0
 clusterDomain: cluster.local
-# The StatefulSet's name. By default it is the release's, with -mongo added unless that is in it.
+# Tells this set from others in the same release, in names and selectors. By default it is the chart's alias, or mongo. It cannot change later.
+nameOverride: ""
+# The StatefulSet's name. By default it is <release>-<nameOverride>, or only the release's if both say mongo.
 fullnameOverride: ""
 # The headless Service's name, which is in every member's address. By default it is the StatefulSet's. It cannot change later.
 serviceName: ""
@@ -35,7 +42,7 @@ sidecar:
 storage:
   # Enough for a trial: see "Sizing" in docs/chart.md. After you raise it, run `kubectl mongo-sidecar grow`.
   size: 2Gi
-  # Empty for the cluster's default.
+  # Empty for global.storageClass, or else the cluster's default.
   className: ""
   # Claims are called <claimName>-<name>-<ordinal>. Those that exist already are used as they are.
   claimName: data
@@ -48,8 +55,8 @@ storage:
   retention: { whenDeleted: Retain, whenScaled: Retain }
 
 # A pod that takes a dump each day, copies the oplog every ten seconds, and restores both to check them. See docs/backups.md.
-backup:
-  enabled: false
+backup: &backup
+  enabled: null
   # Where to: a claim that you have made, or a bucket.
   claim: ""
   s3:
@@ -74,8 +81,7 @@ backup:
     requests: { cpu: 100m, memory: 1Gi }
 
 # Fills a new release. The users come with the data, so with snapshots or claims name the old login in auth.existingSecret.
-restore:
-  # VolumeSnapshots, for the first pods in order. The other pods copy the data from those.
+restore: &restore # VolumeSnapshots, for the first pods in order. The other pods copy the data from those.
   snapshots: []
   # Or claims to clone, in the same way.
   claims: []
@@ -91,7 +97,7 @@ restore:
 # JavaScript for mongosh, by file name. The scripts run in that order as the administrator, once, and only in a new set.
 initScripts: {}
 
-auth:
+auth: &auth
   enabled: true
   # Also lets in clients that do not log in. It is the stage between off and on in a running set.
   transition: false
@@ -103,11 +109,12 @@ auth:
   username: ""
   # Each gets a Secret, <name>-user-<user>, with username, password, uri and, with TLS, ca.crt.
   #   - { name: app, database: shop, roles: [readWrite, read@reports] }
-  # Its password is generated, unless existingSecret names a Secret with the key password.
+  # Its password is generated, unless existingSecret names a Secret that has it under the key password, or under passwordKey.
+  # A user that leaves this list is dropped from MongoDB.
   users: []
 
-tls:
-  enabled: false
+tls: &tls
+  enabled: null
   # A running set goes through allowTLS and preferTLS, in one upgrade each.
   mode: requireTLS
   # A Secret with ca.crt, tls.crt and tls.key, for *.<serviceName>.<namespace>.svc.<clusterDomain>. If empty, one is generated.
@@ -117,8 +124,8 @@ tls:
   issuerRef: {}
 
 # A member that votes and holds no data. Read "With an arbiter" in docs/availability.md first.
-arbiter:
-  enabled: false
+arbiter: &arbiter
+  enabled: null
   # MongoDB wants a default write concern before an arbiter joins.
   defaultWriteConcern: majority
   # With two replicas, true or false must be given. While one of them is away, true lets majority writes succeed on the other alone,
@@ -129,31 +136,31 @@ arbiter:
     requests: { cpu: 50m, memory: 256Mi }
 
 # Members that have no vote, and that clients do not see: for reports and backups.
-hidden:
-  replicas: 0
+hidden: &hidden
+  replicas: null
   delaySeconds: 0
 
 primaryService:
   enabled: true
 
 # A Service for each pod, and a horizon, for clients outside the cluster. It needs TLS.
-external:
-  enabled: false
+external: &external
+  enabled: null
   # Where such a client reaches each pod. {pod} and {ordinal} stand for the pod's.
   address: "{pod}.example.com:27017"
   # With NodePort, the address's port becomes the node port, as in "db.example.com:3001{ordinal}".
   type: LoadBalancer
   # {pod} and {ordinal} work here too.
   annotations: {}
-  # Empty lets in every address. It needs a LoadBalancer, or ClusterIP with networkPolicy.
+  # Who may connect. It must be given: [0.0.0.0/0] lets in every address. Narrower ranges need a LoadBalancer, or ClusterIP with networkPolicy.
   sourceRanges: []
 
-networkPolicy:
-  enabled: false
+networkPolicy: &networkPolicy
+  enabled: null
   # Who may connect to mongod, beside the members. By default, every pod of the namespace.
   clients:
     - podSelector: {}
-  # Who may read the sidecars' status and metrics. By default, every pod of the cluster.
+  # Who may read the sidecars' status, and the metrics. By default, every pod of the cluster.
   monitoring:
     - namespaceSelector: {}
 
@@ -167,9 +174,19 @@ metrics:
   dashboard: false
   # For those three, as your Prometheus selects them.
   labels: {}
+  # Percona's exporter of the database's own metrics, in each pod that holds data. It gets its own login, and is scraped as the sidecar is.
+  exporter: &exporter
+    enabled: null
+    image: docker.io/percona/mongodb_exporter:0.47.2
+    # Such as --collector.dbstats.
+    extraArgs: []
+    resources:
+      requests: { cpu: 20m, memory: 64Mi }
 
 # helm install returns only when the set can survive a failure.
 waitForSet: true
+# When that wait fails, or the Job that makes the Secrets or runs initScripts. By default after 900, or a day in a restore.
+hookDeadlineSeconds: null
 
 commonLabels: {}
 commonAnnotations: {}
@@ -200,3 +217,15 @@ podSecurityContext:
 containerSecurityContext:
   allowPrivilegeEscalation: false
   capabilities: { drop: [ALL] }
+
+# Not for you to set. The chart compares your values with these copies, to find those that would have no effect.
+featureDefaults:
+  arbiter: *arbiter
+  auth: *auth
+  backup: *backup
+  external: *external
+  hidden: *hidden
+  metrics.exporter: *exporter
+  networkPolicy: *networkPolicy
+  restore: *restore
+  tls: *tls

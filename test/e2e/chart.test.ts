@@ -60,7 +60,12 @@ async function liveWith(namespace: Namespace, values, ...writers) {
 
 test("applications with only a user's Secret connect over TLS, by internal and external addresses, and lose no write in an upgrade, a drain, a switchover and scaling", async () => {
   const namespace = await Namespace.create("baseline");
-  const external = { enabled: true, type: "ClusterIP", address: `{pod}-external.${namespace.name}.svc:30000` };
+  const external = {
+    enabled: true,
+    type: "ClusterIP",
+    address: `{pod}-external.${namespace.name}.svc:30000`,
+    sourceRanges: ["0.0.0.0/0"],
+  };
   const values = { ...WITH_USER, external, networkPolicy: { enabled: true } };
   await namespace.install(values);
   expect(await namespace.plugin("status")).toContain("survives 1 more failure");
@@ -166,7 +171,7 @@ test("the chart's arbiter and hidden member join under an arbitrary Unix user id
   const namespace = await Namespace.create();
   const podSecurityContext = { runAsUser: 1_000_650_000, runAsGroup: 0, fsGroup: 1_000_650_000 };
   const values = { ...WITH_USER, podSecurityContext, replicas: 2 };
-  const external = { enabled: true, type: "ClusterIP" };
+  const external = { enabled: true, type: "ClusterIP", sourceRanges: ["0.0.0.0/0"] };
   await namespace.install({
     ...values,
     external,

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { MongoClient, MongoServerSelectionError } from "mongodb";
 import { Application } from "../../src/tools/kit/application.js";
 
-const { uri = process.env.MONGODB_URI, options, database, command, requests } = JSON.parse(process.argv[2]);
+const { uri = process.env.MONGODB_URI, options, database, command, requests, variables } = JSON.parse(process.argv[2]);
 const caFile = `/dev/shm/ca-${process.pid}.crt`;
 const connect = () =>
   new MongoClient(uri, {
@@ -39,7 +39,15 @@ async function run() {
   process.stdout.write(JSON.stringify(await connect().db(database).command(command)), () => process.exit());
 }
 
+/** Writes through the connection string in each of the pod's `variables`, and prints each application's counts every second. */
+function report() {
+  const applications = variables.map((name) => new Application(process.env[name], 100));
+  const counts = () => applications.map(({ acknowledged, errors }) => ({ writes: acknowledged.length, errors }));
+  setInterval(() => console.log(JSON.stringify(counts())), 1000);
+}
+
 if (requests && options.ca) writeFileSync(caFile, options.ca);
-if (requests)
+if (variables) report();
+else if (requests)
   new Application(options.ca ? `${uri}&tlsCAFile=${caFile}` : uri, 100, (id) => console.log(id, Date.now()));
 else void (command ? run() : write());

@@ -205,6 +205,15 @@ export class Namespace {
     return this.#follow(this.#client({ options: {} }, name));
   }
 
+  /** Keeps writing from a pod through the connection strings in its `variables`. Returns a function that gives the latest counts for each. */
+  startWritingIn(pod: string, variables: string[]) {
+    const client = this.#client({ variables }, pod);
+    onTestFinished(() => end(client));
+    let counts: { writes: number; errors: number }[] = variables.map(() => ({ writes: 0, errors: 0 }));
+    createInterface({ input: client.stdout }).on("line", (line) => (counts = JSON.parse(line)));
+    return () => counts;
+  }
+
   async #follow(client) {
     onTestFinished(() => end(client));
     const writes: { id: string; at: number }[] = [];

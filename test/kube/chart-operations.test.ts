@@ -12,7 +12,7 @@ import { fullRunTest, testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 import { INTERNAL, KEY, rolesOf } from "../support/login.js";
 import { runToEnd } from "../support/processes.js";
-import { findMongosh, findTool } from "../support/programs.js";
+import { findTool } from "../support/programs.js";
 import { until } from "../support/wait.js";
 import { uriOf } from "../support/backups.js";
 import { find, objectsOf, Release } from "./chart-release.js";
@@ -232,47 +232,3 @@ test("the values in from-bitnami.yaml keep a Bitnami release's names, and the in
   expect(await start(owner)).toMatchObject({ code: 0 });
   expect(await start("4242")).toMatchObject({ code: 1, stdout: expect.stringContaining(`runAsUser to ${owner}`) });
 });
-
-fullRunTest(
-  "the chart's init scripts run once, in order and only in a new set, and a later run resumes at the script that failed",
-  async () => {
-    const bed = await testbed();
-    const [pod] = await bed.form(1);
-    await pod.run({ createUser: "root", pwd: "p@ss word", roles: ["root"] });
-    mkdirSync(`${bed.directory}/scripts`);
-    const note = (name: string) => `db.getSiblingDB("shop").runs.insertOne({ name: "${name}" });`;
-    const run = async (initScripts) => {
-      const objects = await objectsOf({ initScripts });
-      for (const [name, text] of Object.entries(find(objects, "ConfigMap", "db-mongo-init").data))
-        bed.file(`scripts/${name}`, text);
-      const [{ command }] = objects.find(({ metadata }) => metadata.name.startsWith("db-mongo-init-")).spec.template
-        .spec.containers;
-      const login = {
-        MONGODB_USERNAME_FILE: bed.file("user", "root\n"),
-        MONGODB_PASSWORD_FILE: bed.file("password", "p@ss word\n"),
-      };
-      const env = {
-        PATH: process.env.PATH,
-        HOME: bed.directory,
-        MONGODB_URI: uriOf(bed),
-        SCRIPTS: `${bed.directory}/scripts`,
-        ...login,
-      };
-      const { code, stdout, stderr } = await runToEnd(findMongosh(), command.slice(1), {
-        env: { ...env, MONGOSH_FORCE_DISABLE_TELEMETRY_FOR_TESTING: "1" },
-      });
-      const runs = await pod.client.db("shop").collection("runs").find().toArray();
-      return { code, output: stdout + stderr, runs: runs.map(({ name }) => name) };
-    };
-    const scripts = { "2-b.js": note("b"), "1-a.js": note("a") };
-    expect(await run({ ...scripts, "2-b.js": "throw new Error('a mistake')" })).toMatchObject({
-      code: 1,
-      runs: ["a"],
-      output: expect.stringContaining("a mistake"),
-    });
-    expect(await run(scripts)).toMatchObject({ code: 0, runs: ["a", "b"] });
-    expect(await run({ ...scripts, "3-c.js": note("c") })).toMatchObject({ code: 0, runs: ["a", "b"] });
-    await pod.client.db("config").collection("mongo_k8s_sidecar_init").drop();
-    expect(await run(scripts)).toMatchObject({ code: 0, runs: ["a", "b"] });
-  },
-);

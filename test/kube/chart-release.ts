@@ -1,5 +1,7 @@
 // Helpers that render and install the chart on a real API server, with Helm or kubectl, and that run the chart's Jobs as a
 // kubelet would.
+import { randomUUID } from "node:crypto";
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { loadAll } from "js-yaml";
@@ -24,13 +26,29 @@ async function outputOf(program: "helm" | "kubectl", args: string[]) {
   return stdout;
 }
 
-const flagsFor = (values) => Object.entries(values).map(([key, value]) => `--set-json=${key}=${JSON.stringify(value)}`);
+export const flagsFor = (values) =>
+  Object.entries(values).map(([key, value]) => `--set-json=${key}=${JSON.stringify(value)}`);
 export const render = (values, chart = CHART, namespace = "default") =>
   outputOf("helm", ["template", "db", chart, `--namespace=${namespace}`, ...flagsFor(values)]);
-export const objectsOf = async (values) => loadAll(await render(values)).filter(Boolean);
+export const objectsOf = async (values, chart = CHART) => loadAll(await render(values, chart)).filter(Boolean);
 export const objectsOfExample = async (name: string) =>
   loadAll(await outputOf("kubectl", ["kustomize", `${EXAMPLES}/${name}`]));
 export const find = (objects, kind, name) => objects.find((each) => each.kind === kind && each.metadata.name === name);
+
+/** Copies a parent chart into `directory`, with `chart` as its dependency, and returns the copy's path. */
+export function parentChart(directory: string, source: string | object[], chart = CHART) {
+  const parent = join(directory, randomUUID());
+  cpSync(chart, join(parent, "charts/mongo"), { recursive: true });
+  if (typeof source === "string") cpSync(source, parent, { recursive: true });
+  else {
+    const dependencies = source.map((each) => ({ name: "mongo", version: "*", ...each }));
+    writeFileSync(
+      join(parent, "Chart.yaml"),
+      JSON.stringify({ apiVersion: "v2", name: "shop", version: "1.0.0", dependencies }),
+    );
+  }
+  return parent;
+}
 
 /** Turns `$$` into `$`, as the kubelet does in the args of a container that has no environment variables. */
 const expanded = (arg: string) => arg.replaceAll("$$", "$");

@@ -12,7 +12,7 @@ import { objectsOf, Release, render } from "./chart-release.js";
 
 const user = (name: string, more = {}) => ({ name, database: "shop", roles: ["readWrite"], ...more });
 const VALUES = { tls: { enabled: true }, auth: { users: [user("app")] } };
-const EXTERNAL = { external: { enabled: true, type: "ClusterIP" } };
+const EXTERNAL = { external: { enabled: true, type: "ClusterIP", sourceRanges: ["0.0.0.0/0"] } };
 const loginIn = (uri: string) => {
   const { username, password, source } = new MongoClient(uri).options.credentials;
   return { username, password, source };

@@ -24,7 +24,7 @@ const THE_REST = {
   auth: { enabled: false },
   restore: { claims: ["old-0", "old-1"] },
   tls: { enabled: true, existingSecret: "our-tls" },
-  external: { enabled: true, type: "NodePort", address: "db.example.com:3001{ordinal}" },
+  external: { enabled: true, type: "NodePort", address: "db.example.com:3001{ordinal}", sourceRanges: ["0.0.0.0/0"] },
 };
 const sourceRanges = ["192.0.2.0/24"];
 const s3 = (url: string) => ({ url, endpoint: "https://s3.example.com", region: "north", existingSecret: "s3" });
@@ -40,7 +40,9 @@ const BY_NAME = { auth: { existingSecret: "our-auth", username: "root" }, restor
 const pathsOf = ({ $ref, properties = SCHEMA.definitions[$ref?.split("/").at(-1)]?.properties }, path = []) =>
   properties ? Object.entries(properties).flatMap(([key, each]) => pathsOf(each, [...path, key])) : [path];
 const at = (values, path) => path.reduce((found, key) => found?.[key], values);
-const PATHS = pathsOf(SCHEMA).filter(([key, , below]) => key !== "global" && !(key === "tls" && below === "group"));
+const PATHS = pathsOf(SCHEMA).filter(
+  ([key, , below]) => !["global", "enabled", "featureDefaults"].includes(key) && !(key === "tls" && below === "group"),
+);
 
 test("each value of the chart changes what the chart renders", async () => {
   const render = async (values) => JSON.stringify(await helm(values));
@@ -127,6 +129,7 @@ test.each([
   [{ restore: { claim: "old" } }, /Give restore.time/],
   [{ ...BY_NAME, backup: { enabled: true, claim: "old" } }, /another claim or path/],
   [{ auth: { username: "root" } }, /describe auth.existingSecret/],
+  [{ enabled: false }, /condition: mongo.enabled/],
   [{ initScripts: { "setup.sh": "" } }, /setup.sh/],
 ])("the chart refuses the values %j, and gives the cause", (values, words) =>
   expect(helm(values)).rejects.toThrow(words),
@@ -208,7 +211,7 @@ test.each([
 );
 
 test("every image in the chart and the examples has a registry in its name", async () => {
-  const examples = readdirSync(EXAMPLES).filter((name) => !/chart|\./.test(name));
+  const examples = readdirSync(EXAMPLES).filter((name) => !/chart|application|\./.test(name));
   const objects = await Promise.all([helm({}), ...examples.map(objectsOfExample)]);
   expect(new Set(JSON.stringify(objects).match(/(?<="image":")[^"]+/g))).toEqual(
     new Set(["docker.io/library/mongo:8.0", "docker.io/library/mongo-k8s-sidecar:dev"]),

@@ -2,6 +2,7 @@
 replicas: 4
 replicaSetName: orders
 clusterDomain: corp.internal
+nameOverride: stock
 fullnameOverride: store
 serviceName: store-headless
 mongod:
@@ -38,7 +39,7 @@ initScripts: { 1.js: "db.a.insertOne({ b: '$(c) {{ d }}' })" }
 auth:
   users:
     - { name: "Ann O'Neil: #1", database: shop, roles: [readWrite, { role: read, db: reports }] }
-    - { name: ops, roles: [clusterMonitor], existingSecret: ops-password }
+    - { name: ops, roles: [clusterMonitor], existingSecret: ops-password, passwordKey: ops }
 tls: { enabled: true, issuerRef: { name: our-ca, kind: ClusterIssuer } }
 arbiter:
   { enabled: true, defaultWriteConcern: 1, oneCopyWrites: true, storageSize: 3Gi, resources: { requests: { cpu: 5m } } }
@@ -53,7 +54,20 @@ networkPolicy:
   enabled: true
   clients: [{ podSelector: { matchLabels: { app: shop } } }]
   monitoring: [{ namespaceSelector: { matchLabels: { team: sre } } }]
-metrics: { enabled: false, podMonitor: true, prometheusRule: true, dashboard: true, labels: { release: prometheus } }
+metrics:
+  enabled: false
+  podMonitor: true
+  prometheusRule: true
+  dashboard: true
+  labels: { release: prometheus }
+  exporter:
+    {
+      enabled: true,
+      image: example.com/exporter:1,
+      extraArgs: [--collector.dbstats],
+      resources: { limits: { cpu: 1 } },
+    }
+hookDeadlineSeconds: 120
 waitForSet: false
 commonLabels: { tier: 1 }
 commonAnnotations: { owner: "a: b # c" }
@@ -74,7 +88,7 @@ extraInitContainers:
       image: busybox,
       securityContext: &safe { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } },
     }
-extraContainers: [{ name: exporter, image: exporter, securityContext: *safe }]
+extraContainers: [{ name: logs, image: logs, securityContext: *safe }]
 extraVolumes: [{ name: scratch, emptyDir: {} }]
 openshift: true
 podSecurityContext: { supplementalGroups: [7] }

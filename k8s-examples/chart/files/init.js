@@ -1,4 +1,4 @@
-// For mongosh. Runs each script in SCRIPTS once, and only in a set that had no data. The set itself remembers which have run.
+// For mongosh. Runs each script in SCRIPTS once, and only in a new set. The set itself remembers which have run.
 {
   const { env } = process;
   const read = (path) => fs.readFileSync(path, "utf8").replace(/[\r\n]+$/, "");
@@ -20,15 +20,28 @@
     }
   }
   const records = connection.getDB("config").getCollection("mongo_k8s_sidecar_init");
-  let hasData = false;
-  for (const name of connection.getDBNames()) hasData = hasData || !["admin", "config", "local"].includes(name);
+  const isRestore = Boolean(env.IS_RESTORE);
+  if (!isRestore && !records.findOne()) {
+    // An application may write before this Job starts. The set is still new if it was initiated recently, and its oplog shows the
+    // creation of every database.
+    const local = connection.getDB("local");
+    const initiatedAt = local.getCollection("system.replset").findOne().settings.replicaSetId.getTimestamp();
+    const isRecent = Date.now() - initiatedAt.getTime() < 1000 * Number(env.NEW_SET_SECONDS);
+    for (const name of connection.getDBNames()) {
+      if (["admin", "config", "local"].includes(name)) continue;
+      if (isRecent && local.getCollection("oplog.rs").findOne({ op: "c", ns: name + ".$cmd" })) continue;
+      throw new Error(
+        `The set is not new: it has the database ${name}. No script was run. Remove initScripts, and run by hand those that the set needs.`,
+      );
+    }
+  }
   records.updateOne(
     { _id: "scripts" },
-    { $setOnInsert: { version: 1, finished: hasData, done: [] } },
+    { $setOnInsert: { version: 1, finished: isRestore, done: [] } },
     { upsert: true },
   );
   const { finished, done } = records.findOne();
-  if (finished) print("The set is not new, so no script is run.");
+  if (finished) print("The scripts have run already, or the set was restored, so no script is run.");
   for (const name of finished ? [] : fs.readdirSync(env.SCRIPTS).sort()) {
     if (!name.endsWith(".js") || done.includes(name)) continue;
     print("Running " + name);

@@ -33,7 +33,7 @@ Takes a dict of root, place (the values under backup or restore), args, options 
 {{- $_ := set $volumes "login" (dict "secret" (dict "secretName" .login.secret "items" $items "defaultMode" 288)) }}
 {{- end -}}
 container:
-  image: {{ $values.backup.image | default $values.mongod.image | quote }}
+  image: {{ include "mongo.image" (list .root ($values.backup.image | default $values.mongod.image)) | quote }}
   command: [/program/mongo-k8s-sidecar, backup]
   args: {{ toJson .args }}
   env:
@@ -57,7 +57,7 @@ pod:
   enableServiceLinks: false
   initContainers:
     - name: program
-      image: {{ $values.sidecar.image | quote }}
+      image: {{ include "mongo.image" (list .root $values.sidecar.image) | quote }}
       args: [backup, install, /program]
       resources: {{ toJson $values.sidecar.resources }}
       securityContext: {{ include "mongo.sidecarSecurity" .root }}

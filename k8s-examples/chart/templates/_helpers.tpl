@@ -1,8 +1,8 @@
 {{- define "mongo.name" -}}
-{{- if not (hasKey .Values "backup") }}
+{{- if not (and .Values.backup .Values.featureDefaults) }}
 {{- fail "--reuse-values leaves out the values that this chart has gained. Use --reset-then-reuse-values." }}
 {{- end -}}
-{{ .Values.fullnameOverride | default (contains "mongo" .Release.Name | ternary .Release.Name (printf "%s-mongo" .Release.Name)) | trunc 52 | trimSuffix "-" }}
+{{ include "mongo.nameUnder" (list . (include "mongo.alias" .)) }}
 {{- end }}
 
 {{- define "mongo.service" -}}
@@ -14,18 +14,19 @@
 {{ if and .Values.tls.enabled (ne .Values.tls.mode "allowTLS") }}true{{ end }}
 {{- end }}
 
-{{- /* auth.users, and the login for backups. */}}
+{{- /* auth.users, and the logins for backups and the exporter. */}}
 {{- define "mongo.users" -}}
-{{- $backup := and .Values.auth.enabled .Values.backup.enabled | ternary (list (dict "name" "sidecar-backup" "roles" (list "backup"))) list }}
-{{- concat (.Values.auth.users | default list) $backup | toJson }}
+{{- $backup := and .Values.auth.enabled .Values.backup.enabled | empty | ternary list (list (dict "name" "sidecar-backup" "roles" (list "backup"))) }}
+{{- $exporter := and .Values.auth.enabled .Values.metrics.exporter.enabled | empty | ternary list (list (dict "name" "sidecar-exporter" "roles" (list "clusterMonitor" "read@local"))) }}
+{{- concat (.Values.auth.users | default list) $backup $exporter | toJson }}
 {{- end }}
 
 {{- define "mongo.selector" -}}
-{ app.kubernetes.io/name: mongo, app.kubernetes.io/instance: {{ .Release.Name | quote }} }
+{ app.kubernetes.io/name: mongo, app.kubernetes.io/instance: {{ include "mongo.instance" . | quote }} }
 {{- end }}
 
 {{- define "mongo.selectorText" -}}
-app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ .Release.Name }}
+app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ include "mongo.instance" . }}
 {{- end }}
 
 {{- define "mongo.domain" -}}
@@ -67,7 +68,7 @@ app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ .Release.Name }}
 {{- define "mongo.groups" -}}
 {{- $name := include "mongo.name" . }}
 {{ $name | quote }}: { kind: main, replicas: {{ .Values.replicas }} }
-{{- range $kind, $replicas := dict "arbiter" (.Values.arbiter.enabled | ternary 1 0) "hidden" .Values.hidden.replicas }}
+{{- range $kind, $replicas := dict "arbiter" (.Values.arbiter.enabled | empty | ternary 0 1) "hidden" (int .Values.hidden.replicas) }}
 {{- $set := printf "%s-%s" (trunc 44 $name) $kind }}
 {{- if or $replicas (lookup "apps/v1" "StatefulSet" $.Release.Namespace $set) }}
 {{ $set }}: { kind: {{ $kind }}, replicas: {{ $.Values.replicas | empty | ternary 0 $replicas }} }
@@ -112,14 +113,26 @@ app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ .Release.Name }}
 /{{ .database | default "" | urlquery }}?replicaSet={{ $values.replicaSetName }}&connectTimeoutMS=2000&heartbeatFrequencyMS=500{{ if include "mongo.usesTls" .root }}&tls=true{{ end }}
 {{- end }}
 
+{{- /* Takes the root and an image. global.imageRegistry replaces the image's own registry. */}}
+{{- define "mongo.image" -}}
+{{- $image := trim (last .) }}
+{{- with ((first .).Values.global).imageRegistry | default "" | trim | trimSuffix "/" }}
+{{- if not (hasPrefix (print . "/") $image) }}
+{{- $image = printf "%s/%s" . (regexReplaceAll `^([^/]*[.:][^/]*|localhost)/` $image "") }}
+{{- end }}
+{{- end }}
+{{- $image }}
+{{- end }}
+
 {{- /* What every pod of the chart has in its spec. */}}
 {{- define "mongo.podBasics" -}}
 securityContext: {{ .Values.openshift | ternary (omit .Values.podSecurityContext "runAsUser" "runAsGroup" "fsGroup") .Values.podSecurityContext | toJson }}
-{{- with .Values.imagePullSecrets }}
-imagePullSecrets:
-  {{- range . }}
-  - {{ kindIs "string" . | ternary (dict "name" .) . | toJson }}
-  {{- end }}
+{{- $pullSecrets := list }}
+{{- range concat (.Values.imagePullSecrets | default list) ((.Values.global).imagePullSecrets | default list) }}
+{{- $pullSecrets = append $pullSecrets (kindIs "string" . | ternary (dict "name" .) .) }}
+{{- end }}
+{{- with $pullSecrets }}
+imagePullSecrets: {{ uniq . | toJson }}
 {{- end }}
 {{- with .Values.priorityClassName }}
 priorityClassName: {{ quote . }}

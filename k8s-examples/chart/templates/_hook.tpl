@@ -28,6 +28,16 @@ spec:
   {{- toYaml $spec | nindent 2 }}
 {{- end }}
 
+{{- /* Not empty if the values fill the set from a backup, snapshots or claims. */}}
+{{- define "mongo.isRestore" -}}
+{{ if or .Values.restore.time .Values.restore.snapshots .Values.restore.claims }}true{{ end }}
+{{- end }}
+
+{{- /* The seconds after which a hook's Job fails. In a restore, the set is healthy only once every member has a copy of the data. */}}
+{{- define "mongo.hookDeadline" -}}
+{{ .Values.hookDeadlineSeconds | default (include "mongo.isRestore" . | empty | ternary 900 86400) | int }}
+{{- end }}
+
 {{- /* Takes a hook and its spec. */}}
 {{- define "mongo.hookName" -}}
 {{ include "mongo.name" (first .).root | trunc 44 | trimSuffix "-" }}-{{ (first .).suffix }}-{{ last . | toJson | sha256sum | trunc 8 }}
@@ -36,9 +46,9 @@ spec:
 {{- define "mongo.hookTemplate" -}}
 {{- $values := .root.Values }}
 {{- /* A mesh's proxy would keep the pod from ending. */}}
-{{- $labels := dict "app.kubernetes.io/name" .label "app.kubernetes.io/instance" .root.Release.Name "sidecar.istio.io/inject" "false" }}
+{{- $labels := dict "app.kubernetes.io/name" .label "app.kubernetes.io/instance" (include "mongo.instance" .root) "sidecar.istio.io/inject" "false" }}
 {{- $annotations := dict "linkerd.io/inject" "disabled" }}
-{{- $container := dict "name" .suffix "image" $values.sidecar.image "resources" $values.sidecar.resources "terminationMessagePolicy" "FallbackToLogsOnError" -}}
+{{- $container := dict "name" .suffix "image" (include "mongo.image" (list .root $values.sidecar.image)) "resources" $values.sidecar.resources "terminationMessagePolicy" "FallbackToLogsOnError" -}}
 metadata:
   labels: {{ include "mongo.texts" (list $labels $values.commonLabels) }}
   annotations: {{ include "mongo.texts" (list $annotations $values.commonAnnotations) }}

@@ -5,6 +5,8 @@
 {{- $name := include "mongo.name" $root }}
 {{- $auth := $values.auth.enabled }}
 {{- $tls := $values.tls.enabled }}
+{{- /* An arbiter holds no users, so the exporter could not log in to it. */}}
+{{- $hasExporter := and $values.metrics.exporter.enabled (ne .kind "arbiter") }}
 
 {{- $annotations := dict }}
 {{- if $values.metrics.enabled }}
@@ -38,7 +40,7 @@
 {{- end }}
 {{- if $auth }}
 {{- $keys := $values.auth.secretKeys }}
-{{- $env = merge $env (dict "MONGO_SIDECAR_KEYFILE" (print "/auth/" $keys.keyfile) "MONGODB_PASSWORD_FILE" (print "/auth/" $keys.password) "MONGO_SIDECAR_USERS_FILE" "/declared/users.yaml") }}
+{{- $env = merge $env (dict "MONGO_SIDECAR_KEYFILE" (print "/auth/" $keys.keyfile) "MONGODB_PASSWORD_FILE" (print "/auth/" $keys.password) "MONGO_SIDECAR_USERS_FILE" "/declared/users.yaml" "MONGO_SIDECAR_SYNC_ADMIN_PASSWORD" true) }}
 {{- $env = merge $env (empty $values.auth.username | ternary (dict "MONGODB_USERNAME_FILE" (print "/auth/" $keys.username)) (dict "MONGODB_USERNAME" (replace "$" "$$" $values.auth.username))) }}
 {{- $mounts = append $mounts (dict "name" "auth" "mountPath" "/auth") }}
 {{- end }}
@@ -102,7 +104,7 @@ spec:
     {{- if and $isOnClaim (not $values.storage.ignoreOtherData) }}
     # mongod would start a new, empty set beside data that it was not pointed at.
     - name: find-data
-      image: {{ $values.mongod.image | quote }}
+      image: {{ include "mongo.image" (list $root $values.mongod.image) | quote }}
       command: [sh, -ec, {{ $root.Files.Get "files/find-data.sh" | quote }}, find-data]
       args: [/volume, {{ printf "./%s/%s" $values.storage.subPath (trimPrefix "/data/db" $dbPath) | clean | replace "$" "$$" | quote }}]
       terminationMessagePolicy: FallbackToLogsOnError
@@ -114,7 +116,7 @@ spec:
     {{- if or $auth $tls }}
     # mongod wants a keyfile that only it can read, and its key and certificate in one file. A link to that file follows renewals.
     - name: secrets
-      image: {{ $values.mongod.image | quote }}
+      image: {{ include "mongo.image" (list $root $values.mongod.image) | quote }}
       command:
         - sh
         - -ec
@@ -133,7 +135,7 @@ spec:
       volumeMounts: {{ toJson $mounts }}
     {{- end }}
     - name: sidecar
-      image: {{ $values.sidecar.image | quote }}
+      image: {{ include "mongo.image" (list $root $values.sidecar.image) | quote }}
       restartPolicy: Always
       env:
         {{- range $setting, $value := include "mongo.texts" (list $values.sidecar.env $env) | fromJson }}
@@ -152,7 +154,7 @@ spec:
       volumeMounts: {{ concat $sidecarMounts $values.sidecar.extraVolumeMounts | toJson }}
   containers:
     - name: mongod
-      image: {{ $values.mongod.image | quote }}
+      image: {{ include "mongo.image" (list $root $values.mongod.image) | quote }}
       # Past the entrypoint, so that the image need not be the official one. The sidecar makes the users.
       command: [mongod]
       args:
@@ -212,6 +214,9 @@ spec:
         {{- range $values.mongod.extraVolumeMounts }}
         - {{ toJson . }}
         {{- end }}
+    {{- if $hasExporter }}
+    - {{- include "mongo.exporter" $root | nindent 6 }}
+    {{- end }}
     {{- range $values.extraContainers }}
     - {{ toJson . }}
     {{- end }}
@@ -222,6 +227,9 @@ spec:
     {{- end }}
     {{- if $tls }}
     - { name: tls, secret: { secretName: {{ include "mongo.tlsSecret" $root | quote }}, defaultMode: 288 } }
+    {{- end }}
+    {{- if and $hasExporter (include "mongo.usesTls" $root) }}
+    - { name: exporter-ca, secret: { secretName: {{ include "mongo.tlsSecret" $root | quote }}, items: [{ key: ca.crt, path: ca.crt }] } }
     {{- end }}
     {{- if $values.mongod.config }}
     - { name: config, configMap: { name: {{ $name }}-config } }
@@ -243,11 +251,17 @@ spec:
 {{- $tunables }}
 {{- end }}
 
-{{- /* Takes the root and a size. */}}
+{{- /* Takes the root, a StatefulSet's name and a size. A StatefulSet that exists keeps its class, whatever the global values say. */}}
 {{- define "mongo.claim" -}}
+{{- $root := first . }}
+{{- $class := ($root.Values.global).storageClass | default ($root.Values.global).defaultStorageClass }}
+{{- range and $class (dig "spec" "volumeClaimTemplates" list (lookup "apps/v1" "StatefulSet" $root.Release.Namespace (index . 1))) | default list }}
+{{- $class = hasKey .spec "storageClassName" | ternary (.spec.storageClassName | default "-") "" }}
+{{- end -}}
 accessModes: [ReadWriteOnce]
-{{- with (first .).Values.storage.className }}
-storageClassName: {{ quote . }}
+{{- with $root.Values.storage.className | default $class }}
+{{- /* Charts write the empty class, which turns provisioning off, as a dash. */}}
+storageClassName: {{ eq . "-" | ternary "" . | quote }}
 {{- end }}
 resources:
   requests: { storage: {{ last . }} }

@@ -1,7 +1,7 @@
 {{- $values := .Values }}
 {{- $account := $values.backup.serviceAccountName | default "default" }}
 {{- with and $values.backup.enabled $values.backup }}
-{{- $labels := dict "app.kubernetes.io/name" "mongo-backup" "app.kubernetes.io/instance" $.Release.Name }}
+{{- $labels := dict "app.kubernetes.io/name" "mongo-backup" "app.kubernetes.io/instance" (include "mongo.instance" $) }}
 {{- $args := list "run" (print "--schedule=" .schedule) (print "--check-schedule=" .checkSchedule) (print "--keep-days=" .keepDays) }}
 {{- $login := dict "secret" (include "mongo.userSecret" (list $ (dict "name" "sidecar-backup"))) "keys" (dict "MONGODB_USERNAME_FILE" "username" "MONGODB_PASSWORD_FILE" "password") }}
 {{- $parts := include "mongo.backupPod" (dict "root" $ "place" . "args" $args "options" "" "login" $login "scratch" .scratch) | fromYaml }}

@@ -1,4 +1,4 @@
-{{- with .Values.tls.issuerRef }}
+{{- with and .Values.tls.enabled .Values.tls.issuerRef }}
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata: {{ include "mongo.metadata" (dict "root" $) }}

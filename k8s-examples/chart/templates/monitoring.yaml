@@ -9,10 +9,13 @@ kind: PodMonitor
 metadata: {{ include "mongo.metadata" $metadata }}
 spec:
   selector:
-    matchLabels: { app.kubernetes.io/instance: {{ .Release.Name | quote }} }
+    matchLabels: { app.kubernetes.io/instance: {{ include "mongo.instance" . | quote }} }
     matchExpressions: [{ key: app.kubernetes.io/name, operator: In, values: [mongo, mongo-backup] }]
   podMetricsEndpoints:
     - { port: sidecar }
+    {{- if .Values.metrics.exporter.enabled }}
+    - { port: exporter }
+    {{- end }}
 {{- end }}
 
 {{- if .Values.metrics.prometheusRule }}

@@ -21,6 +21,11 @@ rules:
     resources: [secrets]
     verbs: [get]
     resourceNames: [{{ range . }}{{ .existingSecret | default (include "mongo.userSecret" (list $ .)) | quote }}, {{ end }}]
+  # For the password in each user's connection strings.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, patch]
+    resourceNames: [{{ range . }}{{ include "mongo.userSecret" (list $ .) | quote }}, {{ end }}]
   {{- end }}
   {{- if .Values.primaryService.enabled }}
   - apiGroups: [""]

@@ -8,7 +8,7 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {{ include "mongo.metadata" (dict "root" $ "name" $name "annotations" (include "mongo.kept" $ | fromYaml)) }}
 spec:
-  {{- include "mongo.claim" (list $ $.Values.storage.size) | nindent 2 }}
+  {{- include "mongo.claim" (list $ (include "mongo.name" $) $.Values.storage.size) | nindent 2 }}
   dataSource: {{ merge (dict "name" $source) $kind | toJson }}
 {{- end }}
 {{- end }}

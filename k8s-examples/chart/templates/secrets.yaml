@@ -18,6 +18,9 @@
 {{- $_ := set $user "existingSecret" . }}
 {{- $given = append $given . }}
 {{- end }}
+{{- with .passwordKey }}
+{{- $_ := set $user "passwordKey" . }}
+{{- end }}
 {{- $users = append $users $user }}
 {{- $earlier = append $earlier $user.secret }}
 {{- end }}
@@ -29,6 +32,10 @@
 {{- $labels := include "mongo.texts" (list (include "mongo.selector" . | fromYaml) $values.commonLabels) | fromJson }}
 {{- $annotations := include "mongo.texts" (list $values.commonAnnotations) | fromJson }}
 {{- $wanted := dict "release" .Release.Name "labels" $labels "annotations" $annotations "earlier" $earlier "claimPrefix" $claimPrefix "users" $users }}
+{{- if and (not $values.nameOverride) (ne (include "mongo.alias" .) "mongo") }}
+{{- $former := printf "%s-%s" $values.storage.claimName (include "mongo.nameUnder" (list . "mongo")) }}
+{{- $_ := set $wanted "alias" (dict "name" (include "mongo.alias" .) "formerClaimPrefix" $former) }}
+{{- end }}
 {{- if and $values.auth.enabled (not $values.auth.existingSecret) }}
 {{- $_ := set $wanted "authSecret" (include "mongo.authSecret" .) }}
 {{- end }}
@@ -69,4 +76,4 @@ subjects:
 ---
 {{- /* The kubelet would expand $(NAME) and $$ in a user's name. */}}
 {{- $container := dict "command" (list "mongo-k8s-secrets") "args" (list (toJson $wanted | replace "$" `\u0024`)) }}
-{{ include "mongo.hookJob" (dict "root" . "suffix" "secrets" "label" "mongo-secrets" "account" $account "annotations" $hook "container" $container "spec" (dict "backoffLimit" 3)) }}
+{{ include "mongo.hookJob" (dict "root" . "suffix" "secrets" "label" "mongo-secrets" "account" $account "annotations" $hook "container" $container "spec" (dict "backoffLimit" 3 "activeDeadlineSeconds" (include "mongo.hookDeadline" . | int))) }}

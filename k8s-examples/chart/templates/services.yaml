@@ -17,6 +17,19 @@ spec:
   ports:
     - { name: mongodb, port: 27017 }
 {{- end }}
+{{- if and .Values.metrics.enabled .Values.metrics.exporter.enabled }}
+---
+# A pod's prometheus.io annotations name only one port, which is the sidecar's. So the exporters are scraped through this Service.
+apiVersion: v1
+kind: Service
+metadata: {{ include "mongo.metadata" (dict "root" . "name" (printf "%s-exporter" (include "mongo.name" .)) "annotations" (dict "prometheus.io/scrape" true)) }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {{ include "mongo.selector" . }}
+  ports:
+    - { name: exporter, port: 9216, targetPort: exporter }
+{{- end }}
 {{- $external := .Values.external }}
 {{- range $pod, $address := include "mongo.externalAddresses" . | fromJson }}
 {{- $port := splitList ":" $address | last | int }}

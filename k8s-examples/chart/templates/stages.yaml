@@ -4,7 +4,7 @@
 {{- $stages := dict "login" (list "auth.enabled=false" "auth.enabled=true,auth.transition=true" "auth.enabled=true,auth.transition=false") }}
 {{- $_ := set $stages "TLS" (list "tls.enabled=false" "tls.enabled=true,tls.mode=allowTLS" "tls.enabled=true,tls.mode=preferTLS" "tls.enabled=true,tls.mode=requireTLS") }}
 {{- $modes := dict "allowTLS" 1 "preferTLS" 2 "requireTLS" 3 }}
-{{- $wanted := dict "login" ($values.auth.enabled | ternary ($values.auth.transition | ternary 1 2) 0) "TLS" ($values.tls.enabled | ternary (get $modes $values.tls.mode) 0) }}
+{{- $wanted := dict "login" ($values.auth.enabled | ternary ($values.auth.transition | ternary 1 2) 0) "TLS" ($values.tls.enabled | empty | ternary 0 (get $modes $values.tls.mode)) }}
 {{- /* Login or TLS that is set up by hand is not the chart's to judge. */}}
 {{- $byHand := toJson (list $values.mongod.extraArgs $values.mongod.config) }}
 {{- $isByHand := dict "login" (regexMatch "keyFile|transitionToAuth" $byHand) "TLS" (regexMatch "(allow|prefer|require)(TLS|SSL)" $byHand) }}

@@ -22,5 +22,5 @@ spec:
   volumeClaimTemplates:
     - metadata: { name: {{ $.Values.storage.claimName | quote }} }
       spec:
-        {{- include "mongo.claim" (list $ (include "mongo.presentSize" (list $ $name) | default $size)) | nindent 8 }}
+        {{- include "mongo.claim" (list $ $name (include "mongo.presentSize" (list $ $name) | default $size)) | nindent 8 }}
 {{- end }}

@@ -1,7 +1,8 @@
 {{- /* What the sidecars follow without a restart. */}}
 {{- $users := list }}
 {{- range include "mongo.users" . | fromJsonArray }}
-{{- $users = append $users (merge (dict "passwordSecret" (.existingSecret | default (include "mongo.userSecret" (list $ .)))) (omit . "existingSecret")) }}
+{{- $own := include "mongo.userSecret" (list $ .) }}
+{{- $users = append $users (merge (dict "passwordSecret" (.existingSecret | default $own) "connectionSecret" $own) (omit . "existingSecret")) }}
 {{- end }}
 apiVersion: v1
 kind: ConfigMap

@@ -1,5 +1,22 @@
 {{- /* What the schema cannot say. */}}
 {{- $values := .Values }}
+{{- $name := include "mongo.name" . }}
+{{- $slips := list }}
+{{- range list "mongo.bitnamiSlips" "mongo.switchSlips" "mongo.structureSlips" "mongo.meaningSlips" "mongo.contradictionSlips" }}
+{{- $slips = concat $slips (include . $ | splitList "\n" | compact) }}
+{{- end }}
+{{- with $slips }}
+{{- fail (printf "\n%s" (join "\n" .)) }}
+{{- end }}
+{{- if and (kindIs "bool" $values.enabled) (not $values.enabled) }}
+{{- fail (printf "enabled is false, and the chart is installed all the same. In the parent's Chart.yaml, give this dependency `condition: %s.enabled`." .Chart.Name) }}
+{{- end }}
+{{- /* Every copy of this chart in a release is given the same .Release, so each notes its name there. */}}
+{{- $mark := print "mongo-k8s-sidecar/" $name }}
+{{- with get .Release $mark }}
+{{- fail (printf "The dependencies %s and %s would both be called %s. Give each its own nameOverride or fullnameOverride. A set that runs under that name already keeps it with nameOverride=%s." . $.Chart.Name $name (include "mongo.alias" $)) }}
+{{- end }}
+{{- $_ := set .Release $mark .Chart.Name }}
 {{- if and $values.auth.users (not $values.auth.enabled) }}
 {{- fail "auth.users needs auth.enabled." }}
 {{- end }}
@@ -13,8 +30,8 @@
 {{- if ne (len $secrets) (len (uniq $secrets)) }}
 {{- fail "Two of auth.users would share a Secret: their names must differ in more than letter case and punctuation." }}
 {{- end }}
-{{- if and (or $values.external.enabled $values.tls.issuerRef) (not $values.tls.enabled) }}
-{{- fail "external.enabled and tls.issuerRef need tls.enabled." }}
+{{- if and $values.external.enabled (not $values.tls.enabled) }}
+{{- fail "Clients from outside need tls.enabled, as well as external.enabled." }}
 {{- end }}
 {{- $addresses := include "mongo.externalAddresses" . | fromJson | values }}
 {{- if ne (len $addresses) (len (uniq $addresses)) }}
@@ -31,19 +48,16 @@
 {{- fail "external.address must be a DNS name, since mongod knows a client from outside by the name in its TLS handshake." }}
 {{- end }}
 {{- if and (not $values.auth.existingSecret) (or $values.auth.username (ne (toJson $values.auth.secretKeys) `{"keyfile":"keyfile","password":"password","username":"username"}`)) }}
-{{- fail "auth.username and auth.secretKeys describe auth.existingSecret, which is not set." }}
+{{- fail "auth.username and auth.secretKeys describe auth.existingSecret, which is not set. An application's user goes in auth.users." }}
 {{- end }}
-{{- if eq $values.serviceName (printf "%s-primary" (include "mongo.name" .)) }}
-{{- fail "serviceName is that of the primary's Service. Choose another." }}
+{{- if has $values.serviceName (list (print $name "-primary") (print $name "-exporter")) }}
+{{- fail "serviceName is that of the primary's or the exporter's Service. Choose another." }}
 {{- end }}
-{{- range $section, $isUsed := dict "backup" $values.backup.enabled "restore" (or $values.restore.time $values.restore.claim $values.restore.s3.url) }}
+{{- range $section, $isUsed := dict "backup" $values.backup.enabled "restore" $values.restore.time }}
 {{- $place := get $values $section }}
 {{- if and $isUsed (eq (empty $place.claim) (empty $place.s3.url)) }}
 {{- fail (printf "Give either %s.claim or %[1]s.s3.url." $section) }}
 {{- end }}
-{{- end }}
-{{- if and (or $values.restore.claim $values.restore.s3.url) (not $values.restore.time) }}
-{{- fail "Give restore.time: a time with its zone, or latest." }}
 {{- end }}
 {{- if and $values.restore.time (or $values.restore.snapshots $values.restore.claims) }}
 {{- fail "restore.time is for a set without data, so it cannot go with restore.snapshots or restore.claims." }}
@@ -58,8 +72,11 @@
 {{- fail "restore names more sources than there are replicas, so a pod that is added later would start from an old copy. Name fewer, or none once the set is up." }}
 {{- end }}
 {{- $isEnforced := or (eq $values.external.type "LoadBalancer") (and (eq $values.external.type "ClusterIP") $values.networkPolicy.enabled) }}
-{{- if and $values.external.enabled $values.external.sourceRanges (not $isEnforced) }}
-{{- fail (printf "Nothing would enforce external.sourceRanges on a %s Service. Use a LoadBalancer, or ClusterIP with networkPolicy.enabled; or remove the ranges and use a firewall." $values.external.type) }}
+{{- if and $values.external.enabled (not $values.external.sourceRanges) }}
+{{- fail "external.enabled needs external.sourceRanges: the addresses that may connect. To let in every address, give [0.0.0.0/0]." }}
+{{- end }}
+{{- if and $values.external.enabled (not (has "0.0.0.0/0" $values.external.sourceRanges)) (not $isEnforced) }}
+{{- fail (printf "Nothing would enforce external.sourceRanges on a %s Service. Use a LoadBalancer, or ClusterIP with networkPolicy.enabled; or give [0.0.0.0/0] and use a firewall." $values.external.type) }}
 {{- end }}
 {{- $dbPath := include "mongo.dbPath" . }}
 {{- $isMounted := hasPrefix "/data/db/" (printf "%s/" $dbPath) }}

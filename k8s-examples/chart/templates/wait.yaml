@@ -5,6 +5,10 @@
 {{ include "mongo.hookPod" (merge (dict "suffix" "test" "annotations" (dict "helm.sh/hook" "test") "spec" (dict "activeDeadlineSeconds" 60)) $status) }}
 {{- if and .Values.waitForSet .Values.replicas }}
 ---
-{{- /* Keeps `helm install` from returning early. */}}
-{{ include "mongo.hookJob" (merge (dict "suffix" "wait" "annotations" (dict "helm.sh/hook" "post-install") "spec" (dict "activeDeadlineSeconds" 86400)) $status) }}
+{{- /*
+Keeps `helm install` from returning early. Argo CD skips it: it would start the Job only once every pod is Ready, and keep
+the sync open until then, with no deadline. It reports the set's health without a hook.
+*/}}
+{{- $hook := dict "helm.sh/hook" "post-install" "argocd.argoproj.io/hook" "Skip" }}
+{{ include "mongo.hookJob" (merge (dict "suffix" "wait" "annotations" $hook "spec" (dict "activeDeadlineSeconds" (include "mongo.hookDeadline" . | int))) $status) }}
 {{- end }}

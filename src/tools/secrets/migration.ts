@@ -1,5 +1,6 @@
-// Only for upgrades from an earlier release of the chart, which rendered Secrets and restored claims itself.
-// Those objects are no longer in the render, so the Job annotates them to keep Helm, Argo CD and kubectl from deleting them.
+// Only for upgrades from an earlier release of the chart, which rendered Secrets and restored claims itself, or ignored its alias.
+// The Job keeps Helm, Argo CD and kubectl from deleting those Secrets and claims, or from starting a new set beside them.
+import { InputError } from "../../core/values.js";
 import type { WantedSecrets } from "./wanted.js";
 import {
   changesAnything,
@@ -9,6 +10,30 @@ import {
   type StoredObject,
   type Write,
 } from "./write.js";
+
+const INSTANCE = "app.kubernetes.io/instance";
+
+const prefixOf = ({ name }: StoredObject): string => name.replace(/-[1-4]?\d$/, "");
+
+/**
+ * Throws if a set that is named after the chart's alias would start empty, while the release has claims under the name that an earlier
+ * chart gave it. Helm avoids that by looking up the StatefulSet. It cannot under Argo CD, or after an uninstall.
+ */
+export function refuseToAbandonClaims(wanted: WantedSecrets, claims: readonly StoredObject[]): void {
+  const { alias, release, claimPrefix, labels } = wanted;
+  const hasClaims = (prefix: string, instance: string | undefined): boolean =>
+    claims.some(
+      (claim) =>
+        prefixOf(claim) === prefix &&
+        claim.labels["app.kubernetes.io/name"] === "mongo" &&
+        claim.labels[INSTANCE] === instance,
+    );
+  if (!alias || !hasClaims(alias.formerClaimPrefix, release) || hasClaims(claimPrefix, labels[INSTANCE])) return;
+  throw new InputError(
+    `The release has the claims ${alias.formerClaimPrefix}-*, which may be those of the dependency ${alias.name}. Nothing was changed. ` +
+      `If they are, set that dependency's nameOverride to mongo. If it is a new set, set its nameOverride to ${alias.name}.`,
+  );
+}
 
 function annotateAsKept(objects: readonly StoredObject[]): Write[] {
   return objects
@@ -21,8 +46,8 @@ function annotateAsKept(objects: readonly StoredObject[]): Write[] {
  * Argo CD or kubectl.
  */
 export function keepRestoredClaims({ claimPrefix }: WantedSecrets, claims: readonly StoredObject[]): Write[] {
-  const isRestored = ({ name, annotations }: StoredObject): boolean =>
-    name.replace(/-[1-4]?\d$/, "") === claimPrefix && "helm.sh/resource-policy" in annotations;
+  const isRestored = (claim: StoredObject): boolean =>
+    prefixOf(claim) === claimPrefix && "helm.sh/resource-policy" in claim.annotations;
   return annotateAsKept(claims.filter(isRestored));
 }
 
@@ -35,6 +60,6 @@ export function keepEarlierSecrets(wanted: WantedSecrets, found: SecretsByName, 
     wanted.earlier.includes(name) &&
     !filled.includes(name) &&
     (name === wanted.certificate?.caSecret ||
-      [labels["app.kubernetes.io/instance"], annotations["meta.helm.sh/release-name"]].includes(wanted.release));
+      [labels[INSTANCE], annotations["meta.helm.sh/release-name"]].includes(wanted.release));
   return annotateAsKept([...found.values()].filter(isLeftOver));
 }

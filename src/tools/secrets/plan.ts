@@ -1,6 +1,7 @@
 // Decides what the Secrets Job writes into each Secret. A key, password or CA that exists is never replaced.
 // Values that are derived from those, such as certificates and connection strings, are kept up to date.
 import { withoutLineEnd } from "../../io/input/text-file.js";
+import { loginInUri } from "../../core/connection-strings.js";
 import { InputError } from "../../core/values.js";
 import { keepEarlierSecrets } from "./migration.js";
 import type { WantedSecrets, WantedUser } from "./wanted.js";
@@ -64,17 +65,19 @@ function tlsContents(
   ];
 }
 
-const percentEncoded = (text: string): string =>
-  encodeURIComponent(text).replaceAll(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+/** The password in the user's `existingSecret`. Empty if there is none. */
+export const givenPasswordOf = (
+  { existingSecret = "", passwordKey = "password" }: WantedUser,
+  found: SecretsByName,
+): string => withoutLineEnd(found.get(existingSecret)?.data[passwordKey] ?? "");
 
 function userContents(user: WantedUser, ca: Contents[string], found: SecretsByName, generator: Generator): Contents {
-  const givenPassword = withoutLineEnd(found.get(user.existingSecret ?? "")?.data.password ?? "");
+  const givenPassword = givenPasswordOf(user, found);
   const storedPassword = found.get(user.secret)?.data.password;
   const password =
     givenPassword || storedPassword || (user.existingSecret ? undefined : generator.text(PASSWORD_LENGTH));
-  // The Secret that holds a database user's password (`existingSecret`) may be created only after this Job has run. Until the Job's
-  // next run, that user's connection strings have no login.
-  const login = password ? `${percentEncoded(user.name)}:${percentEncoded(withoutLineEnd(password))}@` : "";
+  // A user's `existingSecret` may be created after this Job has run. The sidecar then adds the login to the connection strings.
+  const login = password ? loginInUri(user.name, withoutLineEnd(password)) : "";
   return {
     username: user.name,
     password,

@@ -1,7 +1,7 @@
 // Turns the Secrets and claims that the Job has read into the Kubernetes API requests that it must send.
 import type { V1Secret } from "@kubernetes/client-node";
-import { keepRestoredClaims } from "./migration.js";
-import { planSecrets, type Generator } from "./plan.js";
+import { keepRestoredClaims, refuseToAbandonClaims } from "./migration.js";
+import { givenPasswordOf, planSecrets, type Generator } from "./plan.js";
 import type { WantedSecrets } from "./wanted.js";
 import type { Changes, SecretsByName, StoredObject, Write } from "./write.js";
 
@@ -55,6 +55,7 @@ export function planRequests(
   claims: readonly StoredObject[],
   generator: Generator,
 ): WriteRequest[] {
+  refuseToAbandonClaims(wanted, claims);
   const claimNamed = (name: string): StoredObject | undefined => claims.find((claim) => claim.name === name);
   return [
     ...keepRestoredClaims(wanted, claims).map((write) =>
@@ -67,9 +68,9 @@ export function planRequests(
 /** A log line for each user whose `existingSecret` is missing, or holds no password. */
 export function missingPasswordNotices({ users }: WantedSecrets, found: SecretsByName): string[] {
   return users
-    .filter(({ existingSecret }) => existingSecret && !found.get(existingSecret)?.data.password)
+    .filter((user) => user.existingSecret && !givenPasswordOf(user, found))
     .map(
-      ({ existingSecret, secret }) =>
-        `secrets/${existingSecret} has no password yet. Add one and upgrade again, to copy the password into ${secret}.`,
+      ({ existingSecret, passwordKey = "password", secret }) =>
+        `secrets/${existingSecret} has no key ${passwordKey} yet. Once it has, the sidecar copies the password into ${secret}.`,
     );
 }

@@ -8,6 +8,8 @@ const user = z.strictObject({
   name: z.string(),
   secret: name,
   existingSecret: z.optional(name),
+  /** The key of the password in `existingSecret`, if that key is not "password". */
+  passwordKey: z.optional(z.string()),
   /** `address` and `externalAddress` are the part of a connection string after the login: the hosts, the database and the options. */
   address: z.string(),
   externalAddress: z.optional(z.string()),
@@ -20,6 +22,8 @@ const schema = z.strictObject({
   earlier: z.array(name),
   /** Each member's PersistentVolumeClaim is named with this prefix, a dash and the pod's ordinal. */
   claimPrefix: name,
+  /** Present when the set is named after the chart's alias. An earlier chart ignored the alias, and gave its claims the former prefix. */
+  alias: z.optional(z.strictObject({ name: z.string(), formerClaimPrefix: name })),
   authSecret: z.optional(name),
   tlsSecret: z.optional(name),
   /** The certificate that the Job must issue. Absent when something other than the Job fills `tlsSecret`. */

@@ -40,7 +40,7 @@ test("the chart's Secrets Job patches each existing object at the resourceVersio
       "persistentvolumeclaims/data-db-0: set its annotations",
       "secrets/db-app: created with username, uri",
       "secrets/db-auth: set username, keyfile",
-      "secrets/ours has no password yet. Add one and upgrade again, to copy the password into db-app.",
+      "secrets/ours has no key password yet. Once it has, the sidecar copies the password into db-app.",
       "The Secrets are up to date.",
     ],
   });

@@ -1,6 +1,6 @@
 // Which of an earlier release's Secrets and claims the Secrets Job protects from deletion.
 import { expect, test } from "vitest";
-import { keepEarlierSecrets, keepRestoredClaims } from "../../../src/tools/secrets/migration.js";
+import { keepEarlierSecrets, keepRestoredClaims, refuseToAbandonClaims } from "../../../src/tools/secrets/migration.js";
 import { byName, KEEP, LAST_APPLIED, stored, wantedWith, WITH_TLS } from "./secrets-fixtures.js";
 
 const { "helm.sh/resource-policy": _policy, ...KEEP_FROM_ARGO } = KEEP;
@@ -56,4 +56,29 @@ test.each([
 ])(
   "the Secrets Job's step that protects an earlier chart's Secrets from deletion skips a Secret that %s",
   (_name, name, fields, values, filled) => expect(secretWrites(name, fields, values, filled)).toEqual([]),
+);
+
+const claimOf = (name: string, instance: string, chart = "mongo") =>
+  stored(name, { labels: { "app.kubernetes.io/name": chart, "app.kubernetes.io/instance": instance } });
+const FORMER_CLAIM = claimOf("data-db-mongo-0", "db");
+const UNDER_ALIAS = wantedWith({
+  labels: { "app.kubernetes.io/instance": "db_orders" },
+  claimPrefix: "data-db-orders",
+  alias: { name: "orders", formerClaimPrefix: "data-db-mongo" },
+});
+
+test("a set that is named after its alias is not started empty while the release has claims under the name that an earlier chart used", () =>
+  expect(() => refuseToAbandonClaims(UNDER_ALIAS, [claimOf("other-0", "other"), FORMER_CLAIM])).toThrow(
+    "The release has the claims data-db-mongo-*, which may be those of the dependency orders. Nothing was changed. " +
+      "If they are, set that dependency's nameOverride to mongo. If it is a new set, set its nameOverride to orders.",
+  ));
+
+test.each([
+  ["the set is not named after an alias", wantedWith(), [FORMER_CLAIM]],
+  ["the set has claims of its own", UNDER_ALIAS, [FORMER_CLAIM, claimOf("data-db-orders-0", "db_orders")]],
+  ["the claims are another release's", UNDER_ALIAS, [claimOf("data-db-mongo-0", "other")]],
+  ["the claims are another chart's", UNDER_ALIAS, [claimOf("data-db-mongo-0", "db", "mongodb")]],
+  ["the claims have another name", UNDER_ALIAS, [claimOf("data-store-0", "db")]],
+])("claims under an earlier name do not stop the Secrets Job if %s", (_name, wanted, claims) =>
+  expect(() => refuseToAbandonClaims(wanted, claims)).not.toThrow(),
 );

@@ -78,7 +78,7 @@ test("the Secrets Job patches volume claims before Secrets, and each patch sends
   ]);
 });
 
-const NOTICE = "secrets/ours has no password yet. Add one and upgrade again, to copy the password into db-app.";
+const NOTICE = "secrets/ours has no key password yet. Once it has, the sidecar copies the password into db-app.";
 
 test.each([
   ["logs a notice about a missing password for a user whose existingSecret is missing", "ours", [], [NOTICE]],
