@@ -44,7 +44,7 @@ for (const program of Object.keys(metafile.outputs)) chmodSync(program, 0o755);
 // It is also copied out of the image, away from package.json.
 const backup = await build({
   ...common,
-  entryPoints: ["src/tools/cli/backup.ts"],
+  entryPoints: ["src/tools/backup/main.ts"],
   outfile: "dist/backup.mjs",
   banner: { js: banner },
   mainFields: ["module", "main"],

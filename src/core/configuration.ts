@@ -170,3 +170,6 @@ export function defaultsToW1(members: readonly Member[]): boolean {
   const withData = voters.filter(({ arbiter }) => !arbiter).length;
   return withData < voters.length && withData <= Math.floor(voters.length / 2) + 1;
 }
+
+/** Whether the member is hidden and has no vote. No client reads from such a member or waits for it, so backups lock it to copy its files. */
+export const mayBeLockedForBackup = ({ hidden, votes }: Member): boolean => hidden && votes === 0;

@@ -1,5 +1,6 @@
 // Tracks whether each member's durable optime advances while it has writes to store, and whether the majority commit point
 // advances. A member's state says little about that, since a SECONDARY whose disk hangs goes on answering heartbeats.
+import { mayBeLockedForBackup } from "./configuration.js";
 import { comparePositions, type MemberStatus, type Mongod, type Position } from "./mongod.js";
 
 /**
@@ -47,9 +48,10 @@ export function trackProgress(previous: Progress, local: Mongod, now: number): P
   if (local.kind !== "member") return NO_STANDSTILL;
   const { statuses, config, commitPoint } = local;
   const primary = statuses.find(({ state }) => state === "primary");
-  const mustKeepUp = ({ id, state, superseded }: MemberStatus): boolean =>
+  // Only a member's own sidecar can tell a backup's lock from a hung disk.
+  const mustKeepUp = ({ id, state, superseded, self }: MemberStatus): boolean =>
     (state === "primary" || state === "secondary" || superseded === true) &&
-    config.members.some((member) => member.id === id && member.delay === 0);
+    config.members.some((member) => member.id === id && member.delay === 0 && (self || !mayBeLockedForBackup(member)));
   const members = new Map<number, Standstill>();
   for (const status of statuses) {
     const { id, durable, position, reportAgeMs } = status;

@@ -1,4 +1,5 @@
 // Tracks, from pass to pass, why the local mongod stores or commits no writes: `fsyncLock`, a hung disk, or neither.
+import { mayBeLockedForBackup } from "../core/configuration.js";
 import { ifKnown } from "../core/fact.js";
 import {
   comparePositions,
@@ -115,7 +116,11 @@ export function watchOwnDisk(
   const untilOverdue = writeAgeMs >= IDLE_MS && writeAgeMs < NOOP_OVERDUE_MS ? NOOP_OVERDUE_MS - writeAgeMs : undefined;
   const fsyncLocked = ifKnown(observation.fsyncLocked);
   // A mongod under `fsyncLock` stores no writes although its disk works, so the timers that detect a hung disk start again.
-  if (fsyncLocked) return { kind: "turn", stateChanges: { disk: { problem: fsyncLockProblem(self) } } };
+  const isLockExpected = local.config.members.some(
+    (member) => member.id === ownStatus(local)?.id && mayBeLockedForBackup(member),
+  );
+  if (fsyncLocked)
+    return { kind: "turn", stateChanges: { disk: isLockExpected ? {} : { problem: fsyncLockProblem(self) } } };
   const journal = fsyncLocked === false ? ifKnown(observation.journal) : undefined;
   const hasFlushed = journal?.flushes !== previous.flushed?.count;
   const flushed = hasFlushed ? journal && { count: journal.flushes, since: now } : previous.flushed;

@@ -1,7 +1,8 @@
 // Builds the view (see core/view.ts) from the best-informed mongod in the snapshot: the primary, or else the mongod with the
 // newest configuration. That mongod need not be the local one.
 import { isIp, isOutdated, namingFor, parseAddress } from "../core/addresses.js";
-import { compareConfigurations } from "../core/configuration.js";
+import { compareConfigurations, mayBeLockedForBackup } from "../core/configuration.js";
+import { ifKnown } from "../core/fact.js";
 import {
   dataOf,
   holdsConfiguration,
@@ -76,7 +77,8 @@ function buildView(snapshot: Snapshot, cluster: Cluster, local: HoldingMongod): 
   const members = config.members.map((entry): MemberView => {
     const status = statusOf(entry.id);
     const down = status.state === "down";
-    const stalled = stalledMsOf(snapshot.progress, entry.id) >= STALLED_MS;
+    const mayBeBackingUp = mayBeLockedForBackup(entry) && ifKnown(snapshot.fsyncLocked) !== false;
+    const stalled = !mayBeBackingUp && stalledMsOf(snapshot.progress, entry.id) >= STALLED_MS;
     const lostArbiter = entry.arbiter && down && isIp(parseAddress(entry.host).name);
     const named = matched.get(entry.id) ?? (lostArbiter ? movedArbiter(cluster, config, probes) : undefined);
     const { name: match = named, moved } = (lostArbiter && named ? undefined : found.get(entry.id)) ?? {};

@@ -1,9 +1,11 @@
 // Helpers for the backup tests: the `backup` commands as a user runs them, and a real S3 server.
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
+import { MongoClient } from "mongodb";
 import { freePort } from "../../src/tools/kit/ports.js";
 import { end, launch, runToEnd } from "./processes.js";
 import { findTool } from "./programs.js";
@@ -12,6 +14,39 @@ import { until } from "./wait.js";
 
 export const uriOf = ({ pods }: Testbed, options = "", login = "") =>
   `mongodb://${login}${pods.map(({ host }) => host).join()}/?replicaSet=rs0${options}`;
+
+/** Adds a hidden member without a vote to a set that has formed, and returns its pod with the settings that name it to a backup. */
+export async function addBackupMember(bed: Testbed) {
+  const others = bed.pods.filter(({ exists }) => exists);
+  const [member] = await bed.declare(1, "backup");
+  member.annotations = { "mongo-k8s-sidecar/hidden": "true", "mongo-k8s-sidecar/votes": "0" };
+  await member.start();
+  await bed.settled([...others, member], others.length);
+  return { member, env: { MONGODB_URI: uriOf(bed), ...sourceOf(member) } };
+}
+
+/** The settings that have bases taken from this pod. Unless the pod has no vote, the command also needs --lock-voter. */
+export const sourceOf = ({ host, volume }) => ({ MONGO_BACKUP_MEMBER: host, MONGO_BACKUP_DBPATH: volume });
+
+/** Runs `use` with a client of a plain standalone mongod on a restored directory, and then deletes the directory. */
+export async function onDirectory<T>(
+  directory: string,
+  use: (client: MongoClient) => Promise<T>,
+  mongod = process.env.MONGOMS_SYSTEM_BINARY,
+  flags = [],
+) {
+  const port = await freePort();
+  const quiet = ["--nounixsocket", "--wiredTigerCacheSizeGB=0.25", "--setParameter=ttlMonitorEnabled=false"];
+  const child = launch(mongod, [`--dbpath=${directory}`, `--port=${port}`, ...quiet, ...flags], { stdio: "ignore" });
+  const client = new MongoClient(`mongodb://127.0.0.1:${port}`, { bsonRegExp: true, minHeartbeatFrequencyMS: 20 });
+  try {
+    return await use(client);
+  } finally {
+    await client.close();
+    await end(child);
+    rmSync(directory, { recursive: true });
+  }
+}
 
 export class Backups {
   readonly env;
@@ -45,6 +80,24 @@ export class Backups {
     const { code, stdout, stderr } = await this.command(args, env);
     if (code !== 0) throw new Error(`backup ${args[0]} exited with ${code}: ${stderr}`);
     return stdout;
+  }
+
+  /** Takes a base, as soon as the member is ready for one. */
+  takeBase(...args: string[]) {
+    return until(() => this.succeed(["now", ...args]), 30);
+  }
+
+  /** Restores into a new directory, and runs `use` with a client of a mongod on that directory. */
+  async restored<T>(time: string, use: (client: MongoClient) => Promise<T>, ...args: string[]) {
+    const directory = mkdtempSync(join(tmpdir(), "sidecar-restored-"));
+    await this.succeed(["restore", `--time=${time}`, `--to-directory=${directory}`, ...args]);
+    return onDirectory(directory, use);
+  }
+
+  /** Waits until the backups cover the present. Writes no-ops meanwhile, because an idle set adds to its oplog only every ten seconds. */
+  async coversIdle(primary) {
+    const notes = setInterval(() => primary.run({ appendOplogNote: 1, data: {} }).catch(() => {}), 100);
+    await this.covers().finally(() => clearInterval(notes));
   }
 
   async list() {
@@ -132,7 +185,9 @@ api_bind_addr = "127.0.0.1:${port}"`,
 /** A database's contents, for comparison: the `dbHash` of each collection, with its options and indexes. */
 export async function contentsOf(client, name: string) {
   const db = client.db(name);
-  const collections = (await db.listCollections().toArray()).sort((a, b) => a.name.localeCompare(b.name));
+  const collections = (await db.listCollections({}, { bsonRegExp: true }).toArray()).sort((a, b) =>
+    a.name.localeCompare(b.name),
+  );
   const indexesOf = async ({ name, type }) =>
     type === "view" ? [] : (await db.collection(name).indexes()).sort((a, b) => a.name.localeCompare(b.name));
   return {

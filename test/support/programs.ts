@@ -72,6 +72,7 @@ const TOOLS = {
   helm: ["helm", ["kubernetes-helm"]],
   actionlint: ["actionlint", ["actionlint"]],
   mongodump: ["mongo-tools", ["mongo-tools"]],
+  minio: ["minio", ["minio-server"]],
   garage: ["garage", ["garage"]],
 } as const;
 
@@ -101,13 +102,10 @@ export function findPromtool() {
   return path;
 }
 
-/** Compiles slow-disk.c into a cached shared library, and returns the library's path. */
-export function slowDiskLibrary() {
-  const source = fileURLToPath(new URL("slow-disk.c", import.meta.url));
-  const path = join(
-    CACHE,
-    `slow-disk-${createHash("sha256").update(readFileSync(source)).digest("hex").slice(0, 8)}.so`,
-  );
+/** Compiles one of the C files in this folder into a cached shared library, and returns the library's path. */
+export function preloadLibrary(name: "slow-disk" | "fast-clock") {
+  const source = fileURLToPath(new URL(`${name}.c`, import.meta.url));
+  const path = join(CACHE, `${name}-${createHash("sha256").update(readFileSync(source)).digest("hex").slice(0, 8)}.so`);
   if (existsSync(path)) return path;
   if (!onPath("cc")) throw new Error("These tests need a C compiler. Put cc on PATH.");
   mkdirSync(CACHE, { recursive: true });

@@ -8,7 +8,7 @@ import { MongoInstance } from "mongodb-memory-server";
 import { FileSystem } from "./file-system.js";
 import { podManifest } from "./manifests.js";
 import { end, isRunning } from "./processes.js";
-import { slowDiskLibrary } from "./programs.js";
+import { preloadLibrary } from "./programs.js";
 import { Relay } from "./relay.js";
 import { SidecarProcess } from "./sidecar-process.js";
 import type { Testbed } from "./testbed.js";
@@ -152,7 +152,7 @@ export class TestPod {
     ].join();
     await this.#joinNetwork();
     const disk = this.bed.options.slowDisks
-      ? ["env", `LD_PRELOAD=${slowDiskLibrary()}`, `SLOW_DISK=${dbPath}.delay`]
+      ? ["env", `LD_PRELOAD=${preloadLibrary("slow-disk")}`, `SLOW_DISK=${dbPath}.delay`]
       : [];
     const wrapper = [...this.#inNetwork, ...disk];
     // mongodb-memory-server spawns mongod itself, so a custom shell is the only way to wrap or change the command. When a test gives

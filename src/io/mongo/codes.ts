@@ -4,6 +4,8 @@ export const CODE = {
   unauthorized: 13,
   authenticationFailed: 18,
   alreadyInitialized: 23,
+  namespaceNotFound: 26,
+  namespaceExists: 48,
   timeLimit: 50,
   noReplSet: 76,
   shuttingDown: 91,

@@ -49,10 +49,10 @@ async function readAdmin(connection: Connection, accounts: Accounts): Promise<St
 }
 
 async function isRestoring(connection: Connection): Promise<boolean> {
-  const { database, collection } = RESTORE_MARKER;
+  const { database, collection, id } = RESTORE_MARKER;
   return (
-    (await connection.read<{ cursor: { firstBatch: unknown[] } }>({ find: collection }, database)).cursor.firstBatch
-      .length > 0
+    (await connection.read<{ cursor: { firstBatch: unknown[] } }>({ find: collection, filter: { _id: id } }, database))
+      .cursor.firstBatch.length > 0
   );
 }
 

@@ -1,33 +1,30 @@
-// Lists a replica set's collections, and turns their validators off while an oplog is replayed.
-import type { CollectionInfo, Db } from "mongodb";
+// Lists a server's collections and views.
+import type { CollectionInfo, Db, Document } from "mongodb";
 import type { Server } from "./server.js";
 
 export interface FoundCollection extends CollectionInfo {
   readonly db: Db;
+  /** Such as shop.orders. */
+  readonly namespace: string;
 }
 
-/** The collections and views that hold users' data: none from `local` or `config`, and no `system.` collection except `system.js`. */
-export async function collectionsOf({ client }: Server): Promise<FoundCollection[]> {
+/** Every collection and view that is replicated: all but those of `local`, and the profiler's. */
+export async function replicatedCollectionsOf({ client }: Server): Promise<FoundCollection[]> {
   const found: FoundCollection[] = [];
   for (const { name: database } of (await client.db().admin().listDatabases({ nameOnly: true })).databases) {
-    if (database === "local" || database === "config") continue;
+    if (database === "local") continue;
     const db = client.db(database);
-    for await (const info of db.listCollections({}, { nameOnly: false }))
-      if (!info.name.startsWith("system.") || info.name === "system.js") found.push({ ...info, db });
+    for await (const info of db.listCollections({}, { nameOnly: false, bsonRegExp: true }))
+      if (info.name !== "system.profile") found.push({ ...info, db, namespace: `${database}.${info.name}` });
   }
   return found;
 }
 
-/**
- * Runs `work` with every collection's validation turned off. mongorestore applies validators when it replays an oplog, even with
- * `--bypassDocumentValidation`, and would stop at a write that had bypassed a validator.
- */
-export async function withoutValidators(target: Server, work: () => Promise<void>): Promise<void> {
-  const validated = (await collectionsOf(target)).filter(({ options }) => options?.validator && !options.timeseries);
-  for (const { db, name } of validated) await db.command({ collMod: name, validationLevel: "off" });
-  await work();
-  for (const { db, name, info } of validated.length > 0 ? await collectionsOf(target) : []) {
-    const before = validated.find((each) => each.info?.uuid?.toString("hex") === info?.uuid?.toString("hex"));
-    if (before) await db.command({ collMod: name, validationLevel: before.options?.validationLevel ?? "strict" });
-  }
-}
+/** The collections and views that hold users' data: none from `config`, and no `system.` collection except `system.js`. */
+export const collectionsOf = async (server: Server): Promise<FoundCollection[]> =>
+  (await replicatedCollectionsOf(server)).filter(
+    ({ db, name }) => db.databaseName !== "config" && (!name.startsWith("system.") || name === "system.js"),
+  );
+
+export const indexesOf = async ({ db, name, type }: FoundCollection): Promise<Document[]> =>
+  type === "view" ? [] : db.collection(name).listIndexes().toArray();

@@ -1,11 +1,8 @@
-// Parses what people give to the backup commands: a time to restore, a cron schedule and the location of a store.
-import { resolve } from "node:path";
+// Parses what people give to the backup commands: a moment to restore, a cron schedule and a member.
 import { Cron } from "croner";
 import { DateTime, IANAZone } from "luxon";
 import { InputError } from "../../core/values.js";
-import type { Environment } from "../../io/settings/environment.js";
-import { S3Store } from "./s3-store.js";
-import { DirectoryStore, type Store } from "./store.js";
+import type { Moment } from "./decisions/position.js";
 
 const MAX_TIME_LENGTH = 100;
 const CLOCK = /\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M\b)?/i;
@@ -14,10 +11,12 @@ const ZONE = /^(?:Z|UTC|GMT|(?:UTC|GMT)? ?([+-]\d\d?):?(\d\d)?(?: UTC)?|([A-Z_]+
 const DATE_FORMATS = ["yyyy-M-d", "yyyy/M/d", "d MMM yyyy", "d MMMM yyyy", "MMM d yyyy", "MMMM d yyyy"];
 const CLOCK_FORMATS = ["H:mm", "H:mm:ss", "H:mm:ss.u"].flatMap((format) => [format, `${format.replace("H", "h")}a`]);
 
-/** Returns the time in milliseconds since the epoch, or undefined for "latest". */
-export function parseTime(typed: string): number | undefined {
+/** Parses "latest", an oplog position such as 1772373900:5, or a date and time with its zone. */
+export function parseMoment(typed: string): Moment {
   const text = typed.slice(0, MAX_TIME_LENGTH).trim().replace(/\s+/g, " ");
-  if (text.toLowerCase() === "latest") return undefined;
+  if (text.toLowerCase() === "latest") return { kind: "latest" };
+  const [, seconds, increment] = /^(\d{9,10}) ?: ?(\d{1,10})$/.exec(text) ?? [];
+  if (seconds) return { kind: "position", timestamp: { seconds: Number(seconds), increment: Number(increment) } };
   const refusal = (why: string): InputError =>
     new InputError(
       `The time ${JSON.stringify(text)} ${why}. Write it as 2026-03-01T14:05:00Z, "2026-03-01 15:05 +01:00" or "1 March 2026 15:05 Europe/Berlin", or say latest.`,
@@ -43,7 +42,7 @@ export function parseTime(typed: string): number | undefined {
     throw refusal("does not happen in that zone, as the clocks go forward");
   if (time.getPossibleOffsets().length > 1)
     throw refusal("happens twice in that zone, as the clocks go back, so it needs an offset");
-  return time.toMillis();
+  return { kind: "time", wall: time.toMillis() };
 }
 
 export function parseSchedule(name: string, text: string): Cron {
@@ -58,13 +57,9 @@ export function parseSchedule(name: string, text: string): Cron {
   );
 }
 
-export function openStore(typed: string, env: Environment): Store {
-  const text = typed.trim();
-  const [, bucket, path = ""] = /^s3:\/\/([\w.-]+)(\/.*)?$/is.exec(text) ?? [];
-  const prefix = path.split("/").flatMap((part) => (part ? `${part}/` : []));
-  if (bucket) return new S3Store(bucket.toLowerCase(), prefix.join(""), env);
-  if (text !== "" && !/^\w{2,}:/.test(text)) return new DirectoryStore(resolve(text));
-  throw new InputError(
-    "The store must be a directory, or s3://BUCKET/PATH. For an S3 server that is not Amazon's, set AWS_ENDPOINT_URL.",
-  );
+export function parseMember(typed: string): string {
+  const host = typed.trim().toLowerCase();
+  if (/^([\w.-]{1,253}|\[[\da-f:]+\])(:\d{1,5})?$/.test(host)) return /:\d+$/.test(host) ? host : `${host}:27017`;
+  // The text is not quoted, since it may be a URI with a password.
+  throw new InputError("--member must be one HOST:PORT, such as mongo-backup-0.mongo:27017.");
 }

@@ -6,7 +6,7 @@ import { closeSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { Readable, Writable } from "node:stream";
-import { type Collection, MongoClient, type MongoClientOptions } from "mongodb";
+import { type Collection, type Document, MongoClient, type MongoClientOptions } from "mongodb";
 import { ConnectionString } from "mongodb-connection-string-url";
 import { RESTORE_MARKER } from "../../core/restore.js";
 import { type Access, loginOptions } from "../../io/mongo/access.js";
@@ -16,15 +16,24 @@ import { InputError } from "../../core/values.js";
 const OPTIONS_NOT_PASSED_ON =
   /^(replicaSet|directConnection|read(Preference|Concern).*|maxStalenessSeconds|w|.*TimeoutMS|srv.*)$/i;
 
-/** The document that a restore keeps in its target until the restore has finished. */
+/** The document that a restore by URI keeps in its target until the restore has finished. */
 export interface RestoreMarker {
   readonly _id: string;
-  readonly version: 1;
+  readonly version: number;
   readonly time: Date;
   /** The users and roles that the target had before the first attempt at this restore. */
   readonly accounts: readonly string[];
-  /** The target's `ttlMonitorEnabled` before the restore, which is set again when the restore finishes. */
-  readonly expiresDocuments: boolean;
+}
+
+/** The document that a restore leaves in the data that it has restored. */
+export interface RestoreRecord {
+  readonly _id: string;
+  readonly version: number;
+  /** The moment as the person typed it. */
+  readonly asked: string;
+  readonly time: Date;
+  readonly position: string;
+  readonly base: string;
 }
 
 export interface RunningTool {
@@ -34,6 +43,8 @@ export interface RunningTool {
   readonly done: Promise<void>;
   stop(): void;
 }
+
+export const RESTORE_RECORD_ID = "restored";
 
 export const missingProgramError = (program: string): InputError =>
   new InputError(`This needs ${program} on the PATH. The official mongo image has it, and so does conda-forge.`);
@@ -45,7 +56,12 @@ export class Server {
     private readonly url: ConnectionString,
     private readonly options: MongoClientOptions,
   ) {
-    const clientOptions = { appName: "mongo-k8s-sidecar/backup", readPreference: "primary", ...options } as const;
+    const clientOptions = {
+      appName: "mongo-k8s-sidecar/backup",
+      readPreference: "primary",
+      bsonRegExp: true,
+      ...options,
+    } as const;
     this.client = new MongoClient(url.toString(), clientOptions);
   }
 
@@ -67,16 +83,32 @@ export class Server {
    * Makes a direct client for one member. Call this only after the set's client has connected, because a mongodb+srv URI yields its
    * options only then.
    */
-  member(host: string): Server {
+  member(host: string, options: MongoClientOptions = {}): Server {
     return new Server(new ConnectionString(this.#uriOf([host], { directConnection: "true" })), {
       socketTimeoutMS: this.options.socketTimeoutMS,
       serverSelectionTimeoutMS: 5000,
       readPreference: "nearest",
+      ...options,
     });
   }
 
-  get marker(): Collection<RestoreMarker> {
+  /** Runs a command on the `admin` database. */
+  run(command: Document): Promise<Document> {
+    return this.client.db("admin").command(command, { readPreference: this.client.readPreference });
+  }
+
+  /** Closes the client without waiting, since closing a connection to a frozen server can hang. */
+  close(): void {
+    void this.client.close().catch(() => undefined);
+  }
+
+  /** The collection that holds a restore's marker and its record. */
+  restoreDocuments<T extends RestoreMarker | RestoreRecord>(): Collection<T> {
     return this.client.db(RESTORE_MARKER.database).collection(RESTORE_MARKER.collection);
+  }
+
+  readMarker(): Promise<RestoreMarker | null> {
+    return this.restoreDocuments<RestoreMarker>().findOne({ _id: RESTORE_MARKER.id });
   }
 
   /**
@@ -94,6 +126,8 @@ export class Server {
     rmSync(path);
     const child = spawn(program, ["--config=/dev/fd/3", ...args], {
       cwd: socket && dirname(socket),
+      // Without a limit, Go's garbage collector lets mongorestore's batches of large documents pile up.
+      env: { GOMEMLIMIT: "256MiB", ...process.env },
       stdio: ["pipe", "pipe", "pipe", config],
     });
     closeSync(config);
@@ -105,7 +139,7 @@ export class Server {
     const done = once(child, "close").then(
       ([code]) => {
         if (code === 0) return;
-        if (code === null) throw new Error(`${program} was stopped, or had gone silent.`);
+        if (code === null) throw new Error(`${program} was stopped.`);
         const [lines, password = ""] = [stderrTail.trim().split("\n"), credentials?.password];
         let last = (lines.findLast((line) => line.includes("Failed: ")) ?? lines.at(-1) ?? "").replace(/^\S+\t/, "");
         for (const form of password ? [password, encodeURIComponent(password)] : [])

@@ -1,0 +1,77 @@
+// The hidden commands that only the chart's pods run.
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import { ConnectionString } from "mongodb-connection-string-url";
+import { messageOf } from "../../../core/values.js";
+import { readAccess } from "../../../io/settings/settings.js";
+import { awaitRestore, fillFirstVolume, type Members, offerRestore } from "../chart/new-release.js";
+import { type Offer, RelayedStore, sealerOf, serveRelay } from "../chart/relay.js";
+import { parseMoment } from "../input.js";
+import { install } from "../install.js";
+import { findDestination } from "../restore/restore.js";
+import { Server } from "../server.js";
+import { openRepository } from "../store/open.js";
+import type { Repository } from "../store/repository.js";
+import { cacheOption, printResult, progress, uriOf, warn } from "./common.js";
+
+function membersOfUri(): Members {
+  const uri = new ConnectionString(uriOf({}));
+  uri.searchParams.delete("replicaSet");
+  return {
+    hosts: uri.hosts,
+    connect: (host, options, withLogin) =>
+      Server.at(
+        Object.assign(uri.clone(), { hosts: [host] }).toString(),
+        withLogin ? readAccess(process.env) : {},
+        options,
+      ),
+  };
+}
+
+const sealer = (): ReturnType<typeof sealerOf> => sealerOf(readAccess(process.env).keyFile?.());
+
+async function offer(store: string, port: number, request: Offer): Promise<string> {
+  return offerRestore(membersOfUri(), request, async () => {
+    // A request that can be refused from the store's listing is refused here, where `kubectl logs` shows it first.
+    let repository: Repository | undefined;
+    try {
+      repository = openRepository(store, process.env);
+      await repository.refresh();
+      await findDestination(repository, parseMoment(request.time), request.base);
+    } catch (error) {
+      console.error((request.failure = messageOf(error)));
+    }
+    serveRelay(repository?.store, request, sealer(), port);
+  });
+}
+
+export function addChartCommands(backup: Command, program: string): void {
+  const hidden = (name: string): Command => backup.command(name, { hidden: true });
+  hidden("install <directory>").action((directory: string) => install(directory, program));
+
+  hidden("offer <store> <port>")
+    .requiredOption("--time <time>")
+    .option("--base <id>")
+    .option("--without-users")
+    .action((store: string, port: string, request: Offer) => printResult(() => offer(store, Number(port), request)));
+
+  hidden("await <url>")
+    .requiredOption("--time <time>")
+    .action((url: string, { time }: Offer) =>
+      printResult(() => awaitRestore(membersOfUri(), time, new RelayedStore(url, sealer()))),
+    );
+
+  hidden("fill <url> <directory> <pod>")
+    .addOption(cacheOption())
+    .action((url: string, directory: string, pod: string, { cacheGb }: { cacheGb?: number }) =>
+      printResult(async () =>
+        pod.endsWith("-0")
+          ? fillFirstVolume(membersOfUri(), new RelayedStore(url, sealer()), resolve(directory), {
+              progress,
+              cacheGb,
+              onDamagedBase: warn,
+            })
+          : "Only the first pod is restored. This member copies its data from the set.",
+      ),
+    );
+}

@@ -1,0 +1,39 @@
+// A base's files are laid end to end, and cut into parts of one size. So the number of objects follows the bytes, and not the files.
+
+export const PART_BYTES = 8 * 1024 * 1024;
+const ZEROS = Buffer.alloc(64 * 1024);
+
+export interface DataFile {
+  /** The file's path within mongod's data directory. */
+  readonly path: string;
+  readonly bytes: number;
+}
+
+/** A piece of one file within one part. */
+export interface Piece {
+  readonly path: string;
+  readonly offsetInFile: number;
+  readonly offsetInPart: number;
+  readonly bytes: number;
+}
+
+/** The pieces of each part, in order. */
+export function partsOf(files: readonly DataFile[], partBytes: number): Piece[][] {
+  const parts: Piece[][] = [];
+  let total = 0;
+  for (const { path, bytes: fileBytes } of files)
+    for (let offsetInFile = 0; offsetInFile < fileBytes;) {
+      const offsetInPart = total % partBytes;
+      const bytes = Math.min(fileBytes - offsetInFile, partBytes - offsetInPart);
+      (parts[Math.floor(total / partBytes)] ??= []).push({ path, offsetInFile, offsetInPart, bytes });
+      [offsetInFile, total] = [offsetInFile + bytes, total + bytes];
+    }
+  return parts;
+}
+
+/** Cuts the zeros off a part's end, in steps of 64 KiB. Each of WiredTiger's journal files is 100 MB long, and mostly zeros. */
+export function withoutTrailingZeros(part: Buffer): Buffer {
+  let end = part.length;
+  while (end >= ZEROS.length && ZEROS.equals(part.subarray(end - ZEROS.length, end))) end -= ZEROS.length;
+  return part.subarray(0, end);
+}

@@ -1,0 +1,67 @@
+// Decides which bases and slices a store no longer needs, and which small slices to merge into one.
+import {
+  type Base,
+  type Catalog,
+  oldestFirst,
+  restorableSpans,
+  type Slice,
+  spansOf,
+  withoutCovered,
+} from "./catalog.js";
+import { comparePositions } from "./position.js";
+
+export const DAY_MS = 86_400_000;
+/** A slice is held in memory, so it ends with the oplog entry that takes its size past this limit. */
+export const FULL_SLICE_BYTES = 8 * 1024 * 1024;
+
+/**
+ * The oldest time that must stay restorable. It is counted back from the store's newest write if that is older than `now`, so that
+ * backups which have stopped, or a wrong clock, do not empty the store.
+ */
+export const cutoffOf = (catalog: Catalog, keepDays: number, now: number): number =>
+  Math.min(now, spansOf(catalog).at(-1)?.to.wall ?? now) - keepDays * DAY_MS;
+
+/** The bases that a time since `cutoff` needs, the newest base, and the newest base that has passed a check. */
+export function keptBases(catalog: Catalog, cutoff: number): Base[] {
+  const bases = oldestFirst(catalog.bases);
+  const lastBeforeCutoff = restorableSpans(catalog)
+    .filter(({ to }) => to.wall > cutoff)
+    .map((span) => span.bases.findLast(({ end }) => end.wall <= cutoff));
+  const checked = bases.findLast(({ id }) => catalog.checks.some(({ base, passed }) => passed && base === id));
+  return bases.filter((base) => base.end.wall > cutoff || [...lastBeforeCutoff, checked, bases.at(-1)].includes(base));
+}
+
+/** A slice has expired if it ends before every kept base of its branch. A branch that has no base keeps its slices until the cutoff. */
+export function isExpired({ branch, to }: Slice, kept: readonly Base[], cutoff: number): boolean {
+  const oldest = kept.find((base) => base.branch === branch);
+  return oldest ? comparePositions(to, oldest.end) <= 0 : to.wall < cutoff;
+}
+
+/** Slices are merged only with others that begin in the same hour, so that a merged slice is never written twice. */
+export const hourOf = ({ from }: Pick<Slice, "from">): number => Math.floor(from.seconds / 3600);
+
+/**
+ * Given the slices of one hour, returns the groups to merge into one slice each, and the slices that an earlier merge has made
+ * redundant. Those are deleted only by the run after their merge, so a reader who is listing the store meanwhile finds no gap.
+ */
+export function planMerges(slices: readonly Slice[]): { groups: Slice[][]; redundant: Slice[] } {
+  const needed = withoutCovered(slices.filter(({ bytes }) => bytes !== undefined));
+  const groups: Slice[][] = [];
+  let groupBytes = 0;
+  for (const slice of needed) {
+    const [group, bytes] = [groups.at(-1), slice.bytes as number];
+    const last = group?.at(-1);
+    const joins =
+      last?.branch === slice.branch &&
+      comparePositions(slice.from, last.to) <= 0 &&
+      groupBytes + bytes <= FULL_SLICE_BYTES;
+    if (joins) group?.push(slice);
+    else groups.push([slice]);
+    groupBytes = joins ? groupBytes + bytes : bytes;
+  }
+  const neededSet = new Set(needed);
+  return {
+    groups: groups.filter((group) => group.length > 1),
+    redundant: slices.filter((slice) => slice.bytes !== undefined && !neededSet.has(slice)),
+  };
+}

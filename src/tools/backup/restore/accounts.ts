@@ -1,0 +1,25 @@
+// Lists and deletes a server's users and roles. Each is named by its collection and `_id`, such as "system.users admin.root".
+import type { Server } from "../server.js";
+
+const ACCOUNT_COLLECTIONS = ["system.users", "system.roles"];
+
+export async function accountsOf({ client }: Server): Promise<string[]> {
+  const accounts: string[] = [];
+  for (const name of ACCOUNT_COLLECTIONS)
+    for await (const { _id } of client.db("admin").collection(name).find()) accounts.push(`${name} ${String(_id)}`);
+  return accounts;
+}
+
+/** Deletes the users and roles that `isUnwanted` accepts from a restore's private mongod. The roles that others hold stay as they are. */
+export async function dropAccounts(
+  server: Server,
+  isUnwanted: (account: string) => boolean = () => true,
+): Promise<void> {
+  for (const account of (await accountsOf(server)).filter(isUnwanted)) {
+    const [collection = "", ...id] = account.split(" ");
+    await server.client
+      .db("admin")
+      .collection<{ _id: string }>(collection)
+      .deleteOne({ _id: id.join(" ") });
+  }
+}

@@ -1,0 +1,96 @@
+// Runs a private mongod on a data directory. That mongod requires no login, so it listens only on a Unix socket in a private directory.
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { promisify } from "node:util";
+import { BSON, type Document } from "mongodb";
+import { withUndo } from "../exit-tasks.js";
+import { missingProgramError, Server } from "../server.js";
+import { withScratchDirectory } from "./scratch.js";
+
+/** The id of mongod's log entry "Waiting for connections". */
+const LISTENING = 23_016;
+/** Nothing may change the data of its own accord. Oplog entries nest a user's deepest document a few levels deeper still. */
+const PARAMETERS = {
+  ttlMonitorEnabled: false,
+  disableLogicalSessionCacheRefresh: true,
+  diagnosticDataCollectionEnabled: false,
+  maxBSONDepth: 250,
+};
+
+export interface MongodOptions {
+  readonly directory: string;
+  /** The size of WiredTiger's cache. By default mongod chooses it. */
+  readonly cacheGb?: number;
+  readonly parameters?: Readonly<Record<string, unknown>>;
+  readonly onLog?: (entry: Document) => void;
+}
+
+export async function localMongodVersion(): Promise<string> {
+  const { stdout } = await promisify(execFile)("mongod", ["--version"]).catch((error: NodeJS.ErrnoException) =>
+    Promise.reject(error.code === "ENOENT" ? missingProgramError("mongod") : error),
+  );
+  return /db version v(\S+)/.exec(stdout)?.[1] ?? "";
+}
+
+/** mongod refuses a data directory unless it is started with the layout options that the directory's storage.bson records. */
+async function layoutFlagsOf(directory: string): Promise<string[]> {
+  const stored = await readFile(join(directory, "storage.bson")).catch(() => undefined);
+  const { directoryPerDB, directoryForIndexes } = stored ? BSON.deserialize(stored).storage.options : ({} as Document);
+  return [
+    ...(directoryPerDB ? ["--directoryperdb"] : []),
+    ...(directoryForIndexes ? ["--wiredTigerDirectoryForIndexes"] : []),
+  ];
+}
+
+/** Runs `use`, and then shuts mongod down cleanly. Throws if mongod ends in any other way, since its data may then be incomplete. */
+export function withMongod<T>(options: MongodOptions, use: (server: Server, socket: string) => Promise<T>): Promise<T> {
+  const { directory, cacheGb, parameters, onLog } = options;
+  return withScratchDirectory(async (scratch) => {
+    const socket = join(scratch, "mongod.sock");
+    const flags = [
+      `--dbpath=${directory}`,
+      `--bind_ip=${socket}`,
+      "--nounixsocket",
+      ...(await layoutFlagsOf(directory)),
+      ...(cacheGb ? [`--wiredTigerCacheSizeGB=${cacheGb}`] : []),
+      ...Object.entries({ ...PARAMETERS, ...parameters }).map(
+        ([name, value]) => `--setParameter=${name}=${JSON.stringify(value)}`,
+      ),
+    ];
+    const mongod = spawn("mongod", flags, { stdio: ["ignore", "pipe", "pipe"] });
+    let firstError = "";
+    const listening = new Promise<void>((resolve) => {
+      for (const input of [mongod.stdout, mongod.stderr])
+        createInterface({ input }).on("line", (line) => {
+          const entry: Document = /^\{.*\}$/.test(line) ? JSON.parse(line) : { s: "E", msg: line };
+          if (entry.id === LISTENING) resolve();
+          if (entry.s === "F" || entry.s === "E")
+            firstError ||= `${entry.msg} ${JSON.stringify(entry.attr) ?? ""}`.slice(0, 1000);
+          onLog?.(entry);
+        });
+    });
+    const ended = once(mongod, "close").then(([code, signal]) => (code ?? signal) as number | string);
+    const failure = async (): Promise<never> => {
+      throw new Error(`The restore's mongod ended with ${await ended}. ${firstError}`);
+    };
+    const server = Server.at(
+      `mongodb://${encodeURIComponent(socket)}/?directConnection=true`,
+      {},
+      { enableUtf8Validation: false },
+    );
+    const work = async (): Promise<T> => {
+      const result = await Promise.race([listening.then(() => use(server, socket)), failure()]);
+      await server.client.close();
+      mongod.kill("SIGTERM");
+      return (await ended) === 0 ? result : failure();
+    };
+    return withUndo(work, async () => {
+      server.close();
+      mongod.kill("SIGKILL");
+      await ended;
+    });
+  });
+}

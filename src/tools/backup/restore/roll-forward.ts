@@ -1,0 +1,99 @@
+// Restores a base of files: writes the files, appends the slices' entries to their oplog, and has mongod replay those entries, as it
+// would after a crash.
+import { mkdir, open, truncate, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { type Document, Timestamp } from "mongodb";
+import pMap from "p-map";
+import type { Base } from "../decisions/catalog.js";
+import { entryOf, positionOf } from "../decisions/oplog.js";
+import { partsOf, type Piece } from "../decisions/parts.js";
+import { isSameEntry } from "../decisions/position.js";
+import type { Progress } from "../progress.js";
+import type { Server } from "../server.js";
+import { type FilesManifest, manifestKey } from "../store/layout.js";
+import type { Repository } from "../store/repository.js";
+import { DamageError } from "../store/store.js";
+import { type MongodOptions, withMongod } from "./mongod.js";
+import { appendToOplog } from "./raw-insert.js";
+
+const PARTS_AT_ONCE = 4;
+const REPLAY_PARAMETERS = {
+  recoverFromOplogAsStandalone: true,
+  takeUnstableCheckpointOnShutdown: true,
+  // mongod then keeps no older versions of the documents that it changes.
+  startupRecoveryForRestore: true,
+  // mongod then logs each batch that it replays, with the number of entries so far.
+  logComponentVerbosity: { storage: { recovery: 2 } },
+};
+
+export async function writeFiles(
+  repository: Repository,
+  id: string,
+  manifest: FilesManifest,
+  directory: string,
+  progress: Progress,
+): Promise<void> {
+  for (const { path, bytes } of manifest.files) {
+    await mkdir(dirname(join(directory, path)), { recursive: true, mode: 0o700 });
+    await writeFile(join(directory, path), "", { mode: 0o600 });
+    await truncate(join(directory, path), bytes);
+  }
+  const layout = partsOf(manifest.files, manifest.partBytes);
+  let done = 0;
+  const writePart = async (pieces: readonly Piece[], index: number): Promise<void> => {
+    const part = await repository.readPart(id, manifest, index);
+    // A part is stored without its trailing zeros, and the files already have zeros there.
+    for (const { path, offsetInFile, offsetInPart, bytes } of pieces.filter(
+      (each) => each.offsetInPart < part.length,
+    )) {
+      const [file, piece] = [
+        await open(join(directory, path), "r+"),
+        part.subarray(offsetInPart, offsetInPart + bytes),
+      ];
+      const { bytesWritten } = await file.write(piece, 0, piece.length, offsetInFile).finally(() => file.close());
+      if (bytesWritten < piece.length) throw new Error(`There is no space left for ${path}.`);
+    }
+    progress("Fetching the base", ++done / layout.length);
+  };
+  // After a failure, the parts that are being written must have ended before the directory is used for another base.
+  const writing: Promise<void>[] = [];
+  await pMap(layout, (pieces, index) => (writing[index] = writePart(pieces, index)), {
+    concurrency: PARTS_AT_ONCE,
+  }).finally(() => Promise.allSettled(writing));
+}
+
+async function requireOplogEndsAtBase({ client }: Server, { id, end }: Base): Promise<void> {
+  const oplog = client.db("local").collection("oplog.rs");
+  const [top] = await oplog.find<Uint8Array>({}, { raw: true, sort: { $natural: -1 }, limit: 1 }).toArray();
+  if (!top || !isSameEntry(positionOf(entryOf(top)), end))
+    throw new DamageError(manifestKey(id), "names another last oplog entry than its files have");
+}
+
+export async function rollForward(
+  mongod: MongodOptions,
+  base: Base,
+  batches: AsyncIterable<readonly Buffer[]>,
+  progress: Progress,
+): Promise<void> {
+  let count = 0;
+  async function* counted(): AsyncGenerator<readonly Buffer[]> {
+    for await (const batch of batches) {
+      count += batch.length;
+      yield batch;
+    }
+  }
+  await withMongod(
+    { ...mongod, parameters: { allowDocumentsGreaterThanMaxUserSize: true } },
+    async (server, socket) => {
+      await requireOplogEndsAtBase(server, base);
+      await appendToOplog(socket, counted());
+      // mongod would cut off every entry after this point before it replays the oplog. A zero timestamp cuts off none.
+      const point = server.client.db("local").collection("replset.oplogTruncateAfterPoint");
+      await point.updateMany({}, { $set: { oplogTruncateAfterPoint: new Timestamp({ t: 0, i: 0 }) } });
+    },
+  );
+  const onLog = ({ attr }: Document): void => {
+    if (attr?.numOpsApplied !== undefined) progress("Replaying the oplog", Math.min(1, attr.numOpsApplied / count));
+  };
+  await withMongod({ ...mongod, parameters: REPLAY_PARAMETERS, onLog }, async () => undefined);
+}

@@ -1,0 +1,104 @@
+// Restores into a data directory that a mongod can then be started on. mongod's files appear there only when the restore is complete.
+import { mkdir, readdir, rename, rm, rmdir } from "node:fs/promises";
+import { join } from "node:path";
+import pMap from "p-map";
+import { InputError } from "../../../core/values.js";
+import { type FoundCollection, indexesOf, replicatedCollectionsOf } from "../collections.js";
+import { requireEmptyTarget } from "../decisions/guards.js";
+import type { Destination } from "../decisions/moment.js";
+import { formatPosition } from "../decisions/position.js";
+import { withUndo } from "../exit-tasks.js";
+import { RESTORE_RECORD_ID, type RestoreRecord, type Server } from "../server.js";
+import { flushToDisk } from "../store/directory-store.js";
+import { VERSION } from "../store/layout.js";
+import { dropAccounts } from "./accounts.js";
+import { type Restored, type Restorer, withRestored } from "./restore.js";
+
+/** The restore works in the first of these subdirectories, and renames it to the second before it moves the files up. */
+const [UNFINISHED, FINISHED] = ["restore.unfinished", "restore.finished"];
+const COLLECTIONS_AT_ONCE = 4;
+
+export interface WholeRestore {
+  readonly destination: Destination;
+  /** The moment as the person typed it. */
+  readonly asked: string;
+  readonly withoutUsers?: boolean;
+  /** Whether to delete what an unfinished restore has left in the target. */
+  readonly startOver?: boolean;
+}
+
+export async function recordRestore(server: Server, asked: string, { base, reached }: Restored): Promise<void> {
+  const record = {
+    version: VERSION,
+    asked,
+    time: new Date(reached.wall),
+    position: formatPosition(reached),
+    base: base.id,
+  };
+  await server.restoreDocuments<RestoreRecord>().replaceOne({ _id: RESTORE_RECORD_ID }, record, { upsert: true });
+}
+
+/**
+ * mongod keeps each collection's count and size in a table that a replay does not update, and only `validate` corrects them. A capped
+ * collection deletes documents by that size.
+ */
+async function correctCount(collection: FoundCollection): Promise<void> {
+  const { db, name, options } = collection;
+  const hasIdIndex = (await indexesOf(collection)).some((index) => index.name === "_id_" && !index.clustered);
+  const counted = await db.collection(name).countDocuments({}, hasIdIndex ? { hint: "_id_" } : {});
+  if (options?.capped || counted !== (await db.collection(name).estimatedDocumentCount()))
+    await db.command({ validate: name });
+}
+
+/** The file `WiredTiger` moves last, because the sidecar and the chart take it as the sign that a directory has data. */
+async function moveUp(directory: string): Promise<void> {
+  const names = await readdir(join(directory, FINISHED));
+  for (const name of [
+    ...names.filter((each) => each !== "WiredTiger"),
+    ...names.filter((each) => each === "WiredTiger"),
+  ])
+    await rename(join(directory, FINISHED, name), join(directory, name));
+  await rmdir(join(directory, FINISHED));
+  await flushToDisk(directory);
+}
+
+/** The names in the directory, apart from those of an unfinished restore. A restore that was interrupted at its very end is completed. */
+export async function contentsOfDirectory(directory: string): Promise<string[]> {
+  await mkdir(directory, { recursive: true, mode: 0o700 });
+  if ((await readdir(directory)).includes(FINISHED)) await moveUp(directory);
+  return (await readdir(directory)).filter(
+    (name) => ![UNFINISHED, "lost+found"].includes(name) && !name.startsWith("."),
+  );
+}
+
+export async function restoreToDirectory(
+  restorer: Restorer,
+  request: WholeRestore,
+  directory: string,
+): Promise<Restored> {
+  requireEmptyTarget(await contentsOfDirectory(directory), restorer.repository.catalog);
+  if ((await readdir(directory)).includes(UNFINISHED) && !request.startOver)
+    throw new InputError(`A restore into ${directory} has not finished. If it no longer runs, use --start-over.`);
+  const working = join(directory, UNFINISHED);
+  const flushAll = async (): Promise<unknown> =>
+    pMap(["", ...(await readdir(working, { recursive: true }))], (path) => flushToDisk(join(working, path)), {
+      concurrency: COLLECTIONS_AT_ONCE,
+    });
+  const work = async (): Promise<Restored> => {
+    const result = await withRestored(restorer, request.destination, working, async (server, restored) => {
+      // The disk writes the base's files while mongod counts. mongod deletes some files meanwhile, so they are flushed again below.
+      void flushAll().catch(() => undefined);
+      if (request.withoutUsers) await dropAccounts(server);
+      await recordRestore(server, request.asked, restored);
+      restorer.progress("Correcting the collections' counts");
+      const collections = (await replicatedCollectionsOf(server)).filter(({ type }) => type !== "view");
+      await pMap(collections, correctCount, { concurrency: COLLECTIONS_AT_ONCE });
+      return restored;
+    });
+    await flushAll();
+    await rename(working, join(directory, FINISHED));
+    await moveUp(directory);
+    return result;
+  };
+  return withUndo(work, () => rm(working, { recursive: true, force: true }));
+}

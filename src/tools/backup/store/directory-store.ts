@@ -1,0 +1,69 @@
+// A backup store in a directory.
+import { randomUUID } from "node:crypto";
+import { mkdir, open, opendir, rename, rm, stat, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { ByteRange, Store } from "./store.js";
+
+const DRAFTS_FOLDER = "unfinished";
+/** A draft file that has not been modified for this long has lost its writer, and is deleted. */
+const ABANDONED_MS = 3_600_000;
+
+const unlessMissing = <T>(result: Promise<T>): Promise<T | undefined> =>
+  result.catch((error: NodeJS.ErrnoException) => (error.code === "ENOENT" ? undefined : Promise.reject(error)));
+
+/** Flushes a file, or a directory's list of files, to disk. */
+export async function flushToDisk(path: string): Promise<void> {
+  const handle = await open(path);
+  await handle.sync().finally(() => handle.close());
+}
+
+export class DirectoryStore implements Store {
+  #draftsClearedAt = 0;
+
+  constructor(private readonly root: string) {}
+
+  async *list(folder: string): AsyncGenerator<string> {
+    // `readdir` would hold every name twice.
+    const names: string[] = [];
+    const directory = await unlessMissing(opendir(join(this.root, folder), { bufferSize: 1024 }));
+    for await (const { name } of directory ?? []) names.push(name);
+    for (const name of names.sort()) yield `${folder}/${name}`;
+  }
+
+  async read(key: string, range?: ByteRange): Promise<Buffer | undefined> {
+    const file = await unlessMissing(open(join(this.root, key)));
+    if (!file) return undefined;
+    try {
+      const { start, end } = range ?? { start: 0, end: (await file.stat()).size };
+      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(end - start), 0, end - start, start);
+      return buffer.subarray(0, bytesRead);
+    } finally {
+      await file.close();
+    }
+  }
+
+  async write(key: string, contents: Buffer): Promise<void> {
+    const [draft, path] = [join(this.root, DRAFTS_FOLDER, randomUUID()), join(this.root, key)];
+    for (const each of [draft, path]) await mkdir(dirname(each), { recursive: true, mode: 0o770 });
+    if (Date.now() - this.#draftsClearedAt > ABANDONED_MS) await this.#clearAbandonedDrafts();
+    try {
+      await writeFile(draft, contents, { flush: true, mode: 0o660 });
+      await rename(draft, path);
+    } finally {
+      await rm(draft, { force: true });
+    }
+    await flushToDisk(dirname(path));
+  }
+
+  remove(key: string): Promise<void> {
+    return rm(join(this.root, key), { force: true });
+  }
+
+  async #clearAbandonedDrafts(): Promise<void> {
+    this.#draftsClearedAt = Date.now();
+    for await (const draft of this.list(DRAFTS_FOLDER)) {
+      const changed = await unlessMissing(stat(join(this.root, draft)));
+      if (changed && Date.now() - changed.mtimeMs > ABANDONED_MS) await this.remove(draft);
+    }
+  }
+}

@@ -1,0 +1,188 @@
+// Reads and writes bases, slices and records in a store, verifies their checksums, and keeps the store's catalog.
+import { createHash } from "node:crypto";
+import { promisify } from "node:util";
+import { gunzip, gzip } from "node:zlib";
+import { BSON } from "mongodb";
+import type * as z from "zod/mini";
+import {
+  type Base,
+  type Catalog,
+  type Check,
+  EMPTY_CATALOG,
+  type OplogRange,
+  type Owner,
+  type Slice,
+  withoutCovered,
+  withRange,
+} from "../decisions/catalog.js";
+import { documentsIn } from "../decisions/oplog.js";
+import { ENCRYPTED_SUFFIX } from "./encryption.js";
+import * as layout from "./layout.js";
+import { DamageError, keysIn, type Store } from "./store.js";
+
+type Update = (catalog: Catalog) => Catalog;
+
+const ZLIB_CHUNK_BYTES = 256 * 1024;
+const sha256Of = (bytes: Buffer): string => createHash("sha256").update(bytes).digest("hex");
+const suffixIf = (encrypted: boolean): string => (encrypted ? ENCRYPTED_SUFFIX : "");
+
+export class Repository {
+  /** The store's contents as of the last `refresh`, plus what this process has written since. */
+  catalog = EMPTY_CATALOG;
+  /** For each `refresh` that is under way, what this process has written since that listing began. */
+  readonly #writtenDuringListing = new Set<Update[]>();
+
+  constructor(
+    readonly store: Store,
+    /** Whether new parts and slices are encrypted. */
+    readonly encrypts = false,
+  ) {}
+
+  async refresh(): Promise<Catalog> {
+    const written: Update[] = [];
+    this.#writtenDuringListing.add(written);
+    const listed = await this.#list().finally(() => this.#writtenDuringListing.delete(written));
+    return (this.catalog = written.reduce((catalog, update) => update(catalog), listed));
+  }
+
+  async #list(): Promise<Catalog> {
+    const [markers, baseKeys, checkKeys] = await Promise.all(
+      ["damaged", "bases", "checks"].map((folder) => keysIn(this.store, folder)),
+    );
+    const damaged = (markers ?? []).map(layout.keyMarkedBy);
+    const ids = new Set(baseKeys?.flatMap((key) => layout.baseIdIn(key) ?? []));
+    const bases: Base[] = [];
+    for (const id of [...ids].filter((each) => !damaged.includes(layout.manifestKey(each)))) {
+      const base = this.catalog.bases.find((known) => known.id === id) ?? (await this.#readBase(id));
+      const hasManifest = baseKeys?.includes(layout.manifestKey(id));
+      if (base && hasManifest && (base.kind === "files" || baseKeys?.includes(layout.archiveKey(id)))) bases.push(base);
+    }
+    let ranges: OplogRange[] = [];
+    for await (const slice of this.allSlices()) if (!damaged.includes(slice.key)) ranges = withRange(ranges, slice);
+    const checks = (checkKeys ?? []).flatMap((key) => layout.checkAt(key) ?? []);
+    // The owner is read last, so that no listed slice or base is on a later branch than the owner's.
+    return { owner: await this.readOwner(), bases, ranges, checks, damaged };
+  }
+
+  #update(update: Update): void {
+    this.catalog = update(this.catalog);
+    for (const written of this.#writtenDuringListing) written.push(update);
+  }
+
+  async readOwner(): Promise<Owner | undefined> {
+    const key = (await keysIn(this.store, "owner")).at(-1);
+    return key === undefined ? undefined : this.#readRecord(key, layout.ownerSchema);
+  }
+
+  /** Writes an owner's record, and returns the record that counts afterwards. That is another set's if both claimed the store at once. */
+  async addOwner(claimed: Owner): Promise<Owner | undefined> {
+    await this.writeRecord(layout.newOwnerKey(claimed), claimed);
+    const owner = await this.readOwner();
+    this.#update((catalog) => ({ ...catalog, owner }));
+    return owner;
+  }
+
+  /** Writes a part of a base, and returns its checksum. */
+  async addPart(id: string, index: number, part: Buffer): Promise<string> {
+    await this.store.write(layout.partKey(id, index, suffixIf(this.encrypts)), part);
+    return sha256Of(part);
+  }
+
+  readPart(id: string, { encrypted, parts }: layout.FilesManifest, index: number): Promise<Buffer> {
+    return this.#readVerified(layout.partKey(id, index, suffixIf(encrypted)), parts[index]);
+  }
+
+  /** Writes a base's manifest. The base's parts are written first, and count for nothing until the manifest exists. */
+  async addBase(id: string, manifest: layout.FilesManifest): Promise<Base> {
+    await this.writeRecord(layout.manifestKey(id), manifest);
+    const base = layout.baseOf(id, manifest);
+    this.#update((catalog) => ({ ...catalog, bases: [...catalog.bases.filter((each) => each.id !== id), base] }));
+    return base;
+  }
+
+  readManifest(id: string): Promise<layout.Manifest> {
+    return this.#readRecord(layout.manifestKey(id), layout.manifestSchema);
+  }
+
+  /** A base whose manifest is damaged is treated as missing. */
+  #readBase(id: string): Promise<Base | undefined> {
+    return this.readManifest(id).then(
+      (manifest) => layout.baseOf(id, manifest),
+      (error: unknown) => (error instanceof DamageError ? undefined : Promise.reject(error)),
+    );
+  }
+
+  /** Lists every slice in the store, damaged or not, in the order of the seconds at which the slices begin. */
+  async *allSlices(): AsyncGenerator<Slice> {
+    for await (const key of this.store.list("slices")) {
+      const slice = layout.sliceAt(key);
+      if (slice) yield slice;
+    }
+  }
+
+  /** Lists the undamaged slices that `isWanted` accepts, in order, without any whose entries are all in another. */
+  async findSlices(isWanted: (slice: Slice) => boolean): Promise<Slice[]> {
+    const found: Slice[] = [];
+    for await (const slice of this.allSlices())
+      if (isWanted(slice) && !this.catalog.damaged.includes(slice.key)) found.push(slice);
+    return withoutCovered(found);
+  }
+
+  async addSlice(range: OplogRange, entries: readonly Uint8Array[]): Promise<void> {
+    const plain = Buffer.concat([BSON.serialize({ version: layout.VERSION }), ...entries]);
+    const compressed = await promisify(gzip)(plain, { level: 1, chunkSize: ZLIB_CHUNK_BYTES });
+    const key = layout.sliceKey(range, sha256Of(compressed), plain.length, suffixIf(this.encrypts));
+    await this.store.write(key, compressed);
+    // A damaged slice that is made again from the same oplog entries has the same key.
+    if (this.catalog.damaged.includes(key)) await this.store.remove(layout.damageKey(key));
+    this.#update((catalog) => ({
+      ...catalog,
+      ranges: withRange(catalog.ranges, range),
+      damaged: catalog.damaged.filter((each) => each !== key),
+    }));
+  }
+
+  async readSlice({ key, sha256 }: Slice): Promise<Buffer[]> {
+    const plain = await promisify(gunzip)(await this.#readVerified(key, sha256));
+    const entries = documentsIn(plain);
+    layout.requireKnownVersion(key, BSON.deserialize(entries.shift() as Buffer).version);
+    return entries;
+  }
+
+  async addCheck(result: Omit<Check, "key">, found: object): Promise<void> {
+    const check = { ...result, key: layout.checkKey(result) };
+    await this.writeRecord(check.key, found);
+    this.#update((catalog) => ({ ...catalog, checks: [...catalog.checks, check] }));
+  }
+
+  /** Records in the store that a slice, or the base to which an object belongs, is damaged. The catalog then leaves it out. */
+  async markDamaged({ key, message }: DamageError): Promise<void> {
+    const id = layout.baseIdIn(key);
+    await this.writeRecord(layout.damageKey(id ? layout.manifestKey(id) : key), { message });
+    await this.refresh();
+  }
+
+  writeRecord(key: string, record: object): Promise<void> {
+    return this.store.write(key, Buffer.from(JSON.stringify({ version: layout.VERSION, ...record })));
+  }
+
+  async #readRecord<T>(key: string, schema: z.ZodMiniType<T>): Promise<T> {
+    const bytes = await this.store.read(key);
+    try {
+      const record = JSON.parse(String(bytes)) as { version?: unknown } | null;
+      layout.requireKnownVersion(key, record?.version);
+      const { data } = schema.safeParse(record);
+      if (data) return data;
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) throw error;
+    }
+    throw new DamageError(key);
+  }
+
+  async #readVerified(key: string, sha256: string | undefined): Promise<Buffer> {
+    const bytes = await this.store.read(key);
+    if (!bytes) throw new DamageError(key, "is missing");
+    if (sha256Of(bytes) !== sha256) throw new DamageError(key);
+    return bytes;
+  }
+}

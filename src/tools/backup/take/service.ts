@@ -1,0 +1,185 @@
+// `backup run`: writes slices continuously, takes bases and runs checks on their schedules, and deletes expired backups.
+// The service keeps no state on disk apart from the store.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Cron } from "croner";
+import type { Logger } from "pino";
+import { InputError, messageOf } from "../../../core/values.js";
+import { currentSpans, EMPTY_CATALOG, type Span } from "../decisions/catalog.js";
+import { NotYetError } from "../decisions/guards.js";
+import { formatWall } from "../decisions/position.js";
+import { NO_PROGRESS } from "../progress.js";
+import { check, CheckFailure, describeCheckResult } from "../restore/check.js";
+import type { Server } from "../server.js";
+import type { Repository } from "../store/repository.js";
+import type { DamageError } from "../store/store.js";
+import { type BaseSource, describeBase, takeBase, withMember } from "./base.js";
+import { serveMetrics } from "./metrics.js";
+import { claimStore } from "./ownership.js";
+import { lastCommitted, writeSlice } from "./slices.js";
+import { keepUp } from "./upkeep.js";
+
+const [POLL_MS, WAIT_MS, CLAIM_MS, HOUR_MS] = [1000, 2000, 60_000, 3_600_000];
+
+export interface ServiceSettings {
+  readonly source: BaseSource;
+  readonly bases: Cron;
+  readonly checks: Cron;
+  readonly sliceSeconds: number;
+  readonly keepDays: number;
+  readonly port: number;
+  readonly cacheGb: number;
+}
+
+/** Whether a scheduled time has passed since `last`. A run that was missed, as while the pod was down, is therefore made up for. */
+const isDue = (cron: Cron, last: number): boolean =>
+  (cron.nextRun(new Date(last))?.getTime() ?? Infinity) <= Date.now();
+
+const tipOf = ({ branch, to }: Span): string => JSON.stringify([branch, to]);
+
+export async function runService(
+  connect: () => Server,
+  repository: Repository,
+  settings: ServiceSettings,
+  log: Logger,
+): Promise<void> {
+  let [isOwner, isLockReleased, needsNewClient, needsBase, lastCheckFailed] = [false, false, false, false, false];
+  // When this process last ran each task. The times in the store are not enough: an idle set writes to its oplog only every ten seconds,
+  // so a base's last entry may be older than the time at which the base was due.
+  let [claimedAt, lastBaseAt, lastCheckAt, lastUpkeepAt] = [0, 0, 0, 0];
+  let set = connect();
+  let baseUnderWay: Promise<unknown> = Promise.resolve();
+  /** Where the slices of a branch begin, for as long as the branch has neither a slice nor a base. */
+  let start: Pick<Span, "branch" | "to"> | undefined;
+  /** The ends of the spans that the set's oplog can no longer continue. */
+  const endedSpans = new Set<string>();
+  const { failures, gaps, damage } = serveMetrics(() => (isOwner ? repository.catalog : EMPTY_CATALOG), settings.port);
+
+  async function repeat(
+    task: string,
+    everyMs: number,
+    maxBackOffMs: number,
+    work: () => Promise<void>,
+  ): Promise<never> {
+    failures.inc({ task }, 0);
+    for (let [failed, waitingFor] = [0, ""]; ;) {
+      let nextAt = Date.now() + everyMs;
+      try {
+        await work();
+        [failed, waitingFor] = [0, ""];
+      } catch (error) {
+        const waitMs = error instanceof NotYetError ? WAIT_MS : Math.min(maxBackOffMs, POLL_MS * 2 ** failed++);
+        nextAt = Date.now() + waitMs;
+        if (!(error instanceof NotYetError)) {
+          failures.inc({ task });
+          log.error({ task }, `The ${task} failed, and is tried again in ${waitMs / 1000} s: ${messageOf(error)}`);
+        } else if (waitingFor !== error.message) log.warn({ task, reason: "waiting" }, (waitingFor = error.message));
+      }
+      await sleep(Math.max(0, nextAt - Date.now()));
+    }
+  }
+
+  async function claim(): Promise<void> {
+    const before = repository.catalog.owner ? repository.catalog : await repository.refresh();
+    const { branch } = await claimStore(set, repository).catch((error: unknown) => {
+      // Only a refusal ends the ownership. A set or a store that does not answer proves nothing.
+      isOwner &&= !(error instanceof InputError) || error instanceof NotYetError;
+      throw error;
+    });
+    [isOwner, claimedAt] = [true, Date.now()];
+    const ended = currentSpans(before).at(-1);
+    if (!ended || ended.branch === branch) return;
+    gaps.inc();
+    log.warn(
+      { reason: "gap" },
+      `The oplog does not go on from ${formatWall(ended.to.wall)}: it has rolled over, or the set was recovered or replaced. Times from then until the next base, which begins now, cannot be restored.`,
+    );
+  }
+
+  /** Writes one slice at the end of the newest span, and of each span that has a base. So a slice that was lost is made again. */
+  async function extendSpans(): Promise<"current" | "behind"> {
+    const [newest, ...older] = currentSpans(repository.catalog).reverse();
+    const branch = repository.catalog.owner?.branch ?? 0;
+    // Slices begin before the branch's first base, since the oplog may roll over while the backup member is still syncing.
+    if (!newest && start?.branch !== branch) start = await lastCommitted(set).then((to) => to && { branch, to });
+    const tip = newest ?? start;
+    const result = tip && (await writeSlice(set, repository, branch, tip.to));
+    if (result === "ended") [claimedAt, start] = [0, undefined];
+    let isBehind = result === "behind" || result === "ended";
+    for (const span of older.filter((each) => each.bases.length > 0 && !endedSpans.has(tipOf(each)))) {
+      const repair = await writeSlice(set, repository, branch, span.to);
+      if (repair === "ended") endedSpans.add(tipOf(span));
+      isBehind ||= repair === "behind";
+    }
+    return isBehind ? "behind" : "current";
+  }
+
+  async function writeSlices(): Promise<void> {
+    // After a failure a new client is made, which reads the password file and the CA file again.
+    if (needsNewClient) {
+      const old = set;
+      set = connect();
+      void baseUnderWay.then(() => old.close());
+    }
+    needsNewClient = true;
+    await set.client.connect();
+    do if (!isOwner || Date.now() - claimedAt > CLAIM_MS) await claim();
+    while ((await extendSpans()) === "behind");
+    needsNewClient = false;
+  }
+
+  async function takeBaseIfDue(): Promise<void> {
+    const { source, bases } = settings;
+    if (!isLockReleased) await withMember(set, repository, source.host, async () => (isLockReleased = true));
+    if (!isOwner) return;
+    const span = currentSpans(repository.catalog).findLast((each) => each.bases.length > 0);
+    const newest = span?.bases.findLast(({ kind }) => kind === "files");
+    const isCutOff = span !== undefined && endedSpans.has(tipOf(span));
+    if (newest && !isCutOff && !needsBase && !isDue(bases, Math.max(newest.end.wall, lastBaseAt))) return;
+    const taking = takeBase(set, repository, source, NO_PROGRESS);
+    baseUnderWay = taking.catch(() => undefined);
+    log.info({ task: "base" }, describeBase(await taking));
+    [lastBaseAt, needsBase] = [Date.now(), false];
+  }
+
+  async function onDamage(error: DamageError): Promise<void> {
+    damage.inc();
+    log.warn({ reason: "damage" }, `${error.message} The times that need it are no longer listed.`);
+    await repository.markDamaged(error);
+  }
+
+  async function checkIfDue(): Promise<void> {
+    const { bases, checks } = repository.catalog;
+    const lastPassedAt = Math.max(0, ...checks.flatMap(({ at, passed }) => (passed ? at : [])));
+    if (!isOwner || bases.length === 0 || !(lastCheckFailed || isDue(settings.checks, lastPassedAt))) return;
+    // After a failure, the next check waits for the base that the failure has asked for.
+    if (needsBase) return;
+    await repository.refresh();
+    const restorer = { repository, progress: NO_PROGRESS, cacheGb: settings.cacheGb };
+    const result = await check(restorer, { repeatProof: false, onDamage }).catch((error: unknown) => {
+      if (error instanceof CheckFailure && error.isMismatch) damage.inc();
+      // One new base gives a fresh start. If its check fails too, more bases would not help.
+      needsBase ||= error instanceof CheckFailure && !lastCheckFailed;
+      lastCheckFailed = true;
+      throw error;
+    });
+    [lastCheckAt, lastCheckFailed] = [Date.now(), false];
+    log.info({ task: "check" }, describeCheckResult(result));
+  }
+
+  async function keepUpIfDue(): Promise<void> {
+    if (!isOwner || (lastUpkeepAt > Math.max(lastBaseAt, lastCheckAt) && Date.now() - lastUpkeepAt < HOUR_MS)) return;
+    const startedAt = Date.now();
+    await claimStore(set, repository);
+    const count = await keepUp(repository, settings.keepDays, onDamage);
+    lastUpkeepAt = startedAt;
+    if (count > 0) log.info({ task: "retention" }, `Deleted ${count} objects that are no longer needed.`);
+  }
+
+  const sliceMs = 1000 * settings.sliceSeconds;
+  await Promise.all([
+    repeat("slice", sliceMs, sliceMs, writeSlices),
+    repeat("base", POLL_MS, HOUR_MS / 12, takeBaseIfDue),
+    repeat("check", POLL_MS, HOUR_MS, checkIfDue),
+    repeat("retention", POLL_MS, HOUR_MS, keepUpIfDue),
+  ]);
+}

@@ -1,0 +1,81 @@
+// Keeps a store small: deletes what has expired, and merges each hour's small slices, so that a restore needs few requests.
+import { currentSpans, type Slice } from "../decisions/catalog.js";
+import { cutoffOf, DAY_MS, hourOf, isExpired, keptBases, planMerges } from "../decisions/retention.js";
+import { batchesIn } from "../store/entries.js";
+import { baseIdIn, baseIdPrefixAt, damageKey, manifestKey } from "../store/layout.js";
+import type { Repository } from "../store/repository.js";
+import { DamageError, keysIn } from "../store/store.js";
+
+async function merge(repository: Repository, group: readonly Slice[]): Promise<void> {
+  const [{ branch, from }, { to }] = [group[0] as Slice, group.at(-1) as Slice];
+  const entries: (readonly Buffer[])[] = [];
+  for await (const batch of batchesIn(repository, group, from, to)) entries.push(batch.entries);
+  await repository.addSlice({ branch, from, to }, entries.flat());
+}
+
+/** Returns the number of objects deleted. A base is deleted before its slices, so an interruption leaves no base without its slices. */
+export async function keepUp(
+  repository: Repository,
+  keepDays: number,
+  onDamage: (error: DamageError) => Promise<void>,
+): Promise<number> {
+  const { store } = repository;
+  const catalog = await repository.refresh();
+  const cutoff = cutoffOf(catalog, keepDays, Date.now());
+  const kept = keptBases(catalog, cutoff);
+  let deleted = 0;
+  // A store that refuses deletions must still have its slices merged, so the first refusal only ends the deleting.
+  let refusal: unknown;
+  const remove = async (key: string): Promise<void> => {
+    for (const each of catalog.damaged.includes(key) ? [key, damageKey(key)] : [key])
+      if (!refusal)
+        await store.remove(each).then(
+          () => deleted++,
+          (error: unknown) => (refusal = error),
+        );
+  };
+
+  const baseKeys = await keysIn(store, "bases");
+  const newestId =
+    catalog.bases
+      .map(({ id }) => id)
+      .sort()
+      .at(-1) ?? "";
+  const isNeeded = (id: string): boolean => {
+    if (catalog.bases.some((base) => base.id === id)) return kept.some((base) => base.id === id);
+    // A damaged base may yet be of use to a person. Parts without a manifest may belong to a base that is still being taken.
+    return baseKeys.includes(manifestKey(id))
+      ? id >= baseIdPrefixAt(cutoff) || id > newestId
+      : id > newestId || id >= baseIdPrefixAt(Date.now() - DAY_MS);
+  };
+  const removeUnneeded = async (keys: AsyncIterable<string> | string[]): Promise<void> => {
+    for await (const key of keys) {
+      const id = baseIdIn(key);
+      if (id && !isNeeded(id)) await remove(key);
+    }
+  };
+  await removeUnneeded(baseKeys.toReversed());
+  await removeUnneeded(store.list("parts"));
+  for (const { key, base } of catalog.checks) if (!isNeeded(base)) await remove(key);
+
+  const tip = currentSpans(catalog).at(-1)?.to;
+  const finishHour = async (slices: readonly Slice[]): Promise<void> => {
+    const { groups, redundant } = planMerges(slices);
+    for (const { key } of redundant) await remove(key);
+    for (const group of groups)
+      await merge(repository, group).catch((error: unknown) =>
+        error instanceof DamageError ? onDamage(error) : Promise.reject(error),
+      );
+  };
+  const hour: Slice[] = [];
+  for await (const slice of repository.allSlices()) {
+    if (hour[0] && hourOf(hour[0]) !== hourOf(slice)) await finishHour(hour.splice(0));
+    if (isExpired(slice, kept, cutoff)) await remove(slice.key);
+    else if (!catalog.damaged.includes(slice.key)) hour.push(slice);
+  }
+  // The last hour is merged only once no more slices can begin in it.
+  if (hour[0] && tip && hourOf(hour[0]) < hourOf({ from: tip })) await finishHour(hour);
+  if (deleted > 0) await repository.refresh();
+  if (refusal) throw refusal;
+  return deleted;
+}

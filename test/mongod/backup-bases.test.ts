@@ -1,0 +1,205 @@
+// Tests on real mongods of taking bases from a hidden member's files: that they restore exactly, and what becomes of the member's lock.
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { BSONRegExp } from "mongodb";
+import { expect, onTestFinished, test } from "vitest";
+import { fill, isLocked, many, refusal, setOfOne, WITH_FAIL_POINTS } from "../support/backup-sets.js";
+import { addBackupMember, contentsOf, onDirectory, sourceOf, startS3, uriOf } from "../support/backups.js";
+import { backupsTo, fullRunTest, runningSet, testbed } from "../support/fixture.js";
+import { mongodOfVersion } from "../support/programs.js";
+import { s3Proxy } from "../support/s3-proxy.js";
+import { until } from "../support/wait.js";
+
+const NO_CHECKS = "--check-schedule=@yearly";
+
+test("L1, L2, L3: a base that is taken during a job queue, a $out and an index build restores exactly, with every later change of schema", async () => {
+  const bed = await testbed({ ...WITH_FAIL_POINTS, quickElections: false });
+  const [primary] = await bed.form(1);
+  const { env } = await addBackupMember(bed);
+  const backups = backupsTo(join(bed.directory, "store"), env);
+  const shop = primary.client.db("shop");
+  const [jobs, orders] = [shop.collection("jobs"), shop.collection("orders")];
+  await shop.createCollection("jobs", { validator: { $jsonSchema: { required: ["kind"] } } });
+  await orders.insertMany(many(1000, (_id) => ({ _id, key: _id })));
+  const holdBuilds = (mode: string) => primary.run({ configureFailPoint: "hangAfterStartingIndexBuildUnlocked", mode });
+  await holdBuilds("alwaysOn");
+  const build = orders.createIndex({ key: 1 });
+  await until(async () => (await orders.indexes()).length === 2);
+  let running = true;
+  const queue = (async () => {
+    for (let _id = 0; running; _id++) {
+      await jobs.insertOne({ _id, kind: "mail" });
+      await jobs.updateOne({ _id }, { $set: { taken: true } });
+      if (_id % 3 > 0) await jobs.deleteOne({ _id });
+      if (_id % 20 === 0) await jobs.aggregate([{ $limit: 5 }, { $out: "report" }]).toArray();
+    }
+  })();
+  await backups.start("--slice-seconds=0.3", NO_CHECKS);
+  await backups.covers().finally(() => (running = false));
+  await queue;
+  const duringBuild = new Date().toISOString();
+  await backups.coversIdle(primary);
+  await Promise.all([holdBuilds("off"), build]);
+
+  await primary.run({ setDefaultRWConcern: 1, defaultWriteConcern: { w: "majority" } });
+  await shop.createCollection("open", { viewOn: "jobs", pipeline: [{ $match: { taken: true } }] });
+  await shop.command({ createRole: "clerk", roles: ["read"], privileges: [] });
+  await shop.command({ collMod: "orders", validator: { name: new BSONRegExp("(?i)^a", "x") } });
+  await shop.createCollection("log", { capped: true, size: 4096 });
+  for (const document of many(200)) await shop.collection("log").insertOne({ ...document, text: "x".repeat(50) });
+  // The oplog entry for a document of the largest size is larger than any document that mongod takes by default.
+  await shop.collection("large").insertOne({ _id: 1, text: "x".repeat(16 * 2 ** 20 - 25) });
+  await shop.collection("deep").insertOne(many(178).reduce((inner) => ({ inner }), {}));
+  await shop.collection("numbered").insertOne({
+    fields: new Map([
+      ["b", 1],
+      ["2", 1],
+      ["1", 1],
+    ]),
+  });
+  await backups.coversIdle(primary);
+
+  const expected = await contentsOf(primary.client, "shop");
+  await backups.restored("latest", async (client) => {
+    expect(await contentsOf(client, "shop")).toEqual(expected);
+    expect(await client.db("shop").collection("jobs").estimatedDocumentCount()).toBe(await jobs.countDocuments());
+    expect((await client.db("shop").command({ rolesInfo: "clerk" })).roles).toHaveLength(1);
+  });
+  await backups.restored(duringBuild, async (client) => {
+    expect((await client.db("shop").collection("orders").indexes()).map(({ name }) => name)).toEqual(["_id_"]);
+    expect((await contentsOf(client, "shop")).hashes.jobs).toBe(expected.hashes.jobs);
+  });
+  expect(backups.log.filter(({ level }) => level === "error")).toEqual([]);
+});
+
+test("L15: while the backup member is locked, writes and slices go on and the set is healthy; the lock is released after a signal or a kill", async () => {
+  const {
+    bed,
+    pods: [primary],
+  } = await runningSet(1, { ...WITH_FAIL_POINTS, quickElections: false });
+  const [{ member, env }, s3] = await Promise.all([addBackupMember(bed), startS3(bed)]);
+  onTestFinished(s3.stop);
+  const proxy = await s3Proxy(s3.env.AWS_ENDPOINT_URL);
+  const backups = backupsTo("s3://backups", { ...env, ...s3.env, AWS_ENDPOINT_URL: proxy.url });
+  await backups.takeBase();
+  let releaseParts;
+  proxy.partsWaitFor = new Promise((resolve) => (releaseParts = resolve));
+
+  const interrupted = backups.launch(["now"]);
+  await until(() => isLocked(member));
+  expect(await backups.command(["now"])).toMatchObject(refusal(/Another base is being taken/));
+  interrupted.kill("SIGTERM");
+  await once(interrupted, "exit");
+  expect(await isLocked(member)).toBe(false);
+
+  await backups.start("--slice-seconds=0.3", "--schedule=* * * * * *", NO_CHECKS);
+  await until(() => isLocked(member));
+  // A member that stores nothing for 5 s would count as stalled.
+  await bed.letSidecarsRun(7);
+  await bed.writable();
+  await backups.covers();
+  for (const pod of [primary, member]) expect(await pod.sidecar.status()).toMatchObject({ health: "healthy" });
+  await backups.kill();
+  expect(await isLocked(member)).toBe(true);
+  releaseParts();
+  await backups.start("--slice-seconds=0.3", "--schedule=@yearly", NO_CHECKS);
+  await until(async () => !(await isLocked(member)));
+  expect((await backups.list()).bases).toHaveLength(1);
+
+  await member.run({ fsync: 1, lock: true });
+  expect(await backups.command(["now"])).toMatchObject(refusal(/someone else has locked/));
+  expect(await isLocked(member)).toBe(true);
+});
+
+test("L15: slices begin while the backup member is still syncing, and the first base waits for that member and says why", async () => {
+  const { bed, pods } = await runningSet(1, { quickElections: false });
+  const [member] = await bed.declare(1, "backup");
+  member.annotations = { "mongo-k8s-sidecar/hidden": "true", "mongo-k8s-sidecar/votes": "0" };
+  member.mongodArgs = ["--setParameter=enableTestCommands=1"];
+  await member.startMongod();
+  const holdSync = (mode: string) => member.run({ configureFailPoint: "initialSyncHangBeforeCopyingDatabases", mode });
+  await holdSync("alwaysOn");
+  await member.publish({ ready: true });
+  member.startSidecar();
+  const store = join(bed.directory, "store");
+  const backups = backupsTo(store, { MONGODB_URI: uriOf({ pods }), ...sourceOf(member) });
+  await backups.start("--slice-seconds=0.3", NO_CHECKS);
+  await until(
+    () => backups.log.some(({ msg }) => /base waits for .* STARTUP2/.test(msg)) && existsSync(join(store, "slices")),
+  );
+  expect(await backups.metric("base_age_seconds")).toBe(Infinity);
+  expect(await backups.metric('failures_total{task="base"}')).toBe(0);
+
+  await holdSync("off");
+  await backups.covers();
+  await bed.writer.stop();
+  await backups.coversIdle(pods[0]);
+  await backups.restored("latest", async (client) => expect(await bed.writer.missingFrom(client)).toEqual([]));
+});
+
+test("a base is refused without a member, from a voter, and from another directory, and nothing stays locked or stored", async () => {
+  const { bed, pod, backups, takeBase } = await setOfOne({
+    mongodArgs: ["--directoryperdb", "--wiredTigerDirectoryForIndexes"],
+  });
+  await fill(pod, 9);
+  for (const command of ["now", "run"])
+    expect(await backups.command([command], { MONGO_BACKUP_MEMBER: "" })).toMatchObject(
+      refusal(/hidden member.*--member HOST:PORT/),
+    );
+  expect(await backups.command(["now"])).toMatchObject(refusal(/has a vote.*--lock-voter/));
+  await until(async () =>
+    expect(await backups.command(["now", "--lock-voter", `--dbpath=${bed.directory}`])).toMatchObject(
+      refusal(/not the member's data directory/),
+    ),
+  );
+  expect(await isLocked(pod)).toBe(false);
+  expect(await backups.list()).toEqual({ bases: [], spans: [] });
+
+  await takeBase();
+  const directory = join(bed.directory, "restored");
+  await backups.succeed(["restore", "--time=latest", `--to-directory=${directory}`]);
+  const restored = await onDirectory(
+    directory,
+    (client) => contentsOf(client, "shop"),
+    undefined,
+    bed.options.mongodArgs,
+  );
+  expect(restored).toEqual(await contentsOf(pod.client, "shop"));
+});
+
+test("L11: a shard is not backed up", async () => {
+  const { backups } = await setOfOne({ mongodArgs: ["--shardsvr"] });
+  expect(await backups.command(["now", "--lock-voter"])).toMatchObject(refusal(/part of a sharded cluster/));
+  expect(await backups.list()).toEqual({ bases: [], spans: [] });
+});
+
+fullRunTest("no base is taken of MongoDB 5.0, which cannot replay a large transaction onto its files", async () => {
+  const { backups } = await setOfOne({}, (pod) => (pod.binary = mongodOfVersion("5.0")));
+  expect(await backups.command(["now", "--lock-voter"])).toMatchObject(
+    refusal(/MongoDB 5\.0.* Upgrade to the newest 6\.0/),
+  );
+});
+
+fullRunTest("the backups have no gap when the primary, the S3 store and the backup process fail in turn", async () => {
+  const { bed, pods } = await runningSet(3);
+  const [{ env }, s3] = await Promise.all([addBackupMember(bed), startS3(bed)]);
+  onTestFinished(s3.stop);
+  const backups = backupsTo("s3://backups", { ...s3.env, ...env });
+  const start = () => backups.start("--slice-seconds=0.5");
+  await start();
+  await backups.covers();
+  await (await bed.primary()).stopMongod();
+  await bed.writable();
+  await backups.covers();
+  await s3.stop();
+  await bed.writable();
+  await backups.kill();
+  await s3.start();
+  await start();
+  await bed.writable();
+  await bed.writer.stop();
+  await backups.coversIdle(await bed.primary(pods));
+  expect((await backups.list()).spans).toHaveLength(1);
+  await backups.restored(" LATEST ", async (client) => expect(await bed.writer.missingFrom(client)).toEqual([]));
+});
