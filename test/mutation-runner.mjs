@@ -6,9 +6,9 @@ import { compileFunction } from "node:vm";
 import { build } from "esbuild";
 import { expect } from "vitest";
 
-const NEEDS_VITEST = /(^|\/)(settings|docs|hello-stream|limits|check|unreadable-files)\./;
-/** The names of the tests that mutation testing skips, because they are too slow or need vitest's fake timers. */
-const LEFT_OUT = /for an hour; the changes stop|^Ready flips on all|^a password from a Secret is read once/;
+const NEEDS_VITEST = /(^|\/)(settings|docs|hello-stream|limits|check|unreadable-files|package-name)\./;
+/** The names of the tests that mutation testing skips, because they are too slow. */
+const LEFT_OUT = /for an hour; the changes stop|^Ready flips on all/;
 const require = createRequire(import.meta.url);
 
 class Runner {

@@ -105,3 +105,15 @@ test("the step that changes the administrator's password names the administrator
   expect(planUsers({ outdatedAdmin: app }, view).proposals).toMatchObject([
     { reason: "declared-user", message: "Give the administrator app@shop its configured password." },
   ]));
+
+test("the safety checker refuses to change an administrator or a Secret other than the one that was read", () => {
+  const users = [
+    { user: app, account: { roles: [], samePassword: true }, unknownRoles: [], secretUpdate: { name: "app" } },
+  ];
+  const set = () => declaring({ outdatedAdmin: app, users });
+  for (const change of [
+    { kind: "update-admin", user: { ...app } },
+    { kind: "update-secret", update: { name: "other" } },
+  ])
+    expect(brokenInvariants(set(), change)).toEqual(["only what is declared is changed"]);
+});

@@ -108,6 +108,21 @@ test.each([
     { kind: "update-user", user, withPassword: false },
     { updateUser: "app", ...USER_FIELDS },
   ],
+  [
+    "marking a user sends updateUser with its whole customData",
+    { kind: "update-user", user, withPassword: false, customData: () => ({ team: "shop" }) },
+    { updateUser: "app", ...USER_FIELDS, customData: { team: "shop" } },
+  ],
+  [
+    "changing the administrator's password sends updateUser without roles",
+    { kind: "update-admin", user },
+    { updateUser: "app", pwd: "pw", writeConcern: { w: 1 }, $db: "shop" },
+  ],
+  [
+    "dropping a user sends dropUser to the user's database",
+    { kind: "drop-user", user },
+    { dropUser: "app", writeConcern: { w: 1 }, $db: "shop" },
+  ],
 ])("%s", async (_name, change, ...documents) => {
   const answers = Object.fromEntries(documents.map((document) => [Object.keys(document)[0], {}]));
   const { outcome, sent } = await sendStep(change, answers);
@@ -321,4 +336,14 @@ test.each([
     { served },
   );
   expect(outcome).toMatchObject(expected);
+});
+
+test("updating a user's Secret goes to the Kubernetes API, and is unneeded in a sidecar that has no such API", async () => {
+  const change = { kind: "update-secret", update: { name: "app" } };
+  const send = (secrets) => kindOf(change).send(change, { secrets });
+  expect(await send({ updateSecret: async ({ name }) => ({ result: "stale", detail: name }) })).toEqual({
+    result: "stale",
+    detail: "app",
+  });
+  expect(await send({})).toEqual({ result: "unneeded" });
 });

@@ -1,28 +1,30 @@
 // How declared users' passwords are read from Kubernetes Secrets.
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { PasswordSecrets } from "../../../src/io/declarations/password-secrets.js";
 import { faultsOfUsersFile } from "../../../src/io/declarations/users-file.js";
+import { onClock } from "../../support/fakes.js";
 
-test("a password from a Secret is cached, is kept during an outage of the API, and is dropped when the Secret is deleted", async () => {
-  vi.useFakeTimers();
-  let answer = async () => ({ data: { password: "first\n" } });
-  const secrets = new PasswordSecrets(() => answer(), 60_000);
-  const after = (seconds: number, next) => (
-    (answer = next),
-    vi.advanceTimersByTime(1000 * seconds),
-    secrets.get("app")
-  );
-  const second = async () => ({ data: { password: "second" } });
-  const seen = [
-    await secrets.get("app"),
-    await after(59, second),
-    await after(1, second),
-    await after(60, () => Promise.reject(new Error())),
-  ];
-  seen.push(await after(60, async () => undefined), await after(10, second));
-  vi.useRealTimers();
-  expect(seen).toEqual(["first", "first", "second", "second", undefined, "second"]);
-});
+test(
+  "a password from a Secret is cached, is kept during an outage of the API, and is dropped when the Secret is deleted",
+  onClock(async (advance) => {
+    let answer = async () => ({ data: { password: "first\n" } });
+    const secrets = new PasswordSecrets(() => answer(), 60_000);
+    async function after(seconds: number, next) {
+      answer = next;
+      await advance(1000 * seconds);
+      return secrets.get("app");
+    }
+    const second = async () => ({ data: { password: "second" } });
+    const seen = [
+      await secrets.get("app"),
+      await after(59, second),
+      await after(1, second),
+      await after(60, () => Promise.reject(new Error())),
+    ];
+    seen.push(await after(60, async () => undefined), await after(10, second));
+    expect(seen).toEqual(["first", "first", "second", "second", undefined, "second"]);
+  }),
+);
 
 test.each([
   ["is accepted with a passwordSecret that has capitals and surrounding spaces", "passwordSecret: ' App-Login '", []],
