@@ -60,5 +60,13 @@ addSetAction<{ size?: string }>(
     .option("--size <size>", "such as 20Gi (default: the chart's storage.size)", parseSize),
   (set, { size }) => grow(set, size),
 );
+withKubectl(program.command("backup"))
+  .description("list, find, restore or take backups, in the set's backup member: see `backup help`")
+  .argument("<command...>")
+  .option("--set <statefulset>", "the set (default: the only one in the namespace)")
+  .allowUnknownOption()
+  .action(async (args: string[], options: SetReference & { set?: string }) =>
+    exitWith((await RemoteSet.find(options.set, options)).runBackup(args)),
+  );
 addCheck(program);
 void runToExit(program);

@@ -54,7 +54,7 @@ storage:
   # whenScaled=Delete deletes those of the pods that a scale-down removes: with `kubectl scale --replicas=0`, all.
   retention: { whenDeleted: Retain, whenScaled: Retain }
 
-# A pod that takes a dump each day, copies the oplog every ten seconds, and restores both to check them. See docs/backups.md.
+# A hidden member whose files are copied each day. The oplog is copied every ten seconds, and both are checked. See docs/backups.md.
 backup: &backup
   enabled: null
   # Where to: a claim that you have made, or a bucket.
@@ -67,31 +67,47 @@ backup: &backup
     region: ""
     # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
     existingSecret: ""
-  # In place of that Secret, an account that has a role at your cloud. A restore uses it too.
+    # A Secret with ca.crt, for a server whose certificate comes from a private CA.
+    caSecret: ""
+    # For an endpoint that wants the bucket in the host name, and not in the path.
+    bucketInHost: false
+  # In place of s3.existingSecret, an account that has a role at your cloud. A restore uses it too.
   serviceAccountName: ""
+  # A Secret whose entry `key` encrypts the backups. Keep a copy of that key outside the cluster.
+  encryptionSecret: ""
+  # For the backup container, as in a pod's spec.
+  extraEnv: []
+  extraVolumeMounts: []
+  extraVolumes: []
   # In UTC.
   schedule: "0 2 * * *"
   checkSchedule: "0 4 * * *"
   keepDays: 7
   # It needs mongodump, mongorestore and mongod. By default it is mongod.image, and the official one has them.
   image: ""
-  # The volume in which a check restores the whole database. By default it is an emptyDir, on the node's disk.
+  # The volume in which a check restores the whole database. By default it is an ephemeral claim of storage.size.
   scratch: {}
   resources:
     requests: { cpu: 100m, memory: 1Gi }
 
 # Fills a new release. The users come with the data, so with snapshots or claims name the old login in auth.existingSecret.
-restore: &restore # VolumeSnapshots, for the first pods in order. The other pods copy the data from those.
-  snapshots: []
+restore: &restore
+  snapshots: [] # VolumeSnapshots, for the first pods in order. The other pods copy the data from those.
   # Or claims to clone, in the same way.
   claims: []
-  # Or a time from backups, such as "2026-03-01 14:05 UTC" or latest. claim and s3 are as under backup.
+  # Or a time from backups, such as "2026-03-01 14:05 UTC" or latest. The store's values are as under backup.
   time: ""
   claim: ""
-  s3: { url: "", endpoint: "", region: "", existingSecret: "" }
+  s3: { url: "", endpoint: "", region: "", existingSecret: "", caSecret: "", bucketInHost: false }
+  encryptionSecret: ""
+  extraEnv: []
+  extraVolumeMounts: []
+  extraVolumes: []
   # The id of the base to start from, if not the newest before that time.
   base: ""
-  # Has an upgrade delete what an unfinished restore has left, and begin again.
+  # False leaves out the backup's users and roles, as for a staging copy.
+  users: true
+  # An upgrade with any changed value tries a failed restore again. Change this value if no other needs to change.
   startOver: false
 
 # JavaScript for mongosh, by file name. The scripts run in that order as the administrator, once, and only in a new set.

@@ -1,4 +1,5 @@
 // Reads the mongods' statistics for the status and the metrics. It reads on request, outside the loop, and at most every two seconds.
+import { mayBeLockedForBackup } from "../core/configuration.js";
 import { NO_STATISTICS, type Statistics } from "../core/statistics.js";
 import type { Observation } from "../core/view.js";
 import { Accounts } from "../io/mongo/accounts.js";
@@ -33,7 +34,11 @@ export class StatisticsReader {
       if (view && pod?.ips[0] && pod.name !== self && !pod.exclusion && healthy && !status.overdue)
         pods.set(pod.name, this.mongods.connectionTo(pod, view.naming));
     }
-    const statistics = readStatistics(local, pods, this.#accounts);
+    // No member syncs from a hidden member without a vote, so its oplog may be as short as the backup member's is.
+    const isOplogUnused = view?.members.some(({ name, entry }) => name === self && mayBeLockedForBackup(entry));
+    const statistics = readStatistics(local, pods, this.#accounts).then((found) =>
+      isOplogUnused ? { ...found, oplog: undefined } : found,
+    );
     this.#cache.set(scope, { statistics, at: performance.now() });
     return statistics;
   }

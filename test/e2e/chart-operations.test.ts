@@ -1,5 +1,4 @@
-// Tests backups, and changes to a running Helm release, on a real cluster while an application writes through MongoDB's Node.js driver.
-// The image mongo:8.0 must have mongodump and mongorestore, as the official image does.
+// Tests changes to a running Helm release on a real cluster, while an application writes through MongoDB's Node.js driver.
 import { expect, test } from "vitest";
 import { until } from "../support/wait.js";
 import { CHART, Namespace } from "./namespace.js";
@@ -19,14 +18,8 @@ const report = async (phase: string, application) =>
   );
 const claimSpec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "8Gi" } } };
 
-test("a Helm upgrade adds backups and a user without restarting mongod, and a new release is restored from those backups to just before a collection was dropped", async () => {
+test("a Helm upgrade adds a user, and a Secret changes a password, without restarting mongod", async () => {
   const namespace = await Namespace.create("baseline");
-  await namespace.apply({
-    apiVersion: "v1",
-    kind: "PersistentVolumeClaim",
-    metadata: { name: "backups" },
-    spec: claimSpec,
-  });
   const values = { tls: { enabled: true }, auth: { users: [user("app")] } };
   await namespace.install(values);
   await namespace.useSecrets();
@@ -38,7 +31,6 @@ test("a Helm upgrade adds backups and a user without restarting mongod, and a ne
   await namespace.install({
     ...values,
     auth: { users: [user("app"), user("other")] },
-    backup: { enabled: true, claim: "backups" },
   });
   await namespace.kubectl("patch", "secret", "mongo-user-app", "-p", '{"stringData":{"password":"a new one"}}');
   const admin = namespace.options;
@@ -52,51 +44,7 @@ test("a Helm upgrade adds backups and a user without restarting mongod, and a ne
   await logsIn("other", password);
   await logsIn("app", "a new one");
   expect(await podsOf(namespace)).toBe(pods);
-  await report("a user and backups", application);
-
-  const list = async () =>
-    JSON.parse(
-      await namespace.kubectl(
-        "exec",
-        "deploy/mongo-backup",
-        "-c",
-        "backup",
-        "--",
-        "/program/mongo-k8s-sidecar",
-        "backup",
-        "list",
-        "--json",
-      ),
-    );
-  await until(async () => (await list()).bases[0].checkedTo, 180, 3000);
-  await namespace.command({ createIndexes: "writes", indexes: [{ key: { at: 1 }, name: "at" }] }, "app");
-  await application.check();
-  const time = Date.now();
-  await application.check();
-  await namespace.command({ insert: "later", documents: [{}] }, "app");
-  await namespace.command({ drop: "writes" }, "app");
-  await until(async () => Date.parse((await list()).spans.at(-1).to) > time + 5000, 60, 3000);
-  await application.stop();
-
-  await namespace.helm("uninstall", "mongo", "--wait", "--cascade=foreground");
-  await namespace.kubectl("delete", "pvc", "-l", "app.kubernetes.io/name=mongo");
-  await namespace.install({
-    tls: { enabled: true },
-    restore: { claim: "backups", time: new Date(time).toISOString() },
-  });
-  const present = new Set((await namespace.command({ distinct: "writes", key: "_id" }, "app")).values);
-  const before = application.writes.filter(({ at }) => at <= time);
-  expect(before.filter(({ id }) => !present.has(id))).toEqual([]);
-  // A write is acknowledged a moment after it is made, so the restore may hold writes that were acknowledged up to 1 s after its time.
-  expect(application.writes.filter(({ id, at }) => at > time + 1000 && present.has(id))).toEqual([]);
-  const names = async (command) => (await namespace.command(command, "app")).cursor.firstBatch.map(({ name }) => name);
-  expect([await names({ listCollections: 1 }), await names({ listIndexes: "writes" })]).toEqual([
-    ["writes"],
-    ["_id_", "at"],
-  ]);
-  await logsIn("other", password);
-  expect(await namespace.plugin("status")).toContain("HEALTHY");
-  console.log(`restored ${before.length} acknowledged writes, none lost`);
+  await report("a user and a password", application);
 });
 
 test("authentication and then TLS are turned on in a running Helm release, in stages, while an application keeps writing and loses no write", async () => {

@@ -182,6 +182,23 @@ tests:
         exp_samples:
           - { labels: '{alertname="MongoBackupStale",namespace="stops"}', value: 1 }
           - { labels: '{alertname="MongoBackupStale",namespace="goes"}', value: 1 }
+  - name: MongoBackupBaseOld fires when no base is taken, MongoBackupDamaged when a check finds damage, and the backup member may lag
+    interval: 1m
+    input_series:
+      - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x300 }
+      - { series: 'mongo_sidecar_backup_base_age_seconds{namespace="db"}', values: 169200+60x300 }
+      - { series: 'mongo_sidecar_backup_damage_total{namespace="db"}', values: 0+0x180 1+0x120 }
+      - { series: 'mongo_sidecar_member_lag_seconds{namespace="db",member="mongo-backup-0"}', values: 600+0x300 }
+      - { series: 'mongo_sidecar_member_delay_seconds{namespace="db",member="mongo-backup-0"}', values: 0+0x300 }
+    promql_expr_test:
+      - eval_time: 170m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 190m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - { labels: '{alertname="MongoBackupBaseOld"}', value: 1 }
+          - { labels: '{alertname="MongoBackupDamaged"}', value: 1 }
   - name: MongoBackupUnchecked fires when the restore checks of the backups stop
     interval: 1m
     input_series:

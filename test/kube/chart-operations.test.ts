@@ -144,9 +144,6 @@ test("adding a user, backups or a feature compatibility version to the chart cha
   expect(await until(() => rolesOf(pod, "other", secrets["user-other"].password, "shop"))).toEqual([
     { role: "readWrite", db: "shop" },
   ]);
-  expect(await until(() => rolesOf(pod, "sidecar-backup", secrets["user-sidecar-backup"].password))).toEqual([
-    { role: "backup", db: "admin" },
-  ]);
   await api.call("PATCH", "secrets/db-mongo-user-app", { stringData: { password: "a new one\r\n" } });
   await until(() => rolesOf(pod, "app", "a new one", "shop"));
   await expect(api.call("GET", "secrets/db-mongo-auth", undefined, token)).rejects.toMatchObject({ status: 403 });

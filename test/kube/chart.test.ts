@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { dump, load } from "js-yaml";
 import { expect, test } from "vitest";
 import { expectAdmitted } from "../support/admission.js";
+import { sourceOf } from "../support/backups.js";
 import { backupsTo, testbed } from "../support/fixture.js";
 import { runToEnd } from "../support/processes.js";
 import { findPromtool } from "../support/programs.js";
@@ -32,7 +33,17 @@ const WITH_LOGIN = {
   auth: { existingSecret: "our-auth", secretKeys: { keyfile: "k", username: "u", password: "p" }, transition: true },
   tls: { enabled: true, mode: "preferTLS" },
   backup: { enabled: true, claim: "backups" },
-  restore: { time: "2026-03-01 14:05 UTC", s3: s3("s3://backups/old"), base: "b", startOver: true },
+  restore: {
+    time: "2026-03-01 14:05 UTC",
+    s3: { ...s3("s3://backups/old"), caSecret: "s3-ca", bucketInHost: true },
+    base: "b",
+    users: false,
+    startOver: true,
+    encryptionSecret: "backup-key",
+    extraEnv: [{ name: "A", value: "b" }],
+    extraVolumeMounts: [{ name: "token", mountPath: "/token" }],
+    extraVolumes: [{ name: "token", emptyDir: {} }],
+  },
 };
 const BY_NAME = { auth: { existingSecret: "our-auth", username: "root" }, restore: { time: "latest", claim: "old" } };
 
@@ -162,10 +173,10 @@ test.each([
 
 test("an arbiter's WiredTiger cache is sized from the arbiter's own memory, and every example sets its cache size", async () => {
   const values = { arbiter: { enabled: true }, mongod: { resources: { limits: { memory: "32Gi" } } } };
-  const examples = await Promise.all(["basic", "secured", "hidden-member", "sharded"].map(objectsOfExample));
+  const examples = await Promise.all(["basic", "secured", "hidden-member", "backups", "sharded"].map(objectsOfExample));
   const pods = examples.flat().flatMap(({ kind, spec }) => (kind === "StatefulSet" ? spec.template.spec : []));
   expect([await podOf(values, "db-mongo-arbiter"), ...pods].map(cacheSizesOf)).toEqual(
-    Array(8).fill(["--wiredTigerCacheSizeGB=0.25"]),
+    Array(10).fill(["--wiredTigerCacheSizeGB=0.25"]),
   );
 });
 
@@ -243,7 +254,7 @@ test("every metric that an alert or the dashboard uses is served by the sidecar 
   const [pod] = await bed.declare(1);
   await pod.publish();
   pod.startSidecar();
-  const backups = backupsTo(bed.directory, { MONGODB_URI: `mongodb://127.0.0.1:${pod.port}` });
+  const backups = backupsTo(bed.directory, { MONGODB_URI: `mongodb://127.0.0.1:${pod.port}`, ...sourceOf(pod) });
   await backups.start();
   const served =
     (await until(async () => (await pod.sidecar.get("/metrics")).text())) + (await until(() => backups.metrics()));

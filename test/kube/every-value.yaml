@@ -26,7 +26,19 @@ storage:
   retention: { whenDeleted: Delete, whenScaled: Delete }
 backup:
   enabled: true
-  s3: { url: s3://backups/store, endpoint: "https://s3.example.com", region: north, existingSecret: s3 }
+  s3:
+    {
+      url: s3://backups/store,
+      endpoint: "https://s3.example.com",
+      region: north,
+      existingSecret: s3,
+      caSecret: s3-ca,
+      bucketInHost: true,
+    }
+  encryptionSecret: backup-key
+  extraEnv: [{ name: HTTPS_PROXY, value: "http://proxy:3128" }]
+  extraVolumeMounts: [{ name: token, mountPath: /token }]
+  extraVolumes: [{ name: token, secret: { secretName: token } }]
   serviceAccountName: uploader
   schedule: "@hourly"
   checkSchedule: "30 */6 * * *"

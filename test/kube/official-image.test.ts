@@ -16,7 +16,9 @@ const WITH_BACKUPS = {
 
 /** The GLIBC_TUNABLES of each container that runs mongod, mongos or a backup command (which starts a mongod). */
 function tunablesIn(objects) {
-  const containers = objects.flatMap(({ spec }) => spec?.template?.spec.containers ?? []);
+  const containers = objects.flatMap(({ spec }) =>
+    [spec?.template?.spec.containers ?? [], spec?.template?.spec.initContainers ?? []].flat(),
+  );
   const startsServer = ({ command = [], args = [] }) =>
     ["mongod", "mongos", "/program/mongo-k8s-sidecar"].includes([...command, ...args][0]);
   return containers.filter(startsServer).map(({ env = [] }) => {
@@ -26,10 +28,10 @@ function tunablesIn(objects) {
 }
 
 test("MongoDB 8.0 starts with the environment of each server container in the chart and the examples", async () => {
-  const examples = ["basic", "secured", "hidden-member", "sharded", "original"].map(objectsOfExample);
+  const examples = ["basic", "secured", "hidden-member", "backups", "sharded", "original"].map(objectsOfExample);
   const rendered = await Promise.all([objectsOf(WITH_BACKUPS), ...examples]);
   const tunables = rendered.map(tunablesIn);
-  expect(tunables.map(({ length }) => length)).toEqual([4, 1, 1, 2, 4, 1]);
+  expect(tunables.map(({ length }) => length)).toEqual([5, 1, 1, 2, 3, 4, 1]);
   expect(new Set(tunables.flat())).toEqual(new Set(["glibc.pthread.rseq=1"]));
 
   const { directory } = await testbed();
@@ -46,5 +48,5 @@ test("MongoDB 8.0 starts with the environment of each server container in the ch
 test("GLIBC_TUNABLES in mongod.extraEnv replaces the chart's value, in the backup pods too", async () => {
   const extraEnv = [{ name: "GLIBC_TUNABLES", value: "glibc.pthread.rseq=0:glibc.malloc.arena_max=2" }];
   const tunables = tunablesIn(await objectsOf({ ...WITH_BACKUPS, mongod: { extraEnv } }));
-  expect(tunables).toEqual(Array.from({ length: 4 }, () => extraEnv[0].value));
+  expect(tunables).toEqual(Array.from({ length: 5 }, () => extraEnv[0].value));
 });

@@ -16,6 +16,7 @@ test.each([
   ["basic", "restricted"],
   ["secured", "restricted"],
   ["hidden-member", "restricted"],
+  ["backups", "restricted"],
   ["sharded", "restricted"],
   ["original", "baseline"],
 ])("the API server admits k8s-examples/%s at the Pod Security level %s", (example, level) =>
@@ -27,7 +28,7 @@ test("the API server admits k8s-examples/storage-class.yaml", () =>
 
 test("the check command finds no problem in the examples, and only missing features in the original sidecar's manifest", async () => {
   const check = (example) => runCommand(["check", `k8s-examples/${example}`], withKubectl());
-  for (const example of ["basic", "secured", "hidden-member", "sharded"])
+  for (const example of ["basic", "secured", "hidden-member", "backups", "sharded"])
     expect(await check(example)).toMatchObject({
       code: 0,
       stdout: expect.not.stringMatching(/BREAKS|MISSING|NOT CHECKED/),

@@ -63,7 +63,7 @@ test("L9: one command finds the time before a drop or a large delete, and one br
     ...(await shop.collection(kept).distinct("_id")),
     ...(await orders.distinct("_id", { _id: /^live/ })),
   ];
-  expect(liveIds.sort()).toEqual(acknowledged.sort());
+  expect(new Set(liveIds)).toEqual(new Set(acknowledged));
   expect((await shop.listCollections().toArray()).map(({ name }) => name).sort()).toEqual([
     "jobs",
     "old*",
@@ -105,5 +105,5 @@ test("a dropped database comes back with its views and time series, and a merge 
     /Added 2 documents to shop.users, and the indexes age_1.\nThe TTL index seen_1 was left out.*\n1 documents are still missing/,
   );
   expect(await users.distinct("_id")).toEqual([1, 2, "new"]);
-  expect((await users.indexes()).map(({ name }) => name).sort()).toEqual(["_id_", "age_1", "mail_1"]);
+  expect((await users.indexes()).map(({ name }) => name)).toEqual(["_id_", "mail_1", "age_1"]);
 });

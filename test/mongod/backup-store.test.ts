@@ -90,17 +90,7 @@ test("L5: a staging set that is made from a snapshot cannot write to production'
   await pod.run({ fsync: 1 });
   await pod.snapshot(clone.volume);
   await clone.start();
-  await until(
-    async () =>
-      (await clone.run({ hello: 1 })).isWritablePrimary ||
-      void (await clone.run({
-        replSetReconfig: {
-          ...(await pod.run({ replSetGetConfig: 1 })).config,
-          members: [{ _id: 0, host: clone.host }],
-        },
-        force: true,
-      })),
-  );
+  await bed.primary();
   await clone.client.db("shop").collection("orders").deleteMany();
   await backups.coversIdle(pod);
   await backups.kill();

@@ -25,7 +25,7 @@ export async function setOfOne(options = {}, prepare = (_pod) => {}) {
     shop: pod.client.db("shop"),
     takeBase: () => backups.takeBase("--lock-voter"),
     /** Starts `backup run`, and waits for its first check, so that no check runs during the rest of the test. */
-    async start(...args: string[]) {
+    start: async (...args: string[]) => {
       await backups.start("--lock-voter", "--slice-seconds=0.3", "--check-schedule=@yearly", ...args);
       await backups.covers("checked", 0);
     },

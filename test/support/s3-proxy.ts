@@ -27,7 +27,7 @@ export async function s3Proxy(endpoint: string) {
     incoming.pipe(forwarded).on("error", () => outgoing.destroy());
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   proxy.url = `http://127.0.0.1:${server.address().port}`;
   return proxy;
 }

@@ -64,7 +64,8 @@ groups:
           summary: "A mongod has restarted three times in 30 minutes."
           runbook: docs/alerts.md#mongorestartloop
       - alert: MongoReplicationLag
-        expr: max by (namespace, member) (mongo_sidecar_member_lag_seconds - mongo_sidecar_member_delay_seconds) > 60
+        # The backup member lags for as long as a base takes.
+        expr: max by (namespace, member) (mongo_sidecar_member_lag_seconds{member!~".*-backup-0"} - mongo_sidecar_member_delay_seconds) > 60
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -102,6 +103,19 @@ groups:
         annotations:
           summary: "Recent writes are in no backup."
           runbook: docs/alerts.md#mongobackupstale
+      - alert: MongoBackupBaseOld
+        expr: min by (namespace) (mongo_sidecar_backup_base_age_seconds) > 48 * 3600
+        for: 2h
+        labels: { severity: warning }
+        annotations:
+          summary: "No base has been taken for two days, so a restore must replay more and more of the oplog."
+          runbook: docs/alerts.md#mongobackupbaseold
+      - alert: MongoBackupDamaged
+        expr: max by (namespace) (increase(mongo_sidecar_backup_damage_total[1d])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "A check has found a damaged backup, or a restore that gives the wrong data."
+          runbook: docs/alerts.md#mongobackupdamaged
       - alert: MongoBackupUnchecked
         expr: min by (namespace) (mongo_sidecar_backup_checked_age_seconds) > 48 * 3600
         for: 2h

@@ -2,6 +2,9 @@
 values:
   affinity: Affinity
   arbiter.resources: ResourceRequirements
+  backup.extraEnv: EnvVar
+  backup.extraVolumeMounts: VolumeMount
+  backup.extraVolumes: Volume
   backup.resources: ResourceRequirements
   backup.scratch: Volume
   containerSecurityContext: SecurityContext
@@ -15,6 +18,9 @@ values:
   networkPolicy.clients: NetworkPolicyPeer
   networkPolicy.monitoring: NetworkPolicyPeer
   podSecurityContext: PodSecurityContext
+  restore.extraEnv: EnvVar
+  restore.extraVolumeMounts: VolumeMount
+  restore.extraVolumes: Volume
   sidecar.extraVolumeMounts: VolumeMount
   sidecar.resources: ResourceRequirements
   tolerations: Toleration

@@ -14,15 +14,19 @@
 {{ if and .Values.tls.enabled (ne .Values.tls.mode "allowTLS") }}true{{ end }}
 {{- end }}
 
-{{- /* auth.users, and the logins for backups and the exporter. */}}
+{{- /* auth.users, and the login for the exporter. */}}
 {{- define "mongo.users" -}}
-{{- $backup := and .Values.auth.enabled .Values.backup.enabled | empty | ternary list (list (dict "name" "sidecar-backup" "roles" (list "backup"))) }}
 {{- $exporter := and .Values.auth.enabled .Values.metrics.exporter.enabled | empty | ternary list (list (dict "name" "sidecar-exporter" "roles" (list "clusterMonitor" "read@local"))) }}
-{{- concat (.Values.auth.users | default list) $backup $exporter | toJson }}
+{{- concat (.Values.auth.users | default list) $exporter | toJson }}
 {{- end }}
 
 {{- define "mongo.selector" -}}
 { app.kubernetes.io/name: mongo, app.kubernetes.io/instance: {{ include "mongo.instance" . | quote }} }
+{{- end }}
+
+{{- /* A label selector for every member but the backup member, which adds nothing to what the set can survive. */}}
+{{- define "mongo.servingSelector" -}}
+{ matchLabels: {{ include "mongo.selector" . }}, matchExpressions: [{ key: app.kubernetes.io/component, operator: NotIn, values: [backup] }] }
 {{- end }}
 
 {{- define "mongo.selectorText" -}}
@@ -68,7 +72,7 @@ app.kubernetes.io/name=mongo,app.kubernetes.io/instance={{ include "mongo.instan
 {{- define "mongo.groups" -}}
 {{- $name := include "mongo.name" . }}
 {{ $name | quote }}: { kind: main, replicas: {{ .Values.replicas }} }
-{{- range $kind, $replicas := dict "arbiter" (.Values.arbiter.enabled | empty | ternary 0 1) "hidden" (int .Values.hidden.replicas) }}
+{{- range $kind, $replicas := dict "arbiter" (.Values.arbiter.enabled | empty | ternary 0 1) "backup" (.Values.backup.enabled | empty | ternary 0 1) "hidden" (int .Values.hidden.replicas) }}
 {{- $set := printf "%s-%s" (trunc 44 $name) $kind }}
 {{- if or $replicas (lookup "apps/v1" "StatefulSet" $.Release.Namespace $set) }}
 {{ $set }}: { kind: {{ $kind }}, replicas: {{ $.Values.replicas | empty | ternary 0 $replicas }} }
@@ -188,4 +192,18 @@ argocd.argoproj.io/compare-options: IgnoreExtraneous
 {{- define "mongo.dbPath" -}}
 {{- $flag := regexFind "--dbpath[= ][^ ]+" (join " " .Values.mongod.extraArgs) | trimPrefix "--dbpath" | trimAll "= " }}
 {{- $flag | default (dig "storage" "dbPath" "/data/db" (.Values.mongod.config | default dict)) | clean }}
+{{- end }}
+
+{{- /* Takes a container's resources, and gives MongoDB's own formula for its cache in GB. Without a limit, mongod would apply it to the whole node. */}}
+{{- define "mongo.cacheGb" -}}
+{{- with (.limits).memory | default (.requests).memory }}
+{{- round (divf (subf (divf (include "mongo.number" .) 1073741824) 1) 2 | maxf 0.25) 3 }}
+{{- end }}
+{{- end }}
+
+{{- /* The JSON of the variables that give the administrator's login to a container which mounts the Secret as `auth`. */}}
+{{- define "mongo.adminEnv" -}}
+{{- $auth := .Values.auth }}
+{{- $name := empty $auth.username | ternary (dict "MONGODB_USERNAME_FILE" (print "/auth/" $auth.secretKeys.username)) (dict "MONGODB_USERNAME" (replace "$" "$$" $auth.username)) }}
+{{- merge (dict "MONGODB_PASSWORD_FILE" (print "/auth/" $auth.secretKeys.password)) $name | toJson }}
 {{- end }}

@@ -7,15 +7,18 @@
 {{- $tls := $values.tls.enabled }}
 {{- /* An arbiter holds no users, so the exporter could not log in to it. */}}
 {{- $hasExporter := and $values.metrics.exporter.enabled (ne .kind "arbiter") }}
+{{- $isBackup := eq .kind "backup" }}
+{{- $backup := and $isBackup $values.backup.enabled (include "mongo.backupService" $root | fromJson) }}
+{{- $restores := and (eq .kind "main") $values.restore.time }}
 
 {{- $annotations := dict }}
 {{- if $values.metrics.enabled }}
-{{- $annotations = dict "prometheus.io/scrape" true "prometheus.io/port" 9927 }}
+{{- $annotations = dict "prometheus.io/scrape" true "prometheus.io/port" ($isBackup | ternary 9928 9927) }}
 {{- end }}
 {{- with $values.mongod.config }}
 {{- $_ := set $annotations "checksum/config" (toJson . | sha256sum) }}
 {{- end }}
-{{- $options := get (dict "main" dict "arbiter" (dict "arbiter" true) "hidden" (dict "hidden" true "votes" 0 "delay-seconds" $values.hidden.delaySeconds)) .kind }}
+{{- $options := get (dict "main" dict "arbiter" (dict "arbiter" true) "backup" (dict "hidden" true "votes" 0) "hidden" (dict "hidden" true "votes" 0 "delay-seconds" $values.hidden.delaySeconds)) .kind }}
 {{- if $values.external.enabled }}
 {{- $_ := set $options "horizons" (printf "external=%s" $values.external.address) }}
 {{- else if dig "spec" "template" "metadata" "annotations" "mongo-k8s-sidecar/horizons" "" (lookup "apps/v1" "StatefulSet" $root.Release.Namespace $name) }}
@@ -40,8 +43,8 @@
 {{- end }}
 {{- if $auth }}
 {{- $keys := $values.auth.secretKeys }}
-{{- $env = merge $env (dict "MONGO_SIDECAR_KEYFILE" (print "/auth/" $keys.keyfile) "MONGODB_PASSWORD_FILE" (print "/auth/" $keys.password) "MONGO_SIDECAR_USERS_FILE" "/declared/users.yaml" "MONGO_SIDECAR_SYNC_ADMIN_PASSWORD" true) }}
-{{- $env = merge $env (empty $values.auth.username | ternary (dict "MONGODB_USERNAME_FILE" (print "/auth/" $keys.username)) (dict "MONGODB_USERNAME" (replace "$" "$$" $values.auth.username))) }}
+{{- $env = merge $env (dict "MONGO_SIDECAR_KEYFILE" (print "/auth/" $keys.keyfile) "MONGO_SIDECAR_USERS_FILE" "/declared/users.yaml" "MONGO_SIDECAR_SYNC_ADMIN_PASSWORD" true) }}
+{{- $env = merge $env (include "mongo.adminEnv" $root | fromJson) }}
 {{- $mounts = append $mounts (dict "name" "auth" "mountPath" "/auth") }}
 {{- end }}
 {{- if include "mongo.usesTls" $root }}
@@ -71,17 +74,20 @@
 {{- end }}
 
 {{- $resources := include "mongo.resources" (eq .kind "arbiter" | ternary $values.arbiter.resources $values.mongod.resources) | fromJson }}
-{{- $memory := ($resources.limits).memory | default ($resources.requests).memory }}
+{{- $cacheGb := include "mongo.cacheGb" $resources }}
 {{- $hasCacheSize := regexMatch "[cC]acheSize(GB|Pct)|cache_size" (toJson (list $values.mongod.extraArgs $values.mongod.config)) }}
 
 {{- /* Not a spread constraint: one on zones makes the scheduler ignore every node that has no zone. */}}
-{{- $selector := dict "matchLabels" (include "mongo.selector" $root | fromYaml) }}
+{{- $selector := include "mongo.servingSelector" $root | fromYaml }}
 {{- $apart := list }}
 {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
 {{- $apart = append $apart (dict "weight" 100 "podAffinityTerm" (dict "topologyKey" . "labelSelector" $selector)) }}
 {{- end }}
 {{- $affinity := deepCopy ($values.affinity | default dict) }}
-{{- if not (hasKey $affinity "podAntiAffinity") }}
+{{- if $isBackup }}
+{{- /* The backup member may share a node with any member, so that it needs no node of its own, and drives no two voters onto one. */}}
+{{- $affinity = omit $affinity "podAntiAffinity" }}
+{{- else if not (hasKey $affinity "podAntiAffinity") }}
 {{- $_ := set $affinity "podAntiAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" $apart) }}
 {{- end -}}
 
@@ -89,17 +95,26 @@ metadata:
   labels: {{ include "mongo.texts" (list .labels $values.podLabels $values.commonLabels) }}
   annotations: {{ include "mongo.texts" (list $given $annotations $values.commonAnnotations) }}
 spec:
-  serviceAccountName: {{ $name }}
+  serviceAccountName: {{ and $isBackup $values.backup.serviceAccountName | default $name | quote }}
+  {{- if $isBackup }}
+  automountServiceAccountToken: true
+  {{- end }}
   {{- include "mongo.podBasics" $root | nindent 2 }}
   terminationGracePeriodSeconds: 60
   affinity: {{ toJson $affinity }}
   topologySpreadConstraints:
-    {{- range $values.topologySpreadConstraints }}
+    {{- range $isBackup | ternary list $values.topologySpreadConstraints }}
     - {{ hasKey . "labelSelector" | ternary . (merge (dict "labelSelector" $selector) .) | toJson }}
     {{- end }}
   initContainers:
     {{- range $values.extraInitContainers }}
     - {{ toJson . }}
+    {{- end }}
+    {{- if or $backup $restores }}
+    - {{- include "mongo.programContainer" $root | nindent 6 }}
+    {{- end }}
+    {{- if $restores }}
+    - {{ include "mongo.restoreContainer" (list $root $resources) }}
     {{- end }}
     {{- if and $isOnClaim (not $values.storage.ignoreOtherData) }}
     # mongod would start a new, empty set beside data that it was not pointed at.
@@ -161,9 +176,12 @@ spec:
         - --replSet={{ $values.replicaSetName }}
         - --bind_ip_all
         - --nounixsocket
-        {{- if and $memory (not $hasCacheSize) }}
-        # MongoDB's own formula. Without a limit, mongod would apply it to the whole node.
-        - --wiredTigerCacheSizeGB={{ round (divf (subf (divf (include "mongo.number" $memory) 1073741824) 1) 2 | maxf 0.25) 3 }}
+        {{- if and $cacheGb (not $hasCacheSize) }}
+        - --wiredTigerCacheSizeGB={{ $cacheGb }}
+        {{- end }}
+        {{- if and $isBackup (not (contains "--oplogSize" (toJson $values.mongod.extraArgs))) }}
+        # Every base includes this member's oplog, and no member syncs from it.
+        - --oplogSize=256
         {{- end }}
         # A secondary soon gives up on a sync source that is silent or behind, and mongod ends when its disk has hung for a minute or two.
         {{- range $parameter, $value := dict "oplogFetcherSteadyStateMaxFetcherRestarts" 0 "oplogNetworkTimeoutBufferSeconds" 1 "maxSyncSourceLagSecs" 1 "watchdogPeriodSeconds" 60 }}
@@ -214,6 +232,9 @@ spec:
         {{- range $values.mongod.extraVolumeMounts }}
         - {{ toJson . }}
         {{- end }}
+    {{- with $backup }}
+    - {{ toJson .container }}
+    {{- end }}
     {{- if $hasExporter }}
     - {{- include "mongo.exporter" $root | nindent 6 }}
     {{- end }}
@@ -235,7 +256,10 @@ spec:
     - { name: config, configMap: { name: {{ $name }}-config } }
     {{- end }}
     - { name: declared, configMap: { name: {{ $name }}-users } }
-    {{- range $values.extraVolumes }}
+    {{- if or $backup $restores }}
+    - { name: backup-program, emptyDir: {} }
+    {{- end }}
+    {{- range concat (($backup | default dict).volumes | default list) ($values.extraVolumes | default list) }}
     - {{ toJson . }}
     {{- end }}
 {{- end }}

@@ -3,5 +3,4 @@ kind: PodDisruptionBudget
 metadata: {{ include "mongo.metadata" (dict "root" .) }}
 spec:
   maxUnavailable: 1
-  selector:
-    matchLabels: {{ include "mongo.selector" . }}
+  selector: {{ include "mongo.servingSelector" . }}

@@ -1,7 +1,7 @@
 {{- $metadata := dict "root" . "labels" .Values.metrics.labels }}
 {{- /* The alerts and the dashboard name bare metrics. Each is narrowed to this release's pods. */}}
 {{- $pods := include "mongo.groups" . | fromYaml | keys | sortAlpha | join "|" }}
-{{- $narrowed := printf `${1}{namespace="%s",pod=~"(%s)-[0-9]+|%s.+"${2}}` .Release.Namespace $pods (printf "%s-backup-" (include "mongo.name" .) | trunc 58) }}
+{{- $narrowed := printf `${1}{namespace="%s",pod=~"(%s)-[0-9]+"${2}}` .Release.Namespace $pods }}
 {{- $metric := `(mongo_sidecar_[a-z_]+)(?:\{(,[^}]*)\})?` }}
 {{- if .Values.metrics.podMonitor }}
 apiVersion: monitoring.coreos.com/v1
@@ -9,10 +9,12 @@ kind: PodMonitor
 metadata: {{ include "mongo.metadata" $metadata }}
 spec:
   selector:
-    matchLabels: { app.kubernetes.io/instance: {{ include "mongo.instance" . | quote }} }
-    matchExpressions: [{ key: app.kubernetes.io/name, operator: In, values: [mongo, mongo-backup] }]
+    matchLabels: {{ include "mongo.selector" . }}
   podMetricsEndpoints:
     - { port: sidecar }
+    {{- if .Values.backup.enabled }}
+    - { port: backup }
+    {{- end }}
     {{- if .Values.metrics.exporter.enabled }}
     - { port: exporter }
     {{- end }}

@@ -40,3 +40,6 @@ metadata: {{ include "mongo.metadata" (dict "root" .) }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }} }
 subjects:
   - { kind: ServiceAccount, name: {{ $name }} }
+  {{- with and .Values.backup.enabled .Values.backup.serviceAccountName }}
+  - { kind: ServiceAccount, name: {{ quote . }} }
+  {{- end }}

@@ -42,7 +42,7 @@
 {{- $ports = append $ports (splitList ":" . | last) }}
 {{- end }}
 {{- if and (eq $values.external.type "NodePort") (ne (len $ports) (len (uniq $ports))) }}
-{{- fail "With NodePort, each pod needs its own port: put {ordinal} in it. Arbiters and hidden members need a LoadBalancer." }}
+{{- fail "With NodePort, each pod needs its own port: put {ordinal} in it. Arbiters, hidden members and the backup member need a LoadBalancer." }}
 {{- end }}
 {{- if and $addresses (regexMatch "^([0-9.]|{ordinal})+:" $values.external.address) }}
 {{- fail "external.address must be a DNS name, since mongod knows a client from outside by the name in its TLS handshake." }}

@@ -60,9 +60,14 @@ export class Kubectl implements Reader {
     return kubectl([...this.flags, "--namespace", this.namespace, ...args]);
   }
 
-  /** Runs `mongo-k8s-sidecar` in a pod through `kubectl exec`, attached to this terminal, and returns the exit code. */
-  async exec(pod: string, container: string, args: readonly string[]): Promise<number> {
-    const command = ["exec", pod, "--container", container, "--", "mongo-k8s-sidecar", ...args];
+  /** Runs a command in a pod through `kubectl exec`, attached to this terminal, and returns the exit code. */
+  async exec(
+    pod: string,
+    container: string,
+    args: readonly string[],
+    execFlags: readonly string[] = [],
+  ): Promise<number> {
+    const command = ["exec", pod, "--container", container, ...execFlags, "--", ...args];
     const child = spawn("kubectl", [...this.flags, "--namespace", this.namespace, ...command], { stdio: "inherit" });
     const [code] = (await once(child, "exit")) as [number | null];
     return code ?? 1;

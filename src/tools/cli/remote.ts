@@ -114,6 +114,25 @@ export class RemoteSet {
     if (!pod?.metadata?.name || !container)
       throw new InputError(`The set has no ${name ? `pod ${name}` : "running pod"} with a sidecar.`);
     console.error(`In ${pod.metadata.name}:`);
-    return this.cluster.exec(pod.metadata.name, container, args);
+    return this.cluster.exec(pod.metadata.name, container, ["mongo-k8s-sidecar", ...args]);
+  }
+
+  /** Runs a `backup` command in the container that takes the set's backups, which has the store and room for a restore. */
+  async runBackup(args: readonly string[]): Promise<number> {
+    const query = { labelSelector: formatSelector(this.selector) };
+    const { items } = await this.reader.call<{ items: V1Pod[] }>("pods", { query });
+    for (const { metadata, spec } of items) {
+      const container = spec?.containers.find(({ env }) => env?.some(({ name }) => name === "MONGO_BACKUP_MEMBER"));
+      if (!metadata?.name || !container) continue;
+      // With a terminal, the command shows its progress, and Ctrl-C reaches it.
+      const terminal = process.stdin.isTTY && process.stdout.isTTY ? ["--stdin", "--tty"] : [];
+      return this.cluster.exec(
+        metadata.name,
+        container.name,
+        [container.command?.[0] ?? "mongo-k8s-sidecar", "backup", ...args],
+        terminal,
+      );
+    }
+    throw new InputError("The set has no backup member. In the chart, set backup.enabled. See docs/backups.md.");
   }
 }

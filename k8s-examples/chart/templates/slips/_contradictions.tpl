@@ -65,17 +65,33 @@ The volume {{ .name }} is mounted at {{ .mountPath }}, and the pod has no such v
 
 {{- range $section := list "backup" "restore" }}
 {{- $place := get $values $section }}
+{{- $placeVolumes := eq $section "backup" | ternary $volumes list }}
+{{- range $place.extraVolumes }}
+{{- $placeVolumes = append $placeVolumes .name }}
+{{- end }}
+{{- range $place.extraVolumeMounts }}
+{{- if not (has .name $placeVolumes) }}
+The volume {{ .name }} is mounted at {{ .mountPath }}, and the pod has no such volume. Add it to {{ $section }}.extraVolumes.
+{{- end }}
+{{- end }}
 {{- if and $place.claim (not $place.s3.url) (values $place.s3 | compact) }}
 {{ $section }}.s3 would have no effect beside {{ $section }}.claim. Give either {{ $section }}.claim or {{ $section }}.s3.url.
 {{- end }}
+{{- end }}
+
+{{- if and $values.backup.enabled $tag (lt (float64 $tag) 6.0) }}
+Backups need MongoDB 6.0 or later, and mongod.image is {{ $tag }}. Upgrade MongoDB first, or set backup.enabled=false.
+{{- end }}
+{{- if and $values.backup.enabled (regexMatch "shardsvr|configsvr" (toJson (list $mongod.extraArgs $mongod.config))) }}
+A backup of one shard would lose transactions across shards. Set backup.enabled=false, and back up the whole cluster.
 {{- end }}
 
 {{- $copies := add $values.replicas (int $values.hidden.replicas) }}
 {{- if and $values.replicas $values.arbiter.enabled (gt (int $values.arbiter.defaultWriteConcern) $copies) }}
 arbiter.defaultWriteConcern is {{ $values.arbiter.defaultWriteConcern }}, and only {{ $copies }} members hold data, so every write would wait for ever. Give majority.
 {{- end }}
-{{- if gt (add $copies ($values.arbiter.enabled | empty | ternary 0 1)) 50 }}
-replicas, hidden.replicas and the arbiter add up to more than the 50 members that MongoDB allows.
+{{- if gt (add $copies ($values.backup.enabled | empty | ternary 0 1) ($values.arbiter.enabled | empty | ternary 0 1)) 50 }}
+replicas, hidden.replicas, the backup member and the arbiter add up to more than the 50 members that MongoDB allows.
 {{- end }}
 {{- if and $values.tls.issuerRef (not $values.tls.issuerRef.name) }}
 tls.issuerRef names no issuer. Give tls.issuerRef.name.

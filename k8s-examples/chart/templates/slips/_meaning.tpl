@@ -11,7 +11,7 @@
 {{ $path }} is not an http or https URL. Did you mean https://{{ regexReplaceAll `^.*(//|@)` $text "" }}?
 {{- else if and (hasSuffix ".s3.url" $path) (not (regexMatch `^(?i)s3://[\w.-]+(/.*)?$` $text)) }}
 {{ $path }} is not s3://BUCKET/PATH. A server's address goes in {{ trimSuffix "url" $path }}endpoint.
-{{- else if and (eq $path "restore.time") (regexMatch `^(?i)[^:]*(:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?)?$` $text) (ne (lower $text) "latest") }}
+{{- else if and (eq $path "restore.time") (regexMatch `^(?i)[^:]*(:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?)?$` $text) (not (regexMatch `^(?i)(latest|\d{9,10} ?: ?\d+)$` $text)) }}
 restore.time needs a time of day and a zone, as in "2026-03-01 14:05 UTC". Or say latest.
 {{- end }}
 {{- end }}

@@ -1,10 +1,11 @@
 // The three programs of a restore in the chart. A Job offers the backups, an init container fills the first pod's volume from that
 // Job before mongod starts, and a hook makes Helm wait for the result. All three end once the replica set exists.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { User } from "../../../core/declared.js";
 import { InputError, messageOf } from "../../../core/values.js";
 import { parseMoment } from "../input.js";
 import { describeRestored, findDestination, type Restorer } from "../restore/restore.js";
-import { contentsOfDirectory, restoreToDirectory } from "../restore/to-directory.js";
+import { contentsOfDirectory, discardUnfinished, restoreToDirectory } from "../restore/to-directory.js";
 import { RESTORE_RECORD_ID, type RestoreRecord, type Server } from "../server.js";
 import { Repository } from "../store/repository.js";
 import type { Offer, RelayedStore } from "./relay.js";
@@ -68,11 +69,11 @@ export async function offerRestore(members: Members, offer: Offer, serve: () => 
 }
 
 /** The hook. */
-export async function awaitRestore(members: Members, asked: string, relay: RelayedStore): Promise<string> {
+export async function awaitRestore(members: Members, { time, attempt }: Offer, relay: RelayedStore): Promise<string> {
   for (; ; await sleep(POLL_MS)) {
-    const [result, offer] = await Promise.all([readResult(members, asked), relay.readOffer()]);
+    const [result, offer] = await Promise.all([readResult(members, time), relay.readOffer()]);
     if (result) return result;
-    if (offer?.failure && offer.time === asked) throw new InputError(offer.failure);
+    if (offer?.failure && offer.attempt === attempt) throw new InputError(offer.failure);
   }
 }
 
@@ -84,9 +85,11 @@ export async function fillFirstVolume(
   members: Members,
   relay: RelayedStore,
   directory: string,
+  administrator: User | undefined,
   options: Omit<Restorer, "repository">,
 ): Promise<string> {
   if ((await contentsOfDirectory(directory)).length > 0) return "The volume has data, so nothing was restored.";
+  await discardUnfinished(directory);
   console.error(
     "The volume is empty. Waiting for the restore Job. If this release has been restored before, remove its restore values, and delete this pod.",
   );
@@ -98,7 +101,7 @@ export async function fillFirstVolume(
       const [repository, moment] = [new Repository(relay), parseMoment(offer.time)];
       await repository.refresh();
       const destination = await findDestination(repository, moment, offer.base);
-      const request = { destination, asked: offer.time, withoutUsers: offer.withoutUsers, startOver: true };
+      const request = { destination, asked: offer.time, withoutUsers: offer.withoutUsers, administrator };
       return describeRestored(await restoreToDirectory({ ...options, repository }, request, directory), moment);
     } catch (error) {
       console.error(messageOf(error));

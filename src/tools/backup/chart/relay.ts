@@ -14,6 +14,8 @@ const STATUS = { answered: 200, missing: 404, refused: 409, damaged: 422, failed
 
 /** What the release asks to be restored, and why the restore has failed, if it has. */
 export interface Offer {
+  /** Differs between the Jobs of two upgrades, so that the failure of an earlier Job is not taken for that of a later. */
+  readonly attempt: string;
   readonly time: string;
   readonly base?: string;
   readonly withoutUsers?: boolean;

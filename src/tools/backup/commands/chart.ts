@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { ConnectionString } from "mongodb-connection-string-url";
 import { messageOf } from "../../../core/values.js";
+import { adminUser } from "../../../io/mongo/access.js";
 import { readAccess } from "../../../io/settings/settings.js";
 import { awaitRestore, fillFirstVolume, type Members, offerRestore } from "../chart/new-release.js";
 import { type Offer, RelayedStore, sealerOf, serveRelay } from "../chart/relay.js";
@@ -30,12 +31,12 @@ function membersOfUri(): Members {
 
 const sealer = (): ReturnType<typeof sealerOf> => sealerOf(readAccess(process.env).keyFile?.());
 
-async function offer(store: string, port: number, request: Offer): Promise<string> {
+async function offer(port: number, request: Offer): Promise<string> {
   return offerRestore(membersOfUri(), request, async () => {
     // A request that can be refused from the store's listing is refused here, where `kubectl logs` shows it first.
     let repository: Repository | undefined;
     try {
-      repository = openRepository(store, process.env);
+      repository = openRepository(process.env.MONGO_BACKUP_STORE ?? "", process.env);
       await repository.refresh();
       await findDestination(repository, parseMoment(request.time), request.base);
     } catch (error) {
@@ -49,16 +50,18 @@ export function addChartCommands(backup: Command, program: string): void {
   const hidden = (name: string): Command => backup.command(name, { hidden: true });
   hidden("install <directory>").action((directory: string) => install(directory, program));
 
-  hidden("offer <store> <port>")
+  hidden("offer <port>")
+    .requiredOption("--attempt <id>")
     .requiredOption("--time <time>")
     .option("--base <id>")
     .option("--without-users")
-    .action((store: string, port: string, request: Offer) => printResult(() => offer(store, Number(port), request)));
+    .action((port: string, request: Offer) => printResult(() => offer(Number(port), request)));
 
   hidden("await <url>")
+    .requiredOption("--attempt <id>")
     .requiredOption("--time <time>")
-    .action((url: string, { time }: Offer) =>
-      printResult(() => awaitRestore(membersOfUri(), time, new RelayedStore(url, sealer()))),
+    .action((url: string, request: Offer) =>
+      printResult(() => awaitRestore(membersOfUri(), request, new RelayedStore(url, sealer()))),
     );
 
   hidden("fill <url> <directory> <pod>")
@@ -66,11 +69,17 @@ export function addChartCommands(backup: Command, program: string): void {
     .action((url: string, directory: string, pod: string, { cacheGb }: { cacheGb?: number }) =>
       printResult(async () =>
         pod.endsWith("-0")
-          ? fillFirstVolume(membersOfUri(), new RelayedStore(url, sealer()), resolve(directory), {
-              progress,
-              cacheGb,
-              onDamagedBase: warn,
-            })
+          ? fillFirstVolume(
+              membersOfUri(),
+              new RelayedStore(url, sealer()),
+              resolve(directory),
+              adminUser(readAccess(process.env)),
+              {
+                progress,
+                cacheGb,
+                onDamagedBase: warn,
+              },
+            )
           : "Only the first pod is restored. This member copies its data from the set.",
       ),
     );

@@ -1,4 +1,5 @@
-// Lists and deletes a server's users and roles. Each is named by its collection and `_id`, such as "system.users admin.root".
+// Lists and changes a server's users and roles. Each is named by its collection and `_id`, such as "system.users admin.root".
+import { type User, USER_MARK_FIELD } from "../../../core/declared.js";
 import type { Server } from "../server.js";
 
 const ACCOUNT_COLLECTIONS = ["system.users", "system.roles"];
@@ -22,4 +23,18 @@ export async function dropAccounts(
       .collection<{ _id: string }>(collection)
       .deleteOne({ _id: id.join(" ") });
   }
+}
+
+export async function replaceUser(server: Server, { name, database, roles, password }: User): Promise<void> {
+  await dropAccounts(server, (account) => account === `system.users ${database}.${name}`);
+  await server.client.db(database).command({ createUser: name, pwd: password(), roles });
+}
+
+/** A sidecar drops a user that has its mark and is not declared. The restored users are the backup's, whatever the new set declares. */
+export async function clearSidecarMarks({ client }: Server): Promise<void> {
+  const mark = `customData.${USER_MARK_FIELD}`;
+  await client
+    .db("admin")
+    .collection("system.users")
+    .updateMany({ [mark]: { $exists: true } }, { $unset: { [mark]: true } });
 }

@@ -15,6 +15,7 @@ import { batchesOf } from "../store/entries.js";
 import { baseIdIn } from "../store/layout.js";
 import type { Repository } from "../store/repository.js";
 import { DamageError } from "../store/store.js";
+import { clearSidecarMarks } from "./accounts.js";
 import { localMongodVersion, withMongod } from "./mongod.js";
 import { rollForward, writeFiles } from "./roll-forward.js";
 import { withScratchDirectory } from "./scratch.js";
@@ -79,6 +80,7 @@ async function dropLeftovers(server: Server): Promise<void> {
     }
   }
   await server.client.db("config").collection("system.indexBuilds").deleteMany();
+  await clearSidecarMarks(server);
   await server.client.db("local").dropDatabase();
 }
 

@@ -2,6 +2,7 @@
 import { mkdir, readdir, rename, rm, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import pMap from "p-map";
+import type { User } from "../../../core/declared.js";
 import { InputError } from "../../../core/values.js";
 import { type FoundCollection, indexesOf, replicatedCollectionsOf } from "../collections.js";
 import { requireEmptyTarget } from "../decisions/guards.js";
@@ -11,7 +12,7 @@ import { withUndo } from "../exit-tasks.js";
 import { RESTORE_RECORD_ID, type RestoreRecord, type Server } from "../server.js";
 import { flushToDisk } from "../store/directory-store.js";
 import { VERSION } from "../store/layout.js";
-import { dropAccounts } from "./accounts.js";
+import { dropAccounts, replaceUser } from "./accounts.js";
 import { type Restored, type Restorer, withRestored } from "./restore.js";
 
 /** The restore works in the first of these subdirectories, and renames it to the second before it moves the files up. */
@@ -23,6 +24,8 @@ export interface WholeRestore {
   /** The moment as the person typed it. */
   readonly asked: string;
   readonly withoutUsers?: boolean;
+  /** A user to make in a restored directory, in place of any user of that name in the backup. */
+  readonly administrator?: User;
   /** Whether to delete what an unfinished restore has left in the target. */
   readonly startOver?: boolean;
 }
@@ -71,6 +74,9 @@ export async function contentsOfDirectory(directory: string): Promise<string[]> 
   );
 }
 
+export const discardUnfinished = (directory: string): Promise<void> =>
+  rm(join(directory, UNFINISHED), { recursive: true, force: true });
+
 export async function restoreToDirectory(
   restorer: Restorer,
   request: WholeRestore,
@@ -89,6 +95,7 @@ export async function restoreToDirectory(
       // The disk writes the base's files while mongod counts. mongod deletes some files meanwhile, so they are flushed again below.
       void flushAll().catch(() => undefined);
       if (request.withoutUsers) await dropAccounts(server);
+      if (request.administrator) await replaceUser(server, request.administrator);
       await recordRestore(server, request.asked, restored);
       restorer.progress("Correcting the collections' counts");
       const collections = (await replicatedCollectionsOf(server)).filter(({ type }) => type !== "view");
@@ -100,5 +107,5 @@ export async function restoreToDirectory(
     await moveUp(directory);
     return result;
   };
-  return withUndo(work, () => rm(working, { recursive: true, force: true }));
+  return withUndo(work, () => discardUnfinished(directory));
 }
