@@ -110,6 +110,7 @@ test("backups are turned on without a restart, bring a dropped collection back, 
   expect(await namespace.plugin("backup", "verify")).toContain(`${present.size + 500} documents`);
 
   await namespace.command({ insert: "later", documents: [{}] }, "app");
+  await namespace.plugin("switchover");
   await until(() => namespace.plugin("resync", "mongo-0"), 240, 3000);
   await until(async () => (await namespace.plugin("status")).includes("HEALTHY"), 240, 3000);
   expect(await namespace.kubectl("logs", "mongo-0", "-c", "restore")).toContain("The replica set exists");
