@@ -132,16 +132,16 @@ export function isHandSet(member: Member, pod?: Pod): boolean {
 }
 
 /**
- * The pods that a forced reconfiguration dropped from the set, as `recover` does, and that have not been added since. They may hold
- * writes that the set lacks.
+ * The pods that a forced reconfiguration dropped from the set, as the `recover` command does, and that have not been added since. They may
+ * hold writes that the set lacks.
  */
 export function givenUpIn(members: readonly Member[]): string[] {
   return [...new Set(members.flatMap(({ tags }) => tags[GIVEN_UP_TAG]?.split(",") ?? []))];
 }
 
 /**
- * Writes the list of pods that `recover` dropped into the sidecarGivenUp tag of every member, so that the list outlasts the removal of
- * any one member. Arbiters, and members that run outside the set's pods, get no tag.
+ * Writes the list of pods that the `recover` command dropped into the sidecarGivenUp tag of every member, so that the list outlasts the
+ * removal of any one member. Arbiters, and members that run outside the set's pods, get no tag.
  */
 export function withGivenUp(members: readonly Member[], names: string[], foreignIds: number[]): Member[] {
   return members.map((member) => {
@@ -171,5 +171,8 @@ export function defaultsToW1(members: readonly Member[]): boolean {
   return withData < voters.length && withData <= Math.floor(voters.length / 2) + 1;
 }
 
-/** Whether the member is hidden and has no vote. No client reads from such a member or waits for it, so backups lock it to copy its files. */
+/**
+ * Whether the member is hidden and has no vote. No client reads from such a member or waits for it, so the backup service can lock it with
+ * `fsync` to copy its files.
+ */
 export const mayBeLockedForBackup = ({ hidden, votes }: Member): boolean => hidden && votes === 0;

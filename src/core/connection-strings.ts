@@ -5,11 +5,14 @@ const URI_KEYS = ["uri", "external-uri"];
 const percentEncoded = (text: string): string =>
   encodeURIComponent(text).replaceAll(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 
-/** The part of a connection string between the scheme and the hosts. */
+/** The login (`user:password@`) of a connection string, which stands between the scheme and the hosts. */
 export const loginInUri = (name: string, password: string): string =>
   `${percentEncoded(name)}:${percentEncoded(password)}@`;
 
-/** The Secret's connection strings with the given login in place of their own. A key that the Secret lacks is not added. */
+/**
+ * The connection strings in a user's Secret, with the given user name and password in place of their own. A connection string that the
+ * Secret lacks is not added.
+ */
 export function urisWithLogin(data: Readonly<Record<string, string>>, login: string): Record<string, string> {
   const withLogin = (uri: string): string =>
     uri.replace(/^(\s*mongodb(?:\+srv)?:\/\/)(?:[^/?]*@)?/, (_whole, scheme: string) => scheme + login);

@@ -15,14 +15,17 @@ export interface User {
 }
 
 /**
- * What the sidecar stores in the `customData` of each declared user, so that it can tell a user that has left the users file from a
- * user that somebody else made.
+ * The sidecar's marker: what the sidecar stores in the `customData` of each declared user, so that it can tell a user that has left the
+ * users file from a user that somebody else made.
  */
 export interface UserMark {
   readonly version: 1;
-  /** The namespace and StatefulSet whose users file listed the user. A set that is restored under another name does not drop the user. */
+  /**
+   * The namespace and StatefulSet whose users file listed the user. A set that is restored under another name does not drop the user, since
+   * its own users file never listed that user.
+   */
   readonly keeper: string;
-  /** The `asOf` of the users file that listed the user. */
+  /** The wall-clock time (`asOf`) of the version of the users file that listed the user. */
   readonly listedAt: number;
 }
 
@@ -31,19 +34,22 @@ export const USER_MARK_FIELD = "mongoK8sSidecar";
 export type UserName = Pick<User, "name" | "database">;
 export type MarkedUser = UserName & { readonly mark: UserMark };
 
-/** A users file of which every entry could be read. */
+/** The names of the MongoDB users in the sidecar's users file. There is such a list only if every entry of the file could be read. */
 export interface UserList {
-  /** Every user that must not be dropped, as `name@database`: those in the file, and the sidecar's own login or administrator. */
+  /**
+   * Every MongoDB user that the sidecar must not drop, as `name@database`: those in the users file, and the sidecar's own login or
+   * administrator.
+   */
   readonly names: ReadonlySet<string>;
-  /** The file is known to be no older than this time, by the wall clock. */
+  /** The content of the users file is known to be no older than this time, by the wall clock. */
   readonly asOf: number;
 }
 
-/** The keys of a user's `connectionSecret` that do not hold the user's password yet. */
+/** The change that a user's `connectionSecret` needs, because some of that Secret's keys do not hold the user's current password yet. */
 export interface SecretUpdate {
   readonly name: string;
   readonly resourceVersion: string;
-  /** The new value of each such key. The values are behind a function, since they hold the password. */
+  /** The new value of each key of the Secret that must change. The values are behind a function, since they hold the password. */
   readonly data: () => Readonly<Record<string, string>>;
 }
 
@@ -52,7 +58,10 @@ export interface Account {
   readonly roles: readonly Role[];
   readonly samePassword: boolean;
   readonly mark?: UserMark;
-  /** The user's whole `customData`, which `updateUser` can only replace. */
+  /**
+   * The MongoDB user's whole `customData`. `updateUser` replaces all of it, so the other fields must be sent again when the sidecar adds
+   * its marker.
+   */
   readonly customData?: () => object;
 }
 
@@ -140,12 +149,18 @@ export interface Declared {
    * all.
    */
   readonly firstUser?: User;
-  /** The configured administrator, present only while the server has another password for it, and is to follow the configured one. */
+  /**
+   * The administrator account from the sidecar's settings. Present only while MongoDB has another password for that account, and
+   * MONGO_SIDECAR_SYNC_ADMIN_PASSWORD tells the sidecar to set the configured password.
+   */
   readonly outdatedAdmin?: User;
   readonly users?: readonly UserState[];
-  /** Absent unless the whole users file could be read. Without it no user is marked or dropped. */
+  /**
+   * The users that the users file lists. Absent unless the whole file could be read. Without this list no user is dropped, or gets the
+   * sidecar's marker in its `customData`.
+   */
   readonly userList?: UserList;
-  /** The users that have the sidecar's mark, and are not in `userList`. */
+  /** The MongoDB users that have the sidecar's marker in their `customData`, and that the users file (`userList`) does not list. */
   readonly unlistedUsers?: readonly MarkedUser[];
   readonly settings?: SetSettings;
   /**

@@ -58,8 +58,8 @@ const LOCAL_FACTS = {
   /** The oldest write in the oplog. */
   oplogStart: fact<Position>(),
   /**
-   * The document in the local volume that records which set and member the volume belongs to (see stamp.ts). Undefined if there is no
-   * such document, or the sidecar's login may not read it.
+   * The identity stamp: the document in the local volume that records which set and member the volume belongs to (see stamp.ts). Undefined
+   * if there is no such document, or the sidecar's login may not read it.
    */
   stamp: fact<Stamp | undefined>(),
 };

@@ -93,8 +93,8 @@ export interface MemberMongod extends StoredState {
 export interface DetachedMongod extends StoredState {
   readonly kind: "loading" | "outside";
   /**
-   * The document in the mongod's volume that records which set and member the volume belongs to. Absent if the volume has no such
-   * document, or the sidecar's login may not read it.
+   * The identity stamp: the document in the mongod's volume that records which set and member the volume belongs to. Absent if the volume
+   * has no such document, or the sidecar's login may not read it.
    */
   readonly stamp?: Stamp;
 }

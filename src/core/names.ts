@@ -8,8 +8,8 @@ export const GIVEN_UP_ANNOTATION = `${PREFIX}given-up`;
 export const PAUSE_ANNOTATION = `${PREFIX}paused`;
 
 /**
- * Formats the value of the annotation that `recover` puts on the volume claims of the pods that it drops from the set. The value
- * begins with the version of its format.
+ * Formats the value of the annotation that the `recover` command puts on the volume claims of the pods that it drops from the set. The
+ * value begins with the version of its format.
  */
 export const formatMark = ({ setId, before }: GivenUpMark): string => `v1/${setId}/${before}`;
 

@@ -45,7 +45,7 @@ export interface Pod {
   /** The pod mounts storage that outlives the pod and has no claim, such as a hostPath. */
   readonly unclaimedStorage: boolean;
   readonly graceMs: number;
-  /** True if one of the pod's containers has a preStop hook. Without a hook, mongod stops voting as soon as the pod is deleted. */
+  /** True if one of the pod's containers has a preStop hook. Without a preStop hook, mongod stops voting as soon as the pod is deleted. */
   readonly hasPreStopHook: boolean;
   /** The revision of the StatefulSet's template from which the pod was made. */
   readonly revision?: string;
@@ -139,8 +139,8 @@ export interface UnknownCluster {
 export type Discovery = Cluster | UnknownCluster;
 
 /**
- * The annotation that `recover` leaves on the volume claims of the pods that it drops from the set. No mongod may become primary with
- * a configuration of the set `setId` whose version is lower than `before`.
+ * The annotation that the `recover` command leaves on the volume claims of the pods that it drops from the set. No mongod may become
+ * primary with a configuration of the set `setId` whose version is lower than `before`.
  */
 export interface GivenUpMark {
   readonly setId: string;

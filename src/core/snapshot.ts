@@ -1,4 +1,4 @@
-// The inputs of every decision: the snapshot, which is everything that one pass of the sidecar's loop has read, and the policy, which
+// The inputs of every decision: the `Snapshot`, which is everything that one pass of the sidecar's loop has read, and the `Policy`, which
 // is the settings that affect decisions.
 import type { Declared, SetSettings } from "./declared.js";
 import {
@@ -51,8 +51,8 @@ export interface Snapshot extends Facts {
   readonly self: string;
   readonly cluster: Discovery;
   /**
-   * True when this pass reuses the last list of pods instead of a current one. The sidecar does that during an election, so as not to
-   * wait for the Kubernetes API.
+   * True when this pass of the reconcile loop reuses the last list of pods instead of a current one. The sidecar does that during an
+   * election, so as not to wait for the Kubernetes API.
    */
   readonly usesEarlierPodList: boolean;
   /** The mongod in the sidecar's own pod, read over loopback. */
@@ -90,8 +90,8 @@ export const EMPTY_SNAPSHOT: Omit<Snapshot, "self" | "cluster" | "local"> = {
 };
 
 /**
- * What the planning code wants the sidecar to read before it decides, such as other pods' mongods or volume claims. Each field is
- * named after the field of the snapshot that gets the result.
+ * What the planning code wants the sidecar to read before it decides, such as other pods' mongods or volume claims. Each field is named
+ * after the field of the `Snapshot` that gets the result.
  */
 export interface WantedReads extends FactRequests {
   readonly probes?: readonly Pod[];
@@ -125,7 +125,7 @@ export function askToRead(snapshot: Snapshot, wanted: WantedReads): ReadRequest 
 export const foundClaims = ({ claims }: Snapshot): readonly VolumeClaim[] =>
   claims.kind === "known" ? claims.found : [];
 
-/** What the pod's own mongod reported in this pass. Undefined if that mongod was not read. */
+/** What the pod's own mongod reported in this pass of the reconcile loop. Undefined if that mongod was not read. */
 export function mongodOf(podName: string, { self, local, probes }: Snapshot): Mongod | undefined {
   return podName === self ? local : probes.get(podName)?.mongod;
 }

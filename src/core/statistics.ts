@@ -1,4 +1,5 @@
-// Statistics that are only reported to people, such as disk usage and the oplog window. They are read on request, and not in every pass.
+// Statistics that are only reported to people, such as disk usage and the oplog window. They are read on request, and not in every pass of
+// the reconcile loop.
 
 export interface PodStatistics {
   /** The share of the pod's data volume that is in use, from 0 to 1. */

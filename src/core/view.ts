@@ -1,5 +1,5 @@
-// The view is the sidecar's one picture of the replica set: each member with its pod, health, life cycle and data.
-// identity/view.ts builds the view from a snapshot.
+// The view is the sidecar's one picture of the replica set: each member with its pod, health, life cycle and data. identity/view.ts builds
+// the view from what was read of the pods and mongods.
 import type { Configuration, Member } from "./configuration.js";
 import type { DataPresence, HoldingMongod, MemberMongod, MemberStatus, Mongod } from "./mongod.js";
 import type { Cluster, Naming, Pod } from "./pod.js";
@@ -50,7 +50,7 @@ export interface MemberView {
    * configuration.
    */
   readonly status: MemberStatus;
-  /** What the mongod in the member's pod reports about itself, if it was read in this pass. */
+  /** What the mongod in the member's pod reports about itself, if it was read in this pass of the reconcile loop. */
   readonly mongod?: Mongod;
   readonly data: DataPresence;
   readonly voting: boolean;
@@ -82,14 +82,17 @@ export interface ReplicaSetView {
   readonly outsiders: readonly Pod[];
 }
 
-/** A view of the replica set that was built from the primary's own report. */
+/** The sidecar's picture of the replica set (its members, with their pods and health), when it was built from the primary's own report. */
 export interface PrimaryView extends ReplicaSetView {
   readonly source: MemberMongod;
   readonly primary: MemberView;
 }
 
 export interface Observation extends Snapshot {
-  /** The view of the replica set is absent while the pods are unknown, or the local mongod holds no replica set configuration. */
+  /**
+   * The sidecar's picture of the replica set (`view`) is absent while the pods are unknown, or the local mongod holds no replica set
+   * configuration.
+   */
   readonly view?: ReplicaSetView;
 }
 

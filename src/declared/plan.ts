@@ -1,5 +1,5 @@
-// Collects the steps that apply what a person has declared: the TLS certificate, the replica set's settings, the users and the
-// feature compatibility version. Only the primary's sidecar plans all but the first.
+// Collects the steps that apply what a person has declared: the TLS certificate, the replica set's settings, the users and the feature
+// compatibility version. Every sidecar reloads its own mongod's certificate, and only the primary's sidecar applies the rest.
 import { ifKnown } from "../core/fact.js";
 import { isPrimaryView, type Observation } from "../core/view.js";
 import type { DeclaredPlan } from "../executor/step.js";

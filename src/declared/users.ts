@@ -29,7 +29,9 @@ function planUser({ user, account }: UserState, view: PrimaryView, mark?: UserMa
   if (changes.length === 0 && !needsMark) return undefined;
   const customData = needsMark ? (): object => ({ ...account?.customData?.(), [USER_MARK_FIELD]: mark }) : undefined;
   const step = onPrimary(view, { kind: account ? "update-user" : "create-user", user, withPassword, customData });
-  const what = changes.join(" and ") || "the mark by which it is dropped once it is no longer declared";
+  const what =
+    changes.join(" and ") ||
+    "the sidecar's marker in its customData, so that it is dropped once it is no longer declared";
   return propose(
     step,
     "declared-user",

@@ -1,4 +1,4 @@
-// The types that describe an election which the sidecar is running, or has found a reason to call. Also builds the step that sends
+// The types that describe an election which the sidecar is running, or has found a reason to call. Also builds the proposal to send
 // `replSetStepUp`.
 import type { Cause } from "../core/cause.js";
 import type { Position } from "../core/mongod.js";

@@ -137,7 +137,7 @@ function mayReplaceSilentPrimary({ snapshot }: ReplicaSetView, policy: Policy): 
 function proofOfCrash(former: MemberView, view: ReplicaSetView, lostForMs: number): string | undefined {
   if (refusesConnections(former.mongod))
     return witnessesOf(former, view).some(countsAsWitness) ? "refuses connections" : undefined;
-  return lostForMs < CRASH_SETTLES_MS ? undefined : "has given up the role, and nobody has taken it";
+  return lostForMs < CRASH_SETTLES_MS ? undefined : "has given up the primary role, and no member has taken it";
 }
 
 export function detectLoss(

@@ -16,7 +16,7 @@ const FIRST_WAIT_MS = 500;
 /** The wait before an election doubles with each term that ends without a primary, up to MongoDB's default election timeout. */
 const LONGEST_WAIT_MS = 10_000;
 
-/** What a sidecar remembers between passes about the last primary, and about the time since without a primary. */
+/** What a sidecar remembers between passes of the reconcile loop about the last primary, and about the time since without a primary. */
 export interface NoPrimaryState {
   /** The last member that the local mongod saw as primary, and its term. */
   readonly lastPrimary?: { readonly name: string; readonly term: number };

@@ -1,6 +1,6 @@
 // Runs every election that the sidecar calls, whatever the cause. Other files in this folder detect that an election is due. This file
-// sends `replSetStepUp` to a candidate until a member has won, and then helps the new primary to take writes. An election advances
-// over several passes, and uses the last list of pods, so that a slow Kubernetes API does not hold it up.
+// sends `replSetStepUp` to a candidate until a member has won, and then helps the new primary to take writes. An election advances over
+// several passes of the reconcile loop, and uses the last list of pods, so that a slow Kubernetes API does not hold it up.
 import { ifKnown } from "../core/fact.js";
 import { positionOf } from "../core/mongod.js";
 import type { Effects } from "../executor/steps/kind.js";

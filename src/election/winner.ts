@@ -1,5 +1,5 @@
-// The steps after an election is won: end the new primary's catch-up phase, have it send heartbeats more often, and have the other
-// voters sync from it.
+// The commands that the sidecar sends after an election is won: end the new primary's catch-up phase, have it send heartbeats more often,
+// and have the other voters sync from it.
 import { unusedId } from "../core/configuration.js";
 import { comparePositions, positionOf, refusesConnections } from "../core/mongod.js";
 import { except, votersOf } from "../core/quorum.js";
@@ -79,7 +79,7 @@ export function planForWinner(election: Election, view: PrimaryView): Proposal |
   if (followers.length === 0) return undefined;
   const heartbeat = heartbeatOf(view);
   if (election.cause === "silent-node" && name === snapshot.self && !election.heartbeatsHurried) {
-    const message = `Have ${name} send heartbeats more often, until the other voters report their positions to it.`;
+    const message = `Have ${name} send heartbeats more often, until the other voters report their oplog positions to it.`;
     return onWinner(view, { kind: "hurry-heartbeats", followers, heartbeat }, message);
   }
   if (election.votersRedirected) return undefined;

@@ -13,8 +13,8 @@ interface Attempt {
   readonly at: number;
   readonly until: number;
   /**
-   * True when the retry delay doubles with each failure. When any step with a doubling delay succeeds, the set has changed, so all the
-   * other such steps may be retried at once.
+   * True when the retry delay doubles with each failure. When any step (a command such as a reconfiguration) with a doubling delay
+   * succeeds, the set has changed, so all the other such steps may be retried at once.
    */
   readonly backsOff: boolean;
   readonly refusal?: Wait;
@@ -35,8 +35,8 @@ export const attemptAt = (proposal: Proposal, attempts: Attempts): Attempt | und
   attempts.size === 0 ? undefined : attempts.get(keyOf(proposal));
 
 /**
- * How long until a step may be sent. A step is not repeated until the data that it was planned from, such as the list of users, has
- * been read again since the last attempt, because older data cannot show whether that attempt worked.
+ * How long until a step (a command such as `createUser`) may be sent. A step is not repeated until the data that it was planned from, such
+ * as the list of users, has been read again since the last attempt, because older data cannot show whether that attempt worked.
  */
 export function delayOf(proposal: Proposal, attempts: Attempts, now: number): number {
   const attempt = attemptAt(proposal, attempts);
@@ -45,8 +45,8 @@ export function delayOf(proposal: Proposal, attempts: Attempts, now: number): nu
 }
 
 /**
- * Forgets the failed attempts at steps that the sidecar no longer wants to take. An attempt is forgotten 30 s after its retry delay
- * has ended or, if the step has a fixed retry interval, 30 s after the attempt.
+ * Forgets the failed attempts at steps (commands such as reconfigurations) that the sidecar no longer wants to take. An attempt is
+ * forgotten 30 s after its retry delay has ended or, if the step has a fixed retry interval, 30 s after the attempt.
  */
 export function keepRecent(attempts: Attempts, proposals: readonly Proposal[], now: number): Attempts {
   if (attempts.size === 0) return attempts;
@@ -64,8 +64,8 @@ export function afterAttempt(attempts: Attempts, proposal: Proposal, outcome: Ou
     outcome.result === "refused"
       ? { reason: outcome.reason, message: `${proposal.message} ${outcome.detail}` }
       : undefined;
-  // The outcome "stale" means that the step was not applied because the set had just changed. Such a step is tried again soon, even if
-  // it normally has a long retry interval.
+  // The outcome "stale" means that the step (a command such as a reconfiguration) was not applied because the set had just changed. Such a
+  // step is tried again soon, even if it normally has a long retry interval.
   const backsOff = retry === "back-off" || outcome.result === "stale";
   const doubled = refusal || failures > 0 ? Math.min(FIRST_RETRY_MS * 2 ** failures, LAST_RETRY_MS) : 0;
   const until = now + (backsOff ? Math.min(doubled, retry === "back-off" ? Infinity : retry) : retry);
@@ -78,7 +78,10 @@ export interface Plan extends Wait {
    * sidecar is waiting for.
    */
   readonly proposal?: Proposal;
-  /** Every step whose waiting time is over, most urgent first. Only the first is taken in this pass of the loop. */
+  /**
+   * Every proposed step (a command such as a reconfiguration) whose waiting time is over, most urgent first. Only the first is taken in
+   * this pass of the loop.
+   */
   readonly due: readonly Proposal[];
 }
 
@@ -91,8 +94,8 @@ const planToWait = ({ reason, message, recoverIn }: Wait, dueInMs?: number): Pla
 });
 
 /**
- * Chooses the most urgent of the proposed steps whose waiting time is over. If there is none, the result says why the sidecar waits: a
- * step was refused, or else a step falls due later, or else the reason that the planning code gave.
+ * Chooses the most urgent of the proposed steps (commands such as reconfigurations) whose waiting time is over. If there is none, the
+ * result says why the sidecar waits: a step was refused, or else a step falls due later, or else the reason that the planning code gave.
  */
 export function chooseStep({ proposals, wait, alwaysReportWait }: Offer, attempts: Attempts, now: number): Plan {
   const delay = (proposal: Proposal): number => delayOf(proposal, attempts, now);

@@ -1,4 +1,5 @@
-// The safety checker, which every step must pass before it is sent. It refuses unsafe steps, and does not judge whether a step is useful.
+// The safety checker, which every step (a command such as a reconfiguration) must pass before it is sent. It refuses unsafe steps, and does
+// not judge whether a step is useful.
 import type { Cluster } from "../core/pod.js";
 import type { Policy, Snapshot } from "../core/snapshot.js";
 import type { Step } from "./step.js";
@@ -20,7 +21,10 @@ const NO_PODS: Cluster = {
   naming: { namespace: "", domain: "", fromSubdomain: false },
 };
 
-/** The safety rules (invariants) that the step would break, each as a sentence. An empty list means that the step may be sent. */
+/**
+ * The safety rules (invariants) that the step (a command such as a reconfiguration) would break, each as a sentence. An empty list means
+ * that the step may be sent.
+ */
 export function check(step: Step, snapshot: Snapshot, policy: Policy): string[] {
   const { change, precondition, target } = step;
   if (!isKnownKind(change)) return ["a step is of a kind that has invariants"];

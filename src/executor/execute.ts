@@ -18,7 +18,10 @@ export interface Targets {
   readonly source: ClaimMarker & SecretWriter;
 }
 
-/** Checks and sends one step. Never throws, and never retries: after any outcome, the caller reads the pods and mongods again. */
+/**
+ * Checks and sends one step, such as a reconfiguration. Never throws, and never retries: after any outcome, the caller reads the pods and
+ * mongods again.
+ */
 export async function execute(
   step: Step,
   snapshot: Snapshot,

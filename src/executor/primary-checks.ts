@@ -1,5 +1,5 @@
-// The primary checks that guard replSetReconfig, and the preconditions of the other steps. Each check reads the target mongod
-// again, just before the step is sent.
+// The primary checks that guard replSetReconfig, and the preconditions of the sidecar's other commands. Each check reads the target mongod
+// again, just before the command is sent.
 import { compareConfigurations } from "../core/configuration.js";
 import { configurationOf, ownStatus, seesPrimary, type Mongod } from "../core/mongod.js";
 import type { Precondition } from "../core/outcome.js";
@@ -35,7 +35,10 @@ function stateChecks(mongod: Mongod, { state, setId, term }: PreconditionOf<"sta
   return mongod.term > term ? "there has been an election" : undefined;
 }
 
-/** Says what has changed on the target mongod since the step was planned. Undefined if the step's precondition still holds. */
+/**
+ * Says what has changed on the target mongod since the step (a command such as a reconfiguration) was planned. Undefined if the step's
+ * precondition still holds.
+ */
 export async function whyPreconditionFails(
   { precondition, change }: Step,
   target: MongodClient,
@@ -59,6 +62,8 @@ export async function whyPreconditionFails(
         ? undefined
         : "this mongod serves another certificate";
     case "fresh":
-      return (await target.read()).kind === "fresh" ? undefined : "this mongod is no longer fresh";
+      return (await target.read()).kind === "fresh"
+        ? undefined
+        : "this mongod has since been given a configuration, or can no longer be read";
   }
 }

@@ -55,7 +55,7 @@ async function forceDespiteDefault(target: MongodClient, replSetReconfig: Config
     const remedy = isRefusal(allowed, CODE.unauthorized)
       ? "Give the sidecar MONGO_SIDECAR_KEYFILE"
       : "Restart this mongod once with --setParameter=enableTestCommands=1";
-    const detail = `The server does not drop an arbiter from a set without a default write concern. ${remedy}, and run recover again. Or bring the arbiter back, for which an empty volume will do`;
+    const detail = `The server does not drop an arbiter from a set without a default write concern. ${remedy}, and run the recover command again. Or bring the arbiter back, for which an empty volume will do`;
     return { result: "refused", reason: "write-concern-needed", detail };
   }
   const outcome = await target.run({ replSetReconfig, force: true }, RECONFIGURE_MS);

@@ -13,26 +13,32 @@ export interface Step {
 
 export interface Proposal extends Wait {
   readonly step: Step;
-  /** The names of the pods that the step adds, removes or otherwise acts on. A member without a pod is named by its host. */
+  /**
+   * The names of the pods that the step (a command such as a reconfiguration) adds, removes or otherwise acts on. A member without a pod is
+   * named by its host.
+   */
   readonly subjects: readonly string[];
   readonly dueInMs: number;
   /**
-   * Tells repeats of one step from different steps, for the delay between retries: two attempts are repeats if they have the same type
-   * of change and the same key. By default the key is the names of the pods that the step acts on.
+   * Tells repeats of one step (a command such as a reconfiguration) from different steps, for the delay between retries: two attempts are
+   * repeats if they have the same type of change and the same key. By default the key is the names of the pods that the step acts on.
    */
   readonly attemptKey?: string;
-  /** The retry delay of this step, in place of the default for its type of change. */
+  /** The retry delay of this step (a command such as a reconfiguration), in place of the default for its type of change. */
   readonly retry?: "back-off";
-  /** When the sidecar began to read the data that the step was planned from, if that was before the current pass of its loop. */
+  /**
+   * When the sidecar began to read the data that the step (a command such as `createUser`) was planned from, if that was before the current
+   * pass of its loop.
+   */
   readonly readAt?: number;
   /**
-   * If true, the status does not yet announce this step as coming. An ordinary pod restart briefly causes the same condition, such as
-   * a member being down, and should not raise an alarm.
+   * If true, the status does not yet announce this step (a change such as a member's removal) as coming. An ordinary pod restart briefly
+   * causes the same condition, such as a member being down, and should not raise an alarm.
    */
   readonly notYetAnnounced?: boolean;
   /**
-   * The step's effect on how long a member must stay healthy before it gets its place or its vote back. "add-wait" makes the members
-   * that the step acts on wait, "end-wait" ends their wait, and "no-new-wait" adds no wait.
+   * The effect of a step (a change such as a member's removal) on how long a member must stay healthy before it gets its place or its vote
+   * back. "add-wait" makes the members that the step acts on wait, "end-wait" ends their wait, and "no-new-wait" adds no wait.
    */
   readonly effect?: "add-wait" | "end-wait" | "no-new-wait";
 }
@@ -44,9 +50,9 @@ export interface Proposal extends Wait {
 export interface Offer {
   /** The steps, such as reconfigurations, that the planning code wants to take, most urgent first. */
   readonly proposals: readonly Proposal[];
-  /** What the sidecar reports as its reason for doing nothing, when no proposed step is due or going to be due. */
+  /** What the sidecar reports as its reason for doing nothing, when no proposed change to the set is due or going to be due. */
   readonly wait: Wait;
-  /** If true, the status gives the reason in `wait`, even when it could announce a step that falls due later. */
+  /** If true, the status gives the reason in `wait`, even when it could announce a change to the set that falls due later. */
   readonly alwaysReportWait?: boolean;
 }
 

@@ -1,5 +1,5 @@
-// Builds the view (see core/view.ts) from the best-informed mongod in the snapshot: the primary, or else the mongod with the
-// newest configuration. That mongod need not be the local one.
+// Builds the sidecar's picture of the replica set (see core/view.ts) from the best-informed mongod that was read: the primary, or else the
+// mongod with the newest configuration. That mongod need not be the local one.
 import { isIp, isOutdated, namingFor, parseAddress } from "../core/addresses.js";
 import { compareConfigurations, mayBeLockedForBackup } from "../core/configuration.js";
 import { ifKnown } from "../core/fact.js";

@@ -49,8 +49,8 @@ export function whyCopy({ name, claims }: Pod, snapshot: Snapshot): string | und
 export function volumeOf(pod: Pod, snapshot: Snapshot, config?: Configuration): Volume {
   const { mongod, unreplicated } = snapshot.probes.get(pod.name) ?? {};
   const { arbiter, discardData } = pod.options;
-  // A pod that `recover` dropped from the set may have taken writes since its volume was new, so a new claim does not prove that
-  // volume empty.
+  // A pod that the `recover` command dropped from the set may have taken writes since its volume was new, so a new claim does not prove
+  // that volume empty.
   const mayHaveNewWrites =
     givenUpIn(config?.members ?? []).includes(pod.name) && !discardData && unreplicated?.kind !== "none";
   switch (mongod?.kind) {

@@ -1,4 +1,5 @@
-// Plans a recovery: a forced reconfiguration that keeps only the surviving members. A recovery can lose acknowledged writes.
+// Plans the `recover` command's recovery: a forced reconfiguration that keeps only the surviving members. A recovery can lose acknowledged
+// writes.
 import { addressOf, isIp, parseAddress } from "../core/addresses.js";
 import {
   defaultsToW1,
@@ -34,12 +35,14 @@ import { commandRefusal, type Refusal } from "./command-plan.js";
 import { isUnderNewNames } from "./renaming.js";
 
 /**
- * A recovery raises the configuration's version by this much. That is above any version that the dropped members may have reached
- * meanwhile, even by several forced reconfigurations of their own.
+ * The `recover` command's forced reconfiguration raises the configuration's version by this much. That is above any version that the
+ * dropped members may have reached meanwhile, even by several forced reconfigurations of their own.
  */
 const RECOVERY_VERSION_JUMP = 1_000_000;
 
-/** A pod that `recover` can keep in the set: its mongod answers, holds this set's configuration, and is not shown to be empty. */
+/**
+ * A pod that the `recover` command can keep in the set: its mongod answers, holds this set's configuration, and is not shown to be empty.
+ */
 export interface Survivor {
   readonly pod: Pod;
   readonly mongod: HoldingMongod;
@@ -57,13 +60,15 @@ export interface Recovery {
    */
   readonly separate: boolean;
   /**
-   * Pods and hosts that `recover` would drop from the set although they may still be running. A person must confirm each of them by
-   * name.
+   * Pods and hosts that the `recover` command would drop from the set although they may still be running. A person must confirm each of
+   * them by name.
    */
   readonly unconfirmed: readonly string[];
 }
 
-/** The pods that `recover` can keep, in name order: those whose mongods answer and hold this set's data, or are its arbiters. */
+/**
+ * The pods that the `recover` command can keep, in name order: those whose mongods answer and hold this set's data, or are its arbiters.
+ */
 export function survivorsOf({ cluster, snapshot, config, members }: ReplicaSetView): Survivor[] {
   return cluster.pods.flatMap((pod) => {
     const mongod = snapshot.probes.get(pod.name)?.mongod;
@@ -105,8 +110,8 @@ export function forceStep(
 }
 
 /**
- * Why `recover` may not run in this pod: another member has, or may have, a newer write. `reachedByPeer` are the members that do not
- * answer this sidecar, but that a surviving mongod can reach.
+ * Why the `recover` command may not run in this pod: another member has, or may have, a newer write. `reachedByPeer` are the members that
+ * do not answer this sidecar, but that a surviving mongod can reach.
  */
 function whyNotNewest(
   own: Survivor,
@@ -124,7 +129,7 @@ function whyNotNewest(
   const unread = positions.find(({ position }) => !position);
   const ownPosition = positionOf(own.mongod);
   if (unread || !ownPosition)
-    return `The position of ${unread?.name} cannot be read: the login needs find on local.oplog.rs.`;
+    return `The oplog position of ${unread?.name} cannot be read: the login needs find on local.oplog.rs.`;
   const newer = positions.find(({ position }) => position && comparePositions(position, ownPosition) > 0);
   const foreign = reachedByPeer.some(({ name, ours }) => name === newer?.name && !ours);
   const remedy = foreign ? "Try again once MongoDB has copied that data here." : "Run recover there.";
@@ -202,9 +207,9 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
     0,
     ...existingClaims.flatMap(({ mark }) => (mark?.setId === config.setId ? mark.before : [])),
   );
-  // No election can come if the newest configuration is held only by a mongod that is not in it, since that configuration never
-  // reaches the other members. Nor can an election come if an earlier `recover` dropped the members with this configuration, since
-  // their sidecars keep them from being primary.
+  // No election can come if the newest configuration is held only by a mongod that is not in it, since that configuration never reaches the
+  // other members. Nor can an election come if an earlier `recover` command dropped the members with this configuration, since their
+  // sidecars keep them from being primary.
   if (view.source.kind === "member" && config.version >= voidBefore && canElect(up, members))
     return commandRefusal("A majority of the voters is up, and can elect a primary without force.");
 
@@ -237,7 +242,8 @@ export function planRecover(view: ReplicaSetView): Recovery | Refusal {
     (name) => name !== self,
   );
   const separate = isUnderNewNames(view);
-  // Kubernetes cannot confirm that a member outside Kubernetes is gone, so a person must confirm by name that `recover` may drop it.
+  // Kubernetes cannot confirm that a member outside Kubernetes is gone, so a person must confirm by name that the `recover` command may
+  // drop it.
   const foreign = dropped.filter(({ ours, entry }) => !separate && !ours && !isIp(parseAddress(entry.host).name));
   const keptClaims = [own.pod, ...kept.map(({ pod }) => pod)].flatMap((pod) => pod?.claims ?? []);
   const marking = {

@@ -1,5 +1,5 @@
-// Fencing: a mongod that must not take writes is stepped down and frozen (`replSetFreeze`) by its own sidecar, for as long as the
-// reason lasts. The reason is either that `recover` dropped the mongod from the set, or that the pods hold two replica sets.
+// Fencing: a mongod that must not take writes is stepped down and frozen (`replSetFreeze`) by its own sidecar, for as long as the reason
+// lasts. The reason is either that the `recover` command dropped the mongod from the set, or that the pods hold two replica sets.
 import { givenUpIn, type Configuration } from "../core/configuration.js";
 import { ifKnown } from "../core/fact.js";
 import { configurationOf, holdsConfiguration, isPrimary, membershipDigestOf, seesPrimary } from "../core/mongod.js";
@@ -24,15 +24,17 @@ import { whyNoStepIsTaken, type Turn } from "../membership/turn.js";
 const RENEW_FREEZE_MS = 2000;
 
 /**
- * While a member is down or a pod is no member, the primary's sidecar checks this often whether `recover` has marked a volume claim as
- * dropped from the set.
+ * While a member is down or a pod is no member, the primary's sidecar checks this often whether the `recover` command has annotated a
+ * volume claim as dropped from the set.
  */
 const REREAD_MARKS_MS = 10_000;
 
 export interface Fencing extends Wait {
   /** Whether the pod may be Ready although its mongod is fenced (kept from being primary). */
   readonly ready: boolean;
-  /** The volume claims that `recover` marked as dropped from the set, if those are why the mongod is kept from being primary. */
+  /**
+   * The volume claims that the `recover` command annotated as dropped from the set, if those are why the mongod is kept from being primary.
+   */
   readonly marked?: readonly string[];
   /**
    * Set while the local mongod is kept from being primary because other pods hold a second replica set that takes precedence. It
@@ -47,13 +49,13 @@ export interface FenceState {
   /** True if `replSetFreeze` has been sent to the local mongod, and has not been lifted. */
   readonly frozen?: boolean;
   /**
-   * When the volume claims were last checked for the marks that `recover` puts on dropped volumes, and how the local mongod saw the
-   * set then. Absent if the marks have not been read since that mongod started.
+   * When the volume claims were last checked for the given-up annotation that the `recover` command puts on the claims of the pods that it
+   * drops, and how the local mongod saw the set then. Absent if the claims have not been read since that mongod started.
    */
   readonly checked?: { readonly at: number; readonly membershipDigest: string };
   /**
-   * The sidecar has tried to remove the annotation that marks its pod's volume claims as dropped by `recover`. The Role may not allow
-   * that, so it is tried only once.
+   * The sidecar has tried to remove the annotation that marks its pod's volume claims as dropped by the `recover` command. The Role may not
+   * allow that, so it is tried only once.
    */
   readonly unmarkTried?: boolean;
 }
@@ -74,8 +76,9 @@ function ownMarkedClaims(view: ReplicaSetView): string[] {
 }
 
 /**
- * Keeps a mongod from being primary if it holds a configuration from before `recover` dropped members. The mark that `recover` left on
- * any pod's volume claim is reason enough, since an emptied pod can fetch such a configuration from a dropped volume.
+ * Keeps a mongod from being primary if it holds a configuration from before the `recover` command dropped members. The given-up annotation
+ * that `recover` left on any pod's volume claim is reason enough, since an emptied pod can fetch such a configuration from a dropped
+ * volume.
  */
 function givenUpFencing(view: ReplicaSetView): Fencing | undefined {
   const { self, local, ownUnreplicated } = view.snapshot;
@@ -94,8 +97,8 @@ function givenUpFencing(view: ReplicaSetView): Fencing | undefined {
       `${fenced} Bring back the pods that the recovery kept. Only if their volumes are lost, with every write since, ` +
       `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}. If that recovery was never completed, take its marks off: ` +
       `kubectl -n ${view.naming.namespace} annotate pvc ${marked.join(" ")} ${GIVEN_UP_ANNOTATION}-`;
-    // A member that `recover` kept in the set is frozen only until it gets the new configuration. Its pod stays Ready, since the pod's
-    // DNS name must resolve for the mongod to get that configuration.
+    // A member that the `recover` command kept in the set is frozen only until it gets the new configuration. Its pod stays Ready, since
+    // the pod's DNS name must resolve for the mongod to get that configuration.
     const keptByRecovery = view.config.version >= before && view.members.some(({ name }) => name === self);
     return { reason: "given-up", message, marked, recoverIn, ready: keptByRecovery || mustBeReady(view, []) };
   }
@@ -170,8 +173,9 @@ function fencingOf(
 }
 
 /**
- * Asks which volume claims `recover` has marked as dropped, since a mark on any voter's claim can keep the local mongod from being
- * primary. While every pod is a healthy member, no recovery can have made a mark, so the claims are not read again.
+ * Asks which volume claims the `recover` command has annotated as dropped from the set, since that annotation on any voter's claim can keep
+ * the local mongod from being primary. While every pod is a healthy member, no recovery can have annotated a claim, so the claims are not
+ * read again.
  */
 function askForMarks(view: ReplicaSetView, { fencing, checked }: FenceState, now: number): ReadRequest | undefined {
   const { snapshot, cluster, members, outsiders, primary } = view;

@@ -25,7 +25,7 @@ export function whyCopied({ cluster, config, snapshot }: ReplicaSetView): string
  */
 function whyNotOnlyVolume(pod: Pod, { cluster, snapshot }: ReplicaSetView): string | undefined {
   if (pod.unclaimedStorage && pod.claims.length === 0)
-    return `the volume of ${pod.name} has no stamp, and no claim shows whether there are others`;
+    return `the volume of ${pod.name} has no identity stamp, and no claim shows whether there are others`;
   if (snapshot.claims.kind === "forbidden")
     return `another volume may hold newer data, and the Role may not read claims to see (its rules need ${CLAIMS_RULE})`;
   const others = foundClaims(snapshot).filter(({ name }) => !pod.claims.includes(name));
@@ -56,7 +56,7 @@ function whyMoveIsUnproved(member: MemberView, view: ReplicaSetView): string | u
     config.members.length === 1 && view.cluster.pods.length === 1 && mongod.kind === "outside" && !mongod.stamp;
   return isSole
     ? whyNotOnlyVolume(pod, view)
-    : `the volume of ${name} has no stamp that shows it to be that of ${entry.host}`;
+    : `the volume of ${name} has no identity stamp that shows it to be that of ${entry.host}`;
 }
 
 /**

@@ -1,5 +1,6 @@
-// The start-up hold. A mongod on an emptied volume has forgotten the writes that it acknowledged, and would vote for a member that
-// lacks them. So that mongod does not start until the primary has taken its vote away, or the vote is shown to be harmless.
+// Decides how long the sidecar's startup probe delays mongod's start. A mongod on an emptied volume has forgotten the writes that it
+// acknowledged, and would vote for a member that lacks them. So that mongod does not start until the primary has taken its vote away, or
+// the vote is shown to be harmless.
 import { comparePositions, dataOf, hasEmptyVolume, holdsConfiguration, positionOf } from "../core/mongod.js";
 import type { Cluster, Pod } from "../core/pod.js";
 import { majorityOf } from "../core/quorum.js";

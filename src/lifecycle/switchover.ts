@@ -1,4 +1,4 @@
-// Plans the `switchover` command: a handover of the primary role that a person asks for.
+// Plans the `switchover` command: a planned step-down of the primary, for a chosen successor, that a person asks for.
 import { isPrimaryView, type MemberView, type PrimaryView, type ReplicaSetView } from "../core/view.js";
 import { isEligible, isLeaving, whyNotElectable } from "../membership/eligibility.js";
 import type { Proposal } from "../executor/step.js";

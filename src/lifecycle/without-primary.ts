@@ -112,7 +112,7 @@ function forceDueIn(
   return Math.min(dueAfter(unhealthyMs), Math.max(dueAfter(GATHER_MS), electionTimeLeft));
 }
 
-const NO_MATCHING_STAMP = "no volume has a stamp that shows it to be that of a member";
+const NO_MATCHING_STAMP = "no volume has an identity stamp that shows it to be that of a member";
 
 function needsRecover(view: ReplicaSetView, survivors: readonly Survivor[]): Wait {
   const { config, snapshot, members } = view;

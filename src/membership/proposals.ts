@@ -7,7 +7,7 @@ import { onPrimary, propose, type Proposal, type Step } from "../executor/step.j
 
 export interface Justification {
   readonly reason: Wait["reason"];
-  /** The end of the step's message, after a beginning such as "Remove mongo-2: ". */
+  /** The end of the log message about the change, after a beginning such as "Remove mongo-2: ". */
   readonly because: string;
   readonly dueInMs?: number;
   readonly illHealth?: boolean;

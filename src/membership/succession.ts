@@ -12,7 +12,7 @@ export const ABSTAIN_MARGIN_MS = 30_000;
 
 export interface HandoverTerms {
   readonly reason: Reason;
-  /** The end of the step's message, after a beginning such as "Hand the primary role to mongo-2: ". */
+  /** The end of the log message about the change, after a beginning such as "Hand the primary role to mongo-2: ". */
   readonly because: string;
   readonly abstainMs: number;
   readonly dueInMs?: number;

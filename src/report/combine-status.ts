@@ -11,11 +11,11 @@ export interface StatusSources {
   readonly own: Status;
   /** The status from the primary's sidecar, which makes the next change to the set; or, failing that, from the best-informed sidecar. */
   readonly leadSidecar?: Status;
-  /** When `status` runs in a pod: the status from that pod's running sidecar. */
+  /** When the `status` command runs in a pod: the status from that pod's running sidecar. */
   readonly localSidecar?: Status;
-  /** When `status` runs in a pod: whether that pod's mongod has no replica set configuration yet. */
+  /** When the `status` command runs in a pod: whether that pod's mongod has no replica set configuration yet. */
   readonly localMongodIsFresh?: boolean;
-  /** When `status` runs outside the pods: the pods that the command has listed from the Kubernetes API. */
+  /** When the `status` command runs outside the pods: the pods that the command has listed from the Kubernetes API. */
   readonly pods?: readonly Pick<Pod, "name" | "running">[];
 }
 
@@ -53,16 +53,22 @@ function withStatisticsOf(sidecar: Status | undefined, own: Status): Status {
   return { ...own, set, members, warnings: sidecar?.warnings ?? own.warnings, lastIncident: sidecar?.lastIncident };
 }
 
-/** `status` cannot know how long a problem has lasted, so the next action and its countdown come from the sidecar that will act. */
+/**
+ * The `status` command cannot know how long a problem has lasted, so the next action and its countdown come from the sidecar that will act.
+ */
 function withNextActionOfLeadSidecar(status: Status, { own, leadSidecar, localMongodIsFresh }: StatusSources): Status {
   if (!leadSidecar) return status;
   const health = leadSidecar.health === "healthy" ? status.health : "degraded";
-  // The sidecar of a mongod with no configuration does not ask the other pods, so it can miss a problem that `status` has found.
+  // The sidecar of a mongod with no configuration does not ask the other pods, so it can miss a problem that the `status` command has
+  // found.
   if (localMongodIsFresh && isProblem(own.next)) return { ...status, health };
   return { ...status, health, next: leadSidecar.next, dryRun: leadSidecar.dryRun };
 }
 
-/** The problems that `status` has found, and one copy of each problem that only a running sidecar can detect, such as a hung disk. */
+/**
+ * The problems that the `status` command has found, and one copy of each problem that only a running sidecar can detect, such as a hung
+ * disk.
+ */
 function addSidecarFindings({ own, localSidecar, leadSidecar }: StatusSources): Finding[] {
   const added = [localSidecar, leadSidecar].flatMap((status) => status?.findings.filter(needsRunningSidecar) ?? []);
   return [...own.findings, ...new Map(added.map((finding) => [findingKey(finding), finding])).values()];
@@ -83,8 +89,8 @@ function withFindings(base: Status, findings: readonly Finding[]): Status {
 }
 
 /**
- * Builds what `status` prints. In a pod, it starts from the command's own reading of mongod; outside the pods, from a sidecar's status.
- * It adds what only the other of those two sources knows, and then works out the set's health, and the cause of any trouble, again.
+ * Builds what the `status` command prints. In a pod, it starts from the command's own reading of mongod; outside the pods, from a sidecar's
+ * status. It adds what only the other of those two sources knows, and then works out the set's health, and the cause of any trouble, again.
  */
 export function combineStatuses(sources: StatusSources): Status {
   const { own, leadSidecar, localSidecar } = sources;

@@ -121,7 +121,9 @@ function diagnoseUnappliedOptions({ name, options }: Pod, { arbiter, horizons }:
   return { reason: "horizons-differ", message };
 }
 
-/** Explains a pod whose sidecar holds back mongod's start. Kubernetes shows such a pod only as slow to start, with a failing probe. */
+/**
+ * Explains a pod whose sidecar holds back mongod's start. Kubernetes shows such a pod only as slow to start, with a failing startup probe.
+ */
 export function diagnoseStartHold({ name }: Pod, { probes, self, local }: Observation): Wait | undefined {
   if (!hasEmptyVolume(name === self ? local : probes.get(name)?.mongod)) return undefined;
   const message = `${name}'s volume is empty, so its mongod starts only once its vote can do no harm. \`status\` in that pod's sidecar says what it waits for.`;

@@ -59,7 +59,9 @@ function routesOf(sidecar: Sidecar, reporter: Reporter): Map<string, (url: strin
           withDeadline(CLAIMS_WAIT_MS, () => reporter.readClaims()).catch(() => undefined),
         ]);
         const status = reporter.statusWithAge(statistics);
-        return status ? [200, JSON.stringify(status), "application/json"] : [503, "The first pass has not finished."];
+        return status
+          ? [200, JSON.stringify(status), "application/json"]
+          : [503, "The sidecar has not finished its first check of the pods and mongods."];
       },
     ],
   ]);

@@ -18,12 +18,12 @@ const SET_GAUGES: readonly GaugeDefinition<Status>[] = [
   ["tolerance", "Further failures that leave an election and a majority write possible.", ({ set }) => set?.tolerance],
   [
     "tolerance_after_node_loss",
-    "The tolerance that the loss of the worst node would leave. Negative when that loss would stop the set.",
+    "Further failures that the set would survive after the loss of the worst node. Negative when that loss would stop the set.",
     ({ set }) => set?.toleranceAfterNodeLoss,
   ],
   [
     "tolerance_after_zone_loss",
-    "The tolerance that the loss of the worst zone would leave. Negative when that loss would stop the set.",
+    "Further failures that the set would survive after the loss of the worst zone. Negative when that loss would stop the set.",
     ({ set }) => set?.toleranceAfterZoneLoss,
   ],
   ["voter_nodes", "Nodes over which the voters are spread.", ({ set }) => set?.voterNodes],
@@ -77,7 +77,7 @@ export class Metrics {
   }));
   readonly #historyTimestamp = this.#gauge(
     "history_timestamp_seconds",
-    "When the newest entry of each kind in the history happened.",
+    "When the newest entry of each kind in the history of failovers and changes happened.",
     "kind",
   );
   readonly #uptime = this.#gauge("mongod_uptime_seconds", "How long this pod's mongod has been running.");
@@ -93,7 +93,7 @@ export class Metrics {
     ),
   );
   readonly #duration = new Histogram({
-    ...this.#metricOptions("pass_duration_seconds", "Duration of one pass."),
+    ...this.#metricOptions("pass_duration_seconds", "Duration of one pass of the reconcile loop."),
     buckets: [0.005, 0.025, 0.1, 0.5, 2.5, 15],
   });
   readonly failoverPause = new Histogram({

@@ -95,7 +95,7 @@ export class Reporter implements PassListener {
     // During an election, which ends within seconds, the sidecar does not list the pods. So an old list of pods then makes the set's
     // health "degraded", and not "unknown".
     if (this.#latest.observation.usesEarlierPodList) return { ...status, health: "degraded" };
-    const message = `This view is ${ageSeconds} s old, and no newer one could be had in time, so the sidecar cannot tell how the set is. Check its way to the Kubernetes API and to mongod.`;
+    const message = `This status is ${ageSeconds} s old, and no newer one could be had in time, so the sidecar cannot tell how the set is. Check its way to the Kubernetes API and to mongod.`;
     return { ...status, health: "unknown", next: { reason: "stale-view", message } };
   }
 

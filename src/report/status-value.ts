@@ -1,4 +1,5 @@
-// The type of the set's status, which /status serves and `status` prints. Logs, metrics and Events are derived from the status too.
+// The type of the set's status, which /status serves and the `status` command prints. Logs, metrics and Events are derived from the status
+// too.
 import type { HistoryEntry } from "./history/entries.js";
 import type { MemberState } from "../core/mongod.js";
 import type { Reason } from "../core/reasons.js";
@@ -73,7 +74,7 @@ export interface Status {
     readonly reason: Reason;
     readonly message: string;
     readonly dueInSeconds?: number;
-    /** The pod in which to run `recover`, should the set need that command's forced reconfiguration. */
+    /** The pod in which to run the `recover` command, should the set need that command's forced reconfiguration. */
     readonly recoverIn?: string;
   };
   readonly members: readonly Row[];

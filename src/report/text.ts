@@ -28,7 +28,10 @@ export function formatPause({ pauseSeconds, pauseAtMost }: HistoryEntry): string
   return pauseSeconds === undefined ? undefined : `${pauseAtMost ? "up to " : ""}${pauseSeconds.toFixed(2)} s`;
 }
 
-/** Describes a history entry, and names the new primary if there is one. With `pause`, the text also says how long writes waited. */
+/**
+ * Describes an entry in the history of failovers and changes, and names the new primary if there is one. With `pause`, the text also says
+ * how long writes waited.
+ */
 export function describeEntry(entry: HistoryEntry, pause?: string): string {
   if (!entry.primary) return entry.message;
   return `${entry.message} ${entry.primary} took ${pause ? `writes ${pause} later` : "over"}.`;

@@ -99,7 +99,7 @@ function warnOfUnfinishedUpgrade(
 
 function warnOfMissingStamp(name: string, refusal: string): Wait {
   const message =
-    `The volume of ${name} has no stamp, so under new names the set would need recover. ${refusal}. ` +
+    `The volume of ${name} has no identity stamp, so under new names the set would need the recover command. ${refusal}. ` +
     `Set MONGO_SIDECAR_KEYFILE, or let the login find, insert and update in local.${STAMP_COLLECTION}.`;
   return { reason: "unstamped", message };
 }

@@ -14,7 +14,7 @@ const MIN_PAUSE_MS = 20;
 /** The loop counts as hung when a pass is this much overdue. The limit is well beyond the sum of all the deadlines in one pass. */
 const HUNG_MS = 90_000;
 
-/** Runs passes one after another. A wake-up that arrives during a pass is not lost: it causes another pass. */
+/** Runs passes one after another. A wake-up that arrives during a pass of the reconcile loop is not lost: it causes another pass. */
 export class Loop {
   latest?: Pass;
   #state = BLANK_STATE;
@@ -86,7 +86,7 @@ export class Loop {
         fence: this.#state.fence,
         suspendedAbortSeconds: this.#state.suspendedAbortSeconds,
       };
-      this.log.error({ err: error }, "A pass failed unexpectedly. The next one starts afresh.");
+      this.log.error({ err: error }, "A pass of the reconcile loop failed unexpectedly. The next one starts afresh.");
       return undefined;
     }
   }

@@ -104,7 +104,7 @@ export class Observer {
     }
   }
 
-  /** Lists the pods again, and returns whether the new list equals the list from which a step was planned. */
+  /** Lists the pods again, and returns whether the new list equals the list from which a change to the set was planned. */
   async confirms(cluster: Discovery): Promise<boolean> {
     return isDeepStrictEqual((await this.#listings.read(true)).discovery, cluster);
   }

@@ -29,8 +29,8 @@ export interface PassOptions {
   readonly dryRun: boolean;
   readonly clock: () => number;
   /**
-   * The procedures, such as running an election or reconciling members, that the scheduler runs in this pass. By default it runs all
-   * of them.
+   * The procedures, such as running an election or reconciling members, that the scheduler runs in this pass of the reconcile loop. By
+   * default it runs all of them.
    */
   readonly procedures?: readonly Procedure[];
 }

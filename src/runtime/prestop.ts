@@ -56,7 +56,7 @@ export class PreStop {
     await sleep(Math.max(0, this.#askedAt + 3 * POLL_MS - performance.now()));
     this.#askedAt = performance.now();
     const remainingMs = (): number => Math.min(this.#deadline, this.#askedAt + this.#budgetMs) - performance.now();
-    let reason = "no pass has finished";
+    let reason = "the sidecar has not finished its first check of the set";
     for (let listedAt = -Infinity; remainingMs() > 0;) {
       const afresh = performance.now() - listedAt >= RELIST_MS;
       if (afresh) listedAt = performance.now();

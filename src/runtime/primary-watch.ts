@@ -8,7 +8,10 @@ import type { FormerPrimary } from "../core/snapshot.js";
 import type { ReplicaSetView } from "../core/view.js";
 import type { Mongods, WatchListeners } from "../io/mongo/client.js";
 
-/** What has gone wrong with the primary since the last pass began: it was lost, or its commit point has stopped moving. */
+/**
+ * What has gone wrong with the primary since the last pass of the reconcile loop began: it was lost, or its commit point has stopped
+ * moving.
+ */
 export interface Alarm {
   readonly lostPrimary?: FormerPrimary & { readonly pod: Pod };
   readonly commitAlarm?: boolean;

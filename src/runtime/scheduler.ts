@@ -53,7 +53,7 @@ export interface State extends ElectionState, StartState {
   readonly stamp: StampState;
   /** The digest of the CA and revocation list that mongod has loaded. At start-up, mongod is assumed to have loaded the current files. */
   readonly trust?: string;
-  /** A digest of the local mongod's view of the replica set, from the last pass that had a current list of pods. */
+  /** A digest of the local mongod's view of the replica set, from the last pass of the reconcile loop that had a current list of pods. */
   readonly membershipDigest?: string;
 }
 
@@ -72,8 +72,8 @@ export interface PassPlan extends Plan {
   readonly kind: "plan";
   readonly state: State;
   /**
-   * Problems that the status reports besides the next step: with this pod's own disk, and with declared users and settings that are
-   * invalid or that MongoDB refused.
+   * Problems that the status reports besides the sidecar's next action: with this pod's own disk, and with declared users and settings that
+   * are invalid or that MongoDB refused.
    */
   readonly problems: readonly Wait[];
   readonly nextPassInMs?: number;
@@ -125,8 +125,8 @@ function firstTurn(
     if (turn.kind === "read-request") return turn;
     if (turn.stateChanges) state = { ...state, ...turn.stateChanges };
     if (turn.nextPassInMs !== undefined) nextPassInMs = Math.min(turn.nextPassInMs, nextPassInMs ?? Infinity);
-    // A secondary's sidecar may be waiting to change the members in place of the primary's sidecar. That wait is reset whenever
-    // another procedure, such as an election, decides what the pass does.
+    // A secondary's sidecar may be waiting to change the members in place of the primary's sidecar. That wait is reset whenever another
+    // procedure, such as an election, decides what the pass of the reconcile loop does.
     if (turn.offer)
       return {
         ...turn,

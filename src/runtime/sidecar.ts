@@ -94,8 +94,8 @@ export class Sidecar {
   }
 
   /**
-   * Whether the pod is Ready. The local mongod is read outside the loop, so that neither an outage of the Kubernetes API nor a
-   * slow step makes the pod unready.
+   * Whether the pod is Ready. The local mongod is read outside the loop, so that neither an outage of the Kubernetes API nor a slow MongoDB
+   * command makes the pod unready.
    */
   readonly ready: () => Promise<boolean> = singleFlight(async () => {
     if (performance.now() - this.#readiness.at > READINESS_FRESH_MS) {

@@ -34,7 +34,8 @@ export class StatisticsReader {
       if (view && pod?.ips[0] && pod.name !== self && !pod.exclusion && healthy && !status.overdue)
         pods.set(pod.name, this.mongods.connectionTo(pod, view.naming));
     }
-    // No member syncs from a hidden member without a vote, so its oplog may be as short as the backup member's is.
+    // No member syncs from a hidden member without a vote, so a short oplog on such a member, as on the one that the chart adds for
+    // backups, causes no warning.
     const isOplogUnused = view?.members.some(({ name, entry }) => name === self && mayBeLockedForBackup(entry));
     const statistics = readStatistics(local, pods, this.#accounts).then((found) =>
       isOplogUnused ? { ...found, oplog: undefined } : found,

@@ -44,8 +44,8 @@ export function standIn(runs: number) {
     await end(primary.sidecar.process);
     const times = [];
     for (let size = 4; size < runs + 4; size++) {
-      // A secondary's sidecar that has just changed the set in place of the primary's dead sidecar would make the next change without
-      // its usual delay. Wait until that has passed, so that the delay is measured.
+      // A secondary's sidecar that has just changed the set in place of the primary's dead sidecar would make the next change without its
+      // usual delay. Wait until that sidecar has stopped acting for the primary's, so that the delay is measured.
       await rest();
       const pods = await bed.declare(size);
       await pods.at(-1).launch();

@@ -9,7 +9,10 @@ import { until } from "../support/wait.js";
 import { seconds, withBed } from "./timing.js";
 import { report } from "./usage.js";
 
-/** A wait of random length, so that file changes fall at different moments between MongoDB's heartbeats and the sidecar's passes. */
+/**
+ * A wait of random length, so that file changes fall at different moments between MongoDB's heartbeats and the sidecar's passes of the
+ * reconcile loop.
+ */
 const rest = () => sleep(5000 + Math.random() * 5000);
 
 export function renewals(runs: number) {

@@ -13,8 +13,8 @@ import { report } from "./usage.js";
 const GIVE_UP_SECONDS = 30;
 
 /**
- * A wait between faults, since a sidecar calls no election within 5 s of its previous election. The random part makes the faults fall
- * at different moments between MongoDB's heartbeats and the sidecar's passes.
+ * A wait between faults, since a sidecar calls no election within 5 s of its previous election. The random part makes the faults fall at
+ * different moments between MongoDB's heartbeats and the sidecar's passes of the reconcile loop.
  */
 const rest = () => sleep(3000 + Math.random() * 5000);
 

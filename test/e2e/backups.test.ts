@@ -39,7 +39,7 @@ async function writingRelease(values, chart = CHART) {
   return { namespace, application, list, covers };
 }
 
-test("backups are turned on without a restart, bring a dropped collection back, and restore a new release to a time, only once", async () => {
+test("backups are turned on without restarting a pod, bring a dropped collection back, and restore a new Helm release to a point in time, which is not repeated later", async () => {
   const { namespace, application, list, covers } = await writingRelease(SECURED);
   const members = () =>
     namespace.kubectl(
@@ -100,7 +100,8 @@ test("backups are turned on without a restart, bring a dropped collection back, 
   await namespace.useSecrets();
   const present = new Set((await namespace.command({ distinct: "writes", key: "_id" }, "app")).values);
   expect(application.writes.filter(({ id, at }) => at <= time && !present.has(id))).toEqual([]);
-  // A write is acknowledged a moment after it is made, so the restore may hold writes that were acknowledged up to 1 s after its time.
+  // A write is acknowledged a moment after it is made, so a point-in-time restore may hold writes that were acknowledged up to 1 s after
+  // the time that was asked for.
   expect(application.writes.filter(({ id, at }) => at > time + 1000 && present.has(id))).toEqual([]);
   const admin = namespace.options;
   namespace.options = { ...admin, ...appLogin };
@@ -117,7 +118,7 @@ test("backups are turned on without a restart, bring a dropped collection back, 
   expect((await namespace.command({ count: "later" }, "app")).n).toBe(1);
 });
 
-test(`a release of ${FORMAT_3} with backups upgrades with its data, passwords and selector, and its dump still restores`, async () => {
+test(`a Helm release of commit ${FORMAT_3} that takes backups keeps its data, passwords and selector through an upgrade, and its mongodump backup can still be restored`, async () => {
   const directory = mkdtempSync(join(tmpdir(), "sidecar-e2e-"));
   onTestFinished(() => rmSync(directory, { recursive: true }));
   const oldValues = { ...WITH_BACKUPS, sidecar: { image: `docker.io/library/mongo-k8s-sidecar:${FORMAT_3}` } };
@@ -161,7 +162,7 @@ test(`a release of ${FORMAT_3} with backups upgrades with its data, passwords an
   );
 });
 
-test("the backups example, which does not use the chart, takes and checks a base", async () => {
+test("the backups example, which does not use the chart, takes and verifies a base backup", async () => {
   const namespace = await Namespace.create();
   await namespace.kubectl("apply", "-k", "k8s-examples/backups");
   await until(async () => JSON.parse(await namespace.plugin("backup", "list", "--json")).bases[0].checkedTo, 400, 3000);

@@ -152,7 +152,7 @@ test("the chart, with from-bitnami.yaml, takes over the volumes of a stopped set
   expect(await namespace.plugin("status")).toContain("HEALTHY");
 });
 
-test("with authentication and TLS, Helm upgrades MongoDB from 8.0 to 8.3, and `resync` then gives a member a new volume, with no write lost", async () => {
+test("with authentication and TLS, Helm upgrades MongoDB from 8.0 to 8.3, and the `resync` command then gives a member a new volume, with no write lost", async () => {
   const namespace = await Namespace.create("baseline");
   await namespace.install({ tls: { enabled: true }, auth: { users: [user("app")] } });
   await namespace.useSecrets();

@@ -14,7 +14,7 @@ async function delaysIn(namespace: Namespace) {
   return Object.fromEntries(members.map(({ metadata, status }) => [metadata.name, delayOf(status)]));
 }
 
-test("the sidecar's delay of mongod's start on an empty volume does not block a first install, a rolling restart or a resync, and no write is lost", async () => {
+test("the sidecar's delay of mongod's start on an empty volume does not block a first install, a rolling restart or the `resync` command, and no write is lost", async () => {
   const namespace = await Namespace.create("baseline");
   await namespace.install({ auth: { users: [{ name: "app", database: "app", roles: ["readWrite"] }] } });
   namespace.options = { auth: { username: "admin", password: await namespace.secret("mongo-auth", "password") } };

@@ -108,7 +108,7 @@ test.each(["the chart", "the basic example"])(
   },
 );
 
-test("a Helm upgrade with a larger storage.size succeeds, and the grow command then expands the claims without restarting a pod", async () => {
+test("a Helm upgrade with a larger storage.size succeeds, and the `grow` command then expands the claims without restarting a pod", async () => {
   const release = await Release.create();
   const { api, bed } = release;
   const className = api.namespace;

@@ -43,30 +43,33 @@ test("as a dependency, the chart follows its condition and the global registry, 
 
 test.each([
   ["the default names", {}, {}],
-  ["names of their own", { fullnameOverride: "first" }, { fullnameOverride: "second" }],
-])("two aliases with %s share no object, and no selector of one matches a pod of the other", async (_name, a, b) => {
-  const parent = parentChart((await testbed()).directory, [{ alias: "a" }, { alias: "b" }]);
-  const alone = (alias: string) => parentChart(`${parent}-${alias}`, [{ alias }]);
-  const everything = {
-    hidden: { replicas: 1 },
-    backup: { enabled: true, claim: "backups" },
-    networkPolicy: { enabled: true },
-    metrics: { podMonitor: true },
-  };
-  const values = { a: { ...everything, ...a }, b: { ...everything, ...b } };
-  const names = (await objectsOf(values, parent)).map(({ kind, metadata }) => `${kind}/${metadata.name}`);
-  expect(new Set(names).size).toBe(names.length);
-  const [first, second] = [await objectsOf(values, alone("a")), await objectsOf(values, alone("b"))];
-  expect(first.length + second.length).toBe(names.length);
-  const selectors = first
-    .flatMap(({ spec }) => spec?.selector ?? spec?.podSelector ?? [])
-    .map((each) => each.matchLabels ?? each);
-  expect(selectors.length).toBeGreaterThan(6);
-  for (const selector of selectors) {
-    expect(podsIn(first).some((pod) => selects(selector, pod))).toBe(true);
-    expect(podsIn(second).filter((pod) => selects(selector, pod))).toEqual([]);
-  }
-});
+  ["a fullnameOverride each", { fullnameOverride: "first" }, { fullnameOverride: "second" }],
+])(
+  "two copies of the chart in one parent chart, under aliases with %s, share no Kubernetes object, and no selector of one matches a pod of the other",
+  async (_name, a, b) => {
+    const parent = parentChart((await testbed()).directory, [{ alias: "a" }, { alias: "b" }]);
+    const alone = (alias: string) => parentChart(`${parent}-${alias}`, [{ alias }]);
+    const everything = {
+      hidden: { replicas: 1 },
+      backup: { enabled: true, claim: "backups" },
+      networkPolicy: { enabled: true },
+      metrics: { podMonitor: true },
+    };
+    const values = { a: { ...everything, ...a }, b: { ...everything, ...b } };
+    const names = (await objectsOf(values, parent)).map(({ kind, metadata }) => `${kind}/${metadata.name}`);
+    expect(new Set(names).size).toBe(names.length);
+    const [first, second] = [await objectsOf(values, alone("a")), await objectsOf(values, alone("b"))];
+    expect(first.length + second.length).toBe(names.length);
+    const selectors = first
+      .flatMap(({ spec }) => spec?.selector ?? spec?.podSelector ?? [])
+      .map((each) => each.matchLabels ?? each);
+    expect(selectors.length).toBeGreaterThan(6);
+    for (const selector of selectors) {
+      expect(podsIn(first).some((pod) => selects(selector, pod))).toBe(true);
+      expect(podsIn(second).filter((pod) => selects(selector, pod))).toEqual([]);
+    }
+  },
+);
 
 test("the example application installs with two databases, and gets the Secret and the hosts of each from the named templates", async () => {
   const release = await Release.create();
@@ -94,7 +97,7 @@ test.each([
   ["under an alias", "orders", {}],
   ["under an alias and a name of its own", "orders", { fullnameOverride: "store" }],
 ])(
-  "a release of the previous chart %s keeps its name, selector, storage class and Secrets",
+  "a Helm release of the previous chart %s, when upgraded, keeps its name, selector, storage class and Secrets",
   async (_name, alias, own) => {
     const release = await Release.create();
     const { directory } = release.bed;
@@ -108,7 +111,7 @@ test.each([
   },
 );
 
-test("where the chart cannot tell which alias an earlier set belongs to, it changes nothing until nameOverride says so", async () => {
+test("when a parent chart has two aliases of the chart, and an earlier set could belong to either, the upgrade changes nothing until nameOverride says which", async () => {
   const release = await Release.create();
   const { directory } = release.bed;
   await release.install({ orders: NO_WAIT }, parentChart(directory, [{ alias: "orders" }], release.chartOf(FORMAT_3)));
@@ -133,9 +136,9 @@ test("where the chart cannot tell which alias an earlier set belongs to, it chan
   expect(await setsIn(release)).toEqual([]);
 });
 
-test("Argo CD is given no hook that waits for the set's health, and every Job that Helm waits for has a deadline", async () => {
+test("Argo CD is given no sync hook that waits for the set's health, and every Job that Helm waits for has a deadline", async () => {
   const jobsOf = async (values) => (await objectsOf(values)).filter(({ kind }) => kind === "Job");
-  // Argo CD goes by its own annotation if an object has one, and otherwise by Helm's.
+  // Argo CD takes an object's hook type from its own hook annotation if there is one, and otherwise from helm.sh/hook.
   const hooks = (await jobsOf({})).map(
     ({ metadata: { annotations } }) => annotations["argocd.argoproj.io/hook"] ?? annotations["helm.sh/hook"],
   );

@@ -40,7 +40,7 @@ async function newSet() {
   return { pod, run };
 }
 
-test("the init scripts run in a new set that an application has written to first, and the Job fails in an older set that has data", async () => {
+test("the chart's init scripts run in a new set that an application has written to first, and their Job fails in an older set that has data", async () => {
   const { pod, run } = await newSet();
   await pod.client.db("shop").collection("orders").insertOne({ early: true });
   expect(await run({ initScripts }, { NEW_SET_SECONDS: "0" })).toMatchObject({
@@ -51,23 +51,29 @@ test("the init scripts run in a new set that an application has written to first
   expect(await run({ initScripts })).toMatchObject({ code: 0, runs: ["a", "b"] });
 });
 
-fullRunTest("the init scripts run once and in order, and a later run resumes at the script that failed", async () => {
-  const { run } = await newSet();
-  expect(await run({ initScripts: { ...initScripts, "2-b.js": "throw new Error('a mistake')" } })).toMatchObject({
-    code: 1,
-    runs: ["a"],
-    output: expect.stringContaining("a mistake"),
-  });
-  expect(await run({ initScripts })).toMatchObject({ code: 0, runs: ["a", "b"] });
-  expect(await run({ initScripts: { ...initScripts, "3-c.js": note("c") } })).toMatchObject({
-    code: 0,
-    runs: ["a", "b"],
-  });
-});
+fullRunTest(
+  "the chart's init scripts run once and in order, and a later run resumes at the script that failed",
+  async () => {
+    const { run } = await newSet();
+    expect(await run({ initScripts: { ...initScripts, "2-b.js": "throw new Error('a mistake')" } })).toMatchObject({
+      code: 1,
+      runs: ["a"],
+      output: expect.stringContaining("a mistake"),
+    });
+    expect(await run({ initScripts })).toMatchObject({ code: 0, runs: ["a", "b"] });
+    expect(await run({ initScripts: { ...initScripts, "3-c.js": note("c") } })).toMatchObject({
+      code: 0,
+      runs: ["a", "b"],
+    });
+  },
+);
 
-fullRunTest("the init scripts do not run in a restored set, even once the restore values are removed", async () => {
-  const { pod, run } = await newSet();
-  await pod.client.db("shop").collection("orders").insertOne({ restored: true });
-  expect(await run({ initScripts, restore: { snapshots: ["monday"] } })).toMatchObject({ code: 0, runs: [] });
-  expect(await run({ initScripts })).toMatchObject({ code: 0, runs: [] });
-});
+fullRunTest(
+  "the chart's init scripts do not run in a restored set, even once the restore values are removed",
+  async () => {
+    const { pod, run } = await newSet();
+    await pod.client.db("shop").collection("orders").insertOne({ restored: true });
+    expect(await run({ initScripts, restore: { snapshots: ["monday"] } })).toMatchObject({ code: 0, runs: [] });
+    expect(await run({ initScripts })).toMatchObject({ code: 0, runs: [] });
+  },
+);

@@ -66,7 +66,7 @@ test("once a user's password is edited in its Secret, the connection strings in 
   await expect(release.api.call("PATCH", "secrets/db-mongo-auth", {}, token)).rejects.toMatchObject({ status: 403 });
 });
 
-test("a user's existingSecret may hold the password under another key, and the user's own Secret follows it", async () => {
+test("a user's existingSecret may hold the password under a key other than password, and a change there reaches the Secret that the chart makes for the user", async () => {
   const { release, pod, token, edit, connect } = await runningRelease(
     { auth: { users: [user("app", { existingSecret: "ours", passwordKey: "DB_PASS" })] } },
     async ({ api }) =>
@@ -83,7 +83,7 @@ test("a user's existingSecret may hold the password under another key, and the u
   await expect(release.api.call("PATCH", "secrets/ours", {}, token)).rejects.toMatchObject({ status: 403 });
 });
 
-test("the administrator's password on the server follows the administrator's Secret, and its roles stay as they are", async () => {
+test("the administrator's password in MongoDB changes when the administrator's Secret is edited, and its roles stay as they are", async () => {
   const { release, pod, edit } = await runningRelease({});
   const { password } = (await release.secrets()).auth;
   await until(() => rolesOf(pod, "admin", password));
@@ -92,7 +92,7 @@ test("the administrator's password on the server follows the administrator's Sec
   expect(await until(() => rolesOf(pod, "admin", "the next one"), 20)).toHaveLength(2);
 });
 
-test("in the runbook's rotation both logins work at once, and the user that leaves auth.users then loses its access", async () => {
+test("during the runbook's password rotation the old and the new user can both log in, and the user that is removed from auth.users then loses its access", async () => {
   const { upgrade, connect } = await runningRelease({ auth: { users: [user("app")] } });
   const write = (client) => client.db().collection("orders").insertOne({});
   const before = await until(() => connect("user-app"));
@@ -112,7 +112,7 @@ test("in the runbook's rotation both logins work at once, and the user that leav
   await write(after);
 });
 
-test("the exporter's login may run the commands that the exporter's collectors send, and may not read the data", async () => {
+test("the MongoDB user of the Prometheus exporter may run the commands that the exporter's collectors send, and may not read the data", async () => {
   const { connect } = await runningRelease({ metrics: { exporter: { enabled: true } } });
   const client = await until(() => connect("user-sidecar-exporter"));
   for (const command of ["getDiagnosticData", "serverStatus", "replSetGetStatus", "replSetGetConfig", "getCmdLineOpts"])

@@ -158,7 +158,7 @@ test("adding a user, backups or a feature compatibility version to the chart cha
   expect(bed.lines.join()).not.toContain("a new one");
 });
 
-test("the resync command replaces a secondary's volume, but refuses the primary, a member that the majority needs, and the only copy of a write", async () => {
+test("the `resync` command replaces a secondary's volume, but refuses the primary, a member that the majority needs, and the only copy of a write", async () => {
   const bed = await testbed({ api: new KubeApi(), claims: true });
   const pods = await bed.form(3);
   await bed.startWriter();

@@ -1,4 +1,4 @@
-// Tests that the chart refuses ordinary slips in a values file and says what was meant, and that it accepts what is right.
+// Tests that the chart refuses common mistakes in a values file and suggests the correction, and that it accepts correct values.
 import { readFileSync } from "node:fs";
 import { load } from "js-yaml";
 import { expect, test } from "vitest";
@@ -10,7 +10,7 @@ const OUTSIDE = "tls: { enabled: true }, external: { enabled: true";
 const renderYaml = (text: string) => render(load(`{ ${text} }`));
 
 test.each([
-  // A value whose feature is off.
+  // Chart values that would have no effect, because the feature that they configure is not enabled.
   ["backup: { s3: { url: s3://backups/db } }", "backup.s3.url would have no effect. Set backup.enabled=true"],
   ["backup: { keepDays: 30 }", "backup.keepDays would have no effect"],
   ["tls: { existingSecret: ours }", "Set tls.enabled=true"],
@@ -23,7 +23,7 @@ test.each([
   ["metrics: { labels: { release: prometheus } }", "Set metrics.podMonitor"],
   ["metrics: { exporter: { extraArgs: [--collect-all] } }", "Set metrics.exporter.enabled=true"],
   ["auth: { users: [{ name: app, roles: [], passwordKey: pw }] }", "Give that user's existingSecret"],
-  // A field or a word that Kubernetes does not have.
+  // Chart values with a misspelt or misplaced Kubernetes field, or a value that the field does not allow.
   [
     "mongod: { resources: { limit: { memory: 4Gi } } }",
     "mongod.resources.limit is not a field that Kubernetes has there. Did you mean limits?",
@@ -44,7 +44,8 @@ test.each([
   ["mongod: { extraEnv: [{ name: TZ, Value: UTC }] }", "Did you mean value?"],
   ["extraVolumes: [{ name: a, configmap: { name: a } }]", "Did you mean configMap?"],
   ["extraContainers: [{ name: a, image: a, port: [] }]", "Did you mean ports?"],
-  // A quantity, schedule, address or name that cannot be meant.
+  // Chart values with a wrong unit (512m of memory for 512Mi), an invalid cron schedule or time, a malformed address or flag, or a misspelt
+  // role.
   ["mongod: { resources: { requests: { memory: 512m } } }", "Did you mean 512Mi?"],
   ["mongod: { resources: { limits: { memory: 4 } } }", "Did you mean 4Gi?"],
   ["mongod: { resources: { requests: { cpu: 500 } } }", "Did you mean 500m?"],
@@ -62,7 +63,7 @@ test.each([
   ["mongod: { extraArgs: [--slowms 200] }", "Write --slowms=VALUE"],
   ["auth: { users: [{ name: app, database: shop, roles: [readwrite] }] }", "Did you mean readWrite@shop?"],
   ["auth: { users: [{ name: app, database: shop, roles: [clusterMonitor] }] }", "Did you mean clusterMonitor@admin?"],
-  // Values that contradict each other, or that need another.
+  // Chart values that contradict each other, or that work only together with another value that is missing.
   [`${OUTSIDE} }`, "To let in every address, give [0.0.0.0/0]"],
   [
     'mongod: { featureCompatibilityVersion: "8.3" }',
@@ -80,7 +81,7 @@ test.each([
   [`${BACKUP}, s3: { region: north } }`, "backup.s3 would have no effect beside backup.claim"],
   ["arbiter: { enabled: true, defaultWriteConcern: 4 }", "only 3 members hold data"],
   ["tls: { enabled: true, issuerRef: { kind: Issuer } }", "Give tls.issuerRef.name"],
-  // Values of Bitnami's chart.
+  // Values that belong to Bitnami's MongoDB chart, and that this chart names differently or does not have.
   ["podSecurityContext: { enabled: true }", "podSecurityContext.enabled is a value of Bitnami's chart. Remove it."],
   ["replicaCount: 3", "Use replicas."],
   ["persistence: { size: 8Gi }", "Use storage.size"],
@@ -101,20 +102,20 @@ test.each([
   "hidden: { replicas: 0, delaySeconds: 60 }, auth: { enabled: false, transition: true }",
 ])("the chart accepts %s", async (values) => expect(await renderYaml(values)).toContain("kind: StatefulSet"));
 
-test("a feature that is turned off with enabled=false keeps its values, and the notes say that they have no effect", async () => {
+test("the chart accepts the values of a feature that is turned off with an explicit enabled=false, and Helm's notes say that those values have no effect", async () => {
   const release = await Release.create();
   const notes = await release.install({ backup: { enabled: false, claim: "backups" } });
   expect(notes).toContain("backup.claim has no effect, since backup.enabled turns that feature off.");
 });
 
-test("each of Bitnami's keys that the chart has advice for gets past the schema, and is refused with that advice", async () => {
+test("each value of Bitnami's chart for which this chart has advice is refused with that advice, and not with a bare error from values.schema.json", async () => {
   const keys = load(readFileSync("k8s-examples/chart/files/bitnami-keys.yaml", "utf8"));
   const refusal = await render(Object.fromEntries(Object.keys(keys).map((path) => [path, false]))).catch(String);
   for (const [path, advice] of Object.entries(keys))
     expect(refusal).toContain(`${path} is a value of Bitnami's chart. ${String(advice)}`);
 });
 
-test("the chart's table of Kubernetes' fields has the same fields as the API server's schema", async () => {
+test("the table by which the chart finds misspelt Kubernetes fields has the same fields as the API server's schema", async () => {
   const { types } = load(readFileSync("k8s-examples/chart/files/kubernetes-fields.yaml", "utf8"));
   const groups = await Promise.all(
     ["api/v1", "apis/networking.k8s.io/v1"].map((group) => request("GET", `/openapi/v3/${group}`)),

@@ -79,7 +79,7 @@ test.each(
     "backups and a restore": WITH_LOGIN,
   }),
 )(
-  "with %s, the API server admits the chart's objects of built-in kinds, and the check command finds no problem",
+  "with %s, the API server admits the chart's objects of built-in kinds, and the `check` command finds no problem",
   (_name, values) =>
     expectAdmitted(async (bed) => {
       const builtIn = (await helm(values)).filter(({ apiVersion }) => !/coreos|cert-manager/.test(apiVersion));
@@ -229,7 +229,7 @@ test("every image in the chart and the examples has a registry in its name", asy
   );
 });
 
-test("the pods of the chart's hooks get no service mesh proxy, which would never exit, and do not carry the members' name label", async () => {
+test("the pods of the chart's Helm hooks get no service mesh proxy, which would never exit, and do not carry the members' name label", async () => {
   const hooks = (await helm({ commonLabels: { "sidecar.istio.io/inject": true } })).filter(
     ({ kind }) => kind === "Job" || kind === "Pod",
   );

@@ -30,7 +30,7 @@ const fromLaptop = (bed) =>
     KUBECONFIG: bed.file("laptop", bed.api.adminKubeconfig),
   });
 
-test("a pod that is stuck, as when it cannot be scheduled or its container crashes, is explained in the log, at /status and by the status command, and is not added to the set", async () => {
+test("a pod that is stuck, as when it cannot be scheduled or its container crashes, is explained in the log, at /status and by the `status` command, and is not added to the set", async () => {
   const bed = await testbed({ api: new KubeApi() });
   const [{ sidecar }] = await bed.form(1);
   await bed.declare(2);
@@ -54,7 +54,7 @@ test("a pod that is stuck, as when it cannot be scheduled or its container crash
   expect((await bed.config()).members).toHaveLength(1);
 });
 
-test("the status command explains a set in which no pod has started, in as much detail as the caller's Role can read", async () => {
+test("the `status` command explains a set in which no pod has started, in as much detail as the caller's Role can read", async () => {
   const bed = await testbed({ api: new KubeApi([{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }]) });
   expect(await fromLaptop(bed)).toMatchObject({ code: 2, stdout: expect.stringContaining("No pod in namespace") });
   await bed.api.call("POST", "persistentvolumeclaims", CLAIM);

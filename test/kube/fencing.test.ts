@@ -120,7 +120,7 @@ test("when a scale-up binds two volumes that an earlier install left behind, the
   expect([await bed.term(live), ...(await Promise.all(leftOver.map(isWritable)))]).toEqual([term, false, false]);
 });
 
-/** Forms a set of three and destroys pods 1 and 2, so that pod 0 has no majority and waits for a person to run `recover`. */
+/** Forms a set of three and destroys pods 1 and 2, so that pod 0 has no majority and waits for a person to run the `recover` command. */
 async function withoutMajority(api, dns = true) {
   const { bed, pods } = await runningSet(3, {
     api,
@@ -137,8 +137,8 @@ async function withoutMajority(api, dns = true) {
 }
 
 /**
- * After `recover`, the surviving pod takes more writes and then goes away. The pods that `recover` dropped from the set then return,
- * and must not become writable.
+ * After the `recover` command, the surviving pod takes more writes and then goes away. The pods that `recover` dropped from the set then
+ * return, and must not become writable.
  */
 async function returnWhileSurvivorIsAway({ bed, pods, survivor, dropped }) {
   bed.aimWriter();
@@ -164,7 +164,7 @@ async function rejoin({ bed, pods, survivor, dropped }) {
   for (const pod of dropped) await until(async () => (await pod.sidecar.get("/readyz")).ok);
 }
 
-test("the pods that recover dropped from the set elect no primary while the surviving pod is away, and rejoin the set when the surviving pod is back", async () => {
+test("the pods that the `recover` command dropped from the set elect no primary while the surviving pod is away, and rejoin the set when the surviving pod is back", async () => {
   const stage = await withoutMajority(roleWith("get", "patch"));
   const { bed, survivor, dropped } = stage;
   const dryRun = { ...survivor.sidecar.env, MONGO_SIDECAR_DRY_RUN: "true" };
@@ -181,7 +181,7 @@ test("the pods that recover dropped from the set elect no primary while the surv
   for (const pod of dropped) await until(async () => (await markOf(bed, pod)) === undefined);
 });
 
-test("when two recover commands overlap, the command that fails does not remove the annotations that mark the volume claims as dropped from the set", async () => {
+test("when two `recover` commands overlap, the command that fails does not remove the annotations that mark the volume claims as dropped from the set", async () => {
   const { bed, survivor, dropped } = await withoutMajority(roleWith("get", "patch"));
   const reconfiguring = async () =>
     (await survivor.run({ currentOp: 1, "command.replSetReconfig": { $exists: true } })).inprog.length > 0;
@@ -197,7 +197,7 @@ test("when two recover commands overlap, the command that fails does not remove 
 });
 
 fullRunTest(
-  "when the Role may not patch volume claims, recover prints the kubectl command that marks the dropped pods' claims, and those pods take no writes even after they return at new IPs",
+  "when the Role may not patch volume claims, the `recover` command prints the kubectl command that annotates the dropped pods' claims as given up, and those pods take no writes even after they return at new IPs",
   async () => {
     const stage = await withoutMajority(roleWith("get"), false);
     const { code, stdout } = await stage.survivor.sidecar.exec("recover", "--yes");
@@ -212,7 +212,7 @@ fullRunTest(
 );
 
 fullRunTest(
-  "if the pod that recover kept is lost too, recover can run again on the volumes that it had dropped, and then drops the lost pod's volume",
+  "if the pod that the `recover` command kept is lost too, `recover` can run again on the volumes that it had dropped, and then drops the lost pod's volume",
   async () => {
     const stage = await withoutMajority(roleWith("get", "patch"));
     const { bed, survivor, dropped } = stage;
@@ -230,7 +230,7 @@ fullRunTest(
 );
 
 fullRunTest(
-  "under a Role that only lists pods, recover cannot mark the dropped pods' volume claims, and so says which claims must be deleted before those pods return",
+  "under a Role that only lists pods, the `recover` command cannot annotate the dropped pods' volume claims as given up, and so says which claims must be deleted before those pods return",
   async () => {
     const { survivor } = await withoutMajority(listOnlyApi());
     expect((await survivor.sidecar.exec("recover")).stdout).toMatch(

@@ -11,7 +11,7 @@ import { until } from "../support/wait.js";
 const WITH_FAIL_POINTS = { mongodArgs: ["--setParameter", "enableTestCommands=1"] };
 const historyIn = async ({ sidecar }) => JSON.parse((await sidecar.exec("history", "--json")).stdout);
 
-test("two failovers stay in the output of the history command after the pod that saw them is replaced, and after all the sidecars have been killed", async () => {
+test("two failovers stay in the output of the `history` command after the pod that saw them is replaced, and after all the sidecars have been killed", async () => {
   const { bed, pods } = await runningSet(3);
   await bed.stopElectionTimer();
   const crashes = [];
@@ -54,7 +54,7 @@ test("two failovers stay in the output of the history command after the pod that
   );
 });
 
-test("the history names the directory that holds the documents of a rollback, and the sidecars call a new election after a priority takeover fails", async () => {
+test("the sidecars' history of failovers and rollbacks names the directory that holds the documents of a rollback, and the sidecars call a new election after a priority takeover fails", async () => {
   const { bed, pods } = await runningSet(3, { ...WITH_FAIL_POINTS, api: new KubeApi() });
   const [primary, ...others] = pods;
   const failPoint = (among, configureFailPoint, mode) =>

@@ -45,7 +45,7 @@ async function listening(server) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-test("the plugin's status command finds a namespace's only set, accepts a set's name, and asks for a name when there are several sets", async () => {
+test("the plugin's `status` command finds a namespace's only set, accepts a set's name, and asks for a name when there are several sets", async () => {
   const { bed, plugin, addSet } = await laptop();
   expect(await plugin(["status"])).toMatchObject({
     code: 2,
@@ -107,7 +107,7 @@ fullRunTest(
   },
 );
 
-test("the plugin's check command reads a live StatefulSet, with its Service and its Role", async () => {
+test("the plugin's `check` command reads a live StatefulSet, with its Service and its Role", async () => {
   const { bed, plugin, addSet } = await laptop();
   await addSet("mongo");
   expect(await plugin(["check", "statefulset/mongo"])).toMatchObject({

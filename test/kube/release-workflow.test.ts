@@ -14,7 +14,7 @@ const { jobs } = load(readFileSync(".github/workflows/release.yaml", "utf8"));
 const PACKAGE = "@some-team/mongo-k8s-sidecar";
 const CHECKOUT = ["README.md", "LICENSE", "CHANGELOG.md", "docs", "dist", "k8s-examples", "scripts", "node_modules"];
 
-/** A checkout of the repository Some-Team/sidecar at the tag of `version`, and the services that the workflow publishes to. */
+/** A test checkout of the repository Some-Team/sidecar at the tag of `version`, and the services that the workflow publishes to. */
 async function repositoryAt(version: string) {
   const scratch = mkdtempSync(join(tmpdir(), "workflow-"));
   onTestFinished(() => rmSync(scratch, { recursive: true, force: true }));

@@ -26,7 +26,7 @@ test.each([
 test("the API server admits k8s-examples/storage-class.yaml", () =>
   expectAdmitted(() => ["-f", "k8s-examples/storage-class.yaml"], "restricted"));
 
-test("the check command finds no problem in the examples, and only missing features in the original sidecar's manifest", async () => {
+test("the `check` command finds no problem in the examples, and only missing features in the original sidecar's manifest", async () => {
   const check = (example) => runCommand(["check", `k8s-examples/${example}`], withKubectl());
   for (const example of ["basic", "secured", "hidden-member", "backups", "sharded"])
     expect(await check(example)).toMatchObject({
@@ -58,7 +58,7 @@ test("actionlint accepts the GitHub workflows", async () => {
 });
 
 test.each(["view", "edit", "admin", "cluster-admin"])(
-  "the check command judges a binding to the built-in ClusterRole %s by the rules that the real API server has for that role",
+  "the `check` command judges a binding to the built-in ClusterRole %s by the rules that the real API server has for that role",
   async (name) => {
     const bed = await testbed({ api: new KubeApi() });
     const { items } = await request("GET", "/apis/rbac.authorization.k8s.io/v1/clusterroles");

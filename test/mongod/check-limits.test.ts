@@ -14,7 +14,10 @@ const BASIC = RBAC + SERVICES + SET;
 const MIB = 1024 * 1024;
 const SOUND = { code: 0, stdout: "StatefulSet mongo: nothing would break, and nothing is missing.\n" };
 
-/** Writes `texts` as files in a new directory, and runs `check` there. A run that takes over 30 s is killed, and has no exit code. */
+/**
+ * Writes `texts` as files in a new directory, and runs the `check` command there. A run that takes over 30 s is killed, and has no exit
+ * code.
+ */
 function check(texts: string[], line = `exec "$0" "$1" check .`) {
   const cwd = mkdtempSync(join(tmpdir(), "manifests-"));
   onTestFinished(() => rmSync(cwd, { recursive: true }));
@@ -68,16 +71,16 @@ test.each([
     () => [BASIC.replace(/image: .*/, `image: ${"mongo".repeat(300)}`)],
     "at most 1024 characters",
   ],
-])("the check command refuses %s, and names the limit", async (_name, texts, words) => {
+])("the `check` command refuses %s, and names the limit", async (_name, texts, words) => {
   expect(await check(texts())).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(words) });
 });
 
-test("the check command refuses standard input of over 32 MiB", async () => {
+test("the `check` command refuses standard input of over 32 MiB", async () => {
   const { code, stderr } = await check([], `exec "$0" "$1" check - < <(yes '# comment' | head -c 100000000)`);
   expect([code, stderr]).toEqual([2, expect.stringContaining("over the limit of 32 MiB")]);
 });
 
-test("the check command reads a List of 2,000 pods from a pipe", async () => {
+test("the `check` command reads a List of 2,000 pods from a pipe", async () => {
   const env = times(40, (index) => `      - name: SETTING_${index}\n        value: some value of the usual length\n`);
   const pod = (index) =>
     `- kind: Pod\n  metadata:\n    name: web-${index}\n  spec:\n    containers:\n    - env:\n${env}`;
@@ -85,13 +88,13 @@ test("the check command reads a List of 2,000 pods from a pipe", async () => {
   expect(await check([BASIC + list], `exec "$0" "$1" check <(cat 0.yaml)`)).toMatchObject(SOUND);
 });
 
-test("the check command accepts labels that 2,000 objects share through a YAML anchor", async () => {
+test("the `check` command accepts labels that 2,000 objects share through a YAML anchor", async () => {
   const first = `- metadata: { labels: &common { ${times(8, (index) => `label${index}: value, `)} } }\n`;
   const others = times(2000, (index) => `- metadata: { labels: { <<: *common, app: web-${index} } }\n`);
   expect(await check([`${BASIC}kind: List\nitems:\n${first}${others}`])).toMatchObject(SOUND);
 });
 
-test("the check command accepts a pod selector with a million empty terms", async () => {
+test("the `check` command accepts a pod selector with a million empty terms", async () => {
   const env = `MONGO_SIDECAR_POD_LABELS, value: "app=mongo${",".repeat(MIB)}"`;
   expect(await check([BASIC.replace('MONGO_SIDECAR_SHORT_TIMERS, value: "true"', env)])).toMatchObject(SOUND);
 });

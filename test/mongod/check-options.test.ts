@@ -44,7 +44,7 @@ async function run(args: string[]) {
   return { starts, output };
 }
 
-test("the check command says that mongod will not start for exactly the options with which a real mongod does not start", async () => {
+test("the `check` command says that mongod will not start for exactly the options with which a real mongod does not start", async () => {
   const bed = await testbed();
   const issuer = authority(bed.directory, "ours");
   const [key, certificate] = [
@@ -105,7 +105,7 @@ test("the check command says that mongod will not start for exactly the options 
   expect(open).toMatchObject({ starts: false, output: expect.stringContaining("too open") });
 });
 
-test("a real mongod recognises every option that the check command knows, apart from the options listed as removed", () => {
+test("a real mongod recognises every option that the `check` command knows, apart from the options listed as removed", () => {
   const takes = (name: string) => {
     const option = WITH_VALUES.includes(name) ? `--${name}=1` : `--${name}`;
     try {

@@ -7,7 +7,7 @@ import { podManifest, statefulSetManifest } from "../support/manifests.js";
 import { QUICK } from "../support/testbed.js";
 import { until } from "../support/wait.js";
 
-test("recover works on a set that has an arbiter and no default write concern", async () => {
+test("the `recover` command works on a set that has an arbiter and no default write concern", async () => {
   // From MongoDB 8.1 on, this forced reconfiguration needs enableDefaultWriteConcernUpdatesForInitiate, which the server's
   // refusal names.
   const bed = await testbed({ mongodArgs: ["--setParameter", "enableTestCommands=1"] });

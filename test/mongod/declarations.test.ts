@@ -62,14 +62,14 @@ test("a declared user is created, gets the new password when its password file c
   expect(JSON.stringify([bed.lines, await pod.sidecar.status()])).not.toMatch(/hunter2|p@ss/);
 });
 
-test("the sidecar drops neither the administrator nor a user that somebody else made, and drops nobody while the list is broken or in a dry run", async () => {
+test("the sidecar drops neither the administrator nor a user that somebody else made, and drops nobody while the users file is invalid or in a dry run", async () => {
   const bed = await bedWithUsers("");
   const [pod] = await bed.form(1);
   await until(() => rolesOf(pod, "admin", "hunter2-admin"));
   const shop = pod.client.db("shop");
   const names = async () => (await pod.run({ usersInfo: { forAllDBs: true } })).users.map(({ user }) => user).sort();
   await shop.command({ createUser: "theirs", pwd: "x", roles: [] });
-  // An earlier release made its declared users without a mark.
+  // An earlier release of the sidecar created its declared users without the marker that the sidecar now puts in their `customData`.
   await shop.command({
     createUser: "app",
     pwd: PASSWORD,

@@ -44,7 +44,7 @@ test("a voter with an emptied volume is kept from starting while the primary is 
   await bed.assertSafe();
 });
 
-test("the mongod of a voter with an emptied volume is allowed to start once the primary's sidecar has taken its vote away or, if the primary is lost, once a person runs recover", async () => {
+test("the mongod of a voter with an emptied volume is allowed to start once the primary's sidecar has taken its vote away or, if the primary is lost, once a person runs the `recover` command", async () => {
   const { bed, pods } = await runningSet(3, HELD);
   const [primary, survivor, emptied] = pods;
   await replaceVolume(emptied);

@@ -97,7 +97,7 @@ test("a primary whose disk hangs stays primary for as long as the secondaries co
   await bed.assertSafe();
 });
 
-test("secondaries whose disks hang make the set degraded, and neither the preStop hook nor `status --until-survives` counts them as healthy voters", async () => {
+test("secondaries whose disks hang make the set degraded, and neither the preStop hook nor the `status --until-survives` command counts them as healthy voters", async () => {
   const { bed, pods } = await runningSet(3, { slowDisks: true });
   const [primary, first, second] = pods;
   const reasons = async () => (await primary.sidecar.status()).findings.map(({ pod, reason }) => `${pod} ${reason}`);

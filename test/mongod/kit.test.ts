@@ -154,13 +154,13 @@ test("on Windows, startReplicaSet says that it is not supported, before it looks
   expect((await runToEnd(process.execPath, script(body))).stdout).toMatch(/not supported on Windows.*WSL/);
 });
 
-test("count, name, dbName, args, storageEngine and getUri mean what they mean to MongoMemoryReplSet", async () => {
+test("the test kit's options count, name, dbName, args, storageEngine and getUri mean what they mean to MongoMemoryReplSet", async () => {
   const { set, client } = await started({
     count: 1,
     name: "testset",
     dbName: "shop",
     storageEngine: "wiredTiger",
-    // The kit has its own values for the last two.
+    // The test kit has defaults of its own for --oplogSize and for this server parameter, which `args` must override.
     args: ["--slowms", "123", "--oplogSize", "64", "--setParameter", "oplogNetworkTimeoutBufferSeconds=2"],
     login: { username: "admin", password: PASSWORD },
   });

@@ -64,7 +64,7 @@ fullRunTest("in a rollout, a mongod at a new IP gets the configuration without w
   await until(async () => (await moved.run({ hello: 1 })).secondary);
 });
 
-test("when a majority of the pods is scaled away at once without the preStop hook, the sidecar forces no reconfiguration, and the status advises running recover", async () => {
+test("when a majority of the pods is scaled away at once without the preStop hook, the sidecar forces no reconfiguration, and the status advises running the `recover` command", async () => {
   const { bed, pods, version } = await runningSet(3, { hook: false, listOnly: true, graceSeconds: 10 });
   await bed.scale(1, "parallel");
   const { next } = await until(async () => {

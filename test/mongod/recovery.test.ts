@@ -21,7 +21,7 @@ test("when every pod restarts with a new IP, one forced reconfiguration changes 
   await bed.assertSafe({ forced: true });
 });
 
-test("when two of three nodes are lost for good, no configuration is forced until a person runs recover --yes", async () => {
+test("when two of three nodes are lost for good, no configuration is forced until a person runs the `recover --yes` command", async () => {
   const { bed, pods, version } = await runningSet(3);
   const [survivor, ...lost] = pods;
   await bed.makePrimary(survivor);
@@ -55,7 +55,7 @@ async function partitioned() {
   return { bed, pods, version, cutOff, majority };
 }
 
-test("on the minority side of a partition, neither recover nor RECOVERY=available forces a configuration, and no write is lost", async () => {
+test("on the minority side of a partition, neither the `recover` command nor RECOVERY=available forces a configuration, and no write is lost", async () => {
   const { bed, pods, cutOff, version } = await partitioned();
   cutOff.env = { MONGO_SIDECAR_RECOVERY: "available", MONGO_SIDECAR_DEAD_SECONDS: "1" };
   await cutOff.restartSidecar();
@@ -74,7 +74,7 @@ test("on the minority side of a partition, neither recover nor RECOVERY=availabl
   await bed.assertSafe();
 });
 
-test("pods that recover dropped from the set, and that have writes the set lacks, are not added back until their volumes are emptied", async () => {
+test("pods that the `recover` command dropped from the set, and that have writes the set lacks, are not added back until their volumes are emptied", async () => {
   const { bed, cutOff, majority } = await partitioned();
   await bed.writer.stop();
   expect(await cutOff.sidecar.exec("recover", "--yes", "--give-up", " Mongo-1, mongo-2")).toMatchObject({ code: 0 });
@@ -99,7 +99,7 @@ test("pods that recover dropped from the set, and that have writes the set lacks
   expect((await bed.config([cutOff])).members.map(({ host }) => host)).toEqual([cutOff.host, emptied.host]);
 });
 
-test("a pod that recover dropped from the set is added back if it has no writes that the set lacks", async () => {
+test("a pod that the `recover` command dropped from the set is added back if it has no writes that the set lacks", async () => {
   const { bed, pods } = await runningSet(2);
   await bed.makePrimary(pods[0]);
   await pods[1].destroy();

@@ -1,4 +1,4 @@
-// Tests on real mongods of stamps: the document in each volume's `local` database that records which set and member the volume
+// Tests on real mongods of identity stamps: the document in each volume's `local` database that records which set and member the volume
 // belongs to.
 import { readFileSync, renameSync } from "node:fs";
 import { expect, test } from "vitest";
@@ -26,7 +26,7 @@ const countStamps = (pod) =>
   pod.client.db("local").collection("mongo_k8s_sidecar").countDocuments({}, { readPreference: "nearest" });
 
 test.each([1, 2])(
-  "in a set whose member tags an earlier release of the sidecar wrote (format %i), each volume gets its identity stamp (the record of its set and member) without a reconfiguration",
+  "in a set whose member tags an earlier release of the sidecar wrote (test/fixtures/format-%i.json), each volume gets its identity stamp (the record of its set and member) without a reconfiguration",
   async (format) => {
     const bed = await testbed();
     const { members } = JSON.parse(readFileSync(`test/fixtures/format-${format}.json`, "utf8"));
@@ -84,7 +84,7 @@ test("volumes that come back in the pods of another StatefulSet are matched to t
 });
 
 fullRunTest(
-  "when pods return at new IPs and nothing in their volumes records which member each is, no reconfiguration is forced until a person runs recover, which keeps the data",
+  "when pods return at new IPs and nothing in their volumes records which member each is, no reconfiguration is forced until a person runs the `recover` command, which keeps the data",
   async () => {
     const bed = await testbed();
     const pods = await bed.declare(2);
@@ -100,7 +100,7 @@ fullRunTest(
     for (const pod of pods) Object.assign(pod, { env: {} }).moveToNewIp();
     await Promise.all(pods.map((pod) => pod.start()));
     const { message, recoverIn } = await bed.next(pods[0], "needs-recover");
-    expect(message).toContain("no volume has a stamp");
+    expect(message).toContain("no volume has an identity stamp");
     expect(await (await bed.pod(recoverIn)).sidecar.exec("recover", "--yes")).toMatchObject({ code: 0 });
     await bed.settled(pods);
     bed.aimWriter();

@@ -23,7 +23,7 @@ test("a primary whose pod stays not Ready steps down once, but does not step dow
   expect((await bed.allSteps()).filter((step) => step.startsWith("handover"))).toEqual(["handover mongo-0"]);
 });
 
-test("the switchover command moves the primary role to the named pod and back, and says why it refuses an unsuitable pod", async () => {
+test("the `switchover` command moves the primary role to the named pod and back, and says why it refuses an unsuitable pod", async () => {
   const { bed, pods } = await runningSet(3, { mongodArgs: ["--setParameter", "enableTestCommands=1"] });
   await bed.makePrimary(pods[0]);
   await bed.reconfigure(({ settings }) => (settings.chainingAllowed = false));

@@ -52,7 +52,7 @@ test("a password file that is a named pipe does not stop the set from forming, o
   expect(await until(() => rolesOf(pod, "user0", PASSWORD))).toEqual([{ role: "read", db: "admin" }]);
 });
 
-test("the sidecar keeps running passes while mongod is slow to answer rolesInfo for the declared users", async () => {
+test("the sidecar keeps running passes of the reconcile loop while mongod is slow to answer rolesInfo for the declared users", async () => {
   const bed = await bedWithUsers(manyUsers(1));
   const [pod] = await bed.form(1);
   const stop = await slowDown(pod);

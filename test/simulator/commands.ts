@@ -32,8 +32,8 @@ async function checked(step, observation, observer: Observer) {
 }
 
 /**
- * Runs `recover --yes` in the server's pod. With `giveUp`, also passes --give-up for the pods that the command asks to have confirmed.
- * Returns the configuration's version that was forced, or false if nothing was forced.
+ * Runs the `recover --yes` command in the server's pod. With `giveUp`, also passes --give-up for the pods that the command asks to have
+ * confirmed. Returns the configuration's version that was forced, or false if nothing was forced.
  */
 export async function recoverIn(world: World, server: Server, giveUp = false) {
   const observer = observerIn(world, server);
@@ -46,8 +46,8 @@ export async function recoverIn(world: World, server: Server, giveUp = false) {
   const step = forceStep(observation.view, { ...recovery.change, kind: "recover", giveUp: recovery.unconfirmed });
   const { result, advice } = await checked(step, observation, observer);
   const { claims, mark } = step.change.marking;
-  // When `recover` may not annotate the dropped pods' volume claims, it prints a kubectl command that annotates them. The simulated
-  // person runs that command.
+  // When the `recover` command may not annotate the dropped pods' volume claims, it prints a kubectl command that annotates them. The
+  // simulated person runs that command.
   if (advice)
     world.kubernetes.mark(
       claims.map(({ name }) => name),
@@ -56,7 +56,7 @@ export async function recoverIn(world: World, server: Server, giveUp = false) {
   return result === "applied" && mark.before;
 }
 
-/** Runs `switchover` in the server's pod, and advances the clock until the switchover's election is over. */
+/** Runs the `switchover` command in the server's pod, and advances the clock until the switchover's election is over. */
 export async function switchoverIn(world: World, server: Server, to?: string) {
   const observer = observerIn(world, server);
   const clock = () => world.mongo.now;

@@ -22,7 +22,7 @@ export async function followReport(world: World) {
     else if (named && !kubernetes.lostAt.has(ordinalOf(named)))
       await recover(world, ordinalOf(named), { giveUp: true });
     else {
-      // No pod runs on a volume that has the data, so there is nowhere to run `recover` until those pods are back.
+      // No pod runs on a volume that has the data, so there is nowhere to run the `recover` command until those pods are back.
       world.note("a person brings back the pods of the volumes");
       faults.reviveNodes();
       kubernetes.scale(Math.max(kubernetes.replicas, holders().at(-1).index + 1));

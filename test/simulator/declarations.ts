@@ -4,7 +4,7 @@ import type { Replication, Server } from "./replication.js";
 
 export class Declarations {
   readonly #users;
-  /** When this list of users was written. It is later than every list before it. */
+  /** When the simulated users file was written. Each version of the file is later than every version before it. */
   readonly #asOf: number;
   readonly #settings;
   readonly #password: string;
@@ -14,7 +14,7 @@ export class Declarations {
     private readonly edition: number,
   ) {
     this.#password = `password ${edition}`;
-    // The second user is in this edition's list only, so the sidecar must drop it once another edition is declared.
+    // The second user is listed only in this version of the simulated users file, so the sidecar must drop that user once the file changes.
     this.#users = ["app", `guest ${edition}`].map((name) => ({
       name,
       database: "admin",

@@ -11,8 +11,8 @@ import { renameService, restore } from "./restores.js";
 import type { World } from "./world.js";
 
 /**
- * The faults that are planned changes, such as rollouts and scale-downs. In a simulated run that has only these, writes must never
- * stop for good (promise 3 in docs/safety.md).
+ * The faults that are planned changes, such as rollouts and scale-downs. In a simulated run that has only these, writes must never stop for
+ * good (a promise of docs/safety.md).
  */
 export const PLANNED = new Set([
   "declare",
@@ -26,8 +26,8 @@ export const PLANNED = new Set([
 ]);
 
 /**
- * A person runs `recover --yes`. Under a Role that cannot read claims, the person then deletes the dropped volumes as the command
- * says to, unless `overlook` is set.
+ * A person runs the `recover --yes` command. Under a Role that cannot read claims, the person then deletes the dropped volumes as the
+ * command says to, unless `overlook` is set.
  */
 export async function recover(world: World, ordinal: number, { overlook = false, giveUp = false }) {
   const { mongo, kubernetes, promises, sidecars, setup } = world;
@@ -95,8 +95,8 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     restartAll: () => kubernetes.pods.forEach((_pod, each) => kubernetes.delete(each)),
     rollout: () => (kubernetes.revision++, kubernetes.resourceVersion++),
     scale() {
-      // The promise that a scale-down does not stop writes (promise 3 in docs/safety.md) holds only if the set was healthy and
-      // unchanging when the scaling began.
+      // The promise in docs/safety.md that a scale-down does not stop writes holds only if the set was healthy and unchanging when the
+      // scaling began.
       world.onlyPlannedChanges &&=
         amount > 0 &&
         !whyNotConverged(world) &&
@@ -136,7 +136,7 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     silencePrimary: () => primary?.index < kubernetes.replicas && faultsOf(world, primary.index).killNode(),
     /**
      * Cuts the primary off while it keeps running. In the one-way variant the primary can still connect to the other members. If the
-     * fault's random number, `amount`, is odd, one secondary can still reach the primary.
+     * fault's random number, `amount`, is an odd number, one secondary can still reach the primary.
      */
     cutOffPrimary() {
       if (!primary) return;
@@ -221,8 +221,8 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     },
     recover: () => recover(world, ordinal, { overlook: amount % 4 === 0 }),
     /**
-     * The other pods' nodes die, and a person runs `recover` in pod 0. Pod 0 is then down for a while, and the volumes that `recover`
-     * dropped from the set return.
+     * The other pods' nodes die, and a person runs the `recover` command in pod 0. Pod 0 is then down for a while, and the volumes that
+     * `recover` dropped from the set return.
      */
     async returnAfterRecovery() {
       for (let other = 1; other < kubernetes.replicas; other++) faultsOf(world, other).killNode();
@@ -234,8 +234,8 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
       faultsOf(world, 0).reviveNodes();
     },
     /**
-     * Pod 0 falls behind, the other nodes are lost, and a person runs `recover` in pod 0. The other nodes then return with later
-     * writes.
+     * Pod 0 falls behind, the other nodes are lost, and a person runs the `recover` command in pod 0. The other nodes then return with
+     * later writes.
      */
     async recoverFromLaggingPod() {
       mongo.partition(1);

@@ -1,4 +1,4 @@
-// Plays hand-picked histories (sequences of faults) in the simulator, on several seeds or on one fixed seed.
+// Plays hand-picked sequences of faults ("histories") in the simulator, on several seeds or on one fixed seed.
 import { expect, test } from "vitest";
 import { play } from "./histories.js";
 import { diskOf } from "./promises.js";

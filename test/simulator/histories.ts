@@ -64,7 +64,7 @@ const ANYTHING = [
   fault(2, "declare"),
 ];
 /**
- * Simulated runs that have only planned changes, such as rollouts and scale-downs, which must never stop writes (promise 3 in
+ * Simulated runs that have only planned changes, such as rollouts and scale-downs, which must never stop writes (a promise of
  * docs/safety.md). Fully random runs seldom have only such changes.
  */
 const PLANNED_ONLY = [

@@ -16,7 +16,7 @@ const FAULTS = {
     /a second set/,
     [NO_CHECKER, ["src/identity/claims.ts", /!pod.started && wasCreatedWithPod\(claim, pod\)/, "!pod.started"]],
   ],
-  "letting recover drop Ready pods from the set without a person's confirmation": [
+  "letting the `recover` command drop Ready pods from the set without a person's confirmation": [
     /recover gave up a Ready pod/,
     [NO_CHECKER, ["src/lifecycle/drop-voters.ts", /unconfirmed: \[\.\.\.unheard.*?\]/, "unconfirmed: []"]],
   ],
@@ -69,7 +69,7 @@ const FAULTS = {
     /lagging member was elected early/,
     [NO_CHECKER, ["src/election/lost-primary.ts", /comparePositions\(position, lastWrite\) >= 0/, "true"]],
   ],
-  "treating the primary's node as dead when only one pod finds it silent": [
+  "treating the primary's node as dead when only one pod gets no answer from it": [
     /only one member had lost/,
     [
       NO_CHECKER,
@@ -84,7 +84,7 @@ const FAULTS = {
     /a second set/,
     [NO_CHECKER, ["src/lifecycle/forming.ts", /if \(lone\)/, "if (false)"]],
   ],
-  "letting the mongods that recover dropped from the set become primary": [
+  "letting the mongods that the `recover` command dropped from the set become primary": [
     /acknowledged write was lost/,
     [NO_CHECKER, ["src/lifecycle/fence.ts", /held.version >= before && !stillOut/, "true"]],
   ],

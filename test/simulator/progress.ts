@@ -104,8 +104,8 @@ export function whyStallIsUnavoidable(world: World) {
   }
   const isUp = (member) => running.includes(servers[diskOf(member)]);
   if (!newest || !isMajority(newest, isUp)) {
-    // With the preStop hook and a Role that reads the StatefulSet, rollouts and scale-downs must never leave too few voters (promise 3
-    // in docs/safety.md). So in that case the lack of voters is the sidecars' fault.
+    // With the preStop hook and a Role that reads the StatefulSet, rollouts and scale-downs must never leave too few voters (a promise of
+    // docs/safety.md). So in that case the lack of voters is the sidecars' fault.
     if (onlyPlannedChanges && setup.hook && !setup.listOnly) return undefined;
     return lostAt.size > 0
       ? "a majority was lost with its nodes"

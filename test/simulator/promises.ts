@@ -53,7 +53,10 @@ export class Promises {
   readonly losses = new Set<string>();
   /** Set once a person has done something that lets two primaries take writes. It says what the person did. */
   choice?: string = undefined;
-  /** When a person last ran `recover`. The configurations that the recovery made obsolete are those with a version below `voidBefore`. */
+  /**
+   * When a person last ran the `recover` command. The configurations that the recovery made obsolete are those with a version below
+   * `voidBefore`.
+   */
   recoveredAt = -Infinity;
   voidBefore = 0;
   restoredAt = -Infinity;
@@ -65,7 +68,7 @@ export class Promises {
   reconfiguredAt = 0;
   /** The reconfigurations that the sidecars have made. */
   readonly changes: { at: number; forced: boolean }[] = [];
-  /** The disks that `recover` left out of the set, until they are added back. */
+  /** The disks that the `recover` command left out of the set, until they are added back. */
   readonly givenUp = new Set<Server>();
   readonly #destroyed = new Set<Entry>();
   #configsSinceLastFault: string[] = [];
@@ -196,15 +199,15 @@ export class Promises {
     }
     const allMoved = after.members.every(({ host }) => before.members.every((old) => old.host !== host));
     if (force && allMoved && this.world.policy.recovery === "restore") {
-      // Like `recover`, a forced reconfiguration for a restore may drop a member whose volume no pod has.
+      // Like the `recover` command, a forced reconfiguration for a restore may drop a member whose volume no pod has.
       if (before.members.some((old) => servers[diskOf(old)].log && !after.members.some(({ id }) => id === old.id)))
         this.choice = "a person set RECOVERY=restore";
       this.voidBefore = version;
       return;
     }
     if (force) {
-      // replSetReconfig with force has no compare-and-swap. So a sidecar's forced reconfiguration that was in flight when a person ran
-      // `recover` can undo the recovery. That cannot be prevented, and does not fail the simulated run.
+      // replSetReconfig with force has no compare-and-swap. So a sidecar's forced reconfiguration that was in flight when a person ran the
+      // `recover` command can undo the recovery. That cannot be prevented, and does not fail the simulated run.
       if (before.version >= this.voidBefore && version < this.voidBefore && now - this.recoveredAt < 1000) return;
       assertRule(
         !namesOriginal(this.world, before) || this.copiesLookLikeMove,

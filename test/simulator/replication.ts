@@ -167,7 +167,7 @@ export class Replication {
   originalIs: "member" | "gone" | "unknown" = "member";
   /** If true, an address that no pod has any more stays silent, so a sidecar cannot tell that the address is gone. */
   oldAddressesAreSilent = false;
-  /** The mark in the `customData` of each user that has one, by the user's name. */
+  /** The sidecar's marker in the `customData` of each simulated user that has one, by the user's name. */
   readonly userMarks = new Map();
   /** The users, the default write concern and the feature compatibility version. In the model these never roll back. */
   readonly documents = new Map<string, unknown>();

@@ -1,4 +1,5 @@
-// npm run simulate -- [histories] [first seed]: plays many random histories in the simulator, and prints how they ended.
+// npm run simulate -- [histories] [first seed]: plays many random sequences of faults ("histories") in the simulator, and prints how they
+// ended.
 import { bundleSimulator } from "./bundle.js";
 
 const BATCH = 2000;

@@ -143,7 +143,7 @@ export class SimulatedSidecar {
     );
   }
 
-  /** Runs the sidecar until its pass ends, or until the pass waits on a slow call. */
+  /** Runs the sidecar until its pass of the reconcile loop ends, or until the pass waits on a slow call. */
   takeTurn() {
     return new Promise<void>((resolve, reject) => {
       this.#turn = { resolve, reject };

@@ -248,8 +248,8 @@ export class World {
         sidecars.some((sidecar) => sidecar?.busy && sidecar.pod.sidecarFault !== "hung");
       mongo.tick(eventful ? 250 : 1000);
       kubernetes.tick();
-      // The promise that rollouts and scale-downs do not stop writes (promise 3 in docs/safety.md) holds only if the pods' grace
-      // period is long enough for all the reconfigurations, and for MongoDB to replicate each of them.
+      // The promise in docs/safety.md that rollouts and scale-downs do not stop writes holds only if the pods' grace period is long enough
+      // for all the reconfigurations, and for MongoDB to replicate each of them.
       if (this.onlyPlannedChanges && isReplicating(this)) this.#replicatingAt = mongo.now;
       const progressAt = Math.max(promises.reconfiguredAt, mongo.electedAt, this.#replicatingAt);
       if (kubernetes.hookTimedOutAt === mongo.now && mongo.now - progressAt <= STEP_TIME)

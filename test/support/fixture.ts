@@ -41,7 +41,9 @@ export const inFullRun = <T>(...cases: T[]) => (process.env.FULL_RUN ? cases : [
 export const fullRunTest = (name: string, run: () => Promise<void>) =>
   inFullRun(run).forEach((each) => test(name, each));
 
-/** The `backup` commands for one store. The backup service is killed when the test ends, and its log is printed if the test failed. */
+/**
+ * The `backup` commands for one backup store. The backup service is killed when the test ends, and its log is printed if the test failed.
+ */
 export function backupsTo(store: string, env = {}) {
   const backups = new Backups(store, env);
   onTestFinished(async ({ task }) => {

@@ -1,13 +1,13 @@
-// Scenarios for unit tests, in which `recover` has dropped pods from the set, and has annotated their volume claims as dropped ("given
-// up").
+// Scenarios for unit tests, in which the `recover` command has dropped pods from the set, and has annotated their volume claims as dropped
+// ("given up").
 import { given } from "./given.js";
 
 export const isReady = (set) => set.plan.state.fence.fencing.ready;
 
 export const mark = { setId: "ours", before: 1000 };
 /**
- * A scenario in which pods 1 and 2 are back on the volumes that `recover` dropped from the set, while pod 0, which `recover` kept, is
- * absent.
+ * A scenario in which pods 1 and 2 are back on the volumes that the `recover` command dropped from the set, while pod 0, which `recover`
+ * kept, is absent.
  */
 export const returned = (claims = { 1: { mark }, 2: { mark } }, more = "") =>
   given(`0:down 1:secondary 2:secondary${more}`).from(1).claims(claims).pod(0, "absent");

@@ -191,7 +191,10 @@ class Scenario {
     return { name: "rs0", setId: "ours", version: this.version, term: this.configTerm, members: this.members };
   }
 
-  /** Everything that the sidecar would have read in its next pass, including whatever the planning code asks for on the way. */
+  /**
+   * Everything that the sidecar would have read in its next pass of the reconcile loop, including whatever the planning code asks for on
+   * the way.
+   */
   get snapshot() {
     return this.#pass(this.#begin()).snapshot;
   }

@@ -16,8 +16,8 @@ export const FORMAT_1 = "a4f826c";
 export const FORMAT_2 = "d8e0e4a";
 
 /**
- * The commit of the earlier release of the sidecar that also stored an identity stamp in each volume, the history of failovers, and
- * the annotations that `recover` puts on volume claims.
+ * The commit of the earlier release of the sidecar that also stored an identity stamp in each volume, the history of failovers, and the
+ * annotations that the `recover` command puts on volume claims.
  */
 export const FORMAT_3 = "8672e97";
 

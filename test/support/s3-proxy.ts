@@ -6,11 +6,11 @@ import { onTestFinished } from "vitest";
 export async function s3Proxy(endpoint: string) {
   const proxy = {
     url: "",
-    /** Each request so far, such as "GET /backups/slices/a". */
+    /** Each request that the S3 proxy has received so far, such as "GET /backups/slices/a". */
     requests: [] as string[],
-    /** Uploads of a base's parts wait for this promise. */
+    /** The S3 proxy holds back the uploads of a base backup's parts until this promise resolves. */
     partsWaitFor: Promise.resolve() as Promise<unknown>,
-    /** This many of the next large downloads end halfway. */
+    /** The S3 proxy breaks off this many of the next large downloads halfway. */
     downloadsToBreak: 0,
   };
   const server = createServer(async (incoming, outgoing) => {

@@ -111,8 +111,8 @@ export class Testbed {
   }
 
   /**
-   * Returns the changes that sidecars have logged as done, after waiting for each sidecar to finish its current pass. A change takes
-   * effect in the set before the end of that pass logs it.
+   * Returns the changes that sidecars have logged as done, after waiting for each sidecar to finish its current pass of the reconcile loop.
+   * A change takes effect in the set before the end of that pass logs it.
    */
   async allSteps() {
     await this.letSidecarsRun(0);
@@ -341,7 +341,9 @@ export class Testbed {
     await until(() => this.writer.acknowledged.length > before + 3);
   }
 
-  /** Waits for `seconds`, and then until the sidecar of each of `pods` has finished another pass, as its metrics show. */
+  /**
+   * Waits for `seconds`, and then until the sidecar of each of `pods` has finished another pass of the reconcile loop, as its metrics show.
+   */
   async letSidecarsRun(seconds: number, pods = this.pods.filter(({ sidecar }) => isRunning(sidecar?.process))) {
     const passes = ({ sidecar }) => sidecar.metric("pass_duration_seconds_count");
     const from = performance.now();

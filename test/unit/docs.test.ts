@@ -19,14 +19,14 @@ test("the settings page names every setting, alias and member option", () => {
   expect(names.filter((name) => !documented.includes(name))).toEqual([]);
 });
 
-test("the metrics are those in the docs, and the alerts use no others", () => {
+test("the sidecar's metrics are exactly those that the docs list, and the alerts use no others", () => {
   const names = new Metrics().registry.getMetricsAsArray().map(({ name }) => name);
   expect(found("docs/operating.md", /`(mongo_sidecar_\w+)`/g).sort()).toEqual(names.sort());
   const all = [...names, ...found("docs/backups.md", /`(mongo_sidecar_\w+)`/g)];
   expect(all).toEqual(expect.arrayContaining(found("k8s-examples/alerts.yaml", /(mongo_sidecar_\w+)/g)));
 });
 
-test("links between the pages lead to a page, and to a heading on it", () => {
+test("links between the pages of the docs lead to a page, and to a heading on it", () => {
   const pages = ["README.md", "CHANGELOG.md", ...readdirSync("docs").map((name) => join("docs", name))];
   const anchorsOf = (page: string) =>
     found(page, /^#+ (.*)/gm).map((title) =>

@@ -13,7 +13,7 @@ function fetchesIn(text: string) {
   return [...commands.filter((command) => UNSCOPED_ARGUMENT.test(command)), ...(text.match(UNSCOPED_DEPENDENCY) ?? [])];
 }
 
-test("no command in the docs, the chart, the examples, the messages, the scripts or the tests fetches the unscoped name", () => {
+test("no command in the docs, the chart, the examples, the messages, the scripts or the tests fetches the unscoped npm name mongo-k8s-sidecar, which is an unrelated package", () => {
   const folders = ["docs", "k8s-examples", "src", "scripts", "test", ".github", ".ci"];
   const paths = [
     ...readdirSync("."),
@@ -34,10 +34,10 @@ test.each([
   ["npm install mongo-k8s-sidecar@npm:@team/mongo-k8s-sidecar", 0],
   ["npm install ./mongo-k8s-sidecar-1.0.0.tgz", 0],
   ["npm ci && mongo-k8s-sidecar status", 0],
-])("the search for such commands, given %j, finds %i", (text, count) => {
+])("the search for commands that fetch the unscoped npm package, given %j, finds %i", (text, count) => {
   expect(fetchesIn(text)).toHaveLength(count);
 });
 
-test("the checkout is marked private, so that only the release's scoped copy can be published", () => {
+test("the repository's package.json is marked private, so that only the release's scoped copy can be published to npm", () => {
   expect(JSON.parse(readFileSync("package.json", "utf8")).private).toBe(true);
 });

@@ -79,7 +79,7 @@ export const hasConfiguration = (mongod?: Mongod): mongod is HoldingMongod =>
 export const isInState = (state: MemberState, mongod?: Mongod): mongod is MemberMongod =>
   mongod?.kind === "member" && mongod.statuses.some((status) => status.self && status.state === state);
 
-/** Every mongod that was read in this pass, by its pod's name. */
+/** Every mongod that was read in this pass of the reconcile loop, by its pod's name. */
 export const mongodsIn = ({ self, local, probes }: Snapshot): Map<string, Mongod> =>
   new Map([...probes].map(([name, { mongod }]) => [name, mongod] as const)).set(self, local);
 
@@ -103,8 +103,8 @@ export function isAtOrAfter(newer?: Position | "empty", older?: Position | "empt
 }
 
 /**
- * The configuration versions in the annotations that `recover` left on dropped pods' volume claims. No mongod may become primary with
- * a lower version of this set's configuration.
+ * The configuration versions in the annotations that the `recover` command left on dropped pods' volume claims. No mongod may become
+ * primary with a lower version of this set's configuration.
  */
 export const markedVersions = (setId: string, snapshot: Snapshot): number[] =>
   claimsIn(snapshot).flatMap(({ mark }) => (mark?.setId === setId ? mark.before : []));

@@ -6,7 +6,10 @@ import { CODE } from "../../io/mongo/codes.js";
 import { violatedAmong, hasConfiguration, markedVersions, votersIn } from "./evidence.js";
 import { COMMAND_MS, type StepClients, type StepKind } from "./kind.js";
 
-/** The replSetFreeze lasts long enough to outlast a restart of the sidecar, or a pass that waits for the Kubernetes API. */
+/**
+ * The replSetFreeze lasts long enough to outlast a restart of the sidecar, or a pass of the reconcile loop that waits for the Kubernetes
+ * API.
+ */
 const FENCE_SECONDS = 60;
 
 async function freeze(_change: unknown, { target }: StepClients): Promise<Outcome> {
@@ -26,11 +29,11 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
   effects: () => ({ fence: "set" }),
   violations(_change, { snapshot }) {
     const { local, self, probes } = snapshot;
-    if (!hasConfiguration(local)) return ["only a mongod that holds a set is fenced"];
+    if (!hasConfiguration(local)) return ["only a mongod that holds a set is fenced (kept from being primary)"];
     const { setId, name, version, members } = local.config;
     const marks = markedVersions(setId, snapshot);
-    // A mongod that `recover` dropped from the set may fetch the recovered set's configuration. It is still not a member then, since
-    // it does not find itself in that configuration.
+    // A mongod that the `recover` command dropped from the set may fetch the recovered set's configuration. It is still not a member then,
+    // since it does not find itself in that configuration.
     const isLeftOut =
       local.kind !== "member" && members.some(({ tags }) => tags.sidecarGivenUp?.split(",").includes(self));
     const givenUp = marks.some((before) => version < before || isLeftOut);
@@ -61,7 +64,7 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
       ),
     );
     return violatedAmong({
-      "a mongod is fenced only for a mark that voids its configuration, or another set that can take writes":
+      "a mongod is kept from being primary only for a claim's given-up annotation that voids its configuration, or another set that can take writes":
         givenUp || otherSetCanTakeWrites,
     });
   },
@@ -69,8 +72,8 @@ export const fence: StepKind<{ readonly kind: "fence" }> = {
 };
 
 /**
- * Repeats replSetFreeze, since a freeze ends when mongod restarts, and nothing shows whether one is in force. The step needs no list
- * of pods, because the reason to keep a mongod from being primary still holds when the sidecar can no longer read that reason.
+ * Repeats replSetFreeze, since a freeze ends when mongod restarts, and nothing shows whether one is in force. This command needs no list of
+ * pods, because the reason to keep a mongod from being primary still holds when the sidecar can no longer read that reason.
  */
 export const renewFence: StepKind<{ readonly kind: "renew-fence" }> = {
   authority: "self",
@@ -80,6 +83,8 @@ export const renewFence: StepKind<{ readonly kind: "renew-fence" }> = {
   retry: 1000,
   weight: "routine",
   violations: (_change, { snapshot }) =>
-    violatedAmong({ "only a mongod that holds a set is fenced": hasConfiguration(snapshot.local) }),
+    violatedAmong({
+      "only a mongod that holds a set is fenced (kept from being primary)": hasConfiguration(snapshot.local),
+    }),
   send: freeze,
 };

@@ -28,8 +28,8 @@ export interface Force<Kind> {
    */
   readonly outranks?: boolean;
   /**
-   * Set when the forced reconfiguration drops pods from the set. Their volume claims first get an annotation that marks them as
-   * dropped (given up), and the new configuration's version is taken from that annotation.
+   * Set when the forced reconfiguration drops pods from the set. Their volume claims first get an annotation that marks them as dropped
+   * (the given-up annotation), and the new configuration's version is taken from that annotation.
    */
   readonly marking?: {
     readonly namespace: string;
@@ -147,15 +147,15 @@ export function checkForce(
   const forcedVersion = change.marking?.mark.before ?? version;
   return checkMemberList(members).concat(
     violatedAmong({
-      "a force does not revive a configuration that was given up":
+      "a forced reconfiguration does not revive a configuration that was given up by the recover command":
         marks.every((before) => forcedVersion >= before) && snapshot.claims.kind !== "unknown",
       "nothing is forced in manual recovery": giveUp !== undefined || policy.recovery !== "manual",
       "nothing is forced while a primary is in sight": !primarySeen,
-      "a force builds on the newest configuration": version === newest.version,
-      "a force keeps the voters, and a majority of them hold a configuration with those same voters":
+      "a forced reconfiguration builds on the newest configuration": version === newest.version,
+      "a forced reconfiguration keeps the voters, and a majority of them hold a configuration with those same voters":
         keepsVotersSafely || mayLoseWrites,
-      "only a person starts a set from copies": !areCopies(snapshot) || mayLoseWrites,
-      "the set that was copied is not told of a force": members.every(
+      "only a person starts a set from copies of its volumes": !areCopies(snapshot) || mayLoseWrites,
+      "the set that was copied is not told of a forced reconfiguration": members.every(
         ({ host }) => oldAddresses.get(host) !== "member",
       ),
       "while a voter is silent, only the first voter forces, with a version above any that the silent voter may hold":

@@ -44,19 +44,22 @@ async function markAndSend(change: Force<string>, recipients: StepClients): Prom
   const marked = await marker.mark(claims, mark);
   const outcome: Outcome =
     marked.result === "uncertain"
-      ? { result: "stale", detail: `the claims could not be marked (${marked.detail})` }
+      ? { result: "stale", detail: `the claims could not be annotated as given up (${marked.detail})` }
       : await send(change, target);
   if (outcome.result === "stale" || outcome.result === "refused") {
     if (!(await isUnforced(change, recipients))) return outcome;
-    // The forced reconfiguration failed, so undo the annotations that mark the volume claims as dropped from the set. A claim gets
-    // back the annotation of an earlier `recover`, if it had one.
+    // The forced reconfiguration failed, so undo the annotations that mark the volume claims as dropped from the set. A claim gets back the
+    // annotation of an earlier `recover` command, if it had one.
     await Promise.all(change.marking.claims.map((claim) => marker.mark([claim.name], claim.mark)));
     if (await isUnforced(change, recipients)) return outcome;
   }
   if (marked.result !== "refused") await marker.mark(claims, mark);
   if (outcome.result !== "applied" || marked.result !== "refused") return outcome;
   const command = `kubectl -n ${namespace} annotate --overwrite pvc ${claims.join(" ")} ${GIVEN_UP_ANNOTATION}=${formatMark(mark)}`;
-  return { ...outcome, advice: `The Role may not patch claims. Mark them before their pods return: ${command}` };
+  return {
+    ...outcome,
+    advice: `The Role may not patch claims. Annotate them as given up before their pods return: ${command}`,
+  };
 }
 
 export const force: StepKind<Force<"force">> = {

@@ -30,7 +30,7 @@ export const handover: StepKind<Handover> = {
     const eligible = cluster.pods.some(({ name, exclusion }) => name === successor && !exclusion);
     const outlasts = isWanted(successor, cluster) && !isWanted(target, cluster);
     return requireState("primary", circumstances, () =>
-      violatedAmong({ "the successor is eligible, or outlasts a retired primary": eligible || outlasts }),
+      violatedAmong({ "the successor is eligible, or outlasts a primary that is scaled away": eligible || outlasts }),
     );
   },
   async send({ successor, freeze, abstainMs }, { target, reach }) {

@@ -31,30 +31,33 @@ export interface StepClients {
 }
 
 /**
- * What the sidecar must remember about a step that it has sent. The planning and reporting code reads only these effects, so it need
- * not know each type of step.
+ * What the sidecar must remember about a step (a command such as a reconfiguration) that it has sent. The planning and reporting code reads
+ * only these effects, so it need not know each type of step.
  */
 export interface Effects {
-  /** Set when the step has begun an election. A planned step-down also names its successor, and says whether any other member can stand. */
+  /**
+   * Set when the sidecar's command has begun an election. A planned step-down also names its successor, and says whether any other member
+   * can stand.
+   */
   readonly election?: {
     readonly cause: Cause["kind"];
     readonly lastWrite?: Position;
     readonly successor?: string;
     readonly unopposed?: boolean;
   };
-  /** Set when the step sent replSetStepUp. It says whether the candidate answered. */
+  /** Set when the sidecar sent replSetStepUp. It says whether the candidate answered. */
   readonly candidate?: "answered" | "unanswered";
   /** The other voters were told to replicate from the primary ("told"), or were doing so already ("following"). */
   readonly followers?: "told" | "following";
   readonly heartbeatsHurried?: boolean;
   /**
-   * Whether the step began or ended fencing, in which the sidecar keeps its mongod from being primary. This is recorded even if the
-   * command failed: a failed replSetFreeze is sent again in a second, and a freeze that could not be lifted expires.
+   * Whether the sidecar's command began or ended fencing, in which the sidecar keeps its mongod from being primary. This is recorded even
+   * if the command failed: a failed replSetFreeze is sent again in a second, and a freeze that could not be lifted expires.
    */
   readonly fence?: "set" | "lifted";
   readonly forced?: boolean;
   /**
-   * Set when the step tried to write the volume's identity stamp (the record of its set and member). `refusal` says why mongod refused
+   * Set when the sidecar tried to write the volume's identity stamp (the record of its set and member). `refusal` says why mongod refused
    * the write, if it did.
    */
   readonly stamp?: { readonly refusal?: string };
@@ -64,32 +67,42 @@ export interface Effects {
 
 export interface StepKind<C> {
   /**
-   * Who may take the step. "self": only the sidecar in the target's pod. "primary": also another pod's sidecar, while the primary's
-   * sidecar is not working. "any": every sidecar. "person": a person's command, on the local mongod, even while the set is paused.
+   * Who may take this type of step (a command such as a reconfiguration). "self": only the sidecar in the target's pod. "primary": also
+   * another pod's sidecar, while the primary's sidecar is not working. "any": every sidecar. "person": a person's command, on the local
+   * mongod, even while the set is paused.
    */
   readonly authority: "self" | "primary" | "any" | "person";
-  /** What the executor checks once more on the target mongod, just before it sends the step. */
+  /** What the sidecar checks once more on the target mongod, just before it sends a command such as replSetReconfig. */
   readonly precondition: Precondition["kind"];
   /**
    * True for a step that changes the replica set's configuration. Such a step is sent only once a majority has committed the current
    * configuration.
    */
   readonly needsCommit?: boolean;
-  /** "earlier": the step may be planned from an earlier list of pods. "unknown": the step needs no list of pods at all. */
+  /**
+   * Whether a command may be sent without a current list of pods. "earlier": it may be planned from an earlier list. "unknown": it needs no
+   * list of pods at all.
+   */
   readonly pods?: "earlier" | "unknown";
   /**
    * True for a step that only maintains what an earlier step began, such as renewing a replSetFreeze. Such a step is taken even while
    * the sidecars are paused.
    */
   readonly whilePaused?: boolean;
-  /** When the step may be repeated: after a delay that doubles with each failure, or after this many milliseconds whatever the outcome. */
+  /**
+   * When the step (a command such as a reconfiguration) may be repeated: after a delay that doubles with each failure, or after this many
+   * milliseconds whatever the outcome.
+   */
   readonly retry: "back-off" | number;
   /**
-   * How the step is reported. A "routine" step is repeated until it takes effect, so it makes no Kubernetes Event and is
-   * logged at debug level. A "grave" step is logged as a warning, and makes a Warning Event.
+   * How the step (a command such as a reconfiguration) is reported. A "routine" step is repeated until it takes effect, so it makes no
+   * Kubernetes Event and is logged at debug level. A "grave" step is logged as a warning, and makes a Warning Event.
    */
   readonly weight: "routine" | "normal" | "grave";
-  /** Whether the step, once applied, is recorded in the sidecar's history of failovers and changes, and as which type of event. */
+  /**
+   * Whether the step (a command such as a reconfiguration), once applied, is recorded in the sidecar's history of failovers and changes,
+   * and as which type of event.
+   */
   readonly history?: "membership" | "force" | "switchover" | "fencing";
   effects?(change: C, outcome: Outcome): Effects;
   /** The safety rules (invariants) that the change would break, each as a sentence. */

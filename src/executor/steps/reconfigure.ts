@@ -75,7 +75,8 @@ function checkRemoval(member: Member, { cluster, primary }: Inputs): string[] {
   const pod = cluster.pods.find(({ name }) => name === podName);
   const wanted = podName === undefined || isWanted(podName, cluster);
   const up = isUp(primary, member.id);
-  if (isForeign(member, cluster) || (podName === undefined && up)) return ["a foreign member is not removed"];
+  if (isForeign(member, cluster) || (podName === undefined && up))
+    return ["a foreign member (one that runs outside the set's pods) is not removed"];
   return violatedAmong({
     "a healthy, wanted member is not removed": !(up && wanted && !pod?.exclusion),
     "a member with options set by hand is not removed": !(wanted && isSetByHand(member, pod?.options)),
@@ -135,7 +136,8 @@ function checkMember(member: Member, inputs: Inputs): string[] {
   const declares = Object.values({ ...pod?.options, discardData: undefined }).some((option) => option !== undefined);
   const mayGainVote = pod !== undefined && !pod.exclusion && caughtUp;
   return violatedAmong({
-    "a foreign member is not changed": !isForeign(before, inputs.cluster) || isOursUnderOldService(before, pod, inputs),
+    "a foreign member (one that runs outside the set's pods) is not changed":
+      !isForeign(before, inputs.cluster) || isOursUnderOldService(before, pod, inputs),
     "options set by hand are kept": declares || JSON.stringify(optionsOf(before)) === JSON.stringify(optionsOf(member)),
     "only an eligible, caught-up secondary gains a vote": member.votes <= before.votes || mayGainVote,
   }).concat(before.host === member.host ? [] : checkAddress(member, false, inputs));

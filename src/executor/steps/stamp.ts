@@ -31,7 +31,7 @@ export const stamp: StepKind<Stamping> = {
       local.statuses.some((status) => status.self && status.id === memberId) &&
       local.config.members.some((member) => member.id === memberId && member.host === host);
     return violatedAmong({
-      "a volume's stamp names the local member, and is written only after that member's initial sync":
+      "a volume's identity stamp names the local member, and is written only after that member's initial sync":
         isThatMember && !local.initialSync && pod === self,
     });
   },

@@ -1,5 +1,5 @@
-// The step that lets a fenced mongod be primary again: it removes the annotation that `recover` left on the pod's volume claims, and
-// ends mongod's replSetFreeze if there was one.
+// The step that lets a fenced mongod be primary again: it removes the annotation that the `recover` command left on the pod's volume
+// claims, and ends mongod's replSetFreeze if there was one.
 import { APPLIED } from "../../core/outcome.js";
 import { violatedAmong, hasConfiguration, markedVersions } from "./evidence.js";
 import { QUICK_MS, type StepKind } from "./kind.js";
@@ -22,11 +22,13 @@ export const unfence: StepKind<Unfence> = {
     const holdsCurrentConfiguration =
       hasConfiguration(local) &&
       markedVersions(local.config.setId, snapshot).every((before) => local.config.version >= before);
-    return violatedAmong({ "a volume that was given up stays fenced": holdsCurrentConfiguration });
+    return violatedAmong({
+      "a volume that was given up stays fenced (kept from being primary)": holdsCurrentConfiguration,
+    });
   },
   async send({ frozen, claims }, { target, marker }) {
-    // A failure to remove the annotation that marks the volume claims as dropped by `recover` is ignored. That annotation has no
-    // effect on a mongod that holds the recovered set's newer configuration.
+    // A failure to remove the annotation that marks the volume claims as dropped by the `recover` command is ignored. That annotation has
+    // no effect on a mongod that holds the recovered set's newer configuration.
     await marker.mark(claims);
     return frozen ? target.run({ replSetFreeze: 0 }, QUICK_MS) : APPLIED;
   },

@@ -9,9 +9,9 @@ import { COMMAND_MS, type StepClients, type StepKind } from "./kind.js";
 export interface UserChange<Kind> {
   readonly kind: Kind;
   readonly user: User;
-  /** False when the user keeps its password. */
+  /** False when `updateUser` must leave the user's password as it is. */
   readonly withPassword: boolean;
-  /** Replaces the user's `customData`, in order to add the sidecar's mark. */
+  /** The user's new `customData`, if the update must add the marker by which the sidecar recognises the users that it manages. */
   readonly customData?: () => object;
 }
 
@@ -75,7 +75,7 @@ export const dropUser: StepKind<{ readonly kind: "drop-user"; readonly user: Use
 export const updateSecret: StepKind<{ readonly kind: "update-secret"; readonly update: SecretUpdate }> = {
   ...DECLARED_STEP,
   violations: ({ update }, inputs) => [
-    // A connection string gets a password only once the server accepts that password.
+    // A new password is written into the connection strings in a user's Secret only once MongoDB has that password.
     ...onlyAsDeclared(inputs, ({ users }) =>
       users?.some(({ account, secretUpdate }) => secretUpdate === update && account?.samePassword),
     ),

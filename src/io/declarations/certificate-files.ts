@@ -79,7 +79,8 @@ export class CertificateFiles {
     if (!served) return { faults };
     const isMongodsFile = this.path !== undefined || served.identity === inFile.identity;
     const lost = isMongodsFile ? lostUsages(served.usages, inFile.usages) : [];
-    // No reload is offered even if the CA has changed too, because `rotateCertificates` loads all the TLS files at once.
+    // While the renewed certificate is unusable, mongod is not told to reload, even if the CA has changed too, because `rotateCertificates`
+    // loads all the TLS files at once.
     if (lost.length > 0) return { faults: [missingUsageFault(this.#setting, lost, "mongod")] };
     const trust = createHash("sha256").update(trusted).digest("hex");
     const reading = isMongodsFile ? { certificate: { served, inFile, trust }, faults } : { faults };

@@ -1,11 +1,12 @@
-// Reads and caches users' Secrets, through the Kubernetes API. A new user then needs no new volume, and so no restart.
+// Reads and caches users' Secrets, through the Kubernetes API. A new user's password then need not be mounted into the pods, so adding a
+// user restarts no pod.
 import { withoutLineEnd } from "../input/text-file.js";
 import type { StoredSecret } from "../kube/secrets.js";
 
 /** Returns undefined if the Secret does not exist, or if RBAC forbids reading it. */
 export type SecretReader = (name: string) => Promise<StoredSecret | undefined>;
 
-/** A missing Secret or password is read again this many times more often than one that was found. */
+/** A Secret that is missing, or lacks the password, is read again this many times as often as a Secret that has the password. */
 const MISSING_RETRY_FACTOR = 6;
 
 const passwordIn = (secret: StoredSecret | undefined, key: string): string | undefined =>
@@ -37,7 +38,7 @@ export class PasswordSecrets {
     return secret;
   }
 
-  /** Has the named Secret read again at its next use. */
+  /** Makes the cached copy of the named Secret count as outdated, so that the Secret is read from the Kubernetes API at its next use. */
   expire(name: string): void {
     this.#cache.set(name, { ...this.#cache.get(name), readAt: -Infinity });
   }

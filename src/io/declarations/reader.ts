@@ -16,10 +16,13 @@ import { settingsFor } from "../../core/declared.js";
 import { UserReader } from "./user-reader.js";
 import { readUsersFile } from "./users-file.js";
 
-/** How long a pass waits for the declarations to be read. That is enough for a few users, so most passes plan from a fresh reading. */
+/**
+ * How long a pass of the reconcile loop waits for the declared users, settings and certificate to be read and compared with mongod's. That
+ * is enough for a few users, so most passes plan from a fresh reading.
+ */
 const READ_WAIT_MS = 20;
 
-/** A password Secret is read again after this many intervals between passes, which is 30 s by default. */
+/** A password Secret is read again after this many intervals between passes of the reconcile loop, which is 30 s by default. */
 const PASSES_PER_SECRET_READ = 6;
 
 const fault = (message: string): BadDeclaration => ({ reason: "bad-declaration", message });
@@ -79,8 +82,8 @@ function createReader(
 
     const settings = settingsFor(local.config, declarations.settings, policy);
 
-    // Only a lasting refusal is reported as a fault of the declaration. Any other failure is temporary, or is reported as mongod's
-    // failure.
+    // Only a refusal that mongod will keep repeating, such as for a missing privilege, is reported as a problem with the declared users or
+    // settings. Any other failure is temporary, or is reported as mongod's failure.
     const reportIfRefused = <T>(what: string, read: Promise<T>): Promise<T | undefined> =>
       read.catch((error: unknown) => {
         const why = lastingRefusalOf(error);
@@ -88,7 +91,7 @@ function createReader(
         return undefined;
       });
     const connection = mongods.localConnection;
-    // No declared user is offered until the set is known to need no administrator. A set that has any user never gets the
+    // No user from the users file is created until the set is known to need no administrator. A set that has any user never gets the
     // administrator, so creating another user first would keep the administrator out for good.
     const first = await firstUserToCreate(local).then(
       (firstUser) => ({ firstUser }),
@@ -113,8 +116,8 @@ function createReader(
 }
 
 /**
- * Returns the function with which a pass reads the declarations. Only one reading runs at a time. While a reading is slow, passes use
- * the previous result, and the end of the slow reading wakes the loop.
+ * Returns the function with which a pass of the reconcile loop reads the declared users, settings and certificate. Only one reading runs at
+ * a time. While a reading is slow, passes use the previous result, and the end of the slow reading wakes the loop.
  */
 export function declaredReader(
   settings: Settings,
@@ -127,8 +130,8 @@ export function declaredReader(
   let state: "idle" | "reading" | "late" = "idle";
 
   return async (local) => {
-    // The pass that a slow reading has woken starts no new reading. Otherwise slow readings would keep the loop running without a
-    // pause.
+    // When a slow reading of the declared users and settings ends, it wakes the reconcile loop. The pass that follows starts no new
+    // reading. Otherwise slow readings would keep the loop running without a pause.
     if (state === "late") state = "idle";
     else if (state === "idle") {
       state = "reading";

@@ -24,7 +24,7 @@ function secretUpdateFor(
 ): SecretUpdate | undefined {
   const wanted = {
     ...urisWithLogin(data, loginInUri(user.name, user.password())),
-    // The Secret that the password comes from is a person's to edit, so its password is never written.
+    // If the user's password comes from this same Secret, a person edits that password, so the sidecar writes only the connection strings.
     ...(name !== user.passwordSecret && { password: user.password() }),
   };
   const changed = Object.entries(wanted).filter(([key, value]) => data[key] !== value);
@@ -52,7 +52,7 @@ export class UserReader {
           `The connectionSecret of the user ${nameOfUser(user)} cannot be read. The sidecar's Role needs get and patch on that Secret.`,
         );
       const secretUpdate = name && secret ? secretUpdateFor(user, name, secret) : undefined;
-      // The cached Secret could not show that the update has been made.
+      // The Secret is about to be patched, and its cached copy would not show that. So have it read from the Kubernetes API next time.
       if (secretUpdate) this.secrets.expire(secretUpdate.name);
       users.push({ ...state, secretUpdate });
     }
@@ -61,7 +61,10 @@ export class UserReader {
     return { users, userList, unlistedUsers, faults };
   }
 
-  /** The configured administrator, if the server has it with another password. An entry in the users file outranks the configured password. */
+  /**
+   * The administrator account from the sidecar's settings, if MongoDB has that account with another password. Undefined if the users file
+   * lists the same account, or may list it, since the file's password then applies.
+   */
   async outdatedAdmin(connection: Connection, file?: UsersFile): Promise<User | undefined> {
     const admin = adminUser(this.access);
     const mayBeListed = admin && file && (file.list?.names.has(nameOfUser(admin)) ?? file.faults.length > 0);

@@ -42,13 +42,16 @@ const MOUNT_LAG_MS = 300_000;
 
 export interface ListedUser extends User {
   readonly passwordSecret?: string;
-  /** The Secret whose connection strings follow the user's password. */
+  /** The name of a Secret with connection strings for this user. The sidecar keeps the user's current password in those strings. */
   readonly connectionSecret?: string;
 }
 
 export interface UsersFile {
   readonly users: readonly ListedUser[];
-  /** Absent if the file has no list, or an invalid entry, since any user might then be meant. It includes users whose password cannot be read. */
+  /**
+   * The names of all the users in the users file, including those whose password cannot be read. Absent if the file has no list or has an
+   * invalid entry: that entry could name any user, so no user may be dropped.
+   */
   readonly list?: UserList;
   /** Each fault says what is wrong with the users file, and never quotes a value that could be a password. */
   readonly faults: readonly string[];
@@ -104,7 +107,10 @@ const countRoles = (entry: unknown): number => [(entry as { roles?: unknown } | 
 /** The entries of a users file, or a message that says why the file cannot be used. Undefined for an empty file, which may be half written. */
 type Entries = unknown[] | string | undefined;
 
-/** The users file's last text and its parsed entries. They are cached because the file is read in every pass and seldom changes. */
+/**
+ * The users file's last text and its parsed entries. They are cached because the file is read in every pass of the reconcile loop and
+ * seldom changes.
+ */
 let lastParsed: { readonly text: string; readonly entries: Entries } | undefined;
 
 function parseEntries(source: string): Entries {
@@ -140,7 +146,7 @@ function currentAsOf(path: string): number {
   try {
     return Math.max(now - MOUNT_LAG_MS, Math.min(now, statSync(path).mtimeMs));
   } catch {
-    // Reading the file fails too, and that failure is reported.
+    // If the users file's modification time cannot be read, its content cannot be read either, and that failure is reported.
     return now - MOUNT_LAG_MS;
   }
 }

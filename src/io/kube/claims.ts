@@ -21,8 +21,8 @@ export interface ClaimDetails extends VolumeClaim {
   readonly phase: string;
   readonly storageClass?: string;
   /**
-   * Whether the claim has the annotation with which `recover` marks a volume as dropped from the set, even if the annotation's value
-   * cannot be parsed.
+   * Whether the claim has the annotation with which the `recover` command marks a volume as dropped from the set, even if the annotation's
+   * value cannot be parsed.
    */
   readonly hasGivenUpAnnotation: boolean;
 }

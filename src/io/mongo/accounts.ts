@@ -36,9 +36,12 @@ const markSchema = z.object({ version: z.literal(1), keeper: z.string(), listedA
 const markOf = ({ customData }: UserDocument): UserMark | undefined =>
   markSchema.safeParse(customData?.[USER_MARK_FIELD]).data;
 
-/** The users that have the sidecar's mark, apart from those in `listed`, which are written as `name@database`. */
+/**
+ * The MongoDB users that have the sidecar's marker in their `customData`, apart from those in `listed` (the users file's users, as
+ * `name@database`).
+ */
 export async function readUnlistedUsers(connection: Connection, listed: ReadonlySet<string>): Promise<MarkedUser[]> {
-  // The server leaves out the listed users, so the reply is usually empty.
+  // The `usersInfo` filter leaves out the users that the users file lists, so the reply is usually empty.
   const filter = {
     [`customData.${USER_MARK_FIELD}`]: { $exists: true },
     $expr: { $not: { $in: [{ $concat: ["$user", "@", "$db"] }, { $literal: [...listed] }] } },

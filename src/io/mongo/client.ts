@@ -73,7 +73,7 @@ export interface WatchListeners {
 /** Everything that one sidecar can ask of the local mongod and of the other pods' mongods. */
 export interface Mongods {
   readonly local: MongodClient;
-  /** Called in each pass with the current pods, so that connections use the pods' current ports and names. */
+  /** Called in each pass of the reconcile loop with the current pods, so that connections use the pods' current ports and names. */
   follow(cluster: Cluster): void;
   peer(pod: Pod, naming: Naming): MongodClient;
   probe(request: ProbeRequest): Promise<Map<string, Probe>>;

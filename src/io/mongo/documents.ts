@@ -1,5 +1,5 @@
-// Converts MongoDB's documents (`replSetGetConfig`, `replSetGetStatus`, the volume's stamp) to the sidecar's plain values, and builds
-// the documents for `replSetReconfig`. Replies are parsed once, here.
+// Converts MongoDB's documents (`replSetGetConfig`, `replSetGetStatus`, the volume's identity stamp) to the sidecar's plain values, and
+// builds the documents for `replSetReconfig`. Replies are parsed once, here.
 import type { ObjectId, Timestamp } from "mongodb";
 import * as z from "zod/mini";
 import type { Configuration, Member } from "../../core/configuration.js";
@@ -173,7 +173,10 @@ function isSuperseded(
 
 const HEARTBEAT_MARGIN_MS = 3000;
 
-/** Whether a member's heartbeat reply is late. mongod shows a silent member as up until a heartbeat has timed out and been retried. */
+/**
+ * Whether a member's heartbeat reply is overdue: older than the heartbeat interval plus a margin. mongod shows a silent member as up until a
+ * heartbeat has timed out and been retried.
+ */
 function isOverdue(
   { lastHeartbeat }: StatusDocument["members"][number],
   { date, heartbeatIntervalMillis = 2000 }: StatusDocument,
@@ -275,7 +278,9 @@ const stampSchema = z.object({
   generation: z.number(),
 });
 
-/** Parses the stamp, the document in which a volume records its set and member. A document in any other format counts as no stamp. */
+/**
+ * Parses the identity stamp, the document in which a volume records its set and member. A document in any other format counts as no stamp.
+ */
 export const parseStamp = (document: unknown): Stamp | undefined => stampSchema.safeParse(document).data;
 
 /**

@@ -1,4 +1,5 @@
-// Reads the state of other pods' mongods and looks up the pods' DNS names, without letting a dead mongod slow the pass.
+// Reads the state of other pods' mongods and looks up the pods' DNS names, without letting a dead mongod slow the pass of the reconcile
+// loop.
 import { lookup } from "node:dns/promises";
 import { addressOf, isIp, parseAddress } from "../../core/addresses.js";
 import type { Naming, Pod } from "../../core/pod.js";
@@ -54,8 +55,8 @@ export class Prober {
   }
 
   /**
-   * A late result is reused in a later pass of the loop only if it says that the mongod did not answer. A mongod's actual answer is
-   * never reused, since it may no longer be true.
+   * The result of a query that ended after the loop had stopped waiting for it is reused in a later pass only if it says that the mongod
+   * did not answer. A mongod's actual answer is never reused, since it may no longer be true.
    */
   async #probeWithShortWait(state: PodProbeState, ask: () => Promise<Probe>): Promise<Probe> {
     const { lateResult } = state;
@@ -67,7 +68,8 @@ export class Prober {
       state.lateResult = overdue ? found : undefined;
       return found;
     }));
-    // A mongod that answered its last query late is slow but alive, so this time the loop waits for the query to end.
+    // A mongod that answered its last query only after the loop had stopped waiting is slow but alive, so this time the loop waits for the
+    // query to end.
     return withDeadline(silent ? WAIT_IF_SILENT_MS : WAIT_MS, () => inFlight).catch(() => {
       overdue = true;
       return silent ?? (lateResult ? inFlight : NO_ANSWER_YET);

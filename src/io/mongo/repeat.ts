@@ -1,4 +1,4 @@
-// Sends one command to a mongod repeatedly, in the background, while the sidecar's passes go on.
+// Sends one command to a mongod repeatedly, in the background, while the sidecar's passes of the reconcile loop go on.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Outcome } from "../../core/outcome.js";
 import type { Repetition } from "./client.js";

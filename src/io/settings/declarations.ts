@@ -9,7 +9,7 @@ import { givenNames, readSetting, type Environment, type Setting } from "./envir
 
 export interface Declarations {
   readonly usersFile?: string;
-  /** The administrator's password on the server follows MONGODB_PASSWORD. */
+  /** If true, the sidecar changes the administrator's password in MongoDB whenever it differs from MONGODB_PASSWORD. */
   readonly syncsAdminPassword?: boolean;
   readonly serverCertificate?: string;
   readonly settings?: SetSettings;

@@ -47,7 +47,7 @@ const countDataVoters = (members: readonly Member[]): number =>
   members.filter(({ votes, arbiter }) => votes > 0 && !arbiter).length;
 
 /**
- * Whether the step would leave an arbiter and only one voter with data, so that a majority write would have a single copy. That
+ * Whether the reconfiguration would leave an arbiter and only one voter with data, so that a majority write would have a single copy. That
  * is allowed only as a person's choice: by MONGO_SIDECAR_ONE_COPY_WRITES, a scale-down or an annotation.
  */
 export function leavesOneCopy({ step: { change }, reason }: Proposal, { view, policy }: Context): boolean {

@@ -157,7 +157,7 @@ export function votesToReleaseRetiredVoter(context: Context): Proposal[] {
     ...(hasVoteToSpare(context.view.members) ? promotableSpares(context) : []),
     ...unhealthyVoters(context),
   ];
-  const because = "a retired voter cannot leave otherwise";
+  const because = "a voter that is scaled away cannot be removed otherwise";
   return moves.map((move) => proposeVoteChange(context, move, "making-way", because));
 }
 

@@ -11,7 +11,10 @@ export class History {
     return this.#notes;
   }
 
-  /** Adds what this sidecar has done or seen to the history. Ignores repeats: the reconcile loop keeps reporting the last election. */
+  /**
+   * Adds what this sidecar has done or seen to the history of failovers and changes. Ignores repeats: the reconcile loop keeps reporting
+   * the last election.
+   */
   record(notes: readonly Note[]): void {
     const newNotes = notes.filter((note) => {
       const known = this.#notes.find(({ id }) => id === note.id);
@@ -25,7 +28,7 @@ export class History {
     if (newNotes.length > 0) this.#merge(newNotes, newNotes);
   }
 
-  /** Merges in history entries that were read from the local mongod, or fetched from another sidecar. */
+  /** Merges in entries of the history of failovers and changes that were read from the local mongod, or fetched from another sidecar. */
   learn(notes: readonly Note[]): void {
     this.#merge(notes, []);
   }

@@ -4,7 +4,10 @@
 export const HISTORY_KINDS = ["failover", "switchover", "membership", "force", "fencing", "rollback"] as const;
 export type HistoryKind = (typeof HISTORY_KINDS)[number];
 
-/** The history's size is limited for each kind of event separately, so that many membership changes do not push out the only rollback. */
+/**
+ * The history of failovers and changes's size is limited for each kind of event separately, so that many membership changes do not push out
+ * the only rollback.
+ */
 export const MAX_ENTRIES_PER_KIND = 20;
 
 /** One sidecar's record of a failover, a rollback or a change to the set. Times are by the wall clock, in milliseconds. */

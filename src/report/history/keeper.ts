@@ -13,14 +13,18 @@ import { noteOfRollback } from "./notes.js";
 import type { Pass } from "../../runtime/pass.js";
 import type { Peers } from "../../io/peers.js";
 
-/** Other sidecars are told of new history entries only after this delay, since entries come in bursts while the other pods are busy. */
+/**
+ * Other sidecars are told of new entries in the history of failovers and changes only after this delay, since entries come in bursts while
+ * the other pods are busy.
+ */
 const NOTIFY_AFTER_MS = 500;
 
 export class HistoryKeeper {
   #observation?: Observation;
   /**
-   * The history entries as they are stored in the local mongod. "unread" after each start of mongod, whose volume may be new.
-   * "off" when the sidecar's login may not store the history, or a later release of the sidecar has written the stored history.
+   * The entries of the history of failovers and changes, as they are stored in the local mongod. "unread" after each start of mongod, whose
+   * volume may be new. "off" when the sidecar's login may not store the history, or a later release of the sidecar has written the stored
+   * history.
    */
   #stored: readonly Note[] | "unread" | "off" = "unread";
   /** The election term in which the local mongod was last asked whether it had rolled back. */
@@ -51,8 +55,8 @@ export class HistoryKeeper {
       [this.#stored, this.#rollbackCheckedInTerm] = ["unread", undefined];
     if (usesEarlierPodList || local.kind !== "member") return;
     void this.#store();
-    // A sidecar that was cut off has missed new history entries. So whenever the members' states or the election term change, as they
-    // do when it is back, it fetches the other sidecars' histories again.
+    // A sidecar that was cut off has missed new entries in the history of failovers and changes. So whenever the members' states or the
+    // election term change, as they do when it is back, it fetches the other sidecars' histories again.
     const membershipDigest = membershipDigestOf(local);
     if (membershipDigest !== this.#membershipDigest && local.statuses.every(({ state }) => state !== "starting"))
       this.#askedPods.clear();
@@ -60,7 +64,8 @@ export class HistoryKeeper {
     for (const pod of this.#otherPods.slice(0, MAX_VOTERS))
       if (!this.#askedPods.has(pod.uid)) void this.fetchFrom(pod.name);
 
-    // Once a secondary has a write of the current election term, any rollback is over, so its details can be read for the history.
+    // Once a secondary has a write of the current election term, any rollback is over, so its details can be read for the history of
+    // failovers and rollbacks.
     const hasWriteOfCurrentTerm = ownStatus(local)?.state === "secondary" && positionOf(local)?.term === local.term;
     if (!hasWriteOfCurrentTerm || this.#rollbackCheckedInTerm === local.term) return;
     this.#rollbackCheckedInTerm = local.term;
@@ -96,7 +101,10 @@ export class HistoryKeeper {
     return cluster?.kind === "known" ? cluster.pods.filter(({ name, ips }) => name !== self && ips.length > 0) : [];
   }
 
-  /** Tells every other sidecar that this sidecar has new history entries. Each of those sidecars then fetches the entries. */
+  /**
+   * Tells every other sidecar that this sidecar has new entries in the history of failovers and changes. Each of those sidecars then
+   * fetches the entries.
+   */
   #notifyOtherSidecars(): void {
     this.#notifyTimer = undefined;
     for (const pod of this.dryRun ? [] : this.#otherPods)
@@ -107,7 +115,10 @@ export class HistoryKeeper {
     this.history.learn(parseNotes(await this.peers?.fetch(pod, route)) ?? []);
   }
 
-  /** Stores the history in mongod, one write at a time, or a hung disk would block every connection. A failed write is retried later. */
+  /**
+   * Stores the history of failovers and changes in mongod, one write at a time, or a hung disk would block every connection. A failed write
+   * is retried later.
+   */
   readonly #store = singleFlight(async () => {
     const local = this.#observation?.local;
     if (local?.kind !== "member" || !isReady(local)) return;

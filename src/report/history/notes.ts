@@ -20,7 +20,10 @@ const changeId = (setId: string, version: number): string => `${setId} version $
 /** Writes can wait this long for a hung disk before the primary's sidecar notices. */
 const UNSEEN_MS = 2000;
 
-/** The history entry for a change that this sidecar has made. `startedAt` is when the command was sent, or else when the pass began. */
+/**
+ * The entry in the history of failovers and changes for a change that this sidecar has made. `startedAt` is when the command was sent, or
+ * else when the pass of the reconcile loop began.
+ */
 function noteOfStep(
   { plan: { proposal, state }, outcome, observation, sentAt = 0 }: Pass,
   now: number,
@@ -43,8 +46,8 @@ function noteOfStep(
     return { id, kind, at: kind === "switchover" ? startedAt : now, message };
   }
   if (effectsOf(change, outcome).election?.cause !== "hung-disk" || local.kind !== "member") return undefined;
-  // In the history, a failover for a hung disk begins at the last majority commit. In a quiet set that commit may be long before the
-  // hang, so the time is never earlier than shortly before writes were seen to wait.
+  // In the history of failovers, a failover for a hung disk begins at the last majority commit. In a quiet set that commit may be long
+  // before the hang, so the time is never earlier than shortly before writes were seen to wait.
   const seenForMs = sentAt - (state.disk.blocked?.since ?? sentAt);
   const at = Math.round(startedAt - Math.min(local.commitAgeMs ?? 0, seenForMs + UNSEEN_MS));
   return {
@@ -55,7 +58,10 @@ function noteOfStep(
   };
 }
 
-/** The history entry for a reconfiguration that a person, a command or another sidecar made since the reconcile loop's last pass. */
+/**
+ * The entry in the history of failovers and changes for a reconfiguration that a person, a command or another sidecar made since the
+ * reconcile loop's last pass.
+ */
 function noteOfConfigurationChange(before: Mongod | undefined, local: Mongod, at: number): Note | undefined {
   const [old, config] = [configurationOf(before), configurationOf(local)];
   if (!old || old.setId !== config?.setId || old.version === config.version) return undefined;
@@ -80,8 +86,9 @@ const PRIMARY_END_MESSAGES = {
 };
 
 /**
- * The history entry for an election that the local mongod has won. Only the winner's sidecar knows when writes resumed.
- * `toWallClock` converts the monotonic time at which this sidecar saw the old primary stop, step down or become unreachable.
+ * The entry in the history of failovers and changes for an election that the local mongod has won. Only the winner's sidecar knows when
+ * writes resumed. `toWallClock` converts the monotonic time at which this sidecar saw the old primary stop, step down or become
+ * unreachable.
  */
 function noteOfElection(
   { local, self, formerPrimary, view }: Observation,
@@ -139,7 +146,10 @@ export function notesOf(
   ].flatMap((note) => (note ? { ...note, message: withoutControlCharacters(note.message) } : []));
 }
 
-/** The history entry for a rollback. Returns undefined if the rollback undid nothing but the server's own no-op oplog entries. */
+/**
+ * The entry in the history of failovers and changes for a rollback. Returns undefined if the rollback undid nothing but the server's own
+ * no-op oplog entries.
+ */
 export function noteOfRollback(
   { number, summary }: Rollback,
   podName: string,
@@ -164,7 +174,10 @@ export function entryOf({ at, kind, message, primary, resumedAt, rough }: Note):
   return { time: new Date(at).toISOString(), kind, message, primary, pauseSeconds, pauseAtMost };
 }
 
-/** The newest unplanned event in the history: a failover, a forced reconfiguration, a rollback, or fencing (barring a primary). */
+/**
+ * The newest unplanned event in the history of failovers and changes: a failover, a forced reconfiguration, a rollback, or fencing (barring
+ * a primary).
+ */
 export function lastIncidentIn(notes: readonly Note[]): HistoryEntry | undefined {
   const incident = notes.findLast(({ kind }) => kind !== "switchover" && kind !== "membership");
   return incident && entryOf(incident);

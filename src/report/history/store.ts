@@ -29,13 +29,19 @@ const notesSchema = z.object({
     .check(z.maxLength(HISTORY_KINDS.length * MAX_ENTRIES_PER_KIND)),
 });
 
-/** Serialises history entries in the format in which they are stored, and sent between sidecars. */
+/** Serialises entries of the history of failovers and changes in the format in which they are stored, and sent between sidecars. */
 export const formatNotes = (notes: readonly Note[]): string => JSON.stringify({ version: 1, notes });
 
-/** Parses a history that was stored, or sent by another sidecar. Returns undefined for a document in any other format. */
+/**
+ * Parses a history of failovers and changes that was stored, or sent by another sidecar. Returns undefined for a document in any other
+ * format.
+ */
 export const parseNotes = (document: unknown): Note[] | undefined => notesSchema.safeParse(document).data?.notes;
 
-/** Returns undefined if a later release of the sidecar wrote the stored history, which must then not be overwritten. */
+/**
+ * Returns undefined if a later release of the sidecar wrote the stored history of failovers and changes, which must then not be
+ * overwritten.
+ */
 export async function readNotes(connection: Connection): Promise<Note[] | undefined> {
   const document = await findLocal<{ version?: number }>(connection, STAMP_COLLECTION, { filter: { _id: HISTORY_ID } });
   return parseNotes(document) ?? ((document?.version ?? 1) > 1 ? undefined : []);

@@ -98,7 +98,7 @@ export function checkService(workload: Workload, { services, origin }: Manifests
     ...(spec.publishNotReadyAddresses || membersUseIps
       ? []
       : missing(
-          "A pod's name vanishes as its deletion starts, in the middle of a handover.",
+          "A pod's name vanishes as its deletion starts, while a primary in that pod may still be stepping down.",
           `${where}:`,
           "  publishNotReadyAddresses: true",
         )),

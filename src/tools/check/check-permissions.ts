@@ -27,7 +27,10 @@ const OPTIONAL_PERMISSIONS = [
     group: "",
     resource: "persistentvolumeclaims",
     verbs: ["get", "patch"],
-    losses: ["cannot tell a new install from a replaced first volume", "cannot fence a volume that recover gives up"],
+    losses: [
+      "cannot tell a new install from a replaced first volume",
+      "cannot keep a volume that the recover command gives up from becoming primary",
+    ],
   },
 ];
 const LIST_PODS = { group: "", resource: "pods", verbs: ["list", "watch"] };
@@ -81,8 +84,8 @@ function rulesOf(
   const bound = bindings
     .filter(({ subjects, metadata }) => sharesNamespace(workload, metadata) && subjects?.some(isOurs))
     .map(({ roleRef }) => rolesByName.get(`${roleRef.kind}/${roleRef.name}`));
-  // If the manifests hold a Role for listing pods, `check` assumes that this Role was meant for the sidecar's service account, even if
-  // it is bound to another account.
+  // If the manifests hold a Role for listing pods, the `check` command assumes that this Role was meant for the sidecar's service account,
+  // even if it is bound to another account.
   const hasOwnRole = roles.some(({ rules = [] }) => allows(rules, { ...LIST_PODS, verbs: ["list"] }));
   const known =
     origin === "cluster" || (origin === "files" && (bound.length > 0 || hasOwnRole) && bound.every(Boolean));

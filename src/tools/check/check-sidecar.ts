@@ -1,4 +1,4 @@
-// Checks the sidecar's container: its settings, the files that the settings name, and the pod's probes, hooks and grace period.
+// Checks the sidecar's container: its settings, the files that the settings name, and the pod's probes, lifecycle hooks and grace period.
 import { posix } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { DEFAULT_HTTP_PORT } from "../../core/addresses.js";
@@ -132,7 +132,7 @@ export function checkLifecycle(workload: Workload, mongod: V1Container, sidecar:
     `  readinessProbe: { httpGet: { path: /readyz, port: ${port} }, periodSeconds: 2, timeoutSeconds: 5 }`,
   );
   const shortGraceDefect = missing(
-    `${grace} s of grace is too little for a handover and mongod's 15 s of quiesce at shutdown.`,
+    `${grace} s of grace is too little for the primary's step-down and mongod's 15 s of quiesce at shutdown.`,
     "In the pod's spec:",
     "  terminationGracePeriodSeconds: 60",
   );

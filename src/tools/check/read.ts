@@ -1,4 +1,4 @@
-// Parses manifests, validates the fields that `check` reads, and sorts the objects by kind.
+// Parses manifests, validates the fields that the `check` command reads, and sorts the objects by kind.
 import type {
   V1ConfigMap,
   V1Role,
@@ -48,7 +48,7 @@ const list = <T extends z.ZodMiniType>(item: T): z.ZodMiniOptional<z.ZodMiniArra
   z.optional(z.array(item, "a list"));
 const text = z.string("text in quotes");
 const labels = z.optional(z.record(z.string(), text, "a map"));
-// The length of a name in a manifest is limited, because `check` matches names against regular expressions and copies them into
+// The length of a name in a manifest is limited, because the `check` command matches names against regular expressions and copies them into
 // mongod's options, which would be slow with huge names. Kubernetes allows no name over 253 characters.
 const textOfAtMost = (most: number): z.ZodMiniString<string> =>
   text.check(z.maxLength(most, `at most ${most} characters`));

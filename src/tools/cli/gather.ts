@@ -31,7 +31,7 @@ async function evidenceFor(api: Reader, cluster: Discovery): Promise<Map<string,
   );
 }
 
-/** For `status` in a pod: reads Kubernetes and the mongods afresh, and asks this pod's sidecar and the primary's sidecar. */
+/** For the `status` command in a pod: reads Kubernetes and the mongods afresh, and asks this pod's sidecar and the primary's sidecar. */
 export async function gatherInPod(api: Api, settings: Settings): Promise<Status> {
   const observer = createObserver(settings, new KubernetesSource(api, settings.discovery));
   // If the local mongod has no replica set configuration, only the other pods' mongods can show that a set exists.
@@ -86,7 +86,9 @@ function whyNoSidecarAnswered(pods: readonly Pod[], { namespace }: Reader, selec
   return { reason: "no-sidecar", message: noSidecarMessage("status") };
 }
 
-/** For `status` outside a pod: asks the sidecars, and reads the Events and claims of stuck pods with the user's own permissions. */
+/**
+ * For the `status` command outside a pod: asks the sidecars, and reads the Events and claims of stuck pods with the user's own permissions.
+ */
 export async function gatherOutsidePod(api: Reader, settings: Settings, selector: Selector): Promise<Status> {
   const cluster = await listCluster(api, settings.discovery, selector);
   const pods = cluster.kind === "known" ? cluster.pods : [];

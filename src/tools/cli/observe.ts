@@ -12,8 +12,8 @@ import { Observer } from "../../runtime/observer.js";
 const RETRY_MS = 300;
 
 /**
- * Reads the pods and mongods completely, for a CLI command that has no loop in which to read them again later. Each mongod gets its
- * full time to answer: `recover` must not take a slow member for a dead one.
+ * Reads the pods and mongods completely, for a CLI command that has no loop in which to read them again later. Each mongod gets its full
+ * time to answer: the `recover` command must not take a slow member for a dead one.
  */
 export async function observeFully<T extends { readonly kind: string }>(
   observer: Observer,

@@ -36,7 +36,7 @@ function describeSurvivors(survivors: readonly Survivor[]): string[] {
   return alignColumns([["SURVIVOR", "CONFIGURATION", "LAST WRITE"], ...rows]);
 }
 
-/** Tells the user how the members that `recover` drops are kept from electing a second primary, should their pods return. */
+/** Tells the user how the members that the `recover` command drops are kept from electing a second primary, should their pods return. */
 function describeVolumes({ change }: Recovery, { cluster, snapshot }: ReplicaSetView): string {
   const marked = change.marking?.claims.map(({ name }) => name) ?? [];
   const paused = whyNoStepIsTaken(cluster) ? " That needs the pause to be ended." : "";

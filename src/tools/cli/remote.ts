@@ -101,8 +101,8 @@ export class RemoteSet {
   }
 
   /**
-   * Runs a sidecar command in a pod: the pod that the user named, else the pod in which the status says to run `recover`, else the pod
-   * whose sidecar gave the status.
+   * Runs a sidecar command in a pod: the pod that the user named, else the pod in which the status says to run the `recover` command, else
+   * the pod whose sidecar gave the status.
    */
   async run(args: readonly string[], typed?: string): Promise<number> {
     const { next, observer } = typed ? { next: undefined, observer: typed.trim().toLowerCase() } : await this.status();
@@ -117,14 +117,17 @@ export class RemoteSet {
     return this.cluster.exec(pod.metadata.name, container, ["mongo-k8s-sidecar", ...args]);
   }
 
-  /** Runs a `backup` command in the container that takes the set's backups, which has the store and room for a restore. */
+  /**
+   * Runs a `backup` subcommand in the container that takes the set's backups, which has access to the backup store, and disk space for a
+   * restore.
+   */
   async runBackup(args: readonly string[]): Promise<number> {
     const query = { labelSelector: formatSelector(this.selector) };
     const { items } = await this.reader.call<{ items: V1Pod[] }>("pods", { query });
     for (const { metadata, spec } of items) {
       const container = spec?.containers.find(({ env }) => env?.some(({ name }) => name === "MONGO_BACKUP_MEMBER"));
       if (!metadata?.name || !container) continue;
-      // With a terminal, the command shows its progress, and Ctrl-C reaches it.
+      // If `kubectl exec` is given a terminal, the `backup` command shows its progress, and Ctrl-C reaches it.
       const terminal = process.stdin.isTTY && process.stdout.isTTY ? ["--stdin", "--tty"] : [];
       return this.cluster.exec(
         metadata.name,

@@ -1,4 +1,4 @@
-// Decides whether `resync` may delete a member's volume, so that the member makes a new initial sync.
+// Decides whether the `resync` command may delete a member's volume, so that the member makes a new initial sync.
 import { forgottenBefore, mergeNotes, MAX_ENTRIES_PER_KIND, type Note } from "../../report/history/entries.js";
 import { majorityOf } from "../../core/quorum.js";
 import type { Reason } from "../../core/reasons.js";
@@ -21,8 +21,8 @@ const CAUGHT_UP_SECONDS = 10;
 const NEAR_FAILOVER_MS = 120_000;
 
 /**
- * What the sidecars' history of failovers and rollbacks shows about the volume that `resync` would erase, and where that history has
- * gaps. Times are by the wall clock.
+ * What the sidecars' history of failovers and rollbacks shows about the volume that the `resync` command would erase, and where that
+ * history has gaps. Times are by the wall clock.
  */
 interface VolumeHistory {
   /** True if no sidecar gave its history of failovers and rollbacks, so nothing is known about the volume's past. */
@@ -55,7 +55,7 @@ export function historyOfVolume(copies: readonly (readonly Note[])[], pod: strin
 
 export interface ResyncRequest extends VolumeHistory {
   readonly pod: string;
-  /** True if one of the pod's volume claims has the annotation with which `recover` marks a volume as dropped from the set. */
+  /** True if one of the pod's volume claims has the annotation with which the `recover` command marks a volume as dropped from the set. */
   readonly givenUp: boolean;
   /** The user has passed --discard, and so accepts the loss of data that only this volume holds. */
   readonly discard: boolean;
@@ -76,11 +76,11 @@ function whyMayHoldOnlyCopy({ findings }: Status, row: Row, request: ResyncReque
   } = request;
   const finding = findings.find((each) => each.pod === pod && UNIQUE_DATA_REASONS.includes(each.reason));
   if (finding) return finding.message;
-  if (givenUp) return "Its volume was given up by recover.";
+  if (givenUp) return "Its volume was given up by the recover command.";
   if (rolledBack) return "The member has rolled back writes, which are in the directory rollback of its volume.";
   if (row.state === "arbiter") return undefined;
   if (unread)
-    return "The history could not be read from any sidecar, so nothing shows that the member has not rolled back writes.";
+    return "The history of failovers and rollbacks could not be read from any sidecar, so nothing shows that the member has not rolled back writes.";
   if (rollbacksForgotten)
     return `The history keeps only the last ${MAX_ENTRIES_PER_KIND} rollbacks, and the member's volume is older than those. Look for a directory rollback on that volume.`;
   // A member that replicates again has already finished any rollback, so a past failover cannot have left writes in its data that the

@@ -14,8 +14,8 @@ import { readSettings } from "../../io/settings/settings.js";
 const WARNINGS_EVERY_MS = 300_000;
 const OWN_CLAIM_EVERY_MS = 120_000;
 const WITHOUT_PERMISSION = {
-  "watch pods": "it lists them on every pass and notices changes later",
-  "watch statefulsets": "it lists them on every pass and notices scaling later",
+  "watch pods": "it lists them on every pass of its loop and notices changes later",
+  "watch statefulsets": "it lists them on every pass of its loop and notices scaling later",
   "list statefulsets": "it infers a scale-down only after the pod has gone, and cannot see a pause",
 } as const;
 

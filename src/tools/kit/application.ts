@@ -2,9 +2,9 @@
 import { randomUUID } from "node:crypto";
 import { MongoClient } from "mongodb";
 
-/** The longest interval between consecutive times in `all`, counting from the time `from`. */
+/** The longest interval between consecutive times in `all`, which are the times of acknowledged writes, from the time `from` on. */
 export function longestGap(all: number[], from: number): number {
-  // The last acknowledgement before `from` begins the first gap.
+  // Start at the last write that was acknowledged before `from`, so that a pause in writes that began before `from` is counted in full.
   const times = all.slice(
     Math.max(
       0,

@@ -8,7 +8,10 @@ import { startReplicaSet } from "./kit.js";
 import type { LogLine } from "./types.js";
 
 const WATCH_SECONDS = 15;
-/** The empty values restore MongoDB's default election and heartbeat timers, so that writes pause for as long as in a real cluster. */
+/**
+ * Empty settings cancel the test kit's shortened timers, and restore MongoDB's default election and heartbeat timers, so that writes pause
+ * for as long as in a real cluster.
+ */
 const SETTINGS = {
   MONGO_SIDECAR_ELECTION_TIMEOUT_SECONDS: "",
   MONGO_SIDECAR_HEARTBEAT_INTERVAL_SECONDS: "",

@@ -8,8 +8,8 @@ import { messageOf } from "../../core/values.js";
 import type { PodDescription, RunningSidecar } from "../library/types.js";
 
 /**
- * Makes mongod small, and quick to stop and to leave a dead sync source. These are in a configuration file, so that the caller's
- * `args` override them: mongod refuses a flag that its command line has twice.
+ * Options that make the test kit's mongods use little memory and disk, stop quickly, and soon leave a dead sync source. They are in a
+ * configuration file, so that the caller's `args` override them: mongod refuses a flag that its command line has twice.
  */
 const MONGOD_CONFIG = {
   systemLog: { quiet: true },
@@ -27,7 +27,7 @@ const MONGOD_CONFIG = {
 const ERROR_LINE = /^.*"s":"[EF]".*$/m;
 const COMMAND_TIMEOUT_MS = 3000;
 
-/** The kit's process kills its mongods itself, so mongodb-memory-server's separate killer process is not started. */
+/** The test kit's process kills its mongods itself, so mongodb-memory-server's separate killer process is not started. */
 class InstanceWithoutKiller extends MongoInstance {
   override _launchKiller(): ChildProcess {
     return undefined as never;
@@ -68,7 +68,10 @@ export class LocalPod {
     return `127.0.0.1:${this.spec.port}`;
   }
 
-  /** The pod as the sidecars see it. A lost pod gets a grace period of 1 s, so that it soon counts as stuck in Terminating. */
+  /**
+   * The pod as the sidecars see it. A pod whose node the test has made fail gets a grace period of 1 s, so that it soon counts as stuck in
+   * Terminating.
+   */
   get description(): PodDescription {
     const { name, spec, terminating, state } = this;
     return {

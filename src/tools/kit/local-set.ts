@@ -143,8 +143,8 @@ export class LocalSet {
   }
 
   /**
-   * A sidecar calls an early election only after it has heard from the primary. One pass starts the sidecar's watch on the primary, and a
-   * second pass makes sure that the primary has answered.
+   * A sidecar calls an election ahead of MongoDB's election timeout only after it has heard from the primary. One pass of the reconcile
+   * loop starts the sidecar's watch on the primary, and a second pass makes sure that the primary has answered.
    */
   async #letSidecarsHearFromPrimary(): Promise<void> {
     await this.#statefulSet.refreshSidecars();
@@ -159,7 +159,7 @@ export class LocalSet {
     await this.#waitFor("the set to settle", () => isSettled(this.#statefulSet));
   }
 
-  /** Repeats `attempt` until it gives a value. After the time limit, throws an error with what a sidecar reports. */
+  /** Repeats `attempt` until it gives a value. After the time limit, throws an error that quotes the problems in a sidecar's status. */
   async #waitFor<T>(what: string, attempt: () => Promise<T | false | undefined>): Promise<T> {
     for (const deadline = performance.now() + WAIT_LIMIT_MS; performance.now() < deadline; await sleep(POLL_MS)) {
       const result = await attempt().catch(() => undefined);

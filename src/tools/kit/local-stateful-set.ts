@@ -64,7 +64,7 @@ export class LocalStatefulSet {
     await pod.stopSidecar();
   }
 
-  /** Makes the sidecar of every running pod run a pass now, as a watch event would. */
+  /** Makes the sidecar of every running pod run a pass of the reconcile loop now, as a watch event would. */
   async refreshSidecars(): Promise<void> {
     await Promise.all(
       this.allPods.filter(({ state }) => state === "running").map(async ({ sidecar }) => sidecar?.refresh()),

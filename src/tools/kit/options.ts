@@ -5,7 +5,7 @@ import type { Schema } from "../../core/values.js";
 import { aFunction, optionsObject, parseOptions, SETTING_NAMES } from "../library/options.js";
 import type { LogLine, ReplicaSetOptions } from "./types.js";
 
-/** The checked options, as they are sent to the child process. */
+/** The validated options of `startReplicaSet`, as they are sent to the child process. */
 export type SetOptions = Pick<ReplicaSetOptions, "version" | "binary" | "login" | "dbName"> &
   Required<Pick<ReplicaSetOptions, "members" | "name" | "args" | "settings">>;
 
@@ -23,12 +23,12 @@ export const databaseName: Schema<string> = z
     ),
   );
 
-/** The flags of mongod that the kit sets itself, or that would hide mongod's process or log from the kit. */
+/** The flags of mongod that the test kit sets itself, or that would hide mongod's process or log from the kit. */
 const RESERVED_FLAG = /^(-f|--(port|dbpath|bind_ip(_all)?|replSet|(no)?auth|keyFile|config|fork|logpath|syslog))(=|$)/;
 const mongodArgument = z.string().check(
   z.refine((argument) => !RESERVED_FLAG.test(argument), {
     error: ({ input }) =>
-      `${String(input)} cannot be given, because the kit controls mongod's address, files and log. Use the option name for the set's name, and login for authentication.`,
+      `${String(input)} cannot be given, because the test kit controls mongod's address, files and log. Use the option name for the set's name, and login for authentication.`,
   }),
 );
 
@@ -46,7 +46,7 @@ const settings = z.record(
 
 const filledString = z.string().check(z.minLength(1, "expected a string that is not empty"));
 
-/** What to write in place of those options of MongoMemoryReplSet that have another form here. */
+/** For each option of MongoMemoryReplSet that `startReplicaSet` takes in another form, the advice that the error message gives. */
 const ADVICE = {
   replSet: "Give count, name, dbName, args and storageEngine at the top level.",
   instanceOpts: "All members have the same options: use members and args.",

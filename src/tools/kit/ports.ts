@@ -3,7 +3,7 @@ import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type Server } from "node:net";
 
-// All these ports lie below 27017, and below the range from which the kernel assigns client ports.
+// The ports that the test kit uses lie below 27017, and below the range from which the kernel assigns client ports.
 const [FIRST_PORT, BLOCK_COUNT, BLOCK_SIZE] = [11_000, 320, 50];
 
 async function listenOn(port: number): Promise<Server | undefined> {

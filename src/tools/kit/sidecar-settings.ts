@@ -13,12 +13,16 @@ const SHORT_WAITS = {
   MONGO_SIDECAR_HEARTBEAT_TIMEOUT_SECONDS: "2",
 };
 
-/** The kit's short waits and the login, overridden by the caller's settings. Throws an InputError if a value is invalid. */
+/**
+ * The environment of the test kit's sidecars: shortened waiting times and, if the set requires a login, the keyfile and the administrator's
+ * credentials. The caller's settings override those. Throws an InputError if a value is invalid.
+ */
 export function sidecarSettings({ login, settings }: SetOptions, key?: KeyFile): Record<string, string> {
   const access = login &&
     key && { MONGO_SIDECAR_KEYFILE: key.path, MONGODB_USERNAME: login.username, MONGODB_PASSWORD: login.password };
   const all = { ...SHORT_WAITS, ...access, ...settings };
-  // A sidecar would only report an invalid timer and go on. A test should fail instead.
+  // A real sidecar only reports an invalid election or heartbeat timer, and goes on. The test kit throws instead, so that the user's test
+  // fails.
   const { fault } = readSettings(all).declarations;
   if (fault) throw new InputError(fault);
   return all;

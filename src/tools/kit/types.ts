@@ -21,7 +21,10 @@ export interface ReplicaSetOptions {
   readonly binary?: string;
   /** Makes the set require a login. This user gets the role root, and is included in `uri`. */
   readonly login?: { readonly username: string; readonly password: string };
-  /** The sidecars' settings, by environment variable name. An empty value gives the sidecar's default instead of the kit's shorter wait. */
+  /**
+   * The sidecars' settings, by environment variable name. An empty value gives the sidecar's default instead of the test kit's shortened
+   * waiting time.
+   */
   readonly settings?: Readonly<Record<string, string>>;
   /** Called with each line of the sidecars' logs. */
   readonly onLog?: (line: LogLine) => void;
@@ -72,7 +75,7 @@ export interface ReplicaSet extends AsyncDisposable {
   scale(members: number): Promise<void>;
   /** Restarts each member in turn, from the highest ordinal down. */
   rollingRestart(): Promise<void>;
-  /** Waits until every member is healthy. Rejects at once if a member is down, frozen or lost. */
+  /** Waits until every member is healthy. Rejects at once if a member is down, suspended with SIGSTOP, or on a lost node. */
   waitUntilHealthy(): Promise<void>;
   /** What `mongo-k8s-sidecar status --json` would print. */
   status(): Promise<Status>;

@@ -8,7 +8,10 @@ export const SETTING_NAMES: readonly string[] = Object.entries(ALIASES).flat(2);
 
 export const aFunction = <T>(): Schema<T> => z.custom<T>((value) => typeof value === "function", "expected a function");
 
-/** An object that has no option but those in `shape`. `advice` says what to write in place of some well-known wrong names. */
+/**
+ * A schema for an options object that accepts no option but those in `shape`. `advice` says what to write in place of some well-known wrong
+ * names.
+ */
 export function optionsObject<Shape extends z.core.$ZodLooseShape>(
   shape: Shape,
   advice: Readonly<Record<string, string>> = {},
@@ -25,7 +28,10 @@ export function optionsObject<Shape extends z.core.$ZodLooseShape>(
   });
 }
 
-/** Throws an InputError with a line for each mistake. The lines quote no value, because a value may be a password. */
+/**
+ * Validates a caller's options, and throws an InputError with a line for each mistake. The lines quote no value, because a value may be a
+ * password.
+ */
 export function parseOptions<T>(functionName: string, schema: Schema<T>, options: unknown): T {
   const { data, error } = schema.safeParse(options, {
     error: (issue) => (issue.code === "invalid_type" ? `expected a ${issue.expected}` : undefined),

@@ -1,5 +1,6 @@
-// Only for upgrades from an earlier release of the chart, which rendered Secrets and restored claims itself, or ignored its alias.
-// The Job keeps Helm, Argo CD and kubectl from deleting those Secrets and claims, or from starting a new set beside them.
+// Only for upgrades from an earlier release of the chart, which rendered Secrets and restored claims itself, or ignored the alias that a
+// parent chart gave it as a dependency. The Job keeps Helm, Argo CD and kubectl from deleting those Secrets and claims, or from starting a
+// new set beside them.
 import { InputError } from "../../core/values.js";
 import type { WantedSecrets } from "./wanted.js";
 import {
@@ -16,8 +17,9 @@ const INSTANCE = "app.kubernetes.io/instance";
 const prefixOf = ({ name }: StoredObject): string => name.replace(/-[1-4]?\d$/, "");
 
 /**
- * Throws if a set that is named after the chart's alias would start empty, while the release has claims under the name that an earlier
- * chart gave it. Helm avoids that by looking up the StatefulSet. It cannot under Argo CD, or after an uninstall.
+ * As a dependency, the chart names its StatefulSet after its alias in the parent chart, which an earlier chart did not. Throws if the set
+ * would therefore start on new, empty volumes while the Helm release has claims under the earlier name. The chart keeps the earlier name if
+ * it can look up the old StatefulSet, but it cannot under Argo CD, or after an uninstall.
  */
 export function refuseToAbandonClaims(wanted: WantedSecrets, claims: readonly StoredObject[]): void {
   const { alias, release, claimPrefix, labels } = wanted;

@@ -22,7 +22,10 @@ const schema = z.strictObject({
   earlier: z.array(name),
   /** Each member's PersistentVolumeClaim is named with this prefix, a dash and the pod's ordinal. */
   claimPrefix: name,
-  /** Present when the set is named after the chart's alias. An earlier chart ignored the alias, and gave its claims the former prefix. */
+  /**
+   * Present when the set is named after the alias that a parent chart gives this chart. An earlier chart ignored that alias, so the set's
+   * volume claims may still have the name prefix that it used.
+   */
   alias: z.optional(z.strictObject({ name: z.string(), formerClaimPrefix: name })),
   authSecret: z.optional(name),
   tlsSecret: z.optional(name),

@@ -1,4 +1,4 @@
-// What the steps for all declarations have in common: when they are taken, retried and refused.
+// What the sidecar's changes to declared users, settings and certificates have in common: when they are made, retried and refused.
 import { describe, expect, test } from "vitest";
 import { check } from "../../../src/executor/checker.js";
 import { readSettings } from "../../../src/io/settings/settings.js";

@@ -1,4 +1,4 @@
-// What `status` says while a declared feature compatibility version cannot be set yet.
+// What the `status` command says while a declared feature compatibility version cannot be set yet.
 import { expect, test } from "vitest";
 import { fullName, given } from "../../support/given.js";
 

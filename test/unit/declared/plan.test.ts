@@ -1,4 +1,4 @@
-// Which sidecar plans the steps for each kind of declaration, and which CA it believes that mongod has loaded.
+// Which sidecar plans the changes to declared users, settings and certificates, and which CA it believes that mongod has loaded.
 import { expect, test } from "vitest";
 import { planDeclared } from "../../../src/declared/plan.js";
 import { fullName, given, SILENT, THREE } from "../../support/given.js";

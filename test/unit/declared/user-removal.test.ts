@@ -1,4 +1,4 @@
-// Which users get the sidecar's mark, and which are dropped once they leave the users file.
+// Which MongoDB users get the sidecar's marker in their `customData`, and which are dropped once they are removed from the users file.
 import { expect, test } from "vitest";
 import { planUserRemovals } from "../../../src/declared/user-removal.js";
 import { planUsers } from "../../../src/declared/users.js";
@@ -13,7 +13,7 @@ const left = (mark = MARK) => [{ name: "app", database: "shop", mark }];
 const REMOVED = { userList: listOf(1001, "app@other"), unlistedUsers: left() };
 const declaring = (declared) => given(THREE).with({ extras: { declared: { faults: [], ...declared } } });
 
-test("a user that has this set's mark, and that a later users file does not list, is dropped", () =>
+test("a user whose customData has the marker of this set's sidecars is dropped when a later users file does not list the user", () =>
   expect(planUserRemovals(REMOVED, view)).toMatchObject({
     proposals: [
       {
@@ -34,7 +34,7 @@ test.each([
     "the user came with a restore from another set",
     { ...REMOVED, unlistedUsers: left({ ...MARK, keeper: "old/mongo" }) },
   ],
-])("no user is dropped if %s", (_name, declared) =>
+])("the sidecar drops no MongoDB user if %s", (_name, declared) =>
   expect(planUserRemovals(declared, view)).toEqual({ proposals: [], problems: [] }),
 );
 
@@ -51,10 +51,16 @@ test.each([
   ["has left the users file", REMOVED, []],
   ["is still listed", { ...REMOVED, userList: listOf(1001, "app@shop") }, [UNLISTED]],
   ["may be in a users file that cannot be read", { unlistedUsers: left() }, [UNLISTED]],
-  ["has no mark", { ...REMOVED, unlistedUsers: [{ name: "other", database: "shop", mark: MARK }] }, [MARKED]],
+  [
+    "lacks the sidecar's marker in its customData",
+    { ...REMOVED, unlistedUsers: [{ name: "other", database: "shop", mark: MARK }] },
+    [MARKED],
+  ],
   ["was added after this pod's users file was written", { ...REMOVED, userList: listOf(1000) }, [MARKED]],
-])("the safety checker's verdict on dropping a user that %s", (_name, declared, broken) =>
-  expect(brokenInvariants(declaring(declared), { kind: "drop-user", user: app })).toEqual(broken),
+])(
+  "the safety checker allows dropping a user only once it has been removed from the users file: a user that %s",
+  (_name, declared, broken) =>
+    expect(brokenInvariants(declaring(declared), { kind: "drop-user", user: app })).toEqual(broken),
 );
 
 const planFor = (account, more = {}) =>
@@ -62,27 +68,30 @@ const planFor = (account, more = {}) =>
     .proposals;
 const UNCHANGED = { roles: [], samePassword: true, customData: () => ({ team: "shop" }) };
 
-test("a new user is created with the mark", () =>
+test("a new declared user is created with the sidecar's marker in its customData, so that it can be dropped once it is no longer declared", () =>
   expect(planFor(undefined)[0].step.change.customData()).toEqual({ mongoK8sSidecar: MARK }));
 
 test.each([
-  ["no mark", undefined],
-  ["the mark of another set", { ...MARK, keeper: "old/mongo" }],
-])("a declared user with %s gets this set's mark, and keeps the rest of its customData", (_name, mark) => {
-  const [{ step, message }] = planFor({ ...UNCHANGED, mark });
-  expect([step.change.withPassword, step.change.customData(), message]).toEqual([
-    false,
-    { team: "shop", mongoK8sSidecar: MARK },
-    "Give the user app@shop the mark by which it is dropped once it is no longer declared.",
-  ]);
-});
+  ["no marker", undefined],
+  ["the marker of another set", { ...MARK, keeper: "old/mongo" }],
+])(
+  "a declared user whose customData has %s gets the marker of this set's sidecars, and keeps the rest of its customData",
+  (_name, mark) => {
+    const [{ step, message }] = planFor({ ...UNCHANGED, mark });
+    expect([step.change.withPassword, step.change.customData(), message]).toEqual([
+      false,
+      { team: "shop", mongoK8sSidecar: MARK },
+      "Give the user app@shop the sidecar's marker in its customData, so that it is dropped once it is no longer declared.",
+    ]);
+  },
+);
 
-test("a user that has the mark keeps its customData, even when its password changes", () => {
+test("the customData of a user that already has the sidecar's marker there is not rewritten, even when the user's password changes", () => {
   expect(planFor({ ...UNCHANGED, mark: MARK })).toEqual([]);
   expect(planFor({ ...UNCHANGED, mark: MARK, samePassword: false })[0].step.change.customData).toBeUndefined();
 });
 
-test("a user's Secret gets a password only once the server has that password", () => {
+test("a new password is written into the Secret with a user's connection strings only once MongoDB has that password", () => {
   const secretUpdate = { name: "app-login" };
   const messages = (account) =>
     planFor(account, { secretUpdate }).map(({ reason, message }) => `${reason}: ${message}`);
@@ -101,12 +110,12 @@ test("a user's Secret gets a password only once the server has that password", (
   ]);
 });
 
-test("the step that changes the administrator's password names the administrator", () =>
+test("the message about changing the administrator's password names the administrator", () =>
   expect(planUsers({ outdatedAdmin: app }, view).proposals).toMatchObject([
     { reason: "declared-user", message: "Give the administrator app@shop its configured password." },
   ]));
 
-test("the safety checker refuses to change an administrator or a Secret other than the one that was read", () => {
+test("the safety checker refuses to change an administrator or a Secret other than the one that the sidecar found to have an outdated password", () => {
   const users = [
     { user: app, account: { roles: [], samePassword: true }, unknownRoles: [], secretUpdate: { name: "app" } },
   ];

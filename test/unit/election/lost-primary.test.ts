@@ -273,7 +273,7 @@ describe("when the primary's node stops answering", () =>
       },
     "a member without a vote does not count towards the majority that must find the primary's node unreachable before a failover":
       () => wentSilent([1, 3], `${THREE} 3:secondary,spare`).expect("wait"),
-    "a voter's report that the primary's node is unreachable still counts towards the majority for a failover when it comes 0.9 s late":
+    "a voter's report that the primary's node is unreachable still counts towards the majority for a failover when it takes 0.9 s to arrive":
       () =>
         later(wentSilent([1]).expect("wait"), 900)
           .with({ silentTo: [1, 2] })
@@ -425,7 +425,7 @@ describe("the proof that the primary is lost", () =>
       () =>
         later(closed().mongod(0, { kind: "stopping" }).expect("wait"), 1000).expectMessage(
           "failover",
-          "Ask mongo-1 to stand for election: the primary, mongo-0, has given up the role, and nobody has taken it.",
+          "Ask mongo-1 to stand for election: the primary, mongo-0, has given up the primary role, and no member has taken it.",
         ),
     "a mongod that sees a secondary as down, but still reaches the primary, does not confirm that the primary has crashed":
       () => closed(FIVE).state(4, "down").mongod(0, CONNECTION_REFUSED).expect("wait", "failover"),
@@ -553,7 +553,8 @@ describe("the course of a failover", () => {
     "after a failover from an unreachable node, the new primary sends heartbeats more often until the other voters report their oplog positions to it":
       () =>
         expect(won(wentSilent([1, 2]).expect("step-up 1"), 100).state(0, "down").plan.proposal).toMatchObject({
-          message: "Have mongo-1 send heartbeats more often, until the other voters report their positions to it.",
+          message:
+            "Have mongo-1 send heartbeats more often, until the other voters report their oplog positions to it.",
           step: { change: { kind: "hurry-heartbeats", followers: ["mongo-2"] } },
         }),
     "after a failover, a voter outside Kubernetes is neither told to sync from the new primary nor treated as an unreachable sync source":

@@ -31,7 +31,7 @@ test.each([
   expect([1, 2].map((term) => delayOf(inTerm(term), attempts, 100_000))).toEqual([250, 0]);
 });
 
-describe("a step that was not applied because the set had changed", () =>
+describe("a command that was not applied because the set had changed", () =>
   table({
     "a step that was not applied because the set had changed is retried at once, and then after delays that grow up to that step's usual retry interval":
       () => {
@@ -41,7 +41,7 @@ describe("a step that was not applied because the set had changed", () =>
       },
   }));
 
-describe("a step that was planned from an earlier reading of the users", () => {
+describe("a command that was planned from an earlier reading of the users", () => {
   const readAt = (time) => proposal("create-user", undefined, { readAt: time });
   table({
     "after creating a user, the sidecar does not repeat the command until it has read the set's users again": () =>
@@ -58,7 +58,7 @@ describe("a step that was planned from an earlier reading of the users", () => {
   });
 });
 
-describe("forgetting past attempts at a step", () => {
+describe("forgetting past attempts at a command", () => {
   const keptAt = (step, times, proposed = []) =>
     times.map((now) => keepRecent(tried(step, REFUSED), proposed, now).size);
   table({

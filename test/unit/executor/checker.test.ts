@@ -88,7 +88,7 @@ function checkMove(mongod, notation = DEAD) {
 
 const AFTER_HANDOVER = { kind: "step-up", cause: { kind: "handover", former: "mongo-0" } };
 
-describe("the safety rules for every step", () =>
+describe("the safety rules for every command that the sidecar sends", () =>
   table({
     "the safety checker refuses a reconfiguration while the pods cannot be listed from the Kubernetes API": () =>
       checkUnchanged(given(THREE).with({ apiDown: true })).breaks("pods are unknown"),
@@ -800,7 +800,7 @@ describe("the safety rules for replSetStepUp", () => {
   });
 });
 
-describe("an unknown kind of step", () =>
+describe("an unknown type of command", () =>
   table({
     "the safety checker refuses a type of change for which it has no safety rules": () =>
       ["drop-everything", "toString"].forEach((kind) =>

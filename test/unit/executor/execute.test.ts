@@ -204,7 +204,11 @@ test("replSetInitiate is sent only to a mongod that has still never been in a se
     precondition: { kind: "fresh" },
     change: { kind: "initiate", member: plainMember(0, servers[0].hosts[1]) },
   };
-  expect([await run(step), await run(step), mongo.setIds]).toEqual([APPLIED, stale("no longer fresh"), ["set0"]]);
+  expect([await run(step), await run(step), mongo.setIds]).toEqual([
+    APPLIED,
+    stale("has since been given a configuration"),
+    ["set0"],
+  ]);
 });
 
 test.each([

@@ -187,7 +187,7 @@ test.each([
   expect([outcome, sent.slice(1)]).toMatchObject([{ result }, commands]);
 });
 
-test("when a mongod that `recover` dropped from the set may be primary again, the sidecar removes the annotation that marks its volume claims as dropped, and sends no replSetFreeze if it never froze that mongod", async () => {
+test("when a mongod that the `recover` command dropped from the set may be primary again, the sidecar removes the annotation that marks its volume claims as dropped, and sends no replSetFreeze if it never froze that mongod", async () => {
   expect(await sendStep({ kind: "unfence", frozen: false, claims: ["a"] }, {})).toEqual({
     outcome: APPLIED,
     marks: [[["a"]]],
@@ -204,7 +204,7 @@ const RESTORED = [
 ];
 test.each([
   [
-    "marks the dropped pods' volume claims, forces a configuration with the version in that mark, and marks the claims again in case a concurrent `recover` removed the marks",
+    "annotates the dropped pods' volume claims as given up, forces a configuration with the version in that annotation, and annotates the claims again in case a concurrent `recover` removed the annotations",
     APPLIED,
     {},
     APPLIED,
@@ -338,7 +338,7 @@ test.each([
   expect(outcome).toMatchObject(expected);
 });
 
-test("updating a user's Secret goes to the Kubernetes API, and is unneeded in a sidecar that has no such API", async () => {
+test("a user's Secret is updated through the Kubernetes API, and a sidecar that has no Kubernetes API skips the update", async () => {
   const change = { kind: "update-secret", update: { name: "app" } };
   const send = (secrets) => kindOf(change).send(change, { secrets });
   expect(await send({ updateSecret: async ({ name }) => ({ result: "stale", detail: name }) })).toEqual({

@@ -1,4 +1,5 @@
-// Tests the guards in reading the declarations: who reads users and Secrets, when the first administrator is offered, and slow readings.
+// Tests how the declared users are read: which sidecar reads users and Secrets, when the first administrator is created, and what happens
+// when a reading is slow.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

@@ -1,4 +1,5 @@
-// Tests the `hello` stream from a watched mongod and the TCP handshake probe, against servers that the tests start on loopback.
+// Tests the `hello` stream from a watched mongod and the TCP handshakes that test whether its node is alive, against servers that the tests
+// start on loopback.
 import { EventEmitter, on, once } from "node:events";
 import { syncBuiltinESMExports } from "node:module";
 import net from "node:net";
@@ -156,7 +157,10 @@ test("both a completed and a refused TCP handshake show that a mongod's node is 
   expect(await attemptHandshake()).toBe(port);
 });
 
-/** Starts a probe whose TCP handshakes get no answer. Loopback always answers, so the probe is given sockets that connect to nothing. */
+/**
+ * Starts the sidecar's check of whether a node is alive (`HandshakeProbe`), with TCP handshakes that get no answer. Loopback always
+ * answers, so the probe is given sockets that connect to nothing.
+ */
 function unansweredProbe() {
   const [sockets, notifications] = [[], []];
   const connect = vi.spyOn(net, "connect").mockImplementation(() => sockets[sockets.push(new net.Socket()) - 1]);
@@ -183,7 +187,7 @@ test("a mongod's node is reported as unreachable, only once, after seven TCP han
   expect([after(1399), after(1), after(5000)]).toEqual([[], ["silent"], ["silent"]]);
 });
 
-test("a late TCP handshake at either probed port restarts the count of unanswered attempts after which a node is called unreachable, but EHOSTUNREACH does not", () => {
+test("a TCP handshake that completes after 1.2 s, at either of the two ports tried on the primary's pod, restarts the count of unanswered attempts after which the node is called unreachable, but EHOSTUNREACH does not", () => {
   const { sockets, after, open } = unansweredProbe();
   after(1200);
   sockets[0].emit("error", { code: "EHOSTUNREACH" });

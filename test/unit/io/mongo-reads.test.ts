@@ -363,7 +363,7 @@ describe("the volume of a mongod that is in no set", () => {
       some("1 time-series collection(s)"),
     ],
     [
-      "holds data that joining the set would erase if it has a view",
+      "holds data that joining the set would erase if it has a MongoDB view",
       volume({ views: 1, internalCollections: 3 }),
       some("1 view(s)"),
     ],

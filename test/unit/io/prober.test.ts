@@ -1,4 +1,5 @@
-// Tests how the sidecar treats another pod's mongod that answers late, and when it looks up a pod's DNS name.
+// Tests how the sidecar treats another pod's mongod that answers only after the reconcile loop has stopped waiting for it, and when it
+// looks up a pod's DNS name.
 import { describe, expect, test } from "vitest";
 import { Prober } from "../../../src/io/mongo/prober.js";
 import { after, never, onClock, valueOrPending, systemError, withDns } from "../../support/fakes.js";
@@ -46,7 +47,7 @@ describe("a slow mongod", () => {
   );
 
   test(
-    "a mongod that answered late is asked for its state again in the reconcile loop's next pass, because the late answer may no longer be true",
+    "a mongod that answered after the reconcile loop had stopped waiting is asked for its state again in the loop's next pass, because that answer may no longer be true",
     onClock(async (advance) => {
       const probe = await afterLateAnswer(advance, ANSWER);
       const second = probe(slowly(REFUSAL));
@@ -74,7 +75,7 @@ describe("a slow mongod", () => {
   );
 
   test(
-    "a late failure to reach a pod's mongod is not applied to a new pod of the same name",
+    "a failure to reach a pod's mongod that comes after the reconcile loop has stopped waiting is not applied to a new pod of the same name",
     onClock(async (advance) => {
       const probe = await afterLateAnswer(advance, REFUSAL);
       expect(await pass(advance, probe(never, { uid: "new" }), 700)).toEqual(NO_ANSWER);

@@ -9,7 +9,7 @@ test.each([
   ["mongodb://a,b/shop?appName=x@y", "mongodb://o%27neil:p%40%24%26@a,b/shop?appName=x@y"],
   ["mongodb+srv://app:un@escaped@a", "mongodb+srv://o%27neil:p%40%24%26@a"],
   ["not a connection string", "not a connection string"],
-])("with a new login, %s becomes %s", (uri, expected) =>
+])("when a user's login changes, the connection string %s becomes %s", (uri, expected) =>
   expect(urisWithLogin({ uri, other: uri }, loginInUri("o'neil", "p@$&"))).toEqual({ uri: expected }),
 );
 
@@ -19,7 +19,7 @@ test.each([
   [422, "refused"],
   [500, "uncertain"],
 ])(
-  "the status %d to a patch of a Secret gives the outcome %s, without the API server's words",
+  "HTTP status %d in reply to a patch of a user's Secret gives the outcome %s, and the API server's message, which may quote the Secret, is left out",
   async (status, result) => {
     const api = { call: () => Promise.reject(new ApiError(status, "the value hunter2 is not allowed")) };
     const outcome = await updateSecret(api, { name: "app", resourceVersion: "1", data: () => ({ uri: "hunter2" }) });

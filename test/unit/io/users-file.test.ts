@@ -72,7 +72,7 @@ describe("the users file", () => {
   });
 });
 
-describe("the list by which users are dropped", () => {
+describe("the list of names in the users file, which decides which users are dropped", () => {
   const path = join(directory, "list.yaml");
   async function listIn(text: string, ageSeconds = 0) {
     writeFileSync(path, text);
@@ -90,14 +90,20 @@ describe("the list by which users are dropped", () => {
       "users: [{ name: a, roles: [], passwordFile: gone }]",
       new Set(["a@admin"]),
     ],
-  ])("the names that %s gives", async (_name, text, names) => expect((await listIn(text))?.names).toEqual(names));
+  ])(
+    "the users file gives a list of users to keep only if it is complete and valid, given %s",
+    async (_name, text, names) => expect((await listIn(text))?.names).toEqual(names),
+  );
 
   test.each([
     [60, 60],
     [3600, 300],
     [-3600, 0],
-  ])("a users file that was written %d s ago counts as %d s old", async (age, counted) => {
-    const { asOf } = await listIn("users: []", age);
-    expect((Date.now() - asOf) / 1000).toBeCloseTo(counted, -1);
-  });
+  ])(
+    "a users file that was written %d s ago counts as %d s old when the sidecar decides whether it is newer than the file that listed a user",
+    async (age, counted) => {
+      const { asOf } = await listIn("users: []", age);
+      expect((Date.now() - asOf) / 1000).toBeCloseTo(counted, -1);
+    },
+  );
 });

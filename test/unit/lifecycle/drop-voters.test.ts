@@ -1,4 +1,4 @@
-// What `recover` reads, in which pod it may run, and which members it keeps.
+// What the `recover` command reads, in which pod it may run, and which members it keeps.
 import { describe, expect } from "vitest";
 import { EMPTY_SNAPSHOT } from "../../../src/core/snapshot.js";
 import {
@@ -19,25 +19,26 @@ describe("a recovery is refused", () => {
   const behind = (others) =>
     recover(given(`0:secondary ${others} 2:down 3:down`).mongod(0, at(95)).mongod(1, SILENT)).refusal;
   table({
-    "recover is refused while the volume claims cannot be read": () =>
+    "the `recover` command is refused while the volume claims cannot be read": () =>
       expect(recover(given(ALONE).claims({ kind: "unknown", detail: "timeout" })).refusal).toBe(
         "The volume claims cannot be read (timeout).",
       ),
-    "recover is refused on an empty volume, even though another pod has the data": () =>
+    "the `recover` command is refused on an empty volume, even though another pod has the data": () =>
       expect(recover(given("0:secondary 1:secondary 2:down").mongod(0, { position: "empty" })).refusal).toMatch(
         /^mongo-0 holds none/,
       ),
-    "recover is refused when another pod has newer data, and says to run it in that pod": () =>
+    "the `recover` command is refused when another pod has newer data, and says to run it in that pod": () =>
       expect(behind("1:secondary x:secondary,lag")).toBe("mongo-1 has newer data than mongo-0. Run recover there."),
-    "recover is refused when a member outside Kubernetes has newer data, and says to wait for that data": () =>
-      expect(behind("1:secondary,lag x:secondary")).toBe(
-        "dr.backup.example.com:27017 has newer data than mongo-0. Try again once MongoDB has copied that data here.",
-      ),
-    "recover is refused while a surviving member's new address does not resolve": () =>
+    "the `recover` command is refused when a member outside Kubernetes has newer data, and says to wait for that data":
+      () =>
+        expect(behind("1:secondary,lag x:secondary")).toBe(
+          "dr.backup.example.com:27017 has newer data than mongo-0. Try again once MongoDB has copied that data here.",
+        ),
+    "the `recover` command is refused while a surviving member's new address does not resolve": () =>
       expect(recover(givenByIp(ALONE).pod(0, { ip: "10.0.1.0" }).with({ resolves: false })).refusal).toMatch(
         /^The new address of mongo-0 does not resolve yet/,
       ),
-    "recover is refused as needless when a majority of the voters is up only by counting an arbiter, although an arbiter has no oplog position":
+    "the `recover` command is refused as needless when a majority of the voters is up only by counting an arbiter, although an arbiter has no oplog position":
       () => {
         const statuses = [
           { id: 0, state: "secondary", self: true },
@@ -46,7 +47,7 @@ describe("a recovery is refused", () => {
         const set = given("0:secondary 1:arbiter 2:down").mongod(0, { statuses }).mongod(1, { position: "empty" });
         expect(recover(set).refusal).toBe(NEEDS_NO_FORCE);
       },
-    "recover is refused as needless when a majority of the voters holds the configuration that an earlier recover forced":
+    "the `recover` command is refused as needless when a majority of the voters holds the configuration that an earlier `recover` forced":
       () => {
         const set = given("0:secondary 1:secondary 2:down").claims({ 2: { mark: { setId: "ours", before: 1000 } } });
         expect(recover(set.with({ version: 1000 })).refusal).toBe(NEEDS_NO_FORCE);
@@ -57,28 +58,29 @@ describe("a recovery is refused", () => {
 describe("a recovery", () => {
   const hidden = (...ordinals) => ordinals.map((ordinal) => `${ordinal}:secondary,hidden`).join(" ");
   table({
-    "recover forces a reconfiguration although a majority is up, if no election can succeed because the only electable member lags behind a voter whose vote it needs":
+    "the `recover` command forces a reconfiguration although a majority is up, if no election can succeed because the only electable member lags behind a voter whose vote it needs":
       () =>
         expect(recover(given("0:secondary,hidden 1:secondary 2:down").mongod(0, at(101))).change.members).toMatchObject(
           [{ id: 0, priority: 1 }, { id: 1 }],
         ),
-    "the sidecar advises running recover in a member's pod rather than in the pod of a former member with the same data":
+    "the sidecar advises running the `recover` command in a member's pod rather than in the pod of a former member with the same data":
       () =>
         expect(newestSurvivor(survivorsOf(given("0:outside 1:secondary 2:down 3:down").snapshot.view))).toBe("mongo-1"),
-    "recover drops an arbiter that would weaken the default write concern": () =>
+    "the `recover` command drops an arbiter that would weaken the default write concern": () =>
       expect(recover(given("0:secondary 1:arbiter 2:down 3:down 4:down")).change.members).toMatchObject([{ id: 0 }]),
-    "recover makes the member in whose pod it runs electable when that member is one of exactly seven voters": () =>
-      expect(recover(given(`${hidden(0, 1, 2, 3, 4, 5, 6)} 7:secondary,novote`)).change.members[0]).toMatchObject({
-        votes: 1,
-        priority: 1,
-        hidden: false,
-      }),
-    "the member tag that lists the pods that recover dropped names neither the pod in which recover ran nor a member outside Kubernetes":
+    "the `recover` command makes the member in whose pod it runs electable when that member is one of exactly seven voters":
+      () =>
+        expect(recover(given(`${hidden(0, 1, 2, 3, 4, 5, 6)} 7:secondary,novote`)).change.members[0]).toMatchObject({
+          votes: 1,
+          priority: 1,
+          hidden: false,
+        }),
+    "the member tag that lists the pods that the `recover` command dropped names neither the pod in which `recover` ran nor a member outside Kubernetes":
       () =>
         expect(
           recover(given(`${ALONE} x:down`).edit(0, { tags: { sidecarGivenUp: "mongo-0" } })).change.members[0].tags,
         ).toEqual({ sidecarGivenUp: "mongo-1,mongo-2" }),
-    "before recover forces a reconfiguration, it checks that the local mongod still has the configuration version that it had, even if another member has a newer version":
+    "before the `recover` command forces a reconfiguration, it checks that the local mongod still has the configuration version that it had, even if another member has a newer version":
       () => {
         const set = given("0:secondary 1:secondary 2:down");
         const { view } = set.mongod(1, { config: { ...set.config, version: 2 } }).snapshot;
@@ -98,9 +100,9 @@ describe("before a recovery", () => {
   }
   const lost = (set) => [0, 1, 2].reduce((each, ordinal) => each.state(ordinal, "outside"), set);
   table({
-    "before recover runs, the volume claims of pods that no longer exist are read too": () =>
+    "before the `recover` command runs, the volume claims of pods that no longer exist are read too": () =>
       expect(given(ALONE).claims({}).snapshot.claimsAsked).toContain("data-mongo-7"),
-    "before recover runs, the members' old IPs are checked for running mongods if the local mongod does not find itself in its configuration":
+    "before the `recover` command runs, the members' old IPs are checked for running mongods if the local mongod does not find itself in its configuration":
       () =>
         expect(
           factsAskedFor(
@@ -109,12 +111,12 @@ describe("before a recovery", () => {
               .pod(2, "absent"),
           ).oldAddresses,
         ).toEqual(["10.0.0.0:27017", "10.0.0.2:27017"]),
-    "before recover runs, the members' old addresses are not checked for running mongods if the local mongod finds itself in its configuration":
+    "before the `recover` command runs, the members' old addresses are not checked for running mongods if the local mongod finds itself in its configuration":
       () =>
         expect(
           factsAskedFor(givenByIp(ALONE).pod(1, { ip: "10.0.1.1" }).pod(2, "absent")).oldAddresses,
         ).toBeUndefined(),
-    "before recover runs, a member's old hostname is checked for a running mongod if that member's volume is now under a new hostname":
+    "before the `recover` command runs, a member's old hostname is checked for a running mongod if that member's volume is now under a new hostname":
       () => {
         const host = "mongo-1.old.db.svc.cluster.local:27017";
         const set = given(ALONE).edit(1, { host });

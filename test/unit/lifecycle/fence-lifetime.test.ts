@@ -8,19 +8,19 @@ import { statefulSetManifest } from "../../support/manifests.js";
 const position = { term: 1, seconds: 100, increment: 0 };
 const DISCARD = { "discard-data": "true" };
 
-describe("a volume that recover dropped from the set", () =>
+describe("a volume that the `recover` command dropped from the set", () =>
   table({
-    "the status of a pod that recover dropped from the set names the pod with the newest data as the place to run recover again":
+    "the status of a pod that the `recover` command dropped from the set names the pod with the newest data as the place to run `recover` again":
       () =>
         returned()
           .mongod(2, { position: { ...position, seconds: 101 } })
           .expectMessage("given-up", /^mongo-1 is fenced, and takes no writes.*recover` in the sidecar of mongo-2\./),
-    "a primary elected among the members that recover dropped is not mistaken for the primary of the recovered set":
+    "a primary elected among the members that the `recover` command dropped is not mistaken for the primary of the recovered set":
       () =>
         returned()
           .state(2, "primary")
           .expectMessage("given-up", /Bring back the pods that the recovery kept/),
-    "the status of a pod that recover dropped from the set says whether its volume has writes that the recovered set lacks":
+    "the status of a pod that the `recover` command dropped from the set says whether its volume has writes that the recovered set lacks":
       () => {
         const judged = (set) => set.expect("fence 1");
         judged(besideSurvivor().unreplicated(1, "none")).expectMessage(
@@ -29,18 +29,18 @@ describe("a volume that recover dropped from the set", () =>
         );
         judged(besideSurvivor()).expectMessage("given-up", /It may have writes that the set lacks/);
       },
-    "a pod that recover dropped, and that may have writes which the set lacks, is Ready only if that very pod has the discard-data annotation":
+    "a pod that the `recover` command dropped, and that may have writes which the set lacks, is Ready only if that very pod has the discard-data annotation":
       () =>
         expect([1, 2].map((ordinal) => isReady(besideSurvivor().option(ordinal, DISCARD).expect("fence 1")))).toEqual([
           true,
           false,
         ]),
-    "a pod that recover dropped from the set is not Ready while the recovered set has no primary": () => {
+    "a pod that the `recover` command dropped from the set is not Ready while the recovered set has no primary": () => {
       const set = returned();
       const config = { ...set.config, version: 1000, term: undefined, members: [set.member(2)] };
       expect(isReady(set.mongod(2, { kind: "outside", config, position }))).toBe(false);
     },
-    "a pod that recover dropped from the set is made Ready only to let its own StatefulSet create later pods, not when the missing member is in another StatefulSet or outside Kubernetes":
+    "a pod that the `recover` command dropped from the set is made Ready only to let its own StatefulSet create later pods, not when the missing member is in another StatefulSet or outside Kubernetes":
       () => {
         const sets = [statefulSetManifest("mongo", 3), statefulSetManifest("zeta", 1)];
         expect([returned().with({ sets }), returned(undefined, " x:down").listOnly()].map(isReady)).toEqual([
@@ -48,23 +48,24 @@ describe("a volume that recover dropped from the set", () =>
           false,
         ]);
       },
-    "a member that was removed normally, after a recovery, is not kept from being primary just because recover marked other pods' volume claims as dropped":
+    "a member that was removed normally, after a recovery, is not kept from being primary just because the `recover` command marked other pods' volume claims as dropped":
       () => {
         const set = besideSurvivor(returned({ 1: {}, 2: { mark } }));
         set.claims({ 0: { mark }, 1: {} }).mongod(1, { kind: "outside", config: set.mongods.get(0).config, position });
         set.expect("wait", "awaiting-admission");
       },
-    "a mongod that recover dropped from the set is not newly frozen with replSetFreeze while the pods cannot be listed":
+    "a mongod that the `recover` command dropped from the set is not newly frozen with replSetFreeze while the pods cannot be listed":
       () =>
         returned()
           .expectMessage("given-up", /is fenced/)
           .with({ apiDown: true })
           .expect("wait", "given-up"),
-    "the status still says that recover dropped a pod from the set when its mongod refuses replSetFreeze": () =>
-      returned()
-        .expect("fence 1")
-        .expect("renew-fence 1", "given-up", { result: "refused", reason: "step-refused", detail: "" })
-        .expect("wait", "given-up"),
+    "the status still says that the `recover` command dropped a pod from the set when its mongod refuses replSetFreeze":
+      () =>
+        returned()
+          .expect("fence 1")
+          .expect("renew-fence 1", "given-up", { result: "refused", reason: "step-refused", detail: "" })
+          .expect("wait", "given-up"),
     "the sidecar of a fenced mongod (one kept from being primary) does not reload a TLS certificate between two replSetFreeze commands":
       () => {
         const set = returned().expect("fence 1").expect("renew-fence 1");
@@ -75,7 +76,7 @@ describe("a volume that recover dropped from the set", () =>
 
 describe("letting a fenced mongod be primary again", () =>
   table({
-    "the annotation that marks a volume claim as dropped by recover is removed once its pod is a member again, even if its sidecar never froze the mongod":
+    "the annotation that marks a volume claim as dropped by the `recover` command is removed once its pod is a member again, even if its sidecar never froze the mongod":
       () =>
         expect(returned().with({ version: 1001 }).plan.proposal).toMatchObject({
           message: "Lift the fence of mongo-1: its mongod holds the set that is in use.",
@@ -169,23 +170,23 @@ describe("what the sidecar reads to decide whether its mongod may be primary", (
       return claimsAsked.length > 0;
     });
   table({
-    "the sidecar looks for the annotation that marks a volume as dropped by recover on the voters' volume claims, and on its own pod's claim":
+    "the sidecar looks for the annotation that marks a volume as dropped by the `recover` command on the voters' volume claims, and on its own pod's claim":
       () =>
         expect(onClaims(given(`${THREE} 3:secondary,novote 4:secondary,novote`).from(3)).snapshot.claimsAsked).toEqual(
           [0, 1, 2, 3].map((ordinal) => `data-mongo-${ordinal}`),
         ),
-    "while a pod is not a member, the primary's sidecar checks every 10 s whether recover has marked a volume claim as dropped":
+    "while a pod is not a member, the primary's sidecar checks every 10 s whether the `recover` command has marked a volume claim as dropped":
       () => {
         const set = onClaims(given(THREE).pod(3, "ready").replicas(4));
         expect(readsAfter(set, [60_000, 9999, 1, 9999, 1])).toEqual([true, false, true, false, true]);
       },
-    "where pods have no volume claims, the sidecar repeats its check for volumes that recover dropped from the set only when the election term or a member's state changes":
+    "where pods have no volume claims, the sidecar repeats its check for volumes that the `recover` command dropped from the set only when the election term or a member's state changes":
       () => {
         const set = given(THREE);
         const checkedAt = (term) => later(set, 1000).with({ term }).plan.state.fence.checked.at;
         expect([1, 1, 2].map(checkedAt)).toEqual([1000, 1000, 3000]);
       },
-    "a sidecar checks its mongod for writes that the primary lacks only if recover dropped that mongod from the set and another pod is primary":
+    "a sidecar checks its mongod for writes that the primary lacks only if the `recover` command dropped that mongod from the set and another pod is primary":
       () => {
         const isCompared = (set) => set.snapshot.ownUnreplicated.kind !== "not-read";
         expect(

@@ -1,5 +1,5 @@
-// Tests of fencing, by which a sidecar keeps its mongod from being primary: on a volume that `recover` dropped from the set, and in
-// the younger of two replica sets. Also tests the safety checker's rules for both.
+// Tests of fencing, by which a sidecar keeps its mongod from being primary: on a volume that the `recover` command dropped from the set,
+// and in the younger of two replica sets. Also tests the safety checker's rules for both.
 import { describe, expect } from "vitest";
 import { planRecover } from "../../../src/lifecycle/drop-voters.js";
 import { roleLabelChanges } from "../../../src/report/role-label.js";
@@ -9,27 +9,27 @@ import { brokenInvariants } from "../../support/broken-invariants.js";
 
 const position = { term: 1, seconds: 100, increment: 0 };
 
-describe("a volume that recover dropped from the set", () =>
+describe("a volume that the `recover` command dropped from the set", () =>
   table({
-    "a mongod that recover dropped from the set gets replSetFreeze again every second, and at once if it has become primary":
+    "a mongod that the `recover` command dropped from the set gets replSetFreeze again every second, and at once if it has become primary":
       () => {
         const set = returned().expect("fence 1", "given-up").expect("renew-fence 1");
         later(later(set, 999).expect("wait", "given-up"), 1).expect("renew-fence 1");
         set.state(1, "primary").expect("renew-fence 1");
       },
-    "the status of a pod that recover dropped from the set says to bring back the pods that recover kept, or where to run recover again":
+    "the status of a pod that the `recover` command dropped from the set says to bring back the pods that `recover` kept, or where to run `recover` again":
       () =>
         expect(returned().plan).toMatchObject({
           recoverIn: "mongo-1",
           message: expect.stringMatching(/Bring back.*recover/),
         }),
-    "a mongod is kept from being primary when recover has marked another voter's volume claim as dropped, unless that mark is for another set or an older configuration":
+    "a mongod is kept from being primary when the `recover` command has marked another voter's volume claim as dropped, unless that annotation is for another set or an older configuration":
       () => {
         returned({ 1: {}, 2: { mark } }).expect("fence 1");
         returned({ 1: {}, 2: { mark: { ...mark, setId: "theirs" } } }).expect("wait", "no-primary");
         returned({ 1: {}, 2: { mark } }).with({ version: 1000 }).expect("wait", "no-primary");
       },
-    "a mongod that recover dropped stays fenced (kept from being primary) while the Kubernetes API, the volume claims or the mongod cannot be read":
+    "a mongod that the `recover` command dropped stays fenced (kept from being primary) while the Kubernetes API, the volume claims or the mongod cannot be read":
       () => {
         const fenced = () => later(returned().expect("fence 1"), 1000);
         fenced().with({ apiDown: true }).expect("renew-fence 1", "given-up");
@@ -41,9 +41,9 @@ describe("a volume that recover dropped from the set", () =>
           .with({ apiDown: true })
           .expect("renew-fence 1");
       },
-    "a mongod that recover dropped is not newly fenced (kept from being primary) while the StatefulSet has the paused annotation":
+    "a mongod that the `recover` command dropped is not newly fenced (kept from being primary) while the StatefulSet has the paused annotation":
       () => returned().replicas(3, PAUSED).expect("wait", "paused"),
-    "a pod that recover dropped from the set is not Ready, unless OrderedReady would otherwise not create a pod with a higher ordinal":
+    "a pod that the `recover` command dropped from the set is not Ready, unless OrderedReady would otherwise not create a pod with a higher ordinal":
       () =>
         expect(
           [
@@ -53,7 +53,7 @@ describe("a volume that recover dropped from the set", () =>
             returned().replicas(2).pod(2, "absent"),
           ].map(isReady),
         ).toEqual([false, true, true, false]),
-    "a pod that recover dropped becomes Ready, but is still kept from being primary, once the recovered set is shown to have that pod's last write":
+    "a pod that the `recover` command dropped becomes Ready, but is still kept from being primary, once the recovered set is shown to have that pod's last write":
       () => {
         const judged = (kind, options = {}) =>
           besideSurvivor().option(1, options).unreplicated(1, kind).expect("fence 1", "given-up");
@@ -65,30 +65,30 @@ describe("a volume that recover dropped from the set", () =>
         ).toEqual([true, false, false, true, false]);
         judged("some").expectMessage("given-up", /It has writes that the set lacks.*mongodump/);
       },
-    "a mongod that recover dropped stays fenced (kept from being primary) after it has got the configuration that removed it":
+    "a mongod that the `recover` command dropped stays fenced (kept from being primary) after it has got the configuration that removed it":
       () => {
         const set = besideSurvivor();
         set.mongod(1, { kind: "outside", config: set.mongods.get(0).config, position }).expect("fence 1", "given-up");
       },
-    "when a mongod that recover dropped is a member again, it is unfrozen, and the annotation that marks its volume claim as dropped is removed once":
+    "when a mongod that the `recover` command dropped is a member again, it is unfrozen, and the annotation that marks its volume claim as dropped is removed once":
       () => {
         const set = returned().expect("fence 1").with({ version: 1001 }).pod(0, "ready").state(0, "primary");
         expect(set.plan.proposal.step.change).toEqual({ kind: "unfence", frozen: true, claims: ["data-mongo-1"] });
         set.expect("unfence 1", "fence-lifted").expect("wait", "following");
       },
-    "a mongod that recover dropped may be primary again when a person has added it back to the set": () =>
+    "a mongod that the `recover` command dropped may be primary again when a person has added it back to the set": () =>
       returned()
         .expect("fence 1")
         .with({ version: 1001 })
         .edit(0, { tags: { sidecarGivenUp: "mongo-1" } })
         .expect("unfence 1"),
-    "the status of a pod that recover marked as dropped gives the kubectl command that removes the volume claims' marks, in case recover never completed":
+    "the status of a pod that the `recover` command marked as dropped gives the kubectl command that removes the volume claims' given-up annotations, in case `recover` never completed":
       () =>
         returned().expectMessage(
           "given-up",
           /kubectl -n db annotate pvc data-mongo-1 data-mongo-2 mongo-k8s-sidecar\/given-up-$/,
         ),
-    "volume claims are checked for recover's dropped-volume annotation at start-up, and then every 10 s only by the primary's sidecar while a pod's member is down":
+    "volume claims are checked for the `recover` command's dropped-volume annotation at start-up, and then every 10 s only by the primary's sidecar while a pod's member is down":
       () => {
         const reads = (set) =>
           [0, 9999, 1].map((ms) => {
@@ -108,24 +108,24 @@ describe("a volume that recover dropped from the set", () =>
         expect(reads(onClaims("0:primary 1:secondary 2:down").from(1))).toEqual([3, 0, 0]);
         expect(onClaims(THREE).claims({ kind: "unknown" }).plan.state.fence.checked).toBeUndefined();
       },
-    "the status does not advise the discard-data annotation for a volume that recover dropped, until that volume has been checked for writes that the set lacks":
+    "the status does not advise the discard-data annotation for a volume that the `recover` command dropped, until that volume has been checked for writes that the set lacks":
       () => {
         const advice = (set) => JSON.stringify(set.status()).includes("discard-data");
         const beside = () => given("0:primary 1:outside").edit(0, { tags: { sidecarGivenUp: "mongo-1" } });
         expect([advice(beside()), advice(beside().unreplicated(1, "unknown"))]).toEqual([false, true]);
       },
-    "a pod that recover kept in the set is Ready, but is kept from being primary, until its mongod gets the new configuration":
+    "a pod that the `recover` command kept in the set is Ready, but is kept from being primary, until its mongod gets the new configuration":
       () => {
         const set = given(THREE).state(0, "down").from(1).claims({ 0: { mark } }).expect("fence 1");
         const config = { ...set.config, version: 1000, term: undefined, members: set.members.slice(1) };
         later(set.mongod(2, { kind: "outside", config, position }), 1000);
         expect([set.snapshot.claimsAsked.includes("data-mongo-0"), isReady(set)]).toEqual([true, true]);
       },
-    "a mongod that recover dropped may be primary again when a person removes the annotations that mark the volume claims as dropped":
+    "a mongod that the `recover` command dropped may be primary again when a person removes the annotations that mark the volume claims as dropped":
       () => returned().expect("fence 1").claims({ 1: {} }).expect("unfence 1"),
-    "a pod that recover dropped is no longer fenced (kept from being primary) once its volume is empty": () =>
-      returned().expect("fence 1").mongod(1, FRESH).expect("wait", "awaiting-admission"),
-    "recover can run on volumes that an earlier recover dropped, and then forces a configuration version above the one recorded on their claims":
+    "a pod that the `recover` command dropped is no longer fenced (kept from being primary) once its volume is empty":
+      () => returned().expect("fence 1").mongod(1, FRESH).expect("wait", "awaiting-admission"),
+    "the `recover` command can run on volumes that an earlier `recover` dropped, and then forces a configuration version above the one recorded on their claims":
       () =>
         expect(planRecover(returned({ 0: {}, 1: { mark }, 2: { mark } }).snapshot.view).change.marking).toMatchObject({
           claims: [{ name: "data-mongo-0" }],
@@ -234,13 +234,16 @@ describe("the safety checker", () => {
   table({
     "the safety checker refuses to fence a mongod (keep it from being primary) without a dropped volume or a second set as the reason, or from another pod's sidecar":
       () => {
-        breaks(brokenInvariants(given(THREE), fence), "only for a mark");
-        breaks(brokenInvariants(twoSets({ name: "other" }), fence), "only for a mark");
-        breaks(brokenInvariants(returned({ 1: { mark: { ...mark, setId: "theirs" } } }), fence), "only for a mark");
+        breaks(brokenInvariants(given(THREE), fence), "only for a claim's given-up annotation");
+        breaks(brokenInvariants(twoSets({ name: "other" }), fence), "only for a claim's given-up annotation");
+        breaks(
+          brokenInvariants(returned({ 1: { mark: { ...mark, setId: "theirs" } } }), fence),
+          "only for a claim's given-up annotation",
+        );
         breaks(brokenInvariants(returned(), fence, { target: "mongo-2" }), "only on its local mongod");
         breaks(brokenInvariants(given("0:fresh"), fence), "that holds a set");
       },
-    "the safety checker refuses to step down and freeze a primary whose configuration is newer than the one that recover marked as dropped":
+    "the safety checker refuses to step down and freeze a primary whose configuration is newer than the one that the `recover` command marked as dropped":
       () =>
         breaks(
           brokenInvariants(returned().state(1, "primary").with({ version: 1001 }), fence),
@@ -258,7 +261,7 @@ describe("the safety checker", () => {
         breaks(brokenInvariants(returned().with({ apiDown: true }), fence), "pods are unknown");
         expect(brokenInvariants(returned().with({ apiDown: true }), { kind: "renew-fence" })).toEqual([]);
       },
-    "the safety checker refuses to unfreeze a mongod that recover dropped from the set, or to force that mongod's old configuration":
+    "the safety checker refuses to unfreeze a mongod that the `recover` command dropped from the set, or to force that mongod's old configuration":
       () => {
         const set = returned().pod(0, "ready").state(0, "secondary");
         breaks(brokenInvariants(set, { kind: "unfence" }), "stays fenced");

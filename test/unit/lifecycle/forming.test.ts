@@ -7,7 +7,7 @@ import { statefulSetManifest } from "../../support/manifests.js";
 const NEW = "0:fresh 1:fresh 2:fresh";
 const loading = { kind: "loading", config: given(THREE).config };
 
-describe("bootstrap", () =>
+describe("initiating a new replica set", () =>
   table({
     "the pod with the lowest ordinal initiates a set of one member, under its mongod's --replSet name": () =>
       expect(given(NEW).plan.proposal.step.change).toMatchObject({

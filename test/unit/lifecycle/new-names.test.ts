@@ -73,7 +73,7 @@ describe("forcing new names without a person", () =>
     "new hostnames are not forced into the configuration while one of them does not resolve": () =>
       waits(renamed().with({ resolves: false }), /new name of mongo-0 does not resolve/),
     "new hostnames are not forced into the configuration when a member's volume has no identity stamp that names its member":
-      () => waits(renamed({ volumes: ["a", undefined, "c"] }), /volume of mongo-1 has no stamp.*recover/),
+      () => waits(renamed({ volumes: ["a", undefined, "c"] }), /volume of mongo-1 has no identity stamp.*recover/),
     "new hostnames are not forced into the configuration while a pod is terminating, or its oplog cannot be read":
       () => {
         const unread = renamed();
@@ -91,13 +91,13 @@ describe("forcing new names without a person", () =>
           [0, 2, 1].map(fullName),
         );
       },
-    "after a change of hostnames, volumes without identity stamps are matched to no member, and recover starts a set from the newest volume":
+    "after a change of hostnames, volumes without identity stamps are matched to no member, and the `recover` command starts a set from the newest volume":
       () => {
         const set = renamed({
           volumes: [undefined, undefined, undefined],
           hostOf: (id) => `before-${id}.old.db:27017`,
         });
-        waits(set, /no volume has a stamp.*recover/);
+        waits(set, /no volume has an identity stamp.*recover/);
         expect(planRecover(set.snapshot.view)).toMatchObject({
           separate: true,
           unconfirmed: [],
@@ -113,7 +113,9 @@ describe("forcing new names without a person", () =>
     "the safety checker refuses a forced reconfiguration to new hostnames on volumes that are copies": () => {
       const { step } = renamed().after("15s").plan.proposal;
       const copies = renamed({ state: "member" });
-      expect(check(step, copies.snapshot, copies.settings.policy)).toContain("only a person starts a set from copies");
+      expect(check(step, copies.snapshot, copies.settings.policy)).toContain(
+        "only a person starts a set from copies of its volumes",
+      );
     },
   }));
 
@@ -175,7 +177,8 @@ describe("the safety checker's own rules for new hostnames", () => {
         invariantsBrokenByRename(oldName(2), { knows: ["other:27017"] }),
         invariantsBrokenByRename(oldName(2), { mongod: SILENT }),
       ];
-      for (const verdict of refused) expect(verdict).toContain("a foreign member is not changed");
+      for (const verdict of refused)
+        expect(verdict).toContain("a foreign member (one that runs outside the set's pods) is not changed");
     },
   });
 });
@@ -203,9 +206,9 @@ describe("with RECOVERY=restore", () =>
 describe("a pod without the set's data", () => {
   const empty = () => given("0:syncing,spare 1:down").mongod(0, { initialSync: true, position: "empty" });
   table({
-    "when only an arbiter is left, the status says to bring back the members with data, and does not advise recover":
+    "when only an arbiter is left, the status says to bring back the members with data, and does not advise the `recover` command":
       () => waits(given("0:arbiter 1:down 2:down"), /Bring back mongo-1, mongo-2: scale up/),
-    "when only a member without data is left, the status says to bring back the member with data, and does not advise recover":
+    "when only a member without data is left, the status says to bring back the member with data, and does not advise the `recover` command":
       () => waits(empty(), /Bring back mongo-1: scale up/),
     "the pod of a member without data is Ready when OrderedReady would otherwise not start the pod with the data": () =>
       expect([empty(), empty().pod(1, "absent")].map(({ snapshot }) => mayNeverFindSyncSource(snapshot.view))).toEqual([
@@ -329,7 +332,10 @@ describe("a volume without an identity stamp, under a new hostname", () => {
       () => forces(unstamped("0:down")),
     "a one-member set whose volume has no identity stamp does not get its new hostname while there is a second pod, even an empty one":
       () =>
-        waits(unstamped("0:down 1:fresh"), /volume of mongo-0 has no stamp that shows it to be that of mongo-0\.old/),
+        waits(
+          unstamped("0:down 1:fresh"),
+          /volume of mongo-0 has no identity stamp that shows it to be that of mongo-0\.old/,
+        ),
   });
 });
 

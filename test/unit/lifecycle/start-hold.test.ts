@@ -67,7 +67,7 @@ describe("beside a primary, a mongod on an emptied volume", () =>
 
 describe("without a primary, a mongod on an emptied volume", () =>
   table({
-    "without a primary, a mongod on an emptied volume does not start while a voter with data is down, and recover is advised":
+    "without a primary, a mongod on an emptied volume does not start while a voter with data is down, and the `recover` command is advised":
       () => isHeld(emptied(NO_PRIMARY), /mongo-0 may have the only copy of some writes.*recover/),
     "without a primary, a mongod on an emptied volume does not start while one voter lags behind another": () =>
       isHeld(emptied(FIVE).state(0, "secondary").mongod(3, HELD).mongod(4, HELD).mongod(1, wrote(1)), /still copying/),
@@ -79,7 +79,7 @@ describe("without a primary, a mongod on an emptied volume", () =>
         starts(first());
         isHeld(inParallel(first(), 3), /mongo-2 may have/);
       },
-    "other sidecars see a mongod that is kept from starting on an empty volume as having no data, so that mongod does not keep the recover command from running":
+    "other sidecars see a mongod that is kept from starting on an empty volume as having no data, so that mongod does not keep the `recover` command from running":
       () => expect(emptied(NO_PRIMARY).from(1).snapshot.view.members[2].data).toBe("empty"),
   }));
 

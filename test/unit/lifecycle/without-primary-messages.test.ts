@@ -27,12 +27,12 @@ describe("messages without a primary", () =>
         moved()
           .from(1)
           .expectMessage("no-primary", /mongo-0 will rewrite them/),
-    "when the status advises recover and says how many voters answer, it leaves out non-voters and pods that are not members":
+    "when the status advises the `recover` command and says how many voters answer, it leaves out non-voters and pods that are not members":
       () =>
         given("0:secondary 1:secondary 2:down 3:secondary,spare 4:outside")
           .after("15s")
           .expectMessage("needs-recover", /2 of 3 voters answer from here. Check/),
-    "when the status advises recover, it does not blame the login's privileges for the unreadable oplog of a mongod that is only starting":
+    "when the status advises the `recover` command, it does not blame the login's privileges for the unreadable oplog of a mongod that is only starting":
       () => {
         const set = given("0:secondary 1:down 2:down");
         set
@@ -40,7 +40,7 @@ describe("messages without a primary", () =>
           .after("16s")
           .expectMessage("needs-recover", /would lose\.$/);
       },
-    "the advice to run recover names the members whose oplogs cannot be read": () =>
+    "the advice to run the `recover` command names the members whose oplogs cannot be read": () =>
       moved()
         .mongod(1, { position: undefined })
         .mongod(2, { position: undefined })

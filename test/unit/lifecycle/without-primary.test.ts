@@ -1,4 +1,4 @@
-// A set without a primary: when new addresses are forced, how long the sidecar waits first, and what `recover` plans.
+// A set without a primary: when new addresses are forced, how long the sidecar waits first, and what the `recover` command plans.
 import { describe, expect } from "vitest";
 import { planRecover } from "../../../src/lifecycle/drop-voters.js";
 import { FRESH, given, givenByIp, movedTo, CONNECTION_REFUSED, SILENT, table, THREE } from "../../support/given.js";
@@ -104,7 +104,7 @@ describe("without a primary", () =>
           "10.0.0.2",
           "10.0.1.2",
         ]),
-    "the status that advises recover names the surviving pod with the newest data": () =>
+    "the status that advises the `recover` command names the surviving pod with the newest data": () =>
       expect(given("0:secondary 1:secondary 2:down 3:down 4:down").mongod(1, NEWER).after("15s").plan.message).toMatch(
         /2 of 5 voters.*sidecar of mongo-1 to see what forcing would lose\.$/,
       ),
@@ -122,7 +122,7 @@ describe("without a primary", () =>
       moved({ MONGO_SIDECAR_RECOVERY: "manual" }).after("600s").expect("wait", "needs-recover"),
     "there is no forced reconfiguration when the voters can elect a primary": () =>
       given("0:secondary 1:secondary 2:down").after("600s").expect("wait"),
-    "the status that advises recover says to bring voters back if too few answer, and otherwise to check the network":
+    "the status that advises the `recover` command says to bring voters back if too few answer, and otherwise to check the network":
       () =>
         expect(
           [ALONE, "0:secondary 1:secondary 2:down"].map((notation) => given(notation).after("15s").plan.message),
@@ -176,26 +176,26 @@ describe("the wait before new IPs are forced", () => {
   });
 });
 
-describe("recover", () =>
+describe("the `recover` command", () =>
   table({
-    "recover drops the members that do not answer": () =>
+    "the `recover` command drops the members that do not answer": () =>
       expect(recover(given(ALONE)).dropped.map(({ entry }) => entry.id)).toEqual([1, 2]),
-    "recover needs a person to confirm by name the Ready pods and the members outside Kubernetes that it would drop":
+    "the `recover` command needs a person to confirm by name the Ready pods and the members outside Kubernetes that it would drop":
       () =>
         expect(recover(given(`${ALONE} x:down`).pod(1, "not-ready").pod(3, "ready")).unconfirmed).toEqual([
           "mongo-2",
           "mongo-3",
           "dr.backup.example.com:27017",
         ]),
-    "recover needs no confirmation to drop a Ready pod whose volume is shown to be empty": () =>
+    "the `recover` command needs no confirmation to drop a Ready pod whose volume is shown to be empty": () =>
       expect(recover(given(ALONE).mongod(1, FRESH).pod(2, "absent")).unconfirmed).toEqual([]),
-    "recover is refused while a mongod that refuses the sidecar's login sees a primary": () =>
+    "the `recover` command is refused while a mongod that refuses the sidecar's login sees a primary": () =>
       expect(
         recover(given(ALONE).mongod(1, { kind: "unauthorized", setName: "rs0", seesPrimary: true })).refusal,
       ).toContain("reachable from mongo-1"),
-    "recover is refused while a primary is reachable": () =>
+    "the `recover` command is refused while a primary is reachable": () =>
       expect(recover(given(THREE).from(1)).refusal).toContain("primary is reachable"),
-    "recover is refused while another surviving pod has newer data": () =>
+    "the `recover` command is refused while another surviving pod has newer data": () =>
       expect(
         recover(
           given("0:secondary 1:secondary 2:down 3:down 4:down").mongod(1, {
@@ -203,29 +203,29 @@ describe("recover", () =>
           }),
         ).refusal,
       ).toContain("mongo-1 has newer data"),
-    "recover drops a member whose volume is empty": () =>
+    "the `recover` command drops a member whose volume is empty": () =>
       expect(
         recover(
           given(ALONE).mongod(1, { kind: "outside", config: given(ALONE).config, position: "empty" }),
         ).dropped.map(({ name }) => name),
       ).toEqual(["mongo-1", "mongo-2"]),
-    "recover drops a member whose volume holds another set": () =>
+    "the `recover` command drops a member whose volume holds another set": () =>
       expect(
         recover(
           given(ALONE).mongod(1, { kind: "outside", config: { ...given(ALONE).config, setId: "theirs" }, ...NEWER }),
         ).dropped,
       ).toHaveLength(2),
-    "recover is refused in a pod with an empty volume, and in an arbiter's pod": () =>
+    "the `recover` command is refused in a pod with an empty volume, and in an arbiter's pod": () =>
       expect(
         [given(ALONE).mongod(0, { position: "empty" }), given("0:arbiter 1:down 2:down")].map(
           (set) => recover(set).refusal,
         ),
       ).toEqual([expect.stringContaining("holds none"), expect.stringContaining("an arbiter")]),
-    "recover adds back a former member that has the only data left": () =>
+    "the `recover` command adds back a former member that has the only data left": () =>
       expect(recover(given("0:outside 1:down 2:down")).change.members).toMatchObject([
         { votes: 1, priority: 1, host: expect.stringMatching(/^mongo-0\./) },
       ]),
-    "recover is refused while a surviving member is starting, or its oplog cannot be read": () =>
+    "the `recover` command is refused while a surviving member is starting, or its oplog cannot be read": () =>
       expect(
         [{ kind: "loading" }, { kind: "outside" }].map(
           (peer) => recover(given(ALONE).mongod(1, { ...peer, config: given(ALONE).config })).refusal,
@@ -234,13 +234,13 @@ describe("recover", () =>
         expect.stringContaining("mongo-1 is still starting"),
         expect.stringContaining("mongo-1 cannot be read"),
       ]),
-    "recover keeps a member that the local mongod can reach although the sidecar cannot": () =>
+    "the `recover` command keeps a member that the local mongod can reach although the sidecar cannot": () =>
       ["secondary", "recovering"].forEach((state) =>
         expect(
           recover(given(`0:secondary 1:${state} 2:down 3:down`).mongod(1, SILENT).pod(2, "absent").pod(3, "absent")),
         ).toMatchObject({ change: { members: [{ id: 0 }, { id: 1 }] }, unconfirmed: [] }),
       ),
-    "recover is refused if a member that only the local mongod can reach has newer data": () =>
+    "the `recover` command is refused if a member that only the local mongod can reach has newer data": () =>
       expect(
         recover(
           given("0:secondary 1:secondary 2:down 3:down")
@@ -248,19 +248,20 @@ describe("recover", () =>
             .mongod(0, { position: { term: 1, seconds: 5, increment: 0 } }),
         ).refusal,
       ).toContain("mongo-1 has newer data"),
-    "recover keeps an arbiter, although an arbiter has no oplog position": () =>
+    "the `recover` command keeps an arbiter, although an arbiter has no oplog position": () =>
       expect(
         recover(given("0:secondary 1:arbiter 2:down 3:down").mongod(1, { position: "empty" })).change.members,
       ).toMatchObject([{ id: 0 }, { id: 1, priority: 0 }]),
-    "recover goes ahead when a majority is up but has no electable member": () =>
+    "the `recover` command goes ahead when a majority is up but has no electable member": () =>
       expect(
         recover(given("0:secondary,hidden 1:secondary,hidden 2:down")).change.members.map(({ priority }) => priority),
       ).toEqual([1, 0]),
-    "recover gives the member in whose pod it runs the vote and the priority that the sidecar had taken away": () =>
-      expect(recover(given("0:secondary,priority=3,spare 1:down 2:down")).change.members).toMatchObject([
-        { votes: 1, priority: 3 },
-      ]),
-    "recover lists the pods that it drops in the remaining members' tags, but not in the tags of a member outside Kubernetes":
+    "the `recover` command gives the member in whose pod it runs the vote and the priority that the sidecar had taken away":
+      () =>
+        expect(recover(given("0:secondary,priority=3,spare 1:down 2:down")).change.members).toMatchObject([
+          { votes: 1, priority: 3 },
+        ]),
+    "the `recover` command lists the pods that it drops in the remaining members' tags, but not in the tags of a member outside Kubernetes":
       () =>
         expect(
           recover(
@@ -270,7 +271,7 @@ describe("recover", () =>
               .pod(3, "ready"),
           ).change.members.map(({ tags }) => tags),
         ).toEqual([{ sidecarGivenUp: "mongo-5,mongo-1,mongo-2,mongo-3" }, {}]),
-    "recover lists a surviving pod only once in the new configuration, even if that pod has a lost member's old IP":
+    "the `recover` command lists a surviving pod only once in the new configuration, even if that pod has a lost member's old IP":
       () => {
         const set = givenByIp("0:down 1:secondary 2:down")
           .from(1)
@@ -280,7 +281,7 @@ describe("recover", () =>
         const statuses = [{ id: 0, state: "secondary", self: true }];
         expect(hosts(recover(set.mongod(1, { statuses })).change)).toEqual(["10.0.0.0"]);
       },
-    "recover forces a reconfiguration when the newest configuration is held only by a pod with a new IP, since it can never reach the other members":
+    "the `recover` command forces a reconfiguration when the newest configuration is held only by a pod with a new IP, since it can never reach the other members":
       () => {
         const set = givenByIp("0:outside 1:secondary 2:secondary")
           .with({ members: givenByIp(THREE).members })
@@ -291,11 +292,11 @@ describe("recover", () =>
           "10.0.0.2",
         ]);
       },
-    "recover needs no confirmation to drop a member at an IP that no pod has": () =>
+    "the `recover` command needs no confirmation to drop a member at an IP that no pod has": () =>
       expect(recover(given("0:secondary x:down").edit(99, { host: "10.9.9.9:27017" })).unconfirmed).toEqual([]),
-    "recover is refused while the voters can elect a primary without a forced reconfiguration": () =>
+    "the `recover` command is refused while the voters can elect a primary without a forced reconfiguration": () =>
       expect(recover(given("0:secondary 1:secondary 2:down")).refusal).toContain("without force"),
-    "recover makes a hidden member electable when it runs in that member's pod": () =>
+    "the `recover` command makes a hidden member electable when it runs in that member's pod": () =>
       expect(recover(given("0:secondary,hidden 1:down 2:down")).change.members).toMatchObject([
         { votes: 1, priority: 1, hidden: false },
       ]),

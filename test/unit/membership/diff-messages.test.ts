@@ -57,7 +57,7 @@ describe("the message about a change of members", () =>
     "the message for a vote change that lets a scaled-away voter be removed gives that as the reason": () =>
       given("0:primary 1:down 2:secondary")
         .replicas(2)
-        .expectMessage("making-way", /retired voter cannot leave otherwise/),
+        .expectMessage("making-way", /voter that is scaled away cannot be removed otherwise/),
     "the message for taking the vote of one of four voters says that three voters survive as many failures": () =>
       given(`${THREE} 3:secondary`).expectMessage("even-voters", /3 voters survive as many failures as 4/),
   }));

@@ -197,7 +197,7 @@ describe("a successor that clients cannot have found yet", () => {
   });
 });
 
-describe("messages about a handover", () =>
+describe("messages about a planned step-down of the primary", () =>
   table({
     "the message for a terminating primary's step-down names the successor, and says that the primary is leaving": () =>
       expect(

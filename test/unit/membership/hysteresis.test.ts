@@ -108,7 +108,7 @@ describe("the wait before a member returns", () =>
       },
   }));
 
-describe("a step that fails", () =>
+describe("a reconfiguration that fails", () =>
   table({
     "a reconfiguration that MongoDB refuses is retried after a pause that doubles, up to 30 s": () => {
       const set = given("0:primary 1:fresh");
@@ -146,7 +146,7 @@ describe("a step that fails", () =>
         ).toBe(250),
   }));
 
-describe("timers", () =>
+describe("the timers of how long a member has been down or healthy", () =>
   table({
     "when the sidecar checks whether most pods are not Ready, in which case it removes no healthy member, it does not count scaled-away pods":
       () =>
@@ -164,7 +164,7 @@ describe("timers", () =>
           .pod(3, "not-ready")
           .after("300s")
           .expect("remove 2", "dead"),
-    "the sidecar takes one of four votes away, to make the number odd, only once no pod is joining or not Ready; a healthy member outside Kubernetes does not delay that":
+    "the sidecar takes one of four votes away, to get an odd number of voters, only once no pod is joining or not Ready; a healthy member outside Kubernetes does not delay that":
       () => {
         given(`${THREE} 3:secondary 4:outside`, { MONGO_SIDECAR_STABLE_SECONDS: "60" }).after("60s").expect("add 4");
         given(`${THREE} 3:secondary`).pod(3, "not-ready").after("60s").expect("wait");

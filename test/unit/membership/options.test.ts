@@ -44,7 +44,7 @@ test.each([
   },
 );
 
-describe("declared options", () =>
+describe("member options that pod annotations declare", () =>
   table({
     "a new member is added with the tags in its pod's annotations, and the annotated priority is saved in a tag until it gets its vote":
       () =>

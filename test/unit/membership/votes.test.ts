@@ -98,7 +98,7 @@ describe("vote changes for other reasons than surviving more failures", () =>
       given("0:primary 1:secondary").pod(1, "absent").expect("wait"),
   }));
 
-describe("zones", () =>
+describe("the choice of voters by zone", () =>
   table({
     "votes go first to members in the zones with the fewest voters": () =>
       given("0:primary 1:secondary,spare 2:secondary,spare 3:secondary,spare")

@@ -1,4 +1,4 @@
-// Tests the problems and remedies in the status, the table that `status` prints, and the role label.
+// Tests the problems and remedies in the status, the table that the `status` command prints, and the role label.
 import { expect, test } from "vitest";
 import { formatStatus } from "../../../src/tools/cli/table.js";
 import { roleLabelChanges } from "../../../src/report/role-label.js";
@@ -74,7 +74,7 @@ test.each([
   });
 });
 
-test("`status` prints the pods, the members, the number of failures that the set survives, and the countdown to the sidecar's next action", () => {
+test("the `status` command prints the pods, the members, the number of failures that the set survives, and the countdown to the sidecar's next action", () => {
   const status = given("0:primary 1:secondary,lag 2:down x:secondary,novote")
     .zones("abc")
     .mongod(2, SILENT)

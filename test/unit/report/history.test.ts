@@ -10,7 +10,7 @@ import { given, table, THREE, wrote } from "../../support/given.js";
 
 const note = (facts = {}) => ({ id: "a", kind: "failover", at: 1000, message: "m", ...facts });
 
-describe("merging histories", () => {
+describe("merging the sidecars' histories of failovers and changes", () => {
   const maybe = (...values) => fc.constantFrom(undefined, ...values);
   const anyNote = fc.record({
     id: fc.nat(70).map(String),
@@ -23,8 +23,8 @@ describe("merging histories", () => {
     resumedAt: maybe(600, 700),
   });
   const anyList = fc.uniqueArray(anyNote, { selector: ({ id }) => id, maxLength: 60, size: "max" });
-  // Gives every history record a different time. Records with the same time are ordered by which list they came from, so the result
-  // would depend on the order of merging.
+  // Gives every record of a failover or change a different time. Records with the same time are ordered by which list they came from, so
+  // the result would depend on the order of merging.
   const withDistinctTimes = (notes, side) =>
     notes.map((each, index) => ({ ...each, at: each.at * 200 + index * 2 + side }));
   const forAnyTwoHistories = (holds) =>
@@ -72,7 +72,7 @@ describe("merging histories", () => {
   });
 });
 
-describe("a sidecar's copy of the history", () => {
+describe("a sidecar's copy of the history of failovers and changes", () => {
   const INFERRED = note({ inferred: true });
   function notificationsAfter(act) {
     const [history, told] = [new History(), []];
@@ -249,7 +249,7 @@ describe("what one pass of the sidecar's loop adds to the history of failovers a
   });
 });
 
-describe("the history on the volume", () => {
+describe("the history of failovers and changes that is stored on the volume", () => {
   const readStored = (...documents) => readNotes(connectionWith({ find: batch(...documents) }));
   test("the sidecar's history of failovers and changes is stored in mongod's `local` database, and read back as it was written", async () => {
     const connection = connectionWith({ update: {} });
@@ -284,7 +284,7 @@ describe("a rollback", () => {
     );
   const noteAfter = async (getLog) => noteOfRollback(await rollbackFrom(getLog), "mongo-1", "ours", 9000);
 
-  test("the sidecar's history describes a rollback from the newest Rollback summary in mongod's log", async () => {
+  test("the sidecar's history of failovers and rollbacks describes a rollback from the newest Rollback summary in mongod's log", async () => {
     const log = [line({}), line({ ...UNDONE, rollbackDataFileDirectory: "/data/db/rollback/uuid" }), line({}, "Other")];
     expect(await noteAfter({ log })).toEqual({
       id: "ours rollback mongo-1 4",
@@ -295,7 +295,7 @@ describe("a rollback", () => {
       ),
     });
   });
-  test("the history entry for a rollback that wrote no files says that MongoDB saved no documents", async () => {
+  test("the sidecar's record of a rollback that wrote no files says that MongoDB saved no documents", async () => {
     const { message } = await noteAfter({
       log: [line({ ...UNDONE, rollbackDataFileDirectory: "none; no files written" })],
     });
@@ -304,13 +304,15 @@ describe("a rollback", () => {
   test.each([
     ["no longer has the summary", { log: [] }],
     ["may not be read", serverError(13)],
-  ])("the sidecar's history records a rollback without details if mongod's log %s", async (_name, getLog) =>
-    expect(await noteAfter(getLog)).toMatchObject({
-      at: 9000,
-      message: expect.stringMatching(/back writes .* rollback\/ in the data/),
-    }),
+  ])(
+    "the sidecar's history of failovers and rollbacks records a rollback without details if mongod's log %s",
+    async (_name, getLog) =>
+      expect(await noteAfter(getLog)).toMatchObject({
+        at: 9000,
+        message: expect.stringMatching(/back writes .* rollback\/ in the data/),
+      }),
   );
-  test("a rollback of nothing but no-op oplog entries is not recorded in the sidecar's history", async () =>
+  test("a rollback of nothing but no-op oplog entries is not recorded in the sidecar's history of failovers and rollbacks", async () =>
     expect(await noteAfter({ log: [line({})] })).toBeUndefined());
   test("no rollback is reported if mongod's last state transition was not a rollback", async () =>
     expect(await rollbackFrom({ log: [line(UNDONE)] }, "stepDown")).toBeUndefined());

@@ -84,7 +84,12 @@ describe("a pod that is not Ready while its mongod waits to be added", () => {
       5,
       "joining",
     ],
-    ["is reported as pod-not-ready if its probe of /readyz has failed for minutes", undefined, 300, "pod-not-ready"],
+    [
+      "is reported as pod-not-ready if its readiness probe of /readyz has failed for minutes",
+      undefined,
+      300,
+      "pod-not-ready",
+    ],
     ["is reported as readiness-deadlock if mongod has a readiness probe of its own too", OWN, 5, "readiness-deadlock"],
   ])("an unready pod whose mongod waits to be added to the set %s", (_name, mongodProbe, ageSeconds, reason) => {
     const manifest = unready({ createdAt: Date.now() - 1000 * ageSeconds });

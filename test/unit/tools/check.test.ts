@@ -95,7 +95,7 @@ const withConfigFile = (file: string) => [
   [/$/, `---\n{ kind: ConfigMap, metadata: { name: config }, data: { mongod.conf: "${file}" } }`],
 ];
 
-test("`check` reports that a set of one pod with a volume claim cannot form without permission to read claims, unless MONGO_SIDECAR_BOOTSTRAP is eager", () => {
+test("the `check` command reports that a set of one pod with a volume claim cannot form without permission to read claims, unless MONGO_SIDECAR_BOOTSTRAP is eager", () => {
   const lone = [
     ["replicas: 3", "replicas: 1"],
     [/.*persistentvolumeclaims.*\n/g, ""],
@@ -246,7 +246,7 @@ test.each([
     inSidecar("args: [node, src/index.js]"),
   ],
   [
-    "a probe of the sidecar needs a shell",
+    "a Kubernetes probe of the sidecar needs a shell",
     /breaks: The image has no sh, which a probe/,
     [/httpGet: \{ path: \/healthz.*/, "exec: { command: [sh, -c, 'true'] }"],
   ],
@@ -412,7 +412,7 @@ test.each([
   ],
   ["the StatefulSet has no selector", /breaks: .*has no spec.selector/, [/ {2}selector:\n {4}matchLabels.*\n/, ""]],
   [
-    "a probe runs the old mongo shell on MongoDB 8.0",
+    "a Kubernetes probe runs the old mongo shell on MongoDB 8.0",
     /breaks: .*has no program mongo/,
     ["- name: mongod", "- name: mongod\n          livenessProbe: { exec: { command: [mongo, --eval, '1'] } }"],
   ],
@@ -686,8 +686,11 @@ test.each([
     "a MONGO_SIDECAR_DATA_DIR on no volume",
     ["MONGO_SIDECAR_DATA_DIR, value: /data/db", "MONGO_SIDECAR_DATA_DIR, value: /db"],
   ],
-])("`check` reports that a native sidecar with %s cannot delay mongod's start on an emptied volume", (_name, edit) => {
-  expect(defectsIn(edited(edit))).toEqual([
-    expect.stringMatching(/^missing: mongod starts at once on an emptied volume/),
-  ]);
-});
+])(
+  "the `check` command reports that a native sidecar with %s cannot delay mongod's start on an emptied volume",
+  (_name, edit) => {
+    expect(defectsIn(edited(edit))).toEqual([
+      expect.stringMatching(/^missing: mongod starts at once on an emptied volume/),
+    ]);
+  },
+);

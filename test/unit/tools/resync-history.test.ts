@@ -1,5 +1,5 @@
-// Tests that `resync` deletes a volume only if the sidecars' history of failovers and rollbacks shows that the volume holds no write
-// that the other members lack.
+// Tests that the `resync` command deletes a volume only if the sidecars' history of failovers and rollbacks shows that the volume holds no
+// write that the other members lack.
 import { expect, test } from "vitest";
 import { GIVEN_UP_ANNOTATION } from "../../../src/core/names.js";
 import { resync } from "../../../src/tools/cli/resync.js";
@@ -20,7 +20,10 @@ const entries = (kind: string, count: number, minutesAgo: number) =>
     message: "",
   }));
 
-/** Runs `resync`, and returns its exit code and output if it refuses, or else "deleted". `copies` are the histories that sidecars give. */
+/**
+ * Runs the `resync` command, and returns its exit code and output if it refuses, or else "deleted". `copies` are the histories that
+ * sidecars give.
+ */
 async function outcome(copies, member = {}, discard = false, annotations = {}) {
   const printed: string[] = [];
   const row = (name: string, facts) => ({
@@ -53,7 +56,12 @@ async function outcome(copies, member = {}, discard = false, annotations = {}) {
 }
 
 test.each([
-  ["no sidecar gives its history of failovers and rollbacks", [], {}, /history could not be read/],
+  [
+    "no sidecar gives its history of failovers and rollbacks",
+    [],
+    {},
+    /history of failovers and rollbacks could not be read/,
+  ],
   [
     "later rollbacks may have pushed the member's own rollback out of the sidecars' limited history",
     [entries("rollback", 20, 10)],
@@ -66,20 +74,25 @@ test.each([
     AWAY,
     /last 20 failovers/,
   ],
-])("resync refuses to erase a member's volume without --discard when %s", async (_name, copies, member, words) => {
-  const refusal = await outcome(copies, member);
-  expect(refusal).toMatch(words);
-  expect(refusal).toMatch(/^1: .*--discard/);
-  expect(await outcome(copies, member, true)).toBe("deleted");
-});
+])(
+  "the `resync` command refuses to erase a member's volume without --discard when %s",
+  async (_name, copies, member, words) => {
+    const refusal = await outcome(copies, member);
+    expect(refusal).toMatch(words);
+    expect(refusal).toMatch(/^1: .*--discard/);
+    expect(await outcome(copies, member, true)).toBe("deleted");
+  },
+);
 
 test.each([
   ["valid", "v1/ours/3"],
   ["unreadable", "unreadable"],
 ])(
-  "resync refuses to erase, without --discard, a volume that `recover` dropped from the set, when the annotation that says so is %s",
+  "the `resync` command refuses to erase, without --discard, a volume that the `recover` command dropped from the set, when the annotation that says so is %s",
   async (_name, text) =>
-    expect(await outcome([[]], {}, false, { [GIVEN_UP_ANNOTATION]: text })).toMatch(/^1: .*given up by recover/),
+    expect(await outcome([[]], {}, false, { [GIVEN_UP_ANNOTATION]: text })).toMatch(
+      /^1: .*given up by the recover command/,
+    ),
 );
 
 test.each([
@@ -101,6 +114,6 @@ test.each([
   ],
   ["the member has replicated since every failover in the sidecars' history", [entries("failover", 20, 10)], {}],
   ["the member is an arbiter, which holds no writes", [], { state: "arbiter" }],
-])("resync erases a member's volume when %s", async (_name, copies, member) =>
+])("the `resync` command erases a member's volume when %s", async (_name, copies, member) =>
   expect(await outcome(copies, member)).toBe("deleted"),
 );

@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { whyResyncIsRefused } from "../../../src/tools/cli/resync-plan.js";
 
-describe("a resync of member c, in a set of a, b and c", () => {
+describe("the `resync` command for member c, in a set of a, b and c", () => {
   const row = (name: string, more = {}) => ({
     name,
     pod: "eligible",
@@ -47,7 +47,9 @@ describe("a resync of member c, in a set of a, b and c", () => {
       { status: { findings: about("c", "diverged") }, request: { discard: true } },
     ],
     ["is healthy, and another voter lags by only 10 s", { b: { lagSeconds: 10 } }],
-  ])("resync may erase a member's volume if the member %s", (_name, facts) => expect(judge(facts)).toBeUndefined());
+  ])("the `resync` command may erase a member's volume if the member %s", (_name, facts) =>
+    expect(judge(facts)).toBeUndefined(),
+  );
 
   test.each([
     ["the set has no primary", "no primary", { status: { set: { voters: 3 } } }],
@@ -93,5 +95,7 @@ describe("a resync of member c, in a set of a, b and c", () => {
       "since a failover",
       { c: { state: "down" }, request: { failovers: [1] } },
     ],
-  ])("resync refuses to erase a member's volume if %s", (_name, words, facts) => expect(judge(facts)).toContain(words));
+  ])("the `resync` command refuses to erase a member's volume if %s", (_name, words, facts) =>
+    expect(judge(facts)).toContain(words),
+  );
 });

@@ -54,7 +54,7 @@ test.each([
   ["the Job writes data to in the same run", "db-old", RELEASE_LABEL, {}, ["db-old"]],
   ["already has every protecting annotation", "db-old", { ...RELEASE_LABEL, annotations: KEEP }, {}, []],
 ])(
-  "the Secrets Job's step that protects an earlier chart's Secrets from deletion skips a Secret that %s",
+  "when the Secrets Job protects an earlier chart's Secrets from deletion, it skips a Secret that %s",
   (_name, name, fields, values, filled) => expect(secretWrites(name, fields, values, filled)).toEqual([]),
 );
 
@@ -67,7 +67,7 @@ const UNDER_ALIAS = wantedWith({
   alias: { name: "orders", formerClaimPrefix: "data-db-mongo" },
 });
 
-test("a set that is named after its alias is not started empty while the release has claims under the name that an earlier chart used", () =>
+test("the Secrets Job fails rather than let a set that is named after its Helm alias start empty, while the release has volume claims under the name that an earlier chart used", () =>
   expect(() => refuseToAbandonClaims(UNDER_ALIAS, [claimOf("other-0", "other"), FORMER_CLAIM])).toThrow(
     "The release has the claims data-db-mongo-*, which may be those of the dependency orders. Nothing was changed. " +
       "If they are, set that dependency's nameOverride to mongo. If it is a new set, set its nameOverride to orders.",
@@ -76,9 +76,10 @@ test("a set that is named after its alias is not started empty while the release
 test.each([
   ["the set is not named after an alias", wantedWith(), [FORMER_CLAIM]],
   ["the set has claims of its own", UNDER_ALIAS, [FORMER_CLAIM, claimOf("data-db-orders-0", "db_orders")]],
-  ["the claims are another release's", UNDER_ALIAS, [claimOf("data-db-mongo-0", "other")]],
-  ["the claims are another chart's", UNDER_ALIAS, [claimOf("data-db-mongo-0", "db", "mongodb")]],
+  ["the claims belong to another Helm release", UNDER_ALIAS, [claimOf("data-db-mongo-0", "other")]],
+  ["the claims belong to another chart", UNDER_ALIAS, [claimOf("data-db-mongo-0", "db", "mongodb")]],
   ["the claims have another name", UNDER_ALIAS, [claimOf("data-store-0", "db")]],
-])("claims under an earlier name do not stop the Secrets Job if %s", (_name, wanted, claims) =>
-  expect(() => refuseToAbandonClaims(wanted, claims)).not.toThrow(),
+])(
+  "volume claims under the name that an earlier chart used do not stop the Secrets Job if %s",
+  (_name, wanted, claims) => expect(() => refuseToAbandonClaims(wanted, claims)).not.toThrow(),
 );

@@ -32,7 +32,7 @@ const TLS = {
 const TLS_LACKING_A_NAME = { ...TLS, "tls.crt": "[db-0]" };
 const APP = { username: "app", password: "old", uri: "mongodb://app:old@db-0/shop" };
 
-describe("the whole plan", () => {
+describe("everything that the Secrets Job plans to write", () => {
   test("the Secrets Job writes no Secret when the chart asks for none", () => expect(plan({})).toEqual([]));
 
   test("the Secrets Job first protects an earlier chart's Secrets from deletion, then writes the CA, the certificate and the users, and the admin's Secret last", () => {
