@@ -1,4 +1,4 @@
-# Values with which the chart takes over a stopped release of Bitnami's, called mongodb. See docs/bitnami.md.
+# Values with which the chart takes over a stopped release of Bitnami's, called mongodb. See docs/migrating.md.
 fullnameOverride: mongodb
 serviceName: mongodb-headless
 # As in the old release.

@@ -139,7 +139,7 @@ tls: &tls
   # With an issuer, cert-manager (1.15 or later) makes and renews that Secret: { name: our-ca, kind: ClusterIssuer }
   issuerRef: {}
 
-# A member that votes and holds no data. Read "With an arbiter" in docs/availability.md first.
+# A member that votes and holds no data. Read "With an arbiter" in docs/safety.md first.
 arbiter: &arbiter
   enabled: null
   # MongoDB wants a default write concern before an arbiter joins.

@@ -1,11 +1,12 @@
-// Runs the commands of docs/runbooks.md as they are written. Needs the images mongo:8.0 and mongo:8.3.
+// Runs the commands of docs/runbooks.md, and those for snapshots in docs/backups.md, as they are written.
+// Needs the images mongo:8.0 and mongo:8.3.
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { until } from "../support/wait.js";
 import { basicExample, Namespace } from "./namespace.js";
 
-function commandsOf(title: string) {
-  const section = readFileSync("docs/runbooks.md", "utf8").split(`\n## ${title}\n`)[1].split("\n## ")[0];
+function commandsOf(title: string, page = "docs/runbooks.md") {
+  const section = readFileSync(page, "utf8").split(`\n## ${title}\n`)[1].split("\n## ")[0];
   return [...section.matchAll(/```sh\n([^]*?)```/g)].map(([, commands]) => commands);
 }
 
@@ -48,8 +49,8 @@ const podOn = (claim: string) =>
     },
   });
 
-test("the runbook 'Back up and restore' brings back the data from before a volume snapshot, and none from after it", async () => {
-  const [backUp, makeClaims, start] = commandsOf("Back up and restore");
+test("the section 'Snapshots' brings back the data from before a volume snapshot, and none from after it", async () => {
+  const [backUp, makeClaims, start] = commandsOf("Snapshots", "docs/backups.md");
   const namespace = await basicExample("baseline");
   await namespace.shell(
     `echo '${SNAPSHOT_KIND}' | kubectl create -f - && kubectl wait --for=condition=Established crd/volumesnapshots.snapshot.storage.k8s.io`,

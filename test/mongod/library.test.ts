@@ -1,11 +1,11 @@
-// Tests of the built `startSidecar`: the example in docs/library.md on real mongods, and the check of its options.
+// Tests of the built `startSidecar`: the example in docs/testing.md on real mongods, and the check of its options.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { startSidecar } from "../../dist/index.js";
 import { runToEnd } from "../support/processes.js";
 
-test("the example in docs/library.md runs, and moves the primary from mongo-0 to another member", async () => {
-  const [, example] = /```js\n([^]*?)```/.exec(readFileSync("docs/library.md", "utf8"));
+test("the example in docs/testing.md runs, and moves the primary from mongo-0 to another member", async () => {
+  const [, example] = /## The library[^]*?```js\n([^]*?)```/.exec(readFileSync("docs/testing.md", "utf8"));
   const result = await runToEnd(process.execPath, ["--input-type=module", "--eval", example]);
   expect(result).toMatchObject({ code: 0, stdout: expect.stringMatching(/^before: mongo-0\nafter: mongo-[12]\n$/) });
 });

@@ -22,7 +22,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The loss of one node would stop the set. Spread the voters over three nodes."
-          runbook: docs/alerts.md#mongonodelossstopsset
+          runbook: docs/troubleshooting.md#alerts
       - alert: MongoZoneLossStopsSet
         # Voters that are all in one zone raise no alert: the cluster may have no other.
         expr: >-
@@ -32,7 +32,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The loss of one zone would stop the set. Spread the voters over three zones."
-          runbook: docs/alerts.md#mongozonelossstopsset
+          runbook: docs/troubleshooting.md#alerts
       - alert: MongoPodStuck
         expr: max by (namespace) (mongo_sidecar_problems) > 0
         for: 10m
@@ -50,19 +50,19 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The set lost its primary in the last 15 minutes. `mongo-k8s-sidecar history` gives the cause and the pause."
-          runbook: docs/alerts.md#mongofailover
+          runbook: docs/troubleshooting.md#alerts
       - alert: MongoRollback
         expr: time() - max by (namespace) (mongo_sidecar_history_timestamp_seconds{kind="rollback"}) < 3600
         labels: { severity: critical }
         annotations:
           summary: "A member rolled back writes in the last hour. `mongo-k8s-sidecar history` says where the documents are."
-          runbook: docs/alerts.md#mongorollback
+          runbook: docs/runbooks.md#save-rolled-back-writes
       - alert: MongoRestartLoop
         expr: max by (namespace, pod) (resets(mongo_sidecar_mongod_uptime_seconds[30m])) >= 3
         labels: { severity: warning }
         annotations:
           summary: "A mongod has restarted three times in 30 minutes."
-          runbook: docs/alerts.md#mongorestartloop
+          runbook: docs/troubleshooting.md#alerts
       - alert: MongoReplicationLag
         # The backup member lags for as long as a base takes.
         expr: max by (namespace, member) (mongo_sidecar_member_lag_seconds{member!~".*-backup-0"} - mongo_sidecar_member_delay_seconds) > 60
@@ -70,7 +70,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "A member is more than a minute behind the primary, beyond its declared delay."
-          runbook: docs/alerts.md#mongoreplicationlag
+          runbook: docs/troubleshooting.md#alerts
       - alert: MongoOplogWindowShort
         # An oplog that is not full has dropped nothing, however short it is.
         expr: min by (namespace) (mongo_sidecar_oplog_window_seconds and mongo_sidecar_oplog_used_ratio > 0.9) < 6 * 3600
@@ -78,7 +78,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The oplog reaches back less than 6 hours. A member that is away for longer needs a full sync."
-          runbook: docs/alerts.md#mongooplogwindowshort
+          runbook: docs/troubleshooting.md#alerts
       - alert: MongoVolumeFilling
         expr: >-
           max by (namespace, pod) (mongo_sidecar_volume_used_ratio) > 0.85
@@ -87,7 +87,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "A volume is over 85% full, or will be full within 6 hours. mongod stops when it has no room."
-          runbook: docs/alerts.md#mongovolumefilling
+          runbook: docs/runbooks.md#grow-the-volumes
       - alert: MongoCertificateExpiring
         expr: min by (namespace) (mongo_sidecar_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
         for: 10m
@@ -102,24 +102,24 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "Recent writes are in no backup."
-          runbook: docs/alerts.md#mongobackupstale
+          runbook: docs/troubleshooting.md#alerts
       - alert: MongoBackupBaseOld
         expr: min by (namespace) (mongo_sidecar_backup_base_age_seconds) > 48 * 3600
         for: 2h
         labels: { severity: warning }
         annotations:
           summary: "No base has been taken for two days, so a restore must replay more and more of the oplog."
-          runbook: docs/alerts.md#mongobackupbaseold
+          runbook: docs/troubleshooting.md#alerts
       - alert: MongoBackupDamaged
         expr: max by (namespace) (increase(mongo_sidecar_backup_damage_total[1d])) > 0
         labels: { severity: warning }
         annotations:
           summary: "A check has found a damaged backup, or a restore that gives the wrong data."
-          runbook: docs/alerts.md#mongobackupdamaged
+          runbook: docs/troubleshooting.md#alerts
       - alert: MongoBackupUnchecked
         expr: min by (namespace) (mongo_sidecar_backup_checked_age_seconds) > 48 * 3600
         for: 2h
         labels: { severity: warning }
         annotations:
           summary: "No backup of the last two days has been restored and validated."
-          runbook: docs/alerts.md#mongobackupunchecked
+          runbook: docs/troubleshooting.md#alerts
