@@ -65,7 +65,6 @@ spec:
           resources:
             requests: { cpu: 20m, memory: 96Mi }
             # Leaves room for a `status` or `recover` command beside the sidecar.
-            # The limit leaves room for a `status` or `recover` command beside the sidecar.
             limits: { memory: 256Mi }
           securityContext:
             allowPrivilegeEscalation: false
@@ -81,7 +80,6 @@ spec:
             - --bind_ip_all
             - --nounixsocket
             - --wiredTigerCacheSizeGB=0.25
-            # These three shorten a secondary's wait for a silent sync source. See "A silent node" in docs/safety.md.
             - --setParameter=oplogFetcherSteadyStateMaxFetcherRestarts=0
             - --setParameter=oplogNetworkTimeoutBufferSeconds=1
             - --setParameter=maxSyncSourceLagSecs=1
