@@ -1,26 +1,28 @@
-// Tests a point-in-time restore from S3, with login and TLS.
-import { readdirSync, readFileSync } from "node:fs";
+// Tests a point-in-time restore from S3, with login and TLS, and across a change of the set's CA.
+import { copyFileSync, readdirSync, readFileSync } from "node:fs";
 import { MongoClient } from "mongodb";
 import { expect, onTestFinished, test } from "vitest";
-import { contentsOf, startS3, uriOf } from "../support/backups.js";
+import { addBackupMember, contentsOf, sourceOf, startS3, uriOf } from "../support/backups.js";
 import { authority, certify } from "../support/certificates.js";
-import { backupsTo } from "../support/fixture.js";
+import { backupsTo, fullRunTest } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 import { INTERNAL, KEY, rolesOf, securedBed } from "../support/login.js";
 import { until } from "../support/wait.js";
 
-const BACKUP_PASSWORD = "b@ck:up/ pa$$%20wörd";
+const TLS_FLAGS = ["--tlsAllowConnectionsWithoutCertificates"];
 
 async function securedSet(replicas: number) {
   const bed = await securedBed({ api: new KubeApi(), dns: true, cacheGB: 1 });
   bed.env.MONGO_SIDECAR_KEYFILE = bed.options.keyFile;
+  // The backup member is in a StatefulSet of its own, so the sidecars find their peers by label.
+  Object.assign(bed.env, { MONGO_SIDECAR_POD_LABELS: "app=mongo", KUBERNETES_MONGO_SERVICE_NAME: "mongo" });
   const issuer = authority(bed.directory, "ours");
-  certify(bed, await bed.declare(replicas), issuer, ["--tlsAllowConnectionsWithoutCertificates"]);
+  certify(bed, await bed.declare(replicas), issuer, TLS_FLAGS);
   await bed.form(replicas);
   const uri = uriOf(bed, `&tls=true&tlsCAFile=${issuer.ca}`);
   const client = new MongoClient(uri, { ...INTERNAL, w: "majority" });
   onTestFinished(() => client.close());
-  return { bed, uri, client };
+  return { bed, uri, client, issuer };
 }
 
 function commandLines() {
@@ -39,7 +41,8 @@ test("a new set that is restored to just before a collection was dropped has eve
   const { bed, client } = source;
   const shop = client.db("shop");
   const many = (count: number, make) => Array.from({ length: count }, (_, index) => make(index));
-  await client.db("admin").command({ createUser: "backup", pwd: BACKUP_PASSWORD, roles: ["backup"] });
+  certify(bed, await bed.declare(1, "backup"), source.issuer, TLS_FLAGS);
+  const { env } = await addBackupMember(bed);
   await shop.command({ createUser: "early", pwd: "early", roles: ["read"] });
   await shop
     .collection("orders")
@@ -63,11 +66,12 @@ test("a new set that is restored to just before a collection was dropped has eve
 
   const s3 = await startS3(bed);
   onTestFinished(s3.stop);
-  const login = { MONGODB_USERNAME: "backup", MONGODB_PASSWORD_FILE: bed.file("password", `${BACKUP_PASSWORD}\n`) };
-  const backups = backupsTo(" S3://backups/shop/ ", { ...s3.env, ...login, MONGODB_URI: source.uri });
+  const login = { MONGO_SIDECAR_KEYFILE: bed.options.keyFile };
+  const backups = backupsTo(" S3://backups/shop/ ", { ...s3.env, ...env, ...login, MONGODB_URI: source.uri });
   const seen = new Set<string>();
   const watching = setInterval(
-    () => commandLines().forEach((line) => /^mongo(dump|restore)/.test(line) && seen.add(line)),
+    () =>
+      commandLines().forEach((line) => /^[^\0]*mongo(dump|restore)\0|main\.js\0backup/.test(line) && seen.add(line)),
     25,
   );
   onTestFinished(() => clearInterval(watching));
@@ -133,8 +137,30 @@ test("a new set that is restored to just before a collection was dropped has eve
     expect(await rolesOf(target.bed.pods[0], user, user, "shop")).toEqual([{ role, db: "shop" }]);
   await until(async () => (await target.bed.pods[0].sidecar.status()).health === "healthy");
 
-  expect(seen.size).toBeGreaterThan(1);
+  expect([...seen].join()).toContain("mongorestore");
   const shown = [...seen, output, JSON.stringify(backups.log)].join();
-  for (const secret of [BACKUP_PASSWORD, encodeURIComponent(BACKUP_PASSWORD), KEY]) expect(shown).not.toContain(secret);
+  for (const secret of [KEY, encodeURIComponent(KEY), s3.env.AWS_SECRET_ACCESS_KEY.trim()])
+    expect(shown).not.toContain(secret);
   expect(await backups.command(["restore", "--time=latest"], { MONGODB_URI: source.uri })).toMatchObject({ code: 2 });
+});
+
+fullRunTest("L13: slices go on after the set's CA is replaced", async () => {
+  const { bed, uri, issuer } = await securedSet(1);
+  const [pod] = bed.pods;
+  const env = { MONGODB_URI: uri, MONGO_SIDECAR_KEYFILE: bed.options.keyFile, ...sourceOf(pod) };
+  const backups = backupsTo(`${bed.directory}/store`, env);
+  await backups.start("--lock-voter", "--slice-seconds=0.3", "--check-schedule=@yearly");
+  await backups.covers("checked", 0);
+
+  const next = authority(bed.directory, "next");
+  await pod.stopMongod("SIGTERM");
+  certify(bed, [pod], next, TLS_FLAGS);
+  // The backup process keeps the path of its CA file, as it does with a mounted Secret.
+  copyFileSync(next.ca, issuer.ca);
+  await pod.startMongod();
+  await bed.primary();
+  await pod.client.db("shop").collection("orders").insertOne({ _id: "under the new CA" });
+  await backups.coversIdle(pod);
+  const orders = await backups.restored("latest", (client) => client.db("shop").collection("orders").find().toArray());
+  expect(orders).toEqual([{ _id: "under the new CA" }]);
 });
