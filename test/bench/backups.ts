@@ -1,104 +1,292 @@
-// Compares the time and memory of the sidecar's backups and restores with those of plain mongodump and mongorestore.
+// Compares the time and memory of backups and restores with those of mongodump and mongorestore. --megabytes scales every part.
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync, rmSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Backups, uriOf } from "../support/backups.js";
+import { addBackupMember, Backups, onDirectory, sourceOf, uriOf } from "../support/backups.js";
 import { launch } from "../support/processes.js";
 import { findTool } from "../support/programs.js";
-import type { Testbed } from "../support/testbed.js";
+import { until } from "../support/wait.js";
 import { withBed } from "./timing.js";
 import { report } from "./usage.js";
 
-/** Measures how long a child process runs, and its peak RSS in MiB, without the processes that it starts. */
-async function measure(child) {
-  const start = performance.now();
-  let peak = 0;
-  const timer = setInterval(() => {
-    peak = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))?.[1] ?? 1024 * peak) / 1024;
-  }, 50);
-  child.stderr.resume();
-  const [code] = await once(child, "exit").finally(() => clearInterval(timer));
-  if (code !== 0) throw new Error(`${child.spawnargs.join(" ")} exited with ${code}`);
-  return { seconds: (performance.now() - start) / 1000, peak };
+const NO_SCHEDULES = ["--schedule=@yearly", "--check-schedule=@yearly"];
+const range = (count: number) => Array.from({ length: Math.ceil(count) }, (_, index) => index);
+
+function readProc(path: string) {
+  try {
+    return readFileSync(`/proc/${path}`, "utf8");
+  } catch {
+    return "";
+  }
 }
 
-/** Fills a collection with this many megabytes of 1 kB documents. Half of each document is random text. */
-async function fill(pod, megabytes: number) {
-  const document = () => ({
+const memoryOf = (pid, field: string) =>
+  Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readProc(`${pid}/status`))?.[1] ?? 0) / 1024;
+const childrenOf = (pid) => readProc(`${pid}/task/${pid}/children`).split(" ").filter(Boolean);
+const familyRss = (pid) => childrenOf(pid).reduce((sum, child) => sum + familyRss(child), memoryOf(pid, "VmRSS"));
+
+/** Collects samples by name and unit, and prints them at the end. */
+class Samples {
+  readonly #found = new Map<string, { unit: string; values: number[] }>();
+
+  add(name: string, value: number, unit: string) {
+    this.#found.set(name, { unit, values: [...(this.#found.get(name)?.values ?? []), value] });
+  }
+
+  /** Records how long the child process and `afterwards` take, and the child's peak RSS. Returns the seconds. */
+  async measure(name: string, child, afterwards = async (): Promise<unknown> => undefined) {
+    const start = performance.now();
+    let [own, family, errors] = [0, 0, ""];
+    const timer = setInterval(() => {
+      [own, family] = [Math.max(own, memoryOf(child.pid, "VmHWM")), Math.max(family, familyRss(child.pid))];
+    }, 20);
+    child.stdout.resume();
+    child.stderr.on("data", (chunk) => (errors = (errors + chunk).slice(-2000)));
+    const [code] = await once(child, "close").finally(() => clearInterval(timer));
+    if (code !== 0) throw new Error(`${name} exited with ${code}: ${errors}`);
+    await afterwards();
+    const seconds = (performance.now() - start) / 1000;
+    this.add(name, seconds, "s");
+    this.add(`${name}, peak RSS`, own, "MiB");
+    if (child.spawnfile === process.execPath) this.add(`${name}, peak RSS with its child processes`, family, "MiB");
+    return seconds;
+  }
+
+  print(title: string) {
+    console.log(title);
+    for (const [name, { values, unit }] of this.#found) report(`  ${name}`, values, unit);
+  }
+}
+
+/** Documents of 1 kB, half of each random text, with three indexes. */
+async function fillOrders(shop, megabytes: number) {
+  const orders = shop.collection("orders");
+  const document = (_id: number) => ({
+    _id,
     key: Math.random(),
+    customer: _id % 50_000,
     random: randomBytes(240).toString("hex"),
-    text: "an order ".repeat(53),
+    text: "an order ".repeat(51),
   });
-  const orders = pod.client.db("shop").collection("orders");
-  for (let batch = 0; batch < megabytes / 10; batch++)
-    await orders.insertMany(Array.from({ length: 10_000 }, document));
-  await orders.createIndex({ key: 1 });
-  await pod.run({ fsync: 1 });
+  await orders.createIndexes([{ key: { key: 1 } }, { key: { customer: 1, key: 1 } }]);
+  for (const batch of range(megabytes)) await orders.insertMany(range(1000).map((at) => document(1000 * batch + at)));
 }
 
-async function compare(source: Testbed, target: Testbed, megabytes: number, runs: number) {
-  const tool = (name: string, ...args: string[]) =>
-    launch(join(dirname(findTool("mongodump")), name), [...args, "--gzip", `--archive=${source.directory}/bare`]);
-  const store = join(source.directory, "store");
-  const backups = new Backups(store);
-  const emptied = async (start) => {
-    await target.pods[0].client.db("shop").dropDatabase();
-    await target.pods[0].run({ fsync: 1 });
-    return start();
-  };
-  const tasks = {
-    "mongodump --gzip": () => tool("mongodump", uriOf(source), "--oplog"),
-    "backup now": () => (
-      rmSync(store, { recursive: true, force: true }),
-      backups.launch(["now", `--uri=${uriOf(source)}`])
-    ),
-    "mongorestore --gzip": () => emptied(() => tool("mongorestore", uriOf(target), "--oplogReplay")),
-    "backup restore": () => emptied(() => backups.launch(["restore", `--uri=${uriOf(target)}`, "--time=latest"])),
-  };
-  const found = Object.fromEntries(Object.keys(tasks).map((name) => [name, []]));
-  for (let run = 0; run < runs; run++)
-    for (const [name, start] of Object.entries(tasks)) found[name].push(await measure(await start()));
-  for (const [name, samples] of Object.entries(found)) {
-    report(
-      `${megabytes} MB, ${name}`,
-      samples.map(({ seconds }) => seconds),
-      "s",
-    );
-    report(
-      "  Its peak RSS",
-      samples.map(({ peak }) => peak),
-      "MiB",
+/** A tenth of the size, as documents of 100 bytes in collections of 5,000, each with two indexes. */
+async function fillSmallCollections(shop, megabytes: number) {
+  for (const number of range(megabytes / 5)) {
+    const collection = shop.collection(number === 0 ? "orders" : `tenant${number}`);
+    await collection.createIndex({ key: 1 });
+    await collection.insertMany(
+      range(5000).map((_id) => ({ _id, key: Math.random(), text: randomBytes(32).toString("hex") })),
     );
   }
 }
 
-export function backups(runs: number) {
-  return withBed((source) =>
-    withBed(async (target) => {
-      const [[pod]] = await Promise.all([source.form(1), target.form(1)]);
-      await fill(pod, 100);
-      await compare(source, target, 100, runs);
-      await fill(pod, 900);
-      await compare(source, target, 1000, runs);
-    }),
-  );
+/** Sixteen clients make single inserts and updates with w: "majority". The updated documents fit in the cache. */
+async function write(shop, count: number) {
+  const orders = shop.collection("orders", { writeConcern: { w: "majority" } });
+  let left = count;
+  const client = async () => {
+    while (left-- > 0)
+      await (left % 2
+        ? orders.insertOne({ key: Math.random(), text: "a new order" })
+        : orders.updateOne({ _id: left % 5000 }, { $inc: { changes: 1 } }));
+  };
+  await Promise.all(range(16).map(client));
 }
 
-export function slices() {
+const tool = (name: string, ...args: string[]) => launch(join(dirname(findTool("mongodump")), name), args);
+
+/** Runs `use` with the URI of an empty standalone mongod, which is the quickest target for mongorestore. */
+function withStandalone(directory: string, use: (uri: string) => Promise<unknown>) {
+  mkdirSync(directory);
+  return onDirectory(directory, async (client) => use(`mongodb://${(await client.connect()).options.hosts.join()}`));
+}
+
+function restoreToFirstQuery(samples: Samples, name: string, commands: Backups, directory: string) {
+  let closed;
+  const query = () =>
+    new Promise((resolve, reject) => {
+      closed = onDirectory(directory, (client) => client.db("shop").collection("orders").findOne().then(resolve));
+      closed.catch(reject);
+    });
+  const child = commands.launch(["restore", "--time=latest", `--to-directory=${directory}`]);
+  return samples.measure(name, child, query).finally(() => closed);
+}
+
+/** Runs `use` with a set that has a backup member, once every member has what `fill` wrote. */
+function withFilledSet(voters: number, fill, use) {
   return withBed(async (bed) => {
-    await bed.form(3);
-    bed.startApplication();
-    const service = new Backups(join(bed.directory, "store"), { MONGODB_URI: uriOf(bed) });
-    try {
-      await service.start();
-      await service.covers();
-      const ages = [];
-      for (let count = 0; count < 300; count++, await sleep(200)) ages.push(await service.metric("slice_age_seconds"));
-      report("The newest restorable moment, at its oldest in a minute of writes", [Math.max(...ages)], "s");
-    } finally {
-      await service.kill();
-    }
+    await bed.form(voters);
+    const { member, env } = await addBackupMember(bed);
+    const primary = await bed.primary();
+    const shop = primary.client.db("shop", { writeConcern: { w: voters + 1 } });
+    await fill(shop);
+    for (const pod of bed.pods) await pod.run({ fsync: 1 });
+    const store = join(bed.directory, "store");
+    const commands = new Backups(store, env);
+    await use({ bed, primary, member, shop, store, commands }).finally(() => commands.kill());
   });
+}
+
+async function compareOnce({ bed, primary, shop, store, commands }, samples: Samples, writes: number) {
+  const [archive, oplog, target] = ["archive", "oplog", "target"].map((name) => join(bed.directory, name));
+  const dump = ["--gzip", `--archive=${archive}`];
+  for (const path of [store, oplog]) rmSync(path, { recursive: true, force: true });
+  await samples.measure("mongodump --gzip", tool("mongodump", uriOf(bed), "--db=shop", ...dump));
+  await samples.measure("backup now", commands.launch(["now"]));
+  const bare = await restoreToFirstQuery(samples, "backup restore, to the first query", commands, target);
+
+  await commands.start("--slice-seconds=1", ...NO_SCHEDULES);
+  await commands.covers("checked", 0);
+  const { t, i } = (await primary.run({ hello: 1 })).lastWrite.opTime.ts;
+  const start = performance.now();
+  await write(shop, writes);
+  samples.add("The set of three took the writes", (1000 * writes) / (performance.now() - start), "a second");
+  await commands.coversIdle(primary);
+  await commands.kill();
+  const query = JSON.stringify({ ts: { $gt: { $timestamp: { t, i } } }, ns: "shop.orders" });
+  const entries = tool("mongodump", uriOf(bed), "-d", "local", "-c", "oplog.rs", "-q", query, "-o", oplog);
+  await new Samples().measure("mongodump of the oplog", entries);
+
+  const name = `backup restore with ${writes} writes since the base, to the first query`;
+  const replayed = await restoreToFirstQuery(samples, name, commands, target);
+  samples.add("Our replay, from the difference between the two restores", writes / (replayed - bare), "a second");
+  await withStandalone(target, async (uri) => {
+    const loaded = await samples.measure("mongorestore --gzip", tool("mongorestore", uri, ...dump));
+    mkdirSync(join(oplog, "empty"));
+    const replay = ["--oplogReplay", `--oplogFile=${oplog}/local/oplog.rs.bson`, `--dir=${oplog}/empty`];
+    const seconds = await samples.measure("mongorestore --oplogReplay", tool("mongorestore", uri, ...replay));
+    samples.add("mongorestore's replay", writes / seconds, "a second");
+    samples.add(`mongorestore --gzip and the replay of ${writes} writes`, loaded + seconds, "s");
+  });
+}
+
+/** Measures a client's longest majority write, and the greatest age of the newest restorable moment, with and without a base. */
+async function disturbance({ shop, commands }, samples: Samples, runs: number) {
+  const pings = shop.collection("pings", { writeConcern: { w: "majority" } });
+  const watch = async (name: string, work: Promise<unknown>) => {
+    let [isDone, longest, oldest] = [false, 0, 0];
+    const repeat = async (step, everyMs: number) => {
+      for (; !isDone; await sleep(everyMs)) await step();
+    };
+    const ping = async () => {
+      const start = performance.now();
+      await pings.insertOne({});
+      longest = Math.max(longest, performance.now() - start);
+    };
+    const readAge = async () => (oldest = Math.max(oldest, await commands.metric("slice_age_seconds")));
+    await Promise.all([work.finally(() => (isDone = true)), repeat(ping, 10), repeat(readAge, 200)]);
+    samples.add(`The longest majority write, ${name}`, longest, "ms");
+    samples.add(`The newest restorable moment at its oldest, ${name}`, oldest, "s");
+  };
+  await pings.insertOne({});
+  await commands.start(...NO_SCHEDULES);
+  await commands.covers();
+  // Each window is longer than the default time between slices.
+  await watch("without a base", sleep(11_000));
+  for (const _ of range(runs)) await watch("during a base", Promise.all([commands.takeBase(), sleep(11_000)]));
+  await commands.kill();
+}
+
+async function bringBack({ primary, shop, commands }, samples: Samples) {
+  await commands.start("--slice-seconds=1", ...NO_SCHEDULES);
+  const time = new Date().toISOString();
+  await commands.coversIdle(primary);
+  await shop.collection("orders").drop();
+  await commands.coversIdle(primary);
+  await commands.kill();
+  await samples.measure("backup find", commands.launch(["find", "shop.orders"]));
+  await samples.measure("backup restore --only", commands.launch(["restore", `--time=${time}`, "--only=shop.orders"]));
+}
+
+export async function backups(runs: number, { megabytes }) {
+  const shapes = [
+    [`${megabytes} MB in one collection with three indexes`, fillOrders],
+    [`${Math.ceil(megabytes / 5)} collections of 5,000 small documents`, fillSmallCollections],
+  ] as const;
+  for (const [title, fill] of shapes)
+    await withFilledSet(
+      3,
+      (shop) => fill(shop, Number(megabytes)),
+      async (set) => {
+        const samples = new Samples();
+        try {
+          for (const _ of range(runs)) await compareOnce(set, samples, 20 * megabytes);
+          if (fill === fillOrders) await disturbance(set, samples, runs);
+          await bringBack(set, samples);
+        } finally {
+          samples.print(title);
+        }
+      },
+    );
+}
+
+/** Runs `use` with a set of one member, from which the bases are taken. */
+function withLoneMember(title: string, use) {
+  return withBed(async (bed) => {
+    const [pod] = await bed.form(1);
+    const [samples, store] = [new Samples(), join(bed.directory, "store")];
+    const commands = new Backups(store, { MONGODB_URI: uriOf(bed), ...sourceOf(pod) });
+    await use({ bed, pod, shop: pod.client.db("shop"), store, commands, samples }).finally(() => commands.kill());
+    samples.print(title);
+  });
+}
+
+/** Our memory with ten times the data. */
+export function backupsLarge(_runs: number, { megabytes }) {
+  return withLoneMember(`${10 * megabytes} MB with three indexes`, async ({ bed, pod, shop, commands, samples }) => {
+    await fillOrders(shop, 10 * megabytes);
+    await pod.run({ fsync: 1 });
+    await samples.measure("backup now", commands.launch(["now", "--lock-voter"]));
+    await restoreToFirstQuery(samples, "backup restore, to the first query", commands, join(bed.directory, "target"));
+  });
+}
+
+/** A check that replays GridFS chunks from one base to the next. */
+export function backupsGridFs(_runs: number, { megabytes }) {
+  return withLoneMember(`${1.25 * megabytes} MB of GridFS chunks`, async ({ pod, shop, commands, samples }) => {
+    await pod.run({ replSetResizeOplog: 1, size: Math.max(990, 2 * megabytes) });
+    await commands.start("--lock-voter", "--slice-seconds=1", ...NO_SCHEDULES);
+    await commands.covers("checked", 0);
+    const chunks = shop.collection("fs.chunks");
+    await chunks.createIndex({ files_id: 1, n: 1 }, { unique: true });
+    for (const files_id of range((1.25e6 * megabytes) / (20 * 261_120)))
+      await chunks.insertMany(range(20).map((n) => ({ files_id, n, data: randomBytes(261_120) })));
+    await commands.takeBase("--lock-voter");
+    await commands.coversIdle(pod);
+    samples.add("backup run, peak RSS", memoryOf(commands.service.pid, "VmHWM"), "MiB");
+    await commands.kill();
+    await samples.measure("backup verify", commands.launch(["verify"]));
+  });
+}
+
+/**
+ * A store with a long history of ten-second slices, unmerged under format 3's names, and merged by the hour. The files are empty: `list`
+ * reads only their names, and `run` lists them and then deletes them as expired.
+ */
+export async function backupsHistory(_runs: number, { megabytes }) {
+  const slices = 600 * megabytes;
+  for (const [kind, step, suffix] of [
+    ["unmerged", 10, ""],
+    ["merged", 3600, "_0_1000"],
+  ] as const)
+    await withLoneMember(`${slices} slices' worth of history, ${kind}`, async ({ store, commands, samples }) => {
+      await commands.takeBase("--lock-voter");
+      const first = Math.floor(Date.now() / 1000) - 10 * slices - 30 * 86_400;
+      const position = (index: number) => `${first + step * index}-1-1-${1000 * (first + step * index)}`;
+      const folder = join(store, "slices");
+      mkdirSync(folder, { recursive: true });
+      for (const index of range((10 * slices) / step))
+        writeFileSync(`${folder}/${position(index)}_${position(index + 1)}_${"0".repeat(64)}${suffix}.bson.gz`, "");
+      await samples.measure("backup list", commands.launch(["list"]));
+      await commands.start("--lock-voter", ...NO_SCHEDULES);
+      await until(() => commands.log.some(({ task }) => task === "retention"), 600);
+      await commands.covers("checked", 0);
+      samples.add("backup run, peak RSS", memoryOf(commands.service.pid, "VmHWM"), "MiB");
+      samples.add("Slices left after retention", readdirSync(folder).length, "files");
+    });
 }

@@ -1,12 +1,13 @@
 // Runs the benchmarks. The figures and the method are in docs/benchmarks.md. Usage:
-// npm run bench -- [--runs 3] [--samples 10] [--faults crash,hung] [--only sidecar] [--minutes 30] [--chart FILE] [--beside MAIN] [parts]
+// npm run bench -- [--runs 3] [--samples 10] [--faults crash,hung] [--only sidecar] [--minutes 30] [--megabytes 1000]
+//   [--chart FILE] [--beside MAIN] [parts]
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import startControlPlane from "../support/control-plane.js";
 import prepare from "../support/global-setup.js";
 import { versionOf } from "../support/programs.js";
 import { arbiterFailover, arbiterStall, standIn } from "./availability.js";
-import { backups, slices } from "./backups.js";
+import { backups, backupsGridFs, backupsHistory, backupsLarge } from "./backups.js";
 import { churn, passes, rest } from "./cost.js";
 import { renewals } from "./declarations.js";
 import { kit } from "./kit.js";
@@ -21,7 +22,9 @@ const PARTS = {
   standIn,
   renewals,
   backups,
-  slices,
+  backupsLarge,
+  backupsGridFs,
+  backupsHistory,
   kit,
   forming,
   adding,
@@ -39,13 +42,16 @@ const { values, positionals } = parseArgs({
     faults: { type: "string" },
     only: { type: "string" },
     minutes: { type: "string", default: "30" },
+    megabytes: { type: "string", default: "1000" },
     chart: { type: "string" },
     beside: { type: "string" },
   },
   allowPositionals: true,
 });
 const chosen =
-  positionals.length > 0 ? positionals : Object.keys(PARTS).filter((part) => !["churn", "disturbances"].includes(part));
+  positionals.length > 0
+    ? positionals
+    : Object.keys(PARTS).filter((part) => !["churn", "disturbances", "backupsLarge"].includes(part));
 if (!chosen.every((part) => part in PARTS)) throw new Error(`The parts are ${Object.keys(PARTS).join(", ")}.`);
 
 await prepare();
