@@ -6,7 +6,8 @@ import { compileFunction } from "node:vm";
 import { build } from "esbuild";
 import { expect } from "vitest";
 
-const NEEDS_VITEST = /(^|\/)(settings|docs|hello-stream|limits|check|unreadable-files|package-name)\./;
+const NEEDS_VITEST =
+  /(^|\/)(settings|docs|hello-stream|limits|check|unreadable-files|package-name)\.|backup\/(?!decisions\/)/;
 /** The names of the tests that mutation testing skips, because they are too slow. */
 const LEFT_OUT = /for an hour; the changes stop|^Ready flips on all/;
 const require = createRequire(import.meta.url);

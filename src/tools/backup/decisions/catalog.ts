@@ -18,6 +18,9 @@ export interface Base {
   readonly encrypted: boolean;
 }
 
+/** Ids of bases begin with the time at which the base was begun, so they sort by age. */
+export const baseIdPrefixAt = (wall: number): string => formatWall(wall).replace(/[-:.]/g, "");
+
 /**
  * The oplog entries after `from`, up to and including `to`. A branch is one line of the oplog's history. A new branch begins whenever
  * the set's oplog does not go on from the store's last entry, so the entries of two branches are never mixed.

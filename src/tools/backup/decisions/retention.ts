@@ -1,6 +1,7 @@
 // Decides which bases and slices a store no longer needs, and which small slices to merge into one.
 import {
   type Base,
+  baseIdPrefixAt,
   type Catalog,
   oldestFirst,
   restorableSpans,
@@ -31,13 +32,29 @@ export function keptBases(catalog: Catalog, cutoff: number): Base[] {
   return bases.filter((base) => base.end.wall > cutoff || [...lastBeforeCutoff, checked, bases.at(-1)].includes(base));
 }
 
+/**
+ * Whether the objects of a base must stay in the store. The catalog lacks two kinds of base. A damaged base may yet be of use to a
+ * person, so it stays until the cutoff. Parts without a manifest may belong to a base that is still being taken, so they stay for a
+ * day. Both kinds stay for as long as the catalog has no newer base.
+ */
+export function isBaseNeeded(
+  { id, hasManifest }: { readonly id: string; readonly hasManifest: boolean },
+  { bases }: Catalog,
+  kept: readonly Base[],
+  cutoff: number,
+  now: number,
+): boolean {
+  if (bases.some((base) => base.id === id)) return kept.some((base) => base.id === id);
+  return id >= baseIdPrefixAt(hasManifest ? cutoff : now - DAY_MS) || !bases.some((base) => base.id > id);
+}
+
 /** A slice has expired if it ends before every kept base of its branch. A branch that has no base keeps its slices until the cutoff. */
 export function isExpired({ branch, to }: Slice, kept: readonly Base[], cutoff: number): boolean {
   const oldest = kept.find((base) => base.branch === branch);
   return oldest ? comparePositions(to, oldest.end) <= 0 : to.wall < cutoff;
 }
 
-/** Slices are merged only with others that begin in the same hour, so that a merged slice is never written twice. */
+/** Slices are merged only with others that begin in the same hour, so that new slices never cause old ones to be written again. */
 export const hourOf = ({ from }: Pick<Slice, "from">): number => Math.floor(from.seconds / 3600);
 
 /**

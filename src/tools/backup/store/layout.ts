@@ -2,8 +2,15 @@
 import { randomBytes } from "node:crypto";
 import * as z from "zod/mini";
 import { InputError } from "../../../core/values.js";
-import type { Base, Check, OplogRange, Owner, Slice } from "../decisions/catalog.js";
-import { formatWall, type Position } from "../decisions/position.js";
+import {
+  type Base,
+  baseIdPrefixAt,
+  type Check,
+  type OplogRange,
+  type Owner,
+  type Slice,
+} from "../decisions/catalog.js";
+import type { Position } from "../decisions/position.js";
 
 /** The `version` in every record and slice that this release writes. The dumps and slices of format 3 have version 1. */
 export const VERSION = 4;
@@ -51,8 +58,7 @@ export function requireKnownVersion(key: string, version: unknown): void {
     throw new InputError(`${key} has format ${version}, which needs a newer mongo-k8s-sidecar.`);
 }
 
-/** Ids of bases begin with the time at which the base was begun, so they sort by age. */
-export const baseIdPrefixAt = (wall: number): string => formatWall(wall).replace(/[-:.]/g, "");
+export { baseIdPrefixAt };
 export const newBaseId = (): string => `${baseIdPrefixAt(Date.now())}_${randomBytes(4).toString("hex")}`;
 /** The id of the base to which a manifest, a part or a dump's archive belongs. */
 export const baseIdIn = (key: string): string | undefined => BASE_OBJECT_KEY.exec(key)?.[1];

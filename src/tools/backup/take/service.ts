@@ -7,6 +7,7 @@ import { InputError, messageOf } from "../../../core/values.js";
 import { currentSpans, EMPTY_CATALOG, type Span } from "../decisions/catalog.js";
 import { NotYetError } from "../decisions/guards.js";
 import { formatWall } from "../decisions/position.js";
+import { HOUR_MS, isBaseDue, isCheckDue, isUpkeepDue, type ServiceMemory, tipOf } from "../decisions/schedule.js";
 import { NO_PROGRESS } from "../progress.js";
 import { check, CheckFailure, describeCheckResult } from "../restore/check.js";
 import type { Server } from "../server.js";
@@ -18,7 +19,7 @@ import { claimStore } from "./ownership.js";
 import { lastCommitted, writeSlice } from "./slices.js";
 import { keepUp } from "./upkeep.js";
 
-const [POLL_MS, WAIT_MS, CLAIM_MS, HOUR_MS] = [1000, 2000, 60_000, 3_600_000];
+const [POLL_MS, WAIT_MS, CLAIM_MS] = [1000, 2000, 60_000];
 
 export interface ServiceSettings {
   readonly source: BaseSource;
@@ -30,12 +31,6 @@ export interface ServiceSettings {
   readonly cacheGb: number;
 }
 
-/** Whether a scheduled time has passed since `last`. A run that was missed, as while the pod was down, is therefore made up for. */
-const isDue = (cron: Cron, last: number): boolean =>
-  (cron.nextRun(new Date(last))?.getTime() ?? Infinity) <= Date.now();
-
-const tipOf = ({ branch, to }: Span): string => JSON.stringify([branch, to]);
-
 export async function runService(
   connect: () => Server,
   repository: Repository,
@@ -43,15 +38,20 @@ export async function runService(
   log: Logger,
 ): Promise<void> {
   let [isOwner, isLockReleased, needsNewClient, needsBase, lastCheckFailed] = [false, false, false, false, false];
-  // When this process last ran each task. The times in the store are not enough: an idle set writes to its oplog only every ten seconds,
-  // so a base's last entry may be older than the time at which the base was due.
   let [claimedAt, lastBaseAt, lastCheckAt, lastUpkeepAt] = [0, 0, 0, 0];
   let set = connect();
   let baseUnderWay: Promise<unknown> = Promise.resolve();
   /** Where the slices of a branch begin, for as long as the branch has neither a slice nor a base. */
   let start: Pick<Span, "branch" | "to"> | undefined;
-  /** The ends of the spans that the set's oplog can no longer continue. */
   const endedSpans = new Set<string>();
+  const memory = (): ServiceMemory => ({
+    lastBaseAt,
+    lastCheckAt,
+    lastUpkeepAt,
+    lastCheckFailed,
+    needsBase,
+    endedSpans,
+  });
   const { failures, gaps, damage } = serveMetrics(() => (isOwner ? repository.catalog : EMPTY_CATALOG), settings.port);
 
   async function repeat(
@@ -130,11 +130,7 @@ export async function runService(
   async function takeBaseIfDue(): Promise<void> {
     const { source, bases } = settings;
     if (!isLockReleased) await withMember(set, repository, source.host, async () => (isLockReleased = true));
-    if (!isOwner) return;
-    const span = currentSpans(repository.catalog).findLast((each) => each.bases.length > 0);
-    const newest = span?.bases.findLast(({ kind }) => kind === "files");
-    const isCutOff = span !== undefined && endedSpans.has(tipOf(span));
-    if (newest && !isCutOff && !needsBase && !isDue(bases, Math.max(newest.end.wall, lastBaseAt))) return;
+    if (!isOwner || !isBaseDue(repository.catalog, bases, memory(), Date.now())) return;
     const taking = takeBase(set, repository, source, NO_PROGRESS);
     baseUnderWay = taking.catch(() => undefined);
     log.info({ task: "base" }, describeBase(await taking));
@@ -148,11 +144,7 @@ export async function runService(
   }
 
   async function checkIfDue(): Promise<void> {
-    const { bases, checks } = repository.catalog;
-    const lastPassedAt = Math.max(0, ...checks.flatMap(({ at, passed }) => (passed ? at : [])));
-    if (!isOwner || bases.length === 0 || !(lastCheckFailed || isDue(settings.checks, lastPassedAt))) return;
-    // After a failure, the next check waits for the base that the failure has asked for.
-    if (needsBase) return;
+    if (!isOwner || !isCheckDue(repository.catalog, settings.checks, memory(), Date.now())) return;
     await repository.refresh();
     const restorer = { repository, progress: NO_PROGRESS, cacheGb: settings.cacheGb };
     const result = await check(restorer, { repeatProof: false, onDamage }).catch((error: unknown) => {
@@ -167,7 +159,7 @@ export async function runService(
   }
 
   async function keepUpIfDue(): Promise<void> {
-    if (!isOwner || (lastUpkeepAt > Math.max(lastBaseAt, lastCheckAt) && Date.now() - lastUpkeepAt < HOUR_MS)) return;
+    if (!isOwner || !isUpkeepDue(memory(), Date.now())) return;
     const startedAt = Date.now();
     await claimStore(set, repository);
     const count = await keepUp(repository, settings.keepDays, onDamage);

@@ -1,8 +1,8 @@
 // Keeps a store small: deletes what has expired, and merges each hour's small slices, so that a restore needs few requests.
 import { currentSpans, type Slice } from "../decisions/catalog.js";
-import { cutoffOf, DAY_MS, hourOf, isExpired, keptBases, planMerges } from "../decisions/retention.js";
+import { cutoffOf, hourOf, isBaseNeeded, isExpired, keptBases, planMerges } from "../decisions/retention.js";
 import { batchesIn } from "../store/entries.js";
-import { baseIdIn, baseIdPrefixAt, damageKey, manifestKey } from "../store/layout.js";
+import { baseIdIn, damageKey, manifestKey } from "../store/layout.js";
 import type { Repository } from "../store/repository.js";
 import { DamageError, keysIn } from "../store/store.js";
 
@@ -21,7 +21,8 @@ export async function keepUp(
 ): Promise<number> {
   const { store } = repository;
   const catalog = await repository.refresh();
-  const cutoff = cutoffOf(catalog, keepDays, Date.now());
+  const now = Date.now();
+  const cutoff = cutoffOf(catalog, keepDays, now);
   const kept = keptBases(catalog, cutoff);
   let deleted = 0;
   // A store that refuses deletions must still have its slices merged, so the first refusal only ends the deleting.
@@ -36,18 +37,8 @@ export async function keepUp(
   };
 
   const baseKeys = await keysIn(store, "bases");
-  const newestId =
-    catalog.bases
-      .map(({ id }) => id)
-      .sort()
-      .at(-1) ?? "";
-  const isNeeded = (id: string): boolean => {
-    if (catalog.bases.some((base) => base.id === id)) return kept.some((base) => base.id === id);
-    // A damaged base may yet be of use to a person. Parts without a manifest may belong to a base that is still being taken.
-    return baseKeys.includes(manifestKey(id))
-      ? id >= baseIdPrefixAt(cutoff) || id > newestId
-      : id > newestId || id >= baseIdPrefixAt(Date.now() - DAY_MS);
-  };
+  const isNeeded = (id: string): boolean =>
+    isBaseNeeded({ id, hasManifest: baseKeys.includes(manifestKey(id)) }, catalog, kept, cutoff, now);
   const removeUnneeded = async (keys: AsyncIterable<string> | string[]): Promise<void> => {
     for await (const key of keys) {
       const id = baseIdIn(key);
