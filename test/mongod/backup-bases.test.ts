@@ -105,6 +105,15 @@ test("L15: while the backup member is locked, writes and slices go on and the se
   releaseParts();
   await backups.start("--slice-seconds=0.3", "--schedule=@yearly", NO_CHECKS);
   await until(async () => !(await isLocked(member)));
+
+  // The running service also releases the lock of a `backup now` that is killed, long before the next base is due.
+  proxy.partsWaitFor = new Promise((resolve) => (releaseParts = resolve));
+  await backups.coversIdle(primary);
+  const killed = backups.launch(["now"]);
+  await until(() => isLocked(member));
+  await backups.kill(killed);
+  releaseParts();
+  await until(async () => !(await isLocked(member)), 25);
   expect((await backups.list()).bases).toHaveLength(1);
 
   await member.run({ fsync: 1, lock: true });

@@ -16,6 +16,10 @@ const OWN_APP_NAME = APP_NAME + randomUUID();
 /** `fsync` writes the member's whole cache of changes to disk. */
 const FSYNC_WITHIN_MS = 600_000;
 
+/** Whether the store says that a backup process has locked this member, and has not unlocked it. */
+export const isLockRecorded = async ({ store }: Repository, host: string): Promise<boolean> =>
+  Boolean((await store.read(lockKey(host)))?.length);
+
 export class Member {
   readonly #server: Server;
 
@@ -73,13 +77,21 @@ export class Member {
 
   /** Releases a lock that a killed backup process has left. Throws if someone else is using the member. */
   async releaseAbandonedLock(): Promise<void> {
-    const { store } = this.repository;
-    const isRecordedInStore = (await store.read(lockKey(this.host))) !== undefined;
+    const isRecordedInStore = await isLockRecorded(this.repository, this.host);
     const others = { appName: { $regex: `^${APP_NAME}`, $ne: OWN_APP_NAME } };
     const { inprog, fsyncLock } = await this.#server.run({ currentOp: 1, $all: true, ...others });
     const facts = { isLocked: fsyncLock === true, otherProcessIsConnected: inprog.length > 0, isRecordedInStore };
     if (isLockAbandoned(this.host, facts)) await this.#server.run({ fsyncUnlock: 1 });
-    if (isRecordedInStore) await store.remove(lockKey(this.host)).catch(() => undefined);
+    if (isRecordedInStore) await this.#clearLockRecord();
+  }
+
+  /** A store that refuses deletions has the record emptied. If the record stayed, a person's later lock would be taken for a backup's. */
+  async #clearLockRecord(): Promise<void> {
+    const [{ store }, key] = [this.repository, lockKey(this.host)];
+    await store
+      .remove(key)
+      .catch(() => store.write(key, Buffer.of()))
+      .catch(() => undefined);
   }
 
   /** Runs `work` under `fsyncLock`. The lock is recorded in the store first, so that the next process can release it after a kill. */
@@ -89,8 +101,7 @@ export class Member {
     const unlock = async (): Promise<void> => {
       await locking.catch(() => undefined);
       await this.#server.run({ fsyncUnlock: 1 });
-      // A store that refuses deletions keeps the record, which does no harm while the member is unlocked.
-      await this.repository.store.remove(lockKey(this.host)).catch(() => undefined);
+      await this.#clearLockRecord();
     };
     return withUndo(() => (locking = this.#server.run({ fsync: 1, lock: true })).then(work), unlock);
   }

@@ -14,12 +14,13 @@ import type { Server } from "../server.js";
 import type { Repository } from "../store/repository.js";
 import type { DamageError } from "../store/store.js";
 import { type BaseSource, describeBase, takeBase, withMember } from "./base.js";
+import { isLockRecorded } from "./member.js";
 import { serveMetrics } from "./metrics.js";
 import { claimStore } from "./ownership.js";
 import { lastCommitted, writeSlice } from "./slices.js";
 import { keepUp } from "./upkeep.js";
 
-const [POLL_MS, WAIT_MS, CLAIM_MS] = [1000, 2000, 60_000];
+const [POLL_MS, WAIT_MS, LOCK_POLL_MS, CLAIM_MS] = [1000, 2000, 10_000, 60_000];
 
 export interface ServiceSettings {
   readonly source: BaseSource;
@@ -37,8 +38,8 @@ export async function runService(
   settings: ServiceSettings,
   log: Logger,
 ): Promise<void> {
-  let [isOwner, isLockReleased, needsNewClient, needsBase, lastCheckFailed] = [false, false, false, false, false];
-  let [claimedAt, lastBaseAt, lastCheckAt, lastUpkeepAt] = [0, 0, 0, 0];
+  let [isOwner, needsNewClient, needsBase, lastCheckFailed] = [false, false, false, false];
+  let [claimedAt, lockReadAt, lastBaseAt, lastCheckAt, lastUpkeepAt] = [0, 0, 0, 0, 0];
   let set = connect();
   let baseUnderWay: Promise<unknown> = Promise.resolve();
   /** Where the slices of a branch begin, for as long as the branch has neither a slice nor a base. */
@@ -129,7 +130,12 @@ export async function runService(
 
   async function takeBaseIfDue(): Promise<void> {
     const { source, bases } = settings;
-    if (!isLockReleased) await withMember(set, repository, source.host, async () => (isLockReleased = true));
+    // A `backup now` can be killed at any time, and no sidecar reports the lock that it leaves. `withMember` releases that lock.
+    if (Date.now() - lockReadAt > LOCK_POLL_MS) {
+      if (await isLockRecorded(repository, source.host))
+        await withMember(set, repository, source.host, async () => undefined);
+      lockReadAt = Date.now();
+    }
     if (!isOwner || !isBaseDue(repository.catalog, bases, memory(), Date.now())) return;
     const taking = takeBase(set, repository, source, NO_PROGRESS);
     baseUnderWay = taking.catch(() => undefined);
