@@ -5,6 +5,7 @@ import { InputError } from "../../core/values.js";
 import type { Moment } from "./decisions/position.js";
 
 const MAX_TIME_LENGTH = 100;
+const MAX_OFFSET_HOURS = 14;
 const CLOCK = /\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M\b)?/i;
 /** Matches a UTC offset or an IANA zone name. An abbreviation such as CST or IST is not accepted, because it names several zones. */
 const ZONE = /^(?:Z|UTC|GMT|(?:UTC|GMT)? ?([+-]\d\d?):?(\d\d)?(?: UTC)?|([A-Z_]+(?:\/[\w+-]+)+))$/i;
@@ -13,7 +14,7 @@ const CLOCK_FORMATS = ["H:mm", "H:mm:ss", "H:mm:ss.u"].flatMap((format) => [form
 
 /** Parses "latest", an oplog position such as 1772373900:5, or a date and time with its zone. */
 export function parseMoment(typed: string): Moment {
-  const text = typed.slice(0, MAX_TIME_LENGTH).trim().replace(/\s+/g, " ");
+  const text = typed.replace(/\s+/g, " ").trim().slice(0, MAX_TIME_LENGTH);
   if (text.toLowerCase() === "latest") return { kind: "latest" };
   const [, seconds, increment] = /^(\d{9,10}) ?: ?(\d{1,10})$/.exec(text) ?? [];
   if (seconds) return { kind: "position", timestamp: { seconds: Number(seconds), increment: Number(increment) } };
@@ -27,8 +28,8 @@ export function parseMoment(typed: string): Moment {
   const [, after = "", year = ""] = /^ ?(.*?)((?: \d{4})?)$/.exec(text.slice(clock.index + clock[0].length)) ?? [];
   if (after === "") throw refusal("has no zone");
   const [matched, hours = "+0", minutes = "00", zoneName] = ZONE.exec(after) ?? [];
-  if (!matched || (zoneName && !IANAZone.isValidZone(zoneName)))
-    throw refusal(`has the zone ${after}, which is unknown or may mean several`);
+  const isKnown = zoneName ? IANAZone.isValidZone(zoneName) : Math.abs(+hours) <= MAX_OFFSET_HOURS && +minutes < 60;
+  if (!matched || !isKnown) throw refusal(`has the zone ${after}, which is unknown or may mean several`);
   const day = (text.slice(0, clock.index).replace(/(?<=\d)T$/i, "") + year)
     .replace(/^(mon|tue|wed|thu|fri|sat|sun)[a-z]*/i, "")
     .replace(/[, ]+/g, " ")

@@ -34,8 +34,9 @@ export class DirectoryStore implements Store {
     const file = await unlessMissing(open(join(this.root, key)));
     if (!file) return undefined;
     try {
-      const { start, end } = range ?? { start: 0, end: (await file.stat()).size };
-      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(end - start), 0, end - start, start);
+      const { start, end } = range ?? { start: 0, end: Infinity };
+      const length = Math.max(0, Math.min(end, (await file.stat()).size) - start);
+      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, start);
       return buffer.subarray(0, bytesRead);
     } finally {
       await file.close();

@@ -25,6 +25,8 @@ type Update = (catalog: Catalog) => Catalog;
 const ZLIB_CHUNK_BYTES = 256 * 1024;
 const sha256Of = (bytes: Buffer): string => createHash("sha256").update(bytes).digest("hex");
 const suffixIf = (encrypted: boolean): string => (encrypted ? ENCRYPTED_SUFFIX : "");
+const unlessDamaged = <T>(read: Promise<T>): Promise<T | undefined> =>
+  read.catch((error: unknown) => (error instanceof DamageError ? undefined : Promise.reject(error)));
 
 export class Repository {
   /** The store's contents as of the last `refresh`, plus what this process has written since. */
@@ -61,7 +63,8 @@ export class Repository {
     for await (const slice of this.allSlices()) if (!damaged.includes(slice.key)) ranges = withRange(ranges, slice);
     const checks = (checkKeys ?? []).flatMap((key) => layout.checkAt(key) ?? []);
     // The owner is read last, so that no listed slice or base is on a later branch than the owner's.
-    return { owner: await this.readOwner(), bases, ranges, checks, damaged };
+    // A restore needs no owner, so a damaged record stops only the writers, who call `readOwner` themselves.
+    return { owner: await unlessDamaged(this.readOwner()), bases, ranges, checks, damaged };
   }
 
   #update(update: Update): void {
@@ -106,10 +109,7 @@ export class Repository {
 
   /** A base whose manifest is damaged is treated as missing. */
   #readBase(id: string): Promise<Base | undefined> {
-    return this.readManifest(id).then(
-      (manifest) => layout.baseOf(id, manifest),
-      (error: unknown) => (error instanceof DamageError ? undefined : Promise.reject(error)),
-    );
+    return unlessDamaged(this.readManifest(id).then((manifest) => layout.baseOf(id, manifest)));
   }
 
   /** Lists every slice in the store, damaged or not, in the order of the seconds at which the slices begin. */

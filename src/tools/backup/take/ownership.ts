@@ -68,5 +68,6 @@ export async function claimStore(set: Server, repository: Repository): Promise<O
 }
 
 export async function takeOverStore(set: Server, repository: Repository): Promise<Owner> {
-  return record(repository, takenOverBy(await repository.refresh(), await readIdentity(set)));
+  const catalog = { ...(await repository.refresh()), owner: await repository.readOwner() };
+  return record(repository, takenOverBy(catalog, await readIdentity(set)));
 }

@@ -1,5 +1,5 @@
 // Keeps a store small: deletes what has expired, and merges each hour's small slices, so that a restore needs few requests.
-import { currentSpans, type Slice } from "../decisions/catalog.js";
+import { currentSpans, overlaps, type Slice, withoutCovered } from "../decisions/catalog.js";
 import { cutoffOf, hourOf, isBaseNeeded, isExpired, keptBases, planMerges } from "../decisions/retention.js";
 import { batchesIn } from "../store/entries.js";
 import { baseIdIn, damageKey, manifestKey } from "../store/layout.js";
@@ -50,13 +50,18 @@ export async function keepUp(
   for (const { key, base } of catalog.checks) if (!isNeeded(base)) await remove(key);
 
   const tip = currentSpans(catalog).at(-1)?.to;
+  const reportDamage = (error: unknown): Promise<void> =>
+    error instanceof DamageError ? onDamage(error) : Promise.reject(error);
+  /** The slices that replace the redundant ones are read back first, since they are about to be the only copy of their entries. */
+  const removeRedundant = async (redundant: readonly Slice[], slices: readonly Slice[]): Promise<void> => {
+    for (const slice of withoutCovered(slices))
+      if (!refusal && redundant.some((each) => overlaps(each, slice))) await repository.readSlice(slice);
+    for (const { key } of redundant) await remove(key);
+  };
   const finishHour = async (slices: readonly Slice[]): Promise<void> => {
     const { groups, redundant } = planMerges(slices);
-    for (const { key } of redundant) await remove(key);
-    for (const group of groups)
-      await merge(repository, group).catch((error: unknown) =>
-        error instanceof DamageError ? onDamage(error) : Promise.reject(error),
-      );
+    await removeRedundant(redundant, slices).catch(reportDamage);
+    for (const group of groups) await merge(repository, group).catch(reportDamage);
   };
   const hour: Slice[] = [];
   for await (const slice of repository.allSlices()) {
