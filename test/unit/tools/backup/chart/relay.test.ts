@@ -10,7 +10,7 @@ const OFFER = { attempt: "1", time: "latest" };
 
 async function relayOf(store, setKey?: string) {
   const server = serveRelay(store, { ...OFFER }, sealerOf(setKey), 0);
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   await once(server, "listening");
   const url = `http://127.0.0.1:${server.address().port}`;
   return { url, relayed: new RelayedStore(url, sealerOf(setKey)) };
