@@ -2,10 +2,13 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, copyFileSync, mkdirSync, readFileSync } from "node:fs";
 import { Agent } from "node:https";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { gunzipSync } from "node:zlib";
 import * as S3 from "@aws-sdk/client-s3";
+import { BSON, Long, Timestamp } from "mongodb";
 import { expect, onTestFinished, test } from "vitest";
+import { openRepository } from "../../src/tools/backup/store/open.js";
+import { keepUp } from "../../src/tools/backup/take/upkeep.js";
 import { freePort } from "../../src/tools/kit/ports.js";
 import { filesIn, fill, refusal, setOfOne } from "../support/backup-sets.js";
 import { contentsOf, sourceOf, startS3, uriOf } from "../support/backups.js";
@@ -132,3 +135,42 @@ fullRunTest("L12: a restore goes on after downloads break off", async () => {
   expect(await backups.restored("latest", shopOf)).toEqual(await shopOf(pod.client));
   expect(proxy.downloadsToBreak).toBe(0);
 });
+
+fullRunTest(
+  "L14: a restore of a day of ten-second slices makes a few requests for each hour, and none for each slice",
+  async () => {
+    const { bed, store, takeBase } = await setOfOne();
+    await takeBase();
+    const local = openRepository(store, {});
+    let [{ end: from }] = (await local.refresh()).bases;
+    for (let count = 0; count < 8640; count++) {
+      const to = { ...from, seconds: from.seconds + 10, wall: from.wall + 10_000 };
+      const ts = new Timestamp({ t: to.seconds, i: to.increment });
+      const note = {
+        op: "n",
+        ns: "",
+        o: {},
+        ts,
+        t: Long.fromNumber(to.term),
+        v: Long.fromNumber(2),
+        wall: new Date(to.wall),
+      };
+      await local.addSlice({ branch: local.catalog.bases[0].branch, from, to }, [Buffer.from(BSON.serialize(note))]);
+      from = to;
+    }
+    // The first round merges each hour's slices, and the second deletes the slices that were merged.
+    for (const _ of [1, 2]) await keepUp(local, 7, (damage) => Promise.reject(damage));
+    const s3 = await startS3(bed);
+    onTestFinished(s3.stop);
+    const remote = openRepository("s3://backups", s3.env).store;
+    for (const folder of ["owner", "bases", "parts", "slices"])
+      for (const path of filesIn(store, folder)) await remote.write(relative(store, path), readFileSync(path));
+
+    const proxy = await s3Proxy(s3.env.AWS_ENDPOINT_URL);
+    const backups = backupsTo("s3://backups", { ...s3.env, AWS_ENDPOINT_URL: proxy.url });
+    const output = await backups.succeed(["restore", "--time=latest", `--to-directory=${store}-restored`]);
+    expect(output).toContain(`${from.seconds}:${from.increment}`);
+    // The newest hour is not merged yet, and has up to 360 slices.
+    expect(proxy.requests.length).toBeLessThan(360 + 5 * 24);
+  },
+);
