@@ -32,7 +32,6 @@ test("a Helm upgrade adds a user, and a Secret changes a password, without resta
     ...values,
     auth: { users: [user("app"), user("other")] },
   });
-  await namespace.kubectl("patch", "secret", "mongo-user-app", "-p", '{"stringData":{"password":"a new one"}}');
   const admin = namespace.options;
   const logsIn = async (username: string, password: string) => {
     namespace.options = { ...admin, auth: { username, password }, authSource: "app" };
@@ -42,7 +41,9 @@ test("a Helm upgrade adds a user, and a Secret changes a password, without resta
   };
   const password = await namespace.secret("mongo-user-other", "password");
   await logsIn("other", password);
-  await logsIn("app", "a new one");
+  // A client that still has a user's old password fails at its next new connection, so the application's own password is not changed.
+  await namespace.kubectl("patch", "secret", "mongo-user-other", "-p", '{"stringData":{"password":"a new one"}}');
+  await logsIn("other", "a new one");
   expect(await podsOf(namespace)).toBe(pods);
   await report("a user and a password", application);
 });
