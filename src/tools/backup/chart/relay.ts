@@ -105,9 +105,9 @@ export class RelayedStore implements Store {
   }
 
   async *list(folder: string): AsyncGenerator<string> {
-    yield* String(await this.#askPatiently({ list: folder }))
-      .split("\n")
-      .filter(Boolean);
+    const keys = await this.#askPatiently({ list: folder });
+    if (!keys) throw new InputError("The restore Job could not open its store. See that Job's log.");
+    yield* String(keys).split("\n").filter(Boolean);
   }
 
   read(key: string, range?: ByteRange): Promise<Buffer | undefined> {

@@ -59,11 +59,12 @@ export async function findDestination(
   const found: moments.Destination[] = [];
   for (const span of spans) {
     const positions: Position[][] = [];
-    for (const slice of slices.filter((each) => overlaps(each, span)))
-      positions.push(
-        [slice.from],
-        (await repository.readSlice(slice)).map((bytes) => positionOf(entryOf(bytes))),
-      );
+    for (const { branch, from, to } of slices.filter((each) => overlaps(each, span)))
+      for await (const { previous, entries } of batchesOf(repository, { branch, after: from, until: to }))
+        positions.push(
+          [previous],
+          entries.map((bytes) => positionOf(entryOf(bytes))),
+        );
     found.push(...moments.destinationsAtTime(span, positions.flat(), moment.wall));
   }
   return moments.onlyDestination(found, formatWall(moment.wall), catalog);

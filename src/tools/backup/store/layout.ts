@@ -58,7 +58,6 @@ export function requireKnownVersion(key: string, version: unknown): void {
     throw new InputError(`${key} has format ${version}, which needs a newer mongo-k8s-sidecar.`);
 }
 
-export { baseIdPrefixAt };
 export const newBaseId = (): string => `${baseIdPrefixAt(Date.now())}_${randomBytes(4).toString("hex")}`;
 /** The id of the base to which a manifest, a part or a dump's archive belongs. */
 export const baseIdIn = (key: string): string | undefined => BASE_OBJECT_KEY.exec(key)?.[1];

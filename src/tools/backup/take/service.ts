@@ -173,11 +173,19 @@ export async function runService(
     if (count > 0) log.info({ task: "retention" }, `Deleted ${count} objects that are no longer needed.`);
   }
 
+  // Retention must not delete a base that a check is reading, so the two take turns.
+  let turn: Promise<unknown> = Promise.resolve();
+  const inTurn = (work: () => Promise<void>) => (): Promise<void> => {
+    const done = turn.then(work);
+    turn = done.catch(() => undefined);
+    return done;
+  };
+
   const sliceMs = 1000 * settings.sliceSeconds;
   await Promise.all([
     repeat("slice", sliceMs, sliceMs, writeSlices),
     repeat("base", POLL_MS, HOUR_MS / 12, takeBaseIfDue),
-    repeat("check", POLL_MS, HOUR_MS, checkIfDue),
-    repeat("retention", POLL_MS, HOUR_MS, keepUpIfDue),
+    repeat("check", POLL_MS, HOUR_MS, inTurn(checkIfDue)),
+    repeat("retention", POLL_MS, HOUR_MS, inTurn(keepUpIfDue)),
   ]);
 }
