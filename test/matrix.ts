@@ -24,7 +24,13 @@ const FULL = [
 ];
 
 // Backups refuse MongoDB 5.0. A test in backup-bases.test.ts proves that refusal, and starts a 5.0 of its own.
-const BACKUP_REFUSAL = ["--project", "mongod", "backup-bases", "--testNamePattern", "no base is taken of MongoDB 5.0"];
+const BACKUP_REFUSAL = [
+  "--project",
+  "mongod",
+  "backup-bases",
+  "--testNamePattern",
+  "no base backup is taken of MongoDB 5.0",
+];
 const WITHOUT_BACKUPS = [
   ...FULL.filter((each) => each !== "test/mongod"),
   ...readdirSync("test/mongod").flatMap((name) => (name.startsWith("backup-") ? [] : `test/mongod/${name}`)),

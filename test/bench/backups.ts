@@ -27,7 +27,7 @@ const memoryOf = (pid, field: string) =>
 const childrenOf = (pid) => readProc(`${pid}/task/${pid}/children`).split(" ").filter(Boolean);
 const familyRss = (pid) => childrenOf(pid).reduce((sum, child) => sum + familyRss(child), memoryOf(pid, "VmRSS"));
 
-/** Collects samples by name and unit, and prints them at the end. */
+/** Collects a benchmark's samples by name and unit, and prints them at the end. */
 class Samples {
   readonly #found = new Map<string, { unit: string; values: number[] }>();
 
@@ -60,7 +60,7 @@ class Samples {
   }
 }
 
-/** Documents of 1 kB, half of each random text, with three indexes. */
+/** Fills a collection with documents of 1 kB, half of each random text, with three indexes. */
 async function fillOrders(shop, megabytes: number) {
   const orders = shop.collection("orders");
   const document = (_id: number) => ({
@@ -74,7 +74,7 @@ async function fillOrders(shop, megabytes: number) {
   for (const batch of range(megabytes)) await orders.insertMany(range(1000).map((at) => document(1000 * batch + at)));
 }
 
-/** A tenth of the size, as documents of 100 bytes in collections of 5,000, each with two indexes. */
+/** Fills a database with a tenth of `megabytes`, as documents of 100 bytes in collections of 5,000 documents, each with two indexes. */
 async function fillSmallCollections(shop, megabytes: number) {
   for (const number of range(megabytes / 5)) {
     const collection = shop.collection(number === 0 ? "orders" : `tenant${number}`);
@@ -165,7 +165,7 @@ async function compareOnce({ bed, primary, shop, store, commands }, samples: Sam
   });
 }
 
-/** Measures a client's longest majority write, and the greatest age of the newest restorable moment, with and without a base. */
+/** Measures a client's longest majority write, and the greatest age of the newest restorable moment, with and without a base backup. */
 async function disturbance({ shop, commands }, samples: Samples, runs: number) {
   const pings = shop.collection("pings", { writeConcern: { w: "majority" } });
   const watch = async (name: string, work: Promise<unknown>) => {
@@ -186,7 +186,7 @@ async function disturbance({ shop, commands }, samples: Samples, runs: number) {
   await pings.insertOne({});
   await commands.start(...NO_SCHEDULES);
   await commands.covers();
-  // Each window is longer than the default time between slices.
+  // Each period of measurement is longer than the default time between oplog slices.
   await watch("without a base", sleep(11_000));
   for (const _ of range(runs)) await watch("during a base", Promise.all([commands.takeBase(), sleep(11_000)]));
   await commands.kill();
@@ -225,7 +225,7 @@ export async function backups(runs: number, { megabytes }) {
     );
 }
 
-/** Runs `use` with a set of one member, from which the bases are taken. */
+/** Runs `use` with a set of one member, from which the base backups are taken. */
 function withLoneMember(title: string, use) {
   return withBed(async (bed) => {
     const [pod] = await bed.form(1);
@@ -236,7 +236,7 @@ function withLoneMember(title: string, use) {
   });
 }
 
-/** Our memory with ten times the data. */
+/** Measures the peak memory of the `backup` commands with ten times as much data. */
 export function backupsLarge(_runs: number, { megabytes }) {
   return withLoneMember(`${10 * megabytes} MB with three indexes`, async ({ bed, pod, shop, commands, samples }) => {
     await fillOrders(shop, 10 * megabytes);
@@ -246,7 +246,7 @@ export function backupsLarge(_runs: number, { megabytes }) {
   });
 }
 
-/** A check that replays GridFS chunks from one base to the next. */
+/** Measures a restore check that replays GridFS chunks from one base backup to the next. */
 export function backupsGridFs(_runs: number, { megabytes }) {
   return withLoneMember(`${1.25 * megabytes} MB of GridFS chunks`, async ({ pod, shop, commands, samples }) => {
     await pod.run({ replSetResizeOplog: 1, size: Math.max(990, 2 * megabytes) });
@@ -265,8 +265,9 @@ export function backupsGridFs(_runs: number, { megabytes }) {
 }
 
 /**
- * A store with a long history of ten-second slices, unmerged under format 3's names, and merged by the hour. The files are empty: `list`
- * reads only their names, and `run` lists them and then deletes them as expired.
+ * Measures the `backup` commands on a backup store with a long history of ten-second oplog slices: unmerged, as release 8672e97 named them,
+ * and merged by the hour. The files are empty: `backup list` reads only their names, and `backup run` lists them and then deletes them as
+ * expired.
  */
 export async function backupsHistory(_runs: number, { megabytes }) {
   const slices = 600 * megabytes;

@@ -182,7 +182,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="MongoBackupStale",namespace="stops"}', value: 1 }
           - { labels: '{alertname="MongoBackupStale",namespace="goes"}', value: 1 }
-  - name: MongoBackupBaseOld fires when no base is taken, MongoBackupDamaged when a check finds damage, and the backup member may lag
+  - name: MongoBackupBaseOld fires when no base backup is taken, MongoBackupDamaged when a restore check finds damage, and the backup member may lag
     interval: 1m
     input_series:
       - { series: 'mongo_sidecar_is_primary{namespace="db"}', values: 1+0x300 }

@@ -95,7 +95,7 @@ test("the npm package installs with no dependencies, and the examples in docs/te
 });
 
 fullRunTest(
-  "the package installs from a tarball that is packed in a fresh clone, and both the examples in docs/testing.md and the demo command run with it",
+  "the package installs from a tarball that is packed in a fresh clone, and both the examples in docs/testing.md and the `demo` command run with it",
   async () => {
     const clone = join(scratch, "clone");
     execFileSync("git", ["clone", "--quiet", ".", clone]);

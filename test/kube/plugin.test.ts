@@ -68,7 +68,7 @@ test("the plugin's `status` command finds a namespace's only set, accepts a set'
 });
 
 fullRunTest(
-  "the plugin works with merged kubeconfigs, token files, exec plugins and proxies, as kubectl does",
+  "the kubectl plugin works with merged kubeconfigs, token files, exec plugins and proxies, as kubectl does",
   async () => {
     const { bed, kubeconfig, plugin, addSet } = await laptop();
     await addSet("mongo");

@@ -78,7 +78,7 @@ test("a new set that is restored to just before a collection was dropped has eve
   await backups.start("--slice-seconds=1");
   await backups.covers();
 
-  // This transaction is larger than one oplog entry, and larger than one backup slice.
+  // This transaction is larger than one oplog entry, and larger than one oplog slice of the backups.
   await client.withSession((session) =>
     session.withTransaction(async () => {
       for (const _id of [1, 2]) await shop.collection("large").insertOne({ _id, text: "x".repeat(9e6) }, { session });
@@ -144,7 +144,7 @@ test("a new set that is restored to just before a collection was dropped has eve
   expect(await backups.command(["restore", "--time=latest"], { MONGODB_URI: source.uri })).toMatchObject({ code: 2 });
 });
 
-fullRunTest("L13: slices go on after the set's CA is replaced", async () => {
+fullRunTest("oplog slices are still written to the backup store after the set's TLS CA is replaced", async () => {
   const { bed, uri, issuer } = await securedSet(1);
   const [pod] = bed.pods;
   const env = { MONGODB_URI: uri, MONGO_SIDECAR_KEYFILE: bed.options.keyFile, ...sourceOf(pod) };

@@ -1,4 +1,5 @@
-// Tests on real mongods of taking bases from a hidden member's files: that they restore exactly, and what becomes of the member's lock.
+// Tests on real mongods of taking base backups from a hidden member's files: that they restore exactly, and what becomes of the member's
+// `fsyncLock`.
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
@@ -13,7 +14,7 @@ import { until } from "../support/wait.js";
 
 const NO_CHECKS = "--check-schedule=@yearly";
 
-test("L1, L2, L3: a base that is taken during a job queue, a $out and an index build restores exactly, with every later change of schema", async () => {
+test("a base backup that is taken during a job queue's writes, a $out and an index build restores exactly, and so does every later change of schema", async () => {
   const bed = await testbed({ ...WITH_FAIL_POINTS, quickElections: false });
   const [primary] = await bed.form(1);
   const { env } = await addBackupMember(bed);
@@ -73,7 +74,7 @@ test("L1, L2, L3: a base that is taken during a job queue, a $out and an index b
   expect(backups.log.filter(({ level }) => level === "error")).toEqual([]);
 });
 
-test("L15: while the backup member is locked, writes and slices go on and the set is healthy; the lock is released after a signal or a kill", async () => {
+test("while the backup member is under fsyncLock, writes and oplog slices go on and the set is healthy; the lock is released after the backup process gets a signal or is killed", async () => {
   const {
     bed,
     pods: [primary],
@@ -88,14 +89,14 @@ test("L15: while the backup member is locked, writes and slices go on and the se
 
   const interrupted = backups.launch(["now"]);
   await until(() => isLocked(member));
-  expect(await backups.command(["now"])).toMatchObject(refusal(/Another base is being taken/));
+  expect(await backups.command(["now"])).toMatchObject(refusal(/Another base backup is being taken/));
   interrupted.kill("SIGTERM");
   await once(interrupted, "exit");
   expect(await isLocked(member)).toBe(false);
 
   await backups.start("--slice-seconds=0.3", "--schedule=* * * * * *", NO_CHECKS);
   await until(() => isLocked(member));
-  // A member that stores nothing for 5 s would count as stalled.
+  // Wait for longer than the 5 s after which a member that stores no writes would be reported as stalled.
   await bed.letSidecarsRun(7);
   await bed.writable();
   await backups.covers();
@@ -106,7 +107,8 @@ test("L15: while the backup member is locked, writes and slices go on and the se
   await backups.start("--slice-seconds=0.3", "--schedule=@yearly", NO_CHECKS);
   await until(async () => !(await isLocked(member)));
 
-  // The running service also releases the lock of a `backup now` that is killed, long before the next base is due.
+  // The running backup service also releases the `fsyncLock` of a `backup now` command that is killed, long before the next base backup is
+  // due.
   proxy.partsWaitFor = new Promise((resolve) => (releaseParts = resolve));
   await backups.coversIdle(primary);
   const killed = backups.launch(["now"]);
@@ -121,7 +123,7 @@ test("L15: while the backup member is locked, writes and slices go on and the se
   expect(await isLocked(member)).toBe(true);
 });
 
-test("L15: slices begin while the backup member is still syncing, and the first base waits for that member and says why", async () => {
+test("oplog slices are written while the backup member is still syncing, and the first base backup waits for that member and says why", async () => {
   const { bed, pods } = await runningSet(1, { quickElections: false });
   const [member] = await bed.declare(1, "backup");
   member.annotations = { "mongo-k8s-sidecar/hidden": "true", "mongo-k8s-sidecar/votes": "0" };
@@ -135,7 +137,8 @@ test("L15: slices begin while the backup member is still syncing, and the first 
   const backups = backupsTo(store, { MONGODB_URI: uriOf({ pods }), ...sourceOf(member) });
   await backups.start("--slice-seconds=0.3", NO_CHECKS);
   await until(
-    () => backups.log.some(({ msg }) => /base waits for .* STARTUP2/.test(msg)) && existsSync(join(store, "slices")),
+    () =>
+      backups.log.some(({ msg }) => /base backup waits for .* STARTUP2/.test(msg)) && existsSync(join(store, "slices")),
   );
   expect(await backups.metric("base_age_seconds")).toBe(Infinity);
   expect(await backups.metric('failures_total{task="base"}')).toBe(0);
@@ -147,7 +150,7 @@ test("L15: slices begin while the backup member is still syncing, and the first 
   await backups.restored("latest", async (client) => expect(await bed.writer.missingFrom(client)).toEqual([]));
 });
 
-test("a base is refused without a member, from a voter, and from another directory, and nothing stays locked or stored", async () => {
+test("a base backup is refused if no member is named, if the member votes, or if --dbpath is not that member's data directory, and nothing stays locked or stored", async () => {
   const { bed, pod, backups, takeBase } = await setOfOne({
     mongodArgs: ["--directoryperdb", "--wiredTigerDirectoryForIndexes"],
   });
@@ -177,38 +180,44 @@ test("a base is refused without a member, from a voter, and from another directo
   expect(restored).toEqual(await contentsOf(pod.client, "shop"));
 });
 
-test("L11: a shard is not backed up", async () => {
+test("the backup commands refuse to back up a shard of a sharded cluster", async () => {
   const { backups } = await setOfOne({ mongodArgs: ["--shardsvr"] });
   expect(await backups.command(["now", "--lock-voter"])).toMatchObject(refusal(/part of a sharded cluster/));
   expect(await backups.list()).toEqual({ bases: [], spans: [] });
 });
 
-fullRunTest("no base is taken of MongoDB 5.0, which cannot replay a large transaction onto its files", async () => {
-  const { backups } = await setOfOne({}, (pod) => (pod.binary = mongodOfVersion("5.0")));
-  expect(await backups.command(["now", "--lock-voter"])).toMatchObject(
-    refusal(/MongoDB 5\.0.* Upgrade to the newest 6\.0/),
-  );
-});
+fullRunTest(
+  "no base backup is taken of MongoDB 5.0, which cannot replay a large transaction onto its files",
+  async () => {
+    const { backups } = await setOfOne({}, (pod) => (pod.binary = mongodOfVersion("5.0")));
+    expect(await backups.command(["now", "--lock-voter"])).toMatchObject(
+      refusal(/MongoDB 5\.0.* Upgrade to the newest 6\.0/),
+    );
+  },
+);
 
-fullRunTest("the backups have no gap when the primary, the S3 store and the backup process fail in turn", async () => {
-  const { bed, pods } = await runningSet(3);
-  const [{ env }, s3] = await Promise.all([addBackupMember(bed), startS3(bed)]);
-  onTestFinished(s3.stop);
-  const backups = backupsTo("s3://backups", { ...s3.env, ...env });
-  const start = () => backups.start("--slice-seconds=0.5");
-  await start();
-  await backups.covers();
-  await (await bed.primary()).stopMongod();
-  await bed.writable();
-  await backups.covers();
-  await s3.stop();
-  await bed.writable();
-  await backups.kill();
-  await s3.start();
-  await start();
-  await bed.writable();
-  await bed.writer.stop();
-  await backups.coversIdle(await bed.primary(pods));
-  expect((await backups.list()).spans).toHaveLength(1);
-  await backups.restored(" LATEST ", async (client) => expect(await bed.writer.missingFrom(client)).toEqual([]));
-});
+fullRunTest(
+  "the backups have no gap in their oplog when the primary, the S3 server and the backup process fail in turn",
+  async () => {
+    const { bed, pods } = await runningSet(3);
+    const [{ env }, s3] = await Promise.all([addBackupMember(bed), startS3(bed)]);
+    onTestFinished(s3.stop);
+    const backups = backupsTo("s3://backups", { ...s3.env, ...env });
+    const start = () => backups.start("--slice-seconds=0.5");
+    await start();
+    await backups.covers();
+    await (await bed.primary()).stopMongod();
+    await bed.writable();
+    await backups.covers();
+    await s3.stop();
+    await bed.writable();
+    await backups.kill();
+    await s3.start();
+    await start();
+    await bed.writable();
+    await bed.writer.stop();
+    await backups.coversIdle(await bed.primary(pods));
+    expect((await backups.list()).spans).toHaveLength(1);
+    await backups.restored(" LATEST ", async (client) => expect(await bed.writer.missingFrom(client)).toEqual([]));
+  },
+);

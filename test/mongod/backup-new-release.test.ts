@@ -9,7 +9,7 @@ import { backupsTo } from "../support/fixture.js";
 import { rolesOf, securedBed } from "../support/login.js";
 import { until } from "../support/wait.js";
 
-test("L7, L8: a new release's first volume is filled before mongod starts, only once, and its first base is of the restored data", async () => {
+test("a restore into a new Helm release fills the first pod's volume before mongod starts, and only once, and the release's first base backup holds the restored data", async () => {
   const [source, bed, port] = await Promise.all([setOfOne(), securedBed({ quickElections: false }), freePort()]);
   await source.shop.collection("orders").insertMany(many(10));
   await source.pod.run({ createUser: "admin", pwd: "old", roles: ["read"] });

@@ -14,7 +14,7 @@ function keepWriting(collection) {
   return { stop: async () => ((running = false), await writing, ids) };
 }
 
-test("L9: one command finds the time before a drop or a large delete, and one brings the documents back while the application writes on", async () => {
+test("`backup find` gives the time before a drop or a large delete, and `backup restore --only` brings the documents back while the application keeps writing", async () => {
   const { pod, shop, backups, start } = await setOfOne();
   const [orders, jobs] = [shop.collection("orders"), shop.collection("jobs")];
   await orders.insertMany(many(500, (_id) => ({ _id, item: `item ${_id}` })));
@@ -72,7 +72,7 @@ test("L9: one command finds the time before a drop or a large delete, and one br
   ]);
 });
 
-test("a dropped database comes back with its views and time series, and a merge adds no index that would delete live documents", async () => {
+test("`backup restore --only` brings a dropped database back with its views and time series, and --merge adds no TTL index that would delete live documents", async () => {
   const { pod, shop, backups, takeBase } = await setOfOne();
   const users = shop.collection("users");
   await users.insertMany(many(3, (_id) => ({ _id, mail: `${_id}@example.com` })));

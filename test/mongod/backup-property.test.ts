@@ -31,9 +31,9 @@ async function failOver({ bed, voters, member }, how: "kill" | "step down") {
   await bed.settled([...voters, member], 3);
 }
 
-/** The source's state, and a time that is after every write so far and before every later write. */
+/** Returns the contents of the set that is being backed up, and a time that is after every write so far and before every later write. */
 async function quietPoint({ client }) {
-  // An index build outlives the primary that began it.
+  // Wait until no index build is running, since an index build goes on after a failover from the primary that began it.
   await until(async () => {
     for (const name of await applicationDatabases(client))
       for (const collection of await client.db(name).listCollections({ type: "collection" }).toArray()) {
@@ -58,7 +58,7 @@ async function runSeed(set, seed: number, accepted) {
   const [dice, ...clients] = [0, 1, 2].map((each) => new Workload(client, names, 3 * seed + each, accepted));
   await dice.prepare();
 
-  // The costly events follow the seed's last digit, so that any ten seeds in a row have them all.
+  // The slow events, such as failovers, are chosen by the seed's last digit, so that any ten seeds in a row have them all.
   const digit = seed % 10;
   const events = [
     (digit === 2 || dice.random() < 0.3) && (() => backups.takeBase()),
@@ -78,7 +78,7 @@ async function runSeed(set, seed: number, accepted) {
   await Promise.all([first(), clients[1].run(OPERATIONS)]);
   await Promise.all(clients.map((each) => each.run(dice.below(OPERATIONS))));
   const { time, state } = await quietPoint(set);
-  // A restore that went too far would hold these writes.
+  // A restore that went past the time that was asked for would hold these writes.
   await client.db(names[0]).collection("later").insertOne({});
   await clients[0].run(5);
   await backups.coversIdle(await bed.primary(voters));
@@ -91,7 +91,7 @@ async function runSeed(set, seed: number, accepted) {
 for (let from = FIRST; from < FIRST + COUNT; from += SEEDS_PER_SET) {
   const to = Math.min(from + SEEDS_PER_SET, FIRST + COUNT) - 1;
   test(
-    `a restore to a time in a random workload equals the source at that time, for the seeds ${from} to ${to}`,
+    `a restore to a time in a random workload has the same data as the backed-up set had at that time, for the seeds ${from} to ${to}`,
     { timeout: 120_000 + 60_000 * (to - from + 1) },
     async () => {
       const [set, accepted] = [await backedUpSet(), {}];

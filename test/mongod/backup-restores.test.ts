@@ -1,4 +1,5 @@
-// Tests on real mongods of restoring a whole set: into a directory, into an empty set, across versions, and from format 3.
+// Tests on real mongods of restoring a whole set: into a directory, into an empty set, across versions, and from the mongodump backups of
+// release 8672e97.
 import { cpSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
@@ -12,7 +13,7 @@ import { until } from "../support/wait.js";
 
 const countOrders = (client) => client.db("shop").collection("orders").countDocuments();
 
-test("L4: after the primary's clock was 60 s fast for one write, latest restores every write, and a time that fits twice is refused", async () => {
+test("after the primary's clock was 60 s fast for one write, a restore to `latest` has every write, and a restore to a time that the oplog passes twice is refused", async () => {
   const set = await setOfOne();
   const { pod, backups, store } = set;
   const orders = () => pod.client.db("shop").collection("orders");
@@ -21,7 +22,8 @@ test("L4: after the primary's clock was 60 s fast for one write, latest restores
   await writeWithFastClock(set);
   await orders().insertMany(many(100));
   const time = new Date().toISOString();
-  // The backups' age says nothing while their last write is one with a fast clock.
+  // While the backups' last write carries the fast clock's time, their age does not show whether they are up to date. So wait for a write
+  // with the true time.
   await until(async () => {
     await pod.run({ appendOplogNote: 1, data: {} });
     const [{ to }] = (await backups.list()).spans;
@@ -35,7 +37,7 @@ test("L4: after the primary's clock was 60 s fast for one write, latest restores
   expect(await backups.restored(positions[1], countOrders)).toBe(102);
 });
 
-test("a restored directory becomes a new set with right counts, says what it holds, and is never restored into again", async () => {
+test("a directory that a backup was restored into starts as a new set with correct document counts, records which time it was restored to, and is never restored into again", async () => {
   const [{ pod, shop, backups, start }, bed] = await Promise.all([setOfOne(), testbed({ quickElections: false })]);
   const [first] = await bed.declare(2);
   const restore = (time: string, ...args: string[]) => [
@@ -58,7 +60,7 @@ test("a restored directory becomes a new set with right counts, says what it hol
   );
   expect(await backups.command(restore(time, "--base=none"))).toMatchObject(refusal(/no base none/));
 
-  // `script` gives the command a terminal.
+  // The `script` program gives the restore command a terminal.
   const command = [process.execPath, "dist/main.js", "backup", ...restore(time, "--without-users")].join(" ");
   const { stdout } = await runToEnd("script", ["-qec", command, "/dev/null"], { env: backups.env });
   expect(stdout).toMatch(/Fetching the base: \d+%, \d+ s left[^]*Replaying the oplog: \d+%/);
@@ -79,7 +81,7 @@ test("a restored directory becomes a new set with right counts, says what it hol
   await until(async () => (await first.sidecar.status()).health === "healthy");
 });
 
-test("L7: a restore into a set that was written to meanwhile fails, shows in the status, and starts again only with --start-over", async () => {
+test("a restore into a set that an application writes to during the restore fails, shows in the status, and starts again only with --start-over", async () => {
   const [source, { pod, shop, uri, backups: targetBackups }] = await Promise.all([
     setOfOne(),
     setOfOne(WITH_FAIL_POINTS),
@@ -119,7 +121,7 @@ test("L7: a restore into a set that was written to meanwhile fails, shows in the
   expect((await restore("--if-empty")).stdout).toContain("nothing was restored");
 });
 
-test("L4: a store of format 3, with a dump and slices, is listed, checked and restored by position", async () => {
+test("a backup store that release 8672e97 wrote, with a mongodump archive and oplog slices, is listed, passes the restore check, and is restored to an oplog position", async () => {
   const bed = await testbed();
   const store = join(bed.directory, "store");
   cpSync("test/fixtures/format-3-store", store, { recursive: true });
@@ -139,7 +141,7 @@ test("L4: a store of format 3, with a dump and slices, is listed, checked and re
 });
 
 fullRunTest(
-  "L10: after an upgrade from 7.0 to 8.0 is rolled back, a restore starts from a base that 7.0 can open, or names the release to use",
+  "after an upgrade from MongoDB 7.0 to 8.0 is rolled back, a restore starts from a base backup that 7.0 can open, or names the release to use",
   async () => {
     const [seven, eight] = ["7.0", "8.0"].map(mongodOfVersion);
     const { bed, pod, backups, start, takeBase } = await setOfOne({}, (each) => (each.binary = seven));

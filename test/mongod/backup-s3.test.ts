@@ -1,4 +1,4 @@
-// Tests on real S3 servers of what hosted stores ask for, of encryption, and of downloads that break off.
+// Tests on real S3 servers of backups with a private CA and Object Lock, of encryption, and of downloads that break off.
 import { randomBytes } from "node:crypto";
 import { appendFileSync, copyFileSync, mkdirSync, readFileSync } from "node:fs";
 import { Agent } from "node:https";
@@ -69,7 +69,7 @@ async function startLockedMinio(bed) {
 }
 
 fullRunTest(
-  "L12: a store with a private CA, the bucket in the host name and Object Lock takes backups that restore",
+  "an S3 backup store with a private CA, the bucket in the host name and Object Lock takes backups that can be restored",
   async () => {
     const { bed, pod } = await setOfOne();
     const { env, client, Bucket } = await startLockedMinio(bed);
@@ -93,7 +93,7 @@ fullRunTest(
   },
 );
 
-test("L12: encrypted backups hold no plain text, and restore only with every key that they were written with", async () => {
+test("encrypted backups hold no plain text, and restore only with every key that they were written with", async () => {
   const { bed, pod, shop, store, backups, start } = await setOfOne();
   const [oldKey, newKey] = [0, 1].map(() => randomBytes(32).toString("base64"));
   const keyFile = (...keys: string[]) => bed.file("keys", `${keys.join("\n")}\n`);
@@ -122,7 +122,7 @@ test("L12: encrypted backups hold no plain text, and restore only with every key
   expect(await backups.restored("latest", shopOf)).toEqual(await shopOf(pod.client));
 });
 
-fullRunTest("L12: a restore goes on after downloads break off", async () => {
+fullRunTest("a restore goes on after its downloads from the S3 backup store break off", async () => {
   const { bed, pod } = await setOfOne();
   const s3 = await startS3(bed);
   onTestFinished(s3.stop);
@@ -137,7 +137,7 @@ fullRunTest("L12: a restore goes on after downloads break off", async () => {
 });
 
 fullRunTest(
-  "L14: a restore of a day of ten-second slices makes a few requests for each hour, and none for each slice",
+  "a restore of a day of ten-second oplog slices makes a few S3 requests for each hour, and none for each slice",
   async () => {
     const { bed, store, takeBase } = await setOfOne();
     await takeBase();
@@ -158,7 +158,7 @@ fullRunTest(
       await local.addSlice({ branch: local.catalog.bases[0].branch, from, to }, [Buffer.from(BSON.serialize(note))]);
       from = to;
     }
-    // The first round merges each hour's slices, and the second deletes the slices that were merged.
+    // The first round merges each hour's oplog slices, and the second deletes the slices that were merged.
     for (const _ of [1, 2]) await keepUp(local, 7, (damage) => Promise.reject(damage));
     const s3 = await startS3(bed);
     onTestFinished(s3.stop);
@@ -170,7 +170,7 @@ fullRunTest(
     const backups = backupsTo("s3://backups", { ...s3.env, AWS_ENDPOINT_URL: proxy.url });
     const output = await backups.succeed(["restore", "--time=latest", `--to-directory=${store}-restored`]);
     expect(output).toContain(`${from.seconds}:${from.increment}`);
-    // The newest hour is not merged yet, and has up to 360 slices.
+    // The newest hour is not merged yet, and has up to 360 oplog slices.
     expect(proxy.requests.length).toBeLessThan(360 + 5 * 24);
   },
 );

@@ -1,4 +1,5 @@
-// Tests on real mongods of what keeps a backup store trustworthy: the check, the store's one owner, gaps, and retention.
+// Tests on real mongods of what keeps a backup store trustworthy: the restore check, its ownership by one replica set, gaps in the stored
+// oplog, and retention.
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -9,7 +10,7 @@ import { until } from "../support/wait.js";
 
 const countOrders = (client) => client.db("shop").collection("orders").countDocuments();
 
-/** A store with two bases, and at least three slices between them. `between` runs before the second base is taken. */
+/** A backup store with two base backups, and at least three oplog slices between them. `between` runs before the second base is taken. */
 async function twoBases(between = async (_set) => {}) {
   const set = await setOfOne();
   const { backups, pod, shop } = set;
@@ -26,7 +27,7 @@ async function twoBases(between = async (_set) => {}) {
   return set;
 }
 
-test("L6: a damaged slice between two bases fails the check, and its times are not listed until the slice has been made again", async () => {
+test("a damaged oplog slice between two base backups fails the restore check, and its times are not listed as restorable until the slice has been made again", async () => {
   const { backups, store, pod, start } = await twoBases();
   expect(await backups.succeed(["verify"])).toMatch(
     /give the same data as the base.* 4 documents in 1 collections are valid/,
@@ -50,7 +51,7 @@ test("L6: a damaged slice between two bases fails the check, and its times are n
   expect(await restore()).toMatchObject({ code: 0 });
 });
 
-test("L6: the check fails if the slices do not lead to the newest base's data, and a restore passes over a damaged base", async () => {
+test("the restore check fails if replaying the oplog slices does not give the newest base's data, and a restore skips a damaged base backup for an older one", async () => {
   const { backups, store } = await twoBases(async ({ pod, bed }) => {
     // A write to a member that runs without --replSet is in no oplog.
     await pod.stopMongod("SIGTERM");
@@ -78,7 +79,7 @@ test("L6: the check fails if the slices do not lead to the newest base's data, a
   });
 });
 
-test("L5: a staging set that is made from a snapshot cannot write to production's store, until a person hands the store over", async () => {
+test("a staging set that is made from a volume snapshot cannot write to production's backup store, until a person runs `backup take-over`", async () => {
   const production = await setOfOne();
   const { backups, store, pod, shop } = production;
   await shop.collection("orders").insertMany(many(10));
@@ -114,7 +115,7 @@ test("L5: a staging set that is made from a snapshot cannot write to production'
   expect(await backups.restored(to, countOrders)).toBe(10);
 });
 
-test("when the set's oplog forks, a new base is taken, and the writes that the set has lost can still be restored", async () => {
+test("when the set's oplog no longer goes on from the last oplog entry in the backups, a new base backup is taken, and the writes that the set has lost can still be restored", async () => {
   const { bed, pod, backups, start } = await setOfOne();
   const orders = () => pod.client.db("shop").collection("orders");
   await orders().insertMany(many(10));
@@ -143,7 +144,7 @@ test("when the set's oplog forks, a new base is taken, and the writes that the s
 });
 
 fullRunTest(
-  "after the oplog has rolled over, the gap's times are refused, and retention keeps the last base that passed a check",
+  "after the oplog has rolled over, a restore to a time that the backups missed is refused, and retention keeps the last base backup that passed a restore check",
   async () => {
     const { pod, shop, backups, store, start } = await setOfOne();
     await shop.collection("orders").insertMany(many(10));

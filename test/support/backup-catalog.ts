@@ -1,7 +1,7 @@
-// A short notation for the contents of a backup store, and oplog entries to fill slices with.
+// A short notation for the contents of a backup store, and oplog entries to fill oplog slices with.
 import { BSON, Timestamp } from "mongodb";
 
-/** The position of the first oplog entry of a second, written by a primary whose clock is right. */
+/** The oplog position of the first oplog entry of a second, written by a primary whose clock is right. */
 export const at = (seconds: number, fields = {}) => ({
   seconds,
   increment: 1,
@@ -25,7 +25,10 @@ export const entry = (seconds: number, fields = {}) =>
 
 const branchIn = (word: string) => Number(word.split("@")[1] ?? 0);
 
-/** "b10" is a base at 10 s, and "d10" is a dump. "@1" at the end puts it on branch 1. */
+/**
+ * "b10" is a base backup at 10 s, and "d10" is an earlier release's mongodump archive. "@1" at the end puts it on branch 1 of the oplog's
+ * history.
+ */
 export const base = (id: string, fields = {}) => ({
   id,
   kind: id.startsWith("d") ? "dump" : "files",
@@ -38,13 +41,16 @@ export const base = (id: string, fields = {}) => ({
   ...fields,
 });
 
-/** "10-20" is a slice of the entries after 10 s, up to 20 s. "@1" at the end puts it on branch 1. */
+/** "10-20" is an oplog slice of the entries after 10 s, up to 20 s. "@1" at the end puts it on branch 1 of the oplog's history. */
 export function slice(key: string, fields = {}) {
   const [from, to] = key.split("-").map((each) => at(parseInt(each)));
   return { key, branch: branchIn(key), from, to, sha256: "", bytes: 1, ...fields };
 }
 
-/** Bases and ranges of the oplog, in the notations above. "b10!" has passed a check, and "b10?" has failed one. */
+/**
+ * Builds a backup store's catalog from words for base backups ("b10") and ranges of the oplog ("10-20"). "b10!" has passed a restore check,
+ * and "b10?" has failed one.
+ */
 export function catalogOf(text: string, fields = {}) {
   const words = text.split(" ").filter(Boolean);
   const bases = words.filter((word) => /^[bd]/.test(word)).map((id) => base(id));

@@ -1,4 +1,4 @@
-// Small replica sets for the backup tests, each with a store of its own.
+// Small replica sets for the backup tests, each with a backup store of its own.
 import { randomBytes } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
@@ -9,7 +9,7 @@ import { preloadLibrary } from "./programs.js";
 
 export const WITH_FAIL_POINTS = { mongodArgs: ["--setParameter=enableTestCommands=1"] };
 
-/** A set of one member. Its bases are taken from that member, so `start` and `takeBase` give --lock-voter. */
+/** A set of one member. Its base backups are taken from that member, so `start` and `takeBase` give --lock-voter. */
 export async function setOfOne(options = {}, prepare = (_pod) => {}) {
   const bed = await testbed({ quickElections: false, ...options });
   prepare((await bed.declare(1))[0]);
@@ -24,7 +24,7 @@ export async function setOfOne(options = {}, prepare = (_pod) => {}) {
     uri: `--uri=${uriOf(bed)}`,
     shop: pod.client.db("shop"),
     takeBase: () => backups.takeBase("--lock-voter"),
-    /** Starts `backup run`, and waits for its first check, so that no check runs during the rest of the test. */
+    /** Starts `backup run`, and waits for its first restore check, so that no such check runs during the rest of the test. */
     start: async (...args: string[]) => {
       await backups.start("--lock-voter", "--slice-seconds=0.3", "--check-schedule=@yearly", ...args);
       await backups.covers("checked", 0);

@@ -39,14 +39,14 @@ export function temporaryStore() {
             .sort()
             .map((name) => `${folder}/${name}`)
         : [],
-    /** Adds slices such as "10-20 20-30". */
+    /** Adds oplog slices such as "10-20 20-30". */
     addSlices: async (text: string, branch = 0) => {
       for (const [from, to] of text.split(" ").map((word) => word.split("-").map(Number)))
         await repository.addSlice({ branch, from: at(from), to: at(to) }, entriesOf(from, to));
     },
     addBase: async (id: string, seconds: number) =>
       repository.addBase(id, manifestAt(seconds, [await repository.addPart(id, 0, Buffer.from("data"))])),
-    /** The entries that a restore reads. */
+    /** The oplog entries that a restore reads. */
     read: async (after: number, until: number, fields = {}) => {
       const entries: Buffer[] = [];
       for await (const batch of batchesOf(repository, { branch: 0, after: at(after, fields), until: at(until) }))

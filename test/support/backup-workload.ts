@@ -22,7 +22,7 @@ const INDEXES = [
   { key: { place: "2dsphere" } },
   { key: { "$**": 1 } },
   { key: { tag: 1 }, collation: { locale: "fr" } },
-  // No document is old enough to expire, so the data change only when the workload changes them.
+  // No document is old enough for a TTL index to delete, so the data change only when the workload changes them.
   { key: { at: 1 }, expireAfterSeconds: 2e9 },
 ].map((index, number) => ({ ...index, name: `index${number}` }));
 
@@ -145,7 +145,10 @@ export class Workload {
     });
   }
 
-  /** The server refuses many random operations, and a failover interrupts some. Either way, the source's state is what counts. */
+  /**
+   * The server refuses many random operations, and a failover interrupts some. Either way, a restore is compared with what the backed-up
+   * set really holds.
+   */
   async #attempt(name: string, operation: () => Promise<unknown>) {
     this.accepted[name] ??= 0;
     try {
@@ -184,7 +187,7 @@ export const applicationDatabases = async (client: MongoClient) =>
 
 /**
  * Every application database's hashes, options, indexes and counts, and all users and roles, as the server gives them. `count` names the
- * driver's method for the counts: a source's fast counts are wrong after a kill, but a restore's must be right.
+ * driver's method for the counts: the backed-up set's estimated counts are wrong after a kill, but a restore's must be right.
  */
 export async function stateOf(client: MongoClient, count: "countDocuments" | "estimatedDocumentCount") {
   const all = (db: string, name: string) => client.db(db).collection(name).find().sort({ _id: 1 }).toArray();

@@ -25,7 +25,7 @@ export async function addBackupMember(bed: Testbed) {
   return { member, env: { MONGODB_URI: uriOf(bed), ...sourceOf(member) } };
 }
 
-/** The settings that have bases taken from this pod. Unless the pod has no vote, the command also needs --lock-voter. */
+/** The settings that have base backups taken from this pod. Unless the pod has no vote, the command also needs --lock-voter. */
 export const sourceOf = ({ host, volume }) => ({ MONGO_BACKUP_MEMBER: host, MONGO_BACKUP_DBPATH: volume });
 
 /** Runs `use` with a client of a plain standalone mongod on a restored directory, and then deletes the directory. */
@@ -82,7 +82,7 @@ export class Backups {
     return stdout;
   }
 
-  /** Takes a base, as soon as the member is ready for one. */
+  /** Takes a base backup, as soon as the member is ready for one. */
   takeBase(...args: string[]) {
     return until(() => this.succeed(["now", ...args]), 30);
   }

@@ -382,7 +382,7 @@ export const WITHOUT_PRIMARY = "0:secondary 1:secondary 2:secondary";
 export const PAUSED = { "mongo-k8s-sidecar/paused": "true" };
 export const SLOW_FAILOVER = { MONGO_SIDECAR_FAST_FAILOVER: "false" };
 export const CONNECTION_REFUSED = { kind: "silent", cause: "refused", detail: "" };
-/** Sets the position of a mongod's newest write, for `mongod()`. By default every mongod's newest write has increment 0. */
+/** Sets the oplog position of a mongod's newest write, for `mongod()`. By default every mongod's newest write has increment 0. */
 export const wrote = (increment: number, term = 1) => ({ position: { term, seconds: 100, increment } });
 export const FIVE = `${THREE} 3:secondary 4:secondary`;
 

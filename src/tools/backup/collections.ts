@@ -4,7 +4,7 @@ import type { Server } from "./server.js";
 
 export interface FoundCollection extends CollectionInfo {
   readonly db: Db;
-  /** Such as shop.orders. */
+  /** The database and the collection, such as shop.orders. */
   readonly namespace: string;
 }
 

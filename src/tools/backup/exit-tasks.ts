@@ -1,4 +1,4 @@
-// What a backup process must undo before it ends on a signal: a member's lock, a scratch mongod, a scratch directory.
+// What a backup process must undo before it ends on a signal: a member's `fsyncLock`, a scratch mongod, a scratch directory.
 
 const EXIT_WITHIN_MS = 20_000;
 const pending = new Set<() => Promise<unknown>>();
@@ -11,7 +11,7 @@ export async function withUndo<T>(work: () => Promise<T>, undo: () => Promise<un
   const undoOnce = (): Promise<unknown> => (undoing ??= undo().finally(() => pending.delete(undoOnce)));
   pending.add(undoOnce);
   const result = await work().catch(async (error: unknown) => {
-    // The work's error is the cause, so an error in undoing must not hide it.
+    // If both the work and its clean-up fail, the work's error is the cause, so the clean-up's error must not hide it.
     await undoOnce().catch(() => undefined);
     throw error;
   });

@@ -61,6 +61,6 @@ export function parseSchedule(name: string, text: string): Cron {
 export function parseMember(typed: string): string {
   const host = typed.trim().toLowerCase();
   if (/^([\w.-]{1,253}|\[[\da-f:]+\])(:\d{1,5})?$/.test(host)) return /:\d+$/.test(host) ? host : `${host}:27017`;
-  // The text is not quoted, since it may be a URI with a password.
+  // The error does not quote the value of --member, since it may be a URI with a password.
   throw new InputError("--member must be one HOST:PORT, such as mongo-backup-0.mongo:27017.");
 }

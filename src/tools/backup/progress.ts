@@ -1,13 +1,15 @@
 // Shows the progress of a backup or a restore on a terminal.
 
-/** A callback that is given the name of a stage and, where that is known, the fraction of the stage that is done. */
+/**
+ * A callback that is given the name of a stage of a backup or restore, and, where that is known, the fraction of the stage that is done.
+ */
 export type Progress = (stage: string, fraction?: number) => void;
 
 export const NO_PROGRESS: Progress = () => undefined;
 
 export const formatBytes = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
 
-/** The line for a stage that has run for `elapsedMs`, such as "Copying the base: 25%, 1 min 30 s left". */
+/** The progress line for a stage that has run for `elapsedMs`, such as "Copying the base: 25%, 1 min 30 s left". */
 export function progressLine(stage: string, fraction: number | undefined, elapsedMs: number): string {
   if (!fraction) return stage;
   const seconds = Math.ceil((elapsedMs / 1000 / fraction) * (1 - fraction));

@@ -16,12 +16,12 @@ import { InputError } from "../../core/values.js";
 const OPTIONS_NOT_PASSED_ON =
   /^(replicaSet|directConnection|read(Preference|Concern).*|maxStalenessSeconds|w|.*TimeoutMS|srv.*)$/i;
 
-/** The document that a restore by URI keeps in its target until the restore has finished. */
+/** The document that a restore into a running set keeps in that set until the restore has finished. */
 export interface RestoreMarker {
   readonly _id: string;
   readonly version: number;
   readonly time: Date;
-  /** The users and roles that the target had before the first attempt at this restore. */
+  /** The users and roles that the target set had before the first attempt at this restore. */
   readonly accounts: readonly string[];
 }
 
@@ -29,7 +29,7 @@ export interface RestoreMarker {
 export interface RestoreRecord {
   readonly _id: string;
   readonly version: number;
-  /** The moment as the person typed it. */
+  /** The moment to restore, as the person typed it. */
   readonly asked: string;
   readonly time: Date;
   readonly position: string;
@@ -102,7 +102,7 @@ export class Server {
     void this.client.close().catch(() => undefined);
   }
 
-  /** The collection that holds a restore's marker and its record. */
+  /** The collection that holds the marker of an unfinished restore, and the record of a finished one. */
   restoreDocuments<T extends RestoreMarker | RestoreRecord>(): Collection<T> {
     return this.client.db(RESTORE_MARKER.database).collection(RESTORE_MARKER.collection);
   }

@@ -1,5 +1,5 @@
-// The three programs of a restore in the chart. A Job offers the backups, an init container fills the first pod's volume from that
-// Job before mongod starts, and a hook makes Helm wait for the result. All three end once the replica set exists.
+// The three programs of a restore through the Helm chart. A Job offers the backups, an init container fills the first pod's volume from
+// that Job before mongod starts, and a Helm hook makes Helm wait for the result. All three end once the replica set exists.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { User } from "../../../core/declared.js";
 import { InputError, messageOf } from "../../../core/values.js";
@@ -18,13 +18,16 @@ const MEMBER_OPTIONS = {
   socketTimeoutMS: 5000,
 };
 
-/** Makes a client for one of the release's members, with or without the login. */
+/** Makes a client for one of the Helm release's members, with or without the login. */
 export interface Members {
   readonly hosts: readonly string[];
   connect(host: string, options: typeof MEMBER_OPTIONS, withLogin: boolean): Server;
 }
 
-/** Asks each member at once, and returns the first answer that is not undefined. A member that does not answer proves nothing. */
+/**
+ * Asks all the Helm release's members at once, and returns the first answer that is not undefined. A member that does not answer proves
+ * nothing.
+ */
 async function askMembers<T>(
   members: Members,
   withLogin: boolean,
@@ -42,7 +45,10 @@ async function askMembers<T>(
 const setExists = async (members: Members): Promise<boolean> =>
   (await askMembers(members, false, async (server) => (await server.run({ hello: 1 })).setName)) !== undefined;
 
-/** Says what was restored, or returns undefined while the set has no primary. Throws if the set holds anything but this restore. */
+/**
+ * Says which backup the new replica set was restored from, or returns undefined while the set has no primary. Throws if the set holds
+ * anything but the restore that the Helm values ask for.
+ */
 async function readResult(members: Members, asked: string): Promise<string | undefined> {
   const found = await askMembers(members, true, async (server) =>
     (await server.run({ hello: 1 })).isWritablePrimary
@@ -59,7 +65,10 @@ async function readResult(members: Members, asked: string): Promise<string | und
   );
 }
 
-/** The Job. `serve` begins to offer the store, which happens only if no member shows that the set exists. */
+/**
+ * The program of the chart's restore Job. `serve` begins to serve the backup store to the first pod, and is called only if no member shows
+ * that the replica set already exists.
+ */
 export async function offerRestore(members: Members, offer: Offer, serve: () => Promise<void>): Promise<string> {
   if (!(await setExists(members))) await serve();
   for (; ; await sleep(POLL_MS)) {
@@ -68,7 +77,7 @@ export async function offerRestore(members: Members, offer: Offer, serve: () => 
   }
 }
 
-/** The hook. */
+/** The program of the chart's Helm hook: waits until the set has been restored, and fails if the restore Job reports a failure. */
 export async function awaitRestore(members: Members, { time, attempt }: Offer, relay: RelayedStore): Promise<string> {
   for (; ; await sleep(POLL_MS)) {
     const [result, offer] = await Promise.all([readResult(members, time), relay.readOffer()]);
@@ -78,8 +87,9 @@ export async function awaitRestore(members: Members, { time, attempt }: Offer, r
 }
 
 /**
- * The init container of the first pod. An empty volume is left empty only if another member shows that the set exists, and is filled
- * only from a Job that is on offer. After a failure, it waits for a new Job.
+ * The program of the first pod's init container, which restores the backup into that pod's empty volume. The volume is left empty only if
+ * another member shows that the replica set exists, and is filled only while the chart's restore Job is serving the backups. After a
+ * failure, the program waits for a new restore Job.
  */
 export async function fillFirstVolume(
   members: Members,

@@ -1,5 +1,5 @@
-// Carries a store's objects from the chart's restore Job to the first pod's init container, over HTTP. Only the Job mounts the store's
-// claim and holds its credentials: a StatefulSet cannot give those to one pod alone.
+// Carries a backup store's objects from the chart's restore Job to the first pod's init container, over HTTP. Only the Job mounts the
+// store's claim and holds its credentials: a StatefulSet cannot give those to one pod alone.
 import { createHash } from "node:crypto";
 import { createServer, type Server as HttpServer } from "node:http";
 import { buffer } from "node:stream/consumers";
@@ -12,9 +12,9 @@ const MAX_QUESTION_BYTES = 64 * 1024;
 const ANSWER_WITHIN_MS = 300_000;
 const STATUS = { answered: 200, missing: 404, refused: 409, damaged: 422, failed: 500, unreadable: 400 } as const;
 
-/** What the release asks to be restored, and why the restore has failed, if it has. */
+/** What the Helm values ask to be restored, and why the restore has failed, if it has. */
 export interface Offer {
-  /** Differs between the Jobs of two upgrades, so that the failure of an earlier Job is not taken for that of a later. */
+  /** Differs between the restore Jobs of two Helm upgrades, so that the failure of an earlier Job is not taken for that of a later. */
   readonly attempt: string;
   readonly time: string;
   readonly base?: string;
@@ -35,13 +35,19 @@ type Question = z.infer<typeof questionSchema>;
 type Sealer = Pick<Cipher, "encrypt" | "decrypt">;
 const unchanged = async (bytes: Buffer): Promise<Buffer> => bytes;
 
-/** Questions and answers are encrypted with the set's key, so only the set's pods can read a backup. A set without logins has no key. */
+/**
+ * Requests to the restore Job and its replies are encrypted with the key in the set's keyfile, so only the set's pods can read a backup. A
+ * set without logins has no key.
+ */
 export const sealerOf = (setKey: string | undefined): Sealer =>
   setKey
     ? new Cipher([createHash("sha256").update(`restore ${setKey}`).digest()])
     : { encrypt: unchanged, decrypt: unchanged };
 
-/** `store` is undefined if it could not be opened. The relay then serves only the offer, with its failure. */
+/**
+ * Serves the backup store from the chart's restore Job. `store` is undefined if the backup store could not be opened. The Job then only
+ * tells the pods what was to be restored, and why that failed.
+ */
 export function serveRelay(store: Store | undefined, offer: Offer, sealer: Sealer, port: number): HttpServer {
   async function answer(question: Question): Promise<Buffer | undefined> {
     if ("read" in question) return store?.read(question.read, question.range);
@@ -54,7 +60,7 @@ export function serveRelay(store: Store | undefined, offer: Offer, sealer: Seale
   return createServer((request, response) => {
     const respond = async (): Promise<void> => {
       if (!(Number(request.headers["content-length"]) <= MAX_QUESTION_BYTES))
-        throw new Error("The question is too long.");
+        throw new Error("The request to the restore Job is too long.");
       const question = questionSchema.parse(JSON.parse(String(await sealer.decrypt(await buffer(request)))));
       const [status, body] = await answer(question).then(
         (bytes) => [bytes ? STATUS.answered : STATUS.missing, bytes ?? Buffer.of()] as const,
@@ -66,7 +72,7 @@ export function serveRelay(store: Store | undefined, offer: Offer, sealer: Seale
   }).listen(port);
 }
 
-/** The store of the restore Job at `url`. It can only be read. */
+/** The backup store, as the chart's restore Job serves it at `url`. It can only be read. */
 export class RelayedStore implements Store {
   constructor(
     private readonly url: string,
@@ -98,7 +104,10 @@ export class RelayedStore implements Store {
     );
   }
 
-  /** Returns the Job's offer, or undefined if the Job does not answer. `failure` tells the Job that the restore has failed. */
+  /**
+   * Asks the chart's restore Job what is to be restored. Undefined if the Job does not answer. `failure` tells the Job that the restore has
+   * failed.
+   */
   async readOffer(failure?: string): Promise<Offer | undefined> {
     const answer = await this.#ask({ failure: failure?.slice(0, 10_000) }).catch(() => undefined);
     return answer && (JSON.parse(String(answer)) as Offer);
@@ -114,6 +123,6 @@ export class RelayedStore implements Store {
     return this.#askPatiently({ read: key, range });
   }
 
-  write = (): Promise<void> => Promise.reject(new Error("A restore does not change its store."));
+  write = (): Promise<void> => Promise.reject(new Error("A restore does not change the backup store."));
   remove = this.write;
 }

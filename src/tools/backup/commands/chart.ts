@@ -1,4 +1,4 @@
-// The hidden commands that only the chart's pods run.
+// The `backup` subcommands that are left out of the help, and that only the chart's pods run.
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { ConnectionString } from "mongodb-connection-string-url";
@@ -33,7 +33,8 @@ const sealer = (): ReturnType<typeof sealerOf> => sealerOf(readAccess(process.en
 
 async function offer(port: number, request: Offer): Promise<string> {
   return offerRestore(membersOfUri(), request, async () => {
-    // A request that can be refused from the store's listing is refused here, where `kubectl logs` shows it first.
+    // A restore that the backup store's listing already shows to be impossible is refused here, in the restore Job, where `kubectl logs`
+    // shows the refusal first.
     let repository: Repository | undefined;
     try {
       repository = openRepository(process.env.MONGO_BACKUP_STORE ?? "", process.env);

@@ -1,4 +1,4 @@
-// What the `backup` commands share: their store, their URI, and how their results and errors are printed.
+// What the `backup` commands share: their backup store, their URI, and how their results and errors are printed.
 import { type Command, Option } from "commander";
 import { decimal, InputError, messageOf, parseValue } from "../../../core/values.js";
 import { readAccess } from "../../../io/settings/settings.js";
@@ -9,7 +9,10 @@ import type { Repository } from "../store/repository.js";
 
 export const progress = progressOn(process.stderr);
 
-/** Prints lines in place of the progress line. They may quote the names of collections, which anyone with a login can choose. */
+/**
+ * Prints lines in place of the progress line, with control characters removed, since they may quote the names of collections, which anyone
+ * with a login can choose.
+ */
 export function say(text: string, stream: NodeJS.WriteStream = process.stdout): void {
   if (process.stderr.isTTY) process.stderr.clearLine(0);
   stream.write(`${text.replace(/(?!\n)[\p{Cc}\p{Cf}]/gu, " ")}\n`);
@@ -17,7 +20,7 @@ export function say(text: string, stream: NodeJS.WriteStream = process.stdout): 
 
 export const warn = ({ message }: Error): void => say(message, process.stderr);
 
-/** Prints the text that a command returns. A refusal exits with 2, and a failure with 1. */
+/** Prints the text that a `backup` command returns. A refusal exits with 2, and a failure with 1. */
 export async function printResult(act: () => Promise<string>): Promise<void> {
   try {
     say(await act());
@@ -27,7 +30,7 @@ export async function printResult(act: () => Promise<string>): Promise<void> {
   }
 }
 
-/** Defines a subcommand that works on a store. */
+/** Defines a `backup` subcommand that works on a backup store. */
 export function storeCommand<Options>(
   parent: Command,
   name: string,
@@ -58,7 +61,7 @@ export function uriOf({ uri }: { readonly uri?: string }): string {
 export const serverOf = (options: { readonly uri?: string }, socketTimeoutMS?: number): Server =>
   Server.at(uriOf(options), readAccess(process.env), { socketTimeoutMS });
 
-/** A check runs beside other work, so its mongod gets the smallest cache that MongoDB allows. */
+/** A restore check (a trial restore of the backups) runs beside other work, so its mongod gets the smallest cache that MongoDB allows. */
 export const CHECK_CACHE_GB = 0.25;
 
 export const cacheOption = (): Option =>

@@ -1,4 +1,4 @@
-// The commands that show what a store holds: `backup list` and `backup find`.
+// The commands that show what a backup store holds: `backup list` and `backup find`.
 import type { Command } from "commander";
 import { InputError, integer, parseValue } from "../../../core/values.js";
 import { alignColumns } from "../../cli/table.js";
@@ -63,7 +63,7 @@ export function addListingCommands(backup: Command): void {
     const catalog = await repository.refresh();
     return json ? JSON.stringify(listingOf(catalog), undefined, 2) : tableOf(catalog);
   })
-    .description("list the bases, and the times that can be restored")
+    .description("list the base backups, and the times that can be restored")
     .option("--json", "print JSON");
 
   storeCommand<{ json?: boolean; minDeletes: string; since?: string }>(
@@ -88,7 +88,7 @@ export function addListingCommands(backup: Command): void {
       return [
         ...table,
         "",
-        "--time takes either column. The position also keeps the writes of the last millisecond.",
+        "--time takes either column. The oplog position also keeps the writes of the last millisecond.",
       ].join("\n");
     },
   )

@@ -82,7 +82,7 @@ export function addRestoreCommand(backup: Command): void {
     .description("restore a time into a directory or an empty set, or one collection or database into a live set")
     .requiredOption(
       "--time <time>",
-      "with its zone, as in 2026-03-01T14:05:00Z; a position from `backup find`; or latest",
+      "with its zone, as in 2026-03-01T14:05:00Z; an oplog position from `backup find`; or latest",
     )
     .addOption(uriOption())
     .addOption(
@@ -96,7 +96,7 @@ export function addRestoreCommand(backup: Command): void {
       ),
     )
     .option("--replace", "with --only: keep the live collection under another name")
-    .option("--base <id>", "the base to start from (default: the newest that leads to the time)")
+    .option("--base <id>", "the base backup to start from (default: the newest that leads to the time)")
     .option("--without-users", "leave out the backup's users and roles")
     .option("--if-empty", "do nothing if the target has data, unless a restore into it is unfinished")
     .option("--start-over", "delete what an unfinished restore has left in the target")

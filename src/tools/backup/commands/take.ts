@@ -1,4 +1,4 @@
-// The commands that write to a store: `backup now`, `run`, `verify` and `take-over`.
+// The commands that write to a backup store: `backup now`, `run`, `verify` and `take-over`.
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { pino } from "pino";
@@ -25,7 +25,7 @@ type RunOptions = SourceOptions &
 function sourceOf({ member, dbpath, lockVoter = false }: SourceOptions): BaseSource {
   if (!member?.trim() || !dbpath?.trim())
     throw new InputError(
-      "A base is a copy of one member's files. Add a hidden member without a vote to the set, run this command where its data directory " +
+      "A base backup is a copy of one member's files. Add a hidden member without a vote to the set, run this command where its data directory " +
         "can be read, and name both: --member HOST:PORT and --dbpath DIR, or MONGO_BACKUP_MEMBER and MONGO_BACKUP_DBPATH. See docs/backups.md.",
     );
   return { host: parseMember(member), dbPath: resolve(dbpath.trim()), mayLockVoter: lockVoter };
@@ -68,11 +68,13 @@ export function addTakingCommands(backup: Command): void {
     return "";
   });
   withSourceOptions(run)
-    .description("keep taking slices, bases and checks, and delete what has expired")
-    .option("--schedule <cron>", "when to take a base, in UTC", "0 2 * * *")
-    .option("--check-schedule <cron>", "when to check, in UTC", "0 4 * * *")
+    .description(
+      "keep copying the oplog, taking base backups and checking that they restore, and delete what has expired",
+    )
+    .option("--schedule <cron>", "when to take a base backup, in UTC", "0 2 * * *")
+    .option("--check-schedule <cron>", "when to check that the backups restore, in UTC", "0 4 * * *")
     .option("--keep-days <days>", "how far back a restore must reach", "7")
-    .option("--slice-seconds <seconds>", "the time between slices", "10")
+    .option("--slice-seconds <seconds>", "the time between oplog slices", "10")
     .option("--port <port>", "where to serve metrics", "9928")
     .addOption(cacheOption());
 
@@ -81,13 +83,15 @@ export function addTakingCommands(backup: Command): void {
     const options = { repeatProof: true, onDamage: repository.markDamaged.bind(repository) };
     return describeCheckResult(await check({ repository, progress, cacheGb }, options));
   })
-    .description("prove that the slices lead from one base to the next, and restore the newest time, under TMPDIR")
+    .description(
+      "prove that the oplog slices lead from one base backup to the next, and restore the newest time, under TMPDIR",
+    )
     .addOption(cacheOption());
 
   storeCommand<SourceOptions>(backup, "take-over", async (repository, options) => {
     const { hosts } = await takeOverStore(serverOf(options, SOCKET_TIMEOUT_MS), repository);
     return `The store now belongs to ${hosts.join(", ")}. The backups in it stay restorable until they expire.`;
   })
-    .description("make this set the store's owner, in place of the set that it has replaced")
+    .description("make this set the backup store's owner, in place of the set that it has replaced")
     .addOption(uriOption());
 }

@@ -1,29 +1,30 @@
-// The catalog sums up a backup store, and gives the periods that can be restored. It lists no single slices, so its size does not
-// grow with their number.
+// The catalog sums up a backup store, and gives the periods that can be restored. It does not list the oplog slices one by one, so its size
+// does not grow with their number.
 import { comparePositions, formatWall, type Position } from "./position.js";
 
-/** A base is a full backup: the set's data as it was at the oplog entry `end`. */
+/** A base backup is a full backup: the set's data as it was at the oplog entry `end`. */
 export interface Base {
   readonly id: string;
-  /** A copy of a member's data files, or a mongodump archive that an earlier release stored. */
+  /** What the base backup consists of: a copy of a member's data files, or a mongodump archive that an earlier release stored. */
   readonly kind: "files" | "dump";
   readonly branch: number;
   readonly setId: string;
-  /** The version of the mongod that the base was taken from. */
+  /** The version of the mongod that the base backup was taken from. */
   readonly server: string;
-  /** The set's featureCompatibilityVersion. A dump does not record it. */
+  /** The set's featureCompatibilityVersion. A base backup that an earlier release made with mongodump does not record it. */
   readonly featureVersion?: string;
   readonly end: Position;
   readonly bytes: number;
   readonly encrypted: boolean;
 }
 
-/** Ids of bases begin with the time at which the base was begun, so they sort by age. */
+/** Ids of base backups begin with the time at which the base was begun, so they sort by age. */
 export const baseIdPrefixAt = (wall: number): string => formatWall(wall).replace(/[-:.]/g, "");
 
 /**
- * The oplog entries after `from`, up to and including `to`. A branch is one line of the oplog's history. A new branch begins whenever
- * the set's oplog does not go on from the store's last entry, so the entries of two branches are never mixed.
+ * A range of the oplog: the entries after `from`, up to and including `to`. Its `branch` numbers one unbroken line of the oplog's history.
+ * A new branch begins whenever the set's oplog does not go on from the backup store's last entry, so the entries of two branches are never
+ * mixed.
  */
 export interface OplogRange {
   readonly branch: number;
@@ -31,15 +32,18 @@ export interface OplogRange {
   readonly to: Position;
 }
 
-/** A slice is a range of the oplog that is stored as one object. Slices may overlap. */
+/** An oplog slice is a range of the oplog that is stored as one object in the backup store. Slices may overlap. */
 export interface Slice extends OplogRange {
   readonly key: string;
   readonly sha256: string;
-  /** The size of the slice's entries before compression. Slices that an earlier release stored do not record it. */
+  /** The size of the oplog slice's entries before compression. Slices that an earlier release stored do not record it. */
   readonly bytes?: number;
 }
 
-/** The record of a check that began at the time `at`, with `base` as the newest base, and restored the time `to`. */
+/**
+ * The record of a restore check (a trial restore of the backups) that began at the time `at`, when `base` was the newest base backup, and
+ * that restored the time `to`.
+ */
 export interface Check {
   readonly key: string;
   readonly base: string;
@@ -57,7 +61,10 @@ export interface SetIdentity {
   readonly volumes: readonly string[];
 }
 
-/** The record of which set may write to the store, and to which branch. The record with the highest `sequence` counts. */
+/**
+ * The record of which set may write to the backup store, and to which branch (one unbroken line of the oplog's history). The record with
+ * the highest `sequence` counts.
+ */
 export interface Owner extends SetIdentity {
   readonly sequence: number;
   readonly branch: number;
@@ -66,16 +73,16 @@ export interface Owner extends SetIdentity {
 export interface Catalog {
   readonly owner?: Owner;
   readonly bases: readonly Base[];
-  /** The ranges of the oplog that undamaged slices cover without a gap. */
+  /** The ranges of the oplog that undamaged oplog slices cover without a gap. */
   readonly ranges: readonly OplogRange[];
   readonly checks: readonly Check[];
-  /** The keys of the slices and manifests that a check has found damaged. */
+  /** The keys of the oplog slices and base backups' manifests that a restore check has found damaged. */
   readonly damaged: readonly string[];
 }
 
 export const EMPTY_CATALOG: Catalog = { bases: [], ranges: [], checks: [], damaged: [] };
 
-/** A range of the oplog without a gap, with the bases that end in that range, oldest first. */
+/** A range of the oplog without a gap, with the base backups that end in that range, oldest first. */
 export interface Span extends OplogRange {
   readonly bases: readonly Base[];
 }
@@ -99,7 +106,7 @@ export function withRange(ranges: readonly OplogRange[], added: OplogRange): Opl
 export const oldestFirst = (bases: readonly Base[]): Base[] =>
   bases.toSorted((a, b) => compareRanges(rangeOfBase(a), rangeOfBase(b)));
 
-/** Every range of the oplog that the store holds without a gap, oldest first, including those that have no base. */
+/** Every range of the oplog that the backup store holds without a gap, oldest first, including those that have no base backup. */
 export function spansOf({ bases, ranges }: Catalog): Span[] {
   return bases
     .map(rangeOfBase)
@@ -107,11 +114,14 @@ export function spansOf({ bases, ranges }: Catalog): Span[] {
     .map((range) => ({ ...range, bases: oldestFirst(bases.filter((base) => overlaps(rangeOfBase(base), range))) }));
 }
 
-/** The periods that can be restored, oldest first. Each begins at a base. */
+/** The periods of time to which the backups can restore, oldest first. Each begins at a base backup. */
 export const restorableSpans = (catalog: Catalog): Span[] =>
   spansOf(catalog).flatMap((span) => (span.bases[0] ? { ...span, from: span.bases[0].end } : []));
 
-/** The spans of the branch to which the store's owner writes. What an earlier release stored is on branch 0. */
+/**
+ * The gapless ranges of the stored oplog on the current branch: the line of the oplog's history to which the set that owns the backup store
+ * now writes. What an earlier release stored is on branch 0.
+ */
 export const currentSpans = (catalog: Catalog): Span[] =>
   spansOf(catalog).filter(({ branch }) => branch === (catalog.owner?.branch ?? 0));
 
@@ -122,7 +132,7 @@ export function describeSpans(catalog: Catalog): string {
   return spans.length > 0 ? `These times can be restored:${spans.join("")}` : "The store holds no backup.";
 }
 
-/** The slices in order, without any slice whose entries are all in one other slice. */
+/** The oplog slices in order, without any slice whose entries are all in one other slice. */
 export function withoutCovered(slices: readonly Slice[]): Slice[] {
   const kept: Slice[] = [];
   for (const slice of slices.toSorted(compareRanges)) {

@@ -1,6 +1,6 @@
 // Compares the contents of two servers, collection by collection.
 
-/** What is compared of a collection or a view. Each field is text that is equal for equal contents. */
+/** What is compared of a collection or a view, to verify a restore. Each field is text that is equal for equal contents. */
 export interface Contents {
   /** The number of documents, and a hash of their bytes. */
   readonly documents: string;

@@ -1,17 +1,20 @@
-// The conditions under which a base may be taken, and may count, and under which a whole set may be restored.
+// The conditions under which a base backup may be taken, and counts as complete, and under which a whole set may be restored.
 import { compareReleases } from "../../../core/declared.js";
 import { InputError } from "../../../core/values.js";
 import { type Base, type Catalog, describeSpans, oldestFirst } from "./catalog.js";
 import { releaseOf } from "./moment.js";
 import { formatWall, isSameEntry, type Position } from "./position.js";
 
-/** A member that is further behind the primary than this is left to catch up, since a lock would put it further behind. */
+/**
+ * A member that is further behind the primary than this is left to catch up before a base backup is taken from it, since `fsyncLock` would
+ * put it further behind.
+ */
 const MAX_LAG_SECONDS = 30;
 
-/** A refusal that time will end, such as a member that is still syncing. */
+/** A refusal to take a backup that will end by itself, as when the member to be copied is still syncing. */
 export class NotYetError extends InputError {}
 
-/** What the member whose files are to be copied says about itself. */
+/** What the member whose files are to be copied for a base backup says about itself. */
 export interface MemberFacts {
   readonly host: string;
   readonly setId: string;
@@ -19,7 +22,7 @@ export interface MemberFacts {
   /** The member's `stateStr` in `replSetGetStatus`, such as SECONDARY. */
   readonly state: string;
   readonly votes: number;
-  /** Undefined if the member sees no primary. */
+  /** How far the member to be backed up lags behind the primary. Undefined if that member sees no primary. */
   readonly lagSeconds?: number;
   readonly hasStableCheckpoint: boolean;
   /** Whether mongod has the parameter `allowDocumentsGreaterThanMaxUserSize`, without which a large transaction cannot be replayed. */
@@ -39,56 +42,71 @@ export function requireLockableMember(member: MemberFacts, setId: string, mayLoc
   requireNoShard(member.isShard);
   if (!member.canReplayLargeEntries)
     throw new InputError(
-      `MongoDB ${member.server} cannot replay every oplog entry onto a copy of its files, so no base is taken. Upgrade to the newest 6.0, or to a later release.`,
+      `MongoDB ${member.server} cannot replay every oplog entry onto a copy of its files, so no base backup is taken. Upgrade to the newest 6.0, or to a later release.`,
     );
   if (state !== "SECONDARY" && state !== "PRIMARY")
-    throw new NotYetError(`The base waits for ${host} to join the set and copy its data. Its state is ${state}.`);
+    throw new NotYetError(
+      `The base backup waits for ${host} to join the set and copy its data. Its state is ${state}.`,
+    );
   if (member.setId !== setId)
     throw new InputError(`${host} is a member of another replica set than the one in the URI.`);
   if (member.votes > 0 && !mayLockVoter)
     throw new InputError(
       `${host} has a vote, so locking it can stop writes. Add a hidden member without a vote, or accept that with --lock-voter.`,
     );
-  if (lagSeconds === undefined) throw new NotYetError(`The base waits for ${host} to see a primary.`);
+  if (lagSeconds === undefined) throw new NotYetError(`The base backup waits for ${host} to see a primary.`);
   if (lagSeconds > MAX_LAG_SECONDS)
-    throw new NotYetError(`The base waits for ${host}, which lags more than ${MAX_LAG_SECONDS} s behind the primary.`);
+    throw new NotYetError(
+      `The base backup waits for ${host}, which lags more than ${MAX_LAG_SECONDS} s behind the primary.`,
+    );
   if (!member.hasStableCheckpoint)
-    throw new NotYetError(`The base waits for ${host} to write its first checkpoint of majority-committed data.`);
+    throw new NotYetError(
+      `The base backup waits for ${host} to write its first checkpoint of majority-committed data.`,
+    );
 }
 
 export interface LockFacts {
   readonly isLocked: boolean;
-  /** Another backup process has a connection to the member. */
+  /** True if another backup process has a connection to the member whose files are to be copied. */
   readonly otherProcessIsConnected: boolean;
-  /** The store says that a backup process was about to lock the member, and does not say that the process unlocked it. */
+  /**
+   * The backup store says that a backup process was about to lock the member with `fsyncLock`, and does not say that the process unlocked
+   * it.
+   */
   readonly isRecordedInStore: boolean;
 }
 
-/** Whether the member's `fsyncLock` was left by a backup process that was killed. Throws if the member is in someone else's use. */
+/**
+ * Whether the member's `fsyncLock` was left by a backup process that was killed. Throws if somebody else has locked the member, or another
+ * backup process is using it.
+ */
 export function isLockAbandoned(
   host: string,
   { isLocked, otherProcessIsConnected, isRecordedInStore }: LockFacts,
 ): boolean {
-  if (otherProcessIsConnected) throw new NotYetError(`Another base is being taken from ${host}.`);
+  if (otherProcessIsConnected) throw new NotYetError(`Another base backup is being taken from ${host}.`);
   if (isLocked && !isRecordedInStore)
-    throw new NotYetError(`The base waits for ${host}, which someone else has locked with fsyncLock.`);
+    throw new NotYetError(`The base backup waits for ${host}, which someone else has locked with fsyncLock.`);
   return isLocked;
 }
 
-/** Whether a file, named by its path within mongod's data directory, belongs in a base. WiredTiger.backup stands in for WiredTiger.wt. */
+/**
+ * Whether a file, named by its path within mongod's data directory, belongs in a base backup. WiredTiger.backup stands in for
+ * WiredTiger.wt.
+ */
 export const isDataFile = (path: string): boolean =>
   path !== "WiredTiger.wt" &&
   !path.startsWith("_tmp/") &&
   /\.wt$|^(WiredTiger(\.backup)?|storage\.bson|journal\/WiredTigerLog\.\d+)$/.test(path);
 
 /**
- * Whether a base's last oplog entry is majority-committed. `firstCommitted` is the set's first majority-committed entry at or after
+ * Whether a base backup's last oplog entry is majority-committed. `firstCommitted` is the set's first majority-committed entry at or after
  * `end`. Throws if that is another entry, because `end` can then never be found committed.
  */
 export function isEndCommitted(end: Position, firstCommitted: Position | undefined): boolean {
   if (!firstCommitted) return false;
   if (isSameEntry(firstCommitted, end)) return true;
-  throw new Error("The base's last write has been rolled back, or has left the oplog.");
+  throw new Error("The base backup's last write has been rolled back, or has left the oplog.");
 }
 
 /** A process that was started without the encryption key must not put unencrypted backups beside encrypted ones. */
@@ -97,12 +115,17 @@ export function requireKeyIfEncrypted({ bases }: Catalog, hasKey: boolean): void
     throw new InputError("The store's backups are encrypted. Set MONGO_BACKUP_KEY_FILE, or use another path.");
 }
 
-/** `unfinishedTime` is the time in the marker that a restore by URI keeps in its target, which has only part of its data meanwhile. */
+/**
+ * `unfinishedTime` is the time in the marker document that a restore into a running set keeps in that set, which has only part of its data
+ * meanwhile.
+ */
 export function requireNoUnfinishedRestore(unfinishedTime: Date | undefined): void {
-  if (unfinishedTime) throw new NotYetError("A restore into this set has not finished, so no base is taken.");
+  if (unfinishedTime) throw new NotYetError("A restore into this set has not finished, so no base backup is taken.");
 }
 
-/** A restore's marker may belong to a restore that is still running, so only --start-over may delete that restore's data. */
+/**
+ * The marker of an unfinished restore may belong to a restore that is still running, so only --start-over may delete that restore's data.
+ */
 export function requireStartOverIfUnfinished(unfinishedTime: Date | undefined, startOver: boolean | undefined): void {
   if (unfinishedTime && !startOver)
     throw new InputError(
@@ -127,8 +150,9 @@ export function requireTargetNotOlder(targetVersion: string, featureVersion: str
 }
 
 /**
- * The base from which a check replays the slices up to the span's newest base. It is the newest earlier base that a check has dealt
- * with, or else the oldest, so that every slice is replayed once. `bases` are the span's bases that mongod can open, oldest first.
+ * The base backup from which a restore check replays the oplog slices, to compare the result with the newest base backup. It is the newest
+ * earlier base backup that a restore check has covered, or else the oldest, so that every slice is replayed once. `bases` are the base
+ * backups that mongod can open in one gapless range of the oplog, oldest first.
  */
 export function baseToProveFrom(bases: readonly Base[], { checks }: Catalog): Base | undefined {
   const earlier = bases.slice(0, -1).filter(({ kind }) => kind === "files");

@@ -10,9 +10,12 @@ const REORDERED_ENTRIES = 1000;
 const COMMAND_OR_DELETE = ["c", "d"].map((op) => Buffer.from(`\x02op\0\x02\0\0\0${op}\0`));
 
 export interface Loss {
-  /** The last oplog entry before the loss. */
+  /** The last oplog entry before the drop, rename or large delete. */
   readonly before: Position;
-  /** The latest wall-clock time, in milliseconds since the epoch, that a restore can be given without including the loss. */
+  /**
+   * The latest wall-clock time, in milliseconds since the epoch, that a restore can be given without including the drop, rename or large
+   * delete.
+   */
   readonly time: number;
   readonly what: string;
 }
@@ -44,7 +47,10 @@ function describeDropOrRename({ op, ns, o }: OplogEntry, scope: string): string 
   return from && isInScope(from, scope) ? `${from} was renamed to ${to}` : undefined;
 }
 
-/** Is given the oplog in order, and collects the losses in `scope`. A delete is large if it takes at least `minDeletes` documents. */
+/**
+ * Is given the oplog in order, and collects the drops, renames and large deletes in the database or collection `scope`. A delete is large
+ * if it takes at least `minDeletes` documents.
+ */
 export class LossFinder {
   readonly #dropsAndRenames: Loss[] = [];
   readonly #endedDeletes: Deletes[] = [];
@@ -55,7 +61,7 @@ export class LossFinder {
     private readonly minDeletes: number,
   ) {}
 
-  /** `previous` is the position of the entry before the first of `entries`. */
+  /** `previous` is the oplog position of the entry before the first of `entries`. */
   read(previous: Position, entries: readonly Buffer[]): void {
     for (const [index, bytes] of entries.entries()) {
       if (!COMMAND_OR_DELETE.some((pattern) => bytes.includes(pattern))) continue;
@@ -67,7 +73,8 @@ export class LossFinder {
       for (const operation of operationsOf(entry)) {
         const what = describeDropOrRename(operation, this.scope);
         if (what) this.#dropsAndRenames.push({ ...momentBefore(), what });
-        // A retryable delete takes one document, so a job queue's steady `deleteOne` calls do not hide a `deleteMany`.
+        // Deletes that are retryable writes are not counted. Each takes only one document, and a job queue's steady `deleteOne` calls would
+        // otherwise hide the start of a `deleteMany`.
         const namespace = operation.ns.replace(".system.buckets.", ".");
         if (operation.op === "d" && operation.txnNumber === undefined && isInScope(namespace, this.scope))
           this.#countDelete(namespace, +entry.wall, momentBefore);
@@ -85,7 +92,7 @@ export class LossFinder {
     this.#openDeletes.set(namespace, { ...momentBefore(), namespace, count: 1, lastWall: wall });
   }
 
-  /** The losses found so far, oldest first. */
+  /** The drops, renames and large deletes found so far, oldest first. */
   get losses(): Loss[] {
     const deletes = [...this.#endedDeletes, ...this.#openDeletes.values()]
       .filter(({ count }) => count >= this.minDeletes)

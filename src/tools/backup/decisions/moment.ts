@@ -1,4 +1,5 @@
-// Turns the moment that a person asks for into one position in the oplog, and chooses the bases from which to reach that position.
+// Turns the moment that a person asks to restore into one position in the oplog, and chooses the base backups from which to reach that
+// position.
 import { compareReleases } from "../../../core/declared.js";
 import { InputError } from "../../../core/values.js";
 import {
@@ -15,13 +16,13 @@ import { comparePositions, formatPosition, formatWall, type OplogTimestamp, type
 /** Concurrent writes reach the oplog a few milliseconds out of wall-clock order. A larger disorder means that a clock was stepped. */
 export const CLOCK_JITTER_MS = 1000;
 
-/** A restore ends at the last oplog entry of `span` whose timestamp is not after `until`. */
+/** A restore ends at the last oplog entry of `span` (a gapless range of the stored oplog) whose timestamp is not after `until`. */
 export interface Destination {
   readonly span: Span;
   readonly until: OplogTimestamp;
 }
 
-/** The periods that can be restored: all of them, or only the period that begins at the base with this id. */
+/** The periods of time to which the backups can restore: all of them, or only the period that begins at the base backup with this id. */
 export function spansFrom(catalog: Catalog, baseId: string | undefined): Span[] {
   if (baseId === undefined) return restorableSpans(catalog);
   const bases = catalog.bases.filter(({ id }) => id.toLowerCase() === baseId.trim().toLowerCase());
@@ -29,14 +30,17 @@ export function spansFrom(catalog: Catalog, baseId: string | undefined): Span[] 
   return restorableSpans({ ...catalog, bases });
 }
 
-/** The end of the newest period. Refused if the store has newer writes that no base leads to, unless a person has chosen the base. */
+/**
+ * What `--time latest` restores: the end of the newest period that can be restored. Refused if the backup store has newer writes that no
+ * base backup leads to, unless a person has chosen the base.
+ */
 export function latestDestination(catalog: Catalog, baseId: string | undefined): Destination {
   const span = spansFrom(catalog, baseId).at(-1);
   if (!span) throw new InputError(describeSpans(catalog));
   const newest = spansOf(catalog).at(-1) as Span;
   if (baseId === undefined && newest.bases.length === 0)
     throw new InputError(
-      `The store has writes up to ${formatWall(newest.to.wall)}, but there is a gap before them, so latest cannot be restored. Give a time. ${describeSpans(catalog)}`,
+      `The store has writes up to ${formatWall(newest.to.wall)}, but there is a gap in the stored oplog before them, so latest cannot be restored. Give a time. ${describeSpans(catalog)}`,
     );
   return { span, until: span.to };
 }
@@ -51,8 +55,9 @@ export const mayPassTime = ({ from, to }: OplogRange, wall: number): boolean =>
   Math.min(from.wall, to.wall) <= wall + CLOCK_JITTER_MS && Math.max(from.wall, to.wall) >= wall - CLOCK_JITTER_MS;
 
 /**
- * The last entry of the span whose wall-clock time is not after `wall`. If a clock was stepped, the span can pass that time more than
- * once, and there is one destination for each. `positions` are those of the entries in the slices for which `mayPassTime` holds.
+ * The last entry in a gapless range of the oplog whose wall-clock time is not after `wall`. If a clock was stepped, the oplog can pass that
+ * time more than once, and one place to end the restore is returned for each. `positions` are those of the entries in the oplog slices for
+ * which `mayPassTime` holds.
  */
 export function destinationsAtTime(span: Span, positions: readonly Position[], wall: number): Destination[] {
   const inSpan = positions.filter((position) => comparePositions(span.from, position) < 0);
@@ -69,7 +74,7 @@ export function destinationsAtTime(span: Span, positions: readonly Position[], w
   return (last && reachedTime ? [...ends, last] : ends).map((until) => ({ span, until }));
 }
 
-/** The one destination that fits what was asked. Throws if none does, or several do. */
+/** The one oplog position that fits the moment that a person asked to restore. Throws if none does, or several do. */
 export function onlyDestination(found: readonly Destination[], asked: string, catalog: Catalog): Destination {
   const [first] = found;
   if (!first) throw new InputError(`The backups do not hold ${asked}. ${describeSpans(catalog)}`);
@@ -79,20 +84,25 @@ export function onlyDestination(found: readonly Destination[], asked: string, ca
     return `\n  --time ${formatPosition(until)} --base ${base.id}`;
   });
   throw new InputError(
-    `The oplog passes ${asked} more than once, because a clock was stepped or the set's history forked. Choose one position; the last is the newest:${choices.join("")}`,
+    `The oplog passes ${asked} more than once, because a clock was stepped or the set's history forked. Choose one oplog position; the last is the newest:${choices.join("")}`,
   );
 }
 
 export const releaseOf = (version: string): string => version.split(".").slice(0, 2).join(".");
 
-/** Whether this mongod version can restore the base. A mongod opens the files of its own release, and those of the release before. */
+/**
+ * Whether this mongod version can restore the base backup. A mongod opens the files of its own release, and those of the release before.
+ */
 export function canOpen(mongodVersion: string, { server, featureVersion }: Base): boolean {
   if (compareReleases(server, mongodVersion) > 0) return false;
   const [major = 0, minor] = mongodVersion.split(".").map(Number);
   return featureVersion === undefined || parseInt(featureVersion) >= (minor === 0 ? major - 1 : major);
 }
 
-/** The bases that lead to the destination and that this mongod version can restore, newest first. Throws if there is none. */
+/**
+ * The base backups from which the oplog leads to the moment to be restored, and that this mongod version can restore, newest first. Throws
+ * if there is none.
+ */
 export function basesLeadingTo({ span, until }: Destination, mongodVersion: string): Base[] {
   const bases = span.bases.filter(({ end }) => comparePositions(end, until) <= 0).reverse();
   const usable = bases.filter((base) => canOpen(mongodVersion, base));

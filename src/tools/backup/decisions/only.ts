@@ -2,18 +2,21 @@
 import { InputError } from "../../../core/values.js";
 import { isInScope } from "./losses.js";
 
-/** What to do about the live collection: leave it and use another name, add to it, or move it aside. "new" requires that there is none. */
+/**
+ * What a restore with `--only` does about the live collection: leave it and use another name, add to it, or move it aside. "new" requires
+ * that there is none.
+ */
 export type OnlyMode = { readonly kind: "new" | "merge" | "replace" } | { readonly kind: "as"; readonly name: string };
 
 export interface Listed {
-  /** Such as shop.orders. */
+  /** The database and the collection, such as shop.orders. */
   readonly namespace: string;
   readonly type: "collection" | "capped" | "view" | "timeseries";
 }
 
 export interface OnlyStep {
   readonly source: Listed;
-  /** The namespace in the live set. */
+  /** The database and collection in the live set that the restored collection goes to. */
   readonly target: string;
   readonly action: "create" | "merge" | "replace" | "leave";
 }
@@ -37,7 +40,10 @@ export function splitNamespace(namespace: string): [database: string, collection
   return [database, rest.join(".")];
 }
 
-/** The scope that `--as` names. For a collection, a name without a dot is a collection in the same database. */
+/**
+ * The database or collection that `--as` names as the target of a restore. For a collection, a name without a dot is a collection in the
+ * same database.
+ */
 export function scopeAs(scope: string, typedName: string): string {
   const [[database, collection], name] = [splitNamespace(scope), typedName.trim()];
   if (!collection && name.includes("."))
@@ -51,7 +57,7 @@ function actionFor(source: Listed, live: Listed | undefined, { kind }: OnlyMode)
     throw new InputError(
       `${live.namespace} exists. Use --as NAME to restore beside it, --merge to add what is missing, or --replace to move it aside.`,
     );
-  // A view holds no documents, so the live view stays.
+  // A MongoDB view holds no documents, so restoring a view leaves the live view of that name as it is.
   if (source.type === "view" && live.type === "view") return "leave";
   const allowed = kind === "merge" ? ["collection"] : ["collection", "capped"];
   const other = [live, source].find(({ type }) => !allowed.includes(type));

@@ -1,4 +1,5 @@
-// A base's files are laid end to end, and cut into parts of one size. So the number of objects follows the bytes, and not the files.
+// A base backup's files are laid end to end, and cut into parts of one size. So the number of objects in the backup store depends on the
+// total size, and not on the number of files.
 
 export const PART_BYTES = 8 * 1024 * 1024;
 const ZEROS = Buffer.alloc(64 * 1024);
@@ -9,7 +10,7 @@ export interface DataFile {
   readonly bytes: number;
 }
 
-/** A piece of one file within one part. */
+/** A piece of one data file, within one of the equal-sized parts in which a base backup is stored. */
 export interface Piece {
   readonly path: string;
   readonly offsetInFile: number;
@@ -17,7 +18,7 @@ export interface Piece {
   readonly bytes: number;
 }
 
-/** The pieces of each part, in order. */
+/** For each of the equal-sized parts in which a base backup is stored, the pieces of data files that it holds, in order. */
 export function partsOf(files: readonly DataFile[], partBytes: number): Piece[][] {
   const parts: Piece[][] = [];
   let total = 0;
@@ -31,7 +32,10 @@ export function partsOf(files: readonly DataFile[], partBytes: number): Piece[][
   return parts;
 }
 
-/** Cuts the zeros off a part's end, in steps of 64 KiB. Each of WiredTiger's journal files is 100 MB long, and mostly zeros. */
+/**
+ * Cuts the zeros off the end of one part of a base backup, in steps of 64 KiB. Each of WiredTiger's journal files is 100 MB long, and
+ * mostly zeros.
+ */
 export function withoutTrailingZeros(part: Buffer): Buffer {
   let end = part.length;
   while (end >= ZEROS.length && ZEROS.equals(part.subarray(end - ZEROS.length, end))) end -= ZEROS.length;

@@ -1,4 +1,4 @@
-// Decides which bases and slices a store no longer needs, and which small slices to merge into one.
+// Decides which base backups and oplog slices a backup store no longer needs, and which small slices to merge into one.
 import {
   type Base,
   baseIdPrefixAt,
@@ -12,17 +12,19 @@ import {
 import { comparePositions } from "./position.js";
 
 export const DAY_MS = 86_400_000;
-/** A slice is held in memory, so it ends with the oplog entry that takes its size past this limit. */
+/** An oplog slice is held in memory, so it ends with the oplog entry that takes its size past this limit. */
 export const FULL_SLICE_BYTES = 8 * 1024 * 1024;
 
 /**
- * The oldest time that must stay restorable. It is counted back from the store's newest write if that is older than `now`, so that
- * backups which have stopped, or a wrong clock, do not empty the store.
+ * The oldest time to which the backups must still be able to restore. It is counted back from the backup store's newest write if that is
+ * older than `now`, so that backups which have stopped, or a wrong clock, do not empty the store.
  */
 export const cutoffOf = (catalog: Catalog, keepDays: number, now: number): number =>
   Math.min(now, spansOf(catalog).at(-1)?.to.wall ?? now) - keepDays * DAY_MS;
 
-/** The bases that a time since `cutoff` needs, the newest base, and the newest base that has passed a check. */
+/**
+ * The base backups to keep: those needed to restore any time since `cutoff`, the newest, and the newest that has passed a restore check.
+ */
 export function keptBases(catalog: Catalog, cutoff: number): Base[] {
   const bases = oldestFirst(catalog.bases);
   const lastBeforeCutoff = restorableSpans(catalog)
@@ -33,9 +35,9 @@ export function keptBases(catalog: Catalog, cutoff: number): Base[] {
 }
 
 /**
- * Whether the objects of a base must stay in the store. The catalog lacks two kinds of base. A damaged base may yet be of use to a
- * person, so it stays until the cutoff. Parts without a manifest may belong to a base that is still being taken, so they stay for a
- * day. Both kinds stay for as long as the catalog has no newer base.
+ * Whether the objects of a base backup must stay in the backup store. The store's catalog leaves out two kinds of base backup. A damaged
+ * base may yet be of use to a person, so it stays until the retention period has passed. Parts without a manifest may belong to a base that
+ * is still being taken, so they stay for a day. Both kinds stay for as long as the catalog has no newer base.
  */
 export function isBaseNeeded(
   { id, hasManifest }: { readonly id: string; readonly hasManifest: boolean },
@@ -48,18 +50,21 @@ export function isBaseNeeded(
   return id >= baseIdPrefixAt(hasManifest ? cutoff : now - DAY_MS) || !bases.some((base) => base.id > id);
 }
 
-/** A slice has expired if it ends before every kept base of its branch. A branch that has no base keeps its slices until the cutoff. */
+/**
+ * An oplog slice has expired if it ends before every kept base backup of its branch (one unbroken line of the oplog's history). A branch
+ * that has no base keeps its slices until the cutoff.
+ */
 export function isExpired({ branch, to }: Slice, kept: readonly Base[], cutoff: number): boolean {
   const oldest = kept.find((base) => base.branch === branch);
   return oldest ? comparePositions(to, oldest.end) <= 0 : to.wall < cutoff;
 }
 
-/** Slices are merged only with others that begin in the same hour, so that new slices never cause old ones to be written again. */
+/** Oplog slices are merged only with others that begin in the same hour, so that new slices never cause old ones to be written again. */
 export const hourOf = ({ from }: Pick<Slice, "from">): number => Math.floor(from.seconds / 3600);
 
 /**
- * Given the slices of one hour, returns the groups to merge into one slice each, and the slices that an earlier merge has made
- * redundant. Those are deleted only by the run after their merge, so a reader who is listing the store meanwhile finds no gap.
+ * Given the oplog slices of one hour, returns the groups to merge into one slice each, and the slices that an earlier merge has made
+ * redundant. Those are deleted only by the run after their merge, so a reader who is listing the backup store meanwhile finds no gap.
  */
 export function planMerges(slices: readonly Slice[]): { groups: Slice[][]; redundant: Slice[] } {
   const needed = withoutCovered(slices.filter(({ bytes }) => bytes !== undefined));

@@ -39,7 +39,8 @@ async function replay(target: Server, source: AsyncIterable<Buffer>): Promise<vo
     const tool = target.start("mongorestore", [...RESTORE_FLAGS, `--oplogFile=${pipe}`, dump]);
     await feed(tool, source, createWriteStream(pipe, { highWaterMark: CHUNK_BYTES }));
   } finally {
-    // Opening a named pipe for writing blocks until there is a reader. If mongorestore failed before opening the pipe, this unblocks us.
+    // Opening a named pipe for writing blocks until there is a reader. If mongorestore failed before opening the pipe, this open for
+    // reading unblocks the writer.
     await open(pipe, constants.O_RDONLY | constants.O_NONBLOCK).then(
       (file) => file.close(),
       () => undefined,

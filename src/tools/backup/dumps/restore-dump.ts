@@ -1,4 +1,4 @@
-// Restores a base of format 3, which is a mongodump archive. No such base is written any more.
+// Restores a base backup that release 8672e97 made, which is a mongodump archive. Later releases copy a member's files instead.
 import { createHash } from "node:crypto";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
@@ -16,7 +16,7 @@ interface Dump {
   readonly sha256: string;
 }
 
-/** Reads the archive in ranges, so that a download that breaks off is resumed. Throws at the end if the archive is damaged. */
+/** Reads the mongodump archive in ranges, so that a download that breaks off is resumed. Throws at the end if the archive is damaged. */
 async function* archiveOf(
   store: Store,
   { id, bytes, sha256 }: Dump,
@@ -33,7 +33,7 @@ async function* archiveOf(
   if (hash.digest("hex") !== sha256) throw new DamageError(archiveKey(id));
 }
 
-/** Restores the dump, and then the oplog entries after it, into a standalone mongod that has no data. */
+/** Restores a mongodump archive, and then the oplog entries after it, into a standalone mongod that has no data. */
 export async function restoreDump(
   target: Server,
   store: Store,
@@ -41,7 +41,7 @@ export async function restoreDump(
   batches: AsyncIterable<readonly Buffer[]>,
   progress: Progress,
 ): Promise<void> {
-  // mongorestore would fail on a damaged archive with an error that does not say so, and no older base would be tried.
+  // mongorestore would fail on a damaged archive with an error that does not say so, and no older base backup would be tried.
   for await (const _ of archiveOf(store, dump, (fraction) => progress("Verifying the base", fraction)));
   const [stored, archive] = [
     archiveOf(store, dump, (fraction) => progress("Restoring the base", fraction)),

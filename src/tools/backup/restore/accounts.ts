@@ -11,7 +11,10 @@ export async function accountsOf({ client }: Server): Promise<string[]> {
   return accounts;
 }
 
-/** Deletes the users and roles that `isUnwanted` accepts from a restore's private mongod. The roles that others hold stay as they are. */
+/**
+ * Deletes the users and roles that `isUnwanted` accepts from a restore's private mongod. The other users' and roles' lists of roles stay as
+ * they are.
+ */
 export async function dropAccounts(
   server: Server,
   isUnwanted: (account: string) => boolean = () => true,
@@ -30,7 +33,10 @@ export async function replaceUser(server: Server, { name, database, roles, passw
   await server.client.db(database).command({ createUser: name, pwd: password(), roles });
 }
 
-/** A sidecar drops a user that has its mark and is not declared. The restored users are the backup's, whatever the new set declares. */
+/**
+ * A sidecar drops a user that has the sidecar's marker in its `customData` and is not in the users file. The markers are removed, so that
+ * the backup's users stay whatever the new set declares.
+ */
 export async function clearSidecarMarks({ client }: Server): Promise<void> {
   const mark = `customData.${USER_MARK_FIELD}`;
   await client

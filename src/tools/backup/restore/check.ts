@@ -1,5 +1,6 @@
-// The check proves the chain of backups. An earlier base, rolled forward through every slice up to the newest base, must equal that
-// newest base, which came by another way. The newest moment is then restored, and every collection is validated.
+// The restore check proves that the backups can be restored. An earlier base backup, rolled forward through every oplog slice up to the
+// newest base, must equal that newest base, which was copied from a member's files. The newest moment is then restored, and every
+// collection is validated.
 import { InputError, messageOf } from "../../../core/values.js";
 import { collectionsOf, replicatedCollectionsOf } from "../collections.js";
 import { type Base, describeSpans, restorableSpans, type Span } from "../decisions/catalog.js";
@@ -13,7 +14,10 @@ import { contentsByNamespace, readContents } from "./contents.js";
 import { localMongodVersion } from "./mongod.js";
 import { type Restorer, withScratchRestored } from "./restore.js";
 
-/** The backups are at fault, and not the store's connection or the scratch space. `isMismatch` is false for a damaged object. */
+/**
+ * A restore check has failed because of the backups themselves, and not the backup store's connection or the scratch space. `isMismatch` is
+ * false for a damaged object.
+ */
 export class CheckFailure extends Error {
   constructor(
     message: string,
@@ -24,7 +28,10 @@ export class CheckFailure extends Error {
 }
 
 export interface CheckOptions {
-  /** Whether to prove the chain to the newest base even if an earlier check has done so. */
+  /**
+   * Whether to replay the oplog slices from an earlier base backup and compare the result with the newest base backup, even if an earlier
+   * restore check has done so.
+   */
   readonly repeatProof: boolean;
   readonly onDamage: (error: DamageError) => Promise<void>;
 }
@@ -41,7 +48,7 @@ export const describeCheckResult = ({ newest, provenFrom, reached, collections, 
   (provenFrom ? `The base ${provenFrom.id} and its slices give the same data as the base ${newest.id}. ` : "") +
   `Restored ${formatWall(reached.wall)}: ${documents} documents in ${collections} collections are valid.`;
 
-/** `config` is left out, because each member writes some of its collections for itself. */
+/** The `config` database is left out of the comparison, because each member writes some of its collections for itself. */
 function contentsAt(restorer: Restorer, span: Span, base: Base, until: Position): Promise<Map<string, Contents>> {
   return withScratchRestored(restorer, { span: { ...span, bases: [base] }, until }, async (server) => {
     restorer.progress("Hashing the collections");

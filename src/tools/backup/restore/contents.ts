@@ -1,4 +1,4 @@
-// Reads what is compared of a collection: a hash of its documents, its indexes and its options.
+// Reads what is compared of a collection to verify a restore: a hash of its documents, its indexes and its options.
 import { hash } from "node:crypto";
 import { BSON, type Document } from "mongodb";
 import { type FoundCollection, indexesOf } from "../collections.js";

@@ -1,11 +1,12 @@
-// `backup find`: reads every slice that can be restored, and returns the drops, renames and large deletes in a collection or database.
+// The `backup find` command: reads every oplog slice that can be restored, and returns the drops, renames and large deletes in a collection
+// or database.
 import { restorableSpans } from "../decisions/catalog.js";
 import { type Loss, LossFinder } from "../decisions/losses.js";
 import type { Progress } from "../progress.js";
 import { batchesOf } from "../store/entries.js";
 import type { Repository } from "../store/repository.js";
 
-/** `since` is a time, in milliseconds since the epoch. The search begins at the last base before it. */
+/** `since` is a time, in milliseconds since the epoch. The search begins at the last base backup before it. */
 export async function findLosses(
   repository: Repository,
   { scope, minDeletes, since }: { scope: string; minDeletes: number; since: number },

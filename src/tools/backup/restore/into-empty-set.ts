@@ -15,14 +15,17 @@ import { recordRestore, type WholeRestore } from "./to-directory.js";
 
 const MAJORITY = { writeConcern: { w: "majority" } } as const;
 
-/** Throws unless the target's server can hold the restored data. A dump records only the version of its server. */
+/**
+ * Throws unless the target's server can hold the restored data. A base backup that an earlier release made with mongodump records only the
+ * version of its server.
+ */
 export async function requireSuitableTarget(target: Server, restoredServer: Server, { base }: Restored): Promise<void> {
   const { featureCompatibilityVersion } = await restoredServer.run({ getParameter: 1, featureCompatibilityVersion: 1 });
   const needed = base.kind === "dump" ? releaseOf(base.server) : featureCompatibilityVersion.version;
   requireTargetNotOlder((await target.run({ buildInfo: 1 })).version, needed);
 }
 
-/** Returns the marker of an unfinished restore, if the target has one. Throws if the target may not be restored into. */
+/** Returns the marker document of an unfinished restore, if the target set has one. Throws if the target may not be restored into. */
 async function inspectTarget(
   target: Server,
   { repository }: Restorer,
@@ -55,7 +58,7 @@ export async function restoreIntoEmptySet(
   return withScratchRestored(restorer, request.destination, async (source, restored) => {
     await requireSuitableTarget(target, source, restored);
     await target.start("mongorestore", ["--version"]).done;
-    // Fetching the backup may have taken hours, so the target is inspected again.
+    // Fetching the backup may have taken hours, so the target set is checked again for data.
     const unfinished = await inspectTarget(target, restorer, request);
     const marker = unfinished ?? {
       _id: RESTORE_MARKER.id,

@@ -19,7 +19,7 @@ const MAX_SWAPS = 200;
 
 export interface OnlyRequest {
   readonly destination: Destination;
-  /** A database, or a collection such as shop.orders. */
+  /** What to restore: a database, or a collection such as shop.orders. */
   readonly scope: string;
   readonly mode: OnlyMode;
 }
@@ -49,8 +49,9 @@ const tryRename = (db: Db, from: string, to: string): Promise<boolean> =>
   );
 
 /**
- * Moves the live collection aside, and gives its name to the staged collection. MongoDB cannot do both in one step, and a write in
- * between creates the collection anew. Such a collection is moved aside too, and its documents join those of the first.
+ * Moves the live collection aside, and gives its name to the restored collection, which was filled under a temporary name. MongoDB cannot
+ * do both in one step, and a write in between creates the collection anew. Such a collection is moved aside too, and its documents join
+ * those of the first.
  */
 async function swap(db: Db, staged: string, name: string): Promise<string> {
   const keptName = `${name.slice(0, 140)}_before_${baseIdPrefixAt(Date.now())}`;
@@ -61,7 +62,8 @@ async function swap(db: Db, staged: string, name: string): Promise<string> {
         `${name} is written too often to be replaced. Its documents are in ${keptName} and its numbered siblings.`,
       );
     const aside = movedAside.length === 0 ? keptName : `${keptName}_${movedAside.length}`;
-    // The second rename is sent at once, so that it waits for the collection's lock right behind the first.
+    // The rename that puts the restored collection in place is sent at once, so that it waits for the collection's lock right behind the
+    // rename that moves the live collection aside.
     const [wasMoved, wasRenamed] = await Promise.all([tryRename(db, name, aside), tryRename(db, staged, name)]);
     if (wasMoved) movedAside.push(aside);
     isSwapped = wasRenamed || (await tryRename(db, staged, name));
@@ -80,7 +82,10 @@ async function swap(db: Db, staged: string, name: string): Promise<string> {
   return [keptName, ...leftovers].map((each) => `${db.databaseName}.${each}`).join(" and ");
 }
 
-/** Copies a collection or view to a name that is free, and compares the copy. Returns what the copy holds, in words. */
+/**
+ * Copies a restored collection or view to an unused name in the live set, and compares the copy with the original. Returns what the copy
+ * holds, in words.
+ */
 async function copyAndCompare(
   source: Server,
   restored: FoundCollection,
@@ -105,7 +110,7 @@ async function takeStep(source: Server, target: Server, step: OnlyStep): Promise
   // Views and time series collections cannot be renamed.
   if (restored.type !== "collection")
     return [`Made ${step.target}: ${await copyAndCompare(source, restored, target, step.target)}.`];
-  // The collection is filled under another name, so that no client sees a part of it, or writes into the copy.
+  // The restored collection is filled under another name, so that no client sees a part of it, or writes into the copy.
   const [[database, name], staged] = [splitNamespace(step.target), `restoring_${randomBytes(4).toString("hex")}`];
   const db = target.client.db(database);
   const work = async (): Promise<string[]> => {
@@ -115,11 +120,11 @@ async function takeStep(source: Server, target: Server, step: OnlyStep): Promise
       throw new Error(`${step.target} was created during the restore, and is left as it is. Use --merge or --replace.`);
     return [made, `The collection that it replaces is now ${await swap(db, staged, name)}.`];
   };
-  // This drop also waits until a majority has the renames.
+  // Dropping the temporary collection with w: "majority" also waits until a majority has the renames before it.
   return withUndo(work, () => db.dropCollection(staged, { writeConcern: { w: "majority" } }));
 }
 
-/** `say` is given a sentence for each thing that was done, as soon as it is done. */
+/** `say` is given a sentence for each collection or view that was restored, as soon as it is done. */
 export async function restoreIntoLiveSet(
   restorer: Restorer,
   { destination, scope, mode }: OnlyRequest,
@@ -127,7 +132,7 @@ export async function restoreIntoLiveSet(
   say: (sentence: string) => void,
 ): Promise<Restored> {
   const readLive = async (): Promise<Listed[]> => listedOf(await collectionsOf(target));
-  // A collection that exists is refused before the backup is fetched.
+  // A restore onto a collection that already exists in the live set is refused before the backup is fetched.
   const live = await readLive();
   if (scope.includes(".") && (mode.kind === "new" || mode.kind === "as"))
     planOnly(scope, mode, [{ namespace: scope, type: "collection" }], live);

@@ -10,7 +10,10 @@ const IDS_AT_ONCE = 5000;
 /** Reads only `_id`, with each number in the BSON type that it has. */
 const ONLY_IDS = { projection: { _id: 1 }, promoteValues: false } as const;
 
-/** Deletes from the private copy every document whose `_id` the live collection has, and returns how many documents are left. */
+/**
+ * Deletes from the restore's private copy of a collection every document whose `_id` the live collection has, and returns how many
+ * documents are left.
+ */
 async function keepOnlyMissing(restored: Collection, live: Collection): Promise<number> {
   const deletePresent = async (documents: readonly Document[]): Promise<void> => {
     const present = await live.find({ _id: { $in: documents.map(({ _id }) => _id) } }, ONLY_IDS).toArray();
@@ -32,7 +35,7 @@ async function wouldExpireLiveDocuments(
   return (await live.findOne({ $and: [expired, partialFilterExpression ?? {}] }, ONLY_IDS)) !== null;
 }
 
-/** Returns sentences that say what was done. */
+/** Merges a restored collection into the live collection, and returns sentences that say what was added. */
 export async function mergeInto(
   source: Server,
   restored: FoundCollection,

@@ -12,7 +12,10 @@ import { withScratchDirectory } from "./scratch.js";
 
 /** The id of mongod's log entry "Waiting for connections". */
 const LISTENING = 23_016;
-/** Nothing may change the data of its own accord. Oplog entries nest a user's deepest document a few levels deeper still. */
+/**
+ * The restore's mongod must not change the data by itself, as by expiring documents. Its limit on nesting is raised, since an oplog entry
+ * nests a user's document a few levels deeper.
+ */
 const PARAMETERS = {
   ttlMonitorEnabled: false,
   disableLogicalSessionCacheRefresh: true,

@@ -1,4 +1,4 @@
-// The one way to restore: from a position in the oplog to a data directory. Every kind of restore, and the check, begins here.
+// The one way to restore: from a position in the oplog to a data directory. Every kind of restore, and the restore check, begins here.
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Document } from "mongodb";
@@ -24,7 +24,7 @@ export interface Restorer {
   readonly repository: Repository;
   readonly progress: Progress;
   readonly cacheGb?: number;
-  /** Called for a damaged base, before an older base is tried. Without it, a damaged base ends the restore. */
+  /** Called for a damaged base backup, before an older base is tried. Without it, a damaged base ends the restore. */
   readonly onDamagedBase?: (error: DamageError) => void;
 }
 
@@ -40,7 +40,7 @@ export type UseRestored<T> = (server: Server, restored: Restored) => Promise<T>;
 export const describeRestored = ({ base, reached }: Restored, moment: Moment): string =>
   `Restored ${formatWall(moment.kind === "time" ? moment.wall : reached.wall)}, up to the position ${formatPosition(reached)}, from the base ${base.id}.`;
 
-/** Turns a moment into one position. `baseId` is the base to start from, if a person has chosen one. */
+/** Turns the moment to be restored into one oplog position. `baseId` is the base backup to start from, if a person has chosen one. */
 export async function findDestination(
   repository: Repository,
   moment: Moment,
@@ -70,7 +70,10 @@ export async function findDestination(
   return moments.onlyDestination(found, formatWall(moment.wall), catalog);
 }
 
-/** Drops what belonged to the old set, and the index builds and temporary collections that were unfinished at the restored moment. */
+/**
+ * Drops the replica set state of the set that was backed up, and the index builds and temporary collections that were unfinished at the
+ * restored moment.
+ */
 async function dropLeftovers(server: Server): Promise<void> {
   for (const { db, name, type, options } of await replicatedCollectionsOf(server)) {
     if (options?.temp) await db.dropCollection(name);
@@ -119,8 +122,8 @@ async function restoreFrom<T>(
 }
 
 /**
- * Makes `directory` anew, restores into it, and runs `use` with a standalone mongod on it. mongod is then shut down cleanly.
- * Until `validate` has run, the counts that mongod keeps for its collections are those of the base.
+ * Makes `directory` anew, restores into it, and runs `use` with a standalone mongod on it. mongod is then shut down cleanly. Until
+ * `validate` has run, the counts that mongod keeps for its collections are those of the base backup.
  */
 export async function withRestored<T>(
   restorer: Restorer,
@@ -140,7 +143,7 @@ export async function withRestored<T>(
       damage.push(error.message);
     }
   }
-  throw new InputError(`${damage.join(" ")} No other base leads to that time.`);
+  throw new InputError(`${damage.join(" ")} No other base backup leads to that time.`);
 }
 
 /** Like `withRestored`, in a directory under TMPDIR that is deleted afterwards. */

@@ -1,5 +1,5 @@
-// Restores a base of files: writes the files, appends the slices' entries to their oplog, and has mongod replay those entries, as it
-// would after a crash.
+// Restores a base backup that consists of a member's files: writes the files, appends the oplog slices' entries to their oplog, and has
+// mongod replay those entries, as it would after a crash.
 import { mkdir, open, truncate, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type Document, Timestamp } from "mongodb";
@@ -20,9 +20,9 @@ const PARTS_AT_ONCE = 4;
 const REPLAY_PARAMETERS = {
   recoverFromOplogAsStandalone: true,
   takeUnstableCheckpointOnShutdown: true,
-  // mongod then keeps no older versions of the documents that it changes.
+  // With this parameter, the mongod that replays the oplog keeps no older versions of the documents that it changes.
   startupRecoveryForRestore: true,
-  // mongod then logs each batch that it replays, with the number of entries so far.
+  // With this parameter, mongod logs each batch of oplog entries that it replays, with the number of entries so far.
   logComponentVerbosity: { storage: { recovery: 2 } },
 };
 
@@ -42,7 +42,7 @@ export async function writeFiles(
   let done = 0;
   const writePart = async (pieces: readonly Piece[], index: number): Promise<void> => {
     const part = await repository.readPart(id, manifest, index);
-    // A part is stored without its trailing zeros, and the files already have zeros there.
+    // Each part of a base backup is stored without its trailing zeros, and the files already have zeros there.
     for (const { path, offsetInFile, offsetInPart, bytes } of pieces.filter(
       (each) => each.offsetInPart < part.length,
     )) {
@@ -55,7 +55,7 @@ export async function writeFiles(
     }
     progress("Fetching the base", ++done / layout.length);
   };
-  // After a failure, the parts that are being written must have ended before the directory is used for another base.
+  // After a failure, the writes of the base backup's parts must have ended before the directory is used for another base.
   const writing: Promise<void>[] = [];
   await pMap(layout, (pieces, index) => (writing[index] = writePart(pieces, index)), {
     concurrency: PARTS_AT_ONCE,
@@ -87,7 +87,7 @@ export async function rollForward(
     async (server, socket) => {
       await requireOplogEndsAtBase(server, base);
       await appendToOplog(socket, counted());
-      // mongod would cut off every entry after this point before it replays the oplog. A zero timestamp cuts off none.
+      // mongod would cut off every entry after `oplogTruncateAfterPoint` before it replays the oplog. A zero timestamp cuts off none.
       const point = server.client.db("local").collection("replset.oplogTruncateAfterPoint");
       await point.updateMany({}, { $set: { oplogTruncateAfterPoint: new Timestamp({ t: 0, i: 0 }) } });
     },

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { withUndo } from "../exit-tasks.js";
 
 const PREFIX = "mongo-check-";
-/** A process listens on this socket in its directory, so that others can tell that the directory is still in use. */
+/** A backup process listens on this socket in its scratch directory, so that others can tell that the directory is still in use. */
 const IN_USE = "in-use.sock";
 const LISTENS_WITHIN_MS = 5000;
 
@@ -19,7 +19,9 @@ function isListening(socket: string): Promise<boolean> {
   );
 }
 
-/** Deletes the directories of killed processes, each of which may hold the whole database. Another user's directory is left. */
+/**
+ * Deletes the scratch directories of killed backup processes, each of which may hold the whole database. Another user's directory is left.
+ */
 async function removeAbandoned(): Promise<void> {
   for (const name of (await readdir(tmpdir())).filter((each) => each.startsWith(PREFIX))) {
     const directory = join(tmpdir(), name);

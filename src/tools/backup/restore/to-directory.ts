@@ -21,7 +21,7 @@ const COLLECTIONS_AT_ONCE = 4;
 
 export interface WholeRestore {
   readonly destination: Destination;
-  /** The moment as the person typed it. */
+  /** The moment to restore, as the person typed it. */
   readonly asked: string;
   readonly withoutUsers?: boolean;
   /** A user to make in a restored directory, in place of any user of that name in the backup. */
@@ -65,7 +65,10 @@ async function moveUp(directory: string): Promise<void> {
   await flushToDisk(directory);
 }
 
-/** The names in the directory, apart from those of an unfinished restore. A restore that was interrupted at its very end is completed. */
+/**
+ * The names of the files in a restore's target directory, apart from those of an unfinished restore. A restore that was interrupted at its
+ * very end is completed.
+ */
 export async function contentsOfDirectory(directory: string): Promise<string[]> {
   await mkdir(directory, { recursive: true, mode: 0o700 });
   if ((await readdir(directory)).includes(FINISHED)) await moveUp(directory);
@@ -92,7 +95,8 @@ export async function restoreToDirectory(
     });
   const work = async (): Promise<Restored> => {
     const result = await withRestored(restorer, request.destination, working, async (server, restored) => {
-      // The disk writes the base's files while mongod counts. mongod deletes some files meanwhile, so they are flushed again below.
+      // The base backup's files are flushed to disk while mongod corrects its collections' counts. mongod deletes some files meanwhile, so
+      // they are flushed again below.
       void flushAll().catch(() => undefined);
       if (request.withoutUsers) await dropAccounts(server);
       if (request.administrator) await replaceUser(server, request.administrator);

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import type { ByteRange, Store } from "./store.js";
 
 const DRAFTS_FOLDER = "unfinished";
-/** A draft file that has not been modified for this long has lost its writer, and is deleted. */
+/** A temporary file in the backup store that has not been modified for this long has lost its writer, and is deleted. */
 const ABANDONED_MS = 3_600_000;
 
 const unlessMissing = <T>(result: Promise<T>): Promise<T | undefined> =>
@@ -23,7 +23,7 @@ export class DirectoryStore implements Store {
   constructor(private readonly root: string) {}
 
   async *list(folder: string): AsyncGenerator<string> {
-    // `readdir` would hold every name twice.
+    // `opendir` is used because `readdir` would hold every file name in memory twice.
     const names: string[] = [];
     const directory = await unlessMissing(opendir(join(this.root, folder), { bufferSize: 1024 }));
     for await (const { name } of directory ?? []) names.push(name);

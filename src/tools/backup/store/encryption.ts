@@ -1,5 +1,5 @@
-// Encrypts a store's parts and slices with the user's key, in the message format of the AWS Encryption SDK (AES-256-GCM). The SDK is
-// used as a local library, and calls no service.
+// Encrypts a backup store's base backups and oplog slices with the user's key, in the message format of the AWS Encryption SDK
+// (AES-256-GCM). The SDK is used as a local library, and calls no service.
 import { createHash } from "node:crypto";
 import { buildDecrypt } from "@aws-crypto/decrypt-node";
 import { buildEncrypt } from "@aws-crypto/encrypt-node";
@@ -8,13 +8,13 @@ import { RawAesKeyringNode, RawAesWrappingSuiteIdentifier } from "@aws-crypto/ra
 import { InputError, messageOf } from "../../../core/values.js";
 import { DamageError, type Store } from "./store.js";
 
-/** An object is encrypted if its key ends in this suffix. */
+/** An object in the backup store is encrypted if its name ends in this suffix. */
 export const ENCRYPTED_SUFFIX = ".encrypted";
 const FRAME_BYTES = 1024 * 1024;
 
 const [{ encrypt }, { decrypt }] = [buildEncrypt(), buildDecrypt()];
 
-/** Encrypts with the first of its keys, and decrypts with any of them. Each key has 32 bytes. */
+/** Encrypts backups with the first of its keys, and decrypts with any of them. Each key has 32 bytes. */
 export class Cipher {
   readonly #keyrings: RawAesKeyringNode[];
 
@@ -24,7 +24,7 @@ export class Cipher {
         new RawAesKeyringNode({
           keyNamespace: "mongo-k8s-sidecar",
           keyName: createHash("sha256").update(key).digest("hex").slice(0, 16),
-          // The SDK wants a buffer that shares its memory with nothing else.
+          // The AWS Encryption SDK wants a buffer that shares its memory with nothing else.
           unencryptedMasterKey: new Uint8Array(key),
           wrappingSuite: RawAesWrappingSuiteIdentifier.AES256_GCM_IV12_TAG16_NO_PADDING,
         }),
@@ -44,7 +44,7 @@ export class Cipher {
   }
 }
 
-/** Wraps a store, so that objects whose keys end in `ENCRYPTED_SUFFIX` are encrypted when written, and decrypted when read. */
+/** Wraps a backup store, so that objects whose keys end in `ENCRYPTED_SUFFIX` are encrypted when written, and decrypted when read. */
 export function withEncryption(store: Store, cipher: Cipher | undefined): Store {
   const cipherFor = (key: string): Cipher | undefined => {
     if (!key.endsWith(ENCRYPTED_SUFFIX)) return undefined;
@@ -60,7 +60,7 @@ export function withEncryption(store: Store, cipher: Cipher | undefined): Store 
       const [needed, stored] = [cipherFor(key), await store.read(key, range)];
       if (!needed || !stored) return stored;
       return needed.decrypt(stored).catch((error: unknown) => {
-        // The SDK gives this message when the object names none of the keys.
+        // The AWS Encryption SDK gives this message when the object was encrypted with none of the given keys.
         if (!messageOf(error).includes("unencryptedDataKey has not been set")) throw new DamageError(key);
         throw new InputError(`${key} was encrypted with a key that MONGO_BACKUP_KEY_FILE does not have.`);
       });

@@ -1,4 +1,4 @@
-// Reads a stretch of the oplog out of a store's slices, and proves on the way that no entry is missing.
+// Reads a stretch of the oplog out of a backup store's oplog slices, and proves on the way that no entry is missing.
 import { pMapIterable } from "p-map";
 import type { Slice } from "../decisions/catalog.js";
 import { entryOf, positionOf } from "../decisions/oplog.js";
@@ -14,23 +14,25 @@ import { DamageError } from "./store.js";
 
 const SLICES_READ_AHEAD = 4;
 
-/** Consecutive oplog entries. `previous` is the position of the entry before the first, and `last` that of the last. */
+/** Consecutive oplog entries. `previous` is the oplog position of the entry before the first, and `last` that of the last. */
 export interface Batch {
   readonly previous: Position;
   readonly entries: readonly Buffer[];
   readonly last: Position;
-  /** No later entry belongs to the stretch that was asked for. */
+  /** True if these are the last oplog entries of the range that was asked for. */
   readonly reachesEnd: boolean;
 }
 
 export interface Stretch {
   readonly branch: number;
-  /** The entry after which the stretch begins. */
+  /** The oplog entry after which the range to be read begins. */
   readonly after: Position;
   readonly until: OplogTimestamp;
 }
 
-/** The slice's entries after the entry `previous`, up to the timestamp `until`. Throws if the slice does not go on from `previous`. */
+/**
+ * The oplog slice's entries after the entry `previous`, up to the timestamp `until`. Throws if the slice does not go on from `previous`.
+ */
 function batchOf(slice: Slice, all: readonly Buffer[], previous: Position, until: OplogTimestamp): Batch {
   const positionAt = (index: number): Position => (index < 0 ? slice.from : positionOf(entryOf(all[index] as Buffer)));
   const countUpTo = (limit: OplogTimestamp): number =>
@@ -39,7 +41,7 @@ function batchOf(slice: Slice, all: readonly Buffer[], previous: Position, until
       : all.findIndex((_, index) => comparePositions(positionAt(index), limit) > 0);
   const [start, end] = [countUpTo(previous), countUpTo(until)];
   if (!isSameEntry(positionAt(start - 1), previous))
-    throw new DamageError(slice.key, "does not follow on from the base or slice before it");
+    throw new DamageError(slice.key, "does not follow on from the base backup or oplog slice before it");
   return {
     previous,
     entries: all.slice(start, end),
@@ -48,7 +50,7 @@ function batchOf(slice: Slice, all: readonly Buffer[], previous: Position, until
   };
 }
 
-/** Yields the entries of these slices, in order, from the entry after `after` up to `until` or up to the first gap. */
+/** Yields the entries of these oplog slices, in order, from the entry after `after` up to `until` or up to the first gap in the oplog. */
 export async function* batchesIn(
   repository: Repository,
   slices: readonly Slice[],
@@ -66,8 +68,9 @@ export async function* batchesIn(
 }
 
 /**
- * Yields the stretch's entries, slice by slice. After a damaged or missing slice the store is listed again, since another slice may
- * hold the same entries: small slices are merged, and damaged ones are made again. Throws the damage if there is no such slice.
+ * Yields the entries in a range of the oplog, one oplog slice at a time. After a damaged or missing slice the backup store is listed again,
+ * since another slice may hold the same entries: small slices are merged, and damaged ones are made again. Throws the error about the
+ * damage if there is no such slice.
  */
 export async function* batchesOf(repository: Repository, { branch, after, until }: Stretch): AsyncGenerator<Batch> {
   const damage: DamageError[] = [];
@@ -90,6 +93,6 @@ export async function* batchesOf(repository: Repository, { branch, after, until 
       damage.push(error);
       continue;
     }
-    throw damage[0] ?? new Error(`The slice after ${formatWall(tip.wall)} has left the store.`);
+    throw damage[0] ?? new Error(`The oplog slice after ${formatWall(tip.wall)} has left the store.`);
   }
 }

@@ -12,7 +12,10 @@ import {
 } from "../decisions/catalog.js";
 import type { Position } from "../decisions/position.js";
 
-/** The `version` in every record and slice that this release writes. The dumps and slices of format 3 have version 1. */
+/**
+ * The `version` in every record and oplog slice that this release writes. The mongodump archives and slices of release 8672e97 have version
+ * 1.
+ */
 export const VERSION = 4;
 
 const SLICE_KEY =
@@ -30,7 +33,7 @@ const filesManifest = z.object({
   encrypted: z.boolean(),
   partBytes: z.number().check(z.positive()),
   files: z.array(z.object({ path: pathInDirectory, bytes: z.number() })),
-  /** The SHA-256 of each part, before any encryption. */
+  /** The SHA-256 of each part of the base backup, before any encryption. */
   parts: z.array(z.string()),
 });
 
@@ -59,14 +62,14 @@ export function requireKnownVersion(key: string, version: unknown): void {
 }
 
 export const newBaseId = (): string => `${baseIdPrefixAt(Date.now())}_${randomBytes(4).toString("hex")}`;
-/** The id of the base to which a manifest, a part or a dump's archive belongs. */
+/** The id of the base backup to which an object in the backup store (a manifest, a part or a mongodump archive) belongs. */
 export const baseIdIn = (key: string): string | undefined => BASE_OBJECT_KEY.exec(key)?.[1];
 
 const padded = (number: number): string => String(number).padStart(8, "0");
 export const manifestKey = (id: string): string => `bases/${id}.json`;
 export const archiveKey = (id: string): string => `bases/${id}.archive.gz`;
 export const partKey = (id: string, index: number, suffix: string): string => `parts/${id}.${padded(index)}${suffix}`;
-/** Two sets that claim a store at once write different keys, and the key that sorts last wins. */
+/** Two sets that claim a backup store at once write their ownership records under different names, and the name that sorts last wins. */
 export const newOwnerKey = ({ sequence }: Owner): string =>
   `owner/${padded(sequence)}-${randomBytes(4).toString("hex")}.json`;
 export const lockKey = (host: string): string => `locks/${host.toLowerCase().replace(/[^\w.-]/g, "_")}.json`;

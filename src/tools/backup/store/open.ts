@@ -1,4 +1,4 @@
-// Opens the store that a person has named, with the settings for S3 and for encryption from the environment.
+// Opens the backup store that a person has named, with the settings for S3 and for encryption from the environment.
 import { resolve } from "node:path";
 import { flag, InputError, messageOf, parseValue } from "../../../core/values.js";
 import { readSecretFile, showPath } from "../../../io/input/text-file.js";

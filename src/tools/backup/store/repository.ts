@@ -1,4 +1,4 @@
-// Reads and writes bases, slices and records in a store, verifies their checksums, and keeps the store's catalog.
+// Reads and writes base backups, oplog slices and records in a backup store, verifies their checksums, and keeps the store's catalog.
 import { createHash } from "node:crypto";
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
@@ -29,14 +29,14 @@ const unlessDamaged = <T>(read: Promise<T>): Promise<T | undefined> =>
   read.catch((error: unknown) => (error instanceof DamageError ? undefined : Promise.reject(error)));
 
 export class Repository {
-  /** The store's contents as of the last `refresh`, plus what this process has written since. */
+  /** The backup store's contents as of the last `refresh`, plus what this process has written since. */
   catalog = EMPTY_CATALOG;
-  /** For each `refresh` that is under way, what this process has written since that listing began. */
+  /** For each listing of the backup store (`refresh`) that is under way, what this process has written since that listing began. */
   readonly #writtenDuringListing = new Set<Update[]>();
 
   constructor(
     readonly store: Store,
-    /** Whether new parts and slices are encrypted. */
+    /** Whether new base backups and oplog slices are encrypted. */
     readonly encrypts = false,
   ) {}
 
@@ -62,8 +62,9 @@ export class Repository {
     let ranges: OplogRange[] = [];
     for await (const slice of this.allSlices()) if (!damaged.includes(slice.key)) ranges = withRange(ranges, slice);
     const checks = (checkKeys ?? []).flatMap((key) => layout.checkAt(key) ?? []);
-    // The owner is read last, so that no listed slice or base is on a later branch than the owner's.
-    // A restore needs no owner, so a damaged record stops only the writers, who call `readOwner` themselves.
+    // The record of which set owns the backup store is read last, so that no listed oplog slice or base backup is on a later branch of the
+    // oplog's history than that record names. A restore does not need the record, so a damaged record stops only the commands that write,
+    // which call `readOwner` themselves.
     return { owner: await unlessDamaged(this.readOwner()), bases, ranges, checks, damaged };
   }
 
@@ -77,7 +78,10 @@ export class Repository {
     return key === undefined ? undefined : this.#readRecord(key, layout.ownerSchema);
   }
 
-  /** Writes an owner's record, and returns the record that counts afterwards. That is another set's if both claimed the store at once. */
+  /**
+   * Writes a record of which set owns the backup store, and returns the record that counts afterwards. That is another set's if both
+   * claimed the store at once.
+   */
   async addOwner(claimed: Owner): Promise<Owner | undefined> {
     await this.writeRecord(layout.newOwnerKey(claimed), claimed);
     const owner = await this.readOwner();
@@ -85,7 +89,7 @@ export class Repository {
     return owner;
   }
 
-  /** Writes a part of a base, and returns its checksum. */
+  /** Writes a part of a base backup, and returns its checksum. */
   async addPart(id: string, index: number, part: Buffer): Promise<string> {
     await this.store.write(layout.partKey(id, index, suffixIf(this.encrypts)), part);
     return sha256Of(part);
@@ -95,7 +99,7 @@ export class Repository {
     return this.#readVerified(layout.partKey(id, index, suffixIf(encrypted)), parts[index]);
   }
 
-  /** Writes a base's manifest. The base's parts are written first, and count for nothing until the manifest exists. */
+  /** Writes a base backup's manifest. The base's parts are written first, and count for nothing until the manifest exists. */
   async addBase(id: string, manifest: layout.FilesManifest): Promise<Base> {
     await this.writeRecord(layout.manifestKey(id), manifest);
     const base = layout.baseOf(id, manifest);
@@ -107,12 +111,12 @@ export class Repository {
     return this.#readRecord(layout.manifestKey(id), layout.manifestSchema);
   }
 
-  /** A base whose manifest is damaged is treated as missing. */
+  /** A base backup whose manifest is damaged is treated as missing. */
   #readBase(id: string): Promise<Base | undefined> {
     return unlessDamaged(this.readManifest(id).then((manifest) => layout.baseOf(id, manifest)));
   }
 
-  /** Lists every slice in the store, damaged or not, in the order of the seconds at which the slices begin. */
+  /** Lists every oplog slice in the backup store, damaged or not, in the order of the seconds at which the slices begin. */
   async *allSlices(): AsyncGenerator<Slice> {
     for await (const key of this.store.list("slices")) {
       const slice = layout.sliceAt(key);
@@ -120,7 +124,7 @@ export class Repository {
     }
   }
 
-  /** Lists the undamaged slices that `isWanted` accepts, in order, without any whose entries are all in another. */
+  /** Lists the undamaged oplog slices that `isWanted` accepts, in order, without any whose entries are all in another. */
   async findSlices(isWanted: (slice: Slice) => boolean): Promise<Slice[]> {
     const found: Slice[] = [];
     for await (const slice of this.allSlices())
@@ -133,7 +137,7 @@ export class Repository {
     const compressed = await promisify(gzip)(plain, { level: 1, chunkSize: ZLIB_CHUNK_BYTES });
     const key = layout.sliceKey(range, sha256Of(compressed), plain.length, suffixIf(this.encrypts));
     await this.store.write(key, compressed);
-    // A damaged slice that is made again from the same oplog entries has the same key.
+    // A damaged oplog slice that is made again from the same oplog entries has the same key.
     if (this.catalog.damaged.includes(key)) await this.store.remove(layout.damageKey(key));
     this.#update((catalog) => ({
       ...catalog,
@@ -155,7 +159,10 @@ export class Repository {
     this.#update((catalog) => ({ ...catalog, checks: [...catalog.checks, check] }));
   }
 
-  /** Records in the store that a slice, or the base to which an object belongs, is damaged. The catalog then leaves it out. */
+  /**
+   * Records in the backup store that an oplog slice, or the base backup to which an object belongs, is damaged. The catalog then leaves it
+   * out.
+   */
   async markDamaged({ key, message }: DamageError): Promise<void> {
     const id = layout.baseIdIn(key);
     await this.writeRecord(layout.damageKey(id ? layout.manifestKey(id) : key), { message });

@@ -14,7 +14,7 @@ import { type ByteRange, type Store, withRetries } from "./store.js";
 
 export interface S3Settings {
   readonly bucket: string;
-  /** The path within the bucket. It is either empty, or ends in a slash. */
+  /** The backup store's path within the bucket. It is either empty, or ends in a slash. */
   readonly prefix: string;
   readonly region: string;
   readonly endpoint?: string;
@@ -25,7 +25,7 @@ export interface S3Settings {
   readonly credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
 }
 
-/** A refusal by the server, such as of a wrong key, would only be repeated. */
+/** A request that the S3 server refuses, as for a wrong access key, is not retried, since it would be refused again. */
 const mayPass = (error: Error): boolean =>
   !(error instanceof S3ServiceException) || error.$fault === "server" || error.$metadata.httpStatusCode === 429;
 

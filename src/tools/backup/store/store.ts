@@ -2,22 +2,22 @@
 import retry from "p-retry";
 import { InputError } from "../../../core/values.js";
 
-/** The bytes from `start` up to, but not including, `end`. */
+/** The bytes of a stored object from `start` up to, but not including, `end`. */
 export interface ByteRange {
   readonly start: number;
   readonly end: number;
 }
 
 export interface Store {
-  /** The keys in a folder, such as "bases/a.json" in "bases", in alphabetical order. */
+  /** The keys of the objects in one folder of the backup store, such as "bases/a.json" in "bases", in alphabetical order. */
   list(folder: string): AsyncIterable<string>;
-  /** Reads an object, or a range of an unencrypted object. Returns undefined if there is no such object. */
+  /** Reads an object from the backup store, or a range of an unencrypted object. Returns undefined if there is no such object. */
   read(key: string, range?: ByteRange): Promise<Buffer | undefined>;
   write(key: string, contents: Buffer): Promise<void>;
   remove(key: string): Promise<void>;
 }
 
-/** An object in the store is missing, differs from what was written, or does not continue the oplog before it. */
+/** An object in the backup store is missing, differs from what was written, or does not continue the oplog before it. */
 export class DamageError extends InputError {
   constructor(
     readonly key: string,
@@ -27,7 +27,10 @@ export class DamageError extends InputError {
   }
 }
 
-/** Repeats a transfer that breaks off, for about half a minute. No object is large, so little is transferred twice. */
+/**
+ * Repeats a transfer to or from the backup store that breaks off, for about half a minute. No object is large, so little is transferred
+ * twice.
+ */
 export const withRetries = <T>(transfer: () => Promise<T>, shouldRetry: (error: Error) => boolean): Promise<T> =>
   retry(transfer, { retries: 7, minTimeout: 250, shouldRetry });
 

@@ -1,5 +1,5 @@
-// Takes a base: locks one member with `fsyncLock`, copies its data files, and unlocks it. The base counts once its last oplog entry is
-// majority-committed.
+// Takes a base backup: locks one member with `fsyncLock`, copies its data files, and unlocks it. The backup counts as complete once its
+// last oplog entry is majority-committed.
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../../../core/values.js";
 import type { Base } from "../decisions/catalog.js";
@@ -17,7 +17,7 @@ import { firstCommittedFrom } from "./slices.js";
 
 const COMMIT_WAIT_MS = 120_000;
 
-/** The member to take bases from, and where this process can read that member's data directory. */
+/** The member to take base backups from, and where this process can read that member's data directory. */
 export interface BaseSource {
   readonly host: string;
   readonly dbPath: string;
@@ -29,7 +29,7 @@ async function waitUntilCommitted(set: Server, top: Omit<Position, "wall">): Pro
     const first = await firstCommittedFrom(set, top);
     if (isEndCommitted({ ...top, wall: 0 }, first)) return first as Position;
   }
-  throw new Error("The base's last write has not reached a majority.");
+  throw new Error("The base backup's last write has not reached a majority.");
 }
 
 export const describeBase = ({ id, end, bytes }: Base): string =>
@@ -71,7 +71,8 @@ export function takeBase(set: Server, repository: Repository, source: BaseSource
     try {
       const { end, ...copied } = await member.whileLocked(async () => {
         const top = await member.readOplogTop();
-        // The wait runs beside the copy, since a busy set's oplog may no longer hold the entry when a long copy ends.
+        // The wait for the base backup's last oplog entry to be majority-committed runs while the files are copied, since a busy set's
+        // oplog may no longer hold that entry when a long copy ends.
         const committed = waitUntilCommitted(set, top);
         committed.catch(() => undefined);
         return {
@@ -83,7 +84,8 @@ export function takeBase(set: Server, repository: Repository, source: BaseSource
       const manifest = { ...copied, end: await end, setId, server: facts.server, encrypted: repository.encrypts };
       requireNoUnfinishedRestore((await set.readMarker())?.time);
       const { branch } = await claimStore(set, repository);
-      if (branch !== branchBefore) throw new Error("The set's oplog forked, or rolled over, while the base was taken.");
+      if (branch !== branchBefore)
+        throw new Error("The set's oplog forked, or rolled over, while the base backup was taken.");
       return await repository.addBase(id, { ...manifest, branch });
     } catch (error) {
       await removeParts(repository, id).catch(() => undefined);
@@ -93,7 +95,7 @@ export function takeBase(set: Server, repository: Repository, source: BaseSource
 }
 
 async function removeParts({ store }: Repository, id: string): Promise<void> {
-  // The manifest may have been written although the store's reply was lost.
+  // The base backup's manifest may have been written although the backup store's reply was lost.
   for (const folder of ["bases", "parts"])
     for (const key of await keysIn(store, folder)) if (baseIdIn(key) === id) await store.remove(key);
 }

@@ -1,4 +1,4 @@
-// Copies a locked member's data files into the store, in parts.
+// Copies a locked member's data files into the backup store, in parts.
 import { open, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import pMap from "p-map";
@@ -22,7 +22,7 @@ async function listDataFiles(dbPath: string, folder = ""): Promise<DataFile[]> {
   const files: DataFile[] = [];
   for (const name of await readdir(join(dbPath, folder))) {
     const path = folder + name;
-    // These are a file system's own folders, which may not be readable or may hold its snapshots.
+    // The copy skips these folders of the file system itself, which may not be readable or may hold its snapshots.
     if (name === "lost+found" || name.startsWith(".")) continue;
     // mongod renames and deletes its other files, such as its diagnostic data, while it is locked.
     const found = await stat(join(dbPath, path)).catch((error: unknown) =>

@@ -1,4 +1,4 @@
-// The member whose files are copied: what it says about itself, and its `fsyncLock`.
+// The member whose files are copied for a base backup: what it says about itself, and its `fsyncLock`.
 import { randomUUID } from "node:crypto";
 import type { Document } from "mongodb";
 import { CODE } from "../../../io/mongo/codes.js";
@@ -10,13 +10,13 @@ import { lockKey } from "../store/layout.js";
 import type { Repository } from "../store/repository.js";
 import { readSetId } from "./ownership.js";
 
-/** A process that takes a base shows itself to others by this `appName`, followed by an id of its own. */
+/** A process that takes a base backup shows itself to others by this `appName`, followed by an id of its own. */
 const APP_NAME = "mongo-k8s-sidecar/base/";
 const OWN_APP_NAME = APP_NAME + randomUUID();
 /** `fsync` writes the member's whole cache of changes to disk. */
 const FSYNC_WITHIN_MS = 600_000;
 
-/** Whether the store says that a backup process has locked this member, and has not unlocked it. */
+/** Whether the backup store says that a backup process has locked this member, and has not unlocked it. */
 export const isLockRecorded = async ({ store }: Repository, host: string): Promise<boolean> =>
   Boolean((await store.read(lockKey(host)))?.length);
 
@@ -39,7 +39,7 @@ export class Member {
     const run = (command: Document): Promise<Document> => this.#server.run(command);
     const status = await run({ replSetGetStatus: 1 }).catch((error: { code?: number }) => {
       if (error.code !== CODE.notInitialized && error.code !== CODE.invalidConfiguration) throw error;
-      throw new NotYetError(`The base waits for ${this.host} to join the set.`);
+      throw new NotYetError(`The base backup waits for ${this.host} to join the set.`);
     });
     const own = status.members.find((each: Document) => each.self);
     const primary = status.members.find((each: Document) => each.stateStr === "PRIMARY");
@@ -58,7 +58,7 @@ export class Member {
     };
   }
 
-  /** Has mongod write a checkpoint now, so that the lock is held only for the copy. */
+  /** Has mongod write a checkpoint now, so that `fsyncLock` is held only while the files are copied. */
   async flush(): Promise<void> {
     await this.#server.run({ fsync: 1 });
   }
@@ -75,7 +75,7 @@ export class Member {
     return { seconds: ts.t, increment: ts.i, term: t };
   }
 
-  /** Releases a lock that a killed backup process has left. Throws if someone else is using the member. */
+  /** Releases an `fsyncLock` that a killed backup process has left. Throws if someone else is using the member. */
   async releaseAbandonedLock(): Promise<void> {
     const isRecordedInStore = await isLockRecorded(this.repository, this.host);
     const others = { appName: { $regex: `^${APP_NAME}`, $ne: OWN_APP_NAME } };
@@ -85,7 +85,10 @@ export class Member {
     if (isRecordedInStore) await this.#clearLockRecord();
   }
 
-  /** A store that refuses deletions has the record emptied. If the record stayed, a person's later lock would be taken for a backup's. */
+  /**
+   * Deletes the record that a backup has locked the member, or empties that record if the backup store refuses deletions. If the record
+   * stayed, a person's later `fsyncLock` would be taken for a backup's.
+   */
   async #clearLockRecord(): Promise<void> {
     const [{ store }, key] = [this.repository, lockKey(this.host)];
     await store
@@ -94,7 +97,9 @@ export class Member {
       .catch(() => undefined);
   }
 
-  /** Runs `work` under `fsyncLock`. The lock is recorded in the store first, so that the next process can release it after a kill. */
+  /**
+   * Runs `work` under `fsyncLock`. The lock is recorded in the backup store first, so that the next process can release it after a kill.
+   */
   async whileLocked<T>(work: () => Promise<T>): Promise<T> {
     await this.repository.writeRecord(lockKey(this.host), {});
     let locking: Promise<unknown> = Promise.resolve();

@@ -1,4 +1,4 @@
-// The metrics of `backup run`.
+// The Prometheus metrics of the `backup run` command.
 import { createServer } from "node:http";
 import { Counter, Gauge, Registry } from "prom-client";
 import { type Catalog, oldestFirst, restorableSpans } from "../decisions/catalog.js";
@@ -12,7 +12,7 @@ export interface Counters {
 const newestPassedCheck = ({ checks }: Catalog): number =>
   Math.max(...checks.flatMap(({ to, passed }) => (passed ? to : [])));
 
-/** `ownCatalog` gives an empty catalog while the store is not this set's, so that another set's backups never count as ours. */
+/** `ownCatalog` gives an empty catalog while the backup store is not this set's, so that another set's backups never count as ours. */
 export function serveMetrics(ownCatalog: () => Catalog, port: number): Counters {
   const registry = new Registry();
   const named = (name: string, help: string): { name: string; help: string; registers: Registry[] } => ({
@@ -32,14 +32,14 @@ export function serveMetrics(ownCatalog: () => Catalog, port: number): Counters 
     "Seconds since the newest time that can be restored",
     (catalog) => restorableSpans(catalog).at(-1)?.to.wall,
   );
-  age("base", "Seconds since the newest base", ({ bases }) => oldestFirst(bases).at(-1)?.end.wall);
-  age("checked", "Seconds since the newest time that a check has restored", newestPassedCheck);
+  age("base", "Seconds since the newest base backup", ({ bases }) => oldestFirst(bases).at(-1)?.end.wall);
+  age("checked", "Seconds since the newest time that a restore check has restored", newestPassedCheck);
   createServer((_request, response) => {
     void registry.metrics().then((text) => response.setHeader("Content-Type", registry.contentType).end(text));
   }).listen(port);
   return {
     failures: new Counter({ ...named("failures_total", "Failed attempts"), labelNames: ["task"] }),
-    gaps: new Counter(named("gaps_total", "Times that the chain of slices could not be continued")),
-    damage: new Counter(named("damage_total", "Damaged objects found, and checks whose result was wrong")),
+    gaps: new Counter(named("gaps_total", "Times that the chain of oplog slices could not be continued")),
+    damage: new Counter(named("damage_total", "Damaged objects found, and restore checks whose result was wrong")),
   };
 }

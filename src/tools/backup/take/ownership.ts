@@ -1,4 +1,4 @@
-// Reads what identifies a replica set, and claims the store for that set before anything is written to the store.
+// Reads what identifies a replica set, and claims the backup store for that set before anything is written to the store.
 import { isDeepStrictEqual } from "node:util";
 import { STAMP_COLLECTION, STAMP_ID, type Stamp } from "../../../core/stamp.js";
 import { InputError } from "../../../core/values.js";
@@ -19,7 +19,7 @@ export async function readSetId({ client }: Server): Promise<string | undefined>
   return first?.info?.uuid?.toString("hex");
 }
 
-/** The id of a member's volume, if the member answers and a sidecar has stamped that volume under the member's present address. */
+/** The id of a member's volume, if the member answers and the volume's identity stamp names the member's present address. */
 async function readVolumeId(set: Server, host: string): Promise<string[]> {
   const member = set.member(host, { serverSelectionTimeoutMS: STAMP_WITHIN_MS, socketTimeoutMS: STAMP_WITHIN_MS });
   const stamps = member.client.db("local").collection<Stamp & { _id: string }>(STAMP_COLLECTION);
@@ -50,17 +50,20 @@ async function continuesBranch(set: Server, { catalog }: Repository): Promise<bo
 
 async function record(repository: Repository, wanted: Owner): Promise<Owner> {
   if (!isDeepStrictEqual(await repository.addOwner(wanted), wanted))
-    throw new NotYetError("Another process has claimed the store at the same moment.");
+    throw new NotYetError("Another process has claimed the backup store at the same moment.");
   return wanted;
 }
 
-/** Returns the store's owner, once that is this set. Begins a new branch if the set's oplog does not go on from the current branch. */
+/**
+ * Makes sure that this set owns the backup store, and returns the record of that. Begins a new branch (a separate line of oplog history) if
+ * the set's oplog does not go on from the store's last entry.
+ */
 export async function claimStore(set: Server, repository: Repository): Promise<Owner> {
   const identity = await readIdentity(set);
   const recorded = await repository.readOwner();
   if (!recorded || !isDeepStrictEqual(recorded, repository.catalog.owner)) await repository.refresh();
   let continues = await continuesBranch(set, repository);
-  // Another process of the same set may have added slices since the store was listed.
+  // Another backup process of the same set may have added oplog slices since the backup store was listed.
   if (continues === false) continues = await repository.refresh().then(() => continuesBranch(set, repository));
   const wanted = ownerAfterClaim(repository.catalog, { ...identity, continuesBranch: continues });
   requireKeyIfEncrypted(repository.catalog, repository.encrypts);

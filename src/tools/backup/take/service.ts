@@ -1,5 +1,5 @@
-// `backup run`: writes slices continuously, takes bases and runs checks on their schedules, and deletes expired backups.
-// The service keeps no state on disk apart from the store.
+// The `backup run` command: writes oplog slices continuously, takes base backups and runs restore checks on their schedules, and deletes
+// expired backups. The service keeps no state on disk apart from the backup store.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Cron } from "croner";
 import type { Logger } from "pino";
@@ -42,7 +42,10 @@ export async function runService(
   let [claimedAt, lockReadAt, lastBaseAt, lastCheckAt, lastUpkeepAt] = [0, 0, 0, 0, 0];
   let set = connect();
   let baseUnderWay: Promise<unknown> = Promise.resolve();
-  /** Where the slices of a branch begin, for as long as the branch has neither a slice nor a base. */
+  /**
+   * The oplog position at which the oplog slices of a new branch (a separate line of oplog history) begin, for as long as the branch has
+   * neither a slice nor a base backup.
+   */
   let start: Pick<Span, "branch" | "to"> | undefined;
   const endedSpans = new Set<string>();
   const memory = (): ServiceMemory => ({
@@ -82,7 +85,8 @@ export async function runService(
   async function claim(): Promise<void> {
     const before = repository.catalog.owner ? repository.catalog : await repository.refresh();
     const { branch } = await claimStore(set, repository).catch((error: unknown) => {
-      // Only a refusal ends the ownership. A set or a store that does not answer proves nothing.
+      // The service stops counting as the backup store's owner only when its claim to the store is refused. A set or a store that does not
+      // answer proves nothing.
       isOwner &&= !(error instanceof InputError) || error instanceof NotYetError;
       throw error;
     });
@@ -92,15 +96,18 @@ export async function runService(
     gaps.inc();
     log.warn(
       { reason: "gap" },
-      `The oplog does not go on from ${formatWall(ended.to.wall)}: it has rolled over, or the set was recovered or replaced. Times from then until the next base, which begins now, cannot be restored.`,
+      `The oplog does not go on from ${formatWall(ended.to.wall)}: it has rolled over, or the set was recovered or replaced. Times from then until the next base backup, which begins now, cannot be restored.`,
     );
   }
 
-  /** Writes one slice at the end of the newest span, and of each span that has a base. So a slice that was lost is made again. */
+  /**
+   * Writes one oplog slice at the end of the newest gapless range of the stored oplog, and of each such range that has a base backup. So a
+   * slice that was lost is made again.
+   */
   async function extendSpans(): Promise<"current" | "behind"> {
     const [newest, ...older] = currentSpans(repository.catalog).reverse();
     const branch = repository.catalog.owner?.branch ?? 0;
-    // Slices begin before the branch's first base, since the oplog may roll over while the backup member is still syncing.
+    // Oplog slices are written even before there is a base backup, since the oplog may roll over while the backup member is still syncing.
     if (!newest && start?.branch !== branch) start = await lastCommitted(set).then((to) => to && { branch, to });
     const tip = newest ?? start;
     const result = tip && (await writeSlice(set, repository, branch, tip.to));
@@ -115,7 +122,7 @@ export async function runService(
   }
 
   async function writeSlices(): Promise<void> {
-    // After a failure a new client is made, which reads the password file and the CA file again.
+    // After a failure a new MongoDB client is made, which reads the password file and the CA file again.
     if (needsNewClient) {
       const old = set;
       set = connect();
@@ -130,7 +137,8 @@ export async function runService(
 
   async function takeBaseIfDue(): Promise<void> {
     const { source, bases } = settings;
-    // A `backup now` can be killed at any time, and no sidecar reports the lock that it leaves. `withMember` releases that lock.
+    // A `backup now` command can be killed at any time, and no sidecar reports the `fsyncLock` that it leaves on the backup member.
+    // `withMember` releases that lock.
     if (Date.now() - lockReadAt > LOCK_POLL_MS) {
       if (await isLockRecorded(repository, source.host))
         await withMember(set, repository, source.host, async () => undefined);
@@ -155,7 +163,8 @@ export async function runService(
     const restorer = { repository, progress: NO_PROGRESS, cacheGb: settings.cacheGb };
     const result = await check(restorer, { repeatProof: false, onDamage }).catch((error: unknown) => {
       if (error instanceof CheckFailure && error.isMismatch) damage.inc();
-      // One new base gives a fresh start. If its check fails too, more bases would not help.
+      // After a failed restore check, one new base backup gives a fresh start. If the check fails on that one too, more base backups would
+      // not help.
       needsBase ||= error instanceof CheckFailure && !lastCheckFailed;
       lastCheckFailed = true;
       throw error;

@@ -1,4 +1,4 @@
-// Copies a replica set's majority-committed oplog entries into the backup store, as slices.
+// Copies a replica set's majority-committed oplog entries into the backup store, as oplog slices.
 import { type FindCursor, Timestamp } from "mongodb";
 import { entryOf, positionOf } from "../decisions/oplog.js";
 import { isSameEntry, type OplogTimestamp, type Position } from "../decisions/position.js";
@@ -25,8 +25,8 @@ export const lastCommitted = (set: Server): Promise<Position | undefined> =>
   firstPositionIn(committedOplog(set).sort({ $natural: -1 }));
 
 /**
- * Writes one slice, if any oplog entry after `from` is majority-committed. Returns "behind" if the slice was full, and "ended" if the
- * oplog does not have the entry `from`.
+ * Writes one oplog slice, if any oplog entry after `from` is majority-committed. Returns "behind" if the slice reached its size limit, and
+ * "ended" if the oplog does not have the entry `from`.
  */
 export async function writeSlice(
   set: Server,

@@ -1,4 +1,4 @@
-// Keeps a store small: deletes what has expired, and merges each hour's small slices, so that a restore needs few requests.
+// Keeps a backup store small: deletes what has expired, and merges each hour's small oplog slices, so that a restore needs few requests.
 import { currentSpans, overlaps, type Slice, withoutCovered } from "../decisions/catalog.js";
 import { cutoffOf, hourOf, isBaseNeeded, isExpired, keptBases, planMerges } from "../decisions/retention.js";
 import { batchesIn } from "../store/entries.js";
@@ -13,7 +13,10 @@ async function merge(repository: Repository, group: readonly Slice[]): Promise<v
   await repository.addSlice({ branch, from, to }, entries.flat());
 }
 
-/** Returns the number of objects deleted. A base is deleted before its slices, so an interruption leaves no base without its slices. */
+/**
+ * Returns the number of objects deleted. A base backup is deleted before its oplog slices, so an interruption leaves no base without its
+ * slices.
+ */
 export async function keepUp(
   repository: Repository,
   keepDays: number,
@@ -25,7 +28,7 @@ export async function keepUp(
   const cutoff = cutoffOf(catalog, keepDays, now);
   const kept = keptBases(catalog, cutoff);
   let deleted = 0;
-  // A store that refuses deletions must still have its slices merged, so the first refusal only ends the deleting.
+  // A backup store that refuses deletions must still have its oplog slices merged, so the first refusal only ends the deleting.
   let refusal: unknown;
   const remove = async (key: string): Promise<void> => {
     for (const each of catalog.damaged.includes(key) ? [key, damageKey(key)] : [key])
@@ -52,7 +55,10 @@ export async function keepUp(
   const tip = currentSpans(catalog).at(-1)?.to;
   const reportDamage = (error: unknown): Promise<void> =>
     error instanceof DamageError ? onDamage(error) : Promise.reject(error);
-  /** The slices that replace the redundant ones are read back first, since they are about to be the only copy of their entries. */
+  /**
+   * Merged oplog slices are read back before the small slices that they replace are deleted, since they are about to be the only copy of
+   * their entries.
+   */
   const removeRedundant = async (redundant: readonly Slice[], slices: readonly Slice[]): Promise<void> => {
     for (const slice of withoutCovered(slices))
       if (!refusal && redundant.some((each) => overlaps(each, slice))) await repository.readSlice(slice);
@@ -69,7 +75,7 @@ export async function keepUp(
     if (isExpired(slice, kept, cutoff)) await remove(slice.key);
     else if (!catalog.damaged.includes(slice.key)) hour.push(slice);
   }
-  // The last hour is merged only once no more slices can begin in it.
+  // The oplog slices of the latest hour are merged only once no more slices can begin in that hour.
   if (hour[0] && tip && hourOf(hour[0]) < hourOf({ from: tip })) await finishHour(hour);
   if (deleted > 0) await repository.refresh();
   if (refusal) throw refusal;

@@ -17,11 +17,11 @@ function seenFrom(pod: number, marks: string, fsyncLocked: boolean) {
 test.each([
   ["its own sidecar", 3],
   ["the primary's sidecar", 0],
-])("a hidden member without a vote under fsyncLock is no problem for %s", (_name, pod) =>
+])("a hidden member without a vote under fsyncLock is not reported as a problem by %s", (_name, pod) =>
   expect(seenFrom(pod, BACKUP_MEMBER, true)).toEqual({ problems: [], stalled: [] }),
 );
 
-test("a member without a vote that clients can see is reported under fsyncLock, and stalled for the primary's sidecar", () => {
+test("a non-voting member that is not hidden is reported as a problem under fsyncLock, and the primary's sidecar counts it as stalled", () => {
   expect(seenFrom(3, "novote", true).problems).toContain("fsync-locked");
   expect(seenFrom(0, "novote", true).stalled).toEqual([3]);
 });

@@ -39,7 +39,7 @@ test.each([
   expect(() => parseMoment(text)).toThrow(words),
 );
 
-test("spaces before a time never cut off the end of its offset", () =>
+test("spaces before a time to restore never cut off the end of its UTC offset", () =>
   expect(parseMoment(`${" ".repeat(80)}2026-03-01 19:35 +05:30`).wall).toBe(Date.UTC(2026, 2, 1, 14, 5)));
 
 test("a moment to restore may be latest, an oplog position, or a time with milliseconds", () =>
@@ -56,9 +56,10 @@ test.each(["daily", "0 25 * * *", "2099-01-01T00:00:00", "0 0 30 2 *"])("the bac
 test("a backup schedule is read in UTC, whatever its letter case", () =>
   expect(parseSchedule("--schedule", " @DAILY ").nextRun(new Date(1000)).getTime()).toBe(86_400_000));
 
-test("--member is read in lower case, and its port is 27017 by default", () =>
+test("the backup commands' --member is read in lower case, and its port is 27017 by default", () =>
   expect([" Mongo-0.mongo ", "a:1", "[::1]"].map(parseMember)).toEqual(["mongo-0.mongo:27017", "a:1", "[::1]:27017"]));
 
-test.each(["", "a:1,b:2", "mongodb://app:hunter2@host"])("--member %j is refused without being quoted", (text) =>
-  expect(() => parseMember(text)).toThrow(/^--member must be one HOST:PORT, such as [\w.:-]+$/),
+test.each(["", "a:1,b:2", "mongodb://app:hunter2@host"])(
+  "the backup commands' --member %j is refused without being quoted",
+  (text) => expect(() => parseMember(text)).toThrow(/^--member must be one HOST:PORT, such as [\w.:-]+$/),
 );

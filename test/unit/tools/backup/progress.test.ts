@@ -7,11 +7,12 @@ test.each([
   [0, 1000, "Copying"],
   [0.25, 30_000, "Copying: 25%, 1 min 30 s left"],
   [0.999, 1000, "Copying: 99%, 1 s left"],
-])("a stage with the fraction %s done after %s ms is shown as %j", (fraction, ms, line) =>
-  expect(progressLine("Copying", fraction, ms)).toBe(line),
+])(
+  "in the progress line of a backup or restore, a stage with the fraction %s done after %s ms is shown as %j",
+  (fraction, ms, line) => expect(progressLine("Copying", fraction, ms)).toBe(line),
 );
 
-test("a size is shown in decimal megabytes", () => expect(formatBytes(1_540_000)).toBe("1.5 MB"));
+test("the size of a backup is shown in decimal megabytes", () => expect(formatBytes(1_540_000)).toBe("1.5 MB"));
 
 function shownOn(isTTY: boolean) {
   const lines: string[] = [];
@@ -20,7 +21,7 @@ function shownOn(isTTY: boolean) {
   return lines;
 }
 
-test("a terminal is shown each stage's start and end at once, and no update that follows another immediately", () =>
+test("a backup or restore shows each stage's start and end on a terminal at once, and no update that follows another immediately", () =>
   expect(shownOn(true)).toEqual(["A\u001B[K\r", "A: 100%, 0 s left\u001B[K\r", "B\u001B[K\r"]));
 
-test("no progress is written to a pipe", () => expect(shownOn(false)).toEqual([]));
+test("a backup or restore writes no progress line to a pipe", () => expect(shownOn(false)).toEqual([]));

@@ -1,4 +1,4 @@
-// The relay that carries a store's objects from the restore Job to the first pod, on the loopback interface.
+// Tests, on loopback, of the HTTP relay that carries a backup store's objects from the chart's restore Job to the first pod.
 import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { RelayedStore, sealerOf, serveRelay } from "../../../../../src/tools/backup/chart/relay.js";
@@ -17,7 +17,7 @@ async function relayOf(store, setKey?: string) {
 }
 
 test.each(["the set's key", undefined])(
-  "a pod lists and reads the Job's store, and cannot change it, when the key is %s",
+  "a pod can list and read the backup store that the chart's restore Job serves, and cannot change it, when the set's key is %s",
   async (setKey) => {
     const { store } = temporaryStore();
     await store.write("parts/a.1", Buffer.from("012345"));
@@ -30,12 +30,12 @@ test.each(["the set's key", undefined])(
     expect(
       [await relayed.read("parts/a.1"), await relayed.read("parts/a.1", { start: 1, end: 3 })].map(String),
     ).toEqual(["012345", "12"]);
-    await expect(relayed.remove()).rejects.toThrow("does not change its store");
+    await expect(relayed.remove()).rejects.toThrow("does not change the backup store");
   },
 );
 
 test.each(["another key", undefined])(
-  "a pod whose key is %s gets no offer from a Job that has the set's key",
+  "a pod whose key is %s is not told what to restore by a restore Job that has the set's key",
   async (podKey) => {
     const { url } = await relayOf(undefined, "the set's key");
     expect(await new RelayedStore(url, sealerOf(podKey)).readOffer()).toBeUndefined();
@@ -43,7 +43,7 @@ test.each(["another key", undefined])(
 );
 
 test.each([{ read: "parts/../../key" }, { read: "../key" }, { list: ".." }])(
-  "the relay does not ask its store for %j",
+  "the chart's restore Job does not pass the request %j, for a path outside the backups, on to its backup store",
   async (question) => {
     const store = { read: vi.fn(), list: vi.fn() };
     const { url } = await relayOf(store);
@@ -52,7 +52,7 @@ test.each([{ read: "parts/../../key" }, { read: "../key" }, { list: ".." }])(
   },
 );
 
-test("the relay refuses a question of more than 64 KiB", async () => {
+test("the chart's restore Job refuses a pod's request of more than 64 KiB", async () => {
   const { url } = await relayOf(undefined);
   expect((await fetch(url, { method: "POST", body: JSON.stringify({ failure: "a".repeat(65_536) }) })).status).toBe(
     400,
@@ -60,7 +60,7 @@ test("the relay refuses a question of more than 64 KiB", async () => {
 });
 
 test.each([new DamageError("parts/a.1"), new InputError("The key is wrong.")])(
-  "the Job's error %s reaches the pod, and is not retried",
+  "the restore Job's error %s from the backup store reaches the pod that is being restored, and is not retried",
   async (error) => {
     const read = vi.fn().mockRejectedValue(error);
     const { relayed } = await relayOf({ read });
@@ -69,13 +69,13 @@ test.each([new DamageError("parts/a.1"), new InputError("The key is wrong.")])(
   },
 );
 
-test("a pod asks again when the Job's store fails once", async () => {
+test("a pod that is being restored asks the restore Job again when the Job's backup store fails once", async () => {
   const read = vi.fn().mockRejectedValueOnce(new Error("reset")).mockResolvedValue(Buffer.from("data"));
   const { relayed } = await relayOf({ read });
   expect(String(await relayed.read("parts/a.1"))).toBe("data");
 });
 
-test("the Job keeps and prints only the first failure that a pod reports", async () => {
+test("the chart's restore Job keeps and prints only the first failure that a pod reports", async () => {
   const printed = vi.spyOn(console, "error").mockImplementation(() => undefined);
   onTestFinished(() => printed.mockRestore());
   const { relayed } = await relayOf(undefined);

@@ -1,4 +1,4 @@
-// How a check describes the first difference between two servers.
+// How a restore check describes the first difference between two servers.
 import { expect, test } from "vitest";
 import { firstDifference } from "../../../../../src/tools/backup/decisions/contents.js";
 
@@ -11,6 +11,6 @@ test.each([
   ["other documents", { "a.b": { ...SAME, documents: "1 bb" } }, "the documents of a.b differ"],
   ["other indexes", { "a.b": { ...SAME, indexes: "" } }, "the indexes of a.b differ"],
   ["other options", { "a.b": { ...SAME, options: "" } }, "the options of a.b differ"],
-])("a comparison of two servers reports %s", (_name, found, expected) =>
+])("the comparison of restored data between two servers reports %s", (_name, found, expected) =>
   expect(firstDifference(new Map([["a.b", SAME]]), new Map(Object.entries(found)))).toBe(expected),
 );

@@ -1,9 +1,9 @@
-// When a base may be taken and may count, and when a whole set may be restored.
+// When a base backup may be taken and counts as complete, and when a whole set may be restored.
 import { expect, test } from "vitest";
 import * as guards from "../../../../../src/tools/backup/decisions/guards.js";
 import { at, base, catalogOf } from "../../../../support/backup-catalog.js";
 
-/** "ok", or the error's message after "wait: " if time will end the refusal, and after "refuse: " if not. */
+/** "ok", or the error's message after "wait: " if the refusal to take a backup will end by itself, and after "refuse: " if not. */
 function outcomeOf(run: () => unknown) {
   try {
     run();
@@ -40,17 +40,17 @@ test.each([
   ["waits for a member that sees no primary", { lagSeconds: undefined }, false, /^wait: .*see a primary/],
   ["waits for a member that is 31 s behind", { lagSeconds: 31 }, false, /^wait: .*more than 30 s/],
   ["waits for a member's first stable checkpoint", { hasStableCheckpoint: false }, false, /^wait: .*first checkpoint/],
-])("a base %s", (_name, facts, mayLockVoter, expected) =>
+])("a base backup %s", (_name, facts, mayLockVoter, expected) =>
   expect(outcomeOf(() => guards.requireLockableMember({ ...MEMBER, ...facts }, "aa", mayLockVoter))).toMatch(expected),
 );
 
 const isAbandoned = (isLocked, isRecordedInStore, otherProcessIsConnected = false) =>
   guards.isLockAbandoned("m:1", { isLocked, isRecordedInStore, otherProcessIsConnected });
 
-test("a member's lock is released only if the member is locked and the store records that a backup locked it", () =>
+test("a member's fsyncLock is released only if the member is locked and the backup store records that a backup locked it", () =>
   expect([isAbandoned(true, true), isAbandoned(false, true), isAbandoned(false, false)]).toEqual([true, false, false]));
 
-test("a base waits for a person's fsyncLock, and for another running backup", () => {
+test("a base backup waits for a person's fsyncLock, and for another running backup", () => {
   expect(outcomeOf(() => isAbandoned(true, false))).toMatch(/^wait: .*someone else has locked/);
   expect(outcomeOf(() => isAbandoned(true, true, true))).toMatch(/^wait: Another base/);
 });
@@ -62,7 +62,7 @@ test.each([
   "WiredTiger.backup",
   "storage.bson",
   "journal/WiredTigerLog.0000000012",
-])("a base holds the file %s", (path) => expect(guards.isDataFile(path)).toBe(true));
+])("a base backup holds the file %s", (path) => expect(guards.isDataFile(path)).toBe(true));
 
 test.each([
   "WiredTiger.wt",
@@ -73,17 +73,17 @@ test.each([
   "a.wt.old",
   "old/storage.bson",
   "journal/WiredTigerPreplog.01",
-])("a base leaves out the file %s", (path) => expect(guards.isDataFile(path)).toBe(false));
+])("a base backup leaves out the file %s", (path) => expect(guards.isDataFile(path)).toBe(false));
 
-test("a base counts only once a majority read returns its last oplog entry", () =>
+test("a base backup counts as complete only once a majority read returns its last oplog entry", () =>
   expect([undefined, at(10)].map((first) => guards.isEndCommitted(at(10), first))).toEqual([false, true]));
 
-test("a base fails if its last write was rolled back, or has left the oplog", () => {
+test("a base backup fails if its last write was rolled back, or has left the oplog", () => {
   for (const first of [at(10, { term: 2 }), at(11)])
     expect(() => guards.isEndCommitted(at(10), first)).toThrow("rolled back");
 });
 
-test("a process without the key may write to a store only if the newest base is not encrypted", () => {
+test("a process without the encryption key may write to a backup store only if the newest base backup is not encrypted", () => {
   const outcome = (encrypted: string, hasKey: boolean) =>
     outcomeOf(() =>
       guards.requireKeyIfEncrypted(
@@ -99,7 +99,7 @@ test("a process without the key may write to a store only if the newest base is 
   expect(outcome("b3", false)).toMatch(/^refuse: .*MONGO_BACKUP_KEY_FILE/);
 });
 
-test("no base is taken of a set into which a restore has not finished", () =>
+test("no base backup is taken of a set into which a restore has not finished", () =>
   expect([undefined, new Date(0)].map((time) => outcomeOf(() => guards.requireNoUnfinishedRestore(time)))).toEqual([
     "ok",
     expect.stringMatching(/^wait: A restore/),
@@ -124,11 +124,11 @@ test("a restore refuses a target that is older than the backup's featureCompatib
 });
 
 test.each([
-  ["no base if there is only one", "b1", undefined],
-  ["the oldest base if no check has run", "b1 b2 b3", "b1"],
-  ["the newest earlier base that a check has dealt with", "b1! b2? b3 b4!", "b2?"],
+  ["no base backup if there is only one", "b1", undefined],
+  ["the oldest base backup if no restore check has run", "b1 b2 b3", "b1"],
+  ["the newest earlier base backup that a restore check has dealt with", "b1! b2? b3 b4!", "b2?"],
   ["no dump", "d1! b2 b3", "b2"],
-])("a check replays the slices from %s", (_name, text, expected) => {
+])("a restore check replays the oplog slices from %s", (_name, text, expected) => {
   const catalog = catalogOf(text);
   expect(guards.baseToProveFrom(catalog.bases, catalog)?.id).toBe(expected);
 });

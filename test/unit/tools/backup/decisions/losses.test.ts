@@ -19,8 +19,9 @@ test.each([
   ["shop.orders", "shop.orders", true],
   ["shopping.orders", "shop", false],
   ["shop.orders.old", "shop.orders", false],
-])("whether the namespace %s is in the scope %s is %s", (namespace, scope, expected) =>
-  expect(isInScope(namespace, scope)).toBe(expected),
+])(
+  "whether the collection %s is within the database or collection %s that `backup find` searches is %s",
+  (namespace, scope, expected) => expect(isInScope(namespace, scope)).toBe(expected),
 );
 
 test.each([
@@ -80,11 +81,11 @@ test.each([
   expect(lossesIn("shop.orders", entries).map(({ what }) => what)).toEqual(expected),
 );
 
-test("losses are listed oldest first, each with the oplog entry and the millisecond before it", () =>
+test("`backup find` lists drops, renames and large deletes oldest first, each with the oplog entry and the millisecond before it", () =>
   expect(lossesIn("shop", [deletion(1), deletion(2), entry(3), command(4, { drop: "carts" })])).toEqual([
     { before: at(0), time: 999, what: TWO_DELETED },
     { before: at(3), time: 3999, what: "shop.carts was dropped" },
   ]));
 
-test("the time before a loss is earlier than a later oplog entry whose wall-clock time is out of order", () =>
+test("the time that `backup find` gives before a drop or a large delete is earlier than a later oplog entry whose wall-clock time is out of order", () =>
   expect(lossesIn("shop", [command(4, { drop: "orders" }), entry(5, { wall: new Date(3997) })])[0].time).toBe(3996));

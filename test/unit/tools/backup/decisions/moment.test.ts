@@ -1,4 +1,4 @@
-// How a time or a position becomes one destination, and which bases lead there.
+// How a time or an oplog position that a person asks to restore becomes one last oplog entry, and which base backups lead there.
 import { expect, test } from "vitest";
 import * as moment from "../../../../../src/tools/backup/decisions/moment.js";
 import { at, base, catalogOf, idsOf, rangesIn, slice } from "../../../../support/backup-catalog.js";
@@ -6,19 +6,19 @@ import { at, base, catalogOf, idsOf, rangesIn, slice } from "../../../../support
 const spanOf = (range: string, bases = "") => ({ ...slice(range), bases: catalogOf(bases).bases });
 const endsOf = (destinations) => destinations.map(({ until }) => until.seconds);
 
-test("--base limits the restorable times to those from that base on, whatever the letter case and spaces", () => {
+test("--base limits the restorable times to those from that base backup on, whatever the letter case and spaces", () => {
   const catalog = catalogOf("b10 b15Z 10-20 b30");
   expect([undefined, " B15z "].map((id) => rangesIn(moment.spansFrom(catalog, id)))).toEqual(["10-20 30-30", "15-20"]);
   expect(() => moment.spansFrom(catalog, "b99")).toThrow("There is no base b99");
 });
 
-test("latest is the end of the newest period", () =>
+test("a restore to `latest` goes to the end of the newest period that the backups can restore", () =>
   expect(moment.latestDestination(catalogOf("b1 b5 b10 10-20"), undefined).until).toEqual(at(20)));
 
-test("latest is refused in a store without a base", () =>
+test("a restore to `latest` is refused in a backup store without a base backup", () =>
   expect(() => moment.latestDestination(catalogOf("10-20"), undefined)).toThrow("The store holds no backup."));
 
-test("latest is refused if there is a gap before the newest writes, unless a person has chosen the base", () => {
+test("a restore to `latest` is refused if there is a gap in the stored oplog before the newest writes, unless a person has chosen the base backup", () => {
   const catalog = catalogOf("b1 b10 10-20 30-40");
   expect(() => moment.latestDestination(catalog, undefined)).toThrow(
     "up to 1970-01-01T00:00:40.000Z, but there is a gap",
@@ -26,7 +26,7 @@ test("latest is refused if there is a gap before the newest writes, unless a per
   expect(moment.latestDestination(catalog, "b10").until).toEqual(at(20));
 });
 
-test("a position can be restored from a period's first entry to its last", () =>
+test("a restore can go to any oplog position from the first entry of a restorable period to its last", () =>
   expect([9, 10, 20, 21].map((each) => endsOf(moment.destinationsAtPosition([spanOf("10-20")], at(each))))).toEqual([
     [],
     [10],
@@ -34,7 +34,7 @@ test("a position can be restored from a period's first entry to its last", () =>
     [],
   ]));
 
-test("a slice is searched for a time that is within a second of its ends, even if the clock went back within the slice", () => {
+test("an oplog slice is searched for a time to restore that is within a second of its ends, even if the clock went back within the slice", () => {
   for (const range of [slice("10-20"), { from: at(10, { wall: 20_000 }), to: at(20, { wall: 10_000 }) }])
     expect([8999, 9000, 21_000, 21_001].map((wall) => moment.mayPassTime(range, wall))).toEqual([
       false,
@@ -44,13 +44,14 @@ test("a slice is searched for a time that is within a second of its ends, even i
     ]);
 });
 
-// The period runs from 10 s to 20 s. Each row gives the wall-clock times of some entries within it, by their seconds.
+// The period that can be restored runs from 10 s to 20 s. Each row gives the wall-clock times of some oplog entries within it, by their
+// seconds.
 test.each([
   ["between two entries ends at the earlier", { 12: 12_000, 14: 14_000 }, 13_000, [12]],
   ["of an entry includes that entry", { 12: 12_000, 14: 14_000 }, 14_000, [14]],
-  ["of the base ends at the base", { 12: 12_000 }, 10_000, [10]],
+  ["of the base backup ends at the base", { 12: 12_000 }, 10_000, [10]],
   ["of the last entry ends at that entry", {}, 20_000, [20]],
-  ["before the base has no destination, although a slice holds it", { 8: 8000 }, 9000, []],
+  ["before the base backup has no destination, although an oplog slice holds it", { 8: 8000 }, 9000, []],
   ["after the last entry has no destination", {}, 20_001, []],
   [
     "among entries that are up to a second out of order has one destination",
@@ -64,13 +65,13 @@ test.each([
   expect(endsOf(moment.destinationsAtTime(spanOf("10-20"), positions.reverse(), wall))).toEqual(expected);
 });
 
-test("a time that fits one destination is restored, and a time that fits none is refused with the restorable times", () => {
+test("a time that fits one oplog position is restored, and a time that fits none is refused with the restorable times", () => {
   const destination = { span: spanOf("10-20"), until: at(12) };
   expect(moment.onlyDestination([destination], "noon", catalogOf(""))).toBe(destination);
   expect(() => moment.onlyDestination([], "noon", catalogOf("b10"))).toThrow("do not hold noon. These times");
 });
 
-test("a time that fits two destinations is refused with the options that choose each", () => {
+test("a restore to a time that fits two oplog positions is refused with the command-line options that choose each", () => {
   const found = [12, 15].map((each) => ({ span: spanOf("10-20", "b10 b15"), until: at(each) }));
   expect(() => moment.onlyDestination(found, "noon", catalogOf(""))).toThrow(
     /passes noon more than once.*\n {2}--time 12:1 --base b10\n {2}--time 15:1 --base b15$/,
@@ -86,19 +87,19 @@ test.each([
   ["8.2.1", "8.0.1", "7.0", false],
   ["8.0.1", "5.0.1", undefined, true],
 ])(
-  "whether mongod %s opens a base of %s with the feature version %s is %s",
+  "whether mongod %s opens a base backup of %s with the feature version %s is %s",
   (mongod, server, featureVersion, expected) =>
     expect(moment.canOpen(mongod, base("b1", { server, featureVersion }))).toBe(expected),
 );
 
-test("a restore tries the bases up to its destination, newest first", () =>
+test("a restore tries the base backups from before the moment to be restored, newest first", () =>
   expect(
     [24, 25].map((each) =>
       idsOf(moment.basesLeadingTo({ span: spanOf("10-40", "b10 b25"), until: at(each) }, "8.0.4")),
     ),
   ).toEqual(["b10", "b25 b10"]));
 
-test("a restore passes over a base that its mongod cannot open, and names the release to use if it can open none", () => {
+test("a restore skips a base backup that its mongod cannot open, and names the release to use if it can open none", () => {
   const destination = { span: { bases: [base("b10", { server: "7.0.9" }), base("b20")] }, until: at(30) };
   expect(idsOf(moment.basesLeadingTo(destination, "7.0.9"))).toBe("b10");
   expect(() => moment.basesLeadingTo(destination, "6.0.1")).toThrow(/The base b20 .* Restore with MongoDB 8\.0\.$/);

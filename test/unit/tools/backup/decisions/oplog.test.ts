@@ -11,13 +11,13 @@ import {
 } from "../../../../../src/tools/backup/decisions/oplog.js";
 import { at, entry } from "../../../../support/backup-catalog.js";
 
-test("an oplog entry's position has its timestamp, its term and its wall-clock time", () =>
+test("the oplog position that the backups record for an entry has the entry's timestamp, its term and its wall-clock time", () =>
   expect(positionOf(entryOf(entry(7, { t: 3 })))).toEqual(at(7, { term: 3 })));
 
 test("the oplog entry that initiates a set, whose term is missing or -1, is given term 0", () =>
   expect([undefined, -1].map((t) => positionOf(entryOf(entry(7, { t }))).term)).toEqual([0, 0]));
 
-test("a document with invalid UTF-8, or with a regular expression that JavaScript lacks, can be read", () => {
+test("an oplog entry with invalid UTF-8, or with a regular expression that JavaScript lacks, can be read by the backups", () => {
   const bytes = entry(1, { text: "~~~", pattern: new BSONRegExp("(?i)a", "x") });
   bytes[bytes.indexOf("~~~")] = 0xff;
   expect(topLevelOf(bytes).pattern).toMatchObject({ pattern: "(?i)a", options: "x" });
@@ -31,13 +31,13 @@ test("BSON documents that are laid end to end are split without a change to thei
 const PREPARE = entry(1, { op: "c", o: { applyOps: [], prepare: true } });
 const UPGRADE = entry(1, { op: "u", ns: "admin.system.version", o: { targetVersion: "8.0" } });
 
-test("the quick search of an oplog entry's bytes finds prepared transactions and upgrades, and no plain insert", () =>
+test("the quick search of an oplog entry's bytes for what a restore may have to refuse finds prepared transactions and upgrades, and no plain insert", () =>
   expect([PREPARE, UPGRADE, entry(1)].map(mayBeRefused)).toEqual([true, true, false]));
 
-test("a restore refuses a prepared transaction", () =>
+test("a restore refuses to replay a prepared transaction, which only a shard has", () =>
   expect(() => requireReplayable(entryOf(PREPARE), "8.0.4")).toThrow("of a shard"));
 
-test("a restore refuses an upgrade to a release that is newer than its mongod", () =>
+test("a restore refuses to replay a change of featureCompatibilityVersion to a release that is newer than its mongod", () =>
   expect(() => requireReplayable(entryOf(UPGRADE), "7.0.9")).toThrow(
     /became 8.0 at 1970-01-01T00:00:01.000Z.*Restore with MongoDB 8.0/,
   ));

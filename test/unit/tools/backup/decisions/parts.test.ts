@@ -1,9 +1,9 @@
-// How a base's files are cut into parts.
+// How a base backup's files are cut into parts.
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { PART_BYTES, partsOf, withoutTrailingZeros } from "../../../../../src/tools/backup/decisions/parts.js";
 
-test("any files can be put together again from their parts, and every part but the last is full", () => {
+test("any data files can be put together again from the parts in which a base backup stores them, and every part but the last is full", () => {
   const property = fc.property(
     fc.array(fc.uint8Array({ maxLength: 40 })),
     fc.integer({ min: 1, max: 30 }),
@@ -27,7 +27,7 @@ test("any files can be put together again from their parts, and every part but t
   fc.assert(property, { seed: 1 });
 });
 
-test("a file of 20 MiB is stored as three parts", () =>
+test("a file of 20 MiB is stored in a base backup as three parts", () =>
   expect(partsOf([{ path: "a", bytes: 20 * 2 ** 20 }], PART_BYTES)).toHaveLength(3));
 
 test.each([
@@ -35,7 +35,7 @@ test.each([
   ["loses only whole blocks of 64 KiB of zeros", 196_608, 65_536, 131_072],
   ["that ends in data is stored whole", 131_072, 131_071, 131_072],
   ["shorter than 64 KiB is stored whole", 100, -1, 100],
-])("a part %s", (_name, length, dataAt, expected) => {
+])("a base backup's part %s", (_name, length, dataAt, expected) => {
   const part = Buffer.alloc(length);
   if (dataAt >= 0) part[dataAt] = 1;
   expect(withoutTrailingZeros(part).length).toBe(expected);

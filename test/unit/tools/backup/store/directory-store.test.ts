@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { keysIn } from "../../../../../src/tools/backup/store/store.js";
 import { temporaryStore } from "../../../../support/backup-store.js";
 
-test("a directory store lists its keys in order, and forgets an object that is removed", async () => {
+test("a backup store in a directory lists its objects' keys in order, and forgets an object that is removed", async () => {
   const { store } = temporaryStore();
   for (const key of ["a/3", "a/1", "b/1", "a/2"]) await store.write(key, Buffer.from(key));
   for (const key of ["a/2", "a/2"]) await store.remove(key);
@@ -21,19 +21,22 @@ test.each([
   [{ start: 1, end: 3 }, "12"],
   [{ start: 4, end: 2 ** 60 }, "45"],
   [{ start: 8, end: 9 }, ""],
-])("a directory store reads the range %j of 012345 as %j", async (range, expected) => {
-  const { store } = temporaryStore();
-  await store.write("a/1", Buffer.from("012345"));
-  expect(String(await store.read("a/1", range))).toBe(expected);
-});
+])(
+  "a backup store in a directory reads the byte range %j of an object that holds 012345 as %j",
+  async (range, expected) => {
+    const { store } = temporaryStore();
+    await store.write("a/1", Buffer.from("012345"));
+    expect(String(await store.read("a/1", range))).toBe(expected);
+  },
+);
 
-test("other users cannot read a directory store's objects", async () => {
+test("other Unix users cannot read the objects of a backup store in a directory", async () => {
   const { store, root } = temporaryStore();
   await store.write("a/1", Buffer.of());
   expect(statSync(join(root, "a/1")).mode & 0o007).toBe(0);
 });
 
-test("a write deletes the drafts that were abandoned over an hour ago, and leaves another writer's draft", async () => {
+test("a write to a backup store in a directory deletes the temporary files that were abandoned over an hour ago, and leaves another writer's temporary file", async () => {
   const { store, root, keys } = temporaryStore();
   mkdirSync(join(root, "unfinished"));
   for (const name of ["old", "new"]) writeFileSync(join(root, "unfinished", name), "");
@@ -42,7 +45,7 @@ test("a write deletes the drafts that were abandoned over an hour ago, and leave
   expect(keys("unfinished")).toEqual(["unfinished/new"]);
 });
 
-test("a write that fails leaves no draft", async () => {
+test("a failed write to a backup store in a directory leaves no temporary file", async () => {
   const { store, root, keys } = temporaryStore();
   mkdirSync(join(root, "a/1"), { recursive: true });
   await expect(store.write("a/1", Buffer.of())).rejects.toThrow("EISDIR");

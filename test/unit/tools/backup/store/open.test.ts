@@ -1,4 +1,4 @@
-// How a store's name and the encryption key file are read.
+// How a backup store's name and the encryption key file are read.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -11,7 +11,7 @@ function openWithKeys(root: string, text: string) {
 }
 
 test.each(["", "gs://bucket", "s3:/bucket", "s3://key:hunter2@bucket"])(
-  "the store %j is refused without being quoted",
+  "the backup store %j is refused without being quoted",
   (text) =>
     expect(() => openRepository(text, {})).toThrow(/^The store must be a directory, or s3:..BUCKET.PATH\. [^@]*$/),
 );
@@ -19,10 +19,10 @@ test.each(["", "gs://bucket", "s3:/bucket", "s3://key:hunter2@bucket"])(
 test("an S3 endpoint without a scheme is refused", () =>
   expect(() => openRepository("s3://bucket", { AWS_ENDPOINT_URL: "127.0.0.1:1" })).toThrow("must begin with https://"));
 
-test("a store is not encrypted if the key file's setting is blank", () =>
+test("a backup store is not encrypted if the key file's setting is blank", () =>
   expect(openRepository(temporaryStore().root, { MONGO_BACKUP_KEY_FILE: " " }).encrypts).toBe(false));
 
-test("what a key in base64 has encrypted can be read with the same key in hex, below a newer key", async () => {
+test("backups that were encrypted with a key in base64 can be read with the same key in hex, listed below a newer key in the key file", async () => {
   const { root, keys } = temporaryStore();
   const [old, newer] = [Buffer.alloc(32, 1), Buffer.alloc(32, 2)];
   await openWithKeys(root, `${old.toString("base64")}\n`).addPart("b", 0, Buffer.from("data"));
@@ -30,11 +30,11 @@ test("what a key in base64 has encrypted can be read with the same key in hex, b
   expect([keys("parts"), String(await store.read(keys("parts")[0]))]).toEqual([["parts/b.00000000.encrypted"], "data"]);
 });
 
-test.each(["hunter2", "\n"])("a key file that holds %j is refused without being quoted", (text) =>
+test.each(["hunter2", "\n"])("a file of backup encryption keys that holds %j is refused without being quoted", (text) =>
   expect(() => openWithKeys(temporaryStore().root, text)).toThrow(/^MONGO_BACKUP_KEY_FILE (?!.*hunter2)/),
 );
 
-test("a key that is given in place of its file's path is not shown", () =>
+test("a backup encryption key that is given in place of its file's path is not shown in the error", () =>
   expect(() => openRepository(temporaryStore().root, { MONGO_BACKUP_KEY_FILE: "hunter2=" })).toThrow(
     /^(?!.*hunter2).*cannot be read/,
   ));

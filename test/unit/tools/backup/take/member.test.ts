@@ -1,9 +1,9 @@
-// The record of a backup's fsyncLock in the store.
+// The record of a backup's fsyncLock in the backup store.
 import { expect, test } from "vitest";
 import { Member } from "../../../../../src/tools/backup/take/member.js";
 import { temporaryStore } from "../../../../support/backup-store.js";
 
-test("a person's fsyncLock is not released because the store refused to delete the record of an earlier backup's lock", async () => {
+test("a person's fsyncLock is left in place even if the backup store has refused to delete the record of an earlier backup's lock", async () => {
   const { repository, store } = temporaryStore();
   store.remove = () => Promise.reject(new Error("Access denied"));
   let locks = 0;

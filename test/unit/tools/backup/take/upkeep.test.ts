@@ -1,10 +1,10 @@
-// Deleting expired backups, and merging slices, in a real directory.
+// Deleting expired backups, and merging oplog slices, in a real directory.
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { keepUp } from "../../../../../src/tools/backup/take/upkeep.js";
 import { entriesOf, temporaryStore } from "../../../../support/backup-store.js";
 
-/** The start of an hour, in seconds. Slices are listed by name, so their times need ten digits as real times have. */
+/** The start of an hour, in seconds. Oplog slices are listed by name, so their times need ten digits as real times have. */
 const T = 1_699_999_200;
 const slicesBetween = (cuts: number[]) =>
   cuts
@@ -15,7 +15,7 @@ const TEN_SECONDS_IN_DAYS = 10 / 86_400;
 const failOnDamage = (error) => Promise.reject(error);
 const [OLD, NEW] = ["20231114T220000000Z_00", "20231114T220020000Z_00"];
 
-test("merging slices changes no entry that a restore reads, and leaves one object for the finished hour", async () => {
+test("merging oplog slices changes no entry that a restore reads, and leaves one object for the finished hour", async () => {
   const cuts = fc.uniqueArray(fc.integer({ min: -19, max: -1 }), { minLength: 1, maxLength: 6 });
   const property = fc.asyncProperty(
     cuts,
@@ -24,7 +24,7 @@ test("merging slices changes no entry that a restore reads, and leaves one objec
     fc.nat(24),
     async (first, second, after, length) => {
       const { repository, addSlices, read, keys } = temporaryStore();
-      // Two processes have cut the same oplog at different entries.
+      // Two backup processes have cut the same oplog into oplog slices at different entries.
       for (const each of [first, second])
         await addSlices(slicesBetween([-20, ...each.toSorted((a, b) => a - b), 0, 2, 4]));
       const until = Math.min(4, after + length);
@@ -47,21 +47,21 @@ async function withExpiredBase() {
   return fixture;
 }
 
-test("upkeep deletes an expired base with its parts, checks and slices, and nothing that a later time needs", async () => {
+test("the backup store's upkeep deletes an expired base backup with its parts, checks and oplog slices, and nothing that a later time needs", async () => {
   const { repository, keys, read } = await withExpiredBase();
   expect(await keepUp(repository, TEN_SECONDS_IN_DAYS, failOnDamage)).toBe(4);
   expect(["bases", "parts", "checks"].flatMap(keys)).toEqual([`bases/${NEW}.json`, `parts/${NEW}.00000000`]);
   expect(await read(T + 20, T + 40)).toEqual(entriesOf(T + 20, T + 40));
 });
 
-test("upkeep leaves the parts of a base that is still being taken, and a stranger's files", async () => {
+test("the backup store's upkeep leaves the parts of a base backup that is still being taken, and unrelated files", async () => {
   const { repository, store, keys } = await withExpiredBase();
   for (const key of ["parts/20231115T000000000Z_00.00000000", "parts/.keep"]) await store.write(key, Buffer.of());
   await keepUp(repository, TEN_SECONDS_IN_DAYS, failOnDamage);
   expect(keys("parts")).toHaveLength(3);
 });
 
-test("upkeep deletes no part or slice of a base whose manifest the store refuses to delete", async () => {
+test("the backup store's upkeep deletes no part or oplog slice of a base backup whose manifest the store refuses to delete", async () => {
   const { repository, store, keys } = await withExpiredBase();
   const remove = store.remove.bind(store);
   store.remove = (key) => (key.startsWith("bases/") ? Promise.reject(new Error("Access denied")) : remove(key));
@@ -69,7 +69,7 @@ test("upkeep deletes no part or slice of a base whose manifest the store refuses
   expect([keys("parts").length, keys("slices").length]).toEqual([2, 2]);
 });
 
-test("upkeep reports a damaged slice, and writes no merged slice that would hide the damage", async () => {
+test("the backup store's upkeep reports a damaged oplog slice, and writes no merged slice that would hide the damage", async () => {
   const { repository, store, addSlices, keys } = temporaryStore();
   await addSlices(slicesBetween([-9, -5, 0, 2]));
   const [before, reported] = [keys("slices"), []];
@@ -78,7 +78,7 @@ test("upkeep reports a damaged slice, and writes no merged slice that would hide
   expect([reported, keys("slices")]).toEqual([[before[1]], before]);
 });
 
-test("upkeep keeps the slices that a merged slice was made of if the merged slice is damaged", async () => {
+test("the backup store's upkeep keeps the oplog slices that a merged slice was made of if the merged slice is damaged", async () => {
   const { repository, store, addSlices, keys, read } = temporaryStore();
   await addSlices(slicesBetween([-9, -5, 0, 2]));
   const before = keys("slices");
