@@ -95,7 +95,7 @@ function givenUpFencing(view: ReplicaSetView): Fencing | undefined {
     const recoverIn = newestSurvivor(survivorsOf(view)) ?? self;
     const message =
       `${fenced} Bring back the pods that the recovery kept. Only if their volumes are lost, with every write since, ` +
-      `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}. If that recovery was never completed, take its marks off: ` +
+      `run \`mongo-k8s-sidecar recover\` in the sidecar of ${recoverIn}. If that recovery was never completed, remove its given-up annotations from the volume claims: ` +
       `kubectl -n ${view.naming.namespace} annotate pvc ${marked.join(" ")} ${GIVEN_UP_ANNOTATION}-`;
     // A member that the `recover` command kept in the set is frozen only until it gets the new configuration. Its pod stays Ready, since
     // the pod's DNS name must resolve for the mongod to get that configuration.

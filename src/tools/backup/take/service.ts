@@ -182,7 +182,7 @@ export async function runService(
     if (count > 0) log.info({ task: "retention" }, `Deleted ${count} objects that are no longer needed.`);
   }
 
-  // Retention must not delete a base that a check is reading, so the two take turns.
+  // Retention must not delete a base backup that a restore check is reading, so the two take turns.
   let turn: Promise<unknown> = Promise.resolve();
   const inTurn = (work: () => Promise<void>) => (): Promise<void> => {
     const done = turn.then(work);
