@@ -120,6 +120,7 @@ function restoreToFirstQuery(samples: Samples, name: string, commands: Backups, 
 /** Runs `use` with a set that has a backup member, once every member has what `fill` wrote. */
 function withFilledSet(voters: number, fill, use) {
   return withBed(async (bed) => {
+    Object.assign(bed.env, { MONGO_SIDECAR_POD_LABELS: "app=mongo", KUBERNETES_MONGO_SERVICE_NAME: "mongo" });
     await bed.form(voters);
     const { member, env } = await addBackupMember(bed);
     const primary = await bed.primary();

@@ -210,7 +210,7 @@ test("the commands in the chart's notes print connection strings with the right 
   expect(uris[0]).toContain(`@db-mongo-0.db-mongo.${api.namespace}.svc.cluster.local,`);
 });
 
-test("restored claims are not pruned once the chart stops rendering them, and a pod that is added later gets no restored claim", async () => {
+test("volume claims made from snapshots are protected from Argo CD's and Helm's pruning, and a pod that is added later starts on an empty volume", async () => {
   const release = await Release.create();
   const restore = { snapshots: ["monday"] };
   await release.apply({ restore });

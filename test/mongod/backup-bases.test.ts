@@ -123,32 +123,37 @@ test("while the backup member is under fsyncLock, writes and oplog slices go on 
   expect(await isLocked(member)).toBe(true);
 });
 
-test("oplog slices are written while the backup member is still syncing, and the first base backup waits for that member and says why", async () => {
-  const { bed, pods } = await runningSet(1, { quickElections: false });
-  const [member] = await bed.declare(1, "backup");
-  member.annotations = { "mongo-k8s-sidecar/hidden": "true", "mongo-k8s-sidecar/votes": "0" };
-  member.mongodArgs = ["--setParameter=enableTestCommands=1"];
-  await member.startMongod();
-  const holdSync = (mode: string) => member.run({ configureFailPoint: "initialSyncHangBeforeCopyingDatabases", mode });
-  await holdSync("alwaysOn");
-  await member.publish({ ready: true });
-  member.startSidecar();
-  const store = join(bed.directory, "store");
-  const backups = backupsTo(store, { MONGODB_URI: uriOf({ pods }), ...sourceOf(member) });
-  await backups.start("--slice-seconds=0.3", NO_CHECKS);
-  await until(
-    () =>
-      backups.log.some(({ msg }) => /base backup waits for .* STARTUP2/.test(msg)) && existsSync(join(store, "slices")),
-  );
-  expect(await backups.metric("base_age_seconds")).toBe(Infinity);
-  expect(await backups.metric('failures_total{task="base"}')).toBe(0);
+fullRunTest(
+  "oplog slices are written while the backup member is still syncing, and the first base backup waits for that member and says why",
+  async () => {
+    const { bed, pods } = await runningSet(1, { quickElections: false });
+    const [member] = await bed.declare(1, "backup");
+    member.annotations = { "mongo-k8s-sidecar/hidden": "true", "mongo-k8s-sidecar/votes": "0" };
+    member.mongodArgs = ["--setParameter=enableTestCommands=1"];
+    await member.startMongod();
+    const holdSync = (mode: string) =>
+      member.run({ configureFailPoint: "initialSyncHangBeforeCopyingDatabases", mode });
+    await holdSync("alwaysOn");
+    await member.publish({ ready: true });
+    member.startSidecar();
+    const store = join(bed.directory, "store");
+    const backups = backupsTo(store, { MONGODB_URI: uriOf({ pods }), ...sourceOf(member) });
+    await backups.start("--slice-seconds=0.3", NO_CHECKS);
+    await until(
+      () =>
+        backups.log.some(({ msg }) => /base backup waits for .* STARTUP2/.test(msg)) &&
+        existsSync(join(store, "slices")),
+    );
+    expect(await backups.metric("base_age_seconds")).toBe(Infinity);
+    expect(await backups.metric('failures_total{task="base"}')).toBe(0);
 
-  await holdSync("off");
-  await backups.covers();
-  await bed.writer.stop();
-  await backups.coversIdle(pods[0]);
-  await backups.restored("latest", async (client) => expect(await bed.writer.missingFrom(client)).toEqual([]));
-});
+    await holdSync("off");
+    await backups.covers();
+    await bed.writer.stop();
+    await backups.coversIdle(pods[0]);
+    await backups.restored("latest", async (client) => expect(await bed.writer.missingFrom(client)).toEqual([]));
+  },
+);
 
 test("a base backup is refused if no member is named, if the member votes, or if --dbpath is not that member's data directory, and nothing stays locked or stored", async () => {
   const { bed, pod, backups, takeBase } = await setOfOne({

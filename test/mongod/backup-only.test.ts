@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { many, refusal, setOfOne } from "../support/backup-sets.js";
 import { contentsOf } from "../support/backups.js";
+import { fullRunTest } from "../support/fixture.js";
 
 /** Inserts documents with rising string ids until `stop` is called, which returns the ids that were acknowledged. */
 function keepWriting(collection) {
@@ -72,38 +73,41 @@ test("`backup find` gives the time before a drop or a large delete, and `backup 
   ]);
 });
 
-test("`backup restore --only` brings a dropped database back with its views and time series, and --merge adds no TTL index that would delete live documents", async () => {
-  const { pod, shop, backups, takeBase } = await setOfOne();
-  const users = shop.collection("users");
-  await users.insertMany(many(3, (_id) => ({ _id, mail: `${_id}@example.com` })));
-  await users.createIndexes([
-    { key: { mail: 1 }, unique: true },
-    { key: { seen: 1 }, expireAfterSeconds: 60 },
-    { key: { age: 1 } },
-  ]);
-  await shop.createCollection("weather", { timeseries: { timeField: "at" }, expireAfterSeconds: 86_400 });
-  await shop.collection("weather").insertMany(many(5, (index) => ({ at: new Date(), index })));
-  await shop.createCollection("log", { capped: true, size: 4096 });
-  await shop.createCollection("first", { viewOn: "users", pipeline: [{ $limit: 1 }] });
-  await pod.client.db("other").collection("notes").insertOne({});
-  await takeBase();
-  const expected = await contentsOf(pod.client, "shop");
-  await shop.dropDatabase();
-  await pod.client.db("other").collection("notes").deleteMany();
-  const restore = (...args: string[]) => backups.command(["restore", "--time=latest", ...args]);
+fullRunTest(
+  "`backup restore --only` brings a dropped database back with its views and time series, and --merge adds no TTL index that would delete live documents",
+  async () => {
+    const { pod, shop, backups, takeBase } = await setOfOne();
+    const users = shop.collection("users");
+    await users.insertMany(many(3, (_id) => ({ _id, mail: `${_id}@example.com` })));
+    await users.createIndexes([
+      { key: { mail: 1 }, unique: true },
+      { key: { seen: 1 }, expireAfterSeconds: 60 },
+      { key: { age: 1 } },
+    ]);
+    await shop.createCollection("weather", { timeseries: { timeField: "at" }, expireAfterSeconds: 86_400 });
+    await shop.collection("weather").insertMany(many(5, (index) => ({ at: new Date(), index })));
+    await shop.createCollection("log", { capped: true, size: 4096 });
+    await shop.createCollection("first", { viewOn: "users", pipeline: [{ $limit: 1 }] });
+    await pod.client.db("other").collection("notes").insertOne({});
+    await takeBase();
+    const expected = await contentsOf(pod.client, "shop");
+    await shop.dropDatabase();
+    await pod.client.db("other").collection("notes").deleteMany();
+    const restore = (...args: string[]) => backups.command(["restore", "--time=latest", ...args]);
 
-  expect(await restore("--only=Shop")).toMatchObject(refusal(/did not exist at that time. Letter case counts/));
-  expect(await restore("--only=shop")).toMatchObject({ code: 0 });
-  expect((await contentsOf(pod.client, "shop")).collections).toEqual(expected.collections);
-  expect(await shop.collection("weather").countDocuments()).toBe(5);
-  expect(await pod.client.db("other").collection("notes").countDocuments()).toBe(0);
+    expect(await restore("--only=Shop")).toMatchObject(refusal(/did not exist at that time. Letter case counts/));
+    expect(await restore("--only=shop")).toMatchObject({ code: 0 });
+    expect((await contentsOf(pod.client, "shop")).collections).toEqual(expected.collections);
+    expect(await shop.collection("weather").countDocuments()).toBe(5);
+    expect(await pod.client.db("other").collection("notes").countDocuments()).toBe(0);
 
-  await users.deleteMany();
-  await Promise.all(["seen_1", "age_1"].map((name) => users.dropIndex(name)));
-  await users.insertOne({ _id: "new", mail: "0@example.com", seen: new Date(0) });
-  expect((await restore("--only=shop.users", "--merge")).stdout).toMatch(
-    /Added 2 documents to shop.users, and the indexes age_1.\nThe TTL index seen_1 was left out.*\n1 documents are still missing/,
-  );
-  expect(await users.distinct("_id")).toEqual([1, 2, "new"]);
-  expect((await users.indexes()).map(({ name }) => name)).toEqual(["_id_", "mail_1", "age_1"]);
-});
+    await users.deleteMany();
+    await Promise.all(["seen_1", "age_1"].map((name) => users.dropIndex(name)));
+    await users.insertOne({ _id: "new", mail: "0@example.com", seen: new Date(0) });
+    expect((await restore("--only=shop.users", "--merge")).stdout).toMatch(
+      /Added 2 documents to shop.users, and the indexes age_1.\nThe TTL index seen_1 was left out.*\n1 documents are still missing/,
+    );
+    expect(await users.distinct("_id")).toEqual([1, 2, "new"]);
+    expect((await users.indexes()).map(({ name }) => name)).toEqual(["_id_", "mail_1", "age_1"]);
+  },
+);

@@ -13,29 +13,32 @@ import { until } from "../support/wait.js";
 
 const countOrders = (client) => client.db("shop").collection("orders").countDocuments();
 
-test("after the primary's clock was 60 s fast for one write, a restore to `latest` has every write, and a restore to a time that the oplog passes twice is refused", async () => {
-  const set = await setOfOne();
-  const { pod, backups, store } = set;
-  const orders = () => pod.client.db("shop").collection("orders");
-  await orders().insertOne({ _id: "before" });
-  await set.start();
-  await writeWithFastClock(set);
-  await orders().insertMany(many(100));
-  const time = new Date().toISOString();
-  // While the backups' last write carries the fast clock's time, their age does not show whether they are up to date. So wait for a write
-  // with the true time.
-  await until(async () => {
-    await pod.run({ appendOplogNote: 1, data: {} });
-    const [{ to }] = (await backups.list()).spans;
-    return time < to && to < new Date().toISOString();
-  });
+fullRunTest(
+  "after the primary's clock was 60 s fast for one write, a restore to `latest` has every write, and a restore to a time that the oplog passes twice is refused",
+  async () => {
+    const set = await setOfOne();
+    const { pod, backups, store } = set;
+    const orders = () => pod.client.db("shop").collection("orders");
+    await orders().insertOne({ _id: "before" });
+    await set.start();
+    await writeWithFastClock(set);
+    await orders().insertMany(many(100));
+    const time = new Date().toISOString();
+    // While the backups' last write carries the fast clock's time, their age does not show whether they are up to date. So wait for a write
+    // with the true time.
+    await until(async () => {
+      await pod.run({ appendOplogNote: 1, data: {} });
+      const [{ to }] = (await backups.list()).spans;
+      return time < to && to < new Date().toISOString();
+    });
 
-  expect(await backups.restored("latest", countOrders)).toBe(102);
-  const { code, stderr } = await backups.command(["restore", `--time=${time}`, `--to-directory=${store}-restored`]);
-  const positions = [...stderr.matchAll(/--time (\S+)/g)].map(([, position]) => position);
-  expect({ code, positions }).toMatchObject({ code: 2, positions: [expect.anything(), expect.anything()] });
-  expect(await backups.restored(positions[1], countOrders)).toBe(102);
-});
+    expect(await backups.restored("latest", countOrders)).toBe(102);
+    const { code, stderr } = await backups.command(["restore", `--time=${time}`, `--to-directory=${store}-restored`]);
+    const positions = [...stderr.matchAll(/--time (\S+)/g)].map(([, position]) => position);
+    expect({ code, positions }).toMatchObject({ code: 2, positions: [expect.anything(), expect.anything()] });
+    expect(await backups.restored(positions[1], countOrders)).toBe(102);
+  },
+);
 
 test("a directory that a backup was restored into starts as a new set with correct document counts, records which time it was restored to, and is never restored into again", async () => {
   const [{ pod, shop, backups, start }, bed] = await Promise.all([setOfOne(), testbed({ quickElections: false })]);

@@ -51,33 +51,36 @@ test("a damaged oplog slice between two base backups fails the restore check, an
   expect(await restore()).toMatchObject({ code: 0 });
 });
 
-test("the restore check fails if replaying the oplog slices does not give the newest base's data, and a restore skips a damaged base backup for an older one", async () => {
-  const { backups, store } = await twoBases(async ({ pod, bed }) => {
-    // A write to a member that runs without --replSet is in no oplog.
-    await pod.stopMongod("SIGTERM");
-    await pod.fillAsStandalone((client) =>
-      client
-        .db("shop")
-        .collection("orders")
-        .updateOne({ _id: "first" }, { $set: { a: 1 } }),
-    );
-    await pod.startMongod();
-    await bed.primary();
-  });
-  expect(await backups.command(["verify"])).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining("the documents of shop.orders differ"),
-  });
-  const [older, newer] = (await backups.list()).bases;
-  expect(newer).toMatchObject({ checkFailed: true });
+fullRunTest(
+  "the restore check fails if replaying the oplog slices does not give the newest base's data, and a restore skips a damaged base backup for an older one",
+  async () => {
+    const { backups, store } = await twoBases(async ({ pod, bed }) => {
+      // A write to a member that runs without --replSet is in no oplog.
+      await pod.stopMongod("SIGTERM");
+      await pod.fillAsStandalone((client) =>
+        client
+          .db("shop")
+          .collection("orders")
+          .updateOne({ _id: "first" }, { $set: { a: 1 } }),
+      );
+      await pod.startMongod();
+      await bed.primary();
+    });
+    expect(await backups.command(["verify"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("the documents of shop.orders differ"),
+    });
+    const [older, newer] = (await backups.list()).bases;
+    expect(newer).toMatchObject({ checkFailed: true });
 
-  rmSync(filesIn(store, "parts").find((path) => path.includes(newer.id)));
-  expect(await backups.command(["restore", "--time=latest", `--to-directory=${store}-restored`])).toMatchObject({
-    code: 0,
-    stdout: expect.stringContaining(older.id),
-    stderr: expect.stringContaining("is missing"),
-  });
-});
+    rmSync(filesIn(store, "parts").find((path) => path.includes(newer.id)));
+    expect(await backups.command(["restore", "--time=latest", `--to-directory=${store}-restored`])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(older.id),
+      stderr: expect.stringContaining("is missing"),
+    });
+  },
+);
 
 test("a staging set that is made from a volume snapshot cannot write to production's backup store, until a person runs `backup take-over`", async () => {
   const production = await setOfOne();
@@ -115,33 +118,36 @@ test("a staging set that is made from a volume snapshot cannot write to producti
   expect(await backups.restored(to, countOrders)).toBe(10);
 });
 
-test("when the set's oplog no longer goes on from the last oplog entry in the backups, a new base backup is taken, and the writes that the set has lost can still be restored", async () => {
-  const { bed, pod, backups, start } = await setOfOne();
-  const orders = () => pod.client.db("shop").collection("orders");
-  await orders().insertMany(many(10));
-  await start();
-  const older = await pod.snapshot(join(bed.directory, "older"));
-  await orders().insertOne({ _id: "lost" });
-  const beforeFork = new Date().toISOString();
-  await backups.coversIdle(pod);
-  await pod.stopMongod();
-  pod.wipe();
-  cpSync(older, pod.volume, { recursive: true });
-  await pod.startMongod();
-  await bed.primary();
-  await orders().insertOne({ _id: "new" });
-  await backups.coversIdle(pod);
+fullRunTest(
+  "when the set's oplog no longer goes on from the last oplog entry in the backups, a new base backup is taken, and the writes that the set has lost can still be restored",
+  async () => {
+    const { bed, pod, backups, start } = await setOfOne();
+    const orders = () => pod.client.db("shop").collection("orders");
+    await orders().insertMany(many(10));
+    await start();
+    const older = await pod.snapshot(join(bed.directory, "older"));
+    await orders().insertOne({ _id: "lost" });
+    const beforeFork = new Date().toISOString();
+    await backups.coversIdle(pod);
+    await pod.stopMongod();
+    pod.wipe();
+    cpSync(older, pod.volume, { recursive: true });
+    await pod.startMongod();
+    await bed.primary();
+    await orders().insertOne({ _id: "new" });
+    await backups.coversIdle(pod);
 
-  expect(await backups.metric("gaps_total")).toBe(1);
-  expect((await backups.list()).spans).toHaveLength(2);
-  const namedIds = (client) =>
-    client
-      .db("shop")
-      .collection("orders")
-      .distinct("_id", { _id: { $type: "string" } });
-  expect(await backups.restored(beforeFork, namedIds)).toEqual(["lost"]);
-  expect(await backups.restored("latest", namedIds)).toEqual(["new"]);
-});
+    expect(await backups.metric("gaps_total")).toBe(1);
+    expect((await backups.list()).spans).toHaveLength(2);
+    const namedIds = (client) =>
+      client
+        .db("shop")
+        .collection("orders")
+        .distinct("_id", { _id: { $type: "string" } });
+    expect(await backups.restored(beforeFork, namedIds)).toEqual(["lost"]);
+    expect(await backups.restored("latest", namedIds)).toEqual(["new"]);
+  },
+);
 
 fullRunTest(
   "after the oplog has rolled over, a restore to a time that the backups missed is refused, and retention keeps the last base backup that passed a restore check",

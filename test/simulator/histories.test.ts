@@ -258,7 +258,7 @@ test("when a removed member's pod returns under a new Service name, its outdated
   expect(end).toBe("converged");
 });
 
-test("after the headless Service is renamed, the sidecars call no election that would skip a voter whose host is still its old DNS name, although that voter's pod answers", async () => {
+test("after the headless Service is renamed, the sidecars call no election in which a running voter could not vote because its host is still its old DNS name", async () => {
   const setup = { seed: 1547091849, replicas: 3, dns: true, ordered: false, hook: true, standalone: 1, quiesce: 10 };
   const faults = [
     ["switchover", 0, 11],

@@ -192,8 +192,8 @@ class Scenario {
   }
 
   /**
-   * Everything that the sidecar would have read in its next pass of the reconcile loop, including whatever the planning code asks for on
-   * the way.
+   * Runs the planning code on this described cluster, and returns the snapshot that it ends with: the pods, the local mongod, and every
+   * other pod's mongod or volume claim that the planning code asked to have read.
    */
   get snapshot() {
     return this.#pass(this.#begin()).snapshot;

@@ -26,5 +26,17 @@ export const collectionsOf = async (server: Server): Promise<FoundCollection[]> 
     ({ db, name }) => db.databaseName !== "config" && (!name.startsWith("system.") || name === "system.js"),
   );
 
+/**
+ * The collections that store documents themselves, and so can be counted and validated. On most MongoDB versions a time series collection
+ * is only a view of a `system.buckets.` collection.
+ */
+export async function storingCollectionsOf(server: Server): Promise<FoundCollection[]> {
+  const all = await replicatedCollectionsOf(server);
+  const namespaces = new Set(all.map(({ namespace }) => namespace));
+  return all.filter(
+    ({ db, name, type }) => type !== "view" && !namespaces.has(`${db.databaseName}.system.buckets.${name}`),
+  );
+}
+
 export const indexesOf = async ({ db, name, type }: FoundCollection): Promise<Document[]> =>
   type === "view" ? [] : db.collection(name).listIndexes().toArray();

@@ -83,7 +83,7 @@ describe("a slow mongod", () => {
   );
 
   test(
-    "a prompt connection refusal from a mongod is not reused when the next attempt to read that mongod gets no answer",
+    "a mongod that refused a connection earlier, and now gives no answer, counts as silent and no longer as refusing",
     onClock(async (advance) => {
       const probe = proberOf(givenByIp("0:primary"));
       expect(await probe(async () => REFUSAL)).toEqual(REFUSAL);

@@ -34,8 +34,8 @@ export async function replaceUser(server: Server, { name, database, roles, passw
 }
 
 /**
- * A sidecar drops a user that has the sidecar's marker in its `customData` and is not in the users file. The markers are removed, so that
- * the backup's users stay whatever the new set declares.
+ * A sidecar drops a user that has the sidecar's marker in its `customData` and is not in the users file. A restore removes those markers, so
+ * that the new set's sidecars do not drop a restored user that the new set does not declare.
  */
 export async function clearSidecarMarks({ client }: Server): Promise<void> {
   const mark = `customData.${USER_MARK_FIELD}`;

@@ -2,7 +2,7 @@
 // newest base, must equal that newest base, which was copied from a member's files. The newest moment is then restored, and every
 // collection is validated.
 import { InputError, messageOf } from "../../../core/values.js";
-import { collectionsOf, replicatedCollectionsOf } from "../collections.js";
+import { replicatedCollectionsOf, storingCollectionsOf } from "../collections.js";
 import { type Base, describeSpans, restorableSpans, type Span } from "../decisions/catalog.js";
 import { type Contents, firstDifference } from "../decisions/contents.js";
 import { baseToProveFrom } from "../decisions/guards.js";
@@ -75,11 +75,11 @@ async function validateAll(
   { progress }: Restorer,
 ): Promise<{ collections: number; documents: number }> {
   const found = { collections: 0, documents: 0 };
-  for (const { db, name, namespace, type } of await collectionsOf(server)) {
-    if (type === "view") continue;
+  for (const { db, name, namespace } of await storingCollectionsOf(server)) {
     progress(`Validating ${namespace}`);
     const { valid, errors, nrecords } = await db.command({ validate: name, full: true });
     if (!valid) throw new CheckFailure(`${namespace} is not valid once restored: ${errors.join(" ")}`, true);
+    if (["admin", "config"].includes(db.databaseName) || name === "system.views") continue;
     found.collections += 1;
     found.documents += nrecords;
   }

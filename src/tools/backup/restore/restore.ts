@@ -3,7 +3,7 @@ import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Document } from "mongodb";
 import { InputError } from "../../../core/values.js";
-import { replicatedCollectionsOf } from "../collections.js";
+import { storingCollectionsOf } from "../collections.js";
 import { type Base, overlaps } from "../decisions/catalog.js";
 import * as moments from "../decisions/moment.js";
 import { entryOf, mayBeRefused, positionOf, requireReplayable } from "../decisions/oplog.js";
@@ -75,9 +75,9 @@ export async function findDestination(
  * restored moment.
  */
 async function dropLeftovers(server: Server): Promise<void> {
-  for (const { db, name, type, options } of await replicatedCollectionsOf(server)) {
+  for (const { db, name, options } of await storingCollectionsOf(server)) {
     if (options?.temp) await db.dropCollection(name);
-    else if (type !== "view") {
+    else {
       const indexes: Document[] = await db.runCursorCommand({ listIndexes: name, includeBuildUUIDs: true }).toArray();
       for (const { buildUUID, spec } of indexes)
         if (buildUUID) await db.command({ dropIndexes: name, index: spec.name });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import pMap from "p-map";
 import type { User } from "../../../core/declared.js";
 import { InputError } from "../../../core/values.js";
-import { type FoundCollection, indexesOf, replicatedCollectionsOf } from "../collections.js";
+import { type FoundCollection, indexesOf, storingCollectionsOf } from "../collections.js";
 import { requireEmptyTarget } from "../decisions/guards.js";
 import type { Destination } from "../decisions/moment.js";
 import { formatPosition } from "../decisions/position.js";
@@ -102,7 +102,7 @@ export async function restoreToDirectory(
       if (request.administrator) await replaceUser(server, request.administrator);
       await recordRestore(server, request.asked, restored);
       restorer.progress("Correcting the collections' counts");
-      const collections = (await replicatedCollectionsOf(server)).filter(({ type }) => type !== "view");
+      const collections = await storingCollectionsOf(server);
       await pMap(collections, correctCount, { concurrency: COLLECTIONS_AT_ONCE });
       return restored;
     });

@@ -116,7 +116,7 @@ test("a whole set is restored only into an empty target", () => {
   expect(() => guards.requireEmptyTarget(["shop.orders"], catalogOf(""))).toThrow("has data, such as shop.orders.");
 });
 
-test("a restore refuses a target that is older than the backup's featureCompatibilityVersion", () => {
+test("a restore refuses a target set whose MongoDB version is older than the backup's featureCompatibilityVersion", () => {
   expect(() => guards.requireTargetNotOlder("8.0.1", "8.0")).not.toThrow();
   expect(() => guards.requireTargetNotOlder("7.0.9", "8.0")).toThrow(
     "needs MongoDB 8.0 or later, and the target runs the older 7.0.9",
