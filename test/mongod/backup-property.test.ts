@@ -97,7 +97,7 @@ for (let from = FIRST; from < FIRST + COUNT; from += SEEDS_PER_SET) {
       const [set, accepted] = [await backedUpSet(), {}];
       for (let seed = from; seed <= to; seed++) {
         await runSeed(set, seed, accepted).catch((error) => {
-          console.log(`Seed ${seed} failed. Run it alone with: npm run test:backups -- 1 ${seed}`);
+          console.log(`Seed ${seed} failed. Run it alone with: npm run test:backups -- 1 ${seed}`, error);
           throw error;
         });
         if (BACKUP_SEEDS) console.log(`Seed ${seed} is exact.`);

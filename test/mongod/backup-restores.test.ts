@@ -51,8 +51,17 @@ test("a directory that a backup was restored into starts as a new set with corre
   ];
   expect(await backups.command(restore("latest"))).toMatchObject(refusal(/holds no backup/));
   await shop.collection("orders").insertMany(many(10));
+  const emptied = {
+    strict: { validator: { at: { $exists: true } } },
+    capped: { capped: true, size: 4096 },
+    clustered: { clusteredIndex: { key: { _id: 1 }, unique: true } },
+    series: { timeseries: { timeField: "at", metaField: "tag" } },
+  };
+  for (const [name, options] of Object.entries(emptied))
+    await (await shop.createCollection(name, options)).insertMany(many(3, (tag) => ({ tag, at: new Date() })));
   await shop.command({ createUser: "app", pwd: "app", roles: ["read"] });
   await start();
+  for (const name of Object.keys(emptied)) await shop.collection(name).deleteMany();
   await shop.collection("orders").insertMany(many(90, () => ({})));
   const time = new Date().toISOString();
   await backups.coversIdle(pod);
@@ -74,6 +83,10 @@ test("a directory that a backup was restored into starts as a new set with corre
   for (const { client } of await bed.form(2)) {
     const orders = client.db("shop").collection("orders", { readPreference: "nearest" });
     expect([await orders.countDocuments(), await orders.estimatedDocumentCount()]).toEqual([100, 100]);
+  }
+  for (const name of [...Object.keys(emptied), "system.buckets.series"]) {
+    const collection = first.client.db("shop").collection(name);
+    expect([name, await collection.countDocuments(), await collection.estimatedDocumentCount()]).toEqual([name, 0, 0]);
   }
   expect((await first.run({ usersInfo: 1 }, "shop")).users).toEqual([]);
   expect(await first.client.db("config").collection("mongo_k8s_sidecar").findOne()).toMatchObject({

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import pMap from "p-map";
 import type { User } from "../../../core/declared.js";
 import { InputError } from "../../../core/values.js";
-import { type FoundCollection, indexesOf, storingCollectionsOf } from "../collections.js";
+import { storingCollectionsOf } from "../collections.js";
 import { requireEmptyTarget } from "../decisions/guards.js";
 import type { Destination } from "../decisions/moment.js";
 import { formatPosition } from "../decisions/position.js";
@@ -13,6 +13,7 @@ import { RESTORE_RECORD_ID, type RestoreRecord, type Server } from "../server.js
 import { flushToDisk } from "../store/directory-store.js";
 import { VERSION } from "../store/layout.js";
 import { dropAccounts, replaceUser } from "./accounts.js";
+import { correctCount } from "./counts.js";
 import { type Restored, type Restorer, withRestored } from "./restore.js";
 
 /** The restore works in the first of these subdirectories, and renames it to the second before it moves the files up. */
@@ -39,18 +40,6 @@ export async function recordRestore(server: Server, asked: string, { base, reach
     base: base.id,
   };
   await server.restoreDocuments<RestoreRecord>().replaceOne({ _id: RESTORE_RECORD_ID }, record, { upsert: true });
-}
-
-/**
- * mongod keeps each collection's count and size in a table that a replay does not update, and only `validate` corrects them. A capped
- * collection deletes documents by that size.
- */
-async function correctCount(collection: FoundCollection): Promise<void> {
-  const { db, name, options } = collection;
-  const hasIdIndex = (await indexesOf(collection)).some((index) => index.name === "_id_" && !index.clustered);
-  const counted = await db.collection(name).countDocuments({}, hasIdIndex ? { hint: "_id_" } : {});
-  if (options?.capped || counted !== (await db.collection(name).estimatedDocumentCount()))
-    await db.command({ validate: name });
 }
 
 /** The file `WiredTiger` moves last, because the sidecar and the chart take it as the sign that a directory has data. */
