@@ -1,6 +1,6 @@
 // Tests on a real API server of how the sidecar and the `status` command explain pods that are stuck or missing.
 import { expect, test } from "vitest";
-import { testbed } from "../support/fixture.js";
+import { fullRunTest, testbed } from "../support/fixture.js";
 import { KubeApi } from "../support/kube-api.js";
 import { runCommand } from "../support/sidecar-process.js";
 import { STUCK_PODS } from "../support/stuck-pods.js";
@@ -30,29 +30,32 @@ const fromLaptop = (bed) =>
     KUBECONFIG: bed.file("laptop", bed.api.adminKubeconfig),
   });
 
-test("a pod that is stuck, as when it cannot be scheduled or its container crashes, is explained in the log, at /status and by the `status` command, and is not added to the set", async () => {
-  const bed = await testbed({ api: new KubeApi() });
-  const [{ sidecar }] = await bed.form(1);
-  await bed.declare(2);
-  await bed.api.call("POST", "persistentvolumeclaims", CLAIM);
-  for (const stuck of STUCK_PODS) {
-    const { reason, words } = stuck;
-    await stage(bed.api, stuck);
-    await until(
-      async () =>
-        expect(await sidecar.finding("mongo-1")).toMatchObject({
-          reason,
-          message: expect.stringMatching(words),
-        }) ?? true,
-    );
-    await until(() => sidecar.log.some((entry) => entry.reason === reason && words.test(entry.msg)));
-    const { code, stdout } = await sidecar.exec("status");
-    expect([code, stdout.replaceAll("\n  ", " ")]).toEqual([1, expect.stringMatching(words)]);
-    expect(stdout).not.toContain("\u001B");
-    await bed.api.remove("pods", "mongo-1");
-  }
-  expect((await bed.config()).members).toHaveLength(1);
-});
+fullRunTest(
+  "a pod that is stuck, as when it cannot be scheduled or its container crashes, is explained in the log, at /status and by the `status` command, and is not added to the set",
+  async () => {
+    const bed = await testbed({ api: new KubeApi() });
+    const [{ sidecar }] = await bed.form(1);
+    await bed.declare(2);
+    await bed.api.call("POST", "persistentvolumeclaims", CLAIM);
+    for (const stuck of STUCK_PODS) {
+      const { reason, words } = stuck;
+      await stage(bed.api, stuck);
+      await until(
+        async () =>
+          expect(await sidecar.finding("mongo-1")).toMatchObject({
+            reason,
+            message: expect.stringMatching(words),
+          }) ?? true,
+      );
+      await until(() => sidecar.log.some((entry) => entry.reason === reason && words.test(entry.msg)));
+      const { code, stdout } = await sidecar.exec("status");
+      expect([code, stdout.replaceAll("\n  ", " ")]).toEqual([1, expect.stringMatching(words)]);
+      expect(stdout).not.toContain("\u001B");
+      await bed.api.remove("pods", "mongo-1");
+    }
+    expect((await bed.config()).members).toHaveLength(1);
+  },
+);
 
 test("the `status` command explains a set in which no pod has started, in as much detail as the caller's Role can read", async () => {
   const bed = await testbed({ api: new KubeApi([{ apiGroups: [""], resources: ["pods"], verbs: ["list"] }]) });

@@ -97,28 +97,31 @@ test("an old volume that holds a one-member replica set of its own is kept from 
   for (const pod of live) expect((await pod.sidecar.get("/readyz")).status).toBe(200);
 });
 
-test("when a scale-up binds two volumes that an earlier install left behind, their pods are not added to the set that is in use, and that set keeps its primary", async () => {
-  const bed = await testbed({ api: new KubeApi() });
-  const leftOver = (await bed.declare(5)).slice(3);
-  await Promise.all(leftOver.map((pod) => pod.startMongod()));
-  const members = leftOver.map(({ name, host }, _id) => ({ _id, host, tags: { sidecarPod: name } }));
-  await leftOver[0].run({ replSetInitiate: { _id: "rs0", members, settings: { electionTimeoutMillis: 1000 } } });
-  await bed.replicated(2);
-  await Promise.all(leftOver.map((pod) => pod.stopMongod("SIGTERM")));
-  for (const pod of leftOver) pod.moveToNewIp();
-  const live = await bed.form(3);
-  await bed.startWriter();
-  const term = await bed.term();
+fullRunTest(
+  "when a scale-up binds two volumes that an earlier install left behind, their pods are not added to the set that is in use, and that set keeps its primary",
+  async () => {
+    const bed = await testbed({ api: new KubeApi() });
+    const leftOver = (await bed.declare(5)).slice(3);
+    await Promise.all(leftOver.map((pod) => pod.startMongod()));
+    const members = leftOver.map(({ name, host }, _id) => ({ _id, host, tags: { sidecarPod: name } }));
+    await leftOver[0].run({ replSetInitiate: { _id: "rs0", members, settings: { electionTimeoutMillis: 1000 } } });
+    await bed.replicated(2);
+    await Promise.all(leftOver.map((pod) => pod.stopMongod("SIGTERM")));
+    for (const pod of leftOver) pod.moveToNewIp();
+    const live = await bed.form(3);
+    await bed.startWriter();
+    const term = await bed.term();
 
-  await bed.scale(5);
-  // Wait for longer than a sidecar would before it forced a reconfiguration to new addresses, to show that the old volumes are not
-  // revived as a second set.
-  await bed.letSidecarsRun(5);
-  for (const { name } of leftOver)
-    expect(await (await bed.primary(live, 5)).sidecar.finding(name)).toMatchObject({ reason: "other-set" });
-  await bed.assertSafe({ among: live });
-  expect([await bed.term(live), ...(await Promise.all(leftOver.map(isWritable)))]).toEqual([term, false, false]);
-});
+    await bed.scale(5);
+    // Wait for longer than a sidecar would before it forced a reconfiguration to new addresses, to show that the old volumes are not
+    // revived as a second set.
+    await bed.letSidecarsRun(5);
+    for (const { name } of leftOver)
+      expect(await (await bed.primary(live, 5)).sidecar.finding(name)).toMatchObject({ reason: "other-set" });
+    await bed.assertSafe({ among: live });
+    expect([await bed.term(live), ...(await Promise.all(leftOver.map(isWritable)))]).toEqual([term, false, false]);
+  },
+);
 
 /** Forms a set of three and destroys pods 1 and 2, so that pod 0 has no majority and waits for a person to run the `recover` command. */
 async function withoutMajority(api, dns = true) {
@@ -181,20 +184,23 @@ test("the pods that the `recover` command dropped from the set elect no primary 
   for (const pod of dropped) await until(async () => (await markOf(bed, pod)) === undefined);
 });
 
-test("when two `recover` commands overlap, the command that fails does not remove the annotations that mark the volume claims as dropped from the set", async () => {
-  const { bed, survivor, dropped } = await withoutMajority(roleWith("get", "patch"));
-  const reconfiguring = async () =>
-    (await survivor.run({ currentOp: 1, "command.replSetReconfig": { $exists: true } })).inprog.length > 0;
-  // mongod refuses a replSetReconfig while another is in progress. The first command's replSetReconfig is held, and then refused,
-  // after the second `recover` command has also annotated the dropped pods' volume claims.
-  const data = { failCommands: ["replSetReconfig"], blockConnection: true, blockTimeMS: 6000, errorCode: 109 };
-  await survivor.run({ configureFailPoint: "failCommand", mode: { times: 1 }, data });
-  const loser = survivor.sidecar.exec("recover", "--yes");
-  await until(reconfiguring);
-  const winner = await survivor.sidecar.exec("recover", "--yes");
-  expect([winner.code, (await loser).code]).toEqual([0, 1]);
-  for (const pod of dropped) expect(await markOf(bed, pod)).toMatch(/^v1\//);
-});
+fullRunTest(
+  "when two `recover` commands overlap, the command that fails does not remove the annotations that mark the volume claims as dropped from the set",
+  async () => {
+    const { bed, survivor, dropped } = await withoutMajority(roleWith("get", "patch"));
+    const reconfiguring = async () =>
+      (await survivor.run({ currentOp: 1, "command.replSetReconfig": { $exists: true } })).inprog.length > 0;
+    // mongod refuses a replSetReconfig while another is in progress. The first command's replSetReconfig is held, and then refused,
+    // after the second `recover` command has also annotated the dropped pods' volume claims.
+    const data = { failCommands: ["replSetReconfig"], blockConnection: true, blockTimeMS: 6000, errorCode: 109 };
+    await survivor.run({ configureFailPoint: "failCommand", mode: { times: 1 }, data });
+    const loser = survivor.sidecar.exec("recover", "--yes");
+    await until(reconfiguring);
+    const winner = await survivor.sidecar.exec("recover", "--yes");
+    expect([winner.code, (await loser).code]).toEqual([0, 1]);
+    for (const pod of dropped) expect(await markOf(bed, pod)).toMatch(/^v1\//);
+  },
+);
 
 fullRunTest(
   "when the Role may not patch volume claims, the `recover` command prints the kubectl command that annotates the dropped pods' claims as given up, and those pods take no writes even after they return at new IPs",

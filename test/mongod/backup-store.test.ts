@@ -82,41 +82,44 @@ fullRunTest(
   },
 );
 
-test("a staging set that is made from a volume snapshot cannot write to production's backup store, until a person runs `backup take-over`", async () => {
-  const production = await setOfOne();
-  const { backups, store, pod, shop } = production;
-  await shop.collection("orders").insertMany(many(10));
-  await production.bed.stampOf(pod);
-  await production.start();
-  const bed = await testbed({ quickElections: false });
-  bed.env.MONGO_SIDECAR_RECOVERY = "restore";
-  const [clone] = await bed.declare(1, "staging");
-  await pod.run({ fsync: 1 });
-  await pod.snapshot(clone.volume);
-  await clone.start();
-  await bed.primary();
-  await clone.client.db("shop").collection("orders").deleteMany();
-  await backups.coversIdle(pod);
-  await backups.kill();
-  const contents = () => ["bases", "parts", "slices", "owner", "checks"].flatMap((folder) => filesIn(store, folder));
-  const before = contents();
+fullRunTest(
+  "a staging set that is made from a volume snapshot cannot write to production's backup store, until a person runs `backup take-over`",
+  async () => {
+    const production = await setOfOne();
+    const { backups, store, pod, shop } = production;
+    await shop.collection("orders").insertMany(many(10));
+    await production.bed.stampOf(pod);
+    await production.start();
+    const bed = await testbed({ quickElections: false });
+    bed.env.MONGO_SIDECAR_RECOVERY = "restore";
+    const [clone] = await bed.declare(1, "staging");
+    await pod.run({ fsync: 1 });
+    await pod.snapshot(clone.volume);
+    await clone.start();
+    await bed.primary();
+    await clone.client.db("shop").collection("orders").deleteMany();
+    await backups.coversIdle(pod);
+    await backups.kill();
+    const contents = () => ["bases", "parts", "slices", "owner", "checks"].flatMap((folder) => filesIn(store, folder));
+    const before = contents();
 
-  const staging = backupsTo(store, { MONGODB_URI: uriOf(bed), ...sourceOf(clone) });
-  await staging.start("--lock-voter", "--slice-seconds=0.3", "--keep-days=0");
-  const notes = () => clone.run({ appendOplogNote: 1, data: {} });
-  await until(async () => (await notes(), staging.log.some(({ msg }) => /another replica set/.test(msg))));
-  expect(await staging.command(["now", "--lock-voter"])).toMatchObject(refusal(/another replica set.*take-over/));
-  expect(await staging.metric("slice_age_seconds")).toBe(Infinity);
-  expect(contents()).toEqual(before);
-  const [{ to }] = (await backups.list()).spans;
+    const staging = backupsTo(store, { MONGODB_URI: uriOf(bed), ...sourceOf(clone) });
+    await staging.start("--lock-voter", "--slice-seconds=0.3", "--keep-days=0");
+    const notes = () => clone.run({ appendOplogNote: 1, data: {} });
+    await until(async () => (await notes(), staging.log.some(({ msg }) => /another replica set/.test(msg))));
+    expect(await staging.command(["now", "--lock-voter"])).toMatchObject(refusal(/another replica set.*take-over/));
+    expect(await staging.metric("slice_age_seconds")).toBe(Infinity);
+    expect(contents()).toEqual(before);
+    const [{ to }] = (await backups.list()).spans;
 
-  await staging.succeed(["take-over"]);
-  await staging.kill();
-  await staging.takeBase("--lock-voter");
-  expect(await backups.command(["now", "--lock-voter"])).toMatchObject(refusal(/another replica set/));
-  expect(await backups.restored("latest", countOrders)).toBe(0);
-  expect(await backups.restored(to, countOrders)).toBe(10);
-});
+    await staging.succeed(["take-over"]);
+    await staging.kill();
+    await staging.takeBase("--lock-voter");
+    expect(await backups.command(["now", "--lock-voter"])).toMatchObject(refusal(/another replica set/));
+    expect(await backups.restored("latest", countOrders)).toBe(0);
+    expect(await backups.restored(to, countOrders)).toBe(10);
+  },
+);
 
 fullRunTest(
   "when the set's oplog no longer goes on from the last oplog entry in the backups, a new base backup is taken, and the writes that the set has lost can still be restored",

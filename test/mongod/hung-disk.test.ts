@@ -69,33 +69,36 @@ test("the write with which the sidecar tests a member's disk succeeds on a worki
   pod.delayDisk(0);
 });
 
-test("a primary whose disk hangs stays primary for as long as the secondaries commit its few writes, and no incident is recorded", async () => {
-  const { bed, pods } = await runningSet(3, { slowDisks: true });
-  const [primary, ...others] = pods;
-  await bed.writer.stop();
-  await bed.startWriter(500);
-  await bed.stopElectionTimer();
-  const { version } = await primary.run({ buildInfo: 1 });
-  const [term, from] = [await bed.term(), performance.now()];
-  // Force a checkpoint now, because a checkpoint during the hang would wait for the disk too.
-  await primary.run({ fsync: 1 });
-  primary.delayDisk(HANGS);
-  await until(async () => (await primary.sidecar.finding(primary.name)).reason === "disk-stalled");
-  // Before MongoDB 8.0, a majority write waits for the primary's own journal, so the hung primary commits nothing and is replaced.
-  const commits = Number.parseInt(version) >= 8;
-  await (commits ? bed.letSidecarsRun(5, others) : bed.primary(others, 25));
-  const { lastIncident, set } = await primary.sidecar.status();
-  const stayed = { term, lastIncident: undefined, tolerance: 0, wrote: true };
-  const seen = {
-    term: await bed.term(commits ? pods : others),
-    lastIncident,
-    tolerance: set.tolerance,
-    wrote: bed.writer.longestPauseMs(from) < 5000,
-  };
-  expect(seen).toMatchObject(commits ? stayed : { term: term + 1 });
-  primary.delayDisk(0);
-  await bed.assertSafe();
-});
+fullRunTest(
+  "a primary whose disk hangs stays primary for as long as the secondaries commit its few writes, and no incident is recorded",
+  async () => {
+    const { bed, pods } = await runningSet(3, { slowDisks: true });
+    const [primary, ...others] = pods;
+    await bed.writer.stop();
+    await bed.startWriter(500);
+    await bed.stopElectionTimer();
+    const { version } = await primary.run({ buildInfo: 1 });
+    const [term, from] = [await bed.term(), performance.now()];
+    // Force a checkpoint now, because a checkpoint during the hang would wait for the disk too.
+    await primary.run({ fsync: 1 });
+    primary.delayDisk(HANGS);
+    await until(async () => (await primary.sidecar.finding(primary.name)).reason === "disk-stalled");
+    // Before MongoDB 8.0, a majority write waits for the primary's own journal, so the hung primary commits nothing and is replaced.
+    const commits = Number.parseInt(version) >= 8;
+    await (commits ? bed.letSidecarsRun(5, others) : bed.primary(others, 25));
+    const { lastIncident, set } = await primary.sidecar.status();
+    const stayed = { term, lastIncident: undefined, tolerance: 0, wrote: true };
+    const seen = {
+      term: await bed.term(commits ? pods : others),
+      lastIncident,
+      tolerance: set.tolerance,
+      wrote: bed.writer.longestPauseMs(from) < 5000,
+    };
+    expect(seen).toMatchObject(commits ? stayed : { term: term + 1 });
+    primary.delayDisk(0);
+    await bed.assertSafe();
+  },
+);
 
 test("secondaries whose disks hang make the set degraded, and neither the preStop hook nor the `status --until-survives` command counts them as healthy voters", async () => {
   const { bed, pods } = await runningSet(3, { slowDisks: true });
@@ -159,25 +162,28 @@ test("in a set of five, when the primary crashes and the first candidate's disk 
   await bed.assertSafe({ among: others });
 });
 
-test("when every disk stalls during a bulk import, the sidecars call no election and make no mongod abort", async () => {
-  const { ours } = await compareWithAlone({ slowDisks: true }, async (_bed, [primary, ...others]) => {
-    const batch = () => ({
-      insert: "bulk",
-      documents: Array.from({ length: 20 }, () => ({ text: randomBytes(10_000) })),
+fullRunTest(
+  "when every disk stalls during a bulk import, the sidecars call no election and make no mongod abort",
+  async () => {
+    const { ours } = await compareWithAlone({ slowDisks: true }, async (_bed, [primary, ...others]) => {
+      const batch = () => ({
+        insert: "bulk",
+        documents: Array.from({ length: 20 }, () => ({ text: randomBytes(10_000) })),
+      });
+      await primary.run(batch(), "app");
+      // The primary's disk stalls first, so the secondaries have stored all that they have fetched.
+      primary.delayDisk(HANGS);
+      await primary.run({ insert: "bulk", documents: [{}], writeConcern: { w: 1 } }, "app");
+      await sleep(300);
+      for (const pod of others) pod.delayDisk(HANGS);
+      for (let count = 0; count < 5; count++) primary.run(batch(), "app").catch(() => {});
+      // This fixed sleep is how long the disks stay stalled. It is not a wait for something to happen.
+      await sleep(process.env.FULL_RUN ? 25_000 : 16_000);
+      for (const pod of [...others, primary]) pod.delayDisk(0);
     });
-    await primary.run(batch(), "app");
-    // The primary's disk stalls first, so the secondaries have stored all that they have fetched.
-    primary.delayDisk(HANGS);
-    await primary.run({ insert: "bulk", documents: [{}], writeConcern: { w: 1 } }, "app");
-    await sleep(300);
-    for (const pod of others) pod.delayDisk(HANGS);
-    for (let count = 0; count < 5; count++) primary.run(batch(), "app").catch(() => {});
-    // This fixed sleep is how long the disks stay stalled. It is not a wait for something to happen.
-    await sleep(process.env.FULL_RUN ? 25_000 : 16_000);
-    for (const pod of [...others, primary]) pod.delayDisk(0);
-  });
-  expect(ours.elections).toBe(0);
-});
+    expect(ours.elections).toBe(0);
+  },
+);
 
 fullRunTest(
   "a slow write that holds up the oplog is reported as commit-stalled, and is not mistaken for a hung disk, so the primary is not replaced",

@@ -1,6 +1,6 @@
 // Tests on real mongods of forced reconfigurations: the automatic one for new addresses, and the `recover` command.
 import { expect, test } from "vitest";
-import { runningSet, testbed } from "../support/fixture.js";
+import { fullRunTest, runningSet, testbed } from "../support/fixture.js";
 import { until } from "../support/wait.js";
 
 test("when every pod restarts with a new IP, one forced reconfiguration changes only the addresses, without waiting for any timer", async () => {
@@ -21,27 +21,30 @@ test("when every pod restarts with a new IP, one forced reconfiguration changes 
   await bed.assertSafe({ forced: true });
 });
 
-test("when two of three nodes are lost for good, no configuration is forced until a person runs the `recover --yes` command", async () => {
-  const { bed, pods, version } = await runningSet(3);
-  const [survivor, ...lost] = pods;
-  await bed.makePrimary(survivor);
-  expect(await survivor.sidecar.exec("recover", "--yes")).toMatchObject({
-    code: 1,
-    stdout: expect.stringMatching(/^Refused: A primary is reachable/),
-  });
+fullRunTest(
+  "when two of three nodes are lost for good, no configuration is forced until a person runs the `recover --yes` command",
+  async () => {
+    const { bed, pods, version } = await runningSet(3);
+    const [survivor, ...lost] = pods;
+    await bed.makePrimary(survivor);
+    expect(await survivor.sidecar.exec("recover", "--yes")).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/^Refused: A primary is reachable/),
+    });
 
-  await Promise.all(lost.map((pod) => pod.killNode()));
-  await Promise.all(lost.map((pod) => pod.publish({ ready: false })));
-  await until(async () => (await survivor.sidecar.status()).next.reason === "needs-recover");
-  const preview = await survivor.sidecar.exec("recover");
-  expect(preview.stdout).toMatch(/mongo-0 +version \d+ +20.*term \d/);
-  expect(preview.stdout).toMatch(/Would drop.*mongo-[12].*mongo-[12][^]*May be lost[^]*must not come back[^]*--yes/);
-  expect((await survivor.run({ replSetGetConfig: 1 })).config.version).toBe(version);
+    await Promise.all(lost.map((pod) => pod.killNode()));
+    await Promise.all(lost.map((pod) => pod.publish({ ready: false })));
+    await until(async () => (await survivor.sidecar.status()).next.reason === "needs-recover");
+    const preview = await survivor.sidecar.exec("recover");
+    expect(preview.stdout).toMatch(/mongo-0 +version \d+ +20.*term \d/);
+    expect(preview.stdout).toMatch(/Would drop.*mongo-[12].*mongo-[12][^]*May be lost[^]*must not come back[^]*--yes/);
+    expect((await survivor.run({ replSetGetConfig: 1 })).config.version).toBe(version);
 
-  expect(await survivor.sidecar.exec("recover", "--yes")).toMatchObject({ code: 0 });
-  await bed.settled([survivor]);
-  await bed.assertSafe({ forced: true, among: [survivor] });
-});
+    expect(await survivor.sidecar.exec("recover", "--yes")).toMatchObject({ code: 0 });
+    await bed.settled([survivor]);
+    await bed.assertSafe({ forced: true, among: [survivor] });
+  },
+);
 
 /** Forms a set of three and cuts off pod 0. The other two members then take writes that pod 0 lacks. */
 async function partitioned() {
@@ -55,49 +58,55 @@ async function partitioned() {
   return { bed, pods, version, cutOff, majority };
 }
 
-test("on the minority side of a partition, neither the `recover` command nor RECOVERY=available forces a configuration, and no write is lost", async () => {
-  const { bed, pods, cutOff, version } = await partitioned();
-  cutOff.env = { MONGO_SIDECAR_RECOVERY: "available", MONGO_SIDECAR_DEAD_SECONDS: "1" };
-  await cutOff.restartSidecar();
-  const [unnamed, halfNamed, misnamed] = await Promise.all(
-    [[], ["--give-up", "mongo-1"], ["--give-up", "mongo-0"]].map((flags) =>
-      cutOff.sidecar.exec("recover", "--yes", ...flags),
-    ),
-  );
-  expect(unnamed).toMatchObject({ code: 1, stdout: expect.stringMatching(/Refused.*--give-up mongo-1,mongo-2/) });
-  expect(halfNamed).toMatchObject({ code: 1, stdout: expect.stringContaining("Refused: mongo-2 cannot be reached") });
-  expect(misnamed).toMatchObject({ code: 1, stdout: expect.stringContaining("mongo-0, which would not be dropped") });
-  await bed.letSidecarsRun(3, [cutOff]);
-  expect((await cutOff.run({ replSetGetConfig: 1 })).config.version).toBe(version);
-  bed.isolated = [];
-  await bed.settled(pods);
-  await bed.assertSafe();
-});
+fullRunTest(
+  "on the minority side of a partition, neither the `recover` command nor RECOVERY=available forces a configuration, and no write is lost",
+  async () => {
+    const { bed, pods, cutOff, version } = await partitioned();
+    cutOff.env = { MONGO_SIDECAR_RECOVERY: "available", MONGO_SIDECAR_DEAD_SECONDS: "1" };
+    await cutOff.restartSidecar();
+    const [unnamed, halfNamed, misnamed] = await Promise.all(
+      [[], ["--give-up", "mongo-1"], ["--give-up", "mongo-0"]].map((flags) =>
+        cutOff.sidecar.exec("recover", "--yes", ...flags),
+      ),
+    );
+    expect(unnamed).toMatchObject({ code: 1, stdout: expect.stringMatching(/Refused.*--give-up mongo-1,mongo-2/) });
+    expect(halfNamed).toMatchObject({ code: 1, stdout: expect.stringContaining("Refused: mongo-2 cannot be reached") });
+    expect(misnamed).toMatchObject({ code: 1, stdout: expect.stringContaining("mongo-0, which would not be dropped") });
+    await bed.letSidecarsRun(3, [cutOff]);
+    expect((await cutOff.run({ replSetGetConfig: 1 })).config.version).toBe(version);
+    bed.isolated = [];
+    await bed.settled(pods);
+    await bed.assertSafe();
+  },
+);
 
-test("pods that the `recover` command dropped from the set, and that have writes the set lacks, are not added back until their volumes are emptied", async () => {
-  const { bed, cutOff, majority } = await partitioned();
-  await bed.writer.stop();
-  expect(await cutOff.sidecar.exec("recover", "--yes", "--give-up", " Mongo-1, mongo-2")).toMatchObject({ code: 0 });
-  await bed.settled([cutOff]);
-  bed.isolated = [];
-  const reported = (pod) => until(async () => (await cutOff.sidecar.finding(pod.name)).reason === "diverged");
-  await Promise.all(majority.map(reported));
-  expect((await cutOff.sidecar.finding("mongo-1")).message).toMatch(
-    /writes that the set lacks.*mongodump.*delete its claim/,
-  );
+fullRunTest(
+  "pods that the `recover` command dropped from the set, and that have writes the set lacks, are not added back until their volumes are emptied",
+  async () => {
+    const { bed, cutOff, majority } = await partitioned();
+    await bed.writer.stop();
+    expect(await cutOff.sidecar.exec("recover", "--yes", "--give-up", " Mongo-1, mongo-2")).toMatchObject({ code: 0 });
+    await bed.settled([cutOff]);
+    bed.isolated = [];
+    const reported = (pod) => until(async () => (await cutOff.sidecar.finding(pod.name)).reason === "diverged");
+    await Promise.all(majority.map(reported));
+    expect((await cutOff.sidecar.finding("mongo-1")).message).toMatch(
+      /writes that the set lacks.*mongodump.*delete its claim/,
+    );
 
-  const [emptied, kept] = majority;
-  await emptied.destroy();
-  emptied.wipe();
-  await emptied.start();
-  await bed.settled([cutOff, emptied]);
-  // The pod with writes that the set lacks must not be added back even when the configuration is no longer a forced one, and no
-  // running sidecar remembers the recovery.
-  await cutOff.restartSidecar();
-  await reported(kept);
-  await bed.letSidecarsRun(3);
-  expect((await bed.config([cutOff])).members.map(({ host }) => host)).toEqual([cutOff.host, emptied.host]);
-});
+    const [emptied, kept] = majority;
+    await emptied.destroy();
+    emptied.wipe();
+    await emptied.start();
+    await bed.settled([cutOff, emptied]);
+    // The pod with writes that the set lacks must not be added back even when the configuration is no longer a forced one, and no
+    // running sidecar remembers the recovery.
+    await cutOff.restartSidecar();
+    await reported(kept);
+    await bed.letSidecarsRun(3);
+    expect((await bed.config([cutOff])).members.map(({ host }) => host)).toEqual([cutOff.host, emptied.host]);
+  },
+);
 
 test("a pod that the `recover` command dropped from the set is added back if it has no writes that the set lacks", async () => {
   const { bed, pods } = await runningSet(2);
