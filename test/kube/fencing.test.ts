@@ -31,52 +31,57 @@ async function expectFenced(bed, pod) {
   await expect(pod.run({ replSetStepUp: 1 })).rejects.toThrow();
 }
 
-test("when the pods hold two replica sets, the younger set is kept from having a primary, even after a mongod restarts while the sidecars are paused, and the status describes both sets", async () => {
-  const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
-  const [first, ...older] = pods;
-  const olderId = String((await bed.config()).settings.replicaSetId);
-  await bed.flushWrites(3);
-  await Promise.all(pods.map((pod) => pod.destroy()));
-  first.wipe();
-  first.env = { MONGO_SIDECAR_BOOTSTRAP: "eager" };
-  await first.start();
-  await until(() => first.run({ insert: "notes", documents: [{ _id: "younger" }], writeConcern: { j: true } }, "app"));
-  const youngerId = String((await bed.config([first])).settings.replicaSetId);
+fullRunTest(
+  "when the pods hold two replica sets, the younger set is kept from having a primary, even after a mongod restarts while the sidecars are paused, and the status describes both sets",
+  async () => {
+    const { bed, pods } = await runningSet(3, { api: new KubeApi(), dns: true });
+    const [first, ...older] = pods;
+    const olderId = String((await bed.config()).settings.replicaSetId);
+    await bed.flushWrites(3);
+    await Promise.all(pods.map((pod) => pod.destroy()));
+    first.wipe();
+    first.env = { MONGO_SIDECAR_BOOTSTRAP: "eager" };
+    await first.start();
+    await until(() =>
+      first.run({ insert: "notes", documents: [{ _id: "younger" }], writeConcern: { j: true } }, "app"),
+    );
+    const youngerId = String((await bed.config([first])).settings.replicaSetId);
 
-  await older[0].start();
-  await bed.letSidecarsRun(1);
-  expect(await isWritable(first)).toBe(true);
-  await older[1].start();
-  await expectFenced(bed, first);
-  bed.aimWriter();
-  await bed.assertSafe({ among: older });
-  // Poll for the message, because a mongod that is slow to answer is reported with another reason in the meantime.
-  for (const read of [
-    () => bed.next(first, "two-sets"),
-    () => older[0].sidecar.finding(first.name),
-    () => first.sidecar.finding("mongo-1"),
-  ]) {
-    const message = await until(async () => (await read()).message.match(/.*save both.*/s)?.[0]);
-    for (const id of [olderId, youngerId]) expect(message).toContain(id);
-    expect(message).not.toMatch(/empty its volume/i);
-  }
+    await older[0].start();
+    await bed.letSidecarsRun(1);
+    expect(await isWritable(first)).toBe(true);
+    await older[1].start();
+    await expectFenced(bed, first);
+    bed.aimWriter();
+    await bed.assertSafe({ among: older });
+    // Poll for the message, because a mongod that is slow to answer is reported with another reason in the meantime.
+    for (const read of [
+      () => bed.next(first, "two-sets"),
+      () => older[0].sidecar.finding(first.name),
+      () => first.sidecar.finding("mongo-1"),
+    ]) {
+      const message = await until(async () => (await read()).message.match(/.*save both.*/s)?.[0]);
+      for (const id of [olderId, youngerId]) expect(message).toContain(id);
+      expect(message).not.toMatch(/empty its volume/i);
+    }
 
-  // Restarting mongod ends its replSetFreeze, so the sidecar must freeze mongod again, even though the StatefulSet has the annotation
-  // that pauses the sidecars.
-  await bed.api.put("statefulsets", statefulSetManifest("mongo", 3, { "mongo-k8s-sidecar/paused": "true" }));
-  await bed.next(older[0], "paused");
-  await first.stopMongod();
-  await first.startMongod();
-  await bed.letSidecarsRun(2);
-  await expectFenced(bed, first);
-  expect(await first.client.db("app").collection("notes").countDocuments({}, { readPreference: "nearest" })).toBe(1);
+    // Restarting mongod ends its replSetFreeze, so the sidecar must freeze mongod again, even though the StatefulSet has the annotation
+    // that pauses the sidecars.
+    await bed.api.put("statefulsets", statefulSetManifest("mongo", 3, { "mongo-k8s-sidecar/paused": "true" }));
+    await bed.next(older[0], "paused");
+    await first.stopMongod();
+    await first.startMongod();
+    await bed.letSidecarsRun(2);
+    await expectFenced(bed, first);
+    expect(await first.client.db("app").collection("notes").countDocuments({}, { readPreference: "nearest" })).toBe(1);
 
-  // A person chooses to keep the younger of the two replica sets, by deleting the older set's pods and scaling to one.
-  await bed.writer.stop();
-  await Promise.all(older.map((pod) => pod.destroy()));
-  await bed.declare(1);
-  await until(async () => (await isWritable(first)) && (await first.sidecar.get("/readyz")).ok, 20);
-});
+    // A person chooses to keep the younger of the two replica sets, by deleting the older set's pods and scaling to one.
+    await bed.writer.stop();
+    await Promise.all(older.map((pod) => pod.destroy()));
+    await bed.declare(1);
+    await until(async () => (await isWritable(first)) && (await first.sidecar.get("/readyz")).ok, 20);
+  },
+);
 
 test("an old volume that holds a one-member replica set of its own is kept from being primary, and the set that is in use keeps its primary", async () => {
   const bed = await testbed({ api: new KubeApi() });
