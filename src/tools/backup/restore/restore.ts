@@ -93,17 +93,15 @@ async function restoreFrom<T>(
   base: Base,
   { until }: moments.Destination,
   directory: string,
+  mongodVersion: string,
   use: UseRestored<T>,
 ): Promise<T> {
-  const [manifest, version, mongod] = [
-    await repository.readManifest(base.id),
-    await localMongodVersion(),
-    { directory, cacheGb },
-  ];
+  const manifest = await repository.readManifest(base.id);
+  const mongod = { directory, cacheGb };
   let reached = base.end;
   async function* batches(): AsyncGenerator<readonly Buffer[]> {
     for await (const { entries, last } of batchesOf(repository, { branch: base.branch, after: base.end, until })) {
-      for (const bytes of entries) if (mayBeRefused(bytes)) requireReplayable(entryOf(bytes), version);
+      for (const bytes of entries) if (mayBeRefused(bytes)) requireReplayable(entryOf(bytes), mongodVersion);
       yield entries;
       reached = last;
       progress("Fetching the slices", (last.seconds - base.end.seconds + 1) / (until.seconds - base.end.seconds + 1));
@@ -132,11 +130,12 @@ export async function withRestored<T>(
   use: UseRestored<T>,
 ): Promise<T> {
   const damage: string[] = [];
-  for (const base of moments.basesLeadingTo(destination, await localMongodVersion())) {
+  const mongodVersion = await localMongodVersion();
+  for (const base of moments.basesLeadingTo(destination, mongodVersion)) {
     await rm(directory, { recursive: true, force: true });
     await mkdir(directory, { mode: 0o700 });
     try {
-      return await restoreFrom(restorer, base, destination, directory, use);
+      return await restoreFrom(restorer, base, destination, directory, mongodVersion, use);
     } catch (error) {
       if (!(error instanceof DamageError && baseIdIn(error.key) === base.id && restorer.onDamagedBase)) throw error;
       restorer.onDamagedBase(error);
