@@ -180,7 +180,7 @@ fullRunTest(
     await backups.kill();
     await backups.succeed(["verify"]);
     await start("--keep-days=0");
-    await until(() => backups.log.some(({ task }) => task === "retention"));
+    await until(async () => (await backups.list()).spans.length < 2, 20);
     expect((await backups.list()).spans).toMatchObject([{ from: spans[1].from }]);
     expect(await backups.restored("latest", (client) => contentsOf(client, "shop"))).toEqual(
       await contentsOf(pod.client, "shop"),
