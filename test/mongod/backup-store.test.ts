@@ -10,31 +10,34 @@ import { until } from "../support/wait.js";
 
 const countOrders = (client) => client.db("shop").collection("orders").countDocuments();
 
-/** A backup store with two base backups, and at least three oplog slices between them. `between` runs before the second base is taken. */
+/**
+ * A backup store with two base backups, and at least three oplog slices between them. `middle` is the path of a slice that touches neither
+ * base. `between` runs before the second base is taken.
+ */
 async function twoBases(between = async (_set) => {}) {
   const set = await setOfOne();
-  const { backups, pod, shop } = set;
+  const { backups, pod, shop, store } = set;
+  const newestSlices = [];
   await shop.collection("orders").insertOne({ _id: "first" });
   await set.start();
   for (const document of many(3)) {
     await shop.collection("orders").insertOne(document);
     await backups.coversIdle(pod);
+    newestSlices.push(filesIn(store, "slices").at(-1));
   }
   await between(set);
   await set.takeBase();
   await backups.coversIdle(pod);
   await backups.kill();
-  return set;
+  return { ...set, middle: newestSlices[1] };
 }
 
 test("a damaged oplog slice between two base backups fails the restore check, and its times are not listed as restorable until the slice has been made again", async () => {
-  const { backups, store, pod, start } = await twoBases();
+  const { backups, store, pod, start, middle } = await twoBases();
   expect(await backups.succeed(["verify"])).toMatch(
     /give the same data as the base.* 4 documents in 1 collections are valid/,
   );
   const [whole] = (await backups.list()).spans;
-  const slices = filesIn(store, "slices");
-  const middle = slices[Math.floor(slices.length / 2)];
   const time = new Date(Number(/_\d+-\d+-\d+-(\d+)_/.exec(middle)[1])).toISOString();
   writeFileSync(middle, readFileSync(middle).subarray(1));
   const restore = () => backups.command(["restore", `--time=${time}`, `--to-directory=${store}-restored`]);
