@@ -226,3 +226,16 @@ fullRunTest(
     await backups.restored(" LATEST ", async (client) => expect(await bed.writer.missingFrom(client)).toEqual([]));
   },
 );
+
+test("a restore is exact when its oplog slices are larger than the whole oplog of the base backup's member", async () => {
+  const { pod, backups, takeBase, start } = await setOfOne();
+  await takeBase();
+  // The base backup has an oplog of 50 MB. The source needs a larger one, or its oplog would roll over before the slices are written.
+  await pod.run({ replSetResizeOplog: 1, size: 990 });
+  await start("--schedule=@yearly");
+  await fill(pod, 120);
+  await backups.coversIdle(pod);
+  expect(await backups.restored("latest", (client) => contentsOf(client, "shop"))).toEqual(
+    await contentsOf(pod.client, "shop"),
+  );
+});

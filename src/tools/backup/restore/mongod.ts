@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { BSON, type Document } from "mongodb";
+import { compareReleases } from "../../../core/declared.js";
 import { withUndo } from "../exit-tasks.js";
 import { missingProgramError, Server } from "../server.js";
 import { withScratchDirectory } from "./scratch.js";
@@ -25,6 +26,8 @@ const PARAMETERS = {
 
 export interface MongodOptions {
   readonly directory: string;
+  /** The version of the mongod on the PATH. */
+  readonly version: string;
   /** The size of WiredTiger's cache. By default mongod chooses it. */
   readonly cacheGb?: number;
   readonly parameters?: Readonly<Record<string, unknown>>;
@@ -50,7 +53,9 @@ async function layoutFlagsOf(directory: string): Promise<string[]> {
 
 /** Runs `use`, and then shuts mongod down cleanly. Throws if mongod ends in any other way, since its data may then be incomplete. */
 export function withMongod<T>(options: MongodOptions, use: (server: Server, socket: string) => Promise<T>): Promise<T> {
-  const { directory, cacheGb, parameters, onLog } = options;
+  const { directory, version, cacheGb, parameters, onLog } = options;
+  // At its start mongod scans or samples the oplog, to choose where to truncate it. A restore never truncates the oplog.
+  const quickStart = compareReleases(version, "8.0") >= 0 && { skipOplogSampling: true };
   return withScratchDirectory(async (scratch) => {
     const socket = join(scratch, "mongod.sock");
     const flags = [
@@ -59,7 +64,7 @@ export function withMongod<T>(options: MongodOptions, use: (server: Server, sock
       "--nounixsocket",
       ...(await layoutFlagsOf(directory)),
       ...(cacheGb ? [`--wiredTigerCacheSizeGB=${cacheGb}`] : []),
-      ...Object.entries({ ...PARAMETERS, ...parameters }).map(
+      ...Object.entries({ ...PARAMETERS, ...quickStart, ...parameters }).map(
         ([name, value]) => `--setParameter=${name}=${JSON.stringify(value)}`,
       ),
     ];

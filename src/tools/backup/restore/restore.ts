@@ -97,7 +97,7 @@ async function restoreFrom<T>(
   use: UseRestored<T>,
 ): Promise<T> {
   const manifest = await repository.readManifest(base.id);
-  const mongod = { directory, cacheGb };
+  const mongod = { directory, version: mongodVersion, cacheGb };
   let reached = base.end;
   async function* batches(): AsyncGenerator<readonly Buffer[]> {
     for await (const { entries, last } of batchesOf(repository, { branch: base.branch, after: base.end, until })) {

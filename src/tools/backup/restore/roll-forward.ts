@@ -6,7 +6,7 @@ import { type Document, Timestamp } from "mongodb";
 import pMap from "p-map";
 import type { Base } from "../decisions/catalog.js";
 import { entryOf, positionOf } from "../decisions/oplog.js";
-import { partsOf, type Piece } from "../decisions/parts.js";
+import { PART_BYTES, partsOf, type Piece } from "../decisions/parts.js";
 import { isSameEntry } from "../decisions/position.js";
 import type { Progress } from "../progress.js";
 import type { Server } from "../server.js";
@@ -17,6 +17,12 @@ import { type MongodOptions, withMongod } from "./mongod.js";
 import { appendToOplog } from "./raw-insert.js";
 
 const PARTS_AT_ONCE = 4;
+const APPEND_PARAMETERS = {
+  allowDocumentsGreaterThanMaxUserSize: true,
+  // A standalone mongod turns the journal on for every table, and the mongod that replays the oplog turns it off again. This parameter
+  // spares both, and is safe because only `local` is written, whose tables have the journal on already.
+  wiredTigerSkipTableLoggingChecksOnStartup: true,
+};
 const REPLAY_PARAMETERS = {
   recoverFromOplogAsStandalone: true,
   takeUnstableCheckpointOnShutdown: true,
@@ -38,10 +44,11 @@ export async function writeFiles(
     await writeFile(join(directory, path), "", { mode: 0o600 });
     await truncate(join(directory, path), bytes);
   }
-  const layout = partsOf(manifest.files, manifest.partBytes);
+  const [layout, spareBuffers] = [partsOf(manifest.files, manifest.partBytes), [] as Buffer[]];
   let done = 0;
   const writePart = async (pieces: readonly Piece[], index: number): Promise<void> => {
-    const part = await repository.readPart(id, manifest, index);
+    const buffer = spareBuffers.pop() ?? Buffer.allocUnsafe(PART_BYTES);
+    const part = await repository.readPart(id, manifest, index, buffer);
     // Each part of a base backup is stored without its trailing zeros, and the files already have zeros there.
     for (const { path, offsetInFile, offsetInPart, bytes } of pieces.filter(
       (each) => each.offsetInPart < part.length,
@@ -53,6 +60,7 @@ export async function writeFiles(
       const { bytesWritten } = await file.write(piece, 0, piece.length, offsetInFile).finally(() => file.close());
       if (bytesWritten < piece.length) throw new Error(`There is no space left for ${path}.`);
     }
+    spareBuffers.push(buffer);
     progress("Fetching the base", ++done / layout.length);
   };
   // After a failure, the writes of the base backup's parts must have ended before the directory is used for another base.
@@ -82,16 +90,13 @@ export async function rollForward(
       yield batch;
     }
   }
-  await withMongod(
-    { ...mongod, parameters: { allowDocumentsGreaterThanMaxUserSize: true } },
-    async (server, socket) => {
-      await requireOplogEndsAtBase(server, base);
-      await appendToOplog(socket, counted());
-      // mongod would cut off every entry after `oplogTruncateAfterPoint` before it replays the oplog. A zero timestamp cuts off none.
-      const point = server.client.db("local").collection("replset.oplogTruncateAfterPoint");
-      await point.updateMany({}, { $set: { oplogTruncateAfterPoint: new Timestamp({ t: 0, i: 0 }) } });
-    },
-  );
+  await withMongod({ ...mongod, parameters: APPEND_PARAMETERS }, async (server, socket) => {
+    await requireOplogEndsAtBase(server, base);
+    await appendToOplog(socket, counted());
+    // mongod would cut off every entry after `oplogTruncateAfterPoint` before it replays the oplog. A zero timestamp cuts off none.
+    const point = server.client.db("local").collection("replset.oplogTruncateAfterPoint");
+    await point.updateMany({}, { $set: { oplogTruncateAfterPoint: new Timestamp({ t: 0, i: 0 }) } });
+  });
   const onLog = ({ attr }: Document): void => {
     if (attr?.numOpsApplied !== undefined) progress("Replaying the oplog", Math.min(1, attr.numOpsApplied / count));
   };

@@ -56,8 +56,8 @@ export function withEncryption(store: Store, cipher: Cipher | undefined): Store 
     list: (folder) => store.list(folder),
     remove: (key) => store.remove(key),
     write: async (key, contents) => store.write(key, (await cipherFor(key)?.encrypt(contents)) ?? contents),
-    async read(key, range) {
-      const [needed, stored] = [cipherFor(key), await store.read(key, range)];
+    async read(key, range, spare) {
+      const [needed, stored] = [cipherFor(key), await store.read(key, range, spare)];
       if (!needed || !stored) return stored;
       return needed.decrypt(stored).catch((error: unknown) => {
         // The AWS Encryption SDK gives this message when the object was encrypted with none of the given keys.

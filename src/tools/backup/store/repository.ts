@@ -95,8 +95,8 @@ export class Repository {
     return sha256Of(part);
   }
 
-  readPart(id: string, { encrypted, parts }: layout.FilesManifest, index: number): Promise<Buffer> {
-    return this.#readVerified(layout.partKey(id, index, suffixIf(encrypted)), parts[index]);
+  readPart(id: string, { encrypted, parts }: layout.FilesManifest, index: number, spare: Buffer): Promise<Buffer> {
+    return this.#readVerified(layout.partKey(id, index, suffixIf(encrypted)), parts[index], spare);
   }
 
   /** Writes a base backup's manifest. The base's parts are written first, and count for nothing until the manifest exists. */
@@ -186,8 +186,8 @@ export class Repository {
     throw new DamageError(key);
   }
 
-  async #readVerified(key: string, sha256: string | undefined): Promise<Buffer> {
-    const bytes = await this.store.read(key);
+  async #readVerified(key: string, sha256: string | undefined, spare?: Buffer): Promise<Buffer> {
+    const bytes = await this.store.read(key, undefined, spare);
     if (!bytes) throw new DamageError(key, "is missing");
     if (sha256Of(bytes) !== sha256) throw new DamageError(key);
     return bytes;

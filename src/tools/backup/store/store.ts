@@ -11,8 +11,11 @@ export interface ByteRange {
 export interface Store {
   /** The keys of the objects in one folder of the backup store, such as "bases/a.json" in "bases", in alphabetical order. */
   list(folder: string): AsyncIterable<string>;
-  /** Reads an object from the backup store, or a range of an unencrypted object. Returns undefined if there is no such object. */
-  read(key: string, range?: ByteRange): Promise<Buffer | undefined>;
+  /**
+   * Reads an object from the backup store, or a range of an unencrypted object. Returns undefined if there is no such object. The result
+   * may be a view of `spare`, which saves the cost of new memory for each object.
+   */
+  read(key: string, range?: ByteRange, spare?: Buffer): Promise<Buffer | undefined>;
   write(key: string, contents: Buffer): Promise<void>;
   remove(key: string): Promise<void>;
 }

@@ -2,6 +2,7 @@
 import { mkdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { DirectoryStore } from "../../../../../src/tools/backup/store/directory-store.js";
 import { keysIn } from "../../../../../src/tools/backup/store/store.js";
 import { temporaryStore } from "../../../../support/backup-store.js";
 
@@ -50,4 +51,21 @@ test("a failed write to a backup store in a directory leaves no temporary file",
   mkdirSync(join(root, "a/1"), { recursive: true });
   await expect(store.write("a/1", Buffer.of())).rejects.toThrow("EISDIR");
   expect(keys("unfinished")).toEqual([]);
+});
+
+test.each([1, 2, 7, 20, 21])(
+  "a directory store lists 20 objects in order, each once, with %i names to a page",
+  async (namesPerPage) => {
+    const { root, store } = temporaryStore();
+    for (const letter of "qwertsiopadfghjklcbn") await store.write(`slices/${letter}`, Buffer.of());
+    const keys = await keysIn(new DirectoryStore(root, namesPerPage), "slices");
+    expect(keys.map((key) => key.at(-1)).join("")).toBe("abcdefghijklnopqrstw");
+  },
+);
+
+test("a directory store reads a whole object, whether the spare buffer is longer or shorter than the object", async () => {
+  const { store } = temporaryStore();
+  await store.write("parts/a", Buffer.from("data"));
+  for (const bytes of [2, 4, 9])
+    expect(String(await store.read("parts/a", undefined, Buffer.alloc(bytes, "x")))).toBe("data");
 });

@@ -44,7 +44,7 @@ test("a manifest in a later release's format stops the listing of the backup sto
 test("a part of a base backup is read only if it is there and its checksum is right", async () => {
   const { repository, store, addBase } = temporaryStore();
   await addBase("b1", 10);
-  const read = async () => repository.readPart("b1", await repository.readManifest("b1"), 0);
+  const read = async () => repository.readPart("b1", await repository.readManifest("b1"), 0, Buffer.alloc(64, 1));
   expect(String(await read())).toBe("data");
   await store.write("parts/b1.00000000", GARBAGE);
   await expect(read()).rejects.toThrow("parts/b1.00000000 is damaged.");
