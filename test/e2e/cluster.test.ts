@@ -104,7 +104,9 @@ test("when mongo-0 returns alone with an empty volume after a scale to zero, it 
   await scale(1);
   await until(
     async () =>
-      /data-mongo-1, data-mongo-2 may hold one/.test(await namespace.kubectl("logs", "mongo-0", "-c", "sidecar")),
+      /start-held.*data-mongo-1, data-mongo-2 may hold a set/.test(
+        await namespace.kubectl("logs", "mongo-0", "-c", "sidecar"),
+      ),
     120,
     1000,
   );
