@@ -7,12 +7,15 @@ const UNAVAILABLE = { kind: "unknown", reason: "api-unavailable", message: "" };
 
 export class ModelledApi {
   downUntil = 0;
+  /** The password in the connection string of the user "app", and the version of the Secret that holds it. */
+  secret = { password: "", resourceVersion: "1" };
   #listing = { version: -1, service: "", cluster: undefined };
 
   constructor(
     readonly kubernetes: Kubernetes,
     readonly setup: { dns: boolean; ordered: boolean; listOnly: boolean; mayPatch: boolean },
     readonly clock: () => number,
+    readonly onSecretWritten: (password: string) => void,
   ) {}
 
   /** The cluster as it is seen by a sidecar whose pod belongs to the headless Service `service`. */
@@ -88,6 +91,15 @@ export class ModelledSource {
     if (this.down) return { result: "uncertain", detail: "" };
     if (!setup.mayPatch) return { result: "refused", detail: "" };
     kubernetes.mark(names, mark);
+    return { result: "applied" };
+  }
+
+  async updateSecret({ resourceVersion, data }) {
+    const { api } = this;
+    if (this.down) return { result: "uncertain", detail: "" };
+    if (resourceVersion !== api.secret.resourceVersion) return { result: "stale", detail: "" };
+    api.secret = { ...data(), resourceVersion: String(Number(resourceVersion) + 1) };
+    api.onSecretWritten(api.secret.password);
     return { result: "applied" };
   }
 

@@ -1,5 +1,6 @@
-// Models what a person declares (users, the set's settings, a feature compatibility version and a certificate), and checks that
-// the modelled mongods end up with the declared values.
+// Models what a person declares (users, the administrator's password, the set's settings, a feature compatibility version and a
+// certificate), and checks that the modelled mongods, and the Secret with a user's connection string, end up with the declared values.
+import type { ModelledApi } from "./api.js";
 import type { Replication, Server } from "./replication.js";
 
 export class Declarations {
@@ -11,6 +12,7 @@ export class Declarations {
 
   constructor(
     private readonly mongo: Replication,
+    private readonly api: ModelledApi,
     private readonly edition: number,
   ) {
     this.#password = `password ${edition}`;
@@ -41,9 +43,20 @@ export class Declarations {
       documents.has(name)
         ? { roles: [], samePassword: documents.get(name) === this.#password, mark: userMarks.get(name) }
         : undefined;
+    const { password, resourceVersion } = this.api.secret;
+    const secretUpdateOf = ({ name }) =>
+      name === "app" && password !== this.#password
+        ? { name, resourceVersion, data: () => ({ password: this.#password }) }
+        : undefined;
     return {
       certificate,
-      users: this.#users.map((user) => ({ user, account: accountOf(user), unknownRoles: [] })),
+      outdatedAdmin: documents.get("admin") === this.#password ? undefined : { ...this.#users[0], name: "admin" },
+      users: this.#users.map((user) => ({
+        user,
+        account: accountOf(user),
+        unknownRoles: [],
+        secretUpdate: secretUpdateOf(user),
+      })),
       userList: { names: new Set(this.#users.map(({ name }) => `${name}@admin`)), asOf: this.#asOf },
       unlistedUsers: [...userMarks]
         .filter(([name]) => !this.#users.some((user) => user.name === name))
@@ -62,7 +75,9 @@ export class Declarations {
   areKeptOn(primary: Server) {
     const { documents } = this.mongo;
     return (
-      documents.get("app") === this.#password &&
+      [documents.get("app"), documents.get("admin"), this.api.secret.password].every(
+        (each) => each === this.#password,
+      ) &&
       documents.has("made by hand") &&
       [...documents.keys()].filter((name) => name.startsWith("guest")).join() === `guest ${this.edition}` &&
       documents.get("w") === "majority" &&

@@ -249,7 +249,7 @@ export function faultsOf(world: World, amount: number, primary = world.mongo.pri
     },
     renameService: () => renameService(world, amount % 2 === 1),
     restore: () => restore(world, amount),
-    declare: () => (world.declarations = new Declarations(mongo, amount)),
+    declare: () => (world.declarations = new Declarations(mongo, world.api, amount)),
     setByHand: () =>
       edit((members) =>
         members.map((member, index) =>

@@ -316,6 +316,7 @@ export class ModelledMongods {
       case "updateUser":
         if (!mongo.isWritable(server)) return outcome("stale");
         if (command.pwd) mongo.documents.set(value, command.pwd);
+        if (value === "app") mongo.appPasswords.add(command.pwd);
         if (command.customData) mongo.userMarks.set(value, command.customData.mongoK8sSidecar);
         return outcome("applied");
       case "dropUser":

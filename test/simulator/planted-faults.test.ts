@@ -112,6 +112,18 @@ const FAULTS = {
     /whose own disk hangs/,
     [NO_CHECKER, ["src/election/hung-disk.ts", /now - \(disk.workingSince.*? >= STALLED_MS/, "name !== snapshot.self"]],
   ],
+  "writing a password into a user's connection string although MongoDB has not been given that password": [
+    /a password that MongoDB never had/,
+    [
+      NO_CHECKER,
+      ["src/declared/users.ts", /\.\.\.users\.filter\(hasOnlyKnownRoles\)/, "...[]"],
+      ["src/declared/users.ts", / \|\| !account\?\.samePassword\) return/, ") return"],
+    ],
+  ],
+  "never giving the administrator its configured password": [
+    /stalled although a safe step was possible/,
+    [["src/declared/users.ts", /\(outdatedAdmin \?/, "(false ?"]],
+  ],
 };
 
 test.each(Object.entries(FAULTS))(

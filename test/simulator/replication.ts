@@ -169,6 +169,8 @@ export class Replication {
   oldAddressesAreSilent = false;
   /** The sidecar's marker in the `customData` of each simulated user that has one, by the user's name. */
   readonly userMarks = new Map();
+  /** Every password that the simulated user "app" has had. */
+  readonly appPasswords = new Set<string>();
   /** The users, the default write concern and the feature compatibility version. In the model these never roll back. */
   readonly documents = new Map<string, unknown>();
   readonly #byHost = new Map<string, Server>();

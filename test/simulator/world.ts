@@ -82,7 +82,16 @@ export class World {
       this.mongo.servers[this.setup.standalone].standalone = true;
       this.kubernetes.claims.set(this.setup.standalone, { createdAt: -60_000, bound: true });
     }
-    this.api = new ModelledApi(this.kubernetes, this.setup, () => this.mongo.now);
+    this.api = new ModelledApi(
+      this.kubernetes,
+      this.setup,
+      () => this.mongo.now,
+      (password) =>
+        assertRule(
+          this.mongo.appPasswords.has(password),
+          "A connection string was given a password that MongoDB never had",
+        ),
+    );
   }
 
   /**
