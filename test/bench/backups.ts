@@ -1,5 +1,5 @@
 // Compares the time and memory of backups and restores with those of mongodump and mongorestore. --megabytes scales every part.
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomInt } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -85,6 +85,23 @@ async function fillSmallCollections(shop, megabytes: number) {
   }
 }
 
+/** Fills ten collections with nested documents of 2 kB. Each collection has two more indexes, one of them on an array. */
+async function fillNestedDocuments(shop, megabytes: number) {
+  const item = () => ({ sku: randomInt(100_000), price: Math.random(), note: randomBytes(90).toString("base64") });
+  const document = (_id: number) => ({
+    _id,
+    placed: new Date(randomInt(2 ** 40)),
+    address: { city: `city ${_id % 300}`, lines: "a street ".repeat(130) },
+    items: range(5).map(item),
+  });
+  for (const number of range(10)) {
+    const collection = shop.collection(number === 0 ? "orders" : `archive${number}`);
+    await collection.createIndexes([{ key: { placed: 1 } }, { key: { "items.sku": 1 } }]);
+    for (const batch of range(megabytes / 10))
+      await collection.insertMany(range(500).map((at) => document(500 * batch + at)));
+  }
+}
+
 /** Sixteen clients make single inserts and updates with w: "majority". The updated documents fit in the cache. */
 async function write(shop, count: number) {
   const orders = shop.collection("orders", { writeConcern: { w: "majority" } });
@@ -106,14 +123,14 @@ function withStandalone(directory: string, use: (uri: string) => Promise<unknown
   return onDirectory(directory, async (client) => use(`mongodb://${(await client.connect()).options.hosts.join()}`));
 }
 
-function restoreToFirstQuery(samples: Samples, name: string, commands: Backups, directory: string) {
+function restoreToFirstQuery(samples: Samples, name: string, commands: Backups, directory: string, time = "latest") {
   let closed;
   const query = () =>
     new Promise((resolve, reject) => {
       closed = onDirectory(directory, (client) => client.db("shop").collection("orders").findOne().then(resolve));
       closed.catch(reject);
     });
-  const child = commands.launch(["restore", "--time=latest", `--to-directory=${directory}`]);
+  const child = commands.launch(["restore", `--time=${time}`, `--to-directory=${directory}`]);
   return samples.measure(name, child, query).finally(() => closed);
 }
 
@@ -139,10 +156,12 @@ async function compareOnce({ bed, primary, shop, store, commands }, samples: Sam
   for (const path of [store, oplog]) rmSync(path, { recursive: true, force: true });
   await samples.measure("mongodump --gzip", tool("mongodump", uriOf(bed), "--db=shop", ...dump));
   await samples.measure("backup now", commands.launch(["now"]));
-  const bare = await restoreToFirstQuery(samples, "backup restore, to the first query", commands, target);
+  await restoreToFirstQuery(samples, "backup restore, to the first query", commands, target);
 
   await commands.start("--slice-seconds=1", ...NO_SCHEDULES);
   await commands.covers("checked", 0);
+  // One new document makes the restore validate its collection, at a cost that does not grow with the writes that are replayed.
+  await write(shop, 2);
   const { t, i } = (await primary.run({ hello: 1 })).lastWrite.opTime.ts;
   const start = performance.now();
   await write(shop, writes);
@@ -153,15 +172,15 @@ async function compareOnce({ bed, primary, shop, store, commands }, samples: Sam
   const entries = tool("mongodump", uriOf(bed), "-d", "local", "-c", "oplog.rs", "-q", query, "-o", oplog);
   await new Samples().measure("mongodump of the oplog", entries);
 
-  const name = `backup restore with ${writes} writes since the base, to the first query`;
-  const replayed = await restoreToFirstQuery(samples, name, commands, target);
-  samples.add("Our replay, from the difference between the two restores", writes / (replayed - bare), "a second");
+  const nameWith = (count: number) => `backup restore with ${count} writes since the base, to the first query`;
+  const few = await restoreToFirstQuery(samples, nameWith(2), commands, target, `${t}:${i}`);
+  const all = await restoreToFirstQuery(samples, nameWith(2 + writes), commands, target);
+  samples.add("Our replay, as the difference between those two restores", all - few, "s");
   await withStandalone(target, async (uri) => {
     const loaded = await samples.measure("mongorestore --gzip", tool("mongorestore", uri, ...dump));
     mkdirSync(join(oplog, "empty"));
     const replay = ["--oplogReplay", `--oplogFile=${oplog}/local/oplog.rs.bson`, `--dir=${oplog}/empty`];
     const seconds = await samples.measure("mongorestore --oplogReplay", tool("mongorestore", uri, ...replay));
-    samples.add("mongorestore's replay", writes / seconds, "a second");
     samples.add(`mongorestore --gzip and the replay of ${writes} writes`, loaded + seconds, "s");
   });
 }
@@ -207,6 +226,7 @@ async function bringBack({ primary, shop, commands }, samples: Samples) {
 export async function backups(runs: number, { megabytes }) {
   const shapes = [
     [`${megabytes} MB in one collection with three indexes`, fillOrders],
+    [`${megabytes} MB of nested documents in ten collections`, fillNestedDocuments],
     [`${Math.ceil(megabytes / 5)} collections of 5,000 small documents`, fillSmallCollections],
   ] as const;
   for (const [title, fill] of shapes)
