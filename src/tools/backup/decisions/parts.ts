@@ -33,6 +33,17 @@ export function partsOf(files: readonly DataFile[], partBytes: number): Piece[][
 }
 
 /**
+ * The numbers of a base backup's parts, in an order that takes turns among `stretches` equal stretches of the base. Linux lets only one
+ * thread at a time write to a file, so parts that are written at once should belong to different files.
+ */
+export function spreadOut(partCount: number, stretches: number): number[] {
+  const stretchLength = Math.ceil(partCount / stretches);
+  return Array.from({ length: partCount }, (_, index) => index).sort(
+    (a, b) => (a % stretchLength) - (b % stretchLength),
+  );
+}
+
+/**
  * Cuts the zeros off the end of one part of a base backup, in steps of 64 KiB. Each of WiredTiger's journal files is 100 MB long, and
  * mostly zeros.
  */

@@ -6,7 +6,7 @@ import { type Document, Timestamp } from "mongodb";
 import pMap from "p-map";
 import type { Base } from "../decisions/catalog.js";
 import { entryOf, positionOf } from "../decisions/oplog.js";
-import { PART_BYTES, partsOf, type Piece } from "../decisions/parts.js";
+import { PART_BYTES, partsOf, spreadOut } from "../decisions/parts.js";
 import { isSameEntry } from "../decisions/position.js";
 import type { Progress } from "../progress.js";
 import type { Server } from "../server.js";
@@ -46,11 +46,11 @@ export async function writeFiles(
   }
   const [layout, spareBuffers] = [partsOf(manifest.files, manifest.partBytes), [] as Buffer[]];
   let done = 0;
-  const writePart = async (pieces: readonly Piece[], index: number): Promise<void> => {
+  const writePart = async (index: number): Promise<void> => {
     const buffer = spareBuffers.pop() ?? Buffer.allocUnsafe(PART_BYTES);
     const part = await repository.readPart(id, manifest, index, buffer);
     // Each part of a base backup is stored without its trailing zeros, and the files already have zeros there.
-    for (const { path, offsetInFile, offsetInPart, bytes } of pieces.filter(
+    for (const { path, offsetInFile, offsetInPart, bytes } of (layout[index] ?? []).filter(
       (each) => each.offsetInPart < part.length,
     )) {
       const [file, piece] = [
@@ -65,7 +65,7 @@ export async function writeFiles(
   };
   // After a failure, the writes of the base backup's parts must have ended before the directory is used for another base.
   const writing: Promise<void>[] = [];
-  await pMap(layout, (pieces, index) => (writing[index] = writePart(pieces, index)), {
+  await pMap(spreadOut(layout.length, PARTS_AT_ONCE), (index) => (writing[index] = writePart(index)), {
     concurrency: PARTS_AT_ONCE,
   }).finally(() => Promise.allSettled(writing));
 }

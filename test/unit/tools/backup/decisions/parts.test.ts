@@ -1,7 +1,12 @@
 // How a base backup's files are cut into parts.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { PART_BYTES, partsOf, withoutTrailingZeros } from "../../../../../src/tools/backup/decisions/parts.js";
+import {
+  PART_BYTES,
+  partsOf,
+  spreadOut,
+  withoutTrailingZeros,
+} from "../../../../../src/tools/backup/decisions/parts.js";
 
 test("any data files can be put together again from the parts in which a base backup stores them, and every part but the last is full", () => {
   const property = fc.property(
@@ -39,4 +44,10 @@ test.each([
   const part = Buffer.alloc(length);
   if (dataAt >= 0) part[dataAt] = 1;
   expect(withoutTrailingZeros(part).length).toBe(expected);
+});
+
+test("a restore takes every part of a base once, and takes turns among the base's stretches", () => {
+  expect(spreadOut(10, 4)).toEqual([0, 3, 6, 9, 1, 4, 7, 2, 5, 8]);
+  expect(spreadOut(2, 4)).toEqual([0, 1]);
+  expect(spreadOut(0, 4)).toEqual([]);
 });
