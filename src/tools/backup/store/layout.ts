@@ -33,7 +33,7 @@ const filesManifest = z.object({
   encrypted: z.boolean(),
   partBytes: z.number().check(z.positive()),
   files: z.array(z.object({ path: pathInDirectory, bytes: z.number() })),
-  /** The SHA-256 of each part of the base backup, before any encryption. */
+  /** The CRC-32 of each part of the base backup, before any encryption. */
   parts: z.array(z.string()),
 });
 

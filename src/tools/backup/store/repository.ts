@@ -1,7 +1,7 @@
 // Reads and writes base backups, oplog slices and records in a backup store, verifies their checksums, and keeps the store's catalog.
 import { createHash } from "node:crypto";
 import { promisify } from "node:util";
-import { gunzip, gzip } from "node:zlib";
+import { crc32, gunzip, gzip } from "node:zlib";
 import { BSON } from "mongodb";
 import type * as z from "zod/mini";
 import {
@@ -24,6 +24,8 @@ type Update = (catalog: Catalog) => Catalog;
 
 const ZLIB_CHUNK_BYTES = 256 * 1024;
 const sha256Of = (bytes: Buffer): string => createHash("sha256").update(bytes).digest("hex");
+/** A part's checksum is a CRC-32, because SHA-256 takes longer than reading and writing the part. */
+const crc32Of = (bytes: Buffer): string => crc32(bytes).toString(16).padStart(8, "0");
 const suffixIf = (encrypted: boolean): string => (encrypted ? ENCRYPTED_SUFFIX : "");
 const unlessDamaged = <T>(read: Promise<T>): Promise<T | undefined> =>
   read.catch((error: unknown) => (error instanceof DamageError ? undefined : Promise.reject(error)));
@@ -92,11 +94,11 @@ export class Repository {
   /** Writes a part of a base backup, and returns its checksum. */
   async addPart(id: string, index: number, part: Buffer): Promise<string> {
     await this.store.write(layout.partKey(id, index, suffixIf(this.encrypts)), part);
-    return sha256Of(part);
+    return crc32Of(part);
   }
 
   readPart(id: string, { encrypted, parts }: layout.FilesManifest, index: number, spare: Buffer): Promise<Buffer> {
-    return this.#readVerified(layout.partKey(id, index, suffixIf(encrypted)), parts[index], spare);
+    return this.#readVerified(layout.partKey(id, index, suffixIf(encrypted)), crc32Of, parts[index], spare);
   }
 
   /** Writes a base backup's manifest. The base's parts are written first, and count for nothing until the manifest exists. */
@@ -147,7 +149,7 @@ export class Repository {
   }
 
   async readSlice({ key, sha256 }: Slice): Promise<Buffer[]> {
-    const plain = await promisify(gunzip)(await this.#readVerified(key, sha256));
+    const plain = await promisify(gunzip)(await this.#readVerified(key, sha256Of, sha256));
     const entries = documentsIn(plain);
     layout.requireKnownVersion(key, BSON.deserialize(entries.shift() as Buffer).version);
     return entries;
@@ -186,10 +188,15 @@ export class Repository {
     throw new DamageError(key);
   }
 
-  async #readVerified(key: string, sha256: string | undefined, spare?: Buffer): Promise<Buffer> {
+  async #readVerified(
+    key: string,
+    checksumOf: (bytes: Buffer) => string,
+    checksum: string | undefined,
+    spare?: Buffer,
+  ): Promise<Buffer> {
     const bytes = await this.store.read(key, undefined, spare);
     if (!bytes) throw new DamageError(key, "is missing");
-    if (sha256Of(bytes) !== sha256) throw new DamageError(key);
+    if (checksumOf(bytes) !== checksum) throw new DamageError(key);
     return bytes;
   }
 }

@@ -62,11 +62,11 @@ export async function copyFiles(
   const copyPart = async (pieces: readonly Piece[], index: number): Promise<string> => {
     const buffer = spareBuffers.pop() ?? Buffer.allocUnsafe(PART_BYTES);
     const part = await readPart(dbPath, pieces, buffer);
-    const sha256 = await repository.addPart(id, index, part);
+    const checksum = await repository.addPart(id, index, part);
     spareBuffers.push(buffer);
     bytes += part.length;
     progress("Copying the member's files", ++done / layout.length);
-    return sha256;
+    return checksum;
   };
   const parts = await pMap(layout, copyPart, { concurrency: PARTS_AT_ONCE });
   if ((await readLockMark(dbPath)) !== lockMark)
