@@ -23,6 +23,8 @@ const PARAMETERS = {
   diagnosticDataCollectionEnabled: false,
   maxBSONDepth: 250,
 };
+/** At each start WiredTiger reads a whole journal file, of 100 MB by default, and sets up room for 33,000 sessions. */
+const ENGINE_CONFIG = "log=(file_max=10MB),session_max=1000";
 
 export interface MongodOptions {
   readonly directory: string;
@@ -62,6 +64,7 @@ export function withMongod<T>(options: MongodOptions, use: (server: Server, sock
       `--dbpath=${directory}`,
       `--bind_ip=${socket}`,
       "--nounixsocket",
+      `--wiredTigerEngineConfigString=${ENGINE_CONFIG}`,
       ...(await layoutFlagsOf(directory)),
       ...(cacheGb ? [`--wiredTigerCacheSizeGB=${cacheGb}`] : []),
       ...Object.entries({ ...PARAMETERS, ...quickStart, ...parameters }).map(
