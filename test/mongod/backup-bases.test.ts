@@ -1,7 +1,8 @@
 // Tests on real mongods of taking base backups from a hidden member's files: that they restore exactly, and what becomes of the member's
 // `fsyncLock`.
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { BSONRegExp } from "mongodb";
 import { expect, onTestFinished, test } from "vitest";
@@ -238,4 +239,29 @@ test("a restore is exact when its oplog slices are larger than the whole oplog o
   expect(await backups.restored("latest", (client) => contentsOf(client, "shop"))).toEqual(
     await contentsOf(pod.client, "shop"),
   );
+});
+
+test("a base backup leaves out the space that a burst of writes has left free in the oplog's file", async () => {
+  const bed = await testbed({ mongodArgs: [...WITH_FAIL_POINTS.mongodArgs, "--syncdelay=1"] });
+  const [primary] = await bed.form(1);
+  const { member, env } = await addBackupMember(bed);
+  const backups = backupsTo(join(bed.directory, "store"), env);
+  const files = primary.client.db("shop").collection("files", { writeConcern: { w: 2 } });
+  const rewrite = (bytes: number) => files.replaceOne({ _id: 1 }, { data: randomBytes(bytes) }, { upsert: true });
+  const oplog = () => member.client.db("local").command({ collStats: "oplog.rs" });
+  // mongod truncates its oplog, here to 50 MB, only behind a checkpoint.
+  await member.run({ configureFailPoint: "pauseCheckpointThread", mode: "alwaysOn" });
+  for (const _ of many(200)) await rewrite(1e6);
+  await member.run({ fsync: 1 });
+  await member.run({ configureFailPoint: "pauseCheckpointThread", mode: "off" });
+  await until(async () => (await rewrite(2e5)) && (await oplog()).size < 60e6, 30);
+  expect((await oplog()).storageSize).toBeGreaterThan(190e6);
+
+  await backups.takeBase();
+  const [name] = readdirSync(join(backups.store, "bases"));
+  const manifest = JSON.parse(readFileSync(join(backups.store, "bases", name), "utf8"));
+  const oplogFile = `${(await oplog()).wiredTiger.uri.split(":").at(-1)}.wt`;
+  expect(manifest.files.find(({ path }) => path === oplogFile).bytes).toBeLessThan(100e6);
+  const expected = await contentsOf(primary.client, "shop");
+  await backups.restored("latest", async (client) => expect(await contentsOf(client, "shop")).toEqual(expected));
 });

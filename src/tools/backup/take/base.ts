@@ -63,6 +63,7 @@ export function takeBase(set: Server, repository: Repository, source: BaseSource
       throw new InputError(
         `${source.dbPath} is not the data directory of ${source.host}: it belongs to a mongod that is locked.`,
       );
+    if (facts.votes === 0) await member.compactOplog();
     await member.flush();
     facts = await member.readFacts();
     requireLockableMember(facts, setId, source.mayLockVoter);

@@ -15,6 +15,7 @@ const APP_NAME = "mongo-k8s-sidecar/base/";
 const OWN_APP_NAME = APP_NAME + randomUUID();
 /** `fsync` writes the member's whole cache of changes to disk. */
 const FSYNC_WITHIN_MS = 600_000;
+const COMPACT_WITHIN_MS = 60_000;
 
 /** Whether the backup store says that a backup process has locked this member, and has not unlocked it. */
 export const isLockRecorded = async ({ store }: Repository, host: string): Promise<boolean> =>
@@ -56,6 +57,17 @@ export class Member {
       canReplayLargeEntries: "allowDocumentsGreaterThanMaxUserSize" in (await run({ getParameter: "*" })),
       isShard: (await run({ getCmdLineOpts: 1 })).parsed.sharding?.clusterRole !== undefined,
     };
+  }
+
+  /**
+   * Shrinks the oplog's file, which keeps the size that a burst of writes gave it. The base backup is only larger if mongod refuses, as it
+   * does to a login without the `compact` action.
+   */
+  async compactOplog(): Promise<void> {
+    await this.#server.client
+      .db("local")
+      .command({ compact: "oplog.rs", maxTimeMS: COMPACT_WITHIN_MS })
+      .catch(() => undefined);
   }
 
   /** Has mongod write a checkpoint now, so that `fsyncLock` is held only while the files are copied. */
