@@ -1,4 +1,4 @@
-// Decides when the backup service takes a base backup, runs a restore check, and tidies the backup store.
+// Decides when the backup service writes an oplog slice, takes a base backup, runs a restore check, and tidies the backup store.
 import type { Cron } from "croner";
 import { type Catalog, currentSpans, type Span } from "./catalog.js";
 
@@ -20,6 +20,15 @@ export interface ServiceMemory {
 }
 
 export const tipOf = ({ branch, to }: Span): string => JSON.stringify([branch, to]);
+
+/**
+ * The next oplog slice is due when the newest stored entry is `sliceMs` old. That is sooner than `sliceMs` after the last attempt if the set
+ * was idle then. The bounds keep the pace if the primary's clock differs from ours.
+ */
+export function nextSliceAt(catalog: Catalog, sliceMs: number, lastAttemptAt: number): number {
+  const newest = currentSpans(catalog).at(-1)?.to.wall ?? lastAttemptAt;
+  return Math.max(Math.min(newest, lastAttemptAt) + sliceMs, lastAttemptAt + sliceMs / 4);
+}
 
 /** Whether a scheduled time has passed since the last of `runs`. A run that was missed, as while the pod was down, is made up for. */
 function isDue(schedule: Cron, runs: readonly number[], now: number): boolean {

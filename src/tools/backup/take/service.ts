@@ -7,7 +7,15 @@ import { InputError, messageOf } from "../../../core/values.js";
 import { currentSpans, EMPTY_CATALOG, type Span } from "../decisions/catalog.js";
 import { NotYetError } from "../decisions/guards.js";
 import { formatWall } from "../decisions/position.js";
-import { HOUR_MS, isBaseDue, isCheckDue, isUpkeepDue, type ServiceMemory, tipOf } from "../decisions/schedule.js";
+import {
+  HOUR_MS,
+  isBaseDue,
+  isCheckDue,
+  isUpkeepDue,
+  nextSliceAt,
+  type ServiceMemory,
+  tipOf,
+} from "../decisions/schedule.js";
 import { NO_PROGRESS } from "../progress.js";
 import { check, CheckFailure, describeCheckResult } from "../restore/check.js";
 import type { Server } from "../server.js";
@@ -60,15 +68,16 @@ export async function runService(
 
   async function repeat(
     task: string,
-    everyMs: number,
+    nextAfter: (startedAt: number) => number,
     maxBackOffMs: number,
     work: () => Promise<void>,
   ): Promise<never> {
     failures.inc({ task }, 0);
     for (let [failed, waitingFor] = [0, ""]; ;) {
-      let nextAt = Date.now() + everyMs;
+      let nextAt = Date.now();
       try {
         await work();
+        nextAt = nextAfter(nextAt);
         [failed, waitingFor] = [0, ""];
       } catch (error) {
         const waitMs = error instanceof NotYetError ? WAIT_MS : Math.min(maxBackOffMs, POLL_MS * 2 ** failed++);
@@ -191,10 +200,11 @@ export async function runService(
   };
 
   const sliceMs = 1000 * settings.sliceSeconds;
+  const nextPoll = (startedAt: number): number => startedAt + POLL_MS;
   await Promise.all([
-    repeat("slice", sliceMs, sliceMs, writeSlices),
-    repeat("base", POLL_MS, HOUR_MS / 12, takeBaseIfDue),
-    repeat("check", POLL_MS, HOUR_MS, inTurn(checkIfDue)),
-    repeat("retention", POLL_MS, HOUR_MS, inTurn(keepUpIfDue)),
+    repeat("slice", (startedAt) => nextSliceAt(repository.catalog, sliceMs, startedAt), sliceMs, writeSlices),
+    repeat("base", nextPoll, HOUR_MS / 12, takeBaseIfDue),
+    repeat("check", nextPoll, HOUR_MS, inTurn(checkIfDue)),
+    repeat("retention", nextPoll, HOUR_MS, inTurn(keepUpIfDue)),
   ]);
 }

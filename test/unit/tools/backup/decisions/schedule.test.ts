@@ -1,7 +1,13 @@
-// When the backup service takes a base backup, runs a restore check, and tidies the backup store.
+// When the backup service writes an oplog slice, takes a base backup, runs a restore check, and tidies the backup store.
 import { Cron } from "croner";
 import { expect, test } from "vitest";
-import { isBaseDue, isCheckDue, isUpkeepDue, tipOf } from "../../../../../src/tools/backup/decisions/schedule.js";
+import {
+  isBaseDue,
+  isCheckDue,
+  isUpkeepDue,
+  nextSliceAt,
+  tipOf,
+} from "../../../../../src/tools/backup/decisions/schedule.js";
 import { catalogOf, slice } from "../../../../support/backup-catalog.js";
 
 const EVERY_MINUTE = new Cron("* * * * *", { timezone: "UTC" });
@@ -91,3 +97,13 @@ test.each([
 ])("the backup store's upkeep (deleting expired backups and merging oplog slices) %s", (_name, memory, now, expected) =>
   expect(isUpkeepDue({ ...FRESH, ...memory }, now)).toBe(expected),
 );
+
+test.each([
+  ["ten seconds after the last attempt, if the store is empty", "", 110],
+  ["ten seconds after the last attempt, if the set was writing then", "b10 10-100", 110],
+  ["when the newest stored entry is ten seconds old, if the set was idle", "b10 10-50 60-96", 106],
+  ["no sooner than a quarter of the interval, if the primary's clock is behind", "b10 10-40", 102.5],
+  ["no later than the interval, if the primary's clock is ahead", "b10 10-500", 110],
+])("the next oplog slice is due %s", (_name, store, seconds) => {
+  expect(nextSliceAt(catalogOf(store), 10_000, 100_000)).toBe(1000 * seconds);
+});
