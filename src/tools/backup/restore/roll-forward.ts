@@ -32,6 +32,18 @@ const REPLAY_PARAMETERS = {
   logComponentVerbosity: { storage: { recovery: 2 } },
 };
 
+/** Each piece is flushed at once, so that the disk works while other parts are fetched. mongod would otherwise wait for it at its start. */
+async function writePiece(path: string, piece: Buffer, offset: number): Promise<void> {
+  const file = await open(path, "r+");
+  try {
+    const { bytesWritten } = await file.write(piece, 0, piece.length, offset);
+    if (bytesWritten < piece.length) throw new Error(`There is no space left for ${path}.`);
+    await file.datasync();
+  } finally {
+    await file.close();
+  }
+}
+
 export async function writeFiles(
   repository: Repository,
   id: string,
@@ -53,12 +65,7 @@ export async function writeFiles(
     for (const { path, offsetInFile, offsetInPart, bytes } of (layout[index] ?? []).filter(
       (each) => each.offsetInPart < part.length,
     )) {
-      const [file, piece] = [
-        await open(join(directory, path), "r+"),
-        part.subarray(offsetInPart, offsetInPart + bytes),
-      ];
-      const { bytesWritten } = await file.write(piece, 0, piece.length, offsetInFile).finally(() => file.close());
-      if (bytesWritten < piece.length) throw new Error(`There is no space left for ${path}.`);
+      await writePiece(join(directory, path), part.subarray(offsetInPart, offsetInPart + bytes), offsetInFile);
     }
     spareBuffers.push(buffer);
     progress("Fetching the base", ++done / layout.length);

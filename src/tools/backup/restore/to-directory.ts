@@ -78,15 +78,8 @@ export async function restoreToDirectory(
   if ((await readdir(directory)).includes(UNFINISHED) && !request.startOver)
     throw new InputError(`A restore into ${directory} has not finished. If it no longer runs, use --start-over.`);
   const working = join(directory, UNFINISHED);
-  const flushAll = async (): Promise<unknown> =>
-    pMap(["", ...(await readdir(working, { recursive: true }))], (path) => flushToDisk(join(working, path)), {
-      concurrency: COLLECTIONS_AT_ONCE,
-    });
   const work = async (): Promise<Restored> => {
     const result = await withRestored(restorer, request.destination, working, async (server, restored) => {
-      // The base backup's files are flushed to disk while mongod corrects its collections' counts. mongod deletes some files meanwhile, so
-      // they are flushed again below.
-      void flushAll().catch(() => undefined);
       if (request.withoutUsers) await dropAccounts(server);
       if (request.administrator) await replaceUser(server, request.administrator);
       await recordRestore(server, request.asked, restored);
@@ -95,7 +88,8 @@ export async function restoreToDirectory(
       await pMap(collections, correctCount, { concurrency: COLLECTIONS_AT_ONCE });
       return restored;
     });
-    await flushAll();
+    const paths = ["", ...(await readdir(working, { recursive: true }))];
+    await pMap(paths, (path) => flushToDisk(join(working, path)), { concurrency: COLLECTIONS_AT_ONCE });
     await rename(working, join(directory, FINISHED));
     await moveUp(directory);
     return result;
