@@ -74,7 +74,7 @@ export function addTakingCommands(backup: Command): void {
     .option("--schedule <cron>", "when to take a base backup, in UTC", "0 2 * * *")
     .option("--check-schedule <cron>", "when to check that the backups restore, in UTC", "0 4 * * *")
     .option("--keep-days <days>", "how far back a restore must reach", "7")
-    .option("--slice-seconds <seconds>", "the time between oplog slices", "10")
+    .option("--slice-seconds <seconds>", "the longest time between oplog slices", "10")
     .option("--port <port>", "where to serve metrics", "9928")
     .addOption(cacheOption());
 

@@ -74,10 +74,11 @@ export async function runService(
   ): Promise<never> {
     failures.inc({ task }, 0);
     for (let [failed, waitingFor] = [0, ""]; ;) {
-      let nextAt = Date.now();
+      const startedAt = Date.now();
+      let nextAt: number;
       try {
         await work();
-        nextAt = nextAfter(nextAt);
+        nextAt = nextAfter(startedAt);
         [failed, waitingFor] = [0, ""];
       } catch (error) {
         const waitMs = error instanceof NotYetError ? WAIT_MS : Math.min(maxBackOffMs, POLL_MS * 2 ** failed++);
