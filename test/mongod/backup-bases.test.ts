@@ -132,8 +132,8 @@ fullRunTest(
     member.annotations = { "mongo-k8s-sidecar/hidden": "true", "mongo-k8s-sidecar/votes": "0" };
     member.mongodArgs = ["--setParameter=enableTestCommands=1"];
     await member.startMongod();
-    const holdSync = (mode: string) =>
-      member.run({ configureFailPoint: "initialSyncHangBeforeCopyingDatabases", mode });
+    // The member is held before it knows its feature compatibility version, when mongod refuses to list all its parameters.
+    const holdSync = (mode: string) => member.run({ configureFailPoint: "initialSyncHangBeforeCreatingOplog", mode });
     await holdSync("alwaysOn");
     await member.publish({ ready: true });
     member.startSidecar();

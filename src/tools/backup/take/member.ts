@@ -46,6 +46,8 @@ export class Member {
     const primary = status.members.find((each: Document) => each.stateStr === "PRIMARY");
     const isReadable = own.stateStr === "PRIMARY" || own.stateStr === "SECONDARY";
     const { config } = await run({ replSetGetConfig: 1 });
+    // A syncing member may refuse to list all its parameters. mongod also refuses if it knows none of those named, so `quiet` is named too.
+    const parameters = await run({ getParameter: 1, quiet: 1, allowDocumentsGreaterThanMaxUserSize: 1 });
     return {
       host: this.host,
       setId: (isReadable && (await readSetId(this.#server))) || "",
@@ -54,7 +56,7 @@ export class Member {
       votes: config.members.find((each: Document) => each._id === own._id)?.votes ?? 0,
       lagSeconds: primary && primary.optime.ts.t - own.optime.ts.t,
       hasStableCheckpoint: status.lastStableRecoveryTimestamp?.t > 0,
-      canReplayLargeEntries: "allowDocumentsGreaterThanMaxUserSize" in (await run({ getParameter: "*" })),
+      canReplayLargeEntries: "allowDocumentsGreaterThanMaxUserSize" in parameters,
       isShard: (await run({ getCmdLineOpts: 1 })).parsed.sharding?.clusterRole !== undefined,
     };
   }
